@@ -1,0 +1,28 @@
+"""Measure what machine learning costs in joules.
+
+The names in `__all__` are the whole public Python interface. Each loads on first use, so
+importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "IMLPClassifier": "labconsole.learners.estimators",
+    "IMLPPlusClassifier": "labconsole.learners.plus.estimator",
+    "LabError": "labconsole.errors",
+    "Learner": "labconsole.learners.base",
+    "load_model": "labconsole.learners.saving",
+    "record": "labconsole.experiment.measuring",
+    "report_tables": "labconsole.analysis.api",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'labconsole' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""Sessions in, tables and pictures out."""

@@ -1,0 +1,24 @@
+"""The errors that labconsole expects, as opposed to bugs."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LabError(Exception):
+    """Something the user can put right. The message is one line: the cause, then the fix."""
+
+
+class Cancelled(BaseException):
+    """Unwinds work that the user stopped. Not an `Exception`, so no library swallows it."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The fix for a mistyped name: the nearest choice, or else the first few."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if not by_folded:
+        return "There are none to choose from."
+    names = list(by_folded.values())
+    return f"Choose from {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"

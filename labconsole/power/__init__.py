@@ -1,0 +1,1 @@
+"""Meters, sampling and integration."""

@@ -1,0 +1,116 @@
+"""What a sampler hands over. Times are microseconds on this host's monotonic clock."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Role = Literal["cpu", "gpu", "other", "ignored"]
+
+MAX_CHANNELS = 12
+MAX_VOLTAGE_CHANNELS = 4
+
+
+def monotonic_us() -> int:
+    return time.monotonic_ns() // 1000
+
+
+@dataclass(frozen=True)
+class MeterInfo:
+    """The meter that a sampler opened."""
+
+    source: str  # the energy_source of every figure that it gives
+    description: str  # such as "PMD-USB on /dev/ttyUSB0, firmware 6, 115200 baud"
+    reason: str  # why `auto` took this one; empty when it was asked for by name
+    sample_rate: float  # nominal, a second
+    sees_cpu: bool
+    sees_gpu: bool
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Turns one channel's raw integers into watts.
+
+    watts = (reading + offset) * scale, times (voltage + volts_offset) * volts_scale on a channel
+    that reports current and voltage. Every role but `ignored` counts toward the total.
+    """
+
+    name: str
+    role: Role
+    scale: float
+    offset: int = 0
+    volts_scale: float | None = None
+    volts_offset: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a batch. Either all of its channels have a voltage or none has."""
+
+    channels: tuple[Channel, ...]
+    # True for counters: a sample is the mean power since the sample before it, so the first of
+    # an unbroken stretch only marks its start. False: a sample is the power at that instant.
+    averaged: bool = False
+
+    def channel_watts(
+        self, readings: NDArray[np.integer], voltages: NDArray[np.integer] | None
+    ) -> NDArray[np.float64]:
+        """Watts with one row a sample and one column a channel."""
+        channels = self.channels
+        watts = (readings + np.array([float(c.offset) for c in channels])) * [
+            c.scale for c in channels
+        ]
+        if voltages is not None:
+            watts *= (voltages + np.array([float(c.volts_offset) for c in channels])) * np.array(
+                [c.volts_scale for c in channels], dtype=np.float64
+            )
+        return watts
+
+    def weights(self, role: Role | None = None) -> NDArray[np.float64]:
+        """1 for each channel of a role (by default, each that counts) and 0 for the rest."""
+        return np.array(
+            [float(c.role == role if role else c.role != "ignored") for c in self.channels]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SampleBatch:
+    """Samples with none missing between them. Times rise strictly, across batches too."""
+
+    layout: Layout
+    t_us: NDArray[np.int64]
+    readings: NDArray[np.int32]  # samples by channels
+    voltages: NDArray[np.int16] | None  # samples by channels
+    after_gap: bool = False  # samples are missing between the last batch and this one
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Samples were lost. It comes before the batch that ends it."""
+
+    start_us: int
+    end_us: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Outage:
+    """Sent about once a second while the meter is away: no sample before `until_us` will come."""
+
+    since_us: int
+    until_us: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that makes figures doubtful, such as a saturated channel."""
+
+    t_us: int
+    kind: str
+    message: str
+
+
+Reading = SampleBatch | Gap | Outage | Notice

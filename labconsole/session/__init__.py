@@ -1,0 +1,1 @@
+"""The DuckDB session file: its events, its one writer and its readers."""

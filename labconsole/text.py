@@ -1,0 +1,76 @@
+"""Numbers and users' text, written the same way in every front end."""
+
+import math
+import re
+from collections.abc import Iterable
+
+UNKNOWN = "n/a"
+
+# Sources whose joules were not measured, and the word that goes beside each of their figures.
+UNMEASURED_SOURCES = {"estimate": "estimated", "emulated": "emulated"}
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """At least `digits` significant digits, so that 0.004 J never reads as 0.00."""
+    if value is None or math.isnan(value):
+        return UNKNOWN
+    if value == 0 or math.isinf(value) or abs(value) < 1e-4:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"
+
+
+def score(value: float | None) -> str:
+    """An accuracy, a loss or the like, to three decimals."""
+    return UNKNOWN if value is None or math.isnan(value) else f"{value:.3f}"
+
+
+def joules(value: float | None, source: str, note: str | None = None) -> str:
+    """Joules with their caveats: a word if they were not measured, a star if in doubt."""
+    if value is None or math.isnan(value):
+        return UNKNOWN
+    label = {"estimate": " est.", "emulated": " emul."}.get(source, "")
+    return f"{number(value)} J{label}{'*' if note else ''}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None or math.isnan(seconds):
+        return UNKNOWN
+    if seconds < 60:
+        return f"{number(seconds)} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest:02d} s"
+    return f"{minutes // 60} h {minutes % 60:02d} min"
+
+
+def size(count: float | None) -> str:
+    """A number of bytes, in decimal units."""
+    if count is None or math.isnan(count):
+        return UNKNOWN
+    for unit, step in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= step:
+            return f"{number(count / step)} {unit}"
+    return f"{count:.0f} B"
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """One line of text that cannot steer a terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def spreadsheet_row(cells: Iterable[object]) -> list[object]:
+    """Cells for a CSV file, with a quote before any text that would be read as a formula."""
+    return [
+        f"'{cell}"
+        if isinstance(cell, str)
+        and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
+        else cell
+        for cell in cells
+    ]

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's data, which is not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the reference data in ../shared, which is not part of the project")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
+    """Each test works in an empty folder, with none of the user's settings or caches."""
+    monkeypatch.chdir(tmp_path)
+    home = tmp_path_factory.mktemp("home")
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "OPENML_CACHE_DIR"):
+        monkeypatch.setenv(name, str(home / name.lower()))
