@@ -1,0 +1,137 @@
+"""The training loop of every network: shuffled batches, the stopping rule, the best weights."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labconsole.errors import LabError
+from labconsole.learners.base import Monitor
+from labconsole.learners.nets.tensors import TensorRows
+
+# Bounds the memory that a pass without gradients takes, whatever the number of rows.
+CHUNK_ROWS = 1024
+
+
+class Score(NamedTuple):
+    balanced_accuracy: float
+    log_loss: float
+
+    def beats(self, other: "Score | None") -> bool:
+        """Higher balanced accuracy wins, and then lower log loss. A diverged score never does."""
+        if not math.isfinite(self.log_loss):
+            return False
+        if other is None:
+            return True
+        return (self.balanced_accuracy, -self.log_loss) > (other.balanced_accuracy, -other.log_loss)
+
+
+class Trainee(Protocol):
+    @property
+    def module(self) -> nn.Module: ...
+
+    def step(self, x: Tensor, y: Tensor) -> Tensor: ...
+
+    def logits(self, x: Tensor) -> Tensor: ...
+
+    def after_epoch(self, epoch: int, score: Score | None) -> None: ...
+
+
+def train_epochs(
+    trainee: Trainee,
+    train: TensorRows,
+    validation: TensorRows,
+    monitor: Monitor,
+    *,
+    epochs: int,
+    patience: int,
+    batch_size: int,
+) -> None:
+    """Leaves the best epoch's weights in the module; with no validation rows, the last's."""
+    module = trainee.module
+    weights = list(module.state_dict().values())
+    best_weights = [tensor.clone() for tensor in weights]
+    best: Score | None = None
+    last_gain = 0
+    for epoch in range(epochs):
+        train_loss = _train_once(trainee, train, monitor, batch_size)
+        score = validate(trainee, validation, monitor) if len(validation.y) else None
+        if score is not None and score.beats(best):
+            if best is None or score.balanced_accuracy > best.balanced_accuracy:
+                last_gain = epoch
+            best = score
+            _copy(weights, into=best_weights)
+        trainee.after_epoch(epoch, score)
+        monitor.epoch(
+            epoch,
+            train_loss if math.isfinite(train_loss) else None,
+            *((score.log_loss, score.balanced_accuracy) if score and score.beats(None) else ()),
+        )
+        if best is not None and epoch - last_gain >= patience:
+            break
+        if not math.isfinite(train_loss):
+            break
+    if best is not None:
+        _copy(best_weights, into=weights)
+    elif not all(tensor.isfinite().all() for tensor in weights):
+        raise LabError("Training diverged. Lower learning_rate, or scale the features.")
+
+
+def shuffled_batches(rows: int, batch_size: int, device: torch.device) -> Iterator[Tensor]:
+    """Row numbers for one epoch. No batch has just one, which batch norm would refuse."""
+    order = torch.randperm(rows).to(device)
+    if rows == 1:
+        order = order.repeat(2)
+    start = 0
+    while start < len(order):
+        end = start + batch_size
+        if len(order) - end == 1:
+            end += 1
+        yield order[start:end]
+        start = end
+
+
+def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor) -> Tensor:
+    """`function` of every row, without gradients."""
+    parts = []
+    with torch.no_grad():
+        for chunk in x.split(CHUNK_ROWS):
+            monitor.check()
+            parts.append(function(chunk))
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+def validate(trainee: Trainee, rows: TensorRows, monitor: Monitor) -> Score:
+    trainee.module.eval()
+    return score_logits(in_chunks(trainee.logits, rows.x, monitor), rows.y)
+
+
+def score_logits(logits: Tensor, y: Tensor) -> Score:
+    """scikit-learn's balanced accuracy and log loss, without its millisecond of checks."""
+    labels = y.cpu().numpy()
+    is_right = logits.cpu().numpy().argmax(axis=1) == labels
+    counts = np.bincount(labels)
+    present = counts > 0
+    recalls = np.bincount(labels, weights=is_right)[present] / counts[present]
+    # fsum is exact, so the same recalls in another order are a tie and not a gain.
+    return Score(math.fsum(recalls) / len(recalls), nn.functional.cross_entropy(logits, y).item())
+
+
+def _train_once(trainee: Trainee, rows: TensorRows, monitor: Monitor, batch_size: int) -> float:
+    trainee.module.train()
+    losses, sizes = [], []
+    for batch in shuffled_batches(len(rows.y), batch_size, rows.y.device):
+        monitor.check()
+        losses.append(trainee.step(rows.x.index_select(0, batch), rows.y.index_select(0, batch)))
+        sizes.append(len(batch))
+    # Read once an epoch: each read waits for the GPU.
+    means = torch.stack(losses).tolist()
+    return sum(mean * size for mean, size in zip(means, sizes, strict=True)) / sum(sizes)
+
+
+def _copy(tensors: list[Tensor], *, into: list[Tensor]) -> None:
+    for source, target in zip(tensors, into, strict=True):
+        target.copy_(source)

@@ -1,0 +1,67 @@
+"""Rows as tensors, and torch's process-wide state borrowed and given back."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from labconsole.learners.base import Rows
+
+
+class TensorRows(NamedTuple):
+    x: Tensor
+    y: Tensor
+
+
+def to_tensor(array: NDArray[Any], dtype: type, device: torch.device) -> Tensor:
+    """Shares the array's memory where it can, so treat the result as read-only."""
+    # torch warns about read-only arrays and refuses negative strides.
+    usable: NDArray[Any] = np.require(array, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED"])
+    if any(stride < 0 for stride in usable.strides):
+        usable = usable.copy()
+    return torch.from_numpy(usable).to(device)
+
+
+def to_tensor_rows(rows: Rows, device: torch.device) -> TensorRows:
+    return TensorRows(to_tensor(rows.x, np.float32, device), to_tensor(rows.y, np.int64, device))
+
+
+def to_array(tensor: Tensor) -> NDArray[Any]:
+    """A copy, which later training cannot change."""
+    return tensor.detach().cpu().numpy().copy()
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int, stage: int) -> Iterator[None]:
+    """Makes torch's random numbers depend on `seed` and `stage` alone, then puts them back."""
+    mixed = int(np.random.SeedSequence([seed % 2**64, stage]).generate_state(1)[0])
+    on_cuda = device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if on_cuda else []):
+        # torch.manual_seed would also reseed the devices that were not forked.
+        torch.default_generator.manual_seed(mixed)
+        if on_cuda:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(mixed)
+        yield
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Counts numbers under 1e-38 as 0. Decay takes dead units' weights there, where CPUs crawl.
+
+    The switch belongs to one thread and new threads inherit it, so with a pool it is left alone.
+    """
+    already_flushed = sys.float_info.min / 2 == 0
+    switched = (
+        not already_flushed and torch.get_num_threads() == 1 and torch.set_flush_denormal(True)
+    )
+    try:
+        yield
+    finally:
+        if switched:
+            torch.set_flush_denormal(False)
