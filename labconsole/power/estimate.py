@@ -1,0 +1,94 @@
+"""`estimate`: CPU time multiplied by a stated wattage. It measures nothing, and says so."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from labconsole.power.readings import (
+    Channel,
+    Layout,
+    MeterInfo,
+    Reading,
+    SampleBatch,
+    monotonic_us,
+)
+from labconsole.power.sampler import Sampler
+
+_SAMPLE_SECONDS = 0.1
+_UNITS_PER_CORE = 1_000_000
+_LARGEST_READING = 2**31 - 1
+# The kernel books other threads' time in steps of some milliseconds. A step that lands in a
+# shorter interval would read as hundreds of busy cores, so its excess goes to the next sample.
+_SHORT_INTERVAL_US = 10_000
+
+
+def _cpu_clock(include_children: bool) -> Callable[[bool], float]:
+    if not include_children:
+        return lambda at_edge: time.process_time()
+    from labconsole.power.cpu_time import CpuClock
+
+    clock = CpuClock(os.getpid(), include_children=True)
+    return lambda at_edge: clock.seconds(rescan=at_edge)
+
+
+class EstimateSampler(Sampler):
+    """A counter loses nothing by being read late, so it needs no process of its own."""
+
+    def __init__(self, core_watts: float, *, include_children: bool, reason: str = "") -> None:
+        self.info = MeterInfo(
+            source="estimate",
+            description=f"CPU time x {core_watts:g} W for each busy core; not a measurement",
+            reason=reason,
+            sample_rate=1 / _SAMPLE_SECONDS,
+            sees_cpu=True,
+            sees_gpu=False,
+        )
+        self._layout = Layout((Channel("cpu", "cpu", core_watts / _UNITS_PER_CORE),), averaged=True)
+        self._all_cores = (os.cpu_count() or 1) * _UNITS_PER_CORE
+        self._cpu_clock = _cpu_clock(include_children)
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._charged_seconds = self._cpu_clock(True)
+        self._last_us = monotonic_us()
+        self._samples = [(self._last_us, 0)]
+        threading.Thread(target=self._tick, name="estimate", daemon=True).start()
+
+    def mark(self) -> int:
+        return self._sample(at_edge=True)
+
+    def drain(self) -> list[Reading]:
+        with self._lock:
+            samples, self._samples = self._samples, []
+        if not samples:
+            return []
+        table = np.array(samples, dtype=np.int64)
+        return [SampleBatch(self._layout, table[:, 0].copy(), table[:, 1:].astype(np.int32), None)]
+
+    def close(self) -> list[Reading]:
+        self._sample(at_edge=True)
+        with self._lock:
+            self._closed.set()
+        return self.drain()
+
+    def _tick(self) -> None:
+        while not self._closed.wait(_SAMPLE_SECONDS):
+            self._sample(at_edge=False)
+
+    def _sample(self, *, at_edge: bool) -> int:
+        with self._lock:
+            if self._closed.is_set():
+                return monotonic_us()
+            owed_seconds = self._cpu_clock(at_edge) - self._charged_seconds
+            now = max(monotonic_us(), self._last_us + 1)
+            interval_us = now - self._last_us
+            ceiling = self._all_cores if interval_us < _SHORT_INTERVAL_US else _LARGEST_READING
+            reading = min(
+                max(round(owed_seconds * 1e6 / interval_us * _UNITS_PER_CORE), 0), ceiling
+            )
+            self._charged_seconds += reading / _UNITS_PER_CORE * interval_us / 1e6
+            self._last_us = now
+            self._samples.append((now, reading))
+            return now
