@@ -65,6 +65,10 @@ class Learner(ABC):
         self.context = context
         self.settings: dict[str, Any] = dict(settings)
 
+    @classmethod  # noqa: B027 - optional
+    def check_settings(cls, settings: Mapping[str, Setting]) -> None:
+        """Lets an outside model refuse its settings with `LabError` before anything runs."""
+
     @abstractmethod
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         """Learn from the rows, without changing them. `validation` may be empty."""

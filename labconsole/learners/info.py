@@ -15,6 +15,7 @@ class Parameter:
     low: float | None = None
     high: float | None = None
     choices: tuple[str, ...] = ()
+    any_type: bool = False  # as for a default of None: the model checks the value itself
 
 
 @dataclass(frozen=True)

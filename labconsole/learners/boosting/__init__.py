@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, each through its library's native interface."""

@@ -1,0 +1,79 @@
+"""LightGBM, retrained on all the rows so far."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.learners.base import Context, Features, Monitor, Rows, State
+from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
+from labconsole.learners.seen_classes import SeenClassesLearner
+
+
+class LightGBM(SeenClassesLearner):
+    def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
+        parameters = library_parameters(self.context, self.settings, len(self.seen))
+        train_set = lightgbm.Dataset(train.x, train.y, params=parameters)
+        validation_set = None
+        if stops_early(self.settings, validation):
+            validation_set = train_set.create_valid(validation.x, validation.y, params=parameters)
+        self.booster = grow(parameters, train_set, validation_set, self.settings, monitor)
+
+    def _predict(self, x: Features) -> NDArray[np.floating]:
+        return np.asarray(self.booster.predict(x, num_threads=self.context.threads))
+
+    def _export(self) -> State:
+        return {"trees": export_trees(self.booster)}
+
+    def _restore(self, state: State) -> None:
+        self.booster = restore_trees(state["trees"])
+
+
+def library_parameters(
+    context: Context, settings: Mapping[str, Any], classes: int
+) -> dict[str, Any]:
+    objective: dict[str, Any] = (
+        {"objective": "binary", "metric": "binary_logloss"}
+        if classes == 2
+        else {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
+    )
+    return {
+        **{name: value for name, value in settings.items() if name not in ("rounds", "patience")},
+        **objective,
+        "seed": library_seed(context.seed),
+        "num_threads": context.threads,
+        "verbosity": -1,
+        "deterministic": True,
+        # Left open, LightGBM times both layouts at every fit and takes the winner.
+        "force_col_wise": True,
+    }
+
+
+def grow(
+    parameters: dict[str, Any],
+    train: lightgbm.Dataset,
+    validation: lightgbm.Dataset | None,
+    settings: Mapping[str, Any],
+    monitor: Monitor,
+) -> lightgbm.Booster:
+    """A booster that holds no rows, and predicts with the trees up to its best round."""
+    booster = lightgbm.Booster(parameters, train)
+    if validation is not None:
+        booster.add_valid(validation, "validation")
+    booster.best_iteration = boost(
+        lambda _: not booster.update(),
+        None if validation is None else lambda: booster.eval_valid()[0][2],
+        settings,
+        monitor,
+    )
+    return booster.free_dataset()
+
+
+def export_trees(booster: lightgbm.Booster) -> NDArray[np.uint8]:
+    return as_array(booster.model_to_string().encode())
+
+
+def restore_trees(trees: NDArray[np.uint8]) -> lightgbm.Booster:
+    return lightgbm.Booster(model_str=trees.tobytes().decode())

@@ -1,0 +1,56 @@
+"""XGBoost, retrained on all the rows so far."""
+
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from labconsole.learners.base import Features, Monitor, Rows, State
+from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
+from labconsole.learners.seen_classes import SeenClassesLearner
+
+
+class XGBoost(SeenClassesLearner):
+    def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
+        threads = self.context.threads
+        sets: list[xgboost.DMatrix] = [xgboost.QuantileDMatrix(train.x, train.y, nthread=threads)]
+        if watched := stops_early(self.settings, validation):
+            sets.append(xgboost.DMatrix(validation.x, validation.y, nthread=threads))
+        booster = xgboost.Booster(self._parameters(), sets)
+
+        def add_round(index: int) -> bool:
+            booster.update(sets[0], index)
+            return True
+
+        def validation_loss() -> float:
+            return float(booster.eval_set([(sets[1], "validation")]).rpartition(":")[2])
+
+        keep = boost(add_round, validation_loss if watched else None, self.settings, monitor)
+        self.booster = booster[:keep]
+
+    def _predict(self, x: Features) -> NDArray[np.floating]:
+        return self.booster.inplace_predict(x)
+
+    def _export(self) -> State:
+        return {"trees": as_array(self.booster.save_raw("ubj"))}
+
+    def _restore(self, state: State) -> None:
+        self.booster = xgboost.Booster(model_file=bytearray(state["trees"].tobytes()))
+        self.booster.set_param({"nthread": self.context.threads})
+
+    def _parameters(self) -> dict[str, Any]:
+        classes = len(self.seen)
+        objective: dict[str, Any] = (
+            {"objective": "binary:logistic", "eval_metric": "logloss"}
+            if classes == 2
+            else {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
+        )
+        tuned = ("learning_rate", "max_depth", "reg_alpha", "reg_lambda")
+        return {
+            **{name: self.settings[name] for name in tuned},
+            **objective,
+            "seed": library_seed(self.context.seed),
+            "nthread": self.context.threads,
+            "verbosity": 0,
+        }

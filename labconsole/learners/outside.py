@@ -1,0 +1,109 @@
+"""Imports models: by `package.module:Class`, and through the `labconsole.models` entry points."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from dataclasses import replace
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from labconsole.errors import LabError, suggest
+from labconsole.learners.info import ModelInfo
+from labconsole.text import printable
+
+if TYPE_CHECKING:
+    from labconsole.learners.base import Learner
+
+ENTRY_POINT_GROUP = "labconsole.models"
+
+
+class Plugins(NamedTuple):
+    models: dict[str, ModelInfo]
+    problems: dict[str, str]  # by name, why it was left out
+
+
+@cache
+def plugins(reserved: frozenset[str]) -> Plugins:
+    """The models of installed packages. A broken one spoils no other."""
+    from importlib.metadata import entry_points
+
+    found = Plugins({}, {})
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda each: each.name):
+        try:
+            if entry.name in reserved or entry.name in found.models:
+                raise LabError("Its name is taken. Rename the entry point.")
+            offered = _import(entry.value)
+            found.models[entry.name] = (
+                replace(offered, name=entry.name)
+                if isinstance(offered, ModelInfo)
+                else describe(entry.name, entry.value)
+            )
+        except LabError as error:
+            found.problems[entry.name] = f"The plug-in model {entry.name!r} is left out. {error}"
+    return found
+
+
+def describe(name: str, target: str) -> ModelInfo:
+    learner = as_learner(target)
+    return ModelInfo(
+        name,
+        target,
+        (learner.__doc__ or target).strip().partition("\n")[0].rstrip("."),
+        incremental=learner.incremental,
+        network=getattr(learner, "network", False) is True,
+        parameters=getattr(learner, "parameters", {}),
+        quick=getattr(learner, "quick", {}),
+    )
+
+
+@cache
+def as_learner(target: str) -> type[Learner]:
+    """The class that `target` names, wrapped if it is a scikit-learn classifier."""
+    import inspect
+
+    from labconsole.learners.base import Learner
+
+    found = _import(target)
+    if not isinstance(found, type):
+        raise LabError(f"{target} is not a class. Name a scikit-learn classifier or a Learner.")
+    if not issubclass(found, Learner):
+        from labconsole.learners.classic.adapter import adapt
+
+        return adapt(found, target)
+    if inspect.isabstract(found):
+        missing = " and ".join(sorted(found.__abstractmethods__))
+        raise LabError(f"{target} is not a whole Learner. Give it {missing}.")
+    return found
+
+
+def _import(target: str) -> Any:
+    module_name, _, attribute = (part.strip() for part in target.partition(":"))
+    if not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
+        raise LabError(f"{target!r} does not name a class. Write it as package.module:Class.")
+    try:
+        _reach_current_folder(module_name.partition(".")[0])
+        module = importlib.import_module(module_name)
+        if hasattr(module, attribute):
+            return getattr(module, attribute)
+    except (Exception, SystemExit) as error:
+        cause = printable(f"{type(error).__name__}: {error}")
+        raise LabError(
+            f"{module_name} cannot be imported ({cause}). "
+            "Install or mend it, or start labconsole in the folder that holds it."
+        ) from error
+    classes = [name for name, value in vars(module).items() if isinstance(value, type)]
+    raise LabError(f"{module_name} has no {attribute!r}. {suggest(attribute, classes)}")
+
+
+def _reach_current_folder(package: str) -> None:
+    """Puts the current folder last on the path, and only if the package is nowhere else."""
+    if package in sys.modules or find_spec(package) is not None:
+        return
+    importlib.invalidate_caches()
+    folder = str(Path.cwd())
+    if folder not in sys.path and PathFinder.find_spec(package, [folder]) is not None:
+        sys.path.append(folder)
