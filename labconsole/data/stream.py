@@ -29,6 +29,7 @@ class Summary:
     order: str
     preprocess: str
     warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # how the file was read: its delimiter, header, sheet and the like
 
 
 @dataclass(frozen=True, eq=False)

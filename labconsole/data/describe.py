@@ -1,0 +1,63 @@
+"""What was understood of a dataset, in lines for people."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from labconsole.text import plural, printable
+
+if TYPE_CHECKING:
+    from labconsole.data.stream import Summary
+
+_MOST_COLUMNS, _MOST_CLASSES, _LONGEST_NAME = 8, 12, 40
+
+
+def describe(summary: Summary) -> list[str]:
+    """Plain text, without the warnings, which front ends show in their own way."""
+    rows = plural(summary.rows, "row")
+    if summary.generated:
+        rows += " (generated, not real data)"
+    dropped = f", {summary.dropped_rows:,} more dropped" if summary.dropped_rows else ""
+    facts = {
+        "Target": f"{_short(summary.target)}, {_classes(summary)}",
+        "Numeric": _columns(summary.numeric_columns),
+        "Categorical": _columns(summary.categorical_columns),
+        "Left out": _columns(summary.left_out_columns) if summary.left_out_columns else "",
+        "Features": f"{summary.features:,} after encoding, fitted on "
+        + ("the stream" if summary.preprocess == "stream" else "the first segment"),
+        "Stream": f"{_segments(summary.segment_sizes)}, {summary.order} order; "
+        + plural(summary.test_rows, "test row"),
+        "Read as": "; ".join(summary.notes),
+    }
+    lines = [f"  {label:<12} {fact}" for label, fact in facts.items() if fact]
+    return [printable(line) for line in (f"{summary.name}: {rows}{dropped}", *lines)]
+
+
+def _short(name: str) -> str:
+    """Quoted if it could be taken for two names of a list."""
+    name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
+    return f'"{name}"' if "," in name else name
+
+
+def _columns(names: Sequence[str]) -> str:
+    if not names:
+        return "none"
+    more = ", ..." if len(names) > _MOST_COLUMNS else ""
+    return f"{plural(len(names), 'column')}: {', '.join(map(_short, names[:_MOST_COLUMNS]))}{more}"
+
+
+def _classes(summary: Summary) -> str:
+    classes = list(zip(summary.class_names, summary.class_counts, strict=True))
+    many = len(classes) > _MOST_CLASSES
+    if many:
+        classes.sort(key=lambda each: -each[1])
+    shares = [f"{_short(name)} = {count:,} ({count / summary.rows:.1%})" for name, count in classes]
+    shown = [*shares[:3], "...", *shares[-3:]] if many else shares
+    return f"{len(classes):,} classes: {', '.join(shown)}"
+
+
+def _segments(sizes: Sequence[int]) -> str:
+    least, most = min(sizes), max(sizes)
+    rows = plural(most, "row") if least == most else f"{least:,} to {most:,} rows"
+    return f"{plural(len(sizes), 'segment')} of {rows}"

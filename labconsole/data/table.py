@@ -1,0 +1,134 @@
+"""What every reader gives: named columns of numbers or of categories."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+Progress = Callable[[str, float | None], None]
+Indices = NDArray[np.intp]
+
+
+class Role(Enum):
+    """What a column is wanted for, which decides how its cells are read."""
+
+    FEATURE = auto()
+    CATEGORY = auto()  # named in --categorical
+    LABEL = auto()
+    SEGMENT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: NDArray[np.float64]  # NaN where missing
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Indices) -> "Numbers":
+        return Numbers(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    codes: NDArray[np.int32]  # places in `levels`; -1 where missing
+    levels: Sequence[str]  # all in use, in the order of `sort_levels`
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Indices) -> "Categories":
+        return categories(self.codes[rows], self.levels)
+
+
+Column = Numbers | Categories
+
+
+@dataclass
+class Table:
+    """An opened source. Its rows are read only by `read`, once the columns are chosen."""
+
+    names: list[str]
+    read: Callable[[Mapping[int, Role]], dict[int, Column]]  # by place in `names`
+    target: str | None = None  # if the source names one
+    title: str | None = None  # if it names itself
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def numbers(values: NDArray[np.generic]) -> Numbers:
+    """Numbers in which anything infinite, or too large for float32, is missing."""
+    floats = np.asarray(values, dtype=np.float64)
+    too_large = np.abs(floats) > np.finfo(np.float32).max
+    return Numbers(np.where(too_large, np.nan, floats) if too_large.any() else floats)
+
+
+def categories(codes: NDArray[np.integer], levels: Sequence[str | None]) -> Categories:
+    """The one form that all formats share: equal levels merged, unused ones gone, sorted."""
+    used = np.flatnonzero(np.bincount(codes + 1, minlength=len(levels) + 1)[1:]).tolist()
+    kept = sort_levels({level for place in used if (level := levels[place]) is not None})
+    new_code: dict[str | None, int] = {level: code for code, level in enumerate(kept)}
+    recode = np.array([*(new_code.get(level, -1) for level in levels), -1], dtype=np.int32)
+    return Categories(recode[codes], kept)
+
+
+def as_categories(column: Column) -> Categories:
+    if isinstance(column, Categories):
+        return column
+    values, codes = np.unique(column.values, return_inverse=True)
+    return categories(codes, [number_name(value) for value in values.tolist()])
+
+
+def number_name(value: float) -> str | None:
+    """A number as a category, so that 3 and 3.0 are one."""
+    if not math.isfinite(value):
+        return None
+    return str(int(value)) if value.is_integer() else repr(value)
+
+
+def level_numbers(levels: Iterable[str]) -> list[float] | None:
+    """The levels' values, if every one is a number."""
+    try:
+        values = [float(level) for level in levels]
+    except ValueError:
+        return None
+    return values if all(map(math.isfinite, values)) else None
+
+
+def sort_levels(levels: Iterable[str]) -> list[str]:
+    """Numbers by value, whether or not the format calls them text; anything else as text."""
+    ordered = sorted(levels)
+    return sorted(ordered, key=float) if level_numbers(ordered) else ordered
+
+
+def unnamed(place: int) -> str:
+    return f"column {place + 1}"
+
+
+def distinct_names(cells: Iterable[str]) -> list[str]:
+    """Header cells as names that an option can tell apart."""
+    names = [" ".join(cell.split()) or unnamed(place) for place, cell in enumerate(cells)]
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+            taken.add(names[place])
+    return names
+
+
+def quoted(text: str, longest: int = 60) -> str:
+    """A user's cell or name, fit for a one-line message."""
+    return repr(text if len(text) <= longest else text[: longest - 3] + "...")
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
