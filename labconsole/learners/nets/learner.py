@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from labconsole.learners.info import Setting
 from labconsole.learners.nets.loop import Score, in_chunks, train_epochs
 from labconsole.learners.nets.tensors import (
     TensorRows,
-    denormals_flushed,
+    fast_arithmetic,
     seeded,
     to_array,
     to_tensor,
@@ -21,6 +22,12 @@ from labconsole.learners.nets.tensors import (
 )
 
 _WEIGHTS = "weights."
+
+
+class Optimiser(Protocol):
+    def zero_grad(self) -> None: ...
+
+    def step(self) -> object: ...
 
 
 class NetworkLearner(Learner):
@@ -32,7 +39,7 @@ class NetworkLearner(Learner):
     """
 
     max_grad_norm: float | None = None
-    optimiser: torch.optim.Optimizer
+    optimiser: Any
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
@@ -43,7 +50,7 @@ class NetworkLearner(Learner):
     def build(self) -> nn.Module:
         """The untrained module, on the CPU. It must update its buffers in place."""
 
-    def make_optimiser(self) -> torch.optim.Optimizer:
+    def make_optimiser(self) -> Optimiser:
         return torch.optim.Adam(
             self.module.parameters(),
             lr=self.settings["learning_rate"],
@@ -67,6 +74,10 @@ class NetworkLearner(Learner):
         self.optimiser.step()
         return loss.detach()
 
+    def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
+        """`step`, for a method that needs to know which rows the batch holds."""
+        return self.step(train.x.index_select(0, batch), train.y.index_select(0, batch))
+
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         """Work such as pretraining. The optimiser is made after it."""
 
@@ -89,7 +100,7 @@ class NetworkLearner(Learner):
         with (
             seeded(self.device, self.context.seed, stage=1 + self.segments_seen),
             torch.enable_grad(),
-            denormals_flushed(),
+            fast_arithmetic(self.device),
         ):
             self.before_epochs(*rows, monitor)
             self.optimiser = self.make_optimiser()
@@ -114,7 +125,7 @@ class NetworkLearner(Learner):
         self.module.eval()
 
     def predict_proba(self, x: Features) -> Probabilities:
-        with denormals_flushed():
+        with fast_arithmetic(self.device):
             logits = in_chunks(self.logits, to_tensor(x, np.float32, self.device), Monitor())
         # A row far outside the training data can overflow float32; it still gets probabilities.
         return logits.nan_to_num().double().softmax(dim=1).cpu().numpy()

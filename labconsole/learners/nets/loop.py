@@ -33,7 +33,7 @@ class Trainee(Protocol):
     @property
     def module(self) -> nn.Module: ...
 
-    def step(self, x: Tensor, y: Tensor) -> Tensor: ...
+    def step_on(self, train: TensorRows, batch: Tensor) -> Tensor: ...
 
     def logits(self, x: Tensor) -> Tensor: ...
 
@@ -100,7 +100,8 @@ def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor)
     with torch.no_grad():
         for chunk in x.split(CHUNK_ROWS):
             monitor.check()
-            parts.append(function(chunk))
+            # The copy is aligned, so the result cannot depend on where the rows lie in memory.
+            parts.append(function(chunk.clone()))
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
@@ -125,7 +126,7 @@ def _train_once(trainee: Trainee, rows: TensorRows, monitor: Monitor, batch_size
     losses, sizes = [], []
     for batch in shuffled_batches(len(rows.y), batch_size, rows.y.device):
         monitor.check()
-        losses.append(trainee.step(rows.x.index_select(0, batch), rows.y.index_select(0, batch)))
+        losses.append(trainee.step_on(rows, batch))
         sizes.append(len(batch))
     # Read once an epoch: each read waits for the GPU.
     means = torch.stack(losses).tolist()

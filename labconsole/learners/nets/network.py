@@ -49,6 +49,12 @@ class Network(nn.Module):
             for tensor in (self.layers[0].weight, self.layers[0].bias, self.context_weight):
                 nn.init.uniform_(tensor, -bound, bound)
 
+    def parameters_in_use(self) -> list[nn.Parameter]:
+        """An empty memory is never queried, so until it fills, query and key must not decay."""
+        idle = self.attention is not None and not len(self.attention.memory)
+        named = self.named_parameters()
+        return [value for name, value in named if not (idle and name.startswith("attention."))]
+
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.features(x))
 

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from labconsole.learners.base import Rows
@@ -50,18 +52,30 @@ def seeded(device: torch.device, seed: int, stage: int) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def denormals_flushed() -> Iterator[None]:
-    """Counts numbers under 1e-38 as 0. Decay takes dead units' weights there, where CPUs crawl.
+def on_one_cpu_thread(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.get_num_threads() == 1
 
-    The switch belongs to one thread and new threads inherit it, so with a pool it is left alone.
+
+@contextmanager
+def fast_arithmetic(device: torch.device) -> Iterator[None]:
+    """On one CPU thread, counts numbers under 1e-38 as 0 and holds NumPy's BLAS to that thread.
+
+    Weight decay takes dead units down to such numbers, on which CPUs crawl. The switch belongs
+    to one thread and new threads inherit it, so with a pool it is left alone.
     """
-    already_flushed = sys.float_info.min / 2 == 0
-    switched = (
-        not already_flushed and torch.get_num_threads() == 1 and torch.set_flush_denormal(True)
-    )
-    try:
+    if not on_one_cpu_thread(device):
         yield
-    finally:
-        if switched:
-            torch.set_flush_denormal(False)
+        return
+    already_flushed = sys.float_info.min / 2 == 0
+    # The loop reports divergence itself; NumPy would write warnings over the screen.
+    with _blas().limit(limits=1), np.errstate(all="ignore"):
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(already_flushed)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
