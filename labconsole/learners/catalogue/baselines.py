@@ -3,18 +3,18 @@
 from labconsole.learners.info import ModelInfo, Parameter
 
 _BOOSTING = {
-    "rounds": Parameter(500, "Most boosting rounds in one fit", low=1),
+    "rounds": Parameter(500, "most boosting rounds in one fit", low=1),
     "patience": Parameter(
-        10, "Rounds without a lower validation log loss before stopping; 0 never stops", low=0
+        10, "rounds without a lower validation log loss before stopping; 0 never stops", low=0
     ),
-    "learning_rate": Parameter(0.08, "Shrinks each tree", low=1e-6, high=1),
+    "learning_rate": Parameter(0.08, "shrinks each tree", low=1e-6, high=1),
 }
 _LIGHTGBM = {
     **_BOOSTING,
-    "num_leaves": Parameter(512, "Most leaves in a tree", low=2, high=131072),
+    "num_leaves": Parameter(512, "most leaves in a tree", low=2, high=131072),
     "lambda_l1": Parameter(1e-3, "L1 penalty on leaf values", low=0),
     "lambda_l2": Parameter(1e-3, "L2 penalty on leaf values", low=0),
-    "min_data_in_leaf": Parameter(20, "Fewest rows in a leaf", low=1),
+    "min_data_in_leaf": Parameter(20, "fewest rows in a leaf", low=1),
 }
 _FEW_ROUNDS = {"rounds": 5}
 
@@ -32,7 +32,7 @@ MODELS = (
         "XGBoost: boosted trees, grown level by level",
         parameters={
             **_BOOSTING,
-            "max_depth": Parameter(5, "Depth of a tree", low=1, high=64),
+            "max_depth": Parameter(5, "depth of a tree", low=1, high=64),
             "reg_alpha": Parameter(1e-4, "L1 penalty on leaf values", low=0),
             "reg_lambda": Parameter(1e-4, "L2 penalty on leaf values", low=0),
         },
@@ -44,7 +44,7 @@ MODELS = (
         "CatBoost: boosted symmetric trees",
         parameters={
             **_BOOSTING,
-            "max_depth": Parameter(5, "Depth of a tree", low=1, high=16),
+            "max_depth": Parameter(5, "depth of a tree", low=1, high=16),
             "l2_leaf_reg": Parameter(5.0, "L2 penalty on leaf values", low=0),
         },
         quick=_FEW_ROUNDS,
@@ -54,12 +54,12 @@ MODELS = (
         "labconsole.learners.classic.neighbours:NearestNeighbours",
         "The vote of the nearest training rows",
         parameters={
-            "n_neighbors": Parameter(9, "Rows that vote", low=1),
+            "n_neighbors": Parameter(9, "rows that vote", low=1),
             "algorithm": Parameter(
-                "kd_tree", "How they are found", choices=("kd_tree", "ball_tree", "brute", "auto")
+                "kd_tree", "how they are found", choices=("kd_tree", "ball_tree", "brute", "auto")
             ),
-            "leaf_size": Parameter(30, "Rows in a leaf of the search tree", low=1),
-            "weights": Parameter("uniform", "Weight of a vote", choices=("uniform", "distance")),
+            "leaf_size": Parameter(30, "rows in a leaf of the search tree", low=1),
+            "weights": Parameter("uniform", "weight of a vote", choices=("uniform", "distance")),
         },
     ),
     ModelInfo(
@@ -67,10 +67,10 @@ MODELS = (
         "labconsole.learners.classic.svm:SupportVectors",
         "Support vector machine with cross-validated probabilities",
         parameters={
-            "C": Parameter(1.0, "Cost of a row inside the margin", low=1e-9),
-            "kernel": Parameter("rbf", "Kernel", choices=("rbf", "linear", "poly", "sigmoid")),
-            "gamma": Parameter(0.0, "Kernel width; 0 is 1 / (features x variance)", low=0),
-            "folds": Parameter(5, "Folds that calibrate the probabilities", low=2),
+            "C": Parameter(1.0, "cost of a row inside the margin", low=1e-9),
+            "kernel": Parameter("rbf", "kernel", choices=("rbf", "linear", "poly", "sigmoid")),
+            "gamma": Parameter(0.0, "kernel width; 0 is 1 / (features x variance)", low=0),
+            "folds": Parameter(5, "folds that calibrate the probabilities", low=2),
         },
     ),
     ModelInfo(
@@ -78,8 +78,8 @@ MODELS = (
         "labconsole.learners.classic.trees:DecisionTree",
         "One shallow decision tree",
         parameters={
-            "max_depth": Parameter(5, "Depth of the tree; 0 is unlimited", low=0),
-            "min_samples_leaf": Parameter(1, "Fewest rows in a leaf", low=1),
+            "max_depth": Parameter(5, "depth of the tree; 0 is unlimited", low=0),
+            "min_samples_leaf": Parameter(1, "fewest rows in a leaf", low=1),
         },
     ),
     ModelInfo(
@@ -87,9 +87,9 @@ MODELS = (
         "labconsole.learners.classic.trees:RandomForest",
         "The mean of shallow trees on bootstrap samples",
         parameters={
-            "n_estimators": Parameter(50, "Trees", low=1),
-            "max_depth": Parameter(5, "Depth of a tree; 0 is unlimited", low=0),
-            "min_samples_leaf": Parameter(1, "Fewest rows in a leaf", low=1),
+            "n_estimators": Parameter(50, "trees", low=1),
+            "max_depth": Parameter(5, "depth of a tree; 0 is unlimited", low=0),
+            "min_samples_leaf": Parameter(1, "fewest rows in a leaf", low=1),
         },
         quick={"n_estimators": 5},
     ),
@@ -98,8 +98,8 @@ MODELS = (
         "labconsole.learners.classic.linear:Linear",
         "Logistic regression",
         parameters={
-            "C": Parameter(1.0, "Inverse of the L2 penalty", low=1e-9),
-            "max_iter": Parameter(100, "Most L-BFGS iterations", low=1),
+            "C": Parameter(1.0, "inverse of the L2 penalty", low=1e-9),
+            "max_iter": Parameter(100, "most L-BFGS iterations", low=1),
         },
     ),
     ModelInfo(
@@ -110,7 +110,7 @@ MODELS = (
         parameters={
             **_LIGHTGBM,
             "max_delta_step": Parameter(
-                4.0, "Largest leaf value before shrinking; 0 is unlimited", low=0
+                4.0, "largest leaf value before shrinking; 0 is unlimited", low=0
             ),
         },
         quick=_FEW_ROUNDS,

@@ -92,7 +92,7 @@ def adapt(estimator_class: type, target: str) -> type[Adapted]:
     if not _classifies(estimator):
         raise LabError(f"{target} is not a classifier. Name a class that predicts labels.")
     parameters = {
-        name: Parameter(_setting(value), f"See {estimator_class.__name__}", any_type=True)
+        name: Parameter(_setting(value), f"see {estimator_class.__name__}", any_type=True)
         for name, value in defaults.items()
         if name.rpartition("__")[2] not in _BOUND
     }

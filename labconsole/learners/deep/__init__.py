@@ -1,0 +1,1 @@
+"""The study's deep baselines, on the training loop that every network shares."""

@@ -1,0 +1,69 @@
+"""Two relatives of softmax that give exact zeros, along the last dimension.
+
+Sparsemax: Martins and Astudillo 2016. Entmax-1.5: Peters, Niculae and Martins 2019.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def sparsemax(scores: Tensor) -> Tensor:
+    """max(0, z - t), with t such that the entries sum to 1."""
+    return _Sparsemax.apply(scores)
+
+
+def entmax15(scores: Tensor) -> Tensor:
+    """max(0, z / 2 - t) squared, with t such that the entries sum to 1."""
+    return _Entmax15.apply(scores)
+
+
+class _Sparsemax(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        shifted = scores - scores.amax(-1, keepdim=True)
+        ranked, sizes = _ranked(shifted)
+        # The threshold that each prefix would need rises until the true support, then falls.
+        threshold = ((ranked.cumsum(-1) - 1) / sizes).amax(-1, keepdim=True)
+        mask = (shifted - threshold).clamp_min_(0)
+        context.save_for_backward(mask)
+        return mask
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return _centred(gradient, context.saved_tensors[0].sign())
+
+
+class _Entmax15(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        shifted = (scores - scores.amax(-1, keepdim=True)) / 2
+        ranked, sizes = _ranked(shifted)
+        mean = ranked.cumsum(-1) / sizes
+        variance = ranked.square().cumsum(-1) / sizes - mean.square()
+        thresholds = mean - (1 / sizes - variance).clamp_min_(0).sqrt_()
+        support = (thresholds <= ranked).sum(-1, keepdim=True).clamp_min_(1)
+        root = (shifted - thresholds.gather(-1, support - 1)).clamp_min_(0)
+        context.save_for_backward(root)
+        return root.square()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return _centred(gradient, context.saved_tensors[0])
+
+
+def _ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The scores from highest to lowest, and 1, 2, 3, ... beside them."""
+    if scores.is_cpu:  # NumPy's vectorised sort is many times faster, and finds no indices
+        ranked = torch.from_numpy(-np.sort(-scores.numpy()))
+    else:
+        ranked = scores.sort(descending=True).values
+    return ranked, torch.arange(1, scores.shape[-1] + 1, dtype=scores.dtype, device=scores.device)
+
+
+def _centred(gradient: Tensor, weights: Tensor) -> Tensor:
+    """Both Jacobians are diag(w) - w w' / sum(w)."""
+    weighted = gradient * weights
+    return weighted - weights * (weighted.sum(-1, keepdim=True) / weights.sum(-1, keepdim=True))
