@@ -31,3 +31,5 @@ def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "OPENML_CACHE_DIR"):
         monkeypatch.setenv(name, str(home / name.lower()))
+    # Discovery looks for meters under this folder, so no test touches a real device.
+    monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(home))

@@ -1,0 +1,144 @@
+"""Energy of time windows, from samples that arrive piece by piece.
+
+The recorder and the replay both use this, so they cannot disagree. Running totals are read off
+at each window's two edges, which makes back-to-back windows sum to the whole and keeps memory
+flat however long a window is.
+"""
+
+import heapq
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.power.readings import Layout
+
+# With less of a window than this under samples, its energy is unknown.
+LEAST_COVERAGE = 0.5
+# How long after its samples an edge may still be reported.
+_HISTORY_US = 10_000_000
+# The running totals: three energies in microjoules, then these.
+_COVERED_US, _SAMPLES = 3, 4
+
+
+@dataclass(frozen=True, slots=True)
+class WindowEnergy:
+    key: int
+    end_us: int
+    joules: float | None
+    cpu_joules: float | None
+    gpu_joules: float | None
+    coverage: float
+    samples: int
+
+
+class _Piece:
+    """Unbroken samples, with the running totals at each."""
+
+    def __init__(
+        self,
+        t_us: NDArray[np.int64],
+        watts: NDArray[np.float64],  # total, CPU and GPU, by samples
+        before: NDArray[np.float64],
+        *,
+        averaged: bool,
+    ) -> None:
+        self.t_us, self.watts, self.before, self.averaged = t_us, watts, before, averaged
+        steps = watts[:, 1:].copy() if averaged else (watts[:, 1:] + watts[:, :-1]) / 2
+        steps *= np.diff(t_us)
+        self.energy = np.zeros_like(watts)
+        np.cumsum(steps, axis=1, out=self.energy[:, 1:])
+
+    def after(self) -> NDArray[np.float64]:
+        span = self.t_us[-1] - self.t_us[0]
+        return self.before + np.array([*self.energy[:, -1], span, len(self.t_us)])
+
+    def totals_at(self, times: NDArray[np.int64], ends: NDArray[np.bool_]) -> NDArray[np.float64]:
+        t_us = self.t_us
+        inside = np.clip(times, t_us[0], t_us[-1])
+        upto = np.searchsorted(t_us, times, side="right")
+        left = np.maximum(upto - 1, 0)
+        right = np.minimum(left + 1, len(t_us) - 1)
+        elapsed = inside - t_us[left]
+        if self.averaged:
+            mean_watts = self.watts[:, right]
+        else:
+            share = elapsed / np.maximum(t_us[right] - t_us[left], 1)
+            rise = self.watts[:, right] - self.watts[:, left]
+            mean_watts = self.watts[:, left] + rise * share / 2
+        # A sample that falls exactly on an edge belongs to the window.
+        samples = np.where(ends, upto, np.searchsorted(t_us, times, side="left"))
+        energy = self.energy[:, left] + mean_watts * elapsed
+        return self.before + np.vstack([energy, inside - t_us[0], samples]).T
+
+
+class Integrator:
+    """Integrates one meter's samples over windows, which may nest or overlap."""
+
+    def __init__(self) -> None:
+        self._pieces: deque[_Piece] = deque()
+        self._stretch: int | None = None
+        self._sees = (False, False)
+        self._edges: list[tuple[int, bool, int]] = []  # a heap of (time, is an end, key)
+        self._starts: dict[int, tuple[int, NDArray[np.float64]]] = {}
+
+    def start(self, key: int, t_us: int) -> None:
+        heapq.heappush(self._edges, (t_us, False, key))
+
+    def end(self, key: int, t_us: int) -> None:
+        heapq.heappush(self._edges, (t_us, True, key))
+
+    def add(
+        self, stretch: int, layout: Layout, t_us: NDArray[np.int64], watts: NDArray[np.float64]
+    ) -> None:
+        """Take samples by channels. Nothing is integrated between one stretch and the next."""
+        weights = np.array([layout.weights(), layout.weights("cpu"), layout.weights("gpu")])
+        self._sees = (bool(weights[1].any()), bool(weights[2].any()))
+        sums = weights @ watts.T
+        before = self._pieces[-1].after() if self._pieces else np.zeros(5)
+        if stretch == self._stretch:
+            last = self._pieces[-1]
+            t_us = np.concatenate([last.t_us[-1:], t_us])
+            sums = np.concatenate([last.watts[:, -1:], sums], axis=1)
+            before[_SAMPLES] -= 1
+        self._stretch = stretch
+        self._pieces.append(_Piece(t_us, sums, before, averaged=layout.averaged))
+
+    def settle(self, until_us: int) -> list[WindowEnergy]:
+        """The windows that have ended by then. Every sample up to that time must be in."""
+        edges = []
+        while self._edges and self._edges[0][0] <= until_us:
+            edges.append(heapq.heappop(self._edges))
+        windows = []
+        for (t_us, is_end, key), totals in zip(edges, self._totals_at(edges), strict=True):
+            if is_end:
+                start_us, earlier = self._starts.pop(key)
+                windows.append(self._window(key, start_us, t_us, (totals - earlier).tolist()))
+            else:
+                self._starts[key] = (t_us, totals)
+        while len(self._pieces) > 1 and self._pieces[0].t_us[-1] < until_us - _HISTORY_US:
+            self._pieces.popleft()
+        return windows
+
+    def _totals_at(self, edges: list[tuple[int, bool, int]]) -> NDArray[np.float64]:
+        totals = np.zeros((len(edges), 5))
+        if not edges or not self._pieces:
+            return totals
+        times = np.array([edge[0] for edge in edges], dtype=np.int64)
+        ends = np.array([edge[1] for edge in edges])
+        owners = np.searchsorted([piece.t_us[-1] for piece in self._pieces], times)
+        owners = np.minimum(owners, len(self._pieces) - 1)
+        for owner in np.unique(owners):
+            own = owners == owner
+            totals[own] = self._pieces[owner].totals_at(times[own], ends[own])
+        return totals
+
+    def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:
+        coverage = totals[_COVERED_US] / (end_us - start_us) if end_us > start_us else 0.0
+        # What a short gap hid is taken to have drawn the mean power of the rest.
+        total, cpu, gpu = (
+            energy / 1e6 / coverage if seen and coverage >= LEAST_COVERAGE else None
+            for energy, seen in zip(totals[:3], (True, *self._sees), strict=True)
+        )
+        return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]))

@@ -1,0 +1,46 @@
+"""Where session files are, and what they are called."""
+
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from labconsole.errors import LabError
+
+SESSIONS_FOLDER = Path("sessions")
+SUFFIX = ".duckdb"
+
+
+def list_sessions(folder: Path = SESSIONS_FOLDER) -> list[Path]:
+    return sorted(path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
+
+
+def log_path(path: Path) -> Path:
+    """DuckDB's write-ahead log, which holds the latest commits of a file that is not closed."""
+    return path.with_name(f"{path.name}.wal")
+
+
+def session_bytes(path: Path) -> int:
+    total = 0
+    for part in (path, log_path(path)):
+        with suppress(OSError):
+            total += part.stat().st_size
+    return total
+
+
+def new_session_path(wanted: str | Path | None) -> Path:
+    """The path for a new session: the one asked for if it is free, or one named by the time."""
+    if wanted is None:
+        stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
+        names = (f"{stamp}{f'_{n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
+        return next(path for name in names if not (path := SESSIONS_FOLDER / name).exists())
+    path = Path(wanted).expanduser()
+    if path.is_dir():
+        raise LabError(f"{path} is a folder. Give --session a file name, such as run{SUFFIX}.")
+    for part in (path, log_path(path)):
+        if part.exists() or part.is_symlink():
+            raise LabError(
+                f"{part} exists, and a session is never overwritten. Choose another --session, "
+                "or finish that one with --resume."
+            )
+    return path

@@ -1,0 +1,80 @@
+"""Starts a recording: in a new file, at the end of an old one, or in memory."""
+
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labconsole.session.environment import describe_environment
+from labconsole.session.events import SessionOpened, Stored
+from labconsole.session.reader import Sessions
+from labconsole.session.recorder import Listener, Recorder
+from labconsole.session.store import RawSamples, Store
+
+_ID_TABLES = {
+    "meter": "meters",
+    "stretch": "stretches",
+    "phase": "phase_starts",
+    "plan": "plans",
+    "dataset": "datasets",
+    "run": "runs",
+}
+
+
+@dataclass
+class MemorySink:
+    """Keeps a recording for another process to store, or with `keep` off just drops it."""
+
+    keep: bool = True
+    events: list[Stored] = field(default_factory=list)
+    samples: list[RawSamples] = field(default_factory=list)
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
+        if self.keep:
+            self.events += events
+            self.samples += samples
+
+    def checkpoint(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Where a session stopped."""
+
+    last_us: int
+    last_unix_us: int
+    last_ids: dict[str, int]
+
+
+def bookmark_of(sessions: Sessions) -> Bookmark:
+    ids = ", ".join(
+        f"(SELECT coalesce(max({kind}_id), 0) FROM {table})" for kind, table in _ID_TABLES.items()
+    )
+    [(last_us, unix_us, *last_ids)] = sessions.query(
+        f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
+    ).rows
+    return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)))
+
+
+def start_recording(path: Path, listener: Listener) -> Recorder:
+    return _opened(Recorder(Store.create(path), listener))
+
+
+def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Recorder:
+    """The session's time skips the break, and rises even if the wall clock was set back."""
+    store = Store(path)
+    away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
+    start_us = bookmark.last_us + away_us
+    return _opened(Recorder(store, listener, start_us=start_us, last_ids=bookmark.last_ids))
+
+
+def _opened(recorder: Recorder) -> Recorder:
+    now = (recorder.now_us(), time.time_ns() // 1000)
+    recorder.emit(SessionOpened(*now, socket.gethostname(), describe_environment()))
+    recorder.sync(checkpoint=True)
+    return recorder

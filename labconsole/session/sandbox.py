@@ -1,0 +1,51 @@
+"""DuckDB connections that load no code and reach no file but those attached to them."""
+
+import re
+
+import duckdb
+
+from labconsole.errors import LabError
+
+
+def connect(**settings: str | int) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+            **settings,
+        }
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def seal(connection: duckdb.DuckDBPyConnection) -> None:
+    """From here on the connection opens no file, and no query can change that."""
+    connection.execute("SET enable_external_access = false")
+    connection.execute("SET disabled_filesystems = 'LocalFileSystem'")
+    connection.execute("SET lock_configuration = true")
+
+
+def check_read_only(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    statements = connection.extract_statements(sql)
+    if not statements:
+        raise LabError("The query is empty. Try: select * from results")
+    for statement in statements:
+        # DuckDB rewrites a PIVOT as a temporary type, which has no text of its own, and a SELECT.
+        from_pivot = statement.type == duckdb.StatementType.CREATE and not statement.query
+        if statement.type != duckdb.StatementType.SELECT and not from_pivot:
+            raise LabError("Sessions are read-only. Only queries such as SELECT are run.")
+
+
+def cause_of(error: BaseException) -> str:
+    """What went wrong, in one line and without DuckDB's framing."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    text = " ".join(str(error).split("\nLINE ")[0].split())
+    system = re.search(r"No space left on device|File too large|Disk quota exceeded", text)
+    if system:
+        return f"the disk is full ({system[0].lower()})"
+    system = re.search(r"Permission denied|Read-only file system", text)
+    return system[0].lower() if system else re.sub(r"^[\w ]+ Error: ", "", text).rstrip(".")

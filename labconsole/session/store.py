@@ -1,0 +1,235 @@
+"""Writes events and samples to the DuckDB file."""
+
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from labconsole import __version__
+from labconsole.errors import LabError
+from labconsole.power.readings import SampleBatch
+from labconsole.session.events import Stored
+from labconsole.session.files import log_path
+from labconsole.session.format import FORMAT_VERSION, literal, statements, view_statements
+from labconsole.session.sandbox import cause_of, connect
+
+_LOCK_PATIENCE_SECONDS = 3.0
+# Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
+_NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+
+
+@dataclass(frozen=True, slots=True)
+class RawSamples:
+    """A batch on the session's clock, with the stretch that it belongs to."""
+
+    meter_id: int
+    stretch_id: int
+    batch: SampleBatch
+
+
+class Sink(Protocol):
+    """Where a recorder puts what it records."""
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None: ...
+
+    def checkpoint(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Store:
+    """A session file open for writing, by one thread at a time. It holds the file's lock."""
+
+    def __init__(self, path: Path, *, options: str = "") -> None:
+        self.path = path
+        self._connection = connect(threads=1, memory_limit="256MB")
+        self._schemas: dict[str, pa.Schema] = {}
+        self._stretches: set[int] = set()
+        try:
+            self._attach(options)
+        except BaseException:
+            self._connection.close()
+            raise
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """Make a new session. It appears whole or not at all, and never replaces a file."""
+        draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            store = cls(draft, options=_NEW_FILE_OPTIONS)
+            try:
+                store._define()
+            finally:
+                store.close()
+            _name_without_replacing(draft, path)
+        except (OSError, duckdb.Error, LabError) as error:
+            raise LabError(
+                f"Cannot create {path}: {cause_of(error)}. Choose another place with --session."
+            ) from error
+        finally:
+            for leftover in (draft, log_path(draft)):
+                with suppress(OSError):
+                    leftover.unlink()
+        return cls(path)
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
+        """Store them all in one commit, or none."""
+        by_table: dict[str, list[Stored]] = defaultdict(list)
+        for event in events:
+            by_table[event.table].append(event)
+        with self._writing(), self._transaction():
+            for table, rows in by_table.items():
+                names = self._schema(table).names
+                self._insert(table, {name: [getattr(row, name) for row in rows] for name in names})
+            self._write_samples(samples)
+
+    def checkpoint(self) -> None:
+        """Move the log's commits into the file itself, so that a copy of it alone is whole."""
+        with self._writing():
+            self._connection.execute("CHECKPOINT session")
+
+    def close(self) -> None:
+        # On a full disk the last checkpoint fails, and the log keeps the commits.
+        with suppress(duckdb.Error):
+            self._connection.close()
+
+    def _attach(self, options: str) -> None:
+        attach = f"ATTACH {literal(self.path.resolve())} AS session (TYPE duckdb{options})"
+        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        while True:
+            try:
+                self._connection.execute(attach)
+                break
+            except duckdb.Error as error:
+                if "lock" not in str(error).split('"')[0].lower():
+                    raise LabError(f"Cannot write {self.path}: {cause_of(error)}.") from error
+                if time.monotonic() > deadline:
+                    raise LabError(
+                        f"{self.path} is open in another program. Close it there, and try again."
+                    ) from error
+                time.sleep(0.05)
+        # A resumed file may be a stranger's: nothing in it may reach other files.
+        self._connection.execute("SET enable_external_access = false")
+
+    def _define(self) -> None:
+        self._connection.execute("USE session")
+        with self._transaction():
+            for statement in statements("schema") + statements("viewpoint") + view_statements():
+                self._connection.execute(statement)
+            written_by = literal(f"labconsole {__version__}")
+            self._connection.execute(
+                f"INSERT INTO labconsole_format VALUES ({FORMAT_VERSION}, {written_by})"
+            )
+        self._connection.execute("CHECKPOINT session")
+
+    def _write_samples(self, samples: Sequence[RawSamples]) -> None:
+        by_stretch: dict[int, list[RawSamples]] = defaultdict(list)
+        for raw in samples:
+            by_stretch[raw.stretch_id].append(raw)
+        for stretch_id, parts in by_stretch.items():
+            if stretch_id not in self._stretches:
+                self._describe_stretch(parts[0])
+            batches = [raw.batch for raw in parts]
+            t_us = np.concatenate([batch.t_us for batch in batches])
+            columns = {"t_us": t_us, "stretch_id": np.full(len(t_us), stretch_id, np.int32)}
+            readings = [batch.readings for batch in batches]
+            voltages = [batch.voltages for batch in batches if batch.voltages is not None]
+            for prefix, arrays in (("r", readings), ("v", voltages)):
+                if arrays:
+                    by_channel = np.ascontiguousarray(np.concatenate(arrays).T)
+                    columns |= {f"{prefix}{k}": values for k, values in enumerate(by_channel)}
+            self._insert("samples", columns)
+
+    def _describe_stretch(self, first: RawSamples) -> None:
+        layout = first.batch.layout
+        channels = layout.channels
+        self._insert(
+            "stretches",
+            {
+                "stretch_id": [first.stretch_id],
+                "meter_id": [first.meter_id],
+                "start_us": [int(first.batch.t_us[0])],
+                "averaged": [layout.averaged],
+            },
+        )
+        self._insert(
+            "channels",
+            {
+                "stretch_id": [first.stretch_id] * len(channels),
+                "channel": list(range(len(channels))),
+                "name": [channel.name for channel in channels],
+                "role": [channel.role for channel in channels],
+                "reading_scale": [channel.scale for channel in channels],
+                "reading_offset": [channel.offset for channel in channels],
+                "volts_scale": [channel.volts_scale for channel in channels],
+                "volts_offset": [channel.volts_offset for channel in channels],
+            },
+        )
+        self._stretches.add(first.stretch_id)
+
+    def _schema(self, table: str) -> pa.Schema:
+        if table not in self._schemas:
+            empty = self._connection.sql(f"SELECT * FROM session.main.{table} LIMIT 0")
+            self._schemas[table] = empty.to_arrow_reader().schema
+        return self._schemas[table]
+
+    def _insert(self, table: str, columns: dict[str, Any]) -> None:
+        schema = self._schema(table)
+        rows = len(next(iter(columns.values())))
+        arrays = [
+            _array(columns[field.name], field.type)
+            if field.name in columns
+            else pa.nulls(rows, field.type)
+            for field in schema
+        ]
+        incoming = self._connection.from_arrow(pa.Table.from_arrays(arrays, schema=schema))
+        incoming.insert_into(f"session.main.{table}")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._connection.rollback()
+            raise
+        self._connection.commit()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise LabError(
+                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe: make room, "
+                "then go on with `labconsole run --resume`."
+            ) from error
+
+
+def _array(values: Any, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_string(kind):
+        # File names and error messages can hold bytes that are not UTF-8.
+        values = [text and text.encode(errors="backslashreplace").decode() for text in values]
+    return pa.array(values, kind)
+
+
+def _name_without_replacing(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        raise
+    except OSError:
+        # Some file systems, such as exFAT, have no hard links.
+        path.touch(exist_ok=False)
+        draft.replace(path)
