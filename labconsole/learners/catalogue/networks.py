@@ -28,6 +28,41 @@ _MEMORY = {
     "temperature": Parameter(1.0, "divides the attention scores", 1e-3, 1e6),
 }
 _MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5)
+_RESERVOIR = {"memory_rows": Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)}
+_EWC = {
+    "strength": Parameter(100.0, "weight of the penalty on moving important weights", 0, 1e12),
+    "decay": Parameter(0.9, "share of the importance that outlasts each segment", 0, 1),
+}
+_LWF = {
+    "strength": Parameter(1.0, "weight of the distillation loss", 0, 1e6),
+    "temperature": Parameter(2.0, "softens the distilled probabilities", 1e-3, 1e3),
+}
+# Their bounds and choices are the study's search space.
+_REGULARISATION = {
+    "use_batch_norm": Parameter(False, "batch norm before each ReLU"),
+    "use_swa": Parameter(False, "average the weights over the last quarter of the epochs run"),
+    "use_amp": Parameter(False, "train in mixed precision (on CUDA only)"),
+    "use_weight_decay": Parameter(False, "apply weight_decay"),
+    "weight_decay": Parameter(1e-3, "AdamW's weight decay, with use_weight_decay", 1e-5, 1e-1),
+    "use_dropout": Parameter(False, "dropout on the input and each hidden layer"),
+    "dropout_rate": Parameter(0.2, "the base rate, with use_dropout", 0, 0.8),
+    "dropout_shape": Parameter(
+        "funnel",
+        "how the rate varies by layer, with use_dropout",
+        choices=("funnel", "long_funnel", "diamond", "triangle"),
+    ),
+    "use_skip": Parameter(False, "join a projection of the input to the last hidden layer"),
+    "skip_type": Parameter(
+        "Standard",
+        "how they are joined, with use_skip",
+        choices=("Standard", "ShakeShake", "ShakeDrop"),
+    ),
+    "shakedrop_prob": Parameter(0.5, "chance that ShakeDrop mixes instead of adding", 0, 1),
+    "augmentation": Parameter("None", "what is done to each batch", choices=("None", "MixUp")),
+    "aug_magnitude": Parameter(0.2, "m of MixUp's Beta(m, m)", 0, 1),
+    "max_grad_norm": Parameter(1.0, "clip the gradient to this norm", 0.1, 10),
+}
+_TUNED = _SHAPE | training_parameters(learning_rate=1e-4, weight_decay=0.0) | _REGULARISATION
 
 
 def _network(
@@ -60,5 +95,35 @@ MODELS: tuple[ModelInfo, ...] = (
     ),
     _network(
         "mlp", "mlp:MLP", "IMLP's network without the memory, retrained", _MLP, incremental=False
+    ),
+    _network(
+        "imlp-c",
+        "tuned:TunedIMLP",
+        "imlp with the regularisation that a search chose for mlp",
+        _MEMORY | _TUNED,
+        tuned_from="mlp",
+    ),
+    _network(
+        "mlp-c",
+        "tuned:TunedMLP",
+        "mlp with the regularisation that a search chose for it",
+        _TUNED,
+        incremental=False,
+        tuned_from="mlp",
+    ),
+    _network("finetune", "finetune:Finetune", "The MLP, trained on each segment in turn", _MLP),
+    _network(
+        "replay",
+        "rehearsal:Replay",
+        "finetune, with rows from a reservoir added to each batch",
+        _RESERVOIR | _MLP,
+    ),
+    _network("ewc", "ewc:EWC", "finetune, holding the weights that mattered before", _EWC | _MLP),
+    _network("lwf", "lwf:LwF", "finetune, distilling its own earlier answers", _LWF | _MLP),
+    _network(
+        "agem",
+        "rehearsal:AGEM",
+        "finetune, with gradients that never oppose a reservoir's",
+        _RESERVOIR | _MLP,
     ),
 )

@@ -1,0 +1,7 @@
+"""The floor for incremental methods: the MLP goes on training, with nothing against forgetting."""
+
+from labconsole.learners.nets.mlp import MLP
+
+
+class Finetune(MLP):
+    incremental = True

@@ -1,0 +1,120 @@
+"""`mlp-c` and `imlp-c`: the two networks under the study's searched regularisation."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labconsole.learners.base import Context, Monitor
+from labconsole.learners.info import Setting
+from labconsole.learners.nets.flat_adam import FlatAdam
+from labconsole.learners.nets.imlp import IMLP
+from labconsole.learners.nets.loop import Score, shuffled_batches
+from labconsole.learners.nets.mlp import MLP
+from labconsole.learners.nets.regularised import RegularisedNetwork
+from labconsole.learners.nets.tensors import TensorRows
+
+_PLATEAU_EPOCHS = 5
+
+
+class TunedMLP(MLP):
+    def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
+        super().__init__(context, settings)
+        self.mixed_precision = bool(settings["use_amp"]) and self.device.type == "cuda"
+        self._recent_weights: deque[Tensor] = deque()
+        self._lowest_loss = math.inf
+        self._plateau = 0
+
+    def build(self) -> RegularisedNetwork:
+        return RegularisedNetwork(*self.shape, self.settings)
+
+    def make_optimiser(self) -> FlatAdam:
+        settings = self.settings
+        return FlatAdam(
+            self.module.parameters_in_use(),
+            learning_rate=settings["learning_rate"],
+            weight_decay=settings["weight_decay"] if settings["use_weight_decay"] else 0.0,
+            max_grad_norm=settings["max_grad_norm"],
+            decoupled=True,
+        )
+
+    def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
+        # `Backprop` knows only the plain network, so this goes through autograd.
+        self.optimiser.zero_grad()
+        # bfloat16 has the range of float32, so the loss needs no scaling.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
+            loss = self.loss(x, y)
+        loss.backward()
+        return loss.detach()
+
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        magnitude = self.settings["aug_magnitude"]
+        if self.settings["augmentation"] != "MixUp" or magnitude == 0:
+            return super().loss(x, y)
+        # NumPy's sampler stays right for tiny magnitudes, where torch's underflows.
+        generator = np.random.default_rng(int(torch.randint(2**62, ())))
+        share = float(generator.beta(magnitude, magnitude))
+        partners = torch.randperm(len(y)).to(self.device)
+        logits = self.logits(share * x + (1 - share) * x[partners])
+        cross_entropy = nn.functional.cross_entropy
+        return share * cross_entropy(logits, y) + (1 - share) * cross_entropy(logits, y[partners])
+
+    def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
+        self._recent_weights.clear()
+        self._lowest_loss, self._plateau = math.inf, 0
+
+    def after_epoch(self, epoch: int, score: Score | None) -> None:
+        if score is not None:
+            self._halve_rate_on_plateau(score.log_loss)
+        if self.settings["use_swa"]:
+            # The stopping rule decides how many epochs there are, so their last quarter slides.
+            self._recent_weights.append(nn.utils.parameters_to_vector(self._weights()))
+            if len(self._recent_weights) > math.ceil((epoch + 1) / 4):
+                self._recent_weights.popleft()
+
+    def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
+        if not self._recent_weights:
+            return
+        average = torch.stack(tuple(self._recent_weights)).mean(dim=0)
+        self._recent_weights.clear()
+        if not average.isfinite().all():
+            return
+        weights = list(self._weights())
+        for weight, part in zip(weights, average.split([w.numel() for w in weights]), strict=True):
+            weight.copy_(part.view_as(weight))
+        self._refit_batch_norm(train, monitor)
+
+    def _weights(self) -> Iterator[Tensor]:
+        return (parameter.detach() for parameter in self.module.parameters())
+
+    def _halve_rate_on_plateau(self, log_loss: float) -> None:
+        self._plateau = 0 if log_loss < self._lowest_loss else self._plateau + 1
+        self._lowest_loss = min(self._lowest_loss, log_loss)
+        if self._plateau == _PLATEAU_EPOCHS:
+            self.optimiser.learning_rate /= 2
+            self._plateau = 0
+
+    @torch.no_grad()
+    def _refit_batch_norm(self, train: TensorRows, monitor: Monitor) -> None:
+        """The running statistics belong to one epoch's weights, and not to their average."""
+        if not self.settings["use_batch_norm"]:
+            return
+        norms = [part for part in self.module.modules() if isinstance(part, nn.BatchNorm1d)]
+        momentum, rows_so_far = norms[0].momentum, 0
+        try:
+            for batch in shuffled_batches(len(train.y), self.settings["batch_size"], self.device):
+                monitor.check()
+                rows_so_far += len(batch)
+                for norm in norms:
+                    norm.train().momentum = len(batch) / rows_so_far
+                self.module(train.x[batch])
+        finally:
+            for norm in norms:
+                norm.eval().momentum = momentum
+
+
+class TunedIMLP(IMLP, TunedMLP):
+    """IMLP's memory around the tuned MLP's training."""

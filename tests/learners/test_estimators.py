@@ -1,0 +1,119 @@
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from labconsole import IMLPClassifier, LabError
+from labconsole.data.splitting import segment_sizes, validation_split
+from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.learners.registry import create_learner, full_settings
+from labconsole.learners.runtime import limit_threads
+from tests.learners.nets.streams import assert_same_state, blobs
+
+SMALL = {"hidden": 8, "epochs": 3}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_passes_scikit_learns_checks_at_its_defaults():
+    results = check_estimator(IMLPClassifier())
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_its_defaults_are_the_models():
+    defaults = full_settings("imlp", {})
+    assert {name: IMLPClassifier().get_params()[name] for name in defaults} == defaults
+
+
+def test_learns_digits_in_a_pipeline_under_a_search():
+    x, y = load_digits(return_X_y=True)
+    model = IMLPClassifier(hidden=32, epochs=15, learning_rate=0.01, segment_size=400)
+    grid = {"imlpclassifier__window": np.array([1, 5])}
+    search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=2, error_score="raise")
+    assert search.fit(x, y).best_score_ > 0.85
+
+
+@pytest.mark.parametrize("rows", [1, 5, 203])
+def test_fit_and_partial_fit_are_the_stream_protocol(rows):
+    x, y = blobs(rows)
+    classes = np.unique(y)
+    whole = IMLPClassifier(**SMALL, segment_size=50).fit(x, y)
+    stepwise = IMLPClassifier(**SMALL)
+    learner = create_learner("imlp", Context(x.shape[1], len(classes)), SMALL)
+    edges = np.cumsum(segment_sizes(rows, 50))[:-1]
+    for segment, part in enumerate(np.split(np.arange(rows), edges)):
+        stepwise.partial_fit(x[part], y[part], classes=classes)
+        sides = [part[side] for side in validation_split(y[part], segment)]
+        with limit_threads(1):
+            learner.fit(*(Rows(x[s], classes.searchsorted(y[s])) for s in sides), Monitor())
+    assert whole.n_segments_ == stepwise.n_segments_ == len(edges) + 1
+    assert_same_state(whole.learner_, learner)
+    assert_same_state(stepwise.learner_, learner)
+
+
+def test_a_pickled_model_goes_on_exactly():
+    model = IMLPClassifier(**SMALL).partial_fit(*blobs(60, seed=0)).partial_fit(*blobs(60, seed=1))
+    copy = pickle.loads(pickle.dumps(model))
+    for each in (model, copy):
+        each.partial_fit(*blobs(60, seed=2))
+    assert_same_state(model.learner_, copy.learner_)
+
+
+def test_text_labels_and_a_class_that_comes_late():
+    x, y = blobs(300)
+    frame, labels = pd.DataFrame(x).add_prefix("[/x] "), pd.Series(np.array(["b", "NA", "a"])[y])
+    model = IMLPClassifier(hidden=16, learning_rate=0.02, epochs=10)
+    model.partial_fit(frame[y < 2], labels[y < 2], classes=["b", "a", "NA"])
+    assert model.predict_proba(frame).shape == (300, 3)
+    assert model.partial_fit(frame, labels).score(frame, labels) > 0.9
+
+
+def test_an_undeclared_class_is_refused_and_nothing_is_learnt():
+    x, y = blobs(60)
+    model = IMLPClassifier(**SMALL)
+    with pytest.raises(ValueError, match="label 2 is not among"):
+        model.partial_fit(x, y, classes=[0, 1])
+    with pytest.raises(NotFittedError):
+        model.predict(x)
+    before = model.partial_fit(x[y < 2], y[y < 2]).predict_proba(x)
+    with pytest.raises(ValueError, match="first call of partial_fit"):
+        model.partial_fit(x, y)
+    with pytest.raises(ValueError, match="differs from the first call"):
+        model.partial_fit(x, y, classes=[0, 1, 2])
+    np.testing.assert_array_equal(model.predict_proba(x), before)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"window": 0}, {"segment_size": 0.5}, {"threads": 0}, {"device": "tpu"}, {"shuffle": "no"}],
+    ids=str,
+)
+def test_a_bad_setting_is_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))) as caught:
+        IMLPClassifier(**bad).fit(*blobs(20))
+    assert isinstance(caught.value, LabError)
+
+
+def test_rows_sorted_by_class_warn_and_shuffle_mends_it():
+    x, y = blobs(300)
+    x, y = x[y.argsort()], np.sort(y)
+    model = IMLPClassifier(hidden=16, learning_rate=0.02, epochs=10, segment_size=100)
+    with pytest.warns(UserWarning, match="shuffle=True"):
+        model.fit(x, y)
+    with warnings.catch_warnings(action="error"):
+        assert model.set_params(shuffle=True).fit(x, y).score(x, y) > 0.9
+
+
+def test_a_rows_answer_does_not_depend_on_its_neighbours():
+    x, y = blobs(150)
+    model = IMLPClassifier(epochs=1, segment_size=50).fit(x, y)
+    together = model.predict_proba(x)
+    for row in (0, 77, 149):
+        np.testing.assert_allclose(model.predict_proba(x[[row]])[0], together[row], atol=1e-9)
