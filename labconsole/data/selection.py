@@ -82,7 +82,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         raise LabError(
             f"No column is left as a feature beside the target {quoted(names[target])}. "
             + (
-                f"Keep one of {listed(left_out)}: take it out of --drop, or put it in --categorical."
+                f"Keep one of {listed(left_out)} with --categorical, or a shorter --drop."
                 if left_out
                 else "If the columns ran together, give --delimiter."
             )

@@ -1,0 +1,88 @@
+"""Numbers and missing values as people spell them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from labconsole.data.options import DECIMAL_MARKS
+
+BLANK = frozenset({"", "?"})
+# Missing wherever they stand, unless the column is named in --categorical.
+MISSING_WORDS = BLANK | {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
+# Missing among numbers, in any letter case. Among words, None or - may well be a value.
+MISSING_NUMBERS = frozenset(word.lower() for word in MISSING_WORDS) | {
+    *("none", "nil", "missing", "unknown", "n.a.", "n.a", "nd", "n.d.", "-", "--", "–", "—", "."),
+    *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "-nan"),
+    *(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")),
+}
+
+_SPACES = " \u00a0\u202f\u2009"
+_CURRENCY = f"[{_SPACES}]*(?:[$€£¥₹%]|USD|EUR|GBP|CHF)[{_SPACES}]*"
+
+
+def _number_pattern(mark: str, grouping: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{grouping}{_SPACES}'’][0-9]{{3}})+"
+    lakhs = f"[1-9][0-9]?(?:[{grouping}][0-9]{{2}})+[{grouping}][0-9]{{3}}"
+    whole = f"(?:[0-9]+|{grouped}|{lakhs})" if mark == "." else f"(?:[0-9]+|{grouped})"
+    return f"^[+-]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
+_DECORATION = re.compile(f"{_CURRENCY}|^\\(|\\)$")
+
+
+@dataclass(frozen=True)
+class Decimals:
+    """What is known of a file's decimal mark."""
+
+    mark: str | None  # settles a column whose numbers could be read either way
+    given: bool = False  # by --decimal, so that no other is tried
+    trust_points: bool = True  # with no mark known, 1.234 is still less than 2
+
+
+def find_decimals(cells: Iterable[str], option: str | None, *, semicolons: bool) -> Decimals:
+    if option is not None:
+        mark = DECIMAL_MARKS[option]
+        return Decimals(mark, given=True, trust_points=mark == ".")
+    certain = {marks for cell in cells if len(marks := marks_that_fit(cell)) == 1}
+    mark = next(iter(certain)) if len(certain) == 1 else None
+    trust_points = mark == "." or (mark is None and not semicolons)
+    return Decimals(mark, trust_points=trust_points)
+
+
+def marks_that_fit(cell: str) -> str:
+    """The decimal marks with which the cell is a number: none, one or both."""
+    if cell.isdecimal():
+        return ".,"
+    bare = _DECORATION.sub("", cell).replace("−", "-")
+    return "".join(mark for mark, pattern in _COMPILED.items() if pattern.match(bare))
+
+
+def is_missing_number(cell: str) -> bool:
+    return cell.lower() in MISSING_NUMBERS
+
+
+def missing_numbers(cells: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING_NUMBERS)))
+
+
+def read_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
+    """Each cell's value with this decimal mark, or NaN."""
+    bare = pc.replace_substring_regex(pc.replace_substring(cells, "−", "-"), _CURRENCY, "")
+    bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # an accountant's minus
+    bare = pc.if_else(pc.match_substring_regex(bare, _PATTERNS[mark]), bare, None)
+    bare = pc.replace_substring_regex(bare, f"[^0-9eE{mark}+-]", "")
+    values = as_floats(pc.replace_substring(bare, ",", "."))
+    percent = pc.ends_with(cells, "%").to_numpy(zero_copy_only=False)
+    return np.where(percent, values / 100, values)
+
+
+def as_floats(cells: pa.Array) -> NDArray[np.float64]:
+    """Raises ArrowInvalid unless each cell is null or a plain number."""
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
