@@ -9,6 +9,7 @@ MAX_ONE_HOT_WIDTH = 20_000
 MAX_CLASSES = 1_000
 MAX_SEGMENTS = 10_000
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
+MAX_DOWNLOAD_BYTES = 2_000_000_000  # the openml package holds several copies in memory
 MIN_ROWS = 10
 
 BYTES_TO_LOAD_A_CELL = 12  # the float64 that is read and the float32 that it becomes

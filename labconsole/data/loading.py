@@ -68,7 +68,8 @@ def _load(source: Source, options: DataOptions, progress: Progress) -> Stream:
         notes=tuple(table.notes),
     )
     x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
-    return Stream(summary, x, y, x_test, labels[layout.test_rows], layout.test_segments)
+    y_test = labels[layout.test_rows]
+    return Stream(summary, x, y, x_test, y_test, layout.test_segments, encoded.steps)
 
 
 def _column_warnings(chosen: Selection, labels: NDArray[np.int64]) -> list[str]:

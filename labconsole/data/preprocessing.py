@@ -7,6 +7,7 @@ copies of the whole table.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ _LARGEST = 1e18  # its square still fits float32
 @dataclass(frozen=True, eq=False)
 class Encoded:
     matrix: NDArray[np.float32]
+    steps: tuple[dict[str, Any], ...]  # see Stream.encoding
     empty_columns: list[str]  # numeric ones with no value to fit on, which are left out
 
 
@@ -33,39 +35,36 @@ def encode(columns: Mapping[str, Column], rows: Indices, fitted_rows: int) -> En
     empty = [name for name, each in numeric.items() if _all_missing(each, fitted)]
     for name in empty:
         del numeric[name]
-    slots = {
-        name: (each, _one_hot_slots(each, fitted))
-        for name, each in columns.items()
-        if isinstance(each, Categories)
-    }
-    widths = {name: int(slot.max()) + 1 for name, (_, slot) in slots.items()}
+    categorical = {name: each for name, each in columns.items() if isinstance(each, Categories)}
+    hot_levels = {name: _seen_levels(each, fitted)[1:] for name, each in categorical.items()}
+    widths = {name: len(levels) for name, levels in hot_levels.items()}
     _check_size(len(rows), len(numeric), widths)
 
     # Models need a column even when nothing varies.
     matrix = np.zeros((len(rows), max(1, len(numeric) + sum(widths.values()))), dtype=np.float32)
-    _fill_numeric(matrix, list(numeric.values()), rows, fitted_rows)
+    steps = _fill_numeric(matrix, numeric, rows, fitted_rows)
     start = len(numeric)
-    for name, (column, slot) in slots.items():
-        row_slots = slot[column.codes[rows]]
-        hot = np.flatnonzero(row_slots >= 0)
-        matrix[hot, start + row_slots[hot]] = 1
+    for name, column in categorical.items():
+        place = {level: place for place, level in enumerate(hot_levels[name], start)}
+        places = np.array([place.get(level, -1) for level in (*column.levels, MISSING_LEVEL)])
+        row_places = places[column.codes[rows]]
+        hot = np.flatnonzero(row_places >= 0)
+        matrix[hot, row_places[hot]] = 1
         start += widths[name]
-    return Encoded(matrix, empty)
+        steps.append({"name": name, "levels": hot_levels[name]})
+    return Encoded(matrix, tuple(steps), empty)
 
 
 def _all_missing(column: Numbers, rows: Indices) -> bool:
     return bool(np.isnan(column.values[rows[0]]) and np.isnan(column.values[rows]).all())
 
 
-def _one_hot_slots(column: Categories, fitted: Indices) -> Indices:
-    """For each code, -1 included, its one-hot column: -1 for the first level and unseen ones."""
-    names = [*column.levels, MISSING_LEVEL]
-    seen = {names[code] for code in np.unique(column.codes[fitted]).tolist()}
-    ordered = [level for level in column.levels if level in seen]
-    if MISSING_LEVEL in seen and MISSING_LEVEL not in ordered:
-        ordered.insert(sum(level < MISSING_LEVEL for level in ordered), MISSING_LEVEL)
-    slot = {level: place for place, level in enumerate(ordered[1:])}
-    return np.array([slot.get(name, -1) for name in names], dtype=np.intp)
+def _seen_levels(column: Categories, fitted: Indices) -> list[str]:
+    gaps, *counts = np.bincount(column.codes[fitted] + 1, minlength=len(column.levels) + 1)
+    seen = [level for level, count in zip(column.levels, counts, strict=True) if count]
+    if gaps and MISSING_LEVEL not in seen:
+        seen.insert(sum(level < MISSING_LEVEL for level in seen), MISSING_LEVEL)
+    return seen
 
 
 def _check_size(rows: int, numeric: int, widths: Mapping[str, int]) -> None:
@@ -83,26 +82,32 @@ def _check_size(rows: int, numeric: int, widths: Mapping[str, int]) -> None:
 
 
 def _fill_numeric(
-    matrix: NDArray[np.float32], columns: list[Numbers], rows: Indices, fitted_rows: int
-) -> None:
-    block = np.empty((min(_BLOCK_COLUMNS, len(columns)), len(rows)), dtype=np.float32)
-    for start in range(0, len(columns), _BLOCK_COLUMNS):
-        group = columns[start : start + _BLOCK_COLUMNS]
-        for place, column in enumerate(group):
-            block[place] = _standardised(column.values.take(rows), fitted_rows)
+    matrix: NDArray[np.float32], columns: Mapping[str, Numbers], rows: Indices, fitted_rows: int
+) -> list[dict[str, Any]]:
+    names, steps = list(columns), []
+    block = np.empty((min(_BLOCK_COLUMNS, len(names)), len(rows)), dtype=np.float32)
+    for start in range(0, len(names), _BLOCK_COLUMNS):
+        group = names[start : start + _BLOCK_COLUMNS]
+        for place, name in enumerate(group):
+            values = columns[name].values.take(rows)
+            steps.append({"name": name, **_standardise(values, fitted_rows)})
+            block[place] = values
         matrix[:, start : start + len(group)] = block[: len(group)].T
+    return steps
 
 
-def _standardised(values: NDArray[np.float64], fitted_rows: int) -> NDArray[np.float64]:
-    """Works in place."""
+def _standardise(values: NDArray[np.float64], fitted_rows: int) -> dict[str, float]:
+    """Works in place, and returns what it learnt."""
     fitted = values[:fitted_rows]
     missing = np.isnan(values)
-    if missing.any():
-        values[missing] = np.median(fitted[~missing[:fitted_rows]])
-    mean = fitted.mean()
+    known = np.sort(fitted)[: fitted_rows - np.count_nonzero(missing[:fitted_rows])]
+    median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+    values[missing] = median
+    mean = float(fitted.mean())
     values -= mean
-    deviation = np.sqrt(np.square(fitted).mean())
+    deviation = float(np.sqrt(np.square(fitted).mean()))
     rounding_error = fitted_rows * np.finfo(np.float64).eps * abs(mean)
-    if deviation > rounding_error:
-        values /= deviation
-    return values.clip(-_LARGEST, _LARGEST, out=values)
+    scale = deviation if deviation > rounding_error else 1.0
+    values /= scale
+    values.clip(-_LARGEST, _LARGEST, out=values)
+    return {"median": median, "mean": mean, "scale": scale}

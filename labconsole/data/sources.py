@@ -87,7 +87,7 @@ def open_table(source: Source, options: DataOptions, progress: Progress) -> Tabl
     if source.task_id is not None:
         from labconsole.data.openml_tasks import open_task
 
-        return open_task(source, progress)
+        return open_task(source.task_id, source.name, progress)
     from labconsole.data import built_in
 
     return built_in.digits() if source.address == "digits" else built_in.drift()

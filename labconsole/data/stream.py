@@ -1,6 +1,7 @@
 """A dataset made ready for the models: a test set, and a stream cut into segments."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,9 @@ class Stream:
     x_test: NDArray[np.float32]
     y_test: NDArray[np.int64]
     test_segments: NDArray[np.int64]  # the segment that each test row's place falls in
+    # How a raw row becomes a row of `x`, a column at a time and fit for JSON. Numeric: name,
+    # median, mean and scale. Categorical: name, and the levels that have a one-hot column.
+    encoding: tuple[dict[str, Any], ...] = ()
 
     @property
     def segments(self) -> int:

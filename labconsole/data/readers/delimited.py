@@ -194,9 +194,13 @@ def _parse_regular(block: str, lines: int, delimiter: str, layout: Layout) -> Ba
     try:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(False, len(content) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(False, column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
         )
     except pa.ArrowInvalid:
         return None
