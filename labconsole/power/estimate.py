@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from labconsole.power.readings import (
     Channel,
     Layout,
     MeterInfo,
+    Notice,
     Reading,
     SampleBatch,
     monotonic_us,
@@ -37,7 +38,13 @@ def _cpu_clock(include_children: bool) -> Callable[[bool], float]:
 class EstimateSampler(Sampler):
     """A counter loses nothing by being read late, so it needs no process of its own."""
 
-    def __init__(self, core_watts: float, *, include_children: bool, reason: str = "") -> None:
+    def __init__(
+        self,
+        core_watts: float,
+        include_children: bool,
+        reason: str = "",
+        notices: Sequence[Notice] = (),
+    ) -> None:
         self.info = MeterInfo(
             source="estimate",
             description=f"CPU time x {core_watts:g} W for each busy core; not a measurement",
@@ -49,6 +56,7 @@ class EstimateSampler(Sampler):
         self._layout = Layout((Channel("cpu", "cpu", core_watts / _UNITS_PER_CORE),), averaged=True)
         self._all_cores = (os.cpu_count() or 1) * _UNITS_PER_CORE
         self._cpu_clock = _cpu_clock(include_children)
+        self._notices = notices
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._charged_seconds = self._cpu_clock(True)
@@ -62,10 +70,14 @@ class EstimateSampler(Sampler):
     def drain(self) -> list[Reading]:
         with self._lock:
             samples, self._samples = self._samples, []
+            notices, self._notices = self._notices, ()
         if not samples:
             return []
         table = np.array(samples, dtype=np.int64)
-        return [SampleBatch(self._layout, table[:, 0].copy(), table[:, 1:].astype(np.int32), None)]
+        return [
+            *notices,
+            SampleBatch(self._layout, table[:, 0].copy(), table[:, 1:].astype(np.int32), None),
+        ]
 
     def close(self) -> list[Reading]:
         self._sample(at_edge=True)

@@ -1,7 +1,10 @@
 """A running meter, as the rest of labconsole sees it."""
 
-from labconsole.errors import LabError
+import os
+
+from labconsole.power.meter import Request
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
+from labconsole.power.registry import check_spec
 from labconsole.power.settings import MeterSettings
 
 
@@ -32,13 +35,15 @@ def open_sampler(settings: MeterSettings, *, include_children: bool = False) -> 
 
     With `include_children`, `estimate` and `emulated` follow this process's descendants too.
     """
+    from labconsole.power import process_sampler
     from labconsole.power.estimate import EstimateSampler
 
+    check_spec(settings.spec)
     if settings.spec == "none":
         return Sampler()
-    if settings.spec in ("estimate", "auto"):
-        reason = "no meter was found" if settings.spec == "auto" else ""
-        return EstimateSampler(
-            settings.core_watts, include_children=include_children, reason=reason
-        )
-    raise LabError(f"The meter {settings.spec!r} cannot be opened. Use --meter estimate.")
+    if settings.spec == "estimate":
+        return EstimateSampler(settings.core_watts, include_children)
+    sampler, choice = process_sampler.start(Request(settings, os.getpid(), include_children))
+    return sampler or EstimateSampler(
+        settings.core_watts, include_children, choice.reason, choice.notices
+    )

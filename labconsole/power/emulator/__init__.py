@@ -1,0 +1,1 @@
+"""A PMD-USB on a pseudo-terminal, for trying labconsole and its driver without hardware."""

@@ -1,0 +1,72 @@
+"""The interface of a meter. It is used inside the sampling process, by one thread."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labconsole.errors import LabError
+from labconsole.power.readings import Layout, Notice, SampleBatch
+from labconsole.power.settings import MeterSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the function that opens a meter is given."""
+
+    settings: MeterSettings
+    measured_pid: int = field(default_factory=os.getpid)
+    include_children: bool = False
+
+    @property
+    def argument(self) -> str:
+        """What follows the meter's name and a colon, such as a port."""
+        return self.settings.spec.partition(":")[2]
+
+
+@dataclass(frozen=True)
+class Lost:
+    """Samples are missing between the batch before this and the one after it."""
+
+    reason: str
+
+
+Output = SampleBatch | Lost | Notice
+
+
+class MeterUnusable(LabError):
+    """The meter cannot be opened, or has stopped answering."""
+
+    def __init__(self, cause: str, fix: str, *, absent: bool = False) -> None:
+        super().__init__(f"{cause}. {fix}.")
+        self.cause = cause
+        self.fix = fix
+        self.absent = absent  # the machine has no such meter, so nothing is amiss
+
+
+class Meter(ABC):
+    source: str  # the energy_source of its figures
+    description: str
+    layout: Layout  # with each channel's usual role
+    sample_rate: float
+    poll_seconds: float  # the pause between two reads
+    blind_to: frozenset[str] = frozenset()  # "cpu" or "gpu", whatever the channels' roles say
+    unpowered: frozenset[str] = frozenset()  # channels with no cable in them
+    reopen_spec: str | None = None  # finds this very meter again, where the user's spec may not
+
+    @abstractmethod
+    def read(self) -> list[Output]:
+        """What is new, timed by `monotonic_us`. If it raises, the meter is closed and reopened."""
+
+    def close(self) -> list[Output]:
+        """Leaves the meter idle, even a broken one, and gives any samples it still held."""
+        return []
+
+    def cpu_seconds(self) -> float:
+        """The CPU time of any running process that the meter started."""
+        return 0.0
+
+
+def device_root() -> Path:
+    """The folder that holds `sys` and `dev`. It is not `/` in tests and in some containers."""
+    return Path(os.environ.get("LABCONSOLE_DEVICE_ROOT") or "/")

@@ -1,0 +1,1 @@
+"""One file for each meter. The registry imports a file only when its meter is opened."""

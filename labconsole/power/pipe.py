@@ -1,0 +1,146 @@
+"""A small process of our own, and the messages to and from it."""
+
+import contextlib
+import os
+import pickle
+import socket
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+_LENGTH = struct.Struct("<I")
+
+
+class Pipe:
+    """Sending never blocks: what the other end is too busy to take waits in memory.
+
+    Both ends are this package, joined by an unnamed socket, so pickle only ever reads our own data.
+    """
+
+    def __init__(self, end: socket.socket) -> None:
+        self.ended = False
+        self._socket = end
+        self._incoming = bytearray()
+        self._outgoing = bytearray()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._outgoing)
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def send(self, message: object) -> None:
+        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        self._outgoing += _LENGTH.pack(len(body)) + body
+        self.flush()
+
+    def flush(self, patience: float = 0.0) -> None:
+        self._wait_at_most(patience)
+        try:
+            while self._outgoing:
+                del self._outgoing[: self._socket.send(self._outgoing)]
+        except (BlockingIOError, TimeoutError):
+            pass
+        except OSError:
+            self._outgoing.clear()
+
+    def receive(self, timeout: float = 0.0) -> list[Any]:
+        """The whole messages that have come, after waiting up to `timeout` for any bytes."""
+        try:
+            while not self.ended:
+                self._wait_at_most(timeout)
+                data = self._socket.recv(1 << 16)
+                self._incoming += data
+                self.ended = not data
+                timeout = 0.0
+        except (BlockingIOError, TimeoutError):
+            pass
+        except OSError:
+            self.ended = True
+        messages = []
+        while len(self._incoming) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(self._incoming)[0]
+            if len(self._incoming) < end:
+                break
+            messages.append(pickle.loads(self._incoming[_LENGTH.size : end]))
+            del self._incoming[:end]
+        return messages
+
+    def wait_for_messages(self, timeout: float) -> list[Any]:
+        """Empty only if the time ran out or the other end has gone."""
+        deadline = time.monotonic() + timeout
+        messages: list[Any] = []
+        while not messages and not self.ended and (left := deadline - time.monotonic()) > 0:
+            messages = self.receive(left)
+        return messages
+
+    def say_goodbye(self) -> None:
+        """The other end sees this as it would see our death, but can still answer."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self.ended = True
+        self._socket.close()
+
+    def _wait_at_most(self, seconds: float) -> None:
+        if self._socket.gettimeout() != seconds:
+            self._socket.settimeout(seconds)
+
+
+class Child:
+    """Runs a module, in a session of its own so that Ctrl+C in the terminal does not reach it."""
+
+    def __init__(self, module: str, job: object) -> None:
+        ours, theirs = socket.socketpair()
+        search_path = [*filter(None, sys.path), str(Path(__file__).parents[2])]
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())],
+                # Explicit streams: Textual swaps ours for ones that have no descriptor.
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                env=os.environ
+                | {"PYTHONPATH": os.pathsep.join(search_path), "OPENBLAS_NUM_THREADS": "1"},
+            )
+        self.pipe = Pipe(ours)
+        self.pipe.send(job)
+
+    def stop(self, patience: float) -> None:
+        self.pipe.say_goodbye()
+        self.pipe.close()
+        try:
+            self.process.wait(patience)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(0.2)
+
+
+class Parent:
+    """The other end of a `Child`, as seen from inside it."""
+
+    def __init__(self) -> None:
+        descriptor, self._pid = map(int, sys.argv[1:3])
+        os.set_inheritable(descriptor, False)
+        self.pipe = Pipe(socket.socket(fileno=descriptor))
+        first = self.pipe.wait_for_messages(60)
+        if not first:
+            sys.exit()
+        self.job = first[0]
+
+    @property
+    def alive(self) -> bool:
+        """A fork of the parent can keep the pipe open after its death, so ask the kernel."""
+        return os.getppid() == self._pid
+
+    @property
+    def wants_us(self) -> bool:
+        return not self.pipe.ended and self.alive

@@ -1,0 +1,1 @@
+"""What the ElmorLabs meters are built from: ports, the serial link, frames and their times."""

@@ -1,0 +1,111 @@
+"""A meter that is read by a process of its own, which no import or collection here can stall."""
+
+import contextlib
+import threading
+import time
+from typing import Any
+
+from labconsole.errors import LabError
+from labconsole.power.choice import Choice
+from labconsole.power.meter import Lost, Output, Request
+from labconsole.power.pipe import Child
+from labconsole.power.readings import MeterInfo, Reading, monotonic_us
+from labconsole.power.sampler import Sampler
+from labconsole.power.timeline import Timeline
+
+_LOOP_MODULE = "labconsole.power.sampling_loop"
+_OPENING_SECONDS = 60.0
+_CLOSING_SECONDS = 2.0
+_HUNG_SECONDS = 20.0
+_RESTART_SECONDS = 1.0
+
+
+def start(request: Request) -> tuple["ProcessSampler | None", Choice]:
+    """There is no sampler if `auto` found no meter."""
+    try:
+        child = Child(_LOOP_MODULE, request)
+    except OSError as error:
+        raise LabError(
+            f"The sampler's process cannot start: {error.strerror}. Close some programs and retry."
+        ) from error
+    try:
+        answer, *early = child.pipe.wait_for_messages(_OPENING_SECONDS) or [
+            f"The sampler {'ended' if child.pipe.ended else 'hung'} while opening the meter "
+            f"{request.settings.spec!r}. Check the meter's driver, or choose another meter."
+        ]
+        if isinstance(answer, str):
+            raise LabError(answer)
+    except BaseException:
+        child.stop(_CLOSING_SECONDS)
+        raise
+    if answer.info is None:
+        child.stop(_CLOSING_SECONDS)
+        return None, answer
+    return ProcessSampler(child, answer.info, answer, early), answer
+
+
+class ProcessSampler(Sampler):
+    def __init__(self, child: Child, info: MeterInfo, choice: Choice, early: list[Any]) -> None:
+        self.info = info
+        self._child = child
+        self._choice = choice
+        self._timeline = Timeline(monotonic_us())
+        self._lock = threading.Lock()
+        self._closed = False
+        self._outputs: list[Output] = list(choice.notices)
+        self._earlier_cpu_seconds = self._child_cpu_seconds = 0.0
+        self._heard_at = self._started_at = time.monotonic()
+        self._collect(early)
+
+    @property
+    def pid(self) -> int:
+        return self._child.process.pid
+
+    def cpu_seconds(self) -> float:
+        return self._earlier_cpu_seconds + self._child_cpu_seconds
+
+    def drain(self) -> list[Reading]:
+        with self._lock:
+            if self._closed:
+                return []
+            self._collect(self._child.pipe.receive())
+            self._keep_child_alive()
+            return self._hand_over()
+
+    def close(self) -> list[Reading]:
+        end_us = monotonic_us()
+        with self._lock:
+            if self._closed:
+                return []
+            self._closed = True
+            pipe = self._child.pipe
+            pipe.say_goodbye()
+            while messages := pipe.wait_for_messages(_CLOSING_SECONDS):
+                self._collect(messages)
+            self._child.stop(0.5)
+            return self._hand_over() + self._timeline.finish(end_us)
+
+    def _collect(self, messages: list[Any]) -> None:
+        for outputs, cpu_seconds in messages:
+            self._outputs += outputs
+            self._child_cpu_seconds = max(self._child_cpu_seconds, cpu_seconds)
+            self._heard_at = time.monotonic()
+
+    def _hand_over(self) -> list[Reading]:
+        outputs, self._outputs = self._outputs, []
+        return self._timeline.accept(outputs, monotonic_us())
+
+    def _keep_child_alive(self) -> None:
+        now = time.monotonic()
+        hung = now - self._heard_at > _HUNG_SECONDS
+        if not hung and not self._child.pipe.ended:
+            return
+        self._outputs.append(Lost(f"The sampler's process {'hung' if hung else 'ended'}"))
+        self._child.process.kill()
+        self._child.pipe.close()
+        if self._child.process.poll() is None or now - self._started_at < _RESTART_SECONDS:
+            return
+        self._earlier_cpu_seconds, self._child_cpu_seconds = self.cpu_seconds(), 0.0
+        self._heard_at = self._started_at = now
+        with contextlib.suppress(OSError):  # out of processes or memory: try again in a second
+            self._child = Child(_LOOP_MODULE, self._choice)

@@ -1,0 +1,170 @@
+"""The sampler's own process. It reads one meter until its parent says goodbye or dies."""
+
+import contextlib
+import os
+import signal
+import time
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from labconsole.errors import LabError
+from labconsole.power.choice import Choice, choose, with_roles
+from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, Request
+from labconsole.power.pipe import Parent
+from labconsole.power.readings import Layout, SampleBatch, monotonic_us
+
+_SEND_SECONDS = 0.1
+_RETRY_SECONDS = 0.5
+_CLOSING_SECONDS = 1.0
+_BACKLOG_BYTES = 256_000_000  # hours of samples; only a parent stopped with Ctrl+Z gets there
+
+
+class SamplingLoop:
+    """Sends (outputs, CPU seconds) several times a second, even with no outputs."""
+
+    def __init__(self, parent: Parent, meter: Meter | None, choice: Choice) -> None:
+        self._parent = parent
+        self._meter = meter
+        self._choice = choice
+        self._outputs: list[Output] = []
+        self._layouts: dict[Layout, Layout] = {}
+        self._last_sample_us = 0
+        self._next_send = 0.0
+        self._overflowed = False
+
+    def run(self) -> None:
+        while self._parent.wants_us:
+            if self._meter is None:
+                self._reopen()
+            self.read()
+            if time.monotonic() >= self._next_send:
+                self._send()
+            self._parent.pipe.receive(self._meter.poll_seconds if self._meter else _RETRY_SECONDS)
+
+    def finish(self) -> None:
+        end_us = monotonic_us()
+        deadline = time.monotonic() + (_CLOSING_SECONDS if self._parent.alive else 0)
+        while self._meter and self._last_sample_us <= end_us and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self.read()
+        self._close_meter()
+        self._send()
+        self._parent.pipe.flush(patience=_CLOSING_SECONDS)
+
+    def read(self) -> None:
+        if self._meter is None:
+            return
+        try:
+            self._keep(self._meter.read())
+        except Exception as error:
+            self._close_meter()
+            self._outputs.append(_lost(error))
+
+    def _close_meter(self) -> None:
+        meter, self._meter = self._meter, None
+        if meter is not None:
+            with contextlib.suppress(Exception):  # a broken meter has been reported already
+                self._keep(meter.close())
+
+    def _reopen(self) -> None:
+        try:
+            self._meter, again = choose(self._choice.request)
+        except LabError as error:
+            self._outputs.append(_lost(error))
+            return
+        if again.info and self._choice.info and again.info.source != self._choice.info.source:
+            self._close_meter()
+            self._outputs = [Lost(f"Another kind of meter ({again.info.source}) is on the port")]
+
+    def _keep(self, outputs: list[Output]) -> None:
+        for output in outputs:
+            if isinstance(output, SampleBatch):
+                self._last_sample_us = int(output.t_us[-1])
+        self._outputs += outputs
+
+    def _send(self) -> None:
+        self._next_send = time.monotonic() + _SEND_SECONDS
+        outputs, self._outputs = self._outputs, []
+        pipe = self._parent.pipe
+        pipe.flush()
+        if pipe.backlog > _BACKLOG_BYTES:
+            self._overflowed = True
+            return
+        if self._overflowed:
+            self._overflowed = False
+            outputs.insert(0, Lost("labconsole took no samples from the sampler for too long"))
+        times = os.times()
+        cpu_seconds = time.process_time() + times.children_user + times.children_system
+        cpu_seconds += self._meter.cpu_seconds() if self._meter else 0.0
+        pipe.send((self._joined(outputs), cpu_seconds))
+
+    def _joined(self, outputs: list[Output]) -> list[Output]:
+        """Neighbouring batches become one, with the user's roles."""
+        joined: list[Output] = []
+        for layout, group in groupby(outputs, _joinable_layout):
+            members = list(group)
+            batches = [member for member in members if isinstance(member, SampleBatch)]
+            if layout is not None and len(batches) > 1:
+                voltages = [batch.voltages for batch in batches if batch.voltages is not None]
+                t_us = np.concatenate([batch.t_us for batch in batches])
+                readings = np.concatenate([batch.readings for batch in batches])
+                members = [
+                    SampleBatch(
+                        layout, t_us, readings, np.concatenate(voltages) if voltages else None
+                    )
+                ]
+            joined += members
+        return [self._with_roles(o) if isinstance(o, SampleBatch) else o for o in joined]
+
+    def _with_roles(self, batch: SampleBatch) -> SampleBatch:
+        roles = self._choice.request.settings.roles
+        if not roles:
+            return batch
+        if batch.layout not in self._layouts:
+            self._layouts[batch.layout] = with_roles(batch.layout, roles)
+        return replace(batch, layout=self._layouts[batch.layout])
+
+
+def _joinable_layout(output: Output) -> Layout | None:
+    return output.layout if isinstance(output, SampleBatch) and not output.after_gap else None
+
+
+def _lost(error: Exception) -> Lost:
+    if isinstance(error, MeterUnusable):
+        return Lost(error.cause)
+    return Lost(str(error) if isinstance(error, LabError) else f"The meter failed with {error!r}")
+
+
+def main() -> None:
+    parent = Parent()
+
+    def leave(number: int, frame: object) -> None:
+        parent.pipe.ended = True
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, leave)
+
+    job: Request | Choice = parent.job
+    if isinstance(job, Choice):  # we take over from a sampling process that died
+        loop = SamplingLoop(parent, None, job)
+    else:
+        try:
+            meter, choice = choose(job)
+        except LabError as error:
+            parent.pipe.send(str(error))
+            return
+        loop = SamplingLoop(parent, meter, choice)
+        loop.read()
+        parent.pipe.send(choice)
+        if meter is None:
+            return
+    try:
+        loop.run()
+    finally:
+        loop.finish()
+
+
+if __name__ == "__main__":
+    main()

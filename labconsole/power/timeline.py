@@ -1,0 +1,73 @@
+"""Keeps the promises of `readings`, whatever a meter does: rising times, and every gap named."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labconsole.power.meter import Lost, Output
+from labconsole.power.readings import Gap, Outage, Reading, SampleBatch
+
+_GRACE_US = 500_000  # a shorter loss is only a gap
+_OUTAGE_EVERY_US = 1_000_000
+_IN_FLIGHT_US = 1_000_000  # a meter that has just come back holds its first samples for a while
+
+
+class Timeline:
+    def __init__(self, start_us: int) -> None:
+        self._last_us: int | None = None
+        self._start_us = start_us
+        self._promised_us = -1  # no sample at or before this time may be handed over
+        self._first_reason: str | None = None
+        self._latest_reason = ""
+        self._next_outage_us = 0
+
+    def accept(self, outputs: list[Output], now_us: int) -> list[Reading]:
+        readings: list[Reading] = []
+        for output in outputs:
+            if isinstance(output, Lost):
+                if self._first_reason is None:
+                    self._first_reason = output.reason
+                    self._next_outage_us = now_us + _GRACE_US
+                self._latest_reason = output.reason
+            elif isinstance(output, SampleBatch):
+                readings += self._samples(output)
+            else:
+                readings.append(output)
+        if self._first_reason is not None and now_us >= self._next_outage_us:
+            self._next_outage_us = now_us + _OUTAGE_EVERY_US
+            readings.append(self._outage(now_us - _IN_FLIGHT_US, self._latest_reason))
+        return readings
+
+    def finish(self, end_us: int) -> list[Reading]:
+        """Accounts for the time up to the end, if the samples stop short of it."""
+        if self._since_us() >= end_us:
+            return []
+        reason = self._first_reason or "the meter's last samples never came"
+        return [self._outage(end_us, reason), Gap(self._since_us(), end_us, reason)]
+
+    def _since_us(self) -> int:
+        return self._start_us if self._last_us is None else self._last_us
+
+    def _outage(self, until_us: int, reason: str) -> Outage:
+        self._promised_us = max(self._promised_us, self._since_us(), until_us)
+        return Outage(self._since_us(), self._promised_us, reason)
+
+    def _samples(self, batch: SampleBatch) -> list[Reading]:
+        before = np.maximum.accumulate(np.concatenate(([self._promised_us], batch.t_us)))
+        rising = batch.t_us > before[:-1]
+        if not rising.any():
+            return []
+        if not rising.all():
+            voltages = None if batch.voltages is None else batch.voltages[rising]
+            batch = replace(
+                batch, t_us=batch.t_us[rising], readings=batch.readings[rising], voltages=voltages
+            )
+        readings: list[Reading] = [batch]
+        if self._first_reason is not None or batch.after_gap:
+            first_us = int(batch.t_us[0])
+            reason = self._first_reason or "the meter skipped samples"
+            gap = Gap(min(self._since_us(), first_us), first_us, reason)
+            readings = [gap, replace(batch, after_gap=True)]
+            self._first_reason = None
+        self._last_us = self._promised_us = int(batch.t_us[-1])
+        return readings
