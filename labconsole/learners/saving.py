@@ -15,6 +15,7 @@ from labconsole import __version__
 from labconsole.errors import LabError
 from labconsole.learners.base import Context, Learner, State
 from labconsole.learners.registry import create_learner
+from labconsole.learners.saved import SavedModel
 
 FORMAT_VERSION = 1
 
@@ -85,8 +86,17 @@ def read_state(path: str | Path) -> tuple[State, dict[str, Any]]:
         raise _damaged(path) from error
 
 
-def save_model(path: str | Path, name: str, learner: Learner, class_names: Sequence[str]) -> bool:
-    """Saves a fitted learner for `load_model`. False, and no file, if it cannot be saved."""
+def save_model(
+    path: str | Path,
+    name: str,
+    learner: Learner,
+    class_names: Sequence[str],
+    encoding: Sequence[Mapping[str, Any]] = (),
+) -> bool:
+    """Saves a fitted learner for `load_model`. False, and no file, if it cannot be saved.
+
+    `encoding` says how each raw column becomes columns of the matrix; see `SavedModel`.
+    """
     state = learner.state()
     if state is None:
         return False
@@ -96,20 +106,40 @@ def save_model(path: str | Path, name: str, learner: Learner, class_names: Seque
         "features": int(learner.context.features),
         "class_names": list(class_names),
         "seed": int(learner.context.seed),
+        "encoding": [dict(column) for column in encoding],
     }
     write_state(path, state, meta)
     return True
 
 
-def load_model(path: str | Path) -> Learner:
-    """The learner that `save_model` saved, on the CPU."""
+def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedModel:
+    """A model that `--save-models` saved, ready to predict on the CPU.
+
+    A file never decides what is imported: to load a model that was run as `package.module:Class`,
+    give that same name as `allow_import`.
+    """
     state, meta = read_state(path)
-    if ":" in meta["model"]:
-        raise LabError(f"{path} names the class {meta['model']}, which a file may not import.")
-    context = Context(meta["features"], len(meta["class_names"]), meta["seed"])
-    learner = create_learner(meta["model"], context, meta["settings"])
-    learner.load_state(state)
-    return learner
+    try:
+        name = meta["model"]
+        if ":" in name and name != allow_import:
+            raise LabError(
+                f"{path} holds the outside class {name!r}. "
+                f"If you trust that code, pass allow_import={name!r}."
+            )
+        context = Context(meta["features"], len(meta["class_names"]), meta["seed"])
+        changed, encoding = dict(meta["settings"]), meta["encoding"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise LabError(f"{path} is not a saved model. Use a file from --save-models.") from error
+    try:
+        learner = create_learner(name, context, changed)
+    except LabError as error:
+        raise LabError(f"{path} cannot be loaded by this labconsole. {error}") from error
+    try:
+        learner.load_state(state)
+        learner.predict_proba(np.zeros((1, context.features), dtype=np.float32))
+    except Exception as error:  # each library has its own for arrays that do not fit
+        raise _damaged(path) from error
+    return SavedModel(name, learner, meta["class_names"], encoding)
 
 
 def _damaged(path: str | Path) -> LabError:

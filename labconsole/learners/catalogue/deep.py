@@ -62,7 +62,8 @@ MODELS = (
             "hidden_2": Parameter(20, "width of the second hidden layer", 1, 4096),
             "lam": Parameter(0.1, "weight of the share of open gates in the loss", 0),
             "sigma": Parameter(0.5, "deviation of the gates' noise", 1e-6, 100),
-            **training_parameters(learning_rate=0.005, weight_decay=1e-3),
+            # At TabZilla's 0.005, meant for 1,000 epochs, the stopping rule ends it untrained.
+            **training_parameters(learning_rate=0.1, weight_decay=1e-3),
         },
         quick={"epochs": 2},
     ),

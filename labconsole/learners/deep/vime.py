@@ -63,7 +63,8 @@ class VIME(NetworkLearner):
         copies = corrupt(x, self.settings["k"], self.settings["p_m"], self._random)
         logits = self.module(torch.cat([x, copies.flatten(0, 1)]))
         clean, noisy = logits[: len(x)], logits[len(x) :].unflatten(0, copies.shape[:2])
-        outputs = noisy.diff(dim=2) if self.context.classes == 2 else noisy.softmax(2)
+        # For two classes TabZilla takes the logit's variance, which can hold it at chance.
+        outputs = noisy.softmax(2)
         variance = (outputs - outputs.mean(0)).square().mean() * len(copies) / (len(copies) - 1)
         return nn.functional.cross_entropy(clean, y) + self.settings["beta"] * variance
 

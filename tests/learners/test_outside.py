@@ -1,0 +1,155 @@
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesClassifier
+
+from labconsole.errors import LabError
+from labconsole.learners import outside, registry
+from labconsole.learners.base import Context
+from labconsole.learners.saving import load_model, save_model
+from tests.learners.made_up import accuracy, blobs, even, fitted, learn
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = "nearest_mean:NearestMean"
+EXTRA_TREES = "sklearn.ensemble:ExtraTreesClassifier"
+TRAIN, TEST = even(120), even(60, seed=1)
+
+OWN_CLASSIFIERS = """
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+class Loudest(ClassifierMixin, BaseEstimator):
+    def __init__(self, columns=3):
+        self.columns = columns
+
+    def fit(self, x, y):
+        x[:] = 0
+        return self
+
+    def predict(self, x):
+        return x[:, : self.columns].argmax(axis=1)
+"""
+
+
+@pytest.fixture(autouse=True)
+def forget_outside_code(monkeypatch):
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
+    outside.plugins.cache_clear()
+    yield
+    outside.plugins.cache_clear()
+    outside.as_learner.cache_clear()
+    for module in ("nearest_mean", "own", "lab_models"):
+        sys.modules.pop(module, None)
+
+
+def test_a_scikit_learn_class_takes_settings_and_the_runs_seed_and_threads():
+    changed = {"n_estimators": "7", "max_depth": "3", "max_features": "0.5", "bootstrap": "on"}
+    learner = learn(registry.create_learner(EXTRA_TREES, Context(6, 3, 5, 2), changed), TRAIN)
+    expected = ExtraTreesClassifier(
+        7, max_depth=3, max_features=0.5, bootstrap=True, random_state=5, n_jobs=2
+    )
+    assert learner.estimator.get_params() == expected.get_params()
+    np.testing.assert_allclose(
+        learner.predict_proba(TEST.x), expected.fit(*TRAIN).predict_proba(TEST.x)
+    )
+    assert not {"random_state", "n_jobs"} & set(registry.model_info(EXTRA_TREES).parameters)
+
+
+def test_a_setting_may_spell_a_tuple():
+    name = "sklearn.neural_network:MLPClassifier"
+    assert registry.full_settings(name, {})["hidden_layer_sizes"] == "(100,)"
+    learner = fitted(name, TRAIN, hidden_layer_sizes="(5, 4)", max_iter=2)
+    assert [len(bias) for bias in learner.estimator.intercepts_] == [5, 4, 3]
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [({"n_estimator": 5}, "Did you mean 'n_estimators'"), ({"max_depth": "deep"}, "'max_depth'")],
+)
+def test_a_bad_outside_setting_is_refused_before_any_fit(changed, cause):
+    with pytest.raises(LabError, match=cause):
+        registry.full_settings(EXTRA_TREES, changed)
+
+
+@pytest.mark.parametrize("labels", [[0, 2], [0, 1, 2]])
+def test_margins_stand_in_for_probabilities(labels):
+    learner = fitted("sklearn.svm:LinearSVC", blobs(labels * 40))
+    test = blobs(labels * 20, seed=1)
+    probabilities = learner.predict_proba(test.x)
+    assert accuracy(learner, test) > 0.9
+    assert len(np.unique(probabilities[:, 0])) == len(test.y)
+
+
+def test_a_class_in_the_current_folder_needs_only_predict_and_cannot_spoil_the_rows():
+    Path("own.py").write_text(OWN_CLASSIFIERS)
+    learner = fitted("own:Loudest", TRAIN)
+    assert accuracy(learner, TEST) > 0.9
+    assert set(learner.predict_proba(TEST.x).flat) == {0, 1}
+    assert TRAIN.x.all()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("nowhere:Model", "No module named 'nowhere'"),
+        ("own:Model", r"ZeroDivisionError: two\\nlines"),
+        ("sklearn.svm:SVCC", "Did you mean 'SVC'"),
+        ("sklearn.svm:", "does not name a class"),
+        ("./own.py:Model", "does not name a class"),
+        ("sklearn.svm:SVR", "is not a classifier"),
+        ("sklearn.preprocessing:StandardScaler", "is not a classifier"),
+        ("sklearn.svm:l1_min_c", "is not a class"),
+        ("pathlib:Path", "neither a scikit-learn classifier nor a Learner"),
+        ("sklearn.ensemble:VotingClassifier", "cannot be built without arguments"),
+        ("labconsole.learners.base:Learner", "Give it fit and predict_proba"),
+    ],
+)
+def test_what_is_no_classifier_is_refused_in_one_line(name, cause):
+    Path("own.py").write_text(r"raise ZeroDivisionError('two\nlines')")
+    with pytest.raises(LabError, match=cause) as refusal:
+        registry.model_info(name)
+    assert "\n" not in str(refusal.value)
+
+
+def test_the_example_learns_segment_by_segment_and_loads_only_by_consent():
+    shutil.copy(ROOT / "examples/models/nearest_mean.py", ".")
+    assert registry.model_info(EXAMPLE).incremental
+    learner = fitted(EXAMPLE, blobs([0, 1] * 40), temperature="5")
+    assert accuracy(learn(learner, blobs([2] * 40)), TEST) > 0.9
+
+    save_model("model.npz", EXAMPLE, learner, "abc")
+    del sys.modules["nearest_mean"]
+    outside.as_learner.cache_clear()
+    with pytest.raises(LabError, match="allow_import"):
+        load_model("model.npz")
+    assert "nearest_mean" not in sys.modules
+    loaded = load_model("model.npz", allow_import=EXAMPLE)
+    np.testing.assert_array_equal(loaded.predict_proba(TEST.x), learner.predict_proba(TEST.x))
+
+
+def test_entry_points_add_models_and_a_broken_one_only_warns(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "examples/models/nearest_mean.py", ".")
+    Path("lab_models.py").write_text(
+        "from labconsole.learners.info import ModelInfo\n"
+        "BAYES = ModelInfo('x', 'sklearn.naive_bayes:GaussianNB', 'Naive Bayes')\n"
+    )
+    package = tmp_path / "lab_models-1.0.dist-info"
+    package.mkdir()
+    (package / "METADATA").write_text("Name: lab-models\nVersion: 1.0\n")
+    (package / "entry_points.txt").write_text(
+        f"[labconsole.models]\nnearest-mean = {EXAMPLE}\nextra-trees = {EXTRA_TREES}\n"
+        f"bayes = lab_models:BAYES\nbroken = nowhere:Model\nlightgbm = {EXAMPLE}\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    added = ["bayes", "extra-trees", "nearest-mean"]
+    assert set(added) <= {info.name for info in registry.list_models()}
+    assert all(accuracy(fitted(name, TRAIN), TEST) > 0.9 for name in added)
+    broken, taken = registry.plugin_warnings()
+    assert "'broken' is left out" in broken
+    assert "name is taken" in taken
+    assert not registry.model_info("lightgbm").incremental
+    with pytest.raises(LabError, match="No module named 'nowhere'"):
+        registry.model_info("broken")

@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labconsole.errors import LabError
+from labconsole.learners import registry
+from labconsole.learners.settings import show
+
+SETTINGS = [(info.name, name) for info in registry.list_models() for name in info.parameters]
+
+
+def test_all_is_the_studys_15_and_repeats_go():
+    models = registry.expand_models(["lightgbm-warm", "all", "mlp"])
+    assert len(models) == len(set(models)) == 16
+    assert models[:3] == ["lightgbm-warm", "imlp", "mlp"]
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("lightgmb", "Did you mean 'lightgbm'?"),
+        ("XGBoost", "Did you mean 'xgboost'?"),
+        ("", "Choose from imlp, mlp"),
+        ("sklearn.svm.SVC", "write sklearn.svm:SVC."),
+    ],
+)
+def test_an_unknown_model_is_refused_with_the_fix(name, fix):
+    with pytest.raises(LabError) as refusal:
+        registry.expand_models([name])
+    assert fix in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "given", "value"),
+    [
+        ("imlp", "attention", "OFF", False),
+        ("imlp", "attention", 1, True),
+        ("imlp", "learning_rate", "1e-3", 0.001),
+        ("lightgbm", "rounds", " 1e3 ", 1000),
+        ("lightgbm", "rounds", 20.0, 20),
+        ("lightgbm", "lambda_l1", 0, 0.0),
+        ("svm", "kernel", "Linear", "linear"),
+    ],
+)
+def test_a_value_takes_its_settings_type(model, name, given, value):
+    assert repr(registry.check_setting(model, name, given)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "given", "fix"),
+    [
+        ("lightgbm", "num_leafs", 3, "Did you mean 'num_leaves'?"),
+        ("lightgbm", "rounds", "2.5", "Give a whole number from 1."),
+        ("lightgbm", "rounds", 0, "Give a whole number from 1."),
+        ("lightgbm", "rounds", True, "Give a whole number from 1."),
+        ("lightgbm", "rounds", "1e12", "Give at most 2147483647."),
+        ("lightgbm", "rounds", [1], "Give one number, word or switch."),
+        ("lightgbm", "lambda_l1", "nan", "Give a number from 0."),
+        ("lightgbm", "lambda_l1", None, "Give a number from 0."),
+        ("xgboost", "learning_rate", "2", "Give a number from 1e-06 to 1."),
+        ("imlp", "attention", "maybe", "Give on or off."),
+        ("svm", "kernel", "rbff", "Did you mean 'rbf'?"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_the_fix(model, name, given, fix):
+    with pytest.raises(LabError) as refusal:
+        registry.full_settings(model, {name: given})
+    assert str(refusal.value).endswith(fix)
+
+
+def test_every_default_can_be_typed_as_it_is_shown():
+    for model, name in SETTINGS:
+        default = registry.model_info(model).parameters[name].default
+        assert repr(registry.check_setting(model, name, show(default))) == repr(default)
+
+
+@given(st.sampled_from(SETTINGS), st.one_of(st.text(), st.floats(), st.integers(), st.booleans()))
+def test_any_value_is_taken_for_good_or_refused_in_one_line(setting, given):
+    try:
+        value = registry.check_setting(*setting, given)
+    except LabError as refusal:
+        assert "\n" not in str(refusal)
+    else:
+        assert registry.check_setting(*setting, value) == value

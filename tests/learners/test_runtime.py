@@ -1,0 +1,59 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from threadpoolctl import threadpool_info
+
+from labconsole.errors import LabError
+from labconsole.learners.base import Context
+from labconsole.learners.runtime import limit_threads, resolve_device, warm_up
+from tests.learners.made_up import even, fitted
+
+
+def limits():
+    return [torch.get_num_threads(), *(pool["num_threads"] for pool in threadpool_info())]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_limit_binds_every_library_in_a_worker_and_is_given_back(threads):
+    def work():
+        before = limits()
+        with limit_threads(threads):
+            inside = limits()
+        return before, inside, limits()
+
+    with ThreadPoolExecutor(1) as worker:
+        before, inside, after = worker.submit(work).result()
+    assert inside[0] == max(inside) == threads
+    assert after == before
+
+
+@pytest.mark.parametrize(
+    ("has_cuda", "requested", "network", "device"),
+    [
+        (False, "auto", True, "cpu"),
+        (True, "auto", True, "cuda"),
+        (True, "auto", False, "cpu"),
+        (True, "cpu", True, "cpu"),
+        (True, "cuda", True, "cuda"),
+        (True, "cuda", False, "cpu"),
+    ],
+)
+def test_only_networks_use_cuda(monkeypatch, has_cuda, requested, network, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
+    assert resolve_device(requested, network) == device
+
+
+@pytest.mark.parametrize(("requested", "fix"), [("cuda", "--device cpu"), ("tpu", "'cpu'")])
+def test_a_device_that_is_not_there_is_refused(monkeypatch, requested, fix):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(LabError, match=fix):
+        resolve_device(requested, network=True)
+
+
+def test_a_warm_up_changes_no_later_result():
+    rows = even(60)
+    before = fitted("resnet", rows, epochs=1).predict_proba(rows.x)
+    warm_up("resnet", Context(features=2000, classes=300), {"epochs": 100_000})
+    np.testing.assert_array_equal(fitted("resnet", rows, epochs=1).predict_proba(rows.x), before)
