@@ -1,0 +1,247 @@
+"""What makes a report's figures doubtful, and what its data was too thin to give."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import pandas as pd
+
+from labconsole.analysis import statistics
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.growth import mean_growth
+from labconsole.analysis.measures import ENERGY, NETSCORE_BA
+from labconsole.analysis.naming import PROTOCOL
+from labconsole.analysis.scaling import FEWEST_SEGMENTS
+from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.wording import energy_caveat, listed
+from labconsole.data.catalogue import same_data
+from labconsole.text import duration, plural
+
+LEFT_OUT = "left out"
+# Warnings of these kinds change how the findings must be read, so the page puts them beside those.
+PRESSING = ("unmeasured", "mixed", "unfinished", "same data")
+
+_PLURALS = {
+    "row_order": "row orders",
+    "preprocess": "kinds of preprocessing",
+    "decision": "decision rules",
+    "host": "machines",
+    "threads": "thread counts",
+}
+
+Caveats = Iterator[tuple[str, str]]
+
+
+def warnings_table(comparison: Comparison) -> Table:
+    checks = (_energy, _mixed, _unfinished, _same_data, _repeats, _stored, _thin)
+    rows = [caveat for check in checks for caveat in check(comparison)]
+    frame = pd.DataFrame(rows, columns=["kind", "message"]).drop_duplicates(ignore_index=True)
+    columns = [Column("Kind", "kind"), Column("Warning", "message")]
+    note = "What makes a figure doubtful, and what the data was too thin to give."
+    return Table("warnings", "warnings", "Warnings", note, frame, [lay_out(frame, columns)])
+
+
+def _energy(comparison: Comparison) -> Caveats:
+    runs, sources = comparison.runs, comparison.energy_sources
+    meanings = {
+        "estimate": "CPU time multiplied by an assumed wattage, so it says no more than CPU time does",
+        "emulated": "readings from an emulated meter, which say nothing about real hardware",
+    }
+    if caveat := energy_caveat(sources):
+        reasons = " or ".join(meanings[source] for source in sources if source in meanings)
+        yield "unmeasured", f"Energy is {caveat}, not measured: it is {reasons}."
+    unknown = runs[runs["joules"].isna()]
+    no_idle = (
+        comparison.options.net and comparison.recordings.runs["joules"][unknown.index].notna().any()
+    )
+    cause = " Net energy needs an idle baseline: record one with --idle." if no_idle else ""
+    if len(unknown) == len(runs) > 0:
+        yield LEFT_OUT, f"No run has known energy, so all that rests on it is left out.{cause}"
+    elif len(unknown):
+        grid = comparison.complete(ENERGY)
+        yield (
+            "unknown energy",
+            f"Energy is unknown for {plural(len(unknown), 'run')} of {listed(unknown['model'].unique())}. "
+            f"Means over seeds use the others, and energy is compared for {plural(grid.shape[1], 'model')} "
+            f"on {plural(len(grid), 'dataset')}.{cause}",
+        )
+    if unscored := int((runs["joules"].notna() & runs[NETSCORE_BA.key].isna()).sum()):
+        yield (
+            "unknown energy",
+            f"In {plural(unscored, 'run')} a segment's energy is zero or less, so NetScore-T is "
+            "unknown there, as is any ratio with a total that is not positive.",
+        )
+    meanings = {
+        "under-sampled": "a phase that held fewer than two samples",
+        "partly covered": "a phase that the samples only partly cover",
+    }
+    for note, meaning in meanings.items():
+        doubted = runs[
+            runs["joules"].notna() & runs["energy_note"].map(str).astype("str").str.contains(note)
+        ]
+        if len(doubted):
+            models = listed(doubted["model"].unique())
+            yield (
+                note,
+                f"The energy of {plural(len(doubted), 'run')} of {models} includes {meaning}.",
+            )
+    for session, gaps in comparison.recordings.gaps.groupby("session"):
+        lost = f"{plural(len(gaps), 'gap')}, {duration(gaps['seconds'].sum())} in all"
+        yield "gap", f"The samples of {session} have {lost}: {listed(gaps['reason'].unique(), 3)}."
+
+
+def _mixed(comparison: Comparison) -> Caveats:
+    runs = comparison.runs
+    if len(comparison.energy_sources) > 1:
+        yield (
+            "mixed",
+            f"Energy comes from different meters ({listed(comparison.energy_sources)}), which do not "
+            "measure the same thing. Energy and NetScore-T are not comparable across them.",
+        )
+    for column, names in _PLURALS.items():
+        values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
+        if len(values) < 2:
+            continue
+        if column not in PROTOCOL:
+            effect = "Time and energy are ranked together all the same, and depend on that."
+        elif runs.groupby("dataset")[column].nunique().max() > 1:
+            effect = "They are kept apart, with the difference in brackets after each model's name."
+        else:
+            effect = (
+                "On each dataset every model had the same one, but means over datasets mix them."
+            )
+        yield "mixed", f"The runs have different {names} ({listed(values)}). {effect}"
+    moved = runs.groupby("model")["device"].nunique()
+    if (moved > 1).any():
+        models = listed(moved.index[moved > 1])
+        yield "mixed", f"Time and energy of {models} pool runs on different devices."
+    changed = runs.groupby(["model", "dataset"])["settings"].nunique()
+    if models := listed(changed[changed > 1].index.unique("model")):
+        yield (
+            "mixed",
+            f"Runs of {models} on one dataset are averaged although their settings differ.",
+        )
+
+
+def _unfinished(comparison: Comparison) -> Caveats:
+    runs = comparison.recordings.runs
+    lost = runs[(runs["kind"] == "stream") & (runs["status"] != "done")]
+    if len(lost):
+        counts = listed(
+            f"{count} {status}" for status, count in lost["status"].value_counts().items()
+        )
+        absent = listed(sorted(set(lost["variant"]) - set(comparison.runs["variant"])))
+        yield (
+            "unfinished",
+            f"{plural(len(lost), 'run')} did not finish ({counts}), and no figure includes any of that."
+            + (f" No run of {absent} finished." if absent else ""),
+        )
+    shared, datasets = len(comparison.shared_datasets), len(comparison.datasets)
+    if shared < datasets:
+        finished = comparison.runs.groupby("model")["dataset"].nunique().sort_values(kind="stable")
+        short = listed(
+            f"{model} on {count}" for model, count in finished.items() if count < datasets
+        )
+        yield (
+            "unfinished",
+            f"Every model finished on {shared} of the {datasets} datasets ({short}). Means, ranks "
+            "and curves use only those; choose fewer models with --models to use more.",
+        )
+    for name in comparison.recordings.live:
+        yield "unfinished", f"{name} is still being recorded; this is the data so far."
+
+
+def _same_data(comparison: Comparison) -> Caveats:
+    streams = comparison.runs.drop_duplicates("dataset").fillna({"task_id": 0})
+    for one, other in combinations(streams.itertuples(), 2):
+        same_task = one.task_id and one.task_id == other.task_id
+        if (
+            one.fingerprint == other.fingerprint
+            or same_task
+            or same_data(one.task_id, other.task_id)
+        ):
+            yield (
+                "same data",
+                f"{one.dataset} and {other.dataset} hold the same data, so it counts twice and the "
+                "tests overstate their evidence. Leave one out with --datasets.",
+            )
+    for dataset, names in comparison.runs.groupby("dataset")["name"].unique().items():
+        if len(names) > 1:
+            yield "repeats", f"{listed(names)} hold the same data, and count once, as {dataset}."
+    if generated := listed(streams["dataset"][streams["generated"].fillna(False).astype(bool)]):
+        yield "generated", f"The rows of {generated} are generated, not real data."
+
+
+def _repeats(comparison: Comparison) -> Caveats:
+    runs = comparison.runs
+    if copies := comparison.recordings.copies:
+        yield (
+            "repeats",
+            f"A run that is in several files counts once: {plural(copies, 'copy', 'copies')} passed over.",
+        )
+    if again := int(runs.duplicated(["dataset", "model", "seed"]).sum()):
+        yield (
+            "repeats",
+            f"The same model, dataset and seed ran again in {plural(again, 'run')}. Repeats are "
+            "averaged first, and count as one seed.",
+        )
+    seeds = runs.groupby(["dataset", "model"])["seed"].agg(frozenset).groupby("dataset").nunique()
+    if uneven := listed(seeds.index[seeds > 1]):
+        yield "seeds", f"The models did not all finish the same seeds on {uneven}."
+
+
+def _stored(comparison: Comparison) -> Caveats:
+    """The sessions' own warnings, each once, with what it was about."""
+    for (kind, message), found in comparison.recordings.warnings.groupby(
+        ["kind", "message"], sort=False
+    ):
+        about = [listed(found[column].dropna().unique()) for column in ("variant", "dataset")]
+        subject = " on ".join(filter(None, about)) or listed(found["session"].unique())
+        yield f"recorded: {kind}", f"{subject}: {message}"
+
+
+def _thin(comparison: Comparison) -> Caveats:
+    if comparison.runs.empty:
+        yield LEFT_OUT, "No model finished a stream, so there is nothing to compare."
+        return
+    datasets, models = len(comparison.shared_datasets), len(comparison.models)
+    pairs = models * (models - 1) // 2
+    if models == 1:
+        yield (
+            LEFT_OUT,
+            "With one model there are no tests, wins, savings, Pareto set or break-even.",
+        )
+    elif datasets == 0:
+        yield (
+            LEFT_OUT,
+            "No dataset was finished by every model, so there are no means, ranks or curves.",
+        )
+    elif datasets < statistics.FEWEST_DATASETS:
+        yield (
+            LEFT_OUT,
+            f"With {plural(datasets, 'dataset')} there are no p-values, critical differences or "
+            f"bootstrap intervals: no test over datasets can reach 0.05 with fewer than "
+            f"{statistics.FEWEST_DATASETS}. Seeds do not count as more datasets.",
+        )
+    elif datasets < statistics.datasets_needed(pairs):
+        yield (
+            LEFT_OUT,
+            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, however "
+            f"large the gap: that takes {statistics.datasets_needed(pairs)} datasets, or fewer models.",
+        )
+    if models == 2 and datasets >= statistics.FEWEST_DATASETS:
+        yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
+    if comparison.runs.groupby(["dataset", "model"])["seed"].nunique().max() < 2:
+        yield (
+            LEFT_OUT,
+            "With one seed there is no spread over seeds. Run with --seeds 0,1,2 for it.",
+        )
+    if not comparison.complete(ENERGY).empty and not mean_growth(comparison):
+        yield (
+            LEFT_OUT,
+            f"Scaling fits need {FEWEST_SEGMENTS} segments or more, over which energy grows.",
+        )
+    if comparison.runs["task_id"].isna().all():
+        yield (
+            LEFT_OUT,
+            "No dataset is one of the study's 36 tasks, so none is set beside its figures.",
+        )

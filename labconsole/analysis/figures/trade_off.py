@@ -1,0 +1,100 @@
+"""Accuracy against what it cost, with the Pareto front."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.figures import canvas
+from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
+from labconsole.analysis.measures import ACCURACY, ENERGY, TIME, Measure, capitalised
+from labconsole.text import plural
+
+_LABEL_HEIGHT = 10
+_NEEDS_LEADER = 8  # points between a marker and its label
+
+
+def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iterator[Picture]:
+    """`points` is the table of the Pareto set."""
+    cost = ENERGY if ENERGY.key in points else TIME
+    networks = points[points["pareto_among_networks"].notna()]
+    views = [("pareto", "", points)]
+    if 1 < len(networks) < len(points):
+        views.append(
+            (
+                "pareto_networks",
+                ", networks only",
+                networks.assign(pareto=networks["pareto_among_networks"]),
+            )
+        )
+    for name, which, shown in views:
+        yield Picture(
+            name,
+            "overview",
+            f"Accuracy against {comparison.name_of(cost)}{which}",
+            f"Means over {plural(points['datasets'].iloc[0], 'dataset')}. The dashed line is the "
+            "Pareto front: the highest accuracy to be had at each cost. Rings mark the models on it.",
+            partial(_draw, comparison, looks, shown.set_index("model"), cost),
+        )
+
+
+def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Measure) -> Figure:
+    height = 3.2 + 0.06 * min(len(points), 60)
+    figure = canvas.new_figure(height, comparison.energy_note if cost.uses_energy else "")
+    axes = figure.add_subplot()
+    x, y = points[cost.key], points[ACCURACY.key]
+    logarithmic = x.min() > 0
+    if logarithmic:
+        room = max(1.5, (x.max() / x.min()) ** 0.12)
+        axes.set(xscale="log", xlim=(x.min() / room, x.max() * room))
+        canvas.log_ticks(axes.xaxis, *axes.get_xlim())
+    else:
+        margin = 0.12 * (x.max() - x.min()) or 1
+        axes.set_xlim(x.min() - margin, x.max() + margin)
+    margin = max(0.01, 0.12 * (y.max() - y.min()))
+    axes.set_ylim(y.min() - margin, y.max() + margin)
+    axes.set_yticks(
+        [
+            tick
+            for tick in axes.get_yticks()
+            if y.min() - margin <= tick <= min(1 + 1e-9, y.max() + margin)
+        ]
+    )
+    unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
+    axes.set_xlabel(f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})")
+    datasets = points["datasets"].iloc[0]
+    axes.set_ylabel(ACCURACY.title + (f", mean of {datasets} datasets" if datasets > 1 else ""))
+    axes.grid()
+
+    front = points[points["pareto"]]
+    steps_x = [*np.repeat(front[cost.key].to_numpy(), 2)[1:], axes.get_xlim()[1]]
+    steps = np.column_stack([steps_x, np.repeat(front[ACCURACY.key].to_numpy(), 2)])
+    axes.plot(*steps.T, color=canvas.MUTED, linestyle="--", linewidth=0.8)
+    ring = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
+    axes.plot(front[cost.key], front[ACCURACY.key], "o", color=canvas.MUTED, **ring)
+    for model in points.index:
+        axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
+    canvas.fix_layout(figure)
+    _label(axes, [looks.label(model) for model in points.index], np.column_stack([x, y]), steps)
+    return figure
+
+
+def _label(axes: Axes, labels: list[str], places: Array, front: Array) -> None:
+    scale = 72 / axes.figure.dpi
+    points, corners = (axes.transData.transform(xy) * scale for xy in (places, front))
+    line = np.linspace(corners[:-1], corners[1:], 60).reshape(-1, 2)
+    sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels])
+    boxes = place_labels(points, sizes, axes.bbox.extents * scale, line)
+    to_data = axes.transData.inverted().transform
+    for label, point, box in zip(labels, points, boxes, strict=True):
+        x, y = to_data((box[:2] + box[2:]) / 2 / scale)
+        axes.text(x, y, label, ha="center", va="center")
+        edge = nearest_edge(point, box)
+        if np.linalg.norm(edge - point) > _NEEDS_LEADER:
+            leader = to_data(np.array([point, edge]) / scale)
+            axes.plot(*leader.T, color=canvas.MUTED, linewidth=0.4, zorder=1)

@@ -1,0 +1,49 @@
+"""How each variant's accuracy differs from its model's baseline."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.figures import canvas
+from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.tables.ablation import families
+
+_CAPTION = "Small grey dots are datasets, seeds averaged first, and the large marker is their mean."
+
+
+def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
+    if found := list(families(comparison)):
+        title = "What each variant changes"
+        yield Picture("ablation", "ablation", title, _CAPTION, partial(_draw, looks, found))
+
+
+def _draw(looks: Looks, found: list[pd.DataFrame]) -> Figure:
+    counts = [values.shape[1] - 1 for values in found]
+    figure = canvas.new_figure(0.24 * sum(counts) + 0.4 * len(found) + 0.5, _CAPTION)
+    panels = figure.subplots(len(found), sharex=True, height_ratios=counts, squeeze=False)[:, 0]
+    for axes, values in zip(panels, found, strict=True):
+        baseline, *variants = values.columns
+        axes.axvline(0, color=canvas.MUTED, linewidth=0.8)
+        for row, model in enumerate(variants):
+            changes = (values[model] - values[baseline]).to_numpy()
+            axes.plot(
+                changes,
+                [row] * len(changes),
+                ".",
+                color=canvas.MUTED,
+                alpha=0.4,
+                markeredgewidth=0,
+                markersize=6,
+            )
+            axes.plot(changes.mean(), row, markersize=7, **looks.style(model))
+        axes.set_yticks(range(len(variants)), [looks.label(model) for model in variants])
+        axes.set_ylim(len(variants) - 0.5, -0.5)
+        axes.set_title(f"Against {looks.label(baseline)}")
+        axes.grid(axis="x")
+    panels[-1].xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    panels[-1].set_xlabel("Change in balanced accuracy")
+    return figure

@@ -1,0 +1,228 @@
+"""The report's opening sentences, each computed from its tables."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from labconsole.analysis import statistics, wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import (
+    ACCURACY,
+    ENERGY,
+    FORGETTING,
+    LOG_LOSS,
+    PREQUENTIAL,
+    TIME,
+    Measure,
+)
+from labconsole.analysis.scaling import SHAPES
+from labconsole.analysis.wording import listed, signed
+from labconsole.text import duration, number, plural, score
+
+Frames = Mapping[str, pd.DataFrame]
+
+
+def scope(comparison: Comparison) -> str:
+    """What was compared, in a line."""
+    runs = comparison.runs
+    if runs.empty:
+        return "No finished stream"
+    seeds = runs.groupby(["dataset", "model"])["seed"].nunique()
+    fewest = f"{seeds.min()} to " if seeds.min() < seeds.max() else ""
+    datasets = comparison.datasets
+    where = datasets[0] if len(datasets) == 1 else plural(len(datasets), "dataset")
+    return f"{plural(len(comparison.models), 'model')} on {where}, {fewest}{plural(seeds.max(), 'seed')}"
+
+
+def findings(comparison: Comparison, frames: Frames) -> list[str]:
+    topics = (_leaders, _trade_off, _growth, _continual, _ablation, _tuning, _study, _others)
+    return [sentence for topic in topics for sentence in topic(comparison, frames)]
+
+
+def _best(means: pd.Series, measure: Measure) -> list[str]:
+    values = statistics.settled(means)
+    return list(means.index[values == (values.max() if measure.higher_is_better else values.min())])
+
+
+def _amount(measure: Measure, value: float) -> str:
+    return f"{measure.show(value)} {measure.unit}".strip()
+
+
+def _leader(comparison: Comparison, measure: Measure) -> str:
+    values = comparison.complete(measure)
+    means, name = values.mean(), comparison.name_of(measure)
+    where = f"on {values.index[0]}" if len(values) == 1 else f"over {len(values)} datasets"
+    name = name if len(values) == 1 else f"mean {name}"
+    best = _best(means, measure)
+    amount = _amount(measure, means[best[0]])
+    if len(means) == 1:
+        return f"The {name} of {best[0]} {where} is {amount}."
+    extreme = "highest" if measure.higher_is_better else "lowest"
+    sentence = f"{listed(best)} {'has' if len(best) == 1 else 'share'} the {extreme} {name} {where}, {amount}"
+    if rest := [model for model in means.index if model not in best]:
+        shown = _best(means[rest], measure)[:1]
+        if comparison.reference in rest and comparison.reference not in shown:
+            shown.append(comparison.reference)
+        sentence += ", against " + listed(f"{_amount(measure, means[m])} for {m}" for m in shown)
+    return f"{sentence}.{_evidence(comparison, measure, best[0])}"
+
+
+def _evidence(comparison: Comparison, measure: Measure, leader: str) -> str:
+    values = comparison.complete(measure)
+    if len(values) < statistics.datasets_needed(len(comparison.pairs(measure))):
+        return ""
+    ranks, differing = comparison.ranks(measure), comparison.differing(measure)
+    first = ranks.index[0]
+    opening = "" if ranks[leader] == ranks[first] else f" By average rank {first} is first."
+    subject = first if opening else leader
+    alike = [m for m in ranks.index if m != subject and frozenset((m, subject)) not in differing]
+    if alike:
+        return f"{opening} Wilcoxon-Holm cannot tell {subject} from {listed(alike)}."
+    others = ranks.index.drop(subject)
+    return f"{opening} Wilcoxon-Holm tells {subject} from {others[0] if len(others) == 1 else 'every other model'}."
+
+
+def _leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    cost = TIME if comparison.complete(ENERGY).empty else ENERGY
+    for measure in (ACCURACY, LOG_LOSS, cost):
+        if not comparison.complete(measure).empty:
+            yield _leader(comparison, measure)
+    if comparison.shared_datasets and len(comparison.models) > 1:
+        models = len(comparison.models)
+        if len(comparison.shared_datasets) < statistics.datasets_needed(models * (models - 1) // 2):
+            yield "There are too few datasets for a test to tell any two of these models apart."
+
+
+def _rival(comparison: Comparison) -> str:
+    """The most accurate model besides the reference."""
+    return _best(comparison.complete(ACCURACY).mean().drop(comparison.reference), ACCURACY)[0]
+
+
+def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "savings" in frames:
+        reference, rival = comparison.reference, _rival(comparison)
+        row = frames["savings"].set_index("model").loc[rival]
+        values = comparison.complete(ACCURACY)
+        lead = values[reference].mean() - values[rival].mean()
+        costs = [f"{number(row['speed_up'])} times the time"]
+        if not pd.isna(row["energy_ratio"]):
+            ends = [1 / (1 - row[f"energy_saved_{end}"]) for end in ("low", "high")]
+            interval = (
+                "" if pd.isna(ends[0]) else f" (95% interval {' to '.join(map(number, ends))})"
+            )
+            costs.insert(
+                0, f"{number(1 / row['energy_ratio'])} times the {comparison.energy_name}{interval}"
+            )
+        gap = (
+            f"{score(abs(lead))} {'higher' if lead > 0 else 'lower'}"
+            if round(lead, 3)
+            else "the same"
+        )
+        which = ", the most accurate of the others," if len(comparison.models) > 2 else ""
+        yield (
+            f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
+            f"{' on a typical dataset' if len(values) > 1 else ''}, and its balanced accuracy is {gap}."
+        )
+    if "pareto" in frames:
+        points = frames["pareto"]
+        front = list(points["model"][points["pareto"]])
+        cost = comparison.energy_name if ENERGY.key in points else TIME.name
+        if len(front) == 1:
+            yield f"No model beats {front[0]} on accuracy or on {cost}: it is the whole Pareto set."
+        else:
+            yield f"The Pareto set of accuracy against {cost}, cheapest first, is {listed(front, 12)}."
+
+
+def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "scaling" in frames:
+        shapes = frames["scaling"].groupby("shape")["model"].agg(list)
+        parts = [f"{shape} for {listed(shapes[shape])}" for shape in SHAPES if shape in shapes]
+        yield f"The growth of cumulative {comparison.energy_name} is {'; '.join(parts)}."
+    if "break_even" in frames and comparison.shared_datasets:
+        rows = frames["break_even"].set_index("model")
+        rival = _rival(comparison) if _rival(comparison) in rows.index else rows.index[0]
+        row = rows.loc[rival]
+        subject = f"The cumulative {comparison.energy_name} of {comparison.reference}"
+        if not row["breaks_even"]:
+            yield f"{subject} never gets under that of {rival} to stay."
+        elif row["datasets"] == 1:
+            yield f"{subject} stays under that of {rival} from segment {row['median_segment']:g}."
+        else:
+            yield (
+                f"{subject} ends under that of {rival} on {row['breaks_even']} of {row['datasets']} "
+                f"datasets, where it stays under from segment {row['median_segment']:g} (the median)."
+            )
+
+
+def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    for measure in (PREQUENTIAL, FORGETTING):
+        if comparison.complete(measure).shape[1] > 1:
+            values = comparison.complete(measure).mean()
+            best = _best(values, measure)
+            worst = values.idxmin() if measure.higher_is_better else values.idxmax()
+            if worst not in best:
+                yield (
+                    f"{measure.title} runs from {score(values[best[0]])} for {listed(best, 3)} "
+                    f"to {score(values[worst])} for {worst}."
+                )
+
+
+def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "ablation" not in frames:
+        return
+    for baseline, rows in frames["ablation"].groupby("baseline", sort=False):
+        rows = rows[rows["model"] != baseline].sort_values("accuracy_change")
+        ends = rows.iloc[[0, -1]].drop_duplicates("model")
+        changes = " and ".join(
+            f"{signed(row.accuracy_change)} for {row.model}" for row in ends.itertuples()
+        )
+        differing = listed(rows["model"][rows["p_holm"] <= statistics.LEVEL])
+        tested = rows["datasets"].iloc[0] >= statistics.datasets_needed(len(rows))
+        verdict = f" Wilcoxon-Holm tells {differing or 'no variant'} from it." if tested else ""
+        yield f"Against {baseline}, balanced accuracy changes by {'between ' * (len(ends) > 1)}{changes}.{verdict}"
+
+
+def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "tuning" not in frames:
+        return
+    for model, rows in frames["tuning"].groupby("model", sort=False):
+        gains = rows.groupby("dataset")["accuracy_gain"].mean().dropna()
+        if len(gains):
+            rows = rows[rows["dataset"].isin(gains.index)]
+            gained = (
+                f"Tuning changed balanced accuracy by {signed(gains.mean())} ({model} against "
+                f"{rows['untuned'].iloc[0]}, {plural(len(gains), 'dataset')})"
+            )
+        else:
+            gained = f"No untuned run stands beside {model}, so what tuning gained is unknown"
+        searches = rows.sort_values("trials").drop_duplicates(["dataset", "search"], keep="last")
+        if searches["search_seconds"].isna().all():
+            yield f"{gained}; what it cost is unknown."
+            continue
+        spent = [duration(searches["search_seconds"].sum())]
+        timed = searches[searches["search_seconds"].notna()]
+        if timed["search_joules"].notna().all():
+            caveat = wording.energy_caveat(wording.sources_in(timed["energy_source"]))
+            spent.append(
+                f"{number(timed['search_joules'].sum())} J" + (f" ({caveat})" if caveat else "")
+            )
+        yield f"{gained}; it cost {'at least ' if searches['remark'].any() else ''}{listed(spent)}."
+
+
+def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "study" in frames:
+        rows = frames["study"]
+        pairs = [
+            f"{score(row.log_loss)} against {score(row.published_log_loss)} for {row.model}"
+            for row in rows.head(3).itertuples()
+        ]
+        tasks = f"On {rows['tasks'].iloc[0]} of the study's 36 tasks"
+        yield f"{tasks}, our log loss against the published one is {listed(pairs)}."
+
+
+def _others(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if "commands" in frames:
+        yield f"The sessions hold {plural(len(frames['commands']), 'measured command')}, listed apart."
+    if "searches" in frames and "tuning" not in frames:
+        searches = plural(len(frames["searches"]), "search", "searches")
+        yield f"The sessions hold {searches} whose outcome no finished run used."

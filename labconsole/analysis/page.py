@@ -1,0 +1,67 @@
+"""The report as one HTML page that needs no other file, no script and no network."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+
+import jinja2
+
+from labconsole import __version__, text
+from labconsole.analysis.caveats import LEFT_OUT, PRESSING
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.figures.canvas import Picture
+from labconsole.analysis.findings import findings, scope
+from labconsole.analysis.tables.table import Best, Table
+
+_SECTIONS = {
+    "overview": "Accuracy and cost",
+    "ranks": "Ranks and tests",
+    "reference": "Against the reference",
+    "stream": "Along the stream",
+    "scaling": "Scaling",
+    "continual": "Learning and forgetting",
+    "ablation": "Ablation",
+    "tuning": "Tuning",
+    "study": "Against the study",
+    "power": "Power",
+    "datasets": "By dataset",
+    "commands": "Commands",
+    "runs": "Runs",
+    "setup": "Set-up",
+}
+
+
+def to_page(comparison: Comparison, tables: Sequence[Table], drawn: Mapping[Picture, bytes]) -> str:
+    """`drawn` holds each picture's SVG."""
+    frames = {table.name: table.frame for table in tables}
+    warnings = list(frames["warnings"].itertuples(index=False))
+    sections = [
+        {
+            "id": key,
+            "title": title,
+            "tables": [table for table in tables if table.section == key],
+            "pictures": [
+                (picture, base64.b64encode(svg).decode())
+                for picture, svg in drawn.items()
+                if picture.section == key
+            ],
+        }
+        for key, title in _SECTIONS.items()
+    ]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["printable"] = text.printable
+    environment.tests["best"] = lambda cell: isinstance(cell, Best)
+    folder = files("labconsole.analysis")
+    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        style=(folder / "page.css").read_text("utf-8"),
+        version=__version__,
+        scope=scope(comparison),
+        comparison=comparison,
+        findings=findings(comparison, frames),
+        pressing=[warning for warning in warnings if warning.kind in PRESSING],
+        left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
+        warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],
+        sections=[section for section in sections if section["tables"] or section["pictures"]],
+    )

@@ -1,0 +1,170 @@
+"""Whether the models differ, and by how much each differs from the reference."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from labconsole.analysis import statistics, wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import ENERGY, RANKED, TIME
+from labconsole.analysis.tables.results import over_datasets, with_source
+from labconsole.analysis.tables.table import Column, Table, lay_out
+
+RECORD = Column("Wins / ties / losses", ("wins", "ties", "losses"), wording.record)
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    yield from _friedman(comparison)
+    yield from _pairwise(comparison)
+    yield from _wins(comparison)
+    yield from _savings(comparison)
+
+
+def _friedman(comparison: Comparison) -> Iterator[Table]:
+    rows = []
+    for measure in RANKED:
+        values = comparison.complete(measure)
+        if result := statistics.friedman(values):
+            datasets, models = values.shape
+            gap = statistics.critical_difference(models, datasets)
+            rows.append(
+                (measure.key, datasets, models, result.statistic, result.p, result.method, gap)
+            )
+    if not rows:
+        return
+    keys = ["measure", "datasets", "models", "statistic", "p", "method", "critical_difference"]
+    frame = pd.DataFrame(rows, columns=keys)
+    columns = [
+        Column("Measure", "title"),
+        Column("p from", "method"),
+        Column("Datasets", "datasets", wording.whole),
+        Column("Models", "models", wording.whole),
+        Column("Statistic", "statistic", wording.two_places),
+        Column("p", "p", wording.p_value),
+        Column("Critical difference", "critical_difference", wording.two_places),
+    ]
+    titled = frame.assign(title=frame["measure"].map({m.key: m.title for m in RANKED}))
+    note = "A small p says that the models do not all rank alike. Ties are corrected for."
+    if (frame["method"] == "permutation").any():
+        note += " A permutation p comes from 9,999 shuffles, so it is never under 1.0e-04."
+    yield Table(
+        "friedman",
+        "ranks",
+        "Friedman's test",
+        note,
+        with_source(frame, comparison),
+        [lay_out(titled, columns)],
+        comparison.energy_note,
+    )
+
+
+def _pairwise(comparison: Comparison) -> Iterator[Table]:
+    parts, blocks = [], []
+    for measure in RANKED:
+        values = comparison.complete(measure)
+        if len(values) < 2 or values.shape[1] < 2:
+            continue
+        part = comparison.pairs(measure).assign(datasets=len(values))
+        part.insert(0, "measure", measure.key)
+        columns = [
+            Column("Model", "model"),
+            Column("Against", "other"),
+            RECORD,
+            Column("Effect size", "effect_size", lambda size: wording.signed(size, 2)),
+        ]
+        if part["p"].notna().any():
+            columns += [
+                Column("p", "p", wording.p_value),
+                Column("p (Holm)", "p_holm", wording.p_value),
+                Column("Differ", "significant", wording.yes_no),
+            ]
+        parts.append(part)
+        blocks.append(lay_out(part, columns, f"{measure.title}, {over_datasets(values)}"))
+    if not parts:
+        return
+    frame = with_source(pd.concat(parts), comparison)
+    test = (
+        "Two-sided Wilcoxon signed-rank tests, with Holm's correction over a measure's pairs at 0.05."
+        if frame["p"].notna().any()
+        else "There are too few datasets for a test."
+    )
+    yield Table(
+        "pairwise",
+        "ranks",
+        "Every pair of models",
+        f"{test} The effect size is the rank-biserial correlation: +1 if the model always wins.",
+        frame,
+        blocks,
+        comparison.energy_note,
+        folded=True,
+    )
+
+
+def _wins(comparison: Comparison) -> Iterator[Table]:
+    reference = comparison.reference
+    others = [model for model in comparison.models if model != reference]
+    parts, columns = [], [Column("Model", "model")]
+    wide = pd.DataFrame(index=pd.Index(others, name="model"))
+    for measure in RANKED:
+        values = comparison.complete(measure)
+        if reference not in values or values.shape[1] < 2:
+            continue
+        pairs = comparison.pairs(measure)
+        turned = {"model": "other", "other": "model", "wins": "losses", "losses": "wins"}
+        both = pd.concat([pairs, pairs.rename(columns=turned)])
+        part = both[both["other"] == reference].set_index("model").reindex(others).dropna(how="all")
+        counts = part[["wins", "ties", "losses"]].astype(int)
+        wide = wide.join(counts.add_prefix(measure.key))
+        columns.append(Column(measure.title, tuple(counts.add_prefix(measure.key)), wording.record))
+        counts = counts.assign(reference=reference, p_holm=part["p_holm"]).reset_index()
+        counts.insert(0, "measure", measure.key)
+        parts.append(counts)
+    if parts:
+        yield Table(
+            "wins",
+            "reference",
+            f"Wins, ties and losses against {reference}",
+            f"The datasets on which the row's model is better than {reference}, level, and worse.",
+            with_source(pd.concat(parts), comparison),
+            [lay_out(wide.reset_index(), columns)],
+            comparison.energy_note,
+        )
+
+
+def _savings(comparison: Comparison) -> Iterator[Table]:
+    reference = comparison.reference
+    seconds, joules = comparison.complete(TIME), comparison.complete(ENERGY)
+    if reference not in seconds or seconds.shape[1] < 2:
+        return
+    rows = []
+    for model in seconds.columns.drop(reference):
+        speed_up = statistics.mean_ratio(seconds[reference], seconds[model])
+        metered = model in joules and reference in joules
+        both = (joules[model], joules[reference]) if metered else ([], [])
+        ratio, low, high = statistics.mean_ratio(*both)
+        saved = (1 - ratio, 1 - high, 1 - low)
+        rows.append((model, reference, len(seconds), *speed_up, len(both[0]), ratio, *saved))
+    speed = ("speed_up", "speed_up_low", "speed_up_high")
+    saving = ("energy_saved", "energy_saved_low", "energy_saved_high")
+    keys = ["model", "reference", "datasets", *speed, "energy_datasets", "energy_ratio", *saving]
+    frame = pd.DataFrame(rows, columns=keys)
+    columns = [
+        Column("Model", "model"),
+        Column("Speed-up", speed, wording.with_interval(wording.times)),
+        Column("Energy ratio", "energy_ratio", wording.times),
+        Column("Energy saved", saving, wording.with_interval(wording.percent)),
+    ]
+    note = f"Geometric means of the ratios on {over_datasets(seconds)}"
+    if 0 < len(joules) < len(seconds):
+        note += f" (energy on {len(joules)})"
+    if frame["speed_up_low"].notna().any():
+        note += ", with 95% bootstrap intervals over the datasets"
+    yield Table(
+        "savings",
+        "reference",
+        f"Speed-up and energy saved against {reference}",
+        f"{note}. A speed-up over 1 and a positive saving favour the row's model.",
+        with_source(frame, comparison),
+        [lay_out(frame, columns)],
+        comparison.energy_note,
+    )

@@ -1,0 +1,46 @@
+"""Tables as CSV and Markdown, in which no name can become a formula or markup."""
+
+import csv
+import io
+import re
+
+from labconsole import text
+from labconsole.analysis.tables.table import Best, Block, Table
+
+_MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def to_csv(table: Table) -> str:
+    """Unrounded figures. An unknown one is an empty cell."""
+    frame = table.frame.astype(object).where(table.frame.notna(), None)
+    lines = io.StringIO()
+    rows = [frame.columns, *frame.itertuples(index=False)]
+    csv.writer(lines).writerows(text.spreadsheet_row(row) for row in rows)
+    return lines.getvalue()
+
+
+def to_markdown(table: Table) -> str:
+    parts = [f"## {_escape(table.title)}", _escape(f"{table.note} {table.energy_note}".strip())]
+    for block in table.blocks:
+        if block.subtitle:
+            parts.append(f"### {_escape(block.subtitle)}")
+        parts.append(_grid(block))
+    return "\n\n".join(parts) + "\n"
+
+
+def _grid(block: Block) -> str:
+    rows = [
+        [_escape(header) for header in block.header],
+        ["---:" if numeric else ":---" for numeric in block.numeric],
+        *([_cell(cell) for cell in row] for row in block.rows),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(cell: str) -> str:
+    return f"**{_escape(cell)}**" if isinstance(cell, Best) else _escape(cell)
+
+
+def _escape(words: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text.printable(words)).translate(_ENTITIES)

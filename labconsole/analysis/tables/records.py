@@ -1,0 +1,193 @@
+"""The runs one by one, and the set-up that they were made under."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import MEASURES
+from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.tables.table import Column, Table, lay_out
+
+_CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    builders = (_commands, _unfinished, _runs, _machines, _datasets, _models)
+    return (table for build in builders if not (table := build(comparison)).frame.empty)
+
+
+def _commands(comparison: Comparison) -> Table:
+    runs = comparison.recordings.runs
+    keys = ["session", "run_id", "variant", "status", "seconds", "joules", "net_joules"]
+    frame = runs.loc[runs["kind"] == "measure", [*keys, "energy_source", "energy_note"]]
+    frame = frame.rename(columns={"variant": "command"}).reset_index(drop=True)
+    columns = [
+        Column("Command", "command"),
+        Column("Status", "status"),
+        Column("Source", "energy_source"),
+        Column("Time (s)", "seconds", text.number),
+        Column("Gross energy (J)", "joules", text.number),
+        Column("Net energy (J)", "net_joules", text.number),
+        *([Column("Doubt", "energy_note")] if frame["energy_note"].notna().any() else []),
+    ]
+    return Table(
+        "commands",
+        "commands",
+        "Measured commands",
+        "Other programs that were measured. They have no scores, and are compared with no model.",
+        frame,
+        [lay_out(frame, columns)],
+        wording.energy_note(wording.sources_in(frame["energy_source"]), ReportOptions()),
+    )
+
+
+def _unfinished(comparison: Comparison) -> Table:
+    runs = comparison.recordings.runs
+    keys = ["session", "run_id", "kind", "dataset", "variant", "seed", "status", "segments"]
+    frame = runs.loc[runs["status"] != "done", [*keys, "planned_segments", "error"]]
+    columns = [
+        *(Column(key.title(), key) for key in ("session", "dataset", "variant", "seed", "status")),
+        Column("Segments", "progress"),
+        *([Column("Error", "error")] if frame["error"].notna().any() else []),
+    ]
+    progress = [
+        f"{run.segments} of {run.planned_segments}" if run.kind == "stream" else f"({run.kind})"
+        for run in frame.itertuples()
+    ]
+    return Table(
+        "unfinished",
+        "runs",
+        "Runs that did not finish",
+        "None of them is in any mean, rank or curve.",
+        frame.reset_index(drop=True),
+        [lay_out(frame.assign(progress=progress).astype({"seed": "Int64"}), columns)],
+        folded=len(frame) > 20,
+    )
+
+
+def _runs(comparison: Comparison) -> Table:
+    keys = ["session", "run_id", "uid", "dataset", "model", "seed", *_CONDITIONS]
+    figures = [measure.key for measure in MEASURES]
+    frame = comparison.runs[[*keys, *figures, "energy_source", "energy_note"]]
+    columns = [
+        *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
+        Column("Source", "energy_source"),
+        *(Column(measure.title, measure.key, measure.show) for measure in MEASURES[:4]),
+        *([Column("Doubt", "energy_note")] if frame["energy_note"].notna().any() else []),
+    ]
+    return Table(
+        "runs",
+        "runs",
+        "Finished runs",
+        "Every run behind the other tables.",
+        frame.reset_index(drop=True),
+        [lay_out(frame, columns)],
+        comparison.energy_note,
+        folded=True,
+    )
+
+
+def _machines(comparison: Comparison) -> Table:
+    recordings = comparison.recordings
+    facts: list[tuple[str, str, str]] = []
+    for opening in recordings.openings.itertuples():
+        began = datetime.fromtimestamp(opening.unix_us / 1e6, UTC)
+        facts.append((opening.host, "session", f"{opening.session} ({began:%Y-%m-%d %H:%M} UTC)"))
+        facts += [(opening.host, *fact) for fact in _flatten(json.loads(opening.environment))]
+    for meter in recordings.meters.itertuples():
+        rate = f", {meter.sample_rate:g} samples a second" if meter.sample_rate else ""
+        facts.append((meter.host, "meter", f"{meter.source}: {meter.description}{rate}"))
+        if isinstance(meter.environment, str):
+            facts += [(meter.host, *fact) for fact in _flatten(json.loads(meter.environment))]
+    frame = pd.DataFrame(facts, columns=["host", "item", "value"]).drop_duplicates()
+    frame = frame.groupby(["host", "item"], sort=False, as_index=False).agg("; ".join)
+    frame = frame.sort_values(
+        "item", key=lambda items: ~items.isin(["session", "meter"]), kind="stable"
+    )
+    columns = [Column("Item", "item"), Column("Value", "value")]
+    blocks = [lay_out(part, columns, f"Host {host}") for host, part in frame.groupby("host")]
+    note = "As each session recorded them."
+    frame = frame.reset_index(drop=True)
+    return Table("machines", "setup", "Hardware, meters and versions", note, frame, blocks)
+
+
+def _flatten(environment: dict) -> Iterator[tuple[str, str]]:
+    for key, value in environment.items():
+        if isinstance(value, dict):
+            value = [f"{name} {part}" for name, part in value.items() if part is not None]
+        if isinstance(value, list):
+            value = ", ".join(map(str, value))
+        if key.endswith("_bytes") and isinstance(value, int):
+            key, value = key.removesuffix("_bytes"), text.size(value)
+        if value not in (None, ""):
+            yield key.replace("_", " "), str(value)
+
+
+def _datasets(comparison: Comparison) -> Table:
+    keys = ["dataset", "fingerprint", "task_id", "generated", "row_order", "preprocess"]
+    sizes = ["rows", "features", "classes", "segments"]
+    frame = comparison.recordings.datasets[[*keys, *sizes]].drop_duplicates()
+    origins = [
+        "generated" if row.generated else "" if pd.isna(row.task_id) else f"task {row.task_id}"
+        for row in frame.itertuples()
+    ]
+    shown = frame.assign(origin=origins, fingerprint=[mark[:8] for mark in frame["fingerprint"]])
+    columns = [
+        Column("Dataset", "dataset"),
+        *([Column("Origin", "origin")] if any(origins) else []),
+        Column("Fingerprint", "fingerprint"),
+        Column("Row order", "row_order"),
+        Column("Preprocess", "preprocess"),
+        *(Column(key.title(), key, wording.whole) for key in sizes),
+    ]
+    return Table(
+        "datasets",
+        "setup",
+        "Datasets",
+        "Rows include the test set, and features are counted after one-hot encoding.",
+        frame.reset_index(drop=True),
+        [lay_out(shown, columns)],
+    )
+
+
+def _models(comparison: Comparison) -> Table:
+    rows = []
+    by_model = comparison.runs.groupby("model")
+    for model, kind in comparison.kinds.iterrows():
+        runs = by_model.get_group(model)
+        values = {
+            column: ", ".join(
+                wording.setting(value) for value in sorted(set(runs[column].dropna()))
+            )
+            for column in ("seed", *_CONDITIONS)
+        }
+        settings = [json.loads(stored) for stored in runs["settings"].unique()]
+        names = dict.fromkeys(name for each in settings for name in each)
+        taken = {n: dict.fromkeys(wording.setting(s[n]) for s in settings if n in s) for n in names}
+        rows.append(
+            {
+                "model": model,
+                "training": "incremental" if kind["incremental"] else "cumulative",
+                **values,
+                "settings": ", ".join(
+                    f"{name}={next(iter(found)) if len(found) == 1 else 'varies'}"
+                    for name, found in taken.items()
+                ),
+            }
+        )
+    frame = pd.DataFrame(rows, columns=["model", "training", "seed", *_CONDITIONS, "settings"])
+    frame = frame.rename(columns={"seed": "seeds"})
+    keys = ("model", "training", "seeds", "decision", "device", "threads", "settings")
+    return Table(
+        "models",
+        "setup",
+        "Models",
+        "An incremental model sees each segment once; a cumulative one is rebuilt on all so far.",
+        frame,
+        [lay_out(frame, [Column(key.title(), key) for key in keys])],
+    )

@@ -1,0 +1,159 @@
+"""Our figures beside those that the study published for the same tasks."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import statistics, wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import ENERGY, LOG_LOSS, Measure
+from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.data.catalogue import entries
+
+# What the study's figures come out under.
+_PROTOCOL = {"row_order": "shuffled", "preprocess": "stream", "decision": "argmax"}
+_ORIGIN = "Published figures are from the 17-model appendix of Gunnarsson (2025)."
+_HARDWARE = "Its joules came from other hardware, so only ranks and ratios are compared."
+
+
+def published(measure: Measure) -> pd.DataFrame:
+    """One row a task and one column a model."""
+    with (files("labconsole.analysis") / "published" / f"{measure.key}.csv").open() as lines:
+        return pd.read_csv(lines, index_col="task_id")
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    losses, joules = published(LOG_LOSS), published(ENERGY)
+    models = _studied_models(comparison, losses.columns)
+    found = comparison.runs[comparison.runs["task_id"].isin(losses.index)]
+    tasks = found.groupby("dataset")["task_id"].first()
+    our_losses = comparison.grid(LOG_LOSS).loc[tasks.index, list(models)].dropna(axis=1, how="all")
+    our_losses = our_losses.dropna()
+    # A task that was streamed in two ways must not count twice.
+    our_losses = our_losses[~tasks[our_losses.index].duplicated()]
+    if our_losses.empty:
+        return
+
+    def theirs(figures: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+        chosen = figures.loc[tasks[ours.index].tolist(), [models[model] for model in ours]]
+        return chosen.set_axis(ours.index).set_axis(ours.columns, axis=1)
+
+    our_joules = comparison.grid(ENERGY).loc[our_losses.index, our_losses.columns]
+    our_joules = our_joules.dropna(axis=1, how="all").dropna()
+    sides = {
+        "": (our_losses, our_joules),
+        "published_": (theirs(losses, our_losses), theirs(joules, our_joules)),
+    }
+    base = (
+        comparison.reference if comparison.reference in our_joules else next(iter(our_joules), "")
+    )
+    used = found[found["dataset"].isin(our_losses.index) & found["model"].isin(our_losses.columns)]
+    note = f"{_ORIGIN} {_HARDWARE}{_departures(comparison, used)}"
+    yield _means(comparison, sides, base, note)
+    yield _by_task(comparison, sides, base, note, tasks)
+
+
+Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, by column prefix
+
+
+def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
+    our_losses, our_joules = sides[""]
+    frame = pd.DataFrame({"tasks": len(our_losses)}, index=our_losses.columns)
+    shown = [("log_loss", "Log loss", text.score)]
+    ranked, metered = our_losses.shape[1] > 1, our_joules.shape[1] > 1 and len(our_joules) > 0
+    for prefix, (losses, joules) in sides.items():
+        frame[f"{prefix}log_loss"] = losses.mean()
+        if ranked:
+            frame[f"{prefix}log_loss_rank"] = statistics.average_ranks(
+                losses, higher_is_better=False
+            )
+        if metered:
+            frame[f"{prefix}energy_rank"] = statistics.average_ranks(joules, higher_is_better=False)
+            ratios = {
+                model: statistics.mean_ratio(joules[model], joules[base])[0] for model in joules
+            }
+            frame[f"{prefix}energy_ratio"] = pd.Series(ratios)
+    scope = f"Means over the same {text.plural(len(our_losses), 'task')}"
+    if ranked:
+        shown.append(("log_loss_rank", "Log loss rank", wording.two_places))
+        scope += ", ranked among these models only"
+    if metered:
+        frame["energy_tasks"], frame["energy_ratio_to"] = len(our_joules), base
+        shown.append(("energy_rank", "Energy rank", wording.two_places))
+        shown.append(("energy_ratio", "Energy ratio", wording.times))
+        scope += f". Energy ratios are to {base}, on {text.plural(len(our_joules), 'task')}"
+    frame = frame.rename_axis("model").reset_index()
+    columns = [Column("Model", "model")]
+    for key, header, show in shown:
+        columns += [Column(header, key, show), Column("Published", f"published_{key}", show)]
+    return Table(
+        "study",
+        "study",
+        "Against the study",
+        f"{scope}. {note}",
+        with_source(frame, comparison) if metered else frame,
+        [lay_out(frame, columns)],
+        comparison.energy_note if metered else "",
+    )
+
+
+def _by_task(comparison: Comparison, sides: Sides, base: str, note: str, tasks: pd.Series) -> Table:
+    parts = {}
+    for prefix, (losses, joules) in sides.items():
+        parts[f"{prefix}log_loss"] = losses.unstack()
+        if base and not joules.empty:
+            parts[f"{prefix}energy_rank"] = joules.rank(axis=1).unstack()
+    frame = pd.DataFrame(parts).rename_axis(["model", "dataset"]).swaplevel().reset_index()
+    frame = frame.sort_values("dataset", kind="stable", ignore_index=True)
+    frame.insert(1, "task_id", frame["dataset"].map(tasks))
+    columns = [
+        Column("Dataset", "dataset"),
+        Column("Model", "model"),
+        Column("Log loss", "log_loss", text.score),
+        Column("Published", "published_log_loss", wording.two_places),
+    ]
+    if metered := "energy_rank" in frame:
+        columns += [
+            Column("Energy rank", "energy_rank", text.number),
+            Column("Published", "published_energy_rank", text.number),
+        ]
+    return Table(
+        "study_by_task",
+        "study",
+        "Against the study, by task",
+        note,
+        with_source(frame, comparison) if metered else frame,
+        [lay_out(frame, columns)],
+        comparison.energy_note if metered else "",
+        folded=True,
+    )
+
+
+def _studied_models(comparison: Comparison, names: pd.Index) -> dict[str, str]:
+    """The study's name for each model that ran unchanged, under the protocol nearest to its own."""
+    runs = comparison.runs[comparison.runs["variant"].isin(names)]
+    departures = sum(runs[column] != value for column, value in _PROTOCOL.items())
+    nearest = runs.assign(departures=departures).sort_values(["departures", "model"])
+    chosen = set(nearest.drop_duplicates("variant")["model"])
+    return {
+        model: comparison.kinds["variant"][model] for model in comparison.models if model in chosen
+    }
+
+
+def _departures(comparison: Comparison, runs: pd.DataFrame) -> str:
+    found = [
+        f"{column.replace('_', ' ')} {value}"
+        for column, usual in _PROTOCOL.items()
+        for value in sorted(set(runs[column].dropna()) - {usual})
+    ]
+    segments = runs["task_id"].map(
+        {entry.task_id: entry.segments for entry in entries() if entry.task_id}
+    )
+    if (segments != runs["planned_segments"]).any():
+        found.append("other segments")
+    if comparison.options.net or comparison.options.alpha != 1:
+        found.append("net or weighted energy")
+    return f" Unlike the study's, these runs used {wording.listed(found)}." if found else ""

@@ -1,0 +1,65 @@
+"""A table, apart from the format it is written in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis.wording import MINUS
+
+
+class Best(str):
+    """A cell that is set in bold."""
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    keys: str | tuple[str, ...]
+    show: Callable[..., str] | None = None  # of a number, from the values of `keys`; None for text
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of finished text under one header."""
+
+    subtitle: str
+    header: Sequence[str]
+    numeric: Sequence[bool]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str  # of its files, and its key from Python
+    section: str
+    title: str
+    note: str
+    frame: pd.DataFrame  # unrounded, for CSV and Python
+    blocks: Sequence[Block]  # for Markdown, LaTeX and the page
+    energy_note: str = ""
+    folded: bool = False  # the page shows only its title until asked
+
+
+def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") -> Block:
+    cells = [_cells(frame, column) for column in columns]
+    return Block(
+        subtitle,
+        [column.header for column in columns],
+        [column.show is not None for column in columns],
+        list(zip(*cells, strict=True)),
+    )
+
+
+def typeset(figure: str) -> str:
+    """A number with true minus signs, but for those of its exponents."""
+    return figure.replace("-", MINUS).replace(f"e{MINUS}", "e-")
+
+
+def _cells(frame: pd.DataFrame, column: Column) -> list[str]:
+    keys = [column.keys] if isinstance(column.keys, str) else list(column.keys)
+    if column.show is None:
+        return ["" if pd.isna(value) else text.printable(str(value)) for value in frame[keys[0]]]
+    values = zip(*(frame[key].astype("float64").tolist() for key in keys), strict=True)
+    return [typeset(column.show(*row)) for row in values]

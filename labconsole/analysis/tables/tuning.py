@@ -1,0 +1,187 @@
+"""What each search cost, beside what the runs that used it gained."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import ACCURACY, ENERGY, LOG_LOSS
+from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.learners.registry import list_models
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A search, over all the runs that it took."""
+
+    search: str
+    trials: float = math.nan
+    seconds: float = math.nan
+    joules: float = math.nan
+    energy_source: str | None = None
+    remark: str = ""
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    searches = comparison.recordings.searches
+    searches = searches.assign(search=_search_names(searches))
+    yield from _gains(comparison, searches)
+    yield from _searches(comparison, searches)
+
+
+def _search_names(searches: pd.DataFrame) -> pd.Series:
+    """The same name for each part of a resumed search: the uid of its first."""
+    firsts: dict[tuple, str] = {}
+    names = []
+    for run in searches.itertuples():
+        search = json.loads(run.settings).get("search", run.uid)
+        names.append(firsts.setdefault((run.fingerprint, run.model, str(search)), run.uid))
+    return pd.Series(names, searches.index, "str")
+
+
+def _cost(comparison: Comparison, parts: pd.DataFrame) -> Cost:
+    trials = comparison.recordings.trials
+    numbers = trials["trial"][trials["uid"].isin(parts["uid"])]
+    remark = ""
+    if len(numbers) and numbers.min() > 0:
+        remark = "at least: its first trials are in no file given"
+    elif parts["cut_short"].any() or (len(numbers) and numbers.nunique() <= numbers.max()):
+        remark = "at least: some trials were not recorded"
+    elif (parts["status"] == "running").any():
+        remark = "at least: still running"
+    timed = parts[parts["seconds"].notna()]
+    joules = timed["net_joules" if comparison.options.net else "joules"]
+    return Cost(
+        parts["search"].iloc[0],
+        numbers.nunique(),
+        timed["seconds"].sum(min_count=1),
+        joules.sum(min_count=max(1, len(timed))),
+        ",".join(wording.sources_in(timed["energy_source"])) or None,
+        remark,
+    )
+
+
+def _cost_of_outcome(comparison: Comparison, searches: pd.DataFrame, uid: str) -> Cost:
+    """Trials that came after the outcome was taken are no part of its cost."""
+    used = searches[searches["uid"] == uid]
+    if used.empty:
+        return Cost(uid, remark="cost unknown: the search is in no file given")
+    parts = searches[searches["search"] == used["search"].iloc[0]]
+    firsts = parts["uid"].map(comparison.recordings.trials.groupby("uid")["trial"].min())
+    return _cost(comparison, parts[~(firsts > firsts[used.index[0]])])
+
+
+def _untuned(comparison: Comparison, model: str) -> str | None:
+    kind = comparison.kinds.loc[model]
+    family, variant = kind["family"], kind["variant"]
+    if any(info.name == family and info.tuned_from for info in list_models()):
+        family = family.removesuffix("-c")
+    changed = [s for s in variant[len(kind["family"]) :].strip(" ()").split(", ") if "=" in s]
+    names = [f"{family} ({', '.join(changed)})", family]
+    return next(
+        (n + kind["protocol"] for n in names if n + kind["protocol"] in comparison.models), None
+    )
+
+
+def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
+    runs = comparison.runs
+    needing = [info.name for info in list_models() if info.tuned_from]
+    marked = runs["family"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
+    tuned = runs[runs["tuning_uid"].notna() | marked]
+    grids = {measure: comparison.grid(measure) for measure in (ACCURACY, LOG_LOSS, ENERGY)}
+    rows = []
+    for (dataset, model, uid), group in tuned.groupby(
+        ["dataset", "model", "tuning_uid"], dropna=False
+    ):
+        unrecorded = Cost("", remark="cost unknown: its search was not recorded")
+        cost = unrecorded if pd.isna(uid) else _cost_of_outcome(comparison, searches, uid)
+        untuned = _untuned(comparison, model)
+        ours = group.groupby("seed", dropna=False)[[m.key for m in grids]].mean().mean()
+        theirs = {m: g.at[dataset, untuned] if untuned else math.nan for m, g in grids.items()}
+        peers = runs[(runs["dataset"] == dataset) & (runs["model"] == untuned)]
+        same_meter = ",".join(wording.sources_in(peers["energy_source"])) == cost.energy_source
+        comparable = same_meter and theirs[ENERGY] > 0
+        sources = wording.sources_in([cost.energy_source, *peers["energy_source"]])
+        rows.append(
+            {
+                "dataset": dataset,
+                "model": model,
+                "untuned": untuned,
+                "balanced_accuracy": ours[ACCURACY.key],
+                "accuracy_gain": ours[ACCURACY.key] - theirs[ACCURACY],
+                "log_loss_change": ours[LOG_LOSS.key] - theirs[LOG_LOSS],
+                "search": cost.search,
+                "trials": cost.trials,
+                "search_seconds": cost.seconds,
+                "search_joules": cost.joules,
+                "cost_in_untuned_runs": cost.joules / theirs[ENERGY] if comparable else math.nan,
+                "energy_source": ",".join(sources) or None,
+                "remark": cost.remark,
+            }
+        )
+    if not rows:
+        return
+    frame = pd.DataFrame(rows).astype({"trials": "Int64"})
+    columns = [
+        Column("Dataset", "dataset"),
+        Column("Tuned", "model"),
+        Column("Untuned", "untuned"),
+        Column("Accuracy gain", "accuracy_gain", wording.signed),
+        Column("Log loss change", "log_loss_change", wording.signed),
+        Column("Trials", "trials", wording.whole),
+        Column("Search (s)", "search_seconds", text.number),
+        Column("Search (J)", "search_joules", text.number),
+        Column("In untuned runs", "cost_in_untuned_runs", text.number),
+        *([Column("Remark", "remark")] if frame["remark"].any() else []),
+    ]
+    yield Table(
+        "tuning",
+        "tuning",
+        "What tuning cost and gained",
+        "The gain in balanced accuracy over the untuned model on the test set. The search's energy "
+        "is also given in runs of that model, and is in no other table's figures. Models that share "
+        "a search each show all of it.",
+        frame,
+        [lay_out(frame, columns)],
+        wording.energy_note(wording.sources_in(frame["energy_source"]), comparison.options),
+    )
+
+
+def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
+    runs, trials = comparison.recordings.runs, comparison.recordings.trials
+    wanted = searches["uid"].isin(runs["uid"]) | searches["uid"].isin(runs["tuning_uid"])
+    rows = []
+    for name in searches["search"][wanted].unique():
+        parts = searches[searches["search"] == name]
+        scored = trials[trials["uid"].isin(parts["uid"]) & (trials["state"] == "complete")]
+        head = parts.iloc[0][["dataset", "model"]].to_dict()
+        best = {"parts": len(parts), "best_validation_accuracy": 1 - scored["value"].min()}
+        rows.append({**head, **best, **vars(_cost(comparison, parts))})
+    if not rows:
+        return
+    frame = pd.DataFrame(rows)
+    columns = [
+        Column("Dataset", "dataset"),
+        Column("Model", "model"),
+        Column("Trials", "trials", wording.whole),
+        Column("Best validation accuracy", "best_validation_accuracy", text.score),
+        Column("Time (s)", "seconds", text.number),
+        Column("Energy (J)", "joules", text.number),
+        *([Column("Remark", "remark")] if frame["remark"].any() else []),
+    ]
+    yield Table(
+        "searches",
+        "tuning",
+        "The searches",
+        "A search that was resumed counts once, with all of its parts.",
+        frame,
+        [lay_out(frame, columns)],
+        wording.energy_note(
+            wording.sources_in(frame["energy_source"]), comparison.options.unweighted
+        ),
+    )

@@ -1,0 +1,104 @@
+"""Phrases and figures that the tables, the pictures and the findings share."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from labconsole import text
+from labconsole.analysis.options import ReportOptions
+
+MINUS = "−"
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """'a, b and c', cut short when there are many."""
+    items = [str(name) for name in names]
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def signed(value: float, decimals: int = 3) -> str:
+    if math.isnan(value):
+        return text.UNKNOWN
+    sign = "" if round(value, decimals) == 0 else "+" if value > 0 else MINUS
+    return f"{sign}{abs(value):.{decimals}f}"
+
+
+def two_places(value: float) -> str:
+    return text.UNKNOWN if math.isnan(value) else f"{value:.2f}"
+
+
+def whole(value: float) -> str:
+    return text.UNKNOWN if math.isnan(value) else f"{value:,.0f}"
+
+
+def times(value: float) -> str:
+    return text.UNKNOWN if math.isnan(value) else f"{text.number(value)}×"
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return text.UNKNOWN
+    return f"{share:,.{1 if abs(share) < 1 else 0}%}"
+
+
+def p_value(p: float) -> str:
+    if math.isnan(p):
+        return text.UNKNOWN
+    if p < 1e-300:
+        return "< 1e-300"
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"
+
+
+def yes_no(value: float) -> str:
+    return text.UNKNOWN if math.isnan(value) else "yes" if value else "no"
+
+
+def with_spread(show: Callable[[float], str]) -> Callable[[float, float], str]:
+    """Writes a mean, and its standard deviation if it has one."""
+    return lambda mean, std: show(mean) if math.isnan(std) else f"{show(mean)} ± {show(std)}"
+
+
+def with_interval(show: Callable[[float], str]) -> Callable[[float, float, float], str]:
+    """Writes a value, and its interval if it has one."""
+    return lambda value, low, high: (
+        show(value) if math.isnan(low) else f"{show(value)} ({show(low)} to {show(high)})"
+    )
+
+
+def sources_in(values: Iterable[object]) -> list[str]:
+    """The meters named in a column of energy sources; a resumed run may name several."""
+    named = {part.strip() for v in set(values) if isinstance(v, str) for part in v.split(",")}
+    return sorted(named - {"none", ""})
+
+
+def energy_caveat(sources: list[str]) -> str:
+    """'estimated', 'partly emulated' and the like; empty when every joule was measured."""
+    words = [text.UNMEASURED_SOURCES[s] for s in sources if s in text.UNMEASURED_SOURCES]
+    return ("partly " if 0 < len(words) < len(sources) else "") + " and ".join(words)
+
+
+def energy_note(sources: list[str], options: ReportOptions) -> str:
+    """The line that goes on every table and figure that uses energy."""
+    if not sources:
+        return "No energy was recorded."
+    caveat = energy_caveat(sources)
+    origin = f"{caveat}, not measured" if caveat else "measured"
+    note = f"Energy is {origin} (source: {', '.join(sources)})."
+    if options.net:
+        note += " Net of idle power."
+    if options.alpha != 1:
+        note += f" Inference counts {options.alpha:g} times."
+    return note
+
+
+def record(*counts: float) -> str:
+    """Such as wins, ties and losses."""
+    return text.UNKNOWN if math.isnan(counts[0]) else " / ".join(map(whole, counts))
+
+
+def setting(value: object) -> str:
+    """A model's setting, as --set takes it."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,207 @@
+"""Writes real session files whose figures are chosen, for the report's tests and benchmark."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from labconsole.power.readings import Channel, Layout, SampleBatch
+from labconsole.session import events
+from labconsole.session.store import RawSamples, Store
+
+WATTS = 50.0
+IDLE_WATTS = 10.0
+INFER_JOULES = 1.0
+_SAMPLE_US = 1600
+_TREES_AND_THE_LIKE = (
+    "lightgbm",
+    "xgboost",
+    "catboost",
+    "knn",
+    "svm",
+    "linear",
+    "decision",
+    "random",
+)
+
+
+class MadeUpSession:
+    """Every phase draws WATTS, so its seconds are its joules over WATTS. Saved on leaving `with`."""
+
+    def __init__(self, path: Path | str, source="pmd-usb", host="bench", *, idle=True):
+        self.path = Path(path)
+        self.host = host
+        self.now = 0
+        self.samples: list[RawSamples] = []
+        environment = {"cpu": "Test CPU", "libraries": {"torch": "2.13.0"}}
+        self.events = [
+            events.SessionOpened(0, 1_750_000_000_000_000, host, json.dumps(environment))
+        ]
+        self._ids = count(1)
+        self._segments: dict[int, int] = {}
+        self.meter(source)
+        if idle:
+            self._phase("idle", IDLE_WATTS, seconds=1.0)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        store = Store.create(self.path)
+        store.write(self.events, self.samples)
+        store.close()
+
+    def meter(self, source):
+        self.source, self.meter_id = source, next(self._ids)
+        self._add(
+            events.MeterOpened, self.meter_id, self.host, source, f"a {source} meter", "", 625
+        )
+
+    def dataset(
+        self,
+        name,
+        segments=5,
+        *,
+        data=None,
+        task_id=None,
+        rows=1000,
+        classes=2,
+        order="shuffled",
+        preprocess="stream",
+    ):
+        dataset_id = next(self._ids)
+        self._segments[dataset_id] = segments
+        fingerprint = hashlib.sha256((data or name).encode()).hexdigest()
+        summary = json.dumps({"segment_sizes": [rows // segments] * segments})
+        shape = (rows, 8, classes, segments, order, preprocess, summary)
+        self._add(
+            events.DatasetAdded, dataset_id, 1, name, name, fingerprint, task_id, False, *shape
+        )
+        return dataset_id
+
+    def run(
+        self,
+        dataset_id,
+        variant,
+        accuracy: float | Sequence[float] = 0.8,
+        joules: float | Sequence[float] = 10.0,
+        *,
+        loss: float | Sequence[float] = 0.4,
+        seed=0,
+        status="done",
+        finished=None,
+        uid=None,
+        settings=None,
+        decision="argmax",
+        tuning_uid=None,
+        sampled=False,
+    ):
+        """`joules` are each segment's for training, and NaN is unknown. Inference takes 1 J."""
+        model = variant.partition(" (")[0]
+        incremental = model.startswith("imlp")
+        network = not model.startswith(_TREES_AND_THE_LIKE)
+        run_id, uid = next(self._ids), uid or uuid.uuid4().hex
+        stored = json.dumps(settings or {})
+        kind = (decision, 1, incremental, network, tuning_uid)
+        self._add(
+            events.RunQueued, run_id, uid, "stream", model, variant, stored, dataset_id, seed, *kind
+        )
+        if status == "queued":
+            return run_id
+        self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
+        planned = self._segments[dataset_id]
+        figures = zip(
+            *(np.broadcast_to(v, planned).tolist() for v in (accuracy, joules, loss)), strict=True
+        )
+        first_event, began = len(self.events), self.now
+        for segment, (score, spent, log_loss) in enumerate(list(figures)[:finished]):
+            self._phase("train", spent, run_id, segment)
+            self._phase("infer", INFER_JOULES, run_id, segment)
+            rows = 500 * (1 if incremental else segment + 1)
+            scores = (score, score, log_loss, score)
+            forgetting = (0.02 if incremental else 0.005) * segment / planned
+            continual = (score - 0.05, -forgetting, forgetting) if segment else (None, None, None)
+            self._add(
+                events.SegmentFinished,
+                run_id,
+                1,
+                segment,
+                rows,
+                80,
+                10,
+                *scores,
+                *continual,
+                rows * 100,
+                [],
+            )
+        if sampled:
+            self._sample(began, self.events[first_event:])
+        if status != "interrupted":
+            self._add(
+                events.RunEnded,
+                run_id,
+                1,
+                status,
+                "It <b>broke</b>" if status == "failed" else None,
+            )
+        return run_id
+
+    def search(self, dataset_id, uid, joules, trials, *, model="mlp", search="one", killed=False):
+        run_id = next(self._ids)
+        settings = json.dumps({"search": search})
+        self._add(events.RunQueued, run_id, uid, "tune", model, model, settings, dataset_id)
+        self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
+        for trial in trials:
+            self._phase("tune", joules / len(trials), run_id)
+            self._add(events.TrialFinished, run_id, trial, "complete", 0.3 - trial / 100, "{}")
+        if killed:
+            self._add(
+                events.PhaseStarted, next(self._ids), self.meter_id, "tune", run_id, 1, None, True
+            )
+        else:
+            self._add(events.RunEnded, run_id, 1, "done")
+
+    def command(self, line, joules):
+        run_id = next(self._ids)
+        self._add(events.RunQueued, run_id, uuid.uuid4().hex, "measure", line.split()[0], line)
+        self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
+        self._phase("command", joules, run_id)
+        self._add(events.RunEnded, run_id, 1, "done")
+
+    def warn(self, message, **about):
+        self.events.append(events.Warned(self.now, "test", message, **about))
+
+    def _add(self, event, *fields):
+        self.events.append(event(self.now, *fields))
+
+    def _phase(self, phase, joules, run_id=None, segment=None, seconds=None):
+        phase_id, billed = next(self._ids), run_id is not None
+        seconds = seconds or (1.0 if np.isnan(joules) else joules / WATTS)
+        known = None if np.isnan(joules) or self.source == "none" else joules
+        self._add(
+            events.PhaseStarted,
+            phase_id,
+            self.meter_id,
+            phase,
+            run_id,
+            1 if billed else None,
+            segment,
+            billed,
+        )
+        self.now += round(seconds * 1e6)
+        self._add(events.PhaseEnded, phase_id, seconds)
+        self._add(events.PhaseMeasured, phase_id, known, known, None, float(known is not None), 9)
+        self.now += 20_000
+
+    def _sample(self, began, recorded):
+        t_us = np.arange(began, self.now, _SAMPLE_US)
+        edges = [e.t_us for e in recorded if isinstance(e, events.PhaseStarted | events.PhaseEnded)]
+        watts = np.where(np.searchsorted(edges, t_us, "right") % 2, WATTS, IDLE_WATTS)
+        readings = 1000 * (watts + np.random.default_rng(0).normal(0, 1, len(t_us)))
+        layout = Layout((Channel("EPS1", "cpu", 0.001),))
+        batch = SampleBatch(layout, t_us, readings.astype(np.int32)[:, None], None)
+        self.samples.append(RawSamples(self.meter_id, next(self._ids), batch))
