@@ -51,7 +51,9 @@ def compare(features: int, seconds: float) -> tuple[float, float]:
     )
     learner.optimiser = learner.make_optimiser()
 
-    slow, fast, gaps = [], [], []
+    slow: list[float] = []
+    fast: list[float] = []
+    gaps: list[float] = []
     end = time.monotonic() + seconds
     while len(fast) < 3 or time.monotonic() < end:
         rows = torch.randn(STEPS_A_TURN, learner.settings["batch_size"], features)

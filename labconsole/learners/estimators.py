@@ -46,7 +46,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start from nothing, and learn the rows as a stream of segments of `segment_size`."""
-        vars(self).pop("learner_", None)
+        self.__dict__.pop("learner_", None)
         x, labels = self._checked(X, y, first=True)
         self._require_count("segment_size")
         if not isinstance(self.shuffle, bool | np.bool_):

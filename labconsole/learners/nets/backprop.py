@@ -1,151 +1,139 @@
-"""`Network`'s forward and backward passes, written out so that a step allocates next to nothing.
+"""`Network`'s gradient written out in NumPy, on the memory of its tensors, for one CPU thread.
 
-For each batch size, a pass is a list of kernel calls whose operands are bound in advance.
+At this size autograd and torch's dispatch cost a good part of what the arithmetic does.
 Activations are stored a unit to a row (units x batch), which spares BLAS its costliest transposes.
 """
 
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from labconsole.learners.nets.network import Attention, Network
-from labconsole.learners.nets.tensors import on_one_cpu_thread
 
-Call = Callable[[], object]
+Array = NDArray[np.float32]
+# Given the logits, the derivative by them of a further term of the loss.
+ExtraSlope = Callable[[Tensor], Tensor]
+
+
+class _Layer(NamedTuple):
+    weight: Array
+    bias: Array
+    weight_grad: Array
+    bias_grad: Array
+
+    @classmethod
+    def of(cls, layer: nn.Linear) -> "_Layer":
+        (weight, weight_grad), (bias, bias_grad) = _views(layer.weight), _views(layer.bias)
+        return cls(weight, bias[:, None], weight_grad, bias_grad)
+
+
+class _Workspace:
+    """The large arrays for one batch size. Allocating them anew costs page faults."""
+
+    def __init__(self, layers: list[_Layer], rows: int) -> None:
+        self.outputs = [np.empty((len(layer.bias), rows), np.float32) for layer in layers]
+        self.slopes = [np.empty_like(output) for output in self.outputs]
+        self.ones = np.ones(rows, np.float32)
+        # np.maximum is twice as slow against a scalar.
+        self.zeros = np.zeros(rows, np.float32)
+        self.row_numbers = np.arange(rows)
 
 
 class Backprop:
     """Serves one fit: the parameters, their `grad`s and the memory must stay where they are."""
 
     def __init__(self, network: Network) -> None:
-        self._network = network
-        self._by_rows: dict[int, _Passes] = {}
+        self._layers = [_Layer.of(layer) for layer in (*network.layers, network.head)]
+        self._workspaces: dict[int, _Workspace] = {}
+        self._context: _Context | None = None
+        if network.attention is not None and len(network.attention.memory):
+            self._context = _Context(network.attention, network.context_weight, self._layers[0])
 
-    def forward(self, x: Tensor) -> Tensor:
-        """The logits, valid until the next call."""
-        rows = x.shape[0]
-        if rows not in self._by_rows:
-            self._by_rows[rows] = _Passes(self._network, rows)
-        passes = self._by_rows[rows]
-        passes.x.copy_(x)
-        for call in passes.forward:
-            call()
-        return passes.logits
+    def find_gradient(self, x: Tensor, y: Tensor, extra_slope: ExtraSlope | None) -> Tensor:
+        """Overwrites the `grad`s with those of the mean cross-entropy, and returns it."""
+        rows, labels = x.numpy(), y.numpy()
+        if len(rows) not in self._workspaces:
+            self._workspaces[len(rows)] = _Workspace(self._layers, len(rows))
+        work = self._workspaces[len(rows)]
+        logits = self._forward(rows, work)
 
-    def backward(self, slope: Tensor) -> None:
-        """Overwrites every `grad`, given the loss's derivative by the last `forward`'s logits."""
-        passes = self._by_rows[slope.shape[0]]
-        passes.logits_slope.copy_(slope)
-        for call in passes.backward:
-            call()
+        shifted = logits - logits.max(axis=0)
+        slope = np.exp(shifted, out=work.slopes[-1])
+        totals = slope.sum(axis=0)
+        loss = (np.log(totals) - shifted[labels, work.row_numbers]).sum() / len(rows)
+        slope /= totals
+        slope[labels, work.row_numbers] -= 1
+        slope /= len(rows)
+        if extra_slope is not None:
+            slope += extra_slope(torch.from_numpy(logits.T)).numpy().T
 
+        self._backward(rows, work)
+        return torch.from_numpy(np.array(loss))
 
-def cross_entropy(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean loss, and its derivative by the logits."""
-    log_probabilities = logits.T.log_softmax(dim=0).T
-    loss = nn.functional.nll_loss(log_probabilities, y)
-    slope = log_probabilities.exp_().scatter_(1, y[:, None], -1.0, reduce="add")
-    return loss, slope.div_(y.shape[0])
+    def _forward(self, x: Array, work: _Workspace) -> Array:
+        inputs = x.T
+        for index, (layer, sums) in enumerate(zip(self._layers, work.outputs, strict=True)):
+            np.matmul(layer.weight, inputs, out=sums)
+            if index == 0 and self._context is not None:
+                sums += self._context.forward(x, out=work.slopes[0])
+            else:
+                sums += layer.bias
+            if layer is not self._layers[-1]:
+                inputs = np.maximum(sums, work.zeros, out=sums)
+        return sums
 
-
-class _Passes:
-    def __init__(self, network: Network, rows: int) -> None:
-        layers = [*network.layers, network.head]
-        self._new = network.head.weight.detach().new_empty
-        self._use_numpy = on_one_cpu_thread(network.head.weight.device)
-        self.x = self._new(rows, layers[0].in_features)
-        self.forward: list[Call] = []
-        self.backward: list[Call] = []
-        inputs = self.x.T
-        inputs_slope: Tensor | None = None
-        for layer in layers:
-            sums, slope = self._new(layer.out_features, rows), self._new(layer.out_features, rows)
-            weight, bias = layer.weight.detach(), layer.bias.detach()
-            self.forward += [self._product(weight, inputs, sums), partial(sums.add_, bias[:, None])]
-            backward = [
-                partial(torch.sum, slope, 1, out=_grad(layer.bias)),
-                self._product(slope, inputs.T, _grad(layer.weight)),
-            ]
-            if inputs_slope is not None:
-                backward += [
-                    self._product(weight.T, slope, inputs_slope),
-                    _relu_backward(inputs_slope, inputs),
-                ]
-            elif network.attention is not None:
-                backward += self._attend(network.attention, network.context_weight, sums, slope)
-            if layer is not network.head:
-                self.forward.append(sums.relu_)
-            self.backward[:0] = backward
-            inputs, inputs_slope = sums, slope
-        self.logits, self.logits_slope = sums.T, slope.T
-
-    def _attend(
-        self, attention: Attention, context_weight: nn.Parameter, sums: Tensor, slope: Tensor
-    ) -> list[Call]:
-        """Adds the context's share to `sums` in the forward pass; returns its backward calls."""
-        memory, x, scale = attention.memory, self.x, 1 / attention.temperature
-        if not len(memory):
-            return [_grad(context_weight).zero_]
-        key, query, to_sums = attention.key, attention.query, context_weight.detach()
-        query_weight, query_bias = query.weight.detach(), query.bias.detach()
-
-        def with_slope(*shape: int) -> tuple[Tensor, Tensor]:
-            return self._new(len(memory), *shape), self._new(len(memory), *shape)
-
-        keys, keys_slope = with_slope(memory.shape[1])
-        folded, folded_slope = with_slope(x.shape[1])
-        offsets, offsets_slope = with_slope()
-        scores, scores_slope = with_slope(len(x))
-        shares, shares_slope = with_slope(len(x))
-        values, values_slope = with_slope(len(sums))
-        self.forward += [
-            partial(torch.addmm, key.bias.detach(), memory, key.weight.detach().T, out=keys),
-            self._product(keys, query_weight, folded),
-            partial(torch.mv, keys, query_bias, out=offsets),
-            partial(
-                torch.addmm, offsets[:, None], folded, x.T, beta=scale, alpha=scale, out=scores
-            ),
-            partial(torch.softmax, scores, 0, out=shares),
-            partial(torch.mm, keys, to_sums.T, out=values),
-            partial(sums.addmm_, values.T, shares),
-        ]
-        return [
-            self._product(shares, slope.T, values_slope),
-            self._product(values, slope, shares_slope),
-            _softmax_backward(shares_slope, shares, scores_slope),
-            partial(scores_slope.mul_, scale),
-            self._product(scores_slope, x, folded_slope),
-            partial(torch.sum, scores_slope, 1, out=offsets_slope),
-            self._product(keys.T, folded_slope, _grad(query.weight)),
-            partial(torch.mv, keys.T, offsets_slope, out=_grad(query.bias)),
-            self._product(values_slope.T, keys, _grad(context_weight)),
-            self._product(values_slope, to_sums, keys_slope),
-            partial(keys_slope.addmm_, folded_slope, query_weight.T),
-            partial(keys_slope.addr_, offsets_slope, query_bias),
-            self._product(keys_slope.T, memory, _grad(key.weight)),
-            partial(torch.sum, keys_slope, 0, out=_grad(key.bias)),
-        ]
-
-    def _product(self, left: Tensor, right: Tensor, out: Tensor) -> Call:
-        # NumPy's BLAS is the faster on AMD CPUs, but its thread pool would fight with torch's.
-        if self._use_numpy:
-            return partial(np.matmul, left.numpy(), right.numpy(), out.numpy())
-        return partial(torch.mm, left, right, out=out)
+    def _backward(self, x: Array, work: _Workspace) -> None:
+        for index in reversed(range(len(self._layers))):
+            layer, slope = self._layers[index], work.slopes[index]
+            inputs = work.outputs[index - 1] if index else x.T
+            np.matmul(slope, work.ones, out=layer.bias_grad)
+            np.matmul(slope, inputs.T, out=layer.weight_grad)
+            if index:
+                earlier = np.matmul(layer.weight.T, slope, out=work.slopes[index - 1])
+                earlier *= inputs > 0
+        if self._context is not None:
+            self._context.backward(x, work.slopes[0])
 
 
-def _grad(parameter: Tensor) -> Tensor:
+class _Context:
+    """The context's share of the first layer, folded as in `Attention.forward`."""
+
+    def __init__(self, attention: Attention, weight: nn.Parameter, first: _Layer) -> None:
+        self._key, self._query = _Layer.of(attention.key), _Layer.of(attention.query)
+        self._weight, self._weight_grad = _views(weight)
+        self._first_bias = first.bias
+        self._memory = attention.memory.numpy()
+        self._temperature = attention.temperature
+
+    def forward(self, x: Array, out: Array) -> Array:
+        """It includes the first layer's bias, which costs nothing since the shares sum to 1."""
+        self._keys = (self._key.weight @ self._memory.T + self._key.bias).T
+        scores = (self._keys @ self._query.weight) @ x.T + self._keys @ self._query.bias
+        self._shares = np.exp((scores - scores.max(axis=0)) / self._temperature)
+        self._shares /= self._shares.sum(axis=0)
+        self._values = self._weight @ self._keys.T
+        return np.matmul(self._values + self._first_bias, self._shares, out=out)
+
+    def backward(self, x: Array, slope: Array) -> None:
+        key, query, keys, shares = self._key, self._query, self._keys, self._shares
+        values_slope = slope @ shares.T
+        shares_slope = self._values.T @ slope
+        shares_slope -= (shares_slope * shares).sum(axis=0)
+        scores_slope = shares_slope * shares / self._temperature
+        folded_slope, offsets_slope = scores_slope @ x, scores_slope.sum(axis=1)
+        np.matmul(keys.T, folded_slope, out=query.weight_grad)
+        np.matmul(keys.T, offsets_slope, out=query.bias_grad)
+        np.matmul(values_slope, keys, out=self._weight_grad)
+        keys_slope = values_slope.T @ self._weight
+        keys_slope += (query.weight @ folded_slope.T + query.bias * offsets_slope).T
+        np.matmul(keys_slope.T, self._memory, out=key.weight_grad)
+        keys_slope.sum(axis=0, out=key.bias_grad)
+
+
+def _views(parameter: Tensor) -> tuple[Array, Array]:
     assert parameter.grad is not None, "the optimiser allocates the gradients"
-    return parameter.grad
-
-
-def _relu_backward(slope: Tensor, outputs: Tensor) -> Call:
-    return partial(
-        torch.ops.aten.threshold_backward.grad_input, slope, outputs, 0, grad_input=slope
-    )
-
-
-def _softmax_backward(slope: Tensor, outputs: Tensor, out: Tensor) -> Call:
-    return partial(torch._softmax_backward_data, slope, outputs, 0, slope.dtype, grad_input=out)
+    return parameter.detach().numpy(), parameter.grad.numpy()

@@ -56,7 +56,9 @@ def fisher_diagonal(network: Network, rows: TensorRows, monitor: Monitor) -> lis
     A row's gradient for a layer is an outer product, so the squares sum in one matrix product.
     """
     layers = [*network.layers, network.head]
-    sums = {parameter: torch.zeros_like(parameter) for parameter in network.parameters()}
+    sums: dict[Tensor, Tensor] = {
+        parameter: torch.zeros_like(parameter) for parameter in network.parameters()
+    }
     for x, y in zip(rows.x.split(CHUNK_ROWS), rows.y.split(CHUNK_ROWS), strict=True):
         monitor.check()
         inputs = [x.clone()]

@@ -76,7 +76,7 @@ def train_epochs(
             break
     if best is not None:
         _copy(best_weights, into=weights)
-    elif not all(tensor.isfinite().all() for tensor in weights):
+    elif not (math.isfinite(train_loss) and all(tensor.isfinite().all() for tensor in weights)):
         raise LabError("Training diverged. Lower learning_rate, or scale the features.")
 
 

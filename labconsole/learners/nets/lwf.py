@@ -7,7 +7,6 @@ from torch import Tensor
 
 from labconsole.learners.base import Context, Monitor, State
 from labconsole.learners.info import Setting
-from labconsole.learners.nets.backprop import cross_entropy
 from labconsole.learners.nets.finetune import Finetune
 from labconsole.learners.nets.loop import in_chunks
 from labconsole.learners.nets.tensors import TensorRows, to_array
@@ -32,11 +31,16 @@ class LwF(Finetune):
     def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
         if self._recorded is None:
             return super().step_on(train, batch)
-        logits = self.backprop.forward(train.x.index_select(0, batch))
-        loss, slope = cross_entropy(logits, train.y.index_select(0, batch))
-        departure = self._softened(logits) - self._recorded.index_select(0, batch)
+        recorded = self._recorded.index_select(0, batch)
         weight = self.settings["strength"] * self.settings["temperature"] / len(batch)
-        self.backprop.backward(slope.index_add_(1, self.known_classes, departure, alpha=weight))
+
+        def distillation_slope(logits: Tensor) -> Tensor:
+            departure = self._softened(logits) - recorded
+            slope = torch.zeros_like(logits)
+            return slope.index_add_(1, self.known_classes, departure, alpha=weight)
+
+        x, y = train.x.index_select(0, batch), train.y.index_select(0, batch)
+        loss = self.backpropagate(x, y, distillation_slope)
         self.optimiser.step()
         return loss
 

@@ -2,12 +2,14 @@
 
 from functools import cached_property
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from labconsole.learners.nets.backprop import Backprop, cross_entropy
+from labconsole.learners.nets.backprop import Backprop, ExtraSlope
 from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.network import Network
+from labconsole.learners.nets.tensors import on_one_cpu_thread
 
 
 class MLP(NetworkLearner):
@@ -33,10 +35,6 @@ class MLP(NetworkLearner):
             max_grad_norm=1.0,
         )
 
-    @cached_property
-    def backprop(self) -> Backprop:
-        return Backprop(self.module)
-
     def step(self, x: Tensor, y: Tensor) -> Tensor:
         loss = self.find_gradient(x, y)
         self.optimiser.step()
@@ -44,10 +42,27 @@ class MLP(NetworkLearner):
 
     def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
         """Leaves the batch's gradient in the optimiser, and returns its loss."""
-        loss, slope = cross_entropy(self.backprop.forward(x), y)
-        self.backprop.backward(slope)
-        return loss
+        return self.backpropagate(x, y)
+
+    def backpropagate(self, x: Tensor, y: Tensor, extra_slope: ExtraSlope | None = None) -> Tensor:
+        if self._backprop is not None:
+            return self._backprop.find_gradient(x, y, extra_slope)
+        self.optimiser.zero_grad()
+        logits = self.logits(x)
+        loss = nn.functional.cross_entropy(logits, y)
+        if extra_slope is None:
+            loss.backward()
+        else:
+            torch.autograd.backward(
+                [loss, logits], [torch.ones_like(loss), extra_slope(logits.detach())]
+            )
+        return loss.detach()
+
+    @cached_property
+    def _backprop(self) -> Backprop | None:
+        # NumPy's thread pool would fight with torch's.
+        return Backprop(self.module) if on_one_cpu_thread(self.device) else None
 
     def release(self) -> None:
-        vars(self).pop("backprop", None)
+        vars(self).pop("_backprop", None)
         super().release()

@@ -52,8 +52,8 @@ class RegularisedNetwork(Network):
         rate = self.dropout_rates[place]
         if not (self.training and rate):
             return values
-        # On the CPU this is several times as fast as torch's dropout, which draws with bernoulli_.
-        return values * torch.rand_like(values).ge_(rate).div_(1 - rate)
+        # On the CPU this is nearly twice as fast as torch's dropout, which draws with bernoulli_.
+        return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate)
 
     def _join(self, h: Tensor, projection: Tensor) -> Tensor:
         if not self.training:

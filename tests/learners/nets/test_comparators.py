@@ -124,7 +124,9 @@ def test_ewc_holds_the_weights_that_mattered_and_their_importance_decays():
     torch.testing.assert_close(held.importance, latest + 0.25 * first.importance)
 
 
-def test_lwf_descends_the_loss_plus_distillation_over_the_old_classes():
+@pytest.mark.parametrize("threads", [1, 2])
+def test_lwf_descends_the_loss_plus_distillation_over_the_old_classes(threads):
+    torch.set_num_threads(threads)
     rows, batch = tensors(blobs(30, 5)), torch.arange(29, 9, -1)
     x, y = rows.x[batch], rows.y[batch]
     learner = mid_fit(taught("lwf", (0, 2), epochs=1, strength=0.7, temperature=3.0), rows)

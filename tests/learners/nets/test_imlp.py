@@ -54,12 +54,13 @@ def assert_same_function(learner, literal, rows):
 
     learner.optimiser = learner.make_optimiser()
     learner.find_gradient(-x, y)  # none of which may linger in the buffers
-    torch.testing.assert_close(learner.backprop.forward(x), expected, atol=1e-5, rtol=0)
-    torch.testing.assert_close(learner.find_gradient(x, y), loss, atol=1e-5, rtol=0)
+    seen = []
+    found = learner.backpropagate(x, y, lambda logits: seen.append(logits) or 0 * logits)
+    torch.testing.assert_close((*seen, found), (expected, loss), atol=1e-5, rtol=0)
     assert_same_gradients(learner.module, literal)
 
 
-@pytest.mark.parametrize("threads", [1, 2], ids=["NumPy's products", "torch's, as on CUDA"])
+@pytest.mark.parametrize("threads", [1, 2], ids=["written out", "by autograd, as on CUDA"])
 @pytest.mark.parametrize("vectors", [0, 4, 10])
 def test_the_fast_form_equals_the_literal_one(vectors, threads):
     learner, literal = remembering(vectors)
@@ -80,8 +81,10 @@ def test_it_does_so_at_every_shape(sizes, hidden, depth, temperature, rows):
     assert_same_function(learner, literal, rows)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("vectors", [0, 3])
-def test_training_follows_the_literal_form_under_torchs_own_adam(vectors):
+def test_training_follows_the_literal_form_under_torchs_own_adam(vectors, threads):
+    torch.set_num_threads(threads)
     learner, literal = remembering(vectors, hidden=16, weight_decay=0.01)
     adam = torch.optim.Adam(literal.parameters(), lr=1e-3, weight_decay=0.01)
     learner.optimiser = learner.make_optimiser()
