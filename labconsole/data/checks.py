@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from labconsole.data import limits
 from labconsole.data.dates import is_date
 from labconsole.data.splitting import SEED
-from labconsole.data.table import Categories, Column, Indices, Numbers, level_numbers, quoted
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Indices,
+    Numbers,
+    folded,
+    level_numbers,
+    quoted,
+)
 from labconsole.errors import LabError
 
 MANY_LEVELS = 20
@@ -30,7 +38,8 @@ def reason_to_leave_out(column: Column) -> str | None:
     present = int(np.count_nonzero(column.codes >= 0))
     mostly_distinct = levels > max(MANY_LEVELS, present / 2) or levels == present >= limits.MIN_ROWS
     if mostly_distinct or levels > MOST_LEVELS_UNASKED:
-        return f"looks like an id or free text, with {levels:,} values in {present:,} rows"
+        example = quoted(column.levels[levels // 2], 30)
+        return f"looks like an id or free text, with {levels:,} values such as {example}"
     return None
 
 
@@ -73,12 +82,12 @@ def check_target(name: str, column: Column, *, insisted: bool) -> None:
         )
 
 
-def near_duplicate_classes(labels: Categories) -> list[str]:
-    """Classes that differ only in letter case or a final full stop."""
+def near_duplicate_levels(column: Categories) -> list[str]:
+    """Levels that differ only in letter case, letter width, spacing or a final full stop."""
     groups: dict[str, list[str]] = {}
-    for level in labels.levels:
+    for level in column.levels:
         if len(level) > 1:  # a and A are different letters to a recogniser of letters
-            groups.setdefault(level.casefold().rstrip("."), []).append(level)
+            groups.setdefault(folded(level).rstrip("."), []).append(level)
     return next((group for group in groups.values() if len(group) > 1), [])
 
 

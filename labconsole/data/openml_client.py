@@ -28,6 +28,7 @@ def download(
 ) -> dict[str, Any]:
     """The task's facts and the path of its ARFF file in `folder`, or else an "error"."""
     import openml
+    import requests
 
     if openml.config.server != server:
         openml.config.apikey = ""  # it belongs to the server in the user's openml settings
@@ -46,7 +47,8 @@ def download(
                 )
             dataset = openml.datasets.get_dataset(task.dataset_id, download_data=True)
     except Exception as error:  # it has no one base class, and passes on its parsers' errors
-        return {"error": _explain(error, task_id, server, timeout)}
+        unreachable = isinstance(error, requests.RequestException)
+        return {"error": _explain(error, task_id, server, timeout), "unreachable": unreachable}
     row_id = [dataset.row_id_attribute] if dataset.row_id_attribute else []
     return {
         "name": dataset.name,
@@ -104,7 +106,7 @@ def _explain(error: Exception, task_id: int, server: str, timeout: float) -> str
     if isinstance(error, requests.RequestException):
         return (
             f"It is not cached, and OpenML at {host} cannot be reached or broke off. Check the "
-            "network and OPENML_SERVER; labconsole datasets --fetch fills the cache for offline use."
+            "network and OPENML_SERVER; labconsole datasets --fetch caches tasks for offline use."
         )
     if isinstance(error, exceptions.OpenMLHashException):
         return f"The download from {host} does not match its checksum. {later}"

@@ -26,6 +26,10 @@ _FACTS_KEY = b"labconsole"
 _POLL_SECONDS = 0.2
 
 
+class Unreachable(LabError):
+    """The server is down or silent, so other tasks would fail too."""
+
+
 def open_task(task_id: int, name: str, progress: Progress) -> Table:
     path = openml_cache.task_file(task_id)
     try:
@@ -70,7 +74,7 @@ def _fetch(task_id: int, name: str, path: Path, progress: Progress) -> None:
         with tempfile.TemporaryDirectory(prefix="fetching-", dir=path.parent) as folder:
             facts = _run_client({**request, "folder": folder}, f"Fetching {name}", progress)
             if "error" in facts:
-                raise LabError(facts["error"])
+                raise (Unreachable if facts["unreachable"] else LabError)(facts["error"])
             whole = Path(folder, path.name)
             _convert(Path(facts.pop("file")), facts, whole, progress)
             whole.replace(path)

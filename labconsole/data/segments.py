@@ -77,7 +77,7 @@ def _sort_keys(name: str, column: Categories, date_order: str | None) -> tuple[l
     return [(_natural(level), level) for level in levels], "by name"
 
 
-def _natural(text: str) -> list[str | int]:
+def _natural(text: str) -> tuple[str | int, ...]:
     """Puts batch2 before batch10."""
     parts = re.split(r"(\d{1,18})", text.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))

@@ -1,7 +1,6 @@
 """From a table and the user's options to the labels, features and groups that are used."""
 
 import hashlib
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,7 @@ from labconsole.data.table import (
     Role,
     Table,
     as_categories,
+    folded,
     listed,
     quoted,
 )
@@ -62,10 +62,6 @@ def select(table: Table, options: DataOptions) -> Selection:
     labels = columns.pop(target)
     checks.check_target(names[target], labels, insisted=roles[target] is Role.CATEGORY)
     labels = as_categories(labels)
-    if alike := checks.near_duplicate_classes(labels):
-        table.warnings.append(
-            f"The classes {listed(alike)} are kept apart. If they are one, spell them alike."
-        )
     groups = None
     if segment_by is not None:
         name = names[segment_by]
@@ -73,6 +69,12 @@ def select(table: Table, options: DataOptions) -> Selection:
         table.notes.append(f"segments follow {quoted(name)}, ordered {how}")
 
     features = _features(table, columns, roles)
+    for name, column in ((names[target], labels), *features.items()):
+        if isinstance(column, Categories) and (alike := checks.near_duplicate_levels(column)):
+            table.warnings.append(
+                f"Column {quoted(name)} has {listed(alike)}, which are kept apart. "
+                "If they are one value, spell them alike."
+            )
     left_out = [
         name
         for place, name in enumerate(names)
@@ -94,8 +96,8 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
     """By its exact name, else in any letter case, else by its number from 1."""
     if wanted in names:
         return names.index(wanted)
-    folded = _folded(wanted)
-    matches = [place for place, name in enumerate(names) if _folded(name) == folded]
+    plain = folded(wanted)
+    matches = [place for place, name in enumerate(names) if folded(name) == plain]
     if len(matches) > 1:
         raise LabError(
             f"{option} {quoted(wanted)} could be any of {listed([names[at] for at in matches])}. "
@@ -103,15 +105,11 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
         )
     if matches:
         return matches[0]
-    number = folded.removeprefix("column").strip()
+    number = plain.removeprefix("column").strip()
     if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
         return int(number) - 1
     fix = printable(suggest(wanted, names))
     raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
 
 
 def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:

@@ -1,6 +1,7 @@
 """What every reader gives: named columns of numbers or of categories."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,6 +70,7 @@ def numbers(values: NDArray[np.generic]) -> Numbers:
 
 def categories(codes: NDArray[np.integer], levels: Sequence[str | None]) -> Categories:
     """The one form that all formats share: equal levels merged, unused ones gone, sorted."""
+    levels = [level and unicodedata.normalize("NFC", level) for level in levels]
     used = np.flatnonzero(np.bincount(codes + 1, minlength=len(levels) + 1)[1:]).tolist()
     kept = sort_levels({level for place in used if (level := levels[place]) is not None})
     new_code: dict[str | None, int] = {level: code for code, level in enumerate(kept)}
@@ -122,6 +124,11 @@ def distinct_names(cells: Iterable[str]) -> list[str]:
             names[place] = f"{name} ({seen[name]})"
             taken.add(names[place])
     return names
+
+
+def folded(text: str) -> str:
+    """The same for spellings that people take to be the same."""
+    return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
 
 
 def quoted(text: str, longest: int = 60) -> str:

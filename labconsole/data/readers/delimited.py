@@ -29,7 +29,8 @@ _CANDIDATES = {
     SPACES: "spaces",
     WIDE_GAPS: "runs of spaces",
 }
-_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*+)"(?![^\s,;|])')
 _BLOCK_CHARACTERS = 8 << 20
 _SNIFFED_LINES, _SNIFFED_CELLS = 120, 12
 _LONGEST_CELL = 16 << 20
@@ -77,7 +78,8 @@ def open_delimited(text: TextFile, options: DataOptions) -> Table:
 
 def _find_delimiter(lines: list[str]) -> str:
     """The one that gives rows of one width, and among those the most numbers."""
-    lines = [line for line in lines if line.strip()]
+    unquoted = _QUOTED_CELL.sub(lambda cell: "0" if marks_that_fit(cell[1]) else "a", "".join(lines))
+    lines = [line for line in unquoted.split("\n") if line.strip()]
     scores = {each: score for each in _CANDIDATES if (score := _score(lines, each))}
     if not scores:
         if len(lines) < 2:
@@ -102,9 +104,7 @@ def _commas_divide(lines: list[str]) -> bool:
 def _score(lines: list[str], delimiter: str) -> tuple[bool, float, float] | None:
     if not any(delimiter in line or (delimiter == SPACES and "\t" in line) for line in lines):
         return None
-    if len(lines[-1]) > 2_000:
-        lines = lines[:20]
-    rows = [cells for line in lines for cells in _split([line.rstrip("\n")], delimiter)]
+    rows = list(_split((line.replace('"', "") for line in lines), delimiter))
     body = rows[len(rows) // 3 :]
     width, count = Counter(map(len, body)).most_common(1)[0]
     if width < 2:

@@ -1,6 +1,7 @@
 """Numbers and missing values as people spell them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -34,7 +35,9 @@ def _number_pattern(mark: str, grouping: str) -> str:
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
-_DECORATION = re.compile(f"{_CURRENCY}|^\\(|\\)$")
+# Dashes for a minus, currency signs, and accountants' negatives: (5) and 5-.
+_PLAINER = (("[−–]", "-"), (_CURRENCY, ""), (r"^\((.*)\)$", r"-\1"), ("^(.*[0-9])-$", r"-\1"))
+_DECORATED = re.compile(f"[−–(０-９]|-$|{_CURRENCY}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,11 @@ def marks_that_fit(cell: str) -> str:
     """The decimal marks with which the cell is a number: none, one or both."""
     if cell.isdecimal():
         return ".,"
-    bare = _DECORATION.sub("", cell).replace("−", "-")
+    bare = cell
+    if _DECORATED.search(cell):
+        for plainer, replacement in _PLAINER:
+            bare = re.sub(plainer, replacement, bare)
+        bare = unicodedata.normalize("NFKC", bare)
     return "".join(mark for mark, pattern in _COMPILED.items() if pattern.match(bare))
 
 
@@ -74,8 +81,11 @@ def missing_numbers(cells: pa.Array) -> pa.Array:
 
 def read_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
     """Each cell's value with this decimal mark, or NaN."""
-    bare = pc.replace_substring_regex(pc.replace_substring(cells, "−", "-"), _CURRENCY, "")
-    bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")  # an accountant's minus
+    bare = cells
+    for pattern, replacement in _PLAINER:
+        bare = pc.replace_substring_regex(bare, pattern, replacement)
+    if pc.any(pc.match_substring_regex(bare, "[０-９]")).as_py():
+        bare = pc.utf8_normalize(bare, "NFKC")
     bare = pc.if_else(pc.match_substring_regex(bare, _PATTERNS[mark]), bare, None)
     bare = pc.replace_substring_regex(bare, f"[^0-9eE{mark}+-]", "")
     values = as_floats(pc.replace_substring(bare, ",", "."))

@@ -1,0 +1,122 @@
+"""A loopback server that answers as OpenML does."""
+
+import hashlib
+import re
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+API = "/api/v1/xml"
+_NAMESPACE = 'xmlns:oml="http://openml.org/openml"'
+_ADDRESS = re.compile(rb"(<oml:(?:url|parquet_url|data_splits_url)>)https?://[^/<]+")
+
+ARFF = (
+    "@relation trees\n@attribute id numeric\n@attribute kind {ash,elm,NA,unused}\n"
+    "@attribute height numeric\n@attribute soil {1,2,3}\n@attribute note string\n@data\n"
+    + "".join(
+        f"{row},{('ash', 'elm', 'NA')[row % 3]},{row * 37 % 41 / 4},{row * 7 % 5 % 3 + 1},n{row}\n"
+        for row in range(90)
+    )
+)
+
+
+def error_reply(code, message):
+    fields = f"<oml:code>{code}</oml:code><oml:message>{message}</oml:message>"
+    return 412, f"<oml:error {_NAMESPACE}>{fields}</oml:error>".encode()
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.address = f"http://127.0.0.1:{self.server_port}"
+        self.replies = {}
+        self.requests = []
+        self.silent = False
+        self.closing = threading.Event()
+
+    def add(self, path, body):
+        """Addresses in the reply are turned to this server, so the client never leaves it."""
+        self.replies[path] = 200, _ADDRESS.sub(rb"\1" + self.address.encode(), body)
+
+    def add_task(self, task, arff=ARFF, *, regression=False, target="kind", form="ARFF"):
+        kind, kind_name = (2, "Regression") if regression else (1, "Classification")
+        self.add(
+            f"{API}/task/{task}",
+            f"""<oml:task {_NAMESPACE}><oml:task_id>{task}</oml:task_id>
+            <oml:task_type_id>{kind}</oml:task_type_id>
+            <oml:task_type>Supervised {kind_name}</oml:task_type>
+            <oml:input name="source_data"><oml:data_set><oml:data_set_id>{task}</oml:data_set_id>
+              <oml:target_feature>{target}</oml:target_feature></oml:data_set></oml:input>
+            <oml:input name="estimation_procedure"><oml:estimation_procedure><oml:id>1</oml:id>
+              <oml:type>holdout</oml:type>
+              <oml:data_splits_url>{self.address}/splits</oml:data_splits_url>
+              <oml:parameter name="number_repeats">1</oml:parameter>
+              <oml:parameter name="number_folds">1</oml:parameter>
+            </oml:estimation_procedure></oml:input></oml:task>""".encode(),
+        )
+        self.add(
+            f"{API}/data/{task}",
+            f"""<oml:data_set_description {_NAMESPACE}><oml:id>{task}</oml:id>
+            <oml:name>trees</oml:name><oml:version>1</oml:version><oml:format>{form}</oml:format>
+            <oml:description>Made up</oml:description><oml:licence>Public</oml:licence>
+            <oml:url>{self.address}/download/{task}</oml:url>
+            <oml:parquet_url>{self.address}/datasets/{task}/data.pq</oml:parquet_url>
+            <oml:row_id_attribute>id</oml:row_id_attribute>
+            <oml:ignore_attribute>note</oml:ignore_attribute>
+            <oml:md5_checksum>{hashlib.md5(arff.encode()).hexdigest()}</oml:md5_checksum>
+            </oml:data_set_description>""".encode(),
+        )
+        features = "".join(
+            f"""<oml:feature><oml:index>{place}</oml:index><oml:name>{name}</oml:name>
+            <oml:data_type>{"nominal" if values else "numeric"}</oml:data_type>
+            {"".join(f"<oml:nominal_value>{each}</oml:nominal_value>" for each in values)}
+            </oml:feature>"""
+            for place, (name, kind) in enumerate(re.findall(r"@attribute (\S+) (.*)", arff))
+            for values in [kind[1:-1].split(",") if kind.startswith("{") else []]
+        )
+        listing = f"<oml:data_features {_NAMESPACE}>{features}</oml:data_features>"
+        self.add(f"{API}/data/features/{task}", listing.encode())
+        self.add(f"/download/{task}", arff.encode())
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        if self.server.silent:
+            self.server.closing.wait()
+            return
+        status, body = self.server.replies.get(self.path, error_reply(151, "Unknown task"))
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serve(monkeypatch):
+    """Runs a server and points OPENML_SERVER at it."""
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("OPENML_SERVER", server.address)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
+
+
+def run_client_here(monkeypatch):
+    """The real client, without the seconds that each new process takes to import it."""
+    from labconsole.data import openml_client, openml_tasks
+
+    def run(request, doing, progress):
+        return openml_client.download(**request, report=lambda news: None)
+
+    monkeypatch.setattr(openml_tasks, "_run_client", run)
+    monkeypatch.setattr(openml_client, "ATTEMPTS", 1)

@@ -1,0 +1,78 @@
+from datetime import date, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labconsole.data.dates import is_date, read_dates
+from labconsole.errors import LabError
+from tests.data.tables import assert_same, load_columns
+
+DAYS = [date(2023, 11, 28), date(2023, 12, 2), date(2024, 1, 15), date(2024, 2, 1)]
+DAY_FORMS = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y"),
+    *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%a, %d %B %Y", "%d%b%Y", "%Y-%m-%dT00:00:00Z"),
+    *("%m/%d/%Y 12:00 AM", "%Y年%m月%d日"),
+]
+MONTH_FORMS = ["%Y-%m", "%m/%Y", "%m.%Y", "%b %Y", "%b-%y", "%B %Y", "%Y%m", "%Y%m%d", "%YM%m"]
+
+
+def by_day(spell, **options):
+    days = [spell(DAYS[row * 7 % 11 % 4]) for row in range(60)]
+    columns = {"day": days, "a": [row % 13 for row in range(60)], "y": ["p", "q"] * 30}
+    return load_columns(columns, segment_by="day", **options)
+
+
+@pytest.mark.parametrize("form", DAY_FORMS + MONTH_FORMS)
+def test_segments_follow_the_calendar_in_any_spelling(form):
+    assert_same(by_day(lambda day: day.strftime(form)), by_day(DAYS.index))
+
+
+@given(st.dates(date(1970, 1, 1), date(2068, 1, 1)), st.sampled_from(DAY_FORMS))
+def test_a_date_is_read_back(day, form):
+    order = {"%m": "mdy", "%B": "mdy", "%Y": "ymd"}.get(form[:2], "dmy")
+    assert read_dates("day", [day.strftime(form)], order) == [datetime(*day.timetuple()[:3])]
+
+
+def test_two_spellings_of_a_day_are_one_segment():
+    forms = iter(["%Y-%m-%d", "%d %b %Y", "%d/%m/%Y"] * 20)
+    assert_same(by_day(lambda day: day.strftime(next(forms))), by_day(DAYS.index))
+
+
+def test_an_ambiguous_order_is_asked_for():
+    def spell(day):
+        return f"{4 - DAYS.index(day):02d}/{DAYS.index(day) + 1:02d}/2024"
+
+    with pytest.raises(LabError, match="--date-order dmy or --date-order mdy"):
+        by_day(spell)
+    assert_same(by_day(spell, date_order="dmy"), by_day(DAYS.index))
+    assert_same(by_day(spell, date_order="mdy"), by_day(lambda day: -DAYS.index(day)))
+
+
+def test_an_order_that_changes_nothing_is_not_asked_for():
+    assert_same(by_day(lambda day: f"01/0{DAYS.index(day) + 1}/2024"), by_day(DAYS.index))
+
+
+def test_a_value_that_is_no_date_is_named():
+    with pytest.raises(LabError, match="'31/02/2024' is not one"):
+        read_dates("day", ["30/01/2024", "31/02/2024", "15/03/2024"], None)
+
+
+@pytest.mark.parametrize(
+    "names", [["Jan", "Mär", "Okt", "Dez"], ["Q4 2023", "Q1 2024", "2024-Q2", "2024Q3"]]
+)
+def test_months_and_quarters_by_name(names):
+    assert_same(by_day(lambda day: names[DAYS.index(day)]), by_day(DAYS.index))
+
+
+def test_other_names_keep_the_files_order_when_their_rows_are_together():
+    def by_season(seasons):
+        column = [season for season in seasons for _ in range(10)]
+        return load_columns({"s": column, "a": range(30), "y": ["p", "q"] * 15}, segment_by="s")
+
+    assert_same(by_season(["winter", "spring", "summer"]), by_season([1, 2, 3]))
+
+
+@pytest.mark.parametrize("text", ["10-12", "may", "1.2.3", "2024", "3.5", "2-Mar", "5-9", "1/2"])
+def test_ranges_and_codes_are_not_dates(text):
+    assert not is_date(text)
