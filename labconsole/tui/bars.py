@@ -1,0 +1,140 @@
+"""The lines around the panes: the top line, the playback bar and the footer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.message import Message
+
+from labconsole import text
+from labconsole.session.files import session_bytes
+from labconsole.tui.keys import COMMANDS
+from labconsole.tui.widgets.lines import (
+    Lines,
+    Span,
+    Spans,
+    first_that_fits,
+    shorten,
+    spread,
+    width_of,
+)
+from labconsole.tui.wording import clock
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.feed import Feed
+    from labconsole.tui.feeds.playback import PlaybackFeed
+    from labconsole.tui.state.course import Moment
+
+Hint = str | tuple[str, str]  # a command's action, or a key with its label
+
+_DOT = Span(" · ", "muted")
+
+
+class TopLine(Lines):
+    """The meter, its rate and health, and the recording's name and size."""
+
+    opening = ""  # shown instead while a file is being read
+
+    def draw(
+        self, feed: Feed | None, moment: Moment | None, *, recording: bool, quiet: bool
+    ) -> None:
+        width, name = self.size.width, Span(" labconsole  ", "bold accent")
+        if self.opening or feed is None or moment is None:
+            self.show([name, Span(self.opening or "starting…", "muted")])
+            return
+        flag = [Span(" quiet ", "bold on-cursor"), Span(" ")] if quiet else []
+        long, short = _meter(feed, moment, brief=False), _meter(feed, moment, brief=True)
+        file = _file(feed, recording, 60)
+        squeezed = _file(feed, recording, width - width_of([*flag, *short]) - 14)
+        self.show(
+            first_that_fits(
+                width,
+                spread([name, *flag, *long], file, width),
+                spread([name, *flag, *short], file, width),
+                spread([Span(" "), *flag, *short], file, width),
+                spread([Span(" "), *flag, *short], squeezed, width),
+            )
+        )
+
+
+def _meter(feed: Feed, moment: Moment, *, brief: bool) -> Spans:
+    meter = moment.meter
+    if meter is None or feed.meter_trouble:
+        return [Span(feed.meter_trouble or "opening the meter…", "warn")]
+    if meter.source == "none":
+        return [Span("no meter", "bold"), _DOT, Span("joules are unknown", "warn")]
+    gaps = sum(gap.t_us <= feed.now_us for gap in feed.course.gaps)
+    health = Span(text.plural(gaps, "gap"), "warn") if gaps else Span("ok", "good")
+    if feed.silent:
+        health = Span(f"silent {(feed.silent.t_us - feed.silent.since_us) / 1e6:.0f} s", "bad bold")
+    spans = [Span(meter.source, "bold"), Span(f" {meter.sample_rate:,.0f} Hz "), health]
+    if word := text.UNMEASURED_SOURCES.get(meter.source):
+        spans += [
+            _DOT,
+            Span(f"joules {word}" if brief else f"joules are {word}, not measured", "warn"),
+        ]
+    detail = feed.silent.reason if feed.silent else meter.description
+    return spans if brief else [*spans, _DOT, Span(shorten(detail, 64), "muted")]
+
+
+def _file(feed: Feed, recording: bool, room: int) -> Spans:
+    if feed.path is None:
+        return [Span("not recording ", "muted")]
+    name = feed.path.name if len(feed.path.name) <= room else feed.path.stem
+    mark = Span("● ", "bad") if recording else Span("")
+    return [
+        mark,
+        Span(shorten(name, max(8, room))),
+        Span(f" {text.size(session_bytes(feed.path))} ", "muted"),
+    ]
+
+
+class PlaybackBar(Lines):
+    _track = (0, 1)  # its first cell and its length
+
+    @dataclass
+    class Sought(Message):
+        share: float
+
+    def draw(self, feed: PlaybackFeed) -> None:
+        following = feed.recording and feed.at_end
+        state = "following" if following else "playing" if feed.playing else "paused"
+        left = [
+            Span(f" {'▶' if feed.playing or following else '■'} {state:<9}", "bold accent", "play"),
+            Span(f"{feed.speed:>5g}× "),
+        ]
+        end = clock(feed.course.end_us)
+        right = Span(f" {clock(feed.now_us):>{len(end)}} / {end} ")
+        cells = max(2, self.size.width - width_of([*left, right]))
+        at = round((cells - 1) * feed.now_us / max(1, feed.course.end_us))
+        self._track = (width_of(left), cells)
+        self.show(
+            [*left, Span("━" * at + "●", "accent"), Span("─" * (cells - at - 1), "muted"), right]
+        )
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        start, cells = self._track
+        if start <= event.x < start + cells:
+            self.post_message(self.Sought((event.x - start) / max(1, cells - 1)))
+
+
+class KeyLine(Lines):
+    """The keys that apply now, as many as fit. Textual's Footer mounts a widget for each."""
+
+    def draw(self, hints: Sequence[Hint], always: Sequence[Hint], extra: Sequence[Hint]) -> None:
+        width = self.size.width
+        right = [span for hint in always for span in _spans(hint)]
+        left: list[Span] = []
+        for hint in (*hints, *extra):
+            if width_of([*left, *_spans(hint), *right]) < width:
+                left += _spans(hint)
+        self.show(spread(left, right, width))
+
+
+def _spans(hint: Hint) -> Spans:
+    action, label = (hint, COMMANDS[hint].label) if isinstance(hint, str) else hint
+    key, action = (COMMANDS[action].key, action) if action in COMMANDS else (action, "")
+    return [Span(f" {key}", "bold accent", action), Span(f" {label} ", "", action)]

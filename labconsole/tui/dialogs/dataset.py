@@ -1,0 +1,144 @@
+"""A dataset as it would be streamed: its shape, class balance and segments, and its target."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+
+from labconsole.data.describe import describe
+from labconsole.data.options import DataOptions
+from labconsole.data.sources import column_names
+from labconsole.errors import Cancelled, LabError
+from labconsole.tui.dialogs.base import Dialog, Prose
+from labconsole.tui.jobs import Jobs
+from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.lines import Span, Spans, shorten
+
+if TYPE_CHECKING:
+    from labconsole.data.stream import Summary
+
+_MOST_BARS, _BAR_CELLS = 26, 16
+
+
+class DatasetDialog(Dialog[DataOptions]):
+    """Answers with the options it was given, holding the target that was picked."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("u,space", "use")]
+    BUTTONS = (("Use it  u", "use"), ("Cancel  esc", "close"))
+    AUTO_FOCUS = "Grid"
+
+    def __init__(
+        self,
+        source: str,
+        options: DataOptions,
+        jobs: Jobs,
+        unmeasured: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        super().__init__(source, "-large")
+        self._source, self._options, self._jobs, self._unmeasured = (
+            source,
+            options,
+            jobs,
+            unmeasured,
+        )
+        self._target = options.target
+        self._wanted: DataOptions | None = None
+        self.prose = Prose()
+        self.columns: Grid[str] = Grid(key=str)
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(VerticalScroll(self.prose), self.columns, classes="rest")
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def on_unmount(self) -> None:
+        self._wanted = None
+
+    def on_grid_chosen(self, event: Grid.Chosen) -> None:
+        self._options, self._target = replace(self._options, target=event.row), event.row
+        self._list(list(self.columns.rows))
+        self._load()
+
+    def action_use(self) -> None:
+        self.answer(self._options)
+
+    def _load(self) -> None:
+        self._wanted = self._options
+        self.prose.show([Span("Loading… During a run this waits for the segment to end.", "muted")])
+        self._jobs.start(
+            partial(self._read, self._options), self._show, lambda error: self._show(([], error))
+        )
+
+    def _read(self, options: DataOptions) -> tuple[list[str], "Summary | BaseException"]:
+        def go_on(message: str = "", fraction: float | None = None) -> None:
+            if self._wanted is not options:
+                raise Cancelled
+
+        with self._unmeasured():
+            from labconsole.data.loading import load_stream
+
+            go_on()
+            names = []
+            try:
+                names = column_names(self._source, options)
+                outcome: Summary | LabError = load_stream(self._source, options, go_on).summary
+            except LabError as error:
+                outcome = error
+            go_on()
+            return names, outcome
+
+    def _show(self, found: tuple[list[str], "Summary | BaseException"]) -> None:
+        names, outcome = found
+        if self._wanted is None or isinstance(outcome, Cancelled):
+            return
+        if isinstance(outcome, BaseException):
+            self.prose.show([Span(str(outcome) or type(outcome).__name__, "bad")])
+        else:
+            self._target = outcome.target
+            self.prose.show(*_lines(outcome))
+        self._list(names)
+
+    def _list(self, names: list[str]) -> None:
+        def cell(name: str) -> Span:
+            return (
+                Span(f"(•) {name}", "bold accent") if name == self._target else Span(f"( ) {name}")
+            )
+
+        self.columns.show([Column("Target · enter sets", cell)], names)
+        if self._target in names:
+            self.columns.move_to(names.index(self._target))
+
+
+def _lines(summary: "Summary") -> list[Spans]:
+    heading, *facts = describe(summary)
+    lines: list[Spans] = [[Span(heading, "bold")]]
+    for fact in facts:
+        label, rest = fact[:15].strip(), fact[15:]
+        # The bars below show the classes.
+        rest = (
+            f"{summary.target}, {len(summary.class_names):,} classes" if label == "Target" else rest
+        )
+        lines.append([Span(f"{label} ", "muted"), Span(rest)])
+    lines += [[Span(f"Warning: {warning}", "warn")] for warning in summary.warnings]
+    lines += [[], [Span("Class balance", "muted bold")]]
+    classes = list(zip(summary.class_names, summary.class_counts, strict=True))
+    width, most = min(14, max(map(len, summary.class_names))), max(summary.class_counts)
+    for name, count in classes[:_MOST_BARS]:
+        bar = "━" * max(1, round(_BAR_CELLS * count / most))
+        share = f" {count / summary.rows:6.1%} {count:>{len(f'{most:,}')},}"
+        lines.append(
+            [
+                Span(f"{shorten(name, width):<{width}} "),
+                Span(bar.ljust(_BAR_CELLS), "accent"),
+                Span(share),
+            ]
+        )
+    if len(classes) > _MOST_BARS:
+        lines.append([Span(f"and {len(classes) - _MOST_BARS:,} more", "muted")])
+    return lines

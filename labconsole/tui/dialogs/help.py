@@ -1,0 +1,43 @@
+"""The help screen."""
+
+from labconsole.tui.dialogs.base import Notice
+from labconsole.tui.keys import GROUPS
+from labconsole.tui.widgets.lines import Span, Spans
+
+_START = (
+    "Each model learns from a dataset one segment at a time, and is scored on the same test rows "
+    "after each. Incremental models see only the new segment; the others are retrained on "
+    "everything so far. The meter gives what that cost."
+)
+_FIRST_KEYS = {
+    "space": "Tick a dataset or a model",
+    "enter": "A dataset's shape and target, a model's settings, or a run in full",
+    "r": "Run what is ticked",
+    "tab": "Move between lists and panes; ← → scroll a wide table",
+}
+_TERMS = {
+    "bal. acc.": "Balanced accuracy after the last segment: the mean over classes",
+    "energy": "Joules of training and inference, summed over the segments",
+    "est. emul.": "Estimated from CPU time, or emulated: not measured",
+    "*": "In doubt: a phase had under two samples, or a gap",
+    "n/a": "Unknown, which is never shown as 0",
+    "★": "The best of the finished runs on the same data",
+    "● ○": "On the Pareto front, or beaten on accuracy and energy both",
+    "net energy": "Energy less what the machine draws at idle",
+    "NetScore": "Accuracy, or 1 / log loss, over log10(joules + 1)",
+    "prequential": "Accuracy on each segment before training on it",
+    "backward": "Backward transfer: what later training did to earlier segments",
+    "forgetting": "The fall from the best accuracy on earlier segments",
+    "kept state": "What the model keeps from one segment to the next",
+}
+
+
+def help_dialog() -> Notice:
+    sections = {"First steps": _FIRST_KEYS.items(), "Reading the results": _TERMS.items()}
+    keys = {title: [(c.key, c.help) for c in group] for title, group in GROUPS.items()}
+    lines: list[Spans] = [[Span(_START)]]
+    for title, entries in [*sections.items(), *keys.items()]:
+        width = max(len(name) for name, _ in entries) + 2
+        lines += [[], [Span(title, "bold")]]
+        lines += [[Span(name.ljust(width), "accent"), Span(meaning)] for name, meaning in entries]
+    return Notice("Help · ↑ ↓ scroll", lines, "-help")

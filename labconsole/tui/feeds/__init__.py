@@ -1,0 +1,1 @@
+"""Where the panes get their events: a runner, or a file."""

@@ -1,0 +1,144 @@
+"""The console's runner, and the events that it sends."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labconsole.errors import LabError
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.runner import Runner
+from labconsole.power.settings import MeterSettings
+from labconsole.session import events
+from labconsole.session.playback import read_samples
+from labconsole.session.reader import open_sessions
+from labconsole.tui.feeds.feed import Feed, Histories, add_samples, read_course
+from labconsole.tui.state.course import Course, Moment
+
+_NEWS = (events.RunEnded, events.Warned, events.QueueEmptied, events.RecordingFailed)
+
+
+@dataclass
+class _Past:
+    """What came before the runner's events: nothing, or the file that it resumes."""
+
+    course: Course = field(default_factory=Course)
+    histories: Histories = field(default_factory=dict)
+
+
+class LiveFeed(Feed):
+    """`poll` is for the interface's thread. The methods that block are for jobs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._inbox: deque[events.Event | _Past] = deque()
+        self._past = _Past()
+        self._turn = threading.RLock()
+        self._closed = False
+        self.runner = Runner(self._listen)
+
+    @property
+    def now_us(self) -> int:
+        return self.runner.now_us()
+
+    @property
+    def path(self) -> Path | None:
+        return self.runner.path
+
+    @property
+    def paused(self) -> bool:
+        return self.runner.paused
+
+    @property
+    def measuring(self) -> bool:
+        return self.runner.busy and not (self.paused and self.moment().phase is None)
+
+    def moment(self) -> Moment:
+        return self.course.at()
+
+    def poll(self) -> list[events.Event]:
+        """Folds in what has come, and returns whatever of it deserves a word to the user."""
+        news: list[events.Event] = []
+        while self._inbox:
+            match event := self._inbox.popleft():
+                case _Past():
+                    self.course, self.histories = event.course, event.histories
+                    self.silent = None
+                case events.PowerSamples():
+                    add_samples(self.histories, self.course, [event])
+                    self.silent = None
+                case events.MeterSilent():
+                    self.silent = event
+                case events.MeterOpened():
+                    self.meter_trouble, self.silent = "", None
+                case events.Activity():
+                    self.activity = event
+                case events.PhaseStarted() | events.RunStarted() | events.QueueEmptied():
+                    self.activity = None
+            if isinstance(event, events.Stored):
+                self.course.add(event)
+            if isinstance(event, _NEWS):
+                news.append(event)
+        return news
+
+    def say(self, message: str) -> None:
+        """Until the runner tells what it is busy with."""
+        self._inbox.append(events.Activity(message))
+
+    def watch(self, meter: MeterSettings) -> None:
+        """Shows the meter, recording or not. Runs that are going on keep the one they have."""
+        with self._turn:
+            if not (self.runner.busy or self._closed):
+                self.runner.watch(meter)
+
+    def submit(self, plans: Sequence[Plan]) -> None:
+        with self._turn:
+            for plan in plans:
+                self.runner.submit(plan)
+
+    def resume(self, path: Path, models: Sequence[str], own: Plan) -> None:
+        """A port, a folder for models and a cluster come from `own`, never from the file."""
+        with self._turn:
+            self.end_session()
+            with open_sessions([path]) as sessions:
+                course = read_course(sessions)
+                self._past = _Past(course, add_samples({}, course, read_samples(sessions)))
+            try:
+                self.runner.resume(
+                    path,
+                    meter=own.meter if ":" in own.meter.spec else None,
+                    models=models,
+                    save_models=own.save_models,
+                    cluster=own.cluster,
+                )
+            finally:
+                self._past = _Past()
+
+    def end_session(self) -> None:
+        """Closes the recording, so that the next run starts another."""
+        with self._turn:
+            if self.runner.busy:
+                raise LabError("Runs are still going on. Let them end, or cancel them with c.")
+            if self.path is not None and not self._closed:
+                self.runner.close()
+                self._inbox.append(_Past())
+                self.runner = Runner(self._listen)
+
+    @contextmanager
+    def unmeasured(self) -> Iterator[None]:
+        """Waits for a segment's end and holds the runs, so that this work is billed to none."""
+        with self.runner.between_segments():
+            yield
+
+    def close(self) -> bool:
+        """False if a fit is stuck."""
+        self._closed = True
+        return self.runner.close()
+
+    def _listen(self, event: events.Event) -> None:
+        if isinstance(event, events.SessionOpened):
+            self._inbox.append(self._past)  # the clock starts again
+            self._past = _Past()
+        self._inbox.append(event)

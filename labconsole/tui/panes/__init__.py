@@ -1,0 +1,1 @@
+"""The four panes of the lab, and the SQL and sessions pages."""

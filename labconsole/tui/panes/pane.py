@@ -1,0 +1,80 @@
+"""What the four panes share: a border whose titles are text, and a size class."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.containers import Vertical
+from textual.content import Content
+
+from labconsole.tui.widgets.lines import plain
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.feed import Feed
+    from labconsole.tui.state.course import Moment
+
+
+class Pane(Vertical):
+    """Too small for all its parts, it shows one of `VIEWS` at a time."""
+
+    ALLOW_MAXIMIZE = True
+    NAME = ""
+    VIEWS: tuple[str, ...] = ()
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id, classes=f"-{self.VIEWS[0]}" if self.VIEWS else "")
+        self.view = self.VIEWS[0] if self.VIEWS else ""
+        self._titles = ("", "")
+        self._drawn: tuple[Feed, Moment] | None = None
+        self.entitle()
+
+    @property
+    def roomy(self) -> bool:
+        return self.has_class("-wide") or self.has_class("-tall")
+
+    def entitle(self, status: str = "", footnote: str = "") -> None:
+        """Setting a title repaints the whole pane, so only a changed one is set."""
+        titles = (" · ".join(filter(None, (self.NAME, status))), footnote)
+        if titles != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = (
+                Content(plain(t)) if t else None for t in titles
+            )
+
+    def enter(self) -> None:
+        """Focuses the part that takes the keys."""
+        self.focus()
+
+    def show(self, feed: Feed, moment: Moment) -> None:
+        self._drawn = (feed, moment)
+        if self.is_on_screen:
+            self.draw(feed, moment)
+
+    def draw(self, feed: Feed, moment: Moment) -> None:
+        """Brings the pane up to date, repainting only what has changed."""
+
+    def redraw(self) -> None:
+        if self._drawn:
+            self.draw(*self._drawn)
+
+    def next_view(self) -> None:
+        self.remove_class(f"-{self.view}")
+        self.view = self.VIEWS[(self.VIEWS.index(self.view) + 1) % len(self.VIEWS)]
+        self.add_class(f"-{self.view}")
+        self.redraw()
+        self.enter()
+
+    def on_resize(self, event: events.Resize) -> None:
+        width, height = event.size
+        wide = width >= 120 and height >= 10
+        self.set_class(wide, "-wide")
+        self.set_class(not wide and height >= 20, "-tall")
+        self.call_after_refresh(self.redraw)
+
+    def on_show(self) -> None:
+        self.call_after_refresh(self.redraw)
+
+    def on_click(self) -> None:
+        if not self.has_focus_within:
+            self.enter()

@@ -1,0 +1,201 @@
+"""The power trace, with training and inference marked along its time axis."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from labconsole import text
+from labconsole.tui.panes.pane import Pane
+from labconsole.tui.theme import series_tone
+from labconsole.tui.widgets.lines import Lines, Span, Spans, first_that_fits, spread
+from labconsole.tui.wording import clock, watts
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.feed import Feed
+    from labconsole.tui.state.course import Course, Moment
+    from labconsole.tui.state.power_history import PowerHistory, Trace
+
+# Seconds in view. None is the whole session.
+ZOOMS = {
+    "2 s": 2, "10 s": 10, "30 s": 30, "2 min": 120, "5 min": 300, "30 min": 1800, "2 h": 7200,
+    "whole session": None,
+}  # fmt: skip
+MODES = ("total", "CPU and GPU", "channels")
+
+_GUTTER = 6
+_PHASE_MARKS = {
+    "train": Span("━", series_tone(1)),
+    "infer": Span("▲", series_tone(3)),
+    "idle": Span("┄", "muted"),
+}
+_OTHER_PHASE, _NO_PHASE = Span("═", series_tone(2)), Span("─", "faint")
+
+
+class PowerPane(Pane, can_focus=True):
+    NAME = "2 Power"
+    zoom = "30 s"
+    mode = MODES[0]
+
+    def compose(self) -> ComposeResult:
+        self.lines = Lines()
+        yield self.lines
+
+    def zoom_by(self, step: int) -> None:
+        names = list(ZOOMS)
+        self.zoom = names[max(0, min(names.index(self.zoom) + step, len(names) - 1))]
+        self.redraw()
+
+    def next_mode(self) -> None:
+        self.mode = MODES[(MODES.index(self.mode) + 1) % len(MODES)]
+        self.redraw()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.zoom_by(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.zoom_by(1)
+
+    def draw(self, feed: Feed, moment: Moment) -> None:
+        self.entitle(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
+        width, height = self.lines.size
+        meter, end_us, seconds = moment.meter, feed.now_us, ZOOMS[self.zoom]
+        span_us = seconds * 1_000_000 if seconds else max(end_us, 1_000_000)
+        history = feed.power(meter.host, span_us) if meter else None
+        if meter is None or history is None or width < 20 or height < 3:
+            hint = "No samples. Press o to choose a meter." if meter else "No meter is open yet."
+            if meter and meter.source != "none":
+                hint = "Waiting for samples…"
+            self.lines.show(*[()] * (height // 2), [Span(hint.center(width), "muted")])
+            return
+        start_us, cells = end_us - span_us, width - _GUTTER
+        traces = {
+            name: history.trace(name, start_us, end_us, cells * 2)
+            for name in dict.fromkeys(["total", *self._series(history)])
+        }
+        head = [_readout(traces["total"], moment, _run_joules(feed, moment, history), width)]
+        shown = {name: traces[name] for name in self._series(history)}
+        if self.mode != MODES[0]:
+            head.append(_legend(shown, meter.source))
+        foot = [[Span(" " * _GUTTER), *_marks(feed.course, meter.host, start_us, end_us, cells)]]
+        if height >= 8:
+            foot.append([Span(" " * _GUTTER), *_times(start_us, end_us, cells)])
+        rows = height - len(head) - len(foot)
+        self.lines.show(*head, *_plot(list(shown.values()), moment.idle_watts, cells, rows), *foot)
+
+    def _series(self, history: PowerHistory) -> list[str]:
+        return {MODES[0]: ["total"], MODES[1]: ["CPU", "GPU"]}.get(self.mode, history.channels)
+
+
+def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None:
+    """The finished segments' stored joules, and the segment in progress from the samples."""
+    current = moment.current
+    if current is None:
+        return None
+    counted = {id(phase) for segment in current.segments for phase in segment.phases}
+    joules = current.cost.joules if current.segments else 0.0
+    attempt = [start for start, _ in current.run.attempts if start.t_us <= feed.now_us][-1:]
+    for phase in current.run.phases:
+        started = phase.started
+        if joules is None or id(phase) in counted or started.t_us > feed.now_us:
+            continue
+        if not attempt or started.attempt != attempt[0].attempt:
+            continue
+        if phase.measured and phase.measured.t_us <= feed.now_us:
+            joules = None if phase.joules is None else joules + phase.joules
+        elif started.metered:
+            # The overview, since a long phase begins before the window in view.
+            source = feed.histories.get(feed.course.host_of(started.meter_id), history)
+            joules += source.joules(started.t_us, min(phase.end_us or feed.now_us, feed.now_us))
+        else:
+            joules = None
+    return text.joules(joules, current.energy_source, current.cost.note)
+
+
+def _readout(total: Trace, moment: Moment, run_joules: str | None, width: int) -> Spans:
+    source = moment.meter.source if moment.meter else "none"
+    figures = {"mean": total.mean, "peak": total.peak}
+    if moment.idle_watts is not None:
+        figures["idle"] = moment.idle_watts
+    now = Span(watts(total.latest, source), "bold accent")
+    run = [Span("run ", "muted"), Span(run_joules, "bold")] if run_joules else []
+
+    def line(gap: str, unit: str, names: int) -> Spans:
+        spans = [now]
+        for name, value in list(figures.items())[:names]:
+            figure = text.number(value) if unit else _brief(value)
+            spans += [Span(f"{gap}{name} ", "muted"), Span(figure + unit * (value is not None))]
+        return spread(spans, run, width) if run else spans
+
+    return first_that_fits(
+        width, line("   ", " W", 3), line("  ", "", 3), line(" ", "", 3), line(" ", "", 2)
+    )
+
+
+def _brief(value: float | None) -> str:
+    return text.UNKNOWN if value is None else f"{value:.{int(value < 10)}f}"
+
+
+def _legend(traces: dict[str, Trace], source: str) -> Spans:
+    return [
+        span
+        for index, (name, trace) in enumerate(traces.items())
+        for span in (
+            Span(f"■ {name.strip()} ", series_tone(index)),
+            Span(f"{watts(trace.latest, source)}  "),
+        )
+    ]
+
+
+def _plot(traces: list[Trace], idle_watts: float | None, cells: int, rows: int) -> list[Spans]:
+    from labconsole.tui.widgets import braille  # NumPy comes after the first frame
+
+    if rows < 1:
+        return []
+    top = braille.ceiling(max([idle_watts or 0, *(trace.peak or 0 for trace in traces)]))
+    bands = [(trace.low, trace.high, series_tone(index)) for index, trace in enumerate(traces)]
+    if idle_watts is not None:
+        bands.insert(0, braille.level(idle_watts, cells * 2, "muted"))
+    labels = {rows - 1: "0"} | ({rows // 2: f"{top / 2:g}"} if rows > 6 and rows % 2 else {})
+    labels[0] = f"{top:g}"
+    return [
+        [
+            Span(f"{labels.get(y, ''):>{_GUTTER - 1}}"[: _GUTTER - 1], "muted"),
+            Span("┤" if y in labels else "│", "faint"),
+            *line,
+        ]
+        for y, line in enumerate(braille.draw(bands, top, cells, rows))
+    ]
+
+
+def _marks(course: Course, host: str, start_us: int, end_us: int, cells: int) -> Spans:
+    """A cell shows the phase at its middle. Inference is brief, so it wins a cell it starts in."""
+    phases, step = course.phases.get(host, []), (end_us - start_us) / cells
+    edges = [
+        bisect_left(phases, start_us + cell * step, key=lambda phase: phase.started.t_us)
+        for cell in range(cells + 1)
+    ]
+    marks = []
+    for cell in range(cells):
+        begun = phases[edges[cell] : min(edges[cell + 1], edges[cell] + 4)]
+        phase = course.phase_at(host, start_us + (cell + 0.5) * step)
+        brief = [each for each in begun if each.started.phase == "infer"] if len(begun) < 4 else []
+        phase = next(iter(brief), phase or next(iter(begun), None))
+        marks.append(_PHASE_MARKS.get(phase.started.phase, _OTHER_PHASE) if phase else _NO_PHASE)
+    return [Span(mark.text * len(list(same)), mark.tone) for mark, same in groupby(marks)]
+
+
+def _times(start_us: int, end_us: int, cells: int) -> Spans:
+    """Round times since the session began, each starting at its place."""
+    span = (end_us - start_us) / 1e6
+    steps = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
+    step = next((step for step in steps if step / span * cells >= 12), steps[-1]) * 1_000_000
+    line = ""
+    for t_us in range(max(0, -(-start_us // step) * step), end_us, step):
+        at, label = int((t_us - start_us) / (end_us - start_us) * cells), f"╵{clock(t_us)}"
+        if len(line) <= at <= cells - len(label):
+            line = line.ljust(at) + label
+    return [Span(line, "muted")]

@@ -1,0 +1,23 @@
+"""Queries to start from. Each that shows joules shows their source too."""
+
+READY_QUERIES = {
+    "Mean of each model": """\
+select variant, row_order, preprocess, decision, energy_source, count(*) as runs,
+       avg(balanced_accuracy) as accuracy, avg(joules) as joules
+from results where status = 'done' and kind = 'stream'
+group by all order by accuracy desc""",
+    "Every run": """\
+select session, dataset, variant, seed, status, balanced_accuracy, joules, energy_source
+from results order by session, run_id""",
+    "Energy by segment": """\
+select dataset, variant, seed, segment, train_joules, infer_joules, energy_source
+from segments order by session, run_id, segment""",
+    "Forgetting": """\
+select dataset, variant, seed, prequential_accuracy, backward_transfer, forgetting, state_bytes
+from results where status = 'done' order by forgetting""",
+    "Energy by phase": """\
+select phase, energy_source, count(*) as phases, sum(seconds) as seconds,
+       sum(joules) as known_joules, count(*) - count(joules) as unknown
+from phases where not superseded group by all order by seconds desc""",
+    "Warnings": "select session, t, dataset, variant, message from warnings order by session, t",
+}

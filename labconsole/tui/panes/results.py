@@ -1,0 +1,163 @@
+"""The results table, and the scatter of accuracy against joules."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from labconsole import text
+from labconsole.analysis.pareto import pareto_front
+from labconsole.tui import wording
+from labconsole.tui.panes.pane import Pane
+from labconsole.tui.panes.result_columns import PER_MODEL, PER_RUN, ResultColumn
+from labconsole.tui.state.runs import Result
+from labconsole.tui.state.standings import FIGURES, Standing, Standings
+from labconsole.tui.theme import STATUS_TONES, series_tone
+from labconsole.tui.widgets.chart import Chart, Figure, Mark, log_ticks, round_ticks
+from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.lines import Span
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.feed import Feed
+    from labconsole.tui.state.course import Moment
+
+
+class ResultsPane(Pane):
+    NAME = "4 Results"
+    VIEWS = ("table", "scatter")
+    averaged = False
+    sorted_by: str | None = None
+    descending = False
+    _doubtful = False
+    _results: list[Result] | None = None
+
+    def compose(self) -> ComposeResult:
+        self.standings = Standings()
+        self.table: Grid[Standing] = Grid(key=lambda row: row.key, id="table")
+        self.table.empty = "No results yet. Press r to run."
+        self.scatter = Chart(id="scatter")
+        yield Container(self.table, self.scatter, classes="parts")
+
+    @property
+    def columns(self) -> tuple[ResultColumn, ...]:
+        return PER_MODEL if self.averaged else PER_RUN
+
+    def enter(self) -> None:
+        self.can_focus = not self.roomy and self.view != "table"
+        (self if self.can_focus else self.table).focus()
+
+    def toggle_average(self) -> None:
+        self.averaged = not self.averaged
+        self._arrange()
+
+    def sort_by(self, name: str | None) -> None:
+        """The best first, and the other way round when asked again."""
+        again = name == self.sorted_by
+        self.sorted_by, self.descending = (
+            name,
+            not self.descending if again else FIGURES.get(name or "", False),
+        )
+        self._arrange()
+        self.table.move_to(0)
+        names = [column.name for column in self.columns]
+        self.table.reveal_column(names.index(name) if name in names else 0)
+        self.redraw()
+
+    def sort_by_next(self) -> None:
+        names = [None, *(column.name for column in self.columns)]
+        at = names.index(self.sorted_by) if self.sorted_by in names else 0
+        self.sort_by(names[(at + 1) % len(names)])
+
+    def on_grid_header_clicked(self, event: Grid.HeaderClicked) -> None:
+        self.sort_by(self.columns[event.column].name)
+
+    def on_grid_moved(self) -> None:
+        self.redraw()
+
+    def draw(self, feed: Feed, moment: Moment) -> None:
+        if moment.results is not self._results:
+            self._results = moment.results
+            self._fill(moment.results)
+        rows = self.table.rows
+        count = (
+            f"means of {text.plural(len(rows), 'model')}"
+            if self.averaged
+            else text.plural(len(rows), "run")
+        )
+        notes = ["★ best"] if rows else []
+        if self._doubtful:
+            notes.append("* in doubt")
+        if self.averaged and self.standings.contests > 1:
+            notes = ["not all ran on the same data"]
+        if len({row.first.energy_source for row in rows}) > 1:
+            notes = ["joules of different meters"]
+        if rows and not self.roomy:
+            notes.append("v: scatter" if self.view == "table" else "v: table")
+        warned = text.plural(len(moment.warnings), "warning") + " (!)" if moment.warnings else ""
+        self.entitle(" · ".join(filter(None, (count if rows else "", warned))), "  ".join(notes))
+        if self.roomy or self.view == "scatter":
+            self.scatter.show(self._scatter(moment))
+
+    def _arrange(self) -> None:
+        self._results = None
+        self.redraw()
+
+    def _fill(self, results: list[Result]) -> None:
+        self.standings.update(results, averaged=self.averaged)
+        rows = self.standings.rows
+        self._doubtful = any(row.energy_note for row in rows)
+        for column in self.columns:
+            if column.name == self.sorted_by:
+                known = [row for row in rows if column.value(row) is not None]
+                known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
+                rows = known + [row for row in rows if column.value(row) is None]
+        arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
+        columns = [
+            Column(each.title + arrow.get(each.name, ""), partial(self._cell, each), each.right)
+            for each in self.columns
+        ]
+        self.table.show(columns, rows)
+
+    def _cell(self, column: ResultColumn, row: Standing) -> Span:
+        written, status = column.write(row), row.first.status
+        if column.name in FIGURES and self.standings.is_best(row, column.name):
+            return Span(f"★ {written}", "good bold")
+        if column.name == "status":
+            return wording.status(row.first)
+        if status != "done" and column.name == "variant":
+            return Span(f"{written} ({status})", STATUS_TONES.get(status, ""))
+        return Span(written, "muted" if written == text.UNKNOWN or status != "done" else "")
+
+    def _scatter(self, moment: Moment) -> Figure:
+        """The highlighted row among those it can fairly be compared with."""
+        row = self.table.current
+        beside = self.standings.variants_beside(row) if row else []
+        points = [
+            (each, joules, score)
+            for each in beside
+            if (joules := each.figures.get("joules") or 0) > 0
+            and (score := each.figures.get("balanced_accuracy")) is not None
+        ]
+        if row is None or not points:
+            return Figure("Accuracy against energy", empty="Drawn when measured runs finish")
+        costs, gains = [joules for _, joules, _ in points], [score for _, _, score in points]
+        front = pareto_front(costs, gains)
+        places = [(math.log10(joules), score) for _, joules, score in points]
+        marks = [Mark(tuple(places[index] for index in front), "muted")] if len(front) > 1 else []
+        for index in dict.fromkeys([*front, *range(len(points))]):
+            variant = points[index][0].first.run.queued.variant
+            tone = series_tone(moment.course.variants[variant])
+            marks.append(Mark((places[index],), tone, "●" if index in front else "○", variant))
+        datasets = len(row.datasets)
+        where = wording.dataset_name(row.first.run) if datasets == 1 else f"{datasets} datasets"
+        title = f"Accuracy by J{wording.caveat(row.first.energy_source)} · ● Pareto front · {where}"
+        return Figure(
+            title,
+            tuple(marks),
+            log_ticks(min(costs), max(costs)),
+            round_ticks(min(gains), max(gains)),
+        )

@@ -1,0 +1,105 @@
+"""Keeps libraries off the terminal while the console has it, and always gives it back."""
+
+import os
+import signal
+import sys
+import termios
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from types import FrameType
+from typing import Self, TextIO
+
+from labconsole.text import printable
+
+_PATIENCE_SECONDS = 4.0
+# Leaves the alternate screen, shows the cursor, and ends mouse, focus, paste and key reports.
+_RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
+    f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
+)
+
+_silenced: tuple[TextIO, TextIO] | None = None
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        os.write(2, f"{printable(line)}\n".encode(errors="backslashreplace"))
+
+
+def use_real_streams() -> None:
+    """Textual's stand-ins for them have no descriptor, which breaks multiprocessing."""
+    if _silenced:
+        sys.stdout, sys.stderr = _silenced
+
+
+class Guard:
+    """Inside it, descriptors 1 and 2 lead nowhere and Textual draws on a copy of the terminal's.
+
+    SIGTERM, SIGHUP and SIGINT call `flush` and then `leave`, from another thread. If that has not
+    ended the process in time, as when the terminal is gone, the guard does.
+    """
+
+    def __init__(self, flush: Callable[[], object], leave: Callable[[], object]) -> None:
+        self.status = 0
+        self._flush, self._leave = flush, leave
+        self._undo = ExitStack()
+
+    def __enter__(self) -> Self:
+        global _silenced
+        self._modes = termios.tcgetattr(0)
+        self._terminal = os.dup(2)
+        _silenced = (sys.stdout, sys.stderr)
+        screen = os.fdopen(os.dup(2), "w", encoding="utf-8", errors="replace")
+        self._undo.callback(_close_quietly, screen)
+        for name in ("__stdout__", "__stderr__", "stdout", "stderr"):
+            self._undo.callback(setattr, sys, name, getattr(sys, name))
+            setattr(sys, name, screen)
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        for descriptor, stream in enumerate(_silenced, 1):
+            stream.flush()
+            self._undo.callback(_restore, descriptor, os.dup(descriptor), stream)
+            os.dup2(nowhere, descriptor)
+        os.close(nowhere)
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            self._undo.callback(signal.signal, number, signal.signal(number, self._signalled))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        global _silenced
+        _silenced = None
+        self._undo.close()
+
+    def _signalled(self, number: int, frame: FrameType | None) -> None:
+        if not self.status:
+            self.status = 128 + number
+            threading.Thread(target=self._wind_up, daemon=True).start()
+            threading.Thread(target=self._insist, daemon=True).start()
+
+    def _wind_up(self) -> None:
+        try:
+            self._flush()
+        finally:
+            self._leave()
+
+    def _insist(self) -> None:
+        time.sleep(_PATIENCE_SECONDS)
+        with suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, self._modes)
+            os.set_blocking(self._terminal, False)
+            try:
+                os.write(self._terminal, _RESET.encode())
+            finally:
+                os.set_blocking(self._terminal, True)
+        os._exit(self.status)
+
+
+def _restore(descriptor: int, saved: int, stream: TextIO) -> None:
+    stream.flush()
+    os.dup2(saved, descriptor)
+    os.close(saved)
+
+
+def _close_quietly(stream: TextIO) -> None:
+    with suppress(OSError):
+        stream.close()

@@ -1,0 +1,161 @@
+"""Curves and scatters by plotext, built only when in view and only when they have changed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+from labconsole import text
+from labconsole.tui.theme import tone_style
+from labconsole.tui.widgets.lines import Span, shorten, to_strip
+
+Point = tuple[float, float]
+Ticks = tuple[tuple[float, str], ...]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A line through its points, or with a `marker` the points alone."""
+
+    points: tuple[Point, ...]
+    tone: str
+    marker: str = ""
+    label: str = ""  # written beside the first point, if there is room
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    marks: tuple[Mark, ...] = ()
+    x_ticks: Ticks = ()  # the first and the last are the axis's ends
+    y_ticks: Ticks = ()
+    empty: str = ""
+
+
+def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
+    """Three to five round values that enclose the range."""
+    if high - low < 1e-9:
+        low, high = (
+            (low, low + 1) if whole or not low else (low - abs(low) / 50, low + abs(low) / 50)
+        )
+    unit = 10.0 ** math.floor(math.log10((high - low) / 4))
+    steps = [unit * factor for factor in (1, 2, 5, 10, 20) if not whole or unit * factor >= 1]
+    step = next(s for s in [*steps, 1] if math.ceil(high / s) - math.floor(low / s) <= 4)
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    places = range(math.floor(low / step), math.ceil(high / step) + 1)
+    return tuple((place * step, f"{place * step:,.{decimals}f}") for place in places)
+
+
+def count_ticks(last: int) -> Ticks:
+    """From 1 to `last`."""
+    last = max(2, last)
+    inner = [value for value, _ in round_ticks(0, last, whole=True) if 1 < value < last * 0.9]
+    return tuple((value, f"{value:.0f}") for value in (1, *inner, last))
+
+
+def log_ticks(low: float, high: float) -> Ticks:
+    """For an axis that holds the base-10 logarithms of positive values."""
+    first, last = math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 1
+    factors = (1, 2, 5) if high / low < 50 else (1,)
+    values = [factor * 10.0**power for power in range(first, last + 1) for factor in factors]
+    start = max(value for value in values if value < low)
+    stop = min(value for value in values if value > high)
+    return tuple((math.log10(v), text.number(v, 1)) for v in values if start <= v <= stop)
+
+
+class Chart(Widget):
+    ALLOW_SELECT = False
+    figure = Figure("")
+    _built: tuple[object, list[Strip]] = (None, [])
+
+    def show(self, figure: Figure) -> None:
+        if figure != self.figure:
+            self.figure, self._built = figure, (None, [])
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        look = (self.size, self.app.theme)
+        if self._built[0] != look:
+            self._built = (look, self._build())
+        strips = self._built[1]
+        strip = strips[y] if y < len(strips) else Strip([])
+        return strip.adjust_cell_length(self.size.width, self.rich_style)
+
+    def _build(self) -> list[Strip]:
+        figure, (width, height) = self.figure, self.size
+        title = to_strip(self, [Span(shorten(figure.title, width), "muted bold")])
+        if not figure.marks or height < 3 or width < 16:
+            empty = to_strip(self, [Span(figure.empty.center(width), "muted")])
+            return [title, *[Strip([])] * (height // 2 - 1), empty]
+        try:
+            lines = Text.from_ansi(self._plot(width, height - 1)).split()
+        except (ArithmeticError, LookupError, ValueError) as error:
+            # An error while painting would end the console, and with it the runs.
+            return [title, to_strip(self, [Span(f"Cannot draw this: {error}", "bad")])]
+        strips = (Strip(line.render(self.app.console)) for line in lines)
+        return [title, *(strip.apply_style(self.rich_style) for strip in strips)]
+
+    def _plot(self, width: int, height: int) -> str:
+        from textual_plotext import Plot
+
+        figure = self.figure
+        plot: Any = Plot()
+        plot._limit_size(False, False)  # or the size of a terminal that it cannot see
+        plot.plot_size(width, height)
+        plot.theme("clear")
+        plot.ticks_color(self._colour("muted"))
+        plot.xaxes(height > 7, False)
+        plot.yaxes(True, False)
+        for mark in figure.marks:
+            points = _thinned(mark.points, width)
+            draw = plot.scatter if mark.marker else plot.plot
+            draw(
+                *zip(*points, strict=True),
+                marker=mark.marker or "braille",
+                color=self._colour(mark.tone),
+            )
+        y_ticks = figure.y_ticks if height > 7 else (figure.y_ticks[0], figure.y_ticks[-1])
+        x_ticks = figure.x_ticks[:: math.ceil(len(figure.x_ticks) * 9 / width)]
+        plot.xlim(figure.x_ticks[0][0], figure.x_ticks[-1][0])
+        plot.ylim(y_ticks[0][0], y_ticks[-1][0])
+        plot.xticks(*map(list, zip(*x_ticks, strict=True)))
+        plot.yticks(*map(list, zip(*y_ticks, strict=True)))
+        gutter = max(len(label) for _, label in y_ticks) + 1
+        for x, y, label, tone in _labels(figure, width - gutter, height - 1 - (height > 7)):
+            plot.text(label, x, y, color=self._colour(tone), alignment="left")
+        return str(plot.build())
+
+    def _colour(self, tone: str) -> tuple[int, ...]:
+        colour = tone_style(self.app.theme, tone).color
+        return tuple(colour.get_truecolor()) if colour else (128, 128, 128)
+
+
+def _thinned(points: Sequence[Point], width: int) -> Sequence[Point]:
+    return points if len(points) <= width else [*points[:: len(points) // width + 1], points[-1]]
+
+
+def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float, str, str]]:
+    """Each label to the right of its point, or else the left, unless something is there."""
+    (left, _), (right, _) = figure.x_ticks[0], figure.x_ticks[-1]
+    (bottom, _), (top, _) = figure.y_ticks[0], figure.y_ticks[-1]
+    x_step, y_step = (right - left) / max(1, width - 1), (top - bottom) / max(1, height - 1)
+    marks = [mark for mark in figure.marks if mark.label]
+    cells = [
+        (round((m.points[0][0] - left) / x_step), round((m.points[0][1] - bottom) / y_step))
+        for m in marks
+    ]
+    taken, placed = set(cells), []
+    for mark, (column, row) in zip(marks, cells, strict=True):
+        label = shorten(mark.label, 24)
+        beside = [(column + 2, row), (column - 1 - len(label), row)]
+        for start, line in [*beside, *((x, y + up) for up in (-1, 1) for x, y in beside)]:
+            needed = {(x, line) for x in range(start - 1, start + len(label) + 1)}
+            if 0 <= start <= width - len(label) and 0 <= line < height and not needed & taken:
+                taken |= needed
+                placed.append((left + start * x_step, bottom + line * y_step, label, mark.tone))
+                break
+    return placed

@@ -1,0 +1,189 @@
+"""A table that formats only the rows in view.
+
+Textual's DataTable measures every cell it is given, which for a night's runs takes seconds.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.cells import cell_len
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from labconsole.tui.widgets.lines import Span, shorten, to_strip
+
+Row = TypeVar("Row")
+_GAP = "  "
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    cell: Callable[[Row], str | Span]
+    right: bool = False
+    limit: int = 40  # longer text is shortened
+
+
+class Grid(ScrollView, Generic[Row], can_focus=True):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home", "jump(0)"),
+        Binding("end", "jump(-1)"),
+        Binding("left", "pan(-1)"),
+        Binding("right", "pan(1)"),
+        Binding("enter", "choose"),
+    ]
+
+    @dataclass
+    class Chosen(Message):
+        row: Any
+
+    class Moved(Message):
+        """The user moved the cursor."""
+
+    @dataclass
+    class HeaderClicked(Message):
+        column: int
+
+    def __init__(
+        self, *, key: Callable[[Row], Hashable] = id, empty: str = "", id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self.rows: Sequence[Row] = ()
+        self.columns: Sequence[Column[Row]] = ()
+        self.cursor = 0
+        self.empty = empty
+        self._key = key
+        self._widths: list[int] = []
+        self._cells: dict[int, list[Span]] = {}
+
+    @property
+    def current(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def show(
+        self, columns: Sequence[Column[Row]], rows: Sequence[Row], *, refit: bool = False
+    ) -> None:
+        """The cursor stays on its row, wherever that has moved."""
+        held = None if self.current is None else self._key(self.current)
+        if refit or not self.rows or [c.title for c in columns] != [c.title for c in self.columns]:
+            self._widths = [cell_len(shorten(c.title, c.limit)) for c in columns]
+        self.columns, self.rows, self._cells = columns, rows, {}
+        found = (index for index, row in enumerate(rows) if self._key(row) == held)
+        self.cursor = next(found, max(0, min(self.cursor, len(rows) - 1)))
+        self._fit_view()
+        self.refresh()
+
+    def cells(self, index: int) -> list[Span]:
+        if index not in self._cells:
+            made = (column.cell(self.rows[index]) for column in self.columns)
+            spans = (Span(cell) if isinstance(cell, str) else cell for cell in made)
+            self._cells[index] = [
+                Span(shorten(span.text, column.limit), span.tone)
+                for span, column in zip(spans, self.columns, strict=True)
+            ]
+        return self._cells[index]
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        top = self.scroll_offset.y
+        top = max(min(top, self.cursor), self.cursor - self._page + 1)
+        self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def reveal_column(self, index: int) -> None:
+        left = sum(self._widths[:index]) + len(_GAP) * index
+        span = Region(left, self.scroll_offset.y, self._widths[index] + 1, 1)
+        self.scroll_to_region(span, animate=False, immediate=True, force=True, y_axis=False)
+
+    def render_line(self, y: int) -> Strip:
+        left, top = self.scroll_offset
+        width, index = self.size.width, top + y - 1
+        spans: list[Span] = []
+        if not self.rows:
+            left = 0
+            if y == (self.size.height - 1) // 2:
+                spans = [Span(self.empty.center(width), "muted")]
+        elif y == 0:
+            titles = [Span(shorten(c.title, c.limit), "muted bold") for c in self.columns]
+            spans = self._aligned(titles, "")
+        elif index < len(self.rows):
+            lit = "on-cursor" if self.has_focus else "on-cursor-blurred"
+            spans = self._aligned(self.cells(index), lit if index == self.cursor else "")
+        return to_strip(self, spans).crop_extend(left, left + width, self.rich_style)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._fit_view()
+
+    def on_resize(self) -> None:
+        self._fit_view()
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is None or not self.rows:
+            return
+        if place.y == 0:
+            x = place.x + self.scroll_offset.x
+            for index, width in enumerate(self._widths):
+                x -= width + len(_GAP)
+                if x < 0:
+                    self.post_message(self.HeaderClicked(index))
+                    return
+        elif (row := self.scroll_offset.y + place.y - 1) < len(self.rows):
+            self.action_jump(row)
+            self.clicked(place.x, event.chain)
+
+    def clicked(self, x: int, times: int) -> None:
+        if times == 2:
+            self.action_choose()
+
+    def action_move(self, step: int) -> None:
+        self.move_to(self.cursor + step)
+        self.post_message(self.Moved())
+
+    def action_page(self, step: int) -> None:
+        self.action_move(step * self._page)
+
+    def action_jump(self, index: int) -> None:
+        self.action_move(index % max(1, len(self.rows)) - self.cursor)
+
+    def action_pan(self, step: int) -> None:
+        self.scroll_to(x=self.scroll_offset.x + step * 16, animate=False, force=True)
+
+    def action_choose(self) -> None:
+        if self.current is not None:
+            self.post_message(self.Chosen(self.current))
+
+    @property
+    def _page(self) -> int:
+        return max(1, self.scrollable_content_region.height - 1)
+
+    def _fit_view(self) -> None:
+        """Columns widen for the rows that come into view, so no figure is ever cut."""
+        top = max(0, min(self.scroll_offset.y, len(self.rows) - self._page))
+        for index in range(top, min(len(self.rows), top + self.size.height + 1)):
+            cells = self.cells(index)
+            self._widths = [
+                max(width, cell_len(cell.text))
+                for width, cell in zip(self._widths, cells, strict=True)
+            ]
+        width = sum(self._widths) + len(_GAP) * (len(self._widths) - 1)
+        self.virtual_size = Size(width, len(self.rows) + 1) if self.rows else Size(0, 0)
+
+    def _aligned(self, cells: Sequence[Span], backdrop: str) -> list[Span]:
+        spans = []
+        for cell, column, width in zip(cells, self.columns, self._widths, strict=True):
+            fill = " " * (width - cell_len(cell.text))
+            text = fill + cell.text if column.right else cell.text + fill
+            spans.append(Span(text + _GAP, f"{cell.tone} {backdrop}"))
+        return [*spans, Span(" " * self.size.width, backdrop)]

@@ -1,0 +1,95 @@
+"""Text as spans with tones. It is never parsed, so a name such as `[/x]` appears as typed."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from labconsole.text import printable
+from labconsole.tui.theme import tone_style
+
+
+class Span(NamedTuple):
+    text: str
+    tone: str = ""
+    action: str = ""  # what a click on it does
+
+
+Spans = Sequence[Span]
+
+
+def plain(text: str) -> str:
+    """One line of known width."""
+    return text if text.isprintable() else printable(text).replace("\t", " ")
+
+
+def width_of(spans: Spans) -> int:
+    return sum(cell_len(plain(span.text)) for span in spans)
+
+
+def shorten(text: str, width: int) -> str:
+    text = plain(text)
+    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
+
+
+def first_that_fits(width: int, *choices: Spans) -> Spans:
+    return next((spans for spans in choices if width_of(spans) <= width), choices[-1])
+
+
+def spread(left: Spans, right: Spans, width: int) -> Spans:
+    return [*left, Span(" " * max(1, width - width_of(left) - width_of(right))), *right]
+
+
+def to_strip(widget: Widget, spans: Iterable[Span]) -> Strip:
+    base, theme = widget.rich_style, widget.app.theme
+    return Strip([Segment(plain(span.text), base + tone_style(theme, span.tone)) for span in spans])
+
+
+def to_text(theme: str, lines: Iterable[Spans]) -> Text:
+    """The same spans for a widget that wraps them."""
+    return Text("\n").join(
+        Text.assemble(*((plain(span.text), tone_style(theme, span.tone)) for span in line))
+        for line in lines
+    )
+
+
+class Lines(Widget):
+    """A few lines that repaint only where they changed, and never cause a new layout."""
+
+    ALLOW_SELECT = False
+    _lines: Sequence[Spans] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join("".join(span.text for span in line) for line in self._lines)
+
+    def show(self, *lines: Spans) -> None:
+        before, self._lines = self._lines, lines
+        if len(before) != len(lines):
+            self.refresh()
+            return
+        rows = self.size.region
+        for y, (old, new) in enumerate(zip(before, lines, strict=True)):
+            if old != new:
+                self.refresh(rows._replace(y=y, height=1))
+
+    def render_line(self, y: int) -> Strip:
+        spans = self._lines[y] if y < len(self._lines) else ()
+        return to_strip(self, spans).adjust_cell_length(self.size.width, self.rich_style)
+
+    async def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is None or place.y >= len(self._lines):
+            return
+        edge = 0
+        for span in self._lines[place.y]:
+            edge += width_of([span])
+            if place.x < edge:
+                if span.action:
+                    await self.app.run_action(span.action, self.screen)
+                return

@@ -1,0 +1,15 @@
+"""Inputs that do not blink or animate, since every redraw costs the measured machine energy."""
+
+from textual.widgets import Button, Input
+
+
+class StillInput(Input):
+    def __init__(self, value: str = "", placeholder: str = "", name: str | None = None) -> None:
+        super().__init__(value, placeholder, name=name, compact=True)
+        self.cursor_blink = False
+
+
+class StillButton(Button):
+    def __init__(self, label: str, action: str) -> None:
+        super().__init__(label, action=f"screen.{action}", compact=True)
+        self.active_effect_duration = 0

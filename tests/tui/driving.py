@@ -1,0 +1,94 @@
+"""Drives the real console under Textual's pilot."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from labconsole.experiment.plan import Plan
+from labconsole.power.settings import MeterSettings
+from labconsole.tui.app import ConsoleApp
+from labconsole.tui.dialogs.base import Failure
+from labconsole.tui.state.choices import Choices
+from labconsole.tui.state.memory import Memory
+
+ESTIMATE = MeterSettings("estimate")
+
+
+def memory_of(datasets=("digits",), models=("decision-tree",), meter=ESTIMATE, **options):
+    return Memory(Choices(Plan(tuple(datasets), tuple(models), meter=meter, **options)))
+
+
+def screen_text(app):
+    strips = app.screen._compositor.render_strips()
+    return "\n".join(strip.text for strip in strips)
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.desk = pilot, pilot.app, pilot.app.desk
+
+    @property
+    def text(self):
+        return screen_text(self.app)
+
+    @property
+    def results(self):
+        return self.desk.feed.moment().results if self.desk.feed else []
+
+    @property
+    def statuses(self):
+        return [result.status for result in self.results]
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        """At once, as a paste would: the pilot takes its time over each key."""
+        self.app.focused.value = text
+        self.app.focused.cursor_position = len(text)
+        await self.pilot.pause()
+
+    async def until(self, condition, *, failure_expected=False):
+        deadline = time.monotonic() + 120
+        while not condition():
+            if isinstance(self.app.screen, Failure) and not failure_expected:
+                raise self.app.screen.error
+            assert time.monotonic() < deadline, f"It never happened. The screen:\n{self.text}"
+            await asyncio.sleep(0.1)
+
+    async def sees(self, words):
+        await self.until(lambda: words in self.text)
+
+    async def settled(self):
+        await self.until(lambda: self.desk.live and not self.desk.jobs.pending)
+        await self.pilot.pause()
+
+    async def refusal(self):
+        """The message of the error dialog, which is then closed."""
+        await self.until(lambda: isinstance(self.app.screen, Failure), failure_expected=True)
+        await self.pilot.pause()
+        message = self.app.screen.prose.text
+        await self.press("escape")
+        return message
+
+    async def finished(self, runs):
+        await self.until(lambda: len(self.results) == runs and not self.desk.busy)
+        await self.until(lambda: not {"queued", "running"} & set(self.statuses))
+        self.desk.draw()
+
+
+@asynccontextmanager
+async def console(memory=None, session=None, size=(80, 24), **options):
+    app = ConsoleApp(session, memory or memory_of())
+    try:
+        async with app.run_test(size=size, **options) as pilot:
+            driver = Driver(pilot)
+            await driver.settled()
+            yield driver
+            if isinstance(app.screen_stack and app.screen, Failure):
+                raise app.screen.error
+    finally:
+        app.close_feeds()
+        if app.desk.playback:
+            app.desk.playback.close()
+        app.desk.jobs.wait(30)
