@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from itertools import pairwise
 from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,24 +20,28 @@ from labconsole.session.events import (
 )
 from labconsole.session.reader import Sessions
 
+_Kind = TypeVar("_Kind", bound=Stored)
 _CHUNK_SAMPLES = 32_768  # small enough for the arithmetic to stay in the CPU's cache
 
 
 def read_events(
     sessions: Sessions, name: str | None = None, *, after_us: int = -1, epochs: bool = True
 ) -> list[Stored]:
-    """One file's events in order. Of the heartbeats, only the last of each opening is given."""
-    catalog = sessions.file(name).catalog
-    events: list[Stored] = []
-    for kind in STORED_EVENTS:
-        if kind is EpochFinished and not epochs:
-            continue
-        columns = ", ".join(f'"{field.name}"' for field in fields(kind))
-        sql = f"SELECT {columns} FROM {catalog}.main.{kind.table} WHERE t_us > {after_us:d}"
-        if kind is Heartbeat:
-            sql += f" AND (closed OR t_us = (SELECT max(t_us) FROM {catalog}.main.heartbeats))"
-        events.extend(kind(*row) for row in sessions.query(sql).rows)
+    """One file's events in order. Of the heartbeats, only the closing ones and the last."""
+    kinds = [kind for kind in STORED_EVENTS if epochs or kind is not EpochFinished]
+    events = [event for kind in kinds for event in read_table(sessions, kind, name, after_us)]
     return sorted(events, key=attrgetter("t_us"))
+
+
+def read_table(
+    sessions: Sessions, kind: type[_Kind], name: str | None = None, after_us: int = -1
+) -> list[_Kind]:
+    table = f"{sessions.file(name).catalog}.main.{kind.table}"
+    columns = ", ".join(f'"{field.name}"' for field in fields(kind))
+    sql = f"SELECT {columns} FROM {table} WHERE t_us > {after_us:d}"
+    if kind is Heartbeat:
+        sql += f" AND (closed OR t_us = (SELECT max(t_us) FROM {table}))"
+    return [kind(*row) for row in sessions.query(sql).rows]
 
 
 def read_samples(

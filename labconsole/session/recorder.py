@@ -120,6 +120,11 @@ class Recorder:
             self._commit()
         self._hurry_until(lambda: sampler.mark() > 0 and track.horizon_us > start_us)
 
+    def detach(self) -> None:
+        """Take the sampler's last readings, and close it."""
+        with self._lock:
+            self._finish_track()
+
     def adopt(self, events: Sequence[ev.Stored], samples: Sequence[RawSamples]) -> None:
         """Store what another recorder made, energy included, all in one commit."""
         with self._lock:
@@ -151,6 +156,7 @@ class Recorder:
                     self._finish_track()
                 self._tick()
                 self._commit(checkpoint=True)
+                self._track = self._sampler = None
             finally:
                 self._sink.close()
 

@@ -6,6 +6,8 @@ import duckdb
 
 from labconsole.errors import LabError
 
+_QUERY = re.compile(r"(\s|\(|--.*\n)*(pivot|select|with|from)\b", re.IGNORECASE)
+
 
 def connect(**settings: str | int) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
@@ -33,9 +35,9 @@ def check_read_only(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
     if not statements:
         raise LabError("The query is empty. Try: select * from results")
     for statement in statements:
-        # DuckDB rewrites a PIVOT as a temporary type, which has no text of its own, and a SELECT.
-        from_pivot = statement.type == duckdb.StatementType.CREATE and not statement.query
-        if statement.type != duckdb.StatementType.SELECT and not from_pivot:
+        # DuckDB makes several statements of a query with a PIVOT.
+        pivots = statement.type == duckdb.StatementType.MULTI and _QUERY.match(statement.query)
+        if statement.type != duckdb.StatementType.SELECT and not pivots:
             raise LabError("Sessions are read-only. Only queries such as SELECT are run.")
 
 

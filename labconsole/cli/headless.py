@@ -1,0 +1,95 @@
+"""Drives a runner without the console, and ends cleanly whatever stops it."""
+
+import os
+import shlex
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
+from labconsole.cli.narrating import Narrator
+from labconsole.cli.progress import bar
+from labconsole.cli.results import print_results
+from labconsole.experiment.runner import Runner
+from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied, Stored
+from labconsole.session.reader import open_sessions
+
+_POLL_SECONDS = 0.25
+
+
+def drive(
+    start: Callable[[Runner], object],
+    *,
+    earlier: Iterable[Stored] = (),
+    to_go_on: str | None = None,
+) -> Path | None:
+    """Run to the end and give the session's path. If that is not reached, say why and exit."""
+    status = None
+    events: deque[Event] = deque()
+    emptied = threading.Event()
+    with on_signals(stop), bar("Starting") as progress:
+        narrator = Narrator(progress)
+        for event in earlier:
+            narrator.recall(event)
+
+        def listen(event: Event) -> None:
+            # Only this thread prints, so that a blocked terminal cannot stall the recording.
+            if (
+                isinstance(event, Activity)
+                and threading.current_thread() is threading.main_thread()
+            ):
+                narrator.hear(event)
+            elif not isinstance(event, PowerSamples):
+                events.append(event)
+            if isinstance(event, QueueEmptied):
+                emptied.set()
+
+        runner = Runner(listen)
+        try:
+            start(runner)
+            if runner.path:
+                progress.say(f"Recording to {runner.path}")
+            while runner.path and not narrator.finished:
+                emptied.wait(_POLL_SECONDS)
+                _tell(narrator, events)
+                narrator.draw()
+        except Signalled as signalled:
+            status = signalled.status
+        finally:
+            with on_signals(lambda _: None):
+                stopped = runner.close()
+        _tell(narrator, events)
+    if status or narrator.failure:
+        if narrator.failure:
+            say(f"labconsole: {narrator.failure}")
+        elif runner.path:
+            fix = to_go_on or f"`labconsole run --resume {shlex.quote(str(runner.path))}`"
+            say(f"Interrupted. All that had finished is stored. Go on with {fix}.")
+        _leave(status or Exit.RUN_FAILED, stopped=stopped)
+    return runner.path
+
+
+def finish(path: Path, output_format: str) -> int:
+    """Print the results, and give the exit status."""
+    with open_sessions([path]) as sessions:
+        print_results(sessions, output_format)
+        failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows
+    return Exit.RUN_FAILED if failed else Exit.OK
+
+
+def _tell(narrator: Narrator, events: deque[Event]) -> None:
+    while events:
+        narrator.hear(events.popleft())
+
+
+def _leave(status: int, *, stopped: bool) -> None:
+    if stopped:
+        sys.exit(status)
+    # A fit that cannot be cancelled is still running. Waiting would hang, and a normal exit
+    # would tear its library down beneath it.
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

@@ -1,0 +1,109 @@
+"""The `labconsole` command."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from labconsole import __version__, text
+from labconsole.cli import options
+from labconsole.cli.exits import Exit, Signalled, say
+from labconsole.errors import Cancelled, LabError, suggest
+
+_COMMANDS = ("run", "sql", "report", "tune", "plan", "meter", "measure", "datasets", "models")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return (
+            import_module(f"labconsole.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        )
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _COMMANDS:
+            return super().resolve_command(ctx, args)
+        if "." in args[0] or "/" in args[0] or Path(args[0]).is_file():
+            return "", _play, args
+        raise LabError(f"There is no command {args[0]!r}. {suggest(args[0], _COMMANDS)}")
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--replay", metavar="FILE", help="Print a session's course and results, headless.")
+@options.output_format
+@options.alpha
+@click.version_option(__version__, prog_name="labconsole")
+@click.pass_context
+def _labconsole(ctx: click.Context, replay: str | None, output_format: str, alpha: float) -> None:
+    """Measure what machine learning costs in joules.
+
+    Alone, it opens the console. Given a session file, it plays that back in the console.
+    """
+    alone = ctx.invoked_subcommand is None
+    if replay is not None and not alone:
+        raise LabError("--replay takes one file and no command. For several, use `labconsole sql`.")
+    if replay is None and options.given(ctx):
+        raise LabError("Here --format and --alpha serve --replay. Put them after the command.")
+    if replay is not None:
+        from labconsole.cli.replay import print_replay
+
+        print_replay(Path(replay), output_format, alpha)
+    elif alone:
+        _open_console(None)
+
+
+@click.command()
+@click.argument("file")
+def _play(file: str) -> None:
+    """Play a session back in the console."""
+    from labconsole.session.reader import open_sessions
+
+    open_sessions([file]).close()
+    _open_console(Path(file))
+
+
+def _open_console(session: Path | None) -> None:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        headless = f"labconsole --replay {session}" if session else "labconsole run digits"
+        raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
+    from labconsole.tui.app import run_console
+
+    sys.exit(run_console(session))
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        status = _labconsole.main(args, prog_name="labconsole", standalone_mode=False)
+        sys.stdout.flush()
+    except LabError as error:
+        status = _refuse(str(error))
+    except click.ClickException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "labconsole")
+        status = _refuse(f"{' '.join(error.format_message().split())} See `{command} --help`.")
+    except Signalled as stop:
+        status = stop.status
+    except (click.Abort, KeyboardInterrupt, Cancelled):
+        status = Exit.INTERRUPTED
+    except BrokenPipeError:
+        # As after `| head`. Or Python would complain again as it flushes on its way out.
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = Exit.OK
+    sys.exit(status or Exit.OK)
+
+
+def _refuse(message: str) -> int:
+    say(f"labconsole: {text.printable(message)}")
+    return Exit.BAD_INPUT

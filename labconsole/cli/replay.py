@@ -1,0 +1,110 @@
+"""`labconsole --replay`: a session's course and results, with its energy derived again."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from labconsole import text
+from labconsole.cli.exits import say
+from labconsole.cli.results import Record, energy, print_results, warning_line
+from labconsole.session.reader import Sessions, open_sessions
+
+Timed = Iterator[tuple[float, str]]
+
+
+def print_replay(path: Path, output_format: str, alpha: float) -> None:
+    with open_sessions([path], alpha=alpha, derive=True) as sessions:
+        if output_format == "table":
+            for line in _course(sessions):
+                print(text.printable(line))
+            print(f"\nResults{'' if alpha == 1 else f', with alpha {alpha:g} in NetScore-T'}")
+        else:
+            for _, line in _warnings(sessions):
+                say(line)
+        print_results(sessions, output_format)
+
+
+def _course(sessions: Sessions) -> Iterator[str]:
+    file = sessions.file()
+    [(samples, waiting)] = sessions.query(
+        "SELECT (SELECT count(*) FROM samples), count(*) FROM queue WHERE status = 'queued'"
+    ).rows
+    state = ", still being recorded" if file.live else ""
+    yield f"Session {file.path}{state}. Energy derived from {text.plural(samples, 'sample')}."
+    parts = (_openings, _meters, _datasets, _idles, _runs, _gaps, _warnings)
+    lines = [line for part in parts for line in part(sessions)]
+    for seconds, line in sorted(lines, key=lambda timed: timed[0]):
+        yield f"{seconds:10.2f} s  {line}"
+    if waiting:
+        fix = "" if file.live else f" Go on with `labconsole run --resume {file.path}`."
+        yield f"{text.plural(waiting, 'run')} not started.{fix}"
+
+
+def _records(sessions: Sessions, sql: str) -> list[Record]:
+    return sessions.query(sql).records()
+
+
+def _openings(sessions: Sessions) -> Timed:
+    for index, row in enumerate(_records(sessions, "SELECT * FROM openings ORDER BY t_us")):
+        when = datetime.fromtimestamp(row["unix_us"] / 1e6, UTC).astimezone()
+        machine = f"{row['host']} ({json.loads(row['environment']).get('cpu', 'unknown CPU')})"
+        verb = "Resumed" if index else "Started"
+        yield row["t_us"] / 1e6, f"{verb} {when:%Y-%m-%d %H:%M:%S %Z} on {machine}"
+
+
+def _meters(sessions: Sessions) -> Timed:
+    for row in _records(sessions, "SELECT * FROM meters"):
+        yield row["t_us"] / 1e6, f"Meter on {row['host']}: {row['source']}, {row['description']}"
+
+
+def _datasets(sessions: Sessions) -> Timed:
+    for row in _records(sessions, "SELECT * FROM datasets"):
+        counts = (
+            text.plural(row["rows"], "row"),
+            text.plural(row["features"], "feature"),
+            text.plural(row["classes"], "class", "classes"),
+            text.plural(row["segments"], "segment"),
+        )
+        name = row["dataset"] + " (generated)" * row["generated"]
+        yield row["t_us"] / 1e6, f"Dataset {name}: {', '.join(counts)}, {row['row_order']} order"
+
+
+def _idles(sessions: Sessions) -> Timed:
+    for row in _records(sessions, "SELECT * FROM phases WHERE run_id IS NULL AND joules NOT NULL"):
+        level = f"{text.number(row['idle_watts'])} W, {energy(row, 'joules')}"
+        yield row["t_start"], f"Idle for {text.duration(row['seconds'])}: {level}"
+
+
+def _runs(sessions: Sessions) -> Timed:
+    """Each run's lines stay together, even where runs overlapped on a cluster."""
+    steps = defaultdict(list)
+    for row in _records(sessions, "SELECT * FROM segments ORDER BY run_id, segment"):
+        steps[row["run_id"], row["attempt"]].append(
+            f"  segment {row['segment']}: {row['train_rows']:,} rows, "
+            f"bal.acc {text.score(row['balanced_accuracy'])}, "
+            f"log loss {text.score(row['log_loss'])}, "
+            f"train {text.duration(row['train_seconds'])} {energy(row, 'train_joules')}, "
+            f"infer {text.duration(row['infer_seconds'])} {energy(row, 'infer_joules')}"
+        )
+    for row in _records(sessions, "SELECT * FROM phases WHERE run_id NOT NULL AND segment IS NULL"):
+        cost = f"{text.duration(row['seconds'])} {energy(row, 'joules')}"
+        steps[row["run_id"], row["attempt"]].append(f"  {row['phase']}: {cost}")
+    for row in _records(sessions, "SELECT * FROM attempts JOIN queue USING (run_id)"):
+        on = f" on {row['dataset']}, seed {row['seed']}" if row["dataset"] else ""
+        status = row["status"] if row["attempt"] == row["attempts"] else "interrupted"
+        again = f", resumed at segment {row['first_segment']}" if row["attempt"] > 1 else ""
+        title = f"Run {row['run_id']}: {row['variant']}{on}{again} ({status})"
+        for line in (title, *steps[row["run_id"], row["attempt"]]):
+            yield row["t_us"] / 1e6, line
+
+
+def _gaps(sessions: Sessions) -> Timed:
+    for row in _records(sessions, "SELECT * FROM gaps"):
+        yield row["t_start"], f"Gap of {text.duration(row['seconds'])}: {row['reason']}"
+
+
+def _warnings(sessions: Sessions) -> Timed:
+    for row in _records(sessions, "SELECT * FROM warnings"):
+        yield row["t"], warning_line(row)

@@ -1,0 +1,70 @@
+"""`labconsole tune`: a hyperparameter search."""
+
+from typing import Any
+
+import click
+
+from labconsole.cli import options
+from labconsole.cli.exits import say
+from labconsole.experiment.command_line import split_list
+from labconsole.experiment.options import with_options
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES
+
+_DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
+
+
+@click.command("tune", short_help="Search a model's settings for each dataset.")
+@click.argument("datasets", nargs=-1, required=True, metavar="DATASET...")
+@click.option(
+    "--model",
+    metavar="A,B",
+    callback=options.parsed_by(split_list),
+    help=f"From {', '.join(SPACES)} (mlp-c; with --objective stream, imlp-c too).",
+)
+@click.option("--trials", default=100, metavar="N", help="Trials in all, with earlier ones (100).")
+@click.option(
+    "--objective",
+    type=click.Choice(OBJECTIVES),
+    default="whole",
+    help="Score one fit on the whole stream, or the model as it is streamed (whole).",
+)
+@options.output_format
+@options.plan_flags
+@click.pass_context
+def command(
+    context: click.Context,
+    /,
+    model: tuple[str, ...] | None,
+    trials: int,
+    objective: str,
+    output_format: str,
+    **_: Any,
+) -> int:
+    """Search settings with Optuna, and write one YAML file a dataset under tuning/.
+
+    No search sees the test set. Give the same command again to go on after an interruption.
+    mlp-c and imlp-c load the file by themselves; other models do with `run --tuned`.
+    """
+    from labconsole.cli.headless import drive, finish
+    from labconsole.experiment.preparing import Prepared, Progress
+    from labconsole.experiment.tuning.files import describe_tuned
+    from labconsole.experiment.tuning.search import prepare_search
+
+    own = ("model", "trials", "objective", "output_format")
+    typed = {name: value for name, value in options.given(context).items() if name not in own}
+    # The study searches on the MLP, and calls the outcome mlp-c.
+    models = tuple("mlp-c" if name == "mlp" else name for name in model or ())
+    plan = with_options(Plan((), models or _DEFAULT_MODELS[objective]), typed)
+    searches: list[Prepared] = []
+
+    def prepare(plan: Plan, progress: Progress) -> Prepared:
+        searches.append(prepare_search(plan, progress, objective=objective, trials=trials))
+        return searches[0]
+
+    path = drive(lambda runner: runner.submit(plan, prepare), to_go_on="the same command")
+    assert path
+    for job in searches[0].jobs:
+        if line := describe_tuned(plan, job.stream.summary, job.run.model):
+            say(line)
+    return finish(path, output_format)

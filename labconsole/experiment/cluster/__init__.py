@@ -1,0 +1,1 @@
+"""Runs and trials spread over Dask distributed, which is an optional extra."""

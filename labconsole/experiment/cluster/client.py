@@ -1,0 +1,164 @@
+"""A cluster as the runner uses it: jobs go out, and their recordings come back."""
+
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+
+from distributed import Client
+
+from labconsole import __version__, text
+from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.cluster import worker
+from labconsole.experiment.cluster.feeding import feed
+from labconsole.experiment.cluster.shipment import Shipment
+from labconsole.experiment.control import Control
+from labconsole.experiment.job import Bench, Job, carry_out
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.preparing import Progress
+from labconsole.experiment.streaming import StreamJob
+from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
+from labconsole.experiment.tuning.trial import Outcome
+from labconsole.experiment.worklist import Worklist
+from labconsole.files import write_whole
+from labconsole.session.events import RunEnded, RunStarted
+from labconsole.session.recorder import Recorder
+
+_SHARED_METER = (
+    "Several workers share a machine, so a meter cannot tell their runs apart: their joules are "
+    "unknown, and their times include each other's load. Use one worker a machine, or --meter estimate."
+)
+_SHARED_CPU = "Several workers share a machine, so their times include each other's load."
+
+
+class Cluster:
+    def __init__(self, client: Client, plan: Plan) -> None:
+        self.resources = ExitStack()
+        self._client = client
+        self._plan = plan
+        self._cancelled: set[Job] = set()
+        self._warned: set[tuple[Recorder, str]] = set()
+        self._machines: dict[str, str] = {}  # by worker
+        shared = self._shared_machines()
+        alone = [address for address, machine in self._machines.items() if machine not in shared]
+        if alone:
+            for address, problem in client.run(
+                worker.meter_problem, plan.meter, workers=alone
+            ).items():
+                if problem:
+                    raise LabError(f"On the worker {address}: {problem}")
+        machines = text.plural(len(set(self._machines.values())), "machine")
+        self.description = f"Cluster: {text.plural(len(self._machines), 'worker')} on {machines}."
+        if shared:
+            self.description += f" {self._sharing_warning(plan)}"
+
+    def serves(self, plan: Plan) -> bool:
+        ours = (self._plan.cluster, self._plan.workers, self._plan.meter)
+        return self._client.status == "running" and (plan.cluster, plan.workers, plan.meter) == ours
+
+    def cancel(self, job: Job) -> None:
+        self._cancelled.add(job)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.resources.close()
+
+    def carry_out(
+        self, first: Job, work: Worklist, recorder: Recorder, control: Control, report: Progress
+    ) -> None:
+        """Do this job. If it is a run, also those that wait behind it, side by side."""
+        if isinstance(first, SearchJob):
+            ended = self._search(first, recorder, control)
+            if work.finish(first):
+                recorder.emit(ended)
+            return
+        taken = [first]
+
+        def next_job() -> StreamJob | None:
+            job = taken.pop() if taken else work.take(lambda each: isinstance(each, StreamJob))
+            report(f"On the cluster: {', '.join(each.run.variant for each in work.taken)}", None)
+            return job if isinstance(job, StreamJob) else None
+
+        def task_for(job: StreamJob) -> partial[Shipment | None]:
+            return partial(worker.run_job, job, self._client.id, self._shared_machines())
+
+        try:
+            for job, result in feed(
+                self._client, control, next_job, task_for, lambda job: job not in self._cancelled
+            ):
+                if work.finish(job):
+                    self._land(job, result, recorder)
+        except Cancelled:
+            for left in list(work.taken):  # nothing of them was stored, so they still wait
+                work.finish(left)
+
+    def _land(self, job: StreamJob, result: object, recorder: Recorder) -> None:
+        run_id = job.run.run_id
+        if result is None:
+            recorder.emit(RunEnded(recorder.now_us(), run_id, 0, "cancelled"))
+        elif not isinstance(result, Shipment):
+            meter_id = recorder.meter[0]
+            recorder.emit(
+                RunStarted(recorder.now_us(), run_id, job.attempt, 0, meter_id, "unknown")
+            )
+            recorder.emit(RunEnded(recorder.now_us(), run_id, job.attempt, "failed", str(result)))
+        else:
+            # Asked again, since a second worker may have joined that machine during the run.
+            if result.machine in self._shared_machines() or result.shared:
+                self._warn_once(recorder, self._sharing_warning(job.plan))
+                if result.source not in worker.PRIVATE_METERS:
+                    result = result.unmetered()
+            if result.model and job.plan.save_models:
+                try:
+                    write_whole(job.model_file(job.plan.save_models), result.model)
+                except LabError as error:
+                    recorder.warn("not-saved", str(error), run_id=run_id)
+            result.store(recorder)
+
+    def _search(self, job: SearchJob, recorder: Recorder, control: Control) -> RunEnded:
+        message = "This search is spread over a cluster, so its joules are unknown."
+        recorder.warn("shared-meter", message, run_id=job.run.run_id)
+        devices = self._client.run(worker.device_of_networks, job.plan.device, on_error="ignore")
+        on_cuda = set(devices.values()) == {"cuda"}
+        # The client only steers, so it needs no GPU of its own.
+        steering = replace(job.plan, device="cpu")
+        spread = partial(self._spread_trials, job)
+        return carry_out(
+            replace(job, plan=steering, spread=spread, spread_on_cuda=on_cuda), recorder, control
+        )
+
+    def _spread_trials(self, job: SearchJob, bench: Bench, next_trial: NextTrial) -> Outcomes:
+        with bench.phase("tune"):
+            for asked, result in feed(
+                self._client,
+                bench.control,
+                next_trial,
+                lambda asked: partial(worker.run_trial, job, asked[1]),
+            ):
+                failed = Outcome("failed", problem=str(result))
+                yield asked, result if isinstance(result, Outcome) else failed
+
+    def _shared_machines(self) -> frozenset[str]:
+        workers = list(self._client.nthreads())
+        if new := [address for address in workers if address not in self._machines]:
+            for address, answer in self._client.run(
+                worker.identify, workers=new, on_error="return"
+            ).items():
+                if isinstance(answer, OSError):
+                    continue  # it has just gone
+                if isinstance(answer, BaseException) or answer[1] != __version__:
+                    raise LabError(
+                        f"The worker {address} does not have labconsole {__version__}. "
+                        "Install the same version there."
+                    )
+                self._machines[address] = answer[0]
+        counts = Counter(self._machines[each] for each in workers if each in self._machines)
+        return frozenset(machine for machine, count in counts.items() if count > 1)
+
+    def _sharing_warning(self, plan: Plan) -> str:
+        return _SHARED_CPU if plan.meter.spec in worker.PRIVATE_METERS else _SHARED_METER
+
+    def _warn_once(self, recorder: Recorder, message: str) -> None:
+        if (recorder, message) not in self._warned:
+            self._warned.add((recorder, message))
+            recorder.warn("shared-meter", message)

@@ -1,0 +1,282 @@
+"""Carries out plans, one run at a time, in a worker thread."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.checkpoints import Checkpoints
+from labconsole.experiment.control import Control
+from labconsole.experiment.job import Job, carry_out
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.preparing import Prepared, Progress, prepare
+from labconsole.experiment.resuming import NamedAgain, remainder_of
+from labconsole.experiment.station import Station, local_meter
+from labconsole.experiment.streaming import StreamJob
+from labconsole.experiment.worklist import Worklist
+from labconsole.power.settings import MeterSettings
+from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed, RunEnded
+from labconsole.session.files import new_session_path
+from labconsole.session.opening import continue_recording, start_recording
+from labconsole.session.recorder import Listener, Recorder
+
+if TYPE_CHECKING:
+    from labconsole.experiment.cluster.client import Cluster
+
+
+class Runner:
+    """Any thread may call it. The listener is called from several, and must only enqueue."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._station = Station(self._relay)
+        self._control = Control()
+        self._work = Worklist()
+        self._worker: threading.Thread | None = None
+        self._cluster: Cluster | None = None
+        self._admitting = threading.Lock()
+        self._closed = False
+
+    @property
+    def path(self) -> Path | None:
+        return self._station.path
+
+    @property
+    def busy(self) -> bool:
+        return self._worker is not None
+
+    @property
+    def paused(self) -> bool:
+        return self._control.paused
+
+    def now_us(self) -> int:
+        return self._station.recorder.now_us() if self._station.recorder else 0
+
+    def watch(self, meter: MeterSettings) -> None:
+        """Open the meter and send its samples, whether or not there is a session yet."""
+        with self._admitting:
+            self._use(meter)
+
+    def submit(self, plan: Plan, preparer: Callable[[Plan, Progress], Prepared] = prepare) -> None:
+        """Check the plan, load its data and queue its runs. The first plan opens the session."""
+        with self._admission():
+            moves = self._needs_new_session(plan.session)
+            if moves:
+                new_session_path(plan.session)
+            prepared = preparer(plan, self._report)
+            self._equip(plan)
+            if moves:
+                path = new_session_path(plan.session)
+                self._station.record_to(path, lambda tell: start_recording(path, tell))
+            prepared.record(self._recorder)
+            self._recorder.sync(checkpoint=True)
+            self._start(prepared.jobs)
+
+    def resume(
+        self,
+        path: str | Path,
+        *,
+        meter: MeterSettings | None = None,
+        models: Sequence[str] = (),
+        save_models: str | None = None,
+        cluster: str | None = None,
+    ) -> bool:
+        """Queue what a session left unfinished. False, and the file untouched, if it left none."""
+        file = Path(path).expanduser()
+        with self._admission():
+            if self.busy:
+                raise LabError("Runs are going on. Let them end, or cancel them, before resuming.")
+            left = remainder_of(file, NamedAgain(meter, models, save_models, cluster), self._report)
+            if not left.jobs:
+                return False
+            self._equip(left.jobs[0].plan)
+            self._station.record_to(
+                file, lambda tell: continue_recording(file, left.bookmark, tell)
+            )
+            source = self._recorder.meter[1].source
+            left.start_over_unless_on(None if left.jobs[0].plan.cluster else source)
+            self._station.baselines.watts = left.idle_watts.get(source)
+            self._start(left.jobs)
+            return True
+
+    def between_segments(self) -> AbstractContextManager[None]:
+        """Holds the runs, once the current segment ends, for work that would bend a measurement."""
+        return self._control.hold()
+
+    def pause(self) -> None:
+        self._control.set_paused(True)
+
+    def unpause(self) -> None:
+        self._control.set_paused(False)
+
+    def skip(self, run_id: int | None = None) -> None:
+        """Cancel one run, waiting or going on. By default, whatever is going on."""
+        with self._work.lock:
+            if run_id is not None:
+                self._cancel_waiting(run_id)
+            for job in list(self._work.taken):
+                if run_id not in (None, job.run.run_id):
+                    continue
+                if self._cluster and job.plan.cluster and isinstance(job, StreamJob):
+                    self._cluster.cancel(job)
+                elif not self._control.stopped_as:
+                    self._control.stop("cancelled")
+
+    def cancel_all(self) -> None:
+        with self._work.lock:
+            self._cancel_waiting()
+            self.skip()
+        self.unpause()
+
+    def close(self, timeout: float = 2.0) -> bool:
+        """Interrupt the runs, idle the meter and close the file.
+
+        False: a fit would not stop. Its thread cannot be killed, so the process must `os._exit`.
+        """
+        with self._work.lock:
+            self._closed, worker = True, self._worker
+            self._interrupt()
+        if worker:
+            worker.join(timeout)
+        for job in list(self._work.taken):
+            self._end(job, RunEnded(self.now_us(), job.run.run_id, job.attempt, "interrupted"))
+        self._station.close()
+        self._leave_cluster()
+        return not (worker and worker.is_alive())
+
+    @property
+    def _recorder(self) -> Recorder:
+        assert self._station.recorder
+        return self._station.recorder
+
+    @contextmanager
+    def _admission(self) -> Iterator[None]:
+        with self._admitting:
+            if self.busy:
+                self._report("Waiting for the segment to end", None)
+            with self._control.hold():
+                yield
+
+    def _needs_new_session(self, wanted: str | None) -> bool:
+        if self.path is None or self._recorder.failure:
+            return True
+        moves = wanted is not None and Path(wanted).expanduser().resolve() != self.path.resolve()
+        if moves and self.busy:
+            raise LabError(
+                f"Runs are being recorded to {self.path}. Let them end before choosing another file."
+            )
+        return moves
+
+    def _equip(self, plan: Plan) -> None:
+        """Open the plan's meter or its cluster."""
+        self._report("Starting the cluster" if plan.cluster else "Opening the meter", None)
+        cluster = self._cluster
+        if self.busy and (plan.cluster or cluster) and not (cluster and cluster.serves(plan)):
+            raise LabError("Runs are going on elsewhere. Let them end before changing the cluster.")
+        self._use(local_meter(plan))
+        if cluster and not cluster.serves(plan):
+            self._leave_cluster()
+        if plan.cluster and self._cluster is None:
+            from labconsole.experiment.cluster.joining import join_cluster
+
+            self._cluster = join_cluster(plan)
+
+    def _use(self, meter: MeterSettings) -> None:
+        if self._closed:
+            raise LabError("labconsole is closing. Start it again to go on.")
+        if self.busy and meter != self._station.meter:
+            raise LabError("Runs are being measured. Let them end before changing the meter.")
+        self._station.use(meter)
+
+    def _leave_cluster(self) -> None:
+        cluster, self._cluster = self._cluster, None
+        if cluster:
+            cluster.close()
+
+    def _start(self, jobs: Sequence[Job]) -> None:
+        if self._recorder.failure:
+            raise LabError(self._recorder.failure)
+        for job in jobs:
+            if isinstance(job, StreamJob) and self.path and not job.plan.cluster:
+                job.checkpoints = Checkpoints(self.path, job.run)
+        with self._work.lock:
+            if self._closed:
+                return
+            self._work.add(jobs)
+            if self._worker is None:
+                self._worker = threading.Thread(target=self._work_off, name="runner", daemon=True)
+                self._worker.start()
+
+    def _work_off(self) -> None:
+        while job := self._next_job():
+            try:
+                self._do(job)
+            except Exception as error:  # no fault of the model's, so the run stays resumable
+                unexpected = f"The runner stopped: {error!r}. Resume to go on."
+                self._relay(
+                    RecordingFailed(str(error) if isinstance(error, LabError) else unexpected)
+                )
+                for taken in list(self._work.taken):
+                    ended = RunEnded(self.now_us(), taken.run.run_id, taken.attempt, "interrupted")
+                    self._end(taken, ended)
+            self._recorder.sync(checkpoint=True)
+
+    def _next_job(self) -> Job | None:
+        with self._work.lock:
+            job = self._work.take()
+            if job:
+                self._control.stop(None)
+                return job
+            if not self._closed:
+                self._recorder.sync()
+            self._worker = self._station.idled_for = None
+            self._listener(QueueEmptied())
+            return None
+
+    def _do(self, job: Job) -> None:
+        if self._cluster and job.plan.cluster:
+            self._cluster.carry_out(job, self._work, self._recorder, self._control, self._report)
+            return
+        with suppress(Cancelled):
+            self._idle_before(job)
+        if self._control.stopped_as:
+            ended = RunEnded(self.now_us(), job.run.run_id, 0, self._control.stopped_as)
+        else:
+            ended = carry_out(job, self._recorder, self._control)
+        self._end(job, ended)
+        if isinstance(job, StreamJob) and job.checkpoints and ended.status != "interrupted":
+            self._recorder.sync()
+            if not self._recorder.failure:
+                job.checkpoints.clear()
+
+    def _idle_before(self, job: Job) -> None:
+        station = self._station
+        if station.idled_for is not job.stream:
+            with self._control.measuring():
+                if seconds := station.baselines.seconds(self._recorder, job.plan.idle):
+                    self._report(f"Measuring idle power for {seconds:g} s", None)
+                station.baselines.take(self._recorder, job.plan.idle, self._control.sleep)
+            station.idled_for = job.stream
+
+    def _end(self, job: Job, ended: RunEnded) -> None:
+        never_began = ended.attempt == 0 and ended.status == "interrupted"
+        if self._work.finish(job) and not never_began:
+            self._recorder.emit(ended)
+
+    def _cancel_waiting(self, run_id: int | None = None) -> None:
+        for job in self._work.withdraw(run_id):
+            self._recorder.emit(RunEnded(self.now_us(), job.run.run_id, 0, "cancelled"))
+
+    def _interrupt(self) -> None:
+        self._work.waiting = []
+        self._control.stop("interrupted")
+
+    def _relay(self, event: Event) -> None:
+        if isinstance(event, RecordingFailed):
+            self._interrupt()
+        self._listener(event)
+
+    def _report(self, message: str, fraction: float | None) -> None:
+        self._listener(Activity(message, fraction))

@@ -1,0 +1,64 @@
+"""The meter and the recording that a runner's jobs share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from labconsole.experiment.idle import Baselines
+from labconsole.experiment.plan import Plan
+from labconsole.power.sampler import Sampler, open_sampler
+from labconsole.power.settings import MeterSettings
+from labconsole.session.opening import MemorySink
+from labconsole.session.recorder import Listener, Recorder
+
+
+def local_meter(plan: Plan) -> MeterSettings:
+    """A cluster's workers open the meters, so its client must not hold one."""
+    return replace(plan.meter, spec="none") if plan.cluster else plan.meter
+
+
+class Station:
+    """Until there is a session, its recorder only shows the samples and keeps nothing."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.path: Path | None = None
+        self.recorder: Recorder | None = None
+        self.sampler: Sampler | None = None
+        self.meter: MeterSettings | None = None
+        self.baselines = Baselines()
+        self.idled_for: object = None  # the dataset that the latest idle came before
+        self._listener = listener
+
+    def use(self, meter: MeterSettings) -> Sampler:
+        if self.sampler and meter == self.meter:
+            return self.sampler
+        self.recorder = self.recorder or Recorder(MemorySink(keep=False), self._listener)
+        # First, since the new meter may be the same device, which opens only once.
+        self.recorder.detach()
+        self.sampler = self.meter = self.idled_for = None
+        self.baselines = Baselines()
+        self.sampler, self.meter = open_sampler(meter), meter
+        self.recorder.attach(self.sampler)
+        return self.sampler
+
+    def record_to(self, path: Path, start: Callable[[Listener], Recorder]) -> Recorder:
+        """Move the meter over to a recording. If that cannot start, it goes on as it was."""
+        assert self.recorder and self.sampler
+        self.recorder.close(keep_sampler=True)
+        try:
+            self.recorder, self.path = start(self._listener), path
+        except BaseException:
+            self.recorder, self.path = Recorder(MemorySink(keep=False), self._listener), None
+            raise
+        finally:
+            self.baselines, self.idled_for = Baselines(), None
+            self.recorder.attach(self.sampler)
+        return self.recorder
+
+    def close(self) -> None:
+        try:
+            if self.recorder:
+                self.recorder.close()
+        finally:
+            if self.sampler:
+                self.sampler.close()

@@ -1,0 +1,1 @@
+"""Hyperparameter searches, and the files that keep their outcome."""

@@ -1,0 +1,125 @@
+"""One trial: train with some settings, and score on validation rows. It never has the test set."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import optuna
+
+from labconsole.data.splitting import validation_split
+from labconsole.data.stream import Stream
+from labconsole.experiment import scoring
+from labconsole.experiment.protocol import no_rows, split_rows
+from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.learners.info import Setting
+from labconsole.learners.registry import create_learner
+
+STARTUP_TRIALS = 50
+WARM_UP_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: str
+    settings: dict[str, Setting]
+    objective: str
+    decision: str
+    # The finished trials' errors by epoch. The pruner needs no more, so a worker needs no storage.
+    curves: list[dict[int, float]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str  # complete, pruned or failed
+    error_rate: float | None = None  # 1 - validation balanced accuracy
+    curve: dict[int, float] = field(default_factory=dict)
+    problem: str | None = None
+
+
+def without_test_set(stream: Stream) -> Stream:
+    return replace(
+        stream,
+        x_test=stream.x_test[:0].copy(),
+        y_test=stream.y_test[:0].copy(),
+        test_segments=stream.test_segments[:0].copy(),
+    )
+
+
+def try_settings(
+    trial: Trial, stream: Stream, context: Context, check: Callable[[], None]
+) -> Outcome:
+    watcher = _Watcher(trial.curves, check)
+    try:
+        learner = create_learner(trial.model, context, trial.settings)
+        held_out = []
+        for train, validation in _portions(
+            trial.objective, stream, incremental=learner.incremental
+        ):
+            learner.fit(train, validation if learner.uses_validation else no_rows(train), watcher)
+            held_out.append(validation)
+            watcher.next_fit()
+        x, y = (np.concatenate(part) for part in zip(*held_out, strict=True))
+        probabilities = scoring.checked(learner.predict_proba(x), len(y), context.classes)
+    except optuna.TrialPruned:
+        return Outcome("pruned", curve=watcher.curve)
+    except Exception as error:  # settings that diverge cost one trial, not the search
+        check()
+        return Outcome("failed", problem=f"{type(error).__name__}: {error}")
+    chosen = scoring.decide(probabilities, stream.y, trial.decision)
+    error_rate = 1 - scoring.score(y, chosen, probabilities).balanced_accuracy
+    return Outcome("complete", error_rate, watcher.curve)
+
+
+def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[tuple[Rows, Rows]]:
+    """The fits that make the final model. Their validation rows are never trained on."""
+    if objective == "whole":
+        train, validation = validation_split(stream.y, 0)
+        yield (
+            Rows(stream.x[train], stream.y[train]),
+            Rows(stream.x[validation], stream.y[validation]),
+        )
+        return
+    # A cumulative model's result owes nothing to its earlier fits.
+    for segment in range(stream.segments) if incremental else [stream.segments - 1]:
+        yield split_rows(stream, segment, cumulative=not incremental)
+
+
+class _Watcher(Monitor):
+    """Asks Optuna's median pruner about each epoch of a trial's first fit."""
+
+    def __init__(self, curves: list[dict[int, float]], check: Callable[[], None]) -> None:
+        self.curve: dict[int, float] = {}
+        self._check = check
+        self._first_fit = True
+        self._judged: optuna.Trial | None = None
+        if len(curves) >= STARTUP_TRIALS:
+            optuna.logging.set_verbosity(optuna.logging.ERROR)
+            pruner = optuna.pruners.MedianPruner(STARTUP_TRIALS, WARM_UP_STEPS)
+            study = optuna.create_study(pruner=pruner)
+            study.add_trials(
+                optuna.trial.create_trial(value=0.0, intermediate_values=curve) for curve in curves
+            )
+            self._judged = study.ask()
+
+    def check(self) -> None:
+        self._check()
+
+    def next_fit(self) -> None:
+        self._first_fit = False
+
+    def epoch(
+        self,
+        epoch: int,
+        train_loss: float | None = None,
+        validation_loss: float | None = None,
+        validation_score: float | None = None,
+    ) -> None:
+        self.check()
+        if validation_score is None or not self._first_fit:
+            return
+        if epoch >= WARM_UP_STEPS:
+            self.curve[epoch] = 1 - validation_score
+        if self._judged:
+            self._judged.report(1 - validation_score, epoch)
+            if self._judged.should_prune():
+                raise optuna.TrialPruned
