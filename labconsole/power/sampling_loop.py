@@ -70,13 +70,16 @@ class SamplingLoop:
 
     def _reopen(self) -> None:
         try:
-            self._meter, again = choose(self._choice.request)
+            meter, again = choose(self._choice.request)
         except LabError as error:
             self._outputs.append(_lost(error))
             return
-        if again.info and self._choice.info and again.info.source != self._choice.info.source:
-            self._close_meter()
-            self._outputs = [Lost(f"Another kind of meter ({again.info.source}) is on the port")]
+        assert meter and again.info and self._choice.info
+        if again.info.source == self._choice.info.source:
+            self._meter = meter
+        else:
+            meter.close()
+            self._outputs.append(Lost(f"Another kind of meter, {meter.source}, is on the port"))
 
     def _keep(self, outputs: list[Output]) -> None:
         for output in outputs:

@@ -16,6 +16,7 @@ _SIGHTINGS = 160  # about half a minute, so that the fit follows a warming oscil
 _YOUNG_SIGHTINGS = 40  # until then every sighting is kept, and fitted at once
 _BUCKET_TICKS = 600_000
 _REFIT_TICKS = 3_000_000
+_EARLY_US = 200  # a sighting this far under the line proves it wrong
 
 
 class ClockFit:
@@ -53,7 +54,8 @@ class ClockFit:
             self._sightings.append((tick, seen_us))
         elif self.delay_us(tick, seen_us) < self.delay_us(*self._sightings[-1]):
             self._sightings[-1] = (tick, seen_us)
-        if young or tick - self._fitted_at_tick >= _REFIT_TICKS:
+        early = self.delay_us(tick, seen_us) < -_EARLY_US
+        if young or early or tick - self._fitted_at_tick >= _REFIT_TICKS:
             self._fitted_at_tick = tick
             self._fit()
 

@@ -70,7 +70,7 @@ class FrameFinder:
         return (steps >= int(0.5 * self._wire_ticks)) & (steps <= int(2.5 * self._wire_ticks))
 
     def _sound_prefix(self, words: NDArray[np.uint16]) -> int:
-        sound = ~(words[:, 1:] & 0xF).any(axis=1)
+        sound = np.bitwise_or.reduce(words[:, 1:], axis=1) & 0xF == 0
         sound[1:] &= self._plausible(words[1:, 0] - words[:-1, 0])
         return len(sound) if sound.all() else int(sound.argmin())
 

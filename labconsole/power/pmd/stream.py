@@ -111,7 +111,9 @@ class StreamDecoder:
         delays = self._delays()
         lost_us = min(delays.values())
         first_late = next(p for p, delay in delays.items() if delay <= lost_us + _PROMPT_US)
-        breaks = [p for p in range(first_late + 1) if self._pending[p].after_break]
+        # After an overflow the first late sighting is of the full buffer, and the loss follows it.
+        second_late = min((place for place in delays if place > first_late), default=first_late)
+        breaks = [p for p in range(second_late + 1) if self._pending[p].after_break]
         sure_before, sure_from = (breaks[0], breaks[-1]) if breaks else (0, first_late + 1)
         outputs = self._release(sure_before)
         del self._pending[: sure_from - sure_before]

@@ -1,0 +1,296 @@
+"""RAPL on a made-up powercap tree, and NVML through a fake of its bindings."""
+
+import importlib.util
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from labconsole.errors import LabError
+from labconsole.power.choice import choose
+from labconsole.power.meter import Lost, MeterUnusable, Request
+from labconsole.power.meters import counters, nvml, pmd, rapl_nvml  # noqa: F401  (import as root)
+from labconsole.power.readings import Notice
+from labconsole.power.settings import MeterSettings
+from tests.power.fakes import pynvml as fake
+from tests.power.fakes.pynvml import Card
+from tests.power.tape import Tape, open_meter
+
+
+class Rig:
+    """Time passes only when the meter sleeps or the test says so."""
+
+    def __init__(self, machine, monkeypatch):
+        self.machine, self.now = machine, 100.0
+        self.monkeypatch = monkeypatch
+        monkeypatch.setattr(counters, "time", self)
+        for module in (counters, nvml):
+            monkeypatch.setattr(module, "monotonic_us", lambda: round(self.now * 1e6))
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.machine.run_for(seconds)
+
+    def gpus(self, *cards, visible=None):
+        self.machine.nvidia_driver()
+        self.monkeypatch.setitem(sys.modules, "pynvml", fake)
+        self.monkeypatch.setattr(fake, "cards", list(cards))
+        self.monkeypatch.setattr(fake, "clock", self.monotonic)
+        if visible is not None:
+            self.monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+
+    def record(self, meter, seconds=1.0, step=0.1, tape=None):
+        tape = tape or Tape().add(meter.read())
+        for _ in range(round(seconds / step)):
+            self.sleep(step)
+            tape.add(meter.read())
+        return tape
+
+    def joules(self, spec):
+        return self.record(open_meter(spec)).energy().joules
+
+
+@pytest.fixture
+def rig(machine, monkeypatch):
+    return Rig(machine, monkeypatch)
+
+
+def laptop(machine):
+    package = machine.zone("intel-rapl:0", "package-0", 30)
+    machine.zone("intel-rapl:0:0", "core", 20)
+    machine.zone("intel-rapl:0:1", "uncore", 3)
+    machine.zone("intel-rapl:0:2", "dram", 4)
+    machine.zone("intel-rapl:1", "psys", 70)
+    twin = machine.zone("intel-rapl-mmio:0", "package-0", 30)
+    machine.zone("intel-rapl-mmio:0:0", "dram", 4)
+    machine.zone("dtpm:0", "package-7", 500)
+    return package, twin
+
+
+def test_each_joule_is_counted_once(rig, machine):
+    laptop(machine)
+    meter = open_meter("rapl")
+    energy = rig.record(meter).energy()
+    assert (energy.joules, energy.cpu_joules) == pytest.approx((34, 30))
+    assert energy.gpu_joules is None
+    assert meter.description == "RAPL counters package-0, dram-0"
+
+
+def test_zones_go_by_name_and_more_than_a_session_holds_are_summed(rig, machine):
+    for socket in range(8):
+        machine.zone(f"intel-rapl:{socket}", f"package-{socket}", 100)
+        machine.zone(f"intel-rapl:{socket}:0", "dram", 10)
+    energy = rig.record(open_meter("rapl"), step=0.5).energy()
+    assert (energy.joules, energy.cpu_joules) == pytest.approx((880, 800))
+
+
+@pytest.mark.parametrize(("second_start", "joules"), [(10**9, 120), (5 * 10**9, 240)])
+def test_dies_that_mirror_one_counter_count_once(rig, machine, second_start, joules):
+    machine.zone("intel-rapl:0", "package-0-die-0", 120)
+    machine.zone("intel-rapl:1", "package-0-die-1", 120, start=second_start)
+    assert rig.joules("rapl") == pytest.approx(joules)
+
+
+def test_a_counter_that_wraps_several_times_in_a_phase(rig, machine):
+    machine.zone("intel-rapl:0", "package-0", 280, start=0, range_uj=65_532_610_987)
+    tape = rig.record(open_meter("rapl"), seconds=1000, step=10)
+    assert tape.energy().joules == pytest.approx(280_000)
+    assert not tape.of(Lost)
+
+
+@pytest.mark.parametrize("fault", ["range cannot be read", "jumped", "unread for too long"])
+def test_an_interval_that_cannot_be_trusted_is_a_gap(rig, machine, fault):
+    zone = machine.zone("intel-rapl:0", "package-0", 50)
+    if "range" in fault:
+        (zone / "max_energy_range_uj").unlink()
+    meter = open_meter("rapl")
+    tape = rig.record(meter)
+    if "unread" in fault:
+        rig.sleep(3600)
+    else:
+        machine.set_counter(zone, 0)
+    rig.record(meter, tape=tape)
+    [lost] = tape.of(Lost)
+    assert fault in lost.reason
+    energy = tape.energy(int(tape.t_us[0]), int(tape.t_us[0]) + 1_500_000)
+    assert energy.coverage < 1
+    assert energy.joules == pytest.approx(75)
+
+
+def test_root_only_counters_are_unmeasured_with_the_fix(rig, machine):
+    package, twin = laptop(machine)
+    (package / "energy_uj").chmod(0)
+    with machine.as_ordinary_user():
+        assert rig.joules("rapl") == pytest.approx(34)  # through its twin
+    (twin / "energy_uj").chmod(0)
+    with machine.as_ordinary_user():
+        with pytest.raises(LabError, match=r"Only root can read .* `sudo chmod a\+r"):
+            open_meter("rapl")
+        meter, choice = choose(Request(MeterSettings("auto")))
+    assert meter is None
+    assert "Only root can read" in choice.reason
+
+
+def test_root_only_memory_is_left_out_and_said_to_be(rig, machine):
+    machine.zone("intel-rapl:0", "package-0", 30)
+    (machine.zone("intel-rapl:0:0", "dram", 4) / "energy_uj").chmod(0)
+    with machine.as_ordinary_user():
+        tape = rig.record(open_meter("rapl"))
+    assert tape.energy().joules == pytest.approx(30)
+    assert "Memory goes unmeasured" in tape.of(Notice)[0].message
+
+
+def test_a_counter_that_stands_still_is_unknown_not_zero(rig, machine):
+    machine.zone("intel-rapl:0", "package-0", 0)
+    with pytest.raises(LabError, match="stands still"):
+        open_meter("rapl")
+    rig.gpus(Card())
+    meter = open_meter("nvml")
+    rig.record(meter)
+    stopped = rig.now
+    rig.monkeypatch.setattr(fake, "clock", lambda: stopped)
+    assert len(rig.record(meter, seconds=1).t_us) == 0
+    with pytest.raises(MeterUnusable, match="stands still"):
+        rig.record(meter, seconds=2)
+
+
+def test_the_platform_counter_serves_alone_and_never_with_a_gpu(rig, machine):
+    machine.zone("intel-rapl:0", "psys", 70)
+    rig.gpus(Card())
+    assert rig.joules("rapl") == pytest.approx(70)
+    with pytest.raises(LabError, match="may include the GPU"):
+        open_meter("rapl+nvml")
+
+
+@pytest.mark.parametrize(
+    ("card", "method"),
+    [
+        (Card(), "energy counter"),
+        (Card(has_power=False), "energy counter"),
+        (Card(has_counter=False), "integrated power"),
+    ],
+)
+def test_a_gpu_is_read_by_its_counter_or_else_by_its_power(rig, card, method):
+    rig.gpus(card)
+    meter = open_meter("nvml")
+    assert rig.record(meter, seconds=15).energy().gpu_joules == pytest.approx(3000)
+    assert method in meter.description
+    meter.close()
+
+
+def test_a_counter_that_steps_every_100_ms_never_reads_as_zero(rig):
+    rig.gpus(Card())
+    rig.monkeypatch.setattr(fake, "clock", lambda: rig.now // 0.1 * 0.1)
+    tape = rig.record(open_meter("nvml"), seconds=5.1, step=0.051)
+    assert tape.watts[1:].min() > 100
+    assert tape.watts[1:].mean() == pytest.approx(200, rel=0.05)
+
+
+def test_gpus_that_cannot_be_read_say_why(rig, monkeypatch):
+    with pytest.raises(LabError, match="No NVIDIA driver"):
+        open_meter("nvml")
+    rig.gpus(Card(has_counter=False, has_power=False))
+    with pytest.raises(LabError, match="neither energy nor power"):
+        open_meter("nvml")
+    monkeypatch.setattr(fake, "init_error", "Driver/library version mismatch")
+    with pytest.raises(LabError, match=r"version mismatch.*reboot"):
+        open_meter("nvml")
+
+
+def test_a_driver_reload_is_a_gap(rig):
+    rig.gpus(card := Card())
+    meter = open_meter("nvml")
+    tape = rig.record(meter)
+    card.counter_zero = rig.now
+    rig.record(meter, tape=tape)
+    assert "driver reload" in tape.of(Lost)[0].reason
+    assert tape.energy().joules == pytest.approx(400)
+
+
+def test_a_counter_that_disagrees_with_the_power_is_flagged(rig):
+    rig.gpus(Card(watts=18.7, reported_watts=32.7))
+    [notice] = rig.record(open_meter("nvml"), seconds=25).of(Notice)
+    assert re.search(r"says 18\d J where its power readings add up to 3[23]\d J", notice.message)
+    rig.gpus(Card())
+    assert not rig.record(open_meter("nvml"), seconds=25).of(Notice)
+
+
+CARDS = [
+    Card("GPU-aaaa", bus=3, watts=1),
+    Card("GPU-abbb", bus=1, watts=10, mig_uuid="MIG-1234"),
+    Card("GPU-cccc", bus=2, watts=100),
+    Card("GPU-dddd", bus=0, watts=1000, forbidden=True),
+]
+
+
+@pytest.mark.parametrize(
+    ("visible", "joules", "caveat"),
+    [
+        (None, 111, "3 GPUs are visible"),
+        ("0", 10, None),
+        ("2, 1", 101, "2 GPUs are visible"),
+        ("1,1", 100, None),
+        ("1,-1,0", 100, None),
+        ("1,7,0", 100, None),
+        ("GPU-aa", 1, None),
+        ("MIG-1234", 10, "the whole GPU"),
+        ("MIG-GPU-cccc/1/0", 100, "the whole GPU"),
+    ],
+)
+def test_a_job_is_charged_for_its_own_gpus(rig, visible, joules, caveat):
+    rig.gpus(*CARDS, visible=visible)
+    tape = rig.record(open_meter("nvml"))
+    assert tape.energy().joules == pytest.approx(joules)
+    assert [caveat in notice.message for notice in tape.of(Notice)] == [True] * bool(caveat)
+
+
+@pytest.mark.parametrize("visible", ["", "-1", "GPU-a", "MIG-none"])
+def test_a_job_without_a_gpu_has_no_nvml(rig, visible):
+    rig.gpus(*CARDS, visible=visible)
+    with pytest.raises(LabError, match="names no GPU"):
+        open_meter("nvml")
+
+
+def test_cudas_order_of_unlike_gpus_is_not_guessed(rig, monkeypatch):
+    rig.gpus(Card("GPU-a", "Slow", 1, 10), Card("GPU-b", "Fast", 2, 100), visible="0")
+    with pytest.raises(LabError, match="CUDA_DEVICE_ORDER=PCI_BUS_ID"):
+        open_meter("nvml")
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+    assert rig.joules("nvml") == pytest.approx(10)
+
+
+def test_auto_takes_the_most_it_can_and_a_name_never_falls_back(rig, machine):
+    def auto():
+        meter, choice = choose(Request(MeterSettings("auto", roles={"EPS1": "gpu"})))
+        return meter, choice.info
+
+    rig.gpus(Card())
+    _, info = auto()
+    assert (info.source, info.sees_cpu, info.sees_gpu) == ("nvml", False, True)
+    assert "the CPU goes unmeasured (not found: PMD, RAPL)" in info.reason
+    with pytest.raises(LabError, match="no RAPL counters"):
+        open_meter("rapl+nvml")
+
+    laptop(machine)
+    meter, info = auto()
+    energy = rig.record(meter).energy()
+    assert (info.source, info.sees_cpu, info.sees_gpu) == ("rapl+nvml", True, True)
+    assert (energy.joules, energy.cpu_joules, energy.gpu_joules) == pytest.approx((234, 30, 200))
+
+    rig.monkeypatch.setattr(fake, "init_error", "Driver Not Loaded")
+    _, info = auto()
+    assert (info.source, info.sees_gpu) == ("rapl", False)
+    assert "NVML cannot be used (Driver Not Loaded)" in info.reason
+
+
+def test_the_fake_has_only_names_that_the_real_bindings_have():
+    real = Path(importlib.util.find_spec("pynvml").origin)
+    assert real != Path(fake.__file__)
+    source = real.read_text()
+    functions = [name for name in vars(fake) if name.startswith("nvml")]
+    assert functions
+    assert [name for name in functions if f"def {name}(" not in source] == []

@@ -1,0 +1,271 @@
+"""The sampler as the recorder sees it, with its processes."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+
+from labconsole.errors import LabError
+from labconsole.power.emulator.control import Emulator
+from labconsole.power.emulator.firmware import EmulatorSettings
+from labconsole.power.emulator.loads import FollowsCpu, Steady
+from labconsole.power.meter import Lost
+from labconsole.power.pmd.ports import CH340
+from labconsole.power.readings import (
+    Channel,
+    Gap,
+    Layout,
+    Notice,
+    Outage,
+    SampleBatch,
+    monotonic_us,
+)
+from labconsole.power.sampler import open_sampler
+from labconsole.power.settings import MeterSettings
+from labconsole.power.timeline import Timeline
+from tests.power.tape import Tape, wait_until
+
+BURN = "import time\nwhile time.process_time() < 0.3: pass"
+
+
+def sampler_for(spec, *, include_children=False, **settings):
+    return closing(open_sampler(MeterSettings(spec, **settings), include_children=include_children))
+
+
+def steady_meter(link=None):
+    return Emulator(EmulatorSettings(Steady(50)), link)
+
+
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        pass
+
+
+def ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"spec": "rpal"}, "no meter named 'rpal'. Did you mean 'rapl'"),
+        ({"spec": "/dev/ttyUSB7"}, "Write 'pmd:/dev/ttyUSB7'"),
+        ({"spec": "pmd:"}, "nothing after its colon"),
+        ({"spec": "rapl:0"}, "takes nothing after a colon"),
+        ({"spec": ""}, "is not a meter"),
+        ({"spec": "rapl"}, "no RAPL counters"),
+        ({"baud": 9600}, "cannot run at 9600 baud. Choose from 115200"),
+        ({"roles": {"EPS1": "gpus"}}, "role 'gpus'. Did you mean 'gpu'"),
+        ({"roles": ["EPS1"]}, "like EPS1=gpu"),
+        *[({"core_watts": w}, "number above 0") for w in (0, -1, np.nan, np.inf, "9", True)],
+    ],
+    ids=str,
+)
+def test_bad_settings_name_the_cause_and_the_fix(settings, message):
+    with pytest.raises(LabError, match=message):
+        open_sampler(MeterSettings(**settings))
+
+
+def test_none_has_no_readings():
+    with sampler_for("none") as sampler:
+        assert (sampler.info.source, sampler.drain(), sampler.close()) == ("none", [], [])
+
+
+def test_auto_estimates_and_says_why(machine):
+    machine.usb_device(CH340)
+    with sampler_for("auto") as sampler:
+        assert (sampler.info.source, sampler.info.sees_gpu) == ("estimate", False)
+        assert "no meter can be used (not found: RAPL, NVML)" in sampler.info.reason
+        assert "brltty" in Tape().add(sampler.drain()).of(Notice)[0].message
+
+
+def test_an_estimated_phase_is_its_cpu_time_times_the_watts():
+    with sampler_for("estimate", core_watts=20) as sampler:
+        windows, bounds = [], []
+        for seconds in (0.002, 0.15):
+            outer, start_us, inner = time.process_time(), sampler.mark(), time.process_time()
+            burn(seconds)
+            inner, end_us = time.process_time() - inner, sampler.mark()
+            bounds.append((inner, time.process_time() - outer))
+            windows.append((start_us, end_us))
+            time.sleep(0.02)
+        tape = Tape().add(sampler.close())
+        assert sampler.close() == []
+    for energy, (least, most) in zip(tape.energies(windows), bounds, strict=True):
+        assert least * 0.999 <= energy.joules / 20 <= most * 1.02
+        assert energy.samples >= 2
+
+
+def test_an_estimate_includes_children_only_if_asked():
+    grandchild = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {BURN!r}])"
+    with sampler_for("estimate") as alone, sampler_for("estimate", include_children=True) as family:
+        before = sum(os.times()[2:4])
+        subprocess.run([sys.executable, "-c", grandchild], check=True)
+        spent = sum(os.times()[2:4]) - before
+        joules = [Tape().add(sampler.close()).energy().joules for sampler in (alone, family)]
+    assert (joules[1] - joules[0]) / 15 == pytest.approx(spent, abs=0.06)
+
+
+@pytest.mark.parametrize("include_children", [False, True])
+def test_the_emulated_load_follows_cpu_use_but_not_the_samplers(include_children, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.StringIO())  # as under Textual: no descriptor
+    with sampler_for("emulated", core_watts=100, include_children=include_children) as sampler:
+        start_us, before = sampler.mark(), time.process_time()
+        helpers = [psutil.Process(sampler.pid), *psutil.Process(sampler.pid).children()]
+        time.sleep(0.1)
+        if include_children:
+            subprocess.run([sys.executable, "-c", BURN], check=True)
+        else:
+            burn(0.3)
+        time.sleep(0.3)
+        spent = time.process_time() - before + 0.3 * include_children
+        assert len(helpers) == 2
+        assert os.getsid(sampler.pid) != os.getsid(0)
+        libraries = " ".join(mapped.path for mapped in helpers[0].memory_maps())
+        assert not any(name in libraries for name in ("torch", "sklearn", "pandas", "duckdb"))
+        end_us = sampler.mark()
+        tape = Tape().add(sampler.close())
+        assert (sampler.close(), sampler.drain()) == ([], [])
+    assert (sampler.info.source, sampler.info.sees_gpu) == ("emulated", False)
+    assert tape.t_us[0] < start_us < end_us < tape.t_us[-1]
+    idle_joules = sum(FollowsCpu.IDLE_WATTS) * (end_us - start_us) / 1e6
+    assert (tape.energy(start_us, end_us).joules - idle_joules) / 100 == pytest.approx(
+        spent, rel=0.25
+    )
+    assert sampler.cpu_seconds() > 0
+    assert all(map(ended, helpers))
+
+
+def test_a_slow_parent_loses_nothing_and_roles_reach_the_samples():
+    roles = {"PCIE1": "ignored", "EPS1": "gpu"}
+    with steady_meter() as meter, sampler_for(f"pmd:{meter.port}", baud=921_600, roles=roles) as s:
+        wait_until(lambda: meter.status().frames_sent > 12_000)  # more than the socket holds
+        tape = Tape().add(s.close())
+        status = meter.status()
+    assert (len(tape.t_us), tape.of(Gap), status.bytes_dropped) == (status.frames_sent, [], 0)
+    energy, seconds = tape.energy(), (tape.t_us[-1] - tape.t_us[0]) / 1e6
+    watts = np.array([energy.joules, energy.cpu_joules, energy.gpu_joules]) / seconds
+    assert watts == pytest.approx([40, 15, 25], rel=0.01)
+
+
+@pytest.mark.parametrize("fault", ["unplugged", "process ended"])
+def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fault):
+    port = machine.usb_device(CH340, "ttyUSB0")
+    with steady_meter(port) as meter, sampler_for("auto") as sampler:
+        tape = Tape(sampler.drain).past(0)
+        if fault == "unplugged":
+            meter.unplug()
+        else:
+            os.kill(meter.pid, signal.SIGSTOP)  # so that the new process cannot be too quick
+            os.kill(sampler.pid, signal.SIGKILL)
+        inside_us = monotonic_us()
+        tape.until(lambda tape: tape.of(Outage))
+        if fault == "unplugged":
+            meter.plug()
+        else:
+            os.kill(meter.pid, signal.SIGCONT)
+        tape.until(lambda tape: tape.of(Gap))
+        after = tape.window(0.3)
+    gap = tape.of(Gap)[0]
+    assert fault in gap.reason
+    assert gap.start_us < inside_us + 100_000 < inside_us + 400_000 < gap.end_us
+    assert tape.items[tape.items.index(gap) + 1].after_gap
+    assert tape.energy(inside_us + 100_000, inside_us + 400_000).joules is None
+    assert tape.mean_watts(*after) == pytest.approx(50, rel=0.01)
+    assert all(outage.until_us < gap.end_us for outage in tape.of(Outage))
+
+
+def test_a_killed_parent_leaves_the_meter_idle_and_no_process():
+    script = """if True:
+        import os, sys, time
+        from labconsole.power.sampler import MeterSettings, open_sampler
+        sampler = open_sampler(MeterSettings(sys.argv[1], baud=460_800))
+        if os.fork() == 0:  # outlives its parent, and holds the pipe open
+            sys.stdin.read()
+            os._exit(0)
+        print(sampler.pid, flush=True)
+        time.sleep(200)
+    """
+    with steady_meter() as meter:
+        command = [sys.executable, "-c", script, f"pmd:{meter.port}"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+            try:
+                sampler = psutil.Process(int(parent.stdout.readline()))
+                assert (meter.status().streaming, meter.status().baud) == (True, 460_800)
+            finally:
+                parent.kill()
+            wait_until(lambda: ended(sampler))
+        assert (meter.status().streaming, meter.status().baud) == (False, 115_200)
+
+
+def test_counters_are_sampled_in_the_process_too(machine):
+    machine.zone("intel-rapl:0", "package-0", 30)
+    machine.nvidia_driver()
+    with machine.running(), sampler_for("auto") as sampler:
+        tape = Tape(sampler.drain)
+        start_us, end_us = tape.window(0.5)
+    energy = tape.energy(start_us, end_us)
+    assert sampler.info.source == "rapl+nvml"
+    assert energy.gpu_joules == pytest.approx(100, rel=0.25)
+    assert 0 < energy.cpu_joules < energy.gpu_joules
+
+
+PLUGIN = """
+import numpy as np
+from labconsole.power.meter import Meter
+from labconsole.power.readings import Channel, Layout, SampleBatch, monotonic_us
+
+class WallPlug(Meter):
+    source = description = "wall-plug"
+    layout = Layout((Channel("mains", "cpu", scale=0.1),))
+    sample_rate, poll_seconds = 20, 0.05
+
+    def __init__(self, request):
+        self.deciwatts = int(request.argument)
+
+    def read(self):
+        print("a plugin's chatter harms nothing")
+        readings = np.array([[self.deciwatts]], np.int32)
+        return [SampleBatch(self.layout, np.array([monotonic_us()]), readings, None)]
+"""
+
+
+def test_another_package_adds_a_meter_through_an_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "wall_plug.py").write_text(PLUGIN)
+    (metadata := tmp_path / "wall_plug-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: wall-plug\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[labconsole.meters]\nplug = wall_plug:WallPlug\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with sampler_for("plug:875") as sampler:
+        tape = Tape(sampler.drain)
+        assert tape.mean_watts(*tape.window(0.1)) == pytest.approx(87.5)
+    assert sampler.info.source == "wall-plug"
+    with pytest.raises(LabError, match="plug failed while opening, with ValueError"):
+        open_sampler(MeterSettings("plug:many"))
+
+
+def test_the_timeline_keeps_its_promises_whatever_a_meter_sends():
+    def batch(*t_us):
+        layout = Layout((Channel("a", "cpu", 1.0),))
+        return SampleBatch(layout, np.array(t_us), np.ones((len(t_us), 1), np.int32), None)
+
+    timeline, tape = Timeline(0), Tape()
+    tape.add(timeline.accept([batch(10, 20, 20, 15, 30), batch(25), Lost("gone")], 40))
+    for now_us in range(0, 4_000_000, 250_000):
+        tape.add(timeline.accept([Lost("still gone")], now_us))
+    assert [outage.until_us for outage in tape.of(Outage)] == [30, 750_000, 1_750_000, 2_750_000]
+    tape.add(timeline.accept([batch(2_000_000, 4_000_000), Lost("gone again")], 4_000_000))
+    tape.add(timeline.finish(5_000_000))
+    assert tape.t_us.tolist() == [10, 20, 30, 4_000_000]
+    assert tape.of(Gap) == [Gap(30, 4_000_000, "gone"), Gap(4_000_000, 5_000_000, "gone again")]
