@@ -40,10 +40,14 @@ def warnings_table(comparison: Comparison) -> Table:
     return Table("warnings", "warnings", "Warnings", note, frame, [lay_out(frame, columns)])
 
 
+def _runs_of(runs: pd.DataFrame) -> str:
+    return f"{plural(len(runs), 'run')} of {listed(runs['model'].unique())}"
+
+
 def _energy(comparison: Comparison) -> Caveats:
     runs, sources = comparison.runs, comparison.energy_sources
     meanings = {
-        "estimate": "CPU time multiplied by an assumed wattage, so it says no more than CPU time does",
+        "estimate": "CPU time multiplied by an assumed wattage, and says no more than CPU time",
         "emulated": "readings from an emulated meter, which say nothing about real hardware",
     }
     if caveat := energy_caveat(sources):
@@ -57,12 +61,12 @@ def _energy(comparison: Comparison) -> Caveats:
     if len(unknown) == len(runs) > 0:
         yield LEFT_OUT, f"No run has known energy, so all that rests on it is left out.{cause}"
     elif len(unknown):
-        grid = comparison.complete(ENERGY)
+        datasets, models = comparison.complete(ENERGY).shape
         yield (
             "unknown energy",
-            f"Energy is unknown for {plural(len(unknown), 'run')} of {listed(unknown['model'].unique())}. "
-            f"Means over seeds use the others, and energy is compared for {plural(grid.shape[1], 'model')} "
-            f"on {plural(len(grid), 'dataset')}.{cause}",
+            f"Energy is unknown for {_runs_of(unknown)}. Means over seeds use the others, and "
+            f"energy is compared for {plural(models, 'model')} on {plural(datasets, 'dataset')}."
+            + cause,
         )
     if unscored := int((runs["joules"].notna() & runs[NETSCORE_BA.key].isna()).sum()):
         yield (
@@ -74,16 +78,11 @@ def _energy(comparison: Comparison) -> Caveats:
         "under-sampled": "a phase that held fewer than two samples",
         "partly covered": "a phase that the samples only partly cover",
     }
+    notes = runs["energy_note"].astype("string").fillna("")
     for note, meaning in meanings.items():
-        doubted = runs[
-            runs["joules"].notna() & runs["energy_note"].map(str).astype("str").str.contains(note)
-        ]
+        doubted = runs[runs["joules"].notna() & notes.str.contains(note)]
         if len(doubted):
-            models = listed(doubted["model"].unique())
-            yield (
-                note,
-                f"The energy of {plural(len(doubted), 'run')} of {models} includes {meaning}.",
-            )
+            yield note, f"The energy of {_runs_of(doubted)} includes {meaning}."
     for session, gaps in comparison.recordings.gaps.groupby("session"):
         lost = f"{plural(len(gaps), 'gap')}, {duration(gaps['seconds'].sum())} in all"
         yield "gap", f"The samples of {session} have {lost}: {listed(gaps['reason'].unique(), 3)}."
@@ -94,8 +93,8 @@ def _mixed(comparison: Comparison) -> Caveats:
     if len(comparison.energy_sources) > 1:
         yield (
             "mixed",
-            f"Energy comes from different meters ({listed(comparison.energy_sources)}), which do not "
-            "measure the same thing. Energy and NetScore-T are not comparable across them.",
+            f"Energy comes from different meters ({listed(comparison.energy_sources)}), which do "
+            "not measure the same thing. Energy and NetScore-T are not comparable across them.",
         )
     for column, names in _PLURALS.items():
         values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
@@ -132,7 +131,7 @@ def _unfinished(comparison: Comparison) -> Caveats:
         absent = listed(sorted(set(lost["variant"]) - set(comparison.runs["variant"])))
         yield (
             "unfinished",
-            f"{plural(len(lost), 'run')} did not finish ({counts}), and no figure includes any of that."
+            f"Means, ranks and curves leave out {plural(len(lost), 'unfinished run')} ({counts})."
             + (f" No run of {absent} finished." if absent else ""),
         )
     shared, datasets = len(comparison.shared_datasets), len(comparison.datasets)
@@ -176,7 +175,7 @@ def _repeats(comparison: Comparison) -> Caveats:
     if copies := comparison.recordings.copies:
         yield (
             "repeats",
-            f"A run that is in several files counts once: {plural(copies, 'copy', 'copies')} passed over.",
+            f"{plural(copies, 'copy', 'copies')} of a run in another file: each run counts once.",
         )
     if again := int(runs.duplicated(["dataset", "model", "seed"]).sum()):
         yield (
@@ -194,7 +193,7 @@ def _stored(comparison: Comparison) -> Caveats:
     for (kind, message), found in comparison.recordings.warnings.groupby(
         ["kind", "message"], sort=False
     ):
-        about = [listed(found[column].dropna().unique()) for column in ("variant", "dataset")]
+        about = [listed(found[column].dropna().unique(), 40) for column in ("variant", "dataset")]
         subject = " on ".join(filter(None, about)) or listed(found["session"].unique())
         yield f"recorded: {kind}", f"{subject}: {message}"
 
@@ -225,8 +224,9 @@ def _thin(comparison: Comparison) -> Caveats:
     elif datasets < statistics.datasets_needed(pairs):
         yield (
             LEFT_OUT,
-            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, however "
-            f"large the gap: that takes {statistics.datasets_needed(pairs)} datasets, or fewer models.",
+            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, "
+            f"however large the gap: that takes {statistics.datasets_needed(pairs)} datasets, or "
+            "fewer models.",
         )
     if models == 2 and datasets >= statistics.FEWEST_DATASETS:
         yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."

@@ -31,7 +31,8 @@ def scope(comparison: Comparison) -> str:
     fewest = f"{seeds.min()} to " if seeds.min() < seeds.max() else ""
     datasets = comparison.datasets
     where = datasets[0] if len(datasets) == 1 else plural(len(datasets), "dataset")
-    return f"{plural(len(comparison.models), 'model')} on {where}, {fewest}{plural(seeds.max(), 'seed')}"
+    models = plural(len(comparison.models), "model")
+    return f"{models} on {where}, {fewest}{plural(seeds.max(), 'seed')}"
 
 
 def findings(comparison: Comparison, frames: Frames) -> list[str]:
@@ -58,7 +59,8 @@ def _leader(comparison: Comparison, measure: Measure) -> str:
     if len(means) == 1:
         return f"The {name} of {best[0]} {where} is {amount}."
     extreme = "highest" if measure.higher_is_better else "lowest"
-    sentence = f"{listed(best)} {'has' if len(best) == 1 else 'share'} the {extreme} {name} {where}, {amount}"
+    verb = "has" if len(best) == 1 else "share"
+    sentence = f"{listed(best)} {verb} the {extreme} {name} {where}, {amount}"
     if rest := [model for model in means.index if model not in best]:
         shown = _best(means[rest], measure)[:1]
         if comparison.reference in rest and comparison.reference not in shown:
@@ -79,7 +81,8 @@ def _evidence(comparison: Comparison, measure: Measure, leader: str) -> str:
     if alike:
         return f"{opening} Wilcoxon-Holm cannot tell {subject} from {listed(alike)}."
     others = ranks.index.drop(subject)
-    return f"{opening} Wilcoxon-Holm tells {subject} from {others[0] if len(others) == 1 else 'every other model'}."
+    rest = others[0] if len(others) == 1 else "every other model"
+    return f"{opening} Wilcoxon-Holm tells {subject} from {rest}."
 
 
 def _leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -121,7 +124,7 @@ def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ""
         yield (
             f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
-            f"{' on a typical dataset' if len(values) > 1 else ''}, and its balanced accuracy is {gap}."
+            f"{' on a typical dataset' * (len(values) > 1)}, and its balanced accuracy is {gap}."
         )
     if "pareto" in frames:
         points = frames["pareto"]
@@ -130,7 +133,8 @@ def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         if len(front) == 1:
             yield f"No model beats {front[0]} on accuracy or on {cost}: it is the whole Pareto set."
         else:
-            yield f"The Pareto set of accuracy against {cost}, cheapest first, is {listed(front, 12)}."
+            members = listed(front, 12)
+            yield f"The Pareto set of accuracy against {cost}, cheapest first, is {members}."
 
 
 def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -149,8 +153,9 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
             yield f"{subject} stays under that of {rival} from segment {row['median_segment']:g}."
         else:
             yield (
-                f"{subject} ends under that of {rival} on {row['breaks_even']} of {row['datasets']} "
-                f"datasets, where it stays under from segment {row['median_segment']:g} (the median)."
+                f"{subject} ends under that of {rival} on {row['breaks_even']} of "
+                f"{row['datasets']} datasets, where it stays under from segment "
+                f"{row['median_segment']:g} (the median)."
             )
 
 
@@ -179,7 +184,8 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
         differing = listed(rows["model"][rows["p_holm"] <= statistics.LEVEL])
         tested = rows["datasets"].iloc[0] >= statistics.datasets_needed(len(rows))
         verdict = f" Wilcoxon-Holm tells {differing or 'no variant'} from it." if tested else ""
-        yield f"Against {baseline}, balanced accuracy changes by {'between ' * (len(ends) > 1)}{changes}.{verdict}"
+        amount = f"between {changes}" if len(ends) > 1 else changes
+        yield f"Against {baseline}, balanced accuracy changes by {amount}.{verdict}"
 
 
 def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -222,7 +228,8 @@ def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 def _others(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "commands" in frames:
-        yield f"The sessions hold {plural(len(frames['commands']), 'measured command')}, listed apart."
+        commands = plural(len(frames["commands"]), "measured command")
+        yield f"The sessions hold {commands}, listed apart."
     if "searches" in frames and "tuning" not in frames:
         searches = plural(len(frames["searches"]), "search", "searches")
         yield f"The sessions hold {searches} whose outcome no finished run used."

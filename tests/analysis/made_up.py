@@ -30,7 +30,7 @@ _TREES_AND_THE_LIKE = (
 
 
 class MadeUpSession:
-    """Every phase draws WATTS, so its seconds are its joules over WATTS. Saved on leaving `with`."""
+    """Every phase draws WATTS, so its seconds are its joules over WATTS. `with` saves it."""
 
     def __init__(self, path: Path | str, source="pmd-usb", host="bench", *, idle=True):
         self.path = Path(path)

@@ -3,10 +3,10 @@
 import io
 import textwrap
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import matplotlib.style
@@ -98,14 +98,25 @@ class Looks:
 @contextmanager
 def house_style() -> Iterator[None]:
     """Matplotlib's settings are global, so they are changed for one report at a time."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    fonts = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
-    style = matplotlib.style.context(["default", {**_SETTINGS, "font.family": fonts}])
-    with _DRAWING, style, warnings.catch_warnings():
-        # A letter that no font has becomes a box, which the reader sees for themselves.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        warnings.filterwarnings("ignore", "Matplotlib currently does not support")
+    with _DRAWING, matplotlib.style.context(["default", {**_SETTINGS, "font.family": _fonts()}]):
         yield
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+
+
+@cache
+def _drawable(character: str) -> str:
+    """The character, or its code if no font has it: boxes would make two names look alike."""
+    plain = FontProperties(style="normal", variant="normal", weight="normal", stretch="normal")
+    for name in _fonts():
+        plain.set_family(name)
+        if font_manager.get_font(font_manager.findfont(plain)).get_char_index(ord(character)):
+            return character
+    return f"[U+{ord(character):04X}]"
 
 
 def new_figure(height: float, note: str = "", width: float = WIDTH) -> Figure:
@@ -140,8 +151,7 @@ def render(figure: Figure) -> dict[str, bytes]:
 
 
 def shorten(name: str, longest: int = _LONGEST_LABEL) -> str:
-    # These two are not allowed in XML, and so not in SVG.
-    name = text.printable(name).replace("\ufffe", "?").replace("\uffff", "?")
+    name = "".join(c if c.isascii() else _drawable(c) for c in text.printable(name).expandtabs(1))
     head = longest // 3
     return name if len(name) <= longest else f"{name[:head]}…{name[head - longest + 1 :]}"
 

@@ -44,7 +44,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     )
     for quantity in quantities:
         values, spread = _values(comparison, quantity.key)
-        if values.index.get_level_values("segment").nunique() > 1:
+        if not values.empty and values.index.unique("segment").size > 1:
             yield Picture(
                 f"segments_{quantity.key}",
                 quantity.section,
@@ -59,6 +59,8 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
     values = comparison.curves[key].unstack("model")
     values = values[values.index.isin(comparison.shared_datasets, level="dataset")]
     values = values.dropna(axis=1, how="all").dropna()
+    if values.empty:
+        return values, ""
     models = [model for model in comparison.models if model in values]
     datasets = values.index.unique("dataset")
     if len(datasets) != 1:
@@ -68,7 +70,7 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
         )
     values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
     name = canvas.shorten(datasets[0])
-    if values.groupby("segment").count().max(axis=None) == 1:
+    if values.index.unique("seed").size == 1:
         return values, f"One seed on {name}."
     return (
         values,

@@ -23,7 +23,7 @@ from labconsole.analysis.measures import RANKED, Measure
 _HEAD = 46
 _BAR_STEP = 5
 _ROW = 13
-_SHORTEST_AXIS = 220
+_SHORTEST_AXIS = 170
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
@@ -57,12 +57,14 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     labels = {model: f"{looks.label(model)}  {ranks[model]:.2f}" for model in sides[0]}
     labels |= {model: f"{ranks[model]:.2f}  {looks.label(model)}" for model in sides[1]}
 
-    margin = max(90, *map(text_width, labels.values())) + 28
-    width = max(WIDTH * 72, 2 * margin + _SHORTEST_AXIS)
+    left, right = (max(90, *(text_width(labels[m]) for m in side)) + 24 for side in sides)
+    width = max(WIDTH * 72, left + _SHORTEST_AXIS + right)
+    length = width - left - right
     first_row = 18 + _BAR_STEP * max(levels, default=0)
     depth = first_row + _ROW * len(sides[0]) - 2
     notes = [comparison.energy_note] if measure.uses_energy else []
-    notes += [] if tested else ["Too few datasets for a test."]
+    if datasets < statistics.datasets_needed(len(comparison.pairs(measure))):
+        notes.append("There are too few datasets for a test to tell any two of these apart.")
     figure = new_figure((_HEAD + depth) / 72, " ".join(notes), width / 72)
     figure.set_layout_engine(None)
     # One unit is one point, so that the measured labels are sure to fit.
@@ -72,11 +74,11 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     axes.set_axis_off()
 
     def x(rank: float) -> float:
-        return margin + (rank - 1) / (count - 1) * (width - 2 * margin)
+        return left + (rank - 1) / (count - 1) * length
 
     title = f"Average rank by {comparison.name_of(measure)}, {datasets} datasets (1 is best)"
-    axes.text(width / 2, 9 - _HEAD, title, ha="center", va="center")
-    ticks = range(1, count + 1, math.ceil(count * 15 / (width - 2 * margin)))
+    axes.text(left + length / 2, 9 - _HEAD, title, ha="center", va="center")
+    ticks = range(1, count + 1, math.ceil(count * 15 / length))
     axes.hlines(0, x(1), x(count), color=INK, linewidth=0.8)
     axes.vlines([x(rank) for rank in range(1, count + 1)], -3, 0, color=INK, linewidth=0.8)
     for tick in ticks:
@@ -87,7 +89,7 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
         axes.plot([x(1), end], [-22, -22], color=MUTED, marker="|", linewidth=0.8)
         axes.text(x(1) - 5, -22, f"CD {gap:.2f}", ha="right", va="center", color=MUTED)
 
-    for side, edge, outward in ((sides[0], margin - 12, -1), (sides[1], width - margin + 12, 1)):
+    for side, edge, outward in ((sides[0], left - 12, -1), (sides[1], width - right + 12, 1)):
         for row, model in enumerate(side):
             place, y = x(ranks[model]), first_row + row * _ROW
             style = {**looks.style(model), "markevery": [2], "markersize": 5.5, "linewidth": 0.9}

@@ -57,8 +57,8 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
             "power",
             "Power during a run",
             "Where samples outnumber the figure's columns, each column spans their lowest and "
-            "highest. Unshaded time, such as scoring, is not billed, and a gap in the line is a gap "
-            "in the samples.",
+            "highest. Unshaded time, such as scoring, is not billed, and a gap in the line is a "
+            "gap in the samples.",
             partial(_draw, looks, traces),
         )
 

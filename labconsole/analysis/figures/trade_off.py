@@ -38,7 +38,7 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
             "overview",
             f"Accuracy against {comparison.name_of(cost)}{which}",
             f"Means over {plural(points['datasets'].iloc[0], 'dataset')}. The dashed line is the "
-            "Pareto front: the highest accuracy to be had at each cost. Rings mark the models on it.",
+            "Pareto front: the highest accuracy to be had at each cost. Rings mark its models.",
             partial(_draw, comparison, looks, shown.set_index("model"), cost),
         )
 
@@ -50,13 +50,13 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Meas
     x, y = points[cost.key], points[ACCURACY.key]
     logarithmic = x.min() > 0
     if logarithmic:
-        room = max(1.5, (x.max() / x.min()) ** 0.12)
+        room = max(1.3, (x.max() / x.min()) ** 0.12)
         axes.set(xscale="log", xlim=(x.min() / room, x.max() * room))
         canvas.log_ticks(axes.xaxis, *axes.get_xlim())
     else:
         margin = 0.12 * (x.max() - x.min()) or 1
         axes.set_xlim(x.min() - margin, x.max() + margin)
-    margin = max(0.01, 0.12 * (y.max() - y.min()))
+    margin = max(0.005, 0.12 * (y.max() - y.min()))
     axes.set_ylim(y.min() - margin, y.max() + margin)
     axes.set_yticks(
         [

@@ -110,7 +110,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Tab
             "ablation_settings",
             "ablation",
             "Each setting on its own",
-            "Means over the variants with that value, which cover every value of the other settings.",
+            "Means over the variants with that value, which cover all of the other settings.",
             with_source(frame, comparison),
             [lay_out(frame, columns)],
             comparison.energy_note,

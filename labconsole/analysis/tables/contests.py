@@ -84,7 +84,7 @@ def _pairwise(comparison: Comparison) -> Iterator[Table]:
         return
     frame = with_source(pd.concat(parts), comparison)
     test = (
-        "Two-sided Wilcoxon signed-rank tests, with Holm's correction over a measure's pairs at 0.05."
+        "Two-sided Wilcoxon signed-rank tests, Holm-corrected over a measure's pairs, at 0.05."
         if frame["p"].notna().any()
         else "There are too few datasets for a test."
     )

@@ -36,8 +36,14 @@ def _scaling(comparison: Comparison) -> Iterator[Table]:
         counts = tuple(f"datasets_{shape}" for shape in SHAPES)
         frame = pd.DataFrame(
             [
-                (m, g.datasets, len(g.joules), g.fit.shape, *g.fit.r_squared)
-                + tuple(shapes.get((m, shape), 0) for shape in SHAPES)
+                (
+                    m,
+                    g.datasets,
+                    len(g.joules),
+                    g.fit.shape,
+                    *g.fit.r_squared,
+                    *(shapes.get((m, shape), 0) for shape in SHAPES),
+                )
                 for m, g in growths.items()
             ],
             columns=["model", "datasets", "segments", "shape", *_FITS, *counts],
@@ -52,9 +58,9 @@ def _scaling(comparison: Comparison) -> Iterator[Table]:
             "scaling",
             "scaling",
             "How cumulative energy grows",
-            f"Fitted to the mean over {text.plural(frame['datasets'][0], 'dataset')} of their first "
-            f"{frame['segments'][0]} segments. {_RULE} The last column counts the datasets by the "
-            "shape of their own whole curve.",
+            f"Fitted to the mean over {text.plural(frame['datasets'][0], 'dataset')} of their "
+            f"first {frame['segments'][0]} segments. {_RULE} The last column counts the datasets "
+            "by the shape of their own whole curve.",
             with_source(frame, comparison),
             [lay_out(frame, columns)],
             comparison.energy_note,

@@ -1,6 +1,7 @@
 """Tables as LaTeX in plain ASCII, needing only booktabs and graphicx."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,9 +14,11 @@ _MOST_LINES = 40
 _MOST_COLUMNS = 8
 _WRAP_AFTER = 48
 _LONGEST_CELL = 900
+_LONG_WORD = re.compile(r"\S{24}(?=\S)")
 
 _SIGNS = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"\\{sign}" for sign in "&%#_{}"},
+    "$": r"$\$$",  # the text font's own is a bitmap in a basic installation
     # After a row's \\ these would be read as its options.
     **{sign: f"{{{sign}}}" for sign in "[]*"},
     "\\": r"\textbackslash{}",
@@ -113,7 +116,7 @@ def _float(table: Table, block: Block, number: int) -> str:
     title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
     caption = " ".join(filter(None, [f"{title}.", table.note, table.energy_note]))
     label = table.name.replace("_", "-") + (f"-{number}" if number > 1 else "")
-    alignment = "".join(_alignment(block, column) for column in range(len(block.header)))
+    alignment = "".join("r" if numeric else "l" for numeric in block.numeric)
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\small",
@@ -133,16 +136,15 @@ def _float(table: Table, block: Block, number: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _alignment(block: Block, column: int) -> str:
-    if block.numeric[column]:
-        return "r"
-    return "p{24em}" if any(len(row[column]) > _WRAP_AFTER for row in block.rows) else "l"
-
-
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(map(_cell, cells)) + r" \\"
 
 
 def _cell(cell: str) -> str:
-    escaped = escape(cell if len(cell) <= _LONGEST_CELL else cell[:_LONGEST_CELL] + "…")
-    return rf"\textbf{{{escaped}}}" if isinstance(cell, Best) else escaped
+    if len(cell) <= _WRAP_AFTER:
+        return rf"\textbf{{{escape(cell)}}}" if isinstance(cell, Best) else escape(cell)
+    kept = cell if len(cell) <= _LONGEST_CELL else cell[:_LONGEST_CELL] + "…"
+    # A path or a class name may be wider than the column, with no space to break at.
+    pieces = _LONG_WORD.sub("\\g<0>\0", text.printable(kept)).split("\0")
+    words = r"\allowbreak{}".join(map(escape, pieces))
+    return rf"\parbox[t]{{24em}}{{\raggedright {words}\strut}}"

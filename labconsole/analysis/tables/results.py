@@ -67,6 +67,7 @@ def _means(
 def _overview(comparison: Comparison) -> Table:
     frame, block, _, note = _means(comparison, RANKED)
     note += " Scores are those after the last segment; energy and time are a whole stream's."
+    note += " NetScore-T depends on the meter, and grows without bound as energy nears zero."
     frame = with_source(frame, comparison)
     return Table("means", "overview", "Results", note, frame, [block], comparison.energy_note)
 

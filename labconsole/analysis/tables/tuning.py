@@ -129,8 +129,6 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
     frame = pd.DataFrame(rows).astype({"trials": "Int64"})
     columns = [
         Column("Dataset", "dataset"),
-        Column("Tuned", "model"),
-        Column("Untuned", "untuned"),
         Column("Accuracy gain", "accuracy_gain", wording.signed),
         Column("Log loss change", "log_loss_change", wording.signed),
         Column("Trials", "trials", wording.whole),
@@ -144,10 +142,13 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
         "tuning",
         "What tuning cost and gained",
         "The gain in balanced accuracy over the untuned model on the test set. The search's energy "
-        "is also given in runs of that model, and is in no other table's figures. Models that share "
-        "a search each show all of it.",
+        "is also given in runs of that model, and is in no other table's figures. Models that "
+        "share a search each show all of it.",
         frame,
-        [lay_out(frame, columns)],
+        [
+            lay_out(part, columns, f"{model} against {_untuned(comparison, model) or 'no run'}")
+            for model, part in frame.groupby("model")
+        ],
         wording.energy_note(wording.sources_in(frame["energy_source"]), comparison.options),
     )
 

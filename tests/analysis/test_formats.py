@@ -1,0 +1,60 @@
+import csv
+import io
+
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from labconsole import text
+from labconsole.analysis.tables.latex import escape, to_latex
+from labconsole.analysis.tables.plain import to_csv, to_markdown
+from labconsole.analysis.tables.table import Block, Column, Table, lay_out
+
+COLUMNS = [Column("Name", "name"), Column("Value", "value", text.number)]
+
+
+def table_of(names, values):
+    frame = pd.DataFrame({"name": names, "value": values})
+    return Table("example", "", "Title", "A note.", frame, [lay_out(frame, COLUMNS)])
+
+
+def test_csv_guards_formulas_and_leaves_numbers_alone():
+    table = table_of(["=1+1", "@x", "a,b\nc"], [-0.1 - 0.2, None, 2.0])
+    assert list(csv.reader(io.StringIO(to_csv(table)))) == [
+        ["name", "value"],
+        ["'=1+1", "-0.30000000000000004"],
+        ["'@x", ""],
+        ["a,b\nc", "2.0"],
+    ]
+
+
+@given(st.text("ab<>&;|\\`*_[]()!$~#=/\n", min_size=1, max_size=14))
+def test_any_name_comes_out_of_markdown_as_the_same_text(name):
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    inlines = [t for t in parser.parse(to_markdown(table_of([name], [1.0]))) if t.type == "inline"]
+    cell, value = inlines[-2:]
+    assert [(part.type, part.content) for part in cell.children] == [("text", text.printable(name))]
+    assert value.content == "1.00"
+
+
+def test_latex_escapes():
+    assert escape("a_b & 50%") == r"a\_b \& 50\%"
+    assert escape(r"\input{x}") == r"\textbackslash{}input\{x\}"
+    assert escape("[é] --- 数") == r"{[}\'{e}{]} -{}-{}- {[}U+6570{]}"
+
+
+@given(st.text())
+def test_latex_is_ascii_with_balanced_braces(name):
+    escaped = escape(name).replace(r"\{", "").replace(r"\}", "")
+    assert escaped.isascii()
+    assert escaped.count("{") == escaped.count("}")
+
+
+def test_a_large_latex_table_is_split_and_loses_no_cell():
+    rows = [[f"row{r}", *(f"({r}.{c})" for c in range(17))] for r in range(50)]
+    block = Block("", ["Name", *map(str, range(17))], [False, *[True] * 17], rows)
+    written = to_latex(Table("wide", "", "Title", "", pd.DataFrame(), [block]))
+    assert written.count(r"\begin{table}") == 6
+    assert all(written.count(cell) == 1 for row in rows for cell in row[1:])
+    assert written.count("row49 &") == 3
