@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -85,6 +85,8 @@ def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None =
         train, validation = Rows(x[held_out:], y[held_out:]), Rows(x[:held_out], y[:held_out])
         # An incremental model takes other paths once it has something to remember.
         for _ in range(2 if learner.incremental else 1):
-            learner.fit(train, validation, Monitor())
-            learner.predict_proba(x)
+            # Settings that suit the real rows may not suit these. A true fault shows in the run.
+            with suppress(Exception):
+                learner.fit(train, validation, Monitor())
+                learner.predict_proba(x)
         synchronise(context.device)

@@ -16,7 +16,7 @@ from labconsole.learners.saving import load_model, read_state, save_model, write
 from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn
 
 NAMES = [info.name for info in registry.list_models()] + ["sklearn.linear_model:SGDClassifier"]
-CANNOT_BE_SAVED = {"svm", "sklearn.linear_model:SGDClassifier"}
+CANNOT_BE_SAVED = {"sklearn.linear_model:SGDClassifier"}
 TRAIN, VALIDATION, TEST = even(90), even(18, seed=1), even(30, seed=2)
 LATER = even(90, seed=3)
 
@@ -132,7 +132,6 @@ def keeps_to_one_thread(name):
 
 
 def takes_a_single_feature(name):
-    warm_up(name, Context(features=1, classes=2))
     train, validation = (Rows(rows.x[:, :1], rows.y) for rows in (TRAIN, VALIDATION))
     assert_probabilities(trained(name, train, validation, features=1), TEST.x[:, :1])
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_info
 
 from labconsole.errors import LabError
@@ -57,3 +58,17 @@ def test_a_warm_up_changes_no_later_result():
     before = fitted("resnet", rows, epochs=1).predict_proba(rows.x)
     warm_up("resnet", Context(features=2000, classes=300), {"epochs": 100_000})
     np.testing.assert_array_equal(fitted("resnet", rows, epochs=1).predict_proba(rows.x), before)
+
+
+def test_a_warm_up_fits_and_predicts_but_cannot_fail_a_run(monkeypatch):
+    calls = []
+    predict = KNeighborsClassifier.predict_proba
+
+    def watched(estimator, x):
+        calls.append(estimator.n_samples_fit_)
+        return predict(estimator, x)
+
+    monkeypatch.setattr(KNeighborsClassifier, "predict_proba", watched)
+    warm_up("sklearn.neighbors:KNeighborsClassifier", Context(6, 3), {"n_neighbors": 500})
+    assert len(calls) == 1
+    assert calls[0] < 500

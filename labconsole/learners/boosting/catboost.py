@@ -23,7 +23,8 @@ class CatBoost(SeenClassesLearner):
                     key: self.settings[key] for key in ("learning_rate", "max_depth", "l2_leaf_reg")
                 },
                 "iterations": self.settings["rounds"],
-                "loss_function": loss,
+                # CatBoost copies every past loss for each callback, so it keeps no training ones.
+                "loss_function": f"{loss}:hints=skip_train~true",
                 "random_seed": library_seed(self.context.seed),
                 "thread_count": threads,
                 "logging_level": "Silent",
@@ -69,9 +70,9 @@ class _Reporter:
         self.raised: BaseException | None = None
 
     def after_iteration(self, info: Any) -> bool:
-        latest = {rows: losses[self._loss][-1] for rows, losses in info.metrics.items()}
+        losses = info.metrics.get("validation", {}).get(self._loss, [None])
         try:
-            self._monitor.epoch(info.iteration - 1, latest.get("learn"), latest.get("validation"))
+            self._monitor.epoch(info.iteration - 1, validation_loss=losses[-1])
         except BaseException as error:
             self.raised = error
         return self.raised is None

@@ -1,49 +1,94 @@
-"""A support vector machine, with probabilities from an inner cross-validation."""
+"""A support vector machine, with probabilities from an inner cross-validation.
 
-from typing import Any
+scikit-learn deprecates `SVC(probability=True)`. Its replacement calibrates each class's count of
+votes, which can double the log loss, so the pairwise margins are calibrated here as libsvm does.
+"""
+
+from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from labconsole.learners.base import Features, Labels, Monitor, Rows, State
+from labconsole.learners.classic.pairwise import Floats, couple, fit_sigmoid
 from labconsole.learners.classic.quiet import quietly
 from labconsole.learners.seen_classes import SeenClassesLearner
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
+_CELLS_AT_ONCE = 2**20
+_ARRAYS = ("gamma", "vectors", "vector_counts", "weights", "intercepts", "sigmoids")
+
 
 class SupportVectors(SeenClassesLearner):
+    """Its support vectors are training rows, so a saved one holds those."""
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        class WatchedSVC(SVC):
-            """libsvm cannot be interrupted, so a cancel takes effect between its fits."""
-
-            def fit(self, x: Features, y: Labels, sample_weight: Any = None) -> SVC:
-                monitor.check()
-                return super().fit(x, y, sample_weight)
-
-        machine = WatchedSVC(
-            C=self.settings["C"],
-            kernel=self.settings["kernel"],
-            gamma=self.settings["gamma"] or "scale",
-        )
-        folds = stratified_folds(train.y, self.settings["folds"], self.context.seed)
-        with quietly():
-            self.estimator = CalibratedClassifierCV(machine, cv=folds, ensemble=False)
-            self.estimator.fit(train.x, train.y)
+        x, y = train
+        gamma = self.settings["gamma"] or 1 / (x.shape[1] * x.var(dtype=np.float64))
+        # For each row, its held-out margin in the pair of its own class and each other one.
+        margins = np.zeros((len(y), len(self.seen)))
+        pair_of = np.zeros((len(self.seen),) * 2, dtype=np.intp)
+        pairs = list(combinations(range(len(self.seen)), 2))
+        for pair, (first, second) in enumerate(pairs):
+            pair_of[first, second] = pair_of[second, first] = pair
+        for kept, held in stratified_folds(y, self.settings["folds"], self.context.seed):
+            machine = self._machine(Rows(x[kept], y[kept]), gamma, monitor)
+            for chunk in self._chunks(machine, len(held)):
+                rows = held[chunk]
+                every_pair = self._margins(machine, x[rows])
+                margins[rows] = np.take_along_axis(every_pair, pair_of[y[rows]], axis=1)
+        by_class = [margins[y == label] for label in range(len(self.seen))]
+        sigmoids = [fit_sigmoid(by_class[a][:, b], by_class[b][:, a]) for a, b in pairs]
+        self._arrays = self._machine(train, gamma, monitor) | {"sigmoids": np.array(sigmoids)}
 
     def _predict(self, x: Features) -> NDArray[np.floating]:
-        return self.estimator.predict_proba(x)
+        slopes, offsets = self._arrays["sigmoids"].T
+        return np.vstack(
+            [
+                couple(self._margins(self._arrays, x[chunk]) * slopes + offsets, len(self.seen))
+                for chunk in self._chunks(self._arrays, len(x))
+            ]
+        )
 
-    def state(self) -> State | None:
-        return None
+    def _export(self) -> State:
+        return self._arrays
 
-    def state_bytes(self) -> int | None:
-        if not self._trained:
-            return self._shares.nbytes
-        machine = self.estimator.calibrated_classifiers_[0].estimator
-        return machine.support_vectors_.nbytes + machine.dual_coef_.nbytes
+    def _restore(self, state: State) -> None:
+        self._arrays = {name: state[name] for name in _ARRAYS}
+
+    def _machine(self, rows: Rows, gamma: float, monitor: Monitor) -> State:
+        monitor.check()  # libsvm cannot be interrupted
+        with quietly():
+            svc = SVC(C=self.settings["C"], kernel=self.settings["kernel"], gamma=gamma).fit(*rows)
+        return {
+            "gamma": np.array(gamma),
+            "vectors": svc.support_vectors_,
+            "vector_counts": svc.n_support_,
+            "weights": svc.dual_coef_,
+            "intercepts": svc.intercept_,
+        }
+
+    def _margins(self, machine: State, x: Features) -> Floats:
+        """SVC's one-against-one decision function, by matrix products instead of row by row."""
+        kernel = pairwise_kernels(
+            x.astype(np.float64),
+            machine["vectors"],
+            self.settings["kernel"],
+            filter_params=True,
+            gamma=float(machine["gamma"]),
+            coef0=0,
+        )
+        spans = pairwise([0, *np.cumsum(machine["vector_counts"])])
+        pulls = np.stack([kernel[:, a:b] @ machine["weights"][:, a:b].T for a, b in spans], axis=1)
+        first, second = np.triu_indices(len(self.seen), 1)
+        return pulls[:, first, second - 1] + pulls[:, second, first] + machine["intercepts"]
+
+    def _chunks(self, machine: State, rows: int) -> list[slice]:
+        size = max(1, _CELLS_AT_ONCE // max(len(machine["vectors"]), len(self.seen) ** 2))
+        return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def stratified_folds(y: Labels, count: int, seed: int) -> list[Fold]:

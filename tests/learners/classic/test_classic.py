@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from labconsole.learners.base import Rows
+from labconsole.learners.classic.pairwise import couple
 from labconsole.learners.classic.svm import stratified_folds
 from tests.learners.made_up import accuracy, even, fitted
 
@@ -41,6 +44,37 @@ def test_svm_is_an_rbf_machine_on_all_the_rows():
     assert accuracy(fitted("svm", train, classes=2, kernel="linear"), test) < 0.7
     by_margin = np.argsort(SVC().fit(*train).decision_function(test.x))
     assert (np.diff(svm.predict_proba(test.x)[by_margin, 1]) >= 0).all()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_svm_margins_are_libsvms(kernel, classes):
+    train, test = even(120, classes), even(30, classes, seed=1)
+    svm = fitted("svm", train, classes=classes, kernel=kernel)
+    expected = (
+        SVC(kernel=kernel, decision_function_shape="ovo").fit(*train).decision_function(test.x)
+    )
+    np.testing.assert_allclose(
+        svm._margins(svm.state(), test.x), expected.reshape(30, -1), atol=1e-5
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif("probability" not in SVC().get_params(), reason="scikit-learn has dropped it")
+@pytest.mark.parametrize("classes", [2, 4])
+def test_svm_probabilities_are_libsvms_but_for_the_folds(classes, monkeypatch):
+    monkeypatch.setattr("labconsole.learners.classic.svm._CELLS_AT_ONCE", 5000)
+    train, test = even(800, classes, distance=2), even(100, classes, seed=1, distance=2)
+    expected = SVC(probability=True, random_state=0).fit(*train).predict_proba(test.x)
+    ours = fitted("svm", train, classes=classes).predict_proba(test.x)
+    assert np.abs(ours - expected).mean() < 0.01
+
+
+@given(st.lists(st.floats(0.01, 1), min_size=2, max_size=6))
+def test_coupling_recovers_probabilities_from_their_own_odds(weights):
+    shares = np.array(weights) / sum(weights)
+    odds = np.log([[a / b for a, b in combinations(shares, 2)]])
+    np.testing.assert_allclose(couple(odds, len(shares))[0], shares, atol=1e-9)
 
 
 @given(st.lists(st.integers(0, 4), min_size=2, max_size=30), st.integers(2, 6))
