@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
-from labconsole.learners.catalogue import baselines, deep, networks
+from labconsole.learners.catalogue import baselines, deep, networks, plus
 from labconsole.learners.info import ModelInfo, Setting
 
 if TYPE_CHECKING:
@@ -31,7 +31,9 @@ STUDY_MODELS = (
     "vime",
 )
 
-_BUILT_IN = {info.name: info for info in (*networks.MODELS, *baselines.MODELS, *deep.MODELS)}
+_BUILT_IN = {
+    info.name: info for info in (*networks.MODELS, *plus.MODELS, *baselines.MODELS, *deep.MODELS)
+}
 _RESERVED = frozenset((*_BUILT_IN, "all"))
 
 

@@ -1,0 +1,32 @@
+"""imlp-plus and its settings. Each of its parts can be switched off, for an ablation."""
+
+from labconsole.learners.info import ModelInfo, Parameter
+
+_PARAMETERS = {
+    "hidden": Parameter(128, "width of each hidden layer", 2, 4096),
+    "depth": Parameter(2, "hidden layers", 1, 16),
+    "bins": Parameter(16, "pieces in each column's embedding; 0 leaves the scaled value", 0, 128),
+    "epochs": Parameter(6, "passes over a segment; the first gets twice as many", 1, 10_000),
+    "batch_size": Parameter(128, "real rows in a batch, and as many made-up ones", 1, 65_536),
+    "learning_rate": Parameter(5e-3, "the optimiser's step size", 1e-8, 1),
+    "optimiser": Parameter("soap", "soap is Adam in a rotated basis", choices=("soap", "adam")),
+    "average": Parameter(0.95, "decay of the weights' moving average, which predicts", 0, 0.9999),
+    "clusters": Parameter(1024, "most clusters in the memory; 0 turns rehearsal off", 0, 8192),
+    "relevance": Parameter(True, "cluster by the columns that decide the class"),
+    "correlate": Parameter(True, "give made-up rows the correlations of real ones"),
+    "distil": Parameter(0.5, "the earlier model's share in a made-up row's label", 0, 1),
+    "stream_shares": Parameter(True, "learn the whole stream's class shares, not a batch's"),
+    "calibrate": Parameter(True, "soften probabilities that proved too sure on new segments"),
+}
+
+MODELS: tuple[ModelInfo, ...] = (
+    ModelInfo(
+        "imlp-plus",
+        "labconsole.learners.plus.learner:IMLPPlus",
+        "An MLP that rehearses made-up rows, drawn from clusters of the earlier ones",
+        incremental=True,
+        network=True,
+        parameters=_PARAMETERS,
+        quick={"epochs": 2},
+    ),
+)

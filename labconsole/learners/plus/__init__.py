@@ -1,0 +1,1 @@
+"""imlp-plus: an incremental ensemble of small networks that rehearses from clusters."""

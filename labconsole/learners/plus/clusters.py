@@ -1,0 +1,107 @@
+"""The memory: clusters of at least five rows of one class, merged by Ward's rule."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.learners.base import Features, Labels, Monitor
+from labconsole.learners.plus.scaling import FEWEST_ROWS
+
+Indices = NDArray[np.intp]
+_DROPPED = -1
+
+
+class Clusters(NamedTuple):
+    label: Labels
+    rows: NDArray[np.int64]
+    mean: Features
+    scatter: Features  # summed squared deviations from the mean
+
+    @classmethod
+    def of_rows(cls, x: Features, y: Labels) -> "Clusters":
+        return cls(y, np.ones(len(y), dtype=np.int64), x, np.zeros_like(x))
+
+    def take(self, which: NDArray[np.bool_] | slice) -> "Clusters":
+        return Clusters(self.label[which], self.rows[which], self.mean[which], self.scatter[which])
+
+
+def absorb(
+    old: Clusters, x: Features, y: Labels, weights: Features, most: int, monitor: Monitor
+) -> tuple[Clusters, Indices]:
+    """The clusters with the rows merged in, and each row's cluster.
+
+    `weights` stretch the columns when distances are taken. Rows of a class that cannot fill one
+    cluster are dropped, and their cluster is -1.
+    """
+    clusters = Clusters(*map(np.concatenate, zip(old, Clusters.of_rows(x, y), strict=True)))
+    homes = np.arange(len(old.rows), len(clusters.rows))
+    while True:
+        monitor.check()
+        small = np.flatnonzero(clusters.rows < FEWEST_ROWS)
+        everyone = np.arange(len(clusters.rows))
+        if len(small):
+            targets = _pair_up(clusters, small, weights, len(small))
+        elif len(everyone) > most:
+            targets = _pair_up(clusters, everyone, weights, len(everyone) - most)
+        else:
+            return clusters, homes
+        stays = targets == everyone
+        if stays.all():  # one cluster a class, and more classes than places: the smallest goes
+            targets[clusters.rows.argmin()] = _DROPPED
+            stays = targets == everyone
+        movers = np.flatnonzero(~stays & (targets != _DROPPED))
+        _merge(clusters, movers, targets[movers])
+        clusters = clusters.take(stays)
+        places = np.where(targets == _DROPPED, _DROPPED, np.cumsum(stays)[targets] - 1)
+        homes = np.where(homes == _DROPPED, _DROPPED, places[homes])
+
+
+def _pair_up(clusters: Clusters, seekers: Indices, weights: Features, most_pairs: int) -> Indices:
+    """Where each cluster goes in one round: the cheapest pairs first, each cluster in only one."""
+    partners, costs = _cheapest_partners(clusters, seekers, weights)
+    targets = np.arange(len(clusters.rows))
+    alone = np.isinf(costs)
+    targets[seekers[alone & (clusters.rows[seekers] < FEWEST_ROWS)]] = _DROPPED
+    order = np.argsort(costs, kind="stable")[: np.count_nonzero(~alone)]
+    taken: set[int] = set()
+    for seeker, partner in zip(seekers[order].tolist(), partners[order].tolist(), strict=True):
+        if seeker not in taken and partner not in taken:
+            targets[seeker] = partner
+            taken.update((seeker, partner))
+            if len(taken) == 2 * most_pairs:
+                break
+    return targets
+
+
+def _cheapest_partners(
+    clusters: Clusters, seekers: Indices, weights: Features
+) -> tuple[Indices, NDArray[np.float32]]:
+    """For each seeker, the cluster of its class whose merging adds the least scatter, and that."""
+    points = clusters.mean * weights
+    halves = np.einsum("ij,ij->i", points, points) / 2
+    inverse = (1 / clusters.rows).astype(np.float32)
+    partners = np.zeros(len(seekers), dtype=np.intp)
+    costs = np.zeros(len(seekers), dtype=np.float32)
+    labels = clusters.label[seekers]
+    for label in np.unique(labels):
+        places = np.flatnonzero(labels == label)
+        mine, theirs = seekers[places], np.flatnonzero(clusters.label == label)
+        each = np.arange(len(mine))
+        cost = points[mine] @ -points[theirs].T
+        cost += halves[theirs]
+        cost += halves[mine, None]
+        cost /= inverse[mine, None] + inverse[theirs]
+        cost[each, np.searchsorted(theirs, mine)] = np.inf
+        best = cost.argmin(axis=1)
+        partners[places], costs[places] = theirs[best], cost[each, best]
+    return partners, costs
+
+
+def _merge(clusters: Clusters, movers: Indices, hosts: Indices) -> None:
+    _, rows, mean, scatter = clusters
+    share = (rows[movers] / (rows[movers] + rows[hosts]))[:, None]
+    gap = mean[movers] - mean[hosts]
+    scatter[hosts] += scatter[movers] + gap * gap * share * rows[hosts, None]
+    mean[hosts] += gap * share
+    rows[hosts] += rows[movers]

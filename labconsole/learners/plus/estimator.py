@@ -1,0 +1,81 @@
+"""imlp-plus as a scikit-learn classifier."""
+
+from typing import Any
+
+from labconsole.learners.estimators import StreamClassifier
+
+
+class IMLPPlusClassifier(StreamClassifier):
+    """An MLP that learns segment by segment, rehearsing rows made up from clusters of old ones.
+
+    It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
+    and an imputer where the data needs them.
+
+    Parameters
+    ----------
+    hidden, depth : the hidden layers' width and number.
+    bins : pieces in each column's embedding; 0 leaves the scaled value.
+    epochs, batch_size : passes over a segment, and real rows in a batch.
+    learning_rate, optimiser : the step size, and "soap" or "adam".
+    average : decay of the moving average of the weights, which predicts.
+    clusters : the most clusters in the memory; 0 turns rehearsal off.
+    relevance : whether the columns that decide the class count for more in clustering.
+    correlate : whether made-up rows get the correlations of real ones.
+    distil : the earlier model's share in a made-up row's label.
+    stream_shares : whether it learns the whole stream's class shares, not a batch's.
+    calibrate : whether probabilities that proved too sure on new segments are softened.
+    segment_size : rows in each of `fit`'s segments; the remainder is spread over them.
+    shuffle : whether `fit` shuffles the rows before cutting them into segments.
+    random_state : an int, a RandomState or None.
+    device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
+    n_segments_ : segments learnt so far.
+    """
+
+    model_name = "imlp-plus"
+
+    def __init__(
+        self,
+        *,
+        hidden: int = 128,
+        depth: int = 2,
+        bins: int = 16,
+        epochs: int = 6,
+        batch_size: int = 128,
+        learning_rate: float = 5e-3,
+        optimiser: str = "soap",
+        average: float = 0.95,
+        clusters: int = 1024,
+        relevance: bool = True,
+        correlate: bool = True,
+        distil: float = 0.5,
+        stream_shares: bool = True,
+        calibrate: bool = True,
+        segment_size: int = 500,
+        shuffle: bool = False,
+        random_state: Any = 42,
+        device: str = "cpu",
+        threads: int = 1,
+    ) -> None:
+        self.hidden = hidden
+        self.depth = depth
+        self.bins = bins
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.optimiser = optimiser
+        self.average = average
+        self.clusters = clusters
+        self.relevance = relevance
+        self.correlate = correlate
+        self.distil = distil
+        self.stream_shares = stream_shares
+        self.calibrate = calibrate
+        self.segment_size = segment_size
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.device = device
+        self.threads = threads

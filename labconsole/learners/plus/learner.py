@@ -1,0 +1,218 @@
+"""imlp-plus: what happens at each segment, and what is kept between them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from labconsole.learners.base import (
+    Context,
+    Features,
+    Labels,
+    Learner,
+    Monitor,
+    Probabilities,
+    Rows,
+    State,
+)
+from labconsole.learners.info import Setting
+from labconsole.learners.nets.tensors import fast_arithmetic, to_array, to_tensor
+from labconsole.learners.plus.clusters import Clusters
+from labconsole.learners.plus.memory import Memory
+from labconsole.learners.plus.network import Network, Weights, affordable_bins, initial_weights
+from labconsole.learners.plus.optimiser import Soap
+from labconsole.learners.plus.scaling import FEWEST_ROWS, Scaling
+
+_EMBEDDING_RATE = 6  # times the layers'
+_FIRST_SEGMENT_EPOCHS = 2  # times a later one's: the weights start from noise
+_FEWEST_BATCHES = 4
+_BATCHES_DRAWN_AT_ONCE = 16
+_INFLUENCE_ROWS = 512
+_SHARPNESSES = np.linspace(1, 0.4, 13, dtype=np.float32)
+_CALIBRATION_DECAY = 0.6
+_STATE_VERSION = 1
+
+
+class IMLPPlus(Learner):
+    incremental = True
+    uses_validation = False
+
+    def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
+        super().__init__(context, settings)
+        self.device = torch.device(context.device)
+        self.segments_seen = 0
+        features, classes, chosen = context.features, context.classes, self.settings
+        bins = affordable_bins(features, chosen["bins"])
+        generator = torch.Generator().manual_seed(int(self._random(stage=0).integers(2**63)))
+        drawn = initial_weights(
+            features, classes, bins, chosen["hidden"], chosen["depth"], generator
+        )
+        self.weights = Weights(drawn.flat.to(self.device), drawn.shapes)
+        self.average = self.weights.copy()
+        rate = chosen["learning_rate"]
+        rates = [rate * _EMBEDDING_RATE] * 2 + [rate] * (chosen["depth"] + 1)
+        self.optimiser = Soap(self.weights, rates, rotate=chosen["optimiser"] == "soap")
+        self.scaling = Scaling(features, bins)
+        self.memory = Memory(features, classes, chosen["clusters"], correlated=chosen["correlate"])
+        # The log loss that each sharpness would have had on segments before they were learnt.
+        self.sharpness_losses = self.weights.flat.new_zeros(len(_SHARPNESSES))
+
+    def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
+        if not len(train.y):
+            return
+        with torch.no_grad(), fast_arithmetic(self.device):
+            random = self._random(stage=1 + self.segments_seen)
+            self.scaling.update(train.x)
+            network, scaled = self._network(), self.scaling(train.x)
+            x, truth = self._tensor(scaled).T.contiguous(), self._one_hot(train.y)
+            if self.settings["calibrate"] and self.segments_seen and len(scaled) >= FEWEST_ROWS:
+                self._calibrate(network.logits(self.average, x), truth)
+            self._train(network, x, truth, train.y, random, monitor)
+            if self.settings["clusters"]:
+                if self.settings["relevance"]:
+                    some = self._indices(random.permutation(len(scaled))[:_INFLUENCE_ROWS])
+                    influence = network.influence(self.average, x[:, some], truth[:, some])
+                    self.memory.weigh_columns(scaled, to_array(influence))
+                self.memory.add(scaled, train.y, monitor)
+        self.segments_seen += 1
+
+    def predict_proba(self, x: Features) -> Probabilities:
+        if not len(x):
+            return np.zeros((0, self.context.classes))
+        with torch.no_grad(), fast_arithmetic(self.device):
+            logits = self._network().logits(self.average, self._tensor(self.scaling(x)).T)
+            sharpness = float(_SHARPNESSES[int(self.sharpness_losses.argmin())])
+            return to_array((logits.double() * sharpness).softmax(dim=0).T)
+
+    def state(self) -> State:
+        counts = [_STATE_VERSION, self.segments_seen, self.optimiser.steps]
+        return {
+            "version_segments_steps": np.array(counts),
+            **{name: to_array(tensor) for name, tensor in self._tensors().items()},
+            **{name: array.copy() for name, array in self._arrays().items()},
+            **{f"clusters.{name}": array.copy() for name, array in self._clusters().items()},
+        }
+
+    def load_state(self, state: State) -> None:
+        version, self.segments_seen, self.optimiser.steps = state["version_segments_steps"].tolist()
+        if version != _STATE_VERSION:
+            raise ValueError(f"imlp-plus reads state of version {_STATE_VERSION}, not {version}")
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[name].reshape(tensor.shape)))
+        for name, array in self._arrays().items():
+            array[...] = state[name].reshape(array.shape)
+        self.memory.clusters = Clusters(
+            *(state[f"clusters.{name}"].copy() for name in Clusters._fields)
+        )
+
+    def _train(
+        self,
+        network: Network,
+        x: Tensor,
+        truth: Tensor,
+        labels: Labels,
+        random: np.random.Generator,
+        monitor: Monitor,
+    ) -> None:
+        rows = len(labels)
+        batch = min(rows, self.settings["batch_size"])
+        batches, epochs = math.ceil(rows / batch), self.settings["epochs"]
+        if not self.segments_seen:
+            batches, epochs = max(batches, _FEWEST_BATCHES), epochs * _FIRST_SEGMENT_EPOCHS
+        rehearsed = self.settings["batch_size"] if len(self.memory.clusters.rows) else 0
+        rehearsal = self._rehearsal(network, rehearsed, batches * epochs, random)
+        shift = self._tensor(self._share_shift(labels, batch, rehearsed))[:, None]
+        for epoch in range(epochs):
+            order = np.resize(random.permutation(rows), (batches, batch))
+            total = x.new_zeros(())
+            for chosen in self._indices(order):
+                monitor.check()
+                inputs, targets = x.index_select(1, chosen), truth.index_select(1, chosen)
+                if rehearsed:
+                    made_up, answers = next(rehearsal)
+                    inputs, targets = (
+                        torch.cat([inputs, made_up], 1),
+                        torch.cat([targets, answers], 1),
+                    )
+                total += self._step(network, inputs, targets, shift)
+            monitor.epoch(epoch, float(total) / batches)
+
+    def _step(self, network: Network, x: Tensor, targets: Tensor, shift: Tensor) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        logits, trace = network.forward(self.weights, x)
+        logs = logits.add_(shift).log_softmax(dim=0)
+        loss = (logs * targets).sum() / -x.shape[1]
+        error = logs.exp_().sub_(targets).div_(x.shape[1])
+        network.backward(self.weights, trace, error, self.optimiser.gradient)
+        self.optimiser.step()
+        newest = max(1 - self.settings["average"], 4 / (self.optimiser.steps + 3))
+        self.average.flat.lerp_(self.weights.flat, newest)
+        return loss
+
+    def _rehearsal(
+        self, network: Network, rows: int, batches: int, random: np.random.Generator
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Batches of made-up rows, with their clusters' classes blended with the old answers."""
+        teacher, trust = self.average.copy(), self.settings["distil"]
+        for done in range(0, batches, _BATCHES_DRAWN_AT_ONCE):
+            count = rows * min(_BATCHES_DRAWN_AT_ONCE, batches - done)
+            drawn, labels = self.memory.draw(count, random)
+            x, targets = self._tensor(drawn).T, self._one_hot(labels)
+            if trust:
+                targets.lerp_(network.logits(teacher, x).softmax(dim=0), trust)
+            yield from zip(x.split(rows, dim=1), targets.split(rows, dim=1), strict=True)
+
+    def _share_shift(self, labels: Labels, real: int, rehearsed: int) -> NDArray[np.float64]:
+        """Added to the logits in training, so that they learn the whole stream's class shares.
+
+        A batch takes half its rows from the newest segment. Left alone, that segment's shares
+        would weigh more than they do for a model retrained on every row.
+        """
+        if not (rehearsed and self.settings["stream_shares"]):
+            return np.zeros(self.context.classes)
+        new, old = np.bincount(labels, minlength=self.context.classes), self.memory.class_rows()
+        in_batch = (real * new / new.sum() + rehearsed * old / old.sum()) / (real + rehearsed)
+        in_stream = (new + old) / (new + old).sum()
+        return np.log(in_batch + 1e-3) - np.log(in_stream + 1e-3)
+
+    def _calibrate(self, logits: Tensor, truth: Tensor) -> None:
+        losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
+        self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
+
+    def _network(self) -> Network:
+        return Network(self._tensor(self.scaling.edges))
+
+    def _random(self, stage: int) -> np.random.Generator:
+        return np.random.default_rng([self.context.seed % 2**64, stage])
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return to_tensor(array, np.float32, self.device)
+
+    def _indices(self, array: NDArray[Any]) -> Tensor:
+        return to_tensor(array, np.int64, self.device)
+
+    def _one_hot(self, labels: Labels) -> Tensor:
+        return self._tensor(np.arange(self.context.classes)[:, None] == labels)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {
+            "weights": self.weights.flat,
+            "average": self.average.flat,
+            "sharpness_losses": self.sharpness_losses,
+            **{f"optimiser.{name}": tensor for name, tensor in self.optimiser.tensors().items()},
+        }
+
+    def _arrays(self) -> State:
+        return {
+            **{f"scaling.{name}": array for name, array in vars(self.scaling).items()},
+            "memory.products": self.memory.products,
+            "memory.influence": self.memory.influence,
+            "memory.variance": self.memory.variance,
+        }
+
+    def _clusters(self) -> State:
+        return self.memory.clusters._asdict()
