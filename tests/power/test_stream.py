@@ -1,5 +1,7 @@
 """The emulator's firmware against the decoder, on a made-up clock."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -67,7 +69,7 @@ def test_50_watts_for_2_seconds_is_100_joules():
 def test_a_thousand_back_to_back_phases_sum_to_the_whole():
     tape = Bench(Steady(100)).run(2).tape
     edges = range(1_000_100_000, 1_001_100_001, 1000)
-    joules = [e.joules for e in tape.energies(list(zip(edges, edges[1:], strict=False)))]
+    joules = [e.joules for e in tape.energies(list(pairwise(edges)))]
     assert min(joules) > 0.09
     assert sum(joules) == pytest.approx(tape.energy(edges[0], edges[-1]).joules)
     assert sum(joules) == pytest.approx(100, rel=0.003)

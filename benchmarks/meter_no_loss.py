@@ -1,0 +1,85 @@
+"""Samples in a session file against the frames that the emulator sent, at 4,800 a second.
+
+Meanwhile this process imports the ML libraries, trains imlp and lightgbm, and runs pure Python.
+"""
+
+import argparse
+import gc
+import importlib
+import itertools
+import sys
+import threading
+import time
+
+from benchmarks.common import Targets
+from benchmarks.meter_rig import rows, session_path
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.preparing import Prepared
+from labconsole.experiment.runner import Runner
+from labconsole.power.emulator.control import Emulator
+from labconsole.power.emulator.firmware import EmulatorSettings
+from labconsole.power.emulator.loads import Square
+from labconsole.power.settings import MeterSettings
+from labconsole.session.events import Event, QueueEmptied
+
+LIBRARIES = ("torch", "sklearn", "lightgbm", "xgboost", "catboost")
+
+
+def pure_python(seconds: float) -> None:
+    """Holds the interpreter lock: in short steps, in one long call, and in collections."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        litter = [[number] for number in range(500_000)]
+        sum(range(30_000_000))
+        gc.collect()
+        del litter
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one round, not five minutes")
+    quick = parser.parse_args().quick
+    targets = Targets()
+    emptied = threading.Event()
+
+    def listen(event: Event) -> None:
+        if isinstance(event, QueueEmptied):
+            emptied.set()
+
+    with session_path() as path, Emulator(EmulatorSettings(Square(100, 250, 0.7))) as emulator:
+        meter = MeterSettings(f"pmd:{emulator.port}", baud=921_600)
+        runner = Runner(listen)
+        try:
+            # The runner loads a plan's data, and so scikit-learn, before it opens the session.
+            # A first plan with nothing to load puts the imports inside the recording.
+            empty = Plan((), meter=meter, session=str(path))
+            runner.submit(empty, lambda plan, progress: Prepared(plan, [], []))
+            emptied.wait()
+            assert not set(LIBRARIES) & set(sys.modules)
+            deadline = time.monotonic() + (1 if quick else 300)
+            for library in LIBRARIES:
+                importlib.import_module(library)
+            for seed in itertools.count():
+                emptied.clear()
+                runner.submit(Plan(("digits",), ("imlp", "lightgbm"), (seed,), meter=meter, idle=0))
+                emptied.wait()
+                pure_python(3)
+                if time.monotonic() >= deadline:
+                    break
+        finally:
+            runner.close()
+        sent = emulator.status()
+        [(stored, seconds)] = rows(path, "SELECT count(*), max(t) - min(t) FROM power")
+        [(gaps,)] = rows(path, "SELECT count(*) FROM gaps")
+        statuses = [status for (status,) in rows(path, "SELECT status FROM results")]
+    assert set(statuses) == {"done"}, statuses
+    print(f"{sent.frames_sent:,} frames sent, {stored:,} stored, {len(statuses)} runs")
+    targets.at_least("recorded", seconds, 1 if quick else 300, " s")
+    targets.at_least("samples a second", round(stored / seconds), 4795)
+    targets.at_most("samples lost", abs(sent.frames_sent - stored), 0)
+    targets.at_most("gaps", gaps, 0)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""What the meter benchmarks share: an emulated PMD-USB, recorded into a real session file."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from labconsole.power.emulator.control import Emulator
+from labconsole.power.sampler import open_sampler
+from labconsole.power.settings import MeterSettings
+from labconsole.session.opening import start_recording
+from labconsole.session.reader import open_sessions
+from labconsole.session.recorder import Recorder
+
+
+@contextmanager
+def session_path() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "benchmark.duckdb"
+
+
+@contextmanager
+def recording(emulator: Emulator, path: Path, baud: int = 115_200) -> Iterator[Recorder]:
+    recorder = start_recording(path, lambda event: None)
+    try:
+        recorder.attach(open_sampler(MeterSettings(f"pmd:{emulator.port}", baud)))
+        yield recorder
+    finally:
+        recorder.close()
+
+
+def rows(path: Path, sql: str) -> list[tuple]:
+    with open_sessions([path]) as sessions:
+        return list(sessions.query(sql).rows)

@@ -1,0 +1,110 @@
+"""Tries meters for a moment, without recording, to show what each of them reads."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from labconsole.errors import LabError
+from labconsole.power.readings import Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
+from labconsole.power.registry import installed_meters
+from labconsole.power.sampler import Sampler, open_sampler
+from labconsole.power.settings import MeterSettings
+
+_SURVEYED = ("pmd", "rapl", "nvml", "rapl+nvml", "estimate")
+
+
+@dataclass(frozen=True)
+class ChannelMean:
+    name: str
+    role: str
+    watts: float
+    volts: float | None
+
+
+@dataclass
+class Glance:
+    """A summary of some readings. Without two samples in a row it has no figures."""
+
+    channels: list[ChannelMean] = field(default_factory=list)
+    sample_rate: float | None = None
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def watts(self) -> float | None:
+        counted = [channel.watts for channel in self.channels if channel.role != "ignored"]
+        return sum(counted) if counted else None
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    info: MeterInfo | None  # None if the meter cannot be used
+    glance: Glance = field(default_factory=Glance)
+    problem: str | None = None
+
+
+def glance_at(readings: list[Reading]) -> Glance:
+    remarks = [r.message for r in readings if isinstance(r, Notice)]
+    remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap | Outage)]
+    glance = Glance(remarks=list(dict.fromkeys(remarks)))
+    stretches: list[list[SampleBatch]] = []
+    for batch in readings:
+        if isinstance(batch, SampleBatch):
+            if batch.after_gap or not stretches:
+                stretches.append([])
+            stretches[-1].append(batch)
+    longest = max(stretches, key=lambda batches: sum(len(b.t_us) for b in batches), default=[])
+    if sum(len(batch.t_us) for batch in longest) < 2:
+        return glance
+    layout = longest[0].layout
+    intervals = np.diff(np.concatenate([batch.t_us for batch in longest]))
+    watts = np.concatenate([layout.channel_watts(b.readings, b.voltages) for b in longest])
+    means = np.average(watts[1:], axis=0, weights=intervals)
+    voltages = longest[-1].voltages
+    for place, channel in enumerate(layout.channels):
+        volts = None
+        if voltages is not None and channel.volts_scale:
+            volts = float(voltages[:, place].mean() + channel.volts_offset) * channel.volts_scale
+        glance.channels.append(ChannelMean(channel.name, channel.role, float(means[place]), volts))
+    glance.sample_rate = float(1e6 / intervals.mean())
+    return glance
+
+
+def try_meter(settings: MeterSettings, seconds: float) -> Trial:
+    with closing(open_sampler(settings)) as sampler:
+        time.sleep(seconds)
+        return Trial(settings.spec, sampler.info, glance_at(sampler.close()))
+
+
+def survey(settings: MeterSettings, seconds: float) -> Iterator[Trial]:
+    """First what `auto` takes, with the user's roles; then every other meter."""
+    chosen = try_meter(replace(settings, spec="auto"), seconds)
+    assert chosen.info
+    name = chosen.info.source if chosen.info.source in _SURVEYED else "pmd"
+    yield replace(chosen, name=name)
+    for other in (*_SURVEYED, *installed_meters()):
+        if other != name:
+            try:
+                yield try_meter(replace(settings, spec=other, roles={}), seconds)
+            except LabError as error:
+                yield Trial(other, None, problem=str(error))
+
+
+def watch(sampler: Sampler, seconds: float) -> Iterator[Glance]:
+    """One glance for each span of that many seconds, for ever."""
+    before: list[Reading] = []
+    while True:
+        time.sleep(seconds)
+        readings = sampler.drain()
+        yield glance_at(before + readings)
+        # The last sample starts the next span's first interval.
+        batches = [reading for reading in readings if isinstance(reading, SampleBatch)]
+        before = [_last_sample(batches[-1])] if batches else before
+
+
+def _last_sample(batch: SampleBatch) -> SampleBatch:
+    voltages = None if batch.voltages is None else batch.voltages[-1:]
+    return SampleBatch(batch.layout, batch.t_us[-1:], batch.readings[-1:], voltages)
