@@ -19,6 +19,13 @@ TRAIN, TEST = even(120), even(60, seed=1)
 
 OWN_CLASSIFIERS = """
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import SGDClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+class Scaled(Pipeline):
+    def __init__(self):
+        super().__init__([("scale", MinMaxScaler()), ("sgd", SGDClassifier())])
 
 class Loudest(ClassifierMixin, BaseEstimator):
     def __init__(self, columns=3):
@@ -80,6 +87,13 @@ def test_margins_stand_in_for_probabilities(labels):
     probabilities = learner.predict_proba(test.x)
     assert accuracy(learner, test) > 0.9
     assert len(np.unique(probabilities[:, 0])) == len(test.y)
+
+
+def test_a_pipelines_steps_take_settings_and_the_seed():
+    Path("own.py").write_text(OWN_CLASSIFIERS)
+    learner = fitted("own:Scaled", TRAIN, seed=5, sgd__alpha="0.01")
+    assert (learner.estimator["sgd"].alpha, learner.estimator["sgd"].random_state) == (0.01, 5)
+    assert accuracy(learner, TEST) > 0.85
 
 
 def test_a_class_in_the_current_folder_needs_only_predict_and_cannot_spoil_the_rows():

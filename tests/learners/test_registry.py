@@ -74,7 +74,10 @@ def test_every_default_can_be_typed_as_it_is_shown():
         assert repr(registry.check_setting(model, name, show(default))) == repr(default)
 
 
-@given(st.sampled_from(SETTINGS), st.one_of(st.text(), st.floats(), st.integers(), st.booleans()))
+@given(
+    st.sampled_from(SETTINGS),
+    st.one_of(st.text("01e.-_ \nfinaoé"), st.floats(), st.integers(), st.booleans()),
+)
 def test_any_value_is_taken_for_good_or_refused_in_one_line(setting, given):
     try:
         value = registry.check_setting(*setting, given)

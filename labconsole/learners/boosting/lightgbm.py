@@ -58,7 +58,7 @@ def grow(
     settings: Mapping[str, Any],
     monitor: Monitor,
 ) -> lightgbm.Booster:
-    """A booster that holds no rows, and predicts with the trees up to its best round."""
+    """A booster that predicts with the trees up to its best round."""
     booster = lightgbm.Booster(parameters, train)
     if validation is not None:
         booster.add_valid(validation, "validation")

@@ -31,7 +31,7 @@ class WarmLightGBM(Learner):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.stages: list[lightgbm.Booster] = []
-        self._exported: list[NDArray[np.uint8]] = []  # stages never change, so each is written once
+        self._exported: list[NDArray[np.uint8]] = []
         self._bias = np.zeros(1 if context.classes == 2 else context.classes)
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
@@ -53,7 +53,9 @@ class WarmLightGBM(Learner):
             )
         stage = grow(parameters, train_set, validation_set, self.settings, monitor)
         if stage.best_iteration:
-            self.stages.append(stage)
+            # The booster that grew the trees holds its histograms, which can be 100 MB a stage.
+            self._exported.append(export_trees(stage))
+            self.stages.append(restore_trees(self._exported[-1]))
 
     def predict_proba(self, x: Features) -> Probabilities:
         scores = self._scores(x)
@@ -62,7 +64,6 @@ class WarmLightGBM(Learner):
         return softmax(scores, axis=1)
 
     def state(self) -> State:
-        self._exported += [export_trees(stage) for stage in self.stages[len(self._exported) :]]
         stages = {f"stage.{index}": trees for index, trees in enumerate(self._exported)}
         return {"bias": self._bias.copy(), **stages}
 

@@ -23,7 +23,8 @@ def test_equals_lightgbms_own_continued_training(classes):
     expected = booster.predict(test.x).reshape(60, -1)[:, -1]
     np.testing.assert_allclose(warm.predict_proba(test.x)[:, -1], expected, atol=1e-6)
     np.testing.assert_array_equal(warm.state()["stage.0"], first_trees)
-    assert [stage.best_iteration for stage in warm.stages] == [8, 8, 8]
+    assert [stage.current_iteration() for stage in warm.stages] == [8, 8, 8]
+    assert all(stage.best_iteration == -1 for stage in warm.stages)  # read back, without buffers
 
 
 @pytest.mark.parametrize(("classes", "early"), [(2, [0]), (3, [0, 1]), (3, [2])])
