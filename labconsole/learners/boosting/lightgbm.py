@@ -11,10 +11,12 @@ from labconsole.learners.base import Context, Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
 from labconsole.learners.seen_classes import SeenClassesLearner
 
+_HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
+
 
 class LightGBM(SeenClassesLearner):
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        parameters = library_parameters(self.context, self.settings, len(self.seen))
+        parameters = library_parameters(self.context, self.settings, len(self.seen), len(train.y))
         train_set = lightgbm.Dataset(train.x, train.y, params=parameters)
         validation_set = None
         if stops_early(self.settings, validation):
@@ -32,13 +34,14 @@ class LightGBM(SeenClassesLearner):
 
 
 def library_parameters(
-    context: Context, settings: Mapping[str, Any], classes: int
+    context: Context, settings: Mapping[str, Any], classes: int, rows: int
 ) -> dict[str, Any]:
     objective: dict[str, Any] = (
         {"objective": "binary", "metric": "binary_logloss"}
         if classes == 2
         else {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
     )
+    leaves = rows // settings["min_data_in_leaf"] + 2
     return {
         **{name: value for name, value in settings.items() if name not in ("rounds", "patience")},
         **objective,
@@ -48,6 +51,8 @@ def library_parameters(
         "deterministic": True,
         # Left open, LightGBM times both layouts at every fit and takes the winner.
         "force_col_wise": True,
+        # A cache for the leaves that the rows can fill, not for all 512. The trees are the same.
+        "histogram_pool_size": leaves * context.features * _HISTOGRAM_MEGABYTES,
     }
 
 

@@ -41,7 +41,7 @@ class WarmLightGBM(Learner):
             # Smoothed, so that a class that comes late does not start from minus infinity.
             log_counts = np.log(counts + 1.0)
             self._bias = np.diff(log_counts) if len(counts) == 2 else log_counts
-        parameters = library_parameters(self.context, self.settings, self.context.classes)
+        parameters = library_parameters(self.context, self.settings, len(counts), len(train.y))
         rows, weights = _with_token_rows(train, np.flatnonzero(counts == 0))
         train_set = lightgbm.Dataset(
             rows.x, rows.y, weight=weights, init_score=self._start(rows.x), params=parameters

@@ -15,7 +15,7 @@ def test_equals_lightgbms_own_continued_training(classes):
     for segment in segments[1:]:
         learn(warm, segment)
 
-    parameters = library_parameters(warm.context, warm.settings, classes)
+    parameters = library_parameters(warm.context, warm.settings, classes, rows=180)
     booster = None
     for segment in segments:
         booster = lightgbm.train(parameters, lightgbm.Dataset(*segment), 8, init_model=booster)
