@@ -70,7 +70,7 @@ def check_target(name: str, column: Column, *, insisted: bool) -> None:
             if (values % 1).any():
                 continuous = classes > min(MANY_LEVELS, rows / 2)
             else:
-                continuous = classes > _MANY_WHOLE_CLASSES and np.mean(counts <= 2) > 0.05
+                continuous = classes > _MANY_WHOLE_CLASSES and float(np.mean(counts <= 2)) > 0.05
             if continuous or mostly_distinct:
                 raise LabError(f"{start}: it is continuous, and labconsole classifies. {fix}.")
         elif mostly_distinct:

@@ -57,18 +57,22 @@ def read_dates(name: str, texts: Sequence[str], order: str | None) -> list[datet
     }
     if not whole:
         best = min(readings.values(), key=lambda moments: moments.count(None))
-        if 2 * sum(map(_has_date_shape, spellings)) <= len(texts):
+        date_like = max(sum(map(_has_date_shape, spellings)), len(texts) - best.count(None))
+        if 2 * date_like <= len(texts):
             return None
         raise LabError(
             f"Column {quoted(name)} holds dates, but {quoted(texts[best.index(None)])} is not one"
             f"{f' in the order {order}' if order else ' in the order of the others'}. "
             "Correct it, or give the right --date-order (dmy, mdy or ymd)."
         )
-    if len(whole) > 1 and not any("-" in text[:3] for text in texts):
-        whole.pop("ymd", None)  # a two-digit year comes first only in the form 24-01-31
-    if any(spelling and spelling.month for spelling in spellings) and "dmy" in whole:
-        whole.pop("ymd", None)
-    (first_order, first), *others = whole.items()
+    (first_order, first), *_ = whole.items()
+    # Nearly any 28/11/23 could start with its year. That is rare, so it is raised only if it would
+    # bring the dates much closer together.
+    others = [
+        (each, moments)
+        for each, moments in whole.items()
+        if each != "ymd" or 4 * (max(moments) - min(moments)) < max(first) - min(first)
+    ]
     for other_order, other in others:
         if _ranks(other) != _ranks(first):
             text = next(text for text, a, b in zip(texts, first, other, strict=True) if a != b)

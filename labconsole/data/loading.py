@@ -12,13 +12,20 @@ from labconsole.data.sources import Source, naming_errors, open_table, resolve
 from labconsole.data.stream import Stream, Summary
 from labconsole.data.table import Categories, Numbers, Progress, listed, quoted
 
+_MANY_CELLS = 5_000_000
+
 
 def load_stream(source: str, options: DataOptions, progress: Progress | None = None) -> Stream:
     """Reads, checks, splits and preprocesses a dataset. `progress` may raise to stop it."""
     check_options(options)
     found = resolve(source)
     with naming_errors(found):
-        return _load(found, options, progress or (lambda message, fraction: None))
+        stream = _load(found, options, progress or (lambda message, fraction: None))
+    if stream.x.size > _MANY_CELLS:
+        import pyarrow
+
+        pyarrow.default_memory_pool().release_unused()  # or it keeps the table's size in reserve
+    return stream
 
 
 def _load(source: Source, options: DataOptions, progress: Progress) -> Stream:

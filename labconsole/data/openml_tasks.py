@@ -33,17 +33,17 @@ class Unreachable(LabError):
 def open_task(task_id: int, name: str, progress: Progress) -> Table:
     path = openml_cache.task_file(task_id)
     try:
-        table, facts = _open_cached(path)
+        table, facts = _open_cached(path, progress)
     except DamagedParquet:  # or absent
         _fetch(task_id, name, path, progress)
-        table, facts = _open_cached(path)
+        table, facts = _open_cached(path, progress)
 
     def read(roles: Mapping[int, Role]) -> dict[int, Column]:
         try:
             return table.read(roles)
         except DamagedParquet:
             _fetch(task_id, name, path, progress)
-            return open_parquet(path).read(roles)
+            return open_parquet(path, progress).read(roles)
 
     notes = [f"OpenML task {task_id}, with its types"]
     if facts["ignored"]:
@@ -53,12 +53,12 @@ def open_task(task_id: int, name: str, progress: Progress) -> Table:
     return Table(table.names, read, target=facts["target"], title=title, notes=notes)
 
 
-def _open_cached(path: Path) -> tuple[Table, dict[str, Any]]:
+def _open_cached(path: Path, progress: Progress) -> tuple[Table, dict[str, Any]]:
     try:
         facts = json.loads(file_metadata(path)[_FACTS_KEY])
     except (KeyError, ValueError):
         raise DamagedParquet(f"{path} is not a cached task. Delete it.") from None
-    return open_parquet(path), facts
+    return open_parquet(path, progress), facts
 
 
 def _fetch(task_id: int, name: str, path: Path, progress: Progress) -> None:

@@ -96,12 +96,19 @@ def _fill_numeric(
     return steps
 
 
+def _median(values: NDArray[np.float64]) -> float:
+    """Reorders `values`. One partition is enough, where NumPy's median makes three."""
+    middle = len(values) // 2
+    values.partition(middle)
+    lower = values[middle] if len(values) % 2 else values[:middle].max()
+    return float(lower + values[middle]) / 2
+
+
 def _standardise(values: NDArray[np.float64], fitted_rows: int) -> dict[str, float]:
     """Works in place, and returns what it learnt."""
     fitted = values[:fitted_rows]
     missing = np.isnan(values)
-    known = np.sort(fitted)[: fitted_rows - np.count_nonzero(missing[:fitted_rows])]
-    median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+    median = _median(fitted[~missing[:fitted_rows]])
     values[missing] = median
     mean = float(fitted.mean())
     values -= mean

@@ -49,6 +49,12 @@ def test_an_ambiguous_order_is_asked_for():
     assert_same(by_day(spell, date_order="mdy"), by_day(lambda day: -DAYS.index(day)))
 
 
+def test_a_two_digit_year_in_front_is_not_taken_for_the_day():
+    with pytest.raises(LabError, match="--date-order ymd"):
+        by_day(lambda day: day.strftime("%y/%m/%d"))
+    assert_same(by_day(lambda day: day.strftime("%y/%m/%d"), date_order="ymd"), by_day(DAYS.index))
+
+
 def test_an_order_that_changes_nothing_is_not_asked_for():
     assert_same(by_day(lambda day: f"01/0{DAYS.index(day) + 1}/2024"), by_day(DAYS.index))
 

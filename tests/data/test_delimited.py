@@ -71,7 +71,11 @@ SAVED_AS = {
     "title": "Tree survey\nExported on 3 May, 2024\n\n" + TEXT,
     "padded title": "Tree survey,,,,,\nYear:,2024,,,,\n,,,,,\n" + TEXT,
     "wordy title": "Trees, by town, kind, size, and weight\n" + TEXT,
+    "title as wide as the table": "Trees, by town, kind, size, weight, and all\n\n" + TEXT,
+    "groups above the header": "Size,,Mass,Place,Club,\n" + TEXT,
+    "units under the header": HEADER + "cm,1/ha,kg,,,\n" + BODY,
     "title and no header": "Tree survey\n" + BODY,
+    "rule above the header": "%" * 70 + "\n" + TEXT,
     "comments": "# made by a script, version 2, today, here\n" + TEXT + "# the end, really\n",
     "notes and a total": TEXT + "Source: a survey,,,,,\nTotal,1,2,,,\n",
     "header again": TEXT.replace(LINES[60], HEADER + LINES[60]),
@@ -235,6 +239,18 @@ def test_words_for_missing_numbers_are_values_among_words():
     stream = load_columns({"pain": ["none", "unknown", "-"] * 10, "y": ["None", "Some"] * 15})
     assert stream.encoding == ({"name": "pain", "levels": ["none", "unknown"]},)
     assert stream.summary.class_names == ("None", "Some")
+
+
+def test_categorical_keeps_a_word_among_numbered_classes():
+    columns = {"a": range(30), "y": [1, 2, "none"] * 10}
+    assert load_columns(columns).summary.dropped_rows == 10
+    assert load_columns(columns, categorical=("y",)).summary.class_names == ("1", "2", "none")
+
+
+def test_a_title_above_a_table_of_words():
+    rows = [[row[3], row[5]] for row in ROWS]
+    stream = load(save("Trees, by town\n\n" + as_text(rows, ["town", "kind"])))
+    assert (stream.summary.rows, stream.summary.target) == (120, "kind")
 
 
 def test_repeated_and_blank_names_are_told_apart():

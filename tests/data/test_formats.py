@@ -163,6 +163,8 @@ def test_the_sheet_is_asked_for_when_several_hold_tables(clean):
 def test_a_bad_cell_in_a_workbook_is_named():
     book = workbook({"Data": [NAMES, *ROWS, [1, 2, "heavy", "Köln", True, "ash"]]})
     assert "Row 122 has 'heavy' in column 'weight'" in refusal(book)
+    book = workbook({"Data": [NAMES, *ROWS[:98], [*ROWS[98], "check this"], *ROWS[99:]]})
+    assert "Row 100 has 7 fields where the table has 6" in refusal(book)
 
 
 def test_damaged_and_foreign_files_are_named():

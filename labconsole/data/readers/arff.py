@@ -96,7 +96,7 @@ def _allows(attribute: _Attribute, cell: str) -> bool:
 
 
 def _read_header(text: TextFile) -> tuple[list[_Attribute], int]:
-    attributes = []
+    attributes: list[_Attribute] = []
     with text.open() as file:
         lines = enumerate(map(_without_comment, file), start=1)
         for number, line in lines:

@@ -200,9 +200,10 @@ def _categories(codes: NDArray[np.int32], texts: list[str], *, keep_words: bool)
     spelled = [text for text in texts if not spelling.is_missing_number(text)]
     levels: list[str | None]
     if spelled and all(map(_PLAIN_NUMBER.fullmatch, spelled)):
+        gaps = spelling.MISSING_WORDS if keep_words else set(texts) - set(spelled)
         levels = [
-            None if spelling.is_missing_number(text) else re.sub(r"(?<=\d)\.0*$", "", text)
-            for text in (each.replace(",", ".") for each in texts)
+            None if text in gaps else re.sub(r"(?<=\d)\.0*$", "", text.replace(",", "."))
+            for text in texts
         ]
     else:
         missing = spelling.BLANK if keep_words else spelling.MISSING_WORDS

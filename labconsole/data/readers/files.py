@@ -39,7 +39,7 @@ def open_file(path: Path, options: DataOptions, progress: Progress) -> Table:
     if start.startswith(b"PAR1\x15") or path.suffix.lower() in (".parquet", ".pq"):
         from labconsole.data.readers.parquet import open_parquet
 
-        return open_parquet(path)
+        return open_parquet(path, progress)
     if start.startswith(b"PK\x03\x04"):
         from labconsole.data.readers.workbook import open_workbook
 
@@ -48,7 +48,7 @@ def open_file(path: Path, options: DataOptions, progress: Progress) -> Table:
     from labconsole.data.readers.text_file import TextFile
 
     text = TextFile(path, options.encoding, progress)
-    if re.match(r"(\s*%.*)*\s*@(relation|attribute)\s", text.start, re.IGNORECASE):
+    if re.match(r"(\s*+%.*+)*+\s*+@(relation|attribute)\s", text.start, re.IGNORECASE):
         from labconsole.data.readers.arff import open_arff
 
         return open_arff(text)

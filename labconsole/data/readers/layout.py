@@ -57,7 +57,7 @@ class Layout:
             found.append("Left out the unnamed first column: it is a saved row index.")
         if self.skipped_within:
             found.append(
-                "Skipped notes, totals or repeated headers among the rows: "
+                "Skipped units, notes, totals or repeated headers among the rows: "
                 f"{listed(list(self.skipped_within), 3)}."
             )
         return found
@@ -117,21 +117,33 @@ def find_layout(
     records = [record for record in records if any(record.cells)]
     if len(records) < 2:
         raise LabError("It has no rows of data. Check the file, and --skip-rows if you gave it.")
-    body = records[min(len(records) // 2, _MOST_TITLE_ROWS) :]
-    fields = Counter(len(cells) for _, cells, _ in body).most_common(1)[0][0]
+    late = records[min(len(records) // 2, _MOST_TITLE_ROWS) :]
+    fields = Counter(len(cells) for _, cells, _ in late).most_common(1)[0][0]
     limits.check_cells(1, fields)
-    body = [record for record in body if len(record.cells) == fields]
-    start = _table_start(records, [cells for _, cells, _ in body], header) if titles else 0
+    body = [record.cells for record in late if len(record.cells) == fields]
+    start = _table_start(records, body, header) if titles else 0
     top, below = records[start], [cells for _, cells, _ in records[start + 1 :]]
-    below = [cells for cells in below if len(cells) == fields] or [body[0].cells]
+    below = [cells for cells in below if len(cells) == fields] or body
 
     names = _as_header(top.cells, below)
     if header is None:
         header = _is_header(Record(top.line, names), below, unit)
+    first_row = records[min(start + header, len(records) - 1)]
+    units = {}
+    if (
+        header
+        and len(below) > 2
+        and _names_numbers(first_row.cells, _numeric_columns(body), fields)
+    ):
+        units = {", ".join(first_row.cells): None}
+        first_row, below = records[start + 2], below[1:]
     if not header:
         names = [""] * fields
         below = [top.cells, *below] if len(top.cells) == fields else below
     used = [at for at in range(fields) if any(row[at] for row in below) or any(names[at : at + 1])]
+    if header or unit == "row":  # a stray cell beside the table is an error, not a new target
+        while len(used) > 1 and not any(names[used[-1] :]) and _is_sparse(below, used[-1]):
+            used.pop()
     margin, end = used[0], used[-1] + 1
     if len(names) < end or any(names[end:]):
         raise LabError(
@@ -143,32 +155,38 @@ def find_layout(
     return Layout(
         distinct_names(names) if header else [unnamed(place) for place in range(len(names))],
         top if header else None,
-        records[min(start + 1, len(records) - 1)].line if header else top.line,
+        first_row.line,
         margin,
         index,
         unit,
         skipped_above=start,
+        skipped_within=units,
     )
 
 
 def _table_start(records: list[Record], body: list[list[str]], header: bool | None) -> int:
-    """The first record that is as wide as the table, unless a better header follows it."""
+    """The first record that is data, or that is a header with no better one under it."""
     fields = len(body[0])
     width = sum(any(row[at] for row in body) for at in range(fields))
     numeric = _numeric_columns(body)
-    for place, (_, cells, _) in enumerate(records[: min(len(records) - 1, _MOST_TITLE_ROWS)]):
-        filled = [cell for cell in cells if cell]
+    for place in range(min(len(records) - 2, _MOST_TITLE_ROWS)):
+        this, following, third = records[place : place + 3]
+        cells, filled = this.cells, sum(map(bool, this.cells))
+        names = _as_header(following.cells, body)
+        header_follows = _names_numbers(names, numeric, fields) if numeric else _is_new(names, body)
         if len(cells) == fields and any(_is_value(cells[at]) for at in numeric):
-            following = records[place + 1].cells
-            if not _names_numbers(following, numeric, fields) or header is False:
+            if not header_follows or header is False:
                 return place
-        elif len(filled) > max(1, width // 2) or width == 1:
-            following = _as_header(records[place + 1].cells, body)
+        elif filled > max(1, width // 2) or width == 1:
             fits = len(_as_header(cells, body)) == fields
             comment = cells[0].startswith(("#", "%", "//"))
-            if not (comment and not fits) and (
-                (fits and not comment) or not _names_numbers(following, numeric, fields)
-            ):
+            set_apart = following.line - this.line > third.line - following.line
+            doubtful = comment or set_apart
+            if header_follows:
+                is_title = doubtful or not fits or filled < sum(map(bool, following.cells))
+            else:
+                is_title = doubtful and not fits
+            if not is_title:
                 return place
     return 0
 
@@ -192,6 +210,10 @@ def _counts_up(cells: list[str]) -> bool:
     if not cells[0].isdecimal() or len(cells[0]) > 9:
         return False
     return all(cell == str(number) for number, cell in enumerate(cells, int(cells[0])))
+
+
+def _is_sparse(rows: list[list[str]], place: int) -> bool:
+    return sum(bool(row[place]) for row in rows) < len(rows) / 10
 
 
 def _is_saved_index(names: list[str], below: list[list[str]], margin: int) -> bool:
@@ -229,6 +251,11 @@ def _words_over_numbers(cells: list[str], numeric: list[int]) -> int:
 
 def _names_numbers(cells: list[str], numeric: list[int], fields: int) -> bool:
     return len(cells) == fields and 2 * _words_over_numbers(cells, numeric) > len(numeric)
+
+
+def _is_new(cells: list[str], rows: list[list[str]]) -> bool:
+    """Whether no cell is ever seen in its column."""
+    return len(cells) == len(rows[0]) and not any(any(map(str.__eq__, cells, row)) for row in rows)
 
 
 def _is_header(top: Record, below: list[list[str]], unit: str) -> bool:

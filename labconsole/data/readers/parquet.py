@@ -10,7 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labconsole.data import limits
-from labconsole.data.table import Column, Role, Table, categories, distinct_names, numbers, quoted
+from labconsole.data.table import (
+    Column,
+    Progress,
+    Role,
+    Table,
+    categories,
+    distinct_names,
+    numbers,
+    quoted,
+)
 from labconsole.errors import LabError
 
 _CELLS_AT_ONCE = 8_000_000
@@ -20,7 +29,7 @@ class DamagedParquet(LabError):
     """The file was cut off or overwritten in part."""
 
 
-def open_parquet(path: Path) -> Table:
+def open_parquet(path: Path, progress: Progress) -> Table:
     with _opened(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
     places = _column_places(schema)
@@ -36,6 +45,7 @@ def open_parquet(path: Path) -> Table:
         columns = {}
         with _opened(path) as file:
             for start in range(0, len(wanted), step):
+                progress(f"Reading {path.name}", start / len(wanted))
                 group = {at: stored[places[at]] for at in wanted[start : start + step]}
                 part = file.read(list(dict.fromkeys(group.values())), use_threads=False)
                 for at, name in group.items():

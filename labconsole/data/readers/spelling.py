@@ -51,8 +51,8 @@ class Decimals:
 
 def find_decimals(cells: Iterable[str], option: str | None, *, semicolons: bool) -> Decimals:
     if option is not None:
-        mark = DECIMAL_MARKS[option]
-        return Decimals(mark, given=True, trust_points=mark == ".")
+        given = DECIMAL_MARKS[option]
+        return Decimals(given, given=True, trust_points=given == ".")
     certain = {marks for cell in cells if len(marks := marks_that_fit(cell)) == 1}
     mark = next(iter(certain)) if len(certain) == 1 else None
     trust_points = mark == "." or (mark is None and not semicolons)
