@@ -79,7 +79,8 @@ def write_report(
     from labconsole.analysis.figures.canvas import house_style, render
     from labconsole.analysis.page import to_page
 
-    contents, drawn = {}, {}
+    contents: dict[str, bytes] = {}
+    drawn = {}
     for done, picture in enumerate(pictures):
         share = (_WRITING_START - _FIGURES_START) * done / len(pictures)
         progress(f"Drawing figure {done + 1} of {len(pictures)}", _FIGURES_START + share)

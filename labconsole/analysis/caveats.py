@@ -18,7 +18,7 @@ from labconsole.text import duration, plural
 
 LEFT_OUT = "left out"
 # Warnings of these kinds change how the findings must be read, so the page puts them beside those.
-PRESSING = ("unmeasured", "mixed", "unfinished", "same data")
+PRESSING = ("unmeasured", "mixed", "unfinished", "same data", "unknown energy", "recorded")
 
 _PLURALS = {
     "row_order": "row orders",
@@ -190,6 +190,10 @@ def _repeats(comparison: Comparison) -> Caveats:
 
 def _stored(comparison: Comparison) -> Caveats:
     """The sessions' own warnings, each once, with what it was about."""
+    kinds = comparison.recordings.warnings["kind"]
+    if len(kinds):
+        recorded = f"{plural(len(kinds), 'warning')} ({listed(kinds.unique())})"
+        yield "recorded", f"The sessions hold {recorded}, given in full under Warnings."
     for (kind, message), found in comparison.recordings.warnings.groupby(
         ["kind", "message"], sort=False
     ):

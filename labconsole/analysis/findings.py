@@ -16,6 +16,7 @@ from labconsole.analysis.measures import (
     Measure,
 )
 from labconsole.analysis.scaling import SHAPES
+from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import listed, signed
 from labconsole.text import duration, number, plural, score
 
@@ -167,8 +168,8 @@ def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
             worst = values.idxmin() if measure.higher_is_better else values.idxmax()
             if worst not in best:
                 yield (
-                    f"{measure.title} runs from {score(values[best[0]])} for {listed(best, 3)} "
-                    f"to {score(values[worst])} for {worst}."
+                    f"{measure.title} runs from {typeset(score(values[best[0]]))} for "
+                    f"{listed(best, 3)} to {typeset(score(values[worst]))} for {worst}."
                 )
 
 

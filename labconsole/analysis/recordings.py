@@ -32,7 +32,8 @@ SELECT
 FROM queue AS q
 LEFT JOIN results AS r USING (session, run_id)
 LEFT JOIN spent AS s USING (session, run_id)
-ORDER BY q.session, q.run_id
+LEFT JOIN (SELECT session, min(unix_us) AS began FROM openings GROUP BY session) USING (session)
+ORDER BY began, q.session, q.run_id
 """
 _SCORES = [
     *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),

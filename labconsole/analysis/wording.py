@@ -95,10 +95,3 @@ def energy_note(sources: list[str], options: ReportOptions) -> str:
 def record(*counts: float) -> str:
     """Such as wins, ties and losses."""
     return text.UNKNOWN if math.isnan(counts[0]) else " / ".join(map(whole, counts))
-
-
-def setting(value: object) -> str:
-    """A model's setting, as --set takes it."""
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -178,6 +178,7 @@ def test_tuning_cost_beside_its_gain():
         searches.search(dataset, "killed", 300, range(3), killed=True)
         searches.search(dataset, "resumed", 200, range(3, 5))
         searches.search(dataset, "extended", 999, range(5, 9))
+        searches.search(dataset, "abandoned", 999, range(2), model="lightgbm")
         searches.search(dataset, "trees", 110, range(2), model="lightgbm")
         searches.search(dataset, "unused", 999, range(4), search="two")
     with MadeUpSession("runs.duckdb") as made:
@@ -195,6 +196,6 @@ def test_tuning_cost_beside_its_gain():
     assert rows.loc["lightgbm (tuned)", keys].tolist() == pytest.approx([0.01, 2, 110, 2.2, 2])
     assert rows.loc["imlp-c", ["untuned", *keys]].isna().all()
     assert "cost unknown" in rows.at["imlp-c", "remark"]
-    assert tables["searches"]["parts"].tolist() == [3, 1, 1]
+    assert tables["searches"]["parts"].tolist() == [3, 1, 1, 1]
     assert "ablation" not in tables
     assert len(tables["runs"]) == 5

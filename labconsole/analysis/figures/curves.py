@@ -64,10 +64,10 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
     models = [model for model in comparison.models if model in values]
     datasets = values.index.unique("dataset")
     if len(datasets) != 1:
-        return values[models], (
-            "Lines are medians over the datasets that reach each segment, seeds averaged first; "
-            "bands span the quartiles."
-        )
+        spread = "Lines are medians over datasets, seeds averaged first; bands span the quartiles."
+        if values.groupby("segment").size().nunique() > 1:
+            spread += " A line can jump where a dataset's stream has ended."
+        return values[models], spread
     values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
     name = canvas.shorten(datasets[0])
     if values.index.unique("seed").size == 1:
@@ -137,8 +137,8 @@ def _draw_lines(
     every = max(math.ceil(len(segments) / _MOST_MARKERS), middle.shape[1] if coincide else 1)
     lines = {}
     for turn, model in enumerate(middle):
-        band = {"color": looks.colour(model), "alpha": 0.11, "linewidth": 0}
-        axes.fill_between(segments, low[model].to_numpy(), high[model].to_numpy(), **band)
+        bottom, top = low[model].to_numpy(), high[model].to_numpy()
+        axes.fill_between(segments, bottom, top, color=looks.colour(model), alpha=0.11, linewidth=0)
         style = {**looks.style(model), "markevery": (turn % every, every)}
         lines[model] = axes.plot(segments, middle[model].to_numpy(), **style)[0]
     axes.grid(axis="y")

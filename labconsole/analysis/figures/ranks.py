@@ -35,7 +35,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
             "A bar joins models that Wilcoxon-Holm cannot tell apart at 0.05, and CD is Nemenyi's "
             "critical difference."
             if datasets >= statistics.FEWEST_DATASETS
-            else "There are too few datasets for a test, so the lack of bars shows no difference."
+            else "There are too few datasets for a test, so no bars are drawn."
         )
         yield Picture(
             f"ranks_{measure.key}",

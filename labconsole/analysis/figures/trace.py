@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
@@ -113,8 +114,9 @@ def _draw(looks: Looks, traces: list[_Trace]) -> Figure:
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
     figure = canvas.new_figure(1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
-    keys = {label: Patch(color=shade, linewidth=0) for label, shade in _SHADES.values()}
-    handles: dict[str, object] = dict(keys)
+    handles: dict[str, Artist] = {
+        label: Patch(color=shade, linewidth=0) for label, shade in _SHADES.values()
+    }
     peak = 0.0
     for axes, trace in zip(panels, traces, strict=True):
         for phase, (_, shade) in _SHADES.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Meas
     steps_x = [*np.repeat(front[cost.key].to_numpy(), 2)[1:], axes.get_xlim()[1]]
     steps = np.column_stack([steps_x, np.repeat(front[ACCURACY.key].to_numpy(), 2)])
     axes.plot(*steps.T, color=canvas.MUTED, linestyle="--", linewidth=0.8)
-    ring = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
+    ring: dict[str, Any] = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
     axes.plot(front[cost.key], front[ACCURACY.key], "o", color=canvas.MUTED, **ring)
     for model in points.index:
         axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
@@ -89,7 +90,7 @@ def _label(axes: Axes, labels: list[str], places: Array, front: Array) -> None:
     points, corners = (axes.transData.transform(xy) * scale for xy in (places, front))
     line = np.linspace(corners[:-1], corners[1:], 60).reshape(-1, 2)
     sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels])
-    boxes = place_labels(points, sizes, axes.bbox.extents * scale, line)
+    boxes = place_labels(points, sizes, np.array(axes.bbox.extents) * scale, line)
     to_data = axes.transData.inverted().transform
     for label, point, box in zip(labels, points, boxes, strict=True):
         x, y = to_data((box[:2] + box[2:]) / 2 / scale)

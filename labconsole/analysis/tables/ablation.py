@@ -12,6 +12,7 @@ from labconsole.analysis.measures import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
 from labconsole.analysis.tables.contests import RECORD
 from labconsole.analysis.tables.results import over_datasets, with_source
 from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.learners.settings import show
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
@@ -86,7 +87,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Tab
         runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
         stored = runs.drop_duplicates("model").set_index("model")["settings"][values.columns]
         settings = pd.DataFrame(
-            [{k: wording.setting(v) for k, v in json.loads(each).items()} for each in stored],
+            [{k: show(v) for k, v in json.loads(each).items()} for each in stored],
             index=values.columns,
         )
         varied = settings.loc[:, settings.nunique() > 1]

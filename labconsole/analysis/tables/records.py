@@ -12,6 +12,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.measures import MEASURES
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.learners.settings import show
 
 _CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
 
@@ -161,14 +162,12 @@ def _models(comparison: Comparison) -> Table:
     for model, kind in comparison.kinds.iterrows():
         runs = by_model.get_group(model)
         values = {
-            column: ", ".join(
-                wording.setting(value) for value in sorted(set(runs[column].dropna()))
-            )
+            column: ", ".join(show(value) for value in sorted(set(runs[column].dropna())))
             for column in ("seed", *_CONDITIONS)
         }
         settings = [json.loads(stored) for stored in runs["settings"].unique()]
         names = dict.fromkeys(name for each in settings for name in each)
-        taken = {n: dict.fromkeys(wording.setting(s[n]) for s in settings if n in s) for n in names}
+        taken = {n: dict.fromkeys(show(s[n]) for s in settings if n in s) for n in names}
         rows.append(
             {
                 "model": model,

@@ -1,6 +1,6 @@
 """Our figures beside those that the study published for the same tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.resources import files
 
 import pandas as pd
@@ -62,7 +62,7 @@ Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, b
 def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
     our_losses, our_joules = sides[""]
     frame = pd.DataFrame({"tasks": len(our_losses)}, index=our_losses.columns)
-    shown = [("log_loss", "Log loss", text.score)]
+    shown: list[tuple[str, str, Callable[[float], str]]] = [("log_loss", "Log loss", text.score)]
     ranked, metered = our_losses.shape[1] > 1, our_joules.shape[1] > 1 and len(our_joules) > 0
     for prefix, (losses, joules) in sides.items():
         frame[f"{prefix}log_loss"] = losses.mean()

@@ -29,7 +29,9 @@ class Cost:
 
 def tables(comparison: Comparison) -> Iterator[Table]:
     searches = comparison.recordings.searches
-    searches = searches.assign(search=_search_names(searches))
+    first_trials = comparison.recordings.trials.groupby("uid")["trial"].min()
+    searches = searches.assign(first_trial=searches["uid"].map(first_trials).astype("float64"))
+    searches["search"] = _search_names(searches)
     yield from _gains(comparison, searches)
     yield from _searches(comparison, searches)
 
@@ -37,10 +39,16 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 def _search_names(searches: pd.DataFrame) -> pd.Series:
     """The same name for each part of a resumed search: the uid of its first."""
     firsts: dict[tuple, str] = {}
+    begun: set[tuple] = set()
     names = []
     for run in searches.itertuples():
-        search = json.loads(run.settings).get("search", run.uid)
-        names.append(firsts.setdefault((run.fingerprint, run.model, str(search)), run.uid))
+        key = (run.fingerprint, run.model, str(json.loads(run.settings).get("search", run.uid)))
+        # The same search begun again from trial 0, as in another folder, resumes nothing.
+        if run.first_trial == 0:
+            if key in begun:
+                del firsts[key]
+            begun.add(key)
+        names.append(firsts.setdefault(key, run.uid))
     return pd.Series(names, searches.index, "str")
 
 
@@ -72,8 +80,7 @@ def _cost_of_outcome(comparison: Comparison, searches: pd.DataFrame, uid: str) -
     if used.empty:
         return Cost(uid, remark="cost unknown: the search is in no file given")
     parts = searches[searches["search"] == used["search"].iloc[0]]
-    firsts = parts["uid"].map(comparison.recordings.trials.groupby("uid")["trial"].min())
-    return _cost(comparison, parts[~(firsts > firsts[used.index[0]])])
+    return _cost(comparison, parts[~(parts["first_trial"] > used["first_trial"].iloc[0])])
 
 
 def _untuned(comparison: Comparison, model: str) -> str | None:
