@@ -172,8 +172,8 @@ def _drop_incomplete_rows(
     kept = np.flatnonzero(keep)
     if len(kept) < limits.MIN_ROWS:
         raise LabError(
-            f"It has {plural(len(kept), 'usable row')} for the target {quoted(table.names[target])}, "
-            f"too few to hold out test and validation rows. Give at least {limits.MIN_ROWS}."
+            f"It has {plural(len(kept), 'usable row')} for the target "
+            f"{quoted(table.names[target])}, too few to split. Give at least {limits.MIN_ROWS}."
         )
     if len(kept) < rows:
         for place in columns:

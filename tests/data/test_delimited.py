@@ -52,6 +52,9 @@ SAVED_AS = {
     "trailing minus": as_text(ROWS, number=lambda value: f"{-value}-" if value < 0 else value),
     "exponents": as_text(ROWS, number="{:.6E}".format),
     "tabs": as_text(ROWS, delimiter="\t"),
+    "doubled tabs": as_text(ROWS, delimiter="\t", missing="?", quoting=csv.QUOTE_ALL).replace(
+        '"True"\t', '"True"\t\t'
+    ),
     "bars": as_text(ROWS, delimiter="|"),
     "single spaces": as_text(ROWS, delimiter=" ", missing="NA"),
     "aligned columns": aligned([NAMES, *ROWS]),

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from labconsole.data import limits
 from tests.data.tables import (
     NAMES,
     as_text,
@@ -74,12 +75,13 @@ def workbook(sheets, name="book.xlsx"):
     [
         DENSE,
         DENSE.replace("\n", "\r\n\r\n") + "% the end",
+        DENSE.replace("\n", "\r"),
         DENSE.replace("ash\n", "ash, {2} % a weight\n"),
         ARFF_HEADER + "".join("\t".join(map(str, arff_cells(row))) + "\n" for row in ROWS),
         ARFF_HEADER + "".join(map(sparse_line, ROWS)),
         gzip.compress(DENSE.encode()),
     ],
-    ids=["dense", "CRLF", "weights", "tabs", "sparse", "gzip"],
+    ids=["dense", "CRLF", "CR", "weights", "tabs", "sparse", "gzip"],
 )
 def test_arff_gives_the_same_stream(clean, content):
     stream = load(save(content, "table.arff"))
@@ -99,6 +101,11 @@ def test_arff_gives_the_same_stream(clean, content):
 )
 def test_a_bad_arff_line_is_named(line, cause):
     assert f"Line 132 {cause}" in refusal(save(DENSE + line, "table.arff"))
+
+
+def test_an_arff_header_does_not_count_toward_the_limit_on_cells(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 120 * 6)
+    assert load(save(DENSE, "table.arff")).summary.rows == 120
 
 
 def test_na_and_none_stay_values_in_arff_and_parquet():

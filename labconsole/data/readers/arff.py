@@ -58,7 +58,7 @@ def open_arff(text: TextFile) -> Table:
         return LabError(f"Column {quoted(names[place])} does not hold what its @attribute says.")
 
     def read(roles: Mapping[int, Role]) -> dict[int, Column]:
-        text.survey(len(roles))
+        text.survey(len(roles), data_line)
         gatherers = {
             at: Gatherer(Decimals("."), as_text=not attributes[at].numeric) for at in roles
         }

@@ -49,6 +49,8 @@ def find_delimiter(lines: list[str]) -> str:
             "Give --delimiter, or --skip-rows if the table starts far down."
         )
     regular = {each for each, fit in fits.items() if fit.regular}
+    if SPACES in fits and fits[SPACES].unanimous:
+        regular.discard("\t")  # tabs may be doubled to align the columns
     if regular - {SPACES, WIDE_GAPS, ","} or ("," in regular and _commas_divide(lines)):
         fits.pop(SPACES, None)
         fits.pop(WIDE_GAPS, None)
@@ -62,7 +64,7 @@ def _commas_divide(lines: list[str]) -> bool:
 
 
 def _fit(lines: list[str], delimiter: str) -> _Fit | None:
-    if not any(delimiter in line for line in lines):
+    if not any(delimiter in line or (delimiter == SPACES and "\t" in line) for line in lines):
         return None
     rows = list(_split(lines, delimiter))
     body = rows[len(rows) // 3 :]

@@ -48,7 +48,7 @@ def open_file(path: Path, options: DataOptions, progress: Progress) -> Table:
     from labconsole.data.readers.text_file import TextFile
 
     text = TextFile(path, options.encoding, progress)
-    if re.match(r"(\s*+%.*+)*+\s*+@(relation|attribute)\s", text.start, re.IGNORECASE):
+    if re.match(r"(\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s", text.start, re.IGNORECASE):
         from labconsole.data.readers.arff import open_arff
 
         return open_arff(text)

@@ -43,16 +43,16 @@ class TextFile:
                 "Give its --encoding, or save the table as CSV, Parquet, ARFF or xlsx."
             )
 
-    def survey(self, columns: int) -> None:
+    def survey(self, columns: int, header_lines: int = 0) -> None:
         """One quick pass before any cell is kept: is it too large, and does it all decode?"""
         try:
-            self._survey(columns)
+            self._survey(columns, header_lines)
         except _Undecodable:
             if not self._may_fall_back:
                 raise
             self._may_fall_back = False
             self._fall_back()
-            self._survey(columns)
+            self._survey(columns, header_lines)
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -65,7 +65,7 @@ class TextFile:
     def report_progress(self) -> None:
         self._progress(f"Reading {self.path.name}", self._share_read(self._raw))
 
-    def _survey(self, columns: int) -> None:
+    def _survey(self, columns: int, header_lines: int) -> None:
         decoder = self._decoder()
         lines = since_line_end = 0
         with self._bytes() as (stream, raw):
@@ -77,9 +77,10 @@ class TextFile:
                 if since_line_end > _LONGEST_LINE:
                     raise LabError(f"Line {lines + 1:,} never ends. Save one row a line.")
                 # Going by the part read so far refuses a huge file without reading it all.
-                expected = int(lines / self._share_read(raw))
+                rows = max(0, lines - header_lines)
+                expected = int(rows / self._share_read(raw))
                 far_over = expected * columns > 1.5 * limits.MAX_CELLS
-                limits.check_cells(expected if far_over else lines, columns)
+                limits.check_cells(expected if far_over else rows, columns)
                 self._progress(f"Checking {self.path.name}", self._share_read(raw))
 
     def _share_read(self, raw: BinaryIO) -> float:
