@@ -1,13 +1,14 @@
 """The finished runs as a grid of datasets by models, with seeds averaged first."""
 
 import re
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
 
 import numpy as np
 import pandas as pd
 
 from labconsole.analysis import statistics, wording
-from labconsole.analysis.measures import ENERGY, Measure
+from labconsole.analysis.measures import ENERGY, MEASURES, Measure
 from labconsole.analysis.naming import label_models
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import Recordings
@@ -25,6 +26,19 @@ CURVES = (
     "forgetting",
     "state_bytes",
 )
+
+
+def _remembered(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
+    """Keeps answers with their comparison; `functools.cache` would keep it alive for ever."""
+
+    @wraps(method)
+    def answer(self: "Comparison", *arguments: object) -> pd.DataFrame:
+        key = (method, *arguments)
+        if key not in self._answers:
+            self._answers[key] = method(self, *arguments)
+        return self._answers[key]
+
+    return answer
 
 
 class Comparison:
@@ -50,8 +64,7 @@ class Comparison:
         self.energy_sources = wording.sources_in(
             self.runs["energy_source"][self.runs["joules"].notna()]
         )
-        self._cells: dict[str, pd.DataFrame] = {}
-        self._pairs: dict[str, pd.DataFrame] = {}
+        self._answers: dict[tuple, pd.DataFrame] = {}
 
     @property
     def energy_note(self) -> str:
@@ -66,44 +79,47 @@ class Comparison:
     def name_of(self, measure: Measure) -> str:
         return self.energy_name if measure is ENERGY else measure.name
 
+    @_remembered
     def cells(self, measure: Measure) -> pd.DataFrame:
         """`mean`, `std` and `count` over the seeds, by dataset and model."""
-        if measure.key not in self._cells:
-            seeds = self.runs.groupby(["dataset", "model", "seed"], dropna=False)[measure.key]
-            cells = seeds.mean().groupby(["dataset", "model"]).agg(["mean", "std", "count"])
-            self._cells[measure.key] = cells
-        return self._cells[measure.key]
+        seeds = self._seed_means[measure.key]
+        return seeds.groupby(["dataset", "model"]).agg(["mean", "std", "count"])
 
+    @_remembered
     def grid(self, measure: Measure, part: str = "mean") -> pd.DataFrame:
         """One row a dataset and one column a model, with holes."""
         wide = self.cells(measure)[part].unstack()
         return wide.reindex(index=self.datasets, columns=self.models)
 
+    @_remembered
     def complete(self, measure: Measure) -> pd.DataFrame:
         """The grid without holes: the models that have the measure, where all of them have it."""
         values = self.grid(measure).loc[self.shared_datasets].dropna(axis=1, how="all").dropna()
         return values if not values.empty else values.iloc[:0, :0]
 
+    @_remembered
     def ranks(self, measure: Measure) -> pd.Series:
         """Average ranks, best first."""
         values = self.complete(measure)
         ranks = statistics.average_ranks(values, higher_is_better=measure.higher_is_better)
         return ranks.sort_values(kind="stable")
 
+    @_remembered
     def pairs(self, measure: Measure) -> pd.DataFrame:
         """Every pair of models, the better ranked first."""
-        if measure.key not in self._pairs:
-            self._pairs[measure.key] = statistics.compare_pairs(
-                self.complete(measure)[self.ranks(measure).index],
-                higher_is_better=measure.higher_is_better,
-            )
-        return self._pairs[measure.key]
+        ranked = self.complete(measure)[self.ranks(measure).index]
+        return statistics.compare_pairs(ranked, higher_is_better=measure.higher_is_better)
 
     def differing(self, measure: Measure) -> set[frozenset[str]]:
         """The pairs that Wilcoxon-Holm tells apart."""
         pairs = self.pairs(measure)
         found = pairs[pairs["significant"].fillna(False)]
         return {frozenset(pair) for pair in zip(found["model"], found["other"], strict=True)}
+
+    @cached_property
+    def _seed_means(self) -> pd.DataFrame:
+        repeats = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
+        return repeats[[measure.key for measure in MEASURES]].mean()
 
     @cached_property
     def seed_curves(self) -> pd.DataFrame:

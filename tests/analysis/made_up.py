@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.recordings import read_recordings
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events
 from labconsole.session.store import RawSamples, Store
@@ -27,6 +30,10 @@ _TREES_AND_THE_LIKE = (
     "decision",
     "random",
 )
+
+
+def compare(sessions):
+    return Comparison(read_recordings(sessions, ReportOptions()), ReportOptions())
 
 
 class MadeUpSession:

@@ -6,20 +6,17 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas, curves, ranks, trace, trade_off
 from labconsole.analysis.measures import ENERGY, LOG_LOSS
-from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import results
 from labconsole.analysis.tables.study import published
 from labconsole.session.reader import open_sessions
-from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession
+from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, compare
 
 
 def draw_all(path):
     with open_sessions([path]) as sessions, canvas.house_style():
-        comparison = Comparison(read_recordings(sessions, ReportOptions()), ReportOptions())
+        comparison = compare(sessions)
         looks = canvas.Looks(comparison.models)
         points = next(table for table in results.tables(comparison) if table.name == "pareto")
         wanted = ("pareto", "ranks_joules", "segments_cumulative_joules", "power_trace")

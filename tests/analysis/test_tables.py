@@ -6,13 +6,19 @@ import numpy as np
 import pytest
 
 from labconsole.analysis.api import report_tables
+from labconsole.analysis.findings import findings
 from labconsole.analysis.measures import ENERGY, LOG_LOSS
 from labconsole.analysis.tables.study import published
 from labconsole.data.catalogue import TASKS
 from labconsole.session.reader import open_sessions
-from tests.analysis.made_up import INFER_JOULES, MadeUpSession
+from tests.analysis.made_up import INFER_JOULES, MadeUpSession, compare
 
 RISING = np.array([2.0, 6, 10, 14, 18, 22])
+
+
+def said(paths, tables):
+    with open_sessions(paths) as sessions:
+        return " ".join(findings(compare(sessions), tables))
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +64,12 @@ def test_a_clean_sweep_of_eight_is_significant_after_holm(tables):
     pairs = tables["pairwise"].query("measure == 'joules'")
     assert pairs["p_holm"].tolist() == pytest.approx([3 * 2 / 2**8] * 3)
     assert pairs["significant"].all()
+
+
+def test_the_findings_give_the_tests_verdict(session, tables):
+    sentences = said([session], tables)
+    assert "0.800 for imlp. Wilcoxon-Holm tells lightgbm from every other model." in sentences
+    assert "No model beats lightgbm on accuracy or on energy" in sentences
 
 
 def test_pareto_set_of_all_and_of_networks(tables):
@@ -198,4 +210,7 @@ def test_tuning_cost_beside_its_gain():
     assert "cost unknown" in rows.at["imlp-c", "remark"]
     assert tables["searches"]["parts"].tolist() == [3, 1, 1, 1]
     assert "ablation" not in tables
+    sentences = said([made.path, searches.path], tables)
+    assert "−0.020 (mlp-c against mlp, 1 dataset); it cost at least 10.0 s and 500 J." in sentences
+    assert "beside imlp-c, so what tuning gained is unknown; what it cost is unknown" in sentences
     assert len(tables["runs"]) == 5

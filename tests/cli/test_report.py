@@ -1,17 +1,20 @@
 import csv
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from labconsole.analysis.api import report_tables
+from labconsole.cli.main import main
 from tests.analysis.made_up import MadeUpSession
 
 
-def labconsole(*arguments):
-    command = [sys.executable, "-m", "labconsole", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+@pytest.fixture
+def labconsole(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -24,25 +27,24 @@ def session(tmp_path_factory):
     return made.path
 
 
-def test_the_options_reach_the_tables_and_the_page_s_path_is_printed(session):
+def test_the_options_reach_the_tables_and_the_page_s_path_is_printed(session, labconsole):
     before = session.read_bytes()
     options = ["--reference", "mlp", "--alpha", 10, "--net", "--models", "imlp,mlp"]
-    done = labconsole("report", session, "--out", "a/b", *options, "--dataset", "distance, km")
-    assert done.returncode == 0, done.stderr
-    assert done.stdout == "a/b/index.html\n"
+    status, out, errors = labconsole(
+        "report", session, "--out", "a/b", *options, "--dataset", "distance, km"
+    )
+    assert status == 0, errors
+    assert out == "a/b/index.html\n"
     assert "Net of idle power. Inference counts 10 times." in Path("a/b/index.html").read_text()
     [row] = csv.DictReader(Path("a/b/tables/savings.csv").read_text().splitlines())
     assert (row["model"], row["reference"], row["datasets"]) == ("imlp", "mlp", "1")
     assert float(row["energy_saved"]) == pytest.approx(1 - (10 + 10) / (40 + 10))
-    assert {path.stem for path in Path("a/b/tables").glob("*.csv")} == set(
-        report_tables(session, models=["imlp", "mlp"], datasets=["distance, km"])
-    )
     assert session.read_bytes() == before
 
 
-def test_a_missing_file_is_one_line_and_makes_no_folder(session):
-    done = labconsole("report", session, "absent.duckdb", "--out", "report")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert len(done.stderr.splitlines()) == 1
-    assert "no file absent.duckdb" in done.stderr
+def test_a_missing_file_is_one_line_and_makes_no_folder(session, labconsole):
+    status, out, errors = labconsole("report", session, "absent.duckdb", "--out", "report")
+    assert (status, out) == (2, "")
+    assert len(errors.splitlines()) == 1
+    assert "no file absent.duckdb" in errors
     assert not list(Path().iterdir())

@@ -64,7 +64,7 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
     models = [model for model in comparison.models if model in values]
     datasets = values.index.unique("dataset")
     if len(datasets) != 1:
-        spread = "Lines are medians over datasets, seeds averaged first; bands span the quartiles."
+        spread = "Lines are medians over datasets of the seeds' means; bands span the quartiles."
         if values.groupby("segment").size().nunique() > 1:
             spread += " A line can jump where a dataset's stream has ended."
         return values[models], spread

@@ -1,14 +1,16 @@
 """Whether the models differ, and by how much each differs from the reference."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
 
+from labconsole import text
 from labconsole.analysis import statistics, wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ENERGY, RANKED, TIME
+from labconsole.analysis.measures import ENERGY, RANKED, TIME, Measure
 from labconsole.analysis.tables.results import over_datasets, with_source
-from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.tables.table import Block, Column, Table, lay_out
 
 RECORD = Column("Wins / ties / losses", ("wins", "ties", "losses"), wording.record)
 
@@ -102,33 +104,47 @@ def _pairwise(comparison: Comparison) -> Iterator[Table]:
 
 def _wins(comparison: Comparison) -> Iterator[Table]:
     reference = comparison.reference
-    others = [model for model in comparison.models if model != reference]
-    parts, columns = [], [Column("Model", "model")]
-    wide = pd.DataFrame(index=pd.Index(others, name="model"))
+    records: dict[Measure, dict[str, tuple]] = defaultdict(dict)
     for measure in RANKED:
-        values = comparison.complete(measure)
-        if reference not in values or values.shape[1] < 2:
+        if reference not in comparison.complete(measure):
             continue
-        pairs = comparison.pairs(measure)
-        turned = {"model": "other", "other": "model", "wins": "losses", "losses": "wins"}
-        both = pd.concat([pairs, pairs.rename(columns=turned)])
-        part = both[both["other"] == reference].set_index("model").reindex(others).dropna(how="all")
-        counts = part[["wins", "ties", "losses"]].astype(int)
-        wide = wide.join(counts.add_prefix(measure.key))
-        columns.append(Column(measure.title, tuple(counts.add_prefix(measure.key)), wording.record))
-        counts = counts.assign(reference=reference, p_holm=part["p_holm"]).reset_index()
-        counts.insert(0, "measure", measure.key)
-        parts.append(counts)
-    if parts:
-        yield Table(
-            "wins",
-            "reference",
-            f"Wins, ties and losses against {reference}",
-            f"The datasets on which the row's model is better than {reference}, level, and worse.",
-            with_source(pd.concat(parts), comparison),
-            [lay_out(wide.reset_index(), columns)],
-            comparison.energy_note,
-        )
+        for pair in comparison.pairs(measure).itertuples():
+            if pair.other == reference:
+                records[measure][pair.model] = (pair.wins, pair.ties, pair.losses, pair.p_holm)
+            elif pair.model == reference:
+                records[measure][pair.other] = (pair.losses, pair.ties, pair.wins, pair.p_holm)
+    if not records:
+        return
+    others = [model for model in comparison.models if model != reference]
+    frame = pd.DataFrame(
+        [
+            (m.key, o, reference, *found[o])
+            for m, found in records.items()
+            for o in others
+            if o in found
+        ],
+        columns=["measure", "model", "reference", "wins", "ties", "losses", "p_holm"],
+    )
+    rows = [
+        [
+            text.printable(o),
+            *(
+                wording.record(*found[o][:3]) if o in found else text.UNKNOWN
+                for found in records.values()
+            ),
+        ]
+        for o in others
+    ]
+    header = ["Model", *(measure.title for measure in records)]
+    yield Table(
+        "wins",
+        "reference",
+        f"Wins, ties and losses against {reference}",
+        f"The datasets on which the row's model is better than {reference}, level, and worse.",
+        with_source(frame, comparison),
+        [Block("", header, [False, *[True] * len(records)], rows)],
+        comparison.energy_note,
+    )
 
 
 def _savings(comparison: Comparison) -> Iterator[Table]:
