@@ -62,7 +62,7 @@ class ConsoleApp(App[None]):
     def get_default_screen(self) -> ConsoleScreen:
         return self.desk
 
-    def on_load(self) -> None:
+    def on_mount(self) -> None:
         terminal.use_real_streams()
 
     async def run_action(

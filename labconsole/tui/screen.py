@@ -122,7 +122,7 @@ class ConsoleScreen(Reporting):
         elif self.busy:
             first = ["pause", "skip", "cancel_all", ("run", "Queue")]
         by_pane: dict[object, list[Hint]] = {
-            self.choose: [("space", "Tick"), ("enter", "Open"), "options", "add_file"],
+            self.choose: [("space", "Tick"), ("enter", "Open"), "options"],
             self.power: [("+ -", "Zoom"), "traces"],
             self.progress: [("enter", "Open")],
             self.results: [("enter", "Open"), "sort", "average", "export('csv')", "report"],

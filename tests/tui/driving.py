@@ -4,12 +4,16 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+import pytest
+
 from labconsole.experiment.plan import Plan
 from labconsole.power.settings import MeterSettings
+from labconsole.session.reader import open_sessions
 from labconsole.tui.app import ConsoleApp
 from labconsole.tui.dialogs.base import Failure
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.memory import Memory
+from labconsole.tui.state.standings import FIGURES
 
 ESTIMATE = MeterSettings("estimate")
 
@@ -49,7 +53,7 @@ class Driver:
         await self.pilot.pause()
 
     async def until(self, condition, *, failure_expected=False):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 40
         while not condition():
             if isinstance(self.app.screen, Failure) and not failure_expected:
                 raise self.app.screen.error
@@ -92,3 +96,19 @@ async def console(memory=None, session=None, size=(80, 24), **options):
         if app.desk.playback:
             app.desk.playback.close()
         app.desk.jobs.wait(30)
+
+
+def assert_agrees_with_sql(results, path):
+    with open_sessions([path]) as sessions:
+        rows = sessions.query("SELECT * FROM results ORDER BY run_id").records()
+    started = [result for result in results if result.started]
+    assert [result.run.queued.run_id for result in started] == [row["run_id"] for row in rows]
+    for result, row in zip(started, rows, strict=True):
+        shown = {name: result.figures.get(name) for name in FIGURES} | {
+            "status": result.status,
+            "segments": len(result.segments),
+            "energy_source": result.energy_source,
+            "energy_note": result.cost.note,
+            "error": result.error,
+        }
+        assert shown == pytest.approx({name: row[name] for name in shown})

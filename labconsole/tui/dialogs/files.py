@@ -60,7 +60,7 @@ class FilePicker(Dialog[Path]):
             and (entry.name == ".." or not entry.name.startswith(".") or wanted.startswith("."))
         ]
         column: Column[Entry] = Column(f"In {folder or './'}", _entry, limit=200)
-        self.entries.show([column], rows, refit=True)
+        self.entries.show([column], rows)
         self.entries.move_to(0)
         self._moved = False
         kinds = " ".join(suffix for suffix in self._suffixes if suffix.count(".") == 1)

@@ -16,7 +16,7 @@ _FIRST_KEYS = {
     "tab": "Move between lists and panes; ← → scroll a wide table",
 }
 _TERMS = {
-    "bal. acc.": "Balanced accuracy after the last segment: the mean over classes",
+    "bal.acc": "Balanced accuracy after the last segment: the mean over classes",
     "energy": "Joules of training and inference, summed over the segments",
     "est. emul.": "Estimated from CPU time, or emulated: not measured",
     "*": "In doubt: a phase had under two samples, or a gap",

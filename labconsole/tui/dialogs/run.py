@@ -22,7 +22,7 @@ from labconsole.tui.widgets.lines import Span, Spans
 if TYPE_CHECKING:
     from labconsole.session.events import TrialFinished, Warned
 
-_SCORES = {"bal. acc.": "balanced_accuracy", "log loss": "log_loss"}
+_SCORES = {"bal.acc": "balanced_accuracy", "log loss": "log_loss"}
 _MORE_SCORES = {
     "F1": "f1_macro",
     "AUC": "auc_roc",
@@ -50,7 +50,7 @@ class RunDialog(Dialog[None]):
             columns: list[Column[TrialFinished]] = [
                 Column("trial", lambda trial: str(trial.trial), True),
                 Column("state", lambda trial: trial.state),
-                Column("1 - bal. acc.", lambda trial: text.score(trial.value), True),
+                Column("1 - bal.acc", lambda trial: text.score(trial.value), True),
                 Column("settings", lambda trial: _settings(trial.settings), limit=400),
             ]
             self.trials.show(columns, result.run.trials)
@@ -131,7 +131,7 @@ def _segment_columns(source: str) -> list[Column[Segment]]:
         return lambda segment: text.duration(segment.cost(phase).seconds)
 
     cells: dict[str, Callable[[Segment], str]] = {
-        "segment": lambda segment: str(segment.score.segment),
+        "segment": lambda segment: str(segment.score.segment + 1),
         **{title: score(name) for title, name in _SCORES.items()},
         "train energy": joules("train"),
         "infer energy": joules("infer"),

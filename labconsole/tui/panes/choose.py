@@ -80,7 +80,7 @@ class ChoosePane(Pane):
         self._offers: dict[str, dict[str, Offer]] = {"datasets": _datasets(), "models": {}}
 
     def compose(self) -> ComposeResult:
-        self.search = StillInput(placeholder="/ search")
+        self.search = StillInput(placeholder="/ search · f add a file")
         self.lists = {field: Checklist(field) for field in self._offers}
         self.about, self.summary = Lines(id="about"), Lines(id="summary")
         yield self.search
@@ -161,7 +161,7 @@ class ChoosePane(Pane):
             checklist.empty = (
                 "Enter adds what you typed"[: self.size.width] if field == "datasets" else ""
             )
-            checklist.show(self._columns(field), rows, refit=True)
+            checklist.show(self._columns(field), rows)
         self._describe()
         self._summarise()
 
@@ -190,9 +190,13 @@ class ChoosePane(Pane):
         return [Column(f"{field.title()} · {len(chosen)} chosen", name, limit=max(8, room)), *facts]
 
     def _describe(self) -> None:
-        models = self.lists["models"]
+        models, (width, height) = self.lists["models"], self.about.size
         offer = (models if models.has_focus else self.lists["datasets"]).current
-        lines = wrap(offer.about, max(8, self.size.width)) if offer else []
+        lines = (
+            wrap(offer.about, max(8, width), max_lines=max(1, height), placeholder="…")
+            if offer
+            else []
+        )
         self.about.show(*([Span(line, "muted")] for line in lines))
 
     def _summarise(self) -> None:

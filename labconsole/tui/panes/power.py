@@ -63,7 +63,8 @@ class PowerPane(Pane, can_focus=True):
         self.entitle(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
         width, height = self.lines.size
         meter, end_us, seconds = moment.meter, feed.now_us, ZOOMS[self.zoom]
-        span_us = seconds * 1_000_000 if seconds else max(end_us, 1_000_000)
+        # A young session fills the width.
+        span_us = min(max(end_us, 2_000_000), seconds * 1_000_000 if seconds else end_us + 1)
         history = feed.power(meter.host, span_us) if meter else None
         if meter is None or history is None or width < 20 or height < 3:
             hint = "No samples. Press o to choose a meter." if meter else "No meter is open yet."

@@ -78,7 +78,7 @@ class ProgressPane(Pane):
             f"{ended:,} of {text.plural(len(results), 'run')}" if results else "",
             "" if self.roomy or not results else f"v: {self._next_view_name()}",
         )
-        width = self.status.size.width
+        width = self.size.width
         self.status.show(_headline(feed, moment, width), self._bar(moment, ended, width))
         if self.roomy or self.view != "queue":
             self._draw_curves(feed, moment)

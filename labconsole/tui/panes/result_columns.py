@@ -45,7 +45,7 @@ def _energy(name: str, title: str, unit: str) -> ResultColumn:
 
 _MODEL = _fact("variant", "model", lambda row: row.first.run.queued.variant)
 _HEADLINE = (
-    _figure("balanced_accuracy", "bal. acc.", text.score),
+    _figure("balanced_accuracy", "bal.acc", text.score),
     _energy("joules", "energy", " J"),
     _figure("seconds", "time", text.duration),
 )

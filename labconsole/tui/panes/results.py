@@ -16,7 +16,7 @@ from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.result_columns import PER_MODEL, PER_RUN, ResultColumn
 from labconsole.tui.state.runs import Result
 from labconsole.tui.state.standings import FIGURES, Standing, Standings
-from labconsole.tui.theme import STATUS_TONES, series_tone
+from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.chart import Chart, Figure, Mark, log_ticks, round_ticks
 from labconsole.tui.widgets.grid import Column, Grid
 from labconsole.tui.widgets.lines import Span
@@ -32,7 +32,9 @@ class ResultsPane(Pane):
     averaged = False
     sorted_by: str | None = None
     descending = False
-    _doubtful = False
+    _doubtful = _mixed_meters = False
+    _only_dataset = ""
+    _width = 0
     _results: list[Result] | None = None
 
     def compose(self) -> ComposeResult:
@@ -44,7 +46,11 @@ class ResultsPane(Pane):
 
     @property
     def columns(self) -> tuple[ResultColumn, ...]:
-        return PER_MODEL if self.averaged else PER_RUN
+        if self.averaged:
+            return PER_MODEL
+        model, dataset, *others = PER_RUN
+        # The title names a lone dataset, and the figures get its room.
+        return (model, *others, dataset) if self._only_dataset else PER_RUN
 
     def enter(self) -> None:
         self.can_focus = not self.roomy and self.view != "table"
@@ -79,8 +85,8 @@ class ResultsPane(Pane):
         self.redraw()
 
     def draw(self, feed: Feed, moment: Moment) -> None:
-        if moment.results is not self._results:
-            self._results = moment.results
+        if moment.results is not self._results or self._width != self.table.size.width:
+            self._results, self._width = moment.results, self.table.size.width
             self._fill(moment.results)
         rows = self.table.rows
         count = (
@@ -88,16 +94,19 @@ class ResultsPane(Pane):
             if self.averaged
             else text.plural(len(rows), "run")
         )
+        count += f" on {self._only_dataset}" * bool(self._only_dataset)
         notes = ["★ best"] if rows else []
         if self._doubtful:
             notes.append("* in doubt")
         if self.averaged and self.standings.contests > 1:
             notes = ["not all ran on the same data"]
-        if len({row.first.energy_source for row in rows}) > 1:
+        if self._mixed_meters:
             notes = ["joules of different meters"]
         if rows and not self.roomy:
             notes.append("v: scatter" if self.view == "table" else "v: table")
-        warned = text.plural(len(moment.warnings), "warning") + " (!)" if moment.warnings else ""
+        warned = (
+            text.plural(len(moment.warnings), "warning") + " (key !)" if moment.warnings else ""
+        )
         self.entitle(" · ".join(filter(None, (count if rows else "", warned))), "  ".join(notes))
         if self.roomy or self.view == "scatter":
             self.scatter.show(self._scatter(moment))
@@ -110,27 +119,39 @@ class ResultsPane(Pane):
         self.standings.update(results, averaged=self.averaged)
         rows = self.standings.rows
         self._doubtful = any(row.energy_note for row in rows)
+        self._mixed_meters = len({row.first.energy_source for row in rows}) > 1
+        names = {wording.dataset_name(result.run) for result in results}
+        self._only_dataset = names.pop() if len(names) == 1 else ""
         for column in self.columns:
             if column.name == self.sorted_by:
                 known = [row for row in rows if column.value(row) is not None]
                 known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
                 rows = known + [row for row in rows if column.value(row) is None]
         arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
+        # Accuracy and energy are in view at any width.
+        room = max(22, self._width - 29)
+        dataset = 0 if self.averaged or self._only_dataset else min(34, room * 2 // 5)
+        limits = {"variant": min(60, room - dataset), "dataset": dataset or 34}
         columns = [
-            Column(each.title + arrow.get(each.name, ""), partial(self._cell, each), each.right)
+            Column(
+                each.title + arrow.get(each.name, ""),
+                partial(self._cell, each),
+                each.right,
+                limits.get(each.name, 40),
+            )
             for each in self.columns
         ]
         self.table.show(columns, rows)
 
     def _cell(self, column: ResultColumn, row: Standing) -> Span:
-        written, status = column.write(row), row.first.status
+        written, unfinished = column.write(row), row.first.status != "done"
         if column.name in FIGURES and self.standings.is_best(row, column.name):
             return Span(f"★ {written}", "good bold")
-        if column.name == "status":
+        # Where the state is out of view, a score so far must not pass for a result.
+        state_instead = unfinished and self._width < 100 and column.name == "balanced_accuracy"
+        if column.name == "status" or state_instead:
             return wording.status(row.first)
-        if status != "done" and column.name == "variant":
-            return Span(f"{written} ({status})", STATUS_TONES.get(status, ""))
-        return Span(written, "muted" if written == text.UNKNOWN or status != "done" else "")
+        return Span(written, "muted" if written == text.UNKNOWN or unfinished else "")
 
     def _scatter(self, moment: Moment) -> Figure:
         """The highlighted row among those it can fairly be compared with."""
@@ -154,7 +175,7 @@ class ResultsPane(Pane):
             marks.append(Mark((places[index],), tone, "●" if index in front else "○", variant))
         datasets = len(row.datasets)
         where = wording.dataset_name(row.first.run) if datasets == 1 else f"{datasets} datasets"
-        title = f"Accuracy by J{wording.caveat(row.first.energy_source)} · ● Pareto front · {where}"
+        title = f"{where}: accuracy by J{wording.caveat(row.first.energy_source)} · ● Pareto"
         return Figure(
             title,
             tuple(marks),

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import localtime, strftime
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -108,7 +108,7 @@ class SessionsPage(Pane):
             except LabError:
                 return Outline(Span("unreadable", "bad"))
         state = Span("interrupted", "warn") if unfinished else Span("finished", "good")
-        began = time.strftime("%Y-%m-%d %H:%M", time.localtime(unix_us / 1e6)) if unix_us else ""
+        began = strftime("%Y-%m-%d %H:%M", localtime(unix_us / 1e6)) if unix_us else ""
         return Outline(
             Span("recording", "accent") if live else state,
             f"{done}/{runs}",

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from textual.app import ComposeResult
@@ -115,9 +115,9 @@ class SqlPage(Horizontal):
             self._stock()
 
         def timed(sessions: Sessions) -> tuple[QueryResult, float, list[str]]:
-            began = time.perf_counter()
+            began = perf_counter()
             result = sessions.query(sql, limit=ROW_CAP)
-            return result, time.perf_counter() - began, [why for _, why in sessions.skipped]
+            return result, perf_counter() - began, [why for _, why in sessions.skipped]
 
         self._ask(timed, self._show_rows, at_once=at_once)
 
@@ -197,7 +197,7 @@ class SqlPage(Horizontal):
             for index, name in enumerate(result.columns)
         ]
         self.rows.empty = "No rows."
-        self.rows.show(columns, result.rows, refit=True)
+        self.rows.show(columns, result.rows)
         self.rows.move_to(0)
         count = f"only the first {ROW_CAP:,}" if result.truncated else f"{len(result.rows):,}"
         self._rows_box.entitle(count, text.duration(seconds))
@@ -229,7 +229,7 @@ class SqlPage(Horizontal):
         }
         self.snippets.empty = "No query yet" if self.shelf.value == "history" else "Needs a session"
         column: Column[Snippet] = Column("enter uses one", lambda snippet: snippet.label, limit=120)
-        self.snippets.show([column], shelves[self.shelf.value], refit=True)
+        self.snippets.show([column], shelves[self.shelf.value])
 
     def _say(self, message: str, tone: str = "") -> None:
         self.status.show([Span(message, tone)])

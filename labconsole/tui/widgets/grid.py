@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from rich.cells import cell_len
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region, Size
+from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -70,13 +70,10 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
     def current(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def show(
-        self, columns: Sequence[Column[Row]], rows: Sequence[Row], *, refit: bool = False
-    ) -> None:
+    def show(self, columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
         """The cursor stays on its row, wherever that has moved."""
         held = None if self.current is None else self._key(self.current)
-        if refit or not self.rows or [c.title for c in columns] != [c.title for c in self.columns]:
-            self._widths = [cell_len(shorten(c.title, c.limit)) for c in columns]
+        self._widths = [cell_len(shorten(column.title, column.limit)) for column in columns]
         self.columns, self.rows, self._cells = columns, rows, {}
         found = (index for index, row in enumerate(rows) if self._key(row) == held)
         self.cursor = next(found, max(0, min(self.cursor, len(rows) - 1)))
@@ -101,25 +98,27 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         self.refresh()
 
     def reveal_column(self, index: int) -> None:
-        left = sum(self._widths[:index]) + len(_GAP) * index
-        span = Region(left, self.scroll_offset.y, self._widths[index] + 1, 1)
-        self.scroll_to_region(span, animate=False, immediate=True, force=True, y_axis=False)
+        pinned, first = self._pinned, self._first_column()
+        if pinned <= index < first:
+            self._pan_to(index)
+        elif index not in self._columns_in_view():
+            room = self.scrollable_content_region.width - self._start(pinned)
+            end = self._start(index) + self._widths[index]
+            self._pan_to(next((k for k in range(index) if end - self._start(k) <= room), index))
 
     def render_line(self, y: int) -> Strip:
-        left, top = self.scroll_offset
-        width, index = self.size.width, top + y - 1
+        width, index = self.size.width, self.scroll_offset.y + y - 1
         spans: list[Span] = []
         if not self.rows:
-            left = 0
             if y == (self.size.height - 1) // 2:
                 spans = [Span(self.empty.center(width), "muted")]
         elif y == 0:
             titles = [Span(shorten(c.title, c.limit), "muted bold") for c in self.columns]
-            spans = self._aligned(titles, "")
+            spans = self._aligned(titles, "", more="›")
         elif index < len(self.rows):
             lit = "on-cursor" if self.has_focus else "on-cursor-blurred"
             spans = self._aligned(self.cells(index), lit if index == self.cursor else "")
-        return to_strip(self, spans).crop_extend(left, left + width, self.rich_style)
+        return to_strip(self, spans).crop_extend(0, width, self.rich_style)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -133,9 +132,9 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         if place is None or not self.rows:
             return
         if place.y == 0:
-            x = place.x + self.scroll_offset.x
-            for index, width in enumerate(self._widths):
-                x -= width + len(_GAP)
+            x = place.x
+            for index in self._columns_in_view():
+                x -= self._widths[index] + len(_GAP)
                 if x < 0:
                     self.post_message(self.HeaderClicked(index))
                     return
@@ -158,7 +157,7 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         self.action_move(index % max(1, len(self.rows)) - self.cursor)
 
     def action_pan(self, step: int) -> None:
-        self.scroll_to(x=self.scroll_offset.x + step * 16, animate=False, force=True)
+        self._pan_to(self._first_column() + step)
 
     def action_choose(self) -> None:
         if self.current is not None:
@@ -180,10 +179,41 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         width = sum(self._widths) + len(_GAP) * (len(self._widths) - 1)
         self.virtual_size = Size(width, len(self.rows) + 1) if self.rows else Size(0, 0)
 
-    def _aligned(self, cells: Sequence[Span], backdrop: str) -> list[Span]:
-        spans = []
-        for cell, column, width in zip(cells, self.columns, self._widths, strict=True):
-            fill = " " * (width - cell_len(cell.text))
-            text = fill + cell.text if column.right else cell.text + fill
+    @property
+    def _pinned(self) -> int:
+        """The first column stays while the others scroll, unless it would leave them no room."""
+        return int(len(self._widths) > 1 and self._widths[0] < self.size.width * 0.6)
+
+    def _start(self, column: int) -> int:
+        return sum(self._widths[:column]) + len(_GAP) * column
+
+    def _pan_to(self, column: int) -> None:
+        x = self._start(max(0, column)) - self._start(self._pinned)
+        self.scroll_to(x=x, animate=False, immediate=True, force=True)
+
+    def _first_column(self) -> int:
+        x, last = self.scroll_offset.x + self._start(self._pinned), len(self._widths) - 1
+        return next((k for k in range(self._pinned, last) if self._start(k) >= x), last)
+
+    def _columns_in_view(self) -> list[int]:
+        """Whole columns: text may be cut by the edge, but half a figure would mislead."""
+        shown, room = [], self.scrollable_content_region.width
+        for index in (*range(self._pinned), *range(self._first_column(), len(self._widths))):
+            if room < (
+                self._widths[index] if self.columns[index].right else min(6, self._widths[index])
+            ):
+                break
+            shown.append(index)
+            room -= self._widths[index] + len(_GAP)
+        return shown
+
+    def _aligned(self, cells: Sequence[Span], backdrop: str, more: str = "") -> list[Span]:
+        shown, spans = self._columns_in_view(), []
+        for index in shown:
+            cell = cells[index]
+            fill = " " * (self._widths[index] - cell_len(cell.text))
+            text = fill + cell.text if self.columns[index].right else cell.text + fill
             spans.append(Span(text + _GAP, f"{cell.tone} {backdrop}"))
+        if more and shown and shown[-1] < len(cells) - 1:
+            spans[-1:] = [Span(spans[-1].text[:-1], spans[-1].tone), Span(more, "accent")]
         return [*spans, Span(" " * self.size.width, backdrop)]

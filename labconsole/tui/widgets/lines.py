@@ -33,8 +33,12 @@ def width_of(spans: Spans) -> int:
 
 
 def shorten(text: str, width: int) -> str:
+    """It keeps the end too, which is where variants and file names differ."""
     text = plain(text)
-    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
+    if cell_len(text) <= width:
+        return text
+    tail = set_cell_size(text[::-1], max(0, width - 1) // 3)[::-1]
+    return set_cell_size(text, max(0, width - 1 - cell_len(tail))) + "…" + tail
 
 
 def first_that_fits(width: int, *choices: Spans) -> Spans:

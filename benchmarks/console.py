@@ -1,0 +1,177 @@
+"""The console in a real pseudo-terminal: how soon it answers, and how little it costs.
+
+python -m benchmarks.console [--quick] [--only start|rest|training|keys|night]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import chdir
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import LABCONSOLE, Targets
+from benchmarks.pseudo_terminal import Terminal
+from labconsole.experiment.plan import DEFAULT_MODELS, Plan
+from labconsole.power.settings import MeterSettings
+from labconsole.session.files import list_sessions
+from labconsole.session.reader import open_sessions
+from labconsole.tui.state.choices import Choices
+from labconsole.tui.state.memory import Memory
+
+SIZE = (200, 60)  # the dearest to draw
+
+
+def console(
+    *arguments: str,
+    dataset: str = "digits",
+    models: tuple[str, ...] = DEFAULT_MODELS,
+    seeds: int = 1,
+    meter: str = "estimate",
+) -> Terminal:
+    """The meter is named, so that the figures do not depend on what is plugged in."""
+    plan = Plan((dataset,), models, tuple(range(42, 42 + seeds)), meter=MeterSettings(meter))
+    Memory(Choices(plan)).save()
+    return Terminal([*LABCONSOLE, *arguments], SIZE, {})
+
+
+def start(targets: Targets, quick: bool) -> None:
+    frames, results = [], []
+    for repeat in range(1 if quick else 5):
+        with console() as terminal:
+            frames.append(terminal.wait_for("Start 2 runs"))
+            if repeat < 3:
+                terminal.press("r")
+                results.append(terminal.wait_for("[12] of 2 runs"))
+    targets.at_most("first frame, median", statistics.median(frames), 1, " s")
+    targets.at_most("first result after a key at the first frame, worst", max(results), 10, " s")
+
+
+def rest(targets: Targets, quick: bool) -> None:
+    """After a comparison, still recording. The emulator stands in for hardware: it is left out."""
+    for meter in ("estimate", "emulated"):
+        with console(models=("linear", "decision-tree"), meter=meter) as terminal:
+            terminal.wait_for("Start 2 runs")
+            terminal.press("r")
+            terminal.wait_for("2 of 2 runs")
+            terminal.watch(1.5)
+            process = psutil.Process(terminal.process.pid)
+            helpers = [
+                p
+                for p in process.children(recursive=True)
+                if "emulator" not in " ".join(p.cmdline()[:4])
+            ]
+            before, began = [sum(p.cpu_times()[:2]) for p in (process, *helpers)], time.monotonic()
+            terminal.watch(4 if quick else 12)
+            own, *others = (
+                100 * (sum(p.cpu_times()[:2]) - earlier) / (time.monotonic() - began)
+                for p, earlier in zip((process, *helpers), before, strict=True)
+            )
+        targets.at_most(f"at rest on {meter}, console and recorder", own, 3, "% of a core")
+        print(f"        the meter's own processes beside it: {sum(others):.2g}% of a core")
+
+
+def training(targets: Targets, quick: bool) -> None:
+    """The same seeds do the same work, so only the time differs. Who goes first alternates."""
+    seeds = 1 if quick else 2
+
+    def in_console() -> float:
+        with console(dataset="drift", models=("imlp",), seeds=seeds) as terminal:
+            terminal.wait_for("Start")
+            terminal.press("r")
+            terminal.wait_for(f"{seeds} of {seeds} run")
+        return training_seconds()
+
+    def headless() -> float:
+        listed = ",".join(map(str, range(42, 42 + seeds)))
+        options = ["--models", "imlp", "--seeds", listed, "--meter", "estimate"]
+        subprocess.run([*LABCONSOLE, "run", "drift", *options], check=True, capture_output=True)
+        return training_seconds()
+
+    ratios = []
+    for pair in range(1 if quick else 5):
+        seconds = {way: way() for way in (in_console, headless)[:: 1 if pair % 2 else -1]}
+        ratios.append(seconds[in_console] / seconds[headless])
+        print(f"        imlp: {seconds[in_console]:.2f} s, headless {seconds[headless]:.2f} s")
+    slower = 100 * (statistics.median(ratios) - 1)
+    targets.at_most("imlp trains slower in the console, median of pairs", slower, 5, "%")
+
+
+def training_seconds() -> float:
+    latest = max(list_sessions(), key=lambda path: path.stat().st_mtime)
+    with open_sessions([latest]) as sessions:
+        [(seconds, unfinished)] = sessions.query(
+            "SELECT sum(train_seconds), count(*) FILTER (status <> 'done') FROM results"
+        ).rows
+    assert not unfinished
+    return float(seconds)
+
+
+def keys(targets: Targets, quick: bool) -> None:
+    """Each key, and the text that shows its effect."""
+    answers = [
+        ("m", "CPU and GPU ·"), ("\x1b[B", "generated, not real"), ("m", "channels ·"),
+        ("a", "means of"), ("\x1b[A", "handwritten"), ("m", "total ·"), ("a", r"Results · \d"),
+        ("-", "2 min"), ("+", "30 s"),
+    ]  # fmt: skip
+    with console(dataset="drift", models=("imlp",), seeds=60) as terminal:
+        terminal.wait_for("Start")
+        terminal.press("r")
+        terminal.wait_for(r"[1-9] of 60 runs")
+        delays = []
+        for key, effect in islice(cycle(answers), 18 if quick else 63):
+            terminal.watch(0.17)
+            terminal.press(key)
+            delays.append(terminal.wait_for(effect) * 1000)
+    print(f"        {len(delays)} keys during training: median {statistics.median(delays):.0f} ms")
+    targets.at_most("a key during training, worst", max(delays), 100, " ms")
+
+
+def night(targets: Targets, quick: bool) -> None:
+    """A sort or a seek lasts until the last byte that it causes."""
+    from benchmarks.long_session import make_session
+
+    hours, runs = (0.5, 1836) if quick else (12, 1836)
+    path = Path("night.duckdb")
+    make_session(path, hours, runs)
+    with console(str(path)) as terminal:
+        opened = terminal.wait_for(f"{runs:,} runs")
+        drawn = terminal.wait_for("peak ")
+        print(f"        {runs:,} runs, {hours:g} h: open in {opened:.1f} s, trace in {drawn:.1f} s")
+        terminal.wait_for_silence(0.6)
+
+        def slowest(presses: str) -> float:
+            delays = []
+            for key in presses:
+                terminal.press(key)
+                terminal.wait_for(r"\S")
+                delays.append(terminal.wait_for_silence(0.6))
+            return max(delays)
+
+        targets.at_most("a sort, worst", slowest("ssssSasa"), 0.5, " s")
+        targets.at_most("a seek over the whole session, worst", slowest(",,,,.[]"), 0.5, " s")
+        slowest("+++")
+        targets.at_most("a seek with 5 minutes in view, worst", slowest(",,,.."), 0.5, " s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (start, rest, training, keys, night)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", choices=parts, action="append")
+    arguments = parser.parse_args()
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["XDG_STATE_HOME"] = folder
+        for name in arguments.only or parts:
+            parts[name](targets, arguments.quick)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Files, targets, settings, options and plans."""
+
+import shlex
+from pathlib import Path
+
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan_file import read_plan, write_plan
+from labconsole.tui.state.memory import Memory
+from tests.tui.driving import ESTIMATE, console, memory_of
+
+
+def write_table(path):
+    path.parent.mkdir(exist_ok=True)
+    rows = (f"{'[b]' if row % 4 else '<script>'},{row % 4},{row * 0.37}" for row in range(200))
+    path.write_text("\n".join(['[/x],"distance, km",amount', *rows]))
+
+
+async def test_a_picked_file_is_previewed_given_a_target_and_run_beside_digits():
+    write_table(Path("data/[red].csv"))
+    async with console(size=(120, 40)) as user:
+        await user.press("f")
+        await user.sees("data/")
+        await user.press("enter")
+        await user.sees("[red].csv")
+        await user.press("enter")
+        await user.sees("( ) [/x]")
+        assert "amount" in user.app.screen.prose.text  # the last column is continuous
+        await user.press("home", "enter")
+        await user.sees("Class balance")
+        preview = user.app.screen.prose.text
+        for fact in ("200 rows", "[/x], 2 classes", "1 segment", "<script>", "75.0% 150"):
+            assert fact in preview
+        await user.press("u")
+        await user.sees("[x] [red].csv")
+
+        await user.press("l")
+        digits, file = map(shlex.split, user.app.screen.prose.text.splitlines())
+        assert "--target" not in digits
+        assert file[file.index("--target") + 1] == "[/x]"
+        await user.press("escape", "ctrl+s")
+        assert "one target" in await user.refusal()
+        await user.press("r")
+        await user.finished(2)
+        assert [result.run.dataset_name for result in user.results] == ["digits", "[red]"]
+        assert user.statuses == ["done", "done"]
+
+
+async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembered():
+    async with console(size=(120, 40)) as user:
+        await user.press("slash")
+        await user.type("decision-tree")
+        await user.press("enter", "enter")
+        depth = user.app.screen.inputs["max_depth"]
+        depth.value = "2,deep"
+        await user.press("enter")
+        assert "max_depth cannot be 'deep'" in user.app.screen.note.text
+        depth.value = "2, 4"
+        await user.press("enter", "o")
+        await user.type("one")
+        await user.press("enter")
+        assert "Seeds cannot be 'one'" in user.text
+        await user.type("3,4")
+        await user.press("down", "right", "right", "down", "down", "right", "enter")
+        await user.sees("Start 4 runs")
+        assert Memory.load().choices == user.desk.choices
+
+        await user.pilot.click("#summary", offset=(10, 1))
+        await user.finished(4)
+        await user.press("a")
+        means = user.desk.results.table.rows
+        assert [len(row.results) for row in means] == [2, 2]
+        assert {row.first.run.rules for row in means} == {("original", "stream", "balanced")}
+        await user.sees("max_depth=4")
+
+
+async def test_a_plan_is_saved_and_opened_and_its_code_is_never_imported_unasked():
+    Path("stranger.py").write_text("open('imported', 'w').close()")
+    theirs = Plan(
+        ("drift",), ("stranger:Model",), settings={"stranger:Model.a": (1,)}, meter=ESTIMATE
+    )
+    write_plan(theirs, "theirs.toml")
+    Path("broken.toml").write_text("modles = 3")
+    async with console(memory_of(seeds=(5, 6))) as user:
+        mine = user.desk.choices.plan
+        await user.press("ctrl+s", "enter")
+        assert read_plan("plan.toml") == mine
+        await user.press("ctrl+s", "enter")
+        await user.sees("Replace the file?")
+        await user.press("n")
+
+        async def open_plan(name):
+            await user.press("ctrl+o")
+            await user.type(name)
+            await user.press("enter")
+
+        await open_plan("brok")
+        assert "Did you mean 'models'" in await user.refusal()
+        for answer, expected in (("n", mine), ("y", theirs)):
+            await open_plan("theirs.toml")
+            await user.sees("Trust this code?")
+            await user.press(answer)
+            assert user.desk.choices.plan == expected
+        await open_plan("plan.toml")
+        await user.until(lambda: user.desk.choices.plan == mine)
+    assert not Path("imported").exists()
+
+
+async def test_the_search_finds_tasks_and_adds_what_is_typed():
+    async with console() as user:
+        await user.press("slash")
+        await user.type("phon")
+        await user.press("down")
+        await user.pilot.click("#datasets", offset=(1, 1))
+        for typed in ("openml:31", "sklearn.naive_bayes:GaussianNB", "phonemee"):
+            await user.press("slash")
+            await user.type(typed)
+            await user.press("enter")
+            if typed == "phonemee":
+                assert "Did you mean 'phoneme'" in await user.refusal()
+            await user.settled()
+        plan = user.desk.choices.plan
+        assert plan.datasets == ("digits", "phoneme", "openml:31")
+        assert plan.models == ("decision-tree", "sklearn.naive_bayes:GaussianNB")
+
+
+async def test_help_palette_theme_and_enlarging():
+    async with console() as user:
+        await user.press("question_mark")
+        assert "Tick a dataset" in user.text
+        await user.press("escape", "ctrl+p")
+        await user.sees("Choose: Options")
+        await user.type("theme")
+        await user.until(lambda: "View: Theme" in user.text and "Choose: Options" not in user.text)
+        await user.press("enter")
+        await user.until(lambda: Memory.load().theme == "lab-light")
+        for key, pane in enumerate(("choose", "power", "progress", "results"), 1):
+            await user.press(str(key), "z")
+            await user.until(
+                lambda pane=pane: user.desk.query_one(f"#{pane}").outer_size == (80, 22)
+            )
+            assert "estimate 10 Hz" in user.text
+            await user.press("escape")
+        await user.press("b")
+        assert "Datasets" not in user.text

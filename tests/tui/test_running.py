@@ -1,0 +1,163 @@
+"""Choosing, running and stopping, with the real runner."""
+
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from labconsole.power.settings import MeterSettings
+from labconsole.session.reader import open_sessions
+from labconsole.tui.dialogs.base import Question
+from labconsole.tui.dialogs.run import RunDialog
+from tests.tui.driving import assert_agrees_with_sql, console, memory_of
+from tests.tui.gated import BROKEN, GATED
+
+
+def stored(path, sql):
+    with open_sessions([path]) as sessions:
+        return sessions.query(sql).rows
+
+
+async def test_choose_run_read_export_and_quit():
+    async with console(memory_of(models=[])) as user:
+        assert "Press r to run" in user.text
+        await user.sees("joules estimated")
+        assert not Path("sessions").exists()
+        await user.press("r")
+        assert "No model is chosen" in await user.refusal()
+        for name in ("decision-t", "linear"):
+            await user.press("slash")
+            await user.type(name)
+            await user.press("enter", "space", "escape")
+        await user.press("r")
+        await user.finished(2)
+        path = user.desk.live.path
+        await user.sees(path.stem)
+        await user.sees("★")
+        assert user.text.count(" J est.") == 2
+        assert_agrees_with_sql(user.results, path)
+
+        await user.press("E")
+        exported = json.loads(Path(f"{path.stem}-results.json").read_text())
+        shown = [(row["variant"], row["joules"], row["energy_source"]) for row in exported]
+        rows = stored(path, "SELECT variant, joules, energy_source FROM results")
+        assert shown == [pytest.approx(row) for row in rows]
+
+        await user.press("n")
+        await user.sees("not recording")
+        assert user.results == []
+        await user.press("q")
+        assert not user.app.is_running or user.app._exit
+    assert stored(path, "SELECT DISTINCT status FROM results") == [("done",)]
+
+
+async def test_pause_add_to_the_queue_skip_and_cancel(gate):
+    async with console(memory_of(models=[GATED], seeds=(1, 2, 3))) as user:
+        await user.press("r")
+        await user.sees("segment 1/3 · train · epoch 5")
+        await user.press("p")
+        await user.sees("pausing")
+        gate.release()
+        await user.sees("paused")
+        await user.sees("left")
+        await user.press("r")
+        await user.until(lambda: len(user.results) == 6)
+        assert user.desk.feed.moment().phase is None
+
+        await user.press("p", "3", "down", "k")
+        await user.until(lambda: user.statuses[:3] == ["running", "cancelled", "queued"])
+        await user.press("4", "k")
+        await user.until(lambda: user.statuses[:3] == ["cancelled", "cancelled", "running"])
+        await user.press("c", "n")
+        assert user.desk.busy
+        await user.press("c", "y")
+        await user.finished(6)
+        assert set(user.statuses) == {"cancelled"}
+        assert_agrees_with_sql(user.results, user.desk.live.path)
+
+
+async def test_quitting_mid_run_asks_and_the_session_resumes_once_its_code_is_trusted(gate):
+    async with console(memory_of(models=[GATED])) as user:
+        gate.release()
+        await user.press("r")
+        await user.sees("segment 2/3")
+        await user.press("ctrl+c")
+        assert isinstance(user.app.screen, Question)
+        await user.press("enter")
+        assert user.desk.busy
+        assert user.desk.is_active
+        path = user.desk.live.path
+        await user.press("q", "y")
+    assert stored(path, "SELECT status, segments FROM results") == [("interrupted", 1)]
+
+    async with console() as user:
+        await user.press("f4")
+        await user.sees("interrupted")
+        await user.press("R")
+        await user.sees("Trust this code?")
+        assert GATED in user.text
+        await user.press("n")
+        assert user.desk.live.path is None
+        await user.press("R")
+        await user.sees("Trust this code?")
+        gate.release(3)
+        await user.press("y")
+        await user.until(lambda: user.statuses == ["done"] and not user.desk.busy)
+        assert [s.score.segment for s in user.results[0].segments] == [0, 1, 2]
+        assert_agrees_with_sql(user.results, path)
+
+
+async def test_a_model_that_raises_shows_its_error_and_the_next_one_runs():
+    memory = memory_of(models=[BROKEN, "decision-tree"], meter=MeterSettings("none"))
+    async with console(memory, notifications=True) as user:
+        await user.press("r")
+        await user.finished(2)
+        assert user.statuses == ["failed", "done"]
+        await user.sees("joules are unknown")
+        await user.sees("failed. Enter on")
+        await user.press("4", "enter")
+        assert isinstance(user.app.screen, RunDialog)
+        assert "no column [/x]" in user.text
+
+
+async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
+    monkeypatch.setattr("labconsole.tui.desk._QUIET_SECONDS", 0.3)
+    async with console(memory_of(models=[GATED])) as user:
+
+        def training(segment):
+            phase = user.desk.feed.moment().phase
+            return phase and (phase.started.phase, phase.started.segment) == ("train", segment)
+
+        await user.press("u", "r")
+        await user.until(lambda: training(0))
+        frames, samples = user.desk.frames, user.desk.live.now_us
+        await asyncio.sleep(1.5)
+        await user.until(lambda: user.desk._holding)
+        assert user.desk.frames == frames
+        assert next(iter(user.desk.live.histories.values())).end_us > samples
+        gate.release()
+        await user.until(lambda: training(1))
+        assert user.desk.frames > frames
+        assert "1/3" in user.text
+
+
+async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):
+    async with console(memory_of(datasets=["missing.csv"])) as user:
+        await user.press("r")
+        assert "no file or dataset 'missing.csv'" in await user.refusal()
+        await user.press("o")
+        user.app.screen.inputs["meter.spec"].pick("pmd")
+        user.app.screen.inputs["port"].value = str(tmp_path / "no-such-port")
+        await user.press("enter")
+        assert "no-such-port" in await user.refusal()
+        await user.sees("no meter: press o")
+        assert not Path("sessions").exists()
+
+
+async def test_a_bug_in_a_command_is_a_dialog(monkeypatch):
+    async with console() as user:
+        monkeypatch.setattr(user.desk.power, "next_mode", lambda: 1 / 0)
+        await user.press("m")
+        assert "ZeroDivisionError" in await user.refusal()
+        assert user.desk.is_active

@@ -1,0 +1,80 @@
+from pathlib import Path
+
+import pytest
+
+from labconsole.session.reader import open_sessions
+from labconsole.tui.panes.ready_queries import READY_QUERIES
+from labconsole.tui.state.memory import Memory
+from tests.tui.driving import console, memory_of
+from tests.tui.gated import GATED
+
+ENDLESS = "select count(*) from range(1000000000000) as r(n) where hash(n) = 1"
+
+
+async def ask(user, sql):
+    user.desk.sql.editor.text = sql
+    await user.press("f5")
+
+
+def test_every_ready_query_has_rows_and_labels_its_joules(comparison):
+    with open_sessions([comparison]) as sessions:
+        for sql in READY_QUERIES.values():
+            result = sessions.query(sql)
+            assert result.rows
+            assert ("joules" in sql) == ("energy_source" in result.columns)
+
+
+async def test_queries_are_capped_read_only_cancellable_and_remembered(comparison):
+    before = comparison.read_bytes()
+    async with console(size=(120, 40)) as user:
+        await user.press("f3")
+        await user.sees("all sessions")
+        await ask(
+            user, 'select dataset as "[/x]", 0.004::double, null from results limit 4 offset 3'
+        )
+        await user.sees("0.004000")
+        assert user.text.count("[/x]") >= 5
+        await ask(user, "select * from power")
+        await user.sees("only the first 1,000")
+        await ask(user, "drop table runs")
+        await user.sees("read-only. Only queries")
+        await ask(user, "select nothing from results")
+        await user.sees("The query failed")
+        await ask(user, ENDLESS)
+        await user.until(lambda: user.desk.sql._request.sessions)
+        await user.press("escape")
+        await user.sees("Cancelled.")
+        await user.settled()
+
+        sql = user.desk.sql
+        sql.shelf.pick("schema")
+        await user.sees("run_id integer")
+        sql.shelf.pick("history")
+        await user.sees("drop table runs")
+        sql.snippets.focus()
+        await user.press("end", "enter")
+        assert sql.editor.text == Memory.load().queries[-1]
+        await user.press("f5")
+        await user.sees("0.004000")
+        await user.press("tab", "e")
+        assert Path("sessions-query.csv").read_text().splitlines()[1] == "[/x],0.004,"
+        await user.press("f6", "f5")
+        await user.sees("Nothing is recorded yet")
+        await user.press("escape")
+        assert user.desk.page == "lab"
+    assert comparison.read_bytes() == before
+
+
+@pytest.mark.parametrize("patient", [True, False])
+async def test_a_query_on_the_live_session_waits_for_the_segment_unless_asked_twice(gate, patient):
+    async with console(memory_of(models=[GATED]), size=(120, 40)) as user:
+        await user.press("r")
+        await user.sees("epoch 5")
+        await user.press("f3")
+        await ask(user, "select status || '!' from queue")
+        await user.sees("Waiting for the segment to end")
+        if patient:
+            gate.release()
+        else:
+            await user.press("f5")
+        await user.sees("running!")

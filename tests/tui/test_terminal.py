@@ -1,0 +1,51 @@
+"""The console as a process on a pseudo-terminal."""
+
+import signal
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pytest
+
+from benchmarks.pseudo_terminal import Terminal
+from labconsole.session.files import list_sessions, log_path
+from labconsole.session.reader import open_sessions
+from tests.tui.driving import memory_of
+from tests.tui.gated import STUCK
+
+ROOT = str(Path(__file__).resolve().parents[2])
+
+
+def test_the_first_frame_needs_nothing_heavy():
+    heavy = "{'numpy', 'duckdb', 'plotext', 'pandas', 'pyarrow', 'torch', 'sklearn'}"
+    script = f"import sys, labconsole.tui.app; print(sorted({heavy} & set(sys.modules)))"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert loaded.stdout == "[]\n"
+
+
+@pytest.mark.parametrize("way_out", ["quit", "SIGTERM", "hang up"])
+def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
+    memory_of(models=[STUCK]).save()
+    with Terminal([sys.executable, "-m", "labconsole"], (80, 24), {"PYTHONPATH": ROOT}) as terminal:
+        terminal.wait_for("Start 1 run", 20)
+        terminal.press("r")
+        terminal.wait_for("epoch 1", 20)
+        assert b"scribble" not in terminal.output
+        if way_out == "hang up":
+            terminal.hang_up()
+        elif way_out == "SIGTERM":
+            terminal.process.send_signal(signal.SIGTERM)
+        else:
+            terminal.press("q")
+            terminal.wait_for("Quit now", 20)
+            terminal.press("y")
+        status = terminal.wait_for_exit(60)  # the fit would take ten minutes
+        assert status == {"quit": 0, "SIGTERM": 143, "hang up": 129}[way_out]
+        if way_out != "hang up":
+            assert termios.tcgetattr(terminal.slave) == terminal.modes_before
+            assert b"\x1b[?1049l" in terminal.output
+    [path] = list_sessions()
+    assert not log_path(path).exists()
+    with open_sessions([path]) as sessions:
+        assert sessions.query("SELECT status FROM endings").rows == [("interrupted",)]
