@@ -102,6 +102,16 @@ def _rival(comparison: Comparison) -> str:
     return _best(comparison.complete(ACCURACY).mean().drop(comparison.reference), ACCURACY)[0]
 
 
+def _reversal(comparison: Comparison, saving: pd.Series) -> str:
+    """A few costly datasets can turn the totals against the typical ratio."""
+    if not (saving["energy_ratio"] - 1) * (saving["total_energy_ratio"] - 1) < 0:
+        return ""
+    total = number(1 / saving["total_energy_ratio"])
+    return (
+        f" Summed over the datasets, though, it takes {total} times the {comparison.energy_name}."
+    )
+
+
 def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "savings" in frames:
         reference, rival = comparison.reference, _rival(comparison)
@@ -126,6 +136,7 @@ def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         yield (
             f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
             f"{' on a typical dataset' * (len(values) > 1)}, and its balanced accuracy is {gap}."
+            + _reversal(comparison, row)
         )
     if "pareto" in frames:
         points = frames["pareto"]
@@ -218,7 +229,8 @@ def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "study" in frames:
-        rows = frames["study"]
+        rows = frames["study"].sort_values("log_loss", kind="stable")
+        rows = rows.sort_values("model", key=lambda m: m != comparison.reference, kind="stable")
         pairs = [
             f"{score(row.log_loss)} against {score(row.published_log_loss)} for {row.model}"
             for row in rows.head(3).itertuples()

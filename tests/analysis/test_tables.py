@@ -121,7 +121,13 @@ def test_the_study_s_own_figures_come_out_of_a_session_that_holds_them():
             dataset = made.dataset(task.name, 1, task_id=task.task_id)
             for model, spent in joules.loc[task.task_id].items():
                 loss = losses.at[task.task_id, model]
-                made.run(dataset, model, 0.8, spent - INFER_JOULES, loss=loss)
+                made.run(
+                    dataset,
+                    model,
+                    0.9 if model == "lightgbm" else 0.8,
+                    spent - INFER_JOULES,
+                    loss=loss,
+                )
     tables = report_tables([made.path])
     test = tables["friedman"].set_index("measure").loc["joules"]
     assert (round(test["statistic"], 2), f"{test['p']:.2e}") == (490.98, "2.66e-94")
@@ -130,6 +136,8 @@ def test_the_study_s_own_figures_come_out_of_a_session_that_holds_them():
     assert beaten[["mlp", "lightgbm", "catboost", "xgboost"]].tolist() == [35, 7, 7, 13]
     for key in ("log_loss", "log_loss_rank", "energy_rank", "energy_ratio"):
         assert tables["study"][key].tolist() == pytest.approx(tables["study"][f"published_{key}"])
+    # lightgbm is cheaper on most tasks and dearer in all: 1,079 J against 2,466 J a task.
+    assert "Summed over the datasets, though, it takes 0.438 times" in said([made.path], tables)
     twins = tables["warnings"].query("kind == 'same data'")["message"]
     assert [message.split(" hold")[0] for message in twins] == [
         "magic and MagicTelescope",

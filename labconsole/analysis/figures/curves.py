@@ -66,7 +66,7 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
     if len(datasets) != 1:
         spread = "Lines are medians over datasets of the seeds' means; bands span the quartiles."
         if values.groupby("segment").size().nunique() > 1:
-            spread += " A line can jump where a dataset's stream has ended."
+            spread += " A line can jump where a stream ends."
         return values[models], spread
     values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
     name = canvas.shorten(datasets[0])

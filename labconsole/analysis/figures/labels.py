@@ -8,6 +8,7 @@ Array = NDArray[np.float64]
 _DISTANCES = (6, 12, 20, 30, 42, 56, 72, 90, 115, 145)
 _ANGLES = np.radians(np.arange(0, 360, 22.5))
 _MARKER_RADIUS = 4.5
+_CLEAR_LEADER = 15
 _ALONG = np.linspace(0.1, 0.95, 12)[:, None]
 
 
@@ -35,10 +36,10 @@ def place_labels(points: Array, sizes: Array, area: Array, avoid: Array) -> Arra
         cost += 60 * _inside(_leaders(points[placed], boxes[placed]), options).any(axis=1).sum(
             axis=0
         )
-        # A label that sits as close to another point would be read as that one's.
-        cost += 15 * _overlaps(
-            options + np.array([-3, -2, 3, 2]), np.delete(markers, index, axis=0)
-        )
+        # Without a clear leader, a label about as close to another point is read as that one's.
+        gaps = np.linalg.norm(nearest_edge(points[:, None], options) - points[:, None], axis=2)
+        rivals = np.delete(gaps, index, axis=0).min(axis=0, initial=np.inf)
+        cost += 40 * (rivals < np.minimum(gaps[index] + 4, _CLEAR_LEADER))
         boxes[index] = options[np.argmin(cost)]
     return boxes
 

@@ -57,7 +57,7 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     labels = {model: f"{looks.label(model)}  {ranks[model]:.2f}" for model in sides[0]}
     labels |= {model: f"{ranks[model]:.2f}  {looks.label(model)}" for model in sides[1]}
 
-    left, right = (max(90, *(text_width(labels[m]) for m in side)) + 24 for side in sides)
+    left, right = (max(90, *(1.04 * text_width(labels[m]) for m in side)) + 24 for side in sides)
     width = max(WIDTH * 72, left + _SHORTEST_AXIS + right)
     length = width - left - right
     first_row = 18 + _BAR_STEP * max(levels, default=0)
@@ -78,7 +78,7 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
 
     title = f"Average rank by {comparison.name_of(measure)}, {datasets} datasets (1 is best)"
     axes.text(left + length / 2, 9 - _HEAD, title, ha="center", va="center")
-    ticks = range(1, count + 1, math.ceil(count * 15 / length))
+    ticks = range(1, count + 1, math.ceil(count * 13 / length))
     axes.hlines(0, x(1), x(count), color=INK, linewidth=0.8)
     axes.vlines([x(rank) for rank in range(1, count + 1)], -3, 0, color=INK, linewidth=0.8)
     for tick in ticks:

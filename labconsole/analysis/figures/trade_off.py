@@ -81,21 +81,22 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Meas
     for model in points.index:
         axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
     canvas.fix_layout(figure)
-    _label(axes, [looks.label(model) for model in points.index], np.column_stack([x, y]), steps)
+    _label(axes, looks, list(points.index), np.column_stack([x, y]), steps)
     return figure
 
 
-def _label(axes: Axes, labels: list[str], places: Array, front: Array) -> None:
+def _label(axes: Axes, looks: Looks, models: list[str], places: Array, front: Array) -> None:
+    labels = [looks.label(model) for model in models]
     scale = 72 / axes.figure.dpi
     points, corners = (axes.transData.transform(xy) * scale for xy in (places, front))
     line = np.linspace(corners[:-1], corners[1:], 60).reshape(-1, 2)
     sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels])
     boxes = place_labels(points, sizes, np.array(axes.bbox.extents) * scale, line)
     to_data = axes.transData.inverted().transform
-    for label, point, box in zip(labels, points, boxes, strict=True):
+    for model, label, point, box in zip(models, labels, points, boxes, strict=True):
         x, y = to_data((box[:2] + box[2:]) / 2 / scale)
         axes.text(x, y, label, ha="center", va="center")
         edge = nearest_edge(point, box)
         if np.linalg.norm(edge - point) > _NEEDS_LEADER:
             leader = to_data(np.array([point, edge]) / scale)
-            axes.plot(*leader.T, color=canvas.MUTED, linewidth=0.4, zorder=1)
+            axes.plot(*leader.T, color=looks.colour(model), linewidth=0.6, zorder=1)

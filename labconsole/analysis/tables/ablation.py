@@ -60,7 +60,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> Table:
             Column(ACCURACY.title, ACCURACY.key, text.score),
             Column("Change", "accuracy_change", wording.signed),
             RECORD,
-            *([Column("p (Holm)", "p_holm", wording.p_value)] * int(part["p_holm"].notna().any())),
+            Column("p (Holm)", "p_holm", wording.p_value, optional=True),
             Column(LOG_LOSS.title, LOG_LOSS.key, text.score),
             Column("Energy ratio", "energy_ratio", wording.times),
             Column("Time ratio", "time_ratio", wording.times),

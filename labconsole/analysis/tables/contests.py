@@ -159,16 +159,18 @@ def _savings(comparison: Comparison) -> Iterator[Table]:
         both = (joules[model], joules[reference]) if metered else ([], [])
         ratio, low, high = statistics.mean_ratio(*both)
         saved = (1 - ratio, 1 - high, 1 - low)
-        rows.append((model, reference, len(seconds), *speed_up, len(both[0]), ratio, *saved))
+        total = statistics.mean_ratio(*([sum(each)] for each in both))[0]
+        rows.append((model, reference, len(seconds), *speed_up, len(both[0]), ratio, *saved, total))
     speed = ("speed_up", "speed_up_low", "speed_up_high")
     saving = ("energy_saved", "energy_saved_low", "energy_saved_high")
     keys = ["model", "reference", "datasets", *speed, "energy_datasets", "energy_ratio", *saving]
-    frame = pd.DataFrame(rows, columns=keys)
+    frame = pd.DataFrame(rows, columns=[*keys, "total_energy_ratio"])
     columns = [
         Column("Model", "model"),
         Column("Speed-up", speed, wording.with_interval(wording.times)),
         Column("Energy ratio", "energy_ratio", wording.times),
         Column("Energy saved", saving, wording.with_interval(wording.percent)),
+        Column("Ratio of total energy", "total_energy_ratio", wording.times),
     ]
     note = f"Geometric means of the ratios on {over_datasets(seconds)}"
     if 0 < len(joules) < len(seconds):
@@ -179,7 +181,8 @@ def _savings(comparison: Comparison) -> Iterator[Table]:
         "savings",
         "reference",
         f"Speed-up and energy saved against {reference}",
-        f"{note}. A speed-up over 1 and a positive saving favour the row's model.",
+        f"{note}. A speed-up over 1 and a positive saving favour the row's model. In the ratio of "
+        "totals, the costliest datasets weigh most.",
         with_source(frame, comparison),
         [lay_out(frame, columns)],
         comparison.energy_note,

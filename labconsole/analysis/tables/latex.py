@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,6 +14,7 @@ from labconsole.analysis.tables.table import Best, Block, Table
 _MOST_LINES = 40
 _MOST_COLUMNS = 8
 _WRAP_AFTER = 48
+_HEADER_WIDTH = 13
 _LONGEST_CELL = 900
 _LONG_WORD = re.compile(r"\S{24}(?=\S)")
 
@@ -126,7 +128,7 @@ def _float(table: Table, block: Block, number: int) -> str:
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        _row(block.header),
+        " & ".join(map(_header, block.header, block.numeric)) + r" \\",
         r"\midrule",
         *map(_row, block.rows),
         r"\bottomrule",
@@ -134,6 +136,15 @@ def _float(table: Table, block: Block, number: int) -> str:
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _header(words: str, numeric: bool) -> str:
+    """Over several lines if it is much wider than the figures under it."""
+    lines = textwrap.wrap(words, _HEADER_WIDTH, break_long_words=False, break_on_hyphens=False)
+    if not numeric or len(lines) < 2:
+        return _cell(words)
+    stacked = r"\\".join(map(escape, lines))
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
 
 def _row(cells: Sequence[str]) -> str:

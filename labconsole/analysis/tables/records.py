@@ -34,7 +34,7 @@ def _commands(comparison: Comparison) -> Table:
         Column("Time (s)", "seconds", text.number),
         Column("Gross energy (J)", "joules", text.number),
         Column("Net energy (J)", "net_joules", text.number),
-        *([Column("Doubt", "energy_note")] if frame["energy_note"].notna().any() else []),
+        Column("Doubt", "energy_note", optional=True),
     ]
     return Table(
         "commands",
@@ -54,7 +54,7 @@ def _unfinished(comparison: Comparison) -> Table:
     columns = [
         *(Column(key.title(), key) for key in ("session", "dataset", "variant", "seed", "status")),
         Column("Segments", "progress"),
-        *([Column("Error", "error")] if frame["error"].notna().any() else []),
+        Column("Error", "error", optional=True),
     ]
     progress = [
         f"{run.segments} of {run.planned_segments}" if run.kind == "stream" else f"({run.kind})"
@@ -79,7 +79,7 @@ def _runs(comparison: Comparison) -> Table:
         *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
         Column("Source", "energy_source"),
         *(Column(measure.title, measure.key, measure.show) for measure in MEASURES[:4]),
-        *([Column("Doubt", "energy_note")] if frame["energy_note"].notna().any() else []),
+        Column("Doubt", "energy_note", optional=True),
     ]
     return Table(
         "runs",
@@ -140,7 +140,7 @@ def _datasets(comparison: Comparison) -> Table:
     shown = frame.assign(origin=origins, fingerprint=[mark[:8] for mark in frame["fingerprint"]])
     columns = [
         Column("Dataset", "dataset"),
-        *([Column("Origin", "origin")] if any(origins) else []),
+        Column("Origin", "origin", optional=True),
         Column("Fingerprint", "fingerprint"),
         Column("Row order", "row_order"),
         Column("Preprocess", "preprocess"),

@@ -18,6 +18,7 @@ class Column:
     header: str
     keys: str | tuple[str, ...]
     show: Callable[..., str] | None = None  # of a number, from the values of `keys`; None for text
+    optional: bool = False  # left out when it would be empty
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Table:
 
 
 def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") -> Block:
+    columns = [c for c in columns if not c.optional or frame[c.keys].dropna().ne("").any()]
     cells = [_cells(frame, column) for column in columns]
     return Block(
         subtitle,

@@ -142,7 +142,7 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
         Column("Search (s)", "search_seconds", text.number),
         Column("Search (J)", "search_joules", text.number),
         Column("In untuned runs", "cost_in_untuned_runs", text.number),
-        *([Column("Remark", "remark")] if frame["remark"].any() else []),
+        Column("Remark", "remark", optional=True),
     ]
     yield Table(
         "tuning",
@@ -180,7 +180,7 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]
         Column("Best validation accuracy", "best_validation_accuracy", text.score),
         Column("Time (s)", "seconds", text.number),
         Column("Energy (J)", "joules", text.number),
-        *([Column("Remark", "remark")] if frame["remark"].any() else []),
+        Column("Remark", "remark", optional=True),
     ]
     yield Table(
         "searches",
