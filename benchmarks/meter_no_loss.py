@@ -20,7 +20,7 @@ from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Square
 from labconsole.power.settings import MeterSettings
-from labconsole.session.events import Event, QueueEmptied
+from labconsole.session.events import Event, QueueEmptied, SamplesLost
 
 LIBRARIES = ("torch", "sklearn", "lightgbm", "xgboost", "catboost")
 
@@ -40,13 +40,16 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one round, not five minutes")
     quick = parser.parse_args().quick
     targets = Targets()
-    emptied = threading.Event()
+    emptied, replugged = threading.Event(), threading.Event()
 
     def listen(event: Event) -> None:
         if isinstance(event, QueueEmptied):
             emptied.set()
+        elif isinstance(event, SamplesLost):
+            replugged.set()
 
-    with session_path() as path, Emulator(EmulatorSettings(Square(100, 250, 0.7))) as emulator:
+    settings = EmulatorSettings(Square(100, 250, 0.7))
+    with session_path() as path, Emulator(settings, path.with_name("port")) as emulator:
         meter = MeterSettings(f"pmd:{emulator.port}", baud=921_600)
         runner = Runner(listen)
         try:
@@ -55,6 +58,10 @@ def main() -> None:
             empty = Plan((), meter=meter, session=str(path))
             runner.submit(empty, lambda plan, progress: Prepared(plan, [], []))
             emptied.wait()
+            # The meter was streaming before the session began. After a replug its count of frames
+            # starts again, inside the recording, so the two counts can be compared exactly.
+            emulator.plug()
+            assert replugged.wait(60)
             assert not set(LIBRARIES) & set(sys.modules)
             deadline = time.monotonic() + (1 if quick else 300)
             for library in LIBRARIES:
@@ -69,8 +76,12 @@ def main() -> None:
         finally:
             runner.close()
         sent = emulator.status()
-        [(stored, seconds)] = rows(path, "SELECT count(*), max(t) - min(t) FROM power")
-        [(gaps,)] = rows(path, "SELECT count(*) FROM gaps")
+        replug = "(SELECT min(t_us) FROM sample_gaps)"
+        [(stored, seconds)] = rows(
+            path,
+            f"SELECT count(*), (max(t_us) - min(t_us)) / 1e6 FROM samples WHERE t_us >= {replug}",
+        )
+        [(gaps,)] = rows(path, f"SELECT count(*) FROM sample_gaps WHERE t_us > {replug}")
         statuses = [status for (status,) in rows(path, "SELECT status FROM results")]
     assert set(statuses) == {"done"}, statuses
     print(f"{sent.frames_sent:,} frames sent, {stored:,} stored, {len(statuses)} runs")

@@ -17,7 +17,19 @@ if TYPE_CHECKING:
     from labconsole.power.readings import MeterInfo
     from labconsole.power.survey import Trial
 
-_COLUMNS = ["meter", "usable", "auto", "energy_source", "description", "sample_rate", "channel", "role", "watts", "volts", "note"]
+_COLUMNS = [
+    "meter",
+    "usable",
+    "auto",
+    "energy_source",
+    "description",
+    "sample_rate",
+    "channel",
+    "role",
+    "watts",
+    "volts",
+    "note",
+]
 
 
 @click.command("meter")
@@ -92,6 +104,7 @@ def _rows(trials: Iterable["Trial"]) -> Iterator[tuple[object, ...]]:
         reason = info.reason if info else ""
         notes = [trial.problem, reason and f"{reason}.", *glance.remarks]
         note = " ".join(filter(None, notes)) or None
+        channels: list[tuple[object, ...]]
         channels = [(c.name, c.role, c.watts, c.volts) for c in glance.channels]
         for channel in channels or [(None, None, None, None)]:
             yield (trial.name, bool(info), bool(reason), *about, glance.sample_rate, *channel, note)

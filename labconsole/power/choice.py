@@ -60,26 +60,20 @@ def choose(request: Request) -> tuple[Meter | None, Choice]:
         try:
             meter = open_by_name(attempt)
         except MeterUnusable as error:
-            if name != "rapl+nvml":  # its halves are tried next, and speak for themselves
-                passed_over[name] = error
+            passed_over[name] = error
             continue
         if name != "pmd":  # roles are usually meant for a PMD, which may be unplugged today
             known = {channel.name.casefold() for channel in meter.layout.channels}
             roles = {c: r for c, r in request.settings.roles.items() if c.casefold() in known}
             attempt = replace(attempt, settings=replace(attempt.settings, roles=roles))
-        if name == "rapl":
-            passed_over |= _why_no_gpu(request)
+            if unused := sorted(request.settings.roles.keys() - roles.keys()):
+                merit += f"; it has no channel {', '.join(unused)} to give a role to"
+        if (pair := passed_over.pop("rapl+nvml", None)) and name == "rapl":
+            passed_over["nvml"] = pair  # RAPL works, so it was the GPU's half that failed
         return meter, _describe(meter, attempt, *_explain(merit, passed_over))
+    del passed_over["rapl+nvml"]  # its halves speak for themselves
     reason, notices = _explain("no meter can be used", passed_over)
     return None, Choice(None, reason, request, notices)
-
-
-def _why_no_gpu(request: Request) -> dict[str, MeterUnusable]:
-    try:
-        open_by_name(replace(request, settings=replace(request.settings, spec="nvml"))).close()
-    except MeterUnusable as error:
-        return {"nvml": error}
-    return {}
 
 
 def _explain(merit: str, passed_over: dict[str, MeterUnusable]) -> tuple[str, tuple[Notice, ...]]:

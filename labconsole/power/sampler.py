@@ -2,6 +2,7 @@
 
 import os
 
+from labconsole.errors import LabError
 from labconsole.power.meter import Request
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 from labconsole.power.registry import check_spec
@@ -42,6 +43,8 @@ def open_sampler(settings: MeterSettings, *, include_children: bool = False) -> 
     if settings.spec == "none":
         return Sampler()
     if settings.spec == "estimate":
+        if settings.roles:
+            raise LabError("An estimate has no channels to give roles to. Leave out --roles.")
         return EstimateSampler(settings.core_watts, include_children)
     sampler, choice = process_sampler.start(Request(settings, os.getpid(), include_children))
     return sampler or EstimateSampler(

@@ -271,7 +271,8 @@ def test_auto_takes_the_most_it_can_and_a_name_never_falls_back(rig, machine):
     rig.gpus(Card())
     _, info = auto()
     assert (info.source, info.sees_cpu, info.sees_gpu) == ("nvml", False, True)
-    assert "the CPU goes unmeasured (not found: PMD, RAPL)" in info.reason
+    assert "the CPU goes unmeasured; it has no channel EPS1" in info.reason
+    assert info.reason.endswith("(not found: PMD, RAPL)")
     with pytest.raises(LabError, match="no RAPL counters"):
         open_meter("rapl+nvml")
 

@@ -2,11 +2,13 @@
 
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -65,6 +67,7 @@ def ended(process):
         ({"spec": "rapl:0"}, "takes nothing after a colon"),
         ({"spec": ""}, "is not a meter"),
         ({"spec": "rapl"}, "no RAPL counters"),
+        ({"spec": "estimate", "roles": {"EPS1": "gpu"}}, "no channels to give roles to"),
         ({"baud": 9600}, "cannot run at 9600 baud. Choose from 115200"),
         ({"roles": {"EPS1": "gpus"}}, "role 'gpus'. Did you mean 'gpu'"),
         ({"roles": ["EPS1"]}, "like EPS1=gpu"),
@@ -162,7 +165,8 @@ def test_a_slow_parent_loses_nothing_and_roles_reach_the_samples():
 @pytest.mark.parametrize("fault", ["unplugged", "process ended"])
 def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fault):
     port = machine.usb_device(CH340, "ttyUSB0")
-    with steady_meter(port) as meter, sampler_for("auto") as sampler:
+    port.symlink_to(cable := machine.root / "cable")
+    with steady_meter(cable) as meter, sampler_for("auto") as sampler:
         tape = Tape(sampler.drain).past(0)
         if fault == "unplugged":
             meter.unplug()
@@ -172,6 +176,8 @@ def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fa
         inside_us = monotonic_us()
         tape.until(lambda tape: tape.of(Outage))
         if fault == "unplugged":
+            shutil.rmtree(machine.root / "sys")
+            port.rename(machine.usb_device(CH340, "ttyUSB1"))  # it comes back under a new name
             meter.plug()
         else:
             os.kill(meter.pid, signal.SIGCONT)
@@ -221,38 +227,26 @@ def test_counters_are_sampled_in_the_process_too(machine):
     assert 0 < energy.cpu_joules < energy.gpu_joules
 
 
-PLUGIN = """
-import numpy as np
-from labconsole.power.meter import Meter
-from labconsole.power.readings import Channel, Layout, SampleBatch, monotonic_us
-
-class WallPlug(Meter):
-    source = description = "wall-plug"
-    layout = Layout((Channel("mains", "cpu", scale=0.1),))
-    sample_rate, poll_seconds = 20, 0.05
-
-    def __init__(self, request):
-        self.deciwatts = int(request.argument)
-
-    def read(self):
-        print("a plugin's chatter harms nothing")
-        readings = np.array([[self.deciwatts]], np.int32)
-        return [SampleBatch(self.layout, np.array([monotonic_us()]), readings, None)]
-"""
-
-
-def test_another_package_adds_a_meter_through_an_entry_point(tmp_path, monkeypatch):
-    (tmp_path / "wall_plug.py").write_text(PLUGIN)
-    (metadata := tmp_path / "wall_plug-1.dist-info").mkdir()
-    (metadata / "METADATA").write_text("Name: wall-plug\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text("[labconsole.meters]\nplug = wall_plug:WallPlug\n")
+def test_the_documented_plugin_works_through_an_entry_point(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/meters.md").read_text()
+    code = manual.split("```python\n")[1].split("```")[0]
+    (tmp_path / "file_meter.py").write_text(f"{code}\nprint('chatter harms nothing')")
+    (metadata := tmp_path / "file_meter-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: file-meter\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(
+        "[labconsole.meters]\nfile = file_meter:FileMeter\nbroken = no_such_module:Meter\n"
+    )
+    (sensor := tmp_path / "milliwatts").write_text("87500")
     monkeypatch.syspath_prepend(tmp_path)
-    with sampler_for("plug:875") as sampler:
+    with sampler_for(f"file:{sensor}") as sampler:
         tape = Tape(sampler.drain)
         assert tape.mean_watts(*tape.window(0.1)) == pytest.approx(87.5)
-    assert sampler.info.source == "wall-plug"
-    with pytest.raises(LabError, match="plug failed while opening, with ValueError"):
-        open_sampler(MeterSettings("plug:many"))
+        sensor.unlink()
+        tape.add(sampler.close())
+    assert sampler.info.source == "file"
+    assert "FileNotFoundError" in tape.of(Gap)[0].reason
+    with pytest.raises(LabError, match="broken failed while opening, with ModuleNotFoundError"):
+        open_sampler(MeterSettings("broken"))
 
 
 def test_the_timeline_keeps_its_promises_whatever_a_meter_sends():

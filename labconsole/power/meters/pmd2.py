@@ -3,6 +3,8 @@
 Apart from the request for its identity, it is only ever sent the command that reads its sensors.
 """
 
+import struct
+
 import numpy as np
 
 from labconsole.power.meter import Meter, Output
@@ -12,7 +14,7 @@ from labconsole.power.pmd.polling import Poller
 from labconsole.power.readings import Channel, Layout, Role, SampleBatch
 
 _READ_SENSORS = b"\x04"
-_RAIL = np.dtype([("millivolts", "<i2"), ("milliamps", "<i4"), ("milliwatts", "<i4")])
+_RAIL = struct.Struct("<hii")  # millivolts, milliamps, milliwatts
 # The PMD2X's six further rails are the wires of 12VHPWR, which is counted already.
 _RAILS: dict[str, Role] = {
     "ATX12V": "other",
@@ -34,18 +36,19 @@ _UNPOWERED_MILLIVOLTS = 1000
 class Pmd2(Meter):
     source = "pmd2"
     layout = Layout(tuple(Channel(name, role, 1e-3) for name, role in _RAILS.items()))
-    sample_rate = 100.0
+    sample_rate = 50.0  # each poll wakes the CPU that is being measured
     poll_seconds = 1 / sample_rate
 
     def __init__(self, link: Link, product: int, firmware: int) -> None:
         name, reply_bytes, self._rails_at = _MODELS[product]
         self.description = f"{name} on {link.port.path}, firmware {firmware}"
         self._link = link
-        self._millivolts = np.zeros(len(_RAILS))
+        self._millivolts: dict[str, int] = {}
         self._poller = Poller(link, _READ_SENSORS, reply_bytes, self._decode)
         self._poller.first_sample()
-        dead = self._millivolts < _UNPOWERED_MILLIVOLTS
-        self.unpowered = frozenset(np.array(list(_RAILS))[dead].tolist())
+        self.unpowered = frozenset(
+            r for r, mv in self._millivolts.items() if mv < _UNPOWERED_MILLIVOLTS
+        )
 
     def read(self) -> list[Output]:
         return self._poller.poll()
@@ -55,10 +58,10 @@ class Pmd2(Meter):
         return []
 
     def _decode(self, reply: bytes, t_us: int) -> SampleBatch | None:
-        rails = np.frombuffer(reply, _RAIL, len(_RAILS), self._rails_at)
-        # Volts times amps must give the watts, which is as good as a checksum.
-        product = rails["millivolts"] * 1e-3 * rails["milliamps"]
-        if (np.abs(product - rails["milliwatts"]) > 2000 + 0.1 * np.abs(product)).any():
+        rails = list(_RAIL.iter_unpack(reply[self._rails_at :][: len(_RAILS) * _RAIL.size]))
+        # Volts times amps must be near the watts. A slipped byte puts them far apart.
+        if any(abs(mv * ma / 1e3 - mw) > 5000 + abs(mv * ma) / 4e3 for mv, ma, mw in rails):
             return None
-        self._millivolts = rails["millivolts"]
-        return SampleBatch(self.layout, np.array([t_us]), rails["milliwatts"][None].copy(), None)
+        millivolts, _, milliwatts = zip(*rails, strict=True)
+        self._millivolts = dict(zip(_RAILS, millivolts, strict=True))
+        return SampleBatch(self.layout, np.array([t_us]), np.array([milliwatts], np.int32), None)

@@ -44,11 +44,12 @@ def stream_layout(offsets: tuple[int, ...] = (0,) * 8) -> Layout:
 
 
 def decode_values(reply: bytes, t_us: int) -> SampleBatch | None:
-    values = np.frombuffer(reply, "<i2").reshape(1, 8)
-    volts, amps = values[:, 0::2], values[:, 1::2]
-    if volts.min() < -100 or volts.max() > 1600 or amps.min() < -1100 or amps.max() > 1100:
+    values = struct.unpack("<8h", reply)
+    volts, amps = values[0::2], values[1::2]
+    if min(volts) < -100 or max(volts) > 1600 or max(map(abs, amps)) > 1100:
         return None
-    return SampleBatch(_POLLED_LAYOUT, np.array([t_us]), amps.astype(np.int32), volts.copy())
+    readings, voltages = np.array([amps], np.int32), np.array([volts], np.int16)
+    return SampleBatch(_POLLED_LAYOUT, np.array([t_us]), readings, voltages)
 
 
 class PmdUsb(Meter):
@@ -142,7 +143,7 @@ class PmdUsb(Meter):
         self.sample_rate, self.poll_seconds = _POLLED_RATE, 1 / _POLLED_RATE
         self._notice(
             "polling",
-            f"The PMD-USB will not stream, so it is polled about {_POLLED_RATE:g} times a second.",
+            f"The PMD-USB will not stream, so it is polled up to {_POLLED_RATE:g} times a second.",
         )
 
     def _stop(self) -> None:

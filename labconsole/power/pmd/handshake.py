@@ -10,7 +10,7 @@ _LISTEN_SECONDS = 0.03
 _QUICK_SECONDS = 0.12
 _PATIENT_SECONDS = 1.0
 _PMD2_SIGNS = (
-    b"PMD2",
+    b"ElmorLabs PMD2",
     bytes([protocol.VENDOR, protocol.PMD2]),
     bytes([protocol.VENDOR, protocol.PMD2X]),
 )
@@ -33,8 +33,7 @@ def identify(link: Link, likely_baud: int = protocol.START_BAUD) -> Identity:
         link.switch(baud)
         for _ in range(2):
             heard = link.receive_until_quiet(_LISTEN_SECONDS, _QUICK_SECONDS)
-            if len(heard) <= _LONGEST_GREETING and any(sign in heard for sign in _PMD2_SIGNS):
-                may_stop = False
+            may_stop = may_stop and not heard.startswith(_PMD2_SIGNS)
             # To a PMD2 this sequence writes calibration, and to other gadgets it could mean
             # anything. So it goes only to a device that is sending unasked, and is not a PMD2.
             if may_stop and len(heard) > _LONGEST_GREETING:
@@ -43,7 +42,7 @@ def identify(link: Link, likely_baud: int = protocol.START_BAUD) -> Identity:
             reply = link.ask(protocol.IDENTIFY, 3, timeout)
             if len(reply) == 3 and reply[0] == protocol.VENDOR:
                 return Identity(reply[1], reply[2])
-            may_stop = may_stop and not reply.startswith(b"ElmorLabs PMD2")
+            may_stop = may_stop and not reply.startswith(_PMD2_SIGNS)
             if not reply:
                 break
     raise not_a_pmd(link)
