@@ -1,13 +1,30 @@
 """What the benchmarks share: where the data is, and how a figure meets its target."""
 
+import argparse
+import json
 import os
 import platform
+import shlex
+import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 SHARED = Path(os.environ.get("LABCONSOLE_DATA", Path(__file__).resolve().parents[2] / "shared"))
 SUITE = SHARED / "datasets" / "suite"
 LABCONSOLE = [sys.executable, "-m", "labconsole"]
+
+
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float  # at the peak
+    output: str
+
+    def rows(self) -> list[dict[str, Any]]:
+        """What `--format json` printed."""
+        return json.loads(self.output)
 
 
 def suite_files() -> list[Path]:
@@ -44,3 +61,24 @@ class Targets:
     def _show(self, name: str, value: float, target: str, unit: str, *, met: bool) -> None:
         self.missed += not met
         print(f"{'met   ' if met else 'MISSED'}  {name}: {value:.4g}{unit} ({target})", flush=True)
+
+
+def run_command(*arguments: object, cwd: str | Path | None = None) -> Usage:
+    """Runs labconsole as a user would. A failure ends the benchmark."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        began = time.perf_counter()
+        command = [*LABCONSOLE, *map(str, arguments)]
+        child = subprocess.Popen(command, stdout=out, stderr=err, cwd=cwd)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds, child.returncode = time.perf_counter() - began, status
+        out.seek(0)
+        err.seek(0)
+        if status:
+            sys.exit(f"{shlex.join(command)} failed:\n{err.read()}")
+        return Usage(seconds, usage.ru_maxrss * 1024 / 1e9, out.read())
+
+
+def is_quick(description: str | None) -> bool:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="a small trial that proves nothing")
+    return bool(parser.parse_args().quick)

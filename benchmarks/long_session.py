@@ -1,27 +1,36 @@
-"""Reading long sessions: SQL and replay over 1 and 12 hours, and the start-up time.
+"""Long sessions: the recorder's memory, SQL and replay over 1 and 12 hours, and start-up.
 
 The samples are made up, and stored as `emulated` through the real store.
 """
 
-import argparse
+import itertools
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from benchmarks.common import LABCONSOLE, Targets
+from benchmarks.common import Targets, Usage, is_quick, run_command
 from labconsole.power.integration import Integrator
-from labconsole.power.readings import Channel, Layout, Role, SampleBatch
+from labconsole.power.readings import (
+    Channel,
+    Layout,
+    MeterInfo,
+    Reading,
+    Role,
+    SampleBatch,
+    monotonic_us,
+)
+from labconsole.power.sampler import Sampler
 from labconsole.session import events as ev
 from labconsole.session.deriving import measured
 from labconsole.session.environment import describe_environment
+from labconsole.session.opening import start_recording
 from labconsole.session.store import RawSamples, Store
 
 RATE = 625
@@ -97,42 +106,63 @@ def _segment(
     yield ev.SegmentFinished(t_us, run_id, 1, segment, 552, 98, 20, *scores, kept)
 
 
-def timed(*arguments: object) -> tuple[float, float]:
-    """The best of three: a command's seconds, and its peak memory in GB."""
-    results = []
-    for _ in range(3):
-        began = time.perf_counter()
-        child = subprocess.Popen(
-            [*LABCONSOLE, *map(str, arguments)],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"labconsole {arguments} failed")
-        results.append((time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9))
-    return min(results)
+def best_of_three(*arguments: object) -> Usage:
+    return min(run_command(*arguments) for _ in range(3))
+
+
+class _HurriedMeter(Sampler):
+    """Gives ten seconds of samples whenever it is asked."""
+
+    info = MeterInfo("emulated", "made-up samples", "", RATE, sees_cpu=True, sees_gpu=True)
+
+    def __init__(self) -> None:
+        self.count, self._start_us = 0, monotonic_us() + 10**6
+        self._random = np.random.default_rng(0)
+
+    def mark(self) -> int:
+        return self._start_us + self.count * (10**6 // RATE)
+
+    def drain(self) -> list[Reading]:
+        batch = noisy_batch(self._random, self.count, 10 * RATE)
+        self.count += 10 * RATE
+        return [replace(batch, t_us=batch.t_us + self._start_us)]
+
+
+def recorder_memory(path: Path, hours: float) -> tuple[list[float], float]:
+    """The real recorder, hurried: its peak MB in each quarter, and the file's bytes a sample."""
+    meter, peaks = _HurriedMeter(), [0.0] * 4
+    recorder = start_recording(path, lambda _: None)
+    recorder.attach(meter)
+    for turn in itertools.count():
+        quarter = int(4 * meter.count / (hours * 3600 * RATE))
+        if quarter > 3:
+            break
+        with recorder.phase("train"):
+            recorder.sync(checkpoint=turn % 3 == 0)  # a minute of samples, as in real time
+        peaks[quarter] = max(peaks[quarter], psutil.Process().memory_info().rss / 1e6)
+    recorder.close()
+    return peaks, path.stat().st_size / meter.count
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a tenth of the length")
-    scale = 0.1 if parser.parse_args().quick else 1.0
+    scale = 0.1 if is_quick(__doc__) else 1.0
     targets = Targets()
-    targets.at_most("--help", timed("--help")[0], 0.3, " s")
-    with tempfile.TemporaryDirectory() as folder:
+    targets.at_most("--help", best_of_three("--help").seconds, 0.3, " s")
+    # In a process of its own, or the commands would inherit this one's peak memory.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as helper:
         hour, night = Path(folder, "hour.duckdb"), Path(folder, "night.duckdb")
-        # In a process of its own, or the commands would inherit this one's peak memory.
-        with ProcessPoolExecutor(1) as maker:
-            maker.submit(make_session, hour, scale, round(153 * scale)).result()
-            maker.submit(make_session, night, 12 * scale, round(1836 * scale)).result()
-        targets.at_most("replay of 1 hour", timed("--replay", hour)[0], 2, " s")
-        print(f"12 hours and 1,836 runs: {night.stat().st_size / 1e6:.0f} MB")
-        query = timed("sql", "select * from results", night)[0]
-        targets.at_most("select * from results over 12 hours, whole command", query, 1, " s")
-        seconds, gigabytes = timed("--replay", night)
-        targets.at_most("replay of 12 hours", seconds, 10, " s")
-        targets.at_most("its peak memory", gigabytes, 1, " GB")
+        peaks, size = helper.submit(recorder_memory, Path(folder, "r.duckdb"), 12 * scale).result()
+        print("recorder's peak MB by quarter of 12 hours:", *(f"{peak:.0f}" for peak in peaks))
+        targets.at_most("last quarter against second", peaks[3] / peaks[1], 1.05, "x")
+        targets.at_most("on disk, a sample", size, 8, " bytes")
+        helper.submit(make_session, hour, scale, round(153 * scale)).result()
+        helper.submit(make_session, night, 12 * scale, round(1836 * scale)).result()
+        targets.at_most("replay of 1 hour", best_of_three("--replay", hour).seconds, 2, " s")
+        query = best_of_three("sql", "select * from results", night)
+        targets.at_most("select * from results, 12 hours, whole command", query.seconds, 1, " s")
+        replay = best_of_three("--replay", night)
+        targets.at_most("replay of 12 hours", replay.seconds, 10, " s")
+        targets.at_most("its peak memory", replay.gigabytes, 1, " GB")
     targets.finish()
 
 

@@ -1,4 +1,6 @@
+import json
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -31,5 +33,36 @@ def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "OPENML_CACHE_DIR"):
         monkeypatch.setenv(name, str(home / name.lower()))
+    monkeypatch.setenv("OPENML_SERVER", "http://127.0.0.1:1")  # never the live service
     # Discovery looks for meters under this folder, so no test touches a real device.
     monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(home))
+
+
+class Reply(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def labconsole(capsys):
+    """Runs a command in this process."""
+    from labconsole.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Reply(int(stopped.value.code), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def blobs(tmp_path):
+    from tests.support import write_blobs
+
+    return write_blobs(tmp_path / "blobs.csv")

@@ -55,7 +55,7 @@ class Narrator:
         match event:
             case ev.SessionOpened():
                 self._recording = True
-            case ev.MeterOpened() if self._recording:
+            case ev.MeterOpened() if self._recording and event.source != "none":
                 self._announce_meter(event)
             case ev.DatasetAdded():
                 summary = Summary(**json.loads(event.summary) | {"warnings": ()})

@@ -55,7 +55,9 @@ def _openings(sessions: Sessions) -> Timed:
 
 
 def _meters(sessions: Sessions) -> Timed:
-    for row in _records(sessions, "SELECT * FROM meters"):
+    # A cluster's worker opens its meter again for each run.
+    firsts = "SELECT host, source, description, min(t_us) AS t_us FROM meters GROUP BY ALL"
+    for row in _records(sessions, firsts):
         yield row["t_us"] / 1e6, f"Meter on {row['host']}: {row['source']}, {row['description']}"
 
 

@@ -1,18 +1,17 @@
 """`labconsole sql`: a read-only query over sessions."""
 
-import threading
-from collections.abc import Callable
-from itertools import chain
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import Signalled, on_signals, say, stop
+from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows
 from labconsole.session.files import SESSIONS_FOLDER, list_sessions
-
-_FETCH_ROWS = 10_000
 
 
 @click.command("sql", short_help="Query sessions with SQL.")
@@ -35,39 +34,21 @@ def command(query: str, files: tuple[str, ...], output_format: str, alpha: float
     skip_bad = all(path.exists() for path in named)
     paths = paths if files else list_sessions(SESSIONS_FOLDER)
     with open_sessions(paths, alpha=alpha, skip_bad=skip_bad) as sessions:
-
-        def answer() -> None:
-            with sessions.execute(query) as result:
-                batches = iter(lambda: result.fetchmany(_FETCH_ROWS), [])
-                first = next(batches, [])  # so that a failing query prints no header
-                print_rows(
-                    result.columns, chain(first, chain.from_iterable(batches)), output_format
-                )
-
         for _, reason in sessions.skipped:
             say(f"Skipped: {reason}")
-        _cancellably(answer, sessions.interrupt)
+        with _ended_by_ctrl_c(), sessions.execute(query) as result:
+            rows = iter(result.iter_rows())
+            first = list(islice(rows, 1))  # so that a failing query prints no header
+            print_rows(result.columns, chain(first, rows), output_format)
         if output_format == "table":
             say_unmeasured(sessions)
 
 
-def _cancellably(work: Callable[[], None], interrupt: Callable[[], None]) -> None:
-    """Signals reach only the main thread, and only while it is not inside DuckDB."""
-    errors: list[BaseException] = []
-
-    def guarded() -> None:
-        try:
-            work()
-        except BaseException as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=guarded, daemon=True)
-    with on_signals(stop):
-        thread.start()
-        try:
-            thread.join()
-        except Signalled:
-            interrupt()
-            raise
-    if errors:
-        raise errors[0]
+@contextmanager
+def _ended_by_ctrl_c() -> Iterator[None]:
+    """Python's handler waits for DuckDB to return, and a reader has nothing to clean up."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -55,8 +55,9 @@ def record(
             with recording.phase("train"):
                 model.fit(x, y)
 
-    `meter`, `roles` and `idle` are the options of those names. The whole block is the phase `total`,
-    which gives the run its seconds and joules. An exception marks the run failed, and goes on.
+    `meter`, `roles` and `idle` are the options of those names. The whole block is the phase
+    `total`, which gives the run its seconds and joules. An exception marks the run failed, and is
+    raised again.
     """
     wanted = None if session is None else os.fspath(session)
     return measure(wanted, name, name, MeterSettings(meter, roles=dict(roles or {})), idle)

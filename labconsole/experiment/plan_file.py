@@ -102,13 +102,13 @@ def _checked(key: str, value: Any) -> Any:
 
 def _of_kind(key: str, value: Any, kind: type) -> Any:
     if type(value) is kind or (kind is float and type(value) is int):
-        return kind(value)
+        return value
     raise LabError(f"The key {key!r} cannot hold {value!r}. Give {_KIND_NAMES[kind]}.")
 
 
 def _settings(table: Mapping[str, Any], prefix: str = "") -> dict[str, tuple[Setting, ...]]:
     """Both `"imlp.window" = 5` and `imlp.window = 5`, which TOML reads as a nested table."""
-    settings = {}
+    settings: dict[str, tuple[Setting, ...]] = {}
     for name, value in table.items():
         if isinstance(value, dict):
             settings |= _settings(value, f"{prefix}{name}.")

@@ -68,7 +68,7 @@ def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder
     for run_id, _, _ in left:
         _check_resumable(path, runs[run_id], named)
     streams: dict[int, Stream] = {}
-    jobs = []
+    jobs: list[StreamJob] = []
     for run_id, attempts, _ in left:
         run = runs[run_id]
         dataset = datasets[run.dataset_id or 0]

@@ -165,7 +165,7 @@ class Runner:
         moves = wanted is not None and Path(wanted).expanduser().resolve() != self.path.resolve()
         if moves and self.busy:
             raise LabError(
-                f"Runs are being recorded to {self.path}. Let them end before choosing another file."
+                f"Runs are going to {self.path}. Let them end before choosing another file."
             )
         return moves
 

@@ -2,9 +2,6 @@
 
 import sys
 from collections import defaultdict
-from dataclasses import fields
-
-import pyarrow as pa
 
 from labconsole.power.integration import Integrator, WindowEnergy
 from labconsole.session.attaching import SessionFile
@@ -26,7 +23,7 @@ def measured(window: WindowEnergy, *, metered: bool) -> PhaseMeasured:
     )
 
 
-def derive_energy(sessions: Sessions, file: SessionFile) -> pa.Table:
+def derive_energy(sessions: Sessions, file: SessionFile) -> list[PhaseMeasured]:
     """The rows that `phase_energy` should hold."""
     integrators: dict[int, Integrator] = defaultdict(Integrator)
     metered = {}
@@ -45,8 +42,4 @@ def derive_energy(sessions: Sessions, file: SessionFile) -> pa.Table:
         windows += integrator.settle(int(samples.t_us[-1]))
     for integrator in integrators.values():
         windows += integrator.settle(sys.maxsize)
-    events = [measured(window, metered=metered[window.key]) for window in windows]
-    with sessions.execute(f"SELECT * FROM {file.catalog}.main.phase_energy LIMIT 0") as result:
-        schema = result.to_arrow_reader().schema
-    names = [field.name for field in fields(PhaseMeasured)]
-    return pa.table({name: [getattr(e, name) for e in events] for name in names}, schema=schema)
+    return [measured(window, metered=metered[window.key]) for window in windows]

@@ -17,6 +17,9 @@ class Stored:
     table: ClassVar[str]
     t_us: int
 
+    def row(self) -> list[object]:
+        return [getattr(self, name) for name in self.__match_args__]
+
 
 @dataclass(frozen=True, slots=True)
 class SessionOpened(Stored):

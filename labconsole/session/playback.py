@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 from itertools import pairwise
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
 from labconsole.power.readings import Channel, Layout
 from labconsole.session.attaching import SessionFile
@@ -68,9 +70,10 @@ def samples_of(
     within = " AND ".join(f"t_us {sign} {int(t)}" for sign, t in bounds if t is not None)
     sql = f"SELECT {columns} FROM {file.catalog}.main.samples WHERE {within or 'true'}"
     with sessions.execute(sql) as result:
-        for chunk in result.to_arrow_reader(_CHUNK_SAMPLES):
+        for chunk in _chunks(result):
             # Through DLPack, since `to_numpy` imports pandas.
-            t_us, stretch_ids, *values = (np.from_dlpack(column) for column in chunk.columns)
+            arrays: list[NDArray[Any]] = [np.from_dlpack(column) for column in chunk.columns]
+            t_us, stretch_ids, *values = arrays
             cuts = np.flatnonzero(stretch_ids[1:] != stretch_ids[:-1]) + 1
             for start, end in pairwise([0, *cuts, len(t_us)] if len(t_us) else []):
                 stretch_id = int(stretch_ids[start])
@@ -82,6 +85,15 @@ def samples_of(
                     np.array(parts[readings:][:width]).T if _has_volts(layout) else None,
                 )
                 yield PowerSamples(meter_id, stretch_id, layout, t_us[start:end], watts)
+
+
+def _chunks(result: duckdb.DuckDBPyRelation) -> Iterator[Any]:
+    try:
+        yield from result.to_arrow_reader(_CHUNK_SAMPLES)
+    except OSError as error:  # Arrow hands on every error of DuckDB's as this one
+        interrupted = "interrupt" in str(error).lower()
+        kind = duckdb.InterruptException if interrupted else duckdb.IOException
+        raise kind(str(error)) from error
 
 
 def _has_volts(layout: Layout) -> bool:

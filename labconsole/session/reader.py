@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -87,7 +88,7 @@ class Sessions:
             columns = result.columns
             if limit is None:
                 return QueryResult(columns, result.fetchall())
-            rows = result.fetchmany(limit + 1)
+            rows = list(islice(result.iter_rows(), limit + 1))
             return QueryResult(columns, rows[:limit], truncated=len(rows) > limit)
 
     def frame(self, sql: str, parameters: Parameters = None) -> "pd.DataFrame":
@@ -157,8 +158,11 @@ def _define_views(
     if derive:
         from labconsole.session.deriving import derive_energy  # NumPy and Arrow load slowly
 
-        homes["phase_energy"] = f"memory.{schema}.phase_energy"
-        connection.from_arrow(derive_energy(sessions, file)).create(homes["phase_energy"])
+        stored, derived = homes["phase_energy"], f"memory.{schema}.phase_energy"
+        connection.execute(f"CREATE TABLE {derived} AS SELECT * FROM {stored} LIMIT 0")
+        with connection.appender(derived) as appender:
+            appender.append_rows(event.row() for event in derive_energy(sessions, file))
+        homes["phase_energy"] = derived
     for statement in view_statements():
         connection.execute(
             re.sub(

@@ -138,11 +138,11 @@ class Recorder:
 
     def sync(self, *, checkpoint: bool = False) -> None:
         """Wait until all that was emitted is on disk, with the energy of its phases."""
-        with self._lock:
+        with self._working():
             self._tick()
-            wanted = self._taken
+        wanted = self._taken
         self._hurry_until(lambda: self._ledger.released >= wanted)
-        with self._lock:
+        with self._working():
             if not self._closed.is_set():
                 self._commit(checkpoint=checkpoint)
 
@@ -162,24 +162,30 @@ class Recorder:
 
     def _hurry_until(self, done: Callable[[], bool]) -> None:
         while not done() and not self._closed.is_set() and not self.failure:
-            with self._lock:
+            with self._working():
                 self._tick()
             if not done():
                 time.sleep(_HURRIED_TICK_SECONDS)
 
     def _keep_recording(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
-            with self._lock:
+            with self._working():
                 if self._closed.is_set():
                     return
-                began = time.thread_time()
-                try:
-                    self._tick()
-                    if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
-                        self._commit()
-                except Exception as error:  # runs must not go on unrecorded
-                    self._fail(f"The recorder stopped: {error!r}. What was stored is safe.")
-                self._cpu_seconds += time.thread_time() - began
+                self._tick()
+                if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
+                    self._commit()
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """One thread at a time, with its CPU time counted as the recorder's."""
+        with self._lock:
+            began = time.thread_time()
+            try:
+                yield
+            except Exception as error:  # runs must not go on unrecorded
+                self._fail(f"The recorder stopped: {error!r}. What was stored is safe.")
+            self._cpu_seconds += time.thread_time() - began
 
     def _tick(self, harvest: Harvest | None = None) -> None:
         track = self._track

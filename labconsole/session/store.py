@@ -4,19 +4,20 @@ import os
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from labconsole import __version__
 from labconsole.errors import LabError
-from labconsole.power.readings import SampleBatch
+from labconsole.power.readings import MAX_CHANNELS, MAX_VOLTAGE_CHANNELS, SampleBatch
 from labconsole.session.events import Stored
 from labconsole.session.files import log_path
 from labconsole.session.format import FORMAT_VERSION, literal, statements, view_statements
@@ -25,6 +26,12 @@ from labconsole.session.sandbox import cause_of, connect
 _LOCK_PATIENCE_SECONDS = 3.0
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_SAMPLE_COLUMNS = [
+    "t_us",
+    "stretch_id",
+    *(f"v{k}" for k in range(MAX_VOLTAGE_CHANNELS)),
+    *(f"r{k}" for k in range(MAX_CHANNELS)),
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,6 @@ class Store:
     def __init__(self, path: Path, *, options: str = "") -> None:
         self.path = path
         self._connection = connect(threads=1, memory_limit="256MB")
-        self._schemas: dict[str, pa.Schema] = {}
         self._stretches: set[int] = set()
         try:
             self._attach(options)
@@ -89,8 +95,7 @@ class Store:
             by_table[event.table].append(event)
         with self._writing(), self._transaction():
             for table, rows in by_table.items():
-                names = self._schema(table).names
-                self._insert(table, {name: [getattr(row, name) for row in rows] for name in names})
+                self._append(table, (event.row() for event in rows))
             self._write_samples(samples)
 
     def checkpoint(self) -> None:
@@ -148,52 +153,28 @@ class Store:
                 if arrays:
                     by_channel = np.ascontiguousarray(np.concatenate(arrays).T)
                     columns |= {f"{prefix}{k}": values for k, values in enumerate(by_channel)}
-            self._insert("samples", columns)
+            self._append_samples(columns)
 
     def _describe_stretch(self, first: RawSamples) -> None:
-        layout = first.batch.layout
-        channels = layout.channels
-        self._insert(
-            "stretches",
-            {
-                "stretch_id": [first.stretch_id],
-                "meter_id": [first.meter_id],
-                "start_us": [int(first.batch.t_us[0])],
-                "averaged": [layout.averaged],
-            },
-        )
-        self._insert(
-            "channels",
-            {
-                "stretch_id": [first.stretch_id] * len(channels),
-                "channel": list(range(len(channels))),
-                "name": [channel.name for channel in channels],
-                "role": [channel.role for channel in channels],
-                "reading_scale": [channel.scale for channel in channels],
-                "reading_offset": [channel.offset for channel in channels],
-                "volts_scale": [channel.volts_scale for channel in channels],
-                "volts_offset": [channel.volts_offset for channel in channels],
-            },
-        )
-        self._stretches.add(first.stretch_id)
+        stretch_id, layout = first.stretch_id, first.batch.layout
+        start_us = int(first.batch.t_us[0])
+        self._append("stretches", [(stretch_id, first.meter_id, start_us, layout.averaged)])
+        channels = ((stretch_id, k, *astuple(each)) for k, each in enumerate(layout.channels))
+        self._append("channels", channels)
+        self._stretches.add(stretch_id)
 
-    def _schema(self, table: str) -> pa.Schema:
-        if table not in self._schemas:
-            empty = self._connection.sql(f"SELECT * FROM session.main.{table} LIMIT 0")
-            self._schemas[table] = empty.to_arrow_reader().schema
-        return self._schemas[table]
+    def _append(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._connection.appender(f"session.main.{table}") as appender:
+            appender.append_rows([_storable(value) for value in row] for row in rows)
 
-    def _insert(self, table: str, columns: dict[str, Any]) -> None:
-        schema = self._schema(table)
-        rows = len(next(iter(columns.values())))
+    def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
+        count = len(columns["t_us"])
         arrays = [
-            _array(columns[field.name], field.type)
-            if field.name in columns
-            else pa.nulls(rows, field.type)
-            for field in schema
+            pa.array(columns[name]) if name in columns else pa.nulls(count)
+            for name in _SAMPLE_COLUMNS
         ]
-        incoming = self._connection.from_arrow(pa.Table.from_arrays(arrays, schema=schema))
-        incoming.insert_into(f"session.main.{table}")
+        incoming = self._connection.from_arrow(pa.Table.from_arrays(arrays, names=_SAMPLE_COLUMNS))
+        incoming.insert_into("session.main.samples")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -217,11 +198,9 @@ class Store:
             ) from error
 
 
-def _array(values: Any, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_string(kind):
-        # File names and error messages can hold bytes that are not UTF-8.
-        values = [text and text.encode(errors="backslashreplace").decode() for text in values]
-    return pa.array(values, kind)
+def _storable(value: object) -> object:
+    """File names and error messages can hold bytes that are not UTF-8."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _name_without_replacing(draft: Path, path: Path) -> None:

@@ -26,7 +26,8 @@ from labconsole.session.recorder import Recorder
 
 _SHARED_METER = (
     "Several workers share a machine, so a meter cannot tell their runs apart: their joules are "
-    "unknown, and their times include each other's load. Use one worker a machine, or --meter estimate."
+    "unknown, and their times include each other's load. "
+    "Use one worker a machine, or --meter estimate."
 )
 _SHARED_CPU = "Several workers share a machine, so their times include each other's load."
 

@@ -36,7 +36,7 @@ _baselines: dict[str, Baselines] = defaultdict(Baselines)  # by client
 
 
 class _TaskControl(Control):
-    """Stops once the scheduler no longer wants the task, as after a cancel or the client's death."""
+    """Stops once the scheduler drops the task, as after a cancel or the client's death."""
 
     def __init__(self) -> None:
         super().__init__()

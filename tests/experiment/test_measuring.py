@@ -1,0 +1,60 @@
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import labconsole as package
+from tests.support import column, records, spawn, wait_for
+
+SPIN = "import time\nwhile time.process_time() < 0.5: pass\nprint('out')\nraise SystemExit(3)"
+
+
+def spin(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        pass
+
+
+def test_named_phases_of_the_users_code_are_recorded():
+    with package.record("own.duckdb", name="it's [/x]") as recording:
+        with recording.phase("load"):
+            spin(0.05)
+        with recording.phase("fit"), recording.phase("idle"):
+            spin(0.2)
+    phases = {row["phase"]: row for row in records(recording.path, "SELECT * FROM phases")}
+    assert list(phases) == ["total", "load", "fit", "idle"]
+    assert phases["fit"]["joules"] == pytest.approx(15 * 0.2, rel=0.25)
+    assert phases["fit"]["net_joules"] is None  # the user's "idle" is no baseline
+    [run] = records("own.duckdb", "SELECT * FROM results")
+    assert (run["model"], run["kind"], run["status"]) == ("it's [/x]", "measure", "done")
+    assert run["joules"] == phases["total"]["joules"] > phases["fit"]["joules"]
+
+
+def test_an_exception_is_stored_and_raised_again():
+    with pytest.raises(KeyError), package.record("own.duckdb"):
+        raise KeyError("lost")
+    assert records("own.duckdb", "SELECT status, error FROM results") == [
+        {"status": "failed", "error": "KeyError: 'lost'"}
+    ]
+
+
+def test_measure_charges_the_program_and_returns_its_status():
+    process = spawn("measure", "--session", "m.duckdb", "--", sys.executable, "-c", SPIN)
+    out, err = process.communicate()
+    assert (process.returncode, out) == (3, "out\n")
+    assert "J est." in err
+    [run] = records("m.duckdb", "SELECT * FROM results")
+    assert (run["status"], run["error"]) == ("failed", "exit status 3")
+    assert 15 * 0.45 < run["joules"] < 15 * 0.9
+
+
+def test_measure_passes_a_signal_on_and_keeps_the_recording():
+    script = "import pathlib, time; pathlib.Path('begun').touch(); time.sleep(200)"
+    process = spawn("measure", "--session", "m.duckdb", "--", sys.executable, "-c", script)
+    wait_for(Path("begun").exists)
+    process.send_signal(signal.SIGTERM)
+    process.communicate(timeout=60)  # the pipes close only once the program has gone too
+    assert process.returncode == 143
+    assert column("m.duckdb", "SELECT status FROM results") == ["interrupted"]

@@ -1,0 +1,144 @@
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from labconsole.data.loading import load_stream
+from labconsole.data.options import DataOptions
+from labconsole.experiment.plan import Plan
+from labconsole.experiment.tuning import trial as trial_module
+from labconsole.experiment.tuning.search import prepare_search
+from labconsole.experiment.tuning.spaces import SPACES
+from labconsole.experiment.tuning.study import open_study
+from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings
+from labconsole.learners.base import Context
+from labconsole.learners.registry import check_setting, model_info
+from tests.experiment.models import CUMULATIVE_SPY, SPY, Spy
+from tests.support import column, records, spawn, wait_for, write_blobs
+
+SMALL_NET = ("--set", "mlp-c.epochs=2", "--set", "mlp-c.hidden=8")
+FEW_ROUNDS = ("--model", "lightgbm", "--set", "lightgbm.rounds=5")
+
+
+@pytest.mark.parametrize("model", SPACES)
+def test_every_space_is_within_its_models_settings(model):
+    for dimension in SPACES[model]:
+        values = dimension.choices or (dimension.low, dimension.high)
+        assert [check_setting(model, dimension.name, value) for value in values] == list(values)
+        default = model_info(model).parameters[dimension.name].default
+        assert default in values if dimension.choices else values[0] <= default <= values[1]
+
+
+def test_a_setting_is_searched_only_when_its_switch_is_on():
+    with open_study(Path("it's 100%?.sqlite")) as study:
+        asked = [study.ask(SPACES["mlp-c"], {})[1] for _ in range(12)]
+    assert [path.name for path in Path().iterdir()] == ["it's 100%?.sqlite"]
+    for dimension in SPACES["mlp-c"]:
+        switch, value = dimension.only_when or (dimension.name, None)
+        on = [value is None or settings.get(switch) == value for settings in asked]
+        assert [dimension.name in settings for settings in asked] == on
+    assert len({"dropout_rate" in settings for settings in asked}) == 2
+
+
+def test_the_tuned_networks_refuse_without_a_file_and_then_load_it(labconsole, blobs):
+    refused = labconsole("run", blobs, "--models", "imlp-c", "--target", "label")
+    assert refused.status == 2
+    assert f"labconsole tune {blobs} --target label" in refused.err
+    [search] = labconsole("tune", blobs, "--trials", 3, *SMALL_NET, "--format", "json").json()
+    assert (search["kind"], search["status"]) == ("tune", "done")
+    assert search["joules"] > 0
+    entry = yaml.safe_load(Path("tuning/blobs.yaml").read_text())["models"]["mlp-c"]
+    trials = records(Path("sessions", search["session"]), "SELECT * FROM trials")
+    best = min(trials, key=lambda trial: trial["value"])
+    assert (len(trials), entry["settings"]) == (3, json.loads(best["settings"]))
+    for run in labconsole("run", blobs, "--models", "mlp-c,imlp-c", "--format", "json").json():
+        assert json.loads(run["settings"]).items() >= entry["settings"].items()
+        assert (run["variant"], run["tuning_uid"]) == (run["model"], search["uid"])
+
+
+def test_tuned_applies_a_boosters_file_and_other_data_of_that_name_has_its_own(labconsole, blobs):
+    tuned_run = ("run", blobs, "--models", "lightgbm,knn", "--tuned", "--format", "json")
+    assert "--model lightgbm" in labconsole(*tuned_run).err
+    assert (
+        labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 3, "--objective", "stream").status == 0
+    )
+    assert [run["variant"] for run in labconsole(*tuned_run).json()] == ["lightgbm (tuned)", "knn"]
+    first = Path("tuning/blobs.yaml").read_text()
+    write_blobs(blobs, seed=9)
+    assert labconsole(*tuned_run).status == 2
+    assert labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 1).status == 0
+    assert labconsole(*tuned_run).status == 0
+    assert Path("tuning/blobs.yaml").read_text() == first
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("mlp-c: {settings: {dropout_rate: 7}}", "dropout_rate"),
+        ("mlp-c: {settings: {use_dropuot: true}}", "Did you mean 'use_dropout'"),
+        ("mlp-c: {setings: {}}", "Did you mean 'settings'"),
+        ("mlp-c: {}", "lacks the key 'settings'"),
+        ("mlp-c: !!python/object/apply:os.mkdir [hit]", "not valid YAML"),
+    ],
+)
+def test_a_file_edited_by_hand_is_checked(labconsole, blobs, edit, named):
+    fingerprint = load_stream(blobs, DataOptions()).summary.fingerprint
+    Path("tuning").mkdir()
+    Path("tuning/blobs.yaml").write_text(f"fingerprint: '{fingerprint}'\nmodels:\n  {edit}\n")
+    reply = labconsole("run", blobs, "--models", "mlp-c")
+    assert (reply.status, reply.err.count("\n")) == (2, 1)
+    assert "tuning/blobs.yaml" in reply.err
+    assert named in reply.err
+    assert not Path("hit").exists()
+
+
+@pytest.mark.parametrize("model", [SPY, CUMULATIVE_SPY])
+@pytest.mark.parametrize("objective", ["whole", "stream"])
+def test_a_search_scores_rows_it_never_trained_on_and_has_no_test_set(blobs, model, objective):
+    plan = Plan((blobs,), ("imlp",), data=DataOptions(segment_size=100))
+    [job] = prepare_search(plan, lambda *_: None, objective=objective, trials=1).jobs
+    assert len(job.stream.x_test) == len(job.stream.y_test) == 0
+    Spy.calls.clear()
+    trial = Trial(model, {}, objective, "argmax", [])
+    assert try_settings(trial, job.stream, Context(2, 3), lambda: None).state == "complete"
+    *fits, (_, _, scored, _) = Spy.calls
+    trained = np.concatenate([train for _, _, train, _ in fits])
+    assert len(fits) == (5 if (model, objective) == (SPY, "stream") else 1)
+    assert len(trained) + len(scored) == len(job.stream.x)
+    assert not {row.tobytes() for row in trained} & {row.tobytes() for row in scored}
+
+
+def test_a_trial_worse_than_the_median_is_pruned_after_the_warm_up(blobs, monkeypatch):
+    monkeypatch.setattr(trial_module, "WARM_UP_STEPS", 2)
+    settings = {"epochs": 6, "hidden": 4}
+    attempt = partial(
+        try_settings, stream=load_stream(blobs, DataOptions()), context=Context(2, 3), check=list
+    )
+    better, worse = (dict.fromkeys(range(2, 6), error_rate) for error_rate in (0.0, 1.0))
+    pruned = attempt(Trial("mlp-c", settings, "whole", "argmax", [better] * 50))
+    assert (pruned.state, list(pruned.curve)) == ("pruned", [2])
+    for curves in ([better] * 49, [worse] * 50):
+        assert attempt(Trial("mlp-c", settings, "whole", "argmax", curves)).state == "complete"
+    with open_study(Path("study.sqlite")) as study:
+        for outcome in (pruned, Outcome("complete", 0.3, better), Outcome("failed")):
+            study.tell(study.ask(SPACES["mlp-c"], {})[0], outcome)
+        assert (len(study.finished()), study.best().value, study.curves()) == (3, 0.3, [better])
+
+
+def test_a_killed_search_goes_on_without_repeating_itself(labconsole, blobs):
+    process = spawn("tune", blobs, *FEW_ROUNDS, "--trials", 5000, "--session", "first.duckdb")
+    wait_for(lambda: Path("first.duckdb").exists() and records("first.duckdb", "FROM trials")[2:])
+    process.kill()
+    process.communicate()
+    before = column("first.duckdb", "SELECT settings FROM trials")
+    assert "labconsole tune" in labconsole("run", "--resume", "first.duckdb").err
+    total = len(before) + 2
+    again = labconsole("tune", blobs, *FEW_ROUNDS, "--trials", total, "--session", "second.duckdb")
+    after = column("second.duckdb", "SELECT settings FROM trials")
+    # A trial whose cost was stored just before the kill may have to be made up for.
+    assert (again.status, len(after)) in ((0, 2), (0, 3))
+    assert not set(before) & set(after)
+    assert f"trials: {total}" in Path("tuning/blobs.yaml").read_text()
