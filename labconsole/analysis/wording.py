@@ -81,7 +81,7 @@ def energy_caveat(sources: list[str]) -> str:
 def energy_note(sources: list[str], options: ReportOptions) -> str:
     """The line that goes on every table and figure that uses energy."""
     if not sources:
-        return "No energy was recorded."
+        return "No net energy is known." if options.net else "No energy is known."
     caveat = energy_caveat(sources)
     origin = f"{caveat}, not measured" if caveat else "measured"
     note = f"Energy is {origin} (source: {', '.join(sources)})."
