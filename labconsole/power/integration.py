@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 
 from labconsole.power.readings import Layout
 
-# With less of a window than this under samples, its energy is unknown.
-LEAST_COVERAGE = 0.5
+# A gap this short, as after a lost byte, is crossed in a straight line. It still lowers coverage.
+_BRIDGE_US = 20_000
+# With less of a window than this under samples or bridges, its energy is unknown.
+_LEAST_SHARE = 0.5
 # How long after its samples an edge may still be reported.
 _HISTORY_US = 10_000_000
 # The running totals: three energies in microjoules, then these.
-_COVERED_US, _SAMPLES = 3, 4
+_SPANNED_US, _COVERED_US, _SAMPLES = 3, 4, 5
+_TOTALS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +46,11 @@ class _Piece:
         before: NDArray[np.float64],
         *,
         averaged: bool,
+        bridge: bool = False,
     ) -> None:
         self.t_us, self.watts, self.before, self.averaged = t_us, watts, before, averaged
+        self._counted = np.ones(_TOTALS)
+        self._counted[[_COVERED_US, _SAMPLES]] = not bridge
         steps = watts[:, 1:].copy() if averaged else (watts[:, 1:] + watts[:, :-1]) / 2
         steps *= np.diff(t_us)
         self.energy = np.zeros_like(watts)
@@ -52,7 +58,7 @@ class _Piece:
 
     def after(self) -> NDArray[np.float64]:
         span = self.t_us[-1] - self.t_us[0]
-        return self.before + np.array([*self.energy[:, -1], span, len(self.t_us)])
+        return self.before + self._counted * [*self.energy[:, -1], span, span, len(self.t_us)]
 
     def totals_at(self, times: NDArray[np.int64], ends: NDArray[np.bool_]) -> NDArray[np.float64]:
         t_us = self.t_us
@@ -70,7 +76,8 @@ class _Piece:
         # A sample that falls exactly on an edge belongs to the window.
         samples = np.where(ends, upto, np.searchsorted(t_us, times, side="left"))
         energy = self.energy[:, left] + mean_watts * elapsed
-        return self.before + np.vstack([energy, inside - t_us[0], samples]).T
+        span = inside - t_us[0]
+        return self.before + self._counted * np.vstack([energy, span, span, samples]).T
 
 
 class Integrator:
@@ -92,16 +99,23 @@ class Integrator:
     def add(
         self, stretch: int, layout: Layout, t_us: NDArray[np.int64], watts: NDArray[np.float64]
     ) -> None:
-        """Take samples by channels. Nothing is integrated between one stretch and the next."""
+        """Take samples by channels. Between one stretch and the next lies a gap."""
         weights = np.array([layout.weights(), layout.weights("cpu"), layout.weights("gpu")])
         self._sees = (bool(weights[1].any()), bool(weights[2].any()))
         sums = weights @ watts.T
-        before = self._pieces[-1].after() if self._pieces else np.zeros(5)
-        if stretch == self._stretch:
+        before = np.zeros(_TOTALS)
+        if self._pieces:
             last = self._pieces[-1]
-            t_us = np.concatenate([last.t_us[-1:], t_us])
-            sums = np.concatenate([last.watts[:, -1:], sums], axis=1)
-            before[_SAMPLES] -= 1
+            before = last.after()
+            joined_us = np.concatenate([last.t_us[-1:], t_us])
+            joined = np.concatenate([last.watts[:, -1:], sums], axis=1)
+            if stretch == self._stretch:
+                t_us, sums = joined_us, joined
+                before[_SAMPLES] -= 1
+            elif not layout.averaged and t_us[0] - last.t_us[-1] <= _BRIDGE_US:
+                bridge = _Piece(joined_us[:2], joined[:, :2], before, averaged=False, bridge=True)
+                self._pieces.append(bridge)
+                before = bridge.after()
         self._stretch = stretch
         self._pieces.append(_Piece(t_us, sums, before, averaged=layout.averaged))
 
@@ -122,7 +136,7 @@ class Integrator:
         return windows
 
     def _totals_at(self, edges: list[tuple[int, bool, int]]) -> NDArray[np.float64]:
-        totals = np.zeros((len(edges), 5))
+        totals = np.zeros((len(edges), _TOTALS))
         if not edges or not self._pieces:
             return totals
         times = np.array([edge[0] for edge in edges], dtype=np.int64)
@@ -135,10 +149,11 @@ class Integrator:
         return totals
 
     def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:
-        coverage = totals[_COVERED_US] / (end_us - start_us) if end_us > start_us else 0.0
-        # What a short gap hid is taken to have drawn the mean power of the rest.
+        length_us = max(end_us - start_us, 1)
+        share, coverage = totals[_SPANNED_US] / length_us, totals[_COVERED_US] / length_us
+        # What a longer gap hid is taken to have drawn the mean power of the rest.
         total, cpu, gpu = (
-            energy / 1e6 / coverage if seen and coverage >= LEAST_COVERAGE else None
+            energy / 1e6 / share if seen and share >= _LEAST_SHARE else None
             for energy, seen in zip(totals[:3], (True, *self._sees), strict=True)
         )
         return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]))

@@ -42,9 +42,8 @@ def test_replay_derives_energy_from_the_samples(labconsole):
     shutil.copy(ROOT / "tests/fixtures/session-format-1.duckdb", "s.duckdb")
     before = labconsole("--replay", "s.duckdb", "--format", "json").json()
     with duckdb.connect("s.duckdb") as file:
-        file.execute(
-            "UPDATE phase_energy SET joules = 0; UPDATE channels SET reading_scale = reading_scale * 2"
-        )
+        file.execute("UPDATE phase_energy SET joules = 0")
+        file.execute("UPDATE channels SET reading_scale = reading_scale * 2")
     after = labconsole("--replay", "s.duckdb", "--format", "json", "--alpha", 10).json()
     assert [run["joules"] for run in after] == pytest.approx([2 * run["joules"] for run in before])
 
@@ -145,8 +144,8 @@ def test_sql_unites_the_sessions_and_names_what_it_skipped(labconsole):
 
 def test_options_override_a_plan_and_the_session_gives_it_back(labconsole, blobs):
     Path("plan.toml").write_text(
-        f'datasets = ["blobs.csv"]\nmodels = ["{MEANS}", "knn"]\nseeds = [1, 2]\nsegment_size = 200\n'
-        f'[set]\n"{MEANS}.decay" = 0.1\nknn.n_neighbors = 3\n'
+        f'datasets = ["blobs.csv"]\nmodels = ["{MEANS}", "knn"]\nseeds = [1, 2]\n'
+        f'segment_size = 200\n[set]\n"{MEANS}.decay" = 0.1\nknn.n_neighbors = 3\n'
     )
     before = snapshot()
     listed = labconsole("run", "plan.toml", "--dry-run", "--format", "json").json()

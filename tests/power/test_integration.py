@@ -76,6 +76,13 @@ def test_a_gap_is_never_integrated_as_zero():
     assert after.joules is None
 
 
+def test_a_few_lost_frames_are_bridged_and_still_lower_the_coverage():
+    stretches = [steady(100, 0, 10_000, 1000), steady(200, 20_000, 40_000, 1000)]
+    across, inside = integrate(stretches, [(0, 40_000), (10_001, 15_000)])
+    assert (across.joules, across.coverage, across.samples) == (pytest.approx(6.5), 0.75, 32)
+    assert (inside.joules, inside.coverage, inside.samples) == (pytest.approx(0.625, 1e-3), 0, 0)
+
+
 def test_roles_split_the_total_and_an_unseen_part_is_unknown():
     roles = ("cpu", "other", "ignored")
     layout = Layout(tuple(Channel(role, role, 1.0) for role in roles))
