@@ -1,7 +1,7 @@
 """Measure what machine learning costs in joules.
 
-The names in `__all__` are the whole public Python interface. Each loads on first use, so
-importing the package costs nothing.
+The public Python interface is the names in `__all__`, and those that the manual shows for adding a
+model or a meter. Each loads on first use, so importing the package costs nothing.
 """
 
 from importlib import import_module
@@ -14,6 +14,7 @@ _HOMES = {
     "IMLPPlusClassifier": "labconsole.learners.plus.estimator",
     "LabError": "labconsole.errors",
     "Learner": "labconsole.learners.base",
+    "Parameter": "labconsole.learners.info",
     "load_model": "labconsole.learners.saving",
     "record": "labconsole.experiment.measuring",
     "report_tables": "labconsole.analysis.api",

@@ -55,7 +55,14 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
         Dimension("hidden", choices=(64, 128, 256)),
         Dimension("batch_size", choices=(32, 64, 128, 256)),
     ),
-    "imlp-plus": (Dimension("learning_rate", 1e-3, 2e-2, log=True),),
+    "imlp-plus": (
+        Dimension("learning_rate", 1e-3, 2e-2, log=True),
+        Dimension("hidden", choices=(64, 128, 256)),
+        Dimension("bins", choices=(0, 8, 16, 32)),
+        Dimension("epochs", 2, 12, whole=True),
+        Dimension("average", 0.9, 0.995),
+        Dimension("distil", 0, 1),
+    ),
     "lightgbm": (
         _SHRINKAGE,
         Dimension("num_leaves", 4, 512, log=True, whole=True),
