@@ -18,7 +18,10 @@ class IMLPPlusClassifier(StreamClassifier):
     epochs, batch_size : passes over a segment, and real rows in a batch.
     learning_rate, optimiser : the step size, and "soap" or "adam".
     average : decay of the moving average of the weights, which predicts.
+    restart : whether that average starts again at a segment unlike the memory.
+    shrink : how far the weights go back to their first values when a new class comes.
     clusters : the most clusters in the memory; 0 turns rehearsal off.
+    spread : the standard deviation of made-up rows, as a share of their cluster's.
     relevance : whether the columns that decide the class count for more in clustering.
     correlate : whether made-up rows get the correlations of real ones.
     distil : the earlier model's share in a made-up row's label.
@@ -47,8 +50,11 @@ class IMLPPlusClassifier(StreamClassifier):
         batch_size: int = 128,
         learning_rate: float = 5e-3,
         optimiser: str = "soap",
-        average: float = 0.95,
+        average: float = 0.98,
+        restart: bool = True,
+        shrink: float = 0.7,
         clusters: int = 1024,
+        spread: float = 0.7,
         relevance: bool = True,
         correlate: bool = True,
         distil: float = 0.5,
@@ -68,7 +74,10 @@ class IMLPPlusClassifier(StreamClassifier):
         self.learning_rate = learning_rate
         self.optimiser = optimiser
         self.average = average
+        self.restart = restart
+        self.shrink = shrink
         self.clusters = clusters
+        self.spread = spread
         self.relevance = relevance
         self.correlate = correlate
         self.distil = distil

@@ -28,7 +28,7 @@ from labconsole.learners.plus.optimiser import Soap
 from labconsole.learners.plus.scaling import FEWEST_ROWS, Scaling
 
 _EMBEDDING_RATE = 6  # times the layers'
-_FIRST_SEGMENT_EPOCHS = 2  # times a later one's: the weights start from noise
+_NEW_CLASS_EPOCHS = 2  # times another segment's
 _FEWEST_BATCHES = 4
 _BATCHES_DRAWN_AT_ONCE = 16
 _INFLUENCE_ROWS = 512
@@ -44,19 +44,14 @@ class IMLPPlus(Learner):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.device = torch.device(context.device)
-        self.segments_seen = 0
+        self.segments_seen = self.steps_averaged = 0
         features, classes, chosen = context.features, context.classes, self.settings
-        bins = affordable_bins(features, chosen["bins"])
-        generator = torch.Generator().manual_seed(int(self._random(stage=0).integers(2**63)))
-        drawn = initial_weights(
-            features, classes, bins, chosen["hidden"], chosen["depth"], generator
-        )
-        self.weights = Weights(drawn.flat.to(self.device), drawn.shapes)
+        self.weights = self._initial_weights()
         self.average = self.weights.copy()
         rate = chosen["learning_rate"]
         rates = [rate * _EMBEDDING_RATE] * 2 + [rate] * (chosen["depth"] + 1)
         self.optimiser = Soap(self.weights, rates, rotate=chosen["optimiser"] == "soap")
-        self.scaling = Scaling(features, bins)
+        self.scaling = Scaling(features, affordable_bins(features, chosen["bins"]))
         self.memory = Memory(features, classes, chosen["clusters"], correlated=chosen["correlate"])
         # The log loss that each sharpness would have had on segments before they were learnt.
         self.sharpness_losses = self.weights.flat.new_zeros(len(_SHARPNESSES))
@@ -71,6 +66,8 @@ class IMLPPlus(Learner):
             x, truth = self._tensor(scaled).T.contiguous(), self._one_hot(train.y)
             if self.settings["calibrate"] and self.segments_seen and len(scaled) >= FEWEST_ROWS:
                 self._calibrate(network.logits(self.average, x), truth)
+            if self.settings["restart"] and self.memory.is_unlike(scaled, train.y):
+                self.steps_averaged = 0
             self._train(network, x, truth, train.y, random, monitor)
             if self.settings["clusters"]:
                 if self.settings["relevance"]:
@@ -89,20 +86,20 @@ class IMLPPlus(Learner):
             return to_array((logits.double() * sharpness).softmax(dim=0).T)
 
     def state(self) -> State:
-        counts = [_STATE_VERSION, self.segments_seen, self.optimiser.steps]
         return {
-            "version_segments_steps": np.array(counts),
+            "version": np.array(_STATE_VERSION),
+            "counts": np.array([self.segments_seen, self.optimiser.steps, self.steps_averaged]),
             **{name: to_array(tensor) for name, tensor in self._tensors().items()},
             **{name: array.copy() for name, array in self._arrays().items()},
             **{f"clusters.{name}": array.copy() for name, array in self._clusters().items()},
         }
 
     def load_state(self, state: State) -> None:
-        version, self.segments_seen, self.optimiser.steps = state["version_segments_steps"].tolist()
-        if version != _STATE_VERSION:
+        if (version := int(state["version"])) != _STATE_VERSION:
             raise ValueError(f"imlp-plus reads state of version {_STATE_VERSION}, not {version}")
+        self.segments_seen, self.optimiser.steps, self.steps_averaged = state["counts"].tolist()
         for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(state[name].reshape(tensor.shape)))
+            tensor.copy_(self._tensor(state[name].reshape(tensor.shape)))
         for name, array in self._arrays().items():
             array[...] = state[name].reshape(array.shape)
         self.memory.clusters = Clusters(
@@ -121,8 +118,10 @@ class IMLPPlus(Learner):
         rows = len(labels)
         batch = min(rows, self.settings["batch_size"])
         batches, epochs = math.ceil(rows / batch), self.settings["epochs"]
-        if not self.segments_seen:
-            batches, epochs = max(batches, _FEWEST_BATCHES), epochs * _FIRST_SEGMENT_EPOCHS
+        if self._brings_a_class(labels):
+            batches, epochs = max(batches, _FEWEST_BATCHES), epochs * _NEW_CLASS_EPOCHS
+            # Weights that have settled on the earlier classes are slow to make room for another.
+            self.weights.flat.lerp_(self._initial_weights().flat, self.settings["shrink"])
         rehearsed = self.settings["batch_size"] if len(self.memory.clusters.rows) else 0
         rehearsal = self._rehearsal(network, rehearsed, batches * epochs, random)
         shift = self._tensor(self._share_shift(labels, batch, rehearsed))[:, None]
@@ -149,7 +148,8 @@ class IMLPPlus(Learner):
         error = logs.exp_().sub_(targets).div_(x.shape[1])
         network.backward(self.weights, trace, error, self.optimiser.gradient)
         self.optimiser.step()
-        newest = max(1 - self.settings["average"], 4 / (self.optimiser.steps + 3))
+        self.steps_averaged += 1
+        newest = max(1 - self.settings["average"], 4 / (self.steps_averaged + 3))
         self.average.flat.lerp_(self.weights.flat, newest)
         return loss
 
@@ -160,7 +160,7 @@ class IMLPPlus(Learner):
         teacher, trust = self.average.copy(), self.settings["distil"]
         for done in range(0, batches, _BATCHES_DRAWN_AT_ONCE):
             count = rows * min(_BATCHES_DRAWN_AT_ONCE, batches - done)
-            drawn, labels = self.memory.draw(count, random)
+            drawn, labels = self.memory.draw(count, self.settings["spread"], random)
             x, targets = self._tensor(drawn).T, self._one_hot(labels)
             if trust:
                 targets.lerp_(network.logits(teacher, x).softmax(dim=0), trust)
@@ -182,6 +182,24 @@ class IMLPPlus(Learner):
     def _calibrate(self, logits: Tensor, truth: Tensor) -> None:
         losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
         self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
+
+    def _brings_a_class(self, labels: Labels) -> bool:
+        """True of the first segment, and of one that will give the memory another class."""
+        if not self.segments_seen:
+            return True
+        enough = np.bincount(labels, minlength=self.context.classes) >= FEWEST_ROWS
+        old = self.memory.class_rows()
+        has_room = np.count_nonzero(old) < self.settings["clusters"]
+        return bool(has_room and (enough & (old == 0)).any())
+
+    def _initial_weights(self) -> Weights:
+        features, classes, chosen = self.context.features, self.context.classes, self.settings
+        bins = affordable_bins(features, chosen["bins"])
+        generator = torch.Generator().manual_seed(int(self._random(stage=0).integers(2**63)))
+        drawn = initial_weights(
+            features, classes, bins, chosen["hidden"], chosen["depth"], generator
+        )
+        return Weights(drawn.flat.to(self.device), drawn.shapes)
 
     def _network(self) -> Network:
         return Network(self._tensor(self.scaling.edges))

@@ -7,9 +7,12 @@ from labconsole.learners.base import Features, Labels, Monitor
 from labconsole.learners.plus.clusters import Clusters, absorb
 from labconsole.learners.plus.scaling import FEWEST_ROWS
 
+Numbers = NDArray[np.floating]
+
 _ROWS_AT_ONCE = 2000  # bounds the table of distances, however long a segment is
 _MOST_CORRELATED_COLUMNS = 512
 _RELEVANCE_DECAY = 0.7
+_SURPRISING_ERRORS = 5  # standard errors; a shuffled stream all but never strays so far
 
 
 class Memory:
@@ -26,6 +29,24 @@ class Memory:
         counts = np.bincount(self.clusters.label, self.clusters.rows, minlength=self._classes)
         return counts.astype(np.float64)
 
+    def is_unlike(self, x: Features, y: Labels) -> bool:
+        """Whether a class's share, or its mean in some column, has clearly moved."""
+        label, rows, mean, scatter = self.clusters
+        if not len(rows):
+            return False
+        old, new = self.class_rows(), np.bincount(y, minlength=self._classes)
+        shares = [(share, share * (1 - share)) for share in (old / old.sum(), new / new.sum())]
+        if _differ(*shares[0], old.sum(), *shares[1], new.sum()):
+            return True
+        for each in np.flatnonzero(np.minimum(old, new) >= FEWEST_ROWS):
+            mine, fresh = label == each, x[y == each]
+            centre = rows[mine] @ mean[mine] / old[each]
+            squares = scatter[mine].sum(axis=0) + rows[mine] @ (mean[mine] - centre) ** 2
+            before = centre, squares / old[each], old[each]
+            if _differ(*before, fresh.mean(axis=0), fresh.var(axis=0), new[each]):
+                return True
+        return False
+
     def weigh_columns(self, x: Features, influence: Features) -> None:
         """Columns that decide the class count for more in the distances between clusters."""
         if len(x) >= FEWEST_ROWS:
@@ -40,7 +61,9 @@ class Memory:
             self.clusters, homes = absorb(self.clusters, rows, labels, weights, self._most, monitor)
             self._correlate(rows[homes >= 0], homes[homes >= 0])
 
-    def draw(self, count: int, random: np.random.Generator) -> tuple[Features, Labels]:
+    def draw(
+        self, count: int, spread: float, random: np.random.Generator
+    ) -> tuple[Features, Labels]:
         """Made-up rows. Each cluster gives its share of the rows seen, so each class does too."""
         label, rows, mean, scatter = self.clusters
         ends = np.cumsum(rows)
@@ -49,7 +72,7 @@ class Memory:
         noise = random.standard_normal((count, mean.shape[1]), dtype=np.float32)
         if self.products.size:
             noise = noise @ self._mixing()
-        noise *= np.sqrt(scatter / (rows[:, None] - 1), dtype=np.float32)[chosen]
+        noise *= spread * np.sqrt(scatter / (rows[:, None] - 1), dtype=np.float32)[chosen]
         noise += mean[chosen]
         return noise, label[chosen]
 
@@ -65,3 +88,15 @@ class Memory:
         correlation = self.products / np.outer(sizes, sizes)
         np.fill_diagonal(correlation, 1 + 1e-4)
         return np.linalg.cholesky(correlation).T.astype(np.float32)
+
+
+def _differ(
+    old_mean: Numbers,
+    old_variance: Numbers,
+    old_rows: float,
+    new_mean: Numbers,
+    new_variance: Numbers,
+    new_rows: float,
+) -> bool:
+    error = (np.maximum(old_variance, new_variance) + 1e-6) * (1 / old_rows + 1 / new_rows)
+    return bool(((new_mean - old_mean) ** 2 > _SURPRISING_ERRORS**2 * error).any())

@@ -61,7 +61,8 @@ def initial_weights(
     widths = [features * units + 1, *[hidden] * depth, classes]
     shapes: list[Shape] = [(features, 1, 1), (features, units, bins + 1)]
     shapes += [(outputs, inputs) for inputs, outputs in pairwise(widths)]
-    weights = Weights(torch.zeros(sum(map(math.prod, shapes)), dtype=torch.float32), shapes)
+    size = sum(map(math.prod, shapes))
+    weights = Weights(torch.zeros(size, dtype=torch.float32, device="cpu"), shapes)
     weights.gains.fill_(1)
     weights.tables[:, 0, 0] = LIMIT
     weights.tables[:, 1:, 1:].normal_(0, _INITIAL_RAMP_SIZE / max(bins, 1), generator=generator)

@@ -7,6 +7,7 @@ from labconsole.learners.base import Features
 
 FEWEST_ROWS = 5  # no kept statistic describes fewer
 _STEEPNESS = 1.5
+_EVEN_BINS_REACH = 2.0
 LIMIT = 12.0  # of a scaled value: some 50,000 interquartile ranges from the centre
 
 
@@ -21,11 +22,9 @@ class Scaling:
         self.spread = np.zeros(features)  # 0 until the column has varied
         self.centred = np.zeros((), dtype=np.bool_)
         self.edges = np.zeros((features, bins + 1), dtype=np.float32)
-        self.low = np.zeros(features, dtype=np.float32)
-        self.high = np.zeros(features, dtype=np.float32)
 
     def update(self, x: Features) -> None:
-        if len(x) < FEWEST_ROWS:
+        if len(x) < 3 * FEWEST_ROWS or self.spread.all():
             return
         ordered = np.sort(x, axis=0).astype(np.float64)
         if not self.centred:
@@ -35,11 +34,12 @@ class Scaling:
         fresh = self.spread == 0
         self.spread[fresh] = _spread(ordered[:, fresh] - self.centre[fresh])
         fresh &= self.spread > 0
-        scaled = self(ordered)
         places = np.linspace(0, 1, self.edges.shape[1])
-        self.edges[fresh] = np.transpose([_mean_around(scaled[:, fresh], at) for at in places])
-        np.minimum(self.low, _mean_around(scaled, 0), out=self.low)
-        np.maximum(self.high, _mean_around(scaled, 1), out=self.high)
+        if len(x) < FEWEST_ROWS * len(places):  # runs that overlap would give rows away
+            self.edges[fresh] = _EVEN_BINS_REACH * (2 * places - 1)
+        elif fresh.any():
+            scaled = self(ordered)[:, fresh]
+            self.edges[fresh] = np.transpose([_mean_around(scaled, place) for place in places])
 
     def __call__(self, x: NDArray[np.floating]) -> Features:
         spread = np.where(self.spread > 0, self.spread, 1.0)
