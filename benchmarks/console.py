@@ -117,18 +117,19 @@ def keys(targets: Targets, quick: bool) -> None:
     answers = [
         ("m", "CPU and GPU ·"), ("\x1b[B", "generated, not real"), ("m", "channels ·"),
         ("a", "means of"), ("\x1b[A", "handwritten"), ("m", "total ·"), ("a", r"Results · \d"),
-        ("-", "2 min"), ("+", "30 s"),
+        ("-", "2 min"), ("+", "30 s"), ("4", "Average"), ("1", "Tick"),
     ]  # fmt: skip
     with console(dataset="drift", models=("imlp",), seeds=60) as terminal:
         terminal.wait_for("Start")
         terminal.press("r")
         terminal.wait_for(r"[1-9] of 60 runs")
         delays = []
-        for key, effect in islice(cycle(answers), 18 if quick else 63):
+        for key, effect in islice(cycle(answers), 22 if quick else 66):
             terminal.watch(0.17)
             terminal.press(key)
             delays.append(terminal.wait_for(effect) * 1000)
-    print(f"        {len(delays)} keys during training: median {statistics.median(delays):.0f} ms")
+    median, slowest = statistics.median(delays), answers[delays.index(max(delays)) % len(answers)]
+    print(f"        {len(delays)} keys in training: median {median:.0f} ms; slowest {slowest[0]!r}")
     targets.at_most("a key during training, worst", max(delays), 100, " ms")
 
 

@@ -75,7 +75,7 @@ class ConsoleApp(App[None]):
         try:
             handled = await super().run_action(action, default_namespace, namespaces)
             if handled and default_namespace is self.desk:
-                self.desk.draw()
+                self.desk.draw(panes=())
         except Exception as error:
             self.desk.fail(error)
             return True

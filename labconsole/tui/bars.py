@@ -39,13 +39,13 @@ class TopLine(Lines):
     opening = ""  # shown instead while a file is being read
 
     def draw(
-        self, feed: Feed | None, moment: Moment | None, *, recording: bool, quiet: bool
+        self, feed: Feed | None, moment: Moment | None, recording: bool, flags: Sequence[str]
     ) -> None:
         width, name = self.size.width, Span(" labconsole  ", "bold accent")
         if self.opening or feed is None or moment is None:
             self.show([name, Span(self.opening or "starting…", "muted")])
             return
-        flag = [Span(" quiet ", "bold on-cursor"), Span(" ")] if quiet else []
+        flag = [span for word in flags for span in (Span(f" {word} ", "on-cursor"), Span(" "))]
         long, short = _meter(feed, moment, brief=False), _meter(feed, moment, brief=True)
         file = _file(feed, recording, 60)
         squeezed = _file(feed, recording, width - width_of([*flag, *short]) - 14)

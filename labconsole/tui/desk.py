@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 
 from labconsole.tui.bars import KeyLine, PlaybackBar, TopLine
 from labconsole.tui.dialogs.base import Dialog, Failure
 from labconsole.tui.jobs import Call, Jobs
 from labconsole.tui.panes.choose import ChoosePane
+from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.power import PowerPane
 from labconsole.tui.panes.progress import ProgressPane
 from labconsole.tui.panes.results import ResultsPane
@@ -34,7 +37,7 @@ Severity = Literal["information", "warning", "error"]
 
 _POLL_SECONDS = 0.25
 # Between frames. The console shares the interpreter and the power rail with the model.
-_RESTING_SECONDS, _MEASURING_SECONDS, _QUIET_SECONDS = 0.5, 1.0, 5.0
+_FRAME_SECONDS, _QUIET_SECONDS = 1.0, 5.0
 
 
 class Desk(Screen[None]):
@@ -43,6 +46,9 @@ class Desk(Screen[None]):
     ESCAPE_TO_MINIMIZE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-broad")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (40, "-high")]  # noqa: RUF012
+
+    # Textual's own repaints the whole screen when the focus moves.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
     def __init__(self, memory: Memory) -> None:
         super().__init__()
@@ -55,6 +61,7 @@ class Desk(Screen[None]):
         self._once_live: list[Callable[[LiveFeed], object]] = []
         self._news: list[Event] = []
         self._drawn_at = 0.0
+        self._turn = 0
         self._holding = False
         self._playback_shown: object = None
 
@@ -144,20 +151,23 @@ class Desk(Screen[None]):
             with self.live.unmeasured():
                 yield
 
-    def draw(self) -> None:
-        """Each part repaints only what differs from what it shows."""
+    def draw(self, panes: Sequence[Pane] | None = None) -> None:
+        """The bars, and these panes or else all. Each repaints only what has changed."""
         if not self.is_active:
             return
-        self._drawn_at, self.frames = time.monotonic(), self.frames + 1
+        self.frames += 1
+        if panes is None or self.playback:
+            panes, self._drawn_at = (self.power, self.progress, self.results), time.monotonic()
         self._poll()
         feed = self.feed
         moment = feed.moment() if feed else None
         recording = self.playback.recording if self.playback else True
-        self.top.draw(feed, moment, recording=recording, quiet=self.memory.quiet)
+        flags = {"quiet": self.memory.quiet, "live runs go on": self.playback and self.busy}
+        self.top.draw(feed, moment, recording, [flag for flag, on in flags.items() if on])
         if self.playback:
             self.bar.draw(self.playback)
         if feed and moment and self.page == "lab":
-            for pane in (self.power, self.progress, self.results):
+            for pane in panes:
                 pane.show(feed, moment)
         self.draw_keys()
         news, self._news = self._news, []
@@ -187,14 +197,17 @@ class Desk(Screen[None]):
                 self._holding = True
                 self.jobs.start(self._draw_between_segments)
         elif self.measuring:
-            if waited > _MEASURING_SECONDS:
-                self.draw()
+            # A pane at a time, so that a key never waits for a whole frame.
+            self._turn = (self._turn + 1) % round(_FRAME_SECONDS / _POLL_SECONDS)
+            panes = (self.power, self.progress, self.results)[self._turn : self._turn + 1]
+            if self._turn == 0 or (panes and not self.playback):
+                self.draw(panes)
         elif self.playback:
             shown = (self.playback.now_us, self.playback.playing, self.playback.revision)
             if shown != self._playback_shown or self._news:
                 self._playback_shown = shown
                 self.draw()
-        elif waited > _RESTING_SECONDS or self._news:
+        elif waited > _FRAME_SECONDS or self._news:
             self.draw()
 
     def _draw_between_segments(self) -> None:

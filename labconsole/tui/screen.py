@@ -55,8 +55,10 @@ class ConsoleScreen(Reporting):
         match action:
             case "pause":
                 return self.busy or bool(self.live and self.live.paused)
-            case "skip" | "cancel_all":
+            case "skip":
                 return self.busy
+            case "cancel_all":
+                return self.busy or self.submitting > 0
             case "new_session":
                 return bool(self.live and self.live.path)
             case "query" | "scope":
@@ -119,7 +121,7 @@ class ConsoleScreen(Reporting):
             ]
         elif self.live and self.live.paused:
             first = [("pause", "Go on"), "skip", "cancel_all", ("run", "Queue")]
-        elif self.busy:
+        elif self.busy or self.submitting:
             first = ["pause", "skip", "cancel_all", ("run", "Queue")]
         by_pane: dict[object, list[Hint]] = {
             self.choose: [("space", "Tick"), ("enter", "Open"), "options"],
@@ -127,6 +129,8 @@ class ConsoleScreen(Reporting):
             self.progress: [("enter", "Open")],
             self.results: [("enter", "Open"), "sort", "average", "export('csv')", "report"],
         }
+        if self.feed and self.feed.course.warnings:
+            first.append("warnings")
         enlarge: Hint = ("enlarge", "Shrink") if self.maximized else "enlarge"
         return [
             *first,

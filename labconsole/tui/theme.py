@@ -90,7 +90,7 @@ def series_tone(index: int) -> str:
 
 @cache
 def tone_style(theme: str, tone: str) -> Style:
-    """`tone` is any of: a tone's name, `series-N`, `bold`, `underline` and `on-NAME`."""
+    """`tone` is any of: a tone's name, `series-N`, a colour, `bold`, `underline` and `on-NAME`."""
     colours = _TONES.get(theme, _TONES[DARK.name])
     series = _SERIES.get(theme, _SERIES[DARK.name]).split()
     style = Style()
@@ -102,3 +102,7 @@ def tone_style(theme: str, tone: str) -> Style:
         else:
             style += Style.parse(colours.get(word, word))
     return style
+
+
+def tone_colour(theme: str, tone: str) -> str:
+    return _TONES.get(theme, _TONES[DARK.name])[tone]

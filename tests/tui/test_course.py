@@ -102,6 +102,21 @@ def test_an_idle_measured_late_still_gives_net_joules():
     assert result.cost.net_joules == pytest.approx(30 + 0.05 * 15)
 
 
+def test_a_cluster_s_run_keeps_its_source_though_its_meter_is_told_after_its_phases():
+    script = Script("estimate")
+    run_id = script.queue("imlp", script.dataset("phoneme"))
+    script.start(run_id)
+    script.segment(run_id, 0, 0.8)
+    script.end(run_id)
+    at_once = (ev.RunStarted, ev.PhaseStarted, ev.PhaseEnded, ev.EpochFinished)
+    before = (ev.SessionOpened, ev.DatasetAdded, ev.RunQueued)
+    told = sorted(
+        script.events, key=lambda e: (not isinstance(e, before), not isinstance(e, at_once))
+    )
+    [result] = folded(told).at().results
+    assert (result.energy_source, result.cost.joules) == ("estimate", 51.75)
+
+
 def test_time_left_knows_that_retraining_grows():
     script = Script()
     dataset = script.dataset("phoneme")

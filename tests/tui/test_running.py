@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,22 @@ async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
         await user.until(lambda: training(1))
         assert user.desk.frames > frames
         assert "1/3" in user.text
+
+
+async def test_a_dataset_that_is_still_loading_can_be_cancelled(monkeypatch):
+    def load_for_ever(source, options, progress):
+        while True:
+            progress("Downloading", 0.5)
+            time.sleep(0.05)
+
+    monkeypatch.setattr("labconsole.experiment.preparing.load_stream", load_for_ever)
+    async with console() as user:
+        await user.press("r")
+        await user.sees("Downloading 50%")
+        await user.press("c", "y")
+        await user.settled()
+        assert "Downloading" not in user.text
+        assert not Path("sessions").exists()
 
 
 async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):

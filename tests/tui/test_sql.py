@@ -71,10 +71,10 @@ async def test_a_query_on_the_live_session_waits_for_the_segment_unless_asked_tw
         await user.press("r")
         await user.sees("epoch 5")
         await user.press("f3")
-        await ask(user, "select status || '!' from queue")
+        await ask(user, "select 'runs: ' || count(*) from queue")
         await user.sees("Waiting for the segment to end")
         if patient:
             gate.release()
         else:
             await user.press("f5")
-        await user.sees("running!")
+        await user.sees("runs: 1")

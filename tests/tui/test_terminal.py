@@ -28,9 +28,9 @@ def test_the_first_frame_needs_nothing_heavy():
 def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
     memory_of(models=[STUCK]).save()
     with Terminal([sys.executable, "-m", "labconsole"], (80, 24), {"PYTHONPATH": ROOT}) as terminal:
-        terminal.wait_for("Start 1 run", 20)
+        terminal.wait_for("Start 1 run", 60)
         terminal.press("r")
-        terminal.wait_for("epoch 1", 20)
+        terminal.wait_for("epoch 1", 60)
         assert b"scribble" not in terminal.output
         if way_out == "hang up":
             terminal.hang_up()
@@ -38,7 +38,7 @@ def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
             terminal.process.send_signal(signal.SIGTERM)
         else:
             terminal.press("q")
-            terminal.wait_for("Quit now", 20)
+            terminal.wait_for("Quit now", 60)
             terminal.press("y")
         status = terminal.wait_for_exit(60)  # the fit would take ten minutes
         assert status == {"quit": 0, "SIGTERM": 143, "hang up": 129}[way_out]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +34,14 @@ class Playing(Viewing):
             with self.unmeasured():
                 from labconsole.tui.feeds.playback import PlaybackFeed
 
-                return PlaybackFeed(path, self.jobs)
+                # A night is a million objects, and a collection that walked them would stall a
+                # key for a fifth of a second. The last session's are let go first.
+                gc.unfreeze()
+                try:
+                    gc.collect()
+                    return PlaybackFeed(path, self.jobs)
+                finally:
+                    gc.freeze()
 
         def failed(error: BaseException) -> None:
             self.top.opening = ""

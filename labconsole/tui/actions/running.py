@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole import text
-from labconsole.errors import LabError
+from labconsole.errors import Cancelled, LabError
 from labconsole.tui import wording
 from labconsole.tui.actions.playing import Playing
 from labconsole.tui.dialogs.base import Question
@@ -30,7 +30,8 @@ class Running(Playing):
             if error is not None:
                 live.poll()
                 live.activity = None
-                self.fail(error)
+                if not isinstance(error, Cancelled):
+                    self.fail(error)
             elif waits:
                 self.tell(f"Added {text.plural(runs, 'run')} to the queue.")
 
@@ -63,7 +64,7 @@ class Running(Playing):
             )
             self.ask(
                 Question("Cancel all runs?", message, "Cancel all"),
-                lambda _: live.runner.cancel_all(),
+                lambda _: live.cancel_all(),
             )
 
     def action_new_session(self) -> None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from textual.command import CommandPalette
-
 from labconsole.tui import theme
 from labconsole.tui.actions.choosing import Choosing
 from labconsole.tui.dialogs.help import help_dialog
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.sessions import SessionsPage
+from labconsole.tui.widgets.still import StillPalette
 
 if TYPE_CHECKING:
     from labconsole.tui.panes.sql import SqlPage
@@ -45,6 +44,7 @@ class Viewing(Choosing):
         hidden = self.has_class("-no-sidebar")
         first = {"sql": self.sql, "sessions": self.sessions}.get(name)
         (first or (self.results if hidden else self.choose)).enter()
+        self.call_after_refresh(self.attempt, self.draw)
 
     def action_pane(self, name: str) -> None:
         enlarged, pane = self.maximized is not None, self.query_one(f"#{name}", Pane)
@@ -99,7 +99,7 @@ class Viewing(Choosing):
         self.memory.save()
 
     def action_palette(self) -> None:
-        self.app.push_screen(CommandPalette(placeholder="Find a command…"))
+        self.app.push_screen(StillPalette(placeholder="Find a command…"))
 
     def action_help(self) -> None:
         self.app.push_screen(help_dialog())

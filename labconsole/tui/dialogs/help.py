@@ -16,7 +16,7 @@ _FIRST_KEYS = {
     "tab": "Move between lists and panes; ← → scroll a wide table",
 }
 _TERMS = {
-    "bal.acc": "Balanced accuracy after the last segment: the mean over classes",
+    "bal.acc": "Balanced accuracy after the last segment",
     "energy": "Joules of training and inference, summed over the segments",
     "est. emul.": "Estimated from CPU time, or emulated: not measured",
     "*": "In doubt: a phase had under two samples, or a gap",
@@ -26,7 +26,7 @@ _TERMS = {
     "net energy": "Energy less what the machine draws at idle",
     "NetScore": "Accuracy, or 1 / log loss, over log10(joules + 1)",
     "prequential": "Accuracy on each segment before training on it",
-    "backward": "Backward transfer: what later training did to earlier segments",
+    "backward": "Its transfer: what later training did to earlier segments",
     "forgetting": "The fall from the best accuracy on earlier segments",
     "kept state": "What the model keeps from one segment to the next",
 }

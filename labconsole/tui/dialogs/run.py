@@ -17,7 +17,7 @@ from labconsole.tui.panes.result_columns import PER_RUN
 from labconsole.tui.state.runs import Result, Segment
 from labconsole.tui.state.standings import Standing
 from labconsole.tui.widgets.grid import Column, Grid
-from labconsole.tui.widgets.lines import Span, Spans
+from labconsole.tui.widgets.lines import Span, Spans, packed
 
 if TYPE_CHECKING:
     from labconsole.session.events import TrialFinished, Warned
@@ -36,7 +36,8 @@ class RunDialog(Dialog[None]):
     def __init__(self, result: Result, warnings: Sequence[Warned]) -> None:
         super().__init__(wording.run_name(result.run), "-large")
         self._result = result
-        self.prose = Prose(*_about(result, warnings))
+        self._warnings = warnings
+        self.prose = Prose()
         self.segments: Grid[Segment] = Grid(empty="No segment has finished.")
         self.trials: Grid[TrialFinished] = Grid()
 
@@ -46,6 +47,7 @@ class RunDialog(Dialog[None]):
 
     def on_mount(self) -> None:
         result = self._result
+        self.prose.show(*_about(result, self._warnings, min(170, self.app.size.width) - 5))
         if result.run.trials:
             columns: list[Column[TrialFinished]] = [
                 Column("trial", lambda trial: str(trial.trial), True),
@@ -82,7 +84,7 @@ def warning_lines(warnings: Sequence[Warned]) -> list[Spans]:
     return [[Span(f"{wording.clock(w.t_us)} ", "muted"), Span(w.message, "warn")] for w in warnings]
 
 
-def _about(result: Result, warnings: Sequence[Warned]) -> list[Spans]:
+def _about(result: Result, warnings: Sequence[Warned], width: int) -> list[Spans]:
     queued, row = result.run.queued, Standing(result, [result])
     lines: list[Spans] = [
         [
@@ -102,16 +104,12 @@ def _about(result: Result, warnings: Sequence[Warned]) -> list[Spans]:
     ]
     lines += warning_lines(own)
     figures = [
-        span
+        [Span(f"{column.title} ", "muted"), Span(column.write(row))]
         for column in PER_RUN
         if column.name not in ("variant", "dataset", "status") and column.value(row) is not None
-        # No-break spaces keep each figure on one line with its name.
-        for span in (
-            Span(f"{column.title} ".replace(" ", "\xa0"), "muted"),
-            Span(column.write(row).replace(" ", "\xa0") + "  "),
-        )
     ]
-    return [*lines, figures, [Span("settings ", "muted"), Span(_settings(queued.settings))]]
+    settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
+    return [*lines, *packed(figures, width), settings]
 
 
 def _settings(stored: str) -> str:

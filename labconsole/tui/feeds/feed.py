@@ -14,6 +14,8 @@ Histories = dict[str, PowerHistory]  # by host
 
 
 class Feed(ABC):
+    live = False
+
     def __init__(self) -> None:
         self.course = Course()
         self.histories: Histories = {}
@@ -41,6 +43,11 @@ class Feed(ABC):
     def measuring(self) -> bool:
         """Whether drawing now could be billed to a run."""
         return False
+
+    @property
+    def stopped(self) -> bool:
+        """Whether no further run will start by itself."""
+        return not self.measuring and not self.paused
 
     def power(self, host: str, span_us: int) -> PowerHistory | None:
         """The best samples at hand for the window that ends now."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labconsole.errors import LabError
+from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.plan import Plan
 from labconsole.experiment.runner import Runner
 from labconsole.power.settings import MeterSettings
@@ -31,12 +31,16 @@ class _Past:
 class LiveFeed(Feed):
     """`poll` is for the interface's thread. The methods that block are for jobs."""
 
+    live = True
+
     def __init__(self) -> None:
         super().__init__()
         self._inbox: deque[events.Event | _Past] = deque()
         self._past = _Past()
         self._turn = threading.RLock()
         self._closed = False
+        self._round = 0  # how often everything was cancelled
+        self._loading = threading.local()
         self.runner = Runner(self._listen)
 
     @property
@@ -94,9 +98,15 @@ class LiveFeed(Feed):
                 self.runner.watch(meter)
 
     def submit(self, plans: Sequence[Plan]) -> None:
+        """Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress."""
+        self._loading.round = self._round
         with self._turn:
             for plan in plans:
                 self.runner.submit(plan)
+
+    def cancel_all(self) -> None:
+        self._round += 1
+        self.runner.cancel_all()
 
     def resume(self, path: Path, models: Sequence[str], own: Plan) -> None:
         """A port, a folder for models and a cluster come from `own`, never from the file."""
@@ -138,6 +148,9 @@ class LiveFeed(Feed):
         return self.runner.close()
 
     def _listen(self, event: events.Event) -> None:
+        cancelled = getattr(self._loading, "round", self._round) != self._round
+        if cancelled and isinstance(event, events.Activity):
+            raise Cancelled
         if isinstance(event, events.SessionOpened):
             self._inbox.append(self._past)  # the clock starts again
             self._past = _Past()

@@ -56,6 +56,10 @@ class PlaybackFeed(Feed):
     def at_end(self) -> bool:
         return self._position_us >= self.course.end_us
 
+    @property
+    def stopped(self) -> bool:
+        return self.at_end and not self.recording
+
     def moment(self) -> Moment:
         return self.course.at(self._position_us)
 
@@ -99,7 +103,8 @@ class PlaybackFeed(Feed):
                 return detail.get(host)
             if not (self._zooming or self._following):
                 self._zooming = True
-                end_us = min(end_us + _READ_AHEAD_US, self.course.end_us)
+                ahead_us = _READ_AHEAD_US if self.playing else _READ_AHEAD_US // 10
+                end_us = min(end_us + ahead_us, self.course.end_us)
                 self._read(
                     lambda: (start_us, end_us, self._samples(start_us - 2_000_000, end_us)),
                     self._take_detail,

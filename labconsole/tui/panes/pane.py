@@ -8,6 +8,7 @@ from textual import events
 from textual.containers import Vertical
 from textual.content import Content
 
+from labconsole.tui.theme import tone_colour
 from labconsole.tui.widgets.lines import plain
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Pane(Vertical):
         super().__init__(id=id, classes=f"-{self.VIEWS[0]}" if self.VIEWS else "")
         self.view = self.VIEWS[0] if self.VIEWS else ""
         self._titles = ("", "")
+        self._look = ("", False)
         self._drawn: tuple[Feed, Moment] | None = None
         self.entitle()
 
@@ -38,9 +40,12 @@ class Pane(Vertical):
         titles = (" · ".join(filter(None, (self.NAME, status))), footnote)
         if titles != self._titles:
             self._titles = titles
-            self.border_title, self.border_subtitle = (
-                Content(plain(t)) if t else None for t in titles
-            )
+            self._write_titles()
+
+    def _write_titles(self) -> None:
+        title, footnote = map(plain, self._titles)
+        self.border_title = Content.styled(title, "bold" if self._look[1] else "$muted")
+        self.border_subtitle = Content(footnote) if footnote else None
 
     def enter(self) -> None:
         """Focuses the part that takes the keys."""
@@ -64,6 +69,18 @@ class Pane(Vertical):
         self.add_class(f"-{self.view}")
         self.redraw()
         self.enter()
+
+    def on_mount(self) -> None:
+        self.watch(self.screen, "focused", self._light)
+        self.watch(self.app, "theme", self._light, init=False)
+
+    def _light(self) -> None:
+        """By hand: `:focus-within` lays out and repaints the whole screen, which is slow."""
+        theme, lit = self.app.theme, self.has_focus_within or self.screen.focused is self
+        if (theme, lit) != self._look:
+            self._look = (theme, lit)
+            self.styles.border = ("round", tone_colour(theme, "accent" if lit else "faint"))
+            self._write_titles()
 
     def on_resize(self, event: events.Resize) -> None:
         width, height = event.size

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Callable
 from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -27,6 +29,7 @@ ZOOMS = {
 MODES = ("total", "CPU and GPU", "channels")
 
 _GUTTER = 6
+_start_of = attrgetter("started.t_us")
 _PHASE_MARKS = {
     "train": Span("━", series_tone(1)),
     "infer": Span("▲", series_tone(3)),
@@ -67,9 +70,7 @@ class PowerPane(Pane, can_focus=True):
         span_us = min(max(end_us, 2_000_000), seconds * 1_000_000 if seconds else end_us + 1)
         history = feed.power(meter.host, span_us) if meter else None
         if meter is None or history is None or width < 20 or height < 3:
-            hint = "No samples. Press o to choose a meter." if meter else "No meter is open yet."
-            if meter and meter.source != "none":
-                hint = "Waiting for samples…"
+            hint = _why_empty(feed, moment)
             self.lines.show(*[()] * (height // 2), [Span(hint.center(width), "muted")])
             return
         start_us, cells = end_us - span_us, width - _GUTTER
@@ -80,15 +81,26 @@ class PowerPane(Pane, can_focus=True):
         head = [_readout(traces["total"], moment, _run_joules(feed, moment, history), width)]
         shown = {name: traces[name] for name in self._series(history)}
         if self.mode != MODES[0]:
-            head.append(_legend(shown, meter.source))
+            head.append(_legend(shown, meter.source, width))
         foot = [[Span(" " * _GUTTER), *_marks(feed.course, meter.host, start_us, end_us, cells)]]
         if height >= 8:
             foot.append([Span(" " * _GUTTER), *_times(start_us, end_us, cells)])
         rows = height - len(head) - len(foot)
-        self.lines.show(*head, *_plot(list(shown.values()), moment.idle_watts, cells, rows), *foot)
+        idle_watts = moment.idle_watts if self.mode == MODES[0] else None  # it is the total's
+        self.lines.show(*head, *_plot(list(shown.values()), idle_watts, cells, rows), *foot)
 
     def _series(self, history: PowerHistory) -> list[str]:
         return {MODES[0]: ["total"], MODES[1]: ["CPU", "GPU"]}.get(self.mode, history.channels)
+
+
+def _why_empty(feed: Feed, moment: Moment) -> str:
+    if moment.meter is None:
+        return "No meter is open yet."
+    if moment.meter.source == "none":
+        return "No samples. Press o to choose a meter."
+    if moment.meter.environment and feed.live:
+        return "F4 plays back the workers' samples."
+    return "Waiting for samples…"
 
 
 def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None:
@@ -140,15 +152,16 @@ def _brief(value: float | None) -> str:
     return text.UNKNOWN if value is None else f"{value:.{int(value < 10)}f}"
 
 
-def _legend(traces: dict[str, Trace], source: str) -> Spans:
-    return [
-        span
-        for index, (name, trace) in enumerate(traces.items())
-        for span in (
-            Span(f"■ {name.strip()} ", series_tone(index)),
-            Span(f"{watts(trace.latest, source)}  "),
+def _legend(traces: dict[str, Trace], source: str, width: int) -> Spans:
+    def line(figure: Callable[[float | None], str]) -> Spans:
+        keys = (
+            (Span(f"■ {name.strip()} ", series_tone(index)), Span(figure(trace.latest)))
+            for index, (name, trace) in enumerate(traces.items())
         )
-    ]
+        return [span for key in keys for span in key]
+
+    full, brief = line(lambda now: f"{watts(now, source)}  "), line(lambda now: f"{_brief(now)} ")
+    return first_that_fits(width + 1, full, brief, line(lambda now: ""))
 
 
 def _plot(traces: list[Trace], idle_watts: float | None, cells: int, rows: int) -> list[Spans]:
@@ -175,16 +188,21 @@ def _plot(traces: list[Trace], idle_watts: float | None, cells: int, rows: int) 
 def _marks(course: Course, host: str, start_us: int, end_us: int, cells: int) -> Spans:
     """A cell shows the phase at its middle. Inference is brief, so it wins a cell it starts in."""
     phases, step = course.phases.get(host, []), (end_us - start_us) / cells
+    first, last = (bisect_left(phases, t_us, key=_start_of) for t_us in (start_us, end_us))
     edges = [
-        bisect_left(phases, start_us + cell * step, key=lambda phase: phase.started.t_us)
+        bisect_left(phases, start_us + cell * step, first, last, key=_start_of)
         for cell in range(cells + 1)
     ]
     marks = []
     for cell in range(cells):
         begun = phases[edges[cell] : min(edges[cell + 1], edges[cell] + 4)]
-        phase = course.phase_at(host, start_us + (cell + 0.5) * step)
-        brief = [each for each in begun if each.started.phase == "infer"] if len(begun) < 4 else []
-        phase = next(iter(brief), phase or next(iter(begun), None))
+        middle_us = start_us + (cell + 0.5) * step
+        if not begun:
+            before = phases[edges[cell] - 1] if edges[cell] else None
+            phase = before if before and before.open_at(middle_us) else None
+        else:
+            brief = [each for each in begun if each.started.phase == "infer" and len(begun) < 4]
+            phase = next(iter(brief), None) or course.phase_at(host, middle_us) or begun[0]
         marks.append(_PHASE_MARKS.get(phase.started.phase, _OTHER_PHASE) if phase else _NO_PHASE)
     return [Span(mark.text * len(list(same)), mark.tone) for mark, same in groupby(marks)]
 

@@ -17,7 +17,15 @@ from labconsole.tui.state.time_left import seconds_left
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.chart import Chart, Figure, Mark, count_ticks, round_ticks
 from labconsole.tui.widgets.grid import Column, Grid
-from labconsole.tui.widgets.lines import Lines, Span, Spans, first_that_fits, shorten, width_of
+from labconsole.tui.widgets.lines import (
+    Lines,
+    Span,
+    Spans,
+    first_that_fits,
+    packed,
+    shorten,
+    width_of,
+)
 
 if TYPE_CHECKING:
     from labconsole.tui.feeds.feed import Feed
@@ -135,8 +143,8 @@ class ProgressPane(Pane):
         self.energy.show(
             _curves(f"Cumulative J{wording.caveat(source)} by segment", energies, tones, last, 0)
         )
-        keys = [Span(f"■ {shorten(variant, 32)}  ", tone) for variant, tone in tones.items()]
-        self.legend.show(*_wrapped([*keys, Span(name, "muted")], self.legend.size.width))
+        keys = [[Span(f"■ {shorten(variant, 32)}", tone)] for variant, tone in tones.items()]
+        self.legend.show(*packed([[Span(name, "muted")], *keys], self.legend.size.width))
 
 
 def _same_stream(one: Result, other: Result) -> bool:
@@ -145,15 +153,6 @@ def _same_stream(one: Result, other: Result) -> bool:
         return result.run.data_key, result.run.rules, queued.seed
 
     return stream(one) == stream(other)
-
-
-def _wrapped(spans: Spans, width: int) -> list[Spans]:
-    lines: list[list[Span]] = [[]]
-    for span in spans:
-        if lines[-1] and width_of([*lines[-1], span]) > width + 2:
-            lines.append([])
-        lines[-1].append(span)
-    return list(lines)
 
 
 def _curves(
@@ -186,7 +185,7 @@ def _headline(feed: Feed, moment: Moment, width: int) -> Spans:
         return [*pause, Span(f"Measuring idle power, {so_far} s: leave the machine alone")]
     if current is None:
         states = {result.status for result in moment.results}
-        if "interrupted" in states:
+        if feed.stopped and states & {"interrupted", "queued"}:
             return [Span("Interrupted. Press R to resume.", "warn")]
         return [
             *pause,

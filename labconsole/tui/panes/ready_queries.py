@@ -2,9 +2,10 @@
 
 READY_QUERIES = {
     "Mean of each model": """\
-select variant, row_order, preprocess, decision, energy_source, count(*) as runs,
-       avg(balanced_accuracy) as accuracy, avg(joules) as joules
-from results where status = 'done' and kind = 'stream'
+select variant, avg(balanced_accuracy) accuracy,
+  avg(joules) joules, energy_source,
+  count(*) runs, row_order, preprocess, decision
+from results where status = 'done'
 group by all order by accuracy desc""",
     "Every run": """\
 select session, dataset, variant, seed, status, balanced_accuracy, joules, energy_source

@@ -35,6 +35,7 @@ class ResultsPane(Pane):
     _doubtful = _mixed_meters = False
     _only_dataset = ""
     _width = 0
+    _scatter_of: object = None
     _results: list[Result] | None = None
 
     def compose(self) -> ComposeResult:
@@ -104,11 +105,11 @@ class ResultsPane(Pane):
             notes = ["joules of different meters"]
         if rows and not self.roomy:
             notes.append("v: scatter" if self.view == "table" else "v: table")
-        warned = (
-            text.plural(len(moment.warnings), "warning") + " (key !)" if moment.warnings else ""
-        )
+        warned = text.plural(len(moment.warnings), "warning") if moment.warnings else ""
         self.entitle(" · ".join(filter(None, (count if rows else "", warned))), "  ".join(notes))
-        if self.roomy or self.view == "scatter":
+        subject = (self.standings.rows, self.table.current)
+        if (self.roomy or self.view == "scatter") and subject != self._scatter_of:
+            self._scatter_of = subject
             self.scatter.show(self._scatter(moment))
 
     def _arrange(self) -> None:

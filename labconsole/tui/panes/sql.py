@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
+from textual.widgets.text_area import TextAreaTheme
 
 from labconsole import text
 from labconsole.errors import Cancelled, LabError
@@ -20,6 +21,7 @@ from labconsole.session.files import list_sessions
 from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.ready_queries import READY_QUERIES
+from labconsole.tui.theme import tone_style
 from labconsole.tui.widgets.choice import Choice
 from labconsole.tui.widgets.grid import Column, Grid
 from labconsole.tui.widgets.lines import Span
@@ -31,6 +33,13 @@ if TYPE_CHECKING:
 ROW_CAP = 1000
 SCOPES = ("this session", "all sessions")
 Outcome = TypeVar("Outcome")
+
+_SYNTAX_TONES = {
+    **dict.fromkeys(("keyword", "keyword.operator", "conditional", "attribute"), "accent"),
+    **dict.fromkeys(("string", "number", "float", "boolean"), "series-1"),
+    **dict.fromkeys(("function.call", "type.builtin"), "series-2"),
+    "comment": "muted",
+}
 
 
 class Snippet(NamedTuple):
@@ -239,7 +248,10 @@ class SqlPage(Horizontal):
         self._editor_box.entitle(self.scope, f"read-only · at most {ROW_CAP:,} rows")
 
     def _suit_theme(self) -> None:
-        self.editor.theme = "vscode_dark" if self.app.current_theme.dark else "github_light"
+        name = self.app.theme
+        styles = {kind: tone_style(name, tone) for kind, tone in _SYNTAX_TONES.items()}
+        self.editor.register_theme(TextAreaTheme(name, syntax_styles=styles))
+        self.editor.theme = name
 
 
 def _read(

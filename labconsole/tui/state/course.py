@@ -8,9 +8,12 @@ from array import array
 from bisect import bisect_right, insort
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from labconsole.session import events
 from labconsole.tui.state.runs import Phase, Result, Run
+
+_PROGRESS = (events.RunStarted, events.PhaseStarted, events.PhaseEnded, events.EpochFinished)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +43,17 @@ class Course:
         self.segment_ends = array("q")
         self.end_us = 0
         self._phases_by_id: dict[int, Phase] = {}
+        self._early: list[events.Stored] = []
         self._idles: list[Phase] = []
         self._epoch_times, self._epochs = array("q"), array("q")
         self._changes = array("q")  # when any result changed
         self._cached: tuple[int, list[Result], Result | None] = (0, [], None)
 
     def add(self, event: events.Stored) -> None:
+        # Live, progress is told at once but a meter only when it is on disk, so it can come later.
+        if isinstance(event, _PROGRESS) and (self._early or self._meter_unknown(event)):
+            self._early.append(event)
+            return
         if isinstance(event, events.SessionOpened):
             self.abandon()
         self.end_us = max(self.end_us, event.t_us)
@@ -77,6 +85,9 @@ class Course:
                 self.datasets[event.dataset_id] = event
             case events.MeterOpened():
                 self.meters[event.meter_id] = event
+                early, self._early = self._early, []
+                for held in early:
+                    self.add(held)
             case events.PlanAdded():
                 self.plans.append(event)
             case events.SamplesLost():
@@ -129,10 +140,11 @@ class Course:
     def phase_at(self, host: str, t_us: float) -> Phase | None:
         phases = self.phases.get(host, [])
         started = bisect_right(phases, t_us, key=lambda phase: phase.started.t_us)
-        if not started:
-            return None
-        until_us = phases[started - 1].end_us or phases[started - 1].cut_us
-        return phases[started - 1] if until_us is None or t_us < until_us else None
+        return phases[started - 1] if started and phases[started - 1].open_at(t_us) else None
+
+    def _meter_unknown(self, event: events.Stored) -> bool:
+        starts = (events.RunStarted, events.PhaseStarted)
+        return isinstance(event, starts) and event.meter_id not in self.meters
 
     def _source_of(self, meter_id: int) -> str:
         meter = self.meters.get(meter_id)
@@ -158,7 +170,8 @@ class Course:
             event, self._source_of(event.meter_id), self._idle_watts(event.meter_id, event.t_us)
         )
         self._phases_by_id[event.phase_id] = phase
-        self.phases.setdefault(self.host_of(event.meter_id), []).append(phase)
+        phases = self.phases.setdefault(self.host_of(event.meter_id), [])
+        insort(phases, phase, key=attrgetter("started.t_us"))  # a cluster's runs overlap
         if event.billed and event.run_id in self.runs:
             self.runs[event.run_id].phases.append(phase)
 

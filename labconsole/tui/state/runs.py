@@ -23,6 +23,10 @@ class Phase:
     cut_us: int | None = None  # when the recording stopped, for one that never ended
     measured: events.PhaseMeasured | None = None
 
+    def open_at(self, t_us: float) -> bool:
+        until_us = self.end_us or self.cut_us
+        return self.started.t_us <= t_us and (until_us is None or t_us < until_us)
+
     @property
     def seconds(self) -> float | None:
         return None if self.end_us is None else (self.end_us - self.started.t_us) / 1e6

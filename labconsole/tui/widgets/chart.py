@@ -1,20 +1,23 @@
 """Curves and scatters by plotext, built only when in view and only when they have changed."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rich.text import Text
+from textual.geometry import Region
 from textual.strip import Strip
-from textual.widget import Widget
 
 from labconsole import text
 from labconsole.tui.theme import tone_style
-from labconsole.tui.widgets.lines import Span, shorten, to_strip
+from labconsole.tui.widgets.lines import Painter, Span, Spans, shorten
 
 Point = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
+
+_MOST_FINE_LINES = 6  # more than this share cells anyway, and plotext's braille is slow
+_COLOUR_CODE = re.compile(r"\x1b\[(?:38;2;([\d;]+)|[\d;]*)m")
 
 
 @dataclass(frozen=True)
@@ -67,37 +70,36 @@ def log_ticks(low: float, high: float) -> Ticks:
     return tuple((math.log10(v), text.number(v, 1)) for v in values if start <= v <= stop)
 
 
-class Chart(Widget):
-    ALLOW_SELECT = False
+class Chart(Painter):
     figure = Figure("")
-    _built: tuple[object, list[Strip]] = (None, [])
+    _built: tuple[object, Sequence[Spans]] = (None, [])
 
     def show(self, figure: Figure) -> None:
         if figure != self.figure:
             self.figure, self._built = figure, (None, [])
             self.refresh()
 
-    def render_line(self, y: int) -> Strip:
+    def render_lines(self, crop: Region) -> list[Strip]:
         look = (self.size, self.app.theme)
         if self._built[0] != look:
             self._built = (look, self._build())
-        strips = self._built[1]
-        strip = strips[y] if y < len(strips) else Strip([])
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
+        return super().render_lines(crop)
 
-    def _build(self) -> list[Strip]:
+    def render_line(self, y: int) -> Strip:
+        lines = self._built[1]
+        return self.line_of(lines[y] if y < len(lines) else ())
+
+    def _build(self) -> Sequence[Spans]:
         figure, (width, height) = self.figure, self.size
-        title = to_strip(self, [Span(shorten(figure.title, width), "muted bold")])
+        title = [Span(shorten(figure.title, width), "muted bold")]
         if not figure.marks or height < 3 or width < 16:
-            empty = to_strip(self, [Span(figure.empty.center(width), "muted")])
-            return [title, *[Strip([])] * (height // 2 - 1), empty]
+            return [title, *[()] * (height // 2 - 1), [Span(figure.empty.center(width), "muted")]]
         try:
-            lines = Text.from_ansi(self._plot(width, height - 1)).split()
+            lines = self._plot(width, height - 1).splitlines()
         except (ArithmeticError, LookupError, ValueError) as error:
             # An error while painting would end the console, and with it the runs.
-            return [title, to_strip(self, [Span(f"Cannot draw this: {error}", "bad")])]
-        strips = (Strip(line.render(self.app.console)) for line in lines)
-        return [title, *(strip.apply_style(self.rich_style) for strip in strips)]
+            return [title, [Span(f"Cannot draw this: {error}", "bad")]]
+        return [title, *map(_spans, lines)]
 
     def _plot(self, width: int, height: int) -> str:
         from textual_plotext import Plot
@@ -110,12 +112,13 @@ class Chart(Widget):
         plot.ticks_color(self._colour("muted"))
         plot.xaxes(height > 7, False)
         plot.yaxes(True, False)
+        fine = sum(not mark.marker for mark in figure.marks) <= _MOST_FINE_LINES
         for mark in figure.marks:
             points = _thinned(mark.points, width)
             draw = plot.scatter if mark.marker else plot.plot
             draw(
                 *zip(*points, strict=True),
-                marker=mark.marker or "braille",
+                marker=mark.marker or ("braille" if fine else "·"),
                 color=self._colour(mark.tone),
             )
         y_ticks = figure.y_ticks if height > 7 else (figure.y_ticks[0], figure.y_ticks[-1])
@@ -132,6 +135,13 @@ class Chart(Widget):
     def _colour(self, tone: str) -> tuple[int, ...]:
         colour = tone_style(self.app.theme, tone).color
         return tuple(colour.get_truecolor()) if colour else (128, 128, 128)
+
+
+def _spans(line: str) -> Spans:
+    """plotext's line, which has only foreground colours. Rich's decoder takes far longer."""
+    first, *parts = _COLOUR_CODE.split(line)
+    tones = (f"rgb({code.replace(';', ',')})" if code else "" for code in parts[::2])
+    return [Span(first), *(Span(*pair) for pair in zip(parts[1::2], tones, strict=True) if pair[0])]
 
 
 def _thinned(points: Sequence[Point], width: int) -> Sequence[Point]:

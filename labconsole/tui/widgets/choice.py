@@ -8,13 +8,11 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 
-from labconsole.tui.widgets.lines import Span, Spans, first_that_fits, to_strip
+from labconsole.tui.widgets.lines import Painter, Span, Spans, first_that_fits
 
 
-class Choice(Widget, can_focus=True):
-    ALLOW_SELECT = False
+class Choice(Painter, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "turn(-1)"),
         Binding("right,space", "turn(1)"),
@@ -52,7 +50,7 @@ class Choice(Widget, can_focus=True):
                 return
 
     def render_line(self, y: int) -> Strip:
-        return to_strip(self, self._spans()).adjust_cell_length(self.size.width, self.rich_style)
+        return self.line_of(self._spans())
 
     def _spans(self) -> Spans:
         lit = "bold accent" + (" on-cursor" if self.has_focus else " underline")

@@ -7,15 +7,15 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from labconsole.tui.widgets.lines import Span, shorten, to_strip
+from labconsole.tui.widgets.lines import Painter, Span, shorten
 
 Row = TypeVar("Row")
 _GAP = "  "
@@ -29,8 +29,7 @@ class Column(Generic[Row]):
     limit: int = 40  # longer text is shortened
 
 
-class Grid(ScrollView, Generic[Row], can_focus=True):
-    ALLOW_SELECT = False
+class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
@@ -64,6 +63,7 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         self.empty = empty
         self._key = key
         self._widths: list[int] = []
+        self._in_view: list[int] = []
         self._cells: dict[int, list[Span]] = {}
 
     @property
@@ -91,11 +91,12 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         return self._cells[index]
 
     def move_to(self, index: int) -> None:
-        self.cursor = max(0, min(index, len(self.rows) - 1))
-        top = self.scroll_offset.y
-        top = max(min(top, self.cursor), self.cursor - self._page + 1)
-        self.scroll_to(y=top, animate=False, immediate=True, force=True)
-        self.refresh()
+        before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
+        top = max(min(self.scroll_offset.y, self.cursor), self.cursor - self._page + 1)
+        if top != self.scroll_offset.y:
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        for row in (before, self.cursor):
+            self.refresh(Region(0, row - top + 1, self.size.width, 1))
 
     def reveal_column(self, index: int) -> None:
         pinned, first = self._pinned, self._first_column()
@@ -106,23 +107,35 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
             end = self._start(index) + self._widths[index]
             self._pan_to(next((k for k in range(index) if end - self._start(k) <= room), index))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._in_view = self._columns_in_view() if self.rows else []
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width, index = self.size.width, self.scroll_offset.y + y - 1
+        width, index = self._line_width, self.scroll_offset.y + y - 1
         spans: list[Span] = []
         if not self.rows:
             if y == (self.size.height - 1) // 2:
                 spans = [Span(self.empty.center(width), "muted")]
         elif y == 0:
             titles = [Span(shorten(c.title, c.limit), "muted bold") for c in self.columns]
-            spans = self._aligned(titles, "", more="›")
+            spans = self._aligned(titles, "")
+            if self.scroll_offset.x < self.max_scroll_x and len(self.columns) > 1:
+                edge = self.scrollable_content_region.width - 1
+                heading = set_cell_size("".join(span.text for span in spans), edge)
+                spans = [Span(heading, "muted bold"), Span("›", "accent")]
         elif index < len(self.rows):
             lit = "on-cursor" if self.has_focus else "on-cursor-blurred"
             spans = self._aligned(self.cells(index), lit if index == self.cursor else "")
-        return to_strip(self, spans).crop_extend(0, width, self.rich_style)
+        return self.line_of(spans)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self._fit_view()
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """Only the cursor shows the focus, so the stylesheet need not be applied again."""
+        self.refresh(Region(0, self.cursor - self.scroll_offset.y + 1, self.size.width, 1))
 
     def on_resize(self) -> None:
         self._fit_view()
@@ -131,7 +144,9 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
         place = event.get_content_offset(self)
         if place is None or not self.rows:
             return
-        if place.y == 0:
+        if place == (self.scrollable_content_region.width - 1, 0):
+            self.action_pan(1)
+        elif place.y == 0:
             x = place.x
             for index in self._columns_in_view():
                 x -= self._widths[index] + len(_GAP)
@@ -207,13 +222,11 @@ class Grid(ScrollView, Generic[Row], can_focus=True):
             room -= self._widths[index] + len(_GAP)
         return shown
 
-    def _aligned(self, cells: Sequence[Span], backdrop: str, more: str = "") -> list[Span]:
-        shown, spans = self._columns_in_view(), []
-        for index in shown:
+    def _aligned(self, cells: Sequence[Span], backdrop: str) -> list[Span]:
+        spans = []
+        for index in self._in_view:
             cell = cells[index]
             fill = " " * (self._widths[index] - cell_len(cell.text))
             text = fill + cell.text if self.columns[index].right else cell.text + fill
             spans.append(Span(text + _GAP, f"{cell.tone} {backdrop}"))
-        if more and shown and shown[-1] < len(cells) - 1:
-            spans[-1:] = [Span(spans[-1].text[:-1], spans[-1].tone), Span(more, "accent")]
-        return [*spans, Span(" " * self.size.width, backdrop)]
+        return [*spans, Span(" " * self._line_width, backdrop)]

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -45,13 +47,19 @@ def first_that_fits(width: int, *choices: Spans) -> Spans:
     return next((spans for spans in choices if width_of(spans) <= width), choices[-1])
 
 
+def packed(groups: Iterable[Spans], width: int) -> list[Spans]:
+    """Lines filled with whole groups, two spaces apart."""
+    lines: list[Spans] = []
+    for group in groups:
+        if lines and width_of([*lines[-1], *group]) + 2 <= width:
+            lines[-1] = [*lines[-1], Span("  "), *group]
+        else:
+            lines.append(group)
+    return lines
+
+
 def spread(left: Spans, right: Spans, width: int) -> Spans:
     return [*left, Span(" " * max(1, width - width_of(left) - width_of(right))), *right]
-
-
-def to_strip(widget: Widget, spans: Iterable[Span]) -> Strip:
-    base, theme = widget.rich_style, widget.app.theme
-    return Strip([Segment(plain(span.text), base + tone_style(theme, span.tone)) for span in spans])
 
 
 def to_text(theme: str, lines: Iterable[Spans]) -> Text:
@@ -62,10 +70,25 @@ def to_text(theme: str, lines: Iterable[Spans]) -> Text:
     )
 
 
-class Lines(Widget):
-    """A few lines that repaint only where they changed, and never cause a new layout."""
+class Painter(Widget):
+    """A widget that makes its own lines. Its style and width are dear, so it asks once a frame."""
 
     ALLOW_SELECT = False
+    _base, _line_width = Style(), 0
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base, self._line_width = self.rich_style, self.size.width
+        return super().render_lines(crop)
+
+    def line_of(self, spans: Spans) -> Strip:
+        base, theme = self._base, self.app.theme
+        segments = [Segment(plain(text), base + tone_style(theme, tone)) for text, tone, _ in spans]
+        return Strip(segments).adjust_cell_length(self._line_width, base)
+
+
+class Lines(Painter):
+    """A few lines that repaint only where they changed, and never cause a new layout."""
+
     _lines: Sequence[Spans] = ()
 
     @property
@@ -84,7 +107,7 @@ class Lines(Widget):
 
     def render_line(self, y: int) -> Strip:
         spans = self._lines[y] if y < len(self._lines) else ()
-        return to_strip(self, spans).adjust_cell_length(self.size.width, self.rich_style)
+        return self.line_of(spans)
 
     async def on_click(self, event: events.Click) -> None:
         place = event.get_content_offset(self)

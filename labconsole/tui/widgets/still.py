@@ -1,5 +1,6 @@
 """Inputs that do not blink or animate, since every redraw costs the measured machine energy."""
 
+from textual.command import CommandPalette
 from textual.widgets import Button, Input
 
 
@@ -13,3 +14,8 @@ class StillButton(Button):
     def __init__(self, label: str, action: str) -> None:
         super().__init__(label, action=f"screen.{action}", compact=True)
         self.active_effect_duration = 0
+
+
+class StillPalette(CommandPalette):
+    def on_mount(self) -> None:
+        self.query_one(Input).cursor_blink = False
