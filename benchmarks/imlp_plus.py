@@ -38,9 +38,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two small tasks, one seed")
     parser.add_argument("--workers", type=int, default=2, help="one-thread processes")
+    parser.add_argument("--seeds", type=int, default=3, help="how many, counted from 0")
     parser.add_argument("--csv", type=Path, help="also write every run's figures here")
     options = parser.parse_args()
-    files, drift_files, seeds = suite_files(), DRIFT_FILES, [0, 1, 2]
+    files, drift_files, seeds = suite_files(), DRIFT_FILES, list(range(options.seeds))
     if options.quick:
         files = [path for path in files if path.stem in ("churn", "phoneme")]
         drift_files, seeds = files[-1:], [0]

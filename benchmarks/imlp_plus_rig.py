@@ -26,6 +26,7 @@ from labconsole.learners.runtime import limit_threads, warm_up
 
 DECISIONS = {"": "argmax", " balanced": "balanced"}  # by the suffix of their columns
 FOLDS = 5
+BY_CLASS = "sorted by class"  # an order beside those of --order
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,11 @@ def _run(job: Job) -> dict[str, object]:
 
 @cache
 def _stream(path: Path, order: str) -> Stream:
-    return load_stream(str(path), DataOptions("class", order, "first-segment"))
+    if order != BY_CLASS:
+        return load_stream(str(path), DataOptions("class", order, "first-segment"))
+    stream = _stream(path, "shuffled")
+    rows = np.argsort(stream.y, kind="stable")
+    return replace(stream, x=stream.x[rows], y=stream.y[rows])
 
 
 @cache

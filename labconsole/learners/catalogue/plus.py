@@ -3,20 +3,20 @@
 from labconsole.learners.info import ModelInfo, Parameter
 
 _PARAMETERS = {
-    "hidden": Parameter(128, "width of each hidden layer", 2, 4096),
+    "hidden": Parameter(160, "width of each hidden layer", 2, 4096),
     "depth": Parameter(2, "hidden layers", 1, 16),
-    "bins": Parameter(16, "pieces in each column's embedding; 0 leaves the scaled value", 0, 128),
+    "bins": Parameter(24, "pieces in each column's embedding; 0 leaves the scaled value", 0, 128),
     "epochs": Parameter(
         6, "passes over a segment; twice as many if it brings a new class", 1, 10_000
     ),
     "batch_size": Parameter(128, "real rows in a batch, and as many made-up ones", 1, 65_536),
-    "learning_rate": Parameter(5e-3, "the optimiser's step size", 1e-8, 1),
+    "learning_rate": Parameter(4e-3, "the optimiser's step size", 1e-8, 1),
     "optimiser": Parameter("soap", "soap is Adam in a rotated basis", choices=("soap", "adam")),
-    "average": Parameter(0.98, "decay of the weights' moving average, which predicts", 0, 0.9999),
+    "average": Parameter(0.985, "decay of the weights' moving average, which predicts", 0, 0.9999),
     "restart": Parameter(True, "restart that average at a segment unlike the memory"),
     "shrink": Parameter(0.7, "share of the way back to the first weights at a new class", 0, 1),
     "clusters": Parameter(1024, "most clusters in the memory; 0 turns rehearsal off", 0, 8192),
-    "spread": Parameter(0.7, "made-up rows' deviation, as a share of their cluster's", 0, 10),
+    "spread": Parameter(0.6, "made-up rows' deviation, as a share of their cluster's", 0, 10),
     "relevance": Parameter(True, "cluster by the columns that decide the class"),
     "correlate": Parameter(True, "give made-up rows the correlations of real ones"),
     "distil": Parameter(0.5, "the earlier model's share in a made-up row's label", 0, 1),

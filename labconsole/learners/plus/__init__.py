@@ -1,1 +1,1 @@
-"""imlp-plus: an incremental ensemble of small networks that rehearses from clusters."""
+"""imlp-plus: an incremental network that rehearses from clusters."""

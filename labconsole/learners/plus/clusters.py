@@ -34,7 +34,8 @@ def absorb(
     `weights` stretch the columns when distances are taken. Rows of a class that cannot fill one
     cluster are dropped, and their cluster is -1.
     """
-    clusters = Clusters(*map(np.concatenate, zip(old, Clusters.of_rows(x, y), strict=True)))
+    new = Clusters.of_rows(x, y)
+    clusters = Clusters(*(np.concatenate([old[field], new[field]]) for field in range(len(old))))
     homes = np.arange(len(old.rows), len(clusters.rows))
     while True:
         monitor.check()
@@ -65,7 +66,15 @@ def _pair_up(clusters: Clusters, seekers: Indices, weights: Features, most_pairs
     targets[seekers[alone & (clusters.rows[seekers] < FEWEST_ROWS)]] = _DROPPED
     order = np.argsort(costs, kind="stable")[: np.count_nonzero(~alone)]
     taken: set[int] = set()
+    waiting: dict[tuple[int, bytes], int] = {}
     for seeker, partner in zip(seekers[order].tolist(), partners[order].tolist(), strict=True):
+        if partner in taken:
+            # Copies of a row all want one partner. Unless they pair off, each needs a round.
+            place = clusters.label[seeker], clusters.mean[seeker].tobytes()
+            partner = waiting.pop(place, seeker)
+            if partner == seeker:
+                waiting[place] = seeker
+                continue
         if seeker not in taken and partner not in taken:
             targets[seeker] = partner
             taken.update((seeker, partner))

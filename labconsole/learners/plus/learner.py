@@ -133,10 +133,8 @@ class IMLPPlus(Learner):
                 inputs, targets = x.index_select(1, chosen), truth.index_select(1, chosen)
                 if rehearsed:
                     made_up, answers = next(rehearsal)
-                    inputs, targets = (
-                        torch.cat([inputs, made_up], 1),
-                        torch.cat([targets, answers], 1),
-                    )
+                    inputs = torch.cat([inputs, made_up], dim=1)
+                    targets = torch.cat([targets, answers], dim=1)
                 total += self._step(network, inputs, targets, shift)
             monitor.epoch(epoch, float(total) / batches)
 

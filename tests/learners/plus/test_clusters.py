@@ -37,6 +37,18 @@ def test_a_full_memory_merges_as_scipys_ward_does():
     assert len(set(zip(homes, expected, strict=True))) == len(set(homes)) == 8
 
 
+def test_copies_of_one_row_merge_in_a_few_rounds():
+    class Rounds(Monitor):
+        count = 0
+
+        def check(self):
+            self.count += 1
+
+    x, y, rounds = np.ones((500, 2), np.float32), np.zeros(500, np.int64), Rounds()
+    assert absorb(NONE, x, y, EQUAL, 1024, rounds)[0].rows.sum() == 500
+    assert rounds.count < 20
+
+
 def test_a_lone_row_joins_its_class():
     x = np.arange(10, dtype=np.float32).reshape(5, 2)
     old = absorb(NONE, x, np.zeros(5, np.int64), EQUAL, 9, Monitor())[0]
