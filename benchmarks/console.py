@@ -67,7 +67,7 @@ def rest(targets: Targets, quick: bool) -> None:
                 if "emulator" not in " ".join(p.cmdline()[:4])
             ]
             before, began = [sum(p.cpu_times()[:2]) for p in (process, *helpers)], time.monotonic()
-            terminal.watch(4 if quick else 12)
+            terminal.watch(4 if quick else 10)
             own, *others = (
                 100 * (sum(p.cpu_times()[:2]) - earlier) / (time.monotonic() - began)
                 for p, earlier in zip((process, *helpers), before, strict=True)
@@ -78,7 +78,7 @@ def rest(targets: Targets, quick: bool) -> None:
 
 def training(targets: Targets, quick: bool) -> None:
     """The same seeds do the same work, so only the time differs. Who goes first alternates."""
-    seeds = 1 if quick else 2
+    seeds = 1 if quick else 5
 
     def in_console() -> float:
         with console(dataset="drift", models=("imlp",), seeds=seeds) as terminal:
@@ -94,7 +94,7 @@ def training(targets: Targets, quick: bool) -> None:
         return training_seconds()
 
     ratios = []
-    for pair in range(1 if quick else 5):
+    for pair in range(1 if quick else 4):
         seconds = {way: way() for way in (in_console, headless)[:: 1 if pair % 2 else -1]}
         ratios.append(seconds[in_console] / seconds[headless])
         print(f"        imlp: {seconds[in_console]:.2f} s, headless {seconds[headless]:.2f} s")

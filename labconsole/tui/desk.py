@@ -15,6 +15,7 @@ from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
+from labconsole.tui.allowance import Allowance
 from labconsole.tui.bars import KeyLine, PlaybackBar, TopLine
 from labconsole.tui.dialogs.base import Dialog, Failure
 from labconsole.tui.jobs import Call, Jobs
@@ -38,6 +39,7 @@ Severity = Literal["information", "warning", "error"]
 _POLL_SECONDS = 0.25
 # Between frames. The console shares the interpreter and the power rail with the model.
 _FRAME_SECONDS, _QUIET_SECONDS = 1.0, 5.0
+_MEASURING_SHARE = 0.02  # of a core
 
 
 class Desk(Screen[None]):
@@ -62,6 +64,7 @@ class Desk(Screen[None]):
         self._news: list[Event] = []
         self._drawn_at = 0.0
         self._turn = 0
+        self._allowance = Allowance(_MEASURING_SHARE)
         self._holding = False
         self._playback_shown: object = None
 
@@ -197,11 +200,7 @@ class Desk(Screen[None]):
                 self._holding = True
                 self.jobs.start(self._draw_between_segments)
         elif self.measuring:
-            # A pane at a time, so that a key never waits for a whole frame.
-            self._turn = (self._turn + 1) % round(_FRAME_SECONDS / _POLL_SECONDS)
-            panes = (self.power, self.progress, self.results)[self._turn : self._turn + 1]
-            if self._turn == 0 or (panes and not self.playback):
-                self.draw(panes)
+            self._draw_sparingly()
         elif self.playback:
             shown = (self.playback.now_us, self.playback.playing, self.playback.revision)
             if shown != self._playback_shown or self._news:
@@ -209,6 +208,14 @@ class Desk(Screen[None]):
                 self.draw()
         elif waited > _FRAME_SECONDS or self._news:
             self.draw()
+
+    def _draw_sparingly(self) -> None:
+        """A pane at a time, so that a key never waits for a whole frame."""
+        if self._allowance.grants():
+            self._turn = (self._turn + 1) % round(_FRAME_SECONDS / _POLL_SECONDS)
+            panes = (self.power, self.progress, self.results)[self._turn : self._turn + 1]
+            if self._turn == 0 or (panes and not self.playback):
+                self.draw(panes)
 
     def _draw_between_segments(self) -> None:
         """Quiet mode holds the runs until its frame has reached the terminal."""

@@ -144,8 +144,9 @@ class LiveFeed(Feed):
 
     def close(self) -> bool:
         """False if a fit is stuck."""
+        patience = 0.0 if self._closed else 2.0  # a signal has waited for it already
         self._closed = True
-        return self.runner.close()
+        return self.runner.close(patience)
 
     def _listen(self, event: events.Event) -> None:
         cancelled = getattr(self._loading, "round", self._round) != self._round

@@ -28,7 +28,7 @@ class Pane(Vertical):
         self.view = self.VIEWS[0] if self.VIEWS else ""
         self._titles = ("", "")
         self._look = ("", False)
-        self._drawn: tuple[Feed, Moment] | None = None
+        self._feed: Feed | None = None
         self.entitle()
 
     @property
@@ -52,7 +52,7 @@ class Pane(Vertical):
         self.focus()
 
     def show(self, feed: Feed, moment: Moment) -> None:
-        self._drawn = (feed, moment)
+        self._feed = feed
         if self.is_on_screen:
             self.draw(feed, moment)
 
@@ -60,8 +60,8 @@ class Pane(Vertical):
         """Brings the pane up to date, repainting only what has changed."""
 
     def redraw(self) -> None:
-        if self._drawn:
-            self.draw(*self._drawn)
+        if self._feed:
+            self.draw(self._feed, self._feed.moment())
 
     def next_view(self) -> None:
         self.remove_class(f"-{self.view}")
