@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from labconsole import Parameter, Setting
-from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows, State
+from labconsole import Learner, Parameter, Setting
+from labconsole.learners.base import Context, Features, Monitor, Probabilities, Rows, State
 
 
 class NearestMean(Learner):

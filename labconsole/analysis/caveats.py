@@ -25,6 +25,7 @@ _PLURALS = {
     "preprocess": "kinds of preprocessing",
     "decision": "decision rules",
     "host": "machines",
+    "meter_settings": "meter settings",
     "threads": "thread counts",
 }
 

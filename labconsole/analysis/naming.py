@@ -11,7 +11,12 @@ from labconsole.data.catalogue import find_task
 # These change what a model is asked to do. Runs that differ in one are never averaged.
 PROTOCOL = {"row_order": "{} order", "preprocess": "preprocess {}", "decision": "decision {}"}
 # These change what a run costs. The same run made again under another is kept apart.
-CONDITIONS = {"energy_source": "meter {}", "device": "{}", "threads": "threads {:g}"}
+CONDITIONS = {
+    "energy_source": "meter {}",
+    "meter_settings": "meter settings {}",
+    "device": "{}",
+    "threads": "threads {:g}",
+}
 
 
 def identify_datasets(loaded: pd.DataFrame) -> pd.DataFrame:

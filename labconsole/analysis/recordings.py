@@ -25,6 +25,7 @@ WITH spent AS (
 SELECT
     q.* REPLACE (
         coalesce(s.energy_source, q.energy_source) AS energy_source,
+        CASE WHEN q.meter_settings = '' THEN 'default' ELSE q.meter_settings END AS meter_settings,
         coalesce(s.host, q.host) AS host
     ),
     coalesce(s.cut_short, false) AS cut_short, coalesce(r.segments, 0) AS segments, r.energy_note,

@@ -10,11 +10,12 @@ from pathlib import Path
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import Signalled, on_signals, say, stop
+from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.errors import LabError
 from labconsole.power.settings import MeterSettings
 
 _GRACE_SECONDS = 3.0
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 @click.command(
@@ -35,32 +36,43 @@ def command(
     meter: MeterSettings,
 ) -> int:
     """Record COMMAND as a run, and exit with its status. Its output is left alone."""
-    from labconsole.cli.results import print_results, warning_line
+    from labconsole.cli.results import print_results
     from labconsole.experiment.measuring import measure
     from labconsole.session.reader import open_sessions
 
     if shutil.which(program[0]) is None:
         raise LabError(f"There is no program {program[0]!r} to run. Check its name and PATH.")
-    name = name or Path(program[0]).name
-    path, status = None, 0
+    name, variant = name or Path(program[0]).name, shlex.join(program)
+    recording, status = None, 0
+    _adopt_orphans()
     try:
         with (
             on_signals(stop),
-            measure(session, name, shlex.join(program), meter, idle, say) as recording,
+            measure(session, name, variant, meter, idle, say) as recording,
         ):
-            path = recording.path
             raise SystemExit(_run(program))
     except SystemExit as ended:
         status = int(ended.code or 0)
     except Signalled as signalled:
         status = signalled.status
-    if path:
-        say(f"Recorded to {path}")
-        with open_sessions([path]) as sessions:
+    if recording and recording.failure:
+        say(f"labconsole: {recording.failure}")
+        return status or Exit.RUN_FAILED
+    if recording:
+        say(f"Recorded to {recording.path}")
+        with open_sessions([recording.path]) as sessions:
             for warning in sessions.query("SELECT * FROM warnings").records():
-                say(warning_line(warning))
+                say(f"Warning: {warning['message']}")
             print_results(sessions, "table", sys.stderr)
     return status
+
+
+def _adopt_orphans() -> None:
+    """Keeps a process whose parent has gone among our descendants, whose CPU time is counted."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _run(program: tuple[str, ...]) -> int:

@@ -1,5 +1,7 @@
 """A session's results, as `run`, `measure` and `--replay` print them."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any, TextIO
 
@@ -14,7 +16,7 @@ _NAMES = ("run", "dataset", "model", "order", "status")
 _COLUMNS: dict[str, Callable[[Record], str | None]] = {
     "run": lambda run: str(run["run_id"]),
     "dataset": lambda run: run["dataset"] and run["dataset"] + " (generated)" * run["generated"],
-    "model": lambda run: run["variant"],
+    "model": lambda run: run["model" if run["kind"] == "measure" else "variant"],
     "seed": lambda run: None if run["seed"] is None else str(run["seed"]),
     "order": lambda run: run["row_order"],
     "status": lambda run: run["status"],
@@ -46,9 +48,12 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
         return
     cells = {name: [cell(run) for run in runs] for name, cell in _COLUMNS.items()}
     shown = {name: values for name, values in cells.items() if any(values)}
+    common = _narrowed(shown, file or sys.stdout)
     right = [index for index, name in enumerate(shown) if name not in _NAMES]
     print_table(list(shown), zip(*shown.values(), strict=True), right=right, file=file)
-    for line in _footnotes(runs, scored="NS-BA" in shown):
+    unsaved = sessions.query("SELECT * FROM warnings WHERE kind = 'not-saved'").records()
+    notes = _footnotes(runs, scored="NS-BA" in shown)
+    for line in ("", *common, *notes, *map(warning_line, unsaved)):
         print(text.printable(line), file=file)
 
 
@@ -59,6 +64,25 @@ def say_unmeasured(sessions: Sessions) -> None:
             say(f"Note: figures with energy_source '{source}' are {word}, not measured.")
 
 
+def _narrowed(table: dict[str, list[str | None]], file: TextIO) -> list[str]:
+    """Takes columns out until the table fits a terminal, and gives the lines that say so."""
+    room = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
+
+    def too_wide() -> bool:
+        widths = (max(len(cell or "") for cell in (name, *cells)) for name, cells in table.items())
+        return 0 < room < sum(width + 2 for width in widths) - 2
+
+    shared, hidden = [], []
+    for name in ("order", "seed", "segs", "status", "dataset"):
+        if too_wide() and len(set(table.get(name, ()))) == 1:
+            shared.append(f"{name} {table.pop(name)[0]}")
+    for name in ("NS-LL", "NS-BA", "F1", "AUC", "net", "run"):
+        if too_wide() and table.pop(name, None):
+            hidden.append(name)
+    lines = [f"Every run: {', '.join(reversed(shared))}."] if shared else []
+    return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
+
+
 def _of_streams(run: Record, cell: str) -> str | None:
     return cell if run["kind"] == "stream" else None
 
@@ -67,7 +91,7 @@ def _footnotes(runs: list[Record], *, scored: bool) -> list[str]:
     sources = sorted({run["energy_source"] for run in runs if run["energy_source"]})
     unmeasured = text.UNMEASURED_SOURCES
     named = [f"{s} ({unmeasured[s]}, not measured)" if s in unmeasured else s for s in sources]
-    lines = ["", f"Energy source: {', '.join(named)}."]
+    lines = [f"Energy source: {', '.join(named)}."]
     if scored:
         lines.append("NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss.")
     if len(set(sources) - {"none"}) > 1:

@@ -84,6 +84,7 @@ def _plan(typed: dict[str, Any]) -> Plan:
 def _resume(path: Path, typed: dict[str, Any], output_format: str) -> int:
     from labconsole.cli.headless import drive, finish
     from labconsole.experiment.plan_file import plan_from_toml
+    from labconsole.session.events import RunQueued
     from labconsole.session.playback import read_events
     from labconsole.session.reader import open_sessions
 
@@ -94,6 +95,8 @@ def _resume(path: Path, typed: dict[str, Any], output_format: str) -> int:
     with open_sessions([path]) as sessions:
         earlier = read_events(sessions, epochs=False)
         plans = sessions.query("SELECT plan FROM plans ORDER BY plan_id DESC LIMIT 1").rows
+    if any(isinstance(event, RunQueued) and event.kind == "measure" for event in earlier):
+        raise LabError(f"{path} measured another program, which cannot be resumed. Run it again.")
     meter = None
     if changes := {name: typed.pop(name) for name in METER_OPTIONS if name in typed}:
         stored = plan_from_toml(plans[0][0]) if plans else Plan(())

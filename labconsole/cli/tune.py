@@ -62,7 +62,9 @@ def command(
         searches.append(prepare_search(plan, progress, objective=objective, trials=trials))
         return searches[0]
 
-    path = drive(lambda runner: runner.submit(plan, prepare), to_go_on="the same command")
+    path = drive(
+        lambda runner: runner.submit(plan, prepare), to_go_on="the same command, in a new session"
+    )
     assert path
     for job in searches[0].jobs:
         if line := describe_tuned(plan, job.stream.summary, job.run.model):

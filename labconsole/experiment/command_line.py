@@ -30,7 +30,7 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, tuple[Setting, ...]]
             raise LabError(
                 f"--set cannot be {assignment!r}. Write MODEL.PARAM=VALUE, such as imlp.window=5."
             )
-        settings[key.strip()] = split_list(values)
+        settings[key.strip()] = settings.get(key.strip(), ()) + split_list(values)
     return settings
 
 

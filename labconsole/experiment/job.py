@@ -38,6 +38,7 @@ class Job(ABC):
     changed: dict[str, Setting] = field(default_factory=dict)  # the settings off their defaults
     attempt: int = 1
     first_segment: int = 0
+    tuning_doubt: str | None = None
 
     @abstractmethod
     def work(self, bench: "Bench") -> None: ...
@@ -46,6 +47,8 @@ class Job(ABC):
         run_id = recorder.next_id("run")
         self.run = replace(self.run, t_us=recorder.now_us(), run_id=run_id, dataset_id=dataset_id)
         recorder.emit(self.run)
+        if self.tuning_doubt:
+            recorder.warn("tuning", self.tuning_doubt, run_id=run_id)
 
     def context(self, device: str) -> Context:
         summary = self.stream.summary

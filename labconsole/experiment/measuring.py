@@ -13,7 +13,8 @@ from labconsole.experiment.idle import Baselines
 from labconsole.experiment.plan import check_idle
 from labconsole.power.sampler import open_sampler
 from labconsole.power.settings import MeterSettings
-from labconsole.session.events import RunEnded, RunQueued, RunStarted
+from labconsole.session.environment import gpu_names
+from labconsole.session.events import Event, RecordingFailed, RunEnded, RunQueued, RunStarted
 from labconsole.session.files import new_session_path
 from labconsole.session.opening import start_recording
 from labconsole.session.recorder import Recorder
@@ -26,6 +27,11 @@ class Recording:
         self.path = path
         self._recorder = recorder
         self._run_id = run_id
+
+    @property
+    def failure(self) -> str | None:
+        """Why the recording stopped early, if it did."""
+        return self._recorder.failure
 
     def phase(self, name: str) -> AbstractContextManager[None]:
         """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
@@ -74,12 +80,17 @@ def measure(
 ) -> Iterator[Recording]:
     check_idle(idle)
     path = new_session_path(session)
+
+    def listen(event: Event) -> None:
+        if isinstance(event, RecordingFailed):
+            say("The recording has stopped, and the program goes on unmeasured.")
+
     with ExitStack() as stack:
         sampler = open_sampler(meter, include_children=True)
         stack.callback(sampler.close)
-        recorder = start_recording(path, lambda _: None)
+        recorder = start_recording(path, listen)
         stack.callback(recorder.close)
-        recorder.attach(sampler)
+        recorder.attach(sampler, meter)
         baselines = Baselines()
         if seconds := baselines.seconds(recorder, idle):
             say(f"Measuring idle power for {seconds:g} s")
@@ -97,7 +108,7 @@ def _one_run(recorder: Recorder, name: str, variant: str) -> Iterator[int]:
     run_id, (meter_id, meter) = recorder.next_id("run"), recorder.meter
     recorder.emit(RunQueued(recorder.now_us(), run_id, uuid4().hex, "measure", name, variant))
     recorder.emit(RunStarted(recorder.now_us(), run_id, 1, 0, meter_id, "unknown"))
-    if meter.sees_cpu != meter.sees_gpu:
+    if meter.sees_cpu != meter.sees_gpu and (meter.sees_gpu or gpu_names()):
         seen, unseen = ("CPU", "GPU") if meter.sees_cpu else ("GPU", "CPU")
         message = (
             f"{meter.source} covers only the {seen}: work on a {unseen} is not in these joules."

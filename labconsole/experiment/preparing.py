@@ -96,6 +96,7 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
     info, defaults = model_info(variant.model), defaults_of(variant.model)
     tuned = tuned_settings(plan, stream.summary, info)
     base = defaults | (tuned.settings if tuned else {})
+    variant = replace(variant, chosen=(tuned.fixed if tuned else {}) | variant.chosen)
     settings = base | variant.chosen
     run = unnumbered_run(
         "stream",
@@ -109,7 +110,8 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
         network=info.network,
         tuning_uid=tuned.search if tuned else None,
     )
-    return StreamJob(run=run, plan=plan, stream=stream, changed=differences(settings, defaults))
+    changed, doubt = differences(settings, defaults), tuned.doubt if tuned else None
+    return StreamJob(run=run, plan=plan, stream=stream, changed=changed, tuning_doubt=doubt)
 
 
 def _add_dataset(recorder: Recorder, plan_id: int, stream: Stream) -> int:

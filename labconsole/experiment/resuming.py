@@ -5,6 +5,7 @@ another machine is used only if the user names it again.
 """
 
 import json
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from labconsole.experiment.plan_file import plan_from_toml
 from labconsole.experiment.preparing import Progress, check_plan
 from labconsole.experiment.streaming import StreamJob
 from labconsole.experiment.variants import defaults_of, differences
+from labconsole.learners.runtime import resolve_device
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import DatasetAdded, RunQueued
 from labconsole.session.opening import Bookmark, bookmark_of
@@ -38,13 +40,16 @@ class NamedAgain:
 class Remainder:
     jobs: list[StreamJob]
     bookmark: Bookmark
-    sources: dict[int, str | None]  # the energy source that each run has had so far
+    # By run: the host, energy source, meter settings and device that it has had so far.
+    conditions: dict[int, tuple[str | None, ...]]
     idle_watts: dict[str, float]  # the last idle level, by energy source
 
-    def start_over_unless_on(self, source: str | None) -> None:
-        """One run's joules never come from two kinds of meter."""
-        for job in self.jobs:
-            if self.sources[job.run.run_id] != source:
+    def start_over_unless_on(self, source: str) -> None:
+        """One run's figures never come from two machines, meters or devices."""
+        for job in (job for job in self.jobs if job.first_segment):
+            device = resolve_device(job.plan.device, bool(job.run.network))
+            now = (socket.gethostname(), source, job.plan.meter.unusual(source), device)
+            if job.plan.cluster or self.conditions[job.run.run_id] != now:
                 job.first_segment, job.earlier = 0, []
 
 
@@ -53,7 +58,7 @@ def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder
         if sessions.file().live:
             raise LabError(f"{path} is still being recorded. Stop that first, or wait for it.")
         left = sessions.query(
-            "SELECT run_id, attempts, energy_source FROM queue "
+            "SELECT run_id, attempts, host, energy_source, meter_settings, device FROM queue "
             "WHERE status IN ('queued', 'interrupted') ORDER BY run_id"
         ).rows
         runs = {run.run_id: run for run in read_table(sessions, RunQueued)}
@@ -65,11 +70,11 @@ def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder
             "SELECT energy_source, arg_max(idle_watts, t_start) FROM phases "
             "WHERE idle_watts IS NOT NULL GROUP BY energy_source"
         ).rows
-    for run_id, _, _ in left:
+    for run_id, *_ in left:
         _check_resumable(path, runs[run_id], named)
     streams: dict[int, Stream] = {}
     jobs: list[StreamJob] = []
-    for run_id, attempts, _ in left:
+    for run_id, attempts, *_ in left:
         run = runs[run_id]
         dataset = datasets[run.dataset_id or 0]
         plan = _as_named(path, plans[dataset.plan_id], named)
@@ -88,7 +93,7 @@ def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder
                 earlier=done,
             )
         )
-    return Remainder(jobs, bookmark, {run_id: source for run_id, _, source in left}, dict(idle))
+    return Remainder(jobs, bookmark, {row[0]: row[2:] for row in left}, dict(idle))
 
 
 def _plans(path: Path, sessions: Sessions, named: NamedAgain) -> dict[int, Plan]:
@@ -122,7 +127,9 @@ def _finished_segments(sessions: Sessions) -> dict[int, list[list[float | None]]
 
 def _check_resumable(path: Path, run: RunQueued, named: NamedAgain) -> None:
     if run.kind == "tune":
-        raise LabError(f"{path} holds a search. Give its `labconsole tune` command again to go on.")
+        raise LabError(
+            f"{path} holds a search. Give its `labconsole tune` command, in a new session."
+        )
     if run.kind != "stream":
         raise LabError(f"{path} measured another program, which cannot be resumed. Run it again.")
     if ":" in run.model and run.model not in named.models:

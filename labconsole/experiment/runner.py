@@ -96,7 +96,7 @@ class Runner:
                 file, lambda tell: continue_recording(file, left.bookmark, tell)
             )
             source = self._recorder.meter[1].source
-            left.start_over_unless_on(None if left.jobs[0].plan.cluster else source)
+            left.start_over_unless_on(source)
             self._station.baselines.watts = left.idle_watts.get(source)
             self._start(left.jobs)
             return True

@@ -38,7 +38,7 @@ class Station:
         self.sampler = self.meter = self.idled_for = None
         self.baselines = Baselines()
         self.sampler, self.meter = open_sampler(meter), meter
-        self.recorder.attach(self.sampler)
+        self.recorder.attach(self.sampler, self.meter)
         return self.sampler
 
     def record_to(self, path: Path, start: Callable[[Listener], Recorder]) -> Recorder:
@@ -52,7 +52,7 @@ class Station:
             raise
         finally:
             self.baselines, self.idled_for = Baselines(), None
-            self.recorder.attach(self.sampler)
+            self.recorder.attach(self.sampler, self.meter)
         return self.recorder
 
     def close(self) -> None:

@@ -17,6 +17,13 @@ class MeterSettings:
     roles: dict[str, str] = field(default_factory=dict)  # channel name to role, where unusual
     core_watts: float = 15.0  # what `estimate` charges for one busy core
 
+    def unusual(self, source: str) -> str:
+        """What is set so that this source gives other joules than it would by default."""
+        changes = [f"{channel.upper()}={role}" for channel, role in sorted(self.roles.items())]
+        if source in ("estimate", "emulated") and self.core_watts != MeterSettings.core_watts:
+            changes.append(f"core_watts={self.core_watts:g}")
+        return " ".join(changes)
+
     def __post_init__(self) -> None:
         if not isinstance(self.spec, str) or not self.spec:
             raise LabError(f"{self.spec!r} is not a meter. Choose from {', '.join(METERS)}.")

@@ -27,12 +27,16 @@ def describe_environment() -> str:
             "logical_cores": psutil.cpu_count(),
             "governor": ", ".join(governors) or None,
             "memory_bytes": psutil.virtual_memory().total,
-            "gpus": _values("/proc/driver/nvidia/gpus", "*/information", "Model"),
+            "gpus": gpu_names(),
             "system": f"{platform.system()} {platform.release()} {platform.machine()}",
             "python": platform.python_version(),
             "versions": {"labconsole": __version__, **versions},
         }
     )
+
+
+def gpu_names() -> list[str]:
+    return _values("/proc/driver/nvidia/gpus", "*/information", "Model")
 
 
 def _values(folder: str, pattern: str, key: str = "") -> list[str]:

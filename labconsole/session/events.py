@@ -52,6 +52,7 @@ class MeterOpened(Stored):
     reason: str
     sample_rate: float
     environment: str | None = None  # JSON, for a meter on a cluster's worker
+    settings: str = ""  # the roles and watts that are not the defaults
 
 
 @dataclass(frozen=True, slots=True)

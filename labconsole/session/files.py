@@ -30,6 +30,8 @@ def session_bytes(path: Path) -> int:
 
 def new_session_path(wanted: str | Path | None) -> Path:
     """The path for a new session: the one asked for if it is free, or one named by the time."""
+    if "?" in str(Path(wanted or SESSIONS_FOLDER).expanduser().resolve()):
+        raise LabError("DuckDB cannot record to a path with a ? in it. Choose another --session.")
     if wanted is None:
         stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
         names = (f"{stamp}{f'_{n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
@@ -40,7 +42,7 @@ def new_session_path(wanted: str | Path | None) -> Path:
     for part in (path, log_path(path)):
         if part.exists() or part.is_symlink():
             raise LabError(
-                f"{part} exists, and a session is never overwritten. Choose another --session, "
-                "or finish that one with --resume."
+                f"{part} exists, and a session is never overwritten. Choose another --session. "
+                "To finish an interrupted run, use --resume."
             )
     return path

@@ -12,6 +12,7 @@ from typing import Any
 from labconsole.errors import LabError
 from labconsole.power.readings import MeterInfo, monotonic_us
 from labconsole.power.sampler import Sampler
+from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from labconsole.session.ledger import Ledger, Phase
 from labconsole.session.store import RawSamples, Sink
@@ -23,6 +24,7 @@ _TICK_SECONDS = 0.25
 _HURRIED_TICK_SECONDS = 0.01
 _COMMIT_SECONDS = 0.95
 _CHECKPOINT_SECONDS = 60.0
+_STANDSTILL_SECONDS = 1.5
 # Listeners get these at once. They get all others only when those are safe on disk.
 _PROGRESS = (ev.RunStarted, ev.PhaseStarted, ev.PhaseEnded, ev.EpochFinished)
 
@@ -90,7 +92,8 @@ class Recorder:
     ) -> Iterator[Phase]:
         """Mark an interval. `fields` are those of `PhaseStarted`."""
         sampler, phase_id = self._sampler, self.next_id("phase")
-        assert sampler, "no meter is attached"
+        if sampler is None:
+            raise LabError("The recording has ended. Mark phases inside its `with` block.")
         start_us, cpu_before = sampler.mark() - self._origin_us, cpu_clock()
         phase = Phase(ev.PhaseStarted(start_us, phase_id, self.meter[0], name, **fields))
         self._ledger.open(phase)
@@ -102,7 +105,13 @@ class Recorder:
             phase.ended = ev.PhaseEnded(max(end_us, start_us + 1), phase_id, cpu_seconds)
             self.emit(phase.ended)
 
-    def attach(self, sampler: Sampler, *, environment: str | None = None) -> None:
+    def attach(
+        self,
+        sampler: Sampler,
+        settings: MeterSettings | None = None,
+        *,
+        environment: str | None = None,
+    ) -> None:
         """Record this sampler in place of the last, which is closed. Waits for its first sample."""
         with self._lock:
             self._finish_track()
@@ -116,7 +125,9 @@ class Recorder:
                 next_stretch=lambda: self.next_id("stretch"),
             )
             about = (info.source, info.description, info.reason, info.sample_rate, environment)
-            self._ready += [ev.MeterOpened(start_us, track.meter_id, socket.gethostname(), *about)]
+            unusual = settings.unusual(info.source) if settings else ""
+            host = socket.gethostname()
+            self._ready += [ev.MeterOpened(start_us, track.meter_id, host, *about, unusual)]
             self._commit()
         self._hurry_until(lambda: sampler.mark() > 0 and track.horizon_us > start_us)
 
@@ -168,13 +179,25 @@ class Recorder:
                 time.sleep(_HURRIED_TICK_SECONDS)
 
     def _keep_recording(self) -> None:
+        clocks = (time.monotonic(), time.process_time())
         while not self._closed.wait(_TICK_SECONDS):
+            earlier, clocks = clocks, (time.monotonic(), time.process_time())
             with self._working():
                 if self._closed.is_set():
                     return
                 self._tick()
+                self._notice_standstill(clocks[0] - earlier[0], clocks[1] - earlier[1])
                 if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
                     self._commit()
+
+    def _notice_standstill(self, seconds: float, cpu_seconds: float) -> None:
+        if seconds > _STANDSTILL_SECONDS and cpu_seconds < seconds / 10:
+            message = (
+                f"labconsole stood still for {seconds:.0f} s, as after Ctrl+Z. A phase that was "
+                "open is charged that time and its energy, so measure it again."
+            )
+            warning = self._ledger.attribute(ev.Warned(self.now_us(), "suspended", message))
+            self._ready += [warning] if warning and warning.run_id else []
 
     @contextmanager
     def _working(self) -> Iterator[None]:

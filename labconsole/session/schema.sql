@@ -28,7 +28,7 @@ CREATE TABLE heartbeats (
 
 CREATE TABLE meters (
     t_us BIGINT, meter_id INTEGER, host VARCHAR, source VARCHAR, description VARCHAR,
-    reason VARCHAR, sample_rate DOUBLE, environment VARCHAR
+    reason VARCHAR, sample_rate DOUBLE, environment VARCHAR, settings VARCHAR
 );
 
 CREATE TABLE sample_gaps (t_us BIGINT, meter_id INTEGER, start_us BIGINT, reason VARCHAR);

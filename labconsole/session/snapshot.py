@@ -57,6 +57,9 @@ def _look(path: Path, copy: Path, budget: int) -> dict[str, object]:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode) or _header(path)[8:12] != _MAGIC:
         return {"problem": "foreign"}
+    log = Path(f"{path}.wal")
+    if log.is_symlink() or (log.exists() and not log.is_file()):
+        return {"problem": f"{log.name} beside it is a link or not a plain file"}
     live = _is_being_written(path)
     if live or status.st_size <= budget:
         try:

@@ -98,6 +98,10 @@ class Store:
                 self._append(table, (event.row() for event in rows))
             self._write_samples(samples)
 
+    def last_heartbeat_us(self) -> int:
+        sql = "SELECT coalesce(max(t_us), 0) FROM session.main.heartbeats"
+        return int(self._connection.execute(sql).fetchall()[0][0])
+
     def checkpoint(self) -> None:
         """Move the log's commits into the file itself, so that a copy of it alone is whole."""
         with self._writing():
@@ -110,6 +114,9 @@ class Store:
 
     def _attach(self, options: str) -> None:
         attach = f"ATTACH {literal(self.path.resolve())} AS session (TYPE duckdb{options})"
+        log = log_path(self.path.resolve())
+        if log.is_symlink():  # DuckDB would write through it
+            raise LabError(f"{log} is a link, which labconsole never makes. Remove it.")
         deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
         while True:
             try:
@@ -193,7 +200,7 @@ class Store:
             yield
         except duckdb.Error as error:
             raise LabError(
-                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe: make room, "
+                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe: put that right, "
                 "then go on with `labconsole run --resume`."
             ) from error
 

@@ -1,7 +1,7 @@
 """One meter's samples on the session's clock, and the energy of the phases marked on them."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from labconsole import text
@@ -12,6 +12,7 @@ from labconsole.session.store import RawSamples
 
 # A sampler that says nothing for this long must not hold back finished segments any more.
 _SILENCE_US = 10_000_000
+_SILENT_TURNS = 40
 
 
 @dataclass
@@ -41,10 +42,13 @@ class Track:
         self._next_stretch = next_stretch
         self._stretch: tuple[int, Layout] | None = None
         self._silent: MeterSilent | None = None
+        self._unanswered = 0
 
-    def take(self, readings: Iterable[Reading], now_us: int) -> Harvest:
+    def take(self, readings: Sequence[Reading], now_us: int) -> Harvest:
         harvest = Harvest()
         origin = self._origin_us
+        # Counted in turns, since after a stall here the sampler's backlog takes a while to arrive.
+        self._unanswered = 0 if readings else self._unanswered + 1
         for reading in readings:
             match reading:
                 case SampleBatch():
@@ -55,12 +59,12 @@ class Track:
                     self._fall_silent(max(since_us - origin, 0), until_us - origin, reason, harvest)
                 case Notice(_, kind, message):
                     harvest.stored.append(Warned(now_us, kind, message))
-        if now_us - self.horizon_us > _SILENCE_US:
+        if now_us - self.horizon_us > _SILENCE_US and self._unanswered > _SILENT_TURNS:
             since_us = self._silent.since_us if self._silent else self.horizon_us
             self._fall_silent(since_us, now_us - 1_000_000, "the sampler sent nothing", harvest)
         return harvest
 
-    def finish(self, readings: Iterable[Reading], now_us: int) -> Harvest:
+    def finish(self, readings: Sequence[Reading], now_us: int) -> Harvest:
         harvest = self.take(readings, now_us)
         if self._silent:
             self._lose(self._silent.since_us, now_us, self._silent.reason, harvest)

@@ -5,6 +5,7 @@ import pty
 import shutil
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import duckdb
@@ -59,6 +60,11 @@ def test_an_estimate_is_labelled_beside_every_figure(labconsole, blobs):
     )
 
 
+def test_a_setting_given_twice_keeps_both_values(labconsole, blobs):
+    twice = ("--models", "knn", "--set", "knn.n_neighbors=1", "--set", "knn.n_neighbors=5")
+    assert len(labconsole("run", blobs, *twice, "--dry-run", "--format", "json").json()) == 2
+
+
 def test_a_failed_run_gives_exit_1(labconsole, blobs):
     reply = labconsole("run", blobs, "--models", f"{MEANS},{REFIT}", "--set", f"{MEANS}.fail_at=0")
     assert reply.status == 1
@@ -87,6 +93,7 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("run blobs.csv --session taken.duckdb", "never overwritten"),
         ("run blobs.csv --session blobs.csv/s.duckdb", "Cannot create"),
         ("run blobs.csv --save-models blobs.csv", "--save-models"),
+        ("run blobs.csv --session what?.duckdb", "a ? in it"),
         ("run blobs.csv --colour", "--colour"),
         ("run missing.toml", "missing.toml"),
         ("run --resume missing.duckdb", "missing.duckdb"),
@@ -161,19 +168,24 @@ def test_options_override_a_plan_and_the_session_gives_it_back(labconsole, blobs
     assert records("b.duckdb", query) == [first]
 
 
-def test_a_terminal_gets_a_progress_bar(blobs):
+def test_a_terminal_gets_a_progress_bar_and_a_table_that_fits(blobs):
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TERM", "xterm")
-        process = spawn("run", blobs, *QUICK, "--set", f"{MEANS}.seconds=1.2", stderr=theirs)
+        process = spawn(
+            "run", blobs, *QUICK, "--set", f"{MEANS}.seconds=1.2", stderr=theirs, stdout=theirs
+        )
     os.close(theirs)
     drawn = b""
     with pytest.raises(OSError, match="Input/output"):
         while True:
             drawn += os.read(ours, 4096)
     os.close(ours)
-    assert "done" in process.communicate()[0]
+    assert process.wait() == 0
     assert "━" in drawn.decode()
+    [row] = [line for line in drawn.decode().splitlines() if "J est." in line]
+    assert len(row) <= 100
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,11 @@ def test_ctrl_c_cancels_a_query_that_never_ends(halted):
     query.send_signal(signal.SIGINT)
     assert query.communicate(timeout=PATIENCE) == ("", "")
     assert query.returncode == -signal.SIGINT
+
+
+def test_a_suspended_run_is_warned_of(halted):
+    process = halted()
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(1.7)
+    process.send_signal(signal.SIGCONT)
+    wait_for(lambda: records("s.duckdb", "FROM warnings WHERE kind = 'suspended' AND run_id = 1"))

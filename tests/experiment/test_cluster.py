@@ -8,6 +8,8 @@ import psutil
 import pytest
 
 from labconsole.experiment.cluster import joining
+from labconsole.power.emulator.control import Emulator
+from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import MEANS, REFIT
@@ -114,6 +116,17 @@ def test_a_worker_that_joins_mid_run_makes_the_joules_unknown(dask, lab):
     path = lab.finish()
     assert column(path, "SELECT joules FROM results", derive=True) == [None]
     assert column(path, "SELECT joules FROM results") == [None]
+
+
+def test_a_worker_whose_meter_goes_leaves_the_runs_resumable(dask, lab):
+    dask.scale(1)
+    with Emulator(EmulatorSettings(), Path("port").resolve()) as emulator:
+        meter = MeterSettings(f"pmd:{Path('port').absolute()}")
+        lab.start_halted(cluster=dask.address, seeds=(1, 2), meter=meter, idle=0)
+        emulator.unplug()
+        Path("halt").unlink()
+        assert column(lab.finish(), "SELECT status FROM queue") == ["done", "interrupted"]
+    assert "cannot measure" in lab.heard(ev.RecordingFailed)[0].message
 
 
 def test_a_killed_client_resumes_and_frees_its_workers(dask, blobs, labconsole):

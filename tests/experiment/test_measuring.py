@@ -58,3 +58,29 @@ def test_measure_passes_a_signal_on_and_keeps_the_recording():
     process.communicate(timeout=60)  # the pipes close only once the program has gone too
     assert process.returncode == 143
     assert column("m.duckdb", "SELECT status FROM results") == ["interrupted"]
+
+
+def test_a_process_that_outlives_its_parent_is_charged_too(labconsole):
+    burn = "import pathlib, time\nwhile time.process_time() < 0.6: pass\ntime.sleep(0.3)\n"
+    Path("burn.py").write_text(burn + "pathlib.Path('burnt').touch()\ntime.sleep(0.3)")
+    script = f"({sys.executable} burn.py &); until [ -e burnt ]; do sleep 0.2; done"
+    spawn("measure", "--session", "m.duckdb", "--", "sh", "-c", script).communicate()
+    assert column("m.duckdb", "SELECT joules FROM results")[0] > 15 * 0.5
+    assert "cannot be resumed" in labconsole("run", "--resume", "m.duckdb").err
+
+
+def test_measure_names_a_full_disk():
+    script = (
+        "import os, resource, time\n"
+        "resource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (1, 1))\ntime.sleep(0.1)"
+    )
+    process = spawn("measure", "--session", "m.duckdb", "--", sys.executable, "-c", script)
+    assert "the disk is full" in process.communicate()[1]
+    assert process.returncode == 1
+
+
+def test_a_phase_after_the_recording_is_refused():
+    with package.record() as recording:
+        pass
+    with pytest.raises(package.LabError, match="has ended"), recording.phase("late"):
+        pass

@@ -6,6 +6,9 @@ import pytest
 
 from labconsole.errors import LabError
 from labconsole.power.settings import MeterSettings
+from labconsole.session.opening import bookmark_of, continue_recording
+from labconsole.session.reader import open_sessions
+from labconsole.session.store import Store
 from tests.experiment.models import MEANS, REFIT
 from tests.support import column, records, write_blobs
 
@@ -111,6 +114,36 @@ def test_a_run_starts_over_rather_than_mix_two_kinds_of_meter(new_lab):
     assert column(path, "SELECT energy_source FROM segments") == ["none"] * 5
     assert column(path, "SELECT count(*) FROM retention") == [25]
     assert column(path, "SELECT count(*) FROM epochs") == [5]
+
+
+def test_other_meter_settings_start_a_run_over_and_are_never_averaged_in(new_lab):
+    from labconsole import report_tables
+
+    path = resumed(new_lab(), interrupted(new_lab()), meter=MeterSettings(core_watts=150.0))
+    assert column(path, "SELECT DISTINCT attempt FROM segments") == [2]
+    assert column(path, "SELECT meter_settings FROM results") == ["core_watts=150"]
+    messages = " ".join(report_tables([path, new_lab().run()])["warnings"]["message"])
+    assert "different meter settings" in messages
+    assert "ran again" not in messages
+
+
+def test_a_log_that_is_a_link_is_never_written_through(new_lab):
+    path = interrupted(new_lab())
+    Path("victim").write_text("mine")
+    Path(f"{path}.wal").symlink_to(Path("victim").resolve())
+    for attempt in (lambda: resumed(new_lab(), path), lambda: Store(path)):
+        with pytest.raises(LabError, match="link"):
+            attempt()
+    assert Path("victim").read_text() == "mine"
+
+
+def test_a_resume_that_another_has_overtaken_is_refused(new_lab):
+    path = interrupted(new_lab())
+    with open_sessions([path]) as sessions:
+        stale = bookmark_of(sessions)
+    resumed(new_lab(), path)
+    with pytest.raises(LabError, match="resumed elsewhere"):
+        continue_recording(path, stale, print)
 
 
 def test_a_finished_session_is_left_untouched_and_a_live_one_refused(new_lab):

@@ -53,10 +53,11 @@ def test_the_tuned_networks_refuse_without_a_file_and_then_load_it(labconsole, b
     entry = yaml.safe_load(Path("tuning/blobs.yaml").read_text())["models"]["mlp-c"]
     trials = records(Path("sessions", search["session"]), "SELECT * FROM trials")
     best = min(trials, key=lambda trial: trial["value"])
-    assert (len(trials), entry["settings"]) == (3, json.loads(best["settings"]))
+    assert (len(trials), entry["settings"] | entry["fixed"]) == (3, json.loads(best["settings"]))
     for run in labconsole("run", blobs, "--models", "mlp-c,imlp-c", "--format", "json").json():
         assert json.loads(run["settings"]).items() >= entry["settings"].items()
-        assert (run["variant"], run["tuning_uid"]) == (run["model"], search["uid"])
+        assert run["variant"] == f"{run['model']} (hidden=8, epochs=2)"
+        assert run["tuning_uid"] == search["uid"]
 
 
 def test_tuned_applies_a_boosters_file_and_other_data_of_that_name_has_its_own(labconsole, blobs):
@@ -65,7 +66,10 @@ def test_tuned_applies_a_boosters_file_and_other_data_of_that_name_has_its_own(l
     assert (
         labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 3, "--objective", "stream").status == 0
     )
-    assert [run["variant"] for run in labconsole(*tuned_run).json()] == ["lightgbm (tuned)", "knn"]
+    assert [run["variant"] for run in labconsole(*tuned_run).json()] == [
+        "lightgbm (tuned, rounds=5)",
+        "knn",
+    ]
     first = Path("tuning/blobs.yaml").read_text()
     write_blobs(blobs, seed=9)
     assert labconsole(*tuned_run).status == 2
@@ -142,3 +146,23 @@ def test_a_killed_search_goes_on_without_repeating_itself(labconsole, blobs):
     assert (again.status, len(after)) in ((0, 2), (0, 3))
     assert not set(before) & set(after)
     assert f"trials: {total}" in Path("tuning/blobs.yaml").read_text()
+
+
+def test_another_search_keeps_what_it_replaces_and_another_stream_is_warned_of(labconsole, blobs):
+    labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 1)
+    first = Path("tuning/blobs.yaml").read_text()
+    again = labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 1, "--set", "lightgbm.patience=2")
+    assert "replaces the settings" in again.err
+    assert Path("tuning/blobs.yaml.previous").read_text() == first
+    Path("other").mkdir()
+    labconsole("tune", write_blobs("other/blobs.csv", seed=1), *FEW_ROUNDS, "--trials", 1)
+    options = ("--models", "lightgbm", "--tuned", "--order", "shuffled")
+    both = labconsole("run", blobs, "other/blobs.csv", *options)
+    assert (both.status, both.err.count("were tuned with original order")) == (0, 2)
+
+
+@pytest.mark.parametrize("objective", ["whole", "stream"])
+def test_imlps_memory_is_searched_only_where_it_acts(labconsole, blobs, objective):
+    options = ("--model", "imlp", "--set", "imlp.epochs=1", "--objective", objective)
+    assert labconsole("tune", blobs, *options, "--trials", 1).status == 0
+    assert ("window" in Path("tuning/blobs.yaml").read_text()) == (objective == "stream")

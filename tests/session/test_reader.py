@@ -33,8 +33,8 @@ def test_the_format_1_fixture_opens_whole(session):
         assert [run["balanced_accuracy"] for run in runs] == pytest.approx(
             [0.970075, 0.966239], abs=1e-6
         )
-        assert [run["joules"] for run in runs] == pytest.approx([33.16616, 3.24957], abs=1e-4)
-    assert column(session, "SELECT count(*) FROM power") == [7811]
+        assert [run["joules"] for run in runs] == pytest.approx([19.46757, 2.7143], abs=1e-4)
+    assert column(session, "SELECT count(*) FROM power") == [4946]
 
 
 def test_the_oldest_duckdb_reads_every_view_of_a_new_session(scene):

@@ -10,6 +10,8 @@ from labconsole.power.readings import Notice, Outage
 from labconsole.session import events as ev
 from labconsole.session.playback import read_events, read_samples
 from labconsole.session.reader import open_sessions
+from labconsole.session.track import Track
+from tests.session.scripted import ScriptedMeter
 from tests.support import column, records, wait_for
 
 
@@ -154,3 +156,14 @@ def test_a_faulty_listener_costs_no_data(scene):
     scene.recorder._listener = lambda _: 1 / 0
     scene.segment(0)
     assert column(scene.end(), "SELECT joules FROM results") == [pytest.approx(125)]
+
+
+def test_a_backlog_after_a_stall_is_kept_and_a_mute_sampler_is_given_up_on():
+    meter = ScriptedMeter()
+    track = Track(1, origin_us=meter.now_us - 20_000, start_us=0, sampled=True, next_stretch=int)
+    track.take(meter.drain(), 20_000)
+    meter.draw(40)
+    assert not track.take([], 40_000_000).stored
+    assert len(track.take(meter.drain(), 40_020_000).raw[0].batch.t_us) == 25_000
+    warnings = [event for _ in range(50) for event in track.take([], 60_000_000).stored]
+    assert [warning.kind for warning in warnings] == ["outage"]

@@ -95,6 +95,10 @@ def _untuned(comparison: Comparison, model: str) -> str | None:
     )
 
 
+def _heading(model: str, untuned: str | None) -> str:
+    return f"{model} against {untuned}" if untuned else f"{model}, with no untuned run to compare"
+
+
 def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
     runs = comparison.runs
     needing = [info.name for info in list_models() if info.tuned_from]
@@ -153,7 +157,7 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
         "share a search each show all of it.",
         frame,
         [
-            lay_out(part, columns, f"{model} against {_untuned(comparison, model) or 'no run'}")
+            lay_out(part, columns, _heading(model, _untuned(comparison, model)))
             for model, part in frame.groupby("model")
         ],
         wording.energy_note(wording.sources_in(frame["energy_source"]), comparison.options),

@@ -97,6 +97,9 @@ class Cluster:
         run_id = job.run.run_id
         if result is None:
             recorder.emit(RunEnded(recorder.now_us(), run_id, 0, "cancelled"))
+        elif isinstance(result, LabError):
+            # No fault of the run's, and that worker would take and fail every other as well.
+            raise LabError(f"A worker cannot measure: {result} Then go on with --resume.")
         elif not isinstance(result, Shipment):
             meter_id = recorder.meter[0]
             recorder.emit(

@@ -69,7 +69,7 @@ def _result(future: Future) -> Any:
     if future.status == "error":
         error = future.exception()
         if isinstance(error, KilledWorker):
-            return LabError("Every worker that tried this died. It may need more memory.")
+            return RuntimeError("Every worker that tried this died. It may need more memory.")
         return error
     try:
         return future.result()

@@ -1,10 +1,14 @@
 """Starts a local cluster, or connects to a scheduler."""
 
+import asyncio
 import logging
 import os
+import signal
 import sys
-from contextlib import ExitStack, redirect_stderr, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError
@@ -29,31 +33,40 @@ def join_cluster(plan: Plan) -> "Cluster":
 
     # A task carries its dataset, since workers share no disk. Dask would warn about its size.
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
-        address = _start_local(plan, stack) if plan.cluster == "local" else plan.cluster
+        address = _start_local(plan, stack) if plan.cluster == "local" else str(plan.cluster)
         try:
+            asyncio.run(_knock(address))
             client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
             stack.callback(client.close, 1)
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             raise LabError(
                 f"Cannot use the cluster {plan.cluster}: {' '.join(str(error).split())}. "
-                "Check the address, and that a scheduler and a worker are running."
+                "Check the address and any TLS settings, and that a scheduler and a worker run."
             ) from error
-        if plan.cluster == "local":
-            client.run(os.setpgrp)  # Ctrl+C is for the client, which then stops its workers
         cluster = Cluster(client, plan)
         cluster.resources = stack.pop_all()
     return cluster
 
 
-def _start_local(plan: Plan, stack: ExitStack) -> Any:
+async def _knock(address: str) -> None:
+    """A client that fails to connect would hang the process later, as it is collected."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    arguments = Security().get_connection_args("client")
+    await (await connect(address, timeout=_CONNECT_SECONDS, **arguments)).close()
+
+
+def _start_local(plan: Plan, stack: ExitStack) -> str:
     import distributed
     from dask.system import CPU_COUNT
 
     # The console swaps stderr for an object with no descriptor, which breaks starting a process.
-    with redirect_stderr(sys.__stderr__):
+    with redirect_stderr(sys.__stderr__), _children_deaf_to_ctrl_c():
         local = distributed.LocalCluster(
             n_workers=plan.workers or max(CPU_COUNT // plan.threads, 1),
             threads_per_worker=1,
@@ -64,10 +77,28 @@ def _start_local(plan: Plan, stack: ExitStack) -> Any:
             silence_logs=logging.CRITICAL,
         )
     stack.callback(_stop_local, local)
-    return local
+    return local.scheduler_address
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """Ctrl+C is for the client, which then stops its workers. They inherit this thread's mask."""
+    resource_tracker.ensure_running()  # starting it would undo the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _stop_local(local: Any) -> None:
     """The workers hold nothing of value, and one may be in a fit that cannot be cancelled."""
-    with suppress(TimeoutError):
-        local.close(timeout=1.5)
+    pids = [nanny.pid for nanny in local.workers.values() if nanny.pid]
+    try:
+        local.close(timeout=1)
+    except TimeoutError:
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        with suppress(TimeoutError):
+            local.close(timeout=1)

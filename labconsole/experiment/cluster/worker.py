@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,26 +78,27 @@ def device_of_networks(requested: str) -> str:
 
 
 def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shipment | None:
-    """None if it was cancelled before it began."""
+    """None if it was cancelled before it began. LabError if the meter cannot be opened."""
     machine, _ = identify()
     shared = machine in shared_machines
     meter = job.plan.meter
     if shared and meter.spec not in PRIVATE_METERS:
         meter = replace(meter, spec="none")
     sink, control = MemorySink(), _TaskControl()
-    with _one_at_a_time, tempfile.TemporaryDirectory(prefix="labconsole-") as folder:
+    with _one_at_a_time, ExitStack() as stack:
         if job.plan.save_models:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
             job = replace(job, plan=replace(job.plan, save_models=folder))
         with closing(Recorder(sink, lambda _: None)) as recorder:
-            recorder.attach(open_sampler(meter), environment=describe_environment())
+            recorder.attach(open_sampler(meter), meter, environment=describe_environment())
             source = recorder.meter[1].source
             try:
                 _baselines[client].take(recorder, job.plan.idle, control.sleep)
             except Cancelled:
                 return None
             recorder.emit(carry_out(job, recorder, control))
-        saved = job.model_file(folder)
-        model = saved.read_bytes() if saved.exists() else None
+        saved = job.model_file(job.plan.save_models) if job.plan.save_models else None
+        model = saved.read_bytes() if saved and saved.exists() else None
     # The client warns once about workers that share a machine, rather than with every run.
     events = [e for e in sink.events if not (shared and isinstance(e, Warned) and e.kind == "busy")]
     return Shipment(machine, shared, source, events, sink.samples, recorder.now_us(), model)

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from labconsole import text
+from labconsole.data.sources import resolve
 from labconsole.data.stream import Summary
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.command_line import option_words
@@ -28,6 +29,8 @@ _ENTRY_KEYS = {
     "trials": int,
     "validation_balanced_accuracy": int | float,
     "search": str,
+    "stream": str,
+    "fixed": dict,
     "settings": dict,
 }
 
@@ -35,13 +38,20 @@ _ENTRY_KEYS = {
 @dataclass(frozen=True)
 class Tuned:
     settings: dict[str, Setting]
+    fixed: dict[str, Setting]  # what the user had set, so the search can claim no credit for it
     search: str | None  # the uid of the run that found them
+    doubt: str | None
+
+
+def stream_terms(summary: Summary) -> str:
+    segments = text.plural(len(summary.segment_sizes), "segment")
+    return f"{summary.order} order, {segments}, preprocess {summary.preprocess}"
 
 
 def tuning_path(plan: Plan, summary: Summary) -> Path:
     """Named for the dataset, and for its fingerprint too if other data has taken that name."""
     folder = Path(plan.tuning_dir).expanduser()
-    name = re.sub(r"[^\w.-]+", "-", Path(summary.name).name).strip(".-")[:100] or "dataset"
+    name = re.sub(r"[^\w.-]+", "-", _own_name(summary)).strip(".-")[:100] or "dataset"
     plain, marked = folder / f"{name}.yaml", folder / f"{name}-{summary.fingerprint[:8]}.yaml"
     if marked.exists() or (plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint):
         return marked
@@ -62,11 +72,14 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
             f"{model.name} has not been tuned for this {summary.name} data (looked in {path}). "
             f"Run: {_tune_command(plan, summary, model)}"
         )
-    return Tuned(entry["settings"], entry.get("search"))
+    doubt = None
+    if (theirs := entry.get("stream")) and theirs != (ours := stream_terms(summary)):
+        doubt = f"These settings were tuned with {theirs}, and this run has {ours}."
+    return Tuned(entry["settings"], entry["fixed"], entry.get("search"), doubt)
 
 
-def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> Path:
-    """Replace one model's entry, and keep the others."""
+def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> str | None:
+    """Replace one model's entry and keep the others. Says so if other settings were there."""
     path = tuning_path(plan, summary)
     others = _read(path)["models"] if path.exists() else {}
     content = {
@@ -75,8 +88,13 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
         "fingerprint": summary.fingerprint,
         "models": others | {model: entry},
     }
+    note = None
+    if model in others and any(others[model][key] != entry[key] for key in ("settings", "fixed")):
+        kept = path.with_name(f"{path.name}.previous")
+        write_whole(kept, read_text(path))
+        note = f"This replaces the settings that {path} had for {model}. They are kept in {kept}."
     write_whole(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
-    return path
+    return note
 
 
 def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
@@ -87,6 +105,11 @@ def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
     accuracy = text.score(entry.get("validation_balanced_accuracy"))
     return f"{path} has for {model}: {settings} (validation balanced accuracy {accuracy})."
+
+
+def _own_name(summary: Summary) -> str:
+    """A plan calls two files of one name by their paths, and each must find its tuning still."""
+    return resolve(summary.source).name if summary.name == summary.source else summary.name
 
 
 def _brief(value: Setting) -> str:
@@ -119,10 +142,9 @@ def _read(path: Path) -> dict[str, Any]:
             if model not in SPACES:
                 raise LabError(f"{model!r} cannot be tuned. {suggest(str(model), SPACES)}")
             _check_keys(entry, f"The entry {model!r}", _ENTRY_KEYS, needed=("settings",))
-            entry["settings"] = {
-                key: check_setting(model, str(key), value)
-                for key, value in entry["settings"].items()
-            }
+            for part in ("settings", "fixed"):
+                values = entry.get(part, {}).items()
+                entry[part] = {key: check_setting(model, str(key), each) for key, each in values}
     except LabError as error:
         raise LabError(f"{path}: {error}") from error
     return content

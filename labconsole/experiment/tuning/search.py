@@ -13,7 +13,7 @@ from labconsole.errors import LabError, suggest
 from labconsole.experiment.job import Bench, Job, unnumbered_run
 from labconsole.experiment.plan import Plan
 from labconsole.experiment.preparing import Prepared, Progress, check_plan, load_streams
-from labconsole.experiment.tuning.files import save_tuned, tuning_path
+from labconsole.experiment.tuning.files import save_tuned, stream_terms, tuning_path
 from labconsole.experiment.tuning.spaces import SPACES, Dimension
 from labconsole.experiment.tuning.study import Study, open_study
 from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings, without_test_set
@@ -50,14 +50,19 @@ class SearchJob(Job):
                 "trials": len(study.finished()),
                 "validation_balanced_accuracy": round(1 - best.value, 6),
                 "search": study.last_run or self.run.uid,
-                "settings": best.params | self.changed,
+                "stream": stream_terms(self.stream.summary),
+                "fixed": dict(self.changed),
+                "settings": best.params,
             }
-        save_tuned(self.plan, self.stream.summary, self.run.model, entry)
+        if replaced := save_tuned(self.plan, self.stream.summary, self.run.model, entry):
+            bench.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
     def _space(self, bench: Bench) -> list[Dimension]:
-        """Without what the user has fixed, or what could not act on this device."""
+        """Without what the user has fixed, or what could not act in this search."""
         on_cuda = self.spread_on_cuda if self.spread else bench.context.device == "cuda"
         left_out = {*self.changed, *(() if on_cuda else ["use_amp"])}
+        if self.objective == "whole":  # one fit, with IMLP's memory still empty
+            left_out |= {"window", "temperature"}
         return [each for each in SPACES[self.run.model] if each.name not in left_out]
 
     def _search(self, study: Study, space: Sequence[Dimension], bench: Bench) -> str | None:

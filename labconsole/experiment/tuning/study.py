@@ -98,7 +98,10 @@ def open_study(path: Path) -> Iterator[Study]:
         try:
             storage = optuna.storages.RDBStorage(f"sqlite:///{quote(str(path.resolve()))}")
         except Exception as error:
-            raise LabError(f"{path} is damaged. Delete it to start this search afresh.") from error
+            raise LabError(
+                f"Cannot open the search in {path}: {getattr(error, 'orig', error)}. "
+                "Check that its disk has room. Without that file, the search starts afresh."
+            ) from error
         try:
             yield Study(storage)
         finally:
