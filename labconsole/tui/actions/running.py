@@ -37,6 +37,7 @@ class Running(Playing):
 
         def submit(live: LiveFeed) -> None:
             live.say("Loading…")
+            self.draw([self.progress])
             self.jobs.start(partial(live.submit, plans), partial(ended, live), partial(ended, live))
 
         if waits:
@@ -47,6 +48,7 @@ class Running(Playing):
     def action_pause(self) -> None:
         if self.live:
             (self.live.runner.unpause if self.live.paused else self.live.runner.pause)()
+            self.progress.redraw()
 
     def action_skip(self) -> None:
         if self.live is None:
