@@ -22,7 +22,15 @@ class Clusters(NamedTuple):
     def of_rows(cls, x: Features, y: Labels) -> "Clusters":
         return cls(y, np.ones(len(y), dtype=np.int64), x, np.zeros_like(x))
 
-    def take(self, which: NDArray[np.bool_] | slice) -> "Clusters":
+    def joined(self, other: "Clusters") -> "Clusters":
+        return Clusters(
+            np.concatenate([self.label, other.label]),
+            np.concatenate([self.rows, other.rows]),
+            np.concatenate([self.mean, other.mean]),
+            np.concatenate([self.scatter, other.scatter]),
+        )
+
+    def take(self, which: NDArray[np.bool_]) -> "Clusters":
         return Clusters(self.label[which], self.rows[which], self.mean[which], self.scatter[which])
 
 
@@ -34,8 +42,7 @@ def absorb(
     `weights` stretch the columns when distances are taken. Rows of a class that cannot fill one
     cluster are dropped, and their cluster is -1.
     """
-    new = Clusters.of_rows(x, y)
-    clusters = Clusters(*(np.concatenate([old[field], new[field]]) for field in range(len(old))))
+    clusters = old.joined(Clusters.of_rows(x, y))
     homes = np.arange(len(old.rows), len(clusters.rows))
     while True:
         monitor.check()
