@@ -10,8 +10,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from labconsole import Learner, Parameter, Setting
+from labconsole import Learner, Parameter
 from labconsole.learners.base import Context, Features, Monitor, Probabilities, Rows, State
+from labconsole.learners.info import Setting
 
 
 class NearestMean(Learner):

@@ -200,8 +200,8 @@ class Store:
             yield
         except duckdb.Error as error:
             raise LabError(
-                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe: put that right, "
-                "then go on with `labconsole run --resume`."
+                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe. "
+                "Put that right, then go on with `labconsole run --resume`."
             ) from error
 
 

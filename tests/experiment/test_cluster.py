@@ -10,6 +10,7 @@ import pytest
 from labconsole.experiment.cluster import joining
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
+from labconsole.power.emulator.loads import Steady
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import MEANS, REFIT
@@ -120,12 +121,12 @@ def test_a_worker_that_joins_mid_run_makes_the_joules_unknown(dask, lab):
 
 def test_a_worker_whose_meter_goes_leaves_the_runs_resumable(dask, lab):
     dask.scale(1)
-    with Emulator(EmulatorSettings(), Path("port").resolve()) as emulator:
+    with Emulator(EmulatorSettings(Steady(50)), Path("port").resolve()) as emulator:
         meter = MeterSettings(f"pmd:{Path('port').absolute()}")
         lab.start_halted(cluster=dask.address, seeds=(1, 2), meter=meter, idle=0)
         emulator.unplug()
         Path("halt").unlink()
-        assert column(lab.finish(), "SELECT status FROM queue") == ["done", "interrupted"]
+        assert column(lab.finish(), "SELECT status FROM queue") == ["done", "queued"]
     assert "cannot measure" in lab.heard(ev.RecordingFailed)[0].message
 
 

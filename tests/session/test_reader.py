@@ -160,7 +160,7 @@ def test_a_newer_format_is_refused_in_plain_words(session):
         open_sessions([session])
 
 
-@pytest.mark.parametrize("kept", [0, 10, 5000, 20_000, 500_000, -70_000])
+@pytest.mark.parametrize("kept", [0, 10, 5000, 20_000, 500_000, -700_000])
 def test_a_cut_off_file_is_refused(session, kept):
     os.truncate(session, kept % session.stat().st_size)
     with pytest.raises(LabError, match=r"cut off|not a labconsole session"):

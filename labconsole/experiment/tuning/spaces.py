@@ -57,8 +57,8 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
     ),
     "imlp-plus": (
         Dimension("learning_rate", 1e-3, 2e-2, log=True),
-        Dimension("hidden", choices=(64, 128, 256)),
-        Dimension("bins", choices=(0, 8, 16, 32)),
+        Dimension("hidden", choices=(96, 160, 256)),
+        Dimension("bins", choices=(0, 12, 24, 48)),
         Dimension("epochs", 2, 12, whole=True),
         Dimension("average", 0.9, 0.995),
         Dimension("distil", 0, 1),
