@@ -1,17 +1,19 @@
-"""The same plan on a local cluster of one worker and of two, start-up included."""
+"""The same plan on a local cluster of one worker and of two, start-up included.
 
-import tempfile
+Its two sessions are kept in sessions/. The README's figure is the report's from the first.
+"""
 
 from benchmarks.common import Targets, is_quick, run_command, suite_files
+
+MODELS = "lightgbm,imlp,imlp-plus,random-forest,linear"
 
 
 def main() -> None:
     files = suite_files()[: 2 if is_quick(__doc__) else None]
-    plan = ("run", *files, "--models", "imlp,lightgbm", "--order", "shuffled", "--device", "cpu")
+    plan = ("run", *files, "--models", MODELS, "--order", "shuffled", "--device", "cpu")
     options = ("--meter", "estimate", "--cluster", "local", "--format", "json")
     targets = Targets()
-    with tempfile.TemporaryDirectory() as folder:
-        one, two = (run_command(*plan, *options, "--workers", n, cwd=folder) for n in (1, 2))
+    one, two = (run_command(*plan, *options, "--workers", workers) for workers in (1, 2))
     for name, usage in (("one worker", one), ("two workers", two)):
         fitting = sum(run["seconds"] for run in usage.rows())
         print(f"{name}: {usage.seconds:.0f} s, with {fitting:.0f} s of training and inference")

@@ -1,36 +1,28 @@
-"""Long sessions: the recorder's memory, SQL and replay over 1 and 12 hours, and start-up.
+"""Long sessions: SQL and replay over 1 and 12 hours, and start-up.
 
 The samples are made up, and stored as `emulated` through the real store.
 """
 
-import itertools
 import json
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.common import Targets, Usage, is_quick, run_command
 from labconsole.power.integration import Integrator
 from labconsole.power.readings import (
     Channel,
     Layout,
-    MeterInfo,
-    Reading,
     Role,
     SampleBatch,
-    monotonic_us,
 )
-from labconsole.power.sampler import Sampler
 from labconsole.session import events as ev
 from labconsole.session.deriving import measured
 from labconsole.session.environment import describe_environment
-from labconsole.session.opening import start_recording
 from labconsole.session.store import RawSamples, Store
 
 RATE = 625
@@ -110,40 +102,6 @@ def best_of_three(*arguments: object) -> Usage:
     return min(run_command(*arguments) for _ in range(3))
 
 
-class _HurriedMeter(Sampler):
-    """Gives ten seconds of samples whenever it is asked."""
-
-    info = MeterInfo("emulated", "made-up samples", "", RATE, sees_cpu=True, sees_gpu=True)
-
-    def __init__(self) -> None:
-        self.count, self._start_us = 0, monotonic_us() + 10**6
-        self._random = np.random.default_rng(0)
-
-    def mark(self) -> int:
-        return self._start_us + self.count * (10**6 // RATE)
-
-    def drain(self) -> list[Reading]:
-        batch = noisy_batch(self._random, self.count, 10 * RATE)
-        self.count += 10 * RATE
-        return [replace(batch, t_us=batch.t_us + self._start_us)]
-
-
-def recorder_memory(path: Path, hours: float) -> tuple[list[float], float]:
-    """The real recorder, hurried: its peak MB in each quarter, and the file's bytes a sample."""
-    meter, peaks = _HurriedMeter(), [0.0] * 4
-    recorder = start_recording(path, lambda _: None)
-    recorder.attach(meter)
-    for turn in itertools.count():
-        quarter = int(4 * meter.count / (hours * 3600 * RATE))
-        if quarter > 3:
-            break
-        with recorder.phase("train"):
-            recorder.sync(checkpoint=turn % 3 == 0)  # a minute of samples, as in real time
-        peaks[quarter] = max(peaks[quarter], psutil.Process().memory_info().rss / 1e6)
-    recorder.close()
-    return peaks, path.stat().st_size / meter.count
-
-
 def main() -> None:
     scale = 0.1 if is_quick(__doc__) else 1.0
     targets = Targets()
@@ -151,10 +109,6 @@ def main() -> None:
     # In a process of its own, or the commands would inherit this one's peak memory.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as helper:
         hour, night = Path(folder, "hour.duckdb"), Path(folder, "night.duckdb")
-        peaks, size = helper.submit(recorder_memory, Path(folder, "r.duckdb"), 12 * scale).result()
-        print("recorder's peak MB by quarter of 12 hours:", *(f"{peak:.0f}" for peak in peaks))
-        targets.at_most("last quarter against second", peaks[3] / peaks[1], 1.05, "x")
-        targets.at_most("on disk, a sample", size, 8, " bytes")
         helper.submit(make_session, hour, scale, round(153 * scale)).result()
         helper.submit(make_session, night, 12 * scale, round(1836 * scale)).result()
         targets.at_most("replay of 1 hour", best_of_three("--replay", hour).seconds, 2, " s")

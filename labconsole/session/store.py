@@ -24,6 +24,7 @@ from labconsole.session.format import FORMAT_VERSION, literal, statements, view_
 from labconsole.session.sandbox import cause_of, connect
 
 _LOCK_PATIENCE_SECONDS = 3.0
+_MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 _SAMPLE_COLUMNS = [
@@ -58,7 +59,7 @@ class Store:
 
     def __init__(self, path: Path, *, options: str = "") -> None:
         self.path = path
-        self._connection = connect(threads=1, memory_limit="256MB")
+        self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
         self._stretches: set[int] = set()
         try:
             self._attach(options)
@@ -106,6 +107,10 @@ class Store:
         """Move the log's commits into the file itself, so that a copy of it alone is whole."""
         with self._writing():
             self._connection.execute("CHECKPOINT session")
+            # DuckDB caches what it wrote until its limit is reached. A moment's low limit drops it.
+            with suppress(duckdb.OutOfMemoryException):
+                self._connection.execute("SET memory_limit = '24MB'")
+            self._connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
 
     def close(self) -> None:
         # On a full disk the last checkpoint fails, and the log keeps the commits.
