@@ -77,7 +77,8 @@ def _narrowed(table: dict[str, list[str | None]], file: TextIO) -> list[str]:
         if too_wide() and len(set(table.get(name, ()))) == 1:
             shared.append(f"{name} {table.pop(name)[0]}")
     for name in ("NS-LL", "NS-BA", "F1", "AUC", "net", "run"):
-        if too_wide() and table.pop(name, None):
+        if too_wide() and name in table:
+            del table[name]
             hidden.append(name)
     lines = [f"Every run: {', '.join(reversed(shared))}."] if shared else []
     return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
