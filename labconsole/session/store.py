@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from labconsole import __version__
 from labconsole.errors import LabError
 from labconsole.power.readings import MAX_CHANNELS, MAX_VOLTAGE_CHANNELS, SampleBatch
-from labconsole.session.events import Stored
+from labconsole.session.anchor import Anchor, drafted
+from labconsole.session.events import Stored, Warned
 from labconsole.session.files import log_path
 from labconsole.session.format import FORMAT_VERSION, literal, statements, view_statements
 from labconsole.session.sandbox import cause_of, connect
@@ -27,6 +28,10 @@ _LOCK_PATIENCE_SECONDS = 3.0
 _MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_MOVED = (
+    "The session's file was moved or deleted during the recording, which goes on in a whole copy "
+    "under the first name. A moved file ends here."
+)
 _SAMPLE_COLUMNS = [
     "t_us",
     "stretch_id",
@@ -59,38 +64,27 @@ class Store:
 
     def __init__(self, path: Path, *, options: str = "") -> None:
         self.path = path
-        self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
+        self._place = path.resolve()
         self._stretches: set[int] = set()
-        try:
-            self._attach(options)
-        except BaseException:
-            self._connection.close()
-            raise
+        self._open(options)
 
     @classmethod
     def create(cls, path: Path) -> Self:
         """Make a new session. It appears whole or not at all, and never replaces a file."""
-        draft = path.with_name(f".{uuid.uuid4().hex}.draft")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            store = cls(draft, options=_NEW_FILE_OPTIONS)
-            try:
+            with drafted(path) as draft, closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
                 store._define()
-            finally:
-                store.close()
-            _name_without_replacing(draft, path)
         except (OSError, duckdb.Error, LabError) as error:
             raise LabError(
                 f"Cannot create {path}: {cause_of(error)}. Choose another place with --session."
             ) from error
-        finally:
-            for leftover in (draft, log_path(draft)):
-                with suppress(OSError):
-                    leftover.unlink()
         return cls(path)
 
     def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
         """Store them all in one commit, or none."""
+        if self._anchor.is_adrift():
+            self._put_back()
+            events = [Warned(self.last_heartbeat_us(), "moved", _MOVED), *events]
         by_table: dict[str, list[Stored]] = defaultdict(list)
         for event in events:
             by_table[event.table].append(event)
@@ -98,6 +92,8 @@ class Store:
             for table, rows in by_table.items():
                 self._append(table, (event.row() for event in rows))
             self._write_samples(samples)
+        if not log_path(self._place).exists():  # someone removed it, and a kill would lose it all
+            self.checkpoint()
 
     def last_heartbeat_us(self) -> int:
         sql = "SELECT coalesce(max(t_us), 0) FROM session.main.heartbeats"
@@ -116,10 +112,41 @@ class Store:
         # On a full disk the last checkpoint fails, and the log keeps the commits.
         with suppress(duckdb.Error):
             self._connection.close()
+        self._anchor.close()
+
+    def _open(self, options: str = "") -> None:
+        self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
+        try:
+            self._attach(options)
+            self._anchor = Anchor(self._place)
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def _put_back(self) -> None:
+        """A deleted file would vanish on closing, and a moved one has lost its log."""
+        taken = os.path.lexists(self._place)
+        spare = self._place.with_stem(f"{self._place.stem}-{uuid.uuid4().hex[:8]}")
+        try:
+            self._place.parent.mkdir(parents=True, exist_ok=True)
+            self.checkpoint()
+            self._connection.close()
+            self._anchor.copy_to(spare if taken else self._place)
+        except OSError as error:
+            raise LabError(
+                f"{self.path} was moved or deleted, and cannot be put back: {cause_of(error)}."
+            ) from error
+        self._anchor.close()
+        if taken:
+            raise LabError(
+                f"Another file has replaced {self.path}. The recording is safe in {spare}. "
+                "Go on with `labconsole run --resume` on that file."
+            )
+        self._open()
 
     def _attach(self, options: str) -> None:
-        attach = f"ATTACH {literal(self.path.resolve())} AS session (TYPE duckdb{options})"
-        log = log_path(self.path.resolve())
+        attach = f"ATTACH {literal(self._place)} AS session (TYPE duckdb{options})"
+        log = log_path(self._place)
         if log.is_symlink():  # DuckDB would write through it
             raise LabError(f"{log} is a link, which labconsole never makes. Remove it.")
         deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
@@ -213,14 +240,3 @@ class Store:
 def _storable(value: object) -> object:
     """File names and error messages can hold bytes that are not UTF-8."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-
-
-def _name_without_replacing(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)
-    except FileExistsError:
-        raise
-    except OSError:
-        # Some file systems, such as exFAT, have no hard links.
-        path.touch(exist_ok=False)
-        draft.replace(path)
