@@ -152,6 +152,11 @@ def _unfinished(comparison: Comparison) -> Caveats:
 
 def _same_data(comparison: Comparison) -> Caveats:
     streams = comparison.runs.drop_duplicates("dataset").fillna({"task_id": 0})
+    loaded = comparison.recordings.datasets
+    origins = {
+        name: set(zip(own["source"], own["rows"], strict=True))
+        for name, own in loaded.groupby("dataset")
+    }
     for one, other in combinations(streams.itertuples(), 2):
         same_task = one.task_id and one.task_id == other.task_id
         if (
@@ -163,6 +168,13 @@ def _same_data(comparison: Comparison) -> Caveats:
                 "same data",
                 f"{one.dataset} and {other.dataset} hold the same data, so it counts twice and the "
                 "tests overstate their evidence. Leave one out with --datasets.",
+            )
+        elif origins[one.dataset] & origins[other.dataset]:
+            yield (
+                "same data",
+                f"{one.dataset} and {other.dataset} took as many rows from one source, as after "
+                "--drop or another --target. If they are the same rows, the tests overstate their "
+                "evidence: leave one out with --datasets.",
             )
     for dataset, names in comparison.runs.groupby("dataset")["name"].unique().items():
         if len(names) > 1:

@@ -87,6 +87,15 @@ def test_datasets_are_told_apart_by_their_data_and_segments_not_their_names():
     assert "5 segments] and train [3fc4ccfe, 10" in warned(tables, "same data")
 
 
+@pytest.mark.parametrize(("rows", "warnings"), [(1000, 1), (2000, 0)])
+def test_a_file_with_and_without_a_column_is_warned_of_as_the_same_rows(rows, warnings):
+    with MadeUpSession("s.duckdb") as made:
+        made.run(made.dataset("train", data="whole"), "imlp")
+        made.run(made.dataset("train", data="without a column", rows=rows), "imlp")
+    kinds = report_tables([made.path])["warnings"]["kind"]
+    assert kinds.tolist().count("same data") == warnings
+
+
 @pytest.mark.parametrize(
     ("of_dataset", "of_run", "labels"),
     [
