@@ -183,6 +183,16 @@ def test_a_local_cluster_listens_on_loopback_only(blobs):
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
+def test_a_local_cluster_closes_fully_although_its_worker_will_not_stop():
+    local = distributed.LocalCluster(
+        n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50
+    )
+    [worker] = [psutil.Process(nanny.pid) for nanny in local.workers.values()]
+    worker.suspend()
+    joining._stop_local(local)
+    assert (local.status.name, worker.is_running()) == ("closed", False)
+
+
 def test_without_dask_the_install_line_is_given(labconsole, blobs, monkeypatch):
     monkeypatch.setattr(joining, "find_spec", lambda _: None)
     reply = labconsole("run", blobs, "--models", MEANS, "--cluster", "local")

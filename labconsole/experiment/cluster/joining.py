@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from labconsole.experiment.cluster.client import Cluster
 
 _CONNECT_SECONDS = 10
+_WORKER_EXIT_SECONDS = 1.0
 
 
 def join_cluster(plan: Plan) -> "Cluster":
@@ -94,11 +96,17 @@ def _children_deaf_to_ctrl_c() -> Iterator[None]:
 def _stop_local(local: Any) -> None:
     """The workers hold nothing of value, and one may be in a fit that cannot be cancelled."""
     pids = [nanny.pid for nanny in local.workers.values() if nanny.pid]
-    try:
-        local.close(timeout=1)
-    except TimeoutError:
+
+    def kill_workers() -> None:
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+
+    # Not a short timeout on `close`: once that has been cut off, it can never finish.
+    patience = threading.Timer(_WORKER_EXIT_SECONDS, kill_workers)
+    patience.start()
+    try:
         with suppress(TimeoutError):
-            local.close(timeout=1)
+            local.close(timeout=_CONNECT_SECONDS)
+    finally:
+        patience.cancel()
