@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from labconsole.power.emulator.control import Emulator
-from labconsole.power.sampler import open_sampler
+from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.opening import start_recording
 from labconsole.session.reader import open_sessions

@@ -11,7 +11,7 @@ from labconsole.data.describe import describe
 from labconsole.experiment.plan import Plan
 from labconsole.experiment.preparing import prepare
 from labconsole.files import check_writable
-from labconsole.power.sampler import open_sampler
+from labconsole.power.opening import open_sampler
 from labconsole.session.files import new_session_path
 
 

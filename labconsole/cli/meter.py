@@ -111,7 +111,7 @@ def _rows(trials: Iterable["Trial"]) -> Iterator[tuple[object, ...]]:
 
 
 def _watch(settings: MeterSettings, seconds: float) -> None:
-    from labconsole.power.sampler import open_sampler
+    from labconsole.power.opening import open_sampler
     from labconsole.power.survey import watch
 
     with closing(open_sampler(settings)) as sampler, suppress(KeyboardInterrupt):

@@ -11,7 +11,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.doubts import OtherProcesses, cpu_seconds_with_children, wait_for_gpu
 from labconsole.experiment.idle import Baselines
 from labconsole.experiment.plan import check_idle
-from labconsole.power.sampler import open_sampler
+from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.environment import gpu_names
 from labconsole.session.events import Event, RecordingFailed, RunEnded, RunQueued, RunStarted

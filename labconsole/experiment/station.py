@@ -6,7 +6,8 @@ from pathlib import Path
 
 from labconsole.experiment.idle import Baselines
 from labconsole.experiment.plan import Plan
-from labconsole.power.sampler import Sampler, open_sampler
+from labconsole.power.opening import open_sampler
+from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.opening import MemorySink
 from labconsole.session.recorder import Listener, Recorder

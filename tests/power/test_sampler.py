@@ -19,6 +19,7 @@ from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import FollowsCpu, Steady
 from labconsole.power.meter import Lost
+from labconsole.power.opening import open_sampler
 from labconsole.power.pmd.ports import CH340
 from labconsole.power.readings import (
     Channel,
@@ -29,7 +30,6 @@ from labconsole.power.readings import (
     SampleBatch,
     monotonic_us,
 )
-from labconsole.power.sampler import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.timeline import Timeline
 from tests.power.tape import Tape, wait_until

@@ -20,7 +20,7 @@ from labconsole.experiment.job import Job, carry_out, warm_up_once
 from labconsole.experiment.streaming import StreamJob
 from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings
 from labconsole.learners.runtime import limit_threads, resolve_device
-from labconsole.power.sampler import open_sampler
+from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.environment import describe_environment
 from labconsole.session.events import Warned
