@@ -31,6 +31,7 @@ DRIFT_FILES = [
     SHARED / "datasets" / "extra" / f"{name}.parquet"
     for name in ("electricity", "gas-drift-batches-1-6")
 ]
+UNSEEN = SHARED / "datasets" / "extra" / "musk.parquet"  # shown apart, and in no target
 MARGIN = 0.015
 
 
@@ -56,7 +57,7 @@ def main() -> None:
     jobs += [
         Job(variant, path, order, seed, timed=order == "shuffled")
         for order in ("shuffled", "original")
-        for path in files
+        for path in (files if options.quick else [*files, UNSEEN])
         for seed in seeds
         for variant in (PLUS, LIGHTGBM, LIBRARY_DEFAULTS)
     ]
@@ -64,6 +65,10 @@ def main() -> None:
     if options.csv:
         runs.to_csv(options.csv, index=False)
     suite, drift = runs.iloc[drift_runs:], runs.iloc[:drift_runs]
+    unseen = suite["task"] == UNSEEN.stem
+    if unseen.any():
+        show(UNSEEN.stem, _means(suite[unseen]))
+    suite = suite[~unseen]
     _show_suite(suite)
     columns = [f"prequential{suffix}" for suffix in DECISIONS]
     prequential = drift.groupby(["task", "variant"], sort=False)[columns].mean()

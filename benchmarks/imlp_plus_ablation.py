@@ -26,18 +26,19 @@ WITHOUT: dict[str, Setting] = {
     "average": 0.0,
     "restart": False,
     "shrink": 0.0,
-    "spread": 1.0,
-    "relevance": False,
+    "spread": 0.0,
+    "remember_first": False,
     "correlate": False,
     "distil": 0.0,
     "stream_shares": False,
     "calibrate": False,
 }
 # The parts that are switched off in each order. Some act only when the stream changes.
+AT_A_CHANGE = ["restart", "shrink", "remember_first"]
 PARTS = {
-    "shuffled": [name for name in WITHOUT if name not in ("restart", "shrink")],
-    "original": ["clusters", "restart", "shrink", "distil", "stream_shares"],
-    BY_CLASS: ["restart", "shrink", "stream_shares"],
+    "shuffled": [name for name in WITHOUT if name not in AT_A_CHANGE],
+    "original": ["clusters", "correlate", "distil", "stream_shares", *AT_A_CHANGE],
+    BY_CLASS: ["stream_shares", *AT_A_CHANGE],
 }
 
 

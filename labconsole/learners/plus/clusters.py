@@ -35,12 +35,11 @@ class Clusters(NamedTuple):
 
 
 def absorb(
-    old: Clusters, x: Features, y: Labels, weights: Features, most: int, monitor: Monitor
+    old: Clusters, x: Features, y: Labels, most: int, monitor: Monitor
 ) -> tuple[Clusters, Indices]:
     """The clusters with the rows merged in, and each row's cluster.
 
-    `weights` stretch the columns when distances are taken. Rows of a class that cannot fill one
-    cluster are dropped, and their cluster is -1.
+    Rows of a class that cannot fill one cluster are dropped, and their cluster is -1.
     """
     clusters = old.joined(Clusters.of_rows(x, y))
     homes = np.arange(len(old.rows), len(clusters.rows))
@@ -49,9 +48,9 @@ def absorb(
         small = np.flatnonzero(clusters.rows < FEWEST_ROWS)
         everyone = np.arange(len(clusters.rows))
         if len(small):
-            targets = _pair_up(clusters, small, weights, len(small))
+            targets = _pair_up(clusters, small, len(small))
         elif len(everyone) > most:
-            targets = _pair_up(clusters, everyone, weights, len(everyone) - most)
+            targets = _pair_up(clusters, everyone, len(everyone) - most)
         else:
             return clusters, homes
         stays = targets == everyone
@@ -65,9 +64,9 @@ def absorb(
         homes = np.where(homes == _DROPPED, _DROPPED, places[homes])
 
 
-def _pair_up(clusters: Clusters, seekers: Indices, weights: Features, most_pairs: int) -> Indices:
+def _pair_up(clusters: Clusters, seekers: Indices, most_pairs: int) -> Indices:
     """Where each cluster goes in one round: the cheapest pairs first, each cluster in only one."""
-    partners, costs = _cheapest_partners(clusters, seekers, weights)
+    partners, costs = _cheapest_partners(clusters, seekers)
     targets = np.arange(len(clusters.rows))
     alone = np.isinf(costs)
     targets[seekers[alone & (clusters.rows[seekers] < FEWEST_ROWS)]] = _DROPPED
@@ -90,11 +89,9 @@ def _pair_up(clusters: Clusters, seekers: Indices, weights: Features, most_pairs
     return targets
 
 
-def _cheapest_partners(
-    clusters: Clusters, seekers: Indices, weights: Features
-) -> tuple[Indices, NDArray[np.float32]]:
+def _cheapest_partners(clusters: Clusters, seekers: Indices) -> tuple[Indices, NDArray[np.float32]]:
     """For each seeker, the cluster of its class whose merging adds the least scatter, and that."""
-    points = clusters.mean * weights
+    points = clusters.mean
     halves = np.einsum("ij,ij->i", points, points) / 2
     inverse = (1 / clusters.rows).astype(np.float32)
     partners = np.zeros(len(seekers), dtype=np.intp)

@@ -22,7 +22,7 @@ class IMLPPlusClassifier(StreamClassifier):
     shrink : how far the weights go back to their first values when a new class comes.
     clusters : the most clusters in the memory; 0 turns rehearsal off.
     spread : the standard deviation of made-up rows, as a share of their cluster's.
-    relevance : whether the columns that decide the class count for more in clustering.
+    remember_first : whether a segment unlike the memory is clustered before it is learnt.
     correlate : whether made-up rows get the correlations of real ones.
     distil : the earlier model's share in a made-up row's label.
     stream_shares : whether it learns the whole stream's class shares, not a batch's.
@@ -54,8 +54,8 @@ class IMLPPlusClassifier(StreamClassifier):
         restart: bool = True,
         shrink: float = 0.7,
         clusters: int = 1024,
-        spread: float = 0.6,
-        relevance: bool = True,
+        spread: float = 0.8,
+        remember_first: bool = True,
         correlate: bool = True,
         distil: float = 0.5,
         stream_shares: bool = True,
@@ -78,7 +78,7 @@ class IMLPPlusClassifier(StreamClassifier):
         self.shrink = shrink
         self.clusters = clusters
         self.spread = spread
-        self.relevance = relevance
+        self.remember_first = remember_first
         self.correlate = correlate
         self.distil = distil
         self.stream_shares = stream_shares

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -31,10 +31,20 @@ _EMBEDDING_RATE = 6  # times the layers'
 _NEW_CLASS_EPOCHS = 2  # times another segment's
 _FEWEST_BATCHES = 4
 _BATCHES_DRAWN_AT_ONCE = 16
-_INFLUENCE_ROWS = 512
+_ABSENT_SHARE = 0.003  # of its share in the stream, for a class that a segment lacks
 _SHARPNESSES = np.linspace(1, 0.4, 13, dtype=np.float32)
 _CALIBRATION_DECAY = 0.6
 _STATE_VERSION = 1
+
+
+class Lesson(NamedTuple):
+    """A segment, ready to be learnt."""
+
+    x: Tensor
+    truth: Tensor
+    labels: Labels
+    earlier_rows: NDArray[np.float64]  # of each class, in the memory before this segment
+    made_up_batches: int  # beside each real one
 
 
 class IMLPPlus(Learner):
@@ -66,14 +76,16 @@ class IMLPPlus(Learner):
             x, truth = self._tensor(scaled).T.contiguous(), self._one_hot(train.y)
             if self.settings["calibrate"] and self.segments_seen and len(scaled) >= FEWEST_ROWS:
                 self._calibrate(network.logits(self.average, x), truth)
-            if self.settings["restart"] and self.memory.is_unlike(scaled, train.y):
+            unlike = self.memory.is_unlike(scaled, train.y)
+            if unlike and self.settings["restart"]:
                 self.steps_averaged = 0
-            self._train(network, x, truth, train.y, random, monitor)
-            if self.settings["clusters"]:
-                if self.settings["relevance"]:
-                    some = self._indices(random.permutation(len(scaled))[:_INFLUENCE_ROWS])
-                    influence = network.influence(self.average, x[:, some], truth[:, some])
-                    self.memory.weigh_columns(scaled, to_array(influence))
+            # Were a class only ever real and another only made up, the network would learn that.
+            early = unlike and self.settings["remember_first"]
+            lesson = Lesson(x, truth, train.y, self.memory.class_rows(), 2 if early else 1)
+            if early:
+                self.memory.add(scaled, train.y, monitor)
+            self._train(network, lesson, random, monitor)
+            if self.settings["clusters"] and not early:
                 self.memory.add(scaled, train.y, monitor)
         self.segments_seen += 1
 
@@ -107,24 +119,19 @@ class IMLPPlus(Learner):
         )
 
     def _train(
-        self,
-        network: Network,
-        x: Tensor,
-        truth: Tensor,
-        labels: Labels,
-        random: np.random.Generator,
-        monitor: Monitor,
+        self, network: Network, lesson: Lesson, random: np.random.Generator, monitor: Monitor
     ) -> None:
-        rows = len(labels)
+        x, truth, rows = lesson.x, lesson.truth, len(lesson.labels)
         batch = min(rows, self.settings["batch_size"])
         batches, epochs = math.ceil(rows / batch), self.settings["epochs"]
-        if self._brings_a_class(labels):
+        if self._brings_a_class(lesson):
             batches, epochs = max(batches, _FEWEST_BATCHES), epochs * _NEW_CLASS_EPOCHS
             # Weights that have settled on the earlier classes are slow to make room for another.
             self.weights.flat.lerp_(self._initial_weights().flat, self.settings["shrink"])
-        rehearsed = self.settings["batch_size"] if len(self.memory.clusters.rows) else 0
-        rehearsal = self._rehearsal(network, rehearsed, batches * epochs, random)
-        shift = self._tensor(self._share_shift(labels, batch, rehearsed))[:, None]
+        remembers = bool(len(self.memory.clusters.rows))
+        rehearsed = remembers * lesson.made_up_batches * self.settings["batch_size"]
+        rehearsal = self._rehearsal(network, lesson, rehearsed, batches * epochs, random)
+        shift = self._tensor(self._share_shift(lesson, batch, rehearsed))
         for epoch in range(epochs):
             order = np.resize(random.permutation(rows), (batches, batch))
             total = x.new_zeros(())
@@ -152,41 +159,45 @@ class IMLPPlus(Learner):
         return loss
 
     def _rehearsal(
-        self, network: Network, rows: int, batches: int, random: np.random.Generator
+        self, network: Network, lesson: Lesson, rows: int, batches: int, random: np.random.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of made-up rows, with their clusters' classes blended with the old answers."""
         teacher, trust = self.average.copy(), self.settings["distil"]
+        # The teacher is believed about a class as far as it has learnt that class's rows.
+        learnt = (lesson.earlier_rows / self.memory.class_rows().clip(min=1)).clip(max=1)
         for done in range(0, batches, _BATCHES_DRAWN_AT_ONCE):
             count = rows * min(_BATCHES_DRAWN_AT_ONCE, batches - done)
             drawn, labels = self.memory.draw(count, self.settings["spread"], random)
             x, targets = self._tensor(drawn).T, self._one_hot(labels)
             if trust:
-                targets.lerp_(network.logits(teacher, x).softmax(dim=0), trust)
+                answers = network.logits(teacher, x).softmax(dim=0)
+                targets.lerp_(answers, self._tensor(trust * learnt[labels])[None])
             yield from zip(x.split(rows, dim=1), targets.split(rows, dim=1), strict=True)
 
-    def _share_shift(self, labels: Labels, real: int, rehearsed: int) -> NDArray[np.float64]:
-        """Added to the logits in training, so that they learn the whole stream's class shares.
+    def _share_shift(self, lesson: Lesson, real: int, rehearsed: int) -> NDArray[np.float64]:
+        """Added to a batch's logits in training, so that they learn the stream's class shares.
 
-        A batch takes half its rows from the newest segment. Left alone, that segment's shares
-        would weigh more than they do for a model retrained on every row.
+        Real rows have the segment's shares, and made-up ones the memory's. With a shift for each,
+        nothing is gained by telling the two kinds apart.
         """
         if not (rehearsed and self.settings["stream_shares"]):
-            return np.zeros(self.context.classes)
-        new, old = np.bincount(labels, minlength=self.context.classes), self.memory.class_rows()
-        in_batch = (real * new / new.sum() + rehearsed * old / old.sum()) / (real + rehearsed)
-        in_stream = (new + old) / (new + old).sum()
-        return np.log(in_batch + 1e-3) - np.log(in_stream + 1e-3)
+            return np.zeros((self.context.classes, 1))
+        new = np.bincount(lesson.labels, minlength=self.context.classes)
+        counts = np.stack([new, self.memory.class_rows(), new + lesson.earlier_rows], axis=1)
+        drawn, stream = np.hsplit(counts / counts.sum(axis=0), [2])
+        shifts = np.log(drawn + _ABSENT_SHARE * stream + 1e-6) - np.log(stream + 1e-6)
+        return np.repeat(shifts, [real, rehearsed], axis=1)
 
     def _calibrate(self, logits: Tensor, truth: Tensor) -> None:
         losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
         self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
 
-    def _brings_a_class(self, labels: Labels) -> bool:
+    def _brings_a_class(self, lesson: Lesson) -> bool:
         """True of the first segment, and of one that will give the memory another class."""
         if not self.segments_seen:
             return True
-        enough = np.bincount(labels, minlength=self.context.classes) >= FEWEST_ROWS
-        old = self.memory.class_rows()
+        enough = np.bincount(lesson.labels, minlength=self.context.classes) >= FEWEST_ROWS
+        old = lesson.earlier_rows
         has_room = np.count_nonzero(old) < self.settings["clusters"]
         return bool(has_room and (enough & (old == 0)).any())
 
@@ -226,8 +237,6 @@ class IMLPPlus(Learner):
         return {
             **{f"scaling.{name}": array for name, array in vars(self.scaling).items()},
             "memory.products": self.memory.products,
-            "memory.influence": self.memory.influence,
-            "memory.variance": self.memory.variance,
         }
 
     def _clusters(self) -> State:

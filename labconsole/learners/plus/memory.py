@@ -11,7 +11,6 @@ Numbers = NDArray[np.floating]
 
 _ROWS_AT_ONCE = 2000  # bounds the table of distances, however long a segment is
 _MOST_CORRELATED_COLUMNS = 512
-_RELEVANCE_DECAY = 0.7
 _SURPRISING_ERRORS = 5  # standard errors; a shuffled stream all but never strays so far
 
 
@@ -22,8 +21,6 @@ class Memory:
         # Of the rows' standardised distances from their clusters' means, pooled over all clusters.
         size = features if correlated and features <= _MOST_CORRELATED_COLUMNS else 0
         self.products = np.zeros((size, size))
-        self.influence = np.ones(features, dtype=np.float32) * 1e-6
-        self.variance = np.zeros(features, dtype=np.float32)
 
     def class_rows(self) -> NDArray[np.float64]:
         counts = np.bincount(self.clusters.label, self.clusters.rows, minlength=self._classes)
@@ -47,18 +44,10 @@ class Memory:
                 return True
         return False
 
-    def weigh_columns(self, x: Features, influence: Features) -> None:
-        """Columns that decide the class count for more in the distances between clusters."""
-        if len(x) >= FEWEST_ROWS:
-            self.influence[:] = _RELEVANCE_DECAY * self.influence + influence
-            self.variance[:] = _RELEVANCE_DECAY * self.variance + x.var(axis=0)
-
     def add(self, x: Features, y: Labels, monitor: Monitor) -> None:
-        weights = np.sqrt(self.influence / (self.variance + 0.02))
-        weights /= max(weights.max(), 1e-30)
         parts = -(-len(y) // _ROWS_AT_ONCE)
         for rows, labels in zip(np.array_split(x, parts), np.array_split(y, parts), strict=True):
-            self.clusters, homes = absorb(self.clusters, rows, labels, weights, self._most, monitor)
+            self.clusters, homes = absorb(self.clusters, rows, labels, self._most, monitor)
             self._correlate(rows[homes >= 0], homes[homes >= 0])
 
     def draw(

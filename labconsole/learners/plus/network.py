@@ -96,8 +96,8 @@ class Network:
             inputs.append(units)
         return torch.mm(weights.output, inputs[-1]), Trace(ramps, inputs)
 
-    def backward(self, weights: Weights, trace: Trace, error: Tensor, into: Weights) -> Tensor:
-        """From the logits' gradient, fills `into` and returns the embeddings' gradient."""
+    def backward(self, weights: Weights, trace: Trace, error: Tensor, into: Weights) -> None:
+        """Fills `into` with the weights' gradient, from that of the logits."""
         layers, gradients = weights.parts[2:], into.parts[2:]
         for index in reversed(range(len(layers))):
             torch.mm(error, trace.inputs[index].T, out=gradients[index])
@@ -109,18 +109,8 @@ class Network:
         of_product = torch.bmm(error, trace.ramps.mT)
         torch.mul(of_product, weights.gains, out=into.tables)
         torch.sum(of_product * weights.tables, dim=(1, 2), keepdim=True, out=into.gains)
-        return error
 
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
         """For any number of rows, a cacheful at a time."""
         blocks = x.split(_PREDICTION_ROWS, dim=1)
         return torch.cat([self.forward(weights, block.contiguous())[0] for block in blocks], dim=1)
-
-    def influence(self, weights: Weights, x: Tensor, truth: Tensor) -> Tensor:
-        """Each column's share in telling a row's class (`truth`, one-hot) from its rivals."""
-        logits, trace = self.forward(weights, x)
-        rivals = (logits - 1e4 * truth).softmax(dim=0)
-        error = self.backward(weights, trace, truth - rivals, weights.zeros())
-        embedded = trace.inputs[0][1:].view_as(error)
-        squares = (error * (embedded - embedded.mean(dim=2, keepdim=True))).sum(dim=1).square()
-        return (squares / (squares.sum(dim=0) + 1e-18)).mean(dim=1)

@@ -8,7 +8,6 @@ from labconsole.learners.plus.clusters import Clusters, absorb
 from labconsole.learners.plus.memory import Memory
 
 NONE = Clusters.of_rows(np.zeros((0, 2), np.float32), np.zeros(0, np.int64))
-EQUAL = np.ones(2, np.float32)
 labels = st.lists(st.integers(0, 3), min_size=1, max_size=60).map(np.array)
 
 
@@ -16,7 +15,7 @@ labels = st.lists(st.integers(0, 3), min_size=1, max_size=60).map(np.array)
 def test_a_cluster_is_the_count_mean_and_scatter_of_its_rows(y, most, ties):
     x = np.random.default_rng(len(y)).normal(size=(len(y), 2)).astype(np.float32)
     x = x.round() if ties else x
-    clusters, homes = absorb(NONE, x, y, EQUAL, most, Monitor())
+    clusters, homes = absorb(NONE, x, y, most, Monitor())
     assert len(clusters.rows) <= most
     for home, (label, rows, mean, scatter) in enumerate(zip(*clusters, strict=True)):
         members = x[homes == home]
@@ -32,7 +31,7 @@ def test_a_full_memory_merges_as_scipys_ward_does():
     random = np.random.default_rng(0)
     centres = random.normal(size=(9, 2)) * 50
     x = (np.repeat(centres, 5, axis=0) + random.normal(size=(45, 2)) / 100).astype(np.float32)
-    homes = absorb(NONE, x, np.zeros(45, np.int64), EQUAL, 8, Monitor())[1]
+    homes = absorb(NONE, x, np.zeros(45, np.int64), 8, Monitor())[1]
     expected = fcluster(ward(x), 8, "maxclust")
     assert len(set(zip(homes, expected, strict=True))) == len(set(homes)) == 8
 
@@ -45,24 +44,15 @@ def test_copies_of_one_row_merge_in_a_few_rounds():
             self.count += 1
 
     x, y, rounds = np.ones((500, 2), np.float32), np.zeros(500, np.int64), Rounds()
-    assert absorb(NONE, x, y, EQUAL, 1024, rounds)[0].rows.sum() == 500
+    assert absorb(NONE, x, y, 1024, rounds)[0].rows.sum() == 500
     assert rounds.count < 20
 
 
 def test_a_lone_row_joins_its_class():
     x = np.arange(10, dtype=np.float32).reshape(5, 2)
-    old = absorb(NONE, x, np.zeros(5, np.int64), EQUAL, 9, Monitor())[0]
-    new, homes = absorb(old, x[:2], np.array([0, 1]), EQUAL, 9, Monitor())
+    old = absorb(NONE, x, np.zeros(5, np.int64), 9, Monitor())[0]
+    new, homes = absorb(old, x[:2], np.array([0, 1]), 9, Monitor())
     assert (old.rows.tolist(), new.rows.tolist(), homes.tolist()) == ([5], [6], [0, -1])
-
-
-def test_relevant_columns_stay_sharp():
-    x = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
-    memory = Memory(8, 1, 100, correlated=False)
-    memory.weigh_columns(x, np.eye(8, dtype=np.float32)[3])
-    memory.add(x, np.zeros(300, np.int64), Monitor())
-    lost = memory.clusters.scatter.sum(axis=0) / 300
-    assert lost[3] < 0.05 < 0.5 < np.delete(lost, 3).min()
 
 
 def test_made_up_rows_have_the_real_shares_means_and_correlations():

@@ -110,9 +110,9 @@ def test_memory_and_work_do_not_grow_with_the_stream(monkeypatch):
     distances = []
     cheapest_partners = clusters._cheapest_partners
 
-    def counted(held, seekers, weights):
+    def counted(held, seekers):
         distances[-1] += len(seekers) * len(held.rows)
-        return cheapest_partners(held, seekers, weights)
+        return cheapest_partners(held, seekers)
 
     monkeypatch.setattr(clusters, "_cheapest_partners", counted)
     # 10 steps a segment, so that any 4 segments hold one refresh of the optimiser's bases.

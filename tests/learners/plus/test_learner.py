@@ -31,6 +31,20 @@ def test_it_learns_the_streams_class_shares_and_not_equal_ones():
     assert share(stream_shares=False) > share() + 0.1
 
 
+def test_on_a_sorted_stream_it_does_not_take_looking_real_for_the_newest_class():
+    """Real rows here are zeros and ones, which made-up rows never are."""
+
+    def coins(labels, seed):
+        y = np.array(labels)
+        chances = np.where(np.arange(60) < 6, 0.3 + 0.4 * y[:, None], 0.1)
+        return Rows(np.float32(np.random.default_rng(seed).random(chances.shape) < chances), y)
+
+    segments = [coins([label] * 300, seed) for seed, label in enumerate([0, 0, 1, 1])]
+    learner = taught(segments, classes=2, bins=12, epochs=6)
+    recalls = [accuracy(learner, coins([label] * 500, 9)) for label in (0, 1)]
+    assert min(recalls) > 0.78  # the best rule there is gets 0.84
+
+
 def test_the_average_restarts_only_when_the_stream_changes():
     steady = [even(90, seed=seed) for seed in range(3)]
     moved = Rows(steady[2].x + np.float32([0, 0, 0, 0, 0, 2]), steady[2].y)
