@@ -25,6 +25,7 @@ from labconsole.learners.registry import create_learner, learner_class
 from labconsole.learners.runtime import limit_threads, warm_up
 
 DECISIONS = {"": "argmax", " balanced": "balanced"}  # by the suffix of their columns
+_LEAKS = {"musk": ("molecule_name",)}  # columns that give the class away
 FOLDS = 5
 BY_CLASS = "sorted by class"  # an order beside those of --order
 
@@ -116,7 +117,8 @@ def _run(job: Job) -> dict[str, object]:
 @cache
 def _stream(path: Path, order: str) -> Stream:
     if order != BY_CLASS:
-        return load_stream(str(path), DataOptions("class", order, "first-segment"))
+        options = DataOptions("class", order, "first-segment", drop=_LEAKS.get(path.stem, ()))
+        return load_stream(str(path), options)
     stream = _stream(path, "shuffled")
     rows = np.argsort(stream.y, kind="stable")
     return replace(stream, x=stream.x[rows], y=stream.y[rows])

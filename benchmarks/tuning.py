@@ -20,7 +20,7 @@ def show(label: str, runs: list[dict[str, Any]]) -> None:
 
 
 def main() -> None:
-    tasks, trials = (TASKS[:1], 1) if is_quick(__doc__) else (TASKS, 5)
+    tasks, trials = (TASKS[:1], 1) if is_quick(__doc__) else (TASKS, 20)
     files = [SUITE / f"{task}.parquet" for task in tasks]
     options = ("--order", "shuffled", "--cluster", "local", "--meter", "none", "--format", "json")
     print(f"{hardware()}\nBalanced accuracy after {trials} trials a search")
