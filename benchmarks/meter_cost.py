@@ -8,7 +8,6 @@ recorder's checkpoint each minute. The whole file is counted, schema and heartbe
 
 import argparse
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.common import Targets
 from benchmarks.meter_rig import recording, rows, session_path
@@ -68,15 +67,13 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="CPU time over 10 s, not 60")
     quick = parser.parse_args().quick
     targets = Targets()
-    with ProcessPoolExecutor(1) as aside:  # its CPU time is not this process's
-        usual = aside.submit(bytes_per_sample, MINUTES, RECORDED_NOISE)
-        rough = None if quick else aside.submit(bytes_per_sample, MINUTES, 2.0)
-        sampler, recorder = cpu_percent(10 if quick else 61)
-        name = f"CPU, of one core (sampler {sampler:.2f}%, recorder {recorder:.2f}%)"
-        targets.at_most(name, sampler + recorder, 2, "%")
-        targets.at_most(f"bytes a sample over {MINUTES} minutes", usual.result(), 8)
-        if rough:
-            print(f"        with 1.6 times that noise: {rough.result():.3g}")
+    sampler, recorder = cpu_percent(10 if quick else 61)
+    name = f"CPU, of one core (sampler {sampler:.2f}%, recorder {recorder:.2f}%)"
+    targets.at_most(name, sampler + recorder, 2, "%")
+    usual = bytes_per_sample(MINUTES, RECORDED_NOISE)
+    targets.at_most(f"bytes a sample over {MINUTES} minutes", usual, 8)
+    if not quick:
+        print(f"        with 1.6 times that noise: {bytes_per_sample(MINUTES, 2.0):.3g}")
     targets.finish()
 
 
