@@ -5,11 +5,13 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
 from labconsole import __version__, text
 from labconsole.cli import options
+from labconsole.cli.console import open_console
 from labconsole.cli.exits import Exit, Signalled, say
 from labconsole.errors import Cancelled, LabError, suggest
 
@@ -35,6 +37,8 @@ class _Commands(click.Group):
         raise LabError(f"There is no command {args[0]!r}. {suggest(args[0], _COMMANDS)}")
 
 
+@options.unlisted(options.run_flags)
+@options.unlisted(options.plan_flags)
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
@@ -46,22 +50,32 @@ class _Commands(click.Group):
 @options.alpha
 @click.version_option(__version__, prog_name="labconsole")
 @click.pass_context
-def _labconsole(ctx: click.Context, replay: str | None, output_format: str, alpha: float) -> None:
+def _labconsole(
+    ctx: click.Context, /, replay: str | None, output_format: str, alpha: float, **plan: Any
+) -> None:
     """Measure what machine learning costs in joules.
 
-    Alone, it opens the console. Given a session file, it plays that back in the console.
+    Without a command it opens the console, and takes the options of `labconsole run`, such as
+    --meter and --models. Given a session file, it plays that back in the console.
     """
+    given = options.given(ctx)
+    typed = {name: given.pop(name) for name in plan if name in given}
     alone = ctx.invoked_subcommand is None
     if replay is not None and not alone:
         raise LabError("--replay takes one file and no command. For several, use `labconsole sql`.")
-    if replay is None and options.given(ctx):
+    if typed and (replay is not None or not alone):
+        flag = f"--{next(iter(typed)).replace('_', '-')}"
+        raise LabError(
+            f"Here {flag} is for the console's runs. Leave it out, or put it after a command."
+        )
+    if replay is None and given:
         raise LabError("Here --format and --alpha serve --replay. Put them after the command.")
     if replay is not None:
         from labconsole.cli.replay import print_replay
 
         print_replay(Path(replay), output_format, alpha)
     elif alone:
-        _open_console(None)
+        open_console(None, typed)
 
 
 @click.command()
@@ -71,16 +85,7 @@ def _play(file: str) -> None:
     from labconsole.session.reader import open_sessions
 
     open_sessions([file]).close()
-    _open_console(Path(file))
-
-
-def _open_console(session: Path | None) -> None:
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        headless = f"labconsole --replay {session}" if session else "labconsole run digits"
-        raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
-    from labconsole.tui.app import run_console
-
-    sys.exit(run_console(session))
+    open_console(Path(file), {})
 
 
 def main(args: list[str] | None = None) -> None:

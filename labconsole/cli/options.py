@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 import click
 from click.core import ParameterSource
 
 from labconsole.data.options import DATE_ORDERS, ORDERS, PREPROCESSING
-from labconsole.experiment.command_line import parse_roles, parse_settings
+from labconsole.experiment.command_line import parse_roles, parse_seeds, parse_settings, split_list
 from labconsole.experiment.options import DATA_OPTIONS, METER_OPTIONS, with_options
 from labconsole.experiment.plan import DECISIONS, DEVICES, Plan
 
@@ -33,6 +33,19 @@ def _together(*decorators: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
+        return command
+
+    return decorate
+
+
+def unlisted(flags: Decorator) -> Callable[[click.Group], click.Group]:
+    """Adds the flags to a command, and keeps them out of its help."""
+
+    def decorate(command: click.Group) -> click.Group:
+        listed = len(command.params)
+        flags(command)
+        for option in command.params[listed:]:
+            cast(click.Option, option).hidden = True
         return command
 
     return decorate
@@ -113,7 +126,19 @@ meter_flags = _together(
         "--core-watts", type=float, metavar="WATTS", help="What estimate charges a busy core (15)."
     ),
 )
-# What `run` and `tune` both take.
+# What `run` and the console take, and `tune` does not.
+run_flags = _together(
+    click.option(
+        "--models",
+        metavar="A,B",
+        callback=parsed_by(split_list),
+        help="Names, package.module:Class, or all for the study's 15 (imlp,lightgbm).",
+    ),
+    click.option("--seeds", metavar="0,1,2", callback=parsed_by(parse_seeds), help="(42)"),
+    click.option("--tuned/--no-tuned", default=None, help="Use what `labconsole tune` found."),
+    click.option("--save-models", metavar="DIR", help="Save each run's last model there."),
+)
+# What all three take.
 plan_flags = _together(
     click.option(
         "--set",

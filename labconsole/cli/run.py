@@ -9,7 +9,6 @@ import click
 from labconsole.cli import options
 from labconsole.cli.exits import say
 from labconsole.errors import LabError
-from labconsole.experiment.command_line import parse_seeds, split_list
 from labconsole.experiment.options import METER_OPTIONS, with_options
 from labconsole.experiment.plan import Plan
 
@@ -18,15 +17,7 @@ _WITH_RESUME = (*METER_OPTIONS, "models", "save_models", "cluster")
 
 @click.command("run", short_help="Stream datasets through models, without the console.")
 @click.argument("datasets", nargs=-1, metavar="[PLAN.toml] [DATASET]...")
-@click.option(
-    "--models",
-    metavar="A,B",
-    callback=options.parsed_by(split_list),
-    help="Names, package.module:Class, or all for the study's 15 (imlp,lightgbm).",
-)
-@click.option("--seeds", metavar="0,1,2", callback=options.parsed_by(parse_seeds), help="(42)")
-@click.option("--tuned/--no-tuned", default=None, help="Use what `labconsole tune` found.")
-@click.option("--save-models", metavar="DIR", help="Save each run's last model there.")
+@options.run_flags
 @click.option("--resume", metavar="FILE", help="Finish an interrupted session.")
 @click.option("--dry-run", is_flag=True, help="Check everything and list the runs; record nothing.")
 @options.output_format

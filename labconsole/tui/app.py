@@ -90,9 +90,9 @@ class ConsoleApp(App[None]):
         return live is None or live.close()
 
 
-def run_console(session: Path | None = None) -> int:
+def run_console(session: Path | None = None, memory: Memory | None = None) -> int:
     """Opens the console, playing `session` back if one is given. Returns the exit status."""
-    app = ConsoleApp(session)
+    app = ConsoleApp(session, memory)
     with terminal.Guard(app.close_feeds, partial(app.desk.post_message, Call(app.exit))) as guard:
         try:
             app.run()

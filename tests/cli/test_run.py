@@ -111,6 +111,11 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("measure -- no-such-program", "no-such-program"),
         ("rnu", "Did you mean 'run'"),
         ("", "needs a terminal"),
+        ("--models imlpp", "Did you mean 'imlp'"),
+        ("--set imlp.windw=3", "window"),
+        ("--meter pdm", "pdm"),
+        ("--session taken.duckdb", "never overwritten"),
+        ("--meter estimate run blobs.csv", "after a command"),
     ],
 )
 def test_bad_input_is_one_line_and_changes_no_file(labconsole, blobs, line, named):

@@ -11,6 +11,7 @@ import pytest
 from benchmarks.pseudo_terminal import Terminal
 from labconsole.session.files import list_sessions, log_path
 from labconsole.session.reader import open_sessions
+from tests.support import column, wait_for
 from tests.tui.driving import memory_of
 from tests.tui.gated import STUCK
 
@@ -49,3 +50,17 @@ def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
     assert not log_path(path).exists()
     with open_sessions([path]) as sessions:
         assert sessions.query("SELECT status FROM endings").rows == [("interrupted",)]
+
+
+def test_the_options_of_run_override_the_remembered_choices():
+    memory_of(models=[STUCK]).save()
+    options = "--models linear --seeds 3,4 --meter none --session mine.duckdb --set linear.C=2"
+    with Terminal([sys.executable, "-m", "labconsole", *options.split()], (80, 24), {}) as terminal:
+        terminal.wait_for("Start 2 runs", 60)
+        terminal.press("r")
+        terminal.wait_for("mine", 60)
+        wait_for(lambda: column("mine.duckdb", "SELECT status FROM queue") == ["done"] * 2)
+    runs = column(
+        "mine.duckdb", "SELECT [variant, seed::TEXT, energy_source] FROM results ORDER BY seed"
+    )
+    assert runs == [["linear (C=2.0)", seed, "none"] for seed in "34"]

@@ -1,0 +1,44 @@
+"""Opens the console, with any options of `run` in place of its remembered choices."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from labconsole.errors import LabError
+from labconsole.experiment.options import with_options
+
+if TYPE_CHECKING:
+    from labconsole.tui.state.choices import Choices
+
+
+def open_console(session: Path | None, typed: dict[str, Any]) -> None:
+    from labconsole.tui.state.memory import Memory
+
+    memory = Memory.load()
+    if typed:
+        memory.choices = _overridden(memory.choices, typed)
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        headless = f"labconsole --replay {session}" if session else "labconsole run digits"
+        raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
+    from labconsole.tui.app import run_console
+
+    sys.exit(run_console(session, memory))
+
+
+def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
+    """A mistake is refused here, as `run` refuses it, and not first when a run starts."""
+    from labconsole.experiment.variants import variants_of
+    from labconsole.learners.registry import expand_models
+    from labconsole.power.registry import check_spec
+    from labconsole.session.files import new_session_path
+
+    plan = with_options(choices.plan, typed)
+    if "models" in typed:
+        plan = replace(plan, models=tuple(expand_models(plan.models)))
+    if "models" in typed or "set" in typed:
+        variants_of(replace(plan, settings=typed.get("set", {})))
+    check_spec(plan.meter.spec)
+    if plan.session:
+        new_session_path(plan.session)
+    return replace(choices, plan=plan, targets={} if "target" in typed else choices.targets)
