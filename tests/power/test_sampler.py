@@ -195,7 +195,8 @@ def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fa
 def test_a_killed_parent_leaves_the_meter_idle_and_no_process():
     script = """if True:
         import os, sys, time
-        from labconsole.power.sampler import MeterSettings, open_sampler
+        from labconsole.power.opening import open_sampler
+        from labconsole.power.settings import MeterSettings
         sampler = open_sampler(MeterSettings(sys.argv[1], baud=460_800))
         if os.fork() == 0:  # outlives its parent, and holds the pipe open
             sys.stdin.read()
