@@ -24,6 +24,7 @@ _LARGEST_READING = 2**31 - 1
 # The kernel books other threads' time in steps of some milliseconds. A step that lands in a
 # shorter interval would read as hundreds of busy cores, so its excess goes to the next sample.
 _SHORT_INTERVAL_US = 10_000
+_LUMP_SECONDS = 0.005
 
 
 def _cpu_clock(include_children: bool) -> Callable[[bool], float]:
@@ -56,6 +57,7 @@ class EstimateSampler(Sampler):
         self._layout = Layout((Channel("cpu", "cpu", core_watts / _UNITS_PER_CORE),), averaged=True)
         self._all_cores = (os.cpu_count() or 1) * _UNITS_PER_CORE
         self._cpu_clock = _cpu_clock(include_children)
+        self._include_children = include_children
         self._notices = notices
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -94,6 +96,9 @@ class EstimateSampler(Sampler):
             if self._closed.is_set():
                 return monotonic_us()
             owed_seconds = self._cpu_clock(at_edge) - self._charged_seconds
+            if at_edge and self._include_children and owed_seconds > _LUMP_SECONDS:
+                # An unseen child's time comes all at once, and must not slip past the phase's end.
+                time.sleep(max(self._last_us + _SHORT_INTERVAL_US + 1 - monotonic_us(), 0) / 1e6)
             now = max(monotonic_us(), self._last_us + 1)
             interval_us = now - self._last_us
             ceiling = self._all_cores if interval_us < _SHORT_INTERVAL_US else _LARGEST_READING

@@ -110,6 +110,18 @@ def test_an_estimated_phase_is_its_cpu_time_times_the_watts():
         assert energy.samples >= 2
 
 
+def test_a_child_first_seen_at_a_phases_end_is_charged_to_that_phase(monkeypatch):
+    monkeypatch.setattr("labconsole.power.cpu_time._RESCAN_SECONDS", 1e9)
+    with sampler_for("estimate", include_children=True) as sampler:
+        start_us, before = sampler.mark(), sum(os.times()[2:4])
+        with subprocess.Popen([sys.executable, "-c", BURN]) as child:
+            os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+            sampler._sample(at_edge=False)  # the last tick, a moment before the child is reaped
+        end_us, spent = sampler.mark(), sum(os.times()[2:4]) - before
+        [energy] = Tape().add(sampler.close()).energies([(start_us, end_us)])
+    assert energy.joules / 15 > spent - 0.03 > 0.1
+
+
 def test_an_estimate_includes_children_only_if_asked():
     grandchild = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {BURN!r}])"
     with sampler_for("estimate") as alone, sampler_for("estimate", include_children=True) as family:
