@@ -16,12 +16,11 @@ class Anchor:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = path.open("rb")
-        self._identity = os.fstat(self._file.fileno())
 
     def is_adrift(self) -> bool:
         """Whether the file has been moved, deleted or replaced."""
         try:
-            return not os.path.samestat(self._identity, self._path.stat())
+            return not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
         except (FileNotFoundError, NotADirectoryError):
             return True
         except OSError:  # unknown, and writing will show whether it matters
