@@ -1,13 +1,10 @@
-"""A hold on an open session's bytes, whatever becomes of its name, and files that appear whole."""
+"""A hold on an open session's bytes, whatever becomes of its name."""
 
 import os
 import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from labconsole.session.files import log_path
+from labconsole.session.drafts import drafted
 
 
 class Anchor:
@@ -35,28 +32,3 @@ class Anchor:
 
     def close(self) -> None:
         self._file.close()
-
-
-@contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """A file to fill, which then takes the name `path`. It never replaces another."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        _name_without_replacing(draft, path)
-    finally:
-        for leftover in (draft, log_path(draft)):
-            with suppress(OSError):
-                leftover.unlink()
-
-
-def _name_without_replacing(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)
-    except FileExistsError:
-        raise
-    except OSError:
-        # Some file systems, such as exFAT, have no hard links.
-        path.touch(exist_ok=False)
-        draft.replace(path)

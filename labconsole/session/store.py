@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from labconsole import __version__
 from labconsole.errors import LabError
 from labconsole.power.readings import MAX_CHANNELS, MAX_VOLTAGE_CHANNELS, SampleBatch
-from labconsole.session.anchor import Anchor, drafted
+from labconsole.session.anchor import Anchor
+from labconsole.session.drafts import drafted
 from labconsole.session.events import Stored, Warned
 from labconsole.session.files import log_path
 from labconsole.session.format import FORMAT_VERSION, literal, statements, view_statements
