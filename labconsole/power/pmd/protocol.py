@@ -8,7 +8,6 @@ START_BAUD = 115_200
 EVERY_BAUD = (115_200, 230_400, 460_800, 921_600, 1_500_000, 2_000_000)
 BITS_PER_BYTE = 10
 
-WELCOME = b"\x00"
 IDENTIFY = b"\x01"  # the one command that means the same to a PMD2
 READ_VALUES = b"\x03"
 READ_CONFIG = b"\x04"

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from labconsole.session import events
 
-UNFINISHED = ("queued", "running", "interrupted")
-
 
 @dataclass(slots=True, eq=False)
 class Phase:
