@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.common import LABCONSOLE, Targets
 from benchmarks.pseudo_terminal import Terminal
-from labconsole.experiment.plan import DEFAULT_MODELS, Plan
+from labconsole.experiment.plan.plan import DEFAULT_MODELS, Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.session.files import list_sessions
 from labconsole.session.reader import open_sessions

@@ -17,8 +17,8 @@ from benchmarks.common import suite_files
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.data.stream import Stream
-from labconsole.experiment.protocol import rows_for
-from labconsole.experiment.scoring import decide, score
+from labconsole.experiment.streaming.rows import rows_for
+from labconsole.experiment.streaming.scoring import decide, score
 from labconsole.learners.base import Context, Learner, Monitor
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner, learner_class

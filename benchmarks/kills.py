@@ -18,7 +18,7 @@ import duckdb
 
 from benchmarks.common import Targets, is_quick
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import Event, SegmentFinished, SessionOpened

@@ -13,9 +13,9 @@ import time
 
 from benchmarks.common import Targets
 from benchmarks.meter_rig import rows, session_path
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.preparing import Prepared
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
+from labconsole.experiment.running.prepared import Prepared
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Square

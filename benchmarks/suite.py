@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.common import SHARED, Targets, is_quick, suite_files
 from labconsole.data.options import DataOptions
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
 from labconsole.session.events import QueueEmptied
 from labconsole.session.reader import open_sessions

@@ -16,7 +16,7 @@ _HOMES = {
     "Learner": "labconsole.learners.base",
     "Parameter": "labconsole.learners.info",
     "load_model": "labconsole.learners.saving",
-    "record": "labconsole.experiment.measuring",
+    "record": "labconsole.experiment.measuring.recording",
     "report_tables": "labconsole.analysis.api",
 }
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from labconsole.experiment.plan_file import plan_from_toml
-from labconsole.experiment.variants import variants_of
+from labconsole.experiment.plan.plan_file import plan_from_toml
+from labconsole.experiment.plan.variants import variants_of
 from labconsole.session.reader import open_sessions
 from tests.support import ROOT, column, records
 

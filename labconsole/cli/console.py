@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError
-from labconsole.experiment.options import with_options
+from labconsole.experiment.plan.options import with_options
 
 if TYPE_CHECKING:
     from labconsole.tui.state.choices import Choices
@@ -28,7 +28,7 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
 
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
     """A mistake is refused here, as `run` refuses it, and not first when a run starts."""
-    from labconsole.experiment.variants import variants_of
+    from labconsole.experiment.plan.variants import variants_of
     from labconsole.learners.registry import expand_models
     from labconsole.power.registry import check_spec
     from labconsole.session.files import new_session_path

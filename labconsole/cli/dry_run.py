@@ -8,7 +8,7 @@ from labconsole.cli.narrating import meter_line
 from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.preparing import prepare
 from labconsole.files import check_writable
 from labconsole.power.opening import open_sampler

@@ -37,7 +37,7 @@ def command(
 ) -> int:
     """Record COMMAND as a run, and exit with its status. Its output is left alone."""
     from labconsole.cli.results import print_results
-    from labconsole.experiment.measuring import measure
+    from labconsole.experiment.measuring.recording import measure
     from labconsole.session.reader import open_sessions
 
     if shutil.which(program[0]) is None:

@@ -8,9 +8,9 @@ import click
 from click.core import ParameterSource
 
 from labconsole.data.options import DATE_ORDERS, ORDERS, PREPROCESSING
-from labconsole.experiment.command_line import parse_roles, parse_seeds, parse_settings, split_list
-from labconsole.experiment.options import DATA_OPTIONS, METER_OPTIONS, with_options
-from labconsole.experiment.plan import DECISIONS, DEVICES, Plan
+from labconsole.experiment.plan.options import DATA_OPTIONS, METER_OPTIONS, with_options
+from labconsole.experiment.plan.parsing import parse_roles, parse_seeds, parse_settings, split_list
+from labconsole.experiment.plan.plan import DECISIONS, DEVICES, Plan
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

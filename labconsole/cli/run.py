@@ -9,8 +9,8 @@ import click
 from labconsole.cli import options
 from labconsole.cli.exits import say
 from labconsole.errors import LabError
-from labconsole.experiment.options import METER_OPTIONS, with_options
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.options import METER_OPTIONS, with_options
+from labconsole.experiment.plan.plan import Plan
 
 _WITH_RESUME = (*METER_OPTIONS, "models", "save_models", "cluster")
 
@@ -51,7 +51,7 @@ def command(
 
 
 def _plan(typed: dict[str, Any]) -> Plan:
-    from labconsole.experiment.plan_file import read_plan
+    from labconsole.experiment.plan.plan_file import read_plan
 
     arguments = typed.pop("datasets", ())
     files = [name for name in arguments if name.lower().endswith(".toml")]
@@ -74,7 +74,7 @@ def _plan(typed: dict[str, Any]) -> Plan:
 
 def _resume(path: Path, typed: dict[str, Any], output_format: str) -> int:
     from labconsole.cli.headless import drive, finish
-    from labconsole.experiment.plan_file import plan_from_toml
+    from labconsole.experiment.plan.plan_file import plan_from_toml
     from labconsole.session.events import RunQueued
     from labconsole.session.playback import read_events
     from labconsole.session.reader import open_sessions

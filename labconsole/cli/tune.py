@@ -6,9 +6,9 @@ import click
 
 from labconsole.cli import options
 from labconsole.cli.exits import say
-from labconsole.experiment.command_line import split_list
-from labconsole.experiment.options import with_options
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.plan.parsing import split_list
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES
 
 _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
@@ -47,7 +47,8 @@ def command(
     mlp-c and imlp-c load the file by themselves; other models do with `run --tuned`.
     """
     from labconsole.cli.headless import drive, finish
-    from labconsole.experiment.preparing import Prepared, Progress
+    from labconsole.experiment.plan.loading import Progress
+    from labconsole.experiment.running.prepared import Prepared
     from labconsole.experiment.tuning.files import describe_tuned
     from labconsole.experiment.tuning.search import prepare_search
 

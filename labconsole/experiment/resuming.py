@@ -13,11 +13,11 @@ from pathlib import Path
 from labconsole.data.loading import load_stream
 from labconsole.data.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.plan_file import plan_from_toml
-from labconsole.experiment.preparing import Progress, check_plan
-from labconsole.experiment.streaming import StreamJob
-from labconsole.experiment.variants import defaults_of, differences
+from labconsole.experiment.plan.loading import Progress, check_plan
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_from_toml
+from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import DatasetAdded, RunQueued
@@ -29,7 +29,7 @@ _SPEC_OF_SOURCE = {"pmd-usb": "pmd", "pmd2": "pmd"}
 
 
 @dataclass(frozen=True)
-class NamedAgain:
+class ResumeOverrides:
     meter: MeterSettings | None = None
     models: Sequence[str] = ()
     save_models: str | None = None
@@ -53,7 +53,7 @@ class Remainder:
                 job.first_segment, job.earlier = 0, []
 
 
-def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder:
+def remainder_of(path: Path, named: ResumeOverrides, progress: Progress) -> Remainder:
     with open_sessions([path]) as sessions:
         if sessions.file().live:
             raise LabError(f"{path} is still being recorded. Stop that first, or wait for it.")
@@ -96,7 +96,7 @@ def remainder_of(path: Path, named: NamedAgain, progress: Progress) -> Remainder
     return Remainder(jobs, bookmark, {row[0]: row[2:] for row in left}, dict(idle))
 
 
-def _plans(path: Path, sessions: Sessions, named: NamedAgain) -> dict[int, Plan]:
+def _plans(path: Path, sessions: Sessions, named: ResumeOverrides) -> dict[int, Plan]:
     """Each plan, with the kind of meter that it was last recorded on in place of `auto`."""
     sources = sessions.query("SELECT arg_max(source, t_us) FROM meters WHERE environment IS NULL")
     source = sources.rows[0][0]
@@ -125,7 +125,7 @@ def _finished_segments(sessions: Sessions) -> dict[int, list[list[float | None]]
     )
 
 
-def _check_resumable(path: Path, run: RunQueued, named: NamedAgain) -> None:
+def _check_resumable(path: Path, run: RunQueued, named: ResumeOverrides) -> None:
     if run.kind == "tune":
         raise LabError(
             f"{path} holds a search. Give its `labconsole tune` command, in a new session."
@@ -139,7 +139,7 @@ def _check_resumable(path: Path, run: RunQueued, named: NamedAgain) -> None:
         )
 
 
-def _as_named(path: Path, plan: Plan, named: NamedAgain) -> Plan:
+def _as_named(path: Path, plan: Plan, named: ResumeOverrides) -> Plan:
     if plan.save_models and not named.save_models:
         raise LabError(
             f"{path} was saving its models to {plan.save_models}. "

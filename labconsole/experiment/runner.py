@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.checkpoints import Checkpoints
-from labconsole.experiment.control import Control
-from labconsole.experiment.job import Job, carry_out
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.preparing import Prepared, Progress, prepare
-from labconsole.experiment.resuming import NamedAgain, remainder_of
-from labconsole.experiment.station import Station, local_meter
-from labconsole.experiment.streaming import StreamJob
-from labconsole.experiment.worklist import Worklist
+from labconsole.experiment.plan.loading import Progress
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.preparing import prepare
+from labconsole.experiment.resuming import ResumeOverrides, remainder_of
+from labconsole.experiment.running.control import Control
+from labconsole.experiment.running.job import Job, carry_out
+from labconsole.experiment.running.meter_session import MeterSession, local_meter
+from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.running.worklist import Worklist
+from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.streaming.job import StreamJob
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed, RunEnded
 from labconsole.session.files import new_session_path
@@ -31,7 +33,7 @@ class Runner:
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self._station = Station(self._relay)
+        self._metering = MeterSession(self._relay)
         self._control = Control()
         self._work = Worklist()
         self._worker: threading.Thread | None = None
@@ -41,7 +43,7 @@ class Runner:
 
     @property
     def path(self) -> Path | None:
-        return self._station.path
+        return self._metering.path
 
     @property
     def busy(self) -> bool:
@@ -52,7 +54,7 @@ class Runner:
         return self._control.paused
 
     def now_us(self) -> int:
-        return self._station.recorder.now_us() if self._station.recorder else 0
+        return self._metering.recorder.now_us() if self._metering.recorder else 0
 
     def watch(self, meter: MeterSettings) -> None:
         """Open the meter and send its samples, whether or not there is a session yet."""
@@ -69,7 +71,7 @@ class Runner:
             self._equip(plan)
             if moves:
                 path = new_session_path(plan.session)
-                self._station.record_to(path, lambda tell: start_recording(path, tell))
+                self._metering.record_to(path, lambda tell: start_recording(path, tell))
             prepared.record(self._recorder)
             self._recorder.sync(checkpoint=True)
             self._start(prepared.jobs)
@@ -88,16 +90,18 @@ class Runner:
         with self._admission():
             if self.busy:
                 raise LabError("Runs are going on. Let them end, or cancel them, before resuming.")
-            left = remainder_of(file, NamedAgain(meter, models, save_models, cluster), self._report)
+            left = remainder_of(
+                file, ResumeOverrides(meter, models, save_models, cluster), self._report
+            )
             if not left.jobs:
                 return False
             self._equip(left.jobs[0].plan)
-            self._station.record_to(
+            self._metering.record_to(
                 file, lambda tell: continue_recording(file, left.bookmark, tell)
             )
             source = self._recorder.meter[1].source
             left.start_over_unless_on(source)
-            self._station.baselines.watts = left.idle_watts.get(source)
+            self._metering.baselines.watts = left.idle_watts.get(source)
             self._start(left.jobs)
             return True
 
@@ -142,14 +146,14 @@ class Runner:
             worker.join(timeout)
         for job in list(self._work.taken):
             self._end(job, RunEnded(self.now_us(), job.run.run_id, job.attempt, "interrupted"))
-        self._station.close()
+        self._metering.close()
         self._leave_cluster()
         return not (worker and worker.is_alive())
 
     @property
     def _recorder(self) -> Recorder:
-        assert self._station.recorder
-        return self._station.recorder
+        assert self._metering.recorder
+        return self._metering.recorder
 
     @contextmanager
     def _admission(self) -> Iterator[None]:
@@ -186,9 +190,9 @@ class Runner:
     def _use(self, meter: MeterSettings) -> None:
         if self._closed:
             raise LabError("labconsole is closing. Start it again to go on.")
-        if self.busy and meter != self._station.meter:
+        if self.busy and meter != self._metering.meter:
             raise LabError("Runs are being measured. Let them end before changing the meter.")
-        self._station.use(meter)
+        self._metering.use(meter)
 
     def _leave_cluster(self) -> None:
         cluster, self._cluster = self._cluster, None
@@ -231,7 +235,7 @@ class Runner:
                 return job
             if not self._closed:
                 self._recorder.sync()
-            self._worker = self._station.idled_for = None
+            self._worker = self._metering.idled_for = None
             self._listener(QueueEmptied())
             return None
 
@@ -252,13 +256,13 @@ class Runner:
                 job.checkpoints.clear()
 
     def _idle_before(self, job: Job) -> None:
-        station = self._station
-        if station.idled_for is not job.stream:
+        metering = self._metering
+        if metering.idled_for is not job.stream:
             with self._control.measuring():
-                if seconds := station.baselines.seconds(self._recorder, job.plan.idle):
+                if seconds := metering.baselines.seconds(self._recorder, job.plan.idle):
                     self._report(f"Measuring idle power for {seconds:g} s", None)
-                station.baselines.take(self._recorder, job.plan.idle, self._control.sleep)
-            station.idled_for = job.stream
+                metering.baselines.take(self._recorder, job.plan.idle, self._control.sleep)
+            metering.idled_for = job.stream
 
     def _end(self, job: Job, ended: RunEnded) -> None:
         never_began = ended.attempt == 0 and ended.status == "interrupted"

@@ -163,8 +163,8 @@ def _prepare() -> tuple[LiveFeed, list[ModelInfo]]:
     """Whatever the interface's thread imports later is in memory by then."""
     import textual_plotext  # noqa: F401
 
-    import labconsole.experiment.command_line
-    import labconsole.experiment.plan_file
+    import labconsole.experiment.plan.parsing
+    import labconsole.experiment.plan.plan_file
     import labconsole.tui.widgets.braille  # noqa: F401
     from labconsole.tui.feeds.live import LiveFeed
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from labconsole.data.options import DataOptions
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
 from tests.experiment.models import MEANS
 from tests.support import wait_for

@@ -6,11 +6,11 @@ import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.experiment.command_line import command_line
-from labconsole.experiment.options import options_of
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.plan_file import plan_from_toml, plan_to_toml, read_plan, write_plan
-from labconsole.experiment.variants import variants_of
+from labconsole.experiment.plan.options import options_of
+from labconsole.experiment.plan.parsing import command_line
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_from_toml, plan_to_toml, read_plan, write_plan
+from labconsole.experiment.plan.variants import variants_of
 from labconsole.power.settings import MeterSettings
 from tests.support import ROOT, write_blobs
 

@@ -11,7 +11,7 @@ import pytest
 from labconsole import load_model
 from labconsole.data.loading import load_stream
 from labconsole.errors import LabError
-from labconsole.experiment import job as job_module
+from labconsole.experiment.running import job as job_module
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import CUMULATIVE_SPY, MEANS, REFIT, SPY, Spy
@@ -45,7 +45,7 @@ def test_prequential_accuracy_is_scored_before_training_and_never_billed(lab):
     stream = load_stream(lab.dataset, lab.plan().data)
     from sklearn.linear_model import LogisticRegression
 
-    from labconsole.experiment.protocol import split_rows
+    from labconsole.experiment.streaming.rows import split_rows
 
     before = LogisticRegression().fit(*split_rows(stream, 0, cumulative=True)[0])
     expected = before.score(stream.x[stream.rows_of(1)], stream.y[stream.rows_of(1)])

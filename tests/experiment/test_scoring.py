@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from labconsole.experiment import scoring
+from labconsole.experiment.streaming import scoring
 
 
 @pytest.mark.filterwarnings("ignore")

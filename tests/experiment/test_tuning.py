@@ -8,7 +8,7 @@ import yaml
 
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning import trial as trial_module
 from labconsole.experiment.tuning.search import prepare_search
 from labconsole.experiment.tuning.spaces import SPACES

@@ -18,7 +18,7 @@ START = 1000.0
 SQUARE = Square(100, 250, 0.7)
 
 
-class Bench:
+class RunContext:
     def __init__(self, load, baud=115_200, **options):
         chosen = EmulatorSettings(load, left_at_baud=baud, left_streaming=True, **options)
         self.load, self.baud, self.now = load, baud, START
@@ -56,18 +56,18 @@ class Bench:
 @pytest.mark.parametrize("clock_error", [-0.02, 0.0, 0.02])
 @pytest.mark.parametrize("baud", [115_200, 921_600])
 def test_joules_are_right_from_the_first_second_whatever_the_clock(load, clock_error, baud):
-    bench = Bench(load, baud, clock_error=clock_error).run(4)
+    bench = RunContext(load, baud, clock_error=clock_error).run(4)
     assert bench.errors(0.002, 0.5, 1.1, 2.7).max() < 0.005
     assert not bench.tape.of(Lost)
 
 
 def test_50_watts_for_2_seconds_is_100_joules():
-    energy = Bench(Steady(50)).run(3).tape.energy(1_000_100_000, 1_002_100_000)
+    energy = RunContext(Steady(50)).run(3).tape.energy(1_000_100_000, 1_002_100_000)
     assert (energy.joules, energy.coverage) == (pytest.approx(100, rel=0.003), 1)
 
 
 def test_a_thousand_back_to_back_phases_sum_to_the_whole():
-    tape = Bench(Steady(100)).run(2).tape
+    tape = RunContext(Steady(100)).run(2).tape
     edges = range(1_000_100_000, 1_001_100_001, 1000)
     joules = [e.joules for e in tape.energies(list(pairwise(edges)))]
     assert min(joules) > 0.09
@@ -76,7 +76,7 @@ def test_a_thousand_back_to_back_phases_sum_to_the_whole():
 
 
 def test_a_phase_between_two_samples_has_its_energy_and_no_samples():
-    tape = Bench(Steady(100), noise=0).run(1).tape
+    tape = RunContext(Steady(100), noise=0).run(1).tape
     energy = tape.energy(int(tape.t_us[50]) + 300, int(tape.t_us[50]) + 800)
     assert (energy.joules, energy.samples) == (pytest.approx(0.05, rel=0.01), 0)
 
@@ -84,14 +84,14 @@ def test_a_phase_between_two_samples_has_its_energy_and_no_samples():
 @settings(max_examples=15)
 @given(st.floats(-0.03, 0.03), st.sampled_from([0.001, 0.005, 0.02]), st.integers(0, 99))
 def test_late_reads_never_turn_time_back_or_invent_a_gap(clock_error, delay, seed):
-    bench = Bench(SQUARE, clock_error=clock_error, seed=seed).run(0.4).run(10, delay).run(1)
+    bench = RunContext(SQUARE, clock_error=clock_error, seed=seed).run(0.4).run(10, delay).run(1)
     assert len(bench.tape.t_us) == bench.decoder.frames_found
     assert not bench.tape.of(Lost)
     assert bench.lag_us() < 5000
 
 
 def test_the_fit_follows_a_clock_that_drifts():
-    bench = Bench(SQUARE)
+    bench = RunContext(SQUARE)
     for step in range(120):  # the host's clock gains 100 parts in a million on the meter's
         for _ in range(6):
             bench.feed(bench.skip(0.17), delay=(bench.now - START) ** 2 * 1e-4 / 240)
@@ -102,7 +102,7 @@ def test_the_fit_follows_a_clock_that_drifts():
 
 @pytest.mark.parametrize("count", [-1, 1, -2, -40])
 def test_a_slip_is_one_short_gap(count):
-    bench = Bench(SQUARE).run(1.3)
+    bench = RunContext(SQUARE).run(1.3)
     bench.firmware.slip(count)
     bench.run(2)
     assert len(bench.tape.of(Lost)) == 1
@@ -113,7 +113,7 @@ def test_a_slip_is_one_short_gap(count):
 
 @pytest.mark.parametrize("seconds", [0.03, 0.5, 7.0])
 def test_a_loss_longer_than_the_timestamp_is_sized_by_the_host(seconds):
-    bench = Bench(SQUARE).run(2)
+    bench = RunContext(SQUARE).run(2)
     bench.skip(seconds)
     bench.run(4)
     assert bench.tape.of(Lost)
@@ -123,7 +123,7 @@ def test_a_loss_longer_than_the_timestamp_is_sized_by_the_host(seconds):
 
 
 def test_a_loss_that_leaves_no_mark_on_the_frames_is_still_found():
-    bench = Bench(SQUARE).run(2)
+    bench = RunContext(SQUARE).run(2)
     data = bench.skip(0.3)
     bench.feed(data[:500] + data[500 + 18 * 70 :])  # 70 frames are five wraps, all but exactly
     bench.run(4)
@@ -132,7 +132,7 @@ def test_a_loss_that_leaves_no_mark_on_the_frames_is_still_found():
 
 
 def test_a_reader_that_stalls_until_the_buffer_overflows():
-    bench = Bench(SQUARE).run(2)
+    bench = RunContext(SQUARE).run(2)
     bench.feed(bench.skip(3)[:4095])
     bench.run(3)
     assert bench.errors(1.3, 5.2).max() < 0.005  # what the buffer held keeps its true time
@@ -140,7 +140,7 @@ def test_a_reader_that_stalls_until_the_buffer_overflows():
 
 
 def test_repeated_frames_do_not_put_the_clock_ahead():
-    bench = Bench(SQUARE).run(2)
+    bench = RunContext(SQUARE).run(2)
     data = bench.skip(0.17)
     bench.feed(data + data[-36:])
     assert bench.run(3).lag_us() < 3000

@@ -5,7 +5,7 @@ import duckdb
 import numpy as np
 import pytest
 
-from labconsole.experiment.idle import Baselines
+from labconsole.experiment.running.idle import Baselines
 from labconsole.power.readings import Notice, Outage
 from labconsole.session import events as ev
 from labconsole.session.playback import read_events, read_samples

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.session.reader import open_sessions
 from labconsole.tui.app import ConsoleApp

@@ -5,8 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.plan_file import plan_to_toml
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events as ev
 from labconsole.session.store import RawSamples, Store

@@ -7,7 +7,7 @@ import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.memory import Memory, memory_path

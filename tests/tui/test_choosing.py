@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.plan_file import read_plan, write_plan
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import read_plan, write_plan
 from labconsole.tui.state.memory import Memory
 from tests.tui.driving import ESTIMATE, console, memory_of
 

@@ -12,14 +12,14 @@ from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster import worker
 from labconsole.experiment.cluster.feeding import feed
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.control import Control
-from labconsole.experiment.job import Bench, Job, carry_out
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.preparing import Progress
-from labconsole.experiment.streaming import StreamJob
+from labconsole.experiment.plan.loading import Progress
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.running.control import Control
+from labconsole.experiment.running.job import Job, RunContext, carry_out
+from labconsole.experiment.running.worklist import Worklist
+from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
-from labconsole.experiment.worklist import Worklist
 from labconsole.files import write_whole
 from labconsole.session.events import RunEnded, RunStarted
 from labconsole.session.recorder import Recorder
@@ -131,11 +131,13 @@ class Cluster:
             replace(job, plan=steering, spread=spread, spread_on_cuda=on_cuda), recorder, control
         )
 
-    def _spread_trials(self, job: SearchJob, bench: Bench, next_trial: NextTrial) -> Outcomes:
-        with bench.phase("tune"):
+    def _spread_trials(
+        self, job: SearchJob, running: RunContext, next_trial: NextTrial
+    ) -> Outcomes:
+        with running.phase("tune"):
             for asked, result in feed(
                 self._client,
-                bench.control,
+                running.control,
                 next_trial,
                 lambda asked: partial(worker.run_trial, job, asked[1]),
             ):

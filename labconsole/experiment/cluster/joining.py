@@ -13,7 +13,7 @@ from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 
 if TYPE_CHECKING:
     from labconsole.experiment.cluster.client import Cluster

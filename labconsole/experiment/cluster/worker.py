@@ -14,10 +14,10 @@ from distributed import get_worker
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.control import Control
-from labconsole.experiment.idle import Baselines
-from labconsole.experiment.job import Job, carry_out, warm_up_once
-from labconsole.experiment.streaming import StreamJob
+from labconsole.experiment.running.control import Control
+from labconsole.experiment.running.idle import Baselines
+from labconsole.experiment.running.job import Job, carry_out, warm_up_once
+from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings
 from labconsole.learners.runtime import limit_threads, resolve_device
 from labconsole.power.opening import open_sampler

@@ -12,9 +12,9 @@ from labconsole import text
 from labconsole.data.sources import resolve
 from labconsole.data.stream import Summary
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.command_line import option_words
-from labconsole.experiment.options import DATA_OPTIONS, changed_options
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options
+from labconsole.experiment.plan.parsing import option_words
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning.spaces import SPACES
 from labconsole.files import read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting

@@ -10,14 +10,15 @@ import optuna
 
 from labconsole.data.stream import Stream
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.job import Bench, Job, unnumbered_run
-from labconsole.experiment.plan import Plan
-from labconsole.experiment.preparing import Prepared, Progress, check_plan, load_streams
+from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
+from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
+from labconsole.experiment.running.prepared import Prepared
 from labconsole.experiment.tuning.files import save_tuned, stream_terms, tuning_path
 from labconsole.experiment.tuning.spaces import SPACES, Dimension
 from labconsole.experiment.tuning.study import Study, open_study
 from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings, without_test_set
-from labconsole.experiment.variants import Variant, defaults_of, variants_of
 from labconsole.files import check_writable
 from labconsole.learners.registry import model_info
 from labconsole.session.events import TrialFinished
@@ -32,16 +33,16 @@ class SearchJob(Job):
     trials: int  # in all, with those of earlier attempts
     storage: Path
     # A cluster's way to try the trials, in place of one after another here.
-    spread: Callable[[Bench, NextTrial], Outcomes] | None = None
+    spread: Callable[[RunContext, NextTrial], Outcomes] | None = None
     spread_on_cuda: bool = False
 
-    def work(self, bench: Bench) -> None:
+    def work(self, running: RunContext) -> None:
         with open_study(self.storage) as study:
-            space = self._space(bench)
+            space = self._space(running)
             if not model_info(self.run.model).tuned_from:
                 defaults = defaults_of(self.run.model)
                 study.start_from({each.name: defaults[each.name] for each in space})
-            problem = self._search(study, space, bench)
+            problem = self._search(study, space, running)
             best = study.best()
             if best is None or best.value is None:
                 raise LabError(f"No trial was completed, so nothing was saved. {problem or ''}")
@@ -55,17 +56,17 @@ class SearchJob(Job):
                 "settings": best.params,
             }
         if replaced := save_tuned(self.plan, self.stream.summary, self.run.model, entry):
-            bench.recorder.warn("tuning", replaced, run_id=self.run.run_id)
+            running.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
-    def _space(self, bench: Bench) -> list[Dimension]:
+    def _space(self, running: RunContext) -> list[Dimension]:
         """Without what the user has fixed, or what could not act in this search."""
-        on_cuda = self.spread_on_cuda if self.spread else bench.context.device == "cuda"
+        on_cuda = self.spread_on_cuda if self.spread else running.context.device == "cuda"
         left_out = {*self.changed, *(() if on_cuda else ["use_amp"])}
         if self.objective == "whole":  # one fit, with IMLP's memory still empty
             left_out |= {"window", "temperature"}
         return [each for each in SPACES[self.run.model] if each.name not in left_out]
 
-    def _search(self, study: Study, space: Sequence[Dimension], bench: Bench) -> str | None:
+    def _search(self, study: Study, space: Sequence[Dimension], running: RunContext) -> str | None:
         """Gives the last failed trial's problem, if there was one."""
         asked = told = len(study.finished())
         problem = None
@@ -82,8 +83,8 @@ class SearchJob(Job):
                 self.run.model, settings, self.objective, self.plan.decision, curves
             )
 
-        for (ticket, trial), outcome in (self.spread or self._one_by_one)(bench, next_trial):
-            recorder, settings = bench.recorder, json.dumps(trial.settings)
+        for (ticket, trial), outcome in (self.spread or self._one_by_one)(running, next_trial):
+            recorder, settings = running.recorder, json.dumps(trial.settings)
             figures = (told, outcome.state, outcome.error_rate, settings)
             recorder.emit(TrialFinished(recorder.now_us(), self.run.run_id, *figures))
             # The cost is stored first, so that after a kill no trial counts without its joules.
@@ -93,12 +94,12 @@ class SearchJob(Job):
             told, problem = told + 1, outcome.problem or problem
         return problem
 
-    def _one_by_one(self, bench: Bench, next_trial: NextTrial) -> Outcomes:
-        with bench.warmed_up():
+    def _one_by_one(self, running: RunContext, next_trial: NextTrial) -> Outcomes:
+        with running.warmed_up():
             while asked := next_trial():
-                with bench.control.measuring(), bench.others.watching(), bench.phase("tune"):
+                with running.control.measuring(), running.others.watching(), running.phase("tune"):
                     outcome = try_settings(
-                        asked[1], self.stream, bench.context, bench.control.check
+                        asked[1], self.stream, running.context, running.control.check
                     )
                 yield asked, outcome
 

@@ -8,8 +8,8 @@ import optuna
 
 from labconsole.data.splitting import validation_split
 from labconsole.data.stream import Stream
-from labconsole.experiment import scoring
-from labconsole.experiment.protocol import no_rows, split_rows
+from labconsole.experiment.streaming import scoring
+from labconsole.experiment.streaming.rows import no_rows, split_rows
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from labconsole.data import catalogue, sources
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui.desk import Desk
@@ -92,7 +92,7 @@ class Choosing(Desk):
 
     def action_open_plan(self) -> None:
         def read(path: Path) -> None:
-            from labconsole.experiment.plan_file import read_plan
+            from labconsole.experiment.plan.plan_file import read_plan
 
             self.jobs.start(partial(read_plan, path), partial(self.take_plan, origin=path.name))
 
@@ -106,7 +106,7 @@ class Choosing(Desk):
             )
 
         def write(path: Path) -> None:
-            from labconsole.experiment.plan_file import write_plan
+            from labconsole.experiment.plan.plan_file import write_plan
 
             write_plan(plan, path)
             self.tell(f"Saved {path}. Run it with: labconsole run {path}")
@@ -151,7 +151,7 @@ class Choosing(Desk):
         self.ask(Question("Trust this code?", message + warning, "Trust it"), lambda _: go_on())
 
     def _command(self) -> str:
-        from labconsole.experiment.command_line import command_line
+        from labconsole.experiment.plan.parsing import command_line
 
         return "\n".join(map(command_line, self.choices.plans()))
 

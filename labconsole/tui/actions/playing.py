@@ -95,7 +95,7 @@ class Playing(Viewing):
 
     def action_take_plan(self) -> None:
         """Where results go, and which meter and cluster are used, stay the user's own choice."""
-        from labconsole.experiment.plan_file import plan_from_toml
+        from labconsole.experiment.plan.plan_file import plan_from_toml
 
         feed, own = self.playback, self.choices.plan
         plans = [plan for plan in feed.course.plans if plan.t_us <= feed.now_us] if feed else []

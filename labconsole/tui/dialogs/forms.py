@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from labconsole.data.options import check_options
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import settings
 from labconsole.learners.info import ModelInfo, Setting
 from labconsole.tui.dialogs.base import Answer, Dialog, Prose

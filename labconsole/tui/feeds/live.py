@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events

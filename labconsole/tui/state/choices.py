@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from labconsole.data.sources import expand
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
 from labconsole.tui.state.standings import grouped
 

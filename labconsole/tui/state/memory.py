@@ -10,7 +10,7 @@ from typing import Any
 from platformdirs import user_state_path
 
 from labconsole.errors import LabError
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.plan_texts import from_texts, to_texts

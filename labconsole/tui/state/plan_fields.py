@@ -8,7 +8,7 @@ from typing import Any
 
 from labconsole.data.options import DATE_ORDERS, ORDERS, PREPROCESSING
 from labconsole.errors import LabError
-from labconsole.experiment.plan import DECISIONS, DEVICES
+from labconsole.experiment.plan.plan import DECISIONS, DEVICES
 from labconsole.power.settings import METERS
 
 AUTO = "auto"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.tui.state.plan_fields import AUTO, FIELDS, Field
 
 

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from labconsole.data.options import DataOptions
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 
 DATA_OPTIONS = tuple(field.name for field in fields(DataOptions))
 # The option's name, and its field of MeterSettings.

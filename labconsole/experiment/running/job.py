@@ -12,9 +12,9 @@ from typing import Any
 
 from labconsole.data.stream import Stream
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.control import Control
-from labconsole.experiment.doubts import OtherProcesses, blind_spot, sees
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.running.control import Control
+from labconsole.experiment.running.interference import OtherProcesses, blind_spot, sees
 from labconsole.learners.base import Context
 from labconsole.learners.info import Setting
 from labconsole.learners.runtime import limit_threads, resolve_device, synchronise, warm_up
@@ -41,7 +41,7 @@ class Job(ABC):
     tuning_doubt: str | None = None
 
     @abstractmethod
-    def work(self, bench: "Bench") -> None: ...
+    def work(self, running: "RunContext") -> None: ...
 
     def enqueue(self, recorder: Recorder, dataset_id: int) -> None:
         run_id = recorder.next_id("run")
@@ -57,7 +57,7 @@ class Job(ABC):
         return Context(summary.features, classes, self.run.seed, self.plan.threads, device)
 
 
-class Bench:
+class RunContext:
     """What a job works with while it runs."""
 
     def __init__(self, job: Job, recorder: Recorder, control: Control, device: str) -> None:
@@ -115,11 +115,11 @@ def carry_out(job: Job, recorder: Recorder, control: Control) -> RunEnded:
     )
     if unseen := blind_spot(meter, device):
         recorder.warn("unseen", unseen, run_id=run_id)
-    bench = Bench(job, recorder, control, device)
+    running = RunContext(job, recorder, control, device)
     status = "failed"
     try:
         if failure is None:
-            job.work(bench)
+            job.work(running)
             status = "done"
     except Cancelled:
         status = control.stopped_as or "cancelled"
@@ -128,7 +128,7 @@ def carry_out(job: Job, recorder: Recorder, control: Control) -> RunEnded:
         status, failure = (
             (control.stopped_as, None) if control.stopped_as else (status, _why(error))
         )
-    bench.others.warn("this run", run_id)
+    running.others.warn("this run", run_id)
     return RunEnded(recorder.now_us(), run_id, job.attempt, status, failure)
 
 

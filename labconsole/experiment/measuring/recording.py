@@ -8,9 +8,13 @@ from pathlib import Path
 from uuid import uuid4
 
 from labconsole.errors import LabError
-from labconsole.experiment.doubts import OtherProcesses, cpu_seconds_with_children, wait_for_gpu
-from labconsole.experiment.idle import Baselines
-from labconsole.experiment.plan import check_idle
+from labconsole.experiment.plan.plan import check_idle
+from labconsole.experiment.running.idle import Baselines
+from labconsole.experiment.running.interference import (
+    OtherProcesses,
+    cpu_seconds_with_children,
+    wait_for_gpu,
+)
 from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.environment import gpu_names

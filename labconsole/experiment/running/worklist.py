@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 
-from labconsole.experiment.job import Job
+from labconsole.experiment.running.job import Job
 
 
 class Worklist:

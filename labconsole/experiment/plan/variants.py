@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import check_setting, expand_models, full_settings, model_info
 from labconsole.learners.settings import show

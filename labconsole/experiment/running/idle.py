@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from labconsole import text
-from labconsole.experiment.doubts import OtherProcesses
+from labconsole.experiment.running.interference import OtherProcesses
 from labconsole.session.recorder import Recorder
 
 # An estimate is zero at rest, and an emulator's idle level has nothing to settle.

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.experiment import scoring
-from labconsole.experiment.checkpoints import Checkpoints
-from labconsole.experiment.job import Bench, Job
-from labconsole.experiment.protocol import rows_for
+from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.streaming import scoring
+from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.streaming.rows import rows_for
 from labconsole.learners.base import Features, Labels, Learner, Monitor, Probabilities
 from labconsole.learners.registry import full_settings, learner_class
 from labconsole.learners.saving import save_model
@@ -22,11 +22,11 @@ class StreamJob(Job):
     # The `retention` of each segment that an earlier attempt finished.
     earlier: list[list[float | None]] = field(default_factory=list)
 
-    def work(self, bench: Bench) -> None:
-        with bench.warmed_up():
-            learner = _Streaming(self, bench).to_the_end()
+    def work(self, running: RunContext) -> None:
+        with running.warmed_up():
+            learner = _Streaming(self, running).to_the_end()
         if self.plan.save_models:
-            self._save(learner, bench)
+            self._save(learner, running)
 
     def model_file(self, folder: str | Path) -> Path:
         """Named so that no run of any session replaces another's."""
@@ -35,24 +35,24 @@ class StreamJob(Job):
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")
         return Path(folder).expanduser() / f"{name}.npz"
 
-    def _save(self, learner: Learner, bench: Bench) -> None:
+    def _save(self, learner: Learner, running: RunContext) -> None:
         path = self.model_file(self.plan.save_models or "")
         names = self.stream.summary.class_names
         try:
             if not save_model(path, self.run.model, learner, names, encoding=self.stream.encoding):
                 raise LabError(f"{self.run.model} cannot be saved without pickle, so it was not.")
         except LabError as error:
-            bench.recorder.warn("not-saved", str(error), run_id=self.run.run_id)
+            running.recorder.warn("not-saved", str(error), run_id=self.run.run_id)
 
 
 class _EpochLog(Monitor):
-    def __init__(self, bench: Bench, job: Job, segment: int | None) -> None:
+    def __init__(self, running: RunContext, job: Job, segment: int | None) -> None:
         """Without a segment it only watches for a cancel."""
         self.epochs: int | None = None
-        self._bench, self._job, self._segment = bench, job, segment
+        self._running, self._job, self._segment = running, job, segment
 
     def check(self) -> None:
-        self._bench.control.check()
+        self._running.control.check()
 
     def epoch(
         self,
@@ -63,7 +63,7 @@ class _EpochLog(Monitor):
     ) -> None:
         self.epochs = (self.epochs or 0) + 1
         if self._segment is not None:
-            recorder, job = self._bench.recorder, self._job
+            recorder, job = self._running.recorder, self._job
             figures = map(_finite, (train_loss, validation_loss, validation_score))
             place = (job.run.run_id, job.attempt, self._segment, int(epoch))
             recorder.emit(EpochFinished(recorder.now_us(), *place, *figures))
@@ -71,8 +71,8 @@ class _EpochLog(Monitor):
 
 
 class _Streaming:
-    def __init__(self, job: StreamJob, bench: Bench) -> None:
-        self._job, self._bench, self._stream = job, bench, job.stream
+    def __init__(self, job: StreamJob, running: RunContext) -> None:
+        self._job, self._running, self._stream = job, running, job.stream
         self._kind = learner_class(job.run.model)
         self._settings = full_settings(job.run.model, job.changed)
         self._checkpoints = job.checkpoints if self._kind.incremental else None
@@ -81,36 +81,36 @@ class _Streaming:
         self._learner: Learner | None = None
 
     def to_the_end(self) -> Learner:
-        control = self._bench.control
+        control = self._running.control
         if self._job.first_segment:
             self._restore(self._job.first_segment - 1)
         for segment in range(self._job.first_segment, self._stream.segments):
-            with control.measuring(), self._bench.others.watching():
+            with control.measuring(), self._running.others.watching():
                 self._learn(segment)
         assert self._learner
         return self._learner
 
     def _learn(self, segment: int) -> None:
-        job, bench, stream = self._job, self._bench, self._stream
+        job, running, stream = self._job, self._running, self._stream
         prequential = self._prequential(segment)
         train, validation = rows_for(self._kind, stream, segment)
-        test_rows, log = stream.x_test.copy(), _EpochLog(bench, job, segment)
+        test_rows, log = stream.x_test.copy(), _EpochLog(running, job, segment)
         if not self._kind.incremental:
             self._learner = None  # freeing the old model is no part of training the new one
-        with bench.phase("train", segment):
+        with running.phase("train", segment):
             learner = self._learner = self._learner or self._new_learner()
             learner.fit(train, validation, log)
-        with bench.phase("infer", segment):
+        with running.phase("infer", segment):
             answer = learner.predict_proba(test_rows)
         probabilities, chosen = self._decide(answer, test_rows, segment)
         accuracies = self._retention.accuracies(chosen == stream.y_test)
         transfer, forgetting = self._retention.add(accuracies)
         self._checkpoint(segment, learner)
-        bench.recorder.emit(
+        running.recorder.emit(
             SegmentFinished(
                 **asdict(scoring.score(stream.y_test, chosen, probabilities)),
                 state_bytes=learner.state_bytes(),
-                t_us=bench.recorder.now_us(),
+                t_us=running.recorder.now_us(),
                 run_id=job.run.run_id,
                 attempt=job.attempt,
                 segment=segment,
@@ -133,17 +133,17 @@ class _Streaming:
         return float((chosen == self._stream.y[rows]).mean())
 
     def _decide(self, answer: object, x: Features, learned: int) -> tuple[Probabilities, Labels]:
-        probabilities = scoring.checked(answer, len(x), self._bench.context.classes)
+        probabilities = scoring.checked(answer, len(x), self._running.context.classes)
         seen = self._stream.y[self._stream.rows_of(learned, cumulative=True)]
         return probabilities, scoring.decide(probabilities, seen, self._job.plan.decision)
 
     def _new_learner(self) -> Learner:
-        return self._kind(self._bench.context, self._settings)
+        return self._kind(self._running.context, self._settings)
 
     def _checkpoint(self, segment: int, learner: Learner) -> None:
         if self._checkpoints is None:
             return
-        recorder, run_id = self._bench.recorder, self._job.run.run_id
+        recorder, run_id = self._running.recorder, self._job.run.run_id
         stored = recorder.committed_segment.get(run_id, self._job.first_segment - 1)
         try:
             self._checkpoints.save(segment, learner, keep_from=stored)
@@ -157,9 +157,9 @@ class _Streaming:
         if self._checkpoints and self._checkpoints.load(segment, learner):
             return
         for earlier in range(segment + 1) if self._kind.incremental else [segment]:
-            with self._bench.control.measuring(), self._bench.phase("restore", billed=False):
+            with self._running.control.measuring(), self._running.phase("restore", billed=False):
                 rows = rows_for(self._kind, self._stream, earlier)
-                learner.fit(*rows, _EpochLog(self._bench, self._job, None))
+                learner.fit(*rows, _EpochLog(self._running, self._job, None))
 
 
 def _finite(value: float | None) -> float | None:

@@ -9,9 +9,9 @@ from typing import Any
 import tomli_w
 
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.command_line import split_list
-from labconsole.experiment.options import changed_options, options_of, with_options
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.options import changed_options, options_of, with_options
+from labconsole.experiment.plan.parsing import split_list
+from labconsole.experiment.plan.plan import Plan
 from labconsole.files import read_text, write_whole
 from labconsole.learners.info import Setting
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from labconsole.experiment.idle import Baselines
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.running.idle import Baselines
 from labconsole.power.opening import open_sampler
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
@@ -18,7 +18,7 @@ def local_meter(plan: Plan) -> MeterSettings:
     return replace(plan.meter, spec="none") if plan.cluster else plan.meter
 
 
-class Station:
+class MeterSession:
     """Until there is a session, its recorder only shows the samples and keeps nothing."""
 
     def __init__(self, listener: Listener) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from labconsole.errors import LabError
-from labconsole.experiment.options import changed_options
-from labconsole.experiment.plan import Plan
+from labconsole.experiment.plan.options import changed_options
+from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
 from labconsole.learners.settings import show
 

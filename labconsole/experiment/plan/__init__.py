@@ -1,0 +1,1 @@
+"""What is to be run: the options, plan files and variants."""
