@@ -15,12 +15,14 @@ from labconsole.data.table import Categories, Numbers, Progress, listed, quoted
 _MANY_CELLS = 5_000_000
 
 
-def load_stream(source: str, options: DataOptions, progress: Progress | None = None) -> Stream:
+def load_stream(
+    source: str, options: DataOptions, progress: Progress | None = None, split: int = 0
+) -> Stream:
     """Reads, checks, splits and preprocesses a dataset. `progress` may raise to stop it."""
     check_options(options)
     found = resolve(source)
     with naming_errors(found):
-        stream = _load(found, options, progress or (lambda message, fraction: None))
+        stream = _load(found, options, progress or (lambda message, fraction: None), split)
     if stream.x.size > _MANY_CELLS:
         import pyarrow
 
@@ -28,7 +30,7 @@ def load_stream(source: str, options: DataOptions, progress: Progress | None = N
     return stream
 
 
-def _load(source: Source, options: DataOptions, progress: Progress) -> Stream:
+def _load(source: Source, options: DataOptions, progress: Progress, split: int) -> Stream:
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
     chosen = select(table, options)
@@ -36,7 +38,7 @@ def _load(source: Source, options: DataOptions, progress: Progress) -> Stream:
 
     labels = chosen.labels.codes.astype(np.int64)
     order = options.order or source.default_order
-    layout = arrange(labels, order, options.segment_size, chosen.groups)
+    layout = arrange(labels, order, options.segment_size, chosen.groups, split)
     stream_rows = len(layout.stream_rows)
     fitted_rows = stream_rows if options.preprocess == "stream" else layout.sizes[0]
     rows = np.concatenate([layout.stream_rows, layout.test_rows])
@@ -73,6 +75,7 @@ def _load(source: Source, options: DataOptions, progress: Progress) -> Stream:
         preprocess=options.preprocess,
         warnings=tuple(warnings),
         notes=tuple(table.notes),
+        split=split,
     )
     x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
     y_test = labels[layout.test_rows]

@@ -23,10 +23,10 @@ class Arrangement:
 
 
 def arrange(
-    labels: NDArray[np.int64], order: str, size: int | None, groups: Indices | None
+    labels: NDArray[np.int64], order: str, size: int | None, groups: Indices | None, split: int = 0
 ) -> Arrangement:
     """`groups` ranks each row's value of --segment-by, if that is given."""
-    stream, test = holdout_split(labels)
+    stream, test = holdout_split(labels, split)
     if order == "original":
         stream = np.sort(stream)
     if groups is not None:

@@ -1,39 +1,38 @@
-"""The test set, validation sets and segment sizes.
-
-The splits draw the same rows as scikit-learn's `train_test_split`, which the tests check. They are
-made here because one is needed at every segment, and that function's overhead would show.
-"""
-
-import math
+"""The seeds and shares of the test set and of validation sets, and the sizes of segments."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from labconsole.data.table import Indices
+from labconsole.tasks import Classification, Indices, Task
 
 SEED = 42
 HELD_OUT_SHARE = 0.15
 SMALLEST_SEGMENT, LARGEST_SEGMENT = 500, 1000
+# Validation sets use the seeds from SEED up, one a segment, and no test set may share one.
+_SEEDS_BETWEEN_SPLITS = 1_000_003
 
 
-def holdout_split(labels: ArrayLike) -> tuple[Indices, Indices]:
-    """The stream's rows and the test rows, both shuffled."""
-    return _split(np.asarray(labels), SEED)
+def holdout_split(
+    targets: ArrayLike,
+    split: int = 0,
+    share: float = HELD_OUT_SHARE,
+    task: Task | type[Task] = Classification,
+) -> tuple[Indices, Indices]:
+    """The stream's rows and the test rows, both shuffled. Split 0 is the study's."""
+    return task.split(targets, share, (SEED + split * _SEEDS_BETWEEN_SPLITS) % 2**32)
 
 
-def validation_split(labels: ArrayLike, segment: int) -> tuple[Indices, Indices]:
+def validation_split(
+    targets: ArrayLike, segment: int, task: Task | type[Task] = Classification
+) -> tuple[Indices, Indices]:
     """Training and validation rows among those that a model gets at `segment`.
 
     A lone row serves as both, so that neither is ever empty.
     """
-    labels = np.asarray(labels)
-    if len(labels) < 2:
-        return np.arange(len(labels)), np.arange(len(labels))
-    return _split(labels, SEED + segment)
-
-
-def held_out_rows(rows: int) -> int:
-    return math.ceil(HELD_OUT_SHARE * rows)
+    targets = np.asarray(targets)
+    if len(targets) < 2:
+        return np.arange(len(targets)), np.arange(len(targets))
+    return task.split(targets, HELD_OUT_SHARE, SEED + segment)
 
 
 def default_segment_size(stream_rows: int) -> int:
@@ -46,39 +45,3 @@ def segment_sizes(stream_rows: int, size: int | None = None) -> tuple[int, ...]:
     count = max(1, stream_rows // (size or default_segment_size(stream_rows)))
     rows, longer = divmod(stream_rows, count)
     return (rows + 1,) * longer + (rows,) * (count - longer)
-
-
-def _split(labels: NDArray[np.generic], seed: int) -> tuple[Indices, Indices]:
-    random = np.random.RandomState(seed)
-    held = held_out_rows(len(labels))
-    kept = len(labels) - held
-    counts = np.unique(labels, return_counts=True)[1]
-    if counts.min() < 2 or len(counts) > min(kept, held):
-        shuffled = random.permutation(len(labels))
-        return shuffled[held:], shuffled[:held]
-
-    kept_counts = _apportion(counts, kept, random)
-    _apportion(counts - kept_counts, held, random)  # all that remain, but it may draw numbers
-    by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(counts)[:-1])
-    parts = [
-        np.split(rows[random.permutation(len(rows))], [count])
-        for rows, count in zip(by_class, kept_counts, strict=True)
-    ]
-    first, second = (random.permutation(np.concatenate(side)) for side in zip(*parts, strict=True))
-    return first, second
-
-
-def _apportion(counts: Indices, seats: int, random: np.random.RandomState) -> Indices:
-    """Shares by the largest remainder, drawing lots among equal remainders."""
-    exact = counts / counts.sum() * seats
-    shares = exact.astype(np.intp)
-    remainders = exact - shares
-    spare = seats - int(shares.sum())
-    for remainder in np.unique(remainders)[::-1]:
-        if spare <= 0:
-            break
-        tied = np.flatnonzero(remainders == remainder)
-        winners = tied[random.permutation(len(tied))[:spare]]
-        shares[winners] += 1
-        spare -= len(winners)
-    return shares

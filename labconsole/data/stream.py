@@ -1,10 +1,15 @@
 """A dataset made ready for the models: a test set, and a stream cut into segments."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from labconsole.data.splitting import HELD_OUT_SHARE
+from labconsole.tasks import Classification, ColumnType, Task, column_types
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,15 @@ class Summary:
     preprocess: str
     warnings: tuple[str, ...]
     notes: tuple[str, ...] = ()  # how the file was read: its delimiter, header, sheet and the like
+    protocol: str = "holdout"  # or "temporal", which has no test set
+    task: str = Classification.name
+    split: int = 0
+    test_size: float | None = HELD_OUT_SHARE  # the share that was asked for; None if temporal
+    looks_timed: bool = False  # under "holdout", the rows seem to be ordered in time
+    time: str | None = None  # the column that orders the rows
+    period: str | None = None
+    time_span: tuple[str, ...] = ()  # the first and the last time, as text
+    segment_names: tuple[str, ...] = ()  # each segment's period, under --period
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +63,22 @@ class Stream:
     def segments(self) -> int:
         return len(self.summary.segment_sizes)
 
+    @property
+    def temporal(self) -> bool:
+        return self.summary.protocol == "temporal"
+
+    @property
+    def task(self) -> Task:
+        return Classification(len(self.summary.class_names))
+
+    @property
+    def column_types(self) -> tuple[ColumnType, ...]:
+        return column_types(self.encoding)
+
     def rows_of(self, segment: int, *, cumulative: bool = False) -> slice:
         """One segment's rows of `x` and `y`, or with `cumulative` all up to its end."""
-        sizes = self.summary.segment_sizes
-        start = sum(sizes[:segment])
-        return slice(0 if cumulative else start, start + sizes[segment])
+        return slice(0 if cumulative else self._starts[segment], self._starts[segment + 1])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate(self.summary.segment_sizes, initial=0))

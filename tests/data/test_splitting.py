@@ -11,11 +11,11 @@ from labconsole.data import catalogue
 from labconsole.data.segments import arrange
 from labconsole.data.splitting import (
     default_segment_size,
-    held_out_rows,
     holdout_split,
     segment_sizes,
     validation_split,
 )
+from labconsole.tasks import held_out_rows
 
 labelings = st.lists(st.integers(1, 60), min_size=1, max_size=8).map(
     lambda counts: np.random.default_rng(0).permutation(np.repeat(range(len(counts)), counts) * 2)
@@ -28,7 +28,7 @@ def test_the_segment_rule_gives_the_36_published_answers(shared):
     assert len(tasks) == 36
     for task, entry in zip(tasks, catalogue.TASKS, strict=True):
         rows = int(task["rows"])
-        stream_rows = rows - held_out_rows(rows)
+        stream_rows = rows - held_out_rows(rows, 0.15)
         assert default_segment_size(stream_rows) == int(task["segment_size"]), task["name"]
         assert len(segment_sizes(stream_rows)) == int(task["segments"]), task["name"]
         for fact in ("task_id", "name", "rows", "features", "classes", "segments"):
@@ -37,7 +37,7 @@ def test_the_segment_rule_gives_the_36_published_answers(shared):
 
 def test_the_segment_rule_gives_the_catalogues_counts():
     for entry in catalogue.TASKS:
-        assert len(segment_sizes(entry.rows - held_out_rows(entry.rows))) == entry.segments
+        assert len(segment_sizes(entry.rows - held_out_rows(entry.rows, 0.15))) == entry.segments
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,179 @@
+"""What is predicted, and all that depends on it: the split, the answer's form and the loss.
+
+Classification is the only task so far. Code that would differ for another one belongs here.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Indices = NDArray[np.intp]
+Targets = NDArray[Any]
+Answer = NDArray[np.float64]
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_SUM_TOLERANCE = 1e-3
+
+
+class ColumnKind(StrEnum):
+    NUMERIC = "numeric"
+    CATEGORICAL = "categorical"
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """Where one column of the user's table lies in the matrix that a model gets.
+
+    A numeric column is one feature. A categorical one is `width` one-hot features, which are all
+    zero for its first level and for unknown ones.
+    """
+
+    name: str
+    kind: ColumnKind
+    start: int
+    width: int = 1
+
+    @property
+    def features(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+
+def column_types(encoding: Iterable[Mapping[str, Any]]) -> tuple[ColumnType, ...]:
+    """The columns of a stream's or a saved model's `encoding`, in the matrix's order."""
+    types, start = [], 0
+    for column in encoding:
+        if "levels" in column:
+            kind, width = ColumnKind.CATEGORICAL, len(column["levels"])
+        else:
+            kind, width = ColumnKind.NUMERIC, 1
+        types.append(ColumnType(column["name"], kind, start, width))
+        start += width
+    return tuple(types)
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    headline: ClassVar[str]  # the key of the metric that ranks models
+
+    @property
+    @abstractmethod
+    def outputs(self) -> int:
+        """How many numbers a model answers for each row."""
+
+    @abstractmethod
+    def checked(self, answer: object, rows: int) -> Answer:
+        """A model's answer for `rows` rows. Raises `ValueError` if it could not be scored."""
+
+    @abstractmethod
+    def decide(
+        self, answer: Answer, seen: Targets | None = None, decision: str = "argmax"
+    ) -> Targets:
+        """One prediction a row. `seen` has the targets that the model has learnt from."""
+
+    @abstractmethod
+    def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
+        """The loss of each row."""
+
+    def loss(self, targets: Targets, answer: Answer) -> float:
+        return float(self.losses(targets, answer).mean())
+
+    @staticmethod
+    def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
+        """The rows that are kept and the `share` that is held out, both shuffled."""
+        rows = len(np.asarray(targets))
+        held = held_out_rows(rows, share)
+        shuffled = np.random.RandomState(seed).permutation(rows)
+        return shuffled[held:], shuffled[:held]
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """Targets run from 0 to `classes - 1`, and an answer has a probability for each."""
+
+    name: ClassVar[str] = "classification"
+    headline: ClassVar[str] = "balanced_accuracy"
+
+    classes: int
+
+    @property
+    def outputs(self) -> int:
+        return self.classes
+
+    def checked(self, answer: object, rows: int) -> Answer:
+        probabilities = np.asarray(answer, dtype=np.float64)
+        if probabilities.shape != (rows, self.classes):
+            raise ValueError(
+                f"the model gave probabilities of shape {probabilities.shape}, "
+                f"not {rows, self.classes}"
+            )
+        if not np.isfinite(probabilities).all():
+            raise ValueError("the model's probabilities are not finite, so its training diverged")
+        error = np.abs(probabilities.sum(axis=1) - 1).max(initial=0)
+        if probabilities.min(initial=0) < 0 or error > _SUM_TOLERANCE:
+            raise ValueError("the model's probabilities are negative or do not sum to 1")
+        return probabilities
+
+    def decide(
+        self, answer: Answer, seen: Targets | None = None, decision: str = "argmax"
+    ) -> Targets:
+        """The `balanced` decision divides by each class's share of the labels in `seen`."""
+        if decision == "balanced" and seen is not None:
+            counts = np.bincount(seen, minlength=self.classes)
+            answer = np.where(counts > 0, answer / np.maximum(counts, 1), -1.0)
+        return answer.argmax(axis=1)
+
+    def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
+        """Log loss, clipped as scikit-learn's is."""
+        of_truth = answer[np.arange(len(targets)), targets]
+        return -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON))
+
+    @staticmethod
+    def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
+        """Stratified where the classes allow it.
+
+        It draws the same rows as scikit-learn's `train_test_split`, which the tests check. One
+        split is needed at every segment, where that function's overhead would show.
+        """
+        labels = np.asarray(targets)
+        held = held_out_rows(len(labels), share)
+        kept = len(labels) - held
+        counts = np.unique(labels, return_counts=True)[1]
+        if counts.min() < 2 or len(counts) > min(kept, held):
+            return Task.split(labels, share, seed)
+
+        random = np.random.RandomState(seed)
+        kept_counts = _apportion(counts, kept, random)
+        _apportion(counts - kept_counts, held, random)  # all that remain, but it may draw numbers
+        by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(counts)[:-1])
+        parts = [
+            np.split(rows[random.permutation(len(rows))], [count])
+            for rows, count in zip(by_class, kept_counts, strict=True)
+        ]
+        first, second = (np.concatenate(side) for side in zip(*parts, strict=True))
+        return random.permutation(first), random.permutation(second)
+
+
+def held_out_rows(rows: int, share: float) -> int:
+    return math.ceil(share * rows)
+
+
+def _apportion(counts: Indices, total: int, random: np.random.RandomState) -> Indices:
+    """Divides `total` in proportion to `counts` by the largest remainder, with random ties."""
+    exact = counts / counts.sum() * total
+    shares = exact.astype(np.intp)
+    remainders = exact - shares
+    spare = total - int(shares.sum())
+    for remainder in np.unique(remainders)[::-1]:
+        if spare <= 0:
+            break
+        tied = np.flatnonzero(remainders == remainder)
+        chosen = tied[random.permutation(len(tied))[:spare]]
+        shares[chosen] += 1
+        spare -= len(chosen)
+    return shares
