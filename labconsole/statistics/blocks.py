@@ -1,0 +1,248 @@
+"""Sums over fixed blocks of the scored rows, and the scores that follow from them.
+
+A row's block depends only on its position, so all models on one dataset share their blocks and
+can be compared block by block (see `bootstrap.py`). No row is kept.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+MOST_BLOCKS = 40
+CALIBRATION_BINS = 10
+SCORES = ("balanced_accuracy", "f1_macro", "log_loss", "accuracy", "brier", "calibration_error")
+# In a confusion count, a class that was not kept.
+OTHER = -1
+
+_FEWEST_ROWS_A_BLOCK = 5
+# With many classes, a block keeps only its commonest confusions as pairs of classes.
+_MOST_CONFUSIONS = 200
+_MOST_CLASSES = 100_000
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(eq=False)
+class _Block:
+    log_loss: float = 0.0
+    squared_error: float = 0.0
+    # Rows by true and chosen class.
+    cells: Counter[tuple[int, int]] = field(default_factory=Counter)
+    # For each bin of the top probability: its rows, their probabilities, and those that were right.
+    bins: Floats = field(default_factory=lambda: np.zeros((3, CALIBRATION_BINS)))
+
+    def add(self, other: "_Block") -> None:
+        self.log_loss += other.log_loss
+        self.squared_error += other.squared_error
+        self.cells.update(other.cells)
+        self.bins += other.bins
+
+    def trim(self) -> None:
+        """Keeps rare confusions only as counts by class, which leaves every score exact."""
+        if len(self.cells) <= _MOST_CONFUSIONS:
+            return
+        mistakes = [cell for cell in self.cells if cell[0] != cell[1] and OTHER not in cell]
+        mistakes.sort(key=lambda cell: (-self.cells[cell], cell))
+        for true, chosen in mistakes[_MOST_CONFUSIONS:]:
+            count = self.cells.pop((true, chosen))
+            self.cells[true, OTHER] += count
+            self.cells[OTHER, chosen] += count
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The sums as arrays. The first axis is the block, or the resample after `weighted`."""
+
+    true: Floats  # rows by class
+    chosen: Floats
+    hits: Floats
+    log_loss: Floats
+    squared_error: Floats
+    overconfidence: Floats  # by bin: the top probabilities, less the rows that were right
+
+    def weighted(self, weights: Floats) -> "Totals":
+        """One row for each row of `weights`, which says how often each block counts."""
+        return Totals(*(weights @ sums for sums in vars(self).values()))
+
+    def score(self, key: str) -> Floats:
+        """One of SCORES for each row, as scikit-learn defines it."""
+        rows = self.true.sum(axis=1)
+        match key:
+            case "balanced_accuracy":
+                return _mean_share(self.hits, self.true)
+            case "f1_macro":
+                return _mean_share(2 * self.hits, self.true + self.chosen)
+            case "accuracy":
+                return self.hits.sum(axis=1) / rows
+            case "log_loss":
+                return self.log_loss / rows
+            case "brier":
+                return self.squared_error / rows / (2 if self.true.shape[1] == 2 else 1)
+            case "calibration_error":
+                return np.abs(self.overconfidence).sum(axis=1) / rows
+        raise ValueError(f"{key} does not follow from block sums")
+
+
+@dataclass(frozen=True, eq=False)
+class BlockSums:
+    """Confusion counts, losses and calibration bins for each block that has scored rows."""
+
+    classes: int
+    blocks: dict[int, _Block]
+
+    @classmethod
+    def of(
+        cls,
+        labels: ArrayLike,
+        chosen: ArrayLike,
+        probabilities: ArrayLike,
+        *,
+        first_row: int = 0,
+        total_rows: int | None = None,
+    ) -> "BlockSums":
+        """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+        true, picked = np.asarray(labels, np.int64), np.asarray(chosen, np.int64)
+        answers = np.asarray(probabilities, np.float64)
+        total = len(true) if total_rows is None else total_rows
+        if first_row + len(true) > total:
+            raise ValueError(f"{len(true)} rows from row {first_row} pass the end, {total}")
+        count = min(MOST_BLOCKS, max(1, total // _FEWEST_ROWS_A_BLOCK))
+        numbers = (first_row + np.arange(len(true))) * count // max(total, 1)
+        return cls(answers.shape[1], _sum_by_block(numbers, true, picked, answers))
+
+    @classmethod
+    def total(cls, parts: Iterable["BlockSums"]) -> "BlockSums":
+        """The sums of several segments together."""
+        classes, blocks = 0, dict[int, _Block]()
+        for part in parts:
+            classes = max(classes, part.classes)
+            for number, block in part.blocks.items():
+                if number not in blocks:
+                    blocks[number] = _Block()
+                blocks[number].add(block)
+        for block in blocks.values():
+            block.trim()
+        return cls(classes, dict(sorted(blocks.items())))
+
+    def to_json(self) -> str:
+        blocks = [
+            {
+                "block": number,
+                "log_loss": block.log_loss,
+                "squared_error": block.squared_error,
+                "confusion": [[*cell, count] for cell, count in sorted(block.cells.items())],
+                "calibration": [
+                    [place, int(rows), confidence, int(right)]
+                    for place, (rows, confidence, right) in enumerate(block.bins.T.tolist())
+                    if rows
+                ],
+            }
+            for number, block in self.blocks.items()
+        ]
+        return json.dumps({"classes": self.classes, "blocks": blocks}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "BlockSums":
+        """Raises ValueError for text that `to_json` could not have written."""
+        try:
+            stored = json.loads(text)
+            classes = int(stored["classes"])
+            blocks = {int(part["block"]): _read_block(part, classes) for part in stored["blocks"]}
+        except (KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
+            raise ValueError(f"these are not block sums: {error!r}") from error
+        if not 0 < classes <= _MOST_CLASSES or not set(blocks) <= set(range(MOST_BLOCKS)):
+            raise ValueError("block sums with an impossible number of classes or blocks")
+        return cls(classes, blocks)
+
+    @property
+    def rows(self) -> int:
+        return int(sum(block.bins[0].sum() for block in self.blocks.values()))
+
+    def totals(self) -> Totals:
+        """Arrays with one row for each block, in order."""
+        blocks = [self.blocks[number] for number in sorted(self.blocks)]
+        # OTHER indexes the extra column, which is then cut off.
+        true, chosen, hits = np.zeros((3, len(blocks), self.classes + 1))
+        for row, block in enumerate(blocks):
+            for (actual, picked), count in block.cells.items():
+                true[row, actual] += count
+                chosen[row, picked] += count
+                hits[row, actual] += count * (actual == picked)
+        return Totals(
+            true=true[:, :-1],
+            chosen=chosen[:, :-1],
+            hits=hits[:, :-1],
+            log_loss=np.array([block.log_loss for block in blocks]),
+            squared_error=np.array([block.squared_error for block in blocks]),
+            overconfidence=np.array([block.bins[1] - block.bins[2] for block in blocks]),
+        )
+
+    def scores(self) -> dict[str, float]:
+        """Each of SCORES over all the rows."""
+        pooled = self.totals().weighted(np.ones((1, len(self.blocks))))
+        return {key: float(pooled.score(key)[0]) for key in SCORES}
+
+    def confusion(self) -> Counter[tuple[int, int]]:
+        """Rows by true and chosen class. A chosen class of OTHER stands for rare mistakes."""
+        counts: Counter[tuple[int, int]] = Counter()
+        for block in self.blocks.values():
+            counts.update({cell: rows for cell, rows in block.cells.items() if cell[0] != OTHER})
+        return counts
+
+    def recall(self) -> Floats:
+        """By class; NaN for a class with no scored row."""
+        totals = self.totals()
+        true = totals.true.sum(axis=0)
+        return totals.hits.sum(axis=0) / np.where(true > 0, true, np.nan)
+
+
+def _sum_by_block(
+    numbers: Integers, true: Integers, chosen: Integers, answers: Floats
+) -> dict[int, _Block]:
+    """`numbers` is each row's block, in rising order."""
+    of_truth = answers[np.arange(len(true)), true]
+    log_losses = np.bincount(numbers, -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON)))
+    squares = np.bincount(numbers, np.einsum("ij,ij->i", answers, answers) - 2 * of_truth + 1)
+    confidence, right = answers.max(axis=1), answers.argmax(axis=1) == true
+    places = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+    places += numbers * CALIBRATION_BINS
+    size = MOST_BLOCKS * CALIBRATION_BINS
+    bins = np.array([np.bincount(places, w, size) for w in (None, confidence, right)], np.float64)
+    bins = bins.reshape(3, MOST_BLOCKS, CALIBRATION_BINS)
+    blocks = {
+        number: _Block(float(log_losses[number]), float(squares[number]), bins=bins[:, number])
+        for number in np.unique(numbers).tolist()
+    }
+    classes = answers.shape[1]
+    codes, counts = np.unique((numbers * classes + true) * classes + chosen, return_counts=True)
+    for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+        number, cell = divmod(code, classes * classes)
+        blocks[number].cells[divmod(cell, classes)] = count
+    for block in blocks.values():
+        block.trim()
+    return blocks
+
+
+def _read_block(stored: dict, classes: int) -> _Block:
+    block = _Block(float(stored["log_loss"]), float(stored["squared_error"]))
+    for true, chosen, count in stored["confusion"]:
+        if not (OTHER <= true < classes and OTHER <= chosen < classes and 0 < count < 2**53):
+            raise ValueError("a confusion count outside the classes")
+        block.cells[int(true), int(chosen)] = int(count)
+    for place, *sums in stored["calibration"]:
+        block.bins[:, place] = sums
+    if not any(true != OTHER for true, _ in block.cells):
+        raise ValueError("a block without rows")
+    return block
+
+
+def _mean_share(parts: Floats, wholes: Floats) -> Floats:
+    """The mean over the classes that are present."""
+    present = wholes > 0
+    return (parts / np.where(present, wholes, 1)).sum(axis=1) / present.sum(axis=1)

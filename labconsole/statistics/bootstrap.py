@@ -1,0 +1,122 @@
+"""Whether two models differ on one dataset: a paired bootstrap over blocks of the scored rows.
+
+The bootstrap gives the standard error, and Student's t turns it into an interval. Percentiles of
+so few blocks would be too narrow.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from labconsole.statistics.blocks import BlockSums, Floats
+
+RESAMPLES = 1_000
+FEWEST_BLOCKS = 4
+# Errors that are near in time are alike, so neighbouring blocks are merged into this many.
+_BLOCKS_IN_TIME = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """One model's score on one set of rows."""
+
+    by_seed: Floats
+    resamples: Floats  # of the mean over the seeds
+    blocks: int
+    # The true classes by block. Two models were scored on the same rows only if these are equal.
+    rows: bytes
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first model's score less the second's, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    p: float  # two-sided
+
+    @property
+    def sure(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def resample(seeds: Sequence[BlockSums], key: str, *, in_time: bool = False) -> Resampled | None:
+    """Resamples the score `key` of one model's runs on the same rows, one run for each seed.
+
+    None if there are too few rows, or if the runs' rows differ.
+    """
+    totals = [sums.totals() for sums in seeds if sums.blocks]
+    rows = {part.true.tobytes() for part in totals}
+    if len(rows) != 1 or (stored := len(totals[0].true)) < FEWEST_BLOCKS:
+        return None
+    blocks = min(stored, _BLOCKS_IN_TIME) if in_time else stored
+    scores = np.array([part.weighted(_weights(stored, blocks)).score(key) for part in totals])
+    return Resampled(scores[:, 0], scores[:, 1:].mean(axis=0), blocks, rows.pop())
+
+
+def difference(
+    first: Mapping[int, Resampled], second: Mapping[int, Resampled], *, test_size: float = 0.15
+) -> Difference | None:
+    """Compares two models on the splits (the keys) where both were scored on the same rows.
+
+    The interval covers the draw of the scored rows and, where there are several, of the seeds.
+    Splits share rows, so each counts for less than a new sample (Nadeau and Bengio's correction).
+    """
+    from scipy.special import stdtr, stdtrit
+
+    pairs = [
+        (first[s], second[s]) for s in first if s in second and first[s].rows == second[s].rows
+    ]
+    if not pairs:
+        return None
+    leads = np.array([one.by_seed.mean() - other.by_seed.mean() for one, other in pairs])
+    variances, freedoms = zip(*(_variance(one, other) for one, other in pairs), strict=True)
+    variance, freedom = float(np.mean(variances)), min(freedoms)
+    if len(pairs) > 1:
+        share = min(1.0, 1 / len(pairs) + test_size / (1 - test_size))
+        variance = max(variance, float(leads.var(ddof=1))) * share
+    value, error = float(leads.mean()), math.sqrt(variance)
+    if not math.isfinite(value + error):
+        return None
+    if error < 1e-12:
+        same = abs(value) < 1e-12
+        return Difference(0.0, 0.0, 0.0, 1.0) if same else Difference(value, value, value, 0.0)
+    margin = float(stdtrit(freedom, 0.975)) * error
+    p = 2 * float(stdtr(freedom, -abs(value) / error))
+    return Difference(value, value - margin, value + margin, p)
+
+
+def score_interval(
+    splits: Mapping[int, Resampled], *, test_size: float = 0.15
+) -> tuple[float, float] | None:
+    """The 95% interval of one model's score. None where every block scored the same."""
+    zero = {
+        split: Resampled(np.zeros(1), np.zeros(RESAMPLES), own.blocks, own.rows)
+        for split, own in splits.items()
+    }
+    found = difference(splits, zero, test_size=test_size)
+    return (found.low, found.high) if found and found.low < found.high else None
+
+
+def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
+    """The variance of the difference, and its degrees of freedom by Welch's rule."""
+    blocks = one.blocks
+    parts = [(float((one.resamples - other.resamples).var()) * blocks / (blocks - 1), blocks - 1)]
+    for seeds in (one.by_seed, other.by_seed):
+        if len(seeds) > 1:
+            parts.append((float(seeds.var(ddof=1)) / len(seeds), len(seeds) - 1))
+    total = sum(variance for variance, _ in parts)
+    spread = sum(variance**2 / freedom for variance, freedom in parts)
+    return total, total**2 / spread if spread else blocks - 1
+
+
+@cache
+def _weights(stored: int, blocks: int) -> Floats:
+    """How often each stored block counts: once in the first row, then as each resample drew it."""
+    drawn = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
+    counts = np.vstack([np.ones(blocks), drawn])
+    return counts[:, np.arange(stored) * blocks // stored]
