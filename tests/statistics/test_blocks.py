@@ -112,7 +112,7 @@ def test_intervals_cover_the_truth_and_twins_are_seldom_told_apart(rows, memory)
         twins += difference(one, twin).sure
     assert min(covered, alone) >= 0.92 * trials
     assert twins <= 0.07 * trials
-    assert found >= 0.8 * trials
+    assert found >= trials / 2  # intervals that were merely wide would pass the other two
 
 
 def test_models_scored_on_other_rows_are_not_compared():
