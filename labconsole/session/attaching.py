@@ -107,5 +107,5 @@ def _attach(
             f"{path} is in session format {version}, and this labconsole reads up to format "
             f"{FORMAT_VERSION}. Upgrade labconsole to open it."
         )
-    if version is None or not present.issuperset(table_names()):
+    if version is None or not present.issuperset(table_names()[:20]):
         raise foreign

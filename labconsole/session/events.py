@@ -3,13 +3,25 @@
 `t_us` is microseconds since the session began. Fields that hold JSON are text.
 """
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
 
-from labconsole.power.readings import Layout
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from labconsole.power.readings import Layout
+
+Scores = Mapping[str, float | None]  # by the keys of labconsole.metrics, or a user's own names
+
+# Format 1 kept these as columns of `segment_scores`. Users query those, so they are still filled.
+FORMAT_1_SCORES = (
+    *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),
+    *("backward_transfer", "forgetting", "state_bytes"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +29,9 @@ class Stored:
     table: ClassVar[str]
     t_us: int
 
-    def row(self) -> list[object]:
-        return [getattr(self, name) for name in self.__match_args__]
+    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
+        """Each row that stores it, with its table."""
+        yield self.table, [getattr(self, name) for name in self.__match_args__]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +66,11 @@ class MeterOpened(Stored):
     sample_rate: float
     environment: str | None = None  # JSON, for a meter on a cluster's worker
     settings: str = ""  # the roles and watts that are not the defaults
+    measured: bool | None = None  # false if any part is estimated or emulated; None in format 1
+    stated_error: float | None = None  # the maker's, as a share of the reading
+    shortest_phase: float | None = None  # in seconds, as `meter --check` found it
+    check_outcome: str | None = None  # JSON
+    beside_meter_id: int | None = None  # set for a second meter: the one that gives the joules
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +114,7 @@ class RunQueued(Stored):
     table = "runs"
     run_id: int
     uid: str  # tells a run from its copy in another file
-    kind: str  # stream, tune or measure
+    kind: str  # a RunKind
     model: str
     variant: str
     settings: str = "{}"  # JSON: every value used, defaults included
@@ -107,6 +125,16 @@ class RunQueued(Stored):
     incremental: bool | None = None
     network: bool | None = None
     tuning_uid: str | None = None  # the search, a run of kind tune, that gave its settings
+
+
+@dataclass(frozen=True, slots=True)
+class ConditionSet(Stored):
+    """One of a run's conditions (see labconsole.conditions). The latest of a name holds."""
+
+    table = "run_conditions"
+    run_id: int
+    name: str
+    value: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +156,9 @@ class RunEnded(Stored):
     table = "endings"
     run_id: int
     attempt: int
-    status: str  # done, failed, cancelled or interrupted
+    status: str  # a Status
     error: str | None = None
+    traceback: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +166,7 @@ class PhaseStarted(Stored):
     table = "phase_starts"
     phase_id: int
     meter_id: int
-    phase: str  # idle, train, infer, tune, or a name of the user's
+    phase: str  # a PhaseName, or a name of the user's
     run_id: int | None = None
     attempt: int | None = None
     segment: int | None = None
@@ -166,6 +195,30 @@ class PhaseMeasured(Stored):
 
 
 @dataclass(frozen=True, slots=True)
+class SecondMeasured(Stored):
+    """A phase's energy on the second meter. It is never added to anything."""
+
+    table = "second_energy"
+    phase_id: int
+    meter_id: int
+    joules: float | None
+    cpu_joules: float | None
+    gpu_joules: float | None
+    coverage: float
+    samples: int
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseMarked(Stored):
+    """A doubt about a phase's joules on one meter. It may come after the phase's energy."""
+
+    table = "phase_marks"
+    phase_id: int
+    meter_id: int
+    mark: str  # a few words without a comma, as `energy_note` shows them
+
+
+@dataclass(frozen=True, slots=True)
 class EpochFinished(Stored):
     table = "epoch_scores"
     run_id: int
@@ -188,15 +241,74 @@ class SegmentFinished(Stored):
     train_rows: int
     validation_rows: int
     epochs: int | None
-    balanced_accuracy: float
-    f1_macro: float
-    log_loss: float
-    auc_roc: float | None
-    prequential_accuracy: float | None  # on this segment's rows, before training on them
-    backward_transfer: float | None
-    forgetting: float | None
-    state_bytes: int | None
-    retention: list[float | None]  # accuracy on each segment's test rows
+    balanced_accuracy: float | None = None
+    f1_macro: float | None = None
+    log_loss: float | None = None
+    auc_roc: float | None = None
+    prequential_accuracy: float | None = None
+    backward_transfer: float | None = None
+    forgetting: float | None = None
+    state_bytes: int | None = None
+    retention: list[float | None] = field(default_factory=list)  # on each segment's test rows
+    retrained: bool = True  # whether the model was fitted or updated in this segment
+    note: str | None = None  # such as "constant prediction"
+    scores: Scores = field(default_factory=dict)  # empty if nothing was predicted
+    pooled: Scores = field(default_factory=dict)  # of all rows so far, where that differs
+
+    def __post_init__(self) -> None:
+        if not self.scores and self.balanced_accuracy is not None:
+            object.__setattr__(self, "scores", {n: getattr(self, n) for n in FORMAT_1_SCORES})
+        for name in FORMAT_1_SCORES:
+            object.__setattr__(self, name, self.scores.get(name))
+
+    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
+        place = [self.t_us, self.run_id, self.attempt, self.segment]
+        counts = [self.train_rows, self.validation_rows, self.epochs]
+        columns = [self.scores.get(name) for name in FORMAT_1_SCORES]
+        yield self.table, [*place, *counts, *columns, self.retention, self.retrained, self.note]
+        for pooled, scores in ((False, self.scores), (True, self.pooled)):
+            for name, value in scores.items():
+                number = None if value is None else float(value)
+                yield ScoreLogged.table, [*place, pooled, name, number]
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreLogged(Stored):
+    """A score of a whole run. It takes the place of what the run's segments say."""
+
+    table = "score_values"
+    run_id: int
+    attempt: int
+    name: str
+    value: float | None
+
+    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
+        yield self.table, [self.t_us, self.run_id, self.attempt, None, True, self.name, self.value]
+
+
+@dataclass(frozen=True, slots=True)
+class BlocksSummed(Stored):
+    """Sums over fixed blocks of the scored rows. They count once their segment has finished."""
+
+    table = "segment_blocks"
+    run_id: int
+    attempt: int
+    segment: int
+    sums: str  # JSON, from statistics.blocks
+
+
+@dataclass(frozen=True, slots=True)
+class ServingMeasured(Stored):
+    """One round of predicting with a run's final model. Its energy is that of its phase."""
+
+    table = "serving_rounds"
+    run_id: int
+    attempt: int
+    phase_id: int
+    batch: int  # rows in one call
+    calls: int
+    median_seconds: float  # of one call
+    p99_seconds: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,6 +341,7 @@ class PowerSamples:
     layout: Layout
     t_us: NDArray[np.int64]
     watts: NDArray[np.float64]  # samples by channels
+    second: bool = False  # from the meter that `--also` records beside the first
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,12 +382,18 @@ STORED_EVENTS: tuple[type[Stored], ...] = (
     PlanAdded,
     DatasetAdded,
     RunQueued,
+    ConditionSet,
     RunStarted,
     PhaseStarted,
     EpochFinished,
     PhaseEnded,
     PhaseMeasured,
+    SecondMeasured,
+    PhaseMarked,
+    BlocksSummed,
     SegmentFinished,
+    ScoreLogged,
+    ServingMeasured,
     TrialFinished,
     SamplesLost,
     Warned,

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @cache

@@ -18,8 +18,11 @@ from labconsole.session.events import (
     EpochFinished,
     Heartbeat,
     PowerSamples,
+    ScoreLogged,
+    SegmentFinished,
     Stored,
 )
+from labconsole.session.format import literal
 from labconsole.session.reader import Sessions
 
 _Kind = TypeVar("_Kind", bound=Stored)
@@ -38,7 +41,11 @@ def read_events(
 def read_table(
     sessions: Sessions, kind: type[_Kind], name: str | None = None, after_us: int = -1
 ) -> list[_Kind]:
-    table = f"{sessions.file(name).catalog}.main.{kind.table}"
+    table = f"(FROM {kind.table} WHERE session = {literal(sessions.file(name).name)})"
+    if kind is SegmentFinished:
+        table = f"(SELECT *, MAP {{}} AS scores, MAP {{}} AS pooled FROM {table})"
+    if kind is ScoreLogged:
+        table = f"(FROM {table} WHERE segment IS NULL)"
     columns = ", ".join(f'"{field.name}"' for field in fields(kind))
     sql = f"SELECT {columns} FROM {table} WHERE t_us > {after_us:d}"
     if kind is Heartbeat:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,12 +13,13 @@ import duckdb
 
 from labconsole.errors import Cancelled, LabError
 from labconsole.session.attaching import SessionFile, attach_all, damaged
-from labconsole.session.format import literal, table_names, view_names, view_statements
+from labconsole.session.format import literal, statements, table_names, view_names, view_statements
 from labconsole.session.sandbox import cause_of, check_read_only, connect, seal
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_GROWN = ["meters", "endings", "segment_scores", *table_names()[20:]]
 Parameters = Sequence[object] | None
 
 
@@ -155,13 +156,21 @@ def _define_views(
     connection.execute(
         f"CREATE VIEW {schema}.viewpoint AS SELECT {alpha!r}::DOUBLE AS alpha, {file.live} AS live"
     )
+    for table, statement in zip(table_names(), statements("schema"), strict=True):
+        if table in _GROWN:
+            connection.execute(statement.replace(table, f"memory.{schema}.{table}", 1))
+            with suppress(duckdb.CatalogException):
+                connection.execute(f"INSERT INTO {schema}.{table} BY NAME FROM {homes[table]}")
+            homes[table] = f"memory.{schema}.{table}"
     if derive:
         from labconsole.session.deriving import derive_energy  # NumPy and Arrow load slowly
 
         stored, derived = homes["phase_energy"], f"memory.{schema}.phase_energy"
         connection.execute(f"CREATE TABLE {derived} AS SELECT * FROM {stored} LIMIT 0")
         with connection.appender(derived) as appender:
-            appender.append_rows(event.row() for event in derive_energy(sessions, file))
+            appender.append_rows(
+                next(event.stored_rows())[1] for event in derive_energy(sessions, file)
+            )
         homes["phase_energy"] = derived
     for statement in view_statements():
         connection.execute(
@@ -174,7 +183,9 @@ def _define_views(
 
 
 def _define_unions(connection: duckdb.DuckDBPyConnection, files: list[SessionFile]) -> None:
-    homes = dict.fromkeys(table_names(), "{}.main") | dict.fromkeys(view_names(), "memory.of_{}")
+    homes = dict.fromkeys(table_names(), "{}.main") | dict.fromkeys(
+        [*view_names(), *_GROWN], "memory.of_{}"
+    )
     for name, home in homes.items():
         parts = (
             f"SELECT {literal(file.name)} AS session, * FROM {home.format(file.catalog)}.{name}"

@@ -1,5 +1,6 @@
--- Format 1. Every table is append-only and has no index, and t_us is microseconds since the
+-- Format 2. Every table is append-only and has no index, and t_us is microseconds since the
 -- session began. Each table from `openings` on holds one kind of event of events.py.
+-- A later format only adds tables, and columns at the end. format.py fills them in for older files.
 
 CREATE TABLE labconsole_format (version INTEGER, written_by VARCHAR);
 
@@ -28,7 +29,9 @@ CREATE TABLE heartbeats (
 
 CREATE TABLE meters (
     t_us BIGINT, meter_id INTEGER, host VARCHAR, source VARCHAR, description VARCHAR,
-    reason VARCHAR, sample_rate DOUBLE, environment VARCHAR, settings VARCHAR
+    reason VARCHAR, sample_rate DOUBLE, environment VARCHAR, settings VARCHAR,
+    measured BOOLEAN, stated_error DOUBLE, shortest_phase DOUBLE, check_outcome VARCHAR,
+    beside_meter_id INTEGER
 );
 
 CREATE TABLE sample_gaps (t_us BIGINT, meter_id INTEGER, start_us BIGINT, reason VARCHAR);
@@ -52,7 +55,9 @@ CREATE TABLE attempts (
     device VARCHAR
 );
 
-CREATE TABLE endings (t_us BIGINT, run_id INTEGER, attempt INTEGER, status VARCHAR, error VARCHAR);
+CREATE TABLE endings (
+    t_us BIGINT, run_id INTEGER, attempt INTEGER, status VARCHAR, error VARCHAR, traceback VARCHAR
+);
 
 CREATE TABLE phase_starts (
     t_us BIGINT, phase_id INTEGER, meter_id INTEGER, phase VARCHAR, run_id INTEGER,
@@ -75,7 +80,7 @@ CREATE TABLE segment_scores (
     t_us BIGINT, run_id INTEGER, attempt INTEGER, segment INTEGER, train_rows BIGINT,
     validation_rows BIGINT, epochs INTEGER, balanced_accuracy DOUBLE, f1_macro DOUBLE,
     log_loss DOUBLE, auc_roc DOUBLE, prequential_accuracy DOUBLE, backward_transfer DOUBLE,
-    forgetting DOUBLE, state_bytes BIGINT, retention DOUBLE[]
+    forgetting DOUBLE, state_bytes BIGINT, retention DOUBLE[], retrained BOOLEAN, note VARCHAR
 );
 
 CREATE TABLE trial_scores (
@@ -84,4 +89,28 @@ CREATE TABLE trial_scores (
 
 CREATE TABLE notices (
     t_us BIGINT, kind VARCHAR, message VARCHAR, run_id INTEGER, dataset_id INTEGER
+);
+
+CREATE TABLE run_conditions (t_us BIGINT, run_id INTEGER, name VARCHAR, value VARCHAR);
+
+-- A segment's own scores, and those pooled over the run so far. A whole run's have no segment.
+CREATE TABLE score_values (
+    t_us BIGINT, run_id INTEGER, attempt INTEGER, segment INTEGER, pooled BOOLEAN, name VARCHAR,
+    value DOUBLE
+);
+
+CREATE TABLE phase_marks (t_us BIGINT, phase_id INTEGER, meter_id INTEGER, mark VARCHAR);
+
+CREATE TABLE second_energy (
+    t_us BIGINT, phase_id INTEGER, meter_id INTEGER, joules DOUBLE, cpu_joules DOUBLE,
+    gpu_joules DOUBLE, coverage DOUBLE, samples BIGINT
+);
+
+CREATE TABLE segment_blocks (
+    t_us BIGINT, run_id INTEGER, attempt INTEGER, segment INTEGER, sums VARCHAR
+);
+
+CREATE TABLE serving_rounds (
+    t_us BIGINT, run_id INTEGER, attempt INTEGER, phase_id INTEGER, batch INTEGER, calls BIGINT,
+    median_seconds DOUBLE, p99_seconds DOUBLE
 );

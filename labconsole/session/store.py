@@ -86,12 +86,13 @@ class Store:
         if self._anchor.is_adrift():
             self._put_back()
             events = [Warned(self.last_heartbeat_us(), "moved", _MOVED), *events]
-        by_table: dict[str, list[Stored]] = defaultdict(list)
+        by_table: dict[str, list[list[object]]] = defaultdict(list)
         for event in events:
-            by_table[event.table].append(event)
+            for table, row in event.stored_rows():
+                by_table[table].append(row)
         with self._writing(), self._transaction():
             for table, rows in by_table.items():
-                self._append(table, (event.row() for event in rows))
+                self._append(table, rows)
             self._write_samples(samples)
         if not log_path(self._place).exists():  # someone removed it, and a kill would lose it all
             self.checkpoint()

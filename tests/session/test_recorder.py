@@ -138,7 +138,7 @@ def test_playback_gives_the_events_and_samples_that_listeners_got(scene):
     scene.segment(1)
     with open_sessions([scene.end()]) as sessions:
         events, chunks = read_events(sessions), list(read_samples(sessions))
-        for kind in ev.STORED_EVENTS:
+        for kind in set(ev.STORED_EVENTS) - {ev.SegmentFinished, ev.ScoreLogged}:
             stored = sessions.query(f"SELECT * EXCLUDE (session) FROM {kind.table}").columns
             assert stored == [field.name for field in fields(kind)]
     live = [event for event in scene.heard if isinstance(event, ev.Stored)]

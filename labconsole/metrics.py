@@ -1,0 +1,146 @@
+"""Every figure that a run has, declared once.
+
+The SQL views, the CLI, the console and the report take their columns from `METRICS`. To add a
+score, declare it here and compute it in `experiment/streaming/scoring.py`. Scores are stored by
+name, so the session format stays as it is.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from labconsole import text
+
+CLASSIFICATION = frozenset({"classification"})
+# Keeps NetScore-T finite for a log loss of 0.
+LOSS_FLOOR = 1e-7
+
+
+class Fold(Enum):
+    """How a run's value follows from its segments."""
+
+    LATEST = auto()  # pooled over the run where that is stored, or else the last segment's
+    MEAN = auto()  # over the segments that have a value
+    COST = auto()  # the sum over the billed phases
+    NETSCORE = auto()  # the mean over segments of a score against its energy
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str  # its column in `results`
+    name: str  # as it reads inside a sentence
+    short: str  # as a narrow column's heading
+    higher_is_better: bool
+    show: Callable[[float | None], str] = text.score
+    unit: str = ""
+    fold: Fold = Fold.LATEST
+    source: "Metric | None" = None  # the score that it is folded from, if not its own
+    tasks: frozenset[str] | None = None  # None is every task
+    uses_energy: bool = False
+    integer: bool = False
+    headline: bool = False  # shown in the table that `run` prints
+
+    @property
+    def title(self) -> str:
+        title = self.name[:1].upper() + self.name[1:]
+        return f"{title} ({self.unit})" if self.unit else title
+
+    @property
+    def stored(self) -> bool:
+        """Whether each segment stores a value under `key`."""
+        return self.source is None and self.fold is not Fold.COST
+
+    def applies_to(self, task: str) -> bool:
+        return self.tasks is None or task in self.tasks
+
+
+def _score(key: str, name: str, short: str, *, higher: bool, headline: bool = False) -> Metric:
+    return Metric(key, name, short, higher, tasks=CLASSIFICATION, headline=headline)
+
+
+def _cost(key: str, name: str, short: str, unit: str) -> Metric:
+    energy = unit == "J"
+    return Metric(
+        key, name, short, False, text.number, unit, Fold.COST, uses_energy=energy, headline=True
+    )
+
+
+def _netscore(key: str, name: str, short: str, source: Metric) -> Metric:
+    return Metric(
+        key,
+        name,
+        short,
+        higher_is_better=True,
+        show=text.number,
+        fold=Fold.NETSCORE,
+        source=source,
+        tasks=source.tasks,
+        uses_energy=True,
+        headline=True,
+    )
+
+
+ACCURACY = _score("balanced_accuracy", "balanced accuracy", "bal.acc", higher=True, headline=True)
+F1 = _score("f1_macro", "macro F1", "F1", higher=True, headline=True)
+LOG_LOSS = _score("log_loss", "log loss", "log loss", higher=False, headline=True)
+AUC = _score("auc_roc", "AUC", "AUC", higher=True, headline=True)
+PREQUENTIAL = Metric(
+    "prequential_accuracy",
+    "prequential accuracy",
+    "preq.",
+    True,
+    fold=Fold.MEAN,
+    tasks=CLASSIFICATION,
+)
+TRANSFER = _score("backward_transfer", "backward transfer", "BWT", higher=True)
+FORGETTING = _score("forgetting", "forgetting", "forget", higher=False)
+STATE = Metric("state_bytes", "kept state", "state", False, text.size, integer=True)
+TIME = _cost("seconds", "time", "time", "s")
+ENERGY = _cost("joules", "energy", "energy", "J")
+NET_ENERGY = _cost("net_joules", "net energy", "net", "J")
+NETSCORE_BA = _netscore("netscore_ba", "NetScore-T of accuracy", "NS-BA", ACCURACY)
+NETSCORE_LL = _netscore("netscore_ll", "NetScore-T of log loss", "NS-LL", LOG_LOSS)
+MEAN_ACCURACY = Metric(
+    "mean_balanced_accuracy",
+    "mean balanced accuracy over segments",
+    "mean acc",
+    True,
+    fold=Fold.MEAN,
+    source=ACCURACY,
+    tasks=CLASSIFICATION,
+)
+BRIER = _score("brier_score", "Brier score", "Brier", higher=False)
+CALIBRATION = _score("calibration_error", "calibration error", "ECE", higher=False)
+
+# In the order of their columns, so a new one goes at the end.
+METRICS: tuple[Metric, ...] = (
+    *(ACCURACY, F1, LOG_LOSS, AUC, PREQUENTIAL, TRANSFER, FORGETTING, STATE),
+    *(TIME, ENERGY, NET_ENERGY, NETSCORE_BA, NETSCORE_LL),
+    *(MEAN_ACCURACY, BRIER, CALIBRATION),
+)
+BY_KEY = {metric.key: metric for metric in METRICS}
+SEGMENT_METRICS = tuple(metric for metric in METRICS if metric.stored)
+
+# The study ranks and tests these six.
+RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
+CONTINUAL = (PREQUENTIAL, TRANSFER, FORGETTING, STATE)
+
+
+def for_task(task: str) -> tuple[Metric, ...]:
+    return tuple(metric for metric in METRICS if metric.applies_to(task))
+
+
+def netscore(score: Metric, value: float, joules: float | None) -> float | None:
+    """One segment's NetScore-T: its score, or the inverse of its loss, over log10(joules + 1)."""
+    if joules is None or not joules + 1 > 1:
+        return None
+    if score.higher_is_better:
+        return value / math.log10(joules + 1)
+    return 1 / (value + LOSS_FLOOR) / math.log10(joules + 1) if value + LOSS_FLOOR else None
+
+
+def netscore_sql(score: Metric, value: str, joules: str) -> str:
+    """`netscore` as an SQL expression of two others."""
+    merit = value if score.higher_is_better else f"1 / nullif({value} + {LOSS_FLOOR}, 0)"
+    return f"CASE WHEN {joules} + 1 > 1 THEN {merit} / log10({joules} + 1) END"

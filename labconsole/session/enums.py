@@ -1,0 +1,41 @@
+"""The fixed words of a session. Each member equals the text that is stored."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+
+
+class RunKind(StrEnum):
+    STREAM = "stream"
+    TUNE = "tune"  # a search
+    MEASURE = "measure"  # a user's own code
+
+
+class PhaseName(StrEnum):
+    """labconsole's own phases. A user's may have any name."""
+
+    IDLE = "idle"
+    TRAIN = "train"
+    INFER = "infer"
+    WATCH = "watch"  # looking for drift, which counts as training
+    RESTORE = "restore"
+    TUNE = "tune"
+    TOTAL = "total"
+    SERVE = "serve"
+
+
+class Mark(StrEnum):
+    """The recorder's own doubts about a phase's joules. A meter may add others."""
+
+    UNDER_SAMPLED = "under-sampled"
+    PARTLY_COVERED = "partly covered"
+    TOO_SHORT = "too short for this meter"
+    NEGATIVE = "negative power"
+    SUSPENDED = "suspended"
