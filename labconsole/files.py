@@ -1,11 +1,15 @@
-"""Small text files that users keep, read and written with errors in plain words."""
+"""Reads small text files and writes files whole, with errors in plain words."""
 
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from labconsole.errors import LabError
+
+DRAFT_SUFFIX = ".draft"
 
 
 def read_text(path: Path) -> str:
@@ -20,21 +24,32 @@ def read_text(path: Path) -> str:
         raise LabError(f"{path} is not a text file in UTF-8. Save it as UTF-8.") from None
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """The file has either its old content or the new, whatever happens meanwhile."""
-    draft = path.parent / f".{path.name}.{os.getpid()}.draft"
+@contextmanager
+def drafted(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """A file to write, which replaces `path` once it is whole.
+
+    `durable` waits for the disk, so that even a power cut leaves the old content or the new.
+    """
+    draft = path.parent / f".{path.name}.{os.getpid()}{DRAFT_SUFFIX}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise LabError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """The file has either its old content or the new, whatever happens meanwhile."""
+    with drafted(path, durable=durable) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def check_writable(folder: Path, option: str) -> None:

@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 
 from labconsole.errors import LabError
+from labconsole.option_kinds import Columns, Invalid, OneOf, Switch, Text, Whole
+from labconsole.options import Group, check_fields, option
 
 ORDERS = ("shuffled", "original")
 PREPROCESSING = ("stream", "first-segment")
+PROTOCOLS = ("holdout", "temporal")
+PERIODS = ("15min", "6h", "day", "week", "month", "quarter", "year")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 DELIMITER_NAMES = {
@@ -20,36 +24,140 @@ DELIMITER_NAMES = {
 }
 
 
+def _check_delimiter(typed: str) -> None:
+    delimiter = DELIMITER_NAMES.get(typed.lower(), typed)
+    if len(delimiter) != 1 or delimiter in '"\r\n\0':
+        raise Invalid("Give one character, or comma, semicolon, tab, pipe or space.")
+
+
+def _check_decimal(typed: str) -> None:
+    if typed not in DECIMAL_MARKS:
+        raise Invalid("Give point or comma.")
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise Invalid("Give an encoding such as utf-8, utf-16, cp1252 or shift-jis.") from None
+
+
 @dataclass(frozen=True)
 class DataOptions:
-    """Each field is the command-line option of the same name. None leaves it to the source."""
+    """None leaves a choice to the source."""
 
-    target: str | None = None
-    order: str | None = None
-    preprocess: str = "stream"
-    segment_size: int | None = None
-    segment_by: str | None = None
-    drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip_rows: int | None = None
-    sheet: str | None = None
-    date_order: str | None = None
+    target: str | None = option(
+        None,
+        Text(),
+        Group.DATA,
+        "Target",
+        "The column to predict.",
+        unset="the last column",
+        metavar="COLUMN",
+    )
+    order: str | None = option(
+        None,
+        OneOf(ORDERS),
+        Group.COMPARISON,
+        "Row order",
+        "The order in which rows are streamed.",
+        unset="original for files and drift, else shuffled",
+    )
+    preprocess: str = option(
+        "stream",
+        OneOf(PREPROCESSING),
+        Group.COMPARISON,
+        "Preprocess",
+        "The rows that scaling and encoding are fitted on; stream looks ahead.",
+    )
+    segment_size: int | None = option(
+        None,
+        Whole(1),
+        Group.DATA,
+        "Segment size",
+        "Rows in a segment.",
+        unset="500 to 1,000",
+        metavar="ROWS",
+    )
+    segment_by: str | None = option(
+        None,
+        Text(),
+        Group.DATA,
+        "Segment by",
+        "A column, such as a month, whose values are the segments.",
+        metavar="COLUMN",
+    )
+    drop: tuple[str, ...] = option((), Columns(), Group.DATA, "Drop", "Columns to leave out.")
+    categorical: tuple[str, ...] = option(
+        (),
+        Columns(),
+        Group.DATA,
+        "Categorical",
+        "Columns to one-hot encode.",
+        unset="those of text",
+    )
+    delimiter: str | None = option(
+        None,
+        Text(_check_delimiter),
+        Group.READING,
+        "Delimiter",
+        "Between the fields of a text file.",
+        unset="detected",
+        metavar="CHAR",
+    )
+    decimal: str | None = option(
+        None,
+        Text(_check_decimal),
+        Group.READING,
+        "Decimal mark",
+        "A point or a comma.",
+        unset="detected",
+        metavar="point|comma",
+    )
+    encoding: str | None = option(
+        None,
+        Text(_check_encoding),
+        Group.READING,
+        "Encoding",
+        "Of a text file, such as utf-8 or latin-1.",
+        unset="detected",
+        metavar="NAME",
+    )
+    header: bool | None = option(
+        None,
+        Switch(),
+        Group.READING,
+        "Header",
+        "Whether the first row names the columns.",
+        unset="detected",
+    )
+    skip_rows: int | None = option(
+        None, Whole(0), Group.READING, "Skip rows", "Lines above the table.", unset="detected"
+    )
+    sheet: str | None = option(
+        None,
+        Text(),
+        Group.READING,
+        "Sheet",
+        "The sheet of a workbook.",
+        unset="the first",
+        metavar="NAME",
+    )
+    date_order: str | None = option(
+        None,
+        OneOf(DATE_ORDERS),
+        Group.READING,
+        "Date order",
+        "How to read a date such as 01/02/03.",
+        unset="detected",
+    )
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 def check_options(options: DataOptions) -> None:
-    """Refuses values that suit no dataset, whichever front end or plan file they came from."""
-    for flag, value, choices in (
-        ("--order", options.order, ORDERS),
-        ("--preprocess", options.preprocess, PREPROCESSING),
-        ("--date-order", options.date_order, DATE_ORDERS),
-        ("--decimal", options.decimal, tuple(DECIMAL_MARKS)),
-    ):
-        if value is not None and value not in choices:
-            raise LabError(f"{flag} cannot be {value!r}. Give {' or '.join(map(repr, choices))}.")
+    """Refuses options that contradict each other."""
     if options.segment_size is not None and options.segment_size < 2:
         raise LabError(
             f"--segment-size {options.segment_size} leaves no rows to train and validate on. "
@@ -57,20 +165,3 @@ def check_options(options: DataOptions) -> None:
         )
     if options.segment_size is not None and options.segment_by is not None:
         raise LabError("--segment-size and --segment-by both set the segments. Give one of them.")
-    if options.skip_rows is not None and options.skip_rows < 0:
-        raise LabError(f"--skip-rows cannot be {options.skip_rows}. Give 0 or more.")
-    if options.delimiter is not None:
-        delimiter = DELIMITER_NAMES.get(options.delimiter.lower(), options.delimiter)
-        if len(delimiter) != 1 or delimiter in '"\r\n\0':
-            raise LabError(
-                f"--delimiter cannot be {options.delimiter!r}. "
-                "Give one character, or comma, semicolon, tab, pipe or space."
-            )
-    if options.encoding is not None:
-        try:
-            "".encode(options.encoding)
-        except (LookupError, ValueError):
-            raise LabError(
-                f"--encoding {options.encoding!r} is unknown. "
-                "Give one such as utf-8, utf-16, cp1252 or shift-jis."
-            ) from None

@@ -39,7 +39,7 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
         settings,
         seed=seed,
         decision=plan.decision,
-        threads=plan.threads,
+        threads=plan.threads[0],
         incremental=info.incremental,
         network=info.network,
         tuning_uid=tuned.search if tuned else None,

@@ -1,21 +1,69 @@
 """What a user can choose about the meter."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
-from labconsole.errors import LabError, suggest
+from labconsole.option_kinds import Invalid, Number, OneOf, Pairs, Text, Whole
+from labconsole.options import Group, check_fields, option
 
 METERS = ("auto", "pmd", "rapl", "nvml", "rapl+nvml", "estimate", "emulated", "none")
 BAUD_RATES = (115_200, 230_400, 460_800, 921_600)
 ROLES = ("cpu", "gpu", "other", "ignored")
 
+_MOST_CORE_WATTS = 1000
+
+
+def _check_named(spec: str) -> None:
+    if not spec:
+        raise Invalid(f"Choose from {', '.join(METERS)}.")
+
+
+class _BaudRate(Whole):
+    def checked(self, value: Any) -> int:
+        if type(value) is not int or value not in BAUD_RATES:
+            raise Invalid(f"A PMD-USB runs at {', '.join(map(str, BAUD_RATES))} baud.", value)
+        return value
+
 
 @dataclass(frozen=True)
 class MeterSettings:
-    spec: str = "auto"  # one of METERS, pmd:PORT, or the name of an installed meter
-    baud: int = 115_200  # PMD-USB and its emulator
-    roles: dict[str, str] = field(default_factory=dict)  # channel name to role, where unusual
-    core_watts: float = 15.0  # what `estimate` charges for one busy core
+    spec: str = option(
+        "auto",
+        Text(_check_named),
+        Group.METER,
+        "Meter",
+        "One that `labconsole meter` lists, or none. One that is named never falls back.",
+        metavar="METER",
+        key="meter",
+    )
+    baud: int = option(
+        115_200,
+        _BaudRate(1),
+        Group.METER,
+        "Baud",
+        "The rate of a PMD-USB or its emulator, up to 921600.",
+        metavar="RATE",
+    )
+    roles: dict[str, str] = option(
+        {},
+        Pairs("CHANNEL=ROLE, as in EPS1=gpu", OneOf(ROLES), commas=True),
+        Group.METER,
+        "Channel roles",
+        f"What a channel feeds: {', '.join(ROLES)}.",
+        unset="as labelled",
+        metavar="CHANNEL=ROLE,...",
+    )
+    core_watts: float = option(
+        15.0,
+        Number(
+            f"Give watts above 0, up to {_MOST_CORE_WATTS}.",
+            lambda watts: 0 < watts <= _MOST_CORE_WATTS,
+        ),
+        Group.METER,
+        "Core watts",
+        "What estimate charges for one busy core.",
+        metavar="WATTS",
+    )
 
     def unusual(self, source: str) -> str:
         """What is set so that this source gives other joules than it would by default."""
@@ -25,21 +73,4 @@ class MeterSettings:
         return " ".join(changes)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.spec, str) or not self.spec:
-            raise LabError(f"{self.spec!r} is not a meter. Choose from {', '.join(METERS)}.")
-        if not isinstance(self.baud, int) or self.baud not in BAUD_RATES:
-            rates = ", ".join(map(str, BAUD_RATES))
-            raise LabError(f"A PMD-USB cannot run at {self.baud!r} baud. Choose from {rates}.")
-        if not isinstance(self.roles, dict) or not all(isinstance(c, str) for c in self.roles):
-            raise LabError("Roles must pair a channel with a role. Write them like EPS1=gpu.")
-        for channel, role in self.roles.items():
-            if role not in ROLES:
-                fix = suggest(str(role), ROLES)
-                raise LabError(f"Channel {channel!r} cannot have the role {role!r}. {fix}")
-        watts = self.core_watts
-        if (
-            isinstance(watts, bool)
-            or not isinstance(watts, int | float)
-            or not 0 < watts < math.inf
-        ):
-            raise LabError(f"A busy core cannot draw {watts!r} watts. Give a number above 0.")
+        check_fields(self)

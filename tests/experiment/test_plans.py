@@ -6,8 +6,7 @@ import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.experiment.plan.options import options_of
-from labconsole.experiment.plan.parsing import command_line
+from labconsole.experiment.plan.options import command_line, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml, plan_to_toml, read_plan, write_plan
 from labconsole.experiment.plan.variants import variants_of
@@ -24,7 +23,7 @@ EVERYTHING = Plan(
         ";", "comma", "cp1252", False, 2, "Sheet 1", "dmy",
     ),
     MeterSettings("pmd:/dev/ttyUSB1", 921_600, {"EPS1": "gpu"}, 12.5),
-    "balanced", 2, "cpu", 30.0, "a b.duckdb", "kept", True, "found", "local", 3,
+    "balanced", (2,), "cpu", 30.0, "a b.duckdb", "kept", True, "found", "local", 3,
 )  # fmt: skip
 
 

@@ -189,7 +189,7 @@ def test_other_processes_using_the_cpu_are_warned_of(lab):
 
 
 def test_the_session_holds_the_machine_and_the_recorders_cost(lab):
-    path = lab.run(threads=2)
+    path = lab.run(threads=(2,))
     [opening] = records(path, "SELECT * FROM openings")
     environment = json.loads(opening["environment"])
     assert {"cpu", "governor", "gpus", "memory_bytes"} <= environment.keys()

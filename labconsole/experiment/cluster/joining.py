@@ -70,7 +70,7 @@ def _start_local(plan: Plan, stack: ExitStack) -> str:
     # The console swaps stderr for an object with no descriptor, which breaks starting a process.
     with redirect_stderr(sys.__stderr__), _children_deaf_to_ctrl_c():
         local = distributed.LocalCluster(
-            n_workers=plan.workers or max(CPU_COUNT // plan.threads, 1),
+            n_workers=plan.workers or max(CPU_COUNT // max(plan.threads), 1),
             threads_per_worker=1,
             memory_limit=None,
             host="127.0.0.1",

@@ -1,42 +1,60 @@
-"""A plan as flat options, under the names that plan files and the command line share."""
+"""A plan as flat options, under the keys that plan files and the command line share."""
 
+import shlex
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
-from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
+from labconsole.options import declared_by
 
-DATA_OPTIONS = tuple(field.name for field in fields(DataOptions))
-# The option's name, and its field of MeterSettings.
-METER_OPTIONS = {"meter": "spec", "baud": "baud", "roles": "roles", "core_watts": "core_watts"}
+OPTIONS = {option.key: option for option in declared_by(Plan)}
+DATA_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "data")
+METER_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "meter")
+
+# A new choice of one of these replaces a plan's choice of another.
+_SEGMENTING = ("segment_size", "segment_by")
 
 
 def options_of(plan: Plan) -> dict[str, Any]:
-    own = {field.name: getattr(plan, field.name) for field in fields(plan)}
-    own["set"] = own.pop("settings")
-    del own["data"]
-    data = {name: getattr(plan.data, name) for name in DATA_OPTIONS}
-    return own | data | {name: getattr(plan.meter, field) for name, field in METER_OPTIONS.items()}
+    return {key: attrgetter(option.path)(plan) for key, option in OPTIONS.items()}
 
 
 def changed_options(plan: Plan) -> dict[str, Any]:
-    defaults = options_of(Plan(()))
-    return {name: value for name, value in options_of(plan).items() if value != defaults[name]}
+    return {key: value for key, value in options_of(plan).items() if value != OPTIONS[key].default}
 
 
-def with_options(plan: Plan, options: Mapping[str, Any]) -> Plan:
-    """The plan with these options in place of its own. `set` and `roles` add to what it has."""
-    own = dict(options)
-    data = {name: own.pop(name) for name in DATA_OPTIONS if name in own}
-    if ("segment_size" in data) != ("segment_by" in data):
-        data = {"segment_size": None, "segment_by": None} | data
-    meter = {field: own.pop(name) for name, field in METER_OPTIONS.items() if name in own}
-    meter["roles"] = plan.meter.roles | meter.get("roles", {})
-    return replace(
-        plan,
-        data=replace(plan.data, **data),
-        meter=replace(plan.meter, **meter),
-        settings=plan.settings | own.pop("set", {}),
-        **own,
-    )
+def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) -> Plan:
+    """The plan with these options in place of its own. With `add`, tables add to what it has."""
+    if any(key in options for key in _SEGMENTING):
+        options = dict.fromkeys(_SEGMENTING) | dict(options)
+    before = options_of(plan)
+    parts: dict[str, dict[str, Any]] = defaultdict(dict)
+    for key, value in options.items():
+        option = OPTIONS[key]
+        joined = add and isinstance(value, dict)
+        parts[option.part][option.attribute] = before[key] | value if joined else value
+    own = parts.pop("", {})
+    held = {part: replace(getattr(plan, part), **values) for part, values in parts.items()}
+    return replace(plan, **own, **held)
+
+
+def command_line(plan: Plan) -> str:
+    """The `labconsole run` line that carries out the plan."""
+    options = {"models": plan.models} | changed_options(plan)
+    options.pop("datasets", None)
+    datasets = [f"./{name}" if name.startswith("-") else name for name in plan.datasets]
+    return shlex.join(["labconsole", "run", *datasets, *option_words(options)])
+
+
+def option_words(options: Mapping[str, Any]) -> list[str]:
+    words = []
+    for key, value in options.items():
+        option = OPTIONS[key]
+        if isinstance(value, bool):
+            words.append(option.flag if value else f"--no-{option.flag[2:]}")
+        else:
+            words += [word for each in option.kind.to_words(value) for word in (option.flag, each)]
+    return words

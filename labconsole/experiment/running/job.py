@@ -54,7 +54,7 @@ class Job(ABC):
         summary = self.stream.summary
         assert self.run.seed is not None
         classes = len(summary.class_names)
-        return Context(summary.features, classes, self.run.seed, self.plan.threads, device)
+        return Context(summary.features, classes, self.run.seed, self.run.threads or 1, device)
 
 
 class RunContext:

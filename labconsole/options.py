@@ -1,0 +1,128 @@
+"""An option, declared once: its flag, its plan key, its console field and its parser.
+
+An option is a field of `Plan`, `DataOptions` or `MeterSettings` that is made with `option`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from labconsole.errors import LabError
+from labconsole.option_kinds import Invalid, Kind
+
+Value = TypeVar("Value")
+
+_LONGEST_QUOTE = 80
+
+
+class Group(StrEnum):
+    """Where an option stands in the console's form, in the order shown."""
+
+    COMPARISON = "Comparison"
+    TIME = "Time and retraining"
+    CERTAINTY = "Repeats and serving"
+    METER = "Meter"
+    DATA = "Data"
+    READING = "Reading files"
+    OUTPUT = "Output and tuning"
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    group: Group | None  # None: the console has a pane for it, and no field
+    label: str
+    help: str
+    default: Any
+    unset: str  # what leaving it out means, where the default does not say
+    metavar: str
+    tunes: bool  # `labconsole tune` takes it too
+    key: str  # in a plan file
+    attribute: str = ""  # of its dataclass
+    part: str = ""  # the plan's field that holds that dataclass, if it is not the plan itself
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.key.replace('_', '-')}"
+
+    @property
+    def path(self) -> str:
+        """From a plan to the value, such as `data.target`."""
+        return f"{self.part}.{self.attribute}" if self.part else self.attribute
+
+    @property
+    def default_text(self) -> str:
+        return self.unset or self.show(self.default)
+
+    def from_words(self, words: Sequence[str]) -> Any:
+        """The value of the flag, given what followed it each time that it was typed."""
+        return self._read(self.flag, self.kind.from_words, words, " ".join(words))
+
+    def from_text(self, text: str) -> Any:
+        """The value of the console's field. An empty one gives the default."""
+        return self._read(self.label, self.kind.parse, text, text) if text else self.default
+
+    def from_plan(self, stored: Any) -> Any:
+        value = self._read(f"The key {self.key!r}", self.kind.load, stored, stored, "hold")
+        self.check(value)
+        return value
+
+    def check(self, value: Any) -> None:
+        if value is not None or self.default is not None:
+            self._read(self.flag, self.kind.checked, value, value)
+
+    def show(self, value: Any) -> str:
+        """As `from_text` reads it."""
+        return "" if value is None else self.kind.show(value)
+
+    def _read(
+        self, name: str, read: Callable[[Any], Any], given: Any, shown: Any, verb: str = "be"
+    ) -> Any:
+        try:
+            return read(given)
+        except Invalid as invalid:
+            quoted = repr(shown if invalid.item is None else invalid.item)[:_LONGEST_QUOTE]
+            raise LabError(f"{name} cannot {verb} {quoted}. {invalid.fix}") from None
+
+
+def option(
+    default: Value,
+    kind: Kind,
+    group: Group | None,
+    label: str,
+    help: str,
+    *,
+    unset: str = "",
+    metavar: str = "",
+    tunes: bool = True,
+    key: str = "",
+) -> Value:
+    """A dataclass field that is an option. Its key and flag are its name, unless `key` is given."""
+    metadata = {
+        Option: Option(
+            kind, group, label, help, default, unset, metavar or kind.metavar, tunes, key
+        )
+    }
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)  # type: ignore[arg-type]
+    return field(default=default, metadata=metadata)
+
+
+def declared_by(owner: type, part: str = "") -> list[Option]:
+    """The options of a dataclass, and of the dataclasses that it holds."""
+    found = []
+    for each in fields(owner):
+        if declared := each.metadata.get(Option):
+            key = declared.key or each.name
+            found.append(replace(declared, key=key, attribute=each.name, part=part))
+        elif each.default_factory is not MISSING and isinstance(each.default_factory, type):
+            found += declared_by(each.default_factory, each.name)
+    return found
+
+
+def check_fields(instance: object) -> None:
+    """Refuses a value that its option could not have been given."""
+    for each in fields(instance):  # type: ignore[arg-type]
+        if declared := each.metadata.get(Option):
+            replace(declared, key=declared.key or each.name).check(getattr(instance, each.name))
