@@ -9,7 +9,10 @@ UNKNOWN = "n/a"
 # Sources whose joules were not measured, and the word that goes beside each of their figures.
 UNMEASURED_SOURCES = {"estimate": "estimated", "emulated": "emulated"}
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+# Controls, line separators, the marks that reorder text, and halves of surrogate pairs.
+_CONTROL_CHARACTERS = re.compile(
+    r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -65,12 +68,16 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
 
 
+def printable_lines(text: str) -> str:
+    """As `printable`, for text such as a traceback, whose lines are kept."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def spreadsheet_row(cells: Iterable[object]) -> list[object]:
     """Cells for a CSV file, with a quote before any text that would be read as a formula."""
-    return [
-        f"'{cell}"
-        if isinstance(cell, str)
-        and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
-        else cell
-        for cell in cells
-    ]
+    return [_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _spreadsheet_text(cell: str) -> str:
+    formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    return "'" * formula + printable_lines(cell)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from labconsole.errors import LabError
-from labconsole.option_kinds import Columns, Invalid, OneOf, Switch, Text, Whole
+from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text, Whole
 from labconsole.options import Group, check_fields, option
 
 ORDERS = ("shuffled", "original")
@@ -150,6 +150,46 @@ class DataOptions:
         "Date order",
         "How to read a date such as 01/02/03.",
         unset="detected",
+    )
+    labels: str | None = option(
+        None,
+        Text(),
+        Group.READING,
+        "Labels file",
+        "A file of its own that holds one label for each row.",
+        metavar="FILE",
+    )
+    time: str | None = option(
+        None,
+        Text(),
+        Group.TIME,
+        "Time column",
+        "Sort the rows by this date, time or number, and use the temporal protocol.",
+        metavar="COLUMN",
+    )
+    protocol: str | None = option(
+        None,
+        OneOf(PROTOCOLS),
+        Group.TIME,
+        "Protocol",
+        "holdout scores one test set; temporal predicts each segment before learning it.",
+        unset="temporal with a time column, else holdout",
+    )
+    period: str | None = option(
+        None,
+        OneOf(PERIODS),
+        Group.TIME,
+        "Period",
+        "Cut the segments by the calendar.",
+        unset="by size",
+    )
+    test_size: float | None = option(
+        None,
+        Share(),
+        Group.CERTAINTY,
+        "Test size",
+        "The share of the rows that is held out.",
+        unset="15%",
     )
 
     def __post_init__(self) -> None:

@@ -64,6 +64,14 @@ class MeterSettings:
         "What estimate charges for one busy core.",
         metavar="WATTS",
     )
+    also: str | None = option(
+        None,
+        Text(_check_named),
+        Group.METER,
+        "Second meter",
+        "A second meter, recorded beside the first and never added to it.",
+        metavar="METER",
+    )
 
     def unusual(self, source: str) -> str:
         """What is set so that this source gives other joules than it would by default."""

@@ -15,7 +15,7 @@ DATA_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "d
 METER_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "meter")
 
 # A new choice of one of these replaces a plan's choice of another.
-_SEGMENTING = ("segment_size", "segment_by")
+_SEGMENTING = ("segment_size", "segment_by", "period")
 
 
 def options_of(plan: Plan) -> dict[str, Any]:

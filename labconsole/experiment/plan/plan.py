@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.model_settings import ModelSettings
 from labconsole.learners.info import Setting
-from labconsole.option_kinds import Columns, Number, OneOf, Several, Switch, Text, Whole
+from labconsole.option_kinds import (
+    Columns,
+    Number,
+    OneOf,
+    Pairs,
+    Several,
+    Share,
+    Switch,
+    Text,
+    Whole,
+)
 from labconsole.options import Group, check_fields, option
 from labconsole.power.settings import MeterSettings
 
@@ -15,6 +25,8 @@ DECISIONS = ("argmax", "balanced")
 
 _LARGEST_SEED = 2**31 - 1  # the boosters take 32 bits
 _MOST_THREADS = 1024
+_MOST_REPEATS = 10_000
+_LARGEST_BATCH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -124,6 +136,98 @@ class Plan:
         "Workers",
         "The size of a local cluster.",
         unset="all cores",
+    )
+    names: dict[str, str] = option(
+        {},
+        Pairs("MODEL=NAME, as in my.nets:Net=ours"),
+        Group.COMPARISON,
+        "Display names",
+        "What to call a model in results.",
+        metavar="MODEL=NAME",
+        tunes=False,
+    )
+    targets: dict[str, str] = option(
+        {},
+        Pairs("DATASET=COLUMN, as in wine.csv=quality"),
+        None,
+        "Targets",
+        "One dataset's own target, in place of --target.",
+        metavar="DATASET=COLUMN",
+    )
+    delay: int = option(
+        0,
+        Whole(0),
+        Group.TIME,
+        "Label delay",
+        "Segments that pass before a segment's labels can be learnt.",
+    )
+    retrain: tuple[str, ...] = option(
+        ("always",),
+        Several(Text(), least=1),
+        Group.TIME,
+        "Retrain",
+        "When a cumulative model is fitted again: always, once, every:K, growth:F or drift. A list makes variants.",
+        metavar="POLICY,...",
+        tunes=False,
+    )
+    history: tuple[str, ...] = option(
+        ("all",),
+        Several(Text(), least=1),
+        Group.TIME,
+        "History",
+        "What a cumulative model is fitted on: all, or the last K segments. A list makes variants.",
+        metavar="all|K,...",
+        tunes=False,
+    )
+    splits: int = option(
+        1,
+        Whole(1, _MOST_REPEATS),
+        Group.CERTAINTY,
+        "Splits",
+        "Draws of the test set and the shuffle.",
+        tunes=False,
+    )
+    repeats: int = option(
+        1,
+        Whole(1, _MOST_REPEATS),
+        Group.CERTAINTY,
+        "Repeats",
+        "Times that each run is measured, with the same seed and rows.",
+        tunes=False,
+    )
+    precision: float | None = option(
+        None,
+        Share(),
+        Group.CERTAINTY,
+        "Precision",
+        "Repeat until the energy's 95% interval is within this share of its mean, such as 2%.",
+        tunes=False,
+    )
+    max_repeats: int = option(
+        30,
+        Whole(2, _MOST_REPEATS),
+        Group.CERTAINTY,
+        "Most repeats",
+        "Where the search for that precision gives up.",
+        tunes=False,
+    )
+    serve: tuple[int, ...] = option(
+        (),
+        Several(Whole(1, _LARGEST_BATCH)),
+        Group.CERTAINTY,
+        "Serve",
+        "Measure the final model's predictions at these batch sizes.",
+        metavar="1,256",
+        tunes=False,
+    )
+    timeout: float | None = option(
+        None,
+        Number("Give a number of seconds above 0.", lambda seconds: seconds > 0),
+        Group.OUTPUT,
+        "Time limit",
+        "Fail a run that takes more seconds than this.",
+        metavar="SECONDS",
+        tunes=False,
     )
 
     def __post_init__(self) -> None:

@@ -36,6 +36,7 @@ class Job(ABC):
     plan: Plan
     stream: Stream
     changed: dict[str, Setting] = field(default_factory=dict)  # the settings off their defaults
+    conditions: dict[str, str] = field(default_factory=dict)  # by name, as in conditions.py
     attempt: int = 1
     first_segment: int = 0
     tuning_doubt: str | None = None
