@@ -1,56 +1,47 @@
-"""Finds a meter by name. Listing the meters imports none of them."""
+"""Opens a built-in or installed meter by its name."""
 
+import logging
 import pkgutil
 from collections.abc import Callable
 
-from labconsole.errors import LabError, suggest
+from labconsole.errors import LabError
+from labconsole.power.identity import NO_METER, UNMEASURED_SUFFIX, kind_of, kind_of_spec
 from labconsole.power.meter import Meter, MeterUnusable, Request
-from labconsole.power.settings import METERS
+from labconsole.power.specs import check_spec, installed_meters, without_secrets
 
-ENTRY_POINT_GROUP = "labconsole.meters"
+__all__ = ["check_spec", "open_by_name"]
 
-_BUILT_IN = {
-    "pmd": "labconsole.power.meters.pmd:open_meter",
-    "rapl": "labconsole.power.meters.rapl:open_meter",
-    "nvml": "labconsole.power.meters.nvml:open_meter",
-    "rapl+nvml": "labconsole.power.meters.rapl_nvml:open_meter",
-    "emulated": "labconsole.power.meters.emulated:open_meter",
-}
-
-
-def installed_meters() -> dict[str, str]:
-    """Other packages' meters, by name. They cannot take the place of a built-in one."""
-    from importlib.metadata import entry_points
-
-    found = entry_points(group=ENTRY_POINT_GROUP)
-    return {entry.name: entry.value for entry in found if entry.name not in METERS}
-
-
-def check_spec(spec: str) -> None:
-    name, colon, argument = spec.partition(":")
-    if name not in METERS and name not in installed_meters():
-        if spec.startswith("/"):
-            raise LabError(f"{spec!r} is a port, not a meter. Write {'pmd:' + spec!r}.")
-        raise LabError(
-            f"There is no meter named {name!r}. {suggest(name, [*METERS, *installed_meters()])}"
-        )
-    if colon and name in METERS and name != "pmd":
-        raise LabError(f"The meter {name} takes nothing after a colon. Write {name} alone.")
-    if colon and not argument:
-        raise LabError(f"{spec!r} has nothing after its colon. Name a port, or write {name} alone.")
+_log = logging.getLogger(__name__)
 
 
 def open_by_name(request: Request) -> Meter:
-    name = request.settings.spec.partition(":")[0]
+    spec = request.settings.spec
+    kind = kind_of_spec(spec)
     try:
         opener: Callable[[Request], Meter] = pkgutil.resolve_name(
-            _BUILT_IN.get(name) or installed_meters()[name]
+            kind.opener or installed_meters()[kind.name]
         )
-        return opener(request)
+        meter = opener(request)
+        return meter if kind.opener else _checked_plug_in(meter, kind.name)
     except LabError:
         raise
     except Exception as error:
+        _log.debug("The meter %s failed while opening", kind.name, exc_info=True)
+        cause = repr(error).replace(request.argument, without_secrets(spec).partition(":")[2])
         raise MeterUnusable(
-            f"The meter {name} failed while opening, with {error!r}",
+            f"The meter {kind.name} failed while opening, with {cause}",
             "Check its device and driver, or choose another meter",
         ) from error
+
+
+def _checked_plug_in(meter: Meter, name: str) -> Meter:
+    source = meter.source
+    if not isinstance(source, str) or source.strip() in ("", NO_METER) or "," in source:
+        meter.close()
+        raise MeterUnusable(
+            f"The meter {name} gives {source!r} as its source",
+            "Make its `source` a name without commas",
+        )
+    if not getattr(meter, "measured", True) and kind_of(source).measured:
+        meter.source += UNMEASURED_SUFFIX
+    return meter

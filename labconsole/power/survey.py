@@ -10,9 +10,9 @@ import numpy as np
 from labconsole.errors import LabError
 from labconsole.power.opening import open_sampler
 from labconsole.power.readings import Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
-from labconsole.power.registry import installed_meters
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.power.specs import installed_meters
 
 _SURVEYED = ("pmd", "rapl", "nvml", "rapl+nvml", "estimate")
 

@@ -1,0 +1,185 @@
+"""What each kind of meter is: the one place that knows meters and sources by name.
+
+A user names a meter with a spec, `NAME` or `NAME:ARGUMENT`. A session stores its source, the
+`energy_source` of every figure. A new built-in meter is a driver in `meters/` and an entry here.
+This module imports no driver and no NumPy, so any front end can use it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from labconsole import text
+
+AUTO = "auto"
+NO_METER = "none"
+# Ends the source of a plug-in that does not measure, so the label goes wherever its figures do.
+UNMEASURED_SUFFIX = "-estimate"
+
+
+@dataclass(frozen=True)
+class Label:
+    """What stands beside joules that were not measured."""
+
+    word: str
+    short: str
+    meaning: str  # completes "Energy is estimated, not measured: it is ..."
+
+
+@dataclass(frozen=True)
+class MeterKind:
+    name: str
+    covers: str
+    opener: str = ""  # "module:function"; empty if it needs no sampling process
+    sources: tuple[str, ...] = ()  # where they are not just its name
+    label: Label | None = None  # None if its joules are measured
+    stated_error: str = ""  # as published; not checked against hardware here
+    idle_seconds: float = 60.0  # the default length of the first idle baseline
+    argument: str = ""  # what may follow a colon, such as "PORT"
+    remote: bool = False  # the argument is a network address, and is required
+    auto_reason: str = ""  # why `auto` takes it; empty if it never does
+    has_readings: bool = True
+    uses_core_watts: bool = False
+    per_process: bool = False  # other processes on the machine cannot change its figures
+
+    @property
+    def measured(self) -> bool:
+        return self.has_readings and self.label is None
+
+    @property
+    def usage(self) -> str:
+        """How a spec for it is written, such as `pmd[:PORT]`."""
+        if not self.argument:
+            return self.name
+        return f"{self.name}:{self.argument}" if self.remote else f"{self.name}[:{self.argument}]"
+
+
+_DRIVERS = "labconsole.power.meters"
+_ESTIMATED = Label(
+    "estimated", "est.", "CPU time multiplied by an assumed wattage, and says no more than CPU time"
+)
+_CPU_ESTIMATED = Label(
+    "partly estimated",
+    "part est.",
+    "measured for the GPU, and CPU time multiplied by an assumed wattage for the CPU",
+)
+_EMULATED = Label(
+    "emulated", "emul.", "readings from an emulated meter, which say nothing about real hardware"
+)
+_MODELLED = Label("estimated", "est.", "worked out by a plug-in meter that measures nothing")
+_RAPL_ERROR = "none is stated; a model on some chips"
+_NVML_ERROR = "about 5%"
+
+# `auto` tries those that have an `auto_reason` in this order.
+_BUILT_IN = (
+    MeterKind(
+        "pmd",
+        "the CPU's and the GPU's power cables",
+        f"{_DRIVERS}.pmd:open_meter",
+        sources=("pmd-usb", "pmd2"),
+        stated_error="about 0.5 A, or 6 W, a channel on a PMD-USB",
+        argument="PORT",
+        auto_reason="a PMD is plugged in, and it measures the power cables themselves",
+    ),
+    MeterKind(
+        "rapl+nvml",
+        "the CPU's sockets and memory, and NVIDIA GPUs",
+        f"{_DRIVERS}.rapl_nvml:open_meter",
+        stated_error=f"CPU: {_RAPL_ERROR}. GPU: {_NVML_ERROR}",
+        auto_reason="the CPU and the GPU both have energy counters",
+    ),
+    MeterKind(
+        "rapl",
+        "the CPU's sockets and memory",
+        f"{_DRIVERS}.rapl:open_meter",
+        stated_error=_RAPL_ERROR,
+        auto_reason="the CPU has energy counters",
+    ),
+    MeterKind(
+        "nvml",
+        "NVIDIA GPUs",
+        f"{_DRIVERS}.nvml:open_meter",
+        stated_error=_NVML_ERROR,
+        auto_reason="the GPU reports its power, but the CPU goes unmeasured",
+    ),
+    MeterKind(
+        "estimate",
+        "the CPU time of labconsole and the processes that it starts",
+        label=_ESTIMATED,
+        idle_seconds=0.0,  # it is zero at rest
+        uses_core_watts=True,
+        per_process=True,
+    ),
+    MeterKind(
+        "emulated",
+        "nothing real: an emulated PMD-USB whose load follows CPU use",
+        f"{_DRIVERS}.emulated:open_meter",
+        label=_EMULATED,
+        idle_seconds=1.0,  # its idle level has nothing to settle
+        uses_core_watts=True,
+    ),
+    MeterKind(NO_METER, "nothing", idle_seconds=0.0, has_readings=False, per_process=True),
+)
+
+KINDS = {kind.name: kind for kind in _BUILT_IN}
+METERS = (AUTO, *KINDS)
+BUILT_IN_SOURCES = {source: kind for kind in _BUILT_IN for source in kind.sources or (kind.name,)}
+
+
+def kind_of_spec(spec: str) -> MeterKind:
+    """The kind that a user's spec names. For `auto` and plug-ins it assumes a real meter."""
+    name = spec.partition(":")[0]
+    return KINDS.get(name) or MeterKind(name, "what its driver says", argument="ARGUMENT")
+
+
+@lru_cache(maxsize=256)
+def kind_of(source: str | None) -> MeterKind:
+    """The kind behind a stored source, which may be any text from anybody's session.
+
+    It never raises and never imports a plug-in. A run that was resumed on another meter has
+    several sources, joined by commas.
+    """
+    parts = sources_in([source])
+    if not parts:
+        return KINDS[NO_METER]
+    if len(parts) > 1:
+        return MeterKind(", ".join(parts), "what each of its meters covers", label=label_of(parts))
+    [name] = parts
+    if name in BUILT_IN_SOURCES:
+        return BUILT_IN_SOURCES[name]
+    kind = MeterKind(name, "what its driver says", argument="ARGUMENT")
+    if name.endswith(UNMEASURED_SUFFIX):
+        return replace(kind, label=_MODELLED)
+    halves = name.split("+")
+    return replace(kind, label=label_of(halves)) if len(halves) > 1 else kind
+
+
+def sources_in(values: Iterable[object]) -> list[str]:
+    """The meters named in a column of energy sources, sorted, without `none`."""
+    named = {part.strip() for v in set(values) if isinstance(v, str) for part in v.split(",")}
+    return sorted(named - {NO_METER, ""})
+
+
+def label_of(sources: Iterable[object]) -> Label | None:
+    """One label for figures from all of these sources; None if every joule was measured."""
+    each = [kind_of(source).label for source in sources_in(sources)]
+    labels = list(dict.fromkeys(label for label in each if label))
+    if not labels:
+        return None
+    partly = None in each or any(label.word.startswith("partly ") for label in labels)
+    words = dict.fromkeys(label.word.removeprefix("partly ") for label in labels)
+    shorts = dict.fromkeys(label.short.removeprefix("part ") for label in labels)
+    return Label(
+        "partly " * partly + " and ".join(words),
+        "part " * partly + "/".join(shorts),
+        " or ".join(label.meaning for label in labels),
+    )
+
+
+def format_joules(value: float | None, source: str | None, note: str | None = None) -> str:
+    """Joules with their caveats: a word if they were not measured, a star if in doubt."""
+    figure = text.number(value)
+    if figure == text.UNKNOWN:
+        return figure
+    label = kind_of(source).label
+    return f"{figure} J{f' {label.short}' if label else ''}{'*' if note else ''}"
