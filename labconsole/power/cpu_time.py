@@ -1,74 +1,140 @@
-"""The CPU time of a process, and of its descendants if asked."""
+"""The CPU time of a process and its descendants, cheap enough to read at every phase's edge."""
 
-import contextlib
 import os
 import resource
-import sys
+import threading
 import time
+from dataclasses import dataclass
 
-import psutil
+from labconsole.power import processes
 
-_RESCAN_SECONDS = 0.5  # finding descendants reads all of /proc, which takes milliseconds
-
-
-def _own_seconds(process: psutil.Process) -> float:
-    if sys.platform == "linux":
-        # The id of another process's CPU clock, which is far finer than the 10 ms of /proc.
-        with contextlib.suppress(OSError):
-            return time.clock_gettime((~process.pid << 3) | 2)
-    times = process.cpu_times()
-    return times.user + times.system
+_RESCAN_SECONDS = 0.5
+_FORK_SECONDS = 0.02  # a process has its id a moment before it is listed
+_YOUNG_SECONDS = 0.05  # of CPU time; until then a child may still show its parent's command
+_HELPER_MODULES = "labconsole.power."  # samplers and emulators measure, and are not measured
 
 
-def _reaped_seconds(process: psutil.Process) -> float:
-    if process.pid == os.getpid():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-    times = process.cpu_times()
-    return times.children_user + times.children_system
+@dataclass
+class _Member:
+    pid: int
+    started: float  # tells it from a later process with the same id
+    parent: "_Member | None"
+    helper: bool = False
+    own: float = -1.0
+    reaped: float = 0.0  # the kernel's total for the children that it has waited for
+    ended: float = 0.0  # what we last saw of its children that have ended
+
+    @property
+    def seconds(self) -> float:
+        # The kernel's total is coarse, and lacks children that nobody waited for.
+        return max(self.own, 0.0) + max(self.reaped, self.ended)
 
 
 class CpuClock:
-    """Never runs backwards, and keeps the time of processes that have ended."""
+    """Never runs backwards, and keeps the time of processes that have ended.
+
+    Samplers and emulators are left out, and so is `excluded_pid` with its descendants.
+    """
 
     def __init__(
         self, pid: int, *, include_children: bool, excluded_pid: int | None = None
     ) -> None:
-        self._root = psutil.Process(pid)
+        self._pid = pid
         self._include_children = include_children
-        self._excluded_pid = excluded_pid  # left out, with its own descendants
-        self._members = {self._root: 0.0}  # parents before their children
-        self._orphans: set[psutil.Process] = set()
-        self._ended_orphans = 0.0
+        self._excluded_pid = excluded_pid
+        self._lock = threading.Lock()
+        self._members: dict[int, _Member] = {}  # parents before their children
+        if status := processes.status(pid):
+            self._members[pid] = _Member(pid, status.started, None)
+        self._listed: set[int] = set()
+        self._newest_pid = 0
         self._next_scan = 0.0
+        self._ended = 0.0  # orphans that have ended, less helpers that a member has waited for
         self._highest = 0.0
 
-    def seconds(self, *, rescan: bool = False) -> float:
-        with contextlib.suppress(psutil.Error):
-            total = self._family(rescan) if self._include_children else _own_seconds(self._root)
-            self._highest = max(self._highest, total)
-        return self._highest
+    def seconds(self) -> float:
+        with self._lock:
+            total = self._family() if self._include_children else processes.own_seconds(self._pid)
+            self._highest = max(self._highest, total or 0.0)
+            return self._highest
 
-    def _family(self, rescan: bool) -> float:
-        if rescan or time.monotonic() >= self._next_scan:
-            self._scan()
-        # Parents are read first: a child reaped meanwhile is then missed once, never doubled.
-        for process in list(self._members):
-            try:
-                self._members[process] = _reaped_seconds(process) + _own_seconds(process)
-            except psutil.Error:
-                seconds = self._members.pop(process)
-                if process in self._orphans:  # no member will inherit its time
-                    self._orphans.remove(process)
-                    self._ended_orphans += seconds
-        return sum(self._members.values()) + self._ended_orphans
+    def _family(self) -> float:
+        newest, now = processes.newest_pid(), time.monotonic()
+        if newest != self._newest_pid or now >= self._next_scan:
+            if newest < self._newest_pid:  # the ids have wrapped, so old ones may be new processes
+                self._listed = set()
+            self._next_scan = now + (
+                _RESCAN_SECONDS if newest == self._newest_pid else _FORK_SECONDS
+            )
+            self._newest_pid = newest
+            self._adopt_new_processes()
+        gone = [member for member in self._members.values() if not self._update(member)]
+        for member in reversed(gone):  # children first, as their parents have waited for them
+            self._retire(member)
+        return self._ended + sum(m.seconds for m in self._members.values() if not m.helper)
 
-    def _scan(self) -> None:
-        self._next_scan = time.monotonic() + _RESCAN_SECONDS
-        family = {self._root.pid}
-        for process in self._root.children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                if process.pid != self._excluded_pid and process.ppid() in family:
-                    family.add(process.pid)
-                    self._members.setdefault(process, 0.0)
-        self._orphans |= {p for p in self._members if p.pid not in family and p.is_running()}
+    def _adopt_new_processes(self) -> None:
+        before, self._listed = self._listed, processes.all_pids()
+        fresh = self._listed - before - self._members.keys()
+        found = [status for pid in fresh if (status := processes.status(pid))]
+        while children := [s for s in found if s.parent in self._members]:
+            for child in children:
+                found.remove(child)
+                parent = self._members[child.parent]
+                self._members[child.pid] = _Member(child.pid, child.started, parent)
+
+    def _update(self, member: _Member) -> bool:
+        """False if the process has ended."""
+        if member.pid == os.getpid() == self._pid:
+            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+            member.own, member.reaped = time.process_time(), usage.ru_utime + usage.ru_stime
+            return True
+        own = processes.own_seconds(member.pid)
+        if own is None:
+            return False
+        if own == member.own:  # it has not run, so it has waited for no child either
+            return True
+        if member.own < _YOUNG_SECONDS and member.pid != self._pid:
+            member.helper = self._is_helper(member)
+        if not member.helper or own - member.own > _YOUNG_SECONDS:
+            status = processes.status(member.pid)
+            if status is None or status.started != member.started:
+                return False
+            member.reaped = status.reaped_seconds
+        member.own = own
+        return True
+
+    def _is_helper(self, member: _Member) -> bool:
+        if member.pid == self._excluded_pid or (member.parent and member.parent.helper):
+            return True
+        return processes.module_of(member.pid).startswith(_HELPER_MODULES)
+
+    def _retire(self, member: _Member) -> None:
+        del self._members[member.pid]
+        parent = member.parent
+        if parent and self._members.get(parent.pid) is parent:
+            parent.ended += member.seconds
+            if member.helper and not parent.helper:
+                self._ended -= member.seconds
+        elif not member.helper:
+            self._ended += member.seconds
+
+
+_clock: CpuClock | None = None
+
+
+def work_seconds() -> float:
+    """The CPU time of this process and of every process that it has started, such as a model's
+    workers, whether they still run or not. Only differences mean anything."""
+    global _clock
+    if _clock is None:
+        _clock = CpuClock(os.getpid(), include_children=True)
+    return _clock.seconds()
+
+
+def _forget_clock() -> None:
+    global _clock
+    _clock = None
+
+
+os.register_at_fork(after_in_child=_forget_clock)

@@ -3,10 +3,11 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from labconsole.power.cpu_time import work_seconds
 from labconsole.power.readings import (
     Channel,
     Layout,
@@ -27,22 +28,12 @@ _SHORT_INTERVAL_US = 10_000
 _LUMP_SECONDS = 0.005
 
 
-def _cpu_clock(include_children: bool) -> Callable[[bool], float]:
-    if not include_children:
-        return lambda at_edge: time.process_time()
-    from labconsole.power.cpu_time import CpuClock
-
-    clock = CpuClock(os.getpid(), include_children=True)
-    return lambda at_edge: clock.seconds(rescan=at_edge)
-
-
 class EstimateSampler(Sampler):
     """A counter loses nothing by being read late, so it needs no process of its own."""
 
     def __init__(
         self,
         core_watts: float,
-        include_children: bool,
         reason: str = "",
         notices: Sequence[Notice] = (),
     ) -> None:
@@ -55,13 +46,11 @@ class EstimateSampler(Sampler):
             sees_gpu=False,
         )
         self._layout = Layout((Channel("cpu", "cpu", core_watts / _UNITS_PER_CORE),), averaged=True)
-        self._all_cores = (os.cpu_count() or 1) * _UNITS_PER_CORE
-        self._cpu_clock = _cpu_clock(include_children)
-        self._include_children = include_children
+        self._cores = os.cpu_count() or 1
         self._notices = notices
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._charged_seconds = self._cpu_clock(True)
+        self._charged_seconds = work_seconds()
         self._last_us = monotonic_us()
         self._samples = [(self._last_us, 0)]
         threading.Thread(target=self._tick, name="estimate", daemon=True).start()
@@ -95,13 +84,15 @@ class EstimateSampler(Sampler):
         with self._lock:
             if self._closed.is_set():
                 return monotonic_us()
-            owed_seconds = self._cpu_clock(at_edge) - self._charged_seconds
-            if at_edge and self._include_children and owed_seconds > _LUMP_SECONDS:
+            owed_seconds = work_seconds() - self._charged_seconds
+            possible_seconds = (monotonic_us() - self._last_us) / 1e6 * self._cores
+            if at_edge and owed_seconds > possible_seconds + _LUMP_SECONDS:
                 # An unseen child's time comes all at once, and must not slip past the phase's end.
                 time.sleep(max(self._last_us + _SHORT_INTERVAL_US + 1 - monotonic_us(), 0) / 1e6)
             now = max(monotonic_us(), self._last_us + 1)
             interval_us = now - self._last_us
-            ceiling = self._all_cores if interval_us < _SHORT_INTERVAL_US else _LARGEST_READING
+            short = interval_us < _SHORT_INTERVAL_US
+            ceiling = self._cores * _UNITS_PER_CORE if short else _LARGEST_READING
             reading = min(
                 max(round(owed_seconds * 1e6 / interval_us * _UNITS_PER_CORE), 0), ceiling
             )

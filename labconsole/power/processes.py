@@ -1,0 +1,75 @@
+"""Facts about running processes. On Linux each takes microseconds; elsewhere psutil gives them."""
+
+import os
+import sys
+import time
+from typing import NamedTuple
+
+import psutil
+
+_LINUX = sys.platform == "linux"
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+
+
+class ProcessStatus(NamedTuple):
+    pid: int
+    parent: int
+    started: float
+    reaped_seconds: float  # the CPU time of the children that it has waited for
+
+
+def all_pids() -> set[int]:
+    return set(psutil.pids())
+
+
+def newest_pid() -> int:
+    """The last process id given out, or 0 if unknown. While it stays, nothing has started."""
+    try:
+        return int(_read("/proc/loadavg").rpartition(b" ")[2])
+    except (OSError, ValueError):
+        return 0
+
+
+def own_seconds(pid: int) -> float | None:
+    """The CPU time of a process's own threads; None if it has ended."""
+    if _LINUX:
+        try:  # the id of its CPU clock, which is far finer than the 10 ms of /proc
+            return time.clock_gettime((~pid << 3) | 2)
+        except OSError:
+            pass
+    try:
+        times = psutil.Process(pid).cpu_times()
+    except psutil.Error:
+        return None
+    return times.user + times.system
+
+
+def status(pid: int) -> ProcessStatus | None:
+    try:
+        if _LINUX:
+            fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+            reaped = (int(fields[13]) + int(fields[14])) / _TICKS_PER_SECOND
+            return ProcessStatus(pid, int(fields[1]), int(fields[19]), reaped)
+        process = psutil.Process(pid)
+        times = process.cpu_times()
+        reaped = times.children_user + times.children_system
+        return ProcessStatus(pid, process.ppid(), process.create_time(), reaped)
+    except (OSError, IndexError, psutil.Error):
+        return None
+
+
+def module_of(pid: int) -> str:
+    """What follows `-m` among a Python process's first arguments, or nothing."""
+    try:
+        arguments = psutil.Process(pid).cmdline()[:4]
+        return arguments[arguments.index("-m") + 1]
+    except (psutil.Error, ValueError, IndexError):
+        return ""
+
+
+def _read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 1024)
+    finally:
+        os.close(descriptor)
