@@ -1,4 +1,4 @@
-"""A small process of our own, and the messages to and from it."""
+"""Starts a helper process and exchanges pickled messages with it."""
 
 import contextlib
 import os
@@ -38,8 +38,8 @@ class Pipe:
         self._outgoing += _LENGTH.pack(len(body)) + body
         self.flush()
 
-    def flush(self, patience: float = 0.0) -> None:
-        self._wait_at_most(patience)
+    def flush(self, timeout: float = 0.0) -> None:
+        self._wait_at_most(timeout)
         try:
             while self._outgoing:
                 del self._outgoing[: self._socket.send(self._outgoing)]
@@ -78,8 +78,8 @@ class Pipe:
             messages = self.receive(left)
         return messages
 
-    def say_goodbye(self) -> None:
-        """The other end sees this as it would see our death, but can still answer."""
+    def close_sending(self) -> None:
+        """The other end sees the end of the stream, but can still answer."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
 
@@ -113,11 +113,11 @@ class Child:
         self.pipe = Pipe(ours)
         self.pipe.send(job)
 
-    def stop(self, patience: float) -> None:
-        self.pipe.say_goodbye()
+    def stop(self, timeout: float) -> None:
+        self.pipe.close_sending()
         self.pipe.close()
         try:
-            self.process.wait(patience)
+            self.process.wait(timeout)
         except subprocess.TimeoutExpired:
             self.process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -142,5 +142,5 @@ class Parent:
         return os.getppid() == self._pid
 
     @property
-    def wants_us(self) -> bool:
+    def connected(self) -> bool:
         return not self.pipe.ended and self.alive

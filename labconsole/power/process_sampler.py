@@ -1,4 +1,4 @@
-"""A meter that is read by a process of its own, which no import or collection here can stall."""
+"""Reads a meter in a separate process, so that imports and garbage collection cannot stall it."""
 
 import contextlib
 import threading
@@ -70,7 +70,7 @@ class ProcessSampler(Sampler):
                 return []
             self._collect(self._child.pipe.receive())
             self._keep_child_alive()
-            return self._hand_over()
+            return self._readings()
 
     def close(self) -> list[Reading]:
         end_us = monotonic_us()
@@ -79,11 +79,11 @@ class ProcessSampler(Sampler):
                 return []
             self._closed = True
             pipe = self._child.pipe
-            pipe.say_goodbye()
+            pipe.close_sending()
             while messages := pipe.wait_for_messages(_CLOSING_SECONDS):
                 self._collect(messages)
             self._child.stop(0.5)
-            return self._hand_over() + self._timeline.finish(end_us)
+            return self._readings() + self._timeline.finish(end_us)
 
     def _collect(self, messages: list[Any]) -> None:
         for outputs, cpu_seconds in messages:
@@ -91,7 +91,7 @@ class ProcessSampler(Sampler):
             self._child_cpu_seconds = max(self._child_cpu_seconds, cpu_seconds)
             self._heard_at = time.monotonic()
 
-    def _hand_over(self) -> list[Reading]:
+    def _readings(self) -> list[Reading]:
         outputs, self._outputs = self._outputs, []
         return self._timeline.accept(outputs, monotonic_us())
 

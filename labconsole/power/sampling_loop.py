@@ -1,4 +1,4 @@
-"""The sampler's own process. It reads one meter until its parent says goodbye or dies."""
+"""The sampler's own process. It reads one meter until its parent closes the pipe or dies."""
 
 import contextlib
 import os
@@ -35,7 +35,7 @@ class SamplingLoop:
         self._overflowed = False
 
     def run(self) -> None:
-        while self._parent.wants_us:
+        while self._parent.connected:
             if self._meter is None:
                 self._reopen()
             self.read()
@@ -51,7 +51,7 @@ class SamplingLoop:
             self.read()
         self._close_meter()
         self._send()
-        self._parent.pipe.flush(patience=_CLOSING_SECONDS)
+        self._parent.pipe.flush(timeout=_CLOSING_SECONDS)
 
     def read(self) -> None:
         if self._meter is None:

@@ -1,4 +1,4 @@
-"""Keeps the promises of `readings`, whatever a meter does: rising times, and every gap named."""
+"""Turns a meter's outputs into readings whose times rise and whose gaps are all reported."""
 
 from dataclasses import replace
 

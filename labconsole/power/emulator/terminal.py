@@ -85,7 +85,7 @@ def main() -> None:
     terminal = Terminal(*parent.job)
     try:
         parent.pipe.send(terminal.port())
-        while parent.wants_us:
+        while parent.connected:
             watched = [d for d in (parent.pipe.fileno(), terminal.descriptor) if d is not None]
             if parent.pipe.fileno() in select.select(watched, [], [], _STEP_SECONDS)[0]:
                 for method, arguments in parent.pipe.receive():

@@ -1,7 +1,8 @@
 """Fits the meter's clock, which runs about 2% off its nominal rate, to the host's.
 
-A frame can be seen late but never early. So the fit is the line under all the sightings that lies
-closest to them: an edge of their lower convex hull. Delays, however long, do not move it.
+A sighting pairs a frame's tick with the host's time when it was read. A frame can be read late but
+never early, so the fit is the closest line under all the sightings: an edge of their lower convex
+hull. Delays, however long, do not move it.
 """
 
 from collections import deque
@@ -38,7 +39,7 @@ class ClockFit:
     def delay_us(self, tick: int, seen_us: float) -> float:
         return seen_us - self.host_us(tick)
 
-    def doubt_us(self, tick: int) -> float:
+    def uncertainty_us(self, tick: int) -> float:
         """How far the line may have strayed by a tick beyond its sightings."""
         rate_error = min(_LARGEST_ERROR, _SIGHTING_ERROR_US / max(self.span_us, 1.0))
         return rate_error * (tick - self._sightings[-1][0]) * self.us_per_tick

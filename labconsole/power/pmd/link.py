@@ -1,4 +1,4 @@
-"""A serial port that is ours alone, and that fails in plain words."""
+"""A serial port opened exclusively, whose errors give a cause and a fix."""
 
 import contextlib
 import errno

@@ -1,4 +1,4 @@
-"""Asks a meter for one reading at a time. Replies have no checksum, so each is doubted."""
+"""Asks a meter for one reading at a time. Replies have no checksum, so each is validated."""
 
 from collections.abc import Callable
 

@@ -21,7 +21,7 @@ _LARGEST_SLEW = 0.5
 
 
 @dataclass
-class _Piece:
+class _Chunk:
     ticks: NDArray[np.int64]
     counts: NDArray[np.int16]
     after_break: bool
@@ -36,29 +36,29 @@ class StreamDecoder:
         self._byte_us = byte_us(baud)
         self._finder = FrameFinder(baud)
         self._clock = ClockFit()
-        self._pending: list[_Piece] = []
+        self._pending: list[_Chunk] = []
         self._last_timestamp: int | None = None
         self._last_tick = 0
         self._released: tuple[int, float] | None = None  # the last sample's tick and time
 
     def feed(self, data: bytes, arrived_us: int, *, last: bool = False) -> list[Output]:
         """`arrived_us` is read just after the bytes. With `last`, nothing is held back."""
-        pieces = [self._unwrap(frames) for frames in self._finder.feed(data, last=last)]
-        if pieces and self._finder.aligned:
+        chunks = [self._unwrap(frames) for frames in self._finder.feed(data, last=last)]
+        if chunks and self._finder.aligned:
             behind = self._finder.waiting_bytes + FRAME_BYTES
-            pieces[-1].seen_us = arrived_us - behind * self._byte_us
-        self._pending += pieces
+            chunks[-1].seen_us = arrived_us - behind * self._byte_us
+        self._pending += chunks
         if not self.settled:
-            return self._settle(pieces, last)
+            return self._settle(chunks, last)
         outputs = self._release_prompt()
         while self._overdue(last):
             outputs += self._skip_lost_time() + self._release_prompt()
         if last:  # one late sighting proves no loss, but what follows a break cannot be timed
-            breaks = [place for place, piece in enumerate(self._pending) if piece.after_break]
+            breaks = [place for place, chunk in enumerate(self._pending) if chunk.after_break]
             outputs += self._release(min(breaks, default=len(self._pending)))
         return outputs
 
-    def _unwrap(self, frames: Frames) -> _Piece:
+    def _unwrap(self, frames: Frames) -> _Chunk:
         timestamps = frames.timestamps
         first = int(timestamps[0])
         steps = np.empty(len(timestamps), np.int64)
@@ -68,42 +68,42 @@ class StreamDecoder:
         ticks = steps.cumsum()
         self._last_timestamp, self._last_tick = int(timestamps[-1]), int(ticks[-1])
         self.frames_found += len(ticks)
-        return _Piece(ticks, frames.counts, frames.after_break)
+        return _Chunk(ticks, frames.counts, frames.after_break)
 
-    def _settle(self, pieces: list[_Piece], last: bool) -> list[Output]:
-        for piece in pieces:
-            if piece.seen_us is not None:
-                self._clock.observe(int(piece.ticks[-1]), piece.seen_us)
+    def _settle(self, chunks: list[_Chunk], last: bool) -> list[Output]:
+        for chunk in chunks:
+            if chunk.seen_us is not None:
+                self._clock.observe(int(chunk.ticks[-1]), chunk.seen_us)
         if self._clock.span_us < _FIRST_FIT_US and not (last and self._delays()):
             return []
         self.settled = True
         return self._release(len(self._pending))
 
     def _delays(self) -> dict[int, float]:
-        """By the place of each waiting piece that was sighted."""
+        """By the place of each waiting chunk that was sighted."""
         return {
-            place: self._clock.delay_us(int(piece.ticks[-1]), piece.seen_us)
-            for place, piece in enumerate(self._pending)
-            if piece.seen_us is not None
+            place: self._clock.delay_us(int(chunk.ticks[-1]), chunk.seen_us)
+            for place, chunk in enumerate(self._pending)
+            if chunk.seen_us is not None
         }
 
     def _release_prompt(self) -> list[Output]:
         prompt = 0
-        for place, piece in enumerate(self._pending):
-            if piece.seen_us is None:
+        for place, chunk in enumerate(self._pending):
+            if chunk.seen_us is None:
                 continue
-            tick = int(piece.ticks[-1])
-            delay = self._clock.delay_us(tick, piece.seen_us)
-            allowance = _PROMPT_US + self._clock.doubt_us(tick)
+            tick = int(chunk.ticks[-1])
+            delay = self._clock.delay_us(tick, chunk.seen_us)
+            allowance = _PROMPT_US + self._clock.uncertainty_us(tick)
             if delay < -allowance:  # no frame comes early: more time was counted than passed
                 self._clock.move(delay)
             if delay <= allowance:
-                self._clock.observe(tick, piece.seen_us)
+                self._clock.observe(tick, chunk.seen_us)
                 prompt = place + 1
         return self._release(prompt)
 
     def _overdue(self, last: bool) -> bool:
-        seen = [piece.seen_us for piece in self._pending if piece.seen_us is not None]
+        seen = [chunk.seen_us for chunk in self._pending if chunk.seen_us is not None]
         return len(seen) >= _VERDICT_SIGHTINGS and (last or seen[-1] - seen[0] >= _VERDICT_US)
 
     def _skip_lost_time(self) -> list[Output]:
@@ -119,17 +119,17 @@ class StreamDecoder:
         del self._pending[: sure_from - sure_before]
         lost_ticks = round(lost_us / self._clock.us_per_tick)
         self._last_tick += lost_ticks
-        for piece in self._pending:
-            piece.ticks += lost_ticks
+        for chunk in self._pending:
+            chunk.ticks += lost_ticks
         return [*outputs, Lost("The meter's stream was interrupted")]
 
     def _release(self, count: int) -> list[Output]:
         outputs: list[Output] = []
-        for piece in self._pending[:count]:
-            if piece.after_break:
+        for chunk in self._pending[:count]:
+            if chunk.after_break:
                 outputs.append(Lost("Bytes were lost or added on the serial link"))
-            amps, volts = piece.counts[:, 1::2].astype(np.int32), piece.counts[:, 0::2].copy()
-            outputs.append(SampleBatch(self._layout, self._times(piece.ticks), amps, volts))
+            amps, volts = chunk.counts[:, 1::2].astype(np.int32), chunk.counts[:, 0::2].copy()
+            outputs.append(SampleBatch(self._layout, self._times(chunk.ticks), amps, volts))
         del self._pending[:count]
         return outputs
 
