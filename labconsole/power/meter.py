@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.power.readings import Layout, Notice, SampleBatch
+from labconsole.power.readings import Doubt, Layout, Notice, SampleBatch
 from labconsole.power.settings import MeterSettings
 
 
@@ -31,7 +31,18 @@ class Lost:
     reason: str
 
 
-Output = SampleBatch | Lost | Notice
+Output = SampleBatch | Lost | Notice | Doubt
+
+
+@dataclass(frozen=True)
+class SoundReadings:
+    """What a meter reads when nothing is wrong, so that `judge` can tell when something is."""
+
+    nominal_volts: tuple[float, ...] = ()  # of each channel, if batches carry voltages
+    zero_watts: float = 0.0  # what a channel without current may read, on average
+    most_watts: float = 20_000.0  # on one channel
+    noisy: bool = False  # a powered channel never repeats a reading for long
+    may_rest: frozenset[str] = frozenset()  # channels whose reading can truly be 0 W
 
 
 class MeterUnusable(LabError):
@@ -52,6 +63,7 @@ class Meter(ABC):
     poll_seconds: float  # the pause between two reads
     blind_to: frozenset[str] = frozenset()  # "cpu" or "gpu", whatever the channels' roles say
     unpowered: frozenset[str] = frozenset()  # channels with no cable in them
+    sound: SoundReadings = SoundReadings()
     reopen_spec: str | None = None  # finds this very meter again, where the user's spec may not
 
     @abstractmethod

@@ -1,11 +1,15 @@
 """What a sampler hands over. Times are microseconds on this host's monotonic clock."""
 
 import time
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from labconsole.power.check.outcome import CheckOutcome
+from labconsole.power.marks import Mark
 
 Role = Literal["cpu", "gpu", "other", "ignored"]
 
@@ -27,6 +31,7 @@ class MeterInfo:
     sample_rate: float  # nominal, a second
     sees_cpu: bool
     sees_gpu: bool
+    check: CheckOutcome | None = field(default=None, kw_only=True)  # its latest on this machine
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,27 @@ class SampleBatch:
     readings: NDArray[np.int32]  # samples by channels
     voltages: NDArray[np.int16] | None  # samples by channels
     after_gap: bool = False  # samples are missing between the last batch and this one
+    # Samples by channels, where the readings are watts already. Only judged, never stored.
+    rail_millivolts: NDArray[np.int16] | None = None
+
+    def part(self, rows: slice | NDArray[np.bool_]) -> "SampleBatch":
+        arrays: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
+        return replace(self, **arrays)
+
+    @staticmethod
+    def join(batches: Sequence["SampleBatch"]) -> "SampleBatch":
+        """One batch of neighbours that share a layout."""
+        if len(batches) == 1:
+            return batches[0]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(batch, name) for batch in batches])
+            for name in batches[0]._arrays()
+        }
+        return replace(batches[0], **arrays)
+
+    def _arrays(self) -> dict[str, NDArray[np.integer]]:
+        names = ("t_us", "readings", "voltages", "rail_millivolts")
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True)
@@ -113,4 +139,14 @@ class Notice:
     message: str
 
 
-Reading = SampleBatch | Gap | Outage | Notice
+@dataclass(frozen=True)
+class Doubt:
+    """The samples of an interval may be wrong. It comes before the batches that hold them."""
+
+    start_us: int
+    end_us: int
+    mark: Mark
+    message: str  # names the channel, the likely cause and the fix
+
+
+Reading = SampleBatch | Gap | Outage | Notice | Doubt

@@ -58,10 +58,7 @@ class Timeline:
         if not rising.any():
             return []
         if not rising.all():
-            voltages = None if batch.voltages is None else batch.voltages[rising]
-            batch = replace(
-                batch, t_us=batch.t_us[rising], readings=batch.readings[rising], voltages=voltages
-            )
+            batch = batch.part(rising)
         readings: list[Reading] = [batch]
         if self._first_reason is not None or batch.after_gap:
             first_us = int(batch.t_us[0])

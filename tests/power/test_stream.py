@@ -84,7 +84,9 @@ def test_a_phase_between_two_samples_has_its_energy_and_no_samples():
 @settings(max_examples=15)
 @given(st.floats(-0.03, 0.03), st.sampled_from([0.001, 0.005, 0.02]), st.integers(0, 99))
 def test_late_reads_never_turn_time_back_or_invent_a_gap(clock_error, delay, seed):
-    simulation = Simulation(SQUARE, clock_error=clock_error, seed=seed).run(0.4).run(10, delay).run(1)
+    simulation = (
+        Simulation(SQUARE, clock_error=clock_error, seed=seed).run(0.4).run(10, delay).run(1)
+    )
     assert len(simulation.tape.t_us) == simulation.decoder.frames_found
     assert not simulation.tape.of(Lost)
     assert simulation.lag_us() < 5000
@@ -127,7 +129,9 @@ def test_a_loss_that_leaves_no_mark_on_the_frames_is_still_found():
     data = simulation.skip(0.3)
     simulation.feed(data[:500] + data[500 + 18 * 70 :])  # 70 frames are five wraps, all but exactly
     simulation.run(4)
-    assert [lost.reason for lost in simulation.tape.of(Lost)] == ["The meter's stream was interrupted"]
+    assert [lost.reason for lost in simulation.tape.of(Lost)] == [
+        "The meter's stream was interrupted"
+    ]
     assert simulation.lag_us() < 3000
 
 

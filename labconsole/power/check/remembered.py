@@ -1,0 +1,50 @@
+"""The latest check of each meter, kept in the user's state folder. Light to import."""
+
+import json
+import re
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_state_path
+
+from labconsole.errors import LabError
+from labconsole.files import write_whole
+from labconsole.power.check.outcome import CheckOutcome
+
+if TYPE_CHECKING:
+    from labconsole.power.readings import MeterInfo
+
+FORMAT_VERSION = 1
+_PORT = re.compile(r" on [^\s,]*/[^\s,]+")  # a replug can rename it
+
+
+def checks_path() -> Path:
+    return user_state_path("labconsole") / "meter-checks.json"
+
+
+def remembered_check(info: "MeterInfo") -> CheckOutcome | None:
+    """None unless this meter was checked on this machine, with the same roles and settings."""
+    return CheckOutcome.from_json((_read() or {}).get(_key(info)))
+
+
+def remember_check(info: "MeterInfo", outcome: CheckOutcome) -> None:
+    checks = _read()
+    if checks is None:
+        raise LabError(f"{checks_path()} is from a later labconsole. Upgrade, or delete the file.")
+    checks[_key(info)] = outcome.to_json()
+    write_whole(checks_path(), json.dumps({"format": FORMAT_VERSION, "checks": checks}, indent=2))
+
+
+def _key(info: "MeterInfo") -> str:
+    """With the host's name, because the machines of a cluster often share a home folder."""
+    return f"{socket.gethostname()}: {info.source}: {_PORT.sub('', info.description)}"
+
+
+def _read() -> dict[str, object] | None:
+    """Empty if the file is missing or damaged, and None if its format is a later one."""
+    try:
+        stored = json.loads(checks_path().read_text(encoding="utf-8"))
+        return None if stored["format"] > FORMAT_VERSION else dict(stored["checks"])
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return {}
