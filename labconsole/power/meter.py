@@ -63,6 +63,8 @@ class Meter(ABC):
     poll_seconds: float  # the pause between two reads
     blind_to: frozenset[str] = frozenset()  # "cpu" or "gpu", whatever the channels' roles say
     unpowered: frozenset[str] = frozenset()  # channels with no cable in them
+    measured: bool = True  # False if its figures come from a model, not a sensor
+    stated_error: str = ""  # what its maker or a study says, such as "about 5%"
     sound: SoundReadings = SoundReadings()
     reopen_spec: str | None = None  # finds this very meter again, where the user's spec may not
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from labconsole.power.check.outcome import CheckOutcome
 from labconsole.power.marks import Mark
 
-Role = Literal["cpu", "gpu", "other", "ignored"]
+Role = Literal["cpu", "gpu", "other", "system", "ignored"]  # system: the whole machine
 
 MAX_CHANNELS = 12
 MAX_VOLTAGE_CHANNELS = 4
@@ -31,6 +31,7 @@ class MeterInfo:
     sample_rate: float  # nominal, a second
     sees_cpu: bool
     sees_gpu: bool
+    stated_error: str = ""  # what its maker or a study says, such as "about 5%"
     check: CheckOutcome | None = field(default=None, kw_only=True)  # its latest on this machine
 
 
