@@ -22,7 +22,7 @@ from labconsole.power.settings import MeterSettings
 from labconsole.session.files import list_sessions
 from labconsole.session.reader import open_sessions
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.state.memory import Memory
+from labconsole.tui.state.preferences import Preferences
 
 SIZE = (200, 60)  # the dearest to draw
 
@@ -36,7 +36,7 @@ def console(
 ) -> Terminal:
     """The meter is named, so that the figures do not depend on what is plugged in."""
     plan = Plan((dataset,), models, tuple(range(42, 42 + seeds)), meter=MeterSettings(meter))
-    Memory(Choices(plan)).save()
+    Preferences(Choices(plan)).save()
     return Terminal([*LABCONSOLE, *arguments], SIZE, {})
 
 

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 
 
 def open_console(session: Path | None, typed: dict[str, Any]) -> None:
-    from labconsole.tui.state.memory import Memory
+    from labconsole.tui.state.preferences import Preferences
 
-    memory = Memory.load()
+    preferences = Preferences.load()
     if typed:
-        memory.choices = _overridden(memory.choices, typed)
+        preferences.choices = _overridden(preferences.choices, typed)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         headless = f"labconsole --replay {session}" if session else "labconsole run digits"
         raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
     from labconsole.tui.app import run_console
 
-    sys.exit(run_console(session, memory))
+    sys.exit(run_console(session, preferences))
 
 
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":

@@ -1,7 +1,7 @@
 """The Textual application, and the function that runs it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,15 +9,14 @@ from typing import Any, ClassVar
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.command import DiscoveryHit, Hit, Hits, Provider
-from textual.dom import DOMNode
 
 from labconsole.tui import keys, terminal, theme
 from labconsole.tui.jobs import Call
 from labconsole.tui.screen import ConsoleScreen
-from labconsole.tui.state.memory import Memory
+from labconsole.tui.state.preferences import Preferences
 
 
-class Commands(Provider):
+class PaletteCommands(Provider):
     """The palette offers what applies now."""
 
     def _offered(self) -> Iterator[tuple[str, Any, str]]:
@@ -25,8 +24,8 @@ class Commands(Provider):
         if isinstance(console, ConsoleScreen):
             for group, commands in keys.GROUPS.items():
                 for command in commands:
-                    if command.action != "palette" and console.applies(command.action):
-                        run = partial(self.app.run_action, command.action, console)
+                    if command.action != "view.palette" and console.applies(command.action):
+                        run = partial(console.action_command, command.action)
                         yield f"{group}: {command.label}", run, f"{command.help} ({command.key})"
 
     async def discover(self) -> Hits:
@@ -43,63 +42,49 @@ class Commands(Provider):
 class ConsoleApp(App[None]):
     TITLE = "labconsole"
     CSS_PATH = ["styles/console.tcss", "styles/dialogs.tcss"]  # noqa: RUF012
-    COMMANDS = {Commands}  # noqa: RUF012
+    COMMANDS = {PaletteCommands}  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False  # the screen opens it, so that no dialog does
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+q", "quit", priority=True),
         Binding("ctrl+c", "quit"),
     ]
 
-    def __init__(self, session: Path | None = None, memory: Memory | None = None) -> None:
+    def __init__(self, session: Path | None = None, preferences: Preferences | None = None) -> None:
         super().__init__()
         self.animation_level = "none"
-        memory = memory or Memory.load()
+        preferences = preferences or Preferences.load()
         for each in theme.THEMES.values():
             self.register_theme(each)
-        self.theme = theme.THEMES.get(memory.theme, theme.DARK).name
-        self.desk = ConsoleScreen(memory, session)
+        self.theme = theme.THEMES.get(preferences.theme, theme.DARK).name
+        self.main = ConsoleScreen(preferences, session)
 
     def get_default_screen(self) -> ConsoleScreen:
-        return self.desk
+        return self.main
 
     def on_mount(self) -> None:
         terminal.use_real_streams()
 
-    async def run_action(
-        self,
-        action: Any,
-        default_namespace: DOMNode | None = None,
-        namespaces: Mapping[str, DOMNode] | None = None,
-    ) -> bool:
-        """An error in a command is a dialog, and a command's effect is drawn at once."""
-        try:
-            handled = await super().run_action(action, default_namespace, namespaces)
-            if handled and default_namespace is self.desk:
-                self.desk.draw(panes=())
-        except Exception as error:
-            self.desk.fail(error)
-            return True
-        return handled
-
     async def action_quit(self) -> None:
-        self.desk.action_leave()
+        self.main.runs.leave()
 
     def close_feeds(self) -> bool:
         """Flushes the recording and idles the meter. False if a fit is stuck. Any thread."""
-        live = self.desk.live
+        live = self.main.feeds.live
         return live is None or live.close()
 
 
-def run_console(session: Path | None = None, memory: Memory | None = None) -> int:
+def run_console(session: Path | None = None, preferences: Preferences | None = None) -> int:
     """Opens the console, playing `session` back if one is given. Returns the exit status."""
-    app = ConsoleApp(session, memory)
-    with terminal.Guard(app.close_feeds, partial(app.desk.post_message, Call(app.exit))) as guard:
+    app = ConsoleApp(session, preferences)
+    with terminal.TerminalGuard(
+        app.close_feeds, partial(app.main.post_message, Call(app.exit))
+    ) as guard:
         try:
             app.run()
         finally:
-            ended = app.close_feeds() and app.desk.jobs.wait(0.5)
+            ended = app.close_feeds() and app.main.jobs.wait(0.5)
     status = guard.status or app.return_code or 0
-    if app.desk.live and (path := app.desk.live.path):
+    if app.main.feeds.live and (path := app.main.feeds.live.path):
         terminal.say(f"Recorded to {path}")
     if not ended:
         os._exit(status)  # a thread cannot be killed, and waiting for it would hang the shell

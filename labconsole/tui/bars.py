@@ -11,7 +11,7 @@ from textual.message import Message
 
 from labconsole import text
 from labconsole.session.files import session_bytes
-from labconsole.tui.keys import COMMANDS
+from labconsole.tui.keys import COMMANDS, as_action
 from labconsole.tui.widgets.lines import (
     Lines,
     Span,
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 Hint = str | tuple[str, str]  # a command's action, or a key with its label
 
+_PLAY = as_action("playback.play")
 _DOT = Span(" · ", "muted")
 
 
@@ -103,7 +104,7 @@ class PlaybackBar(Lines):
         following = feed.recording and feed.at_end
         state = "following" if following else "playing" if feed.playing else "paused"
         left = [
-            Span(f" {'▶' if feed.playing or following else '■'} {state:<9}", "bold accent", "play"),
+            Span(f" {'▶' if feed.playing or following else '■'} {state:<9}", "bold accent", _PLAY),
             Span(f"{feed.speed:>5g}× "),
         ]
         end = clock(feed.course.end_us)
@@ -136,5 +137,5 @@ class KeyLine(Lines):
 
 def _spans(hint: Hint) -> Spans:
     action, label = (hint, COMMANDS[hint].label) if isinstance(hint, str) else hint
-    key, action = (COMMANDS[action].key, action) if action in COMMANDS else (action, "")
+    key, action = (COMMANDS[action].key, as_action(action)) if action in COMMANDS else (action, "")
     return [Span(f" {key}", "bold accent", action), Span(f" {label} ", "", action)]

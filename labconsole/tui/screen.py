@@ -1,166 +1,163 @@
-"""The console's screen: which commands apply when, and how it starts."""
+"""The console's screen. It builds its parts, and routes keys and messages to them."""
 
 from __future__ import annotations
 
+from functools import partial
+from inspect import isawaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.actions import parse
+from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.widgets import Input
+from textual.reactive import Reactive
+from textual.screen import Screen
+from textual.widget import Widget
 
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui import keys
-from labconsole.tui.actions.reporting import Reporting
-from labconsole.tui.bars import Hint
-from labconsole.tui.dialogs.base import Question
-from labconsole.tui.state.memory import Memory
+from labconsole.tui.bars import PlaybackBar
+from labconsole.tui.controllers.choosing import ChoosingController
+from labconsole.tui.controllers.controller import Controller
+from labconsole.tui.controllers.export import ExportController
+from labconsole.tui.controllers.meter import MeterController
+from labconsole.tui.controllers.playback import PlaybackController
+from labconsole.tui.controllers.results import ResultsController
+from labconsole.tui.controllers.runs import RunsController
+from labconsole.tui.controllers.view import ViewController
+from labconsole.tui.feeds.feeds import Feeds
+from labconsole.tui.footer import draw_footer
+from labconsole.tui.frames import POLL_SECONDS, FrameScheduler
+from labconsole.tui.jobs import Call, Jobs
+from labconsole.tui.pages import Pages
+from labconsole.tui.panes.choose import Checklist, ChoosePane
+from labconsole.tui.panes.sessions import SessionRow
+from labconsole.tui.prompts import Prompts
+from labconsole.tui.services import Services
+from labconsole.tui.state.preferences import Preferences
+from labconsole.tui.widgets.grid import Grid
 
 if TYPE_CHECKING:
     from labconsole.tui.feeds.live import LiveFeed
 
 
-def _actions(group: str) -> set[str]:
-    return {command.action.partition("(")[0] for command in keys.GROUPS[group]}
-
-
-_LIVE_ONLY = _actions("Choose") | {"run", "pause", "skip", "cancel_all", "new_session"}
-_PLAYBACK_ONLY = _actions("Playback") - {"open_session"}
-_LAB_ONLY = (
-    _LIVE_ONLY
-    | _PLAYBACK_ONLY
-    | _actions("Power")
-    | {"sort", "reverse", "average", "next_view", "sidebar"}
-)
-
-
-class ConsoleScreen(Reporting):
+class ConsoleScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings()
+    ALLOW_IN_MAXIMIZED_VIEW = "TopLine, PlaybackBar, KeyLine"
+    AUTO_FOCUS = "#datasets"
+    ESCAPE_TO_MINIMIZE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-broad")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (40, "-high")]  # noqa: RUF012
 
-    def __init__(self, memory: Memory, session: Path | None) -> None:
-        super().__init__(memory)
+    # Textual's own attribute repaints the whole screen when the focus moves.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+
+    def __init__(self, preferences: Preferences, session: Path | None) -> None:
+        super().__init__()
         self._session = session
+        self.feeds, self.prompts = Feeds(), Prompts(self)
+        self.jobs = Jobs(self.post_message, self.prompts.fail)
+        services = Services(preferences, self.feeds, self.jobs, self.prompts)
+        self.pages = pages = Pages(self, services)
+        self.frames = FrameScheduler(services, pages, self._after_frame)
 
-    def on_mount(self) -> None:
-        self.call_after_refresh(self._start)
+        self.view = ViewController(services, pages)
+        self.meter = MeterController(services, pages)
+        self.choosing = ChoosingController(services, pages, self.meter)
+        self.playback = PlaybackController(services, pages, self.meter, self.choosing)
+        self.runs = RunsController(services, pages, self.meter, self.choosing, self.playback)
+        self.results = ResultsController(services, pages)
+        self.export = ExportController(services, pages)
+
+    def compose(self) -> ComposeResult:
+        yield from self.pages.compose()
+
+    def applies(self, command: str) -> bool:
+        """Whether a command of `keys.COMMANDS` can be used now."""
+        owner, name, parameters = parse(command)
+        controller: Controller = getattr(self, owner)
+        return controller.offers(name, parameters)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _LAB_ONLY and self.page != "lab":
-            return False
-        if action in _LIVE_ONLY and self.playback:
-            return False
-        if action in _PLAYBACK_ONLY:
-            return self.playback is not None
-        match action:
-            case "pause":
-                return self.busy or bool(self.live and self.live.paused)
-            case "skip":
-                return self.busy
-            case "cancel_all":
-                return self.busy or self.submitting > 0
-            case "new_session":
-                return bool(self.live and self.live.path)
-            case "query" | "scope":
-                return self.page == "sql"
-            case "export":
-                return self.page != "sessions"
-            case "sidebar":
-                return self.playback is None
-            case "pane":
-                return self.playback is None or parameters != ("choose",)
-        return True
+        return action != "command" or self.applies(str(parameters[0]))
 
-    def applies(self, action: str) -> bool:
-        _, name, parameters = parse(action)
-        return self.check_action(name, parameters)
+    async def action_command(self, command: str) -> None:
+        """Carries out a command and draws its effect. An error becomes a dialog."""
+        owner, name, parameters = parse(command)
+        try:
+            outcome = getattr(getattr(self, owner), name)(*parameters)
+            if isawaitable(outcome):
+                await outcome
+            self.frames.draw(panes=())
+        except Exception as error:
+            self.prompts.fail(error)
 
-    def action_leave(self) -> None:
-        if any(isinstance(screen, _QuitQuestion) for screen in self.app.screen_stack):
-            return
-        if self.busy or self.submitting:
-            message = "A run is going on. What has finished is kept, and the rest can be resumed."
-            self.ask(_QuitQuestion("Quit now?", message, "Quit", "Stay"), lambda _: self.app.exit())
+    def on_mount(self) -> None:
+        self.set_interval(POLL_SECONDS, partial(self.prompts.attempt, self.frames.tick))
+        self.call_after_refresh(self._start)
+
+    def on_call(self, call: Call) -> None:
+        call.stop()
+        self.prompts.attempt(call.callback)
+        if not self.frames.silent:
+            self.frames.try_draw()
+
+    def on_descendant_focus(self) -> None:
+        draw_footer(self.pages, self.feeds, self.applies)
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self.frames.try_draw)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.frames.try_draw)
+
+    def on_pages_shown(self) -> None:
+        self.frames.try_draw()
+
+    def on_checklist_ticked(self, event: Checklist.Ticked) -> None:
+        self.prompts.attempt(partial(self.choosing.tick, event.field, event.name))
+
+    def on_checklist_opened(self, event: Checklist.Opened) -> None:
+        self.prompts.attempt(partial(self.choosing.open, event.field, event.name))
+
+    def on_choose_pane_typed(self, event: ChoosePane.Typed) -> None:
+        self.prompts.attempt(partial(self.choosing.add_typed, event.name))
+
+    def on_playback_bar_sought(self, event: PlaybackBar.Sought) -> None:
+        self.playback.seek_share(event.share)
+        self.frames.try_draw()
+
+    def on_grid_chosen(self, event: Grid.Chosen) -> None:
+        if isinstance(event.row, SessionRow):
+            self.playback.open(event.row.path)
         else:
-            self.app.exit()
+            self.prompts.attempt(partial(self.results.open, event.row))
 
-    def draw_keys(self) -> None:
-        typing = (self.sql is not None and self.focused is self.sql.editor) or isinstance(
-            self.focused, Input
-        )
-        pages = [f"page('{name}')" for name in ("lab", "sql", "sessions") if name != self.page]
-        always: list[Hint] = [("F1", "Help"), ("^q", "Quit")] if typing else ["help", "leave"]
-        if self.size.width >= 110 or self.page != "lab":
-            always, pages = [*pages, *always], []
-        hints = [
-            hint for hint in self._hints(typing) if isinstance(hint, tuple) or self.applies(hint)
-        ]
-        self.key_line.draw(hints, always, [*pages, "palette"])
-
-    def _hints(self, typing: bool) -> list[Hint]:
-        if self.page == "sql":
-            cancel = [("back", "Cancel")] if self.sql and self.sql.querying else []
-            return [
-                "query",
-                *cancel,
-                "scope",
-                *([("tab", "Next")] if typing else ["export('csv')", "enlarge"]),
-            ]
-        if self.page == "sessions":
-            return [("enter", "Play"), "resume", "report", "open_session"]
-        if typing:
-            return [("enter", "Go to the match, or add"), ("esc", "Back")]
-        first: list[Hint] = ["run"]
-        if self.playback:
-            first = [
-                ("play", "Pause" if self.playback.playing else "Play"),
-                ("[ ]", "Step"),
-                (", .", "Seek"),
-                ("< >", "Speed"),
-                "live",
-            ]
-        elif self.live and self.live.paused:
-            first = [("pause", "Go on"), "skip", "cancel_all", ("run", "Queue")]
-        elif self.busy or self.submitting:
-            first = ["pause", "skip", "cancel_all", ("run", "Queue")]
-        by_pane: dict[object, list[Hint]] = {
-            self.choose: [("space", "Tick"), ("enter", "Open"), "options"],
-            self.power: [("+ -", "Zoom"), "traces"],
-            self.progress: [("enter", "Open")],
-            self.results: [("enter", "Open"), "sort", "average", "export('csv')", "report"],
-        }
-        if self.feed and self.feed.course.warnings:
-            first.append("warnings")
-        enlarge: Hint = ("enlarge", "Shrink") if self.maximized else "enlarge"
-        return [
-            *first,
-            *by_pane.get(self.pane, []),
-            *([enlarge] if self.pane is not self.choose or self.maximized else []),
-        ]
+    def _after_frame(self) -> None:
+        draw_footer(self.pages, self.feeds, self.applies)
+        self.runs.announce(self.feeds.take_news())
 
     def _start(self) -> None:
-        """After the first frame, so that no heavy import delays it."""
-        self.jobs.start(_prepare, self._started)
+        """Runs after the first frame, so that no heavy import delays that."""
+        self.jobs.start(_import_the_rest, self._started)
         if self._session:
-            self.open_session(self._session)
+            self.playback.open(self._session)
         else:
-            self.watch_meter()
+            self.meter.watch()
 
-    def _started(self, prepared: tuple[LiveFeed, list[ModelInfo]]) -> None:
-        live, models = prepared
-        self.choose.offer_models(models)
-        self.go_live(live)
-        self.show_choices()
+    def _started(self, imported: tuple[LiveFeed, list[ModelInfo]]) -> None:
+        live, models = imported
+        self.pages.choose.offer_models(models)
+        for callback in self.feeds.go_live(live):
+            self.prompts.attempt(partial(callback, live))
+        self.choosing.show_choices()
         for warning in registry.plugin_warnings():
-            self.tell(warning, "warning")
+            self.prompts.tell(warning, "warning")
 
 
-class _QuitQuestion(Question):
-    pass
-
-
-def _prepare() -> tuple[LiveFeed, list[ModelInfo]]:
-    """Whatever the interface's thread imports later is in memory by then."""
+def _import_the_rest() -> tuple[LiveFeed, list[ModelInfo]]:
+    """Imports, in the background, what the interface's thread will need later."""
     import textual_plotext  # noqa: F401
 
     import labconsole.experiment.plan.parsing

@@ -13,7 +13,7 @@ from typing import Self, TextIO
 
 from labconsole.text import printable
 
-_PATIENCE_SECONDS = 4.0
+_EXIT_SECONDS = 4.0
 # Leaves the alternate screen, shows the cursor, and ends mouse, focus, paste and key reports.
 _RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
     f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
@@ -28,12 +28,12 @@ def say(line: str) -> None:
 
 
 def use_real_streams() -> None:
-    """Textual's stand-ins for them have no descriptor, which breaks multiprocessing."""
+    """Restores `sys.stdout` and `sys.stderr`: Textual's lack the descriptor that spawning needs."""
     if _silenced:
         sys.stdout, sys.stderr = _silenced
 
 
-class Guard:
+class TerminalGuard:
     """Inside it, descriptors 1 and 2 lead nowhere and Textual draws on a copy of the terminal's.
 
     SIGTERM, SIGHUP and SIGINT call `flush` and then `leave`, from another thread. If that has not
@@ -73,17 +73,17 @@ class Guard:
     def _signalled(self, number: int, frame: FrameType | None) -> None:
         if not self.status:
             self.status = 128 + number
-            threading.Thread(target=self._wind_up, daemon=True).start()
-            threading.Thread(target=self._insist, daemon=True).start()
+            threading.Thread(target=self._shut_down, daemon=True).start()
+            threading.Thread(target=self._force_exit, daemon=True).start()
 
-    def _wind_up(self) -> None:
+    def _shut_down(self) -> None:
         try:
             self._flush()
         finally:
             self._leave()
 
-    def _insist(self) -> None:
-        time.sleep(_PATIENCE_SECONDS)
+    def _force_exit(self) -> None:
+        time.sleep(_EXIT_SECONDS)
         with suppress(OSError, termios.error):
             termios.tcsetattr(0, termios.TCSANOW, self._modes)
             os.set_blocking(self._terminal, False)

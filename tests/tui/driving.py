@@ -10,16 +10,16 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.session.reader import open_sessions
 from labconsole.tui.app import ConsoleApp
-from labconsole.tui.dialogs.base import Failure
+from labconsole.tui.dialogs.base import ErrorDialog
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.state.memory import Memory
+from labconsole.tui.state.preferences import Preferences
 from labconsole.tui.state.standings import FIGURES
 
 ESTIMATE = MeterSettings("estimate")
 
 
-def memory_of(datasets=("digits",), models=("decision-tree",), meter=ESTIMATE, **options):
-    return Memory(Choices(Plan(tuple(datasets), tuple(models), meter=meter, **options)))
+def preferences_of(datasets=("digits",), models=("decision-tree",), meter=ESTIMATE, **options):
+    return Preferences(Choices(Plan(tuple(datasets), tuple(models), meter=meter, **options)))
 
 
 def screen_text(app):
@@ -29,7 +29,7 @@ def screen_text(app):
 
 class Driver:
     def __init__(self, pilot):
-        self.pilot, self.app, self.desk = pilot, pilot.app, pilot.app.desk
+        self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
 
     @property
     def text(self):
@@ -37,7 +37,7 @@ class Driver:
 
     @property
     def results(self):
-        return self.desk.feed.moment().results if self.desk.feed else []
+        return self.main.feeds.current.moment().results if self.main.feeds.current else []
 
     @property
     def statuses(self):
@@ -55,7 +55,7 @@ class Driver:
     async def until(self, condition, *, failure_expected=False):
         deadline = time.monotonic() + 90
         while not condition():
-            if isinstance(self.app.screen, Failure) and not failure_expected:
+            if isinstance(self.app.screen, ErrorDialog) and not failure_expected:
                 raise self.app.screen.error
             assert time.monotonic() < deadline, f"It never happened. The screen:\n{self.text}"
             await asyncio.sleep(0.1)
@@ -64,38 +64,38 @@ class Driver:
         await self.until(lambda: words in self.text)
 
     async def settled(self):
-        await self.until(lambda: self.desk.live and not self.desk.jobs.pending)
+        await self.until(lambda: self.main.feeds.live and not self.main.jobs.pending)
         await self.pilot.pause()
 
     async def refusal(self):
         """The message of the error dialog, which is then closed."""
-        await self.until(lambda: isinstance(self.app.screen, Failure), failure_expected=True)
+        await self.until(lambda: isinstance(self.app.screen, ErrorDialog), failure_expected=True)
         await self.pilot.pause()
         message = self.app.screen.prose.text
         await self.press("escape")
         return message
 
     async def finished(self, runs):
-        await self.until(lambda: len(self.results) == runs and not self.desk.busy)
+        await self.until(lambda: len(self.results) == runs and not self.main.feeds.busy)
         await self.until(lambda: not {"queued", "running"} & set(self.statuses))
-        self.desk.draw()
+        self.main.frames.draw()
 
 
 @asynccontextmanager
-async def console(memory=None, session=None, size=(80, 24), **options):
-    app = ConsoleApp(session, memory or memory_of())
+async def console(preferences=None, session=None, size=(80, 24), **options):
+    app = ConsoleApp(session, preferences or preferences_of())
     try:
         async with app.run_test(size=size, **options) as pilot:
             driver = Driver(pilot)
             await driver.settled()
             yield driver
-            if isinstance(app.screen_stack and app.screen, Failure):
+            if isinstance(app.screen_stack and app.screen, ErrorDialog):
                 raise app.screen.error
     finally:
         app.close_feeds()
-        if app.desk.playback:
-            app.desk.playback.close()
-        app.desk.jobs.wait(30)
+        if app.main.feeds.playback:
+            app.main.feeds.playback.close()
+        app.main.jobs.wait(30)
 
 
 def assert_agrees_with_sql(results, path):

@@ -10,9 +10,9 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.state.memory import Memory, memory_path
 from labconsole.tui.state.plan_fields import FIELDS
 from labconsole.tui.state.plan_texts import from_texts, to_texts
+from labconsole.tui.state.preferences import Preferences, preferences_path
 
 EVERYTHING = Plan(
     datasets=("digits", "/data/[/x].csv"),
@@ -83,9 +83,9 @@ def test_each_target_gets_a_plan_and_an_unticked_model_s_settings_are_left_out()
 
 
 def test_everything_but_the_session_file_is_remembered():
-    Memory(Choices(EVERYTHING, {"digits": "y"}), "lab-light", True, ["select 1"]).save()
+    Preferences(Choices(EVERYTHING, {"digits": "y"}), "lab-light", True, ["select 1"]).save()
     choices = Choices(replace(EVERYTHING, session=None), {"digits": "y"})
-    assert Memory.load() == Memory(choices, "lab-light", True, ["select 1"])
+    assert Preferences.load() == Preferences(choices, "lab-light", True, ["select 1"])
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,8 @@ def test_everything_but_the_session_file_is_remembered():
     ],
 )
 def test_a_damaged_memory_is_ignored(damage):
-    Memory(Choices(EVERYTHING)).save()
+    Preferences(Choices(EVERYTHING)).save()
     if isinstance(damage, dict):
-        damage = json.dumps(json.loads(memory_path().read_text()) | damage).encode()
-    memory_path().write_bytes(damage)
-    assert Memory.load() == Memory()
+        damage = json.dumps(json.loads(preferences_path().read_text()) | damage).encode()
+    preferences_path().write_bytes(damage)
+    assert Preferences.load() == Preferences()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import read_plan, write_plan
-from labconsole.tui.state.memory import Memory
-from tests.tui.driving import ESTIMATE, console, memory_of
+from labconsole.tui.state.preferences import Preferences
+from tests.tui.driving import ESTIMATE, console, preferences_of
 
 
 def write_table(path):
@@ -62,12 +62,12 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
         await user.type("3,4")
         await user.press("down", "right", "right", "down", "down", "right", "enter")
         await user.sees("Start 4 runs")
-        assert Memory.load().choices == user.desk.choices
+        assert Preferences.load().choices == user.main.choosing.choices
 
         await user.pilot.click("#summary", offset=(10, 1))
         await user.finished(4)
         await user.press("a")
-        means = user.desk.results.table.rows
+        means = user.main.pages.results.table.rows
         assert [len(row.results) for row in means] == [2, 2]
         assert {row.first.run.rules for row in means} == {("original", "stream", "balanced")}
         await user.sees("max_depth=4")
@@ -80,8 +80,8 @@ async def test_a_plan_is_saved_and_opened_and_its_code_is_never_imported_unasked
     )
     write_plan(theirs, "theirs.toml")
     Path("broken.toml").write_text("modles = 3")
-    async with console(memory_of(seeds=(5, 6))) as user:
-        mine = user.desk.choices.plan
+    async with console(preferences_of(seeds=(5, 6))) as user:
+        mine = user.main.choosing.choices.plan
         await user.press("ctrl+s", "enter")
         assert read_plan("plan.toml") == mine
         await user.press("ctrl+s", "enter")
@@ -99,9 +99,9 @@ async def test_a_plan_is_saved_and_opened_and_its_code_is_never_imported_unasked
             await open_plan("theirs.toml")
             await user.sees("Trust this code?")
             await user.press(answer)
-            assert user.desk.choices.plan == expected
+            assert user.main.choosing.choices.plan == expected
         await open_plan("plan.toml")
-        await user.until(lambda: user.desk.choices.plan == mine)
+        await user.until(lambda: user.main.choosing.choices.plan == mine)
     assert not Path("imported").exists()
 
 
@@ -118,7 +118,7 @@ async def test_the_search_finds_tasks_and_adds_what_is_typed():
             if typed == "phonemee":
                 assert "Did you mean 'phoneme'" in await user.refusal()
             await user.settled()
-        plan = user.desk.choices.plan
+        plan = user.main.choosing.choices.plan
         assert plan.datasets == ("digits", "phoneme", "openml:31")
         assert plan.models == ("decision-tree", "sklearn.naive_bayes:GaussianNB")
 
@@ -132,11 +132,11 @@ async def test_help_palette_theme_and_enlarging():
         await user.type("theme")
         await user.until(lambda: "View: Theme" in user.text and "Choose: Options" not in user.text)
         await user.press("enter")
-        await user.until(lambda: Memory.load().theme == "lab-light")
+        await user.until(lambda: Preferences.load().theme == "lab-light")
         for key, pane in enumerate(("choose", "power", "progress", "results"), 1):
             await user.press(str(key), "z")
             await user.until(
-                lambda pane=pane: user.desk.query_one(f"#{pane}").outer_size == (80, 22)
+                lambda pane=pane: user.main.query_one(f"#{pane}").outer_size == (80, 22)
             )
             assert "estimate 10 Hz" in user.text
             await user.press("escape")

@@ -14,7 +14,7 @@ from tests.tui.recorded import LAYOUT, SECOND, Script
 
 
 def column(user, name):
-    results = user.desk.results
+    results = user.main.pages.results
     [wanted] = [each for each in results.columns if each.name == name]
     return [wanted.value(row) for row in results.table.rows]
 
@@ -29,7 +29,7 @@ async def test_browse_play_seek_step_and_leave(comparison):
         assert "not a labconsole session" in await user.refusal()
         await user.press("down", "enter")
         await user.sees("7 of 7 runs")
-        feed = user.desk.playback
+        feed = user.main.feeds.playback
         assert "emulated 100 Hz 1 gap" in user.text
 
         await user.press("g")
@@ -58,8 +58,8 @@ async def test_browse_play_seek_step_and_leave(comparison):
         assert feed.speed == 100
 
         await user.press("P")
-        await user.until(lambda: user.desk.playback is None)
-        plan = user.desk.choices.plan
+        await user.until(lambda: user.main.feeds.playback is None)
+        plan = user.main.choosing.choices.plan
         assert (plan.seeds, plan.meter.spec) == ((7,), "estimate")
         await user.sees("not recording")
 
@@ -73,7 +73,7 @@ async def test_sort_average_open_and_export(comparison):
         assert accuracies == [*sorted(accuracies[:-1], reverse=True), None]
         await user.press("S")
         assert column(user, "balanced_accuracy") == [*sorted(accuracies[:-1]), None]
-        table = user.desk.results.table
+        table = user.main.pages.results.table
         heading = next(line for line in user.text.splitlines() if "bal.acc ▲" in line)
         await user.pilot.click(table, offset=(heading.index("energy") - table.region.x, 0))
         assert column(user, "variant")[:2] == ["imlp", "imlp"]

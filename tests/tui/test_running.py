@@ -11,7 +11,7 @@ from labconsole.power.settings import MeterSettings
 from labconsole.session.reader import open_sessions
 from labconsole.tui.dialogs.base import Question
 from labconsole.tui.dialogs.run import RunDialog
-from tests.tui.driving import assert_agrees_with_sql, console, memory_of
+from tests.tui.driving import assert_agrees_with_sql, console, preferences_of
 from tests.tui.gated import BROKEN, GATED
 
 
@@ -21,7 +21,7 @@ def stored(path, sql):
 
 
 async def test_choose_run_read_export_and_quit():
-    async with console(memory_of(models=[])) as user:
+    async with console(preferences_of(models=[])) as user:
         assert "Press r to run" in user.text
         await user.sees("joules estimated")
         assert not Path("sessions").exists()
@@ -33,7 +33,7 @@ async def test_choose_run_read_export_and_quit():
             await user.press("enter", "space", "escape")
         await user.press("r")
         await user.finished(2)
-        path = user.desk.live.path
+        path = user.main.feeds.live.path
         await user.sees(path.stem)
         await user.sees("★")
         assert user.text.count(" J est.") == 2
@@ -54,7 +54,7 @@ async def test_choose_run_read_export_and_quit():
 
 
 async def test_pause_add_to_the_queue_skip_and_cancel(gate):
-    async with console(memory_of(models=[GATED], seeds=(1, 2, 3))) as user:
+    async with console(preferences_of(models=[GATED], seeds=(1, 2, 3))) as user:
         await user.press("r")
         await user.sees("segment 1/3 · train · epoch 5")
         await user.press("p")
@@ -64,31 +64,31 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         await user.sees("left")
         await user.press("r")
         await user.until(lambda: len(user.results) == 6)
-        assert user.desk.feed.moment().phase is None
+        assert user.main.feeds.current.moment().phase is None
 
         await user.press("p", "3", "down", "k")
         await user.until(lambda: user.statuses[:3] == ["running", "cancelled", "queued"])
         await user.press("4", "k")
         await user.until(lambda: user.statuses[:3] == ["cancelled", "cancelled", "running"])
         await user.press("c", "n")
-        assert user.desk.busy
+        assert user.main.feeds.busy
         await user.press("c", "y")
         await user.finished(6)
         assert set(user.statuses) == {"cancelled"}
-        assert_agrees_with_sql(user.results, user.desk.live.path)
+        assert_agrees_with_sql(user.results, user.main.feeds.live.path)
 
 
 async def test_quitting_mid_run_asks_and_the_session_resumes_once_its_code_is_trusted(gate):
-    async with console(memory_of(models=[GATED])) as user:
+    async with console(preferences_of(models=[GATED])) as user:
         gate.release()
         await user.press("r")
         await user.sees("segment 2/3")
         await user.press("ctrl+c")
         assert isinstance(user.app.screen, Question)
         await user.press("enter")
-        assert user.desk.busy
-        assert user.desk.is_active
-        path = user.desk.live.path
+        assert user.main.feeds.busy
+        assert user.main.is_active
+        path = user.main.feeds.live.path
         await user.press("q", "y")
     assert stored(path, "SELECT status, segments FROM results") == [("interrupted", 1)]
 
@@ -99,19 +99,19 @@ async def test_quitting_mid_run_asks_and_the_session_resumes_once_its_code_is_tr
         await user.sees("Trust this code?")
         assert GATED in user.text
         await user.press("n")
-        assert user.desk.live.path is None
+        assert user.main.feeds.live.path is None
         await user.press("R")
         await user.sees("Trust this code?")
         gate.release(3)
         await user.press("y")
-        await user.until(lambda: user.statuses == ["done"] and not user.desk.busy)
+        await user.until(lambda: user.statuses == ["done"] and not user.main.feeds.busy)
         assert [s.score.segment for s in user.results[0].segments] == [0, 1, 2]
         assert_agrees_with_sql(user.results, path)
 
 
 async def test_a_model_that_raises_shows_its_error_and_the_next_one_runs():
-    memory = memory_of(models=[BROKEN, "decision-tree"], meter=MeterSettings("none"))
-    async with console(memory, notifications=True) as user:
+    preferences = preferences_of(models=[BROKEN, "decision-tree"], meter=MeterSettings("none"))
+    async with console(preferences, notifications=True) as user:
         await user.press("r")
         await user.finished(2)
         assert user.statuses == ["failed", "done"]
@@ -123,23 +123,23 @@ async def test_a_model_that_raises_shows_its_error_and_the_next_one_runs():
 
 
 async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
-    monkeypatch.setattr("labconsole.tui.desk._QUIET_SECONDS", 0.3)
-    async with console(memory_of(models=[GATED])) as user:
+    monkeypatch.setattr("labconsole.tui.frames._QUIET_SECONDS", 0.3)
+    async with console(preferences_of(models=[GATED])) as user:
 
         def training(segment):
-            phase = user.desk.feed.moment().phase
+            phase = user.main.feeds.current.moment().phase
             return phase and (phase.started.phase, phase.started.segment) == ("train", segment)
 
         await user.press("u", "r")
         await user.until(lambda: training(0))
-        frames, samples = user.desk.frames, user.desk.live.now_us
+        frames, samples = user.main.frames.count, user.main.feeds.live.now_us
         await asyncio.sleep(1.5)
-        await user.until(lambda: user.desk._holding)
-        assert user.desk.frames == frames
-        assert next(iter(user.desk.live.histories.values())).end_us > samples
+        await user.until(lambda: user.main.frames.holding)
+        assert user.main.frames.count == frames
+        assert next(iter(user.main.feeds.live.histories.values())).end_us > samples
         gate.release()
         await user.until(lambda: training(1))
-        assert user.desk.frames > frames
+        assert user.main.frames.count > frames
         assert "1/3" in user.text
 
 
@@ -149,7 +149,7 @@ async def test_a_dataset_that_is_still_loading_can_be_cancelled(monkeypatch):
             progress("Downloading", 0.5)
             time.sleep(0.05)
 
-    monkeypatch.setattr("labconsole.experiment.preparing.load_stream", load_for_ever)
+    monkeypatch.setattr("labconsole.experiment.plan.loading.load_stream", load_for_ever)
     async with console() as user:
         await user.press("r")
         await user.sees("Downloading 50%")
@@ -160,7 +160,7 @@ async def test_a_dataset_that_is_still_loading_can_be_cancelled(monkeypatch):
 
 
 async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):
-    async with console(memory_of(datasets=["missing.csv"])) as user:
+    async with console(preferences_of(datasets=["missing.csv"])) as user:
         await user.press("r")
         assert "no file or dataset 'missing.csv'" in await user.refusal()
         await user.press("o")
@@ -174,7 +174,7 @@ async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):
 
 async def test_a_bug_in_a_command_is_a_dialog(monkeypatch):
     async with console() as user:
-        monkeypatch.setattr(user.desk.power, "next_mode", lambda: 1 / 0)
+        monkeypatch.setattr(user.main.pages.power, "next_mode", lambda: 1 / 0)
         await user.press("m")
         assert "ZeroDivisionError" in await user.refusal()
-        assert user.desk.is_active
+        assert user.main.is_active

@@ -12,7 +12,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from labconsole.learners.info import ModelInfo
 from labconsole.power.settings import MeterSettings
-from tests.tui.driving import console, memory_of
+from tests.tui.driving import console, preferences_of
 
 MODELS = [
     ModelInfo("imlp", "", "An incremental network", incremental=True),
@@ -54,15 +54,15 @@ def nothing_of_this_machine(monkeypatch):
 @pytest.mark.parametrize("theme", ["lab-dark", "lab-light"])
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids=["80x24", "200x60"])
 async def test_screens(nothing_of_this_machine, comparison, snapshot, size, theme):
-    memory = memory_of(models=["imlp", "lightgbm"], meter=MeterSettings("none"))
-    memory.theme = theme
-    async with console(memory, size=size) as user:
+    preferences = preferences_of(models=["imlp", "lightgbm"], meter=MeterSettings("none"))
+    preferences.theme = theme
+    async with console(preferences, size=size) as user:
 
         async def still():
             """The screen, once it has stopped changing."""
             seen = []
             while len(seen) < 3 or len(set(seen[-3:])) > 1:
-                user.desk.draw()
+                user.main.frames.draw()
                 await user.settled()
                 seen.append(lines_and_colours(user.app))
             return seen[-1]

@@ -4,15 +4,15 @@ import pytest
 
 from labconsole.session.reader import open_sessions
 from labconsole.tui.panes.ready_queries import READY_QUERIES
-from labconsole.tui.state.memory import Memory
-from tests.tui.driving import console, memory_of
+from labconsole.tui.state.preferences import Preferences
+from tests.tui.driving import console, preferences_of
 from tests.tui.gated import GATED
 
 ENDLESS = "select count(*) from range(1000000000000) as r(n) where hash(n) = 1"
 
 
 async def ask(user, sql):
-    user.desk.sql.editor.text = sql
+    user.main.pages.sql.editor.text = sql
     await user.press("f5")
 
 
@@ -41,19 +41,19 @@ async def test_queries_are_capped_read_only_cancellable_and_remembered(compariso
         await ask(user, "select nothing from results")
         await user.sees("The query failed")
         await ask(user, ENDLESS)
-        await user.until(lambda: user.desk.sql._request.sessions)
+        await user.until(lambda: user.main.pages.sql._request.sessions)
         await user.press("escape")
         await user.sees("Cancelled.")
         await user.settled()
 
-        sql = user.desk.sql
-        sql.shelf.pick("schema")
+        sql = user.main.pages.sql
+        sql.library_tab.pick("schema")
         await user.sees("run_id integer")
-        sql.shelf.pick("history")
+        sql.library_tab.pick("history")
         await user.sees("drop table runs")
         sql.snippets.focus()
         await user.press("end", "enter")
-        assert sql.editor.text == Memory.load().queries[-1]
+        assert sql.editor.text == Preferences.load().queries[-1]
         await user.press("f5")
         await user.sees("0.004000")
         await user.press("tab", "e")
@@ -61,13 +61,13 @@ async def test_queries_are_capped_read_only_cancellable_and_remembered(compariso
         await user.press("f6", "f5")
         await user.sees("Nothing is recorded yet")
         await user.press("escape")
-        assert user.desk.page == "lab"
+        assert user.main.pages.current == "lab"
     assert comparison.read_bytes() == before
 
 
 @pytest.mark.parametrize("patient", [True, False])
 async def test_a_query_on_the_live_session_waits_for_the_segment_unless_asked_twice(gate, patient):
-    async with console(memory_of(models=[GATED]), size=(120, 40)) as user:
+    async with console(preferences_of(models=[GATED]), size=(120, 40)) as user:
         await user.press("r")
         await user.sees("epoch 5")
         await user.press("f3")

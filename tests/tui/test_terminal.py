@@ -12,7 +12,7 @@ from benchmarks.pseudo_terminal import Terminal
 from labconsole.session.files import list_sessions, log_path
 from labconsole.session.reader import open_sessions
 from tests.support import column, wait_for
-from tests.tui.driving import memory_of
+from tests.tui.driving import preferences_of
 from tests.tui.gated import STUCK
 
 ROOT = str(Path(__file__).resolve().parents[2])
@@ -27,7 +27,7 @@ def test_the_first_frame_needs_nothing_heavy():
 
 @pytest.mark.parametrize("way_out", ["quit", "SIGTERM", "hang up"])
 def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
-    memory_of(models=[STUCK]).save()
+    preferences_of(models=[STUCK]).save()
     with Terminal([sys.executable, "-m", "labconsole"], (80, 24), {"PYTHONPATH": ROOT}) as terminal:
         terminal.wait_for("Start 1 run", 60)
         terminal.press("r")
@@ -53,7 +53,7 @@ def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
 
 
 def test_the_options_of_run_override_the_remembered_choices():
-    memory_of(models=[STUCK]).save()
+    preferences_of(models=[STUCK]).save()
     options = "--models linear --seeds 3,4 --meter none --session mine.duckdb --set linear.C=2"
     with Terminal([sys.executable, "-m", "labconsole", *options.split()], (80, 24), {}) as terminal:
         terminal.wait_for("Start 2 runs", 60)

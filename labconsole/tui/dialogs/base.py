@@ -18,7 +18,7 @@ Answer = TypeVar("Answer")
 
 
 class Prose(Static):
-    """Spans that wrap."""
+    """Lines of spans, wrapped to the widget's width."""
 
     def __init__(self, *lines: Spans, id: str | None = None) -> None:
         super().__init__(id=id, markup=False)
@@ -41,7 +41,7 @@ def paragraphs(message: str, tone: str = "") -> list[Spans]:
 
 
 class Dialog(ModalScreen[Answer | None]):
-    """Escape answers None."""
+    """A modal dialog. Escape closes it with the answer None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
     BUTTONS: ClassVar[tuple[tuple[str, str], ...]] = (("Close  esc", "close"),)
@@ -70,7 +70,7 @@ class Dialog(ModalScreen[Answer | None]):
         self.answer(None)
 
 
-class Notice(Dialog[None]):
+class MessageDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q", "close")]
 
     def __init__(self, heading: str, lines: Iterable[Spans], classes: str = "") -> None:
@@ -81,7 +81,7 @@ class Notice(Dialog[None]):
         yield VerticalScroll(self.prose, classes="text")
 
 
-class Failure(Notice):
+class ErrorDialog(MessageDialog):
     def __init__(self, error: BaseException) -> None:
         expected = isinstance(error, LabError)
         message = str(error)
@@ -95,9 +95,9 @@ class Failure(Notice):
         self.error = error
 
 
-class CommandLine(Notice):
+class CommandLine(MessageDialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "copy")]
-    BUTTONS = (("Copy  c", "copy"), *Notice.BUTTONS)
+    BUTTONS = (("Copy  c", "copy"), *MessageDialog.BUTTONS)
 
     def __init__(self, command: str) -> None:
         super().__init__("The same comparison without the console", paragraphs(command))

@@ -16,7 +16,7 @@ from labconsole.data.sources import column_names
 from labconsole.errors import Cancelled, LabError
 from labconsole.tui.dialogs.base import Dialog, Prose
 from labconsole.tui.jobs import Jobs
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, shorten
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class DatasetDialog(Dialog[DataOptions]):
                 Span(f"(•) {name}", "bold accent") if name == self._target else Span(f"( ) {name}")
             )
 
-        self.columns.show([Column("Target · enter sets", cell)], names)
+        self.columns.show([GridColumn("Target · enter sets", cell)], names)
         if self._target in names:
             self.columns.move_to(names.index(self._target))
 

@@ -9,18 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from labconsole.tui.dialogs.base import Dialog, Prose
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 from labconsole.tui.widgets.still import StillInput
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     name: str
     is_folder: bool
 
 
 class FilePicker(Dialog[Path]):
-    """What is typed is a path; the list shows its folder, narrowed by its last part."""
+    """A path input above a listing of its folder, filtered by the path's last part."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
@@ -33,11 +33,11 @@ class FilePicker(Dialog[Path]):
     ) -> None:
         super().__init__(heading)
         self._suffixes, self._saving = tuple(suffixes), bool(save_as)
-        self._listed: tuple[str, list[Entry]] | None = None
+        self._listed: tuple[str, list[FolderEntry]] | None = None
         self._moved = False
         self.input = StillInput(save_as or start, "Type a path, or part of a name")
         self.input.select_on_focus = self._saving
-        self.entries: Grid[Entry] = Grid(empty="No such files here")
+        self.entries: Grid[FolderEntry] = Grid(empty="No such files here")
         self.entries.can_focus = False
         self.note = Prose(id="note")
 
@@ -59,7 +59,7 @@ class FilePicker(Dialog[Path]):
             if (self._saving or wanted.casefold() in entry.name.casefold())
             and (entry.name == ".." or not entry.name.startswith(".") or wanted.startswith("."))
         ]
-        column: Column[Entry] = Column(f"In {folder or './'}", _entry, limit=200)
+        column: GridColumn[FolderEntry] = GridColumn(f"In {folder or './'}", _entry, limit=200)
         self.entries.show([column], rows)
         self.entries.move_to(0)
         self._moved = False
@@ -106,17 +106,20 @@ class FilePicker(Dialog[Path]):
         folder, slash, name = self.input.value.rpartition("/")
         return folder + slash, name
 
-    def _list(self, folder: str) -> list[Entry]:
+    def _list(self, folder: str) -> list[FolderEntry]:
         try:
             with os.scandir(_home(folder)) as found:
-                entries = [Entry(entry.name, entry.is_dir()) for entry in found]
+                entries = [FolderEntry(entry.name, entry.is_dir()) for entry in found]
         except (OSError, ValueError):
             return []
         shown = [entry for entry in entries if entry.is_folder or self._suits(entry.name)]
-        return [*sorted(shown, key=lambda e: (e.is_folder, e.name.casefold())), Entry("..", True)]
+        return [
+            *sorted(shown, key=lambda e: (e.is_folder, e.name.casefold())),
+            FolderEntry("..", True),
+        ]
 
 
-def _entry(entry: Entry) -> Span:
+def _entry(entry: FolderEntry) -> Span:
     return Span(f"{entry.name}/", "accent") if entry.is_folder else Span(entry.name)
 
 

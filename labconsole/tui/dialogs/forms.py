@@ -18,7 +18,7 @@ from labconsole.learners.info import ModelInfo, Setting
 from labconsole.tui.dialogs.base import Answer, Dialog, Prose
 from labconsole.tui.state.plan_fields import SECTIONS, Field
 from labconsole.tui.state.plan_texts import from_texts, to_texts
-from labconsole.tui.widgets.choice import Choice
+from labconsole.tui.widgets.choice_input import ChoiceInput
 from labconsole.tui.widgets.lines import Span, plain
 from labconsole.tui.widgets.still import StillInput
 
@@ -26,7 +26,7 @@ Settings = dict[str, tuple[Setting, ...]]
 
 
 class Form(Dialog[Answer]):
-    """It stays open, with the cause in view, until what was typed can be read."""
+    """Labelled inputs. On invalid input it stays open and shows the error."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "accept"),
@@ -47,7 +47,7 @@ class Form(Dialog[Answer]):
         self._fields = {field.name: field for fields in sections.values() for field in fields}
         self.note = Prose(id="note")
         self.inputs = {
-            name: Choice(field.choices, texts[name], name)
+            name: ChoiceInput(field.choices, texts[name], name)
             if field.choices
             else StillInput(texts[name], plain(field.blank), name)
             for name, field in self._fields.items()

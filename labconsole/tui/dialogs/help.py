@@ -1,6 +1,6 @@
 """The help screen."""
 
-from labconsole.tui.dialogs.base import Notice
+from labconsole.tui.dialogs.base import MessageDialog
 from labconsole.tui.keys import GROUPS
 from labconsole.tui.widgets.lines import Span, Spans
 
@@ -32,7 +32,7 @@ _TERMS = {
 }
 
 
-def help_dialog() -> Notice:
+def help_dialog() -> MessageDialog:
     sections = {"First steps": _FIRST_KEYS.items(), "Reading the results": _TERMS.items()}
     keys = {title: [(c.key, c.help) for c in group] for title, group in GROUPS.items()}
     lines: list[Spans] = [[Span(_START)]]
@@ -40,4 +40,4 @@ def help_dialog() -> Notice:
         width = max(len(name) for name, _ in entries) + 2
         lines += [[], [Span(title, "bold")]]
         lines += [[Span(name.ljust(width), "accent"), Span(meaning)] for name, meaning in entries]
-    return Notice("Help · ↑ ↓ scroll", lines, "-help")
+    return MessageDialog("Help · ↑ ↓ scroll", lines, "-help")

@@ -15,8 +15,8 @@ from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, Prose, paragraphs
 from labconsole.tui.panes.result_columns import PER_RUN
 from labconsole.tui.state.runs import Result, Segment
-from labconsole.tui.state.standings import Standing
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.state.standings import ResultRow
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, packed
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ class RunDialog(Dialog[None]):
         result = self._result
         self.prose.show(*_about(result, self._warnings, min(170, self.app.size.width) - 5))
         if result.run.trials:
-            columns: list[Column[TrialFinished]] = [
-                Column("trial", lambda trial: str(trial.trial), True),
-                Column("state", lambda trial: trial.state),
-                Column("1 - bal.acc", lambda trial: text.score(trial.value), True),
-                Column("settings", lambda trial: _settings(trial.settings), limit=400),
+            columns: list[GridColumn[TrialFinished]] = [
+                GridColumn("trial", lambda trial: str(trial.trial), True),
+                GridColumn("state", lambda trial: trial.state),
+                GridColumn("1 - bal.acc", lambda trial: text.score(trial.value), True),
+                GridColumn("settings", lambda trial: _settings(trial.settings), limit=400),
             ]
             self.trials.show(columns, result.run.trials)
         else:
@@ -65,16 +65,16 @@ class RunDialog(Dialog[None]):
 class RunsDialog(Dialog[Result]):
     """The runs behind a mean. It answers with the one to open."""
 
-    def __init__(self, row: Standing) -> None:
+    def __init__(self, row: ResultRow) -> None:
         super().__init__(f"Runs of {row.first.run.queued.variant} · enter opens one", "-large")
-        self._rows = [Standing(result, [result]) for result in row.results]
-        self.runs: Grid[Standing] = Grid()
+        self._rows = [ResultRow(result, [result]) for result in row.results]
+        self.runs: Grid[ResultRow] = Grid()
 
     def body(self) -> ComposeResult:
         yield self.runs
 
     def on_mount(self) -> None:
-        self.runs.show([Column(c.title, c.write, c.right) for c in PER_RUN[1:]], self._rows)
+        self.runs.show([GridColumn(c.title, c.write, c.right) for c in PER_RUN[1:]], self._rows)
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         self.answer(event.row.first)
@@ -85,7 +85,7 @@ def warning_lines(warnings: Sequence[Warned]) -> list[Spans]:
 
 
 def _about(result: Result, warnings: Sequence[Warned], width: int) -> list[Spans]:
-    queued, row = result.run.queued, Standing(result, [result])
+    queued, row = result.run.queued, ResultRow(result, [result])
     lines: list[Spans] = [
         [
             wording.status(result),
@@ -118,7 +118,7 @@ def _settings(stored: str) -> str:
     )
 
 
-def _segment_columns(source: str) -> list[Column[Segment]]:
+def _segment_columns(source: str) -> list[GridColumn[Segment]]:
     def score(name: str) -> Callable[[Segment], str]:
         return lambda segment: text.score(getattr(segment.score, name))
 
@@ -140,4 +140,4 @@ def _segment_columns(source: str) -> list[Column[Segment]]:
         **{title: score(name) for title, name in _MORE_SCORES.items()},
         "kept state": lambda segment: text.size(segment.score.state_bytes),
     }
-    return [Column(title, cell, True) for title, cell in cells.items()]
+    return [GridColumn(title, cell, True) for title, cell in cells.items()]

@@ -50,7 +50,7 @@ class Feed(ABC):
         return not self.measuring and not self.paused
 
     def power(self, host: str, span_us: int) -> PowerHistory | None:
-        """The best samples at hand for the window that ends now."""
+        """The finest samples in memory for a window of `span_us` that ends now."""
         return self.histories.get(host)
 
 

@@ -21,7 +21,7 @@ _NEWS = (events.RunEnded, events.Warned, events.QueueEmptied, events.RecordingFa
 
 
 @dataclass
-class _Past:
+class _Prelude:
     """What came before the runner's events: nothing, or the file that it resumes."""
 
     course: Course = field(default_factory=Course)
@@ -35,9 +35,9 @@ class LiveFeed(Feed):
 
     def __init__(self) -> None:
         super().__init__()
-        self._inbox: deque[events.Event | _Past] = deque()
-        self._past = _Past()
-        self._turn = threading.RLock()
+        self._events: deque[events.Event | _Prelude] = deque()
+        self._prelude = _Prelude()
+        self._lock = threading.RLock()
         self._closed = False
         self._round = 0  # how often everything was cancelled
         self._loading = threading.local()
@@ -65,9 +65,9 @@ class LiveFeed(Feed):
     def poll(self) -> list[events.Event]:
         """Folds in what has come, and returns whatever of it deserves a word to the user."""
         news: list[events.Event] = []
-        while self._inbox:
-            match event := self._inbox.popleft():
-                case _Past():
+        while self._events:
+            match event := self._events.popleft():
+                case _Prelude():
                     self.course, self.histories = event.course, event.histories
                     self.silent = None
                 case events.PowerSamples():
@@ -88,19 +88,19 @@ class LiveFeed(Feed):
         return news
 
     def say(self, message: str) -> None:
-        """Until the runner tells what it is busy with."""
-        self._inbox.append(events.Activity(message))
+        """Shows a status message until the runner sends its own."""
+        self._events.append(events.Activity(message))
 
     def watch(self, meter: MeterSettings) -> None:
         """Shows the meter, recording or not. Runs that are going on keep the one they have."""
-        with self._turn:
+        with self._lock:
             if not (self.runner.busy or self._closed):
                 self.runner.watch(meter)
 
     def submit(self, plans: Sequence[Plan]) -> None:
         """Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress."""
         self._loading.round = self._round
-        with self._turn:
+        with self._lock:
             for plan in plans:
                 self.runner.submit(plan)
 
@@ -110,11 +110,11 @@ class LiveFeed(Feed):
 
     def resume(self, path: Path, models: Sequence[str], own: Plan) -> None:
         """A port, a folder for models and a cluster come from `own`, never from the file."""
-        with self._turn:
+        with self._lock:
             self.end_session()
             with open_sessions([path]) as sessions:
                 course = read_course(sessions)
-                self._past = _Past(course, add_samples({}, course, read_samples(sessions)))
+                self._prelude = _Prelude(course, add_samples({}, course, read_samples(sessions)))
             try:
                 self.runner.resume(
                     path,
@@ -124,16 +124,16 @@ class LiveFeed(Feed):
                     cluster=own.cluster,
                 )
             finally:
-                self._past = _Past()
+                self._prelude = _Prelude()
 
     def end_session(self) -> None:
         """Closes the recording, so that the next run starts another."""
-        with self._turn:
+        with self._lock:
             if self.runner.busy:
                 raise LabError("Runs are still going on. Let them end, or cancel them with c.")
             if self.path is not None and not self._closed:
                 self.runner.close()
-                self._inbox.append(_Past())
+                self._events.append(_Prelude())
                 self.runner = Runner(self._listen)
 
     @contextmanager
@@ -143,16 +143,16 @@ class LiveFeed(Feed):
             yield
 
     def close(self) -> bool:
-        """False if a fit is stuck."""
-        patience = 0.0 if self._closed else 2.0  # a signal has waited for it already
+        """Stops the runs and closes the recording. Returns False if a fit would not stop."""
+        timeout = 0.0 if self._closed else 2.0  # a signal has waited for it already
         self._closed = True
-        return self.runner.close(patience)
+        return self.runner.close(timeout)
 
     def _listen(self, event: events.Event) -> None:
         cancelled = getattr(self._loading, "round", self._round) != self._round
         if cancelled and isinstance(event, events.Activity):
             raise Cancelled
         if isinstance(event, events.SessionOpened):
-            self._inbox.append(self._past)  # the clock starts again
-            self._past = _Past()
-        self._inbox.append(event)
+            self._events.append(self._prelude)  # the clock starts again
+            self._prelude = _Prelude()
+        self._events.append(event)

@@ -14,15 +14,16 @@ from textual.message import Message
 from labconsole import text
 from labconsole.data import catalogue
 from labconsole.learners.info import ModelInfo
+from labconsole.tui.keys import as_action
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Lines, Span, Spans
 from labconsole.tui.widgets.still import StillInput
 
 
 @dataclass(frozen=True)
-class Offer:
+class ChecklistItem:
     """A dataset or a model on offer."""
 
     name: str  # as the plan has it
@@ -31,7 +32,7 @@ class Offer:
     facts: tuple[str, ...] = ("", "", "")
 
 
-class Checklist(Grid[Offer]):
+class Checklist(Grid[ChecklistItem]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "tick")]
 
     @dataclass
@@ -77,7 +78,7 @@ class ChoosePane(Pane):
         super().__init__(id="choose")
         self.choices = choices
         self.command = ""
-        self._offers: dict[str, dict[str, Offer]] = {"datasets": _datasets(), "models": {}}
+        self._offers: dict[str, dict[str, ChecklistItem]] = {"datasets": _datasets(), "models": {}}
 
     def compose(self) -> ComposeResult:
         self.search = StillInput(placeholder="/ search · f add a file")
@@ -144,7 +145,7 @@ class ChoosePane(Pane):
     def redraw(self) -> None:
         self._fill()
 
-    def _matches(self, field: str) -> list[Offer]:
+    def _matches(self, field: str) -> list[ChecklistItem]:
         wanted = self.search.value.strip().casefold()
         return [
             offer
@@ -165,10 +166,10 @@ class ChoosePane(Pane):
         self._describe()
         self._summarise()
 
-    def _columns(self, field: str) -> list[Column[Offer]]:
+    def _columns(self, field: str) -> list[GridColumn[ChecklistItem]]:
         chosen, width = getattr(self.choices.plan, field), self.size.width - 1
 
-        def name(offer: Offer) -> Span:
+        def name(offer: ChecklistItem) -> Span:
             variants = self.choices.variants_of(offer.name) if field == "models" else 1
             changed = field == "models" and self.choices.settings_of(offer.name)
             label = offer.label + (f" ×{variants}" if variants > 1 else " (set)" if changed else "")
@@ -178,8 +179,8 @@ class ChoosePane(Pane):
                 else Span(f"[ ] {label}")
             )
 
-        def fact(index: int, title: str) -> Column[Offer]:
-            return Column(
+        def fact(index: int, title: str) -> GridColumn[ChecklistItem]:
+            return GridColumn(
                 title, lambda offer: Span(offer.facts[index], "muted"), field == "datasets"
             )
 
@@ -187,7 +188,10 @@ class ChoosePane(Pane):
         shown = 0 if width < 36 else 1 if width < 48 else 3
         facts = [fact(index, title) for index, title in enumerate(titles[:shown])]
         room = width - (0 if not facts else 13 if field == "models" else 8 if shown == 1 else 27)
-        return [Column(f"{field.title()} · {len(chosen)} chosen", name, limit=max(8, room)), *facts]
+        return [
+            GridColumn(f"{field.title()} · {len(chosen)} chosen", name, limit=max(8, room)),
+            *facts,
+        ]
 
     def _describe(self) -> None:
         models, (width, height) = self.lists["models"], self.about.size
@@ -208,8 +212,8 @@ class ChoosePane(Pane):
         facts += ["balanced"] if plan.decision == "balanced" else []
         button = f" r  Start {text.plural(self.choices.runs, 'run')} "
         lines: list[Spans] = [
-            [Span(" · ".join(facts), "", "options")],
-            [Span(button.center(width), "bold accent on-cursor", "run")],
+            [Span(" · ".join(facts), "", as_action("choosing.options"))],
+            [Span(button.center(width), "bold accent on-cursor", as_action("runs.run"))],
         ]
         if self.has_class("-tall") and self.summary.size.height > 2:
             command = (
@@ -223,11 +227,14 @@ class ChoosePane(Pane):
                 if width > 24
                 else []
             )
-            lines += [[], *([Span(line, "muted", "command_line")] for line in command)]
+            lines += [
+                [],
+                *([Span(line, "muted", as_action("choosing.command_line"))] for line in command),
+            ]
         self.summary.show(*lines)
 
 
-def _datasets() -> dict[str, Offer]:
+def _datasets() -> dict[str, ChecklistItem]:
     offers = {}
     for entry in catalogue.entries():
         features = "" if entry.features is None else f" × {entry.features:,}"
@@ -240,17 +247,19 @@ def _datasets() -> dict[str, Offer]:
         )
         about = "; ".join(filter(None, (shape, entry.note, where)))
         facts = (f"{entry.rows:,}", str(entry.classes), str(entry.segments))
-        offers[entry.name] = Offer(entry.name, entry.name, about, facts)
+        offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts)
     suite = catalogue.SUITE_NAME
-    offers[suite] = Offer(suite, f"{suite} (all {len(catalogue.TASKS)})", "Every task of the study")
+    offers[suite] = ChecklistItem(
+        suite, f"{suite} (all {len(catalogue.TASKS)})", "Every task of the study"
+    )
     return offers
 
 
-def _model(info: ModelInfo) -> Offer:
-    return Offer(
+def _model(info: ModelInfo) -> ChecklistItem:
+    return ChecklistItem(
         info.name, info.name, info.summary, ("incremental" if info.incremental else "retrained",)
     )
 
 
-def _other(name: str) -> Offer:
-    return Offer(name, Path(name).name or name, f"Enter shows more. {name}")
+def _other(name: str) -> ChecklistItem:
+    return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")

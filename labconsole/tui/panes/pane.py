@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Pane(Vertical):
-    """Too small for all its parts, it shows one of `VIEWS` at a time."""
+    """A bordered pane. When it is too small for all its parts, it shows one of `VIEWS`."""
 
     ALLOW_MAXIMIZE = True
     NAME = ""
@@ -29,13 +29,13 @@ class Pane(Vertical):
         self._titles = ("", "")
         self._look = ("", False)
         self._feed: Feed | None = None
-        self.entitle()
+        self.set_titles()
 
     @property
     def roomy(self) -> bool:
         return self.has_class("-wide") or self.has_class("-tall")
 
-    def entitle(self, status: str = "", footnote: str = "") -> None:
+    def set_titles(self, status: str = "", footnote: str = "") -> None:
         """Setting a title repaints the whole pane, so only a changed one is set."""
         titles = (" · ".join(filter(None, (self.NAME, status))), footnote)
         if titles != self._titles:
@@ -71,11 +71,11 @@ class Pane(Vertical):
         self.enter()
 
     def on_mount(self) -> None:
-        self.watch(self.screen, "focused", self._light)
-        self.watch(self.app, "theme", self._light, init=False)
+        self.watch(self.screen, "focused", self._show_focus)
+        self.watch(self.app, "theme", self._show_focus, init=False)
 
-    def _light(self) -> None:
-        """By hand: `:focus-within` lays out and repaints the whole screen, which is slow."""
+    def _show_focus(self) -> None:
+        """Colours the border for focus. CSS `:focus-within` would repaint the whole screen."""
         theme, lit = self.app.theme, self.has_focus_within or self.screen.focused is self
         if (theme, lit) != self._look:
             self._look = (theme, lit)

@@ -19,7 +19,7 @@ from labconsole.tui.wording import clock, watts
 if TYPE_CHECKING:
     from labconsole.tui.feeds.feed import Feed
     from labconsole.tui.state.course import Course, Moment
-    from labconsole.tui.state.power_history import PowerHistory, Trace
+    from labconsole.tui.state.power_history import PowerHistory, PowerTrace
 
 # Seconds in view. None is the whole session.
 ZOOMS = {
@@ -63,7 +63,7 @@ class PowerPane(Pane, can_focus=True):
         self.zoom_by(1)
 
     def draw(self, feed: Feed, moment: Moment) -> None:
-        self.entitle(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
+        self.set_titles(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
         width, height = self.lines.size
         meter, end_us, seconds = moment.meter, feed.now_us, ZOOMS[self.zoom]
         # A young session fills the width.
@@ -128,7 +128,7 @@ def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None
     return text.joules(joules, current.energy_source, current.cost.note)
 
 
-def _readout(total: Trace, moment: Moment, run_joules: str | None, width: int) -> Spans:
+def _readout(total: PowerTrace, moment: Moment, run_joules: str | None, width: int) -> Spans:
     source = moment.meter.source if moment.meter else "none"
     figures = {"mean": total.mean, "peak": total.peak}
     if moment.idle_watts is not None:
@@ -152,7 +152,7 @@ def _brief(value: float | None) -> str:
     return text.UNKNOWN if value is None else f"{value:.{int(value < 10)}f}"
 
 
-def _legend(traces: dict[str, Trace], source: str, width: int) -> Spans:
+def _legend(traces: dict[str, PowerTrace], source: str, width: int) -> Spans:
     def line(figure: Callable[[float | None], str]) -> Spans:
         keys = (
             (Span(f"■ {name.strip()} ", series_tone(index)), Span(figure(trace.latest)))
@@ -164,7 +164,7 @@ def _legend(traces: dict[str, Trace], source: str, width: int) -> Spans:
     return first_that_fits(width + 1, full, brief, line(lambda now: ""))
 
 
-def _plot(traces: list[Trace], idle_watts: float | None, cells: int, rows: int) -> list[Spans]:
+def _plot(traces: list[PowerTrace], idle_watts: float | None, cells: int, rows: int) -> list[Spans]:
     from labconsole.tui.widgets import braille  # NumPy comes after the first frame
 
     if rows < 1:

@@ -16,7 +16,7 @@ from labconsole.tui.state.runs import Result
 from labconsole.tui.state.time_left import seconds_left
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.chart import Chart, Figure, Mark, count_ticks, round_ticks
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import (
     Lines,
     Span,
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from labconsole.tui.feeds.feed import Feed
     from labconsole.tui.state.course import Moment
 
-_CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the dearest thing on screen
+_CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the slowest part of a frame
 
-_COLUMNS: list[Column[Result]] = [
-    Column("state", wording.status),
-    Column("model", lambda result: result.run.queued.variant),
-    Column("dataset", lambda result: result.run.dataset_name, limit=18),
-    Column("seed", lambda result: wording.or_blank(result.run.queued.seed), right=True),
-    Column("segments", wording.segments_done, right=True),
+_COLUMNS: list[GridColumn[Result]] = [
+    GridColumn("state", wording.status),
+    GridColumn("model", lambda result: result.run.queued.variant),
+    GridColumn("dataset", lambda result: result.run.dataset_name, limit=18),
+    GridColumn("seed", lambda result: wording.or_blank(result.run.queued.seed), right=True),
+    GridColumn("segments", wording.segments_done, right=True),
 ]
 
 
@@ -82,7 +82,7 @@ class ProgressPane(Pane):
             if self._following and moment.current:
                 self.queue.move_to(results.index(moment.current))
         ended = sum(result.status not in ("queued", "running") for result in results)
-        self.entitle(
+        self.set_titles(
             f"{ended:,} of {text.plural(len(results), 'run')}" if results else "",
             "" if self.roomy or not results else f"v: {self._next_view_name()}",
         )

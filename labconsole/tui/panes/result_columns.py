@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from labconsole import text
 from labconsole.tui import wording
-from labconsole.tui.state.standings import Standing
+from labconsole.tui.state.standings import ResultRow
 
 Value = str | float | None
 
@@ -14,13 +14,13 @@ Value = str | float | None
 class ResultColumn:
     name: str  # as in the view `results`
     title: str
-    value: Callable[[Standing], Value]
-    write: Callable[[Standing], str]
+    value: Callable[[ResultRow], Value]
+    write: Callable[[ResultRow], str]
     right: bool = False
 
 
 def _fact(
-    name: str, title: str, value: Callable[[Standing], Value], *, right: bool = False
+    name: str, title: str, value: Callable[[ResultRow], Value], *, right: bool = False
 ) -> ResultColumn:
     return ResultColumn(name, title, value, lambda row: wording.or_blank(value(row)), right)
 
@@ -36,7 +36,7 @@ def _figure(name: str, title: str, write: Callable[[float | None], str]) -> Resu
 
 
 def _energy(name: str, title: str, unit: str) -> ResultColumn:
-    def write(row: Standing) -> str:
+    def write(row: ResultRow) -> str:
         figure = text.joules(row.figures.get(name), row.first.energy_source, row.energy_note)
         return figure.replace(" J", unit)
 

@@ -15,10 +15,10 @@ from labconsole.tui import wording
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.result_columns import PER_MODEL, PER_RUN, ResultColumn
 from labconsole.tui.state.runs import Result
-from labconsole.tui.state.standings import FIGURES, Standing, Standings
+from labconsole.tui.state.standings import FIGURES, ResultRow, Standings
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.chart import Chart, Figure, Mark, log_ticks, round_ticks
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class ResultsPane(Pane):
 
     def compose(self) -> ComposeResult:
         self.standings = Standings()
-        self.table: Grid[Standing] = Grid(key=lambda row: row.key, id="table")
+        self.table: Grid[ResultRow] = Grid(key=lambda row: row.key, id="table")
         self.table.empty = "No results yet. Press r to run."
         self.scatter = Chart(id="scatter")
         yield Container(self.table, self.scatter, classes="parts")
@@ -74,6 +74,9 @@ class ResultsPane(Pane):
         self.table.reveal_column(names.index(name) if name in names else 0)
         self.redraw()
 
+    def reverse(self) -> None:
+        self.sort_by(self.sorted_by or "balanced_accuracy")
+
     def sort_by_next(self) -> None:
         names = [None, *(column.name for column in self.columns)]
         at = names.index(self.sorted_by) if self.sorted_by in names else 0
@@ -106,7 +109,7 @@ class ResultsPane(Pane):
         if rows and not self.roomy:
             notes.append("v: scatter" if self.view == "table" else "v: table")
         warned = text.plural(len(moment.warnings), "warning") if moment.warnings else ""
-        self.entitle(" · ".join(filter(None, (count if rows else "", warned))), "  ".join(notes))
+        self.set_titles(" · ".join(filter(None, (count if rows else "", warned))), "  ".join(notes))
         subject = (self.standings.rows, self.table.current)
         if (self.roomy or self.view == "scatter") and subject != self._scatter_of:
             self._scatter_of = subject
@@ -134,7 +137,7 @@ class ResultsPane(Pane):
         dataset = 0 if self.averaged or self._only_dataset else min(34, room * 2 // 5)
         limits = {"variant": min(60, room - dataset), "dataset": dataset or 34}
         columns = [
-            Column(
+            GridColumn(
                 each.title + arrow.get(each.name, ""),
                 partial(self._cell, each),
                 each.right,
@@ -144,7 +147,7 @@ class ResultsPane(Pane):
         ]
         self.table.show(columns, rows)
 
-    def _cell(self, column: ResultColumn, row: Standing) -> Span:
+    def _cell(self, column: ResultColumn, row: ResultRow) -> Span:
         written, unfinished = column.write(row), row.first.status != "done"
         if column.name in FIGURES and self.standings.is_best(row, column.name):
             return Span(f"★ {written}", "good bold")

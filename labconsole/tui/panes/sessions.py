@@ -14,13 +14,13 @@ from labconsole import text
 from labconsole.errors import LabError
 from labconsole.session.files import SESSIONS_FOLDER, list_sessions, session_bytes
 from labconsole.tui.panes.pane import Pane
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.tui.desk import Desk
+    from labconsole.tui.services import Services
 
-_OUTLINE = """
+_SUMMARY = """
 SELECT count(*), count(*) FILTER (status = 'done'),
        count(*) FILTER (status IN ('queued', 'running', 'interrupted')),
        string_agg(DISTINCT energy_source, ', ' ORDER BY energy_source),
@@ -32,14 +32,14 @@ FROM queue
 
 
 @dataclass(frozen=True)
-class Listed:
+class SessionRow:
     path: Path
     size: int
     changed: float
 
 
 @dataclass(frozen=True)
-class Outline:
+class SessionSummary:
     state: Span
     runs: str = ""
     began: str = ""
@@ -48,18 +48,18 @@ class Outline:
     models: str = ""
 
 
-_UNREAD = Outline(Span("…", "muted"))
+_UNREAD = SessionSummary(Span("…", "muted"))
 
 
 class SessionsPage(Pane):
     NAME = f"Sessions in {SESSIONS_FOLDER}/"
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__(id="sessions")
-        self._desk = desk
-        self._outlines: dict[Listed, Outline] = {}
+        self._services = services
+        self._summaries: dict[SessionRow, SessionSummary] = {}
         self._reading = False
-        self.files: Grid[Listed] = Grid(key=lambda listed: listed.path)
+        self.files: Grid[SessionRow] = Grid(key=lambda listed: listed.path)
         self.files.empty = "No sessions yet. Press F2, then r, to record one; O opens a file."
 
     def compose(self) -> ComposeResult:
@@ -68,48 +68,50 @@ class SessionsPage(Pane):
     def enter(self) -> None:
         """Lists the folder afresh. The files are then looked into one by one, newest first."""
         listed = [found for path in list_sessions() if (found := _listed(path))]
-        self._outlines = {k: v for k, v in self._outlines.items() if v.state.text != "recording"}
+        self._summaries = {k: v for k, v in self._summaries.items() if v.state.text != "recording"}
         self._fill(sorted(listed, key=lambda each: (each.changed, each.path), reverse=True))
         self.files.focus()
 
-    def _fill(self, rows: list[Listed]) -> None:
-        def part(name: str, listed: Listed) -> str | Span:
-            return getattr(self._outlines.get(listed, _UNREAD), name)
+    def _fill(self, rows: list[SessionRow]) -> None:
+        def part(name: str, listed: SessionRow) -> str | Span:
+            return getattr(self._summaries.get(listed, _UNREAD), name)
 
-        columns: list[Column[Listed]] = [
-            Column("file", lambda listed: listed.path.name),
-            Column("state", partial(part, "state"), limit=100),
-            Column("runs done", partial(part, "runs"), True),
-            Column("size", lambda listed: text.size(listed.size), True),
+        columns: list[GridColumn[SessionRow]] = [
+            GridColumn("file", lambda listed: listed.path.name),
+            GridColumn("state", partial(part, "state"), limit=100),
+            GridColumn("runs done", partial(part, "runs"), True),
+            GridColumn("size", lambda listed: text.size(listed.size), True),
             *(
-                Column(name, partial(part, name))
+                GridColumn(name, partial(part, name))
                 for name in ("datasets", "models", "meter", "began")
             ),
         ]
         self.files.show(columns, rows)
-        self.entitle(text.plural(len(rows), "file") if rows else "")
-        unread = next((listed for listed in rows if listed not in self._outlines), None)
+        self.set_titles(text.plural(len(rows), "file") if rows else "")
+        unread = next((listed for listed in rows if listed not in self._summaries), None)
         if unread and not self._reading and self.display:
             self._reading = True
-            self._desk.jobs.start(partial(self._outline, unread.path), partial(self._take, unread))
+            self._services.jobs.start(
+                partial(self._summarise, unread.path), partial(self._take, unread)
+            )
 
-    def _take(self, listed: Listed, outline: Outline) -> None:
-        self._outlines[listed], self._reading = outline, False
+    def _take(self, listed: SessionRow, summary: SessionSummary) -> None:
+        self._summaries[listed], self._reading = summary, False
         self._fill(list(self.files.rows))
 
-    def _outline(self, path: Path) -> Outline:
-        with self._desk.unmeasured():
+    def _summarise(self, path: Path) -> SessionSummary:
+        with self._services.feeds.unmeasured():
             from labconsole.session.reader import open_sessions
 
             try:
                 with open_sessions([path]) as sessions:
-                    [(runs, done, unfinished, *names, unix_us)] = sessions.query(_OUTLINE).rows
+                    [(runs, done, unfinished, *names, unix_us)] = sessions.query(_SUMMARY).rows
                     live = sessions.file().live
             except LabError:
-                return Outline(Span("unreadable", "bad"))
+                return SessionSummary(Span("unreadable", "bad"))
         state = Span("interrupted", "warn") if unfinished else Span("finished", "good")
         began = strftime("%Y-%m-%d %H:%M", localtime(unix_us / 1e6)) if unix_us else ""
-        return Outline(
+        return SessionSummary(
             Span("recording", "accent") if live else state,
             f"{done}/{runs}",
             began,
@@ -117,8 +119,8 @@ class SessionsPage(Pane):
         )
 
 
-def _listed(path: Path) -> Listed | None:
+def _listed(path: Path) -> SessionRow | None:
     try:
-        return Listed(path, session_bytes(path), path.stat().st_mtime)
+        return SessionRow(path, session_bytes(path), path.stat().st_mtime)
     except OSError:
         return None

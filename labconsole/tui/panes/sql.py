@@ -22,13 +22,13 @@ from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.ready_queries import READY_QUERIES
 from labconsole.tui.theme import tone_style
-from labconsole.tui.widgets.choice import Choice
-from labconsole.tui.widgets.grid import Column, Grid
+from labconsole.tui.widgets.choice_input import ChoiceInput
+from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
     from labconsole.session.reader import QueryResult, Sessions
-    from labconsole.tui.desk import Desk
+    from labconsole.tui.services import Services
 
 ROW_CAP = 1000
 SCOPES = ("this session", "all sessions")
@@ -72,11 +72,13 @@ class _Box(Pane):
 
 
 class SqlPage(Horizontal):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__(id="sql")
         self.result: QueryResult | None = None
-        self.scope = SCOPES[0] if desk.feed and desk.feed.path else SCOPES[1]
-        self._desk = desk
+        self.scope = (
+            SCOPES[0] if services.feeds.current and services.feeds.current.path else SCOPES[1]
+        )
+        self._services = services
         self._request: _Request | None = None
         self._abandoned: list[_Request] = []
         self._schema: list[Snippet] = []
@@ -86,14 +88,14 @@ class SqlPage(Horizontal):
         return self._request is not None
 
     def compose(self) -> ComposeResult:
-        self.shelf = Choice(("ready", "schema", "history"))
+        self.library_tab = ChoiceInput(("ready", "schema", "history"))
         self.snippets: Grid[Snippet] = Grid()
         self.editor = TextArea(next(iter(READY_QUERIES.values())), language="sql", compact=True)
         self.editor.cursor_blink = False
         self.status, self.rows = Prose(), Grid[tuple[Any, ...]](empty="Press F5 to run the query.")
         self._editor_box, self._rows_box = _Box("Query", "query"), _Box("Rows", "rows")
         with _Box("Library", "library"):
-            yield self.shelf
+            yield self.library_tab
             yield self.snippets
         with Vertical():
             with self._editor_box:
@@ -106,7 +108,7 @@ class SqlPage(Horizontal):
         self.watch(self.app, "theme", self._suit_theme)
         self._say("")
         self._show_scope()
-        self._stock()
+        self._fill_library()
 
     def enter(self) -> None:
         self.editor.focus()
@@ -119,9 +121,9 @@ class SqlPage(Horizontal):
         """Asked again while it waits for a segment's end, it runs at once."""
         sql, at_once = self.editor.text.strip(), bool(self._request and self._request.waiting)
         if sql:
-            self._desk.memory.add_query(sql)
-            self._desk.memory.save()
-            self._stock()
+            self._services.preferences.add_query(sql)
+            self._services.preferences.save()
+            self._fill_library()
 
         def timed(sessions: Sessions) -> tuple[QueryResult, float, list[str]]:
             began = perf_counter()
@@ -137,10 +139,10 @@ class SqlPage(Horizontal):
             self._say("Cancelled.", "warn")
             self._interrupt()
 
-    def on_choice_changed(self) -> None:
-        if self.shelf.value == "schema" and not self._schema and not self.querying:
+    def on_choice_input_changed(self) -> None:
+        if self.library_tab.value == "schema" and not self._schema and not self.querying:
             self._ask(lambda sessions: sessions.schema(), self._take_schema, at_once=False)
-        self._stock()
+        self._fill_library()
         self.snippets.move_to(0)
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
@@ -168,19 +170,20 @@ class SqlPage(Horizontal):
         self, read: Callable[[Sessions], Outcome], show: Callable[[Outcome], None], *, at_once: bool
     ) -> None:
         self.cancel()
-        desk = self._desk
-        path = desk.feed.path if desk.feed else None
+        services = self._services
+        path = services.feeds.current.path if services.feeds.current else None
         if self.scope == SCOPES[0] and path is None:
             self._say(
                 "Nothing is recorded yet. Press F6 for all sessions, or run something.", "warn"
             )
             return
-        request = self._request = _Request(waiting=desk.measuring and not at_once)
+        request = self._request = _Request(waiting=services.feeds.measuring and not at_once)
         if request.waiting:
             self._say("Waiting for the segment to end. F5 runs it now; Esc cancels.", "muted")
         else:
             self._say(
-                "Running… Esc cancels." + " Its energy is billed to the run." * desk.measuring,
+                "Running… Esc cancels."
+                + " Its energy is billed to the run." * services.feeds.measuring,
                 "muted",
             )
 
@@ -189,15 +192,15 @@ class SqlPage(Horizontal):
                 self._request = None
                 handle(outcome)
 
-        hold = nullcontext() if at_once else desk.unmeasured()
+        hold = nullcontext() if at_once else services.feeds.unmeasured()
         work = partial(_read, request, path if self.scope == SCOPES[0] else None, hold, read)
-        desk.jobs.start(work, partial(ended, show), partial(ended, self._show_error))
+        services.jobs.start(work, partial(ended, show), partial(ended, self._show_error))
 
     def _show_rows(self, outcome: tuple[QueryResult, float, list[str]]) -> None:
         self.result, seconds, skipped = outcome
         result = self.result
         columns = [
-            Column(
+            GridColumn(
                 name,
                 partial(_cell, index),
                 any(isinstance(row[index], int | float) for row in result.rows[:50]),
@@ -209,14 +212,14 @@ class SqlPage(Horizontal):
         self.rows.show(columns, result.rows)
         self.rows.move_to(0)
         count = f"only the first {ROW_CAP:,}" if result.truncated else f"{len(result.rows):,}"
-        self._rows_box.entitle(count, text.duration(seconds))
+        self._rows_box.set_titles(count, text.duration(seconds))
         self._say(" ".join(f"Left out: {why}" for why in skipped), "warn")
 
     def _show_error(self, error: BaseException) -> None:
         self.result = None
         self.rows.empty = ""
         self.rows.show([], [])
-        self._rows_box.entitle()
+        self._rows_box.set_titles()
         self._say(str(error) if isinstance(error, LabError) else repr(error), "bad")
 
     def _take_schema(self, schema: dict[str, list[tuple[str, str]]]) -> None:
@@ -226,26 +229,31 @@ class SqlPage(Horizontal):
                 Snippet(Span(f"  {name} {kind.lower()}"), name, False) for name, kind in columns
             ]
         self._say("")
-        self._stock()
+        self._fill_library()
 
-    def _stock(self) -> None:
-        shelves = {
+    def _fill_library(self) -> None:
+        by_tab = {
             "ready": [Snippet(Span(name), sql) for name, sql in READY_QUERIES.items()],
             "schema": self._schema,
             "history": [
-                Snippet(Span(" ".join(sql.split())), sql) for sql in self._desk.memory.queries
+                Snippet(Span(" ".join(sql.split())), sql)
+                for sql in self._services.preferences.queries
             ],
         }
-        self.snippets.empty = "No query yet" if self.shelf.value == "history" else "Needs a session"
-        column: Column[Snippet] = Column("enter uses one", lambda snippet: snippet.label, limit=120)
-        self.snippets.show([column], shelves[self.shelf.value])
+        self.snippets.empty = (
+            "No query yet" if self.library_tab.value == "history" else "Needs a session"
+        )
+        column: GridColumn[Snippet] = GridColumn(
+            "enter uses one", lambda snippet: snippet.label, limit=120
+        )
+        self.snippets.show([column], by_tab[self.library_tab.value])
 
     def _say(self, message: str, tone: str = "") -> None:
         self.status.show([Span(message, tone)])
         self.status.display = bool(message)
 
     def _show_scope(self) -> None:
-        self._editor_box.entitle(self.scope, f"read-only · at most {ROW_CAP:,} rows")
+        self._editor_box.set_titles(self.scope, f"read-only · at most {ROW_CAP:,} rows")
 
     def _suit_theme(self) -> None:
         name = self.app.theme

@@ -19,7 +19,7 @@ Times = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Trace:
+class PowerTrace:
     """One series over a window, column by column. NaN where there are no samples."""
 
     low: Floats
@@ -157,11 +157,11 @@ class PowerHistory:
                 level.add(block)
         self._stretch, self._last, self.end_us = stretch, watts[:, -1].copy(), int(t_us[-1])
 
-    def trace(self, name: str, start_us: int, end_us: int, columns: int) -> Trace:
+    def trace(self, name: str, start_us: int, end_us: int, columns: int) -> PowerTrace:
         low, high = np.full(columns, np.nan), np.full(columns, np.nan)
         block = self._window(name, start_us, end_us, beyond=1)
         if block is None:
-            return Trace(low, high, None, None, None)
+            return PowerTrace(low, high, None, None, None)
         # A bucket fills the columns back to the one before it, unless a gap lies between.
         scale = columns / max(1, end_us - start_us)
         last = np.minimum(np.ceil((block.t_us - start_us) * scale) - 1, columns).astype(np.intp)
@@ -176,13 +176,13 @@ class PowerHistory:
         np.fmax.at(high, place[shown], block.high[0, owner[shown]])
         inside = block.cut(0, int(np.searchsorted(block.t_us, end_us, side="right")))
         if np.isnan(high).all() or not len(inside.t_us):
-            return Trace(low, high, None, None, None)
+            return PowerTrace(low, high, None, None, None)
         lately = inside.cut(int(np.searchsorted(inside.t_us, end_us - 2_000_000)), len(last))
         if len(lately.t_us):
             lately = lately.cut(
                 int(np.searchsorted(lately.t_us, lately.t_us[-1] - 250_000)), len(last)
             )
-        return Trace(low, high, _mean(lately), _mean(inside), float(np.nanmax(high)))
+        return PowerTrace(low, high, _mean(lately), _mean(inside), float(np.nanmax(high)))
 
     def joules(self, start_us: int, end_us: int) -> float:
         """To the nearest bucket: for a phase still open, until its exact figure is stored."""

@@ -29,7 +29,7 @@ ENERGY_FIGURES = ("joules", "net_joules", "netscore_ba", "netscore_ll")
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class ResultRow:
     """One run, or the mean of a variant's finished runs."""
 
     key: Hashable
@@ -67,9 +67,9 @@ class Standings:
     """Turns results into rows, keeping those whose runs have not changed."""
 
     def __init__(self) -> None:
-        self.rows: list[Standing] = []
-        self._made: dict[tuple[bool, tuple[Result, ...]], Standing] = {}
-        self._contests: dict[Hashable, list[Standing]] = {}
+        self.rows: list[ResultRow] = []
+        self._made: dict[tuple[bool, tuple[Result, ...]], ResultRow] = {}
+        self._contests: dict[Hashable, list[ResultRow]] = {}
         self._best: dict[Hashable, float | None] = {}
 
     def update(self, results: Sequence[Result], *, averaged: bool) -> None:
@@ -80,7 +80,7 @@ class Standings:
         made = {}
         for key, group in groups.items():
             identity = (averaged, tuple(group))
-            made[identity] = self._made.get(identity) or Standing(key, group)
+            made[identity] = self._made.get(identity) or ResultRow(key, group)
         self._made, self.rows, self._best = made, list(made.values()), {}
         finished = (row for row in self.rows if _finished_stream(row.first))
         self._contests = grouped(finished, lambda row: row.contest)
@@ -89,7 +89,7 @@ class Standings:
     def contests(self) -> int:
         return len(self._contests)
 
-    def rivals(self, row: Standing, figure: str) -> list[Standing]:
+    def rivals(self, row: ResultRow, figure: str) -> list[ResultRow]:
         """The finished rows, this one included, whose figure can be set beside this row's."""
         return [
             rival
@@ -100,7 +100,7 @@ class Standings:
             )
         ]
 
-    def is_best(self, row: Standing, figure: str) -> bool:
+    def is_best(self, row: ResultRow, figure: str) -> bool:
         """Never for a row without a rival, or one that all its rivals equal."""
         if not _finished_stream(row.first):
             return False
@@ -111,10 +111,10 @@ class Standings:
             self._best[key] = best(values) if len(values) > 1 else None
         return self._best[key] is not None and row.figures.get(figure) == self._best[key]
 
-    def variants_beside(self, row: Standing) -> list[Standing]:
+    def variants_beside(self, row: ResultRow) -> list[ResultRow]:
         """One row for each variant among the rivals in energy, its seeds averaged."""
         results = (result for rival in self.rivals(row, "joules") for result in rival.results)
-        return [Standing(key, group) for key, group in grouped(results, _variant_of).items()]
+        return [ResultRow(key, group) for key, group in grouped(results, _variant_of).items()]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:

@@ -106,8 +106,11 @@ class Chart(Painter):
 
         figure = self.figure
         plot: Any = Plot()
-        plot._limit_size(False, False)  # or the size of a terminal that it cannot see
-        plot.plot_size(width, height)
+        # plotext shrinks a plot to its guess of the terminal's size. Only a private method stops
+        # that, so without it the chart is drawn at the size that plotext grants.
+        if lift_limit := getattr(plot, "_limit_size", None):
+            lift_limit(False, False)
+        width, height = plot.plot_size(width, height)
         plot.theme("clear")
         plot.ticks_color(self._colour("muted"))
         plot.xaxes(height > 7, False)

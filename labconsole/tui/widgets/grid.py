@@ -22,7 +22,7 @@ _GAP = "  "
 
 
 @dataclass(frozen=True)
-class Column(Generic[Row]):
+class GridColumn(Generic[Row]):
     title: str
     cell: Callable[[Row], str | Span]
     right: bool = False
@@ -58,7 +58,7 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
     ) -> None:
         super().__init__(id=id)
         self.rows: Sequence[Row] = ()
-        self.columns: Sequence[Column[Row]] = ()
+        self.columns: Sequence[GridColumn[Row]] = ()
         self.cursor = 0
         self.empty = empty
         self._key = key
@@ -70,7 +70,7 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
     def current(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def show(self, columns: Sequence[Column[Row]], rows: Sequence[Row]) -> None:
+    def show(self, columns: Sequence[GridColumn[Row]], rows: Sequence[Row]) -> None:
         """The cursor stays on its row, wherever that has moved."""
         held = None if self.current is None else self._key(self.current)
         self._widths = [cell_len(shorten(column.title, column.limit)) for column in columns]

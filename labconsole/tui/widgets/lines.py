@@ -26,7 +26,7 @@ Spans = Sequence[Span]
 
 
 def plain(text: str) -> str:
-    """One line of known width."""
+    """Escapes control characters, so that the text is one line of known width."""
     return text if text.isprintable() else printable(text).replace("\t", " ")
 
 
@@ -35,7 +35,7 @@ def width_of(spans: Spans) -> int:
 
 
 def shorten(text: str, width: int) -> str:
-    """It keeps the end too, which is where variants and file names differ."""
+    """Cuts out the middle, since variants and file names often differ at the end."""
     text = plain(text)
     if cell_len(text) <= width:
         return text
@@ -71,7 +71,7 @@ def to_text(theme: str, lines: Iterable[Spans]) -> Text:
 
 
 class Painter(Widget):
-    """A widget that makes its own lines. Its style and width are dear, so it asks once a frame."""
+    """A widget that renders its own lines. It caches its style and width for each frame."""
 
     ALLOW_SELECT = False
     _base, _line_width = Style(), 0

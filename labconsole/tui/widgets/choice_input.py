@@ -12,7 +12,7 @@ from textual.strip import Strip
 from labconsole.tui.widgets.lines import Painter, Span, Spans, first_that_fits
 
 
-class Choice(Painter, can_focus=True):
+class ChoiceInput(Painter, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "turn(-1)"),
         Binding("right,space", "turn(1)"),
@@ -20,7 +20,7 @@ class Choice(Painter, can_focus=True):
 
     @dataclass
     class Changed(Message):
-        choice: "Choice"
+        choice: "ChoiceInput"
 
     def __init__(
         self, words: Sequence[str], value: str = "", name: str | None = None, id: str | None = None

@@ -1,7 +1,6 @@
 """What the console remembers from one start to the next."""
 
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from platformdirs import user_state_path
 
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
+from labconsole.files import write_whole
 from labconsole.learners.info import Setting
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.plan_texts import from_texts, to_texts
@@ -20,17 +20,17 @@ _KEPT_QUERIES = 100
 
 
 @dataclass
-class Memory:
+class Preferences:
     choices: Choices = field(default_factory=Choices)
     theme: str = ""
     quiet: bool = False
     queries: list[str] = field(default_factory=list)  # the latest first
 
     @classmethod
-    def load(cls) -> "Memory":
+    def load(cls) -> "Preferences":
         """A file that is missing, damaged or of another version gives a fresh start."""
         try:
-            return _from_json(json.loads(memory_path().read_text(encoding="utf-8")))
+            return _from_json(json.loads(preferences_path().read_text(encoding="utf-8")))
         except (OSError, ValueError, TypeError, KeyError, RecursionError, LabError):
             return cls()
 
@@ -48,25 +48,18 @@ class Memory:
             "quiet": self.quiet,
             "queries": self.queries,
         }
-        path = memory_path()
-        draft = path.with_suffix(f".{os.getpid()}.draft")
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_text(json.dumps(stored, indent=1), encoding="utf-8")
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        with suppress(LabError):
+            write_whole(preferences_path(), json.dumps(stored, indent=1))
 
     def add_query(self, sql: str) -> None:
         self.queries = [sql, *(old for old in self.queries if old != sql)][:_KEPT_QUERIES]
 
 
-def memory_path() -> Path:
+def preferences_path() -> Path:
     return user_state_path("labconsole") / "console.json"
 
 
-def _from_json(stored: Any) -> Memory:
+def _from_json(stored: Any) -> Preferences:
     if stored["format"] != FORMAT_VERSION:
         raise ValueError("another version")
     plan = Plan(
@@ -81,7 +74,7 @@ def _from_json(stored: Any) -> Memory:
         from_texts(plan, _of(stored["options"], dict, str)), _of(stored["targets"], dict, str)
     )
     queries = _of(stored["queries"], list, str)
-    return Memory(choices, str(stored["theme"]), stored["quiet"] is True, queries)
+    return Preferences(choices, str(stored["theme"]), stored["quiet"] is True, queries)
 
 
 def _of(value: Any, container: type, item: Any) -> Any:

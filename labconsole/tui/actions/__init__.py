@@ -1,1 +1,0 @@
-"""What the keys do, by subject. `screen.ConsoleScreen` joins them."""

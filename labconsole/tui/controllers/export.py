@@ -1,0 +1,91 @@
+"""Writing the table in view, or the session's report, to a file."""
+
+import csv
+import json
+import math
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from labconsole import text
+from labconsole.errors import LabError
+from labconsole.tui.controllers.controller import Controller
+
+REPORTS_FOLDER = Path("reports")
+
+
+class ExportController(Controller):
+    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
+        return command != "table" or self.pages.current != "sessions"
+
+    def table(self, suffix: str) -> None:
+        """The table as it is sorted, with every digit."""
+        rows: Sequence[Sequence[object]]
+        if self.pages.current == "sql" and self.pages.sql:
+            result = self.pages.sql.result
+            what, names, rows = (
+                "query",
+                result.columns if result else [],
+                result.rows if result else [],
+            )
+        else:
+            columns = self.pages.results.columns
+            what, names = (
+                "means" if self.pages.results.averaged else "results",
+                [c.name for c in columns],
+            )
+            rows = [
+                [column.value(row) for column in columns] for row in self.pages.results.table.rows
+            ]
+        if not rows:
+            raise LabError("There are no rows to export. Run something first.")
+        stem = (
+            self.feeds.current.path.stem
+            if self.feeds.current and self.feeds.current.path
+            else "sessions"
+        )
+        path = _unused(Path(), f"{stem}-{what}", f".{suffix}")
+        _write_table(path, names, rows)
+        self.prompts.tell(f"Exported {text.plural(len(rows), 'row')} to {path}")
+
+    def report(self) -> None:
+        path = self.pages.session_in_view()
+        if path is None:
+            raise LabError("There is no session to report on. Press r to run, or F4 to open one.")
+
+        def write() -> Path:
+            with self.feeds.unmeasured():
+                from labconsole.analysis.api import write_report
+
+                return write_report([path], _unused(REPORTS_FOLDER, path.stem, ""))
+
+        def written(page: Path) -> None:
+            self.prompts.tell(f"The report is {page}", seconds=20)
+
+        self.prompts.tell(
+            "Writing the report" + (" when this segment ends…" if self.feeds.measuring else "…")
+        )
+        self.jobs.start(write, written)
+
+
+def _unused(folder: Path, stem: str, suffix: str) -> Path:
+    paths = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _write_table(path: Path, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    try:
+        with path.open("x", newline="", encoding="utf-8", errors="backslashreplace") as file:
+            if path.suffix == ".csv":
+                csv.writer(file).writerows(map(text.spreadsheet_row, [names, *rows]))
+            else:
+                records = [dict(zip(names, map(_for_json, row), strict=True)) for row in rows]
+                json.dump(records, file, indent=1, default=str)
+    except OSError as error:
+        raise LabError(
+            f"Cannot write {path}: {error.strerror}. Make room, or start in another folder."
+        ) from error
+
+
+def _for_json(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

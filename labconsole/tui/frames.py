@@ -1,0 +1,103 @@
+"""Decides when to draw. The console shares the interpreter and the power rail with the model."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from labconsole.tui.cpu_budget import CpuBudget
+from labconsole.tui.jobs import Call
+from labconsole.tui.pages import Pages
+from labconsole.tui.panes.pane import Pane
+from labconsole.tui.services import Services
+
+POLL_SECONDS = 0.25
+_FRAME_SECONDS = 1.0  # between frames
+_QUIET_SECONDS = 5.0  # between frames in quiet mode
+_MEASURING_SHARE = 0.02  # of a core
+
+
+class FrameScheduler:
+    def __init__(self, services: Services, pages: Pages, after_frame: Callable[[], object]) -> None:
+        self.count = 0
+        self.holding = False  # quiet mode is waiting for a segment's end to draw
+        self._services, self._feeds, self._pages = services, services.feeds, pages
+        self._after_frame = after_frame
+        self._drawn_at = 0.0
+        self._turn = 0
+        self._budget = CpuBudget(_MEASURING_SHARE)
+        self._playback_shown: object = None
+
+    @property
+    def silent(self) -> bool:
+        """Whether quiet mode forbids drawing now."""
+        return self._services.preferences.quiet and self._feeds.measuring
+
+    def draw(self, panes: Sequence[Pane] | None = None) -> None:
+        """Draws the bars, and these panes or else all. Each repaints only what has changed."""
+        feeds, pages = self._feeds, self._pages
+        if not pages.screen.is_active:
+            return
+        self.count += 1
+        if panes is None or feeds.playback:
+            panes, self._drawn_at = pages.fed_panes, time.monotonic()
+        feeds.poll()
+        feed = feeds.current
+        moment = feed.moment() if feed else None
+        recording = feeds.playback.recording if feeds.playback else True
+        flags = {
+            "quiet": self._services.preferences.quiet,
+            "live runs go on": feeds.playback and feeds.busy,
+        }
+        pages.top.draw(feed, moment, recording, [flag for flag, on in flags.items() if on])
+        if feeds.playback:
+            pages.bar.draw(feeds.playback)
+        if feed and moment and pages.in_lab:
+            for pane in panes:
+                pane.show(feed, moment)
+        self._after_frame()
+
+    def try_draw(self) -> None:
+        """Draws everything, and shows any error in a dialog."""
+        self._services.prompts.attempt(self.draw)
+
+    def tick(self) -> None:
+        """Called every `POLL_SECONDS`."""
+        feeds = self._feeds
+        feeds.poll()
+        waited = time.monotonic() - self._drawn_at + POLL_SECONDS / 2
+        if self.silent:
+            if waited > _QUIET_SECONDS and not self.holding and self._pages.screen.is_active:
+                self.holding = True
+                self._services.jobs.start(self._draw_between_segments)
+        elif feeds.measuring:
+            self._draw_one_pane()
+        elif playback := feeds.playback:
+            shown = (playback.now_us, playback.playing, playback.revision)
+            if shown != self._playback_shown or feeds.news:
+                self._playback_shown = shown
+                self.draw()
+        elif waited > _FRAME_SECONDS or feeds.news:
+            self.draw()
+
+    def _draw_one_pane(self) -> None:
+        """The panes take turns, so that a key never waits for a whole frame."""
+        if self._budget.allows_frame():
+            self._turn = (self._turn + 1) % round(_FRAME_SECONDS / POLL_SECONDS)
+            panes = self._pages.fed_panes[self._turn : self._turn + 1]
+            if self._turn == 0 or (panes and not self._feeds.playback):
+                self.draw(panes)
+
+    def _draw_between_segments(self) -> None:
+        """Quiet mode holds the runs until its frame has reached the terminal."""
+        screen, painted = self._pages.screen, threading.Event()
+
+        def draw() -> None:
+            self.try_draw()
+            screen.call_after_refresh(screen.set_timer, 0.05, painted.set)
+
+        try:
+            with self._feeds.unmeasured():
+                screen.post_message(Call(draw))
+                painted.wait(2.0)
+        finally:
+            self.holding = False
