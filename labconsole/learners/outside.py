@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from labconsole.learners.base import Learner
 
 ENTRY_POINT_GROUP = "labconsole.models"
+PARTIAL_FIT = ":partial_fit"  # after a class's name
 
 
 class Plugins(NamedTuple):
@@ -48,7 +49,15 @@ def plugins(reserved: frozenset[str]) -> Plugins:
 
 
 def describe(name: str, target: str) -> ModelInfo:
+    from labconsole.learners.base import Learner
+
     learner = as_learner(target)
+    notice = None
+    if getattr(learner, "could_be_incremental", False):
+        notice = (
+            f"{name} runs as a cumulative model, rebuilt by its fit. "
+            f"To update it by partial_fit instead, name it {target}{PARTIAL_FIT}."
+        )
     return ModelInfo(
         name,
         target,
@@ -57,33 +66,55 @@ def describe(name: str, target: str) -> ModelInfo:
         network=getattr(learner, "network", False) is True,
         parameters=getattr(learner, "parameters", {}),
         quick=getattr(learner, "quick", {}),
+        savable=getattr(learner, "savable", learner.state is not Learner.state),
+        max_classes=getattr(learner, "max_classes", None),
+        code=_fingerprint(getattr(learner, "wrapped", learner)),
+        notice=notice,
     )
 
 
 @cache
 def as_learner(target: str) -> type[Learner]:
-    """The class that `target` names, wrapped if it is a scikit-learn classifier."""
+    """The class that `target` names, wrapped if it has scikit-learn's or River's interface."""
     import inspect
 
     from labconsole.learners.base import Learner
 
-    found = _import(target)
+    partial_fit = target.count(":") == 2 and target.endswith(PARTIAL_FIT)
+    found = _import(target.removesuffix(PARTIAL_FIT) if partial_fit else target)
     if not isinstance(found, type):
-        raise LabError(f"{target} is not a class. Name a scikit-learn classifier or a Learner.")
-    if not issubclass(found, Learner):
-        from labconsole.learners.classic.adapter import adapt
+        raise LabError(f"{target} is not a class. Name a classifier's class, or a Learner.")
+    if issubclass(found, Learner):
+        if partial_fit:
+            raise LabError(f"{found.__name__} is a Learner. Name it without {PARTIAL_FIT}.")
+        if inspect.isabstract(found):
+            missing = " and ".join(sorted(found.__abstractmethods__))
+            raise LabError(f"{target} is not a whole Learner. Give it {missing}.")
+        return found
+    if hasattr(found, "learn_one") and not hasattr(found, "fit") and not partial_fit:
+        from labconsole.learners.adapters import river
 
-        return adapt(found, target)
-    if inspect.isabstract(found):
-        missing = " and ".join(sorted(found.__abstractmethods__))
-        raise LabError(f"{target} is not a whole Learner. Give it {missing}.")
-    return found
+        return river.adapt(found, target)
+    from labconsole.learners.adapters import scikit
+
+    return scikit.adapt(found, target, partial_fit=partial_fit)
+
+
+@cache
+def _fingerprint(imported: type) -> str:
+    """Cached, since an edit after the import does not change the class that runs."""
+    from labconsole.learners.fingerprint import source_fingerprint
+
+    return source_fingerprint(imported)
 
 
 def _import(target: str) -> Any:
     module_name, _, attribute = (part.strip() for part in target.partition(":"))
     if not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
-        raise LabError(f"{target!r} does not name a class. Write it as package.module:Class.")
+        raise LabError(
+            f"{target!r} does not name a class. "
+            f"Write it as package.module:Class, or package.module:Class{PARTIAL_FIT}."
+        )
     try:
         _reach_current_folder(module_name.partition(".")[0])
         module = importlib.import_module(module_name)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
-from labconsole.learners.catalogue import baselines, deep, networks, plus
+from labconsole.learners.catalogue import baselines, deep, networks, plus, streams
 from labconsole.learners.info import ModelInfo, Setting
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ STUDY_MODELS = (
 )
 
 _BUILT_IN = {
-    info.name: info for info in (*networks.MODELS, *plus.MODELS, *baselines.MODELS, *deep.MODELS)
+    info.name: info for group in (networks, plus, baselines, deep, streams) for info in group.MODELS
 }
 _RESERVED = frozenset((*_BUILT_IN, "all"))
 
@@ -67,10 +69,49 @@ def model_info(name: str) -> ModelInfo:
     raise LabError(f"There is no model {name!r}. {suggest(name, names)}")
 
 
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
+
+
+def imported_info(name: str) -> ModelInfo:
+    """`model_info` for a model about to run, with what only an outside model's class can tell."""
+    info = model_info(name)
+    if name in _BUILT_IN:
+        return info
+    found = outside.describe(name, info.target)
+    return replace(
+        info,
+        savable=found.savable,
+        max_classes=found.max_classes,
+        code=found.code,
+        notice=info.notice or found.notice,
+    )
+
+
+def missing_extra(info: ModelInfo) -> str | None:
+    """Why the model cannot run here, if its optional library is not installed."""
+    if info.extra is None or find_spec(info.extra):
+        return None
+    return (
+        f"{info.name} needs the package {info.extra}, which is not installed. "
+        f"In labconsole's folder, run: .venv/bin/pip install -e '.[{info.extra}]'"
+    )
+
+
+def check_classes(name: str, classes: int, dataset: str) -> None:
+    """Refuses a dataset with more classes than the model can tell apart."""
+    most = imported_info(name).max_classes
+    if most is not None and classes > most:
+        raise LabError(
+            f"{name} tells only {most} classes apart, and {dataset} has {classes}. "
+            "Choose another model for it."
+        )
+
+
 def expand_models(names: Iterable[str]) -> list[str]:
     """The names checked, each once, with `all` standing for the study's 15."""
     expanded = [model for name in names for model in (STUDY_MODELS if name == "all" else (name,))]
-    return [model_info(name).name for name in dict.fromkeys(expanded)]
+    return [_installed(name).name for name in dict.fromkeys(expanded)]
 
 
 def check_setting(model: str, name: str, value: Setting) -> Setting:
@@ -92,10 +133,17 @@ def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setti
 
 def learner_class(name: str) -> type[Learner]:
     """Imports the model, and with it its library."""
-    return outside.as_learner(model_info(name).target)
+    return outside.as_learner(_installed(name).target)
 
 
 def create_learner(
     name: str, context: Context, changed: Mapping[str, Setting] | None = None
 ) -> Learner:
     return learner_class(name)(context, full_settings(name, changed or {}))
+
+
+def _installed(name: str) -> ModelInfo:
+    info = model_info(name)
+    if problem := missing_extra(info):
+        raise LabError(problem)
+    return info

@@ -15,8 +15,9 @@ from labconsole.learners.runtime import limit_threads, warm_up
 from labconsole.learners.saving import load_model, read_state, save_model, write_state
 from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn
 
-NAMES = [info.name for info in registry.list_models()] + ["sklearn.linear_model:SGDClassifier"]
-CANNOT_BE_SAVED = {"sklearn.linear_model:SGDClassifier"}
+OUTSIDE = ["sklearn.linear_model:SGDClassifier", "sklearn.linear_model:SGDClassifier:partial_fit"]
+NAMES = [info.name for info in registry.list_models() if not registry.missing_extra(info)] + OUTSIDE
+CANNOT_BE_SAVED = {*OUTSIDE, "hoeffding-tree", "adaptive-forest"}
 TRAIN, VALIDATION, TEST = even(90), even(18, seed=1), even(30, seed=2)
 LATER = even(90, seed=3)
 
@@ -75,6 +76,7 @@ def survives_saving(name):
     learner = trained(name)
     offered = save_model("model.npz", name, learner, ["a", "b", "c"])
     assert offered == Path("model.npz").exists() == (name not in CANNOT_BE_SAVED)
+    assert offered == registry.imported_info(name).savable
     if offered:
         assert_same(learner, load_model("model.npz"))
 
@@ -138,7 +140,7 @@ def takes_a_single_feature(name):
 
 def learns_from(rows):
     def check(name):
-        train = even(rows)
+        train = blobs(np.arange(rows) % 4 % 3)
         relabelled = Rows(train.x, (train.y + 1) % 3)
         one, other = (trained(name, each, NO_ROWS) for each in (train, relabelled))
         assert not np.allclose(one.predict_proba(TEST.x), other.predict_proba(TEST.x))
@@ -195,7 +197,8 @@ CASES = [
     (name, check)
     for name in NAMES
     for check in CHECKS
-    if check != "resumes_exactly" or registry.model_info(name).incremental
+    if check != "resumes_exactly"
+    or (registry.model_info(name).incremental and name not in CANNOT_BE_SAVED)
 ]
 
 

@@ -77,7 +77,7 @@ class _Streaming:
         self._settings = full_settings(job.run.model, job.changed)
         self._checkpoints = job.checkpoints if self._kind.incremental else None
         self._retention = scoring.Retention(job.stream.test_segments, job.stream.segments)
-        self._retention.replay(job.earlier)
+        self._retention.replay(getattr(each, "retention", each) for each in job.earlier)
         self._learner: Learner | None = None
 
     def to_the_end(self) -> Learner:

@@ -1,4 +1,6 @@
-"""The study's baselines with TabZilla's settings, and warm-started LightGBM."""
+"""The study's baselines with TabZilla's settings, and two cheaper ways to use LightGBM."""
+
+from dataclasses import replace
 
 from labconsole.learners.info import ModelInfo, Parameter
 
@@ -16,6 +18,7 @@ _LIGHTGBM = {
     "lambda_l2": Parameter(1e-3, "L2 penalty on leaf values", low=0),
     "min_data_in_leaf": Parameter(20, "fewest rows in a leaf", low=1),
 }
+_LEAN = {"num_leaves": 31, "learning_rate": 0.15, "patience": 5}
 _FEW_ROUNDS = {"rounds": 5}
 
 MODELS = (
@@ -101,6 +104,16 @@ MODELS = (
             "C": Parameter(1.0, "inverse of the L2 penalty", low=1e-9),
             "max_iter": Parameter(100, "most L-BFGS iterations", low=1),
         },
+    ),
+    ModelInfo(
+        "lightgbm-lean",
+        "labconsole.learners.boosting.lightgbm:LightGBM",
+        "LightGBM with small trees and large steps, for --retrain growth:0.3",
+        parameters={
+            name: replace(parameter, default=_LEAN.get(name, parameter.default))
+            for name, parameter in _LIGHTGBM.items()
+        },
+        quick=_FEW_ROUNDS,
     ),
     ModelInfo(
         "lightgbm-warm",

@@ -1,1 +1,1 @@
-"""The baselines that scikit-learn provides, and the adapter for any other of its classifiers."""
+"""The baselines that scikit-learn provides."""

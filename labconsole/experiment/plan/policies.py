@@ -1,0 +1,117 @@
+"""When a cumulative model is fitted again (`--retrain`), and on which segments (`--history`)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+
+from labconsole.errors import LabError
+from labconsole.learners.info import ModelInfo
+
+ALL_HISTORY = "all"
+
+_MOST_SEGMENTS = 10**9
+
+
+class Trigger(StrEnum):
+    ALWAYS = "always"
+    ONCE = "once"
+    EVERY = "every"
+    GROWTH = "growth"
+    DRIFT = "drift"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A `--retrain` and a `--history` value, each as its `parse_` function spells it."""
+
+    retrain: str = Trigger.ALWAYS.value
+    history: str = ALL_HISTORY
+
+    @classmethod
+    def from_conditions(cls, conditions: Mapping[str, str]) -> "Policy":
+        return cls(
+            parse_retrain(conditions.get("retrain") or cls.retrain),
+            parse_history(conditions.get("history") or cls.history),
+        )
+
+    @property
+    def trigger(self) -> Trigger:
+        return Trigger(self.retrain.partition(":")[0])
+
+    @property
+    def amount(self) -> Fraction:
+        """The K of `every:K` or the F of `growth:F`. Exact, so that 100 rows grow by 0.1 to 110."""
+        return Fraction(self.retrain.partition(":")[2])
+
+    def first_segment(self, last: int) -> int:
+        """Where the rows begin for a fit that ends with segment `last`."""
+        return 0 if self.history == ALL_HISTORY else max(0, last + 1 - int(self.history))
+
+    def conditions(self) -> dict[str, str]:
+        return {"retrain": self.retrain, "history": self.history}
+
+    def marks(self) -> list[str]:
+        """Words for a variant's name: whatever is not the default."""
+        defaults = Policy().conditions()
+        return [
+            f"{key}={value}" for key, value in self.conditions().items() if value != defaults[key]
+        ]
+
+
+def parse_retrain(value: object) -> str:
+    """A `--retrain` value, checked and in its one spelling."""
+    word, colon, amount = (part.strip() for part in str(value).lower().partition(":"))
+    if word in (Trigger.ALWAYS, Trigger.ONCE, Trigger.DRIFT) and not colon:
+        return word
+    if word == Trigger.EVERY:
+        if segments := _count(amount):
+            return f"{word}:{segments}"
+        fix = "Give every:K with a whole number of segments from 1, such as every:4."
+    elif word == Trigger.GROWTH:
+        if (share := _share(amount)) is not None:
+            return f"{word}:{share:.12g}"
+        fix = "Give growth:F with a share above 0, such as growth:0.3."
+    else:
+        fix = "Give always, once, every:K, growth:F or drift."
+    raise LabError(f"--retrain cannot be {value!r}. {fix}")
+
+
+def parse_history(value: object) -> str:
+    """A `--history` value, checked and in its one spelling."""
+    word = str(value).strip().lower()
+    if word == ALL_HISTORY:
+        return word
+    if segments := _count(word):
+        return str(segments)
+    raise LabError(
+        f"--history cannot be {value!r}. Give all, or a whole number of segments from 1."
+    )
+
+
+def policies_of(
+    model: ModelInfo, retrain: Sequence[object], history: Sequence[object]
+) -> Sequence[Policy | None]:
+    """One for each variant. An empty list stands for the default.
+
+    An incremental model has no policy, and runs once whatever the lists.
+    """
+    triggers = dict.fromkeys(map(parse_retrain, retrain or [Trigger.ALWAYS]))
+    windows = dict.fromkeys(map(parse_history, history or [ALL_HISTORY]))
+    if model.incremental:
+        return [None]
+    return [Policy(trigger, window) for trigger in triggers for window in windows]
+
+
+def _count(text: str) -> int | None:
+    plain = text.isascii() and text.isdigit() and len(text) <= len(str(_MOST_SEGMENTS))
+    return int(text) if plain and 0 < int(text) <= _MOST_SEGMENTS else None
+
+
+def _share(text: str) -> float | None:
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return None
+    return share if 0 < share < math.inf else None

@@ -1,0 +1,1 @@
+"""Wrappers that run other libraries' classifiers as learners."""
