@@ -6,7 +6,6 @@ flat however long a window is.
 """
 
 import heapq
-from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 
@@ -35,7 +34,6 @@ class WindowEnergy:
     gpu_joules: float | None
     coverage: float
     samples: int
-    marks: tuple[str, ...] = ()
 
 
 class _Piece:
@@ -91,21 +89,12 @@ class Integrator:
         self._sees = (False, False)
         self._edges: list[tuple[int, bool, int]] = []  # a heap of (time, is an end, key)
         self._starts: dict[int, tuple[int, NDArray[np.float64]]] = {}
-        self._doubts: dict[str, list[tuple[int, int]]] = {}  # by mark, in order and apart
 
     def start(self, key: int, t_us: int) -> None:
         heapq.heappush(self._edges, (t_us, False, key))
 
     def end(self, key: int, t_us: int) -> None:
         heapq.heappush(self._edges, (t_us, True, key))
-
-    def doubt(self, start_us: int, end_us: int, mark: str) -> None:
-        """Marks every window that touches this interval and is not settled yet."""
-        intervals = self._doubts.setdefault(mark, [])
-        while intervals and intervals[-1][1] >= start_us:
-            earlier = intervals.pop()
-            start_us, end_us = min(start_us, earlier[0]), max(end_us, earlier[1])
-        intervals.append((start_us, end_us))
 
     def add(
         self, stretch: int, layout: Layout, t_us: NDArray[np.int64], watts: NDArray[np.float64]
@@ -162,19 +151,9 @@ class Integrator:
     def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:
         length_us = max(end_us - start_us, 1)
         share, coverage = totals[_SPANNED_US] / length_us, totals[_COVERED_US] / length_us
-        # What a longer gap hid is taken to have drawn the mean power of the rest. Noise on an
-        # empty channel can sum to less than nothing.
+        # What a longer gap hid is taken to have drawn the mean power of the rest.
         total, cpu, gpu = (
-            max(energy, 0.0) / 1e6 / share if seen and share >= _LEAST_SHARE else None
+            energy / 1e6 / share if seen and share >= _LEAST_SHARE else None
             for energy, seen in zip(totals[:3], (True, *self._sees), strict=True)
         )
-        samples, marks = round(totals[_SAMPLES]), self._marks(start_us, end_us)
-        return WindowEnergy(key, end_us, total, cpu, gpu, coverage, samples, marks)
-
-    def _marks(self, start_us: int, end_us: int) -> tuple[str, ...]:
-        marks = []
-        for mark, intervals in self._doubts.items():
-            begun = bisect_left(intervals, (end_us,))
-            if begun and intervals[begun - 1][1] > start_us:
-                marks.append(mark)
-        return tuple(sorted(marks))
+        return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]))

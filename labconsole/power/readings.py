@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.power.check.outcome import CheckOutcome
-from labconsole.power.marks import Mark
 
 Role = Literal["cpu", "gpu", "other", "system", "ignored"]  # system: the whole machine
 
@@ -140,13 +140,23 @@ class Notice:
     message: str
 
 
+class Suspicion(StrEnum):
+    """Each value is stored in sessions and shown in `energy_note`, so it never changes."""
+
+    STUCK = "stuck channel"
+    IMPLAUSIBLE = "implausible reading"
+    NO_CPU_CURRENT = "no CPU current"
+    LATE = "late frames"
+    FAILED_CHECK = "meter failed its check"
+
+
 @dataclass(frozen=True)
 class Doubt:
-    """The samples of an interval may be wrong. It comes before the batches that hold them."""
+    """The samples of an interval may be wrong. It can come some seconds after they did."""
 
     start_us: int
     end_us: int
-    mark: Mark
+    mark: Suspicion
     message: str  # names the channel, the likely cause and the fix
 
 

@@ -6,10 +6,9 @@ from enum import StrEnum
 from typing import Any, Self
 
 from labconsole import text
-from labconsole.power.marks import Mark
 
 
-class Verdict(StrEnum):
+class CheckVerdict(StrEnum):
     PASSED = "passed"
     DOUBTFUL = "doubtful"  # it follows the load, but something needs the user's eye
     FAILED = "failed"
@@ -17,7 +16,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class CheckOutcome:
-    verdict: Verdict
+    verdict: CheckVerdict
     checked_at: str  # ISO 8601, in UTC
     lag_seconds: float | None = None
     idle_watts: float | None = None
@@ -25,12 +24,6 @@ class CheckOutcome:
     shortest_phase_seconds: float | None = None
     proposed_roles: str = ""  # a value for --roles; empty if the roles in use are right
     problems: tuple[str, ...] = ()  # each with its fix
-
-    def marks_for(self, seconds: float) -> tuple[Mark, ...]:
-        """What this outcome says about a phase of that length."""
-        if self.verdict is Verdict.FAILED:
-            return (Mark.FAILED_CHECK,)
-        return (Mark.TOO_SHORT,) if seconds < (self.shortest_phase_seconds or 0) else ()
 
     def summary(self) -> str:
         """One sentence for a report or a status line."""
@@ -41,7 +34,7 @@ class CheckOutcome:
             figures.append(f"idle noise {text.number(self.noise_watts, 2)} W")
         if self.shortest_phase_seconds is not None:
             figures.append(f"shortest trusted phase {self.shortest_phase_seconds:g} s")
-        result = "was doubtful" if self.verdict is Verdict.DOUBTFUL else self.verdict
+        result = "was doubtful" if self.verdict is CheckVerdict.DOUBTFUL else self.verdict
         details = f": {', '.join(figures)}" if figures else ""
         return f"The meter's check of {self.checked_at[:10]} {result}{details}."
 
@@ -55,7 +48,7 @@ class CheckOutcome:
             return None
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         try:
-            known["verdict"] = Verdict(known["verdict"])
+            known["verdict"] = CheckVerdict(known["verdict"])
             known["problems"] = tuple(map(str, known.get("problems", ())))
             for name, value in known.items():
                 if name in ("checked_at", "proposed_roles"):
