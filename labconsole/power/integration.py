@@ -23,6 +23,9 @@ _HISTORY_US = 10_000_000
 # The running totals: three energies in microjoules, then these.
 _SPANNED_US, _COVERED_US, _SAMPLES = 3, 4, 5
 _TOTALS = 6
+# Noise on an empty channel can take the CPU's or the GPU's part below zero. A negative total is a
+# fault, and is left for the recorder to see.
+_LEAST_ENERGY = (-np.inf, 0.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +39,7 @@ class WindowEnergy:
     samples: int
 
 
-class _Piece:
+class _Chunk:
     """Unbroken samples, with the running totals at each."""
 
     def __init__(
@@ -84,7 +87,7 @@ class Integrator:
     """Integrates one meter's samples over windows, which may nest or overlap."""
 
     def __init__(self) -> None:
-        self._pieces: deque[_Piece] = deque()
+        self._chunks: deque[_Chunk] = deque()
         self._stretch: int | None = None
         self._sees = (False, False)
         self._edges: list[tuple[int, bool, int]] = []  # a heap of (time, is an end, key)
@@ -104,8 +107,8 @@ class Integrator:
         self._sees = (bool(weights[1].any()), bool(weights[2].any()))
         sums = weights @ watts.T
         before = np.zeros(_TOTALS)
-        if self._pieces:
-            last = self._pieces[-1]
+        if self._chunks:
+            last = self._chunks[-1]
             before = last.after()
             joined_us = np.concatenate([last.t_us[-1:], t_us])
             joined = np.concatenate([last.watts[:, -1:], sums], axis=1)
@@ -113,11 +116,11 @@ class Integrator:
                 t_us, sums = joined_us, joined
                 before[_SAMPLES] -= 1
             elif not layout.averaged and t_us[0] - last.t_us[-1] <= _BRIDGE_US:
-                bridge = _Piece(joined_us[:2], joined[:, :2], before, averaged=False, bridge=True)
-                self._pieces.append(bridge)
+                bridge = _Chunk(joined_us[:2], joined[:, :2], before, averaged=False, bridge=True)
+                self._chunks.append(bridge)
                 before = bridge.after()
         self._stretch = stretch
-        self._pieces.append(_Piece(t_us, sums, before, averaged=layout.averaged))
+        self._chunks.append(_Chunk(t_us, sums, before, averaged=layout.averaged))
 
     def settle(self, until_us: int) -> list[WindowEnergy]:
         """The windows that have ended by then. Every sample up to that time must be in."""
@@ -131,21 +134,21 @@ class Integrator:
                 windows.append(self._window(key, start_us, t_us, (totals - earlier).tolist()))
             else:
                 self._starts[key] = (t_us, totals)
-        while len(self._pieces) > 1 and self._pieces[0].t_us[-1] < until_us - _HISTORY_US:
-            self._pieces.popleft()
+        while len(self._chunks) > 1 and self._chunks[0].t_us[-1] < until_us - _HISTORY_US:
+            self._chunks.popleft()
         return windows
 
     def _totals_at(self, edges: list[tuple[int, bool, int]]) -> NDArray[np.float64]:
         totals = np.zeros((len(edges), _TOTALS))
-        if not edges or not self._pieces:
+        if not edges or not self._chunks:
             return totals
         times = np.array([edge[0] for edge in edges], dtype=np.int64)
         ends = np.array([edge[1] for edge in edges])
-        owners = np.searchsorted([piece.t_us[-1] for piece in self._pieces], times)
-        owners = np.minimum(owners, len(self._pieces) - 1)
+        owners = np.searchsorted([chunk.t_us[-1] for chunk in self._chunks], times)
+        owners = np.minimum(owners, len(self._chunks) - 1)
         for owner in np.unique(owners):
             own = owners == owner
-            totals[own] = self._pieces[owner].totals_at(times[own], ends[own])
+            totals[own] = self._chunks[owner].totals_at(times[own], ends[own])
         return totals
 
     def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:
@@ -153,7 +156,9 @@ class Integrator:
         share, coverage = totals[_SPANNED_US] / length_us, totals[_COVERED_US] / length_us
         # What a longer gap hid is taken to have drawn the mean power of the rest.
         total, cpu, gpu = (
-            energy / 1e6 / share if seen and share >= _LEAST_SHARE else None
-            for energy, seen in zip(totals[:3], (True, *self._sees), strict=True)
+            max(energy, least) / 1e6 / share if seen and share >= _LEAST_SHARE else None
+            for energy, least, seen in zip(
+                totals[:3], _LEAST_ENERGY, (True, *self._sees), strict=True
+            )
         )
         return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]))

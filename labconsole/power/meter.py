@@ -17,6 +17,8 @@ class Request:
     settings: MeterSettings
     measured_pid: int = field(default_factory=os.getpid)
     include_children: bool = False
+    judged: bool = True  # False for a check, which wants faulty readings as they are
+    capture: Path | None = None  # where a serial driver appends every byte sent and received
 
     @property
     def argument(self) -> str:

@@ -1,6 +1,7 @@
 """Starts a helper process and exchanges pickled messages with it."""
 
 import contextlib
+import logging
 import os
 import pickle
 import socket
@@ -9,7 +10,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from labconsole import logs
 
 _LENGTH = struct.Struct("<I")
 
@@ -92,23 +95,31 @@ class Pipe:
             self._socket.settimeout(seconds)
 
 
+def _log_file() -> BinaryIO:
+    with contextlib.suppress(OSError):
+        if path := logs.log_path():
+            return path.open("ab")
+    return Path(os.devnull).open("wb")
+
+
 class Child:
     """Runs a module, in a session of its own so that Ctrl+C in the terminal does not reach it."""
 
     def __init__(self, module: str, job: object) -> None:
         ours, theirs = socket.socketpair()
         search_path = [*filter(None, sys.path), str(Path(__file__).parents[2])]
-        with theirs:
+        with theirs, _log_file() as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())],
                 # Explicit streams: Textual swaps ours for ones that have no descriptor.
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
                 env=os.environ
-                | {"PYTHONPATH": os.pathsep.join(search_path), "OPENBLAS_NUM_THREADS": "1"},
+                | {"PYTHONPATH": os.pathsep.join(search_path), "OPENBLAS_NUM_THREADS": "1"}
+                | ({logs.DEBUG_VARIABLE: "1"} if logs.debugging() else {}),
             )
         self.pipe = Pipe(ours)
         self.pipe.send(job)
@@ -135,6 +146,9 @@ class Parent:
         if not first:
             sys.exit()
         self.job = first[0]
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        if os.environ.get(logs.DEBUG_VARIABLE, "0") not in ("", "0"):
+            logging.getLogger("labconsole").setLevel(logging.DEBUG)
 
     @property
     def alive(self) -> bool:

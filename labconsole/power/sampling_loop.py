@@ -1,6 +1,7 @@
 """The sampler's own process. It reads one meter until its parent closes the pipe or dies."""
 
 import contextlib
+import logging
 import os
 import signal
 import time
@@ -14,6 +15,8 @@ from labconsole.power.choice import Choice, choose, with_roles
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, Request
 from labconsole.power.pipe import Parent
 from labconsole.power.readings import Layout, SampleBatch, monotonic_us
+
+_logger = logging.getLogger("labconsole.power.sampling_loop")  # __name__ is __main__ here
 
 _SEND_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
@@ -59,6 +62,7 @@ class SamplingLoop:
         try:
             self._keep(self._meter.read())
         except Exception as error:
+            _logger.debug("Reading the meter failed", exc_info=True)
             self._close_meter()
             self._outputs.append(_lost(error))
 
@@ -156,6 +160,7 @@ def main() -> None:
         try:
             meter, choice = choose(job)
         except LabError as error:
+            _logger.debug("Opening the meter failed", exc_info=True)
             parent.pipe.send(str(error))
             return
         loop = SamplingLoop(parent, meter, choice)
