@@ -8,6 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +18,14 @@ Integers = NDArray[np.int64]
 
 MOST_BLOCKS = 40
 CALIBRATION_BINS = 10
-SCORES = ("balanced_accuracy", "f1_macro", "log_loss", "accuracy", "brier", "calibration_error")
+SCORES = (
+    "balanced_accuracy",
+    "f1_macro",
+    "log_loss",
+    "accuracy",
+    "brier_score",
+    "calibration_error",
+)
 # In a confusion count, a class that was not kept.
 OTHER = -1
 
@@ -82,7 +90,7 @@ class Totals:
                 return self.hits.sum(axis=1) / rows
             case "log_loss":
                 return self.log_loss / rows
-            case "brier":
+            case "brier_score":
                 return self.squared_error / rows / (2 if self.true.shape[1] == 2 else 1)
             case "calibration_error":
                 return np.abs(self.overconfidence).sum(axis=1) / rows
@@ -164,6 +172,7 @@ class BlockSums:
     def rows(self) -> int:
         return int(sum(block.bins[0].sum() for block in self.blocks.values()))
 
+    @cached_property
     def totals(self) -> Totals:
         """Arrays with one row for each block, in order."""
         blocks = [self.blocks[number] for number in sorted(self.blocks)]
@@ -185,7 +194,7 @@ class BlockSums:
 
     def scores(self) -> dict[str, float]:
         """Each of SCORES over all the rows."""
-        pooled = self.totals().weighted(np.ones((1, len(self.blocks))))
+        pooled = self.totals.weighted(np.ones((1, len(self.blocks))))
         return {key: float(pooled.score(key)[0]) for key in SCORES}
 
     def confusion(self) -> Counter[tuple[int, int]]:
@@ -197,7 +206,7 @@ class BlockSums:
 
     def recall(self) -> Floats:
         """By class; NaN for a class with no scored row."""
-        totals = self.totals()
+        totals = self.totals
         true = totals.true.sum(axis=0)
         return totals.hits.sum(axis=0) / np.where(true > 0, true, np.nan)
 

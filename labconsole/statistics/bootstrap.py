@@ -12,11 +12,13 @@ from functools import cache
 import numpy as np
 
 from labconsole.statistics.blocks import BlockSums, Floats
+from labconsole.statistics.intervals import DEFAULT_TEST_SIZE, t_quantile
 
 RESAMPLES = 1_000
 FEWEST_BLOCKS = 4
 # Errors that are near in time are alike, so neighbouring blocks are merged into this many.
 _BLOCKS_IN_TIME = 8
+_DECIMALS = 12  # beyond which a difference is rounding error
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,6 @@ class Difference:
     value: float
     low: float
     high: float
-    p: float  # two-sided
 
     @property
     def sure(self) -> bool:
@@ -49,7 +50,7 @@ def resample(seeds: Sequence[BlockSums], key: str, *, in_time: bool = False) -> 
 
     None if there are too few rows, or if the runs' rows differ.
     """
-    totals = [sums.totals() for sums in seeds if sums.blocks]
+    totals = [sums.totals for sums in seeds if sums.blocks]
     rows = {part.true.tobytes() for part in totals}
     if len(rows) != 1 or (stored := len(totals[0].true)) < FEWEST_BLOCKS:
         return None
@@ -59,15 +60,16 @@ def resample(seeds: Sequence[BlockSums], key: str, *, in_time: bool = False) -> 
 
 
 def difference(
-    first: Mapping[int, Resampled], second: Mapping[int, Resampled], *, test_size: float = 0.15
+    first: Mapping[int, Resampled],
+    second: Mapping[int, Resampled],
+    *,
+    test_size: float = DEFAULT_TEST_SIZE,
 ) -> Difference | None:
     """Compares two models on the splits (the keys) where both were scored on the same rows.
 
     The interval covers the draw of the scored rows and, where there are several, of the seeds.
     Splits share rows, so each counts for less than a new sample (Nadeau and Bengio's correction).
     """
-    from scipy.special import stdtr, stdtrit
-
     pairs = [
         (first[s], second[s]) for s in first if s in second and first[s].rows == second[s].rows
     ]
@@ -82,16 +84,12 @@ def difference(
     value, error = float(leads.mean()), math.sqrt(variance)
     if not math.isfinite(value + error):
         return None
-    if error < 1e-12:
-        same = abs(value) < 1e-12
-        return Difference(0.0, 0.0, 0.0, 1.0) if same else Difference(value, value, value, 0.0)
-    margin = float(stdtrit(freedom, 0.975)) * error
-    p = 2 * float(stdtr(freedom, -abs(value) / error))
-    return Difference(value, value - margin, value + margin, p)
+    value, margin = round(value, _DECIMALS), round(t_quantile(freedom) * error, _DECIMALS)
+    return Difference(value, value - margin, value + margin)
 
 
-def score_interval(
-    splits: Mapping[int, Resampled], *, test_size: float = 0.15
+def rows_interval(
+    splits: Mapping[int, Resampled], *, test_size: float = DEFAULT_TEST_SIZE
 ) -> tuple[float, float] | None:
     """The 95% interval of one model's score. None where every block scored the same."""
     zero = {

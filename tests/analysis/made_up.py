@@ -15,6 +15,7 @@ from labconsole.analysis.recordings import read_recordings
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events
 from labconsole.session.store import RawSamples, Store
+from labconsole.statistics.blocks import BlockSums
 
 WATTS = 50.0
 IDLE_WATTS = 10.0
@@ -34,6 +35,16 @@ _TREES_AND_THE_LIKE = (
 
 def compare(sessions):
     return Comparison(read_recordings(sessions, ReportOptions()), ReportOptions())
+
+
+def block_sums(accuracy, rows=1000, classes=2, seed=0):
+    """The stored sums of a model that is right on that share of each class, on rows of its own."""
+    labels, random = np.arange(rows) % classes, np.random.default_rng(seed)
+    per_class = rows // classes + 1
+    wrong = random.permutation(per_class)[np.arange(rows) // classes] >= accuracy * per_class
+    chosen = (labels + wrong * random.integers(1, classes, rows)) % classes
+    answers = np.where(np.eye(classes)[chosen], 0.85, 0.15 / (classes - 1))
+    return BlockSums.of(labels, chosen, answers).to_json()
 
 
 class MadeUpSession:

@@ -6,7 +6,7 @@ from scipy import signal, special
 from sklearn import metrics
 
 from labconsole.statistics.blocks import MOST_BLOCKS, OTHER, BlockSums
-from labconsole.statistics.bootstrap import difference, resample, score_interval
+from labconsole.statistics.bootstrap import difference, resample, rows_interval
 
 
 def predictions(rows, classes, seed=0):
@@ -31,7 +31,9 @@ def test_scores_equal_scikit_learns(classes):
             "f1_macro": metrics.f1_score(labels, chosen, average="macro"),
             "log_loss": metrics.log_loss(labels, answers),
             "accuracy": right.mean(),
-            "brier": metrics.brier_score_loss(labels, answers[:, 1]) if classes == 2 else squares,
+            "brier_score": metrics.brier_score_loss(labels, answers[:, 1])
+            if classes == 2
+            else squares,
             "calibration_error": sum(
                 abs(top[bins == b].mean() - right[bins == b].mean()) * np.mean(bins == b)
                 for b in set(bins)
@@ -53,8 +55,8 @@ def test_segments_add_up_to_the_whole():
     ]
     added, whole = BlockSums.total(parts), BlockSums.of(*arrays)
     assert (added.rows, len(added.blocks)) == (1003, MOST_BLOCKS)
-    for name, sums in vars(whole.totals()).items():
-        assert getattr(added.totals(), name) == pytest.approx(sums)
+    for name, sums in vars(whole.totals).items():
+        assert getattr(added.totals, name) == pytest.approx(sums)
 
 
 def test_size_does_not_grow_with_rows_and_scores_stay_exact():
@@ -105,7 +107,7 @@ def test_intervals_cover_the_truth_and_twins_are_seldom_told_apart(rows, memory)
     for _ in range(trials):
         one, twin, worse = simulated_pair(random, rows, (0.8, 0.8, 0.6), memory)
         lead = difference(one, worse)
-        low, high = score_interval(worse)
+        low, high = rows_interval(worse)
         covered += lead.low <= 0.2 <= lead.high
         alone += low <= 0.6 <= high
         found += lead.sure

@@ -1,0 +1,116 @@
+"""What to call each run's variant, so that runs which are not comparable never share a name."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from labconsole import conditions
+from labconsole.conditions import Condition, Effect, Run
+
+Item = TypeVar("Item")
+
+# These say where a model ran, which may change from one dataset to the next. The other conditions
+# with the effect MODEL say which model it is, whatever the dataset.
+_SETUP = (
+    *conditions.with_effect(Effect.METER),
+    conditions.BY_NAME["device"],
+    conditions.BY_NAME["threads"],
+)
+_IDENTITY = tuple(
+    condition
+    for condition in conditions.with_effect(Effect.MODEL)
+    if condition not in _SETUP and condition.name != "variant"
+)
+
+
+class Label(NamedTuple):
+    name: str  # such as "lightgbm [retrain drift]"
+    suffix: str  # the rules and set-up that tell it from a namesake, such as " [meter rapl]"
+
+    def __str__(self) -> str:
+        return self.name + self.suffix
+
+
+def data_key(run: Run) -> Hashable:
+    """Equal for runs on the same stream, whatever its name and split."""
+    return run.get("data_key") or (
+        run.get("fingerprint") or run.get("dataset"),
+        run.get("planned_segments"),
+    )
+
+
+def comparison_key(run: Run) -> str:
+    return run.get("comparison_key") or conditions.comparison_key(run)
+
+
+def label_runs(runs: Sequence[Run]) -> list[Label]:
+    """Each run's variant, followed by the conditions that tell it from the others."""
+    keys = [(data_key(run), comparison_key(run)) for run in runs]
+    distinct = dict(zip(keys, runs, strict=True))
+    rules = _differing_on_a_dataset(distinct.values(), conditions.with_effect(Effect.RULES))
+    labels: dict[Hashable, Label] = {}
+    for variant, own in grouped(distinct, lambda key: distinct[key]["variant"]).items():
+        namesakes = [distinct[key] for key in own]
+        identity = conditions.differing(namesakes, _IDENTITY)
+        setup = _differing_on_a_dataset(namesakes, _SETUP)
+        for key, run in zip(own, namesakes, strict=True):
+            shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
+            suffix = _bracketed(run, [*rules, *_without_implied(setup, namesakes)])
+            labels[key] = Label(variant + _bracketed(run, shown), suffix)
+    for same_data in grouped(distinct, lambda key: key[0]).values():
+        unique = numbered([str(labels[key]) for key in same_data])
+        for key, whole in zip(same_data, unique, strict=True):
+            labels[key] = Label(labels[key].name, whole.removeprefix(labels[key].name))
+    return [labels[key] for key in keys]
+
+
+def numbered(labels: Sequence[str]) -> list[str]:
+    """The same labels, with a number after any that is already taken."""
+    taken = Counter(labels)
+    seen: set[str] = set()
+    unique = []
+    for label in labels:
+        candidate, number = label, 1
+        while candidate in seen or (number > 1 and candidate in taken):
+            number += 1
+            candidate = f"{label} #{number}"
+        seen.add(candidate)
+        unique.append(candidate)
+    return unique
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def _differing_on_a_dataset(runs: Iterable[Run], among: Sequence[Condition]) -> list[Condition]:
+    found = {
+        c for own in grouped(runs, data_key).values() for c in conditions.differing(own, among)
+    }
+    return [condition for condition in among if condition in found]
+
+
+def _without_implied(setup: list[Condition], runs: Sequence[Run]) -> list[Condition]:
+    """Leaves out a meter's settings where the meter's name already tells the runs apart."""
+    settings = conditions.BY_NAME["meter_settings"]
+    by_meter = grouped(runs, lambda run: run.get("energy_source")).values()
+    needed = any(conditions.differing(own, [settings]) for own in by_meter)
+    return [condition for condition in setup if condition is not settings or needed]
+
+
+def _is_unusual(condition: Condition, run: Run) -> bool:
+    """A policy or a tag is shown even with no namesake, unless the variant's name has it."""
+    value = condition.of(run)
+    if value in (None, condition.default) or (
+        condition.default is None and condition.name != "tags"
+    ):
+        return False
+    return str(value) not in run["variant"].removeprefix(run.get("model") or "")
+
+
+def _bracketed(run: Run, shown: Iterable[Condition]) -> str:
+    words = ", ".join(filter(None, (condition.describe(run) for condition in shown)))
+    return f" [{words}]" if words else ""

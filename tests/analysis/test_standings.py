@@ -1,0 +1,118 @@
+import subprocess
+import sys
+import uuid
+
+import numpy as np
+import pytest
+
+from labconsole.analysis.standings import Place, Standings
+from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.statistics.intervals import Sample, cost_interval
+from tests.analysis.made_up import block_sums
+
+
+def run(variant, dataset="d", **columns):
+    return {
+        "uid": uuid.uuid4().hex,
+        "kind": "stream",
+        "status": "done",
+        "model": variant.partition(" ")[0],
+        "variant": variant,
+        "dataset": dataset,
+        "seed": 0,
+        "energy_source": "rapl",
+        **columns,
+    }
+
+
+def places(runs, metric, **options):
+    standings = Standings.of(runs, **options)
+    return {row.label: standings.place(row, metric) for row in standings.rows}
+
+
+def repeats(variant, *joules, **columns):
+    return [run(variant, joules=value, repeat=n, **columns) for n, value in enumerate(joules)]
+
+
+def test_energy_is_best_tied_or_untested():
+    cheap, close = repeats("a", 10, 10.4, 9.8), repeats("b", 10.3, 10.0, 10.5)
+    dear = repeats("c", 20, 20.5, 19.9)
+    assert places(cheap + dear, ENERGY) == {"a": Place.BEST, "c": None}
+    assert places(cheap + close + dear, ENERGY) == {"a": Place.TIE, "b": Place.TIE, "c": None}
+    assert places(cheap[:1] + dear, ENERGY) == {"a": Place.UNTESTED, "c": None}
+    assert places(cheap, ENERGY) == {"a": None}
+
+
+def test_scores_on_one_test_set_are_compared_by_their_block_sums():
+    runs = [
+        run(name, balanced_accuracy=score, block_sums=[block_sums(score, seed=seed)])
+        for seed, (name, score) in enumerate({"a": 0.9, "b": 0.895, "c": 0.8}.items())
+    ]
+    assert places(runs, ACCURACY) == {"a": Place.TIE, "b": Place.TIE, "c": None}
+    assert places(runs[::2], ACCURACY) == {"a": Place.BEST, "c": None}
+    runs[0]["block_sums"] = ["damaged"]
+    assert places(runs[::2], ACCURACY) == {"a": Place.UNTESTED, "c": None}
+
+
+def test_repeats_add_no_certainty_to_a_score():
+    [row] = Standings.of(repeats("a", 10, 11, 12, balanced_accuracy=0.8)).rows
+    assert (row.seeds, row.splits, row.repeats) == (1, 1, 3)
+    assert row.interval(ACCURACY).low is None
+    assert row.interval(ENERGY) == cost_interval(Sample(value, 0) for value in (10, 11, 12))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "labels", "ranked_together"),
+    [
+        ({"code": "a" * 64}, {"code": "b" * 64}, ["m [code aaaaaaaa]", "m [code bbbbbbbb]"], True),
+        ({}, {"code": "b" * 64}, ["m", "m [code bbbbbbbb]"], True),
+        (
+            {"code": "a" * 64},
+            {"code": "a" * 63},
+            ["m [code aaaaaaaa]", "m [code aaaaaaaa] #2"],
+            True,
+        ),
+        (
+            {"retrain": "always"},
+            {"retrain": "once"},
+            ["m [retrain always]", "m [retrain once]"],
+            True,
+        ),
+        ({"delay": 0}, {"delay": 2}, ["m [delay 0]", "m [delay 2]"], False),
+        (
+            {},
+            {"meter_settings": "x"},
+            ["m [meter settings default]", "m [meter settings x]"],
+            False,
+        ),
+    ],
+)
+def test_unlike_runs_are_never_averaged(one, other, labels, ranked_together):
+    found = places([run("m", joules=1, **one), run("m", joules=9, seed=1, **other)], ENERGY)
+    assert list(found) == labels
+    assert any(found.values()) == ranked_together
+
+
+def test_over_datasets_each_weighs_the_same_and_only_like_sets_are_rivals():
+    runs = [*repeats("a", 1, 1.1, 0.9), *repeats("a", 9, 9.2, dataset="e"), *repeats("b", 1, 2)]
+    standings = Standings.of(runs, over_datasets=True)
+    interval = standings.rows[0].interval(ENERGY)
+    assert interval.mean == pytest.approx(5.05)
+    assert interval.low < 5.05 < interval.high
+    assert len(standings.contests) == 2
+
+
+def test_twins_seldom_have_a_sure_winner_in_energy():
+    random = np.random.default_rng(0)
+    twins = (
+        repeats("a", *random.lognormal(0, 0.2, 5)) + repeats("b", *random.lognormal(0, 0.2, 5))
+        for _ in range(300)
+    )
+    assert sum(Place.BEST in places(runs, ENERGY).values() for runs in twins) <= 0.07 * 300
+
+
+def test_it_is_light_to_import():
+    code = "import sys, labconsole.analysis.standings; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "labconsole.analysis.standings" in loaded
+    assert not {"numpy", "pandas", "duckdb"} & set(loaded.split())
