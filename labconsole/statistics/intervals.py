@@ -17,6 +17,8 @@ from typing import NamedTuple, TypeVar
 # none understate the mean, and a cost's interval reaches further up than down.
 WIDENING = 1.2
 UPPER_WIDENING = 1.8
+# The high end also allows for one run that costs this much more, in case a few agree by chance.
+UNSEEN_OUTLIER = 0.1
 MOST_CORRELATION = 0.8
 LEAST_RUNS_TO_STOP = 3
 DEFAULT_TEST_SIZE = 0.15
@@ -73,10 +75,10 @@ def cost_interval(samples: Iterable[Sample]) -> Interval:
     half = max(across_cells, _across_repeats(residuals, len(known) - len(cells)))
     if half <= ROUNDING * abs(mean):
         return Interval(mean, runs=len(known))
-    down = WIDENING * half
+    down, up = WIDENING * half, UPPER_WIDENING * half + UNSEEN_OUTLIER * abs(mean) / len(known)
     # Dividing keeps the low end of a positive cost above zero.
     low = mean / (1 + down / mean) if mean > 0 else mean - down
-    return Interval(mean, low, mean + UPPER_WIDENING * half, len(known))
+    return Interval(mean, low, mean + up, len(known))
 
 
 def score_interval(
