@@ -18,6 +18,8 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
     preferences = Preferences.load()
     if typed:
         preferences.choices = _overridden(preferences.choices, typed)
+        addresses = preferences.choices.addresses
+        preferences.given_addresses.update(addresses[key] for key in addresses if key in typed)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         headless = f"labconsole --replay {session}" if session else "labconsole run digits"
         raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
@@ -30,15 +32,18 @@ def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
     """A mistake is refused here, as `run` refuses it, and not first when a run starts."""
     from labconsole.experiment.plan.variants import variants_of
     from labconsole.learners.registry import expand_models
-    from labconsole.power.registry import check_spec
+    from labconsole.power.specs import check_spec
     from labconsole.session.files import new_session_path
 
+    if "target" in typed:
+        choices = choices.changed(targets={})
     plan = with_options(choices.plan, typed)
     if "models" in typed:
         plan = replace(plan, models=tuple(expand_models(plan.models)))
     if "models" in typed or "set" in typed:
         variants_of(replace(plan, settings=typed.get("set", {})))
-    check_spec(plan.meter.spec)
+    for key in typed.keys() & {"meter", "also"}:
+        check_spec(typed[key])
     if plan.session:
         new_session_path(plan.session)
-    return replace(choices, plan=plan, targets={} if "target" in typed else choices.targets)
+    return replace(choices, plan=plan)

@@ -10,6 +10,7 @@ from textual import events
 from textual.message import Message
 
 from labconsole import text
+from labconsole.power.identity import kind_of
 from labconsole.session.files import session_bytes
 from labconsole.tui.keys import COMMANDS, as_action
 from labconsole.tui.widgets.lines import (
@@ -65,14 +66,16 @@ def _meter(feed: Feed, moment: Moment, *, brief: bool) -> Spans:
     meter = moment.meter
     if meter is None or feed.meter_trouble:
         return [Span(feed.meter_trouble or "opening the meter…", "warn")]
-    if meter.source == "none":
+    kind = kind_of(meter.source)
+    if not kind.has_readings:
         return [Span("no meter", "bold"), _DOT, Span("joules are unknown", "warn")]
     gaps = sum(gap.t_us <= feed.now_us for gap in feed.course.gaps)
     health = Span(text.plural(gaps, "gap"), "warn") if gaps else Span("ok", "good")
     if feed.silent:
         health = Span(f"silent {(feed.silent.t_us - feed.silent.since_us) / 1e6:.0f} s", "bad bold")
     spans = [Span(meter.source, "bold"), Span(f" {meter.sample_rate:,.0f} Hz "), health]
-    if word := text.UNMEASURED_SOURCES.get(meter.source):
+    if kind.label:
+        word = kind.label.word
         spans += [
             _DOT,
             Span(f"joules {word}" if brief else f"joules are {word}, not measured", "warn"),

@@ -38,12 +38,16 @@ class Prompts:
     def is_showing(self, kind: type) -> bool:
         return any(isinstance(screen, kind) for screen in self._screen.app.screen_stack)
 
-    def ask(self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
-        """`then` is called with the answer, unless the dialog is cancelled."""
+    def ask(
+        self,
+        dialog: Dialog[Answer],
+        then: Callable[[Answer], object],
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`then` is called with the answer, or `otherwise` if the dialog is cancelled."""
 
         def answered(answer: Any) -> None:
-            if answer is not None:
-                self.attempt(partial(then, answer))
+            self.attempt(otherwise if answer is None else partial(then, answer))
 
         self._screen.app.push_screen(dialog, answered)
 

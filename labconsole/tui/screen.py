@@ -55,7 +55,7 @@ class ConsoleScreen(Screen[None]):
 
     def __init__(self, preferences: Preferences, session: Path | None) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._dropped_choices = session, preferences.dropped
         self.feeds, self.prompts = Feeds(), Prompts(self)
         self.jobs = Jobs(self.post_message, self.prompts.fail)
         services = Services(preferences, self.feeds, self.jobs, self.prompts)
@@ -151,8 +151,7 @@ class ConsoleScreen(Screen[None]):
         self.pages.choose.offer_models(models)
         for callback in self.feeds.go_live(live):
             self.prompts.attempt(partial(callback, live))
-        self.choosing.show_choices()
-        for warning in registry.plugin_warnings():
+        for warning in (*self._dropped_choices, *registry.plugin_warnings()):
             self.prompts.tell(warning, "warning")
 
 
@@ -160,7 +159,6 @@ def _import_the_rest() -> tuple[LiveFeed, list[ModelInfo]]:
     """Imports, in the background, what the interface's thread will need later."""
     import textual_plotext  # noqa: F401
 
-    import labconsole.experiment.plan.parsing
     import labconsole.experiment.plan.plan_file
     import labconsole.tui.widgets.braille  # noqa: F401
     from labconsole.tui.feeds.live import LiveFeed

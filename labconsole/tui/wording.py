@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from labconsole import text
 from labconsole.errors import LabError
+from labconsole.power.identity import kind_of
 from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
 
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 
 def caveat(source: str) -> str:
-    """What follows a figure that was not measured, as it follows joules."""
-    return text.joules(1, source).partition("J")[2]
+    """What follows a figure that was not measured, such as " est."."""
+    label = kind_of(source).label
+    return f" {label.short}" if label else ""
 
 
 def watts(value: float | None, source: str) -> str:

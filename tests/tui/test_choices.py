@@ -1,18 +1,19 @@
 """Options, plans and what is remembered."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
+from labconsole.experiment.plan.options import OPTIONS, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
+from labconsole.tui.dialogs.forms import option_values, options_form
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.state.plan_fields import FIELDS
-from labconsole.tui.state.plan_texts import from_texts, to_texts
 from labconsole.tui.state.preferences import Preferences, preferences_path
+from tests.tui.driving import console
 
 EVERYTHING = Plan(
     datasets=("digits", "/data/[/x].csv"),
@@ -24,7 +25,6 @@ EVERYTHING = Plan(
         order="original",
         preprocess="first-segment",
         segment_size=50,
-        segment_by="month",
         drop=("distance, km", ' "id"'),
         categorical=("[a].[b]",),
         delimiter=";",
@@ -34,10 +34,17 @@ EVERYTHING = Plan(
         skip_rows=0,
         sheet="two",
         date_order="dmy",
+        time="when",
     ),
-    meter=MeterSettings("pmd:/dev/ttyUSB7", 460_800, {"PCIE1": "cpu"}, 7.5),
+    meter=MeterSettings("pmd:/dev/ttyUSB7", 460_800, {"PCIE1": "cpu"}, 7.5, "estimate"),
     decision="balanced",
-    threads=2,
+    threads=(2, 1),
+    names={"linear": "a, b"},
+    targets={"digits": "y"},
+    retrain=("every:4", "drift"),
+    precision=0.025,
+    serve=(1, 256),
+    timeout=90.5,
     device="cpu",
     idle=0.0,
     session="night.duckdb",
@@ -49,62 +56,86 @@ EVERYTHING = Plan(
 )
 
 
-def test_whatever_a_plan_holds_can_be_set():
-    in_the_lists = {"datasets", "models", "settings", "data", "meter"}
-    names = {field.name for field in fields(Plan)} - in_the_lists
-    names |= {f"data.{field.name}" for field in fields(DataOptions)}
-    names |= {f"meter.{field.name}" for field in fields(MeterSettings)}
-    assert set(FIELDS) - {"port"} == names
-
-
-@pytest.mark.parametrize("plan", [EVERYTHING, Plan(("digits",))])
-def test_options_come_back_from_their_texts(plan):
-    bare = Plan(plan.datasets, plan.models, settings=plan.settings)
-    assert from_texts(bare, to_texts(plan)) == plan
+async def test_the_form_has_every_declared_option_and_gives_back_what_it_shows():
+    async with console() as user:
+        for plan in (EVERYTHING, Plan(("digits",))):
+            answers = []
+            form = options_form(plan)
+            await user.app.push_screen(form, answers.append)
+            assert set(form.inputs) == {key for key, option in OPTIONS.items() if option.group}
+            await user.press("enter")
+            assert answers == [plan]
 
 
 @pytest.mark.parametrize(
-    ("name", "typed"),
-    [("seeds", "1,x"), ("threads", "0"), ("idle", "nan"), ("meter.roles", "a"), ("device", "tpu")],
+    ("key", "typed"),
+    [("seeds", "1,x"), ("threads", "0"), ("idle", "nan"), ("roles", "a"), ("device", "tpu")],
 )
-def test_a_bad_option_is_refused_by_its_label(name, typed):
-    with pytest.raises(LabError, match=f"{FIELDS[name].label} cannot be '{typed}'"):
-        from_texts(EVERYTHING, {name: typed})
+def test_a_bad_option_is_refused_by_its_label(key, typed):
+    with pytest.raises(LabError, match=f"{OPTIONS[key].label} cannot be"):
+        option_values([OPTIONS[key]], {key: typed})
 
 
-def test_each_target_gets_a_plan_and_an_unticked_model_s_settings_are_left_out():
-    plan = Plan(("digits", "a.csv", "drift"), ("linear",), settings={"imlp.window": (1, 5)})
-    plans = Choices(plan, {"a.csv": "y", "unticked.csv": "z"}).plans()
-    assert [(each.datasets, each.data.target, each.settings) for each in plans] == [
-        (("digits", "drift"), None, {}),
-        (("a.csv",), "y", {}),
-    ]
-    assert Choices(replace(plan, models=("imlp", "linear"), datasets=("tabzilla",))).runs == 108
+def test_the_form_takes_a_role_as_the_command_line_does():
+    assert option_values([OPTIONS["roles"]], {"roles": "EPS1=GPU"}) == {"roles": {"EPS1": "gpu"}}
+
+
+def test_what_belongs_to_unticked_models_and_datasets_is_left_out_of_the_plan():
+    choices = Choices().changed(
+        datasets=("digits", "a.csv"),
+        models=("linear",),
+        set={"imlp.window": (1, 5)},
+        names={"imlp": "ours"},
+        targets={"a.csv": "y", "unticked.csv": "z"},
+    )
+    plan = choices.to_run()
+    assert (plan.settings, plan.names, plan.targets) == ({}, {}, {"a.csv": "y"})
+    more = choices.changed(models=("imlp", "linear"), datasets=("tabzilla",))
+    assert more.count_runs({"imlp"}) == 108
+    assert more.changed(retrain=("once", "drift"), repeats=2).count_runs({"imlp"}) == 36 * 4 * 2
 
 
 def test_everything_but_the_session_file_is_remembered():
-    Preferences(Choices(EVERYTHING, {"digits": "y"}), "lab-light", True, ["select 1"]).save()
-    choices = Choices(replace(EVERYTHING, session=None), {"digits": "y"})
+    Preferences(Choices(EVERYTHING), "lab-light", True, ["select 1"]).save()
+    choices = Choices(replace(EVERYTHING, session=None))
     assert Preferences.load() == Preferences(choices, "lab-light", True, ["select 1"])
 
 
+def test_no_password_is_saved():
+    Preferences(
+        Choices().changed(meter="shelly:me:hunter2@plug", also="tasmota:a:hunter2@b")
+    ).save()
+    assert "hunter2" not in preferences_path().read_text()
+    assert Preferences.load().choices.addresses == {"meter": "shelly:plug", "also": "tasmota:b"}
+
+
 @pytest.mark.parametrize(
-    "damage",
-    [
-        b"",
-        b"\xff\xfe",
-        b"[]",
-        {"format": 2},
-        {"datasets": "digits"},
-        {"models": [1]},
-        {"settings": {"imlp.window": [[1]]}},
-        {"options": {"threads": "none"}},
-        {"targets": []},
-    ],
+    "damage", [b"", b"\xff\xfe", b"[]", pytest.param(b"[" * 100_000, id="nested"), b'{"format": 2}']
 )
-def test_a_damaged_memory_is_ignored(damage):
+def test_an_unreadable_file_gives_a_fresh_start(damage):
     Preferences(Choices(EVERYTHING)).save()
-    if isinstance(damage, dict):
-        damage = json.dumps(json.loads(preferences_path().read_text()) | damage).encode()
     preferences_path().write_bytes(damage)
     assert Preferences.load() == Preferences()
+
+
+@pytest.mark.parametrize(
+    ("entry", "value", "lost"),
+    [
+        ("datasets", 3, "datasets"),
+        ("models", [1], "models"),
+        ("settings", {"imlp.window": [[1]]}, "set"),
+        ("targets", [], "targets"),
+        ("threads", "none", "threads"),
+        ("meter.roles", 7, "roles"),
+    ],
+)
+def test_one_bad_choice_loses_only_itself(entry, value, lost):
+    Preferences(Choices(EVERYTHING), "lab-light", True, ["select 1"]).save()
+    stored = json.loads(preferences_path().read_text())
+    (stored if entry in stored else stored["options"])[entry] = value
+    preferences_path().write_text(json.dumps(stored))
+    loaded = Preferences.load()
+    assert (loaded.theme, loaded.quiet, loaded.queries) == ("lab-light", True, ["select 1"])
+    default = {key: options_of(Choices().plan)[key] for key in (lost, "session")}
+    assert options_of(loaded.choices.plan) == options_of(EVERYTHING) | default
+    assert len(loaded.dropped) == 1

@@ -34,11 +34,10 @@ async def test_a_picked_file_is_previewed_given_a_target_and_run_beside_digits()
         await user.sees("[x] [red].csv")
 
         await user.press("l")
-        digits, file = map(shlex.split, user.app.screen.prose.text.splitlines())
-        assert "--target" not in digits
-        assert file[file.index("--target") + 1] == "[/x]"
-        await user.press("escape", "ctrl+s")
-        assert "one target" in await user.refusal()
+        assert f"{Path('data/[red].csv').absolute()}=[/x]" in shlex.split(
+            user.app.screen.prose.text
+        )
+        await user.press("escape")
         await user.press("r")
         await user.finished(2)
         assert [result.run.dataset_name for result in user.results] == ["digits", "[red]"]

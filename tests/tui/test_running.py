@@ -144,7 +144,7 @@ async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
 
 
 async def test_a_dataset_that_is_still_loading_can_be_cancelled(monkeypatch):
-    def load_for_ever(source, options, progress):
+    def load_for_ever(source, options, progress, split=0):
         while True:
             progress("Downloading", 0.5)
             time.sleep(0.05)
@@ -164,8 +164,9 @@ async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):
         await user.press("r")
         assert "no file or dataset 'missing.csv'" in await user.refusal()
         await user.press("o")
-        user.app.screen.inputs["meter.spec"].pick("pmd")
-        user.app.screen.inputs["port"].value = str(tmp_path / "no-such-port")
+        user.app.screen.inputs["meter"].meter.pick("pmd")
+        await user.pilot.pause()
+        user.app.screen.inputs["meter"].argument.value = str(tmp_path / "no-such-port")
         await user.press("enter")
         assert "no-such-port" in await user.refusal()
         await user.sees("no meter: press o")

@@ -41,16 +41,9 @@ class ChoosingController(Controller):
     def set_choices(self, choices: Choices) -> None:
         before, self.preferences.choices = self.choices, choices
         self.preferences.save()
-        self.show_choices()
+        self.pages.choose.set_choices(choices)
         if choices.plan.meter != before.plan.meter and not self.feeds.playback:
             self._meter.watch()
-
-    def show_choices(self) -> None:
-        try:
-            self.pages.choose.command = self._command() if self.feeds.live else ""
-        except LabError:
-            self.pages.choose.command = ""
-        self.pages.choose.set_choices(self.choices)
 
     def tick(self, field: str, name: str) -> None:
         """Ticks or unticks an item of the plan's `datasets` or `models`."""
@@ -74,13 +67,14 @@ class ChoosingController(Controller):
         )
 
     def options(self) -> None:
-        self.prompts.ask(
-            options_form(self.choices.plan),
-            lambda plan: self.set_choices(replace(self.choices, plan=plan)),
-        )
+        def take(plan: Plan) -> None:
+            self.preferences.given_addresses.update(Choices(plan).addresses.values())
+            self.set_choices(Choices(plan))
+
+        self.prompts.ask(options_form(self.choices.plan), take)
 
     def command_line(self) -> None:
-        self.prompts.show(CommandLine(self._command()))
+        self.prompts.show(CommandLine(self.choices.command_line()))
 
     def open_plan(self) -> None:
         def read(path: Path) -> None:
@@ -91,11 +85,7 @@ class ChoosingController(Controller):
         self.prompts.ask(FilePicker("Open a plan", _PLAN_SUFFIXES), read)
 
     def save_plan(self) -> None:
-        plan, *others = self.choices.plans()
-        if others:
-            raise LabError(
-                "A plan has one target, and these datasets differ. Save them one at a time."
-            )
+        plan = self.choices.without_secrets().to_run()
 
         def write(path: Path) -> None:
             from labconsole.experiment.plan.plan_file import write_plan
@@ -123,21 +113,16 @@ class ChoosingController(Controller):
                 for name in plan.models
                 for m in (registry.STUDY_MODELS if name == "all" else (name,))
             )
-            datasets = (
-                entry.name if (entry := catalogue.named(name)) else name for name in plan.datasets
-            )
             tidied = replace(
-                plan, models=tuple(dict.fromkeys(models)), datasets=tuple(dict.fromkeys(datasets))
+                plan,
+                models=tuple(dict.fromkeys(models)),
+                datasets=tuple(dict.fromkeys(map(_listed_name, plan.datasets))),
+                targets={_listed_name(name): column for name, column in plan.targets.items()},
             )
             self.set_choices(Choices(tidied))
             self.prompts.tell(f"The choices are now those of {origin}.")
 
         self.prompts.once_trusted(plan.models, origin, take)
-
-    def _command(self) -> str:
-        from labconsole.experiment.plan.parsing import command_line
-
-        return "\n".join(map(command_line, self.choices.plans()))
 
     def _add(self, field: str, name: str, choices: Choices) -> None:
         names = tuple(dict.fromkeys((*getattr(choices.plan, field), name)))
@@ -152,19 +137,37 @@ class ChoosingController(Controller):
                 raise
             self._with_model(name, lambda info: self._add("models", info.name, self.choices))
         else:
-            entry = catalogue.named(source.address)
-            self._add("datasets", entry.name if entry else source.address, self.choices)
+            self._add("datasets", _listed_name(source.address), self.choices)
 
     def _open_dataset(self, name: str) -> None:
         options = replace(self.choices.plan.data, target=self.choices.target_of(name))
 
         def use(picked: DataOptions) -> None:
-            targets = dict(self.choices.targets)
+            choices = self.choices
             if picked.target is not None and picked.target != options.target:
-                targets[name] = picked.target
-            self._add("datasets", name, replace(self.choices, targets=targets))
+                choices = choices.changed(targets=choices.plan.targets | {name: picked.target})
+            if picked.time != options.time:
+                choices = choices.changed(time=picked.time)
+            if picked.period != options.period:
+                choices = choices.changed(period=picked.period)
+            self._add("datasets", name, choices)
+            if picked.time not in (None, options.time):
+                self._offer_alone(name)
 
         self.prompts.ask(DatasetDialog(name, options, self.jobs, self.feeds.unmeasured), use)
+
+    def _offer_alone(self, name: str) -> None:
+        """A plan has one time column, which the other datasets probably lack."""
+        plan = self.choices.plan
+        if others := [Path(other).name for other in plan.datasets if other != name]:
+            message = (
+                f"Every ticked dataset needs the time column {plan.data.time}. "
+                f"Also ticked: {', '.join(others)}."
+            )
+            self.prompts.ask(
+                Question("Untick the other datasets?", message, "Untick them", "Keep them"),
+                lambda _: self.set_choices(self.choices.changed(datasets=(name,))),
+            )
 
     def _open_model(self, name: str) -> None:
         def edit(info: ModelInfo) -> None:
@@ -187,3 +190,9 @@ class ChoosingController(Controller):
             self.jobs.start(imported, use)
         else:
             use(registry.model_info(name))
+
+
+def _listed_name(dataset: str) -> str:
+    """The name under which the list of datasets has it."""
+    entry = catalogue.named(dataset)
+    return entry.name if entry else dataset

@@ -64,11 +64,8 @@ class RunsController(Controller):
             self.prompts.ask(question, lambda _: app.exit())
 
     def run(self) -> None:
-        plans, runs, waits = (
-            self._choosing.choices.plans(),
-            self._choosing.choices.runs,
-            self.feeds.busy,
-        )
+        plan, waits = self._choosing.choices.to_run(), self.feeds.busy
+        runs = self.pages.choose.run_count
 
         def ended(live: LiveFeed, error: BaseException | None) -> None:
             self.submitting -= 1
@@ -84,7 +81,7 @@ class RunsController(Controller):
             live.say("Loading…")
             live.poll()
             self.pages.progress.redraw()
-            self.jobs.start(partial(live.submit, plans), partial(ended, live), partial(ended, live))
+            self.jobs.start(partial(live.submit, plan), partial(ended, live), partial(ended, live))
 
         if waits:
             self.prompts.tell("The runs join the queue when this segment ends.")
@@ -92,12 +89,8 @@ class RunsController(Controller):
         self.feeds.with_live(submit)
 
     def pause(self) -> None:
-        if self.feeds.live:
-            (
-                self.feeds.live.runner.unpause
-                if self.feeds.live.paused
-                else self.feeds.live.runner.pause
-            )()
+        if live := self.feeds.live:
+            (live.runner.unpause if live.paused else live.runner.pause)()
             self.pages.progress.redraw()
 
     def skip(self) -> None:

@@ -1,4 +1,4 @@
-"""A dataset as it would be streamed: its shape, class balance and segments, and its target."""
+"""A dataset as it would be streamed: its shape, class balance and segments, and its key columns."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 
 from labconsole.data.describe import describe
-from labconsole.data.options import DataOptions
+from labconsole.data.options import PERIODS, DataOptions
 from labconsole.data.sources import column_names
 from labconsole.errors import Cancelled, LabError
 from labconsole.tui.dialogs.base import Dialog, Prose
@@ -26,10 +26,19 @@ _MOST_BARS, _BAR_CELLS = 26, 16
 
 
 class DatasetDialog(Dialog[DataOptions]):
-    """Answers with the options it was given, holding the target that was picked."""
+    """Answers with the options it was given, with the picked target, time column and period."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("u,space", "use")]
-    BUTTONS = (("Use it  u", "use"), ("Cancel  esc", "close"))
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("u,space", "use"),
+        Binding("t", "time"),
+        Binding("p", "period"),
+    ]
+    BUTTONS = (
+        ("Time column  t", "time"),
+        ("Period  p", "period"),
+        ("Use it  u", "use"),
+        ("Cancel  esc", "close"),
+    )
     AUTO_FOCUS = "Grid"
 
     def __init__(
@@ -40,12 +49,8 @@ class DatasetDialog(Dialog[DataOptions]):
         unmeasured: Callable[[], AbstractContextManager[None]],
     ) -> None:
         super().__init__(source, "-large")
-        self._source, self._options, self._jobs, self._unmeasured = (
-            source,
-            options,
-            jobs,
-            unmeasured,
-        )
+        self._source, self._options = source, options
+        self._jobs, self._unmeasured = jobs, unmeasured
         self._target = options.target
         self._wanted: DataOptions | None = None
         self.prose = Prose()
@@ -61,12 +66,28 @@ class DatasetDialog(Dialog[DataOptions]):
         self._wanted = None
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
-        self._options, self._target = replace(self._options, target=event.row), event.row
-        self._list(list(self.columns.rows))
-        self._load()
+        self._target = event.row
+        self._change(replace(self._options, target=event.row))
+
+    def action_time(self) -> None:
+        """Makes the highlighted column the time column. On that column, it unsets it."""
+        if self.columns.current == self._options.time:
+            self._change(replace(self._options, time=None, period=None))
+        elif self.columns.current is not None:
+            self._change(replace(self._options, time=self.columns.current))
+
+    def action_period(self) -> None:
+        periods = (None, *PERIODS)
+        period = periods[(periods.index(self._options.period) + 1) % len(periods)]
+        self._change(replace(self._options, period=period, segment_size=None, segment_by=None))
 
     def action_use(self) -> None:
         self.answer(self._options)
+
+    def _change(self, options: DataOptions) -> None:
+        self._options = options
+        self._list(list(self.columns.rows))
+        self._load()
 
     def _load(self) -> None:
         self._wanted = self._options
@@ -106,12 +127,15 @@ class DatasetDialog(Dialog[DataOptions]):
 
     def _list(self, names: list[str]) -> None:
         def cell(name: str) -> Span:
-            return (
-                Span(f"(•) {name}", "bold accent") if name == self._target else Span(f"( ) {name}")
-            )
+            if name == self._options.time:
+                return Span(f"(t) {name}", "bold series-1")
+            if name == self._target:
+                return Span(f"(•) {name}", "bold accent")
+            return Span(f"( ) {name}")
 
+        first = not self.columns.rows
         self.columns.show([GridColumn("Target · enter sets", cell)], names)
-        if self._target in names:
+        if first and self._target in names:
             self.columns.move_to(names.index(self._target))
 
 

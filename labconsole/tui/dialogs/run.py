@@ -11,6 +11,7 @@ from textual.containers import VerticalScroll
 
 from labconsole import text
 from labconsole.learners.settings import show
+from labconsole.power.identity import format_joules
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, Prose, paragraphs
 from labconsole.tui.panes.result_columns import PER_RUN
@@ -123,7 +124,9 @@ def _segment_columns(source: str) -> list[GridColumn[Segment]]:
         return lambda segment: text.score(getattr(segment.score, name))
 
     def joules(phase: str) -> Callable[[Segment], str]:
-        return lambda segment: text.joules((cost := segment.cost(phase)).joules, source, cost.note)
+        return lambda segment: format_joules(
+            (cost := segment.cost(phase)).joules, source, cost.note
+        )
 
     def seconds(phase: str) -> Callable[[Segment], str]:
         return lambda segment: text.duration(segment.cost(phase).seconds)

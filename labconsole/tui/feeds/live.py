@@ -97,12 +97,11 @@ class LiveFeed(Feed):
             if not (self.runner.busy or self._closed):
                 self.runner.watch(meter)
 
-    def submit(self, plans: Sequence[Plan]) -> None:
+    def submit(self, plan: Plan) -> None:
         """Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress."""
         self._loading.round = self._round
         with self._lock:
-            for plan in plans:
-                self.runner.submit(plan)
+            self.runner.submit(plan)
 
     def cancel_all(self) -> None:
         self._round += 1

@@ -13,6 +13,7 @@ from textual.message import Message
 
 from labconsole import text
 from labconsole.data import catalogue
+from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
 from labconsole.tui.keys import as_action
 from labconsole.tui.panes.pane import Pane
@@ -77,8 +78,12 @@ class ChoosePane(Pane):
     def __init__(self, choices: Choices) -> None:
         super().__init__(id="choose")
         self.choices = choices
-        self.command = ""
+        self._incremental: set[str] = set()
         self._offers: dict[str, dict[str, ChecklistItem]] = {"datasets": _datasets(), "models": {}}
+
+    @property
+    def run_count(self) -> int:
+        return self.choices.count_runs(self._incremental)
 
     def compose(self) -> ComposeResult:
         self.search = StillInput(placeholder="/ search · f add a file")
@@ -97,6 +102,7 @@ class ChoosePane(Pane):
         (models if datasets.has_focus or not datasets.rows else datasets).focus()
 
     def offer_models(self, models: Sequence[ModelInfo]) -> None:
+        self._incremental |= {info.name for info in models if info.incremental}
         known = {info.name: _model(info) for info in models}
         self._offers["models"] = known | self._offers["models"] | known
         self.lists["models"].rows = ()
@@ -210,7 +216,7 @@ class ChoosePane(Pane):
             f"order {plan.data.order or 'auto'}",
         ]
         facts += ["balanced"] if plan.decision == "balanced" else []
-        button = f" r  Start {text.plural(self.choices.runs, 'run')} "
+        button = f" r  Start {text.plural(self.run_count, 'run')} "
         lines: list[Spans] = [
             [Span(" · ".join(facts), "", as_action("choosing.options"))],
             [Span(button.center(width), "bold accent on-cursor", as_action("runs.run"))],
@@ -218,7 +224,7 @@ class ChoosePane(Pane):
         if self.has_class("-tall") and self.summary.size.height > 2:
             command = (
                 wrap(
-                    self.command,
+                    _command(self.choices),
                     width,
                     max_lines=self.summary.size.height - 3,
                     placeholder=" … (l shows all)",
@@ -263,3 +269,10 @@ def _model(info: ModelInfo) -> ChecklistItem:
 
 def _other(name: str) -> ChecklistItem:
     return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")
+
+
+def _command(choices: Choices) -> str:
+    try:
+        return choices.command_line()
+    except LabError:  # nothing is ticked
+        return ""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 
 from labconsole import text
+from labconsole.power.identity import NO_METER, format_joules, kind_of
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.lines import Lines, Span, Spans, first_that_fits, spread
@@ -96,7 +97,7 @@ class PowerPane(Pane, can_focus=True):
 def _why_empty(feed: Feed, moment: Moment) -> str:
     if moment.meter is None:
         return "No meter is open yet."
-    if moment.meter.source == "none":
+    if not kind_of(moment.meter.source).has_readings:
         return "No samples. Press o to choose a meter."
     if moment.meter.environment and feed.live:
         return "F4 plays back the workers' samples."
@@ -125,11 +126,11 @@ def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None
             joules += source.joules(started.t_us, min(phase.end_us or feed.now_us, feed.now_us))
         else:
             joules = None
-    return text.joules(joules, current.energy_source, current.cost.note)
+    return format_joules(joules, current.energy_source, current.cost.note)
 
 
 def _readout(total: PowerTrace, moment: Moment, run_joules: str | None, width: int) -> Spans:
-    source = moment.meter.source if moment.meter else "none"
+    source = moment.meter.source if moment.meter else NO_METER
     figures = {"mean": total.mean, "peak": total.peak}
     if moment.idle_watts is not None:
         figures["idle"] = moment.idle_watts

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from labconsole import text
+from labconsole.power.identity import format_joules
 from labconsole.tui import wording
 from labconsole.tui.state.standings import ResultRow
 
@@ -37,7 +38,7 @@ def _figure(name: str, title: str, write: Callable[[float | None], str]) -> Resu
 
 def _energy(name: str, title: str, unit: str) -> ResultColumn:
     def write(row: ResultRow) -> str:
-        figure = text.joules(row.figures.get(name), row.first.energy_source, row.energy_note)
+        figure = format_joules(row.figures.get(name), row.first.energy_source, row.energy_note)
         return figure.replace(" J", unit)
 
     return ResultColumn(name, title, lambda row: row.figures.get(name), write, True)
