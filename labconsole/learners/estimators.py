@@ -31,7 +31,7 @@ class EstimatorError(LabError, ValueError):
 
 
 class StreamClassifier(ClassifierMixin, BaseEstimator):
-    """The scikit-learn face of the incremental model that `model_name` names.
+    """A scikit-learn classifier around the incremental model that `model_name` names.
 
     A subclass's `__init__` only stores its arguments: any of the model's settings, under their
     own names, and the five annotated below.
@@ -111,7 +111,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         saved = state.pop("learner_", None)
-        super().__setstate__(state)
+        super().__setstate__({"autograd": False, **state})  # older pickles lack it
         if saved:
             context, settings, arrays = saved
             device = resolve_device("auto" if context.device == "cuda" else "cpu", network=True)
@@ -185,11 +185,20 @@ class IMLPClassifier(StreamClassifier):
     shuffle : whether `fit` shuffles the rows before cutting them into segments.
     random_state : an int, a RandomState or None.
     device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
+    autograd : whether to use autograd even where a hand-written backward pass is faster.
 
     Attributes
     ----------
     classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
     n_segments_ : segments learnt so far.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = IMLPClassifier(epochs=5).fit(X[:1000] / 16, y[:1000])
+    >>> model.n_segments_, model.predict_proba(X[1000:1003] / 16).shape
+    (2, (3, 10))
     """
 
     model_name = "imlp"
@@ -212,6 +221,7 @@ class IMLPClassifier(StreamClassifier):
         random_state: Any = 42,
         device: str = "cpu",
         threads: int = 1,
+        autograd: bool = False,
     ) -> None:
         self.window = window
         self.hidden = hidden
@@ -228,6 +238,7 @@ class IMLPClassifier(StreamClassifier):
         self.random_state = random_state
         self.device = device
         self.threads = threads
+        self.autograd = autograd
 
 
 def _hold_out(segment: Rows, seed: int) -> tuple[Rows, Rows]:

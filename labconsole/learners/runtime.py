@@ -6,14 +6,16 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
+from labconsole.learners.cuda import cuda_problem
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner, learner_class, model_info
 
 if TYPE_CHECKING:
-    from labconsole.learners.base import Context
+    from labconsole.learners.base import Context, Learner
 
 _DEVICES = ("auto", "cpu", "cuda")
 _WARM_UP_ROWS = 160
@@ -21,26 +23,41 @@ _WARM_UP_FEATURES = 64
 _WARM_UP_CLASSES = 4
 
 
+class Implementation(StrEnum):
+    """How a network finds its gradients. The same network costs less by the first."""
+
+    HAND_WRITTEN = "hand-written"
+    AUTOGRAD = "autograd"
+
+
 def resolve_device(requested: str, network: bool) -> str:
-    """Where a model runs, "cpu" or "cuda". Only networks use CUDA."""
+    """Where a model runs, "cpu" or "cuda". Only networks use CUDA, and only if it works."""
     if requested not in _DEVICES:
         raise LabError(f"There is no device {requested!r}. {suggest(requested, _DEVICES)}")
     if requested == "cpu" or (requested == "auto" and not network):
         return "cpu"
-    import torch
+    problem = cuda_problem()
+    if problem and requested == "cuda":
+        raise LabError(f"{problem} Or use --device cpu.")
+    return "cuda" if network and not problem else "cpu"
 
-    if torch.cuda.is_available():
-        return "cuda" if network else "cpu"
-    if requested == "cuda":
-        raise LabError(
-            "PyTorch finds no CUDA device here. Use --device cpu, or install a CUDA build of torch."
-        )
-    return "cpu"
+
+def device_warning(requested: str, network: bool) -> str | None:
+    """Why `auto` leaves a network on the CPU of a machine that has a GPU, and the fix."""
+    problem = cuda_problem() if requested == "auto" and network else None
+    return f"Networks run on the CPU. {problem}" if problem and problem.has_gpu else None
+
+
+def implementation_of(learner: Learner) -> str | None:
+    """Where a built-in network's gradients come from: "hand-written" or "autograd"."""
+    with limit_threads(learner.context.threads):
+        found = getattr(learner, "implementation", None)
+    return str(found) if isinstance(found, Implementation) else None
 
 
 @contextmanager
 def limit_threads(threads: int) -> Iterator[None]:
-    """Binds every library that is loaded by now. OpenMP keeps its limit for each calling thread."""
+    """Limits the threads of every library loaded so far. For OpenMP, only in the calling thread."""
     from threadpoolctl import threadpool_limits
 
     torch = sys.modules.get("torch")
@@ -65,7 +82,7 @@ def synchronise(device: str) -> None:
 
 
 def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None = None) -> None:
-    """Pays for imports and first calls, with a throwaway learner on made-up rows."""
+    """Runs imports and first calls before measuring, with a throwaway learner on made-up rows."""
     import numpy as np
 
     from labconsole.learners.base import Monitor, Rows

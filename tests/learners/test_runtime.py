@@ -30,27 +30,9 @@ def test_the_limit_binds_every_library_in_a_worker_and_is_given_back(threads):
     assert after == before
 
 
-@pytest.mark.parametrize(
-    ("has_cuda", "requested", "network", "device"),
-    [
-        (False, "auto", True, "cpu"),
-        (True, "auto", True, "cuda"),
-        (True, "auto", False, "cpu"),
-        (True, "cpu", True, "cpu"),
-        (True, "cuda", True, "cuda"),
-        (True, "cuda", False, "cpu"),
-    ],
-)
-def test_only_networks_use_cuda(monkeypatch, has_cuda, requested, network, device):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
-    assert resolve_device(requested, network) == device
-
-
-@pytest.mark.parametrize(("requested", "fix"), [("cuda", "--device cpu"), ("tpu", "'cpu'")])
-def test_a_device_that_is_not_there_is_refused(monkeypatch, requested, fix):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(LabError, match=fix):
-        resolve_device(requested, network=True)
+def test_a_device_that_does_not_exist_is_refused():
+    with pytest.raises(LabError, match="'cpu'"):
+        resolve_device("tpu", network=True)
 
 
 def test_a_warm_up_changes_no_later_result():

@@ -27,7 +27,10 @@ _MEMORY = {
     "attention": Parameter(True, "attend to the memory; off leaves a fine-tuned MLP"),
     "temperature": Parameter(1.0, "divides the attention scores", 1e-3, 1e6),
 }
-_MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5)
+AUTOGRAD = {
+    "autograd": Parameter(False, "use autograd even where a hand-written backward pass is faster")
+}
+_MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5) | AUTOGRAD
 _RESERVOIR = {"memory_rows": Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)}
 _EWC = {
     "strength": Parameter(100.0, "weight of the penalty on moving important weights", 0, 1e12),

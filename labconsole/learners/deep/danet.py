@@ -11,7 +11,7 @@ from labconsole.learners.deep.layers import BatchNorm, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
 from labconsole.learners.nets.learner import NetworkLearner
-from labconsole.learners.nets.loop import Score
+from labconsole.learners.nets.loop import ValidationScore
 
 _DECAY, _DECAY_EPOCHS = 0.95, 20
 
@@ -39,7 +39,7 @@ class AbstractLayer(nn.Module):
         return gated.unflatten(1, self.shape).sum(1)
 
 
-class Block(nn.Module):
+class AbstractBlock(nn.Module):
     def __init__(self, inputs: int, features: int, settings: Mapping[str, Any]) -> None:
         super().__init__()
         width, groups = settings["width"], settings["groups"]
@@ -59,7 +59,7 @@ class AbstractNetwork(nn.Module):
         super().__init__()
         width = settings["width"]
         self.blocks = nn.ModuleList(
-            Block(width if index else features, features, settings)
+            AbstractBlock(width if index else features, features, settings)
             for index in range(settings["blocks"])
         )
         self.head = nn.Sequential(
@@ -101,7 +101,7 @@ class DANet(NetworkLearner):
         rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
         return QHAdam(self.module.parameters(), rate, decay, nu=0.8)
 
-    def after_epoch(self, epoch: int, score: Score | None) -> None:
+    def after_epoch(self, epoch: int, score: ValidationScore | None) -> None:
         if (epoch + 1) % _DECAY_EPOCHS == 0:
             for group in self.optimiser.param_groups:
                 group["lr"] *= _DECAY

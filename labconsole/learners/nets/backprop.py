@@ -16,7 +16,7 @@ from labconsole.learners.nets.network import Attention, Network
 
 Array = NDArray[np.float32]
 # Given the logits, the derivative by them of a further term of the loss.
-ExtraSlope = Callable[[Tensor], Tensor]
+ExtraGradient = Callable[[Tensor], Tensor]
 
 
 class _Layer(NamedTuple):
@@ -36,7 +36,7 @@ class _Workspace:
 
     def __init__(self, layers: list[_Layer], rows: int) -> None:
         self.outputs = [np.empty((len(layer.bias), rows), np.float32) for layer in layers]
-        self.slopes = [np.empty_like(output) for output in self.outputs]
+        self.output_grads = [np.empty_like(output) for output in self.outputs]
         self.ones = np.ones(rows, np.float32)
         # np.maximum is twice as slow against a scalar.
         self.zeros = np.zeros(rows, np.float32)
@@ -49,11 +49,13 @@ class Backprop:
     def __init__(self, network: Network) -> None:
         self._layers = [_Layer.of(layer) for layer in (*network.layers, network.head)]
         self._workspaces: dict[int, _Workspace] = {}
-        self._context: _Context | None = None
+        self._attention: _AttentionBackprop | None = None
         if network.attention is not None and len(network.attention.memory):
-            self._context = _Context(network.attention, network.context_weight, self._layers[0])
+            self._attention = _AttentionBackprop(
+                network.attention, network.context_weight, self._layers[0]
+            )
 
-    def find_gradient(self, x: Tensor, y: Tensor, extra_slope: ExtraSlope | None) -> Tensor:
+    def find_gradient(self, x: Tensor, y: Tensor, extra_gradient: ExtraGradient | None) -> Tensor:
         """Overwrites the `grad`s with those of the mean cross-entropy, and returns it."""
         rows, labels = x.numpy(), y.numpy()
         if len(rows) not in self._workspaces:
@@ -62,14 +64,14 @@ class Backprop:
         logits = self._forward(rows, work)
 
         shifted = logits - logits.max(axis=0)
-        slope = np.exp(shifted, out=work.slopes[-1])
-        totals = slope.sum(axis=0)
+        grad = np.exp(shifted, out=work.output_grads[-1])
+        totals = grad.sum(axis=0)
         loss = (np.log(totals) - shifted[labels, work.row_numbers]).sum() / len(rows)
-        slope /= totals
-        slope[labels, work.row_numbers] -= 1
-        slope /= len(rows)
-        if extra_slope is not None:
-            slope += extra_slope(torch.from_numpy(logits.T)).numpy().T
+        grad /= totals
+        grad[labels, work.row_numbers] -= 1
+        grad /= len(rows)
+        if extra_gradient is not None:
+            grad += extra_gradient(torch.from_numpy(logits.T)).numpy().T
 
         self._backward(rows, work)
         return torch.from_numpy(np.array(loss))
@@ -78,8 +80,8 @@ class Backprop:
         inputs = x.T
         for index, (layer, sums) in enumerate(zip(self._layers, work.outputs, strict=True)):
             np.matmul(layer.weight, inputs, out=sums)
-            if index == 0 and self._context is not None:
-                sums += self._context.forward(x, out=work.slopes[0])
+            if index == 0 and self._attention is not None:
+                sums += self._attention.forward(x, out=work.output_grads[0])
             else:
                 sums += layer.bias
             if layer is not self._layers[-1]:
@@ -88,18 +90,18 @@ class Backprop:
 
     def _backward(self, x: Array, work: _Workspace) -> None:
         for index in reversed(range(len(self._layers))):
-            layer, slope = self._layers[index], work.slopes[index]
+            layer, grad = self._layers[index], work.output_grads[index]
             inputs = work.outputs[index - 1] if index else x.T
-            np.matmul(slope, work.ones, out=layer.bias_grad)
-            np.matmul(slope, inputs.T, out=layer.weight_grad)
+            np.matmul(grad, work.ones, out=layer.bias_grad)
+            np.matmul(grad, inputs.T, out=layer.weight_grad)
             if index:
-                earlier = np.matmul(layer.weight.T, slope, out=work.slopes[index - 1])
+                earlier = np.matmul(layer.weight.T, grad, out=work.output_grads[index - 1])
                 earlier *= inputs > 0
-        if self._context is not None:
-            self._context.backward(x, work.slopes[0])
+        if self._attention is not None:
+            self._attention.backward(x, work.output_grads[0])
 
 
-class _Context:
+class _AttentionBackprop:
     """The context's share of the first layer, folded as in `Attention.forward`."""
 
     def __init__(self, attention: Attention, weight: nn.Parameter, first: _Layer) -> None:
@@ -118,20 +120,20 @@ class _Context:
         self._values = self._weight @ self._keys.T
         return np.matmul(self._values + self._first_bias, self._shares, out=out)
 
-    def backward(self, x: Array, slope: Array) -> None:
+    def backward(self, x: Array, grad: Array) -> None:
         key, query, keys, shares = self._key, self._query, self._keys, self._shares
-        values_slope = slope @ shares.T
-        shares_slope = self._values.T @ slope
-        shares_slope -= (shares_slope * shares).sum(axis=0)
-        scores_slope = shares_slope * shares / self._temperature
-        folded_slope, offsets_slope = scores_slope @ x, scores_slope.sum(axis=1)
-        np.matmul(keys.T, folded_slope, out=query.weight_grad)
-        np.matmul(keys.T, offsets_slope, out=query.bias_grad)
-        np.matmul(values_slope, keys, out=self._weight_grad)
-        keys_slope = values_slope.T @ self._weight
-        keys_slope += (query.weight @ folded_slope.T + query.bias * offsets_slope).T
-        np.matmul(keys_slope.T, self._memory, out=key.weight_grad)
-        keys_slope.sum(axis=0, out=key.bias_grad)
+        values_grad = grad @ shares.T
+        shares_grad = self._values.T @ grad
+        shares_grad -= (shares_grad * shares).sum(axis=0)
+        scores_grad = shares_grad * shares / self._temperature
+        folded_grad, offsets_grad = scores_grad @ x, scores_grad.sum(axis=1)
+        np.matmul(keys.T, folded_grad, out=query.weight_grad)
+        np.matmul(keys.T, offsets_grad, out=query.bias_grad)
+        np.matmul(values_grad, keys, out=self._weight_grad)
+        keys_grad = values_grad.T @ self._weight
+        keys_grad += (query.weight @ folded_grad.T + query.bias * offsets_grad).T
+        np.matmul(keys_grad.T, self._memory, out=key.weight_grad)
+        keys_grad.sum(axis=0, out=key.bias_grad)
 
 
 def _views(parameter: Tensor) -> tuple[Array, Array]:

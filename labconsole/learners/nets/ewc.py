@@ -64,11 +64,11 @@ def fisher_diagonal(network: Network, rows: TensorRows, monitor: Monitor) -> lis
         inputs = [x.clone()]
         for layer in network.layers:
             inputs.append(layer(inputs[-1]).relu_())
-        slope = network.head(inputs[-1]).softmax(dim=1)
-        slope -= nn.functional.one_hot(y, network.head.out_features)
+        grad = network.head(inputs[-1]).softmax(dim=1)
+        grad -= nn.functional.one_hot(y, network.head.out_features)
         for layer, layer_input in zip(reversed(layers), reversed(inputs), strict=True):
-            sums[layer.weight].addmm_(slope.square().T, layer_input.square())
-            sums[layer.bias].add_(slope.square().sum(dim=0))
+            sums[layer.weight].addmm_(grad.square().T, layer_input.square())
+            sums[layer.bias].add_(grad.square().sum(dim=0))
             if layer is not layers[0]:
-                slope = (slope @ layer.weight) * (layer_input > 0)
+                grad = (grad @ layer.weight) * (layer_input > 0)
     return [(total / len(rows.y)).nan_to_num_(posinf=0) for total in sums.values()]

@@ -1,4 +1,4 @@
-"""The floor for incremental methods: the MLP goes on training, with nothing against forgetting."""
+"""The simplest incremental baseline: the MLP goes on training, with nothing against forgetting."""
 
 from labconsole.learners.nets.mlp import MLP
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows, State
 from labconsole.learners.info import Setting
-from labconsole.learners.nets.loop import Score, in_chunks, train_epochs
+from labconsole.learners.nets.loop import ValidationScore, in_chunks, train_epochs
 from labconsole.learners.nets.tensors import (
     TensorRows,
     fast_arithmetic,
@@ -20,6 +20,7 @@ from labconsole.learners.nets.tensors import (
     to_tensor,
     to_tensor_rows,
 )
+from labconsole.learners.runtime import Implementation
 
 _WEIGHTS = "weights."
 
@@ -45,6 +46,10 @@ class NetworkLearner(Learner):
         super().__init__(context, settings)
         self.device = torch.device(context.device)
         self.segments_seen = 0
+
+    @property
+    def implementation(self) -> Implementation:
+        return Implementation.AUTOGRAD
 
     @abstractmethod
     def build(self) -> nn.Module:
@@ -81,7 +86,7 @@ class NetworkLearner(Learner):
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         """Work such as pretraining. The optimiser is made after it."""
 
-    def after_epoch(self, epoch: int, score: Score | None) -> None:
+    def after_epoch(self, epoch: int, score: ValidationScore | None) -> None:
         """Work such as a schedule. `score` is None when there are no validation rows."""
 
     def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:

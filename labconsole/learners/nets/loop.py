@@ -16,11 +16,11 @@ from labconsole.learners.nets.tensors import TensorRows
 CHUNK_ROWS = 1024
 
 
-class Score(NamedTuple):
+class ValidationScore(NamedTuple):
     balanced_accuracy: float
     log_loss: float
 
-    def beats(self, other: "Score | None") -> bool:
+    def beats(self, other: "ValidationScore | None") -> bool:
         """Higher balanced accuracy wins, and then lower log loss. A diverged score never does."""
         if not math.isfinite(self.log_loss):
             return False
@@ -29,7 +29,7 @@ class Score(NamedTuple):
         return (self.balanced_accuracy, -self.log_loss) > (other.balanced_accuracy, -other.log_loss)
 
 
-class Trainee(Protocol):
+class Trainable(Protocol):
     @property
     def module(self) -> nn.Module: ...
 
@@ -37,11 +37,11 @@ class Trainee(Protocol):
 
     def logits(self, x: Tensor) -> Tensor: ...
 
-    def after_epoch(self, epoch: int, score: Score | None) -> None: ...
+    def after_epoch(self, epoch: int, score: ValidationScore | None) -> None: ...
 
 
 def train_epochs(
-    trainee: Trainee,
+    learner: Trainable,
     train: TensorRows,
     validation: TensorRows,
     monitor: Monitor,
@@ -51,20 +51,20 @@ def train_epochs(
     batch_size: int,
 ) -> None:
     """Leaves the best epoch's weights in the module; with no validation rows, the last's."""
-    module = trainee.module
+    module = learner.module
     weights = list(module.state_dict().values())
     best_weights = [tensor.clone() for tensor in weights]
-    best: Score | None = None
+    best: ValidationScore | None = None
     last_gain = 0
     for epoch in range(epochs):
-        train_loss = _train_once(trainee, train, monitor, batch_size)
-        score = validate(trainee, validation, monitor) if len(validation.y) else None
+        train_loss = _train_once(learner, train, monitor, batch_size)
+        score = validate(learner, validation, monitor) if len(validation.y) else None
         if score is not None and score.beats(best):
             if best is None or score.balanced_accuracy > best.balanced_accuracy:
                 last_gain = epoch
             best = score
             _copy(weights, into=best_weights)
-        trainee.after_epoch(epoch, score)
+        learner.after_epoch(epoch, score)
         monitor.epoch(
             epoch,
             train_loss if math.isfinite(train_loss) else None,
@@ -105,12 +105,12 @@ def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor)
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
-def validate(trainee: Trainee, rows: TensorRows, monitor: Monitor) -> Score:
-    trainee.module.eval()
-    return score_logits(in_chunks(trainee.logits, rows.x, monitor), rows.y)
+def validate(learner: Trainable, rows: TensorRows, monitor: Monitor) -> ValidationScore:
+    learner.module.eval()
+    return score_logits(in_chunks(learner.logits, rows.x, monitor), rows.y)
 
 
-def score_logits(logits: Tensor, y: Tensor) -> Score:
+def score_logits(logits: Tensor, y: Tensor) -> ValidationScore:
     """scikit-learn's balanced accuracy and log loss, without its millisecond of checks."""
     labels = y.cpu().numpy()
     is_right = logits.cpu().numpy().argmax(axis=1) == labels
@@ -118,15 +118,17 @@ def score_logits(logits: Tensor, y: Tensor) -> Score:
     present = counts > 0
     recalls = np.bincount(labels, weights=is_right)[present] / counts[present]
     # fsum is exact, so the same recalls in another order are a tie and not a gain.
-    return Score(math.fsum(recalls) / len(recalls), nn.functional.cross_entropy(logits, y).item())
+    return ValidationScore(
+        math.fsum(recalls) / len(recalls), nn.functional.cross_entropy(logits, y).item()
+    )
 
 
-def _train_once(trainee: Trainee, rows: TensorRows, monitor: Monitor, batch_size: int) -> float:
-    trainee.module.train()
+def _train_once(learner: Trainable, rows: TensorRows, monitor: Monitor, batch_size: int) -> float:
+    learner.module.train()
     losses, sizes = [], []
     for batch in shuffled_batches(len(rows.y), batch_size, rows.y.device):
         monitor.check()
-        losses.append(trainee.step_on(rows, batch))
+        losses.append(learner.step_on(rows, batch))
         sizes.append(len(batch))
     # Read once an epoch: each read waits for the GPU.
     means = torch.stack(losses).tolist()

@@ -34,13 +34,13 @@ class LwF(Finetune):
         recorded = self._recorded.index_select(0, batch)
         weight = self.settings["strength"] * self.settings["temperature"] / len(batch)
 
-        def distillation_slope(logits: Tensor) -> Tensor:
+        def distillation_grad(logits: Tensor) -> Tensor:
             departure = self._softened(logits) - recorded
-            slope = torch.zeros_like(logits)
-            return slope.index_add_(1, self.known_classes, departure, alpha=weight)
+            grad = torch.zeros_like(logits)
+            return grad.index_add_(1, self.known_classes, departure, alpha=weight)
 
         x, y = train.x.index_select(0, batch), train.y.index_select(0, batch)
-        loss = self.backpropagate(x, y, distillation_slope)
+        loss = self.backpropagate(x, y, distillation_grad)
         self.optimiser.step()
         return loss
 

@@ -5,11 +5,12 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from labconsole.learners.nets.backprop import Backprop, ExtraSlope
+from labconsole.learners.nets.backprop import Backprop, ExtraGradient
 from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.network import Network
 from labconsole.learners.nets.tensors import on_one_cpu_thread
+from labconsole.learners.runtime import Implementation
 
 
 class MLP(NetworkLearner):
@@ -44,24 +45,32 @@ class MLP(NetworkLearner):
         """Leaves the batch's gradient in the optimiser, and returns its loss."""
         return self.backpropagate(x, y)
 
-    def backpropagate(self, x: Tensor, y: Tensor, extra_slope: ExtraSlope | None = None) -> Tensor:
+    def backpropagate(
+        self, x: Tensor, y: Tensor, extra_gradient: ExtraGradient | None = None
+    ) -> Tensor:
         if self._backprop is not None:
-            return self._backprop.find_gradient(x, y, extra_slope)
+            return self._backprop.find_gradient(x, y, extra_gradient)
         self.optimiser.zero_grad()
         logits = self.logits(x)
         loss = nn.functional.cross_entropy(logits, y)
-        if extra_slope is None:
+        if extra_gradient is None:
             loss.backward()
         else:
             torch.autograd.backward(
-                [loss, logits], [torch.ones_like(loss), extra_slope(logits.detach())]
+                [loss, logits], [torch.ones_like(loss), extra_gradient(logits.detach())]
             )
         return loss.detach()
 
+    @property
+    def implementation(self) -> Implementation:
+        # With more threads, NumPy's pool would compete with torch's.
+        if on_one_cpu_thread(self.device) and not self.settings.get("autograd"):
+            return Implementation.HAND_WRITTEN
+        return Implementation.AUTOGRAD
+
     @cached_property
     def _backprop(self) -> Backprop | None:
-        # NumPy's thread pool would fight with torch's.
-        return Backprop(self.module) if on_one_cpu_thread(self.device) else None
+        return None if self.implementation is Implementation.AUTOGRAD else Backprop(self.module)
 
     def release(self) -> None:
         vars(self).pop("_backprop", None)

@@ -1,4 +1,4 @@
-"""Rows as tensors, and torch's process-wide state borrowed and given back."""
+"""Rows as tensors, and torch's process-wide settings, changed for a block and then restored."""
 
 import sys
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def on_one_cpu_thread(device: torch.device) -> bool:
 def fast_arithmetic(device: torch.device) -> Iterator[None]:
     """On one CPU thread, counts numbers under 1e-38 as 0 and holds NumPy's BLAS to that thread.
 
-    Weight decay takes dead units down to such numbers, on which CPUs crawl. The switch belongs
+    Weight decay takes dead units down to such numbers, which are very slow. The switch belongs
     to one thread and new threads inherit it, so with a pool it is left alone.
     """
     if not on_one_cpu_thread(device):

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,18 +13,29 @@ from labconsole.learners.base import Context, Monitor
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.imlp import IMLP
-from labconsole.learners.nets.loop import Score, shuffled_batches
+from labconsole.learners.nets.loop import ValidationScore, shuffled_batches
 from labconsole.learners.nets.mlp import MLP
 from labconsole.learners.nets.regularised import RegularisedNetwork
 from labconsole.learners.nets.tensors import TensorRows
+from labconsole.learners.runtime import Implementation
 
 _PLATEAU_EPOCHS = 5
+_FIRST_WITH_BFLOAT16 = (8, 0)
+
+
+def _half_type(device: torch.device) -> torch.dtype | None:
+    """The type for mixed precision. Older GPUs only emulate bfloat16, which saves nothing."""
+    if device.type != "cuda":
+        return None
+    native = torch.cuda.get_device_capability(device) >= _FIRST_WITH_BFLOAT16
+    return torch.bfloat16 if native else torch.float16
 
 
 class TunedMLP(MLP):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
-        self.mixed_precision = bool(settings["use_amp"]) and self.device.type == "cuda"
+        self.half_type = _half_type(self.device) if settings["use_amp"] else None
+        self._scaler: torch.amp.GradScaler | None = None
         self._recent_weights: deque[Tensor] = deque()
         self._lowest_loss = math.inf
         self._plateau = 0
@@ -41,13 +53,24 @@ class TunedMLP(MLP):
             decoupled=True,
         )
 
+    @property
+    def implementation(self) -> Implementation:
+        return Implementation.AUTOGRAD  # `Backprop` knows only the plain network
+
+    def step(self, x: Tensor, y: Tensor) -> Tensor:
+        loss = self.find_gradient(x, y)
+        if self._scaler is None:
+            self.optimiser.step()
+        else:  # it unscales before the clipping, and skips a step whose gradient overflowed
+            self._scaler.step(cast(torch.optim.Optimizer, self.optimiser))
+            self._scaler.update()
+        return loss
+
     def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
-        # `Backprop` knows only the plain network, so this goes through autograd.
         self.optimiser.zero_grad()
-        # bfloat16 has the range of float32, so the loss needs no scaling.
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
+        with torch.autocast(self.device.type, self.half_type, enabled=self.half_type is not None):
             loss = self.loss(x, y)
-        loss.backward()
+        (loss if self._scaler is None else self._scaler.scale(loss)).backward()
         return loss.detach()
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
@@ -63,10 +86,13 @@ class TunedMLP(MLP):
         return share * cross_entropy(logits, y) + (1 - share) * cross_entropy(logits, y[partners])
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
+        # bfloat16 has the range of float32, so only float16 needs its loss scaled.
+        if self.half_type is torch.float16:
+            self._scaler = torch.amp.GradScaler(self.device.type)
         self._recent_weights.clear()
         self._lowest_loss, self._plateau = math.inf, 0
 
-    def after_epoch(self, epoch: int, score: Score | None) -> None:
+    def after_epoch(self, epoch: int, score: ValidationScore | None) -> None:
         if score is not None:
             self._halve_rate_on_plateau(score.log_loss)
         if self.settings["use_swa"]:

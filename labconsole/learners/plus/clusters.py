@@ -42,7 +42,7 @@ def absorb(
     Rows of a class that cannot fill one cluster are dropped, and their cluster is -1.
     """
     clusters = old.joined(Clusters.of_rows(x, y))
-    homes = np.arange(len(old.rows), len(clusters.rows))
+    assignments = np.arange(len(old.rows), len(clusters.rows))
     while True:
         monitor.check()
         small = np.flatnonzero(clusters.rows < FEWEST_ROWS)
@@ -52,54 +52,58 @@ def absorb(
         elif len(everyone) > most:
             targets = _pair_up(clusters, everyone, len(everyone) - most)
         else:
-            return clusters, homes
+            return clusters, assignments
         stays = targets == everyone
         if stays.all():  # one cluster a class, and more classes than places: the smallest goes
             targets[clusters.rows.argmin()] = _DROPPED
             stays = targets == everyone
-        movers = np.flatnonzero(~stays & (targets != _DROPPED))
-        _merge(clusters, movers, targets[movers])
+        sources = np.flatnonzero(~stays & (targets != _DROPPED))
+        _merge(clusters, sources, targets[sources])
         clusters = clusters.take(stays)
         places = np.where(targets == _DROPPED, _DROPPED, np.cumsum(stays)[targets] - 1)
-        homes = np.where(homes == _DROPPED, _DROPPED, places[homes])
+        assignments = np.where(assignments == _DROPPED, _DROPPED, places[assignments])
 
 
-def _pair_up(clusters: Clusters, seekers: Indices, most_pairs: int) -> Indices:
+def _pair_up(clusters: Clusters, candidates: Indices, most_pairs: int) -> Indices:
     """Where each cluster goes in one round: the cheapest pairs first, each cluster in only one."""
-    partners, costs = _cheapest_partners(clusters, seekers)
+    partners, costs = _cheapest_partners(clusters, candidates)
     targets = np.arange(len(clusters.rows))
     alone = np.isinf(costs)
-    targets[seekers[alone & (clusters.rows[seekers] < FEWEST_ROWS)]] = _DROPPED
+    targets[candidates[alone & (clusters.rows[candidates] < FEWEST_ROWS)]] = _DROPPED
     order = np.argsort(costs, kind="stable")[: np.count_nonzero(~alone)]
     taken: set[int] = set()
     waiting: dict[tuple[int, bytes], int] = {}
-    for seeker, partner in zip(seekers[order].tolist(), partners[order].tolist(), strict=True):
+    for candidate, partner in zip(
+        candidates[order].tolist(), partners[order].tolist(), strict=True
+    ):
         if partner in taken:
             # Copies of a row all want one partner. Unless they pair off, each needs a round.
-            place = clusters.label[seeker], clusters.mean[seeker].tobytes()
-            partner = waiting.pop(place, seeker)
-            if partner == seeker:
-                waiting[place] = seeker
+            place = clusters.label[candidate], clusters.mean[candidate].tobytes()
+            partner = waiting.pop(place, candidate)
+            if partner == candidate:
+                waiting[place] = candidate
                 continue
-        if seeker not in taken and partner not in taken:
-            targets[seeker] = partner
-            taken.update((seeker, partner))
+        if candidate not in taken and partner not in taken:
+            targets[candidate] = partner
+            taken.update((candidate, partner))
             if len(taken) == 2 * most_pairs:
                 break
     return targets
 
 
-def _cheapest_partners(clusters: Clusters, seekers: Indices) -> tuple[Indices, NDArray[np.float32]]:
-    """For each seeker, the cluster of its class whose merging adds the least scatter, and that."""
+def _cheapest_partners(
+    clusters: Clusters, candidates: Indices
+) -> tuple[Indices, NDArray[np.float32]]:
+    """For each candidate, the cluster of its class that is cheapest to merge, and the cost."""
     points = clusters.mean
     halves = np.einsum("ij,ij->i", points, points) / 2
     inverse = (1 / clusters.rows).astype(np.float32)
-    partners = np.zeros(len(seekers), dtype=np.intp)
-    costs = np.zeros(len(seekers), dtype=np.float32)
-    labels = clusters.label[seekers]
+    partners = np.zeros(len(candidates), dtype=np.intp)
+    costs = np.zeros(len(candidates), dtype=np.float32)
+    labels = clusters.label[candidates]
     for label in np.unique(labels):
         places = np.flatnonzero(labels == label)
-        mine, theirs = seekers[places], np.flatnonzero(clusters.label == label)
+        mine, theirs = candidates[places], np.flatnonzero(clusters.label == label)
         each = np.arange(len(mine))
         cost = points[mine] @ -points[theirs].T
         cost += halves[theirs]
@@ -111,10 +115,10 @@ def _cheapest_partners(clusters: Clusters, seekers: Indices) -> tuple[Indices, N
     return partners, costs
 
 
-def _merge(clusters: Clusters, movers: Indices, hosts: Indices) -> None:
+def _merge(clusters: Clusters, sources: Indices, merged_into: Indices) -> None:
     _, rows, mean, scatter = clusters
-    share = (rows[movers] / (rows[movers] + rows[hosts]))[:, None]
-    gap = mean[movers] - mean[hosts]
-    scatter[hosts] += scatter[movers] + gap * gap * share * rows[hosts, None]
-    mean[hosts] += gap * share
-    rows[hosts] += rows[movers]
+    share = (rows[sources] / (rows[sources] + rows[merged_into]))[:, None]
+    gap = mean[sources] - mean[merged_into]
+    scatter[merged_into] += scatter[sources] + gap * gap * share * rows[merged_into, None]
+    mean[merged_into] += gap * share
+    rows[merged_into] += rows[sources]

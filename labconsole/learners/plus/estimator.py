@@ -31,11 +31,20 @@ class IMLPPlusClassifier(StreamClassifier):
     shuffle : whether `fit` shuffles the rows before cutting them into segments.
     random_state : an int, a RandomState or None.
     device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
+    autograd : whether to use autograd even where a hand-written backward pass is faster.
 
     Attributes
     ----------
     classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
     n_segments_ : segments learnt so far.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = IMLPPlusClassifier().partial_fit(X[:500], y[:500], classes=range(10))
+    >>> model.partial_fit(X[500:600], y[500:600]).n_segments_
+    2
     """
 
     model_name = "imlp-plus"
@@ -65,6 +74,7 @@ class IMLPPlusClassifier(StreamClassifier):
         random_state: Any = 42,
         device: str = "cpu",
         threads: int = 1,
+        autograd: bool = False,
     ) -> None:
         self.hidden = hidden
         self.depth = depth
@@ -88,3 +98,4 @@ class IMLPPlusClassifier(StreamClassifier):
         self.random_state = random_state
         self.device = device
         self.threads = threads
+        self.autograd = autograd

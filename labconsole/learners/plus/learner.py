@@ -22,22 +22,30 @@ from labconsole.learners.base import (
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.tensors import fast_arithmetic, to_array, to_tensor
 from labconsole.learners.plus.clusters import Clusters
-from labconsole.learners.plus.memory import Memory
-from labconsole.learners.plus.network import Network, Weights, affordable_bins, initial_weights
+from labconsole.learners.plus.gradients import autograd_gradient, written_gradient
+from labconsole.learners.plus.memory import ClusterMemory
+from labconsole.learners.plus.network import (
+    EmbeddingNetwork,
+    Weights,
+    affordable_bins,
+    initial_weights,
+)
 from labconsole.learners.plus.optimiser import Soap
-from labconsole.learners.plus.scaling import FEWEST_ROWS, Scaling
+from labconsole.learners.plus.scaling import FEWEST_ROWS, ColumnScaler
+from labconsole.learners.runtime import Implementation
 
 _EMBEDDING_RATE = 6  # times the layers'
 _NEW_CLASS_EPOCHS = 2  # times another segment's
 _FEWEST_BATCHES = 4
 _BATCHES_DRAWN_AT_ONCE = 16
 _ABSENT_SHARE = 0.003  # of its share in the stream, for a class that a segment lacks
+# Factors for the logits (inverse temperatures), of which calibration picks one.
 _SHARPNESSES = np.linspace(1, 0.4, 13, dtype=np.float32)
 _CALIBRATION_DECAY = 0.6
 _STATE_VERSION = 1
 
 
-class Lesson(NamedTuple):
+class PreparedSegment(NamedTuple):
     """A segment, ready to be learnt."""
 
     x: Tensor
@@ -61,10 +69,16 @@ class IMLPPlus(Learner):
         rate = chosen["learning_rate"]
         rates = [rate * _EMBEDDING_RATE] * 2 + [rate] * (chosen["depth"] + 1)
         self.optimiser = Soap(self.weights, rates, rotate=chosen["optimiser"] == "soap")
-        self.scaling = Scaling(features, affordable_bins(features, chosen["bins"]))
-        self.memory = Memory(features, classes, chosen["clusters"], correlated=chosen["correlate"])
+        self.scaling = ColumnScaler(features, affordable_bins(features, chosen["bins"]))
+        self.memory = ClusterMemory(
+            features, classes, chosen["clusters"], correlated=chosen["correlate"]
+        )
         # The log loss that each sharpness would have had on segments before they were learnt.
         self.sharpness_losses = self.weights.flat.new_zeros(len(_SHARPNESSES))
+
+    @property
+    def implementation(self) -> Implementation:
+        return Implementation.AUTOGRAD if self.settings["autograd"] else Implementation.HAND_WRITTEN
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         if not len(train.y):
@@ -76,15 +90,17 @@ class IMLPPlus(Learner):
             x, truth = self._tensor(scaled).T.contiguous(), self._one_hot(train.y)
             if self.settings["calibrate"] and self.segments_seen and len(scaled) >= FEWEST_ROWS:
                 self._calibrate(network.logits(self.average, x), truth)
-            unlike = self.memory.is_unlike(scaled, train.y)
-            if unlike and self.settings["restart"]:
+            shifted = self.memory.has_shifted(scaled, train.y)
+            if shifted and self.settings["restart"]:
                 self.steps_averaged = 0
-            # Were a class only ever real and another only made up, the network would learn that.
-            early = unlike and self.settings["remember_first"]
-            lesson = Lesson(x, truth, train.y, self.memory.class_rows(), 2 if early else 1)
+            # Otherwise a new class has only real rows, and the network learns to spot those.
+            early = shifted and self.settings["remember_first"]
+            segment = PreparedSegment(
+                x, truth, train.y, self.memory.class_rows(), 2 if early else 1
+            )
             if early:
                 self.memory.add(scaled, train.y, monitor)
-            self._train(network, lesson, random, monitor)
+            self._train(network, segment, random, monitor)
             if self.settings["clusters"] and not early:
                 self.memory.add(scaled, train.y, monitor)
         self.segments_seen += 1
@@ -119,19 +135,23 @@ class IMLPPlus(Learner):
         )
 
     def _train(
-        self, network: Network, lesson: Lesson, random: np.random.Generator, monitor: Monitor
+        self,
+        network: EmbeddingNetwork,
+        segment: PreparedSegment,
+        random: np.random.Generator,
+        monitor: Monitor,
     ) -> None:
-        x, truth, rows = lesson.x, lesson.truth, len(lesson.labels)
+        x, truth, rows = segment.x, segment.truth, len(segment.labels)
         batch = min(rows, self.settings["batch_size"])
         batches, epochs = math.ceil(rows / batch), self.settings["epochs"]
-        if self._brings_a_class(lesson):
+        if self._has_new_class(segment):
             batches, epochs = max(batches, _FEWEST_BATCHES), epochs * _NEW_CLASS_EPOCHS
             # Weights that have settled on the earlier classes are slow to make room for another.
             self.weights.flat.lerp_(self._initial_weights().flat, self.settings["shrink"])
         remembers = bool(len(self.memory.clusters.rows))
-        rehearsed = remembers * lesson.made_up_batches * self.settings["batch_size"]
-        rehearsal = self._rehearsal(network, lesson, rehearsed, batches * epochs, random)
-        shift = self._tensor(self._share_shift(lesson, batch, rehearsed))
+        rehearsed = remembers * segment.made_up_batches * self.settings["batch_size"]
+        rehearsal = self._rehearsal(network, segment, rehearsed, batches * epochs, random)
+        shift = self._tensor(self._prior_correction(segment, batch, rehearsed))
         for epoch in range(epochs):
             order = np.resize(random.permutation(rows), (batches, batch))
             total = x.new_zeros(())
@@ -145,13 +165,10 @@ class IMLPPlus(Learner):
                 total += self._step(network, inputs, targets, shift)
             monitor.epoch(epoch, float(total) / batches)
 
-    def _step(self, network: Network, x: Tensor, targets: Tensor, shift: Tensor) -> Tensor:
+    def _step(self, network: EmbeddingNetwork, x: Tensor, targets: Tensor, shift: Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
-        logits, trace = network.forward(self.weights, x)
-        logs = logits.add_(shift).log_softmax(dim=0)
-        loss = (logs * targets).sum() / -x.shape[1]
-        error = logs.exp_().sub_(targets).div_(x.shape[1])
-        network.backward(self.weights, trace, error, self.optimiser.gradient)
+        find = autograd_gradient if self.settings["autograd"] else written_gradient
+        loss = find(network, self.weights, x, targets, shift, self.optimiser.gradient)
         self.optimiser.step()
         self.steps_averaged += 1
         newest = max(1 - self.settings["average"], 4 / (self.steps_averaged + 3))
@@ -159,12 +176,17 @@ class IMLPPlus(Learner):
         return loss
 
     def _rehearsal(
-        self, network: Network, lesson: Lesson, rows: int, batches: int, random: np.random.Generator
+        self,
+        network: EmbeddingNetwork,
+        segment: PreparedSegment,
+        rows: int,
+        batches: int,
+        random: np.random.Generator,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of made-up rows, with their clusters' classes blended with the old answers."""
         teacher, trust = self.average.copy(), self.settings["distil"]
-        # The teacher is believed about a class as far as it has learnt that class's rows.
-        learnt = (lesson.earlier_rows / self.memory.class_rows().clip(min=1)).clip(max=1)
+        # The teacher's weight for a class is the share of that class's rows that it has learnt.
+        learnt = (segment.earlier_rows / self.memory.class_rows().clip(min=1)).clip(max=1)
         for done in range(0, batches, _BATCHES_DRAWN_AT_ONCE):
             count = rows * min(_BATCHES_DRAWN_AT_ONCE, batches - done)
             drawn, labels = self.memory.draw(count, self.settings["spread"], random)
@@ -174,7 +196,9 @@ class IMLPPlus(Learner):
                 targets.lerp_(answers, self._tensor(trust * learnt[labels])[None])
             yield from zip(x.split(rows, dim=1), targets.split(rows, dim=1), strict=True)
 
-    def _share_shift(self, lesson: Lesson, real: int, rehearsed: int) -> NDArray[np.float64]:
+    def _prior_correction(
+        self, segment: PreparedSegment, real: int, rehearsed: int
+    ) -> NDArray[np.float64]:
         """Added to a batch's logits in training, so that they learn the stream's class shares.
 
         Real rows have the segment's shares, and made-up ones the memory's. With a shift for each,
@@ -182,8 +206,8 @@ class IMLPPlus(Learner):
         """
         if not (rehearsed and self.settings["stream_shares"]):
             return np.zeros((self.context.classes, 1))
-        new = np.bincount(lesson.labels, minlength=self.context.classes)
-        counts = np.stack([new, self.memory.class_rows(), new + lesson.earlier_rows], axis=1)
+        new = np.bincount(segment.labels, minlength=self.context.classes)
+        counts = np.stack([new, self.memory.class_rows(), new + segment.earlier_rows], axis=1)
         drawn, stream = np.hsplit(counts / counts.sum(axis=0), [2])
         shifts = np.log(drawn + _ABSENT_SHARE * stream + 1e-6) - np.log(stream + 1e-6)
         return np.repeat(shifts, [real, rehearsed], axis=1)
@@ -192,12 +216,12 @@ class IMLPPlus(Learner):
         losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
         self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
 
-    def _brings_a_class(self, lesson: Lesson) -> bool:
+    def _has_new_class(self, segment: PreparedSegment) -> bool:
         """True of the first segment, and of one that will give the memory another class."""
         if not self.segments_seen:
             return True
-        enough = np.bincount(lesson.labels, minlength=self.context.classes) >= FEWEST_ROWS
-        old = lesson.earlier_rows
+        enough = np.bincount(segment.labels, minlength=self.context.classes) >= FEWEST_ROWS
+        old = segment.earlier_rows
         has_room = np.count_nonzero(old) < self.settings["clusters"]
         return bool(has_room and (enough & (old == 0)).any())
 
@@ -210,8 +234,8 @@ class IMLPPlus(Learner):
         )
         return Weights(drawn.flat.to(self.device), drawn.shapes)
 
-    def _network(self) -> Network:
-        return Network(self._tensor(self.scaling.edges))
+    def _network(self) -> EmbeddingNetwork:
+        return EmbeddingNetwork(self._tensor(self.scaling.edges))
 
     def _random(self, stage: int) -> np.random.Generator:
         return np.random.default_rng([self.context.seed % 2**64, stage])

@@ -14,7 +14,7 @@ _MOST_CORRELATED_COLUMNS = 512
 _SURPRISING_ERRORS = 5  # standard errors; a shuffled stream all but never strays so far
 
 
-class Memory:
+class ClusterMemory:
     def __init__(self, features: int, classes: int, most: int, *, correlated: bool) -> None:
         self._classes, self._most = classes, most
         self.clusters = Clusters.of_rows(np.zeros((0, features), np.float32), np.zeros(0, np.int64))
@@ -26,7 +26,7 @@ class Memory:
         counts = np.bincount(self.clusters.label, self.clusters.rows, minlength=self._classes)
         return counts.astype(np.float64)
 
-    def is_unlike(self, x: Features, y: Labels) -> bool:
+    def has_shifted(self, x: Features, y: Labels) -> bool:
         """Whether a class's share, or its mean in some column, has clearly moved."""
         label, rows, mean, scatter = self.clusters
         if not len(rows):
@@ -47,8 +47,8 @@ class Memory:
     def add(self, x: Features, y: Labels, monitor: Monitor) -> None:
         parts = -(-len(y) // _ROWS_AT_ONCE)
         for rows, labels in zip(np.array_split(x, parts), np.array_split(y, parts), strict=True):
-            self.clusters, homes = absorb(self.clusters, rows, labels, self._most, monitor)
-            self._correlate(rows[homes >= 0], homes[homes >= 0])
+            self.clusters, assignments = absorb(self.clusters, rows, labels, self._most, monitor)
+            self._correlate(rows[assignments >= 0], assignments[assignments >= 0])
 
     def draw(
         self, count: int, spread: float, random: np.random.Generator
@@ -65,10 +65,12 @@ class Memory:
         noise += mean[chosen]
         return noise, label[chosen]
 
-    def _correlate(self, x: Features, homes: NDArray[np.intp]) -> None:
+    def _correlate(self, x: Features, assignments: NDArray[np.intp]) -> None:
         if self.products.size and len(x) >= FEWEST_ROWS:
             _, rows, mean, scatter = self.clusters
-            residuals = (x - mean[homes]) / np.sqrt(scatter[homes] / rows[homes, None] + 1e-4)
+            residuals = (x - mean[assignments]) / np.sqrt(
+                scatter[assignments] / rows[assignments, None] + 1e-4
+            )
             self.products += residuals.T @ residuals
 
     def _mixing(self) -> Features:

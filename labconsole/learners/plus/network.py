@@ -40,7 +40,7 @@ class Weights:
         return Weights(torch.zeros_like(self.flat), self.shapes)
 
 
-class Trace(NamedTuple):
+class Activations(NamedTuple):
     """What the backward pass needs of the forward one."""
 
     ramps: Tensor
@@ -72,7 +72,7 @@ def initial_weights(
     return weights
 
 
-class Network:
+class EmbeddingNetwork:
     """Runs any set of weights on rows given as columns x rows."""
 
     def __init__(self, edges: Tensor) -> None:
@@ -83,7 +83,7 @@ class Network:
         self._slopes = torch.cat([whole, slopes], dim=1)
         self._offsets = torch.cat([whole * 0, -(starts + ends) / 2 * slopes], dim=1)
 
-    def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Trace]:
+    def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Activations]:
         features, rows = x.shape
         ramps = torch.addcmul(self._offsets, x[:, None], self._slopes).clamp_(-1, 1)
         embedded = x.new_empty(weights.hidden[0].shape[1], rows)
@@ -94,23 +94,34 @@ class Network:
             units = torch.mm(layer, inputs[-1]).relu_()
             units[0] = 1
             inputs.append(units)
-        return torch.mm(weights.output, inputs[-1]), Trace(ramps, inputs)
+        return torch.mm(weights.output, inputs[-1]), Activations(ramps, inputs)
 
-    def backward(self, weights: Weights, trace: Trace, error: Tensor, into: Weights) -> None:
+    def backward(
+        self, weights: Weights, activations: Activations, error: Tensor, into: Weights
+    ) -> None:
         """Fills `into` with the weights' gradient, from that of the logits."""
         layers, gradients = weights.parts[2:], into.parts[2:]
         for index in reversed(range(len(layers))):
-            torch.mm(error, trace.inputs[index].T, out=gradients[index])
+            torch.mm(error, activations.inputs[index].T, out=gradients[index])
             error = torch.mm(layers[index].T, error)
             if index:
-                error = torch.ops.aten.threshold_backward(error, trace.inputs[index], 0)
+                error = torch.ops.aten.threshold_backward(error, activations.inputs[index], 0)
                 error[0] = 0
-        error = error[1:].view(len(trace.ramps), -1, error.shape[1])
-        of_product = torch.bmm(error, trace.ramps.mT)
+        error = error[1:].view(len(activations.ramps), -1, error.shape[1])
+        of_product = torch.bmm(error, activations.ramps.mT)
         torch.mul(of_product, weights.gains, out=into.tables)
         torch.sum(of_product * weights.tables, dim=(1, 2), keepdim=True, out=into.gains)
 
+    def differentiable(self, weights: Weights, x: Tensor) -> Tensor:
+        """The logits of `forward`, with nothing done in place, so that autograd can follow."""
+        ramps = torch.addcmul(self._offsets, x[:, None], self._slopes).clamp(-1, 1)
+        constant = x.new_ones(1, x.shape[1])
+        units = torch.bmm(weights.gains * weights.tables, ramps).flatten(0, 1)
+        for layer in weights.hidden:
+            units = (layer @ torch.cat([constant, units])).relu()[1:]
+        return weights.output @ torch.cat([constant, units])
+
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
-        """For any number of rows, a cacheful at a time."""
+        """For any number of rows, in blocks that fit the CPU's cache."""
         blocks = x.split(_PREDICTION_ROWS, dim=1)
         return torch.cat([self.forward(weights, block.contiguous())[0] for block in blocks], dim=1)

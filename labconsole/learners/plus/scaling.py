@@ -11,7 +11,7 @@ _EVEN_BINS_REACH = 2.0
 LIMIT = 12.0  # of a scaled value: some 50,000 interquartile ranges from the centre
 
 
-class Scaling:
+class ColumnScaler:
     """Centres and scales each column, then compresses its tails with asinh.
 
     A quantile is one row's value, so means of runs of sorted values stand in for quantiles.

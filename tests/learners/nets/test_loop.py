@@ -9,7 +9,12 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from labconsole.learners.base import Monitor
 from labconsole.learners.nets import loop
-from labconsole.learners.nets.loop import Score, score_logits, shuffled_batches, train_epochs
+from labconsole.learners.nets.loop import (
+    ValidationScore,
+    score_logits,
+    shuffled_batches,
+    train_epochs,
+)
 from labconsole.learners.nets.tensors import TensorRows
 
 
@@ -33,7 +38,7 @@ class Counter:
 def run(monkeypatch, scores, validation_rows=2):
     """The epochs run and the epoch restored, when validation gives these scores."""
     script = iter(scores)
-    monkeypatch.setattr(loop, "validate", lambda *_: Score(*next(script)))
+    monkeypatch.setattr(loop, "validate", lambda *_: ValidationScore(*next(script)))
     counter = Counter()
     train, validation = (TensorRows(torch.ones(n, 1), torch.ones(n)) for n in (4, validation_rows))
     train_epochs(

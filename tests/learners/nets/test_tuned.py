@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from labconsole.learners.base import Monitor
-from labconsole.learners.nets.loop import Score
+from labconsole.learners.nets.loop import ValidationScore
 from labconsole.learners.nets.regularised import dropout_rates
 from labconsole.learners.registry import full_settings
 from tests.learners.nets.streams import NO_ROWS, Curves, accuracy, blobs, small, stream
@@ -43,23 +43,21 @@ def test_every_searched_setting_acts_and_only_behind_its_switch(name, switches, 
         np.testing.assert_array_equal(answers(name, setting), answers(name, {}))
 
 
-def test_amp_is_asked_for_on_cuda_and_does_nothing_on_the_cpu():
-    assert small("mlp-c", device="cuda", use_amp=True).mixed_precision
-    assert not small("mlp-c", device="cuda").mixed_precision
+def test_amp_does_nothing_on_the_cpu():
     np.testing.assert_array_equal(answers("mlp-c", {"use_amp": True}), answers("mlp-c", {}))
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_mixed_precision_trains_in_bfloat16_and_predicts_in_float32(device):
+def test_mixed_precision_trains_in_16_bits_and_predicts_in_float32(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     learner = small("imlp-c", device=device, use_amp=True, use_batch_norm=True, learning_rate=0.03)
     if device == "cpu":
-        learner.mixed_precision = True  # the same lines, under the CPU's autocast
+        learner.half_type = torch.bfloat16  # the same lines, under the CPU's autocast
     seen = set()
     learner.module.register_forward_hook(lambda net, _, out: seen.add((net.training, out.dtype)))
     assert accuracy(stream(learner, range(3)), blobs(200, 9)) > 0.85
-    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+    assert seen == {(True, learner.half_type), (False, torch.float32)}
 
 
 @pytest.mark.parametrize(
@@ -147,7 +145,7 @@ def test_the_rate_halves_after_five_epochs_without_a_lower_validation_loss():
     learner, rates = small("mlp-c"), []
     learner.optimiser = learner.make_optimiser()
     for epoch, loss in enumerate([3, 3, 3, 2] + [2.5] * 10):
-        learner.after_epoch(epoch, Score(0.5, loss))
+        learner.after_epoch(epoch, ValidationScore(0.5, loss))
         rates.append(learner.optimiser.learning_rate)
     assert rates == [1e-4] * 8 + [5e-5] * 5 + [2.5e-5]
 

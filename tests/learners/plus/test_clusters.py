@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 
 from labconsole.learners.base import Monitor
 from labconsole.learners.plus.clusters import Clusters, absorb
-from labconsole.learners.plus.memory import Memory
+from labconsole.learners.plus.memory import ClusterMemory
 
 NONE = Clusters.of_rows(np.zeros((0, 2), np.float32), np.zeros(0, np.int64))
 labels = st.lists(st.integers(0, 3), min_size=1, max_size=60).map(np.array)
@@ -59,7 +59,7 @@ def test_made_up_rows_have_the_real_shares_means_and_correlations():
     random = np.random.default_rng(0)
     y = (np.arange(4500) % 10 == 0).astype(np.int64)
     x = random.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], len(y)) + 5 * y[:, None]
-    memory = Memory(2, 2, 2, correlated=True)
+    memory = ClusterMemory(2, 2, 2, correlated=True)
     memory.add(x.astype(np.float32), y, Monitor())
     drawn, classes = memory.draw(10_000, 1.0, random)
     assert np.bincount(classes).tolist() == [9000, 1000]

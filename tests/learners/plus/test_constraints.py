@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from labconsole.learners.base import Rows
 from labconsole.learners.plus import clusters
-from labconsole.learners.plus.scaling import Scaling
+from labconsole.learners.plus.scaling import ColumnScaler
 from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import accuracy, assert_same_state, small, taught
 
@@ -83,11 +83,11 @@ def test_a_stream_of_four_row_segments_leaves_no_summary():
 def test_the_scaling_averages_at_least_five_rows(rows, bins):
     """A statistic of one row would follow that row all the way."""
     x = np.linspace(-1, 1, rows, dtype=np.float32)[:, None]
-    before = Scaling(1, bins)
+    before = ColumnScaler(1, bins)
     before.update(x)
     step = 0.5 / rows
     for row in {0, rows // 4, rows // 2, rows - 1}:
-        after = Scaling(1, bins)
+        after = ColumnScaler(1, bins)
         after.update(x + step * (np.arange(rows) == row)[:, None].astype(np.float32))
         assert abs(after.centre - before.centre) <= step / 5 * 1.01
         assert abs(after.spread - before.spread) <= 2 * step / 5 * 1.01

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from labconsole.learners.plus.network import Network, Weights, initial_weights
+from labconsole.learners.plus.network import EmbeddingNetwork, Weights, initial_weights
 from labconsole.learners.plus.optimiser import Soap
 from labconsole.learners.plus.scaling import LIMIT
 
@@ -18,9 +18,9 @@ def test_both_passes_equal_autograds(bins, depth):
     weights, generator = drawn(bins=bins, depth=depth)
     x, error = (torch.randn(n, 20, generator=generator).double() for n in (12, 3))
     edges = torch.linspace(-2, 2, bins + 1).double()
-    network, gradient = Network(edges.expand(12, -1)), weights.zeros()
-    logits, trace = network.forward(weights, x)
-    network.backward(weights, trace, error, gradient)
+    network, gradient = EmbeddingNetwork(edges.expand(12, -1)), weights.zeros()
+    logits, activations = network.forward(weights, x)
+    network.backward(weights, activations, error, gradient)
 
     plain = Weights(weights.flat.clone().requires_grad_(), weights.shapes)
     filled = ((x[:, None] - edges[:-1, None]) / edges.diff()[:, None]).clamp(0, 1)
