@@ -1,4 +1,4 @@
-"""What is predicted, and all that depends on it: the split, the answer's form and the loss.
+"""What is predicted, and all that depends on it: the split, the answer, the loss and the metrics.
 
 Classification is the only task so far. Code that would differ for another one belongs here.
 """
@@ -12,6 +12,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from labconsole.metrics import Metric, for_task
 
 Indices = NDArray[np.intp]
 Targets = NDArray[Any]
@@ -79,6 +81,10 @@ class Task(ABC):
     @abstractmethod
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """The loss of each row."""
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return tuple(for_task(self.name))
 
     def loss(self, targets: Targets, answer: Answer) -> float:
         return float(self.losses(targets, answer).mean())

@@ -11,33 +11,43 @@ from labconsole.data.splitting import SEED
 from labconsole.data.table import (
     Categories,
     Column,
-    Indices,
     Numbers,
     folded,
     level_numbers,
     quoted,
 )
 from labconsole.errors import LabError
+from labconsole.tasks import Indices
 
 MANY_LEVELS = 20
 MOST_LEVELS_UNASKED = 1_000
+_ID_SHARE = 0.5
+_LEVELS_TRIED_AS_DATES = 50
 _MANY_WHOLE_CLASSES = 100
 _SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
 
+EMPTY = "is empty"
+HOLDS_DATES = "holds dates"
 
-def reason_to_leave_out(column: Column) -> str | None:
-    """Why a column makes no feature, unless --categorical insists."""
+
+def reason_to_leave_out(column: Column, distinct_share: float = _ID_SHARE) -> str | None:
+    """Why a column makes no feature, unless --categorical insists.
+
+    Text is taken for an id if its distinct values are more than `distinct_share` of its rows.
+    """
     if isinstance(column, Numbers):
         empty = np.isnan(column.values[0]) and np.isnan(column.values).all()
-        return "is empty" if empty else None
+        return EMPTY if empty else None
     levels = len(column.levels)
     if not levels:
-        return "is empty"
-    if all(map(is_date, column.levels[:: max(1, levels // 50)])):
-        return "holds dates (--segment-by makes them the segments)"
+        return EMPTY
+    if all(map(is_date, column.levels[:: max(1, levels // _LEVELS_TRIED_AS_DATES)])):
+        return HOLDS_DATES
     present = int(np.count_nonzero(column.codes >= 0))
-    mostly_distinct = levels > max(MANY_LEVELS, present / 2) or levels == present >= limits.MIN_ROWS
-    if mostly_distinct or levels > MOST_LEVELS_UNASKED:
+    all_distinct = levels == present >= limits.MIN_ROWS
+    if all_distinct or levels > min(
+        MOST_LEVELS_UNASKED, max(MANY_LEVELS, present * distinct_share)
+    ):
         example = quoted(column.levels[levels // 2], 30)
         return f"looks like an id or free text, with {levels:,} values such as {example}"
     return None
@@ -49,7 +59,7 @@ def is_row_number(column: Column) -> bool:
     return bool((np.diff(column.values) == 1).all())
 
 
-def check_target(name: str, column: Column, *, insisted: bool) -> None:
+def check_target(name: str, column: Column, *, insisted: bool, likelier: str | None) -> None:
     """Refuses a target that is no set of classes. `insisted` means named in --categorical."""
     values: NDArray[np.float64] | None
     if isinstance(column, Numbers):
@@ -59,6 +69,8 @@ def check_target(name: str, column: Column, *, insisted: bool) -> None:
         values, counts = np.array(as_numbers) if as_numbers else None, np.bincount(column.codes)
     classes, rows = len(counts), len(column)
     fix = "Name the column of classes with --target"
+    if likelier is not None:
+        fix += f" ({quoted(likelier)}, perhaps)"
     start = f"The target {quoted(name)} has {classes:,} values in {rows:,} rows"
     if classes < 2:
         raise LabError(f"The target {quoted(name)} has only one class. {fix}.")

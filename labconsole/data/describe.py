@@ -26,12 +26,30 @@ def describe(summary: Summary) -> list[str]:
         "Left out": _columns(summary.left_out_columns) if summary.left_out_columns else "",
         "Features": f"{summary.features:,} after encoding, fitted on "
         + ("the stream" if summary.preprocess == "stream" else "the first segment"),
-        "Stream": f"{_segments(summary.segment_sizes)}, {summary.order} order; "
-        + plural(summary.test_rows, "test row"),
+        **(_temporal(summary) if summary.protocol == "temporal" else _holdout(summary)),
         "Read as": "; ".join(summary.notes),
     }
     lines = [f"  {label:<12} {fact}" for label, fact in facts.items() if fact]
     return [printable(line) for line in (f"{summary.name}: {rows}{dropped}", *lines)]
+
+
+def _holdout(summary: Summary) -> dict[str, str]:
+    stream = f"{_segments(summary.segment_sizes)}, {summary.order} order; "
+    split = f", split {summary.split}" if summary.split else ""
+    return {"Stream": stream + plural(summary.test_rows, "test row") + split}
+
+
+def _temporal(summary: Summary) -> dict[str, str]:
+    time = "the file's order" if summary.time is None else _short(summary.time)
+    if summary.time_span:
+        time += ", from {} to {}".format(*summary.time_span)
+    period = f", by {summary.period}" if summary.period else ""
+    return {
+        "Time": time,
+        "Stream": f"{_segments(summary.segment_sizes)}{period}; "
+        f"the first has {plural(summary.segment_sizes[0], 'row')}",
+        "Protocol": "temporal: each segment is predicted and then learnt; no test set",
+    }
 
 
 def _short(name: str) -> str:

@@ -1,16 +1,18 @@
 """From a dataset's name to its stream."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
-from labconsole.data import checks
+import numpy as np
+
+from labconsole.data import stream_warnings
 from labconsole.data.options import DataOptions, check_options
 from labconsole.data.preprocessing import encode
-from labconsole.data.segments import arrange
+from labconsole.data.segments import Arrangement, arrange
 from labconsole.data.selection import Selection, select
 from labconsole.data.sources import Source, naming_errors, open_table, resolve
+from labconsole.data.splitting import HELD_OUT_SHARE
 from labconsole.data.stream import Stream, Summary
-from labconsole.data.table import Categories, Numbers, Progress, listed, quoted
+from labconsole.data.table import Categories, Numbers, Progress, Table, listed
 
 _MANY_CELLS = 5_000_000
 
@@ -19,101 +21,113 @@ def load_stream(
     source: str, options: DataOptions, progress: Progress | None = None, split: int = 0
 ) -> Stream:
     """Reads, checks, splits and preprocesses a dataset. `progress` may raise to stop it."""
-    check_options(options)
+    return load_streams(source, options, progress, [split])[0]
+
+
+def load_streams(
+    source: str,
+    options: DataOptions,
+    progress: Progress | None = None,
+    splits: Sequence[int] = (0,),
+) -> list[Stream]:
+    """A stream for each of the `splits`, from one reading of the source."""
+    check_options(options, max(splits) + 1)
     found = resolve(source)
     with naming_errors(found):
-        stream = _load(found, options, progress or (lambda message, fraction: None), split)
-    if stream.x.size > _MANY_CELLS:
+        streams = _load(found, options, progress or (lambda message, fraction: None), splits)
+    if streams[0].x.size > _MANY_CELLS:
         import pyarrow
 
         pyarrow.default_memory_pool().release_unused()  # or it keeps the table's size in reserve
-    return stream
+    return streams
 
 
-def _load(source: Source, options: DataOptions, progress: Progress, split: int) -> Stream:
+def _load(
+    source: Source, options: DataOptions, progress: Progress, splits: Sequence[int]
+) -> list[Stream]:
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
-    chosen = select(table, options)
-    progress(f"Preparing {source.name}", None)
+    dataset = _Dataset(source, table, select(table, options), options)
+    streams = []
+    for split in splits:
+        progress(f"Preparing {source.name}", len(streams) / len(splits) if streams else None)
+        streams.append(dataset.stream(split))
+    return streams
 
-    labels = chosen.labels.codes.astype(np.int64)
-    order = options.order or source.default_order
-    layout = arrange(labels, order, options.segment_size, chosen.groups, split)
-    stream_rows = len(layout.stream_rows)
-    fitted_rows = stream_rows if options.preprocess == "stream" else layout.sizes[0]
-    rows = np.concatenate([layout.stream_rows, layout.test_rows])
-    encoded = encode(chosen.features, rows, fitted_rows)
-    y = labels[layout.stream_rows]
 
-    warnings = [*table.warnings, *_column_warnings(chosen, labels)]
-    if encoded.empty_columns:
-        warnings.append(
-            f"Left out {listed(encoded.empty_columns)}: no value in the rows that "
-            f"--preprocess {options.preprocess} is fitted on."
+class _Dataset:
+    """What all splits of a dataset share."""
+
+    def __init__(
+        self, source: Source, table: Table, chosen: Selection, options: DataOptions
+    ) -> None:
+        self._source, self._table, self._chosen, self._options = source, table, chosen, options
+        self._labels = chosen.labels.codes.astype(np.int64)
+        self._fingerprint = chosen.fingerprint()
+        temporal = options.temporal
+        self._order = "original" if temporal else options.order or source.default_order
+        self._preprocess = "first-segment" if temporal else options.preprocess
+        self._test_size = options.test_size or HELD_OUT_SHARE
+        about_time = stream_warnings.about_time(chosen, self._labels, self._order, options)
+        self._looks_timed = bool(about_time) and not temporal
+        about_columns = stream_warnings.about_columns(chosen, self._labels)
+        self._warnings = [*table.warnings, *about_columns, *about_time]
+
+    def stream(self, split: int) -> Stream:
+        chosen, labels, options = self._chosen, self._labels, self._options
+        time_order, arranged = chosen.time_order, self._arrange(split)
+        stream_rows = len(arranged.stream_rows)
+        fitted_rows = stream_rows if self._preprocess == "stream" else arranged.sizes[0]
+        rows = np.concatenate([arranged.stream_rows, arranged.test_rows])
+        encoded = encode(chosen.features, rows, fitted_rows, temporal=options.temporal)
+        y = labels[arranged.stream_rows]
+
+        warnings = [*self._warnings, *stream_warnings.about_encoding(encoded, fitted_rows, options)]
+        if not options.temporal:
+            warnings += stream_warnings.about_segments(y, arranged.sizes, self._order, options)
+        notes = list(self._table.notes)
+        if ticks := [step["name"] for step in encoded.steps if step.get("tick")]:
+            notes.append(f"{listed(ticks)} as yes or no, from one value and blanks")
+        empty = set(encoded.empty_columns)
+        used = {name: column for name, column in chosen.features.items() if name not in empty}
+        summary = Summary(
+            name=self._table.title or self._source.name,
+            source=self._source.address,
+            fingerprint=self._fingerprint,
+            task_id=self._source.task_id,
+            generated=self._source.address == "drift",
+            target=chosen.target,
+            rows=len(labels),
+            dropped_rows=chosen.dropped_rows,
+            numeric_columns=tuple(name for name in used if isinstance(used[name], Numbers)),
+            categorical_columns=tuple(name for name in used if isinstance(used[name], Categories)),
+            left_out_columns=(*chosen.left_out, *encoded.empty_columns),
+            features=encoded.matrix.shape[1],
+            class_names=tuple(chosen.labels.levels),
+            class_counts=tuple(np.bincount(labels).tolist()),
+            test_rows=len(arranged.test_rows),
+            segment_sizes=arranged.sizes,
+            order=self._order,
+            preprocess=self._preprocess,
+            warnings=tuple(warnings),
+            notes=tuple(notes),
+            protocol="temporal" if time_order else "holdout",
+            split=split,
+            test_size=None if time_order else self._test_size,
+            looks_timed=self._looks_timed,
+            time=time_order.column if time_order else None,
+            period=options.period,
+            time_span=time_order.span if time_order else (),
+            segment_names=time_order.segment_names if time_order else (),
         )
-    warnings += _segment_warnings(y, layout.sizes, order, options.segment_by)
-    empty = set(encoded.empty_columns)
-    used = {name: column for name, column in chosen.features.items() if name not in empty}
-    summary = Summary(
-        name=table.title or source.name,
-        source=source.address,
-        fingerprint=chosen.fingerprint(),
-        task_id=source.task_id,
-        generated=source.address == "drift",
-        target=chosen.target,
-        rows=len(labels),
-        dropped_rows=chosen.dropped_rows,
-        numeric_columns=tuple(name for name in used if isinstance(used[name], Numbers)),
-        categorical_columns=tuple(name for name in used if isinstance(used[name], Categories)),
-        left_out_columns=(*chosen.left_out, *encoded.empty_columns),
-        features=encoded.matrix.shape[1],
-        class_names=tuple(chosen.labels.levels),
-        class_counts=tuple(np.bincount(labels).tolist()),
-        test_rows=len(layout.test_rows),
-        segment_sizes=layout.sizes,
-        order=order,
-        preprocess=options.preprocess,
-        warnings=tuple(warnings),
-        notes=tuple(table.notes),
-        split=split,
-    )
-    x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
-    y_test = labels[layout.test_rows]
-    return Stream(summary, x, y, x_test, y_test, layout.test_segments, encoded.steps)
+        x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
+        y_test = labels[arranged.test_rows]
+        return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps)
 
-
-def _column_warnings(chosen: Selection, labels: NDArray[np.int64]) -> list[str]:
-    leaking = checks.leaking_columns(chosen.features, labels)
-    counting = [
-        name
-        for name, column in chosen.features.items()
-        if name not in leaking and checks.is_row_number(column)
-    ]
-    warnings = []
-    if leaking:
-        subject = "Column {} gives" if len(leaking) == 1 else "Columns {} each give"
-        warnings.append(
-            f"{subject.format(listed(leaking))} the class away, so scores will flatter every "
-            "model. If that is a leak, leave it out with --drop."
-        )
-    if counting:
-        warnings.append(
-            f"Column {listed(counting)} counts the rows, like an id. Leave it out with --drop."
-        )
-    return warnings
-
-
-def _segment_warnings(
-    labels: NDArray[np.int64], sizes: tuple[int, ...], order: str, segment_by: str | None
-) -> list[str]:
-    if order == "shuffled" and segment_by is None:
-        return []
-    lacking = checks.segments_lacking_classes(labels, sizes)
-    if not lacking:
-        return []
-    cause = "in the original row order" if segment_by is None else f"by {quoted(segment_by)}"
-    fix = "use --order shuffled" + ("" if segment_by is None else " without --segment-by")
-    return [
-        f"{lacking:,} of {len(sizes):,} segments {cause} lack some classes, which incremental "
-        f"models will forget. Unless that drift is what you study, {fix}."
-    ]
+    def _arrange(self, split: int) -> Arrangement:
+        chosen, labels = self._chosen, self._labels
+        if chosen.time_order:
+            none = np.arange(0)
+            return Arrangement(np.arange(len(labels)), none, chosen.time_order.sizes, none)
+        size = self._options.segment_size
+        return arrange(labels, self._order, size, chosen.groups, split, self._test_size)

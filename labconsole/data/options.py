@@ -1,6 +1,8 @@
 """What a user can choose about how a dataset is read and streamed."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 from labconsole.errors import LabError
 from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text, Whole
@@ -22,6 +24,28 @@ DELIMITER_NAMES = {
     "spaces": " ",
     "whitespace": " ",
 }
+
+
+_MINUTES_A_DAY = 24 * 60
+
+
+def period_minutes(period: str) -> int | None:
+    """The length of a period such as 15min or 6h. None for the others."""
+    found = re.fullmatch(r"([1-9][0-9]{0,3})(min|h)", "1h" if period == "hour" else period)
+    return int(found[1]) * (60 if found[2] == "h" else 1) if found else None
+
+
+class _Period(OneOf):
+    """One of the choices, or any other number of minutes or hours that divides a day."""
+
+    def checked(self, value: Any) -> str:
+        minutes = period_minutes(self.load(value))
+        if value not in self.choices and (minutes is None or _MINUTES_A_DAY % minutes):
+            raise Invalid(
+                "Give day, week, month, quarter or year, "
+                "or minutes or hours that divide a day, such as 15min or 6h."
+            )
+        return value
 
 
 def _check_delimiter(typed: str) -> None:
@@ -68,7 +92,8 @@ class DataOptions:
         OneOf(PREPROCESSING),
         Group.COMPARISON,
         "Preprocess",
-        "The rows that scaling and encoding are fitted on; stream looks ahead.",
+        "The rows that scaling and encoding are fitted on; stream looks ahead. "
+        "The temporal protocol always takes first-segment.",
     )
     segment_size: int | None = option(
         None,
@@ -140,7 +165,7 @@ class DataOptions:
         Group.READING,
         "Sheet",
         "The sheet of a workbook.",
-        unset="the first",
+        unset="the only one with a table",
         metavar="NAME",
     )
     date_order: str | None = option(
@@ -177,10 +202,10 @@ class DataOptions:
     )
     period: str | None = option(
         None,
-        OneOf(PERIODS),
+        _Period(PERIODS),
         Group.TIME,
         "Period",
-        "Cut the segments by the calendar.",
+        "Cut the segments by the calendar; 5min, 1h and the like work too.",
         unset="by size",
     )
     test_size: float | None = option(
@@ -195,13 +220,39 @@ class DataOptions:
     def __post_init__(self) -> None:
         check_fields(self)
 
+    @property
+    def temporal(self) -> bool:
+        return self.time is not None or self.protocol == "temporal"
 
-def check_options(options: DataOptions) -> None:
+
+def check_options(options: DataOptions, splits: int = 1) -> None:
     """Refuses options that contradict each other."""
-    if options.segment_size is not None and options.segment_size < 2:
+    cuts = {
+        "--segment-size": options.segment_size,
+        "--segment-by": options.segment_by,
+        "--period": options.period,
+    }
+    given = [flag for flag, value in cuts.items() if value is not None]
+    if len(given) > 1:
+        raise LabError(f"{given[0]} and {given[1]} both set the segments. Give one of them.")
+    if options.period is not None and options.time is None:
+        raise LabError("--period cuts segments by a column of dates. Name it with --time.")
+    if options.temporal:
+        _check_temporal(options, splits)
+    elif options.segment_size == 1:
         raise LabError(
-            f"--segment-size {options.segment_size} leaves no rows to train and validate on. "
-            "Give 2 or more."
+            "--segment-size 1 leaves no rows to train and validate on. "
+            "Give 2 or more, or --protocol temporal."
         )
-    if options.segment_size is not None and options.segment_by is not None:
-        raise LabError("--segment-size and --segment-by both set the segments. Give one of them.")
+
+
+def _check_temporal(options: DataOptions, splits: int) -> None:
+    cause = "--protocol temporal" if options.time is None else "--time"
+    for contradicts, flag, fact in (
+        (options.protocol == "holdout", "--protocol holdout", "implies the temporal protocol"),
+        (options.order == "shuffled", "--order shuffled", "keeps the rows in time order"),
+        (options.test_size is not None, "--test-size", "has no test set"),
+        (splits > 1, "--splits", "has no test set or shuffle to draw again"),
+    ):
+        if contradicts:
+            raise LabError(f"{cause} {fact}, so it cannot go with {flag}. Leave one of them out.")

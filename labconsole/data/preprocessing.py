@@ -2,7 +2,8 @@
 
 The result equals a scikit-learn ColumnTransformer's (median and standard scaling; the constant
 `missing` and one-hot encoding), which the tests check. Working a few columns at a time needs no
-copies of the whole table.
+copies of the whole table. One case differs: a numeric column of one value and blanks, as a ticked
+box gives, stays a yes/no feature.
 """
 
 from collections.abc import Mapping
@@ -13,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.table import Categories, Column, Indices, Numbers, quoted
+from labconsole.data.table import Categories, Column, Numbers, quoted
 from labconsole.errors import LabError
+from labconsole.tasks import Indices
 
 MISSING_LEVEL = "missing"
 _BLOCK_COLUMNS = 16  # one cache line of each row of the matrix
+_TICK_STEP = 1e-3  # of a large tick, which 1 less would leave as it is
 _LARGEST = 1e18  # its square still fits float32
 
 
@@ -26,24 +29,36 @@ class Encoded:
     matrix: NDArray[np.float32]
     steps: tuple[dict[str, Any], ...]  # see Stream.encoding
     empty_columns: list[str]  # numeric ones with no value to fit on, which are left out
+    unknown: dict[str, int]  # by column, the rows with a level that the fitted rows lack
 
 
-def encode(columns: Mapping[str, Column], rows: Indices, fitted_rows: int) -> Encoded:
-    """The matrix of `rows`, with everything learnt from the first `fitted_rows` of them."""
+def encode(
+    columns: Mapping[str, Column], rows: Indices, fitted_rows: int, *, temporal: bool = False
+) -> Encoded:
+    """The matrix of `rows`, with everything learnt from the first `fitted_rows` of them.
+
+    With `temporal`, not even the order of a column's levels depends on the other rows.
+    """
     fitted = rows[:fitted_rows]
     numeric = {name: each for name, each in columns.items() if isinstance(each, Numbers)}
     empty = [name for name, each in numeric.items() if _all_missing(each, fitted)]
     for name in empty:
         del numeric[name]
     categorical = {name: each for name, each in columns.items() if isinstance(each, Categories)}
-    hot_levels = {name: _seen_levels(each, fitted)[1:] for name, each in categorical.items()}
+    seen = {
+        name: _seen_levels(each.take(fitted), np.arange(fitted_rows))
+        if temporal
+        else _seen_levels(each, fitted)
+        for name, each in categorical.items()
+    }
+    hot_levels = {name: levels[1:] for name, levels in seen.items()}
     widths = {name: len(levels) for name, levels in hot_levels.items()}
     _check_size(len(rows), len(numeric), widths)
 
     # Models need a column even when nothing varies.
     matrix = np.zeros((len(rows), max(1, len(numeric) + sum(widths.values()))), dtype=np.float32)
     steps = _fill_numeric(matrix, numeric, rows, fitted_rows)
-    start = len(numeric)
+    start, unknown = len(numeric), {}
     for name, column in categorical.items():
         place = {level: place for place, level in enumerate(hot_levels[name], start)}
         places = np.array([place.get(level, -1) for level in (*column.levels, MISSING_LEVEL)])
@@ -51,8 +66,11 @@ def encode(columns: Mapping[str, Column], rows: Indices, fitted_rows: int) -> En
         hot = np.flatnonzero(row_places >= 0)
         matrix[hot, row_places[hot]] = 1
         start += widths[name]
-        steps.append({"name": name, "levels": hot_levels[name]})
-    return Encoded(matrix, tuple(steps), empty)
+        steps.append({"name": name, "levels": hot_levels[name], "first": seen[name][0]})
+        known = np.isin([*column.levels, MISSING_LEVEL], seen[name])
+        if count := len(rows) - int(np.count_nonzero(known[column.codes[rows]])):
+            unknown[name] = count
+    return Encoded(matrix, tuple(steps), empty, unknown)
 
 
 def _all_missing(column: Numbers, rows: Indices) -> bool:
@@ -108,7 +126,11 @@ def _standardise(values: NDArray[np.float64], fitted_rows: int) -> dict[str, flo
     """Works in place, and returns what it learnt."""
     fitted = values[:fitted_rows]
     missing = np.isnan(values)
-    median = _median(fitted[~missing[:fitted_rows]])
+    present = fitted[~missing[:fitted_rows]]
+    median = _median(present)
+    is_tick = len(present) < fitted_rows and present.min() == present.max()
+    if is_tick:  # filling the blanks with the one value would erase the column
+        median -= max(1.0, abs(median) * _TICK_STEP)
     values[missing] = median
     mean = float(fitted.mean())
     values -= mean
@@ -117,4 +139,4 @@ def _standardise(values: NDArray[np.float64], fitted_rows: int) -> dict[str, flo
     scale = deviation if deviation > rounding_error else 1.0
     values /= scale
     values.clip(-_LARGEST, _LARGEST, out=values)
-    return {"median": median, "mean": mean, "scale": scale}
+    return {"median": median, "mean": mean, "scale": scale} | ({"tick": True} if is_tick else {})

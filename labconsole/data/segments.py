@@ -7,11 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import dates, limits
-from labconsole.data.splitting import holdout_split, segment_sizes
-from labconsole.data.table import Categories, Indices, level_numbers, quoted
+from labconsole.data.options import DataOptions
+from labconsole.data.splitting import HELD_OUT_SHARE, holdout_split, segment_sizes
+from labconsole.data.table import Categories, level_numbers, quoted
 from labconsole.errors import LabError
+from labconsole.tasks import Indices, held_out_rows
 
-FEWEST_MEAN_ROWS = 3  # a segment, for a column to count as grouping the rows
+BY_DATE = "by date"
+
+_FEWEST_MEAN_ROWS = 3  # a segment, for a column to count as grouping the rows
+_FEWEST_STREAM_ROWS = 2  # one to train on and one to validate on
+_ADVISED_SEGMENTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +29,20 @@ class Arrangement:
 
 
 def arrange(
-    labels: NDArray[np.int64], order: str, size: int | None, groups: Indices | None, split: int = 0
+    labels: NDArray[np.int64],
+    order: str,
+    size: int | None,
+    groups: Indices | None,
+    split: int = 0,
+    test_size: float = HELD_OUT_SHARE,
 ) -> Arrangement:
-    """`groups` ranks each row's value of --segment-by, if that is given."""
-    stream, test = holdout_split(labels, split)
+    """For the holdout protocol. `groups` ranks each row's value of --segment-by, if given."""
+    if len(labels) - held_out_rows(len(labels), test_size) < _FEWEST_STREAM_ROWS:
+        raise LabError(
+            f"--test-size {test_size:g} leaves too few of its {len(labels):,} rows to train on. "
+            "Give a smaller share."
+        )
+    stream, test = holdout_split(labels, split, test_size)
     if order == "original":
         stream = np.sort(stream)
     if groups is not None:
@@ -41,25 +57,49 @@ def arrange(
         else:  # the test rows are shuffled too, so even spacing gives each a random place
             places = np.arange(len(test)) * len(stream) // len(test)
         test_segments = np.searchsorted(np.cumsum(sizes), places, side="right")
-    if len(sizes) > limits.MAX_SEGMENTS:
-        raise LabError(
-            f"{len(sizes):,} segments are over the limit of {limits.MAX_SEGMENTS:,}. "
-            f"Give --segment-size {len(stream) // limits.MAX_SEGMENTS + 1} or more"
-            f"{' instead of --segment-by' if groups is not None else ''}."
-        )
+    _check_count(sizes, limits.MAX_SEGMENTS, None if groups is None else "--segment-by")
     last = len(sizes) - 1
     return Arrangement(stream, test, sizes, np.minimum(test_segments, last).astype(np.int64))
 
 
-def group_ranks(name: str, column: Categories, date_order: str | None) -> tuple[Indices, str]:
+def temporal_sizes(rows: int, groups: Indices | None, options: DataOptions) -> tuple[int, ...]:
+    """The segments of rows that are in time order, and so in the order of their `groups`."""
+    if groups is None:
+        sizes, cut_by = segment_sizes(rows, options.segment_size), None
+    else:
+        sizes = tuple(np.bincount(groups).tolist())
+        cut_by = "--period" if options.period else "--segment-by"
+    if len(sizes) < 2:
+        raise LabError(
+            f"Its {rows:,} rows make one segment, so no later one is left to predict. Give "
+            + ("a shorter --period, or " if options.period else "")
+            + f"--segment-size {max(1, rows // _ADVISED_SEGMENTS)}"
+            + (f" instead of {cut_by}." if cut_by else ".")
+        )
+    _check_count(sizes, limits.MAX_TEMPORAL_SEGMENTS, cut_by)
+    return sizes
+
+
+def _check_count(sizes: tuple[int, ...], limit: int, cut_by: str | None) -> None:
+    if len(sizes) > limit:
+        raise LabError(
+            f"{len(sizes):,} segments are over the limit of {limit:,}. Give "
+            + ("a longer --period, or " if cut_by == "--period" else "")
+            + f"--segment-size {sum(sizes) // limit + 1} or more"
+            + (f" instead of {cut_by}." if cut_by else ".")
+        )
+
+
+def group_ranks(name: str, column: Categories, options: DataOptions) -> tuple[Indices, str]:
     """Each row's rank by its value of --segment-by, and the order that was used, in words."""
-    if len(column.levels) * FEWEST_MEAN_ROWS > len(column):
+    if not options.temporal and len(column.levels) * _FEWEST_MEAN_ROWS > len(column):
+        is_time = dates.is_date(column.levels[0])
         raise LabError(
             f"Column {quoted(name)} has {len(column.levels):,} values in {len(column):,} rows, "
-            "too many to be segments. Give --segment-by a coarser column, such as a month, "
-            "or use --segment-size."
+            "too many to be segments. Give --segment-by a coarser column, such as a month, or use "
+            + ("--time with --period instead." if is_time else "--segment-size.")
         )
-    keys, how = _sort_keys(name, column, date_order)
+    keys, how = _sort_keys(name, column, options.date_order)
     rank = {key: place for place, key in enumerate(sorted(set(keys)))}
     return np.array([rank[key] for key in keys], dtype=np.intp)[column.codes], how
 
@@ -67,7 +107,7 @@ def group_ranks(name: str, column: Categories, date_order: str | None) -> tuple[
 def _sort_keys(name: str, column: Categories, date_order: str | None) -> tuple[list, str]:
     levels = column.levels
     if moments := dates.read_dates(name, levels, date_order):
-        return moments, "by date"
+        return list(map(dates.in_utc, moments)), BY_DATE
     if level_numbers(levels):
         return list(range(len(levels))), "by value"
     if np.count_nonzero(np.diff(column.codes)) == len(levels) - 1:

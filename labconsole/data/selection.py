@@ -6,32 +6,43 @@ from dataclasses import dataclass
 import numpy as np
 
 from labconsole.data import checks, limits
+from labconsole.data.likely_target import likelier_target
 from labconsole.data.options import DataOptions
-from labconsole.data.segments import group_ranks
+from labconsole.data.roles import Roles, assign_roles
+from labconsole.data.segments import BY_DATE, group_ranks
 from labconsole.data.table import (
     Categories,
     Column,
-    Indices,
     Numbers,
     Role,
     Table,
     as_categories,
-    folded,
     listed,
     quoted,
 )
-from labconsole.errors import LabError, suggest
-from labconsole.text import plural, printable
+from labconsole.data.temporal import TimeOrder, put_in_time_order
+from labconsole.data.time_hints import DateColumn, date_column
+from labconsole.errors import LabError
+from labconsole.tasks import Indices
+from labconsole.text import plural
+
+# A first segment may be short enough for most values of a real category to differ.
+_ID_SHARE_OF_FIRST_SEGMENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """Its rows are in time order under the temporal protocol, and else in the file's."""
+
     target: str
     labels: Categories
     features: dict[str, Column]
     groups: Indices | None
     left_out: list[str]
     dropped_rows: int
+    date_columns: list[DateColumn]  # that no option names
+    time_order: TimeOrder | None  # under the temporal protocol
+    segments_are_dates: bool  # those of --segment-by
 
     def fingerprint(self) -> str:
         """Ignores names and spellings, and digits beyond float32, which formats keep unequally."""
@@ -55,117 +66,68 @@ class Selection:
 def select(table: Table, options: DataOptions) -> Selection:
     """Reads the table. Its `warnings` and `notes` gain what was found on the way."""
     names = table.names
-    roles, target, segment_by = _roles(table, options)
-    columns = table.read(roles)
-    dropped_rows = _drop_incomplete_rows(table, columns, target, segment_by)
+    roles = assign_roles(table, options)
+    columns = table.read(roles.by_place)
+    dropped_rows = _drop_incomplete_rows(table, columns, roles)
+    columns[roles.target] = _checked_labels(table, columns, roles)
 
-    labels = columns.pop(target)
-    checks.check_target(names[target], labels, insisted=roles[target] is Role.CATEGORY)
-    labels = as_categories(labels)
-    groups = None
-    if segment_by is not None:
-        name = names[segment_by]
-        groups, how = group_ranks(name, as_categories(columns.pop(segment_by)), options.date_order)
+    groups = time_order = how = None
+    if roles.segment_by is not None and roles.time is None:
+        name = names[roles.segment_by]
+        groups, how = group_ranks(name, as_categories(columns[roles.segment_by]), options)
         table.notes.append(f"segments follow {quoted(name)}, ordered {how}")
+    if options.temporal:
+        time_order = put_in_time_order(table, columns, roles, groups, options)
+        groups = time_order.groups
 
-    features = _features(table, columns, roles)
-    for name, column in ((names[target], labels), *features.items()):
+    labels = as_categories(columns[roles.target])
+    used = (roles.target, roles.segment_by, roles.time)
+    candidates = {place: columns[place] for place in sorted(columns) if place not in used}
+    features, date_columns = _features(table, candidates, roles, time_order, options)
+    target = names[roles.target]
+    for name, column in ((target, labels), *features.items()):
         if isinstance(column, Categories) and (alike := checks.near_duplicate_levels(column)):
             table.warnings.append(
                 f"Column {quoted(name)} has {listed(alike)}, which are kept apart. "
                 "If they are one value, spell them alike."
             )
-    left_out = [
-        name
-        for place, name in enumerate(names)
-        if name not in features and place not in (target, segment_by)
-    ]
+    left_out = [name for at, name in enumerate(names) if name not in features and at not in used]
     if not features:
         raise LabError(
-            f"No column is left as a feature beside the target {quoted(names[target])}. "
+            f"No column is left as a feature beside the target {quoted(target)}. "
             + (
                 f"Keep one of {listed(left_out)} with --categorical, or a shorter --drop."
                 if left_out
                 else "If the columns ran together, give --delimiter."
             )
         )
-    return Selection(names[target], labels, features, groups, left_out, dropped_rows)
+    return Selection(
+        target,
+        labels,
+        features,
+        groups,
+        left_out,
+        dropped_rows,
+        date_columns,
+        time_order,
+        how == BY_DATE,
+    )
 
 
-def find_column(names: list[str], wanted: str, option: str) -> int:
-    """By its exact name, else in any letter case, else by its number from 1."""
-    if wanted in names:
-        return names.index(wanted)
-    plain = folded(wanted)
-    matches = [place for place, name in enumerate(names) if folded(name) == plain]
-    if len(matches) > 1:
-        raise LabError(
-            f"{option} {quoted(wanted)} could be any of {listed([names[at] for at in matches])}. "
-            "Spell it as the file does."
-        )
-    if matches:
-        return matches[0]
-    number = plain.removeprefix("column").strip()
-    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
-        return int(number) - 1
-    fix = printable(suggest(wanted, names))
-    raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
-
-
-def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:
-    """Each is a name or, if no column has that name, may be several with commas between."""
-    places = set()
-    for each in wanted:
-        try:
-            places.add(find_column(names, each, option))
-        except LabError:
-            if "," not in each:
-                raise
-            places.update(find_column(names, part, option) for part in each.split(","))
-    return places
-
-
-def _roles(table: Table, options: DataOptions) -> tuple[dict[int, Role], int, int | None]:
-    names = table.names
-    dropped = _find_columns(names, options.drop, "--drop")
-    categorical = _find_columns(names, options.categorical, "--categorical")
-    roles = {
-        place: Role.CATEGORY if place in categorical else Role.FEATURE
-        for place in range(len(names))
-        if place not in dropped
-    }
-    segment_by = None
-    if options.segment_by is not None:
-        segment_by = find_column(names, options.segment_by, "--segment-by")
-        roles[segment_by] = Role.SEGMENT
-    named = table.target if options.target is None else options.target
-    if named is None:
-        target = max(set(roles) - {segment_by}, default=len(names) - 1)
-    else:
-        target = find_column(names, named, "--target")
-    if target == segment_by or target in dropped:
-        raise LabError(
-            f"Column {quoted(names[target])} is the target, so it cannot be in "
-            f"{'--segment-by' if target == segment_by else '--drop'}. Name another with --target."
-        )
-    if target not in categorical:
-        roles[target] = Role.LABEL
-    return dict(sorted(roles.items())), target, segment_by
-
-
-def _drop_incomplete_rows(
-    table: Table, columns: dict[int, Column], target: int, segment_by: int | None
-) -> int:
-    rows = len(columns[target])
+def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles) -> int:
+    rows = len(columns[roles.target])
     keep = np.ones(rows, dtype=bool)
-    for place, what in ((target, "label"), (segment_by, "segment")):
+    for place, what, flag in (
+        (roles.target, "label", "--target"),
+        (roles.time, "time", "--time"),
+        (roles.segment_by, "segment", "--segment-by"),
+    ):
         if place is None:
             continue
         column, name = columns[place], quoted(table.names[place])
         missing = np.isnan(column.values) if isinstance(column, Numbers) else column.codes < 0
         if rows and missing.all():
-            option = "--target" if place == target else "--segment-by"
-            raise LabError(f"Column {name} is empty. Name another with {option}.")
+            raise LabError(f"Column {name} is empty. Name another with {flag}.")
         if count := int(np.count_nonzero(missing & keep)):
             table.warnings.append(f"Dropped {plural(count, 'row')} with no {what} in {name}.")
         keep &= ~missing
@@ -173,7 +135,8 @@ def _drop_incomplete_rows(
     if len(kept) < limits.MIN_ROWS:
         raise LabError(
             f"It has {plural(len(kept), 'usable row')} for the target "
-            f"{quoted(table.names[target])}, too few to split. Give at least {limits.MIN_ROWS}."
+            f"{quoted(table.names[roles.target])}, too few to split. "
+            f"Give at least {limits.MIN_ROWS}."
         )
     if len(kept) < rows:
         for place in columns:
@@ -181,22 +144,56 @@ def _drop_incomplete_rows(
     return rows - len(kept)
 
 
+def _checked_labels(table: Table, columns: dict[int, Column], roles: Roles) -> Categories:
+    name, labels = table.names[roles.target], columns[roles.target]
+    likelier = likelier_target(table, columns, roles) if roles.target_guessed else None
+    insisted = roles.by_place[roles.target] is Role.CATEGORY
+    checks.check_target(name, labels, insisted=insisted, likelier=likelier)
+    if likelier is not None:
+        table.warnings.append(
+            f"The target is the last column, {quoted(name)}, but {quoted(likelier)} looks more "
+            "like the classes. Name the right one with --target."
+        )
+    return as_categories(labels)
+
+
 def _features(
-    table: Table, columns: dict[int, Column], roles: dict[int, Role]
-) -> dict[str, Column]:
+    table: Table,
+    columns: dict[int, Column],
+    roles: Roles,
+    time_order: TimeOrder | None,
+    options: DataOptions,
+) -> tuple[dict[str, Column], list[DateColumn]]:
     features: dict[str, Column] = {}
     by_reason: dict[str, list[str]] = {}
-    for place, column in sorted(columns.items()):
+    date_columns = []
+    for place, column in columns.items():
         name = table.names[place]
-        if roles[place] is Role.CATEGORY:
+        if roles.by_place[place] is Role.CATEGORY:
             features[name] = as_categories(column)
-        elif reason := checks.reason_to_leave_out(column):
+        elif reason := _reason_to_leave_out(column, time_order):
             by_reason.setdefault(reason, []).append(name)
+            unused_dates = reason == checks.HOLDS_DATES and options.time is None
+            if unused_dates and (found := date_column(name, as_categories(column), options)):
+                date_columns.append(found)
         else:
             features[name] = column
     for reason, names in by_reason.items():
-        table.warnings.append(
-            f"Left out {listed(names)}: {'it' if len(names) == 1 else 'each'} {reason}."
-            + ("" if reason == "is empty" else " --categorical keeps such a column.")
-        )
-    return features
+        if reason == checks.EMPTY:
+            rest = " in the first segment." if time_order else "."
+        elif reason != checks.HOLDS_DATES:
+            rest = ". --categorical keeps such a column."
+        elif date_columns and (time_order or not any(each.direction for each in date_columns)):
+            rest = f". To stream the rows by date, give {date_columns[0].options}."
+        else:  # --time is given, or the warning that the rows look ordered in time has the advice
+            rest = "."
+        subject = "it" if len(names) == 1 else "each"
+        table.warnings.append(f"Left out {listed(names)}: {subject} {reason}{rest}")
+    return features, date_columns
+
+
+def _reason_to_leave_out(column: Column, time_order: TimeOrder | None) -> str | None:
+    if time_order is None:
+        return checks.reason_to_leave_out(column)
+    first_segment = column.take(np.arange(time_order.sizes[0]))  # later rows must not decide
+    return checks.reason_to_leave_out(first_segment, _ID_SHARE_OF_FIRST_SEGMENT)

@@ -56,7 +56,8 @@ class Stream:
     y_test: NDArray[np.int64]
     test_segments: NDArray[np.int64]  # the segment that each test row's place falls in
     # How a raw row becomes a row of `x`, a column at a time and fit for JSON. Numeric: name,
-    # median, mean and scale. Categorical: name, and the levels that have a one-hot column.
+    # median (which fills gaps), mean and scale. Categorical: name, the levels that have a one-hot
+    # column, and the first level, which has none.
     encoding: tuple[dict[str, Any], ...] = ()
 
     @property

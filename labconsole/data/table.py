@@ -10,8 +10,9 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.tasks import Indices
+
 Progress = Callable[[str, float | None], None]
-Indices = NDArray[np.intp]
 
 
 class Role(Enum):
@@ -21,6 +22,7 @@ class Role(Enum):
     CATEGORY = auto()  # named in --categorical
     LABEL = auto()
     SEGMENT = auto()
+    TIME = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Table:
     read: Callable[[Mapping[int, Role]], dict[int, Column]]  # by place in `names`
     target: str | None = None  # if the source names one
     title: str | None = None  # if it names itself
+    likely_target: str | None = None  # if it hints at one, which is not taken unasked
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labconsole.data.dates import is_date, read_dates
+from labconsole.data.dates import in_utc, is_date, read_dates
 from labconsole.errors import LabError
 from tests.data.tables import assert_same, load_columns
 
@@ -31,7 +31,8 @@ def test_segments_follow_the_calendar_in_any_spelling(form):
 @given(st.dates(date(1970, 1, 1), date(2068, 1, 1)), st.sampled_from(DAY_FORMS))
 def test_a_date_is_read_back(day, form):
     order = {"%m": "mdy", "%B": "mdy", "%Y": "ymd"}.get(form[:2], "dmy")
-    assert read_dates("day", [day.strftime(form)], order) == [datetime(*day.timetuple()[:3])]
+    (moment,) = read_dates("day", [day.strftime(form)], order)
+    assert in_utc(moment) == datetime(*day.timetuple()[:3])
 
 
 def test_two_spellings_of_a_day_are_one_segment():

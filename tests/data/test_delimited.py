@@ -167,7 +167,7 @@ def test_a_cell_may_run_across_blocks_and_a_column_turn_to_words_late(monkeypatc
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 40)
     rows = [[row % 3 if row < 30 else "3+", f"line\nbreak {row % 2}"] for row in range(60)]
     stream = load(save(as_text(rows, ["children", "y"])))
-    assert stream.encoding == ({"name": "children", "levels": ["1", "2", "3+"]},)
+    assert stream.encoding == ({"name": "children", "levels": ["1", "2", "3+"], "first": "0"},)
     assert stream.summary.class_counts == (30, 30)
 
 
@@ -240,7 +240,7 @@ def test_options_settle_what_cannot_be_worked_out(clean):
 
 def test_words_for_missing_numbers_are_values_among_words():
     stream = load_columns({"pain": ["none", "unknown", "-"] * 10, "y": ["None", "Some"] * 15})
-    assert stream.encoding == ({"name": "pain", "levels": ["none", "unknown"]},)
+    assert stream.encoding == ({"name": "pain", "levels": ["none", "unknown"], "first": "-"},)
     assert stream.summary.class_names == ("None", "Some")
 
 

@@ -192,7 +192,7 @@ def test_ids_free_text_and_dates_are_left_out_by_name():
     assert (stream.summary.left_out_columns, stream.summary.features) == (tuple(columns), 1)
     assert warned(stream, "'id'", "id or free text")
     assert warned(stream, "'remark'", "id or free text")
-    assert warned(stream, "'day'", "--segment-by")
+    assert warned(stream, "'day'", "--time day")
     assert with_columns(columns, categorical=("DAY",)).summary.features == 5
 
 
@@ -259,9 +259,9 @@ def test_a_column_gives_the_segments_and_is_no_feature():
         ({}, {"drop": ("noise",)}, "No column is left"),
         ({}, {"segment_by": "noise"}, "too many to be segments"),
         ({}, {"segment_by": "noise", "segment_size": 5}, "Give one of them"),
-        ({}, {"segment_size": 0}, "--segment-size 0"),
+        ({}, {"segment_size": 0}, "--segment-size cannot be 0"),
         ({}, {"order": "sorted"}, "--order cannot be"),
-        ({}, {"encoding": "zip"}, "--encoding 'zip' is unknown"),
+        ({}, {"encoding": "zip"}, "--encoding cannot be 'zip'"),
         ({}, {"delimiter": "ab"}, "--delimiter cannot be"),
     ],
 )

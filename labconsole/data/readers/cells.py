@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.dates import MONTH_AND_YEAR
 from labconsole.data.readers import spelling
 from labconsole.data.readers.spelling import Decimals
 from labconsole.data.table import Categories, Column, Role, categories, numbers, quoted
@@ -133,11 +134,17 @@ class Gatherer:
 def _interpret(
     source: CellSource, place: int, role: Role, codes: NDArray[np.int32], texts: pa.Array
 ) -> Column:
-    if role in (Role.FEATURE, Role.LABEL) and _might_be_numbers(texts):
+    if role is Role.TIME and _all_match(texts, f"[0-9]*|{MONTH_AND_YEAR.pattern}"):
+        return categories(codes, [text or None for text in texts.to_pylist()])  # every digit counts
+    if role in (Role.FEATURE, Role.LABEL, Role.TIME) and _might_be_numbers(texts):
         values = _numbers(source, place, role, np.bincount(codes, minlength=len(texts)), texts)
         if values is not None:
             return numbers(values[codes])
     return _categories(codes, texts.to_pylist(), keep_words=role is Role.CATEGORY)
+
+
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py())
 
 
 def _might_be_numbers(texts: pa.Array) -> bool:

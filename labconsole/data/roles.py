@@ -1,0 +1,84 @@
+"""Which column the options mean, and what each column is used for."""
+
+from dataclasses import dataclass
+
+from labconsole.data.options import DataOptions
+from labconsole.data.table import Role, Table, folded, listed, quoted
+from labconsole.errors import LabError, suggest
+from labconsole.text import printable
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns by their place in the table. Dropped ones are absent."""
+
+    by_place: dict[int, Role]
+    target: int
+    target_guessed: bool
+    segment_by: int | None
+    time: int | None
+
+
+def assign_roles(table: Table, options: DataOptions) -> Roles:
+    names = table.names
+    dropped = _find_columns(names, options.drop, "--drop")
+    categorical = _find_columns(names, options.categorical, "--categorical")
+    roles = {
+        place: Role.CATEGORY if place in categorical else Role.FEATURE
+        for place in range(len(names))
+        if place not in dropped
+    }
+    segment_by = time = None
+    if options.segment_by is not None:
+        segment_by = find_column(names, options.segment_by, "--segment-by")
+        roles[segment_by] = Role.SEGMENT
+    if options.time is not None:
+        time = find_column(names, options.time, "--time")
+        roles[time] = Role.TIME
+    named = table.target if options.target is None else options.target
+    if named is None:
+        target = max(set(roles) - {segment_by, time}, default=len(names) - 1)
+    else:
+        target = find_column(names, named, "--target")
+    for flag, places in (("--segment-by", {segment_by}), ("--time", {time}), ("--drop", dropped)):
+        if target in places:
+            raise LabError(
+                f"Column {quoted(names[target])} is the target, so it cannot be in {flag}. "
+                "Name another with --target."
+            )
+    if target not in categorical:
+        roles[target] = Role.LABEL
+    return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time)
+
+
+def find_column(names: list[str], wanted: str, option: str) -> int:
+    """By its exact name, else in any letter case, else by its number from 1."""
+    if wanted in names:
+        return names.index(wanted)
+    plain = folded(wanted)
+    matches = [place for place, name in enumerate(names) if folded(name) == plain]
+    if len(matches) > 1:
+        raise LabError(
+            f"{option} {quoted(wanted)} could be any of {listed([names[at] for at in matches])}. "
+            "Spell it as the file does."
+        )
+    if matches:
+        return matches[0]
+    number = plain.removeprefix("column").strip()
+    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
+        return int(number) - 1
+    fix = printable(suggest(wanted, names))
+    raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
+
+
+def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:
+    """Each is a name or, if no column has that name, may be several with commas between."""
+    places = set()
+    for each in wanted:
+        try:
+            places.add(find_column(names, each, option))
+        except LabError:
+            if "," not in each:
+                raise
+            places.update(find_column(names, part, option) for part in each.split(","))
+    return places

@@ -1,0 +1,145 @@
+"""Signs that rows are in time order, and the options that would stream them so."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.dates import AmbiguousDates
+from labconsole.data.options import PERIODS, DataOptions
+from labconsole.data.periods import period_ranks
+from labconsole.data.splitting import segment_sizes
+from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.data.times import Times, read_times
+from labconsole.errors import LabError
+
+_SAMPLED_ROWS = 2_000
+_ORDERED_SHARE = 0.95  # of the steps between rows, which go one way
+_FEWEST_TIMES = 5
+_TIME_NAME = re.compile(
+    r"(?<![a-z])(date|time|timestamp|datetime|ts|epoch|year|month|week|day)(?![a-z])"
+)
+# The advised period is the shortest that gives a model this much to learn from.
+_ADVISED_ROWS, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 100, 4, 400
+_SEGMENTS_OF_A_SMALL_FILE = 10
+# Neighbours share a class this much more often than chance, as a share of what chance leaves.
+_PERSISTENT = 0.2
+_STANDARD_ERRORS = 6
+_FEWEST_RUNS_A_CLASS = 5  # with fewer, the file is sorted by class
+
+
+class DateColumn(NamedTuple):
+    name: str
+    direction: int  # 1 oldest first, -1 newest first, 0 neither
+    options: str  # that stream the rows by it
+
+
+def date_column(name: str, column: Categories, options: DataOptions) -> DateColumn | None:
+    """None if --time could not read it. It looks at a sample, as dates are slow to parse."""
+    present = np.flatnonzero(column.codes >= 0)
+    sample = column.take(present[:: max(1, len(present) // _SAMPLED_ROWS)])
+    date_order = ""
+    try:
+        try:
+            times = read_times(name, sample, options.date_order, calendar=True)
+        except AmbiguousDates as ambiguous:
+            readings = {
+                order: read_times(name, sample, order, calendar=True) for order in ambiguous.orders
+            }
+            likelier, other = sorted(readings, key=lambda each: np.ptp(readings[each].instants))
+            times, date_order = readings[likelier], f" --date-order {likelier} (or {other})"
+    except LabError:
+        return None
+    cut = _period_option(name, times, len(present))
+    advice = _advice(f"--time {shlex.quote(name)}", len(present), options, cut) + date_order
+    return DateColumn(name, _direction(times.instants), advice + _contradicting(options, cut))
+
+
+def time_order_sign(
+    dated: list[DateColumn],
+    features: Mapping[str, Column],
+    labels: NDArray[np.int64] | None,
+    options: DataOptions,
+    *,
+    segments_are_dates: bool,
+) -> tuple[str, str] | None:
+    """Why the rows look ordered in time, and the options to give. `labels` may be a sign too."""
+    for column in dated:
+        if column.direction:
+            return f"by {quoted(column.name)}", column.options
+    rows = len(next(iter(features.values())))
+    if options.segment_by is not None and segments_are_dates:
+        advice = f"--time {shlex.quote(options.segment_by)} too"
+        return f"by {quoted(options.segment_by)}", advice + _contradicting(options)
+    by_file = _advice("--protocol temporal", rows, options) + _contradicting(options)
+    for name, feature in features.items():
+        if _is_time_name(name) and isinstance(feature, Numbers) and _direction(feature.values):
+            advice = _advice(f"--time {shlex.quote(name)}", rows, options)
+            steps = np.diff(feature.values)
+            if (steps < 0).any() and (steps > 0).any():  # the odd row may be the column's fault
+                advice += f" to sort by it, or {_advice('--protocol temporal', rows, options)}"
+            return f"by {quoted(name)}", advice + _contradicting(options)
+    if labels is not None and _labels_persist(labels):
+        return "neighbours tend to share a class", f"{by_file}, or --time if a column has the time"
+    return None
+
+
+def _is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
+    steps = np.diff(values)
+    up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+    if up + down + 1 < _FEWEST_TIMES or max(up, down) < _ORDERED_SHARE * (up + down):
+        return 0
+    return 1 if up > down else -1
+
+
+def _labels_persist(labels: NDArray[np.int64]) -> bool:
+    shares = np.bincount(labels) / len(labels)
+    chance = float(np.square(shares).sum())
+    changes = int(np.count_nonzero(np.diff(labels)))
+    if changes < _FEWEST_RUNS_A_CLASS * len(shares):
+        return False
+    excess = (1 - changes / (len(labels) - 1) - chance) / (1 - chance)
+    return excess > max(_PERSISTENT, _STANDARD_ERRORS / len(labels) ** 0.5)
+
+
+def _period_option(name: str, times: Times, rows: int) -> str:
+    times = times.take(np.argsort(times.instants, kind="stable"))
+    most = min(_MOST_SEGMENTS, rows // _ADVISED_ROWS)
+    for period in PERIODS:
+        segments = len(period_ranks(name, times, period)[1])
+        # Rows that are a day apart fill as many quarters of an hour as days.
+        longer = PERIODS[PERIODS.index(period) + 1 :][:1]
+        if longer and len(period_ranks(name, times, longer[0])[1]) == segments:
+            continue
+        if _FEWEST_SEGMENTS <= segments <= most:
+            return f" --period {period}"
+    return ""
+
+
+def _advice(start: str, rows: int, options: DataOptions, cut: str = "") -> str:
+    if (
+        not cut
+        and options.segment_by is None
+        and len(segment_sizes(rows, options.segment_size)) < 2
+    ):
+        cut = f" --segment-size {max(1, rows // _SEGMENTS_OF_A_SMALL_FILE)}"
+    return start + cut
+
+
+def _contradicting(options: DataOptions, cut: str = "") -> str:
+    given = {
+        "--protocol holdout": options.protocol == "holdout",
+        "--order shuffled": options.order == "shuffled",
+        "--test-size": options.test_size is not None,
+        "--segment-size": bool(cut) and options.segment_size is not None,
+        "--segment-by": bool(cut) and options.segment_by is not None,
+    }
+    flags = [flag for flag, is_given in given.items() if is_given]
+    return f", without {' and '.join(flags)}" if flags else ""
