@@ -1,5 +1,6 @@
 """`labconsole tune`: a hyperparameter search."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -7,9 +8,9 @@ import click
 from labconsole.cli import options
 from labconsole.cli.exits import say
 from labconsole.experiment.plan.options import with_options
-from labconsole.experiment.plan.parsing import split_list
+from labconsole.option_kinds import split_list
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES
+from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES, TUNE_SHARE
 
 _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
 
@@ -20,15 +21,30 @@ _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
     "--model",
     metavar="A,B",
     callback=options.parsed_by(split_list),
-    help=f"From {', '.join(SPACES)} (mlp-c; with --objective stream, imlp-c too).",
+    help=f"From {', '.join(SPACES)}, or a model of your own "
+    "(mlp-c; with --objective stream, imlp-c too).",
 )
 @click.option("--trials", default=100, metavar="N", help="Trials in all, with earlier ones (100).")
 @click.option(
     "--objective",
     type=click.Choice(OBJECTIVES),
-    default="whole",
-    help="Score one fit on the whole stream, or the model as it is streamed (whole).",
+    help="Score one fit on the whole stream, or the model as it is streamed "
+    "(whole; stream under the temporal protocol).",
 )
+@click.option(
+    "--space",
+    multiple=True,
+    metavar="MODEL.PARAM=LOW..HIGH|A,B",
+    help="Search this setting over a range or a list. Repeatable.",
+)
+@click.option(
+    "--tune-share",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=TUNE_SHARE,
+    metavar="SHARE",
+    help=f"The first part of a temporal stream, which alone is searched on ({TUNE_SHARE}).",
+)
+@options.flags("retrain", "history")
 @options.output_format
 @options.plan_flags
 @click.pass_context
@@ -37,13 +53,16 @@ def command(
     /,
     model: tuple[str, ...] | None,
     trials: int,
-    objective: str,
+    objective: str | None,
+    space: tuple[str, ...],
+    tune_share: float,
     output_format: str,
     **_: Any,
 ) -> int:
     """Search settings with Optuna, and write one YAML file a dataset under tuning/.
 
-    No search sees the test set. Give the same command again to go on after an interruption.
+    No search sees the test set, nor the later part of a temporal stream.
+    Give the same command again to go on after an interruption.
     mlp-c and imlp-c load the file by themselves; other models do with `run --tuned`.
     """
     from labconsole.cli.headless import drive, finish
@@ -52,15 +71,18 @@ def command(
     from labconsole.experiment.tuning.files import describe_tuned
     from labconsole.experiment.tuning.search import prepare_search
 
-    own = ("model", "trials", "objective", "output_format")
+    own = ("model", "trials", "objective", "space", "tune_share", "output_format")
     typed = {name: value for name, value in options.given(context).items() if name not in own}
     # The study searches on the MLP, and calls the outcome mlp-c.
     models = tuple("mlp-c" if name == "mlp" else name for name in model or ())
-    plan = with_options(Plan((), models or _DEFAULT_MODELS[objective]), typed)
+    plan = with_options(Plan(), typed)
+    temporal = plan.data.time is not None or plan.data.protocol == "temporal"
+    goal = objective or ("stream" if temporal else "whole")
+    plan = replace(plan, models=models or _DEFAULT_MODELS[goal])
     searches: list[Prepared] = []
 
     def prepare(plan: Plan, progress: Progress) -> Prepared:
-        searches.append(prepare_search(plan, progress, objective=objective, trials=trials))
+        searches.append(prepare_search(plan, progress, objective=goal, trials=trials, ranges=space, share=tune_share))
         return searches[0]
 
     path = drive(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.info import Setting
+from labconsole.tasks import Classification, ColumnType, Task
 
 Features = NDArray[np.float32]
 Labels = NDArray[np.int64]
@@ -23,13 +24,42 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
-    """What a model may know before it sees a row."""
+    """What a model may know before it sees a row.
+
+    Parameters
+    ----------
+    features : int
+        The columns of the matrix, after one-hot encoding.
+    classes : int
+        The classes of the whole stream. Labels run from 0 to ``classes - 1``.
+    seed : int, default 42
+        The run's seed, for every random choice that the model makes.
+    threads : int, default 1
+        How many threads or worker processes the model may use.
+    device : {"cpu", "cuda"}, default "cpu"
+        Where a model with ``network = True`` runs.
+    column_types : tuple of ColumnType, default ()
+        For each column of the user's table, its ``name``, its ``kind`` ("numeric" or
+        "categorical") and the slice of the matrix that holds it, ``features``.
+
+    Examples
+    --------
+    >>> from labconsole.learners.base import Context
+    >>> Context(features=4, classes=3).task.name
+    'classification'
+    """
 
     features: int
     classes: int
     seed: int = 42
     threads: int = 1
     device: str = "cpu"
+    column_types: tuple[ColumnType, ...] = ()
+
+    @property
+    def task(self) -> Task:
+        """What is predicted: it has the loss, the split and the check of an answer."""
+        return Classification(self.classes)
 
 
 class Monitor:
@@ -50,15 +80,47 @@ class Monitor:
 
 
 class Learner(ABC):
-    """A classifier that learns a stream.
+    """The base of a classifier that learns a stream. Give it `fit` and `predict_proba`.
 
-    An incremental learner lives for the whole run and is given each segment once. Any other is
-    built anew at each segment and given all segments so far. Labels run from 0 to
-    `context.classes - 1`, and any of them may be absent from the rows given.
+    Parameters
+    ----------
+    context : Context
+        The features, classes, seed, threads and device.
+    settings : mapping
+        A value for each of the class's `parameters`.
+
+    Attributes
+    ----------
+    incremental : bool, default False
+        If true, one object lives for the whole run and is given each segment once. If false, a
+        new one is built for each fit, when `--retrain` says, on the segments of `--history`.
+    uses_validation : bool, default True
+        If false, nothing is held out: `train` has every row, in order, and `validation` none.
+    parameters : dict of str to Parameter, optional
+        The model's settings.
+    quick : dict, optional
+        Cheap settings for the unmeasured warm-up, such as ``{"epochs": 2}``.
+    network : bool, default False
+        Whether it runs on torch, on ``context.device``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from labconsole import Learner
+    >>> from labconsole.learners.base import Context, Monitor, Rows
+    >>> class Shares(Learner):
+    ...     def fit(self, train, validation, monitor):
+    ...         self.counts = np.bincount(train.y, minlength=self.context.classes)
+    ...     def predict_proba(self, x):
+    ...         return np.tile(self.counts / self.counts.sum(), (len(x), 1))
+    >>> model = Shares(Context(features=1, classes=2), {})
+    >>> rows = Rows(np.zeros((4, 1), np.float32), np.array([0, 1, 1, 1]))
+    >>> model.fit(rows, rows, Monitor())
+    >>> model.predict_proba(rows.x[:1]).tolist()
+    [[0.25, 0.75]]
     """
 
     incremental: ClassVar[bool] = False
-    # When false, nothing is held out: `train` has every row and `validation` none.
     uses_validation: ClassVar[bool] = True
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
@@ -71,11 +133,30 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        """Learn from the rows, without changing them. `validation` may be empty."""
+        """Learn from the rows, without changing them.
+
+        Parameters
+        ----------
+        train, validation : Rows
+            Each has a float32 matrix `x` and integer labels `y`. Any class may be absent, and
+            `validation` may be empty.
+        monitor : Monitor
+            Call its `check` often, or its `epoch` to record a curve, so that a run can be stopped.
+        """
 
     @abstractmethod
     def predict_proba(self, x: Features) -> Probabilities:
-        """One column for each of `context.classes`. It changes nothing in the learner."""
+        """Predict, and change nothing in the learner.
+
+        Parameters
+        ----------
+        x : ndarray of shape (rows, context.features)
+
+        Returns
+        -------
+        ndarray of shape (rows, context.classes)
+            Probabilities. Each row sums to 1.
+        """
 
     def state(self) -> State | None:
         """All that `load_state` needs to predict, and to go on learning, exactly as this would.

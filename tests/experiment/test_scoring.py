@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,7 +17,7 @@ def test_metrics_equal_scikit_learns(seed, classes, rows):
     weights = random.integers(0, 4, (rows, classes)) + np.eye(classes)[random.integers(0, 2, rows)]
     probabilities = weights / weights.sum(axis=1, keepdims=True)  # with ties and zeros
     chosen = probabilities.argmax(axis=1)
-    scores = scoring.score(labels, chosen, probabilities)
+    scores = SimpleNamespace(**scoring.score(labels, scoring.Prediction(probabilities, chosen)))
     assert scores.balanced_accuracy == pytest.approx(
         metrics.balanced_accuracy_score(labels, chosen)
     )
@@ -35,11 +37,19 @@ def test_metrics_equal_scikit_learns(seed, classes, rows):
         assert scores.auc_roc == pytest.approx(np.mean(each))
 
 
-def test_the_balanced_decision_divides_by_the_shares_seen_and_skips_unseen_classes():
-    probabilities = np.array([[0.7, 0.2, 0.1], [0.95, 0.04, 0.01]])
-    seen = np.array([0] * 9 + [1])
-    assert scoring.decide(probabilities, seen, "argmax").tolist() == [0, 0]
-    assert scoring.decide(probabilities, seen, "balanced").tolist() == [1, 0]
+@given(seed=st.integers(0, 10**6), classes=st.integers(2, 4))
+def test_rows_that_come_in_batches_score_as_they_do_together(seed, classes):
+    random = np.random.default_rng(seed)
+    labels = np.sort(random.integers(0, classes, 150))[:: 1 if seed % 2 else -1]
+    labels[::7] = random.integers(0, classes, len(labels[::7]))
+    weights = random.integers(1, 5, (len(labels), classes))
+    probabilities = weights / weights.sum(axis=1, keepdims=True)
+    chosen = probabilities.argmax(axis=1)
+    pooled = scoring.Scorer(classes)
+    for rows in np.split(np.arange(150), np.unique(random.integers(1, 150, 20))):
+        pooled.add(labels[rows], scoring.Prediction(probabilities[rows], chosen[rows]))
+    together = scoring.score(labels, scoring.Prediction(probabilities, chosen))
+    assert pooled.scores() == pytest.approx(together)
 
 
 def test_backward_transfer_and_forgetting_on_a_table_worked_by_hand():
@@ -53,9 +63,3 @@ def test_backward_transfer_and_forgetting_on_a_table_worked_by_hand():
 def test_a_segment_without_test_rows_has_no_accuracy():
     retention = scoring.Retention(np.array([0, 0, 2]), 3)
     assert retention.accuracies(np.array([True, False, True])) == [0.5, None, 1.0]
-
-
-@pytest.mark.parametrize("answer", [[[1.0]], [[np.nan, 1]], [[2, -1]], [[0.2, 0.2]]])
-def test_an_answer_that_is_no_probabilities_is_refused(answer):
-    with pytest.raises(ValueError, match="probabilities"):
-        scoring.checked(answer, 1, 2)

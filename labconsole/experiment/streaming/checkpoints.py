@@ -1,54 +1,112 @@
-"""An incremental model's state after its latest segments, kept beside the session.
+"""What spares a resumed run from working its way back: a model's state, and its predictions.
 
-They stay out of the session file, which would grow by megabytes a segment and, for a model
-that rehearses, hold rows of the data. A run's checkpoints go when it is done.
+They are kept beside the session. In its file they would add megabytes a segment and, for a model
+that rehearses, rows of the data. A run's checkpoints go when it is done.
 """
 
+import os
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
 
 from labconsole.errors import LabError
-from labconsole.learners.base import Learner
+from labconsole.experiment.streaming.scoring import Prediction
+from labconsole.learners.base import State
 from labconsole.learners.saving import read_state, write_state
 from labconsole.session.events import RunQueued
+
+_CHECKSUM_BYTES = 4
 
 
 class Checkpoints:
     def __init__(self, session: Path, run: RunQueued) -> None:
-        self._folder = session.with_name(f"{session.name}.checkpoints")
+        self._folder = session.absolute().with_name(f"{session.name}.checkpoints")
         self._run = run
+        self._predictions = self._folder / f"{run.run_id:d}-predictions"
 
-    def save(self, segment: int, learner: Learner, *, keep_from: int) -> None:
-        """`keep_from` is the last segment that the session is known to hold."""
-        state = learner.state()
-        if state is not None and not self._folder.is_symlink():
-            write_state(self._path(segment), state, {"uid": self._run.uid})
-            self._remove(before=keep_from)
+    def save(self, segment: int, state: State, *, stored: int) -> None:
+        """`stored` is the last segment that the session is known to hold."""
+        if self._folder.is_symlink():
+            return
+        write_state(self._path(segment), state, {"uid": self._run.uid})
+        usable = [each for each in self._segments() if each <= stored]
+        self._remove(usable[:-1])
 
-    def load(self, segment: int, learner: Learner) -> bool:
+    def latest(self, segment: int) -> tuple[int, State] | None:
+        """The newest sound state from that segment or before it. Later ones are removed."""
+        self._remove(each for each in self._segments() if each > segment)
+        for each in reversed(self._segments()):
+            with suppress(LabError):
+                state, meta = read_state(self._path(each))
+                if meta.get("uid") == self._run.uid:
+                    return each, state
+        return None
+
+    def append(self, segment: int, prediction: Prediction) -> None:
+        """Not synced to disk: what a power cut takes is predicted again."""
+        if self._folder.is_symlink():
+            return
+        table = np.column_stack(prediction).astype("<f8").tobytes()
         try:
-            state, meta = read_state(self._path(segment))
-        except LabError:
-            return False
-        if meta.get("uid") != self._run.uid:
-            return False
-        learner.load_state(state)
-        return True
+            self._folder.mkdir(exist_ok=True)
+            with self._open("ab") as file:
+                file.write(table + self._checksum(segment, table))
+        except OSError as error:
+            raise LabError(f"Cannot write {self._predictions}: {error.strerror}.") from error
+
+    def predictions(self, rows: Iterable[tuple[int, int]], classes: int) -> Iterator[Prediction]:
+        """Those of these segments, each given with its rows, as far as they are sound.
+
+        Once it is exhausted, whatever followed them is cut off, so that `append` goes on there.
+        """
+        if self._folder.is_symlink():
+            return
+        with suppress(OSError), self._open("r+b") as file:
+            sound = 0
+            for segment, count in rows:
+                table = file.read(count * (classes + 1) * 8)
+                if file.read(_CHECKSUM_BYTES) != self._checksum(segment, table):
+                    break
+                sound = file.tell()
+                columns = np.frombuffer(table, "<f8").reshape(count, classes + 1)
+                yield Prediction(columns[:, :-1].copy(), columns[:, -1].astype(np.int64))
+            file.truncate(sound)
 
     def clear(self) -> None:
-        if not self._folder.is_symlink():
-            self._remove(before=None)
+        if self._folder.is_symlink():
+            return
+        run_id = self._run.run_id
+        for path in (*self._folder.glob(f"{run_id:d}-*"), *self._folder.glob(f".{run_id:d}-*")):
             with suppress(OSError):
-                self._folder.rmdir()
+                path.unlink()
+        with suppress(OSError):
+            self._folder.rmdir()
 
     def _path(self, segment: int) -> Path:
         return self._folder / f"{self._run.run_id:d}-{segment:d}.npz"
 
-    def _remove(self, before: int | None) -> None:
-        for path in self._folder.glob(f"{self._run.run_id:d}-*.npz"):
-            segment = path.stem.partition("-")[2]
-            if segment.isdigit() and (before is None or int(segment) < before):
-                path.unlink(missing_ok=True)
-        if before is None:
-            for cut_short in self._folder.glob(f".{self._run.run_id:d}-*.partial"):
-                cut_short.unlink(missing_ok=True)
+    def _segments(self) -> list[int]:
+        if self._folder.is_symlink():
+            return []
+        paths = self._folder.glob(f"{self._run.run_id:d}-*.npz")
+        numbers = (path.stem.partition("-")[2] for path in paths)
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+    def _remove(self, segments: Iterable[int]) -> None:
+        for segment in segments:
+            with suppress(OSError):
+                self._path(segment).unlink()
+
+    def _open(self, mode: str) -> BinaryIO:
+        def without_links(path: str, flags: int) -> int:
+            return os.open(path, flags | os.O_NOFOLLOW, 0o666)
+
+        return open(self._predictions, mode, opener=without_links)  # type: ignore[return-value]
+
+    def _checksum(self, segment: int, table: bytes) -> bytes:
+        start = zlib.crc32(f"{self._run.uid} {segment}".encode())
+        return zlib.crc32(table, start).to_bytes(_CHECKSUM_BYTES, "little")

@@ -13,11 +13,11 @@ class FinishedSegment(NamedTuple):
 def finished_segments(sessions: Sessions) -> dict[int, list[FinishedSegment]]:
     """For each interrupted run, the `earlier` of its `StreamJob`."""
     rows = sessions.query(
-        "SELECT run_id, s.retention "
+        "SELECT run_id, s.retrained, s.retention "
         "FROM segment_scores AS s JOIN segments USING (run_id, attempt, segment) "
         "JOIN queue USING (run_id) WHERE status = 'interrupted' ORDER BY run_id, segment"
     ).rows
     finished: dict[int, list[FinishedSegment]] = {}
-    for run_id, retention in rows:
-        finished.setdefault(run_id, []).append(FinishedSegment(True, retention))
+    for run_id, retrained, retention in rows:
+        finished.setdefault(run_id, []).append(FinishedSegment(retrained, retention))
     return finished

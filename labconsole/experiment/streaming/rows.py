@@ -2,23 +2,25 @@
 
 from labconsole.data.splitting import validation_split
 from labconsole.data.stream import Stream
-from labconsole.learners.base import Learner, Rows
+from labconsole.learners.base import Rows
 
 
-def split_rows(stream: Stream, segment: int, *, cumulative: bool) -> tuple[Rows, Rows]:
-    rows = stream.rows_of(segment, cumulative=cumulative)
-    x, y = stream.x[rows], stream.y[rows]
-    train, validation = validation_split(y, segment)
-    return Rows(x[train], y[train]), Rows(x[validation], y[validation])
+def span(stream: Stream, first: int, last: int) -> slice:
+    """The rows of the segments from `first` to `last`, both included."""
+    return slice(stream.rows_of(first).start, stream.rows_of(last).stop)
 
 
-def rows_for(kind: type[Learner], stream: Stream, segment: int) -> tuple[Rows, Rows]:
+def training_rows(
+    stream: Stream, first: int, last: int, *, hold_out: bool = True
+) -> tuple[Rows, Rows]:
     """Training and validation rows, as copies, so that no model can change or look past them."""
-    if kind.uses_validation:
-        return split_rows(stream, segment, cumulative=not kind.incremental)
-    rows = stream.rows_of(segment, cumulative=not kind.incremental)
-    train = Rows(stream.x[rows].copy(), stream.y[rows].copy())
-    return train, no_rows(train)
+    rows = span(stream, first, last)
+    x, y = stream.x[rows], stream.y[rows]
+    if not hold_out:
+        whole = Rows(x.copy(), y.copy())
+        return whole, no_rows(whole)
+    train, validation = validation_split(y, last, task=stream.task)
+    return Rows(x[train], y[train]), Rows(x[validation], y[validation])
 
 
 def no_rows(like: Rows) -> Rows:

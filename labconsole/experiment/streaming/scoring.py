@@ -1,74 +1,63 @@
 """Metrics from predicted probabilities. They equal scikit-learn's, at a fraction of the cost."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole import metrics
+from labconsole.experiment.streaming.auc import RunningAuc
 from labconsole.learners.base import Labels, Probabilities
+from labconsole.statistics.blocks import BlockSums, Totals
 
-_EPSILON = float(np.finfo(np.float64).eps)
+Scores = dict[str, float | None]  # by a metric's key
 
-
-@dataclass(frozen=True)
-class Scores:
-    balanced_accuracy: float
-    f1_macro: float
-    log_loss: float
-    auc_roc: float | None
-
-
-def checked(probabilities: object, rows: int, classes: int) -> Probabilities:
-    """A model's answer, or an error rather than a score that means nothing."""
-    answer = np.asarray(probabilities, dtype=np.float64)
-    if answer.shape != (rows, classes):
-        raise ValueError(
-            f"the model gave probabilities of shape {answer.shape}, not {rows, classes}"
-        )
-    if not np.isfinite(answer).all():
-        raise ValueError("the model's probabilities are not finite, so its training diverged")
-    if answer.min(initial=0) < 0 or np.abs(answer.sum(axis=1) - 1).max(initial=0) > 1e-3:
-        raise ValueError("the model's probabilities are negative or do not sum to 1")
-    return answer
+# Each metric that follows from sums, and its name in `Totals.score`.
+_FROM_SUMS = {
+    metrics.ACCURACY: "balanced_accuracy",
+    metrics.F1: "f1_macro",
+    metrics.LOG_LOSS: "log_loss",
+    metrics.BRIER: "brier",
+    metrics.CALIBRATION: "calibration_error",
+    metrics.PREQUENTIAL: "accuracy",
+}
 
 
-def decide(probabilities: Probabilities, seen_labels: Labels, decision: str) -> Labels:
-    """The chosen classes. `balanced` divides by each class's share of the labels seen so far."""
-    if decision == "balanced":
-        counts = np.bincount(seen_labels, minlength=probabilities.shape[1])
-        probabilities = np.where(counts > 0, probabilities / np.maximum(counts, 1), -1.0)
-    return probabilities.argmax(axis=1)
+class Prediction(NamedTuple):
+    probabilities: Probabilities
+    chosen: Labels
 
 
-def score(labels: Labels, chosen: Labels, probabilities: Probabilities) -> Scores:
-    classes = probabilities.shape[1]
-    true = np.bincount(labels, minlength=classes)
-    either = true + np.bincount(chosen, minlength=classes)
-    hits = np.bincount(labels[labels == chosen], minlength=classes)
-    of_truth = probabilities[np.arange(len(labels)), labels]
-    return Scores(
-        balanced_accuracy=float(np.mean(hits[true > 0] / true[true > 0])),
-        f1_macro=float(np.mean(2 * hits[either > 0] / either[either > 0])),
-        log_loss=float(-np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON)).mean()),
-        auc_roc=_macro_auc(labels, probabilities, np.flatnonzero(true)),
-    )
+class Scorer:
+    """Scores all the rows that it has been given, at a cost that follows the newest ones."""
+
+    def __init__(self, classes: int) -> None:
+        self._auc = RunningAuc(classes)
+        self._totals: Totals | None = None
+
+    def add(self, labels: Labels, prediction: Prediction, sums: BlockSums | None = None) -> "Scorer":
+        """`sums` are those of the same rows, if the caller has them already."""
+        if sums is None:
+            sums = BlockSums.of(labels, prediction.chosen, prediction.probabilities)
+        added = sums.totals().weighted(np.ones((1, len(sums.blocks))))
+        if self._totals is not None:
+            pairs = zip(vars(self._totals).values(), vars(added).values(), strict=True)
+            added = Totals(*(old + new for old, new in pairs))
+        self._totals = added
+        self._auc.add(labels, prediction.probabilities)
+        return self
+
+    def scores(self) -> Scores:
+        """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
+        if (totals := self._totals) is None:
+            return {}
+        summed = {metric.key: float(totals.score(name)[0]) for metric, name in _FROM_SUMS.items()}
+        return {**summed, metrics.AUC.key: self._auc.value()}
 
 
-def _macro_auc(
-    labels: Labels, probabilities: Probabilities, present: NDArray[np.intp]
-) -> float | None:
-    if len(present) < 2:
-        return None
-    areas = []
-    for label in [1] if probabilities.shape[1] == 2 else present:
-        column, own = probabilities[:, label], labels == label
-        positives, negatives = np.sort(column[own]), np.sort(column[~own])
-        below = negatives.searchsorted(positives, "left") + negatives.searchsorted(
-            positives, "right"
-        )
-        areas.append(below.mean() / 2 / len(negatives))
-    return float(np.mean(areas))
+def score(labels: Labels, prediction: Prediction, sums: BlockSums | None = None) -> Scores:
+    return Scorer(prediction.probabilities.shape[1]).add(labels, prediction, sums).scores()
 
 
 class Retention:
@@ -94,10 +83,6 @@ class Retention:
         self._best[: segment + 1] = np.fmax(self._best, now)[: segment + 1]
         self._segment += 1
         return transfer, forgetting
-
-    def replay(self, earlier: Iterable[Sequence[float | None]]) -> None:
-        for accuracies in earlier:
-            self.add(accuracies)
 
 
 def _mean(values: NDArray[np.float64]) -> float | None:

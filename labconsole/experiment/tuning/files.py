@@ -1,8 +1,12 @@
 """Tuning files: one YAML file a dataset, with the best settings of each model searched."""
 
 import re
+import reprlib
 import shlex
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +14,22 @@ import yaml
 
 from labconsole import text
 from labconsole.data.sources import resolve
+from labconsole.data.splitting import HELD_OUT_SHARE
 from labconsole.data.stream import Summary
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options
-from labconsole.experiment.plan.parsing import option_words
+from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options, option_words
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.tuning.bounded_yaml import read_yaml
 from labconsole.experiment.tuning.spaces import SPACES
 from labconsole.files import read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
-from labconsole.learners.registry import check_setting
+from labconsole.learners.registry import check_setting, imported_info, is_built_in, list_models
 from labconsole.learners.settings import show
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+# A file that needs none of these is written as format 1.
+_FORMAT_2_KEYS = {"first_rows": int, "code": str}
 _FILE_KEYS = {"format": int, "dataset": str, "fingerprint": str, "models": dict}
 _ENTRY_KEYS = {
     "objective": str,
@@ -32,6 +39,7 @@ _ENTRY_KEYS = {
     "stream": str,
     "fixed": dict,
     "settings": dict,
+    **_FORMAT_2_KEYS,
 }
 
 
@@ -41,17 +49,27 @@ class Tuned:
     fixed: dict[str, Setting]  # what the user had set, so the search can claim no credit for it
     search: str | None  # the uid of the run that found them
     doubt: str | None
+    scored_from: int = 0  # the first segment of a temporal stream that the search did not see
 
 
 def stream_terms(summary: Summary) -> str:
     segments = text.plural(len(summary.segment_sizes), "segment")
-    return f"{summary.order} order, {segments}, preprocess {summary.preprocess}"
+    terms = f"{summary.order} order, {segments}, preprocess {summary.preprocess}"
+    if summary.test_size not in (None, HELD_OUT_SHARE):
+        terms += f", test size {summary.test_size:g}"
+    return f"{terms}, time {summary.time}" if summary.time else terms
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100]
 
 
 def tuning_path(plan: Plan, summary: Summary) -> Path:
     """Named for the dataset, and for its fingerprint too if other data has taken that name."""
     folder = Path(plan.tuning_dir).expanduser()
-    name = re.sub(r"[^\w.-]+", "-", _own_name(summary)).strip(".-")[:100] or "dataset"
+    name = file_stem(_own_name(summary)) or "dataset"
+    if summary.protocol == "temporal":  # either protocol's search has seen the other's scored rows
+        name += ".temporal"
     plain, marked = folder / f"{name}.yaml", folder / f"{name}-{summary.fingerprint[:8]}.yaml"
     if marked.exists() or (plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint):
         return marked
@@ -60,33 +78,43 @@ def tuning_path(plan: Plan, summary: Summary) -> Path:
 
 def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | None:
     """What a search found for this model, if the plan calls for that. Refuses if there is none."""
-    if not model.tuned_from and not (plan.tuned and model.name in SPACES):
+    if not model.tuned_from and not plan.tuned:
         return None
     path = tuning_path(plan, summary)
     content = _read(path) if path.exists() else {}
     entries = content.get("models", {}) if content.get("fingerprint") == summary.fingerprint else {}
     # imlp-c takes what was searched on the MLP, unless it has had a search of its own.
     entry = entries.get(model.name) or (entries.get("mlp-c") if model.tuned_from else None)
+    if entry is None and model.name not in SPACES:
+        return None
     if entry is None:
         raise LabError(
             f"{model.name} has not been tuned for this {summary.name} data (looked in {path}). "
             f"Run: {_tune_command(plan, summary, model)}"
         )
-    doubt = None
-    if (theirs := entry.get("stream")) and theirs != (ours := stream_terms(summary)):
-        doubt = f"These settings were tuned with {theirs}, and this run has {ours}."
-    return Tuned(entry["settings"], entry["fixed"], entry.get("search"), doubt)
+    try:
+        settings, fixed = (_checked(model.name, entry[part]) for part in ("settings", "fixed"))
+    except LabError as error:
+        raise LabError(f"{path}: {error}") from error
+    return Tuned(
+        settings=settings,
+        fixed=fixed,
+        search=entry.get("search"),
+        doubt=" ".join(_doubts(entry, summary, model.name)) or None,
+        scored_from=_first_unseen_segment(entry, summary, path),
+    )
 
 
 def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> str | None:
     """Replace one model's entry and keep the others. Says so if other settings were there."""
     path = tuning_path(plan, summary)
     others = _read(path)["models"] if path.exists() else {}
+    models = others | {model: entry}
     content = {
-        "format": FORMAT_VERSION,
+        "format": 1 if all(map(_fits_format_1, models.items())) else FORMAT_VERSION,
         "dataset": summary.name,
         "fingerprint": summary.fingerprint,
-        "models": others | {model: entry},
+        "models": models,
     }
     note = None
     if model in others and any(others[model][key] != entry[key] for key in ("settings", "fixed")):
@@ -104,7 +132,37 @@ def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
         return None
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
     accuracy = text.score(entry.get("validation_balanced_accuracy"))
-    return f"{path} has for {model}: {settings} (validation balanced accuracy {accuracy})."
+    rows = entry.get("first_rows")
+    found = f"balanced accuracy {accuracy}"
+    found = f"{found} on the first {rows:,} rows" if rows else f"validation {found}"
+    return f"{path} has for {model}: {settings} ({found})."
+
+
+def _doubts(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str]:
+    if (theirs := entry.get("stream")) and theirs != (ours := stream_terms(summary)):
+        yield f"These settings were tuned with {theirs}, and this run has {ours}."
+    if "code" in entry and entry["code"] != imported_info(model).code:
+        yield f"These settings were tuned before {model} was edited."
+    if summary.split:
+        yield "The search trained on split 0, which holds most of this split's test rows."
+
+
+def _first_unseen_segment(entry: dict[str, Any], summary: Summary, path: Path) -> int:
+    if summary.protocol != "temporal":
+        return 0
+    starts = [0, *accumulate(summary.segment_sizes[:-1])]
+    first = bisect_left(starts, entry.get("first_rows", 0))
+    if first == len(starts):
+        raise LabError(
+            f"The search in {path} has seen rows of every segment, so none is left to judge it. "
+            "Cut the stream as the search did, or tune again."
+        )
+    return first
+
+
+def _fits_format_1(named: tuple[str, dict[str, Any]]) -> bool:
+    model, entry = named
+    return model in SPACES and model != "lightgbm-lean" and not entry.keys() & _FORMAT_2_KEYS
 
 
 def _own_name(summary: Summary) -> str:
@@ -117,19 +175,14 @@ def _brief(value: Setting) -> str:
 
 
 def _tune_command(plan: Plan, summary: Summary, model: ModelInfo) -> str:
-    kept = (*DATA_OPTIONS, "tuning_dir")
+    kept = (*DATA_OPTIONS, "tuning_dir", "targets", "delay")
     options = {name: value for name, value in changed_options(plan).items() if name in kept}
     options |= {} if model.tuned_from else {"model": model.name}
     return shlex.join(["labconsole", "tune", summary.source, *option_words(options)])
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise LabError(
-            f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct that line."
-        ) from error
+    content = read_yaml(path)
     try:
         version = content.get("format") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
@@ -139,15 +192,28 @@ def _read(path: Path) -> dict[str, Any]:
             )
         _check_keys(content, "The file", _FILE_KEYS, needed=("fingerprint", "models"))
         for model, entry in content["models"].items():
-            if model not in SPACES:
-                raise LabError(f"{model!r} cannot be tuned. {suggest(str(model), SPACES)}")
-            _check_keys(entry, f"The entry {model!r}", _ENTRY_KEYS, needed=("settings",))
-            for part in ("settings", "fixed"):
-                values = entry.get(part, {}).items()
-                entry[part] = {key: check_setting(model, str(key), each) for key, each in values}
+            _check_entry(model, entry)
     except LabError as error:
         raise LabError(f"{path}: {error}") from error
     return content
+
+
+def _check_entry(model: Any, entry: Any) -> None:
+    names = [info.name for info in list_models()] if not is_built_in(model) else [model]
+    if not isinstance(model, str) or (":" not in model and model not in names):
+        raise LabError(f"There is no model {model!r}. {suggest(str(model), names)}")
+    _check_keys(entry, f"The entry {model!r}", _ENTRY_KEYS, needed=("settings",))
+    if not 0 <= entry.get("validation_balanced_accuracy", 0) <= 1 or entry.get("first_rows", 0) < 0:
+        raise LabError(f"The entry {model!r} has an impossible figure. Correct it, or tune again.")
+    for part in ("settings", "fixed"):
+        entry.setdefault(part, {})
+        # A file never decides what is imported: an outside model is checked when a plan names it.
+        if is_built_in(model):
+            entry[part] = _checked(model, entry[part])
+
+
+def _checked(model: str, values: dict[Any, Any]) -> dict[str, Setting]:
+    return {key: check_setting(model, str(key), value) for key, value in values.items()}
 
 
 def _check_keys(table: Any, what: str, kinds: dict[str, Any], needed: tuple[str, ...]) -> None:
@@ -157,7 +223,7 @@ def _check_keys(table: Any, what: str, kinds: dict[str, Any], needed: tuple[str,
         if key not in kinds:
             raise LabError(f"{what} has an unknown key {key!r}. {suggest(str(key), kinds)}")
         if not isinstance(value, kinds[key]):
-            raise LabError(f"The key {key!r} cannot hold {value!r}. Correct it, or tune again.")
+            raise LabError(f"The key {key!r} cannot hold {reprlib.repr(value)}. Correct it, or tune again.")
     for key in needed:
         if key not in table:
             raise LabError(f"{what} lacks the key {key!r}. Add it, or tune again.")

@@ -3,28 +3,34 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import astuple, dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import optuna
 
+from labconsole.data.splitting import HELD_OUT_SHARE
 from labconsole.data.stream import Stream
-from labconsole.errors import LabError, suggest
+from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
 from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.running.prepared import Prepared
-from labconsole.experiment.tuning.files import save_tuned, stream_terms, tuning_path
-from labconsole.experiment.tuning.spaces import SPACES, Dimension
+from labconsole.experiment.tuning.files import file_stem, save_tuned, stream_terms, tuning_path
+from labconsole.experiment.tuning.spaces import SPACES, TUNE_SHARE, Dimension, parse_ranges, space_of
 from labconsole.experiment.tuning.study import Study, open_study
-from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings, without_test_set
+from labconsole.experiment.tuning.trial import Candidate, Outcome, first_part, try_settings, without_test_set
+from labconsole.text import plural
 from labconsole.files import check_writable
-from labconsole.learners.registry import model_info
+from labconsole.learners.registry import check_classes, imported_info, model_info
+from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 
-NextTrial = Callable[[], tuple[optuna.Trial, Trial] | None]
-Outcomes = Iterator[tuple[tuple[optuna.Trial, Trial], Outcome]]
+NextTrial = Callable[[], tuple[optuna.Trial, Candidate] | None]
+Outcomes = Iterator[tuple[tuple[optuna.Trial, Candidate], Outcome]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,6 +38,8 @@ class SearchJob(Job):
     objective: str
     trials: int  # in all, with those of earlier attempts
     storage: Path
+    space: tuple[Dimension, ...]
+    segments: int = 0  # of a temporal stream: the first ones, which alone it may use
     # A cluster's way to try the trials, in place of one after another here.
     spread: Callable[[RunContext, NextTrial], Outcomes] | None = None
     spread_on_cuda: bool = False
@@ -41,7 +49,9 @@ class SearchJob(Job):
             space = self._space(running)
             if not model_info(self.run.model).tuned_from:
                 defaults = defaults_of(self.run.model)
-                study.start_from({each.name: defaults[each.name] for each in space})
+                study.start_from(
+                    {each.name: defaults[each.name] for each in space if each.allows(defaults[each.name])}
+                )
             problem = self._search(study, space, running)
             best = study.best()
             if best is None or best.value is None:
@@ -55,6 +65,10 @@ class SearchJob(Job):
                 "fixed": dict(self.changed),
                 "settings": best.params,
             }
+            if self.stream.temporal:
+                entry["first_rows"] = len(self.stream.y)
+            if code := self.conditions.get("code"):
+                entry["code"] = code
         if replaced := save_tuned(self.plan, self.stream.summary, self.run.model, entry):
             running.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
@@ -62,16 +76,16 @@ class SearchJob(Job):
         """Without what the user has fixed, or what could not act in this search."""
         on_cuda = self.spread_on_cuda if self.spread else running.context.device == "cuda"
         left_out = {*self.changed, *(() if on_cuda else ["use_amp"])}
-        if self.objective == "whole":  # one fit, with IMLP's memory still empty
+        if self.objective == "whole" and self.run.model == "imlp":  # its memory is still empty
             left_out |= {"window", "temperature"}
-        return [each for each in SPACES[self.run.model] if each.name not in left_out]
+        return [each for each in self.space if each.name not in left_out]
 
     def _search(self, study: Study, space: Sequence[Dimension], running: RunContext) -> str | None:
         """Gives the last failed trial's problem, if there was one."""
         asked = told = len(study.finished())
         problem = None
 
-        def next_trial() -> tuple[optuna.Trial, Trial] | None:
+        def next_trial() -> tuple[optuna.Trial, Candidate] | None:
             nonlocal asked
             if asked >= self.trials or study.has_stalled():
                 return None
@@ -79,14 +93,29 @@ class SearchJob(Job):
             ticket, settings = study.ask(space, self.changed)
             # A stream's epochs start anew with each segment, so only one whole fit can be pruned.
             curves = study.curves() if self.objective == "whole" else []
-            return ticket, Trial(
-                self.run.model, settings, self.objective, self.plan.decision, curves
+            return ticket, Candidate(
+                model=self.run.model,
+                settings=settings,
+                objective=self.objective,
+                decision=self.plan.decision,
+                curves=curves,
+                segments=self.segments,
+                policy=Policy.from_conditions(self.conditions),
+                delay=self.plan.delay,
             )
 
         for (ticket, trial), outcome in (self.spread or self._one_by_one)(running, next_trial):
-            recorder, settings = running.recorder, json.dumps(trial.settings)
-            figures = (told, outcome.state, outcome.error_rate, settings)
-            recorder.emit(TrialFinished(recorder.now_us(), self.run.run_id, *figures))
+            recorder = running.recorder
+            recorder.emit(
+                TrialFinished(
+                    t_us=recorder.now_us(),
+                    run_id=self.run.run_id,
+                    trial=told,
+                    state=outcome.state,
+                    value=outcome.error_rate,
+                    settings=json.dumps(trial.settings),
+                )
+            )
             # The cost is stored first, so that after a kill no trial counts without its joules.
             recorder.sync()
             study.set_last_run(self.run.uid)
@@ -97,53 +126,107 @@ class SearchJob(Job):
     def _one_by_one(self, running: RunContext, next_trial: NextTrial) -> Outcomes:
         with running.warmed_up():
             while asked := next_trial():
-                with running.control.measuring(), running.others.watching(), running.phase("tune"):
+                with running.control.measuring(), running.others.watching(), running.phase(PhaseName.TUNE):
                     outcome = try_settings(
                         asked[1], self.stream, running.context, running.control.check
                     )
                 yield asked, outcome
 
 
-def prepare_search(plan: Plan, progress: Progress, *, objective: str, trials: int) -> Prepared:
-    for model in plan.models:
-        if model not in SPACES:
-            raise LabError(f"{model!r} cannot be tuned. {suggest(model, SPACES)}")
+def prepare_search(
+    plan: Plan,
+    progress: Progress,
+    *,
+    objective: str,
+    trials: int,
+    ranges: Sequence[str] = (),
+    share: float = TUNE_SHARE,
+) -> Prepared:
+    """`ranges` are the values of `--space`, and `share` that of `--tune-share`."""
     if trials < 1:
         raise LabError(f"--trials cannot be {trials}. Give 1 or more.")
+    for flag, values in (("--threads", plan.threads), ("--retrain", plan.retrain), ("--history", plan.history)):
+        if len(values) > 1:
+            raise LabError(f"A search takes one value of {flag}, not a list. Search each in turn.")
     variants = variants_of(plan)
     if len(variants) > len(set(plan.models)):
-        raise LabError("In a search, --set fixes a setting. Give it one value, not a list.")
+        raise LabError("In a search, --set fixes a setting. Give it one value, or use --space.")
+    given = parse_ranges(ranges, plan.models)
+    spaces = {model: space_of(model, given[model]) for model in plan.models}
     check_plan(plan)
     check_writable(Path(plan.tuning_dir).expanduser(), "--tuning-dir")
-    streams = [without_test_set(stream) for stream in load_streams(plan, progress)]
-    jobs = [_job(plan, stream, each, objective, trials) for stream in streams for each in variants]
+    streams, jobs = [], []
+    for whole in load_streams(plan, progress):
+        if whole.temporal and objective == "whole":
+            raise LabError("One fit on a whole stream ignores time. Leave out --objective whole.")
+        if not whole.temporal and (plan.retrain, plan.history) != (Plan().retrain, Plan().history):
+            raise LabError("Only a temporal search follows --retrain and --history. Add --time.")
+        segments = _segments_to_tune_on(whole, share, plan.delay) if whole.temporal else 0
+        streams.append(stream := first_part(whole, segments) if segments else without_test_set(whole))
+        jobs += [
+            _job(plan, stream, each, spaces[each.model], objective, trials, segments)
+            for each in variants
+        ]
     return Prepared(plan, streams, jobs)
 
 
-def _job(plan: Plan, stream: Stream, variant: Variant, objective: str, trials: int) -> SearchJob:
-    summary, info, seed = stream.summary, model_info(variant.model), plan.seeds[0]
+def _segments_to_tune_on(stream: Stream, share: float, delay: int) -> int:
+    ends = list(accumulate(stream.summary.segment_sizes))
+    segments = bisect_right(ends, round(share * ends[-1]))
+    if not delay + 2 <= segments < len(ends):
+        raise LabError(
+            f"The first {share:.0%} of {stream.summary.name} holds {segments} of its "
+            f"{plural(len(ends), 'segment')}. A search needs {delay + 2}, and must leave some. "
+            "Change --tune-share, or cut more segments."
+        )
+    return segments
+
+
+def _job(
+    plan: Plan,
+    stream: Stream,
+    variant: Variant,
+    space: tuple[Dimension, ...],
+    objective: str,
+    trials: int,
+    segments: int,
+) -> SearchJob:
+    summary, info, seed = stream.summary, imported_info(variant.model), plan.seeds[0]
+    check_classes(variant.model, len(summary.class_names), summary.name)
+    conditions = {"code": info.code} if info.code else {}
+    if stream.temporal:
+        [policy] = policies_of(info, plan.retrain, plan.history)
+        conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
+        conditions |= policy.conditions() if policy else {}
     # Trials compare only if all of this is the same.
-    terms = (summary.fingerprint, summary.order, summary.preprocess, summary.segment_sizes)
-    terms_of_search = [*terms, variant.model, variant.chosen, objective, plan.decision, seed]
-    search = hashlib.sha256(json.dumps(terms_of_search, sort_keys=True).encode()).hexdigest()[:12]
-    file = tuning_path(plan, summary)
+    terms: list[object] = [summary.fingerprint, summary.order, summary.preprocess]
+    terms += [summary.segment_sizes, variant.model, variant.chosen, objective, plan.decision, seed]
+    if conditions or space != SPACES.get(variant.model):  # older searches keep their files
+        terms += [conditions, summary.time, segments, [astuple(each) for each in space]]
+    if summary.test_size not in (None, HELD_OUT_SHARE):
+        terms.append(summary.test_size)
+    search = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]
     run = unnumbered_run(
-        "tune",
+        RunKind.TUNE,
         variant.model,
         f"{variant.model} (search)",
         {"search": search, "objective": objective, "trials": trials, **variant.chosen},
         seed=seed,
         decision=plan.decision,
-        threads=plan.threads,
+        threads=plan.threads[0],
         incremental=info.incremental,
         network=info.network,
     )
+    name = f"{file_stem(variant.model)}-{search}.sqlite"
     return SearchJob(
         run=run,
         plan=plan,
         stream=stream,
         changed=variant.chosen,
+        conditions=conditions,
         objective=objective,
         trials=trials,
-        storage=file.parent / "searches" / f"{variant.model}-{search}.sqlite",
+        storage=tuning_path(plan, summary).parent / "searches" / name,
+        space=space,
+        segments=segments,
     )

@@ -1,8 +1,16 @@
 """What a search may try for each model."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from labconsole.learners.info import Setting
+from labconsole.errors import LabError, suggest
+from labconsole.learners.info import Parameter, Setting
+from labconsole.learners.registry import check_setting, is_built_in, model_info
+from labconsole.option_kinds import split_list
+
+_OPEN_RANGE = 10  # times the default, on a side that has no bound
+_LOG_RATIO = 100  # a range this wide is searched on a log scale
 
 
 @dataclass(frozen=True)
@@ -14,6 +22,11 @@ class Dimension:
     whole: bool = False
     choices: tuple[Setting, ...] = ()
     only_when: tuple[str, Setting] | None = None  # an earlier setting, and its value
+
+    def allows(self, value: Setting) -> bool:
+        if self.choices:
+            return value in self.choices
+        return isinstance(value, int | float) and self.low <= value <= self.high
 
 
 def _switch(name: str) -> Dimension:
@@ -43,6 +56,11 @@ _REGULARISATION = (
     Dimension("max_grad_norm", 0.1, 10, log=True),
 )
 _SHRINKAGE = Dimension("learning_rate", 0.02, 0.3, log=True)
+_LEAF_PENALTIES = (
+    Dimension("min_data_in_leaf", 2, 100, log=True, whole=True),
+    Dimension("lambda_l1", 1e-6, 10, log=True),
+    Dimension("lambda_l2", 1e-6, 10, log=True),
+)
 
 SPACES: dict[str, tuple[Dimension, ...]] = {
     "mlp-c": _REGULARISATION,
@@ -66,9 +84,12 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
     "lightgbm": (
         _SHRINKAGE,
         Dimension("num_leaves", 4, 512, log=True, whole=True),
-        Dimension("min_data_in_leaf", 2, 100, log=True, whole=True),
-        Dimension("lambda_l1", 1e-6, 10, log=True),
-        Dimension("lambda_l2", 1e-6, 10, log=True),
+        *_LEAF_PENALTIES,
+    ),
+    "lightgbm-lean": (
+        _SHRINKAGE,
+        Dimension("num_leaves", 4, 64, log=True, whole=True),
+        *_LEAF_PENALTIES,
     ),
     "xgboost": (
         _SHRINKAGE,
@@ -83,3 +104,66 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
     ),
 }
 OBJECTIVES = ("whole", "stream")
+TUNE_SHARE = 0.3  # of a temporal stream's rows
+
+
+def space_of(model: str, ranges: Iterable[Dimension] = ()) -> tuple[Dimension, ...]:
+    """A built-in model's space, or one from an outside model's `parameters`, with these on top."""
+    space: Iterable[Dimension | None] = SPACES.get(model, ())
+    if not is_built_in(model):
+        space = (_of_parameter(*each) for each in model_info(model).parameters.items())
+    found = tuple({each.name: each for each in (*space, *ranges) if each}.values())
+    if not found:
+        raise LabError(
+            f"{model} has no settings with a range to search. Give some, as in "
+            f"--space {model}.PARAM=LOW..HIGH, or take one of {', '.join(SPACES)}."
+        )
+    return found
+
+
+def parse_ranges(assignments: Iterable[str], models: Iterable[str]) -> dict[str, list[Dimension]]:
+    """The values of `--space`, by model."""
+    ranges: dict[str, list[Dimension]] = {model: [] for model in models}
+    for assignment in assignments:
+        key, _, values = assignment.partition("=")
+        model, _, name = key.strip().rpartition(".")
+        if not model or not split_list(values):
+            raise LabError(
+                f"--space cannot be {assignment!r}. Write MODEL.PARAM=LOW..HIGH or MODEL.PARAM=A,B."
+            )
+        if model not in ranges:
+            raise LabError(f"--space is for {model!r}, which is not searched. {suggest(model, ranges)}")
+        if ".." not in values:
+            choices = (check_setting(model, name, value) for value in split_list(values))
+            ranges[model].append(Dimension(name, choices=tuple(dict.fromkeys(choices))))
+            continue
+        low, high = (check_setting(model, name, end) for end in values.split("..", 1))
+        if not (isinstance(low, int | float) and isinstance(high, int | float) and low < high):
+            raise LabError(f"--space cannot be {assignment!r}. Give two numbers, the lower first.")
+        default = model_info(model).parameters[name].default
+        whole = isinstance(low + high, int) and not isinstance(default, float)
+        ranges[model].append(_between(name, low, high, whole=whole))
+    return ranges
+
+
+def _of_parameter(name: str, parameter: Parameter) -> Dimension | None:
+    default = parameter.default
+    if parameter.choices:
+        return Dimension(name, choices=parameter.choices)
+    if parameter.any_type or not isinstance(default, int | float):
+        return None
+    if isinstance(default, bool):
+        return _switch(name)
+    low, high = parameter.low, parameter.high
+    if low is None or high is None:
+        near = sorted((default / _OPEN_RANGE, default * _OPEN_RANGE))
+        low = near[0] if low is None else max(low, near[0])
+        high = near[1] if high is None else min(high, near[1])
+    whole = isinstance(default, int)
+    if whole:
+        low, high = math.ceil(low), math.floor(high)
+    return _between(name, low, high, whole=whole) if low < high else None
+
+
+def _between(name: str, low: float, high: float, *, whole: bool) -> Dimension:
+    return Dimension(name, low, high, log=low > 0 and high / low > _LOG_RATIO - 1, whole=whole)

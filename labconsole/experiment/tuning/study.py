@@ -37,7 +37,7 @@ class Study:
         self._study = study
 
     def finished(self) -> list[FrozenTrial]:
-        """The trials that had their say, as opposed to being cut short."""
+        """The trials that ran to an outcome, and not those that a kill cut short."""
         trials = self._study.get_trials(deepcopy=False)
         return [each for each in trials if each.state.is_finished() and "told" in each.user_attrs]
 

@@ -1,4 +1,7 @@
-"""One trial: train with some settings, and score on validation rows. It never has the test set."""
+"""One trial: train with some settings, and score on rows that were not trained on.
+
+It never has the test set, nor the later part of a temporal stream.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -6,26 +9,39 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import optuna
 
+from labconsole import metrics
 from labconsole.data.splitting import validation_split
 from labconsole.data.stream import Stream
-from labconsole.experiment.streaming import scoring
-from labconsole.experiment.streaming.rows import no_rows, split_rows
+from labconsole.experiment.plan.policies import Policy
+from labconsole.experiment.streaming.model import StreamModel, unmeasured
+from labconsole.experiment.streaming.rows import no_rows, training_rows
+from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.info import Setting
-from labconsole.learners.registry import create_learner
+from labconsole.learners.registry import create_learner, is_built_in
+from labconsole.learners.seeding import seed_globals
 
 STARTUP_TRIALS = 50
 WARM_UP_STEPS = 50
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidate:
+    """The settings of one trial, with all that a worker needs to try them."""
+
     model: str
     settings: dict[str, Setting]
     objective: str
     decision: str
     # The finished trials' errors by epoch. The pruner needs no more, so a worker needs no storage.
     curves: list[dict[int, float]]
+    # Under the temporal protocol: how many segments it streams, and how.
+    segments: int = 0
+    policy: Policy = field(default_factory=Policy)
+    delay: int = 0
+
+
+Trial = Candidate
 
 
 @dataclass(frozen=True)
@@ -45,35 +61,60 @@ def without_test_set(stream: Stream) -> Stream:
     )
 
 
+def first_part(stream: Stream, segments: int) -> Stream:
+    end = stream.rows_of(segments - 1).stop
+    return replace(stream, x=stream.x[:end].copy(), y=stream.y[:end].copy())
+
+
 def try_settings(
-    trial: Trial, stream: Stream, context: Context, check: Callable[[], None]
+    trial: Candidate, stream: Stream, context: Context, check: Callable[[], None]
 ) -> Outcome:
     watcher = _Watcher(trial.curves, check)
     try:
-        learner = create_learner(trial.model, context, trial.settings)
-        held_out = []
-        for train, validation in _portions(
-            trial.objective, stream, incremental=learner.incremental
-        ):
-            learner.fit(train, validation if learner.uses_validation else no_rows(train), watcher)
-            held_out.append(validation)
-            watcher.next_fit()
-        x, y = (np.concatenate(part) for part in zip(*held_out, strict=True))
-        probabilities = scoring.checked(learner.predict_proba(x), len(y), context.classes)
+        scores = (_predict_then_learn if stream.temporal else _validate)(
+            trial, stream, context, watcher
+        )
     except optuna.TrialPruned:
         return Outcome("pruned", curve=watcher.curve)
     except Exception as error:  # settings that diverge cost one trial, not the search
         check()
         return Outcome("failed", problem=f"{type(error).__name__}: {error}")
-    chosen = scoring.decide(probabilities, stream.y, trial.decision)
-    error_rate = 1 - scoring.score(y, chosen, probabilities).balanced_accuracy
-    return Outcome("complete", error_rate, watcher.curve)
+    return Outcome("complete", 1 - (scores[metrics.ACCURACY.key] or 0), watcher.curve)
+
+
+def _predict_then_learn(
+    trial: Candidate, stream: Stream, context: Context, watcher: "_Watcher"
+) -> Scores:
+    model = StreamModel(trial.model, trial.settings, context, stream, trial.policy, trial.decision)
+    pooled = Scorer(context.classes)
+    watcher.next_fit()  # no fit's epochs say how the trial will end
+    for segment in range(trial.segments):
+        if prediction := model.predict_segment(segment, unmeasured):
+            pooled.add(stream.y[stream.rows_of(segment)], prediction)
+        if trial.delay <= segment < trial.segments - 1:  # nothing would be scored after the last
+            model.update(segment - trial.delay, watcher, unmeasured)
+    return pooled.scores()
+
+
+def _validate(trial: Candidate, stream: Stream, context: Context, watcher: "_Watcher") -> Scores:
+    if not is_built_in(trial.model):
+        seed_globals(context.seed)
+    learner = create_learner(trial.model, context, trial.settings)
+    held_out = []
+    for train, validation in _portions(trial.objective, stream, incremental=learner.incremental):
+        learner.fit(train, validation if learner.uses_validation else no_rows(train), watcher)
+        held_out.append(validation)
+        watcher.next_fit()
+    x, y = (np.concatenate(part) for part in zip(*held_out, strict=True))
+    probabilities = stream.task.checked(learner.predict_proba(x), len(y))
+    chosen = stream.task.decide(probabilities, stream.y, trial.decision)
+    return score(y, Prediction(probabilities, chosen))
 
 
 def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[tuple[Rows, Rows]]:
     """The fits that make the final model. Their validation rows are never trained on."""
     if objective == "whole":
-        train, validation = validation_split(stream.y, 0)
+        train, validation = validation_split(stream.y, 0, task=stream.task)
         yield (
             Rows(stream.x[train], stream.y[train]),
             Rows(stream.x[validation], stream.y[validation]),
@@ -81,7 +122,7 @@ def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[
         return
     # A cumulative model's result owes nothing to its earlier fits.
     for segment in range(stream.segments) if incremental else [stream.segments - 1]:
-        yield split_rows(stream, segment, cumulative=not incremental)
+        yield training_rows(stream, segment if incremental else 0, segment)
 
 
 class _Watcher(Monitor):

@@ -1,0 +1,141 @@
+"""A learner on a stream under its retraining policy. Runs and searches share it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from labconsole.data.stream import Stream
+from labconsole.experiment.plan.policies import Policy, Trigger
+from labconsole.experiment.streaming.drift import DriftDetector
+from labconsole.experiment.streaming.rows import span, training_rows
+from labconsole.experiment.streaming.scoring import Prediction
+from labconsole.learners.base import Context, Features, Labels, Learner, Monitor, State
+from labconsole.learners.info import Setting
+from labconsole.learners.registry import full_settings, is_built_in, learner_class
+from labconsole.learners.seeding import seed_globals
+from labconsole.session.enums import PhaseName
+
+# Opens the named phase around the model's own work, and around nothing else.
+Phases = Callable[[PhaseName], AbstractContextManager[object]]
+
+
+def unmeasured(name: PhaseName) -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+class Fit(NamedTuple):
+    train_rows: int
+    validation_rows: int
+
+
+class StreamModel:
+    def __init__(
+        self,
+        name: str,
+        changed: Mapping[str, Setting],
+        context: Context,
+        stream: Stream,
+        policy: Policy,
+        decision: str,
+    ) -> None:
+        self._class = learner_class(name)
+        self.incremental = self._class.incremental
+        self.learner: Learner | None = None
+        self.last_fit: int | None = None  # the newest segment that it has learnt
+        self._settings, self._context = full_settings(name, changed), context
+        self._stream, self._decision = stream, decision
+        self._policy = Policy() if self.incremental else policy
+        self._outside = not is_built_in(name)
+        self._detector = DriftDetector()
+        # For the detector: what the present fit chose, by segment, until the labels arrive.
+        self._chosen: dict[int, Labels] = {}
+
+    @property
+    def watches(self) -> bool:
+        return self._policy.trigger is Trigger.DRIFT
+
+    @property
+    def learnt_labels(self) -> Labels:
+        assert self.last_fit is not None
+        first = self._policy.first_segment(self.last_fit)
+        return self._stream.y[span(self._stream, first, self.last_fit)]
+
+    def predict(
+        self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
+    ) -> Prediction:
+        assert self.learner
+        rows, task = x.copy(), self._stream.task
+        self._seed(stage=-1 - segment)
+        with phases(phase):
+            answer = self.learner.predict_proba(rows)
+        probabilities = task.checked(answer, len(x))
+        return Prediction(probabilities, task.decide(probabilities, self.learnt_labels, self._decision))
+
+    def predict_segment(
+        self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
+    ) -> Prediction | None:
+        """Its answer for a segment that it has not learnt. None before its first fit."""
+        if self.learner is None:
+            return None
+        prediction = self.predict(self._stream.x[self._stream.rows_of(segment)], segment, phases, phase)
+        self.remember(segment, prediction)
+        return prediction
+
+    def remember(self, segment: int, prediction: Prediction) -> None:
+        """Spares the detector from predicting that segment again with the same fit."""
+        if self.watches:
+            self._chosen[segment] = prediction.chosen
+
+    def update(self, segment: int, monitor: Monitor, phases: Phases) -> Fit | None:
+        """Takes a segment's labels, and learns if the policy says so."""
+        return self.fit(segment, monitor, phases) if self._is_due(segment, phases) else None
+
+    def fit(self, segment: int, monitor: Monitor, phases: Phases) -> Fit:
+        first = segment if self.incremental else self._policy.first_segment(segment)
+        train, validation = training_rows(
+            self._stream, first, segment, hold_out=self._class.uses_validation
+        )
+        if not self.incremental:
+            self.learner = None  # freeing the old model is no part of training the new one
+        self._seed(stage=segment if self.incremental else 0)
+        with phases(PhaseName.TRAIN):
+            if self.learner is None:
+                self.learner = self._class(self._context, self._settings)
+            self.learner.fit(train, validation, monitor)
+        self.last_fit, self._detector, self._chosen = segment, DriftDetector(), {}
+        return Fit(len(train.y), len(validation.y))
+
+    def load(self, segment: int, state: State) -> None:
+        """Becomes the model as it was after learning that segment."""
+        self._seed(stage=0)
+        learner = self._class(self._context, self._settings)
+        learner.load_state(state)
+        self.learner, self.last_fit = learner, segment
+
+    def watch(self, segment: int, phases: Phases) -> bool:
+        """Shows the detector the present fit's errors on a segment. True if it fires."""
+        if segment not in self._chosen:  # under a delay, an older fit may have predicted it
+            self.predict_segment(segment, phases, PhaseName.WATCH)
+        labels = self._stream.y[self._stream.rows_of(segment)]
+        with phases(PhaseName.WATCH):
+            return self._detector.update(self._chosen.pop(segment) != labels)
+
+    def _is_due(self, segment: int, phases: Phases) -> bool:
+        if self.last_fit is None:
+            return True
+        match self._policy.trigger:
+            case Trigger.ALWAYS:
+                return True
+            case Trigger.ONCE:
+                return False
+            case Trigger.EVERY:
+                return segment % self._policy.amount == 0
+            case Trigger.GROWTH:
+                now, then = (self._stream.rows_of(each).stop for each in (segment, self.last_fit))
+                return now >= (1 + self._policy.amount) * then
+            case Trigger.DRIFT:
+                return self.watch(segment, phases)
+
+    def _seed(self, stage: int) -> None:
+        if self._outside:  # the built-in models keep generators of their own
+            seed_globals(self._context.seed, stage)

@@ -1,0 +1,91 @@
+"""The temporal protocol: predict a segment, then learn the one whose labels have arrived."""
+
+from collections.abc import Sequence
+
+from labconsole.data.stream import Stream
+from labconsole.errors import LabError
+from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.streaming.model import Phases
+from labconsole.experiment.streaming.progress import FinishedSegment
+from labconsole.experiment.streaming.run import SegmentResult, StreamRun
+from labconsole.experiment.streaming.scoring import Prediction, Scorer, score
+from labconsole.learners.base import Monitor
+from labconsole.statistics.blocks import BlockSums
+from labconsole.text import plural
+
+
+def check_scorable(stream: Stream, delay: int, scored_from: int = 0) -> None:
+    """Refuses a temporal run in which no segment would be scored."""
+    first = max(delay + 1, scored_from)
+    if stream.temporal and first >= stream.segments:
+        other = "--score-from" if scored_from > delay + 1 else "--delay"
+        raise LabError(
+            f"{stream.summary.name} has {plural(stream.segments, 'segment')}, and the first that "
+            f"could be scored is number {first + 1}. Cut more with a smaller --segment-size or "
+            f"--period{f', or lower {other}' if first > 1 else ''}."
+        )
+
+
+class TemporalRun(StreamRun):
+    def __init__(self, job: Job, running: RunContext, checkpoints: Checkpoints | None) -> None:
+        super().__init__(job, running, checkpoints)
+        self.delay = int(job.conditions.get("delay") or 0)
+        self._scored_from = int(job.conditions.get("scored_from") or 0)
+        check_scorable(self.stream, self.delay, self._scored_from)
+        self._pooled = Scorer(running.context.classes)
+
+    def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
+        result = SegmentResult()
+        if prediction := self.model.predict_segment(segment, phases):
+            self._keep(segment, prediction)
+            if sums := self._pool(segment, prediction):
+                labels = self.stream.y[self.stream.rows_of(segment)]
+                result.scores, result.pooled = score(labels, prediction, sums), self._pooled.scores()
+                result.sums, result.note = sums, self.note_on(prediction, segment)
+        if segment >= self.delay:
+            result.fit = self.model.update(segment - self.delay, monitor, phases)
+        return result
+
+    def restore(self, earlier: Sequence[FinishedSegment]) -> None:
+        """The pooled scores need every earlier prediction. Those not on disk are made again."""
+        predicted = range(self.delay + 1, len(earlier))
+        kept: dict[int, Prediction] = {}
+        if self.checkpoints:
+            sizes = [(segment, self.stream.summary.segment_sizes[segment]) for segment in predicted]
+            found = list(self.checkpoints.predictions(sizes, self.running.context.classes))
+            kept = dict(zip(predicted, found, strict=False))
+        first_lost = min(predicted.start + len(kept), len(earlier))
+        self.restore_model(earlier[:first_lost])
+        for segment, prediction in kept.items():
+            self._pool(segment, prediction)
+            if segment - self.delay > (self.model.last_fit or 0):
+                self.model.remember(segment, prediction)
+        for segment in range(first_lost, len(earlier)):
+            with self.running.control.measuring():
+                again = self.model.predict_segment(segment, self.restoring)
+            assert again
+            self._keep(segment, again)
+            self._pool(segment, again)
+            if earlier[segment].retrained:
+                self.refit(segment - self.delay)
+
+    def _pool(self, segment: int, prediction: Prediction) -> BlockSums | None:
+        if segment < self._scored_from:
+            return None
+        rows = self.stream.rows_of(segment)
+        labels = self.stream.y[rows]
+        sums = BlockSums.of(
+            labels,
+            prediction.chosen,
+            prediction.probabilities,
+            first_row=rows.start,
+            total_rows=len(self.stream.y),
+        )
+        self._pooled.add(labels, prediction, sums)
+        return sums
+
+    def _keep(self, segment: int, prediction: Prediction) -> None:
+        if self.checkpoints:
+            with self.checkpointing():
+                self.checkpoints.append(segment, prediction)
