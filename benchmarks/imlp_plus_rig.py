@@ -17,8 +17,8 @@ from benchmarks.common import suite_files
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.data.stream import Stream
-from labconsole.experiment.streaming.rows import rows_for
-from labconsole.experiment.streaming.scoring import decide, score
+from labconsole.experiment.streaming.rows import training_rows
+from labconsole.experiment.streaming.scoring import Prediction, score
 from labconsole.learners.base import Context, Learner, Monitor
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner, learner_class
@@ -90,9 +90,10 @@ def _run(job: Job) -> dict[str, object]:
                 rows = stream.rows_of(segment)
                 answer = learner.predict_proba(stream.x[rows])
                 for suffix, decision in DECISIONS.items():
-                    chosen = decide(answer, stream.y[: rows.start], decision)
+                    chosen = stream.task.decide(answer, stream.y[: rows.start], decision)
                     ahead[suffix].append(float(np.mean(chosen == stream.y[rows])))
-            train, validation = rows_for(kind, stream, segment)
+            first = segment if kind.incremental else 0
+            train, validation = training_rows(stream, first, segment, hold_out=kind.uses_validation)
             if not kind.incremental:
                 learner = None
             start = time.process_time()
@@ -108,8 +109,9 @@ def _run(job: Job) -> dict[str, object]:
         "seconds": seconds if job.timed else np.nan,
     }
     for suffix, decision in DECISIONS.items():
-        scores = score(stream.y_test, decide(probabilities, stream.y, decision), probabilities)
-        row |= {f"accuracy{suffix}": scores.balanced_accuracy, "log loss": scores.log_loss}
+        chosen = stream.task.decide(probabilities, stream.y, decision)
+        scores = score(stream.y_test, Prediction(probabilities, chosen))
+        row |= {f"accuracy{suffix}": scores["balanced_accuracy"], "log loss": scores["log_loss"]}
         row[f"prequential{suffix}"] = np.mean(ahead[suffix]) if ahead[suffix] else np.nan
     return row
 

@@ -23,7 +23,12 @@ class StreamJob(Job):
         protocol = TemporalRun if self.stream.temporal else HoldoutRun
         with running.warmed_up():
             run = protocol(self, running, self.checkpoints)
-            learner = run.to_the_end(self.earlier)
+            learner = run.to_the_end(
+                [
+                    FinishedSegment(True, each) if isinstance(each, list) else each
+                    for each in self.earlier
+                ]
+            )
         if self.plan.save_models:
             self._save(learner, running)
 

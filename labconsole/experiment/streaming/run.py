@@ -17,6 +17,7 @@ from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.scoring import Prediction, Scores
 from labconsole.learners.base import Learner, Monitor
 from labconsole.learners.registry import imported_info
+from labconsole.learners.runtime import implementation_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, ConditionSet, EpochFinished, SegmentFinished
 from labconsole.statistics.blocks import BlockSums
@@ -160,13 +161,16 @@ class StreamRun(ABC):
     def _after_fit(self) -> None:
         if learner := self.model.learner:
             self._state_bytes = learner.state_bytes()
+            self._set_condition("implementation", implementation_of(learner))
 
     def _set_condition(self, name: str, value: str | None) -> None:
         if value and value != self.job.conditions.get(name):
             self.job.conditions[name] = value
             recorder = self.running.recorder
             recorder.emit(
-                ConditionSet(t_us=recorder.now_us(), run_id=self.job.run.run_id, name=name, value=value)
+                ConditionSet(
+                    t_us=recorder.now_us(), run_id=self.job.run.run_id, name=name, value=value
+                )
             )
 
     def _restore_detector(self, labelled_segments: int) -> None:

@@ -9,19 +9,9 @@ from numpy.typing import NDArray
 from labconsole import metrics
 from labconsole.experiment.streaming.auc import RunningAuc
 from labconsole.learners.base import Labels, Probabilities
-from labconsole.statistics.blocks import BlockSums, Totals
+from labconsole.statistics.blocks import SCORES, BlockSums, Totals
 
 Scores = dict[str, float | None]  # by a metric's key
-
-# Each metric that follows from sums, and its name in `Totals.score`.
-_FROM_SUMS = {
-    metrics.ACCURACY: "balanced_accuracy",
-    metrics.F1: "f1_macro",
-    metrics.LOG_LOSS: "log_loss",
-    metrics.BRIER: "brier",
-    metrics.CALIBRATION: "calibration_error",
-    metrics.PREQUENTIAL: "accuracy",
-}
 
 
 class Prediction(NamedTuple):
@@ -36,11 +26,13 @@ class Scorer:
         self._auc = RunningAuc(classes)
         self._totals: Totals | None = None
 
-    def add(self, labels: Labels, prediction: Prediction, sums: BlockSums | None = None) -> "Scorer":
+    def add(
+        self, labels: Labels, prediction: Prediction, sums: BlockSums | None = None
+    ) -> "Scorer":
         """`sums` are those of the same rows, if the caller has them already."""
         if sums is None:
             sums = BlockSums.of(labels, prediction.chosen, prediction.probabilities)
-        added = sums.totals().weighted(np.ones((1, len(sums.blocks))))
+        added = sums.totals.weighted(np.ones((1, len(sums.blocks))))
         if self._totals is not None:
             pairs = zip(vars(self._totals).values(), vars(added).values(), strict=True)
             added = Totals(*(old + new for old, new in pairs))
@@ -52,8 +44,10 @@ class Scorer:
         """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
         if (totals := self._totals) is None:
             return {}
-        summed = {metric.key: float(totals.score(name)[0]) for metric, name in _FROM_SUMS.items()}
-        return {**summed, metrics.AUC.key: self._auc.value()}
+        scores: Scores = {key: float(totals.score(key)[0]) for key in SCORES}
+        scores[metrics.PREQUENTIAL.key] = scores["accuracy"]
+        scores[metrics.AUC.key] = self._auc.value()
+        return {key: value for key, value in scores.items() if key in metrics.BY_KEY}
 
 
 def score(labels: Labels, prediction: Prediction, sums: BlockSums | None = None) -> Scores:
