@@ -21,8 +21,8 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
 from labconsole.power.settings import MeterSettings
+from labconsole.session.deriving import open_derived
 from labconsole.session.events import Event, SegmentFinished, SessionOpened
-from labconsole.session.reader import open_sessions
 
 # Short runs of a quick model, so that many kills fall in a commit or a checkpoint.
 MODEL = "linear"
@@ -71,7 +71,7 @@ def main() -> None:
             finished, killed_us = kill_one(path, delays.uniform(0, 3))
             finished_in_all += len(finished)
             try:
-                with open_sessions([path], derive=True) as sessions:
+                with open_derived(path) as sessions:
                     [(stored_us,)] = sessions.query(
                         "SELECT unix_us - t_us + (SELECT coalesce(max(t_us), 0) FROM samples) "
                         "FROM openings"

@@ -21,7 +21,7 @@ from labconsole.power.readings import (
     SampleBatch,
 )
 from labconsole.session import events as ev
-from labconsole.session.deriving import measured
+from labconsole.session.energy import first_meter_event
 from labconsole.session.environment import describe_environment
 from labconsole.session.store import RawSamples, Store
 
@@ -55,7 +55,9 @@ def make_session(path: Path, hours: float, runs: int) -> None:
     for first in range(0, total, 122_880):
         batch = noisy_batch(random, first, min(122_880, total - first))
         integrator.add(1, LAYOUT, batch.t_us, LAYOUT.channel_watts(batch.readings, batch.voltages))
-        energy = [measured(each, metered=True) for each in integrator.settle(int(batch.t_us[-1]))]
+        energy = [
+            first_meter_event(each, metered=True) for each in integrator.settle(int(batch.t_us[-1]))
+        ]
         store.write(energy, [RawSamples(1, 1, batch)])
     beats = range(10**6, end_us + 1, 10**6)
     store.write([ev.Heartbeat(t_us, t_us, 0.0, 0.0, t_us == beats[-1]) for t_us in beats])

@@ -32,6 +32,7 @@ class Scope(Enum):
 
     ALL = auto()
     DATASET = auto()  # those on a dataset
+    HOLDOUT = auto()  # those on a dataset, under the holdout protocol
     CUMULATIVE = auto()  # those that stream a dataset through a model that is not incremental
 
 
@@ -93,12 +94,13 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("history", "history {}", Effect.MODEL, str, "all", Scope.CUMULATIVE),
     Condition("split", "split {}", Effect.SAMPLE, int, 0, Scope.DATASET),
     Condition("repeat", "repeat {}", Effect.SAMPLE, int, 0),
-    Condition("test_size", "test size {}", Effect.RULES, float, 0.15, Scope.DATASET),
+    Condition("test_size", "test size {}", Effect.RULES, float, 0.15, Scope.HOLDOUT),
     Condition("code", "code {:.8}", Effect.MODEL),  # an outside model's source, as a fingerprint
     Condition("implementation", "{}", Effect.NOTE),
     Condition("disturbed", "disturbed", Effect.NOTE, bool, False),
     Condition("commit", "commit {}", Effect.NOTE),
     Condition("tags", "{}", Effect.MODEL, stored=False),  # gathered from the `tag:` rows
+    Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
 )
 BY_NAME = {condition.name: condition for condition in CONDITIONS}
 STORED = tuple(condition for condition in CONDITIONS if condition.stored)
@@ -141,7 +143,12 @@ def differing(runs: Sequence[Run], among: Iterable[Condition] = APART) -> list[C
 
 def resolve(stored: Mapping[str, str], *, on_dataset: bool, cumulative: bool) -> dict[str, Value]:
     """A run's name and value rows as its columns: typed, with defaults, and the tags in one."""
-    in_scope = {Scope.ALL: True, Scope.DATASET: on_dataset, Scope.CUMULATIVE: cumulative}
+    in_scope = {
+        Scope.ALL: True,
+        Scope.DATASET: on_dataset,
+        Scope.HOLDOUT: on_dataset and (stored.get("protocol") or "holdout") == "holdout",
+        Scope.CUMULATIVE: cumulative,
+    }
     columns: dict[str, Value] = {}
     for condition in STORED:
         value = condition.of(stored)

@@ -7,8 +7,9 @@ name, so the session format stays as it is.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
 from labconsole import text
 
@@ -38,6 +39,7 @@ class Metric:
     source: "Metric | None" = None  # the score that it is folded from, if not its own
     tasks: frozenset[str] | None = None  # None is every task
     uses_energy: bool = False
+    bounds: tuple[float, float] = (0.0, math.inf)  # which no interval passes
     integer: bool = False
     headline: bool = False  # shown in the table that `run` prints
 
@@ -55,8 +57,10 @@ class Metric:
         return self.tasks is None or task in self.tasks
 
 
-def _score(key: str, name: str, short: str, *, higher: bool, headline: bool = False) -> Metric:
-    return Metric(key, name, short, higher, tasks=CLASSIFICATION, headline=headline)
+def _score(key: str, name: str, short: str, *, higher: bool, **more: Any) -> Metric:
+    """A classifier's score, from 0 to 1 unless `bounds` says otherwise."""
+    given: dict[str, Any] = {"bounds": (0.0, 1.0), "tasks": CLASSIFICATION, **more}
+    return Metric(key, name, short, higher, **given)
 
 
 def _cost(key: str, name: str, short: str, unit: str) -> Metric:
@@ -83,34 +87,30 @@ def _netscore(key: str, name: str, short: str, source: Metric) -> Metric:
 
 ACCURACY = _score("balanced_accuracy", "balanced accuracy", "bal.acc", higher=True, headline=True)
 F1 = _score("f1_macro", "macro F1", "F1", higher=True, headline=True)
-LOG_LOSS = _score("log_loss", "log loss", "log loss", higher=False, headline=True)
-AUC = _score("auc_roc", "AUC", "AUC", higher=True, headline=True)
-PREQUENTIAL = Metric(
-    "prequential_accuracy",
-    "prequential accuracy",
-    "preq.",
-    True,
-    fold=Fold.MEAN,
-    tasks=CLASSIFICATION,
+LOG_LOSS = _score(
+    "log_loss", "log loss", "log loss", higher=False, bounds=(0, math.inf), headline=True
 )
-TRANSFER = _score("backward_transfer", "backward transfer", "BWT", higher=True)
-FORGETTING = _score("forgetting", "forgetting", "forget", higher=False)
+AUC = _score("auc_roc", "AUC", "AUC", higher=True, headline=True)
+PREQUENTIAL = _score(
+    "prequential_accuracy", "prequential accuracy", "preq.", higher=True, fold=Fold.MEAN
+)
+TRANSFER = _score("backward_transfer", "backward transfer", "BWT", higher=True, bounds=(-1, 1))
+FORGETTING = _score("forgetting", "forgetting", "forget", higher=False, bounds=(-1, 1))
 STATE = Metric("state_bytes", "kept state", "state", False, text.size, integer=True)
 TIME = _cost("seconds", "time", "time", "s")
 ENERGY = _cost("joules", "energy", "energy", "J")
-NET_ENERGY = _cost("net_joules", "net energy", "net", "J")
+NET_ENERGY = replace(_cost("net_joules", "net energy", "net", "J"), bounds=(-math.inf, math.inf))
 NETSCORE_BA = _netscore("netscore_ba", "NetScore-T of accuracy", "NS-BA", ACCURACY)
 NETSCORE_LL = _netscore("netscore_ll", "NetScore-T of log loss", "NS-LL", LOG_LOSS)
-MEAN_ACCURACY = Metric(
+MEAN_ACCURACY = _score(
     "mean_balanced_accuracy",
     "mean balanced accuracy over segments",
     "mean acc",
-    True,
+    higher=True,
     fold=Fold.MEAN,
     source=ACCURACY,
-    tasks=CLASSIFICATION,
 )
-BRIER = _score("brier_score", "Brier score", "Brier", higher=False)
+BRIER = _score("brier_score", "Brier score", "Brier", higher=False, bounds=(0, 2))
 CALIBRATION = _score("calibration_error", "calibration error", "ECE", higher=False)
 
 # In the order of their columns, so a new one goes at the end.
@@ -121,6 +121,8 @@ METRICS: tuple[Metric, ...] = (
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 SEGMENT_METRICS = tuple(metric for metric in METRICS if metric.stored)
+# A segment counts as scored if it has one of these.
+NETSCORE_SOURCES = tuple(m.source for m in METRICS if m.source and m.fold is Fold.NETSCORE)
 
 # The study ranks and tests these six.
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from labconsole.session.deriving import open_derived
 from labconsole.session.reader import open_sessions
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,8 +34,13 @@ def wait_for(condition):
     return found
 
 
-def records(path, sql, **options):
-    with open_sessions([path], **options) as sessions:
+def records(path, sql, derive=False, **options):
+    opened = (
+        open_derived(path, **options)
+        if derive
+        else open_sessions([path], **options, only_for=[sql])
+    )
+    with opened as sessions:
         return sessions.query(sql).records()
 
 

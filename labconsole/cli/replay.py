@@ -9,13 +9,14 @@ from pathlib import Path
 from labconsole import text
 from labconsole.cli.exits import say
 from labconsole.cli.results import Record, energy, print_results, warning_line
-from labconsole.session.reader import Sessions, open_sessions
+from labconsole.session.deriving import open_derived
+from labconsole.session.reader import Sessions
 
 Timed = Iterator[tuple[float, str]]
 
 
 def print_replay(path: Path, output_format: str, alpha: float) -> None:
-    with open_sessions([path], alpha=alpha, derive=True) as sessions:
+    with open_derived(path, alpha=alpha) as sessions:
         if output_format == "table":
             for line in _course(sessions):
                 print(text.printable(line))

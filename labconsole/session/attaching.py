@@ -4,99 +4,147 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from labconsole.errors import LabError
-from labconsole.session.format import FORMAT_VERSION, literal, table_names
+from labconsole.session import wal
+from labconsole.session.files import wal_path
+from labconsole.session.format import FORMAT_VERSION, is_complete, literal
 from labconsole.session.sandbox import cause_of
 
 _HEADER_BYTES = 12_288
 
 
-@dataclass(frozen=True)
+@dataclass
 class SessionFile:
     name: str  # its value in the `session` column
     path: Path
-    live: bool  # being recorded when it was opened
     catalog: str
+    snapshot: dict[str, Any]  # what snapshot.py found
+    version: int = FORMAT_VERSION
+    rows: dict[str, int] = field(default_factory=dict)  # of each table
+    loss: str | None = None  # what a damaged write-ahead log has lost, in a sentence
+
+    @property
+    def live(self) -> bool:
+        """Whether it was being recorded when it was opened."""
+        return bool(self.snapshot.get("live"))
 
 
-def attach_all(
-    connection: duckdb.DuckDBPyConnection, paths: Sequence[Path]
-) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
-    """The files that were attached, and the others with the reason for each."""
-    unique = list({path.resolve(): path for path in paths}.values())
-    names = [path.name for path in unique]
-    files, refused = [], []
-    # The copies lose their names as soon as they are open, so not even a kill leaves them behind.
+@contextmanager
+def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
+    """Each file once, copied if need be. Attach them inside the block.
+
+    The copies lose their names as soon as it ends, so not even a kill leaves them behind.
+    """
+    unique = {path.resolve(): path for path in paths}
+    names = Counter(path.name for path in unique.values())
     with ExitStack() as stack:
         folder = "/dev/null"  # nowhere to copy to
         with suppress(OSError):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
-        for index, (path, found) in enumerate(zip(unique, _snapshots(folder, unique), strict=True)):
-            name = path.name if names.count(path.name) == 1 else str(path)
-            file = SessionFile(name, path, bool(found.get("live")), f"file_{index}")
-            try:
-                _attach(connection, file, found)
-                files.append(file)
-            except LabError as error:
-                refused.append((path, str(error)))
-                connection.execute(f"DETACH DATABASE IF EXISTS {file.catalog}")
-    return files, refused
+        script = Path(__file__).with_name("snapshot.py")
+        looked = subprocess.run(
+            [sys.executable, "-I", "-S", script, folder],
+            input=json.dumps(list(map(str, unique))).encode(),
+            capture_output=True,
+            check=True,
+        )
+        found = map(json.loads, looked.stdout.splitlines())
+        yield [
+            SessionFile(path.name if names[path.name] == 1 else str(path), path, f"file_{n}", each)
+            for n, (path, each) in enumerate(zip(unique.values(), found, strict=True))
+        ]
 
 
-def damaged(path: object, error: duckdb.Error) -> LabError:
-    return LabError(f"{path} is cut off or damaged ({cause_of(error)}). Copy it again, whole.")
+def attach(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[SessionFile]
+) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
+    """The files that were attached, and the others with the reason for each."""
+    problems: dict[str, LabError] = {}
+    for file in files:
+        try:
+            _attach(connection, file)
+        except LabError as error:
+            problems[file.catalog] = error
+    # Only real tables are read. The file's own views could hold anything.
+    catalogs = ", ".join(literal(file.catalog) for file in files)
+    rows: dict[str, dict[str, int]] = defaultdict(dict)
+    for catalog, table, size in connection.execute(
+        "SELECT database_name, table_name, estimated_size FROM duckdb_tables() "
+        f"WHERE database_name IN ({catalogs}) AND schema_name = 'main'"
+    ).fetchall():
+        rows[catalog][table] = size
+    sizes = "SELECT database_name, used_blocks * block_size FROM pragma_database_size()"
+    used_bytes = dict(connection.execute(sizes).fetchall())
+    for file in (file for file in files if file.catalog not in problems):
+        file.rows = rows[file.catalog]
+        try:
+            _check(connection, file, used_bytes[file.catalog])
+        except LabError as error:
+            problems[file.catalog] = error
+    for catalog in problems:
+        connection.execute(f"DETACH DATABASE IF EXISTS {catalog}")
+    refused = [(f.path, str(problems[f.catalog])) for f in files if f.catalog in problems]
+    return [file for file in files if file.catalog not in problems], refused
 
 
-def _snapshots(folder: str, paths: Sequence[Path]) -> list[dict[str, str]]:
-    script = Path(__file__).with_name("snapshot.py")
-    looked = subprocess.run(
-        [sys.executable, "-I", "-S", script, folder, *(path.resolve() for path in paths)],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        check=True,
-    )
-    return [json.loads(line) for line in looked.stdout.splitlines()]
+def damaged(path: object, cause: BaseException | str) -> LabError:
+    cause = cause if isinstance(cause, str) else cause_of(cause)
+    return LabError(f"{path} is cut off or damaged ({cause}). Copy it again, whole.")
 
 
-def _attach(
-    connection: duckdb.DuckDBPyConnection, file: SessionFile, found: dict[str, str]
-) -> None:
-    path = file.path
-    foreign = LabError(
+def _foreign(path: Path) -> LabError:
+    return LabError(
         f"{path} is not a labconsole session. Give a .duckdb file that labconsole recorded."
     )
-    match found.get("problem"):
+
+
+def _attach(connection: duckdb.DuckDBPyConnection, file: SessionFile) -> None:
+    path = file.path
+    match file.snapshot.get("problem"):
         case "missing":
             raise LabError(f"There is no file {path}. Check the name; sessions are in sessions/.")
         case "foreign":
-            raise foreign
+            raise _foreign(path)
         case str(problem):
             raise LabError(f"Cannot read {path}: {problem}. Put that right, and try again.")
+
+    def refuse_to_cut_the_original() -> None:
+        if "copied" not in file.snapshot:
+            raise LabError(
+                f"{path} has a damaged log, and is read from a copy. Make room for one in TMPDIR."
+            )
+
+    read = Path(file.snapshot["read"])
+    statement = f"ATTACH {literal(read)} AS {file.catalog} (TYPE duckdb, READ_ONLY)"
     try:
-        connection.execute(
-            f"ATTACH {literal(found['read'])} AS {file.catalog} (TYPE duckdb, READ_ONLY)"
+        lost = wal.open_sound_part(
+            read,
+            wal.read_log(read),
+            lambda: connection.execute(statement),
+            refuse_to_cut_the_original,
         )
-        blocks = connection.execute(
-            "SELECT used_blocks * block_size FROM pragma_database_size() "
-            f"WHERE database_name = '{file.catalog}'"
-        ).fetchall()
-        if Path(found["read"]).stat().st_size < _HEADER_BYTES + blocks[0][0]:
-            raise duckdb.IOException("it is shorter than its own index says")
-        # Only real tables are read. The file's own views could hold anything.
-        tables = connection.execute(
-            "SELECT table_name FROM duckdb_tables() "
-            f"WHERE database_name = '{file.catalog}' AND schema_name = 'main'"
-        ).fetchall()
-        present = {name for (name,) in tables}
-        if "labconsole_format" not in present:
-            raise foreign
+    except (duckdb.Error, OSError, UnicodeError) as error:
+        raise damaged(path, error) from error
+    if lost and not file.live:  # a live log may have been copied in the middle of a commit
+        file.loss = wal.loss_message(lost, wal_path(path))
+
+
+def _check(connection: duckdb.DuckDBPyConnection, file: SessionFile, used_bytes: int) -> None:
+    path = file.path
+    if Path(file.snapshot["read"]).stat().st_size < _HEADER_BYTES + used_bytes:
+        raise damaged(path, "it is shorter than its own index says")
+    if "labconsole_format" not in file.rows:
+        raise _foreign(path)
+    try:
         [(version,)] = connection.execute(
             f"SELECT max(version)::INTEGER FROM {file.catalog}.main.labconsole_format"
         ).fetchall()
@@ -107,5 +155,6 @@ def _attach(
             f"{path} is in session format {version}, and this labconsole reads up to format "
             f"{FORMAT_VERSION}. Upgrade labconsole to open it."
         )
-    if version is None or not present.issuperset(table_names()[:20]):
-        raise foreign
+    if version is None or version < 1 or not is_complete(version, file.rows):
+        raise _foreign(path)
+    file.version = version

@@ -2,44 +2,65 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
 
 from labconsole.power.integration import Integrator, WindowEnergy
-from labconsole.session.attaching import SessionFile
-from labconsole.session.events import PhaseMeasured
-from labconsole.session.playback import samples_of
-from labconsole.session.reader import Sessions
+from labconsole.session import energy
+from labconsole.session.attaching import damaged
+from labconsole.session.events import PhaseMarked, PhaseMeasured, SecondMeasured, Stored
+from labconsole.session.playback import read_samples, read_table
+from labconsole.session.reader import Sessions, open_sessions
+
+_WINDOWS = """
+WITH recorded AS (
+    SELECT phase_id, meter_id, false AS is_second FROM phase_starts
+    UNION SELECT phase_id, meter_id, true FROM second_energy
+)
+SELECT r.meter_id, is_second, phase_id, s.t_us, e.t_us, metered
+FROM recorded AS r JOIN phase_starts AS s USING (phase_id) JOIN phase_ends AS e USING (phase_id)
+"""
 
 
-def measured(window: WindowEnergy, *, metered: bool) -> PhaseMeasured:
-    """The event for a phase's energy, which is unknown if the meter could not see the work."""
-    return PhaseMeasured(
-        window.end_us,
-        window.key,
-        window.joules if metered else None,
-        window.cpu_joules,
-        window.gpu_joules,
-        window.coverage,
-        window.samples,
-    )
+def open_derived(path: Path | str, *, alpha: float = 1.0) -> Sessions:
+    """Open one session, with joules from its samples in place of the stored ones."""
+    sessions = open_sessions([path], alpha=alpha)
+    try:
+        derived = _derive(sessions)
+        for kind in (PhaseMeasured, SecondMeasured, PhaseMarked):
+            rows = (row for e in derived if isinstance(e, kind) for _, row in e.stored_rows())
+            sessions.replace_rows(kind.table, sessions.file(), rows)
+    except BaseException:
+        sessions.close()
+        raise
+    return sessions
 
 
-def derive_energy(sessions: Sessions, file: SessionFile) -> list[PhaseMeasured]:
-    """The rows that `phase_energy` should hold."""
+def _derive(sessions: Sessions) -> list[Stored]:
     integrators: dict[int, Integrator] = defaultdict(Integrator)
-    metered = {}
-    for phase_id, meter_id, start_us, end_us, seen in sessions.query(
-        "SELECT phase_id, meter_id, s.t_us, e.t_us, metered "
-        f"FROM {file.catalog}.main.phase_starts AS s "
-        f"JOIN {file.catalog}.main.phase_ends AS e USING (phase_id)"
-    ).rows:
+    metered, second_meters = {}, set()
+    for meter_id, is_second, phase_id, start_us, end_us, seen in sessions.query(_WINDOWS).rows:
         integrators[meter_id].start(phase_id, start_us)
         integrators[meter_id].end(phase_id, end_us)
         metered[phase_id] = seen
-    windows = []
-    for samples in samples_of(sessions, file):
+        if is_second:
+            second_meters.add(meter_id)
+    derived: list[Stored] = [*read_table(sessions, PhaseMarked)]
+
+    def add(meter_id: int, windows: Iterable[WindowEnergy]) -> None:
+        for window in windows:
+            derived.extend(energy.marks_of(window, meter_id))
+            if meter_id in second_meters:
+                derived.append(energy.second_meter_event(window, meter_id))
+            else:
+                derived.append(energy.first_meter_event(window, metered=metered[window.key]))
+
+    for samples in read_samples(sessions, with_second=True):
+        if (samples.t_us[1:] <= samples.t_us[:-1]).any():
+            raise damaged(sessions.file().path, "its samples are out of order")
         integrator = integrators[samples.meter_id]
         integrator.add(samples.stretch_id, samples.layout, samples.t_us, samples.watts)
-        windows += integrator.settle(int(samples.t_us[-1]))
-    for integrator in integrators.values():
-        windows += integrator.settle(sys.maxsize)
-    return [measured(window, metered=metered[window.key]) for window in windows]
+        add(samples.meter_id, integrator.settle(int(samples.t_us[-1])))
+    for meter_id, integrator in integrators.items():
+        add(meter_id, integrator.settle(sys.maxsize))
+    return derived

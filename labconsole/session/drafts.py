@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from labconsole.session.files import log_path
+from labconsole.session.files import wal_path
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def drafted(path: Path) -> Iterator[Path]:
         yield draft
         _name_without_replacing(draft, path)
     finally:
-        for leftover in (draft, log_path(draft)):
+        for leftover in (draft, wal_path(draft)):
             with suppress(OSError):
                 leftover.unlink()
 

@@ -39,3 +39,6 @@ class Mark(StrEnum):
     TOO_SHORT = "too short for this meter"
     NEGATIVE = "negative power"
     SUSPENDED = "suspended"
+
+
+TRAINING_PHASES = (PhaseName.TRAIN, PhaseName.WATCH)

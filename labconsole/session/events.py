@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
@@ -22,6 +23,11 @@ FORMAT_1_SCORES = (
     *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),
     *("backward_transfer", "forgetting", "state_bytes"),
 )
+
+
+def finite(score: float | None) -> float | None:
+    """A score as it is stored: NaN and infinity are unknown."""
+    return float(score) if score is not None and math.isfinite(score) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +73,7 @@ class MeterOpened(Stored):
     environment: str | None = None  # JSON, for a meter on a cluster's worker
     settings: str = ""  # the roles and watts that are not the defaults
     measured: bool | None = None  # false if any part is estimated or emulated; None in format 1
-    stated_error: float | None = None  # the maker's, as a share of the reading
+    stated_error: str | None = None  # as its maker words it
     shortest_phase: float | None = None  # in seconds, as `meter --check` found it
     check_outcome: str | None = None  # JSON
     beside_meter_id: int | None = None  # set for a second meter: the one that gives the joules
@@ -268,8 +274,7 @@ class SegmentFinished(Stored):
         yield self.table, [*place, *counts, *columns, self.retention, self.retrained, self.note]
         for pooled, scores in ((False, self.scores), (True, self.pooled)):
             for name, value in scores.items():
-                number = None if value is None else float(value)
-                yield ScoreLogged.table, [*place, pooled, name, number]
+                yield ScoreLogged.table, [*place, pooled, name, finite(value)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -283,7 +288,8 @@ class ScoreLogged(Stored):
     value: float | None
 
     def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
-        yield self.table, [self.t_us, self.run_id, self.attempt, None, True, self.name, self.value]
+        place = [self.t_us, self.run_id, self.attempt, None]
+        yield self.table, [*place, True, self.name, finite(self.value)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,14 +15,14 @@ def list_sessions(folder: Path = SESSIONS_FOLDER) -> list[Path]:
     return sorted(path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
 
 
-def log_path(path: Path) -> Path:
+def wal_path(path: Path) -> Path:
     """DuckDB's write-ahead log, which holds the latest commits of a file that is not closed."""
     return path.with_name(f"{path.name}.wal")
 
 
 def session_bytes(path: Path) -> int:
     total = 0
-    for part in (path, log_path(path)):
+    for part in (path, wal_path(path)):
         with suppress(OSError):
             total += part.stat().st_size
     return total
@@ -39,7 +39,7 @@ def new_session_path(wanted: str | Path | None) -> Path:
     path = Path(wanted).expanduser()
     if path.is_dir():
         raise LabError(f"{path} is a folder. Give --session a file name, such as run{SUFFIX}.")
-    for part in (path, log_path(path)):
+    for part in (path, wal_path(path)):
         if part.exists() or part.is_symlink():
             raise LabError(
                 f"{part} exists, and a session is never overwritten. Choose another --session. "

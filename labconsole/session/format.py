@@ -1,34 +1,87 @@
-"""The session file's format: its version, and the SQL that defines it."""
+"""The session file's tables, and how those of an older format are read as today's."""
 
-import re
+from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
 
+from labconsole.session.events import FORMAT_1_SCORES
+
 FORMAT_VERSION = 2
+
+# What each format added to the one before: whole tables, and columns at the end of a table.
+_NEW_TABLES = {
+    2: (
+        *("run_conditions", "score_values", "phase_marks", "second_energy", "segment_blocks"),
+        "serving_rounds",
+    )
+}
+# Each column with the value that older rows take.
+_NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {
+    2: {
+        "meters": dict.fromkeys(
+            ("measured", "stated_error", "shortest_phase", "check_outcome", "beside_meter_id"),
+            "NULL",
+        ),
+        "endings": {"traceback": "NULL"},
+        "segment_scores": {"retrained": "true", "note": "NULL"},
+    }
+}
 
 
 @cache
-def statements(name: str) -> tuple[str, ...]:
-    """The statements of one of this package's .sql files, without their comments."""
-    text = files("labconsole.session").joinpath(f"{name}.sql").read_text(encoding="utf-8")
-    return tuple(part.strip() for part in re.sub(r"--.*", "", text).split(";") if part.strip())
+def tables() -> dict[str, dict[str, str]]:
+    """Each table's columns with their types, from schema.sql."""
+    lines = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8").splitlines()
+    found = {}
+    for statement in " ".join(x for x in lines if not x.startswith("--")).split(";")[:-1]:
+        head, _, body = statement.partition("(")
+        pairs = (column.split() for column in body.removesuffix(")").split(","))
+        found[head.split()[-1]] = {name: kind for name, kind in pairs}  # noqa: C416
+    return found
 
 
-def created_name(statement: str) -> str:
-    return statement.split()[2]
+def column_definitions(table: str) -> str:
+    return ", ".join(f'"{name}" {kind}' for name, kind in tables()[table].items())
 
 
-def table_names() -> list[str]:
-    return [created_name(statement) for statement in statements("schema")]
+def missing_tables(version: int) -> list[str]:
+    return [table for added, names in _NEW_TABLES.items() if added > version for table in names]
 
 
-def view_statements() -> tuple[str, ...]:
-    """The public views, each after those that it reads."""
-    return statements("power") + statements("views")
+def missing_columns(version: int, table: str) -> dict[str, str]:
+    """Those that a file of that format lacks, each with the value that stands in for it."""
+    return {
+        column: value
+        for added, by_table in _NEW_COLUMNS.items()
+        if added > version
+        for column, value in by_table.get(table, {}).items()
+    }
 
 
-def view_names() -> list[str]:
-    return [created_name(statement) for statement in view_statements()]
+def is_complete(version: int, present: Collection[str]) -> bool:
+    return all(table in present or table in missing_tables(version) for table in tables())
+
+
+def rows_of(table: str, catalog: str, version: int) -> tuple[str, str] | None:
+    """A query for a file's rows of one of today's tables, and the table that it reads.
+
+    None if a file of that format has nothing to give.
+    """
+    if table == "score_values" and version == 1:
+        names = ", ".join(map(literal, FORMAT_1_SCORES))
+        values = ", ".join(f"{name}::DOUBLE" for name in FORMAT_1_SCORES)
+        return (
+            f"SELECT t_us, run_id, attempt, segment, false AS pooled, unnest([{names}]) AS name, "
+            f"unnest([{values}]) AS value FROM {catalog}.main.segment_scores"
+        ), "segment_scores"
+    if table in missing_tables(version):
+        return None
+    missing = missing_columns(version, table)
+    columns = (
+        f'{missing[name]}::{kind} AS "{name}"' if name in missing else f'"{name}"'
+        for name, kind in tables()[table].items()
+    )
+    return f"SELECT {', '.join(columns)} FROM {catalog}.main.{table}", table
 
 
 def literal(text: object) -> str:

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from labconsole.session.deriving import measured
+from labconsole.session.energy import first_meter_event
 from labconsole.session.events import (
     PhaseEnded,
     PhaseMeasured,
@@ -65,7 +65,7 @@ class Ledger:
     def settle(self, track: Track) -> None:
         for window in track.integrator.settle(track.horizon_us):
             phase = self._phases[window.key]
-            phase.energy = measured(window, metered=phase.started.metered)
+            phase.energy = first_meter_event(window, metered=phase.started.metered)
 
     def release(self) -> list[Stored]:
         events: list[Stored] = []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
+from labconsole.session import wal
 from labconsole.session.environment import describe_environment
 from labconsole.session.events import SessionOpened, Stored
 from labconsole.session.reader import Sessions
@@ -67,14 +68,24 @@ def start_recording(path: Path, listener: Listener) -> Recorder:
 
 
 def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Recorder:
-    """The session's time skips the break, and rises even if the wall clock was set back."""
+    """A file of an older format is upgraded first.
+
+    The session's time skips the break, and rises even if the wall clock was set back.
+    """
     store = Store(path)
-    if store.last_heartbeat_us() != bookmark.last_us:
+    try:
+        if store.last_heartbeat_us() != bookmark.last_us:
+            raise LabError(f"{path} was resumed elsewhere while its data loaded. Try again.")
+        store.upgrade()
+    except BaseException:
         store.close()
-        raise LabError(f"{path} was resumed elsewhere while its data loaded. Try again.")
+        raise
     away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
     start_us = bookmark.last_us + away_us
-    return _opened(Recorder(store, listener, start_us=start_us, last_ids=bookmark.last_ids))
+    recorder = Recorder(store, listener, start_us=start_us, last_ids=bookmark.last_ids)
+    if store.loss:
+        recorder.warn(wal.WARNING_KIND, store.loss)
+    return _opened(recorder)
 
 
 def _opened(recorder: Recorder) -> Recorder:

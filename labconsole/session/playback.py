@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import fields
 from itertools import pairwise
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.power.readings import Channel, Layout
-from labconsole.session.attaching import SessionFile
+from labconsole.session.attaching import SessionFile, damaged
 from labconsole.session.events import (
     STORED_EVENTS,
     EpochFinished,
@@ -41,16 +41,35 @@ def read_events(
 def read_table(
     sessions: Sessions, kind: type[_Kind], name: str | None = None, after_us: int = -1
 ) -> list[_Kind]:
-    table = f"(FROM {kind.table} WHERE session = {literal(sessions.file(name).name)})"
+    rows = f"{kind.table} WHERE session = {literal(sessions.file(name).name)}"
+    wanted = f"t_us > {after_us:d}"
     if kind is SegmentFinished:
-        table = f"(SELECT *, MAP {{}} AS scores, MAP {{}} AS pooled FROM {table})"
-    if kind is ScoreLogged:
-        table = f"(FROM {table} WHERE segment IS NULL)"
-    columns = ", ".join(f'"{field.name}"' for field in fields(kind))
-    sql = f"SELECT {columns} FROM {table} WHERE t_us > {after_us:d}"
+        return cast(list[_Kind], _segments(sessions, name, wanted))
     if kind is Heartbeat:
-        sql += f" AND (closed OR t_us = (SELECT max(t_us) FROM {table}))"
-    return [kind(*row) for row in sessions.query(sql).rows]
+        wanted += f" AND (closed OR t_us = (SELECT max(t_us) FROM {rows}))"
+    elif kind is ScoreLogged:
+        wanted += " AND segment IS NULL"
+    columns = ", ".join(f'"{field.name}"' for field in fields(kind))
+    return [kind(*row) for row in sessions.query(f"SELECT {columns} FROM {rows} AND {wanted}").rows]
+
+
+def _segments(sessions: Sessions, name: str | None, wanted: str) -> list[SegmentFinished]:
+    where = f"WHERE session = {literal(sessions.file(name).name)} AND {wanted}"
+    scores: dict[tuple[int, int, int, bool], dict[str, float | None]] = defaultdict(dict)
+    for run_id, attempt, segment, pooled, key, value in sessions.query(
+        f"SELECT run_id, attempt, segment, pooled, name, value FROM score_values {where}"
+    ).rows:
+        scores[run_id, attempt, segment, pooled][key] = value
+    found = []
+    for row in sessions.query(
+        "SELECT t_us, run_id, attempt, segment, train_rows, validation_rows, epochs, retention, "
+        f"retrained, note FROM segment_scores {where}"
+    ).records():
+        place = (row["run_id"], row["attempt"], row["segment"])
+        found.append(
+            SegmentFinished(**row, scores=scores[*place, False], pooled=scores[*place, True])
+        )
+    return found
 
 
 def read_samples(
@@ -59,39 +78,45 @@ def read_samples(
     *,
     start_us: int | None = None,
     end_us: int | None = None,
+    with_second: bool = False,
 ) -> Iterator[PowerSamples]:
-    """One file's samples in watts, a chunk at a time and in order for each meter."""
-    return samples_of(sessions, sessions.file(name), start_us, end_us)
+    """One file's samples in watts, a chunk at a time and in order for each meter.
 
-
-def samples_of(
-    sessions: Sessions, file: SessionFile, start_us: int | None = None, end_us: int | None = None
-) -> Iterator[PowerSamples]:
+    `with_second` adds those of a meter that was recorded beside the first.
+    """
+    file = sessions.file(name)
     stretches = _stretches(sessions, file)
-    layouts = [layout for _, layout in stretches.values()]
+    layouts = [layout for _, layout, _ in stretches.values()]
     readings = max((len(layout.channels) for layout in layouts), default=0)
     voltages = max((len(layout.channels) for layout in layouts if _has_volts(layout)), default=0)
     raw = [f"r{k}" for k in range(readings)] + [f"v{k}" for k in range(voltages)]
-    columns = ", ".join(["t_us", "stretch_id", *(f"coalesce({name}, 0)" for name in raw)])
+    raw = [f"coalesce({column}, 0)::INTEGER" for column in raw]
+    columns = ", ".join(["t_us::BIGINT", "stretch_id::INTEGER", *raw])
     bounds = [(">=", start_us), ("<=", end_us)]
     within = " AND ".join(f"t_us {sign} {int(t)}" for sign, t in bounds if t is not None)
     sql = f"SELECT {columns} FROM {file.catalog}.main.samples WHERE {within or 'true'}"
     with sessions.execute(sql) as result:
         for chunk in _chunks(result):
+            if any(column.null_count for column in chunk.columns):
+                raise damaged(file.path, "a sample lacks its time or its stretch")
             # Through DLPack, since `to_numpy` imports pandas.
             arrays: list[NDArray[Any]] = [np.from_dlpack(column) for column in chunk.columns]
             t_us, stretch_ids, *values = arrays
             cuts = np.flatnonzero(stretch_ids[1:] != stretch_ids[:-1]) + 1
             for start, end in pairwise([0, *cuts, len(t_us)] if len(t_us) else []):
                 stretch_id = int(stretch_ids[start])
-                meter_id, layout = stretches[stretch_id]
+                if stretch_id not in stretches:
+                    raise damaged(file.path, "stretches lacks a row that samples refers to")
+                meter_id, layout, second = stretches[stretch_id]
+                if second and not with_second:
+                    continue
                 width = len(layout.channels)
                 parts = [column[start:end] for column in values]
                 watts = layout.channel_watts(
                     np.array(parts[:width]).T,
                     np.array(parts[readings:][:width]).T if _has_volts(layout) else None,
                 )
-                yield PowerSamples(meter_id, stretch_id, layout, t_us[start:end], watts)
+                yield PowerSamples(meter_id, stretch_id, layout, t_us[start:end], watts, second)
 
 
 def _chunks(result: duckdb.DuckDBPyRelation) -> Iterator[Any]:
@@ -107,16 +132,19 @@ def _has_volts(layout: Layout) -> bool:
     return layout.channels[0].volts_scale is not None
 
 
-def _stretches(sessions: Sessions, file: SessionFile) -> dict[int, tuple[int, Layout]]:
+def _stretches(sessions: Sessions, file: SessionFile) -> dict[int, tuple[int, Layout, bool]]:
+    """By stretch: its meter, its layout, and whether that meter is a second one."""
+    where = f"WHERE session = {literal(file.name)}"
     channels = defaultdict(list)
     for stretch_id, *values in sessions.query(
         "SELECT stretch_id, name, role, reading_scale, reading_offset, volts_scale, volts_offset "
-        f"FROM {file.catalog}.main.channels ORDER BY stretch_id, channel"
+        f"FROM channels {where} ORDER BY stretch_id, channel"
     ).rows:
         channels[stretch_id].append(Channel(*values))
     return {
-        stretch_id: (meter_id, Layout(tuple(channels[stretch_id]), averaged))
-        for stretch_id, meter_id, averaged in sessions.query(
-            f"SELECT stretch_id, meter_id, averaged FROM {file.catalog}.main.stretches"
+        stretch_id: (meter_id, Layout(tuple(channels[stretch_id]), averaged), second)
+        for stretch_id, meter_id, averaged, second in sessions.query(
+            "SELECT stretch_id, meter_id, averaged, beside_meter_id IS NOT NULL "
+            f"FROM stretches LEFT JOIN meters USING (session, meter_id) {where}"
         ).rows
     }

@@ -1,9 +1,8 @@
 """Read-only SQL over one session file or many, finished or still being recorded."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,14 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 import duckdb
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.session.attaching import SessionFile, attach_all, damaged
-from labconsole.session.format import literal, statements, table_names, view_names, view_statements
+from labconsole.session import loading
+from labconsole.session.attaching import SessionFile, damaged, snapshots
+from labconsole.session.format import literal
 from labconsole.session.sandbox import cause_of, check_read_only, connect, seal
+from labconsole.session.views import view_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_GROWN = ["meters", "endings", "segment_scores", *table_names()[20:]]
 Parameters = Sequence[object] | None
 
 
@@ -78,6 +78,10 @@ class Sessions:
             raise damaged(" or ".join(str(file.path) for file in self.files), error) from error
         except duckdb.Error as error:
             raise LabError(f"The query failed: {cause_of(error)}") from error
+        except OverflowError as error:
+            raise LabError(
+                f"The query gave a value that Python cannot hold ({error}). Cast it to VARCHAR."
+            ) from error
         finally:
             self._cursors.discard(cursor)
             cursor.close()
@@ -107,14 +111,25 @@ class Sessions:
         """The file with that `session` value, or the first."""
         return next(file for file in self.files if name in (None, file.name))
 
+    def replace_rows(self, table: str, file: SessionFile, rows: Iterable[list[object]]) -> None:
+        """Have queries see these in place of a file's own rows. The file stays as it is."""
+        self._connection.execute(f"DELETE FROM {table} WHERE session = {literal(file.name)}")
+        with self._connection.appender(table) as appender:
+            appender.append_rows([file.name, *row] for row in rows)
+
 
 def open_sessions(
-    paths: Sequence[Path | str], *, alpha: float = 1.0, derive: bool = False, skip_bad: bool = False
+    paths: Sequence[Path | str],
+    *,
+    alpha: float = 1.0,
+    skip_bad: bool = False,
+    only_for: Sequence[str] | None = None,
 ) -> Sessions:
-    """Open files for reading.
+    """Open files of any format for reading.
 
-    `alpha` weighs inference in NetScore-T. `derive` integrates the samples again rather than
-    trusting the stored joules. With `skip_bad`, unreadable files are listed in `skipped`.
+    `alpha` weighs inference in NetScore-T. With `skip_bad`, unreadable files are listed in
+    `skipped`. `only_for` lists the queries that will be run, and is quicker: it loads only what
+    they read, and takes the rows as they are, without looking for faults in them.
     """
     if not math.isfinite(alpha) or alpha < 0:
         raise LabError(f"--alpha is {alpha}. Give a number that is 0 or more.")
@@ -122,73 +137,12 @@ def open_sessions(
         raise LabError("There are no sessions to read. Record one with `labconsole run digits`.")
     connection = connect()
     try:
-        attached, skipped = attach_all(connection, [Path(path).expanduser() for path in paths])
-        seal(connection)
-        sessions = Sessions(connection, [], skipped)
-        for file in attached:
-            try:
-                _define_views(connection, sessions, file, alpha, derive=derive)
-                sessions.files.append(file)
-            except duckdb.Error as error:
-                skipped.append((file.path, str(damaged(file.path, error))))
-        if skipped and not (skip_bad and sessions.files):
+        with snapshots([Path(path).expanduser() for path in paths]) as found:
+            files, skipped = loading.load(connection, found, only_for, alpha)
+        if skipped and not (skip_bad and files):
             raise LabError(" ".join(reason for _, reason in skipped))
-        _define_unions(connection, sessions.files)
+        seal(connection)
     except BaseException:
         connection.close()
         raise
-    return sessions
-
-
-def _define_views(
-    connection: duckdb.DuckDBPyConnection,
-    sessions: Sessions,
-    file: SessionFile,
-    alpha: float,
-    *,
-    derive: bool,
-) -> None:
-    """Build this version's views over one file's tables, in a schema of their own."""
-    schema = f"of_{file.catalog}"
-    homes = {table: f"{file.catalog}.main.{table}" for table in table_names()}
-    homes |= {view: f"memory.{schema}.{view}" for view in ("viewpoint", *view_names())}
-    connection.execute(f"CREATE SCHEMA {schema}")
-    connection.execute(
-        f"CREATE VIEW {schema}.viewpoint AS SELECT {alpha!r}::DOUBLE AS alpha, {file.live} AS live"
-    )
-    for table, statement in zip(table_names(), statements("schema"), strict=True):
-        if table in _GROWN:
-            connection.execute(statement.replace(table, f"memory.{schema}.{table}", 1))
-            with suppress(duckdb.CatalogException):
-                connection.execute(f"INSERT INTO {schema}.{table} BY NAME FROM {homes[table]}")
-            homes[table] = f"memory.{schema}.{table}"
-    if derive:
-        from labconsole.session.deriving import derive_energy  # NumPy and Arrow load slowly
-
-        stored, derived = homes["phase_energy"], f"memory.{schema}.phase_energy"
-        connection.execute(f"CREATE TABLE {derived} AS SELECT * FROM {stored} LIMIT 0")
-        with connection.appender(derived) as appender:
-            appender.append_rows(
-                next(event.stored_rows())[1] for event in derive_energy(sessions, file)
-            )
-        homes["phase_energy"] = derived
-    for statement in view_statements():
-        connection.execute(
-            re.sub(
-                r"\b(VIEW|FROM|JOIN) (\w+)",
-                lambda found: f"{found[1]} {homes.get(found[2], found[2])}",
-                statement,
-            )
-        )
-
-
-def _define_unions(connection: duckdb.DuckDBPyConnection, files: list[SessionFile]) -> None:
-    homes = dict.fromkeys(table_names(), "{}.main") | dict.fromkeys(
-        [*view_names(), *_GROWN], "memory.of_{}"
-    )
-    for name, home in homes.items():
-        parts = (
-            f"SELECT {literal(file.name)} AS session, * FROM {home.format(file.catalog)}.{name}"
-            for file in files
-        )
-        connection.execute(f"CREATE VIEW {name} AS {' UNION ALL '.join(parts)}")
+    return Sessions(connection, files, skipped)

@@ -30,7 +30,7 @@ CREATE TABLE heartbeats (
 CREATE TABLE meters (
     t_us BIGINT, meter_id INTEGER, host VARCHAR, source VARCHAR, description VARCHAR,
     reason VARCHAR, sample_rate DOUBLE, environment VARCHAR, settings VARCHAR,
-    measured BOOLEAN, stated_error DOUBLE, shortest_phase DOUBLE, check_outcome VARCHAR,
+    measured BOOLEAN, stated_error VARCHAR, shortest_phase DOUBLE, check_outcome VARCHAR,
     beside_meter_id INTEGER
 );
 

@@ -4,7 +4,8 @@ A recording's lock keeps out even readers, and a process loses its own lock when
 descriptor of the file. So another process looks at the file, and readers get a copy, which
 also means that they never hold a lock that could stop a resume.
 
-Arguments: the folder for the copies, then the files. It prints one JSON object a file.
+Its argument is the folder for the copies, and its input a JSON list of the files. It prints one
+JSON object a file.
 """
 
 import fcntl
@@ -61,7 +62,7 @@ def _look(path: Path, copy: Path, budget: int) -> dict[str, object]:
     if log.is_symlink() or (log.exists() and not log.is_file()):
         return {"problem": f"{log.name} beside it is a link or not a plain file"}
     live = _is_being_written(path)
-    if live or status.st_size <= budget:
+    if live or log.exists() or status.st_size <= budget:
         try:
             _copy(path, copy)
         except OSError:
@@ -75,7 +76,7 @@ def _look(path: Path, copy: Path, budget: int) -> dict[str, object]:
 
 def main() -> None:
     os.nice(10)  # the recording comes first
-    folder, *names = sys.argv[1:]
+    folder, names = sys.argv[1], json.load(sys.stdin)
     budget = _COPY_BUDGET_BYTES
     for index, name in enumerate(names):
         try:

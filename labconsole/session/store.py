@@ -4,9 +4,10 @@ import os
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -15,14 +16,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from labconsole import __version__
 from labconsole.errors import LabError
 from labconsole.power.readings import MAX_CHANNELS, MAX_VOLTAGE_CHANNELS, SampleBatch
-from labconsole.session.anchor import Anchor
+from labconsole.session import defining, wal
 from labconsole.session.drafts import drafted
 from labconsole.session.events import Stored, Warned
-from labconsole.session.files import log_path
-from labconsole.session.format import FORMAT_VERSION, literal, statements, view_statements
+from labconsole.session.file_handle import OpenFileHandle
+from labconsole.session.files import wal_path
+from labconsole.session.format import literal
 from labconsole.session.sandbox import cause_of, connect
 
 _LOCK_PATIENCE_SECONDS = 3.0
@@ -67,6 +68,7 @@ class Store:
         self.path = path
         self._place = path.resolve()
         self._stretches: set[int] = set()
+        self.loss: str | None = None  # what a damaged log had lost when it was opened
         self._open(options)
 
     @classmethod
@@ -74,7 +76,7 @@ class Store:
         """Make a new session. It appears whole or not at all, and never replaces a file."""
         try:
             with drafted(path) as draft, closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
-                store._define()
+                store._change(defining.create)
         except (OSError, duckdb.Error, LabError) as error:
             raise LabError(
                 f"Cannot create {path}: {cause_of(error)}. Choose another place with --session."
@@ -83,7 +85,7 @@ class Store:
 
     def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
         """Store them all in one commit, or none."""
-        if self._anchor.is_adrift():
+        if self._handle.has_moved():
             self._put_back()
             events = [Warned(self.last_heartbeat_us(), "moved", _MOVED), *events]
         by_table: dict[str, list[list[object]]] = defaultdict(list)
@@ -94,8 +96,14 @@ class Store:
             for table, rows in by_table.items():
                 self._append(table, rows)
             self._write_samples(samples)
-        if not log_path(self._place).exists():  # someone removed it, and a kill would lose it all
+        if not wal_path(self._place).exists():  # someone removed it, and a kill would lose it all
             self.checkpoint()
+
+    def upgrade(self) -> None:
+        """Bring a file of an older format up to this one, whole or not at all."""
+        with self._writing():
+            if defining.is_outdated(self._connection):
+                self._change(defining.upgrade)
 
     def last_heartbeat_us(self) -> int:
         sql = "SELECT coalesce(max(t_us), 0) FROM session.main.heartbeats"
@@ -114,13 +122,13 @@ class Store:
         # On a full disk the last checkpoint fails, and the log keeps the commits.
         with suppress(duckdb.Error):
             self._connection.close()
-        self._anchor.close()
+        self._handle.close()
 
     def _open(self, options: str = "") -> None:
         self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
         try:
             self._attach(options)
-            self._anchor = Anchor(self._place)
+            self._handle = OpenFileHandle(self._place)
         except BaseException:
             self._connection.close()
             raise
@@ -133,12 +141,12 @@ class Store:
             self._place.parent.mkdir(parents=True, exist_ok=True)
             self.checkpoint()
             self._connection.close()
-            self._anchor.copy_to(spare if taken else self._place)
+            self._handle.copy_to(spare if taken else self._place)
         except OSError as error:
             raise LabError(
                 f"{self.path} was moved or deleted, and cannot be put back: {cause_of(error)}."
             ) from error
-        self._anchor.close()
+        self._handle.close()
         if taken:
             raise LabError(
                 f"Another file has replaced {self.path}. The recording is safe in {spare}. "
@@ -148,15 +156,15 @@ class Store:
 
     def _attach(self, options: str) -> None:
         attach = f"ATTACH {literal(self._place)} AS session (TYPE duckdb{options})"
-        log = log_path(self._place)
+        log = wal_path(self._place)
         if log.is_symlink():  # DuckDB would write through it
             raise LabError(f"{log} is a link, which labconsole never makes. Remove it.")
         deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
         while True:
             try:
-                self._connection.execute(attach)
+                self._attach_sound_part(attach)
                 break
-            except duckdb.Error as error:
+            except (duckdb.Error, OSError) as error:
                 if "lock" not in str(error).split('"')[0].lower():
                     raise LabError(f"Cannot write {self.path}: {cause_of(error)}.") from error
                 if time.monotonic() > deadline:
@@ -167,15 +175,18 @@ class Store:
         # A resumed file may be a stranger's: nothing in it may reach other files.
         self._connection.execute("SET enable_external_access = false")
 
-    def _define(self) -> None:
+    def _attach_sound_part(self, statement: str) -> None:
+        log = wal.read_log(self._place)
+        keep = cache(lambda: wal.keep_damaged(self._place, log))
+        if lost := wal.open_sound_part(
+            self._place, log, lambda: self._connection.execute(statement), keep
+        ):
+            self.loss = wal.loss_message(lost, keep())
+
+    def _change(self, define: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         self._connection.execute("USE session")
         with self._transaction():
-            for statement in statements("schema") + statements("viewpoint") + view_statements():
-                self._connection.execute(statement)
-            written_by = literal(f"labconsole {__version__}")
-            self._connection.execute(
-                f"INSERT INTO labconsole_format VALUES ({FORMAT_VERSION}, {written_by})"
-            )
+            define(self._connection)
         self._connection.execute("CHECKPOINT session")
 
     def _write_samples(self, samples: Sequence[RawSamples]) -> None:

@@ -9,9 +9,10 @@ import duckdb
 import pytest
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.session.format import view_names
+from labconsole.session.deriving import open_derived
 from labconsole.session.reader import open_sessions
 from labconsole.session.store import Store
+from labconsole.session.views import view_names
 from tests.support import ROOT, column, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"
@@ -164,7 +165,7 @@ def test_a_newer_format_is_refused_in_plain_words(session):
 def test_a_cut_off_file_is_refused(session, kept):
     os.truncate(session, kept % session.stat().st_size)
     with pytest.raises(LabError, match=r"cut off|not a labconsole session"):
-        open_sessions([session], derive=True)
+        open_derived(session)
 
 
 def test_files_of_one_name_are_told_apart_and_one_file_counts_once(session):

@@ -142,9 +142,9 @@ def test_playback_gives_the_events_and_samples_that_listeners_got(scene):
             stored = sessions.query(f"SELECT * EXCLUDE (session) FROM {kind.table}").columns
             assert stored == [field.name for field in fields(kind)]
     live = [event for event in scene.heard if isinstance(event, ev.Stored)]
-    assert sorted(map(repr, events)) == sorted(
-        repr(event) for event in live if not isinstance(event, ev.Heartbeat) or event.closed
-    )
+    told = [event for event in live if not isinstance(event, ev.Heartbeat) or event.closed]
+    assert len(events) == len(told)
+    assert [event for event in told if event not in events] == []
     samples = [event for event in scene.heard if isinstance(event, ev.PowerSamples)]
     assert len({chunk.stretch_id for chunk in chunks}) == 2
     for name in ("t_us", "watts"):

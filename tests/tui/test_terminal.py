@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.pseudo_terminal import Terminal
-from labconsole.session.files import list_sessions, log_path
+from labconsole.session.files import list_sessions, wal_path
 from labconsole.session.reader import open_sessions
 from tests.support import column, wait_for
 from tests.tui.driving import preferences_of
@@ -47,7 +47,7 @@ def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
             assert termios.tcgetattr(terminal.slave) == terminal.modes_before
             assert b"\x1b[?1049l" in terminal.output
     [path] = list_sessions()
-    assert not log_path(path).exists()
+    assert not wal_path(path).exists()
     with open_sessions([path]) as sessions:
         assert sessions.query("SELECT status FROM endings").rows == [("interrupted",)]
 

@@ -1,10 +1,9 @@
 -- Watts from raw readings, as power.readings.Layout derives them. Each stretch's calibration is
 -- spread into columns, because grouping one row a channel back into samples takes gigabytes.
-CREATE VIEW power AS
 WITH
     listed AS (
         SELECT
-            stretch_id AS stretch_id,
+            session, stretch_id,
             list(reading_scale ORDER BY channel) AS scales,
             list(reading_offset ORDER BY channel) AS offsets,
             list(volts_scale ORDER BY channel) AS volts_scales,
@@ -14,12 +13,13 @@ WITH
             list_resize(list((role = 'gpu')::DOUBLE ORDER BY channel), 12, 0) AS gpu,
             bool_or(role = 'cpu') AS sees_cpu,
             bool_or(role = 'gpu') AS sees_gpu
-        FROM channels
-        GROUP BY stretch_id
+        FROM $channels AS c
+        GROUP BY session, stretch_id
     ),
     calibration AS (
         SELECT
-            stretch_id, meter_id, source, start_us, averaged, sees_cpu, sees_gpu,
+            session, stretch_id, meter_id, source, start_us, averaged, sees_cpu, sees_gpu,
+            beside_meter_id IS NOT NULL AS is_second,
             offsets[1] AS o0, offsets[2] AS o1, offsets[3] AS o2, offsets[4] AS o3,
             volts_scales[1] AS vs0, volts_scales[2] AS vs1,
             volts_scales[3] AS vs2, volts_scales[4] AS vs3,
@@ -37,7 +37,9 @@ WITH
             gpu[1] AS g0, gpu[2] AS g1, gpu[3] AS g2, gpu[4] AS g3,
             gpu[5] AS g4, gpu[6] AS g5, gpu[7] AS g6, gpu[8] AS g7,
             gpu[9] AS g8, gpu[10] AS g9, gpu[11] AS g10, gpu[12] AS g11
-        FROM listed JOIN stretches USING (stretch_id) JOIN meters USING (meter_id)
+        FROM listed
+        JOIN $stretches AS s USING (session, stretch_id)
+        JOIN $meters AS m USING (session, meter_id)
     ),
     by_channel AS (
         SELECT
@@ -52,9 +54,10 @@ WITH
             coalesce(r6 * s6, 0) AS w6, coalesce(r7 * s7, 0) AS w7,
             coalesce(r8 * s8, 0) AS w8, coalesce(r9 * s9, 0) AS w9,
             coalesce(r10 * s10, 0) AS w10, coalesce(r11 * s11, 0) AS w11
-        FROM samples JOIN calibration USING (stretch_id)
+        FROM $samples AS s JOIN calibration USING (session, stretch_id)
     )
 SELECT
+    session AS session,
     t_us / 1e6 AS t,
     CASE WHEN known
         THEN w0 * n0 + w1 * n1 + w2 * n2 + w3 * n3
@@ -73,5 +76,6 @@ SELECT
     END AS gpu_watts,
     source AS energy_source,
     meter_id AS meter_id,
-    stretch_id AS stretch_id
-FROM by_channel;
+    stretch_id AS stretch_id,
+    is_second AS is_second
+FROM by_channel

@@ -1,4 +1,4 @@
-"""A hold on an open session's bytes, whatever becomes of its name."""
+"""Keeps an open session's bytes within reach, even if its file is moved or deleted."""
 
 import os
 import shutil
@@ -7,14 +7,14 @@ from pathlib import Path
 from labconsole.session.drafts import drafted
 
 
-class Anchor:
+class OpenFileHandle:
     """Close it after DuckDB has let go: closing any descriptor of a file drops the file's lock."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = path.open("rb")
 
-    def is_adrift(self) -> bool:
+    def has_moved(self) -> bool:
         """Whether the file has been moved, deleted or replaced."""
         try:
             return not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())

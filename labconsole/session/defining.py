@@ -1,0 +1,58 @@
+"""Writes the tables and views into a new session file, or into one of an older format.
+
+Each function works in the connection's current database, inside the caller's transaction.
+"""
+
+import duckdb
+
+from labconsole import __version__
+from labconsole.session import views
+from labconsole.session.format import (
+    FORMAT_VERSION,
+    column_definitions,
+    literal,
+    missing_columns,
+    missing_tables,
+    rows_of,
+    tables,
+)
+
+_DROPPED_VIEWS = ("viewpoint",)  # format 1's name for view_parameters
+
+
+def create(connection: duckdb.DuckDBPyConnection) -> None:
+    for table in tables():
+        connection.execute(f"CREATE TABLE {table} ({column_definitions(table)})")
+    _finish(connection)
+
+
+def is_outdated(connection: duckdb.DuckDBPyConnection) -> bool:
+    return _version(connection) < FORMAT_VERSION
+
+
+def upgrade(connection: duckdb.DuckDBPyConnection) -> None:
+    version = _version(connection)
+    for table, types in tables().items():
+        if table in missing_tables(version):
+            connection.execute(f"CREATE OR REPLACE TABLE {table} ({column_definitions(table)})")
+            if rows := rows_of(table, "session", version):
+                connection.execute(f"INSERT INTO {table} {rows[0]}")
+        for column, value in missing_columns(version, table).items():
+            default = "" if value == "NULL" else f"DEFAULT {value}"
+            connection.execute(f"ALTER TABLE {table} ADD {column} {types[column]} {default}")
+    for view in _DROPPED_VIEWS:
+        connection.execute(f"DROP VIEW IF EXISTS {view}")
+    connection.execute("DELETE FROM labconsole_format")
+    _finish(connection)
+
+
+def _version(connection: duckdb.DuckDBPyConnection) -> int:
+    sql = "SELECT max(version) FROM session.main.labconsole_format"
+    return int(connection.execute(sql).fetchall()[0][0])
+
+
+def _finish(connection: duckdb.DuckDBPyConnection) -> None:
+    for view in views.all_view_names():
+        connection.execute(f"CREATE OR REPLACE VIEW {view} AS {views.within_file(view)}")
+    written_by = literal(f"labconsole {__version__}")
+    connection.execute(f"INSERT INTO labconsole_format VALUES ({FORMAT_VERSION}, {written_by})")

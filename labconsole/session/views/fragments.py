@@ -1,0 +1,118 @@
+"""The pieces of the views that follow from the declared metrics and conditions."""
+
+from collections.abc import Iterable
+
+from labconsole import conditions, metrics
+from labconsole.conditions import Condition, Scope
+from labconsole.metrics import Fold, Metric
+from labconsole.session.enums import TRAINING_PHASES, Mark
+from labconsole.session.format import literal
+from labconsole.session.views import columns
+
+_PARTS = [
+    (part, cost) for part in ("train", "infer") for cost in ("seconds", "joules", "net_joules")
+]
+_IN_SCOPE = {
+    Scope.ALL: "true",
+    Scope.DATASET: "r.dataset_id IS NOT NULL",
+    Scope.HOLDOUT: "r.dataset_id IS NOT NULL AND coalesce(g.protocol, 'holdout') = 'holdout'",
+    Scope.CUMULATIVE: "r.kind = 'stream' AND NOT coalesce(r.incremental, false)",
+}
+_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
+_ENERGY_NOTE = """nullif(array_to_string(list_reverse_sort(list_distinct(flatten(
+    list(string_split(energy_note, ', ')) FILTER (energy_note IS NOT NULL)
+))), ', '), '')"""
+
+
+def generate() -> dict[str, str]:
+    """SQL by the name that a view gives it."""
+    scores = [metric for metric in metrics.METRICS if metric.fold is not Fold.COST]
+    folded = [metric for metric in scores if metric.fold is not Fold.LATEST]
+    stored, given = metrics.SEGMENT_METRICS, conditions.STORED
+    metric_keys, condition_names = list(metrics.BY_KEY), list(conditions.BY_NAME)
+    return {
+        "RESULT_COLUMNS": _columns(columns.RESULTS, [*condition_names, *metric_keys]),
+        "QUEUE_COLUMNS": _columns(columns.QUEUE, condition_names),
+        "SEGMENT_COLUMNS": _columns(columns.SEGMENTS, [metric.key for metric in stored]),
+        "SCORES_BY_NAME": ", ".join(_by_name(metric) for metric in stored),
+        "LATEST_BY_NAME": ", ".join(_latest(metric) for metric in stored),
+        "FOLDS_OVER_SEGMENTS": ", ".join(f'{_fold(m)} AS "{m.key}"' for m in folded),
+        "RUN_SCORES": ", ".join(f'{_run_score(m)} AS "{m.key}"' for m in scores),
+        "IS_SCORED": " OR ".join(f'"{m.key}" IS NOT NULL' for m in metrics.NETSCORE_SOURCES),
+        "GIVEN_CONDITIONS": ", ".join([*map(_given, given), _tags()]),
+        "RESOLVED_CONDITIONS": ", ".join([*map(_resolved, given), "g.tags"]),
+        "COMPARISON_KEY": _key(conditions.APART),
+        "PART_COSTS": ", ".join(_part_cost(*pair) for pair in _PARTS),
+        "PART_COSTS_OR_ZERO": ", ".join(_part_cost_or_zero(*pair) for pair in _PARTS),
+        "TRAINING_PHASES": ", ".join(map(literal, TRAINING_PHASES)),
+        "ENERGY_NOTE": _ENERGY_NOTE,
+        **{mark.name: mark.value for mark in Mark},
+    }
+
+
+def _columns(listed: str, declared: Iterable[str]) -> str:
+    names = dict.fromkeys([*listed.split(), *declared])
+    return ", ".join(f'"{name}" AS "{name}"' for name in names)
+
+
+def _by_name(metric: Metric, only: str = "true") -> str:
+    value = f"max(value) FILTER (name = {literal(metric.key)} AND {only})"
+    return f'{f"TRY_CAST({value} AS BIGINT)" if metric.integer else value} AS "{metric.key}"'
+
+
+def _latest(metric: Metric) -> str:
+    return _by_name(metric, "true" if metric.fold is Fold.LATEST else "pooled")
+
+
+def _fold(metric: Metric) -> str:
+    source = metric.source or metric
+    if metric.fold is Fold.MEAN:
+        return f'avg("{source.key}")'
+    term = metrics.netscore_sql(source, f'"{source.key}"', "energy")
+    return f"CASE WHEN count({term}) = count(*) FILTER (scored) THEN avg({term}) END"
+
+
+def _run_score(metric: Metric) -> str:
+    latest, folded = f'l."{metric.key}"', f's."{metric.key}"'
+    if metric.fold is Fold.LATEST:
+        return latest
+    return f"coalesce({latest}, {folded})" if metric.stored else folded
+
+
+def _given(condition: Condition) -> str:
+    value = f"nullif(max(value) FILTER (name = {literal(condition.name)}), '')"
+    return f'TRY_CAST({value} AS {_TYPES[condition.type]}) AS "{condition.name}"'
+
+
+def _tags() -> str:
+    prefix = conditions.TAG_PREFIX
+    tag = f"substr(name, {len(prefix) + 1}) || '=' || value"
+    return f"string_agg({tag}, ', ' ORDER BY name) FILTER (starts_with(name, '{prefix}')) AS tags"
+
+
+def _resolved(condition: Condition) -> str:
+    name = f'"{condition.name}"'
+    if condition.default is None:
+        return f"g.{name}"
+    default = f"{literal(conditions.as_text(condition.default))}::{_TYPES[condition.type]}"
+    return (
+        f"coalesce(g.{name}, CASE WHEN {_IN_SCOPE[condition.scope]} THEN {default} END) AS {name}"
+    )
+
+
+def _key(parts: Iterable[Condition]) -> str:
+    pairs = (f"'{each.name}=' || nullif(\"{each.name}\"::VARCHAR, '')" for each in parts)
+    return f"concat_ws({literal(conditions.KEY_SEPARATOR)}, {', '.join(pairs)})"
+
+
+def _part_cost(part: str, cost: str) -> str:
+    """A sum that is unknown if any of its terms is."""
+    return (
+        f"CASE WHEN bool_and({cost} IS NOT NULL) FILTER ({part}s) "
+        f"THEN sum({cost}) FILTER ({part}s) END AS {part}_{cost}"
+    )
+
+
+def _part_cost_or_zero(part: str, cost: str) -> str:
+    zero = "no_seconds" if cost == "seconds" else "no_joules"
+    return f"CASE WHEN c.{part}s THEN c.{part}_{cost} ELSE {zero} END AS {part}_{cost}"

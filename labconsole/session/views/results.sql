@@ -1,0 +1,78 @@
+-- totals.py makes the same figures from events, and a test holds the two together.
+WITH
+    costs AS (
+        SELECT
+            session,
+            run_id,
+            sum(seconds) FILTER (billed) AS seconds,
+            sum(cpu_seconds) FILTER (billed) AS cpu_seconds,
+            CASE WHEN bool_and(joules IS NOT NULL) FILTER (billed)
+                THEN sum(joules) FILTER (billed) END AS joules,
+            CASE WHEN bool_and(net_joules IS NOT NULL) FILTER (billed)
+                THEN sum(net_joules) FILTER (billed) END AS net_joules,
+            min(coverage) AS coverage,
+            $ENERGY_NOTE AS energy_note,
+            $PART_COSTS
+        FROM $counted_phases AS p
+        GROUP BY session, run_id
+    ),
+    numbered AS (
+        SELECT
+            s.*,
+            s.train_joules + v.alpha * s.infer_joules AS own_energy,
+            $IS_SCORED AS scored,
+            count(*) FILTER ($IS_SCORED) OVER (
+                PARTITION BY session, run_id ORDER BY segment
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            ) AS scored_before
+        FROM $segments AS s JOIN $view_parameters AS v USING (session)
+    ),
+    -- In NetScore-T, the energy of segments without a score goes to the next that has one.
+    weighed AS (
+        SELECT
+            *,
+            CASE WHEN count(own_energy) OVER together = count(*) OVER together
+                THEN sum(own_energy) OVER together END AS energy
+        FROM numbered
+        WINDOW together AS (PARTITION BY session, run_id, scored_before)
+    ),
+    over_segments AS (
+        SELECT
+            session,
+            run_id,
+            count(*) AS segments,
+            $FOLDS_OVER_SEGMENTS
+        FROM weighed
+        GROUP BY session, run_id
+    ),
+    latest_values AS (
+        SELECT *
+        FROM $scores AS s
+        QUALIFY row_number() OVER (
+            PARTITION BY session, run_id, name
+            ORDER BY pooled DESC, segment DESC NULLS FIRST, t DESC
+        ) = 1
+    ),
+    latest AS (
+        SELECT
+            session,
+            run_id,
+            $LATEST_BY_NAME
+        FROM latest_values
+        GROUP BY session, run_id
+    ),
+    joined AS (
+        SELECT
+            q.*,
+            c.* EXCLUDE (session, run_id),
+            coalesce(s.segments, 0) AS segments,
+            $RUN_SCORES
+        FROM $queue AS q
+        LEFT JOIN costs AS c ON c.session = q.session AND c.run_id = q.run_id
+        LEFT JOIN over_segments AS s ON s.session = q.session AND s.run_id = q.run_id
+        LEFT JOIN latest AS l ON l.session = q.session AND l.run_id = q.run_id
+        WHERE q.attempts > 0
+    )
+SELECT $RESULT_COLUMNS
+FROM joined
+ORDER BY session, run_id
