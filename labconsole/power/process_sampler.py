@@ -3,15 +3,18 @@
 import contextlib
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from labconsole.errors import LabError
+from labconsole.power.check.remembered import remembered_check
 from labconsole.power.choice import Choice
-from labconsole.power.meter import Lost, Output, Request
+from labconsole.power.judge import Judge
+from labconsole.power.meter import Lost, Output, Request, SoundReadings
 from labconsole.power.pipe import Child
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
-from labconsole.power.sampler import Sampler
-from labconsole.power.timeline import Timeline
+from labconsole.power.sampler import Sampler, closing_seconds
+from labconsole.power.timeline import Timeline, joined
 
 _LOOP_MODULE = "labconsole.power.sampling_loop"
 _OPENING_SECONDS = 60.0
@@ -38,15 +41,22 @@ def start(request: Request) -> tuple["ProcessSampler | None", Choice]:
     except BaseException:
         child.stop(_CLOSING_SECONDS)
         raise
-    if answer.info is None:
+    choice, sound = answer
+    if choice.info is None:
         child.stop(_CLOSING_SECONDS)
-        return None, answer
-    return ProcessSampler(child, answer.info, answer, early), answer
+        return None, choice
+    info = replace(choice.info, check=remembered_check(choice.info))
+    return ProcessSampler(child, info, choice, sound, early), choice
 
 
 class ProcessSampler(Sampler):
-    def __init__(self, child: Child, info: MeterInfo, choice: Choice, early: list[Any]) -> None:
+    def __init__(
+        self, child: Child, info: MeterInfo, choice: Choice, sound: SoundReadings, early: list[Any]
+    ) -> None:
         self.info = info
+        self.sound = sound
+        # On this side, so that it remembers the channels through a restart of the process.
+        self._judge = Judge(sound, info.sample_rate, info.check) if choice.request.judged else None
         self._child = child
         self._choice = choice
         self._timeline = Timeline(monotonic_us())
@@ -80,7 +90,8 @@ class ProcessSampler(Sampler):
             self._closed = True
             pipe = self._child.pipe
             pipe.close_sending()
-            while messages := pipe.wait_for_messages(_CLOSING_SECONDS):
+            timeout = closing_seconds(self.info.sample_rate) + _CLOSING_SECONDS
+            while messages := pipe.wait_for_messages(timeout):
                 self._collect(messages)
             self._child.stop(0.5)
             return self._readings() + self._timeline.finish(end_us)
@@ -92,7 +103,9 @@ class ProcessSampler(Sampler):
             self._heard_at = time.monotonic()
 
     def _readings(self) -> list[Reading]:
-        outputs, self._outputs = self._outputs, []
+        outputs, self._outputs = joined(self._outputs), []
+        if self._judge:
+            outputs = self._judge.review(outputs)
         return self._timeline.accept(outputs, monotonic_us())
 
     def _keep_child_alive(self) -> None:

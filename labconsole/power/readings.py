@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -64,21 +65,38 @@ class Layout:
         self, readings: NDArray[np.integer], voltages: NDArray[np.integer] | None
     ) -> NDArray[np.float64]:
         """Watts with one row a sample and one column a channel."""
-        channels = self.channels
-        watts = (readings + np.array([float(c.offset) for c in channels])) * [
-            c.scale for c in channels
-        ]
+        offsets, scales, _, _ = self._calibration
+        watts = (readings + offsets) * scales
         if voltages is not None:
-            watts *= (voltages + np.array([float(c.volts_offset) for c in channels])) * np.array(
-                [c.volts_scale for c in channels], dtype=np.float64
-            )
+            watts *= self.channel_volts(voltages)
         return watts
+
+    def channel_volts(self, voltages: NDArray[np.integer]) -> NDArray[np.float64]:
+        _, _, offsets, scales = self._calibration
+        return (voltages + offsets) * scales
+
+    @cached_property
+    def _calibration(self) -> tuple[NDArray[np.float64], ...]:
+        rows = [(c.offset, c.scale, c.volts_offset, c.volts_scale) for c in self.channels]
+        return tuple(np.array(rows, dtype=np.float64).T.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_layout, (
+            tuple(tuple(vars(c).values()) for c in self.channels),
+            self.averaged,
+        )
 
     def weights(self, role: Role | None = None) -> NDArray[np.float64]:
         """1 for each channel of a role (by default, each that counts) and 0 for the rest."""
         return np.array(
             [float(c.role == role if role else c.role != "ignored") for c in self.channels]
         )
+
+
+@lru_cache(maxsize=64)
+def _shared_layout(channels: tuple[tuple[Any, ...], ...], averaged: bool) -> Layout:
+    """Batches arrive pickled many times a second. Sharing their layout keeps its cache warm."""
+    return Layout(tuple(Channel(*channel) for channel in channels), averaged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +110,15 @@ class SampleBatch:
     after_gap: bool = False  # samples are missing between the last batch and this one
     # Samples by channels, where the readings are watts already. Only judged, never stored.
     rail_millivolts: NDArray[np.int16] | None = None
+
+    def volts(self) -> NDArray[np.float64] | None:
+        if self.voltages is None:
+            return None if self.rail_millivolts is None else self.rail_millivolts / 1e3
+        return self.layout.channel_volts(self.voltages)
+
+    def amps(self) -> NDArray[np.float64]:
+        """Only for a batch with `voltages`."""
+        return self.layout.channel_watts(self.readings, None)
 
     def part(self, rows: slice | NDArray[np.bool_]) -> "SampleBatch":
         arrays: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
@@ -143,6 +170,7 @@ class Notice:
 class Suspicion(StrEnum):
     """Each value is stored in sessions and shown in `energy_note`, so it never changes."""
 
+    DEAD = "dead channel"
     STUCK = "stuck channel"
     IMPLAUSIBLE = "implausible reading"
     NO_CPU_CURRENT = "no CPU current"

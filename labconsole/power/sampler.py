@@ -1,12 +1,20 @@
 """A running meter, as the rest of labconsole sees it."""
 
+from labconsole.power.meter import SoundReadings
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
+
+
+def closing_seconds(sample_rate: float) -> float:
+    """How long a sampler that is closing waits for one more sample."""
+    return min(1 + 1.5 / max(sample_rate, 0.1), 10.0)
 
 
 class Sampler:
     """Hands over a meter's readings. As it stands it is `none`, which has no readings."""
 
     info = MeterInfo("none", "no meter, so every joule figure is unknown", "", 0.0, False, False)
+
+    sound = SoundReadings()
 
     def drain(self) -> list[Reading]:
         """Everything since the last call. It never blocks; call it from one thread."""

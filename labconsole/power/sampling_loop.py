@@ -6,21 +6,20 @@ import os
 import signal
 import time
 from dataclasses import replace
-from itertools import groupby
-
-import numpy as np
 
 from labconsole.errors import LabError
 from labconsole.power.choice import Choice, choose, with_roles
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, Request
 from labconsole.power.pipe import Parent
 from labconsole.power.readings import Layout, SampleBatch, monotonic_us
+from labconsole.power.sampler import closing_seconds
+from labconsole.power.timeline import joined
 
 _logger = logging.getLogger("labconsole.power.sampling_loop")  # __name__ is __main__ here
 
 _SEND_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
-_CLOSING_SECONDS = 1.0
+_FLUSH_SECONDS = 1.0
 _BACKLOG_BYTES = 256_000_000  # hours of samples; only a parent stopped with Ctrl+Z gets there
 
 
@@ -48,13 +47,14 @@ class SamplingLoop:
 
     def finish(self) -> None:
         end_us = monotonic_us()
-        deadline = time.monotonic() + (_CLOSING_SECONDS if self._parent.alive else 0)
+        wait = closing_seconds(self._meter.sample_rate) if self._meter else 0
+        deadline = time.monotonic() + (wait if self._parent.alive else 0)
         while self._meter and self._last_sample_us <= end_us and time.monotonic() < deadline:
-            time.sleep(0.005)
+            time.sleep(min(max(self._meter.poll_seconds / 10, 0.005), 0.1))
             self.read()
         self._close_meter()
         self._send()
-        self._parent.pipe.flush(timeout=_CLOSING_SECONDS)
+        self._parent.pipe.flush(timeout=_FLUSH_SECONDS)
 
     def read(self) -> None:
         if self._meter is None:
@@ -87,7 +87,7 @@ class SamplingLoop:
 
     def _keep(self, outputs: list[Output]) -> None:
         for output in outputs:
-            if isinstance(output, SampleBatch):
+            if isinstance(output, SampleBatch) and len(output.t_us):
                 self._last_sample_us = int(output.t_us[-1])
         self._outputs += outputs
 
@@ -105,25 +105,10 @@ class SamplingLoop:
         times = os.times()
         cpu_seconds = time.process_time() + times.children_user + times.children_system
         cpu_seconds += self._meter.cpu_seconds() if self._meter else 0.0
-        pipe.send((self._joined(outputs), cpu_seconds))
-
-    def _joined(self, outputs: list[Output]) -> list[Output]:
-        """Neighbouring batches become one, with the user's roles."""
-        joined: list[Output] = []
-        for layout, group in groupby(outputs, _joinable_layout):
-            members = list(group)
-            batches = [member for member in members if isinstance(member, SampleBatch)]
-            if layout is not None and len(batches) > 1:
-                voltages = [batch.voltages for batch in batches if batch.voltages is not None]
-                t_us = np.concatenate([batch.t_us for batch in batches])
-                readings = np.concatenate([batch.readings for batch in batches])
-                members = [
-                    SampleBatch(
-                        layout, t_us, readings, np.concatenate(voltages) if voltages else None
-                    )
-                ]
-            joined += members
-        return [self._with_roles(o) if isinstance(o, SampleBatch) else o for o in joined]
+        outputs = [
+            self._with_roles(o) if isinstance(o, SampleBatch) else o for o in joined(outputs)
+        ]
+        pipe.send((outputs, cpu_seconds))
 
     def _with_roles(self, batch: SampleBatch) -> SampleBatch:
         roles = self._choice.request.settings.roles
@@ -132,10 +117,6 @@ class SamplingLoop:
         if batch.layout not in self._layouts:
             self._layouts[batch.layout] = with_roles(batch.layout, roles)
         return replace(batch, layout=self._layouts[batch.layout])
-
-
-def _joinable_layout(output: Output) -> Layout | None:
-    return output.layout if isinstance(output, SampleBatch) and not output.after_gap else None
 
 
 def _lost(error: Exception) -> Lost:
@@ -165,7 +146,7 @@ def main() -> None:
             return
         loop = SamplingLoop(parent, meter, choice)
         loop.read()
-        parent.pipe.send(choice)
+        parent.pipe.send((choice, meter.sound if meter else None))
         if meter is None:
             return
     try:

@@ -1,15 +1,30 @@
 """Turns a meter's outputs into readings whose times rise and whose gaps are all reported."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from labconsole.power.meter import Lost, Output
-from labconsole.power.readings import Gap, Outage, Reading, SampleBatch
+from labconsole.power.readings import Gap, Layout, Outage, Reading, SampleBatch
 
 _GRACE_US = 500_000  # a shorter loss is only a gap
 _OUTAGE_EVERY_US = 1_000_000
 _IN_FLIGHT_US = 1_000_000  # a meter that has just come back holds its first samples for a while
+
+
+def joined(outputs: list[Output]) -> list[Output]:
+    """Neighbouring batches become one, since a batch costs much the same whatever its size."""
+    result: list[Output] = []
+    for layout, group in groupby(outputs, _joinable_layout):
+        members = list(group)
+        batches = [member for member in members if isinstance(member, SampleBatch)]
+        result += members if layout is None else [SampleBatch.join(batches)]
+    return result
+
+
+def _joinable_layout(output: Output) -> Layout | None:
+    return output.layout if isinstance(output, SampleBatch) and not output.after_gap else None
 
 
 class Timeline:

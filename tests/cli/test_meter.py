@@ -53,7 +53,7 @@ def test_a_named_meter_gives_each_channel_and_the_sample_rate(meter):
     ("arguments", "message"),
     [
         (("--meter", "pmd:no-such-port"), "There is no port 'no-such-port'"),
-        (("--baud", "9600"), "cannot run at 9600 baud"),
+        (("--baud", "9600"), "--baud cannot be 9600"),
         (("--seconds", "nan"), "cannot last nan seconds"),
         (("--watch", "--format", "csv"), "--watch prints plain lines"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 
 from labconsole.power.integration import Integrator
 from labconsole.power.meter import Lost, Request
-from labconsole.power.readings import SampleBatch, monotonic_us
+from labconsole.power.readings import Doubt, SampleBatch, monotonic_us
 from labconsole.power.registry import open_by_name
 from labconsole.power.settings import MeterSettings
 
@@ -75,6 +75,9 @@ class Tape:
             integrator.start(key, start_us)
             integrator.end(key, end_us)
         return sorted(integrator.settle(2**62), key=lambda energy: energy.key)
+
+    def marks(self, start_us, end_us):
+        return {d.mark for d in self.of(Doubt) if d.start_us < end_us and d.end_us > start_us}
 
     def energy(self, start_us=None, end_us=None):
         if start_us is None:

@@ -91,7 +91,8 @@ def test_slips_are_gaps_and_a_stream_that_stops_is_started_again():
 def test_a_meter_that_falls_silent_is_given_up(monkeypatch):
     with emulator() as emulated, closing(open_meter(f"pmd:{emulated.port}")) as meter:
         monkeypatch.setattr("labconsole.power.meters.pmd_usb._SILENCE_SECONDS", 0.1)
-        monkeypatch.setattr("labconsole.power.pmd.polling._REPLY_SECONDS", 0.05)
+        monkeypatch.setattr("labconsole.power.meters.pmd_usb._REPLY_SECONDS", 0.05)
+        monkeypatch.setattr("labconsole.power.meters.pmd_usb._RESTART_SECONDS", 0.2)
         os.kill(emulated.pid, signal.SIGSTOP)
         try:
             with pytest.raises(MeterUnusable, match="stopped answering"):

@@ -37,8 +37,8 @@ from tests.power.tape import Tape, wait_until
 BURN = "import time\nwhile time.process_time() < 0.3: pass"
 
 
-def sampler_for(spec, *, include_children=False, **settings):
-    return closing(open_sampler(MeterSettings(spec, **settings), include_children=include_children))
+def sampler_for(spec, **settings):
+    return closing(open_sampler(MeterSettings(spec, **settings)))
 
 
 def steady_meter(link=None):
@@ -65,13 +65,13 @@ def ended(process):
         ({"spec": "/dev/ttyUSB7"}, "Write 'pmd:/dev/ttyUSB7'"),
         ({"spec": "pmd:"}, "nothing after its colon"),
         ({"spec": "rapl:0"}, "takes nothing after a colon"),
-        ({"spec": ""}, "is not a meter"),
+        ({"spec": ""}, "--meter cannot be"),
         ({"spec": "rapl"}, "no RAPL counters"),
         ({"spec": "estimate", "roles": {"EPS1": "gpu"}}, "no channels to give roles to"),
-        ({"baud": 9600}, "cannot run at 9600 baud. Choose from 115200"),
-        ({"roles": {"EPS1": "gpus"}}, "role 'gpus'. Did you mean 'gpu'"),
-        ({"roles": ["EPS1"]}, "like EPS1=gpu"),
-        *[({"core_watts": w}, "number above 0") for w in (0, -1, np.nan, np.inf, "9", True)],
+        ({"baud": 9600}, "cannot be 9600. A PMD-USB runs at 115200"),
+        ({"roles": {"EPS1": "gpus"}}, "'gpus'. Did you mean 'gpu'"),
+        ({"roles": ["EPS1"]}, "EPS1=gpu"),
+        *[({"core_watts": w}, "watts above 0") for w in (0, -1, np.nan, np.inf, "9", True)],
     ],
     ids=str,
 )
@@ -112,7 +112,7 @@ def test_an_estimated_phase_is_its_cpu_time_times_the_watts():
 
 def test_a_child_first_seen_at_a_phases_end_is_charged_to_that_phase(monkeypatch):
     monkeypatch.setattr("labconsole.power.cpu_time._RESCAN_SECONDS", 1e9)
-    with sampler_for("estimate", include_children=True) as sampler:
+    with sampler_for("estimate") as sampler:
         start_us, before = sampler.mark(), sum(os.times()[2:4])
         with subprocess.Popen([sys.executable, "-c", BURN]) as child:
             os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
@@ -122,29 +122,19 @@ def test_a_child_first_seen_at_a_phases_end_is_charged_to_that_phase(monkeypatch
     assert energy.joules / 15 > spent - 0.03 > 0.1
 
 
-def test_an_estimate_includes_children_only_if_asked():
-    grandchild = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {BURN!r}])"
-    with sampler_for("estimate") as alone, sampler_for("estimate", include_children=True) as family:
-        before = sum(os.times()[2:4])
-        subprocess.run([sys.executable, "-c", grandchild], check=True)
-        spent = sum(os.times()[2:4]) - before
-        joules = [Tape().add(sampler.close()).energy().joules for sampler in (alone, family)]
-    assert (joules[1] - joules[0]) / 15 == pytest.approx(spent, abs=0.06)
-
-
-@pytest.mark.parametrize("include_children", [False, True])
-def test_the_emulated_load_follows_cpu_use_but_not_the_samplers(include_children, monkeypatch):
+@pytest.mark.parametrize("in_a_worker", [False, True])
+def test_the_emulated_load_follows_cpu_use_but_not_the_samplers(in_a_worker, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.StringIO())  # as under Textual: no descriptor
-    with sampler_for("emulated", core_watts=100, include_children=include_children) as sampler:
+    with sampler_for("emulated", core_watts=100) as sampler:
         start_us, before = sampler.mark(), time.process_time()
         helpers = [psutil.Process(sampler.pid), *psutil.Process(sampler.pid).children()]
         time.sleep(0.1)
-        if include_children:
+        if in_a_worker:
             subprocess.run([sys.executable, "-c", BURN], check=True)
         else:
             burn(0.3)
         time.sleep(0.3)
-        spent = time.process_time() - before + 0.3 * include_children
+        spent = time.process_time() - before + 0.3 * in_a_worker
         assert len(helpers) == 2
         assert os.getsid(sampler.pid) != os.getsid(0)
         libraries = " ".join(mapped.path for mapped in helpers[0].memory_maps())

@@ -24,6 +24,7 @@ class CheckOutcome:
     shortest_phase_seconds: float | None = None
     proposed_roles: str = ""  # a value for --roles; empty if the roles in use are right
     problems: tuple[str, ...] = ()  # each with its fix
+    wired: tuple[str, ...] = ()  # the channels that followed a load
 
     def summary(self) -> str:
         """One sentence for a report or a status line."""
@@ -49,10 +50,11 @@ class CheckOutcome:
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         try:
             known["verdict"] = CheckVerdict(known["verdict"])
-            known["problems"] = tuple(map(str, known.get("problems", ())))
             for name, value in known.items():
                 if name in ("checked_at", "proposed_roles"):
                     known[name] = str(value)
+                elif name in ("problems", "wired"):
+                    known[name] = tuple(map(str, value))
                 elif name.endswith(("_seconds", "_watts")) and value is not None:
                     known[name] = float(value)
                     if not math.isfinite(known[name] * 1000):

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
+from labconsole.power.emulator.faults import Fault
 from labconsole.power.emulator.firmware import EmulatorSettings, Status
 from labconsole.power.meter import MeterUnusable
 from labconsole.power.pipe import Child
@@ -33,6 +34,9 @@ class Emulator:
 
     def add_bytes(self, count: int = 1) -> None:
         self._call("slip", count)
+
+    def inject(self, fault: Fault) -> None:
+        self._call("inject", fault)
 
     def stop_streaming(self) -> None:
         """As if the meter had reset itself."""

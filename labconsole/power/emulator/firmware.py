@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.power.emulator.faults import ChannelFault, Fault, FaultyLink, FaultySensors
 from labconsole.power.emulator.loads import Floats, Load
 from labconsole.power.pmd import protocol
 
@@ -32,6 +33,9 @@ class EmulatorSettings:
     left_at_baud: int = protocol.START_BAUD
     left_streaming: bool = False
     seed: int = 0
+    lag: float = 0.0  # the seconds by which readings trail the load
+    wiring: tuple[int, ...] = (0, 1, 2, 3)  # for each channel, the load's cable that is in it
+    faults: tuple[Fault, ...] = ()
 
 
 @dataclass
@@ -56,6 +60,15 @@ class Firmware:
         self._wire_free_at = now
         self._slips: deque[int] = deque()
         self._losing = (0, 0)  # from which byte of the next output, and how many
+        self._sensors, self.link = FaultySensors(), FaultyLink()
+        for fault in settings.faults:
+            self.inject(fault)
+
+    def inject(self, fault: Fault) -> None:
+        if isinstance(fault, ChannelFault):
+            self._sensors.faults.append(fault)
+        else:
+            self.link.faults.append(fault)
 
     def slip(self, count: int) -> None:
         """Adds this many bytes to the next output, or loses as many if it is negative."""
@@ -90,8 +103,8 @@ class Firmware:
             data = data[:at] + self._random.bytes(max(count, 0)) + data[at:]
             self._losing = (at, -min(count, 0))
         at, lost = self._losing
-        self._losing = (0, max(at + lost - len(data), 0))
-        data = data[:at] + data[at + lost :]
+        self._losing = (0, max(at + lost - len(data), 0) if self.status.streaming else 0)
+        data = self.link.carry(data[:at] + data[at + lost :], now)
         if host_baud != self.status.baud:
             return self._random.bytes(len(data) * host_baud // self.status.baud)
         return data
@@ -145,13 +158,14 @@ class Firmware:
 
     def _counts(self, times: Floats) -> NDArray[np.int64]:
         settings = self._settings
-        watts = settings.load.channel_watts(times)
+        watts = settings.load.channel_watts(times - settings.lag)[:, settings.wiring]
         volts = np.maximum(_VOLTS - _SAG_VOLTS_PER_WATT * watts, 11.0)
         counts = np.empty((len(times), 8))
         counts[:, 0::2] = volts / protocol.VOLTS_PER_COUNT
         counts[:, 1::2] = watts / volts / protocol.AMPS_PER_COUNT
         for channel in settings.unpowered:
             counts[:, 2 * channel : 2 * channel + 2] = 0
-        counts += self._random.standard_normal(counts.shape) * (_NOISE_COUNTS * settings.noise)
+        noise = self._random.standard_normal(counts.shape) * (_NOISE_COUNTS * settings.noise)
+        counts = self._sensors.apply(times, counts, noise)
         limit = protocol.FULL_SCALE_COUNT
         return np.rint(counts - settings.offsets).clip(-limit - 1, limit).astype(np.int64)

@@ -1,7 +1,9 @@
 """What the emulated meter is wired to. Times are seconds on the monotonic clock."""
 
-import math
+import os
+import time
 from abc import ABC, abstractmethod
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +29,7 @@ class Waveform(Load):
     def total_watts(self, times: Floats) -> Floats: ...
 
     @abstractmethod
-    def _joules_until(self, time: float) -> float: ...
+    def _joules_until(self, moment: float) -> float: ...
 
     def channel_watts(self, times: Floats) -> Floats:
         return np.outer(self.total_watts(times), self.SHARES)
@@ -43,8 +45,8 @@ class Steady(Waveform):
     def total_watts(self, times: Floats) -> Floats:
         return np.full(len(times), self.watts, dtype=np.float64)
 
-    def _joules_until(self, time: float) -> float:
-        return self.watts * time
+    def _joules_until(self, moment: float) -> float:
+        return self.watts * moment
 
 
 @dataclass
@@ -57,10 +59,10 @@ class _Periodic(Waveform):
     def _excess_share(self, phase: float) -> float:
         """The area above `low` up to a phase in 0..1, for a wave of height and period 1."""
 
-    def _joules_until(self, time: float) -> float:
-        cycles, phase = divmod(time / self.period, 1.0)
+    def _joules_until(self, moment: float) -> float:
+        cycles, phase = divmod(moment / self.period, 1.0)
         excess = cycles * self._excess_share(1.0) + self._excess_share(phase)
-        return self.low * time + (self.high - self.low) * self.period * excess
+        return self.low * moment + (self.high - self.low) * self.period * excess
 
 
 class Square(_Periodic):
@@ -84,34 +86,42 @@ class Ramp(_Periodic):
 
 
 class FollowsCpu(Load):
-    """An idle machine, plus `core_watts` for each core that a process keeps busy."""
+    """An idle machine, plus `core_watts` for each core that a process and its workers keep busy.
+
+    CPU time is spread over the interval in which it was spent, so the load has no lag of its own.
+    """
 
     IDLE_WATTS = (3.0, 2.0, 9.0, 6.0)
     _BUSY_SHARES = (0.0, 0.0, 0.6, 0.4)
-    _SMOOTHING_SECONDS = 0.02  # the kernel books CPU time in steps of a few milliseconds
+    _SHORTEST_SECONDS = 0.01  # the kernel books CPU time in steps of a few milliseconds
+    _KEPT_INTERVALS = 500
 
-    def __init__(
-        self,
-        pid: int,
-        core_watts: float,
-        include_children: bool = False,
-        excluded_pid: int | None = None,
-    ) -> None:
-        self._subject = (pid, include_children, excluded_pid)
+    def __init__(self, pid: int, core_watts: float) -> None:
+        self._pid = pid
         self._core_watts = core_watts
         self._clock: CpuClock | None = None  # made in the emulator's process
-        self._last_time = self._last_cpu = self._cores = 0.0
+        self._charged = 0.0
+        self._ends: deque[float] = deque(maxlen=self._KEPT_INTERVALS)
+        self._cores: deque[float] = deque(maxlen=self._KEPT_INTERVALS)
 
     def channel_watts(self, times: Floats) -> Floats:
-        now = float(times[-1])
+        self._read_clock()
+        intervals = np.searchsorted(self._ends, times).clip(max=len(self._ends) - 1)
+        watts = np.array(self._cores)[intervals] * self._core_watts
+        return np.outer(watts, self._BUSY_SHARES) + self.IDLE_WATTS
+
+    def _read_clock(self) -> None:
+        now, cores = time.monotonic(), 0.0
         if self._clock is None:
-            pid, children, excluded = self._subject
-            self._clock = CpuClock(pid, include_children=children, excluded_pid=excluded)
-            self._last_time, self._last_cpu = now, self._clock.seconds()
-        if (elapsed := now - self._last_time) > 0.005:
-            cpu = self._clock.seconds()
-            weight = 1 - math.exp(-elapsed / self._SMOOTHING_SECONDS)
-            self._cores += weight * ((cpu - self._last_cpu) / elapsed - self._cores)
-            self._last_time, self._last_cpu = now, cpu
-        watts = np.multiply(self._BUSY_SHARES, self._cores * self._core_watts) + self.IDLE_WATTS
-        return np.broadcast_to(watts, (len(times), 4))
+            self._clock = CpuClock(self._pid, include_children=True)
+            self._charged = self._clock.seconds()
+        else:
+            elapsed = now - self._ends[-1]
+            if elapsed < self._SHORTEST_SECONDS:
+                return
+            # A worker that is found late brings its time all at once, which takes a few turns.
+            most_cores = (os.cpu_count() or 1) * 1.5
+            cores = min((self._clock.seconds() - self._charged) / elapsed, most_cores)
+            self._charged += cores * elapsed
+        self._ends.append(now)
+        self._cores.append(cores)

@@ -8,6 +8,7 @@ import time
 import tty
 from pathlib import Path
 
+from labconsole.power.emulator.faults import Fault
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware, Status
 from labconsole.power.pipe import Parent
 from labconsole.power.pmd.protocol import EVERY_BAUD
@@ -59,6 +60,15 @@ class Terminal:
     def slip(self, count: int) -> None:
         self._firmware.slip(count)
 
+    def inject(self, fault: Fault) -> None:
+        self._firmware.inject(fault)
+
+    def pause_seconds(self) -> float:
+        """Until the next step, which comes early for delayed bytes."""
+        if self.descriptor is None:
+            return _STEP_SECONDS
+        return min(max(self._firmware.link.next_due() - time.monotonic(), 0), _STEP_SECONDS)
+
     def stop_streaming(self) -> None:
         self._firmware.stop_streaming()
 
@@ -87,7 +97,7 @@ def main() -> None:
         parent.pipe.send(terminal.port())
         while parent.connected:
             watched = [d for d in (parent.pipe.fileno(), terminal.descriptor) if d is not None]
-            if parent.pipe.fileno() in select.select(watched, [], [], _STEP_SECONDS)[0]:
+            if parent.pipe.fileno() in select.select(watched, [], [], terminal.pause_seconds())[0]:
                 for method, arguments in parent.pipe.receive():
                     parent.pipe.send(getattr(terminal, method)(*arguments))
             terminal.step()

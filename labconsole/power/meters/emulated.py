@@ -1,7 +1,5 @@
 """`emulated`: the real PMD-USB driver, talking to an emulator whose load follows CPU use."""
 
-import os
-
 from labconsole.power.cpu_time import CpuClock
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
@@ -16,17 +14,17 @@ class Emulated(Meter):
     blind_to = frozenset({"gpu"})
 
     def __init__(self, request: Request) -> None:
-        core_watts = request.settings.core_watts
-        load = FollowsCpu(request.measured_pid, core_watts, request.include_children, os.getpid())
+        load = FollowsCpu(request.measured_pid, request.settings.core_watts)
         self._emulator = Emulator(EmulatorSettings(load))
         try:
             self._cpu = CpuClock(self._emulator.pid, include_children=False)
-            self._driver = open_port(Port(self._emulator.port), request.settings.baud)
+            self._driver = open_port(Port(self._emulator.port), request)
         except BaseException:
             self._emulator.close()
             raise
         self.description = f"{self._driver.description}; its load follows CPU use"
         self.layout = self._driver.layout
+        self.sound = self._driver.sound
         self.sample_rate = self._driver.sample_rate
         self.poll_seconds = self._driver.poll_seconds
 

@@ -1,11 +1,16 @@
 """`pmd[:PORT]`: whichever ElmorLabs meter answers."""
 
+from dataclasses import replace
+
+from labconsole.power.choice import with_roles
+from labconsole.power.judge import Judge
 from labconsole.power.meter import Meter, MeterUnusable, Request
 from labconsole.power.meters.pmd2 import Pmd2
 from labconsole.power.meters.pmd_usb import PmdUsb
 from labconsole.power.pmd import protocol
+from labconsole.power.pmd.capture import CapturingLink
 from labconsole.power.pmd.handshake import identify, not_a_pmd
-from labconsole.power.pmd.link import Link
+from labconsole.power.pmd.link import Link, SerialLink
 from labconsole.power.pmd.ports import Port, candidate_ports, named_port
 
 
@@ -14,7 +19,7 @@ def open_meter(request: Request) -> Meter:
     errors = []
     for port in ports:
         try:
-            meter = open_port(port, request.settings.baud)
+            meter = open_port(port, request)
         except MeterUnusable as error:
             errors.append(error)
             continue
@@ -27,21 +32,30 @@ def open_meter(request: Request) -> Meter:
     )
 
 
-def open_port(port: Port, baud: int) -> Meter:
-    link = Link(port)
+def open_port(port: Port, request: Request) -> Meter:
+    link = CapturingLink(port, request.capture) if request.capture else SerialLink(port)
+    return open_link(link, request)
+
+
+def open_link(link: Link, request: Request) -> Meter:
+    baud = request.settings.baud
+    meter: PmdUsb | Pmd2 | None = None
     try:
         product, firmware = identify(link, baud)
-        meter: Meter
-        if product == protocol.PMD_USB and not port.could_be_pmd2:
+        if product == protocol.PMD_USB and not link.port.could_be_pmd2:
             meter = PmdUsb(link, firmware, baud)
         elif product in (protocol.PMD2, protocol.PMD2X):
             meter = Pmd2(link, product, firmware)
         else:
             raise not_a_pmd(link)
+        if request.judged:  # a night of unknown joules is worse than a refusal now
+            first = meter.first_samples
+            first = replace(first, layout=with_roles(first.layout, request.settings.roles))
+            Judge(meter.sound, meter.sample_rate).refuse_miswired(first)
     except BaseException:
-        link.close()
+        (meter or link).close()
         raise
-    if port.is_pseudo_terminal:  # no physical meter is, so its joules must not pass as measured
+    if link.port.is_pseudo_terminal:  # no physical meter is, so its joules are not measured
         meter.source = "emulated"
         meter.description = f"emulated {meter.description}"
     return meter

@@ -7,7 +7,7 @@ import struct
 
 import numpy as np
 
-from labconsole.power.meter import Meter, Output
+from labconsole.power.meter import Meter, Output, SoundReadings
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.link import Link
 from labconsole.power.pmd.polling import Poller
@@ -31,6 +31,8 @@ _RAILS: dict[str, Role] = {
 # Name, bytes in a reply, and where its rails begin.
 _MODELS = {protocol.PMD2: ("PMD2", 122, 4), protocol.PMD2X: ("PMD2X", 192, 8)}
 _UNPOWERED_MILLIVOLTS = 1000
+_NOMINAL_VOLTS = {"ATX5V": 5.0, "ATX5VSB": 5.0, "ATX3V3": 3.3}  # the others carry 12 V
+_FIRST_SAMPLES = 2
 
 
 class Pmd2(Meter):
@@ -38,6 +40,11 @@ class Pmd2(Meter):
     layout = Layout(tuple(Channel(name, role, 1e-3) for name, role in _RAILS.items()))
     sample_rate = 50.0  # each poll wakes the CPU that is being measured
     poll_seconds = 1 / sample_rate
+    sound = SoundReadings(
+        nominal_volts=tuple(_NOMINAL_VOLTS.get(rail, 12.0) for rail in _RAILS),
+        zero_watts=0.5,
+        most_watts=1500.0,
+    )
 
     def __init__(self, link: Link, product: int, firmware: int) -> None:
         name, reply_bytes, self._rails_at = _MODELS[product]
@@ -45,7 +52,7 @@ class Pmd2(Meter):
         self._link = link
         self._millivolts: dict[str, int] = {}
         self._poller = Poller(link, _READ_SENSORS, reply_bytes, self._decode)
-        self._poller.first_sample()
+        self.first_samples = self._poller.several_samples(_FIRST_SAMPLES)
         self.unpowered = frozenset(
             r for r, mv in self._millivolts.items() if mv < _UNPOWERED_MILLIVOLTS
         )
@@ -64,4 +71,5 @@ class Pmd2(Meter):
             return None
         millivolts, _, milliwatts = zip(*rails, strict=True)
         self._millivolts = dict(zip(_RAILS, millivolts, strict=True))
-        return SampleBatch(self.layout, np.array([t_us]), np.array([milliwatts], np.int32), None)
+        readings, volts = np.array([milliwatts], np.int32), np.array([millivolts], np.int16)
+        return SampleBatch(self.layout, np.array([t_us]), readings, None, rail_millivolts=volts)

@@ -1,24 +1,34 @@
 """The ElmorLabs PMD-USB: voltage and current on four 12 V cables."""
 
 import contextlib
+import math
 import struct
-import time
+from dataclasses import replace
 
 import numpy as np
 
-from labconsole.power.meter import Lost, Meter, MeterUnusable, Output
+from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.handshake import identify, not_a_pmd
 from labconsole.power.pmd.link import Link
-from labconsole.power.pmd.polling import Poller
-from labconsole.power.pmd.stream import StreamDecoder
-from labconsole.power.readings import Channel, Layout, Notice, Role, SampleBatch, monotonic_us
+from labconsole.power.pmd.polling import Poller, stopped_answering
+from labconsole.power.pmd.stream import StreamDecoder, late_frames
+from labconsole.power.readings import Channel, Layout, Notice, Role, SampleBatch
 
 _ROLES: tuple[Role, ...] = ("gpu", "gpu", "cpu", "cpu")
 _REPLY_SECONDS = 1.0
 _SILENCE_SECONDS = 1.5
 _SETTLE_SECONDS = 0.1
 _READ_BYTES = 2000  # half of the kernel's buffer for a terminal
+_DECODE_SECONDS = 0.15  # decoding costs much the same for few frames as for many
+_HURRIED_SECONDS = 0.01
+_FIRST_SAMPLES = 8
+_ROUND_TRIPS = 8
+_ROUND_TRIP_SLACK = 0.015  # over the one measured on opening
+_LONGEST_ROUND_TRIP = 0.06
+_RETEST_SECONDS = 5.0
+_RESTART_SECONDS = 8.0
+_MOST_FRUITLESS_STARTS = 3
 _POLLED_RATE = 100.0
 _SATURATION_REMINDER_US = 30_000_000
 _UNPOWERED_VOLTS = 1.0
@@ -54,18 +64,26 @@ def decode_values(reply: bytes, t_us: int) -> SampleBatch | None:
 
 class PmdUsb(Meter):
     source = "pmd-usb"
+    # An empty channel wanders by two counts, and 1,000 W is near the top of a channel's range.
+    sound = SoundReadings((12.0,) * 4, zero_watts=1.25, most_watts=1000.0, noisy=True)
 
     def __init__(self, link: Link, firmware: int, baud: int) -> None:
         self._link = link
         self._outputs: list[Output] = []
         self._decoder: StreamDecoder | None = None
         self._poller = Poller(link, protocol.READ_VALUES, 16, decode_values)
-        self._found_at = 0.0
+        self._undecoded = b""
+        self._started_at = self._found_at = self._decoded_at = 0.0
+        self._restarting_since: float | None = None
+        self._fruitless_starts = 0
+        self._longest_round_trip = _LONGEST_ROUND_TRIP
+        self._late = False  # the link is slow, so frames look later than they were taken
         self._reminder_due_us = [0] * len(protocol.CHANNELS)
         try:
             self._change_baud(baud)
             self.layout = stream_layout(self._read_offsets(firmware))
-            self._find_unpowered()
+            self.first_samples = self._poller.several_samples(_FIRST_SAMPLES)
+            self.unpowered = self._find_unpowered()
             self._start()
         except BaseException:
             self.close()
@@ -76,12 +94,15 @@ class PmdUsb(Meter):
         )
 
     def read(self) -> list[Output]:
-        if self._decoder is None:
+        if self._restarting_since is not None:
+            self._restart(self._restarting_since)
+        elif self._decoder is None:
             self._keep(self._poller.poll())
-        elif not self._read_stream(self._decoder):
+        elif reason := self._read_stream(self._decoder):
+            self._fruitless_starts = 0 if self._decoder.frames_found else self._fruitless_starts + 1
             self._stop()
-            self._outputs.append(Lost("The meter's stream stopped, or could not be decoded"))
-            self._start()
+            self._outputs.append(Lost(reason))
+            self._restarting_since, self.poll_seconds = self._link.now(), _HURRIED_SECONDS
         outputs, self._outputs = self._outputs, []
         return outputs
 
@@ -90,7 +111,7 @@ class PmdUsb(Meter):
             self._stop()
             if self._link.baud != protocol.START_BAUD:
                 self._link.send(protocol.set_baud(protocol.START_BAUD))
-                time.sleep(_SETTLE_SECONDS)
+                self._link.sleep(_SETTLE_SECONDS)
         self._link.close()
         outputs, self._outputs = self._outputs, []
         return outputs
@@ -100,7 +121,7 @@ class PmdUsb(Meter):
             if self._link.baud == baud:
                 return
             self._link.send(protocol.set_baud(baud))
-            time.sleep(settle_seconds)
+            self._link.sleep(settle_seconds)
             self._link.switch(baud)
             identify(self._link)
         if self._link.baud != baud:
@@ -118,29 +139,70 @@ class PmdUsb(Meter):
             replies.add(reply)
         raise not_a_pmd(self._link)
 
-    def _find_unpowered(self) -> None:
-        sample = Poller(self._link, protocol.READ_VALUES, 16, decode_values).first_sample()
-        assert sample.voltages is not None
-        dead = sample.voltages[0] * protocol.VOLTS_PER_VALUE < _UNPOWERED_VOLTS
-        if dead.all():
-            raise MeterUnusable(
-                f"The PMD-USB on {self._link.port.path} sees no voltage on any channel",
-                "Run the CPU's and the GPU's power cables through it",
-            )
-        self.unpowered = frozenset(np.array(protocol.CHANNELS)[dead].tolist())
+    def _find_unpowered(self) -> frozenset[str]:
+        assert self.first_samples.voltages is not None
+        volts = self.first_samples.voltages.max(axis=0) * protocol.VOLTS_PER_VALUE
+        return frozenset(np.array(protocol.CHANNELS)[volts < _UNPOWERED_VOLTS].tolist())
 
     def _start(self) -> None:
         """Streams if the firmware will, and polls if not."""
-        self._link.send(protocol.START_STREAM)
-        self._decoder = decoder = StreamDecoder(self._link.baud, self.layout)
-        self._found_at = time.monotonic()
-        while self._read_stream(decoder):
+        round_trip = self._round_trip()
+        if round_trip is None:
+            raise stopped_answering(self._link)
+        self._longest_round_trip = min(round_trip + _ROUND_TRIP_SLACK, _LONGEST_ROUND_TRIP)
+        decoder = self._start_stream(round_trip)
+        while not self._read_stream(decoder):
             if decoder.frames_found:
                 self.sample_rate = protocol.frames_per_second(self._link.baud)
                 return
         self._stop()
+        self._poll_instead()
+
+    def _restart(self, since: float) -> None:
+        """A reply queues behind any old frames, so once one has come, all that follow are new."""
+        round_trip = self._round_trip()
+        if round_trip is None:
+            if self._link.now() - since > _RESTART_SECONDS:
+                raise stopped_answering(self._link)
+            self._link.send(protocol.STOP_STREAM)
+            return
+        self._restarting_since = None
+        if self._fruitless_starts < _MOST_FRUITLESS_STARTS:
+            self._start_stream(round_trip)
+        else:
+            self._poll_instead()
+
+    def _round_trip(self) -> float | None:
+        """The seconds that a reply takes. One alone could be the reply to an earlier request."""
+        trips: list[float] = []
+        best = None
+        for _ in range(_ROUND_TRIPS):
+            self._link.receive()
+            asked = self._link.now()
+            reply = self._link.ask(protocol.IDENTIFY, 3, _REPLY_SECONDS)
+            if not reply:
+                break
+            sound = len(reply) == 3 and reply[0] == protocol.VENDOR
+            trips = [*trips[-1:], self._link.now() - asked] if sound else []
+            if len(trips) == 2:
+                best = min(max(trips), best or math.inf)
+                if best <= _ROUND_TRIP_SLACK:
+                    break
+        return best
+
+    def _start_stream(self, round_trip: float) -> StreamDecoder:
+        self._link.send(protocol.START_STREAM)
+        self._decoder = StreamDecoder(self._link.baud, self.layout)
+        self._late = round_trip > self._longest_round_trip
+        self._started_at = self._found_at = self._decoded_at = self._link.now()
+        self.poll_seconds = _HURRIED_SECONDS
+        return self._decoder
+
+    def _poll_instead(self) -> None:
+        self._poller = Poller(self._link, protocol.READ_VALUES, 16, decode_values)
         self._poller.first_sample()
         self.sample_rate, self.poll_seconds = _POLLED_RATE, 1 / _POLLED_RATE
+        self.sound, self._late = replace(self.sound, noisy=False), False
         self._notice(
             "polling",
             f"The PMD-USB will not stream, so it is polled up to {_POLLED_RATE:g} times a second.",
@@ -150,32 +212,44 @@ class PmdUsb(Meter):
         decoder, self._decoder = self._decoder, None
         if decoder is None:
             return
-        tail, arrived_us = b"", monotonic_us()
+        link = self._link
+        tail, self._undecoded, arrived_us = self._undecoded, b"", link.now_us()
         try:
-            self._link.send(protocol.STOP_STREAM)
-            deadline = time.monotonic() + 0.5
-            while time.monotonic() < deadline and (more := self._link.receive(_SETTLE_SECONDS)):
-                tail, arrived_us = tail + more, monotonic_us()
+            link.send(protocol.STOP_STREAM)
+            deadline = link.now() + 0.5
+            while link.now() < deadline and (more := link.receive(_SETTLE_SECONDS)):
+                tail, arrived_us = tail + more, link.now_us()
         finally:
             self._keep(decoder.feed(tail, arrived_us, last=True))
 
-    def _read_stream(self, decoder: StreamDecoder) -> bool:
-        """False once no frame has come for too long."""
-        found_before = decoder.frames_found
+    def _read_stream(self, decoder: StreamDecoder) -> str | None:
+        """Gives the reason if the stream has to be started again."""
+        link = self._link
+        self._undecoded += link.receive()
+        if decoder.settled and link.now() - self._decoded_at < _DECODE_SECONDS:
+            return None
         # Waiting for the very next bytes gives the clock a sighting with almost no delay.
-        data = self._link.receive() + self._link.receive(0.05)
-        self._keep(decoder.feed(data, monotonic_us()))
-        full_seconds = _READ_BYTES * protocol.byte_us(self._link.baud) / 1e6
-        self.poll_seconds = full_seconds if decoder.settled else 0.01
+        data, self._undecoded = self._undecoded + link.receive(0.05), b""
+        found_before = decoder.frames_found
+        self._keep(decoder.feed(data, link.now_us()))
+        now = self._decoded_at = link.now()
+        if decoder.settled:
+            self.poll_seconds = _READ_BYTES * protocol.byte_us(link.baud) / 1e6
         if decoder.frames_found > found_before:
-            self._found_at = time.monotonic()
-        return time.monotonic() - self._found_at < _SILENCE_SECONDS
+            self._found_at = now
+        if now - self._found_at >= _SILENCE_SECONDS:
+            return "The meter's stream stopped, or could not be decoded"
+        if decoder.guessed or (self._late and now - self._started_at > _RETEST_SECONDS):
+            return "The meter's frames came late, so its stream was started again"
+        return None
 
     def _keep(self, outputs: list[Output]) -> None:
-        self._outputs += outputs
         for output in outputs:
+            self._outputs.append(output)
             if isinstance(output, SampleBatch):
                 self._check_saturation(output)
+                if self._late:
+                    self._outputs.append(late_frames(output.t_us[0], output.t_us[-1]))
 
     def _check_saturation(self, batch: SampleBatch) -> None:
         assert batch.voltages is not None
@@ -196,4 +270,4 @@ class PmdUsb(Meter):
                 self._outputs.append(Notice(t_us, "saturation", message))
 
     def _notice(self, kind: str, message: str) -> None:
-        self._outputs.append(Notice(monotonic_us(), kind, message))
+        self._outputs.append(Notice(self._link.now_us(), kind, message))

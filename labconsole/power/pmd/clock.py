@@ -17,6 +17,8 @@ _SIGHTINGS = 160  # about half a minute, so that the fit follows a warming oscil
 _YOUNG_SIGHTINGS = 40  # until then every sighting is kept, and fitted at once
 _BUCKET_TICKS = 600_000
 _REFIT_TICKS = 3_000_000
+_CLOSE_US = 3_000
+_PARTS = 4
 _EARLY_US = 200  # a sighting this far under the line proves it wrong
 
 
@@ -43,6 +45,12 @@ class ClockFit:
         """How far the line may have strayed by a tick beyond its sightings."""
         rate_error = min(_LARGEST_ERROR, _SIGHTING_ERROR_US / max(self.span_us, 1.0))
         return rate_error * (tick - self._sightings[-1][0]) * self.us_per_tick
+
+    def is_straight(self) -> bool:
+        """Whether sightings lie close to the line all along it, as they do unless time was lost."""
+        first, last = self._sightings[0][0], self._sightings[-1][0]
+        close = [tick for tick, us in self._sightings if self.delay_us(tick, us) < _CLOSE_US]
+        return len({_PARTS * (tick - first) // (last - first + 1) for tick in close}) == _PARTS
 
     def move(self, by_us: float) -> None:
         """Shifts the line and keeps its slope."""

@@ -9,6 +9,7 @@ import select
 import stat
 import termios
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +22,55 @@ from labconsole.power.pmd.protocol import START_BAUD
 _LIST_PORTS = "Check the name under /dev/serial/by-path, or use --meter pmd to search"
 
 
-class Link:
+class Link(ABC):
+    """A driver's way to its meter. It is the driver's clock too, so a recording can be played."""
+
+    port: Port
+
+    @property
+    @abstractmethod
+    def baud(self) -> int: ...
+
+    @abstractmethod
+    def switch(self, baud: int) -> None: ...
+
+    @abstractmethod
+    def send(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def receive(self, timeout: float = 0.0) -> bytes:
+        """All that is waiting, or else the first bytes to come within `timeout`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def now_us(self) -> int:
+        return int(self.now() * 1e6)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def ask(self, command: bytes, reply_bytes: int, timeout: float) -> bytes:
+        """The reply as it came, which may be too short or too long."""
+        self.send(command)
+        reply = b""
+        deadline = self.now() + timeout
+        while len(reply) < reply_bytes and (left := deadline - self.now()) > 0:
+            reply += self.receive(left)
+        return reply
+
+    def receive_until_quiet(self, quiet_seconds: float, at_most_seconds: float) -> bytes:
+        data = b""
+        deadline = self.now() + at_most_seconds
+        while self.now() < deadline and (more := self.receive(quiet_seconds)):
+            data += more
+        return data
+
+
+class SerialLink(Link):
     def __init__(self, port: Port) -> None:
         self.port = port
         try:
@@ -49,7 +98,6 @@ class Link:
             self._serial.write(data)
 
     def receive(self, timeout: float = 0.0) -> bytes:
-        """All that is waiting, or else the first bytes to come within `timeout`."""
         data = b""
         try:
             while select.select([self._descriptor], [], [], 0 if data else timeout)[0]:
@@ -62,22 +110,6 @@ class Link:
         except OSError as error:
             if not data:
                 raise self._unplugged() from error
-        return data
-
-    def ask(self, command: bytes, reply_bytes: int, timeout: float) -> bytes:
-        """The reply as it came, which may be too short or too long."""
-        self.send(command)
-        reply = b""
-        deadline = time.monotonic() + timeout
-        while len(reply) < reply_bytes and (left := deadline - time.monotonic()) > 0:
-            reply += self.receive(left)
-        return reply
-
-    def receive_until_quiet(self, quiet_seconds: float, at_most_seconds: float) -> bytes:
-        data = b""
-        deadline = time.monotonic() + at_most_seconds
-        while time.monotonic() < deadline and (more := self.receive(quiet_seconds)):
-            data += more
         return data
 
     def close(self) -> None:

@@ -4,10 +4,14 @@ from collections.abc import Callable
 
 from labconsole.power.meter import Lost, MeterUnusable, Output
 from labconsole.power.pmd.link import Link
-from labconsole.power.readings import SampleBatch, monotonic_us
+from labconsole.power.readings import SampleBatch
 
 _REPLY_SECONDS = 0.5
 _FAILURES = 4
+
+
+def stopped_answering(link: Link) -> MeterUnusable:
+    return MeterUnusable(f"The meter on {link.port.path} has stopped answering", "Replug it")
 
 
 class Poller:
@@ -37,19 +41,23 @@ class Poller:
         elif self._held is not None:
             outputs.append(self._held)
             self._failures = 0
-        asked_us = monotonic_us()
+        asked_us = self._link.now_us()
         reply = self._link.ask(self._command, self._reply_bytes, _REPLY_SECONDS)
         self._held = self._decode(reply, asked_us) if len(reply) == self._reply_bytes else None
         if self._held is None:
             outputs.append(Lost("A reply from the meter was damaged or missing"))
             self._failures += 1
         if self._failures >= _FAILURES:
-            raise MeterUnusable(
-                f"The meter on {self._link.port.path} has stopped answering", "Replug it"
-            )
+            raise stopped_answering(self._link)
         return outputs
 
     def first_sample(self) -> SampleBatch:
         while self._held is None:
             self.poll()
         return self._held
+
+    def several_samples(self, count: int) -> SampleBatch:
+        samples: list[SampleBatch] = []
+        while len(samples) < count:
+            samples += [output for output in self.poll() if isinstance(output, SampleBatch)]
+        return SampleBatch.join(samples)

@@ -9,7 +9,7 @@ from labconsole.power.meter import Lost, Output
 from labconsole.power.pmd.clock import ClockFit
 from labconsole.power.pmd.frames import FrameFinder, Frames
 from labconsole.power.pmd.protocol import FRAME_BYTES, TIMESTAMP_WRAP, byte_us
-from labconsole.power.readings import Layout, SampleBatch
+from labconsole.power.readings import Doubt, Layout, SampleBatch, Suspicion
 
 _FIRST_FIT_US = 250_000  # the first frames wait until the clock's rate is known
 # Timestamps wrap every 22 ms, so they cannot tell a long loss from a short one or from none. The
@@ -18,6 +18,17 @@ _PROMPT_US = 14_000
 _VERDICT_US = 1_200_000
 _VERDICT_SIGHTINGS = 5
 _LARGEST_SLEW = 0.5
+_LONGEST_FIT_US = 3_000_000
+_STALE_US = 500_000
+_LOOK_BACK_US = 30_000_000  # frames that come early show that those before them were late
+
+
+def late_frames(start_us: float, end_us: float) -> Doubt:
+    message = (
+        "The meter's frames came late, so some may be counted in the wrong phase. "
+        "Plug it straight into the machine, without a hub or an extension."
+    )
+    return Doubt(int(start_us), int(end_us), Suspicion.LATE, message)
 
 
 @dataclass
@@ -32,6 +43,7 @@ class StreamDecoder:
     def __init__(self, baud: int, layout: Layout) -> None:
         self.frames_found = 0
         self.settled = False
+        self.guessed = False  # the frames' times are in doubt until the stream is started again
         self._layout = layout
         self._byte_us = byte_us(baud)
         self._finder = FrameFinder(baud)
@@ -48,12 +60,19 @@ class StreamDecoder:
             behind = self._finder.waiting_bytes + FRAME_BYTES
             chunks[-1].seen_us = arrived_us - behind * self._byte_us
         self._pending += chunks
-        if not self.settled:
-            return self._settle(chunks, last)
+        outputs = self._place(last) if self.settled else self._settle(chunks, last)
+        if self.guessed:
+            times = [output.t_us for output in outputs if isinstance(output, SampleBatch)]
+            outputs += [late_frames(times[0][0], times[-1][-1])] if times else []
+        return outputs
+
+    def _place(self, last: bool) -> list[Output]:
         outputs = self._release_prompt()
         while self._overdue(last):
             outputs += self._skip_lost_time() + self._release_prompt()
-        if last:  # one late sighting proves no loss, but what follows a break cannot be timed
+        # One late sighting proves no loss. But a stale burst can hide one, and what follows a
+        # break cannot be timed.
+        if last and min(self._delays().values(), default=0) < _STALE_US:
             breaks = [place for place, chunk in enumerate(self._pending) if chunk.after_break]
             outputs += self._release(min(breaks, default=len(self._pending)))
         return outputs
@@ -72,11 +91,19 @@ class StreamDecoder:
 
     def _settle(self, chunks: list[_Chunk], last: bool) -> list[Output]:
         for chunk in chunks:
+            if chunk.after_break:  # a young fit cannot tell how much time a break hides
+                self._clock = ClockFit()
+                while self._pending[0] is not chunk:
+                    del self._pending[0]
             if chunk.seen_us is not None:
                 self._clock.observe(int(chunk.ticks[-1]), chunk.seen_us)
-        if self._clock.span_us < _FIRST_FIT_US and not (last and self._delays()):
+        span_us = self._clock.span_us
+        straight = span_us >= _FIRST_FIT_US and self._clock.is_straight()
+        if not straight and span_us < _LONGEST_FIT_US and not (last and self._delays()):
             return []
         self.settled = True
+        waited = max(self._delays().values()) > _STALE_US
+        self.guessed = not straight and (span_us >= _FIRST_FIT_US or waited)
         return self._release(len(self._pending))
 
     def _delays(self) -> dict[int, float]:
@@ -89,6 +116,7 @@ class StreamDecoder:
 
     def _release_prompt(self) -> list[Output]:
         prompt = 0
+        doubts: list[Output] = []
         for place, chunk in enumerate(self._pending):
             if chunk.seen_us is None:
                 continue
@@ -97,10 +125,12 @@ class StreamDecoder:
             allowance = _PROMPT_US + self._clock.uncertainty_us(tick)
             if delay < -allowance:  # no frame comes early: more time was counted than passed
                 self._clock.move(delay)
+                self.guessed = True
+                doubts.append(late_frames(chunk.seen_us - _LOOK_BACK_US, chunk.seen_us))
             if delay <= allowance:
                 self._clock.observe(tick, chunk.seen_us)
                 prompt = place + 1
-        return self._release(prompt)
+        return doubts + self._release(prompt)
 
     def _overdue(self, last: bool) -> bool:
         seen = [chunk.seen_us for chunk in self._pending if chunk.seen_us is not None]
@@ -108,6 +138,7 @@ class StreamDecoder:
 
     def _skip_lost_time(self) -> list[Output]:
         """Puts the lost time back where it was lost, and drops frames that could be either side."""
+        self.guessed = True  # a link that has turned slow looks just the same
         delays = self._delays()
         lost_us = min(delays.values())
         first_late = next(p for p, delay in delays.items() if delay <= lost_us + _PROMPT_US)

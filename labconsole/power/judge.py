@@ -1,0 +1,259 @@
+"""Judges every meter's samples all through a run, so that no wrong joule is stored as sound.
+
+Samples that cannot be right are dropped, which leaves a gap. Samples that may be wrong are kept,
+with a `Doubt`. Channels with the role `ignored` are not judged.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
+from labconsole.power.meter import Lost, MeterUnusable, Output, SoundReadings
+from labconsole.power.readings import Doubt, Layout, SampleBatch, Suspicion
+from labconsole.power.sliding import Floats, Mask, mean_below, runs, spread, window_sums
+
+# Noise is averaged out over this long, before a small or negative power is called a fault.
+_AVERAGING_SECONDS = 0.05
+_MOST_AVERAGED = 16
+_STUCK_SAMPLES = 32  # in recordings of a real PMD-USB the longest run of equal readings is 12
+_FINE_STEP_WATTS = 0.05  # a coarser sensor can hold one value for minutes at idle
+_LEAST_VOLTS = 1.0
+_LEAST_AMPS = 1.0
+_VOLTS_TOLERANCE = 0.15  # three times what the ATX standard allows
+_LEAST_NEGATIVE_WATTS = 0.5
+_REVERSED_MEAN, _REVERSED_SAMPLE = 3, 10  # times what a channel without current may read
+_CHECK_AGAIN = "Then run `labconsole meter --check` again."
+
+
+@dataclass(frozen=True)
+class _Finding:
+    samples: Mask
+    mark: Suspicion
+    cause: str
+    fix: str
+    drops: bool = False
+
+
+class Judge:
+    def __init__(
+        self, sound: SoundReadings, sample_rate: float, check: CheckOutcome | None = None
+    ) -> None:
+        self._sound = sound
+        self._wired = check.wired if check else ()
+        self._failed_check = check if check and check.verdict is CheckVerdict.FAILED else None
+        self._averaged = min(max(int(sample_rate * _AVERAGING_SECONDS), 1), _MOST_AVERAGED)
+        # A fault can begin in one batch and only show in the next.
+        self._recent: SampleBatch | None = None
+        self._layout: Layout | None = None
+        self._first_us: int | None = None
+        self._powered: set[str] = set()
+        self._noisy: set[str] = set()
+
+    def review(self, outputs: list[Output]) -> list[Output]:
+        reviewed: list[Output] = []
+        for output in outputs:
+            if isinstance(output, SampleBatch):
+                reviewed += self._review(output) if len(output.t_us) else []
+                continue
+            if isinstance(output, Lost):
+                self._recent = None
+            reviewed.append(output)
+        return reviewed
+
+    def refuse_miswired(self, batch: SampleBatch) -> None:
+        """For opening a meter: raises if none of these samples could be used."""
+        self._use(batch.layout)
+        self._averaged = len(batch.t_us)
+        for finding in self._findings(batch):
+            if finding.drops and finding.samples.all():
+                raise MeterUnusable(finding.cause, finding.fix)
+
+    def _use(self, layout: Layout) -> None:
+        self._layout, self._recent = layout, None
+        channels = layout.channels
+        self._names = [channel.name for channel in channels]
+        self._counted = layout.weights() > 0
+        self._cpu = layout.weights("cpu") > 0
+        self._restless = self._counted & self._among(set(self._names) - self._sound.may_rest)
+        nominal = np.array(self._sound.nominal_volts or [np.nan] * len(channels))
+        self._nominal = nominal
+        self._least_volts = np.fmax(nominal / 2, _LEAST_VOLTS)
+
+    def _among(self, names: Collection[str]) -> Mask:
+        return np.array([name in names for name in self._names])
+
+    def _review(self, batch: SampleBatch) -> list[Output]:
+        if batch.layout != self._layout:
+            self._use(batch.layout)
+        recent = None if batch.after_gap else self._recent
+        old = len(recent.t_us) if recent else 0
+        both = SampleBatch.join([recent, batch]) if recent else batch
+        self._recent = both.part(slice(-_STUCK_SAMPLES, None))
+        unpowered = set(self._names) - self._powered
+        findings = list(self._findings(both))
+        outputs: list[Output] = [*self._newly_powered(unpowered, batch)]
+        if check := self._failed_check:
+            message = " ".join([check.summary(), *check.problems, _CHECK_AGAIN])
+            span = int(both.t_us[max(old - 1, 0)]), int(both.t_us[-1])
+            outputs.append(Doubt(*span, Suspicion.FAILED_CHECK, message))
+        reasons = np.zeros(len(batch.t_us), np.intp)  # from 1, the finding that drops a sample
+        for number, finding in enumerate(findings, 1):
+            if finding.drops:
+                reasons[finding.samples[old:] & (reasons == 0)] = number
+            outputs += _doubts(finding, both.t_us, old)
+        if not findings or not reasons.any():
+            return [*outputs, batch]
+        for start, end in runs(reasons):
+            if reasons[start]:
+                finding = findings[reasons[start] - 1]
+                outputs.append(Lost(f"{finding.cause}. {finding.fix}"))
+            else:
+                part = batch.part(slice(start, end))
+                outputs.append(replace(part, after_gap=batch.after_gap and not start))
+        return outputs
+
+    def _newly_powered(self, before: set[str], batch: SampleBatch) -> Iterator[Doubt]:
+        """A channel without voltage passes for an empty socket, until it comes to life."""
+        if self._first_us is None:
+            self._first_us = int(batch.t_us[0])
+            return
+        for name in sorted(before & self._powered):
+            message = (
+                f"Channel {name} had no voltage until now, so earlier joules may lack its power. "
+                "Check that its plugs are seated."
+            )
+            yield Doubt(self._first_us, int(batch.t_us[-1]), Suspicion.DEAD, message)
+
+    def _findings(self, batch: SampleBatch) -> Iterator[_Finding]:
+        """The most telling cause first."""
+        layout = batch.layout
+        watts = layout.channel_watts(batch.readings, batch.voltages)
+        live = self._counted
+        if (volts := batch.volts()) is not None:
+            yield from self._voltage_faults(batch, volts)
+            live = live & self._among(self._powered)
+        yield from self._reversed(watts)
+        if layout.averaged:
+            yield from self._stopped_counters(watts)
+        else:
+            yield from self._no_current(watts, live)
+            yield from self._repeating(batch.readings, watts, live)
+        for name, samples in self._by_channel(watts > self._sound.most_watts):
+            cause = f"Channel {name} reads over {self._sound.most_watts:,.0f} W"
+            fix = "That is more than it can measure, so spread the load or check the sensor"
+            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, fix)
+
+    def _by_channel(self, faulty: Mask) -> Iterator[tuple[str, Mask]]:
+        if faulty.any():
+            for channel in np.flatnonzero(faulty.any(axis=0) & self._counted):
+                yield self._names[channel], faulty[:, channel]
+
+    def _voltage_faults(self, batch: SampleBatch, volts: Floats) -> Iterator[_Finding]:
+        present = volts >= self._least_volts
+        self._powered.update(name for name, _ in self._by_channel(present))
+        if not present.all():
+            powered = self._among(self._powered)
+            flowing = False if batch.voltages is None else abs(batch.amps()) > _LEAST_AMPS
+            for name, samples in self._by_channel(~present & (powered | flowing)):
+                cause = f"Channel {name} has lost its voltage"
+                fix = "Check that its plugs are seated"
+                yield _Finding(samples, Suspicion.DEAD, cause, fix, drops=True)
+            for name, samples in self._by_channel(~present & ~powered & self._among(self._wired)):
+                cause = f"Channel {name} carried a load when it was checked, and has no voltage now"
+                fix = "Seat its plugs, or run `labconsole meter --check` again"
+                yield _Finding(samples, Suspicion.DEAD, cause, fix)
+        astray = present & (abs(volts - self._nominal) > _VOLTS_TOLERANCE * self._nominal)
+        for name, samples in self._by_channel(astray):
+            channel = self._names.index(name)
+            cause = (
+                f"Channel {name} reads {volts[samples, channel][0]:.1f} V on a "
+                f"{self._nominal[channel]:g} V cable"
+            )
+            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, "Check its plugs and the supply")
+
+    def _reversed(self, watts: Floats) -> Iterator[_Finding]:
+        margin = self._sound.zero_watts
+        lowest_mean = -max(_REVERSED_MEAN * margin, _LEAST_NEGATIVE_WATTS)
+        if watts.min() >= lowest_mean:
+            return
+        negative = mean_below(watts, lowest_mean, self._averaged)
+        negative |= watts < min(-_REVERSED_SAMPLE * margin, lowest_mean)
+        for name, samples in self._by_channel(negative):
+            cause = f"Channel {name} reads negative power, as when its cable is turned round"
+            fix = f"Turn it back, or leave it out with --roles {name}=ignored"
+            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, fix, drops=True)
+
+    def _no_current(self, watts: Floats, live: Mask) -> Iterator[_Finding]:
+        """A GPU's cable can rest at 0 W, but a running CPU cannot, nor a whole machine."""
+        channels = live & self._restless
+        if not channels.any() and live.any():
+            return
+        nothing = self._without_current(watts, live)
+        if nothing.any():
+            cause = (
+                f"The meter sees no {'current' if live.any() else 'voltage'} on any counted channel"
+            )
+            fix = (
+                "The cables probably bypass it: run them from the supply through the meter to "
+                "what it should measure, and check --roles"
+            )
+            yield _Finding(nothing, Suspicion.DEAD, cause, fix, drops=True)
+        cpu = channels & self._cpu
+        if cpu.any() and (samples := self._without_current(watts, cpu) & ~nothing).any():
+            names = ", ".join(name for name, on in zip(self._names, cpu, strict=True) if on)
+            cause = f"No current flows to the CPU through {names}"
+            fix = "Its cables may bypass the meter; `labconsole meter --check` shows the wiring"
+            yield _Finding(samples, Suspicion.NO_CPU_CURRENT, cause, fix)
+
+    def _without_current(self, watts: Floats, channels: Mask) -> Mask:
+        limit = self._sound.zero_watts * np.count_nonzero(channels) + 1e-9
+        total = watts @ channels
+        if total.min() >= limit:
+            return np.zeros(len(total), bool)
+        return mean_below(total, limit, self._averaged)
+
+    def _stopped_counters(self, watts: Floats) -> Iterator[_Finding]:
+        still = (watts == 0) & self._restless
+        still[0] = False  # the first sample of a stretch only marks its start
+        if not still.any():
+            return
+        for name, samples in self._by_channel(spread(still[1:] & still[:-1], 2)):
+            cause = f"The energy counter {name} stands still, so its part is missing"
+            fix = f"If it never moves on this machine, leave it out with --roles {name}=ignored"
+            yield _Finding(samples, Suspicion.STUCK, cause, fix)
+
+    def _repeating(
+        self, readings: NDArray[np.int32], watts: Floats, live: Mask
+    ) -> Iterator[_Finding]:
+        if len(readings) <= _STUCK_SAMPLES:
+            return
+        changes = window_sums(readings[1:] != readings[:-1], _STUCK_SAMPLES - 1)
+        stuck = (changes == 0) & live
+        if not self._sound.noisy:
+            # Other sensors have to show first that they are fine-grained and never at rest.
+            steps = abs(np.diff(watts, axis=0))
+            fine = ((steps > 0) & (steps < _FINE_STEP_WATTS)).any(axis=0)
+            restless = fine & (changes == _STUCK_SAMPLES - 1)
+            self._noisy.update(name for name, _ in self._by_channel(restless))
+            stuck &= self._among(self._noisy) & (watts[: len(stuck)] > self._sound.zero_watts)
+        if stuck.any():
+            for name, samples in self._by_channel(spread(stuck, _STUCK_SAMPLES)):
+                cause = f"Channel {name} repeats one reading, which a working sensor does not"
+                fix = "Replug the meter, and switch off any averaging in its settings"
+                yield _Finding(samples, Suspicion.STUCK, cause, fix)
+
+
+def _doubts(finding: _Finding, t_us: NDArray[np.int64], old: int) -> Iterator[Doubt]:
+    """Each reaches to the sound samples on either side. The first `old` were passed on before."""
+    for start, end in runs(finding.samples):
+        if not finding.samples[start] or end < old:
+            continue
+        if finding.drops:
+            if start == 0 or start >= old or end == old:
+                continue
+            end = old - 1  # the rest are dropped
+        span = int(t_us[max(start - 1, 0)]), int(t_us[min(end, len(t_us) - 1)])
+        yield Doubt(*span, finding.mark, f"{finding.cause}. {finding.fix}.")
