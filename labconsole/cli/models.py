@@ -28,7 +28,10 @@ def command(name: str | None, output_format: str) -> None:
     elif name == "all":
         _list([registry.model_info(each) for each in registry.STUDY_MODELS], output_format)
     else:
-        _explain(registry.model_info(name), output_format)
+        info = registry.model_info(name)
+        _explain(info, output_format)
+        remarks = (f"{name} is {_kind(info)}.", registry.missing_extra(info))
+        click.echo(printable(info.notice or " ".join(filter(None, remarks))), err=True)
 
 
 def _list(models: list[ModelInfo], output_format: str) -> None:
@@ -39,7 +42,8 @@ def _list(models: list[ModelInfo], output_format: str) -> None:
     margin = max(len(info.name) for info in models) + 2
     width = max(shutil.get_terminal_size().columns - margin, 30)
     for info in models:
-        summary = _wrap(f"{info.summary} ({_kind(info)})", width)
+        absent = f"; needs the extra {info.extra}" if registry.missing_extra(info) else ""
+        summary = _wrap(f"{info.summary} ({_kind(info)}{absent})", width)
         defaults = [click.style(line, dim=True) for line in _wrap(_defaults(info), width)]
         name = click.style(printable(info.name).ljust(margin), bold=True)
         click.echo(name + ("\n" + " " * margin).join(summary + defaults))

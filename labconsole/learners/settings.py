@@ -1,6 +1,7 @@
 """Reads a setting as the user typed it, and checks it against its parameter."""
 
 import math
+import reprlib
 from contextlib import suppress
 
 from labconsole.errors import LabError, suggest
@@ -13,7 +14,7 @@ _LARGEST_WHOLE = 2**31 - 1  # the libraries count in 32 bits
 def parse(label: str, parameter: Parameter, value: Setting) -> Setting:
     """`value` in the parameter's own type. `label` names the setting in a refusal."""
     if not isinstance(value, Setting):
-        raise LabError(f"{label} cannot be {value!r}. Give one number, word or switch.")
+        raise LabError(f"{label} cannot be {reprlib.repr(value)}. Give one number, word or switch.")
     if parameter.choices:
         return _choice(label, parameter, value)
     if parameter.any_type or parameter.default is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import SGDClassifier
 
 from labconsole.errors import LabError
 from labconsole.learners import outside, registry
@@ -114,6 +115,8 @@ def test_a_class_in_the_current_folder_needs_only_predict_and_cannot_spoil_the_r
         ("./own.py:Model", "does not name a class"),
         ("sklearn.svm:SVR", "is not a classifier"),
         ("sklearn.preprocessing:StandardScaler", "is not a classifier"),
+        ("sklearn.svm:SVC:partial_fit", "SVC has no partial_fit"),
+        ("sklearn.svm:SVC:fit", "does not name a class"),
         ("sklearn.svm:l1_min_c", "is not a class"),
         ("pathlib:Path", "neither a scikit-learn classifier nor a Learner"),
         ("sklearn.ensemble:VotingClassifier", "cannot be built without arguments"),
@@ -167,3 +170,66 @@ def test_entry_points_add_models_and_a_broken_one_only_warns(tmp_path, monkeypat
     assert not registry.model_info("lightgbm").incremental
     with pytest.raises(LabError, match="No module named 'nowhere'"):
         registry.model_info("broken")
+
+
+def test_partial_fit_is_used_only_under_its_own_spelling():
+    name = "sklearn.linear_model:SGDClassifier"
+    plain, updated = registry.model_info(name), registry.model_info(f"{name}:partial_fit")
+    assert (plain.incremental, updated.incremental, updated.notice) == (False, True, None)
+    assert f"{name}:partial_fit" in plain.notice
+    segments = blobs([0, 1] * 40), blobs([0, 1, 2] * 30, seed=3)
+    learner = learn(fitted(updated.name, segments[0], seed=5, loss="log_loss"), segments[1])
+    expected = SGDClassifier(loss="log_loss", random_state=5)
+    for rows in segments:
+        expected.partial_fit(*rows, classes=[0, 1, 2])
+    np.testing.assert_allclose(learner.predict_proba(TEST.x), expected.predict_proba(TEST.x))
+
+
+def test_a_plain_class_needs_only_partial_fit_and_predict():
+    Path("own.py").write_text(
+        "class Counter:\n"
+        "    def __init__(self, columns=2, random_state=None):\n"
+        "        self.columns, self.random_state, self.rows = columns, random_state, 0\n"
+        "    def partial_fit(self, x, y):\n"
+        "        self.rows += len(y)\n"
+        "    def predict(self, x):\n"
+        "        return x[:, : self.columns].argmax(axis=1)\n"
+    )
+    learner = learn(fitted("own:Counter", TRAIN, seed=9, columns="3"), TRAIN)
+    assert (learner.estimator.rows, learner.estimator.random_state) == (240, 9)
+    assert accuracy(learner, TEST) > 0.9
+
+
+def test_rivers_classifiers_take_settings_and_the_seed():
+    pytest.importorskip("river")
+    forest = fitted("river.forest:ARFClassifier", TRAIN, seed=5, n_models="3")
+    assert (forest.model.seed, len(forest.model.models)) == (5, 3)
+    assert accuracy(fitted("river.naive_bayes:GaussianNB", TRAIN), TEST) > 0.9
+    binary = "river.linear_model:LogisticRegression"
+    assert accuracy(fitted(binary, even(300, 2), classes=2), even(60, 2, seed=1)) > 0.9
+    with pytest.raises(LabError, match="only 2 classes apart, and wine has 3"):
+        registry.check_classes(binary, 3, "wine")
+    with pytest.raises(LabError, match="is not a classifier"):
+        registry.model_info("river.linear_model:LinearRegression")
+
+
+def test_without_river_its_models_are_refused_with_the_install_line(monkeypatch):
+    monkeypatch.setitem(sys.modules, "river", None)
+    with pytest.raises(LabError, match=r"pip install -e '.\[river\]'"):
+        registry.expand_models(["hoeffding-tree"])
+
+
+def test_the_fingerprint_follows_the_code_and_its_helpers_but_not_their_layout():
+    def fingerprint(model, helper):
+        Path("own.py").write_text(model)
+        Path("lab_models.py").write_text(helper)
+        sys.modules.pop("own", None)
+        outside.as_learner.cache_clear()
+        return registry.imported_info("own:Loudest").code
+
+    model = OWN_CLASSIFIERS + "\n    def late(self):\n        from lab_models import RATE\n"
+    first = fingerprint(model, "RATE = 1")
+    assert fingerprint(f"# a comment\n{model}\n\n", "RATE=1  # too") == first
+    assert fingerprint(model.replace("argmax", "argmin"), "RATE = 1") != first
+    assert fingerprint(model, "RATE = 2") != first
+    assert registry.imported_info("linear").code is None

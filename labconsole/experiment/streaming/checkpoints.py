@@ -37,9 +37,9 @@ class Checkpoints:
         self._remove(usable[:-1])
 
     def latest(self, segment: int) -> tuple[int, State] | None:
-        """The newest sound state from that segment or before it. Later ones are removed."""
+        """The newest state from that segment or before it, if sound. Later ones are removed."""
         self._remove(each for each in self._segments() if each > segment)
-        for each in reversed(self._segments()):
+        for each in self._segments()[-1:]:
             with suppress(LabError):
                 state, meta = read_state(self._path(each))
                 if meta.get("uid") == self._run.uid:

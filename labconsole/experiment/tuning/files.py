@@ -177,8 +177,8 @@ def _brief(value: Setting) -> str:
 def _tune_command(plan: Plan, summary: Summary, model: ModelInfo) -> str:
     kept = (*DATA_OPTIONS, "tuning_dir", "targets", "delay")
     options = {name: value for name, value in changed_options(plan).items() if name in kept}
-    options |= {} if model.tuned_from else {"model": model.name}
-    return shlex.join(["labconsole", "tune", summary.source, *option_words(options)])
+    named = [] if model.tuned_from else ["--model", model.name]
+    return shlex.join(["labconsole", "tune", summary.source, *option_words(options), *named])
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -223,7 +223,9 @@ def _check_keys(table: Any, what: str, kinds: dict[str, Any], needed: tuple[str,
         if key not in kinds:
             raise LabError(f"{what} has an unknown key {key!r}. {suggest(str(key), kinds)}")
         if not isinstance(value, kinds[key]):
-            raise LabError(f"The key {key!r} cannot hold {reprlib.repr(value)}. Correct it, or tune again.")
+            raise LabError(
+                f"The key {key!r} cannot hold {reprlib.repr(value)}. Correct it, or tune again."
+            )
     for key in needed:
         if key not in table:
             raise LabError(f"{what} lacks the key {key!r}. Add it, or tune again.")

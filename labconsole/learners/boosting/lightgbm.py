@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from labconsole.learners.base import Context, Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
 from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.tree_text import checked_tree_text
 
 _HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
 
@@ -30,7 +31,7 @@ class LightGBM(SeenClassesLearner):
         return {"trees": export_trees(self.booster)}
 
     def _restore(self, state: State) -> None:
-        self.booster = restore_trees(state["trees"])
+        self.booster = load_trees(state["trees"])
 
 
 def library_parameters(
@@ -82,3 +83,8 @@ def export_trees(booster: lightgbm.Booster) -> NDArray[np.uint8]:
 
 def restore_trees(trees: NDArray[np.uint8]) -> lightgbm.Booster:
     return lightgbm.Booster(model_str=trees.tobytes().decode())
+
+
+def load_trees(trees: NDArray[np.uint8]) -> lightgbm.Booster:
+    """`restore_trees` for text from a file, which LightGBM would trust."""
+    return lightgbm.Booster(model_str=checked_tree_text(trees.tobytes().decode()))

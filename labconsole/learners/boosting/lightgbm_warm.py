@@ -12,6 +12,7 @@ from labconsole.learners.boosting.lightgbm import (
     export_trees,
     grow,
     library_parameters,
+    load_trees,
     restore_trees,
 )
 from labconsole.learners.boosting.rounds import stops_early
@@ -70,7 +71,7 @@ class WarmLightGBM(Learner):
     def load_state(self, state: State) -> None:
         self._bias = state["bias"].reshape(self._bias.shape).copy()
         self._exported = [state[f"stage.{index}"] for index in range(len(state) - 1)]
-        self.stages = [restore_trees(trees) for trees in self._exported]
+        self.stages = [load_trees(trees) for trees in self._exported]
 
     def _scores(self, x: Features) -> NDArray[np.float64]:
         scores = np.tile(self._bias, (len(x), 1))
