@@ -6,6 +6,11 @@ from collections.abc import Iterable
 
 UNKNOWN = "n/a"
 
+# Leaves the alternate screen, shows the cursor, and ends mouse, focus, paste and key reports.
+TERMINAL_RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
+    f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
+)
+
 # Sources whose joules were not measured, and the word that goes beside each of their figures.
 UNMEASURED_SOURCES = {"estimate": "estimated", "emulated": "emulated"}
 
@@ -80,4 +85,4 @@ def spreadsheet_row(cells: Iterable[object]) -> list[object]:
 
 def _spreadsheet_text(cell: str) -> str:
     formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return "'" * formula + printable_lines(cell)
+    return "'" * formula + "\r".join(map(printable_lines, cell.split("\r")))

@@ -1,8 +1,9 @@
 """`labconsole run --dry-run`: every check of a real run, and no session."""
 
+from collections.abc import Callable
 from contextlib import closing
 
-from labconsole import text
+from labconsole import logs, text
 from labconsole.cli.exits import say
 from labconsole.cli.narrating import meter_line
 from labconsole.cli.output import print_rows
@@ -10,36 +11,45 @@ from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.preparing import prepare
+from labconsole.experiment.running.job import Job
+from labconsole.experiment.running.meter_session import MeterSession, devices_of
+from labconsole.experiment.running.prepared import Prepared
 from labconsole.files import check_writable
-from labconsole.power.opening import open_sampler
+from labconsole.session.events import Event, MeterOpened, Warned
 from labconsole.session.files import new_session_path
 
 
-def print_dry_run(plan: Plan, output_format: str) -> None:
-    check_writable(new_session_path(plan.session).parent, "--session")
-    with bar("Checking") as progress:
+def print_dry_run(make_plan: Callable[[], Plan], output_format: str) -> None:
+    with logs.output_to_log(), bar("Checking") as progress:
+        plan = make_plan()
+        check_writable(new_session_path(plan.session).parent, "--session")
         prepared = prepare(plan, progress)
-        measured_by = _check_meters(plan)
-    for line in (
-        *(line for stream in prepared.streams for line in describe(stream.summary)),
-        measured_by,
-    ):
+        measured_by = _check_meters(prepared)
+    for stream in prepared.streams:
+        for line in () if stream.summary.split else describe(stream.summary):
+            say(line)
+    for line in (*(message for _, message in prepared.notices), *measured_by):
         say(line)
-    columns = ("run_id", "dataset", "variant", "seed", "row_order", "segments")
-    summaries = ((job.run, job.stream.summary) for job in prepared.jobs)
-    rows = [
-        (number, data.name, run.variant, run.seed, data.order, len(data.segment_sizes))
-        for number, (run, data) in enumerate(summaries, 1)
-    ]
+    columns = ("run_id", "dataset", "variant", "seed", "row_order", "segments", "split", "repeat")
+    rows = [(number, *_row(job)) for number, job in enumerate(prepared.jobs, 1)]
     print_rows(columns, rows, output_format)
     say(f"The plan is sound: {text.plural(len(rows), 'run')}. Nothing was recorded.")
 
 
-def _check_meters(plan: Plan) -> str:
+def _row(job: Job) -> tuple[object, ...]:
+    run, data = job.run, job.stream.summary
+    return data.name, run.variant, run.seed, data.order, job.stream.segments, data.split, job.repeat
+
+
+def _check_meters(prepared: Prepared) -> list[str]:
+    plan = prepared.plan
     if plan.cluster:
         from labconsole.experiment.cluster.joining import join_cluster
 
         with closing(join_cluster(plan)) as cluster:
-            return cluster.description
-    with closing(open_sampler(plan.meter)) as sampler:
-        return meter_line(sampler.info.source, sampler.info.description, sampler.info.reason)
+            return [cluster.description]
+    heard: list[Event] = []
+    with closing(MeterSession(heard.append)) as metering:
+        metering.use(plan.meter, devices_of(plan, prepared.jobs))
+    meters = [meter_line(event) for event in heard if isinstance(event, MeterOpened)]
+    return [*meters, *(event.message for event in heard if isinstance(event, Warned))]

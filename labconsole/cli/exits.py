@@ -1,5 +1,6 @@
 """How a command ends: its exit status, and the signals that end it early."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -7,15 +8,16 @@ from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import NoReturn
 
-from labconsole import text
+from labconsole import logs, text
 
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Exit(IntEnum):
     OK = 0
     RUN_FAILED = 1
     BAD_INPUT = 2
+    DEARER = 3  # `compare --fail-above`
     INTERRUPTED = 130
 
 
@@ -26,8 +28,24 @@ class Signalled(BaseException):
 
 def say(line: str) -> None:
     """One line on stderr, which may be gone with a dropped SSH line."""
-    with suppress(OSError):
-        print(text.printable(line), file=sys.stderr, flush=True)
+    if stream := logs.users_stderr():
+        with suppress(OSError):
+            print(text.printable(line), file=stream, flush=True)
+
+
+def fill_closed_streams() -> None:
+    """Or the first file to be opened, perhaps the session, would take that descriptor."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            # Results must not vanish in silence, so writing to a closed stdout still fails.
+            opened = os.open(os.devnull, os.O_RDONLY if descriptor < 2 else os.O_WRONLY)
+            os.set_inheritable(os.dup2(opened, descriptor), True)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
+
+
+def silence_stdout() -> None:
+    """Whatever is still buffered or printed goes nowhere, and cannot fail as Python exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 @contextmanager
@@ -35,7 +53,7 @@ def on_signals(handle: Callable[[int], None]) -> Iterator[None]:
     """A signal that is ignored, as SIGHUP is under nohup, stays ignored."""
     before = {
         number: signal.signal(number, lambda number, _: handle(number))
-        for number in _ENDING_SIGNALS
+        for number in ENDING_SIGNALS
         if signal.getsignal(number) is not signal.SIG_IGN
     }
     try:
@@ -47,7 +65,7 @@ def on_signals(handle: Callable[[int], None]) -> Iterator[None]:
 
 def stop(number: int) -> NoReturn:
     """A handler that unwinds the command once. Later signals must not cut its clean-up short."""
-    for each in _ENDING_SIGNALS:
+    for each in ENDING_SIGNALS:
         if signal.getsignal(each) is not signal.SIG_IGN:
             signal.signal(each, lambda *_: None)
     raise Signalled(number)

@@ -1,39 +1,55 @@
 """Drives a runner without the console, and ends cleanly whatever stops it."""
 
 import os
-import shlex
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from labconsole import logs
 from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.cli.narrating import Narrator
 from labconsole.cli.progress import bar
 from labconsole.cli.results import print_results
+from labconsole.cli.supervisor import resume_command
+from labconsole.cli.tracebacks import say_tracebacks
+from labconsole.experiment.plan.overrides import ResumeOverrides
+from labconsole.experiment.resuming import Remainder
 from labconsole.experiment.runner import Runner
-from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied, Stored
+from labconsole.experiment.running import supervised
+from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied
 from labconsole.session.reader import open_sessions
 
 _POLL_SECONDS = 0.25
 
 
-def drive(
-    start: Callable[[Runner], object],
-    *,
-    earlier: Iterable[Stored] = (),
-    to_go_on: str | None = None,
-) -> Path | None:
+def drive(start: Callable[[Runner], object], *, to_go_on: str | None = None) -> Path:
     """Run to the end and give the session's path. If that is not reached, say why and exit."""
+    path = _drive(lambda runner, _: start(runner), to_go_on)
+    assert path
+    return path
+
+
+def drive_resume(path: Path, overrides: ResumeOverrides, *, after_crash: bool = False) -> Path:
+    def start(runner: Runner, narrator: Narrator) -> None:
+        def recall(left: Remainder) -> None:
+            narrator.recall_all(left.stored.events, left.notes)
+
+        if not runner.resume(path, overrides, recall) and not after_crash:
+            narrator.say(f"Nothing is left to do in {path}.")
+
+    _drive(start, None)
+    return path
+
+
+def _drive(start: Callable[[Runner, Narrator], object], to_go_on: str | None) -> Path | None:
     status = None
     events: deque[Event] = deque()
     emptied = threading.Event()
-    with on_signals(stop), bar("Starting") as progress:
+    with on_signals(stop), logs.output_to_log(), bar("Starting") as progress:
         narrator = Narrator(progress)
-        for event in earlier:
-            narrator.recall(event)
 
         def listen(event: Event) -> None:
             # Only this thread prints, so that a blocked terminal cannot stall the recording.
@@ -49,7 +65,7 @@ def drive(
 
         runner = Runner(listen)
         try:
-            start(runner)
+            start(runner, narrator)
             if runner.path:
                 progress.say(f"Recording to {runner.path}")
             while runner.path and not narrator.finished:
@@ -66,17 +82,19 @@ def drive(
         if narrator.failure:
             say(f"labconsole: {narrator.failure}")
         elif runner.path:
-            fix = to_go_on or f"`labconsole run --resume {shlex.quote(str(runner.path))}`"
+            fix = to_go_on or resume_command(runner.path)
             say(f"Interrupted. All that had finished is stored. Go on with {fix}.")
         _leave(status or Exit.RUN_FAILED, stopped=stopped)
     return runner.path
 
 
-def finish(path: Path, output_format: str) -> int:
+def finish(path: Path, output_format: str, *, tracebacks: bool = False) -> int:
     """Print the results, and give the exit status."""
     with open_sessions([path]) as sessions:
         print_results(sessions, output_format)
         failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows
+    if tracebacks:
+        say_tracebacks(path)
     return Exit.RUN_FAILED if failed else Exit.OK
 
 
@@ -92,4 +110,5 @@ def _leave(status: int, *, stopped: bool) -> None:
     # would tear its library down beneath it.
     with suppress(OSError):
         sys.stdout.flush()
+    supervised.announce(exit_status=status)
     os._exit(status)

@@ -1,21 +1,25 @@
 """The `labconsole` command."""
 
+import logging
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from traceback import format_exc
 from typing import Any
 
 import click
 
-from labconsole import __version__, text
-from labconsole.cli import options
+from labconsole import __version__, logs
+from labconsole.cli import options, supervisor
 from labconsole.cli.console import open_console
-from labconsole.cli.exits import Exit, Signalled, say
+from labconsole.cli.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
 from labconsole.errors import Cancelled, LabError, suggest
+from labconsole.experiment.running import supervised
 
 _COMMANDS = ("run", "sql", "report", "tune", "plan", "meter", "measure", "datasets", "models")
+
+_logger = logging.getLogger(__name__)
 
 
 class _Commands(click.Group):
@@ -23,9 +27,11 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            import_module(f"labconsole.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
-        )
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"labconsole.cli.{cmd_name}").command
+        has_debug = any(parameter.name == "debug" for parameter in command.params)
+        return command if has_debug else options.debug(command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -48,10 +54,18 @@ class _Commands(click.Group):
 @click.option("--replay", metavar="FILE", help="Print a session's course and results, headless.")
 @options.output_format
 @options.alpha
+@options.traceback
+@options.debug
 @click.version_option(__version__, prog_name="labconsole")
 @click.pass_context
 def _labconsole(
-    ctx: click.Context, /, replay: str | None, output_format: str, alpha: float, **plan: Any
+    ctx: click.Context,
+    /,
+    replay: str | None,
+    output_format: str,
+    alpha: float,
+    traceback: bool,
+    **plan: Any,
 ) -> None:
     """Measure what machine learning costs in joules.
 
@@ -69,16 +83,23 @@ def _labconsole(
             f"Here {flag} is for the console's runs. Leave it out, or put it after a command."
         )
     if replay is None and given:
-        raise LabError("Here --format and --alpha serve --replay. Put them after the command.")
+        raise LabError(
+            "Here --format, --alpha and --traceback serve --replay. Put them after the command."
+        )
     if replay is not None:
         from labconsole.cli.replay import print_replay
 
         print_replay(Path(replay), output_format, alpha)
+        if traceback:
+            from labconsole.cli.tracebacks import say_tracebacks
+
+            say_tracebacks(Path(replay))
     elif alone:
         open_console(None, typed)
 
 
 @click.command()
+@options.debug
 @click.argument("file")
 def _play(file: str) -> None:
     """Play a session back in the console."""
@@ -89,26 +110,51 @@ def _play(file: str) -> None:
 
 
 def main(args: list[str] | None = None) -> None:
+    """Without `args` it is the program itself, and may fork and take over the standard streams."""
+    if args is None:
+        fill_closed_streams()
+        supervisor.allow_forking()
+    if os.environ.get(logs.DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no"):
+        options.start_debugging()
+    status = _run(args)
+    supervised.announce(exit_status=status)
+    if log := logs.end_log():
+        say(f"The log, with anything that models printed, is in {log}")
+    if args is None:
+        silence_stdout()  # a model's thread or exit handler may still print
+    sys.exit(status)
+
+
+def _run(args: list[str] | None) -> int:
     try:
         status = _labconsole.main(args, prog_name="labconsole", standalone_mode=False)
         sys.stdout.flush()
     except LabError as error:
-        status = _refuse(str(error))
+        return _refuse(str(error))
     except click.ClickException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "labconsole")
-        status = _refuse(f"{' '.join(error.format_message().split())} See `{command} --help`.")
+        return _refuse(f"{' '.join(error.format_message().split())} See `{command} --help`.")
     except Signalled as stop:
-        status = stop.status
+        return stop.status
     except (click.Abort, KeyboardInterrupt, Cancelled):
-        status = Exit.INTERRUPTED
-    except BrokenPipeError:
-        # As after `| head`. Or Python would complain again as it flushes on its way out.
-        with suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = Exit.OK
-    sys.exit(status or Exit.OK)
+        return Exit.INTERRUPTED
+    except SystemExit as leaving:
+        return leaving.code if isinstance(leaving.code, int) else Exit.OK
+    except BrokenPipeError:  # as after `| head`
+        return Exit.OK
+    except OSError as error:
+        what = f"use {error.filename}" if error.filename else "write the output"
+        _refuse(f"Cannot {what}: {error.strerror or error}. All that was recorded is stored.")
+        return Exit.RUN_FAILED
+    except Exception:
+        _logger.exception("labconsole failed")
+        for line in format_exc().splitlines():
+            say(line)
+        return Exit.RUN_FAILED
+    return status or Exit.OK
 
 
 def _refuse(message: str) -> int:
-    say(f"labconsole: {text.printable(message)}")
+    _logger.debug("Refused: %s", message, exc_info=True)
+    say(f"labconsole: {message}")
     return Exit.BAD_INPUT

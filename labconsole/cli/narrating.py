@@ -1,6 +1,7 @@
 """Tells a headless user what the runner is doing."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labconsole import text
@@ -33,6 +34,15 @@ class Narrator:
         self._doing, self._epoch = "Starting", ""
         self._recording = False
 
+    def say(self, line: str) -> None:
+        self._bar.say(line)
+
+    def recall_all(self, events: Iterable[ev.Event], notes: Iterable[str]) -> None:
+        for event in events:
+            self.recall(event)
+        for note in notes:
+            self.say(note)
+
     def recall(self, event: ev.Event) -> None:
         """Take in an event without a word, as for what came before a resume."""
         match event:
@@ -42,7 +52,10 @@ class Narrator:
                 self._runs[event.run_id] = _new_run(event, self._datasets[event.dataset_id])
             case ev.SegmentFinished():
                 run = self._runs[event.run_id]
-                run.done, run.accuracy = event.segment + 1, event.balanced_accuracy
+                run.done, run.accuracy = (
+                    event.segment + 1,
+                    (event.pooled or event.scores).get("balanced_accuracy"),
+                )
             case ev.TrialFinished():
                 run = self._runs[event.run_id]
                 run.done = event.trial + 1
@@ -95,8 +108,7 @@ class Narrator:
         return f"{run.title}: {trials if phase.phase == 'tune' else 'fitting again to resume'}"
 
     def _announce_meter(self, meter: ev.MeterOpened) -> None:
-        where = f" on {meter.host}" if meter.environment else ""
-        line = meter_line(meter.source, meter.description, meter.reason, where)
+        line = meter_line(meter)
         if line not in self._meters:
             self._meters.add(line)
             self._bar.say(line)
@@ -116,9 +128,11 @@ class Narrator:
         return f"{line}, balanced accuracy {text.score(run.accuracy)}"
 
 
-def meter_line(source: str, description: str, reason: str, where: str = "") -> str:
-    why = f" Chosen because {reason.rstrip('.')}." if reason else ""
-    return f"Meter{where}: {source}, {description.rstrip('.')}.{why}"
+def meter_line(meter: ev.MeterOpened) -> str:
+    which = "Meter" if meter.beside_meter_id is None else "Second meter"
+    where = f" on {meter.host}" if meter.environment else ""
+    why = f" Chosen because {meter.reason.rstrip('.')}." if meter.reason else ""
+    return f"{which}{where}: {meter.source}, {meter.description.rstrip('.')}.{why}"
 
 
 def _new_run(run: ev.RunQueued, dataset: ev.DatasetAdded) -> _Run:

@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import logging
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
@@ -7,6 +9,7 @@ from typing import Any, cast
 import click
 from click.core import ParameterSource
 
+from labconsole import __version__, logs
 from labconsole.experiment.plan.options import DATA_OPTIONS, METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.option_kinds import Switch
@@ -56,6 +59,13 @@ def _flag(option: Option) -> Decorator:
     )
 
 
+def start_debugging() -> None:
+    if not logs.debugging():
+        logs.start_log(debug=True)
+        python = sys.version.split()[0]
+        logging.getLogger(__name__).debug("labconsole %s on Python %s", __version__, python)
+
+
 def unlisted(add_flags: Decorator) -> Callable[[click.Group], click.Group]:
     """Adds the flags to a command, and keeps them out of its help."""
 
@@ -92,6 +102,15 @@ output_format = click.option(
 )
 alpha = click.option(
     "--alpha", type=float, default=1.0, help="Weight of inference energy in NetScore-T (1)."
+)
+traceback = click.option("--traceback", is_flag=True, help="Show where each failed run failed.")
+debug = click.option(
+    "--debug",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda _context, _parameter, wanted: wanted and start_debugging(),
+    help=f"Write a log with tracebacks and the sampler's messages (or {logs.DEBUG_VARIABLE}=1).",
 )
 session = flags("session")
 idle = flags("idle")

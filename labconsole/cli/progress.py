@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from labconsole import text
+from labconsole import logs, text
 from labconsole.cli.exits import say
 
 _REDRAW_SECONDS = 0.45  # drawing shares the power rail with what is measured
@@ -17,7 +17,7 @@ class Bar:
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
         from rich.table import Column
 
-        console = Console(stderr=True, highlight=False)
+        console = Console(file=logs.users_stderr(), stderr=True, highlight=False)
         self._on_terminal = console.is_interactive
         self._display = Progress(
             BarColumn(bar_width=20),

@@ -1,48 +1,94 @@
 """Turns a plan into its jobs. Nothing is written until all of it has passed."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from labconsole.data.stream import Stream
 from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
+from labconsole.experiment.rounds import with_repeats
 from labconsole.experiment.running.job import unnumbered_run
 from labconsole.experiment.running.prepared import Prepared
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.files import tuned_settings
-from labconsole.learners.registry import model_info
+from labconsole.learners.registry import check_classes, imported_info
+from labconsole.learners.runtime import device_warning
+from labconsole.session.enums import RunKind
 
 
 def prepare(plan: Plan, progress: Progress) -> Prepared:
     variants = variants_of(plan)
-    check_plan(plan)
-    streams = load_streams(plan, progress)
+    check_plan(plan, len(variants))
+    return prepare_on(plan, variants, load_streams(plan, progress))
+
+
+def prepare_on(plan: Plan, variants: Sequence[Variant], streams: list[Stream]) -> Prepared:
+    """For streams that are loaded already, in which a dataset's splits follow each other."""
+    jobs: list[StreamJob] = []
+    for _, splits in groupby(streams, lambda stream: stream.summary.source):
+        jobs += with_repeats(_first_round(plan, variants, list(splits)))
+    return Prepared(plan, streams, jobs, list(_notices(plan, variants)))
+
+
+def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) -> list[StreamJob]:
+    summary = splits[0].summary
+    for model in dict.fromkeys(variant.model for variant in variants):
+        check_classes(model, len(summary.class_names), summary.name)
     jobs = []
-    for stream in streams:
-        for turn, seed in enumerate(dict.fromkeys(plan.seeds)):
-            # Each seed starts with another model, so that a warming machine favours none.
-            first = turn % len(variants)
-            jobs += [_job(plan, stream, each, seed) for each in variants[first:] + variants[:first]]
-    return Prepared(plan, streams, jobs)
+    samples = [(stream, seed) for stream in splits for seed in dict.fromkeys(plan.seeds)]
+    for turn, (stream, seed) in enumerate(samples):
+        # Each seed starts with another model, so that a warming machine favours none.
+        first = turn % len(variants)
+        jobs += [_job(plan, stream, each, seed) for each in (*variants[first:], *variants[:first])]
+    # No model is judged on rows that tuned any of them.
+    if scored_from := max(int(job.conditions.get("scored_from", 0)) for job in jobs):
+        for job in jobs:
+            job.conditions["scored_from"] = str(scored_from)
+    return jobs
 
 
 def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
-    info, defaults = model_info(variant.model), defaults_of(variant.model)
+    info, defaults = imported_info(variant.model), defaults_of(variant.model)
     tuned = tuned_settings(plan, stream.summary, info)
     base = defaults | (tuned.settings if tuned else {})
     variant = replace(variant, chosen=(tuned.fixed if tuned else {}) | variant.chosen)
     settings = base | variant.chosen
     run = unnumbered_run(
-        "stream",
+        RunKind.STREAM,
         variant.model,
         variant.name(base, tuned=tuned is not None and not info.tuned_from),
         settings,
         seed=seed,
         decision=plan.decision,
-        threads=plan.threads[0],
+        threads=variant.threads,
         incremental=info.incremental,
         network=info.network,
         tuning_uid=tuned.search if tuned else None,
     )
-    changed, doubt = differences(settings, defaults), tuned.doubt if tuned else None
-    return StreamJob(run=run, plan=plan, stream=stream, changed=changed, tuning_doubt=doubt)
+    scored_from = max(plan.score_from, tuned.scored_from if tuned else 0)
+    check_scorable(stream, plan.delay, scored_from)
+    given = {"delay": plan.delay, "scored_from": scored_from, "code": info.code}
+    conditions = {name: str(value) for name, value in given.items() if value}
+    return StreamJob(
+        run=run,
+        plan=plan,
+        stream=stream,
+        changed=differences(settings, defaults),
+        conditions=conditions | (variant.policy.conditions() if variant.policy else {}),
+        tuning_doubt=tuned.doubt if tuned else None,
+    )
+
+
+def _notices(plan: Plan, variants: Sequence[Variant]) -> Iterator[tuple[str, str]]:
+    models = [imported_info(model) for model in dict.fromkeys(each.model for each in variants)]
+    network = any(info.network for info in models)
+    if plan.cluster in (None, "local") and (no_cuda := device_warning(plan.device, network)):
+        yield "cuda", no_cuda
+    for info in models:
+        if info.notice:
+            yield "model", info.notice
+        if plan.save_models and not info.savable:
+            yield "not-saved", f"{info.name} cannot be saved without pickle, so it will not be."

@@ -6,164 +6,175 @@ another machine is used only if the user names it again.
 
 import json
 import socket
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
-from labconsole.data.loading import load_stream
+from labconsole.conditions import measuring_key
 from labconsole.data.stream import Stream
 from labconsole.errors import LabError
+from labconsole.experiment.extending import models_to_add, prepare_additions
 from labconsole.experiment.plan.loading import Progress, check_plan
+from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.experiment.rounds import GAVE_UP, is_settled
+from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.stored import StoredSession, read_session
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import resolve_device
-from labconsole.power.settings import MeterSettings
-from labconsole.session.events import DatasetAdded, RunQueued
-from labconsole.session.opening import Bookmark, bookmark_of
-from labconsole.session.playback import read_table
-from labconsole.session.reader import Sessions, open_sessions
-
-_SPEC_OF_SOURCE = {"pmd-usb": "pmd", "pmd2": "pmd"}
+from labconsole.power.identity import kind_of_spec
+from labconsole.power.specs import spec_to_resume
+from labconsole.session.enums import RunKind, Status
+from labconsole.session.events import RunQueued, Warned
+from labconsole.statistics.intervals import Sample
 
 
-@dataclass(frozen=True)
-class ResumeOverrides:
-    meter: MeterSettings | None = None
-    models: Sequence[str] = ()
-    save_models: str | None = None
-    cluster: str | None = None
-
-
-@dataclass(frozen=True)
+@dataclass
 class Remainder:
-    jobs: list[StreamJob]
-    bookmark: Bookmark
-    # By run: the host, energy source, meter settings and device that it has had so far.
-    conditions: dict[int, tuple[str | None, ...]]
-    idle_watts: dict[str, float]  # the last idle level, by energy source
+    stored: StoredSession
+    jobs: list[StreamJob] = field(default_factory=list)
+    # The finished runs of variants whose `--precision` is still to be reached.
+    imprecise: list[StreamJob] = field(default_factory=list)
+    additions: list[Prepared] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user, about what they asked for
+
+    @property
+    def plan(self) -> Plan | None:
+        """One of the plans that has work left."""
+        plans = [each.plan for each in (*self.jobs, *self.imprecise, *self.additions)]
+        return plans[0] if plans else None
 
     def start_over_unless_on(self, source: str) -> None:
-        """One run's figures never come from two machines, meters or devices."""
+        """One run's figures never come from two machines, meters, devices or versions of code."""
         for job in (job for job in self.jobs if job.first_segment):
-            device = resolve_device(job.plan.device, bool(job.run.network))
-            now = (socket.gethostname(), source, job.plan.meter.unusual(source), device)
-            if job.plan.cluster or self.conditions[job.run.run_id] != now:
+            then, code = self.stored.rows[job.run.run_id], imported_info(job.run.model).code
+            now = {
+                "host": socket.gethostname(),
+                "energy_source": source,
+                "meter_settings": job.plan.meter.unusual(source),
+                "device": resolve_device(job.plan.device, bool(job.run.network)),
+            }
+            edited = then["code"] not in (None, code)
+            if job.plan.cluster or edited or measuring_key(then) != measuring_key(now):
                 job.first_segment, job.earlier = 0, []
 
 
-def remainder_of(path: Path, named: ResumeOverrides, progress: Progress) -> Remainder:
-    with open_sessions([path]) as sessions:
-        if sessions.file().live:
-            raise LabError(f"{path} is still being recorded. Stop that first, or wait for it.")
-        left = sessions.query(
-            "SELECT run_id, attempts, host, energy_source, meter_settings, device FROM queue "
-            "WHERE status IN ('queued', 'interrupted') ORDER BY run_id"
-        ).rows
-        runs = {run.run_id: run for run in read_table(sessions, RunQueued)}
-        datasets = {each.dataset_id: each for each in read_table(sessions, DatasetAdded)}
-        plans = _plans(path, sessions, named)
-        earlier = _finished_segments(sessions)
-        bookmark = bookmark_of(sessions)
-        idle = sessions.query(
-            "SELECT energy_source, arg_max(idle_watts, t_start) FROM phases "
-            "WHERE idle_watts IS NOT NULL GROUP BY energy_source"
-        ).rows
-    for run_id, *_ in left:
-        _check_resumable(path, runs[run_id], named)
-    streams: dict[int, Stream] = {}
-    jobs: list[StreamJob] = []
-    for run_id, attempts, *_ in left:
-        run = runs[run_id]
-        dataset = datasets[run.dataset_id or 0]
-        plan = _as_named(path, plans[dataset.plan_id], named)
-        if dataset.dataset_id not in streams:
-            progress(f"Loading {dataset.dataset}", len(jobs) / len(left))
-            streams[dataset.dataset_id] = _same_stream(dataset, plan, progress)
-        done = earlier.get(run_id, [])
-        jobs.append(
-            StreamJob(
-                run=run,
-                plan=plan,
-                stream=streams[dataset.dataset_id],
-                changed=differences(json.loads(run.settings), defaults_of(run.model)),
-                attempt=attempts + 1,
-                first_segment=len(done),
-                earlier=done,
-            )
+def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
+    stored = read_session(path)
+    wanted = {Status.QUEUED, Status.INTERRUPTED, *[Status.FAILED] * overrides.retry_failed}
+    left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
+    added, notes = models_to_add(stored, overrides)
+    imprecise = [run for run in _imprecise(stored) if run not in left]
+    for run in (*left, *imprecise):
+        _check_resumable(path, run, overrides)
+
+    @cache
+    def plan_of(plan_id: int) -> Plan:
+        return _as_named(stored, stored.plans[plan_id], overrides)
+
+    @cache
+    def stream_of(dataset_id: int) -> Stream:
+        return stored.load(stored.datasets[dataset_id], progress)
+
+    def job_of(run: RunQueued) -> StreamJob:
+        dataset, row = stored.dataset_of(run), stored.rows[run.run_id]
+        done = stored.finished.get(run.run_id, []) if row["status"] == Status.INTERRUPTED else []
+        return StreamJob(
+            run=run,
+            plan=plan_of(dataset.plan_id),
+            stream=stream_of(dataset.dataset_id),
+            changed=differences(json.loads(run.settings), defaults_of(run.model)),
+            conditions=dict(stored.conditions[run.run_id]),
+            attempt=row["attempts"] + 1,
+            first_segment=len(done),
+            earlier=done,
         )
-    return Remainder(jobs, bookmark, {row[0]: row[2:] for row in left}, dict(idle))
+
+    remainder = Remainder(stored, list(map(job_of, left)), list(map(job_of, imprecise)), [], notes)
+    if added:
+        remainder.additions = prepare_additions(stored, added, overrides, plan_of, stream_of)
+        queued = {job.run.model for each in remainder.additions for job in each.jobs}
+        notes += [
+            f"The session has these variants of {m} already." for m in added if m not in queued
+        ]
+    return remainder
 
 
-def _plans(path: Path, sessions: Sessions, named: ResumeOverrides) -> dict[int, Plan]:
-    """Each plan, with the kind of meter that it was last recorded on in place of `auto`."""
-    sources = sessions.query("SELECT arg_max(source, t_us) FROM meters WHERE environment IS NULL")
-    source = sources.rows[0][0]
-    plans = {}
-    for plan_id, text in sessions.query("SELECT plan_id, plan FROM plans").rows:
-        try:
-            plan = plan_from_toml(text)
-        except LabError as error:
-            raise LabError(f"The plan in {path} cannot be read. {error}") from error
-        spec = plan.meter.spec
-        if source and not plan.cluster:
-            spec = _SPEC_OF_SOURCE.get(source, source)
-        # Without its port: discovery finds a meter, and sends nothing to any other device.
-        meter = named.meter or replace(plan.meter, spec=spec.partition(":")[0])
-        plans[plan_id] = replace(plan, meter=meter)
-    return plans
+def _imprecise(stored: StoredSession) -> list[RunQueued]:
+    gave_up = {e.run_id for e in stored.events if isinstance(e, Warned) and e.kind == GAVE_UP}
+    series: dict[tuple[int, str, str], list[RunQueued]] = defaultdict(list)
+    for run in stored.runs.values():
+        if run.kind == RunKind.STREAM:
+            dataset = stored.dataset_of(run)
+            series[dataset.plan_id, dataset.source, run.variant].append(run)
+    found = []
+    for (plan_id, *_), runs in series.items():
+        precision = stored.plans[plan_id].precision
+        rows = [stored.rows[run.run_id] for run in runs]
+        statuses = {row["status"] for row in rows}
+        if not precision or statuses & {Status.FAILED, Status.CANCELLED}:
+            continue
+        samples = (Sample(row["joules"], row["seed"], row["split"]) for row in rows)
+        settled = statuses == {Status.DONE} and is_settled(samples, precision)
+        if not settled and not any(run.run_id in gave_up for run in runs):
+            found += runs
+    return found
 
 
-def _finished_segments(sessions: Sessions) -> dict[int, list[list[float | None]]]:
-    return dict(
-        sessions.query(
-            "SELECT run_id, list(s.retention ORDER BY segment) "
-            "FROM segment_scores AS s JOIN segments USING (run_id, attempt, segment) "
-            "JOIN queue USING (run_id) WHERE status = 'interrupted' GROUP BY run_id"
-        ).rows
-    )
-
-
-def _check_resumable(path: Path, run: RunQueued, named: ResumeOverrides) -> None:
-    if run.kind == "tune":
+def _check_resumable(path: Path, run: RunQueued, overrides: ResumeOverrides) -> None:
+    if run.kind == RunKind.TUNE:
         raise LabError(
             f"{path} holds a search. Give its `labconsole tune` command, in a new session."
         )
-    if run.kind != "stream":
+    if run.kind != RunKind.STREAM:
         raise LabError(f"{path} measured another program, which cannot be resumed. Run it again.")
-    if ":" in run.model and run.model not in named.models:
+    if ":" in run.model and run.model not in overrides.models:
         raise LabError(
             f"{path} would import and run the class {run.model}. "
             f"If you trust it, add --models {run.model}."
         )
 
 
-def _as_named(path: Path, plan: Plan, named: ResumeOverrides) -> Plan:
-    if plan.save_models and not named.save_models:
+def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> Plan:
+    if plan.save_models and not overrides.save_models:
         raise LabError(
-            f"{path} was saving its models to {plan.save_models}. "
+            f"{stored.path} was saving its models to {plan.save_models}. "
             "Say where they go now, with --save-models DIR."
         )
-    if plan.cluster not in (None, "local") and not named.cluster:
+    if plan.cluster not in (None, "local") and not overrides.cluster:
         raise LabError(
-            f"{path} was running on the cluster {plan.cluster}. "
+            f"{stored.path} was running on the cluster {plan.cluster}. "
             "Say where it goes on, with --cluster ADDRESS or --cluster local."
         )
-    cluster = named.cluster or plan.cluster
-    workers = plan.workers if cluster == "local" else None
-    plan = replace(plan, save_models=named.save_models, cluster=cluster, workers=workers)
+    cluster = overrides.cluster or plan.cluster
+    plan = replace(
+        _with_meter(stored, plan, overrides),
+        save_models=overrides.save_models,
+        cluster=cluster,
+        workers=plan.workers if cluster == "local" else None,
+        timeout=overrides.timeout or plan.timeout,
+    )
     check_plan(plan)
     return plan
 
 
-def _same_stream(dataset: DatasetAdded, plan: Plan, progress: Progress) -> Stream:
-    stream = load_stream(dataset.source, plan.data, progress)
-    sizes = json.loads(dataset.summary)["segment_sizes"]
-    summary = stream.summary
-    if summary.fingerprint != dataset.fingerprint or list(summary.segment_sizes) != sizes:
-        raise LabError(
-            f"{dataset.source} has changed since the session began (its fingerprint differs). "
-            "Put the original back, or start a new session."
-        )
-    return replace(stream, summary=replace(summary, name=dataset.dataset))
+def _with_meter(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> Plan:
+    """The kind of meter that was last used, in place of `auto` and without a port or an address."""
+    if overrides.meter:
+        return replace(plan, meter=overrides.meter)
+    options, also = dict(overrides.meter_options), plan.meter.also
+    if "meter" not in options:
+        source = None if plan.cluster else stored.last_source
+        options["meter"] = spec_to_resume(source, plan.meter.spec)
+    if also and "also" not in options:
+        if kind_of_spec(also).remote:
+            raise LabError(
+                f"{stored.path} had a second meter, and an address in a session is never "
+                f"contacted. Give --also {kind_of_spec(also).usage} again, or --also none."
+            )
+        options["also"] = spec_to_resume(None, also)
+    return with_options(plan, options)

@@ -106,7 +106,7 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("sql select", "no sessions"),
         ("sql select missing.duckdb", "missing.duckdb"),
         ("plan taken.duckdb", "not a labconsole session"),
-        ("tune blobs.csv --model knn", "cannot be tuned"),
+        ("tune blobs.csv --model knn", "no settings with a range"),
         ("tune blobs.csv --trials 0", "--trials"),
         ("measure -- no-such-program", "no-such-program"),
         ("rnu", "Did you mean 'run'"),

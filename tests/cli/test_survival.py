@@ -67,7 +67,7 @@ def test_kill_9_loses_no_segment_and_a_resume_gives_the_unbroken_metrics(halted,
 def test_a_plain_client_tells_running_from_interrupted_by_the_heartbeat(halted):
     process = halted()
     process.kill()
-    process.wait()
+    process.communicate()
     with duckdb.connect(shutil.copy("s.duckdb", "bare.duckdb"), read_only=True) as without_log:
         assert without_log.sql("SELECT count(*) FROM queue").fetchall() == [(2,)]
     with duckdb.connect("s.duckdb") as plain:
@@ -106,7 +106,8 @@ def test_under_nohup_a_hangup_is_ignored(halted):
 def test_a_full_disk_stops_the_run_with_one_line_and_loses_nothing_stored(halted, labconsole):
     process = halted()
     room = Path("s.duckdb.wal").stat().st_size + 300  # so that a commit is torn
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, room))
+    for child in psutil.Process(process.pid).children():
+        resource.prlimit(child.pid, resource.RLIMIT_FSIZE, (room, room))
     _, err = process.communicate(timeout=PATIENCE)
     assert process.returncode == 1
     assert "Traceback" not in err

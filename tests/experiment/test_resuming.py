@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from labconsole.errors import LabError
+from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.power.settings import MeterSettings
 from labconsole.session.opening import bookmark_of, continue_recording
 from labconsole.session.reader import open_sessions
@@ -26,7 +27,7 @@ def interrupted(lab, *models, **options):
 
 
 def resumed(lab, path, **options):
-    assert lab.runner.resume(path, models=(MEANS, REFIT), **options)
+    assert lab.runner.resume(path, ResumeOverrides(models=(MEANS, REFIT), **options))
     return lab.finish()
 
 
@@ -46,7 +47,7 @@ def test_a_resume_ends_with_the_metrics_of_an_unbroken_run(new_lab, checkpoints)
         {"segment": 2, "phase": "train"}
     ]
     refits = column(path, "SELECT billed FROM phases WHERE phase = 'restore'")
-    assert refits == ([] if checkpoints == "kept" else [False, False])
+    assert refits == {"kept": [], "lost": [False, False], "damaged": [False]}[checkpoints]
     counted = (
         "SELECT sum(train_joules + infer_joules) FROM segments GROUP BY run_id ORDER BY run_id"
     )
@@ -101,7 +102,7 @@ def test_a_changed_dataset_is_refused_and_the_file_left_alone(new_lab, blobs):
 def test_a_session_never_imports_code_or_writes_elsewhere_by_itself(new_lab):
     path = interrupted(new_lab(), save_models="somewhere")
     with pytest.raises(LabError, match=f"If you trust it, add --models {MEANS}"):
-        new_lab().runner.resume(path, save_models="here")
+        new_lab().runner.resume(path, ResumeOverrides(save_models="here"))
     with pytest.raises(LabError, match="--save-models"):
         resumed(new_lab(), path)
     resumed(new_lab(), path, save_models="here")

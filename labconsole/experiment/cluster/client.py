@@ -21,7 +21,9 @@ from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
 from labconsole.files import write_whole
-from labconsole.session.events import RunEnded, RunStarted
+from labconsole.power.identity import kind_of, kind_of_spec
+from labconsole.session.enums import PhaseName, Status
+from labconsole.session.events import RunEnded
 from labconsole.session.recorder import Recorder
 
 _SHARED_METER = (
@@ -96,21 +98,18 @@ class Cluster:
     def _land(self, job: StreamJob, result: object, recorder: Recorder) -> None:
         run_id = job.run.run_id
         if result is None:
-            recorder.emit(RunEnded(recorder.now_us(), run_id, 0, "cancelled"))
+            recorder.emit(job.ending(recorder, Status.CANCELLED, began=False))
         elif isinstance(result, LabError):
             # No fault of the run's, and that worker would take and fail every other as well.
             raise LabError(f"A worker cannot measure: {result} Then go on with --resume.")
         elif not isinstance(result, Shipment):
-            meter_id = recorder.meter[0]
-            recorder.emit(
-                RunStarted(recorder.now_us(), run_id, job.attempt, 0, meter_id, "unknown")
-            )
-            recorder.emit(RunEnded(recorder.now_us(), run_id, job.attempt, "failed", str(result)))
+            recorder.emit(job.start(recorder, "unknown"))
+            recorder.emit(job.ending(recorder, Status.FAILED, error=str(result)))
         else:
             # Asked again, since a second worker may have joined that machine during the run.
             if result.machine in self._shared_machines() or result.shared:
                 self._warn_once(recorder, self._sharing_warning(job.plan))
-                if result.source not in worker.PRIVATE_METERS:
+                if not kind_of(result.source).per_process:
                     result = result.unmetered()
             if result.model and job.plan.save_models:
                 try:
@@ -134,7 +133,7 @@ class Cluster:
     def _spread_trials(
         self, job: SearchJob, running: RunContext, next_trial: NextTrial
     ) -> Outcomes:
-        with running.phase("tune"):
+        with running.phase(PhaseName.TUNE):
             for asked, result in feed(
                 self._client,
                 running.control,
@@ -162,7 +161,7 @@ class Cluster:
         return frozenset(machine for machine, count in counts.items() if count > 1)
 
     def _sharing_warning(self, plan: Plan) -> str:
-        return _SHARED_CPU if plan.meter.spec in worker.PRIVATE_METERS else _SHARED_METER
+        return _SHARED_CPU if kind_of_spec(plan.meter.spec).per_process else _SHARED_METER
 
     def _warn_once(self, recorder: Recorder, message: str) -> None:
         if (recorder, message) not in self._warned:

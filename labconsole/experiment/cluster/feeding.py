@@ -69,7 +69,10 @@ def _result(future: Future) -> Any:
     if future.status == "error":
         error = future.exception()
         if isinstance(error, KilledWorker):
-            return RuntimeError("Every worker that tried this died. It may need more memory.")
+            return RuntimeError(
+                "Every worker that tried this died: it crashes, needs more memory, or is stuck "
+                "beyond --timeout."
+            )
         return error
     try:
         return future.result()

@@ -1,5 +1,6 @@
 """The functions that run on a cluster's workers."""
 
+import faulthandler
 import socket
 import tempfile
 import threading
@@ -14,39 +15,51 @@ from distributed import get_worker
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.running.control import Control
+from labconsole.experiment.running.control import GRACE_SECONDS, Control
 from labconsole.experiment.running.idle import Baselines
 from labconsole.experiment.running.job import Job, carry_out, warm_up_once
+from labconsole.experiment.running.meter_session import devices_on_this_machine
 from labconsole.experiment.streaming.job import StreamJob
-from labconsole.experiment.tuning.trial import Outcome, Trial, try_settings
+from labconsole.experiment.tuning.trial import Candidate, Outcome, try_settings
 from labconsole.learners.runtime import limit_threads, resolve_device
+from labconsole.power.identity import NO_METER, kind_of_spec
 from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.session.enums import Status
 from labconsole.session.environment import describe_environment
 from labconsole.session.events import Warned
 from labconsole.session.opening import MemorySink
 from labconsole.session.recorder import Recorder
 
-# These count one process's own CPU time or nothing, so workers on one machine cannot mix them up.
-PRIVATE_METERS = ("estimate", "none")
-
 # A meter sees the whole machine, so even a worker with many threads does one thing at a time.
 _one_at_a_time = threading.Lock()
+_armed = threading.Event()
 _baselines: dict[str, Baselines] = defaultdict(Baselines)  # by client
+
+
+def _exit_after(deadline: float | None) -> None:
+    """Ends the worker if a run is stuck in native code. Dask starts another in its place."""
+    if deadline is not None:
+        seconds = max(deadline - time.monotonic(), 0) + GRACE_SECONDS
+        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+        _armed.set()
+    elif _armed.is_set():
+        faulthandler.cancel_dump_traceback_later()
+        _armed.clear()
 
 
 class _TaskControl(Control):
     """Stops once the scheduler drops the task, as after a cancel or the client's death."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(_exit_after)
         self._worker = get_worker()
         self._key = self._worker.get_current_task()
 
     def check(self) -> None:
         task = self._worker.state.tasks.get(self._key)
         if task is None or task.state == "cancelled":
-            self.stopped_as = "cancelled"
+            self.stopped_as = Status.CANCELLED
         super().check()
 
     def sleep(self, seconds: float) -> None:
@@ -82,15 +95,19 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
     machine, _ = identify()
     shared = machine in shared_machines
     meter = job.plan.meter
-    if shared and meter.spec not in PRIVATE_METERS:
-        meter = replace(meter, spec="none")
+    if shared and not kind_of_spec(meter.spec).per_process:
+        meter = replace(meter, spec=NO_METER, also=None)
     sink, control = MemorySink(), _TaskControl()
     with _one_at_a_time, ExitStack() as stack:
         if job.plan.save_models:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
             job = replace(job, plan=replace(job.plan, save_models=folder))
         with closing(Recorder(sink, lambda _: None)) as recorder:
-            recorder.attach(open_sampler(meter), meter, environment=describe_environment())
+            recorder.attach(
+                open_sampler(meter, devices=devices_on_this_machine(job.plan, [job])),
+                meter,
+                environment=describe_environment(),
+            )
             source = recorder.meter[1].source
             try:
                 _baselines[client].take(recorder, job.plan.idle, control.sleep)
@@ -104,7 +121,7 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
     return Shipment(machine, shared, source, events, sink.samples, recorder.now_us(), model)
 
 
-def run_trial(job: Job, trial: Trial) -> Outcome | None:
+def run_trial(job: Job, trial: Candidate) -> Outcome | None:
     control = _TaskControl()
     with _one_at_a_time:
         context = job.context(resolve_device(job.plan.device, bool(job.run.network)))

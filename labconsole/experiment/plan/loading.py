@@ -1,25 +1,40 @@
 """Checks a plan and loads its data."""
 
+import os
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from labconsole.data.loading import load_stream
+from labconsole.data.options import DataOptions
 from labconsole.data.sources import expand
 from labconsole.data.stream import Stream
-from labconsole.errors import LabError
+from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
 from labconsole.files import check_writable
 from labconsole.learners.runtime import resolve_device
+from labconsole.power.identity import kind_of_spec
 
 Progress = Callable[[str, float | None], None]
 
 
-def check_plan(plan: Plan) -> None:
+MOST_RUNS = 200_000
+
+
+def check_plan(plan: Plan, variants: int = 1) -> None:
     if not plan.datasets:
         raise LabError("No dataset was chosen. Give one or more, such as `labconsole run digits`.")
     if not plan.seeds:
         raise LabError("No seed was chosen. Give one or more, such as --seeds 0,1,2.")
+    runs = variants * len(expand(plan.datasets)) * len(plan.seeds) * plan.splits * plan.repeats
+    if runs > MOST_RUNS:
+        raise LabError(f"This plan has {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
+    if plan.precision and plan.repeats > plan.max_repeats:
+        raise LabError(f"--repeats is over --max-repeats ({plan.max_repeats}). Raise that.")
+    if plan.precision and not kind_of_spec(plan.meter.spec).has_readings:
+        raise LabError("--precision is of the energy, so it needs a meter. Leave out --meter none.")
     if plan.workers is not None and plan.cluster != "local":
         raise LabError("--workers sets the size of a local cluster. Add --cluster local.")
     if plan.save_models:
@@ -29,25 +44,65 @@ def check_plan(plan: Plan) -> None:
 
 
 def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
+    """Each dataset once for each split."""
     sources = expand(plan.datasets)
-    streams: dict[str, Stream] = {}
-    for index, source in enumerate(sources):
+    for dataset in plan.targets:
+        if not any(_is_named(source, dataset) for source in sources):
+            raise LabError(
+                f"--targets names {dataset!r}, which is not among the datasets. "
+                f"{suggest(dataset, sources)}"
+            )
+    streams: dict[tuple[str, int], Stream] = {}
+    for index, (source, split) in enumerate(product(sources, range(plan.splits))):
 
         def report(message: str, fraction: float | None, done: int = index) -> None:
-            progress(message, (done + (fraction or 0)) / len(sources))
+            progress(message, (done + (fraction or 0)) / (len(sources) * plan.splits))
 
         report(f"Loading {Path(source).name}", 0)
-        stream = load_stream(source, plan.data, report)
-        streams.setdefault(stream.summary.source, stream)
+        stream = load_stream(source, data_options_for(plan, source), report, split)
+        _check_protocol(plan, stream)
+        streams.setdefault((stream.summary.source, split), stream)
     return _named_apart(list(streams.values()))
+
+
+def data_options_for(plan: Plan, source: str) -> DataOptions:
+    """With the dataset's own target, if it has one."""
+    named = [dataset for dataset in plan.targets if _is_named(source, dataset)]
+    # A path says more than a bare name does.
+    return replace(plan.data, target=plan.targets[max(named, key=len)]) if named else plan.data
+
+
+def for_chosen_datasets(plan: Plan) -> Plan:
+    """Without the targets of datasets that the plan no longer streams."""
+    sources = expand(plan.datasets)
+    kept = {k: v for k, v in plan.targets.items() if any(_is_named(each, k) for each in sources)}
+    return replace(plan, targets=kept)
+
+
+def _is_named(source: str, dataset: str) -> bool:
+    file = Path(source)
+    if dataset in (source, file.name, file.name.partition(".")[0], file.stem):
+        return True
+    paths = [os.path.realpath(os.path.expanduser(each)) for each in (source, dataset)]  # noqa: PTH111
+    return paths[0] == paths[1]
+
+
+def _check_protocol(plan: Plan, stream: Stream) -> None:
+    for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
+        if value and not stream.temporal:
+            raise LabError(
+                f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
+            )
+    if stream.temporal and plan.splits > 1:
+        raise LabError("The temporal protocol has no test set to draw again. Leave out --splits.")
 
 
 def _named_apart(streams: list[Stream]) -> list[Stream]:
     """Two files of one name must not look like one dataset."""
-    names = [stream.summary.name for stream in streams]
+    names = Counter(stream.summary.name for stream in streams if not stream.summary.split)
     return [
         replace(stream, summary=replace(stream.summary, name=stream.summary.source))
-        if names.count(stream.summary.name) > 1
+        if names[stream.summary.name] > 1
         else stream
         for stream in streams
     ]

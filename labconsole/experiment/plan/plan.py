@@ -161,12 +161,21 @@ class Plan:
         "Label delay",
         "Segments that pass before a segment's labels can be learnt.",
     )
+    score_from: int = option(
+        0,
+        Whole(0),
+        Group.TIME,
+        "Score from",
+        "The first segment that is scored under the temporal protocol, counted from 0.",
+        tunes=False,
+    )
     retrain: tuple[str, ...] = option(
         ("always",),
         Several(Text(), least=1),
         Group.TIME,
         "Retrain",
-        "When a cumulative model is fitted again: always, once, every:K, growth:F or drift. A list makes variants.",
+        "When a cumulative model is fitted again: always, once, every:K, growth:F or drift. "
+        "A list makes variants.",
         metavar="POLICY,...",
         tunes=False,
     )

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,17 +27,13 @@ def read_plan(path: str | Path) -> Plan:
         plan = plan_from_toml(text)
     except LabError as error:
         raise LabError(f"{path}: {error}") from error
-    beside = {name: path.parent / name for name in plan.datasets}
-    datasets = (str(file) if _is_file(name, file) else name for name, file in beside.items())
-    return replace(plan, datasets=tuple(datasets))
+    return _with_files(plan, lambda name: path.parent / name)
 
 
 def write_plan(plan: Plan, path: str | Path) -> None:
     path = Path(path).expanduser()
     if path.parent.resolve() != Path.cwd():
-        files = {name: Path(name).absolute() for name in plan.datasets}
-        datasets = (str(file) if _is_file(name, file) else name for name, file in files.items())
-        plan = replace(plan, datasets=tuple(datasets))
+        plan = _with_files(plan, lambda name: Path(name).absolute())
     write_whole(path, plan_to_toml(plan))
 
 
@@ -92,6 +89,17 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _is_file(name: str, file: Path) -> bool:
-    """A bare name such as `digits` is never taken for a file that happens to lie there."""
-    return bool(Path(name).suffix) and os.path.exists(file)  # noqa: PTH110 - it never raises
+def _with_files(plan: Plan, place: Callable[[str], Path]) -> Plan:
+    """The plan with each file that it reads at `place`, if it is there."""
+
+    def moved(name: str) -> str:
+        # A bare name such as `digits` is never taken for a file that happens to lie there.
+        is_path = Path(name).suffix or "/" in name
+        return str(place(name)) if is_path and os.path.exists(place(name)) else name  # noqa: PTH110
+
+    return replace(
+        plan,
+        datasets=tuple(map(moved, plan.datasets)),
+        targets={moved(dataset): target for dataset, target in plan.targets.items()},
+        data=replace(plan.data, labels=plan.data.labels and moved(plan.data.labels)),
+    )

@@ -1,26 +1,36 @@
-"""The variants of a plan's models: each model with each combination of its settings."""
+"""The variants of a plan's models: each with each combination of its settings and policies."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import check_setting, expand_models, full_settings, model_info
 from labconsole.learners.settings import show
+
+MOST_VARIANTS = 10_000
 
 
 @dataclass(frozen=True)
 class Variant:
     model: str
     chosen: dict[str, Setting]  # what the plan sets
+    policy: Policy | None = None  # of a cumulative model
+    threads: int = 1
+    display_name: str = ""
+    names_threads: bool = False  # as its plan has several counts of them
 
     def name(self, base: Mapping[str, Setting], *, tuned: bool = False) -> str:
         """The model, with whatever is set otherwise than in `base`."""
         changes = [f"{key}={show(value)}" for key, value in differences(self.chosen, base).items()]
-        marks = ["tuned"] * tuned + changes
-        return f"{self.model} ({', '.join(marks)})" if marks else self.model
+        marks = ["tuned"] * tuned + changes + (self.policy.marks() if self.policy else [])
+        marks += [f"threads={self.threads}"] * self.names_threads
+        name = self.display_name or self.model
+        return f"{name} ({', '.join(marks)})" if marks else name
 
 
 def differences(settings: Mapping[str, Setting], base: Mapping[str, Setting]) -> dict[str, Setting]:
@@ -32,26 +42,66 @@ def variants_of(plan: Plan) -> list[Variant]:
     models = expand_models(plan.models)
     if not models:
         raise LabError("No model was chosen. Give one or more, such as --models imlp,lightgbm.")
+    _check_names(plan.names, models)
+    choices = _choices(plan, models)
+    policies = {m: policies_of(model_info(m), plan.retrain, plan.history) for m in models}
+    threads = list(dict.fromkeys(plan.threads))
+    count = len(threads) * sum(
+        len(policies[model]) * math.prod(map(len, choices[model].values())) for model in models
+    )
+    if count > MOST_VARIANTS:
+        raise LabError(
+            f"This plan has {count:,} variants, and the limit is {MOST_VARIANTS:,}. "
+            "Give --set fewer values, or search them with `labconsole tune`."
+        )
+    variants = []
+    for model, options in choices.items():
+        for values in product(*options.values()):
+            chosen = dict(zip(options, values, strict=True))
+            full_settings(model, chosen)
+            variants += [
+                Variant(model, chosen, policy, each, plan.names.get(model, ""), len(threads) > 1)
+                for policy, each in product(policies[model], threads)
+            ]
+    return variants
+
+
+def for_chosen_models(plan: Plan) -> Plan:
+    """Without the settings and names of models that the plan no longer runs."""
+    models = expand_models(plan.models)
+    return replace(
+        plan,
+        settings={k: v for k, v in plan.settings.items() if k.rpartition(".")[0] in models},
+        names={model: name for model, name in plan.names.items() if model in models},
+    )
+
+
+def _choices(plan: Plan, models: list[str]) -> dict[str, dict[str, list[Setting]]]:
     choices: dict[str, dict[str, list[Setting]]] = {model: {} for model in models}
     for key, values in plan.settings.items():
         model, _, name = key.rpartition(".")
-        if model not in choices:
-            raise LabError(
-                f"--set {key} is for {model!r}, which is not among the models. "
-                f"Add it to --models, or correct it. {suggest(model, models)}"
-            )
+        _check_chosen(f"--set {key}", model, models)
         if not values:
             raise LabError(f"{key} is set to an empty list. Give it one value or more.")
         checked = (check_setting(model, name, value) for value in values)
         choices[model][name] = list(dict.fromkeys(checked))
-    variants = [
-        Variant(model, dict(zip(options, values, strict=True)))
-        for model, options in choices.items()
-        for values in product(*options.values())
-    ]
-    for variant in variants:
-        full_settings(variant.model, variant.chosen)
-    return variants
+    return choices
+
+
+def _check_names(names: Mapping[str, str], models: list[str]) -> None:
+    shown = [names.get(model) or model for model in models]
+    for model, name in names.items():
+        _check_chosen(f"--names {model}={name}", model, models)
+        if shown.count(name) > 1:
+            raise LabError(f"Two models would be called {name!r}. Give --names one for each.")
+
+
+def _check_chosen(typed: str, model: str, models: list[str]) -> None:
+    if model not in models:
+        raise LabError(
+            f"{typed} is for {model!r}, which is not among the models. "
+            f"Add it to --models, or correct it. {suggest(model, models)}"
+        )
 
 
 def defaults_of(model: str) -> dict[str, Setting]:

@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 from labconsole import text
 from labconsole.experiment.running.interference import OtherProcesses
+from labconsole.power.identity import kind_of
+from labconsole.session.enums import PhaseName
 from labconsole.session.recorder import Recorder
 
-# An estimate is zero at rest, and an emulator's idle level has nothing to settle.
-_DEFAULT_SECONDS = {"estimate": 0.0, "none": 0.0, "emulated": 1.0}
-_REAL_METER_SECONDS = 60.0
 _SHORT_SECONDS = 5.0
 _DRIFT = 0.05
 
@@ -21,9 +20,9 @@ class Baselines:
         self.watts = watts  # the latest level
 
     def seconds(self, recorder: Recorder, wanted: float | None) -> float:
-        source = recorder.meter[1].source
-        if wanted is None or source == "none":
-            wanted = _DEFAULT_SECONDS.get(source, _REAL_METER_SECONDS)
+        kind = kind_of(recorder.meter[1].source)
+        if wanted is None or not kind.has_readings:
+            wanted = kind.idle_seconds
         return wanted if self.watts is None else min(wanted, _SHORT_SECONDS)
 
     def take(
@@ -33,7 +32,7 @@ class Baselines:
         if not seconds:
             return
         others = OtherProcesses(recorder)
-        with others.watching(), recorder.phase("idle") as phase:
+        with others.watching(), recorder.phase(PhaseName.IDLE) as phase:
             sleep(seconds)
         others.warn("the idle baseline")
         recorder.sync()
@@ -42,7 +41,7 @@ class Baselines:
             return
         self.watts = now
         source = recorder.meter[1].source
-        if before and source != "estimate" and abs(now - before) > _DRIFT * abs(before):
+        if before and not kind_of(source).per_process and abs(now - before) > _DRIFT * abs(before):
             recorder.warn(
                 "idle-drift",
                 f"The idle level moved from {text.number(before)} W to {text.number(now)} W "

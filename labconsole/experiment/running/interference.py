@@ -9,20 +9,20 @@ from contextlib import contextmanager
 import psutil
 
 from labconsole import text
+from labconsole.power.cpu_time import work_seconds
+from labconsole.power.identity import kind_of
 from labconsole.power.readings import MeterInfo
 from labconsole.session.recorder import Recorder
 
 # The kernel counts in ticks of 10 ms, which is too coarse to judge less than this.
-_LEAST_SECONDS = 1.0
+_LEAST_SECONDS = 0.4
 _BUSY_CORES = 0.25
 
 
 class OtherProcesses:
     """Adds up the CPU time that the rest of the machine used during some stretches."""
 
-    def __init__(
-        self, recorder: Recorder, cpu_clock: Callable[[], float] = time.process_time
-    ) -> None:
+    def __init__(self, recorder: Recorder, cpu_clock: Callable[[], float] = work_seconds) -> None:
         self._recorder = recorder
         self._cpu_clock = cpu_clock
         self._seconds = self._cpu_seconds = 0.0
@@ -36,14 +36,20 @@ class OtherProcesses:
             self._cpu_seconds += self._used_so_far() - before
             self._seconds += time.monotonic() - began
 
+    @property
+    def disturbed(self) -> bool:
+        return self._busy_cores() > _BUSY_CORES
+
     def warn(self, during: str, run_id: int | None = None) -> None:
-        cores = self._cpu_seconds / self._seconds if self._seconds >= _LEAST_SECONDS else 0
-        if cores > _BUSY_CORES:
+        if self.disturbed:
             message = (
-                f"Other processes kept {text.number(cores, 2)} cores busy during {during}, which "
-                "can raise its time and energy. Close them, and measure again."
+                f"Other processes kept {text.number(self._busy_cores(), 2)} cores busy during "
+                f"{during}, which can raise its time and energy. Close them, and measure again."
             )
             self._recorder.warn("busy", message, run_id=run_id)
+
+    def _busy_cores(self) -> float:
+        return self._cpu_seconds / self._seconds if self._seconds >= _LEAST_SECONDS else 0
 
     def _used_so_far(self) -> float:
         machine = psutil.cpu_times()
@@ -70,7 +76,7 @@ def sees(meter: MeterInfo, device: str) -> bool:
 
 def blind_spot(meter: MeterInfo, device: str) -> str | None:
     """Why a run on this device gets no joules from this meter, if so."""
-    if meter.source == "none" or sees(meter, device):
+    if not kind_of(meter.source).has_readings or sees(meter, device):
         return None
     part, fix = ("GPU", ", or --device cpu") if device == "cuda" else ("CPU", "")
     return (

@@ -1,11 +1,14 @@
 """The meter and the recording that a runner's jobs share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.running.idle import Baselines
+from labconsole.experiment.running.job import Job
+from labconsole.learners.runtime import resolve_device
+from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.opening import open_sampler
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
@@ -15,7 +18,17 @@ from labconsole.session.recorder import Listener, Recorder
 
 def local_meter(plan: Plan) -> MeterSettings:
     """A cluster's workers open the meters, so its client must not hold one."""
-    return replace(plan.meter, spec="none") if plan.cluster else plan.meter
+    return replace(plan.meter, spec=NO_METER, also=None) if plan.cluster else plan.meter
+
+
+def devices_of(plan: Plan, jobs: Sequence[Job]) -> frozenset[str]:
+    """Those that the jobs will use, if they are run by this process."""
+    return frozenset() if plan.cluster else devices_on_this_machine(plan, jobs)
+
+
+def devices_on_this_machine(plan: Plan, jobs: Sequence[Job]) -> frozenset[str]:
+    networks = {bool(job.run.network) for job in jobs}
+    return frozenset(resolve_device(plan.device, network) for network in networks)
 
 
 class MeterSession:
@@ -28,17 +41,21 @@ class MeterSession:
         self.meter: MeterSettings | None = None
         self.baselines = Baselines()
         self.idled_for: object = None  # the dataset that the latest idle came before
+        self._devices: frozenset[str] = frozenset()
         self._listener = listener
 
-    def use(self, meter: MeterSettings) -> Sampler:
-        if self.sampler and meter == self.meter:
+    def use(self, meter: MeterSettings, devices: frozenset[str] = frozenset()) -> Sampler:
+        """With no `devices`, a meter that is open already will do, whatever it covers."""
+        covers = meter.spec != AUTO or not devices or devices == self._devices
+        if self.sampler and meter == self.meter and covers:
             return self.sampler
+        self._devices = devices or frozenset({"cpu"})
         self.recorder = self.recorder or Recorder(MemorySink(keep=False), self._listener)
         # First, since the new meter may be the same device, which opens only once.
         self.recorder.detach()
         self.sampler = self.meter = self.idled_for = None
         self.baselines = Baselines()
-        self.sampler, self.meter = open_sampler(meter), meter
+        self.sampler, self.meter = open_sampler(meter, devices=self._devices), meter
         self.recorder.attach(self.sampler, self.meter)
         return self.sampler
 

@@ -1,0 +1,34 @@
+"""What a user says when resuming a session, whose own word is not taken for any of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from labconsole.experiment.plan.plan import Plan
+from labconsole.power.settings import MeterSettings
+
+# The options of `run` that describe the models that a resume adds.
+FOR_ADDED_MODELS = ("set", "retrain", "history", "names", "tuned")
+
+
+@dataclass(frozen=True)
+class ResumeOverrides:
+    meter: MeterSettings | None = None  # all of the meter's settings
+    models: tuple[str, ...] = ()  # trusted to be imported
+    save_models: str | None = None
+    cluster: str | None = None
+    retry_failed: bool = False
+    # Options by their keys, which take the place of the stored plans' own.
+    meter_options: dict[str, Any] = field(default_factory=dict)
+    timeout: float | None = None
+    # With it, those of `models` that the session lacks are added, with these options.
+    added: dict[str, Any] | None = None
+
+    def trusting(self, plan: Plan) -> "ResumeOverrides":
+        """With all that this plan names, to go on with it after a crash."""
+        return ResumeOverrides(
+            meter=plan.meter,
+            models=tuple(dict.fromkeys((*self.models, *plan.models))),
+            save_models=plan.save_models or self.save_models,
+            cluster=plan.cluster,
+            timeout=self.timeout,
+        )
