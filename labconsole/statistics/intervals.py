@@ -1,7 +1,7 @@
 """95% intervals of means and ratios, and the rule that says when to stop repeating.
 
 The `means` and `serving` views do the same arithmetic in SQL, and a test holds them to this file.
-docs/uncertainty.md explains the method. Only the standard library is imported.
+docs/uncertainty.md explains the method. No NumPy is imported.
 """
 
 import math
@@ -24,6 +24,9 @@ LEAST_RUNS_TO_STOP = 3
 DEFAULT_TEST_SIZE = 0.15
 # A half-width under this share of the mean is rounding: the values are all the same.
 ROUNDING = 1e-9
+NORMAL_QUANTILE = 1.959964
+# A least-squares fit of log(t / normal quantile) in powers of 1 / degrees of freedom.
+T_SERIES = (1.210451, 0.704932, 0.176444, -0.328282, 0.105647)
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -155,10 +158,7 @@ def is_precise(interval: Interval, precision: float) -> bool:
 
 def t_quantile(degrees: float) -> float:
     """Student's 97.5% quantile to 0.003%, from 1 degree of freedom up. SQL has no such function."""
-    x = 1 / degrees
-    return 1.959964 * math.exp(
-        x * (1.210451 + x * (0.704932 + x * (0.176444 + x * (-0.328282 + x * 0.105647))))
-    )
+    return NORMAL_QUANTILE * math.exp(sum(c / degrees**n for n, c in enumerate(T_SERIES, start=1)))
 
 
 def _across_repeats(residuals: Sequence[float], degrees: int) -> float:

@@ -26,7 +26,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\d+/)[^\s'\"?#]+(?=@)")
 _URL_TOKEN = re.compile(r"(https?://)[\w-]{20,}(?=@)")
 # Inside one argument: a query string, a header, JSON, or code.
 _INNER_PAIR = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]+)(?P<join>["']?(?:=|\s*:(?!//)\s*)(?:(?i:bearer|basic|token) )?)"""
+    r"""(?<![\w.-])(?P<name>[\w.-]+)["']?(?:=|\s*:(?!//)\s*)(?:(?i:bearer|basic|token) )?"""
 )
 _INNER_VALUE = re.compile(r"""(["']).*?\1|[^\s"'&;,)}]+""")
 

@@ -10,6 +10,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
+from labconsole.session import means
 from labconsole.session.views import fragments
 
 PARAMETERS = "view_parameters"
@@ -57,7 +58,7 @@ def _reads(name: str) -> list[str]:
 
 
 def _fragments() -> dict[str, str]:
-    return fragments.generate()
+    return fragments.generate() | means.fragments()
 
 
 @cache
