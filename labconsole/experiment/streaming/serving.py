@@ -1,0 +1,123 @@
+"""Measures what a run's final model costs to serve, at each batch size.
+
+One call is far shorter than a meter's sample, so the model predicts in a loop. The loop is cut
+into rounds, each an unbilled phase, and their scatter gives the interval in the `serving` view.
+"""
+
+import time
+from array import array
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+
+from labconsole import text
+from labconsole.errors import Cancelled
+from labconsole.experiment.running.interference import OtherProcesses, sees
+from labconsole.experiment.running.job import RunContext
+from labconsole.learners.base import Features, Learner
+from labconsole.power.identity import kind_of
+from labconsole.session.enums import PhaseName
+from labconsole.session.events import ServingMeasured
+from labconsole.session.ledger import Phase
+
+ROUNDS = 6
+SAMPLES_A_ROUND = 8
+LEAST_ROUND_SECONDS = 0.15
+# A meter may be slower than it says. The rounds are then made longer, this many times at most.
+_MOST_TRIES = 3
+_LARGEST_BATCH_BYTES = 1_000_000_000
+
+
+def serve(running: RunContext, learner: Learner, x: Features, batches: Sequence[int]) -> None:
+    """Predict rows of `x` in each batch size. A failure is a warning, since the run is whole."""
+    others = OtherProcesses(running.recorder)  # its own, since the run's joules are not at stake
+    for batch in dict.fromkeys(batches):
+        try:
+            with running.control.measuring(), others.watching():
+                _measure(running, _Loop(running, learner, x, batch))
+        except Cancelled:
+            raise
+        except Exception as error:
+            running.control.check()
+            running.recorder.warn(
+                "not-served",
+                f"Serving in batches of {batch:,} was not measured: "
+                f"{type(error).__name__}: {error}",
+                run_id=running.run_id,
+            )
+    others.warn("the serving measurement", running.run_id)
+
+
+class _Loop:
+    """Predicts batch after batch, going round the rows."""
+
+    def __init__(self, running: RunContext, learner: Learner, x: Features, batch: int) -> None:
+        if (size := batch * x[0].nbytes) > _LARGEST_BATCH_BYTES:
+            raise MemoryError(f"one batch is {text.size(size)}. Give --serve a smaller size.")
+        self.batch = batch
+        self._rows = np.resize(x, (len(x) + batch - 1, x.shape[1]))
+        self._starts = cycle(start * batch % len(x) for start in range(len(x)))
+        self._predict = learner.predict_proba
+        self._check = running.control.check
+
+    def run(self, seconds: float) -> "array[float]":
+        """One call at least. Gives each call's seconds."""
+        latencies, clock = array("d"), time.perf_counter
+        end = clock() + seconds
+        for start in self._starts:
+            rows = self._rows[start : start + self.batch].copy()  # a model may write to its input
+            before = clock()
+            self._predict(rows)
+            after = clock()
+            latencies.append(after - before)
+            self._check()
+            if after >= end:
+                break
+        return latencies
+
+
+def _measure(running: RunContext, loop: _Loop) -> None:
+    recorder = running.recorder
+    meter = recorder.meter[1]
+    # An estimate reads its counter at a phase's very edges, so it needs no samples between.
+    sampled = sees(meter, running.context.device) and not kind_of(meter.source).per_process
+    period = 1 / meter.sample_rate if sampled and meter.sample_rate else 0.0
+    shortest = meter.check.shortest_phase_seconds if meter.check else None
+    seconds = max(LEAST_ROUND_SECONDS, (SAMPLES_A_ROUND + 1) * period, 2 * (shortest or 0))
+    for _ in range(_MOST_TRIES):
+        rounds = _rounds(running, loop, seconds)
+        recorder.sync()
+        usual = np.median([phase.energy.samples if phase.energy else 0 for phase, _ in rounds])
+        if not sampled or usual >= SAMPLES_A_ROUND:
+            break
+        seconds *= min((SAMPLES_A_ROUND + 2) / max(float(usual), 1), 5)
+    median, p99 = np.percentile(np.concatenate([each for _, each in rounds]), [50, 99])
+    for phase, latencies in rounds:
+        recorder.emit(
+            ServingMeasured(
+                t_us=recorder.now_us(),
+                run_id=running.run_id,
+                attempt=phase.started.attempt or 1,
+                phase_id=phase.started.phase_id,
+                batch=loop.batch,
+                calls=len(latencies),
+                median_seconds=float(median),
+                p99_seconds=float(p99),
+            )
+        )
+
+
+def _rounds(running: RunContext, loop: _Loop, seconds: float) -> list[tuple[Phase, "array[float]"]]:
+    """The loop also runs before and after the rounds.
+
+    That pays for the first calls, and keeps an idle machine out of a slow meter's edge samples.
+    """
+    rounds = []
+    loop.run(seconds / 2)
+    for _ in range(ROUNDS):
+        with running.phase(PhaseName.SERVE, billed=False) as phase:
+            latencies = loop.run(seconds)
+        rounds.append((phase, latencies))
+    loop.run(seconds / 4)
+    return rounds
