@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from labconsole.errors import LabError, suggest
+from labconsole.power.identity import AUTO, KINDS, MeterKind, kind_of
 from labconsole.power.meter import Meter, MeterUnusable, Request
 from labconsole.power.readings import (
     MAX_CHANNELS,
@@ -16,17 +17,19 @@ from labconsole.power.readings import (
 )
 from labconsole.power.registry import open_by_name
 
-_BEST_FIRST = {
-    "pmd": "a PMD is plugged in, and it measures the power cables themselves",
-    "rapl+nvml": "the CPU and the GPU both have energy counters",
-    "rapl": "the CPU has energy counters",
-    "nvml": "the GPU reports its power, but the CPU goes unmeasured",
-}
+_PARTS = frozenset({"cpu", "gpu"})
+
+
+@dataclass(frozen=True)
+class AutoRequest(Request):
+    """A request that also says what `auto` should cover."""
+
+    parts: frozenset[str] = frozenset({"cpu"})
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The outcome of opening. Without `info`, `auto` found no meter."""
+    """The outcome of opening. Without `info`, `auto` found nothing better than an estimate."""
 
     info: MeterInfo | None
     reason: str
@@ -44,63 +47,113 @@ def with_roles(layout: Layout, roles: dict[str, str]) -> Layout:
         replace(channel, role=wanted.get(channel.name.casefold(), channel.role))
         for channel in layout.channels
     )
-    if all(channel.role == "ignored" for channel in channels):
+    counted = {channel.role for channel in channels} - {"ignored"}
+    if not counted:
         raise LabError("Every channel of the meter is ignored. Give at least one another role.")
+    if "system" in counted and len(counted) > 1:
+        raise LabError(
+            "A system channel includes every other, which would be counted twice. "
+            "Give the others the role ignored."
+        )
     return replace(layout, channels=channels)
 
 
 def choose(request: Request) -> tuple[Meter | None, Choice]:
-    if request.settings.spec != "auto":
-        meter = open_by_name(request)
-        return meter, _describe(meter, request, "", ())
+    if request.settings.spec == AUTO:
+        return _choose_best(request)
+    meter = open_by_name(request)
+    return meter, _describe(meter, request)
 
+
+def _choose_best(request: Request) -> tuple[Meter | None, Choice]:
+    """The first meter that covers every part wanted, or else the first that covers most."""
+    wanted = request.parts if isinstance(request, AutoRequest) else AutoRequest.parts
     passed_over: dict[str, MeterUnusable] = {}
-    for name, merit in _BEST_FIRST.items():
-        attempt = replace(request, settings=replace(request.settings, spec=name))
-        try:
-            meter = open_by_name(attempt)
-        except MeterUnusable as error:
-            passed_over[name] = error
+    partial: dict[MeterKind, frozenset[str]] = {}
+    for kind in KINDS.values():
+        if not kind.auto_reason or (kind.auto_needs_gpu and "gpu" not in wanted):
             continue
-        if name != "pmd":  # roles are usually meant for a PMD, which may be unplugged today
-            known = {channel.name.casefold() for channel in meter.layout.channels}
-            roles = {c: r for c, r in request.settings.roles.items() if c.casefold() in known}
-            attempt = replace(attempt, settings=replace(attempt.settings, roles=roles))
-            if unused := sorted(request.settings.roles.keys() - roles.keys()):
-                merit += f"; it has no channel {', '.join(unused)} to give a role to"
-        if (pair := passed_over.pop("rapl+nvml", None)) and name == "rapl":
-            passed_over["nvml"] = pair  # RAPL works, so it was the GPU's half that failed
-        return meter, _describe(meter, attempt, *_explain(merit, passed_over))
-    del passed_over["rapl+nvml"]  # its halves speak for themselves
-    reason, notices = _explain("no meter can be used", passed_over)
-    return None, Choice(None, reason, request, notices)
+        try:
+            meter, choice = _open_for_auto(kind, request)
+        except MeterUnusable as error:
+            passed_over[getattr(error, "part", kind.name)] = error
+            continue
+        if not (missed := wanted - _parts_seen(choice)):
+            return meter, _explained(choice, kind.name, passed_over)
+        meter.close()
+        partial[kind] = missed
+        parts = " or the ".join(part.upper() for part in sorted(missed))
+        passed_over[kind.name] = MeterUnusable(
+            f"The meter {meter.source} does not cover the {parts}",
+            f"To use it all the same, give --meter {kind.name}",
+        )
+    best = min(partial, key=lambda kind: len(partial[kind]), default=None)
+    if best is None or len(partial[best]) > len(wanted - {"cpu"}):
+        return None, _explained(Choice(None, "no meter can be used", request), "", passed_over)
+    meter, choice = _open_for_auto(best, request)
+    return meter, _explained(choice, best.name, passed_over)
 
 
-def _explain(merit: str, passed_over: dict[str, MeterUnusable]) -> tuple[str, tuple[Notice, ...]]:
-    """A meter that is there but cannot be used is named, and becomes a warning too."""
-    faults = [error for error in passed_over.values() if not error.absent]
-    absent = [name.upper() for name, error in passed_over.items() if error.absent]
-    reason = merit + (f" (not found: {', '.join(absent)})" if absent else "")
+def _open_for_auto(kind: MeterKind, request: Request) -> tuple[Meter, Choice]:
+    settings, reason = replace(request.settings, spec=kind.name), kind.auto_reason
+    meter = open_by_name(replace(request, settings=settings))
+    if not kind.wired_by_hand:  # roles are usually meant for a PMD, which may be unplugged today
+        known = {channel.name.casefold() for channel in meter.layout.channels}
+        roles = {name: role for name, role in settings.roles.items() if name.casefold() in known}
+        if unused := sorted(settings.roles.keys() - roles.keys()):
+            reason += f"; it has no channel {', '.join(unused)} to give a role to"
+        settings = replace(settings, roles=roles)
+    return meter, _describe(meter, replace(request, settings=settings), reason)
+
+
+def _parts_seen(choice: Choice) -> set[str]:
+    assert choice.info
+    sees = {"cpu": choice.info.sees_cpu, "gpu": choice.info.sees_gpu}
+    return {part for part, seen in sees.items() if seen}
+
+
+def _explained(choice: Choice, taken: str, passed_over: dict[str, MeterUnusable]) -> Choice:
+    """A meter that is there but cannot be used is named, and becomes a warning with its fix."""
+    used = (taken, *taken.split("+"))
+    others = {name: error for name, error in passed_over.items() if name not in used}
+    faults = [error for error in others.values() if not error.absent]
+    absent = [name.upper() for name, error in others.items() if error.absent]
+    reason = choice.reason + (f" (not found: {', '.join(absent)})" if absent else "")
     reason = ". ".join([reason, *(error.cause for error in faults)])
-    return reason, tuple(Notice(monotonic_us(), "meter-unusable", str(error)) for error in faults)
+    notices = tuple(Notice(monotonic_us(), "meter-unusable", str(error)) for error in faults)
+    info = choice.info and replace(choice.info, reason=reason)
+    return replace(choice, info=info, reason=reason, notices=notices)
 
 
-def _describe(meter: Meter, request: Request, reason: str, notices: tuple[Notice, ...]) -> Choice:
+def _describe(meter: Meter, request: Request, reason: str = "") -> Choice:
     try:
         layout = with_roles(meter.layout, request.settings.roles)
         _check_size(layout)
     except LabError:
         meter.close()
         raise
-    seen = {c.role for c in layout.channels if c.name not in meter.unpowered} - meter.blind_to
+    seen = _covered(meter, layout)
     usual = {channel.name: channel.role for channel in meter.layout.channels}
     changed = [f", {c.name} as {c.role}" for c in layout.channels if c.role != usual[c.name]]
-    description = meter.description + "".join(changed)
     info = MeterInfo(
-        meter.source, description, reason, meter.sample_rate, "cpu" in seen, "gpu" in seen
+        source=meter.source,
+        description=meter.description + "".join(changed),
+        reason=reason,
+        sample_rate=meter.sample_rate,
+        sees_cpu="cpu" in seen,
+        sees_gpu="gpu" in seen,
+        stated_error=meter.stated_error or kind_of(meter.source).stated_error,
     )
     again = replace(request.settings, spec=meter.reopen_spec or request.settings.spec)
-    return Choice(info, reason, replace(request, settings=again), notices)
+    return Choice(info, reason, replace(request, settings=again))
+
+
+def _covered(meter: Meter, layout: Layout) -> frozenset[str]:
+    roles = {c.role for c in layout.channels if c.name not in meter.unpowered}
+    # A meter that never speaks of a CPU or a GPU is taken to feed whatever does the work.
+    names_a_part = any(c.role in _PARTS for c in (*meter.layout.channels, *layout.channels))
+    whole = "system" in roles or ("other" in roles and not names_a_part)
+    return (_PARTS if whole else _PARTS & roles) - meter.blind_to
 
 
 def _check_size(layout: Layout) -> None:

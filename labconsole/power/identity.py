@@ -35,9 +35,13 @@ class MeterKind:
     label: Label | None = None  # None if its joules are measured
     stated_error: str = ""  # as published; not checked against hardware here
     idle_seconds: float = 60.0  # the default length of the first idle baseline
+    shortest_phase_seconds: float = 0.0  # shorter ones are marked, until a check finds its own
     argument: str = ""  # what may follow a colon, such as "PORT"
     remote: bool = False  # the argument is a network address, and is required
+    resumes_with_argument: bool = False  # it can reach no device, so a session's is safe to use
     auto_reason: str = ""  # why `auto` takes it; empty if it never does
+    auto_needs_gpu: bool = False  # `auto` tries it only for work on a GPU
+    wired_by_hand: bool = False  # so `auto` takes --roles to be meant for it
     has_readings: bool = True
     uses_core_watts: bool = False
     per_process: bool = False  # other processes on the machine cannot change its figures
@@ -69,6 +73,14 @@ _EMULATED = Label(
 _MODELLED = Label("estimated", "est.", "worked out by a plug-in meter that measures nothing")
 _RAPL_ERROR = "none is stated; a model on some chips"
 _NVML_ERROR = "about 5%"
+_ONLY_THE_GPU = "only the GPU can be measured, so the CPU's part is estimated"
+_COUNTERS = f"{_DRIVERS}.combined:open_meter"
+
+
+def _plug(name: str, opener: str) -> MeterKind:
+    covers = "the whole machine, at the wall"
+    return MeterKind(name, covers, opener, shortest_phase_seconds=5.0, argument="HOST", remote=True)
+
 
 # `auto` tries those that have an `auto_reason` in this order.
 _BUILT_IN = (
@@ -79,29 +91,58 @@ _BUILT_IN = (
         sources=("pmd-usb", "pmd2"),
         stated_error="about 0.5 A, or 6 W, a channel on a PMD-USB",
         argument="PORT",
+        wired_by_hand=True,
         auto_reason="a PMD is plugged in, and it measures the power cables themselves",
     ),
     MeterKind(
         "rapl+nvml",
         "the CPU's sockets and memory, and NVIDIA GPUs",
-        f"{_DRIVERS}.rapl_nvml:open_meter",
+        _COUNTERS,
         stated_error=f"CPU: {_RAPL_ERROR}. GPU: {_NVML_ERROR}",
         auto_reason="the CPU and the GPU both have energy counters",
     ),
     MeterKind(
+        "rapl+hwmon",
+        "the CPU's sockets and memory, and AMD GPUs",
+        _COUNTERS,
+        auto_reason="the CPU has energy counters, and the GPU a power sensor",
+        auto_needs_gpu=True,
+    ),
+    MeterKind(
         "rapl",
         "the CPU's sockets and memory",
-        f"{_DRIVERS}.rapl:open_meter",
+        _COUNTERS,
         stated_error=_RAPL_ERROR,
         auto_reason="the CPU has energy counters",
     ),
     MeterKind(
-        "nvml",
-        "NVIDIA GPUs",
-        f"{_DRIVERS}.nvml:open_meter",
-        stated_error=_NVML_ERROR,
-        auto_reason="the GPU reports its power, but the CPU goes unmeasured",
+        "estimate+nvml",
+        "NVIDIA GPUs, with an estimate for the CPU",
+        _COUNTERS,
+        label=_CPU_ESTIMATED,
+        stated_error=f"CPU: unknown. GPU: {_NVML_ERROR}",
+        auto_reason=_ONLY_THE_GPU,
+        uses_core_watts=True,
     ),
+    MeterKind(
+        "estimate+hwmon",
+        "AMD GPUs, with an estimate for the CPU",
+        _COUNTERS,
+        label=_CPU_ESTIMATED,
+        auto_reason=_ONLY_THE_GPU,
+        uses_core_watts=True,
+    ),
+    MeterKind(
+        "hwmon",
+        "AMD GPUs, a Jetson's module, or the chip that is named",
+        _COUNTERS,
+        argument="CHIP",
+        resumes_with_argument=True,
+        auto_reason="the board has power sensors of its own",
+    ),
+    MeterKind("nvml", "NVIDIA GPUs", _COUNTERS, stated_error=_NVML_ERROR),
+    _plug("shelly", f"{_DRIVERS}.shelly:Shelly"),
+    _plug("tasmota", f"{_DRIVERS}.tasmota:Tasmota"),
     MeterKind(
         "estimate",
         "the CPU time of labconsole and the processes that it starts",

@@ -1,14 +1,15 @@
 """What a user can choose about the meter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from labconsole.option_kinds import Invalid, Number, OneOf, Pairs, Text, Whole
 from labconsole.options import Group, check_fields, option
+from labconsole.power.identity import AUTO, METERS, kind_of
+from labconsole.power.specs import without_secrets
 
-METERS = ("auto", "pmd", "rapl", "nvml", "rapl+nvml", "estimate", "emulated", "none")
 BAUD_RATES = (115_200, 230_400, 460_800, 921_600)
-ROLES = ("cpu", "gpu", "other", "ignored")
+ROLES = ("cpu", "gpu", "other", "system", "ignored")
 
 _MOST_CORE_WATTS = 1000
 
@@ -25,10 +26,10 @@ class _BaudRate(Whole):
         return value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MeterSettings:
     spec: str = option(
-        "auto",
+        AUTO,
         Text(_check_named),
         Group.METER,
         "Meter",
@@ -76,9 +77,18 @@ class MeterSettings:
     def unusual(self, source: str) -> str:
         """What is set so that this source gives other joules than it would by default."""
         changes = [f"{channel.upper()}={role}" for channel, role in sorted(self.roles.items())]
-        if source in ("estimate", "emulated") and self.core_watts != MeterSettings.core_watts:
+        if kind_of(source).uses_core_watts and self.core_watts != MeterSettings.core_watts:
             changes.append(f"core_watts={self.core_watts:g}")
         return " ".join(changes)
+
+    def stored(self) -> "MeterSettings":
+        """These settings as they may be written to a file or shown: without any password."""
+        also = self.also and without_secrets(self.also)
+        return replace(self, spec=without_secrets(self.spec), also=also)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in vars(self.stored()).items())
+        return f"MeterSettings({shown})"
 
     def __post_init__(self) -> None:
         check_fields(self)

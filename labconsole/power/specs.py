@@ -4,6 +4,7 @@ import pkgutil
 import re
 
 from labconsole.errors import LabError, suggest
+from labconsole.power.addresses import plug_address
 from labconsole.power.identity import (
     AUTO,
     BUILT_IN_SOURCES,
@@ -45,10 +46,23 @@ def check_spec(spec: str) -> None:
     kind = kind_of_spec(spec)
     if kind.remote and not argument:
         raise LabError(f"The meter {name} needs its address. Write {kind.usage}.")
+    if kind.remote:
+        plug_address(spec)
     if colon and (name == AUTO or not kind.argument):
         raise LabError(f"The meter {name} takes nothing after a colon. Write {name} alone.")
     if colon and not argument:
-        raise LabError(f"{spec!r} has nothing after its colon. Name a port, or write {name} alone.")
+        raise LabError(f"{spec!r} has nothing after its colon. Write {kind.usage}.")
+
+
+def check_second(first: str, second: str) -> None:
+    """Raises a LabError unless `second` can be recorded beside `first`."""
+    check_spec(second)
+    if second == AUTO:
+        raise LabError("--also does not choose by itself. Name a meter, such as rapl or estimate.")
+    if not kind_of_spec(first).has_readings:
+        raise LabError("--also needs a first meter beside it. Give this one with --meter.")
+    if without_secrets(first) == without_secrets(second):
+        raise LabError("--also names the same meter as --meter. Name another, or leave it out.")
 
 
 def without_secrets(spec: str) -> str:
@@ -73,6 +87,8 @@ def spec_to_resume(source: str | None, planned: str) -> str:
     if source:
         name = _name_of_source(source, name)
     kind = kind_of_spec(name)
+    if kind.resumes_with_argument and planned.startswith(f"{name}:"):
+        return planned
     if kind.remote:
         raise LabError(
             f"The session was recorded from a {name} plug, and an address in a session is never "

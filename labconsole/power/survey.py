@@ -8,13 +8,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from labconsole.errors import LabError
+from labconsole.power.identity import AUTO, KINDS, kind_of
 from labconsole.power.opening import open_sampler
 from labconsole.power.readings import Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import installed_meters
 
-_SURVEYED = ("pmd", "rapl", "nvml", "rapl+nvml", "estimate")
+# A plug needs an address, and the parts of a combined meter speak for it.
+_SURVEYED = [
+    name
+    for name, kind in KINDS.items()
+    if (kind.measured or kind.per_process)
+    and kind.has_readings
+    and not kind.remote
+    and "+" not in name
+]
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class ChannelMean:
 
 
 @dataclass
-class Glance:
+class ReadingsSummary:
     """A summary of some readings. Without two samples in a row it has no figures."""
 
     channels: list[ChannelMean] = field(default_factory=list)
@@ -40,17 +49,17 @@ class Glance:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MeterProbe:
     name: str
     info: MeterInfo | None  # None if the meter cannot be used
-    glance: Glance = field(default_factory=Glance)
+    glance: ReadingsSummary = field(default_factory=ReadingsSummary)
     problem: str | None = None
 
 
-def glance_at(readings: list[Reading]) -> Glance:
+def summarise(readings: list[Reading]) -> ReadingsSummary:
     remarks = [r.message for r in readings if isinstance(r, Notice)]
     remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap | Outage)]
-    glance = Glance(remarks=list(dict.fromkeys(remarks)))
+    glance = ReadingsSummary(remarks=list(dict.fromkeys(remarks)))
     stretches: list[list[SampleBatch]] = []
     for batch in readings:
         if isinstance(batch, SampleBatch):
@@ -74,33 +83,35 @@ def glance_at(readings: list[Reading]) -> Glance:
     return glance
 
 
-def try_meter(settings: MeterSettings, seconds: float) -> Trial:
+def try_meter(settings: MeterSettings, seconds: float) -> MeterProbe:
     with closing(open_sampler(settings)) as sampler:
         time.sleep(seconds)
-        return Trial(settings.spec, sampler.info, glance_at(sampler.close()))
+        return MeterProbe(settings.stored().spec, sampler.info, summarise(sampler.close()))
 
 
-def survey(settings: MeterSettings, seconds: float) -> Iterator[Trial]:
+def survey(settings: MeterSettings, seconds: float) -> Iterator[MeterProbe]:
     """First what `auto` takes, with the user's roles; then every other meter."""
-    chosen = try_meter(replace(settings, spec="auto"), seconds)
+    chosen = try_meter(replace(settings, spec=AUTO), seconds)
     assert chosen.info
-    name = chosen.info.source if chosen.info.source in _SURVEYED else "pmd"
+    kind = kind_of(chosen.info.source)
+    # Any other source is that of a PMD on a pseudo-terminal.
+    name = kind.name if kind.auto_reason or kind.per_process else "pmd"
     yield replace(chosen, name=name)
     for other in (*_SURVEYED, *installed_meters()):
         if other != name:
             try:
                 yield try_meter(replace(settings, spec=other, roles={}), seconds)
             except LabError as error:
-                yield Trial(other, None, problem=str(error))
+                yield MeterProbe(other, None, problem=str(error))
 
 
-def watch(sampler: Sampler, seconds: float) -> Iterator[Glance]:
-    """One glance for each span of that many seconds, for ever."""
+def watch(sampler: Sampler, seconds: float) -> Iterator[ReadingsSummary]:
+    """One summary for each span of that many seconds, for ever."""
     before: list[Reading] = []
     while True:
         time.sleep(seconds)
         readings = sampler.drain()
-        yield glance_at(before + readings)
+        yield summarise(before + readings)
         # The last sample starts the next span's first interval.
         batches = [reading for reading in readings if isinstance(reading, SampleBatch)]
         before = [_last_sample(batches[-1])] if batches else before

@@ -1,62 +1,27 @@
 """RAPL on a made-up powercap tree, and NVML through a fake of its bindings."""
 
 import importlib.util
+import random
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 from labconsole.errors import LabError
-from labconsole.power.choice import choose
+from labconsole.power.choice import AutoRequest, choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
-from labconsole.power.meters import counters, nvml, pmd, rapl_nvml  # noqa: F401  (import as root)
+from labconsole.power.meters import combined, estimate, hwmon, pmd, rapl  # noqa: F401  (as root)
 from labconsole.power.readings import Notice
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes import pynvml as fake
 from tests.power.fakes.pynvml import Card
-from tests.power.tape import Tape, open_meter
+from tests.power.fakes.rig import mean_watts
+from tests.power.tape import open_meter
 
 
-class Rig:
-    """Time passes only when the meter sleeps or the test says so."""
-
-    def __init__(self, machine, monkeypatch):
-        self.machine, self.now = machine, 100.0
-        self.monkeypatch = monkeypatch
-        monkeypatch.setattr(counters, "time", self)
-        for module in (counters, nvml):
-            monkeypatch.setattr(module, "monotonic_us", lambda: round(self.now * 1e6))
-
-    def monotonic(self):
-        return self.now
-
-    def sleep(self, seconds):
-        self.now += seconds
-        self.machine.run_for(seconds)
-
-    def gpus(self, *cards, visible=None):
-        self.machine.nvidia_driver()
-        self.monkeypatch.setitem(sys.modules, "pynvml", fake)
-        self.monkeypatch.setattr(fake, "cards", list(cards))
-        self.monkeypatch.setattr(fake, "clock", self.monotonic)
-        if visible is not None:
-            self.monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-
-    def record(self, meter, seconds=1.0, step=0.1, tape=None):
-        tape = tape or Tape().add(meter.read())
-        for _ in range(round(seconds / step)):
-            self.sleep(step)
-            tape.add(meter.read())
-        return tape
-
-    def joules(self, spec):
-        return self.record(open_meter(spec)).energy().joules
-
-
-@pytest.fixture
-def rig(machine, monkeypatch):
-    return Rig(machine, monkeypatch)
+def about(expected):
+    """Within what the counters' steps allow over a second."""
+    return pytest.approx(expected, rel=0.005)
 
 
 def laptop(machine):
@@ -75,7 +40,7 @@ def test_each_joule_is_counted_once(rig, machine):
     laptop(machine)
     meter = open_meter("rapl")
     energy = rig.record(meter).energy()
-    assert (energy.joules, energy.cpu_joules) == pytest.approx((34, 30))
+    assert (energy.joules, energy.cpu_joules) == about((34, 30))
     assert energy.gpu_joules is None
     assert meter.description == "RAPL counters package-0, dram-0"
 
@@ -85,20 +50,41 @@ def test_zones_go_by_name_and_more_than_a_session_holds_are_summed(rig, machine)
         machine.zone(f"intel-rapl:{socket}", f"package-{socket}", 100)
         machine.zone(f"intel-rapl:{socket}:0", "dram", 10)
     energy = rig.record(open_meter("rapl"), step=0.5).energy()
-    assert (energy.joules, energy.cpu_joules) == pytest.approx((880, 800))
+    assert (energy.joules, energy.cpu_joules) == about((880, 800))
 
 
 @pytest.mark.parametrize(("second_start", "joules"), [(10**9, 120), (5 * 10**9, 240)])
 def test_dies_that_mirror_one_counter_count_once(rig, machine, second_start, joules):
     machine.zone("intel-rapl:0", "package-0-die-0", 120)
     machine.zone("intel-rapl:1", "package-0-die-1", 120, start=second_start)
-    assert rig.joules("rapl") == pytest.approx(joules)
+    assert rig.watts("rapl") == about(joules)
+
+
+@pytest.mark.parametrize("also_under_the_package", [False, True])
+def test_memory_at_the_top_level_is_counted_once(rig, machine, also_under_the_package):
+    machine.zone("intel-rapl:0", "package-0", 50)
+    machine.zone("intel-rapl:1", "dram", 10)
+    machine.zone("intel-rapl-mmio:1", "dram", 10)
+    if also_under_the_package:
+        machine.zone("intel-rapl:0:0", "dram", 10)
+    assert rig.watts("rapl") == about(60)
+
+
+def test_counters_mounted_into_a_container_hide_no_other_meter(rig, machine, monkeypatch):
+    (machine.root / "sys/class/powercap").mkdir(parents=True)
+    machine.zone("../../../powercap/intel-rapl/intel-rapl:0", "package-0", 50)
+    machine.zone("../../../powercap/intel-rapl/intel-rapl:0/intel-rapl:0:0", "dram", 10)
+    rig.gpus(Card())
+    with pytest.raises(LabError, match="LABCONSOLE_POWERCAP=/powercap"):
+        open_meter("rapl")
+    monkeypatch.setenv("LABCONSOLE_POWERCAP", str(machine.root / "powercap"))
+    assert rig.watts("rapl+nvml") == about(260)
 
 
 def test_a_counter_that_wraps_several_times_in_a_phase(rig, machine):
     machine.zone("intel-rapl:0", "package-0", 280, start=0, range_uj=65_532_610_987)
     tape = rig.record(open_meter("rapl"), seconds=1000, step=10)
-    assert tape.energy().joules == pytest.approx(280_000)
+    assert tape.energy().joules == about(280_000)
     assert not tape.of(Lost)
 
 
@@ -118,14 +104,14 @@ def test_an_interval_that_cannot_be_trusted_is_a_gap(rig, machine, fault):
     assert fault in lost.reason
     energy = tape.energy(int(tape.t_us[0]), int(tape.t_us[0]) + 1_500_000)
     assert energy.coverage < 1
-    assert energy.joules == pytest.approx(75)
+    assert energy.joules == about(75)
 
 
 def test_root_only_counters_are_unmeasured_with_the_fix(rig, machine):
     package, twin = laptop(machine)
     (package / "energy_uj").chmod(0)
     with machine.as_ordinary_user():
-        assert rig.joules("rapl") == pytest.approx(34)  # through its twin
+        assert rig.watts("rapl") == about(34)  # through its twin
     (twin / "energy_uj").chmod(0)
     with machine.as_ordinary_user():
         with pytest.raises(LabError, match=r"Only root can read .* `sudo chmod a\+r"):
@@ -140,7 +126,7 @@ def test_root_only_memory_is_left_out_and_said_to_be(rig, machine):
     (machine.zone("intel-rapl:0:0", "dram", 4) / "energy_uj").chmod(0)
     with machine.as_ordinary_user():
         tape = rig.record(open_meter("rapl"))
-    assert tape.energy().joules == pytest.approx(30)
+    assert tape.energy().joules == about(30)
     assert "Memory goes unmeasured" in tape.of(Notice)[0].message
 
 
@@ -153,7 +139,7 @@ def test_a_counter_that_stands_still_is_unknown_not_zero(rig, machine):
     rig.record(meter)
     stopped = rig.now
     rig.monkeypatch.setattr(fake, "clock", lambda: stopped)
-    assert len(rig.record(meter, seconds=1).t_us) == 0
+    assert len(rig.record(meter, seconds=1).t_us) <= 1
     with pytest.raises(MeterUnusable, match="stands still"):
         rig.record(meter, seconds=2)
 
@@ -161,7 +147,7 @@ def test_a_counter_that_stands_still_is_unknown_not_zero(rig, machine):
 def test_the_platform_counter_serves_alone_and_never_with_a_gpu(rig, machine):
     machine.zone("intel-rapl:0", "psys", 70)
     rig.gpus(Card())
-    assert rig.joules("rapl") == pytest.approx(70)
+    assert rig.watts("rapl") == about(70)
     with pytest.raises(LabError, match="may include the GPU"):
         open_meter("rapl+nvml")
 
@@ -177,17 +163,36 @@ def test_the_platform_counter_serves_alone_and_never_with_a_gpu(rig, machine):
 def test_a_gpu_is_read_by_its_counter_or_else_by_its_power(rig, card, method):
     rig.gpus(card)
     meter = open_meter("nvml")
-    assert rig.record(meter, seconds=15).energy().gpu_joules == pytest.approx(3000)
+    assert mean_watts(rig.record(meter, seconds=15))[2] == about(200)
     assert method in meter.description
     meter.close()
 
 
-def test_a_counter_that_steps_every_100_ms_never_reads_as_zero(rig):
-    rig.gpus(Card())
-    rig.monkeypatch.setattr(fake, "clock", lambda: rig.now // 0.1 * 0.1)
-    tape = rig.record(open_meter("nvml"), seconds=5.1, step=0.051)
-    assert tape.watts[1:].min() > 100
-    assert tape.watts[1:].mean() == pytest.approx(200, rel=0.05)
+@pytest.mark.parametrize("step_seconds", [0.1, 0.0985, 0.02])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_counter_that_steps_gives_no_sample_over_5_percent_off(rig, seed, step_seconds):
+    chance = random.Random(seed)
+    rig.gpus(*(Card(counter_zero=chance.random(), step_seconds=step_seconds) for _ in range(2)))
+    meter = open_meter("nvml")
+    tape = rig.record(meter, seconds=0)
+    for _ in range(600):
+        late = chance.uniform(0, 0.3) if chance.random() < 0.02 else 0
+        rig.sleep(meter.poll_seconds + chance.uniform(0, 0.004) + late)
+        tape.add(meter.read())
+    assert abs(tape.channel_watts[1:] / 200 - 1).max() < 0.05
+    assert mean_watts(tape)[0] == pytest.approx(400, rel=0.001)
+
+
+def test_a_change_of_power_is_placed_where_it_happened(rig):
+    rig.gpus(card := Card(watts=50))
+    meter = open_meter("nvml")
+    tape = rig.record(meter, seconds=2, step=0.051)
+    changed = rig.now // 0.1 * 0.1
+    card.earlier_joules, card.counter_zero, card.watts = 50 * changed, changed, 300
+    rig.record(meter, seconds=2, step=0.051, tape=tape)
+    edge_us = round(changed * 1e6)
+    assert tape.energy(edge_us - 10**6, edge_us).joules == pytest.approx(50, abs=3)
+    assert tape.energy(edge_us, edge_us + 10**6).joules == pytest.approx(300, abs=3)
 
 
 def test_gpus_that_cannot_be_read_say_why(rig, monkeypatch):
@@ -208,7 +213,7 @@ def test_a_driver_reload_is_a_gap(rig):
     card.counter_zero = rig.now
     rig.record(meter, tape=tape)
     assert "driver reload" in tape.of(Lost)[0].reason
-    assert tape.energy().joules == pytest.approx(400)
+    assert mean_watts(tape)[0] == about(200)
 
 
 def test_a_counter_that_disagrees_with_the_power_is_flagged(rig):
@@ -244,7 +249,7 @@ CARDS = [
 def test_a_job_is_charged_for_its_own_gpus(rig, visible, joules, caveat):
     rig.gpus(*CARDS, visible=visible)
     tape = rig.record(open_meter("nvml"))
-    assert tape.energy().joules == pytest.approx(joules)
+    assert mean_watts(tape)[0] == about(joules)
     assert [caveat in notice.message for notice in tape.of(Notice)] == [True] * bool(caveat)
 
 
@@ -260,7 +265,7 @@ def test_cudas_order_of_unlike_gpus_is_not_guessed(rig, monkeypatch):
     with pytest.raises(LabError, match="CUDA_DEVICE_ORDER=PCI_BUS_ID"):
         open_meter("nvml")
     monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    assert rig.joules("nvml") == pytest.approx(10)
+    assert rig.watts("nvml") == about(10)
 
 
 def test_auto_takes_the_most_it_can_and_a_name_never_falls_back(rig, machine):
@@ -270,22 +275,53 @@ def test_auto_takes_the_most_it_can_and_a_name_never_falls_back(rig, machine):
 
     rig.gpus(Card())
     _, info = auto()
-    assert (info.source, info.sees_cpu, info.sees_gpu) == ("nvml", False, True)
-    assert "the CPU goes unmeasured; it has no channel EPS1" in info.reason
+    assert (info.source, info.sees_cpu, info.sees_gpu) == ("estimate+nvml", True, True)
+    assert "the CPU's part is estimated; it has no channel EPS1" in info.reason
     assert info.reason.endswith("(not found: PMD, RAPL)")
     with pytest.raises(LabError, match="no RAPL counters"):
         open_meter("rapl+nvml")
 
     laptop(machine)
     meter, info = auto()
-    energy = rig.record(meter).energy()
+    watts = mean_watts(rig.record(meter))
     assert (info.source, info.sees_cpu, info.sees_gpu) == ("rapl+nvml", True, True)
-    assert (energy.joules, energy.cpu_joules, energy.gpu_joules) == pytest.approx((234, 30, 200))
+    assert watts == about((234, 30, 200))
 
     rig.monkeypatch.setattr(fake, "init_error", "Driver Not Loaded")
     _, info = auto()
     assert (info.source, info.sees_gpu) == ("rapl", False)
     assert "NVML cannot be used (Driver Not Loaded)" in info.reason
+
+
+def test_root_only_rapl_beside_a_gpu_gives_every_run_a_figure_and_shows_the_fix(rig, machine):
+    (machine.zone("intel-rapl:0", "package-0", 30) / "energy_uj").chmod(0)
+    rig.gpus(Card())
+    with machine.as_ordinary_user():
+        meter, choice = choose(Request(MeterSettings("auto")))
+    assert (choice.info.source, choice.info.sees_cpu) == ("estimate+nvml", True)
+    assert re.match(r"CPU estimated as .*; GPU measured by NVML", choice.info.description)
+    [notice] = choice.notices
+    assert "`sudo chmod a+r /sys/class/powercap" in notice.message
+    total, cpu, gpu = mean_watts(rig.record(meter))
+    assert cpu > 0
+    assert (total, gpu) == about((cpu + 200, 200))
+
+
+@pytest.mark.parametrize(
+    ("parts", "source"),
+    [({"cpu"}, "rapl"), ({"gpu"}, "estimate+nvml"), ({"cpu", "gpu"}, "estimate+nvml")],
+)
+def test_auto_covers_the_devices_of_the_plan(rig, machine, parts, source):
+    machine.zone("intel-rapl:0", "psys", 70)  # which cannot be added to a GPU's counter
+    rig.gpus(Card())
+    request = AutoRequest(MeterSettings("auto"), parts=frozenset(parts))
+    assert choose(request)[1].info.source == source
+
+
+def test_auto_keeps_a_meter_that_covers_as_much_as_an_estimate(rig, machine):
+    machine.zone("intel-rapl:0", "package-0", 30)
+    _, choice = choose(AutoRequest(MeterSettings("auto"), parts=frozenset({"cpu", "gpu"})))
+    assert (choice.info.source, choice.notices) == ("rapl", ())
 
 
 def test_the_fake_has_only_names_that_the_real_bindings_have():

@@ -1,12 +1,15 @@
 """A meter made of energy counters. Each sample is the mean power since the one before."""
 
+import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from labconsole.power.meter import Lost, Meter, MeterUnusable, Output
+from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
+from labconsole.power.meters.step_clock import StepClock
 from labconsole.power.readings import (
     MAX_CHANNELS,
     Channel,
@@ -17,11 +20,11 @@ from labconsole.power.readings import (
     monotonic_us,
 )
 
-_ABSURD_WATTS = 5000  # for one socket or one GPU
 _SHORTEST_US = 2_000
 _STUCK_US = 2_000_000
 _LONGEST_US = 60_000_000  # the quickest counters wrap in minutes, and a whole wrap leaves no trace
 _REMINDER_US = 60_000_000
+_QUICK_POLL_SECONDS = 0.002
 
 
 class Discontinuity(Exception):
@@ -33,6 +36,9 @@ class Counter(ABC):
     role: Role
     step_seconds: float  # how long it may take to move
     always_moves: bool = True  # so standing still means "not updated yet", never "no power"
+    may_rest: bool = False  # it can truly read 0 W
+    most_watts: float = 5000  # for one socket or one GPU; more is a reset
+    clock: StepClock | None = None  # for a counter whose steps are as long as the polls
 
     @abstractmethod
     def joules_since_last(self, now_us: int) -> float: ...
@@ -45,72 +51,123 @@ class Counter(ABC):
         pass
 
 
+class PowerIntegral:
+    """Makes joules from a sensor that reports watts."""
+
+    def __init__(self, watts: float) -> None:
+        self.watts, self._read_us = watts, monotonic_us()
+
+    def add(self, watts: float, now_us: int) -> tuple[float, float]:
+        """The joules and the seconds since the last reading."""
+        seconds = (now_us - self._read_us) / 1e6
+        joules = (self.watts + watts) / 2 * seconds
+        self.watts, self._read_us = watts, now_us
+        return joules, seconds
+
+
+@dataclass
+class CounterGroup:
+    """One driver's counters. Groups that cover different parts can share a meter."""
+
+    counters: Sequence[Counter]
+    description: str
+    caveats: list[str] = field(default_factory=list)
+
+    def close(self) -> None:
+        for counter in self.counters:
+            counter.close()
+
+
+class _History:
+    """A counter's running total at the times when it is known, and a straight line between."""
+
+    def __init__(self, t_us: int) -> None:
+        self.t_us, self.totals = [t_us], [0.0]
+
+    def add(self, t_us: int, joules: float) -> None:
+        self.t_us.append(max(t_us, self.t_us[-1] + 1))
+        self.totals.append(self.totals[-1] + joules)
+
+    def take(self, start_us: int, end_us: int) -> float:
+        """The joules between two times. What came before the second is then forgotten."""
+        first, last = np.interp((start_us, end_us), self.t_us, self.totals)
+        while len(self.t_us) > 1 and self.t_us[1] <= end_us:
+            del self.t_us[0], self.totals[0]
+        return float(last - first)
+
+
 class CounterMeter(Meter):
-    def __init__(
-        self, source: str, description: str, counters: Sequence[Counter], caveats: Sequence[str]
-    ) -> None:
+    """A sample ends at the latest time up to which every counter is known."""
+
+    def __init__(self, source: str, groups: Sequence[CounterGroup]) -> None:
         self.source = source
-        self.description = description
-        self._counters = counters
-        self._caveats = list(caveats)
+        self.description = "; ".join(group.description for group in groups)
+        self._counters = counters = [counter for group in groups for counter in group.counters]
+        self._caveats = [caveat for group in groups for caveat in group.caveats]
         names = [counter.name for counter in counters]
         if len(names) > MAX_CHANNELS:  # a session has no room for them all, so sum each role
             names = [counter.role for counter in counters]
         roles = {name: counter.role for name, counter in zip(names, counters, strict=True)}
         self._columns = [list(roles).index(name) for name in names]
         self.layout = Layout(tuple(Channel(n, r, 1e-3) for n, r in roles.items()), averaged=True)
+        resting = (name for name, counter in zip(names, counters, strict=True) if counter.may_rest)
+        self.sound = SoundReadings(may_rest=frozenset(resting))
         self._step_seconds = max(counter.step_seconds for counter in counters)
         self.poll_seconds = max(self._step_seconds / 2, 0.02)
         self.sample_rate = 1 / max(self._step_seconds, self.poll_seconds)
-        self._joules = [0.0] * len(counters)
-        self._since_us: int | None = None
-        self._polled_us = 0
+        self._histories: list[_History] = []
+        self._since_us = self._polled_us = 0
         self._reminder_due_us: dict[str, int] = {}
 
     def read(self) -> list[Output]:
-        return self.read_at(monotonic_us())
-
-    def read_at(self, now_us: int) -> list[Output]:
+        now_us = monotonic_us()
         # NVML answers with zeros or errors when it is polled much faster than it updates.
-        if now_us - self._polled_us < max(_SHORTEST_US, self._step_seconds * 0.45e6):
+        too_soon_us = max(_SHORTEST_US, self._step_seconds * 0.45e6)
+        if now_us - self._polled_us < too_soon_us:
             return []
-        self._polled_us = now_us
-        fault = self._accumulate(now_us)
+        fault = self._poll(now_us)
         outputs: list[Output] = [*self._notices(now_us)]
-        if self._since_us is None or fault:
+        if not self._histories or fault:
             return outputs + ([Lost(fault)] if fault else []) + [self._start_again(now_us)]
-        interval_us = now_us - self._since_us
-        still = [
-            counter.name
-            for counter, joules in zip(self._counters, self._joules, strict=True)
-            if counter.always_moves and not joules
-        ]
-        if still and interval_us > _STUCK_US:
-            raise stands_still(still[0])
-        if still:
+        known_us = [history.t_us[-1] for history in self._histories]
+        if now_us - min(known_us) > _STUCK_US:
+            raise stands_still(self._counters[known_us.index(min(known_us))].name)
+        end_us = min(*known_us, now_us)
+        interval_us = end_us - self._since_us
+        if interval_us < too_soon_us:
             return outputs
         milliwatts = [0.0] * len(self.layout.channels)
-        for column, joules in zip(self._columns, self._joules, strict=True):
-            milliwatts[column] += joules / interval_us * 1e9
-        return [*outputs, self._sample(now_us, milliwatts)]
+        for column, history in zip(self._columns, self._histories, strict=True):
+            milliwatts[column] += history.take(self._since_us, end_us) / interval_us * 1e9
+        return [*outputs, self._sample(end_us, milliwatts)]
 
     def close(self) -> list[Output]:
         for counter in self._counters:
             counter.close()
         return []
 
-    def _accumulate(self, now_us: int) -> str | None:
+    def _poll(self, now_us: int) -> str | None:
         """Reads every counter. Gives the reason if the interval cannot be trusted."""
-        interval_us = now_us - (now_us if self._since_us is None else self._since_us)
-        fault = "The counters went unread for too long" if interval_us > _LONGEST_US else None
+        before_us, self._polled_us = self._polled_us, now_us
+        fault = (
+            "The counters went unread for too long" if now_us - before_us > _LONGEST_US else None
+        )
         for place, counter in enumerate(self._counters):
             try:
-                self._joules[place] += counter.joules_since_last(now_us)
+                joules = counter.joules_since_last(now_us)
             except Discontinuity as error:
                 fault = str(error)
-            if self._joules[place] > _ABSURD_WATTS * (interval_us / 1e6 + counter.step_seconds):
-                fault = f"The counter {counter.name} jumped, as after a reset or a suspend"
-        return None if self._since_us is None else fault
+                continue
+            if not joules and counter.always_moves:
+                continue
+            t_us = counter.clock.moved(joules, before_us, now_us) if counter.clock else now_us
+            if self._histories:
+                history = self._histories[place]
+                seconds = (now_us - history.t_us[-1]) / 1e6 + counter.step_seconds
+                if joules > counter.most_watts * seconds:
+                    fault = f"The counter {counter.name} jumped, as after a reset or a suspend"
+                history.add(t_us, joules)
+        return fault if self._histories else None
 
     def _notices(self, now_us: int) -> list[Notice]:
         messages, self._caveats = self._caveats, []
@@ -123,26 +180,34 @@ class CounterMeter(Meter):
         return notices
 
     def _start_again(self, now_us: int) -> SampleBatch:
+        self._histories = [
+            _History(counter.clock.catch_up(now_us) if counter.clock else now_us)
+            for counter in self._counters
+        ]
         return self._sample(now_us, [0.0] * len(self.layout.channels))
 
-    def _sample(self, now_us: int, milliwatts: list[float]) -> SampleBatch:
-        self._since_us = now_us
-        self._joules = [0.0] * len(self._counters)
+    def _sample(self, t_us: int, milliwatts: list[float]) -> SampleBatch:
+        self._since_us = t_us
         readings = np.array([[round(value) for value in milliwatts]], np.int32)
-        return SampleBatch(self.layout, np.array([now_us]), readings, None)
+        return SampleBatch(self.layout, np.array([t_us]), readings, None)
 
 
-def wait_for_movement(counter: Counter) -> bool:
-    """Some virtual machines show counters that never move, which would pass for 0 J."""
-    deadline = time.monotonic() + 1.0
-    while time.monotonic() < deadline:
-        time.sleep(max(counter.step_seconds / 2, 0.005))
-        try:
-            if counter.joules_since_last(monotonic_us()) > 0:
-                return True
-        except Discontinuity:
-            return True
-    return False
+def watch_steps(
+    moved: Callable[[int], object], steps: int, least_seconds: float = 0.0
+) -> list[int]:
+    """When quick polls saw a counter move, for that many steps and seconds, or a second at most.
+
+    Some virtual machines show counters that never move, which would pass for 0 J.
+    """
+    seen_us: list[int] = []
+    began = time.monotonic()
+    while time.monotonic() - began < (1.0 if len(seen_us) < steps else least_seconds):
+        time.sleep(_QUICK_POLL_SECONDS)
+        now_us = monotonic_us()
+        with contextlib.suppress(Discontinuity):
+            if moved(now_us):
+                seen_us.append(now_us)
+    return seen_us
 
 
 def stands_still(name: str) -> MeterUnusable:

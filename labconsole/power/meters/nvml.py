@@ -5,13 +5,22 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from labconsole.power.meter import Meter, MeterUnusable, Request, device_root
-from labconsole.power.meters.counters import Counter, CounterMeter, Discontinuity, wait_for_movement
+from labconsole.power.meter import MeterUnusable, Request, device_root
+from labconsole.power.meters.counters import (
+    Counter,
+    CounterGroup,
+    Discontinuity,
+    PowerIntegral,
+    watch_steps,
+)
+from labconsole.power.meters.step_clock import StepClock
 from labconsole.power.readings import monotonic_us
 
 _DRIVER_SIGNS = ("dev/nvidiactl", "proc/driver/nvidia", "dev/dxg")
 _COMPARISON_US = 10_000_000
 _DISAGREEMENT = 0.2
+_STEPS_TIMED = 4
+_FINE_STEP_US = 8_000  # shorter steps cannot be timed, and hardly bend a sample
 
 
 @dataclass(frozen=True)
@@ -33,13 +42,14 @@ class Gpu(Counter):
         self._nvml = nvml
         self._handle = device.handle
         self._warnings: list[str] = []
-        self._last_us = self._compared_us = monotonic_us()
+        self._compared_us = monotonic_us()
         self._counted = self._integrated = 0.0
-        self._watts = self._read("nvmlDeviceGetPowerUsage")
+        watts = self._read("nvmlDeviceGetPowerUsage")
+        self._power = PowerIntegral(watts) if watts else None
         self._joules = self._read("nvmlDeviceGetTotalEnergyConsumption")
-        if self._joules is not None and not wait_for_movement(self):
-            self._joules = None
-        if self._joules is None and not self._watts:
+        if self._joules is not None:
+            self._time_steps()
+        if self._joules is None and self._power is None:
             raise MeterUnusable(
                 f"The GPU {device.model} reports neither energy nor power",
                 "Measure its cables with a PMD, or hide it with CUDA_VISIBLE_DEVICES",
@@ -47,14 +57,10 @@ class Gpu(Counter):
         self.method = "integrated power" if self._joules is None else "energy counter"
 
     def joules_since_last(self, now_us: int) -> float:
-        seconds, self._last_us = (now_us - self._last_us) / 1e6, now_us
-        integrated = 0.0
-        if self._watts is not None:
-            before, self._watts = (
-                self._watts,
-                self._nvml.nvmlDeviceGetPowerUsage(self._handle) / 1e3,
-            )
-            integrated = (before + self._watts) / 2 * seconds
+        integrated, seconds = 0.0, 0.0
+        if self._power:
+            watts = self._nvml.nvmlDeviceGetPowerUsage(self._handle) / 1e3
+            integrated, seconds = self._power.add(watts, now_us)
         if self._joules is None:
             if seconds > 10 * self.step_seconds:
                 raise Discontinuity(f"The power of {self.name} went unread for too long")
@@ -63,7 +69,7 @@ class Gpu(Counter):
         self._joules = self._nvml.nvmlDeviceGetTotalEnergyConsumption(self._handle) / 1e3
         if self._joules < before:
             raise Discontinuity(f"The counter of {self.name} fell, as after a driver reload")
-        if self._watts:
+        if self._power:
             self._compare(self._joules - before, integrated, now_us)
         return self._joules - before
 
@@ -74,6 +80,23 @@ class Gpu(Counter):
     def close(self) -> None:
         with contextlib.suppress(self._nvml.NVMLError):
             self._nvml.nvmlShutdown()
+
+    def _time_steps(self) -> None:
+        """Finds the counter's beat with a moment of quick polls, or that it never moves."""
+
+        def moved(now_us: int) -> bool:
+            joules = self._read("nvmlDeviceGetTotalEnergyConsumption")
+            if not joules:  # quick polls can give zeros and errors
+                return False
+            before, self._joules = self._joules, joules
+            return joules != before
+
+        seen_us = watch_steps(moved, _STEPS_TIMED, _STEPS_TIMED * self.step_seconds)
+        if not seen_us:
+            self._joules = None
+        elif len(seen_us) > 1:
+            clock = StepClock.fitted(seen_us)
+            self.clock = clock if clock.period_us > _FINE_STEP_US else None
 
     def _read(self, function: str) -> float | None:
         try:
@@ -94,17 +117,8 @@ class Gpu(Counter):
         self._compared_us, self._counted, self._integrated = now_us, 0.0, 0.0
 
 
-def open_meter(request: Request) -> Meter:
-    gpus, caveats = open_gpus()
-    return CounterMeter("nvml", describe(gpus), gpus, caveats)
-
-
-def describe(gpus: list[Gpu]) -> str:
-    return f"NVML {', '.join(f'{gpu.name} ({gpu.model}, {gpu.method})' for gpu in gpus)}"
-
-
-def open_gpus() -> tuple[list[Gpu], list[str]]:
-    """The GPUs that this job may use, and what to know about their figures."""
+def open_counters(request: Request, alone: bool) -> CounterGroup:
+    """The GPUs that this job may use."""
     if not any((device_root() / sign).exists() for sign in _DRIVER_SIGNS):
         raise MeterUnusable(
             "No NVIDIA driver is loaded",
@@ -121,7 +135,7 @@ def open_gpus() -> tuple[list[Gpu], list[str]]:
         pynvml.nvmlInit()
         try:
             devices, caveats = _visible(pynvml)
-            return [Gpu(pynvml, device) for device in devices], caveats
+            gpus = [Gpu(pynvml, device) for device in devices]
         except BaseException:
             pynvml.nvmlShutdown()
             raise
@@ -130,6 +144,8 @@ def open_gpus() -> tuple[list[Gpu], list[str]]:
             f"NVML cannot be used ({error})",
             "Check that `nvidia-smi` works; after a driver update, reboot",
         ) from error
+    names = ", ".join(f"{gpu.name} ({gpu.model}, {gpu.method})" for gpu in gpus)
+    return CounterGroup(gpus, f"{'' if alone else 'GPU measured by '}NVML {names}", caveats)
 
 
 def _text(value: str | bytes) -> str:

@@ -1,21 +1,23 @@
 """`rapl`: the CPU's own energy counters, through Linux's powercap files."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
 
-from labconsole.power.meter import Meter, MeterUnusable, Request, device_root
+from labconsole.power.meter import MeterUnusable, Request, device_root
 from labconsole.power.meters.counters import (
     Counter,
-    CounterMeter,
+    CounterGroup,
     Discontinuity,
     stands_still,
-    wait_for_movement,
+    watch_steps,
 )
 from labconsole.power.readings import Role
 
 _PACKAGE = re.compile(r"(package-\d+)(-die-\d+)?")
 _MIRROR_MICROJOULES = 1_000_000
+_FOLDER_VARIABLE = "LABCONSOLE_POWERCAP"
 _PERMISSION_FIX = (
     "Run `sudo chmod a+r /sys/class/powercap/intel-rapl*/energy_uj`, which lasts until a reboot; "
     "a udev rule makes it permanent"
@@ -56,21 +58,12 @@ class Zone(Counter):
         return before - _MIRROR_MICROJOULES <= theirs <= after + _MIRROR_MICROJOULES
 
 
-def open_meter(request: Request) -> Meter:
-    zones, caveats = open_zones(allow_platform=True)
-    return CounterMeter("rapl", describe(zones), zones, caveats)
-
-
-def describe(zones: list[Zone]) -> str:
-    return f"RAPL counters {', '.join(zone.name for zone in zones)}"
-
-
-def open_zones(*, allow_platform: bool) -> tuple[list[Zone], list[str]]:
-    """The zones that count each joule once, and what they leave out."""
+def open_counters(request: Request, alone: bool) -> CounterGroup:
+    """The zones that count each joule once."""
     routes = _routes()
     packages = [name for name in routes if _PACKAGE.fullmatch(name)]
     if not packages and "psys" in routes:
-        if not allow_platform:
+        if not alone:
             raise MeterUnusable(
                 "RAPL has only its whole-platform counter here, which may include the GPU",
                 "Use --meter rapl or --meter nvml alone",
@@ -79,49 +72,72 @@ def open_zones(*, allow_platform: bool) -> tuple[list[Zone], list[str]]:
     if not packages:
         raise MeterUnusable(
             "This machine shows no RAPL counters, as is usual in virtual machines, WSL and Docker",
-            "On Intel or AMD hardware run `sudo modprobe intel_rapl_msr`; in Docker, mount "
-            "/sys/devices/virtual/powercap",
+            "On Intel or AMD hardware run `sudo modprobe intel_rapl_msr`; in Docker, add "
+            f"-v /sys/devices/virtual/powercap:/powercap:ro -e {_FOLDER_VARIABLE}=/powercap",
             absent=True,
         )
     zones: list[Zone] = []
-    caveats = []
+    caveats: list[str] = []
     for name in packages:
         zone = _first_readable(routes[name], name, "cpu")
-        if not wait_for_movement(zone):
+        if not watch_steps(zone.joules_since_last, 1):
             raise stands_still(name)
         socket = name.partition("-die-")[0]
         if any(z.name.startswith(f"{socket}-die-") and z.mirrors(zone) for z in zones):
             continue  # on some AMD sockets every die repeats the whole socket's counter
         zones.append(zone)
         if (memory := name.replace("package", "dram")) != name and memory in routes:
-            try:
-                zones.append(_first_readable(routes[memory], memory, "other"))
-            except MeterUnusable as error:
-                caveats.append(f"Memory goes unmeasured. {error}")
+            zones += _memory(routes[memory], memory, caveats)
     if packages == ["psys"]:
         caveats.append(
             "RAPL has only its whole-platform counter here, which is wrong on some laptops."
         )
-    return zones, caveats
+    elif len([zone for zone in zones if zone.role == "other"]) < len(zones) / 2:
+        zones += _top_level_memory(routes.get("dram", []), zones, caveats)
+    return CounterGroup(zones, f"RAPL counters {', '.join(zone.name for zone in zones)}", caveats)
+
+
+def _memory(folders: list[Path], name: str, caveats: list[str]) -> list[Zone]:
+    try:
+        zone = _first_readable(folders, name, "other")
+    except MeterUnusable as error:
+        caveats.append(f"Memory goes unmeasured. {error}")
+        return []
+    if not zone.microjoules():
+        caveats.append(f"Memory goes unmeasured: the RAPL counter {name} has never counted.")
+        return []
+    return [zone]
+
+
+def _top_level_memory(folders: list[Path], counted: list[Zone], caveats: list[str]) -> list[Zone]:
+    """Some kernels list memory beside the packages, not under them."""
+    direct = [folder for folder in folders if "mmio" not in folder.name]
+    known = [zone for zone in counted if zone.role == "other"]
+    zones: list[Zone] = []
+    for folder in direct or folders:
+        found = _memory([folder], f"dram.{len(zones)}" if zones else "dram", caveats)
+        zones += [zone for zone in found if not any(map(zone.mirrors, known))]
+    return zones
 
 
 def _routes() -> dict[str, list[Path]]:
     """Each zone's folders, the direct route before the one through mmio. Numbers mean nothing."""
-    powercap = device_root() / "sys/class/powercap"
+    powercap = Path(os.environ.get(_FOLDER_VARIABLE) or device_root() / "sys/class/powercap")
+    folders: dict[str, Path] = {}
+    # /sys/class lists every zone at the top. /sys/devices, which Docker can mount, nests them.
+    for parents in ("", "intel-rapl*/", "intel-rapl*/intel-rapl*/"):
+        for folder in powercap.glob(f"{parents}intel-rapl*:*"):
+            folders.setdefault(folder.name, folder)
     names = {}
-    for folder in sorted(powercap.glob("intel-rapl:*")) + sorted(
-        powercap.glob("intel-rapl-mmio:*")
-    ):
-        try:
-            names[folder] = (folder / "name").read_text().strip()
-        except OSError:
-            continue
+    for key in sorted(folders, key=lambda key: ("mmio" in key, key)):
+        with contextlib.suppress(OSError):
+            names[key] = (folders[key] / "name").read_text().strip()
     routes: dict[str, list[Path]] = {}
-    for folder, name in names.items():
-        if name == "dram":  # one for each package, and listed under it
-            package = names.get(folder.with_name(folder.name.rpartition(":")[0]), "")
-            name = package.replace("package", "dram") if _PACKAGE.fullmatch(package) else name
-        routes.setdefault(name, []).append(folder)
+    for key, name in names.items():
+        package = names.get(key.rpartition(":")[0], "")
+        if name == "dram" and _PACKAGE.fullmatch(package):
+            name = package.replace("package", "dram")
+        routes.setdefault(name, []).append(folders[key])
     return routes
 
 

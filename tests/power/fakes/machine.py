@@ -10,6 +10,9 @@ import pytest
 
 NOBODY = 65534
 INTEL_RANGE = 262_143_328_850
+# A real RAPL counter moves about once a millisecond, by whole units.
+RAPL_STEP_SECONDS = 1 / 1024
+RAPL_UNIT_UJ = 61
 
 
 class Machine:
@@ -17,11 +20,13 @@ class Machine:
         self.root = root
         self._monkeypatch = monkeypatch
         self._zones = {}
-        self._usb_devices = 0
+        self._usb_devices = self._chips = 0
+        self._seconds = 0.0
         (root / "dev").mkdir(parents=True)
         monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(root))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+        monkeypatch.delenv("LABCONSOLE_POWERCAP", raising=False)
 
     def usb_device(self, usb_id, tty=None):
         """Gives the path at which the caller should put the port."""
@@ -55,12 +60,26 @@ class Machine:
         self._zones[zone / "energy_uj"][0] = microjoules
         self.run_for(0)
 
+    def set_watts(self, zone, watts):
+        self._zones[zone / "energy_uj"][1] = watts
+
+    def chip(self, name, **files):
+        """A folder of /sys/class/hwmon, with these files."""
+        path = self.root / f"sys/class/hwmon/hwmon{self._chips}"
+        self._chips += 1
+        path.mkdir(parents=True)
+        for file, value in {"name": name, **files}.items():
+            (path / file).write_text(f"{value}\n")
+        return path
+
     def run_for(self, seconds):
+        before, self._seconds = self._seconds, self._seconds + seconds
+        steps = self._seconds // RAPL_STEP_SECONDS - before // RAPL_STEP_SECONDS
         for path, zone in self._zones.items():
-            zone[0] = (zone[0] + round(zone[1] * seconds * 1e6)) % zone[2]
+            zone[0] = (zone[0] + round(zone[1] * steps * RAPL_STEP_SECONDS * 1e6)) % zone[2]
             file = Path(os.path.relpath(path))  # still reachable inside `as_ordinary_user`
             mode = file.stat().st_mode if file.exists() else 0o644
-            (fresh := file.with_suffix(".new")).write_text(f"{zone[0]}\n")
+            (fresh := file.with_suffix(".new")).write_text(f"{zone[0] - zone[0] % RAPL_UNIT_UJ}\n")
             fresh.chmod(mode)
             fresh.replace(file)  # a reader must never see a half-written file
 

@@ -27,6 +27,8 @@ class Card:
     has_counter: bool = True
     has_power: bool = True
     counter_zero: float = 0.0
+    step_seconds: float = 0.1  # the counter moves only this often, as a real one does
+    earlier_joules: float = 0.0
     mig_uuid: str = ""
     forbidden: bool = False
 
@@ -91,4 +93,5 @@ def nvmlDeviceGetPowerUsage(card):
 def nvmlDeviceGetTotalEnergyConsumption(card):
     if not card.has_counter:
         raise NVMLError_NotSupported
-    return round(1000 * card.watts * (clock() - card.counter_zero))
+    counted_seconds = (clock() - card.counter_zero) // card.step_seconds * card.step_seconds
+    return round(1000 * (card.earlier_joules + card.watts * counted_seconds))

@@ -1,0 +1,145 @@
+"""`hwmon[:CHIP]`: Linux's power sensors, as on AMD GPUs and Jetson boards."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from labconsole.errors import suggest
+from labconsole.power.meter import MeterUnusable, Request, device_root
+from labconsole.power.meters.counters import Counter, CounterGroup, Discontinuity, PowerIntegral
+from labconsole.power.readings import Role
+
+_LONGEST_SECONDS = 1.0
+_INA3221_CHANNELS = (1, 2, 3)  # its higher numbers are shunt voltages and their sum
+# A Jetson's rails by label. A module's input includes all its other rails.
+_JETSON_RAILS: dict[str, Role] = {
+    **dict.fromkeys(("VDD_IN", "POM_5V_IN"), "system"),
+    **dict.fromkeys(("VDD_CPU_CV", "CPU", "POM_5V_CPU"), "cpu"),
+    **dict.fromkeys(("VDD_GPU_SOC", "GPU", "POM_5V_GPU"), "gpu"),
+    **dict.fromkeys(("VIN_SYS_5V0", "SOC", "CV", "VDDRQ", "SYS5V"), "other"),
+    **dict.fromkeys(("VDD_CPU_GPU_CV", "VDD_SOC"), "other"),
+    "VDDQ_VDD2_1V8AO": "ignored",  # fed from VIN_SYS_5V0
+}
+
+
+class Sensor(Counter):
+    """Its files' numbers multiply to microwatts: one in microwatts, or millivolts by milliamps."""
+
+    step_seconds = 0.1
+    always_moves = False
+    may_rest = True
+
+    def __init__(self, name: str, role: Role, files: list[Path]) -> None:
+        self.name, self.role, self._files = name, role, files
+        try:
+            self._integral = PowerIntegral(self._watts())
+        except (OSError, ValueError) as error:
+            fix = "Check the kernel's log, or choose another meter"
+            if isinstance(error, PermissionError):
+                fix = f"Run `sudo chmod a+r {' '.join(map(str, files))}`"
+            raise MeterUnusable(f"The sensor {name} cannot be read ({error})", fix) from error
+
+    def joules_since_last(self, now_us: int) -> float:
+        joules, seconds = self._integral.add(self._watts(), now_us)
+        if seconds > _LONGEST_SECONDS:
+            raise Discontinuity(f"The power of {self.name} went unread for too long")
+        return joules
+
+    def _watts(self) -> float:
+        # Reading a GPU that is powered down would fail, or wake it.
+        if _text(self._files[0].parent / "device/power/runtime_status") == "suspended":
+            return 0.0
+        return math.prod(int(file.read_text()) for file in self._files) / 1e6
+
+
+def open_counters(request: Request, alone: bool) -> CounterGroup:
+    folders = (device_root() / "sys/class/hwmon").glob("hwmon*")
+    # By the device's address, since the folders' numbers change from boot to boot.
+    chips = {f: _text(f / "name") for f in sorted(folders, key=lambda f: (f.resolve().parent, f))}
+    caveats = []
+    if request.argument:
+        sensors = _of_chip(chips, request.argument)
+        if len(sensors) > 1:
+            caveats.append(
+                f"The {len(sensors)} sensors of {request.argument} are added up. If one includes "
+                f"another, leave that out, as with --roles {sensors[-1].name}=ignored."
+            )
+    else:
+        sensors = _amd_gpus(chips)
+        if len(sensors) > 1:
+            caveats.append(
+                f"All {len(sensors)} AMD GPUs are counted, busy or not. "
+                f"Leave one out with --roles {sensors[-1].name}=ignored."
+            )
+        sensors = sensors or (_jetson_rails(chips) if alone else [])
+    if not sensors:
+        raise MeterUnusable(
+            "hwmon shows no discrete AMD GPU" + " and no Jetson's rails" * alone,
+            "To read another chip with a power sensor, name it: --meter hwmon:CHIP",
+            absent=True,
+        )
+    names = ", ".join(sensor.name for sensor in sensors if sensor.role != "ignored")
+    return CounterGroup(
+        sensors, f"{'' if alone else 'GPU measured by '}hwmon sensors {names}", caveats
+    )
+
+
+def _amd_gpus(chips: dict[Path, str]) -> list[Sensor]:
+    """Without APUs, whose reading includes the CPU. Only they have a northbridge voltage."""
+    cards = [f for f, name in chips.items() if name == "amdgpu" and not (f / "in1_input").exists()]
+    files = [found[0][1] for card in cards if (found := list(_power_files(card)))]
+    return [Sensor(f"gpu{index}", "gpu", each) for index, each in enumerate(files)]
+
+
+def _jetson_rails(chips: dict[Path, str]) -> list[Sensor]:
+    rails = {
+        label: files
+        for folder, name in chips.items()
+        if name == "ina3221"
+        for label, files in _rail_files(folder)
+        if label in _JETSON_RAILS
+    }
+    roles = {label: _JETSON_RAILS[label] for label in rails}
+    if "system" in roles.values():
+        roles = {label: role if role == "system" else "ignored" for label, role in roles.items()}
+    return [Sensor(label, roles[label], files) for label, files in rails.items()]
+
+
+def _of_chip(chips: dict[Path, str], wanted: str) -> list[Sensor]:
+    files = {f: [*_power_files(f)] or [*_rail_files(f)] for f in chips}
+    sensors: dict[str, Sensor] = {}
+    for folder in (folder for folder, name in chips.items() if name == wanted):
+        for label, each in files[folder]:
+            name = re.sub(r"[^\w.+-]+", "-", label)  # --roles must be able to name it
+            name = f"{name}-{len(sensors)}" if name in sensors else name
+            sensors[name] = Sensor(name, "other", each)
+    if not sensors:
+        choices = {name for folder, name in chips.items() if files[folder]}
+        raise MeterUnusable(
+            f"hwmon has no chip {wanted!r} with a power sensor",
+            suggest(wanted, sorted(choices)).rstrip("."),
+        )
+    return list(sensors.values())
+
+
+def _power_files(folder: Path) -> Iterator[tuple[str, list[Path]]]:
+    for stem in sorted({file.name.partition("_")[0] for file in folder.glob("power[0-9]*_*")}):
+        files = [folder / f"{stem}_{kind}" for kind in ("average", "input")]
+        # Some cards list both and fail to read one.
+        if present := sorted(filter(Path.exists, files), key=lambda file: not _text(file)):
+            yield _text(folder / f"{stem}_label") or stem, present[:1]
+
+
+def _rail_files(folder: Path) -> Iterator[tuple[str, list[Path]]]:
+    for number in _INA3221_CHANNELS:
+        files = [folder / f"in{number}_input", folder / f"curr{number}_input"]
+        if all(map(Path.exists, files)) and _text(folder / f"in{number}_enable") != "0":
+            yield _text(folder / f"in{number}_label") or f"rail{number}", files
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(errors="replace").strip()
+    except OSError:
+        return ""
