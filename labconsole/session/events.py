@@ -381,6 +381,9 @@ class RecordingFailed:
 
 Event = Stored | PowerSamples | MeterSilent | Activity | QueueEmptied | RecordingFailed
 
+# Listeners get these at once. They get all others only when those are safe on disk.
+PROGRESS = (RunStarted, PhaseStarted, PhaseEnded, EpochFinished)
+
 # In the order in which events of one instant are played back.
 STORED_EVENTS: tuple[type[Stored], ...] = (
     SessionOpened,

@@ -10,6 +10,8 @@ from labconsole.errors import LabError
 from labconsole.session import wal
 from labconsole.session.environment import describe_environment
 from labconsole.session.events import SessionOpened, Stored
+from labconsole.session.history import SessionHistory
+from labconsole.session.playback import read_events
 from labconsole.session.reader import Sessions
 from labconsole.session.recorder import Listener, Recorder
 from labconsole.session.store import RawSamples, Store
@@ -51,6 +53,7 @@ class Bookmark:
     last_us: int
     last_unix_us: int
     last_ids: dict[str, int]
+    history: SessionHistory
 
 
 def bookmark_of(sessions: Sessions) -> Bookmark:
@@ -60,7 +63,10 @@ def bookmark_of(sessions: Sessions) -> Bookmark:
     [(last_us, unix_us, *last_ids)] = sessions.query(
         f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
     ).rows
-    return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)))
+    history = SessionHistory(totals_only=True)
+    for event in read_events(sessions, epochs=False):
+        history.add(event)
+    return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)
 
 
 def start_recording(path: Path, listener: Listener) -> Recorder:
@@ -82,14 +88,21 @@ def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Re
         raise
     away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
     start_us = bookmark.last_us + away_us
-    recorder = Recorder(store, listener, start_us=start_us, last_ids=bookmark.last_ids)
+    recorder = Recorder(
+        store, listener, start_us=start_us, last_ids=bookmark.last_ids, history=bookmark.history
+    )
     if store.loss:
         recorder.warn(wal.WARNING_KIND, store.loss)
     return _opened(recorder)
 
 
 def _opened(recorder: Recorder) -> Recorder:
-    now = (recorder.now_us(), time.time_ns() // 1000)
-    recorder.emit(SessionOpened(*now, socket.gethostname(), describe_environment()))
+    opened = SessionOpened(
+        recorder.now_us(),
+        unix_us=time.time_ns() // 1000,
+        host=socket.gethostname(),
+        environment=describe_environment(),
+    )
+    recorder.emit(opened)
     recorder.sync(checkpoint=True)
     return recorder

@@ -160,10 +160,11 @@ def test_a_faulty_listener_costs_no_data(scene):
 
 def test_a_backlog_after_a_stall_is_kept_and_a_mute_sampler_is_given_up_on():
     meter = ScriptedMeter()
-    track = Track(1, origin_us=meter.now_us - 20_000, start_us=0, sampled=True, next_stretch=int)
-    track.take(meter.drain(), 20_000)
+    opened = Track.describe(meter.info, t_us=0, meter_id=1)
+    track = Track(meter, opened, meter.now_us - 20_000, int)
+    track.drain(20_000)
+    assert not track.drain(40_000_000).stored
     meter.draw(40)
-    assert not track.take([], 40_000_000).stored
-    assert len(track.take(meter.drain(), 40_020_000).raw[0].batch.t_us) == 25_000
-    warnings = [event for _ in range(50) for event in track.take([], 60_000_000).stored]
+    assert len(track.drain(40_020_000).raw[0].batch.t_us) == 25_000
+    warnings = [event for _ in range(50) for event in track.drain(60_000_000).stored]
     assert [warning.kind for warning in warnings] == ["outage"]

@@ -1,0 +1,89 @@
+"""What phases cost, one by one and summed. It follows the SQL view `phases`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from labconsole.session import events
+from labconsole.session.enums import Mark
+
+
+@dataclass(slots=True, eq=False)
+class PhaseRecord:
+    """All that the events so far say about one phase."""
+
+    started: events.PhaseStarted
+    meter: events.MeterOpened | None
+    idle_watts: float | None = None  # the latest idle level when it began
+    end_us: int | None = None
+    cut_us: int | None = None  # when the recording stopped, for one that never ended
+    measured: events.PhaseMeasured | None = None
+    second: events.SecondMeasured | None = None
+    stored_marks: tuple[str, ...] = ()
+
+    def open_at(self, t_us: float) -> bool:
+        until_us = self.end_us or self.cut_us
+        return self.started.t_us <= t_us and (until_us is None or t_us < until_us)
+
+    @property
+    def source(self) -> str:
+        return self.meter.source if self.meter else "none"
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.end_us is None else (self.end_us - self.started.t_us) / 1e6
+
+    @property
+    def joules(self) -> float | None:
+        return self.measured.joules if self.measured else None
+
+    @property
+    def net_joules(self) -> float | None:
+        if self.joules is None or self.idle_watts is None or self.seconds is None:
+            return None
+        return self.joules - self.idle_watts * self.seconds
+
+    @property
+    def marks(self) -> set[str]:
+        if self.meter is None or self.source == "none":
+            return set()
+        marks = set(self.stored_marks)
+        if self.measured:
+            if self.measured.samples < 2:
+                marks.add(Mark.UNDER_SAMPLED)
+            if self.measured.coverage < 1:
+                marks.add(Mark.PARTLY_COVERED)
+            if (self.seconds or 0) < (self.meter.shortest_phase or 0):
+                marks.add(Mark.TOO_SHORT)
+        return marks
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """The sum of some phases. A figure is None if any phase's is unknown."""
+
+    seconds: float | None
+    joules: float | None
+    net_joules: float | None
+    note: str | None  # as `energy_note`
+
+    @classmethod
+    def of(cls, phases: Sequence[PhaseRecord]) -> "Cost":
+        marks = {mark for phase in phases for mark in phase.marks}
+        return cls(
+            total(phase.seconds for phase in phases),
+            total(phase.joules for phase in phases),
+            total(phase.net_joules for phase in phases),
+            ", ".join(sorted(marks, reverse=True)) or None,
+        )
+
+
+def total(values: Iterable[float | None]) -> float | None:
+    """None when there is nothing to add, or any part is unknown."""
+    parts = list(values)
+    return None if not parts or None in parts else sum(parts)  # type: ignore[arg-type]
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    parts = list(values)
+    whole = total(parts)
+    return None if whole is None else whole / len(parts)
