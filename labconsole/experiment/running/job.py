@@ -25,7 +25,7 @@ from labconsole.learners.info import Setting
 from labconsole.learners.runtime import limit_threads, resolve_device, synchronise, warm_up
 from labconsole.session.enums import Status
 from labconsole.session.events import ConditionSet, RunEnded, RunQueued, RunStarted
-from labconsole.session.ledger import Phase
+from labconsole.session.pending import Phase
 from labconsole.session.recorder import Recorder
 
 # However short a run's time limit is, importing a library must not use it up.

@@ -19,7 +19,7 @@ from labconsole.learners.base import Features, Learner
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import ServingMeasured
-from labconsole.session.ledger import Phase
+from labconsole.session.pending import Phase
 
 ROUNDS = 6
 SAMPLES_A_ROUND = 8
