@@ -69,8 +69,8 @@ def ended(process):
         ({"spec": "rapl"}, "no RAPL counters"),
         ({"spec": "estimate", "roles": {"EPS1": "gpu"}}, "no channels to give roles to"),
         ({"baud": 9600}, "cannot be 9600. A PMD-USB runs at 115200"),
-        ({"roles": {"EPS1": "gpus"}}, "'gpus'. Did you mean 'gpu'"),
-        ({"roles": ["EPS1"]}, "EPS1=gpu"),
+        ({"roles": {"EPS1": "gpus"}}, "Did you mean 'gpu'"),
+        ({"roles": ["EPS1"]}, "--roles cannot be"),
         *[({"core_watts": w}, "watts above 0") for w in (0, -1, np.nan, np.inf, "9", True)],
     ],
     ids=str,
@@ -89,7 +89,7 @@ def test_auto_estimates_and_says_why(machine):
     machine.usb_device(CH340)
     with sampler_for("auto") as sampler:
         assert (sampler.info.source, sampler.info.sees_gpu) == ("estimate", False)
-        assert "no meter can be used (not found: RAPL, NVML)" in sampler.info.reason
+        assert "no meter can be used (not found: RAPL, NVML, HWMON)" in sampler.info.reason
         assert "brltty" in Tape().add(sampler.drain()).of(Notice)[0].message
 
 

@@ -1,0 +1,199 @@
+"""From the readings of a check to its verdict, and the lines that say it."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from labconsole import text
+from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
+from labconsole.power.check.response import PowerSeries, Pulse, Response, response_to
+from labconsole.power.check.wiring import PARTS, ChannelFinding, read_wiring
+from labconsole.power.identity import kind_of
+from labconsole.power.judge import Judge
+from labconsole.power.meter import Lost, SoundReadings
+from labconsole.power.readings import Doubt, Gap, MeterInfo, Reading, SampleBatch
+
+_TRUSTED_ERROR = 0.05  # of the load's energy, from the meter's timing or from its noise
+_MOST_LOST_SHARE = 0.01
+_LEAST_SAMPLES = 10
+_ADVICE = {
+    CheckVerdict.PASSED: "The meter follows the load.",
+    CheckVerdict.DOUBTFUL: "Look at the points above, then check again.",
+    CheckVerdict.FAILED: "Until it passes a check, every phase on this meter is marked.",
+}
+
+
+@dataclass
+class Observations:
+    """What a check did, and what the meter read meanwhile."""
+
+    info: MeterInfo
+    sound: SoundReadings
+    roles: Mapping[str, str]
+    idle: tuple[float, float] = (0.0, 0.0)
+    pulses: dict[str, list[Pulse]] = field(default_factory=dict)  # by part
+    loads: dict[str, str] = field(default_factory=dict)  # each part's load, in words
+    readings: list[Reading] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)  # why a load could not run
+
+
+@dataclass
+class CheckReport:
+    info: MeterInfo
+    outcome: CheckOutcome
+    channels: list[ChannelFinding]
+    loads: Mapping[str, str]
+    roles: dict[str, str]  # the whole of `MeterSettings.roles`, with the proposal applied
+    notes: list[str]
+
+    def lines(self) -> list[str]:
+        return [text.printable(line) for line in self._lines()]
+
+    def _lines(self) -> Iterator[str]:
+        outcome, label = self.outcome, kind_of(self.info.source).label
+        yield f"Checked: {self.info.description}."
+        if label:
+            yield f"Its power is {label.word}, so this says little about any real meter."
+        yield from (f"Load on {PARTS[part]}: {load}." for part, load in self.loads.items())
+        if self.channels:
+            yield ""
+            yield from self._table()
+        yield ""
+        if outcome.lag_seconds is not None:
+            yield f"Lag: {round(outcome.lag_seconds * 1000):,} ms"
+        if outcome.idle_watts is not None:
+            noise = text.number(outcome.noise_watts, 2)
+            yield f"Idle: {text.number(outcome.idle_watts)} W, with {noise} W of noise in a sample"
+        if outcome.shortest_phase_seconds is not None:
+            yield f"Shortest trusted phase: {outcome.shortest_phase_seconds:g} s"
+        yield from (f"Note: {note}" for note in self.notes)
+        yield from (f"Problem: {problem}" for problem in outcome.problems)
+        if outcome.proposed_roles:
+            yield f"Proposed: --roles {outcome.proposed_roles}"
+        yield f"Verdict: {outcome.verdict}. {_ADVICE[outcome.verdict]}"
+
+    def _table(self) -> Iterator[str]:
+        width = max(len("channel"), *(len(channel.name) for channel in self.channels))
+        rises = "".join(f"{part.upper() + ' load':>11}" for part in self.loads)
+        yield f"  {'channel':<{width}}  {'role':<7}{'idle':>10}{rises}"
+        for each in self.channels:
+            rises = "".join(f"{round(rise, 1) + 0:>+9.1f} W" for rise in each.rises.values())
+            idle = f"{round(each.idle_watts, 1) + 0:>8.1f} W"
+            yield f"  {each.name:<{width}}  {each.role:<7}{idle}{rises}  {each.finding}"
+
+
+def report_on(seen: Observations) -> CheckReport:
+    batches = [reading for reading in seen.readings if isinstance(reading, SampleBatch)]
+    failures, doubts = _faults(seen, batches), [*seen.obstacles, *_interruptions(seen)]
+    checked_at = datetime.now(UTC).isoformat(timespec="seconds")
+    if sum(len(batch.t_us) for batch in batches) < _LEAST_SAMPLES:
+        problems = ("The meter gave almost no samples. Check its connection.", *doubts)
+        outcome = CheckOutcome(CheckVerdict.FAILED, checked_at, problems=problems)
+        return CheckReport(seen.info, outcome, [], seen.loads, dict(seen.roles), [])
+    series = PowerSeries(batches)
+    responses = {part: response_to(series, pulses) for part, pulses in seen.pulses.items()}
+    channels = read_wiring(series, seen.idle, responses, seen.sound.zero_watts)
+    notes = []
+    for part, covered in (("cpu", seen.info.sees_cpu), ("gpu", seen.info.sees_gpu)):
+        if part not in responses:
+            notes += [f"There was no load on {PARTS[part]}, so that part is untested."] * covered
+        elif not any(part in channel.follows for channel in channels):
+            if covered:
+                failures.append(
+                    f"No channel follows {PARTS[part]}. Check that its cables pass through the "
+                    "meter and that the machine is idle; for a slow meter, raise --seconds."
+                )
+            else:
+                notes.append(f"The meter does not cover {PARTS[part]}.")
+    for channel in channels:
+        if problem := _problem_with(channel):
+            (failures if channel.miswired else doubts).append(problem)
+    answered = {part: each for part, each in responses.items() if each.lag is not None}
+    if not answered and not failures:
+        doubts.append("No load was run that this meter covers, so nothing is known of it.")
+    doubts += _slow_answers(answered, seen.pulses)
+    roles = _roles(seen.roles, channels)
+    verdict = CheckVerdict.DOUBTFUL if doubts else CheckVerdict.PASSED
+    outcome = CheckOutcome(
+        verdict=CheckVerdict.FAILED if failures else verdict,
+        checked_at=checked_at,
+        lag_seconds=max((round(each.lag or 0, 4) + 0 for each in answered.values()), default=None),
+        idle_watts=round(float(series.mean(*seen.idle) @ series.layout.weights()), 3),
+        noise_watts=round(series.noise(*seen.idle), 3),
+        shortest_phase_seconds=max(
+            (_shortest_phase(series, seen.idle, each) for each in answered.values()), default=None
+        ),
+        proposed_roles=",".join(f"{name}={role}" for name, role in roles.items())
+        if any(channel.proposed_role != channel.role for channel in channels)
+        else "",
+        problems=(*failures, *doubts),
+        wired=tuple(channel.name for channel in channels if channel.follows),
+    )
+    return CheckReport(seen.info, outcome, channels, seen.loads, roles, notes)
+
+
+def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:
+    """What the judge would say in a run."""
+    faults = {}
+    for output in Judge(seen.sound, seen.info.sample_rate).review(list(batches)):
+        if isinstance(output, Lost | Doubt):
+            fault = f"{output.reason}." if isinstance(output, Lost) else output.message
+            faults[re.sub(r"\d+\.\d V", "", fault)] = fault  # once, though the volts wander
+    return list(faults.values())
+
+
+def _interruptions(seen: Observations) -> Iterator[str]:
+    yield from dict.fromkeys(each.message for each in seen.readings if isinstance(each, Doubt))
+    gaps = [reading for reading in seen.readings if isinstance(reading, Gap)]
+    lost = sum(gap.end_us - gap.start_us for gap in gaps) / 1e6
+    end = max((pulses[-1].end for pulses in seen.pulses.values()), default=seen.idle[1])
+    if lost > _MOST_LOST_SHARE * (end - seen.idle[0]):
+        longest = max(gaps, key=lambda gap: gap.end_us - gap.start_us)
+        yield f"Samples were lost for {text.duration(lost)} ({longest.reason}). Check its cable."
+
+
+def _problem_with(channel: ChannelFinding) -> str | None:
+    name, role = channel.name, channel.role
+    if channel.empty and role != "ignored" and channel.proposed_role == "ignored":
+        return (
+            f"Channel {name} is dead, with {channel.empty}. If a cable runs through it, seat its "
+            "plugs; if it is empty, ignore it."
+        )
+    if channel.proposed_role == role:
+        return None
+    if channel.follows:
+        swap = " Its cable may be swapped with another." if channel.miswired else ""
+        return f"Channel {name} has the role {role}, but {channel.finding}.{swap}"
+    return f"Channel {name} has the role {role}, but does not follow {PARTS[role]}."
+
+
+def _slow_answers(
+    responses: Mapping[str, Response], pulses: Mapping[str, list[Pulse]]
+) -> Iterator[str]:
+    for part, response in responses.items():
+        pulse = min(each.off - each.on for each in pulses[part])
+        if (response.lag or 0) + (response.blur or 0) / 2 > 0.6 * pulse:
+            yield (
+                f"The meter had not settled when the load on {PARTS[part]} changed again, so its "
+                "lag may be longer than it seems. Raise --seconds."
+            )
+
+
+def _roles(given: Mapping[str, str], channels: list[ChannelFinding]) -> dict[str, str]:
+    named = {name.casefold() for name in given}
+    return {
+        channel.name: channel.proposed_role
+        for channel in channels
+        if channel.proposed_role != channel.role or channel.name.casefold() in named
+    }
+
+
+def _shortest_phase(series: PowerSeries, idle: tuple[float, float], response: Response) -> float:
+    """A phase loses to its neighbours what the meter shows late, and averages out less noise."""
+    misplaced = abs(response.lag or 0) + ((response.blur or 0) + series.interval) / 2
+    noisy = (series.noise_in_a_second(*idle) / (_TRUSTED_ERROR * response.rise)) ** 2
+    seconds = max(misplaced / _TRUSTED_ERROR, noisy)
+    unit = 10.0 ** (math.floor(math.log10(seconds)) - 1)
+    return round(math.ceil(seconds / unit) * unit, 6)  # up, to two digits
