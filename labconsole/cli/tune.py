@@ -7,10 +7,11 @@ import click
 
 from labconsole.cli import options
 from labconsole.cli.exits import say
+from labconsole.cli.supervisor import supervise
 from labconsole.experiment.plan.options import with_options
-from labconsole.option_kinds import split_list
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES, TUNE_SHARE
+from labconsole.option_kinds import split_list
 
 _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
 
@@ -65,6 +66,7 @@ def command(
     Give the same command again to go on after an interruption.
     mlp-c and imlp-c load the file by themselves; other models do with `run --tuned`.
     """
+    supervise(restarts=False)
     from labconsole.cli.headless import drive, finish
     from labconsole.experiment.plan.loading import Progress
     from labconsole.experiment.running.prepared import Prepared
@@ -82,7 +84,11 @@ def command(
     searches: list[Prepared] = []
 
     def prepare(plan: Plan, progress: Progress) -> Prepared:
-        searches.append(prepare_search(plan, progress, objective=goal, trials=trials, ranges=space, share=tune_share))
+        searches.append(
+            prepare_search(
+                plan, progress, objective=goal, trials=trials, ranges=space, share=tune_share
+            )
+        )
         return searches[0]
 
     path = drive(

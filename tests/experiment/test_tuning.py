@@ -1,6 +1,8 @@
 import json
+import shlex
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -11,16 +13,23 @@ from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning import trial as trial_module
 from labconsole.experiment.tuning.search import prepare_search
-from labconsole.experiment.tuning.spaces import SPACES
+from labconsole.experiment.tuning.spaces import SPACES, Dimension, parse_ranges, space_of
 from labconsole.experiment.tuning.study import open_study
 from labconsole.experiment.tuning.trial import Candidate, Outcome, try_settings
 from labconsole.learners.base import Context
+from labconsole.learners.info import Parameter
 from labconsole.learners.registry import check_setting, model_info
-from tests.experiment.models import CUMULATIVE_SPY, SPY, Spy
+from tests.experiment.models import CUMULATIVE_SPY, SPY, Means, Spy
+from tests.experiment.timed import timed_rows, write_rows
 from tests.support import column, records, spawn, wait_for, write_blobs
 
 SMALL_NET = ("--set", "mlp-c.epochs=2", "--set", "mlp-c.hidden=8")
 FEW_ROUNDS = ("--model", "lightgbm", "--set", "lightgbm.rounds=5")
+FIXED_SPY = [
+    word
+    for setting in ("halt_at=-1", "fail_at=-1", "deaf=off", "diverge=off")
+    for word in ("--set", f"{SPY}.{setting}")
+]
 
 
 @pytest.mark.parametrize("model", SPACES)
@@ -166,3 +175,87 @@ def test_imlps_memory_is_searched_only_where_it_acts(labconsole, blobs, objectiv
     options = ("--model", "imlp", "--set", "imlp.epochs=1", "--objective", objective)
     assert labconsole("tune", blobs, *options, "--trials", 1).status == 0
     assert ("window" in Path("tuning/blobs.yaml").read_text()) == (objective == "stream")
+
+
+def test_a_temporal_search_uses_the_first_part_and_its_runs_are_judged_on_the_rest(labconsole):
+    x, y = timed_rows(1000)
+    temporal = ("--protocol", "temporal", "--segment-size", 100, "--format", "json")
+
+    def search(name):
+        options = ("--model", SPY, "--trials", 3, "--space", f"{SPY}.decay=0..0.9", *FIXED_SPY)
+        data = write_rows(name, x, y)
+        [run] = labconsole("tune", data, *temporal, *options, "--tune-share", 0.45).json()
+        return column(Path("sessions", run["session"]), "SELECT value FROM trials ORDER BY trial")
+
+    errors = search("rows.csv")
+    x[400:], y[400:] = -x[400:], (y[400:] + 1) % 3
+    assert search("other.csv") == errors
+    assert len(set(errors)) > 1
+    entry = yaml.safe_load(Path("tuning/rows.temporal.yaml").read_text())["models"][SPY]
+    assert (entry["first_rows"], list(entry["settings"])) == (400, ["decay"])
+
+    runs = labconsole("run", "rows.csv", *temporal, "--models", f"{SPY},majority", "--tuned").json()
+    assert [run["scored_from"] for run in runs] == [4, 4]
+    assert json.loads(runs[0]["settings"])["decay"] == entry["settings"]["decay"]
+    scored = "SELECT min(segment) FROM segments WHERE log_loss IS NOT NULL GROUP BY run_id"
+    assert column(Path("sessions", runs[0]["session"]), scored) == [4, 4]
+
+
+def test_settings_tuned_on_all_of_a_stream_are_not_used_to_predict_its_future(labconsole, blobs):
+    labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 1)
+    temporal = ("--protocol", "temporal", "--segment-size", 100)
+    reply = labconsole("run", blobs, "--models", "lightgbm", "--tuned", *temporal)
+    assert reply.status == 2
+    command = shlex.split(reply.err.partition("Run: labconsole ")[2])
+    assert labconsole(*command, "--trials", 1).status == 0
+    assert labconsole("run", blobs, "--models", "lightgbm", "--tuned", *temporal).status == 0
+
+
+class Own(Means):
+    parameters: ClassVar = {
+        "rate": Parameter(0.01, "", low=1e-4, high=1),
+        "width": Parameter(16, "", low=4),
+        "kind": Parameter("a", "", choices=("a", "b")),
+        "bias": Parameter(True, ""),
+        "name": Parameter("text", ""),
+        "offset": Parameter(0.0, ""),
+    }
+
+
+def test_an_outside_models_space_follows_from_its_parameters():
+    name = f"{__name__}:Own"
+    assert space_of(name) == (
+        Dimension("rate", 1e-4, 1, log=True),
+        Dimension("width", 4, 160, whole=True),
+        Dimension("kind", choices=("a", "b")),
+        Dimension("bias", choices=(False, True)),
+    )
+    given = parse_ranges([f"{name}.offset=-1..1", f"{name}.width=8,32"], [name])[name]
+    assert space_of(name, given)[1::3] == (
+        Dimension("width", choices=(8, 32)),
+        Dimension("offset", -1, 1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "fix"),
+    [
+        (("--model", "linear"), "--space linear.PARAM=LOW..HIGH"),
+        (("--model", "linear", "--space", "linear.C=5..1"), "the lower first"),
+        (("--model", "linear", "--space", "knn.leaf_size=1..5"), "not searched"),
+        (("--model", "lightgbm", "--retrain", "once"), "Add --time"),
+        (("--model", "lightgbm", "--protocol", "temporal", "--segment-size", 300), "--tune-share"),
+    ],
+)
+def test_a_search_that_cannot_work_is_refused(labconsole, blobs, options, fix):
+    reply = labconsole("tune", blobs, *options)
+    assert (reply.status, fix in reply.err) == (2, True), reply.err
+
+
+def test_a_scikit_learn_class_is_searched_over_the_ranges_given(labconsole, blobs):
+    name = "sklearn.tree:DecisionTreeClassifier"
+    options = ("--model", name, "--space", f"{name}.max_depth=1..4", "--trials", 3)
+    assert labconsole("tune", blobs, *options).status == 0
+    [run] = labconsole("run", blobs, "--models", name, "--tuned", "--format", "json").json()
+    assert json.loads(run["settings"])["max_depth"] in (1, 2, 3, 4)
+    assert run["variant"] == f"{name} (tuned)"

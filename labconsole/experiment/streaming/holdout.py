@@ -9,7 +9,7 @@ from labconsole.experiment.streaming.model import Phases, unmeasured
 from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Retention, score
-from labconsole.learners.base import Monitor
+from labconsole.learners.base import Features, Monitor
 from labconsole.session.enums import PhaseName
 from labconsole.statistics.blocks import BlockSums
 
@@ -33,7 +33,9 @@ class HoldoutRun(StreamRun):
         labels = stream.y[stream.rows_of(segment)]
         scores[metrics.PREQUENTIAL.key] = float((ahead.chosen == labels).mean()) if ahead else None
         retention = self._retention.accuracies(prediction.chosen == stream.y_test)
-        scores[metrics.TRANSFER.key], scores[metrics.FORGETTING.key] = self._retention.add(retention)
+        scores[metrics.TRANSFER.key], scores[metrics.FORGETTING.key] = self._retention.add(
+            retention
+        )
         return SegmentResult(
             fit=fit,
             scores=scores,
@@ -41,6 +43,9 @@ class HoldoutRun(StreamRun):
             retention=retention,
             note=self.note_on(prediction, segment),
         )
+
+    def predicted_rows(self) -> Features:
+        return self.stream.x_test
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         for each in earlier:

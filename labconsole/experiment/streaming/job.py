@@ -8,9 +8,11 @@ from labconsole.errors import LabError
 from labconsole.experiment.running.job import Job, RunContext
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.holdout import HoldoutRun
+from labconsole.experiment.streaming.model import StreamModel
 from labconsole.experiment.streaming.progress import FinishedSegment
+from labconsole.experiment.streaming.serving import serve
 from labconsole.experiment.streaming.temporal import TemporalRun
-from labconsole.learners.base import Learner
+from labconsole.learners.registry import imported_info
 from labconsole.learners.saving import save_model
 
 
@@ -21,16 +23,16 @@ class StreamJob(Job):
 
     def work(self, running: RunContext) -> None:
         protocol = TemporalRun if self.stream.temporal else HoldoutRun
+        # Named now, since the model may change the working folder. Repeats give the same model.
+        folder = None if self.repeat else self.plan.save_models
+        path = self.model_file(folder).absolute() if folder else None
         with running.warmed_up():
             run = protocol(self, running, self.checkpoints)
-            learner = run.to_the_end(
-                [
-                    FinishedSegment(True, each) if isinstance(each, list) else each
-                    for each in self.earlier
-                ]
-            )
-        if self.plan.save_models:
-            self._save(learner, running)
+            learner = run.to_the_end(self.earlier)
+            if path and imported_info(self.run.model).savable:
+                self._save(path, run.model, running)
+            if self.plan.serve and not self.repeat:
+                serve(running, learner, run.predicted_rows(), self.plan.serve)
 
     def model_file(self, folder: str | Path) -> Path:
         """Named so that no run of any session replaces another's."""
@@ -39,11 +41,11 @@ class StreamJob(Job):
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")
         return Path(folder).expanduser() / f"{name}.npz"
 
-    def _save(self, learner: Learner, running: RunContext) -> None:
-        path = self.model_file(self.plan.save_models or "")
-        names = self.stream.summary.class_names
+    def _save(self, path: Path, model: StreamModel, running: RunContext) -> None:
+        learner, names = model.learner, self.stream.summary.class_names
+        assert learner
         try:
             if not save_model(path, self.run.model, learner, names, encoding=self.stream.encoding):
-                raise LabError(f"{self.run.model} cannot be saved without pickle, so it was not.")
+                raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:
             running.recorder.warn("not-saved", str(error), run_id=self.run.run_id)

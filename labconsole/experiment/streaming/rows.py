@@ -25,7 +25,3 @@ def training_rows(
 
 def no_rows(like: Rows) -> Rows:
     return Rows(like.x[:0], like.y[:0])
-
-
-def split_rows(stream: Stream, segment: int, *, cumulative: bool) -> tuple[Rows, Rows]:
-    return training_rows(stream, 0 if cumulative else segment, segment)

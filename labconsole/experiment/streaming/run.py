@@ -15,11 +15,11 @@ from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
 from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.scoring import Prediction, Scores
-from labconsole.learners.base import Learner, Monitor
+from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
 from labconsole.session.enums import PhaseName
-from labconsole.session.events import BlocksSummed, ConditionSet, EpochFinished, SegmentFinished
+from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
 from labconsole.statistics.blocks import BlockSums
 
 CONSTANT = "constant prediction"
@@ -56,7 +56,7 @@ class StreamRun(ABC):
         )
         self._info = imported_info(job.run.model)
         self._state_bytes: int | None = None
-        self._warned_of_constant = False
+        self._warned_of_constant = self._described = False
         self._began, self._checkpoint_seconds = time.monotonic(), 0.0
 
     @abstractmethod
@@ -65,6 +65,10 @@ class StreamRun(ABC):
     @abstractmethod
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         """Brings the model and the scores to where they were after these segments, unbilled."""
+
+    @abstractmethod
+    def predicted_rows(self) -> Features:
+        """The rows that the last segment's `infer` was given."""
 
     def to_the_end(self, earlier: Sequence[FinishedSegment]) -> Learner:
         # The class may have been edited since the run was queued, or differ on a worker.
@@ -161,17 +165,13 @@ class StreamRun(ABC):
     def _after_fit(self) -> None:
         if learner := self.model.learner:
             self._state_bytes = learner.state_bytes()
-            self._set_condition("implementation", implementation_of(learner))
+            if not self._described:
+                self._set_condition("implementation", implementation_of(learner))
+                self._described = True
 
     def _set_condition(self, name: str, value: str | None) -> None:
         if value and value != self.job.conditions.get(name):
-            self.job.conditions[name] = value
-            recorder = self.running.recorder
-            recorder.emit(
-                ConditionSet(
-                    t_us=recorder.now_us(), run_id=self.job.run.run_id, name=name, value=value
-                )
-            )
+            self.running.set_condition(name, value)
 
     def _restore_detector(self, labelled_segments: int) -> None:
         if self.model.watches and self.model.last_fit is not None:

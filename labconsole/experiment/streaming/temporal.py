@@ -10,7 +10,7 @@ from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, score
-from labconsole.learners.base import Monitor
+from labconsole.learners.base import Features, Monitor
 from labconsole.statistics.blocks import BlockSums
 from labconsole.text import plural
 
@@ -41,11 +41,17 @@ class TemporalRun(StreamRun):
             self._keep(segment, prediction)
             if sums := self._pool(segment, prediction):
                 labels = self.stream.y[self.stream.rows_of(segment)]
-                result.scores, result.pooled = score(labels, prediction, sums), self._pooled.scores()
+                result.scores, result.pooled = (
+                    score(labels, prediction, sums),
+                    self._pooled.scores(),
+                )
                 result.sums, result.note = sums, self.note_on(prediction, segment)
         if segment >= self.delay:
             result.fit = self.model.update(segment - self.delay, monitor, phases)
         return result
+
+    def predicted_rows(self) -> Features:
+        return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         """The pooled scores need every earlier prediction. Those not on disk are made again."""

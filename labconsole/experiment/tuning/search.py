@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
 from bisect import bisect_right
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -20,14 +20,26 @@ from labconsole.experiment.plan.variants import Variant, defaults_of, variants_o
 from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.running.prepared import Prepared
 from labconsole.experiment.tuning.files import file_stem, save_tuned, stream_terms, tuning_path
-from labconsole.experiment.tuning.spaces import SPACES, TUNE_SHARE, Dimension, parse_ranges, space_of
+from labconsole.experiment.tuning.spaces import (
+    SPACES,
+    TUNE_SHARE,
+    Dimension,
+    parse_ranges,
+    space_of,
+)
 from labconsole.experiment.tuning.study import Study, open_study
-from labconsole.experiment.tuning.trial import Candidate, Outcome, first_part, try_settings, without_test_set
-from labconsole.text import plural
+from labconsole.experiment.tuning.trial import (
+    Candidate,
+    Outcome,
+    first_part,
+    try_settings,
+    without_test_set,
+)
 from labconsole.files import check_writable
 from labconsole.learners.registry import check_classes, imported_info, model_info
 from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
+from labconsole.text import plural
 
 NextTrial = Callable[[], tuple[optuna.Trial, Candidate] | None]
 Outcomes = Iterator[tuple[tuple[optuna.Trial, Candidate], Outcome]]
@@ -45,12 +57,18 @@ class SearchJob(Job):
     spread_on_cuda: bool = False
 
     def work(self, running: RunContext) -> None:
+        # Named now, since the model may change the working folder.
+        folder = Path(self.plan.tuning_dir).expanduser().absolute()
         with open_study(self.storage) as study:
             space = self._space(running)
             if not model_info(self.run.model).tuned_from:
                 defaults = defaults_of(self.run.model)
                 study.start_from(
-                    {each.name: defaults[each.name] for each in space if each.allows(defaults[each.name])}
+                    {
+                        each.name: defaults[each.name]
+                        for each in space
+                        if each.allows(defaults[each.name])
+                    }
                 )
             problem = self._search(study, space, running)
             best = study.best()
@@ -69,7 +87,8 @@ class SearchJob(Job):
                 entry["first_rows"] = len(self.stream.y)
             if code := self.conditions.get("code"):
                 entry["code"] = code
-        if replaced := save_tuned(self.plan, self.stream.summary, self.run.model, entry):
+        plan = replace(self.plan, tuning_dir=str(folder))
+        if replaced := save_tuned(plan, self.stream.summary, self.run.model, entry):
             running.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
     def _space(self, running: RunContext) -> list[Dimension]:
@@ -126,7 +145,11 @@ class SearchJob(Job):
     def _one_by_one(self, running: RunContext, next_trial: NextTrial) -> Outcomes:
         with running.warmed_up():
             while asked := next_trial():
-                with running.control.measuring(), running.others.watching(), running.phase(PhaseName.TUNE):
+                with (
+                    running.control.measuring(),
+                    running.others.watching(),
+                    running.phase(PhaseName.TUNE),
+                ):
                     outcome = try_settings(
                         asked[1], self.stream, running.context, running.control.check
                     )
@@ -145,7 +168,11 @@ def prepare_search(
     """`ranges` are the values of `--space`, and `share` that of `--tune-share`."""
     if trials < 1:
         raise LabError(f"--trials cannot be {trials}. Give 1 or more.")
-    for flag, values in (("--threads", plan.threads), ("--retrain", plan.retrain), ("--history", plan.history)):
+    for flag, values in (
+        ("--threads", plan.threads),
+        ("--retrain", plan.retrain),
+        ("--history", plan.history),
+    ):
         if len(values) > 1:
             raise LabError(f"A search takes one value of {flag}, not a list. Search each in turn.")
     variants = variants_of(plan)
@@ -162,7 +189,9 @@ def prepare_search(
         if not whole.temporal and (plan.retrain, plan.history) != (Plan().retrain, Plan().history):
             raise LabError("Only a temporal search follows --retrain and --history. Add --time.")
         segments = _segments_to_tune_on(whole, share, plan.delay) if whole.temporal else 0
-        streams.append(stream := first_part(whole, segments) if segments else without_test_set(whole))
+        streams.append(
+            stream := first_part(whole, segments) if segments else without_test_set(whole)
+        )
         jobs += [
             _job(plan, stream, each, spaces[each.model], objective, trials, segments)
             for each in variants

@@ -41,9 +41,6 @@ class Candidate:
     delay: int = 0
 
 
-Trial = Candidate
-
-
 @dataclass(frozen=True)
 class Outcome:
     state: str  # complete, pruned or failed
