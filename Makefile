@@ -1,30 +1,49 @@
+# The Python that makes .venv, 3.11 or later.
 PYTHON ?= python3
+# A build of PyTorch other than the default: cpu, cu126 and so on. See docs/install.md.
+TORCH ?=
+# Packages that test-versions leaves at their usual versions, such as torch.
+KEEP ?=
+
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+EXTRAS := cluster,dev,river
+PYTEST := -m pytest --numprocesses 2 --dist worksteal
+INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py
+NO_PYTHON := There is no $(PYTHON). Install Python 3.11 or later, or name one: make PYTHON=python3.12
+BUILD := $(if $(TORCH),-$(TORCH))
+# A .venv whose Python has gone is not up to date, whatever its stamps say.
+SOURCES := pyproject.toml constraints.txt $(if $(realpath $(BIN)/python),,FORCE)
 
-.PHONY: run test lint
+.PHONY: run test lint test-versions test-lowest test-newest $(BIN)/python FORCE
 
-run: .venv/installed
+run: .venv/installed$(BUILD)
 	$(BIN)/labconsole
 
-test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+test: .venv/installed-dev$(BUILD)
+	$(BIN)/python $(PYTEST)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev$(BUILD)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-versions: test-lowest test-newest
+
+test-lowest test-newest: test-%:
+	@rm -rf build/$*
+	@$(INSTALL) --venv build/$* --no-packages
+	build/$*/bin/python scripts/version_pins.py $* $(KEEP) > build/$*/pins.txt
+	@$(INSTALL) --venv build/$* --pins build/$*/pins.txt --extras $(EXTRAS) --torch "$(TORCH)"
+	build/$*/bin/python $(PYTEST)
+
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(INSTALL) --no-packages
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. The first time takes a few minutes."
-	$(INSTALL) .
-	touch $@
+.venv/installed$(BUILD): $(SOURCES)
+	@$(INSTALL) --torch "$(TORCH)"
+	@touch $@ .venv/installed
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. The first time takes a few minutes."
-	$(INSTALL) '.[cluster,dev]'
-	touch $@ .venv/installed
+.venv/installed-dev$(BUILD): $(SOURCES)
+	@$(INSTALL) --torch "$(TORCH)" --extras $(EXTRAS)
+	@touch $@ .venv/installed$(BUILD) .venv/installed-dev .venv/installed
