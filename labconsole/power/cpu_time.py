@@ -33,15 +33,12 @@ class _Member:
 class CpuClock:
     """Never runs backwards, and keeps the time of processes that have ended.
 
-    Samplers and emulators are left out, and so is `excluded_pid` with its descendants.
+    Samplers and emulators are left out.
     """
 
-    def __init__(
-        self, pid: int, *, include_children: bool, excluded_pid: int | None = None
-    ) -> None:
+    def __init__(self, pid: int, *, include_children: bool) -> None:
         self._pid = pid
         self._include_children = include_children
-        self._excluded_pid = excluded_pid
         self._lock = threading.Lock()
         self._members: dict[int, _Member] = {}  # parents before their children
         if status := processes.status(pid):
@@ -105,7 +102,7 @@ class CpuClock:
         return True
 
     def _is_helper(self, member: _Member) -> bool:
-        if member.pid == self._excluded_pid or (member.parent and member.parent.helper):
+        if member.parent and member.parent.helper:
             return True
         return processes.module_of(member.pid).startswith(_HELPER_MODULES)
 

@@ -7,9 +7,7 @@ from collections.abc import Callable
 from labconsole.errors import LabError
 from labconsole.power.identity import NO_METER, UNMEASURED_SUFFIX, kind_of, kind_of_spec
 from labconsole.power.meter import Meter, MeterUnusable, Request
-from labconsole.power.specs import check_spec, installed_meters, without_secrets
-
-__all__ = ["check_spec", "open_by_name"]
+from labconsole.power.specs import installed_meters, without_secrets
 
 _log = logging.getLogger(__name__)
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 from labconsole.power.meter import MeterUnusable, Request, device_root
@@ -83,19 +84,22 @@ class Gpu(Counter):
 
     def _time_steps(self) -> None:
         """Finds the counter's beat with a moment of quick polls, or that it never moves."""
+        rises: list[float] = []
 
         def moved(now_us: int) -> bool:
             joules = self._read("nvmlDeviceGetTotalEnergyConsumption")
             if not joules:  # quick polls can give zeros and errors
                 return False
             before, self._joules = self._joules, joules
+            if joules != before:
+                rises.append(joules - (before or 0.0))
             return joules != before
 
         seen_us = watch_steps(moved, _STEPS_TIMED, _STEPS_TIMED * self.step_seconds)
         if not seen_us:
             self._joules = None
         elif len(seen_us) > 1:
-            clock = StepClock.fitted(seen_us)
+            clock = StepClock.fitted(seen_us, median(rises))
             self.clock = clock if clock.period_us > _FINE_STEP_US else None
 
     def _read(self, function: str) -> float | None:

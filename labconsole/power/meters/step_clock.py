@@ -11,6 +11,7 @@ from statistics import fmean, median
 
 _MOST_CORRECTION = 0.025  # of an interval, which is also the error that it puts on that sample
 _PERIOD_GAIN = 0.05
+_MOST_DRIFT = 0.02  # of the period that was fitted
 _DOUBT = 0.3  # of a period: a step this near to a poll may have fallen on either side of it
 _ALIKE = 0.2  # of a step
 
@@ -18,18 +19,18 @@ _ALIKE = 0.2  # of a step
 class StepClock:
     """Keeps a regular beat, and nudges it whenever a step is seen off the beat."""
 
-    def __init__(self, period_us: float, last_us: float) -> None:
-        self.period_us = period_us
+    def __init__(self, period_us: float, last_us: float, step_joules: float) -> None:
+        self.period_us = self._fitted_us = period_us
         self.last_us = last_us
-        self._step_joules = 0.0
+        self._step_joules = step_joules
 
     @classmethod
-    def fitted(cls, seen_us: Sequence[int]) -> "StepClock":
-        """From the times at which quick polls saw at least two steps."""
+    def fitted(cls, seen_us: Sequence[int], step_joules: float) -> "StepClock":
+        """From the times at which quick polls saw at least two steps, and a step's size."""
         intervals = [later - earlier for earlier, later in pairwise(seen_us)]
         usual = median(intervals)
         period = fmean([i for i in intervals if abs(i - usual) <= _DOUBT * usual] or [usual])
-        return cls(period, seen_us[-1])
+        return cls(period, seen_us[-1], step_joules)
 
     def moved(self, joules: float, after_us: int, by_us: int) -> int:
         """The time of the last step, given that the counter rose by `joules` between two polls."""
@@ -44,7 +45,8 @@ class StepClock:
             most = _MOST_CORRECTION * steps * period
             correction = min(max(error, -most), most)
             self.last_us = on_beat + correction
-            self.period_us += _PERIOD_GAIN * correction / steps
+            share = (period + _PERIOD_GAIN * correction / steps) / self._fitted_us
+            self.period_us = self._fitted_us * min(max(share, 1 - _MOST_DRIFT), 1 + _MOST_DRIFT)
         return round(self.last_us)
 
     def catch_up(self, now_us: int) -> int:
@@ -56,7 +58,7 @@ class StepClock:
 
     def _steps(self, joules: float, after_us: int, by_us: int) -> int:
         beats = (by_us - self.last_us) / self.period_us
-        if by_us - after_us < self.period_us and beats < 2 + _DOUBT:
+        if by_us - after_us < (1 - _DOUBT) * self.period_us and beats < 2 + _DOUBT:
             return 1
         # Under a steady load the joules tell the number of steps better than the beat does.
         alike = joules / self._step_joules if self._step_joules else 0.0
