@@ -9,7 +9,7 @@ import time
 from typing import NamedTuple
 
 from benchmarks.common import Targets
-from benchmarks.meter_rig import recording, rows, session_path
+from benchmarks.meter_rig import on, recording, rows, session_path
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Ramp, Square, Steady, Waveform
@@ -57,7 +57,7 @@ def worst_error(case: Case, seconds: int) -> tuple[float, int, int]:
     """In percent, with the numbers of phases and of gaps."""
     settings = EmulatorSettings(case.load, clock_error=case.clock_error)
     with session_path() as path, Emulator(settings) as emulator:
-        with recording(emulator, path, case.baud) as recorder:
+        with recording(on(emulator, case.baud), path) as recorder:
             origin = max(monotonic_us() - recorder.now_us() for _ in range(9)) / 1e6
             done = threading.Event()
             slipping = threading.Thread(target=lose_bytes, args=(emulator, done))

@@ -19,11 +19,15 @@ def session_path() -> Iterator[Path]:
         yield Path(folder) / "benchmark.duckdb"
 
 
+def on(emulator: Emulator, baud: int = 115_200) -> MeterSettings:
+    return MeterSettings(f"pmd:{emulator.port}", baud)
+
+
 @contextmanager
-def recording(emulator: Emulator, path: Path, baud: int = 115_200) -> Iterator[Recorder]:
+def recording(meter: MeterSettings, path: Path) -> Iterator[Recorder]:
     recorder = start_recording(path, lambda event: None)
     try:
-        recorder.attach(open_sampler(MeterSettings(f"pmd:{emulator.port}", baud)))
+        recorder.attach(open_sampler(meter))
         yield recorder
     finally:
         recorder.close()

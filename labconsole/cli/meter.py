@@ -103,14 +103,19 @@ def _check(
     meter: MeterSettings, seconds: float | None, save: str | None, output_format: str
 ) -> Exit:
     from labconsole.power.check.outcome import CheckVerdict
-    from labconsole.power.check.running import USUAL_SECONDS, run_check
+    from labconsole.power.check.running import OPENING, USUAL_SECONDS, run_check
 
-    say("Checking the meter. Leave the machine idle meanwhile.")
-    with on_signals(stop), bar("Opening the meter") as progress:
+    with on_signals(stop), bar(OPENING) as progress:
+
+        def show(share: float, what: str) -> None:
+            if what == OPENING:
+                progress.say("Checking the meter. Leave the machine idle meanwhile.")
+            progress(what, share)
+
         report = run_check(
             meter,
             seconds=USUAL_SECONDS if seconds is None else seconds,
-            progress=lambda share, what: progress(what, share),
+            progress=show,
             save=None if save is None else Path(save).expanduser(),
         )
     assert report

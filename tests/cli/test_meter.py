@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -6,11 +7,15 @@ import sys
 import pytest
 
 from labconsole.cli.main import main
+from labconsole.errors import LabError
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import Steady
+from labconsole.power.emulator.loads import FollowsCpu, Steady
+from labconsole.power.pmd.capture import RecordedLink
 from labconsole.power.pmd.ports import CH340
+from labconsole.power.readings import Doubt, Gap
 from tests.power.fakes.machine import Machine
+from tests.power.simulation import play
 
 
 @pytest.fixture
@@ -28,11 +33,12 @@ def test_it_says_what_auto_takes_and_how_to_mend_the_rest(meter, tmp_path, monke
     status, out, _ = meter()
     blocks = {block.partition(":")[0]: block for block in out.split("\n\n")}
     assert status == 0
-    assert list(blocks) == ["estimate", "pmd", "rapl", "nvml", "rapl+nvml"]
+    assert list(blocks) == ["estimate", "pmd", "rapl", "hwmon", "nvml", "shelly", "tasmota"]
     assert " W estimated, " in blocks["estimate"]
     assert "This is what auto takes: no meter can be used" in blocks["estimate"]
     assert "sudo apt remove brltty" in blocks["pmd"]
     assert "modprobe intel_rapl_msr" in blocks["rapl"]
+    assert "--meter shelly:HOST" in blocks["shelly"]
     assert "No NVIDIA driver" in blocks["nvml"]
 
 
@@ -56,6 +62,12 @@ def test_a_named_meter_gives_each_channel_and_the_sample_rate(meter):
         (("--baud", "9600"), "--baud cannot be 9600"),
         (("--seconds", "nan"), "cannot last nan seconds"),
         (("--watch", "--format", "csv"), "--watch prints plain lines"),
+        (("--check", "--watch"), "cannot run together"),
+        (("--save", "bytes.jsonl"), "Add --check"),
+        (("--watch", "--also", "estimate"), "one meter at a time"),
+        (("--check",), "A check cannot last 0.2 seconds"),
+        (("--check", "--seconds", "2", "--meter", "none"), "no readings to check"),
+        (("--check", "--seconds", "2", "--save", "."), "exists already"),
     ],
 )
 def test_bad_input_is_one_line(meter, arguments, message):
@@ -75,3 +87,43 @@ def test_watching_goes_on_until_ctrl_c():
         finally:
             process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
+
+
+def test_a_check_is_saved_remembered_and_marks_the_short_phases_of_later_runs(labconsole, tmp_path):
+    saved = tmp_path / "bytes.jsonl"
+    with Emulator(EmulatorSettings(FollowsCpu(os.getpid(), 100), lag=0.04)) as emulator:
+        chosen = ("--meter", f"pmd:{emulator.port}")
+        check = labconsole("meter", "--check", "--seconds", 6, "--save", saved, *chosen)
+        assert (check.status, check.out.splitlines()[-1][:16]) == (0, "Verdict: passed."), check.out
+        assert "Its power is emulated" in check.out
+        assert "The meter's check of " in labconsole("meter", "--seconds", 0.2, *chosen).out
+        labconsole("measure", *chosen, "--idle", 0, "--session", "s.duckdb", "--", "sleep", "0.05")
+    [run] = labconsole("sql", "--format", "json", "FROM results", "s.duckdb").json()
+    assert "too short" in run["energy_note"]
+
+    _, found, times = map(json.loads, saved.read_text().splitlines()[:3])
+    assert found["outcome"]["lag_seconds"] == pytest.approx(0.04, abs=0.02)
+    tape = play(RecordedLink(saved), 60)
+    idle = [round(t * 1e6) for t in times["idle"]]
+    assert tape.mean_watts(*idle) == pytest.approx(found["outcome"]["idle_watts"], rel=0.02)
+    assert tape.t_us[-1] / 1e6 > times["pulses"]["cpu"][-1][-1]
+    assert not tape.of(Doubt | Gap)
+
+
+def test_a_failed_check_exits_with_1_and_gives_a_row_a_channel(labconsole):
+    arguments = ("--meter", "emulated", "--core-watts", 100, "--roles", "EPS1=gpu", "--seconds", 3)
+    reply = labconsole("meter", "--check", "--format", "json", *arguments)
+    rows = json.loads(reply.out)
+    assert (reply.status, rows[0]["verdict"], rows[0]["proposed_roles"]) == (
+        1,
+        "failed",
+        "EPS1=cpu",
+    )
+    assert [row["finding"] for row in rows] == ["not tested"] * 2 + ["follows the CPU"] * 2
+
+
+@pytest.mark.parametrize("content", ["", "[1]", '{"port": "x"}', '{"t": 1}\nnot JSON'])
+def test_a_file_that_is_no_recording_is_refused(tmp_path, content):
+    (tmp_path / "other").write_text(content)
+    with pytest.raises(LabError, match="holds no bytes of a PMD"):
+        RecordedLink(tmp_path / "other")

@@ -57,12 +57,13 @@ class SimulatedLink(Link):
         pass
 
 
-def play(link, seconds, events=(), **settings):
+def play(link, seconds, events=(), judged=True, **settings):
     """What a sampler would hand over. `events` are pairs of a time and a function to call then."""
-    request = Request(MeterSettings("pmd", **settings))
+    request = Request(MeterSettings("pmd", **settings), judged=judged)
     meter, events = open_link(link, request), sorted(events, key=lambda event: event[0])
     began = link.now()
     judge, timeline, tape = Judge(meter.sound, meter.sample_rate), Timeline(link.now_us()), Tape()
+    review = judge.review if judged else list
     while link.now() < began + seconds:
         while events and events[0][0] <= link.now():
             events.pop(0)[1]()
@@ -71,6 +72,6 @@ def play(link, seconds, events=(), **settings):
             outputs = meter.read()
         except MeterUnusable as error:
             outputs, meter = [*(meter.close() if meter else []), Lost(error.cause)], None
-        tape.add(timeline.accept(judge.review(outputs), link.now_us()))
+        tape.add(timeline.accept(review(outputs), link.now_us()))
         link.sleep(meter.poll_seconds if meter else 0.5)
-    return tape.add(timeline.accept(judge.review(meter.close() if meter else []), link.now_us()))
+    return tape.add(timeline.accept(review(meter.close() if meter else []), link.now_us()))

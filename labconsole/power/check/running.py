@@ -24,6 +24,7 @@ from labconsole.power.settings import MeterSettings
 
 SAVED_FORMAT_VERSION = 1
 USUAL_SECONDS = 30.0
+OPENING = "Opening the meter"  # the first step that `progress` hears of
 _LEAST_SECONDS, _MOST_SECONDS = 2, 600
 _IDLE_SHARE = 0.1
 _PULSE_SHARE = 1 / 20
@@ -89,7 +90,7 @@ def _observe(
     cancelled: Callable[[], bool],
     capture: Path | None,
 ) -> Observations:
-    progress(0.0, "Opening the meter")
+    progress(0.0, OPENING)
     devices = ("cpu", "cuda") if has_gpu() else ("cpu",)
     with ExitStack() as stack:
         sampler = open_sampler(settings, devices=devices, judged=False, capture=capture)

@@ -42,7 +42,7 @@ class Pmd2(Meter):
     poll_seconds = 1 / sample_rate
     sound = SoundReadings(
         nominal_volts=tuple(_NOMINAL_VOLTS.get(rail, 12.0) for rail in _RAILS),
-        zero_watts=0.5,
+        zero_watts=1.0,
         most_watts=1500.0,
     )
 
