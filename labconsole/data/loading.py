@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from labconsole.data import stream_warnings
-from labconsole.data.options import DataOptions, check_options
+from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
 from labconsole.data.preprocessing import encode
 from labconsole.data.segments import Arrangement, arrange
 from labconsole.data.selection import Selection, select
@@ -121,8 +121,10 @@ class _Dataset:
             segment_names=time_order.segment_names if time_order else (),
         )
         x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
+        given = {name: getattr(options, name) for name in READING_OPTIONS}
+        reading = {name: value for name, value in given.items() if value is not None}
         y_test = labels[arranged.test_rows]
-        return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps)
+        return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps, reading)
 
     def _arrange(self, split: int) -> Arrangement:
         chosen, labels = self._chosen, self._labels

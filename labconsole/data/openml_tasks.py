@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from labconsole.data import limits, openml_cache, openml_client
 from labconsole.data.readers.arff import open_arff
+from labconsole.data.readers.content import Content
 from labconsole.data.readers.parquet import DamagedParquet, file_metadata, open_parquet
 from labconsole.data.readers.text_file import TextFile
 from labconsole.data.table import Column, Numbers, Progress, Role, Table, distinct_names, listed
@@ -43,9 +44,11 @@ def open_task(task_id: int, name: str, progress: Progress) -> Table:
             return table.read(roles)
         except DamagedParquet:
             _fetch(task_id, name, path, progress)
-            return open_parquet(path, progress).read(roles)
+            return open_parquet(Content(path), progress).read(roles)
 
     notes = [f"OpenML task {task_id}, with its types"]
+    if facts.get("format") == "parquet":
+        notes.append("from its Parquet file, which has no checksum")
     if facts["ignored"]:
         notes.append(f"without {listed(facts['ignored'])}, which OpenML says to ignore")
     # Several tasks may share a data set, and so its name.
@@ -58,7 +61,7 @@ def _open_cached(path: Path, progress: Progress) -> tuple[Table, dict[str, Any]]
         facts = json.loads(file_metadata(path)[_FACTS_KEY])
     except (KeyError, ValueError):
         raise DamagedParquet(f"{path} is not a cached task. Delete it.") from None
-    return open_parquet(path, progress), facts
+    return open_parquet(Content(path), progress), facts
 
 
 def _fetch(task_id: int, name: str, path: Path, progress: Progress) -> None:
@@ -136,18 +139,38 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
     return True
 
 
-def _convert(arff: Path, facts: dict[str, Any], path: Path, progress: Progress) -> None:
-    """Uses our own ARFF reader, as the package's fails on sparse files with pandas 3."""
-    table = open_arff(TextFile(arff, "utf-8", progress))
+def _convert(file: Path, facts: dict[str, Any], path: Path, progress: Progress) -> None:
+    """Uses our own readers, as the package's fails on sparse files with pandas 3."""
+    facts["format"] = file.suffix.removeprefix(".")
+    nominal = set(distinct_names(facts.pop("nominal")))
+    if facts["format"] == "parquet":
+        table = open_parquet(Content(file), progress)
+    else:
+        table = open_arff(TextFile(Content(file), _encoding(file), progress))
     (facts["target"],) = distinct_names([facts["target"] or ""])
     if facts["target"] not in table.names:
         raise LabError(f"Its target {facts['target']!r} is not in its data. Choose another task.")
     ignored = set(distinct_names(facts["ignored"])) - {facts["target"]}
     facts["ignored"] = [name for name in table.names if name in ignored]
-    kept = {at: Role.FEATURE for at, name in enumerate(table.names) if name not in ignored}
+    kept = {
+        at: Role.CATEGORY if name in nominal else Role.FEATURE
+        for at, name in enumerate(table.names)
+        if name not in ignored
+    }
     columns = {table.names[at]: _as_arrow(column) for at, column in table.read(kept).items()}
     stored = pa.table(columns, metadata={_FACTS_KEY: json.dumps(facts)})
     pq.write_table(stored, path, write_page_checksum=True)
+
+
+def _encoding(file: Path) -> str:
+    """Older uploads are in Latin-1, in which any bytes are text."""
+    try:
+        with file.open(encoding="utf-8") as text:
+            while text.read(1 << 20):
+                pass
+    except UnicodeDecodeError:
+        return "latin-1"
+    return "utf-8"
 
 
 def _as_arrow(column: Column) -> pa.Array:

@@ -12,6 +12,7 @@ ORDERS = ("shuffled", "original")
 PREPROCESSING = ("stream", "first-segment")
 PROTOCOLS = ("holdout", "temporal")
 PERIODS = ("15min", "6h", "day", "week", "month", "quarter", "year")
+READING_OPTIONS = ("delimiter", "decimal", "encoding", "header", "skip_rows", "sheet")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 DELIMITER_NAMES = {
@@ -164,7 +165,7 @@ class DataOptions:
         Text(),
         Group.READING,
         "Sheet",
-        "The sheet of a workbook.",
+        "The sheet of a workbook, or the file in an archive.",
         unset="the only one with a table",
         metavar="NAME",
     )

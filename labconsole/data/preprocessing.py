@@ -21,7 +21,7 @@ from labconsole.tasks import Indices
 MISSING_LEVEL = "missing"
 _BLOCK_COLUMNS = 16  # one cache line of each row of the matrix
 _TICK_STEP = 1e-3  # of a large tick, which 1 less would leave as it is
-_LARGEST = 1e18  # its square still fits float32
+LARGEST = 1e18  # its square still fits float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,8 @@ def _fill_numeric(
         for place, name in enumerate(group):
             values = columns[name].values.take(rows)
             steps.append({"name": name, **_standardise(values, fitted_rows)})
+            if columns[name].decimal != ".":
+                steps[-1]["decimal"] = columns[name].decimal
             block[place] = values
         matrix[:, start : start + len(group)] = block[: len(group)].T
     return steps
@@ -138,5 +140,5 @@ def _standardise(values: NDArray[np.float64], fitted_rows: int) -> dict[str, flo
     rounding_error = fitted_rows * np.finfo(np.float64).eps * abs(mean)
     scale = deviation if deviation > rounding_error else 1.0
     values /= scale
-    values.clip(-_LARGEST, _LARGEST, out=values)
+    values.clip(-LARGEST, LARGEST, out=values)
     return {"median": median, "mean": mean, "scale": scale} | ({"tick": True} if is_tick else {})

@@ -23,10 +23,12 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     names = table.names
     dropped = _find_columns(names, options.drop, "--drop")
     categorical = _find_columns(names, options.categorical, "--categorical")
+    ignored = {at for at, name in enumerate(names) if name in table.ignored} - categorical
+    categorical |= {at for at, name in enumerate(names) if name in table.categorical}
     roles = {
         place: Role.CATEGORY if place in categorical else Role.FEATURE
         for place in range(len(names))
-        if place not in dropped
+        if place not in dropped and place not in ignored
     }
     segment_by = time = None
     if options.segment_by is not None:
@@ -46,8 +48,7 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
                 f"Column {quoted(names[target])} is the target, so it cannot be in {flag}. "
                 "Name another with --target."
             )
-    if target not in categorical:
-        roles[target] = Role.LABEL
+    roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
     return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time)
 
 

@@ -1,6 +1,5 @@
 """Which rows are held out, in what order the others arrive, and where segments end."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from labconsole.data import dates, limits
 from labconsole.data.options import DataOptions
 from labconsole.data.splitting import HELD_OUT_SHARE, holdout_split, segment_sizes
-from labconsole.data.table import Categories, level_numbers, quoted
+from labconsole.data.table import Categories, level_numbers, natural_key, quoted
 from labconsole.errors import LabError
 from labconsole.tasks import Indices, held_out_rows
 
@@ -114,10 +113,4 @@ def _sort_keys(name: str, column: Categories, date_order: str | None) -> tuple[l
         return np.unique(column.codes, return_index=True)[1].tolist(), "as in the file"
     if months := dates.month_numbers(levels):
         return months, "by month"
-    return [(_natural(level), level) for level in levels], "by name"
-
-
-def _natural(text: str) -> tuple[str | int, ...]:
-    """Puts batch2 before batch10."""
-    parts = re.split(r"(\d{1,18})", text.casefold())
-    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
+    return [(natural_key(level), level) for level in levels], "by name"

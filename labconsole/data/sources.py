@@ -19,12 +19,15 @@ from labconsole.text import printable
 if TYPE_CHECKING:
     from labconsole.data.table import Progress, Table
 
-_GZIPPABLE = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff")
-FILE_SUFFIXES = (
-    *_GZIPPABLE,
-    *(f"{suffix}.gz" for suffix in _GZIPPABLE),
-    *(".parquet", ".pq", ".xlsx", ".xlsm"),
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff")
+TABLE_SUFFIXES = (
+    *_TEXT_SUFFIXES,
+    *(".libsvm", ".svm", ".svmlight", ".jsonl", ".ndjson"),
+    *(".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm"),
 )
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+FILE_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED_SUFFIXES, *_ARCHIVE_SUFFIXES)
 _SESSION_SUFFIXES = (".duckdb", ".duckdb.wal")
 
 
@@ -64,11 +67,19 @@ def resolve(name: str) -> Source:
         order = "original" if entry.name == "drift" else "shuffled"
         return Source(entry.name, entry.source, order, entry.task_id)
     path = _existing_file(name)
-    suffix = next((each for each in FILE_SUFFIXES if path.name.lower().endswith(each)), "")
-    stem = path.name[: len(path.name) - len(suffix)] or path.name
+    stem = _stem(path.name)
     return Source(
         printable(os.fsencode(stem).decode(errors="replace")), str(path), "original", None, path
     )
+
+
+def _stem(name: str) -> str:
+    """table, for table.csv.tar.gz."""
+    for suffixes in (COMPRESSED_SUFFIXES, _ARCHIVE_SUFFIXES, TABLE_SUFFIXES):
+        stem, dot, suffix = name.rpartition(".")
+        if stem and dot + suffix.lower() in suffixes:
+            name = stem
+    return name
 
 
 def column_names(source: str, options: DataOptions) -> list[str]:
@@ -80,6 +91,15 @@ def column_names(source: str, options: DataOptions) -> list[str]:
 
 
 def open_table(source: Source, options: DataOptions, progress: Progress) -> Table:
+    table = _open_source(source, options, progress)
+    if options.labels is None:
+        return table
+    from labconsole.data.readers.labels import with_labels
+
+    return with_labels(table, _existing_file(options.labels), options, progress)
+
+
+def _open_source(source: Source, options: DataOptions, progress: Progress) -> Table:
     if source.path is not None:
         from labconsole.data.readers.files import open_file
 
@@ -121,13 +141,31 @@ def _existing_file(name: str) -> Path:
             )
         if path.is_file():
             return path.parent.resolve() / path.name
+        if name and path.is_dir():
+            if not parquet_parts(path):
+                raise LabError(
+                    f"{name!r} is a folder without Parquet parts. Give the path of a data file."
+                )
+            return path.resolve()
         if name and path.exists():
-            kind = "a folder" if path.is_dir() else "not an ordinary file"
-            raise LabError(f"{name!r} is {kind}. Give the path of a data file.")
+            raise LabError(f"{name!r} is not an ordinary file. Give the path of a data file.")
     except (OSError, ValueError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise LabError(f"Cannot reach {name!r}: {cause}. Check the path.") from None
     raise LabError(f"There is no file or dataset {name!r}. {_nearest(name, path)}")
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The Parquet files in a folder, and in folders below it that are named KEY=VALUE."""
+    parts = []
+    for each in folder.iterdir():
+        if each.name.startswith(("_", ".")):  # writers' own files
+            continue
+        if "=" in each.name and each.is_dir() and not each.is_symlink():
+            parts += parquet_parts(each)
+        elif each.suffix.lower() in (".parquet", ".pq", ".parq") and each.is_file():
+            parts.append(each)
+    return parts
 
 
 def _nearest(name: str, path: Path) -> str:

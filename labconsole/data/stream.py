@@ -1,6 +1,6 @@
 """A dataset made ready for the models: a test set, and a stream cut into segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -59,6 +59,8 @@ class Stream:
     # median (which fills gaps), mean and scale. Categorical: name, the levels that have a one-hot
     # column, and the first level, which has none.
     encoding: tuple[dict[str, Any], ...] = ()
+    # The options that say how the file is written, for a saved model to read new rows with.
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def segments(self) -> int:
@@ -67,6 +69,11 @@ class Stream:
     @property
     def temporal(self) -> bool:
         return self.summary.protocol == "temporal"
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What a saved model keeps of its training file, beside the encoding."""
+        return {"target": self.summary.target, "reading": self.reading}
 
     @property
     def task(self) -> Task:

@@ -1,6 +1,7 @@
 """What every reader gives: named columns of numbers or of categories."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,12 +29,13 @@ class Role(Enum):
 @dataclass(frozen=True, eq=False)
 class Numbers:
     values: NDArray[np.float64]  # NaN where missing
+    decimal: str = "."  # the mark that they were written with
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Indices) -> "Numbers":
-        return Numbers(self.values[rows])
+    def take(self, rows: NDArray[np.integer]) -> "Numbers":
+        return Numbers(self.values[rows], self.decimal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +61,19 @@ class Table:
     read: Callable[[Mapping[int, Role]], dict[int, Column]]  # by place in `names`
     target: str | None = None  # if the source names one
     title: str | None = None  # if it names itself
+    ignored: frozenset[str] = frozenset()  # columns that it marks as no features
+    categorical: frozenset[str] = frozenset()  # columns that it marks so, whatever they hold
+    sparse: bool = False  # it lists no column that is all zeros
     likely_target: str | None = None  # if it hints at one, which is not taken unasked
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def numbers(values: NDArray[np.generic]) -> Numbers:
+def numbers(values: NDArray[np.generic], decimal: str = ".") -> Numbers:
     """Numbers in which anything infinite, or too large for float32, is missing."""
     floats = np.asarray(values, dtype=np.float64)
     too_large = np.abs(floats) > np.finfo(np.float32).max
-    return Numbers(np.where(too_large, np.nan, floats) if too_large.any() else floats)
+    return Numbers(np.where(too_large, np.nan, floats) if too_large.any() else floats, decimal)
 
 
 def categories(codes: NDArray[np.integer], levels: Sequence[str | None]) -> Categories:
@@ -132,6 +137,12 @@ def distinct_names(cells: Iterable[str]) -> list[str]:
 def folded(text: str) -> str:
     """The same for spellings that people take to be the same."""
     return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
+
+
+def natural_key(text: str) -> tuple[str | int, ...]:
+    """Sorts batch2 before batch10."""
+    parts = re.split(r"(\d{1,18})", text.casefold())
+    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
 
 
 def quoted(text: str, longest: int = 60) -> str:

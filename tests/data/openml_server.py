@@ -38,7 +38,9 @@ class Server(ThreadingHTTPServer):
         """Addresses in the reply are turned to this server, so the client never leaves it."""
         self.replies[path] = 200, _ADDRESS.sub(rb"\1" + self.address.encode(), body)
 
-    def add_task(self, task, arff=ARFF, *, regression=False, target="kind", form="ARFF"):
+    def add_task(
+        self, task, arff=ARFF, *, regression=False, target="kind", form="ARFF", encoding="utf-8"
+    ):
         kind, kind_name = (2, "Regression") if regression else (1, "Classification")
         self.add(
             f"{API}/task/{task}",
@@ -63,7 +65,7 @@ class Server(ThreadingHTTPServer):
             <oml:parquet_url>{self.address}/datasets/{task}/data.pq</oml:parquet_url>
             <oml:row_id_attribute>id</oml:row_id_attribute>
             <oml:ignore_attribute>note</oml:ignore_attribute>
-            <oml:md5_checksum>{hashlib.md5(arff.encode()).hexdigest()}</oml:md5_checksum>
+            <oml:md5_checksum>{hashlib.md5(arff.encode(encoding)).hexdigest()}</oml:md5_checksum>
             </oml:data_set_description>""".encode(),
         )
         features = "".join(
@@ -76,7 +78,7 @@ class Server(ThreadingHTTPServer):
         )
         listing = f"<oml:data_features {_NAMESPACE}>{features}</oml:data_features>"
         self.add(f"{API}/data/features/{task}", listing.encode())
-        self.add(f"/download/{task}", arff.encode())
+        self.add(f"/download/{task}", arff.encode(encoding))
 
 
 class _Handler(BaseHTTPRequestHandler):

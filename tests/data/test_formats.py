@@ -188,7 +188,7 @@ def test_damaged_and_foreign_files_are_named():
         ("a.csv", "<!DOCTYPE html>\n<p>Log in, please</p>", "web page"),
         ("a.csv", bytes(range(256)), "not text"),
         ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected Excel"),
-        ("a.zip", Path("archive.zip").read_bytes(), "Unpack it"),
+        ("a.zip", Path("archive.zip").read_bytes()[:-99], "zip file is cut off"),
     ]:
         message = refusal(save(content, name))
         assert message.startswith(f"{name}: ")

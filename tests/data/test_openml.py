@@ -1,3 +1,6 @@
+import io
+
+import pandas as pd
 import psutil
 import pytest
 
@@ -88,6 +91,23 @@ def test_a_sparse_task_loads(quick):
     assert load("openml:8").summary.class_counts == (20, 20)
 
 
+def test_parquet_stands_in_for_a_missing_arff_file(quick):
+    quick.add_task(7)
+    rows = pd.read_csv(io.StringIO(ARFF.partition("@data\n")[2]), header=None, na_filter=False)
+    rows.columns = ["id", "kind", "height", "soil", "note"]
+    quick.replies["/download/7"] = 404, b"Not found"
+    quick.replies["/datasets/7/data.pq"] = 200, rows.to_parquet()
+    stream = load("openml:7")
+    assert "from its Parquet file, which has no checksum" in stream.summary.notes
+    quick.add_task(8)
+    assert_same(stream, load("openml:8"))
+
+
+def test_an_arff_file_that_is_not_utf8_loads(quick):
+    quick.add_task(7, ARFF.replace("ash", "frêne"), encoding="latin-1")
+    assert load("openml:7").summary.class_names == ("NA", "elm", "frêne")
+
+
 def test_a_missing_task_is_named(quick):
     assert "OpenML has no task 404 (Unknown task)" in refusal("openml:404")
     assert not openml_cache.task_file(404).exists()
@@ -115,7 +135,9 @@ def test_a_server_that_has_gone_is_named(quick):
     ("path", "reply", "cause"),
     [
         ("/download/7", (200, ARFF[:-20].encode()), "does not match its checksum"),
-        (f"{API}/task/7", (503, b"Back soon"), "did not answer as OpenML does"),
+        (f"{API}/task/7", (503, b"Back soon"), "is down or overloaded (HTTP status 503)"),
+        ("/download/7", (502, b"Back soon"), "is down or overloaded (HTTP status 502)"),
+        ("/download/7", (404, b"Not found"), "no data file for it (HTTP status 404)"),
         (f"{API}/task/7", (200, b"<html>Log in</html>"), "did not answer as OpenML does"),
         (f"{API}/task/7", error_reply(107, "Database busy"), "error 107 (Database busy)"),
         (f"{API}/data/7", error_reply(112, "No access granted"), "private"),

@@ -1,16 +1,17 @@
-"""Weka's ARFF, dense and sparse. Its declared types are trusted, and only ? is missing."""
+"""Weka's ARFF, dense and sparse, and KEEL's form of it. Declared types are trusted."""
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import pyarrow as pa
 
+from labconsole.data import limits
 from labconsole.data.readers.cells import Gatherer, batched
 from labconsole.data.readers.spelling import Decimals, as_floats, is_missing_number
 from labconsole.data.readers.text_file import TextFile
-from labconsole.data.table import Column, Role, Table, categories, distinct_names, quoted
+from labconsole.data.table import Column, Role, Table, categories, distinct_names, listed, quoted
 from labconsole.errors import LabError
 from labconsole.text import plural
 
@@ -21,6 +22,9 @@ _SPACED_CELL = re.compile(rf"{_QUOTED}|\S+")
 _SPARSE_CELL = re.compile(rf"\s*(\d{{1,9}})\s+({_QUOTED}|[^,]*)\s*(?:,|$)")
 _BEFORE_COMMENT = re.compile(rf"((?:{_QUOTED}|[^%]|(?<=[^\s}}])%)*)")
 _WEIGHT = re.compile(r",\s*\{[\d.eE+-]+\}$")
+_KEEL_ROLE = re.compile(r"@(input|output)s?\b(.*)", re.IGNORECASE)
+_KEEL_MISSING = "<null>"
+_MEKA_LABELS = re.compile(r"@relation\s.*[:\s]-C\s+(-?\d{1,6})", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _NUMERIC_TYPES = ("numeric", "real", "integer")
 _LINES_A_REPORT = 5_000
@@ -40,8 +44,21 @@ class _Attribute:
         return "0" if self.numeric else self.values[0] if self.values else None
 
 
+@dataclass
+class _Header:
+    attributes: list[_Attribute] = field(default_factory=list)
+    data_line: int = 0
+    roles: dict[str, list[str]] = field(default_factory=dict)  # KEEL's inputs and outputs
+    labels: int = 0  # MEKA's: the first so many attributes, or if negative the last
+
+
+def is_arff(start: str) -> bool:
+    return bool(re.match(r"(\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s", start, re.IGNORECASE))
+
+
 def open_arff(text: TextFile) -> Table:
-    attributes, data_line = _read_header(text)
+    header = _read_header(text)
+    attributes, data_line = header.attributes, header.data_line
     names = distinct_names(each.name for each in attributes)
 
     def refuse(place: int) -> LabError:
@@ -58,7 +75,8 @@ def open_arff(text: TextFile) -> Table:
         return LabError(f"Column {quoted(names[place])} does not hold what its @attribute says.")
 
     def read(roles: Mapping[int, Role]) -> dict[int, Column]:
-        text.survey(len(roles), data_line)
+        lines = text.survey(len(roles), data_line)
+        limits.check_stored_cells(lines, len(attributes), text.content.packed_size)
         gatherers = {
             at: Gatherer(Decimals("."), as_text=not attributes[at].numeric) for at in roles
         }
@@ -82,7 +100,26 @@ def open_arff(text: TextFile) -> Table:
         return columns
 
     table = Table(names, read, notes=["ARFF, with its declared types"])
+    _apply_roles(table, header)
     return table
+
+
+def _apply_roles(table: Table, header: _Header) -> None:
+    names = table.names
+    inputs, outputs = (header.roles.get(role, []) for role in ("input", "output"))
+    if outputs and outputs[0] in names:
+        table.target = outputs[0]
+        unused = set(names) - set(inputs) if inputs and set(inputs) <= set(names) else set(outputs)
+        table.ignored = frozenset(unused - {table.target})
+        table.notes.append("KEEL's inputs and outputs")
+    if header.labels:
+        labels = names[: header.labels] if header.labels > 0 else names[header.labels :]
+        table.likely_target = names[-1] if names[-1] in labels else labels[0]
+        if len(labels) > 1:
+            table.warnings.append(
+                f"Its header makes {listed(labels)} labels, as in MEKA. Only one is the target: "
+                "leave the others out with --drop, or they are features."
+            )
 
 
 def _allows(attribute: _Attribute, cell: str) -> bool:
@@ -95,14 +132,23 @@ def _allows(attribute: _Attribute, cell: str) -> bool:
     return True
 
 
-def _read_header(text: TextFile) -> tuple[list[_Attribute], int]:
-    attributes: list[_Attribute] = []
+def _read_header(text: TextFile) -> _Header:
+    header = _Header()
+    attributes = header.attributes
     with text.open() as file:
         lines = enumerate(map(_without_comment, file), start=1)
         for number, line in lines:
             if line.lower() == "@data" and attributes:
-                return attributes, number
-            if found := _ATTRIBUTE.match(line):
+                header.data_line = number
+                return header
+            limits.check_skipped(number)
+            if found := _KEEL_ROLE.match(line):
+                cells = [_unquote(cell.strip()) for cell in found[2].split(",")]
+                header.roles[found[1].lower()] = distinct_names(cells)
+            elif found := _MEKA_LABELS.match(line):
+                header.labels = int(found[1])
+            elif found := _ATTRIBUTE.match(line):
+                limits.check_cells(1, len(attributes))
                 kind = found[2]
                 while kind[:1] in ("", "{") and not kind.endswith("}"):  # it goes on below
                     kind += next(lines, (0, "}"))[1]
@@ -130,10 +176,13 @@ def _attribute(name: str, kind: str, line: int) -> _Attribute:
 
 def _rows(text: TextFile, attributes: list[_Attribute], skip: int) -> Iterator[tuple[int, Row]]:
     absent = [each.when_absent for each in attributes]
+    skipped = 0
     with text.open() as file:
         for number, line in enumerate(map(_without_comment, islice(file, skip, None)), skip + 1):
             if number % _LINES_A_REPORT == 0:
+                limits.check_skipped(skipped)
                 text.report_progress()
+            skipped += not line
             if line.endswith("}"):
                 line = _WEIGHT.sub("", line)
             if line.startswith("{"):
@@ -154,7 +203,8 @@ def _dense_row(line: str, width: int, number: int) -> Row:
             f"Line {number:,} has {plural(len(cells), 'field')} where the header declares "
             f"{width:,}. Correct it, or quote values that hold commas."
         )
-    return list(map(_value, cells)) if has_quotes or "?" in line or " " in line else list(cells)
+    plain = not (has_quotes or "?" in line or " " in line or _KEEL_MISSING in line)
+    return list(cells) if plain else list(map(_value, cells))
 
 
 def _sparse_row(line: str, absent: Row, number: int) -> Row:
@@ -179,7 +229,7 @@ def _without_comment(line: str) -> str:
 
 def _value(cell: str) -> str | None:
     cell = cell.strip()
-    return None if cell == "?" else _unquote(cell)
+    return None if cell in ("?", _KEEL_MISSING) else _unquote(cell)
 
 
 def _unquote(cell: str) -> str:

@@ -12,13 +12,23 @@ from numpy.typing import NDArray
 from labconsole.data.dates import MONTH_AND_YEAR
 from labconsole.data.readers import spelling
 from labconsole.data.readers.spelling import Decimals
-from labconsole.data.table import Categories, Column, Role, categories, numbers, quoted
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Numbers,
+    Role,
+    categories,
+    listed,
+    numbers,
+    quoted,
+)
 from labconsole.errors import LabError
 
 Batch = Sequence[pa.Array]  # a string array for each column
 _CELLS_A_BATCH = 1_000_000
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
 _LEVELS_TO_TRY = 200
+_MOST_LABELS_COMPARED = 2_000
 _LONG_COLUMN = 100_000
 
 
@@ -28,6 +38,7 @@ class CellSource:
     decimals: Decimals
     batches: Callable[[], Iterable[Batch]]  # may be called twice
     locate: Callable[[int, str], str]  # where a column first holds a text: "Line 12"
+    warnings: list[str]  # gains what reading the cells finds
 
 
 def batched(rows: Iterable[Sequence[str | None]]) -> Iterator[Batch]:
@@ -101,7 +112,7 @@ class Gatherer:
         self.floats.clear()
         if len(values) > _LONG_COLUMN:  # or Arrow's allocator would keep the pieces
             pa.default_memory_pool().release_unused()
-        return numbers(values)
+        return numbers(values, "," if self._decimals.mark == "," else ".")
 
     def text(self) -> tuple[NDArray[np.int32], pa.Array]:
         """Codes, -1 for null, and the distinct texts that they point to."""
@@ -137,10 +148,30 @@ def _interpret(
     if role is Role.TIME and _all_match(texts, f"[0-9]*|{MONTH_AND_YEAR.pattern}"):
         return categories(codes, [text or None for text in texts.to_pylist()])  # every digit counts
     if role in (Role.FEATURE, Role.LABEL, Role.TIME) and _might_be_numbers(texts):
-        values = _numbers(source, place, role, np.bincount(codes, minlength=len(texts)), texts)
-        if values is not None:
-            return numbers(values[codes])
+        read = _numbers(source, place, role, np.bincount(codes, minlength=len(texts)), texts)
+        if read is not None:
+            if role is not Role.LABEL or not (merged := _merged_labels(read, texts)):
+                return read.take(codes)
+            source.warnings.append(
+                f"Column {quoted(source.names[place])} has {listed(merged)}, which are one number "
+                "but are kept as separate classes. If they are one class, spell them alike."
+            )
+            return categories(codes, pc.if_else(np.isnan(read.values), None, texts).to_pylist())
     return _categories(codes, texts.to_pylist(), keep_words=role is Role.CATEGORY)
+
+
+def _merged_labels(read: Numbers, texts: pa.Array) -> list[str]:
+    """Labels such as 1.1 and 1.10, or 01 and 001, which are one number but may be two classes.
+
+    1 and 1.0 are not among them: programs write both for the same class.
+    """
+    if len(texts) > _MOST_LABELS_COMPARED:
+        return []
+    by_value: dict[float, dict[str, str]] = {}
+    for value, text in zip(read.values.tolist(), texts.to_pylist(), strict=True):
+        if _PLAIN_NUMBER.fullmatch(text):
+            by_value.setdefault(value, {})[re.sub(r"^[+]|^-(?=0[.,0]*$)|[.,]0*$", "", text)] = text
+    return next((sorted(each.values()) for each in by_value.values() if len(each) > 1), [])
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
@@ -154,7 +185,7 @@ def _might_be_numbers(texts: pa.Array) -> bool:
 
 def _numbers(
     source: CellSource, place: int, role: Role, counts: NDArray[np.intp], texts: pa.Array
-) -> NDArray[np.float64] | None:
+) -> Numbers | None:
     """The value of each distinct text, or None for a column of words."""
     decimals, name = source.decimals, quoted(source.names[place])
     present = ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
@@ -177,7 +208,7 @@ def _numbers(
                     f"{first(differs)}, which may have decimals or thousands. "
                     "Give the decimal mark: --decimal point or --decimal comma."
                 )
-        return readings[mark]
+        return numbers(readings[mark], mark)
     if not stray_rows[best]:
         raise LabError(
             f"{first(strays[mark])}, which is no number with --decimal {mark!r}. "

@@ -21,8 +21,14 @@ DELIMITERS = {
     WIDE_GAPS: "runs of spaces",
     ",": "commas",
 }
-_WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
-_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*+)"(?![^\s,;|])')
+_QUOTES = "\"'"
+_WORD = {q: re.compile(rf"{q}((?:[^{q}]|{q}{q})*+){q}(?!\S)|(\S+)") for q in _QUOTES}
+_QUOTED_CELL = {
+    q: re.compile(rf"(?<![^\s,;|]){q}((?:[^{q}]|{q}{q})*+){q}(?![^\s,;|])") for q in _QUOTES
+}
+_OPENING_APOSTROPHE = re.compile(r"(?:^|[\t,;|]) *'")
+_CLOSED_SHARE = 0.9  # of the cells that open with an apostrophe, for it to be the file's quote
+_REGULAR_SHARE = 0.8  # of the rows, which have one width
 _ANY_DELIMITER = re.compile(r"[\t;|,]")
 _SNIFFED_ROWS, _SNIFFED_CELLS = 10, 50
 
@@ -34,8 +40,25 @@ class _Fit(NamedTuple):
     alike: int  # how many have
 
 
-def find_delimiter(lines: list[str]) -> str:
-    masked = _QUOTED_CELL.sub("a", "".join(lines)).replace('"', "")
+class Dialect(NamedTuple):
+    delimiter: str
+    quote: str = '"'
+
+    def notes(self) -> list[str]:
+        between = f"{DELIMITERS.get(self.delimiter, repr(self.delimiter))} between cells"
+        return [between] if self.quote == '"' else [between, "single quotes"]
+
+
+def find_quote(lines: list[str]) -> str:
+    """An apostrophe only if it closes what it opens, unlike in '90s or Excel's '007."""
+    closed = sum(len(_QUOTED_CELL["'"].findall(line)) for line in lines)
+    opened = sum(len(_OPENING_APOSTROPHE.findall(line)) for line in lines)
+    outside = sum(len(_QUOTED_CELL['"'].findall(_QUOTED_CELL["'"].sub("", line))) for line in lines)
+    return "'" if opened and not outside and closed >= _CLOSED_SHARE * opened else '"'
+
+
+def find_delimiter(lines: list[str], quote: str) -> str:
+    masked = _QUOTED_CELL[quote].sub("a", "".join(lines)).replace('"', "")
     title, _, rest = masked.partition("\n\n")
     if title.count("\n") < rest.count("\n") / 2 and "\n\n" not in rest.rstrip():
         masked = rest
@@ -66,7 +89,7 @@ def _commas_divide(lines: list[str]) -> bool:
 def _fit(lines: list[str], delimiter: str) -> _Fit | None:
     if not any(delimiter in line or (delimiter == SPACES and "\t" in line) for line in lines):
         return None
-    rows = list(_split(lines, delimiter))
+    rows = list(_split(lines, Dialect(delimiter)))
     body = rows[len(rows) // 3 :]
     width, count = Counter(map(len, body)).most_common(1)[0]
     if width < 2:
@@ -75,23 +98,26 @@ def _fit(lines: list[str], delimiter: str) -> _Fit | None:
     mixed = [cell for cell in cells if _ANY_DELIMITER.search(cell) and not marks_that_fit(cell)]
     clean = 1 - sum(map(len, mixed)) / max(1, sum(map(len, cells)))
     alike = sum(len(row) == width for row in rows)
-    return _Fit(count >= 0.8 * len(body), alike == len(rows), clean, alike)
+    return _Fit(count >= _REGULAR_SHARE * len(body), alike == len(rows), clean, alike)
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def _split(lines: Iterable[str], dialect: Dialect, *, strict: bool = False) -> Iterator[list[str]]:
+    delimiter, quote = dialect
     if delimiter == WIDE_GAPS:
         return (re.split(r"\s{2,}|\t", line.strip()) for line in lines)
     if delimiter == SPACES:
         return (
-            [word or inner.replace('""', '"') for inner, word in _WORD.findall(line)]
-            if '"' in line
+            [word or inner.replace(2 * quote, quote) for inner, word in _WORD[quote].findall(line)]
+            if quote in line
             else line.split()
             for line in lines
         )
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=strict
+    )
 
 
-def split_records(lines: Iterable[str], delimiter: str, before: int) -> Iterator[Record]:
+def split_records(lines: Iterable[str], dialect: Dialect, before: int) -> Iterator[Record]:
     """Splits lines, which start after line `before`, taking no more of them than it has used."""
     taken: list[str] = []
 
@@ -102,10 +128,10 @@ def split_records(lines: Iterable[str], delimiter: str, before: int) -> Iterator
 
     unclosed = "has a quote that is never closed. Close it, or double it if it is part of the cell."
     try:
-        for cells in _split(taking(), delimiter):
+        for cells in _split(taking(), dialect):
             if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
                 # Leniency would let one stray quote swallow the rows after it.
-                list(csv.reader(taken, delimiter=delimiter, skipinitialspace=True, strict=True))
+                list(_split(taken, dialect, strict=True))
             record = Record(before + 1, cells, len(taken))
             before += len(taken)
             taken.clear()

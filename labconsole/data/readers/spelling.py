@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.dates import is_date
 from labconsole.data.options import DECIMAL_MARKS
 
 BLANK = frozenset({"", "?"})
@@ -69,6 +70,11 @@ def marks_that_fit(cell: str) -> str:
             bare = re.sub(plainer, replacement, bare)
         bare = unicodedata.normalize("NFKC", bare)
     return "".join(mark for mark, pattern in _COMPILED.items() if pattern.match(bare))
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number or a date."""
+    return bool(marks_that_fit(cell)) or is_date(cell)
 
 
 def is_missing_number(cell: str) -> bool:

@@ -1,21 +1,21 @@
-"""A text file's characters, whatever its encoding, line ends and compression."""
+"""A text file's characters, whatever its encoding and line ends."""
 
 import codecs
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, TextIO
 
 from labconsole.data import limits
+from labconsole.data.readers.content import Content
 from labconsole.data.table import Progress
 from labconsole.errors import LabError
+from labconsole.text import size
 
 _START_BYTES = 1 << 20
-_BLOCK_BYTES = 4 << 20
-_LONGEST_LINE = 32 << 20
+_BLOCK_BYTES = 1 << 20
+_FILLERS = ' \t\r\n,;|"'  # all that a blank row is made of
+_SURELY_TOO_MANY = 1.5  # times the limit of cells, by an estimate from the part read so far
 _FALLBACK = "cp1252"
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -26,11 +26,11 @@ _BYTE_ORDER_MARKS = (
 
 
 class TextFile:
-    def __init__(self, path: Path, encoding: str | None, progress: Progress) -> None:
-        self.path = path
+    def __init__(self, content: Content, encoding: str | None, progress: Progress) -> None:
+        self.content = content
         self.warnings: list[str] = []
         self._progress = progress
-        with self._bytes() as (stream, _):
+        with content.open() as (stream, _):
             start = stream.read(_START_BYTES)
         self._may_fall_back = encoding is None and start.isascii()
         self.encoding = encoding or _guess_encoding(start)
@@ -43,48 +43,51 @@ class TextFile:
                 "Give its --encoding, or save the table as CSV, Parquet, ARFF or xlsx."
             )
 
-    def survey(self, columns: int, header_lines: int = 0) -> None:
-        """One quick pass before any cell is kept: is it too large, and does it all decode?"""
+    def survey(self, columns: int, header_lines: int = 0) -> int:
+        """One quick pass before any cell is kept: is it too large, and does it all decode?
+
+        It returns about how many rows there are.
+        """
         try:
-            self._survey(columns, header_lines)
+            return self._survey(columns, header_lines)
         except _Undecodable:
             if not self._may_fall_back:
                 raise
             self._may_fall_back = False
             self._fall_back()
-            self._survey(columns, header_lines)
+            return self._survey(columns, header_lines)
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """Lines end in a line feed. Reading far reports progress."""
         utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        with self._bytes() as (stream, self._raw):
+        with self.content.open() as (stream, self._share_read):
             # `survey` has refused what does not decode; before it, only a sample is read.
-            yield io.TextIOWrapper(stream, "utf-8-sig" if utf8 else self.encoding, "replace")
+            lines = io.BufferedReader(_ShortLines(stream))
+            yield io.TextIOWrapper(lines, "utf-8-sig" if utf8 else self.encoding, "replace")
 
     def report_progress(self) -> None:
-        self._progress(f"Reading {self.path.name}", self._share_read(self._raw))
+        self._progress(f"Reading {self.content.path.name}", self._share_read())
 
-    def _survey(self, columns: int, header_lines: int) -> None:
+    def _survey(self, columns: int, header_lines: int) -> int:
         decoder = self._decoder()
-        lines = since_line_end = 0
-        with self._bytes() as (stream, raw):
+        lines = blank = rows = 0
+        with self.content.open() as (stream, share_read):
             while block := stream.read(_BLOCK_BYTES):
                 text = self._decode(decoder, block, lines)
                 found = text.count("\n") or text.count("\r")
                 lines += found
-                since_line_end = 0 if found else since_line_end + len(block)
-                if since_line_end > _LONGEST_LINE:
-                    raise LabError(f"Line {lines + 1:,} never ends. Save one row a line.")
+                if not text.strip(_FILLERS):
+                    blank += found
+                    limits.check_skipped(blank)
+                    continue
                 # Going by the part read so far refuses a huge file without reading it all.
-                rows = max(0, lines - header_lines)
-                expected = int(rows / self._share_read(raw))
-                far_over = expected * columns > 1.5 * limits.MAX_CELLS
+                rows = max(0, lines - blank - header_lines)
+                expected = int(rows / share_read())
+                far_over = expected * columns > _SURELY_TOO_MANY * limits.MAX_CELLS
                 limits.check_cells(expected if far_over else rows, columns)
-                self._progress(f"Checking {self.path.name}", self._share_read(raw))
-
-    def _share_read(self, raw: BinaryIO) -> float:
-        return min(1.0, max(1, raw.tell()) / max(1, self._size))
+                self._progress(f"Checking {self.content.path.name}", share_read())
+        return rows
 
     def _fall_back(self) -> None:
         self.encoding = _FALLBACK
@@ -105,18 +108,28 @@ class TextFile:
                 "Give the file's --encoding, or save it as UTF-8."
             ) from None
 
-    @contextmanager
-    def _bytes(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-        """The content, and the file under it."""
-        try:
-            self._size = self.path.stat().st_size
-            with self.path.open("rb") as raw:
-                zipped = raw.peek(2).startswith(b"\x1f\x8b")
-                yield cast("BinaryIO", gzip.GzipFile(fileobj=raw)) if zipped else raw, raw
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise LabError("The gzip file is cut off or damaged. Copy or save it again.") from None
-        except OSError as error:
-            raise LabError(f"Cannot read it: {error.strerror}. Check the file.") from None
+
+class _ShortLines(io.RawIOBase):
+    """Refuses a line that is too long before it is all in memory."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self._since_line_end = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._stream.read(min(len(buffer), _BLOCK_BYTES))
+        ends_a_line = b"\n" in block or b"\r" in block
+        self._since_line_end = 0 if ends_a_line else self._since_line_end + len(block)
+        if self._since_line_end > limits.MAX_LINE_BYTES:
+            raise LabError(
+                f"A line never ends: it is over the limit of {size(limits.MAX_LINE_BYTES)}. "
+                "Save one row a line."
+            )
+        buffer[: len(block)] = block
+        return len(block)
 
 
 class _Undecodable(LabError):
