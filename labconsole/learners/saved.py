@@ -1,21 +1,28 @@
 """A loaded model, which also knows its classes' names and how its matrix was made."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.errors import LabError, suggest
-from labconsole.learners.base import Features, Learner, Monitor, Probabilities, Rows, State
+from labconsole.data.splitting import validation_split
+from labconsole.data.table import Categories, as_categories, listed
+from labconsole.errors import LabError
+from labconsole.learners.base import Features, Labels, Learner, Monitor, Probabilities, Rows, State
+from labconsole.text import plural
 
-_MISSING_LEVEL = "missing"
-_BLANKS = ("", "?")
-_LARGEST = 1e18  # its square still fits float32
+if TYPE_CHECKING:
+    from labconsole.data.new_rows import NewRows
 
 
 class SavedModel(Learner):
-    """Predicts from raw rows in a pandas DataFrame, or from the matrix that it was trained on.
+    """What `load_model` returns.
+
+    Its methods take raw rows, as a pandas DataFrame or the path of a data file, or else the
+    finished matrix as an array.
 
     `encoding` lists the raw columns in the matrix's order. A numeric one has `name`, `median`,
     `mean` and `scale`. A categorical one has `name` and `levels`, one for each one-hot column.
@@ -27,20 +34,64 @@ class SavedModel(Learner):
         learner: Learner,
         class_names: Sequence[str],
         encoding: Sequence[Mapping[str, Any]],
+        *,
+        origin: Mapping[str, Any],
+        segments: int,
+        save_model: Callable[..., bool],
     ) -> None:
         super().__init__(learner.context, learner.settings)
         self.name = name
         self.class_names = tuple(class_names)
         self.encoding = tuple(encoding)
         self._learner = learner
+        self._origin = origin
+        self._segments = segments
+        self._save_model = save_model
 
     def predict(self, x: Any) -> NDArray[np.str_]:
         """The name of each row's likeliest class."""
-        return np.array(self.class_names)[self.predict_proba(x).argmax(axis=1)]
+        return np.array(self.class_names)[self._predict(self._matrix(x)).argmax(axis=1)]
 
     def predict_proba(self, x: Any) -> Probabilities:
         """One column for each of `class_names`."""
-        return self._learner.predict_proba(self._matrix(x))
+        return self._predict(self._matrix(x))
+
+    def partial_fit(self, x: Any, labels: Any = None) -> Self:
+        """Learns the rows as one more segment. Only an incremental model can.
+
+        `labels` has one of `class_names` for each row. Without it, the rows must have the column
+        that was the target in training. Scales and categories stay as they were.
+        """
+        if not self._learner.incremental:
+            raise LabError(
+                f"{self.name} is not incremental: it learns from all its rows at once. "
+                "Run it again on the old and the new rows, or use a model such as imlp or linear."
+            )
+        y = self._labels(x, labels)
+        matrix = self._matrix(x)
+        if len(y) != len(matrix) or not len(y):
+            raise LabError(
+                f"There are {plural(len(y), 'label')} for {plural(len(matrix), 'row')}. "
+                "Pass at least one row, and one label for each."
+            )
+        train, validation = np.arange(len(y)), np.arange(0)
+        if self._learner.uses_validation:
+            train, validation = validation_split(y, self._segments)
+        self.fit(Rows(matrix[train], y[train]), Rows(matrix[validation], y[validation]), Monitor())
+        self._segments += 1
+        return self
+
+    def save(self, path: str | Path) -> None:
+        """Writes the model as it is now, for `load_model`."""
+        self._save_model(
+            Path(path).expanduser(),
+            self.name,
+            self._learner,
+            self.class_names,
+            self.encoding,
+            origin=self._origin,
+            segments=self._segments,
+        )
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         self._learner.fit(train, validation, monitor)
@@ -51,10 +102,17 @@ class SavedModel(Learner):
     def load_state(self, state: State) -> None:
         self._learner.load_state(state)
 
+    def _predict(self, matrix: Features) -> Probabilities:
+        if not len(matrix):
+            return np.zeros((0, len(self.class_names)))
+        return self._learner.predict_proba(matrix)
+
     def _matrix(self, x: Any) -> Features:
-        if hasattr(x, "columns"):
-            return self._encode(x)
         features = self.context.features
+        if _is_raw(x):
+            if not self.encoding:
+                raise LabError("This model was saved without its columns. Pass it a NumPy matrix.")
+            return self._read(x).matrix(features)
         fix = f"Pass a DataFrame of raw rows, or finite numbers in rows of {features}."
         try:
             matrix = np.ascontiguousarray(x, dtype=np.float32)
@@ -66,53 +124,31 @@ class SavedModel(Learner):
             raise LabError(f"This matrix has gaps or infinities. {fix}")
         return matrix
 
-    def _encode(self, frame: Any) -> Features:
-        if not self.encoding:
-            raise LabError("This model was saved without its columns. Pass it a NumPy matrix.")
-        by_name = {" ".join(str(name).split()): values for name, values in frame.items()}
-        matrix = np.zeros((len(frame), self.context.features), dtype=np.float32)
-        start = 0
-        for column in self.encoding:
-            name = column["name"]
-            if name not in by_name:
-                raise LabError(f"The model needs a column {name!r}. {suggest(name, by_name)}")
-            encode = _one_hot if "levels" in column else _standardised
-            block = encode(by_name[name], column)
-            matrix[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
-        return matrix
+    def _read(self, x: Any, target: str | None = None) -> "NewRows":
+        from labconsole.data.new_rows import NewRows
+
+        return NewRows(x, self.encoding, self._origin.get("reading", {}), target)
+
+    def _labels(self, x: Any, labels: Any) -> Labels:
+        from labconsole.data.level_matching import LevelMatcher
+        from labconsole.data.new_rows import series_categories
+
+        column: Categories
+        if labels is not None:
+            column, from_frame = series_categories(labels), True
+        elif _is_raw(x) and (target := self._origin.get("target")):
+            rows = self._read(x, target)
+            column, from_frame = as_categories(rows.columns[target]), rows.from_frame
+        else:
+            raise LabError("These rows have no labels. Pass them too: partial_fit(rows, labels).")
+        matched = LevelMatcher(self.class_names, from_frame=from_frame).match(column)
+        if strangers := list(matched.unknown):
+            raise LabError(
+                f"The labels {listed(strangers)} are not among the model's classes "
+                f"({listed(self.class_names)}). Leave those rows out, or train a new model."
+            )
+        return matched.places.astype(np.int64)
 
 
-def _standardised(values: Any, column: Mapping[str, Any]) -> NDArray[np.float64]:
-    if values.dtype.kind not in "biuf":
-        values = values.astype("string").str.strip()
-        values = values.mask(values.isin([*_BLANKS, "NA"]))
-    try:
-        numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise LabError(
-            f"Column {column['name']!r} held numbers in training ({error}). Convert it first."
-        ) from error
-    filled = np.where(np.isfinite(numbers), numbers, column["median"])
-    return ((filled - column["mean"]) / column["scale"]).clip(-_LARGEST, _LARGEST)[:, None]
-
-
-def _one_hot(values: Any, column: Mapping[str, Any]) -> NDArray[np.bool_]:
-    places = {level: place for place, level in enumerate(column["levels"])}
-    codes, levels = values.factorize()
-    # A gap has the code -1, and so takes the last of these.
-    slots = [*(_place(level, places) for level in levels), places.get(_MISSING_LEVEL, -1)]
-    return np.array(slots)[codes, None] == np.arange(len(places))
-
-
-def _place(level: Any, places: Mapping[str, int]) -> int:
-    """The level's one-hot column, or -1 for the first level and for unknown ones."""
-    text = str(level).strip()
-    spellings = [str(level), text]
-    if text in _BLANKS:
-        spellings.append(_MISSING_LEVEL)
-    elif text.lower() in ("true", "false"):
-        spellings.append(text.lower())
-    elif text.removesuffix(".0").lstrip("-").isdigit():  # a gap turns whole codes into floats
-        spellings.append(text.removesuffix(".0"))
-    return next((places[each] for each in spellings if each in places), -1)
+def _is_raw(x: Any) -> bool:
+    return hasattr(x, "columns") or isinstance(x, str | os.PathLike)

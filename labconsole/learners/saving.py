@@ -1,21 +1,29 @@
 """Checkpoints and saved models: NumPy archives of plain arrays, with no pickle."""
 
 import json
+import lzma
+import math
 import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labconsole import __version__
+from labconsole.data import limits
+from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.errors import LabError
+from labconsole.files import drafted
+from labconsole.learners import booster_trial
 from labconsole.learners.base import Context, Learner, State
 from labconsole.learners.registry import create_learner
 from labconsole.learners.saved import SavedModel
+from labconsole.tasks import column_types
+from labconsole.text import printable
 
 FORMAT_VERSION = 1
 
@@ -24,10 +32,13 @@ _ARRAY_SUFFIX = ".npy"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     EOFError,
     KeyError,
     OSError,
+    OverflowError,
     RuntimeError,
+    SyntaxError,
     TypeError,
     ValueError,
 )
@@ -35,28 +46,12 @@ _DAMAGE = (
 
 def write_state(path: str | Path, state: State, meta: Mapping[str, Any]) -> None:
     """Writes the arrays and `meta`, which is JSON. The file appears whole or not at all."""
-    path = Path(path)
     header = json.dumps({"format": FORMAT_VERSION, "labconsole": __version__, "meta": dict(meta)})
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(_HEADER, header)
-                for name, array in state.items():
-                    with archive.open(name + _ARRAY_SUFFIX, "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise LabError(
-            f"{path} cannot be written: {error.strerror or error}. "
-            "Free some space, or choose another folder."
-        ) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    with drafted(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_HEADER, header)
+        for name, array in state.items():
+            with archive.open(name + _ARRAY_SUFFIX, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def read_state(path: str | Path) -> tuple[State, dict[str, Any]]:
@@ -67,7 +62,8 @@ def read_state(path: str | Path) -> tuple[State, dict[str, Any]]:
         raise LabError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            if archive.testzip() is not None:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            if limits.swells(unpacked, os.fstat(file.fileno()).st_size) or archive.testzip():
                 raise _damaged(path)
             header = json.loads(archive.read(_HEADER))
             if header["format"] > FORMAT_VERSION:
@@ -79,11 +75,17 @@ def read_state(path: str | Path) -> tuple[State, dict[str, Any]]:
             for name in archive.namelist():
                 if name != _HEADER:
                     with archive.open(name) as member:
-                        array = np.lib.format.read_array(member, allow_pickle=False)
-                    state[name.removesuffix(_ARRAY_SUFFIX)] = array
+                        state[name.removesuffix(_ARRAY_SUFFIX)] = _read_array(member)
             return state, dict(header["meta"])
     except _DAMAGE as error:
         raise _damaged(path) from error
+
+
+def _read_array(member: IO[bytes]) -> NDArray[Any]:
+    try:
+        return np.lib.format.read_array(member, allow_pickle=False)
+    except Exception as error:  # its header is parsed as Python, and may state any size
+        raise ValueError("not an array") from error
 
 
 def save_model(
@@ -92,10 +94,14 @@ def save_model(
     learner: Learner,
     class_names: Sequence[str],
     encoding: Sequence[Mapping[str, Any]] = (),
+    *,
+    origin: Mapping[str, Any] | None = None,
+    segments: int = 0,
 ) -> bool:
     """Saves a fitted learner for `load_model`. False, and no file, if it cannot be saved.
 
-    `encoding` says how each raw column becomes columns of the matrix; see `SavedModel`.
+    `encoding` says how each raw column becomes columns of the matrix; see `SavedModel`. `origin`
+    is the stream's, and `segments` counts those that were learnt.
     """
     state = learner.state()
     if state is None:
@@ -107,39 +113,115 @@ def save_model(
         "class_names": list(class_names),
         "seed": int(learner.context.seed),
         "encoding": [dict(column) for column in encoding],
+        "origin": dict(origin or {}),
+        "segments": segments,
     }
     write_state(path, state, meta)
     return True
 
 
 def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedModel:
-    """A model that `--save-models` saved, ready to predict on the CPU.
+    """Load a model that `--save-models` or `SavedModel.save` wrote. It runs on the CPU.
 
-    A file never decides what is imported: to load a model that was run as `package.module:Class`,
-    give that same name as `allow_import`.
+    Parameters
+    ----------
+    path : str or Path
+        The `.npz` file.
+    allow_import : str, optional
+        A file never decides what is imported. To load a model that was run as
+        `package.module:Class`, give that same name here.
+
+    Returns
+    -------
+    SavedModel
+        It has `predict`, `predict_proba`, `partial_fit`, `save` and `class_names`.
+
+    Raises
+    ------
+    LabError
+        If the file is damaged, foreign or of a newer format.
     """
     state, meta = read_state(path)
+    name = meta.get("model")
+    if not isinstance(name, str):
+        raise LabError(f"{path} is not a saved model. Use a file from --save-models.")
+    if ":" in name and name != allow_import:
+        raise LabError(
+            f"{path} holds the outside class {name!r}. "
+            f"If you trust that code, pass allow_import={name!r}."
+        )
+    meta = {"origin": {}, "segments": 0} | meta
     try:
-        name = meta["model"]
-        if ":" in name and name != allow_import:
-            raise LabError(
-                f"{path} holds the outside class {name!r}. "
-                f"If you trust that code, pass allow_import={name!r}."
-            )
-        context = Context(meta["features"], len(meta["class_names"]), meta["seed"])
-        changed, encoding = dict(meta["settings"]), meta["encoding"]
-    except (KeyError, TypeError, ValueError) as error:
-        raise LabError(f"{path} is not a saved model. Use a file from --save-models.") from error
+        context = _context(meta)
+        _check_origin(meta["origin"])
+        changed = dict(meta["settings"])
+    except (LabError, AttributeError, *_DAMAGE) as error:
+        raise _damaged(path) from error
     try:
         learner = create_learner(name, context, changed)
-    except LabError as error:
-        raise LabError(f"{path} cannot be loaded by this labconsole. {error}") from error
-    try:
+        if name in booster_trial.LIBRARIES and "trees" in state:
+            booster_trial.check_trees(name, state["trees"].tobytes(), context.features)
         learner.load_state(state)
-        learner.predict_proba(np.zeros((1, context.features), dtype=np.float32))
+        answer = learner.predict_proba(np.zeros((1, context.features), dtype=np.float32))
+        context.task.checked(answer, 1)
+    except LabError as error:
+        cause = printable(str(error))
+        raise LabError(f"{path} cannot be loaded by this labconsole. {cause}") from error
     except Exception as error:  # each library has its own for arrays that do not fit
         raise _damaged(path) from error
-    return SavedModel(name, learner, meta["class_names"], encoding)
+    return SavedModel(
+        name,
+        learner,
+        meta["class_names"],
+        meta["encoding"],
+        origin=meta["origin"],
+        segments=meta["segments"],
+        save_model=save_model,
+    )
+
+
+def _context(meta: Mapping[str, Any]) -> Context:
+    """Raises one of `_DAMAGE` unless the header is as `save_model` writes it."""
+    features, names, encoding = meta["features"], meta["class_names"], meta["encoding"]
+    columns = column_types(encoding)
+    sound = (
+        _all_of(int, [features, meta["seed"], meta["segments"]])
+        and 0 < features <= limits.MAX_COLUMNS + limits.MAX_ONE_HOT_WIDTH
+        and 0 <= meta["segments"] < 2**31
+        and _all_of(str, names)
+        and 0 < len(names) <= limits.MAX_CLASSES
+        and _all_of(dict, encoding)
+        and all(map(_is_column, encoding))
+        and len({column.name for column in columns}) == len(columns)
+        and (not columns or features == max(1, columns[-1].features.stop))
+    )
+    if not sound:
+        raise ValueError("the header contradicts itself")
+    return Context(features, len(names), meta["seed"], column_types=columns)
+
+
+def _is_column(column: Mapping[str, Any]) -> bool:
+    if "levels" in column:
+        return _all_of(str, column["levels"]) and _all_of(
+            str, [column["name"], column.get("first", "")]
+        )
+    return (
+        isinstance(column["name"], str)
+        and all(math.isfinite(column[key]) for key in ("median", "mean", "scale"))
+        and column["scale"] > 0
+        and column.get("decimal", ".") in (".", ",")
+    )
+
+
+def _check_origin(origin: Mapping[str, Any]) -> None:
+    reading = origin.get("reading", {})
+    if set(reading) - set(READING_OPTIONS):
+        raise ValueError("a saved model chooses nothing but how a file is read")
+    DataOptions(target=origin.get("target"), **reading)
+
+
+def _all_of(kind: type, values: object) -> bool:
+    return isinstance(values, list) and all(isinstance(value, kind) for value in values)
 
 
 def _damaged(path: str | Path) -> LabError:
