@@ -114,11 +114,11 @@ class StreamRun(ABC):
             return None
         if not self._warned_of_constant:
             self._warned_of_constant = True
-            cause = "had learnt only one class" if one_class else "had found nothing to learn"
+            cause = "had learnt only one class" if one_class else "answered every row alike"
             self.running.recorder.warn(
                 "constant",
-                f"At segment {segment} the model {cause}, so it gave a constant prediction. "
-                "Such segments are marked, and their log loss says little. Larger segments help.",
+                f"At segment {segment} the model {cause}: a constant prediction, whose scores say "
+                "little of the model. The `note` in the view `segments` marks each such segment.",
                 run_id=self.job.run.run_id,
             )
         return CONSTANT
