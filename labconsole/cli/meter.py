@@ -184,7 +184,7 @@ def _coverage(info: "MeterInfo") -> str:
 
 
 def _lines(probe: "MeterProbe") -> Iterator[str]:
-    info, summary = probe.info, probe.glance
+    info, summary = probe.info, probe.summary
     if info is None:
         yield f"{probe.name}: cannot be used"
         yield f"  {probe.problem}"
@@ -209,7 +209,7 @@ def _lines(probe: "MeterProbe") -> Iterator[str]:
 def _rows(probes: Iterable["MeterProbe"]) -> Iterator[tuple[object, ...]]:
     """One row a channel, or one for a meter without readings."""
     for probe in probes:
-        info, summary = probe.info, probe.glance
+        info, summary = probe.info, probe.summary
         about = (info.source, info.description) if info else (None, None)
         reason = info.reason if info else ""
         notes = [probe.problem, reason and f"{reason}.", *summary.remarks]

@@ -10,11 +10,12 @@ import numpy as np
 from labconsole.errors import LabError
 from labconsole.power.identity import AUTO, KINDS, kind_of
 from labconsole.power.opening import open_sampler
-from labconsole.power.readings import Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
+from labconsole.power.readings import Doubt, Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import installed_meters
 
+_LONGEST_WAIT_SECONDS = 3.0  # for a slow meter's second sample
 # A plug needs an address, and the parts of a combined meter speak for it.
 _SURVEYED = [
     name
@@ -52,14 +53,14 @@ class ReadingsSummary:
 class MeterProbe:
     name: str
     info: MeterInfo | None  # None if the meter cannot be used
-    glance: ReadingsSummary = field(default_factory=ReadingsSummary)
+    summary: ReadingsSummary = field(default_factory=ReadingsSummary)
     problem: str | None = None
 
 
 def summarise(readings: list[Reading]) -> ReadingsSummary:
-    remarks = [r.message for r in readings if isinstance(r, Notice)]
+    remarks = [r.message for r in readings if isinstance(r, Notice | Doubt)]
     remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap | Outage)]
-    glance = ReadingsSummary(remarks=list(dict.fromkeys(remarks)))
+    summary = ReadingsSummary(remarks=list(dict.fromkeys(remarks)))
     stretches: list[list[SampleBatch]] = []
     for batch in readings:
         if isinstance(batch, SampleBatch):
@@ -68,7 +69,7 @@ def summarise(readings: list[Reading]) -> ReadingsSummary:
             stretches[-1].append(batch)
     longest = max(stretches, key=lambda batches: sum(len(b.t_us) for b in batches), default=[])
     if sum(len(batch.t_us) for batch in longest) < 2:
-        return glance
+        return summary
     layout = longest[0].layout
     intervals = np.diff(np.concatenate([batch.t_us for batch in longest]))
     watts = np.concatenate([layout.channel_watts(b.readings, b.voltages) for b in longest])
@@ -78,14 +79,15 @@ def summarise(readings: list[Reading]) -> ReadingsSummary:
         volts = None
         if voltages is not None and channel.volts_scale:
             volts = float(voltages[:, place].mean() + channel.volts_offset) * channel.volts_scale
-        glance.channels.append(ChannelMean(channel.name, channel.role, float(means[place]), volts))
-    glance.sample_rate = float(1e6 / intervals.mean())
-    return glance
+        summary.channels.append(ChannelMean(channel.name, channel.role, float(means[place]), volts))
+    summary.sample_rate = float(1e6 / intervals.mean())
+    return summary
 
 
 def try_meter(settings: MeterSettings, seconds: float) -> MeterProbe:
     with closing(open_sampler(settings)) as sampler:
-        time.sleep(seconds)
+        rate = sampler.info.sample_rate
+        time.sleep(max(seconds, min(1.5 / rate, _LONGEST_WAIT_SECONDS)) if rate else seconds)
         return MeterProbe(settings.stored().spec, sampler.info, summarise(sampler.close()))
 
 
@@ -114,9 +116,4 @@ def watch(sampler: Sampler, seconds: float) -> Iterator[ReadingsSummary]:
         yield summarise(before + readings)
         # The last sample starts the next span's first interval.
         batches = [reading for reading in readings if isinstance(reading, SampleBatch)]
-        before = [_last_sample(batches[-1])] if batches else before
-
-
-def _last_sample(batch: SampleBatch) -> SampleBatch:
-    voltages = None if batch.voltages is None else batch.voltages[-1:]
-    return SampleBatch(batch.layout, batch.t_us[-1:], batch.readings[-1:], voltages)
+        before = [batches[-1].part(slice(-1, None))] if batches else before

@@ -28,10 +28,10 @@ class Sensor(Counter):
 
     step_seconds = 0.1
     always_moves = False
-    may_rest = True
 
     def __init__(self, name: str, role: Role, files: list[Path]) -> None:
         self.name, self.role, self._files = name, role, files
+        self.may_rest = role not in ("cpu", "system")
         try:
             self._integral = PowerIntegral(self._watts())
         except (OSError, ValueError) as error:
