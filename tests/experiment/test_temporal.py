@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
+from labconsole import load_model
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.policies import Policy
@@ -196,3 +198,17 @@ def test_the_seed_reaches_torch_numpy_and_random(labconsole, blobs):
     first, other, again = draws(1), draws(2), draws(1)
     assert first == again
     assert all(np.not_equal(first, other))
+
+
+def test_a_saved_model_that_learns_the_next_segment_equals_the_longer_run(labconsole):
+    x, y = timed_rows(300)
+    options = ("--models", MEANS, "--protocol", "temporal", "--segment-size", 100)
+    for name, rows in (("short", 200), ("long", 300)):
+        data = write_rows(f"{name}.csv", x[:rows], y[:rows])
+        assert labconsole("run", data, *options, "--save-models", name).status == 0
+    short, long = (
+        load_model(*Path(name).iterdir(), allow_import=MEANS) for name in ("short", "long")
+    )
+    rows = pd.read_csv("long.csv")[200:]
+    short.partial_fit(rows, rows["label"])
+    np.testing.assert_allclose(short.predict_proba(rows), long.predict_proba(rows), atol=1e-5)

@@ -42,10 +42,18 @@ class StreamJob(Job):
         return Path(folder).expanduser() / f"{name}.npz"
 
     def _save(self, path: Path, model: StreamModel, running: RunContext) -> None:
-        learner, names = model.learner, self.stream.summary.class_names
-        assert learner
+        stream = self.stream
+        assert model.learner and model.last_fit is not None
         try:
-            if not save_model(path, self.run.model, learner, names, encoding=self.stream.encoding):
+            if not save_model(
+                path,
+                self.run.model,
+                model.learner,
+                stream.summary.class_names,
+                stream.encoding,
+                origin=stream.origin,
+                segments=model.last_fit + 1,
+            ):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:
             running.recorder.warn("not-saved", str(error), run_id=self.run.run_id)
