@@ -65,7 +65,7 @@ class SavedModel(Learner):
         if not self._learner.incremental:
             raise LabError(
                 f"{self.name} is not incremental: it learns from all its rows at once. "
-                "Run it again on the old and the new rows, or use a model such as imlp or linear."
+                "Run it again on the old and the new rows, or use a model such as imlp."
             )
         y = self._labels(x, labels)
         matrix = self._matrix(x)

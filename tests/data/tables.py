@@ -12,6 +12,7 @@ from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 
+FIXTURES = Path(__file__).parent / "fixtures"
 NAMES = ["length, cm", "count", "weight", "town", "member", "Kind"]
 
 

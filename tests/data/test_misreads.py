@@ -1,0 +1,116 @@
+"""Ordinary files that invite a wrong guess. Each is read rightly, or the doubt is said."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.data.tables import (
+    FIXTURES,
+    as_text,
+    assert_same,
+    load,
+    load_columns,
+    refusal,
+    sample_rows,
+    save,
+    warned,
+)
+
+RANDOM = np.random.default_rng(0)
+REALS = RANDOM.random((40, 4)).round(3)
+CLASSES = RANDOM.integers(0, 2, 40)
+
+
+def test_pandas_numbers_for_columns_are_a_header():
+    summary = load(FIXTURES / "pandas_header.csv").summary
+    assert (summary.rows, summary.class_names) == (24, ("0", "1"))
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+@pytest.mark.parametrize("target", [None, "y"])
+def test_at_any_width(width, index, target):
+    frame = pd.DataFrame(REALS[:, :width])
+    frame[target or width] = CLASSES
+    frame.to_csv("frame.csv", index=index)
+    summary = load("frame.csv").summary
+    assert (summary.rows, summary.features, summary.class_names) == (40, width, ("0", "1"))
+
+
+@pytest.mark.parametrize("first", [[0, 1, 2], [2019, 2020, 2021]])
+def test_a_first_row_that_could_be_either_is_warned_of(first):
+    rows = [first, *RANDOM.integers(0, 3, (40, 3)).tolist()]
+    path = save(as_text(rows, None))
+    assert warned(load(path), "Line 1", "--header or --no-header")
+    assert not load(path, header=False).summary.warnings
+
+
+def test_a_tick_or_a_blank_stays_a_yes_or_no():
+    stream = load(FIXTURES / "tick_or_blank.csv")
+    assert len(np.unique(stream.x[:, 1])) == 2
+    for tick in (0, 5, 1e30):
+        ticks = [tick if each else None for each in CLASSES]
+        stream = load_columns({"tick": ticks, "y": CLASSES.tolist()})
+        np.testing.assert_array_equal(stream.x[:, 0] > 0, stream.y)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "likelier"),
+    [("class_first.csv", "colour", "class"), ("meka.arff", "ringed", "sings")],
+)
+def test_a_likelier_target_is_named_but_not_taken(name, target, likelier):
+    stream = load(FIXTURES / name)
+    assert stream.summary.target == target
+    assert warned(stream, f"'{likelier}' looks more like the classes", "--target")
+    assert not load(FIXTURES / name, target=target).summary.warnings
+
+
+def test_classes_before_unnamed_measurements_are_named():
+    letters = [["AB"[each], *RANDOM.integers(0, 9, 3).tolist()] for each in CLASSES]
+    assert warned(load(save(as_text(letters, None))), "'column 1' looks more like the classes")
+    wines = np.column_stack([CLASSES + 1, REALS]).tolist()
+    assert "('column 1', perhaps)" in refusal(save(as_text(wines, None)))
+
+
+def test_single_quotes_are_quotes():
+    summary = load(FIXTURES / "single_quotes.csv").summary
+    assert (summary.numeric_columns, summary.class_names) == (("column 1",), ("down", "up"))
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC, csv.QUOTE_MINIMAL])
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_in_any_style(clean, quoting, delimiter):
+    text = as_text(sample_rows(), quotechar="'", quoting=quoting, delimiter=delimiter, missing="?")
+    assert_same(load(save(text)), clean)
+
+
+def test_apostrophes_are_not():
+    eras = ["'80s", "'90s", "rock 'n' roll", "Hawkins'"] * 10
+    assert load_columns({"a": REALS[:, 0].tolist(), "y": eras}).summary.class_counts == (10,) * 4
+
+
+def test_labels_that_are_one_number_stay_apart_with_a_warning():
+    stream = load(FIXTURES / "labels_1_10.csv")
+    assert stream.summary.class_names == ("1.1", "1.10", "1.2")
+    assert warned(stream, "'1.1', '1.10'")
+    a = REALS[:, 0].tolist()
+    assert len(load_columns({"a": a, "y": ["01", "1", "2", "NA"] * 10}).summary.class_names) == 3
+    assert load_columns({"a": a, "y": ["1", "1.0", "+1", "0"] * 10}).summary.class_counts == (
+        10,
+        30,
+    )
+
+
+def test_the_line_where_rows_gain_a_field_is_named():
+    assert "Line 101 has 4 fields" in refusal(FIXTURES / "gains_field.csv")
+
+
+@pytest.mark.parametrize("names", [None, list("abcy")])
+@pytest.mark.parametrize("fields", [3, 5])
+@pytest.mark.parametrize("at", [5, 60])
+def test_wherever_the_width_changes(names, fields, at):
+    rows = [[row % 7, row % 3, row % 5, "uv"[row % 2], 9] for row in range(400)]
+    rows = [row[: 4 if place < at else fields] for place, row in enumerate(rows)]
+    assert f"Line {at + 1 + bool(names)} has {fields} fields" in refusal(save(as_text(rows, names)))

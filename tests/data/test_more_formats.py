@@ -1,0 +1,161 @@
+"""LIBSVM, JSON lines, Feather, Parquet parts, KEEL, Orange, and labels in their own file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.data.tables import (
+    FIXTURES,
+    NAMES,
+    as_text,
+    assert_same,
+    load,
+    raw_values,
+    refusal,
+    sample_rows,
+    save,
+)
+
+ROWS = sample_rows()
+FRAME = pd.DataFrame(ROWS, columns=NAMES)
+LABELS = [row[-1] for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [
+        ("onehot.libsvm", ("0", "1")),
+        ("sparse.libsvm", ("0", "1")),
+        ("orange.tab", ("down", "up")),
+        ("keel.dat", ("down", "up")),
+    ],
+)
+def test_small_files_have_their_rows_and_classes(name, classes):
+    summary = load(FIXTURES / name).summary
+    assert (summary.rows, summary.class_names, summary.warnings) == (24, classes, ())
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_libsvm_equals_the_dense_table(first):
+    random = np.random.default_rng(0)
+    x, y = random.integers(0, 3, (40, 5)) / 2, random.choice([-1, 1], 40)
+    lines = [
+        f"{label:+d} qid:1 " + " ".join(f"{at}:{v}" for at, v in enumerate(row, first) if v)
+        for row, label in zip(x, y, strict=True)
+    ]
+    dense = load(save(as_text(np.column_stack([x, y]).tolist(), list("abcdey"))))
+    assert_same(load(save("# made up\n" + " # note\n".join(lines), "a.txt")), dense)
+    lines[30] = "1 2:1 x"
+    assert "Line 31 " in refusal(save("\n".join(lines), "a.txt"))
+
+
+def test_a_number_and_a_time_of_day_are_not_libsvm():
+    text = "".join(f"{row} {row % 2 + 10}:30\n" for row in range(20))
+    assert load(save(text)).summary.class_names == ("10:30", "11:30")
+
+
+def test_json_lines_equal_csv_with_absent_keys_as_gaps(clean):
+    objects = [{k: v for k, v in zip(NAMES, row, strict=True) if v is not None} for row in ROWS]
+    assert_same(load(save("\n".join(map(json.dumps, objects)), "a.jsonl")), clean)
+
+
+def test_json_lines_flatten_objects_and_keep_their_target_when_a_key_comes_late():
+    objects = [{"at": {"x": row}, "code": "007", "y": row % 2} for row in range(20)]
+    objects[10:] = [each | {"late": 1.5} for each in objects[10:]]
+    summary = load(save("\n".join(map(json.dumps, objects)))).summary
+    assert (summary.target, summary.categorical_columns) == ("y", ("code",))
+    assert summary.numeric_columns == ("at.x", "late")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"a": 1, "y"', "Line 21 is not one whole JSON object"),
+        ('{"a": "n/a", "y": 1}', "Line 21 has 'n/a' in column 'a', which elsewhere holds numbers"),
+        ('{"a": [1], "y": 1}', "not a single value"),
+    ],
+)
+def test_a_bad_json_line_is_named(line, cause):
+    assert cause in refusal(save('{"a": 1, "y": 0}\n{"a": 2, "y": 1}\n' * 10 + line))
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+def test_feather_equals_csv(clean, compression):
+    FRAME.astype({"town": "category"}).to_feather("a.feather", compression=compression)
+    assert_same(load("a.feather"), clean)
+    assert "cut off" in refusal(save(Path("a.feather").read_bytes()[:-50]))
+
+
+def test_a_folder_of_parts_is_one_table_in_their_numbers_order(clean):
+    Path("parts").mkdir()
+    save("", "parts/_SUCCESS")
+    for part in range(12):
+        FRAME[10 * part : 10 * part + 10].to_parquet(f"parts/part.{part}.parquet")
+    assert_same(load("parts"), clean)
+    FRAME.drop(columns="town").to_parquet("parts/other.parquet")
+    assert "differ in the columns 'town'" in refusal("parts")
+
+
+def test_partition_folders_give_columns():
+    FRAME.assign(year=[2023, 2024] * 60).to_parquet("parts", partition_cols=["year", "town"])
+    stream = load("parts")
+    assert (stream.summary.rows, stream.summary.target) == (120, "Kind")
+    assert stream.summary.categorical_columns == ("town", "member")
+    assert set(np.concatenate(raw_values(stream, "year")).round()) == {2023, 2024}
+
+
+BODY = [[f"n{row % 2}", row % 3, ["up", "down"][row % 2], row / 4] for row in range(30)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "who\tzone\tway\tsize\nstring\t0 1 2\td\tc\nmeta\t\tclass\t\n",
+        "mS#who\tD#zone\tcD#way\tC#size\n",
+    ],
+)
+def test_oranges_types_and_roles_hold(header):
+    summary = load(save(header + as_text(BODY, None, delimiter="\t"))).summary
+    assert (summary.rows, summary.target, summary.left_out_columns) == (30, "way", ("who",))
+    assert (summary.numeric_columns, summary.categorical_columns) == (("size",), ("zone",))
+
+
+def test_keels_output_need_not_be_last():
+    header = (
+        "@relation r\n@attribute who {n0, n1}\n@attribute zone integer[0,2]\n"
+        "@attribute way{up,down}\n@attribute size real [0, 9]\n@inputs zone, size\n@output way\n"
+    )
+    summary = load(save(f"{header}@data\n{as_text(BODY, None)}n0,<null>,up,1\n")).summary
+    assert (summary.rows, summary.target, summary.left_out_columns) == (31, "way", ("who",))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "\n".join(LABELS) + "\n",
+        "Kind\r\n" + "\r\n".join(f'"{label}"' for label in LABELS),
+        " ".join(LABELS),
+        as_text([[row[1], row[-1]] for row in ROWS], ["count", "Kind"]),
+        FRAME[["Kind"]].to_parquet(),
+    ],
+    ids=["lines", "header", "one line", "with a shared column", "parquet"],
+)
+def test_labels_in_their_own_file(clean, labels):
+    data = save(as_text([row[:-1] for row in ROWS], NAMES[:-1]), "x.csv")
+    assert_same(load(data, labels=str(save(labels, "y"))), clean)
+
+
+def test_labels_that_do_not_fit_the_rows_are_refused():
+    summary = load(FIXTURES / "apart.data", labels=str(FIXTURES / "apart.labels")).summary
+    assert (summary.rows, summary.features, summary.class_names) == (24, 2, ("0", "1"))
+    data = save(as_text([row[:-1] for row in ROWS], NAMES[:-1]), "x.csv")
+    for labels, cause in [
+        ("\n".join(LABELS[1:]), "119 labels for 120 rows"),
+        ("\n".join(["oak", *LABELS]), "121 labels for 120 rows"),
+        (as_text([[row[1], row[-1]] for row in ROWS[::-1]], ["count", "y"]), "another order"),
+    ]:
+        assert cause in refusal(data, labels=str(save(labels, "y")))
+    assert "no file" in refusal(data, labels="absent")
