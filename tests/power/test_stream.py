@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
-from labconsole.power.emulator.loads import Ramp, Square, Steady
+from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady
 from labconsole.power.meter import Lost
 from labconsole.power.meters.pmd_usb import stream_layout
 from labconsole.power.pmd.stream import StreamDecoder
@@ -150,7 +150,9 @@ def test_repeated_frames_do_not_put_the_clock_ahead():
     assert simulation.run(3).lag_us() < 3000
 
 
-@pytest.mark.parametrize("load", [Steady(7), SQUARE, Ramp(60, 300, 1.3)], ids=repr)
+@pytest.mark.parametrize(
+    "load", [Steady(7), SQUARE, Ramp(60, 300, 1.3), Sine(9, 50, 1.1)], ids=repr
+)
 def test_a_waveform_knows_its_energy(load):
     times = np.linspace(1000.3, 1003.9, 200_001)
     summed = np.trapezoid(load.channel_watts(times).sum(axis=1), times)

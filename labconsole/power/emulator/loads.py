@@ -1,5 +1,6 @@
 """What the emulated meter is wired to. Times are seconds on the monotonic clock."""
 
+import math
 import os
 import time
 from abc import ABC, abstractmethod
@@ -83,6 +84,16 @@ class Ramp(_Periodic):
 
     def _excess_share(self, phase: float) -> float:
         return phase**2 / 2
+
+
+class Sine(_Periodic):
+    """It has no steps, whose place between two samples no reader can know."""
+
+    def total_watts(self, times: Floats) -> Floats:
+        return self.low + (self.high - self.low) * np.sin(np.pi * times / self.period) ** 2
+
+    def _excess_share(self, phase: float) -> float:
+        return phase / 2 - math.sin(2 * math.pi * phase) / (4 * math.pi)
 
 
 class FollowsCpu(Load):
