@@ -1,9 +1,10 @@
-"""Long sessions: SQL and replay over 1 and 12 hours, and start-up.
+"""Long sessions: SQL and replay over 1 and 12 hours, the README's queries, and start-up.
 
 The samples are made up, and stored as `emulated` through the real store.
 """
 
 import json
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import Targets, Usage, is_quick, run_command
+from labconsole import metrics
 from labconsole.power.integration import Integrator
 from labconsole.power.readings import (
     Channel,
@@ -95,13 +97,28 @@ def _segment(
         yield ev.PhaseEnded(t_us, phase_id, step_us * share / 1e6)
         t_us += 1
     accuracy = float(random.uniform(0.7, 0.9))
-    scores = (accuracy, accuracy, 1 - accuracy, accuracy, accuracy, 0.0, 0.0, 10**6)
-    kept: list[float | None] = [accuracy] * SEGMENTS
-    yield ev.SegmentFinished(t_us, run_id, 1, segment, 552, 98, 20, *scores, kept)
+    scores = {metric.key: accuracy for metric in metrics.SEGMENT_METRICS}
+    yield ev.SegmentFinished(
+        t_us,
+        run_id=run_id,
+        attempt=1,
+        segment=segment,
+        train_rows=552,
+        validation_rows=98,
+        epochs=20,
+        retention=[accuracy] * SEGMENTS,
+        scores=scores | {"log_loss": 1 - accuracy, "state_bytes": 10**6},
+    )
 
 
 def best_of_three(*arguments: object) -> Usage:
     return min(run_command(*arguments) for _ in range(3))
+
+
+def readme_queries() -> list[tuple[str, str]]:
+    """Each with the question in its comment."""
+    readme = (Path(__file__).resolve().parents[1] / "README.md").read_text()
+    return re.findall(r"^-- (.*)\n([^;]*);", readme, flags=re.MULTILINE)
 
 
 def main() -> None:
@@ -116,6 +133,10 @@ def main() -> None:
         targets.at_most("replay of 1 hour", best_of_three("--replay", hour).seconds, 2, " s")
         query = best_of_three("sql", "select * from results", night)
         targets.at_most("select * from results, 12 hours, whole command", query.seconds, 1, " s")
+        for question, sql in readme_queries():
+            targets.at_most(
+                f"{question} 12 hours", best_of_three("sql", sql, night).seconds, 5, " s"
+            )
         replay = best_of_three("--replay", night)
         targets.at_most("replay of 12 hours", replay.seconds, 10, " s")
         targets.at_most("its peak memory", replay.gigabytes, 1, " GB")

@@ -13,6 +13,8 @@ from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows
 from labconsole.session.files import SESSIONS_FOLDER, list_sessions
 
+_SOURCES = "FROM meters"  # what `say_unmeasured` reads
+
 
 @click.command("sql", short_help="Query sessions with SQL.")
 @click.argument("query")
@@ -22,7 +24,8 @@ from labconsole.session.files import SESSIONS_FOLDER, list_sessions
 def command(query: str, files: tuple[str, ...], output_format: str, alpha: float) -> None:
     """Run a read-only QUERY over session files or folders (by default, all in sessions/).
 
-    The views are results, segments, phases, power, queue, epochs, retention, trials, warnings and
+    The views are results, means, segments, scores, phases, power, phase_power, serving, queue,
+    conditions, epochs, retention, trials, block_sums, side_by_side, second_power, warnings and
     gaps. Each is the union over the files, and its column `session` names the file.
     """
     from labconsole.cli.results import say_unmeasured
@@ -33,9 +36,13 @@ def command(query: str, files: tuple[str, ...], output_format: str, alpha: float
     # A mistyped name is refused. A bad file among several is skipped, and named.
     skip_bad = all(path.exists() for path in named)
     paths = paths if files else list_sessions(SESSIONS_FOLDER)
-    with open_sessions(paths, alpha=alpha, skip_bad=skip_bad) as sessions:
+    with open_sessions(
+        paths, alpha=alpha, skip_bad=skip_bad, only_for=[query, _SOURCES]
+    ) as sessions:
         for _, reason in sessions.skipped:
             say(f"Skipped: {reason}")
+        for file in (file for file in sessions.files if file.loss):
+            say(f"Warning ({file.name}): {file.loss}")
         with _ended_by_ctrl_c(), sessions.execute(query) as result:
             rows = iter(result.iter_rows())
             first = list(islice(rows, 1))  # so that a failing query prints no header

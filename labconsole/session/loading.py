@@ -1,6 +1,6 @@
-"""Gathers many files' tables into one set, each with a `session` column, and defines the views.
+"""Gathers many files' tables into one set, each with a `session` column.
 
-The views are planned once however many files there are, so the cost is linear in their number.
+The views are then planned once however many files there are, so the cost is linear in their number.
 """
 
 import re
@@ -21,13 +21,13 @@ _FILES_AT_ONCE = 20
 _INDIRECT = re.compile(r"query|show|duckdb_|information_schema|pragma|sqlite_|pg_")
 
 
-def _relations_for(queries: Sequence[str] | None) -> list[str]:
+def relations_for(queries: Sequence[str] | None) -> list[str]:
     """The tables and views that these queries may read, each after those that it reads."""
     names = [*tables(), *views.all_view_names()]
     text = " ".join(queries or ()).lower()
     if queries is not None and not _INDIRECT.search(text):
         words = set(re.findall(r"\w+", text))
-        names = [name for name in names if name in words]
+        names = [name for name in names if name in words] or names
     return views.relations_behind(names)
 
 
@@ -38,7 +38,7 @@ def load(
     alpha: float,
 ) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
     """The files that were loaded, and the others with the reason for each."""
-    relations = _relations_for(queries)
+    relations = relations_for(queries)
     large = [name for name in relations if name in _LARGE_TABLES]
     copied = [name for name in relations if name in tables() and name not in large]
     for table in copied:
@@ -62,9 +62,6 @@ def load(
         for table in large:
             connection.execute(f"CREATE VIEW {table} AS {_union(table, files, keep_empty=True)}")
         _add_what_the_files_lack(connection, files, copied, alpha)
-        for view in relations:
-            if view not in tables() and view != views.PARAMETERS:
-                connection.execute(f"CREATE VIEW {view} AS {views.over_sessions(view)}")
     return files, refused
 
 

@@ -1,6 +1,7 @@
 """Read-only SQL over one session file or many, finished or still being recorded."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 import duckdb
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.session import loading
+from labconsole.session import loading, views
 from labconsole.session.attaching import SessionFile, damaged, snapshots
-from labconsole.session.format import literal
+from labconsole.session.format import literal, tables
 from labconsole.session.sandbox import cause_of, check_read_only, connect, seal
-from labconsole.session.views import view_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +46,8 @@ class Sessions:
         self.skipped = skipped
         self._connection = connection
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
+        self._defined = {*tables(), views.PARAMETERS}
+        self._defining = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -69,6 +71,7 @@ class Sessions:
         self._cursors.add(cursor)
         try:
             check_read_only(cursor, sql)
+            self._define_views(cursor, sql)
             yield cursor.sql(sql, params=parameters)
         except duckdb.InterruptException as error:
             raise Cancelled from error
@@ -104,7 +107,7 @@ class Sessions:
         """Each view's columns and their types."""
         return {
             view: [(row[0], row[1]) for row in self.query(f"DESCRIBE {view}").rows]
-            for view in view_names()
+            for view in views.view_names()
         }
 
     def file(self, name: str | None = None) -> SessionFile:
@@ -116,6 +119,14 @@ class Sessions:
         self._connection.execute(f"DELETE FROM {table} WHERE session = {literal(file.name)}")
         with self._connection.appender(table) as appender:
             appender.append_rows([file.name, *row] for row in rows)
+
+    def _define_views(self, cursor: duckdb.DuckDBPyConnection, sql: str) -> None:
+        """Each is defined when a query first needs it, since DuckDB takes long over that."""
+        with self._defining:
+            for view in loading.relations_for([sql]):
+                if view not in self._defined:
+                    cursor.execute(f"CREATE OR REPLACE VIEW {view} AS {views.over_sessions(view)}")
+                    self._defined.add(view)
 
 
 def open_sessions(

@@ -11,14 +11,14 @@ from importlib.resources import files
 from string import Template
 
 from labconsole.session import means
-from labconsole.session.views import fragments
+from labconsole.session.views import fragments, power_fragments
 
 PARAMETERS = "view_parameters"
 # The views that the manual describes. The others are steps that several of these share.
 _PUBLIC = (
     *("results", "means", "segments", "phases", "power", "queue", "epochs", "retention"),
     *("trials", "warnings", "gaps", "scores", "conditions", "block_sums", "serving"),
-    *("side_by_side", "second_power"),
+    *("side_by_side", "second_power", "phase_power"),
 )
 
 
@@ -58,7 +58,7 @@ def _reads(name: str) -> list[str]:
 
 
 def _fragments() -> dict[str, str]:
-    return fragments.generate() | means.fragments()
+    return fragments.generate() | power_fragments.generate() | means.fragments()
 
 
 @cache
