@@ -1,6 +1,5 @@
 """`labconsole measure`: any other program, recorded as a run."""
 
-import shlex
 import shutil
 import signal
 import subprocess
@@ -15,7 +14,7 @@ from labconsole.errors import LabError
 from labconsole.power.settings import MeterSettings
 
 _GRACE_SECONDS = 3.0
-_PR_SET_CHILD_SUBREAPER = 36
+_STDERR = 2
 
 
 @click.command(
@@ -25,67 +24,71 @@ _PR_SET_CHILD_SUBREAPER = 36
 )
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND [ARGS]...")
 @click.option("--name", help="The run's name in `results` (the program's).")
+@options.output_format
 @options.session
 @options.idle
 @options.meter_options
 def command(
     program: tuple[str, ...],
     name: str | None,
+    output_format: str,
     session: str | None,
     idle: float | None,
     meter: MeterSettings,
 ) -> int:
-    """Record COMMAND as a run, and exit with its status. Its output is left alone."""
+    """Record COMMAND as a run, and exit with its status.
+
+    Its output is left alone, and the table goes to stderr. With --format csv or json the row goes
+    to stdout, and the program's output to stderr.
+    """
     from labconsole.cli.results import print_results
-    from labconsole.experiment.measuring.recording import measure
+    from labconsole.experiment.measuring.masking import masked_arguments, masked_text
+    from labconsole.experiment.measuring.processes import adopting_orphans
+    from labconsole.experiment.measuring.session import measuring_session
     from labconsole.session.reader import open_sessions
 
     if shutil.which(program[0]) is None:
-        raise LabError(f"There is no program {program[0]!r} to run. Check its name and PATH.")
-    name, variant = name or Path(program[0]).name, shlex.join(program)
+        raise LabError(
+            f"There is no program {masked_text(program[0])!r} to run. Check its name and PATH."
+        )
+    name, variant = name or Path(program[0]).name, masked_arguments(program)
     recording, status = None, 0
-    _adopt_orphans()
     try:
         with (
             on_signals(stop),
-            measure(session, name, variant, meter, idle, say) as recording,
+            adopting_orphans(),
+            measuring_session(session, meter, idle, say) as recording,
+            recording.run(name, variant, commit_first=True),
         ):
-            raise SystemExit(_run(program))
+            raise SystemExit(_run(program, keep_stdout=output_format == "table"))
     except SystemExit as ended:
         status = int(ended.code or 0)
     except Signalled as signalled:
         status = signalled.status
-    if recording and recording.failure:
-        say(f"labconsole: {recording.failure}")
+    if recording and recording.recorder.failure:
+        say(f"labconsole: {recording.recorder.failure}")
         return status or Exit.RUN_FAILED
     if recording:
         say(f"Recorded to {recording.path}")
         with open_sessions([recording.path]) as sessions:
             for warning in sessions.query("SELECT * FROM warnings").records():
                 say(f"Warning: {warning['message']}")
-            print_results(sessions, "table", sys.stderr)
+            print_results(sessions, output_format, sys.stderr)
     return status
 
 
-def _adopt_orphans() -> None:
-    """Keeps a process whose parent has gone among our descendants, whose CPU time is counted."""
-    if sys.platform == "linux":
-        import ctypes
+def _run(program: tuple[str, ...], *, keep_stdout: bool) -> int:
+    from labconsole.experiment.measuring.processes import shell_status
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def _run(program: tuple[str, ...]) -> int:
     try:
-        child = subprocess.Popen(program)
+        child = subprocess.Popen(program, stdout=None if keep_stdout else _STDERR)
     except OSError as error:
         raise LabError(f"Cannot run {program[0]}: {error.strerror}. Check the file.") from error
     try:
-        status = child.wait()
+        return shell_status(child.wait())
     except Signalled as signalled:
         _stop(child, signalled.status - 128)
         raise
-    return status if status >= 0 else 128 - status
 
 
 def _stop(child: "subprocess.Popen[bytes]", number: int) -> None:

@@ -1,3 +1,4 @@
+import json
 import signal
 import sys
 import time
@@ -84,3 +85,11 @@ def test_a_phase_after_the_recording_is_refused():
         pass
     with pytest.raises(package.LabError, match="has ended"), recording.phase("late"):
         pass
+
+
+def test_measure_prints_a_row_that_parses_and_stores_no_secret():
+    program = ("echo", "noise", "--api-key=hunter2", "https://ann:hunter2@example.invalid")
+    out, err = spawn("measure", "--format", "json", "--", *program).communicate()
+    [run] = json.loads(out)
+    assert run["variant"] == "echo noise --api-key=*** https://ann:***@example.invalid"
+    assert "noise --api-key=hunter2" in err

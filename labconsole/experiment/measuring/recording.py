@@ -1,54 +1,103 @@
-"""Records work that is not labconsole's own: a block of Python, or another program."""
+"""`labconsole.record`: the user's Python code, recorded as one run or several."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
-from pathlib import Path
-from uuid import uuid4
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
+from labconsole.conditions import Value
 from labconsole.errors import LabError
-from labconsole.experiment.plan.plan import check_idle
-from labconsole.experiment.running.idle import Baselines
-from labconsole.experiment.running.interference import (
-    OtherProcesses,
-    cpu_seconds_with_children,
-    wait_for_gpu,
-)
-from labconsole.power.opening import open_sampler
+from labconsole.experiment.measuring.datasets import Dataset, load_dataset, store_dataset
+from labconsole.experiment.measuring.own_run import Run, tag_conditions
+from labconsole.experiment.measuring.session import MeasuredRun, MeasuringSession, measuring_session
 from labconsole.power.settings import MeterSettings
-from labconsole.session.environment import gpu_names
-from labconsole.session.events import Event, RecordingFailed, RunEnded, RunQueued, RunStarted
-from labconsole.session.files import new_session_path
-from labconsole.session.opening import start_recording
-from labconsole.session.recorder import Recorder
+
+Tags = Mapping[str, object] | None
 
 
-class Recording:
-    """What `record` yields. `path` is the session file."""
+class Recording(Run):
+    """What `record` yields: the run of the whole block, which can hold further runs.
 
-    def __init__(self, path: Path, recorder: Recorder, run_id: int) -> None:
-        self.path = path
-        self._recorder = recorder
-        self._run_id = run_id
+    Attributes
+    ----------
+    path : pathlib.Path
+        The session file.
+    """
+
+    def __init__(self, session: MeasuringSession, run: MeasuredRun) -> None:
+        super().__init__(session, run)
+        self.path = session.path
+        self._dataset_ids: dict[Dataset | str, int] = {}
+        self._one_at_a_time = threading.Lock()
 
     @property
     def failure(self) -> str | None:
         """Why the recording stopped early, if it did."""
-        return self._recorder.failure
+        return self._session.recorder.failure
 
-    def phase(self, name: str) -> AbstractContextManager[None]:
-        """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
-        return self._phase(str(name), billed=False)
+    def dataset(self, source: str | os.PathLike[str], *, split: int = 0, **options: Any) -> Dataset:
+        """Load a dataset as `labconsole run` does. `options` are its data options, by keyword."""
+        return load_dataset(os.fspath(source), split, options)
+
+    def run(
+        self,
+        name: str,
+        *,
+        dataset: Dataset | str | None = None,
+        seed: int | None = None,
+        tags: Tags = None,
+    ) -> AbstractContextManager[Run]:
+        """Record a block as a run of its own.
+
+        Parameters
+        ----------
+        name : str
+            Its `model` in `results`. Runs that differ at most in `seed` are averaged in `means`.
+        dataset : Dataset or str, optional
+            With what `Recording.dataset` gave, the run is ranked against the built-in models on
+            that dataset, and like them is billed only for its phases `train` and `infer`. A name
+            stands for data of your own: runs that give the same name are ranked together.
+        seed : int, optional
+            It is stored; seeding your code is left to you.
+        tags : mapping, optional
+            Names and values, such as hyperparameters.
+        """
+        return self._run(str(name), dataset, seed, tags)
 
     @contextmanager
-    def _phase(self, name: str, *, billed: bool) -> Iterator[None]:
-        wait_for_gpu()
-        with self._recorder.phase(
-            name, cpu_clock=cpu_seconds_with_children, run_id=self._run_id, attempt=1, billed=billed
-        ):
-            yield
-            wait_for_gpu()
+    def _run(
+        self, name: str, dataset: Dataset | str | None, seed: Any, tags: Tags
+    ) -> Iterator[Run]:
+        self._check_open()
+        if seed is not None and not (hasattr(seed, "__index__") and abs(seed) < 2**63):
+            raise LabError(f"The seed is {seed!r}. Give a whole number.")
+        if not isinstance(dataset, Dataset | str | None):
+            raise LabError("A run's dataset is a name, or what `recording.dataset(...)` gave.")
+        conditions: dict[str, Value] = {**tag_conditions(tags)}
+        queued: dict[str, Any] = {"seed": None if seed is None else int(seed)}
+        loaded = dataset if isinstance(dataset, Dataset) else None
+        if loaded:
+            summary = loaded.stream.summary
+            conditions |= {key: getattr(summary, key) for key in ("protocol", "split", "test_size")}
+            queued["decision"] = "argmax"
+        if not self._one_at_a_time.acquire(blocking=False):
+            raise LabError(
+                "Another run is still open, and the two would share their joules. End it first."
+            )
+        try:
+            if dataset:
+                if dataset not in self._dataset_ids:
+                    self._dataset_ids[dataset] = store_dataset(self._session, dataset)
+                queued["dataset_id"] = self._dataset_ids[dataset]
+            with self._session.run(name, name, conditions, billed=not loaded, **queued) as measured:
+                run = Run(self._session, measured, loaded)
+                try:
+                    yield run
+                finally:
+                    run._end()
+        finally:
+            self._one_at_a_time.release()
 
 
 def record(
@@ -58,82 +107,65 @@ def record(
     meter: str = "auto",
     roles: Mapping[str, str] | None = None,
     idle: float | None = None,
+    tags: Tags = None,
+    also: str | None = None,
 ) -> AbstractContextManager[Recording]:
-    """Record a block of code as one run in a new session.
+    """Record the time and energy of a block of code in a new session.
 
-        with labconsole.record("fit.duckdb") as recording:
-            with recording.phase("train"):
-                model.fit(x, y)
+    The whole block is one run. An exception marks it as failed, and is raised again.
 
-    `meter`, `roles` and `idle` are the options of those names. The whole block is the phase
-    `total`, which gives the run its seconds and joules. An exception marks the run failed, and is
-    raised again.
+    Parameters
+    ----------
+    session : str or path, optional
+        The new file. By default it is named by the time, in `sessions/`.
+    name : str, default "python"
+        The run's `model` in `results`.
+    meter : str, default "auto"
+        As `--meter` takes it, such as "rapl" or "pmd:/dev/ttyUSB0".
+    roles : mapping, optional
+        What each of the meter's channels feeds, such as `{"EPS1": "gpu"}`.
+    idle : float, optional
+        Seconds of idle baseline to take first, for net joules. 60 on a real meter.
+    tags : mapping, optional
+        Names and values to store with the run.
+    also : str, optional
+        A second meter, recorded beside the first.
+
+    Returns
+    -------
+    context manager of Recording
+        It has `phase`, `segment`, `log`, `tag`, `dataset` and `run`, and the file's `path`.
+
+    Raises
+    ------
+    LabError
+        If the file exists or cannot be written, or the meter cannot be opened.
+
+    Examples
+    --------
+    >>> import labconsole
+    >>> with labconsole.record("sum.duckdb", meter="estimate") as recording:
+    ...     with recording.phase("add") as phase:
+    ...         total = sum(range(1_000_000))
+    ...     recording.log(total=total)
+    >>> phase.joules > 0, phase.energy_source
+    (True, 'estimate')
     """
-    wanted = None if session is None else os.fspath(session)
-    return measure(wanted, name, name, MeterSettings(meter, roles=dict(roles or {})), idle)
+    path = None if session is None else os.fspath(session)
+    settings = MeterSettings(meter, roles=dict(roles or {}), also=also)
+    return _recording(path, str(name), settings, idle, tag_conditions(tags))
 
 
 @contextmanager
-def measure(
-    session: str | None,
-    name: str,
-    variant: str,
-    meter: MeterSettings,
-    idle: float | None,
-    say: Callable[[str], None] = lambda _: None,
+def _recording(
+    path: str | None, name: str, meter: MeterSettings, idle: float | None, tags: dict[str, str]
 ) -> Iterator[Recording]:
-    check_idle(idle)
-    path = new_session_path(session)
-
-    def listen(event: Event) -> None:
-        if isinstance(event, RecordingFailed):
-            say("The recording has stopped, and the program goes on unmeasured.")
-
-    with ExitStack() as stack:
-        sampler = open_sampler(meter, include_children=True)
-        stack.callback(sampler.close)
-        recorder = start_recording(path, listen)
-        stack.callback(recorder.close)
-        recorder.attach(sampler, meter)
-        baselines = Baselines()
-        if seconds := baselines.seconds(recorder, idle):
-            say(f"Measuring idle power for {seconds:g} s")
-        baselines.take(recorder, idle)
-        with _one_run(recorder, name, variant) as run_id:
-            recording = Recording(path, recorder, run_id)
-            with recording._phase("total", billed=True):
-                yield recording
-    if recorder.failure:
-        raise LabError(recorder.failure)
-
-
-@contextmanager
-def _one_run(recorder: Recorder, name: str, variant: str) -> Iterator[int]:
-    run_id, (meter_id, meter) = recorder.next_id("run"), recorder.meter
-    recorder.emit(RunQueued(recorder.now_us(), run_id, uuid4().hex, "measure", name, variant))
-    recorder.emit(RunStarted(recorder.now_us(), run_id, 1, 0, meter_id, "unknown"))
-    if meter.sees_cpu != meter.sees_gpu and (meter.sees_gpu or gpu_names()):
-        seen, unseen = ("CPU", "GPU") if meter.sees_cpu else ("GPU", "CPU")
-        message = (
-            f"{meter.source} covers only the {seen}: work on a {unseen} is not in these joules."
-        )
-        recorder.warn("unseen", message, run_id=run_id)
-    recorder.sync()
-    others = OtherProcesses(recorder, cpu_seconds_with_children)
-    ended = RunEnded(0, run_id, 1, "done")
-    try:
-        with others.watching():
-            yield run_id
-    except SystemExit as stop:
-        if stop.code:
-            ended = replace(ended, status="failed", error=f"exit status {stop.code}")
-        raise
-    except Exception as error:
-        ended = replace(ended, status="failed", error=f"{type(error).__name__}: {error}")
-        raise
-    except BaseException:
-        ended = replace(ended, status="interrupted")
-        raise
-    finally:
-        others.warn("this run", run_id)
-        recorder.emit(replace(ended, t_us=recorder.now_us()))
+    with (
+        measuring_session(path, meter, idle) as session,
+        session.run(name, name, tags, commit_first=True) as run,
+    ):
+        recording = Recording(session, run)
+        try:
+            yield recording
+        finally:
+            recording._end()

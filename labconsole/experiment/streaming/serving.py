@@ -83,7 +83,7 @@ def _measure(running: RunContext, loop: _Loop) -> None:
     # An estimate reads its counter at a phase's very edges, so it needs no samples between.
     sampled = sees(meter, running.context.device) and not kind_of(meter.source).per_process
     period = 1 / meter.sample_rate if sampled and meter.sample_rate else 0.0
-    shortest = meter.check.shortest_phase_seconds if meter.check else None
+    shortest = (meter.check or kind_of(meter.source)).shortest_phase_seconds if sampled else 0
     seconds = max(LEAST_ROUND_SECONDS, (SAMPLES_A_ROUND + 1) * period, 2 * (shortest or 0))
     for _ in range(_MOST_TRIES):
         rounds = _rounds(running, loop, seconds)

@@ -1,0 +1,99 @@
+"""The data that a user's own run is on."""
+
+import hashlib
+import json
+from dataclasses import asdict, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.loading import load_stream
+from labconsole.data.options import DataOptions
+from labconsole.data.stream import Stream, Summary
+from labconsole.errors import LabError
+from labconsole.experiment.measuring.session import MeasuringSession
+from labconsole.experiment.running.prepared import add_dataset
+from labconsole.session.events import DatasetAdded
+
+_NO_PLAN = 0
+
+
+class Dataset:
+    """The rows that the built-in models get, as `Recording.dataset` gives them.
+
+    Attributes
+    ----------
+    name : str
+    classes : tuple of str
+        A label is an index into these.
+    segments : list of (x, y)
+        The preprocessed training rows, in stream order.
+    x_test, y_test : numpy.ndarray
+        The test set. It is empty under the temporal protocol.
+    """
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.name = stream.summary.name
+        self.classes = stream.summary.class_names
+        self.x_test, self.y_test = stream.x_test.copy(), stream.y_test.copy()
+        self.segments: list[tuple[NDArray[np.float32], NDArray[np.int64]]] = [
+            (stream.x[rows], stream.y[rows].copy())
+            for rows in map(stream.rows_of, range(stream.segments))
+        ]
+
+
+def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset:
+    known = [field.name for field in fields(DataOptions)]
+    if unknown := [name for name in options if name not in known]:
+        raise LabError(f"A dataset has no option {unknown[0]!r}. Use {', '.join(known)} or split.")
+    if not isinstance(split, int) or split < 0:
+        raise LabError(f"split is {split!r}. Give a whole number, 0 or more.")
+    given = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
+    return Dataset(load_stream(source, DataOptions(**given), split=split))  # type: ignore[arg-type]
+
+
+def store_dataset(session: MeasuringSession, dataset: Dataset | str) -> int:
+    """Gives its `dataset_id`. A bare name stands for rows that labconsole has not seen."""
+    if isinstance(dataset, Dataset):
+        return add_dataset(session.recorder, _NO_PLAN, dataset.stream)
+    summary = Summary(
+        name=dataset,
+        source="",
+        fingerprint=hashlib.sha256(f"named {dataset}".encode(errors="replace")).hexdigest(),
+        task_id=None,
+        generated=False,
+        target="",
+        rows=0,
+        dropped_rows=0,
+        numeric_columns=(),
+        categorical_columns=(),
+        left_out_columns=(),
+        features=0,
+        class_names=(),
+        class_counts=(),
+        test_rows=0,
+        segment_sizes=(),
+        order="own",
+        preprocess="own",
+        warnings=(),
+    )
+    dataset_id = session.recorder.next_id("dataset")
+    session.emit(
+        DatasetAdded,
+        dataset_id=dataset_id,
+        plan_id=_NO_PLAN,
+        dataset=summary.name,
+        source=summary.source,
+        fingerprint=summary.fingerprint,
+        task_id=None,
+        generated=False,
+        rows=0,
+        features=0,
+        classes=0,
+        segments=0,
+        row_order=summary.order,
+        preprocess=summary.preprocess,
+        summary=json.dumps(asdict(summary)),
+    )
+    return dataset_id
