@@ -17,7 +17,18 @@ from labconsole.cli.exits import Exit, Signalled, fill_closed_streams, say, sile
 from labconsole.errors import Cancelled, LabError, suggest
 from labconsole.experiment.running import supervised
 
-_COMMANDS = ("run", "sql", "report", "tune", "plan", "meter", "measure", "datasets", "models")
+_COMMANDS = (
+    "run",
+    "sql",
+    "report",
+    "tune",
+    "plan",
+    "meter",
+    "measure",
+    "compare",
+    "datasets",
+    "models",
+)
 
 _logger = logging.getLogger(__name__)
 

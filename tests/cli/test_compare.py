@@ -1,0 +1,132 @@
+import csv
+import json
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import duckdb
+import psutil
+import pytest
+
+from tests.support import column, records, spawn, wait_for
+
+
+def spin(seconds):
+    code = f"import time\nwhile time.process_time() < {seconds}: pass"
+    return shlex.join([sys.executable, "-IS", "-c", code])
+
+
+CHEAP, DEAR = spin(0.02), spin(0.08)
+
+
+@pytest.fixture
+def compare(labconsole):
+    def run(*arguments, session="c.duckdb"):
+        return labconsole("compare", "--meter", "estimate", "--session", session, *arguments)
+
+    return run
+
+
+def test_the_dearer_command_is_found_and_fails_the_gate(compare):
+    reply = compare(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
+    first, second = json.loads(reply.out)
+    assert reply.status == 3
+    assert (first["command"], first["ratio"], first["verdict"]) == (CHEAP, 1, "reference")
+    assert (second["runs"], second["verdict"], second["energy_source"]) == (6, "higher", "estimate")
+    assert 1.05 < second["ratio_low"] < second["ratio"] < second["ratio_high"]
+    assert second["ratio"] == pytest.approx(second["joules"] / first["joules"])
+    assert "estimated, not measured" in reply.err
+    means = {row["variant"]: row for row in records("c.duckdb", "SELECT * FROM means")}
+    for name in ("joules", "joules_low", "joules_high", "seconds_high"):
+        assert means[DEAR][name] == pytest.approx(second[name])
+
+
+def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
+    commands = [f"echo {letter} >> log; echo noise" for letter in "ab"]
+    options = ("--warmup", 1, "--prepare", "echo p >> log", "--name", "[/x]", "--name", "b")
+    reply = compare(*commands, "--repeats", 30, *options)
+    log = Path("log").read_text().split()
+    assert log[::2] == ["p"] * 62
+    assert set(zip(log[1::4], log[3::4], strict=True)) == {("a", "b"), ("b", "a")}
+    assert column("c.duckdb", "SELECT count(*) FROM phases") == [60]
+    assert (reply.status, reply.out.count("noise")) == (0, 2)
+    assert "#1  [/x]: echo a" in reply.out
+    assert "J est." in reply.out
+
+
+def test_precision_stops_early_or_says_where_it_gave_up(compare):
+    loose = compare(DEAR, "--precision", "90%", "--format", "json").json()
+    assert loose[0]["runs"] == 5
+    options = ("--precision", "0.01%", "--repeats", 2, "--max-repeats", 4, "--format", "csv")
+    reply = compare(CHEAP, CHEAP, *options, session="tight.duckdb")
+    assert [row["runs"] for row in csv.DictReader(reply.out.splitlines())] == ["4", "4"]
+    assert reply.err.count("Gave up on a precision of 0.01% after 4 rounds") == 2
+
+
+def test_a_failing_command_is_named_and_gets_no_verdict(compare):
+    late = "[ -e once ] && { echo broken >&2; exit 7; }; touch once"
+    reply = compare("true", late, "sleep 50", ":", "--timeout", 1, "--repeats", 3, "--format=json")
+    rows = json.loads(reply.out)
+    assert reply.status == 1
+    assert [(row["runs"], row["error"]) for row in rows] == [
+        (3, None),
+        (1, "exit status 7"),
+        (0, "not finished within 1 s"),
+        (3, None),
+    ]
+    assert (rows[1]["ratio"], rows[1]["verdict"], rows[1]["joules_low"]) == (None, "unclear", None)
+    assert "It said: broken" in reply.err
+    assert not [p for p in psutil.Process().children(recursive=True) if p.name() == "sleep"]
+
+
+def test_the_reference_comes_from_an_earlier_session(compare):
+    compare(DEAR, CHEAP, "--repeats", 5, "--name", "dear", "--name", "cheap", session="old.duckdb")
+    gate = ("--against", "old.duckdb", "--fail-above", "50%", "--repeats", 5, "--format", "json")
+    reply = compare(CHEAP, *gate)
+    assert [(row["session"], row["verdict"]) for row in reply.json()] == [
+        ("old.duckdb", "reference"),
+        ("c.duckdb", "lower"),
+    ]
+    assert "machine differs" not in reply.err
+    with duckdb.connect("old.duckdb") as file:
+        file.execute("UPDATE openings SET host = 'elsewhere'")
+    reply = compare(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
+    assert reply.status == 3
+    assert "The machine differs from that of old.duckdb (host elsewhere" in reply.err
+    reply = compare(DEAR, *gate, "--core-watts", 1, session="e.duckdb")
+    assert (reply.status, Path("e.duckdb").exists()) == (2, False)
+    assert "joules do not compare" in reply.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["true", " "], "A command is empty"),
+        (["a", "b", "--fail-above", "5"], "such as 5%"),
+        (["a", "--fail-above", "5%"], "needs a reference"),
+        (["a", "b", "--fail-above", "5%", "--repeats", "1"], "cannot fail"),
+        (["a", "b", "--fail-above", "5%", "--meter", "none"], "no joules"),
+        (["a", "b", "--name", "x"], "as many --name"),
+        (["a", "--prepare", "x", "--prepare", "y"], "one for each"),
+        (["a", "--max-repeats", "5"], "limits --precision"),
+        (["a", "--against", "absent.duckdb"], "absent.duckdb"),
+        (["a", "--reference", "x"], "--against"),
+    ],
+)
+def test_bad_input_is_refused_before_a_file_is_made(labconsole, arguments, cause):
+    reply = labconsole("compare", *arguments)
+    assert (reply.status, reply.err.count("\n")) == (2, 1)
+    assert cause in reply.err
+    assert not list(Path().iterdir())
+
+
+def test_ctrl_c_keeps_what_was_measured_and_stores_no_secret():
+    line = "echo >> log; [ $(wc -l < log) -lt 3 ] || { touch begun; sleep 200; }; : --token=hunter2"
+    process = spawn("compare", line, "--session", "c.duckdb", "--format", "json")
+    wait_for(Path("begun").exists)
+    process.send_signal(signal.SIGINT)
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(out)[0]["runs"]) == (130, 2)
+    assert column("c.duckdb", "SELECT status FROM results") == ["done", "done", "interrupted"]
+    assert "hunter2" not in out + err + str(records("c.duckdb", "SELECT * FROM runs"))
