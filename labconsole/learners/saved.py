@@ -12,6 +12,7 @@ from labconsole.data.splitting import validation_split
 from labconsole.data.table import Categories, as_categories, listed
 from labconsole.errors import LabError
 from labconsole.learners.base import Features, Labels, Learner, Monitor, Probabilities, Rows, State
+from labconsole.learners.seeding import seed_globals
 from labconsole.text import plural
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class SavedModel(Learner):
         if not self._learner.incremental:
             raise LabError(
                 f"{self.name} is not incremental: it learns from all its rows at once. "
-                "Run it again on the old and the new rows, or use a model such as imlp."
+                "Run it again on the old and the new rows, or use a model such as imlp-plus."
             )
         y = self._labels(x, labels)
         matrix = self._matrix(x)
@@ -77,6 +78,8 @@ class SavedModel(Learner):
         train, validation = np.arange(len(y)), np.arange(0)
         if self._learner.uses_validation:
             train, validation = validation_split(y, self._segments)
+        if ":" in self.name:  # an outside class may draw from the global generators, as in its run
+            seed_globals(self.context.seed, self._segments)
         self.fit(Rows(matrix[train], y[train]), Rows(matrix[validation], y[validation]), Monitor())
         self._segments += 1
         return self
