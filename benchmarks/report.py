@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import LABCONSOLE, Targets
-from labconsole.analysis.measures import ENERGY, LOG_LOSS
 from labconsole.analysis.tables.study import published
 from labconsole.data.catalogue import TASKS
+from labconsole.metrics import ENERGY, LOG_LOSS
 from tests.analysis.made_up import MadeUpSession
 
 

@@ -15,7 +15,7 @@ from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import ablation, contests, growth, records, results, study, tuning
 from labconsole.analysis.tables.latex import to_document, to_latex
 from labconsole.analysis.tables.plain import to_csv, to_markdown
-from labconsole.analysis.tables.table import Table
+from labconsole.analysis.tables.table import ReportTable
 from labconsole.session.reader import Sessions, open_sessions
 
 if TYPE_CHECKING:
@@ -102,8 +102,8 @@ def write_report(
     return folder / PAGE
 
 
-def _build_tables(comparison: Comparison, progress: Progress) -> list[Table]:
-    tables: list[Table] = []
+def _build_tables(comparison: Comparison, progress: Progress) -> list[ReportTable]:
+    tables: list[ReportTable] = []
     for done, group in enumerate(_TABLES):
         share = (_FIGURES_START - _TABLES_START) * done / len(_TABLES)
         progress("Computing the tables", _TABLES_START + share)
@@ -112,7 +112,7 @@ def _build_tables(comparison: Comparison, progress: Progress) -> list[Table]:
 
 
 def _plan_pictures(
-    comparison: Comparison, tables: list[Table], sessions: Sessions
+    comparison: Comparison, tables: list[ReportTable], sessions: Sessions
 ) -> list["Picture"]:
     from labconsole.analysis.figures import canvas, curves, fits, ranks, trace, trade_off, variants
 

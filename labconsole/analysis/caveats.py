@@ -5,15 +5,16 @@ from itertools import combinations
 
 import pandas as pd
 
-from labconsole.analysis import statistics
+from labconsole import conditions
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import mean_growth
-from labconsole.analysis.measures import ENERGY, NETSCORE_BA
-from labconsole.analysis.naming import PROTOCOL
 from labconsole.analysis.scaling import FEWEST_SEGMENTS
-from labconsole.analysis.tables.table import Column, Table, lay_out
-from labconsole.analysis.wording import energy_caveat, listed
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.wording import listed
 from labconsole.data.catalogue import same_data
+from labconsole.metrics import ENERGY, NETSCORE_BA
+from labconsole.power.identity import label_of
+from labconsole.statistics import rank_tests
 from labconsole.text import duration, plural
 
 LEFT_OUT = "left out"
@@ -32,13 +33,13 @@ _PLURALS = {
 Caveats = Iterator[tuple[str, str]]
 
 
-def warnings_table(comparison: Comparison) -> Table:
+def warnings_table(comparison: Comparison) -> ReportTable:
     checks = (_energy, _mixed, _unfinished, _same_data, _repeats, _stored, _thin)
     rows = [caveat for check in checks for caveat in check(comparison)]
     frame = pd.DataFrame(rows, columns=["kind", "message"]).drop_duplicates(ignore_index=True)
     columns = [Column("Kind", "kind"), Column("Warning", "message")]
     note = "What makes a figure doubtful, and what the data was too thin to give."
-    return Table("warnings", "warnings", "Warnings", note, frame, [lay_out(frame, columns)])
+    return ReportTable("warnings", "warnings", "Warnings", note, frame, [lay_out(frame, columns)])
 
 
 def _runs_of(runs: pd.DataFrame) -> str:
@@ -47,13 +48,8 @@ def _runs_of(runs: pd.DataFrame) -> str:
 
 def _energy(comparison: Comparison) -> Caveats:
     runs, sources = comparison.runs, comparison.energy_sources
-    meanings = {
-        "estimate": "CPU time multiplied by an assumed wattage, and says no more than CPU time",
-        "emulated": "readings from an emulated meter, which say nothing about real hardware",
-    }
-    if caveat := energy_caveat(sources):
-        reasons = " or ".join(meanings[source] for source in sources if source in meanings)
-        yield "unmeasured", f"Energy is {caveat}, not measured: it is {reasons}."
+    if label := label_of(sources):
+        yield "unmeasured", f"Energy is {label.word}, not measured: it is {label.meaning}."
     unknown = runs[runs["joules"].isna()]
     no_idle = (
         comparison.options.net and comparison.recordings.runs["joules"][unknown.index].notna().any()
@@ -101,7 +97,7 @@ def _mixed(comparison: Comparison) -> Caveats:
         values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
         if len(values) < 2:
             continue
-        if column not in PROTOCOL:
+        if conditions.BY_NAME[column].effect is not conditions.Effect.RULES:
             effect = "Time and energy are ranked together all the same, and depend on that."
         elif runs.groupby("dataset")[column].nunique().max() > 1:
             effect = "They are kept apart, with the difference in brackets after each model's name."
@@ -231,21 +227,21 @@ def _thin(comparison: Comparison) -> Caveats:
             LEFT_OUT,
             "No dataset was finished by every model, so there are no means, ranks or curves.",
         )
-    elif datasets < statistics.FEWEST_DATASETS:
+    elif datasets < rank_tests.FEWEST_DATASETS:
         yield (
             LEFT_OUT,
             f"With {plural(datasets, 'dataset')} there are no p-values, critical differences or "
             f"bootstrap intervals: no test over datasets can reach 0.05 with fewer than "
-            f"{statistics.FEWEST_DATASETS}. Seeds do not count as more datasets.",
+            f"{rank_tests.FEWEST_DATASETS}. Seeds do not count as more datasets.",
         )
-    elif datasets < statistics.datasets_needed(pairs):
+    elif datasets < rank_tests.datasets_needed(pairs):
         yield (
             LEFT_OUT,
             f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, "
-            f"however large the gap: that takes {statistics.datasets_needed(pairs)} datasets, or "
+            f"however large the gap: that takes {rank_tests.datasets_needed(pairs)} datasets, or "
             "fewer models.",
         )
-    if models == 2 and datasets >= statistics.FEWEST_DATASETS:
+    if models == 2 and datasets >= rank_tests.FEWEST_DATASETS:
         yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
     if comparison.runs.groupby(["dataset", "model"])["seed"].nunique().max() < 2:
         yield (

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 
-import numpy as np
 import pandas as pd
 
-from labconsole.analysis import statistics, wording
-from labconsole.analysis.measures import ENERGY, MEASURES, Measure
-from labconsole.analysis.naming import label_models
+from labconsole.analysis import wording
+from labconsole.analysis.labels import label_runs
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import Recordings
 from labconsole.errors import LabError, suggest
+from labconsole.metrics import ENERGY, METRICS, NETSCORE_BA, NETSCORE_LL, Metric, netscore
+from labconsole.power.identity import sources_in
+from labconsole.statistics import rank_tests
 
 _STUDIED_MODEL = "imlp"
-_LOG_LOSS_FLOOR = 1e-7
 CURVES = (
     "balanced_accuracy",
     "log_loss",
@@ -28,7 +28,7 @@ CURVES = (
 )
 
 
-def _remembered(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
+def _cached(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
     """Keeps answers with their comparison; `functools.cache` would keep it alive for ever."""
 
     @wraps(method)
@@ -49,8 +49,10 @@ class Comparison:
         self.options = options
         everything = recordings.runs
         runs = everything[(everything["kind"] == "stream") & (everything["status"] == "done")]
-        runs = runs.assign(family=runs["model"], protocol=label_models(runs))
-        runs["model"] = runs["variant"] + runs["protocol"]
+        labels = label_runs(runs.assign(data_key=runs["dataset"]).to_dict("records"))
+        runs = runs.assign(family=runs["model"])
+        runs["suffix"] = pd.Series([label.suffix for label in labels], runs.index, "str")
+        runs["model"] = pd.Series(map(str, labels), runs.index, "str")
         self.segments = _weigh_segments(recordings.segments, runs, options)
         self.runs = _weigh_runs(runs, self.segments)
         self.datasets: list[str] = sorted(set(runs["dataset"]), key=_natural)
@@ -61,9 +63,7 @@ class Comparison:
         self.shared_datasets = [
             name for name in self.datasets if finished[name] == len(self.models)
         ]
-        self.energy_sources = wording.sources_in(
-            self.runs["energy_source"][self.runs["joules"].notna()]
-        )
+        self.energy_sources = sources_in(self.runs["energy_source"][self.runs["joules"].notna()])
         self._answers: dict[tuple, pd.DataFrame] = {}
 
     @property
@@ -76,50 +76,50 @@ class Comparison:
         words = [wording.energy_caveat(self.energy_sources), "net" if self.options.net else ""]
         return " ".join(filter(None, [*words, ENERGY.name]))
 
-    def name_of(self, measure: Measure) -> str:
-        return self.energy_name if measure is ENERGY else measure.name
+    def name_of(self, metric: Metric) -> str:
+        return self.energy_name if metric is ENERGY else metric.name
 
-    @_remembered
-    def cells(self, measure: Measure) -> pd.DataFrame:
+    @_cached
+    def cells(self, metric: Metric) -> pd.DataFrame:
         """`mean`, `std` and `count` over the seeds, by dataset and model."""
-        seeds = self._seed_means[measure.key]
+        seeds = self._seed_means[metric.key]
         return seeds.groupby(["dataset", "model"]).agg(["mean", "std", "count"])
 
-    @_remembered
-    def grid(self, measure: Measure, part: str = "mean") -> pd.DataFrame:
+    @_cached
+    def grid(self, metric: Metric, part: str = "mean") -> pd.DataFrame:
         """One row a dataset and one column a model, with holes."""
-        wide = self.cells(measure)[part].unstack()
+        wide = self.cells(metric)[part].unstack()
         return wide.reindex(index=self.datasets, columns=self.models)
 
-    @_remembered
-    def complete(self, measure: Measure) -> pd.DataFrame:
-        """The grid without holes: the models that have the measure, where all of them have it."""
-        values = self.grid(measure).loc[self.shared_datasets].dropna(axis=1, how="all").dropna()
+    @_cached
+    def complete(self, metric: Metric) -> pd.DataFrame:
+        """The grid without holes: the models that have the metric, where all of them have it."""
+        values = self.grid(metric).loc[self.shared_datasets].dropna(axis=1, how="all").dropna()
         return values if not values.empty else values.iloc[:0, :0]
 
-    @_remembered
-    def ranks(self, measure: Measure) -> pd.Series:
+    @_cached
+    def ranks(self, metric: Metric) -> pd.Series:
         """Average ranks, best first."""
-        values = self.complete(measure)
-        ranks = statistics.average_ranks(values, higher_is_better=measure.higher_is_better)
+        values = self.complete(metric)
+        ranks = rank_tests.average_ranks(values, higher_is_better=metric.higher_is_better)
         return ranks.sort_values(kind="stable")
 
-    @_remembered
-    def pairs(self, measure: Measure) -> pd.DataFrame:
+    @_cached
+    def pairs(self, metric: Metric) -> pd.DataFrame:
         """Every pair of models, the better ranked first."""
-        ranked = self.complete(measure)[self.ranks(measure).index]
-        return statistics.compare_pairs(ranked, higher_is_better=measure.higher_is_better)
+        ranked = self.complete(metric)[self.ranks(metric).index]
+        return rank_tests.compare_pairs(ranked, higher_is_better=metric.higher_is_better)
 
-    def differing(self, measure: Measure) -> set[frozenset[str]]:
+    def differing(self, metric: Metric) -> set[frozenset[str]]:
         """The pairs that Wilcoxon-Holm tells apart."""
-        pairs = self.pairs(measure)
+        pairs = self.pairs(metric)
         found = pairs[pairs["significant"].fillna(False)]
         return {frozenset(pair) for pair in zip(found["model"], found["other"], strict=True)}
 
     @cached_property
     def _seed_means(self) -> pd.DataFrame:
         repeats = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
-        return repeats[[measure.key for measure in MEASURES]].mean()
+        return repeats[[metric.key for metric in METRICS]].mean()
 
     @cached_property
     def seed_curves(self) -> pd.DataFrame:
@@ -142,13 +142,18 @@ def _weigh_segments(
     joules = segments[f"train_{kind}"] + options.alpha * segments[f"infer_{kind}"]
     # Part of a run's energy would pass for all of it, so one unknown segment voids the run's.
     joules = joules.mask(joules.isna().groupby(segments["uid"]).transform("any"))
-    cost = np.log10(joules.where(joules > 0) + 1)
+    netscores = {
+        metric.key: pd.Series(
+            map(partial(netscore, score), segments[score.key], joules), segments.index, "float64"
+        )
+        for metric in (NETSCORE_BA, NETSCORE_LL)
+        if (score := metric.source)
+    }
     return segments.assign(
         joules=joules,
         cumulative_joules=joules.groupby(segments["uid"]).cumsum(),
         seconds=segments["train_seconds"] + segments["infer_seconds"],
-        netscore_ba=segments["balanced_accuracy"] / cost,
-        netscore_ll=1 / (segments["log_loss"] + _LOG_LOSS_FLOOR) / cost,
+        **netscores,
     )
 
 
@@ -162,14 +167,14 @@ def _weigh_runs(runs: pd.DataFrame, segments: pd.DataFrame) -> pd.DataFrame:
 
 def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
     """What each model is. Incremental ones come first, then other networks, then the rest."""
-    columns = ["family", "variant", "protocol", "incremental", "network"]
+    columns = ["family", "variant", "suffix", "incremental", "network"]
     kinds = runs.drop_duplicates("model").set_index("model")[columns]
     kinds = kinds.fillna({"incremental": False, "network": False})
     kinds = kinds.astype({"incremental": bool, "network": bool})
 
     def place(model: str) -> tuple:
         kind = kinds.loc[model]
-        names = (_natural(kind[column]) for column in ("family", "variant", "protocol"))
+        names = (_natural(kind[column]) for column in ("family", "variant", "suffix"))
         return (
             kind["family"] != _STUDIED_MODEL,
             not kind["incremental"],

@@ -4,20 +4,22 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from labconsole.analysis import statistics, wording
+from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import (
+from labconsole.analysis.scaling import SHAPES
+from labconsole.analysis.tables.table import typeset
+from labconsole.analysis.wording import listed, signed
+from labconsole.metrics import (
     ACCURACY,
     ENERGY,
     FORGETTING,
     LOG_LOSS,
     PREQUENTIAL,
     TIME,
-    Measure,
+    Metric,
 )
-from labconsole.analysis.scaling import SHAPES
-from labconsole.analysis.tables.table import typeset
-from labconsole.analysis.wording import listed, signed
+from labconsole.power.identity import sources_in
+from labconsole.statistics import rank_tests
 from labconsole.text import duration, number, plural, score
 
 Frames = Mapping[str, pd.DataFrame]
@@ -41,40 +43,40 @@ def findings(comparison: Comparison, frames: Frames) -> list[str]:
     return [sentence for topic in topics for sentence in topic(comparison, frames)]
 
 
-def _best(means: pd.Series, measure: Measure) -> list[str]:
-    values = statistics.settled(means)
-    return list(means.index[values == (values.max() if measure.higher_is_better else values.min())])
+def _best(means: pd.Series, metric: Metric) -> list[str]:
+    values = rank_tests.settled(means)
+    return list(means.index[values == (values.max() if metric.higher_is_better else values.min())])
 
 
-def _amount(measure: Measure, value: float) -> str:
-    return f"{measure.show(value)} {measure.unit}".strip()
+def _amount(metric: Metric, value: float) -> str:
+    return f"{metric.show(value)} {metric.unit}".strip()
 
 
-def _leader(comparison: Comparison, measure: Measure) -> str:
-    values = comparison.complete(measure)
-    means, name = values.mean(), comparison.name_of(measure)
+def _leader(comparison: Comparison, metric: Metric) -> str:
+    values = comparison.complete(metric)
+    means, name = values.mean(), comparison.name_of(metric)
     where = f"on {values.index[0]}" if len(values) == 1 else f"over {len(values)} datasets"
     name = name if len(values) == 1 else f"mean {name}"
-    best = _best(means, measure)
-    amount = _amount(measure, means[best[0]])
+    best = _best(means, metric)
+    amount = _amount(metric, means[best[0]])
     if len(means) == 1:
         return f"The {name} of {best[0]} {where} is {amount}."
-    extreme = "highest" if measure.higher_is_better else "lowest"
+    extreme = "highest" if metric.higher_is_better else "lowest"
     verb = "has" if len(best) == 1 else "share"
     sentence = f"{listed(best)} {verb} the {extreme} {name} {where}, {amount}"
     if rest := [model for model in means.index if model not in best]:
-        shown = _best(means[rest], measure)[:1]
+        shown = _best(means[rest], metric)[:1]
         if comparison.reference in rest and comparison.reference not in shown:
             shown.append(comparison.reference)
-        sentence += ", against " + listed(f"{_amount(measure, means[m])} for {m}" for m in shown)
-    return f"{sentence}.{_evidence(comparison, measure, best[0])}"
+        sentence += ", against " + listed(f"{_amount(metric, means[m])} for {m}" for m in shown)
+    return f"{sentence}.{_evidence(comparison, metric, best[0])}"
 
 
-def _evidence(comparison: Comparison, measure: Measure, leader: str) -> str:
-    values = comparison.complete(measure)
-    if len(values) < statistics.datasets_needed(len(comparison.pairs(measure))):
+def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
+    values = comparison.complete(metric)
+    if len(values) < rank_tests.datasets_needed(len(comparison.pairs(metric))):
         return ""
-    ranks, differing = comparison.ranks(measure), comparison.differing(measure)
+    ranks, differing = comparison.ranks(metric), comparison.differing(metric)
     first = ranks.index[0]
     opening = "" if ranks[leader] == ranks[first] else f" By average rank {first} is first."
     subject = first if opening else leader
@@ -88,12 +90,12 @@ def _evidence(comparison: Comparison, measure: Measure, leader: str) -> str:
 
 def _leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
     cost = TIME if comparison.complete(ENERGY).empty else ENERGY
-    for measure in (ACCURACY, LOG_LOSS, cost):
-        if not comparison.complete(measure).empty:
-            yield _leader(comparison, measure)
+    for metric in (ACCURACY, LOG_LOSS, cost):
+        if not comparison.complete(metric).empty:
+            yield _leader(comparison, metric)
     if comparison.shared_datasets and len(comparison.models) > 1:
         models = len(comparison.models)
-        if len(comparison.shared_datasets) < statistics.datasets_needed(models * (models - 1) // 2):
+        if len(comparison.shared_datasets) < rank_tests.datasets_needed(models * (models - 1) // 2):
             yield "There are too few datasets for a test to tell any two of these models apart."
 
 
@@ -172,14 +174,14 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    for measure in (PREQUENTIAL, FORGETTING):
-        if comparison.complete(measure).shape[1] > 1:
-            values = comparison.complete(measure).mean()
-            best = _best(values, measure)
-            worst = values.idxmin() if measure.higher_is_better else values.idxmax()
+    for metric in (PREQUENTIAL, FORGETTING):
+        if comparison.complete(metric).shape[1] > 1:
+            values = comparison.complete(metric).mean()
+            best = _best(values, metric)
+            worst = values.idxmin() if metric.higher_is_better else values.idxmax()
             if worst not in best:
                 yield (
-                    f"{measure.title} runs from {typeset(score(values[best[0]]))} for "
+                    f"{metric.title} runs from {typeset(score(values[best[0]]))} for "
                     f"{listed(best, 3)} to {typeset(score(values[worst]))} for {worst}."
                 )
 
@@ -193,8 +195,8 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
         changes = " and ".join(
             f"{signed(row.accuracy_change)} for {row.model}" for row in ends.itertuples()
         )
-        differing = listed(rows["model"][rows["p_holm"] <= statistics.LEVEL])
-        tested = rows["datasets"].iloc[0] >= statistics.datasets_needed(len(rows))
+        differing = listed(rows["model"][rows["p_holm"] <= rank_tests.LEVEL])
+        tested = rows["datasets"].iloc[0] >= rank_tests.datasets_needed(len(rows))
         verdict = f" Wilcoxon-Holm tells {differing or 'no variant'} from it." if tested else ""
         amount = f"between {changes}" if len(ends) > 1 else changes
         yield f"Against {baseline}, balanced accuracy changes by {amount}.{verdict}"
@@ -220,7 +222,7 @@ def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
         spent = [duration(searches["search_seconds"].sum())]
         timed = searches[searches["search_seconds"].notna()]
         if timed["search_joules"].notna().all():
-            caveat = wording.energy_caveat(wording.sources_in(timed["energy_source"]))
+            caveat = wording.energy_caveat(sources_in(timed["energy_source"]))
             spent.append(
                 f"{number(timed['search_joules'].sum())} J" + (f" ({caveat})" if caveat else "")
             )

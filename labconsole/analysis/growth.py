@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ENERGY
-from labconsole.analysis.scaling import FEWEST_SEGMENTS, Scaling, fit_scaling
+from labconsole.analysis.scaling import FEWEST_SEGMENTS, GrowthFit, fit_scaling
+from labconsole.metrics import ENERGY
 
 Curve = NDArray[np.float64]
 
@@ -18,7 +18,7 @@ class Growth:
 
     datasets: int
     joules: Curve
-    fit: Scaling
+    fit: GrowthFit
 
 
 def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:

@@ -23,7 +23,7 @@ _IDENTITY = tuple(
 )
 
 
-class Label(NamedTuple):
+class VariantLabel(NamedTuple):
     name: str  # such as "lightgbm [retrain drift]"
     suffix: str  # the rules and set-up that tell it from a namesake, such as " [meter rapl]"
 
@@ -43,12 +43,12 @@ def comparison_key(run: Run) -> str:
     return run.get("comparison_key") or conditions.comparison_key(run)
 
 
-def label_runs(runs: Sequence[Run]) -> list[Label]:
+def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
     """Each run's variant, followed by the conditions that tell it from the others."""
     keys = [(data_key(run), comparison_key(run)) for run in runs]
     distinct = dict(zip(keys, runs, strict=True))
     rules = _differing_on_a_dataset(distinct.values(), conditions.with_effect(Effect.RULES))
-    labels: dict[Hashable, Label] = {}
+    labels: dict[Hashable, VariantLabel] = {}
     for variant, own in grouped(distinct, lambda key: distinct[key]["variant"]).items():
         namesakes = [distinct[key] for key in own]
         identity = conditions.differing(namesakes, _IDENTITY)
@@ -56,11 +56,11 @@ def label_runs(runs: Sequence[Run]) -> list[Label]:
         for key, run in zip(own, namesakes, strict=True):
             shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
             suffix = _bracketed(run, [*rules, *_without_implied(setup, namesakes)])
-            labels[key] = Label(variant + _bracketed(run, shown), suffix)
+            labels[key] = VariantLabel(variant + _bracketed(run, shown), suffix)
     for same_data in grouped(distinct, lambda key: key[0]).values():
         unique = numbered([str(labels[key]) for key in same_data])
         for key, whole in zip(same_data, unique, strict=True):
-            labels[key] = Label(labels[key].name, whole.removeprefix(labels[key].name))
+            labels[key] = VariantLabel(labels[key].name, whole.removeprefix(labels[key].name))
     return [labels[key] for key in keys]
 
 

@@ -11,7 +11,7 @@ from labconsole.analysis.caveats import LEFT_OUT, PRESSING
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures.canvas import Picture
 from labconsole.analysis.findings import findings, scope
-from labconsole.analysis.tables.table import Best, Table
+from labconsole.analysis.tables.table import Best, ReportTable
 
 _SECTIONS = {
     "overview": "Accuracy and cost",
@@ -31,7 +31,9 @@ _SECTIONS = {
 }
 
 
-def to_page(comparison: Comparison, tables: Sequence[Table], drawn: Mapping[Picture, bytes]) -> str:
+def to_page(
+    comparison: Comparison, tables: Sequence[ReportTable], drawn: Mapping[Picture, bytes]
+) -> str:
     """`drawn` holds each picture's SVG."""
     frames = {table.name: table.frame for table in tables}
     warnings = list(frames["warnings"].itertuples(index=False))

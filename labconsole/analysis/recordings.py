@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from labconsole.analysis.naming import identify_datasets
+from labconsole.analysis.datasets import identify_datasets
 from labconsole.analysis.options import ReportOptions
 from labconsole.errors import LabError, suggest
 from labconsole.session.reader import Sessions

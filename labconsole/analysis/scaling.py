@@ -13,13 +13,13 @@ _GAIN_THAT_COUNTS = 0.01
 
 
 @dataclass(frozen=True)
-class Scaling:
+class GrowthFit:
     shape: str
     r_squared: tuple[float, ...]  # of each of SHAPES
     curve: Polynomial  # of the chosen shape, against the segment's number
 
 
-def fit_scaling(cumulative: ArrayLike) -> Scaling | None:
+def fit_scaling(cumulative: ArrayLike) -> GrowthFit | None:
     """The lowest degree that a cubic hardly improves on. None for a short or a flat curve."""
     energy = np.asarray(cumulative, dtype=np.float64)
     if len(energy) < FEWEST_SEGMENTS or not np.isfinite(energy).all() or np.ptp(energy) == 0:
@@ -28,7 +28,7 @@ def fit_scaling(cumulative: ArrayLike) -> Scaling | None:
     curves = [Polynomial.fit(segments, energy, degree) for degree in (1, 2, 3)]
     fits = tuple(float(1 - np.mean((energy - c(segments)) ** 2) / energy.var()) for c in curves)
     chosen = next(i for i, fit in enumerate(fits) if fits[-1] - fit < _GAIN_THAT_COUNTS)
-    return Scaling(SHAPES[chosen], fits, curves[chosen])
+    return GrowthFit(SHAPES[chosen], fits, curves[chosen])
 
 
 def break_even(cumulative: ArrayLike, other: ArrayLike) -> int | None:

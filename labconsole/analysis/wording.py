@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from labconsole import text
 from labconsole.analysis.options import ReportOptions
+from labconsole.power.identity import label_of
 
 MINUS = "−"
 
@@ -66,16 +67,14 @@ def with_interval(show: Callable[[float], str]) -> Callable[[float, float, float
     )
 
 
-def sources_in(values: Iterable[object]) -> list[str]:
-    """The meters named in a column of energy sources; a resumed run may name several."""
-    named = {part.strip() for v in set(values) if isinstance(v, str) for part in v.split(",")}
-    return sorted(named - {"none", ""})
+def capitalised(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
 
 
-def energy_caveat(sources: list[str]) -> str:
+def energy_caveat(sources: Iterable[object]) -> str:
     """'estimated', 'partly emulated' and the like; empty when every joule was measured."""
-    words = [text.UNMEASURED_SOURCES[s] for s in sources if s in text.UNMEASURED_SOURCES]
-    return ("partly " if 0 < len(words) < len(sources) else "") + " and ".join(words)
+    label = label_of(sources)
+    return label.word if label else ""
 
 
 def energy_note(sources: list[str], options: ReportOptions) -> str:

@@ -37,7 +37,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 @dataclass(eq=False)
-class _Block:
+class _Sums:
     log_loss: float = 0.0
     squared_error: float = 0.0
     # Rows by true and chosen class.
@@ -45,7 +45,7 @@ class _Block:
     # For each bin of the top probability: its rows, their probabilities, and those that were right.
     bins: Floats = field(default_factory=lambda: np.zeros((3, CALIBRATION_BINS)))
 
-    def add(self, other: "_Block") -> None:
+    def add(self, other: "_Sums") -> None:
         self.log_loss += other.log_loss
         self.squared_error += other.squared_error
         self.cells.update(other.cells)
@@ -102,7 +102,7 @@ class BlockSums:
     """Confusion counts, losses and calibration bins for each block that has scored rows."""
 
     classes: int
-    blocks: dict[int, _Block]
+    blocks: dict[int, _Sums]
 
     @classmethod
     def of(
@@ -127,12 +127,12 @@ class BlockSums:
     @classmethod
     def total(cls, parts: Iterable["BlockSums"]) -> "BlockSums":
         """The sums of several segments together."""
-        classes, blocks = 0, dict[int, _Block]()
+        classes, blocks = 0, dict[int, _Sums]()
         for part in parts:
             classes = max(classes, part.classes)
             for number, block in part.blocks.items():
                 if number not in blocks:
-                    blocks[number] = _Block()
+                    blocks[number] = _Sums()
                 blocks[number].add(block)
         for block in blocks.values():
             block.trim()
@@ -213,7 +213,7 @@ class BlockSums:
 
 def _sum_by_block(
     numbers: Integers, true: Integers, chosen: Integers, answers: Floats
-) -> dict[int, _Block]:
+) -> dict[int, _Sums]:
     """`numbers` is each row's block, in rising order."""
     of_truth = answers[np.arange(len(true)), true]
     log_losses = np.bincount(numbers, -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON)))
@@ -225,7 +225,7 @@ def _sum_by_block(
     bins = np.array([np.bincount(places, w, size) for w in (None, confidence, right)], np.float64)
     bins = bins.reshape(3, MOST_BLOCKS, CALIBRATION_BINS)
     blocks = {
-        number: _Block(float(log_losses[number]), float(squares[number]), bins=bins[:, number])
+        number: _Sums(float(log_losses[number]), float(squares[number]), bins=bins[:, number])
         for number in np.unique(numbers).tolist()
     }
     classes = answers.shape[1]
@@ -238,8 +238,8 @@ def _sum_by_block(
     return blocks
 
 
-def _read_block(stored: dict, classes: int) -> _Block:
-    block = _Block(float(stored["log_loss"]), float(stored["squared_error"]))
+def _read_block(stored: dict, classes: int) -> _Sums:
+    block = _Sums(float(stored["log_loss"]), float(stored["squared_error"]))
     for true, chosen, count in stored["confusion"]:
         if not (OTHER <= true < classes and OTHER <= chosen < classes and 0 < count < 2**53):
             raise ValueError("a confusion count outside the classes")

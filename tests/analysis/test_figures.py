@@ -7,9 +7,9 @@ import pytest
 from matplotlib.text import Text
 
 from labconsole.analysis.figures import canvas, curves, ranks, trace, trade_off
-from labconsole.analysis.measures import ENERGY, LOG_LOSS
 from labconsole.analysis.tables import results
 from labconsole.analysis.tables.study import published
+from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.reader import open_sessions
 from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, compare
 

@@ -9,14 +9,14 @@ from markdown_it import MarkdownIt
 from labconsole import text
 from labconsole.analysis.tables.latex import escape, to_latex
 from labconsole.analysis.tables.plain import to_csv, to_markdown
-from labconsole.analysis.tables.table import Block, Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 
 COLUMNS = [Column("Name", "name"), Column("Value", "value", text.number)]
 
 
 def table_of(names, values):
     frame = pd.DataFrame({"name": names, "value": values})
-    return Table("example", "", "Title", "A note.", frame, [lay_out(frame, COLUMNS)])
+    return ReportTable("example", "", "Title", "A note.", frame, [lay_out(frame, COLUMNS)])
 
 
 def test_csv_guards_formulas_and_leaves_numbers_alone():
@@ -53,8 +53,8 @@ def test_latex_is_ascii_with_balanced_braces(name):
 
 def test_a_large_latex_table_is_split_and_loses_no_cell():
     rows = [[f"row{r}", *(f"({r}.{c})" for c in range(17))] for r in range(50)]
-    block = Block("", ["Name", *map(str, range(17))], [False, *[True] * 17], rows)
-    written = to_latex(Table("wide", "", "Title", "", pd.DataFrame(), [block]))
+    block = TablePart("", ["Name", *map(str, range(17))], [False, *[True] * 17], rows)
+    written = to_latex(ReportTable("wide", "", "Title", "", pd.DataFrame(), [block]))
     assert written.count(r"\begin{table}") == 6
     assert all(written.count(cell) == 1 for row in rows for cell in row[1:])
     assert written.count("row49 &") == 3

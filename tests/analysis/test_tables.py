@@ -7,9 +7,9 @@ import pytest
 
 from labconsole.analysis.api import report_tables
 from labconsole.analysis.findings import findings
-from labconsole.analysis.measures import ENERGY, LOG_LOSS
 from labconsole.analysis.tables.study import published
 from labconsole.data.catalogue import TASKS
+from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.reader import open_sessions
 from tests.analysis.made_up import INFER_JOULES, MadeUpSession, compare
 

@@ -19,7 +19,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from labconsole import text
-from labconsole.analysis.naming import numbered
+from labconsole.analysis.labels import numbered
 
 WIDTH = 7.0  # inches: both columns of a paper
 FONT_SIZE = 8

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.measures import capitalised
+from labconsole.analysis.wording import capitalised
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 24

@@ -6,7 +6,6 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from labconsole.analysis import statistics
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures.canvas import (
     INK,
@@ -17,7 +16,8 @@ from labconsole.analysis.figures.canvas import (
     new_figure,
     text_width,
 )
-from labconsole.analysis.measures import RANKED, Measure
+from labconsole.metrics import RANKED, Metric
+from labconsole.statistics import rank_tests
 
 # Heights in points, measured down from the axis.
 _HEAD = 46
@@ -27,31 +27,31 @@ _SHORTEST_AXIS = 170
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
-    for measure in RANKED:
-        datasets, models = comparison.complete(measure).shape
+    for metric in RANKED:
+        datasets, models = comparison.complete(metric).shape
         if datasets < 2 or models < 2:
             continue
         bars = (
             "A bar joins models that Wilcoxon-Holm cannot tell apart at 0.05, and CD is Nemenyi's "
             "critical difference."
-            if datasets >= statistics.FEWEST_DATASETS
+            if datasets >= rank_tests.FEWEST_DATASETS
             else "There are too few datasets for a test, so no bars are drawn."
         )
         yield Picture(
-            f"ranks_{measure.key}",
+            f"ranks_{metric.key}",
             "ranks",
-            f"Average ranks by {comparison.name_of(measure)}",
+            f"Average ranks by {comparison.name_of(metric)}",
             f"Over {datasets} datasets; the best is on the left. {bars}",
-            partial(_draw, comparison, looks, measure),
+            partial(_draw, comparison, looks, metric),
         )
 
 
-def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
-    ranks, differing = comparison.ranks(measure), comparison.differing(measure)
-    datasets, count = comparison.complete(measure).shape
-    tested = datasets >= statistics.FEWEST_DATASETS
+def _draw(comparison: Comparison, looks: Looks, metric: Metric) -> Figure:
+    ranks, differing = comparison.ranks(metric), comparison.differing(metric)
+    datasets, count = comparison.complete(metric).shape
+    tested = datasets >= rank_tests.FEWEST_DATASETS
     ranked = list(ranks.index)
-    bars = statistics.cliques(ranked, lambda *pair: frozenset(pair) in differing) if tested else []
+    bars = rank_tests.cliques(ranked, lambda *pair: frozenset(pair) in differing) if tested else []
     levels = _stack([(ranks[bar[0]], ranks[bar[-1]]) for bar in bars], gap=0.03 * count)
     sides = ranked[: math.ceil(count / 2)], ranked[math.ceil(count / 2) :][::-1]
     labels = {model: f"{looks.label(model)}  {ranks[model]:.2f}" for model in sides[0]}
@@ -62,8 +62,8 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     length = width - left - right
     first_row = 18 + _BAR_STEP * max(levels, default=0)
     depth = first_row + _ROW * len(sides[0]) - 2
-    notes = [comparison.energy_note] if measure.uses_energy else []
-    if datasets < statistics.datasets_needed(len(comparison.pairs(measure))):
+    notes = [comparison.energy_note] if metric.uses_energy else []
+    if datasets < rank_tests.datasets_needed(len(comparison.pairs(metric))):
         notes.append("There are too few datasets for a test to tell any two of these apart.")
     figure = new_figure((_HEAD + depth) / 72, " ".join(notes), width / 72)
     figure.set_layout_engine(None)
@@ -76,7 +76,7 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     def x(rank: float) -> float:
         return left + (rank - 1) / (count - 1) * length
 
-    title = f"Average rank by {comparison.name_of(measure)}, {datasets} datasets (1 is best)"
+    title = f"Average rank by {comparison.name_of(metric)}, {datasets} datasets (1 is best)"
     axes.text(left + length / 2, 9 - _HEAD, title, ha="center", va="center")
     ticks = range(1, count + 1, math.ceil(count * 13 / length))
     axes.hlines(0, x(1), x(count), color=INK, linewidth=0.8)
@@ -84,7 +84,7 @@ def _draw(comparison: Comparison, looks: Looks, measure: Measure) -> Figure:
     for tick in ticks:
         axes.text(x(tick), -5, str(tick), ha="center", va="bottom")
     if tested:
-        gap = statistics.critical_difference(count, datasets)
+        gap = rank_tests.critical_difference(count, datasets)
         end = x(min(1 + gap, count))
         axes.plot([x(1), end], [-22, -22], color=MUTED, marker="|", linewidth=0.8)
         axes.text(x(1) - 5, -22, f"CD {gap:.2f}", ha="right", va="center", color=MUTED)

@@ -16,6 +16,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.options import ReportOptions
+from labconsole.power.identity import sources_in
 from labconsole.session.events import PowerSamples
 from labconsole.session.playback import read_samples
 from labconsole.session.reader import Sessions
@@ -32,7 +33,7 @@ Line = NDArray[np.float64]  # rows of seconds and watts; unknown watts break it
 
 
 @dataclass(frozen=True, eq=False)
-class _Trace:
+class _PowerTrace:
     run: pd.Series
     phases: pd.DataFrame
     line: Line
@@ -64,7 +65,7 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
         )
 
 
-def _read(sessions: Sessions, run: pd.Series) -> _Trace | None:
+def _read(sessions: Sessions, run: pd.Series) -> _PowerTrace | None:
     phases = sessions.frame(_PHASES, [run["session"], int(run["run_id"])])
     if phases.empty:
         return None
@@ -85,7 +86,7 @@ def _read(sessions: Sessions, run: pd.Series) -> _Trace | None:
     if not parts:
         return None
     shifted = phases.assign(t_start=phases["t_start"] - start, t_end=phases["t_end"] - start)
-    return _Trace(run, shifted, np.vstack(parts))
+    return _PowerTrace(run, shifted, np.vstack(parts))
 
 
 def _line(chunk: PowerSamples, previous: float | None) -> Line:
@@ -109,8 +110,8 @@ def _reduce(line: Line, width: float) -> Line:
     return line[np.unique([firsts, lasts, by_watts[firsts], by_watts[lasts]])]
 
 
-def _draw(looks: Looks, traces: list[_Trace]) -> Figure:
-    sources = wording.sources_in(source for t in traces for source in t.phases["energy_source"])
+def _draw(looks: Looks, traces: list[_PowerTrace]) -> Figure:
+    sources = sources_in(source for t in traces for source in t.phases["energy_source"])
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
     figure = canvas.new_figure(1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]

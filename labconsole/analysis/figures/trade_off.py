@@ -13,7 +13,8 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
-from labconsole.analysis.measures import ACCURACY, ENERGY, TIME, Measure, capitalised
+from labconsole.analysis.wording import capitalised
+from labconsole.metrics import ACCURACY, ENERGY, TIME, Metric
 from labconsole.text import plural
 
 _LABEL_HEIGHT = 10
@@ -44,7 +45,7 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
         )
 
 
-def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Measure) -> Figure:
+def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metric) -> Figure:
     height = 3.2 + 0.06 * min(len(points), 60)
     figure = canvas.new_figure(height, comparison.energy_note if cost.uses_energy else "")
     axes = figure.add_subplot()

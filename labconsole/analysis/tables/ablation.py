@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import statistics, wording
+from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
 from labconsole.analysis.tables.contests import RECORD
 from labconsole.analysis.tables.results import over_datasets, with_source
-from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
+from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
+from labconsole.statistics import rank_tests
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
@@ -20,7 +21,7 @@ def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
     searched = comparison.runs["model"][comparison.runs["tuning_uid"].notna()]
     kinds = comparison.kinds
     # Variants of a tuned model share its search, so they are compared with each other.
-    for _, members in kinds.groupby(["family", "protocol", kinds.index.isin(searched)], sort=False):
+    for _, members in kinds.groupby(["family", "suffix", kinds.index.isin(searched)], sort=False):
         values = comparison.grid(ACCURACY)[members.index].dropna()
         if len(members) > 1 and len(values):
             plainest = min(members.index, key=lambda model: model.count("="))
@@ -28,31 +29,31 @@ def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
             yield values[[baseline, *members.index.drop(baseline)]]
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     found = list(families(comparison))
     if found:
         yield _variants(comparison, found)
         yield from _settings(comparison, found)
 
 
-def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> Table:
+def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
     parts, blocks = [], []
     for values in found:
         baseline, *others = values.columns
         part = pd.DataFrame({"baseline": baseline, "datasets": len(values)}, index=values.columns)
         grids = {
-            measure: comparison.grid(measure).loc[values.index, values.columns].dropna()
-            for measure in (ACCURACY, LOG_LOSS, ENERGY, TIME, STATE)
+            metric: comparison.grid(metric).loc[values.index, values.columns].dropna()
+            for metric in (ACCURACY, LOG_LOSS, ENERGY, TIME, STATE)
         }
-        for measure, grid in grids.items():
-            part[measure.key] = grid.mean()
+        for metric, grid in grids.items():
+            part[metric.key] = grid.mean()
         part["accuracy_change"] = part[ACCURACY.key] - part[ACCURACY.key][baseline]
         for name, grid in (("energy", grids[ENERGY]), ("time", grids[TIME])):
             part[f"{name}_ratio"] = [
-                statistics.mean_ratio(grid[m], grid[baseline])[0] for m in grid
+                rank_tests.mean_ratio(grid[m], grid[baseline])[0] for m in grid
             ]
         pairs = [(model, baseline) for model in others]
-        contests = statistics.compare_pairs(values, higher_is_better=True, pairs=pairs)
+        contests = rank_tests.compare_pairs(values, higher_is_better=True, pairs=pairs)
         part = part.join(contests.set_index("model")[["wins", "ties", "losses", "p_holm"]])
         part = part.rename_axis("model").reset_index()
         columns = [
@@ -68,7 +69,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> Table:
         ]
         parts.append(part.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64")))
         blocks.append(lay_out(part, columns, f"Against {baseline}, {over_datasets(values)}"))
-    return Table(
+    return ReportTable(
         "ablation",
         "ablation",
         "Variants of one model",
@@ -80,7 +81,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> Table:
     )
 
 
-def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Table]:
+def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[ReportTable]:
     """The effect of each setting alone, where a full grid of several makes that fair."""
     rows = []
     for values in found:
@@ -101,13 +102,13 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Tab
         kind = comparison.kinds.loc[values.columns[0]]
         for name in varied:
             for value, group in pd.DataFrame(means).groupby(varied[name], sort=False):
-                head = {"model": kind["family"] + kind["protocol"], "setting": name, "value": value}
+                head = {"model": kind["family"] + kind["suffix"], "setting": name, "value": value}
                 rows.append({**head, "variants": len(group), **group.mean()})
     if rows:
         frame = pd.DataFrame(rows)
         columns = [Column(key.title(), key) for key in ("model", "setting", "value")]
         columns += [Column(m.title, m.key, m.show) for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)]
-        yield Table(
+        yield ReportTable(
             "ablation_settings",
             "ablation",
             "Each setting on its own",

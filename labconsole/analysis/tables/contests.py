@@ -6,31 +6,32 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import statistics, wording
+from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ENERGY, RANKED, TIME, Measure
 from labconsole.analysis.tables.results import over_datasets, with_source
-from labconsole.analysis.tables.table import Block, Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
+from labconsole.metrics import ENERGY, RANKED, TIME, Metric
+from labconsole.statistics import rank_tests
 
 RECORD = Column("Wins / ties / losses", ("wins", "ties", "losses"), wording.record)
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     yield from _friedman(comparison)
     yield from _pairwise(comparison)
     yield from _wins(comparison)
     yield from _savings(comparison)
 
 
-def _friedman(comparison: Comparison) -> Iterator[Table]:
+def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
     rows = []
-    for measure in RANKED:
-        values = comparison.complete(measure)
-        if result := statistics.friedman(values):
+    for metric in RANKED:
+        values = comparison.complete(metric)
+        if result := rank_tests.friedman(values):
             datasets, models = values.shape
-            gap = statistics.critical_difference(models, datasets)
+            gap = rank_tests.critical_difference(models, datasets)
             rows.append(
-                (measure.key, datasets, models, result.statistic, result.p, result.method, gap)
+                (metric.key, datasets, models, result.statistic, result.p, result.method, gap)
             )
     if not rows:
         return
@@ -49,7 +50,7 @@ def _friedman(comparison: Comparison) -> Iterator[Table]:
     note = "A small p says that the models do not all rank alike. Ties are corrected for."
     if (frame["method"] == "permutation").any():
         note += " A permutation p comes from 9,999 shuffles, so it is never under 1.0e-04."
-    yield Table(
+    yield ReportTable(
         "friedman",
         "ranks",
         "Friedman's test",
@@ -60,14 +61,14 @@ def _friedman(comparison: Comparison) -> Iterator[Table]:
     )
 
 
-def _pairwise(comparison: Comparison) -> Iterator[Table]:
+def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
     parts, blocks = [], []
-    for measure in RANKED:
-        values = comparison.complete(measure)
+    for metric in RANKED:
+        values = comparison.complete(metric)
         if len(values) < 2 or values.shape[1] < 2:
             continue
-        part = comparison.pairs(measure).assign(datasets=len(values))
-        part.insert(0, "measure", measure.key)
+        part = comparison.pairs(metric).assign(datasets=len(values))
+        part.insert(0, "measure", metric.key)
         columns = [
             Column("Model", "model"),
             Column("Against", "other"),
@@ -81,7 +82,7 @@ def _pairwise(comparison: Comparison) -> Iterator[Table]:
                 Column("Differ", "significant", wording.yes_no),
             ]
         parts.append(part)
-        blocks.append(lay_out(part, columns, f"{measure.title}, {over_datasets(values)}"))
+        blocks.append(lay_out(part, columns, f"{metric.title}, {over_datasets(values)}"))
     if not parts:
         return
     frame = with_source(pd.concat(parts), comparison)
@@ -90,7 +91,7 @@ def _pairwise(comparison: Comparison) -> Iterator[Table]:
         if frame["p"].notna().any()
         else "There are too few datasets for a test."
     )
-    yield Table(
+    yield ReportTable(
         "pairwise",
         "ranks",
         "Every pair of models",
@@ -102,17 +103,17 @@ def _pairwise(comparison: Comparison) -> Iterator[Table]:
     )
 
 
-def _wins(comparison: Comparison) -> Iterator[Table]:
+def _wins(comparison: Comparison) -> Iterator[ReportTable]:
     reference = comparison.reference
-    records: dict[Measure, dict[str, tuple]] = defaultdict(dict)
-    for measure in RANKED:
-        if reference not in comparison.complete(measure):
+    records: dict[Metric, dict[str, tuple]] = defaultdict(dict)
+    for metric in RANKED:
+        if reference not in comparison.complete(metric):
             continue
-        for pair in comparison.pairs(measure).itertuples():
+        for pair in comparison.pairs(metric).itertuples():
             if pair.other == reference:
-                records[measure][pair.model] = (pair.wins, pair.ties, pair.losses, pair.p_holm)
+                records[metric][pair.model] = (pair.wins, pair.ties, pair.losses, pair.p_holm)
             elif pair.model == reference:
-                records[measure][pair.other] = (pair.losses, pair.ties, pair.wins, pair.p_holm)
+                records[metric][pair.other] = (pair.losses, pair.ties, pair.wins, pair.p_holm)
     if not records:
         return
     others = [model for model in comparison.models if model != reference]
@@ -135,31 +136,31 @@ def _wins(comparison: Comparison) -> Iterator[Table]:
         ]
         for o in others
     ]
-    header = ["Model", *(measure.title for measure in records)]
-    yield Table(
+    header = ["Model", *(metric.title for metric in records)]
+    yield ReportTable(
         "wins",
         "reference",
         f"Wins, ties and losses against {reference}",
         f"The datasets on which the row's model is better than {reference}, level, and worse.",
         with_source(frame, comparison),
-        [Block("", header, [False, *[True] * len(records)], rows)],
+        [TablePart("", header, [False, *[True] * len(records)], rows)],
         comparison.energy_note,
     )
 
 
-def _savings(comparison: Comparison) -> Iterator[Table]:
+def _savings(comparison: Comparison) -> Iterator[ReportTable]:
     reference = comparison.reference
     seconds, joules = comparison.complete(TIME), comparison.complete(ENERGY)
     if reference not in seconds or seconds.shape[1] < 2:
         return
     rows = []
     for model in seconds.columns.drop(reference):
-        speed_up = statistics.mean_ratio(seconds[reference], seconds[model])
+        speed_up = rank_tests.mean_ratio(seconds[reference], seconds[model])
         metered = model in joules and reference in joules
         both = (joules[model], joules[reference]) if metered else ([], [])
-        ratio, low, high = statistics.mean_ratio(*both)
+        ratio, low, high = rank_tests.mean_ratio(*both)
         saved = (1 - ratio, 1 - high, 1 - low)
-        total = statistics.mean_ratio(*([sum(each)] for each in both))[0]
+        total = rank_tests.mean_ratio(*([sum(each)] for each in both))[0]
         rows.append((model, reference, len(seconds), *speed_up, len(both[0]), ratio, *saved, total))
     speed = ("speed_up", "speed_up_low", "speed_up_high")
     saving = ("energy_saved", "energy_saved_low", "energy_saved_high")
@@ -177,7 +178,7 @@ def _savings(comparison: Comparison) -> Iterator[Table]:
         note += f" (energy on {len(joules)})"
     if frame["speed_up_low"].notna().any():
         note += ", with 95% bootstrap intervals over the datasets"
-    yield Table(
+    yield ReportTable(
         "savings",
         "reference",
         f"Speed-up and energy saved against {reference}",

@@ -10,7 +10,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import energy_curves, mean_growth
 from labconsole.analysis.scaling import SHAPES, break_even, fit_scaling
 from labconsole.analysis.tables.results import with_source
-from labconsole.analysis.tables.table import Block, Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 
 _FITS = [f"r_squared_{shape}" for shape in SHAPES]
 _FIT_COLUMNS = [
@@ -19,12 +19,12 @@ _FIT_COLUMNS = [
 _RULE = "The shape is the lowest degree on which a cubic gains under 0.01 of R²."
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     yield from _scaling(comparison)
     yield from _break_even(comparison)
 
 
-def _scaling(comparison: Comparison) -> Iterator[Table]:
+def _scaling(comparison: Comparison) -> Iterator[ReportTable]:
     rows = [
         (dataset, model, len(curve), fit.shape, *fit.r_squared)
         for (dataset, model), curve in energy_curves(comparison).items()
@@ -54,7 +54,7 @@ def _scaling(comparison: Comparison) -> Iterator[Table]:
             *_FIT_COLUMNS,
             Column("Linear / quadratic / cubic", counts, wording.record),
         ]
-        yield Table(
+        yield ReportTable(
             "scaling",
             "scaling",
             "How cumulative energy grows",
@@ -67,7 +67,7 @@ def _scaling(comparison: Comparison) -> Iterator[Table]:
         )
     if rows:
         columns = [Column("Dataset", "dataset"), Column("Model", "model"), Column("Shape", "shape")]
-        yield Table(
+        yield ReportTable(
             "scaling_by_dataset",
             "scaling",
             "How cumulative energy grows, by dataset",
@@ -83,7 +83,7 @@ def _scaling(comparison: Comparison) -> Iterator[Table]:
         )
 
 
-def _break_even(comparison: Comparison) -> Iterator[Table]:
+def _break_even(comparison: Comparison) -> Iterator[ReportTable]:
     reference, curves = comparison.reference, energy_curves(comparison)
     rows = [
         (dataset, model, reference, len(ours), break_even(ours, theirs))
@@ -118,7 +118,7 @@ def _break_even(comparison: Comparison) -> Iterator[Table]:
         f"The segment, counted from 0, from which {reference}'s cumulative energy stays under the "
         "other model's to the end of the stream."
     )
-    yield Table(
+    yield ReportTable(
         "break_even",
         "reference",
         f"When {reference} breaks even",
@@ -134,13 +134,13 @@ def _break_even(comparison: Comparison) -> Iterator[Table]:
         for dataset in comparison.datasets
     ]
     header = ["Dataset", *map(text.printable, models)]
-    yield Table(
+    yield ReportTable(
         "break_even_by_dataset",
         "reference",
         f"When {reference} breaks even, by dataset",
         meaning,
         with_source(each, comparison),
-        [Block("", header, [False, *[True] * len(models)], grid)],
+        [TablePart("", header, [False, *[True] * len(models)], grid)],
         comparison.energy_note,
         folded=True,
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from labconsole import text
-from labconsole.analysis.tables.table import Best, Block, Table
+from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 
 # A float cannot break across pages, so a larger block becomes several.
 _MOST_LINES = 40
@@ -52,12 +52,12 @@ _ACCENTS = dict(
 )
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: ReportTable) -> str:
     parts = [part for block in table.blocks for part in _split(block)]
     return "\n".join(_float(table, part, number) for number, part in enumerate(parts, 1))
 
 
-def to_document(tables: Sequence[Table]) -> str:
+def to_document(tables: Sequence[ReportTable]) -> str:
     """A document that sets every table, from the files beside it."""
     lines = [
         r"\documentclass{article}",
@@ -89,7 +89,7 @@ def _character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
-def _split(block: Block) -> Iterator[Block]:
+def _split(block: TablePart) -> Iterator[TablePart]:
     names = block.numeric.index(True) if True in block.numeric else len(block.header)
     figures = range(names, len(block.header))
     pieces = max(1, math.ceil(len(figures) / _MOST_COLUMNS))
@@ -98,7 +98,7 @@ def _split(block: Block) -> Iterator[Block]:
         kept = [*range(names), *figures[piece * step : (piece + 1) * step]]
         header, numeric = [block.header[i] for i in kept], [block.numeric[i] for i in kept]
         for rows in _pages([[row[i] for i in kept] for row in block.rows]):
-            yield Block(block.subtitle, header, numeric, rows)
+            yield TablePart(block.subtitle, header, numeric, rows)
 
 
 def _pages(rows: list[list[str]]) -> Iterator[list[list[str]]]:
@@ -114,7 +114,7 @@ def _pages(rows: list[list[str]]) -> Iterator[list[list[str]]]:
     yield page
 
 
-def _float(table: Table, block: Block, number: int) -> str:
+def _float(table: ReportTable, block: TablePart, number: int) -> str:
     title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
     caption = " ".join(filter(None, [f"{title}.", table.note, table.energy_note]))
     label = table.name.replace("_", "-") + (f"-{number}" if number > 1 else "")

@@ -5,13 +5,13 @@ import io
 import re
 
 from labconsole import text
-from labconsole.analysis.tables.table import Best, Block, Table
+from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: ReportTable) -> str:
     """Unrounded figures. An unknown one is an empty cell."""
     frame = table.frame.astype(object).where(table.frame.notna(), None)
     lines = io.StringIO()
@@ -20,7 +20,7 @@ def to_csv(table: Table) -> str:
     return lines.getvalue()
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: ReportTable) -> str:
     parts = [f"## {_escape(table.title)}", _escape(f"{table.note} {table.energy_note}".strip())]
     for block in table.blocks:
         if block.subtitle:
@@ -29,7 +29,7 @@ def to_markdown(table: Table) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _grid(block: Block) -> str:
+def _grid(block: TablePart) -> str:
     rows = [
         [_escape(header) for header in block.header],
         ["---:" if numeric else ":---" for numeric in block.numeric],

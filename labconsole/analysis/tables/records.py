@@ -9,20 +9,21 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import MEASURES
 from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
+from labconsole.metrics import METRICS
+from labconsole.power.identity import sources_in
 
 _CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     builders = (_commands, _unfinished, _runs, _machines, _datasets, _models)
     return (table for build in builders if not (table := build(comparison)).frame.empty)
 
 
-def _commands(comparison: Comparison) -> Table:
+def _commands(comparison: Comparison) -> ReportTable:
     runs = comparison.recordings.runs
     keys = ["session", "run_id", "variant", "status", "seconds", "joules", "net_joules"]
     frame = runs.loc[runs["kind"] == "measure", [*keys, "energy_source", "energy_note"]]
@@ -36,18 +37,18 @@ def _commands(comparison: Comparison) -> Table:
         Column("Net energy (J)", "net_joules", text.number),
         Column("Doubt", "energy_note", optional=True),
     ]
-    return Table(
+    return ReportTable(
         "commands",
         "commands",
         "Measured commands",
         "Other programs that were measured. They have no scores, and are compared with no model.",
         frame,
         [lay_out(frame, columns)],
-        wording.energy_note(wording.sources_in(frame["energy_source"]), ReportOptions()),
+        wording.energy_note(sources_in(frame["energy_source"]), ReportOptions()),
     )
 
 
-def _unfinished(comparison: Comparison) -> Table:
+def _unfinished(comparison: Comparison) -> ReportTable:
     runs = comparison.recordings.runs
     keys = ["session", "run_id", "kind", "dataset", "variant", "seed", "status", "segments"]
     frame = runs.loc[runs["status"] != "done", [*keys, "planned_segments", "error"]]
@@ -60,7 +61,7 @@ def _unfinished(comparison: Comparison) -> Table:
         f"{run.segments} of {run.planned_segments}" if run.kind == "stream" else f"({run.kind})"
         for run in frame.itertuples()
     ]
-    return Table(
+    return ReportTable(
         "unfinished",
         "runs",
         "Runs that did not finish",
@@ -71,17 +72,17 @@ def _unfinished(comparison: Comparison) -> Table:
     )
 
 
-def _runs(comparison: Comparison) -> Table:
+def _runs(comparison: Comparison) -> ReportTable:
     keys = ["session", "run_id", "uid", "dataset", "model", "seed", *_CONDITIONS]
-    figures = [measure.key for measure in MEASURES]
+    figures = [metric.key for metric in METRICS]
     frame = comparison.runs[[*keys, *figures, "energy_source", "energy_note"]]
     columns = [
         *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
         Column("Source", "energy_source"),
-        *(Column(measure.title, measure.key, measure.show) for measure in MEASURES[:4]),
+        *(Column(metric.title, metric.key, metric.show) for metric in METRICS[:4]),
         Column("Doubt", "energy_note", optional=True),
     ]
-    return Table(
+    return ReportTable(
         "runs",
         "runs",
         "Finished runs",
@@ -93,7 +94,7 @@ def _runs(comparison: Comparison) -> Table:
     )
 
 
-def _machines(comparison: Comparison) -> Table:
+def _machines(comparison: Comparison) -> ReportTable:
     recordings = comparison.recordings
     facts: list[tuple[str, str, str]] = []
     for opening in recordings.openings.itertuples():
@@ -114,7 +115,7 @@ def _machines(comparison: Comparison) -> Table:
     blocks = [lay_out(part, columns, f"Host {host}") for host, part in frame.groupby("host")]
     note = "As each session recorded them."
     frame = frame.reset_index(drop=True)
-    return Table("machines", "setup", "Hardware, meters and versions", note, frame, blocks)
+    return ReportTable("machines", "setup", "Hardware, meters and versions", note, frame, blocks)
 
 
 def _flatten(environment: dict) -> Iterator[tuple[str, str]]:
@@ -129,7 +130,7 @@ def _flatten(environment: dict) -> Iterator[tuple[str, str]]:
             yield key.replace("_", " "), str(value)
 
 
-def _datasets(comparison: Comparison) -> Table:
+def _datasets(comparison: Comparison) -> ReportTable:
     keys = ["dataset", "fingerprint", "task_id", "generated", "row_order", "preprocess"]
     sizes = ["rows", "features", "classes", "segments"]
     frame = comparison.recordings.datasets[[*keys, *sizes]].drop_duplicates()
@@ -146,7 +147,7 @@ def _datasets(comparison: Comparison) -> Table:
         Column("Preprocess", "preprocess"),
         *(Column(key.title(), key, wording.whole) for key in sizes),
     ]
-    return Table(
+    return ReportTable(
         "datasets",
         "setup",
         "Datasets",
@@ -156,7 +157,7 @@ def _datasets(comparison: Comparison) -> Table:
     )
 
 
-def _models(comparison: Comparison) -> Table:
+def _models(comparison: Comparison) -> ReportTable:
     rows = []
     by_model = comparison.runs.groupby("model")
     for model, kind in comparison.kinds.iterrows():
@@ -182,7 +183,7 @@ def _models(comparison: Comparison) -> Table:
     frame = pd.DataFrame(rows, columns=["model", "training", "seed", *_CONDITIONS, "settings"])
     frame = frame.rename(columns={"seed": "seeds"})
     keys = ("model", "training", "seeds", "decision", "device", "threads", "settings")
-    return Table(
+    return ReportTable(
         "models",
         "setup",
         "Models",

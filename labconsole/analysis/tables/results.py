@@ -5,31 +5,33 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import statistics, wording
+from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import (
+from labconsole.analysis.pareto import pareto_front
+from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out, typeset
+from labconsole.metrics import (
     ACCURACY,
     CONTINUAL,
     ENERGY,
     LOG_LOSS,
-    MEASURES,
+    METRICS,
     RANKED,
     TIME,
-    Measure,
+    Metric,
 )
-from labconsole.analysis.pareto import pareto_front
-from labconsole.analysis.tables.table import Best, Block, Column, Table, lay_out, typeset
+from labconsole.power.identity import sources_in
+from labconsole.statistics import rank_tests
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if comparison.shared_datasets:
         yield _overview(comparison)
         yield _summary(comparison)
         yield from _pareto(comparison)
         yield from _continual(comparison)
-    for measure in MEASURES:
-        if comparison.cells(measure)["count"].any():
-            yield _per_dataset(comparison, measure)
+    for metric in METRICS:
+        if comparison.cells(metric)["count"].any():
+            yield _per_dataset(comparison, metric)
 
 
 def over_datasets(values: pd.DataFrame) -> str:
@@ -40,18 +42,18 @@ def with_source(frame: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
     """Adds the mark that a CSV file needs, since it has no caption."""
     sources = pd.Series(",".join(comparison.energy_sources) or None, frame.index, "str")
     if "measure" in frame:
-        sources = sources.where(frame["measure"].isin([m.key for m in MEASURES if m.uses_energy]))
+        sources = sources.where(frame["measure"].isin([m.key for m in METRICS if m.uses_energy]))
     return frame.assign(energy_source=sources).reset_index(drop=True)
 
 
 def _means(
-    comparison: Comparison, measures: Sequence[Measure]
-) -> tuple[pd.DataFrame, Block, list[Measure], str]:
-    """A column of means for each measure that is known, and a note on what they are over."""
-    values = {m: v for m in measures if not (v := comparison.complete(m)).empty}
+    comparison: Comparison, metrics: Sequence[Metric]
+) -> tuple[pd.DataFrame, TablePart, list[Metric], str]:
+    """A column of means for each metric that is known, and a note on what they are over."""
+    values = {m: v for m in metrics if not (v := comparison.complete(m)).empty}
     means = pd.DataFrame({m.key: v.mean() for m, v in values.items()}, index=comparison.models)
     columns = [_marked(means[m.key], m) for m in values]
-    block = Block(
+    block = TablePart(
         "",
         ["Model", *(m.title for m in values)],
         [False, *[True] * len(values)],
@@ -64,15 +66,15 @@ def _means(
     return means.rename_axis("model").reset_index(), block, list(values), note
 
 
-def _overview(comparison: Comparison) -> Table:
+def _overview(comparison: Comparison) -> ReportTable:
     frame, block, _, note = _means(comparison, RANKED)
     note += " Scores are those after the last segment; energy and time are a whole stream's."
     note += " NetScore-T depends on the meter, and grows without bound as energy nears zero."
     frame = with_source(frame, comparison)
-    return Table("means", "overview", "Results", note, frame, [block], comparison.energy_note)
+    return ReportTable("means", "overview", "Results", note, frame, [block], comparison.energy_note)
 
 
-def _continual(comparison: Comparison) -> Iterator[Table]:
+def _continual(comparison: Comparison) -> Iterator[ReportTable]:
     frame, block, known, note = _means(comparison, CONTINUAL)
     note += (
         " Prequential accuracy predicts each segment before training on it. Backward transfer is"
@@ -80,16 +82,16 @@ def _continual(comparison: Comparison) -> Iterator[Table]:
         " far it fell from its best. Kept state is what a model carries to the next segment."
     )
     if known:
-        yield Table("continual", "continual", "Learning and forgetting", note, frame, [block])
+        yield ReportTable("continual", "continual", "Learning and forgetting", note, frame, [block])
 
 
-def _summary(comparison: Comparison) -> Table:
+def _summary(comparison: Comparison) -> ReportTable:
     parts, blocks = [], []
-    for measure in RANKED:
-        values = comparison.complete(measure)
+    for metric in RANKED:
+        values = comparison.complete(metric)
         if values.empty:
             continue
-        ranks = comparison.ranks(measure)
+        ranks = comparison.ranks(metric)
         described = {
             "datasets": len(values),
             "mean": values.mean(),
@@ -100,18 +102,18 @@ def _summary(comparison: Comparison) -> Table:
             "average_rank": ranks,
         }
         part = pd.DataFrame(described).loc[ranks.index].rename_axis("model").reset_index()
-        part.insert(0, "measure", measure.key)
+        part.insert(0, "measure", metric.key)
         columns = [
             Column("Model", "model"),
             Column("Average rank", "average_rank", wording.two_places),
-            Column("Mean", ("mean", "std"), wording.with_spread(measure.show)),
-            Column("Lower quartile", "lower_quartile", measure.show),
-            Column("Median", "median", measure.show),
-            Column("Upper quartile", "upper_quartile", measure.show),
+            Column("Mean", ("mean", "std"), wording.with_spread(metric.show)),
+            Column("Lower quartile", "lower_quartile", metric.show),
+            Column("Median", "median", metric.show),
+            Column("Upper quartile", "upper_quartile", metric.show),
         ]
         parts.append(part)
-        blocks.append(lay_out(part, columns, f"{measure.title}, {over_datasets(values)}"))
-    return Table(
+        blocks.append(lay_out(part, columns, f"{metric.title}, {over_datasets(values)}"))
+    return ReportTable(
         "summary",
         "ranks",
         "Means, medians and average ranks",
@@ -123,7 +125,7 @@ def _summary(comparison: Comparison) -> Table:
     )
 
 
-def _pareto(comparison: Comparison) -> Iterator[Table]:
+def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     cost = TIME if comparison.complete(ENERGY).empty else ENERGY
     costs = comparison.complete(cost)
     if costs.shape[1] < 2:
@@ -136,7 +138,7 @@ def _pareto(comparison: Comparison) -> Iterator[Table]:
 
     def on_front(points: pd.DataFrame) -> pd.Series:
         front = pareto_front(
-            *(statistics.settled(points[m.key]).tolist() for m in (cost, ACCURACY))
+            *(rank_tests.settled(points[m.key]).tolist() for m in (cost, ACCURACY))
         )
         return pd.Series(points.index.isin(points.index[front]), points.index, "boolean")
 
@@ -152,7 +154,7 @@ def _pareto(comparison: Comparison) -> Iterator[Table]:
     ]
     if 1 < frame["pareto_among_networks"].count() < len(frame):
         columns.append(Column("Among networks", "pareto_among_networks", wording.yes_no))
-    yield Table(
+    yield ReportTable(
         "pareto",
         "overview",
         "The Pareto set",
@@ -165,38 +167,38 @@ def _pareto(comparison: Comparison) -> Iterator[Table]:
     )
 
 
-def _per_dataset(comparison: Comparison, measure: Measure) -> Table:
-    frame = comparison.cells(measure).rename(columns={"count": "seeds"})
-    means, spreads = comparison.grid(measure), comparison.grid(measure, "std")
+def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
+    frame = comparison.cells(metric).rename(columns={"count": "seeds"})
+    means, spreads = comparison.grid(metric), comparison.grid(metric, "std")
     rows = [
-        [text.printable(dataset), *_marked(means.loc[dataset], measure, spreads.loc[dataset])]
+        [text.printable(dataset), *_marked(means.loc[dataset], metric, spreads.loc[dataset])]
         for dataset in comparison.datasets
     ]
     header = ["Dataset", *map(text.printable, comparison.models)]
     note = "Means over seeds" + (
         ", ± their standard deviation" if frame["std"].notna().any() else ""
     )
-    if measure.uses_energy:
-        known = comparison.runs[comparison.runs[measure.key].notna()]
+    if metric.uses_energy:
+        known = comparison.runs[comparison.runs[metric.key].notna()]
         sources = known.groupby(["dataset", "model"])["energy_source"]
-        frame["energy_source"] = sources.agg(lambda found: ",".join(wording.sources_in(found)))
-    return Table(
-        measure.key,
+        frame["energy_source"] = sources.agg(lambda found: ",".join(sources_in(found)))
+    return ReportTable(
+        metric.key,
         "datasets",
-        f"{measure.title} by dataset",
-        f"{note}. {'Higher' if measure.higher_is_better else 'Lower'} is better.",
+        f"{metric.title} by dataset",
+        f"{note}. {'Higher' if metric.higher_is_better else 'Lower'} is better.",
         frame.reset_index(),
-        [Block("", header, [False, *[True] * len(comparison.models)], rows)],
-        comparison.energy_note if measure.uses_energy else "",
-        folded=measure is not ACCURACY,
+        [TablePart("", header, [False, *[True] * len(comparison.models)], rows)],
+        comparison.energy_note if metric.uses_energy else "",
+        folded=metric is not ACCURACY,
     )
 
 
-def _marked(means: pd.Series, measure: Measure, spreads: pd.Series | None = None) -> list[str]:
+def _marked(means: pd.Series, metric: Metric, spreads: pd.Series | None = None) -> list[str]:
     """The means as text, with the best in bold when there is a contest."""
-    values = pd.Series(statistics.settled(means))
-    best = values.max() if measure.higher_is_better else values.min()
-    show = wording.with_spread(measure.show)
+    values = pd.Series(rank_tests.settled(means))
+    best = values.max() if metric.higher_is_better else values.min()
+    show = wording.with_spread(metric.show)
     stds = [float("nan")] * len(means) if spreads is None else spreads.tolist()
     cells = [typeset(show(mean, std)) for mean, std in zip(means.tolist(), stds, strict=True)]
     contest = values.nunique() > 1

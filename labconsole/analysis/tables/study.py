@@ -6,12 +6,13 @@ from importlib.resources import files
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import statistics, wording
+from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ENERGY, LOG_LOSS, Measure
 from labconsole.analysis.tables.results import with_source
-from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.data.catalogue import entries
+from labconsole.metrics import ENERGY, LOG_LOSS, Metric
+from labconsole.statistics import rank_tests
 
 # What the study's figures come out under.
 _PROTOCOL = {"row_order": "shuffled", "preprocess": "stream", "decision": "argmax"}
@@ -19,13 +20,13 @@ _ORIGIN = "Published figures are from the 17-model appendix of Gunnarsson (2025)
 _HARDWARE = "Its joules came from other hardware, so only ranks and ratios are compared."
 
 
-def published(measure: Measure) -> pd.DataFrame:
+def published(metric: Metric) -> pd.DataFrame:
     """One row a task and one column a model."""
-    with (files("labconsole.analysis") / "published" / f"{measure.key}.csv").open() as lines:
+    with (files("labconsole.analysis") / "published" / f"{metric.key}.csv").open() as lines:
         return pd.read_csv(lines, index_col="task_id")
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     losses, joules = published(LOG_LOSS), published(ENERGY)
     models = _studied_models(comparison, losses.columns)
     found = comparison.runs[comparison.runs["task_id"].isin(losses.index)]
@@ -59,7 +60,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, by column prefix
 
 
-def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
+def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> ReportTable:
     our_losses, our_joules = sides[""]
     frame = pd.DataFrame({"tasks": len(our_losses)}, index=our_losses.columns)
     shown: list[tuple[str, str, Callable[[float], str]]] = [("log_loss", "Log loss", text.score)]
@@ -67,13 +68,13 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
     for prefix, (losses, joules) in sides.items():
         frame[f"{prefix}log_loss"] = losses.mean()
         if ranked:
-            frame[f"{prefix}log_loss_rank"] = statistics.average_ranks(
+            frame[f"{prefix}log_loss_rank"] = rank_tests.average_ranks(
                 losses, higher_is_better=False
             )
         if metered:
-            frame[f"{prefix}energy_rank"] = statistics.average_ranks(joules, higher_is_better=False)
+            frame[f"{prefix}energy_rank"] = rank_tests.average_ranks(joules, higher_is_better=False)
             ratios = {
-                model: statistics.mean_ratio(joules[model], joules[base])[0] for model in joules
+                model: rank_tests.mean_ratio(joules[model], joules[base])[0] for model in joules
             }
             frame[f"{prefix}energy_ratio"] = pd.Series(ratios)
     scope = f"Means over the same {text.plural(len(our_losses), 'task')}"
@@ -89,7 +90,7 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
     columns = [Column("Model", "model")]
     for key, header, show in shown:
         columns += [Column(header, key, show), Column("Published", f"published_{key}", show)]
-    return Table(
+    return ReportTable(
         "study",
         "study",
         "Against the study",
@@ -100,7 +101,9 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Table:
     )
 
 
-def _by_task(comparison: Comparison, sides: Sides, base: str, note: str, tasks: pd.Series) -> Table:
+def _by_task(
+    comparison: Comparison, sides: Sides, base: str, note: str, tasks: pd.Series
+) -> ReportTable:
     parts = {}
     for prefix, (losses, joules) in sides.items():
         parts[f"{prefix}log_loss"] = losses.unstack()
@@ -120,7 +123,7 @@ def _by_task(comparison: Comparison, sides: Sides, base: str, note: str, tasks: 
             Column("Energy rank", "energy_rank", text.number),
             Column("Published", "published_energy_rank", text.number),
         ]
-    return Table(
+    return ReportTable(
         "study_by_task",
         "study",
         "Against the study, by task",

@@ -22,7 +22,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Block:
+class TablePart:
     """Rows of finished text under one header."""
 
     subtitle: str
@@ -32,21 +32,21 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ReportTable:
     name: str  # of its files, and its key from Python
     section: str
     title: str
     note: str
     frame: pd.DataFrame  # unrounded, for CSV and Python
-    blocks: Sequence[Block]  # for Markdown, LaTeX and the page
+    blocks: Sequence[TablePart]  # for Markdown, LaTeX and the page
     energy_note: str = ""
     folded: bool = False  # the page shows only its title until asked
 
 
-def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") -> Block:
+def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") -> TablePart:
     columns = [c for c in columns if not c.optional or frame[c.keys].dropna().ne("").any()]
     cells = [_cells(frame, column) for column in columns]
-    return Block(
+    return TablePart(
         subtitle,
         [column.header for column in columns],
         [column.show is not None for column in columns],

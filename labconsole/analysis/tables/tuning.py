@@ -10,13 +10,14 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import ACCURACY, ENERGY, LOG_LOSS
-from labconsole.analysis.tables.table import Column, Table, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.registry import list_models
+from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS
+from labconsole.power.identity import sources_in
 
 
 @dataclass(frozen=True)
-class Cost:
+class SearchCost:
     """A search, over all the runs that it took."""
 
     search: str
@@ -27,7 +28,7 @@ class Cost:
     remark: str = ""
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     searches = comparison.recordings.searches
     first_trials = comparison.recordings.trials.groupby("uid")["trial"].min()
     searches = searches.assign(first_trial=searches["uid"].map(first_trials).astype("float64"))
@@ -52,7 +53,7 @@ def _search_names(searches: pd.DataFrame) -> pd.Series:
     return pd.Series(names, searches.index, "str")
 
 
-def _cost(comparison: Comparison, parts: pd.DataFrame) -> Cost:
+def _cost(comparison: Comparison, parts: pd.DataFrame) -> SearchCost:
     trials = comparison.recordings.trials
     numbers = trials["trial"][trials["uid"].isin(parts["uid"])]
     remark = ""
@@ -64,21 +65,21 @@ def _cost(comparison: Comparison, parts: pd.DataFrame) -> Cost:
         remark = "at least: still running"
     timed = parts[parts["seconds"].notna()]
     joules = timed["net_joules" if comparison.options.net else "joules"]
-    return Cost(
+    return SearchCost(
         parts["search"].iloc[0],
         numbers.nunique(),
         timed["seconds"].sum(min_count=1),
         joules.sum(min_count=max(1, len(timed))),
-        ",".join(wording.sources_in(timed["energy_source"])) or None,
+        ",".join(sources_in(timed["energy_source"])) or None,
         remark,
     )
 
 
-def _cost_of_outcome(comparison: Comparison, searches: pd.DataFrame, uid: str) -> Cost:
+def _cost_of_outcome(comparison: Comparison, searches: pd.DataFrame, uid: str) -> SearchCost:
     """Trials that came after the outcome was taken are no part of its cost."""
     used = searches[searches["uid"] == uid]
     if used.empty:
-        return Cost(uid, remark="cost unknown: the search is in no file given")
+        return SearchCost(uid, remark="cost unknown: the search is in no file given")
     parts = searches[searches["search"] == used["search"].iloc[0]]
     return _cost(comparison, parts[~(parts["first_trial"] > used["first_trial"].iloc[0])])
 
@@ -91,7 +92,7 @@ def _untuned(comparison: Comparison, model: str) -> str | None:
     changed = [s for s in variant[len(kind["family"]) :].strip(" ()").split(", ") if "=" in s]
     names = [f"{family} ({', '.join(changed)})", family]
     return next(
-        (n + kind["protocol"] for n in names if n + kind["protocol"] in comparison.models), None
+        (n + kind["suffix"] for n in names if n + kind["suffix"] in comparison.models), None
     )
 
 
@@ -99,25 +100,25 @@ def _heading(model: str, untuned: str | None) -> str:
     return f"{model} against {untuned}" if untuned else f"{model}, with no untuned run to compare"
 
 
-def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
+def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTable]:
     runs = comparison.runs
     needing = [info.name for info in list_models() if info.tuned_from]
     marked = runs["family"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
     tuned = runs[runs["tuning_uid"].notna() | marked]
-    grids = {measure: comparison.grid(measure) for measure in (ACCURACY, LOG_LOSS, ENERGY)}
+    grids = {metric: comparison.grid(metric) for metric in (ACCURACY, LOG_LOSS, ENERGY)}
     rows = []
     for (dataset, model, uid), group in tuned.groupby(
         ["dataset", "model", "tuning_uid"], dropna=False
     ):
-        unrecorded = Cost("", remark="cost unknown: its search was not recorded")
+        unrecorded = SearchCost("", remark="cost unknown: its search was not recorded")
         cost = unrecorded if pd.isna(uid) else _cost_of_outcome(comparison, searches, uid)
         untuned = _untuned(comparison, model)
         ours = group.groupby("seed", dropna=False)[[m.key for m in grids]].mean().mean()
         theirs = {m: g.at[dataset, untuned] if untuned else math.nan for m, g in grids.items()}
         peers = runs[(runs["dataset"] == dataset) & (runs["model"] == untuned)]
-        same_meter = ",".join(wording.sources_in(peers["energy_source"])) == cost.energy_source
+        same_meter = ",".join(sources_in(peers["energy_source"])) == cost.energy_source
         comparable = same_meter and theirs[ENERGY] > 0
-        sources = wording.sources_in([cost.energy_source, *peers["energy_source"]])
+        sources = sources_in([cost.energy_source, *peers["energy_source"]])
         rows.append(
             {
                 "dataset": dataset,
@@ -148,7 +149,7 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
         Column("In untuned runs", "cost_in_untuned_runs", text.number),
         Column("Remark", "remark", optional=True),
     ]
-    yield Table(
+    yield ReportTable(
         "tuning",
         "tuning",
         "What tuning cost and gained",
@@ -160,11 +161,11 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
             lay_out(part, columns, _heading(model, _untuned(comparison, model)))
             for model, part in frame.groupby("model")
         ],
-        wording.energy_note(wording.sources_in(frame["energy_source"]), comparison.options),
+        wording.energy_note(sources_in(frame["energy_source"]), comparison.options),
     )
 
 
-def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]:
+def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTable]:
     runs, trials = comparison.recordings.runs, comparison.recordings.trials
     wanted = searches["uid"].isin(runs["uid"]) | searches["uid"].isin(runs["tuning_uid"])
     rows = []
@@ -186,14 +187,12 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Table]
         Column("Energy (J)", "joules", text.number),
         Column("Remark", "remark", optional=True),
     ]
-    yield Table(
+    yield ReportTable(
         "searches",
         "tuning",
         "The searches",
         "A search that was resumed counts once, with all of its parts.",
         frame,
         [lay_out(frame, columns)],
-        wording.energy_note(
-            wording.sources_in(frame["energy_source"]), comparison.options.unweighted
-        ),
+        wording.energy_note(sources_in(frame["energy_source"]), comparison.options.unweighted),
     )
