@@ -1,34 +1,24 @@
 """Reports from Python: the same tables and files as `labconsole report` gives."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from labconsole.analysis.caveats import warnings_table
-from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
-from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.recordings import read_recordings
-from labconsole.analysis.tables import ablation, contests, growth, records, results, study, tuning
+from labconsole.analysis.options import AdviceOptions, ReportOptions
+from labconsole.analysis.report import Progress, Report
 from labconsole.analysis.tables.latex import to_document, to_latex
 from labconsole.analysis.tables.plain import to_csv, to_markdown
-from labconsole.analysis.tables.table import ReportTable
 from labconsole.session.reader import Sessions, open_sessions
 
-if TYPE_CHECKING:
-    from labconsole.analysis.figures.canvas import Picture
-
-__all__ = ["report_tables", "write_report"]
+__all__ = ["AdviceOptions", "report_tables", "write_report"]
 
 File = str | os.PathLike[str]
-Progress = Callable[[str, float | None], None]
 
-_TABLES = (results, contests, growth, ablation, tuning, study, records)
 # About the shares of a large report's time that have gone when each step starts.
-_TABLES_START, _FIGURES_START, _WRITING_START = 0.05, 0.25, 0.95
+_TABLES_START, _FIGURES_START, _WRITING_START = 0.05, 0.35, 0.95
 
 
 def report_tables(
@@ -39,16 +29,51 @@ def report_tables(
     net: bool = False,
     datasets: Iterable[str] = (),
     models: Iterable[str] = (),
+    advice: AdviceOptions | None = None,
     progress: Progress | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """The report's tables by name, unrounded. One that the data cannot support is absent.
+    """Compute a report's tables, unrounded.
 
-    The table `warnings` says why, and what makes the others doubtful. Bad input raises LabError.
+    Parameters
+    ----------
+    files : path or iterable of paths
+        Session files of any format. They are only read, and may still be recording.
+    reference : str, optional
+        The model that wins, savings and break-even are against. By default `imlp`, if it ran.
+    alpha : float, default=1.0
+        Energy is training joules + `alpha` x inference joules.
+    net : bool, default=False
+        Whether to subtract idle power.
+    datasets : iterable of str, default=()
+        Use only these datasets.
+    models : iterable of str, default=()
+        Use only these models with their variants, or a variant such as "imlp (window=5)".
+    advice : AdviceOptions, optional
+        Adds the table `advice`, which is the answer of `labconsole advise`.
+    progress : callable, optional
+        Called as `progress(message, fraction)` at each step.
+
+    Returns
+    -------
+    dict of str to pandas.DataFrame
+        By the names in docs/report.md. A table that the data cannot support is absent. The table
+        `warnings` says why, and what makes the others doubtful.
+
+    Raises
+    ------
+    LabError
+        If a file or an option cannot be used. The message gives the cause and the fix.
+
+    Examples
+    --------
+    >>> tables = report_tables("sessions/first.duckdb", reference="mlp")
+    >>> tables["savings"]["reference"].unique().tolist()
+    ['mlp']
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models))
     with _open(files) as sessions:
-        comparison = Comparison(read_recordings(sessions, options), options)
-    return {table.name: table.frame for table in _build_tables(comparison, progress or _quiet)}
+        report = Report(sessions, options, advice, _of_tables(progress or _quiet))
+    return {table.name: table.frame for table in report.tables}
 
 
 def write_report(
@@ -60,20 +85,42 @@ def write_report(
     net: bool = False,
     datasets: Iterable[str] = (),
     models: Iterable[str] = (),
+    advice: AdviceOptions | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Writes the page, the tables and the figures in the folder `out`, and returns the page.
+    """Write a report: one HTML page, and its tables and figures in three formats each.
 
-    An earlier report there is replaced, and no other file is touched. Bad input raises LabError.
+    Parameters
+    ----------
+    files : path or iterable of paths
+        Session files of any format. They are only read, and may still be recording.
+    out : path
+        The folder to write in. An earlier report there is replaced, and no other file is touched.
+    reference, alpha, net, datasets, models, advice, progress
+        As for `report_tables`.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+
+    Raises
+    ------
+    LabError
+        If a file, the folder or an option cannot be used. An earlier report then stays whole.
+
+    Examples
+    --------
+    >>> write_report("sessions/first.duckdb", "report", models=["imlp", "mlp"]).name
+    'index.html'
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models))
     folder, progress = Path(out).expanduser(), progress or _quiet
     check_folder(folder)
     progress("Reading the sessions", 0.0)
     with _open(files) as sessions:
-        comparison = Comparison(read_recordings(sessions, options), options)
-        tables = _build_tables(comparison, progress)
-        pictures = _plan_pictures(comparison, tables, sessions)
+        report = Report(sessions, options, advice, _of_tables(progress))
+        pictures = report.pictures(sessions)
 
     # Matplotlib is slow to import, and `report_tables` has no need of it.
     from labconsole.analysis.figures.canvas import house_style, render
@@ -92,46 +139,20 @@ def write_report(
     progress("Writing the page and the tables", _WRITING_START)
     texts = {
         f"tables/{table.name}.{suffix}": write(table)
-        for table in tables
+        for table in report.tables
         for suffix, write in (("csv", to_csv), ("md", to_markdown), ("tex", to_latex))
     }
-    texts |= {"tables/all.tex": to_document(tables), PAGE: to_page(comparison, tables, drawn)}
+    texts["tables/all.tex"] = to_document(report.tables)
+    texts[PAGE] = to_page(report.comparison, report.findings(), report.tables, drawn)
     contents |= {name: words.encode(errors="backslashreplace") for name, words in texts.items()}
     write_folder(folder, contents)
     progress("Done", 1.0)
     return folder / PAGE
 
 
-def _build_tables(comparison: Comparison, progress: Progress) -> list[ReportTable]:
-    tables: list[ReportTable] = []
-    for done, group in enumerate(_TABLES):
-        share = (_FIGURES_START - _TABLES_START) * done / len(_TABLES)
-        progress("Computing the tables", _TABLES_START + share)
-        tables += group.tables(comparison)
-    return [*tables, warnings_table(comparison)]
-
-
-def _plan_pictures(
-    comparison: Comparison, tables: list[ReportTable], sessions: Sessions
-) -> list["Picture"]:
-    from labconsole.analysis.figures import canvas, curves, fits, ranks, trace, trade_off, variants
-
-    looks = canvas.Looks(comparison.models)
-    pictures = [
-        picture
-        for table in tables
-        if table.name == "pareto"
-        for picture in trade_off.pictures(comparison, looks, table.frame)
-    ]
-    if comparison.shared_datasets:
-        pictures += [
-            p for group in (ranks, curves, fits) for p in group.pictures(comparison, looks)
-        ]
-    return [
-        *pictures,
-        *variants.pictures(comparison, looks),
-        *trace.pictures(comparison, looks, sessions),
-    ]
+def _of_tables(progress: Progress) -> Progress:
+    span = _FIGURES_START - _TABLES_START
+    return lambda message, share: progress(message, _TABLES_START + span * (share or 0.0))
 
 
 def _open(files: File | Iterable[File]) -> Sessions:

@@ -6,20 +6,29 @@ from itertools import combinations
 import pandas as pd
 
 from labconsole import conditions
+from labconsole.analysis import verdicts
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import mean_growth
+from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
+from labconsole.analysis.recordings import as_records
 from labconsole.analysis.scaling import FEWEST_SEGMENTS
+from labconsole.analysis.tables.meters import checked_meters
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
-from labconsole.analysis.wording import listed
+from labconsole.analysis.wording import capitalised, listed
 from labconsole.data.catalogue import same_data
+from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY, NETSCORE_BA
-from labconsole.power.identity import label_of
+from labconsole.power.check.outcome import CheckVerdict
+from labconsole.power.identity import kind_of, label_of
 from labconsole.statistics import rank_tests
 from labconsole.text import duration, plural
 
 LEFT_OUT = "left out"
 # Warnings of these kinds change how the findings must be read, so the page puts them beside those.
-PRESSING = ("unmeasured", "mixed", "unfinished", "same data", "unknown energy", "recorded")
+PRESSING = (
+    *("unmeasured", "meter check", "time order", "mixed", "unfinished", "disturbed"),
+    *("same data", "unknown energy", "recorded"),
+)
 
 _PLURALS = {
     "row_order": "row orders",
@@ -34,8 +43,14 @@ Caveats = Iterator[tuple[str, str]]
 
 
 def warnings_table(comparison: Comparison) -> ReportTable:
-    checks = (_energy, _mixed, _unfinished, _same_data, _repeats, _stored, _thin)
+    checks = (_energy, _checks, _protocols, _unfinished, _notes, _stored)
     rows = [caveat for check in checks for caveat in check(comparison)]
+    rows += [
+        (kind, f"{capitalised(part.heading)}: {message}" if part.heading else message)
+        for part in comparison.parts
+        for check in (_unknown_energy, _rankings, _mixed, _unshared, _same_data, _repeats, _thin)
+        for kind, message in check(part)
+    ]
     frame = pd.DataFrame(rows, columns=["kind", "message"]).drop_duplicates(ignore_index=True)
     columns = [Column("Kind", "kind"), Column("Warning", "message")]
     note = "What makes a figure doubtful, and what the data was too thin to give."
@@ -50,10 +65,59 @@ def _energy(comparison: Comparison) -> Caveats:
     runs, sources = comparison.runs, comparison.energy_sources
     if label := label_of(sources):
         yield "unmeasured", f"Energy is {label.word}, not measured: it is {label.meaning}."
+    known = runs[runs["joules"].notna()]
+    for mark in marks_in(known["energy_note"]):
+        marked = known[[mark in marks_in([note]) for note in known["energy_note"]]]
+        yield mark, f"The energy of {_runs_of(marked)} includes {meaning_of(mark)}."
+    for session, gaps in comparison.recordings.gaps.groupby("session"):
+        lost = f"{plural(len(gaps), 'gap')}, {duration(gaps['seconds'].sum())} in all"
+        yield "gap", f"The samples of {session} have {lost}: {listed(gaps['reason'].unique(), 3)}."
+
+
+def _checks(comparison: Comparison) -> Caveats:
+    for meter, check in checked_meters(comparison):
+        name = f"{meter['source']} on {meter['host']}"
+        if check and check.verdict is not CheckVerdict.PASSED:
+            yield "meter check", " ".join([f"{name}:", check.summary(), *check.problems])
+        elif not check and kind_of(meter["source"]).measured:
+            yield (
+                "unchecked",
+                f"No check of {name} is stored. Run `labconsole meter --check` first.",
+            )
+
+
+def _protocols(comparison: Comparison) -> Caveats:
+    if len(comparison.parts) > 1:
+        headings = "; ".join(part.heading for part in comparison.parts)
+        yield (
+            "mixed",
+            f"These are never pooled, and each has its own tables and figures: {headings}.",
+        )
+
+
+def _rankings(comparison: Comparison) -> Caveats:
+    standings = comparison.standings
+    for kind, sentences in (
+        ("time order", verdicts.contradictions(standings)),
+        ("baseline", verdicts.unbeaten_baselines(standings)),
+        ("mixed", verdicts.mixed_implementations(standings)),
+        ("disturbed", verdicts.disturbance(standings.rows)),
+    ):
+        yield from ((kind, sentence) for sentence in sentences)
+
+
+def _notes(comparison: Comparison) -> Caveats:
+    noted = comparison.recordings.segment_notes.merge(comparison.runs, on="uid", suffixes=("", "_"))
+    for (note, dataset), own in noted.groupby(["note", "dataset"], sort=False):
+        segments = sorted({int(segment) for found in own["segments"] for segment in found})
+        where = f"segment{'s' * (len(segments) > 1)} {listed(segments)} of {dataset}"
+        yield "segment", f"In {_runs_of(own)}, {where}: {note}."
+
+
+def _unknown_energy(comparison: Comparison) -> Caveats:
+    runs = comparison.runs
     unknown = runs[runs["joules"].isna()]
-    no_idle = (
-        comparison.options.net and comparison.recordings.runs["joules"][unknown.index].notna().any()
-    )
+    no_idle = comparison.options.net and unknown["gross_joules"].notna().any()
     cause = " Net energy needs an idle baseline: record one with --idle." if no_idle else ""
     if len(unknown) == len(runs) > 0:
         yield LEFT_OUT, f"No run has known energy, so all that rests on it is left out.{cause}"
@@ -65,24 +129,13 @@ def _energy(comparison: Comparison) -> Caveats:
             f"energy is compared for {plural(models, 'model')} on {plural(datasets, 'dataset')}."
             + cause,
         )
-    if unscored := int((runs["joules"].notna() & runs[NETSCORE_BA.key].isna()).sum()):
+    scorable = runs["joules"].notna() & (runs["kind"] == "stream")
+    if unscored := int((scorable & runs[NETSCORE_BA.key].isna()).sum()):
         yield (
             "unknown energy",
             f"In {plural(unscored, 'run')} a segment's energy is zero or less, so NetScore-T is "
             "unknown there, as is any ratio with a total that is not positive.",
         )
-    meanings = {
-        "under-sampled": "a phase that held fewer than two samples",
-        "partly covered": "a phase that the samples only partly cover",
-    }
-    notes = runs["energy_note"].astype("string").fillna("")
-    for note, meaning in meanings.items():
-        doubted = runs[runs["joules"].notna() & notes.str.contains(note)]
-        if len(doubted):
-            yield note, f"The energy of {_runs_of(doubted)} includes {meaning}."
-    for session, gaps in comparison.recordings.gaps.groupby("session"):
-        lost = f"{plural(len(gaps), 'gap')}, {duration(gaps['seconds'].sum())} in all"
-        yield "gap", f"The samples of {session} have {lost}: {listed(gaps['reason'].unique(), 3)}."
 
 
 def _mixed(comparison: Comparison) -> Caveats:
@@ -94,6 +147,8 @@ def _mixed(comparison: Comparison) -> Caveats:
             "not measure the same thing. Energy and NetScore-T are not comparable across them.",
         )
     for column, names in _PLURALS.items():
+        if column == "threads" and comparison.runs["suffix"].str.contains("threads").any():
+            continue  # asked for, and told apart by name
         values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
         if len(values) < 2:
             continue
@@ -131,6 +186,16 @@ def _unfinished(comparison: Comparison) -> Caveats:
             f"Means, ranks and curves leave out {plural(len(lost), 'unfinished run')} ({counts})."
             + (f" No run of {absent} finished." if absent else ""),
         )
+    for name in comparison.recordings.live:
+        yield "unfinished", f"{name} is still being recorded; this is the data so far."
+    if copies := comparison.recordings.copies:
+        yield (
+            "repeats",
+            f"{plural(copies, 'copy', 'copies')} of a run in another file: each run counts once.",
+        )
+
+
+def _unshared(comparison: Comparison) -> Caveats:
     shared, datasets = len(comparison.shared_datasets), len(comparison.datasets)
     if shared < datasets:
         finished = comparison.runs.groupby("model")["dataset"].nunique().sort_values(kind="stable")
@@ -142,8 +207,6 @@ def _unfinished(comparison: Comparison) -> Caveats:
             f"Every model finished on {shared} of the {datasets} datasets ({short}). Means, ranks "
             "and curves use only those; choose fewer models with --models to use more.",
         )
-    for name in comparison.recordings.live:
-        yield "unfinished", f"{name} is still being recorded; this is the data so far."
 
 
 def _same_data(comparison: Comparison) -> Caveats:
@@ -181,16 +244,11 @@ def _same_data(comparison: Comparison) -> Caveats:
 
 def _repeats(comparison: Comparison) -> Caveats:
     runs = comparison.runs
-    if copies := comparison.recordings.copies:
+    if again := int(runs.duplicated(["dataset", "model", "seed", "split", "repeat"]).sum()):
         yield (
             "repeats",
-            f"{plural(copies, 'copy', 'copies')} of a run in another file: each run counts once.",
-        )
-    if again := int(runs.duplicated(["dataset", "model", "seed"]).sum()):
-        yield (
-            "repeats",
-            f"The same model, dataset and seed ran again in {plural(again, 'run')}. Repeats are "
-            "averaged first, and count as one seed.",
+            f"The same model, dataset and seed ran again in {plural(again, 'run')}. They count as "
+            "repeats of that seed.",
         )
     seeds = runs.groupby(["dataset", "model"])["seed"].agg(frozenset).groupby("dataset").nunique()
     if uneven := listed(seeds.index[seeds > 1]):
@@ -203,12 +261,10 @@ def _stored(comparison: Comparison) -> Caveats:
     if len(kinds):
         recorded = f"{plural(len(kinds), 'warning')} ({listed(kinds.unique())})"
         yield "recorded", f"The sessions hold {recorded}, given in full under Warnings."
-    for (kind, message), found in comparison.recordings.warnings.groupby(
-        ["kind", "message"], sort=False
-    ):
-        about = [listed(found[column].dropna().unique(), 40) for column in ("variant", "dataset")]
-        subject = " on ".join(filter(None, about)) or listed(found["session"].unique())
-        yield f"recorded: {kind}", f"{subject}: {message}"
+    sessions = comparison.recordings.warnings.groupby("message")["session"].unique()
+    for kind, subject, message in merge_warnings(as_records(comparison.recordings.warnings)):
+        about = subject or listed(sessions.get(message, ()))
+        yield f"recorded: {kind}", f"{about}: {message}"
 
 
 def _thin(comparison: Comparison) -> Caveats:
@@ -230,8 +286,8 @@ def _thin(comparison: Comparison) -> Caveats:
     elif datasets < rank_tests.FEWEST_DATASETS:
         yield (
             LEFT_OUT,
-            f"With {plural(datasets, 'dataset')} there are no p-values, critical differences or "
-            f"bootstrap intervals: no test over datasets can reach 0.05 with fewer than "
+            f"With {plural(datasets, 'dataset')} there are no p-values or critical differences: "
+            "no test over datasets can reach 0.05 with fewer than "
             f"{rank_tests.FEWEST_DATASETS}. Seeds do not count as more datasets.",
         )
     elif datasets < rank_tests.datasets_needed(pairs):
@@ -243,17 +299,32 @@ def _thin(comparison: Comparison) -> Caveats:
         )
     if models == 2 and datasets >= rank_tests.FEWEST_DATASETS:
         yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
-    if comparison.runs.groupby(["dataset", "model"])["seed"].nunique().max() < 2:
+    rows = comparison.rows.values()
+    if all(len(row.runs) == 1 for row in rows):
+        yield LEFT_OUT, "One run has no energy interval. Run with --repeats 5 for one."
+    if all(row.seeds == 1 for row in rows):
         yield (
             LEFT_OUT,
             "With one seed there is no spread over seeds. Run with --seeds 0,1,2 for it.",
+        )
+    if not any(row.sums for row in rows):
+        yield (
+            LEFT_OUT,
+            "These runs kept no block sums, so there are no confusion matrices, and no test of two "
+            "models on the same rows. Runs made now keep them.",
+        )
+    trivial = [info.name for info in list_models() if info.trivial]
+    if comparison.temporal and not comparison.kinds["family"].isin(trivial).any():
+        yield (
+            LEFT_OUT,
+            f"No baseline shows what needs no learning. Add the models {listed(trivial)}.",
         )
     if not comparison.complete(ENERGY).empty and not mean_growth(comparison):
         yield (
             LEFT_OUT,
             f"Scaling fits need {FEWEST_SEGMENTS} segments or more, over which energy grows.",
         )
-    if comparison.runs["task_id"].isna().all():
+    if comparison.runs["task_id"].isna().all() and not comparison.temporal:
         yield (
             LEFT_OUT,
             "No dataset is one of the study's 36 tasks, so none is set beside its figures.",

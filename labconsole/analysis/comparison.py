@@ -1,21 +1,33 @@
-"""The finished runs as a grid of datasets by models, with seeds averaged first."""
+"""The finished runs as a grid of datasets by models, with their means and intervals."""
 
 import re
-from collections.abc import Callable
-from functools import cached_property, partial, wraps
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
 
 import pandas as pd
 
+from labconsole import conditions
 from labconsole.analysis import wording
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.recordings import Recordings
+from labconsole.analysis.recordings import Recordings, as_records
+from labconsole.analysis.standings import Place, Standing, Standings, is_ranked
+from labconsole.analysis.weighing import weigh_runs, weigh_segments
 from labconsole.errors import LabError, suggest
-from labconsole.metrics import ENERGY, METRICS, NETSCORE_BA, NETSCORE_LL, Metric, netscore
+from labconsole.learners.registry import list_models
+from labconsole.metrics import CONTINUAL, ENERGY, METRICS, NET_ENERGY, RANKED, Metric
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 
 _STUDIED_MODEL = "imlp"
+# In the order of the tables' columns. With --net, net energy takes the place of energy.
+REPORTED = tuple(
+    dict.fromkeys(
+        metric
+        for metric in (*RANKED, *(m for m in METRICS if m.headline), *CONTINUAL, *METRICS)
+        if metric is not NET_ENERGY
+    )
+)
 CURVES = (
     "balanced_accuracy",
     "log_loss",
@@ -25,11 +37,12 @@ CURVES = (
     "prequential_accuracy",
     "forgetting",
     "state_bytes",
+    "retrained",
 )
 
 
 def _cached(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
-    """Keeps answers with their comparison; `functools.cache` would keep it alive for ever."""
+    """Caches on the instance; `functools.cache` would keep the instance alive for ever."""
 
     @wraps(method)
     def answer(self: "Comparison", *arguments: object) -> pd.DataFrame:
@@ -42,29 +55,57 @@ def _cached(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
 
 
 class Comparison:
-    """In its frames `model` is a variant under one protocol, and `family` the model behind it."""
+    """In its frames `model` is a variant's label, and `family` the model behind it."""
 
-    def __init__(self, recordings: Recordings, options: ReportOptions) -> None:
+    def __init__(
+        self,
+        recordings: Recordings,
+        options: ReportOptions,
+        uids: Iterable[str] | None = None,
+        heading: str = "",
+    ) -> None:
+        """With `uids` it is one of `parts`, and `heading` says which."""
         self.recordings = recordings
         self.options = options
-        everything = recordings.runs
-        runs = everything[(everything["kind"] == "stream") & (everything["status"] == "done")]
-        labels = label_runs(runs.assign(data_key=runs["dataset"]).to_dict("records"))
-        runs = runs.assign(family=runs["model"])
+        self.heading = heading
+        runs = recordings.runs
+        runs = runs[pd.Series(map(is_ranked, as_records(runs)), runs.index, bool)]
+        if uids is not None:
+            runs = runs[runs["uid"].isin(uids)]
+        runs = runs.assign(family=runs["model"], data_key=runs["dataset"])
+        labels = label_runs(as_records(runs))
         runs["suffix"] = pd.Series([label.suffix for label in labels], runs.index, "str")
         runs["model"] = pd.Series(map(str, labels), runs.index, "str")
-        self.segments = _weigh_segments(recordings.segments, runs, options)
-        self.runs = _weigh_runs(runs, self.segments)
+        self.segments = weigh_segments(recordings.segments, runs, options)
+        self.runs = weigh_runs(runs, self.segments, options)
         self.datasets: list[str] = sorted(set(runs["dataset"]), key=_natural)
         self.kinds = _kinds(runs)
         self.models: list[str] = list(self.kinds.index)
-        self.reference = _choose_reference(self.kinds, options.reference)
+        self.reference = _choose_reference(self.kinds, options.reference, required=uids is None)
         finished = runs.groupby("dataset")["model"].nunique()
         self.shared_datasets = [
             name for name in self.datasets if finished[name] == len(self.models)
         ]
         self.energy_sources = sources_in(self.runs["energy_source"][self.runs["joules"].notna()])
+        self.temporal = bool((runs["protocol"] == "temporal").any())
         self._answers: dict[tuple, pd.DataFrame] = {}
+
+    @cached_property
+    def parts(self) -> list["Comparison"]:
+        """One comparison for each protocol and delay, since no mean or rank may mix those.
+
+        The study's protocol comes first, and users' runs on data of their own last.
+        """
+        runs = self.runs
+        streamed = runs["dataset"].isin(runs["dataset"][runs["kind"] == "stream"])
+        keys = runs[["protocol", "delay"]].astype(object).assign(own=~streamed)
+        groups = keys.groupby(["own", "protocol", "delay"], dropna=False).groups
+        if len(groups) < 2:
+            return [self]
+        return [
+            Comparison(self.recordings, self.options, runs["uid"][rows], _heading(*key))
+            for key, rows in groups.items()
+        ]
 
     @property
     def energy_note(self) -> str:
@@ -79,11 +120,45 @@ class Comparison:
     def name_of(self, metric: Metric) -> str:
         return self.energy_name if metric is ENERGY else metric.name
 
+    @cached_property
+    def rows(self) -> dict[tuple[str, str], Standing]:
+        """By dataset and model, in the order of both."""
+        runs: dict[tuple[str, str], list[dict]] = {}
+        for run in as_records(self.runs):
+            runs.setdefault((run["dataset"], run["model"]), []).append(
+                run | {"model": run["family"]}
+            )
+        cells = ((dataset, model) for dataset in self.datasets for model in self.models)
+        return {cell: Standing(cell[1], runs[cell]) for cell in cells if cell in runs}
+
+    @cached_property
+    def standings(self) -> Standings:
+        """Dataset by dataset."""
+        return Standings(self.rows.values())
+
+    def over(self, values: pd.DataFrame) -> Standings:
+        """One row for each model of a grid without holes, over that grid's datasets."""
+        return Standings(
+            Standing.across([self.rows[dataset, model] for dataset in values.index])
+            for model in values
+            if len(values)
+        )
+
+    def means(self, metric: Metric, values: pd.DataFrame | None = None) -> pd.DataFrame:
+        """By model, the mean, its interval and its place, over a grid (by default `complete`)."""
+        standings = self.over(self.complete(metric) if values is None else values)
+        frame = _intervals(standings, metric)
+        return frame.set_axis([row.label for row in standings.rows])
+
     @_cached
     def cells(self, metric: Metric) -> pd.DataFrame:
-        """`mean`, `std` and `count` over the seeds, by dataset and model."""
-        seeds = self._seed_means[metric.key]
-        return seeds.groupby(["dataset", "model"]).agg(["mean", "std", "count"])
+        """By dataset and model: `mean`, `low` and `high`, and `std` and `count` over the seeds."""
+        seeds = self._seed_means[metric.key].groupby(["dataset", "model"]).agg(["std", "count"])
+        found = [row.interval(metric) for row in self.rows.values()]
+        index = pd.MultiIndex.from_tuples(self.rows, names=["dataset", "model"])
+        figures = [(each.mean, each.low, each.high) for each in found]
+        frame = pd.DataFrame(figures, index, ["mean", "low", "high"], "float64")
+        return seeds.join(frame)[["mean", "std", "count", "low", "high"]]
 
     @_cached
     def grid(self, metric: Metric, part: str = "mean") -> pd.DataFrame:
@@ -118,8 +193,8 @@ class Comparison:
 
     @cached_property
     def _seed_means(self) -> pd.DataFrame:
-        repeats = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
-        return repeats[[metric.key for metric in METRICS]].mean()
+        seeds = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
+        return seeds[[metric.key for metric in REPORTED]].mean()
 
     @cached_property
     def seed_curves(self) -> pd.DataFrame:
@@ -133,70 +208,61 @@ class Comparison:
         return self.seed_curves.groupby(["dataset", "model", "segment"]).mean()
 
 
-def _weigh_segments(
-    segments: pd.DataFrame, runs: pd.DataFrame, options: ReportOptions
-) -> pd.DataFrame:
-    segments = segments.merge(runs[["uid", "dataset", "model", "seed"]], on="uid")
-    segments = segments.sort_values(["uid", "segment"])
-    kind = "net_joules" if options.net else "joules"
-    joules = segments[f"train_{kind}"] + options.alpha * segments[f"infer_{kind}"]
-    # Part of a run's energy would pass for all of it, so one unknown segment voids the run's.
-    joules = joules.mask(joules.isna().groupby(segments["uid"]).transform("any"))
-    netscores = {
-        metric.key: pd.Series(
-            map(partial(netscore, score), segments[score.key], joules), segments.index, "float64"
-        )
-        for metric in (NETSCORE_BA, NETSCORE_LL)
-        if (score := metric.source)
-    }
-    return segments.assign(
-        joules=joules,
-        cumulative_joules=joules.groupby(segments["uid"]).cumsum(),
-        seconds=segments["train_seconds"] + segments["infer_seconds"],
-        **netscores,
+def _intervals(standings: Standings, metric: Metric) -> pd.DataFrame:
+    found = [row.interval(metric) for row in standings.rows]
+    frame = pd.DataFrame(
+        [(each.mean, each.low, each.high) for each in found],
+        columns=wording.interval_keys(metric.key),
+        dtype="float64",
     )
+    places: list[Place | None] = [standings.place(row, metric) for row in standings.rows]
+    return frame.assign(place=pd.Series(places, dtype=object))
 
 
-def _weigh_runs(runs: pd.DataFrame, segments: pd.DataFrame) -> pd.DataFrame:
-    columns = ["joules", "netscore_ba", "netscore_ll"]
-    by_run = segments.groupby("uid")[columns]
-    totals = by_run.agg({"joules": "sum", "netscore_ba": "mean", "netscore_ll": "mean"})
-    totals = totals.where(by_run.count().eq(by_run.size(), axis=0))
-    return runs.drop(columns=columns).join(totals, on="uid")
+def _heading(own: bool, protocol: str, delay: int) -> str:
+    if own:
+        return "your own data"
+    run = {"protocol": protocol, "delay": delay or None}
+    return ", ".join(filter(None, (conditions.BY_NAME[name].describe(run) for name in run)))
 
 
 def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
     """What each model is. Incremental ones come first, then other networks, then the rest."""
     columns = ["family", "variant", "suffix", "incremental", "network"]
     kinds = runs.drop_duplicates("model").set_index("model")[columns]
+    kinds = kinds.astype({"incremental": "boolean", "network": "boolean"})
     kinds = kinds.fillna({"incremental": False, "network": False})
     kinds = kinds.astype({"incremental": bool, "network": bool})
+    trivial = {info.name for info in list_models() if info.trivial}
 
     def place(model: str) -> tuple:
         kind = kinds.loc[model]
-        names = (_natural(kind[column]) for column in ("family", "variant", "suffix"))
         return (
             kind["family"] != _STUDIED_MODEL,
+            kind["family"] in trivial,
             not kind["incremental"],
             not kind["network"],
-            *names,
+            *map(_natural, (kind["family"], kind["variant"], model)),
         )
 
     return kinds.loc[sorted(kinds.index, key=place)]
 
 
-def _choose_reference(kinds: pd.DataFrame, wanted: str | None) -> str:
+def _choose_reference(kinds: pd.DataFrame, wanted: str | None, *, required: bool) -> str:
+    first = next(iter(kinds.index), "")
     if wanted is None:
-        return next(iter(kinds.index), "")
+        return first
     for names in (kinds.index, kinds["variant"], kinds["family"]):
         matches = list(kinds.index[names == wanted])
-        if len(matches) == 1:
+        if len(matches) == 1 or (matches and not required):
             return matches[0]
         if matches:
             raise LabError(
                 f"The reference {wanted!r} fits {len(matches)} of the compared models. "
                 f"Name one in full, such as {matches[0]!r}."
             )
+    if not required:
+        return first
     raise LabError(
         f"The reference {wanted!r} has no finished run in this report. "
         + suggest(wanted, kinds.index)

@@ -1,18 +1,20 @@
 """Decides which runs are of the same dataset and what to call each dataset."""
 
 import json
+from typing import Any
 
 import pandas as pd
 
 from labconsole.analysis.labels import numbered
 from labconsole.data.catalogue import find_task
+from labconsole.statistics.intervals import DEFAULT_TEST_SIZE
 
 
 def identify_datasets(loaded: pd.DataFrame) -> pd.DataFrame:
     """The rows of the `datasets` tables, with a `label` that is shared by the same stream."""
-    sizes = [tuple(json.loads(summary).get("segment_sizes", ())) for summary in loaded["summary"]]
+    summaries = [stored_json(summary) for summary in loaded["summary"]]
     tasks = [_task(row) for row in loaded.to_dict("records")]
-    streams = list(zip(loaded["fingerprint"], loaded["segments"], sizes, strict=True))
+    streams = _streams(loaded, summaries)
     # A renamed copy of a task is that task, but two tasks stay two, as they are in the study.
     known = {stream: task for stream, task in zip(streams, tasks, strict=True) if task is not None}
     keys = [(*s, known.get(s) if t is None else t) for s, t in zip(streams, tasks, strict=True)]
@@ -21,9 +23,41 @@ def identify_datasets(loaded: pd.DataFrame) -> pd.DataFrame:
         names.setdefault(key, name)
     labels = dict(zip(names, _tell_apart(list(names.values()), list(names)), strict=True))
     return loaded.assign(
+        summary=pd.Series(summaries, loaded.index, object),
         label=pd.Series([labels[key] for key in keys], loaded.index, "str"),
         task_id=pd.array([key[-1] for key in keys], "Int64"),
     )
+
+
+def stored_json(text: object) -> dict[str, Any]:
+    """Empty if it is damaged: the rest of the report does not depend on it."""
+    try:
+        found = json.loads(text) if isinstance(text, str) else None
+    except (ValueError, RecursionError):
+        found = None
+    return found if isinstance(found, dict) else {}
+
+
+def _streams(loaded: pd.DataFrame, summaries: list[dict[str, Any]]) -> list[tuple]:
+    """For each: its fingerprint, segments, their sizes, and how its rows are scored."""
+    streams, firsts = [], {}
+    for row, summary in zip(loaded.itertuples(), summaries, strict=True):
+        scoring = _scoring(row.row_order, summary)
+        stream = (row.fingerprint, row.segments, str(summary.get("segment_sizes")), scoring)
+        # Another split may move rows between segments, and is still the same dataset.
+        siblings = (row.session, row.plan_id, row.dataset, row.fingerprint, scoring)
+        if not summary.get("split"):
+            firsts[siblings] = stream
+        streams.append(firsts.get(siblings, stream))
+    return streams
+
+
+def _scoring(row_order: str, summary: dict[str, Any]) -> str:
+    if row_order == "own":  # only a name, which a user gave to `record`
+        return "your own"
+    if summary.get("protocol") == "temporal":
+        return "temporal"
+    return f"test size {summary.get('test_size', DEFAULT_TEST_SIZE)}"
 
 
 def _task(dataset: dict) -> int | None:
@@ -40,9 +74,11 @@ def _tell_apart(names: list[str], keys: list[tuple]) -> list[str]:
     for name, key in zip(names, keys, strict=True):
         namesakes = [k for other, k in zip(names, keys, strict=True) if other == name]
         details = []
-        if len({k[0] for k in namesakes}) > 1:
-            details.append(key[0][:8])
-        if len({k[1] for k in namesakes if k[0] == key[0]}) > 1:
+        if len({k[0] for k in namesakes if k[3] == key[3]}) > 1:
+            details.append(str(key[0])[:8])
+        if len({k[3] for k in namesakes}) > 1 and key[3] != f"test size {DEFAULT_TEST_SIZE}":
+            details.append(key[3])
+        if len({k[1] for k in namesakes if (k[0], k[3]) == (key[0], key[3])}) > 1:
             details.append(f"{key[1]} segments")
         labels.append(f"{name} [{', '.join(details)}]" if details else name)
     return numbered(labels)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from labconsole.analysis import wording
+from labconsole.analysis import verdicts, wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.scaling import SHAPES
+from labconsole.analysis.standings import Standing, differ, places
 from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import listed, signed
 from labconsole.metrics import (
@@ -24,6 +25,8 @@ from labconsole.text import duration, number, plural, score
 
 Frames = Mapping[str, pd.DataFrame]
 
+_MOST_OF_A_KIND = 4
+
 
 def scope(comparison: Comparison) -> str:
     """What was compared, in a line."""
@@ -31,15 +34,26 @@ def scope(comparison: Comparison) -> str:
     if runs.empty:
         return "No finished stream"
     seeds = runs.groupby(["dataset", "model"])["seed"].nunique()
-    fewest = f"{seeds.min()} to " if seeds.min() < seeds.max() else ""
+    counts = [_range(seeds.clip(lower=1), "seed")]
+    for noun in ("split", "repeat"):
+        found = pd.Series([getattr(row, f"{noun}s") for row in comparison.rows.values()])
+        counts += [_range(found, noun)] * int(found.max() > 1)
     datasets = comparison.datasets
     where = datasets[0] if len(datasets) == 1 else plural(len(datasets), "dataset")
-    models = plural(len(comparison.models), "model")
-    return f"{models} on {where}, {fewest}{plural(seeds.max(), 'seed')}"
+    models = {model for part in comparison.parts for model in part.models}
+    if comparison.temporal and len(comparison.parts) == 1:
+        counts.append("temporal protocol")
+    return f"{plural(len(models), 'model')} on {where}, {', '.join(counts)}"
+
+
+def _range(counts: pd.Series, noun: str) -> str:
+    fewest = f"{counts.min()} to " if counts.min() < counts.max() else ""
+    return fewest + plural(counts.max(), noun)
 
 
 def findings(comparison: Comparison, frames: Frames) -> list[str]:
-    topics = (_leaders, _trade_off, _growth, _continual, _ablation, _tuning, _study, _others)
+    """For one of a report's parts, from that part's tables."""
+    topics = (_leaders, _baselines, _trade_off, _growth, _continual, _ablation, _tuning, _study)
     return [sentence for topic in topics for sentence in topic(comparison, frames)]
 
 
@@ -48,17 +62,20 @@ def _best(means: pd.Series, metric: Metric) -> list[str]:
     return list(means.index[values == (values.max() if metric.higher_is_better else values.min())])
 
 
-def _amount(metric: Metric, value: float) -> str:
-    return f"{metric.show(value)} {metric.unit}".strip()
+def _amount(metric: Metric, row: Standing) -> str:
+    """Such as "12.0 J (11.2 to 13.5)"."""
+    mean, bracket, ends = wording.interval_text(row.interval(metric), metric.show).partition(" (")
+    return f"{mean} {metric.unit}".strip() + bracket + ends
 
 
-def _leader(comparison: Comparison, metric: Metric) -> str:
-    values = comparison.complete(metric)
-    means, name = values.mean(), comparison.name_of(metric)
+def _leader(comparison: Comparison, metric: Metric, rivals: list[Standing]) -> str:
+    values, name = comparison.complete(metric), comparison.name_of(metric)
     where = f"on {values.index[0]}" if len(values) == 1 else f"over {len(values)} datasets"
     name = name if len(values) == 1 else f"mean {name}"
+    rows = {row.label: row for row in rivals}
+    means = values[list(rows)].mean()
     best = _best(means, metric)
-    amount = _amount(metric, means[best[0]])
+    amount = _amount(metric, rows[best[0]])
     if len(means) == 1:
         return f"The {name} of {best[0]} {where} is {amount}."
     extreme = "highest" if metric.higher_is_better else "lowest"
@@ -68,8 +85,14 @@ def _leader(comparison: Comparison, metric: Metric) -> str:
         shown = _best(means[rest], metric)[:1]
         if comparison.reference in rest and comparison.reference not in shown:
             shown.append(comparison.reference)
-        sentence += ", against " + listed(f"{_amount(metric, means[m])} for {m}" for m in shown)
-    return f"{sentence}.{_evidence(comparison, metric, best[0])}"
+        sentence += ", against " + listed(f"{_amount(metric, rows[m])} for {m}" for m in shown)
+    sure = verdicts.certainty(places(rivals, metric), metric)
+    if len(rivals) < values.shape[1] or not (ranked := _evidence(comparison, metric, best[0])):
+        return f"{sentence}. {sure}"
+    differing = comparison.differing(metric)
+    if all(frozenset((best[0], model)) in differing for model in rows if model != best[0]):
+        return f"{sentence}.{ranked}"
+    return f"{sentence}. {sure}{ranked}"
 
 
 def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
@@ -82,7 +105,7 @@ def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
     subject = first if opening else leader
     alike = [m for m in ranks.index if m != subject and frozenset((m, subject)) not in differing]
     if alike:
-        return f"{opening} Wilcoxon-Holm cannot tell {subject} from {listed(alike)}."
+        return f"{opening} Wilcoxon-Holm cannot tell {subject} from {listed(alike)} in general."
     others = ranks.index.drop(subject)
     rest = others[0] if len(others) == 1 else "every other model"
     return f"{opening} Wilcoxon-Holm tells {subject} from {rest}."
@@ -91,17 +114,31 @@ def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
 def _leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
     cost = TIME if comparison.complete(ENERGY).empty else ENERGY
     for metric in (ACCURACY, LOG_LOSS, cost):
-        if not comparison.complete(metric).empty:
-            yield _leader(comparison, metric)
-    if comparison.shared_datasets and len(comparison.models) > 1:
+        standings = comparison.over(comparison.complete(metric))
+        for rivals in dict.fromkeys(tuple(standings.rivals(r, metric)) for r in standings.rows):
+            yield _leader(comparison, metric, list(rivals))
+    if len(comparison.shared_datasets) > 1 and len(comparison.models) > 1:
         models = len(comparison.models)
         if len(comparison.shared_datasets) < rank_tests.datasets_needed(models * (models - 1) // 2):
-            yield "There are too few datasets for a test to tell any two of these models apart."
+            yield (
+                "There are too few datasets for a test to tell any two of these models apart on "
+                "data in general."
+            )
 
 
-def _rival(comparison: Comparison) -> str:
-    """The most accurate model besides the reference."""
-    return _best(comparison.complete(ACCURACY).mean().drop(comparison.reference), ACCURACY)[0]
+def _baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    found = list(verdicts.unbeaten_baselines(comparison.standings))
+    yield from found[:_MOST_OF_A_KIND]
+    if len(found) > _MOST_OF_A_KIND:
+        yield f"The warnings hold {len(found) - _MOST_OF_A_KIND} more failures to beat a baseline."
+
+
+def _rival(comparison: Comparison) -> str | None:
+    """The most accurate model besides the reference, if both have an accuracy."""
+    means = comparison.complete(ACCURACY).mean()
+    if comparison.reference not in means or len(means) < 2:
+        return None
+    return _best(means.drop(comparison.reference), ACCURACY)[0]
 
 
 def _reversal(comparison: Comparison, saving: pd.Series) -> str:
@@ -115,8 +152,8 @@ def _reversal(comparison: Comparison, saving: pd.Series) -> str:
 
 
 def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    if "savings" in frames:
-        reference, rival = comparison.reference, _rival(comparison)
+    if "savings" in frames and (rival := _rival(comparison)):
+        reference = comparison.reference
         row = frames["savings"].set_index("model").loc[rival]
         values = comparison.complete(ACCURACY)
         lead = values[reference].mean() - values[rival].mean()
@@ -124,7 +161,9 @@ def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         if not pd.isna(row["energy_ratio"]):
             ends = [1 / (1 - row[f"energy_saved_{end}"]) for end in ("low", "high")]
             interval = (
-                "" if pd.isna(ends[0]) else f" (95% interval {' to '.join(map(number, ends))})"
+                ""
+                if pd.isna(ends[0]) or number(ends[0]) == number(ends[1])
+                else f" (95% interval {' to '.join(map(number, ends))})"
             )
             costs.insert(
                 0, f"{number(1 / row['energy_ratio'])} times the {comparison.energy_name}{interval}"
@@ -134,6 +173,9 @@ def _trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
             if round(lead, 3)
             else "the same"
         )
+        ours, theirs = comparison.over(values[[reference, rival]]).rows
+        if differ(ours, theirs, ACCURACY) is False:
+            gap += ", which is a tie"
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ""
         yield (
             f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
@@ -241,10 +283,11 @@ def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
         yield f"{tasks}, our log loss against the published one is {listed(pairs)}."
 
 
-def _others(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    if "commands" in frames:
-        commands = plural(len(frames["commands"]), "measured command")
+def other_findings(frames: Frames) -> Iterator[str]:
+    """What the sessions hold besides the comparison."""
+    if "commands" in frames and (apart := int(frames["commands"]["dataset"].isna().sum())):
+        commands = plural(apart, "measured command")
         yield f"The sessions hold {commands}, listed apart."
-    if "searches" in frames and "tuning" not in frames:
+    if "searches" in frames and not any(name.startswith("tuning") for name in frames):
         searches = plural(len(frames["searches"]), "search", "searches")
         yield f"The sessions hold {searches} whose outcome no finished run used."

@@ -35,6 +35,10 @@ def mean_growth(comparison: Comparison) -> dict[str, Growth]:
     A mean over whichever streams are left would bend each time one of them ended.
     """
     curves, grid = energy_curves(comparison), comparison.complete(ENERGY)
+    # A user's own run may have energy and no segments.
+    grid = grid[[m for m in grid if all((name, m) in curves for name in grid.index)]]
+    if grid.empty:
+        return {}
     lengths = {name: min(len(curves[name, model]) for model in grid) for name in grid.index}
     usable = sorted(length for length in lengths.values() if length >= FEWEST_SEGMENTS)
     if not usable:

@@ -10,12 +10,15 @@ from labconsole import __version__, text
 from labconsole.analysis.caveats import LEFT_OUT, PRESSING
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures.canvas import Picture
-from labconsole.analysis.findings import findings, scope
+from labconsole.analysis.findings import scope
 from labconsole.analysis.tables.table import Best, ReportTable
+from labconsole.analysis.wording import listed
 
 _SECTIONS = {
     "overview": "Accuracy and cost",
+    "deployment": "Serving and advice",
     "ranks": "Ranks and tests",
+    "classes": "Calibration and classes",
     "reference": "Against the reference",
     "stream": "Along the stream",
     "scaling": "Scaling",
@@ -25,16 +28,19 @@ _SECTIONS = {
     "study": "Against the study",
     "power": "Power",
     "datasets": "By dataset",
-    "commands": "Commands",
+    "commands": "Your own code",
     "runs": "Runs",
     "setup": "Set-up",
 }
 
 
 def to_page(
-    comparison: Comparison, tables: Sequence[ReportTable], drawn: Mapping[Picture, bytes]
+    comparison: Comparison,
+    findings: Sequence[tuple[str, Sequence[str]]],
+    tables: Sequence[ReportTable],
+    drawn: Mapping[Picture, bytes],
 ) -> str:
-    """`drawn` holds each picture's SVG."""
+    """`findings` are sentences under headings, and `drawn` holds each picture's SVG."""
     frames = {table.name: table.frame for table in tables}
     warnings = list(frames["warnings"].itertuples(index=False))
     sections = [
@@ -61,7 +67,8 @@ def to_page(
         version=__version__,
         scope=scope(comparison),
         comparison=comparison,
-        findings=findings(comparison, frames),
+        findings=findings,
+        references=listed(dict.fromkeys(part.reference for part in comparison.parts)),
         pressing=[warning for warning in warnings if warning.kind in PRESSING],
         left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
         warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from labconsole.analysis.datasets import identify_datasets
 from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.querying import read_block_sums
 from labconsole.errors import LabError, suggest
+from labconsole.metrics import METRICS, SEGMENT_METRICS
 from labconsole.session.reader import Sessions
 
 _RUNS = """
@@ -36,16 +39,27 @@ LEFT JOIN spent AS s USING (session, run_id)
 LEFT JOIN (SELECT session, min(unix_us) AS began FROM openings GROUP BY session) USING (session)
 ORDER BY began, q.session, q.run_id
 """
-_SCORES = [
-    *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),
-    *("backward_transfer", "forgetting", "state_bytes"),
-]
-_RUN_FIGURES = [*_SCORES, "seconds", "joules", "net_joules", "netscore_ba", "netscore_ll"]
+_RUN_FIGURES = [*(metric.key for metric in METRICS), "train_joules", "infer_joules"]
 _SEGMENT_FIGURES = [
-    *_SCORES,
-    "train_rows",
+    *(metric.key for metric in SEGMENT_METRICS),
+    *("train_rows", "retrained"),
     *(f"{p}_{unit}" for p in ("train", "infer") for unit in ("seconds", "joules", "net_joules")),
 ]
+# Each run's last value of each name, as `results` takes those that labconsole knows.
+_LOGGED = """
+SELECT session, run_id, name, value FROM scores JOIN queue USING (session, run_id)
+WHERE kind = 'measure'
+QUALIFY row_number() OVER (
+    PARTITION BY session, run_id, name ORDER BY pooled DESC, segment DESC NULLS FIRST, t DESC
+) = 1
+"""
+_NOTES = """
+SELECT session, run_id, note, list(segment ORDER BY segment) AS segments FROM segments
+WHERE note IS NOT NULL GROUP BY ALL
+"""
+_SIDE_BY_SIDE = """
+SELECT * FROM side_by_side WHERE NOT superseded AND joules IS NOT NULL AND second_joules IS NOT NULL
+"""
 _KEY = ["session", "run_id"]
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 
@@ -56,8 +70,13 @@ class Recordings:
 
     runs: pd.DataFrame  # of every kind and status, after the filters
     searches: pd.DataFrame  # the runs of kind tune, whatever the filters
-    segments: pd.DataFrame  # these two are keyed by uid
+    segments: pd.DataFrame  # these five are keyed by uid
+    segment_notes: pd.DataFrame
     trials: pd.DataFrame
+    serving: pd.DataFrame
+    logged: pd.DataFrame  # the scores of users' own runs
+    side_by_side: pd.DataFrame  # the phases that a second meter recorded too
+    plans: pd.DataFrame
     datasets: pd.DataFrame
     warnings: pd.DataFrame
     gaps: pd.DataFrame
@@ -80,7 +99,9 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
     progress = found.assign(done=found["status"] == "done")
     order = progress.sort_values(["done", "segments", "seconds"], ascending=False, kind="stable")
     unique = found.loc[order.drop_duplicates("uid").index].sort_index()
-    runs = _filter(unique, options)
+    runs, sums = _filter(unique, options), read_block_sums(sessions)
+    keys = zip(runs["session"], runs["run_id"], strict=True)
+    runs = runs.assign(block_sums=pd.Series(map(sums.get, keys), runs.index, object))
 
     def by_uid(sql: str, owners: pd.DataFrame) -> pd.DataFrame:
         return sessions.frame(sql).merge(owners[[*_KEY, "uid"]], on=_KEY).drop(columns=_KEY)
@@ -95,6 +116,11 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         runs=runs,
         searches=unique[unique["kind"] == "tune"],
         segments=by_uid(f"SELECT session, run_id, segment, {figures} FROM segments AS s", runs),
+        segment_notes=by_uid(_NOTES, runs),
+        serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs),
+        logged=by_uid(_LOGGED, runs),
+        side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs),
+        plans=of_used_files("SELECT * FROM plans"),
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
         datasets=datasets[datasets["dataset"].isin(runs["dataset"])],
         warnings=_about(of_used_files("SELECT * FROM notices ORDER BY t_us"), runs),
@@ -104,6 +130,19 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         copies=int(found["uid"].isin(runs["uid"]).sum()) - len(runs),
         live=[file.name for file in sessions.files if file.live],
     )
+
+
+def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Its rows, with None for what is unknown."""
+    names = list(frame.columns)
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return [dict(zip(names, row, strict=True)) for row in cells]
+
+
+def _of_runs(phases: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """The phases of these runs, and those of no run."""
+    owned = phases.merge(runs[[*_KEY, "uid"]], "left", _KEY)
+    return owned[owned["uid"].notna() | owned["run_id"].isna()]
 
 
 def _as_floats(table: str, columns: Iterable[str]) -> str:

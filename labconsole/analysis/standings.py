@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from labconsole.statistics.blocks import BlockSums
     from labconsole.statistics.bootstrap import Resampled
 
+_LEVEL = 0.05
+
 
 class Place(StrEnum):
     """How a row stands at the top of its rivals."""
@@ -45,6 +47,15 @@ class Standing:
         self.runs = runs
         self._intervals: dict[str, Interval] = {}
         self._resampled: dict[str, dict[int, Resampled]] = {}
+
+    @classmethod
+    def across(cls, parts: Sequence["Standing"]) -> "Standing":
+        """One variant over several datasets, from its row on each. Their caches are shared."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls(parts[0].label, [run for part in parts for run in part.runs])
+        whole.datasets = {data_key(part.first): part for part in parts}
+        return whole
 
     @property
     def first(self) -> Run:
@@ -121,16 +132,32 @@ class Standing:
     def resampled(self, metric: Metric) -> dict[int, "Resampled"]:
         """On one dataset: the score's bootstrap for each split. Empty without block sums."""
         if metric.key not in self._resampled and self.sums:
-            from labconsole.statistics.blocks import SCORES
+            from labconsole.statistics.blocks import BOOTSTRAPPED
             from labconsole.statistics.bootstrap import resample
 
             in_time = self.first.get("protocol") == "temporal"
             self._resampled[metric.key] = {
                 split: found
                 for split, seeds in self.sums.items()
-                if metric.key in SCORES and (found := resample(seeds, metric.key, in_time=in_time))
+                if metric.key in BOOTSTRAPPED
+                and (found := resample(seeds, metric.key, in_time=in_time))
             }
         return self._resampled.get(metric.key, {})
+
+    def sampling_interval(self, metric: Metric) -> Interval:
+        """On one dataset: a score with an interval that also covers the draw of the scored rows.
+
+        Without block sums it is `interval`, which covers only seeds and splits.
+        """
+        own = self.interval(metric)
+        if not (splits := self.resampled(metric)):
+            return own
+        from labconsole.statistics.bootstrap import rows_interval
+
+        if (ends := rows_interval(splits, test_size=self.test_size)) is None:
+            return own
+        least, most = metric.bounds
+        return Interval(own.mean, max(ends[0], least), min(ends[1], most), own.runs)
 
     @property
     def test_size(self) -> float:
@@ -143,7 +170,7 @@ class Standing:
         samples = [Sample(r.get(metric.key), r.get("seed"), r.get("split")) for r in self.runs]
         if _is_measured(metric):
             return cost_interval(samples)
-        return score_interval(samples, self.test_size, getattr(metric, "bounds", (None, None)))
+        return score_interval(samples, self.test_size, metric.bounds)
 
 
 class Standings:
@@ -222,6 +249,8 @@ def differ(one: Standing, other: Standing, metric: Metric) -> bool | None:
         return None
     if abs(found.mean) <= ROUNDING * abs(one.mean(metric) or 0.0):
         return False
+    if _is_consistent(one, other, metric, found.mean):
+        return True
     if found.low is None or found.high is None:
         return None
     return found.low > 0 or found.high < 0
@@ -282,6 +311,18 @@ def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interv
     return difference_of(*intervals, needs_both=_is_measured(metric))
 
 
+def _is_consistent(one: Standing, other: Standing, metric: Metric, overall: float) -> bool:
+    """A sign test: whether the lead holds on too many datasets to be noise, whatever its size."""
+    gaps = [
+        (own.mean(metric) or 0.0) - (other.datasets[key].mean(metric) or 0.0)
+        for key, own in one.datasets.items()
+        if key in other.datasets
+    ]
+    decided = sum(gap != 0 for gap in gaps)
+    against = sum(gap * overall < 0 for gap in gaps)
+    return 2 * sum(math.comb(decided, k) for k in range(against + 1)) / 2**decided <= _LEVEL
+
+
 def _reach(interval: Interval) -> tuple[float, float] | None:
     """How far the interval reaches down and up."""
     if interval.mean is None or interval.low is None or interval.high is None:
@@ -294,7 +335,7 @@ def _is_measured(metric: Metric) -> bool:
     return metric.fold is Fold.COST
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=256)
 def _read_sums(texts: tuple[str, ...]) -> "BlockSums | None":
     from labconsole.statistics.blocks import BlockSums
 

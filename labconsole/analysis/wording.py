@@ -1,11 +1,13 @@
 """Phrases and figures that the tables, the pictures and the findings share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from labconsole import text
 from labconsole.analysis.options import ReportOptions
-from labconsole.power.identity import label_of
+from labconsole.power.identity import kind_of, label_of
+from labconsole.statistics.intervals import Interval
 
 MINUS = "−"
 
@@ -56,15 +58,49 @@ def yes_no(value: float) -> str:
 
 
 def with_spread(show: Callable[[float], str]) -> Callable[[float, float], str]:
-    """Writes a mean, and its standard deviation if it has one."""
-    return lambda mean, std: show(mean) if math.isnan(std) else f"{show(mean)} ± {show(std)}"
+    """Writes a mean, and its standard deviation if that is large enough to show."""
+    return lambda mean, std: (
+        show(mean) if math.isnan(std) or show(std) == show(0.0) else f"{show(mean)} ± {show(std)}"
+    )
 
 
 def with_interval(show: Callable[[float], str]) -> Callable[[float, float, float], str]:
-    """Writes a value, and its interval if it has one."""
+    """Writes a value, and its interval if it has one whose ends read differently."""
     return lambda value, low, high: (
-        show(value) if math.isnan(low) else f"{show(value)} ({show(low)} to {show(high)})"
+        show(value)
+        if math.isnan(low) or show(low) == show(high)
+        else f"{show(value)} ({show(low)} to {show(high)})"
     )
+
+
+def interval_text(interval: Interval, show: Callable[[float], str]) -> str:
+    """Such as "12.0 (11.2 to 13.5)"."""
+    return with_interval(show)(*interval_columns("", interval).values())
+
+
+def interval_keys(key: str) -> tuple[str, str, str]:
+    """The columns of a mean and of its interval's ends."""
+    return key, f"{key}_low", f"{key}_high"
+
+
+def interval_columns(key: str, interval: Interval) -> dict[str, float]:
+    """With NaN for what is unknown, as a data frame has it."""
+    figures = (interval.mean, interval.low, interval.high)
+    pairs = zip(interval_keys(key), figures, strict=True)
+    return {name: math.nan if value is None else value for name, value in pairs}
+
+
+def doubts(run: Mapping[str, Any]) -> str:
+    """The marks on a run's energy, and whether other processes disturbed it."""
+    return ", ".join(filter(None, [run["energy_note"], "disturbed" if run["disturbed"] else ""]))
+
+
+def stated_error(run: Mapping[str, Any]) -> str:
+    """What the maker says of the meter's error. Empty for joules that were not measured."""
+    if stored := run.get("stated_error"):
+        return str(stored)
+    kind = kind_of(run.get("energy_source"))
+    return (kind.stated_error or "none is stated") if kind.measured else kind.stated_error
 
 
 def capitalised(phrase: str) -> str:

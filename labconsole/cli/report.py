@@ -1,10 +1,35 @@
 """`labconsole report`: statistics, figures and one HTML page."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from labconsole.analysis.options import AdviceOptions
+from labconsole.cli.options import Command
+from labconsole.cli.options import _flag as flag_of
 from labconsole.cli.progress import bar
+from labconsole.options import declared_by
+
+
+def filter_flags(command: Command) -> Command:
+    models = "Use only these models, with their variants, or one variant such as 'imlp (window=5)'."
+    for name, described in (("model", models), ("dataset", "Use only these datasets.")):
+        flag = click.option(f"--{name}s", f"--{name}", metavar="A,B", multiple=True, help=described)
+        command = flag(command)
+    return command
+
+
+def advice_flags(command: Command) -> Command:
+    for option in reversed(declared_by(AdviceOptions)):
+        command = flag_of(option)(command)
+    return command
+
+
+def given_advice(values: dict[str, Any]) -> AdviceOptions | None:
+    """None if no flag of `advice_flags` was typed."""
+    given = {name: value for name, value in values.items() if value is not None}
+    return AdviceOptions(**given) if given else None
 
 
 @click.command("report")
@@ -29,20 +54,8 @@ from labconsole.cli.progress import bar
     help="Energy is training joules + alpha x inference joules; 10 suits heavy deployment.",
 )
 @click.option("--net", is_flag=True, help="Subtract idle power from the energy.")
-@click.option(
-    "--datasets",
-    "--dataset",
-    metavar="A,B",
-    multiple=True,
-    help="Use only these datasets.",
-)
-@click.option(
-    "--models",
-    "--model",
-    metavar="A,B",
-    multiple=True,
-    help="Use only these models, with their variants, or one variant such as 'imlp (window=5)'.",
-)
+@filter_flags
+@advice_flags
 def command(
     files: tuple[Path, ...],
     out: Path,
@@ -51,11 +64,12 @@ def command(
     net: bool,
     datasets: tuple[str, ...],
     models: tuple[str, ...],
+    **asked: Any,
 ) -> None:
     """Turn sessions into tables, figures and one HTML page.
 
     Tables are written as CSV, Markdown and LaTeX, and figures as SVG, PDF and PNG. The page's
-    path is printed.
+    path is printed. With --predictions-per-day it also holds the answer of `labconsole advise`.
 
     \b
     labconsole report sessions/*.duckdb --out report --reference mlp
@@ -71,6 +85,7 @@ def command(
             net=net,
             datasets=datasets,
             models=models,
+            advice=given_advice(asked),
             progress=progress,
         )
     click.echo(page)

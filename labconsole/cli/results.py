@@ -1,71 +1,191 @@
 """A session's results, as `run`, `measure` and `--replay` print them."""
 
 import os
+import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, TextIO
 
-from labconsole import text
+from labconsole import conditions, text
+from labconsole.analysis import verdicts, wording
+from labconsole.analysis.labels import label_runs
+from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
+from labconsole.analysis.querying import read_runs
+from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
+from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, METRICS, NET_ENERGY, TIME, Fold, Metric
+from labconsole.power.identity import format_joules, kind_of, sources_in
+from labconsole.session.enums import RunKind
 from labconsole.session.reader import Sessions
 
 Record = dict[str, Any]
+Cells = dict[str, list[str | None]]  # by heading
 
-_NAMES = ("run", "dataset", "model", "order", "status")
-_COLUMNS: dict[str, Callable[[Record], str | None]] = {
-    "run": lambda run: str(run["run_id"]),
-    "dataset": lambda run: run["dataset"] and run["dataset"] + " (generated)" * run["generated"],
-    "model": lambda run: run["model" if run["kind"] == "measure" else "variant"],
-    "seed": lambda run: None if run["seed"] is None else str(run["seed"]),
-    "order": lambda run: run["row_order"],
-    "status": lambda run: run["status"],
-    "segs": lambda run: _of_streams(run, f"{run['segments']}/{run['planned_segments']}"),
-    "bal.acc": lambda run: _of_streams(run, text.score(run["balanced_accuracy"])),
-    "F1": lambda run: _of_streams(run, text.score(run["f1_macro"])),
-    "log loss": lambda run: _of_streams(run, text.score(run["log_loss"])),
-    "AUC": lambda run: _of_streams(run, text.score(run["auc_roc"])),
-    "time": lambda run: text.duration(run["seconds"]),
-    "energy": lambda run: energy(run, "joules"),
-    "net": lambda run: None if run["net_joules"] is None else energy(run, "net_joules"),
-    "NS-BA": lambda run: _of_streams(run, text.number(run["netscore_ba"])),
-    "NS-LL": lambda run: _of_streams(run, text.number(run["netscore_ll"])),
-}
+_NAMES = ("run", "dataset", "model", "order", "status", "note")
+_SAMPLES = ("seeds", "splits", "repeats")
+_HEADLINES = [metric for metric in METRICS if metric.headline]
+# What a narrow terminal loses first. Accuracy, log loss, time and energy always stay.
+_SPARE = [
+    *(m.short for m in reversed(_HEADLINES) if m.fold is Fold.NETSCORE),
+    *(m.short for m in _HEADLINES if m.fold is Fold.LATEST and m not in (ACCURACY, LOG_LOSS)),
+    *(NET_ENERGY.short, "run", "note"),
+]
+_STARS = {Place.BEST: " ★", Place.UNTESTED: " ★", Place.TIE: " tie", None: ""}
 
 
 def energy(row: Record, column: str) -> str:
-    return text.joules(row[column], row["energy_source"], row["energy_note"])
+    return format_joules(row[column], row["energy_source"], row["energy_note"])
 
 
 def print_results(sessions: Sessions, output_format: str, file: TextIO | None = None) -> None:
-    results = sessions.query("SELECT * FROM results ORDER BY run_id")
+    runs = read_runs(sessions)
+    standings = Standings.of(runs)
     if output_format != "table":
+        results = sessions.query("SELECT * FROM results ORDER BY run_id")
         print_rows(results.columns, results.rows, output_format)
+        for line in _cautions(standings):
+            say(line)
         return
-    runs = results.records()
     if not runs:
         print("No run has started in this session.", file=file)
         return
-    cells = {name: [cell(run) for run in runs] for name, cell in _COLUMNS.items()}
-    shown = {name: values for name, values in cells.items() if any(values)}
-    common = _narrowed(shown, file or sys.stdout)
-    right = [index for index, name in enumerate(shown) if name not in _NAMES]
-    print_table(list(shown), zip(*shown.values(), strict=True), right=right, file=file)
+    lines = _print_runs(runs, file or sys.stdout)
+    if any(len(row.runs) > 1 for row in standings.rows):
+        lines += _print_means(standings, file or sys.stdout)
+    cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
     unsaved = sessions.query("SELECT * FROM warnings WHERE kind = 'not-saved'").records()
-    notes = _footnotes(runs, scored="NS-BA" in shown)
-    for line in ("", *common, *notes, *map(warning_line, unsaved)):
+    lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(unsaved)]
+    if answers := [*verdicts.winners(standings, ACCURACY), *verdicts.winners(standings, cost)]:
+        lines += ["", *answers]
+    for line in ("", *lines, *_cautions(standings)):
         print(text.printable(line), file=file)
 
 
 def say_unmeasured(sessions: Sessions) -> None:
     """For output that may hold joules without the column that says what they are."""
     for (source,) in sessions.query("SELECT DISTINCT source FROM meters ORDER BY source").rows:
-        if word := text.UNMEASURED_SOURCES.get(source):
-            say(f"Note: figures with energy_source '{source}' are {word}, not measured.")
+        if label := kind_of(source).label:
+            say(f"Note: figures with energy_source '{source}' are {label.word}, not measured.")
 
 
-def _narrowed(table: dict[str, list[str | None]], file: TextIO) -> list[str]:
-    """Takes columns out until the table fits a terminal, and gives the lines that say so."""
+def warning_line(warning: Record) -> str:
+    about = ", ".join(filter(None, (warning["dataset"], warning["variant"])))
+    return f"Warning{f' ({about})' if about else ''}: {warning['message']}"
+
+
+def warning_lines(warnings: Iterable[Record]) -> list[str]:
+    """Rows of the view `warnings`, those that are alike said once."""
+    return [
+        f"Warning{f' ({merged.subject})' if merged.subject else ''}: {merged.message}"
+        for merged in merge_warnings(warnings)
+    ]
+
+
+def _run_cells(runs: list[Record]) -> Cells:
+    def each(cell: Callable[[Record], str | None]) -> list[str | None]:
+        return [cell(run) for run in runs]
+
+    # A command's variant is its whole line, and the row order has a column of its own.
+    named = [
+        run | {"row_order": None} | ({"variant": run["model"]} if _is_command(run) else {})
+        for run in runs
+    ]
+    samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
+    return {
+        "run": each(lambda run: str(run["run_id"])),
+        "dataset": each(_dataset),
+        "model": [str(label) for label in label_runs(named)],
+        "seed": each(partial(_plain, "seed")),
+        **{condition.name: each(partial(_plain, condition.name)) for condition in samples},
+        "order": each(lambda run: run["row_order"]),
+        "status": each(lambda run: run["status"]),
+        "segs": each(_segments),
+        **{metric.short: each(partial(_figure, metric)) for metric in _HEADLINES},
+        "note": each(lambda run: "disturbed" if run["disturbed"] else ""),
+    }
+
+
+def _mean_cells(standings: Standings) -> Cells:
+    rows = standings.rows
+
+    def counts(name: str) -> list[str | None]:
+        found = [getattr(row, name) for row in rows]
+        return [str(count) if max(found) > (name != "disturbed") else None for count in found]
+
+    return {
+        "dataset": [row.first["dataset"] for row in rows],
+        "model": [row.label for row in rows],
+        **{name: counts(name) for name in (*_SAMPLES, "disturbed")},
+        **{
+            metric.short: [_mean(standings, row, metric) for row in rows]
+            for metric in (ACCURACY, LOG_LOSS, TIME, ENERGY)
+        },
+    }
+
+
+def _mean(standings: Standings, row: Standing, metric: Metric) -> str | None:
+    if row.mean(metric) is None:
+        return None
+    cell = " ".join(
+        filter(None, [wording.interval_text(row.interval(metric), metric.show), metric.unit])
+    )
+    if metric.uses_energy:
+        label = kind_of(row.first["energy_source"]).label
+        cell += (f" {label.short}" if label else "") + "*" * bool(row.energy_note)
+    return cell + _STARS[standings.place(row, metric)]
+
+
+def _is_command(run: Record) -> bool:
+    return run["kind"] == RunKind.MEASURE and run["dataset"] is None
+
+
+def _dataset(run: Record) -> str | None:
+    return run["dataset"] and run["dataset"] + " (generated)" * bool(run["generated"])
+
+
+def _plain(column: str, run: Record) -> str | None:
+    return None if run[column] is None else str(run[column])
+
+
+def _segments(run: Record) -> str | None:
+    if run["kind"] == RunKind.STREAM:
+        return f"{run['segments']}/{run['planned_segments']}"
+    return str(run["segments"]) if run["segments"] else None
+
+
+def _figure(metric: Metric, run: Record) -> str | None:
+    """None where the run could not have had this figure."""
+    value = run[metric.key]
+    if metric is TIME:
+        return text.duration(value)
+    if metric.fold is Fold.COST:
+        return None if value is None and metric is NET_ENERGY else energy(run, metric.key)
+    return metric.show(value) if value is not None or run["kind"] == RunKind.STREAM else None
+
+
+def _print_runs(runs: list[Record], file: TextIO) -> list[str]:
+    """Gives the lines on what was left out."""
+    shown = {name: cells for name, cells in _run_cells(runs).items() if any(cells)}
+    shared, hidden = _narrow(shown, _SPARE, file)
+    right = [index for index, name in enumerate(shown) if name not in _NAMES]
+    print_table(list(shown), zip(*shown.values(), strict=True), right=right, file=file)
+    lines = [f"Every run: {', '.join(shared)}."] if shared else []
+    return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
+
+
+def _print_means(standings: Standings, file: TextIO) -> list[str]:
+    shown = {name: cells for name, cells in _mean_cells(standings).items() if any(cells)}
+    _, hidden = _narrow(shown, [LOG_LOSS.short, TIME.short, "disturbed", *_SAMPLES], file)
+    print("\nMeans, with 95% intervals (★ leads)", file=file)
+    print_table(list(shown), zip(*shown.values(), strict=True), file=file)
+    lines = [f"The view `means` adds {', '.join(hidden)}."] if hidden else []
+    return [*lines, *_stated_errors(standings)]
+
+
+def _narrow(table: Cells, spare: list[str], file: TextIO) -> tuple[list[str], list[str]]:
+    """Takes columns out until it fits a terminal. Gives what all rows shared, and what is lost."""
     room = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
 
     def too_wide() -> bool:
@@ -76,34 +196,57 @@ def _narrowed(table: dict[str, list[str | None]], file: TextIO) -> list[str]:
     for name in ("order", "seed", "segs", "status", "dataset"):
         if too_wide() and len(set(table.get(name, ()))) == 1:
             shared.append(f"{name} {table.pop(name)[0]}")
-    for name in ("NS-LL", "NS-BA", "F1", "AUC", "net", "run"):
+    for name in spare:
         if too_wide() and name in table:
             del table[name]
             hidden.append(name)
-    lines = [f"Every run: {', '.join(reversed(shared))}."] if shared else []
-    return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
+    return shared[::-1], hidden
 
 
-def _of_streams(run: Record, cell: str) -> str | None:
-    return cell if run["kind"] == "stream" else None
+def _stated_errors(standings: Standings) -> Iterator[str]:
+    runs = {row.first["energy_source"]: row.first for row in standings.rows}
+    for source, run in runs.items():
+        if stated := wording.stated_error(run):
+            yield f"The intervals are the scatter of runs. Stated error of {source}: {stated}."
 
 
-def _footnotes(runs: list[Record], *, scored: bool) -> list[str]:
+def _footnotes(runs: list[Record]) -> Iterator[str]:
     sources = sorted({run["energy_source"] for run in runs if run["energy_source"]})
-    unmeasured = text.UNMEASURED_SOURCES
-    named = [f"{s} ({unmeasured[s]}, not measured)" if s in unmeasured else s for s in sources]
-    lines = [f"Energy source: {', '.join(named)}."]
-    if scored:
-        lines.append("NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss.")
-    if len(set(sources) - {"none"}) > 1:
-        lines.append("Warning: joules and NetScore-T from different kinds of meter do not compare.")
-    if any(run["energy_note"] and run["joules"] is not None for run in runs):
-        lines.append("* A phase was under-sampled or partly covered: see energy_note in `phases`.")
+    labels = {source: kind_of(source).label for source in sources}
+    named = [f"{s} ({label.word}, not measured)" if label else s for s, label in labels.items()]
+    yield f"Energy source: {', '.join(named)}."
+    if any(run["kind"] == RunKind.STREAM for run in runs):
+        yield "NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss."
+    if len(sources_in(sources)) > 1:
+        yield "Warning: joules and NetScore-T from different kinds of meter do not compare."
+    if marks := marks_in(run["energy_note"] for run in runs if run["joules"] is not None):
+        yield f"* Includes {' or '.join(map(meaning_of, marks))}: see energy_note in `phases`."
     if any(run["decision"] == "balanced" for run in runs):
-        lines.append("With --decision balanced where the `decision` column of `results` says so.")
-    return lines + [f"Run {run['run_id']} failed: {run['error']}" for run in runs if run["error"]]
+        yield "With --decision balanced where the `decision` column of `results` says so."
+    if temporal := [run for run in runs if run["protocol"] == "temporal"]:
+        delays = sorted({run["delay"] for run in temporal})
+        delay = f" with delay {wording.listed(delays)}" * any(delays)
+        where = wording.listed(dict.fromkeys(run["dataset"] for run in temporal))
+        yield f"Temporal protocol{delay} on {where}: scores are pooled over all predicted rows."
 
 
-def warning_line(warning: Record) -> str:
-    about = ", ".join(filter(None, (warning["dataset"], warning["variant"])))
-    return f"Warning{f' ({about})' if about else ''}: {warning['message']}"
+def _failures(runs: list[Record], sessions: Sessions) -> Iterator[str]:
+    errors: dict[str, list[int]] = {}
+    for run in runs:
+        if run["error"]:
+            errors.setdefault(run["error"], []).append(run["run_id"])
+    for error, failed in errors.items():
+        yield f"Run{'s' * (len(failed) > 1)} {wording.listed(failed, 20)} failed: {error}"
+    if any(run["traceback"] for run in runs):
+        path = shlex.quote(str(sessions.files[0].path))
+        yield f"`labconsole --replay {path} --traceback` shows where."
+
+
+def _cautions(standings: Standings) -> Iterator[str]:
+    for line in (
+        *verdicts.unbeaten_baselines(standings),
+        *verdicts.contradictions(standings),
+        *verdicts.mixed_implementations(standings),
+        *verdicts.disturbance(standings.rows),
+    ):
+        yield f"Warning: {line}"

@@ -18,14 +18,9 @@ Integers = NDArray[np.int64]
 
 MOST_BLOCKS = 40
 CALIBRATION_BINS = 10
-SCORES = (
-    "balanced_accuracy",
-    "f1_macro",
-    "log_loss",
-    "accuracy",
-    "brier_score",
-    "calibration_error",
-)
+# Calibration error is left out: it sums absolute values, so resampling inflates it.
+BOOTSTRAPPED = ("balanced_accuracy", "f1_macro", "log_loss", "accuracy", "brier_score")
+SCORES = (*BOOTSTRAPPED, "calibration_error")
 # In a confusion count, a class that was not kept.
 OTHER = -1
 
@@ -65,7 +60,7 @@ class _Sums:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """The sums as arrays. The first axis is the block, or the resample after `weighted`."""
+    """The sums as arrays, with one row a block."""
 
     true: Floats  # rows by class
     chosen: Floats
@@ -78,22 +73,24 @@ class Totals:
         """One row for each row of `weights`, which says how often each block counts."""
         return Totals(*(weights @ sums for sums in vars(self).values()))
 
-    def score(self, key: str) -> Floats:
-        """One of SCORES for each row, as scikit-learn defines it."""
-        rows = self.true.sum(axis=1)
+    def score(self, key: str, weights: Floats | None = None) -> Floats:
+        """One of SCORES for each row of `weights`, or else once over all the blocks."""
+        if weights is None:
+            weights = np.ones((1, len(self.true)))
+        rows = weights @ self.true.sum(axis=1)
         match key:
             case "balanced_accuracy":
-                return _mean_share(self.hits, self.true)
+                return _mean_share(weights @ self.hits, weights @ self.true)
             case "f1_macro":
-                return _mean_share(2 * self.hits, self.true + self.chosen)
+                return _mean_share(2 * weights @ self.hits, weights @ (self.true + self.chosen))
             case "accuracy":
-                return self.hits.sum(axis=1) / rows
+                return weights @ self.hits.sum(axis=1) / rows
             case "log_loss":
-                return self.log_loss / rows
-            case "brier_score":
-                return self.squared_error / rows / (2 if self.true.shape[1] == 2 else 1)
+                return weights @ self.log_loss / rows
+            case "brier_score":  # halved for two classes, as in scikit-learn
+                return weights @ self.squared_error / rows / (2 if self.true.shape[1] == 2 else 1)
             case "calibration_error":
-                return np.abs(self.overconfidence).sum(axis=1) / rows
+                return np.abs(weights @ self.overconfidence).sum(axis=1) / rows
         raise ValueError(f"{key} does not follow from block sums")
 
 
@@ -194,8 +191,7 @@ class BlockSums:
 
     def scores(self) -> dict[str, float]:
         """Each of SCORES over all the rows."""
-        pooled = self.totals.weighted(np.ones((1, len(self.blocks))))
-        return {key: float(pooled.score(key)[0]) for key in SCORES}
+        return {key: float(self.totals.score(key)[0]) for key in SCORES}
 
     def confusion(self) -> Counter[tuple[int, int]]:
         """Rows by true and chosen class. A chosen class of OTHER stands for rare mistakes."""

@@ -55,7 +55,7 @@ def resample(seeds: Sequence[BlockSums], key: str, *, in_time: bool = False) -> 
     if len(rows) != 1 or (stored := len(totals[0].true)) < FEWEST_BLOCKS:
         return None
     blocks = min(stored, _BLOCKS_IN_TIME) if in_time else stored
-    scores = np.array([part.weighted(_weights(stored, blocks)).score(key) for part in totals])
+    scores = np.array([part.score(key, _weights(stored, blocks)) for part in totals])
     return Resampled(scores[:, 0], scores[:, 1:].mean(axis=0), blocks, rows.pop())
 
 

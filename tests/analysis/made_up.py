@@ -12,6 +12,7 @@ import numpy as np
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import read_recordings
+from labconsole.conditions import as_text
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events
 from labconsole.session.store import RawSamples, Store
@@ -50,7 +51,9 @@ def block_sums(accuracy, rows=1000, classes=2, seed=0):
 class MadeUpSession:
     """Every phase draws WATTS, so its seconds are its joules over WATTS. `with` saves it."""
 
-    def __init__(self, path: Path | str, source="pmd-usb", host="bench", *, idle=True):
+    def __init__(
+        self, path: Path | str, source="pmd-usb", host="bench", *, idle=True, also=None, **facts
+    ):
         self.path = Path(path)
         self.host = host
         self.now = 0
@@ -61,7 +64,11 @@ class MadeUpSession:
         ]
         self._ids = count(1)
         self._segments: dict[int, int] = {}
-        self.meter(source)
+        self.meter(source, **facts)
+        self.second_id = next(self._ids) if also else None
+        if also:
+            second = (self.now, self.second_id, host, also, "a second meter", "", 1)
+            self.events.append(events.MeterOpened(*second, beside_meter_id=self.meter_id))
         if idle:
             self._phase("idle", IDLE_WATTS, seconds=1.0)
 
@@ -73,11 +80,10 @@ class MadeUpSession:
         store.write(self.events, self.samples)
         store.close()
 
-    def meter(self, source):
+    def meter(self, source, **facts):
         self.source, self.meter_id = source, next(self._ids)
-        self._add(
-            events.MeterOpened, self.meter_id, self.host, source, f"a {source} meter", "", 625
-        )
+        opened = (self.now, self.meter_id, self.host, source, f"a {source} meter", "", 625)
+        self.events.append(events.MeterOpened(*opened, **facts))
 
     def dataset(
         self,
@@ -90,11 +96,12 @@ class MadeUpSession:
         classes=2,
         order="shuffled",
         preprocess="stream",
+        **summary,
     ):
         dataset_id = next(self._ids)
         self._segments[dataset_id] = segments
         fingerprint = hashlib.sha256((data or name).encode()).hexdigest()
-        summary = json.dumps({"segment_sizes": [rows // segments] * segments})
+        summary = json.dumps({"segment_sizes": [rows // segments] * segments, **summary})
         shape = (rows, 8, classes, segments, order, preprocess, summary)
         self._add(
             events.DatasetAdded, dataset_id, 1, name, name, fingerprint, task_id, False, *shape
@@ -117,8 +124,17 @@ class MadeUpSession:
         decision="argmax",
         tuning_uid=None,
         sampled=False,
+        prequential=None,
+        sums=None,
+        fits=None,
+        serving=None,
+        mark=None,
+        **conditions,
     ):
-        """`joules` are each segment's for training, and NaN is unknown. Inference takes 1 J."""
+        """`joules` are each segment's for training, and NaN is unknown. Inference takes 1 J.
+
+        `serving` gives the joules of a prediction by batch size, and `fits` the segments that fit.
+        """
         model = variant.partition(" (")[0]
         incremental = model.startswith("imlp")
         network = not model.startswith(_TREES_AND_THE_LIKE)
@@ -128,6 +144,8 @@ class MadeUpSession:
         self._add(
             events.RunQueued, run_id, uid, "stream", model, variant, stored, dataset_id, seed, *kind
         )
+        for name, value in conditions.items():
+            self._add(events.ConditionSet, run_id, name, as_text(value))
         if status == "queued":
             return run_id
         self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
@@ -137,25 +155,28 @@ class MadeUpSession:
         )
         first_event, began = len(self.events), self.now
         for segment, (score, spent, log_loss) in enumerate(list(figures)[:finished]):
-            self._phase("train", spent, run_id, segment)
+            phase_id = self._phase("train", spent, run_id, segment)
+            if mark:
+                self._add(events.PhaseMarked, phase_id, self.meter_id, mark)
             self._phase("infer", INFER_JOULES, run_id, segment)
             rows = 500 * (1 if incremental else segment + 1)
-            scores = (score, score, log_loss, score)
             forgetting = (0.02 if incremental else 0.005) * segment / planned
-            continual = (score - 0.05, -forgetting, forgetting) if segment else (None, None, None)
-            self._add(
-                events.SegmentFinished,
-                run_id,
-                1,
-                segment,
-                rows,
-                80,
-                10,
-                *scores,
-                *continual,
-                rows * 100,
-                [],
-            )
+            scores = dict.fromkeys(["balanced_accuracy", "f1_macro", "auc_roc"], score)
+            scores |= {"log_loss": log_loss, "state_bytes": rows * 100}
+            if segment:
+                scores["prequential_accuracy"] = (
+                    score - 0.05 if prequential is None else prequential
+                )
+                scores |= {"backward_transfer": -forgetting, "forgetting": forgetting}
+            if sums and segment == planned - 1:
+                self._add(events.BlocksSummed, run_id, 1, segment, sums)
+            retrained = fits is None or segment in fits
+            place = (self.now, run_id, 1, segment, rows, 80, 10)
+            self.events.append(events.SegmentFinished(*place, retrained=retrained, scores=scores))
+        for batch, each in (serving or {}).items():
+            for noise in (0.99, 1.01, 1.0):
+                phase_id = self._phase("serve", each * batch * 100 * noise, run_id, billed=False)
+                self._add(events.ServingMeasured, run_id, 1, phase_id, batch, 100, 0.001, 0.004)
         if sampled:
             self._sample(began, self.events[first_event:])
         if status != "interrupted":
@@ -196,8 +217,8 @@ class MadeUpSession:
     def _add(self, event, *fields):
         self.events.append(event(self.now, *fields))
 
-    def _phase(self, phase, joules, run_id=None, segment=None, seconds=None):
-        phase_id, billed = next(self._ids), run_id is not None
+    def _phase(self, phase, joules, run_id=None, segment=None, seconds=None, billed=True):
+        phase_id, billed = next(self._ids), billed and run_id is not None
         seconds = seconds or (1.0 if np.isnan(joules) else joules / WATTS)
         known = None if np.isnan(joules) or self.source == "none" else joules
         self._add(
@@ -206,14 +227,19 @@ class MadeUpSession:
             self.meter_id,
             phase,
             run_id,
-            1 if billed else None,
+            None if run_id is None else 1,
             segment,
             billed,
         )
         self.now += round(seconds * 1e6)
         self._add(events.PhaseEnded, phase_id, seconds)
         self._add(events.PhaseMeasured, phase_id, known, known, None, float(known is not None), 9)
+        if self.second_id:
+            self._add(
+                events.SecondMeasured, phase_id, self.second_id, 1.5 * joules, None, None, 1, 9
+            )
         self.now += 20_000
+        return phase_id
 
     def _sample(self, began, recorded):
         t_us = np.arange(began, self.now, _SAMPLE_US)

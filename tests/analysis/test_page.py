@@ -87,7 +87,7 @@ def test_the_findings_are_computed_and_come_first(report):
     for sentence in (
         f"{best} has the highest mean balanced accuracy over 7 datasets, 0.830, against 0.820",
         f"{best} has the lowest mean estimated energy over 7 datasets, 25.0 J",
-        "imlp takes 2.00 times the estimated energy (95% interval 2.00 to 2.00) and 2.00 times",
+        "imlp takes 2.00 times the estimated energy and 2.00 times",
         "its balanced accuracy is 0.030 lower",
         "too few datasets for a test to tell any two",
         "quadratic for <script>",

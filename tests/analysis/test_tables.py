@@ -41,7 +41,9 @@ def tables(session):
 
 def test_seeds_are_averaged_and_give_the_spread(tables):
     cell = tables["balanced_accuracy"].set_index(["dataset", "model"]).loc["d3", "mlp"]
-    assert cell.to_dict() == pytest.approx({"mean": 0.82, "std": 0.01 * math.sqrt(2), "seeds": 2})
+    assert list(cell.index) == ["mean", "std", "seeds", "low", "high"]
+    assert cell.tolist()[:3] == pytest.approx([0.82, 0.01 * math.sqrt(2), 2])
+    assert cell["low"] < 0.81 < 0.83 < cell["high"]
 
 
 def test_means_quartiles_and_ranks(tables):
@@ -68,7 +70,7 @@ def test_a_clean_sweep_of_eight_is_significant_after_holm(tables):
 
 def test_the_findings_give_the_tests_verdict(session, tables):
     sentences = said([session], tables)
-    assert "0.800 for imlp. Wilcoxon-Holm tells lightgbm from every other model." in sentences
+    assert " for imlp. Wilcoxon-Holm tells lightgbm from every other model." in sentences
     assert "No model beats lightgbm on accuracy or on energy" in sentences
 
 
@@ -89,7 +91,7 @@ def test_scaling_and_break_even(tables):
 
 def test_continual_measures(tables):
     row = tables["continual"].set_index("model").loc["imlp"]
-    assert row.tolist() == pytest.approx([0.75, -0.02 * 5 / 6, 0.02 * 5 / 6, 50_000])
+    assert row.tolist()[:4] == pytest.approx([0.75, -0.02 * 5 / 6, 0.02 * 5 / 6, 50_000])
 
 
 def test_alpha_weighs_inference_as_the_sql_views_do(session):

@@ -15,9 +15,12 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.wording import capitalised
+from labconsole.metrics import ACCURACY, LOG_LOSS
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 24
+_MOST_UNSMOOTHED = 60  # segments; beyond, their own scores are too noisy to read
+_MOST_DATASETS_WITH_FITS = 6
 _LOG_SCALE_FROM = 20  # times between the models
 
 
@@ -30,10 +33,13 @@ class _Quantity:
     may_be_logarithmic: bool = False
 
 
+_ACCURACY = _Quantity(ACCURACY.key, ACCURACY.name)
+
+
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     energy = f"cumulative {comparison.energy_name}"
     quantities = (
-        _Quantity("balanced_accuracy", "balanced accuracy"),
+        _ACCURACY,
         _Quantity("log_loss", "log loss", "nats", may_be_logarithmic=True),
         _Quantity("cumulative_joules", energy, "J", may_be_logarithmic=True),
         _Quantity("train_rows", "training rows"),
@@ -43,22 +49,57 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
-        values, spread = _values(comparison, quantity.key)
-        if not values.empty and values.index.unique("segment").size > 1:
-            yield Picture(
-                f"segments_{quantity.key}",
-                quantity.section,
-                f"{capitalised(quantity.name)} against segment",
-                spread,
-                partial(_draw, comparison, looks, quantity, values, spread),
+        name, title = f"segments_{quantity.key}", f"{capitalised(quantity.name)} against segment"
+        yield from _picture(comparison, looks, quantity, comparison.shared_datasets, name, title)
+    # Fits fall on different segments in each dataset, so a median curve cannot show them.
+    if len(comparison.shared_datasets) > 1:
+        with_fits = [name for name in comparison.shared_datasets if _fits(comparison, name)]
+        for number, dataset in enumerate(with_fits[:_MOST_DATASETS_WITH_FITS], 1):
+            title = f"Accuracy and fits on {dataset}"
+            yield from _picture(comparison, looks, _ACCURACY, [dataset], f"fits_{number}", title)
+
+
+def _picture(
+    comparison: Comparison,
+    looks: Looks,
+    quantity: _Quantity,
+    datasets: list[str],
+    name: str,
+    title: str,
+) -> Iterator[Picture]:
+    values, spread = _values(comparison, quantity.key, datasets)
+    if values.empty or (segments := values.index.unique("segment").size) < 2:
+        return
+    if comparison.temporal and quantity.key in (ACCURACY.key, LOG_LOSS.key):
+        spread += " Each segment is scored on its own rows, before it is learned."
+        if (window := segments // _MOST_UNSMOOTHED + 1) > 1:
+            spread += f" Scores are moving means of {window} segments."
+            values = values.groupby(level=0).transform(
+                lambda own: own.rolling(window, min_periods=1, center=True).mean()
             )
+    fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
+    if fits:
+        spread += " Ticks mark the segments at which a model was fitted again."
+    draw = partial(_draw, comparison, looks, quantity, values, spread, fits)
+    yield Picture(name, quantity.section, title, spread, draw)
 
 
-def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
+def _fits(comparison: Comparison, dataset: str) -> dict[str, pd.Series]:
+    """For each model that skips fits: by segment, the share of its runs that fitted there."""
+    runs = comparison.runs[comparison.runs["dataset"] == dataset]
+    skipping = set(runs["model"][runs["retrain"].fillna("always") != "always"])
+    return {
+        model: comparison.curves["retrained"].loc[dataset, model]
+        for model in comparison.models
+        if model in skipping
+    }
+
+
+def _values(comparison: Comparison, key: str, chosen: list[str]) -> tuple[pd.DataFrame, str]:
     """A column for each model and a row for each segment of a dataset, or of a seed if only one."""
     values = comparison.curves[key].unstack("model")
-    values = values[values.index.isin(comparison.shared_datasets, level="dataset")]
-    values = values.dropna(axis=1, how="all").dropna()
+    values = values[values.index.isin(chosen, level="dataset")]
+    values = values.dropna(axis=1, how="all").dropna(how="all" if len(chosen) == 1 else "any")
     if values.empty:
         return values, ""
     models = [model for model in comparison.models if model in values]
@@ -79,7 +120,12 @@ def _values(comparison: Comparison, key: str) -> tuple[pd.DataFrame, str]:
 
 
 def _draw(
-    comparison: Comparison, looks: Looks, quantity: _Quantity, values: pd.DataFrame, spread: str
+    comparison: Comparison,
+    looks: Looks,
+    quantity: _Quantity,
+    values: pd.DataFrame,
+    spread: str,
+    fits: dict[str, pd.Series],
 ) -> Figure:
     several = "dataset" in values.index.names
     by_segment = values.groupby("segment")
@@ -91,6 +137,7 @@ def _draw(
     step = math.ceil(len(models) / math.ceil(len(models) / _MOST_IN_A_PANEL))
     groups = [models[start : start + step] for start in range(0, len(models), step)]
     heights = [2.7 if len(groups) == 1 else 1.6] * len(groups) + [0.55] * several
+    heights += [0.1 + 0.17 * len(fits)] * bool(fits)
 
     note = f"{spread} {comparison.energy_note}" if "joules" in quantity.key else spread
     figure = canvas.new_figure(sum(heights) + 0.45, note)
@@ -123,6 +170,8 @@ def _draw(
         panels[0].set_ylabel(label if len(label) < 40 else label.replace(" (", "\n("))
     if several:
         _draw_counts(panels[-1], by_segment.size())
+    if fits:
+        _draw_fits(panels[-1], looks, fits)
     panels[-1].set_xlabel("Segment")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return figure
@@ -160,3 +209,14 @@ def _draw_counts(axes: Axes, counts: pd.Series) -> None:
     axes.set_xlim(edges[0], edges[-1])
     if counts.iloc[-1] < counts.max():
         axes.text(counts.index[-1], counts.iloc[-1], str(counts.iloc[-1]), ha="center", va="bottom")
+
+
+def _draw_fits(axes: Axes, looks: Looks, fits: dict[str, pd.Series]) -> None:
+    for row, (model, shares) in enumerate(fits.items()):
+        fitted = shares[shares > 0]
+        # A shorter tick is a fit that only some of the seeds made.
+        reach = 0.36 * fitted.to_numpy()
+        axes.vlines(fitted.index, row - reach, row + reach, color=looks.colour(model), gid="fits")
+    axes.set_yticks(range(len(fits)), [looks.label(model) for model in fits])
+    axes.tick_params(axis="y", length=0, labelleft=False, labelright=True, pad=14)
+    axes.set(ylabel="Fits", ylim=(len(fits) - 0.5, -0.5))

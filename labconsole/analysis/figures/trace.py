@@ -22,7 +22,11 @@ from labconsole.session.playback import read_samples
 from labconsole.session.reader import Sessions
 
 _COLUMNS = 1000
-_SHADES = {"train": ("Training", "#d3e5f3"), "infer": ("Inference", "#f3b98a")}
+_SHADES = {
+    "train": ("Training", "#d3e5f3"),
+    "infer": ("Inference", "#f3b98a"),
+    "watch": ("Watching for drift", "#b9e2cf"),
+}
 _PHASES = """
 SELECT phase, t_start, t_end, idle_watts, meter_id, energy_source FROM phases
 WHERE session = ? AND run_id = ? AND billed AND t_end IS NOT NULL
@@ -115,28 +119,31 @@ def _draw(looks: Looks, traces: list[_PowerTrace]) -> Figure:
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
     figure = canvas.new_figure(1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
+    drawn = {phase for trace in traces for phase in trace.phases["phase"]}
     handles: dict[str, Artist] = {
-        label: Patch(color=shade, linewidth=0) for label, shade in _SHADES.values()
+        label: Patch(color=shade, linewidth=0)
+        for phase, (label, shade) in _SHADES.items()
+        if phase in drawn
     }
     peak = 0.0
     for axes, trace in zip(panels, traces, strict=True):
         for phase, (_, shade) in _SHADES.items():
-            found = trace.phases[trace.phases["phase"] == phase]
+            if (found := trace.phases[trace.phases["phase"] == phase]).empty:
+                continue
             spans = list(zip(found["t_start"], found["t_end"] - found["t_start"], strict=True))
             axes.broken_barh(spans, (0, 1), facecolor=shade, transform=axes.get_xaxis_transform())
         run, length = trace.run, trace.phases["t_end"].max()
         axes.plot(*trace.line.T, color=looks.colour(run["model"]), linewidth=0.7)
         if not pd.isna(idle := trace.phases["idle_watts"].iloc[0]):
             handles["Idle"] = axes.axhline(idle, color=canvas.MUTED, linestyle=":", linewidth=0.8)
-        name = (
-            f"{looks.label(run['model'])} on {canvas.shorten(run['dataset'])}, seed {run['seed']}"
-        )
-        axes.set_title(name)
+        seed = "" if pd.isna(run["seed"]) else f", seed {int(run['seed'])}"
+        axes.set_title(f"{looks.label(run['model'])} on {canvas.shorten(run['dataset'])}{seed}")
         axes.set(xlim=(-0.02 * length, 1.02 * length), ylabel="Power (W)")
         peak = max(peak, _peak(trace.line, length))
     panels[0].set_ylim(0, 1.08 * peak or 1)
     panels[-1].set_xlabel("Time since the run's first phase (s)")
-    figure.legend(list(handles.values()), list(handles), loc="outside upper right", ncols=3)
+    if handles:
+        figure.legend(list(handles.values()), list(handles), loc="outside upper right", ncols=4)
     return figure
 
 

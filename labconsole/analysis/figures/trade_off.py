@@ -13,11 +13,12 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
-from labconsole.analysis.wording import capitalised
+from labconsole.analysis.wording import capitalised, interval_keys
 from labconsole.metrics import ACCURACY, ENERGY, TIME, Metric
 from labconsole.text import plural
 
 _LABEL_HEIGHT = 10
+_WIDEST_BAR = 10  # times the extreme means; the axis cuts off an interval that reaches further
 _NEEDS_LEADER = 8  # points between a marker and its label
 
 
@@ -40,7 +41,8 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
             "overview",
             f"Accuracy against {comparison.name_of(cost)}{which}",
             f"Means over {plural(points['datasets'].iloc[0], 'dataset')}. The dashed line is the "
-            "Pareto front: the highest accuracy to be had at each cost. Rings mark its models.",
+            "Pareto front: the highest accuracy to be had at each cost. Rings mark its models, and "
+            "bars the 95% intervals over the runs, where they vary.",
             partial(_draw, comparison, looks, shown.set_index("model"), cost),
         )
 
@@ -50,23 +52,22 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metr
     figure = canvas.new_figure(height, comparison.energy_note if cost.uses_energy else "")
     axes = figure.add_subplot()
     x, y = points[cost.key], points[ACCURACY.key]
+    x_ends, y_ends = _ends(points, cost), _ends(points, ACCURACY)
     logarithmic = x.min() > 0
     if logarithmic:
         room = max(1.3, (x.max() / x.min()) ** 0.12)
-        axes.set(xscale="log", xlim=(x.min() / room, x.max() * room))
+        left = max(min(x.min() / room, x_ends.min() / 1.05), x.min() / _WIDEST_BAR)
+        right = min(max(x.max() * room, x_ends.max() * 1.05), x.max() * _WIDEST_BAR)
+        axes.set(xscale="log", xlim=(left, right))
         canvas.log_ticks(axes.xaxis, *axes.get_xlim())
     else:
         margin = 0.12 * (x.max() - x.min()) or 1
         axes.set_xlim(x.min() - margin, x.max() + margin)
     margin = max(0.005, 0.12 * (y.max() - y.min()))
-    axes.set_ylim(y.min() - margin, y.max() + margin)
-    axes.set_yticks(
-        [
-            tick
-            for tick in axes.get_yticks()
-            if y.min() - margin <= tick <= min(1 + 1e-9, y.max() + margin)
-        ]
-    )
+    bottom = min(y.min() - margin, y_ends.min() - margin / 4)
+    top = max(y.max() + margin, y_ends.max() + margin / 4)
+    axes.set_ylim(bottom, top)
+    axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= min(1 + 1e-9, top)])
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
     axes.set_xlabel(f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})")
     datasets = points["datasets"].iloc[0]
@@ -79,11 +80,22 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metr
     axes.plot(*steps.T, color=canvas.MUTED, linestyle="--", linewidth=0.8)
     ring: dict[str, Any] = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
     axes.plot(front[cost.key], front[ACCURACY.key], "o", color=canvas.MUTED, **ring)
-    for model in points.index:
+    for place, model in enumerate(points.index):
+        bar: dict[str, Any] = {"color": looks.colour(model), "linewidth": 0.9, "alpha": 0.7}
+        if np.ptp(x_ends[place]):
+            axes.plot(x_ends[place], [y[model]] * 2, marker="|", gid="interval", **bar)
+        if np.ptp(y_ends[place]):
+            axes.plot([x[model]] * 2, y_ends[place], marker="_", gid="interval", **bar)
         axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
     canvas.fix_layout(figure)
     _label(axes, looks, list(points.index), np.column_stack([x, y]), steps)
     return figure
+
+
+def _ends(points: pd.DataFrame, metric: Metric) -> Array:
+    """Each point's interval, or the point twice if it has none."""
+    mean, *ends = interval_keys(metric.key)
+    return np.column_stack([points[end].fillna(points[mean]) for end in ends])
 
 
 def _label(axes: Axes, looks: Looks, models: list[str], places: Array, front: Array) -> None:

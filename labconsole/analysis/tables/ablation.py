@@ -8,8 +8,9 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.standings import mean_of
 from labconsole.analysis.tables.contests import RECORD
-from labconsole.analysis.tables.results import over_datasets, with_source
+from labconsole.analysis.tables.results import ends_last, mean_column, over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
 from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
@@ -46,7 +47,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
             for metric in (ACCURACY, LOG_LOSS, ENERGY, TIME, STATE)
         }
         for metric, grid in grids.items():
-            part[metric.key] = grid.mean()
+            part = part.join(comparison.means(metric, grid).drop(columns="place"))
         part["accuracy_change"] = part[ACCURACY.key] - part[ACCURACY.key][baseline]
         for name, grid in (("energy", grids[ENERGY]), ("time", grids[TIME])):
             part[f"{name}_ratio"] = [
@@ -58,11 +59,11 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         part = part.rename_axis("model").reset_index()
         columns = [
             Column("Variant", "model"),
-            Column(ACCURACY.title, ACCURACY.key, text.score),
+            mean_column(ACCURACY),
             Column("Change", "accuracy_change", wording.signed),
             RECORD,
             Column("p (Holm)", "p_holm", wording.p_value, optional=True),
-            Column(LOG_LOSS.title, LOG_LOSS.key, text.score),
+            mean_column(LOG_LOSS),
             Column("Energy ratio", "energy_ratio", wording.times),
             Column("Time ratio", "time_ratio", wording.times),
             Column(STATE.title, STATE.key, text.size),
@@ -75,7 +76,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         "Variants of one model",
         "Means over the datasets that all of a model's variants finished. Wins and tests are of "
         "balanced accuracy, corrected over that model's variants; ratios are geometric means.",
-        with_source(pd.concat(parts), comparison),
+        ends_last(with_source(pd.concat(parts), comparison)),
         blocks,
         comparison.energy_note,
     )
@@ -96,24 +97,28 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
         if varied.shape[1] < 2 or not full:
             continue
         means = {
-            m.key: comparison.grid(m).loc[values.index, values.columns].dropna().mean()
+            m: comparison.over(comparison.grid(m).loc[values.index, values.columns].dropna()).rows
             for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)
         }
         kind = comparison.kinds.loc[values.columns[0]]
         for name in varied:
-            for value, group in pd.DataFrame(means).groupby(varied[name], sort=False):
+            for value, group in varied.groupby(name, sort=False):
                 head = {"model": kind["family"] + kind["suffix"], "setting": name, "value": value}
-                rows.append({**head, "variants": len(group), **group.mean()})
+                rows.append({**head, "variants": len(group)})
+                for metric, own in means.items():
+                    parts = [row.interval(metric) for row in own if row.label in group.index]
+                    found_mean = mean_of(parts, needs_all=metric in (ENERGY, TIME))
+                    rows[-1] |= wording.interval_columns(metric.key, found_mean)
     if rows:
         frame = pd.DataFrame(rows)
         columns = [Column(key.title(), key) for key in ("model", "setting", "value")]
-        columns += [Column(m.title, m.key, m.show) for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)]
+        columns += [mean_column(m) for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)]
         yield ReportTable(
             "ablation_settings",
             "ablation",
             "Each setting on its own",
             "Means over the variants with that value, which cover all of the other settings.",
-            with_source(frame, comparison),
+            ends_last(with_source(frame, comparison)),
             [lay_out(frame, columns)],
             comparison.energy_note,
         )

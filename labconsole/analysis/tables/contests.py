@@ -1,5 +1,6 @@
 """Whether the models differ, and by how much each differs from the reference."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,10 +9,12 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.standings import difference_of, mean_of
 from labconsole.analysis.tables.results import over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 from labconsole.metrics import ENERGY, RANKED, TIME, Metric
 from labconsole.statistics import rank_tests
+from labconsole.statistics.intervals import Interval
 
 RECORD = Column("Wins / ties / losses", ("wins", "ties", "losses"), wording.record)
 
@@ -155,10 +158,10 @@ def _savings(comparison: Comparison) -> Iterator[ReportTable]:
         return
     rows = []
     for model in seconds.columns.drop(reference):
-        speed_up = rank_tests.mean_ratio(seconds[reference], seconds[model])
+        speed_up = _ratio(comparison, TIME, reference, model)
         metered = model in joules and reference in joules
         both = (joules[model], joules[reference]) if metered else ([], [])
-        ratio, low, high = rank_tests.mean_ratio(*both)
+        ratio, low, high = _ratio(comparison, ENERGY, model, reference)
         saved = (1 - ratio, 1 - high, 1 - low)
         total = rank_tests.mean_ratio(*([sum(each)] for each in both))[0]
         rows.append((model, reference, len(seconds), *speed_up, len(both[0]), ratio, *saved, total))
@@ -177,7 +180,9 @@ def _savings(comparison: Comparison) -> Iterator[ReportTable]:
     if 0 < len(joules) < len(seconds):
         note += f" (energy on {len(joules)})"
     if frame["speed_up_low"].notna().any():
-        note += ", with 95% bootstrap intervals over the datasets"
+        enough = len(seconds) >= rank_tests.FEWEST_DATASETS
+        basis = "bootstrap intervals over the datasets" if enough else "intervals over the runs"
+        note += f", with 95% {basis}"
     yield ReportTable(
         "savings",
         "reference",
@@ -188,3 +193,22 @@ def _savings(comparison: Comparison) -> Iterator[ReportTable]:
         [lay_out(frame, columns)],
         comparison.energy_note,
     )
+
+
+def _ratio(comparison: Comparison, cost: Metric, above: str, below: str) -> tuple[float, ...]:
+    """The geometric mean of the ratios. Too few datasets to resample take the runs' intervals."""
+    values = comparison.complete(cost)
+    if above not in values or below not in values:
+        return math.nan, math.nan, math.nan
+    ratio, *ends = rank_tests.mean_ratio(values[above], values[below])
+    if len(values) >= rank_tests.FEWEST_DATASETS or math.isnan(ratio):
+        return ratio, *ends
+
+    def logarithm(dataset: str, model: str) -> Interval:
+        own = comparison.rows[dataset, model].interval(cost)
+        mean, low, high = (v and math.log(v) for v in (own.mean, own.low, own.high))
+        return Interval(mean, low, high)
+
+    logs = [difference_of(logarithm(name, above), logarithm(name, below)) for name in values.index]
+    _, low, high = wording.interval_columns("", mean_of(logs, needs_all=True)).values()
+    return ratio, math.exp(low), math.exp(high)

@@ -92,6 +92,7 @@ def _break_even(comparison: Comparison) -> Iterator[ReportTable]:
         if model != reference
         and (ours := curves.get((dataset, reference))) is not None
         and (theirs := curves.get((dataset, model))) is not None
+        and len(ours) == len(theirs)
     ]
     if not rows:
         return

@@ -53,7 +53,7 @@ _ACCENTS = dict(
 
 
 def to_latex(table: ReportTable) -> str:
-    parts = [part for block in table.blocks for part in _split(block)]
+    parts = [part for block in table.parts for part in _split(block)]
     return "\n".join(_float(table, part, number) for number, part in enumerate(parts, 1))
 
 
@@ -98,7 +98,7 @@ def _split(block: TablePart) -> Iterator[TablePart]:
         kept = [*range(names), *figures[piece * step : (piece + 1) * step]]
         header, numeric = [block.header[i] for i in kept], [block.numeric[i] for i in kept]
         for rows in _pages([[row[i] for i in kept] for row in block.rows]):
-            yield TablePart(block.subtitle, header, numeric, rows)
+            yield TablePart(block.subtitle, header, numeric, rows, block.remarks)
 
 
 def _pages(rows: list[list[str]]) -> Iterator[list[list[str]]]:
@@ -116,7 +116,7 @@ def _pages(rows: list[list[str]]) -> Iterator[list[list[str]]]:
 
 def _float(table: ReportTable, block: TablePart, number: int) -> str:
     title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
-    caption = " ".join(filter(None, [f"{title}.", table.note, table.energy_note]))
+    caption = " ".join(filter(None, [f"{title}.", table.note, table.energy_note, *block.remarks]))
     label = table.name.replace("_", "-") + (f"-{number}" if number > 1 else "")
     alignment = "".join("r" if numeric else "l" for numeric in block.numeric)
     lines = [

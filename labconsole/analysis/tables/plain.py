@@ -22,10 +22,10 @@ def to_csv(table: ReportTable) -> str:
 
 def to_markdown(table: ReportTable) -> str:
     parts = [f"## {_escape(table.title)}", _escape(f"{table.note} {table.energy_note}".strip())]
-    for block in table.blocks:
+    for block in table.parts:
         if block.subtitle:
             parts.append(f"### {_escape(block.subtitle)}")
-        parts.append(_grid(block))
+        parts += [_grid(block), *map(_escape, block.remarks)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,51 +1,28 @@
 """The runs one by one, and the set-up that they were made under."""
 
-import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import pandas as pd
 
-from labconsole import text
+from labconsole import conditions, text
 from labconsole.analysis import wording
-from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.comparison import REPORTED, Comparison
+from labconsole.analysis.datasets import stored_json
+from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
-from labconsole.metrics import METRICS
-from labconsole.power.identity import sources_in
 
 _CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
+# New columns go after the others, whose places users rely on.
+_FIRST_FIGURES = 12
+_OF_A_MODEL = ["retrain", "history", "implementation", "code"]
+_LATER_CONDITIONS = [*(condition.name for condition in conditions.STORED), "tags"]
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    builders = (_commands, _unfinished, _runs, _machines, _datasets, _models)
+    builders = (_unfinished, _runs, _machines, _datasets, _models)
     return (table for build in builders if not (table := build(comparison)).frame.empty)
-
-
-def _commands(comparison: Comparison) -> ReportTable:
-    runs = comparison.recordings.runs
-    keys = ["session", "run_id", "variant", "status", "seconds", "joules", "net_joules"]
-    frame = runs.loc[runs["kind"] == "measure", [*keys, "energy_source", "energy_note"]]
-    frame = frame.rename(columns={"variant": "command"}).reset_index(drop=True)
-    columns = [
-        Column("Command", "command"),
-        Column("Status", "status"),
-        Column("Source", "energy_source"),
-        Column("Time (s)", "seconds", text.number),
-        Column("Gross energy (J)", "joules", text.number),
-        Column("Net energy (J)", "net_joules", text.number),
-        Column("Doubt", "energy_note", optional=True),
-    ]
-    return ReportTable(
-        "commands",
-        "commands",
-        "Measured commands",
-        "Other programs that were measured. They have no scores, and are compared with no model.",
-        frame,
-        [lay_out(frame, columns)],
-        wording.energy_note(sources_in(frame["energy_source"]), ReportOptions()),
-    )
 
 
 def _unfinished(comparison: Comparison) -> ReportTable:
@@ -74,13 +51,18 @@ def _unfinished(comparison: Comparison) -> ReportTable:
 
 def _runs(comparison: Comparison) -> ReportTable:
     keys = ["session", "run_id", "uid", "dataset", "model", "seed", *_CONDITIONS]
-    figures = [metric.key for metric in METRICS]
-    frame = comparison.runs[[*keys, *figures, "energy_source", "energy_note"]]
+    figures = [metric.key for metric in REPORTED]
+    keys += [*figures[:_FIRST_FIGURES], "energy_source", "energy_note", *figures[_FIRST_FIGURES:]]
+    frame = pd.concat(part.runs for part in comparison.parts)[[*keys, *_LATER_CONDITIONS]]
+    records = as_records(frame)
+    among = map(conditions.BY_NAME.__getitem__, ("protocol", "delay", "split", "repeat"))
+    shown = frame.astype({"seed": "Int64"}).assign(doubt=[wording.doubts(run) for run in records])
     columns = [
         *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
+        *(Column(c.name.title(), c.name) for c in conditions.differing(records, among)),
         Column("Source", "energy_source"),
-        *(Column(metric.title, metric.key, metric.show) for metric in METRICS[:4]),
-        Column("Doubt", "energy_note", optional=True),
+        *(Column(metric.title, metric.key, metric.show) for metric in REPORTED[:4]),
+        Column("Doubt", "doubt", optional=True),
     ]
     return ReportTable(
         "runs",
@@ -88,7 +70,7 @@ def _runs(comparison: Comparison) -> ReportTable:
         "Finished runs",
         "Every run behind the other tables.",
         frame.reset_index(drop=True),
-        [lay_out(frame, columns)],
+        [lay_out(shown, columns)],
         comparison.energy_note,
         folded=True,
     )
@@ -100,12 +82,12 @@ def _machines(comparison: Comparison) -> ReportTable:
     for opening in recordings.openings.itertuples():
         began = datetime.fromtimestamp(opening.unix_us / 1e6, UTC)
         facts.append((opening.host, "session", f"{opening.session} ({began:%Y-%m-%d %H:%M} UTC)"))
-        facts += [(opening.host, *fact) for fact in _flatten(json.loads(opening.environment))]
+        facts += [(opening.host, *fact) for fact in _flatten(stored_json(opening.environment))]
     for meter in recordings.meters.itertuples():
         rate = f", {meter.sample_rate:g} samples a second" if meter.sample_rate else ""
         facts.append((meter.host, "meter", f"{meter.source}: {meter.description}{rate}"))
         if isinstance(meter.environment, str):
-            facts += [(meter.host, *fact) for fact in _flatten(json.loads(meter.environment))]
+            facts += [(meter.host, *fact) for fact in _flatten(stored_json(meter.environment))]
     frame = pd.DataFrame(facts, columns=["host", "item", "value"]).drop_duplicates()
     frame = frame.groupby(["host", "item"], sort=False, as_index=False).agg("; ".join)
     frame = frame.sort_values(
@@ -133,18 +115,28 @@ def _flatten(environment: dict) -> Iterator[tuple[str, str]]:
 def _datasets(comparison: Comparison) -> ReportTable:
     keys = ["dataset", "fingerprint", "task_id", "generated", "row_order", "preprocess"]
     sizes = ["rows", "features", "classes", "segments"]
-    frame = comparison.recordings.datasets[[*keys, *sizes]].drop_duplicates()
+    loaded = comparison.recordings.datasets
+    scoring = {
+        name: [summary.get(name, default) for summary in loaded["summary"]]
+        for name, default in (("protocol", "holdout"), ("time", None), ("period", None))
+    }
+    frame = loaded[[*keys, *sizes]].assign(**scoring).drop_duplicates()
     origins = [
-        "generated" if row.generated else "" if pd.isna(row.task_id) else f"task {row.task_id}"
+        "generated"
+        if row.generated is True
+        else ""
+        if pd.isna(row.task_id)
+        else f"task {row.task_id}"
         for row in frame.itertuples()
     ]
-    shown = frame.assign(origin=origins, fingerprint=[mark[:8] for mark in frame["fingerprint"]])
+    shown = frame.assign(origin=origins, fingerprint=frame["fingerprint"].astype("string").str[:8])
     columns = [
         Column("Dataset", "dataset"),
         Column("Origin", "origin", optional=True),
         Column("Fingerprint", "fingerprint"),
         Column("Row order", "row_order"),
         Column("Preprocess", "preprocess"),
+        *(Column(key.title(), key, optional=True) for key in scoring),
         *(Column(key.title(), key, wording.whole) for key in sizes),
     ]
     return ReportTable(
@@ -164,15 +156,15 @@ def _models(comparison: Comparison) -> ReportTable:
         runs = by_model.get_group(model)
         values = {
             column: ", ".join(show(value) for value in sorted(set(runs[column].dropna())))
-            for column in ("seed", *_CONDITIONS)
+            for column in ("seed", *_CONDITIONS, *_OF_A_MODEL)
         }
-        settings = [json.loads(stored) for stored in runs["settings"].unique()]
+        settings = [stored_json(stored) for stored in runs["settings"].unique()]
         names = dict.fromkeys(name for each in settings for name in each)
         taken = {n: dict.fromkeys(show(s[n]) for s in settings if n in s) for n in names}
         rows.append(
             {
                 "model": model,
-                "training": "incremental" if kind["incremental"] else "cumulative",
+                "training": _training(runs["kind"].iloc[0], kind["incremental"]),
                 **values,
                 "settings": ", ".join(
                     f"{name}={next(iter(found)) if len(found) == 1 else 'varies'}"
@@ -180,14 +172,21 @@ def _models(comparison: Comparison) -> ReportTable:
                 ),
             }
         )
-    frame = pd.DataFrame(rows, columns=["model", "training", "seed", *_CONDITIONS, "settings"])
+    frame = pd.DataFrame(
+        rows, columns=["model", "training", "seed", *_CONDITIONS, "settings", *_OF_A_MODEL]
+    )
     frame = frame.rename(columns={"seed": "seeds"})
-    keys = ("model", "training", "seeds", "decision", "device", "threads", "settings")
+    keys = ("model", "training", "seeds", "decision", "device", "threads", *_OF_A_MODEL, "settings")
     return ReportTable(
         "models",
         "setup",
         "Models",
-        "An incremental model sees each segment once; a cumulative one is rebuilt on all so far.",
+        "An incremental model sees each segment once; a cumulative one is rebuilt on its history "
+        "whenever its policy says.",
         frame,
-        [lay_out(frame, [Column(key.title(), key) for key in keys])],
+        [lay_out(frame, [Column(key.title(), key, optional=True) for key in keys])],
     )
+
+
+def _training(kind: str, incremental: bool) -> str:
+    return "your own" if kind != "stream" else "incremental" if incremental else "cumulative"

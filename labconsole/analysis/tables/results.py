@@ -6,8 +6,9 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis import wording
-from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.pareto import pareto_front
+from labconsole.analysis.standings import Place
 from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out, typeset
 from labconsole.metrics import (
     ACCURACY,
@@ -22,6 +23,11 @@ from labconsole.metrics import (
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 
+_INTERVALS = (
+    "Brackets hold the 95% interval over the runs, where they vary. The best is bold, and those "
+    "that cannot be told from it tie."
+)
+
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if comparison.shared_datasets:
@@ -29,7 +35,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield _summary(comparison)
         yield from _pareto(comparison)
         yield from _continual(comparison)
-    for metric in METRICS:
+    for metric in REPORTED:
         if comparison.cells(metric)["count"].any():
             yield _per_dataset(comparison, metric)
 
@@ -46,43 +52,63 @@ def with_source(frame: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
     return frame.assign(energy_source=sources).reset_index(drop=True)
 
 
+def mean_column(metric: Metric, title: str = "") -> Column:
+    keys = wording.interval_keys(metric.key)
+    return Column(title or metric.title, keys, wording.with_interval(metric.show))
+
+
+def ends_last(frame: pd.DataFrame) -> pd.DataFrame:
+    """Moves the intervals' ends behind the other columns, whose places users rely on."""
+    return frame[sorted(frame.columns, key=lambda name: name.endswith(("_low", "_high")))]
+
+
 def _means(
     comparison: Comparison, metrics: Sequence[Metric]
-) -> tuple[pd.DataFrame, TablePart, list[Metric], str]:
+) -> tuple[pd.DataFrame, TablePart, str]:
     """A column of means for each metric that is known, and a note on what they are over."""
     values = {m: v for m in metrics if not (v := comparison.complete(m)).empty}
-    means = pd.DataFrame({m.key: v.mean() for m, v in values.items()}, index=comparison.models)
-    columns = [_marked(means[m.key], m) for m in values]
-    block = TablePart(
+    means = {metric: comparison.means(metric).reindex(comparison.models) for metric in values}
+    columns = [
+        [_marked(metric, *row) for row in found.itertuples(index=False)]
+        for metric, found in means.items()
+    ]
+    part = TablePart(
         "",
         ["Model", *(m.title for m in values)],
         [False, *[True] * len(values)],
         list(zip(map(text.printable, comparison.models), *columns, strict=True)),
     )
+    frame = pd.DataFrame(index=comparison.models).join(
+        [m.drop(columns="place") for m in means.values()]
+    )
     shared = len(comparison.shared_datasets)
     fewer = [f"{m.name} on {len(v)}" for m, v in values.items() if len(v) < shared]
     note = f"Means over {text.plural(shared, 'dataset')}, seeds averaged first"
     note += f" ({wording.listed(fewer)}, where every model has it)." if fewer else "."
-    return means.rename_axis("model").reset_index(), block, list(values), note
+    return frame.rename_axis("model").reset_index(), part, f"{note} {_INTERVALS}"
 
 
 def _overview(comparison: Comparison) -> ReportTable:
-    frame, block, _, note = _means(comparison, RANKED)
-    note += " Scores are those after the last segment; energy and time are a whole stream's."
+    frame, part, note = _means(comparison, RANKED)
+    scored = (
+        "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
+    )
+    note += f" Scores are {scored}; energy and time are a whole stream's."
     note += " NetScore-T depends on the meter, and grows without bound as energy nears zero."
-    frame = with_source(frame, comparison)
-    return ReportTable("means", "overview", "Results", note, frame, [block], comparison.energy_note)
+    frame = ends_last(with_source(frame, comparison))
+    return ReportTable("means", "overview", "Results", note, frame, [part], comparison.energy_note)
 
 
 def _continual(comparison: Comparison) -> Iterator[ReportTable]:
-    frame, block, known, note = _means(comparison, CONTINUAL)
+    frame, part, note = _means(comparison, CONTINUAL)
     note += (
         " Prequential accuracy predicts each segment before training on it. Backward transfer is"
         " how accuracy on a segment's test rows moved after it was learned, and forgetting how"
         " far it fell from its best. Kept state is what a model carries to the next segment."
     )
-    if known:
-        yield ReportTable("continual", "continual", "Learning and forgetting", note, frame, [block])
+    if len(part.header) > 1:
+        title = "Learning and forgetting"
+        yield ReportTable("continual", "continual", title, note, ends_last(frame), [part])
 
 
 def _summary(comparison: Comparison) -> ReportTable:
@@ -128,13 +154,12 @@ def _summary(comparison: Comparison) -> ReportTable:
 def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     cost = TIME if comparison.complete(ENERGY).empty else ENERGY
     costs = comparison.complete(cost)
+    # A user's own run may have logged no accuracy.
+    costs = costs.loc[:, comparison.grid(ACCURACY).loc[costs.index, costs.columns].notna().all()]
     if costs.shape[1] < 2:
         return
-    means = {
-        m.key: comparison.grid(m).loc[costs.index, costs.columns].mean()
-        for m in (ACCURACY, LOG_LOSS, cost)
-    }
-    frame = pd.DataFrame(means).sort_values(cost.key, kind="stable")
+    means = [comparison.means(m, costs).drop(columns="place") for m in (ACCURACY, LOG_LOSS, cost)]
+    frame = pd.concat(means, axis=1).sort_values(cost.key, kind="stable")
 
     def on_front(points: pd.DataFrame) -> pd.Series:
         front = pareto_front(
@@ -148,8 +173,8 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     frame = frame.rename_axis("model").reset_index()
     columns = [
         Column("Model", "model"),
-        Column(cost.title, cost.key, cost.show),
-        Column(ACCURACY.title, ACCURACY.key, ACCURACY.show),
+        mean_column(cost),
+        mean_column(ACCURACY),
         Column("In the set", "pareto", wording.yes_no),
     ]
     if 1 < frame["pareto_among_networks"].count() < len(frame):
@@ -160,7 +185,7 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
         "The Pareto set",
         f"A model is in the set if no other matches it on both mean {cost.name} and mean balanced "
         f"accuracy and beats it on one, over {over_datasets(costs)}.",
-        with_source(frame, comparison) if cost.uses_energy else frame,
+        ends_last(with_source(frame, comparison) if cost.uses_energy else frame),
         [lay_out(frame, columns)],
         comparison.energy_note if cost.uses_energy else "",
         folded=True,
@@ -169,24 +194,27 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
     frame = comparison.cells(metric).rename(columns={"count": "seeds"})
-    means, spreads = comparison.grid(metric), comparison.grid(metric, "std")
+
+    def cell(dataset: str, model: str) -> str:
+        if not (row := comparison.rows.get((dataset, model))):
+            return text.UNKNOWN
+        mean, low, high = wording.interval_columns(metric.key, row.interval(metric)).values()
+        return _marked(metric, mean, low, high, comparison.standings.place(row, metric))
+
     rows = [
-        [text.printable(dataset), *_marked(means.loc[dataset], metric, spreads.loc[dataset])]
+        [text.printable(dataset), *(cell(dataset, model) for model in comparison.models)]
         for dataset in comparison.datasets
     ]
     header = ["Dataset", *map(text.printable, comparison.models)]
-    note = "Means over seeds" + (
-        ", ± their standard deviation" if frame["std"].notna().any() else ""
-    )
     if metric.uses_energy:
         known = comparison.runs[comparison.runs[metric.key].notna()]
         sources = known.groupby(["dataset", "model"])["energy_source"]
-        frame["energy_source"] = sources.agg(lambda found: ",".join(sources_in(found)))
+        frame.insert(3, "energy_source", sources.agg(lambda found: ",".join(sources_in(found))))
     return ReportTable(
         metric.key,
         "datasets",
         f"{metric.title} by dataset",
-        f"{note}. {'Higher' if metric.higher_is_better else 'Lower'} is better.",
+        f"{'Higher' if metric.higher_is_better else 'Lower'} is better. {_INTERVALS}",
         frame.reset_index(),
         [TablePart("", header, [False, *[True] * len(comparison.models)], rows)],
         comparison.energy_note if metric.uses_energy else "",
@@ -194,12 +222,9 @@ def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
     )
 
 
-def _marked(means: pd.Series, metric: Metric, spreads: pd.Series | None = None) -> list[str]:
-    """The means as text, with the best in bold when there is a contest."""
-    values = pd.Series(rank_tests.settled(means))
-    best = values.max() if metric.higher_is_better else values.min()
-    show = wording.with_spread(metric.show)
-    stds = [float("nan")] * len(means) if spreads is None else spreads.tolist()
-    cells = [typeset(show(mean, std)) for mean, std in zip(means.tolist(), stds, strict=True)]
-    contest = values.nunique() > 1
-    return [Best(c) if contest and v == best else c for c, v in zip(cells, values, strict=True)]
+def _marked(metric: Metric, mean: float, low: float, high: float, place: object) -> str:
+    """A mean and its interval as text, in bold if it leads."""
+    cell = typeset(wording.with_interval(metric.show)(mean, low, high))
+    if place == Place.TIE:
+        return Best(f"{cell} tie")
+    return Best(cell) if isinstance(place, Place) else cell

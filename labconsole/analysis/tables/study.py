@@ -8,14 +8,19 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.results import ends_last, mean_column, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.data.catalogue import entries
 from labconsole.metrics import ENERGY, LOG_LOSS, Metric
 from labconsole.statistics import rank_tests
 
 # What the study's figures come out under.
-_PROTOCOL = {"row_order": "shuffled", "preprocess": "stream", "decision": "argmax"}
+_PROTOCOL = {
+    "row_order": "shuffled",
+    "preprocess": "stream",
+    "decision": "argmax",
+    "test_size": 0.15,
+}
 _ORIGIN = "Published figures are from the 17-model appendix of Gunnarsson (2025)."
 _HARDWARE = "Its joules came from other hardware, so only ranks and ratios are compared."
 
@@ -27,6 +32,8 @@ def published(metric: Metric) -> pd.DataFrame:
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    if comparison.temporal:
+        return
     losses, joules = published(LOG_LOSS), published(ENERGY)
     models = _studied_models(comparison, losses.columns)
     found = comparison.runs[comparison.runs["task_id"].isin(losses.index)]
@@ -63,7 +70,8 @@ Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, b
 def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> ReportTable:
     our_losses, our_joules = sides[""]
     frame = pd.DataFrame({"tasks": len(our_losses)}, index=our_losses.columns)
-    shown: list[tuple[str, str, Callable[[float], str]]] = [("log_loss", "Log loss", text.score)]
+    frame = frame.join(comparison.means(LOG_LOSS, our_losses).drop(columns="place"))
+    shown: list[tuple[str, str, Callable[[float], str]]] = []
     ranked, metered = our_losses.shape[1] > 1, our_joules.shape[1] > 1 and len(our_joules) > 0
     for prefix, (losses, joules) in sides.items():
         frame[f"{prefix}log_loss"] = losses.mean()
@@ -87,7 +95,11 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Report
         shown.append(("energy_ratio", "Energy ratio", wording.times))
         scope += f". Energy ratios are to {base}, on {text.plural(len(our_joules), 'task')}"
     frame = frame.rename_axis("model").reset_index()
-    columns = [Column("Model", "model")]
+    columns = [
+        Column("Model", "model"),
+        mean_column(LOG_LOSS),
+        Column("Published", "published_log_loss", text.score),
+    ]
     for key, header, show in shown:
         columns += [Column(header, key, show), Column("Published", f"published_{key}", show)]
     return ReportTable(
@@ -95,7 +107,7 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Report
         "study",
         "Against the study",
         f"{scope}. {note}",
-        with_source(frame, comparison) if metered else frame,
+        ends_last(with_source(frame, comparison) if metered else frame),
         [lay_out(frame, columns)],
         comparison.energy_note if metered else "",
     )
@@ -137,7 +149,9 @@ def _by_task(
 
 def _studied_models(comparison: Comparison, names: pd.Index) -> dict[str, str]:
     """The study's name for each model that ran unchanged, under the protocol nearest to its own."""
-    runs = comparison.runs[comparison.runs["variant"].isin(names)]
+    runs = comparison.runs[
+        comparison.runs["variant"].isin(names) & (comparison.runs["kind"] == "stream")
+    ]
     departures = sum(runs[column] != value for column, value in _PROTOCOL.items())
     nearest = runs.assign(departures=departures).sort_values(["departures", "model"])
     chosen = set(nearest.drop_duplicates("variant")["model"])

@@ -29,6 +29,7 @@ class TablePart:
     header: Sequence[str]
     numeric: Sequence[bool]
     rows: Sequence[Sequence[str]]
+    remarks: Sequence[str] = ()  # paragraphs under it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class ReportTable:
     title: str
     note: str
     frame: pd.DataFrame  # unrounded, for CSV and Python
-    blocks: Sequence[TablePart]  # for Markdown, LaTeX and the page
+    parts: Sequence[TablePart]  # for Markdown, LaTeX and the page
     energy_note: str = ""
     folded: bool = False  # the page shows only its title until asked
 

@@ -29,12 +29,19 @@ class SearchCost:
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    return _gains(comparison, _named_searches(comparison))
+
+
+def search_tables(comparison: Comparison) -> Iterator[ReportTable]:
+    return _searches(comparison, _named_searches(comparison))
+
+
+def _named_searches(comparison: Comparison) -> pd.DataFrame:
     searches = comparison.recordings.searches
     first_trials = comparison.recordings.trials.groupby("uid")["trial"].min()
     searches = searches.assign(first_trial=searches["uid"].map(first_trials).astype("float64"))
     searches["search"] = _search_names(searches)
-    yield from _gains(comparison, searches)
-    yield from _searches(comparison, searches)
+    return searches
 
 
 def _search_names(searches: pd.DataFrame) -> pd.Series:
@@ -153,9 +160,9 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
         "tuning",
         "tuning",
         "What tuning cost and gained",
-        "The gain in balanced accuracy over the untuned model on the test set. The search's energy "
-        "is also given in runs of that model, and is in no other table's figures. Models that "
-        "share a search each show all of it.",
+        "The gain in balanced accuracy over the untuned model on the scored rows. The search's "
+        "energy is also given in runs of that model, and is in no other table's figures. Models "
+        "that share a search each show all of it.",
         frame,
         [
             lay_out(part, columns, _heading(model, _untuned(comparison, model)))

@@ -1,0 +1,87 @@
+"""Each variant's year: what training and serving would cost, and whether it is accurate enough."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from labconsole.analysis.options import AdviceOptions
+from labconsole.analysis.serving import ServingCost
+from labconsole.analysis.standings import Standing, mean_of, scaled
+from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.statistics.intervals import Interval
+
+DAYS_A_YEAR = 365
+JOULES_A_KWH = 3.6e6
+TRAINING_ENERGY = replace(ENERGY, key="train_joules", name="training energy")
+
+
+class Floor(StrEnum):
+    """Whether a variant reaches the accuracy that was asked for."""
+
+    MET = "yes"
+    BARELY_MET = "within noise"
+    UNTESTED = "yes, untested"
+    BARELY_MISSED = "no, within noise"
+    MISSED = "no"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    row: Standing
+    accuracy: Interval
+    floor: Floor
+    training: Interval  # kWh a year
+    serving: Interval
+    serving_slope: Interval  # kWh a year for each daily prediction
+    served: ServingCost
+
+    @classmethod
+    def of(
+        cls, row: Standing, served: ServingCost, streams_a_year: float, options: AdviceOptions
+    ) -> "Candidate":
+        """`streams_a_year` is a year's new rows over the rows of the recorded stream."""
+        accuracy = row.sampling_interval(ACCURACY)
+        times = 1.0 if row.first.get("retrain") == "once" else streams_a_year
+        slope = scaled(served.joules, DAYS_A_YEAR / JOULES_A_KWH)
+        return cls(
+            row=row,
+            accuracy=accuracy,
+            floor=_judge(accuracy, options.at_least),
+            training=scaled(row.interval(TRAINING_ENERGY), times / JOULES_A_KWH),
+            serving=scaled(slope, options.predictions_per_day or 0.0),
+            serving_slope=slope,
+            served=served,
+        )
+
+    @property
+    def label(self) -> str:
+        return self.row.label
+
+    @property
+    def eligible(self) -> bool:
+        return self.floor in (Floor.MET, Floor.BARELY_MET, Floor.UNTESTED)
+
+    @property
+    def total(self) -> Interval:
+        """It has an interval only if both of its parts have one."""
+        return scaled(mean_of([self.training, self.serving], needs_all=True), 2)
+
+    @property
+    def kwh(self) -> float:
+        return self.total.mean or 0.0
+
+    def meets_at(self, other: "Candidate") -> float | None:
+        """The predictions a day at which the two cost the same, if there is such a volume."""
+        steeper = (self.serving_slope.mean or 0.0) - (other.serving_slope.mean or 0.0)
+        head_start = (other.training.mean or 0.0) - (self.training.mean or 0.0)
+        return head_start / steeper if steeper and head_start / steeper > 0 else None
+
+
+def _judge(accuracy: Interval, floor: float | None) -> Floor:
+    if not floor:
+        return Floor.MET
+    reached = (accuracy.mean or 0.0) >= floor
+    if accuracy.low is None or accuracy.high is None:
+        return Floor.UNTESTED if reached else Floor.MISSED
+    if reached:
+        return Floor.MET if accuracy.low >= floor else Floor.BARELY_MET
+    return Floor.BARELY_MISSED if accuracy.high >= floor else Floor.MISSED

@@ -1,0 +1,98 @@
+"""The sentences that say why a variant is recommended, and when it would not be."""
+
+from collections.abc import Iterator, Sequence
+
+from labconsole.analysis.advice.candidates import Candidate, Floor
+from labconsole.analysis.options import AdviceOptions
+from labconsole.analysis.standings import difference_of
+from labconsole.analysis.wording import energy_caveat, interval_text, listed
+from labconsole.statistics.intervals import Interval
+from labconsole.text import number, score
+
+
+def reasons(candidates: Sequence[Candidate], options: AdviceOptions) -> Iterator[str]:
+    """`candidates` come cheapest first."""
+    eligible = [candidate for candidate in candidates if candidate.eligible]
+    if not eligible:
+        best = max(candidates, key=lambda candidate: candidate.accuracy.mean or 0.0)
+        near = " That is a miss only within the noise." * (best.floor is Floor.BARELY_MISSED)
+        yield (
+            f"Nothing is recommended: no variant reaches {options.at_least:g}. The most accurate "
+            f"is {best.label}, at {interval_text(best.accuracy, score)}.{near}"
+        )
+        return
+    chosen, *others = eligible
+    yield _why(chosen, others, options)
+    if others:
+        yield from _noise_in_energy(chosen, others)
+        yield _volumes(chosen, others)
+    yield from _noise_in_accuracy(chosen, candidates, options)
+
+
+def volume(predictions: float) -> str:
+    """To two digits, which is all that the measurements behind it support."""
+    rounded = float(f"{predictions:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"
+
+
+def _why(chosen: Candidate, others: Sequence[Candidate], options: AdviceOptions) -> str:
+    caveat = energy_caveat([chosen.row.first["energy_source"]])
+    amount = f"{number(chosen.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
+    floor = f"a balanced accuracy of {options.at_least:g}" if options.at_least else ""
+    if not others:
+        only = f"the only variant that reaches {floor}" if floor else "the only variant"
+        return f"{chosen.label} is recommended at any volume: it is {only}, and takes {amount}."
+    among = f" of the variants that reach {floor}" if floor else ""
+    return (
+        f"{chosen.label} is recommended: it takes the least energy{among}, {amount}, against "
+        f"{number(others[0].kwh)} for {others[0].label}."
+    )
+
+
+def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator[str]:
+    gaps = {other: difference_of(other.total, chosen.total) for other in others}
+    if tied := [other.label for other, gap in gaps.items() if _spans_zero(gap)]:
+        yield f"In energy that is a tie with {listed(tied)}."
+    elif gaps[others[0]].low is None:
+        yield "Nothing says yet whether that gap is noise: run with --repeats 5."
+
+
+def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
+    crossings = [(at, other) for other in others if (at := chosen.meets_at(other))]
+    slope = chosen.serving_slope.mean or 0.0
+    below = [pair for pair in crossings if (pair[1].serving_slope.mean or 0.0) > slope]
+    above = [pair for pair in crossings if pair not in below]
+    changes = []
+    for side, found, nearest in (("below", below, max), ("above", above, min)):
+        if found:
+            at, other = nearest(found, key=lambda pair: pair[0])
+            change = f"to {other.label} {side} about {volume(at)} predictions a day"
+            tie = _spans_zero(difference_of(other.serving_slope, chosen.serving_slope))
+            changes.append(change + " (roughly: their serving costs tie)" * tie)
+    if not changes:
+        return "The answer is the same at any volume: none of the others trains or serves for less."
+    return f"The answer changes {', and '.join(changes)}."
+
+
+def _noise_in_accuracy(
+    chosen: Candidate, candidates: Sequence[Candidate], options: AdviceOptions
+) -> Iterator[str]:
+    accuracy = interval_text(chosen.accuracy, score)
+    if chosen.floor is Floor.BARELY_MET:
+        sure = next((c for c in candidates if c.floor is Floor.MET), None)
+        instead = (
+            f"The cheapest that surely meets it is {sure.label}, at {number(sure.kwh)} kWh."
+            if sure
+            else "No variant surely meets it."
+        )
+        yield f"It meets {options.at_least:g} only within the noise, at {accuracy}. {instead}"
+    elif chosen.floor is Floor.UNTESTED:
+        yield f"Its accuracy of {accuracy} has no interval: run with --splits 5 for one."
+    cheaper = candidates[: candidates.index(chosen)]
+    if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
+        verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")
+        yield f"{listed(near)} {verbs[0]} less, and {verbs[1]} the floor only within the noise."
+
+
+def _spans_zero(gap: Interval) -> bool:
+    return gap.low is not None and gap.high is not None and gap.low <= 0 <= gap.high

@@ -1,0 +1,49 @@
+"""What a prediction costs each variant at each batch size, over the runs that measured it."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.labels import grouped
+from labconsole.analysis.notices import marks_in
+from labconsole.analysis.recordings import as_records
+from labconsole.analysis.standings import Standing
+from labconsole.analysis.wording import interval_keys
+from labconsole.statistics.intervals import Interval, Sample, cost_interval
+
+_JOULES = "joules_per_prediction"
+
+
+@dataclass(frozen=True)
+class ServingCost:
+    joules: Interval  # for one row, idle power included
+    latency_median: float  # seconds for one call: the median over the runs
+    latency_p99: float
+    energy_note: str
+
+
+def serving_costs(comparison: Comparison) -> dict[Standing, dict[int, ServingCost]]:
+    """For each row of the comparison that was served, by batch size."""
+    by_run = grouped(as_records(comparison.recordings.serving), lambda found: found["uid"])
+    costs = {}
+    for row in comparison.rows.values():
+        measured = [run | found for run in row.runs for found in by_run.get(run["uid"], ())]  # type: ignore[operator]
+        batches = sorted({int(found["batch"]) for found in measured})
+        if batches:
+            costs[row] = {b: _cost([m for m in measured if m["batch"] == b]) for b in batches}
+    return costs
+
+
+def _cost(runs: list[dict]) -> ServingCost:
+    known = [run for run in runs if run[_JOULES] is not None]
+    if len(known) == 1:  # one run has an interval of its own, from its windows
+        mean, low, high = (known[0][key] for key in interval_keys(_JOULES))
+        joules = Interval(mean, low, high, 1)
+    else:
+        joules = cost_interval(Sample(run[_JOULES], run["seed"], run["split"]) for run in known)
+    return ServingCost(
+        joules,
+        median(run["latency_median"] for run in runs),
+        median(run["latency_p99"] for run in runs),
+        ", ".join(marks_in(run["energy_note"] for run in runs)),
+    )

@@ -1,0 +1,81 @@
+"""What serving costs, and which variant to deploy."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import wording
+from labconsole.analysis.advice.answer import Advice
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.serving import serving_costs
+from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out
+from labconsole.power.identity import sources_in
+
+_JOULES = wording.interval_keys("joules_per_prediction")
+
+
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    rows = [
+        {
+            "dataset": row.first["dataset"],
+            "model": row.label,
+            "batch": batch,
+            "runs": cost.joules.runs,
+            **wording.interval_columns(_JOULES[0], cost.joules),
+            "latency_median": cost.latency_median,
+            "latency_p99": cost.latency_p99,
+            "energy_source": row.first["energy_source"],
+            "energy_note": cost.energy_note,
+        }
+        for row, own in serving_costs(comparison).items()
+        for batch, cost in own.items()
+    ]
+    if not rows:
+        return
+    frame = pd.DataFrame(rows)
+    columns = [
+        Column("Model", "model"),
+        Column("Batch", "batch", wording.whole),
+        Column("Energy a prediction (mJ)", _JOULES, wording.with_interval(_thousandths)),
+        Column("Median latency (ms)", "latency_median", _thousandths),
+        Column("99th percentile (ms)", "latency_p99", _thousandths),
+        Column("Doubt", "energy_note", optional=True),
+    ]
+    yield ReportTable(
+        "serving",
+        "deployment",
+        "Serving the final model",
+        "Energy is for one row, with its 95% interval, and latency for one call. Serving is in no "
+        "run's energy. `labconsole advise` turns these figures into a year's.",
+        frame,
+        [lay_out(part, columns, name) for name, part in frame.groupby("dataset", sort=False)],
+        _gross_note(frame),
+    )
+
+
+def advice_table(answers: Sequence[Advice]) -> ReportTable:
+    frame = pd.DataFrame([record for answer in answers for record in answer.records()])
+    parts = [
+        TablePart(
+            answer.title,
+            answer.header,
+            answer.numeric,
+            [[Best(row[0]) if row[1] else row[0], *row[1:]] for row in answer.cells()],
+            remarks=[" ".join(answer.sentences), *answer.assumptions],
+        )
+        for answer in answers
+    ]
+    note = "Ranked by a year's energy, with 95% intervals. The assumptions follow each table."
+    return ReportTable(
+        "advice", "deployment", "Which variant to deploy", note, frame, parts, _gross_note(frame)
+    )
+
+
+def _gross_note(frame: pd.DataFrame) -> str:
+    return wording.energy_note(sources_in(frame["energy_source"]), ReportOptions())
+
+
+def _thousandths(value: float) -> str:
+    return text.number(1000 * value)

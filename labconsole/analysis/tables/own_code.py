@@ -1,0 +1,124 @@
+"""What `measure`, `compare` and `record` stored: commands, and own runs with their scores."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.labels import comparison_key, grouped, label_runs
+from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.recordings import as_records
+from labconsole.analysis.standings import Standing
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.metrics import ENERGY, TIME
+from labconsole.power.identity import sources_in
+from labconsole.session.enums import RunKind, Status
+from labconsole.statistics.intervals import Sample, score_interval
+
+_MEANS = wording.interval_keys("mean")
+
+
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    runs = comparison.recordings.runs
+    runs = runs[runs["kind"] == RunKind.MEASURE]
+    if runs.empty:
+        return
+    note = wording.energy_note(sources_in(runs["energy_source"]), ReportOptions())
+    finished = as_records(runs[runs["status"] == Status.DONE])
+    groups = grouped(
+        zip(finished, label_runs(finished), strict=True),
+        lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
+    )
+    rows = [Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
+    repeated = len(rows) < len(finished)
+    if repeated:
+        yield _means(rows, note)
+    yield from _logged(comparison, rows)
+    yield _commands(runs, note, folded=repeated)
+
+
+def _commands(runs: pd.DataFrame, energy_note: str, *, folded: bool) -> ReportTable:
+    keys = ["session", "run_id", "variant", "status", "seconds", "joules", "net_joules"]
+    keys += ["energy_source", "energy_note", "dataset", "tags", "commit", "disturbed"]
+    frame = runs[keys].rename(columns={"variant": "command"}).reset_index(drop=True)
+    columns = [
+        Column("Command", "command"),
+        Column("Dataset", "dataset", optional=True),
+        Column("Tags", "tags", optional=True),
+        Column("Commit", "commit", optional=True),
+        Column("Status", "status"),
+        Column("Source", "energy_source"),
+        Column("Time (s)", "seconds", text.number),
+        Column("Gross energy (J)", "joules", text.number),
+        Column("Net energy (J)", "net_joules", text.number),
+        Column("Doubt", "doubt", optional=True),
+    ]
+    shown = frame.assign(doubt=[wording.doubts(run) for run in as_records(frame)])
+    return ReportTable(
+        "commands",
+        "commands",
+        "Measured commands and recorded runs",
+        "Your own code, run by run. Those that name a dataset are also ranked with the models.",
+        frame,
+        [lay_out(shown, columns)],
+        energy_note,
+        folded=folded,
+    )
+
+
+def _means(rows: list[Standing], energy_note: str) -> ReportTable:
+    records = []
+    for row in rows:
+        record = {"dataset": row.first["dataset"], "command": row.label, "runs": len(row.runs)}
+        for metric in (TIME, ENERGY):
+            record |= wording.interval_columns(metric.key, row.interval(metric))
+        meter = {"stated_error": wording.stated_error(row.first), "disturbed": row.disturbed}
+        records.append(record | meter | {"energy_source": row.first["energy_source"]})
+    frame = pd.DataFrame(records)
+    columns = [
+        Column("Command", "command"),
+        Column("Dataset", "dataset", optional=True),
+        Column("Runs", "runs", wording.whole),
+        Column("Disturbed", "disturbed", wording.whole),
+        *(
+            Column(m.title, wording.interval_keys(m.key), wording.with_interval(m.show))
+            for m in (TIME, ENERGY)
+        ),
+        Column("Meter's stated error", "stated_error", optional=True),
+    ]
+    return ReportTable(
+        "command_means",
+        "commands",
+        "Means of your own code",
+        "Gross energy over the finished runs, with 95% intervals.",
+        frame,
+        [lay_out(frame, columns)],
+        energy_note,
+    )
+
+
+def _logged(comparison: Comparison, rows: list[Standing]) -> Iterator[ReportTable]:
+    by_run = grouped(as_records(comparison.recordings.logged), lambda score: score["uid"])
+    records = []
+    for row in rows:
+        scores = [(run, score) for run in row.runs for score in by_run.get(run["uid"], ())]
+        for name, own in sorted(grouped(scores, lambda pair: pair[1]["name"]).items(), key=str):
+            samples = (Sample(score["value"], run["seed"], run["split"]) for run, score in own)
+            found = score_interval(samples)
+            head = {"dataset": row.first["dataset"], "model": row.label, "score": name}
+            records.append(head | {"runs": found.runs} | wording.interval_columns("mean", found))
+    if not records:
+        return
+    frame = pd.DataFrame(records)
+    columns = [
+        Column("Run", "model"),
+        Column("Dataset", "dataset", optional=True),
+        Column("Score", "score"),
+        Column("Runs", "runs", wording.whole),
+        Column("Mean", _MEANS, wording.with_interval(text.number)),
+    ]
+    note = "The last value that each run logged under each name, with a 95% interval over seeds."
+    parts = [lay_out(frame, columns)]
+    yield ReportTable("logged_scores", "commands", "Scores that you logged", note, frame, parts)

@@ -1,0 +1,112 @@
+"""Sentences about a ranking, which `run`, the console and the report share. Light to import."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from labconsole.analysis.labels import grouped
+from labconsole.analysis.standings import Place, Standing, Standings, differ, lead
+from labconsole.analysis.wording import listed
+from labconsole.learners.registry import list_models
+from labconsole.metrics import ACCURACY, PREQUENTIAL, Fold, Metric
+from labconsole.power.identity import label_of
+from labconsole.text import plural, score
+
+# Prequential accuracy also rewards learning early, so a smaller gap says little.
+_PREQUENTIAL_GAP = 0.02
+
+
+def certainty(leaders: Mapping[Standing, Place], metric: Metric) -> str:
+    """How sure the lead is, to follow a sentence that names the first of `leaders`."""
+    (leader, place), *tied = leaders.items()
+    here = " on these datasets" * (len(leader.datasets) > 1)
+    if place is Place.TIE:
+        return f"It is a tie with {listed(row.label for row, _ in tied)}{here}."
+    if place is Place.BEST:
+        return f"The lead is beyond the noise{here}."
+    remedy = "--repeats 5" if metric.fold is Fold.COST else "--splits 5"
+    return f"Nothing says yet whether that is noise: run with {remedy}."
+
+
+def winners(standings: Standings, metric: Metric) -> Iterator[str]:
+    """For each set of rivals, who leads in this metric and how surely."""
+    for row in standings.rows:
+        leaders = standings.leaders(row, metric)
+        if next(iter(leaders), None) is row:
+            label = label_of([row.first.get("energy_source")]) if metric.uses_energy else None
+            name = f"{label.word} {metric.name}" if label else metric.name
+            extreme = "highest" if metric.higher_is_better else "lowest"
+            sentence = f"{row.label} has the {extreme} {name} on {_where(row)}."
+            yield f"{sentence} {certainty(leaders, metric)}"
+
+
+def unbeaten_baselines(standings: Standings) -> Iterator[str]:
+    """The models that are not surely better than a rule that needs no learning."""
+    trivial = {info.name for info in list_models() if info.trivial}
+    for rows in standings.contests.values():
+        scored = [row for row in rows if row.mean(ACCURACY) is not None]
+        models = [row for row in scored if row.first["model"] not in trivial]
+        baselines = {row.first["model"]: row for row in scored if row not in models}
+        for baseline in baselines.values():
+            if behind := [row for row in models if not _beats(row, baseline)]:
+                names = listed(f"{row.label} ({score(row.mean(ACCURACY))})" for row in behind)
+                yield (
+                    f"On {_where(baseline)}, {names} {'fails' if len(behind) == 1 else 'fail'} to "
+                    f"beat {baseline.label} ({score(baseline.mean(ACCURACY))}) in {ACCURACY.name}."
+                )
+
+
+def contradictions(standings: Standings) -> Iterator[str]:
+    """Where the winner on a random test set is clearly worse at predicting the next segment."""
+    for rows in standings.contests.values():
+        first = rows[0].first
+        if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
+            continue
+        known = [row for row in rows if None not in (row.mean(ACCURACY), row.mean(PREQUENTIAL))]
+        if len(known) < 2:
+            continue
+        ahead = max(known, key=lambda row: row.mean(PREQUENTIAL) or 0.0)
+        winner = max(known, key=lambda row: (row.mean(ACCURACY) or 0.0, row is ahead))
+        gap = lead(ahead, winner, PREQUENTIAL)
+        if (gap.mean or 0.0) >= _PREQUENTIAL_GAP and (gap.low is None or gap.low > 0):
+            yield (
+                f"On {_where(winner)}, {winner.label} is best on the test rows "
+                f"({score(winner.mean(ACCURACY))}), but {ahead.label} predicts the next segment "
+                f"better (prequential accuracy {score(ahead.mean(PREQUENTIAL))} against "
+                f"{score(winner.mean(PREQUENTIAL))}). If the rows are in time order, the test rows "
+                "come from the future: rank the models with --time COLUMN or --protocol temporal."
+            )
+
+
+def mixed_implementations(standings: Standings) -> Iterator[str]:
+    """Where networks that are compared got their gradients in different ways."""
+    found: dict[str, set[str]] = {}
+    for rows in standings.contests.values():
+        runs = [
+            (r["implementation"], row) for row in rows for r in row.runs if r.get("implementation")
+        ]
+        kinds = grouped(runs, lambda pair: pair[0])
+        for kind, own in kinds.items() if len(kinds) > 1 else ():
+            found.setdefault(str(kind), set()).update(row.label for _, row in own)
+    if found:
+        parts = "; ".join(f"{kind} for {listed(sorted(found[kind]))}" for kind in sorted(found))
+        yield (
+            f"The networks' backward passes differ ({parts}), so time and energy compare "
+            "implementations as well as models. Add --set MODEL.autograd=on to make them alike."
+        )
+
+
+def disturbance(rows: Sequence[Standing]) -> Iterator[str]:
+    if count := sum(row.disturbed for row in rows):
+        models = listed(dict.fromkeys(row.label for row in rows if row.disturbed))
+        yield (
+            f"Other processes disturbed {plural(count, 'run')} of {models}. Disturbed runs are "
+            "marked and stay in the means, whose time and energy may be too high."
+        )
+
+
+def _beats(row: Standing, baseline: Standing) -> bool:
+    ahead = (row.mean(ACCURACY) or 0.0) > (baseline.mean(ACCURACY) or 0.0)
+    return ahead and differ(row, baseline, ACCURACY) is not False
+
+
+def _where(row: Standing) -> str:
+    return row.first["dataset"] if len(row.datasets) == 1 else plural(len(row.datasets), "dataset")

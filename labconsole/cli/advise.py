@@ -1,0 +1,74 @@
+"""`labconsole advise`: which variant takes the least energy in a year, and is accurate enough."""
+
+import shutil
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labconsole import text
+from labconsole.analysis.options import AdviceOptions, ReportOptions
+from labconsole.cli import options
+from labconsole.cli.exits import say
+from labconsole.cli.output import print_rows, print_table
+from labconsole.cli.report import advice_flags, filter_flags, given_advice
+
+if TYPE_CHECKING:
+    from labconsole.analysis.advice.answer import Advice
+
+_WIDEST_PARAGRAPH = 100
+
+
+@click.command("advise")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@advice_flags
+@filter_flags
+@options.output_format
+def command(
+    files: tuple[Path, ...],
+    datasets: tuple[str, ...],
+    models: tuple[str, ...],
+    output_format: str,
+    **asked: Any,
+) -> None:
+    """Say which variant to deploy, by its energy in a year.
+
+    It ranks the variants by kWh, training and serving apart, and recommends the cheapest that is
+    accurate enough. The runs must have been made with --serve.
+
+    \b
+    labconsole advise sessions/first.duckdb --at-least 0.85 --predictions-per-day 100000
+    """
+    from labconsole.analysis.advice.answer import advise
+    from labconsole.session.reader import open_sessions
+
+    question = given_advice(asked) or AdviceOptions()
+    with open_sessions(list(files)) as sessions:
+        answers = advise(sessions, question, ReportOptions(datasets=datasets, models=models))
+    if output_format == "table":
+        for number, answer in enumerate(answers):
+            print("\n" * bool(number), end="")
+            _print_answer(answer)
+        return
+    records = [record for answer in answers for record in answer.records()]
+    print_rows(list(records[0]), [list(record.values()) for record in records], output_format)
+    for answer in answers:
+        say(f"{answer.title}: {' '.join(answer.sentences)}")
+        for assumption in answer.assumptions:
+            say(f"Assumed: {assumption}")
+
+
+def _print_answer(answer: "Advice") -> None:
+    print(f"{text.printable(answer.title)}\n")
+    right = [index for index, numeric in enumerate(answer.numeric) if numeric]
+    print_table(answer.header, answer.cells(), right=right)
+    print(f"\n{_wrapped(' '.join(answer.sentences))}\n\nAssumptions")
+    for assumption in answer.assumptions:
+        print(_wrapped(f"- {assumption}", "  "))
+
+
+def _wrapped(paragraph: str, indent: str = "") -> str:
+    width = min(shutil.get_terminal_size((_WIDEST_PARAGRAPH, 0)).columns, _WIDEST_PARAGRAPH)
+    words = text.printable(paragraph)
+    return textwrap.fill(words, max(width, 20), subsequent_indent=indent, break_on_hyphens=False)
