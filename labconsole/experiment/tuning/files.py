@@ -101,7 +101,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         fixed=fixed,
         search=entry.get("search"),
         doubt=" ".join(_doubts(entry, summary, model.name)) or None,
-        scored_from=_first_unseen_segment(entry, summary, path),
+        scored_from=_first_unseen_segment(entry, summary, plan.delay, path),
     )
 
 
@@ -147,15 +147,16 @@ def _doubts(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str
         yield "The search trained on split 0, which holds most of this split's test rows."
 
 
-def _first_unseen_segment(entry: dict[str, Any], summary: Summary, path: Path) -> int:
-    if summary.protocol != "temporal":
+def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, path: Path) -> int:
+    """The first that is predicted after all the labels that the search used have arrived."""
+    if summary.protocol != "temporal" or "first_rows" not in entry:
         return 0
     starts = [0, *accumulate(summary.segment_sizes[:-1])]
-    first = bisect_left(starts, entry.get("first_rows", 0))
-    if first == len(starts):
+    first = bisect_left(starts, entry["first_rows"]) + delay
+    if first >= len(starts):
         raise LabError(
-            f"The search in {path} has seen rows of every segment, so none is left to judge it. "
-            "Cut the stream as the search did, or tune again."
+            f"The search in {path} leaves no segment to judge it on. "
+            "Cut the stream as the search did, or tune again with a lower --tune-share."
         )
     return first
 
