@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from labconsole.cli.supervisor import supervise
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import with_options
 
@@ -23,9 +24,14 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         headless = f"labconsole --replay {session}" if session else "labconsole run digits"
         raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
+    restart = supervise(console=True)
     from labconsole.tui.app import run_console
 
-    sys.exit(run_console(session, preferences))
+    if restart is None:
+        sys.exit(run_console(session, preferences))
+    # A run outlasted --timeout in native code, and only ending the process could stop it.
+    preferences = Preferences.load()
+    sys.exit(run_console(restart.session, preferences, restart.overrides))
 
 
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
@@ -34,6 +40,7 @@ def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
     from labconsole.learners.registry import expand_models
     from labconsole.power.specs import check_spec
     from labconsole.session.files import new_session_path
+    from labconsole.tui.state.choices import with_exact_targets
 
     if "target" in typed:
         choices = choices.changed(targets={})
@@ -44,6 +51,8 @@ def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
         variants_of(replace(plan, settings=typed.get("set", {})))
     for key in typed.keys() & {"meter", "also"}:
         check_spec(typed[key])
+    if "targets" in typed:
+        plan = with_exact_targets(plan)
     if plan.session:
         new_session_path(plan.session)
     return replace(choices, plan=plan)

@@ -10,6 +10,8 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
+from labconsole.experiment.plan.overrides import ResumeOverrides
+from labconsole.experiment.running import supervised
 from labconsole.tui import keys, terminal, theme
 from labconsole.tui.jobs import Call
 from labconsole.tui.screen import ConsoleScreen
@@ -49,14 +51,19 @@ class ConsoleApp(App[None]):
         Binding("ctrl+c", "quit"),
     ]
 
-    def __init__(self, session: Path | None = None, preferences: Preferences | None = None) -> None:
+    def __init__(
+        self,
+        session: Path | None = None,
+        preferences: Preferences | None = None,
+        resume: ResumeOverrides | None = None,
+    ) -> None:
         super().__init__()
         self.animation_level = "none"
         preferences = preferences or Preferences.load()
         for each in theme.THEMES.values():
             self.register_theme(each)
         self.theme = theme.THEMES.get(preferences.theme, theme.DARK).name
-        self.main = ConsoleScreen(preferences, session)
+        self.main = ConsoleScreen(preferences, session, resume)
 
     def get_default_screen(self) -> ConsoleScreen:
         return self.main
@@ -73,9 +80,13 @@ class ConsoleApp(App[None]):
         return live is None or live.close()
 
 
-def run_console(session: Path | None = None, preferences: Preferences | None = None) -> int:
-    """Opens the console, playing `session` back if one is given. Returns the exit status."""
-    app = ConsoleApp(session, preferences)
+def run_console(
+    session: Path | None = None,
+    preferences: Preferences | None = None,
+    resume: ResumeOverrides | None = None,
+) -> int:
+    """Opens the console, and returns the exit status. `session` is played back, or resumed."""
+    app = ConsoleApp(session, preferences, resume)
     with terminal.TerminalGuard(
         app.close_feeds, partial(app.main.post_message, Call(app.exit))
     ) as guard:
@@ -87,5 +98,6 @@ def run_console(session: Path | None = None, preferences: Preferences | None = N
     if app.main.feeds.live and (path := app.main.feeds.live.path):
         terminal.say(f"Recorded to {path}")
     if not ended:
+        supervised.announce(exit_status=status)
         os._exit(status)  # a thread cannot be killed, and waiting for it would hang the shell
     return status

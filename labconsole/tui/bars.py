@@ -25,9 +25,9 @@ from labconsole.tui.widgets.lines import (
 from labconsole.tui.wording import clock
 
 if TYPE_CHECKING:
+    from labconsole.session.history import SessionState
     from labconsole.tui.feeds.feed import Feed
     from labconsole.tui.feeds.playback import PlaybackFeed
-    from labconsole.tui.state.course import Moment
 
 Hint = str | tuple[str, str]  # a command's action, or a key with its label
 
@@ -41,14 +41,14 @@ class TopLine(Lines):
     opening = ""  # shown instead while a file is being read
 
     def draw(
-        self, feed: Feed | None, moment: Moment | None, recording: bool, flags: Sequence[str]
+        self, feed: Feed | None, state: SessionState | None, recording: bool, flags: Sequence[str]
     ) -> None:
         width, name = self.size.width, Span(" labconsole  ", "bold accent")
-        if self.opening or feed is None or moment is None:
+        if self.opening or feed is None or state is None:
             self.show([name, Span(self.opening or "starting…", "muted")])
             return
         flag = [span for word in flags for span in (Span(f" {word} ", "on-cursor"), Span(" "))]
-        long, short = _meter(feed, moment, brief=False), _meter(feed, moment, brief=True)
+        long, short = _meter(feed, state, brief=False), _meter(feed, state, brief=True)
         file = _file(feed, recording, 60)
         squeezed = _file(feed, recording, width - width_of([*flag, *short]) - 14)
         self.show(
@@ -62,14 +62,14 @@ class TopLine(Lines):
         )
 
 
-def _meter(feed: Feed, moment: Moment, *, brief: bool) -> Spans:
-    meter = moment.meter
+def _meter(feed: Feed, state: SessionState, *, brief: bool) -> Spans:
+    meter = state.meter
     if meter is None or feed.meter_trouble:
         return [Span(feed.meter_trouble or "opening the meter…", "warn")]
     kind = kind_of(meter.source)
     if not kind.has_readings:
         return [Span("no meter", "bold"), _DOT, Span("joules are unknown", "warn")]
-    gaps = sum(gap.t_us <= feed.now_us for gap in feed.course.gaps)
+    gaps = sum(gap.t_us <= feed.now_us for gap in feed.history.gaps)
     health = Span(text.plural(gaps, "gap"), "warn") if gaps else Span("ok", "good")
     if feed.silent:
         health = Span(f"silent {(feed.silent.t_us - feed.silent.since_us) / 1e6:.0f} s", "bad bold")
@@ -80,6 +80,8 @@ def _meter(feed: Feed, moment: Moment, *, brief: bool) -> Spans:
             _DOT,
             Span(f"joules {word}" if brief else f"joules are {word}, not measured", "warn"),
         ]
+    if not brief and (second := feed.history.second_meter_of(meter.meter_id)):
+        spans += [_DOT, Span(f"also {second.source}")]
     detail = feed.silent.reason if feed.silent else meter.description
     return spans if brief else [*spans, _DOT, Span(shorten(detail, 64), "muted")]
 
@@ -110,10 +112,10 @@ class PlaybackBar(Lines):
             Span(f" {'▶' if feed.playing or following else '■'} {state:<9}", "bold accent", _PLAY),
             Span(f"{feed.speed:>5g}× "),
         ]
-        end = clock(feed.course.end_us)
+        end = clock(feed.history.end_us)
         right = Span(f" {clock(feed.now_us):>{len(end)}} / {end} ")
         cells = max(2, self.size.width - width_of([*left, right]))
-        at = round((cells - 1) * feed.now_us / max(1, feed.course.end_us))
+        at = round((cells - 1) * feed.now_us / max(1, feed.history.end_us))
         self._track = (width_of(left), cells)
         self.show(
             [*left, Span("━" * at + "●", "accent"), Span("─" * (cells - at - 1), "muted"), right]

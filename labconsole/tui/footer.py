@@ -29,7 +29,15 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[str], bool]) -> list[H
         last: list[Hint] = [("tab", "Next")] if pages.typing else [export, "view.enlarge"]
         return ["view.query", *cancel, "view.scope", *last]
     if pages.current == "sessions":
-        return [("enter", "Play"), "runs.resume", "export.report", "playback.open_file"]
+        return [
+            ("enter", "Play"),
+            "resuming.resume",
+            "resuming.retry",
+            "resuming.add_models",
+            "advice.ask",
+            "export.report",
+            "playback.open_file",
+        ]
     if pages.typing:
         return [("enter", "Go to the match, or add"), ("esc", "Back")]
     by_pane: dict[object, list[Hint]] = {
@@ -42,10 +50,11 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[str], bool]) -> list[H
             "results.average",
             export,
             "export.report",
+            "advice.ask",
         ],
     }
     hints = _transport(feeds, running=applies("runs.cancel_all"))
-    if feeds.current and feeds.current.course.warnings:
+    if feeds.current and feeds.current.history.warnings:
         hints.append("results.warnings")
     hints += by_pane.get(pages.focused_pane, [])
     if pages.screen.maximized:

@@ -42,18 +42,18 @@ class FrameScheduler:
             panes, self._drawn_at = pages.fed_panes, time.monotonic()
         feeds.poll()
         feed = feeds.current
-        moment = feed.moment() if feed else None
+        state = feed.state() if feed else None
         recording = feeds.playback.recording if feeds.playback else True
         flags = {
             "quiet": self._services.preferences.quiet,
             "live runs go on": feeds.playback and feeds.busy,
         }
-        pages.top.draw(feed, moment, recording, [flag for flag, on in flags.items() if on])
+        pages.top.draw(feed, state, recording, [flag for flag, on in flags.items() if on])
         if feeds.playback:
             pages.bar.draw(feeds.playback)
-        if feed and moment and pages.in_lab:
+        if feed and state and pages.in_lab:
             for pane in panes:
-                pane.show(feed, moment)
+                pane.show(feed, state)
         self._after_frame()
 
     def try_draw(self) -> None:

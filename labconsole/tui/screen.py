@@ -14,16 +14,20 @@ from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
+from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
+from labconsole.tui.controllers.advice import AdviceController
 from labconsole.tui.controllers.choosing import ChoosingController
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.export import ExportController
 from labconsole.tui.controllers.meter import MeterController
+from labconsole.tui.controllers.news import NewsController
 from labconsole.tui.controllers.playback import PlaybackController
 from labconsole.tui.controllers.results import ResultsController
+from labconsole.tui.controllers.resuming import ResumingController
 from labconsole.tui.controllers.runs import RunsController
 from labconsole.tui.controllers.view import ViewController
 from labconsole.tui.feeds.feeds import Feeds
@@ -53,9 +57,13 @@ class ConsoleScreen(Screen[None]):
     # Textual's own attribute repaints the whole screen when the focus moves.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
-    def __init__(self, preferences: Preferences, session: Path | None) -> None:
+    def __init__(
+        self, preferences: Preferences, session: Path | None, resume: ResumeOverrides | None
+    ) -> None:
+        """`session` is played back, or with `resume` it is resumed."""
         super().__init__()
-        self._session, self._dropped_choices = session, preferences.dropped
+        self._session, self._resume = session, resume
+        self._dropped_choices = preferences.dropped
         self.feeds, self.prompts = Feeds(), Prompts(self)
         self.jobs = Jobs(self.post_message, self.prompts.fail)
         services = Services(preferences, self.feeds, self.jobs, self.prompts)
@@ -66,9 +74,12 @@ class ConsoleScreen(Screen[None]):
         self.meter = MeterController(services, pages)
         self.choosing = ChoosingController(services, pages, self.meter)
         self.playback = PlaybackController(services, pages, self.meter, self.choosing)
-        self.runs = RunsController(services, pages, self.meter, self.choosing, self.playback)
+        self.runs = RunsController(services, pages, self.meter, self.choosing)
+        self.resuming = ResumingController(services, pages, self.meter, self.playback)
+        self.news = NewsController(services, pages, self.meter)
         self.results = ResultsController(services, pages)
-        self.export = ExportController(services, pages)
+        self.advice = AdviceController(services, pages)
+        self.export = ExportController(services, pages, self.advice)
 
     def compose(self) -> ComposeResult:
         yield from self.pages.compose()
@@ -136,15 +147,18 @@ class ConsoleScreen(Screen[None]):
 
     def _after_frame(self) -> None:
         draw_footer(self.pages, self.feeds, self.applies)
-        self.runs.announce(self.feeds.take_news())
+        self.news.announce(self.feeds.take_news())
 
     def _start(self) -> None:
         """Runs after the first frame, so that no heavy import delays that."""
         self.jobs.start(_import_the_rest, self._started)
-        if self._session:
+        if self._session and self._resume:
+            self.resuming.go_on(self._session, self._resume)
+        elif self._session:
             self.playback.open(self._session)
         else:
             self.meter.watch()
+            self.feeds.with_live(lambda _: self.resuming.offer_after_crash())
 
     def _started(self, imported: tuple[LiveFeed, list[ModelInfo]]) -> None:
         live, models = imported

@@ -11,13 +11,11 @@ from contextlib import ExitStack, suppress
 from types import FrameType
 from typing import Self, TextIO
 
-from labconsole.text import printable
+from labconsole import logs
+from labconsole.experiment.running import supervised
+from labconsole.text import TERMINAL_RESET, printable
 
 _EXIT_SECONDS = 4.0
-# Leaves the alternate screen, shows the cursor, and ends mouse, focus, paste and key reports.
-_RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
-    f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
-)
 
 _silenced: tuple[TextIO, TextIO] | None = None
 
@@ -34,7 +32,7 @@ def use_real_streams() -> None:
 
 
 class TerminalGuard:
-    """Inside it, descriptors 1 and 2 lead nowhere and Textual draws on a copy of the terminal's.
+    """Inside it, descriptors 1 and 2 lead to the log and Textual draws on a copy of the terminal's.
 
     SIGTERM, SIGHUP and SIGINT call `flush` and then `leave`, from another thread. If that has not
     ended the process in time, as when the terminal is gone, the guard does.
@@ -55,12 +53,13 @@ class TerminalGuard:
         for name in ("__stdout__", "__stderr__", "stdout", "stderr"):
             self._undo.callback(setattr, sys, name, getattr(sys, name))
             setattr(sys, name, screen)
-        nowhere = os.open(os.devnull, os.O_WRONLY)
+        logs.start_log()
+        log = os.open(logs.log_path() or os.devnull, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         for descriptor, stream in enumerate(_silenced, 1):
             stream.flush()
             self._undo.callback(_restore, descriptor, os.dup(descriptor), stream)
-            os.dup2(nowhere, descriptor)
-        os.close(nowhere)
+            os.dup2(log, descriptor)
+        os.close(log)
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             self._undo.callback(signal.signal, number, signal.signal(number, self._signalled))
         return self
@@ -88,9 +87,10 @@ class TerminalGuard:
             termios.tcsetattr(0, termios.TCSANOW, self._modes)
             os.set_blocking(self._terminal, False)
             try:
-                os.write(self._terminal, _RESET.encode())
+                os.write(self._terminal, TERMINAL_RESET.encode())
             finally:
                 os.set_blocking(self._terminal, True)
+        supervised.announce(exit_status=self.status)
         os._exit(self.status)
 
 

@@ -5,6 +5,8 @@ from functools import cache
 from rich.style import Style
 from textual.theme import Theme
 
+from labconsole.session.enums import Status
+
 SERIES_COLOURS = 8
 
 _TONES = {
@@ -74,13 +76,13 @@ LIGHT = _theme(
 )
 THEMES = {theme.name: theme for theme in (DARK, LIGHT)}
 
-STATUS_TONES = {
-    "queued": "muted",
-    "running": "accent",
-    "done": "good",
-    "failed": "bad",
-    "cancelled": "warn",
-    "interrupted": "warn",
+STATUS_TONES: dict[str, str] = {
+    Status.QUEUED: "muted",
+    Status.RUNNING: "accent",
+    Status.DONE: "good",
+    Status.FAILED: "bad",
+    Status.CANCELLED: "warn",
+    Status.INTERRUPTED: "warn",
 }
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labconsole import text
+from labconsole import conditions, metrics, text
 from labconsole.errors import LabError
-from labconsole.power.identity import kind_of
+from labconsole.power.identity import format_joules, kind_of
 from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.tui.state.runs import Result, Run
+    from labconsole.session.totals import RunHistory, RunTotals
 
 
 def caveat(source: str) -> str:
@@ -42,20 +42,35 @@ def read_clock(typed: str) -> int:
     return round(min(seconds, 1e9) * 1e6)
 
 
-def status(result: Result) -> Span:
+def status(result: RunTotals) -> Span:
     return Span(result.status, STATUS_TONES.get(result.status, ""))
 
 
-def dataset_name(run: Run) -> str:
+def dataset_name(run: RunHistory) -> str:
     return run.dataset_name + (" (generated)" if run.dataset and run.dataset.generated else "")
 
 
-def run_name(run: Run) -> str:
-    seed = "" if run.queued.seed is None else f"seed {run.queued.seed}"
-    return " · ".join(filter(None, (run.queued.variant, dataset_name(run), seed)))
+def samples(result: RunTotals) -> list[str]:
+    """Its seed, and its split and repeat unless they are the first."""
+    drawn = conditions.with_effect(conditions.Effect.SAMPLE)
+    run = result.conditions
+    return [each.describe(run) for each in drawn if each.of(run) not in (None, each.default)]
 
 
-def segments_done(result: Result) -> str:
+def run_name(result: RunTotals) -> str:
+    parts = (result.run.queued.variant, dataset_name(result.run), *samples(result))
+    return " · ".join(filter(None, parts))
+
+
+def figure(metric: metrics.Metric, value: float | None, source: str, note: str | None) -> str:
+    """A metric's value with its unit, and with the meter's caveats if it rests on joules."""
+    if metric.uses_energy:
+        joules = format_joules(value, source, note)
+        return joules if metric.unit == "J" else joules.replace(" J", "")
+    return text.duration(value) if metric.unit == "s" else metric.show(value)
+
+
+def segments_done(result: RunTotals) -> str:
     planned = result.run.planned_segments
     return f"{len(result.segments)}/{planned}" if planned else ""
 

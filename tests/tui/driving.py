@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 import pytest
 
 from labconsole.experiment.plan.plan import Plan
+from labconsole.metrics import BY_KEY
 from labconsole.power.settings import MeterSettings
 from labconsole.session.reader import open_sessions
 from labconsole.tui.app import ConsoleApp
 from labconsole.tui.dialogs.base import ErrorDialog
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.preferences import Preferences
-from labconsole.tui.state.standings import FIGURES
 
 ESTIMATE = MeterSettings("estimate")
 
@@ -37,7 +37,7 @@ class Driver:
 
     @property
     def results(self):
-        return self.main.feeds.current.moment().results if self.main.feeds.current else []
+        return self.main.feeds.current.state().results if self.main.feeds.current else []
 
     @property
     def statuses(self):
@@ -104,7 +104,7 @@ def assert_agrees_with_sql(results, path):
     started = [result for result in results if result.started]
     assert [result.run.queued.run_id for result in started] == [row["run_id"] for row in rows]
     for result, row in zip(started, rows, strict=True):
-        shown = {name: result.figures.get(name) for name in FIGURES} | {
+        shown = {name: result.figures.get(name) for name in BY_KEY} | {
             "status": result.status,
             "segments": len(result.segments),
             "energy_source": result.energy_source,

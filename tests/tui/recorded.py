@@ -41,10 +41,12 @@ class Script:
         self.t_us += 1000
         self.events.append(kind(self.t_us, *fields, **named))
 
-    def open(self, source="emulated"):
+    def open(self, source="emulated", **facts):
         self.meter_id += 1
         self.emit(ev.SessionOpened, UNIX_US + self.t_us, "bench", "{}")
-        self.emit(ev.MeterOpened, self.meter_id, "bench", source, "PMD-USB emulator", "", 100.0)
+        self.emit(
+            ev.MeterOpened, self.meter_id, "bench", source, "PMD-USB emulator", "", 100.0, **facts
+        )
 
     def dataset(self, name, segments=4, order="shuffled"):
         number = next(self._dataset_ids)
@@ -52,10 +54,12 @@ class Script:
         self.emit(ev.DatasetAdded, number, 1, name, name, f"print-{name}", None, False, *shape)
         return number
 
-    def queue(self, variant, dataset_id, seed=42, incremental=True):
+    def queue(self, variant, dataset_id, seed=42, incremental=True, **conditions):
         run_id, settings = next(self._run_ids), json.dumps({"window": 10, "attention": True})
         named = (variant.partition("[")[0] or variant, variant, settings, dataset_id, seed)
         self.emit(ev.RunQueued, run_id, f"uid-{run_id}", "stream", *named, "argmax", 1, incremental)
+        for name, value in conditions.items():
+            self.emit(ev.ConditionSet, run_id, name, str(value))
         return run_id
 
     def start(self, run_id, attempt=1, first_segment=0):
@@ -81,14 +85,35 @@ class Script:
     def segment(self, run_id, segment, accuracy, seconds=1.0, watts=50.0, attempt=1, **doubts):
         self.phase("train", seconds, watts, run_id, attempt, segment, **doubts)
         self.phase("infer", 0.05, 35.0, run_id, attempt, segment)
-        scores = (accuracy, accuracy - 0.01, 1.15 - accuracy, min(1.0, accuracy + 0.1))
-        lifelong = (accuracy - 0.03, -0.02, 0.03) if segment else (None, None, None)
+        scores = {
+            "balanced_accuracy": accuracy,
+            "f1_macro": accuracy - 0.01,
+            "log_loss": 1.15 - accuracy,
+            "auc_roc": min(1.0, accuracy + 0.1),
+            "brier_score": 1 - accuracy,
+            "calibration_error": 0.04,
+            "state_bytes": 120_000,
+        }
+        if segment:
+            scores |= {
+                "prequential_accuracy": accuracy - 0.03,
+                "backward_transfer": -0.02,
+                "forgetting": 0.03,
+            }
         counts = (run_id, attempt, segment, 540, 96, 3)
-        self.emit(ev.SegmentFinished, *counts, *scores, *lifelong, 120_000, [accuracy])
+        self.emit(ev.SegmentFinished, *counts, retention=[accuracy], scores=scores)
         self.t_us += SECOND // 10
 
     def end(self, run_id, status="done", error=None, attempt=1):
         self.emit(ev.RunEnded, run_id, attempt, status, error)
+
+    def finished(self, variant, dataset_id, seed, accuracy, watts=50.0, **conditions):
+        """A whole run of one segment."""
+        run_id = self.queue(variant, dataset_id, seed, **conditions)
+        self.start(run_id)
+        self.segment(run_id, 0, accuracy, watts=watts)
+        self.end(run_id)
+        return run_id
 
     def write(self, path, *, closed=True, gap=None):
         self.emit(ev.Heartbeat, UNIX_US + self.t_us, 0.0, 0.0, closed)

@@ -1,6 +1,7 @@
 """Options, plans and what is remembered."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -11,8 +12,9 @@ from labconsole.experiment.plan.options import OPTIONS, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.tui.dialogs.forms import option_values, options_form
-from labconsole.tui.state.choices import Choices
+from labconsole.tui.state.choices import Choices, with_exact_targets
 from labconsole.tui.state.preferences import Preferences, preferences_path
+from tests.support import ROOT
 from tests.tui.driving import console
 
 EVERYTHING = Plan(
@@ -101,6 +103,31 @@ def test_everything_but_the_session_file_is_remembered():
     assert Preferences.load() == Preferences(choices, "lab-light", True, ["select 1"])
 
 
+def test_the_choices_that_the_first_release_saved_still_load():
+    preferences_path().parent.mkdir(parents=True)
+    shutil.copy(ROOT / "tests/fixtures/format-1/console.json", preferences_path())
+    loaded = Preferences.load()
+    assert (loaded.theme, loaded.quiet, loaded.queries) == ("lab-light", True, ["from results"])
+    assert loaded.dropped == []
+    plan = loaded.choices.plan
+    assert (len(plan.settings), plan.settings["imlp.hidden"]) == (7, (8,))
+    assert replace(plan, settings={}) == Plan(
+        datasets=("digits", "drift"),
+        models=("linear", "imlp", "imlp-plus"),
+        seeds=(0, 1),
+        data=DataOptions(preprocess="first-segment", segment_size=1000, drop=("x9",), header=False),
+        meter=MeterSettings("pmd:/dev/ttyUSB1", roles={"EPS2": "gpu"}, core_watts=12.5),
+        decision="balanced",
+        threads=(2,),
+        targets={"drift": "class"},
+    )
+
+
+def test_a_target_for_a_file_s_stem_goes_to_that_file():
+    plan = Plan(("digits", "data/wine.csv"), targets={"wine": "quality"})
+    assert Choices(with_exact_targets(plan)).to_run().targets == {"data/wine.csv": "quality"}
+
+
 def test_no_password_is_saved():
     Preferences(
         Choices().changed(meter="shelly:me:hunter2@plug", also="tasmota:a:hunter2@b")
@@ -122,7 +149,7 @@ def test_an_unreadable_file_gives_a_fresh_start(damage):
     ("entry", "value", "lost"),
     [
         ("datasets", 3, "datasets"),
-        ("models", [1], "models"),
+        ("models", [[1]], "models"),
         ("settings", {"imlp.window": [[1]]}, "set"),
         ("targets", [], "targets"),
         ("threads", "none", "threads"),

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from labconsole.conditions import rules_key
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import read_plan, write_plan
 from labconsole.tui.state.preferences import Preferences
@@ -68,7 +69,9 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
         await user.press("a")
         means = user.main.pages.results.table.rows
         assert [len(row.results) for row in means] == [2, 2]
-        assert {row.first.run.rules for row in means} == {("original", "stream", "balanced")}
+        assert {rules_key(row.first.conditions).partition(" | protocol")[0] for row in means} == {
+            "row_order=original | preprocess=stream | decision=balanced"
+        }
         await user.sees("max_depth=4")
 
 

@@ -52,7 +52,7 @@ async def test_browse_play_seek_step_and_leave(comparison):
         assert "channels · 2 h" in user.text
 
         await user.pilot.click("PlaybackBar", offset=(62, 0))
-        assert 0.4 < feed.now_us / feed.course.end_us < 0.6
+        assert 0.4 < feed.now_us / feed.history.end_us < 0.6
         await user.press(*[">"] * 5, "p")
         await user.until(lambda: feed.at_end and not feed.playing)
         assert feed.speed == 100

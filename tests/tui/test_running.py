@@ -64,7 +64,7 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         await user.sees("left")
         await user.press("r")
         await user.until(lambda: len(user.results) == 6)
-        assert user.main.feeds.current.moment().phase is None
+        assert user.main.feeds.current.state().phase is None
 
         await user.press("p", "3", "down", "k")
         await user.until(lambda: user.statuses[:3] == ["running", "cancelled", "queued"])
@@ -127,7 +127,7 @@ async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
     async with console(preferences_of(models=[GATED])) as user:
 
         def training(segment):
-            phase = user.main.feeds.current.moment().phase
+            phase = user.main.feeds.current.state().phase
             return phase and (phase.started.phase, phase.started.segment) == ("train", segment)
 
         await user.press("u", "r")
@@ -136,7 +136,7 @@ async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
         await asyncio.sleep(1.5)
         await user.until(lambda: user.main.frames.holding)
         assert user.main.frames.count == frames
-        assert next(iter(user.main.feeds.live.histories.values())).end_us > samples
+        assert next(iter(user.main.feeds.live.samples.values())).end_us > samples
         gate.release()
         await user.until(lambda: training(1))
         assert user.main.frames.count > frames

@@ -21,7 +21,7 @@ from labconsole.tui.dialogs.files import FilePicker
 from labconsole.tui.dialogs.forms import options_form, settings_form
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
-from labconsole.tui.state.choices import Choices, names_code
+from labconsole.tui.state.choices import Choices, names_code, with_exact_targets
 
 _PLAN_SUFFIXES = (".toml",)
 
@@ -113,11 +113,12 @@ class ChoosingController(Controller):
                 for name in plan.models
                 for m in (registry.STUDY_MODELS if name == "all" else (name,))
             )
+            targets = with_exact_targets(plan).targets
             tidied = replace(
                 plan,
                 models=tuple(dict.fromkeys(models)),
                 datasets=tuple(dict.fromkeys(map(_listed_name, plan.datasets))),
-                targets={_listed_name(name): column for name, column in plan.targets.items()},
+                targets={_listed_name(name): column for name, column in targets.items()},
             )
             self.set_choices(Choices(tidied))
             self.prompts.tell(f"The choices are now those of {origin}.")

@@ -9,34 +9,27 @@ from pathlib import Path
 
 from labconsole import text
 from labconsole.errors import LabError
+from labconsole.tui.controllers.advice import AdviceController
 from labconsole.tui.controllers.controller import Controller
+from labconsole.tui.pages import Pages
+from labconsole.tui.services import Services
 
 REPORTS_FOLDER = Path("reports")
 
+_Table = tuple[str, Sequence[str], Sequence[Sequence[object]]]  # its name, columns and rows
+
 
 class ExportController(Controller):
+    def __init__(self, services: Services, pages: Pages, advice: AdviceController) -> None:
+        super().__init__(services, pages)
+        self._advice = advice
+
     def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
         return command != "table" or self.pages.current != "sessions"
 
     def table(self, suffix: str) -> None:
         """The table as it is sorted, with every digit."""
-        rows: Sequence[Sequence[object]]
-        if self.pages.current == "sql" and self.pages.sql:
-            result = self.pages.sql.result
-            what, names, rows = (
-                "query",
-                result.columns if result else [],
-                result.rows if result else [],
-            )
-        else:
-            columns = self.pages.results.columns
-            what, names = (
-                "means" if self.pages.results.averaged else "results",
-                [c.name for c in columns],
-            )
-            rows = [
-                [column.value(row) for column in columns] for row in self.pages.results.table.rows
-            ]
+        what, names, rows = self._query() if self.pages.current == "sql" else self._results()
         if not rows:
             raise LabError("There are no rows to export. Run something first.")
         stem = (
@@ -48,6 +41,20 @@ class ExportController(Controller):
         _write_table(path, names, rows)
         self.prompts.tell(f"Exported {text.plural(len(rows), 'row')} to {path}")
 
+    def _query(self) -> _Table:
+        result = self.pages.sql.result if self.pages.sql else None
+        return ("query", result.columns, result.rows) if result else ("query", [], [])
+
+    def _results(self) -> _Table:
+        pane = self.pages.results
+        columns = pane.all_columns()
+        records = [
+            {name: value for column in columns for name, value in column.exported(row).items()}
+            for row in pane.table.rows
+        ]
+        names = list(records[0]) if records else []
+        return "means" if pane.averaged else "results", names, [[*r.values()] for r in records]
+
     def report(self) -> None:
         path = self.pages.session_in_view()
         if path is None:
@@ -57,7 +64,8 @@ class ExportController(Controller):
             with self.feeds.unmeasured():
                 from labconsole.analysis.api import write_report
 
-                return write_report([path], _unused(REPORTS_FOLDER, path.stem, ""))
+                folder = _unused(REPORTS_FOLDER, path.stem, "")
+                return write_report([path], folder, advice=self._advice.options)
 
         def written(page: Path) -> None:
             self.prompts.tell(f"The report is {page}", seconds=20)

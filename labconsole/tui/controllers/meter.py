@@ -1,20 +1,49 @@
-"""Opening the chosen meter, so that its trace shows before any run."""
+"""Opening the chosen meter, so that its trace shows before any run, and checking it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from labconsole.experiment.plan.options import OPTIONS
+from labconsole.power.identity import kind_of
 from labconsole.power.specs import without_secrets
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.dialogs.base import Question
+from labconsole.tui.dialogs.meter_check import MeterCheckDialog
+from labconsole.tui.jobs import Call
 
 if TYPE_CHECKING:
+    from labconsole.power.check.report import CheckReport
+    from labconsole.session.events import MeterOpened
     from labconsole.tui.feeds.live import LiveFeed
+
+_PROGRESS_STEPS = 20
 
 
 class MeterController(Controller):
+    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
+        return self.feeds.playback is None and not self.feeds.busy
+
+    def offer_check(self, meter: MeterOpened) -> None:
+        """Asks once for each real meter that has never been checked."""
+        name, offered = f"{meter.source}: {meter.description}", self.preferences.checks_offered
+        due = kind_of(meter.source).measured and not meter.check_outcome and name not in offered
+        if due and meter.beside_meter_id is None and self.offers("check", ()):
+            offered.append(name)
+            self.preferences.save()
+            message = (
+                f"{name}\n\nThis meter has not been checked on this machine. The check switches a "
+                "load on and off for about half a minute, and finds swapped or dead channels, the "
+                "lag and the shortest phase that can be trusted. K starts it at any time."
+            )
+            question = Question("Check the meter?", message, "Check it", "Not now")
+            self.prompts.ask(question, lambda _: self.check())
+
+    def check(self) -> None:
+        self.once_addresses_given(lambda: self.feeds.with_live(self._check))
+
     def watch(self) -> None:
         self.once_addresses_given(lambda: self.feeds.with_live(self._open))
 
@@ -33,8 +62,7 @@ class MeterController(Controller):
 
         def refused() -> None:
             defaults = {key: OPTIONS[key].default for key in new}
-            preferences.choices = preferences.choices.changed(**defaults)
-            self.pages.choose.set_choices(preferences.choices)
+            self._change(**defaults)
             then()
 
         message = (
@@ -44,6 +72,45 @@ class MeterController(Controller):
         )
         question = Question("Contact this address?", message, "Contact it", "Leave it out")
         self.prompts.ask(question, agreed, refused)
+
+    def _change(self, **options: object) -> None:
+        self.preferences.choices = self.preferences.choices.changed(**options)
+        self.preferences.save()
+        self.pages.choose.set_choices(self.preferences.choices)
+
+    def _check(self, live: LiveFeed) -> None:
+        dialog, settings = MeterCheckDialog(), self.preferences.choices.plan.meter
+        shown: object = None
+
+        def progress(share: float, step: str) -> None:
+            nonlocal shown
+            # Drawing is a load too, so there are few steps.
+            if (now := (round(share * _PROGRESS_STEPS), step)) != shown:
+                shown = now
+                self.pages.screen.post_message(Call(partial(dialog.show_progress, share, step)))
+
+        def work() -> CheckReport | None:
+            from labconsole.power.check.running import run_check
+
+            with live.meter_released():
+                return run_check(settings, progress=progress, cancelled=lambda: dialog.closed)
+
+        def done(report: CheckReport | None) -> None:
+            if report and not dialog.closed:
+                dialog.show_report(report)
+            self.watch()
+
+        def failed(error: BaseException) -> None:
+            dialog.answer(None)
+            self.prompts.fail(error)
+            self.watch()
+
+        def use_roles(roles: dict[str, str]) -> None:
+            self._change(roles=roles)
+            self.watch()
+
+        self.prompts.ask(dialog, use_roles)
+        self.jobs.start(work, done, failed)
 
     def _open(self, live: LiveFeed) -> None:
         def failed(error: BaseException) -> None:

@@ -70,7 +70,7 @@ class PlaybackController(Controller):
 
     def live(self) -> None:
         self.close()
-        if self.feeds.live is None or self.feeds.live.moment().meter is None:
+        if self.feeds.live is None or self.feeds.live.state().meter is None:
             self._meter.watch()
 
     def play(self) -> None:
@@ -83,7 +83,7 @@ class PlaybackController(Controller):
 
     def seek(self, direction: int) -> None:
         if feed := self.feeds.playback:
-            feed.seek(feed.now_us + direction * _SEEK_SHARE * feed.course.end_us)
+            feed.seek(feed.now_us + direction * _SEEK_SHARE * feed.history.end_us)
 
     def speed(self, step: int) -> None:
         if self.feeds.playback:
@@ -91,19 +91,19 @@ class PlaybackController(Controller):
 
     def go_to(self) -> None:
         if feed := self.feeds.playback:
-            hint = f"Seconds, M:SS or H:MM:SS, up to {clock(feed.course.end_us)}."
+            hint = f"Seconds, M:SS or H:MM:SS, up to {clock(feed.history.end_us)}."
             self.prompts.ask(Prompt("Go to a time", hint, read_clock), feed.seek)
 
     def seek_share(self, share: float) -> None:
         if feed := self.feeds.playback:
-            feed.seek(share * feed.course.end_us)
+            feed.seek(share * feed.history.end_us)
 
     def take_plan(self) -> None:
         """Where results go, and which meter and cluster are used, stay the user's own choice."""
         from labconsole.experiment.plan.plan_file import plan_from_toml
 
         feed, own = self.feeds.playback, self.preferences.choices.plan
-        plans = [plan for plan in feed.course.plans if plan.t_us <= feed.now_us] if feed else []
+        plans = [plan for plan in feed.history.plans if plan.t_us <= feed.now_us] if feed else []
         if feed is None or not plans:
             raise LabError(
                 "This session has no plan at this point. Move on in it, or open another."

@@ -1,16 +1,24 @@
-"""Reading the results: sorting, averaging, warnings, and one run in full."""
+"""Reading the results: sorting, averaging, warnings, serving, and one run in full."""
 
+from functools import partial
+from pathlib import Path
+
+from labconsole.errors import LabError
+from labconsole.session.totals import RunTotals
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.dialogs.base import MessageDialog
-from labconsole.tui.dialogs.run import RunDialog, RunsDialog, warning_lines
-from labconsole.tui.state.runs import Result
-from labconsole.tui.state.standings import ResultRow
+from labconsole.tui.dialogs.run import RunDialog, RunsDialog
+from labconsole.tui.dialogs.serving import Serving, ServingDialog
+from labconsole.tui.dialogs.warnings import warning_lines
+from labconsole.tui.state.result_rows import ResultRow
 from labconsole.tui.widgets.lines import Span
+
+_NO_SERVING = "No serving was measured. Press o, give Serve batch sizes such as 1,256, and run."
 
 
 class ResultsController(Controller):
     def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command == "warnings" or self.pages.in_lab
+        return command in ("warnings", "serving") or self.pages.in_lab
 
     def sort(self) -> None:
         self.pages.results.sort_by_next()
@@ -19,12 +27,24 @@ class ResultsController(Controller):
         self.pages.results.reverse()
 
     def average(self) -> None:
-        self.pages.results.toggle_average()
+        self.pages.results.next_grouping()
 
     def warnings(self) -> None:
         feed = self.feeds.current
-        lines = warning_lines(feed.moment().warnings if feed else [])
+        lines = warning_lines(feed.state().warnings, feed.history) if feed else []
         self.prompts.show(MessageDialog("Warnings", lines or [[Span("There are none.")]]))
+
+    def serving(self) -> None:
+        def show(rows: list[Serving]) -> None:
+            if not rows:
+                raise LabError(_NO_SERVING)
+            self.prompts.show(ServingDialog(rows))
+
+        if (path := self.pages.session_in_view()) is None:
+            raise LabError(_NO_SERVING)
+        if self.feeds.measuring:
+            self.prompts.tell("The figures come when this segment ends.")
+        self.jobs.start(partial(self._read_serving, path), show)
 
     def open(self, row: object) -> None:
         """Shows a run in full, or lists the runs behind a mean."""
@@ -33,5 +53,19 @@ class ResultsController(Controller):
                 self.prompts.ask(RunsDialog(row), self.open)
             case ResultRow():
                 self.open(row.first)
-            case Result() if feed := self.feeds.current:
-                self.prompts.show(RunDialog(row, feed.moment().warnings))
+            case RunTotals() if feed := self.feeds.current:
+                own_scores = self.pages.results.model.own_scores
+                dialog = RunDialog(row, feed.state().warnings, own_scores)
+                self.prompts.show(dialog)
+                if row.serving and feed.path:
+                    read = partial(self._read_serving, feed.path, row.run.queued.run_id)
+                    self.jobs.start(read, dialog.show_serving)
+
+    def _read_serving(self, path: Path, run_id: int | None = None) -> list[Serving]:
+        with self.feeds.unmeasured():
+            from labconsole.session.reader import open_sessions
+
+            where = "" if run_id is None else f"WHERE run_id = {run_id:d}"
+            with open_sessions([path]) as sessions:
+                sql = f"FROM serving {where} ORDER BY dataset, batch, joules_per_prediction"
+                return list(sessions.query(sql).records())

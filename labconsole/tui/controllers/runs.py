@@ -1,27 +1,23 @@
-"""Starting, pausing, skipping, cancelling and resuming runs."""
+"""Starting, pausing, skipping and cancelling runs, and quitting."""
 
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole import text
-from labconsole.errors import Cancelled, LabError
-from labconsole.tui import wording
+from labconsole.errors import Cancelled
+from labconsole.session.enums import Status
 from labconsole.tui.controllers.choosing import ChoosingController
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.meter import MeterController
-from labconsole.tui.controllers.playback import PlaybackController
 from labconsole.tui.dialogs.base import Question
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
+from labconsole.tui.state import markers
 
 if TYPE_CHECKING:
-    from labconsole.session.events import Event
     from labconsole.tui.feeds.live import LiveFeed
-
-_MOST_TOASTS = 3
 
 
 class _QuitQuestion(Question):
@@ -35,14 +31,13 @@ class RunsController(Controller):
         pages: Pages,
         meter: MeterController,
         choosing: ChoosingController,
-        playback: PlaybackController,
     ) -> None:
         super().__init__(services, pages)
-        self._meter, self._choosing, self._playback = meter, choosing, playback
+        self._meter, self._choosing = meter, choosing
         self.submitting = 0  # plans that are still loading
 
     def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        if command in ("resume", "leave"):
+        if command == "leave":
             return True
         live, busy = self.feeds.live, self.feeds.busy
         if self.feeds.playback or not self.pages.in_lab:
@@ -55,13 +50,12 @@ class RunsController(Controller):
         }.get(command, True)
 
     def leave(self) -> None:
-        app = self.pages.screen.app
         if not (self.feeds.busy or self.submitting):
-            app.exit()
+            self._exit()
         elif not self.prompts.is_showing(_QuitQuestion):
             message = "A run is going on. What has finished is kept, and the rest can be resumed."
             question = _QuitQuestion("Quit now?", message, "Quit", "Stay")
-            self.prompts.ask(question, lambda _: app.exit())
+            self.prompts.ask(question, lambda _: self._exit())
 
     def run(self) -> None:
         plan, waits = self._choosing.choices.to_run(), self.feeds.busy
@@ -97,7 +91,7 @@ class RunsController(Controller):
         if self.feeds.live is None:
             return
         chosen = self.pages.progress.queue.current if self.pages.progress.has_focus_within else None
-        if chosen and chosen.status not in ("queued", "running"):
+        if chosen and chosen.status not in (Status.QUEUED, Status.RUNNING):
             self.prompts.tell(f"That run is already {chosen.status}.")
         else:
             self.feeds.live.runner.skip(chosen.run.queued.run_id if chosen else None)
@@ -121,59 +115,7 @@ class RunsController(Controller):
         if self.feeds.live:
             self.jobs.start(self.feeds.live.end_session, closed)
 
-    def resume(self) -> None:
-        path = self.pages.session_in_view()
-        if path is None:
-            raise LabError("There is no session to resume. Press F4 and choose one.")
-        if self.feeds.busy:
-            raise LabError("Runs are still going on. Let them end, or cancel them with c.")
-        self.jobs.start(partial(_unfinished_models, path), partial(self._resume, path))
-
-    def _resume(self, path: Path, models: list[str]) -> None:
-        def failed(error: BaseException) -> None:
-            if self.feeds.live:
-                self.feeds.live.poll()
-                self.feeds.live.activity = None
-            self._meter.watch()
-            self.prompts.fail(error)
-
-        def resume(live: LiveFeed) -> None:
-            self._playback.close()
-            live.say(f"Resuming {path.name}…")
-            self.jobs.start(
-                partial(live.resume, path, models, self._choosing.choices.plan), failed=failed
-            )
-
-        self.prompts.once_trusted(models, path.name, partial(self.feeds.with_live, resume))
-
-    def announce(self, news: list[Event]) -> None:
-        if not news or self.feeds.live is None:
-            return
-        from labconsole.session import events
-
-        warnings = [event.message for event in news if isinstance(event, events.Warned)]
-        failures = [e for e in news if isinstance(e, events.RunEnded) and e.status == "failed"]
-        # A toast is drawn again when it goes, which may be in a measured phase.
-        if not (self.preferences.quiet and self.feeds.measuring):
-            for message in warnings[-_MOST_TOASTS:]:
-                self.prompts.tell(message, "warning")
-            for failure in failures[-_MOST_TOASTS:]:
-                if run := self.feeds.live.course.runs.get(failure.run_id):
-                    self.prompts.tell(
-                        f"{wording.run_name(run)} failed. Enter on it shows why.", "error"
-                    )
-        for event in news:
-            if isinstance(event, events.RecordingFailed):
-                self.prompts.fail(LabError(event.message))
-
-
-def _unfinished_models(path: Path) -> list[str]:
-    from labconsole.session.reader import open_sessions
-
-    with open_sessions([path]) as sessions:
-        rows = sessions.query(
-            "SELECT DISTINCT model FROM queue WHERE status IN ('queued', 'running', 'interrupted')"
-        ).rows
-    if not rows:
-        raise LabError(f"Every run of {path.name} has ended, so there is nothing to resume.")
-    return [model for (model,) in rows]
+    def _exit(self) -> None:
+        if self.feeds.live and (path := self.feeds.live.path):
+            markers.mark_closed(path)
+        self.pages.screen.app.exit()

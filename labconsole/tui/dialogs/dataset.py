@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -77,8 +78,8 @@ class DatasetDialog(Dialog[DataOptions]):
             self._change(replace(self._options, time=self.columns.current))
 
     def action_period(self) -> None:
-        periods = (None, *PERIODS)
-        period = periods[(periods.index(self._options.period) + 1) % len(periods)]
+        following = dict(pairwise((None, *PERIODS)))
+        period = following.get(self._options.period)
         self._change(replace(self._options, period=period, segment_size=None, segment_by=None))
 
     def action_use(self) -> None:

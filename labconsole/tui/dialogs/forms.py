@@ -17,6 +17,7 @@ from labconsole.experiment.plan.options import OPTIONS, options_of, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import settings
 from labconsole.learners.info import ModelInfo, Setting
+from labconsole.option_kinds import OneOf, Switch
 from labconsole.options import Group, Option
 from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.specs import check_spec, meter_names
@@ -109,11 +110,12 @@ def option_field(option: Option, value: Any) -> FormField:
         if optional:
             meters = [NOT_SET, *(name for name in meters if name not in (AUTO, NO_METER))]
         widget = MeterInput(meters, shown, option.key)
-    elif choices:
+    elif type(option.kind) in (OneOf, Switch):  # a subclass may take more than its choices
         widget = ChoiceInput((_UNSET, *choices) if optional else choices, shown, option.key)
         about += f" {_UNSET}: {option.unset}." if optional and option.unset else ""
     else:
         shown = "" if value == option.default else shown
+        about += f" Such as {', '.join(choices)}." if choices else ""
         widget = StillInput(shown, plain(option.default_text or "none"), option.key)
     return FormField(option.label, about, widget)
 

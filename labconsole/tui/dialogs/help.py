@@ -6,8 +6,9 @@ from labconsole.tui.widgets.lines import Span, Spans
 
 _START = (
     "Each model learns from a dataset one segment at a time, and is scored on the same test rows "
-    "after each. Incremental models see only the new segment; the others are retrained on "
-    "everything so far. The meter gives what that cost."
+    "after each. With a time column it predicts each segment before learning it instead. "
+    "Incremental models see only the new segment; the others are retrained on everything so far, "
+    "or as their policy says. The meter gives what that cost."
 )
 _FIRST_KEYS = {
     "space": "Tick a dataset or a model",
@@ -16,15 +17,20 @@ _FIRST_KEYS = {
     "tab": "Move between lists and panes; ← → scroll a wide table",
 }
 _TERMS = {
-    "bal.acc": "Balanced accuracy after the last segment",
+    "bal.acc": "Balanced accuracy at the end; in time order, over all predicted rows",
     "energy": "Joules of training and inference, summed over the segments",
     "est. emul.": "Estimated from CPU time, or emulated: not measured",
-    "*": "In doubt: a phase had under two samples, or a gap",
+    "*": "In doubt, as when a phase had under two samples; the last column says why",
+    "†": "Other processes disturbed the run; it stays in the mean",
+    "95%": "The mean's interval; blank where the runs say nothing of it",
     "n/a": "Unknown, which is never shown as 0",
-    "★": "The best of the finished runs on the same data",
+    "★": "The best mean on the same data, beyond the noise",
+    "★ tie": "One of several that cannot be told apart",
+    "★?": "The best figure, but untested: set Repeats or Seeds under o",
+    "◆": "On a curve: the model was fitted again here",
     "● ○": "On the Pareto front, or beaten on accuracy and energy both",
     "net energy": "Energy less what the machine draws at idle",
-    "NetScore": "Accuracy, or 1 / log loss, over log10(joules + 1)",
+    "NetScore-T": "Accuracy, or 1 / log loss, over log10(joules + 1)",
     "prequential": "Accuracy on each segment before training on it",
     "backward": "Its transfer: what later training did to earlier segments",
     "forgetting": "The fall from the best accuracy on earlier segments",

@@ -1,54 +1,71 @@
 """One run in full: its error, warnings, settings and segments."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from labconsole import text
+from labconsole import conditions, metrics, text
 from labconsole.learners.settings import show
 from labconsole.power.identity import format_joules
+from labconsole.session.enums import PhaseName
+from labconsole.session.events import TrialFinished, Warned
+from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
-from labconsole.tui.dialogs.base import Dialog, Prose, paragraphs
-from labconsole.tui.panes.result_columns import PER_RUN
-from labconsole.tui.state.runs import Result, Segment
-from labconsole.tui.state.standings import ResultRow
+from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
+from labconsole.tui.dialogs.serving import Serving, serving_line
+from labconsole.tui.dialogs.warnings import warning_lines
+from labconsole.tui.panes.result_columns import ResultColumn, run_columns, title_of
+from labconsole.tui.state.result_rows import ResultRow
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, packed
 
-if TYPE_CHECKING:
-    from labconsole.session.events import TrialFinished, Warned
-
-_SCORES = {"bal.acc": "balanced_accuracy", "log loss": "log_loss"}
-_MORE_SCORES = {
-    "F1": "f1_macro",
-    "AUC": "auc_roc",
-    "prequential": "prequential_accuracy",
-    "backward transfer": "backward_transfer",
-    "forgetting": "forgetting",
-}
+_FIRST_SCORES = (metrics.ACCURACY, metrics.LOG_LOSS)
 
 
 class RunDialog(Dialog[None]):
-    def __init__(self, result: Result, warnings: Sequence[Warned]) -> None:
-        super().__init__(wording.run_name(result.run), "-large")
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("t", "traceback")]
+
+    def __init__(
+        self, result: RunTotals, warnings: Sequence[Warned], own_scores: Sequence[metrics.Metric]
+    ) -> None:
+        super().__init__(wording.run_name(result), "-large")
+        self._own_scores = own_scores
+        self._serving: Sequence[Serving] = ()
         self._result = result
         self._warnings = warnings
         self.prose = Prose()
-        self.segments: Grid[Segment] = Grid(empty="No segment has finished.")
+        self.segments: Grid[SegmentTotals] = Grid(empty="No segment has finished.")
         self.trials: Grid[TrialFinished] = Grid()
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self.prose, classes="about")
         yield self.trials if self._result.run.trials else self.segments
 
+    def buttons(self) -> Sequence[tuple[str, str]]:
+        return [*[("Traceback  t", "traceback")] * bool(self._result.traceback), *self.BUTTONS]
+
+    def action_traceback(self) -> None:
+        if traceback := self._result.traceback:
+            self.app.push_screen(MessageDialog("Traceback", paragraphs(traceback), "-traceback"))
+
+    def show_serving(self, rows: Sequence[Serving]) -> None:
+        self._serving = rows
+        if self.prose.is_mounted and self.is_attached:
+            self._describe()
+
+    def _describe(self) -> None:
+        width = min(170, self.app.size.width) - 5
+        about = _about(self._result, self._warnings, self._own_scores, width)
+        self.prose.show(*about, *map(serving_line, self._serving))
+
     def on_mount(self) -> None:
         result = self._result
-        self.prose.show(*_about(result, self._warnings, min(170, self.app.size.width) - 5))
+        self._describe()
         if result.run.trials:
             columns: list[GridColumn[TrialFinished]] = [
                 GridColumn("trial", lambda trial: str(trial.trial), True),
@@ -58,44 +75,37 @@ class RunDialog(Dialog[None]):
             ]
             self.trials.show(columns, result.run.trials)
         else:
-            self.segments.show(_segment_columns(result.energy_source), result.segments)
+            self.segments.show(_segment_columns(result, self._own_scores), result.segments)
         if result.segments and not result.error:
             self.segments.focus()
 
 
-class RunsDialog(Dialog[Result]):
+class RunsDialog(Dialog[RunTotals]):
     """The runs behind a mean. It answers with the one to open."""
 
     def __init__(self, row: ResultRow) -> None:
-        super().__init__(f"Runs of {row.first.run.queued.variant} · enter opens one", "-large")
-        self._rows = [ResultRow(result, [result]) for result in row.results]
+        super().__init__(f"Runs of {row.label} · enter opens one", "-large")
+        self._rows = [ResultRow.of_run(result) for result in row.results]
         self.runs: Grid[ResultRow] = Grid()
 
     def body(self) -> ComposeResult:
         yield self.runs
 
     def on_mount(self) -> None:
-        self.runs.show([GridColumn(c.title, c.write, c.right) for c in PER_RUN[1:]], self._rows)
+        self.runs.show(
+            [GridColumn(c.title, c.write, c.right) for c in run_columns()[1:]], self._rows
+        )
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         self.answer(event.row.first)
 
 
-def warning_lines(warnings: Sequence[Warned]) -> list[Spans]:
-    return [[Span(f"{wording.clock(w.t_us)} ", "muted"), Span(w.message, "warn")] for w in warnings]
-
-
-def _about(result: Result, warnings: Sequence[Warned], width: int) -> list[Spans]:
-    queued, row = result.run.queued, ResultRow(result, [result])
-    lines: list[Spans] = [
-        [
-            wording.status(result),
-            Span(
-                f"  {wording.segments_done(result)} segments" * bool(result.run.planned_segments),
-                "muted",
-            ),
-        ]
-    ]
+def _about(
+    result: RunTotals, warnings: Sequence[Warned], own_scores: Sequence[metrics.Metric], width: int
+) -> list[Spans]:
+    queued, row = result.run.queued, ResultRow.of_run(result)
+    progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
+    lines: list[Spans] = [[wording.status(result), Span(progress, "muted")]]
     lines += paragraphs(result.error or "", "bad")
     own = [
         warning
@@ -106,11 +116,17 @@ def _about(result: Result, warnings: Sequence[Warned], width: int) -> list[Spans
     lines += warning_lines(own)
     figures = [
         [Span(f"{column.title} ", "muted"), Span(column.write(row))]
-        for column in PER_RUN
-        if column.name not in ("variant", "dataset", "status") and column.value(row) is not None
+        for column in run_columns(own_scores)
+        if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
     return [*lines, *packed(figures, width), settings]
+
+
+def _is_worth_showing(column: ResultColumn, row: ResultRow) -> bool:
+    """A known figure, or a condition that is off its default."""
+    value, condition = column.value(row), conditions.BY_NAME.get(column.name)
+    return value is not None and not (condition and value in ("", condition.default))
 
 
 def _settings(stored: str) -> str:
@@ -119,28 +135,50 @@ def _settings(stored: str) -> str:
     )
 
 
-def _segment_columns(source: str) -> list[GridColumn[Segment]]:
-    def score(name: str) -> Callable[[Segment], str]:
-        return lambda segment: text.score(getattr(segment.score, name))
+def _segment_columns(
+    result: RunTotals, own_scores: Sequence[metrics.Metric]
+) -> list[GridColumn[SegmentTotals]]:
+    Cell = Callable[[SegmentTotals], str]
+    source, names = result.energy_source, _segment_names(result)
 
-    def joules(phase: str) -> Callable[[Segment], str]:
-        return lambda segment: format_joules(
-            (cost := segment.cost(phase)).joules, source, cost.note
-        )
+    def score(metric: metrics.Metric) -> Cell:
+        return lambda segment: metric.show(segment.value(metric.key))
 
-    def seconds(phase: str) -> Callable[[Segment], str]:
+    def joules(phase: str) -> Cell:
+        return lambda each: format_joules((cost := each.cost(phase)).joules, source, cost.note)
+
+    def seconds(phase: str) -> Cell:
         return lambda segment: text.duration(segment.cost(phase).seconds)
 
-    cells: dict[str, Callable[[Segment], str]] = {
-        "segment": lambda segment: str(segment.score.segment + 1),
-        **{title: score(name) for title, name in _SCORES.items()},
-        "train energy": joules("train"),
-        "infer energy": joules("infer"),
-        "train time": seconds("train"),
-        "infer time": seconds("infer"),
+    def number(segment: SegmentTotals) -> str:
+        at = segment.score.segment
+        return f"{at + 1} {names[at]}" if 0 <= at < len(names) else str(at + 1)
+
+    stored = {key for segment in result.segments for key in segment.score.scores}
+    others = [m for m in (*own_scores, *metrics.SEGMENT_METRICS) if m not in _FIRST_SCORES]
+    cells: dict[str, Cell] = {
+        "segment": number,
+        **{title_of(metric): score(metric) for metric in _FIRST_SCORES},
+        "fit": lambda segment: "yes" if segment.score.retrained else "",
+        "train energy": joules(PhaseName.TRAIN),
+        "infer energy": joules(PhaseName.INFER),
+        "train time": seconds(PhaseName.TRAIN),
+        "infer time": seconds(PhaseName.INFER),
         "rows": lambda segment: f"{segment.score.train_rows:,}",
         "epochs": lambda segment: wording.or_blank(segment.score.epochs),
-        **{title: score(name) for title, name in _MORE_SCORES.items()},
-        "kept state": lambda segment: text.size(segment.score.state_bytes),
+        **{title_of(metric): score(metric) for metric in others if metric.key in stored},
     }
-    return [GridColumn(title, cell, True) for title, cell in cells.items()]
+    columns = [GridColumn(title, cell, right=True) for title, cell in cells.items()]
+    if all(segment.score.retrained for segment in result.segments):
+        columns = [column for column in columns if column.title != "fit"]
+    if any(segment.score.note for segment in result.segments):
+        columns.insert(3, GridColumn("note", lambda each: Span(each.score.note or "", "warn")))
+    return columns
+
+
+def _segment_names(result: RunTotals) -> Sequence[str]:
+    """Their periods, such as 2015-W27, where the calendar cut them."""
+    with suppress(ValueError, AttributeError, TypeError):  # the session may be damaged
+        if result.run.dataset:
+            return list(json.loads(result.run.dataset.summary).get("segment_names", ()))
+    return ()

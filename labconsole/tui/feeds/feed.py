@@ -5,20 +5,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from labconsole.session.events import Activity, MeterSilent, PowerSamples
+from labconsole.session.history import SessionHistory, SessionState
 from labconsole.session.playback import read_events
 from labconsole.session.reader import Sessions
-from labconsole.tui.state.course import Course, Moment
-from labconsole.tui.state.power_history import PowerHistory
+from labconsole.tui.state.power_buffer import PowerBuffer
 
-Histories = dict[str, PowerHistory]  # by host
+SamplesByMeter = dict[tuple[str, bool], PowerBuffer]  # by host, and whether it is the second meter
 
 
 class Feed(ABC):
     live = False
 
     def __init__(self) -> None:
-        self.course = Course()
-        self.histories: Histories = {}
+        self.history = SessionHistory()
+        self.samples: SamplesByMeter = {}
         self.meter_trouble = ""  # why none is open
         self.silent: MeterSilent | None = None
         self.activity: Activity | None = None
@@ -32,7 +32,7 @@ class Feed(ABC):
     def path(self) -> Path | None: ...
 
     @abstractmethod
-    def moment(self) -> Moment: ...
+    def state(self) -> SessionState: ...
 
     @property
     def paused(self) -> bool:
@@ -49,32 +49,36 @@ class Feed(ABC):
         """Whether no further run will start by itself."""
         return not self.measuring and not self.paused
 
-    def power(self, host: str, span_us: int) -> PowerHistory | None:
+    def power(self, host: str, span_us: int, *, second: bool = False) -> PowerBuffer | None:
         """The finest samples in memory for a window of `span_us` that ends now."""
-        return self.histories.get(host)
+        return self.samples.get((host, second))
 
 
-def read_course(sessions: Sessions) -> Course:
-    course = Course()
+def read_history(sessions: Sessions) -> SessionHistory:
+    history = SessionHistory()
     for event in read_events(sessions, epochs=False):
-        course.add(event)
+        history.add(event)
     with sessions.execute("SELECT t_us, epoch FROM epoch_scores ORDER BY t_us") as result:
         for column in result.to_arrow_reader(65_536):
-            course.add_epochs(*(values.to_pylist() for values in column.columns))
+            history.add_epochs(*(values.to_pylist() for values in column.columns))
     [(last_sample_us,)] = sessions.query("SELECT coalesce(max(t_us), 0) FROM samples").rows
-    course.end_us = max(course.end_us, last_sample_us)
+    history.end_us = max(history.end_us, last_sample_us)
     if not sessions.file().live:
-        course.abandon()
-    course.at()  # works out each result now, off the interface's thread
-    return course
+        history.abandon()
+    history.at()  # works out each result now, off the interface's thread
+    return history
 
 
 def add_samples(
-    histories: Histories, course: Course, batches: Iterable[PowerSamples], *, fine: bool = True
-) -> Histories:
+    samples: SamplesByMeter,
+    history: SessionHistory,
+    batches: Iterable[PowerSamples],
+    *,
+    fine: bool = True,
+) -> SamplesByMeter:
     for batch in batches:
-        host = course.host_of(batch.meter_id)
-        if host not in histories:
-            histories[host] = PowerHistory(fine=fine)
-        histories[host].add(batch)
-    return histories
+        key = (history.host_of(batch.meter_id), batch.second)
+        if key not in samples:
+            samples[key] = PowerBuffer(fine=fine)
+        samples[key].add(batch)
+    return samples

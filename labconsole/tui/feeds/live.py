@@ -2,30 +2,39 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
+from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
+from labconsole.session.history import SessionHistory, SessionState
 from labconsole.session.playback import read_samples
 from labconsole.session.reader import open_sessions
-from labconsole.tui.feeds.feed import Feed, Histories, add_samples, read_course
-from labconsole.tui.state.course import Course, Moment
+from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
+from labconsole.tui.state import markers
 
-_NEWS = (events.RunEnded, events.Warned, events.QueueEmptied, events.RecordingFailed)
+_NEWS = (
+    events.MeterOpened,
+    events.RunEnded,
+    events.Warned,
+    events.QueueEmptied,
+    events.RecordingFailed,
+)
 
 
 @dataclass
 class _Prelude:
     """What came before the runner's events: nothing, or the file that it resumes."""
 
-    course: Course = field(default_factory=Course)
-    histories: Histories = field(default_factory=dict)
+    history: SessionHistory = field(default_factory=SessionHistory)
+    samples: SamplesByMeter = field(default_factory=dict)
 
 
 class LiveFeed(Feed):
@@ -39,6 +48,7 @@ class LiveFeed(Feed):
         self._prelude = _Prelude()
         self._lock = threading.RLock()
         self._closed = False
+        self._marked: Path | None = None
         self._round = 0  # how often everything was cancelled
         self._loading = threading.local()
         self.runner = Runner(self._listen)
@@ -57,10 +67,10 @@ class LiveFeed(Feed):
 
     @property
     def measuring(self) -> bool:
-        return self.runner.busy and not (self.paused and self.moment().phase is None)
+        return self.runner.busy and not (self.paused and self.state().phase is None)
 
-    def moment(self) -> Moment:
-        return self.course.at()
+    def state(self) -> SessionState:
+        return self.history.at()
 
     def poll(self) -> list[events.Event]:
         """Folds in what has come, and returns whatever of it deserves a word to the user."""
@@ -68,11 +78,11 @@ class LiveFeed(Feed):
         while self._events:
             match event := self._events.popleft():
                 case _Prelude():
-                    self.course, self.histories = event.course, event.histories
+                    self.history, self.samples = event.history, event.samples
                     self.silent = None
                 case events.PowerSamples():
-                    add_samples(self.histories, self.course, [event])
-                    self.silent = None
+                    add_samples(self.samples, self.history, [event])
+                    self.silent = self.silent if event.second else None
                 case events.MeterSilent():
                     self.silent = event
                 case events.MeterOpened():
@@ -82,7 +92,7 @@ class LiveFeed(Feed):
                 case events.PhaseStarted() | events.RunStarted() | events.QueueEmptied():
                     self.activity = None
             if isinstance(event, events.Stored):
-                self.course.add(event)
+                self.history.add(event)
             if isinstance(event, _NEWS):
                 news.append(event)
         return news
@@ -107,21 +117,17 @@ class LiveFeed(Feed):
         self._round += 1
         self.runner.cancel_all()
 
-    def resume(self, path: Path, models: Sequence[str], own: Plan) -> None:
-        """A port, a folder for models and a cluster come from `own`, never from the file."""
+    def resume(self, path: Path, overrides: ResumeOverrides) -> bool:
+        """Returns False if the session has no run left to do."""
         with self._lock:
             self.end_session()
             with open_sessions([path]) as sessions:
-                course = read_course(sessions)
-                self._prelude = _Prelude(course, add_samples({}, course, read_samples(sessions)))
-            try:
-                self.runner.resume(
-                    path,
-                    meter=own.meter if ":" in own.meter.spec else None,
-                    models=models,
-                    save_models=own.save_models,
-                    cluster=own.cluster,
+                history = read_history(sessions)
+                self._prelude = _Prelude(
+                    history, add_samples({}, history, read_samples(sessions, with_second=True))
                 )
+            try:
+                return self.runner.resume(path, overrides)
             finally:
                 self._prelude = _Prelude()
 
@@ -131,9 +137,20 @@ class LiveFeed(Feed):
             if self.runner.busy:
                 raise LabError("Runs are still going on. Let them end, or cancel them with c.")
             if self.path is not None and not self._closed:
+                markers.mark_closed(self.path)
+                self._marked = None
                 self.runner.close()
                 self._events.append(_Prelude())
                 self.runner = Runner(self._listen)
+
+    @contextmanager
+    def meter_released(self) -> Iterator[None]:
+        """Closes the meter for a check, which opens it itself. No run starts meanwhile."""
+        with self._lock:
+            if self.runner.busy:
+                raise LabError("Runs are being measured. Let them end before checking the meter.")
+            self.watch(MeterSettings(NO_METER))
+            yield
 
     @contextmanager
     def unmeasured(self) -> Iterator[None]:
@@ -154,4 +171,8 @@ class LiveFeed(Feed):
         if isinstance(event, events.SessionOpened):
             self._events.append(self._prelude)  # the clock starts again
             self._prelude = _Prelude()
+        elif isinstance(event, events.RunStarted) and (path := self.path) and path != self._marked:
+            # Here and not in `poll`, since the model may crash before the next frame.
+            self._marked = path
+            markers.mark_open(path)
         self._events.append(event)

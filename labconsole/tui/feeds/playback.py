@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from labconsole.session.events import PowerSamples
+from labconsole.session.history import SessionHistory, SessionState
 from labconsole.session.playback import read_samples
 from labconsole.session.reader import Sessions, open_sessions
-from labconsole.tui.feeds.feed import Feed, Histories, add_samples, read_course
+from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
 from labconsole.tui.jobs import Jobs
-from labconsole.tui.state.course import Course, Moment
-from labconsole.tui.state.power_history import DETAIL_US, PowerHistory
+from labconsole.tui.state.power_buffer import DETAIL_US, PowerBuffer
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 10, 30, 100, 300, 1000, 3000)
 _READ_AHEAD_US = 120_000_000
@@ -35,9 +35,9 @@ class PlaybackFeed(Feed):
         self._reads = 0
         self._closed = False
         self._overview_asked = self._following = self._zooming = False
-        self._detail: tuple[int, int, Histories] = (0, -1, {})
-        self._sessions, self.course, self._follow_at = _open(path)
-        self._position_us = self.course.end_us
+        self._detail: tuple[int, int, SamplesByMeter] = (0, -1, {})
+        self._sessions, self.history, self._follow_at = _open(path)
+        self._position_us = self.history.end_us
         self._polled_at = time.monotonic()
 
     @property
@@ -54,14 +54,14 @@ class PlaybackFeed(Feed):
 
     @property
     def at_end(self) -> bool:
-        return self._position_us >= self.course.end_us
+        return self._position_us >= self.history.end_us
 
     @property
     def stopped(self) -> bool:
         return self.at_end and not self.recording
 
-    def moment(self) -> Moment:
-        return self.course.at(self._position_us)
+    def state(self) -> SessionState:
+        return self.history.at(self._position_us)
 
     def poll(self) -> None:
         now = time.monotonic()
@@ -85,31 +85,31 @@ class PlaybackFeed(Feed):
         self.speed = SPEEDS[max(0, min(SPEEDS.index(self.speed) + step, len(SPEEDS) - 1))]
 
     def seek(self, t_us: float) -> None:
-        self._position_us = round(max(0, min(t_us, self.course.end_us)))
+        self._position_us = round(max(0, min(t_us, self.history.end_us)))
 
     def step(self, segments: int) -> None:
         """To the end of the next segment, or of the one before."""
-        ends, now_us = self.course.segment_ends, self._position_us
+        ends, now_us = self.history.segment_ends, self._position_us
         index = bisect_right(ends, now_us) if segments > 0 else bisect_left(ends, now_us) - 1
         self.playing = False
-        self.seek(0 if index < 0 else ends[index] if index < len(ends) else self.course.end_us)
+        self.seek(0 if index < 0 else ends[index] if index < len(ends) else self.history.end_us)
 
-    def power(self, host: str, span_us: int) -> PowerHistory | None:
+    def power(self, host: str, span_us: int, *, second: bool = False) -> PowerBuffer | None:
         """A short window needs finer samples than the overview has, so those are fetched."""
         start_us, end_us = max(0, self._position_us - span_us), self._position_us
         held_from, held_to, detail = self._detail
         if span_us <= DETAIL_US:
             if held_from <= start_us and end_us <= held_to:
-                return detail.get(host)
+                return detail.get((host, second))
             if not (self._zooming or self._following):
                 self._zooming = True
                 ahead_us = _READ_AHEAD_US if self.playing else _READ_AHEAD_US // 10
-                end_us = min(end_us + ahead_us, self.course.end_us)
+                end_us = min(end_us + ahead_us, self.history.end_us)
                 self._read(
                     lambda: (start_us, end_us, self._samples(start_us - 2_000_000, end_us)),
                     self._take_detail,
                 )
-        return self.histories.get(host)
+        return self.samples.get((host, second))
 
     def close(self) -> None:
         self._closed = True
@@ -117,31 +117,38 @@ class PlaybackFeed(Feed):
         if not self._reads:
             self._sessions.close()
 
-    def _samples(self, start_us: int | None, end_us: int | None, *, fine: bool = True) -> Histories:
-        batches = read_samples(self._sessions, start_us=start_us, end_us=end_us)
+    def _samples(
+        self, start_us: int | None, end_us: int | None, *, fine: bool = True
+    ) -> SamplesByMeter:
+        batches = read_samples(self._sessions, start_us=start_us, end_us=end_us, with_second=True)
         wanted = takewhile(lambda _: not self._closed, batches)
-        return add_samples({}, self.course, wanted, fine=fine)
+        return add_samples({}, self.history, wanted, fine=fine)
 
-    def _take_overview(self, histories: Histories) -> None:
-        self.histories = histories
+    def _take_overview(self, samples: SamplesByMeter) -> None:
+        self.samples = samples
 
-    def _take_detail(self, detail: tuple[int, int, Histories]) -> None:
+    def _take_detail(self, detail: tuple[int, int, SamplesByMeter]) -> None:
         self._detail, self._zooming = detail, False
 
-    def _read_news(self) -> tuple[Sessions, Course, float, list[PowerSamples]]:
+    def _read_news(self) -> tuple[Sessions, SessionHistory, float, list[PowerSamples]]:
         # Events are stored out of time order, so only reading them all again is sure to be right.
-        sessions, course, follow_at = _open(self.path)
-        since_us = min((history.end_us for history in self.histories.values()), default=0)
-        return sessions, course, follow_at, list(read_samples(sessions, start_us=since_us))
+        sessions, history, follow_at = _open(self.path)
+        since_us = min((buffer.end_us for buffer in self.samples.values()), default=0)
+        return (
+            sessions,
+            history,
+            follow_at,
+            list(read_samples(sessions, start_us=since_us, with_second=True)),
+        )
 
-    def _take_news(self, news: tuple[Sessions, Course, float, list[PowerSamples]]) -> None:
+    def _take_news(self, news: tuple[Sessions, SessionHistory, float, list[PowerSamples]]) -> None:
         keeping_up = self.at_end
         self._sessions.close()
-        self._sessions, self.course, self._follow_at, batches = news
-        add_samples(self.histories, self.course, batches, fine=False)
+        self._sessions, self.history, self._follow_at, batches = news
+        add_samples(self.samples, self.history, batches, fine=False)
         self._following = False
         if keeping_up:
-            self.seek(self.course.end_us)
+            self.seek(self.history.end_us)
 
     def _read(self, work: Callable[[], Outcome], take: Callable[[Outcome], None]) -> None:
         def done(outcome: Outcome) -> None:
@@ -165,14 +172,14 @@ class PlaybackFeed(Feed):
         self._jobs.start(work, done, failed)
 
 
-def _open(path: Path) -> tuple[Sessions, Course, float]:
+def _open(path: Path) -> tuple[Sessions, SessionHistory, float]:
     """The file as it is now, and when to look at it again."""
     began, cpu_before = time.monotonic(), time.process_time()
     sessions = open_sessions([path])
     try:
-        course = read_course(sessions)
+        history = read_history(sessions)
     except BaseException:
         sessions.close()
         raise
     cost = min(time.monotonic() - began, time.process_time() - cpu_before)
-    return sessions, course, time.monotonic() + max(_FOLLOW_SECONDS, cost / _FOLLOW_SHARE)
+    return sessions, history, time.monotonic() + max(_FOLLOW_SECONDS, cost / _FOLLOW_SHARE)

@@ -12,8 +12,8 @@ from labconsole.tui.theme import tone_colour
 from labconsole.tui.widgets.lines import plain
 
 if TYPE_CHECKING:
+    from labconsole.session.history import SessionState
     from labconsole.tui.feeds.feed import Feed
-    from labconsole.tui.state.course import Moment
 
 
 class Pane(Vertical):
@@ -51,17 +51,17 @@ class Pane(Vertical):
         """Focuses the part that takes the keys."""
         self.focus()
 
-    def show(self, feed: Feed, moment: Moment) -> None:
+    def show(self, feed: Feed, state: SessionState) -> None:
         self._feed = feed
         if self.is_on_screen:
-            self.draw(feed, moment)
+            self.draw(feed, state)
 
-    def draw(self, feed: Feed, moment: Moment) -> None:
+    def draw(self, feed: Feed, state: SessionState) -> None:
         """Brings the pane up to date, repainting only what has changed."""
 
     def redraw(self) -> None:
         if self._feed:
-            self.draw(self._feed, self._feed.moment())
+            self.draw(self._feed, self._feed.state())
 
     def next_view(self) -> None:
         self.remove_class(f"-{self.view}")

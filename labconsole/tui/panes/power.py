@@ -12,15 +12,16 @@ from textual.app import ComposeResult
 
 from labconsole import text
 from labconsole.power.identity import NO_METER, format_joules, kind_of
+from labconsole.session.enums import PhaseName
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.lines import Lines, Span, Spans, first_that_fits, spread
 from labconsole.tui.wording import clock, watts
 
 if TYPE_CHECKING:
+    from labconsole.session.history import SessionHistory, SessionState
     from labconsole.tui.feeds.feed import Feed
-    from labconsole.tui.state.course import Course, Moment
-    from labconsole.tui.state.power_history import PowerHistory, PowerTrace
+    from labconsole.tui.state.power_buffer import PowerBuffer, PowerTrace
 
 # Seconds in view. None is the whole session.
 ZOOMS = {
@@ -31,10 +32,11 @@ MODES = ("total", "CPU and GPU", "channels")
 
 _GUTTER = 6
 _start_of = attrgetter("started.t_us")
-_PHASE_MARKS = {
-    "train": Span("━", series_tone(1)),
-    "infer": Span("▲", series_tone(3)),
-    "idle": Span("┄", "muted"),
+_PHASE_MARKS: dict[str, Span] = {
+    PhaseName.TRAIN: Span("━", series_tone(1)),
+    PhaseName.WATCH: Span("━", series_tone(1)),
+    PhaseName.INFER: Span("▲", series_tone(3)),
+    PhaseName.IDLE: Span("┄", "muted"),
 }
 _OTHER_PHASE, _NO_PHASE = Span("═", series_tone(2)), Span("─", "faint")
 
@@ -63,50 +65,59 @@ class PowerPane(Pane, can_focus=True):
     def on_mouse_scroll_down(self) -> None:
         self.zoom_by(1)
 
-    def draw(self, feed: Feed, moment: Moment) -> None:
+    def draw(self, feed: Feed, state: SessionState) -> None:
         self.set_titles(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
         width, height = self.lines.size
-        meter, end_us, seconds = moment.meter, feed.now_us, ZOOMS[self.zoom]
+        meter, end_us, seconds = state.meter, feed.now_us, ZOOMS[self.zoom]
         # A young session fills the width.
         span_us = min(max(end_us, 2_000_000), seconds * 1_000_000 if seconds else end_us + 1)
-        history = feed.power(meter.host, span_us) if meter else None
-        if meter is None or history is None or width < 20 or height < 3:
-            hint = _why_empty(feed, moment)
+        buffer = feed.power(meter.host, span_us) if meter else None
+        if meter is None or buffer is None or width < 20 or height < 3:
+            hint = _why_empty(feed, state)
             self.lines.show(*[()] * (height // 2), [Span(hint.center(width), "muted")])
             return
         start_us, cells = end_us - span_us, width - _GUTTER
         traces = {
-            name: history.trace(name, start_us, end_us, cells * 2)
-            for name in dict.fromkeys(["total", *self._series(history)])
+            name: buffer.trace(name, start_us, end_us, cells * 2)
+            for name in dict.fromkeys(["total", *self._series(buffer)])
         }
-        head = [_readout(traces["total"], moment, _run_joules(feed, moment, history), width)]
-        shown = {name: traces[name] for name in self._series(history)}
-        if self.mode != MODES[0]:
-            head.append(_legend(shown, meter.source, width))
-        foot = [[Span(" " * _GUTTER), *_marks(feed.course, meter.host, start_us, end_us, cells)]]
+        head = [_readout(traces["total"], state, _run_joules(feed, state, buffer), width)]
+        shown = {name: traces[name] for name in self._series(buffer)}
+        sources = dict.fromkeys(shown, meter.source)
+        second = feed.history.second_meter_of(meter.meter_id) if self.mode == MODES[0] else None
+        if second and (beside := feed.power(meter.host, span_us, second=True)):
+            other = f"also {second.source}"
+            sources = {meter.source: meter.source, other: second.source}
+            shown = {
+                meter.source: traces["total"],
+                other: beside.trace("total", start_us, end_us, cells * 2),
+            }
+        if self.mode != MODES[0] or len(shown) > 1:
+            head.append(_legend(shown, sources, width))
+        foot = [[Span(" " * _GUTTER), *_marks(feed.history, meter.host, start_us, end_us, cells)]]
         if height >= 8:
             foot.append([Span(" " * _GUTTER), *_times(start_us, end_us, cells)])
         rows = height - len(head) - len(foot)
-        idle_watts = moment.idle_watts if self.mode == MODES[0] else None  # it is the total's
+        idle_watts = state.idle_watts if self.mode == MODES[0] else None  # it is the total's
         self.lines.show(*head, *_plot(list(shown.values()), idle_watts, cells, rows), *foot)
 
-    def _series(self, history: PowerHistory) -> list[str]:
-        return {MODES[0]: ["total"], MODES[1]: ["CPU", "GPU"]}.get(self.mode, history.channels)
+    def _series(self, buffer: PowerBuffer) -> list[str]:
+        return {MODES[0]: ["total"], MODES[1]: ["CPU", "GPU"]}.get(self.mode, buffer.channels)
 
 
-def _why_empty(feed: Feed, moment: Moment) -> str:
-    if moment.meter is None:
+def _why_empty(feed: Feed, state: SessionState) -> str:
+    if state.meter is None:
         return "No meter is open yet."
-    if not kind_of(moment.meter.source).has_readings:
+    if not kind_of(state.meter.source).has_readings:
         return "No samples. Press o to choose a meter."
-    if moment.meter.environment and feed.live:
+    if state.meter.environment and feed.live:
         return "F4 plays back the workers' samples."
     return "Waiting for samples…"
 
 
-def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None:
+def _run_joules(feed: Feed, state: SessionState, buffer: PowerBuffer) -> str | None:
     """The finished segments' stored joules, and the segment in progress from the samples."""
-    current = moment.current
+    current = state.current
     if current is None:
         return None
     counted = {id(phase) for segment in current.segments for phase in segment.phases}
@@ -122,18 +133,18 @@ def _run_joules(feed: Feed, moment: Moment, history: PowerHistory) -> str | None
             joules = None if phase.joules is None else joules + phase.joules
         elif started.metered:
             # The overview, since a long phase begins before the window in view.
-            source = feed.histories.get(feed.course.host_of(started.meter_id), history)
+            source = feed.samples.get((feed.history.host_of(started.meter_id), False), buffer)
             joules += source.joules(started.t_us, min(phase.end_us or feed.now_us, feed.now_us))
         else:
             joules = None
     return format_joules(joules, current.energy_source, current.cost.note)
 
 
-def _readout(total: PowerTrace, moment: Moment, run_joules: str | None, width: int) -> Spans:
-    source = moment.meter.source if moment.meter else NO_METER
+def _readout(total: PowerTrace, state: SessionState, run_joules: str | None, width: int) -> Spans:
+    source = state.meter.source if state.meter else NO_METER
     figures = {"mean": total.mean, "peak": total.peak}
-    if moment.idle_watts is not None:
-        figures["idle"] = moment.idle_watts
+    if state.idle_watts is not None:
+        figures["idle"] = state.idle_watts
     now = Span(watts(total.latest, source), "bold accent")
     run = [Span("run ", "muted"), Span(run_joules, "bold")] if run_joules else []
 
@@ -153,16 +164,23 @@ def _brief(value: float | None) -> str:
     return text.UNKNOWN if value is None else f"{value:.{int(value < 10)}f}"
 
 
-def _legend(traces: dict[str, PowerTrace], source: str, width: int) -> Spans:
-    def line(figure: Callable[[float | None], str]) -> Spans:
+def _legend(traces: dict[str, PowerTrace], sources: dict[str, str], width: int) -> Spans:
+    def line(figure: Callable[[float | None, str], str]) -> Spans:
         keys = (
-            (Span(f"■ {name.strip()} ", series_tone(index)), Span(figure(trace.latest)))
+            (
+                Span(f"■ {name.strip()} ", series_tone(index)),
+                Span(figure(trace.latest, sources[name])),
+            )
             for index, (name, trace) in enumerate(traces.items())
         )
         return [span for key in keys for span in key]
 
-    full, brief = line(lambda now: f"{watts(now, source)}  "), line(lambda now: f"{_brief(now)} ")
-    return first_that_fits(width + 1, full, brief, line(lambda now: ""))
+    return first_that_fits(
+        width + 1,
+        line(lambda now, source: f"{watts(now, source)}  "),
+        line(lambda now, source: f"{_brief(now)} "),
+        line(lambda now, source: ""),
+    )
 
 
 def _plot(traces: list[PowerTrace], idle_watts: float | None, cells: int, rows: int) -> list[Spans]:
@@ -186,9 +204,9 @@ def _plot(traces: list[PowerTrace], idle_watts: float | None, cells: int, rows: 
     ]
 
 
-def _marks(course: Course, host: str, start_us: int, end_us: int, cells: int) -> Spans:
+def _marks(history: SessionHistory, host: str, start_us: int, end_us: int, cells: int) -> Spans:
     """A cell shows the phase at its middle. Inference is brief, so it wins a cell it starts in."""
-    phases, step = course.phases.get(host, []), (end_us - start_us) / cells
+    phases, step = history.phases.get(host, []), (end_us - start_us) / cells
     first, last = (bisect_left(phases, t_us, key=_start_of) for t_us in (start_us, end_us))
     edges = [
         bisect_left(phases, start_us + cell * step, first, last, key=_start_of)
@@ -202,8 +220,10 @@ def _marks(course: Course, host: str, start_us: int, end_us: int, cells: int) ->
             before = phases[edges[cell] - 1] if edges[cell] else None
             phase = before if before and before.open_at(middle_us) else None
         else:
-            brief = [each for each in begun if each.started.phase == "infer" and len(begun) < 4]
-            phase = next(iter(brief), None) or course.phase_at(host, middle_us) or begun[0]
+            brief = [
+                each for each in begun if each.started.phase == PhaseName.INFER and len(begun) < 4
+            ]
+            phase = next(iter(brief), None) or history.phase_at(host, middle_us) or begun[0]
         marks.append(_PHASE_MARKS.get(phase.started.phase, _OTHER_PHASE) if phase else _NO_PHASE)
     return [Span(mark.text * len(list(same)), mark.tone) for mark, same in groupby(marks)]
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import time
-from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 
 from labconsole import text
+from labconsole.session.enums import PhaseName, Status
+from labconsole.session.totals import RunTotals
 from labconsole.tui import wording
+from labconsole.tui.dialogs.base import Prose
+from labconsole.tui.panes.curves import curves
 from labconsole.tui.panes.pane import Pane
-from labconsole.tui.state.runs import Result
 from labconsole.tui.state.time_left import seconds_left
-from labconsole.tui.theme import series_tone
-from labconsole.tui.widgets.chart import Chart, Figure, Mark, count_ticks, round_ticks
+from labconsole.tui.widgets.chart import Chart
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import (
     Lines,
@@ -28,25 +29,20 @@ from labconsole.tui.widgets.lines import (
 )
 
 if TYPE_CHECKING:
+    from labconsole.session.history import SessionState
     from labconsole.tui.feeds.feed import Feed
-    from labconsole.tui.state.course import Moment
 
 _CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the slowest part of a frame
 
-_COLUMNS: list[GridColumn[Result]] = [
-    GridColumn("state", wording.status),
-    GridColumn("model", lambda result: result.run.queued.variant),
-    GridColumn("dataset", lambda result: result.run.dataset_name, limit=18),
-    GridColumn("seed", lambda result: wording.or_blank(result.run.queued.seed), right=True),
-    GridColumn("segments", wording.segments_done, right=True),
-]
+_AXIS_CELLS = 7  # a chart's labels and axis
+_UNENDED = (Status.QUEUED, Status.RUNNING)
 
 
 class ProgressPane(Pane):
     NAME = "3 Progress"
     VIEWS = ("queue", "accuracy", "energy")
     can_focus = False
-    _results: list[Result] | None = None
+    _results: list[RunTotals] | None = None
     _curves_of: object = None
     _curves_at = 0.0
     _following = True  # the cursor keeps to the run in progress until the user moves it away
@@ -54,10 +50,12 @@ class ProgressPane(Pane):
 
     def compose(self) -> ComposeResult:
         self.status, self.legend = Lines(id="status"), Lines(id="legend")
-        self.queue: Grid[Result] = Grid(key=lambda result: result.run.queued.uid, id="queue")
+        self.queue: Grid[RunTotals] = Grid(key=lambda result: result.run.queued.uid, id="queue")
         self.queue.empty = "Nothing is queued. Press r to run."
         self.accuracy, self.energy = Chart(id="accuracy"), Chart(id="energy")
+        self.notes, self._notes = Prose(), list[str]()
         yield self.status
+        yield VerticalScroll(self.notes, id="notes", can_focus=False)
         with Container(classes="parts"):
             yield self.queue
             with Vertical(id="curves"):
@@ -69,38 +67,47 @@ class ProgressPane(Pane):
         (self if self.can_focus else self.queue).focus()
 
     def on_grid_moved(self) -> None:
-        self._following = self.queue.current is not None and self.queue.current.status == "running"
+        self._following = (
+            self.queue.current is not None and self.queue.current.status == Status.RUNNING
+        )
         self._curves_at = 0.0
         self.redraw()
 
-    def draw(self, feed: Feed, moment: Moment) -> None:
-        results = moment.results
+    def draw(self, feed: Feed, state: SessionState) -> None:
+        results = state.results
+        self._show_notes(state)
         if results is not self._results:
             self._results, self._left = results, seconds_left(results)
-            self.queue.show(_COLUMNS, results)
-            self._following |= moment.current is None
-            if self._following and moment.current:
-                self.queue.move_to(results.index(moment.current))
-        ended = sum(result.status not in ("queued", "running") for result in results)
+            self.queue.show(_columns(results), results)
+            self._following |= state.current is None
+            if self._following and state.current:
+                self.queue.move_to(results.index(state.current))
+        ended = sum(result.status not in _UNENDED for result in results)
         self.set_titles(
-            f"{ended:,} of {text.plural(len(results), 'run')}" if results else "",
-            "" if self.roomy or not results else f"v: {self._next_view_name()}",
+            f"{ended:,} of {text.plural(len(results), 'run')}"
+            if results
+            else "before you run" * bool(self._notes),
+            "! shows all"
+            if self._notes
+            else ""
+            if self.roomy or not results
+            else f"v: {self._next_view_name()}",
         )
         width = self.size.width
-        self.status.show(_headline(feed, moment, width), self._bar(moment, ended, width))
+        self.status.show(_headline(feed, state, width), self._bar(state, ended, width))
         if self.roomy or self.view != "queue":
-            self._draw_curves(feed, moment)
+            self._draw_curves(feed, state)
 
     def _next_view_name(self) -> str:
         return {"queue": "curves", "accuracy": "energy", "energy": "queue"}[self.view]
 
-    def _bar(self, moment: Moment, ended: int, width: int) -> Spans:
-        results, current = moment.results, moment.current
+    def _bar(self, state: SessionState, ended: int, width: int) -> Spans:
+        results, current = state.results, state.current
         if not results:
             return []
         share = len(current.segments) / (current.run.planned_segments or 1) if current else 0
         if ended == len(results):
-            failed = sum(result.status == "failed" for result in results)
+            failed = sum(result.status == Status.FAILED for result in results)
             note = Span(f" {failed} failed", "bad") if failed else Span("")
         elif self._left is None:
             note = Span(" time left unknown", "muted")
@@ -111,85 +118,60 @@ class ProgressPane(Pane):
         filled = round(cells * (ended + share) / len(results))
         return [Span("━" * filled, "accent"), Span("━" * (cells - filled), "faint"), note]
 
-    def _draw_curves(self, feed: Feed, moment: Moment) -> None:
-        """One line for each variant that met the highlighted run's data with its seed."""
+    def _draw_curves(self, feed: Feed, state: SessionState) -> None:
         chosen = self.queue.current
-        subject = (moment.results, chosen, self.legend.size.width)
+        subject = (state.results, chosen, self.legend.size.width)
         too_soon = feed.measuring and time.monotonic() < self._curves_at + _CURVE_SECONDS
         if subject == self._curves_of or too_soon:
             return
         self._curves_of, self._curves_at = subject, time.monotonic()
-        lines = {
-            result.run.queued.variant: result
-            for result in moment.results
-            if chosen and result.segments and _same_stream(result, chosen)
-        }
-        tones = {variant: series_tone(moment.course.variants[variant]) for variant in lines}
-        source = next((result.energy_source for result in lines.values()), "none")
-        scores, energies = {}, {}
-        for variant, result in lines.items():
-            scores[variant] = [segment.score.balanced_accuracy for segment in result.segments]
-            if result.energy_source == source:
-                joules = (segment.joules for segment in result.segments)
-                known = takewhile(lambda value: value is not None, joules)
-                energies[variant] = list(accumulate(value or 0.0 for value in known))
-        last = (chosen and chosen.run.planned_segments) or 1
-        name = (
-            f"{wording.dataset_name(chosen.run)}, seed {chosen.run.queued.seed}"
-            if chosen and lines
-            else ""
-        )
-        self.accuracy.show(_curves("Balanced accuracy by segment", scores, tones, last, None))
-        self.energy.show(
-            _curves(f"Cumulative J{wording.caveat(source)} by segment", energies, tones, last, 0)
-        )
-        keys = [[Span(f"■ {shorten(variant, 32)}", tone)] for variant, tone in tones.items()]
-        self.legend.show(*packed([[Span(name, "muted")], *keys], self.legend.size.width))
+        width = self.accuracy.size.width or self.energy.size.width or self.size.width
+        drawn = curves(state.results, chosen, state.history.variants, width - _AXIS_CELLS)
+        self.accuracy.show(drawn.accuracy)
+        self.energy.show(drawn.energy)
+        self.legend.show(*packed(drawn.legend, self.legend.size.width))
+
+    def _show_notes(self, state: SessionState) -> None:
+        """Until something is queued, the pane has room for what to mend before a run."""
+        notes = [] if state.results else list(dict.fromkeys(w.message for w in state.warnings))
+        if notes != self._notes:
+            self._notes = notes
+            self.set_class(bool(notes), "-notes")
+            self.notes.show(*([Span(note, "warn")] for note in notes))
 
 
-def _same_stream(one: Result, other: Result) -> bool:
-    def stream(result: Result) -> object:
-        queued = result.run.queued
-        return result.run.data_key, result.run.rules, queued.seed
+def _columns(results: list[RunTotals]) -> list[GridColumn[RunTotals]]:
+    """Splits and repeats get a column only where there are some."""
 
-    return stream(one) == stream(other)
+    def sample(name: str) -> GridColumn[RunTotals]:
+        return GridColumn(name, lambda run: wording.or_blank(run.conditions[name]), right=True)
 
-
-def _curves(
-    title: str,
-    values: dict[str, list[float]],
-    tones: dict[str, str],
-    last: int,
-    floor: float | None,
-) -> Figure:
-    every = [value for line in values.values() for value in line]
-    if not every:
-        return Figure(title, empty="Not measured" if tones else "Drawn as segments finish")
-    marks = tuple(
-        Mark(tuple(enumerate(line, 1)), tones[variant], "•" if len(line) == 1 else "")
-        for variant, line in values.items()
-        if line
-    )
-    low = min(every) if floor is None else min(floor, *every)
-    return Figure(title, marks, count_ticks(last), round_ticks(low, max(every)))
+    used = [name for name in ("split", "repeat") if any(run.conditions[name] for run in results)]
+    return [
+        GridColumn("state", wording.status),
+        GridColumn("model", lambda run: run.run.queued.variant),
+        GridColumn("dataset", lambda run: run.run.dataset_name, limit=18),
+        *map(sample, ["seed", *used]),
+        GridColumn("segments", wording.segments_done, right=True),
+    ]
 
 
-def _headline(feed: Feed, moment: Moment, width: int) -> Spans:
-    current, phase = moment.current, moment.phase
+def _headline(feed: Feed, state: SessionState, width: int) -> Spans:
+    current, phase = state.current, state.phase
     pause = [Span("paused  " if phase is None else "pausing  ", "warn bold")] if feed.paused else []
     if feed.activity and phase is None:
         share = feed.activity.fraction
         return [*pause, Span(feed.activity.message + ("" if share is None else f" {share:.0%}"))]
-    if phase and phase.started.phase == "idle":
+    if phase and phase.started.phase == PhaseName.IDLE:
         so_far = max(0, feed.now_us - phase.started.t_us) // 1_000_000
         return [*pause, Span(f"Measuring idle power, {so_far} s: leave the machine alone")]
     if current is None:
-        states = {result.status for result in moment.results}
-        if feed.stopped and states & {"interrupted", "queued"}:
+        states = {result.status for result in state.results}
+        if feed.stopped and states & {Status.INTERRUPTED, Status.QUEUED}:
             return [Span("Interrupted. Press R to resume.", "warn")]
         return [
             *pause,
-            Span("Waiting" if "queued" in states else "Finished" if states else "", "muted"),
+            Span("Waiting" if Status.QUEUED in states else "Finished" if states else "", "muted"),
         ]
     planned = current.run.planned_segments
     parts = []
@@ -199,11 +181,11 @@ def _headline(feed: Feed, moment: Moment, width: int) -> Spans:
             f"segment {min(planned, 1 + (len(current.segments) if at is None else at))}/{planned}"
         )
     parts += [phase.started.phase] if phase else []
-    parts += [] if moment.epoch is None else [f"epoch {moment.epoch + 1}"]
+    parts += [] if state.epoch is None else [f"epoch {state.epoch + 1}"]
     detail = Span("  " + " · ".join(parts))
     room = max(8, width - width_of([*pause, detail]))
     return first_that_fits(
         width,
-        [*pause, Span(wording.run_name(current.run), "bold"), detail],
+        [*pause, Span(wording.run_name(current), "bold"), detail],
         [*pause, Span(shorten(current.run.queued.variant, room), "bold"), detail],
     )

@@ -2,16 +2,16 @@
 
 READY_QUERIES = {
     "Mean of each model": """\
-select variant, avg(balanced_accuracy) accuracy,
-  avg(joules) joules, energy_source,
-  count(*) runs, row_order, preprocess, decision
-from results where status = 'done'
-group by all order by accuracy desc""",
+select dataset, variant, runs, balanced_accuracy,
+  balanced_accuracy_low, balanced_accuracy_high,
+  joules, joules_low, joules_high, energy_source, comparison_key
+from means order by dataset, balanced_accuracy desc""",
     "Every run": """\
 select session, dataset, variant, seed, status, balanced_accuracy, joules, energy_source
 from results order by session, run_id""",
     "Energy by segment": """\
-select dataset, variant, seed, segment, train_joules, infer_joules, energy_source
+select dataset, variant, seed, segment, retrained,
+  train_joules, infer_joules, energy_source
 from segments order by session, run_id, segment""",
     "Forgetting": """\
 select dataset, variant, seed, prequential_accuracy, backward_transfer, forgetting, state_bytes

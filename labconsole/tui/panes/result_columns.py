@@ -1,23 +1,81 @@
-"""The columns of the results table: how each is written, sorted and exported."""
+"""The columns of the results table, from the declared metrics and conditions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from labconsole import text
-from labconsole.power.identity import format_joules
+from labconsole import conditions, metrics
+from labconsole.conditions import Condition
+from labconsole.metrics import Metric
 from labconsole.tui import wording
-from labconsole.tui.state.standings import ResultRow
+from labconsole.tui.state.result_rows import ResultRow
 
 Value = str | float | None
+
+DISTURBED_MARK = "†"
+FIRST_METRICS = (metrics.ACCURACY, metrics.ENERGY, metrics.TIME)
+_LONGEST_TITLE = 22
 
 
 @dataclass(frozen=True)
 class ResultColumn:
-    name: str  # as in the view `results`
+    name: str  # as in the view `results` or `means`
     title: str
-    value: Callable[[ResultRow], Value]
+    value: Callable[[ResultRow], Value]  # for sorting and export
     write: Callable[[ResultRow], str]
     right: bool = False
+    metric: Metric | None = None
+    is_interval: bool = False
+
+    def exported(self, row: ResultRow) -> dict[str, Value]:
+        if self.metric and self.is_interval:
+            interval = row.interval(self.metric)
+            return {self.name: interval.low, f"{self.metric.key}_high": interval.high}
+        return {self.name: self.value(row)}
+
+
+def run_columns(own_scores: Sequence[Metric] = ()) -> list[ResultColumn]:
+    first, rest = _metrics(own_scores)
+    samples = conditions.with_effect(conditions.Effect.SAMPLE)
+    return [
+        _MODEL,
+        _DATASET,
+        *map(_figure, first),
+        _fact("status", "state", lambda row: row.first.status),
+        *map(_condition, samples),
+        *map(_figure, rest),
+        *(_condition(each) for each in _CONDITIONS if each not in samples),
+        _DOUBT,
+    ]
+
+
+def mean_columns(own_scores: Sequence[Metric] = (), *, narrow: bool = False) -> list[ResultColumn]:
+    """Each mean is followed by its interval. If `narrow`, accuracy and energy come first."""
+    first, rest = _metrics(own_scores)
+    lead = [make(metric) for metric in first for make in (_figure, _interval)]
+    if narrow:
+        lead[1], lead[2] = lead[2], lead[1]
+    return [
+        _MODEL,
+        _DATASET,
+        *lead,
+        ResultColumn("runs", "runs", lambda row: len(row.results), _runs, right=True),
+        _fact("datasets", "datasets", lambda row: len(_dataset_names(row)), right=True),
+        *map(_samples, ("seeds", "splits", "repeats")),
+        *(make(metric) for metric in rest for make in (_figure, _interval)),
+        *(_condition(each) for each in _CONDITIONS if each.keeps_apart),
+        _fact("disturbed_runs", "disturbed", lambda row: row.disturbed, right=True),
+        _DOUBT,
+    ]
+
+
+def title_of(metric: Metric) -> str:
+    brief = metric in FIRST_METRICS or len(metric.name) > _LONGEST_TITLE
+    return metric.short if brief else metric.name
+
+
+def _metrics(own_scores: Sequence[Metric]) -> tuple[list[Metric], list[Metric]]:
+    rest = [metric for metric in metrics.METRICS if metric not in FIRST_METRICS]
+    return list(FIRST_METRICS), [*own_scores, *rest]
 
 
 def _fact(
@@ -26,75 +84,61 @@ def _fact(
     return ResultColumn(name, title, value, lambda row: wording.or_blank(value(row)), right)
 
 
-def _figure(name: str, title: str, write: Callable[[float | None], str]) -> ResultColumn:
-    return ResultColumn(
-        name,
-        title,
-        lambda row: row.figures.get(name),
-        lambda row: write(row.figures.get(name)),
-        True,
+def _samples(name: str) -> ResultColumn:
+    return _fact(name, name, lambda row: getattr(row.standing, name), right=True)
+
+
+def _condition(condition: Condition) -> ResultColumn:
+    name, numeric = condition.name, condition.type in (int, float)
+    return _fact(
+        name, name.replace("_", " "), lambda row: row.first.conditions[name], right=numeric
     )
 
 
-def _energy(name: str, title: str, unit: str) -> ResultColumn:
+def _figure(metric: Metric) -> ResultColumn:
     def write(row: ResultRow) -> str:
-        figure = format_joules(row.figures.get(name), row.first.energy_source, row.energy_note)
-        return figure.replace(" J", unit)
+        value = row.interval(metric).mean
+        figure = wording.figure(metric, value, row.first.energy_source, row.energy_note)
+        disturbed = value is not None and metric.fold is metrics.Fold.COST and row.disturbed
+        return figure + DISTURBED_MARK * bool(disturbed)
 
-    return ResultColumn(name, title, lambda row: row.figures.get(name), write, True)
+    return ResultColumn(
+        metric.key, title_of(metric), lambda row: row.interval(metric).mean, write, True, metric
+    )
 
 
-_MODEL = _fact("variant", "model", lambda row: row.first.run.queued.variant)
-_HEADLINE = (
-    _figure("balanced_accuracy", "bal.acc", text.score),
-    _energy("joules", "energy", " J"),
-    _figure("seconds", "time", text.duration),
-)
-_THE_REST = (
-    _figure("log_loss", "log loss", text.score),
-    _figure("f1_macro", "F1", text.score),
-    _figure("auc_roc", "AUC", text.score),
-    _energy("netscore_ba", "NetScore acc.", ""),
-    _energy("netscore_ll", "NetScore loss", ""),
-    _energy("net_joules", "net energy", " J"),
-    _figure("prequential_accuracy", "prequential", text.score),
-    _figure("backward_transfer", "backward transfer", text.score),
-    _figure("forgetting", "forgetting", text.score),
-    _figure("state_bytes", "kept state", text.size),
-    _fact(
-        "row_order",
-        "order",
-        lambda row: data.row_order if (data := row.first.run.dataset) else None,
-    ),
-    _fact(
-        "preprocess",
-        "preprocess",
-        lambda row: data.preprocess if (data := row.first.run.dataset) else None,
-    ),
-    _fact("decision", "decision", lambda row: row.first.run.queued.decision),
-    _fact("device", "device", lambda row: row.first.device),
-    _fact("threads", "threads", lambda row: row.first.run.queued.threads, right=True),
-    _fact("energy_source", "meter", lambda row: row.first.energy_source),
-    _fact("energy_note", "doubt", lambda row: row.energy_note),
-)
+def _interval(metric: Metric) -> ResultColumn:
+    def write(row: ResultRow) -> str:
+        interval = row.interval(metric)
+        if interval.low is None or interval.high is None:
+            return ""
+        return f"{metric.show(interval.low)} to {metric.show(interval.high)}"
 
-PER_RUN = (
-    _MODEL,
-    ResultColumn(
-        "dataset",
-        "dataset",
-        lambda row: row.first.run.dataset_name,
-        lambda row: wording.dataset_name(row.first.run),
-    ),
-    *_HEADLINE,
-    _fact("status", "state", lambda row: row.first.status),
-    _fact("seed", "seed", lambda row: row.first.run.queued.seed, right=True),
-    *_THE_REST,
+    return ResultColumn(
+        f"{metric.key}_low",
+        f"{metric.short} 95%",
+        lambda row: row.interval(metric).low,
+        write,
+        right=True,
+        metric=metric,
+        is_interval=True,
+    )
+
+
+def _runs(row: ResultRow) -> str:
+    return f"{len(row.results):,}" + f" ({row.disturbed}{DISTURBED_MARK})" * bool(row.disturbed)
+
+
+def _dataset_names(row: ResultRow) -> list[str]:
+    return list(dict.fromkeys(run.run.dataset_name for run in row.results if run.run.dataset))
+
+
+_CONDITIONS = [each for each in conditions.CONDITIONS if each.name not in ("model", "variant")]
+_MODEL = ResultColumn("variant", "model", lambda row: row.label, lambda row: row.label)
+_DATASET = ResultColumn(
+    "dataset",
+    "dataset",
+    lambda row: ", ".join(_dataset_names(row)),
+    lambda row: ", ".join(dict.fromkeys(wording.dataset_name(run.run) for run in row.results)),
 )
-PER_MODEL = (
-    _MODEL,
-    *_HEADLINE,
-    _fact("datasets", "datasets", lambda row: len(row.datasets), right=True),
-    _fact("runs", "runs", lambda row: len(row.results), right=True),
-    *_THE_REST,
-)
+_DOUBT = _fact("energy_note", "doubt", lambda row: row.energy_note)

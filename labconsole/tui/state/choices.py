@@ -77,8 +77,19 @@ class Choices:
                 k: v for k, v in plan.settings.items() if k.rpartition(".")[0] in plan.models
             },
             names=_only(plan.names, plan.models),
-            targets=_only(plan.targets, plan.datasets),
+            targets=_only(plan.targets, [*plan.datasets, *expand(plan.datasets)]),
         )
+
+
+def with_exact_targets(plan: Plan) -> Plan:
+    """A plan may name a target's dataset loosely, as by a file's stem. The console's never does."""
+    if not plan.targets:
+        return plan
+    from labconsole.experiment.plan.loading import data_options_for  # it imports NumPy
+
+    found = {source: data_options_for(plan, source).target for source in expand(plan.datasets)}
+    own = {source: name for source, name in found.items() if name and name != plan.data.target}
+    return replace(plan, targets=own)
 
 
 def names_code(model: str) -> bool:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from labconsole.tui.state.runs import Result
+from labconsole.session.enums import Status
+from labconsole.session.totals import RunTotals
 
 
-def seconds_left(results: Sequence[Result]) -> float | None:
+def seconds_left(results: Sequence[RunTotals]) -> float | None:
     """None until a segment has finished. A variant not yet seen goes at the pace of all."""
     seconds: dict[str | None, float] = defaultdict(float)
     done: dict[str | None, float] = defaultdict(float)
@@ -19,7 +20,7 @@ def seconds_left(results: Sequence[Result]) -> float | None:
         for key in (variant, None):
             seconds[key] += result.cost.seconds or 0.0
             done[key] += rows
-        if result.status in ("queued", "running"):
+        if result.status in (Status.QUEUED, Status.RUNNING):
             to_do[variant] += _rows_trained(result, planned) - rows
     if not done[None]:
         return None
@@ -27,7 +28,10 @@ def seconds_left(results: Sequence[Result]) -> float | None:
     return sum(rows * paces.get(variant, paces[None]) for variant, rows in to_do.items())
 
 
-def _rows_trained(result: Result, segments: int) -> float:
+def _rows_trained(result: RunTotals, segments: int) -> float:
     dataset = result.run.dataset
     size = dataset.rows / dataset.segments if dataset else 0.0
-    return size * (segments if result.run.queued.incremental else segments * (segments + 1) / 2)
+    # Only regular fits on everything so far make the work grow with each segment.
+    retrain, history = str(result.conditions["retrain"]), result.conditions["history"]
+    grows = history == "all" and retrain.startswith(("always", "every:"))
+    return size * (segments * (segments + 1) / 2 if grows else segments)

@@ -28,6 +28,7 @@ class Mark:
     tone: str
     marker: str = ""
     label: str = ""  # written beside the first point, if there is room
+    stroke: str = ""  # the character that a line is drawn with, as for an error bar
 
 
 @dataclass(frozen=True)
@@ -115,13 +116,12 @@ class Chart(Painter):
         plot.ticks_color(self._colour("muted"))
         plot.xaxes(height > 7, False)
         plot.yaxes(True, False)
-        fine = sum(not mark.marker for mark in figure.marks) <= _MOST_FINE_LINES
+        fine = sum(not (mark.marker or mark.stroke) for mark in figure.marks) <= _MOST_FINE_LINES
         for mark in figure.marks:
-            points = _thinned(mark.points, width)
             draw = plot.scatter if mark.marker else plot.plot
             draw(
-                *zip(*points, strict=True),
-                marker=mark.marker or ("braille" if fine else "·"),
+                *zip(*mark.points, strict=True),
+                marker=mark.marker or mark.stroke or ("braille" if fine else "·"),
                 color=self._colour(mark.tone),
             )
         y_ticks = figure.y_ticks if height > 7 else (figure.y_ticks[0], figure.y_ticks[-1])
@@ -145,10 +145,6 @@ def _spans(line: str) -> Spans:
     first, *parts = _COLOUR_CODE.split(line)
     tones = (f"rgb({code.replace(';', ',')})" if code else "" for code in parts[::2])
     return [Span(first), *(Span(*pair) for pair in zip(parts[1::2], tones, strict=True) if pair[0])]
-
-
-def _thinned(points: Sequence[Point], width: int) -> Sequence[Point]:
-    return points if len(points) <= width else [*points[:: len(points) // width + 1], points[-1]]
 
 
 def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float, str, str]]:

@@ -1,10 +1,11 @@
-"""A table that formats only the rows in view.
+"""A table that formats only the cells in view.
 
 Textual's DataTable measures every cell it is given, which for a night's runs takes seconds.
 """
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.cells import cell_len, set_cell_size
@@ -64,7 +65,7 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         self._key = key
         self._widths: list[int] = []
         self._in_view: list[int] = []
-        self._cells: dict[int, list[Span]] = {}
+        self._cells: dict[tuple[int, int], Span] = {}
 
     @property
     def current(self) -> Row | None:
@@ -80,15 +81,14 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         self._fit_view()
         self.refresh()
 
-    def cells(self, index: int) -> list[Span]:
-        if index not in self._cells:
-            made = (column.cell(self.rows[index]) for column in self.columns)
-            spans = (Span(cell) if isinstance(cell, str) else cell for cell in made)
-            self._cells[index] = [
-                Span(shorten(span.text, column.limit), span.tone)
-                for span, column in zip(spans, self.columns, strict=True)
-            ]
-        return self._cells[index]
+    def cell(self, row: int, column: int) -> Span:
+        if (row, column) not in self._cells:
+            made = self.columns[column].cell(self.rows[row])
+            span = Span(made) if isinstance(made, str) else made
+            self._cells[row, column] = Span(
+                shorten(span.text, self.columns[column].limit), span.tone
+            )
+        return self._cells[row, column]
 
     def move_to(self, index: int) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.rows) - 1))
@@ -99,6 +99,7 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
             self.refresh(Region(0, row - top + 1, self.size.width, 1))
 
     def reveal_column(self, index: int) -> None:
+        self._fit_view(through=index)
         pinned, first = self._pinned, self._first_column()
         if pinned <= index < first:
             self._pan_to(index)
@@ -118,19 +119,23 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
             if y == (self.size.height - 1) // 2:
                 spans = [Span(self.empty.center(width), "muted")]
         elif y == 0:
-            titles = [Span(shorten(c.title, c.limit), "muted bold") for c in self.columns]
-            spans = self._aligned(titles, "")
+            titles = [shorten(column.title, column.limit) for column in self.columns]
+            spans = self._aligned(lambda column: Span(titles[column], "muted bold"), "")
             if self.scroll_offset.x < self.max_scroll_x and len(self.columns) > 1:
                 edge = self.scrollable_content_region.width - 1
                 heading = set_cell_size("".join(span.text for span in spans), edge)
                 spans = [Span(heading, "muted bold"), Span("›", "accent")]
         elif index < len(self.rows):
             lit = "on-cursor" if self.has_focus else "on-cursor-blurred"
-            spans = self._aligned(self.cells(index), lit if index == self.cursor else "")
+            spans = self._aligned(partial(self.cell, index), lit if index == self.cursor else "")
         return self.line_of(spans)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self._fit_view()
+
+    def watch_scroll_x(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_x(old_value, new_value)
         self._fit_view()
 
     def watch_has_focus(self, _has_focus: bool) -> None:
@@ -182,15 +187,18 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
     def _page(self) -> int:
         return max(1, self.scrollable_content_region.height - 1)
 
-    def _fit_view(self) -> None:
-        """Columns widen for the rows that come into view, so no figure is ever cut."""
+    def _fit_view(self, through: int = 0) -> None:
+        """Widens the columns in view, and those up to `through`, so that no figure is cut."""
         top = max(0, min(self.scroll_offset.y, len(self.rows) - self._page))
-        for index in range(top, min(len(self.rows), top + self.size.height + 1)):
-            cells = self.cells(index)
-            self._widths = [
-                max(width, cell_len(cell.text))
-                for width, cell in zip(self._widths, cells, strict=True)
-            ]
+        rows = range(top, min(len(self.rows), top + self.size.height + 1))
+        past_the_edge = 0
+        for column, width in enumerate(self._widths):
+            # Panning goes by whole columns, so two more than the scroll offset says may show.
+            past_the_edge += self._start(column) > self.scroll_offset.x + self.size.width
+            if past_the_edge > 2 and column > through:
+                break
+            cells = (cell_len(self.cell(row, column).text) for row in rows)
+            self._widths[column] = max(width, max(cells, default=0))
         width = sum(self._widths) + len(_GAP) * (len(self._widths) - 1)
         self.virtual_size = Size(width, len(self.rows) + 1) if self.rows else Size(0, 0)
 
@@ -222,10 +230,10 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
             room -= self._widths[index] + len(_GAP)
         return shown
 
-    def _aligned(self, cells: Sequence[Span], backdrop: str) -> list[Span]:
+    def _aligned(self, cell_at: Callable[[int], Span], backdrop: str) -> list[Span]:
         spans = []
         for index in self._in_view:
-            cell = cells[index]
+            cell = cell_at(index)
             fill = " " * (self._widths[index] - cell_len(cell.text))
             text = fill + cell.text if self.columns[index].right else cell.text + fill
             spans.append(Span(text + _GAP, f"{cell.tone} {backdrop}"))

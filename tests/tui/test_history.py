@@ -1,25 +1,25 @@
-"""The console's fold of the events against the SQL views."""
+"""The fold of the events, as playback asks for it, against the SQL views."""
 
 from pathlib import Path
 
 import pytest
 
+from labconsole.metrics import BY_KEY
 from labconsole.session import events as ev
+from labconsole.session.history import SessionHistory
 from labconsole.session.playback import read_events
 from labconsole.session.reader import open_sessions
-from labconsole.tui.feeds.feed import read_course
-from labconsole.tui.state.course import Course
-from labconsole.tui.state.standings import FIGURES, Standings
+from labconsole.tui.feeds.feed import read_history
 from labconsole.tui.state.time_left import seconds_left
 from tests.tui.driving import assert_agrees_with_sql
 from tests.tui.recorded import SECOND, Script, write_comparison
 
 
 def folded(events):
-    course = Course()
+    history = SessionHistory()
     for event in events:
-        course.add(event)
-    return course
+        history.add(event)
+    return history
 
 
 def troubled_script():
@@ -56,7 +56,7 @@ def troubled_script():
 def test_the_fold_agrees_with_the_results_view_after_kills_gaps_and_a_resume():
     path = troubled_script().write(Path("troubled.duckdb"), closed=False)
     with open_sessions([path]) as sessions:
-        results = read_course(sessions).at().results
+        results = read_history(sessions).at().results
     assert_agrees_with_sql(results, path)
     statuses = [result.status for result in results]
     assert statuses == ["done", "cancelled", "cancelled", "interrupted", "queued", "done"]
@@ -69,10 +69,10 @@ def test_any_moment_is_what_folding_only_the_events_before_it_gives():
     events = sorted(troubled_script().events, key=lambda event: event.t_us)
     whole = folded(events)
 
-    def seen(moment):
-        phase = moment.phase and moment.phase.started
-        results = [(r.status, len(r.segments), r.cost, r.figures) for r in moment.results]
-        return results, phase, moment.epoch, moment.idle_watts
+    def seen(state):
+        phase = state.phase and state.phase.started
+        results = [(r.status, len(r.segments), r.cost, r.figures) for r in state.results]
+        return results, phase, state.epoch, state.idle_watts
 
     reopened = [event.t_us for event in events if isinstance(event, ev.SessionOpened)][-1]
     killed = max(event.t_us for event in events if event.t_us < reopened)
@@ -128,50 +128,10 @@ def test_time_left_knows_that_retraining_grows():
     assert seconds_left(folded(script.events).at().results) == pytest.approx(3 + 4 + 10)
 
 
-def finished(script, variant, dataset, seed, accuracy, watts=50.0):
-    run_id = script.queue(variant, dataset, seed)
-    script.start(run_id)
-    script.segment(run_id, 0, accuracy, watts=watts)
-    script.end(run_id)
-
-
-def standings_of(script, *, averaged):
-    standings = Standings()
-    standings.update(folded(script.events).at().results, averaged=averaged)
-    return standings
-
-
-def test_means_take_seeds_first_and_never_pool_row_orders():
-    script = Script()
-    one, other = script.dataset("one"), script.dataset("other")
-    for dataset, seed, accuracy in ((one, 0, 0.5), (one, 1, 0.7), (other, 0, 0.9)):
-        finished(script, "imlp", dataset, seed, accuracy)
-    finished(script, "imlp", script.dataset("one", order="original"), 0, 0.1)
-    rows = standings_of(script, averaged=True).rows
-    assert [row.figures["balanced_accuracy"] for row in rows] == pytest.approx([0.75, 0.1])
-
-
-def test_the_best_is_marked_only_among_fair_rivals():
-    script = Script()
-    easy, hard = script.dataset("easy"), script.dataset("hard")
-    finished(script, "a", easy, 0, 0.99)
-    finished(script, "a", hard, 0, 0.6, watts=40.0)
-    finished(script, "b", hard, 0, 0.5, watts=50.0)
-    script.open("estimate")
-    finished(script, "c", hard, 0, 0.55, watts=1.0)
-    unfinished = script.queue("d", hard)
-    script.start(unfinished)
-    script.segment(unfinished, 0, 0.9)
-    standings = standings_of(script, averaged=False)
-    for figure in ("balanced_accuracy", "joules"):
-        marks = [standings.is_best(row, figure) for row in standings.rows]
-        assert marks == [False, True, False, False, False]
-
-
 def test_every_figure_of_a_finished_run_is_known():
     path = write_comparison(Path("bench.duckdb"))
     with open_sessions([path]) as sessions:
-        course = folded(read_events(sessions))
-    assert None not in map(course.at().results[0].figures.get, FIGURES)
-    during = course.at(7 * SECOND)
+        history = folded(read_events(sessions))
+    assert None not in map(history.at().results[0].figures.get, BY_KEY)
+    during = history.at(7 * SECOND)
     assert (during.current.run.queued.variant, during.idle_watts) == ("imlp", 20)

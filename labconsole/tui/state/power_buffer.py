@@ -114,7 +114,7 @@ class _Level:
             rows[..., at : at + array.shape[-1]] = array
 
 
-class PowerHistory:
+class PowerBuffer:
     """One host's samples. `fine` keeps the last minutes at 10 ms beside the whole at less."""
 
     def __init__(self, *, fine: bool = True) -> None:

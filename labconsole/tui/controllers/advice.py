@@ -1,0 +1,54 @@
+"""Asks for the user's volumes, and shows what `labconsole advise` would answer."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labconsole.analysis.options import AdviceOptions
+from labconsole.errors import LabError
+from labconsole.options import declared_by
+from labconsole.tui.controllers.controller import Controller
+from labconsole.tui.dialogs.advice import AdviceDialog
+from labconsole.tui.dialogs.forms import Form, option_field, option_values
+
+if TYPE_CHECKING:
+    from labconsole.analysis.advice.answer import Advice
+
+
+class AdviceController(Controller):
+    options: AdviceOptions | None = None  # the last ones given, which the report uses too
+
+    def ask(self) -> None:
+        path = self.pages.session_in_view()
+        if path is None:
+            raise LabError("There is no session to advise on. Press r to run, or F4 to open one.")
+        declared = declared_by(AdviceOptions)
+        fields = [
+            option_field(each, getattr(self.options, each.attribute, each.default))
+            for each in declared
+        ]
+
+        def read(texts: dict[str, str]) -> AdviceOptions:
+            options = AdviceOptions(**option_values(declared, texts))
+            if options.predictions_per_day is None:
+                raise LabError("Give the predictions a day, such as 100000.")
+            return options
+
+        form = Form(f"Advice on {path.name}", {"What you need, and how much": fields}, read)
+        self.prompts.ask(form, partial(self._advise, path))
+
+    def _advise(self, path: Path, options: AdviceOptions) -> None:
+        def work() -> list[Advice]:
+            with self.feeds.unmeasured():
+                from labconsole.analysis.advice.answer import advise
+                from labconsole.session.reader import open_sessions
+
+                with open_sessions([path]) as sessions:
+                    return advise(sessions, options)
+
+        self.options = options
+        if self.feeds.measuring:
+            self.prompts.tell("The advice comes when this segment ends.")
+        self.jobs.start(work, lambda advice: self.prompts.show(AdviceDialog(advice)))

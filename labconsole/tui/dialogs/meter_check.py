@@ -1,0 +1,61 @@
+"""The meter's check: its progress, then its findings."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+
+from labconsole.tui.dialogs.base import Dialog, Prose
+from labconsole.tui.widgets.lines import Span
+
+if TYPE_CHECKING:
+    from labconsole.power.check.report import CheckReport
+
+_BAR_CELLS = 50
+_TONES = {"passed": "good", "doubtful": "warn", "failed": "bad"}
+
+
+class MeterCheckDialog(Dialog[dict[str, str]]):
+    """Answers with the proposed channel roles, if the user takes them. Closing it cancels."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("u", "use_roles")]
+    BUTTONS = (("Use these roles  u", "use_roles"), *Dialog.BUTTONS)
+
+    def __init__(self) -> None:
+        super().__init__("Checking the meter", "-check")
+        self.prose = Prose([Span("Opening the meter…", "muted")])
+        self.closed = False
+        self._roles: dict[str, str] | None = None
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(self.prose, classes="text")
+
+    def on_unmount(self) -> None:
+        self.closed = True
+
+    def show_progress(self, share: float, step: str) -> None:
+        filled = round(share * _BAR_CELLS)
+        bar = [Span("━" * filled, "accent"), Span("━" * (_BAR_CELLS - filled), "faint")]
+        if not self.closed:
+            self.prose.show(
+                [Span(step)],
+                [*bar, Span(f" {share:.0%}")],
+                [Span("Leave the machine alone. Esc cancels.", "muted")],
+            )
+
+    def show_report(self, report: CheckReport) -> None:
+        verdict = report.outcome.verdict
+        self.prose.show(
+            [Span(verdict.capitalize(), f"bold {_TONES[verdict]}")],
+            *([Span(line)] for line in report.lines()),
+        )
+        if report.outcome.proposed_roles:
+            self._roles = report.roles
+            self.add_class("-proposes")
+
+    def action_use_roles(self) -> None:
+        if self._roles is not None:
+            self.answer(self._roles)

@@ -1,0 +1,53 @@
+"""Mean accuracy against mean energy, with their intervals and the Pareto front."""
+
+import math
+from collections.abc import Mapping
+
+from labconsole.analysis.standings import Standing, Standings
+from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.statistics.intervals import Interval
+from labconsole.tui import wording
+from labconsole.tui.theme import series_tone
+from labconsole.tui.widgets.chart import Figure, Mark, log_ticks, round_ticks
+
+
+def scatter(
+    standings: Standings, row: Standing | None, where: str, colours: Mapping[str, int]
+) -> Figure:
+    """The row among those that it can fairly be compared with. `colours` is by variant."""
+    rivals = standings.rivals(row, ENERGY) if row else []
+    shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(ACCURACY) is not None]
+    if row is None or not shown:
+        return Figure("Accuracy against energy", empty="Drawn when measured runs finish")
+    front = [each for each in standings.front(row) if each in shown]
+    bars, points, costs, gains = [], [], [], []
+    for each in dict.fromkeys([*front, *shown]):
+        tone = series_tone(colours[each.first["variant"]])
+        joules, scores = _ends(each.interval(ENERGY)), _ends(each.interval(ACCURACY))
+        joules = [value for value in joules if value > 0]
+        x, y = _place(each)
+        if len(joules) > 1:
+            bars.append(Mark(tuple((math.log10(end), y) for end in joules), tone, stroke="─"))
+        if len(scores) > 1:
+            bars.append(Mark(tuple((x, end) for end in scores), tone, stroke="│"))
+        points.append(Mark(((x, y),), tone, "●" if each in front else "○", each.label))
+        costs += joules
+        gains += scores
+    line = [Mark(tuple(map(_place, front)), "muted")] if len(front) > 1 else []
+    means = "mean " if any(len(each.runs) > 1 for each in shown) else ""
+    unit = f"J{wording.caveat(row.first['energy_source'])}"
+    return Figure(
+        f"{where}: {means}accuracy by {unit}",
+        (*line, *bars, *points),
+        log_ticks(min(costs), max(costs)),
+        round_ticks(min(gains), max(gains)),
+    )
+
+
+def _place(row: Standing) -> tuple[float, float]:
+    return math.log10(row.mean(ENERGY) or 1), row.mean(ACCURACY) or 0.0
+
+
+def _ends(interval: Interval) -> list[float]:
+    """The mean, with the interval's ends on either side if it has them."""
+    return [value for value in (interval.low, interval.mean, interval.high) if value is not None]

@@ -1,0 +1,119 @@
+"""The rows of the results table: runs or means, ranked by `analysis.standings`."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from labconsole import metrics
+from labconsole.analysis.labels import comparison_key, grouped, label_runs
+from labconsole.analysis.standings import Place, Standing, Standings
+from labconsole.metrics import Metric
+from labconsole.session.enums import RunKind, Status
+from labconsole.session.totals import RunTotals
+from labconsole.statistics.intervals import Interval
+
+
+class Grouping(Enum):
+    RUNS = auto()
+    OVER_DATASETS = auto()  # one mean for each variant
+    BY_DATASET = auto()  # one mean for each variant and dataset
+
+
+@dataclass(frozen=True, eq=False)
+class ResultRow:
+    """One run, or the mean of a variant's comparable finished runs."""
+
+    key: Hashable
+    label: str
+    results: Sequence[RunTotals]
+    standing: Standing | None = None  # its variant's finished runs, which give it its rank
+    is_mean: bool = False
+
+    @classmethod
+    def of_run(
+        cls, run: RunTotals, label: str = "", standing: Standing | None = None
+    ) -> "ResultRow":
+        return cls(run.run.queued.uid, label or run.run.queued.variant, (run,), standing)
+
+    @property
+    def first(self) -> RunTotals:
+        return self.results[0]
+
+    @property
+    def energy_note(self) -> str | None:
+        return next((run.cost.note for run in self.results if run.cost.note), None)
+
+    @property
+    def disturbed(self) -> int:
+        return sum(bool(run.conditions["disturbed"]) for run in self.results)
+
+    def interval(self, metric: Metric) -> Interval:
+        if self.is_mean and self.standing:
+            return self.standing.interval(metric)
+        return Interval(self.first.figures.get(metric.key), runs=1)
+
+
+class ResultTable:
+    """Turns results into rows. It ranks again only when the finished runs have changed."""
+
+    def __init__(self) -> None:
+        self.rows: list[ResultRow] = []
+        self.standings = Standings(())
+        self.own_scores: list[Metric] = []  # those that users logged under names of their own
+        self._ranked: object = None
+
+    def update(self, results: Sequence[RunTotals], grouping: Grouping) -> None:
+        started = [run for run in results if run.started]
+        done = [run for run in started if run.status == Status.DONE]
+        over_datasets = grouping is Grouping.OVER_DATASETS
+        if self._ranked != (done, over_datasets):
+            self._ranked = (done, over_datasets)
+            self._rank(done, over_datasets)
+        self.own_scores = _own_scores(started)
+        if grouping is Grouping.RUNS:
+            labels = label_runs([run.row for run in started])
+            self.rows = [
+                ResultRow.of_run(run, str(label), self.standings.row_of(run.row))
+                for run, label in zip(started, labels, strict=True)
+            ]
+        else:
+            by_uid = {run.run.queued.uid: run for run in done}
+            self.rows = [
+                ResultRow(each.key, each.label, [by_uid[r["uid"]] for r in each.runs], each, True)
+                for each in (*self.standings.rows, *_without_a_dataset(done))
+            ]
+
+    def place(self, row: ResultRow, metric: Metric) -> Place | None:
+        """A run has the place of its variant's mean. A user's own score has no known direction."""
+        if row.standing is None or metric.key not in metrics.BY_KEY:
+            return None
+        return self.standings.place(row.standing, metric)
+
+    def _rank(self, done: Sequence[RunTotals], over_datasets: bool) -> None:
+        """Rows whose runs have not changed are kept, with the bootstraps that they have cached."""
+
+        def identity(row: Standing) -> Hashable:
+            return row.label, tuple(map(id, row.runs))
+
+        kept = {identity(row): row for row in self.standings.rows}
+        fresh = Standings.of([run.row for run in done], over_datasets=over_datasets)
+        self.standings = Standings(kept.get(identity(row), row) for row in fresh.rows)
+
+
+def _without_a_dataset(done: Sequence[RunTotals]) -> list[Standing]:
+    """Measured commands and the like. Their repeats have a mean, but no rivals."""
+    rows = [r.row for r in done if r.run.dataset is None and r.run.queued.kind != RunKind.TUNE]
+    groups = grouped(zip(rows, label_runs(rows), strict=True), lambda pair: comparison_key(pair[0]))
+    return [Standing(str(own[0][1]), [row for row, _ in own]) for own in groups.values()]
+
+
+def _own_scores(results: Sequence[RunTotals]) -> list[Metric]:
+    own = [run for run in results if run.run.queued.kind == RunKind.MEASURE]
+    names = dict.fromkeys(name for run in own for name in run.figures if name not in metrics.BY_KEY)
+    # A score named like another column, such as `status`, cannot be averaged under that name.
+    return [
+        Metric(name, name, name, higher_is_better=True, bounds=(-math.inf, math.inf))
+        for name in names
+        if all(run.row.get(name) == run.figures.get(name) for run in own)
+    ]
