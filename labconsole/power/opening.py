@@ -21,7 +21,6 @@ def open_sampler(
     devices: Collection[str] = ("cpu",),
     judged: bool = True,
     capture: Path | None = None,
-    include_children: bool = True,
 ) -> Sampler:
     """Opens a meter and takes its first sample, or raises a LabError that says why it cannot.
 

@@ -13,6 +13,7 @@ from labconsole.learners.catalogue import deep, networks, plus
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
 from tests.learners.made_up import FEATURES, accuracy, even, learn
 from tests.learners.pretend_cuda import on_gpu, pretend_cuda
+from tests.support import column
 
 EVERY_SWITCH = {
     "use_batch_norm": True,
@@ -171,3 +172,14 @@ def test_a_machine_without_a_gpu_is_not_warned(monkeypatch):
     assert device_warning("auto", network=True) is None
     with pytest.raises(LabError, match=r"no CUDA device.*--device cpu"):
         resolve_device("cuda", network=True)
+
+
+@pytest.mark.filterwarnings("ignore:CUDA initialization")
+def test_the_cause_and_the_install_line_are_shown_and_stored(monkeypatch, labconsole, blobs):
+    old_driver(monkeypatch)
+    model = ("--models", "imlp", "--set", "imlp.epochs=1", "--set", "imlp.autograd=on")
+    reply = labconsole("run", blobs, *model, "--meter", "none", "--session", "s.duckdb")
+    [stored] = column("s.duckdb", "SELECT message FROM warnings WHERE kind = 'cuda'")
+    assert "pip install" in stored
+    assert stored in reply.err
+    assert column("s.duckdb", "SELECT implementation FROM results") == ["autograd"]
