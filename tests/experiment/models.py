@@ -1,5 +1,10 @@
 """Small models that load in no time, and misbehave on request."""
 
+import asyncio
+import ctypes
+import os
+import signal
+import subprocess
 import time
 from pathlib import Path
 from typing import ClassVar
@@ -12,6 +17,7 @@ from labconsole.learners.info import Parameter
 MEANS = "tests.experiment.models:Means"
 REFIT = "tests.experiment.models:Refit"
 SPY = "tests.experiment.models:Spy"
+UNRULY = "tests.experiment.models:Unruly"
 CUMULATIVE_SPY = "tests.experiment.models:CumulativeSpy"
 
 
@@ -90,3 +96,46 @@ class Spy(Means):
 
 class CumulativeSpy(Spy):
     incremental = False
+
+
+def _raise(error):
+    raise error
+
+
+def _print_everywhere():
+    print("noise from Python")
+    os.write(1, b"noise on descriptor 1\n")
+    os.write(2, b"noise on descriptor 2\n")
+    ctypes.CDLL(None).printf(b"noise from C\n")
+
+
+def _crash_with_a_worker():
+    Path("worker.pid").write_text(str(subprocess.Popen(["sleep", "300"]).pid))
+    os.abort()
+
+
+MISDEEDS = {
+    "nothing": lambda: None,
+    "segfault": lambda: ctypes.string_at(0),
+    "abort": _crash_with_a_worker,
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "exit": lambda: os._exit(0),
+    "hang": lambda: ctypes.PyDLL(None).pause() + ctypes.PyDLL(None).sleep(300),  # with the GIL
+    "interrupt": lambda: _raise(KeyboardInterrupt),
+    "cancel": lambda: _raise(asyncio.CancelledError),
+    "print": _print_everywhere,
+    "chdir": lambda: os.chdir("/"),
+}
+
+
+class Unruly(Means):
+    """Does its misdeed in its third fit, unless the file `mended` exists."""
+
+    parameters: ClassVar = Means.parameters | {
+        "misdeed": Parameter("nothing", "what it does", choices=tuple(MISDEEDS))
+    }
+
+    def fit(self, train, validation, monitor):
+        if self.fits == 2 and not Path("mended").exists():
+            MISDEEDS[self.settings["misdeed"]]()
+        super().fit(train, validation, monitor)

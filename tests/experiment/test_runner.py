@@ -1,5 +1,8 @@
 import json
 import math
+import os
+import shlex
+import signal
 import subprocess
 import sys
 import threading
@@ -180,12 +183,15 @@ def test_each_dataset_gets_an_idle_and_net_energy_uses_the_latest(lab):
 
 
 def test_other_processes_using_the_cpu_are_warned_of(lab):
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
-        try:
-            path = lab.run(settings={"seconds": 0.25})
-        finally:
-            hog.kill()
+    # Through a shell that ends, since this process's own children count as a model's workers.
+    spin = shlex.join(["timeout", "60", sys.executable, "-c", "while True: pass"])
+    hog = int(subprocess.check_output(f"{spin} >/dev/null 2>&1 & echo $!", shell=True))
+    try:
+        path = lab.run(settings={"seconds": 0.25})
+    finally:
+        os.kill(hog, signal.SIGTERM)
     assert column(path, "SELECT run_id FROM warnings WHERE kind = 'busy'") == [1]
+    assert column(path, "SELECT disturbed FROM results") == [True]
 
 
 def test_the_session_holds_the_machine_and_the_recorders_cost(lab):

@@ -4,11 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
-from labconsole.data.loading import load_stream
-from labconsole.data.options import DataOptions
+from labconsole.data.loading import load_streams as load_splits
+from labconsole.data.options import DataOptions, check_options
 from labconsole.data.sources import expand
 from labconsole.data.stream import Stream
 from labconsole.errors import LabError, suggest
@@ -28,6 +27,12 @@ def check_plan(plan: Plan, variants: int = 1) -> None:
         raise LabError("No dataset was chosen. Give one or more, such as `labconsole run digits`.")
     if not plan.seeds:
         raise LabError("No seed was chosen. Give one or more, such as --seeds 0,1,2.")
+    check_options(plan.data, plan.splits)
+    for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
+        if value and not plan.data.temporal:
+            raise LabError(
+                f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
+            )
     runs = variants * len(expand(plan.datasets)) * len(plan.seeds) * plan.splits * plan.repeats
     if runs > MOST_RUNS:
         raise LabError(f"This plan has {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
@@ -52,17 +57,16 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
                 f"--targets names {dataset!r}, which is not among the datasets. "
                 f"{suggest(dataset, sources)}"
             )
-    streams: dict[tuple[str, int], Stream] = {}
-    for index, (source, split) in enumerate(product(sources, range(plan.splits))):
+    streams: dict[str, list[Stream]] = {}
+    for index, source in enumerate(sources):
 
         def report(message: str, fraction: float | None, done: int = index) -> None:
-            progress(message, (done + (fraction or 0)) / (len(sources) * plan.splits))
+            progress(message, (done + (fraction or 0)) / len(sources))
 
         report(f"Loading {Path(source).name}", 0)
-        stream = load_stream(source, data_options_for(plan, source), report, split)
-        _check_protocol(plan, stream)
-        streams.setdefault((stream.summary.source, split), stream)
-    return _named_apart(list(streams.values()))
+        splits = load_splits(source, data_options_for(plan, source), report, range(plan.splits))
+        streams.setdefault(splits[0].summary.source, splits)
+    return _named_apart([stream for splits in streams.values() for stream in splits])
 
 
 def data_options_for(plan: Plan, source: str) -> DataOptions:
@@ -85,16 +89,6 @@ def _is_named(source: str, dataset: str) -> bool:
         return True
     paths = [os.path.realpath(os.path.expanduser(each)) for each in (source, dataset)]  # noqa: PTH111
     return paths[0] == paths[1]
-
-
-def _check_protocol(plan: Plan, stream: Stream) -> None:
-    for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
-        if value and not stream.temporal:
-            raise LabError(
-                f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
-            )
-    if stream.temporal and plan.splits > 1:
-        raise LabError("The temporal protocol has no test set to draw again. Leave out --splits.")
 
 
 def _named_apart(streams: list[Stream]) -> list[Stream]:

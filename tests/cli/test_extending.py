@@ -1,0 +1,46 @@
+"""Adding a model to a session, and what a plan can say of single models and datasets."""
+
+from pathlib import Path
+
+from tests.experiment.models import MEANS, REFIT
+from tests.support import column, records, write_blobs
+
+SMALL = ("--segment-size", 200, "--seeds", "0,1", "--decision", "balanced")
+SCORES = "SELECT variant, seed, decision, segments, log_loss FROM results ORDER BY ALL"
+
+
+def test_a_model_joins_a_finished_comparison_under_its_rules(labconsole, blobs):
+    labconsole("run", blobs, "--models", f"{MEANS},{REFIT}", *SMALL, "--session", "both.duckdb")
+    labconsole("run", blobs, "--models", MEANS, *SMALL, "--session", "s.duckdb")
+    resume = ("run", "--resume", "s.duckdb", "--models", REFIT)
+    assert labconsole(*resume).status == 0
+    assert records("s.duckdb", SCORES) == records("both.duckdb", SCORES)
+    assert f"{REFIT} is in the session already" in labconsole(*resume).err
+    assert labconsole(*resume, "--retrain", "always,once").status == 0
+    added = column("s.duckdb", "SELECT variant FROM results WHERE run_id > 4")
+    assert added == [f"{REFIT} (retrain=once)"] * 2
+
+
+def test_a_resume_refuses_what_it_would_have_to_ignore(labconsole, blobs):
+    labconsole("run", blobs, "--models", "majority", "--session", "s.duckdb")
+    before = Path("s.duckdb").read_bytes()
+    for extra, named in (
+        (("--models", "majorty"), "Did you mean"),
+        (("--set", "knn.n_neighbors=3"), "--models"),
+        (("--seeds", "1"), "--seeds"),
+    ):
+        reply = labconsole("run", "--resume", "s.duckdb", *extra)
+        assert (reply.status, named in reply.err) == (2, True), reply.err
+    assert Path("s.duckdb").read_bytes() == before
+
+
+def test_a_model_has_a_display_name_and_a_dataset_its_own_target(labconsole, blobs):
+    lines = (line.split(",") for line in Path(write_blobs("other.csv", seed=1)).read_text().split())
+    Path("other.csv").write_text("\n".join(f"{label},{a},{b}" for a, b, label in lines))
+    options = ("--models", MEANS, "--names", f"{MEANS}=ours", "--targets", "other.csv=label")
+    reply = labconsole("run", blobs, "other.csv", *options, "--session", "s.duckdb")
+    assert reply.status == 0, reply.err
+    assert column("s.duckdb", "SELECT variant FROM results") == ["ours", "ours"]
+    assert labconsole("run", "--resume", "s.duckdb", "--models", "majority").status == 0
+    assert column("s.duckdb", "SELECT classes FROM datasets") == [3] * 4
+    assert "not among the datasets" in labconsole("run", blobs, "--targets", "x.csv=a").err
