@@ -70,7 +70,8 @@ def test_every_public_name_still_imports():
 
 
 def test_an_interrupted_session_opens_unchanged_and_resumes(stored, labconsole, monkeypatch):
-    path = Path("interrupted.duckdb")
+    assert column("interrupted.duckdb", "SELECT status FROM queue") == ["done", "queued", "queued"]
+    path = Path("mid-run.duckdb")
     before = path.read_bytes()
     assert column(path, "SELECT status FROM queue") == ["done", "interrupted", "queued"]
     assert labconsole("--replay", path).status == 0
@@ -79,7 +80,7 @@ def test_an_interrupted_session_opens_unchanged_and_resumes(stored, labconsole, 
     runs = labconsole("run", "--resume", path, "--format", "json").json()
     assert [(run["status"], run["segments"]) for run in runs] == [("done", 5)] * 3
     # The run went on from its checkpoint: nothing was fitted again, and nothing started over.
-    assert column(path, "SELECT first_segment > 0 FROM attempts WHERE attempt = 2") == [True]
+    assert column(path, "SELECT first_segment FROM attempts WHERE attempt = 2") == [3]
     assert not records(path, "FROM phases WHERE phase = 'restore'")
     for run in runs:  # another CPU may round a network's sums otherwise
         for metric, value in EXPECTED["results"][run["model"]].items():

@@ -2,25 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from labconsole import text
+from labconsole import metrics
 from labconsole.cli.progress import Bar
 from labconsole.cli.results import warning_line
 from labconsole.data.describe import describe
 from labconsole.data.stream import Summary
+from labconsole.power.identity import kind_of
 from labconsole.session import events as ev
-
-
-@dataclass
-class _Run:
-    title: str
-    dataset: str
-    variant: str
-    steps: int  # segments, or a search's trials
-    done: int = 0
-    accuracy: float | None = None
-    status: str | None = None
+from labconsole.session.enums import PhaseName, RunKind, Status
+from labconsole.session.history import SessionHistory
+from labconsole.session.totals import RunHistory
 
 
 class Narrator:
@@ -28,65 +20,51 @@ class Narrator:
         self.failure: str | None = None
         self.finished = False
         self._bar = bar
-        self._datasets: dict[int | None, ev.DatasetAdded] = {}
-        self._runs: dict[int | None, _Run] = {}
-        self._meters: set[str] = set()
+        self._history = SessionHistory(totals_only=True)
+        self._shares: dict[int, float] = {}  # how much of each run is done
+        self._said: set[object] = set()
         self._doing, self._epoch = "Starting", ""
         self._recording = False
 
     def say(self, line: str) -> None:
         self._bar.say(line)
 
-    def recall_all(self, events: Iterable[ev.Event], notes: Iterable[str]) -> None:
+    def recall_all(self, events: Iterable[ev.Stored], notes: Iterable[str]) -> None:
+        """Take in what came before a resume without a word, and say the notes."""
         for event in events:
-            self.recall(event)
+            self._take_in(event)
         for note in notes:
             self.say(note)
 
-    def recall(self, event: ev.Event) -> None:
-        """Take in an event without a word, as for what came before a resume."""
-        match event:
-            case ev.DatasetAdded():
-                self._datasets[event.dataset_id] = event
-            case ev.RunQueued():
-                self._runs[event.run_id] = _new_run(event, self._datasets[event.dataset_id])
-            case ev.SegmentFinished():
-                run = self._runs[event.run_id]
-                run.done, run.accuracy = (
-                    event.segment + 1,
-                    (event.pooled or event.scores).get("balanced_accuracy"),
-                )
-            case ev.TrialFinished():
-                run = self._runs[event.run_id]
-                run.done = event.trial + 1
-                self._doing = f"{run.title}: {run.done}/{run.steps} trials done"
-            case ev.RunEnded() if event.status != "interrupted":
-                self._runs[event.run_id].status = event.status
-
     def hear(self, event: ev.Event) -> None:
-        self.recall(event)
+        self._recording |= isinstance(event, ev.SessionOpened)
+        if self._recording and isinstance(event, ev.Stored):
+            self._take_in(event)
+        runs = self._history.runs
         match event:
-            case ev.SessionOpened():
-                self._recording = True
-            case ev.MeterOpened() if self._recording and event.source != "none":
-                self._announce_meter(event)
+            case ev.MeterOpened() if self._recording and kind_of(event.source).has_readings:
+                self._say_once(meter_line(event))
             case ev.DatasetAdded():
                 summary = Summary(**json.loads(event.summary) | {"warnings": ()})
-                for line in describe(summary):
-                    self._bar.say(line)
+                for line in () if summary.split else describe(summary):
+                    self.say(line)
             case ev.Warned():
-                self._bar.say(self._warning(event))
+                self._warn(event)
             case ev.Activity():
                 self._doing, self._epoch = event.message, ""
-                self._bar(event.message, self._fraction() if self._runs else event.fraction)
+                self._bar(event.message, self._fraction() if runs else event.fraction)
             case ev.RunStarted():
-                self._doing, self._epoch = f"{self._runs[event.run_id].title}: warming up", ""
+                self._doing, self._epoch = f"{_title(runs[event.run_id])}: warming up", ""
             case ev.PhaseStarted() if event.run_id is not None:
-                self._doing, self._epoch = self._place(event), ""
+                run = runs[event.run_id]
+                self._doing, self._epoch = f"{_title(run)}: {_place(run, event)}", ""
+            case ev.TrialFinished():
+                run = runs[event.run_id]
+                self._doing = f"{_title(run)}: {_trials_done(run)}"
             case ev.EpochFinished():
                 self._epoch = f", epoch {event.epoch + 1}"
             case ev.RunEnded():
-                self._bar.say(self._ending(event))
+                self.say(self._ending(event))
             case ev.RecordingFailed():
                 self.failure = event.message
             case ev.QueueEmptied():
@@ -95,37 +73,40 @@ class Narrator:
     def draw(self) -> None:
         self._bar(self._doing + self._epoch, self._fraction())
 
+    def _take_in(self, event: ev.Stored) -> None:
+        self._history.add(event)
+        run = self._history.runs.get(getattr(event, "run_id", None) or 0)
+        match event:
+            case ev.SegmentFinished() if run:
+                self._shares[event.run_id] = (event.segment + 1) / (run.planned_segments or 1)
+            case ev.TrialFinished() if run:
+                self._shares[event.run_id] = (event.trial + 1) / _trials(run)
+            case ev.RunEnded() if event.status != Status.INTERRUPTED:
+                self._shares[event.run_id] = 1
+
     def _fraction(self) -> float:
-        runs = self._runs.values()
-        done = sum(1 if run.status else run.done / max(run.steps, 1) for run in runs)
-        return done / max(len(runs), 1)
+        return sum(self._shares.values()) / max(len(self._history.runs), 1)
 
-    def _place(self, phase: ev.PhaseStarted) -> str:
-        run = self._runs[phase.run_id]
-        if phase.segment is not None:
-            return f"{run.title}: segment {phase.segment + 1}/{run.steps}"
-        trials = f"{run.done}/{run.steps} trials done" if run.done else "searching"
-        return f"{run.title}: {trials if phase.phase == 'tune' else 'fitting again to resume'}"
+    def _say_once(self, line: str, key: object = None) -> None:
+        if (key or line) not in self._said:
+            self._said.add(key or line)
+            self.say(line)
 
-    def _announce_meter(self, meter: ev.MeterOpened) -> None:
-        line = meter_line(meter)
-        if line not in self._meters:
-            self._meters.add(line)
-            self._bar.say(line)
-
-    def _warning(self, event: ev.Warned) -> str:
-        run, dataset = self._runs.get(event.run_id), self._datasets.get(event.dataset_id)
-        name = run.dataset if run else dataset and dataset.dataset
-        return warning_line(
-            {"dataset": name, "variant": run and run.variant, "message": event.message}
-        )
+    def _warn(self, event: ev.Warned) -> None:
+        """Of a kind that is about runs, only the first is said. The results list them all."""
+        run = self._history.runs.get(event.run_id or 0)
+        dataset = run.dataset if run else self._history.datasets.get(event.dataset_id or 0)
+        about = {"dataset": dataset and dataset.dataset, "variant": run and run.queued.variant}
+        self._say_once(warning_line(about | {"message": event.message}), run and event.kind)
 
     def _ending(self, event: ev.RunEnded) -> str:
-        run = self._runs[event.run_id]
-        line = f"Run {event.run_id}/{len(self._runs)} {event.status}: {run.title}"
-        if event.error or run.accuracy is None:
+        run = self._history.runs[event.run_id]
+        line = f"Run {event.run_id}/{len(self._history.runs)} {event.status}: {_title(run)}"
+        headline = metrics.ACCURACY
+        score = run.result().figures.get(headline.key)
+        if event.error or score is None:
             return f"{line}: {event.error}" if event.error else line
-        return f"{line}, balanced accuracy {text.score(run.accuracy)}"
+        return f"{line}, {headline.name} {headline.show(score)}"
 
 
 def meter_line(meter: ev.MeterOpened) -> str:
@@ -135,9 +116,26 @@ def meter_line(meter: ev.MeterOpened) -> str:
     return f"{which}{where}: {meter.source}, {meter.description.rstrip('.')}.{why}"
 
 
-def _new_run(run: ev.RunQueued, dataset: ev.DatasetAdded) -> _Run:
-    title = f"{run.variant} on {dataset.dataset}"
-    if run.kind == "tune":
-        trials = json.loads(run.settings)["trials"]
-        return _Run(title, dataset.dataset, run.variant, trials)
-    return _Run(f"{title}, seed {run.seed}", dataset.dataset, run.variant, dataset.segments)
+def _title(run: RunHistory) -> str:
+    queued = run.queued
+    title = f"{queued.variant} on {run.dataset_name}"
+    if queued.kind == RunKind.TUNE:
+        return title
+    samples = {each.name: each.value for each in run.conditions if each.name in ("split", "repeat")}
+    return ", ".join([title, f"seed {queued.seed}", *(f"{k} {v}" for k, v in samples.items())])
+
+
+def _place(run: RunHistory, phase: ev.PhaseStarted) -> str:
+    if phase.segment is not None:
+        return f"segment {phase.segment + 1}/{run.planned_segments}"
+    if phase.phase == PhaseName.TUNE:
+        return _trials_done(run) if run.trials else "searching"
+    return "serving" if phase.phase == PhaseName.SERVE else "fitting again to resume"
+
+
+def _trials(run: RunHistory) -> int:
+    return max(json.loads(run.queued.settings)["trials"], 1)
+
+
+def _trials_done(run: RunHistory) -> str:
+    return f"{run.trials[-1].trial + 1}/{_trials(run)} trials done"

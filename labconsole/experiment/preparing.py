@@ -85,7 +85,7 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
 def _notices(plan: Plan, variants: Sequence[Variant]) -> Iterator[tuple[str, str]]:
     models = [imported_info(model) for model in dict.fromkeys(each.model for each in variants)]
     network = any(info.network for info in models)
-    if plan.cluster in (None, "local") and (no_cuda := device_warning(plan.device, network)):
+    if not plan.cluster and (no_cuda := device_warning(plan.device, network)):
         yield "cuda", no_cuda
     for info in models:
         if info.notice:

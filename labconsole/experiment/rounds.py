@@ -3,7 +3,7 @@
 import random
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from labconsole import text
@@ -12,8 +12,6 @@ from labconsole.session.enums import Status
 from labconsole.session.recorder import Recorder
 from labconsole.statistics.intervals import Interval, Sample, cost_interval, is_precise
 
-# By run: its status, and its joules if they are known.
-Outcome = Callable[[int], tuple[str, float | None]]
 GAVE_UP = "precision"  # the kind of its warning
 
 
@@ -37,13 +35,13 @@ class Precision:
     def forget(self) -> None:
         self._series.clear()
 
-    def next_round(self, recorder: Recorder, outcome: Outcome) -> list[StreamJob]:
+    def next_round(self, recorder: Recorder) -> list[StreamJob]:
         """Queues it for one dataset. Every run that is followed must have ended."""
         wanted: list[StreamJob] = []
         for key, jobs in list(self._series.items()):
             if wanted and wanted[0].stream.summary.source != jobs[0].stream.summary.source:
                 continue
-            if _wants_more(jobs, recorder, outcome):
+            if _wants_more(jobs, recorder):
                 repeat = max(job.repeat for job in jobs) + 1
                 wanted += [_again(job, repeat) for job in jobs if not job.repeat]
             else:
@@ -59,14 +57,14 @@ def is_settled(samples: Iterable[Sample], precision: float) -> bool:
     return is_precise(cost_interval(samples), precision)
 
 
-def _wants_more(jobs: list[StreamJob], recorder: Recorder, outcome: Outcome) -> bool:
+def _wants_more(jobs: list[StreamJob], recorder: Recorder) -> bool:
     plan, last = jobs[0].plan, jobs[-1].run
-    outcomes = [outcome(job.run.run_id) for job in jobs]
-    if not plan.precision or any(status != Status.DONE for status, _ in outcomes):
+    runs = [recorder.totals(job.run.run_id) for job in jobs]
+    if not plan.precision or any(run.status != Status.DONE for run in runs):
         return False
     interval = cost_interval(
-        Sample(joules, job.run.seed, job.stream.summary.split)
-        for job, (_, joules) in zip(jobs, outcomes, strict=True)
+        Sample(run.cost.joules, job.run.seed, job.stream.summary.split)
+        for job, run in zip(jobs, runs, strict=True)
     )
     if is_precise(interval, plan.precision):
         return False

@@ -40,6 +40,8 @@ class Shipment:
             changes |= {
                 key: new[getattr(item, key)] for key, new in ids.items() if hasattr(item, key)
             }
+            if getattr(item, "beside_meter_id", None) is not None:
+                changes["beside_meter_id"] = ids["meter_id"][item.beside_meter_id]
             times = (key for key in ("t_us", "start_us") if hasattr(item, key))
             return replace(item, **changes, **{key: getattr(item, key) + shift_us for key in times})
 

@@ -18,12 +18,11 @@ from labconsole.experiment.cluster.shipment import Shipment
 from labconsole.experiment.running.control import GRACE_SECONDS, Control
 from labconsole.experiment.running.idle import Baselines
 from labconsole.experiment.running.job import Job, carry_out, warm_up_once
-from labconsole.experiment.running.meter_session import devices_on_this_machine
+from labconsole.experiment.running.meter_session import devices_on_this_machine, open_samplers
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Candidate, Outcome, try_settings
-from labconsole.learners.runtime import limit_threads, resolve_device
+from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
 from labconsole.power.identity import NO_METER, kind_of_spec
-from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.enums import Status
 from labconsole.session.environment import describe_environment
@@ -78,7 +77,8 @@ def meter_problem(meter: MeterSettings) -> str | None:
     if not _one_at_a_time.acquire(blocking=False):
         return None  # a run has the meter open
     try:
-        open_sampler(meter).close()
+        for sampler in filter(None, open_samplers(meter, frozenset({"cpu"}))):
+            sampler.close()
     except LabError as error:
         return str(error)
     finally:
@@ -96,18 +96,19 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
     shared = machine in shared_machines
     meter = job.plan.meter
     if shared and not kind_of_spec(meter.spec).per_process:
-        meter = replace(meter, spec=NO_METER, also=None)
+        meter = replace(meter, spec=NO_METER)
+    if shared:
+        meter = replace(meter, also=None)
     sink, control = MemorySink(), _TaskControl()
     with _one_at_a_time, ExitStack() as stack:
         if job.plan.save_models:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
             job = replace(job, plan=replace(job.plan, save_models=folder))
         with closing(Recorder(sink, lambda _: None)) as recorder:
-            recorder.attach(
-                open_sampler(meter, devices=devices_on_this_machine(job.plan, [job])),
-                meter,
-                environment=describe_environment(),
-            )
+            first, second = open_samplers(meter, devices_on_this_machine(job.plan, [job]))
+            recorder.attach(first, meter, environment=describe_environment(), also=second)
+            if no_cuda := device_warning(job.plan.device, bool(job.run.network)):
+                recorder.warn("cuda", no_cuda, run_id=job.run.run_id)
             source = recorder.meter[1].source
             try:
                 _baselines[client].take(recorder, job.plan.idle, control.sleep)

@@ -9,7 +9,6 @@ from typing import Any
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.options import declared_by
-from labconsole.power.specs import without_secrets
 
 OPTIONS = {option.key: option for option in declared_by(Plan)}
 DATA_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "data")
@@ -17,7 +16,6 @@ METER_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "
 
 # A new choice of one of these replaces a plan's choice of another.
 _SEGMENTING = ("segment_size", "segment_by", "period")
-_ADDRESSES = ("meter", "also", "cluster")
 
 
 def options_of(plan: Plan) -> dict[str, Any]:
@@ -26,8 +24,8 @@ def options_of(plan: Plan) -> dict[str, Any]:
 
 def changed_options(plan: Plan) -> dict[str, Any]:
     """Those that are off their defaults, as they may be stored or shown: with no password."""
-    changed = {k: value for k, value in options_of(plan).items() if value != OPTIONS[k].default}
-    return changed | {key: without_secrets(changed[key]) for key in _ADDRESSES if key in changed}
+    safe = options_of(replace(plan, meter=plan.meter.stored()))
+    return {key: value for key, value in safe.items() if value != OPTIONS[key].default}
 
 
 def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) -> Plan:

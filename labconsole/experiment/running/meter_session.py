@@ -9,7 +9,7 @@ from labconsole.experiment.running.idle import Baselines
 from labconsole.experiment.running.job import Job
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import AUTO, NO_METER
-from labconsole.power.opening import open_sampler
+from labconsole.power.opening import open_sampler, open_second
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session.opening import MemorySink
@@ -31,13 +31,25 @@ def devices_on_this_machine(plan: Plan, jobs: Sequence[Job]) -> frozenset[str]:
     return frozenset(resolve_device(plan.device, network) for network in networks)
 
 
+def open_samplers(meter: MeterSettings, devices: frozenset[str]) -> tuple[Sampler, Sampler | None]:
+    """The meter, and the one of `--also`. If either cannot be opened, neither stays open."""
+    first = open_sampler(meter, devices=devices)
+    try:
+        return first, open_second(meter)
+    except BaseException:
+        first.close()
+        raise
+
+
 class MeterSession:
     """Until there is a session, its recorder only shows the samples and keeps nothing."""
 
     def __init__(self, listener: Listener) -> None:
         self.path: Path | None = None
+        self.file: Path | None = None  # that path, whatever folder a model changes to
         self.recorder: Recorder | None = None
         self.sampler: Sampler | None = None
+        self.second: Sampler | None = None
         self.meter: MeterSettings | None = None
         self.baselines = Baselines()
         self.idled_for: object = None  # the dataset that the latest idle came before
@@ -53,24 +65,26 @@ class MeterSession:
         self.recorder = self.recorder or Recorder(MemorySink(keep=False), self._listener)
         # First, since the new meter may be the same device, which opens only once.
         self.recorder.detach()
-        self.sampler = self.meter = self.idled_for = None
+        self.sampler = self.second = self.meter = self.idled_for = None
         self.baselines = Baselines()
-        self.sampler, self.meter = open_sampler(meter, devices=self._devices), meter
-        self.recorder.attach(self.sampler, self.meter)
+        self.sampler, self.second = open_samplers(meter, self._devices)
+        self.meter = meter
+        self.recorder.attach(self.sampler, self.meter, also=self.second)
         return self.sampler
 
-    def record_to(self, path: Path, start: Callable[[Listener], Recorder]) -> Recorder:
+    def record_to(self, path: Path, start: Callable[[Path, Listener], Recorder]) -> Recorder:
         """Move the meter over to a recording. If that cannot start, it goes on as it was."""
         assert self.recorder and self.sampler
         self.recorder.close(keep_sampler=True)
         try:
-            self.recorder, self.path = start(self._listener), path
+            self.file = path.absolute()
+            self.recorder, self.path = start(self.file, self._listener), path
         except BaseException:
             self.recorder, self.path = Recorder(MemorySink(keep=False), self._listener), None
             raise
         finally:
             self.baselines, self.idled_for = Baselines(), None
-            self.recorder.attach(self.sampler, self.meter)
+            self.recorder.attach(self.sampler, self.meter, also=self.second)
         return self.recorder
 
     def close(self) -> None:
@@ -78,5 +92,5 @@ class MeterSession:
             if self.recorder:
                 self.recorder.close()
         finally:
-            if self.sampler:
-                self.sampler.close()
+            for sampler in filter(None, (self.sampler, self.second)):
+                sampler.close()
