@@ -40,14 +40,15 @@ def test_a_resume_ends_with_the_metrics_of_an_unbroken_run(new_lab, checkpoints)
     if checkpoints == "lost":
         shutil.rmtree(folder)
     if checkpoints == "damaged":
-        (folder / "1-1.npz").write_bytes((folder / "1-1.npz").read_bytes()[:-40])
+        for file in folder.iterdir():
+            file.write_bytes(file.read_bytes()[:-40])
     resumed(new_lab(), path)
     assert records(path, METRICS) == records(unbroken, METRICS)
     assert records(path, "SELECT segment, phase FROM phases WHERE superseded") == [
         {"segment": 2, "phase": "train"}
     ]
     refits = column(path, "SELECT billed FROM phases WHERE phase = 'restore'")
-    assert refits == {"kept": [], "lost": [False, False], "damaged": [False]}[checkpoints]
+    assert refits == ([] if checkpoints == "kept" else [False, False])
     counted = (
         "SELECT sum(train_joules + infer_joules) FROM segments GROUP BY run_id ORDER BY run_id"
     )
