@@ -11,9 +11,6 @@ TERMINAL_RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
     f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
 )
 
-# Sources whose joules were not measured, and the word that goes beside each of their figures.
-UNMEASURED_SOURCES = {"estimate": "estimated", "emulated": "emulated"}
-
 # Controls, line separators, the marks that reorder text, and halves of surrogate pairs.
 _CONTROL_CHARACTERS = re.compile(
     r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -33,14 +30,6 @@ def number(value: float | None, digits: int = 3) -> str:
 def score(value: float | None) -> str:
     """An accuracy, a loss or the like, to three decimals."""
     return UNKNOWN if value is None or math.isnan(value) else f"{value:.3f}"
-
-
-def joules(value: float | None, source: str, note: str | None = None) -> str:
-    """Joules with their caveats: a word if they were not measured, a star if in doubt."""
-    if value is None or math.isnan(value):
-        return UNKNOWN
-    label = {"estimate": " est.", "emulated": " emul."}.get(source, "")
-    return f"{number(value)} J{label}{'*' if note else ''}"
 
 
 def duration(seconds: float | None) -> str:

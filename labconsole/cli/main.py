@@ -26,6 +26,7 @@ _COMMANDS = (
     "meter",
     "measure",
     "compare",
+    "advise",
     "datasets",
     "models",
 )

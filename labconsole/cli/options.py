@@ -37,13 +37,13 @@ def flags(*keys: str) -> Decorator:
 
     def decorate(command: Command) -> Command:
         for key in reversed(keys):
-            command = _flag(OPTIONS[key])(command)
+            command = flag_of(OPTIONS[key])(command)
         return command
 
     return decorate
 
 
-def _flag(option: Option) -> Decorator:
+def flag_of(option: Option) -> Decorator:
     kind = option.kind
     described = option.help + " Repeatable." * kind.repeatable
     if option.default_text:

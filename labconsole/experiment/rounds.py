@@ -49,6 +49,8 @@ class Precision:
         wanted = _shuffled(wanted)
         for job in wanted:
             job.enqueue(recorder, job.run.dataset_id or 0)
+        if wanted:  # listeners hear of a queued run once it is on disk, and of its start at once
+            recorder.sync()
         self.follow(wanted)
         return wanted
 

@@ -21,6 +21,20 @@ def test_a_model_joins_a_finished_comparison_under_its_rules(labconsole, blobs):
     assert added == [f"{REFIT} (retrain=once)"] * 2
 
 
+def test_rounds_that_precision_adds_are_narrated(labconsole, blobs):
+    reply = labconsole("run", blobs, "--models", MEANS, "--precision", 1e-9, "--max-repeats", 2)
+    assert f"Run 2/2 done: {MEANS} on blobs, seed 42, repeat 1" in reply.err
+    assert "was not reached in 2 repeats" in reply.err
+
+
+def test_a_second_meter_is_recorded_beside_the_first(labconsole, blobs):
+    meters = ("--meter", "emulated", "--also", "estimate", "--idle", 0)
+    reply = labconsole("run", blobs, "--models", MEANS, *meters, "--session", "s.duckdb")
+    assert "Second meter: estimate" in reply.err
+    both = "SELECT DISTINCT energy_source, second_source FROM side_by_side WHERE ratio IS NOT NULL"
+    assert records("s.duckdb", both) == [{"energy_source": "emulated", "second_source": "estimate"}]
+
+
 def test_a_resume_refuses_what_it_would_have_to_ignore(labconsole, blobs):
     labconsole("run", blobs, "--models", "majority", "--session", "s.duckdb")
     before = Path("s.duckdb").read_bytes()

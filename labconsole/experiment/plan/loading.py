@@ -15,6 +15,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.files import check_writable
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import kind_of_spec
+from labconsole.power.specs import check_second
 
 Progress = Callable[[str, float | None], None]
 
@@ -27,6 +28,8 @@ def check_plan(plan: Plan, variants: int = 1) -> None:
         raise LabError("No dataset was chosen. Give one or more, such as `labconsole run digits`.")
     if not plan.seeds:
         raise LabError("No seed was chosen. Give one or more, such as --seeds 0,1,2.")
+    if plan.meter.also and kind_of_spec(plan.meter.also).has_readings:
+        check_second(plan.meter.spec, plan.meter.also)
     check_options(plan.data, plan.splits)
     for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
         if value and not plan.data.temporal:

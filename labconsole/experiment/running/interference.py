@@ -1,9 +1,8 @@
 """Notices what makes a measurement doubtful: other work on the machine, and what a meter misses."""
 
-import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psutil
@@ -22,9 +21,8 @@ _BUSY_CORES = 0.25
 class OtherProcesses:
     """Adds up the CPU time that the rest of the machine used during some stretches."""
 
-    def __init__(self, recorder: Recorder, cpu_clock: Callable[[], float] = work_seconds) -> None:
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._cpu_clock = cpu_clock
         self._seconds = self._cpu_seconds = 0.0
 
     @contextmanager
@@ -53,14 +51,8 @@ class OtherProcesses:
 
     def _used_so_far(self) -> float:
         machine = psutil.cpu_times()
-        ours = self._cpu_clock() + self._recorder.sampler_cpu_seconds()
+        ours = work_seconds() + self._recorder.sampler_cpu_seconds()
         return machine.user + machine.nice + machine.system - ours
-
-
-def cpu_seconds_with_children() -> float:
-    """This process's CPU time, and that of the children that it has waited for."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
 
 
 def wait_for_gpu() -> None:
