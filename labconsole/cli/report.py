@@ -7,12 +7,12 @@ import click
 
 from labconsole.analysis.options import AdviceOptions
 from labconsole.cli.options import Command
-from labconsole.cli.options import flag_of as flag_of
+from labconsole.cli.options import flag_of
 from labconsole.cli.progress import bar
 from labconsole.options import declared_by
 
 
-def filterflag_ofs(command: Command) -> Command:
+def filter_flags(command: Command) -> Command:
     models = "Use only these models, with their variants, or one variant such as 'imlp (window=5)'."
     for name, described in (("model", models), ("dataset", "Use only these datasets.")):
         flag = click.option(f"--{name}s", f"--{name}", metavar="A,B", multiple=True, help=described)
@@ -20,14 +20,14 @@ def filterflag_ofs(command: Command) -> Command:
     return command
 
 
-def adviceflag_ofs(command: Command) -> Command:
+def advice_flags(command: Command) -> Command:
     for option in reversed(declared_by(AdviceOptions)):
         command = flag_of(option)(command)
     return command
 
 
 def given_advice(values: dict[str, Any]) -> AdviceOptions | None:
-    """None if no flag of `adviceflag_ofs` was typed."""
+    """None if no flag of `advice_flags` was typed."""
     given = {name: value for name, value in values.items() if value is not None}
     return AdviceOptions(**given) if given else None
 
@@ -53,9 +53,9 @@ def given_advice(values: dict[str, Any]) -> AdviceOptions | None:
     show_default=True,
     help="Energy is training joules + alpha x inference joules; 10 suits heavy deployment.",
 )
-@click.option("--net", isflag_of=True, help="Subtract idle power from the energy.")
-@filterflag_ofs
-@adviceflag_ofs
+@click.option("--net", is_flag=True, help="Subtract idle power from the energy.")
+@filter_flags
+@advice_flags
 def command(
     files: tuple[Path, ...],
     out: Path,
