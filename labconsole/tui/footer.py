@@ -50,13 +50,14 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[str], bool]) -> list[H
             "results.average",
             export,
             "export.report",
-            "advice.ask",
         ],
     }
     hints = _transport(feeds, running=applies("runs.cancel_all"))
     if feeds.current and feeds.current.history.warnings:
         hints.append("results.warnings")
     hints += by_pane.get(pages.focused_pane, [])
+    if pages.focused_pane is pages.results and pages.results.has_serving:
+        hints += ["results.serving", "advice.ask"]
     if pages.screen.maximized:
         hints.append(("view.enlarge", "Shrink"))
     elif pages.focused_pane is not pages.choose:

@@ -11,6 +11,7 @@ from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
+    from labconsole.session.events import Warned
     from labconsole.session.totals import RunHistory, RunTotals
 
 
@@ -70,10 +71,17 @@ def figure(metric: metrics.Metric, value: float | None, source: str, note: str |
     return text.duration(value) if metric.unit == "s" else metric.show(value)
 
 
+def warning_kind(warning: Warned) -> tuple[str, str]:
+    """Equal for warnings that are said and counted once: about runs, all of one kind are."""
+    return warning.kind, warning.message if warning.run_id is None else ""
+
+
 def segments_done(result: RunTotals) -> str:
     planned = result.run.planned_segments
     return f"{len(result.segments)}/{planned}" if planned else ""
 
 
 def or_blank(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return "" if value is None else str(value)

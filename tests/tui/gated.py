@@ -1,6 +1,7 @@
 """Models whose progress a test controls."""
 
 import os
+import signal
 import sys
 import threading
 import time
@@ -10,7 +11,9 @@ import numpy as np
 
 from labconsole.learners.base import Learner
 
-GATED, BROKEN, STUCK = (f"tests.tui.gated:{name}" for name in ("Gated", "Broken", "Stuck"))
+GATED, BROKEN, STUCK, CRASHING = (
+    f"tests.tui.gated:{name}" for name in ("Gated", "Broken", "Stuck", "Crashing")
+)
 _WARM_UP_ROWS = 300  # a segment of digits has more
 
 
@@ -43,5 +46,11 @@ class Stuck(Gated):
     def train(self, monitor):
         for stream in (sys.stdout, sys.stderr):  # as a native library writes
             os.write(stream.fileno(), b"scribble")
+        print("scribble by Python")
         monitor.epoch(0)
         time.sleep(600)
+
+
+class Crashing(Gated):
+    def train(self, monitor):
+        os.kill(os.getpid(), signal.SIGSEGV)

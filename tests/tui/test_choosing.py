@@ -1,5 +1,6 @@
 """Files, targets, settings, options and plans."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -144,3 +145,51 @@ async def test_help_palette_theme_and_enlarging():
             await user.press("escape")
         await user.press("b")
         assert "Datasets" not in user.text
+
+
+async def test_a_timestamped_file_goes_from_the_picker_to_advice(labconsole):
+    rows = (
+        f"2024-01-{1 + row // 40:02d} 12:00,{row % 7},{'ab'[row % 7 > 3]}" for row in range(320)
+    )
+    Path("sales.csv").write_text("\n".join(["when,x,label", *rows]))
+    preferences = preferences_of(models=["decision-tree", "majority"])
+    async with console(preferences, size=(200, 60)) as user:
+        await user.press("f")
+        await user.sees("sales.csv")
+        await user.press("enter")
+        await user.sees("( ) when")
+        await user.press("home", "t", "p", "p", "p")
+        await user.sees("8 segments of 40 rows, by day")
+        await user.press("u")
+        await user.sees("Untick the other datasets?")
+        await user.press("y", "o")
+        typed = {"retrain": "every:3", "delay": "1", "names": "decision-tree=mine", "serve": "1"}
+        for key, value in typed.items():
+            user.app.screen.inputs[key].value = value
+        await user.press("enter", "r")
+        await user.finished(2)
+        assert_agrees_with_sql(user.results, user.main.feeds.live.path)
+
+        progress = user.main.pages.progress
+        await user.until(lambda: "mine (retrain=every:3) 3◆" in progress.legend.text)
+        [fits] = [mark for mark in progress.energy.figure.marks if mark.marker == "◆"]
+        assert [segment for segment, _ in fits.points] == [2, 5, 8]
+        first_scored = {mark.points[0][0] for mark in progress.accuracy.figure.marks[:2]}
+        assert first_scored == {3}
+
+        await user.press("4", "enter")
+        await user.sees("serving 1 at a time")
+        assert re.search(r"1 2024-01-01 +n/a +n/a", user.text)
+        await user.press("escape", "V")
+        await user.sees("99th percentile")
+        await user.press("escape", "A", "enter")
+        assert "Give the predictions a day" in user.text
+        for key, value in {"at_least": "0.9", "predictions_per_day": "1000"}.items():
+            user.app.screen.inputs[key].value = value
+        await user.press("enter")
+        await user.sees("mine (retrain=every:3) is recommended")
+        [advice] = user.app.screen.advice
+        path = user.main.feeds.live.path
+    printed = labconsole("advise", path, "--at-least", "0.9", "--predictions-per-day", "1000").out
+    for sentence in (*advice.sentences, *advice.assumptions):
+        assert sentence in " ".join(printed.split())

@@ -12,7 +12,7 @@ from labconsole.session.reader import open_sessions
 from labconsole.tui.dialogs.base import Question
 from labconsole.tui.dialogs.run import RunDialog
 from tests.tui.driving import assert_agrees_with_sql, console, preferences_of
-from tests.tui.gated import BROKEN, GATED
+from tests.tui.gated import BROKEN, GATED, Broken
 
 
 def stored(path, sql):
@@ -109,7 +109,7 @@ async def test_quitting_mid_run_asks_and_the_session_resumes_once_its_code_is_tr
         assert_agrees_with_sql(user.results, path)
 
 
-async def test_a_model_that_raises_shows_its_error_and_the_next_one_runs():
+async def test_a_failed_run_shows_its_traceback_and_is_retried_and_a_model_is_added(monkeypatch):
     preferences = preferences_of(models=[BROKEN, "decision-tree"], meter=MeterSettings("none"))
     async with console(preferences, notifications=True) as user:
         await user.press("r")
@@ -120,6 +120,22 @@ async def test_a_model_that_raises_shows_its_error_and_the_next_one_runs():
         await user.press("4", "enter")
         assert isinstance(user.app.screen, RunDialog)
         assert "no column [/x]" in user.text
+        assert "gated.py" not in user.text
+        await user.press("t")
+        assert 'gated.py", line' in user.app.screen.prose.text
+        await user.press("escape", "escape", "R")
+        assert "F tries the failed ones again" in await user.refusal()
+
+        monkeypatch.setattr(Broken, "train", lambda *_: None)
+        await user.press("F")
+        await user.until(lambda: user.statuses == ["done", "done"] and not user.main.feeds.busy)
+        user.main.choosing.tick("models", "majority")
+        await user.press("M")
+        await user.sees("Add the ticked models?")
+        await user.press("y")
+        await user.finished(3)
+        assert user.results[2].run.queued.model == "majority"
+        assert_agrees_with_sql(user.results, user.main.feeds.live.path)
 
 
 async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):

@@ -1,8 +1,7 @@
 """Tells the user of warnings, failed runs and a new meter as they come."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
+from functools import partial
 
 from labconsole.errors import LabError
 from labconsole.session import events
@@ -10,7 +9,7 @@ from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.meter import MeterController
-from labconsole.tui.dialogs.warnings import warning_key
+from labconsole.tui.dialogs.warnings import ranking_cautions
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
 
@@ -35,24 +34,33 @@ class NewsController(Controller):
                     self._meter.offer_check(event)
                 case events.Warned() if self._is_new(event):
                     warnings.append(event.message)
+                case events.QueueEmptied() if live := self.feeds.live:
+                    self.jobs.start(partial(ranking_cautions, live.state().results), self._caution)
                 case events.RunEnded(status=Status.FAILED):
                     failures.append(event.run_id)
         # A toast is drawn again when it goes, which may be in a measured phase.
         if self.feeds.live is None or (self.preferences.quiet and self.feeds.measuring):
             return
-        for message in warnings[-_MOST_TOASTS:]:
-            seconds = max(_LEAST_SECONDS, len(message) / _CHARACTERS_A_SECOND)
-            self.prompts.tell(message, "warning", seconds)
+        self._warn(warnings)
         runs = self.feeds.live.history.runs
         for run in (runs[run_id] for run_id in failures[-_MOST_TOASTS:] if run_id in runs):
             self.prompts.tell(
                 f"{wording.run_name(run.result())} failed. Enter on it shows why.", "error"
             )
 
+    def _warn(self, messages: list[str]) -> None:
+        for message in messages[-_MOST_TOASTS:]:
+            seconds = max(_LEAST_SECONDS, len(message) / _CHARACTERS_A_SECOND)
+            self.prompts.tell(message, "warning", seconds)
+
+    def _caution(self, sentences: list[str]) -> None:
+        self._warn([each for each in sentences if each not in self._said])
+        self._said.update(sentences)
+
     def _is_new(self, warning: events.Warned) -> bool:
         """Each kind is said once a session. Before there is one, the progress pane has them."""
         path = self.feeds.live and self.feeds.live.path
-        key = (path, warning_key(warning))
+        key = (path, wording.warning_kind(warning))
         is_new = path is not None and key not in self._said
         self._said.add(key)
         return is_new

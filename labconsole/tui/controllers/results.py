@@ -9,9 +9,9 @@ from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.dialogs.base import MessageDialog
 from labconsole.tui.dialogs.run import RunDialog, RunsDialog
 from labconsole.tui.dialogs.serving import Serving, ServingDialog
-from labconsole.tui.dialogs.warnings import warning_lines
+from labconsole.tui.dialogs.warnings import ranking_cautions, warning_lines
 from labconsole.tui.state.result_rows import ResultRow
-from labconsole.tui.widgets.lines import Span
+from labconsole.tui.widgets.lines import Span, Spans
 
 _NO_SERVING = "No serving was measured. Press o, give Serve batch sizes such as 1,256, and run."
 
@@ -30,9 +30,13 @@ class ResultsController(Controller):
         self.pages.results.next_grouping()
 
     def warnings(self) -> None:
-        feed = self.feeds.current
-        lines = warning_lines(feed.state().warnings, feed.history) if feed else []
-        self.prompts.show(MessageDialog("Warnings", lines or [[Span("There are none.")]]))
+        lines: list[Spans] = []
+        if feed := self.feeds.current:
+            state = feed.state()
+            cautions = [[Span(each, "warn")] for each in ranking_cautions(state.results)]
+            for line in (*cautions, *warning_lines(state.warnings, feed.history)):
+                lines += [[], line]
+        self.prompts.show(MessageDialog("Warnings", lines[1:] or [[Span("There are none.")]]))
 
     def serving(self) -> None:
         def show(rows: list[Serving]) -> None:
@@ -55,7 +59,7 @@ class ResultsController(Controller):
                 self.open(row.first)
             case RunTotals() if feed := self.feeds.current:
                 own_scores = self.pages.results.model.own_scores
-                dialog = RunDialog(row, feed.state().warnings, own_scores)
+                dialog = RunDialog(row, feed.state(), own_scores)
                 self.prompts.show(dialog)
                 if row.serving and feed.path:
                     read = partial(self._read_serving, feed.path, row.run.queued.run_id)

@@ -13,7 +13,8 @@ from labconsole import conditions, metrics, text
 from labconsole.learners.settings import show
 from labconsole.power.identity import format_joules
 from labconsole.session.enums import PhaseName
-from labconsole.session.events import TrialFinished, Warned
+from labconsole.session.events import TrialFinished
+from labconsole.session.history import SessionState
 from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
@@ -31,13 +32,13 @@ class RunDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("t", "traceback")]
 
     def __init__(
-        self, result: RunTotals, warnings: Sequence[Warned], own_scores: Sequence[metrics.Metric]
+        self, result: RunTotals, state: SessionState, own_scores: Sequence[metrics.Metric]
     ) -> None:
         super().__init__(wording.run_name(result), "-large")
         self._own_scores = own_scores
         self._serving: Sequence[Serving] = ()
         self._result = result
-        self._warnings = warnings
+        self._state = state
         self.prose = Prose()
         self.segments: Grid[SegmentTotals] = Grid(empty="No segment has finished.")
         self.trials: Grid[TrialFinished] = Grid()
@@ -60,7 +61,7 @@ class RunDialog(Dialog[None]):
 
     def _describe(self) -> None:
         width = min(170, self.app.size.width) - 5
-        about = _about(self._result, self._warnings, self._own_scores, width)
+        about = _about(self._result, self._state, self._own_scores, width)
         self.prose.show(*about, *map(serving_line, self._serving))
 
     def on_mount(self) -> None:
@@ -101,7 +102,7 @@ class RunsDialog(Dialog[RunTotals]):
 
 
 def _about(
-    result: RunTotals, warnings: Sequence[Warned], own_scores: Sequence[metrics.Metric], width: int
+    result: RunTotals, state: SessionState, own_scores: Sequence[metrics.Metric], width: int
 ) -> list[Spans]:
     queued, row = result.run.queued, ResultRow.of_run(result)
     progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
@@ -109,11 +110,11 @@ def _about(
     lines += paragraphs(result.error or "", "bad")
     own = [
         warning
-        for warning in warnings
+        for warning in state.warnings
         if warning.run_id == queued.run_id
         or (warning.run_id is None and warning.dataset_id in (None, queued.dataset_id))
     ]
-    lines += warning_lines(own)
+    lines += warning_lines(own, state.history)
     figures = [
         [Span(f"{column.title} ", "muted"), Span(column.write(row))]
         for column in run_columns(own_scores)

@@ -1,32 +1,38 @@
-"""Warnings as lines, each kind said once."""
+"""Stored warnings, with like ones said once, and what makes a ranking doubtful."""
 
 from collections.abc import Sequence
 
-from labconsole import text
-from labconsole.analysis.labels import grouped
+from labconsole.analysis import verdicts
+from labconsole.analysis.notices import merge_warnings
+from labconsole.analysis.standings import Standings
 from labconsole.session.events import Warned
 from labconsole.session.history import SessionHistory
-from labconsole.tui import wording
+from labconsole.session.totals import RunTotals
 from labconsole.tui.widgets.lines import Span, Spans
 
-_MOST_RUNS = 6
+
+def warning_lines(warnings: Sequence[Warned], history: SessionHistory) -> list[Spans]:
+    def record(warning: Warned) -> dict[str, str | None]:
+        run = history.runs.get(warning.run_id or 0)
+        dataset = run.dataset if run else history.datasets.get(warning.dataset_id or 0)
+        return {
+            "kind": warning.kind,
+            "message": warning.message,
+            "variant": run.queued.variant if run else None,
+            "dataset": dataset.dataset if dataset else None,
+        }
+
+    return [
+        [Span(f"{each.subject}: " * bool(each.subject), "bold"), Span(each.message, "warn")]
+        for each in merge_warnings(map(record, warnings))
+    ]
 
 
-def warning_key(warning: Warned) -> tuple[str, str]:
-    """Warnings about runs are alike if their kind is; others only if their text is too."""
-    return warning.kind, warning.message if warning.run_id is None else ""
-
-
-def warning_lines(warnings: Sequence[Warned], history: SessionHistory | None = None) -> list[Spans]:
-    """The first of each kind. With `history`, the runs that it concerns are named under it."""
-    lines: list[Spans] = []
-    for alike in grouped(warnings, warning_key).values():
-        first, runs = alike[0], dict.fromkeys(each.run_id for each in alike)
-        more = f" ({len(alike) - 1:,} more like it)" if first.run_id and len(alike) > 1 else ""
-        time = Span(f"{wording.clock(first.t_us)} ", "muted")
-        lines.append([time, Span(first.message, "warn"), Span(more, "muted")])
-        if history and (known := [history.runs[i] for i in runs if i in history.runs]):
-            names = "; ".join(wording.run_name(run.result()) for run in known[:_MOST_RUNS])
-            rest = "; …" if len(known) > _MOST_RUNS else ""
-            lines.append([Span(f"  {text.plural(len(known), 'run')}: {names}{rest}", "muted")])
-    return lines
+def ranking_cautions(results: Sequence[RunTotals]) -> list[str]:
+    """The same sentences as `labconsole run` ends with."""
+    standings = Standings.of(run.row for run in results if run.started)
+    return [
+        *verdicts.unbeaten_baselines(standings),
+        *verdicts.contradictions(standings),
+        *verdicts.mixed_implementations(standings),
+    ]

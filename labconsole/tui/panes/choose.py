@@ -213,9 +213,13 @@ class ChoosePane(Pane):
         plan, width = self.choices.plan, max(8, self.size.width)
         facts = [
             f"seed{'s' * (len(plan.seeds) > 1)} {','.join(map(str, plan.seeds))}",
-            f"order {plan.data.order or 'auto'}",
+            f"in time, by {plan.data.period or 'size'}"
+            if plan.data.temporal
+            else f"order {plan.data.order or 'auto'}",
         ]
         facts += ["balanced"] if plan.decision == "balanced" else []
+        facts += [f"{plan.splits} splits"] if plan.splits > 1 else []
+        facts += [f"{plan.repeats} repeats"] if plan.repeats > 1 else []
         button = f" r  Start {text.plural(self.run_count, 'run')} "
         lines: list[Spans] = [
             [Span(" · ".join(facts), "", as_action("choosing.options"))],

@@ -141,16 +141,17 @@ class ProgressPane(Pane):
 
 
 def _columns(results: list[RunTotals]) -> list[GridColumn[RunTotals]]:
-    """Splits and repeats get a column only where there are some."""
+    """Datasets, splits and repeats get a column only where there are several."""
 
     def sample(name: str) -> GridColumn[RunTotals]:
         return GridColumn(name, lambda run: wording.or_blank(run.conditions[name]), right=True)
 
+    dataset: GridColumn[RunTotals] = GridColumn("dataset", lambda r: r.run.dataset_name, limit=18)
     used = [name for name in ("split", "repeat") if any(run.conditions[name] for run in results)]
     return [
         GridColumn("state", wording.status),
         GridColumn("model", lambda run: run.run.queued.variant),
-        GridColumn("dataset", lambda run: run.run.dataset_name, limit=18),
+        *([dataset] if len({run.run.dataset_name for run in results}) > 1 else []),
         *map(sample, ["seed", *used]),
         GridColumn("segments", wording.segments_done, right=True),
     ]

@@ -15,6 +15,7 @@ from labconsole.tui import wording
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.result_columns import (
     DISTURBED_MARK,
+    FIRST_METRICS,
     ResultColumn,
     mean_columns,
     run_columns,
@@ -40,7 +41,7 @@ class ResultsPane(Pane):
     VIEWS = ("table", "scatter")
     grouping = Grouping.RUNS
     sorted_by: str | None = None
-    descending = False
+    descending = has_serving = False
     _datasets: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
     _width = 0
@@ -106,7 +107,7 @@ class ResultsPane(Pane):
             self._results, self._width = state.results, self.table.size.width
             self._fill(state.results)
         row, scatter_in_view = self.table.current, self.roomy or self.view == "scatter"
-        self._write_status(len(state.warnings), scatter_in_view)
+        self._write_status(len(set(map(wording.warning_kind, state.warnings))), scatter_in_view)
         standing = row.standing if row else None
         subject = (self.model.standings, standing and standing.key)
         if scatter_in_view and subject != self._scatter_of:
@@ -154,6 +155,7 @@ class ResultsPane(Pane):
         self.model.update(results, self.grouping)
         rows = self.model.rows
         self._datasets = tuple(dict.fromkeys(wording.dataset_name(run.run) for run in results))
+        self.has_serving = any(run.serving for run in results)
         self._notes = self._footnotes(rows)
         self.columns = self._useful_columns(rows)
         for column in self.columns:
@@ -198,6 +200,8 @@ class ResultsPane(Pane):
         def useful(column: ResultColumn) -> bool:
             if column.name in conditions.BY_NAME and column.name not in ("variant", "seed"):
                 return any(map(column.value, rows))
+            if column.is_interval and column.metric in FIRST_METRICS:
+                return intervals and any(map(column.write, rows))
             return intervals or not column.is_interval
 
         model, dataset, *others = filter(useful, self.all_columns(narrow=self._width < _NARROW))
