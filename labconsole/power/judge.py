@@ -76,6 +76,7 @@ class Judge:
         channels = layout.channels
         self._names = [channel.name for channel in channels]
         self._counted = layout.weights() > 0
+        self._live = self._among(self._powered)
         self._cpu = layout.weights("cpu") > 0
         self._restless = self._counted & self._among(set(self._names) - self._sound.may_rest)
         nominal = np.array(self._sound.nominal_volts or [np.nan] * len(channels))
@@ -99,12 +100,14 @@ class Judge:
             message = " ".join([check.summary(), *check.problems, _CHECK_AGAIN])
             span = int(both.t_us[max(old - 1, 0)]), int(both.t_us[-1])
             outputs.append(Doubt(*span, Suspicion.FAILED_CHECK, message))
+        if not findings:
+            return [*outputs, batch]
         reasons = np.zeros(len(batch.t_us), np.intp)  # from 1, the finding that drops a sample
         for number, finding in enumerate(findings, 1):
             if finding.drops:
                 reasons[finding.samples[old:] & (reasons == 0)] = number
             outputs += _doubts(finding, both.t_us, old)
-        if not findings or not reasons.any():
+        if not reasons.any():
             return [*outputs, batch]
         for start, end in runs(reasons):
             if reasons[start]:
@@ -134,7 +137,7 @@ class Judge:
         live = self._counted
         if (volts := batch.volts()) is not None:
             yield from self._voltage_faults(batch, volts)
-            live = live & self._among(self._powered)
+            live = self._live
         yield from self._reversed(watts)
         if layout.averaged:
             yield from self._stopped_counters(watts)
@@ -153,9 +156,11 @@ class Judge:
 
     def _voltage_faults(self, batch: SampleBatch, volts: Floats) -> Iterator[_Finding]:
         present = volts >= self._least_volts
-        self._powered.update(name for name, _ in self._by_channel(present))
+        if (present & self._counted & ~self._live).any():
+            self._powered.update(name for name, _ in self._by_channel(present))
+            self._live = self._among(self._powered)
         if not present.all():
-            powered = self._among(self._powered)
+            powered = self._live
             flowing = False if batch.voltages is None else abs(batch.amps()) > _LEAST_AMPS
             for name, samples in self._by_channel(~present & (powered | flowing)):
                 cause = f"Channel {name} has lost its voltage"
@@ -230,7 +235,10 @@ class Judge:
     ) -> Iterator[_Finding]:
         if len(readings) <= _STUCK_SAMPLES:
             return
-        changes = window_sums(readings[1:] != readings[:-1], _STUCK_SAMPLES - 1)
+        changed = readings[1:] != readings[:-1]
+        if self._sound.noisy and bytes(_STUCK_SAMPLES - 1) not in changed.tobytes("F"):
+            return  # the usual case, found at a fraction of the cost
+        changes = window_sums(changed, _STUCK_SAMPLES - 1)
         stuck = (changes == 0) & live
         if not self._sound.noisy:
             # Other sensors have to show first that they are fine-grained and never at rest.

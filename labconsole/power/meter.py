@@ -74,6 +74,10 @@ class Meter(ABC):
     def read(self) -> list[Output]:
         """What is new, timed by `monotonic_us`. If it raises, the meter is closed and reopened."""
 
+    def hurry(self) -> bool:
+        """Somebody waits for the latest samples. True if a `read` right now would help."""
+        return False
+
     def close(self) -> list[Output]:
         """Leaves the meter idle, even a broken one, and gives any samples it still held."""
         return []

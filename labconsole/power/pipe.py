@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 from labconsole import logs
 
 _LENGTH = struct.Struct("<I")
+_RECEIVE_BYTES = 1 << 16
 
 
 class Pipe:
@@ -56,9 +57,11 @@ class Pipe:
         try:
             while not self.ended:
                 self._wait_at_most(timeout)
-                data = self._socket.recv(1 << 16)
+                data = self._socket.recv(_RECEIVE_BYTES)
                 self._incoming += data
                 self.ended = not data
+                if len(data) < _RECEIVE_BYTES:  # that was all, so another call would only fail
+                    break
                 timeout = 0.0
         except (BlockingIOError, TimeoutError):
             pass

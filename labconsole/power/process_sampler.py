@@ -21,6 +21,7 @@ _OPENING_SECONDS = 60.0
 _CLOSING_SECONDS = 2.0
 _HUNG_SECONDS = 20.0
 _RESTART_SECONDS = 1.0
+_HURRY_SECONDS = 0.04
 
 
 def start(request: Request) -> tuple["ProcessSampler | None", Choice]:
@@ -62,6 +63,7 @@ class ProcessSampler(Sampler):
         self._timeline = Timeline(monotonic_us())
         self._lock = threading.Lock()
         self._closed = False
+        self._next_hurry = 0.0
         self._outputs: list[Output] = list(choice.notices)
         self._earlier_cpu_seconds = self._child_cpu_seconds = 0.0
         self._heard_at = self._started_at = time.monotonic()
@@ -81,6 +83,12 @@ class ProcessSampler(Sampler):
             self._collect(self._child.pipe.receive())
             self._keep_child_alive()
             return self._readings()
+
+    def hurry(self) -> None:
+        with self._lock:
+            if not self._closed and time.monotonic() >= self._next_hurry:
+                self._next_hurry = time.monotonic() + _HURRY_SECONDS
+                self._child.pipe.send("hurry")
 
     def close(self) -> list[Reading]:
         end_us = monotonic_us()

@@ -20,6 +20,9 @@ class Sampler:
         """Everything since the last call. It never blocks; call it from one thread."""
         return []
 
+    def hurry(self) -> None:
+        """Asks for the latest samples sooner than they would come. Call it before each `drain`."""
+
     def mark(self) -> int:
         """The time of a phase's edge, from any thread."""
         return monotonic_us()

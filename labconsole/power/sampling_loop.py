@@ -18,13 +18,14 @@ from labconsole.power.timeline import joined
 _logger = logging.getLogger("labconsole.power.sampling_loop")  # __name__ is __main__ here
 
 _SEND_SECONDS = 0.1
+_HEARTBEAT_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 _FLUSH_SECONDS = 1.0
 _BACKLOG_BYTES = 256_000_000  # hours of samples; only a parent stopped with Ctrl+Z gets there
 
 
 class SamplingLoop:
-    """Sends (outputs, CPU seconds) several times a second, even with no outputs."""
+    """Sends (outputs, CPU seconds) soon after a read, and every second even with no outputs."""
 
     def __init__(self, parent: Parent, meter: Meter | None, choice: Choice) -> None:
         self._parent = parent
@@ -33,17 +34,28 @@ class SamplingLoop:
         self._outputs: list[Output] = []
         self._layouts: dict[Layout, Layout] = {}
         self._last_sample_us = 0
-        self._next_send = 0.0
+        self._sent_at = 0.0
         self._overflowed = False
 
     def run(self) -> None:
+        hurried = False
         while self._parent.connected:
             if self._meter is None:
                 self._reopen()
             self.read()
-            if time.monotonic() >= self._next_send:
+            pause = _SEND_SECONDS if self._outputs else _HEARTBEAT_SECONDS
+            if hurried or self._parent.pipe.backlog or time.monotonic() >= self._sent_at + pause:
                 self._send()
-            self._parent.pipe.receive(self._meter.poll_seconds if self._meter else _RETRY_SECONDS)
+            hurried = self._pause()
+
+    def _pause(self) -> bool:
+        """Waits for the next read. True if the parent cut that short."""
+        pipe, meter = self._parent.pipe, self._meter
+        end = time.monotonic() + (meter.poll_seconds if meter else _RETRY_SECONDS)
+        while pipe.receive(max(end - time.monotonic(), 0.0)):
+            if meter and meter.hurry():
+                return True
+        return False
 
     def finish(self) -> None:
         end_us = monotonic_us()
@@ -51,6 +63,7 @@ class SamplingLoop:
         deadline = time.monotonic() + (wait if self._parent.alive else 0)
         while self._meter and self._last_sample_us <= end_us and time.monotonic() < deadline:
             time.sleep(min(max(self._meter.poll_seconds / 10, 0.005), 0.1))
+            self._meter.hurry()
             self.read()
         self._close_meter()
         self._send()
@@ -92,7 +105,7 @@ class SamplingLoop:
         self._outputs += outputs
 
     def _send(self) -> None:
-        self._next_send = time.monotonic() + _SEND_SECONDS
+        self._sent_at = time.monotonic()
         outputs, self._outputs = self._outputs, []
         pipe = self._parent.pipe
         pipe.flush()

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pytest
 
+from labconsole import logs
 from labconsole.errors import LabError
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
@@ -266,3 +267,29 @@ def test_the_timeline_keeps_its_promises_whatever_a_meter_sends():
     tape.add(timeline.finish(5_000_000))
     assert tape.t_us.tolist() == [10, 20, 30, 4_000_000]
     assert tape.of(Gap) == [Gap(30, 4_000_000, "gone"), Gap(4_000_000, 5_000_000, "gone again")]
+
+
+def test_a_sampler_that_is_hurried_sends_what_it_holds(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from labconsole.power.meters import pmd_usb\n"
+        "pmd_usb._DECODE_SECONDS, pmd_usb._YOUNG_SECONDS = 1000, 0\n"
+    )
+    with steady_meter() as meter:
+        monkeypatch.syspath_prepend(tmp_path)
+        with sampler_for(f"pmd:{meter.port}") as sampler:
+            tape = Tape(sampler.drain).past(0)
+            asked_us = monotonic_us()
+            time.sleep(0.7)
+            assert tape.add(sampler.drain()).t_us[-1] < asked_us
+            assert Tape(lambda: sampler.hurry() or sampler.drain()).past(asked_us + 700_000)
+
+
+def test_what_a_sampler_prints_goes_to_the_log(tmp_path, monkeypatch):
+    monkeypatch.setenv(logs.PATH_VARIABLE, str(tmp_path / "log"))
+    logs.start_log(debug=True)
+    try:
+        with pytest.raises(LabError, match="no port"):
+            open_sampler(MeterSettings("pmd:no-such-port"))
+    finally:
+        logs.end_log()
+    assert "Opening the meter failed\nTraceback" in (tmp_path / "log").read_text()

@@ -33,6 +33,9 @@ class Emulated(Meter):
         self.poll_seconds = self._driver.poll_seconds
         return outputs
 
+    def hurry(self) -> bool:
+        return self._driver.hurry()
+
     def close(self) -> list[Output]:
         try:
             return self._driver.close()

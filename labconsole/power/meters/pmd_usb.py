@@ -20,7 +20,8 @@ _REPLY_SECONDS = 1.0
 _SILENCE_SECONDS = 1.5
 _SETTLE_SECONDS = 0.1
 _READ_BYTES = 2000  # half of the kernel's buffer for a terminal
-_DECODE_SECONDS = 0.15  # decoding costs much the same for few frames as for many
+_DECODE_SECONDS = 0.45  # decoding costs much the same for few frames as for many
+_YOUNG_SECONDS = 3.0  # until then the clock's fit needs every sighting
 _HURRIED_SECONDS = 0.01
 _FIRST_SAMPLES = 8
 _ROUND_TRIPS = 8
@@ -105,6 +106,10 @@ class PmdUsb(Meter):
             self._restarting_since, self.poll_seconds = self._link.now(), _HURRIED_SECONDS
         outputs, self._outputs = self._outputs, []
         return outputs
+
+    def hurry(self) -> bool:
+        self._decoded_at = 0.0
+        return self._decoder is not None
 
     def close(self) -> list[Output]:
         with contextlib.suppress(MeterUnusable):
@@ -226,7 +231,8 @@ class PmdUsb(Meter):
         """Gives the reason if the stream has to be started again."""
         link = self._link
         self._undecoded += link.receive()
-        if decoder.settled and link.now() - self._decoded_at < _DECODE_SECONDS:
+        young = not decoder.settled or link.now() - self._started_at < _YOUNG_SECONDS
+        if not young and link.now() - self._decoded_at < _DECODE_SECONDS:
             return None
         # Waiting for the very next bytes gives the clock a sighting with almost no delay.
         data, self._undecoded = self._undecoded + link.receive(0.05), b""
