@@ -194,10 +194,11 @@ def _lines(probe: "MeterProbe") -> Iterator[str]:
         yield f"  This is what auto takes: {info.reason}."
     yield f"  {info.description}. {_coverage(info)}"
     if len(summary.channels) > 1:
+        width = max(10, *(len(channel.name) for channel in summary.channels))
         for channel in summary.channels:
             volts = "" if channel.volts is None else f"{channel.volts:6.2f} V"
-            watts = _watts(round(channel.watts, 2), info.source)
-            yield f"    {channel.name:<10} {channel.role:<8} {watts:>17}  {volts}".rstrip()
+            watts = f"{channel.watts:8.2f} W"  # the total above them carries the label
+            yield f"    {channel.name:<{width}} {channel.role:<8} {watts}  {volts}".rstrip()
     for remark in summary.remarks:
         yield f"  Warning: {remark}"
     if info.check:

@@ -58,7 +58,7 @@ def throw_random_faults(seed):
     """Gives the errors of the unmarked phases, and how many of the last ones are among them."""
     random = np.random.default_rng(seed)
     load = [SQUARE, Ramp(80, 300, 2.3), Steady(120)][seed % 3]
-    starts = START + random.uniform(1, 8, random.integers(1, 6))
+    starts = START + random.uniform(0.05, 8, random.integers(1, 6))
     faults = tuple(random_fault(random, t, t + random.uniform(0.1, 3)) for t in starts)
     settings = EmulatorSettings(load, random.uniform(-0.03, 0.03), faults=faults, seed=seed)
     link = SimulatedLink(settings)
@@ -66,7 +66,7 @@ def throw_random_faults(seed):
     mishaps.append(link.firmware.stop_streaming)
     events = [(START + random.uniform(1, 8), random.choice(mishaps)) for _ in range(seed % 4)]
     tape = play(link, 21, events, baud=921_600 if seed % 7 == 0 else 115_200)
-    windows = [window(t, t + random.uniform(0.5, 2)) for t in random.uniform(0.7, 13, 150)]
+    windows = [window(t, t + random.uniform(0.5, 2)) for t in random.uniform(0.1, 13, 150)]
     last = window(19.5, 20.5)
     errors = unmarked_errors(tape, load, [*windows, last])
     return errors, last in errors, faults

@@ -8,7 +8,7 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, Request
-from labconsole.power.meters import pmd, rapl_nvml  # noqa: F401  (an ordinary user may be unable to)
+from labconsole.power.meters import pmd
 from labconsole.power.pmd.ports import CH340, STM32
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes.gadgets import Gadget, pmd2_replies
