@@ -20,6 +20,7 @@ run: .venv/installed$(BUILD)
 	$(BIN)/labconsole
 
 test: .venv/installed-dev$(BUILD)
+	@$(BIN)/python -m compileall -q labconsole  # once, for the many processes that tests start
 	$(BIN)/python $(PYTEST)
 
 lint: .venv/installed-dev$(BUILD)

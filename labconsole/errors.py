@@ -5,7 +5,17 @@ from difflib import get_close_matches
 
 
 class LabError(Exception):
-    """Something the user can put right. The message is one line: the cause, then the fix."""
+    """Something the user can put right. The message is one line: the cause, then the fix.
+
+    Examples
+    --------
+    >>> import labconsole
+    >>> try:
+    ...     labconsole.load_model("missing.npz")
+    ... except labconsole.LabError as error:
+    ...     "missing.npz" in str(error)
+    True
+    """
 
 
 class Cancelled(BaseException):

@@ -1,14 +1,18 @@
 """The examples in the manual, run as they are written."""
 
+import doctest
 import re
+import shlex
 import shutil
 
 import pytest
 
+import labconsole as package
+from labconsole.experiment.plan.options import OPTIONS
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.plan.variants import variants_of
 from labconsole.session.reader import open_sessions
-from tests.support import ROOT, column, records
+from tests.support import ROOT, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"
 
@@ -26,9 +30,31 @@ def test_the_readmes_queries():
     assert all(records("s.duckdb", query) for query in queries)
 
 
-def test_recording_from_python():
-    exec(*blocks("docs/commands.md", "python"), {})
-    assert column("fit.duckdb", "SELECT phase FROM phases") == ["total", "build", "sum"]
+def test_the_python_reference(labconsole):
+    page, scope = (ROOT / "docs" / "python.md").read_text(), {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            exec(block, scope)
+        else:
+            assert labconsole(*shlex.split(block)[1:]).status == 0
+    assert [name for name in package.__all__ if f"`{name}" not in page] == []
+
+
+@pytest.mark.parametrize("name", sorted(set(package.__all__) - {"load_model", "report_tables"}))
+def test_the_example_in_a_public_docstring(name):
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    tests = doctest.DocTestFinder(recurse=False).find(
+        found := getattr(package, name), name, globs={name: found}
+    )
+    results = [runner.run(test) for test in tests]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+def test_every_option_of_a_plan_is_in_the_manual():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    flags = [option.flag for option in OPTIONS.values() if option.key != "datasets"]
+    assert [flag for flag in flags if not re.search(f"{flag}(?![\\w-])", manual)] == []
 
 
 def test_the_plan_file():
@@ -45,7 +71,8 @@ def test_every_column_of_every_view_is_documented():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
+    "page",
+    ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))],
 )
 def test_links_lead_somewhere(page):
     for target, _, anchor in (

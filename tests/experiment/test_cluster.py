@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from labconsole.data.options import DataOptions
 from labconsole.experiment.cluster import joining
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
@@ -14,6 +15,7 @@ from labconsole.power.emulator.loads import Steady
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import MEANS, REFIT
+from tests.experiment.timed import REFIT_DRAWING
 from tests.support import column, records, spawn, wait_for
 
 distributed = pytest.importorskip("distributed")
@@ -96,6 +98,34 @@ def test_a_lost_workers_run_is_done_again_and_counts_once(dask, new_lab):
     )
     assert "joules are unknown" in column(path, "SELECT message FROM warnings")[0]
     assert len(list(Path("kept").iterdir())) == 2
+
+
+def test_policies_and_repeats_run_on_a_cluster_as_they_do_here(dask, new_lab):
+    dask.scale(2)
+    data = DataOptions(protocol="temporal", segment_size=100)
+    options = {"data": data, "delay": 1, "retrain": ("drift", "every:2"), "history": ("3",)}
+    options |= {"repeats": 2}
+    fits = "SELECT variant, segment, retrained, log_loss FROM segments ORDER BY ALL"
+    local = records(new_lab().run(REFIT_DRAWING, **options), fits)
+    path = new_lab().run(REFIT_DRAWING, cluster=dask.address, **options)
+    assert records(path, fits) == local
+    assert column(path, "SELECT repeats FROM means") == [2, 2]
+
+
+def test_a_worker_serves_with_a_second_meter_and_adds_rounds(dask, lab):
+    dask.scale(1)
+    meter = MeterSettings("emulated", also="estimate")
+    options = {"idle": 0, "serve": (4,), "precision": 1e-9, "max_repeats": 2}
+    path = lab.run(cluster=dask.address, meter=meter, **options)
+    assert column(path, "SELECT repeat FROM results WHERE status = 'done'") == [0, 1]
+    assert column(path, "SELECT joules_per_prediction > 0 FROM serving") == [True]
+    assert column(path, "SELECT count(DISTINCT run_id) FROM side_by_side WHERE billed") == [2]
+
+
+def test_a_worker_times_a_run_out(dask, lab):
+    dask.scale(1)
+    path = lab.run(cluster=dask.address, timeout=0.5, settings={"seconds": 60.0})
+    assert "--timeout" in column(path, "SELECT error FROM results")[0]
 
 
 def test_a_worker_alone_on_its_host_measures_with_its_meter(dask, lab):
