@@ -127,3 +127,19 @@ def test_a_file_that_is_no_recording_is_refused(tmp_path, content):
     (tmp_path / "other").write_text(content)
     with pytest.raises(LabError, match="holds no bytes of a PMD"):
         RecordedLink(tmp_path / "other")
+
+
+def test_a_check_takes_the_pmd_that_auto_would_pass_over(labconsole, tmp_path, monkeypatch):
+    port = Machine(tmp_path / "machine", monkeypatch).usb_device(CH340, "ttyUSB0")
+    load = FollowsCpu(os.getpid(), 100)
+    with Emulator(EmulatorSettings(load, wiring=(2, 3, 0, 1), unpowered=(2, 3)), port):
+        reply = labconsole("meter", "--check", "--seconds", 3)
+    assert reply.status == 1
+    assert "--roles PCIE1=cpu,PCIE2=cpu,EPS1=ignored,EPS2=ignored" in reply.out
+
+
+def test_an_estimate_does_not_pass_for_a_meter(labconsole):
+    reply = labconsole("meter", "--check", "--seconds", 2)
+    assert reply.status == 1
+    assert "no meter can be used" in reply.out
+    assert "An estimate measures nothing" in reply.out

@@ -126,7 +126,7 @@ def test_discovery_exclusive_opening_and_what_auto_says_about_a_busy_meter(machi
 
 def test_roles_decide_what_the_meter_sees(machine):
     def info(**roles):
-        meter, choice = choose(Request(MeterSettings("auto", roles=roles)))
+        meter, choice = choose(Request(MeterSettings("pmd" if roles else "auto", roles=roles)))
         meter.close()
         return choice.info
 

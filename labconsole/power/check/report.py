@@ -54,6 +54,8 @@ class CheckReport:
     def _lines(self) -> Iterator[str]:
         outcome, label = self.outcome, kind_of(self.info.source).label
         yield f"Checked: {self.info.description}."
+        if self.info.reason:
+            yield f"This is what auto takes: {self.info.reason}."
         if label:
             yield f"Its power is {label.word}, so this says little about any real meter."
         yield from (f"Load on {PARTS[part]}: {load}." for part, load in self.loads.items())
@@ -113,6 +115,8 @@ def report_on(seen: Observations) -> CheckReport:
     answered = {part: each for part, each in responses.items() if each.lag is not None}
     if not answered and not failures:
         doubts.append("No load was run that this meter covers, so nothing is known of it.")
+    if kind_of(seen.info.source).per_process:
+        doubts.append("An estimate measures nothing. `labconsole meter` says how to get a meter.")
     doubts += _slow_answers(answered, seen.pulses)
     roles = _roles(seen.roles, channels)
     verdict = CheckVerdict.DOUBTFUL if doubts else CheckVerdict.PASSED

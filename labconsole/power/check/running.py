@@ -5,8 +5,9 @@ import random
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import asdict
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from labconsole import files
@@ -16,7 +17,7 @@ from labconsole.power.check.remembered import remember_check
 from labconsole.power.check.report import CheckReport, Observations, report_on
 from labconsole.power.check.response import Pulse
 from labconsole.power.check.wiring import PARTS
-from labconsole.power.identity import kind_of, kind_of_spec
+from labconsole.power.identity import AUTO, KINDS, kind_of, kind_of_spec
 from labconsole.power.opening import open_sampler
 from labconsole.power.readings import SampleBatch
 from labconsole.power.sampler import Sampler
@@ -91,9 +92,8 @@ def _observe(
     capture: Path | None,
 ) -> Observations:
     progress(0.0, OPENING)
-    devices = ("cpu", "cuda") if has_gpu() else ("cpu",)
     with ExitStack() as stack:
-        sampler = open_sampler(settings, devices=devices, judged=False, capture=capture)
+        sampler = _open(settings, capture)
         check = _Check(stack.enter_context(closing(sampler)), settings, progress, cancelled)
         loads: list[KnownLoad] = [stack.enter_context(closing(CpuLoad()))]
         # On a meter with sockets, the GPU's cables may be where the CPU's are expected.
@@ -107,6 +107,17 @@ def _observe(
         check.run(loads, seconds)
         check.seen.readings += sampler.close()
     return check.seen
+
+
+def _open(settings: MeterSettings, capture: Path | None) -> Sampler:
+    """`auto` would pass over a PMD whose cables are swapped, and that is the one to check."""
+    devices = ("cpu", "cuda") if has_gpu() else ("cpu",)
+    opened = partial(open_sampler, devices=devices, judged=False, capture=capture)
+    for kind in KINDS.values() if settings.spec == AUTO else ():
+        if kind.wired_by_hand and kind.auto_reason:
+            with suppress(LabError):
+                return opened(replace(settings, spec=kind.name))
+    return opened(settings)
 
 
 class _Check:
