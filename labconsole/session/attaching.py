@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from labconsole.session.format import FORMAT_VERSION, is_complete, literal
 from labconsole.session.sandbox import cause_of
 
 _HEADER_BYTES = 12_288
+_ATTACHING_THREADS = 4
 
 
 @dataclass
@@ -69,11 +71,16 @@ def attach(
 ) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
     """The files that were attached, and the others with the reason for each."""
     problems: dict[str, LabError] = {}
-    for file in files:
+
+    def attach_one(file: SessionFile) -> None:
         try:
-            _attach(connection, file)
+            with connection.cursor() as cursor:
+                _attach(cursor, file)
         except LabError as error:
             problems[file.catalog] = error
+
+    with ThreadPoolExecutor(_ATTACHING_THREADS) as pool:
+        list((pool.map if len(files) > 1 else map)(attach_one, files))
     # Only real tables are read. The file's own views could hold anything.
     catalogs = ", ".join(literal(file.catalog) for file in files)
     rows: dict[str, dict[str, int]] = defaultdict(dict)

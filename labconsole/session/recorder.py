@@ -26,9 +26,9 @@ from labconsole.session.track import DoubtedSpan, DrainResult, Track
 
 Listener = Callable[[ev.Event], None]
 
-_TICK_SECONDS = 0.25
+_WATCHED_TICK_SECONDS = 0.25
 _HURRIED_TICK_SECONDS = 0.01
-_COMMIT_SECONDS = 0.95
+_COMMIT_SECONDS = 1.0
 _CHECKPOINT_SECONDS = 60.0
 
 
@@ -45,6 +45,8 @@ class Recorder:
         history: SessionHistory | None = None,
     ) -> None:
         self.failure: str | None = None
+        # Set it while a listener draws the samples. They are then taken four times as often.
+        self.watched = False
         self.committed_segment: dict[int, int] = {}  # by run
         self._sink = sink
         self._listener = listener
@@ -231,13 +233,17 @@ class Recorder:
                 time.sleep(_HURRIED_TICK_SECONDS)
 
     def _keep_recording(self) -> None:
-        while not self._closed.wait(_TICK_SECONDS):
+        while not self._closed.wait(self._seconds_to_next_tick()):
             with self._working():
                 if self._closed.is_set():
                     return
                 self._tick()
                 if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
                     self._commit()
+
+    def _seconds_to_next_tick(self) -> float:
+        to_commit = self._committed_at + _COMMIT_SECONDS - time.monotonic()
+        return max(min(to_commit, _WATCHED_TICK_SECONDS) if self.watched else to_commit, 0.05)
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -294,9 +300,9 @@ class Recorder:
         events, samples, self._ready, self._raw = self._ready, self._raw, [], []
         for event in events:
             self._history.add(event)
+        self._committed_at = time.monotonic()
         if self.failure:
             return
-        self._committed_at = time.monotonic()
         heartbeat = ev.Heartbeat(
             self.now_us(),
             unix_us=time.time_ns() // 1000,

@@ -1,5 +1,6 @@
 """Writes events and samples to the DuckDB file."""
 
+import ctypes
 import os
 import time
 import uuid
@@ -10,6 +11,7 @@ from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, Self
+from weakref import WeakSet
 
 import duckdb
 import numpy as np
@@ -17,7 +19,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labconsole.errors import LabError
-from labconsole.power.readings import MAX_CHANNELS, MAX_VOLTAGE_CHANNELS, SampleBatch
+from labconsole.power.readings import SampleBatch
 from labconsole.session import defining, wal
 from labconsole.session.drafts import drafted
 from labconsole.session.events import Stored, Warned
@@ -34,12 +36,6 @@ _MOVED = (
     "The session's file was moved or deleted during the recording, which goes on in a whole copy "
     "under the first name. A moved file ends here."
 )
-_SAMPLE_COLUMNS = [
-    "t_us",
-    "stretch_id",
-    *(f"v{k}" for k in range(MAX_VOLTAGE_CHANNELS)),
-    *(f"r{k}" for k in range(MAX_CHANNELS)),
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,10 +117,12 @@ class Store:
     def close(self) -> None:
         # On a full disk the last checkpoint fails, and the log keeps the commits.
         with suppress(duckdb.Error):
-            self._connection.close()
+            self._disconnect()
         self._handle.close()
 
     def _open(self, options: str = "") -> None:
+        self._appenders: dict[str, Any] = {}  # kept, since making one costs a query
+        _open_stores.add(self)
         self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
         try:
             self._attach(options)
@@ -133,6 +131,11 @@ class Store:
             self._connection.close()
             raise
 
+    def _disconnect(self) -> None:
+        self._appenders.clear()
+        _open_stores.discard(self)
+        self._connection.close()
+
     def _put_back(self) -> None:
         """A deleted file would vanish on closing, and a moved one has lost its log."""
         taken = os.path.lexists(self._place)
@@ -140,7 +143,7 @@ class Store:
         try:
             self._place.parent.mkdir(parents=True, exist_ok=True)
             self.checkpoint()
-            self._connection.close()
+            self._disconnect()
             self._handle.copy_to(spare if taken else self._place)
         except OSError as error:
             raise LabError(
@@ -216,17 +219,21 @@ class Store:
         self._stretches.add(stretch_id)
 
     def _append(self, table: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._connection.appender(f"session.main.{table}") as appender:
+        if table not in self._appenders:
+            self._appenders[table] = self._connection.appender(f"session.main.{table}")
+        appender = self._appenders[table]
+        try:
             appender.append_rows([_storable(value) for value in row] for row in rows)
+            appender.flush()
+        except BaseException:
+            appender.clear()
+            raise
 
     def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
-        count = len(columns["t_us"])
-        arrays = [
-            pa.array(columns[name]) if name in columns else pa.nulls(count)
-            for name in _SAMPLE_COLUMNS
-        ]
-        incoming = self._connection.from_arrow(pa.Table.from_arrays(arrays, names=_SAMPLE_COLUMNS))
-        incoming.insert_into("session.main.samples")
+        self._connection.register("incoming", pa.table(columns))
+        self._connection.execute(
+            f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
+        )
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -248,6 +255,18 @@ class Store:
                 f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe. "
                 "Put that right, then go on with `labconsole run --resume`."
             ) from error
+
+
+_open_stores: WeakSet[Store] = WeakSet()
+
+
+def _leave_to_the_parent() -> None:
+    """A forked child must never free a connection, since DuckDB then writes to the file."""
+    for store in _open_stores:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(store))
+
+
+os.register_at_fork(after_in_child=_leave_to_the_parent)
 
 
 def _storable(value: object) -> object:

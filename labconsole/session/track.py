@@ -26,7 +26,7 @@ from labconsole.session.store import RawSamples
 
 # A sampler that says nothing for this long must not hold back finished segments any more.
 _SILENCE_US = 10_000_000
-_SILENT_TURNS = 40
+_BACKLOG_US = 2_000_000  # after a stall here, the sampler's backlog may take this long to arrive
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Track:
         self._next_stretch = next_stretch
         self._stretch: tuple[int, Layout] | None = None
         self._silent: MeterSilent | None = None
-        self._unanswered = 0
+        self._unanswered_since_us = sys.maxsize
 
     @staticmethod
     def describe(info: MeterInfo, **more: Any) -> MeterOpened:
@@ -99,8 +99,7 @@ class Track:
     def _take(self, readings: Sequence[Reading], now_us: int) -> DrainResult:
         result = DrainResult()
         origin = self._origin_us
-        # Counted in turns, since after a stall here the sampler's backlog takes a while to arrive.
-        self._unanswered = 0 if readings else self._unanswered + 1
+        self._unanswered_since_us = sys.maxsize if readings else min(self._unanswered_since_us, now_us)
         for reading in readings:
             match reading:
                 case SampleBatch():
@@ -115,7 +114,7 @@ class Track:
                     span = DoubtedSpan(start_us - origin, end_us - origin, str(mark), self.meter_id)
                     result.doubted.append(span)
                     self._warn(now_us, span.mark, message, result)
-        if now_us - self.horizon_us > _SILENCE_US and self._unanswered > _SILENT_TURNS:
+        if now_us - self.horizon_us > _SILENCE_US and now_us - self._unanswered_since_us > _BACKLOG_US:
             since_us = self._silent.since_us if self._silent else self.horizon_us
             self._fall_silent(since_us, now_us - 1_000_000, "the sampler sent nothing", result)
         return result

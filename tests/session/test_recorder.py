@@ -166,5 +166,5 @@ def test_a_backlog_after_a_stall_is_kept_and_a_mute_sampler_is_given_up_on():
     assert not track.drain(40_000_000).stored
     meter.draw(40)
     assert len(track.drain(40_020_000).raw[0].batch.t_us) == 25_000
-    warnings = [event for _ in range(50) for event in track.drain(60_000_000).stored]
+    warnings = [event for second in range(60, 70) for event in track.drain(second * 10**6).stored]
     assert [warning.kind for warning in warnings] == ["outage"]
