@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from labconsole import text
+from labconsole import metrics, text
 from labconsole.cli.exits import say
 from labconsole.cli.results import Record, energy, print_results, warning_line
 from labconsole.session.deriving import open_derived
@@ -57,9 +57,13 @@ def _openings(sessions: Sessions) -> Timed:
 
 def _meters(sessions: Sessions) -> Timed:
     # A cluster's worker opens its meter again for each run.
-    firsts = "SELECT host, source, description, min(t_us) AS t_us FROM meters GROUP BY ALL"
+    firsts = (
+        "SELECT host, source, description, beside_meter_id IS NOT NULL AS is_second, "
+        "min(t_us) AS t_us FROM meters GROUP BY ALL ORDER BY t_us"
+    )
     for row in _records(sessions, firsts):
-        yield row["t_us"] / 1e6, f"Meter on {row['host']}: {row['source']}, {row['description']}"
+        which = "Second meter" if row["is_second"] else "Meter"
+        yield row["t_us"] / 1e6, f"{which} on {row['host']}: {row['source']}, {row['description']}"
 
 
 def _datasets(sessions: Sessions) -> Timed:
@@ -71,7 +75,8 @@ def _datasets(sessions: Sessions) -> Timed:
             text.plural(row["segments"], "segment"),
         )
         name = row["dataset"] + " (generated)" * row["generated"]
-        yield row["t_us"] / 1e6, f"Dataset {name}: {', '.join(counts)}, {row['row_order']} order"
+        shape = f": {', '.join(counts)}, {row['row_order']} order" if row["rows"] else ""
+        yield row["t_us"] / 1e6, f"Dataset {name}{shape}"
 
 
 def _idles(sessions: Sessions) -> Timed:
@@ -83,24 +88,42 @@ def _idles(sessions: Sessions) -> Timed:
 def _runs(sessions: Sessions) -> Timed:
     """Each run's lines stay together, even where runs overlapped on a cluster."""
     steps = defaultdict(list)
+    served = {
+        phase_id for (phase_id,) in sessions.query("SELECT phase_id FROM serving_rounds").rows
+    }
     for row in _records(sessions, "SELECT * FROM segments ORDER BY run_id, segment"):
-        steps[row["run_id"], row["attempt"]].append(
-            f"  segment {row['segment']}: {row['train_rows']:,} rows, "
-            f"bal.acc {text.score(row['balanced_accuracy'])}, "
-            f"log loss {text.score(row['log_loss'])}, "
-            f"train {text.duration(row['train_seconds'])} {energy(row, 'train_joules')}, "
-            f"infer {text.duration(row['infer_seconds'])} {energy(row, 'infer_joules')}"
-        )
+        steps[row["run_id"], row["attempt"]].append(f"  segment {row['segment']}: {_segment(row)}")
     for row in _records(sessions, "SELECT * FROM phases WHERE run_id NOT NULL AND segment IS NULL"):
-        cost = f"{text.duration(row['seconds'])} {energy(row, 'joules')}"
-        steps[row["run_id"], row["attempt"]].append(f"  {row['phase']}: {cost}")
+        if row["phase_id"] not in served:
+            cost = f"{text.duration(row['seconds'])} {energy(row, 'joules')}"
+            steps[row["run_id"], row["attempt"]].append(f"  {row['phase']}: {cost}")
+    if served:
+        for row in _records(
+            sessions, "SELECT s.*, attempts FROM serving AS s JOIN queue USING (run_id)"
+        ):
+            steps[row["run_id"], row["attempts"]].append(
+                f"  serving {text.plural(row['batch'], 'row')} a call: "
+                f"{energy(row, 'joules_per_prediction')} a prediction"
+            )
     for row in _records(sessions, "SELECT * FROM attempts JOIN queue USING (run_id)"):
-        on = f" on {row['dataset']}, seed {row['seed']}" if row["dataset"] else ""
+        on = f" on {row['dataset']}" if row["dataset"] else ""
+        on += "" if row["seed"] is None else f", seed {row['seed']}"
+        on += "".join(f", {name} {row[name]}" for name in ("split", "repeat") if row[name])
         status = row["status"] if row["attempt"] == row["attempts"] else "interrupted"
         again = f", resumed at segment {row['first_segment']}" if row["attempt"] > 1 else ""
         title = f"Run {row['run_id']}: {row['variant']}{on}{again} ({status})"
         for line in (title, *steps[row["run_id"], row["attempt"]]):
             yield row["t_us"] / 1e6, line
+
+
+def _segment(row: Record) -> str:
+    parts = [f"{row['train_rows']:,} rows" if row["retrained"] else "no fit"]
+    shown = (metric for metric in metrics.NETSCORE_SOURCES if row[metric.key] is not None)
+    parts += [f"{metric.short} {metric.show(row[metric.key])}" for metric in shown] or ["no score"]
+    for part in ("train", "infer"):
+        if seconds := row[f"{part}_seconds"]:
+            parts.append(f"{part} {text.duration(seconds)} {energy(row, f'{part}_joules')}")
+    return ", ".join(parts) + (f" ({row['note']})" if row["note"] else "")
 
 
 def _gaps(sessions: Sessions) -> Timed:

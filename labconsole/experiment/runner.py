@@ -29,9 +29,10 @@ from labconsole.session.recorder import Listener, Recorder
 class Runner:
     """Any thread may call it. The listener is called from several, and must only enqueue."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, *, watched: bool = False) -> None:
+        """`watched` is for a listener that draws the samples, and so needs them promptly."""
         self._listener = listener
-        self._metering = MeterSession(self._relay)
+        self._metering = MeterSession(self._relay, watched=watched)
         self._control = Control(lambda deadline: supervised.announce(deadline=deadline))
         self._dispatcher = Dispatcher(self._metering, self._control, self._relay)
         self._report = self._dispatcher.report

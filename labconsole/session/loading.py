@@ -27,7 +27,7 @@ def relations_for(queries: Sequence[str] | None) -> list[str]:
     text = " ".join(queries or ()).lower()
     if queries is not None and not _INDIRECT.search(text):
         words = set(re.findall(r"\w+", text))
-        names = [name for name in names if name in words] or names
+        names = [name for name in names if name in words]
     return views.relations_behind(names)
 
 

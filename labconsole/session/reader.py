@@ -1,6 +1,7 @@
 """Read-only SQL over one session file or many, finished or still being recorded."""
 
 import math
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 
-from labconsole.errors import Cancelled, LabError
+from labconsole.errors import Cancelled, LabError, suggest
 from labconsole.session import loading, views
 from labconsole.session.attaching import SessionFile, damaged, snapshots
 from labconsole.session.format import literal, tables
@@ -80,8 +81,8 @@ class Sessions:
         except duckdb.IOException as error:
             raise damaged(" or ".join(str(file.path) for file in self.files), error) from error
         except duckdb.Error as error:
-            raise LabError(f"The query failed: {cause_of(error)}") from error
-        except OverflowError as error:
+            raise LabError(f"The query failed: {_explained(error)}") from error
+        except (OverflowError, UnicodeDecodeError) as error:
             raise LabError(
                 f"The query gave a value that Python cannot hold ({error}). Cast it to VARCHAR."
             ) from error
@@ -127,6 +128,13 @@ class Sessions:
                 if view not in self._defined:
                     cursor.execute(f"CREATE OR REPLACE VIEW {view} AS {views.over_sessions(view)}")
                     self._defined.add(view)
+
+
+def _explained(error: duckdb.Error) -> str:
+    """DuckDB cannot suggest a view that has not been defined yet."""
+    if found := re.search(r"Table with name (.+) does not exist", str(error)):
+        return f"there is no view {found[1]}. {suggest(found[1], [*views.view_names(), *tables()])}"
+    return cause_of(error)
 
 
 def open_sessions(

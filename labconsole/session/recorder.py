@@ -45,8 +45,6 @@ class Recorder:
         history: SessionHistory | None = None,
     ) -> None:
         self.failure: str | None = None
-        # Set it while a listener draws the samples. They are then taken four times as often.
-        self.watched = False
         self.committed_segment: dict[int, int] = {}  # by run
         self._sink = sink
         self._listener = listener
@@ -63,6 +61,8 @@ class Recorder:
         self._committed_at = self._checkpointed_at = time.monotonic()
         self._lock = threading.RLock()
         self._closed = threading.Event()
+        self._watched = False
+        self._quiet_until = 0.0
         self._pid = os.getpid()
         self._standstills: deque[tuple[int, int]] = deque()
         self._watch = StandstillWatch(lambda *span: self._standstills.append(span))
@@ -154,11 +154,13 @@ class Recorder:
         settings: MeterSettings | None = None,
         *,
         also: Sampler | None = None,
+        watched: bool = False,
         environment: str | None = None,
     ) -> None:
         """Record this sampler in place of the last, which is closed. Waits for its first sample.
 
-        `also` is recorded beside it, and counts toward nothing.
+        `also` is recorded beside it, and counts toward nothing. `watched` takes the samples four
+        times a second instead of once, for a listener that draws them.
         """
         with self._lock:
             self._finish_tracks()
@@ -174,7 +176,7 @@ class Recorder:
                 )
                 tracks.append(Track(each, opened, self._origin_us, lambda: self.next_id("stretch")))
                 self._ready.append(opened)
-            self._tracks = tuple(tracks)
+            self._tracks, self._watched = tuple(tracks), watched
             self._commit()
         self._hurry_until(
             lambda: all(t.sampler.mark() > 0 and t.horizon_us > t.opened.t_us for t in tracks)
@@ -208,6 +210,15 @@ class Recorder:
             if not self._closed.is_set():
                 self._commit(checkpoint=checkpoint)
 
+    def commit_before(self, seconds: float) -> None:
+        """Commit now if one is due, and then not for so long, to keep it out of a short phase."""
+        with self._working():
+            if not self._closed.is_set():
+                self._quiet_until = 0.0
+                self._tick()
+                self._commit_if_due()
+                self._quiet_until = time.monotonic() + seconds
+
     def close(self, *, keep_sampler: bool = False) -> None:
         if self.forked:
             return
@@ -238,12 +249,18 @@ class Recorder:
                 if self._closed.is_set():
                     return
                 self._tick()
-                if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
-                    self._commit()
+                self._commit_if_due()
+
+    def _seconds_to_commit(self) -> float:
+        return max(self._committed_at + _COMMIT_SECONDS, self._quiet_until) - time.monotonic()
+
+    def _commit_if_due(self) -> None:
+        if self._seconds_to_commit() <= 0:
+            self._commit()
 
     def _seconds_to_next_tick(self) -> float:
-        to_commit = self._committed_at + _COMMIT_SECONDS - time.monotonic()
-        return max(min(to_commit, _WATCHED_TICK_SECONDS) if self.watched else to_commit, 0.05)
+        longest = _WATCHED_TICK_SECONDS if self._watched else _COMMIT_SECONDS
+        return max(min(self._seconds_to_commit(), longest), _HURRIED_TICK_SECONDS)
 
     @contextmanager
     def _working(self) -> Iterator[None]:

@@ -31,6 +31,8 @@ def seal(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def check_read_only(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    if sql.encode(errors="replace").decode() != sql:
+        raise LabError("The query is not UTF-8 text. Check your terminal's encoding.")
     statements = connection.extract_statements(sql)
     if not statements:
         raise LabError("The query is empty. Try: select * from results")

@@ -230,7 +230,8 @@ class Store:
             raise
 
     def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
-        self._connection.register("incoming", pa.table(columns))
+        arrays = [_as_arrow(values) for values in columns.values()]
+        self._connection.register("incoming", pa.Table.from_arrays(arrays, names=list(columns)))
         self._connection.execute(
             f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
         )
@@ -267,6 +268,12 @@ def _leave_to_the_parent() -> None:
 
 
 os.register_at_fork(after_in_child=_leave_to_the_parent)
+
+
+def _as_arrow(values: NDArray[Any]) -> pa.Array:
+    """As `pa.array`, which would import pandas in the middle of a measured phase."""
+    buffers = [None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def _storable(value: object) -> object:

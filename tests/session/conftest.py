@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,15 +11,20 @@ from tests.session.scripted import ScriptedMeter
 class Scene:
     """A real recorder on a real file, with one run begun."""
 
-    def __init__(self, path, model="model"):
-        self.path, self.heard, self.meter = Path(path), [], ScriptedMeter()
+    def __init__(self, path, model="model", also=None, **info):
+        self.path, self.heard = Path(path), []
         self.recorder = start_recording(self.path, self.heard.append)
-        self.recorder.attach(self.meter)
+        self.meter = ScriptedMeter()
+        self.second = ScriptedMeter(watts=also) if also else None
+        if self.second:
+            self.second.now_us = self.meter.now_us
+        self.meter.info = replace(self.meter.info, **info)
+        self.recorder.attach(self.meter, also=self.second)
         self.emit(ev.RunQueued, 1, "uid", "stream", model, model)
         self.emit(ev.RunStarted, 1, 1, 0, 1, "cpu")
 
-    def emit(self, kind, *fields):
-        self.recorder.emit(kind(self.recorder.now_us(), *fields))
+    def emit(self, kind, *fields, **named):
+        self.recorder.emit(kind(self.recorder.now_us(), *fields, **named))
 
     def phase(self, name, segment=0):
         return self.recorder.phase(name, run_id=1, attempt=1, segment=segment, billed=True)
@@ -30,8 +36,8 @@ class Scene:
         self.score(number, accuracy, loss)
 
     def score(self, number, accuracy=0.8, loss=0.5):
-        scores = (accuracy, accuracy, loss, 0.9, None, None, None, 10, [accuracy])
-        self.emit(ev.SegmentFinished, 1, 1, number, 85, 15, 3, *scores)
+        scores = {"balanced_accuracy": accuracy, "log_loss": loss, "state_bytes": 10}
+        self.emit(ev.SegmentFinished, 1, 1, number, 85, 15, 3, retention=[accuracy], scores=scores)
 
     def end(self):
         self.emit(ev.RunEnded, 1, 1, "done")

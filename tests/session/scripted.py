@@ -20,7 +20,7 @@ class ScriptedMeter(Sampler):
     info = MeterInfo("emulated", "scripted", "", 625.0, sees_cpu=True, sees_gpu=True)
 
     def __init__(self, watts=50):
-        self.now_us = self._last_us = monotonic_us() + 2_000_000
+        self.now_us = self._last_us = monotonic_us() + 5_000_000
         self._readings, self._watts, self._after_gap = [], watts, False
         self.draw(0.01)
 

@@ -44,7 +44,8 @@ def open_samplers(meter: MeterSettings, devices: frozenset[str]) -> tuple[Sample
 class MeterSession:
     """Until there is a session, its recorder only shows the samples and keeps nothing."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, *, watched: bool = False) -> None:
+        self._watched = watched
         self.path: Path | None = None
         self.file: Path | None = None  # that path, whatever folder a model changes to
         self.recorder: Recorder | None = None
@@ -69,7 +70,7 @@ class MeterSession:
         self.baselines = Baselines()
         self.sampler, self.second = open_samplers(meter, self._devices)
         self.meter = meter
-        self.recorder.attach(self.sampler, self.meter, also=self.second)
+        self.recorder.attach(self.sampler, self.meter, also=self.second, watched=self._watched)
         return self.sampler
 
     def record_to(self, path: Path, start: Callable[[Path, Listener], Recorder]) -> Recorder:
@@ -84,7 +85,7 @@ class MeterSession:
             raise
         finally:
             self.baselines, self.idled_for = Baselines(), None
-            self.recorder.attach(self.sampler, self.meter, also=self.second)
+            self.recorder.attach(self.sampler, self.meter, also=self.second, watched=self._watched)
         return self.recorder
 
     def close(self) -> None:

@@ -51,7 +51,7 @@ class LiveFeed(Feed):
         self._marked: Path | None = None
         self._round = 0  # how often everything was cancelled
         self._loading = threading.local()
-        self.runner = Runner(self._listen)
+        self.runner = Runner(self._listen, watched=True)
 
     @property
     def now_us(self) -> int:
@@ -141,7 +141,7 @@ class LiveFeed(Feed):
                 self._marked = None
                 self.runner.close()
                 self._events.append(_Prelude())
-                self.runner = Runner(self._listen)
+                self.runner = Runner(self._listen, watched=True)
 
     @contextmanager
     def meter_released(self) -> Iterator[None]:
