@@ -239,6 +239,8 @@ class Recorder:
     def _hurry_until(self, done: Callable[[], bool]) -> None:
         while not (done() or self._closed.is_set() or self.failure or self.forked):
             with self._working():
+                for track in self._tracks:
+                    track.sampler.hurry()
                 self._tick()
             if not done():
                 time.sleep(_HURRIED_TICK_SECONDS)
