@@ -53,7 +53,7 @@ class Driver:
         await self.pilot.pause()
 
     async def until(self, condition, *, failure_expected=False):
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 40
         while not condition():
             if isinstance(self.app.screen, ErrorDialog) and not failure_expected:
                 raise self.app.screen.error
