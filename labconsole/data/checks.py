@@ -1,5 +1,6 @@
 """Signs that a column is not what it is being used as."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,6 +22,8 @@ from labconsole.tasks import Indices
 
 MANY_LEVELS = 20
 MOST_LEVELS_UNASKED = 1_000
+_FEWEST_MEASURED_LEVELS = 5
+_NUMBER_AND_UNIT = re.compile(r"[+-]?\d[\d.,]*+\s*+([^\d\s.,][^\d]{0,15})")
 _ID_SHARE = 0.5
 _LEVELS_TRIED_AS_DATES = 50
 _MANY_WHOLE_CLASSES = 100
@@ -101,6 +104,14 @@ def near_duplicate_levels(column: Categories) -> list[str]:
         if len(level) > 1:  # a and A are different letters to a recogniser of letters
             groups.setdefault(folded(level).rstrip("."), []).append(level)
     return next((group for group in groups.values() if len(group) > 1), [])
+
+
+def shared_unit(column: Categories) -> str | None:
+    """The cm of a column such as 3.4 cm, 12 cm, which is text only because of it."""
+    if len(column.levels) < _FEWEST_MEASURED_LEVELS:
+        return None
+    units = {found and found[1] for found in map(_NUMBER_AND_UNIT.fullmatch, column.levels)}
+    return units.pop() if len(units) == 1 else None
 
 
 def leaking_columns(columns: Mapping[str, Column], labels: NDArray[np.int64]) -> list[str]:

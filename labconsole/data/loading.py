@@ -48,7 +48,7 @@ def _load(
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
     dataset = _Dataset(source, table, select(table, options), options)
-    streams = []
+    streams: list[Stream] = []
     for split in splits:
         progress(f"Preparing {source.name}", len(streams) / len(splits) if streams else None)
         streams.append(dataset.stream(split))

@@ -1,5 +1,7 @@
 """Segments cut by the calendar."""
 
+from datetime import datetime
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,7 +46,9 @@ def _starts(local: NDArray[np.int64], period: str) -> NDArray[np.int64]:
 
 
 def _name(start: np.datetime64, period: str) -> str:
-    moment = start.item()
+    moment = start.astype(datetime)
+    if not isinstance(moment, datetime):  # beyond Python's years
+        return str(start)
     if period == "week":
         year, week, _ = moment.isocalendar()
         return f"{year}-W{week:02d}"

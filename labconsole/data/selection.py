@@ -178,6 +178,12 @@ def _features(
                 date_columns.append(found)
         else:
             features[name] = column
+        insisted = roles.by_place[place] is Role.CATEGORY
+        if isinstance(column, Categories) and not insisted and (unit := checks.shared_unit(column)):
+            table.warnings.append(
+                f"Column {quoted(name)} is taken as text, since its numbers end in {quoted(unit)}. "
+                "Remove that to use them as numbers."
+            )
     for reason, names in by_reason.items():
         if reason == checks.EMPTY:
             rest = " in the first segment." if time_order else "."

@@ -108,7 +108,13 @@ class SavedModel(Learner):
     def _predict(self, matrix: Features) -> Probabilities:
         if not len(matrix):
             return np.zeros((0, len(self.class_names)))
-        return self._learner.predict_proba(matrix)
+        try:
+            return self._learner.predict_proba(matrix)
+        except (IndexError, ValueError) as error:
+            if ":" in self.name:
+                raise
+            # The matrix is sound, and the row that loading tried cannot reach every node of a tree.
+            raise LabError(f"This {self.name}'s file is damaged. Use another copy.") from error
 
     def _matrix(self, x: Any) -> Features:
         features = self.context.features

@@ -150,7 +150,8 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
             f"{path} holds the outside class {name!r}. "
             f"If you trust that code, pass allow_import={name!r}."
         )
-    meta = {"origin": {}, "segments": 0} | meta
+    meta.setdefault("origin", {})  # early files have neither
+    meta.setdefault("segments", 0)
     try:
         context = _context(meta)
         _check_origin(meta["origin"])

@@ -114,3 +114,14 @@ def test_wherever_the_width_changes(names, fields, at):
     rows = [[row % 7, row % 3, row % 5, "uv"[row % 2], 9] for row in range(400)]
     rows = [row[: 4 if place < at else fields] for place, row in enumerate(rows)]
     assert f"Line {at + 1 + bool(names)} has {fields} fields" in refusal(save(as_text(rows, names)))
+
+
+def test_numbers_with_a_unit_are_not_silently_categories():
+    lengths = [f"{row % 8 / 2} cm" for row in range(40)]
+    assert warned(load_columns({"length": lengths, "y": CLASSES.tolist()}), "end in 'cm'")
+
+
+def test_a_row_with_few_units_is_still_skipped(clean):
+    stream = load(save(as_text([["cm", "-", "-", "", "", ""], *sample_rows()])))
+    assert_same(stream, clean)
+    assert warned(stream, "Skipped units")

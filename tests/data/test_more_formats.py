@@ -99,6 +99,14 @@ def test_a_folder_of_parts_is_one_table_in_their_numbers_order(clean):
     assert "differ in the columns 'town'" in refusal("parts")
 
 
+def test_a_dictionary_index_beyond_its_dictionary_is_damage():
+    pd.DataFrame({"a": ["p", "q", "r"] * 8, "y": [0, 1] * 12}).to_parquet("a", compression=None)
+    packed_indices = bytes([0b00100100, 0b01001001, 0b10010010])
+    content = Path("a").read_bytes()
+    assert packed_indices in content
+    assert "damaged" in refusal(save(content.replace(packed_indices, b"\xff" * 3)))
+
+
 def test_partition_folders_give_columns():
     FRAME.assign(year=[2023, 2024] * 60).to_parquet("parts", partition_cols=["year", "town"])
     stream = load("parts")

@@ -65,6 +65,18 @@ def test_damaged_tree_text_is_refused(damage, name, key):
         load_model(with_trees(state, meta, damage(state[key].tobytes()), key))
 
 
+def test_a_node_that_only_some_rows_reach_is_checked_too():
+    state, meta = read_state(FILES[1])
+    rows = pd.DataFrame({"colour": ["red", "green", "yellow"] * 100, "grams": range(300)})
+    for side in ("left", "right"):
+        for node in np.flatnonzero(state[side] > 0):
+            children = state[side].copy()
+            children[node] = 999
+            write_state("changed.npz", state | {side: children}, meta)
+            with pytest.raises(LabError, match="damaged"):
+                load_model("changed.npz").predict(rows)
+
+
 def test_a_cycle_in_xgboosts_trees_is_refused():
     learner = fitted("xgboost", even(120), rounds=2)
     save_model("model.npz", "xgboost", learner, "abc")

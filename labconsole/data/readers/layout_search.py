@@ -53,11 +53,7 @@ def find_layout(
             doubts.append(doubt)
     first_row = records[min(start + header, len(records) - 1)]
     units = {}
-    if (
-        header
-        and len(below) > _FEWEST_ROWS_UNDER_UNITS
-        and names_numbers(first_row.cells, numeric_columns(body), fields)
-    ):
+    if header and len(below) > _FEWEST_ROWS_UNDER_UNITS and _is_units_row(first_row.cells, body):
         units = {", ".join(first_row.cells): None}
         first_row, below = records[start + 2], below[1:]
     if not header:
@@ -89,6 +85,16 @@ def find_layout(
         skipped_above=start,
         skipped_within=units,
         doubts=doubts,
+    )
+
+
+def _is_units_row(cells: list[str], body: list[list[str]]) -> bool:
+    """Words over most numbers, or else a row with no value and no label."""
+    fields, numeric = len(body[0]), numeric_columns(body)
+    if names_numbers(cells, numeric, fields):
+        return True
+    return (
+        len(cells) == fields and bool(numeric) and not cells[-1] and not any(map(is_value, cells))
     )
 
 

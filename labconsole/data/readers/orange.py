@@ -27,7 +27,9 @@ def split_header(sample: list[Record]) -> tuple[list[Record], list[OrangeColumn]
     if 2 * sum(map(bool, prefixed)) > len(names):
         plain = [each["name"] if each else name for each, name in zip(prefixed, names, strict=True)]
         columns = [
-            OrangeColumn(bool(each) and each["type"] == "D", {each["flag"]} if each else set())
+            OrangeColumn(
+                each is not None and each["type"] == "D", {each["flag"]} if each else set()
+            )
             for each in prefixed
         ]
         return [Record(1, plain), *sample[1:]], columns

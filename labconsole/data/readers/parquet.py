@@ -58,6 +58,7 @@ class _Part:
         wanted = list(dict.fromkeys(self._stored[at] for at in places))
         with _opened(self.content, as_dictionaries=wanted) as file:
             part = file.read(wanted, use_threads=False)
+            part.validate(full=True)  # Arrow does not check a dictionary's indices as it reads
         columns = []
         for at in places:
             name = self._stored[at]
