@@ -4,8 +4,8 @@ The supervisor loads no library and sleeps but for a look twice a second. It pas
 signals on, and the kernel kills the child if the supervisor is killed.
 """
 
-import ctypes
 import faulthandler
+import math
 import os
 import shlex
 import signal
@@ -15,12 +15,22 @@ import termios
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, NoReturn
 
 from labconsole import logs, text
+from labconsole.cli.child_processes import (
+    adopt_orphans,
+    describe_end,
+    die_with,
+    end_orphans,
+    kills_for_memory,
+    reap,
+    stop_with,
+)
 from labconsole.cli.exits import ENDING_SIGNALS, Exit, say
 from labconsole.errors import LabError
 from labconsole.experiment.plan.overrides import ResumeOverrides
@@ -28,9 +38,9 @@ from labconsole.experiment.running import supervised
 from labconsole.experiment.running.control import GRACE_SECONDS, timed_out
 
 _LOOK_SECONDS = 0.5
-_LOOK_FOR_STOP_SECONDS = 0.2
+_PATIENCE_SECONDS = 10.0  # a run that holds the GIL never lets the child see a signal
 _LONGEST_TRACEBACK = 20_000
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
 
 _owns_process = False
 
@@ -50,7 +60,7 @@ class _Death:
     stopped_by: int | None  # the user's signal
     cause: str
     timed_out: bool
-    traceback: str | None
+    traceback: str | None = None
 
 
 def allow_forking() -> None:
@@ -67,7 +77,7 @@ def supervise(*, console: bool = False, restarts: bool = True) -> Restart | None
     if not _owns_process:
         return None
     logs.start_log()
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     modes = termios.tcgetattr(0) if console else None
     restart = None
     while death := _fork_and_watch():
@@ -79,7 +89,7 @@ def supervise(*, console: bool = False, restarts: bool = True) -> Restart | None
         if death.stopped_by or (-death.status in ENDING_SIGNALS):
             _leave(128 + (death.stopped_by or -death.status))
         if state.run_id is None or state.session is None:
-            say(f"labconsole: {death.cause.replace('It took', 'Something outside a run took')}")
+            say(f"labconsole: {death.cause}")
             goes_on = state.runs_ended > 0 and not console
         else:
             goes_on = _store(death, may_retry=console and not death.timed_out)
@@ -104,50 +114,57 @@ def _fork_and_watch() -> _Death | None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
     (reader, writer), dump, supervisor = Pipe(duplex=False), _dump_file(), os.getpid()
-    kills_for_memory = _kills_for_memory()
     if not (child := os.fork()):
-        _die_with(supervisor)
+        die_with(supervisor)
         reader.close()
         supervised.report_to(writer)
         faulthandler.enable(dump)
         faulthandler.register(signal.SIGUSR2, dump)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, wanted)
-        threading.Thread(target=_stop_with, args=(supervisor,), daemon=True).start()
+        threading.Thread(target=stop_with, args=(supervisor,), daemon=True).start()
         return None
     writer.close()
-    state, stopped_by, late, wakes = supervised.WorkState(), None, False, 0
     with reader, dump:
-        while True:
-            received = signal.sigtimedwait(wanted, _LOOK_SECONDS)
-            status = _reap(child)
-            with suppress(EOFError, OSError):
-                while reader.poll():
-                    state = reader.recv()
-            if received and received.si_signo in ENDING_SIGNALS:
-                stopped_by = stopped_by or received.si_signo
-                if status is None:
-                    os.kill(child, received.si_signo)
-            if status is not None:
-                break
-            # Twice, in case the child stopped itself just as this process went on.
-            wakes = 2 if received and received.si_signo == signal.SIGCONT else wakes
-            if wakes:
-                os.kill(child, signal.SIGCONT)
-                wakes -= 1
-            if state.deadline and time.monotonic() > state.deadline + GRACE_SECONDS:
-                late = True
-                os.kill(child, signal.SIGUSR2)  # it writes where it is stuck
-                time.sleep(0.1)
-                os.kill(child, signal.SIGKILL)
-            logs.limit_log()
+        death = _watch(child, reader, wanted)
         dump.seek(0)
         traceback = dump.read(_LONGEST_TRACEBACK).decode(errors="replace") or None
-    _end_orphans()
+    end_orphans()
+    return replace(death, traceback=traceback)
+
+
+def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Death:
+    state, stopped_by, late, wakes = supervised.WorkState(), None, False, 0
+    oom_kills, patience_ends = kills_for_memory(), math.inf
+    while True:
+        received = signal.sigtimedwait(signals, _LOOK_SECONDS)
+        number, status = received and received.si_signo, reap(child)
+        with suppress(EOFError, OSError):
+            while reader.poll():
+                state = reader.recv()
+        if number in ENDING_SIGNALS and not stopped_by:
+            stopped_by, patience_ends = number, time.monotonic() + _PATIENCE_SECONDS
+        if status is not None:
+            break
+        if number and number in ENDING_SIGNALS:
+            os.kill(child, number)
+        # Twice, in case the child stopped itself just as this process went on.
+        wakes = 2 if number == signal.SIGCONT else wakes
+        if wakes:
+            os.kill(child, signal.SIGCONT)
+            wakes -= 1
+        late = late or bool(state.deadline and time.monotonic() > state.deadline + GRACE_SECONDS)
+        if late or (state.run_id and time.monotonic() > patience_ends):
+            os.kill(child, signal.SIGUSR2)  # it writes where it is stuck
+            time.sleep(0.1)
+            os.kill(child, signal.SIGKILL)
+        logs.limit_log()
     if late and state.timeout:
         cause = timed_out(state.timeout)
     else:
-        cause = _cause(status, out_of_memory=_kills_for_memory() > kills_for_memory)
-    return _Death(state, status, stopped_by, cause, late, traceback)
+        how = describe_end(status, out_of_memory=kills_for_memory() > oom_kills)
+        culprit = "It" if state.run_id else "Something outside a run"
+        cause = f"{culprit} took the process down with {how}."
+    return _Death(state, status, stopped_by, cause, late)
 
 
 def _store(death: _Death, *, may_retry: bool) -> bool:
@@ -170,47 +187,6 @@ def _store(death: _Death, *, may_retry: bool) -> bool:
         os._exit(status)
 
 
-def _cause(status: int, *, out_of_memory: bool) -> str:
-    if status >= 0:
-        how = f"an exit with status {status}"
-    elif -status == signal.SIGKILL:
-        how = "SIGKILL, " + (
-            "for want of memory" if out_of_memory else "as from an out-of-memory killer"
-        )
-    else:
-        name = signal.Signals(-status).name if -status in set(signal.Signals) else -status
-        how = f"signal {name} ({signal.strsignal(-status)})"
-    return f"It took the process down with {how}."
-
-
-def _kills_for_memory() -> int:
-    with suppress(OSError, ValueError, IndexError):
-        return int(Path("/proc/vmstat").read_text().split("oom_kill ")[1].split()[0])
-    return 0
-
-
-def _reap(child: int) -> int | None:
-    """Collects every process that has ended, and gives this one's status if it is among them."""
-    found = None
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            found = os.waitstatus_to_exitcode(ended[1]) if ended[0] == child else found
-    return found
-
-
-def _end_orphans() -> None:
-    """What the child left running. A sampler first gets time to leave its meter idle."""
-    import psutil
-
-    for end in (None, psutil.Process.terminate, psutil.Process.kill):
-        orphans = psutil.Process().children(recursive=True)
-        for orphan in orphans if end else ():
-            with suppress(psutil.Error):
-                end(orphan)  # type: ignore[misc]
-        psutil.wait_procs(orphans, timeout=1.0)
-    _reap(0)
-
-
 def _restore_terminal(modes: list) -> None:
     with suppress(OSError, termios.error):
         termios.tcsetattr(0, termios.TCSAFLUSH, modes)
@@ -223,25 +199,6 @@ def _dump_file() -> IO[bytes]:
         return os.fdopen(os.memfd_create("traceback"), "w+b")
     except (OSError, AttributeError):
         return tempfile.TemporaryFile()
-
-
-def _die_with(supervisor: int) -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != supervisor:
-        os._exit(Exit.RUN_FAILED)
-
-
-def _stop_with(supervisor: int) -> None:
-    """SIGSTOP cannot be passed on, so the child looks for it."""
-    with suppress(OSError), open(f"/proc/{supervisor}/stat", "rb", 0) as status:  # noqa: PTH123
-        while True:
-            time.sleep(_LOOK_FOR_STOP_SECONDS)
-            if os.pread(status.fileno(), 80, 0).rpartition(b") ")[2][:1] == b"T":
-                os.kill(os.getpid(), signal.SIGSTOP)
-
-
-def _prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
 def _leave(status: int) -> NoReturn:
