@@ -74,7 +74,7 @@ def rounds_run(commands: list[list[float]], design: float) -> int:
 
 
 def cost_coverage(noise: str, design: float, trials: int) -> float:
-    random, covered = np.random.default_rng(1), 0
+    random, covered = np.random.default_rng(11), 0
     for _ in range(trials):
         values = NOISES[noise](random, (MOST_ROUNDS,)).tolist()
         covered += covers(cost_interval(map(Sample, values[: rounds_run([values], design)])), 1)
@@ -83,7 +83,7 @@ def cost_coverage(noise: str, design: float, trials: int) -> float:
 
 def twins_told_apart(noise: str, design: float, trials: int) -> float:
     """Also the share of ratio intervals that miss the truth, whatever that is."""
-    random, different = np.random.default_rng(2), 0
+    random, different = np.random.default_rng(12), 0
     for _ in range(trials):
         first, second = both = NOISES[noise](random, (2, MOST_ROUNDS)).tolist()
         rounds = rounds_run(both, design)
@@ -93,7 +93,7 @@ def twins_told_apart(noise: str, design: float, trials: int) -> float:
 
 def nested_cost_coverage(seeds: int, splits: int, repeats: int, trials: int) -> float:
     """Seeds and splits each change the work by 5%, beside skewed noise."""
-    random, covered = np.random.default_rng(3), 0
+    random, covered = np.random.default_rng(13), 0
     for _ in range(trials):
         of_seed, of_split = (1 + 0.05 * (n > 1) * random.normal(size=n) for n in (seeds, splits))
         noise = _skewed(random, (repeats, seeds, splits))
@@ -107,7 +107,7 @@ def nested_cost_coverage(seeds: int, splits: int, repeats: int, trials: int) -> 
 
 def score_coverage(seeds: int, splits: int, trials: int) -> float:
     """Test sets of 15% drawn from the same 1,000 rows, against the population's accuracy."""
-    random, covered = np.random.default_rng(4), 0
+    random, covered = np.random.default_rng(14), 0
     for _ in range(trials):
         right = random.random(1000) < 0.8
         of_seed = 0.01 * (seeds > 1) * random.normal(size=seeds)

@@ -100,6 +100,8 @@ def command(
     if reference is not None and against is None:
         raise LabError("--reference names a command of an earlier session. Give --against too.")
     earlier = None if against is None else read_earlier(against, reference)
+    if earlier and reference is None and earlier.other_commands:
+        say(f"The reference is {earlier.reference.name}. --reference chooses another of {against}.")
     if fail_above is not None:
         _check_that_it_can_fail(schedule, earlier)
     check = partial(_check_meter, meter, earlier, gated=fail_above is not None)
@@ -124,9 +126,8 @@ def command(
     except LabError as error:
         if rounds is None:
             raise
-        status = Exit.RUN_FAILED
         say(f"labconsole: {error}")
-        return status
+        return Exit.RUN_FAILED
     if rounds is None:
         return status
     series = [earlier.reference, *rounds.series] if earlier else rounds.series

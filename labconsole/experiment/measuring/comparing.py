@@ -16,6 +16,9 @@ from labconsole.statistics.intervals import is_precise
 
 Progress = Callable[[str, float], None]
 
+# A commit would show in a short command's joules. Beyond this it is lost in them.
+_UNDISTURBED_SECONDS = 3.0
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -119,6 +122,7 @@ class Rounds:
             if repeat < 0:
                 shell.run(command.line)
                 return
+            self._session.recorder.commit_before(_UNDISTURBED_SECONDS)
             with self._session.run(series.name, command.variant, {"repeat": repeat}) as run:
                 shell.run(command.line)
             command.unsettled.append(run)

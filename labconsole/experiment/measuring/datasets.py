@@ -1,8 +1,7 @@
 """The data that a user's own run is on."""
 
 import hashlib
-import json
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,6 @@ from labconsole.data.stream import Stream, Summary
 from labconsole.errors import LabError
 from labconsole.experiment.measuring.session import MeasuringSession
 from labconsole.experiment.running.prepared import add_dataset
-from labconsole.session.events import DatasetAdded
 
 _NO_PLAN = 0
 
@@ -78,22 +76,5 @@ def store_dataset(session: MeasuringSession, dataset: Dataset | str) -> int:
         preprocess="own",
         warnings=(),
     )
-    dataset_id = session.recorder.next_id("dataset")
-    session.emit(
-        DatasetAdded,
-        dataset_id=dataset_id,
-        plan_id=_NO_PLAN,
-        dataset=summary.name,
-        source=summary.source,
-        fingerprint=summary.fingerprint,
-        task_id=None,
-        generated=False,
-        rows=0,
-        features=0,
-        classes=0,
-        segments=0,
-        row_order=summary.order,
-        preprocess=summary.preprocess,
-        summary=json.dumps(asdict(summary)),
-    )
-    return dataset_id
+    x, y = np.empty((0, 0), np.float32), np.empty(0, np.int64)
+    return add_dataset(session.recorder, _NO_PLAN, Stream(summary, x, y, x, y, y))

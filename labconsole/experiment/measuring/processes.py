@@ -55,6 +55,7 @@ class Shell:
 
     def run(self, line: str) -> None:
         """Raises `ProgramFailed` unless the command exits with 0 in time."""
+        self.last_words = ""
         self._errors.seek(0)
         self._errors.truncate()
         try:
@@ -67,9 +68,14 @@ class Shell:
             )
         except (OSError, ValueError) as error:
             raise LabError(f"Cannot start the shell: {error}. Check the command.") from error
-        # `wait(timeout)` polls, and would add up to 50 ms to the measured time.
         late = threading.Event()
-        timer = threading.Timer(self._timeout or 0, lambda: (late.set(), _stop_family(child.pid)))
+
+        def time_out() -> None:
+            late.set()
+            _stop_family(child.pid)
+
+        # `wait(timeout)` polls, and would add up to 50 ms to the measured time.
+        timer = threading.Timer(min(self._timeout or 0, threading.TIMEOUT_MAX), time_out)
         timer.daemon = True
         try:
             if self._timeout:

@@ -147,6 +147,7 @@ def measuring_session(
             recorder = start_recording(path, listen)
         stack.callback(recorder.close)
         recorder.attach(sampler, meter, also=second)
+        recorder.sync()  # the first samples' commit loads libraries, which no phase should pay for
         baselines = Baselines()
         if seconds := baselines.seconds(recorder, idle):
             say(f"Measuring idle power for {seconds:g} s")
