@@ -60,18 +60,21 @@ def rest(targets: Targets, quick: bool) -> None:
             terminal.press("r")
             terminal.wait_for("2 of 2 runs")
             terminal.watch(1.5)
-            process = psutil.Process(terminal.process.pid)
+            supervisor = psutil.Process(terminal.process.pid)
+            process = max(supervisor.children(), key=lambda child: child.num_threads())
             helpers = [
                 p
                 for p in process.children(recursive=True)
                 if "emulator" not in " ".join(p.cmdline()[:4])
             ]
-            before, began = [sum(p.cpu_times()[:2]) for p in (process, *helpers)], time.monotonic()
+            watched = (supervisor, process, *helpers)
+            before, began = [sum(p.cpu_times()[:2]) for p in watched], time.monotonic()
             terminal.watch(4 if quick else 10)
-            own, *others = (
+            watching, own, *others = (
                 100 * (sum(p.cpu_times()[:2]) - earlier) / (time.monotonic() - began)
-                for p, earlier in zip((process, *helpers), before, strict=True)
+                for p, earlier in zip(watched, before, strict=True)
             )
+            own += watching
         targets.at_most(f"at rest on {meter}, console and recorder", own, 3, "% of a core")
         print(f"        the meter's own processes beside it: {sum(others):.2g}% of a core")
 

@@ -17,6 +17,7 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
     from labconsole.tui.state.preferences import Preferences
 
     preferences = Preferences.load()
+    remembered = preferences.choices
     if typed:
         preferences.choices = _overridden(preferences.choices, typed)
         addresses = preferences.choices.addresses
@@ -30,8 +31,10 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
     if restart is None:
         sys.exit(run_console(session, preferences))
     # A run outlasted --timeout in native code, and only ending the process could stop it.
-    preferences = Preferences.load()
-    sys.exit(run_console(restart.session, preferences, restart.overrides))
+    latest = replace(Preferences.load(), given_addresses=preferences.given_addresses)
+    if latest.choices == remembered:  # the typed options were never saved
+        latest.choices = preferences.choices
+    sys.exit(run_console(restart.session, latest, restart.overrides))
 
 
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from labconsole.analysis.api import report_tables
+from labconsole.cli.results import print_results
+from labconsole.session.reader import open_sessions
 from tests.support import records
 from tests.tui.driving import assert_agrees_with_sql, console
 from tests.tui.recorded import Script
@@ -46,7 +48,7 @@ def awkward():
     return script.write(Path("awkward.duckdb"), closed=False)
 
 
-async def test_console_command_line_sql_and_report_agree(awkward, labconsole):
+async def test_console_command_line_sql_and_report_agree(awkward, capsys):
     async with console(session=awkward, size=(200, 60)) as user:
         await user.sees("15 runs")
         assert_agrees_with_sql(user.results, awkward)
@@ -77,7 +79,9 @@ async def test_console_command_line_sql_and_report_agree(awkward, labconsole):
     for label, figures in shown.items():
         assert figures == pytest.approx([in_report.loc[label, name] for name in FIGURES])
 
-    printed = labconsole("--replay", awkward).out.partition("Means, with")[2]
+    with open_sessions([awkward]) as sessions:
+        print_results(sessions, "table")  # as `run` ends
+    printed = capsys.readouterr().out.partition("Means, with")[2]
     marks = []
     for label, row in cells.items():
         [line] = [line for line in printed.splitlines() if f"  {label}  " in line]

@@ -71,7 +71,7 @@ def test_the_options_of_run_override_the_remembered_choices():
 
 def test_a_crash_gives_the_terminal_back_and_a_second_one_is_the_last():
     preferences_of(models=[CRASHING, "majority"]).save()
-    starts = [("Start 2 runs", "r"), ("cut short. It took the process down", "y")]
+    starts = [("Start 2 runs", "r"), ("Crashing was cut short", "y")]
     for shown, key in starts:
         with Terminal([sys.executable, "-m", "labconsole"], (80, 24), ENVIRONMENT) as terminal:
             terminal.wait_for(shown, 60)

@@ -3,9 +3,10 @@
 READY_QUERIES = {
     "Mean of each model": """\
 select dataset, variant, runs, balanced_accuracy,
+  joules, joules_low, joules_high, energy_source,
   balanced_accuracy_low, balanced_accuracy_high,
-  joules, joules_low, joules_high, energy_source, comparison_key
-from means order by dataset, balanced_accuracy desc""",
+  comparison_key
+from means order by dataset, 4 desc""",
     "Every run": """\
 select session, dataset, variant, seed, status, balanced_accuracy, joules, energy_source
 from results order by session, run_id""",
