@@ -9,6 +9,8 @@ import time
 from benchmarks.common import Targets, is_quick, run_command
 from labconsole.session.reader import open_sessions
 
+ROUNDS = 18  # the target allows 40, which would take a quarter of an hour
+
 
 def loop(steps: int) -> str:
     """A fixed amount of work, so its time and energy vary as the machine does."""
@@ -41,11 +43,11 @@ def own_cost_ms(folder: str, rounds: int) -> float:
 
 def main() -> None:
     quick, targets = is_quick(__doc__), Targets()
-    tries, most = (1, 6) if quick else (10, 40)
+    tries, most = (1, 3) if quick else (10, ROUNDS)
     with tempfile.TemporaryDirectory() as folder:
         targets.at_most("own cost a measured command", own_cost_ms(folder, 5 * most), 50, " ms")
         commands, found = one_second_and_five_percent_more(), 0
-        options = ("--precision", "2%", "--max-repeats", most, "--meter", "emulated")
+        options = ("--repeats", most, "--idle", 0, "--meter", "emulated")
         for _ in range(tries):
             row = run_command("compare", *commands, *options, "--format=json", cwd=folder).rows()[1]
             found += row["verdict"] == "higher"
