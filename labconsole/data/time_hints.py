@@ -17,7 +17,7 @@ from labconsole.data.times import Times, read_times
 from labconsole.errors import LabError
 
 _SAMPLED_ROWS = 2_000
-_ORDERED_SHARE = 0.95  # of the steps between rows, which go one way
+_STRETCHES = 10
 _FEWEST_TIMES = 5
 _TIME_NAME = re.compile(
     r"(?<![a-z])(date|time|timestamp|datetime|ts|epoch|year|month|week|day)(?![a-z])"
@@ -92,11 +92,15 @@ def _is_time_name(name: str) -> bool:
 
 
 def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
-    steps = np.diff(values)
-    up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
-    if up + down + 1 < _FEWEST_TIMES or max(up, down) < _ORDERED_SHARE * (up + down):
+    """By the medians of stretches of rows: times may be locally out of order, but not cyclic."""
+    values = values[~np.isnan(values)]
+    if len(values) < _STRETCHES:
         return 0
-    return 1 if up > down else -1
+    steps = np.diff([np.median(each) for each in np.array_split(values, _STRETCHES)])
+    up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+    if (up and down) or up + down + 1 < _FEWEST_TIMES:
+        return 0
+    return 1 if up else -1
 
 
 def _labels_persist(labels: NDArray[np.int64]) -> bool:

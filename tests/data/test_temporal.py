@@ -257,6 +257,15 @@ def test_labels_that_persist_look_timed_but_sorted_or_random_ones_do_not():
     assert not summary(np.sort(labels)).looks_timed
 
 
+def test_times_may_be_locally_out_of_order_but_a_cycle_is_no_time():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 600).tolist()
+    jittered = (np.arange(600) + random.integers(0, 20, 600)).tolist()
+    assert load_columns({"time": jittered, "y": y}).summary.looks_timed
+    weeks = [row // 4 % 52 for row in range(600)]
+    assert not load_columns({"week": weeks, "y": y}).summary.looks_timed
+
+
 def test_the_files_order_is_doubted_when_its_dates_run_backwards():
     times = every(40, days=1)[::-1]
     stream = timed(times, time=None, protocol="temporal", segment_size=10, target="y")
