@@ -1,6 +1,7 @@
 """Times `labconsole report` on 36 datasets, 17 models and 3 seeds.
 
 The session is made up, in the shape of the study's: its tasks, segments, joules and log losses.
+Every run has block sums for a test set of the task's size.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from benchmarks.common import LABCONSOLE, Targets
 from labconsole.analysis.tables.study import published
 from labconsole.data.catalogue import TASKS
 from labconsole.metrics import ENERGY, LOG_LOSS
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.made_up import MadeUpSession, block_sums
 
 
 def make_session(path: Path, datasets: int, models: int, seeds: int) -> None:
@@ -37,8 +38,16 @@ def make_session(path: Path, datasets: int, models: int, seeds: int) -> None:
                     spent = joules.at[task.task_id, model] * shares / shares.sum() * noise[1]
                     accuracy = 0.45 + 0.55 * np.exp(-loss)
                     sampled = task is TASKS[0] and seed == 0
+                    sums = block_sums(accuracy[-1], round(0.15 * task.rows), task.classes, seed)
                     session.run(
-                        dataset, model, accuracy, spent, loss=loss, seed=seed, sampled=sampled
+                        dataset,
+                        model,
+                        accuracy,
+                        spent,
+                        loss=loss,
+                        seed=seed,
+                        sampled=sampled,
+                        sums=sums,
                     )
 
 

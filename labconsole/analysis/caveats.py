@@ -1,4 +1,4 @@
-"""What makes a report's figures doubtful, and what its data was too thin to give."""
+"""What makes a report's figures doubtful."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -8,22 +8,18 @@ import pandas as pd
 from labconsole import conditions
 from labconsole.analysis import verdicts
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.growth import mean_growth
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
+from labconsole.analysis.omissions import LEFT_OUT, omissions
 from labconsole.analysis.recordings import as_records
-from labconsole.analysis.scaling import FEWEST_SEGMENTS
 from labconsole.analysis.tables.meters import checked_meters
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.analysis.wording import capitalised, listed
 from labconsole.data.catalogue import same_data
-from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY, NETSCORE_BA
 from labconsole.power.check.outcome import CheckVerdict
 from labconsole.power.identity import kind_of, label_of
-from labconsole.statistics import rank_tests
 from labconsole.text import duration, plural
 
-LEFT_OUT = "left out"
 # Warnings of these kinds change how the findings must be read, so the page puts them beside those.
 PRESSING = (
     *("unmeasured", "meter check", "time order", "mixed", "unfinished", "disturbed"),
@@ -48,7 +44,15 @@ def warnings_table(comparison: Comparison) -> ReportTable:
     rows += [
         (kind, f"{capitalised(part.heading)}: {message}" if part.heading else message)
         for part in comparison.parts
-        for check in (_unknown_energy, _rankings, _mixed, _unshared, _same_data, _repeats, _thin)
+        for check in (
+            _unknown_energy,
+            _rankings,
+            _mixed,
+            _unshared,
+            _same_data,
+            _repeats,
+            omissions,
+        )
         for kind, message in check(part)
     ]
     frame = pd.DataFrame(rows, columns=["kind", "message"]).drop_duplicates(ignore_index=True)
@@ -107,7 +111,9 @@ def _rankings(comparison: Comparison) -> Caveats:
 
 
 def _notes(comparison: Comparison) -> Caveats:
-    noted = comparison.recordings.segment_notes.merge(comparison.runs, on="uid", suffixes=("", "_"))
+    if (notes := comparison.recordings.segment_notes).empty:
+        return
+    noted = notes.merge(comparison.runs[["uid", "dataset", "model"]], on="uid")
     for (note, dataset), own in noted.groupby(["note", "dataset"], sort=False):
         segments = sorted({int(segment) for found in own["segments"] for segment in found})
         where = f"segment{'s' * (len(segments) > 1)} {listed(segments)} of {dataset}"
@@ -265,67 +271,3 @@ def _stored(comparison: Comparison) -> Caveats:
     for kind, subject, message in merge_warnings(as_records(comparison.recordings.warnings)):
         about = subject or listed(sessions.get(message, ()))
         yield f"recorded: {kind}", f"{about}: {message}"
-
-
-def _thin(comparison: Comparison) -> Caveats:
-    if comparison.runs.empty:
-        yield LEFT_OUT, "No model finished a stream, so there is nothing to compare."
-        return
-    datasets, models = len(comparison.shared_datasets), len(comparison.models)
-    pairs = models * (models - 1) // 2
-    if models == 1:
-        yield (
-            LEFT_OUT,
-            "With one model there are no tests, wins, savings, Pareto set or break-even.",
-        )
-    elif datasets == 0:
-        yield (
-            LEFT_OUT,
-            "No dataset was finished by every model, so there are no means, ranks or curves.",
-        )
-    elif datasets < rank_tests.FEWEST_DATASETS:
-        yield (
-            LEFT_OUT,
-            f"With {plural(datasets, 'dataset')} there are no p-values or critical differences: "
-            "no test over datasets can reach 0.05 with fewer than "
-            f"{rank_tests.FEWEST_DATASETS}. Seeds do not count as more datasets.",
-        )
-    elif datasets < rank_tests.datasets_needed(pairs):
-        yield (
-            LEFT_OUT,
-            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, "
-            f"however large the gap: that takes {rank_tests.datasets_needed(pairs)} datasets, or "
-            "fewer models.",
-        )
-    if models == 2 and datasets >= rank_tests.FEWEST_DATASETS:
-        yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
-    rows = comparison.rows.values()
-    if all(len(row.runs) == 1 for row in rows):
-        yield LEFT_OUT, "One run has no energy interval. Run with --repeats 5 for one."
-    if all(row.seeds == 1 for row in rows):
-        yield (
-            LEFT_OUT,
-            "With one seed there is no spread over seeds. Run with --seeds 0,1,2 for it.",
-        )
-    if not any(row.sums for row in rows):
-        yield (
-            LEFT_OUT,
-            "These runs kept no block sums, so there are no confusion matrices, and no test of two "
-            "models on the same rows. Runs made now keep them.",
-        )
-    trivial = [info.name for info in list_models() if info.trivial]
-    if comparison.temporal and not comparison.kinds["family"].isin(trivial).any():
-        yield (
-            LEFT_OUT,
-            f"No baseline shows what needs no learning. Add the models {listed(trivial)}.",
-        )
-    if not comparison.complete(ENERGY).empty and not mean_growth(comparison):
-        yield (
-            LEFT_OUT,
-            f"Scaling fits need {FEWEST_SEGMENTS} segments or more, over which energy grows.",
-        )
-    if comparison.runs["task_id"].isna().all() and not comparison.temporal:
-        yield (
-            LEFT_OUT,
-            "No dataset is one of the study's 36 tasks, so none is set beside its figures.",
-        )

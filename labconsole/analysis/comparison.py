@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
 
+import numpy as np
 import pandas as pd
 
 from labconsole import conditions
@@ -145,31 +146,44 @@ class Comparison:
         )
 
     def means(self, metric: Metric, values: pd.DataFrame | None = None) -> pd.DataFrame:
-        """By model, the mean, its interval and its place, over a grid (by default `complete`)."""
+        """By model, the mean and its interval over a grid (by default `complete`)."""
         standings = self.over(self.complete(metric) if values is None else values)
-        frame = _intervals(standings, metric)
-        return frame.set_axis([row.label for row in standings.rows])
+        rows = standings.rows
+        figures = [wording.interval_columns(metric.key, row.interval(metric)) for row in rows]
+        labels, keys = [row.label for row in rows], list(wording.interval_keys(metric.key))
+        return pd.DataFrame(figures, labels, keys, "float64")
+
+    def places(self, metric: Metric) -> dict[str, Place | None]:
+        """By model, over the `complete` grid."""
+        standings = self.over(self.complete(metric))
+        return {row.label: standings.place(row, metric) for row in standings.rows}
 
     @_cached
     def cells(self, metric: Metric) -> pd.DataFrame:
         """By dataset and model: `mean`, `low` and `high`, and `std` and `count` over the seeds."""
-        seeds = self._seed_means[metric.key].groupby(["dataset", "model"]).agg(["std", "count"])
-        found = [row.interval(metric) for row in self.rows.values()]
-        index = pd.MultiIndex.from_tuples(self.rows, names=["dataset", "model"])
-        figures = [(each.mean, each.low, each.high) for each in found]
-        frame = pd.DataFrame(figures, index, ["mean", "low", "high"], "float64")
-        return seeds.join(frame)[["mean", "std", "count", "low", "high"]]
+        spread, figures = self._over_seeds[metric.key], []
+        for cell, std, count in zip(spread.index, spread["std"], spread["count"], strict=True):
+            found = self.rows[cell].interval(metric)
+            figures.append((found.mean, std, count, found.low, found.high))
+        columns = ["mean", "std", "count", "low", "high"]
+        return pd.DataFrame(figures, spread.index, columns, "float64").astype({"count": "int64"})
 
     @_cached
-    def grid(self, metric: Metric, part: str = "mean") -> pd.DataFrame:
-        """One row a dataset and one column a model, with holes."""
-        wide = self.cells(metric)[part].unstack()
-        return wide.reindex(index=self.datasets, columns=self.models)
+    def grid(self, metric: Metric) -> pd.DataFrame:
+        """Means, with one row a dataset and one column a model, and with holes."""
+        means = {cell: row.mean(metric) for cell, row in self.rows.items()}
+        table = [[means.get((name, model)) for model in self.models] for name in self.datasets]
+        values = np.array(table, np.float64).reshape(len(self.datasets), len(self.models))
+        names = pd.Index(self.datasets, name="dataset"), pd.Index(self.models, name="model")
+        return pd.DataFrame(values, *names)
 
     @_cached
     def complete(self, metric: Metric) -> pd.DataFrame:
         """The grid without holes: the models that have the metric, where all of them have it."""
-        values = self.grid(metric).loc[self.shared_datasets].dropna(axis=1, how="all").dropna()
+        grid = self.grid(metric)
+        known = ~np.isnan(grid.to_numpy()) & grid.index.isin(self.shared_datasets)[:, None]
+        models = known.any(axis=0)
+        values = grid.iloc[known[:, models].all(axis=1), models]
         return values if not values.empty else values.iloc[:0, :0]
 
     @_cached
@@ -192,9 +206,10 @@ class Comparison:
         return {frozenset(pair) for pair in zip(found["model"], found["other"], strict=True)}
 
     @cached_property
-    def _seed_means(self) -> pd.DataFrame:
+    def _over_seeds(self) -> pd.DataFrame:
         seeds = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
-        return seeds[[metric.key for metric in REPORTED]].mean()
+        means = seeds[[metric.key for metric in REPORTED]].mean().groupby(["dataset", "model"])
+        return pd.concat({"std": means.std(), "count": means.count()}, axis=1).swaplevel(axis=1)
 
     @cached_property
     def seed_curves(self) -> pd.DataFrame:
@@ -206,17 +221,6 @@ class Comparison:
     def curves(self) -> pd.DataFrame:
         """Each of CURVES by dataset, model and segment."""
         return self.seed_curves.groupby(["dataset", "model", "segment"]).mean()
-
-
-def _intervals(standings: Standings, metric: Metric) -> pd.DataFrame:
-    found = [row.interval(metric) for row in standings.rows]
-    frame = pd.DataFrame(
-        [(each.mean, each.low, each.high) for each in found],
-        columns=wording.interval_keys(metric.key),
-        dtype="float64",
-    )
-    places: list[Place | None] = [standings.place(row, metric) for row in standings.rows]
-    return frame.assign(place=pd.Series(places, dtype=object))
 
 
 def _heading(own: bool, protocol: str, delay: int) -> str:

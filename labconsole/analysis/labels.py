@@ -9,6 +9,7 @@ from labconsole.conditions import Condition, Effect, Run
 
 Item = TypeVar("Item")
 
+_PROTOCOL = conditions.BY_NAME["protocol"]
 # These say where a model ran, which may change from one dataset to the next. The other conditions
 # with the effect MODEL say which model it is, whatever the dataset.
 _SETUP = (
@@ -47,7 +48,7 @@ def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
     """Each run's variant, followed by the conditions that tell it from the others."""
     keys = [(data_key(run), comparison_key(run)) for run in runs]
     distinct = dict(zip(keys, runs, strict=True))
-    rules = _differing_on_a_dataset(distinct.values(), conditions.with_effect(Effect.RULES))
+    rules = _rules_to_show(list(distinct.values()))
     labels: dict[Hashable, VariantLabel] = {}
     for variant, own in grouped(distinct, lambda key: distinct[key]["variant"]).items():
         namesakes = [distinct[key] for key in own]
@@ -55,7 +56,9 @@ def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
         setup = _differing_on_a_dataset(namesakes, _SETUP)
         for key, run in zip(own, namesakes, strict=True):
             shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
-            suffix = _bracketed(run, [*rules, *_without_implied(setup, namesakes)])
+            suffix = _bracketed(
+                run, [*rules[_PROTOCOL.of(run)], *_without_implied(setup, namesakes)]
+            )
             labels[key] = VariantLabel(variant + _bracketed(run, shown), suffix)
     for same_data in grouped(distinct, lambda key: key[0]).values():
         unique = numbered([str(labels[key]) for key in same_data])
@@ -84,6 +87,19 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hash
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def _rules_to_show(runs: Sequence[Run]) -> dict[Hashable, list[Condition]]:
+    """By protocol, since one protocol's rules say nothing about another's runs."""
+    by_name = grouped(runs, lambda run: run.get("dataset")).values()
+    both = any(conditions.differing(own, [_PROTOCOL]) for own in by_name)
+    return {
+        protocol: [
+            *([_PROTOCOL] if both and protocol != _PROTOCOL.default else []),
+            *_differing_on_a_dataset(own, conditions.with_effect(Effect.RULES)),
+        ]
+        for protocol, own in grouped(runs, _PROTOCOL.of).items()
+    }
 
 
 def _differing_on_a_dataset(runs: Iterable[Run], among: Sequence[Condition]) -> list[Condition]:

@@ -15,7 +15,7 @@ _MOST_SUBJECTS = 40
 _MEANINGS: dict[str, str] = {
     Mark.UNDER_SAMPLED: "that held fewer than two samples",
     Mark.PARTLY_COVERED: "that the samples only partly cover",
-    Mark.TOO_SHORT: "shorter than the meter's check found that it can resolve",
+    Mark.TOO_SHORT: "shorter than the meter can resolve",
     Mark.NEGATIVE: "in which the meter read negative power",
     Mark.SUSPENDED: "during which labconsole was suspended, with the wait billed",
     # A meter's own marks, as `power.readings.Suspicion` has them. Importing it would load NumPy.

@@ -1,19 +1,22 @@
 """The report as one HTML page that needs no other file, no script and no network."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import jinja2
 
 from labconsole import __version__, text
-from labconsole.analysis.caveats import LEFT_OUT, PRESSING
+from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures.canvas import Picture
 from labconsole.analysis.findings import scope
+from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.tables.table import Best, ReportTable
 from labconsole.analysis.wording import listed
 
+_INTERVAL = re.compile(r"(.+) (\(.+ to .+\))(.*)")
 _SECTIONS = {
     "overview": "Accuracy and cost",
     "deployment": "Serving and advice",
@@ -60,6 +63,7 @@ def to_page(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = text.printable
+    environment.filters["split_interval"] = _split_interval
     environment.tests["best"] = lambda cell: isinstance(cell, Best)
     folder = files("labconsole.analysis")
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
@@ -74,3 +78,9 @@ def to_page(
         warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],
         sections=[section for section in sections if section["tables"] or section["pictures"]],
     )
+
+
+def _split_interval(cell: str) -> tuple[str, str]:
+    """A figure, and its interval for a line of its own, which keeps the columns narrow."""
+    found = _INTERVAL.fullmatch(cell)
+    return (found[1] + found[3], found[2]) if found else (cell, "")

@@ -60,6 +60,12 @@ WHERE note IS NOT NULL GROUP BY ALL
 _SIDE_BY_SIDE = """
 SELECT * FROM side_by_side WHERE NOT superseded AND joules IS NOT NULL AND second_joules IS NOT NULL
 """
+# Planning a view costs more than asking whether it could have rows.
+_PRESENT = """
+SELECT
+    EXISTS (FROM segment_scores WHERE note IS NOT NULL), EXISTS (FROM serving_rounds),
+    EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy)
+"""
 _KEY = ["session", "run_id"]
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 
@@ -110,16 +116,18 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         frame = sessions.frame(sql)
         return frame[frame["session"].isin(runs["session"])]
 
+    [(noted, served, logged, doubled)] = sessions.query(_PRESENT).rows
+    nothing = pd.DataFrame({"uid": []})
     figures = _as_floats("s", _SEGMENT_FIGURES)
     datasets = datasets.rename(columns={"dataset": "name", "label": "dataset"})
     return Recordings(
         runs=runs,
         searches=unique[unique["kind"] == "tune"],
         segments=by_uid(f"SELECT session, run_id, segment, {figures} FROM segments AS s", runs),
-        segment_notes=by_uid(_NOTES, runs),
-        serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs),
-        logged=by_uid(_LOGGED, runs),
-        side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs),
+        segment_notes=by_uid(_NOTES, runs) if noted else nothing,
+        serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs) if served else nothing,
+        logged=by_uid(_LOGGED, runs) if logged else nothing,
+        side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs) if doubled else nothing,
         plans=of_used_files("SELECT * FROM plans"),
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
         datasets=datasets[datasets["dataset"].isin(runs["dataset"])],
@@ -135,8 +143,9 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
 def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Its rows, with None for what is unknown."""
     names = list(frame.columns)
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    return [dict(zip(names, row, strict=True)) for row in cells]
+    cells = frame.to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells)] = None
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
 
 
 def _of_runs(phases: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Sentences about a ranking, which `run`, the console and the report share. Light to import."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from labconsole.analysis.labels import grouped
 from labconsole.analysis.standings import Place, Standing, Standings, differ, lead
@@ -8,10 +9,12 @@ from labconsole.analysis.wording import listed
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ACCURACY, PREQUENTIAL, Fold, Metric
 from labconsole.power.identity import label_of
+from labconsole.session.enums import RunKind
 from labconsole.text import plural, score
 
-# Prequential accuracy also rewards learning early, so a smaller gap says little.
-_PREQUENTIAL_GAP = 0.02
+# Prequential accuracy also rewards learning early, so a small gap says little by itself. It counts
+# if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
+_PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
 
 
 def certainty(leaders: Mapping[Standing, Place], metric: Metric) -> str:
@@ -22,8 +25,18 @@ def certainty(leaders: Mapping[Standing, Place], metric: Metric) -> str:
         return f"It is a tie with {listed(row.label for row, _ in tied)}{here}."
     if place is Place.BEST:
         return f"The lead is beyond the noise{here}."
-    remedy = "--repeats 5" if metric.fold is Fold.COST else "--splits 5"
-    return f"Nothing says yet whether that is noise: run with {remedy}."
+    return f"Nothing says yet whether that is noise: {remedy(leader, metric)}."
+
+
+def remedy(row: Standing, metric: Metric) -> str:
+    """What would give this row's figure an interval."""
+    if row.first["kind"] == RunKind.MEASURE:
+        return "record several runs of each"
+    if metric.fold is Fold.COST:
+        return "run with --repeats 5"
+    return (
+        f"run with {'--seeds 0,1,2' if row.first.get('protocol') == 'temporal' else '--splits 5'}"
+    )
 
 
 def winners(standings: Standings, metric: Metric) -> Iterator[str]:
@@ -46,11 +59,13 @@ def unbeaten_baselines(standings: Standings) -> Iterator[str]:
         models = [row for row in scored if row.first["model"] not in trivial]
         baselines = {row.first["model"]: row for row in scored if row not in models}
         for baseline in baselines.values():
-            if behind := [row for row in models if not _beats(row, baseline)]:
-                names = listed(f"{row.label} ({score(row.mean(ACCURACY))})" for row in behind)
+            behind = [row for row in models if not _beats(row, baseline)]
+            for ahead, own in grouped(behind, partial(_is_ahead, other=baseline)).items():
+                names = listed(f"{row.label} ({score(row.mean(ACCURACY))})" for row in own)
                 yield (
-                    f"On {_where(baseline)}, {names} {'fails' if len(behind) == 1 else 'fail'} to "
-                    f"beat {baseline.label} ({score(baseline.mean(ACCURACY))}) in {ACCURACY.name}."
+                    f"On {_where(baseline)}, {names} {'fails' if len(own) == 1 else 'fail'} to "
+                    f"beat {baseline.label} ({score(baseline.mean(ACCURACY))}) in {ACCURACY.name}"
+                    f"{' by more than the noise: it is a tie' if ahead else ''}."
                 )
 
 
@@ -65,8 +80,10 @@ def contradictions(standings: Standings) -> Iterator[str]:
             continue
         ahead = max(known, key=lambda row: row.mean(PREQUENTIAL) or 0.0)
         winner = max(known, key=lambda row: (row.mean(ACCURACY) or 0.0, row is ahead))
-        gap = lead(ahead, winner, PREQUENTIAL)
-        if (gap.mean or 0.0) >= _PREQUENTIAL_GAP and (gap.low is None or gap.low > 0):
+        behind = lead(ahead, winner, PREQUENTIAL).mean or 0.0
+        headline = lead(winner, ahead, ACCURACY).mean or 0.0
+        large = behind >= _PREQUENTIAL_GAP or behind + headline >= _REVERSAL
+        if behind > 0 and (large or differ(ahead, winner, PREQUENTIAL)):
             yield (
                 f"On {_where(winner)}, {winner.label} is best on the test rows "
                 f"({score(winner.mean(ACCURACY))}), but {ahead.label} predicts the next segment "
@@ -103,9 +120,12 @@ def disturbance(rows: Sequence[Standing]) -> Iterator[str]:
         )
 
 
+def _is_ahead(row: Standing, other: Standing) -> bool:
+    return (row.mean(ACCURACY) or 0.0) > (other.mean(ACCURACY) or 0.0)
+
+
 def _beats(row: Standing, baseline: Standing) -> bool:
-    ahead = (row.mean(ACCURACY) or 0.0) > (baseline.mean(ACCURACY) or 0.0)
-    return ahead and differ(row, baseline, ACCURACY) is not False
+    return _is_ahead(row, baseline) and differ(row, baseline, ACCURACY) is not False
 
 
 def _where(row: Standing) -> str:

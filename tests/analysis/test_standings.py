@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from labconsole.analysis.standings import Place, Standings
+from labconsole.analysis.verdicts import contradictions, unbeaten_baselines
 from labconsole.metrics import ACCURACY, ENERGY
 from labconsole.statistics.intervals import Sample, cost_interval
 from tests.analysis.made_up import block_sums
@@ -112,7 +113,49 @@ def test_twins_seldom_have_a_sure_winner_in_energy():
 
 
 def test_it_is_light_to_import():
-    code = "import sys, labconsole.analysis.standings; print(*sys.modules)"
+    code = (
+        "import sys, labconsole.analysis.verdicts, labconsole.analysis.notices; print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "labconsole.analysis.standings" in loaded
     assert not {"numpy", "pandas", "duckdb"} & set(loaded.split())
+
+
+def test_a_lead_on_every_one_of_many_datasets_is_sure_without_repeats():
+    def sweep(datasets):
+        pairs = (
+            (run("a", f"d{n}", joules=1), run("b", f"d{n}", joules=2)) for n in range(datasets)
+        )
+        return places([each for pair in pairs for each in pair], ENERGY, over_datasets=True)["a"]
+
+    assert (sweep(5), sweep(6)) == (Place.UNTESTED, Place.BEST)
+
+
+@pytest.mark.parametrize(
+    ("lead", "prequential_gap", "order", "warned"),
+    [
+        (0.14, 0.005, "original", True),
+        (0.01, 0.019, "original", True),
+        (0.01, 0.005, "original", False),
+        (0.14, -0.01, "original", False),
+        (0.14, 0.05, "shuffled", False),
+    ],
+)
+def test_a_reversed_ranking_in_time_order_is_warned_of(lead, prequential_gap, order, warned):
+    runs = [
+        run("a", balanced_accuracy=0.8 + lead, prequential_accuracy=0.7, row_order=order),
+        run(
+            "b", balanced_accuracy=0.8, prequential_accuracy=0.7 + prequential_gap, row_order=order
+        ),
+    ]
+    assert bool(list(contradictions(Standings.of(runs)))) == warned
+
+
+def test_a_lead_over_a_baseline_must_be_beyond_the_noise():
+    runs = [
+        run(name, balanced_accuracy=score, block_sums=[block_sums(score, seed=seed)])
+        for seed, (name, score) in enumerate({"a": 0.9, "b": 0.71, "last-label": 0.7}.items())
+    ]
+    [sentence] = unbeaten_baselines(Standings.of(runs))
+    assert sentence.startswith("On d, b (0.710) fails to beat last-label (0.700)")
+    assert sentence.endswith("it is a tie.")

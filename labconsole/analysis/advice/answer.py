@@ -217,6 +217,7 @@ def _assumptions(candidates: Sequence[Candidate], options: AdviceOptions) -> Ite
             "Balanced accuracy stays what it was on a random test set. For data in time order "
             "that is too hopeful: run with --time."
         )
+    yield "Brackets hold 95% intervals. That of accuracy covers which rows happened to be scored."
     kind = kind_of(first["energy_source"])
     if kind.label:
         yield f"Energy is {kind.label.word}, not measured: it is {kind.label.meaning}."

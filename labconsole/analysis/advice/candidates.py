@@ -5,8 +5,9 @@ from enum import StrEnum
 
 from labconsole.analysis.options import AdviceOptions
 from labconsole.analysis.serving import ServingCost
-from labconsole.analysis.standings import Standing, mean_of, scaled
+from labconsole.analysis.standings import Standing
 from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.statistics.combining import mean_of, scaled
 from labconsole.statistics.intervals import Interval
 
 DAYS_A_YEAR = 365

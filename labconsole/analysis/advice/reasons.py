@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from labconsole.analysis.advice.candidates import Candidate, Floor
 from labconsole.analysis.options import AdviceOptions
-from labconsole.analysis.standings import difference_of
+from labconsole.analysis.verdicts import remedy
 from labconsole.analysis.wording import energy_caveat, interval_text, listed
+from labconsole.metrics import ACCURACY
+from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import number, score
 
@@ -87,7 +89,7 @@ def _noise_in_accuracy(
         )
         yield f"It meets {options.at_least:g} only within the noise, at {accuracy}. {instead}"
     elif chosen.floor is Floor.UNTESTED:
-        yield f"Its accuracy of {accuracy} has no interval: run with --splits 5 for one."
+        yield f"Its accuracy of {accuracy} has no interval: {remedy(chosen.row, ACCURACY)}."
     cheaper = candidates[: candidates.index(chosen)]
     if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
         verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")

@@ -15,11 +15,12 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.wording import capitalised
-from labconsole.metrics import ACCURACY, LOG_LOSS
+from labconsole.metrics import ACCURACY, LOG_LOSS, PREQUENTIAL
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 24
-_MOST_UNSMOOTHED = 60  # segments; beyond, their own scores are too noisy to read
+_MOST_UNSMOOTHED = 30  # segments; beyond, their own scores are too noisy to read
+_WINDOWS = 8  # of the moving mean, in a stream
 _MOST_DATASETS_WITH_FITS = 6
 _LOG_SCALE_FROM = 20  # times between the models
 
@@ -70,16 +71,17 @@ def _picture(
     values, spread = _values(comparison, quantity.key, datasets)
     if values.empty or (segments := values.index.unique("segment").size) < 2:
         return
-    if comparison.temporal and quantity.key in (ACCURACY.key, LOG_LOSS.key):
+    if comparison.temporal and quantity.key in (ACCURACY.key, LOG_LOSS.key, PREQUENTIAL.key):
         spread += " Each segment is scored on its own rows, before it is learned."
-        if (window := segments // _MOST_UNSMOOTHED + 1) > 1:
+        if segments > _MOST_UNSMOOTHED:
+            window = segments // _WINDOWS
             spread += f" Scores are moving means of {window} segments."
             values = values.groupby(level=0).transform(
                 lambda own: own.rolling(window, min_periods=1, center=True).mean()
             )
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
     if fits:
-        spread += " Ticks mark the segments at which a model was fitted again."
+        spread += " Ticks mark the segments at which a model was fitted."
     draw = partial(_draw, comparison, looks, quantity, values, spread, fits)
     yield Picture(name, quantity.section, title, spread, draw)
 

@@ -88,7 +88,8 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metr
             axes.plot([x[model]] * 2, y_ends[place], marker="_", gid="interval", **bar)
         axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
     canvas.fix_layout(figure)
-    _label(axes, looks, list(points.index), np.column_stack([x, y]), steps)
+    lines = [steps, *(np.asarray(bar.get_xydata()) for bar in axes.lines if bar.get_gid())]
+    _label(axes, looks, list(points.index), np.column_stack([x, y]), lines)
     return figure
 
 
@@ -98,11 +99,11 @@ def _ends(points: pd.DataFrame, metric: Metric) -> Array:
     return np.column_stack([points[end].fillna(points[mean]) for end in ends])
 
 
-def _label(axes: Axes, looks: Looks, models: list[str], places: Array, front: Array) -> None:
+def _label(axes: Axes, looks: Looks, models: list[str], places: Array, lines: list[Array]) -> None:
     labels = [looks.label(model) for model in models]
     scale = 72 / axes.figure.dpi
-    points, corners = (axes.transData.transform(xy) * scale for xy in (places, front))
-    line = np.linspace(corners[:-1], corners[1:], 60).reshape(-1, 2)
+    points, *corners = (axes.transData.transform(xy) * scale for xy in (places, *lines))
+    line = np.vstack([np.linspace(own[:-1], own[1:], 60).reshape(-1, 2) for own in corners])
     sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels])
     boxes = place_labels(points, sizes, np.array(axes.bbox.extents) * scale, line)
     to_data = axes.transData.inverted().transform

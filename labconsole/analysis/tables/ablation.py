@@ -8,13 +8,13 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import mean_of
 from labconsole.analysis.tables.contests import RECORD
 from labconsole.analysis.tables.results import ends_last, mean_column, over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
 from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
 from labconsole.statistics import rank_tests
+from labconsole.statistics.combining import mean_of
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
@@ -47,7 +47,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
             for metric in (ACCURACY, LOG_LOSS, ENERGY, TIME, STATE)
         }
         for metric, grid in grids.items():
-            part = part.join(comparison.means(metric, grid).drop(columns="place"))
+            part = part.join(comparison.means(metric, grid))
         part["accuracy_change"] = part[ACCURACY.key] - part[ACCURACY.key][baseline]
         for name, grid in (("energy", grids[ENERGY]), ("time", grids[TIME])):
             part[f"{name}_ratio"] = [

@@ -58,8 +58,8 @@ def _calibration(comparison: Comparison, rows: list[Standing]) -> ReportTable:
         "calibration",
         "classes",
         "Scores with the error of the scored rows",
-        "These 95% intervals also cover which rows happened to be scored, so they are wider than "
-        "those over seeds. Calibration error is the mean gap between the top probability and the "
+        "These 95% intervals also cover which rows happened to be scored, as those over seeds do "
+        "not. Calibration error is the mean gap between the top probability and the "
         f"share of right answers, in {CALIBRATION_BINS} bins; few rows inflate it.",
         frame,
         [lay_out(part, columns, name) for name, part in frame.groupby("dataset", sort=False)],

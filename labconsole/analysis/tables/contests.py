@@ -9,11 +9,11 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import difference_of, mean_of
 from labconsole.analysis.tables.results import over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 from labconsole.metrics import ENERGY, RANKED, TIME, Metric
 from labconsole.statistics import rank_tests
+from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import Interval
 
 RECORD = Column("Wins / ties / losses", ("wins", "ties", "losses"), wording.record)

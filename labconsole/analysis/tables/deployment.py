@@ -48,7 +48,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         "deployment",
         "Serving the final model",
         "Energy is for one row, with its 95% interval, and latency for one call. Serving is in no "
-        "run's energy. `labconsole advise` turns these figures into a year's.",
+        "run's energy. The command advise turns these figures into a year's.",
         frame,
         [lay_out(part, columns, name) for name, part in frame.groupby("dataset", sort=False)],
         _gross_note(frame),
@@ -67,7 +67,7 @@ def advice_table(answers: Sequence[Advice]) -> ReportTable:
         )
         for answer in answers
     ]
-    note = "Ranked by a year's energy, with 95% intervals. The assumptions follow each table."
+    note = "Ranked by a year's energy, with 95% intervals. Its assumptions follow each table."
     return ReportTable(
         "advice", "deployment", "Which variant to deploy", note, frame, parts, _gross_note(frame)
     )

@@ -5,6 +5,7 @@ import io
 import re
 
 from labconsole import text
+from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
@@ -13,9 +14,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def to_csv(table: ReportTable) -> str:
     """Unrounded figures. An unknown one is an empty cell."""
-    frame = table.frame.astype(object).where(table.frame.notna(), None)
     lines = io.StringIO()
-    rows = [frame.columns, *frame.itertuples(index=False)]
+    rows = [table.frame.columns, *(record.values() for record in as_records(table.frame))]
     csv.writer(lines).writerows(text.spreadsheet_row(row) for row in rows)
     return lines.getvalue()
 

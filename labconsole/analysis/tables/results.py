@@ -36,7 +36,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield from _pareto(comparison)
         yield from _continual(comparison)
     for metric in REPORTED:
-        if comparison.cells(metric)["count"].any():
+        if any(row.mean(metric) is not None for row in comparison.rows.values()):
             yield _per_dataset(comparison, metric)
 
 
@@ -69,8 +69,12 @@ def _means(
     values = {m: v for m in metrics if not (v := comparison.complete(m)).empty}
     means = {metric: comparison.means(metric).reindex(comparison.models) for metric in values}
     columns = [
-        [_marked(metric, *row) for row in found.itertuples(index=False)]
+        [
+            _marked(metric, mean, low, high, places.get(model))
+            for model, mean, low, high in found.itertuples()
+        ]
         for metric, found in means.items()
+        for places in [comparison.places(metric)]
     ]
     part = TablePart(
         "",
@@ -78,9 +82,7 @@ def _means(
         [False, *[True] * len(values)],
         list(zip(map(text.printable, comparison.models), *columns, strict=True)),
     )
-    frame = pd.DataFrame(index=comparison.models).join(
-        [m.drop(columns="place") for m in means.values()]
-    )
+    frame = pd.DataFrame(index=comparison.models).join(list(means.values()))
     shared = len(comparison.shared_datasets)
     fewer = [f"{m.name} on {len(v)}" for m, v in values.items() if len(v) < shared]
     note = f"Means over {text.plural(shared, 'dataset')}, seeds averaged first"
@@ -158,7 +160,7 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     costs = costs.loc[:, comparison.grid(ACCURACY).loc[costs.index, costs.columns].notna().all()]
     if costs.shape[1] < 2:
         return
-    means = [comparison.means(m, costs).drop(columns="place") for m in (ACCURACY, LOG_LOSS, cost)]
+    means = [comparison.means(m, costs) for m in (ACCURACY, LOG_LOSS, cost)]
     frame = pd.concat(means, axis=1).sort_values(cost.key, kind="stable")
 
     def on_front(points: pd.DataFrame) -> pd.Series:
@@ -222,9 +224,9 @@ def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
     )
 
 
-def _marked(metric: Metric, mean: float, low: float, high: float, place: object) -> str:
+def _marked(metric: Metric, mean: float, low: float, high: float, place: Place | None) -> str:
     """A mean and its interval as text, in bold if it leads."""
     cell = typeset(wording.with_interval(metric.show)(mean, low, high))
     if place == Place.TIE:
         return Best(f"{cell} tie")
-    return Best(cell) if isinstance(place, Place) else cell
+    return Best(cell) if place else cell

@@ -70,7 +70,7 @@ Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, b
 def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> ReportTable:
     our_losses, our_joules = sides[""]
     frame = pd.DataFrame({"tasks": len(our_losses)}, index=our_losses.columns)
-    frame = frame.join(comparison.means(LOG_LOSS, our_losses).drop(columns="place"))
+    frame = frame.join(comparison.means(LOG_LOSS, our_losses))
     shown: list[tuple[str, str, Callable[[float], str]]] = []
     ranked, metered = our_losses.shape[1] > 1, our_joules.shape[1] > 1 and len(our_joules) > 0
     for prefix, (losses, joules) in sides.items():

@@ -1,0 +1,80 @@
+"""What a report's data was too thin to give, and what would give it."""
+
+from collections.abc import Iterator
+
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.growth import mean_growth
+from labconsole.analysis.scaling import FEWEST_SEGMENTS
+from labconsole.analysis.wording import listed
+from labconsole.learners.registry import list_models
+from labconsole.metrics import ENERGY
+from labconsole.statistics import rank_tests
+from labconsole.text import plural
+
+LEFT_OUT = "left out"
+
+
+def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if comparison.runs.empty:
+        yield LEFT_OUT, "No model finished a stream, so there is nothing to compare."
+        return
+    if not (comparison.runs["kind"] == "stream").any():
+        return  # the remedies below are all options of `run`
+    datasets, models = len(comparison.shared_datasets), len(comparison.models)
+    pairs = models * (models - 1) // 2
+    if models == 1:
+        yield (
+            LEFT_OUT,
+            "With one model there are no tests, wins, savings, Pareto set or break-even.",
+        )
+    elif datasets == 0:
+        yield (
+            LEFT_OUT,
+            "No dataset was finished by every model, so there are no means, ranks or curves.",
+        )
+    elif datasets < rank_tests.FEWEST_DATASETS:
+        yield (
+            LEFT_OUT,
+            f"With {plural(datasets, 'dataset')} there are no p-values or critical differences: "
+            "no test over datasets can reach 0.05 with fewer than "
+            f"{rank_tests.FEWEST_DATASETS}. Seeds do not count as more datasets.",
+        )
+    elif datasets < rank_tests.datasets_needed(pairs):
+        yield (
+            LEFT_OUT,
+            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, "
+            f"however large the gap: that takes {rank_tests.datasets_needed(pairs)} datasets, or "
+            "fewer models.",
+        )
+    if models == 2 and datasets >= rank_tests.FEWEST_DATASETS:
+        yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
+    rows = comparison.rows.values()
+    if all(len(row.runs) == 1 for row in rows):
+        yield LEFT_OUT, "One run has no energy interval. Run with --repeats 5 for one."
+    if all(row.seeds == 1 for row in rows):
+        yield (
+            LEFT_OUT,
+            "With one seed there is no spread over seeds. Run with --seeds 0,1,2 for it.",
+        )
+    if not any(row.sums for row in rows):
+        yield (
+            LEFT_OUT,
+            "These runs kept no block sums, so there are no confusion matrices, and no test of two "
+            "models on the same rows. Runs made now keep them.",
+        )
+    trivial = [info.name for info in list_models() if info.trivial]
+    if comparison.temporal and not comparison.kinds["family"].isin(trivial).any():
+        yield (
+            LEFT_OUT,
+            f"No baseline shows what needs no learning. Add the models {listed(trivial)}.",
+        )
+    if not comparison.complete(ENERGY).empty and not mean_growth(comparison):
+        yield (
+            LEFT_OUT,
+            f"Scaling fits need {FEWEST_SEGMENTS} segments or more, over which energy grows.",
+        )
+    if comparison.runs["task_id"].isna().all() and not comparison.temporal:
+        yield (
+            LEFT_OUT,
+            "No dataset is one of the study's 36 tasks, so none is set beside its figures.",
+        )
