@@ -38,7 +38,9 @@ def pure_python(seconds: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one round, not five minutes")
-    quick = parser.parse_args().quick
+    parser.add_argument("--seconds", type=float, default=300, help="the least time recorded")
+    arguments = parser.parse_args()
+    least_seconds = 1 if arguments.quick else arguments.seconds
     targets = Targets()
     emptied, replugged = threading.Event(), threading.Event()
 
@@ -63,7 +65,7 @@ def main() -> None:
             emulator.plug()
             assert replugged.wait(60)
             assert not set(LIBRARIES) & set(sys.modules)
-            deadline = time.monotonic() + (1 if quick else 300)
+            deadline = time.monotonic() + least_seconds
             for library in LIBRARIES:
                 importlib.import_module(library)
             for seed in itertools.count():
@@ -85,7 +87,7 @@ def main() -> None:
         statuses = [status for (status,) in rows(path, "SELECT status FROM results")]
     assert set(statuses) == {"done"}, statuses
     print(f"{sent.frames_sent:,} frames sent, {stored:,} stored, {len(statuses)} runs")
-    targets.at_least("recorded", seconds, 1 if quick else 300, " s")
+    targets.at_least("recorded", seconds, least_seconds, " s")
     targets.at_least("samples a second", round(stored / seconds), 4795)
     targets.at_most("samples lost", abs(sent.frames_sent - stored), 0)
     targets.at_most("gaps", gaps, 0)

@@ -102,11 +102,13 @@ class Judge:
             outputs.append(Doubt(*span, Suspicion.FAILED_CHECK, message))
         if not findings:
             return [*outputs, batch]
-        reasons = np.zeros(len(batch.t_us), np.intp)  # from 1, the finding that drops a sample
+        reasons = np.zeros(len(both.t_us), np.intp)  # from 1, the finding that drops a sample
         for number, finding in enumerate(findings, 1):
+            unexplained = replace(finding, samples=finding.samples & (reasons == 0))
             if finding.drops:
-                reasons[finding.samples[old:] & (reasons == 0)] = number
-            outputs += _doubts(finding, both.t_us, old)
+                reasons[unexplained.samples] = number
+            outputs += _doubts(unexplained, both.t_us, old)
+        reasons = reasons[old:]
         if not reasons.any():
             return [*outputs, batch]
         for start, end in runs(reasons):

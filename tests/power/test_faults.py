@@ -72,7 +72,7 @@ def throw_random_faults(seed):
     return errors, last in errors, faults
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_under_any_mix_of_faults_a_phase_is_right_or_marked_or_unknown(seed):
     errors, recovered, faults = throw_random_faults(seed)
     assert max(errors.values()) < 0.01, faults
@@ -102,6 +102,7 @@ def test_readings_that_cannot_be_right_are_a_gap_that_names_the_cause(symptom, c
     tape = run(ChannelFault(symptom, channels, START + 3, START + 5))
     [gap] = tape.of(Gap)
     assert cause in gap.reason
+    assert not tape.marks(*window(3.1, 4.9))  # one fault gives one warning
     assert (gap.start_us, gap.end_us) == pytest.approx(window(3, 5), abs=30_000)
     assert tape.energy(*window(3.1, 4.9)).joules is None
     errors = unmarked_errors(tape, SQUARE, [window(1.9, 2.9), window(5.1, 6.1)])

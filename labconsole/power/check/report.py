@@ -57,7 +57,7 @@ class CheckReport:
         if self.info.reason:
             yield f"This is what auto takes: {self.info.reason}."
         if label:
-            yield f"Its power is {label.word}, so this says little about any real meter."
+            yield f"Its power is {label.word}, not measured."
         yield from (f"Load on {PARTS[part]}: {load}." for part, load in self.loads.items())
         if self.channels:
             yield ""

@@ -72,7 +72,7 @@ class StreamDecoder:
             outputs += self._skip_lost_time() + self._release_prompt()
         # One late sighting proves no loss. But a stale burst can hide one, and what follows a
         # break cannot be timed.
-        if last and min(self._delays().values(), default=0) < _STALE_US:
+        if last and min(self._delays().values(), default=_STALE_US) < _STALE_US:
             breaks = [place for place, chunk in enumerate(self._pending) if chunk.after_break]
             outputs += self._release(min(breaks, default=len(self._pending)))
         return outputs
