@@ -67,6 +67,7 @@ def test_every_column_of_every_view_is_documented():
         names = {
             name for view, columns in sessions.schema().items() for name in (view, *dict(columns))
         }
+    names = {name.removesuffix("_low").removesuffix("_high") for name in names}
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

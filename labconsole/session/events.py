@@ -1,5 +1,7 @@
 """What happens in a session. Each stored event is one row of its table, field for column.
 
+A segment's scores are the exception: each is a row of `score_values`.
+
 `t_us` is microseconds since the session began. Fields that hold JSON are text.
 """
 
@@ -247,30 +249,16 @@ class SegmentFinished(Stored):
     train_rows: int
     validation_rows: int
     epochs: int | None
-    balanced_accuracy: float | None = None
-    f1_macro: float | None = None
-    log_loss: float | None = None
-    auc_roc: float | None = None
-    prequential_accuracy: float | None = None
-    backward_transfer: float | None = None
-    forgetting: float | None = None
-    state_bytes: int | None = None
     retention: list[float | None] = field(default_factory=list)  # on each segment's test rows
     retrained: bool = True  # whether the model was fitted or updated in this segment
     note: str | None = None  # such as "constant prediction"
     scores: Scores = field(default_factory=dict)  # empty if nothing was predicted
     pooled: Scores = field(default_factory=dict)  # of all rows so far, where that differs
 
-    def __post_init__(self) -> None:
-        if not self.scores and self.balanced_accuracy is not None:
-            object.__setattr__(self, "scores", {n: getattr(self, n) for n in FORMAT_1_SCORES})
-        for name in FORMAT_1_SCORES:
-            object.__setattr__(self, name, self.scores.get(name))
-
     def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
         place = [self.t_us, self.run_id, self.attempt, self.segment]
         counts = [self.train_rows, self.validation_rows, self.epochs]
-        columns = [self.scores.get(name) for name in FORMAT_1_SCORES]
+        columns = [finite(self.scores.get(name)) for name in FORMAT_1_SCORES]
         yield self.table, [*place, *counts, *columns, self.retention, self.retrained, self.note]
         for pooled, scores in ((False, self.scores), (True, self.pooled)):
             for name, value in scores.items():

@@ -4,6 +4,7 @@ Code that reads events can then rely on their declared types.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields
 
 import duckdb
@@ -41,7 +42,14 @@ def faults(connection: duckdb.DuckDBPyConnection) -> dict[str, str]:
         for number, (rows, fault) in enumerate(_checks())
     )
     sql = f"SELECT session, arg_min(fault, number) FROM ({' UNION ALL '.join(checks)}) GROUP BY 1"
-    return dict(connection.execute(sql).fetchall())
+    with connection.cursor() as cursor:
+        with suppress(duckdb.Error):  # it would take longer than the checks themselves
+            cursor.execute("PRAGMA disable_optimizer")
+        try:
+            return dict(cursor.execute(sql).fetchall())
+        finally:
+            with suppress(duckdb.Error):
+                cursor.execute("PRAGMA enable_optimizer")
 
 
 def _checks() -> Iterator[tuple[str, str]]:

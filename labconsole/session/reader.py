@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 Parameters = Sequence[object] | None
 
+# These are small, often read, and slow to plan. What a reader sees never changes, so it keeps them.
+_COMPUTED_ONCE = ("phases", "queue", "segments", "results", "means", "serving")
+
 
 @dataclass(frozen=True)
 class QueryResult:
@@ -117,6 +120,7 @@ class Sessions:
 
     def replace_rows(self, table: str, file: SessionFile, rows: Iterable[list[object]]) -> None:
         """Have queries see these in place of a file's own rows. The file stays as it is."""
+        self._defined -= set(_COMPUTED_ONCE)
         self._connection.execute(f"DELETE FROM {table} WHERE session = {literal(file.name)}")
         with self._connection.appender(table) as appender:
             appender.append_rows([file.name, *row] for row in rows)
@@ -126,7 +130,10 @@ class Sessions:
         with self._defining:
             for view in loading.relations_for([sql]):
                 if view not in self._defined:
-                    cursor.execute(f"CREATE OR REPLACE VIEW {view} AS {views.over_sessions(view)}")
+                    kind = "TABLE" if view in _COMPUTED_ONCE else "VIEW"
+                    cursor.execute(
+                        f"CREATE OR REPLACE {kind} {view} AS {views.over_sessions(view)}"
+                    )
                     self._defined.add(view)
 
 

@@ -60,6 +60,8 @@ class Sink(Protocol):
 class Store:
     """A session file open for writing, by one thread at a time. It holds the file's lock."""
 
+    _empty_file = b""
+
     def __init__(self, path: Path, *, options: str = "") -> None:
         self.path = path
         self._place = path.resolve()
@@ -71,13 +73,26 @@ class Store:
     def create(cls, path: Path) -> Self:
         """Make a new session. It appears whole or not at all, and never replaces a file."""
         try:
-            with drafted(path) as draft, closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
-                store._change(defining.create)
+            with drafted(path) as draft:
+                cls._write_empty(draft)
         except (OSError, duckdb.Error, LabError) as error:
             raise LabError(
                 f"Cannot create {path}: {cause_of(error)}. Choose another place with --session."
             ) from error
         return cls(path)
+
+    @classmethod
+    def _write_empty(cls, draft: Path) -> None:
+        """Defining the views is slow, so a process does it once and then copies the bytes."""
+        if cls._empty_file:
+            with draft.open("xb") as file:
+                file.write(cls._empty_file)
+                file.flush()
+                os.fsync(file.fileno())
+            return
+        with closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
+            store._change(defining.create)
+        cls._empty_file = draft.read_bytes()
 
     def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
         """Store them all in one commit, or none."""

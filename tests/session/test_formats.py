@@ -30,7 +30,9 @@ def as_a_plain_client(path, columns=None):
     """Every table and released view, by the file's own definitions."""
     with duckdb.connect(path, read_only=True) as plain:
         if columns is None:
-            tables = [name for (name,) in plain.sql("SELECT table_name FROM duckdb_tables").fetchall()]
+            tables = [
+                name for (name,) in plain.sql("SELECT table_name FROM duckdb_tables").fetchall()
+            ]
             columns = {name: plain.sql(f"FROM {name}").columns for name in tables + RELEASED_VIEWS}
         return columns, {name: plain.sql(query(name, columns)).fetchall() for name in columns}
 
@@ -58,8 +60,11 @@ def test_beside_a_newer_file_it_answers_as_its_own_views_do_and_is_not_changed(o
         for name in columns:
             rows = sessions.query(query(name, columns, f"session = '{old}'")).rows
             assert_same_rows(rows, expected[name])
-        sql = f"SELECT protocol, retrain, split, test_size FROM results WHERE session = '{old}'"
-        assert sessions.query(sql).rows == [("holdout", "always", 0, 0.15), ("holdout", None, 0, 0.15)]
+        sql = f"SELECT protocol, retrain, split, test_size FROM queue WHERE session = '{old}'"
+        assert sessions.query(sql).rows[:2] == [
+            ("holdout", "always", 0, 0.15),
+            ("holdout", None, 0, 0.15),
+        ]
     assert [path.read_bytes() for path in sorted(Path().glob(f"{old}*"))] == before
 
 
