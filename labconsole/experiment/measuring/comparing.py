@@ -54,7 +54,7 @@ class _Command:
     prepare: str | None
     variant: str
     series: Series
-    unsettled: list[MeasuredRun] = field(default_factory=list)  # their joules are still to come
+    finished: list[MeasuredRun] = field(default_factory=list)
 
 
 class Rounds:
@@ -91,15 +91,13 @@ class Rounds:
 
     def settle(self) -> None:
         """Wait for the joules of every run that has ended."""
-        recorder = self._session.recorder
-        recorder.sync()
         for command in self._commands:
-            while command.unsettled:
-                run = command.unsettled.pop(0)
-                cost = recorder.totals(run.run_id).cost
-                command.series.measurements.append(
-                    Measurement(cost.joules, cost.seconds, cost.note, run.disturbed)
-                )
+            # All are read again, since a meter may mark a run some seconds after its end.
+            costs = (self._session.recorder.energy_of(run.total) for run in command.finished)
+            command.series.measurements = [
+                Measurement(cost.joules, cost.seconds, cost.note, run.disturbed)
+                for cost, run in zip(costs, command.finished, strict=True)
+            ]
 
     def _stage(self, index: int, most: int) -> str:
         schedule = self._schedule
@@ -125,7 +123,7 @@ class Rounds:
             self._session.recorder.commit_before(_UNDISTURBED_SECONDS)
             with self._session.run(series.name, command.variant, {"repeat": repeat}) as run:
                 shell.run(command.line)
-            command.unsettled.append(run)
+            command.finished.append(run)
         except ProgramFailed as failure:
             series.error = f"{stage}{failure}"
             if stage:
