@@ -90,6 +90,7 @@ class Comparison:
         self.energy_sources = sources_in(self.runs["energy_source"][self.runs["joules"].notna()])
         self.temporal = bool((runs["protocol"] == "temporal").any())
         self._answers: dict[tuple, pd.DataFrame] = {}
+        self._over: dict[tuple, Standings] = {}
 
     @cached_property
     def parts(self) -> list["Comparison"]:
@@ -139,11 +140,13 @@ class Comparison:
 
     def over(self, values: pd.DataFrame) -> Standings:
         """One row for each model of a grid without holes, over that grid's datasets."""
-        return Standings(
-            Standing.across([self.rows[dataset, model] for dataset in values.index])
-            for model in values
-            if len(values)
-        )
+        key = (tuple(values.index), tuple(values.columns if len(values) else ()))
+        if key not in self._over:
+            self._over[key] = Standings(
+                Standing.across([self.rows[dataset, model] for dataset in key[0]])
+                for model in key[1]
+            )
+        return self._over[key]
 
     def means(self, metric: Metric, values: pd.DataFrame | None = None) -> pd.DataFrame:
         """By model, the mean and its interval over a grid (by default `complete`)."""

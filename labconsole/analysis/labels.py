@@ -8,6 +8,7 @@ from labconsole import conditions
 from labconsole.conditions import Condition, Effect, Run
 
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 _PROTOCOL = conditions.BY_NAME["protocol"]
 # These say where a model ran, which may change from one dataset to the next. The other conditions
@@ -82,8 +83,8 @@ def numbered(labels: Sequence[str]) -> list[str]:
     return unique
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
-    groups: dict[Hashable, list[Item]] = {}
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups

@@ -78,7 +78,7 @@ class Report:
         looks = Looks(list(dict.fromkeys(m for part in self._by_part for m in part.models)))
         pictures = []
         for part, tables in self._by_part.items():
-            own = []
+            own: list[Picture] = []
             if "pareto" in tables:
                 own += trade_off.pictures(part, looks, tables["pareto"].frame)
             for group in (ranks, curves, fits) if part.shared_datasets else ():
@@ -91,6 +91,8 @@ class Report:
         """The first part keeps the plain file names, and the others add which they are."""
         if not part.heading:
             return item
-        words = [word for word in re.findall(r"[a-z0-9]+", part.heading) if word != "protocol"]
+        words: list[str] = [
+            word for word in re.findall(r"[a-z0-9]+", part.heading) if word != "protocol"
+        ]
         name = item.name if part is self.comparison.parts[0] else "_".join([item.name, *words])
         return replace(item, name=name, title=f"{item.title} ({part.heading})")

@@ -82,7 +82,7 @@ class Totals:
             case "balanced_accuracy":
                 return _mean_share(weights @ self.hits, weights @ self.true)
             case "f1_macro":
-                return _mean_share(2 * weights @ self.hits, weights @ (self.true + self.chosen))
+                return _mean_share(weights @ (2 * self.hits), weights @ (self.true + self.chosen))
             case "accuracy":
                 return weights @ self.hits.sum(axis=1) / rows
             case "log_loss":
@@ -158,7 +158,7 @@ class BlockSums:
         try:
             stored = json.loads(text)
             classes = int(stored["classes"])
-            blocks = {int(part["block"]): _read_block(part, classes) for part in stored["blocks"]}
+            blocks = _read_blocks(stored["blocks"], classes)
         except (KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
             raise ValueError(f"these are not block sums: {error!r}") from error
         if not 0 < classes <= _MOST_CLASSES or not set(blocks) <= set(range(MOST_BLOCKS)):
@@ -173,13 +173,13 @@ class BlockSums:
     def totals(self) -> Totals:
         """Arrays with one row for each block, in order."""
         blocks = [self.blocks[number] for number in sorted(self.blocks)]
+        cells = [(row, *cell, n) for row, own in enumerate(blocks) for cell, n in own.cells.items()]
+        row, actual, picked, count = np.array(cells, np.int64).reshape(-1, 4).T
         # OTHER indexes the extra column, which is then cut off.
         true, chosen, hits = np.zeros((3, len(blocks), self.classes + 1))
-        for row, block in enumerate(blocks):
-            for (actual, picked), count in block.cells.items():
-                true[row, actual] += count
-                chosen[row, picked] += count
-                hits[row, actual] += count * (actual == picked)
+        np.add.at(true, (row, actual), count)
+        np.add.at(chosen, (row, picked), count)
+        np.add.at(hits, (row, actual), count * (actual == picked))
         return Totals(
             true=true[:, :-1],
             chosen=chosen[:, :-1],
@@ -234,20 +234,34 @@ def _sum_by_block(
     return blocks
 
 
-def _read_block(stored: dict, classes: int) -> _Sums:
-    block = _Sums(float(stored["log_loss"]), float(stored["squared_error"]))
-    for true, chosen, count in stored["confusion"]:
-        if not (OTHER <= true < classes and OTHER <= chosen < classes and 0 < count < 2**53):
-            raise ValueError("a confusion count outside the classes")
-        block.cells[int(true), int(chosen)] = int(count)
-    for place, *sums in stored["calibration"]:
-        block.bins[:, place] = sums
-    if not any(true != OTHER for true, _ in block.cells):
-        raise ValueError("a block without rows")
-    return block
+def _read_blocks(stored: list[dict], classes: int) -> dict[int, _Sums]:
+    """Checked as arrays, since a large report reads millions of counts."""
+    counts = np.array([cell for block in stored for cell in block["confusion"]])
+    if stored and not (
+        counts.dtype.kind == "i"
+        and counts.shape[1:] == (3,)
+        and counts[:, :2].min() >= OTHER
+        and counts[:, :2].max() < classes
+        and counts[:, 2].min() > 0
+    ):
+        raise ValueError("a confusion count outside the classes")
+    bins = np.zeros((len(stored), 3, CALIBRATION_BINS))
+    filled = [(row, *each) for row, block in enumerate(stored) for each in block["calibration"]]
+    rows, places, *sums = np.array(filled, np.float64).reshape(len(filled), 5).T
+    bins[rows.astype(np.intp), :, places.astype(np.intp)] = np.transpose(sums)
+    blocks = {}
+    for block, own_bins in zip(stored, bins, strict=True):
+        cells = Counter({(true, chosen): count for true, chosen, count in block["confusion"]})
+        if not cells or max(cells)[0] == OTHER:
+            raise ValueError("a block without rows")
+        losses = float(block["log_loss"]), float(block["squared_error"])
+        blocks[int(block["block"])] = _Sums(*losses, cells, own_bins)
+    return blocks
 
 
 def _mean_share(parts: Floats, wholes: Floats) -> Floats:
     """The mean over the classes that are present."""
     present = wholes > 0
-    return (parts / np.where(present, wholes, 1)).sum(axis=1) / present.sum(axis=1)
+    # A product with ones sums a short axis several times faster than `sum`.
+    ones = np.ones(wholes.shape[1])
+    return (parts / (wholes + ~present)) @ ones / (present @ ones)

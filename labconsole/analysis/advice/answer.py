@@ -93,7 +93,7 @@ class Advice:
             "kg CO2e": number(_times(each.kwh / 1000, self.options.intensity)),
             "Cost": number(_times(each.kwh, self.options.price)),
         }
-        return {name: cell for name, cell in cells.items() if cell not in (None, UNKNOWN)}  # type: ignore[misc]
+        return {name: cell for name, cell in cells.items() if cell not in (None, UNKNOWN)}
 
 
 def advise(

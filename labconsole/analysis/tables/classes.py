@@ -107,15 +107,18 @@ def _recall(confusions: dict[Standing, _Confusion]) -> ReportTable:
     )
     parts = []
     for dataset, own in frame.groupby("dataset", sort=False):
-        grid = own.pivot_table("recall", "class", "model", sort=False)
+        recalls: dict[str, dict[str, float]] = {}
+        for model, name, recall in zip(own["model"], own["class"], own["recall"], strict=True):
+            recalls.setdefault(model, {})[name] = recall
+        grid = pd.DataFrame(recalls)
         subtitle = str(dataset)
         if len(grid) > _MOST_LINES:
             grid = grid.loc[grid.mean(axis=1).nsmallest(_MOST_LINES).index]
             subtitle += f", the {_MOST_LINES} hardest classes"
         sizes = own.groupby("class")["rows"].mean()
         cells = [
-            [text.printable(name), wording.whole(sizes[name]), *map(text.score, recalls)]
-            for name, *recalls in grid.itertuples()
+            [text.printable(name), wording.whole(sizes[name]), *map(text.score, shares)]
+            for name, *shares in grid.itertuples()
         ]
         header = ["Class", "Rows", *map(text.printable, grid.columns)]
         parts.append(TablePart(subtitle, header, [False, *[True] * (len(header) - 1)], cells))
