@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole.data import catalogue
+from labconsole.data.file_names import FILE_SUFFIXES, parquet_parts, table_name
 from labconsole.data.options import DataOptions, check_options
 from labconsole.errors import LabError
 from labconsole.text import printable
@@ -19,15 +20,6 @@ from labconsole.text import printable
 if TYPE_CHECKING:
     from labconsole.data.table import Progress, Table
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff")
-TABLE_SUFFIXES = (
-    *_TEXT_SUFFIXES,
-    *(".libsvm", ".svm", ".svmlight", ".jsonl", ".ndjson"),
-    *(".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm"),
-)
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
-_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
-FILE_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED_SUFFIXES, *_ARCHIVE_SUFFIXES)
 _SESSION_SUFFIXES = (".duckdb", ".duckdb.wal")
 
 
@@ -67,19 +59,10 @@ def resolve(name: str) -> Source:
         order = "original" if entry.name == "drift" else "shuffled"
         return Source(entry.name, entry.source, order, entry.task_id)
     path = _existing_file(name)
-    stem = _stem(path.name)
+    stem = table_name(path.name)
     return Source(
         printable(os.fsencode(stem).decode(errors="replace")), str(path), "original", None, path
     )
-
-
-def _stem(name: str) -> str:
-    """table, for table.csv.tar.gz."""
-    for suffixes in (COMPRESSED_SUFFIXES, _ARCHIVE_SUFFIXES, TABLE_SUFFIXES):
-        stem, dot, suffix = name.rpartition(".")
-        if stem and dot + suffix.lower() in suffixes:
-            name = stem
-    return name
 
 
 def column_names(source: str, options: DataOptions) -> list[str]:
@@ -153,19 +136,6 @@ def _existing_file(name: str) -> Path:
         cause = getattr(error, "strerror", None) or error
         raise LabError(f"Cannot reach {name!r}: {cause}. Check the path.") from None
     raise LabError(f"There is no file or dataset {name!r}. {_nearest(name, path)}")
-
-
-def parquet_parts(folder: Path) -> list[Path]:
-    """The Parquet files in a folder, and in folders below it that are named KEY=VALUE."""
-    parts = []
-    for each in folder.iterdir():
-        if each.name.startswith(("_", ".")):  # writers' own files
-            continue
-        if "=" in each.name and each.is_dir() and not each.is_symlink():
-            parts += parquet_parts(each)
-        elif each.suffix.lower() in (".parquet", ".pq", ".parq") and each.is_file():
-            parts.append(each)
-    return parts
 
 
 def _nearest(name: str, path: Path) -> str:

@@ -69,7 +69,8 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
     added, notes = models_to_add(stored, overrides)
     imprecise = [run for run in _imprecise(stored) if run not in left]
-    for run in (*left, *imprecise):
+    measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
+    for run in (*measured, *left, *imprecise):
         _check_resumable(path, run, overrides)
 
     @cache

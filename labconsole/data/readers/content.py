@@ -19,7 +19,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 import pyarrow as pa
 
 from labconsole.data import limits
-from labconsole.data.sources import COMPRESSED_SUFFIXES, TABLE_SUFFIXES
+from labconsole.data.file_names import COMPRESSED_SUFFIXES, TABLE_SUFFIXES
 from labconsole.data.table import listed, quoted
 from labconsole.errors import LabError, suggest
 from labconsole.text import size

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labconsole.data import limits
+from labconsole.data.file_names import parquet_parts
 from labconsole.data.readers.arrow_columns import check_single_values, column_places, to_column
 from labconsole.data.readers.content import Content
-from labconsole.data.sources import parquet_parts
 from labconsole.data.table import (
     Column,
     Progress,

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from labconsole.data import catalogue, sources
+from labconsole.data.file_names import FILE_SUFFIXES
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
@@ -61,7 +62,7 @@ class ChoosingController(Controller):
         self.pages.choose.search.focus()
 
     def add_file(self) -> None:
-        picker = FilePicker("Add a data file", sources.FILE_SUFFIXES)
+        picker = FilePicker("Add a data file", FILE_SUFFIXES)
         self.prompts.ask(
             picker, lambda path: self._open_dataset(sources.resolve(str(path.absolute())).address)
         )

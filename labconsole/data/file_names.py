@@ -1,0 +1,35 @@
+"""What the name of a file or folder says of the table in it."""
+
+from pathlib import Path
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".arff")
+TABLE_SUFFIXES = (
+    *_TEXT_SUFFIXES,
+    *(".libsvm", ".svm", ".svmlight", ".jsonl", ".ndjson"),
+    *(".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm"),
+)
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+FILE_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED_SUFFIXES, *_ARCHIVE_SUFFIXES)
+
+
+def table_name(name: str) -> str:
+    """table, for table.csv.tar.gz."""
+    for suffixes in (COMPRESSED_SUFFIXES, _ARCHIVE_SUFFIXES, TABLE_SUFFIXES):
+        stem, dot, suffix = name.rpartition(".")
+        if stem and dot + suffix.lower() in suffixes:
+            name = stem
+    return name
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The Parquet files in a folder, and in folders below it that are named KEY=VALUE."""
+    parts = []
+    for each in folder.iterdir():
+        if each.name.startswith(("_", ".")):  # writers' own files
+            continue
+        if "=" in each.name and each.is_dir() and not each.is_symlink():
+            parts += parquet_parts(each)
+        elif each.suffix.lower() in (".parquet", ".pq", ".parq") and each.is_file():
+            parts.append(each)
+    return parts
