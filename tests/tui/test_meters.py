@@ -86,6 +86,7 @@ async def test_the_check_shows_its_verdict_and_its_roles_can_be_taken(monkeypatc
         assert user.main.is_active  # it is no real meter
         await user.press("K")
         await user.sees("Esc cancels")
+        assert "Use these roles" not in user.text
         await user.press("escape")
         await user.settled()
         await user.sees("emulated 625 Hz")
@@ -94,6 +95,7 @@ async def test_the_check_shows_its_verdict_and_its_roles_can_be_taken(monkeypatc
         await user.press("K")
         await user.sees("EPS2 follows the GPU.")
         assert isinstance(user.app.screen, MeterCheckDialog)
+        await user.sees("Use these roles")
         await user.press("u")
         await user.until(lambda: Preferences.load().choices.plan.meter.roles == {"EPS2": "gpu"})
 

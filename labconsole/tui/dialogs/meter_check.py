@@ -10,6 +10,7 @@ from textual.containers import VerticalScroll
 
 from labconsole.tui.dialogs.base import Dialog, Prose
 from labconsole.tui.widgets.lines import Span
+from labconsole.tui.widgets.still import StillButton
 
 if TYPE_CHECKING:
     from labconsole.power.check.report import CheckReport
@@ -33,6 +34,9 @@ class MeterCheckDialog(Dialog[dict[str, str]]):
     def body(self) -> ComposeResult:
         yield VerticalScroll(self.prose, classes="text")
 
+    def on_mount(self) -> None:
+        self.query(StillButton).first().display = False
+
     def on_unmount(self) -> None:
         self.closed = True
 
@@ -54,7 +58,7 @@ class MeterCheckDialog(Dialog[dict[str, str]]):
         )
         if report.outcome.proposed_roles:
             self._roles = report.roles
-            self.add_class("-proposes")
+            self.query(StillButton).first().display = True
 
     def action_use_roles(self) -> None:
         if self._roles is not None:

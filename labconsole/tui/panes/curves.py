@@ -12,7 +12,7 @@ from labconsole.session.enums import RunKind
 from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
 from labconsole.tui.theme import series_tone
-from labconsole.tui.widgets.chart import Figure, Mark, count_ticks, round_ticks
+from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_ticks
 from labconsole.tui.widgets.lines import Span, Spans, shorten
 
 FIT_MARK = "◆"
@@ -136,11 +136,11 @@ def _figure(
     marks, fits = [], []
     for label, steps in merged.items():
         marks.append(
-            Mark(tuple(s[:2] for s in steps), tones[label], "•" if len(steps) == 1 else "")
+            PlotSeries(tuple(s[:2] for s in steps), tones[label], "•" if len(steps) == 1 else "")
         )
         fitted = tuple(step[:2] for step in steps if step.fitted)
         if 0 < len(fitted) * _CELLS_A_FIT <= width:
-            fits.append(Mark(fitted, tones[label], FIT_MARK))
+            fits.append(PlotSeries(fitted, tones[label], FIT_MARK))
     values = [step.value for steps in merged.values() for step in steps]
     low = min(values) if floor is None else min(floor, *values)
     return Figure(title, (*marks, *fits), count_ticks(last), round_ticks(low, max(values)))

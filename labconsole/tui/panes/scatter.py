@@ -8,7 +8,7 @@ from labconsole.metrics import ACCURACY, ENERGY
 from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
 from labconsole.tui.theme import series_tone
-from labconsole.tui.widgets.chart import Figure, Mark, log_ticks, round_ticks
+from labconsole.tui.widgets.chart import Figure, PlotSeries, log_ticks, round_ticks
 
 
 def scatter(
@@ -27,13 +27,13 @@ def scatter(
         joules = [value for value in joules if value > 0]
         x, y = _place(each)
         if len(joules) > 1:
-            bars.append(Mark(tuple((math.log10(end), y) for end in joules), tone, stroke="─"))
+            bars.append(PlotSeries(tuple((math.log10(end), y) for end in joules), tone, stroke="─"))
         if len(scores) > 1:
-            bars.append(Mark(tuple((x, end) for end in scores), tone, stroke="│"))
-        points.append(Mark(((x, y),), tone, "●" if each in front else "○", each.label))
+            bars.append(PlotSeries(tuple((x, end) for end in scores), tone, stroke="│"))
+        points.append(PlotSeries(((x, y),), tone, "●" if each in front else "○", each.label))
         costs += joules
         gains += scores
-    line = [Mark(tuple(map(_place, front)), "muted")] if len(front) > 1 else []
+    line = [PlotSeries(tuple(map(_place, front)), "muted")] if len(front) > 1 else []
     means = "mean " if any(len(each.runs) > 1 for each in shown) else ""
     unit = f"J{wording.caveat(row.first['energy_source'])}"
     return Figure(

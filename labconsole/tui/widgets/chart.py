@@ -21,7 +21,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[(?:38;2;([\d;]+)|[\d;]*)m")
 
 
 @dataclass(frozen=True)
-class Mark:
+class PlotSeries:
     """A line through its points, or with a `marker` the points alone."""
 
     points: tuple[Point, ...]
@@ -34,7 +34,7 @@ class Mark:
 @dataclass(frozen=True)
 class Figure:
     title: str
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[PlotSeries, ...] = ()
     x_ticks: Ticks = ()  # the first and the last are the axis's ends
     y_ticks: Ticks = ()
     empty: str = ""
