@@ -17,6 +17,8 @@ from labconsole.power.readings import (
 )
 from labconsole.power.registry import open_by_name
 
+UNUSABLE = "meter-unusable"  # the kind of the warning about a meter that was passed over
+
 _PARTS = frozenset({"cpu", "gpu"})
 
 
@@ -120,7 +122,7 @@ def _explained(choice: Choice, taken: str, passed_over: dict[str, MeterUnusable]
     absent = [name.upper() for name, error in others.items() if error.absent]
     reason = choice.reason + (f" (not found: {', '.join(absent)})" if absent else "")
     reason = ". ".join([reason, *(error.cause for error in faults)])
-    notices = tuple(Notice(monotonic_us(), "meter-unusable", str(error)) for error in faults)
+    notices = tuple(Notice(monotonic_us(), UNUSABLE, str(error)) for error in faults)
     info = choice.info and replace(choice.info, reason=reason)
     return replace(choice, info=info, reason=reason, notices=notices)
 

@@ -194,6 +194,16 @@ def test_other_processes_using_the_cpu_are_warned_of(lab):
     assert column(path, "SELECT disturbed FROM results") == [True]
 
 
+def test_the_fix_for_a_meter_that_was_passed_over_is_stored_once(lab):
+    devices = Path(os.environ["LABCONSOLE_DEVICE_ROOT"], "dev")
+    devices.mkdir()
+    (devices / "nvidiactl").touch()  # a card, and no driver that NVML could talk to
+    lab.runner.watch(MeterSettings())
+    wait_for(lambda: lab.heard(ev.Warned))
+    [stored] = column(lab.run(), "SELECT message FROM warnings WHERE kind = 'meter-unusable'")
+    assert "NVML" in stored
+
+
 def test_the_session_holds_the_machine_and_the_recorders_cost(lab):
     path = lab.run(threads=(2,))
     [opening] = records(path, "SELECT * FROM openings")

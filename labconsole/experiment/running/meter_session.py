@@ -8,10 +8,12 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.running.idle import Baselines
 from labconsole.experiment.running.job import Job
 from labconsole.learners.runtime import resolve_device
+from labconsole.power.choice import UNUSABLE
 from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.opening import open_sampler, open_second
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.session.events import Event, Warned
 from labconsole.session.opening import MemorySink
 from labconsole.session.recorder import Listener, Recorder
 
@@ -55,7 +57,8 @@ class MeterSession:
         self.baselines = Baselines()
         self.idled_for: object = None  # the dataset that the latest idle came before
         self._devices: frozenset[str] = frozenset()
-        self._listener = listener
+        self._tell = listener
+        self._unusable: dict[str, Warned] = {}  # why better meters were passed over
 
     def use(self, meter: MeterSettings, devices: frozenset[str] = frozenset()) -> Sampler:
         """With no `devices`, a meter that is open already will do, whatever it covers."""
@@ -67,7 +70,7 @@ class MeterSession:
         # First, since the new meter may be the same device, which opens only once.
         self.recorder.detach()
         self.sampler = self.second = self.meter = self.idled_for = None
-        self.baselines = Baselines()
+        self.baselines, self._unusable = Baselines(), {}
         self.sampler, self.second = open_samplers(meter, self._devices)
         self.meter = meter
         self.recorder.attach(self.sampler, self.meter, also=self.second, watched=self._watched)
@@ -77,6 +80,7 @@ class MeterSession:
         """Move the meter over to a recording. If that cannot start, it goes on as it was."""
         assert self.recorder and self.sampler
         self.recorder.close(keep_sampler=True)
+        said = list(self._unusable.values())
         try:
             self.file = path.absolute()
             self.recorder, self.path = start(self.file, self._listener), path
@@ -86,6 +90,8 @@ class MeterSession:
         finally:
             self.baselines, self.idled_for = Baselines(), None
             self.recorder.attach(self.sampler, self.meter, also=self.second, watched=self._watched)
+        for warning in said:  # a sampler says these once, and every session must hold them
+            self.recorder.warn(warning.kind, warning.message)
         return self.recorder
 
     def close(self) -> None:
@@ -95,3 +101,8 @@ class MeterSession:
         finally:
             for sampler in filter(None, (self.sampler, self.second)):
                 sampler.close()
+
+    def _listener(self, event: Event) -> None:
+        if isinstance(event, Warned) and event.kind == UNUSABLE:
+            self._unusable[event.message] = event
+        self._tell(event)
