@@ -15,7 +15,7 @@ from labconsole.experiment.tuning import trial as trial_module
 from labconsole.experiment.tuning.search import prepare_search
 from labconsole.experiment.tuning.spaces import SPACES, Dimension, parse_ranges, space_of
 from labconsole.experiment.tuning.study import open_study
-from labconsole.experiment.tuning.trial import Candidate, Outcome, try_settings
+from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.base import Context
 from labconsole.learners.info import Parameter
 from labconsole.learners.registry import check_setting, model_info
@@ -115,7 +115,7 @@ def test_a_search_scores_rows_it_never_trained_on_and_has_no_test_set(blobs, mod
     [job] = prepare_search(plan, lambda *_: None, objective=objective, trials=1).jobs
     assert len(job.stream.x_test) == len(job.stream.y_test) == 0
     Spy.calls.clear()
-    trial = Candidate(model, {}, objective, "argmax", [])
+    trial = Configuration(model, {}, objective, "argmax", [])
     assert try_settings(trial, job.stream, Context(2, 3), lambda: None).state == "complete"
     *fits, (_, _, scored, _) = Spy.calls
     trained = np.concatenate([train for _, _, train, _ in fits])
@@ -131,10 +131,12 @@ def test_a_trial_worse_than_the_median_is_pruned_after_the_warm_up(blobs, monkey
         try_settings, stream=load_stream(blobs, DataOptions()), context=Context(2, 3), check=list
     )
     better, worse = (dict.fromkeys(range(2, 6), error_rate) for error_rate in (0.0, 1.0))
-    pruned = attempt(Candidate("mlp-c", settings, "whole", "argmax", [better] * 50))
+    pruned = attempt(Configuration("mlp-c", settings, "whole", "argmax", [better] * 50))
     assert (pruned.state, list(pruned.curve)) == ("pruned", [2])
     for curves in ([better] * 49, [worse] * 50):
-        assert attempt(Candidate("mlp-c", settings, "whole", "argmax", curves)).state == "complete"
+        assert (
+            attempt(Configuration("mlp-c", settings, "whole", "argmax", curves)).state == "complete"
+        )
     with open_study(Path("study.sqlite")) as study:
         for outcome in (pruned, Outcome("complete", 0.3, better), Outcome("failed")):
             study.tell(study.ask(SPACES["mlp-c"], {})[0], outcome)

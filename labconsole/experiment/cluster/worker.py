@@ -20,7 +20,7 @@ from labconsole.experiment.running.idle import Baselines
 from labconsole.experiment.running.job import Job, carry_out, warm_up_once
 from labconsole.experiment.running.meter_session import devices_on_this_machine, open_samplers
 from labconsole.experiment.streaming.job import StreamJob
-from labconsole.experiment.tuning.trial import Candidate, Outcome, try_settings
+from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
 from labconsole.power.identity import NO_METER, kind_of_spec
 from labconsole.power.settings import MeterSettings
@@ -122,7 +122,7 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
     return Shipment(machine, shared, source, events, sink.samples, recorder.now_us(), model)
 
 
-def run_trial(job: Job, trial: Candidate) -> Outcome | None:
+def run_trial(job: Job, trial: Configuration) -> Outcome | None:
     control = _TaskControl()
     with _one_at_a_time:
         context = job.context(resolve_device(job.plan.device, bool(job.run.network)))

@@ -29,7 +29,7 @@ from labconsole.experiment.tuning.spaces import (
 )
 from labconsole.experiment.tuning.study import Study, open_study
 from labconsole.experiment.tuning.trial import (
-    Candidate,
+    Configuration,
     Outcome,
     first_part,
     try_settings,
@@ -41,8 +41,8 @@ from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 from labconsole.text import plural
 
-NextTrial = Callable[[], tuple[optuna.Trial, Candidate] | None]
-Outcomes = Iterator[tuple[tuple[optuna.Trial, Candidate], Outcome]]
+NextTrial = Callable[[], tuple[optuna.Trial, Configuration] | None]
+Outcomes = Iterator[tuple[tuple[optuna.Trial, Configuration], Outcome]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -104,7 +104,7 @@ class SearchJob(Job):
         asked = told = len(study.finished())
         problem = None
 
-        def next_trial() -> tuple[optuna.Trial, Candidate] | None:
+        def next_trial() -> tuple[optuna.Trial, Configuration] | None:
             nonlocal asked
             if asked >= self.trials or study.has_stalled():
                 return None
@@ -112,7 +112,7 @@ class SearchJob(Job):
             ticket, settings = study.ask(space, self.changed)
             # A stream's epochs start anew with each segment, so only one whole fit can be pruned.
             curves = study.curves() if self.objective == "whole" else []
-            return ticket, Candidate(
+            return ticket, Configuration(
                 model=self.run.model,
                 settings=settings,
                 objective=self.objective,

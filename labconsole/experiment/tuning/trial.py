@@ -26,7 +26,7 @@ WARM_UP_STEPS = 50
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Configuration:
     """The settings of one trial, with all that a worker needs to try them."""
 
     model: str
@@ -64,7 +64,7 @@ def first_part(stream: Stream, segments: int) -> Stream:
 
 
 def try_settings(
-    trial: Candidate, stream: Stream, context: Context, check: Callable[[], None]
+    trial: Configuration, stream: Stream, context: Context, check: Callable[[], None]
 ) -> Outcome:
     watcher = _Watcher(trial.curves, check)
     try:
@@ -80,7 +80,7 @@ def try_settings(
 
 
 def _predict_then_learn(
-    trial: Candidate, stream: Stream, context: Context, watcher: "_Watcher"
+    trial: Configuration, stream: Stream, context: Context, watcher: "_Watcher"
 ) -> Scores:
     model = StreamModel(trial.model, trial.settings, context, stream, trial.policy, trial.decision)
     pooled = Scorer(context.classes)
@@ -93,7 +93,9 @@ def _predict_then_learn(
     return pooled.scores()
 
 
-def _validate(trial: Candidate, stream: Stream, context: Context, watcher: "_Watcher") -> Scores:
+def _validate(
+    trial: Configuration, stream: Stream, context: Context, watcher: "_Watcher"
+) -> Scores:
     if not is_built_in(trial.model):
         seed_globals(context.seed)
     learner = create_learner(trial.model, context, trial.settings)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from labconsole.power.emulator.faults import Fault
-from labconsole.power.emulator.firmware import EmulatorSettings, Status
+from labconsole.power.emulator.firmware import EmulatorSettings, FirmwareState
 from labconsole.power.meter import MeterUnusable
 from labconsole.power.pipe import Child
 
@@ -26,7 +26,7 @@ class Emulator:
     def close(self) -> None:
         self._child.stop(1.0)
 
-    def status(self) -> Status:
+    def status(self) -> FirmwareState:
         return self._call("status")
 
     def lose_bytes(self, count: int = 1) -> None:

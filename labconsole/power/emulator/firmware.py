@@ -39,7 +39,7 @@ class EmulatorSettings:
 
 
 @dataclass
-class Status:
+class FirmwareState:
     baud: int
     streaming: bool
     frames_sent: int = 0
@@ -49,7 +49,7 @@ class Status:
 
 class Firmware:
     def __init__(self, settings: EmulatorSettings, now: float) -> None:
-        self.status = Status(settings.left_at_baud, settings.left_streaming)
+        self.status = FirmwareState(settings.left_at_baud, settings.left_streaming)
         self._settings = settings
         self._random = np.random.default_rng(settings.seed)
         self._ticks_per_second = protocol.NOMINAL_TICKS_PER_US * 1e6 * (1 + settings.clock_error)

@@ -9,7 +9,7 @@ import tty
 from pathlib import Path
 
 from labconsole.power.emulator.faults import Fault
-from labconsole.power.emulator.firmware import EmulatorSettings, Firmware, Status
+from labconsole.power.emulator.firmware import EmulatorSettings, Firmware, FirmwareState
 from labconsole.power.pipe import Parent
 from labconsole.power.pmd.protocol import EVERY_BAUD
 
@@ -53,7 +53,7 @@ class Terminal:
     def port(self) -> str:
         return str(self._link or os.ttyname(self._host_end))
 
-    def status(self) -> Status:
+    def status(self) -> FirmwareState:
         self.step()
         return self._firmware.status
 

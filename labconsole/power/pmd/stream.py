@@ -32,7 +32,7 @@ def late_frames(start_us: float, end_us: float) -> Doubt:
 
 
 @dataclass
-class _Chunk:
+class _Arrival:
     ticks: NDArray[np.int64]
     counts: NDArray[np.int16]
     after_break: bool
@@ -48,7 +48,7 @@ class StreamDecoder:
         self._byte_us = byte_us(baud)
         self._finder = FrameFinder(baud)
         self._clock = ClockFit()
-        self._pending: list[_Chunk] = []
+        self._pending: list[_Arrival] = []
         self._last_timestamp: int | None = None
         self._last_tick = 0
         self._released: tuple[int, float] | None = None  # the last sample's tick and time
@@ -77,7 +77,7 @@ class StreamDecoder:
             outputs += self._release(min(breaks, default=len(self._pending)))
         return outputs
 
-    def _unwrap(self, frames: Frames) -> _Chunk:
+    def _unwrap(self, frames: Frames) -> _Arrival:
         timestamps = frames.timestamps
         first = int(timestamps[0])
         steps = np.empty(len(timestamps), np.int64)
@@ -87,9 +87,9 @@ class StreamDecoder:
         ticks = steps.cumsum()
         self._last_timestamp, self._last_tick = int(timestamps[-1]), int(ticks[-1])
         self.frames_found += len(ticks)
-        return _Chunk(ticks, frames.counts, frames.after_break)
+        return _Arrival(ticks, frames.counts, frames.after_break)
 
-    def _settle(self, chunks: list[_Chunk], last: bool) -> list[Output]:
+    def _settle(self, chunks: list[_Arrival], last: bool) -> list[Output]:
         for chunk in chunks:
             if chunk.after_break:  # a young fit cannot tell how much time a break hides
                 self._clock = ClockFit()
