@@ -7,7 +7,8 @@ KEEP ?=
 
 BIN := .venv/bin
 EXTRAS := cluster,dev,river
-PYTEST := -m pytest --numprocesses 2 --dist worksteal
+# Twice the cores of a small machine, since many tests wait for a meter.
+PYTEST := -m pytest --numprocesses 4 --dist worksteal
 INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py
 NO_PYTHON := There is no $(PYTHON). Install Python 3.11 or later, or name one: make PYTHON=python3.12
 BUILD := $(if $(TORCH),-$(TORCH))

@@ -119,7 +119,7 @@ def test_a_build_of_torch_is_installed_first_and_then_kept():
 
 def test_the_steps_of_ci_work_on_a_fresh_clone():
     assert make(".venv/bin/python")[::2] == (True, [])
-    worked, _, [install, tests] = make("test")
+    worked, _, [install, _, tests] = make("test")
     assert worked
     assert "dev" in install
     assert tests.startswith("pytest")
