@@ -160,12 +160,12 @@ async def test_quiet_mode_draws_only_between_segments(gate, monkeypatch):
 
 
 async def test_a_dataset_that_is_still_loading_can_be_cancelled(monkeypatch):
-    def load_for_ever(source, options, progress, split=0):
+    def load_for_ever(source, options, progress, splits):
         while True:
             progress("Downloading", 0.5)
             time.sleep(0.05)
 
-    monkeypatch.setattr("labconsole.experiment.plan.loading.load_stream", load_for_ever)
+    monkeypatch.setattr("labconsole.experiment.plan.loading.load_splits", load_for_ever)
     async with console() as user:
         await user.press("r")
         await user.sees("Downloading 50%")
