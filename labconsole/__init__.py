@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "IMLPClassifier": "labconsole.learners.estimators",
+    "IMLPLeanClassifier": "labconsole.learners.lean.estimator",
     "IMLPPlusClassifier": "labconsole.learners.plus.estimator",
     "LabError": "labconsole.errors",
     "Learner": "labconsole.learners.base",

@@ -90,7 +90,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             for start in range(0, len(x), len(block)):
                 rows = x[start : start + len(block)]
                 block[: len(rows)] = rows
-                answers = self.learner_.predict_proba(block)
+                answers = self._answer(block)
                 probabilities[start : start + len(rows)] = answers[: len(rows)]
         return probabilities
 
@@ -118,6 +118,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             context = replace(context, device=device)
             self.learner_ = create_learner(self.model_name, context, settings)
             self.learner_.load_state(arrays)
+
+    def _answer(self, block: Features) -> Probabilities:
+        return self.learner_.predict_proba(block)
 
     def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, NDArray[Any]]:
         x, labels = validate_data(self, X, y, dtype=np.float32, order="C", reset=first)

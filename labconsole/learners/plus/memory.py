@@ -47,7 +47,7 @@ class ClusterMemory:
     def add(self, x: Features, y: Labels, monitor: Monitor) -> None:
         parts = -(-len(y) // _ROWS_AT_ONCE)
         for rows, labels in zip(np.array_split(x, parts), np.array_split(y, parts), strict=True):
-            self.clusters, assignments = absorb(self.clusters, rows, labels, self._most, monitor)
+            self.clusters, assignments = self._absorb(rows, labels, monitor)
             self._correlate(rows[assignments >= 0], assignments[assignments >= 0])
 
     def draw(
@@ -58,12 +58,19 @@ class ClusterMemory:
         ends = np.cumsum(rows)
         places = (np.arange(count) + random.random()) * (ends[-1] / count)
         chosen = random.permutation(np.searchsorted(ends[:-1], places, side="right"))
-        noise = random.standard_normal((count, mean.shape[1]), dtype=np.float32)
-        if self.products.size:
-            noise = noise @ self._mixing()
+        noise = self._noise(count, random)
         noise *= spread * np.sqrt(scatter / (rows[:, None] - 1), dtype=np.float32)[chosen]
         noise += mean[chosen]
         return noise, label[chosen]
+
+    def _absorb(
+        self, x: Features, y: Labels, monitor: Monitor
+    ) -> tuple[Clusters, NDArray[np.intp]]:
+        return absorb(self.clusters, x, y, self._most, monitor)
+
+    def _noise(self, count: int, random: np.random.Generator) -> Features:
+        noise = random.standard_normal((count, self.clusters.mean.shape[1]), dtype=np.float32)
+        return noise @ self._mixing() if self.products.size else noise
 
     def _correlate(self, x: Features, assignments: NDArray[np.intp]) -> None:
         if self.products.size and len(x) >= FEWEST_ROWS:

@@ -1,0 +1,40 @@
+"""How much the network and the forest each count, judged on segments before they were learnt."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.learners.lean.compiled import Floats
+from labconsole.learners.lean.output import Softmax
+
+_SHARPNESSES = (0.4, 0.55, 0.7, 0.85, 1, 1.15, 1.35)
+_NETWORK_SHARES = (0, 0.2, 0.35, 0.5, 0.65, 0.8, 1)
+_PAIRS = np.array(
+    [(each * share, each * (1 - share)) for each in _SHARPNESSES for share in _NETWORK_SHARES],
+    dtype=np.float32,
+)
+_PRIOR = 8.0  # the loss charged for a unit of squared distance from equal halves
+_DECAY = 0.6
+_TEMPERATURE = 2.0
+
+
+class Blend:
+    """Weighs a grid of pairs of factors for the two sets of logits by their recent losses."""
+
+    def __init__(self, output: Softmax, *, forest: bool) -> None:
+        self._output = output
+        self._pairs = _PAIRS if forest else _PAIRS[_PAIRS[:, 1] == 0]
+        self._prior = _PRIOR * np.square(self._pairs - ([0.5, 0.5] if forest else [1, 0])).sum(1)
+        self.restore(np.zeros(len(self._pairs)))
+
+    def __call__(self, network: Floats, forest: Floats) -> Floats:
+        return self.factors[0] * network + self.factors[1] * forest
+
+    def judge(self, network: Floats, forest: Floats, targets: Floats, offsets: Floats) -> None:
+        blends = np.tensordot(self._pairs, np.stack([network, forest]), axes=1)
+        self.restore(_DECAY * self.losses + self._output.loss(blends + offsets, targets))
+
+    def restore(self, losses: NDArray[np.floating]) -> None:
+        self.losses = losses.reshape(len(self._pairs)).astype(np.float64)
+        total = self.losses + self._prior
+        weights = np.exp((total.min() - total) / _TEMPERATURE)
+        self.factors: list[float] = (weights @ self._pairs / weights.sum()).tolist()

@@ -1,0 +1,33 @@
+"""Loops compiled by numba. They check no bounds, so their callers must."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+# Unsigned, since numba tests every signed index for being negative, which stops vectorisation.
+Indices = NDArray[np.uint32]
+Counts = NDArray[np.int64]
+Codes = NDArray[np.uint8]
+
+ZERO, ONE = np.float32(0), np.float32(1)  # a plain number would widen the arithmetic to float64
+NEXT = np.uint32(1)
+
+# All of fastmath but its promise of finite numbers, which a damaged file need not keep.
+_LIBERTIES = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compiles on import and for these types only, so never inside a measured phase."""
+
+    def compile_now(function: Callable[..., Any]) -> Callable[..., Any]:
+        options: dict[str, Any] = {"fastmath": _LIBERTIES, "error_model": "numpy", "nogil": True}
+        try:
+            return njit(signature, cache=True, **options)(function)
+        except (RuntimeError, OSError):  # there is nowhere to write the cache
+            return njit(signature, **options)(function)
+
+    return compile_now
