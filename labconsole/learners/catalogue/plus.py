@@ -29,7 +29,6 @@ _PARAMETERS = {
 }
 
 
-
 def _like_plus(name: str, default: float) -> dict[str, Parameter]:
     return {name: replace(_PARAMETERS[name], default=default)}
 

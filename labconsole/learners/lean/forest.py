@@ -72,8 +72,8 @@ class Forest:
     ) -> None:
         """Grows trees by boosting on the `live` columns, then lets every leaf learn the rows.
 
-        Boosting starts afresh and only shapes the new trees. Their leaves start at 0, since values fitted to the
-        rows that chose the cuts would be too sure.
+        Boosting starts afresh and only shapes the new trees. Their leaves start at 0, since
+        values fitted to the rows that chose the cuts would be too sure.
         """
         output, (codes, leaves, _) = self._output, routed
         targets, offsets = output.score_targets(targets), output.scores(offsets) + self.bias

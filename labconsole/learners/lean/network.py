@@ -53,7 +53,11 @@ class Network:
         settings: Mapping[str, Any],
         random: np.random.Generator,
     ) -> None:
-        self.output, self._rate, self._decay = output, settings["learning_rate"], settings["average"]
+        self.output, self._rate, self._decay = (
+            output,
+            settings["learning_rate"],
+            settings["average"],
+        )
         units = min(max(round(settings["embedding"] / features), 1), _MOST_UNITS_A_COLUMN)
         widths = [features * units + 1, *[settings["hidden"]] * settings["depth"], output.outputs]
         self._shapes = [(features, units, KNOTS), *((out, n) for n, out in pairwise(widths))]
@@ -143,7 +147,9 @@ class Network:
         momentum = self._momentum[layer]
         momentum *= _MOMENTUM
         momentum += error @ inputs.T
-        right = self._joined([momentum[:, at] @ inverse for at, inverse in self._sides(layer, 1)], 1)
+        right = self._joined(
+            [momentum[:, at] @ inverse for at, inverse in self._sides(layer, 1)], 1
+        )
         step = self._joined([inverse @ right[at] for at, inverse in self._sides(layer, 0)], 0)
         flat = step.reshape(-1)
         step *= rate * (len(flat) / (flat @ flat + 1e-20)) ** 0.5

@@ -28,7 +28,7 @@ class TorchNetwork(Network):
 
     def use(self, grid: Grid) -> None:
         pieces = np.arange(KNOTS - 1, dtype=np.float32)
-        exists = pieces < grid.pieces[:, None]
+        exists = (pieces < grid.pieces[:, None]).astype(np.float32)
         self._pieces, self._exists = self._put(pieces[:, None]), self._put(exists[:, :, None])
         self._starts = self._put(grid.knots[:, :1, None])
         self._lengths = self._put((np.diff(grid.knots) * exists)[:, :, None])

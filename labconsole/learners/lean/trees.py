@@ -20,7 +20,9 @@ _VECTOR = 128
 
 
 @kernel("void(u1[:, ::1], u4[:, ::1], u1[:, :, ::1], i8, i8, u4[:, ::1])")
-def route(codes: Codes, columns: Indices, nodes: Codes, start: int, stop: int, out: Indices) -> None:
+def route(
+    codes: Codes, columns: Indices, nodes: Codes, start: int, stop: int, out: Indices
+) -> None:
     """Fills `out`, which is trees x rows, with leaves numbered through the whole forest.
 
     A few rows each walk down a tree. Many are all put to every node, which is faster still,
@@ -92,17 +94,23 @@ def boost(
 
 @kernel("Tuple((f4, i8))(u1[::1], u4[::1], f4[:, ::1], i8, f4[::1], f4, f4[:, ::1])")
 def _best_cut(
-    codes: Codes, rows: Indices, pairs: Floats, shift: int, total: Floats, ridge: float, sums: Floats
+    codes: Codes,
+    rows: Indices,
+    pairs: Floats,
+    shift: int,
+    total: Floats,
+    ridge: float,
+    sums: Floats,
 ) -> tuple[np.float32, int]:
     """The highest Newton score of a cut between bins of 2 ** `shift` codes, and that cut."""
     bins = _CODES >> shift
     for at in range(bins):
         sums[at, 0] = sums[at, 1] = sums[at, 2] = 0
     for i in range(len(rows)):
-        at = np.uint32(codes[rows[i]] >> shift)
-        sums[at, 0] += pairs[i, 0]
-        sums[at, 1] += pairs[i, 1]
-        sums[at, 2] += np.float32(1)
+        into = np.uint32(codes[rows[i]] >> shift)
+        sums[into, 0] += pairs[i, 0]
+        sums[into, 1] += pairs[i, 1]
+        sums[into, 2] += np.float32(1)
     best, cut, previous = ZERO, _NO_CUT, 0
     first = second = count = ZERO
     most = np.float32(len(rows) - FEWEST_ROWS)
@@ -111,7 +119,9 @@ def _best_cut(
             continue
         if count >= FEWEST_ROWS:
             rest = total[0] - first
-            score = first * first / (second + ridge) + rest * rest / (abs(total[1] - second) + ridge)
+            score = first * first / (second + ridge) + rest * rest / (
+                abs(total[1] - second) + ridge
+            )
             if score > best:
                 best, cut = score, (previous + at - 1) // 2  # the middle of an empty stretch
         first, second, count = first + sums[at, 0], second + sums[at, 1], count + sums[at, 2]
