@@ -168,8 +168,9 @@ def test_another_search_keeps_what_it_replaces_and_another_stream_is_warned_of(l
     Path("other").mkdir()
     labconsole("tune", write_blobs("other/blobs.csv", seed=1), *FEW_ROUNDS, "--trials", 1)
     options = ("--models", "lightgbm", "--tuned", "--order", "shuffled")
-    both = labconsole("run", blobs, "other/blobs.csv", *options)
-    assert (both.status, both.err.count("were tuned with original order")) == (0, 2)
+    both = labconsole("run", blobs, "other/blobs.csv", *options, "--session", "both.duckdb")
+    assert (both.status, both.err.count("were tuned with original order")) == (0, 1)
+    assert column("both.duckdb", "SELECT run_id FROM warnings WHERE kind = 'tuning'") == [1, 2]
 
 
 @pytest.mark.parametrize("objective", ["whole", "stream"])

@@ -64,12 +64,17 @@ def _latest(metric: Metric) -> str:
     return _by_name(metric, "true" if metric.fold is Fold.LATEST else "pooled")
 
 
+def _mean(value: str) -> str:
+    """Added up in one order, so that equal runs have equal means to the last digit."""
+    return f"list_avg(list_sort(list({value})))"
+
+
 def _fold(metric: Metric) -> str:
     source = metric.source or metric
     if metric.fold is Fold.MEAN:
-        return f'avg("{source.key}")'
+        return _mean(f'"{source.key}"')
     term = metrics.netscore_sql(source, f'"{source.key}"', "energy")
-    return f"CASE WHEN count({term}) = count(*) FILTER (scored) THEN avg({term}) END"
+    return f"CASE WHEN count({term}) = count(*) FILTER (scored) THEN {_mean(term)} END"
 
 
 def _run_score(metric: Metric) -> str:
