@@ -105,7 +105,7 @@ def option(
         )
     }
     if isinstance(default, dict):
-        return field(default_factory=dict, metadata=metadata)  # type: ignore[arg-type]
+        return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]
     return field(default=default, metadata=metadata)
 
 

@@ -109,7 +109,7 @@ debug = click.option(
     is_flag=True,
     is_eager=True,
     expose_value=False,
-    callback=lambda _context, _parameter, wanted: wanted and start_debugging(),
+    callback=lambda _context, _parameter, wanted: start_debugging() if wanted else None,
     help=f"Write a log with tracebacks and the sampler's messages (or {logs.DEBUG_VARIABLE}=1).",
 )
 session = flags("session")

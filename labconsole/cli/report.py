@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from labconsole.analysis.options import AdviceOptions
-from labconsole.cli.options import Command
-from labconsole.cli.options import flag_of
+from labconsole.cli.options import Command, flag_of
 from labconsole.cli.progress import bar
 from labconsole.options import declared_by
 

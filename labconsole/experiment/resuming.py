@@ -45,7 +45,8 @@ class Remainder:
     @property
     def plan(self) -> Plan | None:
         """One of the plans that has work left."""
-        plans = [each.plan for each in (*self.jobs, *self.imprecise, *self.additions)]
+        plans = [job.plan for job in (*self.jobs, *self.imprecise)]
+        plans += [prepared.plan for prepared in self.additions]
         return plans[0] if plans else None
 
     def start_over_unless_on(self, source: str) -> None:

@@ -99,7 +99,9 @@ class Track:
     def _take(self, readings: Sequence[Reading], now_us: int) -> DrainResult:
         result = DrainResult()
         origin = self._origin_us
-        self._unanswered_since_us = sys.maxsize if readings else min(self._unanswered_since_us, now_us)
+        self._unanswered_since_us = (
+            sys.maxsize if readings else min(self._unanswered_since_us, now_us)
+        )
         for reading in readings:
             match reading:
                 case SampleBatch():
@@ -114,7 +116,10 @@ class Track:
                     span = DoubtedSpan(start_us - origin, end_us - origin, str(mark), self.meter_id)
                     result.doubted.append(span)
                     self._warn(now_us, span.mark, message, result)
-        if now_us - self.horizon_us > _SILENCE_US and now_us - self._unanswered_since_us > _BACKLOG_US:
+        if (
+            now_us - self.horizon_us > _SILENCE_US
+            and now_us - self._unanswered_since_us > _BACKLOG_US
+        ):
             since_us = self._silent.since_us if self._silent else self.horizon_us
             self._fall_silent(since_us, now_us - 1_000_000, "the sampler sent nothing", result)
         return result

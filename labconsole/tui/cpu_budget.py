@@ -9,9 +9,7 @@ class CpuBudget:
 
     _MOST_SAVED = 0.01
     _MOST_OWED = 0.06
-    _LONGEST_WAIT = (
-        0.9  # seconds; or a slow machine or a moving mouse would stop all frames
-    )
+    _LONGEST_WAIT = 0.9  # seconds; or a slow machine or a moving mouse would stop all frames
 
     def __init__(
         self,

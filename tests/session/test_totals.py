@@ -69,7 +69,9 @@ def test_a_history_of_totals_only_frees_the_segments_and_keeps_the_figures(sessi
 def test_a_temporal_run_is_pooled_and_its_segments_keep_their_own_scores(sessions, runs):
     run = runs[0]
     assert (run["balanced_accuracy"], run["mean_balanced_accuracy"]) == pytest.approx((0.8, 0.75))
-    assert (run["train_joules"], run["infer_joules"], run["joules"]) == pytest.approx((102, 20, 122))
+    assert (run["train_joules"], run["infer_joules"], run["joules"]) == pytest.approx(
+        (102, 20, 122)
+    )
     asked = [run[name] for name in ("protocol", "delay", "retrain", "history", "test_size")]
     assert asked == ["temporal", 1, "drift", "2", None]
     # The one fit came before any score, and is charged to the first segment that has one.
@@ -128,7 +130,9 @@ def more_declared(monkeypatch):
     views._templates.cache_clear()
 
 
-def test_a_new_metric_or_condition_needs_only_its_declaration(sessions, runs, more_declared, tmp_path):
+def test_a_new_metric_or_condition_needs_only_its_declaration(
+    sessions, runs, more_declared, tmp_path
+):
     writer = Writer()
     writer.start(1, fan="3")
     writer.segment(1, 0, 0.7, scores={"kappa": 0.4})

@@ -54,7 +54,9 @@ class _OneAgainstRest:
 
 class RunningAuc:
     def __init__(self, classes: int) -> None:
-        self._curves = {label: _OneAgainstRest() for label in ([1] if classes == 2 else range(classes))}
+        self._curves = {
+            label: _OneAgainstRest() for label in ([1] if classes == 2 else range(classes))
+        }
 
     def add(self, labels: Labels, probabilities: Probabilities) -> None:
         for label, curve in self._curves.items():

@@ -69,7 +69,9 @@ class StreamModel:
         with phases(phase):
             answer = self.learner.predict_proba(rows)
         probabilities = task.checked(answer, len(x))
-        return Prediction(probabilities, task.decide(probabilities, self.learnt_labels, self._decision))
+        return Prediction(
+            probabilities, task.decide(probabilities, self.learnt_labels, self._decision)
+        )
 
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -77,7 +79,9 @@ class StreamModel:
         """Its answer for a segment that it has not learnt. None before its first fit."""
         if self.learner is None:
             return None
-        prediction = self.predict(self._stream.x[self._stream.rows_of(segment)], segment, phases, phase)
+        prediction = self.predict(
+            self._stream.x[self._stream.rows_of(segment)], segment, phases, phase
+        )
         self.remember(segment, prediction)
         return prediction
 

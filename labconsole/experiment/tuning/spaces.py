@@ -132,7 +132,9 @@ def parse_ranges(assignments: Iterable[str], models: Iterable[str]) -> dict[str,
                 f"--space cannot be {assignment!r}. Write MODEL.PARAM=LOW..HIGH or MODEL.PARAM=A,B."
             )
         if model not in ranges:
-            raise LabError(f"--space is for {model!r}, which is not searched. {suggest(model, ranges)}")
+            raise LabError(
+                f"--space is for {model!r}, which is not searched. {suggest(model, ranges)}"
+            )
         if ".." not in values:
             choices = (check_setting(model, name, value) for value in split_list(values))
             ranges[model].append(Dimension(name, choices=tuple(dict.fromkeys(choices))))
