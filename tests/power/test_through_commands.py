@@ -71,7 +71,7 @@ def test_a_plug_in_gives_one_answer_through_run_resume_and_measure(labconsole, b
     )
     assert measured.status == 0, measured.err
     expected = {"energy_source": "bench-supply", "status": "done", "watts": pytest.approx(WATTS)}
-    assert mean_watts("s.duckdb") == mean_watts("m.duckdb") == [expected]
+    assert mean_watts("s.duckdb") == [expected] == mean_watts("m.duckdb")
     assert column("s.duckdb", "SELECT stated_error FROM results") == ["about 1%"]
 
 
