@@ -73,6 +73,13 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
         Dimension("hidden", choices=(64, 128, 256)),
         Dimension("batch_size", choices=(32, 64, 128, 256)),
     ),
+    "imlp-lean": (
+        Dimension("learning_rate", 1e-3, 1e-2, log=True),
+        Dimension("hidden", choices=(48, 64, 128)),
+        Dimension("epochs", 2, 12, whole=True),
+        Dimension("first_trees", 24, 128, log=True, whole=True),
+        Dimension("spread", 0.3, 1),
+    ),
     "imlp-plus": (
         Dimension("learning_rate", 1e-3, 2e-2, log=True),
         Dimension("hidden", choices=(96, 160, 256)),
