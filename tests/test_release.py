@@ -20,7 +20,8 @@ from labconsole.session.reader import open_sessions
 from tests.support import ROOT, column, records
 
 STORED = ROOT / "tests" / "fixtures" / "format-1"
-SURFACE = json.loads((STORED / "surface.json").read_text())
+# The release's, and today's. Add to the second when a command, flag, name or column is added.
+SURFACES = [json.loads((each / "surface.json").read_text()) for each in (STORED, STORED.parent)]
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 # What the release's manual and examples import, or name as an interface.
 RELEASED_PATHS = {
@@ -38,7 +39,9 @@ def stored():
     shutil.copytree(STORED, ".", dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize(("name", "flags"), SURFACE["commands"].items())
+@pytest.mark.parametrize(
+    ("name", "flags"), [item for each in SURFACES for item in each["commands"].items()]
+)
 def test_every_command_keeps_its_flags(name, flags):
     command = _labconsole.get_command(click.Context(_labconsole), name) if name else _labconsole
     assert set(flags) <= {
@@ -51,12 +54,12 @@ def test_every_view_keeps_its_columns_in_their_order(labconsole):
     for path in ("new.duckdb", shutil.copy(ROOT / "tests/fixtures/session-format-1.duckdb", ".")):
         with open_sessions([path]) as sessions:
             views = sessions.schema()
-        for view, columns in SURFACE["views"].items():
+        for view, columns in (item for each in SURFACES for item in each["views"].items()):
             assert [name for name, _ in views[view]][: len(columns)] == columns
 
 
 def test_every_public_name_still_imports():
-    assert set(SURFACE["names"]) <= set(package.__all__)
+    assert {name for each in SURFACES for name in each["names"]} == set(package.__all__)
     paths = [f"labconsole:{name}" for name in package.__all__]
     paths += [
         f"{module}:{name}" for module, names in RELEASED_PATHS.items() for name in names.split()
