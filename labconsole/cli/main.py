@@ -125,6 +125,7 @@ def main(args: list[str] | None = None) -> None:
     """Without `args` it is the program itself, and may fork and take over the standard streams."""
     if args is None:
         fill_closed_streams()
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         supervisor.allow_forking()
     if os.environ.get(logs.DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no"):
         options.start_debugging()

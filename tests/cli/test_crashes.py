@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.experiment.models import MEANS, UNRULY
-from tests.support import PATIENCE, column, records, spawn
+from tests.support import PATIENCE, ROOT, column, records, spawn
 
 
 def plan(blobs, misdeeds, *more):
@@ -135,6 +136,13 @@ def test_output_that_cannot_be_written_is_one_line(stdout):
         status, _, err = to_the_end("models", **how)
     assert (status, len(err.splitlines())) == (1, 1), err
     assert "Cannot write the output" in err
+
+
+def test_text_that_stdout_cannot_encode_is_escaped(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    shutil.copy(ROOT / "tests/fixtures/session-format-1.duckdb", "s.duckdb")
+    status, out, _ = to_the_end("sql", "select 'größe' as a", "s.duckdb", "--format", "csv")
+    assert (status, out.split()) == (0, ["a", r"gr\xf6\xdfe"])
 
 
 def test_with_stderr_closed_stdout_holds_the_results_alone(blobs):
