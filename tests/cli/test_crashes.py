@@ -20,7 +20,7 @@ def plan(blobs, misdeeds, *more):
 
 def to_the_end(*arguments, **options):
     process = spawn(*arguments, **options)
-    out, err = process.communicate(timeout=PATIENCE)
+    out, err = process.communicate(timeout=2 * PATIENCE)  # one plan starts six processes
     return process.returncode, out, err
 
 
