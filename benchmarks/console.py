@@ -5,6 +5,7 @@ python -m benchmarks.console [--quick] [--only start|rest|training|keys|night]
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
+from platformdirs import user_state_path
 
 from benchmarks.common import LABCONSOLE, Targets
 from benchmarks.pseudo_terminal import Terminal
@@ -36,6 +38,8 @@ def console(
 ) -> Terminal:
     """The meter is named, so that the figures do not depend on what is plugged in."""
     plan = Plan((dataset,), models, tuple(range(42, 42 + seeds)), meter=MeterSettings(meter))
+    # Or it would offer to resume the session that the last console was stopped in.
+    shutil.rmtree(user_state_path("labconsole") / "recording", ignore_errors=True)
     Preferences(Choices(plan)).save()
     return Terminal([*LABCONSOLE, *arguments], SIZE, {})
 
