@@ -1,20 +1,27 @@
 """`labconsole compare` on the emulated meter: what it can tell apart, and what it costs."""
 
+import argparse
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
 
-from benchmarks.common import Targets, is_quick, run_command
+from benchmarks.common import Targets, run_command
 from labconsole.session.reader import open_sessions
 
-ROUNDS = 18  # the target allows 40, which would take a quarter of an hour
+ROUNDS = 40
 
 
 def loop(steps: int) -> str:
     """A fixed amount of work, so its time and energy vary as the machine does."""
     return shlex.join([sys.executable, "-IS", "-c", f"for _ in range({steps}): pass"])
+
+
+def spin(seconds: float) -> str:
+    """A fixed CPU time, so the emulated energy is known however the machine's speed varies."""
+    code = f"import time\nwhile time.process_time() < {seconds}: pass"
+    return shlex.join([sys.executable, "-IS", "-c", code])
 
 
 def seconds_of(command: str) -> float:
@@ -42,11 +49,16 @@ def own_cost_ms(folder: str, rounds: int) -> float:
 
 
 def main() -> None:
-    quick, targets = is_quick(__doc__), Targets()
-    tries, most = (1, 3) if quick else (10, ROUNDS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small trial that proves nothing")
+    parser.add_argument("--fixed", choices=("work", "time"), default="work", help="of a command")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    given, targets = parser.parse_args(), Targets()
+    tries, most = (1, 3) if given.quick else (10, given.rounds)
     with tempfile.TemporaryDirectory() as folder:
         targets.at_most("own cost a measured command", own_cost_ms(folder, 5 * most), 50, " ms")
-        commands, found = one_second_and_five_percent_more(), 0
+        by_time, found = given.fixed == "time", 0
+        commands = (spin(1), spin(1.05)) if by_time else one_second_and_five_percent_more()
         options = ("--repeats", most, "--idle", 0, "--meter", "emulated")
         for _ in range(tries):
             row = run_command("compare", *commands, *options, "--format=json", cwd=folder).rows()[1]
