@@ -1,7 +1,4 @@
-"""What is predicted, and all that depends on it: the split, the answer, the loss and the metrics.
-
-Classification is the only task so far. Code that would differ for another one belongs here.
-"""
+"""What is predicted, and what depends on it: the split, the answer, the loss and the metrics."""
 
 import math
 from abc import ABC, abstractmethod
@@ -163,6 +160,40 @@ class Classification(Task):
         ]
         first, second = (np.concatenate(side) for side in zip(*parts, strict=True))
         return random.permutation(first), random.permutation(second)
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """Targets are numbers in the table's own units, and an answer is one number a row."""
+
+    name: ClassVar[str] = "regression"
+    headline: ClassVar[str] = "r2"
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def checked(self, answer: object, rows: int) -> Answer:
+        values = np.asarray(answer, dtype=np.float64)
+        if values.shape not in ((rows,), (rows, 1)):
+            raise ValueError(f"the model gave predictions of shape {values.shape}, not {(rows,)}")
+        if not np.isfinite(values).all():
+            raise ValueError("the model's predictions are not finite, so its training diverged")
+        return values.reshape(rows)
+
+    def decide(
+        self, answer: Answer, seen: Targets | None = None, decision: str = "argmax"
+    ) -> Targets:
+        return answer
+
+    def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
+        """Squared error."""
+        return np.square(answer - targets)
+
+
+def task_of(classes: int) -> Task:
+    """A target without classes is a number."""
+    return Classification(classes) if classes else Regression()
 
 
 def held_out_rows(rows: int, share: float) -> int:

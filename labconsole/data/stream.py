@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.splitting import HELD_OUT_SHARE
-from labconsole.tasks import Classification, ColumnType, Task, column_types
+from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Summary:
 class Stream:
     summary: Summary
     x: NDArray[np.float32]  # in stream order
-    y: NDArray[np.int64]
+    y: Targets  # int64 classes, or float64 numbers in the target's own units
     x_test: NDArray[np.float32]
-    y_test: NDArray[np.int64]
+    y_test: Targets
     test_segments: NDArray[np.int64]  # the segment that each test row's place falls in
     # How a raw row becomes a row of `x`, a column at a time and fit for JSON. Numeric: name,
     # median (which fills gaps), mean and scale. Categorical: name, the levels that have a one-hot
@@ -77,7 +77,7 @@ class Stream:
 
     @property
     def task(self) -> Task:
-        return Classification(len(self.summary.class_names))
+        return task_of(len(self.summary.class_names))
 
     @property
     def column_types(self) -> tuple[ColumnType, ...]:

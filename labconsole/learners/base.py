@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.info import Setting
-from labconsole.tasks import Classification, ColumnType, Task
+from labconsole.tasks import Answer, ColumnType, Targets, Task, task_of
 
 Features = NDArray[np.float32]
 Labels = NDArray[np.int64]
@@ -19,7 +19,7 @@ State = dict[str, NDArray[Any]]
 
 class Rows(NamedTuple):
     x: Features
-    y: Labels
+    y: Targets
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Context:
     features : int
         The columns of the matrix, after one-hot encoding.
     classes : int
-        The classes of the whole stream. Labels run from 0 to ``classes - 1``.
+        The classes of the whole stream. Labels run from 0 to ``classes - 1``. It is 0 for
+        regression.
     seed : int, default 42
         The run's seed, for every random choice that the model makes.
     threads : int, default 1
@@ -59,7 +60,11 @@ class Context:
     @property
     def task(self) -> Task:
         """What is predicted: it has the loss, the split and the check of an answer."""
-        return Classification(self.classes)
+        return task_of(self.classes)
+
+    @property
+    def regression(self) -> bool:
+        return not self.classes
 
 
 class Monitor:
@@ -122,6 +127,7 @@ class Learner(ABC):
 
     incremental: ClassVar[bool] = False
     uses_validation: ClassVar[bool] = True
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         self.context = context
@@ -158,6 +164,10 @@ class Learner(ABC):
             Probabilities. Each row sums to 1.
         """
 
+    def predict(self, x: Features) -> Answer:
+        """For regression: one number a row, in the target's own units. Changes nothing."""
+        raise NotImplementedError(f"{type(self).__name__} does not predict numbers")
+
     def state(self) -> State | None:
         """All that `load_state` needs to predict, and to go on learning, exactly as this would.
 
@@ -172,3 +182,8 @@ class Learner(ABC):
         """The size of what the model keeps after a fit, or None if that is unknown."""
         state = self.state()
         return None if state is None else sum(array.nbytes for array in state.values())
+
+
+def answer_of(learner: Learner, x: Features) -> Answer:
+    """The numbers or the probabilities, whichever the learner's task asks for."""
+    return learner.predict(x) if learner.context.regression else learner.predict_proba(x)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 Setting = bool | int | float | str | None
 
+BOTH_TASKS = ("classification", "regression")
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -50,6 +52,7 @@ class ModelInfo:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     quick: Mapping[str, Setting] = field(default_factory=dict)  # cheap settings for the warm-up
     tuned_from: str | None = None  # the model whose tuning file it cannot run without
+    tasks: tuple[str, ...] = ("classification",)
     trivial: bool = False  # a baseline that ignores the features, and that models should beat
     extra: str | None = None  # the optional extra that it needs, named as its package is
     # For an outside model, `registry.imported_info` reads the rest from its class.
