@@ -41,6 +41,39 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The most that a model can take. A plan that would give it more is refused before it runs.
+
+    Parameters
+    ----------
+    rows : int, optional
+        The training rows of one fit, which `--history` and the segments' sizes decide.
+    features : int, optional
+        The columns of the matrix, after one-hot encoding.
+    classes : int, optional
+        The classes of the whole stream.
+
+    Examples
+    --------
+    >>> from labconsole.learners.info import Limits
+    >>> str(Limits(rows=10_000, classes=10))
+    '10,000 rows, 10 classes'
+    """
+
+    rows: int | None = None
+    features: int | None = None
+    classes: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, most in vars(self).items():
+            if most is not None and (type(most) is not int or most < 1):
+                raise ValueError(f"a limit on {name} is a whole number from 1, not {most!r}")
+
+    def __str__(self) -> str:
+        return ", ".join(f"{most:,} {name}" for name, most in vars(self).items() if most)
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     """A model's entry in the list of models. Only `target` leads to its code."""
 
@@ -52,11 +85,14 @@ class ModelInfo:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     quick: Mapping[str, Setting] = field(default_factory=dict)  # cheap settings for the warm-up
     tuned_from: str | None = None  # the model whose tuning file it cannot run without
-    tasks: tuple[str, ...] = ("classification",)
     trivial: bool = False  # a baseline that ignores the features, and that models should beat
-    extra: str | None = None  # the optional extra that it needs, named as its package is
+    extra: str | None = None  # the optional extra that it needs
     # For an outside model, `registry.imported_info` reads the rest from its class.
     savable: bool = True
     max_classes: int | None = None
     code: str | None = None  # the fingerprint of its source
     notice: str | None = None  # what to tell the user before it runs
+    tasks: tuple[str, ...] = ("classification",)
+    family: str = ""  # a few plain words. Left empty, `families.family_of` chooses them.
+    limits: Limits = Limits()
+    package: str | None = None  # what the extra's library is imported as, if not by that name

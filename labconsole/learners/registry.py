@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
 from labconsole.learners.catalogue import baselines, deep, networks, plus, streams
+from labconsole.learners.families import family_of
 from labconsole.learners.info import ModelInfo, Setting
 
 if TYPE_CHECKING:
@@ -34,7 +35,9 @@ STUDY_MODELS = (
 )
 
 _BUILT_IN = {
-    info.name: info for group in (networks, plus, baselines, deep, streams) for info in group.MODELS
+    info.name: replace(info, family=family_of(info))
+    for catalogue in (networks, plus, baselines, deep, streams)
+    for info in catalogue.MODELS
 }
 _RESERVED = frozenset((*_BUILT_IN, "all"))
 
@@ -90,10 +93,11 @@ def imported_info(name: str) -> ModelInfo:
 
 def missing_extra(info: ModelInfo) -> str | None:
     """Why the model cannot run here, if its optional library is not installed."""
-    if info.extra is None or find_spec(info.extra):
+    package = info.package or info.extra
+    if package is None or find_spec(package):
         return None
     return (
-        f"{info.name} needs the package {info.extra}, which is not installed. "
+        f"{info.name} needs the package {package}, which is not installed. "
         f"In labconsole's folder, run: .venv/bin/pip install -e '.[{info.extra}]'"
     )
 
