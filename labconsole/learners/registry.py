@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
-from labconsole.learners.catalogue import baselines, deep, networks, plus, streams
+from labconsole.learners.catalogue import baselines, deep, lean, networks, plus, streams
 from labconsole.learners.families import family_of
 from labconsole.learners.info import ModelInfo, Setting
 
@@ -36,7 +36,7 @@ STUDY_MODELS = (
 
 _BUILT_IN = {
     info.name: replace(info, family=family_of(info))
-    for catalogue in (networks, plus, baselines, deep, streams)
+    for catalogue in (networks, plus, lean, baselines, deep, streams)
     for info in catalogue.MODELS
 }
 _RESERVED = frozenset((*_BUILT_IN, "all"))
