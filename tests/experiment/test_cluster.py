@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import socket
 import subprocess
 from pathlib import Path
@@ -110,6 +111,15 @@ def test_policies_and_repeats_run_on_a_cluster_as_they_do_here(dask, new_lab):
     path = new_lab().run(REFIT_DRAWING, cluster=dask.address, **options)
     assert records(path, fits) == local
     assert column(path, "SELECT repeats FROM means") == [2, 2]
+
+    def sizing_a_result_draws():
+        from dask.sizeof import sizeof
+
+        before = random.getstate()
+        sizeof(list(range(100)))
+        return random.getstate() != before
+
+    assert not all(dask.client.run(sizing_a_result_draws).values())  # a worker may have had no run
 
 
 def test_a_worker_serves_with_a_second_meter_and_adds_rounds(dask, lab):

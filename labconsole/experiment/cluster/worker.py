@@ -1,7 +1,9 @@
 """The functions that run on a cluster's workers."""
 
 import faulthandler
+import random
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -34,6 +36,15 @@ from labconsole.session.recorder import Recorder
 _one_at_a_time = threading.Lock()
 _armed = threading.Event()
 _baselines: dict[str, Baselines] = defaultdict(Baselines)  # by client
+# These draw from Python's global generator, in the worker's own thread and at any moment.
+_DASK_MODULES_THAT_DRAW = ("dask.sizeof", "distributed.comm.core", "distributed.utils_comm")
+
+
+def _leave_the_global_generator_to_the_model() -> None:
+    """Otherwise an outside model's seed would not repeat its result."""
+    for name in _DASK_MODULES_THAT_DRAW:
+        if getattr(module := sys.modules.get(name), "random", None) is random:
+            vars(module)["random"] = random.Random()
 
 
 def _exit_after(deadline: float | None) -> None:
@@ -52,6 +63,7 @@ class _TaskControl(Control):
 
     def __init__(self) -> None:
         super().__init__(_exit_after)
+        _leave_the_global_generator_to_the_model()
         self._worker = get_worker()
         self._key = self._worker.get_current_task()
 
