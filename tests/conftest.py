@@ -1,6 +1,4 @@
-import json
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -38,20 +36,11 @@ def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(home))
 
 
-class Reply(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def json(self):
-        assert self.status == 0, self.err
-        return json.loads(self.out)
-
-
 @pytest.fixture
 def labconsole(capsys):
     """Runs a command in this process."""
     from labconsole.cli.main import main
+    from tests.support import Reply
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stopped:

@@ -1,10 +1,12 @@
 """Ways for tests to run labconsole as a user does."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,16 @@ from labconsole.session.reader import open_sessions
 
 ROOT = Path(__file__).resolve().parents[1]
 PATIENCE = 90
+
+
+class Reply(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
 
 
 def spawn(*arguments, module="labconsole", **options):

@@ -9,7 +9,7 @@ import duckdb
 import psutil
 import pytest
 
-from tests.support import column, records, spawn, wait_for
+from tests.support import PATIENCE, Reply, column, records, spawn, wait_for
 
 
 def spin(seconds):
@@ -28,8 +28,15 @@ def compare(labconsole):
     return run
 
 
-def test_the_dearer_command_is_found_and_fails_the_gate(compare):
-    reply = compare(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
+def compare_apart(*arguments, session="c.duckdb"):
+    """For a verdict: here the estimate would also count the test process's own work."""
+    process = spawn("compare", "--meter", "estimate", "--session", session, *arguments)
+    out, err = process.communicate(timeout=PATIENCE)
+    return Reply(process.returncode, out, err)
+
+
+def test_the_dearer_command_is_found_and_fails_the_gate():
+    reply = compare_apart(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
     first, second = json.loads(reply.out)
     assert reply.status == 3
     assert (first["command"], first["ratio"], first["verdict"]) == (CHEAP, 1, "reference")
@@ -81,9 +88,10 @@ def test_a_failing_command_is_named_and_gets_no_verdict(compare):
 
 
 def test_the_reference_comes_from_an_earlier_session(compare):
-    compare(DEAR, CHEAP, "--repeats", 5, "--name", "dear", "--name", "cheap", session="old.duckdb")
-    gate = ("--against", "old.duckdb", "--fail-above", "50%", "--repeats", 5, "--format", "json")
-    reply = compare(CHEAP, *gate)
+    names = ("--name", "dear", "--name", "cheap")
+    compare_apart(DEAR, CHEAP, "--repeats", 8, *names, session="old.duckdb")
+    gate = ("--against", "old.duckdb", "--fail-above", "50%", "--repeats", 8, "--format", "json")
+    reply = compare_apart(CHEAP, *gate)
     assert [(row["session"], row["verdict"]) for row in reply.json()] == [
         ("old.duckdb", "reference"),
         ("c.duckdb", "lower"),
@@ -91,7 +99,7 @@ def test_the_reference_comes_from_an_earlier_session(compare):
     assert "machine differs" not in reply.err
     with duckdb.connect("old.duckdb") as file:
         file.execute("UPDATE openings SET host = 'elsewhere'")
-    reply = compare(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
+    reply = compare_apart(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
     assert reply.status == 3
     assert "The machine differs from that of old.duckdb (host elsewhere" in reply.err
     reply = compare(DEAR, *gate, "--core-watts", 1, session="e.duckdb")
