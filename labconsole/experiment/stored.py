@@ -75,7 +75,7 @@ def read_session(path: Path) -> StoredSession:
             "SELECT energy_source, arg_max(idle_watts, t_start) FROM phases "
             "WHERE idle_watts IS NOT NULL GROUP BY energy_source"
         ).rows
-        finished, bookmark = finished_segments(sessions), bookmark_of(sessions)
+        finished, bookmark = finished_segments(sessions), bookmark_of(sessions, events)
     conditions: dict[int, dict[str, str]] = {row["run_id"]: {} for row in rows}
     for event in events:
         if isinstance(event, ConditionSet) and event.run_id in conditions:

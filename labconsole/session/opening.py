@@ -56,7 +56,8 @@ class Bookmark:
     history: SessionHistory
 
 
-def bookmark_of(sessions: Sessions) -> Bookmark:
+def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> Bookmark:
+    """`events` are the session's, if the caller has read them already."""
     ids = ", ".join(
         f"(SELECT coalesce(max({kind}_id), 0) FROM {table})" for kind, table in _ID_TABLES.items()
     )
@@ -64,7 +65,7 @@ def bookmark_of(sessions: Sessions) -> Bookmark:
         f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
     ).rows
     history = SessionHistory(totals_only=True)
-    for event in read_events(sessions, epochs=False):
+    for event in read_events(sessions, epochs=False) if events is None else events:
         history.add(event)
     return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)
 
