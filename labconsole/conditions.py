@@ -101,6 +101,7 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("commit", "commit {}", Effect.NOTE),
     Condition("tags", "{}", Effect.MODEL, stored=False),  # gathered from the `tag:` rows
     Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
+    Condition("task", "{}", Effect.RULES, str, "classification", Scope.DATASET),
 )
 BY_NAME = {condition.name: condition for condition in CONDITIONS}
 STORED = tuple(condition for condition in CONDITIONS if condition.stored)

@@ -14,6 +14,7 @@ from typing import Any
 from labconsole import text
 
 CLASSIFICATION = frozenset({"classification"})
+REGRESSION = frozenset({"regression"})
 # Keeps NetScore-T finite for a log loss of 0.
 LOSS_FLOOR = 1e-7
 
@@ -25,6 +26,7 @@ class Fold(Enum):
     MEAN = auto()  # over the segments that have a value
     COST = auto()  # the sum over the billed phases
     NETSCORE = auto()  # the mean over segments of a score against its energy
+    RUN = auto()  # not at all: it is measured once, on the final model
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Metric:
     bounds: tuple[float, float] = (0.0, math.inf)  # which no interval passes
     integer: bool = False
     headline: bool = False  # shown in the table that `run` prints
+    in_target_units: bool = False  # so it is never averaged over datasets
+    may_be_undefined: bool = False  # in a segment that was scored all the same
 
     @property
     def title(self) -> str:
@@ -51,7 +55,7 @@ class Metric:
     @property
     def stored(self) -> bool:
         """Whether each segment stores a value under `key`."""
-        return self.source is None and self.fold is not Fold.COST
+        return self.source is None and self.fold not in (Fold.COST, Fold.RUN)
 
     def applies_to(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks
@@ -61,6 +65,16 @@ def _score(key: str, name: str, short: str, *, higher: bool, **more: Any) -> Met
     """A classifier's score, from 0 to 1 unless `bounds` says otherwise."""
     given: dict[str, Any] = {"bounds": (0.0, 1.0), "tasks": CLASSIFICATION, **more}
     return Metric(key, name, short, higher, **given)
+
+
+def _error(key: str, name: str) -> Metric:
+    return Metric(
+        key, name, name, False, text.amount, tasks=REGRESSION, headline=True, in_target_units=True
+    )
+
+
+def _leakage(key: str, name: str, short: str) -> Metric:
+    return Metric(key, name, short, False, fold=Fold.RUN, bounds=(0.0, 1.0))
 
 
 def _cost(key: str, name: str, short: str, unit: str) -> Metric:
@@ -112,21 +126,55 @@ MEAN_ACCURACY = _score(
 )
 BRIER = _score("brier_score", "Brier score", "Brier", higher=False, bounds=(0, 2))
 CALIBRATION = _score("calibration_error", "calibration error", "ECE", higher=False)
+R2 = Metric(
+    "r2",
+    "R squared",
+    "R2",
+    higher_is_better=True,
+    show=text.r_squared,
+    tasks=REGRESSION,
+    bounds=(-math.inf, 1.0),
+    headline=True,
+    may_be_undefined=True,
+)
+RMSE = _error("rmse", "RMSE")
+MAE = _error("mae", "MAE")
+NETSCORE_R2 = _netscore("netscore_r2", "NetScore-T of R squared", "NS-R2", R2)
+MEMBERSHIP_AUC = _leakage("membership_auc", "membership AUC", "mem.AUC")
+MEMBERSHIP_TPR = _leakage("membership_tpr", "members found at 1% false alarms", "found")
+KEPT_ROWS = _leakage("kept_rows_share", "share of rows kept", "kept")
 
 # In the order of their columns, so a new one goes at the end.
 METRICS: tuple[Metric, ...] = (
     *(ACCURACY, F1, LOG_LOSS, AUC, PREQUENTIAL, TRANSFER, FORGETTING, STATE),
     *(TIME, ENERGY, NET_ENERGY, NETSCORE_BA, NETSCORE_LL),
     *(MEAN_ACCURACY, BRIER, CALIBRATION),
+    *(R2, RMSE, MAE, NETSCORE_R2),
+    *(MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS),
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 SEGMENT_METRICS = tuple(metric for metric in METRICS if metric.stored)
 # A segment counts as scored if it has one of these.
-NETSCORE_SOURCES = tuple(m.source for m in METRICS if m.source and m.fold is Fold.NETSCORE)
+MAIN_SCORES = (ACCURACY, LOG_LOSS, R2, RMSE)
 
 # The study ranks and tests these six.
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
 CONTINUAL = (PREQUENTIAL, TRANSFER, FORGETTING, STATE)
+LEAKAGE = (MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS)
+
+
+def headline(task: str | None) -> Metric:
+    """The score that ranks models. A run without a dataset has no task."""
+    return R2 if task in REGRESSION else ACCURACY
+
+
+def loss_of(task: str | None) -> Metric:
+    return RMSE if task in REGRESSION else LOG_LOSS
+
+
+def ranked(task: str | None) -> tuple[Metric, ...]:
+    """What is ranked across datasets. RMSE is not, since each target has its own units."""
+    return (R2, ENERGY, TIME, NETSCORE_R2) if task in REGRESSION else RANKED
 
 
 def for_task(task: str) -> tuple[Metric, ...]:
@@ -134,15 +182,19 @@ def for_task(task: str) -> tuple[Metric, ...]:
 
 
 def netscore(score: Metric, value: float, joules: float | None) -> float | None:
-    """One segment's NetScore-T: its score, or the inverse of its loss, over log10(joules + 1)."""
+    """One segment's NetScore-T: its score, or the inverse of its loss, over log10(joules + 1).
+
+    A score below 0 counts as 0, since more energy would otherwise make it look better.
+    """
     if joules is None or not joules + 1 > 1:
         return None
     if score.higher_is_better:
-        return value / math.log10(joules + 1)
+        return max(value, 0.0) / math.log10(joules + 1)
     return 1 / (value + LOSS_FLOOR) / math.log10(joules + 1) if value + LOSS_FLOOR else None
 
 
 def netscore_sql(score: Metric, value: str, joules: str) -> str:
     """`netscore` as an SQL expression of two others."""
-    merit = value if score.higher_is_better else f"1 / nullif({value} + {LOSS_FLOOR}, 0)"
+    floored = f"CASE WHEN {value} < 0 THEN 0 ELSE {value} END"
+    merit = floored if score.higher_is_better else f"1 / nullif({value} + {LOSS_FLOOR}, 0)"
     return f"CASE WHEN {joules} + 1 > 1 THEN {merit} / log10({joules} + 1) END"

@@ -32,6 +32,16 @@ def score(value: float | None) -> str:
     return UNKNOWN if value is None or math.isnan(value) else f"{value:.3f}"
 
 
+def r_squared(value: float | None) -> str:
+    """As a score, except far below 0, where a poor model can put it."""
+    return score(value) if value is None or not value <= -100 else f"{value:.3g}"
+
+
+def amount(value: float | None) -> str:
+    """A figure in a target's own units, which may be of any size."""
+    return f"{value:.4g}" if value is not None and abs(value) >= 1e9 else number(value, 4)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None or math.isnan(seconds):
         return UNKNOWN

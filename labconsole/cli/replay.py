@@ -118,7 +118,7 @@ def _runs(sessions: Sessions) -> Timed:
 
 def _segment(row: Record) -> str:
     parts = [f"{row['train_rows']:,} rows" if row["retrained"] else "no fit"]
-    shown = (metric for metric in metrics.NETSCORE_SOURCES if row[metric.key] is not None)
+    shown = (metric for metric in metrics.MAIN_SCORES if row[metric.key] is not None)
     parts += [f"{metric.short} {metric.show(row[metric.key])}" for metric in shown] or ["no score"]
     for part in ("train", "infer"):
         if seconds := row[f"{part}_seconds"]:

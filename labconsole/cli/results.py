@@ -25,7 +25,7 @@ Cells = dict[str, list[str | None]]  # by heading
 
 _NAMES = ("run", "dataset", "model", "order", "status", "note")
 _SAMPLES = ("seeds", "splits", "repeats")
-_HEADLINES = [metric for metric in METRICS if metric.headline]
+_HEADLINES = [m for m in METRICS if m.headline and m.applies_to("classification")]
 # What a narrow terminal loses first. Accuracy, log loss, time and energy always stay.
 _SPARE = [
     *(m.short for m in reversed(_HEADLINES) if m.fold is Fold.NETSCORE),

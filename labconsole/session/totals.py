@@ -226,6 +226,8 @@ def _figures(
         match metric.fold:
             case Fold.LATEST:
                 figures.setdefault(metric.key, None)
+            case Fold.RUN:
+                figures[metric.key] = whole.get(metric.key)
             case Fold.COST:
                 figures[metric.key] = getattr(cost, metric.key)
             case Fold.MEAN if not metric.stored or whole.get(metric.key) is None:
@@ -241,8 +243,11 @@ def _netscore(score: Metric, segments: Sequence[SegmentTotals], alpha: float) ->
     terms, spent = [], []
     for segment in segments:
         spent.append(segment.weighed_joules(alpha))
-        if any(segment.value(each.key) is not None for each in metrics.NETSCORE_SOURCES):
+        if any(segment.value(each.key) is not None for each in metrics.MAIN_SCORES):
             value = segment.value(score.key)
-            terms.append(None if value is None else metrics.netscore(score, value, total(spent)))
+            if value is not None:
+                terms.append(metrics.netscore(score, value, total(spent)))
+            elif not score.may_be_undefined:
+                terms.append(None)
             spent = []
     return mean(terms)

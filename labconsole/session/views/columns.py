@@ -13,6 +13,7 @@ RESULTS = """
     protocol delay retrain history mean_balanced_accuracy brier_score calibration_error split repeat
     test_size scored_from disturbed
     code implementation commit tags stated_error comparison_key traceback
+    task r2 rmse mae netscore_r2 membership_auc membership_tpr kept_rows_share
 """
 
 QUEUE = """
@@ -21,7 +22,7 @@ QUEUE = """
     incremental network tuning_uid dataset_id fingerprint task_id generated
     protocol delay retrain history split repeat test_size scored_from disturbed
     code implementation commit tags
-    stated_error comparison_key traceback
+    stated_error comparison_key traceback task
 """
 
 SEGMENTS = """
@@ -29,5 +30,5 @@ SEGMENTS = """
     balanced_accuracy f1_macro log_loss auc_roc prequential_accuracy backward_transfer forgetting
     state_bytes train_seconds infer_seconds cpu_seconds train_joules infer_joules train_net_joules
     infer_net_joules coverage energy_source energy_note t_start t_end attempt
-    retrained note brier_score calibration_error
+    retrained note brier_score calibration_error r2 rmse mae
 """

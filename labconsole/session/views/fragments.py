@@ -18,6 +18,7 @@ _IN_SCOPE = {
     Scope.HOLDOUT: "r.dataset_id IS NOT NULL AND coalesce(g.protocol, 'holdout') = 'holdout'",
     Scope.CUMULATIVE: "r.kind = 'stream' AND NOT coalesce(r.incremental, false)",
 }
+_LATEST = (Fold.LATEST, Fold.RUN)
 _TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
 _ENERGY_NOTE = """nullif(array_to_string(list_reverse_sort(list_distinct(flatten(
     list(string_split(energy_note, ', ')) FILTER (energy_note IS NOT NULL)
@@ -27,7 +28,8 @@ _ENERGY_NOTE = """nullif(array_to_string(list_reverse_sort(list_distinct(flatten
 def generate() -> dict[str, str]:
     """SQL by the name that a view gives it."""
     scores = [metric for metric in metrics.METRICS if metric.fold is not Fold.COST]
-    folded = [metric for metric in scores if metric.fold is not Fold.LATEST]
+    folded = [metric for metric in scores if metric.fold not in _LATEST]
+    logged = [metric for metric in scores if metric.source is None]
     stored, given = metrics.SEGMENT_METRICS, conditions.STORED
     metric_keys, condition_names = list(metrics.BY_KEY), list(conditions.BY_NAME)
     return {
@@ -35,10 +37,10 @@ def generate() -> dict[str, str]:
         "QUEUE_COLUMNS": _columns(columns.QUEUE, condition_names),
         "SEGMENT_COLUMNS": _columns(columns.SEGMENTS, [metric.key for metric in stored]),
         "SCORES_BY_NAME": ", ".join(_by_name(metric) for metric in stored),
-        "LATEST_BY_NAME": ", ".join(_latest(metric) for metric in stored),
+        "LATEST_BY_NAME": ", ".join(_latest(metric) for metric in logged),
         "FOLDS_OVER_SEGMENTS": ", ".join(f'{_fold(m)} AS "{m.key}"' for m in folded),
         "RUN_SCORES": ", ".join(f'{_run_score(m)} AS "{m.key}"' for m in scores),
-        "IS_SCORED": " OR ".join(f'"{m.key}" IS NOT NULL' for m in metrics.NETSCORE_SOURCES),
+        "IS_SCORED": " OR ".join(f'"{m.key}" IS NOT NULL' for m in metrics.MAIN_SCORES),
         "GIVEN_CONDITIONS": ", ".join([*map(_given, given), _tags()]),
         "RESOLVED_CONDITIONS": ", ".join([*map(_resolved, given), "g.tags"]),
         "COMPARISON_KEY": _key(conditions.APART),
@@ -74,12 +76,13 @@ def _fold(metric: Metric) -> str:
     if metric.fold is Fold.MEAN:
         return _mean(f'"{source.key}"')
     term = metrics.netscore_sql(source, f'"{source.key}"', "energy")
-    return f"CASE WHEN count({term}) = count(*) FILTER (scored) THEN {_mean(term)} END"
+    terms = f'count("{source.key}")' if source.may_be_undefined else "count(*) FILTER (scored)"
+    return f"CASE WHEN count({term}) = {terms} THEN {_mean(term)} END"
 
 
 def _run_score(metric: Metric) -> str:
     latest, folded = f'l."{metric.key}"', f's."{metric.key}"'
-    if metric.fold is Fold.LATEST:
+    if metric.fold in _LATEST:
         return latest
     return f"coalesce({latest}, {folded})" if metric.stored else folded
 
