@@ -79,6 +79,14 @@ class Task(ABC):
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """The loss of each row."""
 
+    @abstractmethod
+    def errors(self, targets: Targets, chosen: Targets) -> NDArray[Any]:
+        """How wrong each row's prediction is: whether at all for a class, how far for a number."""
+
+    def decision(self, asked: str) -> str | None:
+        """The rule that `decide` follows when it is asked for this one, as a run records it."""
+        return asked
+
     @property
     def metrics(self) -> tuple[Metric, ...]:
         return tuple(for_task(self.name))
@@ -136,6 +144,9 @@ class Classification(Task):
         of_truth = answer[np.arange(len(targets)), targets]
         return -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON))
 
+    def errors(self, targets: Targets, chosen: Targets) -> NDArray[np.bool_]:
+        return chosen != targets
+
     @staticmethod
     def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
         """Stratified where the classes allow it.
@@ -174,7 +185,7 @@ class Regression(Task):
         return 1
 
     def checked(self, answer: object, rows: int) -> Answer:
-        values = np.asarray(answer, dtype=np.float64)
+        values = np.array(answer, dtype=np.float64)  # a copy: the model may reuse its array
         if values.shape not in ((rows,), (rows, 1)):
             raise ValueError(f"the model gave predictions of shape {values.shape}, not {(rows,)}")
         if not np.isfinite(values).all():
@@ -186,9 +197,15 @@ class Regression(Task):
     ) -> Targets:
         return answer
 
+    def decision(self, asked: str) -> None:
+        return None
+
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """Squared error."""
         return np.square(answer - targets)
+
+    def errors(self, targets: Targets, chosen: Targets) -> NDArray[np.float64]:
+        return np.abs(chosen - targets)
 
 
 def task_of(classes: int) -> Task:

@@ -1,4 +1,4 @@
-"""Sums over fixed blocks of the scored rows, and the scores that follow from them.
+"""A classifier's sums over fixed blocks of the scored rows, and the scores that follow from them.
 
 A row's block depends only on its position, so all models on one dataset share their blocks and
 can be compared block by block (see `bootstrap.py`). No row is kept.
@@ -114,11 +114,7 @@ class BlockSums:
         """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
         true, picked = np.asarray(labels, np.int64), np.asarray(chosen, np.int64)
         answers = np.asarray(probabilities, np.float64)
-        total = len(true) if total_rows is None else total_rows
-        if first_row + len(true) > total:
-            raise ValueError(f"{len(true)} rows from row {first_row} pass the end, {total}")
-        count = min(MOST_BLOCKS, max(1, total // _FEWEST_ROWS_A_BLOCK))
-        numbers = (first_row + np.arange(len(true))) * count // max(total, 1)
+        numbers = block_numbers(len(true), first_row, total_rows)
         return cls(answers.shape[1], _sum_by_block(numbers, true, picked, answers))
 
     @classmethod
@@ -169,6 +165,11 @@ class BlockSums:
     def rows(self) -> int:
         return int(sum(block.bins[0].sum() for block in self.blocks.values()))
 
+    @property
+    def rows_key(self) -> bytes:
+        """Equal for two models that were scored on the same rows."""
+        return self.totals.true.tobytes()
+
     @cached_property
     def totals(self) -> Totals:
         """Arrays with one row for each block, in order."""
@@ -189,6 +190,9 @@ class BlockSums:
             overconfidence=np.array([block.bins[1] - block.bins[2] for block in blocks]),
         )
 
+    def score(self, key: str, weights: Floats) -> Floats:
+        return self.totals.score(key, weights)
+
     def scores(self) -> dict[str, float]:
         """Each of SCORES over all the rows."""
         return {key: float(self.totals.score(key)[0]) for key in SCORES}
@@ -205,6 +209,15 @@ class BlockSums:
         totals = self.totals
         true = totals.true.sum(axis=0)
         return totals.hits.sum(axis=0) / np.where(true > 0, true, np.nan)
+
+
+def block_numbers(rows: int, first_row: int, total_rows: int | None) -> Integers:
+    """The block of each of `rows` rows from `first_row` on, among `total_rows` or by themselves."""
+    total = rows if total_rows is None else total_rows
+    if first_row + rows > total:
+        raise ValueError(f"{rows} rows from row {first_row} pass the end, {total}")
+    count = min(MOST_BLOCKS, max(1, total // _FEWEST_ROWS_A_BLOCK))
+    return (first_row + np.arange(rows)) * count // max(total, 1)
 
 
 def _sum_by_block(

@@ -11,8 +11,9 @@ from functools import cache
 
 import numpy as np
 
-from labconsole.statistics.blocks import BlockSums, Floats
+from labconsole.statistics.blocks import Floats
 from labconsole.statistics.intervals import DEFAULT_TEST_SIZE, t_quantile
+from labconsole.statistics.sums import Sums
 
 RESAMPLES = 1_000
 FEWEST_BLOCKS = 4
@@ -28,8 +29,7 @@ class Resampled:
     by_seed: Floats
     resamples: Floats  # of the mean over the seeds
     blocks: int
-    # The true classes by block. Two models were scored on the same rows only if these are equal.
-    rows: bytes
+    rows: bytes  # two models were scored on the same rows only if these are equal
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,19 @@ class Difference:
         return self.low > 0 or self.high < 0
 
 
-def resample(seeds: Sequence[BlockSums], key: str, *, in_time: bool = False) -> Resampled | None:
+def resample(seeds: Sequence[Sums], key: str, *, in_time: bool = False) -> Resampled | None:
     """Resamples the score `key` of one model's runs on the same rows, one run for each seed.
 
-    None if there are too few rows, or if the runs' rows differ.
+    None if there are too few rows, if the runs' rows differ, or if a resample has no such score.
     """
-    totals = [sums.totals for sums in seeds if sums.blocks]
-    rows = {part.true.tobytes() for part in totals}
-    if len(rows) != 1 or (stored := len(totals[0].true)) < FEWEST_BLOCKS:
+    parts = [sums for sums in seeds if sums.blocks]
+    rows = {part.rows_key for part in parts}
+    if len(rows) != 1 or (stored := len(parts[0].blocks)) < FEWEST_BLOCKS:
         return None
     blocks = min(stored, _BLOCKS_IN_TIME) if in_time else stored
-    scores = np.array([part.score(key, _weights(stored, blocks)) for part in totals])
+    scores = np.array([part.score(key, _weights(stored, blocks)) for part in parts])
+    if not np.isfinite(scores).all():
+        return None
     return Resampled(scores[:, 0], scores[:, 1:].mean(axis=0), blocks, rows.pop())
 
 

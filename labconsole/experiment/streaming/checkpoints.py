@@ -18,6 +18,7 @@ from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import State
 from labconsole.learners.saving import read_state, write_state
 from labconsole.session.events import RunQueued
+from labconsole.tasks import task_of
 
 _CHECKSUM_BYTES = 4
 
@@ -66,14 +67,17 @@ class Checkpoints:
         if self._folder.is_symlink():
             return
         with suppress(OSError), self._open("r+b") as file:
-            sound = 0
+            sound, width = 0, task_of(classes).outputs + 1
             for segment, count in rows:
-                table = file.read(count * (classes + 1) * 8)
+                table = file.read(count * width * 8)
                 if file.read(_CHECKSUM_BYTES) != self._checksum(segment, table):
                     break
                 sound = file.tell()
-                columns = np.frombuffer(table, "<f8").reshape(count, classes + 1)
-                yield Prediction(columns[:, :-1].copy(), columns[:, -1].astype(np.int64))
+                columns = np.frombuffer(table, "<f8").reshape(count, width)
+                if classes:
+                    yield Prediction(columns[:, :-1].copy(), columns[:, -1].astype(np.int64))
+                else:
+                    yield Prediction(*columns.T.copy())
             file.truncate(sound)
 
     def clear(self) -> None:

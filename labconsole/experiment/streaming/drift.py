@@ -2,13 +2,26 @@
 
 import math
 from array import array
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.tasks import Regression, Task
+
 _FALSE_ALARM_CHANCE = 0.002  # ADWIN's usual delta
 _FEWEST_ROWS = 16  # on either side of a cut
 _CUT_RATIO = 1.25
+_LARGE_QUANTILE = 0.75
+
+
+class Detector(Protocol):
+    def update(self, errors: NDArray[Any], /) -> bool:
+        """Takes the `Task.errors` of the next rows. True if the model has got worse."""
+
+
+def detector_for(task: Task) -> Detector:
+    return LargeErrorDetector() if isinstance(task, Regression) else DriftDetector()
 
 
 class DriftDetector:
@@ -37,3 +50,24 @@ class DriftDetector:
                 return True
             recent = math.ceil(recent * _CUT_RATIO)
         return False
+
+
+class LargeErrorDetector:
+    """The same test for errors that are numbers, on how often they are large.
+
+    ADWIN's bound holds only for bounded values. So an error counts as large or not, by the upper
+    quartile of the first errors that are seen. That needs no units, and no outlier can sway it.
+    """
+
+    def __init__(self) -> None:
+        self._first = np.empty(0)
+        self._large: float | None = None
+        self._rate = DriftDetector()
+
+    def update(self, errors: NDArray[np.float64]) -> bool:
+        if self._large is None:
+            errors = self._first = np.concatenate([self._first, errors])
+            if len(errors) < 2 * _FEWEST_ROWS:
+                return False
+            self._large = float(np.quantile(errors, _LARGE_QUANTILE, method="lower"))
+        return self._rate.update(errors > self._large)

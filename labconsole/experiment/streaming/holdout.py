@@ -8,46 +8,54 @@ from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases, unmeasured
 from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import Retention, score
+from labconsole.experiment.streaming.scoring import Prediction, Retention, score, sums_of
 from labconsole.learners.base import Features, Monitor
 from labconsole.session.enums import PhaseName
-from labconsole.statistics.blocks import BlockSums
 
 
 class HoldoutRun(StreamRun):
     def __init__(self, job: Job, running: RunContext, checkpoints: Checkpoints | None) -> None:
         super().__init__(job, running, checkpoints)
         self._retention = Retention(self.stream.test_segments, self.stream.segments)
+        # The continual scores count right answers, which regression does not have.
+        self._continual = metrics.FORGETTING in self.stream.task.metrics
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
         stream, model = self.stream, self.model
-        # The prequential prediction is billed only when the drift detector needs it.
-        ahead = model.predict_segment(
-            segment, phases if model.watches else unmeasured, PhaseName.WATCH
-        )
+        ahead = None
+        if self._continual or model.watches:
+            # The prequential prediction is billed only when the drift detector needs it.
+            billing = phases if model.watches else unmeasured
+            ahead = model.predict_segment(segment, billing, PhaseName.WATCH)
         fit = model.update(segment, monitor, phases)
         prediction = model.predict(stream.x_test, segment, phases)
 
-        sums = BlockSums.of(stream.y_test, prediction.chosen, prediction.probabilities)
-        scores = score(stream.y_test, prediction, sums)
-        labels = stream.y[stream.rows_of(segment)]
-        scores[metrics.PREQUENTIAL.key] = float((ahead.chosen == labels).mean()) if ahead else None
-        retention = self._retention.accuracies(prediction.chosen == stream.y_test)
-        scores[metrics.TRANSFER.key], scores[metrics.FORGETTING.key] = self._retention.add(
-            retention
-        )
-        return SegmentResult(
+        sums = sums_of(stream.y_test, prediction)
+        result = SegmentResult(
             fit=fit,
-            scores=scores,
+            scores=score(stream.y_test, prediction, sums),
             sums=sums if segment == stream.segments - 1 else None,
-            retention=retention,
             note=self.note_on(prediction, segment),
         )
+        if self._continual:
+            self._add_continual(result, segment, ahead, prediction)
+        return result
 
     def predicted_rows(self) -> Features:
         return self.stream.x_test
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
-        for each in earlier:
+        for each in earlier if self._continual else ():
             self._retention.add(each.retention)
         self.restore_model(earlier)
+
+    def _add_continual(
+        self, result: SegmentResult, segment: int, ahead: Prediction | None, prediction: Prediction
+    ) -> None:
+        stream, scores = self.stream, result.scores
+        labels = stream.y[stream.rows_of(segment)]
+        scores[metrics.PREQUENTIAL.key] = float((ahead.chosen == labels).mean()) if ahead else None
+        result.retention = self._retention.accuracies(prediction.chosen == stream.y_test)
+        scores[metrics.TRANSFER.key], scores[metrics.FORGETTING.key] = self._retention.add(
+            result.retention
+        )

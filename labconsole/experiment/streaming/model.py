@@ -4,16 +4,19 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
+import numpy as np
+
 from labconsole.data.stream import Stream
 from labconsole.experiment.plan.policies import Policy, Trigger
-from labconsole.experiment.streaming.drift import DriftDetector
-from labconsole.experiment.streaming.rows import span, training_rows
+from labconsole.experiment.streaming.drift import detector_for
+from labconsole.experiment.streaming.rows import span, training_places, training_rows
 from labconsole.experiment.streaming.scoring import Prediction
-from labconsole.learners.base import Context, Features, Labels, Learner, Monitor, State
+from labconsole.learners.base import Context, Features, Learner, Monitor, State, answer_of
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
 from labconsole.learners.seeding import seed_globals
 from labconsole.session.enums import PhaseName
+from labconsole.tasks import Indices, Targets
 
 # Opens the named phase around the model's own work, and around nothing else.
 Phases = Callable[[PhaseName], AbstractContextManager[object]]
@@ -46,19 +49,31 @@ class StreamModel:
         self._stream, self._decision = stream, decision
         self._policy = Policy() if self.incremental else policy
         self._outside = not is_built_in(name)
-        self._detector = DriftDetector()
+        self._detector = detector_for(stream.task)
         # For the detector: what the present fit chose, by segment, until the labels arrive.
-        self._chosen: dict[int, Labels] = {}
+        self._chosen: dict[int, Targets] = {}
 
     @property
     def watches(self) -> bool:
         return self._policy.trigger is Trigger.DRIFT
 
     @property
-    def learnt_labels(self) -> Labels:
+    def learnt_labels(self) -> Targets:
         assert self.last_fit is not None
         first = self._policy.first_segment(self.last_fit)
         return self._stream.y[span(self._stream, first, self.last_fit)]
+
+    def trained_places(self) -> Indices:
+        """The rows of the stream that the present model was given to train on."""
+        last, hold_out = self.last_fit, self._class.uses_validation
+        assert last is not None
+        if self.incremental:
+            spans = [(segment, segment) for segment in range(last + 1)]
+        else:
+            spans = [(self._policy.first_segment(last), last)]
+        return np.concatenate(
+            [training_places(self._stream, *each, hold_out=hold_out) for each in spans]
+        )
 
     def predict(
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -67,11 +82,9 @@ class StreamModel:
         rows, task = x.copy(), self._stream.task
         self._seed(stage=-1 - segment)
         with phases(phase):
-            answer = self.learner.predict_proba(rows)
-        probabilities = task.checked(answer, len(x))
-        return Prediction(
-            probabilities, task.decide(probabilities, self.learnt_labels, self._decision)
-        )
+            given = answer_of(self.learner, rows)
+        answer = task.checked(given, len(x))
+        return Prediction(answer, task.decide(answer, self.learnt_labels, self._decision))
 
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -106,7 +119,7 @@ class StreamModel:
             if self.learner is None:
                 self.learner = self._class(self._context, self._settings)
             self.learner.fit(train, validation, monitor)
-        self.last_fit, self._detector, self._chosen = segment, DriftDetector(), {}
+        self.last_fit, self._detector, self._chosen = segment, detector_for(self._stream.task), {}
         return Fit(len(train.y), len(validation.y))
 
     def load(self, segment: int, state: State) -> None:
@@ -122,7 +135,8 @@ class StreamModel:
             self.predict_segment(segment, phases, PhaseName.WATCH)
         labels = self._stream.y[self._stream.rows_of(segment)]
         with phases(PhaseName.WATCH):
-            return self._detector.update(self._chosen.pop(segment) != labels)
+            errors = self._stream.task.errors(labels, self._chosen.pop(segment))
+            return self._detector.update(errors)
 
     def _is_due(self, segment: int, phases: Phases) -> bool:
         if self.last_fit is None:

@@ -1,8 +1,11 @@
 """Which rows a model is given at each segment. Runs and searches share it."""
 
+import numpy as np
+
 from labconsole.data.splitting import validation_split
 from labconsole.data.stream import Stream
 from labconsole.learners.base import Rows
+from labconsole.tasks import Indices
 
 
 def span(stream: Stream, first: int, last: int) -> slice:
@@ -21,6 +24,14 @@ def training_rows(
         return whole, no_rows(whole)
     train, validation = validation_split(y, last, task=stream.task)
     return Rows(x[train], y[train]), Rows(x[validation], y[validation])
+
+
+def training_places(stream: Stream, first: int, last: int, *, hold_out: bool = True) -> Indices:
+    """Where in the stream the training rows of `training_rows` lie."""
+    rows = span(stream, first, last)
+    if not hold_out:
+        return np.arange(rows.start, rows.stop)
+    return rows.start + validation_split(stream.y[rows], last, task=stream.task)[0]
 
 
 def no_rows(like: Rows) -> Rows:

@@ -20,7 +20,7 @@ from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
-from labconsole.statistics.blocks import BlockSums
+from labconsole.statistics.sums import Sums
 
 CONSTANT = "constant prediction"
 
@@ -33,7 +33,7 @@ class SegmentResult:
     fit: Fit | None = None
     scores: Scores = field(default_factory=dict)
     pooled: Scores = field(default_factory=dict)
-    sums: BlockSums | None = None
+    sums: Sums | None = None
     retention: list[float | None] = field(default_factory=list)
     note: str | None = None
 
@@ -105,16 +105,17 @@ class StreamRun(ABC):
 
     def note_on(self, prediction: Prediction, segment: int) -> str | None:
         """Marks an answer that owes nothing to the features, and warns of the first."""
-        probabilities, chosen = prediction
+        answer, chosen = prediction
         if self._info.trivial or (chosen != chosen[0]).any():
             return None
         learnt = self.model.learnt_labels
-        one_class = learnt.min() == learnt.max()
-        if not one_class and (len(chosen) == 1 or (probabilities != probabilities[0]).any()):
+        one_target = learnt.min() == learnt.max()
+        if not one_target and (len(chosen) == 1 or (answer != answer[0]).any()):
             return None
         if not self._warned_of_constant:
             self._warned_of_constant = True
-            cause = "had learnt only one class" if one_class else "answered every row alike"
+            target = "class" if prediction.classes else "value"
+            cause = f"had learnt only one {target}" if one_target else "answered every row alike"
             self.running.recorder.warn(
                 "constant",
                 f"At segment {segment} the model {cause}: a constant prediction, whose scores say "

@@ -1,4 +1,4 @@
-"""Metrics from predicted probabilities. They equal scikit-learn's, at a fraction of the cost."""
+"""Metrics from a model's answers. They equal scikit-learn's, at a fraction of the cost."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,15 +8,34 @@ from numpy.typing import NDArray
 
 from labconsole import metrics
 from labconsole.experiment.streaming.auc import RunningAuc
-from labconsole.learners.base import Labels, Probabilities
+from labconsole.learners.base import Labels
+from labconsole.session.events import finite
 from labconsole.statistics.blocks import SCORES, BlockSums, Totals
+from labconsole.statistics.error_sums import ErrorSums
+from labconsole.statistics.sums import Sums
+from labconsole.tasks import Answer, Targets
 
 Scores = dict[str, float | None]  # by a metric's key
 
 
 class Prediction(NamedTuple):
-    probabilities: Probabilities
-    chosen: Labels
+    answer: Answer  # probabilities by class, or one number a row
+    chosen: Targets
+
+    @property
+    def classes(self) -> int:
+        """0 for regression."""
+        return self.answer.shape[1] if self.answer.ndim > 1 else 0
+
+
+def sums_of(
+    targets: Targets, prediction: Prediction, *, first_row: int = 0, total_rows: int | None = None
+) -> Sums:
+    """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+    answer, chosen = prediction
+    if prediction.classes:
+        return BlockSums.of(targets, chosen, answer, first_row=first_row, total_rows=total_rows)
+    return ErrorSums.of(targets, answer, first_row=first_row, total_rows=total_rows)
 
 
 class Scorer:
@@ -25,23 +44,26 @@ class Scorer:
     def __init__(self, classes: int) -> None:
         self._auc = RunningAuc(classes)
         self._totals: Totals | None = None
+        self._errors = ErrorSums({})
 
-    def add(
-        self, labels: Labels, prediction: Prediction, sums: BlockSums | None = None
-    ) -> "Scorer":
+    def add(self, targets: Targets, prediction: Prediction, sums: Sums | None = None) -> "Scorer":
         """`sums` are those of the same rows, if the caller has them already."""
-        if sums is None:
-            sums = BlockSums.of(labels, prediction.chosen, prediction.probabilities)
+        sums = sums or sums_of(targets, prediction)
+        if isinstance(sums, ErrorSums):
+            self._errors = ErrorSums.total([self._errors, sums])
+            return self
         added = sums.totals.weighted(np.ones((1, len(sums.blocks))))
         if self._totals is not None:
             pairs = zip(vars(self._totals).values(), vars(added).values(), strict=True)
             added = Totals(*(old + new for old, new in pairs))
         self._totals = added
-        self._auc.add(labels, prediction.probabilities)
+        self._auc.add(targets, prediction.answer)
         return self
 
     def scores(self) -> Scores:
         """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
+        if self._errors.blocks:
+            return {key: finite(value) for key, value in self._errors.scores().items()}
         if (totals := self._totals) is None:
             return {}
         scores: Scores = {key: float(totals.score(key)[0]) for key in SCORES}
@@ -50,8 +72,8 @@ class Scorer:
         return {key: value for key, value in scores.items() if key in metrics.BY_KEY}
 
 
-def score(labels: Labels, prediction: Prediction, sums: BlockSums | None = None) -> Scores:
-    return Scorer(prediction.probabilities.shape[1]).add(labels, prediction, sums).scores()
+def score(targets: Targets, prediction: Prediction, sums: Sums | None = None) -> Scores:
+    return Scorer(prediction.classes).add(targets, prediction, sums).scores()
 
 
 class Retention:

@@ -58,7 +58,8 @@ class _Loop:
         self.batch = batch
         self._rows = np.resize(x, (len(x) + batch - 1, x.shape[1]))
         self._starts = cycle(start * batch % len(x) for start in range(len(x)))
-        self._predict = learner.predict_proba
+        # Not through `answer_of`, whose call would count as the model's latency.
+        self._predict = learner.predict if running.context.regression else learner.predict_proba
         self._check = running.control.check
 
     def run(self, seconds: float) -> "array[float]":

@@ -9,9 +9,9 @@ from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import Prediction, Scorer, score
+from labconsole.experiment.streaming.scoring import Prediction, Scorer, score, sums_of
 from labconsole.learners.base import Features, Monitor
-from labconsole.statistics.blocks import BlockSums
+from labconsole.statistics.sums import Sums
 from labconsole.text import plural
 
 
@@ -76,18 +76,12 @@ class TemporalRun(StreamRun):
             if earlier[segment].retrained:
                 self.refit(segment - self.delay)
 
-    def _pool(self, segment: int, prediction: Prediction) -> BlockSums | None:
+    def _pool(self, segment: int, prediction: Prediction) -> Sums | None:
         if segment < self._scored_from:
             return None
         rows = self.stream.rows_of(segment)
         labels = self.stream.y[rows]
-        sums = BlockSums.of(
-            labels,
-            prediction.chosen,
-            prediction.probabilities,
-            first_row=rows.start,
-            total_rows=len(self.stream.y),
-        )
+        sums = sums_of(labels, prediction, first_row=rows.start, total_rows=len(self.stream.y))
         self._pooled.add(labels, prediction, sums)
         return sums
 

@@ -1,0 +1,145 @@
+"""A regressor's errors, summed over the same blocks of rows as in `blocks.py`.
+
+A block's targets are measured from its first one. Sums of the targets themselves would lose a
+small spread around a large mean, and would give a constant target a spread of rounding error.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from labconsole.statistics.blocks import MOST_BLOCKS, Floats, block_numbers
+
+SCORES = ("r2", "rmse", "mae")
+
+# A spread below this share of the terms that it is the difference of is rounding error.
+_ROUNDING = 1e-12
+
+
+class Block(NamedTuple):
+    rows: int
+    first_target: float
+    mean_offset: float  # the mean target, less the first
+    spread: float  # the sum of the targets' squared distances from their mean
+    squared_error: float
+    absolute_error: float
+
+    def joined(self, later: "Block") -> "Block":
+        rows = self.rows + later.rows
+        step = (later.first_target - self.first_target) + (later.mean_offset - self.mean_offset)
+        return Block(
+            rows,
+            self.first_target,
+            self.mean_offset + step * later.rows / rows,
+            self.spread + later.spread + step * step * self.rows * later.rows / rows,
+            self.squared_error + later.squared_error,
+            self.absolute_error + later.absolute_error,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorSums:
+    """The errors and the targets' spread for each block that has scored rows."""
+
+    blocks: dict[int, Block]
+
+    @classmethod
+    def of(
+        cls,
+        targets: ArrayLike,
+        predicted: ArrayLike,
+        *,
+        first_row: int = 0,
+        total_rows: int | None = None,
+    ) -> "ErrorSums":
+        """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+        true = np.asarray(targets, np.float64)
+        numbers, starts, rows = np.unique(
+            block_numbers(len(true), first_row, total_rows), return_index=True, return_counts=True
+        )
+        with np.errstate(over="ignore", invalid="ignore"):  # such a score is stored as unknown
+            errors = np.abs(np.asarray(predicted, np.float64) - true)
+            offsets = true - np.repeat(true[starts], rows)
+            means = np.add.reduceat(offsets, starts) / rows
+            terms = (np.square(offsets - np.repeat(means, rows)), np.square(errors), errors)
+            columns = (rows, true[starts], means, *(np.add.reduceat(t, starts) for t in terms))
+        blocks = map(Block._make, zip(*(column.tolist() for column in columns), strict=True))
+        return cls(dict(zip(numbers.tolist(), blocks, strict=True)))
+
+    @classmethod
+    def total(cls, parts: Iterable["ErrorSums"]) -> "ErrorSums":
+        """The sums of several segments together."""
+        blocks: dict[int, Block] = {}
+        for part in parts:
+            for number, block in part.blocks.items():
+                blocks[number] = blocks[number].joined(block) if number in blocks else block
+        return cls(dict(sorted(blocks.items())))
+
+    def to_json(self) -> str:
+        blocks = [{"block": number, **block._asdict()} for number, block in self.blocks.items()]
+        return json.dumps({"classes": 0, "blocks": blocks}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "ErrorSums":
+        """Raises ValueError for text that `to_json` could not have written."""
+        try:
+            blocks = {
+                int(block["block"]): Block(
+                    int(block["rows"]), *(float(block[name]) for name in Block._fields[1:])
+                )
+                for block in json.loads(text)["blocks"]
+            }
+        except (KeyError, TypeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"these are not block sums: {error!r}") from error
+        for number, block in blocks.items():
+            sums = (block.spread, block.squared_error, block.absolute_error)
+            if not (0 <= number < MOST_BLOCKS and 0 < block.rows < 2**53) or min(sums) < 0:
+                raise ValueError("block sums with an impossible block")
+        return cls(dict(sorted(blocks.items())))
+
+    @property
+    def rows(self) -> int:
+        return sum(block.rows for block in self.blocks.values())
+
+    @property
+    def rows_key(self) -> bytes:
+        """Equal for two models that were scored on the same rows."""
+        return self._columns[:2].tobytes()
+
+    def score(self, key: str, weights: Floats) -> Floats:
+        """One of SCORES for each row of `weights`, which says how often each block counts.
+
+        R squared is NaN where the targets do not vary.
+        """
+        rows, _, _, _, squared_error, absolute_error = self._columns
+        with np.errstate(all="ignore"):
+            match key:
+                case "rmse":
+                    return np.sqrt(weights @ squared_error / (weights @ rows))
+                case "mae":
+                    return weights @ absolute_error / (weights @ rows)
+                case "r2":
+                    return 1 - weights @ squared_error / self._spread(weights)
+        raise ValueError(f"{key} does not follow from a regressor's block sums")
+
+    def scores(self) -> dict[str, float]:
+        """Each of SCORES over all the rows."""
+        once = np.ones((1, len(self.blocks)))
+        return {key: float(self.score(key, once)[0]) for key in SCORES}
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.array(list(self.blocks.values()), np.float64).reshape(-1, len(Block._fields)).T
+
+    def _spread(self, weights: Floats) -> Floats:
+        rows, first_targets, mean_offsets, spreads = self._columns[:4]
+        whole = reduce(Block.joined, self.blocks.values())
+        means = (first_targets - whole.first_target) + (mean_offsets - whole.mean_offset)
+        squares = weights @ (spreads + rows * means**2)
+        spread = squares - (weights @ (rows * means)) ** 2 / (weights @ rows)
+        return np.where(spread > _ROUNDING * squares, spread, np.nan)
