@@ -40,6 +40,7 @@ _TREE = re.compile(
     )
     + rf"is_linear=0\nshrinkage={_NUMBER}\n\n\n"
 )
+_OF_ONE_OUTPUT = ("binary sigmoid:1", "regression")
 _CATEGORICAL_SPLIT = 1  # a bit of decision_type
 
 
@@ -49,10 +50,10 @@ def checked_tree_text(text: str) -> str:
     if not header or not text.isascii() or "\0" in text or "\r" in text:
         raise ValueError("the trees' header is damaged")
     classes, features = int(header["classes"]), int(header["last"]) + 1
-    objective = "binary sigmoid:1" if classes == 1 else f"multiclass num_class:{classes}"
+    objectives = _OF_ONE_OUTPUT if classes == 1 else (f"multiclass num_class:{classes}",)
     sizes = [int(size) for size in header["sizes"].split()]
     listed = {_count(header["names"]), _count(header["ranges"])}
-    if header["objective"] != objective or listed != {features} or len(sizes) % classes:
+    if header["objective"] not in objectives or listed != {features} or len(sizes) % classes:
         raise ValueError("the trees' header contradicts itself")
     start = header.end()
     for size in sizes:

@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, library_seed, stops_early
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.library import LibraryLearner
+
+_LOSSES = {0: "RMSE", 2: "Logloss"}  # by the number of classes, which is 0 for regression
 
 
-class CatBoost(SeenClassesLearner):
+class CatBoost(LibraryLearner):
+    tasks = BOTH_TASKS
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         threads = self.context.threads
-        loss = "Logloss" if len(self.seen) == 2 else "MultiClass"
+        loss = _LOSSES.get(len(self.seen), "MultiClass")
         self.booster = catboost.CatBoost(
             {
                 **{
@@ -48,7 +53,8 @@ class CatBoost(SeenClassesLearner):
     def _predict(self, x: Features) -> NDArray[np.floating]:
         threads = self.context.threads
         rows = catboost.Pool(x.view(), thread_count=threads)
-        return self.booster.predict(rows, prediction_type="Probability", thread_count=threads)
+        kind = "RawFormulaVal" if self.context.regression else "Probability"
+        return self.booster.predict(rows, prediction_type=kind, thread_count=threads)
 
     def _export(self) -> State:
         # CatBoost reads a model from bytes, but writes one only to a file.

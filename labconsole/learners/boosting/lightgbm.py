@@ -9,13 +9,20 @@ from numpy.typing import NDArray
 
 from labconsole.learners.base import Context, Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.library import LibraryLearner
 from labconsole.learners.tree_text import checked_tree_text
 
 _HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
+_OBJECTIVES: dict[int, dict[str, Any]] = {
+    0: {"objective": "regression", "metric": "rmse"},
+    2: {"objective": "binary", "metric": "binary_logloss"},
+}
 
 
-class LightGBM(SeenClassesLearner):
+class LightGBM(LibraryLearner):
+    tasks = BOTH_TASKS
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         parameters = library_parameters(self.context, self.settings, len(self.seen), len(train.y))
         train_set = lightgbm.Dataset(train.x, train.y, params=parameters)
@@ -37,11 +44,12 @@ class LightGBM(SeenClassesLearner):
 def library_parameters(
     context: Context, settings: Mapping[str, Any], classes: int, rows: int
 ) -> dict[str, Any]:
-    objective: dict[str, Any] = (
-        {"objective": "binary", "metric": "binary_logloss"}
-        if classes == 2
-        else {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
-    )
+    """`classes` is 0 for regression."""
+    objective = _OBJECTIVES.get(classes) or {
+        "objective": "multiclass",
+        "metric": "multi_logloss",
+        "num_class": classes,
+    }
     leaves = rows // settings["min_data_in_leaf"] + 2
     return {
         **{name: value for name, value in settings.items() if name not in ("rounds", "patience")},

@@ -16,9 +16,77 @@ from labconsole.learners.boosting.lightgbm import (
     restore_trees,
 )
 from labconsole.learners.boosting.rounds import stops_early
-from labconsole.learners.info import Setting
+from labconsole.learners.info import BOTH_TASKS, Setting
+from labconsole.learners.targets import Numbers, TargetScaler
+from labconsole.tasks import Answer
 
 _TOKEN_WEIGHT = 1e-6
+
+# The training rows, their weights and the validation rows, as LightGBM is given them.
+_Prepared = tuple[Rows, Numbers | None, Rows]
+
+
+class _LogOdds:
+    """For classes, the stages add up to log odds."""
+
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
+        self.bias = np.zeros(1 if classes == 2 else classes)
+
+    def prepare(self, train: Rows, validation: Rows, stages: int) -> _Prepared:
+        counts = np.bincount(train.y, minlength=self._classes)
+        if not stages:
+            # Smoothed, so that a class that comes late does not start from minus infinity.
+            log_counts = np.log(counts + 1.0)
+            self.bias = np.diff(log_counts) if len(counts) == 2 else log_counts
+        return *_with_token_rows(train, np.flatnonzero(counts == 0)), validation
+
+    def gain(self, stage: int) -> float:
+        return 1.0
+
+    def answer(self, scores: Numbers) -> Answer:
+        if self._classes == 2:
+            return np.hstack([expit(-scores), expit(scores)])
+        return softmax(scores, axis=1)
+
+    def state(self) -> State:
+        return {"bias": self.bias.copy()}
+
+    def load_state(self, state: State) -> None:
+        self.bias = state["bias"].reshape(self.bias.shape).copy()
+
+
+class _StandardScores:
+    """For numbers, they add up to standardised targets.
+
+    Each stage was grown on the scale of its time, and its gain brings it to today's.
+    """
+
+    def __init__(self) -> None:
+        self._scaler = TargetScaler()
+        self._gains = np.zeros(0)
+        self.bias = np.zeros(1)
+
+    def prepare(self, train: Rows, validation: Rows, stages: int) -> _Prepared:
+        gain, shift = self._scaler.update(train.y, validation.y)
+        self._gains = np.append(self._gains[:stages] * gain, 1.0)
+        if stages:  # until there is one, the answer follows the mean
+            self.bias = self.bias * gain + shift
+        scale = self._scaler.scale
+        return Rows(train.x, scale(train.y)), None, Rows(validation.x, scale(validation.y))
+
+    def gain(self, stage: int) -> float:
+        return float(self._gains[stage])
+
+    def answer(self, scores: Numbers) -> Answer:
+        return self._scaler.unscale(scores[:, 0])
+
+    def state(self) -> State:
+        return {"bias": self.bias.copy(), "gains": self._gains.copy(), **self._scaler.state()}
+
+    def load_state(self, state: State) -> None:
+        self.bias, self._gains = state["bias"].reshape(1).copy(), state["gains"].ravel().copy()
+        self._scaler.load_state(state)
 
 
 class WarmLightGBM(Learner):
@@ -28,22 +96,19 @@ class WarmLightGBM(Learner):
     """
 
     incremental = True
+    tasks = BOTH_TASKS
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.stages: list[lightgbm.Booster] = []
         self._exported: list[NDArray[np.uint8]] = []
-        self._bias = np.zeros(1 if context.classes == 2 else context.classes)
+        self._link = _StandardScores() if context.regression else _LogOdds(context.classes)
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         monitor.check()
-        counts = np.bincount(train.y, minlength=self.context.classes)
-        if not self.stages:
-            # Smoothed, so that a class that comes late does not start from minus infinity.
-            log_counts = np.log(counts + 1.0)
-            self._bias = np.diff(log_counts) if len(counts) == 2 else log_counts
-        parameters = library_parameters(self.context, self.settings, len(counts), len(train.y))
-        rows, weights = _with_token_rows(train, np.flatnonzero(counts == 0))
+        context = self.context
+        parameters = library_parameters(context, self.settings, context.classes, len(train.y))
+        rows, weights, validation = self._link.prepare(train, validation, len(self.stages))
         train_set = lightgbm.Dataset(
             rows.x, rows.y, weight=weights, init_score=self._start(rows.x), params=parameters
         )
@@ -58,35 +123,34 @@ class WarmLightGBM(Learner):
             self._exported.append(export_trees(stage))
             self.stages.append(restore_trees(self._exported[-1]))
 
+    def predict(self, x: Features) -> Answer:
+        return self._link.answer(self._scores(x))
+
     def predict_proba(self, x: Features) -> Probabilities:
-        scores = self._scores(x)
-        if self.context.classes == 2:
-            return np.hstack([expit(-scores), expit(scores)])
-        return softmax(scores, axis=1)
+        return self.predict(x)
 
     def state(self) -> State:
         stages = {f"stage.{index}": trees for index, trees in enumerate(self._exported)}
-        return {"bias": self._bias.copy(), **stages}
+        return self._link.state() | stages
 
     def load_state(self, state: State) -> None:
-        self._bias = state["bias"].reshape(self._bias.shape).copy()
-        self._exported = [state[f"stage.{index}"] for index in range(len(state) - 1)]
+        self._link.load_state(state)
+        stages = len(state) - len(self._link.state())
+        self._exported = [state[f"stage.{index}"] for index in range(stages)]
         self.stages = [load_trees(trees) for trees in self._exported]
 
-    def _scores(self, x: Features) -> NDArray[np.float64]:
-        scores = np.tile(self._bias, (len(x), 1))
-        for stage in self.stages if len(x) else ():
+    def _scores(self, x: Features) -> Numbers:
+        scores = np.tile(self._link.bias, (len(x), 1))
+        for index, stage in enumerate(self.stages if len(x) else ()):
             added = stage.predict(x, raw_score=True, num_threads=self.context.threads)
-            scores += np.asarray(added).reshape(scores.shape)
+            scores += self._link.gain(index) * np.asarray(added).reshape(scores.shape)
         return scores
 
-    def _start(self, x: Features) -> NDArray[np.float64]:
+    def _start(self, x: Features) -> Numbers:
         return self._scores(x).ravel(order="F")
 
 
-def _with_token_rows(
-    rows: Rows, absent: NDArray[np.intp]
-) -> tuple[Rows, NDArray[np.float64] | None]:
+def _with_token_rows(rows: Rows, absent: NDArray[np.intp]) -> tuple[Rows, Numbers | None]:
     """Adds an all but weightless row of each absent class: LightGBM skips a class without one."""
     if not len(absent):
         return rows, None

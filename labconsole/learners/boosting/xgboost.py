@@ -8,10 +8,19 @@ from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.library import LibraryLearner
+
+# By the number of classes, which is 0 for regression.
+_OBJECTIVES: dict[int, dict[str, Any]] = {
+    0: {"objective": "reg:squarederror", "eval_metric": "rmse"},
+    2: {"objective": "binary:logistic", "eval_metric": "logloss"},
+}
 
 
-class XGBoost(SeenClassesLearner):
+class XGBoost(LibraryLearner):
+    tasks = BOTH_TASKS
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         threads = self.context.threads
         sets: list[xgboost.DMatrix] = [xgboost.QuantileDMatrix(train.x, train.y, nthread=threads)]
@@ -41,11 +50,11 @@ class XGBoost(SeenClassesLearner):
 
     def _parameters(self) -> dict[str, Any]:
         classes = len(self.seen)
-        objective: dict[str, Any] = (
-            {"objective": "binary:logistic", "eval_metric": "logloss"}
-            if classes == 2
-            else {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
-        )
+        objective = _OBJECTIVES.get(classes) or {
+            "objective": "multi:softprob",
+            "eval_metric": "mlogloss",
+            "num_class": classes,
+        }
         tuned = ("learning_rate", "max_depth", "reg_alpha", "reg_lambda")
         return {
             **{name: self.settings[name] for name in tuned},

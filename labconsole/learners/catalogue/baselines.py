@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 _BOOSTING = {
     "rounds": Parameter(500, "most boosting rounds in one fit", low=1),
     "patience": Parameter(
-        10, "rounds without a lower validation log loss before stopping; 0 never stops", low=0
+        10, "rounds without a lower validation loss before stopping; 0 never stops", low=0
     ),
     "learning_rate": Parameter(0.08, "shrinks each tree", low=1e-6, high=1),
 }
@@ -26,6 +26,7 @@ MODELS = (
         "lightgbm",
         "labconsole.learners.boosting.lightgbm:LightGBM",
         "LightGBM: boosted trees, grown leaf by leaf",
+        tasks=BOTH_TASKS,
         parameters=_LIGHTGBM,
         quick=_FEW_ROUNDS,
     ),
@@ -33,6 +34,7 @@ MODELS = (
         "xgboost",
         "labconsole.learners.boosting.xgboost:XGBoost",
         "XGBoost: boosted trees, grown level by level",
+        tasks=BOTH_TASKS,
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=64),
@@ -45,6 +47,7 @@ MODELS = (
         "catboost",
         "labconsole.learners.boosting.catboost:CatBoost",
         "CatBoost: boosted symmetric trees",
+        tasks=BOTH_TASKS,
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=16),
@@ -55,7 +58,8 @@ MODELS = (
     ModelInfo(
         "knn",
         "labconsole.learners.classic.neighbours:NearestNeighbours",
-        "The vote of the nearest training rows",
+        "The vote, or the mean, of the nearest training rows",
+        tasks=BOTH_TASKS,
         parameters={
             "n_neighbors": Parameter(9, "rows that vote", low=1),
             "algorithm": Parameter(
@@ -68,18 +72,20 @@ MODELS = (
     ModelInfo(
         "svm",
         "labconsole.learners.classic.svm:SupportVectors",
-        "Support vector machine with cross-validated probabilities",
+        "Support vector machine, with cross-validated probabilities for classes",
+        tasks=BOTH_TASKS,
         parameters={
             "C": Parameter(1.0, "cost of a row inside the margin", low=1e-9),
             "kernel": Parameter("rbf", "kernel", choices=("rbf", "linear", "poly", "sigmoid")),
             "gamma": Parameter(0.0, "kernel width; 0 is 1 / (features x variance)", low=0),
-            "folds": Parameter(5, "folds that calibrate the probabilities", low=2),
+            "folds": Parameter(5, "folds that calibrate the classes' probabilities", low=2),
         },
     ),
     ModelInfo(
         "decision-tree",
         "labconsole.learners.classic.trees:DecisionTree",
         "One shallow decision tree",
+        tasks=BOTH_TASKS,
         parameters={
             "max_depth": Parameter(5, "depth of the tree; 0 is unlimited", low=0),
             "min_samples_leaf": Parameter(1, "fewest rows in a leaf", low=1),
@@ -89,6 +95,7 @@ MODELS = (
         "random-forest",
         "labconsole.learners.classic.trees:RandomForest",
         "The mean of shallow trees on bootstrap samples",
+        tasks=BOTH_TASKS,
         parameters={
             "n_estimators": Parameter(50, "trees", low=1),
             "max_depth": Parameter(5, "depth of a tree; 0 is unlimited", low=0),
@@ -99,16 +106,18 @@ MODELS = (
     ModelInfo(
         "linear",
         "labconsole.learners.classic.linear:Linear",
-        "Logistic regression",
+        "Logistic regression, or ridge regression for numbers",
+        tasks=BOTH_TASKS,
         parameters={
             "C": Parameter(1.0, "inverse of the L2 penalty", low=1e-9),
-            "max_iter": Parameter(100, "most L-BFGS iterations", low=1),
+            "max_iter": Parameter(100, "most L-BFGS iterations, for classes", low=1),
         },
     ),
     ModelInfo(
         "lightgbm-lean",
         "labconsole.learners.boosting.lightgbm:LightGBM",
         "LightGBM with small trees and large steps, for --retrain growth:0.3",
+        tasks=BOTH_TASKS,
         parameters={
             name: replace(parameter, default=_LEAN.get(name, parameter.default))
             for name, parameter in _LIGHTGBM.items()
@@ -119,6 +128,7 @@ MODELS = (
         "lightgbm-warm",
         "labconsole.learners.boosting.lightgbm_warm:WarmLightGBM",
         "LightGBM that goes on boosting from the last segment's trees",
+        tasks=BOTH_TASKS,
         incremental=True,
         parameters={
             **_LIGHTGBM,

@@ -1,7 +1,7 @@
 """The study's deep baselines, with TabZilla's settings."""
 
 from labconsole.learners.catalogue.networks import training_parameters
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 MODELS = (
     ModelInfo(
@@ -42,6 +42,7 @@ MODELS = (
         "labconsole.learners.deep.resnet:ResNet",
         "An MLP with residual blocks and batch norm",
         network=True,
+        tasks=BOTH_TASKS,
         parameters={
             "blocks": Parameter(2, "residual blocks", 1, 64),
             "width": Parameter(128, "width between blocks", 1, 4096),

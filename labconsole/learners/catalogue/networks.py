@@ -1,6 +1,6 @@
 """The networks built on the study's MLP, and the settings that every network shares."""
 
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 _HOME = "labconsole.learners.nets"
 
@@ -76,6 +76,7 @@ def _network(
     *,
     incremental: bool = True,
     tuned_from: str | None = None,
+    tasks: tuple[str, ...] = BOTH_TASKS,
 ) -> ModelInfo:
     return ModelInfo(
         name,
@@ -86,6 +87,7 @@ def _network(
         parameters=parameters,
         quick={"epochs": 2},
         tuned_from=tuned_from,
+        tasks=tasks,
     )
 
 
@@ -122,7 +124,13 @@ MODELS: tuple[ModelInfo, ...] = (
         _RESERVOIR | _MLP,
     ),
     _network("ewc", "ewc:EWC", "finetune, holding the weights that mattered before", _EWC | _MLP),
-    _network("lwf", "lwf:LwF", "finetune, distilling its own earlier answers", _LWF | _MLP),
+    _network(
+        "lwf",
+        "lwf:LwF",
+        "finetune, distilling its own earlier answers",
+        _LWF | _MLP,
+        tasks=("classification",),
+    ),
     _network(
         "agem",
         "rehearsal:AGEM",

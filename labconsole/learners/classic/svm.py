@@ -1,4 +1,4 @@
-"""A support vector machine, with probabilities from an inner cross-validation.
+"""A support vector machine. For classes, its probabilities come from an inner cross-validation.
 
 scikit-learn deprecates `SVC(probability=True)`. Its replacement calibrates each class's count of
 votes, which can double the log loss, so the pairwise margins are calibrated here as libsvm does.
@@ -9,25 +9,52 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from labconsole.learners.base import Features, Labels, Monitor, Rows, State
 from labconsole.learners.classic.pairwise import Floats, couple, fit_sigmoid
 from labconsole.learners.classic.quiet import quietly
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.library import LibraryLearner
 
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 _CELLS_AT_ONCE = 2**20
-_ARRAYS = ("gamma", "vectors", "vector_counts", "weights", "intercepts", "sigmoids")
+_ARRAYS = ("gamma", "vectors", "vector_counts", "weights", "intercepts")
 
 
-class SupportVectors(SeenClassesLearner):
+class SupportVectors(LibraryLearner):
     """Its support vectors are training rows, so a saved one holds those."""
 
+    tasks = BOTH_TASKS
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
+        gamma = self.settings["gamma"] or 1 / (train.x.shape[1] * train.x.var(dtype=np.float64))
+        self._arrays = self._machine(train, gamma, monitor)
+        if not self.context.regression:
+            self._arrays["sigmoids"] = self._sigmoids(train, gamma, monitor)
+
+    def _predict(self, x: Features) -> NDArray[np.floating]:
+        answer = self._numbers if self.context.regression else self._probabilities
+        return np.vstack([answer(x[chunk]) for chunk in self._chunks(self._arrays, len(x))])
+
+    def _export(self) -> State:
+        return self._arrays
+
+    def _restore(self, state: State) -> None:
+        names = _ARRAYS if self.context.regression else (*_ARRAYS, "sigmoids")
+        self._arrays = {name: state[name] for name in names}
+
+    def _numbers(self, x: Features) -> Floats:
+        machine = self._arrays
+        return self._kernel(machine, x) @ machine["weights"].T + machine["intercepts"]
+
+    def _probabilities(self, x: Features) -> Floats:
+        slopes, offsets = self._arrays["sigmoids"].T
+        return couple(self._margins(self._arrays, x) * slopes + offsets, len(self.seen))
+
+    def _sigmoids(self, train: Rows, gamma: float, monitor: Monitor) -> Floats:
         x, y = train
-        gamma = self.settings["gamma"] or 1 / (x.shape[1] * x.var(dtype=np.float64))
         # For each row, its held-out margin in the pair of its own class and each other one.
         margins = np.zeros((len(y), len(self.seen)))
         pair_of = np.zeros((len(self.seen),) * 2, dtype=np.intp)
@@ -41,39 +68,23 @@ class SupportVectors(SeenClassesLearner):
                 every_pair = self._margins(machine, x[rows])
                 margins[rows] = np.take_along_axis(every_pair, pair_of[y[rows]], axis=1)
         by_class = [margins[y == label] for label in range(len(self.seen))]
-        sigmoids = [fit_sigmoid(by_class[a][:, b], by_class[b][:, a]) for a, b in pairs]
-        self._arrays = self._machine(train, gamma, monitor) | {"sigmoids": np.array(sigmoids)}
-
-    def _predict(self, x: Features) -> NDArray[np.floating]:
-        slopes, offsets = self._arrays["sigmoids"].T
-        return np.vstack(
-            [
-                couple(self._margins(self._arrays, x[chunk]) * slopes + offsets, len(self.seen))
-                for chunk in self._chunks(self._arrays, len(x))
-            ]
-        )
-
-    def _export(self) -> State:
-        return self._arrays
-
-    def _restore(self, state: State) -> None:
-        self._arrays = {name: state[name] for name in _ARRAYS}
+        return np.array([fit_sigmoid(by_class[a][:, b], by_class[b][:, a]) for a, b in pairs])
 
     def _machine(self, rows: Rows, gamma: float, monitor: Monitor) -> State:
         monitor.check()  # libsvm cannot be interrupted
+        kind = SVR if self.context.regression else SVC
         with quietly():
-            svc = SVC(C=self.settings["C"], kernel=self.settings["kernel"], gamma=gamma).fit(*rows)
+            svm = kind(C=self.settings["C"], kernel=self.settings["kernel"], gamma=gamma).fit(*rows)
         return {
             "gamma": np.array(gamma),
-            "vectors": svc.support_vectors_,
-            "vector_counts": svc.n_support_,
-            "weights": svc.dual_coef_,
-            "intercepts": svc.intercept_,
+            "vectors": svm.support_vectors_,
+            "vector_counts": svm.n_support_,
+            "weights": svm.dual_coef_,
+            "intercepts": svm.intercept_,
         }
 
-    def _margins(self, machine: State, x: Features) -> Floats:
-        """SVC's one-against-one decision function, by matrix products instead of row by row."""
-        kernel = pairwise_kernels(
+    def _kernel(self, machine: State, x: Features) -> Floats:
+        return pairwise_kernels(
             x.astype(np.float64),
             machine["vectors"],
             self.settings["kernel"],
@@ -81,6 +92,10 @@ class SupportVectors(SeenClassesLearner):
             gamma=float(machine["gamma"]),
             coef0=0,
         )
+
+    def _margins(self, machine: State, x: Features) -> Floats:
+        """SVC's one-against-one decision function, by matrix products instead of row by row."""
+        kernel = self._kernel(machine, x)
         spans = pairwise([0, *np.cumsum(machine["vector_counts"])])
         pulls = np.stack([kernel[:, a:b] @ machine["weights"][:, a:b].T for a, b in spans], axis=1)
         first, second = np.triu_indices(len(self.seen), 1)

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 from labconsole.learners.base import Features, Monitor, Rows, State
 from labconsole.learners.classic.quiet import quietly
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.library import LibraryLearner
 
 _LEAF = -1
 _TREES_BETWEEN_CHECKS = 10  # for each thread
 
 
-class _Trees(SeenClassesLearner):
+class _Trees(LibraryLearner):
     """Saved as tables of nodes, which outlast any version of scikit-learn."""
 
+    tasks = BOTH_TASKS
     _nodes: State | None = None  # of a loaded model
 
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
@@ -33,19 +35,21 @@ class _Trees(SeenClassesLearner):
     @abstractmethod
     def _grow(
         self, settings: dict[str, Any], train: Rows, monitor: Monitor
-    ) -> list[DecisionTreeClassifier]: ...
+    ) -> list[BaseDecisionTree]: ...
 
     def _predict(self, x: Features) -> NDArray[np.floating]:
-        total = np.zeros((len(x), len(self.seen)))
+        total = np.zeros((len(x), len(self.seen) or 1))
         # Summed in order: a forest's own threads would add them as they happen to finish.
         if self._nodes is None:
             x = np.ascontiguousarray(x, dtype=np.float32)
             for tree in self._trees:
                 total += tree.predict(x)
+            trees = len(self._trees)
         else:
             for root in self._nodes["roots"]:
                 total += self._nodes["value"][_leaves(self._nodes, root, x)]
-        return total
+            trees = len(self._nodes["roots"])
+        return total / trees if self.context.regression else total
 
     def _export(self) -> State:
         if self._nodes is not None:
@@ -68,16 +72,18 @@ class _Trees(SeenClassesLearner):
 class DecisionTree(_Trees):
     def _grow(
         self, settings: dict[str, Any], train: Rows, monitor: Monitor
-    ) -> list[DecisionTreeClassifier]:
-        return [DecisionTreeClassifier(**settings).fit(train.x, train.y)]
+    ) -> list[BaseDecisionTree]:
+        kind = DecisionTreeRegressor if self.context.regression else DecisionTreeClassifier
+        return [kind(**settings).fit(train.x, train.y)]
 
 
 class RandomForest(_Trees):
     def _grow(
         self, settings: dict[str, Any], train: Rows, monitor: Monitor
-    ) -> list[DecisionTreeClassifier]:
+    ) -> list[BaseDecisionTree]:
+        kind = RandomForestRegressor if self.context.regression else RandomForestClassifier
         # Grown in batches, so that it can be cancelled. The trees are those of a single fit.
-        forest = RandomForestClassifier(**settings, warm_start=True, n_jobs=self.context.threads)
+        forest = kind(**settings, warm_start=True, n_jobs=self.context.threads)
         wanted, batch = settings["n_estimators"], _TREES_BETWEEN_CHECKS * self.context.threads
         for grown in range(0, wanted, batch):
             monitor.check()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.deep.layers import BatchNorm, Dropout
+from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.nets.learner import NetworkLearner
 
 
@@ -28,6 +29,8 @@ class ResidualBlock(nn.Module):
 
 
 class ResNet(NetworkLearner):
+    tasks = BOTH_TASKS
+
     def build(self) -> nn.Module:
         width = self.settings["width"]
         return nn.Sequential(
@@ -35,7 +38,7 @@ class ResNet(NetworkLearner):
             *(ResidualBlock(self.settings) for _ in range(self.settings["blocks"])),
             BatchNorm(width),
             nn.ReLU(inplace=True),
-            nn.Linear(width, self.context.classes),
+            nn.Linear(width, self.context.task.outputs),
         )
 
     def make_optimiser(self) -> torch.optim.Optimizer:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from labconsole.learners.nets.network import Attention, Network
+from labconsole.learners.nets.objectives import Array, Objective
 
-Array = NDArray[np.float32]
 # Given the logits, the derivative by them of a further term of the loss.
 ExtraGradient = Callable[[Tensor], Tensor]
 
@@ -40,13 +39,13 @@ class _Workspace:
         self.ones = np.ones(rows, np.float32)
         # np.maximum is twice as slow against a scalar.
         self.zeros = np.zeros(rows, np.float32)
-        self.row_numbers = np.arange(rows)
 
 
 class Backprop:
     """Serves one fit: the parameters, their `grad`s and the memory must stay where they are."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, objective: Objective) -> None:
+        self._objective = objective
         self._layers = [_Layer.of(layer) for layer in (*network.layers, network.head)]
         self._workspaces: dict[int, _Workspace] = {}
         self._attention: _AttentionBackprop | None = None
@@ -56,20 +55,15 @@ class Backprop:
             )
 
     def find_gradient(self, x: Tensor, y: Tensor, extra_gradient: ExtraGradient | None) -> Tensor:
-        """Overwrites the `grad`s with those of the mean cross-entropy, and returns it."""
-        rows, labels = x.numpy(), y.numpy()
+        """Overwrites the `grad`s with those of the mean loss, and returns it."""
+        rows = x.numpy()
         if len(rows) not in self._workspaces:
             self._workspaces[len(rows)] = _Workspace(self._layers, len(rows))
         work = self._workspaces[len(rows)]
         logits = self._forward(rows, work)
 
-        shifted = logits - logits.max(axis=0)
-        grad = np.exp(shifted, out=work.output_grads[-1])
-        totals = grad.sum(axis=0)
-        loss = (np.log(totals) - shifted[labels, work.row_numbers]).sum() / len(rows)
-        grad /= totals
-        grad[labels, work.row_numbers] -= 1
-        grad /= len(rows)
+        grad = work.output_grads[-1]
+        loss = self._objective.written_loss(logits, y.numpy(), grad)
         if extra_gradient is not None:
             grad += extra_gradient(torch.from_numpy(logits.T)).numpy().T
 

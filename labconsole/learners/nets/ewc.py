@@ -1,14 +1,16 @@
 """Elastic weight consolidation (Kirkpatrick et al. 2017), in its online form."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from labconsole.learners.base import Monitor, State
 from labconsole.learners.nets.finetune import Finetune
 from labconsole.learners.nets.flat_adam import flatten
 from labconsole.learners.nets.loop import CHUNK_ROWS
 from labconsole.learners.nets.network import Network
+from labconsole.learners.nets.objectives import Objective
 from labconsole.learners.nets.tensors import TensorRows, to_array
+from labconsole.learners.targets import Rescaling
 
 
 class EWC(Finetune):
@@ -16,6 +18,14 @@ class EWC(Finetune):
 
     importance: Tensor | None = None
     _anchor: Tensor | None = None
+
+    def rescale(self, change: Rescaling) -> None:
+        super().rescale(change)
+        if self.importance is not None:
+            # A gradient has the error as a factor, and below the output layer its weights too.
+            head = flatten([weight.detach() for weight in self.module.head.parameters()])
+            self.importance *= change.gain**2
+            self.importance[: -len(head)] *= change.gain**2
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         self._anchor = flatten([weight.detach() for weight in self.module.parameters()])
@@ -34,7 +44,7 @@ class EWC(Finetune):
         super().release()
 
     def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
-        importance = flatten(fisher_diagonal(self.module, train, monitor))
+        importance = flatten(fisher_diagonal(self.module, self.objective, train, monitor))
         if self.importance is not None:
             importance.add_(self.importance, alpha=self.settings["decay"])
         self.importance = importance
@@ -50,7 +60,9 @@ class EWC(Finetune):
 
 
 @torch.no_grad()
-def fisher_diagonal(network: Network, rows: TensorRows, monitor: Monitor) -> list[Tensor]:
+def fisher_diagonal(
+    network: Network, objective: Objective, rows: TensorRows, monitor: Monitor
+) -> list[Tensor]:
     """For each parameter, the mean square of the rows' own gradients: the empirical Fisher.
 
     A row's gradient for a layer is an outer product, so the squares sum in one matrix product.
@@ -64,8 +76,7 @@ def fisher_diagonal(network: Network, rows: TensorRows, monitor: Monitor) -> lis
         inputs = [x.clone()]
         for layer in network.layers:
             inputs.append(layer(inputs[-1]).relu_())
-        grad = network.head(inputs[-1]).softmax(dim=1)
-        grad -= nn.functional.one_hot(y, network.head.out_features)
+        grad = objective.row_gradients(network.head(inputs[-1]), y)
         for layer, layer_input in zip(reversed(layers), reversed(inputs), strict=True):
             sums[layer.weight].addmm_(grad.square().T, layer_input.square())
             sums[layer.bias].add_(grad.square().sum(dim=0))

@@ -11,16 +11,18 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows, State
 from labconsole.learners.info import Setting
-from labconsole.learners.nets.loop import ValidationScore, in_chunks, train_epochs
+from labconsole.learners.nets.loop import in_chunks, train_epochs
+from labconsole.learners.nets.objectives import ValidationScore, objective_of
 from labconsole.learners.nets.tensors import (
     TensorRows,
     fast_arithmetic,
     seeded,
     to_array,
     to_tensor,
-    to_tensor_rows,
 )
 from labconsole.learners.runtime import Implementation
+from labconsole.learners.targets import Rescaling
+from labconsole.tasks import Answer
 
 _WEIGHTS = "weights."
 
@@ -37,6 +39,9 @@ class NetworkLearner(Learner):
     It reads the settings `epochs`, `patience` and `batch_size`, and the default optimiser reads
     `learning_rate` and `weight_decay`. Every hook may draw from torch's global generator, which
     is seeded for it. Each fit has a new optimiser, in `self.optimiser` while the epochs run.
+
+    For regression a subclass sets `tasks`, and ends its module in `context.task.outputs` units.
+    The hooks then see standardised float32 targets, and `objective` has their loss.
     """
 
     max_grad_norm: float | None = None
@@ -45,6 +50,7 @@ class NetworkLearner(Learner):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.device = torch.device(context.device)
+        self.objective = objective_of(context)
         self.segments_seen = 0
 
     @property
@@ -67,7 +73,7 @@ class NetworkLearner(Learner):
         return self.module(x)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(self.logits(x), y)
+        return self.objective.loss(self.logits(x), y)
 
     def step(self, x: Tensor, y: Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
@@ -82,6 +88,9 @@ class NetworkLearner(Learner):
     def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
         """`step`, for a method that needs to know which rows the batch holds."""
         return self.step(train.x.index_select(0, batch), train.y.index_select(0, batch))
+
+    def rescale(self, change: Rescaling) -> None:
+        """The targets' scale has moved. An incremental model moves what it has learnt with it."""
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         """Work such as pretraining. The optimiser is made after it."""
@@ -101,7 +110,9 @@ class NetworkLearner(Learner):
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         if not len(train.y):
             return
-        rows = to_tensor_rows(train, self.device), to_tensor_rows(validation, self.device)
+        if change := self.objective.observe(train.y, validation.y):
+            self.rescale(change)
+        rows = self._tensors(train), self._tensors(validation)
         with (
             seeded(self.device, self.context.seed, stage=1 + self.segments_seen),
             torch.enable_grad(),
@@ -129,16 +140,19 @@ class NetworkLearner(Learner):
         self.module.zero_grad()
         self.module.eval()
 
-    def predict_proba(self, x: Features) -> Probabilities:
+    def predict(self, x: Features) -> Answer:
         with fast_arithmetic(self.device):
             logits = in_chunks(self.logits, to_tensor(x, np.float32, self.device), Monitor())
-        # A row far outside the training data can overflow float32; it still gets probabilities.
-        return logits.nan_to_num().double().softmax(dim=1).cpu().numpy()
+        # A row far outside the training data can overflow float32; it still gets an answer.
+        return self.objective.answer(logits.nan_to_num())
+
+    def predict_proba(self, x: Features) -> Probabilities:
+        return self.predict(x)
 
     def state(self) -> State:
         weights = self.module.state_dict()
         state = {_WEIGHTS + name: to_array(tensor) for name, tensor in weights.items()}
-        return state | {"segments_seen": np.array(self.segments_seen)}
+        return state | self.objective.state() | {"segments_seen": np.array(self.segments_seen)}
 
     def load_state(self, state: State) -> None:
         self.module.load_state_dict(
@@ -148,4 +162,11 @@ class NetworkLearner(Learner):
                 if name.startswith(_WEIGHTS)
             }
         )
+        self.objective.load_state(state)
         self.segments_seen = int(state["segments_seen"])
+
+    def _tensors(self, rows: Rows) -> TensorRows:
+        y = self.objective.encoded(rows.y)
+        return TensorRows(
+            to_tensor(rows.x, np.float32, self.device), to_tensor(y, y.dtype.type, self.device)
+        )

@@ -2,34 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from labconsole.errors import LabError
 from labconsole.learners.base import Monitor
+from labconsole.learners.nets.objectives import Objective, ValidationScore
 from labconsole.learners.nets.tensors import TensorRows
 
 # Bounds the memory that a pass without gradients takes, whatever the number of rows.
 CHUNK_ROWS = 1024
 
 
-class ValidationScore(NamedTuple):
-    balanced_accuracy: float
-    log_loss: float
-
-    def beats(self, other: "ValidationScore | None") -> bool:
-        """Higher balanced accuracy wins, and then lower log loss. A diverged score never does."""
-        if not math.isfinite(self.log_loss):
-            return False
-        if other is None:
-            return True
-        return (self.balanced_accuracy, -self.log_loss) > (other.balanced_accuracy, -other.log_loss)
-
-
 class Trainable(Protocol):
+    objective: Objective
+
     @property
     def module(self) -> nn.Module: ...
 
@@ -60,7 +49,7 @@ def train_epochs(
         train_loss = _train_once(learner, train, monitor, batch_size)
         score = validate(learner, validation, monitor) if len(validation.y) else None
         if score is not None and score.beats(best):
-            if best is None or score.balanced_accuracy > best.balanced_accuracy:
+            if best is None or score.headline > best.headline:
                 last_gain = epoch
             best = score
             _copy(weights, into=best_weights)
@@ -68,7 +57,7 @@ def train_epochs(
         monitor.epoch(
             epoch,
             train_loss if math.isfinite(train_loss) else None,
-            *((score.log_loss, score.balanced_accuracy) if score and score.beats(None) else ()),
+            *((score.loss, score.headline) if score and score.beats(None) else ()),
         )
         if best is not None and epoch - last_gain >= patience:
             break
@@ -107,20 +96,7 @@ def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor)
 
 def validate(learner: Trainable, rows: TensorRows, monitor: Monitor) -> ValidationScore:
     learner.module.eval()
-    return score_logits(in_chunks(learner.logits, rows.x, monitor), rows.y)
-
-
-def score_logits(logits: Tensor, y: Tensor) -> ValidationScore:
-    """scikit-learn's balanced accuracy and log loss, without its millisecond of checks."""
-    labels = y.cpu().numpy()
-    is_right = logits.cpu().numpy().argmax(axis=1) == labels
-    counts = np.bincount(labels)
-    present = counts > 0
-    recalls = np.bincount(labels, weights=is_right)[present] / counts[present]
-    # fsum is exact, so the same recalls in another order are a tie and not a gain.
-    return ValidationScore(
-        math.fsum(recalls) / len(recalls), nn.functional.cross_entropy(logits, y).item()
-    )
+    return learner.objective.score(in_chunks(learner.logits, rows.x, monitor), rows.y)
 
 
 def _train_once(learner: Trainable, rows: TensorRows, monitor: Monitor, batch_size: int) -> float:

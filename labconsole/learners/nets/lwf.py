@@ -18,6 +18,7 @@ class LwF(Finetune):
     The old network's answers are recorded once, before training, so no copy of it is kept.
     """
 
+    tasks = ("classification",)
     _recorded: Tensor | None = None
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:

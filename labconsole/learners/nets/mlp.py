@@ -3,19 +3,22 @@
 from functools import cached_property
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.nets.backprop import Backprop, ExtraGradient
 from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.network import Network
 from labconsole.learners.nets.tensors import on_one_cpu_thread
 from labconsole.learners.runtime import Implementation
+from labconsole.learners.targets import Rescaling
 
 
 class MLP(NetworkLearner):
     """IMLP and the comparators take this same step, so their costs differ only by their method."""
 
+    tasks = BOTH_TASKS
     module: Network
     optimiser: FlatAdam
 
@@ -26,7 +29,15 @@ class MLP(NetworkLearner):
     def shape(self) -> tuple[int, int, int, int, float | None]:
         context, settings = self.context, self.settings
         temperature = settings["temperature"] if settings.get("attention") else None
-        return context.features, context.classes, settings["hidden"], settings["depth"], temperature
+        outputs = context.task.outputs
+        return context.features, outputs, settings["hidden"], settings["depth"], temperature
+
+    @torch.no_grad()
+    def rescale(self, change: Rescaling) -> None:
+        """The output layer takes up the change, so that no prediction moves."""
+        head = self.module.head
+        head.weight.mul_(change.gain)
+        head.bias.mul_(change.gain).add_(change.shift)
 
     def make_optimiser(self) -> FlatAdam:
         return FlatAdam(
@@ -52,7 +63,7 @@ class MLP(NetworkLearner):
             return self._backprop.find_gradient(x, y, extra_gradient)
         self.optimiser.zero_grad()
         logits = self.logits(x)
-        loss = nn.functional.cross_entropy(logits, y)
+        loss = self.objective.loss(logits, y)
         if extra_gradient is None:
             loss.backward()
         else:
@@ -70,7 +81,9 @@ class MLP(NetworkLearner):
 
     @cached_property
     def _backprop(self) -> Backprop | None:
-        return None if self.implementation is Implementation.AUTOGRAD else Backprop(self.module)
+        if self.implementation is Implementation.AUTOGRAD:
+            return None
+        return Backprop(self.module, self.objective)
 
     def release(self) -> None:
         vars(self).pop("_backprop", None)

@@ -26,21 +26,21 @@ class Attention(nn.Module):
 
 
 class Network(nn.Module):
-    """`depth` ReLU layers, the last `hidden` wide and the others twice that, then the logits.
+    """`depth` ReLU layers, the last `hidden` wide and the others twice that, then the outputs.
 
     The first layer of IMLP reads [row, context]. Its columns for the context are kept apart, in
     `context_weight`, and the whole is drawn as one layer of that width would be.
     """
 
     def __init__(
-        self, features: int, classes: int, hidden: int, depth: int, temperature: float | None = None
+        self, features: int, outputs: int, hidden: int, depth: int, temperature: float | None = None
     ) -> None:
         """Without a `temperature` there is no attention."""
         super().__init__()
         widths = [features, *[2 * hidden] * (depth - 1), hidden]
         self.layers = [nn.Linear(*pair) for pair in pairwise(widths)]
         self.hidden_layers = nn.ModuleList(self.layers)
-        self.head = nn.Linear(hidden, classes)
+        self.head = nn.Linear(hidden, outputs)
         self.attention: Attention | None = None
         if temperature is not None:
             self.attention = Attention(features, hidden, temperature)

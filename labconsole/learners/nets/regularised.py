@@ -26,13 +26,13 @@ class RegularisedNetwork(Network):
     def __init__(
         self,
         features: int,
-        classes: int,
+        outputs: int,
         hidden: int,
         depth: int,
         temperature: float | None,
         settings: Mapping[str, Any],
     ) -> None:
-        super().__init__(features, classes, hidden, depth, temperature)
+        super().__init__(features, outputs, hidden, depth, temperature)
         norm = nn.BatchNorm1d if settings["use_batch_norm"] else nn.Identity
         self.norms = nn.ModuleList(norm(layer.out_features) for layer in self.layers)
         rate = settings["dropout_rate"] if settings["use_dropout"] else 0.0

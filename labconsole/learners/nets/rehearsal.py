@@ -9,6 +9,7 @@ from labconsole.learners.base import Context, Monitor, State
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.finetune import Finetune
 from labconsole.learners.nets.tensors import TensorRows, to_array
+from labconsole.learners.targets import Rescaling
 
 
 class Reservoir:
@@ -45,6 +46,10 @@ class _Rehearsal(Finetune):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.reservoir = Reservoir(self.settings["memory_rows"], context.features, self.device)
+
+    def rescale(self, change: Rescaling) -> None:
+        super().rescale(change)
+        self.reservoir.y = self.reservoir.y * change.gain + change.shift
 
     def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         self.reservoir.offer(train)

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from labconsole.learners.base import Rows
-
 
 class TensorRows(NamedTuple):
     x: Tensor
@@ -27,10 +25,6 @@ def to_tensor(array: NDArray[Any], dtype: type, device: torch.device) -> Tensor:
     if any(stride < 0 for stride in usable.strides):
         usable = usable.copy()
     return torch.from_numpy(usable).to(device)
-
-
-def to_tensor_rows(rows: Rows, device: torch.device) -> TensorRows:
-    return TensorRows(to_tensor(rows.x, np.float32, device), to_tensor(rows.y, np.int64, device))
 
 
 def to_array(tensor: Tensor) -> NDArray[Any]:

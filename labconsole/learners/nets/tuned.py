@@ -13,8 +13,9 @@ from labconsole.learners.base import Context, Monitor
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.imlp import IMLP
-from labconsole.learners.nets.loop import ValidationScore, shuffled_batches
+from labconsole.learners.nets.loop import shuffled_batches
 from labconsole.learners.nets.mlp import MLP
+from labconsole.learners.nets.objectives import ValidationScore
 from labconsole.learners.nets.regularised import RegularisedNetwork
 from labconsole.learners.nets.tensors import TensorRows
 from labconsole.learners.runtime import Implementation
@@ -82,8 +83,8 @@ class TunedMLP(MLP):
         share = float(generator.beta(magnitude, magnitude))
         partners = torch.randperm(len(y)).to(self.device)
         logits = self.logits(share * x + (1 - share) * x[partners])
-        cross_entropy = nn.functional.cross_entropy
-        return share * cross_entropy(logits, y) + (1 - share) * cross_entropy(logits, y[partners])
+        loss = self.objective.loss
+        return share * loss(logits, y) + (1 - share) * loss(logits, y[partners])
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         # bfloat16 has the range of float32, so only float16 needs its loss scaled.
@@ -94,7 +95,7 @@ class TunedMLP(MLP):
 
     def after_epoch(self, epoch: int, score: ValidationScore | None) -> None:
         if score is not None:
-            self._halve_rate_on_plateau(score.log_loss)
+            self._halve_rate_on_plateau(score.loss)
         if self.settings["use_swa"]:
             # The stopping rule decides how many epochs there are, so their last quarter slides.
             self._recent_weights.append(nn.utils.parameters_to_vector(self._weights()))
@@ -116,9 +117,9 @@ class TunedMLP(MLP):
     def _weights(self) -> Iterator[Tensor]:
         return (parameter.detach() for parameter in self.module.parameters())
 
-    def _halve_rate_on_plateau(self, log_loss: float) -> None:
-        self._plateau = 0 if log_loss < self._lowest_loss else self._plateau + 1
-        self._lowest_loss = min(self._lowest_loss, log_loss)
+    def _halve_rate_on_plateau(self, loss: float) -> None:
+        self._plateau = 0 if loss < self._lowest_loss else self._plateau + 1
+        self._lowest_loss = min(self._lowest_loss, loss)
         if self._plateau == _PLATEAU_EPOCHS:
             self.optimiser.learning_rate /= 2
             self._plateau = 0

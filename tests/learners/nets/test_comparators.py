@@ -92,7 +92,7 @@ def test_the_fisher_diagonal_is_the_mean_of_each_rows_squared_gradient():
         flat_gradient(learner.loss(x[None], y[None]), learner) ** 2
         for x, y in zip(*rows, strict=True)
     ]
-    fisher = flatten(fisher_diagonal(learner.module, rows, Monitor()))
+    fisher = flatten(fisher_diagonal(learner.module, learner.objective, rows, Monitor()))
     torch.testing.assert_close(fisher, torch.stack(squares).mean(dim=0), atol=1e-8, rtol=1e-4)
 
 
@@ -120,7 +120,9 @@ def test_ewc_holds_the_weights_that_mattered_and_their_importance_decays():
 
     held = taught("ewc", OLD, NEW, strength=1e4, decay=0.25)
     assert weighted_drift(held) < weighted_drift(taught("finetune", OLD, NEW)) / 10
-    latest = flatten(fisher_diagonal(held.module, tensors(blobs(100, 1, NEW)), Monitor()))
+    latest = flatten(
+        fisher_diagonal(held.module, held.objective, tensors(blobs(100, 1, NEW)), Monitor())
+    )
     torch.testing.assert_close(held.importance, latest + 0.25 * first.importance)
 
 

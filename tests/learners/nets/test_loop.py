@@ -10,11 +10,10 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from labconsole.learners.base import Monitor
 from labconsole.learners.nets import loop
 from labconsole.learners.nets.loop import (
-    ValidationScore,
-    score_logits,
     shuffled_batches,
     train_epochs,
 )
+from labconsole.learners.nets.objectives import CrossEntropy, ValidationScore
 from labconsole.learners.nets.tensors import TensorRows
 
 
@@ -83,4 +82,4 @@ def test_the_score_equals_scikit_learns(labels):
         balanced_accuracy_score(labels, np.argmax(probabilities, axis=1)),
         log_loss(labels, probabilities, labels=range(5)),
     )
-    assert score_logits(logits, torch.tensor(labels)) == pytest.approx(expected, abs=1e-5)
+    assert CrossEntropy().score(logits, torch.tensor(labels)) == pytest.approx(expected, abs=1e-5)

@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from labconsole.learners.base import Monitor
-from labconsole.learners.nets.loop import ValidationScore
+from labconsole.learners.nets.objectives import ValidationScore
 from labconsole.learners.nets.regularised import dropout_rates
 from labconsole.learners.registry import full_settings
 from tests.learners.nets.streams import NO_ROWS, Curves, accuracy, blobs, small, stream
