@@ -16,7 +16,11 @@ from labconsole.learners.saving import load_model, read_state, save_model, write
 from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn
 
 OUTSIDE = ["sklearn.linear_model:SGDClassifier", "sklearn.linear_model:SGDClassifier:partial_fit"]
-NAMES = [info.name for info in registry.list_models() if not registry.missing_extra(info)] + OUTSIDE
+NAMES = [
+    info.name
+    for info in registry.list_models()
+    if not registry.missing_extra(info) and "classification" in info.tasks
+] + OUTSIDE
 CANNOT_BE_SAVED = {*OUTSIDE, "hoeffding-tree", "adaptive-forest"}
 TRAIN, VALIDATION, TEST = even(90), even(18, seed=1), even(30, seed=2)
 LATER = even(90, seed=3)

@@ -1,6 +1,4 @@
-"""imlp-plus, imlp-lean and their settings. Their parts can be switched off, for an ablation."""
-
-from dataclasses import replace
+"""imlp-plus and its settings. Its parts can be switched off, for an ablation."""
 
 from labconsole.learners.catalogue.networks import AUTOGRAD
 from labconsole.learners.info import ModelInfo, Parameter
@@ -28,27 +26,6 @@ _PARAMETERS = {
     **AUTOGRAD,
 }
 
-
-def _like_plus(name: str, default: float) -> dict[str, Parameter]:
-    return {name: replace(_PARAMETERS[name], default=default)}
-
-
-_LEAN_PARAMETERS = {
-    **_like_plus("hidden", 64),
-    **_like_plus("depth", 2),
-    "embedding": Parameter(96, "embedding units, shared out among the columns", 1, 4096),
-    "epochs": Parameter(5, "passes over the first segment; later ones get fewer", 1, 10_000),
-    **_like_plus("batch_size", 128),
-    **_like_plus("learning_rate", 4e-3),
-    **_like_plus("average", 0.97),
-    **_like_plus("clusters", 1024),
-    **_like_plus("spread", 0.65),
-    "trees": Parameter(224, "most trees in the forest; 0 leaves the network alone", 0, 2048),
-    "first_trees": Parameter(48, "trees grown on the first segment; later ones get fewer", 1, 2048),
-    "tree_depth": Parameter(16, "most cuts on the way to a leaf", 1, 127),
-    **AUTOGRAD,
-}
-
 MODELS: tuple[ModelInfo, ...] = (
     ModelInfo(
         "imlp-plus",
@@ -57,15 +34,6 @@ MODELS: tuple[ModelInfo, ...] = (
         incremental=True,
         network=True,
         parameters=_PARAMETERS,
-        quick={"epochs": 2},
-    ),
-    ModelInfo(
-        "imlp-lean",
-        "labconsole.learners.lean.learner:IMLPLean",
-        "A narrow imlp-plus, compiled, beside small trees whose leaves go on learning",
-        incremental=True,
-        network=True,
-        parameters=_LEAN_PARAMETERS,
         quick={"epochs": 2},
     ),
 )

@@ -1,6 +1,6 @@
-"""The usual rivals on a stream: two trivial baselines, and two of River's at its defaults."""
+"""The usual rivals on a stream: three trivial baselines, and two of River's at its defaults."""
 
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 
 def _tree(grace_period: int, delta: float) -> dict[str, Parameter]:
@@ -24,9 +24,18 @@ MODELS = (
         trivial=True,
     ),
     ModelInfo(
+        "mean",
+        "labconsole.learners.trivial:Mean",
+        "The mean of the targets so far",
+        tasks=("regression",),
+        incremental=True,
+        trivial=True,
+    ),
+    ModelInfo(
         "last-label",
         "labconsole.learners.trivial:LastLabel",
-        "The class of the last row learnt",
+        "The class or the number of the last row learnt",
+        tasks=BOTH_TASKS,
         incremental=True,
         trivial=True,
     ),

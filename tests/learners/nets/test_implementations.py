@@ -6,13 +6,13 @@ import torch
 
 from labconsole.learners import registry
 from labconsole.learners.base import Context, Rows
-from labconsole.learners.catalogue import deep, networks, plus
+from labconsole.learners.catalogue import deep, lean, networks, plus
 from labconsole.learners.nets import backprop, flat_adam
 from labconsole.learners.plus.network import EmbeddingNetwork
 from labconsole.learners.runtime import implementation_of
 from tests.learners.made_up import FEATURES, accuracy, even, fitted, learn
 
-NETWORKS = (*networks.MODELS, *deep.MODELS, *plus.MODELS)
+NETWORKS = (*networks.MODELS, *deep.MODELS, *plus.MODELS, *lean.MODELS)
 
 
 @pytest.mark.parametrize(
