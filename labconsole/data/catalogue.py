@@ -14,16 +14,33 @@ class Entry:
     task_id: int | None
     rows: int
     features: int | None  # after one-hot encoding; the study leaves two unstated
-    classes: int
+    classes: int  # 0 for regression
     segments: int
     cached: bool  # loads with no network
     note: str
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
 
 
 BUILT_IN = (
     Entry("digits", "digits", None, 1797, 64, 10, 3, True, "built in: handwritten digits"),
     Entry("drift", "drift", None, 6000, 10, 3, 10, True, "built in: generated, not real data"),
+    Entry("diabetes", "diabetes", None, 442, 10, 0, 1, True, "built in: a disease's progress"),
+    Entry(
+        "drift-regression",
+        "drift-regression",
+        None,
+        6000,
+        10,
+        0,
+        10,
+        True,
+        "built in: generated, not real data",
+    ),
 )
+GENERATED = ("drift", "drift-regression")  # their rows are in time order
 
 # Task, name, rows, features, classes and segments, as the study lists them.
 _STUDY = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -20,13 +21,14 @@ def describe(summary: Summary) -> list[str]:
         rows += " (generated, not real data)"
     dropped = f", {summary.dropped_rows:,} more dropped" if summary.dropped_rows else ""
     facts = {
-        "Target": f"{_short(summary.target)}, {_classes(summary)}",
+        "Target": f"{_short(summary.target)}, {_values(summary)}",
         "Numeric": _columns(summary.numeric_columns),
         "Categorical": _columns(summary.categorical_columns),
         "Left out": _columns(summary.left_out_columns) if summary.left_out_columns else "",
         "Features": f"{summary.features:,} after encoding, fitted on "
         + ("the stream" if summary.preprocess == "stream" else "the first segment"),
         **(_temporal(summary) if summary.protocol == "temporal" else _holdout(summary)),
+        "Task": summary.task_reason and f"{summary.task}, since {summary.task_reason}",
         "Read as": "; ".join(summary.notes),
     }
     lines = [f"  {label:<12} {fact}" for label, fact in facts.items() if fact]
@@ -63,6 +65,24 @@ def _columns(names: Sequence[str]) -> str:
         return "none"
     more = ", ..." if len(names) > _MOST_COLUMNS else ""
     return f"{plural(len(names), 'column')}: {', '.join(map(_short, names[:_MOST_COLUMNS]))}{more}"
+
+
+def _values(summary: Summary) -> str:
+    if not summary.target_range:
+        return _classes(summary)
+    least, most = summary.target_range
+    # Enough digits to tell the ends apart, where they are large and close.
+    digits = 4 + max(0, math.ceil(math.log10(max(abs(least), abs(most)) / (most - least))))
+    least_text, most_text, mean = (
+        _number(value, digits) for value in (least, most, summary.target_mean or 0)
+    )
+    spread = _number(summary.target_sd or 0, 4)
+    return f"a number from {least_text} to {most_text}, mean {mean}, standard deviation {spread}"
+
+
+def _number(value: float, digits: int) -> str:
+    whole = 10 ** (digits - 1) <= abs(value) < 1e15
+    return f"{value:,.0f}" if whole else f"{value:,.{digits}g}"
 
 
 def _classes(summary: Summary) -> str:

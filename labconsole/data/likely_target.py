@@ -1,4 +1,4 @@
-"""A column that looks more like the classes than the last one, which is the default target."""
+"""A column that looks more like the target than the last one, which is the default."""
 
 import re
 from collections.abc import Mapping
@@ -39,6 +39,18 @@ def likelier_target(table: Table, columns: Mapping[int, Column], roles: Roles) -
             is_text = isinstance(first, Categories)
             if _distinct(last) > (2 if is_text else 2 * _distinct(first)) or _distinct(last) < 2:
                 return names[others[0]]
+    return None
+
+
+def likelier_number(table: Table, columns: Mapping[int, Column], roles: Roles) -> str | None:
+    """A column of numbers that is named as a target is, where the last one is not."""
+    if _is_named_so(_TARGET_NAME, table.names[roles.target]):
+        return None
+    for place, role in roles.by_place.items():
+        name = table.names[place]
+        named_so = role is Role.FEATURE and _is_named_so(_TARGET_NAME, name)
+        if named_so and isinstance(columns[place], Numbers):
+            return name
     return None
 
 

@@ -1,10 +1,11 @@
 """From a dataset's name to its stream."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from labconsole.data import stream_warnings
+from labconsole.data import catalogue, stream_warnings
 from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
 from labconsole.data.preprocessing import encode
 from labconsole.data.segments import Arrangement, arrange
@@ -13,8 +14,11 @@ from labconsole.data.sources import Source, naming_errors, open_table, resolve
 from labconsole.data.splitting import HELD_OUT_SHARE
 from labconsole.data.stream import Stream, Summary
 from labconsole.data.table import Categories, Numbers, Progress, Table, listed
+from labconsole.data.target_signs import signs_of
+from labconsole.data.targets import Target
 
 _MANY_CELLS = 5_000_000
+_BINS = 8
 
 
 def load_stream(
@@ -62,19 +66,19 @@ class _Dataset:
         self, source: Source, table: Table, chosen: Selection, options: DataOptions
     ) -> None:
         self._source, self._table, self._chosen, self._options = source, table, chosen, options
-        self._labels = chosen.labels.codes.astype(np.int64)
+        self._signs = signs_of(chosen.target)
         self._fingerprint = chosen.fingerprint()
         temporal = options.temporal
         self._order = "original" if temporal else options.order or source.default_order
         self._preprocess = "first-segment" if temporal else options.preprocess
         self._test_size = options.test_size or HELD_OUT_SHARE
-        about_time = stream_warnings.about_time(chosen, self._labels, self._order, options)
+        about_time = stream_warnings.about_time(chosen, self._signs, self._order, options)
         self._looks_timed = bool(about_time) and not temporal
-        about_columns = stream_warnings.about_columns(chosen, self._labels)
+        about_columns = stream_warnings.about_columns(chosen, self._signs)
         self._warnings = [*table.warnings, *about_columns, *about_time]
 
     def stream(self, split: int) -> Stream:
-        chosen, labels, options = self._chosen, self._labels, self._options
+        chosen, labels, options = self._chosen, self._chosen.target.values, self._options
         time_order, arranged = chosen.time_order, self._arrange(split)
         stream_rows = len(arranged.stream_rows)
         fitted_rows = stream_rows if self._preprocess == "stream" else arranged.sizes[0]
@@ -84,7 +88,7 @@ class _Dataset:
 
         warnings = [*self._warnings, *stream_warnings.about_encoding(encoded, fitted_rows, options)]
         if not options.temporal:
-            warnings += stream_warnings.about_segments(y, arranged.sizes, self._order, options)
+            warnings += stream_warnings.about_segments(self._signs, arranged, self._order, options)
         notes = list(self._table.notes)
         if ticks := [step["name"] for step in encoded.steps if step.get("tick")]:
             notes.append(f"{listed(ticks)} as yes or no, from one value and blanks")
@@ -95,16 +99,14 @@ class _Dataset:
             source=self._source.address,
             fingerprint=self._fingerprint,
             task_id=self._source.task_id,
-            generated=self._source.address == "drift",
-            target=chosen.target,
+            generated=self._source.address in catalogue.GENERATED,
+            target=chosen.target.name,
             rows=len(labels),
             dropped_rows=chosen.dropped_rows,
             numeric_columns=tuple(name for name in used if isinstance(used[name], Numbers)),
             categorical_columns=tuple(name for name in used if isinstance(used[name], Categories)),
             left_out_columns=(*chosen.left_out, *encoded.empty_columns),
             features=encoded.matrix.shape[1],
-            class_names=tuple(chosen.labels.levels),
-            class_counts=tuple(np.bincount(labels).tolist()),
             test_rows=len(arranged.test_rows),
             segment_sizes=arranged.sizes,
             order=self._order,
@@ -119,6 +121,7 @@ class _Dataset:
             period=options.period,
             time_span=time_order.span if time_order else (),
             segment_names=time_order.segment_names if time_order else (),
+            **_about(chosen.target),
         )
         x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
         given = {name: getattr(options, name) for name in READING_OPTIONS}
@@ -127,9 +130,28 @@ class _Dataset:
         return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps, reading)
 
     def _arrange(self, split: int) -> Arrangement:
-        chosen, labels = self._chosen, self._labels
+        chosen, labels = self._chosen, self._chosen.target.values
         if chosen.time_order:
             none = np.arange(0)
             return Arrangement(np.arange(len(labels)), none, chosen.time_order.sizes, none)
-        size = self._options.segment_size
-        return arrange(labels, self._order, size, chosen.groups, split, self._test_size)
+        size, task = self._options.segment_size, chosen.target.task
+        return arrange(labels, self._order, size, chosen.groups, split, self._test_size, task)
+
+
+def _about(target: Target) -> dict[str, Any]:
+    """The summary's fields that depend on the task."""
+    values = target.values
+    facts = {"task": target.task.name, "task_reason": target.reason}
+    if target.class_names:
+        counts = tuple(np.bincount(values).tolist())
+        return facts | {"class_names": target.class_names, "class_counts": counts}
+    least, most = float(values.min()), float(values.max())
+    bins = np.minimum((values - least) / (most - least) * _BINS, _BINS - 1).astype(np.intp)
+    return facts | {
+        "class_names": (),
+        "class_counts": (),
+        "target_range": (least, most),
+        "target_mean": float(values.mean()),
+        "target_sd": float(values.std()),
+        "target_histogram": tuple(np.bincount(bins).tolist()),
+    }

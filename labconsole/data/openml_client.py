@@ -66,6 +66,7 @@ def download(
     return {
         "name": dataset.name,
         "target": task.target_name,
+        "task": "regression" if isinstance(task, openml.tasks.OpenMLRegressionTask) else None,
         "ignored": [*row_id, *(dataset.ignore_attribute or [])],
         "nominal": [each.name for each in dataset.features.values() if each.data_type == "nominal"],
         "file": str(file),
@@ -76,10 +77,12 @@ def _look_up(task_id: int) -> tuple[Any, Any]:
     import openml
 
     task = openml.tasks.get_task(task_id)
-    if not isinstance(task, openml.tasks.OpenMLClassificationTask):
+    if not isinstance(
+        task, openml.tasks.OpenMLClassificationTask | openml.tasks.OpenMLRegressionTask
+    ):
         raise _Refusal(
-            f"Task {task_id} is {task.task_type.lower()}, and labconsole classifies. "
-            "Choose a supervised classification task."
+            f"Task {task_id} is {task.task_type.lower()}, which labconsole does not do. "
+            "Choose a supervised classification or regression task."
         )
     return task, openml.datasets.get_dataset(task.dataset_id, download_features_meta_data=True)
 
@@ -205,7 +208,10 @@ def _explain(error: Exception, task_id: int, server: str, timeout: float) -> str
             )
         return f"OpenML refused with error {error.code} ({said}). {later}"
     if isinstance(error, NotImplementedError):
-        return f"The openml package cannot read task {task_id}. Choose a classification task."
+        return (
+            f"The openml package cannot read task {task_id}. "
+            "Choose a classification or regression task."
+        )
     if isinstance(error, exceptions.OpenMLServerError | ExpatError | KeyError | TypeError):
         return f"{host} did not answer as OpenML does. Check OPENML_SERVER, or try again later."
     if isinstance(error, OSError):

@@ -53,7 +53,8 @@ def open_task(task_id: int, name: str, progress: Progress) -> Table:
         notes.append(f"without {listed(facts['ignored'])}, which OpenML says to ignore")
     # Several tasks may share a data set, and so its name.
     title = f"{facts['name']}-{task_id}" if name.startswith("openml:") else None
-    return Table(table.names, read, target=facts["target"], title=title, notes=notes)
+    target, task = facts["target"], facts.get("task")
+    return Table(table.names, read, target=target, task=task, title=title, notes=notes)
 
 
 def _open_cached(path: Path, progress: Progress) -> tuple[Table, dict[str, Any]]:

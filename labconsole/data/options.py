@@ -8,6 +8,7 @@ from labconsole.errors import LabError
 from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text, Whole
 from labconsole.options import Group, check_fields, option
 
+TASKS = ("auto", "classification", "regression")
 ORDERS = ("shuffled", "original")
 PREPROCESSING = ("stream", "first-segment")
 PROTOCOLS = ("holdout", "temporal")
@@ -216,6 +217,13 @@ class DataOptions:
         "Test size",
         "The share of the rows that is held out.",
         unset="15%",
+    )
+    task: str = option(
+        "auto",
+        OneOf(TASKS),
+        Group.DATA,
+        "Task",
+        "Whether the target is a class or a number; auto takes a continuous one for a number.",
     )
 
     def __post_init__(self) -> None:

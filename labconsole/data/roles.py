@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Role, Table, folded, listed, quoted
+from labconsole.data.targets import Choice
 from labconsole.errors import LabError, suggest
+from labconsole.tasks import Regression
 from labconsole.text import printable
 
 
@@ -17,14 +19,16 @@ class Roles:
     target_guessed: bool
     segment_by: int | None
     time: int | None
+    task: Choice | None  # unless the target's values are to decide
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     names = table.names
     dropped = _find_columns(names, options.drop, "--drop")
-    categorical = _find_columns(names, options.categorical, "--categorical")
-    ignored = {at for at, name in enumerate(names) if name in table.ignored} - categorical
-    categorical |= {at for at, name in enumerate(names) if name in table.categorical}
+    named_categorical = _find_columns(names, options.categorical, "--categorical")
+    ignored = {at for at, name in enumerate(names) if name in table.ignored} - named_categorical
+    categorical = {at for at, name in enumerate(names) if name in table.categorical}
+    categorical |= named_categorical
     roles = {
         place: Role.CATEGORY if place in categorical else Role.FEATURE
         for place in range(len(names))
@@ -48,8 +52,27 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
                 f"Column {quoted(names[target])} is the target, so it cannot be in {flag}. "
                 "Name another with --target."
             )
-    roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
-    return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time)
+    task = _given_task(table, options, names[target], categorical=target in named_categorical)
+    if task and task.task == Regression.name:
+        roles[target] = Role.NUMBER
+    else:
+        roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
+    return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time, task)
+
+
+def _given_task(
+    table: Table, options: DataOptions, target: str, *, categorical: bool
+) -> Choice | None:
+    if options.task == Regression.name and categorical:
+        raise LabError(
+            f"--categorical makes classes of the target {quoted(target)}, and --task regression "
+            "a number. Leave one of them out."
+        )
+    if options.task != "auto":
+        return Choice(options.task, "--task says so")
+    if table.task and target == table.target and not categorical:
+        return Choice(table.task, "its source says so")
+    return None
 
 
 def find_column(names: list[str], wanted: str, option: str) -> int:

@@ -10,7 +10,7 @@ from labconsole.data.options import DataOptions
 from labconsole.data.splitting import HELD_OUT_SHARE, holdout_split, segment_sizes
 from labconsole.data.table import Categories, level_numbers, natural_key, quoted
 from labconsole.errors import LabError
-from labconsole.tasks import Indices, held_out_rows
+from labconsole.tasks import Classification, Indices, Targets, Task, held_out_rows
 
 BY_DATE = "by date"
 
@@ -28,12 +28,13 @@ class Arrangement:
 
 
 def arrange(
-    labels: NDArray[np.int64],
+    labels: Targets,
     order: str,
     size: int | None,
     groups: Indices | None,
     split: int = 0,
     test_size: float = HELD_OUT_SHARE,
+    task: Task | type[Task] = Classification,
 ) -> Arrangement:
     """For the holdout protocol. `groups` ranks each row's value of --segment-by, if given."""
     if len(labels) - held_out_rows(len(labels), test_size) < _FEWEST_STREAM_ROWS:
@@ -41,7 +42,7 @@ def arrange(
             f"--test-size {test_size:g} leaves too few of its {len(labels):,} rows to train on. "
             "Give a smaller share."
         )
-    stream, test = holdout_split(labels, split, test_size)
+    stream, test = holdout_split(labels, split, test_size, task)
     if order == "original":
         stream = np.sort(stream)
     if groups is not None:

@@ -1,12 +1,13 @@
-"""From a table and the user's options to the labels, features and groups that are used."""
+"""From a table and the user's options to the target, features and groups that are used."""
 
 import hashlib
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from labconsole.data import checks, limits
-from labconsole.data.likely_target import likelier_target
+from labconsole.data import checks, limits, targets
+from labconsole.data.likely_target import likelier_number, likelier_target
 from labconsole.data.options import DataOptions
 from labconsole.data.roles import Roles, assign_roles
 from labconsole.data.segments import BY_DATE, group_ranks
@@ -20,10 +21,11 @@ from labconsole.data.table import (
     listed,
     quoted,
 )
+from labconsole.data.targets import Choice, Target
 from labconsole.data.temporal import TimeOrder, put_in_time_order
 from labconsole.data.time_hints import DateColumn, date_column
 from labconsole.errors import LabError
-from labconsole.tasks import Indices
+from labconsole.tasks import Indices, Regression
 from labconsole.text import plural
 
 # A first segment may be short enough for most values of a real category to differ.
@@ -34,8 +36,7 @@ _ID_SHARE_OF_FIRST_SEGMENT = 0.9
 class Selection:
     """Its rows are in time order under the temporal protocol, and else in the file's."""
 
-    target: str
-    labels: Categories
+    target: Target
     features: dict[str, Column]
     groups: Indices | None
     left_out: list[str]
@@ -46,15 +47,17 @@ class Selection:
 
     def fingerprint(self) -> str:
         """Ignores names and spellings, and digits beyond float32, which formats keep unequally."""
-        digest = hashlib.sha256(f"{len(self.labels)} {len(self.features)}".encode())
-        digest.update(self.labels.codes.astype("<i4").data)
+        target = self.target
+        digest = hashlib.sha256(f"{len(target.values)} {len(self.features)}".encode())
+        if target.class_names:
+            digest.update(target.values.astype("<i4").data)
+        else:
+            digest.update(b"regression")
+            digest.update(_hashable(target.values))
         for column in self.features.values():
             if isinstance(column, Numbers):
-                values = column.values.astype("<f4")
-                values += 0  # -0 becomes 0
-                values[np.isnan(values)] = np.nan  # and every NaN the same one
                 digest.update(b"n")
-                digest.update(values.data)
+                digest.update(_hashable(column.values))
             else:
                 digest.update(b"c")
                 digest.update(column.codes.astype("<i4").data)
@@ -63,13 +66,21 @@ class Selection:
         return digest.hexdigest()[:16]
 
 
+def _hashable(numbers: NDArray[np.float64]) -> memoryview:
+    values = numbers.astype("<f4")
+    values += 0  # -0 becomes 0
+    values[np.isnan(values)] = np.nan  # and every NaN the same one
+    return values.data
+
+
 def select(table: Table, options: DataOptions) -> Selection:
     """Reads the table. Its `warnings` and `notes` gain what was found on the way."""
     names = table.names
     roles = assign_roles(table, options)
     columns = table.read(roles.by_place)
-    dropped_rows = _drop_incomplete_rows(table, columns, roles)
-    columns[roles.target] = _checked_labels(table, columns, roles)
+    dropped = _drop_incomplete_rows(table, columns, roles)
+    choice = _choose_task(table, columns, roles, dropped)
+    columns[roles.target] = targets.typed(columns[roles.target], choice)
 
     groups = time_order = how = None
     if roles.segment_by is not None and roles.time is None:
@@ -80,7 +91,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         time_order = put_in_time_order(table, columns, roles, groups, options)
         groups = time_order.groups
 
-    labels = as_categories(columns[roles.target])
+    labels = columns[roles.target]
     used = (roles.target, roles.segment_by, roles.time)
     candidates = {place: columns[place] for place in sorted(columns) if place not in used}
     features, date_columns = _features(table, candidates, roles, time_order, options)
@@ -102,25 +113,25 @@ def select(table: Table, options: DataOptions) -> Selection:
             )
         )
     return Selection(
-        target,
-        labels,
+        Target.of(target, labels, choice.reason),
         features,
         groups,
         left_out,
-        dropped_rows,
+        sum(dropped.values()),
         date_columns,
         time_order,
         how == BY_DATE,
     )
 
 
-def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles) -> int:
+def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles) -> dict[int, int]:
+    """Returns how many were dropped for the gaps in each column."""
     rows = len(columns[roles.target])
-    keep = np.ones(rows, dtype=bool)
-    for place, what, flag in (
-        (roles.target, "label", "--target"),
-        (roles.time, "time", "--time"),
-        (roles.segment_by, "segment", "--segment-by"),
+    keep, dropped = np.ones(rows, dtype=bool), {}
+    for place, flag in (
+        (roles.target, "--target"),
+        (roles.time, "--time"),
+        (roles.segment_by, "--segment-by"),
     ):
         if place is None:
             continue
@@ -129,7 +140,7 @@ def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles
         if rows and missing.all():
             raise LabError(f"Column {name} is empty. Name another with {flag}.")
         if count := int(np.count_nonzero(missing & keep)):
-            table.warnings.append(f"Dropped {plural(count, 'row')} with no {what} in {name}.")
+            dropped[place] = count
         keep &= ~missing
     kept = np.flatnonzero(keep)
     if len(kept) < limits.MIN_ROWS:
@@ -141,20 +152,34 @@ def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles
     if len(kept) < rows:
         for place in columns:
             columns[place] = columns[place].take(kept)
-    return rows - len(kept)
+    return dropped
 
 
-def _checked_labels(table: Table, columns: dict[int, Column], roles: Roles) -> Categories:
-    name, labels = table.names[roles.target], columns[roles.target]
+def _choose_task(
+    table: Table, columns: dict[int, Column], roles: Roles, dropped: dict[int, int]
+) -> Choice:
+    name, column = table.names[roles.target], columns[roles.target]
     likelier = likelier_target(table, columns, roles) if roles.target_guessed else None
     insisted = roles.by_place[roles.target] is Role.CATEGORY
-    checks.check_target(name, labels, insisted=insisted, likelier=likelier)
+    choice = targets.choose(name, column, roles.task, insisted=insisted, likelier=likelier)
+    regression = choice.task == Regression.name
+    if regression and roles.target_guessed:
+        likelier = likelier or likelier_number(table, columns, roles)
+
+    lacked = {roles.segment_by: "segment", roles.time: "time"}
+    lacked[roles.target] = "usable number" if regression else "label"
+    table.warnings += [
+        f"Dropped {plural(count, 'row')} with no {lacked[place]} in {quoted(table.names[place])}."
+        for place, count in dropped.items()
+    ]
     if likelier is not None:
         table.warnings.append(
             f"The target is the last column, {quoted(name)}, but {quoted(likelier)} looks more "
-            "like the classes. Name the right one with --target."
+            f"like the {'target' if regression else 'classes'}. Name the right one with --target."
         )
-    return as_categories(labels)
+    if choice.doubt:
+        table.warnings.append(choice.doubt)
+    return choice
 
 
 def _features(

@@ -56,7 +56,7 @@ def resolve(name: str) -> Source:
         if not catalogue.named(name):
             return Source(name, name, "shuffled", int(number))
     if entry := catalogue.named(name):
-        order = "original" if entry.name == "drift" else "shuffled"
+        order = "original" if entry.name in catalogue.GENERATED else "shuffled"
         return Source(entry.name, entry.source, order, entry.task_id)
     path = _existing_file(name)
     stem = table_name(path.name)
@@ -93,7 +93,7 @@ def _open_source(source: Source, options: DataOptions, progress: Progress) -> Ta
         return open_task(source.task_id, source.name, progress)
     from labconsole.data import built_in
 
-    return built_in.digits() if source.address == "digits" else built_in.drift()
+    return built_in.TABLES[source.address]()
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Summary:
     categorical_columns: tuple[str, ...]
     left_out_columns: tuple[str, ...]
     features: int  # after one-hot encoding
-    class_names: tuple[str, ...]
+    class_names: tuple[str, ...]  # none for regression
     class_counts: tuple[int, ...]
     test_rows: int
     segment_sizes: tuple[int, ...]
@@ -45,6 +45,12 @@ class Summary:
     period: str | None = None
     time_span: tuple[str, ...] = ()  # the first and the last time, as text
     segment_names: tuple[str, ...] = ()  # each segment's period, under --period
+    task_reason: str = ""  # why it is this task, in words that follow "since"
+    # Of a regression's target, over all rows.
+    target_range: tuple[float, ...] = ()  # the least and the greatest
+    target_mean: float | None = None
+    target_sd: float | None = None
+    target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
 
 
 @dataclass(frozen=True, eq=False)

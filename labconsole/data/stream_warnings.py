@@ -1,13 +1,12 @@
 """What a user should know about a stream before a model runs on it."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from labconsole.data import checks
 from labconsole.data.options import DataOptions
 from labconsole.data.preprocessing import Encoded
+from labconsole.data.segments import Arrangement
 from labconsole.data.selection import Selection
 from labconsole.data.table import listed, quoted
+from labconsole.data.target_signs import Signs
 from labconsole.data.time_hints import time_order_sign
 from labconsole.text import plural
 
@@ -15,19 +14,19 @@ _FEW_FITTED_ROWS = 20
 _NOTABLE_UNKNOWN_SHARE = 0.05
 
 
-def about_columns(chosen: Selection, labels: NDArray[np.int64]) -> list[str]:
-    leaking = checks.leaking_columns(chosen.features, labels)
+def about_columns(chosen: Selection, signs: Signs) -> list[str]:
+    leaking = signs.leaking_columns(chosen.features)
     counting = [
         name
         for name, column in chosen.features.items()
         if name not in leaking and checks.is_row_number(column)
     ]
-    warnings = []
+    warnings = signs.oddities()
     if leaking:
         subject = "Column {} gives" if len(leaking) == 1 else "Columns {} each give"
         warnings.append(
-            f"{subject.format(listed(leaking))} the class away, so scores will flatter every "
-            "model. If that is a leak, leave it out with --drop."
+            f"{subject.format(listed(leaking))} the {signs.noun} away, so scores will flatter "
+            "every model. If that is a leak, leave it out with --drop."
         )
     if counting:
         warnings.append(
@@ -36,9 +35,7 @@ def about_columns(chosen: Selection, labels: NDArray[np.int64]) -> list[str]:
     return warnings
 
 
-def about_time(
-    chosen: Selection, labels: NDArray[np.int64], order: str, options: DataOptions
-) -> list[str]:
+def about_time(chosen: Selection, signs: Signs, order: str, options: DataOptions) -> list[str]:
     if options.temporal:
         return [
             f"The file's order is taken as time, but column {quoted(column.name)} "
@@ -48,7 +45,7 @@ def about_time(
             if not any(each.direction > 0 for each in chosen.date_columns)
         ]
     # Who shuffles has chosen to ignore the file's order, so only a column of times counts then.
-    in_order = labels if order == "original" else None
+    in_order = signs if order == "original" else None
     sign = time_order_sign(
         chosen.date_columns,
         chosen.features,
@@ -93,17 +90,17 @@ def about_encoding(encoded: Encoded, fitted_rows: int, options: DataOptions) -> 
 
 
 def about_segments(
-    labels: NDArray[np.int64], sizes: tuple[int, ...], order: str, options: DataOptions
+    signs: Signs, arranged: Arrangement, order: str, options: DataOptions
 ) -> list[str]:
     segment_by = options.segment_by
     if order == "shuffled" and segment_by is None:
         return []
-    lacking = checks.segments_lacking_classes(labels, sizes)
-    if not lacking:
-        return []
     cause = "in the original row order" if segment_by is None else f"by {quoted(segment_by)}"
+    uneven = signs.uneven_segments(arranged.stream_rows, arranged.sizes, cause)
+    if uneven is None:
+        return []
     fix = "use --order shuffled" + ("" if segment_by is None else " without --segment-by")
     return [
-        f"{lacking:,} of {len(sizes):,} segments {cause} lack some classes, which incremental "
-        f"models will forget. Unless that drift is what you study, {fix}."
+        f"{uneven}, which incremental models will forget. "
+        f"Unless that drift is what you study, {fix}."
     ]

@@ -21,7 +21,8 @@ class Role(Enum):
 
     FEATURE = auto()
     CATEGORY = auto()  # named in --categorical
-    LABEL = auto()
+    LABEL = auto()  # the target, which may be classes
+    NUMBER = auto()  # the target of a regression
     SEGMENT = auto()
     TIME = auto()
 
@@ -60,6 +61,7 @@ class Table:
     names: list[str]
     read: Callable[[Mapping[int, Role]], dict[int, Column]]  # by place in `names`
     target: str | None = None  # if the source names one
+    task: str | None = None  # if it says what is to be done with that target
     title: str | None = None  # if it names itself
     ignored: frozenset[str] = frozenset()  # columns that it marks as no features
     categorical: frozenset[str] = frozenset()  # columns that it marks so, whatever they hold

@@ -13,6 +13,7 @@ from labconsole.data.options import PERIODS, DataOptions
 from labconsole.data.periods import period_ranks
 from labconsole.data.splitting import segment_sizes
 from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.data.target_signs import Signs
 from labconsole.data.times import Times, read_times
 from labconsole.errors import LabError
 
@@ -25,10 +26,6 @@ _TIME_NAME = re.compile(
 # The advised period is the shortest that gives a model this much to learn from.
 _ADVISED_ROWS, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 100, 4, 400
 _SEGMENTS_OF_A_SMALL_FILE = 10
-# Neighbours share a class this much more often than chance, as a share of what chance leaves.
-_PERSISTENT = 0.2
-_STANDARD_ERRORS = 6
-_FEWEST_RUNS_A_CLASS = 5  # with fewer, the file is sorted by class
 
 
 class DateColumn(NamedTuple):
@@ -61,12 +58,12 @@ def date_column(name: str, column: Categories, options: DataOptions) -> DateColu
 def time_order_sign(
     dated: list[DateColumn],
     features: Mapping[str, Column],
-    labels: NDArray[np.int64] | None,
+    signs: Signs | None,
     options: DataOptions,
     *,
     segments_are_dates: bool,
 ) -> tuple[str, str] | None:
-    """Why the rows look ordered in time, and the options to give. `labels` may be a sign too."""
+    """Why the rows look ordered in time, and the options to give. The targets may be a sign."""
     for column in dated:
         if column.direction:
             return f"by {quoted(column.name)}", column.options
@@ -82,8 +79,8 @@ def time_order_sign(
             if (steps < 0).any() and (steps > 0).any():  # the odd row may be the column's fault
                 advice += f" to sort by it, or {_advice('--protocol temporal', rows, options)}"
             return f"by {quoted(name)}", advice + _contradicting(options)
-    if labels is not None and _labels_persist(labels):
-        return "neighbours tend to share a class", f"{by_file}, or --time if a column has the time"
+    if signs is not None and signs.persist():
+        return signs.persistence, f"{by_file}, or --time if a column has the time"
     return None
 
 
@@ -101,16 +98,6 @@ def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
     if (up and down) or up + down + 1 < _FEWEST_TIMES:
         return 0
     return 1 if up else -1
-
-
-def _labels_persist(labels: NDArray[np.int64]) -> bool:
-    shares = np.bincount(labels) / len(labels)
-    chance = float(np.square(shares).sum())
-    changes = int(np.count_nonzero(np.diff(labels)))
-    if changes < _FEWEST_RUNS_A_CLASS * len(shares):
-        return False
-    excess = (1 - changes / (len(labels) - 1) - chance) / (1 - chance)
-    return excess > max(_PERSISTENT, _STANDARD_ERRORS / len(labels) ** 0.5)
 
 
 def _period_option(name: str, times: Times, rows: int) -> str:

@@ -248,8 +248,7 @@ def test_a_column_gives_the_segments_and_is_no_feature():
 @pytest.mark.parametrize(
     ("columns", "options", "cause"),
     [
-        ({"y": NOISE}, {}, "target 'y' has .* continuous"),
-        ({"y": [row * 37 % 150 for row in range(ROWS)]}, {}, "target 'y' has .* continuous"),
+        ({"y": NOISE}, {"task": "classification"}, "target 'y' has .* continuous"),
         ({"y": [f"u{row}" for row in range(ROWS)]}, {}, "target 'y' .* id or free text"),
         ({"y": ["same"] * ROWS}, {}, "only one class"),
         ({"y": ["a", "b"] + [None] * (ROWS - 2)}, {}, "2 usable rows"),

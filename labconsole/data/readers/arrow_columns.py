@@ -38,7 +38,7 @@ def to_column(name: str, cells: pa.ChunkedArray, role: Role, packed_size: int) -
         cells, kind = cells.cast(pa.int64()), pa.int64()
     if types.is_decimal(kind):
         return numbers(cells.cast(pa.string()).cast(pa.float64()).to_numpy())
-    if types.is_floating(kind) or (types.is_integer(kind) and role is Role.FEATURE):
+    if types.is_floating(kind) or (types.is_integer(kind) and role in (Role.FEATURE, Role.NUMBER)):
         return numbers(cells.to_numpy())
     try:
         if types.is_dictionary(kind):

@@ -22,6 +22,7 @@ from labconsole.data.table import (
     numbers,
     quoted,
 )
+from labconsole.data.targets import passes_for_classes
 from labconsole.errors import LabError
 
 Batch = Sequence[pa.Array]  # a string array for each column
@@ -59,7 +60,7 @@ def _transposed(rows: list[Sequence[str | None]]) -> Batch:
 
 def read_columns(source: CellSource, roles: Mapping[int, Role]) -> dict[int, Column]:
     gatherers = {
-        place: Gatherer(source.decimals, as_text=role is not Role.FEATURE)
+        place: Gatherer(source.decimals, as_text=role not in (Role.FEATURE, Role.NUMBER))
         for place, role in roles.items()
     }
     _gather(source, gatherers)
@@ -147,16 +148,19 @@ def _interpret(
 ) -> Column:
     if role is Role.TIME and _all_match(texts, f"[0-9]*|{MONTH_AND_YEAR.pattern}"):
         return categories(codes, [text or None for text in texts.to_pylist()])  # every digit counts
-    if role in (Role.FEATURE, Role.LABEL, Role.TIME) and _might_be_numbers(texts):
+    if role in (Role.FEATURE, Role.LABEL, Role.NUMBER, Role.TIME) and _might_be_numbers(texts):
         read = _numbers(source, place, role, np.bincount(codes, minlength=len(texts)), texts)
         if read is not None:
             if role is not Role.LABEL or not (merged := _merged_labels(read, texts)):
+                return read.take(codes)
+            apart = categories(codes, pc.if_else(np.isnan(read.values), None, texts).to_pylist())
+            if not passes_for_classes(apart):
                 return read.take(codes)
             source.warnings.append(
                 f"Column {quoted(source.names[place])} has {listed(merged)}, which are one number "
                 "but are kept as separate classes. If they are one class, spell them alike."
             )
-            return categories(codes, pc.if_else(np.isnan(read.values), None, texts).to_pylist())
+            return apart
     return _categories(codes, texts.to_pylist(), keep_words=role is Role.CATEGORY)
 
 

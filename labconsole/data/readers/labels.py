@@ -44,7 +44,7 @@ def with_labels(table: Table, path: Path, options: DataOptions, progress: Progre
             place = find_column(offered, options.target, "--target")
     if options.target in table.names:
         raise LabError(
-            f"--labels gives the classes, but --target names the table's own column "
+            f"--labels gives the target, but --target names the table's own column "
             f"{quoted(offered[place])}. Leave one of them out."
         )
     names = distinct_names([*table.names, options.target or offered[place]])
@@ -75,7 +75,7 @@ def with_labels(table: Table, path: Path, options: DataOptions, progress: Progre
         return {at: found[place] if at == last else columns[at] for at in roles}
 
     table.notes.append(f"labels from {quoted(path.name)}")
-    return replace(table, names=names, read=read, target=names[-1])
+    return replace(table, names=names, read=read, target=names[-1], task=None)
 
 
 def _open(path: Path, options: DataOptions, progress: Progress) -> Table | list[str]:
