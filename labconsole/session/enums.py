@@ -29,6 +29,7 @@ class PhaseName(StrEnum):
     TUNE = "tune"
     TOTAL = "total"
     SERVE = "serve"
+    AUDIT = "audit"  # of leakage
 
 
 class Mark(StrEnum):

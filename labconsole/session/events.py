@@ -306,6 +306,30 @@ class ServingMeasured(Stored):
 
 
 @dataclass(frozen=True, slots=True)
+class LeakageMeasured(Stored):
+    """What a run's final model gives away: of rows of these ages, or without ages of all rows."""
+
+    table = "leakage_figures"
+    run_id: int
+    attempt: int
+    age_from: int | None  # in segments; the stream's last has age 0
+    age_to: int | None
+    members: int
+    non_members: int
+    membership_auc: float | None
+    membership_auc_low: float | None
+    membership_auc_high: float | None
+    membership_tpr: float | None
+    membership_tpr_low: float | None
+    membership_tpr_high: float | None
+    kept_rows_share: float | None
+    kept_exactly_share: float | None
+    kept_by_chance_share: float | None
+    kept_rows: int | None  # validation rows included
+    note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class TrialFinished(Stored):
     table = "trial_scores"
     run_id: int
@@ -391,6 +415,7 @@ STORED_EVENTS: tuple[type[Stored], ...] = (
     SegmentFinished,
     ScoreLogged,
     ServingMeasured,
+    LeakageMeasured,
     TrialFinished,
     SamplesLost,
     Warned,

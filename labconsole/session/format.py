@@ -12,7 +12,7 @@ FORMAT_VERSION = 2
 _NEW_TABLES = {
     2: (
         *("run_conditions", "score_values", "phase_marks", "second_energy", "segment_blocks"),
-        "serving_rounds",
+        *("serving_rounds", "leakage_figures"),
     )
 }
 # Each column with the value that older rows take.

@@ -114,3 +114,11 @@ CREATE TABLE serving_rounds (
     t_us BIGINT, run_id INTEGER, attempt INTEGER, phase_id INTEGER, batch INTEGER, calls BIGINT,
     median_seconds DOUBLE, p99_seconds DOUBLE
 );
+
+CREATE TABLE leakage_figures (
+    t_us BIGINT, run_id INTEGER, attempt INTEGER, age_from INTEGER, age_to INTEGER, members BIGINT,
+    non_members BIGINT, membership_auc DOUBLE, membership_auc_low DOUBLE,
+    membership_auc_high DOUBLE, membership_tpr DOUBLE, membership_tpr_low DOUBLE,
+    membership_tpr_high DOUBLE, kept_rows_share DOUBLE, kept_exactly_share DOUBLE,
+    kept_by_chance_share DOUBLE, kept_rows BIGINT, note VARCHAR
+);
