@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from labconsole import conditions
 from labconsole.analysis.labels import comparison_key, data_key, grouped, label_runs
+from labconsole.analysis.measures import BY_TASK, Measures, measures_of
 from labconsole.analysis.pareto import pareto_front
 from labconsole.conditions import Run
-from labconsole.metrics import ACCURACY, ENERGY, Fold, Metric
+from labconsole.metrics import ENERGY, Fold, Metric
 from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import (
     DEFAULT_TEST_SIZE,
@@ -61,6 +62,10 @@ class Standing:
     @property
     def first(self) -> Run:
         return self.runs[0]
+
+    @property
+    def measures(self) -> Measures:
+        return measures_of(self.first)
 
     @cached_property
     def key(self) -> Hashable:
@@ -111,7 +116,10 @@ class Standing:
         return self.interval(metric).mean
 
     def interval(self, metric: Metric) -> Interval:
-        """On one dataset, as in the view `means`. Over several, each dataset weighs the same."""
+        """On one dataset, as in the view `means`. Over several, each dataset weighs the same.
+
+        A figure in the target's units has no mean over several.
+        """
         if metric.key not in self._intervals:
             self._intervals[metric.key] = self._interval(metric)
         return self._intervals[metric.key]
@@ -166,6 +174,8 @@ class Standing:
 
     def _interval(self, metric: Metric) -> Interval:
         if len(self.datasets) > 1:
+            if metric.in_target_units:
+                return Interval()
             parts = [own.interval(metric) for own in self.datasets.values()]
             return mean_of(parts, needs_all=_is_measured(metric))
         samples = [Sample(r.get(metric.key), r.get("seed"), r.get("split")) for r in self.runs]
@@ -192,6 +202,11 @@ class Standings:
         )
         return cls(Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values())
 
+    @property
+    def tasks(self) -> list[str]:
+        """Those that have a row, classification first. Rows of two tasks are never rivals."""
+        return [task for task in BY_TASK if any(row.measures.task == task for row in self.rows)]
+
     def row_of(self, run: Run) -> Standing | None:
         """The row that holds this run, if it is ranked."""
         return self._by_uid.get(run.get("uid"))
@@ -216,9 +231,9 @@ class Standings:
         return self.leaders(row, metric).get(row)
 
     def front(self, row: Standing, cost: Metric = ENERGY) -> list[Standing]:
-        """The Pareto set of mean accuracy against mean cost among its rivals, cheapest first."""
-        rivals = self.rivals(row, cost)
-        costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (cost, ACCURACY))
+        """The Pareto set of the headline score against cost among its rivals, cheapest first."""
+        rivals, score = self.rivals(row, cost), row.measures.headline
+        costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (cost, score))
         return [rivals[index] for index in pareto_front(costs, gains)]
 
     @cached_property
@@ -266,6 +281,8 @@ def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
     pairs = [
         (own, other.datasets[key]) for key, own in one.datasets.items() if key in other.datasets
     ]
+    if len(pairs) > 1 and metric.in_target_units:
+        return Interval()
     return mean_of([_lead_on_a_dataset(*pair, metric) for pair in pairs], needs_all=True)
 
 

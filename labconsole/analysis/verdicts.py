@@ -7,12 +7,12 @@ from labconsole.analysis.labels import grouped
 from labconsole.analysis.standings import Place, Standing, Standings, differ, lead
 from labconsole.analysis.wording import listed
 from labconsole.learners.registry import list_models
-from labconsole.metrics import ACCURACY, PREQUENTIAL, Fold, Metric
+from labconsole.metrics import Fold, Metric
 from labconsole.power.identity import label_of
 from labconsole.session.enums import RunKind
-from labconsole.text import plural, score
+from labconsole.text import plural
 
-# Prequential accuracy also rewards learning early, so a small gap says little by itself. It counts
+# A prequential score also rewards learning early, so a small gap says little by itself. It counts
 # if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
 _PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
 
@@ -55,42 +55,50 @@ def unbeaten_baselines(standings: Standings) -> Iterator[str]:
     """The models that are not surely better than a rule that needs no learning."""
     trivial = {info.name for info in list_models() if info.trivial}
     for rows in standings.contests.values():
-        scored = [row for row in rows if row.mean(ACCURACY) is not None]
+        headline = rows[0].measures.headline
+        scored = [row for row in rows if row.mean(headline) is not None]
         models = [row for row in scored if row.first["model"] not in trivial]
         baselines = {row.first["model"]: row for row in scored if row not in models}
         for baseline in baselines.values():
             behind = [row for row in models if not _beats(row, baseline)]
             for ahead, own in grouped(behind, partial(_is_ahead, other=baseline)).items():
-                names = listed(f"{row.label} ({score(row.mean(ACCURACY))})" for row in own)
                 yield (
-                    f"On {_where(baseline)}, {names} {'fails' if len(own) == 1 else 'fail'} to "
-                    f"beat {baseline.label} ({score(baseline.mean(ACCURACY))}) in {ACCURACY.name}"
-                    f"{' by more than the noise: it is a tie' if ahead else ''}."
+                    f"On {_where(baseline)}, {listed(map(_with_score, own))} "
+                    f"{'fails' if len(own) == 1 else 'fail'} to beat {_with_score(baseline)} in "
+                    f"{headline.name}{' by more than the noise: it is a tie' if ahead else ''}."
                 )
 
 
 def contradictions(standings: Standings) -> Iterator[str]:
     """Where the winner on a random test set is clearly worse at predicting the next segment."""
     for rows in standings.contests.values():
-        first = rows[0].first
+        first, measures = rows[0].first, rows[0].measures
         if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
             continue
-        known = [row for row in rows if None not in (row.mean(ACCURACY), row.mean(PREQUENTIAL))]
-        if len(known) < 2:
-            continue
-        ahead = max(known, key=lambda row: row.mean(PREQUENTIAL) or 0.0)
-        winner = max(known, key=lambda row: (row.mean(ACCURACY) or 0.0, row is ahead))
-        behind = lead(ahead, winner, PREQUENTIAL).mean or 0.0
-        headline = lead(winner, ahead, ACCURACY).mean or 0.0
-        large = behind >= _PREQUENTIAL_GAP or behind + headline >= _REVERSAL
-        if behind > 0 and (large or differ(ahead, winner, PREQUENTIAL)):
-            yield (
-                f"On {_where(winner)}, {winner.label} is best on the test rows "
-                f"({score(winner.mean(ACCURACY))}), but {ahead.label} predicts the next segment "
-                f"better (prequential accuracy {score(ahead.mean(PREQUENTIAL))} against "
-                f"{score(winner.mean(PREQUENTIAL))}). If the rows are in time order, the test rows "
-                "come from the future: rank the models with --time COLUMN or --protocol temporal."
-            )
+        if measures.prequential:
+            yield from _contradiction(rows, measures.headline, measures.prequential)
+
+
+def _contradiction(
+    rows: Sequence[Standing], headline: Metric, prequential: Metric
+) -> Iterator[str]:
+    known = [row for row in rows if None not in (row.mean(headline), row.mean(prequential))]
+    if len(known) < 2:
+        return
+    ahead = max(known, key=lambda row: row.mean(prequential) or 0.0)
+    winner = max(known, key=lambda row: (row.mean(headline) or 0.0, row is ahead))
+    behind = lead(ahead, winner, prequential).mean or 0.0
+    margin = lead(winner, ahead, headline).mean or 0.0
+    large = behind >= _PREQUENTIAL_GAP or behind + margin >= _REVERSAL
+    if behind > 0 and (large or differ(ahead, winner, prequential)):
+        better, worse = (prequential.show(row.mean(prequential)) for row in (ahead, winner))
+        yield (
+            f"On {_where(winner)}, {winner.label} is best on the test rows "
+            f"({headline.show(winner.mean(headline))}), but {ahead.label} predicts the next "
+            f"segment better ({prequential.name} {better} against {worse}). If the rows are in "
+            "time order, the test rows come from the future: rank the models with --time COLUMN "
+            "or --protocol temporal."
+        )
 
 
 def mixed_implementations(standings: Standings) -> Iterator[str]:
@@ -120,12 +128,18 @@ def disturbance(rows: Sequence[Standing]) -> Iterator[str]:
         )
 
 
+def _with_score(row: Standing) -> str:
+    headline = row.measures.headline
+    return f"{row.label} ({headline.show(row.mean(headline))})"
+
+
 def _is_ahead(row: Standing, other: Standing) -> bool:
-    return (row.mean(ACCURACY) or 0.0) > (other.mean(ACCURACY) or 0.0)
+    headline = row.measures.headline
+    return (row.mean(headline) or 0.0) > (other.mean(headline) or 0.0)
 
 
 def _beats(row: Standing, baseline: Standing) -> bool:
-    return _is_ahead(row, baseline) and differ(row, baseline, ACCURACY) is not False
+    return _is_ahead(row, baseline) and differ(row, baseline, row.measures.headline) is not False
 
 
 def _where(row: Standing) -> str:
