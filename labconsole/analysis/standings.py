@@ -27,8 +27,8 @@ from labconsole.statistics.intervals import (
 )
 
 if TYPE_CHECKING:
-    from labconsole.statistics.blocks import BlockSums
     from labconsole.statistics.bootstrap import Resampled
+    from labconsole.statistics.sums import Sums
 
 _LEVEL = 0.05
 
@@ -125,14 +125,14 @@ class Standing:
         return self._intervals[metric.key]
 
     @cached_property
-    def sums(self) -> dict[int, list["BlockSums"]]:
+    def sums(self) -> dict[int, list["Sums"]]:
         """On one dataset: for each split, the block sums of one run of each seed."""
         cells = {
             (run.get("split") or 0, run.get("seed")): tuple(texts)
             for run in reversed(self.runs)
             if (texts := run.get("block_sums"))
         }
-        found: dict[int, list[BlockSums]] = {}
+        found: dict[int, list[Sums]] = {}
         for (split, _), texts in cells.items():
             if sums := _read_sums(texts):
                 found.setdefault(split, []).append(sums)
@@ -141,14 +141,15 @@ class Standing:
     def resampled(self, metric: Metric) -> dict[int, "Resampled"]:
         """On one dataset: the score's bootstrap for each split. Empty without block sums."""
         if metric.key not in self._resampled and self.sums:
-            from labconsole.statistics.blocks import BOOTSTRAPPED
             from labconsole.statistics.bootstrap import resample
+            from labconsole.statistics.sums import BOOTSTRAPPED
 
             in_time = self.first.get("protocol") == "temporal"
             self._resampled[metric.key] = {
                 split: found
                 for split, seeds in self.sums.items()
                 if metric.key in BOOTSTRAPPED
+                and metric.applies_to(self.measures.task)
                 and (found := resample(seeds, metric.key, in_time=in_time))
             }
         return self._resampled.get(metric.key, {})
@@ -314,11 +315,10 @@ def _is_measured(metric: Metric) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _read_sums(texts: tuple[str, ...]) -> "BlockSums | None":
-    from labconsole.statistics.blocks import BlockSums
+def _read_sums(texts: tuple[str, ...]) -> "Sums | None":
+    from labconsole.statistics.sums import read_sums
 
     try:
-        parts = [BlockSums.from_json(text) for text in texts]
+        return read_sums(texts)
     except ValueError:  # a damaged session costs the test, not the table
         return None
-    return parts[0] if len(parts) == 1 else BlockSums.total(parts)
