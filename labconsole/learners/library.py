@@ -81,6 +81,16 @@ class _StandardNumbers:
         self._scaler.load_state(state)
 
 
+class _OwnUnits(_StandardNumbers):
+    """As they are, for an outside model whose loss or settings depend on their unit."""
+
+    def encoded(self, rows: Rows) -> Rows:
+        return rows
+
+    def decoded(self, answer: Answer) -> Answer:
+        return answer.reshape(len(answer))
+
+
 class LibraryLearner(Learner):
     """Gives a library only the classes that have training rows, or standardised numbers.
 
@@ -88,9 +98,12 @@ class LibraryLearner(Learner):
     raise, so the class shares or the mean are the answer.
     """
 
-    def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
+    def __init__(
+        self, context: Context, settings: Mapping[str, Setting], *, standardise: bool = True
+    ) -> None:
         super().__init__(context, settings)
-        self._targets = _StandardNumbers() if context.regression else _SeenClasses(context.classes)
+        numbers = _StandardNumbers() if standardise else _OwnUnits()
+        self._targets = numbers if context.regression else _SeenClasses(context.classes)
         self._trained = False
 
     @property

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from labconsole import IMLPClassifier, LabError
 from labconsole.data.splitting import segment_sizes, validation_split
 from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.learners.estimators import IMLPRegressor
 from labconsole.learners.registry import create_learner, full_settings
 from labconsole.learners.runtime import limit_threads
 from tests.learners.nets.streams import assert_same_state, blobs
@@ -23,14 +24,40 @@ SMALL = {"hidden": 8, "epochs": 3}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_passes_scikit_learns_checks_at_its_defaults():
-    results = check_estimator(IMLPClassifier())
+@pytest.mark.parametrize(
+    "model", [IMLPClassifier(), IMLPRegressor(hidden=8, epochs=10, learning_rate=0.03)], ids=str
+)
+def test_passes_scikit_learns_checks(model):
+    results = check_estimator(model)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
-def test_its_defaults_are_the_models():
-    defaults = full_settings("imlp", {})
-    assert {name: IMLPClassifier().get_params()[name] for name in defaults} == defaults
+@pytest.mark.parametrize("kind", [IMLPClassifier, IMLPRegressor])
+def test_its_defaults_are_the_models_and_its_help_has_each_argument(kind):
+    defaults, arguments = full_settings("imlp", {}), kind().get_params()
+    assert {name: arguments[name] for name in defaults} == defaults
+    described = [line.partition(" : ")[0] for line in kind.__doc__.splitlines() if " : " in line]
+    assert set(arguments) < set(", ".join(described).split(", "))
+    assert ("classes_" in kind.__doc__) == (kind is IMLPClassifier)
+
+
+def test_the_regressor_learns_in_the_targets_units_and_goes_on_after_a_pickle():
+    x = blobs(300).x
+    y = 5e6 + 2e4 * x[:, 0].astype(float)
+    settings = {"hidden": 16, "epochs": 10, "learning_rate": 0.02, "segment_size": 100}
+    whole, stepwise = IMLPRegressor(**settings).fit(x, y), IMLPRegressor(**settings)
+    for rows in np.split(np.arange(300), 3):
+        stepwise = pickle.loads(pickle.dumps(stepwise.partial_fit(x[rows], y[rows])))
+    assert_same_state(whole.learner_, stepwise.learner_)
+    assert stepwise.score(x, y) > 0.9
+    with pytest.warns(UserWarning, match="sorted by their target.*shuffle=True"):
+        whole.fit(x[y.argsort()], np.sort(y))
+
+
+@pytest.mark.parametrize(("y", "cause"), [(["a", "b"], "not all numbers"), ([1, None], "missing")])
+def test_the_regressor_refuses_targets_that_are_no_numbers(y, cause):
+    with pytest.raises(LabError, match=cause):
+        IMLPRegressor().fit(blobs(2).x, y)
 
 
 def test_learns_digits_in_a_pipeline_under_a_search():

@@ -1,11 +1,10 @@
 """imlp-plus as a scikit-learn classifier."""
 
-from typing import Any
-
-from labconsole.learners.estimators import StreamClassifier
+from labconsole.learners.stream_estimators import StreamClassifier, StreamEstimator, with_settings
 
 
-class IMLPPlusClassifier(StreamClassifier):
+@with_settings
+class _IMLPPlus(StreamEstimator):
     """An MLP that learns segment by segment, rehearsing rows made up from clusters of old ones.
 
     It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
@@ -27,16 +26,33 @@ class IMLPPlusClassifier(StreamClassifier):
     distil : the earlier model's share in a made-up row's label.
     stream_shares : whether it learns the whole stream's class shares, not a batch's.
     calibrate : whether probabilities that proved too sure on new segments are softened.
-    segment_size : rows in each of `fit`'s segments; the remainder is spread over them.
-    shuffle : whether `fit` shuffles the rows before cutting them into segments.
-    random_state : an int, a RandomState or None.
-    device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
-    autograd : whether to use autograd even where a hand-written backward pass is faster.
+    """
 
-    Attributes
-    ----------
-    classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
-    n_segments_ : segments learnt so far.
+    model_name = "imlp-plus"
+
+    hidden: int = 160
+    depth: int = 2
+    bins: int = 24
+    epochs: int = 6
+    batch_size: int = 128
+    learning_rate: float = 4e-3
+    optimiser: str = "soap"
+    average: float = 0.985
+    restart: bool = True
+    shrink: float = 0.7
+    clusters: int = 1024
+    spread: float = 0.8
+    remember_first: bool = True
+    correlate: bool = True
+    distil: float = 0.5
+    stream_shares: bool = True
+    calibrate: bool = True
+
+
+class IMLPPlusClassifier(StreamClassifier, _IMLPPlus):
+    """imlp-plus for classes.
+
+    {settings}
 
     Examples
     --------
@@ -46,56 +62,3 @@ class IMLPPlusClassifier(StreamClassifier):
     >>> model.partial_fit(X[500:600], y[500:600]).n_segments_
     2
     """
-
-    model_name = "imlp-plus"
-
-    def __init__(
-        self,
-        *,
-        hidden: int = 160,
-        depth: int = 2,
-        bins: int = 24,
-        epochs: int = 6,
-        batch_size: int = 128,
-        learning_rate: float = 4e-3,
-        optimiser: str = "soap",
-        average: float = 0.985,
-        restart: bool = True,
-        shrink: float = 0.7,
-        clusters: int = 1024,
-        spread: float = 0.8,
-        remember_first: bool = True,
-        correlate: bool = True,
-        distil: float = 0.5,
-        stream_shares: bool = True,
-        calibrate: bool = True,
-        segment_size: int = 500,
-        shuffle: bool = False,
-        random_state: Any = 42,
-        device: str = "cpu",
-        threads: int = 1,
-        autograd: bool = False,
-    ) -> None:
-        self.hidden = hidden
-        self.depth = depth
-        self.bins = bins
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.optimiser = optimiser
-        self.average = average
-        self.restart = restart
-        self.shrink = shrink
-        self.clusters = clusters
-        self.spread = spread
-        self.remember_first = remember_first
-        self.correlate = correlate
-        self.distil = distil
-        self.stream_shares = stream_shares
-        self.calibrate = calibrate
-        self.segment_size = segment_size
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.device = device
-        self.threads = threads
-        self.autograd = autograd

@@ -1,0 +1,283 @@
+"""What the scikit-learn classifiers and regressors around incremental models share."""
+
+import inspect
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labconsole.errors import LabError
+from labconsole.learners.base import (
+    Context,
+    Features,
+    Labels,
+    Monitor,
+    Probabilities,
+    Rows,
+    answer_of,
+)
+from labconsole.learners.registry import create_learner, model_info
+from labconsole.learners.runtime import limit_threads, resolve_device
+from labconsole.tasks import Answer, Indices, Targets
+
+_SPLIT_SEED = 42
+_VALIDATION_SHARE = 0.15
+_PREDICTION_ROWS = 128
+# In a shuffled stream, a segment that should hold this many rows of a class never has none.
+_ROWS_SURELY_PRESENT = 20
+
+_SHARED_TEXT = """
+segment_size : rows in each of `fit`'s segments; the remainder is spread over them.
+shuffle : whether `fit` shuffles the rows before cutting them into segments.
+random_state : an int, a RandomState or None.
+device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
+autograd : whether to use torch's autograd even where a hand-written backward pass is faster.
+
+Attributes
+----------
+{attributes} : as everywhere in scikit-learn.
+n_segments_ : segments learnt so far."""
+
+
+class EstimatorError(LabError, ValueError):
+    """Bad input, in the type that scikit-learn's users catch."""
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_settings(cls: type) -> Any:
+    """Makes the class's annotated attributes the keyword arguments of its `__init__`."""
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+@with_settings
+class StreamEstimator(BaseEstimator, ABC):
+    """A scikit-learn estimator around the incremental model that `model_name` names.
+
+    A model has one subclass, made `with_settings`, that lists its settings and whose docstring
+    ends with their Parameters section. Its estimators derive from `StreamClassifier` or
+    `StreamRegressor` and then from that class, whose text replaces `{settings}` in their own.
+    """
+
+    model_name: ClassVar[str]
+    _attributes: ClassVar[str] = "n_features_in_, feature_names_in_"
+
+    segment_size: int = 500
+    shuffle: bool = False
+    random_state: Any = 42
+    device: str = "cpu"
+    threads: int = 1
+    autograd: bool = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "{settings}" in (own := inspect.cleandoc(cls.__doc__ or "")):
+            shared = _SHARED_TEXT.format(attributes=cls._attributes)
+            cls.__doc__ = own.replace("{settings}", f"{inspect.getdoc(cls.__bases__[-1])}{shared}")
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Start from nothing, and learn the rows as a stream of segments of `segment_size`."""
+        self.__dict__.pop("learner_", None)
+        x, given = self._checked(X, y, first=True)
+        self._require_count("segment_size")
+        if not isinstance(self.shuffle, bool | np.bool_):
+            raise EstimatorError(f"shuffle is {self.shuffle!r}. Give True or False.")
+        targets = self._start_on(given)
+        order = np.arange(len(targets))
+        if self.shuffle:
+            order = np.random.default_rng(self.learner_.context.seed).permutation(order)
+        segments = np.array_split(order, max(1, len(order) // self.segment_size))
+        if fault := self._fault_of_order(targets, segments):
+            warnings.warn(f"{fault} If the order is not time, set shuffle=True.", stacklevel=2)
+        for rows in segments:
+            self._learn(Rows(x[rows], targets[rows]))
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "learner_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain arrays load on a machine without the GPU, and with another version of torch.
+        state = dict(super().__getstate__())
+        if learner := state.pop("learner_", None):
+            state["learner_"] = (learner.context, learner.settings, learner.state())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        saved = state.pop("learner_", None)
+        super().__setstate__(state)
+        if saved:
+            context, settings, arrays = saved
+            device = resolve_device("auto" if context.device == "cuda" else "cpu", network=True)
+            context = replace(context, device=device)
+            self.learner_ = create_learner(self.model_name, context, settings)
+            self.learner_.load_state(arrays)
+
+    @abstractmethod
+    def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]: ...
+
+    @abstractmethod
+    def _start_on(self, given: Targets) -> Targets:
+        """Calls `_start`, and returns the targets as the model takes them."""
+
+    @abstractmethod
+    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
+        """A sentence, if the rows seem sorted by their targets."""
+
+    def _answer(self, block: Features) -> Answer:
+        return answer_of(self.learner_, block)
+
+    def _answers(self, X: ArrayLike) -> Answer:
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=np.float32, reset=False)
+        # BLAS rounds by the shape it is given. With one shape, no row's answer depends on others.
+        block = np.zeros((_PREDICTION_ROWS, x.shape[1]), dtype=np.float32)
+        answers = []
+        with limit_threads(self.learner_.context.threads):
+            for start in range(0, len(x), len(block)):
+                rows = x[start : start + len(block)]
+                block[: len(rows)] = rows
+                answers.append(self._answer(block)[: len(rows)])
+        return np.concatenate(answers)
+
+    def _require_count(self, name: str) -> None:
+        value = getattr(self, name)
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+            raise EstimatorError(f"{name} is {value!r}. Give a whole number of at least 1.")
+
+    def _start(self, classes: int) -> None:
+        self._require_count("threads")
+        info = model_info(self.model_name)
+        settings = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params().items()
+            if name in info.parameters
+        }
+        generator = check_random_state(self.random_state)
+        is_seed = isinstance(self.random_state, Integral)
+        seed = int(self.random_state if is_seed else generator.randint(2**31 - 1))
+        try:
+            device = resolve_device(self.device, info.network)
+            context = Context(self.n_features_in_, classes, seed, int(self.threads), device)
+            self.learner_ = create_learner(self.model_name, context, settings)
+        except LabError as error:
+            raise EstimatorError(str(error)) from None
+        self.n_segments_ = 0
+
+    def _learn(self, segment: Rows) -> None:
+        with limit_threads(self.learner_.context.threads):
+            self.learner_.fit(*self._split(segment), Monitor())
+        self.n_segments_ += 1
+
+    def _split(self, segment: Rows) -> tuple[Rows, Rows]:
+        """The training and validation rows that a run would make. A lone row is on both sides."""
+        x, y = segment
+        if not self.learner_.uses_validation:
+            return segment, Rows(x[:0], y[:0])
+        if len(y) == 1:
+            return segment, segment
+        seed = _SPLIT_SEED + self.n_segments_
+        kept, held = self.learner_.context.task.split(y, _VALIDATION_SHARE, seed)
+        return Rows(x[kept], y[kept]), Rows(x[held], y[held])
+
+
+class StreamClassifier(ClassifierMixin, StreamEstimator):
+    _attributes = f"classes_, {StreamEstimator._attributes}"
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn one segment. The first call fixes the settings, and the classes (default: y's)."""
+        first = not self.__sklearn_is_fitted__()
+        x, labels = self._checked(X, y, first=first)
+        if first:
+            codes = self._start_on(labels, classes)
+        elif classes is None or np.array_equal(np.unique(classes), self.classes_):
+            codes = _encoded(labels, self.classes_)
+        else:
+            raise EstimatorError(
+                f"classes differs from the first call's, {self.classes_.tolist()}. "
+                "Give the same ones, or leave it out."
+            )
+        self._learn(Rows(x, codes))
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Probabilities:
+        """One column for each of `classes_`."""
+        return self._answers(X)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]:
+        x, labels = validate_data(self, X, y, dtype=np.float32, order="C", reset=first)
+        check_classification_targets(labels)
+        return x, labels
+
+    def _start_on(self, given: Targets, classes: ArrayLike | None = None) -> Labels:
+        known: NDArray[Any] = np.unique(given if classes is None else classes)
+        codes = _encoded(given, known)
+        self._start(len(known))
+        self.classes_ = known
+        return codes
+
+    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
+        common = np.flatnonzero(np.bincount(targets) >= _ROWS_SURELY_PRESENT * len(segments))
+        lacking = sum(not np.isin(common, targets[rows]).all() for rows in segments)
+        if not lacking:
+            return None
+        return (
+            f"In this row order {lacking} of {len(segments)} segments lack a common class, which "
+            "the model may forget."
+        )
+
+
+class StreamRegressor(RegressorMixin, StreamEstimator):
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn one segment. The first call fixes the settings."""
+        first = not self.__sklearn_is_fitted__()
+        x, targets = self._checked(X, y, first=first)
+        self._learn(Rows(x, self._start_on(targets) if first else targets))
+        return self
+
+    def predict(self, X: ArrayLike) -> Answer:
+        """One number a row, in the units of `y`."""
+        return self._answers(X)
+
+    def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]:
+        x, given = validate_data(self, X, y, dtype=np.float32, order="C", reset=first)
+        try:
+            targets = given.astype(np.float64)
+        except (TypeError, ValueError):
+            raise EstimatorError("y is not all numbers. For labels, use a classifier.") from None
+        if not np.isfinite(targets).all():  # scikit-learn overlooks None and the text "nan"
+            raise EstimatorError("y has a missing or infinite value. Leave those rows out.")
+        return x, targets
+
+    def _start_on(self, given: Targets) -> Targets:
+        self._start(classes=0)
+        return given
+
+    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
+        steps = np.diff(targets[np.concatenate(segments)])
+        if len(segments) == 1 or (steps > 0).any() == (steps < 0).any():
+            return None
+        return "The rows are sorted by their target, so the model may forget its first values."
+
+
+def _encoded(labels: Targets, classes: NDArray[Any]) -> Labels:
+    present, places = np.unique(labels, return_inverse=True)
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    if unknown := [label for label in present.tolist() if label not in code_of]:
+        raise EstimatorError(
+            f"The label {unknown[0]!r} is not among the classes. "
+            "List every class in `classes` at the first call of partial_fit."
+        )
+    return np.array([code_of[label] for label in present.tolist()], dtype=np.int64)[places]
