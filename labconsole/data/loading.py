@@ -126,6 +126,8 @@ class _Dataset:
         x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
         given = {name: getattr(options, name) for name in READING_OPTIONS}
         reading = {name: value for name, value in given.items() if value is not None}
+        if chosen.target.decimal != ".":  # no feature need show it
+            reading.setdefault("decimal", chosen.target.decimal)
         y_test = labels[arranged.test_rows]
         return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps, reading)
 

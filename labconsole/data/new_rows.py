@@ -46,16 +46,12 @@ class UnknownValuesWarning(UserWarning):
 class NewRows:
     """The columns that `encoding` names, from a pandas DataFrame or a data file."""
 
-    def __init__(
-        self, source: Any, encoding: Encoding, reading: Mapping[str, Any], target: str | None = None
-    ) -> None:
+    def __init__(self, source: Any, encoding: Encoding, reading: Mapping[str, Any]) -> None:
         """`reading` has the options that the training file was read with."""
         self._encoding = encoding
         self._doubts: list[str] = []
         self.from_frame = not isinstance(source, str | os.PathLike)
         wanted = {step["name"]: step for step in encoding}
-        if target is not None:
-            wanted[target] = {"levels": ()}
         if self.from_frame:
             self.columns = _frame_columns(source, wanted)
         else:
@@ -109,8 +105,34 @@ def series_categories(values: Any) -> Categories:
     try:
         codes, levels = pd.Series(values).factorize()
     except (TypeError, ValueError) as error:
-        raise LabError(f"These are not single values ({error}). Pass one for each row.") from error
+        raise _not_single(error) from error
     return Categories(codes.astype(np.int32), [str(level) for level in levels])
+
+
+def series_numbers(name: str, values: Any, mark: str) -> Numbers:
+    """A pandas Series or any sequence, in which numbers may be spelled as text."""
+    import pandas as pd
+
+    try:
+        series = pd.Series(values)
+    except (TypeError, ValueError) as error:
+        raise _not_single(error) from error
+    if series.dtype == object:
+        series = series.infer_objects()
+    if series.dtype.kind in "biuf":
+        return numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    column = series_categories(series)
+    texts = pc.utf8_trim_whitespace(pa.array(column.levels, pa.string()))
+    read = spelling.read_numbers(texts, mark)
+    read = np.where(np.isnan(read), spelling.read_numbers(texts, "."), read)
+    stray = np.isnan(read) & ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
+    if stray.any():
+        raise _not_numbers(name, column.levels[int(stray.argmax())])
+    return numbers(np.append(read, np.nan)[column.codes])
+
+
+def _not_single(error: Exception) -> LabError:
+    return LabError(f"These are not single values ({error}). Pass one for each row.")
 
 
 def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[str, Column]:
@@ -124,7 +146,7 @@ def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[
     return {
         name: series_categories(by_name[name])
         if "levels" in step
-        else _series_numbers(name, by_name[name], step.get("decimal", "."))
+        else series_numbers(name, by_name[name], step.get("decimal", "."))
         for name, step in wanted.items()
     }
 
@@ -137,19 +159,6 @@ def _name_in_file(label: object) -> str | None:
         return unnamed(int(found[1]))
     found = re.fullmatch(r"(.*)\.(\d{1,9})", str(label))
     return f"{found[1]} ({int(found[2]) + 1})" if found else None
-
-
-def _series_numbers(name: str, values: Any, mark: str) -> Numbers:
-    if values.dtype.kind in "biuf":
-        return numbers(values.to_numpy(dtype=np.float64, na_value=np.nan))
-    column = series_categories(values)
-    texts = pc.utf8_trim_whitespace(pa.array(column.levels, pa.string()))
-    read = spelling.read_numbers(texts, mark)
-    read = np.where(np.isnan(read), spelling.read_numbers(texts, "."), read)
-    stray = np.isnan(read) & ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
-    if stray.any():
-        raise _not_numbers(name, column.levels[int(stray.argmax())])
-    return numbers(np.append(read, np.nan)[column.codes])
 
 
 def _not_numbers(name: str, example: str) -> LabError:

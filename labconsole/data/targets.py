@@ -38,12 +38,13 @@ class Target:
     values: Targets
     class_names: tuple[str, ...]  # none for a number
     reason: str
+    decimal: str = "."  # the mark that a number was written with
 
     @classmethod
     def of(cls, name: str, column: Column, reason: str) -> "Target":
         """From a column as `typed` gives it."""
         if isinstance(column, Numbers):
-            return cls(name, column.values, (), reason)
+            return cls(name, column.values, (), reason, column.decimal)
         return cls(name, column.codes.astype(np.int64), tuple(column.levels), reason)
 
     @property

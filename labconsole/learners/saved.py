@@ -1,4 +1,4 @@
-"""A loaded model, which also knows its classes' names and how its matrix was made."""
+"""A loaded model, which also knows its task, its classes' names and how its matrix was made."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -8,11 +8,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.options import DECIMAL_MARKS
 from labconsole.data.splitting import validation_split
-from labconsole.data.table import Categories, as_categories, listed
+from labconsole.data.table import Column, Numbers, as_categories, listed
 from labconsole.errors import LabError
-from labconsole.learners.base import Features, Labels, Learner, Monitor, Probabilities, Rows, State
+from labconsole.learners.base import (
+    Features,
+    Learner,
+    Monitor,
+    Probabilities,
+    Rows,
+    State,
+    answer_of,
+)
 from labconsole.learners.seeding import seed_globals
+from labconsole.tasks import Answer, Targets
 from labconsole.text import plural
 
 if TYPE_CHECKING:
@@ -49,26 +59,39 @@ class SavedModel(Learner):
         self._segments = segments
         self._save_model = save_model
 
-    def predict(self, x: Any) -> NDArray[np.str_]:
-        """The name of each row's likeliest class."""
-        return np.array(self.class_names)[self._predict(self._matrix(x)).argmax(axis=1)]
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression", which has no `class_names`."""
+        return self.context.task.name
+
+    def predict(self, x: Any) -> NDArray[Any]:
+        """The name of each row's likeliest class, or its number in the target's own units."""
+        answer = self._answer(self._matrix(x))
+        if self.context.regression:
+            return answer
+        return np.array(self.class_names)[answer.argmax(axis=1)]
 
     def predict_proba(self, x: Any) -> Probabilities:
         """One column for each of `class_names`."""
-        return self._predict(self._matrix(x))
+        if self.context.regression:
+            raise LabError(
+                f"This {self.name} predicts a number, so it has no probabilities. Call predict."
+            )
+        return self._answer(self._matrix(x))
 
     def partial_fit(self, x: Any, labels: Any = None) -> Self:
         """Learns the rows as one more segment. Only an incremental model can.
 
-        `labels` has one of `class_names` for each row. Without it, the rows must have the column
-        that was the target in training. Scales and categories stay as they were.
+        `labels` has one of `class_names`, or for regression a number, for each row. Without it,
+        the rows must have the column that was the target in training. The features' scales and
+        categories stay as they were.
         """
         if not self._learner.incremental:
             raise LabError(
                 f"{self.name} is not incremental: it learns from all its rows at once. "
                 "Run it again on the old and the new rows, or use a model such as imlp-plus."
             )
-        y = self._labels(x, labels)
+        y = self._targets(x, labels)
         matrix = self._matrix(x)
         if len(y) != len(matrix) or not len(y):
             raise LabError(
@@ -77,7 +100,7 @@ class SavedModel(Learner):
             )
         train, validation = np.arange(len(y)), np.arange(0)
         if self._learner.uses_validation:
-            train, validation = validation_split(y, self._segments)
+            train, validation = validation_split(y, self._segments, self.context.task)
         if ":" in self.name:  # an outside class may draw from the global generators, as in its run
             seed_globals(self.context.seed, self._segments)
         self.fit(Rows(matrix[train], y[train]), Rows(matrix[validation], y[validation]), Monitor())
@@ -105,23 +128,25 @@ class SavedModel(Learner):
     def load_state(self, state: State) -> None:
         self._learner.load_state(state)
 
-    def _predict(self, matrix: Features) -> Probabilities:
+    def _answer(self, matrix: Features) -> Answer:
         if not len(matrix):
-            return np.zeros((0, len(self.class_names)))
+            return np.zeros((0, len(self.class_names)) if self.class_names else 0)
         try:
-            return self._learner.predict_proba(matrix)
+            answer = answer_of(self._learner, matrix)
         except (IndexError, ValueError) as error:
             if ":" in self.name:
                 raise
             # The matrix is sound, and the row that loading tried cannot reach every node of a tree.
             raise LabError(f"This {self.name}'s file is damaged. Use another copy.") from error
+        # An outside regressor may answer with a column.
+        return answer if self.class_names else np.asarray(answer, np.float64).reshape(len(matrix))
 
     def _matrix(self, x: Any) -> Features:
         features = self.context.features
         if _is_raw(x):
             if not self.encoding:
                 raise LabError("This model was saved without its columns. Pass it a NumPy matrix.")
-            return self._read(x).matrix(features)
+            return self._read(x, self.encoding).matrix(features)
         fix = f"Pass a DataFrame of raw rows, or finite numbers in rows of {features}."
         try:
             matrix = np.ascontiguousarray(x, dtype=np.float32)
@@ -133,24 +158,45 @@ class SavedModel(Learner):
             raise LabError(f"This matrix has gaps or infinities. {fix}")
         return matrix
 
-    def _read(self, x: Any, target: str | None = None) -> "NewRows":
+    def _read(self, x: Any, columns: Sequence[Mapping[str, Any]]) -> "NewRows":
         from labconsole.data.new_rows import NewRows
 
-        return NewRows(x, self.encoding, self._origin.get("reading", {}), target)
+        return NewRows(x, columns, self._origin.get("reading", {}))
 
-    def _labels(self, x: Any, labels: Any) -> Labels:
-        from labconsole.data.level_matching import LevelMatcher
-        from labconsole.data.new_rows import series_categories
+    def _targets(self, x: Any, labels: Any) -> Targets:
+        from labconsole.data.new_rows import series_categories, series_numbers
 
-        column: Categories
-        if labels is not None:
-            column, from_frame = series_categories(labels), True
-        elif _is_raw(x) and (target := self._origin.get("target")):
-            rows = self._read(x, target)
-            column, from_frame = as_categories(rows.columns[target]), rows.from_frame
+        name, regression = self._origin.get("target"), self.context.regression
+        mark = DECIMAL_MARKS[self._origin.get("reading", {}).get("decimal", ".")]
+        column: Column
+        from_frame = True
+        if labels is None:
+            if not (_is_raw(x) and name):
+                raise LabError(
+                    "These rows have no labels. Pass them too: partial_fit(rows, labels)."
+                )
+            kind = {"decimal": mark} if regression else {"levels": ()}
+            rows = self._read(x, [*self.encoding, {"name": name, **kind}])
+            column, from_frame = rows.columns[name], rows.from_frame
+        elif regression:
+            column = series_numbers(name or "labels", labels, mark)
         else:
-            raise LabError("These rows have no labels. Pass them too: partial_fit(rows, labels).")
-        matched = LevelMatcher(self.class_names, from_frame=from_frame).match(column)
+            column = series_categories(labels)
+
+        if not (regression and isinstance(column, Numbers)):
+            return self._class_codes(column, from_frame=from_frame)
+        if (missing := np.isnan(column.values)).any():
+            raise LabError(
+                f"{np.count_nonzero(missing):,} of the {plural(len(column), 'label')} are empty, "
+                "infinite or beyond 3.4e38. Leave those rows out."
+            )
+        return column.values
+
+    def _class_codes(self, column: Column, *, from_frame: bool) -> Targets:
+        from labconsole.data.level_matching import LevelMatcher
+
+        matcher = LevelMatcher(self.class_names, from_frame=from_frame)
+        matched = matcher.match(as_categories(column))
         if strangers := list(matched.unknown):
             raise LabError(
                 f"The labels {listed(strangers)} are not among the model's classes "

@@ -19,13 +19,14 @@ from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.errors import LabError
 from labconsole.files import drafted
 from labconsole.learners import booster_trial
-from labconsole.learners.base import Context, Learner, State
+from labconsole.learners.base import Context, Learner, State, answer_of
 from labconsole.learners.registry import create_learner
 from labconsole.learners.saved import SavedModel
-from labconsole.tasks import column_types
+from labconsole.tasks import Classification, Regression, column_types, task_of
 from labconsole.text import printable
 
-FORMAT_VERSION = 1
+# Only a saved regressor has format 2, so that a release that reads format 1 asks to be upgraded.
+FORMAT_VERSION = 2
 
 _HEADER = "labconsole.json"
 _ARRAY_SUFFIX = ".npy"
@@ -44,9 +45,9 @@ _DAMAGE = (
 )
 
 
-def write_state(path: str | Path, state: State, meta: Mapping[str, Any]) -> None:
+def write_state(path: str | Path, state: State, meta: Mapping[str, Any], version: int = 1) -> None:
     """Writes the arrays and `meta`, which is JSON. The file appears whole or not at all."""
-    header = json.dumps({"format": FORMAT_VERSION, "labconsole": __version__, "meta": dict(meta)})
+    header = json.dumps({"format": version, "labconsole": __version__, "meta": dict(meta)})
     with drafted(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, header)
         for name, array in state.items():
@@ -116,7 +117,10 @@ def save_model(
         "origin": dict(origin or {}),
         "segments": segments,
     }
-    write_state(path, state, meta)
+    if learner.context.regression:
+        write_state(path, state, meta | {"task": Regression.name}, FORMAT_VERSION)
+    else:
+        write_state(path, state, meta)
     return True
 
 
@@ -134,7 +138,7 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
     Returns
     -------
     SavedModel
-        It has `predict`, `predict_proba`, `partial_fit`, `save` and `class_names`.
+        It has `predict`, `predict_proba`, `partial_fit`, `save`, `task` and `class_names`.
 
     Raises
     ------
@@ -163,7 +167,7 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
         if name in booster_trial.LIBRARIES and "trees" in state:
             booster_trial.check_trees(name, state["trees"].tobytes(), context.features)
         learner.load_state(state)
-        answer = learner.predict_proba(np.zeros((1, context.features), dtype=np.float32))
+        answer = answer_of(learner, np.zeros((1, context.features), dtype=np.float32))
         context.task.checked(answer, 1)
     except LabError as error:
         cause = printable(str(error))
@@ -190,7 +194,8 @@ def _context(meta: Mapping[str, Any]) -> Context:
         and 0 < features <= limits.MAX_COLUMNS + limits.MAX_ONE_HOT_WIDTH
         and 0 <= meta["segments"] < 2**31
         and _all_of(str, names)
-        and 0 < len(names) <= limits.MAX_CLASSES
+        and len(names) <= limits.MAX_CLASSES
+        and meta.get("task", Classification.name) == task_of(len(names)).name
         and _all_of(dict, encoding)
         and all(map(_is_column, encoding))
         and len({column.name for column in columns}) == len(columns)

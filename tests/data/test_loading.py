@@ -116,8 +116,9 @@ def test_built_in_datasets_are_as_listed(entry):
     summary = stream.summary
     found = (summary.rows, summary.features, len(summary.class_names), stream.segments)
     assert found == (entry.rows, entry.features, entry.classes, entry.segments)
-    assert summary.generated == (entry.name == "drift") == ("generated" in describe(summary)[0])
-    assert summary.order == {"digits": "shuffled", "drift": "original"}[entry.name]
+    assert summary.task == entry.task
+    assert summary.generated == ("drift" in entry.name) == ("generated" in describe(summary)[0])
+    assert summary.order == ("original" if summary.generated else "shuffled")
     assert summary.warnings == ()
 
 

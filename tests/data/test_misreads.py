@@ -71,7 +71,8 @@ def test_classes_before_unnamed_measurements_are_named():
     letters = [["AB"[each], *RANDOM.integers(0, 9, 3).tolist()] for each in CLASSES]
     assert warned(load(save(as_text(letters, None))), "'column 1' looks more like the classes")
     wines = np.column_stack([CLASSES + 1, REALS]).tolist()
-    assert "('column 1', perhaps)" in refusal(save(as_text(wines, None)))
+    assert warned(load(save(as_text(wines, None))), "'column 1' looks more like the target")
+    assert "('column 1', perhaps)" in refusal(save(as_text(wines, None)), task="classification")
 
 
 def test_single_quotes_are_quotes():

@@ -113,9 +113,21 @@ def test_a_missing_task_is_named(quick):
     assert not openml_cache.task_file(404).exists()
 
 
-def test_a_regression_task_is_refused_before_its_data_is_fetched(quick):
-    quick.add_task(9, regression=True, target="height")
-    assert "Task 9 is supervised regression" in refusal("openml:9")
+def test_a_regression_task_is_one_however_few_its_values(quick):
+    quick.add_task(9, ARFF.replace("soil {1,2,3}", "soil numeric"), regression=True, target="soil")
+    stream = load("openml:9")
+    assert (stream.summary.task, set(stream.y)) == ("regression", {1.0, 2.0, 3.0})
+    quick.replies.clear()
+    assert_same(load("openml:9"), stream)
+    assert load("openml:9", task="classification").summary.class_names == ("1", "2", "3")
+    assert load("openml:9", target="kind").summary.task == "classification"
+
+
+def test_another_kind_of_task_is_refused_before_its_data_is_fetched(quick):
+    quick.add_task(9)
+    task = quick.replies[f"{API}/task/9"][1].replace(b"type_id>1<", b"type_id>5<")
+    quick.add(f"{API}/task/9", task.replace(b"Supervised Classification", b"Clustering"))
+    assert "Task 9 is clustering" in refusal("openml:9")
     assert "/download/9" not in quick.requests
 
 

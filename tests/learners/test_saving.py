@@ -78,22 +78,20 @@ def test_a_cut_or_a_changed_byte_is_refused_or_changes_nothing(place, change):
         )
 
 
-def test_other_files_are_refused_in_plain_words(monkeypatch):
+def test_other_files_are_refused_in_plain_words():
     state, meta = read_state(LINEAR)
     np.savez("foreign.npz", weights=np.array([{}]))
     write_state("checkpoint.npz", state, {"segment": 1})
     write_state("misfit.npz", state, meta | {"features": 9})
     write_state("unknown.npz", state, meta | {"model": "from-the-future"})
-    monkeypatch.setattr(saving, "FORMAT_VERSION", 2)
-    write_state("newer.npz", state, meta)
-    monkeypatch.setattr(saving, "FORMAT_VERSION", 1)
+    write_state("newer.npz", state, meta, saving.FORMAT_VERSION + 1)
     causes = {
         "absent.npz": "No such file",
         "foreign.npz": "not saved by labconsole",
         "checkpoint.npz": "not a saved model",
         "misfit.npz": "damaged",
         "unknown.npz": "no model 'from-the-future'",
-        "newer.npz": "format 2.*Upgrade labconsole",
+        "newer.npz": "format 3.*Upgrade labconsole",
     }
     for file, cause in causes.items():
         with pytest.raises(LabError, match=cause):

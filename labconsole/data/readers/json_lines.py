@@ -104,6 +104,8 @@ def _column(name: str, values: list[Any], lines: list[int], role: Role) -> Colum
 
     if list in kinds:
         raise LabError(f"{first(list)}, not a single value. Leave the column out with --drop.")
+    if role is Role.NUMBER and kinds <= {int, float}:
+        role = Role.FEATURE
     if role is Role.FEATURE and kinds & {int, float}:
         if kinds - {int, float}:
             raise LabError(

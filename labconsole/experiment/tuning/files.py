@@ -1,5 +1,6 @@
 """Tuning files: one YAML file a dataset, with the best settings of each model searched."""
 
+import math
 import re
 import reprlib
 import shlex
@@ -12,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from labconsole import text
+from labconsole import metrics, text
 from labconsole.data.sources import resolve
 from labconsole.data.splitting import HELD_OUT_SHARE
 from labconsole.data.stream import Summary
@@ -25,12 +26,23 @@ from labconsole.files import read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
 from labconsole.learners.registry import check_setting, imported_info, is_built_in, list_models
 from labconsole.learners.settings import show
+from labconsole.tasks import Classification, Regression
 
 FORMAT_VERSION = 2
 
 # A file that needs none of these is written as format 1.
-_FORMAT_2_KEYS = {"first_rows": int, "code": str}
-_FILE_KEYS = {"format": int, "dataset": str, "fingerprint": str, "models": dict}
+_FORMAT_2_KEYS = {"first_rows": int, "code": str, "validation_r2": int | float}
+_FORMAT_1_MODELS = (
+    "mlp-c",
+    "imlp-c",
+    "imlp",
+    "imlp-lean",
+    "imlp-plus",
+    "lightgbm",
+    "xgboost",
+    "catboost",
+)
+_FILE_KEYS = {"format": int, "dataset": str, "fingerprint": str, "task": str, "models": dict}
 _ENTRY_KEYS = {
     "objective": str,
     "trials": int,
@@ -41,6 +53,7 @@ _ENTRY_KEYS = {
     "settings": dict,
     **_FORMAT_2_KEYS,
 }
+_SCORE_NAMES = {Classification.name: "balanced accuracy", Regression.name: "R squared"}
 
 
 @dataclass(frozen=True)
@@ -60,20 +73,29 @@ def stream_terms(summary: Summary) -> str:
     return f"{terms}, time {summary.time}" if summary.time else terms
 
 
+def score_key(task: str) -> str:
+    """Under which an entry has its best trial's score."""
+    return f"validation_{metrics.headline(task).key}"
+
+
 def file_stem(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100]
 
 
 def tuning_path(plan: Plan, summary: Summary) -> Path:
     """Named for the dataset, and for its fingerprint too if other data has taken that name."""
-    folder = Path(plan.tuning_dir).expanduser()
-    name = file_stem(_own_name(summary)) or "dataset"
-    if summary.protocol == "temporal":  # either protocol's search has seen the other's scored rows
-        name += ".temporal"
-    plain, marked = folder / f"{name}.yaml", folder / f"{name}-{summary.fingerprint[:8]}.yaml"
+    plain = _plain_path(plan, summary)
+    marked = plain.with_stem(f"{plain.stem}-{summary.fingerprint[:8]}")
     if marked.exists() or (plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint):
         return marked
     return plain
+
+
+def _plain_path(plan: Plan, summary: Summary) -> Path:
+    name = file_stem(_own_name(summary)) or "dataset"
+    if summary.protocol == "temporal":  # either protocol's search has seen the other's scored rows
+        name += ".temporal"
+    return Path(plan.tuning_dir).expanduser() / f"{name}.yaml"
 
 
 def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | None:
@@ -83,14 +105,22 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
     path = tuning_path(plan, summary)
     content = _read(path) if path.exists() else {}
     entries = content.get("models", {}) if content.get("fingerprint") == summary.fingerprint else {}
+    if entries and (task := _task_of(content) or summary.task) != summary.task:
+        raise LabError(
+            f"{path} was tuned for {task}, and this run is {summary.task}. "
+            f"Move it away, and run: {_tune_command(plan, summary, model)}"
+        )
     # imlp-c takes what was searched on the MLP, unless it has had a search of its own.
     entry = entries.get(model.name) or (entries.get("mlp-c") if model.tuned_from else None)
     if entry is None and model.name not in SPACES:
         return None
     if entry is None:
+        plain = _plain_path(plan, summary)
+        other_task = plain.exists() and _task_of(_read(plain)) not in (None, summary.task)
+        as_task = f" as {summary.task}" if other_task else ""
         raise LabError(
-            f"{model.name} has not been tuned for this {summary.name} data (looked in {path}). "
-            f"Run: {_tune_command(plan, summary, model)}"
+            f"{model.name} has not been tuned for this {summary.name} data{as_task} "
+            f"(looked in {path}). Run: {_tune_command(plan, summary, model)}"
         )
     try:
         settings, fixed = (_checked(model.name, entry[part]) for part in ("settings", "fixed"))
@@ -114,6 +144,8 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
         "format": 1 if all(map(_fits_format_1, models.items())) else FORMAT_VERSION,
         "dataset": summary.name,
         "fingerprint": summary.fingerprint,
+        # Format 1 has no such key.
+        **({} if summary.task == Classification.name else {"task": summary.task}),
         "models": models,
     }
     note = None
@@ -131,11 +163,18 @@ def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
     if entry is None:
         return None
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
-    accuracy = text.score(entry.get("validation_balanced_accuracy"))
     rows = entry.get("first_rows")
-    found = f"balanced accuracy {accuracy}"
+    found = f"{_SCORE_NAMES[summary.task]} {text.score(entry.get(score_key(summary.task)))}"
     found = f"{found} on the first {rows:,} rows" if rows else f"validation {found}"
     return f"{path} has for {model}: {settings} ({found})."
+
+
+def _task_of(content: dict[str, Any]) -> str | None:
+    """As the file states it, or as its scores show. One written by hand may do neither."""
+    keys = {key for entry in content["models"].values() for key in entry}
+    return content.get("task") or next(
+        (each for each in _SCORE_NAMES if score_key(each) in keys), None
+    )
 
 
 def _doubts(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str]:
@@ -163,7 +202,7 @@ def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, p
 
 def _fits_format_1(named: tuple[str, dict[str, Any]]) -> bool:
     model, entry = named
-    return model in SPACES and model != "lightgbm-lean" and not entry.keys() & _FORMAT_2_KEYS
+    return model in _FORMAT_1_MODELS and not entry.keys() & _FORMAT_2_KEYS
 
 
 def _own_name(summary: Summary) -> str:
@@ -192,6 +231,8 @@ def _read(path: Path) -> dict[str, Any]:
                 "Upgrade labconsole."
             )
         _check_keys(content, "The file", _FILE_KEYS, needed=("fingerprint", "models"))
+        if content.get("task", Classification.name) not in _SCORE_NAMES:
+            raise LabError(f"The key 'task' must be {' or '.join(_SCORE_NAMES)}. Correct it.")
         for model, entry in content["models"].items():
             _check_entry(model, entry)
     except LabError as error:
@@ -204,7 +245,8 @@ def _check_entry(model: Any, entry: Any) -> None:
     if not isinstance(model, str) or (":" not in model and model not in names):
         raise LabError(f"There is no model {model!r}. {suggest(str(model), names)}")
     _check_keys(entry, f"The entry {model!r}", _ENTRY_KEYS, needed=("settings",))
-    if not 0 <= entry.get("validation_balanced_accuracy", 0) <= 1 or entry.get("first_rows", 0) < 0:
+    accuracy, r2 = (entry.get(score_key(task), 0) for task in _SCORE_NAMES)
+    if not (0 <= accuracy <= 1 and -math.inf < r2 <= 1 and entry.get("first_rows", 0) >= 0):
         raise LabError(f"The entry {model!r} has an impossible figure. Correct it, or tune again.")
     for part in ("settings", "fixed"):
         entry.setdefault(part, {})

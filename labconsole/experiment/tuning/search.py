@@ -19,7 +19,13 @@ from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
 from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.running.prepared import Prepared
-from labconsole.experiment.tuning.files import file_stem, save_tuned, stream_terms, tuning_path
+from labconsole.experiment.tuning.files import (
+    file_stem,
+    save_tuned,
+    score_key,
+    stream_terms,
+    tuning_path,
+)
 from labconsole.experiment.tuning.spaces import (
     SPACES,
     TUNE_SHARE,
@@ -77,7 +83,7 @@ class SearchJob(Job):
             entry = {
                 "objective": self.objective,
                 "trials": len(study.finished()),
-                "validation_balanced_accuracy": round(1 - best.value, 6),
+                score_key(self.stream.task.name): round(1 - best.value, 6),
                 "search": study.last_run or self.run.uid,
                 "stream": stream_terms(self.stream.summary),
                 "fixed": dict(self.changed),
@@ -227,9 +233,10 @@ def _job(
         [policy] = policies_of(info, plan.retrain, plan.history)
         conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
         conditions |= policy.conditions() if policy else {}
+    decision = stream.task.decision(plan.decision)
     # Trials compare only if all of this is the same.
     terms: list[object] = [summary.fingerprint, summary.order, summary.preprocess]
-    terms += [summary.segment_sizes, variant.model, variant.chosen, objective, plan.decision, seed]
+    terms += [summary.segment_sizes, variant.model, variant.chosen, objective, decision, seed]
     if conditions or space != SPACES.get(variant.model):  # older searches keep their files
         terms += [conditions, summary.time, segments, [astuple(each) for each in space]]
     if summary.test_size not in (None, HELD_OUT_SHARE):
@@ -241,7 +248,7 @@ def _job(
         f"{variant.model} (search)",
         {"search": search, "objective": objective, "trials": trials, **variant.chosen},
         seed=seed,
-        decision=plan.decision,
+        decision=decision,
         threads=plan.threads[0],
         incremental=info.incremental,
         network=info.network,

@@ -9,14 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import optuna
 
-from labconsole import metrics
 from labconsole.data.splitting import validation_split
 from labconsole.data.stream import Stream
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.experiment.streaming.rows import no_rows, training_rows
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
-from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.learners.base import Context, Monitor, Rows, answer_of
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner, is_built_in
 from labconsole.learners.seeding import seed_globals
@@ -44,7 +43,7 @@ class Configuration:
 @dataclass(frozen=True)
 class Outcome:
     state: str  # complete, pruned or failed
-    error_rate: float | None = None  # 1 - validation balanced accuracy
+    error_rate: float | None = None  # 1 - validation balanced accuracy, or 1 - R squared
     curve: dict[int, float] = field(default_factory=dict)
     problem: str | None = None
 
@@ -76,7 +75,10 @@ def try_settings(
     except Exception as error:  # settings that diverge cost one trial, not the search
         check()
         return Outcome("failed", problem=f"{type(error).__name__}: {error}")
-    return Outcome("complete", 1 - (scores[metrics.ACCURACY.key] or 0), watcher.curve)
+    headline = scores[stream.task.headline]
+    if headline is None:
+        return Outcome("failed", problem="The scored rows all have one target. Give more rows.")
+    return Outcome("complete", 1 - headline, watcher.curve)
 
 
 def _predict_then_learn(
@@ -105,9 +107,8 @@ def _validate(
         held_out.append(validation)
         watcher.next_fit()
     x, y = (np.concatenate(part) for part in zip(*held_out, strict=True))
-    probabilities = stream.task.checked(learner.predict_proba(x), len(y))
-    chosen = stream.task.decide(probabilities, stream.y, trial.decision)
-    return score(y, Prediction(probabilities, chosen))
+    answer = stream.task.checked(answer_of(learner, x), len(y))
+    return score(y, Prediction(answer, stream.task.decide(answer, stream.y, trial.decision)))
 
 
 def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[tuple[Rows, Rows]]:
