@@ -229,6 +229,14 @@ class Plan:
         metavar="1,256",
         tunes=False,
     )
+    leakage: bool = option(
+        False,
+        Switch(),
+        Group.CERTAINTY,
+        "Leakage",
+        "Audit what the final model gives away about its training rows.",
+        tunes=False,
+    )
     timeout: float | None = option(
         None,
         Number("Give a number of seconds above 0.", lambda seconds: seconds > 0),

@@ -1,0 +1,178 @@
+"""Audits a run's final model, unbilled, and records the figures.
+
+Members are the rows that it was given to train on, and non-members the test rows.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole import metrics
+from labconsole.data.stream import Stream
+from labconsole.errors import Cancelled
+from labconsole.experiment.leakage.kept import Census, Kept, copies_in
+from labconsole.experiment.leakage.matching import RowIndex
+from labconsole.experiment.leakage.membership import (
+    FEWEST_FOR_AUC,
+    FEWEST_FOR_RATE,
+    Attack,
+    Numbers,
+    Side,
+    attack,
+)
+from labconsole.experiment.running.job import Job, RunContext
+from labconsole.learners.base import Features, Learner, answer_of
+from labconsole.learners.registry import is_built_in
+from labconsole.learners.seeding import seed_globals
+from labconsole.session.enums import PhaseName
+from labconsole.session.events import LeakageMeasured, ScoreLogged
+from labconsole.tasks import Indices, Targets
+
+MOST_MEMBERS_A_BAND = 5_000  # the scarcer non-members set the interval's width
+_ROWS_AT_ONCE = 4_096
+_MANY_TWINS = 0.1
+
+
+class Finding(NamedTuple):
+    ages: tuple[int, int] | tuple[None, None]
+    attack: Attack
+    kept: Kept
+    note: str | None
+
+
+def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> None:
+    """A failure is a warning, since the run is whole."""
+    recorder, check = running.recorder, running.control.check
+    built_in = is_built_in(job.run.model)
+    shuffled = job.stream.summary.order == "shuffled" and not job.plan.data.segment_by
+    try:
+        with running.control.measuring(), running.phase(PhaseName.AUDIT, billed=False):
+            if not built_in:
+                seed_globals(running.context.seed, -1 - job.stream.segments)
+            found = findings(
+                job.stream, learner, trained, check, shuffled=shuffled, built_in=built_in
+            )
+    except Cancelled:
+        raise
+    except Exception as error:
+        check()
+        why = f"Leakage was not measured: {type(error).__name__}: {error}"
+        recorder.warn("not-audited", why, run_id=running.run_id)
+        return
+    place = (recorder.now_us(), running.run_id, job.attempt)
+    events = [
+        LeakageMeasured(
+            *place,
+            *ages,
+            measured.members,
+            measured.non_members,
+            *measured.auc,
+            *measured.found,
+            *kept,
+            note,
+        )
+        for ages, measured, kept, note in found
+    ]
+    scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.LEAKAGE]
+    for event in (*events, *scores):
+        recorder.emit(event)
+
+
+def findings(
+    stream: Stream,
+    learner: Learner,
+    trained: Indices,
+    check: Callable[[], None] = lambda: None,
+    *,
+    shuffled: bool = False,
+    built_in: bool = False,
+) -> list[Finding]:
+    """For all members, and then for each band of age that has some.
+
+    In a `shuffled` stream every test row is like the rows of every segment.
+    """
+    segments = np.repeat(np.arange(stream.segments), stream.summary.segment_sizes)
+    bands, test_bands = (_band(stream.segments - 1 - s) for s in (segments, stream.test_segments))
+
+    # The state comes first, in case an outside model remembers the rows that it predicts.
+    index = RowIndex(np.concatenate([stream.x, stream.x_test]), trained)
+    in_stream, in_test = np.split(index.numbers, [len(stream.x)])
+    copies = copies_in(learner, index, check, whole_state=built_in)
+    unseen = in_test[~np.isin(in_test, in_stream)]
+    census = copies and Census(copies, in_stream, in_stream[trained], unseen)
+    twins = float(np.isin(in_test, in_stream[trained]).mean())
+
+    asked, weights = _sample(trained, bands[trained])
+    x, y = (
+        np.concatenate([own[asked], test])
+        for own, test in ((stream.x, stream.x_test), (stream.y, stream.y_test))
+    )
+    stretches = np.concatenate([segments[asked], stream.test_segments]) * (not shuffled)
+    strata = stretches if learner.context.regression else stretches * learner.context.classes + y
+    everyone = Side(
+        _losses(learner, x, y, check), strata, np.append(weights, np.ones(len(in_test)))
+    )
+    is_member = np.arange(len(y)) < len(asked)
+    members, others = everyone.take(is_member), everyone.take(~is_member)
+
+    def finding(ages: tuple[int, int] | tuple[None, None], has: Callable) -> Finding:
+        alike = others if shuffled else others.take(has(test_bands))
+        measured = attack(members.take(has(bands[asked])), alike)
+        kept = census.kept(has(bands[trained]), has(bands)) if census else Kept()
+        notes = _notes(measured, kept, twins) if ages[0] is None else _too_few(measured)
+        return Finding(ages, measured, kept, "; ".join(notes) or None)
+
+    return [
+        finding((None, None), partial(np.ones_like, dtype=bool)),
+        *(
+            finding(_ages(band, stream.segments), partial(np.equal, band))
+            for band in np.unique(bands[trained]).tolist()
+        ),
+    ]
+
+
+def _band(ages: Indices) -> Indices:
+    """Bands double in length: age 0, age 1, ages 2 and 3, 4 to 7, and so on."""
+    return np.frexp(ages)[1].astype(np.intp)
+
+
+def _ages(band: int, segments: int) -> tuple[int, int]:
+    return 2**band // 2, min(2**band, segments) - 1
+
+
+def _sample(trained: Indices, bands: Indices) -> tuple[Indices, Numbers]:
+    """The members that are predicted, the same for every model, and how many each stands for."""
+    random, rows, weights = np.random.default_rng(0), [], []
+    for band in np.unique(bands):
+        own = np.sort(trained[bands == band])
+        rows.append(random.permutation(own)[:MOST_MEMBERS_A_BAND])
+        weights.append(np.full(len(rows[-1]), len(own) / len(rows[-1])))
+    return np.concatenate(rows), np.concatenate(weights)
+
+
+def _losses(learner: Learner, x: Features, y: Targets, check: Callable[[], None]) -> Numbers:
+    """Both sides share each batch, or its rounding alone could tell them apart."""
+    task, losses = learner.context.task, np.empty(len(y))
+    order: NDArray[np.intp] = np.random.default_rng(0).permutation(len(y))
+    for rows in np.array_split(order, -(-len(y) // _ROWS_AT_ONCE)):
+        check()
+        losses[rows] = task.losses(y[rows], task.checked(answer_of(learner, x[rows]), len(rows)))
+    return losses
+
+
+def _too_few(measured: Attack) -> Iterator[str]:
+    if measured.auc.value is None:
+        yield f"under {FEWEST_FOR_AUC} comparable members or non-members"
+    elif measured.found.value is None:
+        yield f"too few non-members for a 1% rate, which needs about {FEWEST_FOR_RATE}"
+
+
+def _notes(measured: Attack, kept: Kept, twins: float) -> Iterator[str]:
+    yield from _too_few(measured)
+    if kept.share is None:
+        yield "no state to inspect"
+    if twins >= _MANY_TWINS:
+        yield f"{twins:.0%} of the non-members equal a member"

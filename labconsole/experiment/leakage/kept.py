@@ -1,0 +1,95 @@
+"""Which training rows stand in what a model keeps."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.experiment.leakage.matching import NONE, RowIndex
+from labconsole.experiment.leakage.tables import Named, attributes_of, tables_in
+from labconsole.learners.base import Learner
+from labconsole.tasks import Indices
+
+_MOST_VECTORS = 10  # each pair is tried as a scaler
+
+
+class Copies(NamedTuple):
+    """For each distinct row of the data, how many a model keeps."""
+
+    exact: Indices
+    any: Indices  # exact or near
+
+
+class Kept(NamedTuple):
+    share: float | None = None
+    exactly: float | None = None
+    by_chance: float | None = None
+    rows: int | None = None
+
+
+def copies_in(
+    learner: Learner, index: RowIndex, check: Callable[[], None], *, whole_state: bool
+) -> Copies | None:
+    """`whole_state` says that `state()` can be trusted to show all that the model keeps.
+
+    None if it has no state and no row is among its attributes: they may lie in native memory.
+    """
+    state = learner.state()
+    sources: list[Iterable[Named]] = [] if state is None else [state.items()]
+    if state is None or not whole_state:
+        sources.append(attributes_of(learner))
+    found = [_count(learner, arrays, index, check) for arrays in sources]
+    copies = Copies(*np.max(found, axis=0))
+    return None if state is None and not copies.any.any() else copies
+
+
+def _count(
+    learner: Learner, arrays: Iterable[Named], index: RowIndex, check: Callable[[], None]
+) -> Copies:
+    def counted(numbers: Indices) -> Indices:
+        return np.bincount(numbers[numbers != NONE], minlength=len(index))
+
+    exact, near = np.zeros((2, len(index)), np.intp)
+    tables = list(tables_in(arrays, learner.context.features, learner.context.task.outputs))
+    vectors = [row for table in tables if len(table) <= 2 for row in table][:_MOST_VECTORS]
+    for table in tables:
+        check()
+        numbers, blank = index.exactly(table), ~table.any(axis=1)
+        if (numbers[~blank] == NONE).all():  # zeros are a row only in a table of rows
+            numbers[blank] = NONE
+        exact += counted(numbers)
+        if (rest := (numbers == NONE) & ~blank).any():
+            near += counted(index.nearly(table[rest], vectors))
+    return Copies(exact, exact + near)
+
+
+@dataclass(frozen=True)
+class Census:
+    """Each array has, for each of its rows, the number of the distinct row that it equals."""
+
+    copies: Copies
+    stream: Indices
+    members: Indices
+    unseen: Indices  # the test rows that equal no row of the stream
+
+    def kept(self, members: NDArray[np.bool_], stream: NDArray[np.bool_]) -> Kept:
+        """Among these of the members, and these rows of the stream."""
+        exactly, share = (self._share(copies, self.members, members) for copies in self.copies)
+        of_stream = max(self._share(copies, self.stream, stream) for copies in self.copies)
+        chance = self._chance(self.copies.any) if len(self.unseen) else None
+        return Kept(max(share, exactly), exactly, chance, round(of_stream * stream.sum()))
+
+    def _share(self, copies: Indices, rows: Indices, among: NDArray[np.bool_]) -> float:
+        """Less what chance explains."""
+        found, chance = float(_credits(copies, rows)[among].mean()), self._chance(copies)
+        return (found - chance) / (1 - chance) if found > chance else 0.0
+
+    def _chance(self, copies: Indices) -> float:
+        return float(_credits(copies, self.unseen).mean()) if len(self.unseen) else 0.0
+
+
+def _credits(copies: Indices, rows: Indices) -> NDArray[np.float64]:
+    """One copy stands for one row, so equal rows share it."""
+    return np.minimum(copies[rows] / np.bincount(rows)[rows], 1)
