@@ -103,7 +103,7 @@ def choose(
 ) -> Choice:
     """Refuses a target that does not suit the task. `insisted` means named in --categorical."""
     values = _Values(column)
-    choice = given or _by_values(name, values, insisted=insisted)
+    choice = given or _by_values(name, column, values, insisted=insisted)
     other = "with --target" + (f" ({quoted(likelier)}, perhaps)" if likelier else "")
     if choice.task == Regression.name:
         _check_numbers(name, column, values, f"another column {other}")
@@ -121,11 +121,12 @@ def typed(column: Column, choice: Choice) -> Column:
     return Numbers(np.array([float(level) for level in column.levels])[column.codes])
 
 
-def _by_values(name: str, values: _Values, *, insisted: bool) -> Choice:
+def _by_values(name: str, column: Column, values: _Values, *, insisted: bool) -> Choice:
     if insisted:
         return Choice(Classification.name, "the target is marked as categorical")
     if values.numbers is None:
-        return Choice(Classification.name, "the target is text")
+        slip = values.distinct > checks.MANY_LEVELS and _slip(name, column)
+        return Choice(Classification.name, "the target is text", slip or "")
     if values.continuous:
         return Choice(Regression.name, f"the target has {values}")
     doubt = ""
@@ -140,7 +141,7 @@ def _by_values(name: str, values: _Values, *, insisted: bool) -> Choice:
 def _check_classes(
     name: str, column: Column, values: _Values, other: str, *, insisted: bool
 ) -> None:
-    fix = f"Name the column of classes {other}"
+    fix = f"Name the column to predict {other}"
     start = f"The target {quoted(name)} has {values.distinct:,} values in {values.rows:,} rows"
     if values.distinct < 2:
         raise LabError(f"The target {quoted(name)} has only one class. {fix}.")
@@ -155,8 +156,8 @@ def _check_classes(
                 f"{start}: it is continuous, so --task classification does not suit it. "
                 f"Leave that out to predict the number. {fix}."
             )
-        if values.mostly_distinct or too_many:
-            _refuse_slips(name, column)
+        if (values.mostly_distinct or too_many) and (slip := _slip(name, column)):
+            raise LabError(slip)
         if values.mostly_distinct:
             what = "holds dates" if checks.holds_dates(column) else "looks like an id or free text"
             raise LabError(f"{start}: it {what}. {fix}.")
@@ -170,14 +171,16 @@ def _check_classes(
 def _check_numbers(name: str, column: Column, values: _Values, other: str) -> None:
     start = f"The target {quoted(name)}"
     if values.numbers is None:
-        _refuse_slips(name, column)
+        if slip := _slip(name, column):
+            raise LabError(slip)
         if checks.holds_dates(column):
             raise LabError(
                 f"{start} holds dates, and regression needs numbers. "
                 f"Write them as a number, such as days since a start, or name {other}."
             )
+        example = (_words(column) or as_categories(column).levels)[0]
         raise LabError(
-            f"{start} holds text such as {quoted(_words(column)[0])}, and regression needs "
+            f"{start} holds text such as {quoted(example)}, and regression needs "
             f"numbers. Give --task classification, or name {other}."
         )
     if np.isnan(numbers(values.numbers).values).any():  # stored as text, so no reader dropped it
@@ -189,22 +192,25 @@ def _check_numbers(name: str, column: Column, values: _Values, other: str) -> No
         )
 
 
-def _refuse_slips(name: str, column: Column) -> None:
+def _slip(name: str, column: Column) -> str | None:
     """Says so where a few cells, or a unit, keep a column from being numbers."""
     if isinstance(column, Numbers):
-        return
+        return None
     if unit := checks.shared_unit(column):
-        raise LabError(
+        return (
             f"The target {quoted(name)} is text, since its numbers end in {quoted(unit)}. "
             "Remove that to predict them, or name the column in --categorical if they are classes."
         )
     words = _words(column)
     if 0 < len(words) <= _SHARE_OF_SLIPS * len(column.levels):
-        raise LabError(
-            f"The target {quoted(name)} holds numbers, but also {quoted(words[0])}. "
-            "Correct or empty such cells to predict the number."
+        return (
+            f"The target {quoted(name)} is text, since it has {quoted(words[0])} among its "
+            "numbers. Correct or empty such cells to predict the number."
         )
+    return None
 
 
 def _words(column: Column) -> list[str]:
-    return [level for level in as_categories(column).levels if not level_numbers([level])]
+    """The values that are no number with either decimal mark."""
+    levels = as_categories(column).levels
+    return [level for level in levels if not level_numbers([level.replace(",", ".")])]

@@ -80,8 +80,8 @@ def test_the_preview_gives_the_targets_range(y, shown):
         ([2.5] * 40, {"task": "regression"}, "is 2.5 in every row"),
         ([2.5] * 40, {}, "only one class"),
         (["inf"] * 40, {"task": "regression"}, "'y' is empty"),
-        ([*PRICES[:-1], "oops"], {}, "holds numbers, but also 'oops'"),
-        ([*PRICES[:-1], "oops"], {"task": "regression"}, "holds numbers, but also 'oops'"),
+        ([*PRICES[:-1], "oops"], {}, "has 'oops' among its numbers"),
+        ([*PRICES[:-1], "oops"], {"task": "regression"}, "has 'oops' among its numbers"),
         ([f"{each} kW" for each in PRICES], {}, "numbers end in 'kW'"),
         (PRICES, {"task": "numbers"}, "--task cannot be 'numbers'"),
     ],
@@ -159,6 +159,12 @@ def test_each_task_of_one_file_has_its_own_fingerprint():
 
 def test_the_fingerprint_of_classes_is_the_released_one():
     assert load("digits").summary.fingerprint == "e5db70eea663a902"
+
+
+def test_a_word_that_makes_classes_of_rounded_numbers_is_named():
+    stream = of([*map(round, PRICES[1:]), "closed"])
+    assert stream.summary.task == "classification"
+    assert warned(stream, "has 'closed' among its numbers")
 
 
 def test_many_numeric_classes_may_be_a_quantity():
