@@ -6,13 +6,14 @@ name, so the session format stays as it is.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
 from labconsole import text
 
+TASKS = ("classification", "regression")
 CLASSIFICATION = frozenset({"classification"})
 REGRESSION = frozenset({"regression"})
 # Keeps NetScore-T finite for a log loss of 0.
@@ -161,6 +162,12 @@ MAIN_SCORES = (ACCURACY, LOG_LOSS, R2, RMSE)
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
 CONTINUAL = (PREQUENTIAL, TRANSFER, FORGETTING, STATE)
 LEAKAGE = (MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS)
+
+
+def tasks_among(found: Iterable[object]) -> list[str]:
+    """The tasks of some runs, classification first. It also stands in where no run has a task."""
+    named = set(found)
+    return [task for task in TASKS if task in named] or [TASKS[0]]
 
 
 def headline(task: str | None) -> Metric:

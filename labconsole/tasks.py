@@ -18,6 +18,8 @@ Answer = NDArray[np.float64]
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _SUM_TOLERANCE = 1e-3
+# Beyond any target. Larger predictions would overflow the variance of a squared error.
+_LARGEST_PREDICTION = 1e50
 
 
 class ColumnKind(StrEnum):
@@ -188,8 +190,10 @@ class Regression(Task):
         values = np.array(answer, dtype=np.float64)  # a copy: the model may reuse its array
         if values.shape not in ((rows,), (rows, 1)):
             raise ValueError(f"the model gave predictions of shape {values.shape}, not {(rows,)}")
-        if not np.isfinite(values).all():
-            raise ValueError("the model's predictions are not finite, so its training diverged")
+        if not (np.abs(values) < _LARGEST_PREDICTION).all():
+            raise ValueError(
+                "the model's predictions are enormous or not finite, so its training diverged"
+            )
         return values.reshape(rows)
 
     def decide(

@@ -14,6 +14,11 @@ from labconsole.session.enums import PhaseName, RunKind, Status
 from labconsole.session.history import SessionHistory
 from labconsole.session.totals import RunHistory
 
+_AFTER_THE_STREAM: dict[str, str] = {
+    PhaseName.SERVE: "serving",
+    PhaseName.AUDIT: "auditing leakage",
+}
+
 
 class Narrator:
     def __init__(self, bar: Bar) -> None:
@@ -102,8 +107,9 @@ class Narrator:
     def _ending(self, event: ev.RunEnded) -> str:
         run = self._history.runs[event.run_id]
         line = f"Run {event.run_id}/{len(self._history.runs)} {event.status}: {_title(run)}"
-        headline = metrics.ACCURACY
-        score = run.result().figures.get(headline.key)
+        totals = run.result()
+        headline = metrics.headline(totals.task)
+        score = totals.figures.get(headline.key)
         if event.error or score is None:
             return f"{line}: {event.error}" if event.error else line
         return f"{line}, {headline.name} {headline.show(score)}"
@@ -130,7 +136,7 @@ def _place(run: RunHistory, phase: ev.PhaseStarted) -> str:
         return f"segment {phase.segment + 1}/{run.planned_segments}"
     if phase.phase == PhaseName.TUNE:
         return _trials_done(run) if run.trials else "searching"
-    return "serving" if phase.phase == PhaseName.SERVE else "fitting again to resume"
+    return _AFTER_THE_STREAM.get(phase.phase, "fitting again to resume")
 
 
 def _trials(run: RunHistory) -> int:

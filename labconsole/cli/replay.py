@@ -71,7 +71,7 @@ def _datasets(sessions: Sessions) -> Timed:
         counts = (
             text.plural(row["rows"], "row"),
             text.plural(row["features"], "feature"),
-            text.plural(row["classes"], "class", "classes"),
+            text.plural(row["classes"], "class", "classes") if row["classes"] else "regression",
             text.plural(row["segments"], "segment"),
         )
         name = row["dataset"] + " (generated)" * row["generated"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TextIO
 
-from labconsole import conditions, text
+from labconsole import conditions, metrics, text
 from labconsole.analysis import verdicts, wording
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
@@ -15,7 +15,7 @@ from labconsole.analysis.querying import read_runs
 from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
-from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, METRICS, NET_ENERGY, TIME, Fold, Metric
+from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
 from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.session.enums import RunKind
 from labconsole.session.reader import Sessions
@@ -25,13 +25,19 @@ Cells = dict[str, list[str | None]]  # by heading
 
 _NAMES = ("run", "dataset", "model", "order", "status", "note")
 _SAMPLES = ("seeds", "splits", "repeats")
-_HEADLINES = [m for m in METRICS if m.headline and m.applies_to("classification")]
-# What a narrow terminal loses first. Accuracy, log loss, time and energy always stay.
+_FOLDS = (Fold.LATEST, Fold.COST, Fold.NETSCORE)
+_HEADLINES = [*(m for fold in _FOLDS for m in METRICS if m.headline and m.fold is fold), *LEAKAGE]
+# What a narrow terminal loses first. The main scores, time, energy and membership AUC stay.
 _SPARE = [
     *(m.short for m in reversed(_HEADLINES) if m.fold is Fold.NETSCORE),
-    *(m.short for m in _HEADLINES if m.fold is Fold.LATEST and m not in (ACCURACY, LOG_LOSS)),
-    *(NET_ENERGY.short, "run", "note"),
+    *(m.short for m in _HEADLINES if m.fold is Fold.LATEST and m not in metrics.MAIN_SCORES),
+    *(NET_ENERGY.short, "run", "note", *(m.short for m in LEAKAGE[1:])),
 ]
+_LEGENDS = {
+    "classification": "NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss.",
+    "regression": "R2: R squared. RMSE and MAE are in the target's units. "
+    "NS-R2: NetScore-T from R squared.",
+}
 _STARS = {Place.BEST: " ★", Place.UNTESTED: " ★", Place.TIE: " tie", None: ""}
 
 
@@ -51,13 +57,13 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
     if not runs:
         print("No run has started in this session.", file=file)
         return
-    lines = _print_runs(runs, file or sys.stdout)
-    if any(len(row.runs) > 1 for row in standings.rows):
-        lines += _print_means(standings, file or sys.stdout)
+    tasks = metrics.tasks_among(run["task"] for run in runs)
+    lines = _print_tables(runs, standings, tasks, file or sys.stdout)
     cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
     unsaved = sessions.query("SELECT * FROM warnings WHERE kind = 'not-saved'").records()
     lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(unsaved)]
-    if answers := [*verdicts.winners(standings, ACCURACY), *verdicts.winners(standings, cost)]:
+    contested = (*map(metrics.headline, tasks), cost)
+    if answers := [line for metric in contested for line in verdicts.winners(standings, metric)]:
         lines += ["", *answers]
     for line in ("", *lines, *_cautions(standings)):
         print(text.printable(line), file=file)
@@ -107,9 +113,7 @@ def _run_cells(runs: list[Record]) -> Cells:
     }
 
 
-def _mean_cells(standings: Standings) -> Cells:
-    rows = standings.rows
-
+def _mean_cells(standings: Standings, rows: list[Standing], task: str) -> Cells:
     def counts(name: str) -> list[str | None]:
         found = [getattr(row, name) for row in rows]
         return [str(count) if max(found) > (name != "disturbed") else None for count in found]
@@ -120,7 +124,7 @@ def _mean_cells(standings: Standings) -> Cells:
         **{name: counts(name) for name in (*_SAMPLES, "disturbed")},
         **{
             metric.short: [_mean(standings, row, metric) for row in rows]
-            for metric in (ACCURACY, LOG_LOSS, TIME, ENERGY)
+            for metric in (metrics.headline(task), metrics.loss_of(task), TIME, ENERGY, LEAKAGE[0])
         },
     }
 
@@ -134,7 +138,7 @@ def _mean(standings: Standings, row: Standing, metric: Metric) -> str | None:
     if metric.uses_energy:
         label = kind_of(row.first["energy_source"]).label
         cell += (f" {label.short}" if label else "") + "*" * bool(row.energy_note)
-    return cell + _STARS[standings.place(row, metric)]
+    return cell + _STARS[None if metric in LEAKAGE else standings.place(row, metric)]
 
 
 def _is_command(run: Record) -> bool:
@@ -162,26 +166,43 @@ def _figure(metric: Metric, run: Record) -> str | None:
         return text.duration(value)
     if metric.fold is Fold.COST:
         return None if value is None and metric is NET_ENERGY else energy(run, metric.key)
-    return metric.show(value) if value is not None or run["kind"] == RunKind.STREAM else None
+    expected = run["kind"] == RunKind.STREAM and metric.applies_to(run["task"])
+    return metric.show(value) if value is not None or (expected and metric.headline) else None
 
 
-def _print_runs(runs: list[Record], file: TextIO) -> list[str]:
+def _print_tables(
+    runs: list[Record], standings: Standings, tasks: list[str], file: TextIO
+) -> list[str]:
+    """Each task has tables of its own. Gives the lines that belong under them all."""
+    lines = []
+    for task in tasks:
+        own = [run for run in runs if (run["task"] or tasks[0]) == task]
+        rows = [row for row in standings.rows if row.first["task"] == task]
+        if len(tasks) > 1:
+            print("\n" * (task != tasks[0]) + task.title(), file=file)
+        lines += _print_runs(own, f"{task} run" if len(tasks) > 1 else "run", file)
+        if any(len(row.runs) > 1 for row in rows):
+            lines += [*_print_means(standings, rows, task, file), *_stated_errors(standings)]
+    return list(dict.fromkeys(lines))
+
+
+def _print_runs(runs: list[Record], noun: str, file: TextIO) -> list[str]:
     """Gives the lines on what was left out."""
     shown = {name: cells for name, cells in _run_cells(runs).items() if any(cells)}
     shared, hidden = _narrow(shown, _SPARE, file)
     right = [index for index, name in enumerate(shown) if name not in _NAMES]
     print_table(list(shown), zip(*shown.values(), strict=True), right=right, file=file)
-    lines = [f"Every run: {', '.join(shared)}."] if shared else []
+    lines = [f"Every {noun}: {', '.join(shared)}."] if shared else []
     return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
 
 
-def _print_means(standings: Standings, file: TextIO) -> list[str]:
-    shown = {name: cells for name, cells in _mean_cells(standings).items() if any(cells)}
-    _, hidden = _narrow(shown, [LOG_LOSS.short, TIME.short, "disturbed", *_SAMPLES], file)
+def _print_means(standings: Standings, rows: list[Standing], task: str, file: TextIO) -> list[str]:
+    shown = {name: each for name, each in _mean_cells(standings, rows, task).items() if any(each)}
+    spare = [metrics.loss_of(task).short, TIME.short, "disturbed", *_SAMPLES, LEAKAGE[0].short]
+    _, hidden = _narrow(shown, spare, file)
     print("\nMeans, with 95% intervals (★ leads)", file=file)
     print_table(list(shown), zip(*shown.values(), strict=True), file=file)
-    lines = [f"The view `means` adds {', '.join(hidden)}."] if hidden else []
-    return [*lines, *_stated_errors(standings)]
+    return [f"The view `means` adds {', '.join(hidden)}."] if hidden else []
 
 
 def _narrow(table: Cells, spare: list[str], file: TextIO) -> tuple[list[str], list[str]]:
@@ -215,8 +236,11 @@ def _footnotes(runs: list[Record]) -> Iterator[str]:
     labels = {source: kind_of(source).label for source in sources}
     named = [f"{s} ({label.word}, not measured)" if label else s for s, label in labels.items()]
     yield f"Energy source: {', '.join(named)}."
-    if any(run["kind"] == RunKind.STREAM for run in runs):
-        yield "NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss."
+    streamed = {run["task"] for run in runs if run["kind"] == RunKind.STREAM}
+    yield from (legend for task, legend in _LEGENDS.items() if task in streamed)
+    if any(run[metric.key] is not None for run in runs for metric in LEAKAGE):
+        terms = "; ".join(f"{metric.short}: {metric.name}" for metric in LEAKAGE)
+        yield f"{terms}. Low figures are no guarantee. The view `leakage` has intervals and ages."
     if len(sources_in(sources)) > 1:
         yield "Warning: joules and NetScore-T from different kinds of meter do not compare."
     if marks := marks_in(run["energy_note"] for run in runs if run["joules"] is not None):

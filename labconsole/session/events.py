@@ -110,7 +110,7 @@ class DatasetAdded(Stored):
     generated: bool
     rows: int
     features: int
-    classes: int
+    classes: int  # 0 for regression
     segments: int
     row_order: str
     preprocess: str
@@ -335,7 +335,7 @@ class TrialFinished(Stored):
     run_id: int
     trial: int
     state: str  # complete, pruned or failed
-    value: float | None  # 1 - validation balanced accuracy
+    value: float | None  # 1 - validation balanced accuracy, or 1 - R squared
     settings: str  # JSON
 
 

@@ -63,6 +63,12 @@ class RunTotals:
     blocks: list[str]  # the `sums` of the view `block_sums`
     serving: list[events.ServingMeasured]
 
+    @property
+    def task(self) -> str | None:
+        """None for a run without a dataset."""
+        task = self.conditions["task"]
+        return None if task is None else str(task)
+
     @cached_property
     def row(self) -> dict[str, Any]:
         """Under the column names of `results`, with `block_sums` added."""

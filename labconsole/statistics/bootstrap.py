@@ -110,8 +110,9 @@ def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
         if len(seeds) > 1:
             parts.append((float(seeds.var(ddof=1)) / len(seeds), len(seeds) - 1))
     total = sum(variance for variance, _ in parts)
-    spread = sum(variance**2 / freedom for variance, freedom in parts)
-    return total, total**2 / spread if spread else blocks - 1
+    if not total:
+        return total, blocks - 1
+    return total, 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from labconsole import conditions, metrics, text
@@ -13,6 +14,9 @@ from labconsole.tui.widgets.lines import Span
 if TYPE_CHECKING:
     from labconsole.session.events import Warned
     from labconsole.session.totals import RunHistory, RunTotals
+
+# R squared has no lower bound, and one wild value would flatten the rest of a chart.
+LOWEST_DRAWN = -1.0
 
 
 def caveat(source: str) -> str:
@@ -69,6 +73,11 @@ def figure(metric: metrics.Metric, value: float | None, source: str, note: str |
         joules = format_joules(value, source, note)
         return joules if metric.unit == "J" else joules.replace(" J", "")
     return text.duration(value) if metric.unit == "s" else metric.show(value)
+
+
+def cut_off(scores: Iterable[float]) -> str:
+    """What a chart's title adds if some of its scores are drawn at `LOWEST_DRAWN`."""
+    return f", cut at {LOWEST_DRAWN:g}" * any(score < LOWEST_DRAWN for score in scores)
 
 
 def warning_kind(warning: Warned) -> tuple[str, str]:

@@ -58,8 +58,7 @@ class ResultsController(Controller):
             case ResultRow():
                 self.open(row.first)
             case RunTotals() if feed := self.feeds.current:
-                own_scores = self.pages.results.model.own_scores
-                dialog = RunDialog(row, feed.state(), own_scores)
+                dialog = RunDialog(row, feed.state())
                 self.prompts.show(dialog)
                 if row.serving and feed.path:
                     read = partial(self._read_serving, feed.path, row.run.queued.run_id)

@@ -1,6 +1,7 @@
-"""A dataset as it would be streamed: its shape, class balance and segments, and its key columns."""
+"""A dataset as it would be streamed: its shape, target and segments, and its key columns."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -145,18 +146,32 @@ def _lines(summary: "Summary") -> list[Spans]:
     lines: list[Spans] = [[Span(heading, "bold")]]
     for fact in facts:
         label, rest = fact[:15].strip(), fact[15:]
-        # The bars below show the classes.
-        rest = (
-            f"{summary.target}, {len(summary.class_names):,} classes" if label == "Target" else rest
-        )
+        if label == "Target" and summary.class_names:  # the bars below show them
+            rest = f"{summary.target}, {len(summary.class_names):,} classes"
         lines.append([Span(f"{label} ", "muted"), Span(rest)])
     lines += [[Span(f"Warning: {warning}", "warn")] for warning in summary.warnings]
-    lines += [[], [Span("Class balance", "muted bold")]]
-    classes = list(zip(summary.class_names, summary.class_counts, strict=True))
-    width, most = min(14, max(map(len, summary.class_names))), max(summary.class_counts)
-    for name, count in classes[:_MOST_BARS]:
-        bar = "━" * max(1, round(_BAR_CELLS * count / most))
-        share = f" {count / summary.rows:6.1%} {count:>{len(f'{most:,}')},}"
+    if summary.class_names:
+        title, names, counts = "Class balance", summary.class_names, summary.class_counts
+    else:
+        title, names, counts = "Rows by target, from", _bin_names(summary), summary.target_histogram
+    return [*lines, [], [Span(title, "muted bold")], *_bars(names, counts)]
+
+
+def _bin_names(summary: "Summary") -> tuple[str, ...]:
+    """Each bin's low end, with the digits that tell it from the next."""
+    (least, most), bins = summary.target_range, len(summary.target_histogram)
+    step = (most - least) / bins
+    decimals = max(0, 1 - math.floor(math.log10(step)))
+    starts = [f"{least + step * number:,.{decimals}f}" for number in range(bins)]
+    return tuple(start.rjust(max(map(len, starts))) for start in starts)
+
+
+def _bars(names: Sequence[str], counts: Sequence[int]) -> list[Spans]:
+    width, most, rows = min(14, max(map(len, names))), max(counts), sum(counts)
+    lines: list[Spans] = []
+    for name, count in zip(names[:_MOST_BARS], counts, strict=False):
+        bar = "━" * max(count > 0, round(_BAR_CELLS * count / most))
+        share = f" {count / rows:6.1%} {count:>{len(f'{most:,}')},}"
         lines.append(
             [
                 Span(f"{shorten(name, width):<{width}} "),
@@ -164,6 +179,6 @@ def _lines(summary: "Summary") -> list[Spans]:
                 Span(share),
             ]
         )
-    if len(classes) > _MOST_BARS:
-        lines.append([Span(f"and {len(classes) - _MOST_BARS:,} more", "muted")])
+    if len(names) > _MOST_BARS:
+        lines.append([Span(f"and {len(names) - _MOST_BARS:,} more", "muted")])
     return lines

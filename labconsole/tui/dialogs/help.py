@@ -18,6 +18,8 @@ _FIRST_KEYS = {
 }
 _TERMS = {
     "bal.acc": "Balanced accuracy at the end; in time order, over all predicted rows",
+    "R2": "R squared, for a target that is a number: 1 is exact, 0 is its mean",
+    "RMSE MAE": "Root mean squared and mean absolute error, in the target's units",
     "energy": "Joules of training and inference, summed over the segments",
     "est. emul.": "Estimated from CPU time, or emulated: not measured",
     "*": "In doubt, as when a phase had under two samples; the last column says why",
@@ -28,13 +30,16 @@ _TERMS = {
     "★ tie": "One of several that cannot be told apart",
     "★?": "The best figure, but untested: set Repeats or Seeds under o",
     "◆": "On a curve: the model was fitted again here",
-    "● ○": "On the Pareto front, or beaten on accuracy and energy both",
+    "● ○": "On the Pareto front, or beaten on score and energy both",
     "net energy": "Energy less what the machine draws at idle",
-    "NetScore-T": "Accuracy, or 1 / log loss, over log10(joules + 1)",
+    "NetScore-T": "Accuracy, R squared or 1 / log loss, over log10(joules + 1)",
     "prequential": "Accuracy on each segment before training on it",
     "backward": "Its transfer: what later training did to earlier segments",
     "forgetting": "The fall from the best accuracy on earlier segments",
     "kept state": "What the model keeps from one segment to the next",
+    "membership": "Its AUC: how well a row's loss shows that it was trained on; 0.5 is chance",
+    "found": "The share of trained rows that the loss gives away at 1% false alarms",
+    "kept": "The share of trained rows that stand in the kept state",
 }
 
 

@@ -21,21 +21,16 @@ from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
 from labconsole.tui.dialogs.serving import Serving, serving_line
 from labconsole.tui.dialogs.warnings import warning_lines
 from labconsole.tui.panes.result_columns import ResultColumn, run_columns, title_of
-from labconsole.tui.state.result_rows import ResultRow
+from labconsole.tui.state.result_rows import ResultRow, metrics_of
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, packed
-
-_FIRST_SCORES = (metrics.ACCURACY, metrics.LOG_LOSS)
 
 
 class RunDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("t", "traceback")]
 
-    def __init__(
-        self, result: RunTotals, state: SessionState, own_scores: Sequence[metrics.Metric]
-    ) -> None:
+    def __init__(self, result: RunTotals, state: SessionState) -> None:
         super().__init__(wording.run_name(result), "-large")
-        self._own_scores = own_scores
         self._serving: Sequence[Serving] = ()
         self._result = result
         self._state = state
@@ -61,22 +56,23 @@ class RunDialog(Dialog[None]):
 
     def _describe(self) -> None:
         width = min(170, self.app.size.width) - 5
-        about = _about(self._result, self._state, self._own_scores, width)
+        about = _about(self._result, self._state, width)
         self.prose.show(*about, *map(serving_line, self._serving))
 
     def on_mount(self) -> None:
         result = self._result
         self._describe()
         if result.run.trials:
+            objective = f"1 - {metrics.headline(result.task).short}"
             columns: list[GridColumn[TrialFinished]] = [
                 GridColumn("trial", lambda trial: str(trial.trial), True),
                 GridColumn("state", lambda trial: trial.state),
-                GridColumn("1 - bal.acc", lambda trial: text.score(trial.value), True),
+                GridColumn(objective, lambda trial: text.score(trial.value), True),
                 GridColumn("settings", lambda trial: _settings(trial.settings), limit=400),
             ]
             self.trials.show(columns, result.run.trials)
         else:
-            self.segments.show(_segment_columns(result, self._own_scores), result.segments)
+            self.segments.show(_segment_columns(result), result.segments)
         if result.segments and not result.error:
             self.segments.focus()
 
@@ -93,17 +89,14 @@ class RunsDialog(Dialog[RunTotals]):
         yield self.runs
 
     def on_mount(self) -> None:
-        self.runs.show(
-            [GridColumn(c.title, c.write, c.right) for c in run_columns()[1:]], self._rows
-        )
+        columns = run_columns(metrics_of([row.first for row in self._rows]))[1:]
+        self.runs.show([GridColumn(c.title, c.write, c.right) for c in columns], self._rows)
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         self.answer(event.row.first)
 
 
-def _about(
-    result: RunTotals, state: SessionState, own_scores: Sequence[metrics.Metric], width: int
-) -> list[Spans]:
+def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     queued, row = result.run.queued, ResultRow.of_run(result)
     progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
     lines: list[Spans] = [[wording.status(result), Span(progress, "muted")]]
@@ -117,7 +110,7 @@ def _about(
     lines += warning_lines(own, state.history)
     figures = [
         [Span(f"{column.title} ", "muted"), Span(column.write(row))]
-        for column in run_columns(own_scores)
+        for column in run_columns(metrics_of([result]))
         if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
@@ -136,9 +129,7 @@ def _settings(stored: str) -> str:
     )
 
 
-def _segment_columns(
-    result: RunTotals, own_scores: Sequence[metrics.Metric]
-) -> list[GridColumn[SegmentTotals]]:
+def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
     Cell = Callable[[SegmentTotals], str]
     source, names = result.energy_source, _segment_names(result)
 
@@ -156,10 +147,11 @@ def _segment_columns(
         return f"{at + 1} {names[at]}" if 0 <= at < len(names) else str(at + 1)
 
     stored = {key for segment in result.segments for key in segment.score.scores}
-    others = [m for m in (*own_scores, *metrics.SEGMENT_METRICS) if m not in _FIRST_SCORES]
+    first = (metrics.headline(result.task), metrics.loss_of(result.task))
+    others = [metric for metric in metrics_of([result]) if metric not in first]
     cells: dict[str, Cell] = {
         "segment": number,
-        **{title_of(metric): score(metric) for metric in _FIRST_SCORES},
+        **{title_of(metric): score(metric) for metric in first},
         "fit": lambda segment: "yes" if segment.score.retrained else "",
         "train energy": joules(PhaseName.TRAIN),
         "infer energy": joules(PhaseName.INFER),

@@ -249,14 +249,15 @@ def _datasets() -> dict[str, ChecklistItem]:
     for entry in catalogue.entries():
         features = "" if entry.features is None else f" × {entry.features:,}"
         size = f"{entry.rows:,}{features or ' rows'}"
-        shape = f"{size}, {entry.classes} classes, {entry.segments} segments"
+        target = f"{entry.classes} classes" if entry.classes else "regression"
+        shape = f"{size}, {target}, {entry.segments} segments"
         where = (
             ""
             if entry.task_id is None
             else f"{entry.source}, {'cached' if entry.cached else 'to download'}"
         )
         about = "; ".join(filter(None, (shape, entry.note, where)))
-        facts = (f"{entry.rows:,}", str(entry.classes), str(entry.segments))
+        facts = (f"{entry.rows:,}", str(entry.classes or "number"), str(entry.segments))
         offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts)
     suite = catalogue.SUITE_NAME
     offers[suite] = ChecklistItem(

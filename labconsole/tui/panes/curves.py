@@ -1,13 +1,12 @@
-"""Accuracy and cumulative energy against the segment, with each fit marked."""
+"""The headline score and cumulative energy against the segment, with each fit marked."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from labconsole import conditions
+from labconsole import conditions, metrics
 from labconsole.analysis.labels import data_key, label_runs
-from labconsole.metrics import ACCURACY
 from labconsole.session.enums import RunKind
 from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
@@ -46,7 +45,9 @@ def curves(
         taken.add(colour)
     reference = chosen if chosen in runs else next(iter(runs), None)
     meter = reference and conditions.meter_key(reference.conditions)
-    scores = {label: _scores(run) for label, run in lines.items()}
+    headline = metrics.headline(chosen.task if chosen else None)
+    scores = {label: _scores(run, headline) for label, run in lines.items()}
+    cut = wording.cut_off(step.value for steps in scores.values() for step in steps)
     energies = {
         label: _cumulative_joules(run)
         for label, run in lines.items()
@@ -59,7 +60,7 @@ def curves(
     waiting = "Drawn as segments finish"
     return Curves(
         _figure(
-            "Balanced accuracy by segment",
+            f"{headline.title} by segment{cut}",
             scores,
             tones,
             last,
@@ -96,9 +97,9 @@ def _step(run: RunTotals, segment: SegmentTotals, value: float) -> _Step:
     return _Step(segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained)
 
 
-def _scores(run: RunTotals) -> list[_Step]:
+def _scores(run: RunTotals, metric: metrics.Metric) -> list[_Step]:
     """Segments that no model could predict yet are left out."""
-    values = ((segment, segment.value(ACCURACY.key)) for segment in run.segments)
+    values = ((segment, segment.value(metric.key)) for segment in run.segments)
     return [_step(run, segment, value) for segment, value in values if value is not None]
 
 
@@ -110,6 +111,11 @@ def _cumulative_joules(run: RunTotals) -> list[_Step]:
         total += joules
         steps.append(_step(run, segment, total))
     return steps
+
+
+def _in_view(steps: list[_Step]) -> list[_Step]:
+    lowest = wording.LOWEST_DRAWN
+    return [step._replace(value=lowest) if step.value < lowest else step for step in steps]
 
 
 def _merged(steps: list[_Step], most: int) -> list[_Step]:
@@ -130,7 +136,7 @@ def _figure(
     empty: str,
     floor: float | None = None,
 ) -> Figure:
-    merged = {label: _merged(steps, width) for label, steps in lines.items() if steps}
+    merged = {label: _merged(_in_view(steps), width) for label, steps in lines.items() if steps}
     if not merged:
         return Figure(title, empty=empty)
     marks, fits = [], []

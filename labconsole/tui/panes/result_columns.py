@@ -12,7 +12,8 @@ from labconsole.tui.state.result_rows import ResultRow
 Value = str | float | None
 
 DISTURBED_MARK = "†"
-FIRST_METRICS = (metrics.ACCURACY, metrics.ENERGY, metrics.TIME)
+HEADLINES = tuple(map(metrics.headline, metrics.TASKS))
+FIRST_METRICS = (*HEADLINES, metrics.ENERGY, metrics.TIME)
 _LONGEST_TITLE = 22
 
 
@@ -33,8 +34,8 @@ class ResultColumn:
         return {self.name: self.value(row)}
 
 
-def run_columns(own_scores: Sequence[Metric] = ()) -> list[ResultColumn]:
-    first, rest = _metrics(own_scores)
+def run_columns(shown: Sequence[Metric]) -> list[ResultColumn]:
+    first, rest = _first_and_rest(shown)
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
     return [
         _MODEL,
@@ -48,12 +49,12 @@ def run_columns(own_scores: Sequence[Metric] = ()) -> list[ResultColumn]:
     ]
 
 
-def mean_columns(own_scores: Sequence[Metric] = (), *, narrow: bool = False) -> list[ResultColumn]:
-    """Each mean is followed by its interval. If `narrow`, accuracy and energy come first."""
-    first, rest = _metrics(own_scores)
+def mean_columns(shown: Sequence[Metric], *, narrow: bool = False) -> list[ResultColumn]:
+    """Each mean is followed by its interval. If `narrow`, the scores and energy come first."""
+    first, rest = _first_and_rest(shown)
     lead = [make(metric) for metric in first for make in (_figure, _interval)]
     if narrow:
-        lead[1], lead[2] = lead[2], lead[1]
+        lead.sort(key=lambda column: column.is_interval or column.metric is metrics.TIME)
     return [
         _MODEL,
         _DATASET,
@@ -73,9 +74,8 @@ def title_of(metric: Metric) -> str:
     return metric.short if brief else metric.name
 
 
-def _metrics(own_scores: Sequence[Metric]) -> tuple[list[Metric], list[Metric]]:
-    rest = [metric for metric in metrics.METRICS if metric not in FIRST_METRICS]
-    return list(FIRST_METRICS), [*own_scores, *rest]
+def _first_and_rest(shown: Sequence[Metric]) -> tuple[list[Metric], list[Metric]]:
+    return [m for m in FIRST_METRICS if m in shown], [m for m in shown if m not in FIRST_METRICS]
 
 
 def _fact(
@@ -98,6 +98,8 @@ def _condition(condition: Condition) -> ResultColumn:
 def _figure(metric: Metric) -> ResultColumn:
     def write(row: ResultRow) -> str:
         value = row.interval(metric).mean
+        if value is None and row.first.task and not metric.applies_to(row.first.task):
+            return ""
         figure = wording.figure(metric, value, row.first.energy_source, row.energy_note)
         disturbed = value is not None and metric.fold is metrics.Fold.COST and row.disturbed
         return figure + DISTURBED_MARK * bool(disturbed)

@@ -1,4 +1,4 @@
-"""The results table, and the scatter of accuracy against joules."""
+"""The results table, and the scatter of the headline score against joules."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.result_columns import (
     DISTURBED_MARK,
     FIRST_METRICS,
+    HEADLINES,
     ResultColumn,
     mean_columns,
     run_columns,
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
 
 _STARS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
-_FIGURE_CELLS = 32  # for accuracy and energy, which are in view at any width
+# For energy and for each task's score, which are in view at any width.
+_ENERGY_CELLS, _SCORE_CELLS = 20, 12
 
 
 class ResultsPane(Pane):
@@ -61,8 +63,8 @@ class ResultsPane(Pane):
         return self.grouping is not Grouping.RUNS
 
     def all_columns(self, *, narrow: bool = False) -> list[ResultColumn]:
-        own = self.model.own_scores
-        return mean_columns(own, narrow=narrow) if self.averaged else run_columns(own)
+        shown = self.model.metrics
+        return mean_columns(shown, narrow=narrow) if self.averaged else run_columns(shown)
 
     def enter(self) -> None:
         self.can_focus = not self.roomy and self.view != "table"
@@ -89,7 +91,7 @@ class ResultsPane(Pane):
         self.redraw()
 
     def reverse(self) -> None:
-        self.sort_by(self.sorted_by or metrics.ACCURACY.key)
+        self.sort_by(self.sorted_by or self._headlines[0].key)
 
     def sort_by_next(self) -> None:
         names = [None, *(column.name for column in self.columns if not column.is_interval)]
@@ -139,6 +141,10 @@ class ResultsPane(Pane):
         self.set_titles(" · ".join(parts), "  ".join(notes))
 
     @property
+    def _headlines(self) -> list[metrics.Metric]:
+        return [metric for metric in HEADLINES if metric in self.model.metrics]
+
+    @property
     def _one_dataset(self) -> bool:
         return len(self._datasets) == 1 and self._datasets != ("",)
 
@@ -164,7 +170,7 @@ class ResultsPane(Pane):
                 known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
                 rows = known + [row for row in rows if column.value(row) is None]
         arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
-        room = max(19, self._width - _FIGURE_CELLS)
+        room = max(19, self._width - _ENERGY_CELLS - _SCORE_CELLS * len(self._headlines))
         dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
         limits = {"variant": min(60, room - dataset), "dataset": dataset or 34}
         columns = [
@@ -198,6 +204,8 @@ class ResultsPane(Pane):
         intervals = any(len(row.results) > 1 for row in rows)
 
         def useful(column: ResultColumn) -> bool:
+            if column.name == "task":
+                return len(self._headlines) > 1
             if column.name in conditions.BY_NAME and column.name not in ("variant", "seed"):
                 return any(map(column.value, rows))
             if column.is_interval and column.metric in FIRST_METRICS:
@@ -219,7 +227,8 @@ class ResultsPane(Pane):
         if column.metric and known and (place := self.model.place(row, column.metric)):
             return Span(f"{_STARS[place]} {written}", "good" if place is Place.TIE else "good bold")
         # Where the state is out of view, a score so far must not pass for a result.
-        state_instead = unfinished and self._width < _NARROW and column.metric is metrics.ACCURACY
+        headline = column.metric is metrics.headline(row.first.task)
+        state_instead = unfinished and self._width < _NARROW and headline
         if column.name == "status" or state_instead:
             return wording.status(row.first)
         return Span(written, "muted" if unfinished or not known else "")

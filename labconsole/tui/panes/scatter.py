@@ -1,10 +1,11 @@
-"""Mean accuracy against mean energy, with their intervals and the Pareto front."""
+"""The mean headline score against mean energy, with their intervals and the Pareto front."""
 
 import math
 from collections.abc import Mapping
 
+from labconsole.analysis.measures import measures_of
 from labconsole.analysis.standings import Standing, Standings
-from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.metrics import ENERGY
 from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
 from labconsole.tui.theme import series_tone
@@ -16,15 +17,18 @@ def scatter(
 ) -> Figure:
     """The row among those that it can fairly be compared with. `colours` is by variant."""
     rivals = standings.rivals(row, ENERGY) if row else []
-    shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(ACCURACY) is not None]
+    measures = measures_of(row.first if row else {})
+    score, word = measures.headline, measures.word
+    shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(score) is not None]
     if row is None or not shown:
-        return Figure("Accuracy against energy", empty="Drawn when measured runs finish")
+        title = f"{word[0].upper()}{word[1:]} against energy"
+        return Figure(title, empty="Drawn when measured runs finish")
     front = [each for each in standings.front(row) if each in shown]
     bars, points, costs, gains = [], [], [], []
     for each in dict.fromkeys([*front, *shown]):
         tone = series_tone(colours[each.first["variant"]])
-        joules, scores = _ends(each.interval(ENERGY)), _ends(each.interval(ACCURACY))
-        joules = [value for value in joules if value > 0]
+        joules = [value for value in _ends(each.interval(ENERGY)) if value > 0]
+        scores = [max(value, wording.LOWEST_DRAWN) for value in _ends(each.interval(score))]
         x, y = _place(each)
         if len(joules) > 1:
             bars.append(PlotSeries(tuple((math.log10(end), y) for end in joules), tone, stroke="─"))
@@ -36,8 +40,9 @@ def scatter(
     line = [PlotSeries(tuple(map(_place, front)), "muted")] if len(front) > 1 else []
     means = "mean " if any(len(each.runs) > 1 for each in shown) else ""
     unit = f"J{wording.caveat(row.first['energy_source'])}"
+    cut = wording.cut_off(end for each in shown for end in _ends(each.interval(score)))
     return Figure(
-        f"{where}: {means}accuracy by {unit}",
+        f"{where}: {means}{word} by {unit}{cut}",
         (*line, *bars, *points),
         log_ticks(min(costs), max(costs)),
         round_ticks(min(gains), max(gains)),
@@ -45,7 +50,8 @@ def scatter(
 
 
 def _place(row: Standing) -> tuple[float, float]:
-    return math.log10(row.mean(ENERGY) or 1), row.mean(ACCURACY) or 0.0
+    score = row.mean(row.measures.headline) or 0.0
+    return math.log10(row.mean(ENERGY) or 1), max(score, wording.LOWEST_DRAWN)
 
 
 def _ends(interval: Interval) -> list[float]:

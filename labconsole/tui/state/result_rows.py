@@ -60,7 +60,7 @@ class ResultTable:
     def __init__(self) -> None:
         self.rows: list[ResultRow] = []
         self.standings = Standings(())
-        self.own_scores: list[Metric] = []  # those that users logged under names of their own
+        self.metrics = metrics_of(())
         self._ranked: object = None
 
     def update(self, results: Sequence[RunTotals], grouping: Grouping) -> None:
@@ -70,7 +70,7 @@ class ResultTable:
         if self._ranked != (done, over_datasets):
             self._ranked = (done, over_datasets)
             self._rank(done, over_datasets)
-        self.own_scores = _own_scores(started)
+        self.metrics = metrics_of(started)
         if grouping is Grouping.RUNS:
             labels = label_runs([run.row for run in started])
             self.rows = [
@@ -85,8 +85,11 @@ class ResultTable:
             ]
 
     def place(self, row: ResultRow, metric: Metric) -> Place | None:
-        """A run has the place of its variant's mean. A user's own score has no known direction."""
-        if row.standing is None or metric.key not in metrics.BY_KEY:
+        """A run has the place of its variant's mean.
+
+        A user's own score has no known direction, and the least leakage is no proof of safety.
+        """
+        if row.standing is None or metric.key not in metrics.BY_KEY or metric in metrics.LEAKAGE:
             return None
         return self.standings.place(row.standing, metric)
 
@@ -99,6 +102,23 @@ class ResultTable:
         kept = {identity(row): row for row in self.standings.rows}
         fresh = Standings.of([run.row for run in done], over_datasets=over_datasets)
         self.standings = Standings(kept.get(identity(row), row) for row in fresh.rows)
+
+
+def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
+    """Those that these runs' tasks have, after any that were logged or audited besides.
+
+    A regressor's errors come early, since they stand where a classifier has its other scores.
+    """
+    tasks = metrics.tasks_among(run.task for run in results)
+    usual = [
+        m for m in metrics.METRICS if m not in metrics.LEAKAGE and any(map(m.applies_to, tasks))
+    ]
+    besides = [
+        metric
+        for metric in metrics.METRICS
+        if metric not in usual and any(run.figures[metric.key] is not None for run in results)
+    ]
+    return [*_own_scores(results), *besides, *sorted(usual, key=lambda m: not m.in_target_units)]
 
 
 def _without_a_dataset(done: Sequence[RunTotals]) -> list[Standing]:
