@@ -11,7 +11,7 @@ from labconsole.session import views
 from labconsole.session.history import SessionHistory
 from labconsole.session.playback import read_events
 from labconsole.session.reader import open_sessions
-from tests.session.written import Writer, write_every_kind
+from tests.session.written import Writer, write_both_tasks, write_every_kind
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,20 @@ def test_a_temporal_run_is_pooled_and_its_segments_keep_their_own_scores(session
         (None, True, 0, None),
         (0.6, False, 10, "constant"),
         (0.9, False, 10, "constant"),
+    ]
+
+
+def test_netscore_floors_r_squared_and_passes_over_a_segment_without_one(tmp_path):
+    with open_sessions([write_both_tasks(tmp_path / "both.duckdb")]) as both:
+        runs = both.query("FROM results").records()
+        for totals, run in zip(folded(both), runs, strict=True):
+            assert_same(totals, run)
+    # The second segment was scored, so its 100 J are not passed on to the third.
+    terms = (0, 0.5 / math.log10(150 + 1), 0.75 / math.log10(200 + 1))
+    names = ("task", "r2", "netscore_r2", "netscore_ba", "membership_auc")
+    assert [[run[name] for name in names] for run in runs[:2]] == [
+        ["classification", None, None, pytest.approx(0.7 / math.log10(50 + 1)), 0.625],
+        ["regression", 0.75, pytest.approx(sum(terms) / 3), None, None],
     ]
 
 

@@ -56,6 +56,25 @@ class Writer:
         return path
 
 
+def write_both_tasks(path):
+    """An audited classifier, and two regressors of which one meets a constant target."""
+    w = Writer()
+    shape = (400, 8, 0, 4, "file", "stream", '{"segment_sizes": [100, 100, 100, 100]}')
+    w.emit(ev.DatasetAdded, 2, 1, "price", "price.csv", "other print", None, False, *shape)
+    w.start(1)
+    w.phase("train", 1.0, 1, 1, 0)
+    w.segment(1, 0, 0.7)
+    w.emit(ev.ScoreLogged, 1, 1, "membership_auc", 0.625)
+    w.emit(ev.RunEnded, 1, 1, "done")
+    for run_id, curve in ((2, (-5000.0, None, 0.5, 0.75)), (3, (0.0, 0.1, 0.2, -0.25))):
+        w.start(run_id, dataset_id=2, task="regression")
+        for segment, r2 in enumerate(curve):
+            w.phase("train", segment + 1.0, run_id, 1, segment)
+            w.segment(run_id, segment, scores={"r2": r2, "rmse": 1234.5 * run_id, "mae": 900.0})
+        w.emit(ev.RunEnded, run_id, 1, "done")
+    return w.write(path)
+
+
 def write_every_kind(path):
     w = Writer()
     # Fitted once, a segment late, then only watched. A kill makes it do segment 2 again.

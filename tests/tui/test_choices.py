@@ -21,6 +21,7 @@ EVERYTHING = Plan(
     datasets=("digits", "/data/[/x].csv"),
     models=("imlp", "linear"),
     seeds=(0, 1),
+    leakage=True,
     settings={"imlp.window": (1, 5), "imlp.attention": (False,)},
     data=DataOptions(
         target="it's",

@@ -15,6 +15,7 @@ from labconsole import text
 from labconsole.data import catalogue
 from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
+from labconsole.metrics import TASKS
 from labconsole.tui.keys import as_action
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.state.choices import Choices
@@ -31,6 +32,7 @@ class ChecklistItem:
     label: str
     about: str = ""
     facts: tuple[str, ...] = ("", "", "")
+    tasks: tuple[str, ...] = TASKS  # those that a model can do
 
 
 class Checklist(Grid[ChecklistItem]):
@@ -174,11 +176,15 @@ class ChoosePane(Pane):
 
     def _columns(self, field: str) -> list[GridColumn[ChecklistItem]]:
         chosen, width = getattr(self.choices.plan, field), self.size.width - 1
+        needed = self.choices.known_tasks
 
         def name(offer: ChecklistItem) -> Span:
             variants = self.choices.variants_of(offer.name) if field == "models" else 1
             changed = field == "models" and self.choices.settings_of(offer.name)
             label = offer.label + (f" ×{variants}" if variants > 1 else " (set)" if changed else "")
+            if not needed.issubset(offer.tasks):
+                tick, tone = ("x", "bold warn") if offer.name in chosen else ("-", "muted")
+                return Span(f"[{tick}] {label}", tone)
             return (
                 Span(f"[x] {label}", "bold accent")
                 if offer.name in chosen
@@ -267,9 +273,9 @@ def _datasets() -> dict[str, ChecklistItem]:
 
 
 def _model(info: ModelInfo) -> ChecklistItem:
-    return ChecklistItem(
-        info.name, info.name, info.summary, ("incremental" if info.incremental else "retrained",)
-    )
+    only = f"{info.tasks[0].title()} only. " if len(info.tasks) == 1 else ""
+    learns = "incremental" if info.incremental else "retrained"
+    return ChecklistItem(info.name, info.name, only + info.summary, (learns,), info.tasks)
 
 
 def _other(name: str) -> ChecklistItem:

@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from labconsole.data import catalogue
 from labconsole.data.sources import expand
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, command_line, options_of, with_options
@@ -29,6 +30,14 @@ class Choices:
 
     def target_of(self, dataset: str) -> str | None:
         return self.plan.targets.get(dataset, self.plan.data.target)
+
+    @property
+    def known_tasks(self) -> set[str]:
+        """Those of the ticked datasets, as far as they are known without loading any."""
+        if self.plan.data.task != "auto":
+            return {self.plan.data.task}
+        entries = map(catalogue.named, expand(self.plan.datasets))
+        return {entry.task for entry in entries if entry}
 
     def settings_of(self, model: str) -> dict[str, tuple[Setting, ...]]:
         named = ((*key.rpartition("."), values) for key, values in self.plan.settings.items())
