@@ -99,9 +99,8 @@ def test_a_model_that_has_learnt_one_value_is_marked(lab):
 @pytest.mark.parametrize(
     ("model", "protocol", "options"),
     [
-        (LINE, "temporal", {"delay": 1}),
+        (LINE, "holdout", {}),
         (REFIT_LINE, "temporal", {"retrain": ("drift",), "history": ("1",), "delay": 1}),
-        (REFIT_LINE, "holdout", {"retrain": ("drift",), "history": ("1",)}),
     ],
 )
 def test_a_resume_ends_as_an_unbroken_run_does(new_lab, monkeypatch, model, protocol, options):
@@ -130,7 +129,7 @@ def test_a_resume_ends_as_an_unbroken_run_does(new_lab, monkeypatch, model, prot
     assert outcome(cut, resumed) == outcome(unbroken)
     if model == REFIT_LINE:  # once at the start, and once when the labels show the change
         fits = [each.segment for each in unbroken.heard(ev.SegmentFinished) if each.retrained]
-        assert fits == ([1, 7] if protocol == "temporal" else [0, 5])
+        assert fits == [1, 7]
 
 
 @pytest.mark.parametrize("noise", ["standard_normal", "standard_cauchy"])

@@ -15,9 +15,9 @@ async def test_each_task_has_its_own_columns_stars_and_charts(tmp_path):
         assert cells["rmse"] == ["", "★? 2,469", "3,704"]
         assert cells["membership_auc"] == ["0.625", "n/a", "n/a"]
         assert "membership_tpr" not in cells
-        pane.table.move_to(1)
-        user.main.pages.progress.queue.move_to(1)
+        await user.press("4", "down")
         await user.sees("price: R squared by J")
+        await user.press("3", "down")
         await user.sees("R squared by segment, cut at -1")
 
 
