@@ -1,12 +1,13 @@
 """Turns a plan into its jobs. Nothing is written until all of it has passed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 
 from labconsole.data.stream import Stream
 from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.suitability import check_model, suited
 from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
 from labconsole.experiment.rounds import with_repeats
 from labconsole.experiment.running.job import unnumbered_run
@@ -14,8 +15,8 @@ from labconsole.experiment.running.prepared import Prepared
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.files import tuned_settings
-from labconsole.learners.registry import check_classes, imported_info
-from labconsole.learners.runtime import device_warning
+from labconsole.learners.registry import imported_info
+from labconsole.learners.runtime import device_warning, load_weights, resolve_device
 from labconsole.session.enums import RunKind
 
 
@@ -25,18 +26,40 @@ def prepare(plan: Plan, progress: Progress) -> Prepared:
     return prepare_on(plan, variants, load_streams(plan, progress))
 
 
-def prepare_on(plan: Plan, variants: Sequence[Variant], streams: list[Stream]) -> Prepared:
-    """For streams that are loaded already, in which a dataset's splits follow each other."""
+def prepare_on(
+    plan: Plan,
+    variants: Sequence[Variant],
+    streams: list[Stream],
+    named: Collection[str] | None = None,
+) -> Prepared:
+    """For streams that are loaded already, in which a dataset's splits follow each other.
+
+    `named` is the models and groups as the user gave them, where the plan no longer has those.
+    """
     jobs: list[StreamJob] = []
-    for _, splits in groupby(streams, lambda stream: stream.summary.source):
-        jobs += with_repeats(_first_round(plan, variants, list(splits)))
-    return Prepared(plan, streams, jobs, list(_notices(plan, variants)))
+    notices = list(_notices(plan, variants, streams))
+    mixed = len({stream.summary.task for stream in streams}) > 1
+    for _, grouped in groupby(streams, lambda stream: stream.summary.source):
+        splits = list(grouped)
+        kept, left_out = suited(variants, splits[0].summary, named or plan.models, mixed=mixed)
+        for stream, variant in product(splits, kept):
+            check_model(variant.model, stream, variant.policy, plan.delay)
+        notices += [("left-out", left_out)] if left_out else []
+        jobs += with_repeats(_first_round(plan, kept, splits))
+    if not plan.cluster:  # whose workers load their own
+        _load_weights(plan, jobs)
+    return Prepared(plan, streams, jobs, notices)
+
+
+def _load_weights(plan: Plan, jobs: Sequence[StreamJob]) -> None:
+    """Now, so that a missing file refuses the plan and does not fail a run hours later."""
+    for job in {(j.run.model, j.run.settings, j.stream.summary.task): j for j in jobs}.values():
+        if (info := imported_info(job.run.model)).pretrained:
+            device = resolve_device(plan.device, info.network)
+            load_weights(info.name, job.changed, job.stream.summary.task, device)
 
 
 def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) -> list[StreamJob]:
-    summary = splits[0].summary
-    for model in dict.fromkeys(variant.model for variant in variants):
-        check_classes(model, len(summary.class_names), summary.name)
     jobs = []
     samples = [(stream, seed) for stream in splits for seed in dict.fromkeys(plan.seeds)]
     for turn, (stream, seed) in enumerate(samples):
@@ -62,7 +85,7 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
         variant.name(base, tuned=tuned is not None and not info.tuned_from),
         settings,
         seed=seed,
-        decision=plan.decision,
+        decision=stream.task.decision(plan.decision),
         threads=variant.threads,
         incremental=info.incremental,
         network=info.network,
@@ -82,7 +105,11 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
     )
 
 
-def _notices(plan: Plan, variants: Sequence[Variant]) -> Iterator[tuple[str, str]]:
+def _notices(
+    plan: Plan, variants: Sequence[Variant], streams: list[Stream]
+) -> Iterator[tuple[str, str]]:
+    if plan.decision != Plan.decision and not all(s.task.decision(plan.decision) for s in streams):
+        yield "decision", f"--decision {plan.decision} chooses classes, so regression ignores it."
     models = [imported_info(model) for model in dict.fromkeys(each.model for each in variants)]
     network = any(info.network for info in models)
     if not plan.cluster and (no_cuda := device_warning(plan.device, network)):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,12 +80,15 @@ class Monitor:
         validation_loss: float | None = None,
         validation_score: float | None = None,
     ) -> None:
-        """Report an epoch or boosting round, counted from 0. The score is balanced accuracy."""
+        """Report an epoch or round, from 0. The score is balanced accuracy, or R squared."""
         self.check()
 
 
 class Learner(ABC):
-    """The base of a classifier that learns a stream. Give it `fit` and `predict_proba`.
+    """The base of a model that learns a stream. Give it `fit` and `predict_proba`.
+
+    For regression, name it in `tasks` and give it `predict(x)`, which returns one number a row in
+    the target's own units and changes nothing in the learner.
 
     Parameters
     ----------
@@ -101,6 +104,10 @@ class Learner(ABC):
         new one is built for each fit, when `--retrain` says, on the segments of `--history`.
     uses_validation : bool, default True
         If false, nothing is held out: `train` has every row, in order, and `validation` none.
+    tasks : tuple of str, default ("classification",)
+        What it can predict: "classification", "regression" or both.
+    limits : Limits, optional
+        The most rows, features and classes that it takes.
     parameters : dict of str to Parameter, optional
         The model's settings.
     quick : dict, optional
@@ -133,6 +140,13 @@ class Learner(ABC):
         self.context = context
         self.settings: dict[str, Any] = dict(settings)
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A plug-in's other base may have a `tasks` of its own, which the default must not hide."""
+        super().__init_subclass__(**options)
+        later_bases: Any = super()
+        if cls.tasks is Learner.tasks and hasattr(later_bases, "tasks"):
+            cls.tasks = later_bases.tasks
+
     @classmethod  # noqa: B027 - optional
     def check_settings(cls, settings: Mapping[str, Setting]) -> None:
         """Lets an outside model refuse its settings with `LabError` before anything runs."""
@@ -144,13 +158,12 @@ class Learner(ABC):
         Parameters
         ----------
         train, validation : Rows
-            Each has a float32 matrix `x` and integer labels `y`. Any class may be absent, and
-            `validation` may be empty.
+            Each has a float32 matrix `x` and targets `y`: integer labels, or for regression
+            numbers in their own units. Any class may be absent, and `validation` may be empty.
         monitor : Monitor
             Call its `check` often, or its `epoch` to record a curve, so that a run can be stopped.
         """
 
-    @abstractmethod
     def predict_proba(self, x: Features) -> Probabilities:
         """Predict, and change nothing in the learner.
 
@@ -163,10 +176,13 @@ class Learner(ABC):
         ndarray of shape (rows, context.classes)
             Probabilities. Each row sums to 1.
         """
+        raise NotImplementedError(f"{type(self).__name__} does not predict classes")
 
-    def predict(self, x: Features) -> Answer:
-        """For regression: one number a row, in the target's own units. Changes nothing."""
-        raise NotImplementedError(f"{type(self).__name__} does not predict numbers")
+    # Not defined at run time, where it would hide the `predict` of a plug-in's other base.
+    if TYPE_CHECKING:
+
+        def predict(self, x: Features) -> Answer:
+            raise NotImplementedError
 
     def state(self) -> State | None:
         """All that `load_state` needs to predict, and to go on learning, exactly as this would.

@@ -55,7 +55,7 @@ class Limits:
 
     Examples
     --------
-    >>> from labconsole.learners.info import Limits
+    >>> from labconsole import Limits
     >>> str(Limits(rows=10_000, classes=10))
     '10,000 rows, 10 classes'
     """
@@ -89,10 +89,10 @@ class ModelInfo:
     extra: str | None = None  # the optional extra that it needs
     # For an outside model, `registry.imported_info` reads the rest from its class.
     savable: bool = True
-    max_classes: int | None = None
     code: str | None = None  # the fingerprint of its source
     notice: str | None = None  # what to tell the user before it runs
     tasks: tuple[str, ...] = ("classification",)
     family: str = ""  # a few plain words. Left empty, `families.family_of` chooses them.
     limits: Limits = Limits()
+    pretrained: bool = False  # its class is a `PretrainedLearner`
     package: str | None = None  # what the extra's library is imported as, if not by that name

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from labconsole.errors import LabError, suggest
-from labconsole.learners.info import ModelInfo
+from labconsole.learners.families import OUTSIDE
+from labconsole.learners.info import BOTH_TASKS, Limits, ModelInfo
 from labconsole.text import printable
 
 if TYPE_CHECKING:
@@ -21,10 +22,20 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "labconsole.models"
 PARTIAL_FIT = ":partial_fit"  # after a class's name
 
+_COUNTERPARTS = (("Classifier", "Regressor"), ("SVC", "SVR"))
+
 
 class Plugins(NamedTuple):
     models: dict[str, ModelInfo]
     problems: dict[str, str]  # by name, why it was left out
+
+
+@cache
+def plugin_names() -> frozenset[str]:
+    """The names that installed packages give their models. It imports none of them."""
+    from importlib.metadata import entry_points
+
+    return frozenset(entry_points(group=ENTRY_POINT_GROUP).names)
 
 
 @cache
@@ -39,7 +50,7 @@ def plugins(reserved: frozenset[str]) -> Plugins:
                 raise LabError("Its name is taken. Rename the entry point.")
             offered = _import(entry.value)
             found.models[entry.name] = (
-                replace(offered, name=entry.name)
+                replace(offered, name=entry.name, family=offered.family or OUTSIDE)
                 if isinstance(offered, ModelInfo)
                 else describe(entry.name, entry.value)
             )
@@ -50,8 +61,10 @@ def plugins(reserved: frozenset[str]) -> Plugins:
 
 def describe(name: str, target: str) -> ModelInfo:
     from labconsole.learners.base import Learner
+    from labconsole.learners.pretrained import PretrainedLearner
 
     learner = as_learner(target)
+    limits = getattr(learner, "limits", None)
     notice = None
     if getattr(learner, "could_be_incremental", False):
         notice = (
@@ -67,29 +80,60 @@ def describe(name: str, target: str) -> ModelInfo:
         parameters=getattr(learner, "parameters", {}),
         quick=getattr(learner, "quick", {}),
         savable=getattr(learner, "savable", learner.state is not Learner.state),
-        max_classes=getattr(learner, "max_classes", None),
         code=_fingerprint(getattr(learner, "wrapped", learner)),
         notice=notice,
+        tasks=_tasks_of(learner),
+        family=OUTSIDE,
+        limits=limits if isinstance(limits, Limits) else Limits(),
+        pretrained=issubclass(learner, PretrainedLearner),
     )
+
+
+def counterpart(target: str) -> str | None:
+    """The class beside this one that has the other task, as SVR is to SVC."""
+    module, name, *suffix = target.split(":")
+    for pair in _COUNTERPARTS:
+        for own, other in (pair, pair[::-1]):
+            found = name.removesuffix(own) + other
+            if name.endswith(own) and hasattr(sys.modules.get(module), found):
+                return ":".join((module, found, *suffix))
+    return None
+
+
+def _tasks_of(learner: type[Learner]) -> tuple[str, ...]:
+    """Those that it declares and has the method for.
+
+    An older plug-in's `tasks` or `predict` may mean something else, and then it is a classifier.
+    """
+    from labconsole.learners.base import Learner
+
+    declared: Any = learner.tasks
+    if not isinstance(declared, tuple | list | set | frozenset):
+        declared = [declared]
+    words = {each for each in declared if isinstance(each, str)}
+    classifies = learner.predict_proba is not Learner.predict_proba
+    if "regression" in words and callable(getattr(learner, "predict", None)):
+        return BOTH_TASKS if classifies and "classification" in words else ("regression",)
+    return ("classification",) if classifies else ()
 
 
 @cache
 def as_learner(target: str) -> type[Learner]:
     """The class that `target` names, wrapped if it has scikit-learn's or River's interface."""
-    import inspect
-
     from labconsole.learners.base import Learner
 
     partial_fit = target.count(":") == 2 and target.endswith(PARTIAL_FIT)
     found = _import(target.removesuffix(PARTIAL_FIT) if partial_fit else target)
     if not isinstance(found, type):
-        raise LabError(f"{target} is not a class. Name a classifier's class, or a Learner.")
+        raise LabError(f"{target} is not a class. Name a model's class.")
     if issubclass(found, Learner):
         if partial_fit:
             raise LabError(f"{found.__name__} is a Learner. Name it without {PARTIAL_FIT}.")
-        if inspect.isabstract(found):
-            missing = " and ".join(sorted(found.__abstractmethods__))
-            raise LabError(f"{target} is not a whole Learner. Give it {missing}.")
+        missing = sorted(found.__abstractmethods__)
+        if not _tasks_of(found):
+            missing.append('predict_proba, or predict with tasks = ("regression",)')
+        if missing:
+            raise LabError(f"{target} is not a whole Learner. Give it {' and '.join(missing)}.")
         return found
     if hasattr(found, "learn_one") and not hasattr(found, "fit") and not partial_fit:
         from labconsole.learners.adapters import river

@@ -11,52 +11,49 @@ from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
 from labconsole.learners.catalogue import baselines, deep, lean, networks, plus, streams
 from labconsole.learners.families import family_of
-from labconsole.learners.info import ModelInfo, Setting
+from labconsole.learners.groups import ALL, STUDY_MODELS, groups_of
+from labconsole.learners.info import Limits, ModelInfo, Setting
 
 if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner
-
-STUDY_MODELS = (
-    "imlp",
-    "mlp",
-    "lightgbm",
-    "xgboost",
-    "catboost",
-    "knn",
-    "svm",
-    "decision-tree",
-    "random-forest",
-    "linear",
-    "tabnet",
-    "danet",
-    "resnet",
-    "stg",
-    "vime",
-)
 
 _BUILT_IN = {
     info.name: replace(info, family=family_of(info))
     for catalogue in (networks, plus, lean, baselines, deep, streams)
     for info in catalogue.MODELS
 }
-_RESERVED = frozenset((*_BUILT_IN, "all"))
+_GROUPS = groups_of(_BUILT_IN.values())
+# The names of the first release. A plug-in may be older than any other name, and so keeps it.
+_RESERVED = frozenset(
+    (
+        *(ALL, *STUDY_MODELS, "imlp-plus", "imlp-c", "mlp-c", "lightgbm-warm"),
+        *("finetune", "replay", "ewc", "lwf", "agem"),
+    )
+)
+_COUNTERPARTS = {"majority": "mean", "mean": "majority"}
 
 
 def list_models() -> list[ModelInfo]:
     """The study's models, then the other built-in ones, then those of installed packages."""
-    study = [_BUILT_IN[name] for name in STUDY_MODELS if name in _BUILT_IN]
-    others = [info for info in _BUILT_IN.values() if info.name not in STUDY_MODELS]
-    return [*study, *others, *outside.plugins(_RESERVED).models.values()]
+    names = dict.fromkeys((*STUDY_MODELS, *_BUILT_IN))
+    built_in = [_BUILT_IN[name] for name in names if is_built_in(name)]
+    return [*built_in, *outside.plugins(_RESERVED).models.values()]
+
+
+def list_groups() -> dict[str, tuple[str, ...]]:
+    """The models of each name that stands for several."""
+    return {name: models for name, models in _GROUPS.items() if _is_ours(name)}
 
 
 def plugin_warnings() -> list[str]:
-    """One line for each entry point that `list_models` had to leave out."""
-    return list(outside.plugins(_RESERVED).problems.values())
+    """One line for each entry point that is left out, or that hides a name of labconsole's."""
+    plugins = outside.plugins(_RESERVED)
+    return [*plugins.problems.values(), *filter(None, map(_hiding, plugins.models))]
 
 
 def model_info(name: str) -> ModelInfo:
     """A model by its name, or by `package.module:Class`, which is then imported."""
-    if name in _BUILT_IN:
+    if is_built_in(name):
         return _BUILT_IN[name]
     if ":" in name:
         return outside.describe(name, name)
@@ -68,27 +65,38 @@ def model_info(name: str) -> ModelInfo:
     if "." in name:
         module, _, attribute = name.rpartition(".")
         raise LabError(f"There is no model {name!r}. For a class, write {module}:{attribute}.")
-    names = [info.name for info in list_models()]
+    if name in _GROUPS:
+        raise LabError(f"{name} is a group of models. Name one of {', '.join(_GROUPS[name])}.")
+    names = [*(info.name for info in list_models()), *_GROUPS]
     raise LabError(f"There is no model {name!r}. {suggest(name, names)}")
 
 
 def is_built_in(name: str) -> bool:
-    return name in _BUILT_IN
+    return name in _BUILT_IN and _is_ours(name)
 
 
 def imported_info(name: str) -> ModelInfo:
     """`model_info` for a model about to run, with what only an outside model's class can tell."""
     info = model_info(name)
-    if name in _BUILT_IN:
+    if is_built_in(name):
         return info
     found = outside.describe(name, info.target)
     return replace(
         info,
         savable=found.savable,
-        max_classes=found.max_classes,
         code=found.code,
-        notice=info.notice or found.notice,
+        notice=_hiding(name) or info.notice or found.notice,
+        tasks=found.tasks,
+        limits=found.limits if info.limits == Limits() else info.limits,
+        pretrained=found.pretrained,
     )
+
+
+def counterpart(name: str) -> str | None:
+    """The model that does for the other task what this one does for its own."""
+    if is_built_in(name):
+        return _COUNTERPARTS.get(name)
+    return outside.counterpart(model_info(name).target)
 
 
 def missing_extra(info: ModelInfo) -> str | None:
@@ -104,7 +112,7 @@ def missing_extra(info: ModelInfo) -> str | None:
 
 def check_classes(name: str, classes: int, dataset: str) -> None:
     """Refuses a dataset with more classes than the model can tell apart."""
-    most = imported_info(name).max_classes
+    most = imported_info(name).limits.classes
     if most is not None and classes > most:
         raise LabError(
             f"{name} tells only {most} classes apart, and {dataset} has {classes}. "
@@ -112,10 +120,15 @@ def check_classes(name: str, classes: int, dataset: str) -> None:
         )
 
 
+def ungrouped(names: Iterable[str]) -> list[str]:
+    """Each name once, with a group's models in its place."""
+    groups = (_GROUPS[name] if name in _GROUPS and _is_ours(name) else (name,) for name in names)
+    return list(dict.fromkeys(model for group in groups for model in group))
+
+
 def expand_models(names: Iterable[str]) -> list[str]:
-    """The names checked, each once, with `all` standing for the study's 15."""
-    expanded = [model for name in names for model in (STUDY_MODELS if name == "all" else (name,))]
-    return [_installed(name).name for name in dict.fromkeys(expanded)]
+    """`ungrouped`, with each model checked."""
+    return [_installed(name).name for name in ungrouped(names)]
 
 
 def check_setting(model: str, name: str, value: Setting) -> Setting:
@@ -130,7 +143,7 @@ def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setti
     """Every setting of the model: its defaults, with the checked changes."""
     defaults = {name: each.default for name, each in model_info(model).parameters.items()}
     chosen = defaults | {name: check_setting(model, name, value) for name, value in changed.items()}
-    if changed and model not in _BUILT_IN:
+    if changed and not is_built_in(model):
         learner_class(model).check_settings(chosen)
     return chosen
 
@@ -144,6 +157,19 @@ def create_learner(
     name: str, context: Context, changed: Mapping[str, Setting] | None = None
 ) -> Learner:
     return learner_class(name)(context, full_settings(name, changed or {}))
+
+
+def _is_ours(name: str) -> bool:
+    return name in _RESERVED or name not in outside.plugin_names()
+
+
+def _hiding(plugin: str) -> str | None:
+    if plugin not in _BUILT_IN and plugin not in _GROUPS:
+        return None
+    return (
+        f"{plugin} is a plug-in's model, which hides labconsole's own {plugin}. "
+        "To have both, rename the entry point."
+    )
 
 
 def _installed(name: str) -> ModelInfo:

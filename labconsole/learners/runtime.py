@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING
 from labconsole.errors import LabError, suggest
 from labconsole.learners.cuda import cuda_problem
 from labconsole.learners.info import Setting
-from labconsole.learners.registry import create_learner, learner_class, model_info
+from labconsole.learners.registry import create_learner, full_settings, imported_info, learner_class
 
 if TYPE_CHECKING:
-    from labconsole.learners.base import Context, Learner
+    from labconsole.learners.base import Context, Learner, Rows
 
 _DEVICES = ("auto", "cpu", "cuda")
 _WARM_UP_ROWS = 160
 _WARM_UP_FEATURES = 64
 _WARM_UP_CLASSES = 4
+_WARM_UP_LEVELS = 8
 
 
 class Implementation(StrEnum):
@@ -81,23 +82,24 @@ def synchronise(device: str) -> None:
         torch.cuda.synchronize()
 
 
+def load_weights(name: str, changed: Mapping[str, Setting], task: str, device: str) -> None:
+    """Reads a pretrained model's weights, unless this process has them already."""
+    from labconsole.learners.pretrained import PretrainedLearner, weights_of
+
+    if issubclass(learner := learner_class(name), PretrainedLearner):
+        weights_of(learner, full_settings(name, changed), task, device)
+
+
 def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None = None) -> None:
     """Runs imports and first calls before measuring, with a throwaway learner on made-up rows."""
-    import numpy as np
+    from labconsole.learners.base import Monitor, Rows, answer_of
 
-    from labconsole.learners.base import Monitor, Rows
-
-    learner_class(name)
-    small = replace(
-        context,
-        features=min(context.features, _WARM_UP_FEATURES),
-        classes=min(context.classes, _WARM_UP_CLASSES),
-    )
-    y = np.arange(_WARM_UP_ROWS, dtype=np.int64) % small.classes
-    noise = np.random.default_rng(0).standard_normal((len(y), small.features))
-    x = (noise + y[:, None]).astype(np.float32)
+    changed, info = changed or {}, imported_info(name)
+    load_weights(name, changed, context.task.name, context.device)
+    small = _narrowed(context)
+    x, y = _made_up_rows(small, min(_WARM_UP_ROWS, info.limits.rows or _WARM_UP_ROWS))
     with limit_threads(context.threads):
-        learner = create_learner(name, small, {**(changed or {}), **model_info(name).quick})
+        learner = create_learner(name, small, {**changed, **info.quick})
         held_out = len(y) // 5 if learner.uses_validation else 0
         train, validation = Rows(x[held_out:], y[held_out:]), Rows(x[:held_out], y[:held_out])
         # An incremental model takes other paths once it has something to remember.
@@ -105,5 +107,39 @@ def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None =
             # Settings that suit the real rows may not suit these. A true fault shows in the run.
             with suppress(Exception):
                 learner.fit(train, validation, Monitor())
-                learner.predict_proba(x)
+                answer_of(learner, x)
         synchronise(context.device)
+
+
+def _narrowed(context: Context) -> Context:
+    """With few features and classes. Both kinds of column stay, as each has first calls."""
+    features = min(context.features, _WARM_UP_FEATURES)
+    columns = context.column_types
+    if columns and features < context.features:
+        firsts = {column.kind: column for column in reversed(columns) if column.width}
+        kept, features = [], 0
+        for column in dict.fromkeys((*firsts.values(), *columns)):
+            width = min(column.width, _WARM_UP_LEVELS)
+            if features + width <= _WARM_UP_FEATURES:
+                kept.append(replace(column, start=features, width=width))
+                features += width
+        columns = tuple(kept)
+    classes = min(context.classes, _WARM_UP_CLASSES)
+    return replace(context, features=features, classes=classes, column_types=columns)
+
+
+def _made_up_rows(context: Context, rows: int) -> Rows:
+    import numpy as np
+
+    from labconsole.learners.base import Rows
+    from labconsole.tasks import ColumnKind
+
+    random = np.random.default_rng(0)
+    labels = np.arange(rows, dtype=np.int64) % (context.classes or _WARM_UP_CLASSES)
+    x = (random.standard_normal((rows, context.features)) + labels[:, None]).astype(np.float32)
+    for column in context.column_types:
+        if column.kind is ColumnKind.CATEGORICAL:
+            levels = random.integers(column.width + 1, size=(rows, 1))
+            x[:, column.features] = levels == np.arange(1, column.width + 1)
+    # Above 0, since some losses take no other target.
+    return Rows(x, labels + 1 + random.random(rows) if context.regression else labels)

@@ -32,6 +32,16 @@ def test_all_is_the_studys_models():
     assert [row["model"] for row in rows if row["kind"] == "incremental"] == ["imlp"]
 
 
+def test_a_group_lists_its_models_with_their_tasks_and_family():
+    rows = json.loads(models("baselines", "--format", "json").stdout)
+    assert [(row["model"], row["tasks"], row["family"]) for row in rows] == [
+        ("majority", "classification", "baseline"),
+        ("mean", "regression", "baseline"),
+        ("last-label", "classification regression", "baseline"),
+    ]
+    assert "at most 2 classes" in models("tests.experiment.limited:Narrow").stderr
+
+
 def test_one_model_has_each_setting_explained():
     rows = {row["setting"]: row for row in json.loads(models("svm", "--format", "json").stdout)}
     assert rows["C"]["default"] == 1.0

@@ -12,6 +12,7 @@ from labconsole.learners import outside, registry
 from labconsole.learners.base import Context
 from labconsole.learners.saving import load_model, save_model
 from tests.learners.made_up import accuracy, blobs, even, fitted, learn
+from tests.learners.plugins import forget_outside_code, install  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = "nearest_mean:NearestMean"
@@ -41,15 +42,7 @@ class Loudest(ClassifierMixin, BaseEstimator):
 """
 
 
-@pytest.fixture(autouse=True)
-def forget_outside_code(monkeypatch):
-    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
-    outside.plugins.cache_clear()
-    yield
-    outside.plugins.cache_clear()
-    outside.as_learner.cache_clear()
-    for module in ("nearest_mean", "own", "lab_models"):
-        sys.modules.pop(module, None)
+pytestmark = pytest.mark.usefixtures("forget_outside_code")
 
 
 def test_a_scikit_learn_class_takes_settings_and_the_runs_seed_and_threads():
@@ -113,17 +106,17 @@ def test_a_class_in_the_current_folder_needs_only_predict_and_cannot_spoil_the_r
         ("sklearn.svm:SVCC", "Did you mean 'SVC'"),
         ("sklearn.svm:", "does not name a class"),
         ("./own.py:Model", "does not name a class"),
-        ("sklearn.svm:SVR", "is not a classifier"),
+        ("sklearn.cluster:KMeans", "is not a classifier or a regressor"),
         ("sklearn.preprocessing:StandardScaler", "is not a classifier"),
         ("sklearn.svm:SVC:partial_fit", "SVC has no partial_fit"),
         ("sklearn.svm:SVC:fit", "does not name a class"),
         ("sklearn.svm:l1_min_c", "is not a class"),
-        ("pathlib:Path", "neither a scikit-learn classifier nor a Learner"),
+        ("pathlib:Path", "neither a scikit-learn estimator nor a Learner"),
         ("sklearn.ensemble:VotingClassifier", "cannot be built without arguments"),
         ("labconsole.learners.base:Learner", "Give it fit and predict_proba"),
     ],
 )
-def test_what_is_no_classifier_is_refused_in_one_line(name, cause):
+def test_what_is_no_model_is_refused_in_one_line(name, cause):
     Path("own.py").write_text(r"raise ZeroDivisionError('two\nlines')")
     with pytest.raises(LabError, match=cause) as refusal:
         registry.model_info(name)
@@ -146,20 +139,17 @@ def test_the_example_learns_segment_by_segment_and_loads_only_by_consent():
     np.testing.assert_array_equal(loaded.predict_proba(TEST.x), learner.predict_proba(TEST.x))
 
 
-def test_entry_points_add_models_and_a_broken_one_only_warns(tmp_path, monkeypatch):
+def test_entry_points_add_models_and_a_broken_one_only_warns(monkeypatch):
     shutil.copy(ROOT / "examples/models/nearest_mean.py", ".")
     Path("lab_models.py").write_text(
         "from labconsole.learners.info import ModelInfo\n"
         "BAYES = ModelInfo('x', 'sklearn.naive_bayes:GaussianNB', 'Naive Bayes')\n"
     )
-    package = tmp_path / "lab_models-1.0.dist-info"
-    package.mkdir()
-    (package / "METADATA").write_text("Name: lab-models\nVersion: 1.0\n")
-    (package / "entry_points.txt").write_text(
-        f"[labconsole.models]\nnearest-mean = {EXAMPLE}\nextra-trees = {EXTRA_TREES}\n"
-        f"bayes = lab_models:BAYES\nbroken = nowhere:Model\nlightgbm = {EXAMPLE}\n"
+    install(
+        monkeypatch,
+        f"nearest-mean = {EXAMPLE}\nextra-trees = {EXTRA_TREES}\n"
+        f"bayes = lab_models:BAYES\nbroken = nowhere:Model\nlightgbm = {EXAMPLE}\n",
     )
-    monkeypatch.syspath_prepend(tmp_path)
 
     added = ["bayes", "extra-trees", "nearest-mean"]
     assert set(added) <= {info.name for info in registry.list_models()}
@@ -170,6 +160,16 @@ def test_entry_points_add_models_and_a_broken_one_only_warns(tmp_path, monkeypat
     assert not registry.model_info("lightgbm").incremental
     with pytest.raises(LabError, match="No module named 'nowhere'"):
         registry.model_info("broken")
+
+
+def test_a_plug_in_keeps_a_name_that_labconsole_took_after_its_release(monkeypatch):
+    install(monkeypatch, f"boosters = {EXTRA_TREES}\nmean = {EXTRA_TREES}\nall = {EXTRA_TREES}\n")
+    assert registry.expand_models(["boosters", "mean"]) == ["boosters", "mean"]
+    assert "boosters" not in registry.list_groups()
+    assert [info.target for info in registry.list_models() if info.name == "mean"] == [EXTRA_TREES]
+    assert accuracy(fitted("mean", TRAIN, n_estimators=5), TEST) > 0.8
+    assert "hides labconsole's own mean" in registry.imported_info("mean").notice
+    assert len(registry.expand_models(["all"])) == 15
 
 
 def test_partial_fit_is_used_only_under_its_own_spelling():
@@ -207,10 +207,9 @@ def test_rivers_classifiers_take_settings_and_the_seed():
     assert accuracy(fitted("river.naive_bayes:GaussianNB", TRAIN), TEST) > 0.9
     binary = "river.linear_model:LogisticRegression"
     assert accuracy(fitted(binary, even(300, 2), classes=2), even(60, 2, seed=1)) > 0.9
-    with pytest.raises(LabError, match="only 2 classes apart, and wine has 3"):
-        registry.check_classes(binary, 3, "wine")
-    with pytest.raises(LabError, match="is not a classifier"):
-        registry.model_info("river.linear_model:LinearRegression")
+    assert registry.model_info(binary).limits.classes == 2
+    with pytest.raises(LabError, match="is not a classifier or a regressor"):
+        registry.model_info("river.preprocessing:StandardScaler")
 
 
 def test_without_river_its_models_are_refused_with_the_install_line(monkeypatch):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,11 +17,28 @@ def test_all_is_the_studys_15_and_repeats_go():
     assert models[:3] == ["lightgbm-warm", "imlp", "mlp"]
 
 
+def test_every_model_has_a_family_and_a_group():
+    groups, models = registry.list_groups(), registry.list_models()
+    assert {info.name for info in models} == set(registry.ungrouped(groups))
+    assert not {info.name for info in models} & set(groups)
+    assert not {info.family for info in models} & {"", "outside"}
+    assert groups["boosters"][:3] == ("lightgbm", "xgboost", "catboost")
+
+
+def test_an_extra_may_be_imported_by_another_name():
+    info = replace(registry.model_info("linear"), extra="fancy", package="json")
+    assert registry.missing_extra(info) is None
+    problem = registry.missing_extra(replace(info, extra="json", package="nowhere"))
+    assert "the package nowhere" in problem
+    assert problem.endswith("'.[json]'")
+
+
 @pytest.mark.parametrize(
     ("name", "fix"),
     [
         ("lightgmb", "Did you mean 'lightgbm'?"),
         ("XGBoost", "Did you mean 'xgboost'?"),
+        ("boosterz", "Did you mean 'boosters'?"),
         ("", "Choose from imlp, mlp"),
         ("sklearn.svm.SVC", "write sklearn.svm:SVC."),
     ],

@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_info
 from labconsole.errors import LabError
 from labconsole.learners.base import Context
 from labconsole.learners.runtime import limit_threads, resolve_device, warm_up
+from labconsole.tasks import column_types
+from tests.experiment.limited import WINDOWED, Windowed
 from tests.learners.made_up import even, fitted
 
 
@@ -40,6 +42,17 @@ def test_a_warm_up_changes_no_later_result():
     before = fitted("resnet", rows, epochs=1).predict_proba(rows.x)
     warm_up("resnet", Context(features=2000, classes=300), {"epochs": 100_000})
     np.testing.assert_array_equal(fitted("resnet", rows, epochs=1).predict_proba(rows.x), before)
+
+
+def test_a_warm_up_pays_a_regressors_first_calls_on_columns_of_both_kinds(monkeypatch):
+    seen = []
+    monkeypatch.setattr(Windowed, "predict", lambda learner, x: seen.append((learner.context, x)))
+    columns = [{"name": f"x{each}"} for each in range(100)] + [{"name": "c", "levels": range(90)}]
+    warm_up(WINDOWED, Context(190, 0, column_types=column_types(columns)))
+    [(context, x)] = seen
+    assert x.shape[1] == context.features == sum(each.width for each in context.column_types) <= 64
+    [categorical] = (each for each in context.column_types if each.kind == "categorical")
+    assert set(x[:, categorical.features].sum(axis=1)) == {0, 1}
 
 
 def test_a_warm_up_fits_and_predicts_but_cannot_fail_a_run(monkeypatch):

@@ -45,6 +45,15 @@ class Policy:
         """The K of `every:K` or the F of `growth:F`. Exact, so that 100 rows grow by 0.1 to 110."""
         return Fraction(self.retrain.partition(":")[2])
 
+    def is_scheduled(self, segment: int, rows: int, rows_at_last_fit: int) -> bool:
+        """Whether a fit after the first is due. Under `drift` only the detector can tell."""
+        match self.trigger:
+            case Trigger.EVERY:
+                return segment % self.amount == 0
+            case Trigger.GROWTH:
+                return rows >= (1 + self.amount) * rows_at_last_fit
+        return self.trigger is Trigger.ALWAYS
+
     def first_segment(self, last: int) -> int:
         """Where the rows begin for a fit that ends with segment `last`."""
         return 0 if self.history == ALL_HISTORY else max(0, last + 1 - int(self.history))

@@ -34,7 +34,7 @@ _LONGEST_ERROR = 2_000
 _LONGEST_TRACEBACK = 20_000
 
 _logger = logging.getLogger(__name__)
-_warm: set[tuple[str, str, int]] = set()
+_warm: set[tuple[str, str, str, int]] = set()
 
 
 def unnumbered_run(
@@ -75,7 +75,8 @@ class Job(ABC):
         self.run = replace(self.run, t_us=recorder.now_us(), run_id=run_id, dataset_id=dataset_id)
         recorder.emit(self.run)
         summary = self.stream.summary
-        of_data = {name: getattr(summary, name) for name in ("protocol", "split", "test_size")}
+        names = ("protocol", "split", "test_size", "task")
+        of_data = {name: getattr(summary, name) for name in names}
         for name, value in (of_data | self.conditions).items():
             if value:
                 _set_condition(recorder, run_id, name, value)
@@ -156,7 +157,7 @@ class RunContext:
 
 
 def warm_up_once(job: Job, context: Context) -> None:
-    key = (f"{job.run.model} {job.changed}", context.device, context.threads)
+    key = (f"{job.run.model} {job.changed}", context.task.name, context.device, context.threads)
     if key not in _warm:
         warm_up(job.run.model, context, job.changed)
         _warm.add(key)

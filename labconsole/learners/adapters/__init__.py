@@ -1,1 +1,1 @@
-"""Wrappers that run other libraries' classifiers as learners."""
+"""Wrappers that run other libraries' models as learners."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from labconsole.errors import LabError
+from labconsole.learners.adapters import units
 from labconsole.learners.classic.quiet import quietly
 from labconsole.learners.info import Parameter, Setting
 from labconsole.text import printable
@@ -33,17 +34,37 @@ def signature_defaults(outside: Callable[..., Any]) -> dict[str, Any]:
     return {each.name: each.default for each in arguments if each.default is not each.empty}
 
 
-def wrapper_of(outside: type, base: type[Wrapper], parameters: Mapping[str, Any]) -> type[Wrapper]:
-    """A subclass of `base` with `outside` as its `wrapped`, and these defaults as its settings."""
+def wrapper_of(
+    outside: type,
+    base: type[Wrapper],
+    defaults: Mapping[str, Any],
+    tasks: tuple[str, ...],
+    *,
+    standardise: bool,
+) -> type[Wrapper]:
+    """A subclass of `base` with `outside` as its `wrapped`, and these defaults as its settings.
+
+    `standardise` is whether a regressor gets standardised targets, unless the user says otherwise.
+    """
+    parameters = {
+        name: Parameter(_setting(value), f"see {outside.__name__}", any_type=True)
+        for name, value in defaults.items()
+    }
+    ours = units.parameter(standardise) if tasks == ("regression",) else {}
     members = {
         "wrapped": outside,
-        "parameters": {
-            name: Parameter(_setting(value), f"see {outside.__name__}", any_type=True)
-            for name, value in parameters.items()
-        },
+        "own_parameters": parameters,
+        "parameters": ours | parameters,
+        "tasks": tasks,
+        "limits": getattr(outside, "limits", None),
         "__doc__": outside.__doc__,
     }
     return type(outside.__name__, (base,), members)
+
+
+def standardises(settings: Mapping[str, Setting], parameters: Mapping[str, Parameter]) -> bool:
+    """Never if the class has an argument of the setting's name, and so does that itself."""
+    return bool(settings.get(units.SETTING)) and units.SETTING not in parameters
 
 
 def changed_arguments(
@@ -52,7 +73,8 @@ def changed_arguments(
     return {
         name: _argument(value)
         for name, value in settings.items()
-        if repr(value) != repr(parameters[name].default)  # 1 and 1.0 differ here
+        # By repr, since 1 and 1.0 differ here.
+        if name in parameters and repr(value) != repr(parameters[name].default)
     }
 
 

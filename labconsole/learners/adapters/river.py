@@ -1,4 +1,4 @@
-"""Runs River's classifiers, which learn and predict one row at a time."""
+"""Runs River's models, which learn and predict one row at a time."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -8,10 +8,13 @@ import numpy as np
 
 from labconsole.errors import LabError
 from labconsole.learners.adapters import arguments
+from labconsole.learners.adapters.units import FixedUnits
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows
-from labconsole.learners.info import Parameter, Setting
+from labconsole.learners.info import BOTH_TASKS, Limits, Parameter, Setting
+from labconsole.tasks import Answer
 
 _ROWS_BETWEEN_CHECKS = 32
+_REGRESSION_LEAVES = {"mc": "mean", "nb": "model", "nba": "adaptive"}
 
 
 class _RowByRow(Learner):
@@ -19,21 +22,35 @@ class _RowByRow(Learner):
 
     incremental = True
     uses_validation = False
+    tasks: ClassVar[tuple[str, ...]] = BOTH_TASKS
     savable = False  # only pickle could hold it
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.model = self._build()
-        self._label = int if _is_multiclass(self.model) else bool
+        self._units = FixedUnits(standardise=context.regression and self._standardises())
+        label = int if _is_multiclass(self.model) else bool
+        self._target_type = float if context.regression else label
 
     @abstractmethod
     def _build(self) -> Any: ...
 
+    def _standardises(self) -> bool:
+        return True
+
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        for index, (row, label) in enumerate(zip(_dicts(train.x), train.y.tolist(), strict=True)):
+        targets = self._units.encoded(train.y).tolist()
+        if not self._units.known:
+            return
+        for index, (row, target) in enumerate(zip(_dicts(train.x), targets, strict=True)):
             if index % _ROWS_BETWEEN_CHECKS == 0:
                 monitor.check()
-            self.model.learn_one(row, self._label(label))
+            self.model.learn_one(row, self._target_type(target))
+
+    def predict(self, x: Features) -> Answer:
+        if not self._units.known:
+            return self._units.decoded(np.zeros(len(x)))
+        return self._units.decoded([self.model.predict_one(row) or 0.0 for row in _dicts(x)])
 
     def predict_proba(self, x: Features) -> Probabilities:
         answer = np.zeros((len(x), self.context.classes))
@@ -53,46 +70,72 @@ class _RowByRow(Learner):
 
 class HoeffdingTree(_RowByRow):
     def _build(self) -> Any:
-        from river.tree import HoeffdingTreeClassifier
+        from river.tree import HoeffdingTreeClassifier, HoeffdingTreeRegressor
 
-        return HoeffdingTreeClassifier(**_tree_arguments(self.settings))
+        tree = HoeffdingTreeRegressor if self.context.regression else HoeffdingTreeClassifier
+        return tree(**_tree_arguments(self))
 
 
 class AdaptiveForest(_RowByRow):
     def _build(self) -> Any:
-        from river.forest import ARFClassifier
+        from river.forest import ARFClassifier, ARFRegressor
 
-        return ARFClassifier(**_tree_arguments(self.settings), seed=self.context.seed)
+        forest = ARFRegressor if self.context.regression else ARFClassifier
+        return forest(**_tree_arguments(self), seed=self.context.seed)
 
 
 class _Outside(_RowByRow):
     wrapped: ClassVar[type]
-    parameters: ClassVar[Mapping[str, Parameter]]
+    own_parameters: ClassVar[Mapping[str, Parameter]]
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Setting]) -> None:
         with arguments.blaming_settings():
-            cls.wrapped(**arguments.changed_arguments(settings, cls.parameters))
+            cls.wrapped(**arguments.changed_arguments(settings, cls.own_parameters))
 
     def _build(self) -> Any:
-        changed = arguments.changed_arguments(self.settings, self.parameters)
+        changed = arguments.changed_arguments(self.settings, self.own_parameters)
         if "seed" in arguments.signature_defaults(self.wrapped):
             changed["seed"] = self.context.seed
         return self.wrapped(**changed)
+
+    def _standardises(self) -> bool:
+        return arguments.standardises(self.settings, self.own_parameters)
 
 
 def adapt(outside: type, target: str) -> type[Learner]:
     """A learner whose settings are the class's arguments."""
     model = arguments.built_plainly(outside, target)
-    if not hasattr(model, "predict_proba_one") and _is_rivers(outside):
-        raise LabError(f"{target} is not a classifier. Name a class that predicts labels.")
-    if not hasattr(model, "predict_proba_one") and not hasattr(model, "predict_one"):
-        raise LabError(f"{target} cannot predict. Give it predict_proba_one or predict_one.")
+    if not (tasks := _tasks_of(model)):
+        raise LabError(
+            f"{target} is not a classifier or a regressor. "
+            "Name a class that learns a target, and has predict_proba_one or predict_one."
+        )
     defaults = arguments.signature_defaults(outside)
     defaults.pop("seed", None)
-    learner: Any = arguments.wrapper_of(outside, _Outside, defaults)
-    learner.max_classes = None if _is_multiclass(model) else 2
+    # River's steps and drift detectors are made for targets of about unit size.
+    learner: Any = arguments.wrapper_of(
+        outside, _Outside, defaults, tasks, standardise=_is_rivers(outside)
+    )
+    if not _is_multiclass(model):
+        learner.limits = Limits(classes=2)
     return learner
+
+
+def _tasks_of(model: Any) -> tuple[str, ...]:
+    if not _is_rivers(type(model)):
+        if hasattr(model, "predict_proba_one"):
+            return ("classification",)
+        # A bare `predict_one` may give labels or numbers, and only its user knows which.
+        return BOTH_TASKS if hasattr(model, "predict_one") else ()
+    from river.base import Regressor
+    from river.compose import Pipeline
+
+    # A pipeline has every method, whatever its last step is.
+    last = list(model.steps.values())[-1] if isinstance(model, Pipeline) and model.steps else model
+    if isinstance(last, Regressor):
+        return ("regression",)
+    return ("classification",) if hasattr(last, "predict_proba_one") else ()
 
 
 def _is_rivers(outside: type) -> bool:
@@ -105,8 +148,11 @@ def _is_multiclass(model: Any) -> bool:
     return not own or bool(getattr(model, "_multiclass", True))
 
 
-def _tree_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {**settings, "max_depth": settings["max_depth"] or None}
+def _tree_arguments(learner: Learner) -> dict[str, Any]:
+    chosen = {**learner.settings, "max_depth": learner.settings["max_depth"] or None}
+    if learner.context.regression:
+        chosen["leaf_prediction"] = _REGRESSION_LEAVES[chosen["leaf_prediction"]]
+    return chosen
 
 
 def _dicts(x: Features) -> Iterator[dict[int, float]]:

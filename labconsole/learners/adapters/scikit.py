@@ -1,4 +1,4 @@
-"""Runs a classifier with scikit-learn's interface: by `fit`, or by `partial_fit`."""
+"""Runs a model with scikit-learn's interface: by `fit`, or by `partial_fit`."""
 
 import inspect
 from collections.abc import Mapping
@@ -8,27 +8,38 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
-from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from labconsole.errors import LabError
 from labconsole.learners.adapters import arguments
+from labconsole.learners.adapters.units import FixedUnits
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows, State
 from labconsole.learners.classic.quiet import quietly
-from labconsole.learners.info import Parameter, Setting
-from labconsole.learners.seen_classes import SeenClassesLearner
+from labconsole.learners.info import BOTH_TASKS, Parameter, Setting
+from labconsole.learners.library import LibraryLearner
+from labconsole.tasks import Answer
 
 _FROM_THE_RUN = ("random_state", "n_jobs")
+# Their steps, margins or priors are made for targets of about unit size. The others either do not
+# mind the units, or have penalties and losses that are meant in the target's own.
+_FOR_STANDARD_TARGETS = (
+    "sklearn.svm",
+    "sklearn.neural_network",
+    "sklearn.gaussian_process",
+    "sklearn.kernel_ridge",
+    "sklearn.linear_model._stochastic_gradient",
+)
 
 
 class _Adapter(Learner):
     wrapped: ClassVar[type]
-    parameters: ClassVar[Mapping[str, Parameter]]
+    own_parameters: ClassVar[Mapping[str, Parameter]]
     savable = False  # only pickle could hold it
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Setting]) -> None:
         with arguments.blaming_settings():
-            estimator = cls._build(arguments.changed_arguments(settings, cls.parameters))
+            estimator = cls._build(arguments.changed_arguments(settings, cls.own_parameters))
             # scikit-learn's classes state their constraints but check them only in `fit`. Should
             # this private method go, a bad value fails there instead.
             if hasattr(estimator, "_parameter_constraints"):
@@ -43,7 +54,7 @@ class _Adapter(Learner):
         return cls.wrapped(**changed)
 
     def _new_estimator(self) -> Any:
-        changed = arguments.changed_arguments(self.settings, self.parameters)
+        changed = arguments.changed_arguments(self.settings, self.own_parameters)
         given = {"random_state": self.context.seed % 2**32, "n_jobs": self.context.threads}
         # Also those of the estimators inside it, such as a pipeline's steps.
         leaves = {name: name.rpartition("__")[2] for name in _defaults(self._build(changed))}
@@ -52,7 +63,11 @@ class _Adapter(Learner):
         )
 
 
-class Refitted(_Adapter, SeenClassesLearner):
+class Refitted(_Adapter, LibraryLearner):
+    def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
+        standardise = arguments.standardises(settings, self.own_parameters)
+        super().__init__(context, settings, standardise=standardise)
+
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         with quietly():
             self.estimator = self._new_estimator()
@@ -60,6 +75,8 @@ class Refitted(_Adapter, SeenClassesLearner):
             self.estimator.fit(train.x.copy(), train.y.copy())
 
     def _predict(self, x: Features) -> NDArray[np.floating]:
+        if self.context.regression:
+            return _numbers(self.estimator, x)
         return _probabilities(self.estimator, x, len(self.seen))
 
     def state(self) -> State | None:
@@ -80,14 +97,26 @@ class PartiallyFitted(_Adapter):
         takes_classes = any(
             each.name == "classes" or each.kind is each.VAR_KEYWORD for each in accepted
         )
-        self._options = {"classes": np.arange(context.classes)} if takes_classes else {}
+        classes = np.arange(context.classes)
+        self._options = {"classes": classes} if takes_classes and len(classes) else {}
         self._counts = np.zeros(context.classes)
+        self._units = FixedUnits(standardise=arguments.standardises(settings, self.own_parameters))
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         monitor.check()
+        if self.context.regression:
+            y = self._units.encoded(train.y)
+            if not self._units.known:
+                return
+        else:
+            y = train.y.copy()
+            self._counts += np.bincount(y, minlength=self.context.classes)
         with quietly():
-            self.estimator.partial_fit(train.x.copy(), train.y.copy(), **self._options)
-        self._counts += np.bincount(train.y, minlength=self.context.classes)
+            self.estimator.partial_fit(train.x.copy(), y, **self._options)
+
+    def predict(self, x: Features) -> Answer:
+        asks = self._units.known and len(x)
+        return self._units.decoded(_numbers(self.estimator, x) if asks else np.zeros(len(x)))
 
     def predict_proba(self, x: Features) -> Probabilities:
         classes, shares = self.context.classes, self._counts / self._counts.sum()
@@ -108,21 +137,25 @@ def adapt(outside: type, target: str, *, partial_fit: bool) -> type[Learner]:
     whole = all(hasattr(outside, name) for name in ("fit", "get_params", "set_params"))
     if not whole and not partial_fit and not hasattr(outside, "partial_fit"):
         raise LabError(
-            f"{target} is neither a scikit-learn classifier nor a Learner, and has no partial_fit. "
-            "Derive it from ClassifierMixin and BaseEstimator, or from Learner."
+            f"{target} is neither a scikit-learn estimator nor a Learner, and has no partial_fit. "
+            "Derive it from BaseEstimator, or from Learner."
         )
     estimator = arguments.built_plainly(outside, target)
     if partial_fit and not hasattr(estimator, "partial_fit"):
         raise LabError(f"{outside.__name__} has no partial_fit. Name it without :partial_fit.")
-    if not _classifies(estimator):
-        raise LabError(f"{target} is not a classifier. Name a class that predicts labels.")
+    if not (tasks := _tasks_of(estimator)):
+        raise LabError(
+            f"{target} is not a classifier or a regressor. Name a class that predicts a target."
+        )
     defaults = {
         name: value
         for name, value in _defaults(estimator).items()
         if name.rpartition("__")[2] not in _FROM_THE_RUN
     }
     base: Any = Refitted if whole and not partial_fit else PartiallyFitted
-    learner = arguments.wrapper_of(outside, base, defaults)
+    learner = arguments.wrapper_of(
+        outside, base, defaults, tasks, standardise=_wants_standard_targets(estimator)
+    )
     learner.could_be_incremental = base is Refitted and hasattr(estimator, "partial_fit")
     return learner
 
@@ -146,10 +179,25 @@ def _probabilities(estimator: Any, x: Features, classes: int) -> NDArray[np.floa
         return np.eye(classes)[np.asarray(estimator.predict(x.copy()), dtype=np.intp).ravel()]
 
 
-def _classifies(estimator: Any) -> bool:
+def _numbers(estimator: Any, x: Features) -> NDArray[np.floating]:
+    with quietly():
+        return estimator.predict(x.copy())
+
+
+def _tasks_of(estimator: Any) -> tuple[str, ...]:
+    kind = None
     with suppress(AttributeError):  # a class that only follows the conventions has no tags
-        if is_classifier(estimator):
-            return True
-        if estimator.__sklearn_tags__().estimator_type is not None:
-            return False
-    return hasattr(estimator, "predict") or hasattr(estimator, "predict_proba")
+        kind = estimator.__sklearn_tags__().estimator_type
+    if kind is not None:
+        return {"classifier": ("classification",), "regressor": ("regression",)}.get(kind, ())
+    if hasattr(estimator, "predict_proba"):
+        return ("classification",)
+    if not hasattr(estimator, "predict"):
+        return ()
+    # A bare `predict` may give labels or numbers, and only its user knows which.
+    return ("classification",) if hasattr(estimator, "decision_function") else BOTH_TASKS
+
+
+def _wants_standard_targets(estimator: Any) -> bool:
+    last = estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
+    return any(base.__module__.startswith(_FOR_STANDARD_TARGETS) for base in type(last).__mro__)

@@ -10,7 +10,9 @@ def _tree(grace_period: int, delta: float) -> dict[str, Parameter]:
         "tau": Parameter(0.05, "splits this close count as a tie", low=0, high=1),
         "max_depth": Parameter(0, "depth of a tree; 0 is unlimited", low=0),
         "leaf_prediction": Parameter(
-            "nba", "majority class, naive Bayes, or the better", choices=("mc", "nb", "nba")
+            "nba",
+            "majority class, naive Bayes, or the better; for numbers, mean, linear or the better",
+            choices=("mc", "nb", "nba"),
         ),
     }
 
@@ -45,6 +47,7 @@ MODELS = (
         "River's Hoeffding tree, which grows as rows arrive",
         incremental=True,
         parameters=_tree(grace_period=200, delta=1e-7),
+        tasks=BOTH_TASKS,
         extra="river",
         savable=False,
     ),
@@ -59,6 +62,7 @@ MODELS = (
             **_tree(grace_period=50, delta=0.01),
         },
         quick={"n_models": 3},
+        tasks=BOTH_TASKS,
         extra="river",
         savable=False,
     ),

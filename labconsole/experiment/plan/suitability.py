@@ -1,0 +1,125 @@
+"""Whether a model can run on a dataset: it has a form for the task, and is within its limits."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from labconsole.data.splitting import HELD_OUT_SHARE
+from labconsole.data.stream import Stream, Summary
+from labconsole.errors import LabError
+from labconsole.experiment.plan.policies import Policy, Trigger
+from labconsole.experiment.plan.variants import Variant
+from labconsole.learners.info import ModelInfo
+from labconsole.learners.registry import counterpart, imported_info, learner_class
+from labconsole.tasks import Regression, held_out_rows
+from labconsole.text import plural
+
+
+def suited(
+    variants: Sequence[Variant], summary: Summary, named: Collection[str], *, mixed: bool
+) -> tuple[list[Variant], str | None]:
+    """The variants that have a form for the dataset's task, and a notice of the others.
+
+    One that was `named`, and not merely part of a group, is refused instead. In a plan of `mixed`
+    tasks, a model may leave a dataset to its counterpart, as `majority` does to `mean`.
+    """
+    models = dict.fromkeys(variant.model for variant in variants)
+    formless = [model for model in models if summary.task not in imported_info(model).tasks]
+    if not formless:
+        return list(variants), None
+    refused = [
+        model
+        for model in formless
+        if model in named and not (mixed and counterpart(model) in models)
+    ]
+    if refused or len(formless) == len(models):
+        raise _refusal(refused or formless, summary, mixed=mixed)
+    notice = f"Left out of {summary.name}: {_have_no_form(formless, summary)}."
+    return [each for each in variants if each.model not in formless], notice
+
+
+def check_model(model: str, stream: Stream, policy: Policy | None, delay: int = 0) -> None:
+    """Refuses what the model cannot take. Without a policy it is given a segment at a time."""
+    info, summary = imported_info(model), stream.summary
+    if summary.task not in info.tasks:
+        raise _refusal([model], summary, mixed=False)
+    limits, classes = info.limits, len(summary.class_names)
+    if limits.classes and classes > limits.classes:
+        raise LabError(
+            f"{model} tells only {limits.classes} classes apart, and {summary.name} has {classes}. "
+            "Choose another model for it."
+        )
+    if limits.features and summary.features > limits.features:
+        encoded = " after one-hot encoding" if summary.categorical_columns else ""
+        raise LabError(
+            f"{model} takes at most {plural(limits.features, 'feature')}, and {summary.name} has "
+            f"{summary.features:,}{encoded}. Leave columns out with --drop, or use another model."
+        )
+    if limits.rows:
+        _check_rows(info, limits.rows, summary, policy, delay)
+
+
+def _refusal(models: list[str], summary: Summary, *, mixed: bool) -> LabError:
+    others = {model: other for model in models if (other := counterpart(model))}
+    fixes = [
+        f"add {other} beside {model}" if mixed else f"use {other} for {model}"
+        for model, other in others.items()
+    ]
+    if rest := [model for model in models if model not in others]:
+        fixes.append(f"leave out {_listed(rest)}")
+    fix = " and ".join(fixes)
+    if mixed:
+        fix += ", or give each task a plan of its own"
+    if summary.task == Regression.name:
+        target = f"the target of {summary.name} is a number"
+    else:
+        target = f"the target of {summary.name} is read as classes"
+        fix += ". If it is a quantity, add --task regression"
+    return LabError(f"{_have_no_form(models, summary)}, and {target}. {fix[0].upper()}{fix[1:]}.")
+
+
+def _have_no_form(models: list[str], summary: Summary) -> str:
+    return f"{_listed(models)} {'has' if len(models) == 1 else 'have'} no {summary.task} form"
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _check_rows(
+    info: ModelInfo, limit: int, summary: Summary, policy: Policy | None, delay: int
+) -> None:
+    sizes = summary.segment_sizes[: max(len(summary.segment_sizes) - delay, 1)]
+    holds_out = learner_class(info.name).uses_validation
+
+    def most_rows(policy: Policy) -> int:
+        rows = max(_rows_of_fits(sizes, policy))
+        return rows - held_out_rows(rows, HELD_OUT_SHARE) if holds_out else rows
+
+    policy = policy or Policy(history="1")
+    if (most := most_rows(policy)) <= limit:
+        return
+    # More history never means fewer rows, so this counts the values of --history that fit.
+    history = bisect_right(
+        range(1, len(sizes)), limit, key=lambda k: most_rows(replace(policy, history=str(k)))
+    )
+    if history:
+        fix = f"Use --history {history}{' or less' if history > 1 else ''}."
+    else:
+        cut = "a shorter --period" if summary.period else f"--segment-size {limit} or less"
+        fix = f"Cut smaller segments with {cut}{'' if info.incremental else ', and set --history'}."
+    raise LabError(
+        f"{info.name} takes at most {plural(limit, 'row')} in a fit, and would get {most:,} "
+        f"of {summary.name}. {fix}"
+    )
+
+
+def _rows_of_fits(sizes: Sequence[int], policy: Policy) -> Iterator[int]:
+    """The rows of each fit that could happen: drift may be found at any segment."""
+    starts, last_fit = list(accumulate(sizes, initial=0)), 0
+    for segment, end in enumerate(starts[1:]):
+        may_fit = not segment or policy.trigger is Trigger.DRIFT
+        if may_fit or policy.is_scheduled(segment, end, starts[last_fit + 1]):
+            last_fit = segment
+            yield end - starts[policy.first_segment(segment)]
