@@ -36,6 +36,12 @@ def check_plan(plan: Plan, variants: int = 1) -> None:
             raise LabError(
                 f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
             )
+    if plan.leakage and plan.data.temporal:
+        raise LabError(
+            "--leakage needs rows that were never trained on, and the temporal protocol learns "
+            "them all. Audit under the holdout protocol, with --order original in place of --time "
+            "or --protocol."
+        )
     runs = variants * len(expand(plan.datasets)) * len(plan.seeds) * plan.splits * plan.repeats
     if runs > MOST_RUNS:
         raise LabError(f"This plan has {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
