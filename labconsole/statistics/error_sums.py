@@ -1,7 +1,7 @@
 """A regressor's errors, summed over the same blocks of rows as in `blocks.py`.
 
-A block's targets are measured from its first one. Sums of the targets themselves would lose a
-small spread around a large mean, and would give a constant target a spread of rounding error.
+A block's targets are measured from an origin among them. Sums of the targets themselves would lose
+a small spread around a large mean, and would give a constant target a spread of rounding error.
 """
 
 import json
@@ -23,18 +23,18 @@ _ROUNDING = 1e-12
 
 class Block(NamedTuple):
     rows: int
-    first_target: float
-    mean_offset: float  # the mean target, less the first
+    origin: float  # the mean of its earliest targets, so that no row's own value is kept
+    mean_offset: float  # the mean target, less the origin
     spread: float  # the sum of the targets' squared distances from their mean
     squared_error: float
     absolute_error: float
 
     def joined(self, later: "Block") -> "Block":
         rows = self.rows + later.rows
-        step = (later.first_target - self.first_target) + (later.mean_offset - self.mean_offset)
+        step = (later.origin - self.origin) + (later.mean_offset - self.mean_offset)
         return Block(
             rows,
-            self.first_target,
+            self.origin,
             self.mean_offset + step * later.rows / rows,
             self.spread + later.spread + step * step * self.rows * later.rows / rows,
             self.squared_error + later.squared_error,
@@ -64,10 +64,12 @@ class ErrorSums:
         )
         with np.errstate(over="ignore", invalid="ignore"):  # such a score is stored as unknown
             errors = np.abs(np.asarray(predicted, np.float64) - true)
-            offsets = true - np.repeat(true[starts], rows)
+            origins = true[starts]
+            origins += np.add.reduceat(true - np.repeat(origins, rows), starts) / rows
+            offsets = true - np.repeat(origins, rows)
             means = np.add.reduceat(offsets, starts) / rows
             terms = (np.square(offsets - np.repeat(means, rows)), np.square(errors), errors)
-            columns = (rows, true[starts], means, *(np.add.reduceat(t, starts) for t in terms))
+            columns = (rows, origins, means, *(np.add.reduceat(t, starts) for t in terms))
         blocks = map(Block._make, zip(*(column.tolist() for column in columns), strict=True))
         return cls(dict(zip(numbers.tolist(), blocks, strict=True)))
 
@@ -137,9 +139,9 @@ class ErrorSums:
         return np.array(list(self.blocks.values()), np.float64).reshape(-1, len(Block._fields)).T
 
     def _spread(self, weights: Floats) -> Floats:
-        rows, first_targets, mean_offsets, spreads = self._columns[:4]
+        rows, origins, mean_offsets, spreads = self._columns[:4]
         whole = reduce(Block.joined, self.blocks.values())
-        means = (first_targets - whole.first_target) + (mean_offsets - whole.mean_offset)
+        means = (origins - whole.origin) + (mean_offsets - whole.mean_offset)
         squares = weights @ (spreads + rows * means**2)
         spread = squares - (weights @ (rows * means)) ** 2 / (weights @ rows)
         return np.where(spread > _ROUNDING * squares, spread, np.nan)
