@@ -70,6 +70,19 @@ def test_the_manuals_runs_stand_beside_a_built_in_model(labconsole):
     assert own[0]["joules"] == pytest.approx(own[0]["train_joules"] + own[0]["infer_joules"])
 
 
+def test_own_runs_can_predict_numbers():
+    with package.record("own.duckdb", meter="none") as recording:
+        data = recording.dataset("diabetes")
+        with recording.run("zero", data) as run, run.segment(), run.phase("infer"):
+            run.score([0] * len(data.y_test))
+        with recording.run("logged", "mine") as run:
+            run.log(r2=-0.5)
+    zero, logged = records("own.duckdb", "SELECT * FROM results WHERE dataset NOT NULL")
+    assert zero["mae"] == pytest.approx(data.y_test.mean())
+    assert (zero["task"], zero["decision"]) == ("regression", None)
+    assert (logged["task"], logged["r2"]) == ("regression", -0.5)
+
+
 def test_logged_scores_tags_and_the_commit_are_stored():
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     Path("code.py").write_text("1")

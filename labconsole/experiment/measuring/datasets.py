@@ -12,6 +12,7 @@ from labconsole.data.stream import Stream, Summary
 from labconsole.errors import LabError
 from labconsole.experiment.measuring.session import MeasuringSession
 from labconsole.experiment.running.prepared import add_dataset
+from labconsole.tasks import Targets
 
 _NO_PLAN = 0
 
@@ -23,7 +24,7 @@ class Dataset:
     ----------
     name : str
     classes : tuple of str
-        A label is an index into these.
+        A label is an index into these. There are none for regression.
     segments : list of (x, y)
         The preprocessed training rows, in stream order.
     x_test, y_test : numpy.ndarray
@@ -35,7 +36,7 @@ class Dataset:
         self.name = stream.summary.name
         self.classes = stream.summary.class_names
         self.x_test, self.y_test = stream.x_test.copy(), stream.y_test.copy()
-        self.segments: list[tuple[NDArray[np.float32], NDArray[np.int64]]] = [
+        self.segments: list[tuple[NDArray[np.float32], Targets]] = [
             (stream.x[rows], stream.y[rows].copy())
             for rows in map(stream.rows_of, range(stream.segments))
         ]

@@ -17,9 +17,11 @@ from labconsole.experiment.measuring.session import ATTEMPT, MeasuredRun, Measur
 from labconsole.experiment.streaming import scoring
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, ScoreLogged, SegmentFinished
-from labconsole.statistics.blocks import BlockSums
+from labconsole.statistics.sums import Sums
+from labconsole.tasks import Regression
 
 _LARGEST_SCORE = 1e15  # a count of bytes must fit an integer column
+_REGRESSION_SCORES = {metric.key for metric in (metrics.R2, metrics.RMSE, metrics.MAE)}
 
 
 @dataclass
@@ -27,7 +29,7 @@ class _OpenSegment:
     number: int
     scores: dict[str, float | None] = field(default_factory=dict)
     pooled: dict[str, float | None] = field(default_factory=dict)
-    sums: BlockSums | None = None
+    sums: Sums | None = None
 
 
 class Run:
@@ -50,7 +52,7 @@ class Run:
         self._lock = threading.Lock()
         self._segment: _OpenSegment | None = None
         self._segments = 0
-        self._billing = self._billed_any = self._ended = False
+        self._billing = self._billed_any = self._ended = self._is_regression = False
         self._pooled = scoring.Scorer(len(dataset.classes)) if dataset else None
 
     def phase(self, name: str) -> AbstractContextManager[MeasuredPhase]:
@@ -76,12 +78,17 @@ class Run:
         self._check_open()
         given = {**(scores or {}), **more}
         self._store({str(name): _checked_score(name, value) for name, value in given.items()})
+        # Of data that labconsole has not seen, only the scores tell the task.
+        if self._stream is None and not self._is_regression and _REGRESSION_SCORES & given.keys():
+            self._is_regression = True
+            self._session.set_conditions(self.run_id, {"task": Regression.name})
 
     def score(self, probabilities: Any) -> dict[str, float | None]:
         """Score predictions as those of the built-in models are, and store and return the scores.
 
         `probabilities` has a column for each class and a row for each row of the dataset's
-        `x_test`, or under the temporal protocol of the open segment.
+        `x_test`, or under the temporal protocol of the open segment. For regression, give one
+        number a row.
         """
         self._check_open()
         stream, segment = self._stream, self._segment
@@ -97,10 +104,10 @@ class Run:
         try:
             checked = stream.task.checked(probabilities, len(labels))
         except (ValueError, TypeError) as error:
-            raise LabError(f"These probabilities cannot be scored: {error}") from error
+            raise LabError(f"These predictions cannot be scored: {error}") from error
         prediction = scoring.Prediction(checked, stream.task.decide(checked))
         place = {"first_row": rows.start, "total_rows": len(stream.y)} if stream.temporal else {}
-        segment.sums = BlockSums.of(labels, prediction.chosen, checked, **place)
+        segment.sums = scoring.sums_of(labels, prediction, **place)
         scores = scoring.score(labels, prediction, segment.sums)
         if stream.temporal:
             segment.pooled = self._pooled.add(labels, prediction, segment.sums).scores()

@@ -79,8 +79,9 @@ class Recording(Run):
         loaded = dataset if isinstance(dataset, Dataset) else None
         if loaded:
             summary = loaded.stream.summary
-            conditions |= {key: getattr(summary, key) for key in ("protocol", "split", "test_size")}
-            queued["decision"] = "argmax"
+            of_data = ("protocol", "split", "test_size", "task")
+            conditions |= {key: getattr(summary, key) for key in of_data}
+            queued["decision"] = loaded.stream.task.decision("argmax")
         if not self._one_at_a_time.acquire(blocking=False):
             raise LabError(
                 "Another run is still open, and the two would share their joules. End it first."
