@@ -57,7 +57,7 @@ def prepare_additions(
         plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=scored_from)
         plan = with_options(plan, {"models": tuple(models), **(overrides.added or {})})
         by_stream = {stream_of(run.dataset_id or 0): _stream_key(stored, run) for run in own}
-        prepared = prepare_on(plan, variants_of(plan), list(by_stream))
+        prepared = prepare_on(plan, variants_of(plan), list(by_stream), overrides.models)
         wanted = {_identity(j.run, by_stream[j.stream], j.conditions): j for j in prepared.jobs}
         if jobs := [job for identity, job in wanted.items() if identity not in have]:
             additions.append(replace(prepared, jobs=jobs))

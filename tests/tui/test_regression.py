@@ -1,5 +1,7 @@
 """The console with regression, alone and beside classification."""
 
+from dataclasses import replace
+
 from labconsole.power.settings import MeterSettings
 from tests.session.written import write_both_tasks
 from tests.tui.driving import console, preferences_of
@@ -27,6 +29,8 @@ async def test_a_regression_dataset_has_a_preview_and_rules_out_classifiers():
         user.main.pages.choose.highlight("models", "lwf")
         await user.sees("[-] lwf")
         await user.sees("Classification only.")
+        user.main.choosing.take_plan(replace(preferences.choices.plan, models=("all",)), "a plan")
+        assert {"imlp", "lwf", "tabnet"} & set(preferences.choices.plan.models) == {"imlp"}
         user.main.pages.choose.highlight("datasets", "diabetes")
         await user.press("enter")
         await user.sees("Rows by target")

@@ -141,18 +141,10 @@ class StreamModel:
     def _is_due(self, segment: int, phases: Phases) -> bool:
         if self.last_fit is None:
             return True
-        match self._policy.trigger:
-            case Trigger.ALWAYS:
-                return True
-            case Trigger.ONCE:
-                return False
-            case Trigger.EVERY:
-                return segment % self._policy.amount == 0
-            case Trigger.GROWTH:
-                now, then = (self._stream.rows_of(each).stop for each in (segment, self.last_fit))
-                return now >= (1 + self._policy.amount) * then
-            case Trigger.DRIFT:
-                return self.watch(segment, phases)
+        if self.watches:
+            return self.watch(segment, phases)
+        now, then = (self._stream.rows_of(each).stop for each in (segment, self.last_fit))
+        return self._policy.is_scheduled(segment, now, then)
 
     def _seed(self, stage: int) -> None:
         if self._outside:  # the built-in models keep generators of their own

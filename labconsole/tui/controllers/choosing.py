@@ -109,20 +109,17 @@ class ChoosingController(Controller):
 
     def take_plan(self, plan: Plan, origin: str) -> None:
         def take() -> None:
-            models = (
-                m
-                for name in plan.models
-                for m in (registry.STUDY_MODELS if name == "all" else (name,))
-            )
+            models, left_out = _ungrouped(plan)
             targets = with_exact_targets(plan).targets
             tidied = replace(
                 plan,
-                models=tuple(dict.fromkeys(models)),
+                models=models,
                 datasets=tuple(dict.fromkeys(map(_listed_name, plan.datasets))),
                 targets={_listed_name(name): column for name, column in targets.items()},
             )
             self.set_choices(Choices(tidied))
-            self.prompts.tell(f"The choices are now those of {origin}.")
+            but = f", less {', '.join(left_out)}, which cannot do its task" if left_out else ""
+            self.prompts.tell(f"The choices are now those of {origin}{but}.")
 
         self.prompts.once_trusted(plan.models, origin, take)
 
@@ -192,6 +189,18 @@ class ChoosingController(Controller):
             self.jobs.start(imported, use)
         else:
             use(registry.model_info(name))
+
+
+def _ungrouped(plan: Plan) -> tuple[tuple[str, ...], list[str]]:
+    """The models to tick, and the members of a group that would be refused if they were."""
+    models = tuple(registry.ungrouped(plan.models))
+    choices = Choices(replace(plan, models=models))
+    left_out = [
+        model
+        for model in models
+        if model not in plan.models and choices.rules_out(model, registry.model_info(model).tasks)
+    ]
+    return tuple(model for model in models if model not in left_out), left_out
 
 
 def _listed_name(dataset: str) -> str:

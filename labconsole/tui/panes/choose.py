@@ -176,13 +176,12 @@ class ChoosePane(Pane):
 
     def _columns(self, field: str) -> list[GridColumn[ChecklistItem]]:
         chosen, width = getattr(self.choices.plan, field), self.size.width - 1
-        needed = self.choices.known_tasks
 
         def name(offer: ChecklistItem) -> Span:
             variants = self.choices.variants_of(offer.name) if field == "models" else 1
             changed = field == "models" and self.choices.settings_of(offer.name)
             label = offer.label + (f" ×{variants}" if variants > 1 else " (set)" if changed else "")
-            if not needed.issubset(offer.tasks):
+            if self.choices.rules_out(offer.name, offer.tasks):
                 tick, tone = ("x", "bold warn") if offer.name in chosen else ("-", "muted")
                 return Span(f"[{tick}] {label}", tone)
             return (

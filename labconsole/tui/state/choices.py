@@ -1,8 +1,9 @@
 """What the user has picked: a plan, plus the settings of models that are not ticked just now."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from labconsole.data import catalogue
@@ -11,6 +12,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, command_line, options_of, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
+from labconsole.learners.registry import counterpart, is_built_in
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import without_secrets
 
@@ -31,13 +33,22 @@ class Choices:
     def target_of(self, dataset: str) -> str | None:
         return self.plan.targets.get(dataset, self.plan.data.target)
 
-    @property
+    @cached_property
     def known_tasks(self) -> set[str]:
         """Those of the ticked datasets, as far as they are known without loading any."""
         if self.plan.data.task != "auto":
             return {self.plan.data.task}
         entries = map(catalogue.named, expand(self.plan.datasets))
         return {entry.task for entry in entries if entry}
+
+    def rules_out(self, model: str, tasks: Collection[str]) -> bool:
+        """Whether a model that can do these tasks is sure to be refused."""
+        if self.known_tasks.issubset(tasks):
+            return False
+        if len(self.known_tasks) == 1:
+            return True
+        # An outside model's counterpart is known only once its library is imported.
+        return is_built_in(model) and counterpart(model) not in self.plan.models
 
     def settings_of(self, model: str) -> dict[str, tuple[Setting, ...]]:
         named = ((*key.rpartition("."), values) for key, values in self.plan.settings.items())
