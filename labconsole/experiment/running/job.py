@@ -34,7 +34,7 @@ _LONGEST_ERROR = 2_000
 _LONGEST_TRACEBACK = 20_000
 
 _logger = logging.getLogger(__name__)
-_warm: set[tuple[str, str, str, int]] = set()
+_warm: set[tuple[object, ...]] = set()
 
 
 def unnumbered_run(
@@ -157,7 +157,8 @@ class RunContext:
 
 
 def warm_up_once(job: Job, context: Context) -> None:
-    key = (f"{job.run.model} {job.changed}", context.task.name, context.device, context.threads)
+    data = (context.task.name, frozenset(column.kind for column in context.column_types))
+    key = (f"{job.run.model} {job.changed}", data, context.device, context.threads)
     if key not in _warm:
         warm_up(job.run.model, context, job.changed)
         _warm.add(key)
