@@ -8,14 +8,15 @@ import pandas as pd
 from labconsole import conditions
 from labconsole.analysis import verdicts
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import FAR_BELOW
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.omissions import LEFT_OUT, omissions
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.meters import checked_meters
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out, typeset
 from labconsole.analysis.wording import capitalised, listed
 from labconsole.data.catalogue import same_data
-from labconsole.metrics import ENERGY, NETSCORE_BA
+from labconsole.metrics import ENERGY, Fold
 from labconsole.power.check.outcome import CheckVerdict
 from labconsole.power.identity import kind_of, label_of
 from labconsole.text import duration, plural
@@ -23,7 +24,7 @@ from labconsole.text import duration, plural
 # Warnings of these kinds change how the findings must be read, so the page puts them beside those.
 PRESSING = (
     *("unmeasured", "meter check", "time order", "mixed", "unfinished", "disturbed"),
-    *("same data", "unknown energy", "recorded"),
+    *("same data", "unknown energy", "unknown score", "outlier", "recorded"),
 )
 
 _PLURALS = {
@@ -46,6 +47,8 @@ def warnings_table(comparison: Comparison) -> ReportTable:
         for part in comparison.parts
         for check in (
             _unknown_energy,
+            _unknown_scores,
+            _outliers,
             _rankings,
             _mixed,
             _unshared,
@@ -110,6 +113,35 @@ def _rankings(comparison: Comparison) -> Caveats:
         yield from ((kind, sentence) for sentence in sentences)
 
 
+def _unknown_scores(comparison: Comparison) -> Caveats:
+    runs, headline = comparison.runs, comparison.measures.headline
+    unknown = runs[runs[headline.key].isna() & (runs["kind"] == "stream")]
+    if headline.may_be_undefined and len(unknown):
+        yield (
+            "unknown score",
+            f"{headline.title} is unknown for {_runs_of(unknown)} on "
+            f"{listed(unknown['dataset'].unique())}, where the scored rows all have the same "
+            f"target. Its means and ranks leave those out.",
+        )
+
+
+def _outliers(comparison: Comparison) -> Caveats:
+    """A score with no lower bound lets one dataset decide a mean."""
+    headline = comparison.measures.headline
+    values = comparison.complete(headline)
+    worst = values.min()[values.min() < FAR_BELOW].sort_values()
+    if len(values) > 1 and len(worst):
+        cases = listed(
+            f"{model} on {values[model].idxmin()} ({typeset(headline.show(value))})"
+            for model, value in worst.items()
+        )
+        yield (
+            "outlier",
+            f"{headline.title} is far below 0 for {cases}. One such dataset can decide a model's "
+            "mean, so read the medians and average ranks too.",
+        )
+
+
 def _notes(comparison: Comparison) -> Caveats:
     if (notes := comparison.recordings.segment_notes).empty:
         return
@@ -135,8 +167,10 @@ def _unknown_energy(comparison: Comparison) -> Caveats:
             f"energy is compared for {plural(models, 'model')} on {plural(datasets, 'dataset')}."
             + cause,
         )
-    scorable = runs["joules"].notna() & (runs["kind"] == "stream")
-    if unscored := int((scorable & runs[NETSCORE_BA.key].isna()).sum()):
+    measures = comparison.measures
+    netscore = next(metric for metric in measures.ranked if metric.fold is Fold.NETSCORE)
+    scorable = runs[["joules", measures.headline.key]].notna().all(axis=1)
+    if unscored := int((scorable & (runs["kind"] == "stream") & runs[netscore.key].isna()).sum()):
         yield (
             "unknown energy",
             f"In {plural(unscored, 'run')} a segment's energy is zero or less, so NetScore-T is "

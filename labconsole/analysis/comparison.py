@@ -7,38 +7,41 @@ from functools import cached_property, wraps
 import numpy as np
 import pandas as pd
 
-from labconsole import conditions
 from labconsole.analysis import wording
 from labconsole.analysis.labels import label_runs
+from labconsole.analysis.measures import measures_of
 from labconsole.analysis.options import ReportOptions
+from labconsole.analysis.parts import PartName, split_runs
 from labconsole.analysis.recordings import Recordings, as_records
 from labconsole.analysis.standings import Place, Standing, Standings, is_ranked
 from labconsole.analysis.weighing import weigh_runs, weigh_segments
 from labconsole.errors import LabError, suggest
 from labconsole.learners.registry import list_models
-from labconsole.metrics import CONTINUAL, ENERGY, METRICS, NET_ENERGY, RANKED, Metric
+from labconsole.metrics import (
+    AUC,
+    CONTINUAL,
+    ENERGY,
+    F1,
+    METRICS,
+    NET_ENERGY,
+    RANKED,
+    SEGMENT_METRICS,
+    TIME,
+    Metric,
+)
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 
 _STUDIED_MODEL = "imlp"
 # In the order of the tables' columns. With --net, net energy takes the place of energy.
 REPORTED = tuple(
-    dict.fromkeys(
-        metric
-        for metric in (*RANKED, *(m for m in METRICS if m.headline), *CONTINUAL, *METRICS)
-        if metric is not NET_ENERGY
-    )
+    metric
+    for metric in dict.fromkeys((*RANKED, F1, AUC, *CONTINUAL, *METRICS))
+    if metric is not NET_ENERGY
 )
 CURVES = (
-    "balanced_accuracy",
-    "log_loss",
-    "cumulative_joules",
-    "train_rows",
-    "seconds",
-    "prequential_accuracy",
-    "forgetting",
-    "state_bytes",
-    "retrained",
+    *(metric.key for metric in SEGMENT_METRICS),
+    *("cumulative_joules", "train_rows", "seconds", "retrained"),
 )
 
 
@@ -56,25 +59,31 @@ def _cached(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
 
 
 class Comparison:
-    """In its frames `model` is a variant's label, and `family` the model behind it."""
+    """All of a report's finished runs, or one of their `parts`.
+
+    Only a part has one task, so take means, ranks and `measures` from a part. In the frames
+    `model` is a variant's label, and `family` the model behind it.
+    """
 
     def __init__(
         self,
         recordings: Recordings,
         options: ReportOptions,
         uids: Iterable[str] | None = None,
-        heading: str = "",
+        name: PartName | None = None,
     ) -> None:
-        """With `uids` it is one of `parts`, and `heading` says which."""
+        """With `uids` it is one of `parts`, and `name` says which."""
         self.recordings = recordings
         self.options = options
-        self.heading = heading
+        self.name = name or PartName()
         runs = recordings.runs
         runs = runs[pd.Series(map(is_ranked, as_records(runs)), runs.index, bool)]
         if uids is not None:
             runs = runs[runs["uid"].isin(uids)]
         runs = runs.assign(family=runs["model"], data_key=runs["dataset"])
-        labels = label_runs(as_records(runs))
+        records = as_records(runs)
+        labels = label_runs(records)
+        self.measures = measures_of(records[0] if records else {})
         runs["suffix"] = pd.Series([label.suffix for label in labels], runs.index, "str")
         runs["model"] = pd.Series(map(str, labels), runs.index, "str")
         self.segments = weigh_segments(recordings.segments, runs, options)
@@ -94,20 +103,23 @@ class Comparison:
 
     @cached_property
     def parts(self) -> list["Comparison"]:
-        """One comparison for each protocol and delay, since no mean or rank may mix those.
+        """One comparison for each task, protocol and delay, since no mean or rank may mix those.
 
-        The study's protocol comes first, and users' runs on data of their own last.
+        The study's task and protocol come first, and users' runs on data of their own last.
         """
-        runs = self.runs
-        streamed = runs["dataset"].isin(runs["dataset"][runs["kind"] == "stream"])
-        keys = runs[["protocol", "delay"]].astype(object).assign(own=~streamed)
-        groups = keys.groupby(["own", "protocol", "delay"], dropna=False).groups
-        if len(groups) < 2:
+        found = split_runs(self.runs)
+        if len(found) < 2:
             return [self]
-        return [
-            Comparison(self.recordings, self.options, runs["uid"][rows], _heading(*key))
-            for key, rows in groups.items()
-        ]
+        return [Comparison(self.recordings, self.options, found[name], name) for name in found]
+
+    @property
+    def heading(self) -> str:
+        return self.name.heading
+
+    @property
+    def cost(self) -> Metric:
+        """Energy, or time where no energy can be compared."""
+        return TIME if self.complete(ENERGY).empty else ENERGY
 
     @property
     def energy_note(self) -> str:
@@ -182,12 +194,16 @@ class Comparison:
 
     @_cached
     def complete(self, metric: Metric) -> pd.DataFrame:
-        """The grid without holes: the models that have the metric, where all of them have it."""
+        """The grid without holes: the models that have the metric, where all of them have it.
+
+        It is empty where its rows would be in different targets' units.
+        """
         grid = self.grid(metric)
         known = ~np.isnan(grid.to_numpy()) & grid.index.isin(self.shared_datasets)[:, None]
         models = known.any(axis=0)
         values = grid.iloc[known[:, models].all(axis=1), models]
-        return values if not values.empty else values.iloc[:0, :0]
+        mixed_units = metric.in_target_units and len(self.shared_datasets) > 1
+        return values.iloc[:0, :0] if values.empty or mixed_units else values
 
     @_cached
     def ranks(self, metric: Metric) -> pd.Series:
@@ -224,13 +240,6 @@ class Comparison:
     def curves(self) -> pd.DataFrame:
         """Each of CURVES by dataset, model and segment."""
         return self.seed_curves.groupby(["dataset", "model", "segment"]).mean()
-
-
-def _heading(own: bool, protocol: str, delay: int) -> str:
-    if own:
-        return "your own data"
-    run = {"protocol": protocol, "delay": delay or None}
-    return ", ".join(filter(None, (conditions.BY_NAME[name].describe(run) for name in run)))
 
 
 def _kinds(runs: pd.DataFrame) -> pd.DataFrame:

@@ -6,8 +6,11 @@ from typing import Any
 import pandas as pd
 
 from labconsole.analysis.labels import numbered
+from labconsole.analysis.measures import REGRESSION
 from labconsole.data.catalogue import find_task
 from labconsole.statistics.intervals import DEFAULT_TEST_SIZE
+
+_USUAL_SCORING = (f"test size {DEFAULT_TEST_SIZE}", "")
 
 
 def identify_datasets(loaded: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +45,7 @@ def _streams(loaded: pd.DataFrame, summaries: list[dict[str, Any]]) -> list[tupl
     """For each: its fingerprint, segments, their sizes, and how its rows are scored."""
     streams, firsts = [], {}
     for row, summary in zip(loaded.itertuples(), summaries, strict=True):
-        scoring = _scoring(row.row_order, summary)
+        scoring = _scoring(row.row_order, row.classes, summary)
         stream = (row.fingerprint, row.segments, str(summary.get("segment_sizes")), scoring)
         # Another split may move rows between segments, and is still the same dataset.
         siblings = (row.session, row.plan_id, row.dataset, row.fingerprint, scoring)
@@ -52,12 +55,14 @@ def _streams(loaded: pd.DataFrame, summaries: list[dict[str, Any]]) -> list[tupl
     return streams
 
 
-def _scoring(row_order: str, summary: dict[str, Any]) -> str:
+def _scoring(row_order: str, classes: int, summary: dict[str, Any]) -> tuple[str, str]:
+    """The protocol, and the task unless it is classification."""
     if row_order == "own":  # only a name, which a user gave to `record`
-        return "your own"
+        return "your own", ""
+    task = "" if classes else REGRESSION.task
     if summary.get("protocol") == "temporal":
-        return "temporal"
-    return f"test size {summary.get('test_size', DEFAULT_TEST_SIZE)}"
+        return "temporal", task
+    return f"test size {summary.get('test_size', DEFAULT_TEST_SIZE)}", task
 
 
 def _task(dataset: dict) -> int | None:
@@ -76,8 +81,9 @@ def _tell_apart(names: list[str], keys: list[tuple]) -> list[str]:
         details = []
         if len({k[0] for k in namesakes if k[3] == key[3]}) > 1:
             details.append(str(key[0])[:8])
-        if len({k[3] for k in namesakes}) > 1 and key[3] != f"test size {DEFAULT_TEST_SIZE}":
-            details.append(key[3])
+        for place, usual in enumerate(_USUAL_SCORING):
+            if len({k[3][place] for k in namesakes}) > 1 and key[3][place] != usual:
+                details.append(key[3][place])
         if len({k[1] for k in namesakes if (k[0], k[3]) == (key[0], key[3])}) > 1:
             details.append(f"{key[1]} segments")
         labels.append(f"{name} [{', '.join(details)}]" if details else name)

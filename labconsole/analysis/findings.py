@@ -7,13 +7,11 @@ import pandas as pd
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.leads import Frames, baselines, best_of, leaders, rival_of, trade_off
+from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.scaling import SHAPES
 from labconsole.analysis.tables.table import typeset
-from labconsole.analysis.wording import listed, signed
-from labconsole.metrics import (
-    FORGETTING,
-    PREQUENTIAL,
-)
+from labconsole.analysis.wording import listed
+from labconsole.metrics import FORGETTING
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 from labconsole.text import duration, number, plural, score
@@ -32,6 +30,8 @@ def scope(comparison: Comparison) -> str:
     datasets = comparison.datasets
     where = datasets[0] if len(datasets) == 1 else plural(len(datasets), "dataset")
     models = {model for part in comparison.parts for model in part.models}
+    if (runs["task"] == REGRESSION.task).any():
+        counts.append(listed(sorted(runs["task"].dropna().unique())))
     if comparison.temporal and len(comparison.parts) == 1:
         counts.append("temporal protocol")
     return f"{plural(len(models), 'model')} on {where}, {', '.join(counts)}"
@@ -71,44 +71,47 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    for metric in (PREQUENTIAL, FORGETTING):
+    for metric in filter(None, (comparison.measures.prequential, FORGETTING)):
         if comparison.complete(metric).shape[1] > 1:
             values = comparison.complete(metric).mean()
             best = best_of(values, metric)
             worst = values.idxmin() if metric.higher_is_better else values.idxmax()
             if worst not in best:
                 yield (
-                    f"{metric.title} runs from {typeset(score(values[best[0]]))} for "
-                    f"{listed(best, 3)} to {typeset(score(values[worst]))} for {worst}."
+                    f"{metric.title} runs from {typeset(metric.show(values[best[0]]))} for "
+                    f"{listed(best, 3)} to {typeset(metric.show(values[worst]))} for {worst}."
                 )
 
 
 def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "ablation" not in frames:
         return
+    headline, change = comparison.measures.headline, f"{comparison.measures.stem}_change"
     for baseline, rows in frames["ablation"].groupby("baseline", sort=False):
-        rows = rows[rows["model"] != baseline].sort_values("accuracy_change")
+        rows = rows[rows["model"] != baseline].sort_values(change)
         ends = rows.iloc[[0, -1]].drop_duplicates("model")
         changes = " and ".join(
-            f"{signed(row.accuracy_change)} for {row.model}" for row in ends.itertuples()
+            f"{wording.change(headline)(amount)} for {model}"
+            for model, amount in zip(ends["model"], ends[change], strict=True)
         )
         differing = listed(rows["model"][rows["p_holm"] <= rank_tests.LEVEL])
         tested = rows["datasets"].iloc[0] >= rank_tests.datasets_needed(len(rows))
         verdict = f" Wilcoxon-Holm tells {differing or 'no variant'} from it." if tested else ""
         amount = f"between {changes}" if len(ends) > 1 else changes
-        yield f"Against {baseline}, balanced accuracy changes by {amount}.{verdict}"
+        yield f"Against {baseline}, {headline.name} changes by {amount}.{verdict}"
 
 
 def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "tuning" not in frames:
         return
+    headline, gain = comparison.measures.headline, f"{comparison.measures.stem}_gain"
     for model, rows in frames["tuning"].groupby("model", sort=False):
-        gains = rows.groupby("dataset")["accuracy_gain"].mean().dropna()
+        gains = rows.groupby("dataset")[gain].mean().dropna()
         if len(gains):
             rows = rows[rows["dataset"].isin(gains.index)]
             gained = (
-                f"Tuning changed balanced accuracy by {signed(gains.mean())} ({model} against "
-                f"{rows['untuned'].iloc[0]}, {plural(len(gains), 'dataset')})"
+                f"Tuning changed {headline.name} by {wording.change(headline)(gains.mean())} "
+                f"({model} against {rows['untuned'].iloc[0]}, {plural(len(gains), 'dataset')})"
             )
         else:
             gained = f"No untuned run stands beside {model}, so what tuning gained is unknown"

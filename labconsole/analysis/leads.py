@@ -1,4 +1,4 @@
-"""The findings on who leads in accuracy and in cost, and how sure that is."""
+"""The findings on who leads in score and in cost, and how sure that is."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,16 +7,11 @@ import pandas as pd
 from labconsole.analysis import verdicts, wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.standings import Standing, differ, places
+from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import listed
-from labconsole.metrics import (
-    ACCURACY,
-    ENERGY,
-    LOG_LOSS,
-    TIME,
-    Metric,
-)
+from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests
-from labconsole.text import number, score
+from labconsole.text import number
 
 Frames = Mapping[str, pd.DataFrame]
 
@@ -30,7 +25,8 @@ def best_of(means: pd.Series, metric: Metric) -> list[str]:
 
 def _amount(metric: Metric, row: Standing) -> str:
     """Such as "12.0 J (11.2 to 13.5)"."""
-    mean, bracket, ends = wording.interval_text(row.interval(metric), metric.show).partition(" (")
+    figures = typeset(wording.interval_text(row.interval(metric), metric.show))
+    mean, bracket, ends = figures.partition(" (")
     return f"{mean} {metric.unit}".strip() + bracket + ends
 
 
@@ -78,8 +74,7 @@ def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
 
 
 def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    cost = TIME if comparison.complete(ENERGY).empty else ENERGY
-    for metric in (ACCURACY, LOG_LOSS, cost):
+    for metric in (comparison.measures.headline, comparison.measures.loss, comparison.cost):
         standings = comparison.over(comparison.complete(metric))
         for rivals in dict.fromkeys(tuple(standings.rivals(r, metric)) for r in standings.rows):
             yield _leader(comparison, metric, list(rivals))
@@ -100,11 +95,12 @@ def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def rival_of(comparison: Comparison) -> str | None:
-    """The most accurate model besides the reference, if both have an accuracy."""
-    means = comparison.complete(ACCURACY).mean()
+    """The most accurate model besides the reference, if both have a score."""
+    headline = comparison.measures.headline
+    means = comparison.complete(headline).mean()
     if comparison.reference not in means or len(means) < 2:
         return None
-    return best_of(means.drop(comparison.reference), ACCURACY)[0]
+    return best_of(means.drop(comparison.reference), headline)[0]
 
 
 def _reversal(comparison: Comparison, saving: pd.Series) -> str:
@@ -118,10 +114,11 @@ def _reversal(comparison: Comparison, saving: pd.Series) -> str:
 
 
 def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    headline, word = comparison.measures.headline, comparison.measures.word
     if "savings" in frames and (rival := rival_of(comparison)):
         reference = comparison.reference
         row = frames["savings"].set_index("model").loc[rival]
-        values = comparison.complete(ACCURACY)
+        values = comparison.complete(headline)
         lead = values[reference].mean() - values[rival].mean()
         costs = [f"{number(row['speed_up'])} times the time"]
         if not pd.isna(row["energy_ratio"]):
@@ -134,39 +131,36 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
             costs.insert(
                 0, f"{number(1 / row['energy_ratio'])} times the {comparison.energy_name}{interval}"
             )
-        gap = (
-            f"{score(abs(lead))} {'higher' if lead > 0 else 'lower'}"
-            if round(lead, 3)
-            else "the same"
-        )
+        size = wording.change(headline)(abs(lead)).removeprefix("+")
+        gap = f"{size} {'higher' if lead > 0 else 'lower'}" if round(lead, 3) else "the same"
         ours, theirs = comparison.over(values[[reference, rival]]).rows
-        if differ(ours, theirs, ACCURACY) is False:
+        if differ(ours, theirs, headline) is False:
             gap += ", which is a tie"
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ""
         yield (
             f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
-            f"{' on a typical dataset' * (len(values) > 1)}, and its balanced accuracy is {gap}."
+            f"{' on a typical dataset' * (len(values) > 1)}, and its {headline.name} is {gap}."
             + _reversal(comparison, row)
         )
     if "pareto" in frames:
         points = frames["pareto"]
         front = list(points["model"][points["pareto"]])
-        cost = comparison.energy_name if ENERGY.key in points else TIME.name
+        cost = comparison.name_of(comparison.cost)
         if len(front) == 1:
-            yield f"No model beats {front[0]} on accuracy or on {cost}: it is the whole Pareto set."
+            yield f"No model beats {front[0]} on {word} or on {cost}: it is the whole Pareto set."
         else:
             members = listed(front, 12)
-            yield f"The Pareto set of accuracy against {cost}, cheapest first, is {members}."
+            yield f"The Pareto set of {word} against {cost}, cheapest first, is {members}."
         yield from _near_the_front(comparison, points)
 
 
 def _near_the_front(comparison: Comparison, points: pd.DataFrame) -> Iterator[str]:
-    cost = ENERGY if ENERGY.key in points else TIME
+    cost, headline = comparison.cost, comparison.measures.headline
     rows = {row.label: row for row in comparison.over(comparison.complete(cost)).rows}
     front = [rows[model] for model in points["model"][points["pareto"]]]
 
     def ties(row: Standing, member: Standing) -> bool:
-        return all(differ(row, member, metric) is False for metric in (ACCURACY, cost))
+        return all(differ(row, member, metric) is False for metric in (headline, cost))
 
     outside = points["model"][~points["pareto"]]
     if near := [m for m in outside if any(ties(rows[m], member) for member in front)]:

@@ -7,6 +7,9 @@ from labconsole import metrics
 from labconsole.conditions import Run
 from labconsole.metrics import Fold, Metric
 
+# An R squared under this has more than twice the squared error of predicting the mean.
+FAR_BELOW = -1.0
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -23,6 +26,12 @@ class Measures:
     @property
     def loss(self) -> Metric:
         return metrics.loss_of(self.task)
+
+    def scores(self, datasets: int = 1) -> tuple[Metric, ...]:
+        """The headline and then the errors, of those that have a mean over so many datasets."""
+        errors = (m for m in metrics.for_task(self.task) if m.headline and m.in_target_units)
+        found = dict.fromkeys((self.headline, self.loss, *errors))
+        return tuple(metric for metric in found if datasets == 1 or not metric.in_target_units)
 
     @property
     def ranked(self) -> tuple[Metric, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import mean_growth
+from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.scaling import FEWEST_SEGMENTS
 from labconsole.analysis.wording import listed
 from labconsole.learners.registry import list_models
@@ -62,7 +63,8 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
             "These runs kept no block sums, so there are no confusion matrices, and no test of two "
             "models on the same rows. Runs made now keep them.",
         )
-    trivial = [info.name for info in list_models() if info.trivial]
+    task = comparison.measures.task
+    trivial = [info.name for info in list_models() if info.trivial and task in info.tasks]
     if comparison.temporal and not comparison.kinds["family"].isin(trivial).any():
         yield (
             LEFT_OUT,
@@ -73,8 +75,22 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
             LEFT_OUT,
             f"Scaling fits need {FEWEST_SEGMENTS} segments or more, over which energy grows.",
         )
-    if comparison.runs["task_id"].isna().all() and not comparison.temporal:
+    if comparison.measures is REGRESSION:
+        yield from ((LEFT_OUT, reason) for reason in _of_regression(comparison))
+    elif comparison.runs["task_id"].isna().all() and not comparison.temporal:
         yield (
             LEFT_OUT,
             "No dataset is one of the study's 36 tasks, so none is set beside its figures.",
+        )
+
+
+def _of_regression(comparison: Comparison) -> Iterator[str]:
+    yield (
+        "A number has no classes or probabilities, so there is no recall, confusion matrix or "
+        "calibration. The study ran no regression, so nothing is set beside its figures."
+    )
+    if len(comparison.shared_datasets) > 1:
+        yield (
+            "RMSE and MAE are in each target's own units, so they have no mean or rank over "
+            "datasets. They are given by dataset, and R squared ranks the models."
         )

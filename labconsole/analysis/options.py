@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass, replace
 
 from labconsole.errors import LabError
-from labconsole.option_kinds import Number, Whole
+from labconsole.metrics import BY_KEY, METRICS, Fold
+from labconsole.option_kinds import Number, OneOf, Whole
 from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
+_SCORES = tuple(metric.key for metric in METRICS if metric.headline and metric.fold is Fold.LATEST)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class AdviceOptions:
 
     at_least: float | None = option(
         None,
-        Number("Give a balanced accuracy from 0 to 1, such as 0.85.", lambda v: 0 <= v <= 1),
+        Number("Give a score from 0 to 1, such as 0.85.", lambda v: 0 <= v <= 1),
         None,
         "At least",
-        "The balanced accuracy that a model must reach.",
+        "The balanced accuracy, or for regression the R squared, that a model must reach.",
         unset="any",
         metavar="SCORE",
     )
@@ -87,6 +89,31 @@ class AdviceOptions:
         "What a kWh costs you, in any currency, to add money.",
         metavar="AMOUNT",
     )
+    at_most: float | None = option(
+        None,
+        _amount("50"),
+        None,
+        "At most",
+        "The largest error that will do: RMSE in the target's units, or for classes log loss.",
+        unset="any",
+        metavar="ERROR",
+    )
+    metric: str | None = option(
+        None,
+        OneOf(_SCORES),
+        None,
+        "Metric",
+        "Another score for --at-least or --at-most, such as mae.",
+        unset="the task's own",
+        metavar="NAME",
+    )
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.at_least is not None and self.at_most is not None:
+            raise LabError("Advice takes one limit. Give --at-least or --at-most, not both.")
+        if self.metric:
+            higher = BY_KEY[self.metric].higher_is_better
+            if (self.at_most if higher else self.at_least) is not None:
+                better, flag = ("higher", "--at-least") if higher else ("lower", "--at-most")
+                raise LabError(f"A {better} {self.metric} is better. Give its limit to {flag}.")

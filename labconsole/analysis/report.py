@@ -1,15 +1,14 @@
-"""A report's contents: its tables, findings and figures, for each protocol apart."""
+"""A report's contents: its tables, findings and figures, for each task and protocol apart."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from typing import TYPE_CHECKING, TypeVar
 
 from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.caveats import warnings_table
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import findings, other_findings
+from labconsole.analysis.measures import CLASSIFICATION, REGRESSION
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import (
@@ -18,6 +17,7 @@ from labconsole.analysis.tables import (
     classes,
     contests,
     deployment,
+    errors,
     growth,
     meters,
     own_code,
@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 Progress = Callable[[str, float | None], None]
 Titled = TypeVar("Titled", ReportTable, "Picture")
 
-_OF_EACH_PART = (results, contests, certainty, classes, deployment, growth, ablation, tuning, study)
+_OF_EACH_PART = (results, contests, certainty, deployment, growth, ablation, tuning)
+_OF_A_TASK = {CLASSIFICATION: (classes, study), REGRESSION: (errors,)}
 _OF_THE_WHOLE = (tuning.search_tables, meters.tables, own_code.tables, records.tables)
 
 
@@ -51,19 +52,23 @@ class Report:
         self.comparison = whole = Comparison(read_recordings(sessions, options), options)
         self._answers = advise_on(whole, advice) if advice else []
         self._by_part: dict[Comparison, dict[str, ReportTable]] = {p: {} for p in whole.parts}
-        steps = list(product(whole.parts, _OF_EACH_PART))
+        steps = [
+            (part, group)
+            for part in whole.parts
+            for group in (*_OF_EACH_PART, *_OF_A_TASK[part.measures])
+        ]
         for done, (part, group) in enumerate(steps):
             progress("Computing the tables", done / len(steps))
             self._by_part[part] |= {table.name: table for table in group.tables(part)}
         self.tables = [
             *([deployment.advice_table(self._answers)] if self._answers else []),
-            *(self._named(t, part) for part, own in self._by_part.items() for t in own.values()),
+            *(_named(t, part) for part, own in self._by_part.items() for t in own.values()),
             *(table for build in _OF_THE_WHOLE for table in build(whole)),
             warnings_table(whole),
         ]
 
     def findings(self) -> list[tuple[str, list[str]]]:
-        """Sentences under headings. With one protocol and no advice the headings are empty."""
+        """Sentences under headings. With one part and no advice the headings are empty."""
         found = [(answer.title, list(answer.sentences)) for answer in self._answers]
         for part, own in self._by_part.items():
             heading = capitalised(part.heading) or ("The comparison" if self._answers else "")
@@ -84,15 +89,13 @@ class Report:
             for group in (ranks, curves, fits) if part.shared_datasets else ():
                 own += group.pictures(part, looks)
             own += [*variants.pictures(part, looks), *trace.pictures(part, looks, sessions)]
-            pictures += [self._named(picture, part) for picture in own]
+            pictures += [_named(picture, part) for picture in own]
         return pictures
 
-    def _named(self, item: Titled, part: Comparison) -> Titled:
-        """The first part keeps the plain file names, and the others add which they are."""
-        if not part.heading:
-            return item
-        words: list[str] = [
-            word for word in re.findall(r"[a-z0-9]+", part.heading) if word != "protocol"
-        ]
-        name = item.name if part is self.comparison.parts[0] else "_".join([item.name, *words])
-        return replace(item, name=name, title=f"{item.title} ({part.heading})")
+
+def _named(item: Titled, part: Comparison) -> Titled:
+    if not part.heading:
+        return item
+    return replace(
+        item, name=part.name.file_name(item.name), title=f"{item.title} ({part.heading})"
+    )

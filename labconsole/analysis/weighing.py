@@ -3,7 +3,7 @@
 import pandas as pd
 
 from labconsole.analysis.options import ReportOptions
-from labconsole.metrics import METRICS, Fold, Metric, netscore
+from labconsole.metrics import MAIN_SCORES, METRICS, Fold, Metric, netscore
 
 _NETSCORES = [metric for metric in METRICS if metric.fold is Fold.NETSCORE]
 
@@ -42,11 +42,12 @@ def _netscores(segments: pd.DataFrame, metric: Metric) -> pd.Series:
     """By run. As in `results`, the energy of segments without a score goes to the next with one."""
     assert metric.source
     values, uids = segments[metric.source.key], segments["uid"]
-    scored = values.notna()
+    scored = segments[[score.key for score in MAIN_SCORES]].notna().any(axis=1)
     spent = segments["cumulative_joules"][scored]
     # Exact for the usual segment, which follows a scored one.
     alone = scored.groupby(uids).shift(fill_value=True)[scored].astype(bool)
     joules = segments["joules"][scored].where(alone, spent.groupby(uids).diff().fillna(spent))
     each = [netscore(metric.source, *pair) for pair in zip(values[scored], joules, strict=True)]
-    by_run = pd.Series(each, spent.index, "float64").groupby(uids)
+    terms = pd.Series(each, spent.index, "float64")
+    by_run = (terms[values.notna()] if metric.source.may_be_undefined else terms).groupby(uids)
     return by_run.mean().where(by_run.count() == by_run.size())

@@ -6,6 +6,7 @@ from typing import Any
 
 from labconsole import text
 from labconsole.analysis.options import ReportOptions
+from labconsole.metrics import Metric
 from labconsole.power.identity import kind_of, label_of
 from labconsole.statistics.intervals import Interval
 
@@ -25,6 +26,18 @@ def signed(value: float, decimals: int = 3) -> str:
         return text.UNKNOWN
     sign = "" if round(value, decimals) == 0 else "+" if value > 0 else MINUS
     return f"{sign}{abs(value):.{decimals}f}"
+
+
+def change(metric: Metric) -> Callable[[float], str]:
+    """Writes a difference in the metric with its sign, as precisely as the metric itself."""
+
+    def show(value: float) -> str:
+        if math.isnan(value):
+            return text.UNKNOWN
+        size = metric.show(-abs(value)).removeprefix("-")
+        return size if size == metric.show(0.0) else ("+" if value > 0 else MINUS) + size
+
+    return show
 
 
 def two_places(value: float) -> str:

@@ -39,8 +39,9 @@ def command(
 
     \b
     labconsole advise sessions/first.duckdb --at-least 0.85 --predictions-per-day 100000
+    labconsole advise sessions/load.duckdb --metric mae --at-most 20 --predictions-per-day 5000
     """
-    from labconsole.analysis.advice.answer import advise
+    from labconsole.analysis.advice.answer import advice_rows, advise
     from labconsole.session.reader import open_sessions
 
     question = given_advice(asked) or AdviceOptions()
@@ -51,7 +52,7 @@ def command(
             print("\n" * bool(number), end="")
             _print_answer(answer)
         return
-    records = [record for answer in answers for record in answer.records()]
+    records = advice_rows(answers)
     print_rows(list(records[0]), [list(record.values()) for record in records], output_format)
     for answer in answers:
         say(f"{answer.title}: {' '.join(answer.sentences)}")

@@ -17,6 +17,7 @@ from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events
 from labconsole.session.store import RawSamples, Store
 from labconsole.statistics.blocks import BlockSums
+from labconsole.statistics.error_sums import ErrorSums
 
 WATTS = 50.0
 IDLE_WATTS = 10.0
@@ -48,6 +49,14 @@ def block_sums(accuracy, rows=1000, classes=2, seed=0):
     return BlockSums.of(labels, chosen, answers).to_json()
 
 
+def error_sums(r2, spread=1.0, rows=1000, seed=0):
+    """The stored sums of a regressor with about that R squared, with errors of its own."""
+    targets = np.random.default_rng(1000).normal(0, spread, rows)
+    errors = np.random.default_rng(seed).normal(0, 1, rows)
+    errors *= targets.std() * np.sqrt((1 - r2) / np.mean(errors**2))
+    return ErrorSums.of(targets, targets + errors).to_json()
+
+
 class MadeUpSession:
     """Every phase draws WATTS, so its seconds are its joules over WATTS. `with` saves it."""
 
@@ -64,6 +73,7 @@ class MadeUpSession:
         ]
         self._ids = count(1)
         self._segments: dict[int, int] = {}
+        self._regression: set[int] = set()
         self.meter(source, **facts)
         self.second_id = next(self._ids) if also else None
         if also:
@@ -100,6 +110,8 @@ class MadeUpSession:
     ):
         dataset_id = next(self._ids)
         self._segments[dataset_id] = segments
+        if not classes:
+            self._regression.add(dataset_id)
         fingerprint = hashlib.sha256((data or name).encode()).hexdigest()
         summary = json.dumps({"segment_sizes": [rows // segments] * segments, **summary})
         shape = (rows, 8, classes, segments, order, preprocess, summary)
@@ -133,6 +145,7 @@ class MadeUpSession:
     ):
         """`joules` are each segment's for training, and NaN is unknown. Inference takes 1 J.
 
+        On a dataset with no classes, `accuracy` is R squared (NaN if unknown) and `loss` is RMSE.
         `serving` gives the joules of a prediction by batch size, and `fits` the segments that fit.
         """
         model = variant.partition(" (")[0]
@@ -144,6 +157,8 @@ class MadeUpSession:
         self._add(
             events.RunQueued, run_id, uid, "stream", model, variant, stored, dataset_id, seed, *kind
         )
+        if regression := dataset_id in self._regression:
+            conditions["task"] = "regression"
         for name, value in conditions.items():
             self._add(events.ConditionSet, run_id, name, as_text(value))
         if status == "queued":
@@ -168,6 +183,9 @@ class MadeUpSession:
                     score - 0.05 if prequential is None else prequential
                 )
                 scores |= {"backward_transfer": -forgetting, "forgetting": forgetting}
+            if regression:
+                scores = {"rmse": log_loss, "mae": 0.8 * log_loss, "state_bytes": rows * 100}
+                scores |= {} if np.isnan(score) else {"r2": score}
             if sums and segment == planned - 1:
                 self._add(events.BlocksSummed, run_id, 1, segment, sums)
             retrained = fits is None or segment in fits
@@ -193,6 +211,8 @@ class MadeUpSession:
         run_id = next(self._ids)
         settings = json.dumps({"search": search})
         self._add(events.RunQueued, run_id, uid, "tune", model, model, settings, dataset_id)
+        if dataset_id in self._regression:
+            self._add(events.ConditionSet, run_id, "task", "regression")
         self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
         for trial in trials:
             self._phase("tune", joules / len(trials), run_id)

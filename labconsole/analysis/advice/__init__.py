@@ -1,1 +1,1 @@
-"""Which variant to deploy: a year's energy for training and serving, under an accuracy floor."""
+"""Which variant to deploy: a year's energy for training and serving, if it scores well enough."""

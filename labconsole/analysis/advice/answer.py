@@ -1,34 +1,32 @@
 """The answer that `labconsole advise`, the report and the console all show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
+from labconsole.analysis.advice.assumptions import assumed, rows_a_day
 from labconsole.analysis.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, Candidate
-from labconsole.analysis.advice.reasons import reasons, volume
+from labconsole.analysis.advice.reasons import reasons
+from labconsole.analysis.advice.requirement import Requirement
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.labels import grouped
-from labconsole.analysis.notices import marks_in, meaning_of
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import Recordings, read_recordings
 from labconsole.analysis.serving import ServingCost, serving_costs
 from labconsole.analysis.standings import Standing
-from labconsole.analysis.verdicts import disturbance
-from labconsole.analysis.wording import interval_keys, interval_text, listed, stated_error
+from labconsole.analysis.wording import interval_keys, interval_text, listed
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.metrics import ACCURACY
+from labconsole.metrics import Metric
 from labconsole.power.identity import kind_of
+from labconsole.session.enums import RunKind
 from labconsole.session.reader import Sessions
 from labconsole.statistics.intervals import Interval
-from labconsole.text import UNKNOWN, number, plural, printable, score
+from labconsole.text import UNKNOWN, number, plural, printable
 
 RECOMMENDED = "recommended"
-# A stream that spans less says little about a whole day's rows.
-_SHORTEST_SPAN_DAYS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,7 @@ class Advice:
 
     dataset: str
     options: AdviceOptions
+    requirement: Requirement
     candidates: Sequence[Candidate]  # cheapest first
     sentences: Sequence[str]
     assumptions: Sequence[str]
@@ -55,20 +54,21 @@ class Advice:
 
     @property
     def numeric(self) -> list[bool]:
-        return [name not in ("Variant", "", "Meets floor") for name in self.header]
+        return [name not in ("Variant", "", self._meets) for name in self.header]
 
     def cells(self) -> list[list[str]]:
         """Rows of text under `header`."""
         return [list(self._shown(candidate).values()) for candidate in self.candidates]
 
     def records(self) -> list[dict[str, Any]]:
-        """Unrounded, for CSV and JSON."""
+        """Unrounded. `advice_rows` joins those of several answers."""
+        headline, metric = self.requirement.measures.headline, self.requirement.metric
         return [
             {
                 "dataset": self.dataset,
                 "variant": each.label,
                 RECOMMENDED: each is self.recommended,
-                **_spread(ACCURACY.key, each.accuracy),
+                **_spread(headline.key, each.row.sampling_interval(headline)),
                 "meets_floor": each.floor.value,
                 **_spread("kwh_per_year", each.total),
                 **_spread("training_kwh", each.training),
@@ -76,17 +76,23 @@ class Advice:
                 "kg_co2e": _times(each.kwh / 1000, self.options.intensity),
                 "cost": _times(each.kwh, self.options.price),
                 "energy_source": each.row.first["energy_source"],
+                "task": self.requirement.measures.task,
+                **_spread(metric.key, each.score),
             }
             for each in self.candidates
         ]
+
+    @property
+    def _meets(self) -> str:
+        return f"Meets {self.requirement.bound}"
 
     def _shown(self, each: Candidate) -> dict[str, str]:
         label = kind_of(each.row.first["energy_source"]).label
         cells = {
             "Variant": printable(each.label),
             "": RECOMMENDED if each is self.recommended else "",
-            "Accuracy": interval_text(each.accuracy, score),
-            "Meets floor": each.floor.value if self.options.at_least else None,
+            self.requirement.heading: interval_text(each.score, self.requirement.metric.show),
+            self._meets: None if self.requirement.limit is None else each.floor.value,
             f"kWh a year{f' ({label.short})' if label else ''}": interval_text(each.total, number),
             "Training": number(each.training.mean),
             "Serving": number(each.serving.mean),
@@ -99,7 +105,7 @@ class Advice:
 def advise(
     sessions: Sessions, options: AdviceOptions, only: ReportOptions | None = None
 ) -> list[Advice]:
-    """One answer for each dataset, protocol and meter. `only` chooses datasets and models."""
+    """One answer for each dataset, task, protocol and meter. `only` chooses datasets and models."""
     only = only or ReportOptions()
     return advise_on(Comparison(read_recordings(sessions, only), only), options)
 
@@ -111,17 +117,32 @@ def advise_on(comparison: Comparison, options: AdviceOptions) -> list[Advice]:
             "100000."
         )
     answers, batches = [], set[int]()
+    lacking = []  # why a dataset does not have the score that was asked for
     for part in comparison.parts:
+        requirement = Requirement.of(options, part.measures)
         served = serving_costs(part)
         batches.update(batch for own in served.values() for batch in own)
         costs = {row: own[options.batch] for row, own in served.items() if options.batch in own}
         for rows in part.standings.contests.values():
+            streams = [row for row in rows if row.first["kind"] == RunKind.STREAM]
+            if streams and all(row.mean(requirement.metric) is None for row in streams):
+                lacking.append(_lacks_score(streams[0], requirement))
             for rivals in grouped(rows, lambda row: row.meter).values():
-                if any(_is_known(row, costs) for row in rivals):
-                    answers.append(_advice(part, rivals, rows, costs, options))
+                if known := [row for row in rivals if _is_known(row, costs, requirement.metric)]:
+                    answers.append(_advice(part, known, rows, costs, options, requirement))
+    if lacking and not answers:
+        raise LabError(lacking[0])
     if not answers:
         raise _nothing_to_go_on(comparison, options.batch, batches)
-    return answers
+    last, notes = answers[-1], [f"Left out: {reason}" for reason in lacking]
+    return [*answers[:-1], replace(last, assumptions=[*last.assumptions, *notes])]
+
+
+def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
+    """For CSV and JSON. Every row has every task's columns, with None in those of another."""
+    records = [record for answer in answers for record in answer.records()]
+    blank = dict.fromkeys(column for record in records for column in record)
+    return [blank | record for record in records]
 
 
 def serve_command(recordings: Recordings, batch: int) -> str:
@@ -133,10 +154,23 @@ def serve_command(recordings: Recordings, batch: int) -> str:
     return f"labconsole run DATASET --serve {batch}"
 
 
-def _is_known(row: Standing, costs: dict[Standing, ServingCost]) -> bool:
+def _is_known(row: Standing, costs: dict[Standing, ServingCost], metric: Metric) -> bool:
     if row not in costs:
         return False
-    return None not in (costs[row].joules.mean, row.mean(TRAINING_ENERGY), row.mean(ACCURACY))
+    return None not in (costs[row].joules.mean, row.mean(TRAINING_ENERGY), row.mean(metric))
+
+
+def _lacks_score(row: Standing, requirement: Requirement) -> str:
+    dataset, metric, measures = row.first["dataset"], requirement.metric, requirement.measures
+    if metric.applies_to(measures.task):
+        return (
+            f"{dataset} has no known {metric.name}, as when its scored rows all have the same "
+            f"target. Ask by its {measures.loss.name}, with --at-most."
+        )
+    return (
+        f"{dataset} is {measures.task}, which has no {metric.key}. Leave out --metric, or give it "
+        f"{' or '.join(score.key for score in measures.scores())}."
+    )
 
 
 def _nothing_to_go_on(comparison: Comparison, batch: int, batches: set[int]) -> LabError:
@@ -156,85 +190,37 @@ def _nothing_to_go_on(comparison: Comparison, batch: int, batches: set[int]) -> 
 
 def _advice(
     comparison: Comparison,
-    rivals: list[Standing],
+    known: list[Standing],
     on_any_meter: list[Standing],
     costs: dict[Standing, ServingCost],
     options: AdviceOptions,
+    requirement: Requirement,
 ) -> Advice:
-    first = rivals[0].first
+    first = known[0].first
     datasets = comparison.recordings.datasets
     summary = datasets["summary"][datasets["dataset"] == first["dataset"]].iloc[0]
     stream_rows = sum(summary.get("segment_sizes", ())) or 1
-    daily, basis = _rows_a_day(summary, stream_rows, options)
+    daily, basis = rows_a_day(summary, stream_rows, options)
     streams = daily * DAYS_A_YEAR / stream_rows
-    known = [row for row in rivals if _is_known(row, costs)]
+    predictions = options.predictions_per_day or 0.0
     candidates = sorted(
-        (Candidate.of(row, costs[row], streams, options) for row in known), key=lambda c: c.kwh
+        (Candidate.of(row, costs[row], requirement, streams, predictions) for row in known),
+        key=lambda c: c.kwh,
     )
     assumptions = [
         f"{options.predictions_per_day:,.10g} predictions a day, {plural(options.batch, 'row')} a "
         "call, each costing what --serve measured in a busy loop.",
         f"{basis}, each costing what a row of the recorded stream ({plural(stream_rows, 'row')}) "
         "cost to learn.",
-        *_assumptions(candidates, options),
+        *assumed(candidates, options, requirement),
     ]
     if left_out := [row.label for row in on_any_meter if row not in known]:
         assumptions.append(
             f"Left out, having no serving or training energy from this meter: {listed(left_out)}."
         )
     where = first["dataset"] + (f" ({comparison.heading})" if comparison.heading else "")
-    return Advice(where, options, candidates, list(reasons(candidates, options)), assumptions)
-
-
-def _rows_a_day(summary: dict, stream_rows: int, options: AdviceOptions) -> tuple[float, str]:
-    if (given := options.rows_per_day) is not None:
-        return given, f"{given:,.10g} new rows a day"
-    with suppress(ValueError, TypeError):  # the times may be plain numbers
-        # Eight digits would be read as a date, though they may count anything.
-        start, end = (datetime.fromisoformat(t) for t in summary.get("time_span", ()) if "-" in t)
-        if (days := (end - start).total_seconds() / 86_400) >= _SHORTEST_SPAN_DAYS:
-            rate = stream_rows / days
-            return rate, f"About {volume(rate)} new rows a day, as in the data (see --rows-per-day)"
-    rate = stream_rows / max(len(summary.get("segment_sizes", ())), 1)
-    return rate, f"One segment of about {volume(rate)} new rows a day (see --rows-per-day)"
-
-
-def _assumptions(candidates: Sequence[Candidate], options: AdviceOptions) -> Iterator[str]:
-    rows = [candidate.row for candidate in candidates]
-    first = rows[0].first
-    if once := [row.label for row in rows if row.first.get("retrain") == "once"]:
-        yield f"Trained once in the year, and as accurate at its end: {listed(once)}."
-    growing = [r.label for r in rows if r.first.get("history") == "all" and r.label not in once]
-    if growing:
-        yield (
-            f"The history stays as long as the recorded stream's. If it grows, refits of "
-            f"{listed(growing)} will cost more."
-        )
-    if first.get("protocol") == "temporal":
-        yield "Balanced accuracy stays what it was over all the predicted rows."
-    else:
-        yield (
-            "Balanced accuracy stays what it was on a random test set. For data in time order "
-            "that is too hopeful: run with --time."
-        )
-    yield "Brackets hold 95% intervals. That of accuracy covers which rows happened to be scored."
-    kind = kind_of(first["energy_source"])
-    if kind.label:
-        yield f"Energy is {kind.label.word}, not measured: it is {kind.label.meaning}."
-    else:
-        yield (
-            f"Energy is from {first['energy_source']}, which covers {kind.covers}. Its stated "
-            f"error ({stated_error(first)}) is not in the intervals."
-        )
-    yield "Only working time counts: not the idle hours, cooling, or making the hardware."
-    notes = (note for c in candidates for note in (c.served.energy_note, c.row.energy_note))
-    if marks := marks_in(notes):
-        yield f"Some runs include {listed(map(meaning_of, marks))}."
-    yield from disturbance(rows)
-    if options.intensity is not None:
-        yield f"{options.intensity:g} g of CO2e a kWh, as you gave it."
-    if options.price is not None:
-        yield f"A price of {options.price:g} a kWh, as you gave it."
+    sentences = list(reasons(candidates, requirement))
+    return Advice(where, options, requirement, candidates, sentences, assumptions)
 
 
 def _spread(key: str, interval: Interval) -> dict[str, float | None]:

@@ -1,12 +1,11 @@
 """Each variant's year: what training and serving would cost, and whether it is accurate enough."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
-from labconsole.analysis.options import AdviceOptions
+from labconsole.analysis.advice.requirement import Floor, Requirement
 from labconsole.analysis.serving import ServingCost
 from labconsole.analysis.standings import Standing
-from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.metrics import ENERGY
 from labconsole.statistics.combining import mean_of, scaled
 from labconsole.statistics.intervals import Interval
 
@@ -15,20 +14,10 @@ JOULES_A_KWH = 3.6e6
 TRAINING_ENERGY = replace(ENERGY, key="train_joules", name="training energy")
 
 
-class Floor(StrEnum):
-    """Whether a variant reaches the accuracy that was asked for."""
-
-    MET = "yes"
-    BARELY_MET = "within noise"
-    UNTESTED = "yes, untested"
-    BARELY_MISSED = "no, within noise"
-    MISSED = "no"
-
-
 @dataclass(frozen=True, eq=False)
 class Candidate:
     row: Standing
-    accuracy: Interval
+    score: Interval  # in the requirement's metric
     floor: Floor
     training: Interval  # kWh a year
     serving: Interval
@@ -37,18 +26,23 @@ class Candidate:
 
     @classmethod
     def of(
-        cls, row: Standing, served: ServingCost, streams_a_year: float, options: AdviceOptions
+        cls,
+        row: Standing,
+        served: ServingCost,
+        requirement: Requirement,
+        streams_a_year: float,
+        predictions_a_day: float,
     ) -> "Candidate":
         """`streams_a_year` is a year's new rows over the rows of the recorded stream."""
-        accuracy = row.sampling_interval(ACCURACY)
+        score = row.sampling_interval(requirement.metric)
         times = 1.0 if row.first.get("retrain") == "once" else streams_a_year
         slope = scaled(served.joules, DAYS_A_YEAR / JOULES_A_KWH)
         return cls(
             row=row,
-            accuracy=accuracy,
-            floor=_judge(accuracy, options.at_least),
+            score=score,
+            floor=requirement.judge(score),
             training=scaled(row.interval(TRAINING_ENERGY), times / JOULES_A_KWH),
-            serving=scaled(slope, options.predictions_per_day or 0.0),
+            serving=scaled(slope, predictions_a_day),
             serving_slope=slope,
             served=served,
         )
@@ -75,14 +69,3 @@ class Candidate:
         steeper = (self.serving_slope.mean or 0.0) - (other.serving_slope.mean or 0.0)
         head_start = (other.training.mean or 0.0) - (self.training.mean or 0.0)
         return head_start / steeper if steeper and head_start / steeper > 0 else None
-
-
-def _judge(accuracy: Interval, floor: float | None) -> Floor:
-    if not floor:
-        return Floor.MET
-    reached = (accuracy.mean or 0.0) >= floor
-    if accuracy.low is None or accuracy.high is None:
-        return Floor.UNTESTED if reached else Floor.MISSED
-    if reached:
-        return Floor.MET if accuracy.low >= floor else Floor.BARELY_MET
-    return Floor.BARELY_MISSED if accuracy.high >= floor else Floor.MISSED

@@ -2,33 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 
-from labconsole.analysis.advice.candidates import Candidate, Floor
-from labconsole.analysis.options import AdviceOptions
+from labconsole.analysis.advice.candidates import Candidate
+from labconsole.analysis.advice.requirement import Floor, Requirement
 from labconsole.analysis.verdicts import remedy
 from labconsole.analysis.wording import energy_caveat, interval_text, listed
-from labconsole.metrics import ACCURACY
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
-from labconsole.text import number, score
+from labconsole.text import number
 
 
-def reasons(candidates: Sequence[Candidate], options: AdviceOptions) -> Iterator[str]:
+def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterator[str]:
     """`candidates` come cheapest first."""
     eligible = [candidate for candidate in candidates if candidate.eligible]
     if not eligible:
-        best = max(candidates, key=lambda candidate: candidate.accuracy.mean or 0.0)
+        best = max(candidates, key=lambda candidate: requirement.merit(candidate.score.mean or 0.0))
         near = " That is a miss only within the noise." * (best.floor is Floor.BARELY_MISSED)
         yield (
-            f"Nothing is recommended: no variant reaches {options.at_least:g}. The most accurate "
-            f"is {best.label}, at {interval_text(best.accuracy, score)}.{near}"
+            f"Nothing is recommended: no variant reaches {requirement.phrase}. The most accurate "
+            f"is {best.label}, at {interval_text(best.score, requirement.metric.show)}.{near}"
         )
         return
     chosen, *others = eligible
-    yield _why(chosen, others, options)
+    yield _why(chosen, others, requirement)
     if others:
         yield from _noise_in_energy(chosen, others)
         yield _volumes(chosen, others)
-    yield from _noise_in_accuracy(chosen, candidates, options)
+    yield from _noise_in_score(chosen, candidates, requirement)
 
 
 def volume(predictions: float) -> str:
@@ -37,10 +36,10 @@ def volume(predictions: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"
 
 
-def _why(chosen: Candidate, others: Sequence[Candidate], options: AdviceOptions) -> str:
+def _why(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:
     caveat = energy_caveat([chosen.row.first["energy_source"]])
     amount = f"{number(chosen.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
-    floor = f"a balanced accuracy of {options.at_least:g}" if options.at_least else ""
+    floor = requirement.phrase
     if not others:
         only = f"the only variant that reaches {floor}" if floor else "the only variant"
         return f"{chosen.label} is recommended at any volume: it is {only}, and takes {amount}."
@@ -76,10 +75,10 @@ def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
     return f"The answer changes {', and '.join(changes)}."
 
 
-def _noise_in_accuracy(
-    chosen: Candidate, candidates: Sequence[Candidate], options: AdviceOptions
+def _noise_in_score(
+    chosen: Candidate, candidates: Sequence[Candidate], requirement: Requirement
 ) -> Iterator[str]:
-    accuracy = interval_text(chosen.accuracy, score)
+    score = interval_text(chosen.score, requirement.metric.show)
     if chosen.floor is Floor.BARELY_MET:
         sure = next((c for c in candidates if c.floor is Floor.MET), None)
         instead = (
@@ -87,13 +86,17 @@ def _noise_in_accuracy(
             if sure
             else "No variant surely meets it."
         )
-        yield f"It meets {options.at_least:g} only within the noise, at {accuracy}. {instead}"
+        yield f"It meets {requirement.limit:g} only within the noise, at {score}. {instead}"
     elif chosen.floor is Floor.UNTESTED:
-        yield f"Its accuracy of {accuracy} has no interval: {remedy(chosen.row, ACCURACY)}."
+        fix = remedy(chosen.row, requirement.metric)
+        yield f"Its {requirement.word} of {score} has no interval: {fix}."
     cheaper = candidates[: candidates.index(chosen)]
     if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
         verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")
-        yield f"{listed(near)} {verbs[0]} less, and {verbs[1]} the floor only within the noise."
+        yield (
+            f"{listed(near)} {verbs[0]} less, and {verbs[1]} the {requirement.bound} only within "
+            "the noise."
+        )
 
 
 def _spans_zero(gap: Interval) -> bool:

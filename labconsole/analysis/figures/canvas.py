@@ -20,6 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from labconsole import text
 from labconsole.analysis.labels import numbered
+from labconsole.analysis.measures import FAR_BELOW
 
 WIDTH = 7.0  # inches: both columns of a paper
 FONT_SIZE = 8
@@ -162,6 +163,16 @@ def text_width(label: str) -> float:
     return text_to_path.get_text_width_height_descent(label, font, ismath=False)[0]
 
 
+def score_floor(lowest: float, best: float) -> float | None:
+    """Where an axis of scores stops, if one model far below 0 would flatten all the others."""
+    floor = min(FAR_BELOW, float(f"{2 * best:.1g}"))
+    return floor if lowest < floor else None
+
+
+def floor_note(floor: float | None) -> str:
+    return "" if floor is None else f" Scores under {_tick(floor)} are drawn at {_tick(floor)}."
+
+
 def plain_numbers(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
 
@@ -175,5 +186,5 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
 
 
 def _tick(value: float) -> str:
-    tick = f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:,.6g}"
+    tick = f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:,.6g}"
     return tick.replace("-", "−")

@@ -15,7 +15,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.wording import capitalised
-from labconsole.metrics import ACCURACY, LOG_LOSS, PREQUENTIAL
+from labconsole.metrics import LOG_LOSS, Metric
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 24
@@ -32,21 +32,25 @@ class _Quantity:
     unit: str = ""
     section: str = "stream"
     may_be_logarithmic: bool = False
+    is_score: bool = False
 
 
-_ACCURACY = _Quantity(ACCURACY.key, ACCURACY.name)
+def _score(metric: Metric, section: str = "stream") -> _Quantity:
+    unit = "target's units" if metric.in_target_units else "nats" if metric is LOG_LOSS else ""
+    return _Quantity(metric.key, metric.name, unit, section, not metric.higher_is_better, True)
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
-    energy = f"cumulative {comparison.energy_name}"
+    measures, energy = comparison.measures, f"cumulative {comparison.energy_name}"
+    headline, *errors = map(_score, measures.scores(len(comparison.shared_datasets)))
     quantities = (
-        _ACCURACY,
-        _Quantity("log_loss", "log loss", "nats", may_be_logarithmic=True),
+        headline,
+        *errors,
         _Quantity("cumulative_joules", energy, "J", may_be_logarithmic=True),
         _Quantity("train_rows", "training rows"),
         _Quantity("seconds", "time for the segment", "s", may_be_logarithmic=True),
-        _Quantity("prequential_accuracy", "prequential accuracy", section="continual"),
-        _Quantity("forgetting", "forgetting", "accuracy lost", section="continual"),
+        *([_score(measures.prequential, "continual")] if measures.prequential else []),
+        _Quantity("forgetting", "forgetting", f"{measures.word} lost", section="continual"),
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
@@ -56,8 +60,8 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     if len(comparison.shared_datasets) > 1:
         with_fits = [name for name in comparison.shared_datasets if _fits(comparison, name)]
         for number, dataset in enumerate(with_fits[:_MOST_DATASETS_WITH_FITS], 1):
-            title = f"Accuracy and fits on {dataset}"
-            yield from _picture(comparison, looks, _ACCURACY, [dataset], f"fits_{number}", title)
+            title = f"{capitalised(measures.word)} and fits on {dataset}"
+            yield from _picture(comparison, looks, headline, [dataset], f"fits_{number}", title)
 
 
 def _picture(
@@ -71,7 +75,7 @@ def _picture(
     values, spread = _values(comparison, quantity.key, datasets)
     if values.empty or (segments := values.index.unique("segment").size) < 2:
         return
-    if comparison.temporal and quantity.key in (ACCURACY.key, LOG_LOSS.key, PREQUENTIAL.key):
+    if comparison.temporal and quantity.is_score:
         spread += " Each segment is scored on its own rows, before it is learned."
         if segments > _MOST_UNSMOOTHED:
             window = segments // _WINDOWS
@@ -79,10 +83,13 @@ def _picture(
             values = values.groupby(level=0).transform(
                 lambda own: own.rolling(window, min_periods=1, center=True).mean()
             )
+    best = values.groupby("segment").median().max(axis=None)
+    floor = canvas.score_floor(values.min(axis=None), best) if quantity.is_score else None
+    spread += canvas.floor_note(floor)
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
     if fits:
         spread += " Ticks mark the segments at which a model was fitted."
-    draw = partial(_draw, comparison, looks, quantity, values, spread, fits)
+    draw = partial(_draw, comparison, looks, quantity, values, spread, fits, floor)
     yield Picture(name, quantity.section, title, spread, draw)
 
 
@@ -128,6 +135,7 @@ def _draw(
     values: pd.DataFrame,
     spread: str,
     fits: dict[str, pd.Series],
+    floor: float | None,
 ) -> Figure:
     several = "dataset" in values.index.names
     by_segment = values.groupby("segment")
@@ -135,6 +143,7 @@ def _draw(
         low, middle, high = (by_segment.quantile(q) for q in (0.25, 0.5, 0.75))
     else:
         low, middle, high = by_segment.min(), by_segment.mean(), by_segment.max()
+    low, middle, high = (line.clip(lower=floor) for line in (low, middle, high))
     models = list(values.columns)
     step = math.ceil(len(models) / math.ceil(len(models) / _MOST_IN_A_PANEL))
     groups = [models[start : start + step] for start in range(0, len(models), step)]

@@ -16,7 +16,7 @@ from labconsole.analysis.figures.canvas import (
     new_figure,
     text_width,
 )
-from labconsole.metrics import RANKED, Metric
+from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests
 
 # Heights in points, measured down from the axis.
@@ -27,7 +27,7 @@ _SHORTEST_AXIS = 170
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
-    for metric in RANKED:
+    for metric in comparison.measures.ranked:
         datasets, models = comparison.complete(metric).shape
         if datasets < 2 or models < 2:
             continue

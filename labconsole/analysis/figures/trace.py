@@ -54,7 +54,7 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
     peers = runs[(runs["dataset"] == first["dataset"]) & (runs["model"] != first["model"])]
     peers = peers.assign(
         same_seed=peers["seed"] == first["seed"],
-        accuracy=peers.groupby("model")["balanced_accuracy"].transform("mean"),
+        accuracy=peers.groupby("model")[comparison.measures.headline.key].transform("mean"),
     ).sort_values(["same_seed", "accuracy"], ascending=False, kind="stable")
     chosen = [first, *(run for _, run in peers.head(1).iterrows())]
     if traces := [trace for run in chosen if (trace := _read(sessions, run))]:

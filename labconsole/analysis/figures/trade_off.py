@@ -13,8 +13,9 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
+from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import capitalised, interval_keys
-from labconsole.metrics import ACCURACY, ENERGY, TIME, Metric
+from labconsole.metrics import Metric
 from labconsole.text import plural
 
 _LABEL_HEIGHT = 10
@@ -24,7 +25,7 @@ _NEEDS_LEADER = 8  # points between a marker and its label
 
 def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iterator[Picture]:
     """`points` is the table of the Pareto set."""
-    cost = ENERGY if ENERGY.key in points else TIME
+    cost, score, word = comparison.cost, comparison.measures.headline, comparison.measures.word
     networks = points[points["pareto_among_networks"].notna()]
     views = [("pareto", "", points)]
     if 1 < len(networks) < len(points):
@@ -39,20 +40,29 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
         yield Picture(
             name,
             "overview",
-            f"Accuracy against {comparison.name_of(cost)}{which}",
+            f"{capitalised(word)} against {comparison.name_of(cost)}{which}",
             f"Means over {plural(points['datasets'].iloc[0], 'dataset')}. The dashed line is the "
-            "Pareto front: the highest accuracy to be had at each cost. Rings mark its models, and "
+            f"Pareto front: the highest {word} to be had at each cost. Rings mark its models, and "
             "bars the 95% intervals over the runs, where they vary.",
-            partial(_draw, comparison, looks, shown.set_index("model"), cost),
+            partial(_draw, comparison, looks, shown.set_index("model"), score, cost),
         )
 
 
-def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metric) -> Figure:
+def _draw(
+    comparison: Comparison, looks: Looks, points: pd.DataFrame, score: Metric, cost: Metric
+) -> Figure:
     height = 3.2 + 0.06 * min(len(points), 60)
-    figure = canvas.new_figure(height, comparison.energy_note if cost.uses_energy else "")
+    labels = {model: looks.label(model) for model in points.index}
+    lowest = min(points[score.key].min(), _ends(points, score).min())
+    if floor := canvas.score_floor(lowest, points[score.key].max()):
+        for model, value in points[score.key][points[score.key] < floor].items():
+            labels[model] += f" ({typeset(score.show(value))})"
+        points = points.assign(**points[list(interval_keys(score.key))].clip(lower=floor))
+    note = comparison.energy_note * cost.uses_energy + canvas.floor_note(floor)
+    figure = canvas.new_figure(height, note.strip())
     axes = figure.add_subplot()
-    x, y = points[cost.key], points[ACCURACY.key]
-    x_ends, y_ends = _ends(points, cost), _ends(points, ACCURACY)
+    x, y = points[cost.key], points[score.key]
+    x_ends, y_ends = _ends(points, cost), _ends(points, score)
     logarithmic = x.min() > 0
     if logarithmic:
         room = max(1.3, (x.max() / x.min()) ** 0.12)
@@ -71,15 +81,15 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metr
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
     axes.set_xlabel(f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})")
     datasets = points["datasets"].iloc[0]
-    axes.set_ylabel(ACCURACY.title + (f", mean of {datasets} datasets" if datasets > 1 else ""))
+    axes.set_ylabel(score.title + (f", mean of {datasets} datasets" if datasets > 1 else ""))
     axes.grid()
 
     front = points[points["pareto"]]
     steps_x = [*np.repeat(front[cost.key].to_numpy(), 2)[1:], axes.get_xlim()[1]]
-    steps = np.column_stack([steps_x, np.repeat(front[ACCURACY.key].to_numpy(), 2)])
+    steps = np.column_stack([steps_x, np.repeat(front[score.key].to_numpy(), 2)])
     axes.plot(*steps.T, color=canvas.MUTED, linestyle="--", linewidth=0.8)
     ring: dict[str, Any] = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
-    axes.plot(front[cost.key], front[ACCURACY.key], "o", color=canvas.MUTED, **ring)
+    axes.plot(front[cost.key], front[score.key], "o", color=canvas.MUTED, **ring)
     for place, model in enumerate(points.index):
         bar: dict[str, Any] = {"color": looks.colour(model), "linewidth": 0.9, "alpha": 0.7}
         if np.ptp(x_ends[place]):
@@ -89,7 +99,7 @@ def _draw(comparison: Comparison, looks: Looks, points: pd.DataFrame, cost: Metr
         axes.plot(x[model], y[model], markersize=6.5, **looks.style(model))
     canvas.fix_layout(figure)
     lines = [steps, *(np.asarray(bar.get_xydata()) for bar in axes.lines if bar.get_gid())]
-    _label(axes, looks, list(points.index), np.column_stack([x, y]), lines)
+    _label(axes, looks, labels, np.column_stack([x, y]), lines)
     return figure
 
 
@@ -99,15 +109,16 @@ def _ends(points: pd.DataFrame, metric: Metric) -> Array:
     return np.column_stack([points[end].fillna(points[mean]) for end in ends])
 
 
-def _label(axes: Axes, looks: Looks, models: list[str], places: Array, lines: list[Array]) -> None:
-    labels = [looks.label(model) for model in models]
+def _label(
+    axes: Axes, looks: Looks, labels: dict[str, str], places: Array, lines: list[Array]
+) -> None:
     scale = 72 / axes.figure.dpi
     points, *corners = (axes.transData.transform(xy) * scale for xy in (places, *lines))
     line = np.vstack([np.linspace(own[:-1], own[1:], 60).reshape(-1, 2) for own in corners])
-    sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels])
+    sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels.values()])
     boxes = place_labels(points, sizes, np.array(axes.bbox.extents) * scale, line)
     to_data = axes.transData.inverted().transform
-    for model, label, point, box in zip(models, labels, points, boxes, strict=True):
+    for (model, label), point, box in zip(labels.items(), points, boxes, strict=True):
         x, y = to_data((box[:2] + box[2:]) / 2 / scale)
         axes.text(x, y, label, ha="center", va="center")
         edge = nearest_edge(point, box)

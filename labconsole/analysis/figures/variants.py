@@ -1,4 +1,4 @@
-"""How each variant's accuracy differs from its model's baseline."""
+"""How each variant's headline score differs from its model's baseline."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +11,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.tables.ablation import families
+from labconsole.metrics import Metric
 
 _CAPTION = "Small grey dots are datasets, seeds averaged first, and the large marker is their mean."
 
@@ -18,10 +19,11 @@ _CAPTION = "Small grey dots are datasets, seeds averaged first, and the large ma
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     if found := list(families(comparison)):
         title = "What each variant changes"
-        yield Picture("ablation", "ablation", title, _CAPTION, partial(_draw, looks, found))
+        draw = partial(_draw, looks, found, comparison.measures.headline)
+        yield Picture("ablation", "ablation", title, _CAPTION, draw)
 
 
-def _draw(looks: Looks, found: list[pd.DataFrame]) -> Figure:
+def _draw(looks: Looks, found: list[pd.DataFrame], headline: Metric) -> Figure:
     counts = [values.shape[1] - 1 for values in found]
     figure = canvas.new_figure(0.24 * sum(counts) + 0.4 * len(found) + 0.5, _CAPTION)
     panels = figure.subplots(len(found), sharex=True, height_ratios=counts, squeeze=False)[:, 0]
@@ -45,5 +47,5 @@ def _draw(looks: Looks, found: list[pd.DataFrame]) -> Figure:
         axes.set_title(f"Against {looks.label(baseline)}")
         axes.grid(axis="x")
     panels[-1].xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    panels[-1].set_xlabel("Change in balanced accuracy")
+    panels[-1].set_xlabel(f"Change in {headline.name}")
     return figure

@@ -12,18 +12,18 @@ from labconsole.analysis.tables.contests import RECORD
 from labconsole.analysis.tables.results import ends_last, mean_column, over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
-from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, STATE, TIME
+from labconsole.metrics import ENERGY, STATE, TIME
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import mean_of
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
-    """For each model with variants, their accuracy where all finished. The baseline is first."""
+    """For each model with variants, the headline where all finished. The baseline is first."""
     searched = comparison.runs["model"][comparison.runs["tuning_uid"].notna()]
     kinds = comparison.kinds
     # Variants of a tuned model share its search, so they are compared with each other.
     for _, members in kinds.groupby(["family", "suffix", kinds.index.isin(searched)], sort=False):
-        values = comparison.grid(ACCURACY)[members.index].dropna()
+        values = comparison.grid(comparison.measures.headline)[members.index].dropna()
         if len(members) > 1 and len(values):
             plainest = min(members.index, key=lambda model: model.count("="))
             baseline = comparison.reference if comparison.reference in values else plainest
@@ -39,16 +39,19 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
     parts, blocks = [], []
+    measures = comparison.measures
+    change = f"{measures.stem}_change"
     for values in found:
+        headline, *errors = measures.scores(len(values))
         baseline, *others = values.columns
         part = pd.DataFrame({"baseline": baseline, "datasets": len(values)}, index=values.columns)
         grids = {
             metric: comparison.grid(metric).loc[values.index, values.columns].dropna()
-            for metric in (ACCURACY, LOG_LOSS, ENERGY, TIME, STATE)
+            for metric in (headline, *errors, ENERGY, TIME, STATE)
         }
         for metric, grid in grids.items():
             part = part.join(comparison.means(metric, grid))
-        part["accuracy_change"] = part[ACCURACY.key] - part[ACCURACY.key][baseline]
+        part[change] = part[headline.key] - part[headline.key][baseline]
         for name, grid in (("energy", grids[ENERGY]), ("time", grids[TIME])):
             part[f"{name}_ratio"] = [
                 rank_tests.mean_ratio(grid[m], grid[baseline])[0] for m in grid
@@ -59,11 +62,11 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         part = part.rename_axis("model").reset_index()
         columns = [
             Column("Variant", "model"),
-            mean_column(ACCURACY),
-            Column("Change", "accuracy_change", wording.signed),
+            mean_column(headline),
+            Column("Change", change, wording.change(headline)),
             RECORD,
             Column("p (Holm)", "p_holm", wording.p_value, optional=True),
-            mean_column(LOG_LOSS),
+            *map(mean_column, errors),
             Column("Energy ratio", "energy_ratio", wording.times),
             Column("Time ratio", "time_ratio", wording.times),
             Column(STATE.title, STATE.key, text.size),
@@ -75,7 +78,8 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         "ablation",
         "Variants of one model",
         "Means over the datasets that all of a model's variants finished. Wins and tests are of "
-        "balanced accuracy, corrected over that model's variants; ratios are geometric means.",
+        f"{measures.headline.name}, corrected over that model's variants; ratios are geometric "
+        "means.",
         ends_last(with_source(pd.concat(parts), comparison)),
         blocks,
         comparison.energy_note,
@@ -85,6 +89,7 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
 def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[ReportTable]:
     """The effect of each setting alone, where a full grid of several makes that fair."""
     rows = []
+    shown = (*comparison.measures.scores(max(map(len, found))), ENERGY, TIME)
     for values in found:
         runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
         stored = runs.drop_duplicates("model").set_index("model")["settings"][values.columns]
@@ -98,7 +103,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
             continue
         means = {
             m: comparison.over(comparison.grid(m).loc[values.index, values.columns].dropna()).rows
-            for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)
+            for m in shown
         }
         kind = comparison.kinds.loc[values.columns[0]]
         for name in varied:
@@ -112,7 +117,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
     if rows:
         frame = pd.DataFrame(rows)
         columns = [Column(key.title(), key) for key in ("model", "setting", "value")]
-        columns += [mean_column(m) for m in (ACCURACY, LOG_LOSS, ENERGY, TIME)]
+        columns += [mean_column(m) for m in shown]
         yield ReportTable(
             "ablation_settings",
             "ablation",

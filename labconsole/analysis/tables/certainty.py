@@ -11,7 +11,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.standings import Standing, differ, lead
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
-from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS, TIME, Metric
+from labconsole.metrics import ENERGY, TIME, Metric
 
 # With more pairs than this, each model is set only against its dataset's leader.
 _MOST_PAIRS = 200
@@ -29,7 +29,7 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
     every_pair = sum(len(rows) * (len(rows) - 1) // 2 for rows in contests) <= _MOST_PAIRS
     cost = ENERGY if comparison.energy_sources else TIME
     frames, parts = [], []
-    for metric in (ACCURACY, LOG_LOSS, cost):
+    for metric in (*comparison.measures.scores(), cost):
         pairs = [pair for rows in contests for pair in _pairs(rows, metric, every_pair)]
         frame = pd.DataFrame(
             [_difference(one, other, metric) for one, other in pairs],
@@ -37,7 +37,7 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
         )
         if frame.empty:
             continue
-        show = text.number if metric is cost else wording.signed
+        show = text.number if metric is cost else wording.change(metric)
         columns = [
             *([Column("Dataset", "dataset")] if len(comparison.datasets) > 1 else []),
             Column("Model", "model"),

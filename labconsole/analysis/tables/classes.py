@@ -9,7 +9,8 @@ from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.standings import Standing
-from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out
+from labconsole.analysis.tables.errors import scored_rows
+from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 from labconsole.metrics import ACCURACY, BRIER, CALIBRATION, LOG_LOSS
 from labconsole.statistics.blocks import CALIBRATION_BINS, OTHER, BlockSums
 
@@ -23,7 +24,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     rows = [row for row in comparison.rows.values() if row.sums]
     if not rows:
         return
-    yield _calibration(comparison, rows)
+    yield _calibration(comparison)
     datasets = comparison.recordings.datasets.drop_duplicates("dataset")
     stored = dict(zip(datasets["dataset"], datasets["summary"], strict=True))
     confusions = {row: _confusion_of(row, stored[row.first["dataset"]]) for row in rows}
@@ -31,40 +32,13 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     yield _confusion(comparison, confusions)
 
 
-def _runs_of(row: Standing) -> list[BlockSums]:
-    return [sums for seeds in row.sums.values() for sums in seeds]
-
-
-def _calibration(comparison: Comparison, rows: list[Standing]) -> ReportTable:
-    bootstrapped = (ACCURACY, LOG_LOSS, BRIER)
-    records = []
-    for row in rows:
-        runs = _runs_of(row)
-        record = {"dataset": row.first["dataset"], "model": row.label, "rows": runs[0].rows}
-        for metric in bootstrapped:
-            record |= wording.interval_columns(metric.key, row.sampling_interval(metric))
-        records.append(record | {CALIBRATION.key: row.mean(CALIBRATION)})
-    frame = pd.DataFrame(records)
-    columns = [
-        Column("Model", "model"),
-        Column("Scored rows", "rows", wording.whole),
-        *(
-            Column(m.title, wording.interval_keys(m.key), wording.with_interval(m.show))
-            for m in bootstrapped
-        ),
-        Column(CALIBRATION.title, CALIBRATION.key, CALIBRATION.show),
-    ]
-    return ReportTable(
-        "calibration",
-        "classes",
-        "Scores with the error of the scored rows",
-        "These 95% intervals also cover which rows happened to be scored, as those over seeds do "
-        "not. Calibration error is the mean gap between the top probability and the "
-        f"share of right answers, in {CALIBRATION_BINS} bins; few rows inflate it.",
-        frame,
-        [lay_out(part, columns, name) for name, part in frame.groupby("dataset", sort=False)],
-        folded=len(comparison.datasets) > 2,
+def _calibration(comparison: Comparison) -> ReportTable:
+    note = (
+        "Calibration error is the mean gap between the top probability and the share of right "
+        f"answers, in {CALIBRATION_BINS} bins; few rows inflate it."
     )
+    bootstrapped = (ACCURACY, LOG_LOSS, BRIER)
+    return scored_rows(comparison, "calibration", "classes", bootstrapped, note, [CALIBRATION])
 
 
 class _Confusion:
@@ -82,7 +56,8 @@ class _Confusion:
 
 
 def _confusion_of(row: Standing, summary: dict) -> _Confusion:
-    runs, counts = _runs_of(row), Counter[tuple[int, int]]()
+    runs = [sums for seeds in row.sums.values() for sums in seeds if isinstance(sums, BlockSums)]
+    counts = Counter[tuple[int, int]]()
     for sums in runs:
         counts.update(sums.confusion())
     known = summary.get("class_names", ())

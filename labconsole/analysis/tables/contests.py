@@ -11,7 +11,7 @@ from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.results import over_datasets, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
-from labconsole.metrics import ENERGY, RANKED, TIME, Metric
+from labconsole.metrics import BY_KEY, ENERGY, TIME, Metric
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import Interval
@@ -28,7 +28,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
     rows = []
-    for metric in RANKED:
+    for metric in comparison.measures.ranked:
         values = comparison.complete(metric)
         if result := rank_tests.friedman(values):
             datasets, models = values.shape
@@ -49,7 +49,7 @@ def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
         Column("p", "p", wording.p_value),
         Column("Critical difference", "critical_difference", wording.two_places),
     ]
-    titled = frame.assign(title=frame["measure"].map({m.key: m.title for m in RANKED}))
+    titled = frame.assign(title=[BY_KEY[key].title for key in frame["measure"]])
     note = "A small p says that the models do not all rank alike. Ties are corrected for."
     if (frame["method"] == "permutation").any():
         note += " A permutation p comes from 9,999 shuffles, so it is never under 1.0e-04."
@@ -66,7 +66,7 @@ def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
     parts, blocks = [], []
-    for metric in RANKED:
+    for metric in comparison.measures.ranked:
         values = comparison.complete(metric)
         if len(values) < 2 or values.shape[1] < 2:
             continue
@@ -109,7 +109,7 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
 def _wins(comparison: Comparison) -> Iterator[ReportTable]:
     reference = comparison.reference
     records: dict[Metric, dict[str, tuple]] = defaultdict(dict)
-    for metric in RANKED:
+    for metric in comparison.measures.ranked:
         if reference not in comparison.complete(metric):
             continue
         for pair in comparison.pairs(metric).itertuples():

@@ -6,7 +6,7 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis import wording
-from labconsole.analysis.advice.answer import Advice
+from labconsole.analysis.advice.answer import Advice, advice_rows
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.serving import serving_costs
@@ -56,7 +56,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def advice_table(answers: Sequence[Advice]) -> ReportTable:
-    frame = pd.DataFrame([record for answer in answers for record in answer.records()])
+    frame = pd.DataFrame(advice_rows(answers))
     parts = [
         TablePart(
             answer.title,

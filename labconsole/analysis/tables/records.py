@@ -9,9 +9,11 @@ from labconsole import conditions, text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.datasets import stored_json
+from labconsole.analysis.measures import BY_TASK
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
+from labconsole.metrics import ENERGY, TIME
 
 _CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
 # New columns go after the others, whose places users rely on.
@@ -56,12 +58,15 @@ def _runs(comparison: Comparison) -> ReportTable:
     frame = pd.concat(part.runs for part in comparison.parts)[[*keys, *_LATER_CONDITIONS]]
     records = as_records(frame)
     among = map(conditions.BY_NAME.__getitem__, ("protocol", "delay", "split", "repeat"))
+    scores = [
+        s for task, own in BY_TASK.items() if task in frame["task"].array for s in own.scores()
+    ]
     shown = frame.astype({"seed": "Int64"}).assign(doubt=[wording.doubts(run) for run in records])
     columns = [
         *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
         *(Column(c.name.title(), c.name) for c in conditions.differing(records, among)),
         Column("Source", "energy_source"),
-        *(Column(metric.title, metric.key, metric.show) for metric in REPORTED[:4]),
+        *(Column(metric.title, metric.key, metric.show) for metric in (*scores, ENERGY, TIME)),
         Column("Doubt", "doubt", optional=True),
     ]
     return ReportTable(
@@ -129,15 +134,23 @@ def _datasets(comparison: Comparison) -> ReportTable:
         else f"task {row.task_id}"
         for row in frame.itertuples()
     ]
-    shown = frame.assign(origin=origins, fingerprint=frame["fingerprint"].astype("string").str[:8])
+    frame["task"] = frame["dataset"].map(
+        comparison.recordings.runs.groupby("dataset")["task"].first()
+    )
+    shown = frame.assign(
+        origin=origins,
+        fingerprint=frame["fingerprint"].astype("string").str[:8],
+        classes=frame["classes"].where(frame["classes"] > 0),
+    )
     columns = [
         Column("Dataset", "dataset"),
         Column("Origin", "origin", optional=True),
+        Column("Task", "task", optional=True),
         Column("Fingerprint", "fingerprint"),
         Column("Row order", "row_order"),
         Column("Preprocess", "preprocess"),
         *(Column(key.title(), key, optional=True) for key in scoring),
-        *(Column(key.title(), key, wording.whole) for key in sizes),
+        *(Column(key.title(), key, wording.whole, optional=True) for key in sizes),
     ]
     return ReportTable(
         "datasets",

@@ -10,16 +10,7 @@ from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.pareto import pareto_front
 from labconsole.analysis.standings import Place
 from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out, typeset
-from labconsole.metrics import (
-    ACCURACY,
-    CONTINUAL,
-    ENERGY,
-    LOG_LOSS,
-    METRICS,
-    RANKED,
-    TIME,
-    Metric,
-)
+from labconsole.metrics import METRICS, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 
@@ -36,7 +27,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield from _pareto(comparison)
         yield from _continual(comparison)
     for metric in REPORTED:
-        if any(row.mean(metric) is not None for row in comparison.rows.values()):
+        known = any(row.mean(metric) is not None for row in comparison.rows.values())
+        if known and metric.fold is not Fold.RUN:  # leakage has no winner, and a table of its own
             yield _per_dataset(comparison, metric)
 
 
@@ -91,7 +83,9 @@ def _means(
 
 
 def _overview(comparison: Comparison) -> ReportTable:
-    frame, part, note = _means(comparison, RANKED)
+    measures = comparison.measures
+    shown = dict.fromkeys((*measures.scores(), *measures.ranked))
+    frame, part, note = _means(comparison, list(shown))
     scored = (
         "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
     )
@@ -102,12 +96,14 @@ def _overview(comparison: Comparison) -> ReportTable:
 
 
 def _continual(comparison: Comparison) -> Iterator[ReportTable]:
-    frame, part, note = _means(comparison, CONTINUAL)
-    note += (
-        " Prequential accuracy predicts each segment before training on it. Backward transfer is"
-        " how accuracy on a segment's test rows moved after it was learned, and forgetting how"
-        " far it fell from its best. Kept state is what a model carries to the next segment."
-    )
+    frame, part, note = _means(comparison, comparison.measures.continual)
+    if prequential := comparison.measures.prequential:
+        note += (
+            f" {prequential.title} predicts each segment before training on it. Backward transfer"
+            f" is how {comparison.measures.word} on a segment's test rows moved after it was"
+            " learned, and forgetting how far it fell from its best."
+        )
+    note += " Kept state is what a model carries to the next segment."
     if len(part.header) > 1:
         title = "Learning and forgetting"
         yield ReportTable("continual", "continual", title, note, ends_last(frame), [part])
@@ -115,7 +111,7 @@ def _continual(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _summary(comparison: Comparison) -> ReportTable:
     parts, blocks = [], []
-    for metric in RANKED:
+    for metric in comparison.measures.ranked:
         values = comparison.complete(metric)
         if values.empty:
             continue
@@ -154,18 +150,19 @@ def _summary(comparison: Comparison) -> ReportTable:
 
 
 def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
-    cost = TIME if comparison.complete(ENERGY).empty else ENERGY
+    cost, headline = comparison.cost, comparison.measures.headline
     costs = comparison.complete(cost)
-    # A user's own run may have logged no accuracy.
-    costs = costs.loc[:, comparison.grid(ACCURACY).loc[costs.index, costs.columns].notna().all()]
-    if costs.shape[1] < 2:
+    # R squared may be unknown on a dataset, and a user's own run may have logged no score.
+    scored = comparison.grid(headline).loc[costs.index, costs.columns].dropna(how="all")
+    costs = costs.loc[scored.index, scored.notna().all()]
+    if costs.empty or costs.shape[1] < 2:
         return
-    means = [comparison.means(m, costs) for m in (ACCURACY, LOG_LOSS, cost)]
+    means = [comparison.means(m, costs) for m in (*comparison.measures.scores(len(costs)), cost)]
     frame = pd.concat(means, axis=1).sort_values(cost.key, kind="stable")
 
     def on_front(points: pd.DataFrame) -> pd.Series:
         front = pareto_front(
-            *(rank_tests.settled(points[m.key]).tolist() for m in (cost, ACCURACY))
+            *(rank_tests.settled(points[m.key]).tolist() for m in (cost, headline))
         )
         return pd.Series(points.index.isin(points.index[front]), points.index, "boolean")
 
@@ -176,7 +173,7 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     columns = [
         Column("Model", "model"),
         mean_column(cost),
-        mean_column(ACCURACY),
+        mean_column(headline),
         Column("In the set", "pareto", wording.yes_no),
     ]
     if 1 < frame["pareto_among_networks"].count() < len(frame):
@@ -185,8 +182,8 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
         "pareto",
         "overview",
         "The Pareto set",
-        f"A model is in the set if no other matches it on both mean {cost.name} and mean balanced "
-        f"accuracy and beats it on one, over {over_datasets(costs)}.",
+        f"A model is in the set if no other matches it on both mean {cost.name} and mean "
+        f"{headline.name} and beats it on one, over {over_datasets(costs)}.",
         ends_last(with_source(frame, comparison) if cost.uses_energy else frame),
         [lay_out(frame, columns)],
         comparison.energy_note if cost.uses_energy else "",
@@ -212,15 +209,16 @@ def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
         known = comparison.runs[comparison.runs[metric.key].notna()]
         sources = known.groupby(["dataset", "model"])["energy_source"]
         frame.insert(3, "energy_source", sources.agg(lambda found: ",".join(sources_in(found))))
+    units = ", in each target's own units" if metric.in_target_units else ""
     return ReportTable(
         metric.key,
         "datasets",
         f"{metric.title} by dataset",
-        f"{'Higher' if metric.higher_is_better else 'Lower'} is better. {_INTERVALS}",
+        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}. {_INTERVALS}",
         frame.reset_index(),
         [TablePart("", header, [False, *[True] * len(comparison.models)], rows)],
         comparison.energy_note if metric.uses_energy else "",
-        folded=metric is not ACCURACY,
+        folded=not (metric is comparison.measures.headline or metric.in_target_units),
     )
 
 

@@ -10,9 +10,10 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import BY_TASK, measures_of
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.registry import list_models
-from labconsole.metrics import ACCURACY, ENERGY, LOG_LOSS
+from labconsole.metrics import ENERGY
 from labconsole.power.identity import sources_in
 
 
@@ -112,7 +113,10 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
     needing = [info.name for info in list_models() if info.tuned_from]
     marked = runs["family"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
     tuned = runs[runs["tuning_uid"].notna() | marked]
-    grids = {metric: comparison.grid(metric) for metric in (ACCURACY, LOG_LOSS, ENERGY)}
+    measures = comparison.measures
+    headline, loss = measures.headline, measures.loss
+    gain, change = f"{measures.stem}_gain", f"{loss.key}_change"
+    grids = {metric: comparison.grid(metric) for metric in (headline, loss, ENERGY)}
     rows = []
     for (dataset, model, uid), group in tuned.groupby(
         ["dataset", "model", "tuning_uid"], dropna=False
@@ -131,9 +135,9 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
                 "dataset": dataset,
                 "model": model,
                 "untuned": untuned,
-                "balanced_accuracy": ours[ACCURACY.key],
-                "accuracy_gain": ours[ACCURACY.key] - theirs[ACCURACY],
-                "log_loss_change": ours[LOG_LOSS.key] - theirs[LOG_LOSS],
+                headline.key: ours[headline.key],
+                gain: ours[headline.key] - theirs[headline],
+                change: ours[loss.key] - theirs[loss],
                 "search": cost.search,
                 "trials": cost.trials,
                 "search_seconds": cost.seconds,
@@ -148,8 +152,8 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
     frame = pd.DataFrame(rows).astype({"trials": "Int64"})
     columns = [
         Column("Dataset", "dataset"),
-        Column("Accuracy gain", "accuracy_gain", wording.signed),
-        Column("Log loss change", "log_loss_change", wording.signed),
+        Column(f"{wording.capitalised(measures.word)} gain", gain, wording.change(headline)),
+        Column(f"{loss.title} change", change, wording.change(loss)),
         Column("Trials", "trials", wording.whole),
         Column("Search (s)", "search_seconds", text.number),
         Column("Search (J)", "search_joules", text.number),
@@ -160,7 +164,7 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
         "tuning",
         "tuning",
         "What tuning cost and gained",
-        "The gain in balanced accuracy over the untuned model on the scored rows. The search's "
+        f"The gain in {headline.name} over the untuned model on the scored rows. The search's "
         "energy is also given in runs of that model, and is in no other table's figures. Models "
         "that share a search each show all of it.",
         frame,
@@ -180,7 +184,8 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Report
         parts = searches[searches["search"] == name]
         scored = trials[trials["uid"].isin(parts["uid"]) & (trials["state"] == "complete")]
         head = parts.iloc[0][["dataset", "model"]].to_dict()
-        best = {"parts": len(parts), "best_validation_accuracy": 1 - scored["value"].min()}
+        key = f"best_validation_{measures_of(parts.iloc[0].to_dict()).stem}"
+        best = {"parts": len(parts), key: 1 - scored["value"].min()}
         rows.append({**head, **best, **vars(_cost(comparison, parts))})
     if not rows:
         return
@@ -189,7 +194,11 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Report
         Column("Dataset", "dataset"),
         Column("Model", "model"),
         Column("Trials", "trials", wording.whole),
-        Column("Best validation accuracy", "best_validation_accuracy", text.score),
+        *(
+            Column(f"Best validation {measures.word}", key, measures.headline.show)
+            for measures in BY_TASK.values()
+            if (key := f"best_validation_{measures.stem}") in frame
+        ),
         Column("Time (s)", "seconds", text.number),
         Column("Energy (J)", "joules", text.number),
         Column("Remark", "remark", optional=True),

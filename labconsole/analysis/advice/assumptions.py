@@ -1,0 +1,74 @@
+"""What a year's figures take for granted."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from labconsole.analysis.advice.candidates import Candidate
+from labconsole.analysis.advice.reasons import volume
+from labconsole.analysis.advice.requirement import Requirement
+from labconsole.analysis.notices import marks_in, meaning_of
+from labconsole.analysis.options import AdviceOptions
+from labconsole.analysis.verdicts import disturbance
+from labconsole.analysis.wording import listed, stated_error
+from labconsole.power.identity import kind_of
+
+# A stream that spans less says little about a whole day's rows.
+_SHORTEST_SPAN_DAYS = 1.0
+
+
+def rows_a_day(summary: dict, stream_rows: int, options: AdviceOptions) -> tuple[float, str]:
+    if (given := options.rows_per_day) is not None:
+        return given, f"{given:,.10g} new rows a day"
+    with suppress(ValueError, TypeError):  # the times may be plain numbers
+        # Eight digits would be read as a date, though they may count anything.
+        start, end = (datetime.fromisoformat(t) for t in summary.get("time_span", ()) if "-" in t)
+        if (days := (end - start).total_seconds() / 86_400) >= _SHORTEST_SPAN_DAYS:
+            rate = stream_rows / days
+            return rate, f"About {volume(rate)} new rows a day, as in the data (see --rows-per-day)"
+    rate = stream_rows / max(len(summary.get("segment_sizes", ())), 1)
+    return rate, f"One segment of about {volume(rate)} new rows a day (see --rows-per-day)"
+
+
+def assumed(
+    candidates: Sequence[Candidate], options: AdviceOptions, requirement: Requirement
+) -> Iterator[str]:
+    rows = [candidate.row for candidate in candidates]
+    first = rows[0].first
+    if once := [row.label for row in rows if row.first.get("retrain") == "once"]:
+        yield f"Trained once in the year, and as accurate at its end: {listed(once)}."
+    growing = [r.label for r in rows if r.first.get("history") == "all" and r.label not in once]
+    if growing:
+        yield (
+            f"The history stays as long as the recorded stream's. If it grows, refits of "
+            f"{listed(growing)} will cost more."
+        )
+    score = requirement.metric.title
+    if first.get("protocol") == "temporal":
+        yield f"{score} stays what it was over all the predicted rows."
+    else:
+        yield (
+            f"{score} stays what it was on a random test set. For data in time order "
+            "that is too hopeful: run with --time."
+        )
+    yield (
+        f"Brackets hold 95% intervals. That of {requirement.word} covers which rows happened to be "
+        "scored."
+    )
+    kind = kind_of(first["energy_source"])
+    if kind.label:
+        yield f"Energy is {kind.label.word}, not measured: it is {kind.label.meaning}."
+    else:
+        yield (
+            f"Energy is from {first['energy_source']}, which covers {kind.covers}. Its stated "
+            f"error ({stated_error(first)}) is not in the intervals."
+        )
+    yield "Only working time counts: not the idle hours, cooling, or making the hardware."
+    notes = (note for c in candidates for note in (c.served.energy_note, c.row.energy_note))
+    if marks := marks_in(notes):
+        yield f"Some runs include {listed(map(meaning_of, marks))}."
+    yield from disturbance(rows)
+    if options.intensity is not None:
+        yield f"{options.intensity:g} g of CO2e a kWh, as you gave it."
+    if options.price is not None:
+        yield f"A price of {options.price:g} a kWh, as you gave it."
