@@ -71,7 +71,8 @@ def time_the_search(count: int, columns: int = 40) -> None:
     kept = rows[members]
     forms = {"exact": kept, "half-precision": kept.astype(np.float16), "rescaled": kept * 3 + 1}
     for name, table in forms.items():
-        model = Keeper(Context(columns, 2), {"rows": table})
+        model = Keeper(Context(columns, 2), {})
+        model.rows = np.asarray(table)
         began = time.perf_counter()
         copies = copies_in(model, RowIndex(rows, members), lambda: None, whole_state=True)
         seconds = time.perf_counter() - began
@@ -80,8 +81,10 @@ def time_the_search(count: int, columns: int = 40) -> None:
 
 
 class Keeper(Majority):
+    rows: np.ndarray
+
     def state(self) -> State:
-        return self.settings
+        return {"rows": self.rows}
 
 
 if __name__ == "__main__":

@@ -63,22 +63,15 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
         recorder.warn("not-audited", why, run_id=running.run_id)
         return
     place = (recorder.now_us(), running.run_id, job.attempt)
-    events = [
-        LeakageMeasured(
-            *place,
-            *ages,
-            measured.members,
-            measured.non_members,
-            *measured.auc,
-            *measured.found,
-            *kept,
-            note,
-        )
-        for ages, measured, kept, note in found
-    ]
+    events = [_event(place, finding) for finding in found]
     scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.LEAKAGE]
     for event in (*events, *scores):
         recorder.emit(event)
+
+
+def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
+    (first, last), (members, others, auc, found), kept, note = finding
+    return LeakageMeasured(*place, first, last, members, others, *auc, *found, *kept, note)
 
 
 def findings(
@@ -173,6 +166,6 @@ def _too_few(measured: Attack) -> Iterator[str]:
 def _notes(measured: Attack, kept: Kept, twins: float) -> Iterator[str]:
     yield from _too_few(measured)
     if kept.share is None:
-        yield "no state to inspect"
+        yield "the state matches most non-members too" if kept.by_chance else "no state to inspect"
     if twins >= _MANY_TWINS:
         yield f"{twins:.0%} of the non-members equal a member"

@@ -13,6 +13,7 @@ from labconsole.learners.base import Learner
 from labconsole.tasks import Indices
 
 _MOST_VECTORS = 10  # each pair is tried as a scaler
+_MOST_CHANCE = 0.5  # beyond it, as when a model keeps the test rows too, a match says little
 
 
 class Copies(NamedTuple):
@@ -76,9 +77,11 @@ class Census:
 
     def kept(self, members: NDArray[np.bool_], stream: NDArray[np.bool_]) -> Kept:
         """Among these of the members, and these rows of the stream."""
+        chance = self._chance(self.copies.any) if len(self.unseen) else None
+        if chance and chance > _MOST_CHANCE:
+            return Kept(by_chance=chance)
         exactly, share = (self._share(copies, self.members, members) for copies in self.copies)
         of_stream = max(self._share(copies, self.stream, stream) for copies in self.copies)
-        chance = self._chance(self.copies.any) if len(self.unseen) else None
         return Kept(max(share, exactly), exactly, chance, round(of_stream * stream.sum()))
 
     def _share(self, copies: Indices, rows: Indices, among: NDArray[np.bool_]) -> float:

@@ -56,11 +56,11 @@ class RowIndex:
     def nearly(self, table: Features, vectors: Sequence[Features] = ()) -> Indices:
         """As the table stands, or rescaled if that finds more. `vectors` may hold its scaler."""
         probes = np.random.default_rng(0).permutation(len(table))[:_PROBES]
-        best, most = (np.ones_like(self._units), np.zeros_like(self._units)), -1
+        best, most = _unchanged(table), -1
         with np.errstate(all="ignore"):
             for gain, shift in self._scalings(table, probes, vectors):
                 found = np.unique(self._near(table[probes] * gain + shift))
-                if (count := np.count_nonzero(found != NONE)) > most:
+                if (count := len(found[found != NONE])) > most:
                     best, most = (gain, shift), count
                 if NONE not in found:
                     break
@@ -69,7 +69,7 @@ class RowIndex:
     def _scalings(
         self, table: Features, probes: Indices, vectors: Sequence[Features]
     ) -> Iterator[Scaling]:
-        for gain, shift in ((1, 0), *_scalers_in(vectors)):
+        for gain, shift in (_unchanged(table), *_scalers_in(vectors)):
             yield gain / self._units, shift / self._units
         if min(len(table), len(self)) >= _FEWEST_TO_ALIGN:
             yield from self._aligned(table, table[probes])
@@ -167,6 +167,10 @@ def _hashed(rows: Features) -> NDArray[np.int64]:
     return np.fromiter((hash(row.tobytes()) for row in rows + np.float32(0)), np.int64, len(rows))
 
 
+def _unchanged(table: Features) -> Scaling:
+    return np.ones_like(table[0]), np.zeros_like(table[0])
+
+
 def _scalers_in(vectors: Sequence[Features]) -> Iterator[Scaling]:
     """What undoes the usual scalers, if two of the vectors are one's."""
     for first, second in permutations(vectors, 2):
@@ -174,7 +178,7 @@ def _scalers_in(vectors: Sequence[Features]) -> Iterator[Scaling]:
             yield first, second  # a spread and a centre
             yield np.sqrt(first), second  # a variance and a mean
         if (first > 0).all():
-            yield 1 / first, -second / first  # a factor and an offset
+            yield np.reciprocal(first), -second / first  # a factor and an offset
         if (first >= second).all():
             yield first - second, second  # the greatest and the least
 

@@ -48,7 +48,7 @@ def tables_in(arrays: Iterable[Named], features: int, outputs: int) -> Iterator[
 
 def is_sound(rows: Features) -> NDArray[np.bool_]:
     """Whether a distance from each row can be worked out."""
-    return (np.abs(rows) < _LARGEST).all(axis=1)
+    return np.abs(rows).max(axis=1) < _LARGEST
 
 
 def _layouts(array: NDArray[Any], features: int, outputs: int) -> Iterator[Named]:
@@ -117,6 +117,6 @@ def _parts(item: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(item, np.ndarray):
         yield from (("item", inner) for inner in item.flat)
     else:
-        # The attributes first, for their names. The collector knows slots and containers too.
+        # The collector knows slots and containers. Attributes have names, and are taken first.
         yield from (("item", inner) for inner in gc.get_referents(item))
         yield from getattr(item, "__dict__", {}).items()

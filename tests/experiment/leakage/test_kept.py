@@ -89,6 +89,7 @@ def test_weights_are_not_taken_for_rows(columns):
 def test_what_matches_test_rows_as_often_is_put_down_to_chance():
     found = kept({"x": ROWS[::4]})
     assert (found.share, found.by_chance, found.rows) == (0, 0.25, 0)
+    assert kept({"x": ROWS}) == (None, None, 1, None)  # and not "none are kept"
 
 
 def test_one_copy_stands_for_one_of_many_equal_rows():
