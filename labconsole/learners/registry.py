@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners import outside, settings
-from labconsole.learners.catalogue import baselines, deep, lean, networks, plus, streams
+from labconsole.learners.catalogue import baselines, deep, lean, modern, networks, plus, streams
 from labconsole.learners.families import family_of
 from labconsole.learners.groups import ALL, STUDY_MODELS, groups_of
 from labconsole.learners.info import Limits, ModelInfo, Setting
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _BUILT_IN = {
     info.name: replace(info, family=family_of(info))
-    for catalogue in (networks, plus, lean, baselines, deep, streams)
+    for catalogue in (networks, plus, lean, baselines, deep, modern, streams)
     for info in catalogue.MODELS
 }
 _GROUPS = groups_of(_BUILT_IN.values())

@@ -11,7 +11,7 @@ from labconsole.learners.deep.layers import BatchNorm, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
 from labconsole.learners.nets.learner import NetworkLearner
-from labconsole.learners.nets.loop import ValidationScore
+from labconsole.learners.nets.objectives import ValidationScore
 
 _DECAY, _DECAY_EPOCHS = 0.95, 20
 

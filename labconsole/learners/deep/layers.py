@@ -42,3 +42,24 @@ class BatchNorm(nn.Module):
         return nn.functional.batch_norm(
             x, self.mean, self.variance, self.weight, self.bias, self.training, self.momentum
         )
+
+
+def use_fast_dropout(module: nn.Module) -> None:
+    """Puts `Dropout` in the place of each `nn.Dropout` of another package's module."""
+    for parent in list(module.modules()):
+        for name, child in list(parent.named_children()):
+            if isinstance(child, nn.Dropout):
+                setattr(parent, name, Dropout(child.p))
+
+
+class ColumnwiseLinear(nn.Module):
+    """A linear layer of its own for each column, on columns x rows x inputs."""
+
+    def __init__(self, columns: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(columns, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(columns, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x, self.weight)

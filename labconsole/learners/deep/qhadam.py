@@ -12,9 +12,14 @@ class QHAdam(torch.optim.Optimizer):
     """Adam whose numerator is `nu` of the first moment and the rest the gradient itself."""
 
     def __init__(
-        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, nu: float
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        nu: float,
+        betas: tuple[float, float] = (0.9, 0.999),
     ) -> None:
-        defaults = {"betas": (0.9, 0.999), "eps": 1e-8}
+        defaults = {"betas": betas, "eps": 1e-8}
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "nu": nu, **defaults})
 
     @torch.no_grad()
@@ -31,7 +36,8 @@ class QHAdam(torch.optim.Optimizer):
             state.update(step=0, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
         state["step"] += 1
         beta_1, beta_2 = group["betas"]
-        gradient.add_(weight, alpha=group["weight_decay"])
+        if group["weight_decay"]:
+            gradient.add_(weight, alpha=group["weight_decay"])
         mean = state["mean"].lerp_(gradient, 1 - beta_1)
         square = state["square"].mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
         # Both bias corrections are folded into scalars.

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_MOST_NEWTON_STEPS, _NEWTON_TOLERANCE = 50, 1e-4
+
 
 def sparsemax(scores: Tensor) -> Tensor:
     """max(0, z - t), with t such that the entries sum to 1."""
@@ -18,6 +20,17 @@ def sparsemax(scores: Tensor) -> Tensor:
 def entmax15(scores: Tensor) -> Tensor:
     """max(0, z / 2 - t) squared, with t such that the entries sum to 1."""
     return _Entmax15.apply(scores)
+
+
+def entmoid15(scores: Tensor) -> Tensor:
+    """A sigmoid that reaches 0 and 1: the first entry of entmax-1.5 of (z, 0), for each z."""
+    inside = scores.clamp(-2, 2)
+    return 0.5 + inside * (8 - inside.square()).sqrt() / 8
+
+
+def long_entmax15(scores: Tensor) -> Tensor:
+    """`entmax15` without the sort, which is the slow part for long rows. It rounds differently."""
+    return _LongEntmax15.apply(scores)
 
 
 class _Sparsemax(torch.autograd.Function):
@@ -52,6 +65,29 @@ class _Entmax15(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         return _centred(gradient, context.saved_tensors[0])
+
+
+class _LongEntmax15(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        # Newton's method on the length of max(0, z - t), which must be 2. That is convex in t,
+        # so from below no step overshoots, and what has been cut to 0 stays there.
+        root = (scores - (scores.amax(-1, keepdim=True) - 2)).clamp_min_(0)
+        length = torch.linalg.vector_norm(root, dim=-1, keepdim=True)
+        for _ in range(_MOST_NEWTON_STEPS):
+            if not (length > 2 + _NEWTON_TOLERANCE).any():
+                break
+            root.sub_((length - 2).clamp_min_(0) * length / root.sum(-1, keepdim=True)).relu_()
+            length = torch.linalg.vector_norm(root, dim=-1, keepdim=True)
+        context.save_for_backward(root.div_(length))
+        return root.square()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        root = context.saved_tensors[0]
+        weighted = gradient * root
+        mean = weighted.sum(-1, keepdim=True) / root.sum(-1, keepdim=True)
+        return weighted.addcmul_(root, mean, value=-1)
 
 
 def _ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
