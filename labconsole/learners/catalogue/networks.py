@@ -32,6 +32,7 @@ AUTOGRAD = {
 }
 _MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5) | AUTOGRAD
 _RESERVOIR = {"memory_rows": Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)}
+_GEM = {"margin": Parameter(0.0, "least multiple of each earlier gradient in a projection", 0, 100)}
 _EWC = {
     "strength": Parameter(100.0, "weight of the penalty on moving important weights", 0, 1e12),
     "decay": Parameter(0.9, "share of the importance that outlasts each segment", 0, 1),
@@ -136,5 +137,11 @@ MODELS: tuple[ModelInfo, ...] = (
         "rehearsal:AGEM",
         "finetune, with gradients that never oppose a reservoir's",
         _RESERVOIR | _MLP,
+    ),
+    _network(
+        "gem",
+        "gem:GEM",
+        "finetune, with gradients that oppose no earlier segment's",
+        _RESERVOIR | _GEM | _MLP,
     ),
 )

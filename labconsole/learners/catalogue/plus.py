@@ -1,7 +1,7 @@
 """imlp-plus and its settings. Its parts can be switched off, for an ablation."""
 
 from labconsole.learners.catalogue.networks import AUTOGRAD
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 _PARAMETERS = {
     "hidden": Parameter(160, "width of each hidden layer", 2, 4096),
@@ -33,6 +33,7 @@ MODELS: tuple[ModelInfo, ...] = (
         "An MLP that rehearses made-up rows, drawn from clusters of the earlier ones",
         incremental=True,
         network=True,
+        tasks=BOTH_TASKS,
         parameters=_PARAMETERS,
         quick={"epochs": 2},
     ),

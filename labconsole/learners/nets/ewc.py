@@ -9,6 +9,7 @@ from labconsole.learners.nets.flat_adam import flatten
 from labconsole.learners.nets.loop import CHUNK_ROWS
 from labconsole.learners.nets.network import Network
 from labconsole.learners.nets.objectives import Objective
+from labconsole.learners.nets.row_gradients import row_gradients
 from labconsole.learners.nets.tensors import TensorRows, to_array
 from labconsole.learners.targets import Rescaling
 
@@ -67,19 +68,12 @@ def fisher_diagonal(
 
     A row's gradient for a layer is an outer product, so the squares sum in one matrix product.
     """
-    layers = [*network.layers, network.head]
     sums: dict[Tensor, Tensor] = {
         parameter: torch.zeros_like(parameter) for parameter in network.parameters()
     }
     for x, y in zip(rows.x.split(CHUNK_ROWS), rows.y.split(CHUNK_ROWS), strict=True):
         monitor.check()
-        inputs = [x.clone()]
-        for layer in network.layers:
-            inputs.append(layer(inputs[-1]).relu_())
-        grad = objective.row_gradients(network.head(inputs[-1]), y)
-        for layer, layer_input in zip(reversed(layers), reversed(inputs), strict=True):
-            sums[layer.weight].addmm_(grad.square().T, layer_input.square())
-            sums[layer.bias].add_(grad.square().sum(dim=0))
-            if layer is not layers[0]:
-                grad = (grad @ layer.weight) * (layer_input > 0)
+        for layer, inputs, errors in row_gradients(network, objective, x, y):
+            sums[layer.weight].addmm_(errors.square().T, inputs.square())
+            sums[layer.bias].add_(errors.square().sum(dim=0))
     return [(total / len(rows.y)).nan_to_num_(posinf=0) for total in sums.values()]

@@ -19,7 +19,7 @@ from labconsole.learners.base import (
     Rows,
     State,
 )
-from labconsole.learners.info import Setting
+from labconsole.learners.info import BOTH_TASKS, Setting
 from labconsole.learners.nets.tensors import fast_arithmetic, to_array, to_tensor
 from labconsole.learners.plus.clusters import Clusters
 from labconsole.learners.plus.gradients import autograd_gradient, written_gradient
@@ -30,9 +30,11 @@ from labconsole.learners.plus.network import (
     affordable_bins,
     initial_weights,
 )
+from labconsole.learners.plus.objectives import objective_of
 from labconsole.learners.plus.optimiser import Soap
 from labconsole.learners.plus.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.runtime import Implementation
+from labconsole.tasks import Answer
 
 _EMBEDDING_RATE = 6  # times the layers'
 _NEW_CLASS_EPOCHS = 2  # times another segment's
@@ -58,12 +60,14 @@ class PreparedSegment(NamedTuple):
 class IMLPPlus(Learner):
     incremental = True
     uses_validation = False
+    tasks = BOTH_TASKS
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.device = torch.device(context.device)
         self.segments_seen = self.steps_averaged = 0
-        features, classes, chosen = context.features, context.classes, self.settings
+        features, chosen = context.features, self.settings
+        self.objective = objective = objective_of(context)
         self.weights = self._initial_weights()
         self.average = self.weights.copy()
         rate = chosen["learning_rate"]
@@ -71,7 +75,7 @@ class IMLPPlus(Learner):
         self.optimiser = Soap(self.weights, rates, rotate=chosen["optimiser"] == "soap")
         self.scaling = ColumnScaler(features, affordable_bins(features, chosen["bins"]))
         self.memory = ClusterMemory(
-            features, classes, chosen["clusters"], correlated=chosen["correlate"]
+            objective.columns, objective.classes, chosen["clusters"], correlated=chosen["correlate"]
         )
         # The log loss that each sharpness would have had on segments before they were learnt.
         self.sharpness_losses = self.weights.flat.new_zeros(len(_SHARPNESSES))
@@ -86,32 +90,36 @@ class IMLPPlus(Learner):
         with torch.no_grad(), fast_arithmetic(self.device):
             random = self._random(stage=1 + self.segments_seen)
             self.scaling.update(train.x)
-            network, scaled = self._network(), self.scaling(train.x)
-            x, truth = self._tensor(scaled).T.contiguous(), self._one_hot(train.y)
-            if self.settings["calibrate"] and self.segments_seen and len(scaled) >= FEWEST_ROWS:
+            self.objective.observe(train.y, self.memory.clusters, self.weights, self.average)
+            network = self._network()
+            rows, labels = self.objective.remembered(self.scaling(train.x), train.y)
+            x, truth = self._recalled(rows, labels)
+            x = x.contiguous()
+            if self._for_classes("calibrate") and self.segments_seen and len(rows) >= FEWEST_ROWS:
                 self._calibrate(network.logits(self.average, x), truth)
-            shifted = self.memory.has_shifted(scaled, train.y)
+            shifted = self.memory.has_shifted(rows, labels)
             if shifted and self.settings["restart"]:
                 self.steps_averaged = 0
             # Otherwise a new class has only real rows, and the network learns to spot those.
             early = shifted and self.settings["remember_first"]
-            segment = PreparedSegment(
-                x, truth, train.y, self.memory.class_rows(), 2 if early else 1
-            )
+            segment = PreparedSegment(x, truth, labels, self.memory.class_rows(), 2 if early else 1)
             if early:
-                self.memory.add(scaled, train.y, monitor)
+                self.memory.add(rows, labels, monitor)
             self._train(network, segment, random, monitor)
             if self.settings["clusters"] and not early:
-                self.memory.add(scaled, train.y, monitor)
+                self.memory.add(rows, labels, monitor)
         self.segments_seen += 1
 
-    def predict_proba(self, x: Features) -> Probabilities:
+    def predict(self, x: Features) -> Answer:
         if not len(x):
-            return np.zeros((0, self.context.classes))
+            return self.objective.answer(torch.zeros(self.context.task.outputs, 0).double())
         with torch.no_grad(), fast_arithmetic(self.device):
             logits = self._network().logits(self.average, self._tensor(self.scaling(x)).T)
             sharpness = float(_SHARPNESSES[int(self.sharpness_losses.argmin())])
-            return to_array((logits.double() * sharpness).softmax(dim=0).T)
+            return self.objective.answer(logits.double() * sharpness)
+
+    def predict_proba(self, x: Features) -> Probabilities:
+        return self.predict(x)
 
     def state(self) -> State:
         return {
@@ -120,6 +128,7 @@ class IMLPPlus(Learner):
             **{name: to_array(tensor) for name, tensor in self._tensors().items()},
             **{name: array.copy() for name, array in self._arrays().items()},
             **{f"clusters.{name}": array.copy() for name, array in self._clusters().items()},
+            **self.objective.state(),
         }
 
     def load_state(self, state: State) -> None:
@@ -130,6 +139,7 @@ class IMLPPlus(Learner):
             tensor.copy_(self._tensor(state[name].reshape(tensor.shape)))
         for name, array in self._arrays().items():
             array[...] = state[name].reshape(array.shape)
+        self.objective.load_state(state)
         self.memory.clusters = Clusters(
             *(state[f"clusters.{name}"].copy() for name in Clusters._fields)
         )
@@ -168,7 +178,13 @@ class IMLPPlus(Learner):
     def _step(self, network: EmbeddingNetwork, x: Tensor, targets: Tensor, shift: Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
         find = autograd_gradient if self.settings["autograd"] else written_gradient
-        loss = find(network, self.weights, x, targets, shift, self.optimiser.gradient)
+        loss = find(
+            network,
+            self.weights,
+            x,
+            lambda logits: self.objective.loss(logits + shift, targets),
+            self.optimiser.gradient,
+        )
         self.optimiser.step()
         self.steps_averaged += 1
         newest = max(1 - self.settings["average"], 4 / (self.steps_averaged + 3))
@@ -183,16 +199,16 @@ class IMLPPlus(Learner):
         batches: int,
         random: np.random.Generator,
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Batches of made-up rows, with their clusters' classes blended with the old answers."""
+        """Batches of made-up rows, with their clusters' targets blended with the old answers."""
         teacher, trust = self.average.copy(), self.settings["distil"]
         # The teacher's weight for a class is the share of that class's rows that it has learnt.
         learnt = (segment.earlier_rows / self.memory.class_rows().clip(min=1)).clip(max=1)
         for done in range(0, batches, _BATCHES_DRAWN_AT_ONCE):
             count = rows * min(_BATCHES_DRAWN_AT_ONCE, batches - done)
             drawn, labels = self.memory.draw(count, self.settings["spread"], random)
-            x, targets = self._tensor(drawn).T, self._one_hot(labels)
+            x, targets = self._recalled(drawn, labels)
             if trust:
-                answers = network.logits(teacher, x).softmax(dim=0)
+                answers = self.objective.expected(network.logits(teacher, x))
                 targets.lerp_(answers, self._tensor(trust * learnt[labels])[None])
             yield from zip(x.split(rows, dim=1), targets.split(rows, dim=1), strict=True)
 
@@ -204,8 +220,8 @@ class IMLPPlus(Learner):
         Real rows have the segment's shares, and made-up ones the memory's. With a shift for each,
         nothing is gained by telling the two kinds apart.
         """
-        if not (rehearsed and self.settings["stream_shares"]):
-            return np.zeros((self.context.classes, 1))
+        if not (rehearsed and self._for_classes("stream_shares")):
+            return np.zeros((self.objective.classes, 1))
         new = np.bincount(segment.labels, minlength=self.context.classes)
         counts = np.stack([new, self.memory.class_rows(), new + segment.earlier_rows], axis=1)
         drawn, stream = np.hsplit(counts / counts.sum(axis=0), [2])
@@ -216,21 +232,25 @@ class IMLPPlus(Learner):
         losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
         self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
 
+    def _for_classes(self, switch: str) -> bool:
+        """Whether a part that is about probabilities is on."""
+        return self.settings[switch] and not self.context.regression
+
     def _has_new_class(self, segment: PreparedSegment) -> bool:
         """True of the first segment, and of one that will give the memory another class."""
         if not self.segments_seen:
             return True
-        enough = np.bincount(segment.labels, minlength=self.context.classes) >= FEWEST_ROWS
+        enough = np.bincount(segment.labels, minlength=self.objective.classes) >= FEWEST_ROWS
         old = segment.earlier_rows
         has_room = np.count_nonzero(old) < self.settings["clusters"]
         return bool(has_room and (enough & (old == 0)).any())
 
     def _initial_weights(self) -> Weights:
-        features, classes, chosen = self.context.features, self.context.classes, self.settings
+        features, outputs, chosen = self.context.features, self.context.task.outputs, self.settings
         bins = affordable_bins(features, chosen["bins"])
         generator = torch.Generator().manual_seed(int(self._random(stage=0).integers(2**63)))
         drawn = initial_weights(
-            features, classes, bins, chosen["hidden"], chosen["depth"], generator
+            features, outputs, bins, chosen["hidden"], chosen["depth"], generator
         )
         return Weights(drawn.flat.to(self.device), drawn.shapes)
 
@@ -246,8 +266,9 @@ class IMLPPlus(Learner):
     def _indices(self, array: NDArray[Any]) -> Tensor:
         return to_tensor(array, np.int64, self.device)
 
-    def _one_hot(self, labels: Labels) -> Tensor:
-        return self._tensor(np.arange(self.context.classes)[:, None] == labels)
+    def _recalled(self, rows: Features, labels: Labels) -> tuple[Tensor, Tensor]:
+        x, truth = self.objective.recalled(rows, labels)
+        return self._tensor(x).T, self._tensor(truth)
 
     def _tensors(self) -> dict[str, Tensor]:
         return {

@@ -52,15 +52,15 @@ def affordable_bins(features: int, bins: int) -> int:
 
 
 def initial_weights(
-    features: int, classes: int, bins: int, hidden: int, depth: int, generator: torch.Generator
+    features: int, outputs: int, bins: int, hidden: int, depth: int, generator: torch.Generator
 ) -> Weights:
     """On the CPU. A column's first embedding unit starts as its value, the others as noise."""
     units = min(max(round(_EMBEDDING_UNITS / features), 2), _MOST_UNITS_A_COLUMN)
     if features > _WIDE_COLUMNS or not bins:
         units = 1
-    widths = [features * units + 1, *[hidden] * depth, classes]
+    widths = [features * units + 1, *[hidden] * depth, outputs]
     shapes: list[Shape] = [(features, 1, 1), (features, units, bins + 1)]
-    shapes += [(outputs, inputs) for inputs, outputs in pairwise(widths)]
+    shapes += [(after, before) for before, after in pairwise(widths)]
     size = sum(map(math.prod, shapes))
     weights = Weights(torch.zeros(size, dtype=torch.float32, device="cpu"), shapes)
     weights.gains.fill_(1)
