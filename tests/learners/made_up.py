@@ -22,6 +22,13 @@ def even(rows, classes=3, **options):
     return blobs(np.arange(rows) % classes, **options)
 
 
+def slope(rows, seed=0, features=FEATURES, centre=100.0, unit=20.0):
+    """A number that follows the first feature, with a little noise."""
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((rows, features)).astype(np.float32)
+    return Rows(x, centre + unit * (x[:, 0] + 0.1 * random.standard_normal(rows)))
+
+
 NO_ROWS = blobs([])
 
 
@@ -52,3 +59,7 @@ def fitted(name, train, validation=NO_ROWS, *, classes=3, seed=42, monitor=None,
 
 def accuracy(learner, rows):
     return (learner.predict_proba(rows.x).argmax(axis=1) == rows.y).mean()
+
+
+def r_squared(learner, rows):
+    return 1 - np.square(learner.predict(rows.x) - rows.y).mean() / rows.y.var()

@@ -3,6 +3,7 @@
 import tempfile
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,29 +11,51 @@ import pytest
 
 from labconsole.errors import Cancelled
 from labconsole.learners import registry
-from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.learners.base import Context, Monitor, Rows, answer_of
 from labconsole.learners.runtime import limit_threads, warm_up
 from labconsole.learners.saving import load_model, read_state, save_model, write_state
-from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn
+from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn, r_squared, slope
 
 OUTSIDE = ["sklearn.linear_model:SGDClassifier", "sklearn.linear_model:SGDClassifier:partial_fit"]
-NAMES = [
-    info.name
-    for info in registry.list_models()
-    if not registry.missing_extra(info) and "classification" in info.tasks
-] + OUTSIDE
+MODELS = [info for info in registry.list_models() if not registry.missing_extra(info)]
+CLASSIFIERS = [info.name for info in MODELS if "classification" in info.tasks] + OUTSIDE
+REGRESSORS = [info.name for info in MODELS if "regression" in info.tasks]
 CANNOT_BE_SAVED = {*OUTSIDE, "hoeffding-tree", "adaptive-forest"}
 TRAIN, VALIDATION, TEST = even(90), even(18, seed=1), even(30, seed=2)
 LATER = even(90, seed=3)
+NUMBERS, HELD_NUMBERS, NEW_NUMBERS = slope(90), slope(18, seed=1), slope(30, seed=2)
+NARROW = {"hidden": 24}  # no check depends on a network's width
 
 
-def new(name, classes=3, seed=42, features=FEATURES):
-    context = Context(features, classes, seed)
-    return registry.create_learner(name, context, registry.model_info(name).quick)
+class StopAt(Monitor):
+    def __init__(self, last=None):
+        self.last, self.calls = last, 0
+
+    def check(self):
+        self.calls += 1
+        if self.calls == self.last:
+            raise Cancelled
+
+
+def known(name, settings):
+    parameters = registry.model_info(name).parameters
+    return {key: value for key, value in settings.items() if key in parameters}
+
+
+def new(name, classes=3, seed=42, features=FEATURES, **settings):
+    settings = known(name, NARROW | registry.model_info(name).quick | settings)
+    return registry.create_learner(name, Context(features, classes, seed), settings)
 
 
 def trained(name, train=TRAIN, validation=VALIDATION, **options):
     return learn(new(name, **options), train, validation)
+
+
+@cache
+def usual(name):
+    """One fit for the checks that only look at it: the learner, its monitor and its rows."""
+    given, monitor = [Rows(rows.x.copy(), rows.y.copy()) for rows in (TRAIN, VALIDATION)], StopAt()
+    return learn(new(name), *given, monitor), monitor, given
 
 
 def assert_probabilities(learner, x=TEST.x):
@@ -44,40 +67,41 @@ def assert_probabilities(learner, x=TEST.x):
 
 
 def assert_same(one, other):
-    np.testing.assert_array_equal(one.predict_proba(TEST.x), other.predict_proba(TEST.x))
+    np.testing.assert_array_equal(answer_of(one, TEST.x), answer_of(other, TEST.x))
 
 
 def is_what_the_catalogue_says(name):
     info = registry.model_info(name)
     assert registry.learner_class(name).incremental == info.incremental
+    assert name in OUTSIDE or registry.learner_class(name).tasks == info.tasks
     defaults = registry.full_settings(name, {})
     assert registry.full_settings(name, defaults) == defaults
 
 
 def gives_probabilities(name):
-    learner = trained(name)
+    learner = usual(name)[0]
     for x in (TEST.x, TEST.x[:1], TEST.x[::-2], TEST.x * 1e6):
         assert_probabilities(learner, x)
     assert learner.state_bytes() or name in CANNOT_BE_SAVED
 
 
 def predicts_each_row_alone(name):
-    learner = trained(name)
+    learner = usual(name)[0]
     together = learner.predict_proba(TEST.x)
     np.testing.assert_allclose(learner.predict_proba(TEST.x[:2]), together[:2], atol=1e-4)
     np.testing.assert_array_equal(learner.predict_proba(TEST.x), together)
 
 
 def same_seed_same_result(name):
-    first = trained(name, seed=7)
+    first = usual(name)[0]
     other = trained(name, seed=2**32 - 1)
-    assert_same(first, trained(name, seed=7))
+    assert_same(first, trained(name))
     if registry.model_info(name).network or name in ("catboost", "random-forest"):
         assert not np.array_equal(first.predict_proba(TEST.x), other.predict_proba(TEST.x))
 
 
 def survives_saving(name):
-    learner = trained(name)
+    learner = usual(name)[0]
     offered = save_model("model.npz", name, learner, ["a", "b", "c"])
     assert offered == Path("model.npz").exists() == (name not in CANNOT_BE_SAVED)
     assert offered == registry.imported_info(name).savable
@@ -94,19 +118,8 @@ def resumes_exactly(name):
     assert_same(learn(unbroken, LATER, VALIDATION), learn(resumed, LATER, VALIDATION))
 
 
-class StopAt(Monitor):
-    def __init__(self, last=None):
-        self.last, self.calls = last, 0
-
-    def check(self):
-        self.calls += 1
-        if self.calls == self.last:
-            raise Cancelled
-
-
 def can_be_cancelled(name):
-    whole = StopAt()
-    learn(new(name), TRAIN, VALIDATION, whole)
+    whole = usual(name)[1]
     assert whole.calls > bool({"epochs", "rounds"} & set(registry.model_info(name).parameters))
     for last in {1, (whole.calls + 1) // 2}:
         monitor = StopAt(last)
@@ -116,8 +129,9 @@ def can_be_cancelled(name):
 
 
 def leaves_its_rows_alone(name):
-    given = [Rows(rows.x.copy(), rows.y.copy()) for rows in (TRAIN, VALIDATION, TEST)]
-    trained(name, *given[:2]).predict_proba(given[2].x)
+    learner, _, given = usual(name)
+    given = [*given, Rows(TEST.x.copy(), TEST.y)]
+    learner.predict_proba(given[2].x)
     for rows, original in zip(given, (TRAIN, VALIDATION, TEST), strict=True):
         for array, before in zip(rows, original, strict=True):
             np.testing.assert_array_equal(array, before)
@@ -125,11 +139,16 @@ def leaves_its_rows_alone(name):
 
 
 def keeps_to_one_thread(name):
-    rows = even(384, features=24)
+    rows, info = even(384, features=24), registry.model_info(name)
+    # A library starts no threads for a narrow network.
+    wide = {key: info.quick.get(key, info.parameters[key].default) for key in known(name, NARROW)}
+    wide["epochs"] = 1
 
     def share_of_other_threads():
         process, thread = time.process_time(), time.thread_time()
-        trained(name, rows, Rows(rows.x[:60], rows.y[:60]), features=24).predict_proba(rows.x)
+        learn(new(name, features=24, **wide), rows, Rows(rows.x[:60], rows.y[:60])).predict_proba(
+            rows.x
+        )
         thread = time.thread_time() - thread
         return (time.process_time() - process - thread) / thread
 
@@ -146,7 +165,7 @@ def learns_from(rows):
     def check(name):
         train = blobs(np.arange(rows) % 4 % 3)
         relabelled = Rows(train.x, (train.y + 1) % 3)
-        one, other = (trained(name, each, NO_ROWS) for each in (train, relabelled))
+        one, other = (trained(name, each, NO_ROWS, epochs=1) for each in (train, relabelled))
         assert not np.allclose(one.predict_proba(TEST.x), other.predict_proba(TEST.x))
 
     return check
@@ -154,7 +173,7 @@ def learns_from(rows):
 
 def copes_with(train, validation=VALIDATION, classes=3):
     def check(name):
-        learner = trained(name, train, validation, classes=classes)
+        learner = trained(name, train, validation, classes=classes, epochs=1)
         assert_probabilities(learner)
         if learner.incremental:
             assert_probabilities(learn(learner, even(48, classes), validation))
@@ -170,6 +189,74 @@ def constant(rows):
     return Rows(np.zeros_like(rows.x), rows.y)
 
 
+def regressor(name, train=NUMBERS, validation=HELD_NUMBERS, **settings):
+    return trained(name, train, validation, classes=0, **settings)
+
+
+def assert_numbers(learner, x=TEST.x):
+    numbers = learner.predict(x)
+    assert (numbers.shape, numbers.dtype) == ((len(x),), np.float64)
+    assert np.isfinite(numbers).all()
+    return numbers
+
+
+def learns_a_number(name):
+    """With a few more steps than the other checks take."""
+    steps = {"epochs": 6, "batch_size": 32, "learning_rate": 0.01}
+    info = registry.model_info(name)
+    settings = steps if info.network else {"rounds": 8, "learning_rate": 0.3, "grace_period": 20}
+    learner = regressor(name, **settings)
+    assert (r_squared(learner, NEW_NUMBERS) > 0.5) != info.trivial
+    for x in (TEST.x[:1], TEST.x[::-2], TEST.x * 1e6):
+        assert_numbers(learner, x)
+
+
+def repeats_saves_and_resumes_numbers(name):
+    first, second = regressor(name), regressor(name)
+    assert_same(first, second)
+    assert save_model("model.npz", name, first, []) == (name not in CANNOT_BE_SAVED)
+    if name in CANNOT_BE_SAVED:
+        return
+    assert_same(first, load_model("model.npz"))
+    if first.incremental:
+        later = slope(60, seed=3, centre=130, unit=50)
+        learn(first, later, HELD_NUMBERS)
+        resumed = new(name, classes=0)
+        resumed.load_state(first.state())
+        assert_same(*(learn(each, NUMBERS, HELD_NUMBERS) for each in (first, resumed)))
+
+
+def takes_targets_in_any_unit(name):
+    """Powers of 2 change no digit, so the answers must be the same to the last one."""
+    small, huge = (
+        assert_numbers(regressor(name, Rows(TEST.x, NEW_NUMBERS.y * unit), NO_ROWS, epochs=1))
+        / unit
+        for unit in (2.0**-600, 2.0**600)
+    )
+    np.testing.assert_allclose(small, huge, rtol=1e-12)
+
+
+def copes_with_odd_numbers(name):
+    one, constant_target = Rows(TEST.x[:1], np.array([-7.1])), Rows(TEST.x, np.full(30, -7.1))
+    outlier = Rows(TEST.x, np.append(NEW_NUMBERS.y[1:], 1e30))
+    learner = regressor(name, one, one, epochs=1)
+    np.testing.assert_allclose(assert_numbers(learner), -7.1)
+    for rows in (constant_target, outlier):
+        if not learner.incremental:
+            learner = new(name, classes=0, epochs=1)
+        numbers = assert_numbers(learn(learner, rows, Rows(rows.x[:4], rows.y[:4])))
+        assert rows is outlier or np.allclose(numbers, -7.1)
+
+
+REGRESSION_CHECKS = {
+    check.__name__: check
+    for check in (
+        learns_a_number,
+        repeats_saves_and_resumes_numbers,
+        takes_targets_in_any_unit,
+        copes_with_odd_numbers,
+    )
+}
 CHECKS = {
     **{
         check.__name__: check
@@ -199,16 +286,17 @@ CHECKS = {
 }
 CASES = [
     (name, check)
-    for name in NAMES
+    for name in CLASSIFIERS
     for check in CHECKS
     if check != "resumes_exactly"
     or (registry.model_info(name).incremental and name not in CANNOT_BE_SAVED)
 ]
+CASES += [(name, check) for name in REGRESSORS for check in REGRESSION_CHECKS]
 
 
 @pytest.fixture(scope="module", autouse=True)
 def loaded_and_on_one_thread():
-    for name in NAMES:
+    for name in (*CLASSIFIERS, *REGRESSORS):
         registry.learner_class(name)
     with limit_threads(1):
         warm_up("resnet", Context(FEATURES, 3))  # importing torch's optimisers makes a cache folder
@@ -221,7 +309,7 @@ def test_model(name, check, capfd, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
-        CHECKS[check](name)
+        (CHECKS | REGRESSION_CHECKS)[check](name)
     assert [str(warning.message) for warning in warned] == []
     assert tuple(capfd.readouterr()) == ("", "")
     assert {path.name for path in tmp_path.iterdir()} <= {"model.npz", "state.npz"}

@@ -35,7 +35,7 @@ def flat_gradient(loss, learner):
     return flatten(torch.autograd.grad(loss, list(learner.module.parameters())))
 
 
-@pytest.mark.parametrize("name", ["finetune", "replay", "ewc", "lwf", "agem"])
+@pytest.mark.parametrize("name", ["finetune", "replay", "ewc", "lwf", "agem", "gem"])
 def test_on_the_first_segment_each_is_the_mlp(name):
     x = blobs(20).x
     own, mlp = (stream(small(each), [0]).predict_proba(x) for each in (name, "mlp"))
