@@ -100,9 +100,8 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     if added:
         remainder.additions = prepare_additions(stored, added, overrides, plan_of, stream_of)
         queued = {job.run.model for each in remainder.additions for job in each.jobs}
-        notes += [
-            f"The session has these variants of {m} already." for m in added if m not in queued
-        ]
+        present = {run.model for run in stored.runs.values()} - queued
+        notes += [f"The session has these variants of {m} already." for m in added if m in present]
     return remainder
 
 

@@ -73,9 +73,9 @@ def test_the_manuals_runs_stand_beside_a_built_in_model(labconsole):
 def test_own_runs_can_predict_numbers():
     with package.record("own.duckdb", meter="none") as recording:
         data = recording.dataset("diabetes")
-        with recording.run("zero", data) as run, run.segment(), run.phase("infer"):
+        with recording.run("zero", dataset=data) as run, run.segment(), run.phase("infer"):
             run.score([0] * len(data.y_test))
-        with recording.run("logged", "mine") as run:
+        with recording.run("logged", dataset="mine") as run:
             run.log(r2=-0.5)
     zero, logged = records("own.duckdb", "SELECT * FROM results WHERE dataset NOT NULL")
     assert zero["mae"] == pytest.approx(data.y_test.mean())
