@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.analysis import wording
+from labconsole.analysis import leakage, wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.leads import Frames, baselines, best_of, leaders, rival_of, trade_off
 from labconsole.analysis.measures import REGRESSION
@@ -44,7 +44,17 @@ def _range(counts: pd.Series, noun: str) -> str:
 
 def findings(comparison: Comparison, frames: Frames) -> list[str]:
     """For one of a report's parts, from that part's tables."""
-    topics = (leaders, baselines, trade_off, _growth, _continual, _ablation, _tuning, _study)
+    topics = (
+        leaders,
+        baselines,
+        trade_off,
+        leakage.findings,
+        _growth,
+        _continual,
+        _ablation,
+        _tuning,
+        _study,
+    )
     return [sentence for topic in topics for sentence in topic(comparison, frames)]
 
 

@@ -20,6 +20,7 @@ _INTERVAL = re.compile(r"(.+) (\(.+ to .+\))(.*)")
 _SECTIONS = {
     "overview": "Accuracy and cost",
     "deployment": "Serving and advice",
+    "leakage": "Leakage",
     "ranks": "Ranks and tests",
     "classes": "Calibration and classes",
     "reference": "Against the reference",

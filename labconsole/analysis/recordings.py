@@ -60,11 +60,13 @@ WHERE note IS NOT NULL GROUP BY ALL
 _SIDE_BY_SIDE = """
 SELECT * FROM side_by_side WHERE NOT superseded AND joules IS NOT NULL AND second_joules IS NOT NULL
 """
+_LEAKAGE = "SELECT * EXCLUDE (uid, dataset, model) FROM leakage"
 # Planning a view costs more than asking whether it could have rows.
 _PRESENT = """
 SELECT
     EXISTS (FROM segment_scores WHERE note IS NOT NULL), EXISTS (FROM serving_rounds),
-    EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy)
+    EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy),
+    EXISTS (FROM leakage_figures)
 """
 _KEY = ["session", "run_id"]
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
@@ -76,10 +78,11 @@ class Recordings:
 
     runs: pd.DataFrame  # of every kind and status, after the filters
     searches: pd.DataFrame  # the runs of kind tune, whatever the filters
-    segments: pd.DataFrame  # these five are keyed by uid
+    segments: pd.DataFrame  # these six are keyed by uid
     segment_notes: pd.DataFrame
     trials: pd.DataFrame
     serving: pd.DataFrame
+    leakage: pd.DataFrame
     logged: pd.DataFrame  # the scores of users' own runs
     side_by_side: pd.DataFrame  # the phases that a second meter recorded too
     plans: pd.DataFrame
@@ -116,7 +119,7 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         frame = sessions.frame(sql)
         return frame[frame["session"].isin(runs["session"])]
 
-    [(noted, served, logged, doubled)] = sessions.query(_PRESENT).rows
+    [(noted, served, logged, doubled, audited)] = sessions.query(_PRESENT).rows
     nothing = pd.DataFrame({"uid": []})
     figures = _as_floats("s", _SEGMENT_FIGURES)
     datasets = datasets.rename(columns={"dataset": "name", "label": "dataset"})
@@ -126,6 +129,7 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         segments=by_uid(f"SELECT session, run_id, segment, {figures} FROM segments AS s", runs),
         segment_notes=by_uid(_NOTES, runs) if noted else nothing,
         serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs) if served else nothing,
+        leakage=by_uid(_LEAKAGE, runs) if audited else nothing,
         logged=by_uid(_LOGGED, runs) if logged else nothing,
         side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs) if doubled else nothing,
         plans=of_used_files("SELECT * FROM plans"),

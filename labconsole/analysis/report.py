@@ -19,6 +19,7 @@ from labconsole.analysis.tables import (
     deployment,
     errors,
     growth,
+    leakage,
     meters,
     own_code,
     records,
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 Progress = Callable[[str, float | None], None]
 Titled = TypeVar("Titled", ReportTable, "Picture")
 
-_OF_EACH_PART = (results, contests, certainty, deployment, growth, ablation, tuning)
+_OF_EACH_PART = (results, contests, certainty, deployment, leakage, growth, ablation, tuning)
 _OF_A_TASK = {CLASSIFICATION: (classes, study), REGRESSION: (errors,)}
 _OF_THE_WHOLE = (tuning.search_tables, meters.tables, own_code.tables, records.tables)
 
@@ -79,6 +80,7 @@ class Report:
     def pictures(self, sessions: Sessions) -> list["Picture"]:
         from labconsole.analysis.figures import curves, fits, ranks, trace, trade_off, variants
         from labconsole.analysis.figures.canvas import Looks
+        from labconsole.analysis.figures.leakage import pictures as leakage_pictures
 
         looks = Looks(list(dict.fromkeys(m for part in self._by_part for m in part.models)))
         pictures = []
@@ -86,6 +88,8 @@ class Report:
             own: list[Picture] = []
             if "pareto" in tables:
                 own += trade_off.pictures(part, looks, tables["pareto"].frame)
+            if "leakage" in tables:
+                own += leakage_pictures(part, looks, tables["leakage"].frame)
             for group in (ranks, curves, fits) if part.shared_datasets else ():
                 own += group.pictures(part, looks)
             own += [*variants.pictures(part, looks), *trace.pictures(part, looks, sessions)]

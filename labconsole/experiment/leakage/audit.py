@@ -71,7 +71,8 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
 
 def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
     (first, last), (members, others, auc, found), kept, note = finding
-    return LeakageMeasured(*place, first, last, members, others, *auc, *found, *kept, note)
+    figures = (*auc, *found, kept.share, kept.exactly, kept.by_chance, kept.rows)
+    return LeakageMeasured(*place, first, last, members, others, *figures, note)
 
 
 def findings(

@@ -1,0 +1,87 @@
+"""Leakage beside the main score and the cost, and by the rows' age."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from labconsole import text
+from labconsole.analysis import wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.leakage import AUC_KEYS, NO_GUARANTEE, TPR_KEYS, audited
+from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
+from labconsole.metrics import KEPT_ROWS
+
+_LEAKAGE = (
+    Column("Membership AUC", AUC_KEYS, wording.with_interval(text.score)),
+    Column("Found at 1% false alarms", TPR_KEYS, wording.with_interval(wording.percent)),
+    Column("Rows in the kept state", KEPT_ROWS.key, wording.percent),
+)
+_REMARK = Column("Remark", "note", optional=True)
+
+
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    whole = audited(comparison)
+    if whole.empty:
+        return
+    yield _beside_score_and_cost(comparison, whole)
+    by_age = audited(comparison, by_age=True)
+    if len(by_age) > len(whole):
+        yield _by_age(by_age)
+
+
+def _beside_score_and_cost(comparison: Comparison, leakage: pd.DataFrame) -> ReportTable:
+    score, cost = comparison.measures.headline, comparison.cost
+    cells = list(zip(leakage["dataset"], leakage["model"], strict=True))
+    frame = leakage.copy()
+    for place, metric in enumerate((score, cost), start=2):
+        means = [comparison.rows[cell].mean(metric) for cell in cells]
+        frame.insert(place, metric.key, pd.Series(means, frame.index, "float64"))
+    if cost.uses_energy:
+        frame["energy_source"] = [comparison.rows[cell].first["energy_source"] for cell in cells]
+    columns = [
+        Column("Model", "model"),
+        Column(score.title, score.key, score.show),
+        Column(
+            f"{wording.capitalised(comparison.name_of(cost))} ({cost.unit})", cost.key, cost.show
+        ),
+        *_LEAKAGE,
+        _REMARK,
+    ]
+    return ReportTable(
+        "leakage",
+        "leakage",
+        "What the final model gives away",
+        "How well a row's loss tells training rows from like test rows, with 95% intervals over "
+        "the rows. Chance is an AUC of 0.5, and 1% found. The last figure is the share of the "
+        f"training rows that stand, exactly or nearly, in what the model keeps. {NO_GUARANTEE}",
+        frame,
+        _by_dataset(frame, columns),
+        comparison.energy_note if cost.uses_energy else "",
+    )
+
+
+def _by_age(frame: pd.DataFrame) -> ReportTable:
+    columns = [
+        Column("Model", "model"),
+        Column("Age (segments)", ("age_from", "age_to"), _ages),
+        Column("Non-members", "non_members", wording.whole),
+        *_LEAKAGE,
+    ]
+    return ReportTable(
+        "leakage_by_age",
+        "leakage",
+        "Leakage by the age of a row",
+        "The stream's last segment has age 0. A rate of 1% needs about 100 non-members, and is "
+        "unknown with fewer.",
+        frame,
+        _by_dataset(frame, columns),
+        folded=True,
+    )
+
+
+def _by_dataset(frame: pd.DataFrame, columns: list[Column]) -> list[TablePart]:
+    return [lay_out(own, columns, str(name)) for name, own in frame.groupby("dataset", sort=False)]
+
+
+def _ages(first: float, last: float) -> str:
+    return " to ".join(map(wording.whole, dict.fromkeys((first, last))))
