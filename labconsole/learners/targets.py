@@ -65,7 +65,10 @@ class TargetScaler:
         return {_KEY: np.array([self.rows, self.mean, self.deviation], dtype=np.float64)}
 
     def load_state(self, state: State) -> None:
-        rows, self.mean, self.deviation = state[_KEY].astype(np.float64).reshape(3).tolist()
+        stored = state[_KEY].astype(np.float64).reshape(3)
+        if not np.isfinite(stored).all() or stored[[0, 2]].min() < 0:
+            raise ValueError("the targets' scale is damaged")
+        rows, self.mean, self.deviation = stored.tolist()
         self.rows = int(rows)
 
 

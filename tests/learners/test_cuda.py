@@ -11,7 +11,7 @@ from labconsole.learners import cuda, registry
 from labconsole.learners.base import Context
 from labconsole.learners.catalogue import deep, networks, plus
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
-from tests.learners.made_up import FEATURES, accuracy, even, learn
+from tests.learners.made_up import FEATURES, accuracy, even, learn, slope
 from tests.learners.pretend_cuda import on_gpu, pretend_cuda
 from tests.support import column
 
@@ -29,10 +29,10 @@ NETWORKS += [("imlp-c", EVERY_SWITCH), ("imlp-plus", {"autograd": True})]
 NETWORKS += [("replay", {"memory_rows": 20})]
 
 
-def on_the_gpu(name, **settings):
+def on_the_gpu(name, classes=3, **settings):
     info = registry.model_info(name)
     small = {"hidden": 16} if "hidden" in info.parameters else {}
-    context = Context(FEATURES, 3, device="cuda")
+    context = Context(FEATURES, classes, device="cuda")
     return registry.create_learner(name, context, {**info.quick, **small, **settings})
 
 
@@ -79,6 +79,15 @@ def test_a_network_learns_predicts_and_loads_on_the_gpu(monkeypatch, name, setti
     assert gpu.operations_on_gpu > 100
     np.testing.assert_allclose(answers[0].sum(axis=1), 1)
     np.testing.assert_array_equal(*answers)
+
+
+@pytest.mark.parametrize("name", ["replay", "ewc", "gem", "imlp-plus"])
+def test_a_network_learns_numbers_on_the_gpu(monkeypatch, name):
+    rows = slope(40)
+    with pretend_cuda(monkeypatch):
+        learner = learn(on_the_gpu(name, classes=0), rows, rows)
+        learn(learner, rows._replace(y=200 - rows.y), rows)
+        assert abs(learner.predict(rows.x).mean() - 100) < 20
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,12 @@ def test_a_small_spread_far_from_zero_is_kept():
     assert scaler.scale([1e15, 1e15 + 2]).tolist() == [-1, 1]
 
 
+@pytest.mark.parametrize("stored", [[-1, 0, 1], [5, np.nan, 1], [5, 0, -1]])
+def test_a_damaged_scale_is_refused(stored):
+    with pytest.raises(ValueError, match="damaged"):
+        TargetScaler().load_state({"targets": np.array(stored)})
+
+
 class StopBeforeLearning(Monitor):
     def __init__(self, checks=0):
         self.checks = checks

@@ -137,7 +137,9 @@ class GEM(Finetune):
         super().load_state(state)
         self.memory.x = torch.tensor(state["memory.x"], device=self.device)
         self.memory.y = torch.tensor(state["memory.y"], device=self.device)
-        self.memory.sizes = state["memory.sizes"].tolist()
+        self.memory.sizes = sizes = state["memory.sizes"].astype(np.int64).ravel().tolist()
+        if min(sizes, default=1) < 1 or not sum(sizes) == len(self.memory.x) == len(self.memory.y):
+            raise ValueError("the memory's segments do not add up to its rows")
 
     def _project(self) -> None:
         factors = row_gradients(self.module, self.objective, self.memory.x, self.memory.y)

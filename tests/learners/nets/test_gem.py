@@ -84,6 +84,12 @@ def test_segments_share_the_rows_equally_until_the_oldest_must_go():
         assert memory.y.tolist() == memory.x[:, 0].tolist() == held.repeat(memory.sizes).tolist()
 
 
+def test_a_memory_that_does_not_add_up_is_refused():
+    state = ready(2).state()
+    with pytest.raises(ValueError, match="do not add up"):
+        ready(0).load_state(state | {"memory.sizes": state["memory.sizes"] + 1})
+
+
 def test_it_keeps_each_earlier_class_where_finetune_forgets():
     def least_recall(name):
         learner = small(name, epochs=12, learning_rate=0.01)
