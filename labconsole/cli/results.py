@@ -60,8 +60,8 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
     tasks = metrics.tasks_among(run["task"] for run in runs)
     lines = _print_tables(runs, standings, tasks, file or sys.stdout)
     cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
-    unsaved = sessions.query("SELECT * FROM warnings WHERE kind = 'not-saved'").records()
-    lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(unsaved)]
+    undone = sessions.query("FROM warnings WHERE kind IN ('not-saved', 'left-out')").records()
+    lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(undone)]
     contested = (*map(metrics.headline, tasks), cost)
     if answers := [line for metric in contested for line in verdicts.winners(standings, metric)]:
         lines += ["", *answers]

@@ -84,7 +84,8 @@ SELECT
     d.fingerprint AS fingerprint,
     d.planned_segments AS planned_segments,
     d.comparison_key AS comparison_key,
-    d.run_ids AS run_ids
+    d.run_ids AS run_ids,
+    $LATER_COLUMNS
 FROM described AS d
 LEFT JOIN spread AS s ON s.series = d.series
 ORDER BY d.place
