@@ -114,7 +114,7 @@ class _OfClasses(Signs):
     def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
         shares = np.bincount(ordered) / len(ordered)
         differs = (ordered[1:] != ordered[:-1]).astype(np.float64)
-        return differs, 1 - float(np.square(shares).sum()), np.count_nonzero(shares) - 1
+        return differs, 1 - float(np.square(shares).sum()), int(np.count_nonzero(shares)) - 1
 
 
 class _OfNumbers(Signs):

@@ -110,16 +110,6 @@ def missing_extra(info: ModelInfo) -> str | None:
     )
 
 
-def check_classes(name: str, classes: int, dataset: str) -> None:
-    """Refuses a dataset with more classes than the model can tell apart."""
-    most = imported_info(name).limits.classes
-    if most is not None and classes > most:
-        raise LabError(
-            f"{name} tells only {most} classes apart, and {dataset} has {classes}. "
-            "Choose another model for it."
-        )
-
-
 def ungrouped(names: Iterable[str]) -> list[str]:
     """Each name once, with a group's models in its place."""
     groups = (_GROUPS[name] if name in _GROUPS and _is_ours(name) else (name,) for name in names)

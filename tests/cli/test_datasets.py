@@ -28,7 +28,8 @@ def listing():
 
 def test_the_catalogue_is_listed_with_no_network(server):
     rows = listing()
-    assert len(rows) == 38
+    assert len(rows) == 40
+    assert (rows["digits"]["task"], rows["diabetes"]["task"]) == ("classification", "regression")
     assert rows["phoneme"] == {
         "name": "phoneme",
         "task_id": 9952,
@@ -59,7 +60,7 @@ def test_fetch_alone_takes_the_whole_suite(server, monkeypatch):
     for task in catalogue.TASKS:
         server.add_task(task.task_id)
     datasets("--fetch")
-    assert [row["cached"] for row in listing().values()] == [True] * 5
+    assert [row["cached"] for row in listing().values()] == [True] * 7
 
 
 def test_fetch_stops_at_a_silent_server(server, monkeypatch):

@@ -29,8 +29,8 @@ def tried(stream, model="linear", objective="whole", **more):
     return try_settings(trial, stream, Context(stream.x.shape[1], 0), lambda: None)
 
 
-def searched(dataset, objective, **data):
-    plan = Plan((dataset,), ("lightgbm",), data=DataOptions(**data))
+def searched(dataset, objective, model="lightgbm", **data):
+    plan = Plan((dataset,), (model,), data=DataOptions(**data))
     return prepare_search(plan, lambda *_: None, objective=objective, trials=1).jobs[0]
 
 
@@ -57,6 +57,19 @@ def test_rows_of_one_target_fail_the_trial_rather_than_tie():
     outcome = tried(replace(stream, y=np.ones_like(stream.y)))
     assert (outcome.state, outcome.error_rate) == ("failed", None)
     assert "one target" in outcome.problem
+
+
+def test_a_group_or_a_model_without_a_regression_form_is_refused_before_the_search():
+    with pytest.raises(LabError, match="boosters is a group"):
+        searched("diabetes", "whole", "boosters")
+    with pytest.raises(LabError, match="lwf has no regression form"):
+        prepare_search(
+            Plan(("diabetes",), ("lwf",)),
+            lambda *_: None,
+            objective="stream",
+            trials=1,
+            ranges=["lwf.hidden=8,16"],
+        )
 
 
 def test_a_search_writes_the_task_and_a_run_takes_its_best_settings(labconsole):

@@ -16,6 +16,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
+from labconsole.experiment.plan.suitability import check_model
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
 from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.running.prepared import Prepared
@@ -27,6 +28,7 @@ from labconsole.experiment.tuning.files import (
     tuning_path,
 )
 from labconsole.experiment.tuning.spaces import (
+    NEED_SEGMENTS,
     SPACES,
     TUNE_SHARE,
     Dimension,
@@ -42,7 +44,7 @@ from labconsole.experiment.tuning.trial import (
     without_test_set,
 )
 from labconsole.files import check_writable
-from labconsole.learners.registry import check_classes, imported_info, model_info
+from labconsole.learners.registry import imported_info, model_info
 from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 from labconsole.text import plural
@@ -101,8 +103,8 @@ class SearchJob(Job):
         """Without what the user has fixed, or what could not act in this search."""
         on_cuda = self.spread_on_cuda if self.spread else running.context.device == "cuda"
         left_out = {*self.changed, *(() if on_cuda else ["use_amp"])}
-        if self.objective == "whole" and self.run.model == "imlp":  # its memory is still empty
-            left_out |= {"window", "temperature"}
+        if self.objective == "whole":
+            left_out.update(NEED_SEGMENTS.get(self.run.model, ()))
         return [each for each in self.space if each.name not in left_out]
 
     def _search(self, study: Study, space: Sequence[Dimension], running: RunContext) -> str | None:
@@ -181,6 +183,8 @@ def prepare_search(
     ):
         if len(values) > 1:
             raise LabError(f"A search takes one value of {flag}, not a list. Search each in turn.")
+    for model in plan.models:
+        model_info(model)  # refuses a group, which `variants_of` would spell out
     variants = variants_of(plan)
     if len(variants) > len(set(plan.models)):
         raise LabError("In a search, --set fixes a setting. Give it one value, or use --space.")
@@ -227,10 +231,12 @@ def _job(
     segments: int,
 ) -> SearchJob:
     summary, info, seed = stream.summary, imported_info(variant.model), plan.seeds[0]
-    check_classes(variant.model, len(summary.class_names), summary.name)
+    [policy] = policies_of(info, plan.retrain, plan.history)
+    searched = replace(summary, segment_sizes=summary.segment_sizes[: segments or None])
+    fitted_by = Policy() if objective == "whole" else policy
+    check_model(variant.model, replace(stream, summary=searched), fitted_by, plan.delay)
     conditions = {"code": info.code} if info.code else {}
     if stream.temporal:
-        [policy] = policies_of(info, plan.retrain, plan.history)
         conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
         conditions |= policy.conditions() if policy else {}
     decision = stream.task.decision(plan.decision)

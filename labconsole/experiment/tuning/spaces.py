@@ -61,6 +61,9 @@ _LEAF_PENALTIES = (
     Dimension("lambda_l1", 1e-6, 10, log=True),
     Dimension("lambda_l2", 1e-6, 10, log=True),
 )
+_WEIGHT_DECAY = Dimension("weight_decay", 1e-6, 1e-1, log=True)
+_DROPOUT = Dimension("dropout", 0, 0.5)
+_TOKENS = (Dimension("heads", choices=(2, 4, 8)), Dimension("width", choices=(8, 16, 32, 64)))
 
 SPACES: dict[str, tuple[Dimension, ...]] = {
     "mlp-c": _REGULARISATION,
@@ -109,7 +112,58 @@ SPACES: dict[str, tuple[Dimension, ...]] = {
         Dimension("max_depth", 2, 10, whole=True),
         Dimension("l2_leaf_reg", 0.5, 30, log=True),
     ),
+    "ft-transformer": (
+        Dimension("learning_rate", 1e-4, 1e-2, log=True),
+        _WEIGHT_DECAY,
+        Dimension("blocks", 1, 4, whole=True),
+        Dimension("head_width", choices=(8, 16, 24, 32)),
+        Dimension("attention_dropout", 0, 0.5),
+        _DROPOUT,
+    ),
+    "saint": (
+        Dimension("learning_rate", 3e-5, 3e-3, log=True),
+        Dimension("stages", 1, 3, whole=True),
+        *_TOKENS,
+        Dimension("dropout", 0, 0.8),
+    ),
+    "tabtransformer": (
+        Dimension("learning_rate", 3e-5, 3e-3, log=True),
+        _WEIGHT_DECAY,
+        Dimension("blocks", 1, 6, whole=True),
+        *_TOKENS,
+        _DROPOUT,
+    ),
+    "node": (
+        Dimension("learning_rate", 1e-3, 3e-2, log=True),
+        Dimension("layers", choices=(1, 2, 4)),
+        Dimension("trees", choices=(256, 512, 1024, 2048)),
+        Dimension("depth", 4, 8, whole=True),
+    ),
+    "tabm": (
+        Dimension("learning_rate", 1e-4, 5e-3, log=True),
+        _WEIGHT_DECAY,
+        Dimension("blocks", 1, 4, whole=True),
+        Dimension("width", choices=(128, 256, 512)),
+        Dimension("embedding", choices=(0, 8, 16, 32)),
+        _DROPOUT,
+    ),
+    "realmlp": (
+        Dimension("learning_rate", 0.02, 0.3, log=True),
+        _WEIGHT_DECAY,
+        Dimension("depth", 1, 5, whole=True),
+        Dimension("width", choices=(128, 256, 512)),
+        _DROPOUT,
+    ),
+    "gem": (
+        Dimension("learning_rate", 1e-4, 1e-2, log=True),
+        _WEIGHT_DECAY,
+        Dimension("hidden", choices=(64, 128, 256)),
+        Dimension("memory_rows", 200, 5000, log=True, whole=True),
+        Dimension("margin", 0, 1),
+    ),
 }
+# These act on what is kept from earlier segments, and one fit on a whole stream has none.
+NEED_SEGMENTS = {"imlp": ("window", "temperature"), "gem": ("memory_rows", "margin")}
 OBJECTIVES = ("whole", "stream")
 TUNE_SHARE = 0.3  # of a temporal stream's rows
 
