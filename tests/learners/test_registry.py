@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from labconsole.errors import LabError
 from labconsole.learners import registry
 from labconsole.learners.settings import show
+from tests.support import ROOT
 
 SETTINGS = [(info.name, name) for info in registry.list_models() for name in info.parameters]
 
@@ -23,6 +24,13 @@ def test_every_model_has_a_family_and_a_group():
     assert not {info.name for info in models} & set(groups)
     assert not {info.family for info in models} & {"", "outside"}
     assert groups["boosters"][:3] == ("lightgbm", "xgboost", "catboost")
+
+
+def test_the_manual_lists_each_group_as_it_is():
+    page = (ROOT / "docs" / "models.md").read_text()
+    for group, models in registry.list_groups().items():
+        listed = "The study's 15" if group == "all" else ", ".join(f"`{m}`" for m in models)
+        assert f"| `{group}` | {listed}" in page
 
 
 def test_an_extra_may_be_imported_by_another_name():
