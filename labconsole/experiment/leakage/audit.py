@@ -71,8 +71,8 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
 
 def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
     (first, last), (members, others, auc, found), kept, note = finding
-    figures = (*auc, *found, kept.share, kept.exactly, kept.by_chance, kept.rows)
-    return LeakageMeasured(*place, first, last, members, others, *figures, note)
+    shares = (*auc, *found, kept.share, kept.exactly, kept.by_chance)
+    return LeakageMeasured(*place, first, last, members, others, *shares, kept.rows, note)
 
 
 def findings(

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.experiment.leakage.attributes import attributes_of
 from labconsole.experiment.leakage.matching import NONE, RowIndex
-from labconsole.experiment.leakage.tables import Named, attributes_of, tables_in
-from labconsole.learners.base import Learner
+from labconsole.experiment.leakage.tables import Named, tables_in
+from labconsole.learners.base import Features, Learner
 from labconsole.tasks import Indices
 
 _MOST_VECTORS = 10  # each pair is tried as a scaler
@@ -37,23 +38,28 @@ def copies_in(
 
     None if it has no state and no row is among its attributes: they may lie in native memory.
     """
-    state = learner.state()
+    state, attributes = learner.state(), attributes_of(learner)
     sources: list[Iterable[Named]] = [] if state is None else [state.items()]
     if state is None or not whole_state:
-        sources.append(attributes_of(learner))
-    found = [_count(learner, arrays, index, check) for arrays in sources]
-    copies = Copies(*np.max(found, axis=0))
-    return None if state is None and not copies.any.any() else copies
+        sources.append(attributes.arrays)
+
+    def search(among: RowIndex) -> Copies:
+        outputs = learner.context.task.outputs
+        found = [_count(list(tables_in(s, among.features, outputs)), among, check) for s in sources]
+        return Copies(*np.max(found, axis=0))
+
+    exact, most = search(index)
+    # No shift and scale undoes a transform that bends or mixes columns, so the rows go through it.
+    for recast in map(index.recast, attributes.forms_of(index.distinct)):
+        most = np.maximum(most, search(recast).any[recast.numbers])
+    return None if state is None and not most.any() else Copies(exact, most)
 
 
-def _count(
-    learner: Learner, arrays: Iterable[Named], index: RowIndex, check: Callable[[], None]
-) -> Copies:
+def _count(tables: list[Features], index: RowIndex, check: Callable[[], None]) -> Copies:
     def counted(numbers: Indices) -> Indices:
         return np.bincount(numbers[numbers != NONE], minlength=len(index))
 
     exact, near = np.zeros((2, len(index)), np.intp)
-    tables = list(tables_in(arrays, learner.context.features, learner.context.task.outputs))
     vectors = [row for table in tables if len(table) <= 2 for row in table][:_MOST_VECTORS]
     for table in tables:
         check()

@@ -22,6 +22,7 @@ NONE = -1
 NEAR, CLEARLY = 0.05, 3.0
 # In d columns, one point in k ** d passes that test by chance. So a few columns need a larger k.
 _CHANCE = 1e-3
+_SCATTERED = 0.1
 
 _DIMENSIONS = 8  # a tree of more is no quicker than trying every row
 _CANDIDATES = 4
@@ -43,10 +44,19 @@ class RowIndex:
             _hashed(rows), return_index=True, return_inverse=True
         )
         self._rows, self._first, self._usual = rows, first, usual
-        self._clearly = max(CLEARLY, _CHANCE ** (-1 / rows.shape[1]))
+        self.features = rows.shape[1]
+        self._clearly = max(CLEARLY, _CHANCE ** (-1 / self.features))
 
     def __len__(self) -> int:
         return len(self._hashes)
+
+    @property
+    def distinct(self) -> Features:
+        return self._rows[self._first]
+
+    def recast(self, distinct: Features) -> "RowIndex":
+        """An index of the distinct rows in another form. Its `numbers` go by this one's."""
+        return RowIndex(distinct, self.numbers[self._usual])
 
     def exactly(self, table: Features) -> Indices:
         hashes = _hashed(table)
@@ -64,7 +74,14 @@ class RowIndex:
                     best, most = (gain, shift), count
                 if NONE not in found:
                     break
-            return self._near(table * best[0] + best[1])
+            points = table * best[0] + best[1]
+            found = self._near(points)
+            hits = np.flatnonzero(found != NONE)
+            if 0 < len(hits) < _SCATTERED * len(table):
+                # Among many vectors a few pass by luck, so each must be beyond the luck of all.
+                stricter = (_CHANCE / len(table)) ** (-1 / min(self.features, _DIMENSIONS))
+                found[hits] = self._near(points[hits], stricter)
+        return found
 
     def _scalings(
         self, table: Features, probes: Indices, vectors: Sequence[Features]
@@ -81,7 +98,7 @@ class RowIndex:
 
     @cached_property
     def _points(self) -> Features:
-        return self._rows[self._first] / self._units
+        return self.distinct / self._units
 
     @cached_property
     def _usual_moments(self) -> Moments:
@@ -94,7 +111,7 @@ class RowIndex:
     @cached_property
     def _projection(self) -> Features:
         """Onto a few random directions, which keeps distances roughly as they are."""
-        features = self._rows.shape[1]
+        features = self.features
         if features <= _DIMENSIONS:
             return np.eye(features, dtype=np.float32)
         directions = np.linalg.qr(np.random.default_rng(0).normal(size=(features, _DIMENSIONS)))[0]
@@ -104,9 +121,10 @@ class RowIndex:
     def _tree(self) -> KDTree:
         return KDTree(self._points @ self._projection, balanced_tree=False)
 
-    def _near(self, points: Features) -> Indices:
+    def _near(self, points: Features, stricter: float = 0) -> Indices:
         """The tree is quick only within a short bound, so each point gets the least it needs."""
         found, sound = np.full(len(points), NONE), np.flatnonzero(is_sound(points))
+        clearly = max(self._clearly, stricter)
         projected = points @ self._projection
         bound = _SLACK * self._reach
         first = self._tree.query(projected[sound], distance_upper_bound=bound)[1]
@@ -115,16 +133,17 @@ class RowIndex:
         step = max(1, _CELLS_AT_ONCE // (_CANDIDATES * max(points.shape[1], 512)))
         for part in np.split(np.argsort(needs), range(step, len(rows), step)) if len(rows) else ():
             at = rows[part]
-            bound = _SLACK * self._clearly * (needs[part].max() + _ROUNDING * self._reach)
+            bound = _SLACK * clearly * (needs[part].max() + _ROUNDING * self._reach)
             candidates = self._tree.query(projected[at], _CANDIDATES, distance_upper_bound=bound)[1]
             gaps = self._points[candidates.clip(max=len(self) - 1)] - points[at, None]
             distances = np.where(candidates < len(self), np.linalg.norm(gaps, axis=2), np.inf)
             best = candidates[np.arange(len(at)), distances.argmin(axis=1)]
-            found[at] = np.where(self._is_copy(*np.sort(distances)[:, :2].T), best, NONE)
+            nearest, second = np.sort(distances)[:, :2].T
+            found[at] = np.where(self._is_copy(nearest, second, clearly), best, NONE)
         return found
 
-    def _is_copy(self, nearest: Features, second: Features) -> NDArray[np.bool_]:
-        return (nearest <= self._reach) & (self._clearly * nearest <= second)
+    def _is_copy(self, nearest: Features, second: Features, clearly: float) -> NDArray[np.bool_]:
+        return (nearest <= self._reach) & (clearly * nearest <= second)
 
     def _aligned(self, table: Features, probes: Features) -> Iterator[Scaling]:
         """The scaling that turns the table into rows, if one can be found from the table alone.
@@ -144,7 +163,7 @@ class RowIndex:
             more, further = _between(_moments(points[clear]), _moments(self._points[best[clear]]))
             gain, shift, before = gain * more, shift * more + further, now
         # Any table can be shrunk onto a few rows.
-        if 2 * len(np.unique(best[self._is_copy(nearest, second)])) >= len(probes):
+        if 2 * len(np.unique(best[self._is_copy(nearest, second, self._clearly)])) >= len(probes):
             yield gain, shift
 
     def _two_nearest(self, points: Features) -> tuple[Indices, Features, Features]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,15 @@ def test_all_of_replays_kept_rows_are_found(drifting):
     whole, *bands = audited(drifting, "replay", settings)
     assert whole.kept.rows == sum(band.kept.rows for band in bands) == 240
     assert whole.kept.share == whole.kept.exactly == pytest.approx(0.1, abs=0.01)
+
+
+def test_imlp_pluss_clusters_are_searched_in_its_own_units(drifting):
+    # Five equal rows make a cluster whose centre is that row.
+    x, y = drifting.x.copy(), drifting.y.copy()
+    x[:5], y[:5] = [9, -9, 9, -9], 0
+    stream = replace(drifting, x=x, y=y)
+    settings = {"epochs": 1, "hidden": 8}
+    assert audited(stream, "imlp-plus", settings)[0].kept.rows == 1
 
 
 def test_a_sample_of_the_members_stands_for_all_of_them(drifting, monkeypatch):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, QuantileTransformer
 from sklearn.svm import SVC
 
 from labconsole.experiment.leakage.kept import Census, copies_in
@@ -83,7 +84,7 @@ def test_a_centre_of_one_row_is_found_and_a_centre_of_several_is_not():
 def test_weights_are_not_taken_for_rows(columns):
     weights = np.random.default_rng(1).normal(1, 1, (512, columns))
     found = kept({"weights": weights, "bias": np.zeros(columns)}, rows=ROWS[:, :columns].copy())
-    assert found.share <= 0.002
+    assert found.rows == 0
 
 
 def test_what_matches_test_rows_as_often_is_put_down_to_chance():
@@ -107,6 +108,9 @@ ATTRIBUTES = {
     "slots": [Slotted(row) for row in SOME],
     "sparse": sparse.csr_matrix(SOME),
     "pipeline": make_pipeline(MinMaxScaler(), KNeighborsClassifier()).fit(SOME, LABELS[:100]),
+    "bent and mixed": make_pipeline(
+        QuantileTransformer(n_quantiles=20), PCA(8), KNeighborsClassifier()
+    ).fit(SOME, LABELS[:100]),
 }
 
 
