@@ -28,7 +28,6 @@ _CATALOGUE_COLUMNS = (
     "segments",
     "cached",
     "note",
-    "task",
 )
 
 
@@ -100,11 +99,10 @@ def _fetch(names: Sequence[str], data: DataOptions, output_format: str) -> None:
                 len(each.class_names),
                 len(each.segment_sizes),
                 True,
-                each.task,
             ]
             for each in fetched
         ]
-        _print([name for name in _CATALOGUE_COLUMNS if name != "note"], rows, output_format)
+        _print(_CATALOGUE_COLUMNS[:-1], rows, output_format)
     for failure in failures[:-1]:
         click.echo(failure, err=True)
     if failures:

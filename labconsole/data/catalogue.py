@@ -27,7 +27,7 @@ class Entry:
 BUILT_IN = (
     Entry("digits", "digits", None, 1797, 64, 10, 3, True, "built in: handwritten digits"),
     Entry("drift", "drift", None, 6000, 10, 3, 10, True, "built in: generated, not real data"),
-    Entry("diabetes", "diabetes", None, 442, 10, 0, 1, True, "built in: a disease's progress"),
+    Entry("diabetes", "diabetes", None, 442, 10, 0, 1, True, "built in: regression on patients"),
     Entry(
         "drift-regression",
         "drift-regression",
@@ -37,7 +37,7 @@ BUILT_IN = (
         0,
         10,
         True,
-        "built in: generated, not real data",
+        "built in: regression, generated, not real data",
     ),
 )
 GENERATED = ("drift", "drift-regression")  # their rows are in time order

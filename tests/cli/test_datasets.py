@@ -29,7 +29,8 @@ def listing():
 def test_the_catalogue_is_listed_with_no_network(server):
     rows = listing()
     assert len(rows) == 40
-    assert (rows["digits"]["task"], rows["diabetes"]["task"]) == ("classification", "regression")
+    assert rows["diabetes"]["classes"] == 0
+    assert "regression" in rows["diabetes"]["note"]
     assert rows["phoneme"] == {
         "name": "phoneme",
         "task_id": 9952,
