@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from labconsole.learners.catalogue import plus
 from labconsole.learners.catalogue.networks import AUTOGRAD
-from labconsole.learners.info import ModelInfo, Parameter
+from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 
 def _like_plus(name: str, default: float) -> dict[str, Parameter]:
@@ -34,6 +34,7 @@ MODELS: tuple[ModelInfo, ...] = (
         "A narrow imlp-plus, compiled, beside small trees whose leaves go on learning",
         incremental=True,
         network=True,
+        tasks=BOTH_TASKS,
         parameters=_PARAMETERS,
         quick={"epochs": 2},
     ),

@@ -15,7 +15,8 @@ _MOST_MADE_UP = 2048  # rows drawn for a segment; beyond that they recur
 class Budget(NamedTuple):
     settings: Mapping[str, Any]
     outputs: int
-    age: int  # segments since the last new class
+    age: int  # segments since the budget began
+    effort: int = 1  # multiplies the epochs
 
     def trees(self) -> int:
         share = 0.35 / self.age**0.6 if self.age else 1
@@ -27,7 +28,8 @@ class Budget(NamedTuple):
         real, each = min(rows, size), rehearsed * size
         share = max(0.15, 0.6 / self.age**0.5) if self.age else 1
         an_epoch = max(rows / real, 1 if self.age else _FEWEST_BATCHES)
-        steps = math.ceil(self.settings["epochs"] * share * an_epoch * self._pairs() ** 0.25)
+        epochs = self.settings["epochs"] * self.effort
+        steps = math.ceil(epochs * share * an_epoch * self._pairs() ** 0.25)
         passes = [random.permutation(rows) for _ in range(math.ceil(steps * real / rows))]
         made_up = np.arange(steps * each).reshape(steps, each) % max(_MOST_MADE_UP, rows, each)
         order = np.resize(np.concatenate(passes), (steps, real))

@@ -1,21 +1,20 @@
 """Trees whose shapes are fixed when they are grown, and whose leaves learn from every later row."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from labconsole.learners.base import Monitor, State
 from labconsole.learners.lean import trees
 from labconsole.learners.lean.compiled import Codes, Counts, Floats, Indices
-from labconsole.learners.lean.output import Softmax
 
 _BOOSTING_RATE = 0.3
 _RIDGE = 1.0
 _LEAST_ERROR = 0.01  # a node whose squared gradients sum to less is not split
 _TRIED_COLUMNS = 2.5  # times the root of their number
-_LEAF_VARIANCE = 0.04  # of a new leaf's value
-_PASSES = 2  # of the leaves' update over a segment
 _MOST_VALUES = 2**22  # with very many classes there are fewer trees
 _PROTECTED = 0.25  # the newest trees, which have had no time to learn, are not replaced
 
@@ -27,15 +26,17 @@ class Routed(NamedTuple):
 
 
 class Forest:
-    def __init__(self, features: int, output: Softmax, most: int, depth: int) -> None:
-        self._output, self._depth = output, depth
-        self.most = most = min(most, _MOST_VALUES // (trees.LEAVES * output.width))
+    leaf_variance: ArrayLike = 0.04  # of a new leaf's values
+
+    def __init__(self, features: int, width: int, most: int, depth: int) -> None:
+        self._depth = depth
+        self.most = most = min(most, _MOST_VALUES // (trees.LEAVES * width))
         self.columns = np.zeros((most, trees.NODES), dtype=np.uint32)
         self.nodes = np.zeros((most, trees.NODES, 4), dtype=np.uint8)
-        self.values = np.zeros((most * trees.LEAVES, output.width), dtype=np.float32)
+        self.values = np.zeros((most * trees.LEAVES, width), dtype=np.float32)
         self.variances = np.zeros_like(self.values)
         self.births = np.zeros(most, dtype=np.int64)  # how many trees had been grown before each
-        self.bias = np.zeros(output.width, dtype=np.float32)
+        self.bias = np.zeros(width, dtype=np.float32)
         self.gains = np.zeros(features)
         self.grown = 0
 
@@ -53,36 +54,31 @@ class Forest:
         trees.add_values(leaves[:count], self.values, scores)
         return Routed(codes, leaves, scores)
 
-    def logits(self, positions: Floats) -> Floats:
-        return self._output.logits(self.route(positions).scores)
-
     def loosen(self) -> None:
         """Lets every leaf move as freely as a new one."""
-        self.variances[:] = _LEAF_VARIANCE
+        self.variances[:] = self.leaf_variance
 
-    def learn(
+    def grow(
         self,
         routed: Routed,
-        targets: Floats,
-        offsets: Floats,
+        scores: Floats,
+        derivatives: Callable[[Floats], tuple[Floats, Floats]],
         new_trees: int,
         live: Counts,
         random: np.random.Generator,
         monitor: Monitor,
-    ) -> None:
-        """Grows trees by boosting on the `live` columns, then lets every leaf learn the rows.
+    ) -> Indices:
+        """Boosts `scores` on the `live` columns. Returns every row's leaves, as rows x trees.
 
-        Boosting starts afresh and only shapes the new trees. Their leaves start at 0, since
-        values fitted to the rows that chose the cuts would be too sure.
+        Boosting only shapes the new trees. Their leaves start at 0, since values fitted to the
+        rows that chose the cuts would be too sure.
         """
-        output, (codes, leaves, _) = self._output, routed
-        targets, offsets = output.score_targets(targets), output.scores(offsets) + self.bias
-        scores = offsets.copy()
+        codes, leaves, _ = routed
         tried = min(len(live), max(3, round(_TRIED_COLUMNS * math.sqrt(len(live)))))
         for tree in self._places(new_trees if len(live) else 0):
             monitor.check()
             own = slice(tree * trees.LEAVES, (tree + 1) * trees.LEAVES)
-            first, second = output.derivatives(scores, targets)
+            first, second = derivatives(scores)
             chances = random.random((trees.NODES, 2), dtype=np.float32)
             search = random.permutation(live), tried, chances, self._depth, _RIDGE, _LEAST_ERROR
             columns, nodes = self.columns[tree].copy(), self.nodes[tree].copy()
@@ -92,13 +88,10 @@ class Forest:
             self.columns[tree], self.nodes[tree] = columns, nodes
             trees.route(codes, self.columns, self.nodes, tree, tree + 1, leaves)
             trees.boost(leaves[tree], first, second, _BOOSTING_RATE, _RIDGE, scores)
-            self.values[own], self.variances[own] = 0, _LEAF_VARIANCE
+            self.values[own], self.variances[own] = 0, self.leaf_variance
             self.births[tree] = self.grown
             self.grown += 1
-        by_row = np.ascontiguousarray(leaves[: self.count].T)
-        for _ in range(_PASSES):
-            order = random.permutation(len(by_row)).astype(np.uint32)
-            output.refine(by_row, order, targets, offsets, self.values, self.variances)
+        return np.ascontiguousarray(leaves[: self.count].T)
 
     def state(self) -> State:
         return {"grown": np.array(self.grown), **{k: v.copy() for k, v in self._arrays().items()}}

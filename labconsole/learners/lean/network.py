@@ -17,7 +17,7 @@ from labconsole.learners.base import Monitor, State
 from labconsole.learners.lean import embedding
 from labconsole.learners.lean.compiled import ZERO, Floats, Indices, kernel
 from labconsole.learners.lean.grid import BINS, KNOTS, Grid
-from labconsole.learners.lean.output import Softmax
+from labconsole.learners.lean.output import Output
 
 Array = Any  # NumPy's here, and torch's in the subclass
 
@@ -49,7 +49,7 @@ class Network:
     def __init__(
         self,
         features: int,
-        output: Softmax,
+        output: Output,
         settings: Mapping[str, Any],
         random: np.random.Generator,
     ) -> None:
@@ -103,6 +103,12 @@ class Network:
 
     def shrink(self, share: float) -> None:
         self._kept["weights"] += share * (self._initial - self._kept["weights"])
+
+    def rescale(self, gain: float, shift: float) -> None:
+        """Turns every output `z` into `gain * z + shift`."""
+        for weights in (self._weights, self._average):
+            weights[-1] *= gain
+            weights[-1][:, 0] += shift
 
     def train(self, batches: Batches, monitor: Monitor) -> float:
         """Takes every step, and returns the last batch's mean loss."""

@@ -1,10 +1,10 @@
-"""The output layer and its loss: all that the network, forest and blend know of classes.
+"""The output layer and its loss: all that the network knows of the task.
 
 Logits and targets are outputs x rows. The forest's scores are rows x `width`, and for two classes
 have one column, the log odds.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,33 @@ from labconsole.learners.lean.compiled import ONE, ZERO, Floats, Indices, kernel
 _ABSENT_SHARE = 0.003  # of its share in the stream, for a class that a segment lacks
 _NEGLIGIBLE_ERROR = 2e-3
 _LOWEST_LOGIT = np.float32(-40)  # below the largest; exp of less would be a slow, tiny number
+
+
+class Output(Protocol):
+    outputs: int
+
+    def expected(self, logits: Floats) -> Floats:
+        """The targets that the logits predict. Less the true ones, it is the loss's gradient."""
+
+    def loss(self, logits: Floats, targets: Floats) -> Floats:
+        """Summed over the rows."""
+
+    def tensor_loss(self, logits: Any, targets: Any) -> Any:
+        """`loss` for torch's tensors."""
+
+
+class Identity:
+    """One number a row, under half its squared error."""
+
+    outputs = 1
+
+    def expected(self, logits: Floats) -> Floats:
+        return logits
+
+    def loss(self, logits: Any, targets: Any) -> Any:
+        return ((logits - targets) ** 2).sum() / 2
+
+    tensor_loss = loss
 
 
 class Softmax:
@@ -29,7 +56,6 @@ class Softmax:
         return _softmax(logits.astype(np.float64)).T
 
     def expected(self, logits: Floats) -> Floats:
-        """The targets that the logits predict. Less the true ones, it is the loss's gradient."""
         return _softmax(logits)
 
     def loss(self, logits: Floats, targets: Floats) -> Floats:
@@ -39,7 +65,6 @@ class Softmax:
         return np.log(totals).sum(axis=-1) - np.tensordot(logits, targets)
 
     def tensor_loss(self, logits: Any, targets: Any) -> Any:
-        """`loss` for torch's tensors."""
         return -(logits.log_softmax(dim=0) * targets).sum()
 
     def offsets(self, drawn: NDArray[Any], stream: NDArray[Any]) -> Floats:

@@ -10,7 +10,7 @@ from torch import Tensor
 from labconsole.learners.lean.compiled import Floats, Indices
 from labconsole.learners.lean.grid import KNOTS, Grid
 from labconsole.learners.lean.network import Batches, Network
-from labconsole.learners.lean.output import Softmax
+from labconsole.learners.lean.output import Output
 from labconsole.learners.nets.tensors import to_array
 
 
@@ -18,7 +18,7 @@ class TorchNetwork(Network):
     def __init__(
         self,
         features: int,
-        output: Softmax,
+        output: Output,
         settings: Mapping[str, Any],
         random: np.random.Generator,
         device: str,

@@ -34,8 +34,8 @@ def test_no_value_of_any_row_is_kept(rows):
     segments = [blobs([0] * (rows - 1) + [1 + seed % 2], seed) for seed in range(3)]
     learner = taught(segments)
     x = np.concatenate([segment.x for segment in segments])
-    scaled, everything = learner.scaling(x), pickle.dumps(learner)
-    positions = learner.grid.positions(scaled)
+    scaled, everything = learner.parts.scaling(x), pickle.dumps(learner)
+    positions = learner.parts.grid.positions(scaled)
     runs = (*x, *scaled, *positions.T, *(positions if rows > 1 else ()))
     assert not any(run.tobytes()[:12] in everything for run in runs)
     for name, array in learner.state().items():
@@ -59,9 +59,9 @@ def test_four_row_segments_leave_no_summary_and_no_tree():
 def test_every_leaf_is_grown_from_at_least_five_rows():
     rows = even(300, distance=1.0)
     learner = taught([rows])
-    routed = learner.forest.route(learner.grid.positions(learner.scaling(rows.x)))
-    counts = np.unique(routed.leaves[: learner.forest.count], return_counts=True)[1]
-    assert len(counts) > 10 * learner.forest.count
+    routed = learner.parts.forest.route(learner.parts.grid.positions(learner.parts.scaling(rows.x)))
+    counts = np.unique(routed.leaves[: learner.parts.forest.count], return_counts=True)[1]
+    assert len(counts) > 10 * learner.parts.forest.count
     assert counts.min() == 5
 
 
@@ -87,8 +87,8 @@ def test_memory_and_work_do_not_grow_with_the_stream(monkeypatch, drift):
     assert learner.state()["clusters.rows"].sum() == 30 * 60
     assert sizes[-1] == sizes[4]
     assert 0 < sum(work[-8:]) <= sum(work[4:12])
-    assert learner.forest.count == 16
-    assert (learner.forest.grown > 16) == bool(drift)
+    assert learner.parts.forest.count == 16
+    assert (learner.parts.forest.grown > 16) == bool(drift)
 
 
 @pytest.mark.parametrize("stop", [0, 1, 3, 5])
@@ -129,16 +129,16 @@ def test_a_state_that_compiled_code_could_not_trust_is_refused(name, value):
 @pytest.mark.parametrize("rows", [1, 40])
 def test_any_bytes_are_a_tree_that_ends_in_one_of_its_leaves(rows):
     learner, random = taught(SEGMENTS[:1]), np.random.default_rng(0)
-    forest = learner.forest
+    forest = learner.parts.forest
     forest.nodes[...] = random.integers(256, size=forest.nodes.shape)
-    leaves = forest.route(learner.grid.positions(even(rows).x)).leaves[: forest.count]
+    leaves = forest.route(learner.parts.grid.positions(even(rows).x)).leaves[: forest.count]
     assert (leaves // trees.LEAVES == np.arange(forest.count)[:, None]).all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("value", [np.nan, np.inf, -3e38])
 def test_no_value_leaves_the_grid(value):
-    grid = taught(SEGMENTS[:1]).grid
+    grid = taught(SEGMENTS[:1]).parts.grid
     positions = grid.positions(np.full((40, 6), value, dtype=np.float32))
     assert ((positions >= 0) & (positions <= grid.pieces[:, None])).all()
     with pytest.raises(ValueError, match="5 columns"):

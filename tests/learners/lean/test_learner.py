@@ -51,7 +51,7 @@ def test_the_torch_path_learns_what_the_compiled_one_does(monkeypatch, classes, 
 def test_the_blend_leans_to_the_part_that_suits_the_task(rule, trusted):
     segments = [ruled(rule, 500, seed) for seed in range(5)]
     learner = taught(segments, classes=2, trees=64, first_trees=24, hidden=64)
-    assert np.argmax(learner.blend.factors) == trusted
+    assert np.argmax(learner.parts.blend.factors) == trusted
     assert accuracy(learner, ruled(rule, 1000, 9)) > 0.93
 
 
@@ -71,13 +71,13 @@ def test_a_column_that_starts_to_vary_late_is_used():
 def test_a_class_too_rare_for_a_cluster_is_still_learnt():
     segments = [blobs([0, 1] * 100 + [2] * 4, seed, distance=5.0) for seed in range(8)]
     learner = taught(segments, trees=64)
-    assert 2 not in learner.memory.clusters.label
+    assert 2 not in learner.parts.memory.clusters.label
     assert accuracy(learner, blobs([2] * 100, 9, distance=5.0)) > 0.8
 
 
 def test_few_rows_reach_the_leaves_that_many_do():
     learner, x = taught([even(900, distance=0.5)]), even(200, seed=1).x
-    positions, forest = learner.grid.positions(learner.scaling(x)), learner.forest
+    positions, forest = learner.parts.grid.positions(learner.parts.scaling(x)), learner.parts.forest
     together = forest.route(positions).leaves[: forest.count]
     apart = [forest.route(part).leaves[: forest.count] for part in np.hsplit(positions, 40)]
     np.testing.assert_array_equal(np.hstack(apart), together)

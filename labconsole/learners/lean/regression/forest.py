@@ -1,0 +1,83 @@
+"""The forest for a number: each leaf has a steady value and a quick one."""
+
+import numpy as np
+
+from labconsole.learners.base import Monitor
+from labconsole.learners.lean.compiled import ONE, Counts, Floats, Indices, kernel
+from labconsole.learners.lean.forest import Forest, Routed
+from labconsole.learners.lean.trees import LEAVES
+
+STEADY, QUICK = range(2)
+
+_FORGETTING = 0.05  # a quick value regains this share of its lost variance
+_FORGETTING_ROWS = 500
+_LEVEL_ROWS = 10  # a segment this long moves the quick level halfway
+_LARGEST_ERROR = 4.0  # in root mean squares of the segment's errors
+_PASSES = 2
+
+
+class NumberForest(Forest):
+    """The steady values suit a noisy stream, and the quick ones a stream that drifts.
+
+    Variances are relative to the noise's, so neither the noise nor the scale need be known.
+    """
+
+    leaf_variance = (0.0015, 0.004)
+
+    def __init__(self, features: int, most: int, depth: int) -> None:
+        super().__init__(features, 2, most, depth)
+
+    def rescale(self, gain: float, shift: float) -> None:
+        if self.count:  # until then it answers the stream's mean
+            self.values *= gain
+            self.bias[:] = gain * self.bias + shift
+
+    def learn(
+        self,
+        routed: Routed,
+        targets: Floats,
+        new_trees: int,
+        live: Counts,
+        random: np.random.Generator,
+        monitor: Monitor,
+    ) -> None:
+        """New trees are shaped by the steady values' errors, and then every leaf learns the rows."""
+        rows, errors = len(targets), routed.scores - targets[:, None]
+        shape = errors[:, [STEADY]] - errors[:, STEADY].mean()
+        shape /= shape.std() or 1
+        ones = np.ones_like(shape)
+        leaves = self.grow(routed, shape, lambda z: (z, ones), new_trees, live, random, monitor)
+        if not self.count:
+            return
+        self.bias[QUICK] -= errors[:, QUICK].sum() / (rows + _LEVEL_ROWS)
+        quick = self.variances[: self.count * LEAVES, QUICK]
+        quick += _FORGETTING * min(rows / _FORGETTING_ROWS, 1) * (self.leaf_variance[QUICK] - quick)
+        limit = _LARGEST_ERROR * np.sqrt(np.square(errors[:, STEADY]).mean())
+        for _ in range(_PASSES):
+            order = random.permutation(rows).astype(np.uint32)
+            _refine(leaves, order, targets, self.bias, limit, self.values, self.variances)
+
+
+@kernel("void(u4[:, ::1], u4[::1], f4[::1], f4[::1], f4, f4[:, ::1], f4[:, ::1])")
+def _refine(
+    leaves: Indices,
+    order: Indices,
+    targets: Floats,
+    bias: Floats,
+    limit: float,
+    values: Floats,
+    variances: Floats,
+) -> None:
+    """A Kalman filter with independent leaves, which are rows x trees, one row after another."""
+    for row in order:
+        for kind in range(2):
+            error, spread = bias[kind] - targets[row], ONE
+            for tree in range(leaves.shape[1]):
+                error += values[leaves[row, tree], kind]
+                spread += variances[leaves[row, tree], kind]
+            error, inverse = min(max(error, -limit), limit), ONE / spread
+            for tree in range(leaves.shape[1]):
+                leaf = leaves[row, tree]
+                share = variances[leaf, kind] * inverse
+                values[leaf, kind] -= share * error
+                variances[leaf, kind] *= ONE - share

@@ -1,0 +1,147 @@
+"""How imlp-lean learns a segment of numbers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.learners.base import Context, Features, Monitor, Rows, State
+from labconsole.learners.lean.budget import Budget
+from labconsole.learners.lean.compiled import Floats
+from labconsole.learners.lean.forest import Routed
+from labconsole.learners.lean.network import Batches
+from labconsole.learners.lean.output import Identity
+from labconsole.learners.lean.parts import Parts
+from labconsole.learners.lean.regression.blend import NumberBlend
+from labconsole.learners.lean.regression.forest import NumberForest
+from labconsole.learners.lean.regression.memory import NumberMemory, bands_of
+from labconsole.learners.plus.scaling import FEWEST_ROWS
+from labconsole.learners.targets import TargetScaler
+from labconsole.tasks import Answer
+
+_JUDGED_ROWS = 256
+_FEWEST_TELLING_ROWS = 30  # to tell a change, or a sorted order, from chance
+_SURPRISE = 1.75  # times the last segment's mean absolute error
+_AGE_AFTER_SURPRISE = 2
+_UNSORTED_STEPS = 0.05  # against the order, for each step with it
+_TAIL_REACH, _DEVIATIONS_REACH = 10, 30
+_NO_OFFSETS = np.zeros((1, 1), dtype=np.float32)
+
+
+class Regressor(Parts):
+    forest: NumberForest
+    memory: NumberMemory
+
+    def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
+        super().__init__(context, settings, Identity())
+        self.memory = NumberMemory(context.features, settings["clusters"])
+        self.forest = NumberForest(context.features, settings["trees"], settings["tree_depth"])
+        self.blend, self.targets = NumberBlend(), TargetScaler()
+        self.last_error = np.zeros(())  # 0 until a segment has been judged
+        self.is_sorted = np.zeros((), dtype=np.bool_)
+
+    def answer(self, x: Features, *, precise: bool) -> Answer:
+        positions = self.grid.positions(self.scaling(x))
+        network = self.network.logits(positions, precise=precise)
+        if not self.forest.count:
+            return self.targets.unscale(network[0])
+        answers = np.vstack([network, self.forest.route(positions).scores.T])
+        return self.targets.unscale(self.blend(answers))
+
+    def state(self) -> State:
+        return (
+            super().state() | self.targets.state() | {"blend.products": self.blend.products.copy()}
+        )
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        self.targets.load_state(state)
+        self.blend.restore(state["blend.products"])
+
+    def _learn(self, segment: Rows, random: np.random.Generator, monitor: Monitor) -> None:
+        y, rows = _without_wild_values(segment.y, self.targets.deviation), len(segment.y)
+        gain, shift = self.targets.update(y)
+        for part in (self.network, self.forest, self.memory):
+            part.rescale(gain, shift)
+        self.last_error *= gain
+        points = np.column_stack([segment.x, self.targets.scale(y).astype(np.float32)])
+
+        if only_made_up := self._is_sorted(y):
+            # Real rows would teach that every row has this segment's target.
+            self._remember(points, bands_of(points[:, -1]), monitor)
+            points = self.memory.draw(rows, self.settings["spread"], random)[0]
+        positions, targets = self._laid_out(points)
+        routed = self.forest.route(positions)
+        surprised = self._judge(positions, routed, targets, shift)
+        shifted = surprised or self.memory.has_moved(points)
+        if surprised:
+            self.age = min(self.age, _AGE_AFTER_SURPRISE)
+            self.forest.loosen()
+        if shifted:
+            self.network.steps_averaged = 0
+
+        # A calm stream has nothing to forget, so real rows take the made-up ones' share of the work.
+        rehearsed = shifted and not surprised
+        budget = Budget(self.settings, 1, self.age, effort=1 if rehearsed else 2)
+        new_trees, live = (
+            self._tree_budget(budget, rows, shifted),
+            np.flatnonzero(self.scaling.spread),
+        )
+        self.forest.learn(routed, targets, new_trees, live, random, monitor)
+        batches = budget.batches(rows, rehearsed, random)
+        if rehearsed:
+            made_up = self.memory.draw(
+                int(batches.max()) + 1 - rows, self.settings["spread"], random
+            )
+            more = self._laid_out(made_up[0])
+            positions, targets = np.hstack([positions, more[0]]), np.hstack([targets, more[1]])
+        loss = self.network.train(Batches(positions, targets[None], _NO_OFFSETS, batches), monitor)
+        monitor.epoch(0, 2 * loss)
+        if not only_made_up:
+            self._remember(points, bands_of(points[:, -1]), monitor)
+
+    def _laid_out(self, points: Features) -> tuple[Floats, Floats]:
+        return self.grid.positions(points[:, :-1]), points[:, -1].copy()
+
+    def _is_sorted(self, y: NDArray[Any]) -> bool:
+        """Whether the rows come in the order of their targets. Equal ones continue what was."""
+        if len(y) < _FEWEST_TELLING_ROWS or not self.settings["clusters"]:
+            return False
+        fewer, more = sorted(map(np.count_nonzero, (y[1:] > y[:-1], y[1:] < y[:-1])))
+        if more:
+            self.is_sorted[...] = fewer <= _UNSORTED_STEPS * more
+        return bool(self.is_sorted)
+
+    def _judge(self, positions: Floats, routed: Routed, targets: Floats, old_mean: float) -> bool:
+        """Weighs the parts on rows that they have not learnt. True if the error has leapt."""
+        if not self.forest.count or len(targets) < FEWEST_ROWS:
+            return False
+        some = slice(None, None, math.ceil(len(targets) / _JUDGED_ROWS))
+        network = self.network.logits(np.ascontiguousarray(positions[:, some]))
+        # Measured from the new mean, shrinking would get credit for having seen these rows.
+        answers = np.vstack([network, routed.scores[some].T], dtype=np.float64) - old_mean
+        truth = targets[some].astype(np.float64) - old_mean
+        error, before = np.abs(self.blend(answers) - truth).mean(), float(self.last_error)
+        self.blend.judge(answers, truth)
+        if len(targets) < _FEWEST_TELLING_ROWS:
+            return False
+        self.last_error[...] = error
+        return bool(0 < _SURPRISE * before < error)
+
+    def _arrays(self) -> State:
+        return super()._arrays() | {"last_error": self.last_error, "is_sorted": self.is_sorted}
+
+
+def _without_wild_values(y: NDArray[Any], deviation: float) -> NDArray[Any]:
+    """Clips a few targets that lie far beyond all others, or they would set the scale for good.
+
+    The reach is long, since a heavy tail belongs to the mean that is to be predicted.
+    """
+    if len(y) < _FEWEST_TELLING_ROWS:
+        return y
+    middle = np.median(y)
+    tail = np.partition(np.abs(y - middle), -FEWEST_ROWS)[-FEWEST_ROWS]
+    reach = max(_TAIL_REACH * tail, _DEVIATIONS_REACH * deviation)
+    return y.clip(middle - reach, middle + reach) if reach else y
