@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "IMLPClassifier": "labconsole.learners.estimators",
     "IMLPLeanClassifier": "labconsole.learners.lean.estimator",
+    "IMLPLeanRegressor": "labconsole.learners.lean.estimator",
     "IMLPPlusClassifier": "labconsole.learners.plus.estimator",
     "IMLPRegressor": "labconsole.learners.estimators",
     "LabError": "labconsole.errors",
