@@ -6,7 +6,7 @@ TORCH ?=
 KEEP ?=
 
 BIN := .venv/bin
-EXTRAS := cluster,dev,river
+EXTRAS := cluster,dev,networks,river
 # Twice the cores of a small machine, since many tests wait for a meter.
 PYTEST := -m pytest --numprocesses 4 --dist worksteal
 INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py

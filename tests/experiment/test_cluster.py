@@ -122,11 +122,12 @@ def test_policies_and_repeats_run_on_a_cluster_as_they_do_here(dask, new_lab):
     assert not all(dask.client.run(sizing_a_result_draws).values())  # a worker may have had no run
 
 
-def test_a_worker_serves_with_a_second_meter_and_adds_rounds(dask, lab):
+def test_a_worker_serves_and_audits_with_a_second_meter_and_adds_rounds(dask, lab):
     dask.scale(1)
     meter = MeterSettings("emulated", also="estimate")
-    options = {"idle": 0, "serve": (4,), "precision": 1e-9, "max_repeats": 2}
+    options = {"idle": 0, "serve": (4,), "precision": 1e-9, "max_repeats": 2, "leakage": True}
     path = lab.run(cluster=dask.address, meter=meter, **options)
+    assert column(path, "SELECT count(*) FROM leakage WHERE age_from IS NULL") == [1]
     assert column(path, "SELECT repeat FROM results WHERE status = 'done'") == [0, 1]
     assert column(path, "SELECT joules_per_prediction > 0 FROM serving") == [True]
     assert column(path, "SELECT count(DISTINCT run_id) FROM side_by_side WHERE billed") == [2]
