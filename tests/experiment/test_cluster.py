@@ -76,8 +76,10 @@ def dask(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dask")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LABCONSOLE_DEVICE_ROOT", str(folder))
+        patch.setenv("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
+        patch.setenv("DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL", "500ms")
         cluster = Dask(folder)
-    yield cluster
+        yield cluster
     cluster.close()
 
 

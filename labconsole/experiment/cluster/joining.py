@@ -35,6 +35,8 @@ def join_cluster(plan: Plan) -> "Cluster":
 
     # A task carries its dataset, since workers share no disk. Dask would warn about its size.
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+    # A local worker would sample its own stack 100 times a second, on the model's bill.
+    dask.config.set({"distributed.worker.profile.enabled": False})
     for logger in ("distributed", "distributed.client"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
