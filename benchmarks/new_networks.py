@@ -1,8 +1,8 @@
 """The modern networks on optdigits and spambase, shuffled, beside mlp, resnet and two cheap models.
 
 Every model is fitted once, on the whole stream as one segment, by `labconsole run`. All settings
-are the defaults, except that the four dearest networks stop after `--epochs`, which understates
-both their accuracy and what a default fit costs.
+are the defaults, except that the four dearest networks stop after a few epochs, which understates
+what a default fit costs and may understate its accuracy. `--uncapped` lets them run on.
 """
 
 import argparse
@@ -17,15 +17,15 @@ from labconsole.learners.registry import model_info
 DATASETS = ("optdigits", "spambase")
 OTHERS = ("mlp", "resnet", "lightgbm", "imlp-lean")
 NEW = tuple(info.name for info in modern.MODELS)
-DEAREST = ("ft-transformer", "saint", "node", "tabm")
+MOST_EPOCHS = {"ft-transformer": 4, "saint": 8, "node": 12, "tabm": 4}
 ONE_SEGMENT = ("--order", "shuffled", "--segment-size", 1_000_000)
 TARGET = 0.9
 
 
 def runs_of(model: str, files: list[Path], options: argparse.Namespace) -> list[dict[str, Any]]:
-    settings = {"epochs": options.epochs} if model in DEAREST else {}
-    if options.quick:
-        settings = dict(model_info(model).quick)
+    settings = dict(model_info(model).quick) if options.quick else {}
+    if model in MOST_EPOCHS and not options.uncapped:
+        settings.setdefault("epochs", MOST_EPOCHS[model])
     changes = [f"--set={model}.{name}={value}" for name, value in settings.items()]
     machine = ("--threads", options.threads, "--device", "cpu", "--idle", 0)
     command = ("run", *files, "--models", model, *changes, *ONE_SEGMENT, *machine)
@@ -36,7 +36,7 @@ def runs_of(model: str, files: list[Path], options: argparse.Namespace) -> list[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", default=",".join((*OTHERS, *NEW)), help="names, with commas")
-    parser.add_argument("--epochs", type=int, default=6, help=f"for {', '.join(DEAREST)}")
+    parser.add_argument("--uncapped", action="store_true", help="every network at its defaults")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--quick", action="store_true", help="tiny models; no targets")
     options = parser.parse_args()

@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import rtdl_revisiting_models as rtdl
-import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context
 from labconsole.learners.deep.columns import Columns
 from labconsole.learners.deep.layers import use_fast_dropout
-from labconsole.learners.deep.optimisers import adamw
-from labconsole.learners.deep.piecemeal import PiecemealLearner
+from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 
 # Attention grows with the square of the tokens, so beyond these many the package's Linformer
 # projects the keys and values down.
 _MOST_TOKENS, _PROJECTED_TOKENS = 1024, 256
 
 
-class FeatureTokenNetwork(nn.Module):
+class FeatureTokenNetwork(SizedNetwork):
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
         self.columns = Columns(context)
@@ -64,13 +62,6 @@ class FTTransformer(PiecemealLearner):
 
     def build(self) -> FeatureTokenNetwork:
         return FeatureTokenNetwork(self.context, self.settings)
-
-    @property
-    def numbers_per_row(self) -> int:
-        return self.module.numbers_per_row
-
-    def make_optimiser(self) -> torch.optim.Optimizer:
-        return adamw(self.module.parameters(), self.settings)
 
 
 def _first_token(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:

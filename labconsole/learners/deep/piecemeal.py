@@ -1,17 +1,20 @@
 """The base of the networks whose activations are too large to hold for many rows at once."""
 
-from abc import abstractmethod
-
 import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Monitor
+from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.tensors import TensorRows
 
 # The most numbers in one activation. A CPU is fastest while they fit its cache.
 _MOST_NUMBERS = {"cpu": 2**21, "cuda": 2**26}
+
+
+class SizedNetwork(nn.Module):
+    numbers_per_row: int  # in its largest activation
 
 
 class PiecemealLearner(NetworkLearner):
@@ -21,11 +24,10 @@ class PiecemealLearner(NetworkLearner):
     """
 
     tasks = BOTH_TASKS
+    module: SizedNetwork
 
-    @property
-    @abstractmethod
-    def numbers_per_row(self) -> int:
-        """The size of the module's largest activation, for one row."""
+    def make_optimiser(self) -> torch.optim.Optimizer:
+        return adamw(self.module.parameters(), self.settings)
 
     def outputs(self, x: Tensor) -> Tensor:
         """`logits` of one piece."""
@@ -39,7 +41,7 @@ class PiecemealLearner(NetworkLearner):
 
     def step(self, x: Tensor, y: Tensor) -> Tensor:
         self.optimiser.zero_grad()
-        losses = []
+        losses: list[Tensor] = []
         for rows, targets in zip(self._pieces(x), self._pieces(y), strict=True):
             if losses:  # on a wide table, one batch can take many seconds
                 self._monitor.check()
@@ -56,4 +58,4 @@ class PiecemealLearner(NetworkLearner):
         del self._monitor
 
     def _pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return rows.split(max(1, _MOST_NUMBERS[self.device.type] // self.numbers_per_row))
+        return rows.split(max(1, _MOST_NUMBERS[self.device.type] // self.module.numbers_per_row))

@@ -45,7 +45,7 @@ class TangentLinear(nn.Module):
         sums = x @ self.weight * self.gain
         spread = sums.std(0, correction=0)
         spread = torch.where(spread > 1e-5, spread, 1.0)
-        self.weight /= spread
+        self.weight.div_(spread)
         rows = torch.randint(len(x), (_BIAS_ROWS, len(self.bias))).to(x.device)
         mix = torch.empty(rows.shape).exponential_().to(x.device)
         self.bias.copy_(-(sums.gather(0, rows) * mix).sum(0) / mix.sum(0) / spread)

@@ -1,4 +1,4 @@
-"""Two relatives of softmax that give exact zeros, along the last dimension.
+"""Relatives of softmax that give exact zeros, along the last dimension.
 
 Sparsemax: Martins and Astudillo 2016. Entmax-1.5: Peters, Niculae and Martins 2019.
 """

@@ -7,20 +7,19 @@ from typing import Any
 import tabm
 import torch
 from rtdl_num_embeddings import PiecewiseLinearEmbeddings
-from torch import Tensor, nn
+from torch import Tensor
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.columns import Columns, NormalScores
 from labconsole.learners.deep.layers import use_fast_dropout
-from labconsole.learners.deep.optimisers import adamw
-from labconsole.learners.deep.piecemeal import PiecemealLearner
+from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 from labconsole.learners.nets.tensors import TensorRows
 
 _BINS = 48
 _LAST_EDGE = 1e-3  # the share of a normal that lies beyond each outer edge of the bins
 
 
-class Members(nn.Module):
+class Members(SizedNetwork):
     """Gives rows x members x outputs."""
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
@@ -64,16 +63,9 @@ class TabM(PiecemealLearner):
     def build(self) -> Members:
         return Members(self.context, self.settings)
 
-    @property
-    def numbers_per_row(self) -> int:
-        return self.module.numbers_per_row
-
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         super().before_epochs(train, validation, monitor)
         self.module.scores.fit(self.module.columns(train.x)[0])
-
-    def make_optimiser(self) -> torch.optim.Optimizer:
-        return adamw(self.module.parameters(), self.settings)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         """The mean of the members' losses. The loss of their mean would let them specialise."""

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context
 from labconsole.learners.deep.columns import Columns, level_embeddings
-from labconsole.learners.deep.optimisers import adamw
-from labconsole.learners.deep.piecemeal import PiecemealLearner
+from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
 from labconsole.learners.info import Setting
 
@@ -34,7 +33,7 @@ class Block(nn.Module):
         return x + self.feed_forward(x)
 
 
-class ContextualNetwork(nn.Module):
+class ContextualNetwork(SizedNetwork):
     """Only categories pass through the transformer. Without any, it is layer norm and an MLP."""
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
@@ -75,10 +74,3 @@ class TabTransformer(PiecemealLearner):
 
     def build(self) -> ContextualNetwork:
         return ContextualNetwork(self.context, self.settings)
-
-    @property
-    def numbers_per_row(self) -> int:
-        return self.module.numbers_per_row
-
-    def make_optimiser(self) -> torch.optim.Optimizer:
-        return adamw(self.module.parameters(), self.settings)

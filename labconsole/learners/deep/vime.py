@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Monitor
+from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.loop import shuffled_batches
 from labconsole.learners.nets.tensors import TensorRows
@@ -47,9 +48,7 @@ class VIME(NetworkLearner):
         return EncodedPredictor(self.context.features, self.context.classes, *shape)
 
     def make_optimiser(self) -> torch.optim.Optimizer:
-        rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
-        weights = self.module.predictor.parameters()
-        return torch.optim.AdamW(weights, rate, weight_decay=decay, fused=True)
+        return adamw(self.module.predictor.parameters(), self.settings)
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         self._random = np.random.default_rng(int(torch.randint(2**62, ())))

@@ -46,7 +46,9 @@ def nudged(feature):
 
 def test_ft_transformer_has_one_token_for_each_column_and_one_to_read():
     module = small("ft-transformer", CONTEXT).module
-    before, after = (passing(module.transformer.backbone, module, x)[0] for x in (X, nudged(2)))
+    before, after = (
+        passing(module.transformer.backbone, module, x)[0] for x in (X, nudged(A_NUMBER))
+    )
     assert before.shape == (40, 1 + len(MIXED), 8)
     assert (before != after).any(2).any(0).tolist() == [False, True] + [False] * 5
     assert len(before[:, 4].unique(dim=0)) == 3  # the first category's levels
