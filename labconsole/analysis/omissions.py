@@ -87,7 +87,8 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
 def _of_regression(comparison: Comparison) -> Iterator[str]:
     yield (
         "A number has no classes or probabilities, so there is no recall, confusion matrix or "
-        "calibration. The study ran no regression, so nothing is set beside its figures."
+        "calibration, and prequential scores and forgetting are not measured. The study ran no "
+        "regression, so nothing is set beside its figures."
     )
     if len(comparison.shared_datasets) > 1:
         yield (

@@ -15,7 +15,7 @@ from labconsole.analysis.labels import comparison_key, data_key, grouped, label_
 from labconsole.analysis.measures import BY_TASK, Measures, measures_of
 from labconsole.analysis.pareto import pareto_front
 from labconsole.conditions import Run
-from labconsole.metrics import ENERGY, Fold, Metric
+from labconsole.metrics import ENERGY, R2, RMSE, Fold, Metric
 from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import (
     DEFAULT_TEST_SIZE,
@@ -288,6 +288,8 @@ def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
 
 
 def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interval:
+    if metric is R2 and (paired := _lead_in_r2(one, other)):
+        return paired
     if (first := one.resampled(metric)) and (second := other.resampled(metric)):
         from labconsole.statistics.bootstrap import difference
 
@@ -295,6 +297,26 @@ def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interv
             return Interval(found.value, found.low, found.high, len(one.runs) + len(other.runs))
     intervals = one.interval(metric), other.interval(metric)
     return difference_of(*intervals, needs_both=_is_measured(metric))
+
+
+def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
+    """From the lead in RMSE, since on the same rows the two scores put models in the same order.
+
+    Resampling R squared itself also redraws the targets' variance. That cannot change who leads,
+    yet under drift it widens the interval until every lead is a tie.
+    """
+    ours, theirs = one.mean(R2), other.mean(R2)
+    errors = [row.mean(RMSE) or 0.0 for row in (one, other)]
+    if ours is None or theirs is None or not any(errors) or not (one.sums and other.sums):
+        return None
+    found = _lead_on_a_dataset(one, other, RMSE)
+    if found.low is None or found.high is None:
+        return None
+    # R squared is 1 - RMSE² / variance, so a gap in it is the gap in RMSE times this.
+    size = math.hypot(*errors)
+    rate = (2 - ours - theirs) * (sum(errors) / size) / size
+    gap, margin = ours - theirs, rate * (found.high - found.low) / 2
+    return Interval(gap, gap - margin, gap + margin, found.runs)
 
 
 def _is_consistent(one: Standing, other: Standing, metric: Metric, overall: float) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from labconsole.analysis.advice.answer import advice_rows, advise_on
@@ -14,7 +15,9 @@ from labconsole.analysis.standings import Place, Standings, lead
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
 from labconsole.session.reader import open_sessions
+from labconsole.statistics.error_sums import ErrorSums
 from tests.analysis.made_up import MadeUpSession, block_sums, error_sums
+from tests.analysis.test_standings import run
 
 # By dataset: the target's standard deviation, and each model's R squared.
 REGRESSION = {
@@ -74,6 +77,21 @@ def test_the_paired_bootstrap_tells_a_lead_from_a_tie(session):
         found = {(r.first["dataset"], r.label): standings.place(r, metric) for r in standings.rows}
         assert (found["price", "lightgbm"], found["price", "imlp"]) == (Place.BEST, None)
         assert found["load", "lightgbm"] is found["load", "imlp"] is Place.TIE
+
+
+def test_r_squared_and_rmse_give_one_verdict_when_the_target_shifts():
+    random = np.random.default_rng(0)
+    targets = 20.0 * (np.arange(1000) > 870) + random.normal(size=1000)
+    runs = []
+    for model, error in (("good", 1.0), ("poor", 2.0)):
+        sums = ErrorSums.of(targets, targets + random.normal(0, error, 1000))
+        columns = {"task": "regression", "protocol": "temporal", "block_sums": [sums.to_json()]}
+        runs.append(run(model, **sums.scores(), **columns))
+    good, poor = Standings.of(runs).rows
+    r2, rmse = lead(good, poor, R2), lead(poor, good, RMSE)
+    assert r2.mean == pytest.approx(runs[0]["r2"] - runs[1]["r2"])
+    assert r2.low / r2.mean == pytest.approx(rmse.low / rmse.mean)
+    assert r2.low > 0
 
 
 def test_each_task_has_its_own_tables(tables):

@@ -169,7 +169,7 @@ def _lacks_score(row: Standing, requirement: Requirement) -> str:
         )
     return (
         f"{dataset} is {measures.task}, which has no {metric.key}. Leave out --metric, or give it "
-        f"{' or '.join(score.key for score in measures.scores())}."
+        f"one of {listed(score.key for score in measures.scores())}."
     )
 
 

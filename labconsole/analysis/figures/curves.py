@@ -15,7 +15,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.wording import capitalised
-from labconsole.metrics import LOG_LOSS, Metric
+from labconsole.metrics import LOG_LOSS, R2, Metric
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 24
@@ -77,13 +77,15 @@ def _picture(
         return
     if comparison.temporal and quantity.is_score:
         spread += " Each segment is scored on its own rows, before it is learned."
+        if quantity.key == R2.key:
+            spread += " That is against the segment's own mean, which is harder than the stream's."
         if segments > _MOST_UNSMOOTHED:
             window = segments // _WINDOWS
             spread += f" Scores are moving means of {window} segments."
             values = values.groupby(level=0).transform(
                 lambda own: own.rolling(window, min_periods=1, center=True).mean()
             )
-    best = values.groupby("segment").median().max(axis=None)
+    best = values.median().max()
     floor = canvas.score_floor(values.min(axis=None), best) if quantity.is_score else None
     spread += canvas.floor_note(floor)
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}

@@ -27,8 +27,9 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield from _pareto(comparison)
         yield from _continual(comparison)
     for metric in REPORTED:
-        known = any(row.mean(metric) is not None for row in comparison.rows.values())
-        if known and metric.fold is not Fold.RUN:  # leakage has no winner, and a table of its own
+        # Leakage has no winner, and a table of its own.
+        shown = metric.applies_to(comparison.measures.task) and metric.fold is not Fold.RUN
+        if shown and any(row.mean(metric) is not None for row in comparison.rows.values()):
             yield _per_dataset(comparison, metric)
 
 
