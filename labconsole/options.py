@@ -21,7 +21,7 @@ class Group(StrEnum):
 
     COMPARISON = "Comparison"
     TIME = "Time and retraining"
-    CERTAINTY = "Repeats and serving"
+    CERTAINTY = "Repeats, serving and leakage"
     METER = "Meter"
     DATA = "Data"
     READING = "Reading files"

@@ -38,6 +38,8 @@ _LEGENDS = {
     "regression": "R2: R squared. RMSE and MAE are in the target's units. "
     "NS-R2: NetScore-T from R squared.",
 }
+# The kinds of warning that say that something which was asked for is missing.
+_UNDONE = ("left-out", "not-saved", "not-audited")
 _STARS = {Place.BEST: " ★", Place.UNTESTED: " ★", Place.TIE: " tie", None: ""}
 
 
@@ -60,7 +62,7 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
     tasks = metrics.tasks_among(run["task"] for run in runs)
     lines = _print_tables(runs, standings, tasks, file or sys.stdout)
     cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
-    undone = sessions.query("FROM warnings WHERE kind IN ('not-saved', 'left-out')").records()
+    undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
     lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(undone)]
     contested = (*map(metrics.headline, tasks), cost)
     if answers := [line for metric in contested for line in verdicts.winners(standings, metric)]:

@@ -65,6 +65,7 @@ def write_both_tasks(path):
     w.phase("train", 1.0, 1, 1, 0)
     w.segment(1, 0, 0.7)
     w.emit(ev.ScoreLogged, 1, 1, "membership_auc", 0.625)
+    w.emit(ev.LeakageMeasured, 1, 1, None, None, 90, 60, 0.625, 0.55, 0.7, *[None] * 7)
     w.emit(ev.RunEnded, 1, 1, "done")
     for run_id, curve in ((2, (-5000.0, None, 0.5, 0.75)), (3, (0.0, 0.1, 0.2, -0.25))):
         w.start(run_id, dataset_id=2, task="regression")

@@ -5,6 +5,7 @@ import pytest
 from labconsole.session.reader import open_sessions
 from labconsole.tui.panes.ready_queries import READY_QUERIES
 from labconsole.tui.state.preferences import Preferences
+from tests.session.written import write_both_tasks
 from tests.tui.driving import console, preferences_of
 from tests.tui.gated import GATED
 
@@ -17,7 +18,7 @@ async def ask(user, sql):
 
 
 def test_every_ready_query_has_rows_and_labels_its_joules(comparison):
-    with open_sessions([comparison]) as sessions:
+    with open_sessions([comparison, write_both_tasks(Path("both.duckdb"))]) as sessions:
         for sql in READY_QUERIES.values():
             result = sessions.query(sql)
             assert result.rows
