@@ -33,8 +33,10 @@ def score(value: float | None) -> str:
 
 
 def r_squared(value: float | None) -> str:
-    """As a score, except far below 0, where a poor model can put it."""
-    return score(value) if value is None or not value <= -100 else f"{value:.3g}"
+    """As a score, but never -0.000, and short far below 0, where a poor model can put it."""
+    if value is None or math.isnan(value):
+        return UNKNOWN
+    return f"{value:z.3f}" if value > -100 else f"{value:.3g}"
 
 
 def amount(value: float | None) -> str:

@@ -23,4 +23,4 @@ def test_each_task_has_its_own_table_and_decision_leaves_regression_alone(labcon
     ]
     assert means[0]["r2"] is means[1]["balanced_accuracy"] is means[1]["forgetting"] is None
     assert means[1]["r2_low"] < means[1]["r2"] < 0
-    assert f"{means[1]['r2']:.3f}" in regression
+    assert f"{means[1]['r2']:z.3f}" in regression

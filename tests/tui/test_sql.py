@@ -18,9 +18,10 @@ async def ask(user, sql):
 
 
 def test_every_ready_query_has_rows_and_labels_its_joules(comparison):
-    with open_sessions([comparison, write_both_tasks(Path("both.duckdb"))]) as sessions:
-        for sql in READY_QUERIES.values():
-            result = sessions.query(sql)
+    both_tasks = write_both_tasks(Path("both.duckdb"))
+    with open_sessions([comparison]) as plain, open_sessions([both_tasks]) as mixed:
+        for name, sql in READY_QUERIES.items():
+            result = (mixed if name in ("Regression", "Leakage") else plain).query(sql)
             assert result.rows
             assert ("joules" in sql) == ("energy_source" in result.columns)
 
