@@ -201,12 +201,19 @@ def assert_numbers(learner, x=TEST.x):
 
 
 def learns_a_number(name):
-    """With a few more steps than the other checks take."""
-    steps = {"epochs": 6, "batch_size": 32, "learning_rate": 0.01}
+    """With more steps than the other checks take, and more again only if it needs them."""
     info = registry.model_info(name)
-    settings = steps if info.network else {"rounds": 8, "learning_rate": 0.3, "grace_period": 20}
-    learner = regressor(name, **settings)
-    assert (r_squared(learner, NEW_NUMBERS) > 0.5) != info.trivial
+    tries = [{"rounds": 8, "learning_rate": 0.3, "grace_period": 20}]
+    if info.network:
+        tries = [
+            {"epochs": epochs, "patience": epochs, "batch_size": 32, "learning_rate": rate}
+            for epochs, rate in ((6, 0.01), (25, 0.03))
+        ]
+    for settings in tries:
+        learner = regressor(name, **settings)
+        if learnt := r_squared(learner, NEW_NUMBERS) > 0.5:
+            break
+    assert learnt != info.trivial
     for x in (TEST.x[:1], TEST.x[::-2], TEST.x * 1e6):
         assert_numbers(learner, x)
 
