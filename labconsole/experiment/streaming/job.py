@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.experiment.leakage.audit import audit
 from labconsole.experiment.running.job import Job, RunContext
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.holdout import HoldoutRun
@@ -33,6 +32,8 @@ class StreamJob(Job):
             if path and imported_info(self.run.model).savable:
                 self._save(path, run.model, running)
             if self.plan.leakage and not self.repeat:
+                from labconsole.experiment.leakage.audit import audit  # imports SciPy
+
                 audit(self, running, learner, run.model.trained_places())
             if self.plan.serve and not self.repeat:
                 serve(running, learner, run.predicted_rows(), self.plan.serve)
