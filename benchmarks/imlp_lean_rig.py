@@ -21,8 +21,8 @@ from labconsole.data.options import DataOptions
 from labconsole.data.stream import Stream
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel
-from labconsole.experiment.streaming.scoring import Scorer, score
-from labconsole.learners.base import Context, Learner, Monitor
+from labconsole.experiment.streaming.scoring import Prediction, score, sums_of
+from labconsole.learners.base import Context, Learner, Monitor, answer_of
 from labconsole.learners.info import Setting
 from labconsole.learners.runtime import limit_threads, warm_up
 from labconsole.session.enums import PhaseName
@@ -55,6 +55,8 @@ class Job:
     order: str
     split: int = 0  # it also moves the seed, which is all that it can do under TEMPORAL
     rows: int | None = None  # only the first ones of a temporal stream
+    task: str = "classification"
+    last_only: bool = False  # for a retrained model whose final score is all that is wanted
 
 
 def run_jobs(jobs: Sequence[Job], workers: int, decision: str) -> pd.DataFrame:
@@ -66,9 +68,10 @@ def run_jobs(jobs: Sequence[Job], workers: int, decision: str) -> pd.DataFrame:
 
 def _run(job: Job, decision: str) -> dict[str, object]:
     variant = job.variant
-    stream = _stream(job.source, job.order, job.split * (job.order != TEMPORAL), job.rows)
+    split = job.split * (job.order != TEMPORAL)
+    stream = _stream(job.source, job.order, split, job.rows, job.task)
     context = Context(stream.x.shape[1], len(stream.summary.class_names), 42 + job.split)
-    _warm_up(variant.model)
+    _warm_up(variant.model, context.regression)
     model = StreamModel(
         variant.model, dict(variant.settings), context, stream, variant.policy, decision
     )
@@ -80,24 +83,36 @@ def _run(job: Job, decision: str) -> dict[str, object]:
         yield
         seconds[phase] += time.process_time() - start
 
-    pooled, history = Scorer(context.classes), []
+    ahead, history = [], []
     with limit_threads(1):
-        for segment in range(stream.segments):
-            if stream.temporal and (ahead := model.predict_segment(segment, timed)):
-                pooled.add(stream.y[stream.rows_of(segment)], ahead)
+        for segment in range(stream.segments)[-1 if job.last_only else 0 :]:
+            if stream.temporal and (prediction := model.predict_segment(segment, timed)):
+                ahead.append(prediction)
             model.update(segment, Monitor(), timed)
             if not stream.temporal:
-                history.append(score(stream.y_test, model.predict(stream.x_test, segment, timed)))
+                prediction = model.predict(stream.x_test, segment, timed)
+                history.append(score(stream.y_test, prediction))
         single = _single_row_seconds(model.learner, stream)
-    scores = pooled.scores() if stream.temporal else history[-1]
+    truth = stream.y_test
+    if stream.temporal:
+        prediction = Prediction(*map(np.concatenate, zip(*ahead, strict=True)))
+        truth = stream.y[-len(prediction.chosen) :]
+        history = [score(truth, prediction)]
+    headline = stream.task.headline
+    if context.regression:
+        half = len(stream.y) // 2
+        later = score(truth[-half:], Prediction(*(each[-half:] for each in prediction)))
+        own = {"r2": history[-1]["r2"], "later half": later["r2"]}
+        own["sums"] = sums_of(truth, prediction)
+    else:
+        own = {"accuracy": history[-1][headline], "log loss": history[-1]["log_loss"]}
     return {
         "variant": variant.label,
         "task": Path(job.source).stem,
         "order": job.order,
         "split": job.split,
-        "accuracy": scores["balanced_accuracy"],
-        "over segments": np.mean([each["balanced_accuracy"] for each in history or [scores]]),
-        "log loss": scores["log_loss"],
+        **own,
+        "over segments": np.mean([each[headline] for each in history]),
         "seconds": seconds.total(),
         "training": seconds[PhaseName.TRAIN],
         "one row, µs": 1e6 * single,
@@ -108,19 +123,21 @@ def _single_row_seconds(learner: Learner, stream: Stream) -> float:
     rows = [row[None].copy() for row in stream.x[-_SINGLE_ROWS:]]
     start = time.process_time()
     for row in rows:
-        learner.predict_proba(row)
+        answer_of(learner, row)
     return (time.process_time() - start) / len(rows)
 
 
 @lru_cache(maxsize=2)
-def _stream(source: Path | str, order: str, split: int, rows: int | None) -> Stream:
+def _stream(source: Path | str, order: str, split: int, rows: int | None, task: str) -> Stream:
+    target = "target" if task == "regression" else "class"
     if order != TEMPORAL:
-        return load_stream(str(source), DataOptions("class", order, "first-segment"), split=split)
+        options = DataOptions(target, order, "first-segment", task=task)
+        return load_stream(str(source), options, split=split)
     with tempfile.TemporaryDirectory() as folder:
-        options = DataOptions("class", segment_size=500, protocol=TEMPORAL)
+        options = DataOptions(target, segment_size=500, protocol=TEMPORAL, task=task)
         return load_stream(str(first_rows(str(source), rows, folder)), options)
 
 
 @cache
-def _warm_up(model: str) -> None:
-    warm_up(model, Context(features=8, classes=3))
+def _warm_up(model: str, regression: bool) -> None:
+    warm_up(model, Context(features=8, classes=0 if regression else 3))
