@@ -110,8 +110,8 @@ class Network:
             weights[-1] *= gain
             weights[-1][:, 0] += shift
 
-    def train(self, batches: Batches, monitor: Monitor) -> float:
-        """Takes every step, and returns the last batch's mean loss."""
+    def train(self, batches: Batches, monitor: Monitor, pace: float = 1) -> float:
+        """Takes every step, scaled by `pace`, and returns the last batch's mean loss."""
         weights, average = self._kept["weights"], self._kept["average"]
         try:
             for rows in batches.rows:
@@ -119,7 +119,7 @@ class Network:
                 self.steps += 1
                 self.steps_averaged += 1
                 inputs, errors, of_embeddings = self._backward(batches, rows)
-                warm = min(1, self.steps / _WARM_UP_STEPS)
+                warm = pace * min(1, self.steps / _WARM_UP_STEPS)
                 for layer, pair in enumerate(zip(errors, inputs, strict=True), start=1):
                     self._move_layer(layer, *pair, self._rate * warm)
                 unbiased = (1 - _SQUARE_DECAY**self.steps) ** 0.5 / (1 - _MOMENTUM**self.steps)

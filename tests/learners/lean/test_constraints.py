@@ -1,7 +1,6 @@
 """The study's constraints on an incremental model, exact resumption, and untrusted state."""
 
 import pickle
-import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from labconsole.learners.base import Rows
 from labconsole.learners.lean import trees
 from labconsole.learners.lean.network import Network
+from tests.learners.constraints import assert_segments_are_let_go
 from tests.learners.lean.streams import small, taught
 from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import assert_same_state
@@ -18,15 +18,7 @@ SORTED = [blobs([label] * 60, seed) for seed, label in enumerate([0, 0, 1, 2, 2,
 
 
 def test_a_segment_is_not_needed_once_it_is_learnt():
-    learner = small()
-    for x, y in SEGMENTS:
-        given = Rows(x.copy(), y.copy())
-        learn(learner, given)
-        references = [weakref.ref(array) for array in given]
-        given.x[:], given.y[:] = np.nan, 0
-        del given
-        assert all(reference() is None for reference in references)
-    assert_same_state(learner, taught(SEGMENTS))
+    assert_segments_are_let_go(small, SEGMENTS)
 
 
 @pytest.mark.parametrize("rows", [1, 4, 6, 23, 60])

@@ -1,10 +1,8 @@
 """The study's constraints on an incremental model, and exact resumption."""
 
-import gc
 import io
 import pickle
 import random
-import weakref
 
 import numpy as np
 import pytest
@@ -13,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
 
-from labconsole.learners.base import Rows
 from labconsole.learners.plus import clusters
 from labconsole.learners.plus.scaling import ColumnScaler
+from tests.learners.constraints import assert_segments_are_let_go
 from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import accuracy, assert_same_state, small, taught
 
@@ -35,18 +33,7 @@ def pickled(learner):
 
 
 def test_a_segment_is_not_needed_once_it_is_learnt():
-    learner = small()
-    for x, y in SEGMENTS:
-        given_rows = Rows(x.copy(), y.copy())
-        learn(learner, given_rows)
-        references = [weakref.ref(array) for array in given_rows]
-        given_rows.x[:], given_rows.y[:] = np.nan, 0
-        del given_rows
-        if any(reference() is not None for reference in references):
-            gc.collect()
-        assert all(reference() is None for reference in references)
-    assert learner.incremental
-    assert_same_state(learner, taught(SEGMENTS))
+    assert_segments_are_let_go(small, SEGMENTS)
 
 
 @pytest.mark.parametrize("rows", [1, 4, 6, 23, 60])

@@ -11,7 +11,8 @@ STEADY, QUICK = range(2)
 
 _FORGETTING = 0.05  # a quick value regains this share of its lost variance
 _FORGETTING_ROWS = 500
-_LEVEL_ROWS = 10  # a segment this long moves the quick level halfway
+_LEVEL_PACE = 0.02  # the most that one row moves the quick level, as a share of its error
+_STEEPEST_SLOPE = 4.0
 _LARGEST_ERROR = 4.0  # in root mean squares of the segment's errors
 _PASSES = 2
 
@@ -32,6 +33,16 @@ class NumberForest(Forest):
             self.values *= gain
             self.bias[:] = gain * self.bias + shift
 
+    def adapt(self, routed: Routed, targets: Floats) -> None:
+        """After a sudden change: frees the leaves, and refits the quick values' scale."""
+        self.loosen()
+        quick = routed.scores[:, QUICK]
+        centred = quick - quick.mean()
+        if squares := centred @ centred:
+            slope = np.clip(centred @ (targets - targets.mean()) / squares, 0, _STEEPEST_SLOPE)
+            self.values[:, QUICK] *= slope
+            quick[:] = self.bias[QUICK] + slope * (quick - self.bias[QUICK])
+
     def learn(
         self,
         routed: Routed,
@@ -41,7 +52,7 @@ class NumberForest(Forest):
         random: np.random.Generator,
         monitor: Monitor,
     ) -> None:
-        """New trees are shaped by the steady values' errors, and then every leaf learns the rows."""
+        """The steady values' errors shape new trees, and then every leaf learns the rows."""
         rows, errors = len(targets), routed.scores - targets[:, None]
         shape = errors[:, [STEADY]] - errors[:, STEADY].mean()
         shape /= shape.std() or 1
@@ -49,7 +60,7 @@ class NumberForest(Forest):
         leaves = self.grow(routed, shape, lambda z: (z, ones), new_trees, live, random, monitor)
         if not self.count:
             return
-        self.bias[QUICK] -= errors[:, QUICK].sum() / (rows + _LEVEL_ROWS)
+        self.bias[QUICK] -= min(1, _LEVEL_PACE * rows) * errors[:, QUICK].mean()
         quick = self.variances[: self.count * LEAVES, QUICK]
         quick += _FORGETTING * min(rows / _FORGETTING_ROWS, 1) * (self.leaf_variance[QUICK] - quick)
         limit = _LARGEST_ERROR * np.sqrt(np.square(errors[:, STEADY]).mean())

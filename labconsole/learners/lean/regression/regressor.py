@@ -27,6 +27,7 @@ _SURPRISE = 1.75  # times the last segment's mean absolute error
 _AGE_AFTER_SURPRISE = 2
 _UNSORTED_STEPS = 0.05  # against the order, for each step with it
 _TAIL_REACH, _DEVIATIONS_REACH = 10, 30
+_PACE, _FULL_PACE_ROWS = 0.75, 8
 _NO_OFFSETS = np.zeros((1, 1), dtype=np.float32)
 
 
@@ -78,11 +79,12 @@ class Regressor(Parts):
         shifted = surprised or self.memory.has_moved(points)
         if surprised:
             self.age = min(self.age, _AGE_AFTER_SURPRISE)
-            self.forest.loosen()
+            self.forest.adapt(routed, targets)
         if shifted:
             self.network.steps_averaged = 0
 
-        # A calm stream has nothing to forget, so real rows take the made-up ones' share of the work.
+        # Without a change nothing is forgotten, and after a leap the memory is out of date.
+        # Real rows then get the made-up ones' share of the work.
         rehearsed = shifted and not surprised
         budget = Budget(self.settings, 1, self.age, effort=1 if rehearsed else 2)
         new_trees, live = (
@@ -97,7 +99,10 @@ class Regressor(Parts):
             )
             more = self._laid_out(made_up[0])
             positions, targets = np.hstack([positions, more[0]]), np.hstack([targets, more[1]])
-        loss = self.network.train(Batches(positions, targets[None], _NO_OFFSETS, batches), monitor)
+        # Steps have a fixed length, which a batch of a few rows does not deserve.
+        pace = _PACE * min(1, math.sqrt(rows / _FULL_PACE_ROWS))
+        lesson = Batches(positions, targets[None], _NO_OFFSETS, batches)
+        loss = self.network.train(lesson, monitor, pace)
         monitor.epoch(0, 2 * loss)
         if not only_made_up:
             self._remember(points, bands_of(points[:, -1]), monitor)
