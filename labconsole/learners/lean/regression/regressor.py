@@ -28,6 +28,7 @@ _AGE_AFTER_SURPRISE = 2
 _UNSORTED_STEPS = 0.05  # against the order, for each step with it
 _TAIL_REACH, _DEVIATIONS_REACH = 10, 30
 _PACE, _FULL_PACE_ROWS = 0.75, 8
+_SETTLED_AGE = 24  # from then on extra epochs only fit the noise
 _NO_OFFSETS = np.zeros((1, 1), dtype=np.float32)
 
 
@@ -86,7 +87,8 @@ class Regressor(Parts):
         # Without a change nothing is forgotten, and after a leap the memory is out of date.
         # Real rows then get the made-up ones' share of the work.
         rehearsed = shifted and not surprised
-        budget = Budget(self.settings, 1, self.age, effort=1 if rehearsed else 2)
+        effort = 1 if rehearsed or self.age >= _SETTLED_AGE else 2
+        budget = Budget(self.settings, 1, self.age, effort)
         new_trees, live = (
             self._tree_budget(budget, rows, shifted),
             np.flatnonzero(self.scaling.spread),
