@@ -1,10 +1,14 @@
 """Drives the real console under Textual's pilot."""
 
 import asyncio
+import gc
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
+from unittest.mock import Mock
 
 import pytest
+from textual._compositor import Compositor
+from textual.css.stylesheet import Stylesheet
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.metrics import BY_KEY
@@ -16,6 +20,7 @@ from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.preferences import Preferences
 
 ESTIMATE = MeterSettings("estimate")
+_parsed_styles = {}
 
 
 def preferences_of(datasets=("digits",), models=("decision-tree",), meter=ESTIMATE, **options):
@@ -81,16 +86,44 @@ class Driver:
         self.main.frames.draw()
 
 
+@contextmanager
+def cheaply():
+    """Spares the work that no test sees, which was most of a console's CPU time under the pilot."""
+
+    def paint_if_asked(compositor, full=False, paint=Compositor.render_update, **how):
+        return paint(compositor, full, **how) if full else compositor._dirty_regions.clear()
+
+    def parse_once(sheet, css, parse=Stylesheet._parse_rules, **how):
+        key = (css, *how.values(), *sheet._variables.values())
+        if key not in _parsed_styles:
+            _parsed_styles[key] = parse(sheet, css, **how)
+        return _parsed_styles[key]
+
+    thresholds = gc.get_threshold()
+    with pytest.MonkeyPatch.context() as patch:
+        # With no terminal, Textual paints each frame and throws it away. Reading the screen paints.
+        patch.setattr(Compositor, "render_update", paint_if_asked)
+        patch.setattr(Stylesheet, "_parse_rules", parse_once)
+        # These would walk every object of every library that earlier tests have imported.
+        patch.setattr("labconsole.tui.controllers.playback.gc", Mock())
+        gc.set_threshold(50_000)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
+
+
 @asynccontextmanager
 async def console(preferences=None, session=None, size=(80, 24), **options):
     app = ConsoleApp(session, preferences or preferences_of())
     try:
-        async with app.run_test(size=size, **options) as pilot:
-            driver = Driver(pilot)
-            await driver.settled()
-            yield driver
-            if isinstance(app.screen_stack and app.screen, ErrorDialog):
-                raise app.screen.error
+        with cheaply():
+            async with app.run_test(size=size, **options) as pilot:
+                driver = Driver(pilot)
+                await driver.settled()
+                yield driver
+                if isinstance(app.screen_stack and app.screen, ErrorDialog):
+                    raise app.screen.error
     finally:
         app.close_feeds()
         if app.main.feeds.playback:
