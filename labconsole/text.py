@@ -21,19 +21,20 @@ def number(value: float | None, digits: int = 3) -> str:
     """At least `digits` significant digits, so that 0.004 J never reads as 0.00."""
     if value is None or math.isnan(value):
         return UNKNOWN
-    if value == 0 or math.isinf(value) or abs(value) < 1e-4:
-        return f"{value:.{digits}g}"
-    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:z.{digits}g}"
+    rounded = float(f"{value:.{digits}g}")  # so that 0.9999 reads as 1 does
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(rounded))))
     return f"{value:,.{decimals}f}"
 
 
 def score(value: float | None) -> str:
     """An accuracy, a loss or the like, to three decimals."""
-    return UNKNOWN if value is None or math.isnan(value) else f"{value:.3f}"
+    return UNKNOWN if value is None or math.isnan(value) else f"{value:z.3f}"
 
 
 def r_squared(value: float | None) -> str:
-    """As a score, but never -0.000, and short far below 0, where a poor model can put it."""
+    """As a score, but short far below 0, where a poor model can put it."""
     if value is None or math.isnan(value):
         return UNKNOWN
     return f"{value:z.3f}" if value > -100 else f"{value:.3g}"
@@ -41,7 +42,7 @@ def r_squared(value: float | None) -> str:
 
 def amount(value: float | None) -> str:
     """A figure in a target's own units, which may be of any size."""
-    return f"{value:.4g}" if value is not None and abs(value) >= 1e9 else number(value, 4)
+    return number(value, 4)
 
 
 def duration(seconds: float | None) -> str:

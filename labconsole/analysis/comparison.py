@@ -1,14 +1,15 @@
 """The finished runs as a grid of datasets by models, with their means and intervals."""
 
-import re
+import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property, wraps
 
 import numpy as np
 import pandas as pd
 
 from labconsole.analysis import wording
-from labconsole.analysis.labels import label_runs
+from labconsole.analysis.labels import label_runs, natural
 from labconsole.analysis.measures import measures_of
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.parts import PartName, split_runs
@@ -88,7 +89,7 @@ class Comparison:
         runs["model"] = pd.Series(map(str, labels), runs.index, "str")
         self.segments = weigh_segments(recordings.segments, runs, options)
         self.runs = weigh_runs(runs, self.segments, options)
-        self.datasets: list[str] = sorted(set(runs["dataset"]), key=_natural)
+        self.datasets: list[str] = sorted(set(runs["dataset"]), key=natural)
         self.kinds = _kinds(runs)
         self.models: list[str] = list(self.kinds.index)
         self.reference = _choose_reference(self.kinds, options.reference, required=uids is None)
@@ -128,11 +129,24 @@ class Comparison:
     @property
     def energy_name(self) -> str:
         """Such as 'estimated net energy'."""
-        words = [wording.energy_caveat(self.energy_sources), "net" if self.options.net else ""]
-        return " ".join(filter(None, [*words, ENERGY.name]))
+        return self.name_of(ENERGY)
 
     def name_of(self, metric: Metric) -> str:
-        return self.energy_name if metric is ENERGY else metric.name
+        return wording.labelled(metric, self.energy_sources, net=self.options.net)
+
+    def title_of(self, metric: Metric) -> str:
+        """Such as "Estimated energy (J)"."""
+        return replace(metric, name=self.name_of(metric)).title
+
+    @cached_property
+    def generated(self) -> frozenset[str]:
+        """The datasets whose rows are not real data."""
+        runs = self.recordings.runs
+        return frozenset(runs["dataset"][runs["generated"].fillna(False).astype(bool)])
+
+    def named(self, datasets: Iterable[str]) -> str:
+        """Such as "drift (generated)" or "7 datasets"."""
+        return wording.datasets_named({name: name in self.generated for name in datasets})
 
     @cached_property
     def rows(self) -> dict[tuple[str, str], Standing]:
@@ -218,6 +232,11 @@ class Comparison:
         ranked = self.complete(metric)[self.ranks(metric).index]
         return rank_tests.compare_pairs(ranked, higher_is_better=metric.higher_is_better)
 
+    def testable(self, metric: Metric) -> bool:
+        """Whether the datasets are enough for Wilcoxon-Holm to tell any pair apart."""
+        datasets, models = self.complete(metric).shape
+        return models > 1 and datasets >= rank_tests.datasets_needed(math.comb(models, 2))
+
     def differing(self, metric: Metric) -> set[frozenset[str]]:
         """The pairs that Wilcoxon-Holm tells apart."""
         pairs = self.pairs(metric)
@@ -258,7 +277,7 @@ def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
             kind["family"] in trivial,
             not kind["incremental"],
             not kind["network"],
-            *map(_natural, (kind["family"], kind["variant"], model)),
+            *map(natural, (kind["family"], kind["variant"], model)),
         )
 
     return kinds.loc[sorted(kinds.index, key=place)]
@@ -283,9 +302,3 @@ def _choose_reference(kinds: pd.DataFrame, wanted: str | None, *, required: bool
         f"The reference {wanted!r} has no finished run in this report. "
         + suggest(wanted, kinds.index)
     )
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """Sorts window=5 before window=10."""
-    parts = re.split(r"([0-9]{1,18})", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

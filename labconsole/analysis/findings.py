@@ -1,34 +1,64 @@
-"""The report's opening sentences, each computed from its tables."""
+"""The report's answer, and the findings after it, each computed from its tables."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.analysis import leakage, wording
+from labconsole.analysis import answer as answering
+from labconsole.analysis import leads, leakage, wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.leads import Frames, baselines, best_of, leaders, rival_of, trade_off
+from labconsole.analysis.contest import contests_among, measured_rows
+from labconsole.analysis.leads import Frames, best_of, rival_of
 from labconsole.analysis.measures import REGRESSION
-from labconsole.analysis.scaling import SHAPES
-from labconsole.analysis.tables.table import typeset
-from labconsole.analysis.wording import listed
+from labconsole.analysis.recordings import as_records
+from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
+from labconsole.analysis.standings import contenders
+from labconsole.analysis.tables.study import did_not_learn, learned_in_study
+from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import FORGETTING
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 from labconsole.text import duration, number, plural, score
 
 
+def answer(comparison: Comparison) -> list[str]:
+    """What won, by how much, at what cost and how surely, in one to four sentences."""
+    contests = [c for part in comparison.parts for c in contests_among(part.rows.values())]
+    if contests:
+        return answering.answer(contests, net=comparison.options.net)
+    commands = list(contests_among(measured_rows(as_records(comparison.recordings.runs))))
+    return answering.answer(commands) or ["No model finished a stream, so there is no answer yet."]
+
+
+def overview_title(comparison: Comparison) -> str:
+    words = {part.measures.word for part in comparison.parts}
+    return f"{wording.capitalised(words.pop()) if len(words) == 1 else 'Scores'} and cost"
+
+
+def reference_note(comparison: Comparison) -> str:
+    """Empty if no model has another to be set against."""
+    references = {part.reference: None for part in comparison.parts if len(part.models) > 1}
+    if not references:
+        return ""
+    role = "the reference" if len(references) == 1 else "each the reference of its comparison"
+    return (
+        f"Wins, savings and break-even are counted against {listed(references)}, {role}. "
+        "--reference names another model."
+    )
+
+
 def scope(comparison: Comparison) -> str:
     """What was compared, in a line."""
     runs = comparison.runs
     if runs.empty:
-        return "No finished stream"
+        commands = measured_rows(as_records(comparison.recordings.runs))
+        return plural(len(commands), "measured command") if commands else "No finished stream"
     seeds = runs.groupby(["dataset", "model"])["seed"].nunique()
     counts = [_range(seeds.clip(lower=1), "seed")]
     for noun in ("split", "repeat"):
         found = pd.Series([getattr(row, f"{noun}s") for row in comparison.rows.values()])
         counts += [_range(found, noun)] * int(found.max() > 1)
-    datasets = comparison.datasets
-    where = datasets[0] if len(datasets) == 1 else plural(len(datasets), "dataset")
+    where = comparison.named(comparison.datasets)
     models = {model for part in comparison.parts for model in part.models}
     if (runs["task"] == REGRESSION.task).any():
         counts.append(listed(sorted(runs["task"].dropna().unique())))
@@ -45,11 +75,14 @@ def _range(counts: pd.Series, noun: str) -> str:
 def findings(comparison: Comparison, frames: Frames) -> list[str]:
     """For one of a report's parts, from that part's tables."""
     topics = (
-        leaders,
-        baselines,
-        trade_off,
+        leads.leaders,
+        leads.rank_order,
+        leads.baselines,
+        leads.trade_off,
+        leads.netscores,
         leakage.findings,
         _growth,
+        _break_even,
         _continual,
         _ablation,
         _tuning,
@@ -59,17 +92,52 @@ def findings(comparison: Comparison, frames: Frames) -> list[str]:
 
 
 def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    if "scaling" in frames:
-        shapes = frames["scaling"].groupby("shape")["model"].agg(list)
-        parts = [f"{shape} for {listed(shapes[shape])}" for shape in SHAPES if shape in shapes]
-        yield f"The growth of cumulative {comparison.energy_name} is {'; '.join(parts)}."
+    if "scaling" not in frames:
+        return
+    rows = frames["scaling"]
+    rows = rows[~rows["model"].isin([row.label for row in comparison.rows.values() if row.trivial])]
+    subject = f"cumulative {comparison.energy_name}"
+    sentences = []
+    for verdict, own in rows.groupby("verdict"):
+        models, basis = listed(own["model"], 8), _rises(own)
+        if verdict == LINEAR:
+            sentences.append(f"The {subject} of {models} grows at most linearly{basis}.")
+        elif verdict == FASTER:
+            sentences.append(f"The {subject} of {models} grows faster than linearly{basis}.")
+        else:
+            sentences.append(f"How the {subject} of {models} grows is {UNCLEAR}{basis}.")
+            if retrained := listed(own["model"][own["rows_grow"]]):
+                sentences.append(
+                    f"Refits of {retrained} take ever more rows, which costs more in the end."
+                )
+    if sentences:
+        first = rows.iloc[0]
+        basis = f"That is from a fit to {first['segments']} segments"
+        yield " ".join([*sentences, f"{basis} of {plural(first['datasets'], 'dataset')}."])
+
+
+def _rises(rows: pd.DataFrame) -> str:
+    """What a late segment costs against an early one: the interval if in doubt."""
+    doubted = rows["verdict"].iloc[0] == UNCLEAR
+    low, high = (rows[f"rise_{end}" if doubted else "rise"] for end in ("low", "high"))
+    if low.isna().all():
+        return ""
+    ends = " to ".join(dict.fromkeys(number(end, 2) for end in (low.min(), high.max())))
+    if ends == "1.0":
+        return ": the last segment costs about the same as the first"
+    return f": the last segment {'may cost' if doubted else 'costs'} {ends} times the first"
+
+
+def _break_even(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "break_even" in frames and comparison.shared_datasets:
         rows = frames["break_even"].set_index("model")
         rival = rival_of(comparison) if rival_of(comparison) in rows.index else rows.index[0]
         row = rows.loc[rival]
         subject = f"The cumulative {comparison.energy_name} of {comparison.reference}"
         if not row["breaks_even"]:
-            yield f"{subject} never gets under that of {rival} to stay."
+            yield f"{subject} does not end under that of {rival}."
+        elif row["breaks_even"] == row["datasets"] and not row["latest_segment"]:
+            yield f"{subject} is under that of {rival} from the first segment on."
         elif row["datasets"] == 1:
             yield f"{subject} stays under that of {rival} from segment {row['median_segment']:g}."
         else:
@@ -81,15 +149,21 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    for metric in filter(None, (comparison.measures.prequential, FORGETTING)):
-        if comparison.complete(metric).shape[1] > 1:
-            values = comparison.complete(metric).mean()
+    meanings = {
+        comparison.measures.prequential: "the score on each segment before it is learned",
+        FORGETTING: "the fall from a segment's best score",
+    }
+    for metric in filter(None, meanings):
+        rows = contenders(comparison.over(comparison.complete(metric)).rows, metric)
+        if len(rows) > 1:
+            values = comparison.complete(metric)[[row.label for row in rows]].mean()
             best = best_of(values, metric)
             worst = values.idxmin() if metric.higher_is_better else values.idxmax()
-            if worst not in best:
+            ends = [figure(metric, values[model]) for model in (best[0], worst)]
+            if ends[0] != ends[1]:
                 yield (
-                    f"{metric.title} runs from {typeset(metric.show(values[best[0]]))} for "
-                    f"{listed(best, 3)} to {typeset(metric.show(values[worst]))} for {worst}."
+                    f"{metric.title}, {meanings[metric]}, runs from {ends[0]} for "
+                    f"{listed(best, 3)} to {ends[1]} for {worst}."
                 )
 
 
@@ -99,16 +173,19 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
     headline, change = comparison.measures.headline, f"{comparison.measures.stem}_change"
     for baseline, rows in frames["ablation"].groupby("baseline", sort=False):
         rows = rows[rows["model"] != baseline].sort_values(change)
-        ends = rows.iloc[[0, -1]].drop_duplicates("model")
-        changes = " and ".join(
-            f"{wording.change(headline)(amount)} for {model}"
-            for model, amount in zip(ends["model"], ends[change], strict=True)
-        )
-        differing = listed(rows["model"][rows["p_holm"] <= rank_tests.LEVEL])
+        shown = rows[change].map(wording.change(headline))
+        (least, most), models = shown.iloc[[0, -1]], rows["model"]
+        if least != most:
+            amount = f"changes by {least} for {models.iloc[0]} and by {most} for {models.iloc[-1]}"
+            amount += ", with the other variants in between" * (len(rows) > 2)
+        elif least == headline.show(0.0):
+            amount = f"is about the same for {listed(models)}"
+        else:
+            amount = f"changes by {least} for {listed(models)}"
+        differing = listed(models[rows["p_holm"] <= rank_tests.LEVEL])
         tested = rows["datasets"].iloc[0] >= rank_tests.datasets_needed(len(rows))
-        verdict = f" Wilcoxon-Holm tells {differing or 'no variant'} from it." if tested else ""
-        amount = f"between {changes}" if len(ends) > 1 else changes
-        yield f"Against {baseline}, {headline.name} changes by {amount}.{verdict}"
+        verdict = f" Among these alone, Wilcoxon-Holm tells {differing or 'no variant'} from it."
+        yield f"Against {baseline}, {headline.name} {amount}.{verdict * bool(tested)}"
 
 
 def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -140,22 +217,26 @@ def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    if "study" in frames:
-        rows = frames["study"].sort_values("log_loss", kind="stable")
-        rows = rows.sort_values("model", key=lambda m: m != comparison.reference, kind="stable")
-        pairs = [
-            f"{score(row.log_loss)} against {score(row.published_log_loss)} for {row.model}"
-            for row in rows.head(3).itertuples()
-        ]
-        tasks = f"On {rows['tasks'].iloc[0]} of the study's 36 tasks"
-        yield f"{tasks}, our log loss against the published one is {listed(pairs)}."
+    if "study" not in frames:
+        return
+    rows = frames["study"].sort_values("log_loss", kind="stable")
+    rows = rows.sort_values("model", key=lambda m: m != comparison.reference, kind="stable")
+    pairs = [
+        f"{score(row.log_loss)} for {row.model} (published: {score(row.published_log_loss)})"
+        for row in rows.itertuples()
+        if learned_in_study(comparison, str(row.model))
+    ]
+    tasks = f"On {rows['tasks'].iloc[0]} of the 36 tasks of {wording.STUDY}"
+    ours = f"{tasks}, log loss here is {listed(pairs[:3])}."
+    if not pairs:
+        ours = f"{rows['tasks'].iloc[0]} of the 36 tasks of {wording.STUDY} ran here."
+    yield f"{ours} {did_not_learn(comparison, rows['model'])}".strip()
 
 
 def other_findings(frames: Frames) -> Iterator[str]:
     """What the sessions hold besides the comparison."""
     if "commands" in frames and (apart := int(frames["commands"]["dataset"].isna().sum())):
-        commands = plural(apart, "measured command")
-        yield f"The sessions hold {commands}, listed apart."
+        yield f"The sessions hold {plural(apart, 'run')} of measured commands, under Your own code."
     if "searches" in frames and not any(name.startswith("tuning") for name in frames):
         searches = plural(len(frames["searches"]), "search", "searches")
         yield f"The sessions hold {searches} whose outcome no finished run used."

@@ -1,12 +1,19 @@
 """Each model's cumulative energy along the stream, made ready for fitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.scaling import FEWEST_SEGMENTS, GrowthFit, fit_scaling
+from labconsole.analysis.scaling import (
+    FEWEST_SEGMENTS,
+    UNCLEAR,
+    GrowthFit,
+    Trend,
+    fit_scaling,
+    trend_of,
+)
 from labconsole.metrics import ENERGY
 
 Curve = NDArray[np.float64]
@@ -19,14 +26,12 @@ class Growth:
     datasets: int
     joules: Curve
     fit: GrowthFit
+    trend: Trend
 
 
 def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
     """Cumulative joules by dataset and model, wherever they are known."""
-    known = comparison.curves["cumulative_joules"].dropna()
-    values = known.to_numpy()
-    places = known.groupby(["dataset", "model"]).indices
-    return {key: values[rows] for key, rows in places.items()}
+    return _curves(comparison, "cumulative_joules")
 
 
 def mean_growth(comparison: Comparison) -> dict[str, Growth]:
@@ -46,8 +51,35 @@ def mean_growth(comparison: Comparison) -> dict[str, Growth]:
     reach = usable[len(usable) // 2]
     datasets = [name for name, length in lengths.items() if length >= reach]
     means = {m: np.mean([curves[name, m][:reach] for name in datasets], axis=0) for m in grid}
-    return {
-        model: Growth(len(datasets), joules, fit)
-        for model, joules in means.items()
-        if (fit := fit_scaling(joules))
+    rows = _curves(comparison, "train_rows")
+    fits = {model: fit for model, joules in means.items() if (fit := fit_scaling(joules))}
+    trends = {
+        m: trend_of(means[m], np.mean([rows[name, m][:reach] for name in datasets], axis=0))
+        for m in fits
     }
+    trends = alike_for_like_variants(trends, comparison.kinds["family"].to_dict())
+    return {m: Growth(len(datasets), means[m], fit, trends[m]) for m, fit in fits.items()}
+
+
+def _curves(comparison: Comparison, column: str) -> dict[tuple[str, str], Curve]:
+    curves = comparison.curves
+    known = curves[column][curves["cumulative_joules"].notna()]
+    values = known.to_numpy()
+    places = known.groupby(["dataset", "model"]).indices
+    return {key: values[rows] for key, rows in places.items()}
+
+
+def alike_for_like_variants(trends: dict[str, Trend], family: dict) -> dict[str, Trend]:
+    """Variants of one model that the data cannot tell apart share a verdict, or have none."""
+    trends = dict(trends)
+
+    def disagree(one: str, other: str) -> bool:
+        a, b = trends[one], trends[other]
+        alike = family[one] == family[other] and a.rows_grow == b.rows_grow
+        return (
+            alike and a.verdict not in (UNCLEAR, b.verdict) and a.low <= b.high and b.low <= a.high
+        )
+
+    while doubted := [m for m in trends if any(disagree(m, other) for other in trends)]:
+        trends |= {model: replace(trends[model], verdict=UNCLEAR) for model in doubted}
+    return trends

@@ -1,5 +1,6 @@
 """What to call each run's variant, so that runs which are not comparable never share a name."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -81,6 +82,12 @@ def numbered(labels: Sequence[str]) -> list[str]:
         seen.add(candidate)
         unique.append(candidate)
     return unique
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """Sorts window=5 before window=10."""
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

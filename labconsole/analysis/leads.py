@@ -1,14 +1,16 @@
 """The findings on who leads in score and in cost, and how sure that is."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from labconsole.analysis import verdicts, wording
+from labconsole.analysis import netscore, verdicts, wording
+from labconsole.analysis.certainty import certainty
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import Standing, differ, places
-from labconsole.analysis.tables.table import typeset
-from labconsole.analysis.wording import listed
+from labconsole.analysis.differences import differ, evidence
+from labconsole.analysis.standings import Standing, contenders
+from labconsole.analysis.wording import listed, typeset
 from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests
 from labconsole.text import number
@@ -32,45 +34,30 @@ def _amount(metric: Metric, row: Standing) -> str:
 
 def _leader(comparison: Comparison, metric: Metric, rivals: list[Standing]) -> str:
     values, name = comparison.complete(metric), comparison.name_of(metric)
-    where = f"on {values.index[0]}" if len(values) == 1 else f"over {len(values)} datasets"
+    where = f"{'on' if len(values) == 1 else 'over'} {comparison.named(values.index)}"
+    where += verdicts.baselines_aside(rivals, metric)
     name = name if len(values) == 1 else f"mean {name}"
-    rows = {row.label: row for row in rivals}
+    rows = {row.label: row for row in contenders(rivals, metric)}
     means = values[list(rows)].mean()
     best = best_of(means, metric)
     amount = _amount(metric, rows[best[0]])
     if len(means) == 1:
-        return f"The {name} of {best[0]} {where} is {amount}."
+        return f"The {name} of {best[0]} {where.partition(', baselines')[0]} is {amount}."
     extreme = "highest" if metric.higher_is_better else "lowest"
     verb = "has" if len(best) == 1 else "share"
     sentence = f"{listed(best)} {verb} the {extreme} {name} {where}, {amount}"
-    if rest := [model for model in means.index if model not in best]:
-        shown = best_of(means[rest], metric)[:1]
-        if comparison.reference in rest and comparison.reference not in shown:
-            shown.append(comparison.reference)
+    if len(best) > 1:
+        return f"{sentence}."
+    rest = means.drop(best)
+    shown = dict.fromkeys(
+        [best_of(rest, metric)[0], *rest.index.intersection([comparison.reference])]
+    )
+    if all(metric.show(means[model]) != metric.show(means[best[0]]) for model in shown):
         sentence += ", against " + listed(f"{_amount(metric, rows[m])} for {m}" for m in shown)
-    sure = verdicts.certainty(places(rivals, metric), metric)
-    if len(rivals) < values.shape[1] or not (ranked := _evidence(comparison, metric, best[0])):
-        return f"{sentence}. {sure}"
-    differing = comparison.differing(metric)
-    if all(frozenset((best[0], model)) in differing for model in rows if model != best[0]):
-        return f"{sentence}.{ranked}"
-    return f"{sentence}. {sure}{ranked}"
-
-
-def _evidence(comparison: Comparison, metric: Metric, leader: str) -> str:
-    values = comparison.complete(metric)
-    if len(values) < rank_tests.datasets_needed(len(comparison.pairs(metric))):
-        return ""
-    ranks, differing = comparison.ranks(metric), comparison.differing(metric)
-    first = ranks.index[0]
-    opening = "" if ranks[leader] == ranks[first] else f" By average rank {first} is first."
-    subject = first if opening else leader
-    alike = [m for m in ranks.index if m != subject and frozenset((m, subject)) not in differing]
-    if alike:
-        return f"{opening} Wilcoxon-Holm cannot tell {subject} from {listed(alike)} in general."
-    others = ranks.index.drop(subject)
-    rest = others[0] if len(others) == 1 else "every other model"
-    return f"{opening} Wilcoxon-Holm tells {subject} from {rest}."
+    else:
+        gap = wording.gap(metric, means[best[0]] - means[next(iter(shown))])
+        sentence += f", by {f'{gap} {metric.unit}'.strip()} from {next(iter(shown))}"
+    return f"{sentence}. {certainty(rivals, metric)}"
 
 
 def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -78,13 +65,60 @@ def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
         standings = comparison.over(comparison.complete(metric))
         for rivals in dict.fromkeys(tuple(standings.rivals(r, metric)) for r in standings.rows):
             yield _leader(comparison, metric, list(rivals))
-    if len(comparison.shared_datasets) > 1 and len(comparison.models) > 1:
-        models = len(comparison.models)
-        if len(comparison.shared_datasets) < rank_tests.datasets_needed(models * (models - 1) // 2):
-            yield (
-                "There are too few datasets for a test to tell any two of these models apart on "
-                "data in general."
-            )
+
+
+def rank_order(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    """What the tests over all pairs of models add, which ask more than that of one lead."""
+    for metric in (comparison.measures.headline, comparison.cost):
+        datasets, models = comparison.complete(metric).shape
+        if datasets < rank_tests.FEWEST_DATASETS or models < 2:
+            continue
+        ranks = comparison.ranks(metric)
+        standings = comparison.over(comparison.complete(metric))
+        eligible = {row.label for row in contenders(standings.rows, metric)}
+        ranks = ranks[ranks.index.isin(eligible)]
+        if len(ranks) < 2 or ranks.min() == ranks.max():
+            continue
+        aside = verdicts.baselines_aside(standings.rows, metric)
+        sentences = [
+            f"By average rank in {comparison.name_of(metric)}{aside}, "
+            f"{listed(ranks.index[ranks == ranks.min()])} ranks first."
+        ]
+        sentences += _friedman(frames, metric, models)
+        yield " ".join([*sentences, _told_apart(comparison, metric, ranks)])
+
+
+def _friedman(frames: Frames, metric: Metric, models: int) -> list[str]:
+    tests = frames.get("friedman")
+    return [
+        f"Friedman's test {'finds' if p <= rank_tests.LEVEL else 'does not show'} that the "
+        f"{models} models rank differently ({wording.p_is(p)})."
+        for p in (() if tests is None else tests["p"][tests["measure"] == metric.key])
+    ]
+
+
+def _told_apart(comparison: Comparison, metric: Metric, ranks: pd.Series) -> str:
+    datasets, models = comparison.complete(metric).shape
+    first, *others = ranks.index
+    if comparison.testable(metric):
+        differing = comparison.differing(metric)
+        test, apart = "Wilcoxon-Holm", [m for m in others if frozenset((first, m)) in differing]
+    else:
+        least = rank_tests.critical_difference(models, datasets)
+        test, apart = "Nemenyi's test", [m for m in others if ranks[m] - ranks[first] >= least]
+    if models > 2:
+        test = f"Allowing for all {math.comb(models, 2)} pairs, which is stricter, {test}"
+    if not apart:
+        return f"{test} does not set {first} apart from any other model."
+    if len(apart) == len(others):
+        return f"{test} tells {first} from {'every other model' if others[1:] else others[0]}."
+    rest = listed(model for model in others if model not in apart)
+    return f"{test} tells {first} from {listed(apart)}, and leaves {rest} open."
+
+
+def netscores(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if found := netscore.distortion(comparison, netscore.netscores(comparison)[0]):
+        yield f"{netscore.RULE} {found}"
 
 
 def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -120,28 +154,23 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         row = frames["savings"].set_index("model").loc[rival]
         values = comparison.complete(headline)
         lead = values[reference].mean() - values[rival].mean()
-        costs = [f"{number(row['speed_up'])} times the time"]
+        costs = [] if pd.isna(row["speed_up"]) else [wording.multiple(row["speed_up"], "time")]
         if not pd.isna(row["energy_ratio"]):
-            ends = [1 / (1 - row[f"energy_saved_{end}"]) for end in ("low", "high")]
-            interval = (
-                ""
-                if pd.isna(ends[0]) or number(ends[0]) == number(ends[1])
-                else f" (95% interval {' to '.join(map(number, ends))})"
-            )
-            costs.insert(
-                0, f"{number(1 / row['energy_ratio'])} times the {comparison.energy_name}{interval}"
-            )
-        size = wording.change(headline)(abs(lead)).removeprefix("+")
-        gap = f"{size} {'higher' if lead > 0 else 'lower'}" if round(lead, 3) else "the same"
+            ends = [number(1 / (1 - row[f"energy_saved_{end}"])) for end in ("low", "high")]
+            interval = f" (95% interval {' to '.join(ends)})" * (ends[0] != ends[1])
+            energy = wording.multiple(1 / row["energy_ratio"], comparison.energy_name)
+            costs.insert(0, energy + interval)
         ours, theirs = comparison.over(values[[reference, rival]]).rows
-        if differ(ours, theirs, headline) is False:
-            gap += ", which is a tie"
-        which = ", the most accurate of the others," if len(comparison.models) > 2 else ""
-        yield (
-            f"Against {rival}{which or ','} {reference} takes {listed(costs)}"
-            f"{' on a typical dataset' * (len(values) > 1)}, and its {headline.name} is {gap}."
-            + _reversal(comparison, row)
-        )
+        found = evidence(ours, theirs, headline)
+        gap = f"{wording.gap(headline, lead)} {'higher' if lead > 0 else 'lower'}"
+        gap = "the same" if found.exact else gap + ", which is a tie" * (found.differ is False)
+        which = ", the most accurate of the others," if len(comparison.models) > 2 else ","
+        typical = " on a typical dataset" * (len(values) > 1)
+        if costs:
+            yield (
+                f"Against {rival}{which} {reference} (the reference) takes {listed(costs)}"
+                f"{typical}, and its {headline.name} is {gap}.{_reversal(comparison, row)}"
+            )
     if "pareto" in frames:
         points = frames["pareto"]
         front = list(points["model"][points["pareto"]])

@@ -6,7 +6,7 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.wording import interval_keys, listed, percent
+from labconsole.analysis.wording import interval_keys, listed, percent, with_interval
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR
 
 CHANCE = 0.5
@@ -53,12 +53,12 @@ def findings(comparison: Comparison, frames: Mapping[str, pd.DataFrame]) -> Iter
     sentences = []
     if frame[MEMBERSHIP_AUC.key].notna().any():
         top = frame.loc[frame[MEMBERSHIP_AUC.key].idxmax()]
-        auc, low, high = (text.score(top[key]) for key in AUC_KEYS)
+        auc = with_interval(text.score)(*(top[key] for key in AUC_KEYS))
         leaking = listed(frame["model"][frame[AUC_KEYS[1]] > CHANCE].unique())
         sentences.append(
             f"A row's loss tells training rows from others better than chance for "
-            f"{leaking or 'no model'}. The highest membership AUC is {auc} ({low} to {high}), "
-            f"for {top['model']} on {top['dataset']}."
+            f"{leaking or 'no model'}. The highest membership AUC is {auc}, where "
+            f"chance is 0.5, for {top['model']} on {comparison.named([top['dataset']])}."
         )
     kept = frame[frame["kept_rows"] > 0].groupby("model", sort=False)[KEPT_ROWS.key].max()
     if len(kept):

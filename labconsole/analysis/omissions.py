@@ -6,11 +6,10 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import mean_growth
 from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.scaling import FEWEST_SEGMENTS
-from labconsole.analysis.wording import listed
+from labconsole.analysis.wording import STUDY, listed
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.statistics import rank_tests
-from labconsole.text import plural
 
 LEFT_OUT = "left out"
 
@@ -36,16 +35,16 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
     elif datasets < rank_tests.FEWEST_DATASETS:
         yield (
             LEFT_OUT,
-            f"With {plural(datasets, 'dataset')} there are no p-values or critical differences: "
-            "no test over datasets can reach 0.05 with fewer than "
-            f"{rank_tests.FEWEST_DATASETS}. Seeds do not count as more datasets.",
+            f"With fewer than {rank_tests.FEWEST_DATASETS} datasets there are no p-values or "
+            "critical differences, since no test over datasets could reach 0.05. Seeds do not "
+            "count as more datasets.",
         )
     elif datasets < rank_tests.datasets_needed(pairs):
         yield (
             LEFT_OUT,
-            f"With {datasets} datasets Wilcoxon-Holm cannot tell any of {pairs} pairs apart, "
-            f"however large the gap: that takes {rank_tests.datasets_needed(pairs)} datasets, or "
-            "fewer models.",
+            f"Wilcoxon-Holm cannot test {pairs} pairs of models on {datasets} datasets, however "
+            f"large the gaps: that takes {rank_tests.datasets_needed(pairs)} datasets, or fewer "
+            "models. This does not say that the models are alike.",
         )
     if models == 2 and datasets >= rank_tests.FEWEST_DATASETS:
         yield LEFT_OUT, "Friedman's test needs three models; Wilcoxon's alone compares the two."
@@ -60,8 +59,8 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if not any(row.sums for row in rows):
         yield (
             LEFT_OUT,
-            "These runs kept no block sums, so there are no confusion matrices, and no test of two "
-            "models on the same rows. Runs made now keep them.",
+            "These runs kept no record of their errors by block of rows, so there is no confusion "
+            "matrix and no test of two models on the same rows. Runs made now keep one.",
         )
     task = comparison.measures.task
     trivial = [info.name for info in list_models() if info.trivial and task in info.tasks]
@@ -80,15 +79,15 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
     elif comparison.runs["task_id"].isna().all() and not comparison.temporal:
         yield (
             LEFT_OUT,
-            "No dataset is one of the study's 36 tasks, so none is set beside its figures.",
+            f"No dataset is one of the 36 tasks of {STUDY}, so none is set beside its figures.",
         )
 
 
 def _of_regression(comparison: Comparison) -> Iterator[str]:
     yield (
         "A number has no classes or probabilities, so there is no recall, confusion matrix or "
-        "calibration, and prequential scores and forgetting are not measured. The study ran no "
-        "regression, so nothing is set beside its figures."
+        "calibration, and prequential scores and forgetting are not measured. "
+        f"Nothing is set beside {STUDY}, which ran no regression."
     )
     if len(comparison.shared_datasets) > 1:
         yield (

@@ -166,13 +166,15 @@ def _about(notices: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """The notices about these runs, their datasets or their sessions, with names for each."""
     of_run = notices["run_id"].notna()
     of_dataset = ~of_run & notices["dataset_id"].notna()
-    streams = runs[["session", "dataset_id", "dataset"]].dropna().drop_duplicates()
+    streams = runs[["session", "dataset_id", "dataset", "generated"]]
+    streams = streams.dropna(subset="dataset").drop_duplicates()
+    of_a_run = [*_KEY, "dataset", "generated", "variant", "seed", "energy_source"]
     parts = [
         notices[~of_run & ~of_dataset],
         notices[of_dataset].merge(streams, on=["session", "dataset_id"]),
-        notices[of_run].merge(runs[[*_KEY, "dataset", "variant"]], on=_KEY),
+        notices[of_run].merge(runs[of_a_run], on=_KEY),
     ]
-    columns = ["session", "kind", "message", "dataset", "variant"]
+    columns = ["kind", "message", *of_a_run]
     return pd.concat([part.reindex(columns=columns).astype(object) for part in parts])
 
 

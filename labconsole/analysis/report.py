@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.caveats import warnings_table
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.findings import findings, other_findings
+from labconsole.analysis.findings import answer, findings, other_findings
 from labconsole.analysis.measures import CLASSIFICATION, REGRESSION
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import read_recordings
@@ -27,7 +27,7 @@ from labconsole.analysis.tables import (
     study,
     tuning,
 )
-from labconsole.analysis.tables.table import ReportTable
+from labconsole.analysis.tables.table import ReportTable, name_generated
 from labconsole.analysis.wording import capitalised
 from labconsole.session.reader import Sessions
 
@@ -67,6 +67,11 @@ class Report:
             *(table for build in _OF_THE_WHOLE for table in build(whole)),
             warnings_table(whole),
         ]
+        self.tables = [name_generated(table, whole.generated) for table in self.tables]
+
+    def answer(self) -> list[str]:
+        """For the whole report, in at most four sentences."""
+        return answer(self.comparison)
 
     def findings(self) -> list[tuple[str, list[str]]]:
         """Sentences under headings. With one part and no advice the headings are empty."""

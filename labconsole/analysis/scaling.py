@@ -1,15 +1,25 @@
 """How cumulative energy grows along a stream, and where one curve passes under another."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
+from labconsole.statistics.intervals import t_quantile
+
 SHAPES = ("linear", "quadratic", "cubic")
 # A cubic passes through any four points, so four say nothing about the shape.
 FEWEST_SEGMENTS = 5
 _GAIN_THAT_COUNTS = 0.01
+
+LINEAR, FASTER, UNCLEAR = VERDICTS = ("at most linear", "faster than linear", "unclear")
+# A segment's cost may drift by this factor along a stream without that being growth.
+MOST_DRIFT = 1.5
+# The training rows still grow if the second half of the stream has this many times the first's.
+_MORE_ROWS = 1.2
+_FEWEST_FOR_A_TREND = 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,43 @@ def fit_scaling(cumulative: ArrayLike) -> GrowthFit | None:
     fits = tuple(float(1 - np.mean((energy - c(segments)) ** 2) / energy.var()) for c in curves)
     chosen = next(i for i, fit in enumerate(fits) if fits[-1] - fit < _GAIN_THAT_COUNTS)
     return GrowthFit(SHAPES[chosen], fits, curves[chosen])
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Whether a segment gets dearer along the stream, which is what bends the cumulative curve."""
+
+    verdict: str
+    rise: float = math.nan  # a late segment's energy over an early one's, with its 95% interval
+    low: float = math.nan
+    high: float = math.nan
+    rows_grow: bool = False
+
+
+def trend_of(cumulative: ArrayLike, train_rows: ArrayLike) -> Trend:
+    """From a power law fitted to each segment's energy.
+
+    The curve's R² cannot tell: a fixed cost a fit makes a growing history look linear, and a dear
+    first segment makes a constant cost look quadratic.
+    """
+    steps = np.diff(np.asarray(cumulative, dtype=np.float64), prepend=0.0)
+    rows = np.nan_to_num(np.asarray(train_rows, dtype=np.float64))
+    early, late = np.array_split(rows, 2)
+    rows_grow = bool(late.max() > _MORE_ROWS * early.max())
+    # A history of bounded length is judged from where it has filled.
+    start = 0 if rows_grow else int(np.argmax(rows * _MORE_ROWS >= np.median(late)))
+    steps, ages = steps[start:], np.log(np.arange(start, len(steps)) + 1.0)
+    if len(steps) < _FEWEST_FOR_A_TREND or not (steps > 0).all():
+        return Trend(UNCLEAR, rows_grow=rows_grow)
+    ages, costs = ages - ages.mean(), np.log(steps) - np.log(steps).mean()
+    slope, degrees = ages @ costs / (ages @ ages), len(steps) - 2
+    error = math.sqrt(np.sum((costs - slope * ages) ** 2) / degrees / (ages @ ages))
+    margins = np.array([0, -1, 1]) * t_quantile(degrees) * error
+    rise, low, high = np.exp((slope + margins) * np.ptp(ages)).tolist()
+    if round(low, 6) > 1 and (rows_grow or rise >= MOST_DRIFT):
+        return Trend(FASTER, rise, low, high, rows_grow)
+    verdict = LINEAR if high <= MOST_DRIFT and not rows_grow else UNCLEAR
+    return Trend(verdict, rise, low, high, rows_grow)
 
 
 def break_even(cumulative: ArrayLike, other: ArrayLike) -> int | None:

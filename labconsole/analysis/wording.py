@@ -6,11 +6,12 @@ from typing import Any
 
 from labconsole import text
 from labconsole.analysis.options import ReportOptions
-from labconsole.metrics import Metric
+from labconsole.metrics import ENERGY, Metric
 from labconsole.power.identity import kind_of, label_of
 from labconsole.statistics.intervals import Interval
 
 MINUS = "−"
+STUDY = "the study that labconsole reproduces (Gunnarsson 2025)"
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
@@ -41,11 +42,11 @@ def change(metric: Metric) -> Callable[[float], str]:
 
 
 def two_places(value: float) -> str:
-    return text.UNKNOWN if math.isnan(value) else f"{value:.2f}"
+    return text.UNKNOWN if math.isnan(value) else f"{value:z.2f}"
 
 
 def whole(value: float) -> str:
-    return text.UNKNOWN if math.isnan(value) else f"{value:,.0f}"
+    return text.UNKNOWN if math.isnan(value) else f"{value:z,.0f}"
 
 
 def times(value: float) -> str:
@@ -53,9 +54,65 @@ def times(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    """For a share of a whole, which is never rounded to all or nothing. Else use a ratio."""
     if math.isnan(share):
         return text.UNKNOWN
-    return f"{share:,.{1 if abs(share) < 1 else 0}%}"
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "< 0.1%" if share < 0.5 else "> 99.9%"
+    return f"{share:z,.{1 if abs(share) < 1 else 0}%}"
+
+
+def multiple(ratio: float, of: str) -> str:
+    """Such as "2.50 times the energy"."""
+    return (
+        f"about the {of}"
+        if text.number(ratio) == "1.00"
+        else f"{text.number(ratio)} times the {of}"
+    )
+
+
+def times_as_much(ratio: float) -> str:
+    return "as much" if text.number(ratio) == "1.00" else f"{text.number(ratio)} times as much"
+
+
+def typeset(figure: str) -> str:
+    """A number with true minus signs, but for those of its exponents."""
+    return figure.replace("-", MINUS).replace(f"e{MINUS}", "e-")
+
+
+def figure(metric: Metric, value: float | None) -> str:
+    """With its unit, for a sentence."""
+    return f"{typeset(metric.show(value))} {metric.unit}".strip()
+
+
+def gap(metric: Metric, size: float) -> str:
+    """The size of a difference, which is never written as zero unless it is."""
+    shown = metric.show(abs(size))
+    return text.number(abs(size), 1) if size and shown == metric.show(0.0) else shown
+
+
+def span(show: Callable[[float], str], low: float, high: float) -> str:
+    """Such as "0.001 to 0.004". Ends that would read alike, or as zero, get more digits."""
+    ends = [show(low), show(high)]
+    for digits in range(2, 7):
+        if ends[0] != ends[1] and show(0.0) not in ends:
+            break
+        ends = [text.number(end, digits) for end in (low, high)]
+    return typeset(" to ".join(dict.fromkeys(ends)))
+
+
+def dataset_name(run: Mapping[str, Any]) -> str:
+    return datasets_named({str(run["dataset"]): bool(run.get("generated"))})
+
+
+def datasets_named(generated: Mapping[str, bool]) -> str:
+    """One by its name and several by their number, from whether each is generated."""
+    count, made = len(generated), sum(generated.values())
+    if count == 1:
+        return next(iter(generated)) + " (generated)" * made
+    if made and made == count:
+        return text.plural(count, "generated dataset")
+    return text.plural(count, "dataset") + (f" ({made} generated)" if made else "")
 
 
 def p_value(p: float) -> str:
@@ -63,7 +120,13 @@ def p_value(p: float) -> str:
         return text.UNKNOWN
     if p < 1e-300:
         return "< 1e-300"
-    return f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.4f}" if p >= 0.0001 else f"{p:.1e}"
+
+
+def p_is(p: float) -> str:
+    """Such as "p = 0.016"."""
+    shown = p_value(p)
+    return f"p {shown}" if shown.startswith("<") else f"p = {shown}"
 
 
 def yes_no(value: float) -> str:
@@ -124,6 +187,14 @@ def energy_caveat(sources: Iterable[object]) -> str:
     """'estimated', 'partly emulated' and the like; empty when every joule was measured."""
     label = label_of(sources)
     return label.word if label else ""
+
+
+def labelled(metric: Metric, sources: Iterable[object], *, net: bool = False) -> str:
+    """A metric's name, such as "estimated net energy"."""
+    if not metric.uses_energy:
+        return metric.name
+    words = (energy_caveat(sources), "net" * (net and metric is ENERGY), metric.name)
+    return " ".join(filter(None, words))
 
 
 def energy_note(sources: list[str], options: ReportOptions) -> str:

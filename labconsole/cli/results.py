@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from labconsole import conditions, metrics, text
 from labconsole.analysis import verdicts, wording
+from labconsole.analysis.answer import outcome_line
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.querying import read_runs
@@ -61,14 +62,19 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
         return
     tasks = metrics.tasks_among(run["task"] for run in runs)
     lines = _print_tables(runs, standings, tasks, file or sys.stdout)
-    cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
     undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
     lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(undone)]
+    for block in (lines, [*_cautions(standings)], _answers(runs, standings, tasks)):
+        for line in ("", *block) if block else ():
+            print(text.printable(line), file=file)
+
+
+def _answers(runs: list[Record], standings: Standings, tasks: list[str]) -> list[str]:
+    """The leaders on each dataset, and last the line that the console ends a plan with."""
+    cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
     contested = (*map(metrics.headline, tasks), cost)
-    if answers := [line for metric in contested for line in verdicts.winners(standings, metric)]:
-        lines += ["", *answers]
-    for line in ("", *lines, *_cautions(standings)):
-        print(text.printable(line), file=file)
+    lines = [line for metric in contested for line in verdicts.winners(standings, metric)]
+    return [*lines, f"Answer: {outcome_line(runs)}"] if standings.rows else []
 
 
 def say_unmeasured(sessions: Sessions) -> None:
@@ -121,7 +127,7 @@ def _mean_cells(standings: Standings, rows: list[Standing], task: str) -> Cells:
         return [str(count) if max(found) > (name != "disturbed") else None for count in found]
 
     return {
-        "dataset": [row.first["dataset"] for row in rows],
+        "dataset": [_dataset(dict(row.first)) for row in rows],
         "model": [row.label for row in rows],
         **{name: counts(name) for name in (*_SAMPLES, "disturbed")},
         **{
@@ -148,7 +154,7 @@ def _is_command(run: Record) -> bool:
 
 
 def _dataset(run: Record) -> str | None:
-    return run["dataset"] and run["dataset"] + " (generated)" * bool(run["generated"])
+    return run["dataset"] and wording.dataset_name(run)
 
 
 def _plain(column: str, run: Record) -> str | None:
@@ -240,6 +246,8 @@ def _footnotes(runs: list[Record]) -> Iterator[str]:
     yield f"Energy source: {', '.join(named)}."
     streamed = {run["task"] for run in runs if run["kind"] == RunKind.STREAM}
     yield from (legend for task, legend in _LEGENDS.items() if task in streamed)
+    if any(run[m.key] is not None for run in runs for m in METRICS if m.fold is Fold.NETSCORE):
+        yield "NetScore-T rewards a model that costs almost nothing, whatever it learns."
     if any(run[metric.key] is not None for run in runs for metric in LEAKAGE):
         terms = "; ".join(f"{metric.short}: {metric.name}" for metric in LEAKAGE)
         yield f"{terms}. Low figures are no guarantee. The view `leakage` has intervals and ages."
@@ -252,7 +260,7 @@ def _footnotes(runs: list[Record]) -> Iterator[str]:
     if temporal := [run for run in runs if run["protocol"] == "temporal"]:
         delays = sorted({run["delay"] for run in temporal})
         delay = f" with delay {wording.listed(delays)}" * any(delays)
-        where = wording.listed(dict.fromkeys(run["dataset"] for run in temporal))
+        where = wording.listed(dict.fromkeys(map(wording.dataset_name, temporal)))
         yield f"Temporal protocol{delay} on {where}: scores are pooled over all predicted rows."
 
 

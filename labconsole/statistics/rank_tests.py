@@ -14,9 +14,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-LEVEL = 0.05
-# With five datasets even a clean sweep has p = 0.0625, so no test could reach LEVEL.
-FEWEST_DATASETS = 6
+from labconsole.statistics.levels import FEWEST_DATASETS as FEWEST_DATASETS
+from labconsole.statistics.levels import LEVEL as LEVEL
+from labconsole.statistics.levels import datasets_needed as datasets_needed
+
 # Up to here Friedman's statistic is too coarse for the chi-squared curve.
 _MOST_DATASETS_TO_PERMUTE = 10
 _RESAMPLES = 9_999
@@ -78,11 +79,6 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     return np.minimum(adjusted, 1.0)
 
 
-def datasets_needed(pairs: int) -> int:
-    """The fewest datasets on which Wilcoxon-Holm can tell any one of so many pairs apart."""
-    return math.ceil(math.log2(2 * pairs / LEVEL))
-
-
 def compare_pairs(
     values: pd.DataFrame,
     *,
@@ -92,6 +88,7 @@ def compare_pairs(
     """Wins, effect size and Wilcoxon-Holm for `model` against `other`; by default every pair.
 
     The effect size is the rank-biserial correlation, positive when `model` is the better.
+    `significant` is unknown, not false, where the datasets are too few for any pair to be so.
     """
     gains = dict(zip(values, settled(values if higher_is_better else -values).T, strict=True))
     testable = len(values) >= FEWEST_DATASETS
@@ -105,7 +102,10 @@ def compare_pairs(
         rows, columns=["model", "other", "wins", "ties", "losses", "effect_size", "p"]
     )
     table["p_holm"] = holm(table["p"]) if testable else math.nan
-    table["significant"] = (table["p_holm"] <= LEVEL).astype("boolean").mask(table["p"].isna())
+    significant = (table["p_holm"] <= LEVEL).astype("boolean")
+    table["significant"] = significant.mask(
+        ~significant & (len(values) < datasets_needed(len(rows)))
+    )
     return table
 
 

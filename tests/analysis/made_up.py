@@ -106,6 +106,7 @@ class MadeUpSession:
         classes=2,
         order="shuffled",
         preprocess="stream",
+        generated=False,
         **summary,
     ):
         dataset_id = next(self._ids)
@@ -116,7 +117,7 @@ class MadeUpSession:
         summary = json.dumps({"segment_sizes": [rows // segments] * segments, **summary})
         shape = (rows, 8, classes, segments, order, preprocess, summary)
         self._add(
-            events.DatasetAdded, dataset_id, 1, name, name, fingerprint, task_id, False, *shape
+            events.DatasetAdded, dataset_id, 1, name, name, fingerprint, task_id, generated, *shape
         )
         return dataset_id
 
@@ -224,15 +225,16 @@ class MadeUpSession:
         else:
             self._add(events.RunEnded, run_id, 1, "done")
 
-    def command(self, line, joules):
+    def command(self, line, joules, repeat=0):
         run_id = next(self._ids)
         self._add(events.RunQueued, run_id, uuid.uuid4().hex, "measure", line.split()[0], line)
+        self._add(events.ConditionSet, run_id, "repeat", str(repeat))
         self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
         self._phase("command", joules, run_id)
         self._add(events.RunEnded, run_id, 1, "done")
 
-    def warn(self, message, **about):
-        self.events.append(events.Warned(self.now, "test", message, **about))
+    def warn(self, message, kind="test", **about):
+        self.events.append(events.Warned(self.now, kind, message, **about))
 
     def _add(self, event, *fields):
         self.events.append(event(self.now, *fields))

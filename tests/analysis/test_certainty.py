@@ -100,8 +100,8 @@ def test_a_tie_is_called_a_tie(told):
     assert verdicts["balanced_accuracy"].tolist() == ["tie", "better", "better"]
     assert verdicts["joules"].tolist() == ["tie", "better", "better"]
     for words in (told.findings, told.printed):
-        assert "It is a tie with mlp." in words
-        assert "It is a tie with linear." in words
+        assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
+        assert "It is a tie with linear (95% t interval over runs: " in words
     assert "| **0.895 tie** |" in to_markdown(told.tables["means"])
 
 
@@ -111,7 +111,8 @@ def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):
     assert "0.5 A" in row["stated_error"]
     assert "Stated error of pmd-usb" in told.printed
     for words in (told.warnings, told.printed):
-        assert "disturbed 1 run of mlp" in words
+        assert "busy during 1 run. Time and energy may be too high there" in words
+        assert "This concerns mlp on d." in words
 
 
 def test_confusions_and_recall_come_from_the_sums(told):
@@ -144,7 +145,9 @@ def test_misleading_rankings_are_warned_of(told):
 
 def test_the_check_the_marks_and_the_second_meter_are_quoted(told):
     assert "check of 2025-01-02 was doubtful: lag 40 ms. EPS2 is dead." in told.warnings
-    assert "3 runs of linear includes a phase in which one of the meter's channels" in told.warnings
+    [stuck] = told.frame("warnings").query("kind == 'stuck channel'")["message"]
+    assert "includes a phase in which one of the meter's channels" in stuck
+    assert stuck.endswith("3 runs (linear on d).")
     rows = told.frame("second_meter").set_index(["model", "phase"])
     assert rows.loc["mlp", "train"][["joules", "ratio"]].tolist() == pytest.approx([240, 1.5])
     assert "estimate (J, est.)" in to_markdown(told.tables["second_meter"])
@@ -176,12 +179,12 @@ def test_figures_show_intervals_and_fits(told):
 
 def test_warnings_that_differ_only_in_figures_are_said_once():
     def warning(message, variant):
-        return {"kind": "busy", "message": message, "variant": variant, "dataset": "d"}
+        return {"kind": "odd", "message": message, "variant": variant, "dataset": "d"}
 
     found = [warning("1.5 cores", "a"), warning("2 cores", "b")]
     found += [warning("Column x1", None), warning("Column x2", None)]
     assert [(merged.subject, merged.message) for merged in merge_warnings(found)] == [
-        ("a and b on d", "1.5 cores (1 more with other figures)"),
+        ("2 runs (a and b on d)", "1.5 cores (1 more with other figures)"),
         ("d", "Column x1"),
         ("d", "Column x2"),
     ]

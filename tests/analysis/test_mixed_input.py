@@ -30,7 +30,7 @@ def test_five_datasets_give_ranks_but_no_p_value_however_many_seeds():
     assert tables["pairwise"][["p", "p_holm"]].isna().all(axis=None)
     assert tables["savings"]["speed_up_low"].isna().all()
     assert tables["summary"]["average_rank"].head(3).tolist() == [1, 2, 3]
-    assert "With 5 datasets there are no p-values" in warned(tables, "left out")
+    assert "With fewer than 6 datasets there are no p-values" in warned(tables, "left out")
     assert "Scaling fits need 5 segments" in warned(tables, "left out")
 
 

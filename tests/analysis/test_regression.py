@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from labconsole.analysis.advice.answer import advice_rows, advise_on
+from labconsole.analysis.differences import lead
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.parts import PartName
 from labconsole.analysis.querying import read_runs
 from labconsole.analysis.report import Report
-from labconsole.analysis.standings import Place, Standings, lead
+from labconsole.analysis.standings import Place, Standings
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
 from labconsole.session.reader import open_sessions
@@ -134,7 +135,7 @@ def test_findings_and_warnings_speak_of_each_task(session, tables):
     found = {heading: " ".join(sentences) for heading, sentences in session[0].findings()}
     assert "highest balanced accuracy on digits" in found["Classification"]
     assert "highest mean R squared over 2 datasets, 0.850" in found["Regression"]
-    assert "imlp (window=5) (-400) fails to beat mean (-0.010) in R squared" in found["Regression"]
+    assert "imlp (window=5) (−400) fails to beat mean (−0.010) in R squared" in found["Regression"]
     assert "accuracy" not in found["Regression"]
     warnings = tables["warnings"].groupby("kind")["message"].agg(" ".join)
     assert "on flat" in warnings["unknown score"]

@@ -114,7 +114,7 @@ def test_twins_seldom_have_a_sure_winner_in_energy():
 
 def test_it_is_light_to_import():
     code = (
-        "import sys, labconsole.analysis.verdicts, labconsole.analysis.notices; print(*sys.modules)"
+        "import sys, labconsole.analysis.answer, labconsole.analysis.notices; print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "labconsole.analysis.standings" in loaded

@@ -70,7 +70,8 @@ def test_a_clean_sweep_of_eight_is_significant_after_holm(tables):
 
 def test_the_findings_give_the_tests_verdict(session, tables):
     sentences = said([session], tables)
-    assert " for imlp. Wilcoxon-Holm tells lightgbm from every other model." in sentences
+    assert "for imlp. The lead is sure: against each rival it holds on 8 of 8 datasets" in sentences
+    assert "Wilcoxon-Holm tells lightgbm from every other model." in sentences
     assert "No model beats lightgbm on accuracy or on energy" in sentences
 
 

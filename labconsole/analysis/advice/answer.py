@@ -15,7 +15,7 @@ from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import Recordings, read_recordings
 from labconsole.analysis.serving import ServingCost, serving_costs
 from labconsole.analysis.standings import Standing
-from labconsole.analysis.wording import interval_keys, interval_text, listed
+from labconsole.analysis.wording import datasets_named, interval_keys, interval_text, listed
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
@@ -46,7 +46,8 @@ class Advice:
 
     @property
     def title(self) -> str:
-        return f"A year on {self.dataset}"
+        generated = self.candidates[0].row.first.get("generated")
+        return f"A year on {datasets_named({self.dataset: bool(generated)})}"
 
     @property
     def header(self) -> list[str]:
@@ -88,16 +89,17 @@ class Advice:
 
     def _shown(self, each: Candidate) -> dict[str, str]:
         label = kind_of(each.row.first["energy_source"]).label
+        mark = f" ({label.short})" if label else ""
         cells = {
             "Variant": printable(each.label),
             "": RECOMMENDED if each is self.recommended else "",
             self.requirement.heading: interval_text(each.score, self.requirement.metric.show),
             self._meets: None if self.requirement.limit is None else each.floor.value,
-            f"kWh a year{f' ({label.short})' if label else ''}": interval_text(each.total, number),
+            f"kWh a year{mark}": interval_text(each.total, number),
             "Training": number(each.training.mean),
             "Serving": number(each.serving.mean),
-            "kg CO2e": number(_times(each.kwh / 1000, self.options.intensity)),
-            "Cost": number(_times(each.kwh, self.options.price)),
+            f"kg CO2e{mark}": number(_times(each.kwh / 1000, self.options.intensity)),
+            f"Cost{mark}": number(_times(each.kwh, self.options.price)),
         }
         return {name: cell for name, cell in cells.items() if cell not in (None, UNKNOWN)}
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.requirement import Floor, Requirement
-from labconsole.analysis.verdicts import remedy
-from labconsole.analysis.wording import energy_caveat, interval_text, listed
+from labconsole.analysis.certainty import remedy
+from labconsole.analysis.wording import energy_caveat, interval_text, listed, times_as_much
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import number
@@ -24,6 +24,11 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
         return
     chosen, *others = eligible
     yield _why(chosen, others, requirement)
+    if chosen.row.trivial:
+        yield (
+            f"{chosen.label} is a baseline that ignores the features. To rule it out, give "
+            "--at-least or --at-most a score that it misses."
+        )
     if others:
         yield from _noise_in_energy(chosen, others)
         yield _volumes(chosen, others)
@@ -36,17 +41,22 @@ def volume(predictions: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"
 
 
+def _a_year(candidate: Candidate) -> str:
+    caveat = energy_caveat([candidate.row.first["energy_source"]])
+    return f"{number(candidate.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
+
+
 def _why(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:
-    caveat = energy_caveat([chosen.row.first["energy_source"]])
-    amount = f"{number(chosen.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
+    amount = _a_year(chosen)
     floor = requirement.phrase
     if not others:
         only = f"the only variant that reaches {floor}" if floor else "the only variant"
         return f"{chosen.label} is recommended at any volume: it is {only}, and takes {amount}."
     among = f" of the variants that reach {floor}" if floor else ""
+    more = times_as_much(others[0].kwh / chosen.kwh) if chosen.kwh > 0 else _a_year(others[0])
     return (
-        f"{chosen.label} is recommended: it takes the least energy{among}, {amount}, against "
-        f"{number(others[0].kwh)} for {others[0].label}."
+        f"{chosen.label} is recommended: it takes the least energy{among}, {amount}, and "
+        f"{others[0].label} takes {more}."
     )
 
 
@@ -55,7 +65,7 @@ def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator
     if tied := [other.label for other, gap in gaps.items() if _spans_zero(gap)]:
         yield f"In energy that is a tie with {listed(tied)}."
     elif gaps[others[0]].low is None:
-        yield "Nothing says yet whether that gap is noise: run with --repeats 5."
+        yield "The gap in energy cannot be tested yet: run with --repeats 5."
 
 
 def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
@@ -82,7 +92,7 @@ def _noise_in_score(
     if chosen.floor is Floor.BARELY_MET:
         sure = next((c for c in candidates if c.floor is Floor.MET), None)
         instead = (
-            f"The cheapest that surely meets it is {sure.label}, at {number(sure.kwh)} kWh."
+            f"The cheapest that surely meets it is {sure.label}, at {_a_year(sure)}."
             if sure
             else "No variant surely meets it."
         )

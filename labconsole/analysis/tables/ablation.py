@@ -9,7 +9,7 @@ from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.contests import RECORD
-from labconsole.analysis.tables.results import ends_last, mean_column, over_datasets, with_source
+from labconsole.analysis.tables.results import ends_last, mean_column, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
 from labconsole.metrics import ENERGY, STATE, TIME
@@ -60,26 +60,29 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         contests = rank_tests.compare_pairs(values, higher_is_better=True, pairs=pairs)
         part = part.join(contests.set_index("model")[["wins", "ties", "losses", "p_holm"]])
         part = part.rename_axis("model").reset_index()
+        testable = len(values) >= rank_tests.datasets_needed(len(pairs))
         columns = [
             Column("Variant", "model"),
             mean_column(headline),
             Column("Change", change, wording.change(headline)),
             RECORD,
-            Column("p (Holm)", "p_holm", wording.p_value, optional=True),
+            *[Column("p (Holm)", "p_holm", wording.p_value)] * testable,
             *map(mean_column, errors),
             Column("Energy ratio", "energy_ratio", wording.times),
             Column("Time ratio", "time_ratio", wording.times),
             Column(STATE.title, STATE.key, text.size),
         ]
         parts.append(part.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64")))
-        blocks.append(lay_out(part, columns, f"Against {baseline}, {over_datasets(values)}"))
+        blocks.append(
+            lay_out(part, columns, f"Against {baseline}, {comparison.named(values.index)}")
+        )
     return ReportTable(
         "ablation",
         "ablation",
         "Variants of one model",
         "Means over the datasets that all of a model's variants finished. Wins and tests are of "
         f"{measures.headline.name}, corrected over that model's variants; ratios are geometric "
-        "means.",
+        "means. There is no p where the datasets are too few for any variant to reach 0.05.",
         ends_last(with_source(pd.concat(parts), comparison)),
         blocks,
         comparison.energy_note,
@@ -117,7 +120,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
     if rows:
         frame = pd.DataFrame(rows)
         columns = [Column(key.title(), key) for key in ("model", "setting", "value")]
-        columns += [mean_column(m) for m in shown]
+        columns += [mean_column(m, comparison.title_of(m)) for m in shown]
         yield ReportTable(
             "ablation_settings",
             "ablation",

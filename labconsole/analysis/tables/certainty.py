@@ -8,9 +8,11 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import Standing, differ, lead
+from labconsole.analysis.differences import evidence
+from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.unfinished import Unfinished
 from labconsole.metrics import ENERGY, TIME, Metric
 
 # With more pairs than this, each model is set only against its dataset's leader.
@@ -46,14 +48,14 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
             Column("Difference", _DIFFERENCE, wording.with_interval(show)),
         ]
         frames.append(frame.astype(dict.fromkeys(_DIFFERENCE, "float64")))
-        parts.append(lay_out(frames[-1], columns, metric.title))
+        parts.append(lay_out(frames[-1], columns, comparison.title_of(metric)))
     if not frames:
         return
     note = (
         "The model's mean less the other's, with a 95% interval for each pair on its own. Scores "
         "are compared by a paired bootstrap over blocks of the scored rows, and costs by the "
         "scatter of their runs. A tie is an interval that holds zero; untested means that there "
-        "are too few runs, or no block sums."
+        "are too few runs to tell, and does not say that the two are alike."
     )
     yield ReportTable(
         "differences",
@@ -78,8 +80,9 @@ def _pairs(
 
 
 def _difference(one: Standing, other: Standing, metric: Metric) -> tuple:
-    gap = lead(one, other, metric)
-    verdict = {True: "better", False: "tie", None: "untested"}[differ(one, other, metric)]
+    found = evidence(one, other, metric)
+    gap = found.lead
+    verdict = {True: "better", False: "tie", None: "untested"}[found.differ]
     names = (metric.key, one.first["dataset"], one.label, other.label)
     return *names, gap.mean, gap.low, gap.high, verdict
 
@@ -95,11 +98,14 @@ def _samples(comparison: Comparison) -> ReportTable:
         rows.append((dataset, model, *counted, energy.mean, energy.low, energy.high, *meter))
     keys = ["dataset", "model", *counts, *joules, "stated_error", "energy_source"]
     frame = pd.DataFrame(rows, columns=keys).astype(dict.fromkeys(joules, "float64"))
+    lost = Unfinished(comparison)
+    frame["unfinished"] = [lost.count(*cell) for cell in comparison.rows]
     columns = [
         Column("Dataset", "dataset"),
         Column("Model", "model"),
         *(Column(key.title(), key, wording.whole) for key in counts),
-        Column(ENERGY.title, joules, wording.with_interval(ENERGY.show)),
+        *[Column("Unfinished", "unfinished", wording.whole)] * bool(lost),
+        Column(comparison.title_of(ENERGY), joules, wording.with_interval(ENERGY.show)),
         Column("Meter's stated error", "stated_error", optional=True),
     ]
     return ReportTable(

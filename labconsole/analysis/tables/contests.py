@@ -9,7 +9,7 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.results import over_datasets, with_source
+from labconsole.analysis.tables.results import subtitle, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 from labconsole.metrics import BY_KEY, ENERGY, TIME, Metric
 from labconsole.statistics import rank_tests
@@ -49,10 +49,11 @@ def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
         Column("p", "p", wording.p_value),
         Column("Critical difference", "critical_difference", wording.two_places),
     ]
-    titled = frame.assign(title=[BY_KEY[key].title for key in frame["measure"]])
-    note = "A small p says that the models do not all rank alike. Ties are corrected for."
+    titled = frame.assign(title=[comparison.title_of(BY_KEY[key]) for key in frame["measure"]])
+    note = "A small p says that the models do not all rank alike. Ties are corrected for. "
+    note += "Two average ranks that are further apart than Nemenyi's critical difference differ."
     if (frame["method"] == "permutation").any():
-        note += " A permutation p comes from 9,999 shuffles, so it is never under 1.0e-04."
+        note += " A permutation p comes from 9,999 shuffles, so it is never under 0.0001."
     yield ReportTable(
         "friedman",
         "ranks",
@@ -80,20 +81,22 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
         ]
         if part["p"].notna().any():
             columns += [
-                Column("p", "p", wording.p_value),
-                Column("p (Holm)", "p_holm", wording.p_value),
-                Column("Differ", "significant", wording.yes_no),
+                Column("p (this pair alone)", "p", wording.p_value),
+                *[Column("p (Holm)", "p_holm", wording.p_value)] * comparison.testable(metric),
             ]
+        columns.append(Column("Differ (Holm)", "significant", _shown_to_differ))
         parts.append(part)
-        blocks.append(lay_out(part, columns, f"{metric.title}, {over_datasets(values)}"))
+        blocks.append(lay_out(part, columns, subtitle(comparison, metric)))
     if not parts:
         return
     frame = with_source(pd.concat(parts), comparison)
     test = (
-        "Two-sided Wilcoxon signed-rank tests, Holm-corrected over a measure's pairs, at 0.05."
-        if frame["p"].notna().any()
-        else "There are too few datasets for a test."
+        "Two-sided Wilcoxon signed-rank tests, Holm-corrected over a measure's pairs, at 0.05. "
+        "Not shown means that the test found no difference, not that there is none."
     )
+    if frame["significant"].isna().any():
+        needed = rank_tests.datasets_needed(int(frame["measure"].value_counts().max()))
+        test += f" So many pairs cannot be tested on fewer than {needed} datasets."
     yield ReportTable(
         "pairwise",
         "ranks",
@@ -104,6 +107,10 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
         comparison.energy_note,
         folded=True,
     )
+
+
+def _shown_to_differ(significant: float) -> str:
+    return "cannot be tested" if math.isnan(significant) else "yes" if significant else "not shown"
 
 
 def _wins(comparison: Comparison) -> Iterator[ReportTable]:
@@ -139,12 +146,13 @@ def _wins(comparison: Comparison) -> Iterator[ReportTable]:
         ]
         for o in others
     ]
-    header = ["Model", *(metric.title for metric in records)]
+    header = ["Model", *map(comparison.title_of, records)]
     yield ReportTable(
         "wins",
         "reference",
         f"Wins, ties and losses against {reference}",
-        f"The datasets on which the row's model is better than {reference}, level, and worse.",
+        f"The datasets on which the row's model is better than {reference}, the reference, level "
+        "with it, and worse.",
         with_source(frame, comparison),
         [TablePart("", header, [False, *[True] * len(records)], rows)],
         comparison.energy_note,
@@ -172,11 +180,14 @@ def _savings(comparison: Comparison) -> Iterator[ReportTable]:
     columns = [
         Column("Model", "model"),
         Column("Speed-up", speed, wording.with_interval(wording.times)),
-        Column("Energy ratio", "energy_ratio", wording.times),
-        Column("Energy saved", saving, wording.with_interval(wording.percent)),
-        Column("Ratio of total energy", "total_energy_ratio", wording.times),
+        Column("Energy ratio", ("energy_ratio", *saving[1:]), _energy_ratio, optional=True),
+        Column("Energy saved", "energy_saved", _saved, optional=True),
+        Column("Ratio of total energy", "total_energy_ratio", wording.times, optional=True),
     ]
-    note = f"Geometric means of the ratios on {over_datasets(seconds)}"
+    if len(seconds) == 1:
+        columns.pop()
+    note = f"{'Geometric means of the ratios' if len(seconds) > 1 else 'Ratios'} on "
+    note += comparison.named(seconds.index)
     if 0 < len(joules) < len(seconds):
         note += f" (energy on {len(joules)})"
     if frame["speed_up_low"].notna().any():
@@ -187,12 +198,23 @@ def _savings(comparison: Comparison) -> Iterator[ReportTable]:
         "savings",
         "reference",
         f"Speed-up and energy saved against {reference}",
-        f"{note}. A speed-up over 1 and a positive saving favour the row's model. In the ratio of "
-        "totals, the costliest datasets weigh most.",
+        f"{note}. A speed-up over 1 and an energy ratio under 1 favour the row's model over "
+        f"{reference}, the reference."
+        + " In the ratio of totals, the costliest datasets weigh most."
+        * (len(seconds) > 1),
         with_source(frame, comparison),
         [lay_out(frame, columns)],
         comparison.energy_note,
     )
+
+
+def _energy_ratio(ratio: float, least_saved: float, most_saved: float) -> str:
+    return wording.with_interval(wording.times)(ratio, 1 - most_saved, 1 - least_saved)
+
+
+def _saved(share: float) -> str:
+    """What a dearer model loses has no bound, and is left to the ratio."""
+    return "none" if share <= 1e-9 else wording.percent(share)
 
 
 def _ratio(comparison: Comparison, cost: Metric, above: str, below: str) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """How energy grows along the stream, and when the reference starts to pay off."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 import pandas as pd
 
@@ -8,15 +9,25 @@ from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import energy_curves, mean_growth
-from labconsole.analysis.scaling import SHAPES, break_even, fit_scaling
+from labconsole.analysis.scaling import MOST_DRIFT, SHAPES, break_even, fit_scaling
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 
 _FITS = [f"r_squared_{shape}" for shape in SHAPES]
 _FIT_COLUMNS = [
-    Column(f"R² {shape}", key, "{:.4f}".format) for shape, key in zip(SHAPES, _FITS, strict=True)
+    Column(f"R² {shape}", key, "{:z.4f}".format) for shape, key in zip(SHAPES, _FITS, strict=True)
 ]
-_RULE = "The shape is the lowest degree on which a cubic gains under 0.01 of R²."
+_RISE = wording.interval_keys("rise")
+_RULE = (
+    "The closest curve is the lowest degree on which a cubic gains under 0.01 of R², which noise "
+    "and a fixed cost a fit can sway."
+)
+_BASIS = (
+    "The verdict rests on a power law fitted to each segment's energy, with its 95% interval: "
+    f"growth is at most linear if a segment's cost surely stays within {MOST_DRIFT:g} times its "
+    "start and the training rows do not grow. Variants of a model that the data cannot tell apart "
+    "get one verdict."
+)
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -48,10 +59,17 @@ def _scaling(comparison: Comparison) -> Iterator[ReportTable]:
             ],
             columns=["model", "datasets", "segments", "shape", *_FITS, *counts],
         )
+        trends = pd.DataFrame(
+            [astuple(growth.trend) for growth in growths.values()],
+            columns=["verdict", *_RISE, "rows_grow"],
+        )
+        frame = with_source(frame, comparison).join(trends)
         columns = [
             Column("Model", "model"),
-            Column("Shape", "shape"),
-            *_FIT_COLUMNS,
+            Column("Verdict", "verdict"),
+            Column("Last segment over first", _RISE, wording.with_interval(wording.times)),
+            Column("Training rows grow", "rows_grow", wording.yes_no),
+            Column("Closest curve", "shape"),
             Column("Linear / quadratic / cubic", counts, wording.record),
         ]
         yield ReportTable(
@@ -59,14 +77,18 @@ def _scaling(comparison: Comparison) -> Iterator[ReportTable]:
             "scaling",
             "How cumulative energy grows",
             f"Fitted to the mean over {text.plural(frame['datasets'][0], 'dataset')} of their "
-            f"first {frame['segments'][0]} segments. {_RULE} The last column counts the datasets "
-            "by the shape of their own whole curve.",
-            with_source(frame, comparison),
-            [lay_out(frame, columns)],
+            f"first {frame['segments'][0]} segments. {_BASIS} {_RULE} The last column counts the "
+            "datasets by their own closest curve.",
+            frame,
+            [lay_out(frame, columns), lay_out(frame, [columns[0], *_FIT_COLUMNS], "The fits")],
             comparison.energy_note,
         )
     if rows:
-        columns = [Column("Dataset", "dataset"), Column("Model", "model"), Column("Shape", "shape")]
+        columns = [
+            Column("Dataset", "dataset"),
+            Column("Model", "model"),
+            Column("Closest curve", "shape"),
+        ]
         yield ReportTable(
             "scaling_by_dataset",
             "scaling",
@@ -116,8 +138,8 @@ def _break_even(comparison: Comparison) -> Iterator[ReportTable]:
         ),
     ]
     meaning = (
-        f"The segment, counted from 0, from which {reference}'s cumulative energy stays under the "
-        "other model's to the end of the stream."
+        f"The segment, counted from 0, from which the cumulative {comparison.energy_name} of "
+        f"{reference}, the reference, stays under the other model's to the end of the stream."
     )
     yield ReportTable(
         "break_even",

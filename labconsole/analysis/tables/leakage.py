@@ -41,9 +41,7 @@ def _beside_score_and_cost(comparison: Comparison, leakage: pd.DataFrame) -> Rep
     columns = [
         Column("Model", "model"),
         Column(score.title, score.key, score.show),
-        Column(
-            f"{wording.capitalised(comparison.name_of(cost))} ({cost.unit})", cost.key, cost.show
-        ),
+        Column(comparison.title_of(cost), cost.key, cost.show),
         *_LEAKAGE,
         _REMARK,
     ]

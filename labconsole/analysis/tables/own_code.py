@@ -7,14 +7,15 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.labels import comparison_key, grouped, label_runs
+from labconsole.analysis.contest import measured_rows
+from labconsole.analysis.labels import grouped
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.metrics import ENERGY, TIME
 from labconsole.power.identity import sources_in
-from labconsole.session.enums import RunKind, Status
+from labconsole.session.enums import RunKind
 from labconsole.statistics.intervals import Sample, score_interval
 
 _MEANS = wording.interval_keys("mean")
@@ -26,13 +27,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if runs.empty:
         return
     note = wording.energy_note(sources_in(runs["energy_source"]), ReportOptions())
-    finished = as_records(runs[runs["status"] == Status.DONE])
-    groups = grouped(
-        zip(finished, label_runs(finished), strict=True),
-        lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
-    )
-    rows = [Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
-    repeated = len(rows) < len(finished)
+    rows = measured_rows(as_records(runs))
+    repeated = any(len(row.runs) > 1 for row in rows)
     if repeated:
         yield _means(rows, note)
     yield from _logged(comparison, rows)

@@ -66,7 +66,7 @@ def _runs(comparison: Comparison) -> ReportTable:
         *(Column(key.title(), key) for key in ("dataset", "model", "seed")),
         *(Column(c.name.title(), c.name) for c in conditions.differing(records, among)),
         Column("Source", "energy_source"),
-        *(Column(metric.title, metric.key, metric.show) for metric in (*scores, ENERGY, TIME)),
+        *(Column(comparison.title_of(m), m.key, m.show) for m in (*scores, ENERGY, TIME)),
         Column("Doubt", "doubt", optional=True),
     ]
     return ReportTable(

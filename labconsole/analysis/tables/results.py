@@ -1,15 +1,17 @@
 """What each model scored: per dataset, and over all of them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
+from labconsole.analysis import netscore, unfinished, wording
 from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.pareto import pareto_front
 from labconsole.analysis.standings import Place
 from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out, typeset
+from labconsole.analysis.unfinished import Unfinished
 from labconsole.metrics import METRICS, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
@@ -21,20 +23,22 @@ _INTERVALS = (
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    lost = Unfinished(comparison)
     if comparison.shared_datasets:
-        yield _overview(comparison)
+        yield _overview(comparison, lost)
         yield _summary(comparison)
         yield from _pareto(comparison)
-        yield from _continual(comparison)
+        yield from _continual(comparison, lost)
     for metric in REPORTED:
         # Leakage has no winner, and a table of its own.
         shown = metric.applies_to(comparison.measures.task) and metric.fold is not Fold.RUN
         if shown and any(row.mean(metric) is not None for row in comparison.rows.values()):
-            yield _per_dataset(comparison, metric)
+            yield _per_dataset(comparison, metric, lost)
 
 
-def over_datasets(values: pd.DataFrame) -> str:
-    return text.plural(len(values), "dataset")
+def subtitle(comparison: Comparison, metric: Metric) -> str:
+    """Such as "Estimated energy (J), 7 datasets"."""
+    return f"{comparison.title_of(metric)}, {comparison.named(comparison.complete(metric).index)}"
 
 
 def with_source(frame: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
@@ -56,7 +60,7 @@ def ends_last(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _means(
-    comparison: Comparison, metrics: Sequence[Metric]
+    comparison: Comparison, metrics: Sequence[Metric], lost: Unfinished
 ) -> tuple[pd.DataFrame, TablePart, str]:
     """A column of means for each metric that is known, and a note on what they are over."""
     values = {m: v for m in metrics if not (v := comparison.complete(m)).empty}
@@ -69,35 +73,43 @@ def _means(
         for metric, found in means.items()
         for places in [comparison.places(metric)]
     ]
-    part = TablePart(
-        "",
-        ["Model", *(m.title for m in values)],
-        [False, *[True] * len(values)],
-        list(zip(map(text.printable, comparison.models), *columns, strict=True)),
-    )
+    rows = [list(row) for row in zip(map(text.printable, comparison.models), *columns, strict=True)]
+    rows += [[text.printable(model), *[""] * len(columns)] for model in lost.models]
+    marked = False
+    for model, row in zip([*comparison.models, *lost.models], rows, strict=True):
+        datasets = comparison.shared_datasets if model in comparison.models else comparison.datasets
+        if values and (cell := lost.marked(row[1], datasets, model)) != row[1]:
+            row[1], marked = cell, marked or model in comparison.models
+    header = ["Model", *map(comparison.title_of, values)]
+    part = TablePart("", header, [False, *[True] * len(values)], rows)
     frame = pd.DataFrame(index=comparison.models).join(list(means.values()))
-    shared = len(comparison.shared_datasets)
-    fewer = [f"{m.name} on {len(v)}" for m, v in values.items() if len(v) < shared]
-    note = f"Means over {text.plural(shared, 'dataset')}, seeds averaged first"
+    shared = comparison.shared_datasets
+    fewer = [f"{m.name} on {len(v)}" for m, v in values.items() if len(v) < len(shared)]
+    note = f"Means {'on' if len(shared) == 1 else 'over'} {comparison.named(shared)}"
+    note += ", seeds averaged first" * (len(shared) > 1)
     note += f" ({wording.listed(fewer)}, where every model has it)." if fewer else "."
-    return frame.rename_axis("model").reset_index(), part, f"{note} {_INTERVALS}"
+    note += f" {_INTERVALS}" + f" {unfinished.NOTE}" * marked
+    if any(row.trivial for row in comparison.rows.values()):
+        note += " A baseline that ignores the features can lead only in a score."
+    return frame.rename_axis("model").reset_index(), part, note
 
 
-def _overview(comparison: Comparison) -> ReportTable:
+def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
     measures = comparison.measures
     shown = dict.fromkeys((*measures.scores(), *measures.ranked))
-    frame, part, note = _means(comparison, list(shown))
+    frame, part, note = _means(comparison, list(shown), lost)
     scored = (
         "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
     )
-    note += f" Scores are {scored}; energy and time are a whole stream's."
-    note += " NetScore-T depends on the meter, and grows without bound as energy nears zero."
+    if (comparison.runs["kind"] == "stream").any():
+        note += f" Scores are {scored}; energy and time are a whole stream's."
+    note = f"{note} {netscore.remarks(comparison)}".strip()
     frame = ends_last(with_source(frame, comparison))
     return ReportTable("means", "overview", "Results", note, frame, [part], comparison.energy_note)
 
 
-def _continual(comparison: Comparison) -> Iterator[ReportTable]:
-    frame, part, note = _means(comparison, comparison.measures.continual)
+def _continual(comparison: Comparison, lost: Unfinished) -> Iterator[ReportTable]:
+    frame, part, note = _means(comparison, comparison.measures.continual, lost)
     if prequential := comparison.measures.prequential:
         note += (
             f" {prequential.title} predicts each segment before training on it. Backward transfer"
@@ -137,7 +149,9 @@ def _summary(comparison: Comparison) -> ReportTable:
             Column("Upper quartile", "upper_quartile", metric.show),
         ]
         parts.append(part)
-        blocks.append(lay_out(part, columns, f"{metric.title}, {over_datasets(values)}"))
+        block = lay_out(part, columns, subtitle(comparison, metric))
+        said = netscore.remark(comparison, metric)
+        blocks.append(replace(block, remarks=[said]) if said else block)
     return ReportTable(
         "summary",
         "ranks",
@@ -173,7 +187,7 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     frame = frame.rename_axis("model").reset_index()
     columns = [
         Column("Model", "model"),
-        mean_column(cost),
+        mean_column(cost, comparison.title_of(cost)),
         mean_column(headline),
         Column("In the set", "pareto", wording.yes_no),
     ]
@@ -183,8 +197,8 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
         "pareto",
         "overview",
         "The Pareto set",
-        f"A model is in the set if no other matches it on both mean {cost.name} and mean "
-        f"{headline.name} and beats it on one, over {over_datasets(costs)}.",
+        f"A model is in the set if no other matches it on both mean {comparison.name_of(cost)} "
+        f"and mean {headline.name} and beats it on one, on {comparison.named(costs.index)}.",
         ends_last(with_source(frame, comparison) if cost.uses_energy else frame),
         [lay_out(frame, columns)],
         comparison.energy_note if cost.uses_energy else "",
@@ -192,7 +206,7 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
     )
 
 
-def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
+def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> ReportTable:
     frame = comparison.cells(metric).rename(columns={"count": "seeds"})
 
     def cell(dataset: str, model: str) -> str:
@@ -201,23 +215,29 @@ def _per_dataset(comparison: Comparison, metric: Metric) -> ReportTable:
         mean, low, high = wording.interval_columns(metric.key, row.interval(metric)).values()
         return _marked(metric, mean, low, high, comparison.standings.place(row, metric))
 
+    models = [*comparison.models, *lost.models]
     rows = [
-        [text.printable(dataset), *(cell(dataset, model) for model in comparison.models)]
-        for dataset in comparison.datasets
+        [text.printable(name), *(lost.marked(cell(name, model), [name], model) for model in models)]
+        for name in comparison.datasets
     ]
-    header = ["Dataset", *map(text.printable, comparison.models)]
+    header = ["Dataset", *map(text.printable, models)]
     if metric.uses_energy:
         known = comparison.runs[comparison.runs[metric.key].notna()]
         sources = known.groupby(["dataset", "model"])["energy_source"]
         frame.insert(3, "energy_source", sources.agg(lambda found: ",".join(sources_in(found))))
     units = ", in each target's own units" if metric.in_target_units else ""
+    notes = [
+        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}. {_INTERVALS}",
+        unfinished.NOTE if lost else "",
+        netscore.remark(comparison, metric),
+    ]
     return ReportTable(
         metric.key,
         "datasets",
-        f"{metric.title} by dataset",
-        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}. {_INTERVALS}",
+        f"{comparison.title_of(metric)} by dataset",
+        " ".join(filter(None, notes)),
         frame.reset_index(),
-        [TablePart("", header, [False, *[True] * len(comparison.models)], rows)],
+        [TablePart("", header, [False, *[True] * len(models)], rows)],
         comparison.energy_note if metric.uses_energy else "",
         folded=not (metric is comparison.measures.headline or metric.in_target_units),
     )

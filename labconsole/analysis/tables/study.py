@@ -1,6 +1,6 @@
 """Our figures beside those that the study published for the same tasks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.resources import files
 
 import pandas as pd
@@ -21,7 +21,10 @@ _PROTOCOL = {
     "decision": "argmax",
     "test_size": 0.15,
 }
-_ORIGIN = "Published figures are from the 17-model appendix of Gunnarsson (2025)."
+_ORIGIN = f"Published figures are from the 17-model appendix of {wording.STUDY}."
+# Their published log loss is that of a guess, or close to it, on every task.
+_DID_NOT_LEARN = {"xgboost": "XGBoost", "stg": "STG"}
+_REMARK = Column("Remark", "remark", optional=True)
 _HARDWARE = "Its joules came from other hardware, so only ranks and ratios are compared."
 
 
@@ -59,9 +62,31 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         comparison.reference if comparison.reference in our_joules else next(iter(our_joules), "")
     )
     used = found[found["dataset"].isin(our_losses.index) & found["model"].isin(our_losses.columns)]
-    note = f"{_ORIGIN} {_HARDWARE}{_departures(comparison, used)}"
+    unlearned = did_not_learn(comparison, our_losses.columns)
+    note = " ".join(filter(None, [_ORIGIN, unlearned, _HARDWARE])) + _departures(comparison, used)
     yield _means(comparison, sides, base, note)
     yield _by_task(comparison, sides, base, note, tasks)
+
+
+def learned_in_study(comparison: Comparison, model: str) -> bool:
+    return comparison.kinds["variant"][model] not in _DID_NOT_LEARN
+
+
+def did_not_learn(comparison: Comparison, models: Iterable[str]) -> str:
+    """A sentence if a published figure of one of these models is no result to compare with."""
+    ours = [model for model in models if not learned_in_study(comparison, model)]
+    if not ours:
+        return ""
+    return (
+        f"The study's {wording.listed(_DID_NOT_LEARN.values())} did not learn: their published log "
+        f"loss is about that of a guess, so a lower one here for {wording.listed(ours)} is no gain "
+        "over a working model, and their energy is not that of one."
+    )
+
+
+def _with_remarks(comparison: Comparison, frame: pd.DataFrame) -> pd.DataFrame:
+    learned = [learned_in_study(comparison, model) for model in frame["model"]]
+    return frame.assign(remark=["" if each else "did not learn in the study" for each in learned])
 
 
 Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, by column prefix
@@ -108,7 +133,7 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Report
         "Against the study",
         f"{scope}. {note}",
         ends_last(with_source(frame, comparison) if metered else frame),
-        [lay_out(frame, columns)],
+        [lay_out(_with_remarks(comparison, frame), [*columns, _REMARK])],
         comparison.energy_note if metered else "",
     )
 
@@ -141,7 +166,7 @@ def _by_task(
         "Against the study, by task",
         note,
         with_source(frame, comparison) if metered else frame,
-        [lay_out(frame, columns)],
+        [lay_out(_with_remarks(comparison, frame), [*columns, _REMARK])],
         comparison.energy_note if metered else "",
         folded=True,
     )

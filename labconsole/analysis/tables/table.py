@@ -1,12 +1,13 @@
 """A table, apart from the format it is written in."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis.wording import MINUS
+from labconsole.analysis.wording import datasets_named
+from labconsole.analysis.wording import typeset as typeset
 
 
 class Best(str):
@@ -45,7 +46,7 @@ class ReportTable:
 
 
 def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") -> TablePart:
-    columns = [c for c in columns if not c.optional or frame[c.keys].dropna().ne("").any()]
+    columns = [c for c in columns if not c.optional or frame[_keys(c)[0]].dropna().ne("").any()]
     cells = [_cells(frame, column) for column in columns]
     return TablePart(
         subtitle,
@@ -55,13 +56,36 @@ def lay_out(frame: pd.DataFrame, columns: Sequence[Column], subtitle: str = "") 
     )
 
 
-def typeset(figure: str) -> str:
-    """A number with true minus signs, but for those of its exponents."""
-    return figure.replace("-", MINUS).replace(f"e{MINUS}", "e-")
+def name_generated(table: ReportTable, generated: Collection[str]) -> ReportTable:
+    """Says which datasets are generated, in the finished text. The frame keeps plain names."""
+    if not generated:
+        return table
+    names = {
+        text.printable(name): text.printable(datasets_named({name: True})) for name in generated
+    }
+
+    def renamed(part: TablePart) -> TablePart:
+        rows = [
+            [
+                names.get(cell, cell) if header == "Dataset" else cell
+                for header, cell in zip(part.header, row, strict=True)
+            ]
+            for row in (
+                part.rows if "Dataset" in part.header and "Origin" not in part.header else ()
+            )
+        ]
+        subtitle = names.get(text.printable(part.subtitle), part.subtitle)
+        return replace(part, subtitle=subtitle, rows=rows or part.rows)
+
+    return replace(table, parts=list(map(renamed, table.parts)))
+
+
+def _keys(column: Column) -> list[str]:
+    return [column.keys] if isinstance(column.keys, str) else list(column.keys)
 
 
 def _cells(frame: pd.DataFrame, column: Column) -> list[str]:
-    keys = [column.keys] if isinstance(column.keys, str) else list(column.keys)
+    keys = _keys(column)
     if column.show is None:
         return ["" if pd.isna(value) else text.printable(str(value)) for value in frame[keys[0]]]
     values = zip(*(frame[key].astype("float64").tolist() for key in keys), strict=True)

@@ -1,0 +1,41 @@
+"""What makes a report's figures doubtful, as the table `warnings`."""
+
+import pandas as pd
+
+from labconsole.analysis.caveats import measuring, pooling, scoring
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.notices import MARKS
+from labconsole.analysis.omissions import omissions
+from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.wording import capitalised
+
+# Warnings of these kinds change how the findings must be read, so the page puts them beside those.
+PRESSING = (
+    *("unmeasured", "meter check", "time order", "mixed", "unfinished", "disturbed"),
+    *("same data", "unknown energy", "unknown score", "outlier", "recorded"),
+    *("gap", *MARKS),
+)
+
+_OF_THE_WHOLE = (
+    *(measuring.unmeasured, measuring.checks, measuring.recorded),
+    *(pooling.protocols, pooling.unfinished, pooling.generated, scoring.notes),
+)
+_OF_EACH_PART = (
+    *(measuring.unknown_energy, scoring.unknown_scores, scoring.outliers, scoring.rankings),
+    *(pooling.mixed, pooling.unshared, pooling.duplicates, pooling.repeats, omissions),
+)
+
+
+def warnings_table(comparison: Comparison) -> ReportTable:
+    rows = [caveat for check in _OF_THE_WHOLE for caveat in check(comparison)]
+    headings: dict[tuple[str, str], list[str]] = {}
+    for part in comparison.parts:
+        for caveat in dict.fromkeys(found for check in _OF_EACH_PART for found in check(part)):
+            headings.setdefault(caveat, []).append(part.heading)
+    for (kind, message), own in headings.items():
+        of_some = len(own) < len(comparison.parts)
+        rows.append((kind, f"{capitalised('; '.join(own))}: " * of_some + message))
+    frame = pd.DataFrame(rows, columns=["kind", "message"]).drop_duplicates(ignore_index=True)
+    columns = [Column("Kind", "kind"), Column("Warning", "message")]
+    note = "What makes a figure doubtful, and what the data was too thin to give."
+    return ReportTable("warnings", "warnings", "Warnings", note, frame, [lay_out(frame, columns)])

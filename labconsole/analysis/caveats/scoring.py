@@ -1,0 +1,57 @@
+"""Doubts about the scores and their ranking."""
+
+from labconsole.analysis import verdicts
+from labconsole.analysis.caveats.entry import Caveats, runs_of
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.measures import FAR_BELOW
+from labconsole.analysis.wording import figure, listed
+
+
+def rankings(comparison: Comparison) -> Caveats:
+    standings = comparison.standings
+    for kind, sentences in (
+        ("time order", verdicts.contradictions(standings)),
+        ("baseline", verdicts.unbeaten_baselines(standings)),
+        ("mixed", verdicts.mixed_implementations(standings)),
+    ):
+        if message := " ".join(sentences):
+            yield kind, message
+
+
+def unknown_scores(comparison: Comparison) -> Caveats:
+    runs, headline = comparison.runs, comparison.measures.headline
+    unknown = runs[runs[headline.key].isna() & (runs["kind"] == "stream")]
+    if headline.may_be_undefined and len(unknown):
+        yield (
+            "unknown score",
+            f"{headline.title} is unknown for {runs_of(unknown)} on "
+            f"{listed(unknown['dataset'].unique())}, where the scored rows all have the same "
+            f"target. Its means and ranks leave those out.",
+        )
+
+
+def outliers(comparison: Comparison) -> Caveats:
+    """A score with no lower bound lets one dataset decide a mean."""
+    headline = comparison.measures.headline
+    values = comparison.complete(headline)
+    worst = values.min()[values.min() < FAR_BELOW].sort_values()
+    if len(values) > 1 and len(worst):
+        cases = listed(
+            f"{model} on {comparison.named([values[model].idxmin()])} ({figure(headline, value)})"
+            for model, value in worst.items()
+        )
+        yield (
+            "outlier",
+            f"{headline.title} is far below 0 for {cases}. One such dataset can decide a model's "
+            "mean, so read the medians and average ranks too.",
+        )
+
+
+def notes(comparison: Comparison) -> Caveats:
+    if (notes := comparison.recordings.segment_notes).empty:
+        return
+    noted = notes.merge(comparison.runs[["uid", "dataset", "model"]], on="uid")
+    for (note, dataset), own in noted.groupby(["note", "dataset"], sort=False):
+        segments = sorted({int(segment) for found in own["segments"] for segment in found})
+        where = f"segment{'s' * (len(segments) > 1)} {listed(segments)}"
+        yield "segment", f"In {runs_of(own)}, {where} of {comparison.named([dataset])}: {note}."

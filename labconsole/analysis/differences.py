@@ -1,0 +1,131 @@
+"""Whether two variants differ beyond the noise, and by which test. Light to import."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+from labconsole.analysis.standing import Standing, is_measured
+from labconsole.metrics import R2, RMSE, Metric
+from labconsole.statistics.combining import difference_of, mean_of
+from labconsole.statistics.intervals import ROUNDING, Interval, paired_ratio
+from labconsole.statistics.levels import LEVEL
+
+
+class Method(StrEnum):
+    """The tests, by the names that sentences give them."""
+
+    SIGN = "sign test"
+    BOOTSTRAP = "paired bootstrap"
+    RUNS = "t interval over runs"
+    ROUNDS = "t interval over rounds"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for a difference between one variant and another."""
+
+    differ: bool | None  # None if nothing says how large the noise is
+    method: Method | None  # None if no test applies, or the two are equal
+    lead: Interval
+    agreeing: int = 0  # the datasets on which the lead has the sign of its mean
+    datasets: int = 0
+    p: float = 1.0  # of the sign test
+
+    @property
+    def exact(self) -> bool:
+        """Whether the two means are equal."""
+        return self.differ is False and self.method is None
+
+
+def differ(one: Standing, other: Standing, metric: Metric) -> bool | None:
+    """Whether the two differ beyond the noise. None if nothing says how large the noise is."""
+    return evidence(one, other, metric).differ
+
+
+def evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
+    """The sign test comes first, since only it speaks of datasets besides these."""
+    found = lead(one, other, metric)
+    if found.mean is None:
+        return Evidence(None, None, found)
+    if abs(found.mean) <= ROUNDING * abs(one.mean(metric) or 0.0):
+        return Evidence(False, None, found)
+    pairs = _pairs(one, other)
+    gaps = [(ours.mean(metric) or 0.0) - (theirs.mean(metric) or 0.0) for ours, theirs in pairs]
+    agreeing = sum(gap * found.mean > 0 for gap in gaps)
+    against = sum(gap * found.mean < 0 for gap in gaps)
+    tail = sum(math.comb(agreeing + against, k) for k in range(against + 1))
+    p = min(1.0, 2 * tail / 2 ** (agreeing + against))
+    if p <= LEVEL:
+        return Evidence(True, Method.SIGN, found, agreeing, len(pairs), p)
+    if found.low is None or found.high is None:
+        return Evidence(None, None, found, agreeing, len(pairs), p)
+    paired = all(row.resampled(metric) for pair in pairs for row in pair)
+    in_rounds = _lead_in_rounds(one, other, metric) is not None
+    method = Method.BOOTSTRAP if paired else Method.ROUNDS if in_rounds else Method.RUNS
+    return Evidence(found.low > 0 or found.high < 0, method, found, agreeing, len(pairs), p)
+
+
+def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
+    """The mean of `one` less that of `other` on the datasets that they share, with its interval.
+
+    A score is compared by the paired block bootstrap where there are block sums. Otherwise the
+    two means' own intervals are combined.
+    """
+    pairs = _pairs(one, other)
+    if len(pairs) > 1 and metric.in_target_units:
+        return Interval()
+    return mean_of([_lead_on_a_dataset(*pair, metric) for pair in pairs], needs_all=True)
+
+
+def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interval:
+    if metric is R2 and (paired := _lead_in_r2(one, other)):
+        return paired
+    if in_rounds := _lead_in_rounds(one, other, metric):
+        return in_rounds
+    if (first := one.resampled(metric)) and (second := other.resampled(metric)):
+        from labconsole.statistics.bootstrap import difference
+
+        if found := difference(first, second, test_size=one.test_size):
+            return Interval(found.value, found.low, found.high, len(one.runs) + len(other.runs))
+    intervals = one.interval(metric), other.interval(metric)
+    return difference_of(*intervals, needs_both=is_measured(metric))
+
+
+def _lead_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval | None:
+    """For commands that `labconsole compare` took in turns, its own paired interval."""
+    if one.first.get("dataset") is not None or not is_measured(metric):
+        return None
+    ours, theirs = ([(r.get("session"), r.get("repeat")) for r in row.runs] for row in (one, other))
+    if ours != theirs or len(set(ours)) < len(ours):
+        return None
+    ratio = paired_ratio(*([run.get(metric.key) for run in row.runs] for row in (one, other)))
+    if ratio.mean is None or ratio.low is None or ratio.high is None:
+        return None
+    base = other.mean(metric) or 0.0
+    mean, low, high = (base * (end - 1) for end in (ratio.mean, ratio.low, ratio.high))
+    return Interval(mean, low, high, 2 * ratio.runs)
+
+
+def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
+    """From the lead in RMSE, since on the same rows the two scores put models in the same order.
+
+    Resampling R squared itself also redraws the targets' variance. That cannot change who leads,
+    yet under drift it widens the interval until every lead is a tie.
+    """
+    ours, theirs = one.mean(R2), other.mean(R2)
+    errors = [row.mean(RMSE) or 0.0 for row in (one, other)]
+    if ours is None or theirs is None or not any(errors) or not (one.sums and other.sums):
+        return None
+    found = _lead_on_a_dataset(one, other, RMSE)
+    if found.low is None or found.high is None:
+        return None
+    # R squared is 1 - RMSE² / variance, so a gap in it is the gap in RMSE times this.
+    size = math.hypot(*errors)
+    rate = (2 - ours - theirs) * (sum(errors) / size) / size
+    gap, margin = ours - theirs, rate * (found.high - found.low) / 2
+    return Interval(gap, gap - margin, gap + margin, found.runs)
+
+
+def _pairs(one: Standing, other: Standing) -> list[tuple[Standing, Standing]]:
+    theirs = other.datasets
+    return [(own, theirs[key]) for key, own in one.datasets.items() if key in theirs]

@@ -1,0 +1,59 @@
+"""What must be said beside a ranking by NetScore-T, which is a score over the log of energy."""
+
+from labconsole.analysis import wording
+from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.standings import best_first, contenders
+from labconsole.analysis.wording import figure
+from labconsole.metrics import ENERGY, Fold, Metric
+
+RULE = (
+    "NetScore-T divides a score by log10(joules + 1), so it depends on the meter and rewards a "
+    "model that costs almost nothing, whatever it learns."
+)
+_OF_A_LOSS = "From log loss it has no bound as the loss nears 0, so one dataset can decide it."
+# A leader with this many times the score of the most accurate model owes it to its cost.
+_FAR_AHEAD = 1.5
+
+
+def remark(comparison: Comparison, metric: Metric) -> str:
+    """The rule, and how it shows in this ranking. Empty for any other metric."""
+    if metric.fold is not Fold.NETSCORE:
+        return ""
+    assert metric.source
+    bound = "" if metric.source.higher_is_better else _OF_A_LOSS
+    return " ".join(filter(None, [RULE, bound, distortion(comparison, metric)]))
+
+
+def remarks(comparison: Comparison) -> str:
+    """For a table that holds every NetScore-T of the task."""
+    shown = [m for m in netscores(comparison) if not comparison.complete(m).empty]
+    if not shown:
+        return ""
+    bound = _OF_A_LOSS * (len(shown) > 1)
+    return " ".join(filter(None, [RULE, bound, distortion(comparison, shown[0])]))
+
+
+def netscores(comparison: Comparison) -> list[Metric]:
+    return [metric for metric in comparison.measures.ranked if metric.fold is Fold.NETSCORE]
+
+
+def distortion(comparison: Comparison, metric: Metric) -> str:
+    """A sentence if the leader is far ahead of the most accurate model only by being cheap."""
+    headline = comparison.measures.headline
+    rows = comparison.over(comparison.complete(metric)).rows
+    rows = [row for row in rows if None not in (row.mean(headline), row.mean(ENERGY))]
+    if len(rows) < 2:
+        return ""
+    leader = best_first(contenders(rows, metric), metric)[0]
+    accurate = best_first(rows, headline)[0]
+    ours, theirs = leader.mean(metric) or 0.0, accurate.mean(metric) or 0.0
+    spent, dearer = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
+    if not (ours >= _FAR_AHEAD * theirs > 0 and spent < dearer):
+        return ""
+    return (
+        f"Here {leader.label} scores {wording.times_as_much(ours / theirs)} as "
+        f"{accurate.label}, the most accurate model, by costing less ({figure(ENERGY, spent)} "
+        f"against {figure(ENERGY, dearer)} of {comparison.energy_name}): its {headline.name} is "
+        f"{figure(headline, leader.mean(headline))} against "
+        f"{figure(headline, accurate.mean(headline))}."
+    )

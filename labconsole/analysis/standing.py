@@ -1,0 +1,193 @@
+"""One variant's comparable runs, with their means and intervals. Light to import.
+
+A run is a mapping by column name, such as a row of the view `results`. Under `block_sums` it may
+hold the stored texts of its block sums. NumPy is imported only when those are first used.
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from labconsole import conditions
+from labconsole.analysis.labels import comparison_key, data_key, grouped
+from labconsole.analysis.measures import Measures, measures_of
+from labconsole.conditions import Run
+from labconsole.learners.registry import is_built_in, model_info
+from labconsole.metrics import Fold, Metric
+from labconsole.statistics.combining import mean_of
+from labconsole.statistics.intervals import (
+    DEFAULT_TEST_SIZE,
+    Interval,
+    Sample,
+    cost_interval,
+    score_interval,
+)
+
+if TYPE_CHECKING:
+    from labconsole.statistics.bootstrap import Resampled
+    from labconsole.statistics.sums import Sums
+
+
+class Standing:
+    """Comparable runs of one variant, on one dataset or on several."""
+
+    def __init__(self, label: str, runs: Sequence[Run]) -> None:
+        self.label = label
+        self.runs = runs
+        self._intervals: dict[str, Interval] = {}
+        self._resampled: dict[str, dict[int, Resampled]] = {}
+
+    @classmethod
+    def across(cls, parts: Sequence["Standing"]) -> "Standing":
+        """One variant over several datasets, from its row on each. Their caches are shared."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls(parts[0].label, [run for part in parts for run in part.runs])
+        whole.datasets = {data_key(part.first): part for part in parts}
+        return whole
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def measures(self) -> Measures:
+        return measures_of(self.first)
+
+    @cached_property
+    def trivial(self) -> bool:
+        """Whether it is a baseline that ignores the features."""
+        model = self.first.get("model") or ""
+        return self.first["kind"] == "stream" and is_built_in(model) and model_info(model).trivial
+
+    @cached_property
+    def key(self) -> Hashable:
+        return frozenset(self.datasets), comparison_key(self.first)
+
+    @cached_property
+    def datasets(self) -> dict[Hashable, "Standing"]:
+        """Its part on each dataset, by `data_key`."""
+        groups = grouped(self.runs, data_key)
+        if len(groups) == 1:
+            return dict.fromkeys(groups, self)
+        return {key: Standing(self.label, runs) for key, runs in groups.items()}
+
+    @cached_property
+    def contest(self) -> Hashable:
+        """Equal for rows that met the same data under the same rules."""
+        return frozenset((k, conditions.rules_key(own.first)) for k, own in self.datasets.items())
+
+    @cached_property
+    def meter(self) -> Hashable:
+        """Equal for rows whose joules can be set against each other."""
+        return frozenset((k, conditions.meter_key(own.first)) for k, own in self.datasets.items())
+
+    @property
+    def seeds(self) -> int:
+        return len({run.get("seed") for run in self.runs})
+
+    @property
+    def splits(self) -> int:
+        return len({run.get("split") or 0 for run in self.runs})
+
+    @property
+    def repeats(self) -> int:
+        """The most runs that share a dataset, a seed and a split."""
+        cells = grouped(self.runs, lambda r: (data_key(r), r.get("seed"), r.get("split") or 0))
+        return max(map(len, cells.values()))
+
+    @property
+    def disturbed(self) -> int:
+        """The runs that other processes disturbed. They stay in every mean."""
+        return sum(bool(run.get("disturbed")) for run in self.runs)
+
+    @property
+    def energy_note(self) -> str | None:
+        return next((note for run in self.runs if (note := run.get("energy_note"))), None)
+
+    def mean(self, metric: Metric) -> float | None:
+        return self.interval(metric).mean
+
+    def interval(self, metric: Metric) -> Interval:
+        """On one dataset, as in the view `means`. Over several, each dataset weighs the same.
+
+        A figure in the target's units has no mean over several.
+        """
+        if metric.key not in self._intervals:
+            self._intervals[metric.key] = self._interval(metric)
+        return self._intervals[metric.key]
+
+    @cached_property
+    def sums(self) -> dict[int, list["Sums"]]:
+        """On one dataset: for each split, the block sums of one run of each seed."""
+        cells = {
+            (run.get("split") or 0, run.get("seed")): tuple(texts)
+            for run in reversed(self.runs)
+            if (texts := run.get("block_sums"))
+        }
+        found: dict[int, list[Sums]] = {}
+        for (split, _), texts in cells.items():
+            if sums := _read_sums(texts):
+                found.setdefault(split, []).append(sums)
+        return found
+
+    def resampled(self, metric: Metric) -> dict[int, "Resampled"]:
+        """On one dataset: the score's bootstrap for each split. Empty without block sums."""
+        if metric.key not in self._resampled and self.sums:
+            from labconsole.statistics.bootstrap import resample
+            from labconsole.statistics.sums import BOOTSTRAPPED
+
+            in_time = self.first.get("protocol") == "temporal"
+            self._resampled[metric.key] = {
+                split: found
+                for split, seeds in self.sums.items()
+                if metric.key in BOOTSTRAPPED
+                and metric.applies_to(self.measures.task)
+                and (found := resample(seeds, metric.key, in_time=in_time))
+            }
+        return self._resampled.get(metric.key, {})
+
+    def sampling_interval(self, metric: Metric) -> Interval:
+        """On one dataset: a score with an interval that also covers the draw of the scored rows.
+
+        Without block sums it is `interval`, which covers only seeds and splits.
+        """
+        own = self.interval(metric)
+        if not (splits := self.resampled(metric)):
+            return own
+        from labconsole.statistics.bootstrap import rows_interval
+
+        if (ends := rows_interval(splits, test_size=self.test_size)) is None:
+            return own
+        least, most = metric.bounds
+        return Interval(own.mean, max(ends[0], least), min(ends[1], most), own.runs)
+
+    @property
+    def test_size(self) -> float:
+        return self.first.get("test_size") or DEFAULT_TEST_SIZE
+
+    def _interval(self, metric: Metric) -> Interval:
+        if len(self.datasets) > 1:
+            if metric.in_target_units:
+                return Interval()
+            parts = [own.interval(metric) for own in self.datasets.values()]
+            return mean_of(parts, needs_all=is_measured(metric))
+        samples = [Sample(r.get(metric.key), r.get("seed"), r.get("split")) for r in self.runs]
+        if is_measured(metric):
+            return cost_interval(samples)
+        return score_interval(samples, self.test_size, metric.bounds)
+
+
+def is_measured(metric: Metric) -> bool:
+    """Whether it comes from a meter or a clock, and so differs between repeats."""
+    return metric.fold is Fold.COST
+
+
+@lru_cache(maxsize=256)
+def _read_sums(texts: tuple[str, ...]) -> "Sums | None":
+    from labconsole.statistics.sums import read_sums
+
+    try:
+        return read_sums(texts)
+    except ValueError:  # a damaged session costs the test, not the table
+        return None
