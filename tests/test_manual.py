@@ -1,9 +1,13 @@
 """The examples in the manual, run as they are written."""
 
 import doctest
+import os
 import re
 import shlex
 import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -11,16 +15,83 @@ import labconsole as package
 from labconsole.experiment.plan.options import OPTIONS
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.plan.variants import variants_of
+from labconsole.experiment.tuning.spaces import SPACES
+from labconsole.learners import registry
 from labconsole.session.reader import open_sessions
 from tests.support import ROOT, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"
+PAGES = ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
     found = re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert found
     return found
+
+
+def commands(page):
+    """The arguments of each `labconsole COMMAND ...` that the page sets apart as code."""
+    text = (ROOT / page).read_text().replace("\\\n", "")
+    lines = re.findall(r"^(?:    )?labconsole ([a-z]+\b.*)", text, re.MULTILINE)
+    shown = "".join(
+        re.findall(r"```sh\n.*?```|^    labconsole .*?$", text, re.DOTALL | re.MULTILINE)
+    )
+    return [shlex.split(line, comments=True) for line in lines if line in shown]
+
+
+def table_rows(page, heading):
+    section = (ROOT / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("| `")]
+
+
+def names_in(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def test_the_readmes_three_jobs_work_offline(labconsole, monkeypatch):
+    study, update, compare = commands("README.md")
+    for job, runs in ((study, 15), (update, 9)):
+        assert len(labconsole(*job, "--dry-run", "--format", "json").json()) == runs
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    rows = labconsole(*compare, "--repeats", 1, "--format", "json").json()
+    assert [(row["runs"], row["error"]) for row in rows] == [(1, None)] * 2
+
+
+def test_adding_a_model(labconsole, monkeypatch):
+    Path("centres.py").write_text(*blocks("docs/add-a-model.md", "python"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    for words in commands("docs/add-a-model.md"):
+        runs = labconsole(*words, "--format", "json").json()
+    assert [run["balanced_accuracy"] > 0.7 for run in runs] == [True] * 4
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_have_the_options_that_a_page_gives_them(page):
+    for name, *arguments in commands(page):
+        import_module(f"labconsole.cli.{name}").command.make_context(name, arguments)
+
+
+@pytest.mark.parametrize("model", ["imlp-plus", "imlp-lean"])
+def test_a_table_of_settings_has_the_defaults(model):
+    documented = {
+        name: registry.check_setting(model, name, value.strip(" `"))
+        for names, values, _ in table_rows(f"docs/{model}.md", "Settings")
+        for name, value in zip(names_in(names), values.split(","), strict=True)
+    }
+    assert documented == registry.full_settings(model, {})
+
+
+def test_the_search_spaces():
+    documented = {
+        model: set(names_in(searched))
+        for models, searched in table_rows("docs/tuning.md", "Spaces")[2:]  # below the study's
+        for model in names_in(models)
+    }
+    assert documented.keys() == SPACES.keys() - {"mlp-c", "imlp-c"}
+    for model, names in documented.items():
+        assert names - {"stream"} == {dimension.name for dimension in SPACES[model]}
 
 
 def test_the_readmes_queries():
@@ -62,7 +133,8 @@ def test_the_plan_file():
 
 
 def test_every_column_of_every_view_is_documented():
-    page = (ROOT / "docs" / "session-format.md").read_text()
+    pages = ("session-format.md", "uncertainty.md", "leakage.md")
+    page = "".join((ROOT / "docs" / name).read_text() for name in pages)
     with open_sessions([FORMAT_1]) as sessions:
         names = {
             name for view, columns in sessions.schema().items() for name in (view, *dict(columns))
@@ -71,10 +143,12 @@ def test_every_column_of_every_view_is_documented():
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))],
-)
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES[1:] if f"({page})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target, _, anchor in (
         link.partition("#")

@@ -1,32 +1,26 @@
 """The manual's way from a timestamped CSV file to an answer, run as it is written."""
 
 import re
+import runpy
 import shlex
-from datetime import date, timedelta
-from pathlib import Path
 
-from tests.experiment.timed import timed_rows
 from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "update-or-retrain.md").read_text()
 # Serving takes a second for each variant, so fewer of them are run.
-FEWER = {"imlp-plus,linear,": "", "always,every:4,growth:0.3,drift": "drift", "all,8": "8"}
+FEWER = {"last-label,imlp-lean,": "", "always,growth:0.3,drift,once": "growth:0.3"}
 
 
 def test_the_page(labconsole):
-    x, y = timed_rows(700, classes=2)
-    days = (date(2024, 1, 1) + timedelta(days=row // 10) for row in range(len(y)))
-    lines = (f"{day},{a},{b},{label}" for day, (a, b), label in zip(days, x, y, strict=True))
-    Path("bookings.csv").write_text("\n".join(["arrival,a,b,cancelled", *lines]))
+    runpy.run_path(str(ROOT / "examples" / "make_bookings.py"), run_name="__main__")
     printed = {}
-    for language, block in re.findall(r"```(sh|sql)\n(.*?)```", PAGE, re.DOTALL):
+    for block in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL):
         for many, few in FEWER.items():
             block = block.replace(many, few)
-        words = shlex.split(block.replace("\\\n", ""))[1:] if language == "sh" else None
-        words = words or ["sql", block, "bookings.duckdb"]
+        words = shlex.split(block.replace("\\\n", ""))[1:]
         if words[0] != "report":  # which has tests of its own, and takes long
             reply = labconsole(*words)
             assert reply.status == 0, reply.err
-            printed[words[0]] = reply.out
-    assert "lightgbm-lean (retrain=drift, history=8)" in printed["advise"]
+            printed[words[0]] = " ".join(reply.out.split())
+    assert "lightgbm-lean (retrain=growth:0.3) is recommended" in printed["advise"]
     assert "lightgbm-warm" in printed["run"]

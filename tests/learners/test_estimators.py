@@ -1,6 +1,5 @@
 import pickle
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -145,11 +144,3 @@ def test_a_rows_answer_does_not_depend_on_its_neighbours():
     together = model.predict_proba(x)
     for row in (0, 77, 149):
         np.testing.assert_allclose(model.predict_proba(x[[row]])[0], together[row], atol=1e-9)
-
-
-def test_the_example_in_the_docs_runs(capsys):
-    page = Path(__file__).parents[2] / "docs" / "networks.md"
-    exec(page.read_text(encoding="utf-8").split("```python")[1].split("```")[0], {})
-    scores = [float(line) for line in capsys.readouterr().out.split()]
-    assert len(scores) == 2
-    assert min(scores) > 0.9
