@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import chdir
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from labconsole.experiment.plan.plan import DEFAULT_MODELS, Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.session.files import list_sessions
 from labconsole.session.reader import open_sessions
-from labconsole.tui.state.choices import Choices
+from labconsole.tui.state.choices import FIRST_PLAN, Choices
 from labconsole.tui.state.preferences import Preferences
 
 SIZE = (200, 60)  # the dearest to draw
@@ -36,22 +37,37 @@ def console(
     seeds: int = 1,
     meter: str = "estimate",
 ) -> Terminal:
+    plan = Plan((dataset,), models, tuple(range(42, 42 + seeds)))
+    return opened(plan, {}, *arguments, meter=meter)
+
+
+def opened(
+    plan: Plan, environment: dict[str, str], *arguments: str, meter: str = "estimate"
+) -> Terminal:
     """The meter is named, so that the figures do not depend on what is plugged in."""
-    plan = Plan((dataset,), models, tuple(range(42, 42 + seeds)), meter=MeterSettings(meter))
     # Or it would offer to resume the session that the last console was stopped in.
     shutil.rmtree(user_state_path("labconsole") / "recording", ignore_errors=True)
-    Preferences(Choices(plan)).save()
-    return Terminal([*LABCONSOLE, *arguments], SIZE, {})
+    Preferences(Choices(replace(plan, meter=MeterSettings(meter)))).save()
+    return Terminal([*LABCONSOLE, *arguments], SIZE, environment)
 
 
 def start(targets: Targets, quick: bool) -> None:
-    frames, results = [], []
-    for repeat in range(1 if quick else 5):
-        with console() as terminal:
-            frames.append(terminal.wait_for("Start 2 runs"))
-            if repeat < 3:
+    """The first comparison, as at a first start. The last time numba has no compiled code."""
+    frames, results, loading = [], [], []
+    repeats = 1 if quick else 5
+    for repeat in range(repeats):
+        fresh = repeat == repeats - 1
+        with opened(
+            FIRST_PLAN, {"NUMBA_CACHE_DIR": str(Path("numba").absolute())} if fresh else {}
+        ) as terminal:
+            frames.append(terminal.wait_for("Start 3 runs"))
+            if repeat < 2 or fresh:
                 terminal.press("r")
-                results.append(terminal.wait_for("[12] of 2 runs"))
+                results.append(terminal.wait_for("[1-3] of 3 runs"))
+            if fresh:
+                loading = [terminal.wait_for(text) for text in ("Loading imlp-lean", "3 of 3 runs")]
+    print(f"        first results: {', '.join(f'{seconds:.1f} s' for seconds in results)}")
+    print("        uncompiled, imlp-lean loads from {:.1f} s and ends at {:.1f} s".format(*loading))
     targets.at_most("first frame, median", statistics.median(frames), 1, " s")
     targets.at_most("first result after a key at the first frame, worst", max(results), 10, " s")
 
@@ -148,9 +164,9 @@ def night(targets: Targets, quick: bool) -> None:
     path = Path("night.duckdb")
     make_session(path, hours, runs)
     with console(str(path)) as terminal:
-        opened = terminal.wait_for(f"{runs:,} runs")
+        listed = terminal.wait_for(f"{runs:,} runs")
         drawn = terminal.wait_for("peak ")
-        print(f"        {runs:,} runs, {hours:g} h: open in {opened:.1f} s, trace in {drawn:.1f} s")
+        print(f"        {runs:,} runs, {hours:g} h: open in {listed:.1f} s, trace in {drawn:.1f} s")
         terminal.wait_for_silence(0.6)
 
         def slowest(presses: str) -> float:

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -23,7 +23,11 @@ class Kind:
 
     metavar: ClassVar[str] = "TEXT"
     repeatable: ClassVar[bool] = False  # its flag adds a value each time
-    choices: tuple[str, ...] = ()  # all the texts that it takes, if they are few
+    choices: Collection[str] = ()  # all the texts that it takes, if they are few
+
+    @property
+    def meanings(self) -> Mapping[str, str]:
+        return self.choices if isinstance(self.choices, Mapping) else {}
 
     def checked(self, value: Any) -> Any:
         return self.load(value)
@@ -63,10 +67,12 @@ class Text(Kind):
 
 @dataclass(frozen=True)
 class OneOf(Kind):
-    choices: tuple[str, ...]
+    """Give it each choice with its meaning in plain words, unless the choices need none."""
+
+    choices: Collection[str]
 
     def checked(self, value: Any) -> str:
-        if value not in self.choices:
+        if not isinstance(value, str) or value not in self.choices:
             raise Invalid(suggest(str(value), self.choices))
         return value
 
@@ -216,6 +222,10 @@ class Pairs(Kind):
     example: str
     value: Kind = Text()
     commas: bool = False  # one use of the flag may hold several pairs
+
+    @property
+    def meanings(self) -> Mapping[str, str]:
+        return self.value.meanings
 
     def checked(self, value: Any) -> dict[str, Any]:
         return {key: self.value.checked(each) for key, each in self.load(value).items()}

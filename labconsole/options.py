@@ -3,7 +3,7 @@
 An option is a field of `Plan`, `DataOptions` or `MeterSettings` that is made with `option`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -39,6 +39,7 @@ class Option:
     metavar: str
     tunes: bool  # `labconsole tune` takes it too
     key: str  # in a plan file
+    meanings: Mapping[str, str]  # each word that it takes, with what that does
     attribute: str = ""  # of its dataclass
     part: str = ""  # the plan's field that holds that dataclass, if it is not the plan itself
 
@@ -54,6 +55,11 @@ class Option:
     @property
     def default_text(self) -> str:
         return self.unset or self.show(self.default)
+
+    @property
+    def full_help(self) -> str:
+        explained = "; ".join(f"{word}: {meaning}" for word, meaning in self.meanings.items())
+        return f"{self.help} {explained}." if explained else self.help
 
     def from_words(self, words: Sequence[str]) -> Any:
         """The value of the flag, given what followed it each time that it was typed."""
@@ -97,12 +103,12 @@ def option(
     metavar: str = "",
     tunes: bool = True,
     key: str = "",
+    meanings: Mapping[str, str] | None = None,
 ) -> Value:
     """A dataclass field that is an option. Its key and flag are its name, unless `key` is given."""
+    metavar, meanings = metavar or kind.metavar, meanings or kind.meanings
     metadata = {
-        Option: Option(
-            kind, group, label, help, default, unset, metavar or kind.metavar, tunes, key
-        )
+        Option: Option(kind, group, label, help, default, unset, metavar, tunes, key, meanings)
     }
     if isinstance(default, dict):
         return field(default_factory=dict, metadata=metadata)  # type: ignore[return-value]

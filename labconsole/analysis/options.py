@@ -9,7 +9,11 @@ from labconsole.option_kinds import Number, OneOf, Whole
 from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
-_SCORES = tuple(metric.key for metric in METRICS if metric.headline and metric.fold is Fold.LATEST)
+_SCORES = {
+    metric.key: f"{metric.name}, {'at least' if metric.higher_is_better else 'at most'}"
+    for metric in METRICS
+    if metric.headline and metric.fold is Fold.LATEST
+}
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class AdviceOptions:
         OneOf(_SCORES),
         None,
         "Metric",
-        "Another score for --at-least or --at-most, such as mae.",
+        "The score that the limit is on.",
         unset="the task's own",
         metavar="NAME",
     )

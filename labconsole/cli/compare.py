@@ -9,7 +9,7 @@ import click
 from labconsole.cli import options
 from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.errors import LabError
-from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
 from labconsole.option_kinds import Invalid, Share
 from labconsole.power.identity import kind_of
 from labconsole.power.settings import MeterSettings
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from labconsole.experiment.measuring.earlier import EarlierSession
     from labconsole.power.readings import MeterInfo
 
-_DEFAULT_REPEATS = 10
 _REPEATS_BEFORE_PRECISION = 5
 _MOST_REPEATS = 10_000
 
@@ -39,7 +38,7 @@ def _parse_margin(written: str) -> float:
     "--repeats",
     type=click.IntRange(1, _MOST_REPEATS),
     metavar="N",
-    help=f"Rounds ({_DEFAULT_REPEATS}), or with --precision the fewest "
+    help=f"Rounds ({DEFAULT_ROUNDS}), or with --precision the fewest "
     f"({_REPEATS_BEFORE_PRECISION}).",
 )
 @options.flags("precision", "max_repeats")
@@ -152,7 +151,7 @@ def _schedule(repeats: int | None, max_repeats: int | None, **given: Any) -> "Sc
     if given["precision"] is None:
         if max_repeats:
             raise LabError("--max-repeats limits --precision. Give that too, or use --repeats.")
-        return Schedule(repeats=repeats or _DEFAULT_REPEATS, max_repeats=0, **given)
+        return Schedule(repeats=repeats or DEFAULT_ROUNDS, max_repeats=0, **given)
     if repeats and max_repeats and repeats > max_repeats:
         raise LabError(f"--repeats {repeats} is more than --max-repeats {max_repeats}. Lower it.")
     fewest = repeats or min(_REPEATS_BEFORE_PRECISION, most)

@@ -40,16 +40,15 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
     """A mistake is refused here, as `run` refuses it, and not first when a run starts."""
     from labconsole.experiment.plan.variants import variants_of
-    from labconsole.learners.registry import expand_models
     from labconsole.power.specs import check_spec
     from labconsole.session.files import new_session_path
-    from labconsole.tui.state.choices import with_exact_targets
+    from labconsole.tui.state.choices import FIRST_PLAN, Choices, with_exact_targets
 
+    if "models" in typed and choices.plan == FIRST_PLAN:  # whose policy is for its own models
+        choices = Choices()
     if "target" in typed:
         choices = choices.changed(targets={})
     plan = with_options(choices.plan, typed)
-    if "models" in typed:
-        plan = replace(plan, models=tuple(expand_models(plan.models)))
     if "models" in typed or "set" in typed:
         variants_of(replace(plan, settings=typed.get("set", {})))
     for key in typed.keys() & {"meter", "also"}:

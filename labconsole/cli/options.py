@@ -45,7 +45,7 @@ def flags(*keys: str) -> Decorator:
 
 def flag_of(option: Option) -> Decorator:
     kind = option.kind
-    described = option.help + " Repeatable." * kind.repeatable
+    described = option.full_help + " Repeatable." * kind.repeatable
     if option.default_text:
         described += f" ({option.default_text})"
     if isinstance(kind, Switch):

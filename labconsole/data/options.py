@@ -8,13 +8,23 @@ from labconsole.errors import LabError
 from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text, Whole
 from labconsole.options import Group, check_fields, option
 
-TASKS = ("auto", "classification", "regression")
-ORDERS = ("shuffled", "original")
-PREPROCESSING = ("stream", "first-segment")
-PROTOCOLS = ("holdout", "temporal")
+TASKS = {
+    "auto": "a number if its values are continuous",
+    "classification": "one of a few classes",
+    "regression": "a number",
+}
+ORDERS = {"shuffled": "at random, so that segments are alike", "original": "as the source has them"}
+PREPROCESSING = {
+    "stream": "all training rows, which looks ahead",
+    "first-segment": "the first rows, as in real use",
+}
+PROTOCOLS = {
+    "holdout": "on the same test rows after each segment",
+    "temporal": "on each segment, before learning it",
+}
 PERIODS = ("15min", "6h", "day", "week", "month", "quarter", "year")
 READING_OPTIONS = ("delimiter", "decimal", "encoding", "header", "skip_rows", "sheet")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
+DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 DELIMITER_NAMES = {
     "comma": ",",
@@ -94,15 +104,14 @@ class DataOptions:
         OneOf(PREPROCESSING),
         Group.COMPARISON,
         "Preprocess",
-        "The rows that scaling and encoding are fitted on; stream looks ahead. "
-        "The temporal protocol always takes first-segment.",
+        "The rows that set scales and categories; in time order, always the first.",
     )
     segment_size: int | None = option(
         None,
         Whole(1),
         Group.DATA,
         "Segment size",
-        "Rows in a segment.",
+        "The rows that a model is given at a time.",
         unset="500 to 1,000",
         metavar="ROWS",
     )
@@ -120,7 +129,7 @@ class DataOptions:
         Columns(),
         Group.DATA,
         "Categorical",
-        "Columns to one-hot encode.",
+        "Columns to treat as categories, even if they hold numbers.",
         unset="those of text",
     )
     delimiter: str | None = option(
@@ -128,7 +137,7 @@ class DataOptions:
         Text(_check_delimiter),
         Group.READING,
         "Delimiter",
-        "Between the fields of a text file.",
+        "The character between the fields of a text file.",
         unset="detected",
         metavar="CHAR",
     )
@@ -137,7 +146,7 @@ class DataOptions:
         Text(_check_decimal),
         Group.READING,
         "Decimal mark",
-        "A point or a comma.",
+        "Whether numbers are written with a point or a comma.",
         unset="detected",
         metavar="point|comma",
     )
@@ -146,7 +155,7 @@ class DataOptions:
         Text(_check_encoding),
         Group.READING,
         "Encoding",
-        "Of a text file, such as utf-8 or latin-1.",
+        "A text file's character set, such as utf-8 or latin-1.",
         unset="detected",
         metavar="NAME",
     )
@@ -159,7 +168,12 @@ class DataOptions:
         unset="detected",
     )
     skip_rows: int | None = option(
-        None, Whole(0), Group.READING, "Skip rows", "Lines above the table.", unset="detected"
+        None,
+        Whole(0),
+        Group.READING,
+        "Skip rows",
+        "The lines to pass over above the table.",
+        unset="detected",
     )
     sheet: str | None = option(
         None,
@@ -191,7 +205,7 @@ class DataOptions:
         Text(),
         Group.TIME,
         "Time column",
-        "Sort the rows by this date, time or number, and use the temporal protocol.",
+        "Sort the rows by this date, time or number, and test on what comes next.",
         metavar="COLUMN",
     )
     protocol: str | None = option(
@@ -199,7 +213,7 @@ class DataOptions:
         OneOf(PROTOCOLS),
         Group.TIME,
         "Protocol",
-        "holdout scores one test set; temporal predicts each segment before learning it.",
+        "How a model is tested.",
         unset="temporal with a time column, else holdout",
     )
     period: str | None = option(
@@ -215,7 +229,7 @@ class DataOptions:
         Share(),
         Group.CERTAINTY,
         "Test size",
-        "The share of the rows that is held out.",
+        "The share of the rows that is kept for testing.",
         unset="15%",
     )
     task: str = option(
@@ -223,7 +237,7 @@ class DataOptions:
         OneOf(TASKS),
         Group.DATA,
         "Task",
-        "Whether the target is a class or a number; auto takes a continuous one for a number.",
+        "What the target is.",
     )
 
     def __post_init__(self) -> None:

@@ -36,23 +36,32 @@ class DateColumn(NamedTuple):
 
 def date_column(name: str, column: Categories, options: DataOptions) -> DateColumn | None:
     """None if --time could not read it. It looks at a sample, as dates are slow to parse."""
-    present = np.flatnonzero(column.codes >= 0)
-    sample = column.take(present[:: max(1, len(present) // _SAMPLED_ROWS)])
-    date_order = ""
     try:
-        try:
-            times = read_times(name, sample, options.date_order, calendar=True)
-        except AmbiguousDates as ambiguous:
-            readings = {
-                order: read_times(name, sample, order, calendar=True) for order in ambiguous.orders
-            }
-            likelier, other = sorted(readings, key=lambda each: np.ptp(readings[each].instants))
-            times, date_order = readings[likelier], f" --date-order {likelier} (or {other})"
+        times, orders = sampled_times(name, column, options.date_order)
     except LabError:
         return None
-    cut = _period_option(name, times, len(present))
-    advice = _advice(f"--time {shlex.quote(name)}", len(present), options, cut) + date_order
-    return DateColumn(name, _direction(times.instants), advice + _contradicting(options, cut))
+    date_order = " --date-order {} (or {})".format(*orders) if orders else ""
+    rows = int(np.count_nonzero(column.codes >= 0))
+    period = advised_period(name, times, rows)
+    cut = f" --period {period}" if period else ""
+    advice = _advice(f"--time {shlex.quote(name)}", rows, options, cut) + date_order
+    return DateColumn(name, direction_of(times.instants), advice + _contradicting(options, cut))
+
+
+def sampled_times(name: str, column: Column, date_order: str | None) -> tuple[Times, list[str]]:
+    """Some rows' dates. If they can be read two ways, both date orders too, the likelier first."""
+    present = np.flatnonzero(
+        ~np.isnan(column.values) if isinstance(column, Numbers) else column.codes >= 0
+    )
+    sample = column.take(present[:: max(1, len(present) // _SAMPLED_ROWS)])
+    try:
+        return read_times(name, sample, date_order, calendar=True), []
+    except AmbiguousDates as ambiguous:
+        readings = {
+            order: read_times(name, sample, order, calendar=True) for order in ambiguous.orders
+        }
+        orders = sorted(readings, key=lambda each: np.ptp(readings[each].instants))
+        return readings[orders[0]], orders
 
 
 def time_order_sign(
@@ -73,7 +82,7 @@ def time_order_sign(
         return f"by {quoted(options.segment_by)}", advice + _contradicting(options)
     by_file = _advice("--protocol temporal", rows, options) + _contradicting(options)
     for name, feature in features.items():
-        if _is_time_name(name) and isinstance(feature, Numbers) and _direction(feature.values):
+        if isinstance(feature, Numbers) and counts_time(name, feature):
             advice = _advice(f"--time {shlex.quote(name)}", rows, options)
             steps = np.diff(feature.values)
             if (steps < 0).any() and (steps > 0).any():  # the odd row may be the column's fault
@@ -84,11 +93,13 @@ def time_order_sign(
     return None
 
 
-def _is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+def counts_time(name: str, column: Numbers) -> bool:
+    """Whether the numbers are named as a time, and rise or fall along the rows."""
+    named = _TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return bool(named and direction_of(column.values))
 
 
-def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
+def direction_of(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
     """By the medians of stretches of rows: times may be locally out of order, but not cyclic."""
     values = values[~np.isnan(values)]
     if len(values) < _STRETCHES:
@@ -100,7 +111,7 @@ def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
     return 1 if up else -1
 
 
-def _period_option(name: str, times: Times, rows: int) -> str:
+def advised_period(name: str, times: Times, rows: int) -> str | None:
     times = times.take(np.argsort(times.instants, kind="stable"))
     most = min(_MOST_SEGMENTS, rows // _ADVISED_ROWS)
     for period in PERIODS:
@@ -110,17 +121,20 @@ def _period_option(name: str, times: Times, rows: int) -> str:
         if longer and len(period_ranks(name, times, longer[0])[1]) == segments:
             continue
         if _FEWEST_SEGMENTS <= segments <= most:
-            return f" --period {period}"
-    return ""
+            return period
+    return None
+
+
+def advised_segment_size(rows: int, given: int | None) -> int | None:
+    """None unless the rows would otherwise make a single segment."""
+    single = len(segment_sizes(rows, given)) < 2
+    return max(1, rows // _SEGMENTS_OF_A_SMALL_FILE) if single else None
 
 
 def _advice(start: str, rows: int, options: DataOptions, cut: str = "") -> str:
-    if (
-        not cut
-        and options.segment_by is None
-        and len(segment_sizes(rows, options.segment_size)) < 2
-    ):
-        cut = f" --segment-size {max(1, rows // _SEGMENTS_OF_A_SMALL_FILE)}"
+    size = advised_segment_size(rows, options.segment_size)
+    if size and not cut and options.segment_by is None:
+        cut = f" --segment-size {size}"
     return start + cut
 
 

@@ -4,6 +4,18 @@ from labconsole.learners.info import ModelInfo
 
 OUTSIDE = "outside"
 
+# The headings of a list of models, in its order.
+HEADINGS = {
+    "incremental network": "Incremental networks",
+    "booster": "Boosted trees",
+    "classic": "Classic models",
+    "study network": "The study's networks",
+    "modern network": "Modern networks",
+    "online tree": "Online trees",
+    "baseline": "Baselines",
+    OUTSIDE: "From outside",
+}
+
 _HOME = "labconsole.learners."
 _BY_FOLDER = {
     "nets": "study network",

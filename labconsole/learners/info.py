@@ -96,3 +96,4 @@ class ModelInfo:
     limits: Limits = Limits()
     pretrained: bool = False  # its class is a `PretrainedLearner`
     package: str | None = None  # what the extra's library is imported as, if not by that name
+    compiled: bool = False  # its first import after an install compiles it, which takes a while

@@ -9,7 +9,13 @@ from labconsole.power.identity import AUTO, METERS, kind_of
 from labconsole.power.specs import without_secrets
 
 BAUD_RATES = (115_200, 230_400, 460_800, 921_600)
-ROLES = ("cpu", "gpu", "other", "system", "ignored")
+ROLES = {
+    "cpu": "the processor",
+    "gpu": "a graphics card",
+    "other": "something else, which counts in the total",
+    "system": "the whole machine",
+    "ignored": "nothing that should count",
+}
 
 _MOST_CORE_WATTS = 1000
 
@@ -33,7 +39,7 @@ class MeterSettings:
         Text(_check_named),
         Group.METER,
         "Meter",
-        "One that `labconsole meter` lists, or none. One that is named never falls back.",
+        "One that `labconsole meter` lists, or none. A named one never falls back.",
         metavar="METER",
         key="meter",
     )
@@ -42,7 +48,7 @@ class MeterSettings:
         _BaudRate(1),
         Group.METER,
         "Baud",
-        "The rate of a PMD-USB or its emulator, up to 921600.",
+        "The serial rate of a PMD-USB or its emulator, up to 921600.",
         metavar="RATE",
     )
     roles: dict[str, str] = option(
@@ -50,7 +56,7 @@ class MeterSettings:
         Pairs("CHANNEL=ROLE, as in EPS1=gpu", OneOf(ROLES), commas=True),
         Group.METER,
         "Channel roles",
-        f"What a channel feeds: {', '.join(ROLES)}.",
+        "What each of the meter's channels feeds, as in EPS2=gpu.",
         unset="as labelled",
         metavar="CHANNEL=ROLE,...",
     )
@@ -62,7 +68,7 @@ class MeterSettings:
         ),
         Group.METER,
         "Core watts",
-        "What estimate charges for one busy core.",
+        "Without a meter, the watts that are assumed for one busy core.",
         metavar="WATTS",
     )
     also: str | None = option(

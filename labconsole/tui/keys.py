@@ -32,6 +32,7 @@ def key_name(key: str) -> str:
 
 GROUPS = {
     "Choose": (
+        Command("questions.ask", "g", "Question", "Pick a question, and get a plan that answers it"),
         Command("choosing.search", "slash", "Search", "Search, or type a path, openml:ID or module:Class"),
         Command("choosing.add_file", "f", "File", "Add a data file"),
         Command("choosing.options", "o", "Options", "Seeds, row order, decision, meter and all the rest"),
@@ -85,7 +86,7 @@ GROUPS = {
         Command("view.scope", "f6", "Scope", "Query this session, or all in sessions/"),
     ),
     "View": (
-        Command("view.pane('choose')", "1", "Choose", "Go to the datasets and models"),
+        Command("view.pane('choose')", "1", "Choose", "Go to the datasets and models; Tab changes lists"),
         Command("view.pane('power')", "2", "Power", "Go to the power trace"),
         Command("view.pane('progress')", "3", "Progress", "Go to the queue"),
         Command("view.pane('results')", "4", "Results", "Go to the results"),

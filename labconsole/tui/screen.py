@@ -21,11 +21,13 @@ from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
 from labconsole.tui.controllers.advice import AdviceController
 from labconsole.tui.controllers.choosing import ChoosingController
+from labconsole.tui.controllers.comparing import ComparingController
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.export import ExportController
 from labconsole.tui.controllers.meter import MeterController
 from labconsole.tui.controllers.news import NewsController
 from labconsole.tui.controllers.playback import PlaybackController
+from labconsole.tui.controllers.questions import QuestionsController
 from labconsole.tui.controllers.results import ResultsController
 from labconsole.tui.controllers.resuming import ResumingController
 from labconsole.tui.controllers.runs import RunsController
@@ -35,11 +37,12 @@ from labconsole.tui.footer import draw_footer
 from labconsole.tui.frames import POLL_SECONDS, FrameScheduler
 from labconsole.tui.jobs import Call, Jobs
 from labconsole.tui.pages import Pages
-from labconsole.tui.panes.choose import Checklist, ChoosePane
+from labconsole.tui.panes.choose import ChoosePane
 from labconsole.tui.panes.sessions import SessionRow
 from labconsole.tui.prompts import Prompts
 from labconsole.tui.services import Services
 from labconsole.tui.state.preferences import Preferences
+from labconsole.tui.widgets.checklist import Checklist
 from labconsole.tui.widgets.grid import Grid
 
 if TYPE_CHECKING:
@@ -80,6 +83,10 @@ class ConsoleScreen(Screen[None]):
         self.results = ResultsController(services, pages)
         self.advice = AdviceController(services, pages)
         self.export = ExportController(services, pages, self.advice)
+        comparing = ComparingController(services, pages, self.meter, self.playback)
+        self.questions = QuestionsController(
+            services, pages, self.choosing, self.meter, self.advice, comparing
+        )
 
     def compose(self) -> ComposeResult:
         yield from self.pages.compose()
@@ -147,7 +154,8 @@ class ConsoleScreen(Screen[None]):
 
     def _after_frame(self) -> None:
         draw_footer(self.pages, self.feeds, self.applies)
-        self.news.announce(self.feeds.take_news())
+        self.news.announce(news := self.feeds.take_news())
+        self.questions.follow(news)
 
     def _start(self) -> None:
         """Runs after the first frame, so that no heavy import delays that."""

@@ -6,13 +6,18 @@ from dataclasses import replace
 
 import pytest
 
+from labconsole.analysis.options import AdviceOptions
+from labconsole.cli.console import _overridden
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, options_of
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.preparing import prepare
+from labconsole.option_kinds import OneOf
+from labconsole.options import declared_by
 from labconsole.power.settings import MeterSettings
 from labconsole.tui.dialogs.forms import option_values, options_form
-from labconsole.tui.state.choices import Choices, with_exact_targets
+from labconsole.tui.state.choices import FIRST_PLAN, Choices, with_exact_targets
 from labconsole.tui.state.preferences import Preferences, preferences_path
 from tests.support import ROOT
 from tests.tui.driving import console
@@ -96,6 +101,37 @@ def test_what_belongs_to_unticked_models_and_datasets_is_left_out_of_the_plan():
     more = choices.changed(models=("imlp", "linear"), datasets=("tabzilla",))
     assert more.count_runs({"imlp"}) == 108
     assert more.changed(retrain=("once", "drift"), repeats=2).count_runs({"imlp"}) == 36 * 4 * 2
+
+
+def test_every_choice_of_an_option_has_its_meaning():
+    options = [*OPTIONS.values(), *declared_by(AdviceOptions)]
+    worded = [option for option in options if type(option.kind) is OneOf]
+    assert {"decision", "preprocess", "metric"} <= {option.key for option in worded}
+    for option in worded:
+        assert all(option.meanings[choice] for choice in option.kind.choices)
+    assert "argmax: take the likeliest class" in OPTIONS["decision"].full_help
+
+
+@pytest.mark.parametrize("datasets", [("digits", "diabetes"), ("diabetes",)])
+def test_a_group_runs_what_it_runs_on_the_command_line(datasets):
+    plan = Plan(datasets, ("baselines", "knn"))
+    choices = Choices(plan)
+    assert choices.to_run() == plan
+    assert choices.count_runs(()) == len(prepare(plan, lambda *_: None).jobs)
+    assert choices.leaves_out("majority") == (datasets == ("diabetes",))
+    fewer = choices.toggled("models", "last-label")
+    assert set(fewer.models) == {"knn", "mean", *["majority"] * ("digits" in datasets)}
+    assert fewer.count_runs(()) == len(prepare(fewer.to_run(), lambda *_: None).jobs)
+
+
+def test_the_first_comparison_s_policy_does_not_reach_other_choices():
+    first = Preferences.load().choices
+    assert (first.plan, first.plan.retrain) == (FIRST_PLAN, ("growth:0.3",))
+    assert (first.models[0], first.models[-1]) == ("lightgbm-lean", "imlp-lean")
+    assert _overridden(first, {"seeds": (1,)}).plan == replace(FIRST_PLAN, seeds=(1,))
+    assert _overridden(first, {"models": ("all",)}).plan == Plan(("digits",), ("all",))
+    Preferences(Choices(Plan(("drift",), ("mlp",)))).save()
+    assert Preferences.load().choices.plan.retrain == ("always",)
 
 
 def test_everything_but_the_session_file_is_remembered():

@@ -7,6 +7,7 @@ from pathlib import Path
 from labconsole.conditions import rules_key
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import read_plan, write_plan
+from labconsole.experiment.preparing import prepare
 from labconsole.tui.state.preferences import Preferences
 from tests.tui.driving import ESTIMATE, assert_agrees_with_sql, console, preferences_of
 
@@ -27,13 +28,26 @@ async def test_a_picked_file_is_previewed_given_a_target_and_run_beside_digits()
         await user.press("enter")
         await user.sees("( ) [/x]")
         assert "amount" in user.app.screen.prose.text  # the last column is continuous
-        await user.press("home", "enter")
-        await user.sees("Class balance")
+        dialog = user.app.screen
+        assert dialog.summary.task == "regression"
+        await user.press("k")
+        await user.until(lambda: "classes" in dialog.prose.text)
+        await user.press("k", "home", "enter")
+        await user.sees("[/x], 2 classes")
         preview = user.app.screen.prose.text
         for fact in ("200 rows", "[/x], 2 classes", "1 segment", "<script>", "75.0% 150"):
             assert fact in preview
         await user.press("u")
         await user.sees("[x] [red].csv")
+        plain = user.main.choosing.choices
+        await user.press("enter")
+        await user.sees("( ) amount")
+        await user.press("end", "t", "u")
+        await user.sees("Untick the other datasets?")
+        await user.press("y")
+        plan = user.main.choosing.choices.plan
+        assert (plan.data.time, plan.datasets) == ("amount", plain.plan.datasets[1:])
+        user.main.choosing.set_choices(plain)
 
         await user.press("l")
         assert f"{Path('data/[red].csv').absolute()}=[/x]" in shlex.split(
@@ -65,7 +79,7 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
         await user.sees("Start 4 runs")
         assert Preferences.load().choices == user.main.choosing.choices
 
-        await user.pilot.click("#summary", offset=(10, 1))
+        await user.pilot.click("#summary", offset=(10, 3))
         await user.finished(4)
         await user.press("a")
         means = user.main.pages.results.table.rows
@@ -147,26 +161,36 @@ async def test_help_palette_theme_and_enlarging():
         assert "Datasets" not in user.text
 
 
-async def test_a_timestamped_file_goes_from_the_picker_to_advice(labconsole):
+async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, monkeypatch):
+    monkeypatch.setattr("labconsole.experiment.streaming.serving.LEAST_ROUND_SECONDS", 0.02)
     rows = (
-        f"2024-01-{1 + row // 40:02d} 12:00,{row % 7},{'ab'[row % 7 > 3]}" for row in range(320)
+        f"2024-01-{1 + row // 40:02d} 12:00,{'ab'[row % 7 > 3]},{row % 7}" for row in range(320)
     )
-    Path("sales.csv").write_text("\n".join(["when,x,label", *rows]))
-    preferences = preferences_of(models=["decision-tree", "majority"])
-    async with console(preferences, size=(200, 60)) as user:
-        await user.press("f")
+    Path("sales.csv").write_text("\n".join(["when,label,x", *rows]))
+    async with console(preferences_of(device="cpu"), size=(200, 60)) as user:
+        await user.press("g", "2", "1")
         await user.sees("sales.csv")
         await user.press("enter")
-        await user.sees("( ) when")
-        await user.press("home", "t", "p", "p", "p")
+        await user.sees("Guessed: the time column 'when' and the target 'label'")
+        await user.sees("10 segments of 32 rows")
+        await user.press("p", "p", "p")
         await user.sees("8 segments of 40 rows, by day")
         await user.press("u")
-        await user.sees("Untick the other datasets?")
-        await user.press("y", "o")
-        typed = {"retrain": "every:3", "delay": "1", "names": "decision-tree=mine", "serve": "1"}
+        await user.sees("Start 7 runs")
+        choices = user.main.choosing.choices
+        jobs = prepare(choices.to_run(), lambda *_: None).jobs
+        assert {job.run.model for job in jobs} >= {"imlp-lean", "lightgbm-lean", "majority"}
+        assert (len(jobs), jobs[0].stream.summary.target, choices.plan.serve) == (7, "label", (1,))
+
+        user.main.choosing.set_choices(choices.changed(models=("decision-tree", "majority")))
+        await user.press("o")
+        typed = {"retrain": "every:3", "delay": "1", "names": "decision-tree=mine"}
         for key, value in typed.items():
             user.app.screen.inputs[key].value = value
         await user.press("enter", "r")
+        await user.sees("under the best balanced accuracy, 1.000")
+        assert user.app.screen.inputs["at_least"].value == "0.99"
+        await user.press("escape")
         await user.finished(2)
         assert_agrees_with_sql(user.results, user.main.feeds.live.path)
 
@@ -182,8 +206,15 @@ async def test_a_timestamped_file_goes_from_the_picker_to_advice(labconsole):
         assert re.search(r"1 2024-01-01 +n/a +n/a", user.text)
         await user.press("escape", "V")
         await user.sees("99th percentile")
-        await user.press("escape", "A", "enter")
+        await user.press("escape", "A")
+        await user.type("")
+        await user.press("enter")
         assert "Give the predictions a day" in user.text
+        await user.type("1000")
+        user.app.screen.inputs["metric"].pick("log_loss")
+        await user.press("enter")
+        assert "A lower log_loss is better" in user.text
+        user.app.screen.inputs["metric"].pick("auto")
         for key, value in {"at_least": "0.9", "predictions_per_day": "1000"}.items():
             user.app.screen.inputs[key].value = value
         await user.press("enter")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.metrics import BY_KEY
+from labconsole.metrics import METRICS, Fold
 from labconsole.session import events as ev
 from labconsole.session.history import SessionHistory
 from labconsole.session.playback import read_events
@@ -132,6 +132,7 @@ def test_every_figure_of_a_finished_run_is_known():
     path = write_comparison(Path("bench.duckdb"))
     with open_sessions([path]) as sessions:
         history = folded(read_events(sessions))
-    assert None not in map(history.at().results[0].figures.get, BY_KEY)
+    keys = [m.key for m in METRICS if m.applies_to("classification") and m.fold is not Fold.RUN]
+    assert None not in map(history.at().results[0].figures.get, keys)
     during = history.at(7 * SECOND)
     assert (during.current.run.queued.variant, during.idle_watts) == ("imlp", 20)

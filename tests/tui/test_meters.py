@@ -46,6 +46,7 @@ async def test_a_plug_in_meter_is_chosen_remembered_and_drawn_beside_a_second(pl
     preferences.theme, preferences.queries = "lab-light", ["select 1"]
     async with console(preferences, size=(120, 40)) as user:
         await user.press("o")
+        await user.app.screen.go_to("meter")
         meter, second = (user.app.screen.inputs[key] for key in ("meter", "also"))
         assert {"supply", "hwmon", "shelly", "tasmota"} <= set(meter.meter.words)
         meter.meter.pick("supply")

@@ -67,11 +67,16 @@ class Rounds:
         self._first_is_reference = first_is_reference
         self._commands = _commands_of(schedule, str(session.path))
         self.series = [command.series for command in self._commands]
+        self._shell = Shell(show_output=schedule.show_output, timeout=schedule.timeout)
+
+    def stop(self) -> None:
+        """From another thread. `run` then raises `Cancelled`."""
+        self._shell.stop()
 
     def run(self, progress: Progress, say: Callable[[str], None]) -> None:
         schedule = self._schedule
         most = max(schedule.repeats, schedule.max_repeats if schedule.precision else 0)
-        with closing(Shell(show_output=schedule.show_output, timeout=schedule.timeout)) as shell:
+        with closing(self._shell) as shell:
             for index in range(-schedule.warmup, most):
                 if index >= schedule.repeats and not self._too_wide():
                     return

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from labconsole.errors import LabError
+from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.measuring.masking import masked_text
 from labconsole.experiment.measuring.session import ProgramFailed
 
@@ -49,6 +49,14 @@ class Shell:
         self._timeout = timeout
         self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.last_words = ""  # the last line on stderr of the latest command that failed
+        self._child: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+
+    def stop(self) -> None:
+        """From another thread: ends the command in progress, whose `run` raises `Cancelled`."""
+        self._stopped = True
+        if (child := self._child) and child.returncode is None:
+            _stop_family(child.pid)
 
     def close(self) -> None:
         self._errors.close()
@@ -59,7 +67,7 @@ class Shell:
         self._errors.seek(0)
         self._errors.truncate()
         try:
-            child = subprocess.Popen(
+            child = self._child = subprocess.Popen(
                 line,
                 shell=True,
                 stdin=subprocess.DEVNULL,
@@ -78,6 +86,8 @@ class Shell:
         timer = threading.Timer(min(self._timeout or 0, threading.TIMEOUT_MAX), time_out)
         timer.daemon = True
         try:
+            if self._stopped:
+                raise Cancelled
             if self._timeout:
                 timer.start()
             status = shell_status(child.wait())
@@ -87,6 +97,8 @@ class Shell:
             raise
         finally:
             timer.cancel()
+        if self._stopped:
+            raise Cancelled
         if late.is_set():
             timer.join()
         if status or late.is_set():

@@ -1,6 +1,7 @@
 """A session for work that is not labconsole's own, and the runs in it."""
 
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -124,10 +125,11 @@ def measuring_session(
     idle: float | None,
     say: Callable[[str], None] = lambda _: None,
     check_meter: Callable[[MeterInfo], None] = lambda _: None,
+    sleep: Callable[[float], None] = time.sleep,
 ) -> Iterator[MeasuringSession]:
     """Opens the meter and a new file, and takes the idle baseline.
 
-    `check_meter` may refuse the meter before any file is made.
+    `check_meter` may refuse the meter before any file is made. `sleep` waits out the baseline.
     """
     check_idle(idle)
     new_session_path(wanted_path)  # refused before the meter is opened
@@ -151,7 +153,7 @@ def measuring_session(
         baselines = Baselines()
         if seconds := baselines.seconds(recorder, idle):
             say(f"Measuring idle power for {seconds:g} s")
-        baselines.take(recorder, idle)
+        baselines.take(recorder, idle, sleep)
         try:
             yield MeasuringSession(path, recorder)
         finally:

@@ -20,8 +20,16 @@ from labconsole.options import Group, check_fields, option
 from labconsole.power.settings import MeterSettings
 
 DEFAULT_MODELS = ("imlp", "lightgbm")
-DEVICES = ("auto", "cpu", "cuda")
-DECISIONS = ("argmax", "balanced")
+DEFAULT_ROUNDS = 10  # of a comparison of commands
+DEVICES = {
+    "auto": "an NVIDIA GPU if one works, or else the CPU",
+    "cpu": "the CPU, even if there is a GPU",
+    "cuda": "an NVIDIA GPU, or else stop",
+}
+DECISIONS = {
+    "argmax": "take the likeliest class",
+    "balanced": "favour classes that were rare so far",
+}
 
 _LARGEST_SEED = 2**31 - 1  # the boosters take 32 bits
 _MOST_THREADS = 1024
@@ -37,7 +45,7 @@ class Plan:
         Several(Text()),
         None,
         "Models",
-        "Names, package.module:Class, or all for the study's 15.",
+        "Names, groups such as all (the study's 15), or package.module:Class.",
         metavar="A,B",
         tunes=False,
     )
@@ -46,7 +54,7 @@ class Plan:
         Several(Whole(0, _LARGEST_SEED)),
         Group.COMPARISON,
         "Seeds",
-        "Each seed is a run of every model.",
+        "Each model runs once for each seed. Several show how much is luck.",
         metavar="0,1,2",
         tunes=False,
     )
@@ -65,23 +73,25 @@ class Plan:
         OneOf(DECISIONS),
         Group.COMPARISON,
         "Decision",
-        "balanced divides probabilities by the class shares seen so far, for every model.",
+        "How every model's probabilities become a class.",
     )
     threads: tuple[int, ...] = option(
         (1,),
         Several(Whole(1, _MOST_THREADS), least=1),
         Group.COMPARISON,
         "Threads",
-        "For every library. A list makes variants.",
+        "The CPU threads that every library may use. A list makes variants.",
         metavar="N[,N]",
     )
-    device: str = option("auto", OneOf(DEVICES), Group.COMPARISON, "Device", "Where networks run.")
+    device: str = option(
+        "auto", OneOf(DEVICES), Group.COMPARISON, "Device", "Where neural networks run."
+    )
     idle: float | None = option(
         None,
         Number("Give a number of seconds, or 0 for none.", lambda seconds: seconds >= 0),
         Group.METER,
         "Idle seconds",
-        "Recorded before the runs, as the baseline of net joules.",
+        "Idle power is measured this long first; net joules leave it out.",
         unset="60 on a real meter",
         metavar="SECONDS",
     )
@@ -90,7 +100,7 @@ class Plan:
         Text(),
         Group.OUTPUT,
         "Session file",
-        "The new session. A file is never overwritten.",
+        "The file to record to. One that exists is never overwritten.",
         unset="a new file in sessions/",
         metavar="FILE",
     )
@@ -142,7 +152,7 @@ class Plan:
         Pairs("MODEL=NAME, as in my.nets:Net=ours"),
         Group.COMPARISON,
         "Display names",
-        "What to call a model in results.",
+        "What to call a model in results, as in imlp=ours.",
         metavar="MODEL=NAME",
         tunes=False,
     )
@@ -166,7 +176,7 @@ class Plan:
         Whole(0),
         Group.TIME,
         "Score from",
-        "The first segment that is scored under the temporal protocol, counted from 0.",
+        "In time order, the first segment that is scored, counted from 0.",
         tunes=False,
     )
     retrain: tuple[str, ...] = option(
@@ -174,9 +184,15 @@ class Plan:
         Several(Text(), least=1),
         Group.TIME,
         "Retrain",
-        "When a cumulative model is fitted again: always, once, every:K, growth:F or drift. "
-        "A list makes variants.",
+        "When a model that cannot update is fitted anew. A list makes variants.",
         metavar="POLICY,...",
+        meanings={
+            "always": "at every segment",
+            "once": "on the first segment alone",
+            "every:K": "at every K-th segment",
+            "growth:F": "when the rows have grown by a share F, such as 0.3",
+            "drift": "when its errors show that the data has changed",
+        },
         tunes=False,
     )
     history: tuple[str, ...] = option(
@@ -184,7 +200,8 @@ class Plan:
         Several(Text(), least=1),
         Group.TIME,
         "History",
-        "What a cumulative model is fitted on: all, or the last K segments. A list makes variants.",
+        "The rows that a model is retrained on. A list makes variants.",
+        meanings={"all": "every segment so far", "K": "the last K segments"},
         metavar="all|K,...",
         tunes=False,
     )
@@ -193,7 +210,7 @@ class Plan:
         Whole(1, _MOST_REPEATS),
         Group.CERTAINTY,
         "Splits",
-        "Draws of the test set and the shuffle.",
+        "How many times the test rows are drawn and the rest shuffled.",
         tunes=False,
     )
     repeats: int = option(
@@ -209,7 +226,7 @@ class Plan:
         Share(),
         Group.CERTAINTY,
         "Precision",
-        "Repeat until the energy's 95% interval is within this share of its mean, such as 2%.",
+        "Repeat until the energy's 95% interval is within this share, such as 2%.",
         tunes=False,
     )
     max_repeats: int = option(
@@ -225,7 +242,7 @@ class Plan:
         Several(Whole(1, _LARGEST_BATCH)),
         Group.CERTAINTY,
         "Serve",
-        "Measure the final model's predictions at these batch sizes.",
+        "Measure what predicting costs, at these batch sizes. Advice needs it.",
         metavar="1,256",
         tunes=False,
     )

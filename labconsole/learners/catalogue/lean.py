@@ -37,5 +37,6 @@ MODELS: tuple[ModelInfo, ...] = (
         tasks=BOTH_TASKS,
         parameters=_PARAMETERS,
         quick={"epochs": 2},
+        compiled=True,
     ),
 )

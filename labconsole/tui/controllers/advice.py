@@ -11,24 +11,38 @@ from labconsole.errors import LabError
 from labconsole.options import declared_by
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.dialogs.advice import AdviceDialog
-from labconsole.tui.dialogs.forms import Form, option_field, option_values
+from labconsole.tui.dialogs.form import Form
+from labconsole.tui.dialogs.forms import option_field, option_values
 
 if TYPE_CHECKING:
     from labconsole.analysis.advice.answer import Advice
 
+_SECTIONS = {
+    "How much it is used": ("predictions_per_day", "rows_per_day", "batch"),
+    "How good it must be: give one limit, or none": ("at_least", "at_most", "metric"),
+}
+
 
 class AdviceController(Controller):
     options: AdviceOptions | None = None  # the last ones given, which the report uses too
+    _suggested: tuple[AdviceOptions, str] | None = None  # and why, until the user gives some
+
+    def suggest(self, options: AdviceOptions, why: str) -> None:
+        """Fills in the form that `ask` opens next."""
+        self._suggested = (options, why)
 
     def ask(self) -> None:
         path = self.pages.session_in_view()
         if path is None:
             raise LabError("There is no session to advise on. Press r to run, or F4 to open one.")
         declared = declared_by(AdviceOptions)
-        fields = [
-            option_field(each, getattr(self.options, each.attribute, each.default))
+        given, why = self._suggested or (self.options, "")
+        fields = {
+            each.key: option_field(each, getattr(given, each.attribute, each.default))
             for each in declared
-        ]
+        }
+        sections = {title: [fields.pop(key) for key in keys] for title, keys in _SECTIONS.items()}
+        sections["Cost and emissions"] = list(fields.values())
 
         def read(texts: dict[str, str]) -> AdviceOptions:
             options = AdviceOptions(**option_values(declared, texts))
@@ -36,7 +50,7 @@ class AdviceController(Controller):
                 raise LabError("Give the predictions a day, such as 100000.")
             return options
 
-        form = Form(f"Advice on {path.name}", {"What you need, and how much": fields}, read)
+        form = Form(f"Advice on {path.name}", sections, read, why)
         self.prompts.ask(form, partial(self._advise, path))
 
     def _advise(self, path: Path, options: AdviceOptions) -> None:
@@ -48,7 +62,7 @@ class AdviceController(Controller):
                 with open_sessions([path]) as sessions:
                     return advise(sessions, options)
 
-        self.options = options
+        self.options, self._suggested = options, None
         if self.feeds.measuring:
             self.prompts.tell("The advice comes when this segment ends.")
         self.jobs.start(work, lambda advice: self.prompts.show(AdviceDialog(advice)))

@@ -48,10 +48,9 @@ class ChoosingController(Controller):
 
     def tick(self, field: str, name: str) -> None:
         """Ticks or unticks an item of the plan's `datasets` or `models`."""
-        chosen = getattr(self.choices.plan, field)
-        others = tuple(each for each in chosen if each != name)
-        names = others if name in chosen else (*others, name)
-        self.set_choices(self.choices.changed(**{field: names}))
+        if field == "models" and name not in self.choices.models and registry.is_built_in(name):
+            _check_installed(registry.model_info(name))
+        self.set_choices(self.choices.toggled(field, name))
 
     def open(self, field: str, name: str) -> None:
         (self._open_dataset if field == "datasets" else self._open_model)(name)
@@ -62,9 +61,13 @@ class ChoosingController(Controller):
         self.pages.choose.search.focus()
 
     def add_file(self) -> None:
-        picker = FilePicker("Add a data file", FILE_SUFFIXES)
+        self.pick_file("Add a data file", self._open_dataset)
+
+    def pick_file(self, heading: str, use: Callable[[str], object]) -> None:
+        """`use` gets the data file's name as a plan has it."""
         self.prompts.ask(
-            picker, lambda path: self._open_dataset(sources.resolve(str(path.absolute())).address)
+            FilePicker(heading, FILE_SUFFIXES),
+            lambda path: use(sources.resolve(str(path.absolute())).address),
         )
 
     def options(self) -> None:
@@ -109,23 +112,22 @@ class ChoosingController(Controller):
 
     def take_plan(self, plan: Plan, origin: str) -> None:
         def take() -> None:
-            models, left_out = _ungrouped(plan)
             targets = with_exact_targets(plan).targets
             tidied = replace(
                 plan,
-                models=models,
                 datasets=tuple(dict.fromkeys(map(_listed_name, plan.datasets))),
                 targets={_listed_name(name): column for name, column in targets.items()},
             )
             self.set_choices(Choices(tidied))
-            but = f", less {', '.join(left_out)}, which cannot do its task" if left_out else ""
+            left_out = ", ".join(filter(self.choices.leaves_out, self.choices.models))
+            but = f", less {left_out}, which cannot do its task" if left_out else ""
             self.prompts.tell(f"The choices are now those of {origin}{but}.")
 
         self.prompts.once_trusted(plan.models, origin, take)
 
     def _add(self, field: str, name: str, choices: Choices) -> None:
-        names = tuple(dict.fromkeys((*getattr(choices.plan, field), name)))
-        self.set_choices(choices.changed(**{field: names}))
+        ticked = name in (choices.models if field == "models" else choices.plan.datasets)
+        self.set_choices(choices if ticked else choices.toggled(field, name))
         self.pages.choose.highlight(field, name)
 
     def add_typed(self, name: str) -> None:
@@ -147,22 +149,23 @@ class ChoosingController(Controller):
                 choices = choices.changed(targets=choices.plan.targets | {name: picked.target})
             if picked.time != options.time:
                 choices = choices.changed(time=picked.time)
+            if picked.task != options.task:
+                choices = choices.changed(task=picked.task)
             if picked.period != options.period:
                 choices = choices.changed(period=picked.period)
             self._add("datasets", name, choices)
             if picked.time not in (None, options.time):
-                self._offer_alone(name)
+                self._offer_alone(name, f"needs the time column {picked.time}")
+            elif picked.task not in ("auto", options.task):
+                self._offer_alone(name, f"is now read as {picked.task}")
 
         self.prompts.ask(DatasetDialog(name, options, self.jobs, self.feeds.unmeasured), use)
 
-    def _offer_alone(self, name: str) -> None:
-        """A plan has one time column, which the other datasets probably lack."""
+    def _offer_alone(self, name: str, rule: str) -> None:
+        """A plan has one time column and one task, which the other datasets may not suit."""
         plan = self.choices.plan
         if others := [Path(other).name for other in plan.datasets if other != name]:
-            message = (
-                f"Every ticked dataset needs the time column {plan.data.time}. "
-                f"Also ticked: {', '.join(others)}."
-            )
+            message = f"Every ticked dataset {rule}. Also ticked: {', '.join(others)}."
             self.prompts.ask(
                 Question("Untick the other datasets?", message, "Untick them", "Keep them"),
                 lambda _: self.set_choices(self.choices.changed(datasets=(name,))),
@@ -170,6 +173,7 @@ class ChoosingController(Controller):
 
     def _open_model(self, name: str) -> None:
         def edit(info: ModelInfo) -> None:
+            _check_installed(info)
             form = settings_form(info, self.choices.settings_of(name))
             self.prompts.ask(
                 form,
@@ -191,16 +195,9 @@ class ChoosingController(Controller):
             use(registry.model_info(name))
 
 
-def _ungrouped(plan: Plan) -> tuple[tuple[str, ...], list[str]]:
-    """The models to tick, and the members of a group that would be refused if they were."""
-    models = tuple(registry.ungrouped(plan.models))
-    choices = Choices(replace(plan, models=models))
-    left_out = [
-        model
-        for model in models
-        if model not in plan.models and choices.rules_out(model, registry.model_info(model).tasks)
-    ]
-    return tuple(model for model in models if model not in left_out), left_out
+def _check_installed(info: ModelInfo) -> None:
+    if problem := registry.missing_extra(info):
+        raise LabError(problem)
 
 
 def _listed_name(dataset: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS
 from labconsole.power.identity import kind_of
 from labconsole.power.specs import without_secrets
@@ -41,7 +42,12 @@ class MeterController(Controller):
             question = Question("Check the meter?", message, "Check it", "Not now")
             self.prompts.ask(question, lambda _: self.check())
 
+    def check_free(self, purpose: str) -> None:
+        if self.feeds.busy:
+            raise LabError(f"Runs are being measured. Let them end before {purpose}.")
+
     def check(self) -> None:
+        self.check_free("checking the meter")
         self.once_addresses_given(lambda: self.feeds.with_live(self._check))
 
     def watch(self) -> None:

@@ -77,7 +77,12 @@ class ResumingController(Controller):
     def offer_after_crash(self) -> None:
         """Offers, once, to resume the latest session that no console closed."""
         if sessions := markers.left_open():
-            self.jobs.start(partial(_latest_cut_short, sessions), self._offer)
+
+            def find() -> _Backlog | None:
+                with self.feeds.unmeasured():
+                    return _latest_cut_short(sessions)
+
+            self.jobs.start(find, self._offer)
 
     def go_on(self, path: Path, overrides: ResumeOverrides) -> None:
         """Resumes without a question, for overrides that the user has agreed to."""
@@ -142,15 +147,18 @@ class ResumingController(Controller):
             own = self._overrides(overrides.models)  # the user may just have refused an address
             self.go_on(path, replace(overrides, meter=own.meter, meter_options=own.meter_options))
 
-        unknown = set(overrides.models) - set(self.preferences.choices.plan.models)
+        unknown = set(overrides.models) - set(self.preferences.choices.models)
         self.prompts.once_trusted(
             sorted(unknown), path.name, partial(self._meter.once_addresses_given, go_on)
         )
 
     def _offer(self, backlog: _Backlog | None) -> None:
-        if backlog is None or self.feeds.busy:
+        if backlog is None:
             return
         lines = [f"{backlog.path} has {text.plural(backlog.count(*_UNFINISHED), 'run')} left."]
+        if self._user_went_on():
+            self.prompts.tell(f"{lines[0]} R on the sessions page (F4) resumes it.")
+            return
         causes = {
             f"{variant} {'failed' if status == Status.FAILED else 'was cut short'}. {error}": None
             for status, _, variant, error in backlog.runs
@@ -161,6 +169,12 @@ class ResumingController(Controller):
             lines.append("Failed runs are left out. F tries them again.")
         question = Question("Resume the last session?", "\n\n".join(lines), "Resume", "Not now")
         self.prompts.ask(question, lambda _: self._resume(backlog))
+
+    def _user_went_on(self) -> bool:
+        """Whether a plan is loading or has started, or a dialog of the user's own is open."""
+        live = self.feeds.live
+        in_dialog = not self.pages.screen.is_active and not self.prompts.is_showing(Question)
+        return in_dialog or bool(live and (live.path or live.activity))
 
 
 def _read_backlog(path: Path) -> _Backlog:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
 from labconsole.tui.dialogs.base import Dialog, Prose
@@ -18,10 +19,14 @@ if TYPE_CHECKING:
 
 
 class AdviceDialog(Dialog[None]):
-    AUTO_FOCUS = "Grid"
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+    ]
 
     def __init__(self, advice: Sequence[Advice]) -> None:
-        super().__init__("Advice · ← → show more columns, Tab goes on", "-large")
+        super().__init__("Advice · ← → more columns · PgDn and Tab go on", "-large")
         self.advice = advice
         self.tables: list[Grid[Sequence[str]]] = [Grid() for _ in advice]
 
@@ -43,6 +48,11 @@ class AdviceDialog(Dialog[None]):
                 for index, title in enumerate(advice.header)
             ]
             table.show(columns, rows)
+        self.tables[0].focus(scroll_visible=False)  # the answer above it stays in view
+
+    def action_page(self, step: int) -> None:
+        text = self.query_one(VerticalScroll)
+        text.scroll_relative(y=step * (text.size.height - 2), animate=False)
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         event.stop()

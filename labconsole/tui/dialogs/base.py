@@ -16,12 +16,14 @@ from labconsole.tui.widgets.still import StillButton, StillInput
 
 Answer = TypeVar("Answer")
 
+_BAR_CELLS = 50
+
 
 class Prose(Static):
     """Lines of spans, wrapped to the widget's width."""
 
-    def __init__(self, *lines: Spans, id: str | None = None) -> None:
-        super().__init__(id=id, markup=False)
+    def __init__(self, *lines: Spans, id: str | None = None, classes: str = "") -> None:
+        super().__init__(id=id, classes=classes, markup=False)
         self._spans = lines
 
     @property
@@ -38,6 +40,17 @@ class Prose(Static):
 
 def paragraphs(message: str, tone: str = "") -> list[Spans]:
     return [[Span(line, tone)] for line in message.splitlines()]
+
+
+def progress_lines(step: str, share: float) -> list[Spans]:
+    """For a measurement that a dialog is waiting for."""
+    filled = round(share * _BAR_CELLS)
+    bar = [Span("━" * filled, "accent"), Span("━" * (_BAR_CELLS - filled), "faint")]
+    return [
+        [Span(step)],
+        [*bar, Span(f" {share:.0%}")],
+        [Span("Leave the machine alone. Esc cancels.", "muted")],
+    ]
 
 
 class Dialog(ModalScreen[Answer | None]):

@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 
 from labconsole.data.describe import describe
-from labconsole.data.options import PERIODS, DataOptions
+from labconsole.data.options import DATE_ORDERS, PERIODS, TASKS, DataOptions
 from labconsole.data.sources import column_names
 from labconsole.errors import Cancelled, LabError
 from labconsole.tui.dialogs.base import Dialog, Prose
@@ -28,16 +28,18 @@ _MOST_BARS, _BAR_CELLS = 26, 16
 
 
 class DatasetDialog(Dialog[DataOptions]):
-    """Answers with the options it was given, with the picked target, time column and period."""
+    """Answers with the options it was given, with the picked target, task, time and period."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u,space", "use"),
         Binding("t", "time"),
         Binding("p", "period"),
+        Binding("k", "task"),
     ]
     BUTTONS = (
         ("Time column  t", "time"),
         ("Period  p", "period"),
+        ("Task  k", "task"),
         ("Use it  u", "use"),
         ("Cancel  esc", "close"),
     )
@@ -55,6 +57,7 @@ class DatasetDialog(Dialog[DataOptions]):
         self._jobs, self._unmeasured = jobs, unmeasured
         self._target = options.target
         self._wanted: DataOptions | None = None
+        self.summary: Summary | None = None  # under the options as they now are
         self.prose = Prose()
         self.columns: Grid[str] = Grid(key=str)
 
@@ -62,7 +65,7 @@ class DatasetDialog(Dialog[DataOptions]):
         yield Horizontal(VerticalScroll(self.prose), self.columns, classes="rest")
 
     def on_mount(self) -> None:
-        self._load()
+        self._begin()
 
     def on_unmount(self) -> None:
         self._wanted = None
@@ -83,8 +86,18 @@ class DatasetDialog(Dialog[DataOptions]):
         period = following.get(self._options.period)
         self._change(replace(self._options, period=period, segment_size=None, segment_by=None))
 
+    def action_task(self) -> None:
+        """Reads the target as the other task's, and the next time leaves that to its values."""
+        found = self.summary.task if self.summary else None
+        others = [task for task in TASKS if task not in ("auto", found)]
+        task = others[0] if self._options.task == "auto" else "auto"
+        self._change(replace(self._options, task=task))
+
     def action_use(self) -> None:
         self.answer(self._options)
+
+    def _begin(self) -> None:
+        self._load()
 
     def _change(self, options: DataOptions) -> None:
         self._options = options
@@ -92,7 +105,7 @@ class DatasetDialog(Dialog[DataOptions]):
         self._load()
 
     def _load(self) -> None:
-        self._wanted = self._options
+        self._wanted, self.summary = self._options, None
         self.prose.show([Span("Loading… During a run this waits for the segment to end.", "muted")])
         self._jobs.start(
             partial(self._read, self._options), self._show, lambda error: self._show(([], error))
@@ -123,7 +136,7 @@ class DatasetDialog(Dialog[DataOptions]):
         if isinstance(outcome, BaseException):
             self.prose.show([Span(str(outcome) or type(outcome).__name__, "bad")])
         else:
-            self._target = outcome.target
+            self._target, self.summary = outcome.target, outcome
             self.prose.show(*_lines(outcome))
         self._list(names)
 
@@ -139,6 +152,53 @@ class DatasetDialog(Dialog[DataOptions]):
         self.columns.show([GridColumn("Target · enter sets", cell)], names)
         if first and self._target in names:
             self.columns.move_to(names.index(self._target))
+
+
+class TimedDatasetDialog(DatasetDialog):
+    """Starts from a guess at the time column and the target, and answers only once they load."""
+
+    _closed = False
+
+    def body(self) -> ComposeResult:
+        self.guessed = Prose([Span("Looking for a time column…", "accent")], classes="about")
+        yield self.guessed
+        yield from super().body()
+
+    def on_unmount(self) -> None:
+        self._closed = True
+
+    def action_time(self) -> None:
+        # Another column may be no date, and then has no period.
+        self._options = replace(self._options, period=None)
+        super().action_time()
+
+    def action_use(self) -> None:
+        if self.summary:
+            super().action_use()
+
+    def _begin(self) -> None:
+        def guess(given: DataOptions) -> DataOptions:
+            with self._unmeasured():
+                from labconsole.data.guessing import in_time_order
+
+                return in_time_order(self._source, given)
+
+        given = self._options
+        self._options = replace(given, protocol="temporal")
+        self._jobs.start(partial(guess, given), self._take, lambda _: self._take(self._options))
+
+    def _take(self, guess: DataOptions) -> None:
+        if self._closed:
+            return
+        time = f"the time column {guess.time!r}" if guess.time else "no time column"
+        time += f" ({DATE_ORDERS[guess.date_order]})" if guess.date_order else ""
+        said = (
+            f"Guessed: {time} and the target {guess.target!r}. If that is right, press u. "
+            "If not, press t on the time column, and Enter on the target."
+        )
+        self.guessed.show([Span(said if guess.target else "Nothing could be guessed.", "accent")])
+        self._target = guess.target
+        self._change(guess)
 
 
 def _lines(summary: "Summary") -> list[Spans]:

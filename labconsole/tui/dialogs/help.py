@@ -14,6 +14,9 @@ _FIRST_KEYS = {
     "space": "Tick a dataset or a model",
     "enter": "A dataset's shape and target, a model's settings, or a run in full",
     "r": "Run what is ticked",
+    "g": "Pick a question, and get a plan that answers it",
+    "↓ !": "Beside a name: it needs a download, or an extra that is not installed",
+    "[-]": "A model that cannot run here, or on a ticked dataset",
     "tab": "Move between lists and panes; ← → scroll a wide table",
 }
 _TERMS = {

@@ -8,14 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from labconsole.tui.dialogs.base import Dialog, Prose
+from labconsole.tui.dialogs.base import Dialog, Prose, progress_lines
 from labconsole.tui.widgets.lines import Span
 from labconsole.tui.widgets.still import StillButton
 
 if TYPE_CHECKING:
     from labconsole.power.check.report import CheckReport
 
-_BAR_CELLS = 50
 _TONES = {"passed": "good", "doubtful": "warn", "failed": "bad"}
 
 
@@ -41,14 +40,8 @@ class MeterCheckDialog(Dialog[dict[str, str]]):
         self.closed = True
 
     def show_progress(self, share: float, step: str) -> None:
-        filled = round(share * _BAR_CELLS)
-        bar = [Span("━" * filled, "accent"), Span("━" * (_BAR_CELLS - filled), "faint")]
         if not self.closed:
-            self.prose.show(
-                [Span(step)],
-                [*bar, Span(f" {share:.0%}")],
-                [Span("Leave the machine alone. Esc cancels.", "muted")],
-            )
+            self.prose.show(*progress_lines(step, share))
 
     def show_report(self, report: CheckReport) -> None:
         verdict = report.outcome.verdict

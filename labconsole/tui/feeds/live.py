@@ -11,6 +11,7 @@ from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
+from labconsole.learners import registry
 from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
@@ -89,7 +90,9 @@ class LiveFeed(Feed):
                     self.meter_trouble, self.silent = "", None
                 case events.Activity():
                     self.activity = event
-                case events.PhaseStarted() | events.RunStarted() | events.QueueEmptied():
+                case events.RunStarted() if run := self.history.runs.get(event.run_id):
+                    self.activity = events.Activity(_warming_up(run.queued.model))
+                case events.PhaseStarted() | events.RunEnded() | events.QueueEmptied():
                     self.activity = None
             if isinstance(event, events.Stored):
                 self.history.add(event)
@@ -176,3 +179,9 @@ class LiveFeed(Feed):
             self._marked = path
             markers.mark_open(path)
         self._events.append(event)
+
+
+def _warming_up(model: str) -> str:
+    if registry.is_built_in(model) and registry.model_info(model).compiled:
+        return f"Loading {model}; a first use compiles, unbilled"
+    return f"Warming up {model}, unbilled"

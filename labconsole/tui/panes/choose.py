@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import wrap
 from typing import ClassVar
 
@@ -12,59 +11,18 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from labconsole import text
-from labconsole.data import catalogue
 from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
-from labconsole.metrics import TASKS
-from labconsole.tui.keys import as_action
+from labconsole.tui.keys import COMMANDS, as_action
+from labconsole.tui.panes import offers
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.state.choices import Choices
-from labconsole.tui.widgets.grid import Grid, GridColumn
+from labconsole.tui.widgets.checklist import Checklist, ChecklistItem
+from labconsole.tui.widgets.grid import GridColumn
 from labconsole.tui.widgets.lines import Lines, Span, Spans
 from labconsole.tui.widgets.still import StillInput
 
-
-@dataclass(frozen=True)
-class ChecklistItem:
-    """A dataset or a model on offer."""
-
-    name: str  # as the plan has it
-    label: str
-    about: str = ""
-    facts: tuple[str, ...] = ("", "", "")
-    tasks: tuple[str, ...] = TASKS  # those that a model can do
-
-
-class Checklist(Grid[ChecklistItem]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "tick")]
-
-    @dataclass
-    class Ticked(Message):
-        field: str  # of the plan
-        name: str
-
-    @dataclass
-    class Opened(Message):
-        field: str
-        name: str
-
-    def __init__(self, field: str) -> None:
-        super().__init__(key=lambda offer: offer.name, empty="No match", id=field)
-        self.field = field
-
-    def action_tick(self) -> None:
-        if self.current:
-            self.post_message(self.Ticked(self.field, self.current.name))
-
-    def action_choose(self) -> None:
-        if self.current:
-            self.post_message(self.Opened(self.field, self.current.name))
-
-    def clicked(self, x: int, times: int) -> None:
-        if x < 4:
-            self.action_tick()
-        else:
-            super().clicked(x, times)
+_PLAN_LINES = 3
 
 
 class ChoosePane(Pane):
@@ -81,7 +39,8 @@ class ChoosePane(Pane):
         super().__init__(id="choose")
         self.choices = choices
         self._incremental: set[str] = set()
-        self._offers: dict[str, dict[str, ChecklistItem]] = {"datasets": _datasets(), "models": {}}
+        self._offers: dict[str, dict[str, ChecklistItem]] = {"datasets": {}, "models": {}}
+        self._last_list = "datasets"
 
     @property
     def run_count(self) -> int:
@@ -100,30 +59,41 @@ class ChoosePane(Pane):
         self.set_choices(self.choices)
 
     def enter(self) -> None:
-        datasets, models = self.lists.values()
-        (models if datasets.has_focus or not datasets.rows else datasets).focus()
+        """Goes to the list that was used last."""
+        lists = (self.lists[self._last_list], *self.lists.values())
+        next((each for each in lists if each.rows), lists[0]).focus()
 
     def offer_models(self, models: Sequence[ModelInfo]) -> None:
         self._incremental |= {info.name for info in models if info.incremental}
-        known = {info.name: _model(info) for info in models}
-        self._offers["models"] = known | self._offers["models"] | known
+        known = offers.models(models)
+        typed = {name: item for name, item in self._offers["models"].items() if name not in known}
+        self._offers["models"] = typed | known
         self.lists["models"].rows = ()
         self.set_choices(self.choices)
 
     def set_choices(self, choices: Choices) -> None:
         """A name that is not on offer, such as a file, joins the top of its list."""
         self.choices = choices
-        for field, offers in self._offers.items():
-            new = [name for name in getattr(choices.plan, field) if name not in offers]
-            self._offers[field] = {name: _other(name) for name in new} | offers
+        self._offers["datasets"] |= offers.datasets()
+        for field, listed in self._offers.items():
+            new = [name for name in self._chosen(field) if name not in listed]
+            self._offers[field] = {name: offers.other(name) for name in new} | listed
         self._fill()
 
     def highlight(self, field: str, name: str) -> None:
         self.search.value = ""
         self._fill()
-        checklist = self.lists[field]
-        checklist.move_to([offer.name for offer in checklist.rows].index(name))
-        checklist.focus()
+        self.lists[field].go_to(name)
+        self.lists[field].focus()
+
+    def reveal_choices(self) -> None:
+        """Scrolls each list to the first item that is ticked."""
+        self.search.value = ""
+        self._fill()
+        for field, checklist in self.lists.items():
+            chosen = self._chosen(field)
+            if first := next((item for item in checklist.rows if item.name in chosen), None):
+                checklist.go_to(first.name)
 
     def on_input_changed(self) -> None:
         self._fill()
@@ -148,17 +118,22 @@ class ChoosePane(Pane):
         self._describe()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Checklist):
+            self._last_list = event.widget.field
         self._describe()
 
     def redraw(self) -> None:
         self._fill()
+
+    def _chosen(self, field: str) -> tuple[str, ...]:
+        return self.choices.models if field == "models" else self.choices.plan.datasets
 
     def _matches(self, field: str) -> list[ChecklistItem]:
         wanted = self.search.value.strip().casefold()
         return [
             offer
             for offer in self._offers[field].values()
-            if wanted in f"{offer.name} {offer.about}".casefold()
+            if wanted in f"{offer.name} {offer.about} {offer.heading}".casefold()
         ]
 
     def _fill(self) -> None:
@@ -175,20 +150,23 @@ class ChoosePane(Pane):
         self._summarise()
 
     def _columns(self, field: str) -> list[GridColumn[ChecklistItem]]:
-        chosen, width = getattr(self.choices.plan, field), self.size.width - 1
+        choices, width = self.choices, self.size.width - 1
+        chosen = [name for name in self._chosen(field) if not choices.leaves_out(name)]
 
         def name(offer: ChecklistItem) -> Span:
-            variants = self.choices.variants_of(offer.name) if field == "models" else 1
-            changed = field == "models" and self.choices.settings_of(offer.name)
+            if not offer.name:
+                return Span(offer.label, "muted underline")
+            variants = choices.variants_of(offer.name) if field == "models" else 1
+            changed = field == "models" and choices.settings_of(offer.name)
             label = offer.label + (f" ×{variants}" if variants > 1 else " (set)" if changed else "")
-            if self.choices.rules_out(offer.name, offer.tasks):
-                tick, tone = ("x", "bold warn") if offer.name in chosen else ("-", "muted")
-                return Span(f"[{tick}] {label}", tone)
-            return (
-                Span(f"[x] {label}", "bold accent")
-                if offer.name in chosen
-                else Span(f"[ ] {label}")
-            )
+            label += f" {offer.mark}" if offer.mark else ""
+            unfit = choices.rules_out(offer.name, offer.tasks) or choices.leaves_out(offer.name)
+            if offer.name in chosen:
+                refused = unfit or offer.mark == offers.NO_EXTRA
+                return Span(f"[x] {label}", "bold warn" if refused else "bold accent")
+            if unfit or offer.mark == offers.NO_EXTRA:
+                return Span(f"[-] {label}", "muted")
+            return Span(f"[ ] {label}")
 
         def fact(index: int, title: str) -> GridColumn[ChecklistItem]:
             return GridColumn(
@@ -205,8 +183,12 @@ class ChoosePane(Pane):
         ]
 
     def _describe(self) -> None:
-        models, (width, height) = self.lists["models"], self.about.size
-        offer = (models if models.has_focus else self.lists["datasets"]).current
+        width, height = self.about.size
+        checklist = self.lists[self._last_list]
+        offer, marks = checklist.current, {item.mark for item in checklist.rows}
+        self.set_titles(
+            footnote=" ".join(f"{m} {offers.MARKS[m]}" for m in offers.MARKS if m in marks)
+        )
         lines = (
             wrap(offer.about, max(8, width), max_lines=max(1, height), placeholder="…")
             if offer
@@ -215,27 +197,28 @@ class ChoosePane(Pane):
         self.about.show(*([Span(line, "muted")] for line in lines))
 
     def _summarise(self) -> None:
-        plan, width = self.choices.plan, max(8, self.size.width)
-        facts = [
-            f"seed{'s' * (len(plan.seeds) > 1)} {','.join(map(str, plan.seeds))}",
-            f"in time, by {plan.data.period or 'size'}"
-            if plan.data.temporal
-            else f"order {plan.data.order or 'auto'}",
-        ]
-        facts += ["balanced"] if plan.decision == "balanced" else []
-        facts += [f"{plan.splits} splits"] if plan.splits > 1 else []
-        facts += [f"{plan.repeats} repeats"] if plan.repeats > 1 else []
-        button = f" r  Start {text.plural(self.run_count, 'run')} "
+        width, height = max(8, self.size.width), self.summary.size.height
+        said = wrap(
+            offers.in_words(self.choices.plan),
+            width,
+            max_lines=_PLAN_LINES,
+            placeholder="…",
+            break_on_hyphens=False,
+        )
+        said += [""] * (_PLAN_LINES - len(said))
+        start = f"r  Start {text.plural(self.run_count, 'run')}"
+        question = f"{COMMANDS['questions.ask'].key}  Or pick a question"
         lines: list[Spans] = [
-            [Span(" · ".join(facts), "", as_action("choosing.options"))],
-            [Span(button.center(width), "bold accent on-cursor", as_action("runs.run"))],
+            *([Span(line, "", as_action("choosing.options"))] for line in said),
+            [Span(f" {start}".ljust(width), "bold accent on-cursor", as_action("runs.run"))],
+            [Span(f" {question}".ljust(width), "accent", as_action("questions.ask"))],
         ]
-        if self.has_class("-tall") and self.summary.size.height > 2:
+        if height > len(lines) + 1:
             command = (
                 wrap(
                     _command(self.choices),
                     width,
-                    max_lines=self.summary.size.height - 3,
+                    max_lines=height - len(lines) - 1,
                     placeholder=" … (l shows all)",
                     break_on_hyphens=False,
                 )
@@ -247,38 +230,6 @@ class ChoosePane(Pane):
                 *([Span(line, "muted", as_action("choosing.command_line"))] for line in command),
             ]
         self.summary.show(*lines)
-
-
-def _datasets() -> dict[str, ChecklistItem]:
-    offers = {}
-    for entry in catalogue.entries():
-        features = "" if entry.features is None else f" × {entry.features:,}"
-        size = f"{entry.rows:,}{features or ' rows'}"
-        target = f"{entry.classes} classes" if entry.classes else "regression"
-        shape = f"{size}, {target}, {entry.segments} segments"
-        where = (
-            ""
-            if entry.task_id is None
-            else f"{entry.source}, {'cached' if entry.cached else 'to download'}"
-        )
-        about = "; ".join(filter(None, (shape, entry.note, where)))
-        facts = (f"{entry.rows:,}", str(entry.classes or "number"), str(entry.segments))
-        offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts)
-    suite = catalogue.SUITE_NAME
-    offers[suite] = ChecklistItem(
-        suite, f"{suite} (all {len(catalogue.TASKS)})", "Every task of the study"
-    )
-    return offers
-
-
-def _model(info: ModelInfo) -> ChecklistItem:
-    only = f"{info.tasks[0].title()} only. " if len(info.tasks) == 1 else ""
-    learns = "incremental" if info.incremental else "retrained"
-    return ChecklistItem(info.name, info.name, only + info.summary, (learns,), info.tasks)
-
-
-def _other(name: str) -> ChecklistItem:
-    return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")
 
 
 def _command(choices: Choices) -> str:

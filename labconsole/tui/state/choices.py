@@ -12,7 +12,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, command_line, options_of, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
-from labconsole.learners.registry import counterpart, is_built_in
+from labconsole.learners.registry import counterpart, is_built_in, model_info, ungrouped
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import without_secrets
 
@@ -21,10 +21,33 @@ Value = TypeVar("Value")
 # The options whose value names a meter.
 METER_KEYS = tuple(key for key, option in OPTIONS.items() if option.metavar == "METER")
 
+# What `r` runs at the first start. imlp-lean is last, so that no result waits for it to compile.
+FIRST_PLAN = Plan(("digits",), ("lightgbm-lean", "imlp", "imlp-lean"), retrain=("growth:0.3",))
+
 
 @dataclass(frozen=True)
 class Choices:
     plan: Plan = field(default_factory=lambda: Plan(datasets=("digits",)))
+
+    @cached_property
+    def models(self) -> tuple[str, ...]:
+        """Those that are ticked. The plan keeps a group as it is, since `run` treats it apart."""
+        return tuple(ungrouped(self.plan.models))
+
+    def toggled(self, key: str, name: str) -> "Choices":
+        """With one of the `datasets` or `models` ticked, or no longer."""
+        given = getattr(self.plan, key)
+        if name not in (self.models if key == "models" else given):
+            return self.changed(**{key: (*given, name)})
+        if key == "models":  # a group that loses a member gives way to those that can run
+            parts = ((each, ungrouped([each])) for each in given)
+            given = [
+                model
+                for each, members in parts
+                for model in (members if name in members else [each])
+                if model == each or not self.leaves_out(model)
+            ]
+        return self.changed(**{key: tuple(dict.fromkeys(n for n in given if n != name))})
 
     def changed(self, **options: Any) -> "Choices":
         """With these options, named by their plan keys, in place of its own."""
@@ -34,21 +57,37 @@ class Choices:
         return self.plan.targets.get(dataset, self.plan.data.target)
 
     @cached_property
-    def known_tasks(self) -> set[str]:
-        """Those of the ticked datasets, as far as they are known without loading any."""
-        if self.plan.data.task != "auto":
-            return {self.plan.data.task}
+    def _tasks(self) -> list[str | None]:
+        """Of each ticked dataset, as far as that is known without loading it."""
         entries = map(catalogue.named, expand(self.plan.datasets))
-        return {entry.task for entry in entries if entry}
+        given = self.plan.data.task
+        return [given if given != "auto" else entry.task if entry else None for entry in entries]
+
+    @cached_property
+    def known_tasks(self) -> set[str]:
+        return {task for task in self._tasks if task}
+
+    def leaves_out(self, model: str) -> bool:
+        """Whether the model is here with its group only, and can do none of the datasets."""
+        grouped = model in self.models and model not in self.plan.models
+        return grouped and bool(self._tasks) and not self._datasets_for(model)
+
+    def _datasets_for(self, model: str) -> int:
+        if len(self.known_tasks) < 2 and model in self.plan.models:
+            return len(self._tasks)
+        tasks = model_info(model).tasks if is_built_in(model) else self.known_tasks
+        return sum(task is None or task in tasks for task in self._tasks)
 
     def rules_out(self, model: str, tasks: Collection[str]) -> bool:
         """Whether a model that can do these tasks is sure to be refused."""
         if self.known_tasks.issubset(tasks):
             return False
+        if model in self.models and model not in self.plan.models:
+            return False
         if len(self.known_tasks) == 1:
             return True
         # An outside model's counterpart is known only once its library is imported.
-        return is_built_in(model) and counterpart(model) not in self.plan.models
+        return is_built_in(model) and counterpart(model) not in self.models
 
     def settings_of(self, model: str) -> dict[str, tuple[Setting, ...]]:
         named = ((*key.rpartition("."), values) for key, values in self.plan.settings.items())
@@ -65,12 +104,13 @@ class Choices:
         """The runs that are queued at first. The `incremental` models take no retraining policy."""
         plan = self.plan
         policies = len(plan.retrain) * len(plan.history)
-        variants = sum(
-            self.variants_of(model) * (1 if model in incremental else policies)
-            for model in plan.models
+        streams = sum(
+            self._datasets_for(model)
+            * self.variants_of(model)
+            * (1 if model in incremental else policies)
+            for model in self.models
         )
-        samples = len(plan.seeds) * plan.splits * plan.repeats
-        return len(expand(plan.datasets)) * variants * len(plan.threads) * samples
+        return streams * len(plan.threads) * len(plan.seeds) * plan.splits * plan.repeats
 
     @property
     def addresses(self) -> dict[str, str]:
@@ -94,9 +134,9 @@ class Choices:
         return replace(
             plan,
             settings={
-                k: v for k, v in plan.settings.items() if k.rpartition(".")[0] in plan.models
+                k: v for k, v in plan.settings.items() if k.rpartition(".")[0] in self.models
             },
-            names=_only(plan.names, plan.models),
+            names=_only(plan.names, self.models),
             targets=_only(plan.targets, [*plan.datasets, *expand(plan.datasets)]),
         )
 

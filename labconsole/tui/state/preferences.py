@@ -13,7 +13,7 @@ from labconsole.experiment.plan.options import OPTIONS, changed_options, options
 from labconsole.files import write_whole
 from labconsole.learners.info import Setting
 from labconsole.options import Option
-from labconsole.tui.state.choices import Choices
+from labconsole.tui.state.choices import FIRST_PLAN, Choices
 
 # Entries that a reader does not know are skipped, so adding one needs no new version.
 FORMAT_VERSION = 1
@@ -23,7 +23,7 @@ _BY_PATH = {option.path: option for option in OPTIONS.values()}
 
 @dataclass
 class Preferences:
-    choices: Choices = field(default_factory=Choices)
+    choices: Choices = field(default_factory=lambda: Choices(FIRST_PLAN))
     theme: str = ""
     quiet: bool = False
     queries: list[str] = field(default_factory=list)  # the latest first
@@ -70,6 +70,8 @@ class Preferences:
         self.queries = [sql, *(old for old in self.queries if old != sql)][:_KEPT_QUERIES]
 
     def _load_choices(self, stored: dict[str, Any]) -> None:
+        if stored:  # it leaves out what is at its default, which the first plan's need not be
+            self.choices = Choices()
         texts = dict(stored["options"]) if isinstance(stored.get("options"), dict) else {}
         if texts.get("meter.spec") == "pmd" and texts.get("port"):  # as earlier releases wrote it
             texts["meter.spec"] = f"pmd:{texts['port']}"

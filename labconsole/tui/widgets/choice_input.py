@@ -1,6 +1,6 @@
-"""One of a few words, all in view. The arrow keys or a click change it."""
+"""One of a few words, shown with its meaning. The arrow keys or a click change it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -23,10 +23,15 @@ class ChoiceInput(Painter, can_focus=True):
         choice: "ChoiceInput"
 
     def __init__(
-        self, words: Sequence[str], value: str = "", name: str | None = None, id: str | None = None
+        self,
+        words: Sequence[str],
+        value: str = "",
+        name: str | None = None,
+        id: str | None = None,
+        meanings: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(name=name, id=id)
-        self.words = words
+        self.words, self._meanings = words, meanings or {}
         self.value = value or words[0]
 
     def pick(self, word: str) -> None:
@@ -43,7 +48,7 @@ class ChoiceInput(Painter, can_focus=True):
         for span in self._spans():
             edge += len(span.text)
             if event.x < edge:
-                if span.text.strip() in self.words:
+                if span.text.strip() in self.words and not self._meanings:
                     self.pick(span.text.strip())
                 else:
                     self.action_turn(-1 if "‹" in span.text else 1)
@@ -54,6 +59,12 @@ class ChoiceInput(Painter, can_focus=True):
 
     def _spans(self) -> Spans:
         lit = "bold accent" + (" on-cursor" if self.has_focus else " underline")
+        if self._meanings:
+            meaning = self._meanings.get(self.value, "")
+            room = max(1, self.size.width - len(self.value) - len("‹ :  ›"))
+            meaning = meaning if len(meaning) <= room else f"{meaning[: room - 1]}…"
+            said = Span(f": {meaning}" if meaning else "")
+            return [Span("‹ ", "muted"), Span(self.value, lit), said, Span(" ›", "muted")]
         tones = {word: lit if word == self.value else "muted" for word in self.words}
         return first_that_fits(
             self.size.width,

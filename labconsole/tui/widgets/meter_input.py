@@ -11,12 +11,16 @@ from labconsole.tui.widgets.still import StillInput
 
 NOT_SET = "-"
 
+_NOT_METERS = {AUTO: "the best here, or else an estimate", NOT_SET: "no second meter"}
+
 
 class MeterInput(Horizontal):
     def __init__(self, meters: Sequence[str], spec: str, name: str) -> None:
         super().__init__(name=name)
         chosen, _, argument = spec.partition(":")
-        self.meter = ChoiceInput(list(dict.fromkeys([*meters, chosen or NOT_SET])), chosen, name)
+        names = list(dict.fromkeys([*meters, chosen or NOT_SET]))
+        meanings = {each: kind_of_spec(each).covers for each in names} | _NOT_METERS
+        self.meter = ChoiceInput(names, chosen, name, meanings=meanings)
         self.argument = StillInput(argument, name=name)
         self._arguments: dict[str, str] = {}  # a port must not become another meter's address
         self._shown = self.meter.value

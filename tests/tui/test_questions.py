@@ -1,0 +1,114 @@
+"""From the first screen to a plan or an answer. `pytest --snapshot-update` renews the screens."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from labconsole.data.openml_cache import task_file
+from labconsole.experiment.plan.plan import Plan
+from labconsole.learners import registry
+from labconsole.power.settings import MeterSettings
+from labconsole.session import events
+from labconsole.session.files import list_sessions
+from labconsole.tui.controllers.resuming import _Backlog
+from labconsole.tui.dialogs.meter_check import MeterCheckDialog
+from labconsole.tui.state.choices import FIRST_PLAN, Choices
+from labconsole.tui.state.preferences import Preferences
+from tests.support import column
+from tests.tui.driving import console
+
+NO_METER = MeterSettings("none")
+
+
+class TextFile(SingleFileSnapshotExtension):
+    _file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+
+async def still(user, selector):
+    """The text of one widget, once it has stopped changing."""
+    seen = []
+    while len(seen) < 3 or len(set(seen[-3:])) > 1:
+        await user.pilot.pause()
+        x, y, width, height = user.app.screen.query_one(selector).region
+        seen.append("\n".join(row[x : x + width] for row in user.text.split("\n")[y : y + height]))
+    return seen[-1]
+
+
+async def test_the_first_screen_leads_to_the_study(monkeypatch, snapshot):
+    names = ("lightgbm-lean", "tabm", "imlp", "imlp-lean")
+    absent = replace(registry.model_info("tabm"), package="not_installed")
+    monkeypatch.setitem(registry._BUILT_IN, "tabm", absent)
+    monkeypatch.setattr(registry, "list_models", lambda: list(map(registry.model_info, names)))
+    task_file(146820).parent.mkdir(parents=True)
+    task_file(146820).write_bytes(b"PAR1")
+    async with console(Preferences(Choices(replace(FIRST_PLAN, meter=NO_METER)))) as user:
+        screens = [await still(user, "#choose")]
+        await user.press("pagedown", "down", "tab", "1", "end")
+        assert user.app.focused.id == "models"
+        screens.append(await still(user, "#choose"))
+        await user.press("space")
+        assert ".[networks]" in await user.refusal()
+        await user.press("up")
+        assert user.app.focused.current.name == "lightgbm-lean"  # past the heading
+
+        for keys in (["o"], ["pagedown"], ["escape", "g"], ["3"], ["escape", "g", "1"]):
+            await user.press(*keys)
+            screens.append(await still(user, "#frame"))
+        await user.press("2")
+        assert user.main.choosing.choices.to_run() == Plan(("digits",), ("all",), meter=NO_METER)
+        await user.sees("Start 15 runs")
+        for key, datasets in (("3", ("tabzilla",)), ("4", ("wilt",))):
+            await user.press("g", "1", key)
+            assert user.main.choosing.choices.plan.datasets == datasets
+    assert "\n\n".join(screens) + "\n" == snapshot(extension_class=TextFile)
+
+
+async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
+    async def compare(first, second):
+        await user.press("g", "3")
+        for key, value in {"first": first, "second": second, "repeats": "3"}.items():
+            user.app.screen.inputs[key].value = value
+        await user.press("enter")
+
+    async with console() as user:
+        await compare("true", " ")
+        assert "Give both commands" in user.text
+        await user.press("escape")
+
+        await compare("echo >> first", "echo >> second # --password hunter2")
+        await user.sees("Play it back")
+        assert [Path(name).read_text() for name in ("first", "second")] == ["\n" * 3] * 2
+        [path] = list_sessions()
+        assert column(path, "SELECT status FROM results") == ["done"] * 6
+        assert user.app.screen.prose.text.startswith(("#2 uses", "#2 cannot be told from #1"))
+        assert "estimated, not measured" in user.text
+        assert "hunter2" not in user.app.screen.prose.text + user.app.screen.notes.text
+        await user.press("escape")
+
+        await compare(*["echo $$ > pid; exec sleep 600"] * 2)
+        await user.until(lambda: Path("pid").exists() and Path("pid").read_text())
+        await user.press("escape")
+        await user.settled()
+        assert not psutil.pid_exists(int(Path("pid").read_text()))
+        [stopped] = set(list_sessions()) - {path}
+        assert column(stopped, "SELECT status FROM results") == ["interrupted"]
+
+        await user.press("g", "4")
+        assert isinstance(user.app.screen, MeterCheckDialog)
+        await user.press("escape")
+        await user.settled()
+
+        # The offer to resume comes late, when a plan is loading already.
+        backlog = _Backlog(path, False, [("queued", "knn", "knn", None)])
+        live = user.main.feeds.live
+        live.say("Loading…")
+        live.poll()
+        user.main.resuming._offer(backlog)
+        assert user.main.is_active
+        live._listen(events.QueueEmptied())
+        live.poll()
+        user.main.resuming._offer(backlog)
+        await user.sees("Resume the last session?")
