@@ -81,7 +81,7 @@ def test_a_catalogue_name_is_its_task_and_is_then_listed_as_cached(quick):
     summary = load("Phoneme").summary
     assert (summary.name, summary.source) == ("phoneme", "openml:9952")
     cached = [entry.name for entry in catalogue.entries() if entry.cached]
-    assert cached == ["digits", "drift", "phoneme"]
+    assert cached == ["digits", "drift", "diabetes", "drift-regression", "phoneme"]
 
 
 def test_a_sparse_task_loads(quick):

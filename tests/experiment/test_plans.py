@@ -30,7 +30,7 @@ EVERYTHING = Plan(
     "balanced", (1, 2), "cpu", 30.0, "a b.duckdb", "kept", True, "found", "local", 3,
     names={"imlp": "ours, small"}, targets={"digits": "a=b"}, delay=2, score_from=3,
     retrain=("once", "growth:0.3"), history=("4", "all"), splits=3, repeats=2, precision=0.025,
-    max_repeats=9, serve=(1, 256), timeout=90.5,
+    max_repeats=9, serve=(1, 256), timeout=90.5, leakage=True,
 )  # fmt: skip
 
 
