@@ -1,6 +1,6 @@
 """Attaches session files to a reader's connection, and refuses what is no session."""
 
-import json
+import marshal
 import subprocess
 import sys
 import tempfile
@@ -55,11 +55,11 @@ def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
         script = Path(__file__).with_name("snapshot.py")
         looked = subprocess.run(
             [sys.executable, "-I", "-S", script, folder],
-            input=json.dumps(list(map(str, unique))).encode(),
+            input=marshal.dumps(list(map(str, unique))),
             capture_output=True,
             check=True,
         )
-        found = map(json.loads, looked.stdout.splitlines())
+        found = marshal.loads(looked.stdout)
         yield [
             SessionFile(path.name if names[path.name] == 1 else str(path), path, f"file_{n}", each)
             for n, (path, each) in enumerate(zip(unique.values(), found, strict=True))

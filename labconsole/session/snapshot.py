@@ -4,32 +4,32 @@ A recording's lock keeps out even readers, and a process loses its own lock when
 descriptor of the file. So another process looks at the file, and readers get a copy, which
 also means that they never hold a lock that could stop a resume.
 
-Its argument is the folder for the copies, and its input a JSON list of the files. It prints one
-JSON object a file.
+Its argument is the folder for the copies. It reads a list of the files and writes a dictionary for
+each, both with `marshal`: importing json, pathlib and shutil would take most of its time.
 """
+# ruff: noqa: PTH
 
 import fcntl
-import json
+import marshal
 import os
-import shutil
 import stat
 import sys
 import time
-from pathlib import Path
 
 _HEADER_BYTES = 12_288  # changes with every checkpoint
 _MAGIC = b"DUCK"
 _COPY_BUDGET_BYTES = 500_000_000  # past this, finished sessions are read where they are
 _TRIES = 50
+_BLOCK_BYTES = 1 << 20
 
 
-def _header(path: Path) -> bytes:
-    with path.open("rb") as file:
+def _header(path: str) -> bytes:
+    with open(path, "rb") as file:
         return file.read(_HEADER_BYTES)
 
 
-def _is_being_written(path: Path) -> bool:
-    with path.open("rb") as file:
+def _is_being_written(path: str) -> bool:
+    with open(path, "rb") as file:
         try:
             fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
@@ -39,30 +39,36 @@ def _is_being_written(path: Path) -> bool:
     return False
 
 
-def _copy(path: Path, copy: Path) -> None:
-    copied_log = Path(f"{copy}.wal")
+def _copy_file(path: str, copy: str) -> None:
+    with open(path, "rb") as source, open(copy, "wb") as target:
+        while block := source.read(_BLOCK_BYTES):
+            target.write(block)
+
+
+def _copy(path: str, copy: str) -> None:
     for _ in range(_TRIES):
         before = _header(path)
-        shutil.copyfile(path, copy)
+        _copy_file(path, copy)
         try:
-            shutil.copyfile(f"{path}.wal", copied_log)
+            _copy_file(f"{path}.wal", f"{copy}.wal")
         except FileNotFoundError:
-            copied_log.unlink(missing_ok=True)
+            if os.path.exists(f"{copy}.wal"):
+                os.unlink(f"{copy}.wal")
         if _header(path) == before:
             return
         time.sleep(0.02)
     raise OSError("it changes faster than it can be copied")
 
 
-def _look(path: Path, copy: Path, budget: int) -> dict[str, object]:
-    status = path.stat()
+def _look(path: str, copy: str, budget: int) -> dict[str, object]:
+    status = os.stat(path)
     if not stat.S_ISREG(status.st_mode) or _header(path)[8:12] != _MAGIC:
         return {"problem": "foreign"}
-    log = Path(f"{path}.wal")
-    if log.is_symlink() or (log.exists() and not log.is_file()):
-        return {"problem": f"{log.name} beside it is a link or not a plain file"}
+    log = f"{path}.wal"
+    if os.path.islink(log) or (os.path.exists(log) and not os.path.isfile(log)):
+        return {"problem": f"{os.path.basename(log)} beside it is a link or not a plain file"}
     live = _is_being_written(path)
-    if live or log.exists() or status.st_size <= budget:
+    if live or os.path.exists(log) or status.st_size <= budget:
         try:
             _copy(path, copy)
         except OSError:
@@ -70,24 +76,26 @@ def _look(path: Path, copy: Path, budget: int) -> dict[str, object]:
             if live:
                 raise
         else:
-            return {"read": str(copy), "live": live, "copied": status.st_size}
-    return {"read": str(path), "live": False}
+            return {"read": copy, "live": live, "copied": status.st_size}
+    return {"read": path, "live": False}
 
 
 def main() -> None:
-    os.nice(10)  # the recording comes first
-    folder, names = sys.argv[1], json.load(sys.stdin)
+    folder, names = sys.argv[1], marshal.load(sys.stdin.buffer)
     budget = _COPY_BUDGET_BYTES
+    os.nice(10)  # the recording comes first
+    answers = []
     for index, name in enumerate(names):
         try:
-            found = _look(Path(name), Path(folder, f"{index}.duckdb"), budget)
+            found = _look(name, f"{folder}/{index}.duckdb", budget)
         except FileNotFoundError:
             found = {"problem": "missing"}
         except OSError as error:
             found = {"problem": (error.strerror or str(error)).lower()}
         if isinstance(copied := found.get("copied"), int):
             budget -= copied
-        print(json.dumps(found))
+        answers.append(found)
+    marshal.dump(answers, sys.stdout.buffer)
 
 
 if __name__ == "__main__":
