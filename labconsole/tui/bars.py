@@ -1,9 +1,10 @@
-"""The lines around the panes: the top line, the playback bar and the footer."""
+"""The lines around the panes: the top line, the playback bar, who won, and the footer."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -36,8 +37,9 @@ _DOT = Span(" · ", "muted")
 
 
 class TopLine(Lines):
-    """The meter, its rate and health, and the recording's name and size."""
+    """The meter, its rate and health, the warnings' mark, and the recording's name and size."""
 
+    warnings = 0  # how many entries `!` would list
     opening = ""  # shown instead while a file is being read
 
     def draw(
@@ -49,17 +51,22 @@ class TopLine(Lines):
             return
         flag = [span for word in flags for span in (Span(f" {word} ", "on-cursor"), Span(" "))]
         long, short = _meter(feed, state, brief=False), _meter(feed, state, brief=True)
+        mark, brief_mark = map(self._mark, (text.plural(self.warnings, "warning"), self.warnings))
         file = _file(feed, recording, 60)
-        squeezed = _file(feed, recording, width - width_of([*flag, *short]) - 14)
+        squeezed = _file(feed, recording, width - width_of([*flag, *short, *brief_mark]) - 14)
         self.show(
             first_that_fits(
                 width,
-                spread([name, *flag, *long], file, width),
-                spread([name, *flag, *short], file, width),
-                spread([Span(" "), *flag, *short], file, width),
-                spread([Span(" "), *flag, *short], squeezed, width),
+                spread([name, *flag, *long], [*mark, *file], width),
+                spread([name, *flag, *short], [*mark, *file], width),
+                spread([Span(" "), *flag, *short], [*mark, *file], width),
+                spread([Span(" "), *flag, *short], [*brief_mark, *squeezed], width),
             )
         )
+
+    def _mark(self, count: object) -> Spans:
+        mark = Span(f" ! {count} ", "bold warn on-cursor-blurred", as_action("outcome.warnings"))
+        return [mark, Span(" ")] if self.warnings else []
 
 
 def _meter(feed: Feed, state: SessionState, *, brief: bool) -> Spans:
@@ -125,6 +132,35 @@ class PlaybackBar(Lines):
         start, cells = self._track
         if start <= event.x < start + cells:
             self.post_message(self.Sought((event.x - start) / max(1, cells - 1)))
+
+
+class OutcomeLine(Lines):
+    """What won, by how much, and whether that is sure."""
+
+    _MOST_LINES = 2
+    _WIDE = 110  # columns in which one comparison's margin and certainty fit on a line
+    _LOST_IN_WRAPPING = 14
+    _shown: object = None
+
+    @classmethod
+    def room(cls, width: int, *, several: bool) -> int:
+        """How long the sentence may be, about one comparison or `several`."""
+        if width >= cls._WIDE and not several:
+            return width - 2
+        return cls._MOST_LINES * (width - 2) - cls._LOST_IN_WRAPPING
+
+    def draw(self, sentence: str, width: int) -> None:
+        if (sentence, width) != self._shown:
+            self._shown = (sentence, width)
+            lines = wrap(
+                sentence,
+                max(20, width - 2),
+                max_lines=self._MOST_LINES,
+                placeholder=" … W: more",
+                break_on_hyphens=False,
+            )
+            self.display, self.styles.height = bool(lines), len(lines)
+            self.show(*([Span(f" {line}", "bold", as_action("outcome.explain"))] for line in lines))
 
 
 class KeyLine(Lines):

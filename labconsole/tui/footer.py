@@ -53,8 +53,8 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[str], bool]) -> list[H
         ],
     }
     hints = _transport(feeds, running=applies("runs.cancel_all"))
-    if feeds.current and feeds.current.history.warnings:
-        hints.append("results.warnings")
+    if pages.top.warnings:
+        hints.append("outcome.warnings")
     hints += by_pane.get(pages.focused_pane, [])
     if pages.focused_pane is pages.results and pages.results.has_serving:
         hints += ["results.serving", "advice.ask"]
@@ -70,7 +70,7 @@ def _transport(feeds: Feeds, *, running: bool) -> list[Hint]:
     if feeds.playback:
         play = ("playback.play", "Pause" if feeds.playback.playing else "Play")
         return [play, ("[ ]", "Step"), (", .", "Seek"), ("< >", "Speed"), "playback.live"]
-    during: list[Hint] = ["runs.skip", "runs.cancel_all", ("runs.run", "Queue")]
+    during: list[Hint] = ["runs.skip", "runs.cancel_all", ("runs.run", "Queue new")]
     if feeds.live and feeds.live.paused:
         return [("runs.pause", "Go on"), *during]
-    return ["runs.pause", *during] if running else ["runs.run"]
+    return ["runs.pause", *during] if running else ["runs.run", "questions.ask"]

@@ -48,13 +48,13 @@ class FrameScheduler:
             "quiet": self._services.preferences.quiet,
             "live runs go on": feeds.playback and feeds.busy,
         }
-        pages.top.draw(feed, state, recording, [flag for flag, on in flags.items() if on])
         if feeds.playback:
             pages.bar.draw(feeds.playback)
         if feed and state and pages.in_lab:
             for pane in panes:
                 pane.show(feed, state)
         self._after_frame()
+        pages.top.draw(feed, state, recording, [flag for flag, on in flags.items() if on])
 
     def try_draw(self) -> None:
         """Draws everything, and shows any error in a dialog."""

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
-from labconsole.tui.bars import KeyLine, PlaybackBar, TopLine
+from labconsole.tui.bars import KeyLine, OutcomeLine, PlaybackBar, TopLine
 from labconsole.tui.panes.choose import ChoosePane
 from labconsole.tui.panes.pane import Pane
 from labconsole.tui.panes.power import PowerPane
@@ -41,12 +41,14 @@ class Pages:
         self.top, self.bar, self.key_line = TopLine(), PlaybackBar(), KeyLine()
         self.choose = ChoosePane(self._services.preferences.choices)
         self.power, self.progress = PowerPane("power"), ProgressPane("progress")
-        self.results = ResultsPane("results")
+        self.results, self.outcome = ResultsPane("results"), OutcomeLine()
+        self._fed = Vertical(*self.fed_panes, id="fed")
         yield self.top
         yield self.bar
         with Horizontal(id="lab"):
             yield self.choose
-            yield Vertical(*self.fed_panes)
+            yield self._fed
+        yield self.outcome
         yield self.key_line
 
     @property
@@ -69,6 +71,18 @@ class Pages:
         """Whether letters go to a text field."""
         focused = self.screen.focused
         return isinstance(focused, Input) or (self.sql is not None and focused is self.sql.editor)
+
+    def show_view(self, pane: Pane, view: str) -> None:
+        """A low screen has room for one chart, so there the other panes give up theirs."""
+        for each in (self.progress, self.results):
+            if each is pane or self.screen.has_class("-low"):
+                each.set_view(view if each is pane else each.VIEWS[0])
+        self._fed.set_class(any(p.has_class("-chart") for p in self.fed_panes), "-charting")
+        pane.enter()
+
+    def show_outcome(self, sentence: str) -> None:
+        self.outcome.draw(sentence if self.in_lab else "", self.screen.size.width)
+        self._fed.set_class(bool(sentence), "-answered")
 
     def session_in_view(self) -> Path | None:
         if self.current == "sessions" and self.sessions:

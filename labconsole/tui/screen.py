@@ -26,6 +26,7 @@ from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.export import ExportController
 from labconsole.tui.controllers.meter import MeterController
 from labconsole.tui.controllers.news import NewsController
+from labconsole.tui.controllers.outcome import OutcomeController
 from labconsole.tui.controllers.playback import PlaybackController
 from labconsole.tui.controllers.questions import QuestionsController
 from labconsole.tui.controllers.results import ResultsController
@@ -51,11 +52,11 @@ if TYPE_CHECKING:
 
 class ConsoleScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings()
-    ALLOW_IN_MAXIMIZED_VIEW = "TopLine, PlaybackBar, KeyLine"
+    ALLOW_IN_MAXIMIZED_VIEW = "TopLine, PlaybackBar, OutcomeLine, KeyLine"
     AUTO_FOCUS = "#datasets"
     ESCAPE_TO_MINIMIZE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-broad")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-low"), (40, "-high")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (150, "-broad"), (190, "-vast")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (32, "-middling"), (40, "-high")]  # noqa: RUF012
 
     # Textual's own attribute repaints the whole screen when the focus moves.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
@@ -80,6 +81,7 @@ class ConsoleScreen(Screen[None]):
         self.runs = RunsController(services, pages, self.meter, self.choosing)
         self.resuming = ResumingController(services, pages, self.meter, self.playback)
         self.news = NewsController(services, pages, self.meter)
+        self.outcome = OutcomeController(services, pages)
         self.results = ResultsController(services, pages)
         self.advice = AdviceController(services, pages)
         self.export = ExportController(services, pages, self.advice)
@@ -153,6 +155,7 @@ class ConsoleScreen(Screen[None]):
             self.prompts.attempt(partial(self.results.open, event.row))
 
     def _after_frame(self) -> None:
+        self.outcome.draw()
         draw_footer(self.pages, self.feeds, self.applies)
         self.news.announce(news := self.feeds.take_news())
         self.questions.follow(news)

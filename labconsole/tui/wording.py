@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from labconsole import conditions, metrics, text
 from labconsole.errors import LabError
 from labconsole.power.identity import format_joules, kind_of
+from labconsole.session.enums import Status
 from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.session.events import Warned
+    from labconsole.session.history import SessionState
     from labconsole.session.totals import RunHistory, RunTotals
+    from labconsole.tui.feeds.feed import Feed
 
 # R squared has no lower bound, and one wild value would flatten the rest of a chart.
 LOWEST_DRAWN = -1.0
@@ -47,7 +49,14 @@ def read_clock(typed: str) -> int:
     return round(min(seconds, 1e9) * 1e6)
 
 
-def status(result: RunTotals) -> Span:
+def pause(feed: Feed, state: SessionState) -> str:
+    """How far a pause has got, or nothing if there is none."""
+    return "" if not feed.paused else "paused" if state.phase is None else "pausing"
+
+
+def status(result: RunTotals, pause: str = "") -> Span:
+    if pause and result.status == Status.RUNNING:
+        return Span(pause, "warn bold")
     return Span(result.status, STATUS_TONES.get(result.status, ""))
 
 
@@ -80,9 +89,15 @@ def cut_off(scores: Iterable[float]) -> str:
     return f", cut at {LOWEST_DRAWN:g}" * any(score < LOWEST_DRAWN for score in scores)
 
 
-def warning_kind(warning: Warned) -> tuple[str, str]:
-    """Equal for warnings that are said and counted once: about runs, all of one kind are."""
-    return warning.kind, warning.message if warning.run_id is None else ""
+def why_no_runs(feed: Feed, live: str) -> str:
+    """For an empty table, with a key that applies. `live` is what to say outside playback."""
+    if feed.live:
+        return live
+    if not feed.history.runs:
+        return "This session has no runs. x leaves playback."
+    if feed.now_us >= feed.history.end_us:
+        return "No run has started. x leaves playback."
+    return "No run yet at this time. p plays, ] steps on."
 
 
 def segments_done(result: RunTotals) -> str:

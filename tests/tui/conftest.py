@@ -5,12 +5,17 @@ from pathlib import Path
 import pytest
 
 from tests.tui.gated import Gated
-from tests.tui.recorded import write_comparison
+from tests.tui.recorded import write_comparison, write_seeds
 
 
 @pytest.fixture(scope="session")
 def comparison_original(tmp_path_factory):
     return write_comparison(tmp_path_factory.mktemp("recorded") / "bench.duckdb")
+
+
+@pytest.fixture(scope="session")
+def seeds_session(tmp_path_factory):
+    return write_seeds(tmp_path_factory.mktemp("recorded") / "seeds.duckdb")
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events as ev
+from labconsole.session.history import SessionHistory
 from labconsole.session.store import RawSamples, Store
 
 SECOND = 1_000_000
@@ -48,10 +49,11 @@ class Script:
             ev.MeterOpened, self.meter_id, "bench", source, "PMD-USB emulator", "", 100.0, **facts
         )
 
-    def dataset(self, name, segments=4, order="shuffled"):
+    def dataset(self, name, segments=4, order="shuffled", plan_id=1):
         number = next(self._dataset_ids)
         shape = (3000, 8, 2, segments, order, "stream", "{}")
-        self.emit(ev.DatasetAdded, number, 1, name, name, f"print-{name}", None, False, *shape)
+        names = (name, name, f"print-{name}")
+        self.emit(ev.DatasetAdded, number, plan_id, *names, None, False, *shape)
         return number
 
     def queue(self, variant, dataset_id, seed=42, incremental=True, **conditions):
@@ -159,3 +161,32 @@ def write_comparison(path):
     script.start(broken)
     script.end(broken, "failed", f"ValueError: no column {ODD_NAME} [bold]here")
     return script.write(path, gap=gap)
+
+
+def write_seeds(path):
+    """Three models and three seeds on a busy machine. The best run is not the best mean's."""
+    script = Script("estimate")
+    dataset = script.dataset("phoneme")
+    scores = {"imlp": (0.80, 0.81, 0.82), "mlp": (0.97, 0.85, 0.85), "lightgbm": (0.90, 0.91, 0.92)}
+    script.t_us += 2 * SECOND
+    runs = [
+        (script.queue(variant, dataset, seed, incremental), scores[variant][seed], seconds, watts)
+        for seed in range(3)
+        for variant, incremental, _, seconds, watts in MODELS
+    ]
+    for run_id, accuracy, seconds, watts in runs:
+        script.start(run_id)
+        for segment in range(4):
+            script.segment(run_id, segment, accuracy - (3 - segment) / 20, seconds, watts + run_id)
+        if run_id % 2:
+            busy = f"Other processes kept 1.{run_id} cores busy during this run."
+            script.emit(ev.Warned, "busy", busy, run_id)
+        script.end(run_id)
+    return script.write(path)
+
+
+def folded(events):
+    history = SessionHistory()
+    for event in events:
+        history.add(event)
+    return history

@@ -127,7 +127,10 @@ async def test_what_to_mend_stays_in_view_before_a_run_and_a_kind_is_said_once(m
         await user.finished(2)
         for run_id in (1, 2):
             live._listen(events.Warned(0, "odd", f"It lost {run_id} frames.", run_id))
-        await user.until(lambda: "It lost 1 frames." in said)
+        await user.until(lambda: any("lost" in w.message for w in live.state().warnings))
         await user.press("exclamation_mark")
-        assert "It lost 2 frames." not in said
-        assert "majority on digits: It lost 1 frames. (1 more" in user.app.screen.prose.text
+        assert not [message for message in said if "lost" in message]
+        assert (
+            "2 runs (majority on digits, seeds 1 and 2): It lost 1 frames. (1 more"
+            in user.app.screen.prose.text
+        )

@@ -5,19 +5,16 @@ import pytest
 from labconsole.analysis.standings import Place
 from labconsole.metrics import ACCURACY, ENERGY
 from labconsole.session import events as ev
-from labconsole.session.history import SessionHistory
 from labconsole.tui.panes.result_columns import mean_columns
 from labconsole.tui.panes.scatter import scatter
 from labconsole.tui.state.result_rows import Grouping, ResultTable
 from labconsole.tui.widgets.chart import Chart
-from tests.tui.recorded import Script
+from tests.tui.recorded import Script, folded
 
 
 def table_of(script, grouping):
-    history, table = SessionHistory(), ResultTable()
-    for event in script.events:
-        history.add(event)
-    table.update(history.at().results, grouping)
+    table = ResultTable()
+    table.update(folded(script.events).at().results, grouping)
     return table
 
 
@@ -37,6 +34,21 @@ def test_means_take_seeds_first_and_never_pool_row_orders():
     assert written(table, "variant") == ["imlp [shuffled order]", "imlp [original order]"]
     by_dataset = table_of(script, Grouping.BY_DATASET)
     assert written(by_dataset, "balanced_accuracy") == ["0.600", "0.900", "0.100"]
+
+
+def test_means_over_datasets_that_ran_under_other_conditions_say_which_in_their_label():
+    script = Script()
+    for name, order in (("digits", "shuffled"), ("a.csv", "original"), ("b.csv", "original")):
+        script.finished("imlp", script.dataset(name, order=order), 0, 0.8)
+    timed = script.dataset("c.csv", order="original")
+    script.finished("imlp", timed, 0, 0.8, protocol="temporal")
+    script.finished("mlp", timed, 0, 0.8, protocol="temporal")
+    assert written(table_of(script, Grouping.OVER_DATASETS), "variant") == [
+        "imlp [holdout protocol, shuffled order]",
+        "imlp [holdout protocol, original order]",
+        "imlp [temporal protocol, original order]",
+        "mlp",
+    ]
 
 
 def test_the_best_is_marked_only_among_fair_rivals():
@@ -69,7 +81,7 @@ def test_repeats_give_intervals_and_error_bars_and_a_disturbed_one_stays_in_the_
     assert [table.place(row, ENERGY) for row in table.rows] == [Place.TIE, Place.TIE]
     figure = scatter(table.standings, table.rows[0].standing, "one", {"a": 0, "b": 1})
     interval = table.rows[0].interval(ENERGY)
-    bar = next(mark for mark in figure.marks if mark.stroke)
+    bar = next(mark for mark in reversed(figure.marks) if mark.stroke)
     assert [10**x for x, _ in bar.points] == pytest.approx([interval.low, 53.75, interval.high])
 
 

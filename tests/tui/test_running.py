@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from pathlib import Path
 
@@ -37,6 +38,7 @@ async def test_choose_run_read_export_and_quit():
         await user.sees(path.stem)
         await user.sees("★")
         assert user.text.count(" J est.") == 2
+        await user.until(lambda: user.main.pages.outcome.text.startswith(" linear "))
         assert_agrees_with_sql(user.results, path)
 
         await user.press("E")
@@ -48,13 +50,14 @@ async def test_choose_run_read_export_and_quit():
         await user.press("n")
         await user.sees("not recording")
         assert user.results == []
+        assert not user.main.pages.outcome.display
         await user.press("q")
         assert not user.app.is_running or user.app._exit
     assert stored(path, "SELECT DISTINCT status FROM results") == [("done",)]
 
 
 async def test_pause_add_to_the_queue_skip_and_cancel(gate):
-    async with console(preferences_of(models=[GATED], seeds=(1, 2, 3))) as user:
+    async with console(preferences_of(models=[GATED], seeds=(1, 2, 3)), notifications=True) as user:
         await user.press("r")
         await user.sees("segment 1/3 · train · epoch 5")
         await user.press("p")
@@ -62,8 +65,14 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         gate.release()
         await user.sees("paused")
         await user.sees("left")
+        await user.until(lambda: re.search(r"paused +tests", user.text))  # in the queue
+        await user.until(lambda: re.search(r"Gated +paused", user.text))  # and in the results
         await user.press("r")
-        await user.until(lambda: len(user.results) == 6)
+        await user.sees("Nothing was added")
+        user.main.choosing.set_choices(user.main.choosing.choices.changed(seeds=(2, 3, 4, 5, 6)))
+        await user.press("r")
+        await user.sees("Added 3 runs to the queue.")
+        assert [result.run.queued.seed for result in user.results] == [1, 2, 3, 4, 5, 6]
         assert user.main.feeds.current.state().phase is None
 
         await user.press("p", "3", "down", "k")
@@ -75,6 +84,9 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         await user.press("c", "y")
         await user.finished(6)
         assert set(user.statuses) == {"cancelled"}
+        await user.sees("0 of 6 runs · 6 cancelled")
+        assert "Stopped: 6 cancelled" in user.text
+        assert "Finished" not in user.text
         assert_agrees_with_sql(user.results, user.main.feeds.live.path)
 
 

@@ -1,4 +1,4 @@
-"""The main screens at both sizes and in both themes. `pytest --snapshot-update` renews them.
+"""The main screens at several sizes and in both themes. `pytest --snapshot-update` renews them.
 
 The lab is kept as a picture. The others are kept as text, with a checksum of each line's colours.
 """
@@ -42,6 +42,20 @@ def lines_and_colours(app):
     return "".join(f"{colours(strip):08x} {strip.text}|\n" for strip in strips)
 
 
+async def still(user):
+    """The screen, once it has stopped changing."""
+    seen = []
+    while len(seen) < 3 or len(set(seen[-3:])) > 1:
+        user.main.frames.draw()
+        await user.settled()
+        seen.append(lines_and_colours(user.app))
+    return seen[-1]
+
+
+def as_text(screens):
+    return "".join(f"{name}\n{screen}\n" for name, screen in screens.items())
+
+
 @pytest.fixture
 def nothing_of_this_machine(monkeypatch):
     monkeypatch.setattr("labconsole.learners.registry.list_models", lambda: MODELS)
@@ -57,29 +71,42 @@ async def test_screens(nothing_of_this_machine, comparison, snapshot, size, them
     preferences = preferences_of(models=["imlp", "lightgbm"], meter=MeterSettings("none"))
     preferences.theme = theme
     async with console(preferences, size=size) as user:
-
-        async def still():
-            """The screen, once it has stopped changing."""
-            seen = []
-            while len(seen) < 3 or len(set(seen[-3:])) > 1:
-                user.main.frames.draw()
-                await user.settled()
-                seen.append(lines_and_colours(user.app))
-            return seen[-1]
-
         await user.sees("joules are unknown")
-        screens = {"first start": await still()}
+        screens = {"first start": await still(user)}
         await user.press("f4")
-        screens["sessions"] = await still()
+        screens["sessions"] = await still(user)
         await user.press("enter")
         await user.sees("7 of 7 runs")
         await user.press("comma", "comma", "comma")
-        await still()
+        await still(user)
         picture = re.sub(r"terminal-\d+-", "t-", user.app.export_screenshot(simplify=True))
         await user.press("enter")
-        screens["run"] = await still()
+        screens["run"] = await still(user)
         await user.press("escape", "f3", "f5")
-        screens["sql"] = await still()
+        screens["sql"] = await still(user)
     assert picture == snapshot(extension_class=Picture)
-    as_text = "".join(f"{name}\n{screen}\n" for name, screen in screens.items())
-    assert as_text == snapshot(extension_class=TextFile)
+    assert as_text(screens) == snapshot(extension_class=TextFile)
+
+
+async def test_a_finished_plan_at_each_size(nothing_of_this_machine, seeds_session, snapshot):
+    preferences = preferences_of(models=["imlp"], meter=MeterSettings("none"))
+    async with console(preferences, seeds_session) as user:
+        await user.sees("9 of 9 runs")
+        user.main.remove_class("-no-sidebar")  # the panes are as narrow as in a live console
+        screens = {"80 x 24": await still(user)}
+        await user.press("v")
+        screens["scatter"] = await still(user)
+        await user.press("3", "v")
+        screens["curves"] = await still(user)
+        assert "■ imlp  ■ mlp 4◆  ■ lightgbm 4◆" in screens["curves"]
+
+        await user.pilot.resize_terminal(80, 16)
+        screens["too small"] = await still(user)
+        assert "Too small to draw" in screens["too small"]
+
+        for size in ((120, 36), (170, 48)):
+            await user.pilot.resize_terminal(*size)
+            screens[size] = await still(user)
+            for title in ("by segment", "Cumulative J est.", "by mean J est.", "■ lightgbm"):
+                assert title in screens[size]
+    assert as_text(screens) == snapshot(extension_class=TextFile)

@@ -1,7 +1,9 @@
-"""Tells the user of warnings, failed runs and a new meter as they come."""
+"""Tells the user of what a plan leaves out, of failed runs and of a new meter as they come.
+
+Warnings about the measuring, such as a busy machine, only raise the mark in the top line.
+"""
 
 from collections.abc import Hashable
-from functools import partial
 
 from labconsole.errors import LabError
 from labconsole.session import events
@@ -9,13 +11,13 @@ from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.meter import MeterController
-from labconsole.tui.dialogs.warnings import ranking_cautions
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
 
 _MOST_TOASTS = 3
 _CHARACTERS_A_SECOND = 15  # a toast stays for as long as it takes to read
 _LEAST_SECONDS = 5
+_KINDS_OF_A_PLAN = ("data", "left-out", "decision", "cuda", "model", "not-saved")
 
 
 class NewsController(Controller):
@@ -32,10 +34,8 @@ class NewsController(Controller):
                     self.prompts.fail(LabError(event.message))
                 case events.MeterOpened():
                     self._meter.offer_check(event)
-                case events.Warned() if self._is_new(event):
+                case events.Warned(run_id=None) if self._is_news(event):
                     warnings.append(event.message)
-                case events.QueueEmptied() if live := self.feeds.live:
-                    self.jobs.start(partial(ranking_cautions, live.state().results), self._caution)
                 case events.RunEnded(status=Status.FAILED):
                     failures.append(event.run_id)
         # A toast is drawn again when it goes, which may be in a measured phase.
@@ -53,14 +53,10 @@ class NewsController(Controller):
             seconds = max(_LEAST_SECONDS, len(message) / _CHARACTERS_A_SECOND)
             self.prompts.tell(message, "warning", seconds)
 
-    def _caution(self, sentences: list[str]) -> None:
-        self._warn([each for each in sentences if each not in self._said])
-        self._said.update(sentences)
-
-    def _is_new(self, warning: events.Warned) -> bool:
-        """Each kind is said once a session. Before there is one, the progress pane has them."""
+    def _is_news(self, warning: events.Warned) -> bool:
+        """Each is said once a session. Before there is one, the progress pane has them."""
         path = self.feeds.live and self.feeds.live.path
-        key = (path, wording.warning_kind(warning))
+        key = (path, warning.message)
         is_new = path is not None and key not in self._said
         self._said.add(key)
-        return is_new
+        return is_new and warning.kind in _KINDS_OF_A_PLAN

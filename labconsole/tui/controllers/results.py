@@ -1,4 +1,4 @@
-"""Reading the results: sorting, averaging, warnings, serving, and one run in full."""
+"""Reading the results: sorting, averaging, serving, and one run in full."""
 
 from functools import partial
 from pathlib import Path
@@ -6,19 +6,16 @@ from pathlib import Path
 from labconsole.errors import LabError
 from labconsole.session.totals import RunTotals
 from labconsole.tui.controllers.controller import Controller
-from labconsole.tui.dialogs.base import MessageDialog
 from labconsole.tui.dialogs.run import RunDialog, RunsDialog
 from labconsole.tui.dialogs.serving import Serving, ServingDialog
-from labconsole.tui.dialogs.warnings import ranking_cautions, warning_lines
 from labconsole.tui.state.result_rows import ResultRow
-from labconsole.tui.widgets.lines import Span, Spans
 
 _NO_SERVING = "No serving was measured. Press o, give Serve batch sizes such as 1,256, and run."
 
 
 class ResultsController(Controller):
     def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command in ("warnings", "serving") or self.pages.in_lab
+        return command == "serving" or self.pages.in_lab
 
     def sort(self) -> None:
         self.pages.results.sort_by_next()
@@ -28,15 +25,6 @@ class ResultsController(Controller):
 
     def average(self) -> None:
         self.pages.results.next_grouping()
-
-    def warnings(self) -> None:
-        lines: list[Spans] = []
-        if feed := self.feeds.current:
-            state = feed.state()
-            cautions = [[Span(each, "warn")] for each in ranking_cautions(state.results)]
-            for line in (*cautions, *warning_lines(state.warnings, feed.history)):
-                lines += [[], line]
-        self.prompts.show(MessageDialog("Warnings", lines[1:] or [[Span("There are none.")]]))
 
     def serving(self) -> None:
         def show(rows: list[Serving]) -> None:

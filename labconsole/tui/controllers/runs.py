@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from labconsole import text
 from labconsole.errors import Cancelled
+from labconsole.experiment.plan.plan import Plan
 from labconsole.session.enums import Status
 from labconsole.tui.controllers.choosing import ChoosingController
 from labconsole.tui.controllers.controller import Controller
@@ -18,6 +19,9 @@ from labconsole.tui.state import markers
 
 if TYPE_CHECKING:
     from labconsole.tui.feeds.live import LiveFeed
+
+_NOTHING_NEW = "Nothing was added: each of these runs is queued or done. Repeats are under o."
+_TO_TRY_AGAIN = frozenset((Status.CANCELLED, Status.FAILED, Status.INTERRUPTED))
 
 
 class _QuitQuestion(Question):
@@ -35,6 +39,7 @@ class RunsController(Controller):
         super().__init__(services, pages)
         self._meter, self._choosing = meter, choosing
         self.submitting = 0  # plans that are still loading
+        self._queued: Plan | None = None  # the last one that was
 
     def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
         if command == "leave":
@@ -58,27 +63,46 @@ class RunsController(Controller):
             self.prompts.ask(question, lambda _: self._exit())
 
     def run(self) -> None:
-        plan, waits = self._choosing.choices.to_run(), self.feeds.busy
-        runs = self.pages.choose.run_count
+        """During a run, only what the session does not have yet joins the queue."""
+        plan, adds = self._choosing.choices.to_run(), self.feeds.busy
+        if self.submitting:
+            self.prompts.tell("The last choices are not queued yet. Press r again when they are.")
+            return
+        statuses = (
+            {run.status for run in self.feeds.live.state().results} if self.feeds.live else ()
+        )
+        if adds and plan == self._queued and not _TO_TRY_AGAIN.intersection(statuses):
+            self.prompts.tell(_NOTHING_NEW)
+            return
 
-        def ended(live: LiveFeed, error: BaseException | None) -> None:
+        def ended(live: LiveFeed) -> None:
             self.submitting -= 1
-            if error is not None:
-                live.poll()
+            self.feeds.poll()
+            if adds or not self.feeds.busy:  # no run's start will replace the loading's message
                 live.activity = None
-                if not isinstance(error, Cancelled):
-                    self.prompts.fail(error)
-            elif waits:
-                self.prompts.tell(f"Added {text.plural(runs, 'run')} to the queue.")
+
+        def queued(live: LiveFeed, counts: tuple[int, int]) -> None:
+            ended(live)
+            self._queued, (new, wanted) = plan, counts
+            if adds:
+                there = f" The other {wanted - new:,} were there already." * (wanted > new)
+                added = f"Added {text.plural(new, 'run')} to the queue.{there}"
+                self.prompts.tell(added if new else _NOTHING_NEW)
+
+        def failed(live: LiveFeed, error: BaseException) -> None:
+            ended(live)
+            if not isinstance(error, Cancelled):
+                self.prompts.fail(error)
 
         def submit(live: LiveFeed) -> None:
             live.say("Loading…")
-            live.poll()
+            self.feeds.poll()
             self.pages.progress.redraw()
-            self.jobs.start(partial(live.submit, plan), partial(ended, live), partial(ended, live))
+            work = partial(live.submit, plan, live.runs_in_hand() if adds else ())
+            self.jobs.start(work, partial(queued, live), partial(failed, live))
 
-        if waits:
-            self.prompts.tell("The runs join the queue when this segment ends.")
+        if adds:
+            self.prompts.tell("What is new joins the queue when this segment ends.")
         self.submitting += 1
         self.feeds.with_live(submit)
 
@@ -86,6 +110,7 @@ class RunsController(Controller):
         if live := self.feeds.live:
             (live.runner.unpause if live.paused else live.runner.pause)()
             self.pages.progress.redraw()
+            self.pages.results.redraw()
 
     def skip(self) -> None:
         if self.feeds.live is None:

@@ -51,7 +51,8 @@ class ViewController(Controller):
 
     def next_view(self) -> None:
         pages = self.pages
-        (pages.progress if pages.focused_pane is pages.progress else pages.results).next_view()
+        pane = pages.progress if pages.focused_pane is pages.progress else pages.results
+        pages.show_view(pane, pane.coming_view)
 
     def sidebar(self) -> None:
         if self.pages.focused_pane is self.pages.choose:

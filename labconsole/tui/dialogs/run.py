@@ -19,7 +19,7 @@ from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
 from labconsole.tui.dialogs.serving import Serving, serving_line
-from labconsole.tui.dialogs.warnings import warning_lines
+from labconsole.tui.dialogs.warnings import applies_to, merged, written
 from labconsole.tui.panes.result_columns import ResultColumn, run_columns, title_of
 from labconsole.tui.state.result_rows import ResultRow, metrics_of
 from labconsole.tui.widgets.grid import Grid, GridColumn
@@ -101,13 +101,8 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
     lines: list[Spans] = [[wording.status(result), Span(progress, "muted")]]
     lines += paragraphs(result.error or "", "bad")
-    own = [
-        warning
-        for warning in state.warnings
-        if warning.run_id == queued.run_id
-        or (warning.run_id is None and warning.dataset_id in (None, queued.dataset_id))
-    ]
-    lines += warning_lines(own, state.history)
+    own = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
+    lines += map(written, merged(own, state.history))
     figures = [
         [Span(f"{column.title} ", "muted"), Span(column.write(row))]
         for column in run_columns(metrics_of([result]))

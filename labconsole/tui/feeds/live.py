@@ -2,15 +2,18 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.plan.loading import Progress
 from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.preparing import prepare
 from labconsole.experiment.runner import Runner
+from labconsole.experiment.running.prepared import Prepared
 from labconsole.learners import registry
 from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
@@ -18,6 +21,7 @@ from labconsole.session import events
 from labconsole.session.history import SessionHistory, SessionState
 from labconsole.session.playback import read_samples
 from labconsole.session.reader import open_sessions
+from labconsole.tui.feeds import duplicates
 from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
 from labconsole.tui.state import markers
 
@@ -28,6 +32,10 @@ _NEWS = (
     events.QueueEmptied,
     events.RecordingFailed,
 )
+
+
+class _NothingNew(Exception):
+    pass
 
 
 @dataclass
@@ -100,6 +108,10 @@ class LiveFeed(Feed):
                 news.append(event)
         return news
 
+    def runs_in_hand(self) -> set[Hashable]:
+        """The keys, for `submit`, of the runs that are done, going on or waiting."""
+        return duplicates.keys_in(self.state())
+
     def say(self, message: str) -> None:
         """Shows a status message until the runner sends its own."""
         self._events.append(events.Activity(message))
@@ -110,11 +122,26 @@ class LiveFeed(Feed):
             if not (self.runner.busy or self._closed):
                 self.runner.watch(meter)
 
-    def submit(self, plan: Plan) -> None:
-        """Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress."""
+    def submit(self, plan: Plan, besides: Collection[Hashable] = ()) -> tuple[int, int]:
+        """Queues its runs, but those with these keys. Returns how many joined, and of how many.
+
+        Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress.
+        """
+        counts = (0, 0)
+
+        def prepare_the_new(plan: Plan, progress: Progress) -> Prepared:
+            nonlocal counts
+            whole = prepare(plan, progress)
+            new = duplicates.without(whole, besides)
+            counts = (len(new.jobs), len(whole.jobs))
+            if whole.jobs and not new.jobs:
+                raise _NothingNew
+            return new
+
         self._loading.round = self._round
-        with self._lock:
-            self.runner.submit(plan)
+        with self._lock, suppress(_NothingNew):
+            self.runner.submit(plan, prepare_the_new)
+        return counts
 
     def cancel_all(self) -> None:
         self._round += 1

@@ -1,18 +1,21 @@
 """The headline score and cumulative energy against the segment, with each fit marked."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
+
+from textual.geometry import Size
 
 from labconsole import conditions, metrics
 from labconsole.analysis.labels import data_key, label_runs
 from labconsole.session.enums import RunKind
 from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
-from labconsole.tui.theme import series_tone
+from labconsole.tui.theme import SERIES_COLOURS, series_tone
 from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_ticks
-from labconsole.tui.widgets.lines import Span, Spans, shorten
+from labconsole.tui.widgets.lines import Span, Spans, packed, shorten
 
 FIT_MARK = "◆"
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
@@ -28,21 +31,27 @@ class _Step(NamedTuple):
 class Curves:
     accuracy: Figure
     energy: Figure
-    legend: list[Spans]
+    legend: list[Spans]  # its lines
+    subject: str  # which runs these are
 
 
 def curves(
-    results: Sequence[RunTotals], chosen: RunTotals | None, colours: Mapping[str, int], width: int
+    results: Sequence[RunTotals],
+    chosen: RunTotals | None,
+    colours: Mapping[str, int],
+    width: int,
+    legend: Size,
 ) -> Curves:
-    """One line for each variant that met the chosen run's rows, with its seed, in its repeat."""
+    """One line for each variant that met the chosen run's rows, with its seed, in its repeat.
+
+    Where there are more than colours, or than the legend can name, the lowest scores are left out.
+    """
     stream = chosen and _stream(chosen)
-    runs = [run for run in results if chosen and run.segments and _stream(run) == stream]
-    lines = dict(zip(map(str, label_runs([run.row for run in runs])), runs, strict=True))
-    tones, taken = dict[str, str](), set[int]()
-    for label, run in lines.items():
-        colour = colours[run.run.queued.variant]
-        tones[label] = series_tone(len(colours) + len(tones) if colour in taken else colour)
-        taken.add(colour)
+    found = [run for run in results if chosen and run.segments and _stream(run) == stream]
+    every = dict(zip(map(str, label_runs([run.row for run in found])), found, strict=True))
+    lines = _those_that_fit(every, chosen, legend)
+    runs, tones = list(lines.values()), _tones(lines, colours)
+    lines = dict(sorted(lines.items(), key=lambda line: line[1] is chosen))  # drawn on top
     reference = chosen if chosen in runs else next(iter(runs), None)
     meter = reference and conditions.meter_key(reference.conditions)
     headline = metrics.headline(chosen.task if chosen else None)
@@ -60,7 +69,7 @@ def curves(
     waiting = "Drawn as segments finish"
     return Curves(
         _figure(
-            f"{headline.title} by segment{cut}",
+            (f"{headline.title} by segment{cut}", f"{headline.short} by segment{cut}"),
             scores,
             tones,
             last,
@@ -68,7 +77,7 @@ def curves(
             "No score yet" if runs else waiting,
         ),
         _figure(
-            f"Cumulative {unit} by segment",
+            (f"Cumulative {unit} by segment", f"Cumulative {unit}"),
             energies,
             tones,
             last,
@@ -76,8 +85,36 @@ def curves(
             "Not measured" if runs else waiting,
             0,
         ),
-        _legend(chosen, lines, tones) if chosen and runs else [],
+        packed(([Span(_key(label, every[label]), tones[label])] for label in tones), legend.width),
+        _subject(chosen, runs, len(every)) if chosen and runs else "",
     )
+
+
+def _those_that_fit(
+    lines: Mapping[str, RunTotals], chosen: RunTotals | None, legend: Size
+) -> dict[str, RunTotals]:
+    def rank(label: str) -> tuple[bool, float]:
+        run = lines[label]
+        score = run.figures.get(metrics.headline(run.task).key)
+        return run is chosen, -math.inf if score is None else score
+
+    best = sorted(lines, key=rank, reverse=True)[:SERIES_COLOURS]
+    while True:
+        kept = {label: run for label, run in lines.items() if label in best}
+        keys = packed(([Span(_key(*line))] for line in kept.items()), legend.width)
+        if len(best) < 2 or len(keys) <= legend.height:
+            return kept
+        best.pop()
+
+
+def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[str, str]:
+    """A variant keeps its colour, unless another line has that already."""
+    own = {label: series_tone(colours[run.run.queued.variant]) for label, run in lines.items()}
+    spare = (tone for tone in map(series_tone, range(SERIES_COLOURS)) if tone not in own.values())
+    tones: dict[str, str] = {}
+    for label, tone in own.items():
+        tones[label] = next(spare) if tone in tones.values() else tone
+    return tones
 
 
 def _stream(run: RunTotals) -> Hashable:
@@ -128,7 +165,7 @@ def _merged(steps: list[_Step], most: int) -> list[_Step]:
 
 
 def _figure(
-    title: str,
+    titles: tuple[str, str],
     lines: Mapping[str, list[_Step]],
     tones: Mapping[str, str],
     last: int,
@@ -137,8 +174,9 @@ def _figure(
     floor: float | None = None,
 ) -> Figure:
     merged = {label: _merged(_in_view(steps), width) for label, steps in lines.items() if steps}
+    title, short = titles
     if not merged:
-        return Figure(title, empty=empty)
+        return Figure(title, empty=empty, short_title=short)
     marks, fits = [], []
     for label, steps in merged.items():
         marks.append(
@@ -149,18 +187,19 @@ def _figure(
             fits.append(PlotSeries(fitted, tones[label], FIT_MARK))
     values = [step.value for steps in merged.values() for step in steps]
     low = min(values) if floor is None else min(floor, *values)
-    return Figure(title, (*marks, *fits), count_ticks(last), round_ticks(low, max(values)))
+    ticks = count_ticks(last), round_ticks(low, max(values))
+    return Figure(title, (*marks, *fits), *ticks, short_title=short)
 
 
-def _legend(
-    chosen: RunTotals, lines: Mapping[str, RunTotals], tones: Mapping[str, str]
-) -> list[Spans]:
-    keys: list[Spans] = []
-    for label, run in lines.items():
-        fits = sum(segment.score.retrained for segment in run.segments)
-        count = f" {fits:,}{FIT_MARK}" if _is_refitted(run) else ""
-        keys.append([Span(f"■ {shorten(label, 36)}{count}", tones[label])])
-    if any(map(_is_refitted, lines.values())):
-        keys.append([Span(f"{FIT_MARK} fits", "muted")])
-    where = ", ".join(filter(None, (wording.dataset_name(chosen.run), *wording.samples(chosen))))
-    return [*keys, [Span(where, "muted")]]
+def _key(label: str, run: RunTotals) -> str:
+    fits = sum(segment.score.retrained for segment in run.segments)
+    return f"■ {shorten(label, 36)}" + f" {fits:,}{FIT_MARK}" * _is_refitted(run)
+
+
+def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], found: int) -> str:
+    parts = (
+        ", ".join(filter(None, (wording.dataset_name(chosen.run), *wording.samples(chosen)))),
+        f"{len(drawn)} of {found} curves" * (len(drawn) < found),
+        f"{FIT_MARK} fits" * any(map(_is_refitted, drawn)),
+    )
+    return "  ".join(filter(None, parts))

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.containers import Vertical
 from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
 
 from labconsole.tui.theme import tone_colour
 from labconsole.tui.widgets.lines import plain
@@ -15,16 +17,19 @@ if TYPE_CHECKING:
     from labconsole.session.history import SessionState
     from labconsole.tui.feeds.feed import Feed
 
+# With the border. A wide pane has its parts side by side, and a tall one above each other.
+_WIDE, _TALL, _VERY_WIDE = Size(82, 10), 18, 110
+
 
 class Pane(Vertical):
-    """A bordered pane. When it is too small for all its parts, it shows one of `VIEWS`."""
+    """A bordered pane. `v` steps through those of its `VIEWS` that do not fit together."""
 
     ALLOW_MAXIMIZE = True
     NAME = ""
     VIEWS: tuple[str, ...] = ()
 
     def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id, classes=f"-{self.VIEWS[0]}" if self.VIEWS else "")
+        super().__init__(id=id)
         self.view = self.VIEWS[0] if self.VIEWS else ""
         self._titles = ("", "")
         self._look = ("", False)
@@ -63,12 +68,21 @@ class Pane(Vertical):
         if self._feed:
             self.draw(self._feed, self._feed.state())
 
-    def next_view(self) -> None:
-        self.remove_class(f"-{self.view}")
-        self.view = self.VIEWS[(self.VIEWS.index(self.view) + 1) % len(self.VIEWS)]
-        self.add_class(f"-{self.view}")
+    @property
+    def views(self) -> tuple[str, ...]:
+        """Those that look different at this size."""
+        return self.VIEWS
+
+    @property
+    def coming_view(self) -> str:
+        views = self.views
+        at = views.index(self.view) if self.view in views else 0
+        return views[(at + 1) % len(views)]
+
+    def set_view(self, view: str) -> None:
+        self.view = view
+        self.set_class(view != self.VIEWS[0], "-chart")
         self.redraw()
-        self.enter()
 
     def on_mount(self) -> None:
         self.watch(self.screen, "focused", self._show_focus)
@@ -84,9 +98,9 @@ class Pane(Vertical):
 
     def on_resize(self, event: events.Resize) -> None:
         width, height = event.size
-        wide = width >= 120 and height >= 10
-        self.set_class(wide, "-wide")
-        self.set_class(not wide and height >= 20, "-tall")
+        tall = height >= _TALL and width < _VERY_WIDE
+        self.set_class(not tall and width >= _WIDE.width and height >= _WIDE.height, "-wide")
+        self.set_class(tall, "-tall")
         self.call_after_refresh(self.redraw)
 
     def on_show(self) -> None:
@@ -95,3 +109,15 @@ class Pane(Vertical):
     def on_click(self) -> None:
         if not self.has_focus_within:
             self.enter()
+
+
+def place(
+    part: Widget, *, shown: bool = True, width: int | None = None, height: int | None = None
+) -> None:
+    """Shows a part at a size, or hides it. Only a change is set, since each lays out the screen."""
+    if part.display != shown:
+        part.display = shown
+    for name, cells in (("width", width), ("height", height)):
+        wanted = "1fr" if cells is None else str(cells)
+        if shown and str(getattr(part.styles, name)) != wanted:
+            setattr(part.styles, name, wanted)

@@ -31,6 +31,7 @@ ZOOMS = {
 MODES = ("total", "CPU and GPU", "channels")
 
 _GUTTER = 6
+_LEAST_HEIGHT = 4  # the figures, two rows of trace and the phases
 _start_of = attrgetter("started.t_us")
 _PHASE_MARKS: dict[str, Span] = {
     PhaseName.TRAIN: Span("━", series_tone(1)),
@@ -66,13 +67,17 @@ class PowerPane(Pane, can_focus=True):
         self.zoom_by(1)
 
     def draw(self, feed: Feed, state: SessionState) -> None:
-        self.set_titles(f"{self.mode} · {self.zoom}", "━ train  ▲ infer  ┄ idle")
         width, height = self.lines.size
+        squeezed = height < _LEAST_HEIGHT
+        self.set_titles(
+            f"{self.mode} · {self.zoom}",
+            "no room for the trace: 2, then z" if squeezed else "━ train  ▲ infer  ┄ idle",
+        )
         meter, end_us, seconds = state.meter, feed.now_us, ZOOMS[self.zoom]
         # A young session fills the width.
         span_us = min(max(end_us, 2_000_000), seconds * 1_000_000 if seconds else end_us + 1)
         buffer = feed.power(meter.host, span_us) if meter else None
-        if meter is None or buffer is None or width < 20 or height < 3:
+        if meter is None or buffer is None or width < 20:
             hint = _why_empty(feed, state)
             self.lines.show(*[()] * (height // 2), [Span(hint.center(width), "muted")])
             return
@@ -82,6 +87,9 @@ class PowerPane(Pane, can_focus=True):
             for name in dict.fromkeys(["total", *self._series(buffer)])
         }
         head = [_readout(traces["total"], state, _run_joules(feed, state, buffer), width)]
+        if squeezed:
+            self.lines.show(*head)
+            return
         shown = {name: traces[name] for name in self._series(buffer)}
         sources = dict.fromkeys(shown, meter.source)
         second = feed.history.second_meter_of(meter.meter_id) if self.mode == MODES[0] else None
@@ -109,7 +117,9 @@ def _why_empty(feed: Feed, state: SessionState) -> str:
     if state.meter is None:
         return "No meter is open yet."
     if not kind_of(state.meter.source).has_readings:
-        return "No samples. Press o to choose a meter."
+        return "No samples. " + (
+            "Press o to choose a meter." if feed.live else "No meter was used."
+        )
     if state.meter.environment and feed.live:
         return "F4 plays back the workers' samples."
     return "Waiting for samples…"

@@ -7,26 +7,19 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical, VerticalScroll
+from textual.geometry import Size
 
-from labconsole import text
-from labconsole.session.enums import PhaseName, Status
+from labconsole.session.enums import Status
 from labconsole.session.totals import RunTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.panes.curves import curves
-from labconsole.tui.panes.pane import Pane
+from labconsole.tui.panes.pane import Pane, place
+from labconsole.tui.panes.queue import Queue
 from labconsole.tui.state.time_left import seconds_left
-from labconsole.tui.widgets.chart import Chart
-from labconsole.tui.widgets.grid import Grid, GridColumn
-from labconsole.tui.widgets.lines import (
-    Lines,
-    Span,
-    Spans,
-    first_that_fits,
-    packed,
-    shorten,
-    width_of,
-)
+from labconsole.tui.widgets.chart import LEAST_SIZE, Chart
+from labconsole.tui.widgets.grid import Grid
+from labconsole.tui.widgets.lines import Lines, Span, spread, width_of
 
 if TYPE_CHECKING:
     from labconsole.session.history import SessionState
@@ -35,35 +28,47 @@ if TYPE_CHECKING:
 _CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the slowest part of a frame
 
 _AXIS_CELLS = 7  # a chart's labels and axis
-_UNENDED = (Status.QUEUED, Status.RUNNING)
+_TWO_CHARTS = 2 * LEAST_SIZE.width + 2
+_BAR_CELLS = 26  # at least, where it shares the headline's line
+_MOST_LEGEND_LINES = 3
 
 
 class ProgressPane(Pane):
     NAME = "3 Progress"
     VIEWS = ("queue", "accuracy", "energy")
     can_focus = False
-    _results: list[RunTotals] | None = None
+    _runs = Queue(())
+    _columns_of: object = None
     _curves_of: object = None
     _curves_at = 0.0
+    _subject = ""  # of the curves
+    _both_charts = False
     _following = True  # the cursor keeps to the run in progress until the user moves it away
     _left: float | None = None
 
     def compose(self) -> ComposeResult:
         self.status, self.legend = Lines(id="status"), Lines(id="legend")
         self.queue: Grid[RunTotals] = Grid(key=lambda result: result.run.queued.uid, id="queue")
-        self.queue.empty = "Nothing is queued. Press r to run."
         self.accuracy, self.energy = Chart(id="accuracy"), Chart(id="energy")
         self.notes, self._notes = Prose(), list[str]()
-        yield self.status
-        yield VerticalScroll(self.notes, id="notes", can_focus=False)
-        with Container(classes="parts"):
-            yield self.queue
-            with Vertical(id="curves"):
-                yield Horizontal(self.accuracy, self.energy)
-                yield self.legend
+        self._curves = Vertical(Horizontal(self.accuracy, self.energy), self.legend, id="curves")
+        self._curves.display = False
+        self._parts = Container(self.queue, self._curves, classes="parts")
+        self._notes_part = VerticalScroll(self.notes, id="notes", can_focus=False)
+        yield from (self.status, self._notes_part, self._parts)
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        if not self.roomy:
+            return self.VIEWS
+        return ("queue",) if self._both_charts else ("queue", "energy")
+
+    @property
+    def _one_status_line(self) -> bool:
+        return self.has_class("-wide") or self._runs.has_ended
 
     def enter(self) -> None:
-        self.can_focus = not self.roomy and self.view != "queue"
+        self.can_focus = not (self.queue.display and self._parts.display)
         (self if self.can_focus else self.queue).focus()
 
     def on_grid_moved(self) -> None:
@@ -75,118 +80,93 @@ class ProgressPane(Pane):
 
     def draw(self, feed: Feed, state: SessionState) -> None:
         results = state.results
+        if results is not self._runs.results:
+            self._runs, self._left = Queue(results), seconds_left(results)
         self._show_notes(state)
-        if results is not self._results:
-            self._results, self._left = results, seconds_left(results)
-            self.queue.show(_columns(results), results)
+        queue_width, room = self._lay_out()
+        pause = wording.pause(feed, state)
+        if (self._runs, queue_width, pause) != self._columns_of:
+            self._columns_of = (self._runs, queue_width, pause)
+            self.queue.show(self._runs.columns(queue_width, pause), results)
             self._following |= state.current is None
             if self._following and state.current:
                 self.queue.move_to(results.index(state.current))
-        ended = sum(result.status not in _UNENDED for result in results)
-        self.set_titles(
-            f"{ended:,} of {text.plural(len(results), 'run')}"
-            if results
-            else "before you run" * bool(self._notes),
-            "! shows all"
-            if self._notes
-            else ""
-            if self.roomy or not results
-            else f"v: {self._next_view_name()}",
-        )
-        width = self.size.width
-        self.status.show(_headline(feed, state, width), self._bar(state, ended, width))
-        if self.roomy or self.view != "queue":
-            self._draw_curves(feed, state)
+        self.queue.say_if_empty(wording.why_no_runs(feed, "Nothing is queued. Press r to run."))
+        self._draw_status(feed, state)
+        if room:
+            self._draw_curves(feed, state, room)
+        self._write_footnote()
 
-    def _next_view_name(self) -> str:
-        return {"queue": "curves", "accuracy": "energy", "energy": "queue"}[self.view]
-
-    def _bar(self, state: SessionState, ended: int, width: int) -> Spans:
-        results, current = state.results, state.current
-        if not results:
-            return []
-        share = len(current.segments) / (current.run.planned_segments or 1) if current else 0
-        if ended == len(results):
-            failed = sum(result.status == Status.FAILED for result in results)
-            note = Span(f" {failed} failed", "bad") if failed else Span("")
-        elif self._left is None:
-            note = Span(" time left unknown", "muted")
+    def _lay_out(self) -> tuple[int, Size | None]:
+        """Returns the queue's width, and the room for the curves if they are in view."""
+        (width, height), runs, wide = self.size, self._runs, self.has_class("-wide")
+        alone = not self.roomy and self.view != "queue"
+        status = 0 if alone or self._notes else 1 if self._one_status_line else 2
+        queue_width, room = width, Size(width, height - status)
+        if alone:
+            place(self.queue, shown=False)
+        elif not (self.roomy and runs.results):
+            place(self.queue)
+            room = Size(0, 0)
+        elif wide:
+            # The queue gives way to a second chart, as long as its rows can still be told apart.
+            beside_two = width - 1 - _TWO_CHARTS
+            most = beside_two if runs.least_width <= beside_two else width * 3 // 5
+            queue_width = min(runs.full_width, most, max(runs.least_width, width * 2 // 5))
+            place(self.queue, width=queue_width)
+            room = Size(width - queue_width - 1, room.height)
         else:
-            left = f"{self._left:.0f} s" if self._left < 59 else text.duration(self._left)
-            note = Span(f" about {left} left", "muted")
-        cells = max(0, width - len(note.text))
-        filled = round(cells * (ended + share) / len(results))
-        return [Span("━" * filled, "accent"), Span("━" * (cells - filled), "faint"), note]
+            rows = min(len(runs.results) + 2, room.height // 3)
+            place(self.queue, height=rows)
+            room = Size(width, room.height - rows)
+        self._both_charts = self.roomy and room.width >= _TWO_CHARTS
+        place(self.status, shown=bool(status), height=status)
+        place(self._curves, shown=bool(room))
+        place(self.accuracy, shown=self._both_charts or self.view != "energy")
+        place(self.energy, shown=self._both_charts or self.view == "energy")
+        return queue_width, room or None
 
-    def _draw_curves(self, feed: Feed, state: SessionState) -> None:
+    def _draw_status(self, feed: Feed, state: SessionState) -> None:
+        width, runs = self.size.width, self._runs
+        if self._one_status_line:
+            headline = runs.headline(feed, state, width - _BAR_CELLS - 2)
+            cells = min(max(_BAR_CELLS, width // 3), width - width_of(headline) - 1)
+            self.status.show(spread(headline, runs.bar(state.current, self._left, cells), width))
+        else:
+            bar = runs.bar(state.current, self._left, width)
+            self.status.show(runs.headline(feed, state, width), bar)
+
+    def _write_footnote(self) -> None:
+        if not self._runs.results:
+            notes = bool(self._notes)
+            self.set_titles("before you run" * notes, "! shows all" * notes)
+            return
+        coming = {"accuracy": "curves", "queue": "scores" if self.roomy else "queue"}
+        hint = f"v: {coming.get(self.coming_view, 'energy')}" * (len(self.views) > 1)
+        parts = (self._subject * self._curves.display, hint)
+        self.set_titles(self._runs.title(), "  ".join(filter(None, parts)))
+
+    def _draw_curves(self, feed: Feed, state: SessionState, room: Size) -> None:
         chosen = self.queue.current
-        subject = (state.results, chosen, self.legend.size.width)
+        subject = (state.results, chosen, room)
         too_soon = feed.measuring and time.monotonic() < self._curves_at + _CURVE_SECONDS
         if subject == self._curves_of or too_soon:
             return
         self._curves_of, self._curves_at = subject, time.monotonic()
-        width = self.accuracy.size.width or self.energy.size.width or self.size.width
-        drawn = curves(state.results, chosen, state.history.variants, width - _AXIS_CELLS)
+        width = room.width // 2 if self._both_charts else room.width
+        lines = max(1, min(room.height - LEAST_SIZE.height, _MOST_LEGEND_LINES))
+        colours, legend = state.history.variants, Size(room.width, lines)
+        drawn = curves(state.results, chosen, colours, width - _AXIS_CELLS, legend)
+        self._subject = drawn.subject
         self.accuracy.show(drawn.accuracy)
         self.energy.show(drawn.energy)
-        self.legend.show(*packed(drawn.legend, self.legend.size.width))
+        place(self.legend, height=max(1, len(drawn.legend)))
+        self.legend.show(*drawn.legend)
 
     def _show_notes(self, state: SessionState) -> None:
         """Until something is queued, the pane has room for what to mend before a run."""
         notes = [] if state.results else list(dict.fromkeys(w.message for w in state.warnings))
         if notes != self._notes:
             self._notes = notes
-            self.set_class(bool(notes), "-notes")
+            self._notes_part.display, self._parts.display = bool(notes), not notes
             self.notes.show(*([Span(note, "warn")] for note in notes))
-
-
-def _columns(results: list[RunTotals]) -> list[GridColumn[RunTotals]]:
-    """Datasets, splits and repeats get a column only where there are several."""
-
-    def sample(name: str) -> GridColumn[RunTotals]:
-        return GridColumn(name, lambda run: wording.or_blank(run.conditions[name]), right=True)
-
-    dataset: GridColumn[RunTotals] = GridColumn("dataset", lambda r: r.run.dataset_name, limit=18)
-    used = [name for name in ("split", "repeat") if any(run.conditions[name] for run in results)]
-    return [
-        GridColumn("state", wording.status),
-        GridColumn("model", lambda run: run.run.queued.variant),
-        *([dataset] if len({run.run.dataset_name for run in results}) > 1 else []),
-        *map(sample, ["seed", *used]),
-        GridColumn("segments", wording.segments_done, right=True),
-    ]
-
-
-def _headline(feed: Feed, state: SessionState, width: int) -> Spans:
-    current, phase = state.current, state.phase
-    pause = [Span("paused  " if phase is None else "pausing  ", "warn bold")] if feed.paused else []
-    if feed.activity and phase is None:
-        share = feed.activity.fraction
-        return [*pause, Span(feed.activity.message + ("" if share is None else f" {share:.0%}"))]
-    if phase and phase.started.phase == PhaseName.IDLE:
-        so_far = max(0, feed.now_us - phase.started.t_us) // 1_000_000
-        return [*pause, Span(f"Measuring idle power, {so_far} s: leave the machine alone")]
-    if current is None:
-        states = {result.status for result in state.results}
-        if feed.stopped and states & {Status.INTERRUPTED, Status.QUEUED}:
-            return [Span("Interrupted. Press R to resume.", "warn")]
-        return [
-            *pause,
-            Span("Waiting" if Status.QUEUED in states else "Finished" if states else "", "muted"),
-        ]
-    planned = current.run.planned_segments
-    parts = []
-    if planned:
-        at = phase.started.segment if phase else None
-        parts.append(
-            f"segment {min(planned, 1 + (len(current.segments) if at is None else at))}/{planned}"
-        )
-    parts += [phase.started.phase] if phase else []
-    parts += [] if state.epoch is None else [f"epoch {state.epoch + 1}"]
-    detail = Span("  " + " · ".join(parts))
-    room = max(8, width - width_of([*pause, detail]))
-    return first_that_fits(
-        width,
-        [*pause, Span(wording.run_name(current), "bold"), detail],
-        [*pause, Span(shorten(current.run.queued.variant, room), "bold"), detail],
-    )

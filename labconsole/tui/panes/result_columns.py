@@ -1,7 +1,7 @@
 """The columns of the results table, from the declared metrics and conditions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labconsole import conditions, metrics
 from labconsole.conditions import Condition
@@ -26,6 +26,7 @@ class ResultColumn:
     right: bool = False
     metric: Metric | None = None
     is_interval: bool = False
+    beside_a_run: bool = False  # the mean of the run's variant
 
     def exported(self, row: ResultRow) -> dict[str, Value]:
         if self.metric and self.is_interval:
@@ -67,6 +68,34 @@ def mean_columns(shown: Sequence[Metric], *, narrow: bool = False) -> list[Resul
         _fact("disturbed_runs", "disturbed", lambda row: row.disturbed, right=True),
         _DOUBT,
     ]
+
+
+def with_their_means(columns: Sequence[ResultColumn]) -> list[ResultColumn]:
+    """For runs that have repeats: the mean, which ranks them, follows the score and the energy."""
+    return [
+        each
+        for column in columns
+        for each in (
+            (column, _mean_beside(column, column.metric))
+            if column.metric and column.metric in (*HEADLINES, metrics.ENERGY)
+            else (column,)
+        )
+    ]
+
+
+def _mean_beside(column: ResultColumn, metric: Metric) -> ResultColumn:
+    def mean(row: ResultRow) -> ResultRow:
+        return replace(row, is_mean=True)
+
+    return ResultColumn(
+        f"mean_{column.name}",
+        "mean",
+        lambda row: column.value(mean(row)) if row.standing else None,
+        lambda row: column.write(mean(row)) if row.standing else "",
+        right=True,
+        metric=metric,
+        beside_a_run=True,
+    )
 
 
 def title_of(metric: Metric) -> str:
@@ -143,4 +172,4 @@ _DATASET = ResultColumn(
     lambda row: ", ".join(_dataset_names(row)),
     lambda row: ", ".join(dict.fromkeys(wording.dataset_name(run.run) for run in row.results)),
 )
-_DOUBT = _fact("energy_note", "doubt", lambda row: row.energy_note)
+_DOUBT = _fact("energy_note", "why energy is in doubt", lambda row: row.energy_note)

@@ -12,7 +12,7 @@ from labconsole import conditions, metrics, text
 from labconsole.analysis.standings import Place
 from labconsole.session.enums import Status
 from labconsole.tui import wording
-from labconsole.tui.panes.pane import Pane
+from labconsole.tui.panes.pane import Pane, place
 from labconsole.tui.panes.result_columns import (
     DISTURBED_MARK,
     FIRST_METRICS,
@@ -20,12 +20,13 @@ from labconsole.tui.panes.result_columns import (
     ResultColumn,
     mean_columns,
     run_columns,
+    with_their_means,
 )
 from labconsole.tui.panes.scatter import scatter
 from labconsole.tui.state.result_rows import Grouping, ResultRow, ResultTable
 from labconsole.tui.widgets.chart import Chart
 from labconsole.tui.widgets.grid import Grid, GridColumn
-from labconsole.tui.widgets.lines import Span
+from labconsole.tui.widgets.lines import Span, shorten
 
 if TYPE_CHECKING:
     from labconsole.session.history import SessionState
@@ -33,9 +34,11 @@ if TYPE_CHECKING:
     from labconsole.tui.feeds.feed import Feed
 
 _STARS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
+_NO_RESULTS = "Press r to run, or g to pick a question."
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
 # For energy and for each task's score, which are in view at any width.
 _ENERGY_CELLS, _SCORE_CELLS = 20, 12
+_SCATTER_SHARE, _SCATTER_CELLS = 0.38, range(30, 61)
 
 
 class ResultsPane(Pane):
@@ -44,9 +47,11 @@ class ResultsPane(Pane):
     grouping = Grouping.RUNS
     sorted_by: str | None = None
     descending = has_serving = False
+    _has_repeats = False  # whether some variant has several finished runs on one dataset
     _datasets: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
-    _width = 0
+    _width = 0  # the table's
+    _pause = ""
     _scatter_of: object = None
     _results: list[RunTotals] | None = None
 
@@ -54,9 +59,12 @@ class ResultsPane(Pane):
         self.model = ResultTable()
         self.columns: list[ResultColumn] = []  # those in the table
         self.table: Grid[ResultRow] = Grid(key=lambda row: row.key, id="table")
-        self.table.empty = "No results yet. Press r to run."
         self.scatter = Chart(id="scatter")
         yield Container(self.table, self.scatter, classes="parts")
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        return ("table", "table alone") if self.roomy else self.VIEWS
 
     @property
     def averaged(self) -> bool:
@@ -67,7 +75,7 @@ class ResultsPane(Pane):
         return mean_columns(shown, narrow=narrow) if self.averaged else run_columns(shown)
 
     def enter(self) -> None:
-        self.can_focus = not self.roomy and self.view != "table"
+        self.can_focus = not self.table.display
         (self if self.can_focus else self.table).focus()
 
     def next_grouping(self) -> None:
@@ -105,11 +113,14 @@ class ResultsPane(Pane):
         self.redraw()
 
     def draw(self, feed: Feed, state: SessionState) -> None:
-        if state.results is not self._results or self._width != self.table.size.width:
-            self._results, self._width = state.results, self.table.size.width
+        width = self._lay_out(any(run.started for run in state.results))
+        look = (width, wording.pause(feed, state))
+        if state.results is not self._results or look != (self._width, self._pause):
+            self._results, (self._width, self._pause) = state.results, look
             self._fill(state.results)
-        row, scatter_in_view = self.table.current, self.roomy or self.view == "scatter"
-        self._write_status(len(set(map(wording.warning_kind, state.warnings))), scatter_in_view)
+        self.table.say_if_empty(self._why_empty(feed, state))
+        row, scatter_in_view = self.table.current, self.scatter.display
+        self._write_status(scatter_in_view)
         standing = row.standing if row else None
         subject = (self.model.standings, standing and standing.key)
         if scatter_in_view and subject != self._scatter_of:
@@ -122,23 +133,44 @@ class ResultsPane(Pane):
                 scatter(self.model.standings, standing, where, state.history.variants)
             )
 
-    def _write_status(self, warnings: int, scatter_in_view: bool) -> None:
-        rows, parts, notes = len(self.table.rows), [], []
+    def _lay_out(self, has_runs: bool) -> int:
+        """Returns the table's width."""
+        width, height = self.size
+        with_scatter = self.view == "scatter"
+        if self.roomy:
+            with_scatter = has_runs and self.view != "table alone"
+        if with_scatter and self.has_class("-wide"):
+            cells = round(width * _SCATTER_SHARE)
+            cells = max(_SCATTER_CELLS[0], min(cells, _SCATTER_CELLS[-1]))
+            place(self.table)
+            place(self.scatter, width=cells)
+            return width - cells - 1
+        place(self.table, shown=self.roomy or not with_scatter)
+        place(self.scatter, shown=with_scatter, height=height * 3 // 5 if self.roomy else None)
+        return width
+
+    def _why_empty(self, feed: Feed, state: SessionState) -> str:
+        if any(run.started for run in state.results):
+            return "No run has finished. Press a for the runs."
+        waiting = "Results come as the runs start."
+        return wording.why_no_runs(feed, waiting if feed.measuring else _NO_RESULTS)
+
+    def _write_status(self, scatter_in_view: bool) -> None:
+        rows, count, notes = len(self.table.rows), "", []
         if rows:
-            count = text.plural(rows, "model" if self.averaged else "run")
+            models = len({row.first.run.queued.variant for row in self.table.rows})
+            count = text.plural(models, "model") if self.averaged else text.plural(rows, "run")
             count = f"means of {count}" if self.averaged else count
             if self.grouping is Grouping.BY_DATASET:
                 count = "means on each dataset"
-            parts.append(count + f" on {self._datasets[0]}" if self._one_dataset else count)
+            count += f" on {self._datasets[0]}" * self._one_dataset
             notes = [*self._notes] if self.roomy or not scatter_in_view else []
             if scatter_in_view:
                 notes.append("● Pareto  ┼ 95%" if self._has_repeats else "● Pareto")
-            if not self.roomy:
-                notes.append("v: table" if scatter_in_view else "v: scatter")
-        parts += [text.plural(warnings, "warning")] * bool(warnings)
+            notes.append("v: table" if scatter_in_view else "v: scatter")
         while len(notes) > 2 and len("  ".join(notes)) > self.size.width - 4:
             del notes[-2]
-        self.set_titles(" · ".join(parts), "  ".join(notes))
+        self.set_titles(count, "  ".join(notes))
 
     @property
     def _headlines(self) -> list[metrics.Metric]:
@@ -149,9 +181,8 @@ class ResultsPane(Pane):
         return len(self._datasets) == 1 and self._datasets != ("",)
 
     @property
-    def _has_repeats(self) -> bool:
-        """Whether some variant has several finished runs on one dataset."""
-        return any(len(row.runs) > len(row.datasets) for row in self.model.standings.rows)
+    def _means_beside(self) -> bool:
+        return self._has_repeats and not self.averaged
 
     def _arrange(self) -> None:
         self._results = None
@@ -160,6 +191,7 @@ class ResultsPane(Pane):
     def _fill(self, results: list[RunTotals]) -> None:
         self.model.update(results, self.grouping)
         rows = self.model.rows
+        self._has_repeats = any(len(r.runs) > len(r.datasets) for r in self.model.standings.rows)
         self._datasets = tuple(dict.fromkeys(wording.dataset_name(run.run) for run in results))
         self.has_serving = any(run.serving for run in results)
         self._notes = self._footnotes(rows)
@@ -172,10 +204,14 @@ class ResultsPane(Pane):
         arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
         room = max(19, self._width - _ENERGY_CELLS - _SCORE_CELLS * len(self._headlines))
         dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
-        limits = {"variant": min(60, room - dataset), "dataset": dataset or 34}
+        label = _room_to_differ({row.label for row in rows}, min(60, room - dataset))
+        limits = {"variant": label, "dataset": dataset or 34}
+        of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
-                each.title + arrow.get(each.name, ""),
+                "mean " * (of_several and _is_first_figure(each))
+                + each.title
+                + arrow.get(each.name, ""),
                 partial(self._cell, each),
                 each.right,
                 limits.get(each.name, 40),
@@ -194,7 +230,7 @@ class ResultsPane(Pane):
             "★ best mean" if self._has_repeats else "★ best": True,
             f"{DISTURBED_MARK} disturbed": any(row.disturbed for row in rows),
             "* in doubt": any(row.energy_note for row in rows),
-            "a: means, with intervals": self._has_repeats and not self.averaged,
+            "a: means, with intervals": self._means_beside,
             "★? one run: untested": not self._has_repeats,
         }
         return tuple(note for note, applies in notes.items() if applies)
@@ -212,23 +248,48 @@ class ResultsPane(Pane):
                 return intervals and any(map(column.write, rows))
             return intervals or not column.is_interval
 
-        model, dataset, *others = filter(useful, self.all_columns(narrow=self._width < _NARROW))
+        narrow = self._width < _NARROW
+        model, dataset, *others = filter(useful, self.all_columns(narrow=narrow))
+        if self._means_beside:
+            others = with_their_means(others)
+            if len({row.first.conditions["seed"] for row in rows}) > 1:
+                others.sort(key=lambda column: column.name != "seed")
         # The title names a lone dataset, and the figures get its room.
         aside = len(self._datasets) < 2 or (
-            self.grouping is Grouping.OVER_DATASETS and len(self.model.standings.contests) < 2
+            self.grouping is Grouping.OVER_DATASETS
+            and (len(self.model.standings.contests) < 2 or (narrow and self._labels_differ(rows)))
         )
         return [model, *others, dataset] if aside else [model, dataset, *others]
+
+    def _labels_differ(self, rows: list[ResultRow]) -> bool:
+        """Whether namesakes' labels already say what keeps them apart."""
+        return any(row.standing and row.label != row.standing.label for row in rows)
 
     def _cell(self, column: ResultColumn, row: ResultRow) -> Span:
         written, unfinished = column.write(row), row.first.status != Status.DONE
         if column.is_interval:
             return Span(written, "muted")
         known = written != text.UNKNOWN
-        if column.metric and known and (place := self.model.place(row, column.metric)):
-            return Span(f"{_STARS[place]} {written}", "good" if place is Place.TIE else "good bold")
+        # A mean earns the star, so where runs have repeats no single run's figure carries it.
+        ranked = known and (column.beside_a_run or not self._means_beside)
+        if column.metric and ranked and (rank := self.model.place(row, column.metric)):
+            return Span(f"{_STARS[rank]} {written}", "good" if rank is Place.TIE else "good bold")
+        if column.beside_a_run:
+            return Span(written, "muted")
         # Where the state is out of view, a score so far must not pass for a result.
         headline = column.metric is metrics.headline(row.first.task)
         state_instead = unfinished and self._width < _NARROW and headline
         if column.name == "status" or state_instead:
-            return wording.status(row.first)
+            return wording.status(row.first, self._pause)
         return Span(written, "muted" if unfinished or not known else "")
+
+
+def _is_first_figure(column: ResultColumn) -> bool:
+    return column.metric in FIRST_METRICS and not column.is_interval
+
+
+def _room_to_differ(labels: set[str], room: int) -> int:
+    """`room`, unless a label would lose the words in brackets, or two would become alike."""
+    alike = len({shorten(label, room) for label in labels}) < len(labels)
+    kept_whole = [len(label) for label in labels if alike or label.endswith("]")]
+    return max(room, min(60, max(kept_whole, default=0)))

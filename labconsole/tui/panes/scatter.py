@@ -22,10 +22,12 @@ def scatter(
     shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(score) is not None]
     if row is None or not shown:
         title = f"{word[0].upper()}{word[1:]} against energy"
-        return Figure(title, empty="Drawn when measured runs finish")
+        why = "No joules to plot" if row else "Drawn for a run that has finished"
+        return Figure(title, empty=why)
     front = [each for each in standings.front(row) if each in shown]
     bars, points, costs, gains = [], [], [], []
-    for each in dict.fromkeys([*front, *shown]):
+    # The last is drawn on top, and is sure to get its label.
+    for each in sorted(shown, key=lambda each: (each is row, each in front)):
         tone = series_tone(colours[each.first["variant"]])
         joules = [value for value in _ends(each.interval(ENERGY)) if value > 0]
         scores = [max(value, wording.LOWEST_DRAWN) for value in _ends(each.interval(score))]
@@ -42,10 +44,11 @@ def scatter(
     unit = f"J{wording.caveat(row.first['energy_source'])}"
     cut = wording.cut_off(end for each in shown for end in _ends(each.interval(score)))
     return Figure(
-        f"{where}: {means}{word} by {unit}{cut}",
+        f"{where}: {means}{word} by {means}{unit}{cut}",
         (*line, *bars, *points),
         log_ticks(min(costs), max(costs)),
         round_ticks(min(gains), max(gains)),
+        short_title=f"{means}{score.short} by {means}{unit}{cut}",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from labconsole import metrics
+from labconsole import conditions, metrics
 from labconsole.analysis.labels import comparison_key, grouped, label_runs
 from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.metrics import Metric
@@ -79,13 +79,20 @@ class ResultTable:
             ]
         else:
             by_uid = {run.run.queued.uid: run for run in done}
+            labels_of = _told_apart(self.standings.rows) if over_datasets else {}
             self.rows = [
-                ResultRow(each.key, each.label, [by_uid[r["uid"]] for r in each.runs], each, True)
+                ResultRow(
+                    each.key,
+                    labels_of.get(each, each.label),
+                    [by_uid[run["uid"]] for run in each.runs],
+                    each,
+                    is_mean=True,
+                )
                 for each in (*self.standings.rows, *_without_a_dataset(done))
             ]
 
     def place(self, row: ResultRow, metric: Metric) -> Place | None:
-        """A run has the place of its variant's mean.
+        """That of its variant's mean.
 
         A user's own score has no known direction, and the least leakage is no proof of safety.
         """
@@ -119,6 +126,22 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
         if metric not in usual and any(run.figures[metric.key] is not None for run in results)
     ]
     return [*_own_scores(results), *besides, *sorted(usual, key=lambda m: not m.in_target_units)]
+
+
+def _told_apart(rows: Sequence[Standing]) -> dict[Standing, str]:
+    """Labels for namesakes, whose datasets ran under other conditions and so share no mean."""
+    # The task and the protocol imply several of the others.
+    among = sorted(conditions.APART, key=lambda each: each.name not in ("task", "protocol"))
+    labels = {}
+    for namesakes in grouped(rows, lambda row: row.label).values():
+        words: dict[Standing, tuple[str, ...]] = dict.fromkeys(namesakes, ())
+        for condition in among:
+            more = {row: (*said, condition.describe(row.first)) for row, said in words.items()}
+            if len(set(more.values())) > len(set(words.values())):
+                words = more
+        for row, said in words.items():
+            labels[row] = row.label + f" [{', '.join(filter(None, said))}]" * any(said)
+    return labels
 
 
 def _without_a_dataset(done: Sequence[RunTotals]) -> list[Standing]:

@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import Any
 
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from labconsole import text
@@ -15,6 +16,10 @@ from labconsole.tui.widgets.lines import Painter, Span, Spans, shorten
 
 Point = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
+
+# With its title and labels. In less, points that differ would share a cell.
+LEAST_SIZE = Size(24, 7)
+_TOO_SMALL = "Too small to draw truly. z enlarges the pane."
 
 _MOST_FINE_LINES = 6  # more than this share cells anyway, and plotext's braille is slow
 _COLOUR_CODE = re.compile(r"\x1b\[(?:38;2;([\d;]+)|[\d;]*)m")
@@ -38,6 +43,7 @@ class Figure:
     x_ticks: Ticks = ()  # the first and the last are the axis's ends
     y_ticks: Ticks = ()
     empty: str = ""
+    short_title: str = ""  # for where the title does not fit
 
 
 def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
@@ -92,9 +98,12 @@ class Chart(Painter):
 
     def _build(self) -> Sequence[Spans]:
         figure, (width, height) = self.figure, self.size
-        title = [Span(shorten(figure.title, width), "muted bold")]
-        if not figure.marks or height < 3 or width < 16:
-            return [title, *[()] * (height // 2 - 1), [Span(figure.empty.center(width), "muted")]]
+        name = figure.title if len(figure.title) <= width else figure.short_title or figure.title
+        title = [Span(shorten(name, width), "muted bold")]
+        if not figure.marks or width < LEAST_SIZE.width or height < LEAST_SIZE.height:
+            why = wrap(_TOO_SMALL if figure.marks else figure.empty, max(1, width))
+            above = [title, *[()] * ((height - len(why)) // 2 - 1)] if height > len(why) else []
+            return [*above, *([Span(line.center(width), "muted")] for line in why)]
         try:
             lines = self._plot(width, height - 1).splitlines()
         except (ArithmeticError, LookupError, ValueError) as error:
@@ -124,20 +133,37 @@ class Chart(Painter):
                 marker=mark.marker or mark.stroke or ("braille" if fine else "·"),
                 color=self._colour(mark.tone),
             )
-        y_ticks = figure.y_ticks if height > 7 else (figure.y_ticks[0], figure.y_ticks[-1])
-        x_ticks = figure.x_ticks[:: math.ceil(len(figure.x_ticks) * 9 / width)]
+        rows = height - 1 - (height > 7)
+        y_ticks = _on_their_rows(figure.y_ticks, rows)
+        gutter = max(len(label) for _, label in y_ticks) + 1
+        x_ticks = _with_room(figure.x_ticks, width - gutter)
         plot.xlim(figure.x_ticks[0][0], figure.x_ticks[-1][0])
         plot.ylim(y_ticks[0][0], y_ticks[-1][0])
         plot.xticks(*map(list, zip(*x_ticks, strict=True)))
         plot.yticks(*map(list, zip(*y_ticks, strict=True)))
-        gutter = max(len(label) for _, label in y_ticks) + 1
-        for x, y, label, tone in _labels(figure, width - gutter, height - 1 - (height > 7)):
+        for x, y, label, tone in _labels(figure, width - gutter, rows):
             plot.text(label, x, y, color=self._colour(tone), alignment="left")
         return str(plot.build())
 
     def _colour(self, tone: str) -> tuple[int, ...]:
         colour = tone_style(self.app.theme, tone).color
         return tuple(colour.get_truecolor()) if colour else (128, 128, 128)
+
+
+def _on_their_rows(ticks: Ticks, rows: int) -> Ticks:
+    """The most evenly spaced ticks that rounding to so few rows would not visibly misplace."""
+    steps = len(ticks) - 1
+    for stride in range(1, steps):
+        gaps, rest = divmod(steps, stride)
+        if not rest and ((rows - 1) % gaps == 0 or rows > 3 * gaps):
+            return ticks[::stride]
+    return ticks[0], ticks[-1]
+
+
+def _with_room(ticks: Ticks, width: int) -> Ticks:
+    """As many as have room for their labels, and always both ends."""
+    stride = math.ceil(len(ticks) * (max(len(label) for _, label in ticks) + 3) / width)
+    return (ticks[0], *ticks[stride:-stride:stride], ticks[-1])
 
 
 def _spans(line: str) -> Spans:
@@ -148,20 +174,25 @@ def _spans(line: str) -> Spans:
 
 
 def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float, str, str]]:
-    """Each label to the right of its point, or else the left, unless something is there."""
+    """Each label to the right of its point, or else the left, unless something is there.
+
+    The last mark is drawn on top, and has the first choice.
+    """
     (left, _), (right, _) = figure.x_ticks[0], figure.x_ticks[-1]
     (bottom, _), (top, _) = figure.y_ticks[0], figure.y_ticks[-1]
     x_step, y_step = (right - left) / max(1, width - 1), (top - bottom) / max(1, height - 1)
-    marks = [mark for mark in figure.marks if mark.label]
+    marks = [mark for mark in reversed(figure.marks) if mark.label]
     cells = [
         (round((m.points[0][0] - left) / x_step), round((m.points[0][1] - bottom) / y_step))
         for m in marks
     ]
     taken, placed = set(cells), []
     for mark, (column, row) in zip(marks, cells, strict=True):
-        label = shorten(mark.label, 24)
+        label = shorten(mark.label, min(30, max(column - 1, width - column - 2, width // 2)))
         beside = [(column + 2, row), (column - 1 - len(label), row)]
-        for start, line in [*beside, *((x, y + up) for up in (-1, 1) for x, y in beside)]:
+        centred = max(0, min(column - len(label) // 2, width - len(label)))
+        near = [(x, row + up) for up in (-1, 1) for x in (centred, *dict(beside))]
+        for start, line in [*beside, *near]:
             needed = {(x, line) for x in range(start - 1, start + len(label) + 1)}
             if 0 <= start <= width - len(label) and 0 <= line < height and not needed & taken:
                 taken |= needed

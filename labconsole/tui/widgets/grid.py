@@ -81,6 +81,12 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         self._fit_view()
         self.refresh()
 
+    def say_if_empty(self, words: str) -> None:
+        if words != self.empty:
+            self.empty = words
+            if not self.rows:
+                self.refresh()
+
     def cell(self, row: int, column: int) -> Span:
         if (row, column) not in self._cells:
             made = self.columns[column].cell(self.rows[row])

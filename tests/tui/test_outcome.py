@@ -1,0 +1,100 @@
+"""What the console says once runs have ended: who won, the means, and the warnings."""
+
+import re
+from types import SimpleNamespace
+
+from textual.geometry import Size
+
+from labconsole.experiment.plan.suitability import suited
+from labconsole.experiment.plan.variants import Variant
+from labconsole.session import events as ev
+from labconsole.tui.controllers.outcome import of_the_last_plan
+from labconsole.tui.dialogs.warnings import applies_to
+from labconsole.tui.panes.curves import curves
+from tests.tui.driving import console
+from tests.tui.recorded import Script, folded
+
+
+async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_session):
+    async with console(session=seeds_session, size=(120, 36)) as user:
+        pages = user.main.pages
+        await user.until(lambda: pages.outcome.text)
+        assert re.match(r" lightgbm leads.* 0\.910, 0\.020 ahead of mlp \(.+\)", pages.outcome.text)
+        await user.sees(pages.outcome.text)
+
+        # The star is on the mean that the scatter plots, and not on the best single run.
+        await user.sees("by mean J est.")
+        assert re.search(r"mlp +0 +0\.970 +(★ tie )?0\.890", user.text)
+        assert re.search(r"lightgbm +0 +0\.900 +★ tie 0\.910", user.text)
+        plotted = {m.label: m.points[0][1] for m in pages.results.scatter.figure.marks if m.label}
+        assert {label: round(y, 3) for label, y in plotted.items()} == {
+            "imlp": 0.81,
+            "mlp": 0.89,
+            "lightgbm": 0.91,
+        }
+        await user.press("a")
+        await user.until(lambda: re.search(r"model +mean bal.acc +mean energy", user.text))
+
+        assert "! 1 warning" in pages.top.text
+        await user.press("exclamation_mark")
+        [entry] = user.app.screen.prose.text.splitlines()
+        assert "5 runs" in entry
+        await user.press("escape", "W")
+        assert "lightgbm has the lowest estimated energy" in user.app.screen.prose.text
+
+        await user.press("escape")
+        user.main.feeds.playback.seek(0)
+        await user.sees("p plays, ] steps on")
+        assert "Press r" not in user.text
+        assert not pages.outcome.display
+        assert "warning" not in pages.top.text
+
+
+def test_the_outcome_is_about_the_last_plan_s_data_with_the_rivals_that_ran_there_before():
+    script = Script()
+    script.finished("a", script.dataset("one"), 0, 0.9)
+    script.finished("b", script.dataset("two"), 0, 0.8)
+    script.finished("c", script.dataset("two", plan_id=2), 0, 0.7)
+    runs = of_the_last_plan(folded(script.events).at().results)
+    assert [run.run.queued.variant for run in runs] == ["b", "c"]
+
+
+def test_a_run_shows_only_the_warnings_that_bear_on_it():
+    script = Script()
+    first, second_split = script.dataset("price"), script.dataset("price")
+    other = script.dataset("price-2")
+    for model, dataset in (("imlp", first), ("imlp", second_split), ("mlp", other)):
+        script.finished(model, dataset, 0, 0.8)
+    summary = SimpleNamespace(name="price", task="regression")
+    variants = [Variant(model, {}) for model in ("imlp", "lwf")]
+    _, left_out = suited(variants, summary, ["all"], mixed=True)
+    script.emit(ev.Warned, "left-out", left_out)
+    script.emit(ev.Warned, "data", "A column is constant.", None, first)
+    script.emit(ev.Warned, "not-saved", "mlp cannot be saved without pickle.")
+    script.emit(ev.Warned, "busy", "Other processes kept a core busy.", 1)
+    script.emit(ev.Warned, "idle-drift", "Idle power has moved.")
+    state = folded(script.events).at()
+    shown = [
+        [warning.kind for warning in state.warnings if applies_to(warning, run, state.history)]
+        for run in state.results
+    ]
+    assert shown == [
+        ["left-out", "data", "busy", "idle-drift"],
+        ["left-out", "data", "idle-drift"],
+        ["not-saved", "idle-drift"],
+    ]
+
+
+def test_every_curve_has_its_own_colour_and_a_place_in_the_legend():
+    script = Script()
+    dataset = script.dataset("one")
+    for number in range(15):
+        script.finished(f"model-{number:02}", dataset, 0, 0.5 + number / 50)
+    state = folded(script.events).at()
+    for legend, drawn in ((Size(200, 3), 8), (Size(50, 1), 4)):
+        found = curves(state.results, state.results[0], state.history.variants, 40, legend)
+        keys = {span.text: span.tone for line in found.legend for span in line if span.tone}
+        assert len(found.legend) <= legend.height
+        assert list(keys) == [f"■ model-{n:02}" for n in (0, *range(16 - drawn, 15))]
+        assert sorted(keys.values()) == sorted({mark.tone for mark in found.accuracy.marks})
+        assert f"{drawn} of 15 curves" in found.subject
