@@ -1,7 +1,9 @@
 """Whether PyTorch can use a GPU here and, if not, why and what to install."""
 
+import ctypes
 import logging
 import re
+import sys
 import warnings
 from functools import cache
 from pathlib import Path
@@ -24,12 +26,21 @@ class CudaProblem(NamedTuple):
         return f"{self.cause}. {self.fix}."
 
 
+_NO_DEVICE = CudaProblem(
+    "PyTorch finds no CUDA device here",
+    "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
+    has_gpu=False,
+)
+
+
 @cache
 def cuda_problem() -> CudaProblem | None:
     """None once one tiny operation has worked on the GPU.
 
     `torch.cuda.is_available()` is not enough: it is true for a card that the build has no code for.
     """
+    if "torch" not in sys.modules and not _could_have_gpu():
+        return _NO_DEVICE  # torch takes seconds to import, and the first run may not need it
     import torch
 
     with warnings.catch_warnings(record=True) as caught:
@@ -53,6 +64,15 @@ def _has_driver() -> bool:
     return any(Path(sign).exists() for sign in _DRIVER_SIGNS)
 
 
+def _could_have_gpu() -> bool:
+    """CUDA needs the driver's library wherever it runs, and torch's ROCm build needs /dev/kfd."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return _has_driver() or Path("/dev/kfd").exists()
+    return True
+
+
 def _why_unavailable(warned: str) -> CudaProblem:
     import torch
 
@@ -72,11 +92,7 @@ def _why_unavailable(warned: str) -> CudaProblem:
             f"CUDA cannot start ({warned.partition(' (Triggered')[0].splitlines()[0]})",
             "Check that `nvidia-smi` works; after a driver update, reboot",
         )
-    return CudaProblem(
-        "PyTorch finds no CUDA device here",
-        "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
-        has_gpu=False,
-    )
+    return _NO_DEVICE
 
 
 def _why_failed(message: str) -> CudaProblem:

@@ -26,6 +26,7 @@ class FrameScheduler:
         self._turn = 0
         self._budget = CpuBudget(_MEASURING_SHARE)
         self._playback_shown: object = None
+        self._waits_shown: set[str] = set()
 
     @property
     def silent(self) -> bool:
@@ -69,6 +70,8 @@ class FrameScheduler:
             if waited > _QUIET_SECONDS and not self.holding and self._pages.screen.is_active:
                 self.holding = True
                 self._services.jobs.start(self._draw_between_segments)
+        elif feeds.live and feeds.live.activity and self._is_new_wait(feeds.live.activity.message):
+            self.draw()
         elif feeds.measuring:
             self._draw_one_pane()
         elif playback := feeds.playback:
@@ -78,6 +81,12 @@ class FrameScheduler:
                 self.draw()
         elif waited > _FRAME_SECONDS or feeds.news:
             self.draw()
+
+    def _is_new_wait(self, message: str) -> bool:
+        """A model's first warm-up is long and unbilled, so the results before it show at once."""
+        is_new = message not in self._waits_shown
+        self._waits_shown.add(message)
+        return is_new
 
     def _draw_one_pane(self) -> None:
         """The panes take turns, so that a key never waits for a whole frame."""

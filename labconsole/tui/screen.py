@@ -21,7 +21,6 @@ from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
 from labconsole.tui.controllers.advice import AdviceController
 from labconsole.tui.controllers.choosing import ChoosingController
-from labconsole.tui.controllers.comparing import ComparingController
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.export import ExportController
 from labconsole.tui.controllers.meter import MeterController
@@ -85,9 +84,8 @@ class ConsoleScreen(Screen[None]):
         self.results = ResultsController(services, pages)
         self.advice = AdviceController(services, pages)
         self.export = ExportController(services, pages, self.advice)
-        comparing = ComparingController(services, pages, self.meter, self.playback)
         self.questions = QuestionsController(
-            services, pages, self.choosing, self.meter, self.advice, comparing
+            services, pages, self.choosing, self.meter, self.advice, self.playback
         )
 
     def compose(self) -> ComposeResult:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -13,6 +14,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.preparing import prepare
+from labconsole.learners import cuda
 from labconsole.option_kinds import OneOf
 from labconsole.options import declared_by
 from labconsole.power.settings import MeterSettings
@@ -132,6 +134,13 @@ def test_the_first_comparison_s_policy_does_not_reach_other_choices():
     assert _overridden(first, {"models": ("all",)}).plan == Plan(("digits",), ("all",))
     Preferences(Choices(Plan(("drift",), ("mlp",)))).save()
     assert Preferences.load().choices.plan.retrain == ("always",)
+
+
+def test_without_a_gpu_driver_no_run_waits_for_torch(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    monkeypatch.setattr(cuda, "_could_have_gpu", lambda: False)
+    assert not cuda.cuda_problem.__wrapped__().has_gpu
+    assert "torch" not in sys.modules
 
 
 def test_everything_but_the_session_file_is_remembered():

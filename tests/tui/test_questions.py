@@ -4,14 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
+import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from labconsole.data.openml_cache import task_file
+from labconsole.experiment.measuring.rows import ComparisonRow
+from labconsole.experiment.measuring.verdict import findings
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
 from labconsole.session.files import list_sessions
+from labconsole.statistics.intervals import Interval, verdict_of
 from labconsole.tui.controllers.resuming import _Backlog
 from labconsole.tui.dialogs.meter_check import MeterCheckDialog
 from labconsole.tui.state.choices import FIRST_PLAN, Choices
@@ -64,6 +68,23 @@ async def test_the_first_screen_leads_to_the_study(monkeypatch, snapshot):
             await user.press("g", "1", key)
             assert user.main.choosing.choices.plan.datasets == datasets
     assert "\n\n".join(screens) + "\n" == snapshot(extension_class=TextFile)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "said"),
+    [
+        ((0.13, 0.105, 0.16), "uses 87.0% less energy than #1 (84.0% to 89.5%)."),
+        ((1.2, 1.1, 1.3), "uses 20.0% more energy than #1 (10.0% to 30.0%)."),
+        ((6.714, 5.458, 8.259), "uses 6.71 times the energy of #1 (5.46 to 8.26)."),
+        ((1.1, 0.9, 2.5), "cannot be told from #1 (10.0% less to 2.50 times as much)."),
+    ],
+)
+def test_a_verdict_is_a_plain_sentence(ratio, said):
+    first = ComparisonRow(*[None] * len(ComparisonRow._fields))
+    figures = dict(zip(("ratio", "ratio_low", "ratio_high"), ratio, strict=True))
+    second = first._replace(**figures, verdict=verdict_of(Interval(*ratio)))
+    [sentence] = findings([first, second])
+    assert sentence.startswith(f"#2 {said}")
 
 
 async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():

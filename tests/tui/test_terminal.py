@@ -21,7 +21,8 @@ RUNS = "SELECT [model, status, error] FROM queue ORDER BY run_id"
 
 
 def test_the_first_frame_needs_nothing_heavy():
-    heavy = "{'numpy', 'duckdb', 'plotext', 'pandas', 'pyarrow', 'torch', 'sklearn'}"
+    heavy = {"numpy", "duckdb", "plotext", "pandas", "pyarrow", "torch", "sklearn"}
+    heavy |= {"labconsole.tui.dialogs.form", "labconsole.tui.dialogs.dataset"}
     script = f"import sys, labconsole.tui.app; print(sorted({heavy} & set(sys.modules)))"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert loaded.stdout == "[]\n"

@@ -11,6 +11,7 @@ from labconsole.statistics.intervals import Verdict
 
 HEADINGS = ("#", "runs", "time", "energy", "95% interval", "ratio", "95% interval", "verdict")
 NUMERIC = range(1, 7)  # the places of the columns that hold figures
+_LARGE_RATIO = 2  # from here a factor is easier to read than a percentage
 # Failures and disturbed runs are summed up under the table.
 _WARNINGS = """
 SELECT message FROM warnings
@@ -65,13 +66,22 @@ def findings(rows: Sequence[ComparisonRow]) -> Iterator[str]:
             continue
         elif row.ratio_low is None or row.ratio_high is None:
             yield f"#{number} has too few runs with joules to be told from #1."
+        elif row.verdict is Verdict.UNCLEAR:
+            span = " to ".join(map(_against_first, (row.ratio_low, row.ratio_high)))
+            yield f"#{number} cannot be told from #1 ({span}). More rounds narrow that."
+        elif row.ratio >= _LARGE_RATIO:
+            span = _span(row.ratio_low, row.ratio_high, 3)
+            yield f"#{number} uses {text.number(row.ratio)} times the energy of #1 ({span})."
         else:
-            span = f"{row.ratio_low - 1:+.1%} to {row.ratio_high - 1:+.1%}"
-            if row.verdict is Verdict.UNCLEAR:
-                yield f"#{number} cannot be told from #1 ({span}). More rounds narrow that."
-            else:
-                way = "less" if row.verdict is Verdict.LOWER else "more"
-                yield f"#{number} uses {abs(row.ratio - 1):.1%} {way} energy than #1 ({span})."
+            least, most = sorted(abs(end - 1) for end in (row.ratio_low, row.ratio_high))
+            span = f"{least:.1%} to {most:.1%}"
+            yield f"#{number} uses {_against_first(row.ratio)} energy than #1 ({span})."
+
+
+def _against_first(ratio: float) -> str:
+    if ratio >= _LARGE_RATIO:
+        return f"{text.number(ratio)} times as much"
+    return f"{abs(ratio - 1):.1%} {'less' if ratio < 1 else 'more'}"
 
 
 def caveats(rows: Sequence[ComparisonRow], stated_error: str) -> Iterator[str]:

@@ -10,9 +10,6 @@ from labconsole.analysis.options import AdviceOptions
 from labconsole.errors import LabError
 from labconsole.options import declared_by
 from labconsole.tui.controllers.controller import Controller
-from labconsole.tui.dialogs.advice import AdviceDialog
-from labconsole.tui.dialogs.form import Form
-from labconsole.tui.dialogs.forms import option_field, option_values
 
 if TYPE_CHECKING:
     from labconsole.analysis.advice.answer import Advice
@@ -32,6 +29,9 @@ class AdviceController(Controller):
         self._suggested = (options, why)
 
     def ask(self) -> None:
+        from labconsole.tui.dialogs.form import Form
+        from labconsole.tui.dialogs.forms import option_field, option_values
+
         path = self.pages.session_in_view()
         if path is None:
             raise LabError("There is no session to advise on. Press r to run, or F4 to open one.")
@@ -54,6 +54,8 @@ class AdviceController(Controller):
         self.prompts.ask(form, partial(self._advise, path))
 
     def _advise(self, path: Path, options: AdviceOptions) -> None:
+        from labconsole.tui.dialogs.advice import AdviceDialog
+
         def work() -> list[Advice]:
             with self.feeds.unmeasured():
                 from labconsole.analysis.advice.answer import advise

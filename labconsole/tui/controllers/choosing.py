@@ -17,9 +17,7 @@ from labconsole.learners.info import ModelInfo
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.meter import MeterController
 from labconsole.tui.dialogs.base import CommandLine, Question
-from labconsole.tui.dialogs.dataset import DatasetDialog
 from labconsole.tui.dialogs.files import FilePicker
-from labconsole.tui.dialogs.forms import options_form, settings_form
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
 from labconsole.tui.state.choices import Choices, names_code, with_exact_targets
@@ -71,6 +69,8 @@ class ChoosingController(Controller):
         )
 
     def options(self) -> None:
+        from labconsole.tui.dialogs.forms import options_form
+
         def take(plan: Plan) -> None:
             self.preferences.given_addresses.update(Choices(plan).addresses.values())
             self.set_choices(Choices(plan))
@@ -141,6 +141,8 @@ class ChoosingController(Controller):
             self._add("datasets", _listed_name(source.address), self.choices)
 
     def _open_dataset(self, name: str) -> None:
+        from labconsole.tui.dialogs.dataset import DatasetDialog
+
         options = replace(self.choices.plan.data, target=self.choices.target_of(name))
 
         def use(picked: DataOptions) -> None:
@@ -172,6 +174,8 @@ class ChoosingController(Controller):
             )
 
     def _open_model(self, name: str) -> None:
+        from labconsole.tui.dialogs.forms import settings_form
+
         def edit(info: ModelInfo) -> None:
             _check_installed(info)
             form = settings_form(info, self.choices.settings_of(name))

@@ -12,7 +12,6 @@ from labconsole.power.identity import kind_of
 from labconsole.power.specs import without_secrets
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.dialogs.base import Question
-from labconsole.tui.dialogs.meter_check import MeterCheckDialog
 from labconsole.tui.jobs import Call
 
 if TYPE_CHECKING:
@@ -85,6 +84,8 @@ class MeterController(Controller):
         self.pages.choose.set_choices(self.preferences.choices)
 
     def _check(self, live: LiveFeed) -> None:
+        from labconsole.tui.dialogs.meter_check import MeterCheckDialog
+
         dialog, settings = MeterCheckDialog(), self.preferences.choices.plan.meter
         shown: object = None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,19 +15,19 @@ from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.groups import STUDY_MODELS
 from labconsole.session.enums import Status
-from labconsole.session.events import Event, QueueEmptied
 from labconsole.tui.controllers.controller import Controller
-from labconsole.tui.dialogs.dataset import TimedDatasetDialog
 from labconsole.tui.dialogs.menu import Menu, MenuItem
 from labconsole.tui.state.choices import Choices
 from labconsole.tui.state.questions import study_plan, update_or_retrain_plan
 
 if TYPE_CHECKING:
+    from labconsole.session.events import Event
     from labconsole.session.totals import RunTotals
     from labconsole.tui.controllers.advice import AdviceController
     from labconsole.tui.controllers.choosing import ChoosingController
     from labconsole.tui.controllers.comparing import ComparingController
     from labconsole.tui.controllers.meter import MeterController
+    from labconsole.tui.controllers.playback import PlaybackController
     from labconsole.tui.pages import Pages
     from labconsole.tui.services import Services
 
@@ -45,11 +45,11 @@ class QuestionsController(Controller):
         choosing: ChoosingController,
         meter: MeterController,
         advice: AdviceController,
-        comparing: ComparingController,
+        playback: PlaybackController,
     ) -> None:
         super().__init__(services, pages)
         self._choosing, self._meter = choosing, meter
-        self._advice, self._comparing = advice, comparing
+        self._services, self._advice, self._playback = services, advice, playback
         self._advise_on: str | None = None  # the dataset whose runs end in advice
         self._earlier: set[str] = set()  # the runs from before that question
 
@@ -90,6 +90,10 @@ class QuestionsController(Controller):
 
     def follow(self, news: Sequence[Event]) -> None:
         """Goes on to the advice when the runs of that question have ended."""
+        if not news:  # so it is before the first frame, which must not wait for the import
+            return
+        from labconsole.session.events import QueueEmptied
+
         if not any(isinstance(event, QueueEmptied) for event in news):
             return
         self.pages.choose.set_choices(self._choosing.choices)  # a dataset may have been fetched
@@ -107,6 +111,12 @@ class QuestionsController(Controller):
             self._advice.ask()
         else:
             self.prompts.tell("The runs have ended. A in the lab gives the advice.")
+
+    @cached_property
+    def _comparing(self) -> ComparingController:
+        from labconsole.tui.controllers.comparing import ComparingController
+
+        return ComparingController(self._services, self.pages, self._meter, self._playback)
 
     def _runs(self) -> Sequence[RunTotals]:
         return self.feeds.live.state().results if self.feeds.live else []
@@ -182,6 +192,8 @@ class QuestionsController(Controller):
         )
 
     def _guess(self, source: str) -> None:
+        from labconsole.tui.dialogs.dataset import TimedDatasetDialog
+
         # How files are read may have been set for this one. The rest was set for other columns.
         own = self._choosing.choices.plan.data
         given = DataOptions(
