@@ -1,5 +1,6 @@
 """Measures several commands in shuffled rounds, so that a drifting machine favours none."""
 
+import gc
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -76,6 +77,7 @@ class Rounds:
     def run(self, progress: Progress, say: Callable[[str], None]) -> None:
         schedule = self._schedule
         most = max(schedule.repeats, schedule.max_repeats if schedule.precision else 0)
+        gc.freeze()  # or some command would be billed 40 ms for a walk over our libraries
         with closing(self._shell) as shell:
             for index in range(-schedule.warmup, most):
                 if index >= schedule.repeats and not self._too_wide():
