@@ -14,7 +14,7 @@ from labconsole.tasks import Answer
 
 @with_settings
 class _IMLPLean(StreamEstimator):
-    """A narrow MLP and a small forest that learn segment by segment, and keep clusters in place of rows.
+    """A narrow MLP and a small forest that learn by segments, and keep clusters in place of rows.
 
     It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
     and an imputer where the data needs them. The first fit after installing compiles its loops.
