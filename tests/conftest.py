@@ -1,9 +1,15 @@
+import gc
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Idle library threads spin by default, which takes the cores from the other test workers.
+os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 settings.register_profile(
     "seeded",
@@ -14,6 +20,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, so no collection need walk it
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Pytest's own lists all earlier folders to number each new one."""
+    return Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +44,7 @@ def shared():
 def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, with none of the user's settings or caches."""
     monkeypatch.chdir(tmp_path)
-    home = tmp_path_factory.mktemp("home")
+    home = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "OPENML_CACHE_DIR"):
         monkeypatch.setenv(name, str(home / name.lower()))
     monkeypatch.setenv("OPENML_SERVER", "http://127.0.0.1:1")  # never the live service

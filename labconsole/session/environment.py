@@ -2,6 +2,7 @@
 
 import json
 import platform
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def _values(folder: str, pattern: str, key: str = "") -> list[str]:
     return [line.split(":", 1)[-1].strip() for line in lines if line.startswith(key)]
 
 
+@cache
 def _version(package: str) -> str | None:
     try:
         return metadata.version(package)

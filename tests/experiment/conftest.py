@@ -5,6 +5,7 @@ import pytest
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import Runner
+from labconsole.power.settings import MeterSettings
 from tests.experiment.models import MEANS
 from tests.support import wait_for
 
@@ -25,6 +26,7 @@ class Lab:
             for name, value in (settings or {}).items()
         }
         defaults = {"datasets": (self.dataset,), "data": DataOptions(segment_size=100)}
+        defaults["meter"] = MeterSettings("estimate")  # `auto` would start a process to find that
         return Plan(models=models, settings=changed, **defaults | options)
 
     def run(self, *models, **options):

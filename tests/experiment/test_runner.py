@@ -200,7 +200,9 @@ def test_the_fix_for_a_meter_that_was_passed_over_is_stored_once(lab):
     (devices / "nvidiactl").touch()  # a card, and no driver that NVML could talk to
     lab.runner.watch(MeterSettings())
     wait_for(lambda: lab.heard(ev.Warned))
-    [stored] = column(lab.run(), "SELECT message FROM warnings WHERE kind = 'meter-unusable'")
+    [stored] = column(
+        lab.run(meter=MeterSettings()), "SELECT message FROM warnings WHERE kind = 'meter-unusable'"
+    )
     assert "NVML" in stored
 
 
