@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.certainty import Verdict
-from labconsole.analysis.contest import Contest, contests_in
+from labconsole.analysis.contest import Contest, Why, contests_in
+from labconsole.analysis.measures import STUDIED_MODEL
 from labconsole.analysis.standings import Standing
 from labconsole.analysis.verdicts import where
 from labconsole.analysis.wording import capitalised, figure
@@ -17,8 +18,8 @@ from labconsole.metrics import Metric
 from labconsole.power.identity import label_of
 
 MOST_SENTENCES = 4
-# How much a line says: all, no test's name, no dataset, no cost, and only the winner.
-_FULL, _NO_TEST, _NO_PLACE, _NO_COST, _BARE = _DETAILS = range(5)
+# How much a line says. Each leaves out what the one before did, and this too.
+_FULL, _NO_TEST, _NO_PLACE, _NO_COST, _NO_RIVAL, _NO_PLACES, _NO_MARGIN = _DETAILS = range(7)
 
 
 def answer(contests: Sequence[Contest], *, net: bool = False) -> list[str]:
@@ -35,13 +36,24 @@ def answer(contests: Sequence[Contest], *, net: bool = False) -> list[str]:
 
 def outcome_line(runs: Iterable[Run], width: int | None = None) -> str:
     """The fullest wording that fits `width`, or else the shortest. Empty if no run finished."""
-    contests = contests_in(runs)
+    return line_of(contests_in(runs), width)
+
+
+def line_of(contests: Sequence[Contest], width: int | None = None) -> str:
     told = [_Telling(contest, contests) for contest in contests]
     for detail in _DETAILS:
         line = text.printable(" ".join(each.line(detail) for each in told))
         if width is None or len(line) <= width:
             break
     return line
+
+
+def studied_model_lines(contests: Sequence[Contest]) -> Iterator[str]:
+    """How the study's own model stands against each winner that it is not."""
+    for contest in contests:
+        for row in contest.verdict.found:
+            if contest.score and row.label == STUDIED_MODEL:
+                yield _Telling(contest, contests).of_the_studied(row)
 
 
 class _Telling:
@@ -71,7 +83,7 @@ class _Telling:
 
     def line(self, detail: int) -> str:
         metric, label = self.verdict.metric, self.winner.label
-        placed = detail < _NO_PLACE or (self.one_of_several and detail < _BARE)
+        placed = detail < _NO_PLACE or (self.one_of_several and detail < _NO_PLACES)
         place = f" on {self.place}" if self.place and placed else ""
         name = self._name(metric, detail)
         value = f"{name} {figure(metric, self.winner.mean(metric))}"
@@ -80,9 +92,23 @@ class _Telling:
             return f"{label}{place}: {value}{cost}."
         sure = self.verdict.in_short(test=detail == _FULL)
         verb = "wins" if self.verdict.weakest[1].differ else "leads"
-        if detail == _BARE:
-            return f"{label} {verb} ({self.verdict.in_short(test=False)})."
+        if detail >= _NO_RIVAL:
+            lead = self.verdict.found[self.runner_up].lead.mean or 0.0
+            size = " ".join(filter(None, [wording.gap(metric, lead), metric.unit, name]))
+            return f"{label} {verb}{place}{f' by {size}' * (detail < _NO_MARGIN)} ({sure})."
         return f"{label} {verb}{place}: {value}, {self._margin(self.runner_up)} ({sure}){cost}."
+
+    def of_the_studied(self, row: Standing) -> str:
+        contest, metric = self.contest, self.verdict.metric
+        sure = Verdict.between([self.winner, row], metric).in_short()
+        gap = wording.gap(metric, self.verdict.found[row].lead.mean or 0.0)
+        ours, theirs = contest.spent(row), contest.spent(self.winner)
+        compares = min(ours, theirs) > 0 and row.meter == self.winner.meter
+        cost = f", at {wording.times(ours / theirs)} its {self.cost_name}" if compares else ""
+        return (
+            f"{row.label}, the study's model, scores {figure(metric, row.mean(metric))} on "
+            f"{self.place}: {gap} behind {self.winner.label} ({sure}){cost}."
+        )
 
     def _who(self) -> str:
         metric = self.verdict.metric
@@ -118,16 +144,17 @@ class _Telling:
             return f"Its {self.cost_name} is {figure(cost, ours)}"
         rival, why = contest.cheap_rival
         theirs = contest.spent(rival)
-        if theirs >= ours:
+        if why is Why.NEXT_CHEAPEST:
             more = wording.times_as_much(theirs / ours) if ours > 0 else figure(cost, theirs)
-            aside = any(row.trivial for row in contest.rows if row is not self.winner)
+            aside = not rival.trivial and any(row.trivial for row in contest.rows)
             return (
                 f"{self.winner.label} also takes the least {self.cost_name}"
                 f"{', baselines aside' * aside}: {figure(cost, ours)}, and {rival.label}, {why}, "
                 f"takes {more}"
             )
-        more = wording.multiple(ours / theirs, self.cost_name) if theirs > 0 else ""
-        takes = f"{more} of" if more else f"more {self.cost_name} than"
+        takes = f"{'more' if ours > theirs else 'less'} {self.cost_name} than"
+        if min(ours, theirs) > 0:  # net energy may not be
+            takes = f"{wording.multiple(ours / theirs, self.cost_name)} of"
         return (
             f"{self.winner.label} takes {takes} {rival.label} ({figure(cost, ours)} against "
             f"{figure(cost, theirs)}), {why}, which scores "
@@ -141,8 +168,9 @@ class _Telling:
             return ""
         if not contest.cheap_rival or min(ours, contest.spent(contest.cheap_rival[0])) <= 0:
             return f", {name} {figure(contest.cost, ours)}"
-        rival, _ = contest.cheap_rival
-        whose = f"its {name}" if rival is self.runner_up else f"the {name} of {rival.label}"
+        rival, why = contest.cheap_rival
+        other = f"the {name} of {rival.label}" + f", {why}" * (detail == _FULL)
+        whose = f"its {name}" if rival is self.runner_up else other
         return f", at {wording.times(ours / contest.spent(rival))} {whose}"
 
     def _cost_verdict(self) -> Verdict | None:

@@ -73,7 +73,8 @@ class Verdict:
             return f"{subject} is sure: {held}{least} {_signs(found)}"
         test = self._interval(rival, found)
         if not found.differ:
-            return f"it is a tie with {listed((row.label for row in self.tied), 4)} ({test})"
+            tied = listed((row.label for row in self.tied), 4)
+            return f"it is a tie with {tied} ({test}){self._closer_but_beaten()}"
         if not _is_local(found):
             return f"{subject} is sure ({test})"
         if found.datasets < FEWEST_DATASETS:
@@ -88,6 +89,12 @@ class Verdict:
         return f"in {name} the two tie" + (
             f" ({self._interval(rival, found)})" if found.method else ""
         )
+
+    def _closer_but_beaten(self) -> str:
+        """Each pair has noise of its own, so a tie may lie further off than a sure loser."""
+        closer = list(self.found)[: list(self.found).index(self.tied[-1])]
+        beaten = listed((row.label for row in closer if self.found[row].differ), 3)
+        return f", though its smaller lead over {beaten} is steadier, and sure" * bool(beaten)
 
     def _interval(self, rival: Standing, found: Evidence) -> str:
         sign = 1 if self.metric.higher_is_better else -1

@@ -10,7 +10,7 @@ import pandas as pd
 
 from labconsole.analysis import wording
 from labconsole.analysis.labels import label_runs, natural
-from labconsole.analysis.measures import measures_of
+from labconsole.analysis.measures import STUDIED_MODEL, measures_of
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.parts import PartName, split_runs
 from labconsole.analysis.recordings import Recordings, as_records
@@ -33,7 +33,6 @@ from labconsole.metrics import (
 from labconsole.power.identity import sources_in
 from labconsole.statistics import rank_tests
 
-_STUDIED_MODEL = "imlp"
 # In the order of the tables' columns. With --net, net energy takes the place of energy.
 REPORTED = tuple(
     metric
@@ -273,7 +272,7 @@ def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
     def place(model: str) -> tuple:
         kind = kinds.loc[model]
         return (
-            kind["family"] != _STUDIED_MODEL,
+            kind["family"] != STUDIED_MODEL,
             kind["family"] in trivial,
             not kind["incremental"],
             not kind["network"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 from labconsole import conditions
@@ -14,6 +15,16 @@ from labconsole.session.enums import RunKind, Status
 
 # A rival that takes at most this share of the winner's cost is cheap.
 _CHEAP = 0.5
+
+
+class Why(StrEnum):
+    """What makes a model the rival in cost."""
+
+    NEXT_CHEAPEST = "the next cheapest"
+    TIED = "the cheapest model that ties with it"
+    CHEAP = "the best model at half its cost or less"
+    CHEAPER = "the best of the cheaper models"
+    LEARNS = "the best model that uses the features"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +52,23 @@ class Contest:
         return ENERGY if len(self._costed(ENERGY)) >= min(len(self.rows), 2) else TIME
 
     @cached_property
-    def cheap_rival(self) -> tuple[Standing, str] | None:
+    def cheap_rival(self) -> tuple[Standing, Why] | None:
         """The strongest of the cheap rivals, and what makes it so. No baseline counts as one."""
         rows = best_first(contenders(self._costed(self.cost), self.cost), self.cost)
         rivals = [row for row in rows if row is not self.winner]
         if not (self.score and rivals) or self.winner.mean(self.cost) is None:
             return None
+        if self.winner.trivial and not rivals[0].trivial:
+            return best_first(rivals, self.score)[0], Why.LEARNS
         ours = self.spent(self.winner)
         cheaper = [row for row in rivals if self.spent(row) < ours]
         if not cheaper:
-            return rivals[0], "the next cheapest"
+            return rivals[0], Why.NEXT_CHEAPEST
         if tied := [row for row in cheaper if row in self.verdict.tied]:
-            return tied[0], "the cheapest model that ties with it"
+            return tied[0], Why.TIED
         if cheap := [row for row in cheaper if self.spent(row) <= _CHEAP * ours]:
-            return best_first(cheap, self.score)[0], "the best model at half its cost or less"
-        return best_first(cheaper, self.score)[0], "the best of the cheaper models"
+            return best_first(cheap, self.score)[0], Why.CHEAP
+        return best_first(cheaper, self.score)[0], Why.CHEAPER
 
     def spent(self, row: Standing) -> float:
         return row.mean(self.cost) or 0.0

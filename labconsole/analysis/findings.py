@@ -6,13 +6,16 @@ import pandas as pd
 
 from labconsole.analysis import answer as answering
 from labconsole.analysis import leads, leakage, wording
+from labconsole.analysis.certainty import Verdict
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.contest import contests_among, measured_rows
+from labconsole.analysis.labels import grouped
 from labconsole.analysis.leads import Frames, best_of, rival_of
 from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
 from labconsole.analysis.standings import contenders
+from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
 from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import FORGETTING
@@ -105,15 +108,16 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
         elif verdict == FASTER:
             sentences.append(f"The {subject} of {models} grows faster than linearly{basis}.")
         else:
+            uneven = listed(own["model"][own["rise"].isna()])
+            if uneven:
+                which = f", and for {uneven}" if basis else ":"
+                basis += f"{which} the segments' costs are too uneven to show a trend"
             sentences.append(f"How the {subject} of {models} grows is {UNCLEAR}{basis}.")
-            if retrained := listed(own["model"][own["rows_grow"]]):
-                sentences.append(
-                    f"Refits of {retrained} take ever more rows, which costs more in the end."
-                )
+            if refitted := listed(own["model"][own["rows_grow"] & own["rise"].notna()]):
+                sentences.append(f"Refits of {refitted} take ever more rows, so costs must rise.")
     if sentences:
-        first = rows.iloc[0]
-        basis = f"That is from a fit to {first['segments']} segments"
-        yield " ".join([*sentences, f"{basis} of {plural(first['datasets'], 'dataset')}."])
+        basis = f"That rests on a fit to the cost of each of {rows['segments'].iloc[0]} segments."
+        yield " ".join([*sentences, basis])
 
 
 def _rises(rows: pd.DataFrame) -> str:
@@ -171,6 +175,7 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "ablation" not in frames:
         return
     headline, change = comparison.measures.headline, f"{comparison.measures.stem}_change"
+    grids = {values.columns[0]: values for values in families(comparison)}
     for baseline, rows in frames["ablation"].groupby("baseline", sort=False):
         rows = rows[rows["model"] != baseline].sort_values(change)
         shown = rows[change].map(wording.change(headline))
@@ -182,10 +187,22 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
             amount = f"is about the same for {listed(models)}"
         else:
             amount = f"changes by {least} for {listed(models)}"
-        differing = listed(models[rows["p_holm"] <= rank_tests.LEVEL])
-        tested = rows["datasets"].iloc[0] >= rank_tests.datasets_needed(len(rows))
-        verdict = f" Among these alone, Wilcoxon-Holm tells {differing or 'no variant'} from it."
-        yield f"Against {baseline}, {headline.name} {amount}.{verdict * bool(tested)}"
+        verdict = _of_variants(comparison, grids[baseline], rows)
+        yield f"Against {baseline}, {headline.name} {amount}. {verdict}"
+
+
+def _of_variants(comparison: Comparison, values: pd.DataFrame, rows: pd.DataFrame) -> str:
+    """Which variants differ from the baseline, which is the first column of `values`."""
+    if len(values) >= rank_tests.datasets_needed(len(rows)):
+        differing = listed(rows["model"][rows["p_holm"] <= rank_tests.LEVEL])
+        return f"Among these alone, Wilcoxon-Holm tells {differing or 'no variant'} from it."
+    baseline, *variants = comparison.over(values).rows
+    headline = comparison.measures.headline
+    found = grouped(variants, lambda row: Verdict.between([row, baseline], headline).in_short())
+    if len(found) == 1:
+        return f"{'That' if len(variants) == 1 else 'Each change'} is {next(iter(found))}."
+    parts = (f"{sure} for {listed(row.label for row in own)}" for sure, own in found.items())
+    return f"The change is {'; '.join(parts)}."
 
 
 def _tuning(comparison: Comparison, frames: Frames) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Each model's cumulative energy along the stream, made ready for fitting."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,7 @@ class Growth:
     joules: Curve
     fit: GrowthFit
     trend: Trend
+    where: str  # the datasets, as a sentence names them
 
 
 def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
@@ -50,15 +52,17 @@ def mean_growth(comparison: Comparison) -> dict[str, Growth]:
         return {}
     reach = usable[len(usable) // 2]
     datasets = [name for name, length in lengths.items() if length >= reach]
-    means = {m: np.mean([curves[name, m][:reach] for name in datasets], axis=0) for m in grid}
-    rows = _curves(comparison, "train_rows")
-    fits = {model: fit for model, joules in means.items() if (fit := fit_scaling(joules))}
-    trends = {
-        m: trend_of(means[m], np.mean([rows[name, m][:reach] for name in datasets], axis=0))
-        for m in fits
-    }
-    trends = alike_for_like_variants(trends, comparison.kinds["family"].to_dict())
-    return {m: Growth(len(datasets), means[m], fit, trends[m]) for m, fit in fits.items()}
+
+    def mean(of: dict[tuple[str, str], Curve], model: str) -> Curve:
+        return np.mean([of[name, model][:reach] for name in datasets], axis=0)
+
+    rows, fitted = _curves(comparison, "train_rows"), _curves(comparison, "retrained")
+    fits = {model: fit for model in grid if (fit := fit_scaling(mean(curves, model)))}
+    trends = {m: trend_of(mean(curves, m), mean(rows, m), mean(fitted, m)) for m in fits}
+    firsts = {model: comparison.rows[datasets[0], model].first for model in fits}
+    kinds = {m: (run["model"], run["retrain"], run["history"]) for m, run in firsts.items()}
+    trends, where = alike_for_like_variants(trends, kinds), comparison.named(datasets)
+    return {m: Growth(len(datasets), mean(curves, m), fits[m], trends[m], where) for m in fits}
 
 
 def _curves(comparison: Comparison, column: str) -> dict[tuple[str, str], Curve]:
@@ -69,17 +73,19 @@ def _curves(comparison: Comparison, column: str) -> dict[tuple[str, str], Curve]
     return {key: values[rows] for key, rows in places.items()}
 
 
-def alike_for_like_variants(trends: dict[str, Trend], family: dict) -> dict[str, Trend]:
-    """Variants of one model that the data cannot tell apart share a verdict, or have none."""
-    trends = dict(trends)
+def alike_for_like_variants(
+    trends: Mapping[str, Trend], kinds: Mapping[str, Hashable]
+) -> dict[str, Trend]:
+    """Variants of one kind that the data cannot tell apart share a verdict, or have none."""
+    judged = dict(trends)
 
     def disagree(one: str, other: str) -> bool:
-        a, b = trends[one], trends[other]
-        alike = family[one] == family[other] and a.rows_grow == b.rows_grow
+        ours, theirs = judged[one], judged[other]
+        overlap = ours.low <= theirs.high and theirs.low <= ours.high
         return (
-            alike and a.verdict not in (UNCLEAR, b.verdict) and a.low <= b.high and b.low <= a.high
+            kinds[one] == kinds[other] and overlap and ours.verdict not in (UNCLEAR, theirs.verdict)
         )
 
-    while doubted := [m for m in trends if any(disagree(m, other) for other in trends)]:
-        trends |= {model: replace(trends[model], verdict=UNCLEAR) for model in doubted}
-    return trends
+    while doubted := [m for m in judged if any(disagree(m, other) for other in judged)]:
+        judged |= {model: replace(judged[model], verdict=UNCLEAR) for model in doubted}
+    return judged

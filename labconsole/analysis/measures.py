@@ -7,6 +7,7 @@ from labconsole import metrics
 from labconsole.conditions import Run
 from labconsole.metrics import Fold, Metric
 
+STUDIED_MODEL = "imlp"
 # An R squared under this has more than twice the squared error of predicting the mean.
 FAR_BELOW = -1.0
 

@@ -38,7 +38,7 @@ def netscores(comparison: Comparison) -> list[Metric]:
 
 
 def distortion(comparison: Comparison, metric: Metric) -> str:
-    """A sentence if the leader is far ahead of the most accurate model only by being cheap."""
+    """A sentence if the leader is far ahead of the most accurate model."""
     headline = comparison.measures.headline
     rows = comparison.over(comparison.complete(metric)).rows
     rows = [row for row in rows if None not in (row.mean(headline), row.mean(ENERGY))]
@@ -48,11 +48,13 @@ def distortion(comparison: Comparison, metric: Metric) -> str:
     accurate = best_first(rows, headline)[0]
     ours, theirs = leader.mean(metric) or 0.0, accurate.mean(metric) or 0.0
     spent, dearer = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
-    if not (ours >= _FAR_AHEAD * theirs > 0 and spent < dearer):
+    if not ours >= _FAR_AHEAD * theirs > 0:
         return ""
+    # It is a mean over segments, so a policy that skips fits gains even at a higher total.
+    how = "by costing less" if spent < dearer else "by a few cheap segments, though it costs more"
     return (
         f"Here {leader.label} scores {wording.times_as_much(ours / theirs)} as "
-        f"{accurate.label}, the most accurate model, by costing less ({figure(ENERGY, spent)} "
+        f"{accurate.label}, the most accurate model, {how} ({figure(ENERGY, spent)} "
         f"against {figure(ENERGY, dearer)} of {comparison.energy_name}): its {headline.name} is "
         f"{figure(headline, leader.mean(headline))} against "
         f"{figure(headline, accurate.mean(headline))}."

@@ -61,15 +61,15 @@ def merge_warnings(warnings: Iterable[Record], runs: Iterable[Record] = ()) -> l
         about_data = warning["dataset"] and not warning["variant"]
         return warning["kind"], message if about_data else _FIGURES.sub("", message)
 
-    warnings = list(warnings)
+    warnings, runs = list(warnings), list(runs)
     busy = [warning for warning in warnings if warning["kind"] == BUSY]
     disturbed = [run for run in runs if run.get("disturbed")]
     others = grouped((warning for warning in warnings if warning["kind"] != BUSY), likeness)
-    merged = [_busy(busy, disturbed)] if busy or disturbed else []
+    merged = [_busy(busy, disturbed, runs)] if busy or disturbed else []
     for alike in others.values():
         messages = list(dict.fromkeys(str(warning["message"]) for warning in alike))
         more = f" ({len(messages) - 1} more with other figures)" if len(messages) > 1 else ""
-        merged.append(MergedWarning(alike[0]["kind"], _subject(alike), messages[0] + more))
+        merged.append(MergedWarning(alike[0]["kind"], _subject(alike, runs), messages[0] + more))
     return merged
 
 
@@ -79,7 +79,7 @@ def merge_marks(runs: Iterable[Record]) -> list[MergedWarning]:
     return [
         MergedWarning(
             mark,
-            runs_named(run for run in known if mark in marks_in([run["energy_note"]])),
+            runs_named((run for run in known if mark in marks_in([run["energy_note"]])), known),
             f"The energy includes {meaning_of(mark)}. That phase's share "
             f"{MARKS[mark][1] if mark in MARKS else _WRONG}. Scores are not affected.",
         )
@@ -87,10 +87,13 @@ def merge_marks(runs: Iterable[Record]) -> list[MergedWarning]:
     ]
 
 
-def runs_named(runs: Iterable[Record]) -> str:
-    """Such as "3 runs (a and b on d; a on e)". It never implies a run that is not among them."""
+def runs_named(runs: Iterable[Record], among: Sequence[Record] = ()) -> str:
+    """Such as "3 runs (a and b on d; a on e)", which implies no model or dataset besides theirs.
+
+    Seeds are named, unless these runs and those that they are `among` all have the same.
+    """
     unique = list({_identity(run): run for run in runs}.values())
-    seeded = len({run.get("seed") for run in unique}) > 1 or any(r.get("seed") for r in unique)
+    seeded = not among or len({run.get("seed") for run in (*unique, *among)}) > 1
     cells = grouped(unique, lambda run: (run["variant"], run["dataset"] and dataset_name(run)))
     datasets: dict[tuple, list[str]] = {}
     for (variant, dataset), own in cells.items():
@@ -124,36 +127,35 @@ def _identity(run: Record) -> Hashable:
     return tuple(run.get(key) for key in ("variant", "dataset", "seed", "split", "repeat"))
 
 
-def _subject(warnings: Sequence[Record]) -> str:
+def _subject(warnings: Sequence[Record], among: Sequence[Record]) -> str:
     if of_runs := [warning for warning in warnings if warning["variant"]]:
-        return runs_named(of_runs)
+        return runs_named(of_runs, among)
     return listed(dict.fromkeys(dataset_name(w) for w in warnings if w["dataset"]), _MOST_NAMES)
 
 
-def _busy(warnings: Sequence[Record], disturbed: Sequence[Record]) -> MergedWarning:
-    found = [_BUSY.search(str(warning["message"])) for warning in warnings]
-    cores = sorted((match[1] for match in found if match), key=float)
-    during = [match[2] if match else _THE_RUN for match in found]
-    runs = [*(warning for warning in warnings if warning["variant"]), *disturbed]
-    of_runs = [w for w, when in zip(warnings, during, strict=True) if when == _THE_RUN]
-    count = len({_identity(run) for run in (*of_runs, *disturbed)})
-    times = [plural(count, "run")] * bool(count) + [
-        when if len(own) == 1 else f"{when} ({len(own)} times)"
-        for when, own in grouped(during, str).items()
-        if when != _THE_RUN
-    ]
-    load = f"kept {' to '.join(dict.fromkeys([cores[0], cores[-1]]))} cores" if cores else "were"
-    meters = [run.get("energy_source") for run in runs]
-    own_share = all(meter and kind_of(meter).per_process for meter in meters)
-    effects = []
-    if runs:
+def _busy(
+    warnings: Sequence[Record], disturbed: Sequence[Record], among: Sequence[Record]
+) -> MergedWarning:
+    cores: list[str] = []
+    during: dict[str, list[Record]] = {_THE_RUN: list(disturbed)} if disturbed else {}
+    for warning in warnings:
+        found = _BUSY.search(str(warning["message"]))
+        cores += [found[1]] if found else []
+        during.setdefault(found[2] if found else _THE_RUN, []).append(warning)
+    times, subjects, effects = [], [], []
+    for when, own in during.items():
+        runs = [each for each in own if each["variant"]]
+        whose = "" if when == _THE_RUN else f"{when} of "
+        times.append(whose + plural(len(set(map(_identity, runs))), "run") if runs else when)
+        subjects += [whose + runs_named(runs, among)] if runs else []
+    if meters := [each.get("energy_source") for each in (*warnings, *disturbed) if each["variant"]]:
+        own_share = all(meter and kind_of(meter).per_process for meter in meters)
         raised = "Time" if own_share else "Time and energy"
         effects.append(f"{raised} may be too high there, and such runs stay in the means.")
     if any("idle" in when for when in during):
         effects.append("A busy idle baseline makes net energy too low.")
-    return MergedWarning(
-        BUSY,
-        runs_named(runs) if runs else "",
-        f"Other processes {load} busy during {listed(times)}. {' '.join(effects)} Scores are not "
-        "affected. Close other programs, and measure again.",
-    )
+    cores.sort(key=float)
+    load = f"kept {' to '.join(dict.fromkeys([cores[0], cores[-1]]))} cores" if cores else "were"
+    effects.append("Scores are not affected. Close other programs, and measure again.")
+    message = f"Other processes {load} busy during {listed(times)}. {' '.join(effects)}"
+    return MergedWarning(BUSY, ", and ".join(subjects), message)

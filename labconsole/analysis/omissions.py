@@ -16,7 +16,7 @@ LEFT_OUT = "left out"
 
 def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if comparison.runs.empty:
-        yield LEFT_OUT, "No model finished a stream, so there is nothing to compare."
+        yield LEFT_OUT, "No model finished a stream, so there are no scores, ranks or curves."
         return
     if not (comparison.runs["kind"] == "stream").any():
         return  # the remedies below are all options of `run`

@@ -52,8 +52,8 @@ class Trend:
     rows_grow: bool = False
 
 
-def trend_of(cumulative: ArrayLike, train_rows: ArrayLike) -> Trend:
-    """From a power law fitted to each segment's energy.
+def trend_of(cumulative: ArrayLike, train_rows: ArrayLike, fitted: ArrayLike = 1) -> Trend:
+    """From a power law fitted to each segment's energy. `fitted` is 0 where a policy made no fit.
 
     The curve's R² cannot tell: a fixed cost a fit makes a growing history look linear, and a dear
     first segment makes a constant cost look quadratic.
@@ -63,9 +63,12 @@ def trend_of(cumulative: ArrayLike, train_rows: ArrayLike) -> Trend:
     early, late = np.array_split(rows, 2)
     rows_grow = bool(late.max() > _MORE_ROWS * early.max())
     # A history of bounded length is judged from where it has filled.
-    start = 0 if rows_grow else int(np.argmax(rows * _MORE_ROWS >= np.median(late)))
+    start = int(np.argmax(rows > 0 if rows_grow else rows * _MORE_ROWS >= np.median(late)))
+    # Refits at only some segments make a sawtooth, which no power law describes.
+    refits = np.nan_to_num(np.broadcast_to(fitted, steps.shape), nan=1.0)[start + 1 :]
+    uneven = refits.any() and not (np.trim_zeros(refits, "b") == 1).all()
     steps, ages = steps[start:], np.log(np.arange(start, len(steps)) + 1.0)
-    if len(steps) < _FEWEST_FOR_A_TREND or not (steps > 0).all():
+    if uneven or len(steps) < _FEWEST_FOR_A_TREND or not (steps > 0).all():
         return Trend(UNCLEAR, rows_grow=rows_grow)
     ages, costs = ages - ages.mean(), np.log(steps) - np.log(steps).mean()
     slope, degrees = ages @ costs / (ages @ ages), len(steps) - 2

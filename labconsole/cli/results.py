@@ -9,7 +9,8 @@ from typing import Any, TextIO
 
 from labconsole import conditions, metrics, text
 from labconsole.analysis import verdicts, wording
-from labconsole.analysis.answer import outcome_line
+from labconsole.analysis.answer import line_of, studied_model_lines
+from labconsole.analysis.contest import contests_in
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.querying import read_runs
@@ -74,7 +75,10 @@ def _answers(runs: list[Record], standings: Standings, tasks: list[str]) -> list
     cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
     contested = (*map(metrics.headline, tasks), cost)
     lines = [line for metric in contested for line in verdicts.winners(standings, metric)]
-    return [*lines, f"Answer: {outcome_line(runs)}"] if standings.rows else []
+    if not standings.rows:
+        return []
+    contests = contests_in(runs)
+    return [*lines, *studied_model_lines(contests), f"Answer: {line_of(contests)}"]
 
 
 def say_unmeasured(sessions: Sessions) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labconsole.analysis.answer import answer, outcome_line
+from labconsole.analysis.answer import answer, outcome_line, studied_model_lines
 from labconsole.analysis.contest import contests_in
 from labconsole.analysis.standings import Standings
 from labconsole.analysis.verdicts import winners
@@ -41,6 +41,19 @@ def test_a_sure_winner_is_set_against_the_strongest_cheap_rival():
     assert sure.startswith("The lead is sure (95% paired bootstrap: a gap of 0.0")
     assert cost.startswith("svm takes 10.0 times the energy of imlp (100 J against 10.0 J)")
     assert cost_sure == "The gap in energy cannot be tested yet: run with --repeats 5."
+    assert outcome_line(runs).endswith("of imlp, the best model at half its cost or less.")
+    [studied] = studied_model_lines(contests_in(runs))
+    assert studied.endswith("0.150 behind svm (sure by paired bootstrap), at 0.100× its energy.")
+
+
+def test_a_tie_behind_a_sure_loser_is_explained():
+    scores = {"a": (0.9, 0.901, 0.899), "b": (0.85, 0.851, 0.849), "c": (0.95, 0.6, 0.85)}
+    runs = [
+        run(model, balanced_accuracy=score, seed=seed)
+        for model, own in scores.items()
+        for seed, score in enumerate(own)
+    ]
+    assert told(runs)[1].endswith("though its smaller lead over b is steadier, and sure.")
 
 
 def test_a_cheaper_model_that_ties_is_the_rival():
@@ -55,7 +68,9 @@ def test_a_baseline_never_wins_by_costing_nothing():
     assert told(runs)[2].startswith("imlp also takes the least energy, baselines aside: 10.0 J")
     [sentence] = winners(Standings.of(runs), ENERGY)
     assert sentence.startswith("imlp has the lowest energy on d, baselines aside.")
-    assert "majority, a baseline that ignores" in told(models(imlp=(0.4, 9), majority=(0.5, 1)))[0]
+    won, _, cost, _ = told(models(imlp=(0.4, 9), knn=(0.3, 2), majority=(0.5, 1)))
+    assert "majority, a baseline that ignores the features, has the highest" in won
+    assert "of imlp (1.00 J against 9.00 J), the best model that uses the features" in cost
 
 
 def test_one_model_no_joules_and_no_run():
@@ -106,6 +121,7 @@ def test_the_line_fits_and_never_drops_the_label_from_energy(width):
     assert len(line) <= width
     assert line.startswith("lightgbm wins")
     assert "(sure" in line
+    assert "0.100" in line
     assert ("energy" in line) == ("est" in line) == (width > 78)
     assert ("drift" in line) == ("generated" in line)
 

@@ -134,6 +134,13 @@ def test_protocols_delays_and_policies_are_never_pooled(told):
     assert "pareto_temporal_delay_2" in told.tables
 
 
+def test_what_holds_for_every_part_is_said_once(told):
+    left_out = told.frame("warnings").query("kind == 'left out'")["message"]
+    assert [line[:26] for line in left_out if "p-values" in line] == ["With fewer than 6 datasets"]
+    assert told.printed.splitlines()[-1].startswith("Answer: imlp leads on d: balanced accuracy")
+    assert len(told.report.answer()) == 3
+
+
 def test_misleading_rankings_are_warned_of(told):
     for words in (told.warnings, told.printed):
         assert "(0.600) fails to beat last-label" in words

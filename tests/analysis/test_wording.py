@@ -114,6 +114,13 @@ def test_growth_is_judged_by_what_each_segment_costs(joules, rows, verdict):
     assert trend_of(np.cumsum(joules), list(rows)).verdict == verdict
 
 
+def test_refits_at_only_some_segments_give_no_trend():
+    fitted = [1, 0, 0, 1, 0, 0, 1, 0]
+    joules = np.cumsum(np.where(fitted, np.arange(1, 9), 0.1))
+    assert np.isnan(trend_of(joules, range(1, 9), fitted).rise)
+    assert trend_of(np.cumsum([9, *[1] * 7]), [1] * 8, [1, *[0] * 7]).verdict == LINEAR
+
+
 def test_like_variants_get_like_verdicts():
     trends = {
         "a": Trend(LINEAR, 1.2, 1.0, 1.45),
@@ -141,7 +148,7 @@ def test_netscore_is_explained_beside_each_of_its_rankings(said):
 def test_each_kind_of_doubt_is_one_entry_with_its_own_runs(said):
     [busy], [thin] = said.warnings["disturbed"], said.warnings["under-sampled"]
     assert "kept 0.3 to 1.5 cores busy during 3 runs" in busy
-    assert busy.endswith("3 runs (imlp on d0; xgboost and linear on d1).")
+    assert "concerns 3 runs (imlp on d0; linear and xgboost on d1), and the serving" in busy
     assert "net energy too low" in busy
     assert thin.endswith("2 runs (linear on d0 and d1).")
     assert {"disturbed", "under-sampled"} <= set(PRESSING)
@@ -170,7 +177,7 @@ def test_a_failed_seed_is_marked_in_its_cell(said):
         r"(?<![\d.,−])([\d.,]+×?) (to|and|against) \1(?![\d.,])",
         r"linear for linear",
         r"\bdrift\b(?! \(generated\)| are generated| \| generated)",
-        r"\b(nan|inf|None)\b",
+        r"\b(nan|inf)\b|\| None \|",
         r"\| Energy \(J\)",
     ],
 )

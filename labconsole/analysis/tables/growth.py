@@ -25,8 +25,8 @@ _RULE = (
 _BASIS = (
     "The verdict rests on a power law fitted to each segment's energy, with its 95% interval: "
     f"growth is at most linear if a segment's cost surely stays within {MOST_DRIFT:g} times its "
-    "start and the training rows do not grow. Variants of a model that the data cannot tell apart "
-    "get one verdict."
+    "start and the training rows do not grow. Refits at only some segments leave it unclear. "
+    "Variants of a model that the data cannot tell apart get one verdict."
 )
 
 
@@ -76,8 +76,8 @@ def _scaling(comparison: Comparison) -> Iterator[ReportTable]:
             "scaling",
             "scaling",
             "How cumulative energy grows",
-            f"Fitted to the mean over {text.plural(frame['datasets'][0], 'dataset')} of their "
-            f"first {frame['segments'][0]} segments. {_BASIS} {_RULE} The last column counts the "
+            f"Fitted to the mean of the first {frame['segments'][0]} segments on "
+            f"{next(iter(growths.values())).where}. {_BASIS} {_RULE} The last column counts the "
             "datasets by their own closest curve.",
             frame,
             [lay_out(frame, columns), lay_out(frame, [columns[0], *_FIT_COLUMNS], "The fits")],
