@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 Setting = bool | int | float | str | None
 
-BOTH_TASKS = ("classification", "regression")
+BOTH_TASKS: tuple[str, ...] = ("classification", "regression")
 
 
 @dataclass(frozen=True)

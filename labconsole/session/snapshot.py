@@ -7,7 +7,6 @@ also means that they never hold a lock that could stop a resume.
 Its argument is the folder for the copies. It reads a list of the files and writes a dictionary for
 each, both with `marshal`: importing json, pathlib and shutil would take most of its time.
 """
-# ruff: noqa: PTH
 
 import fcntl
 import marshal
