@@ -137,17 +137,16 @@ class PlaybackBar(Lines):
 class OutcomeLine(Lines):
     """What won, by how much, and whether that is sure."""
 
-    _MOST_LINES = 2
+    _MOST_LINES = 3
     _WIDE = 110  # columns in which one comparison's margin and certainty fit on a line
-    _LOST_IN_WRAPPING = 14
+    _LOST_AT_A_BREAK = 12
     _shown: object = None
 
     @classmethod
     def room(cls, width: int, *, several: bool) -> int:
         """How long the sentence may be, about one comparison or `several`."""
-        if width >= cls._WIDE and not several:
-            return width - 2
-        return cls._MOST_LINES * (width - 2) - cls._LOST_IN_WRAPPING
+        breaks = (width < cls._WIDE) + several
+        return width - 2 + breaks * (width - 2 - cls._LOST_AT_A_BREAK)
 
     def draw(self, sentence: str, width: int) -> None:
         if (sentence, width) != self._shown:

@@ -12,6 +12,7 @@ from labconsole.tui.services import Services
 
 POLL_SECONDS = 0.25
 _FRAME_SECONDS = 1.0  # between frames
+_RESTING_SECONDS = 2.0  # between frames while only the power trace moves
 _QUIET_SECONDS = 5.0  # between frames in quiet mode
 _MEASURING_SHARE = 0.02  # of a core
 
@@ -32,6 +33,10 @@ class FrameScheduler:
     def silent(self) -> bool:
         """Whether quiet mode forbids drawing now."""
         return self._services.preferences.quiet and self._feeds.measuring
+
+    @property
+    def _resting(self) -> bool:
+        return not (self._feeds.busy or self._services.jobs.pending)
 
     def draw(self, panes: Sequence[Pane] | None = None) -> None:
         """Draws the bars, and these panes or else all. Each repaints only what has changed."""
@@ -79,7 +84,7 @@ class FrameScheduler:
             if shown != self._playback_shown or feeds.news:
                 self._playback_shown = shown
                 self.draw()
-        elif waited > _FRAME_SECONDS or feeds.news:
+        elif feeds.news or waited > (_RESTING_SECONDS if self._resting else _FRAME_SECONDS):
             self.draw()
 
     def _is_new_wait(self, message: str) -> bool:

@@ -183,6 +183,7 @@ def _import_the_rest() -> tuple[LiveFeed, list[ModelInfo]]:
     import textual_plotext  # noqa: F401
 
     import labconsole.experiment.plan.plan_file
+    import labconsole.tui.dialogs.run
     import labconsole.tui.widgets.braille  # noqa: F401
     from labconsole.tui.feeds.live import LiveFeed
 

@@ -44,9 +44,9 @@ def test_means_over_datasets_that_ran_under_other_conditions_say_which_in_their_
     script.finished("imlp", timed, 0, 0.8, protocol="temporal")
     script.finished("mlp", timed, 0, 0.8, protocol="temporal")
     assert written(table_of(script, Grouping.OVER_DATASETS), "variant") == [
-        "imlp [holdout protocol, shuffled order]",
-        "imlp [holdout protocol, original order]",
-        "imlp [temporal protocol, original order]",
+        "imlp [shuffled order]",
+        "imlp [original order]",
+        "imlp [temporal protocol]",
         "mlp",
     ]
 

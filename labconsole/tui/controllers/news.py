@@ -3,16 +3,21 @@
 Warnings about the measuring, such as a busy machine, only raise the mark in the top line.
 """
 
+from __future__ import annotations
+
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError
-from labconsole.session import events
 from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.controllers.controller import Controller
 from labconsole.tui.controllers.meter import MeterController
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
+
+if TYPE_CHECKING:
+    from labconsole.session import events
 
 _MOST_TOASTS = 3
 _CHARACTERS_A_SECOND = 15  # a toast stays for as long as it takes to read
@@ -27,6 +32,10 @@ class NewsController(Controller):
         self._said: set[Hashable] = set()
 
     def announce(self, news: list[events.Event]) -> None:
+        if not news:
+            return
+        from labconsole.session import events  # too slow to import before the first frame
+
         warnings, failures = [], []
         for event in news:
             match event:
@@ -35,7 +44,7 @@ class NewsController(Controller):
                 case events.MeterOpened():
                     self._meter.offer_check(event)
                 case events.Warned(run_id=None) if self._is_news(event):
-                    warnings.append(event.message)
+                    warnings.append(self._with_its_dataset(event))
                 case events.RunEnded(status=Status.FAILED):
                     failures.append(event.run_id)
         # A toast is drawn again when it goes, which may be in a measured phase.
@@ -53,10 +62,15 @@ class NewsController(Controller):
             seconds = max(_LEAST_SECONDS, len(message) / _CHARACTERS_A_SECOND)
             self.prompts.tell(message, "warning", seconds)
 
+    def _with_its_dataset(self, warning: events.Warned) -> str:
+        datasets = self.feeds.live.history.datasets if self.feeds.live else {}
+        about = datasets.get(warning.dataset_id or 0)
+        return f"{about.dataset}: {warning.message}" if about else warning.message
+
     def _is_news(self, warning: events.Warned) -> bool:
         """Each is said once a session. Before there is one, the progress pane has them."""
         path = self.feeds.live and self.feeds.live.path
-        key = (path, warning.message)
+        key = (path, self._with_its_dataset(warning))
         is_new = path is not None and key not in self._said
         self._said.add(key)
         return is_new and warning.kind in _KINDS_OF_A_PLAN

@@ -47,7 +47,8 @@ class OutcomeController(Controller):
             return
         state = feed.state()
         results = state.results
-        ended = feed.stopped or not any(run.status in _UNENDED for run in results)
+        interrupted = feed.stopped and not feed.live
+        ended = interrupted or not any(run.status in _UNENDED for run in results)
         asked = (results, self.pages.screen.size.width)
         if ended and not feed.measuring and results and asked != self._asked and not self._working:
             self._asked, self._working = asked, True

@@ -4,9 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.session.totals import RunTotals
 from labconsole.tui.controllers.controller import Controller
-from labconsole.tui.dialogs.run import RunDialog, RunsDialog
 from labconsole.tui.dialogs.serving import Serving, ServingDialog
 from labconsole.tui.state.result_rows import ResultRow
 
@@ -40,6 +38,10 @@ class ResultsController(Controller):
 
     def open(self, row: object) -> None:
         """Shows a run in full, or lists the runs behind a mean."""
+        # Too slow to import before the first frame.
+        from labconsole.session.totals import RunTotals
+        from labconsole.tui.dialogs.run import RunDialog, RunsDialog
+
         match row:
             case ResultRow() if len(row.results) > 1:
                 self.prompts.ask(RunsDialog(row), self.open)

@@ -1,16 +1,21 @@
 """Stored warnings, with like ones said once, and what makes a ranking doubtful."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from labconsole.analysis import verdicts
 from labconsole.analysis.notices import MergedWarning, merge_marks, merge_warnings
 from labconsole.analysis.standings import Standings
 from labconsole.conditions import Run
 from labconsole.session.enums import Status
-from labconsole.session.events import Warned
-from labconsole.session.history import SessionHistory, SessionState
-from labconsole.session.totals import RunTotals
 from labconsole.tui.widgets.lines import Span, Spans
+
+if TYPE_CHECKING:
+    from labconsole.session.events import Warned
+    from labconsole.session.history import SessionHistory, SessionState
+    from labconsole.session.totals import RunTotals
 
 
 def notices_of(state: SessionState) -> list[MergedWarning]:

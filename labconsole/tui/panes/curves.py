@@ -1,21 +1,25 @@
 """The headline score and cumulative energy against the segment, with each fit marked."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.geometry import Size
 
 from labconsole import conditions, metrics
 from labconsole.analysis.labels import data_key, label_runs
 from labconsole.session.enums import RunKind
-from labconsole.session.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
 from labconsole.tui.theme import SERIES_COLOURS, series_tone
 from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_ticks
 from labconsole.tui.widgets.lines import Span, Spans, packed, shorten
+
+if TYPE_CHECKING:
+    from labconsole.session.totals import RunTotals, SegmentTotals
 
 FIT_MARK = "◆"
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve

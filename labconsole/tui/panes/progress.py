@@ -10,7 +10,6 @@ from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 from textual.geometry import Size
 
 from labconsole.session.enums import Status
-from labconsole.session.totals import RunTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.panes.curves import curves
@@ -23,6 +22,7 @@ from labconsole.tui.widgets.lines import Lines, Span, spread, width_of
 
 if TYPE_CHECKING:
     from labconsole.session.history import SessionState
+    from labconsole.session.totals import RunTotals
     from labconsole.tui.feeds.feed import Feed
 
 _CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the slowest part of a frame

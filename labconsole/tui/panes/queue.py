@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from labconsole import text
 from labconsole.session.enums import PhaseName, Status
-from labconsole.session.totals import RunTotals
 from labconsole.tui import wording
 from labconsole.tui.widgets.grid import GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, first_that_fits, shorten, width_of
 
 if TYPE_CHECKING:
     from labconsole.session.history import SessionState
+    from labconsole.session.totals import RunTotals
     from labconsole.tui.feeds.feed import Feed
 
 _STATE_CELLS = len(Status.CANCELLED)

@@ -38,7 +38,9 @@ _NO_RESULTS = "Press r to run, or g to pick a question."
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
 # For energy and for each task's score, which are in view at any width.
 _ENERGY_CELLS, _SCORE_CELLS = 20, 12
+_NAME_CELLS = 19  # at least, for the model and the dataset
 _SCATTER_SHARE, _SCATTER_CELLS = 0.38, range(30, 61)
+_JOINED_ROWS = 14  # from which the scatter has a line along its front
 
 
 class ResultsPane(Pane):
@@ -122,7 +124,8 @@ class ResultsPane(Pane):
         row, scatter_in_view = self.table.current, self.scatter.display
         self._write_status(scatter_in_view)
         standing = row.standing if row else None
-        subject = (self.model.standings, standing and standing.key)
+        joined = self.size.height >= _JOINED_ROWS
+        subject = (self.model.standings, standing and standing.key, joined)
         if scatter_in_view and subject != self._scatter_of:
             self._scatter_of = subject
             count = len(standing.datasets) if standing else 0
@@ -130,7 +133,9 @@ class ResultsPane(Pane):
                 wording.dataset_name(row.first.run) if row and count == 1 else f"{count} datasets"
             )
             self.scatter.show(
-                scatter(self.model.standings, standing, where, state.history.variants)
+                scatter(
+                    self.model.standings, standing, where, state.history.variants, joined=joined
+                )
             )
 
     def _lay_out(self, has_runs: bool) -> int:
@@ -202,7 +207,11 @@ class ResultsPane(Pane):
                 known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
                 rows = known + [row for row in rows if column.value(row) is None]
         arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
-        room = max(19, self._width - _ENERGY_CELLS - _SCORE_CELLS * len(self._headlines))
+        room = self._width - _SCORE_CELLS * len(self._headlines)
+        # Beside two tasks' scores, energy is out of a narrow view however short the names are.
+        if len(self._headlines) < 2 or room - _ENERGY_CELLS >= _NAME_CELLS:
+            room -= _ENERGY_CELLS
+        room = max(_NAME_CELLS, room)
         dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
         label = _room_to_differ({row.label for row in rows}, min(60, room - dataset))
         limits = {"variant": label, "dataset": dataset or 34}

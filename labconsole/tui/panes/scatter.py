@@ -13,9 +13,18 @@ from labconsole.tui.widgets.chart import Figure, PlotSeries, log_ticks, round_ti
 
 
 def scatter(
-    standings: Standings, row: Standing | None, where: str, colours: Mapping[str, int]
+    standings: Standings,
+    row: Standing | None,
+    where: str,
+    colours: Mapping[str, int],
+    *,
+    joined: bool = True,
 ) -> Figure:
-    """The row among those that it can fairly be compared with. `colours` is by variant."""
+    """The row among those that it can fairly be compared with. `colours` is by variant.
+
+    If `joined`, a line runs along the front. In a low chart it would miss the points, which snap
+    to whole rows.
+    """
     rivals = standings.rivals(row, ENERGY) if row else []
     measures = measures_of(row.first if row else {})
     score, word = measures.headline, measures.word
@@ -39,7 +48,7 @@ def scatter(
         points.append(PlotSeries(((x, y),), tone, "●" if each in front else "○", each.label))
         costs += joules
         gains += scores
-    line = [PlotSeries(tuple(map(_place, front)), "muted")] if len(front) > 1 else []
+    line = [PlotSeries(tuple(map(_place, front)), "muted")] if joined and len(front) > 1 else []
     means = "mean " if any(len(each.runs) > 1 for each in shown) else ""
     unit = f"J{wording.caveat(row.first['energy_source'])}"
     cut = wording.cut_off(end for each in shown for end in _ends(each.interval(score)))

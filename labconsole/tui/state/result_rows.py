@@ -1,17 +1,22 @@
 """The rows of the results table: runs or means, ranked by `analysis.standings`."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from labconsole import conditions, metrics
 from labconsole.analysis.labels import comparison_key, grouped, label_runs
 from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.metrics import Metric
 from labconsole.session.enums import RunKind, Status
-from labconsole.session.totals import RunTotals
 from labconsole.statistics.intervals import Interval
+
+if TYPE_CHECKING:
+    from labconsole.session.totals import RunTotals
 
 
 class Grouping(Enum):
@@ -31,9 +36,7 @@ class ResultRow:
     is_mean: bool = False
 
     @classmethod
-    def of_run(
-        cls, run: RunTotals, label: str = "", standing: Standing | None = None
-    ) -> "ResultRow":
+    def of_run(cls, run: RunTotals, label: str = "", standing: Standing | None = None) -> ResultRow:
         return cls(run.run.queued.uid, label or run.run.queued.variant, (run,), standing)
 
     @property
@@ -130,18 +133,26 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
 
 def _told_apart(rows: Sequence[Standing]) -> dict[Standing, str]:
     """Labels for namesakes, whose datasets ran under other conditions and so share no mean."""
+    return {
+        row: row.label + f" [{', '.join(words)}]" * bool(words)
+        for namesakes in grouped(rows, lambda row: row.label).values()
+        for row, words in _differences(namesakes).items()
+    }
+
+
+def _differences(rows: Sequence[Standing]) -> dict[Standing, list[str]]:
+    """For each row, the fewest words that tell it from the others."""
+    differing = conditions.differing([row.first for row in rows])
+    if not differing:
+        return {row: [] for row in rows}
     # The task and the protocol imply several of the others.
-    among = sorted(conditions.APART, key=lambda each: each.name not in ("task", "protocol"))
-    labels = {}
-    for namesakes in grouped(rows, lambda row: row.label).values():
-        words: dict[Standing, tuple[str, ...]] = dict.fromkeys(namesakes, ())
-        for condition in among:
-            more = {row: (*said, condition.describe(row.first)) for row, said in words.items()}
-            if len(set(more.values())) > len(set(words.values())):
-                words = more
-        for row, said in words.items():
-            labels[row] = row.label + f" [{', '.join(filter(None, said))}]" * any(said)
-    return labels
+    condition = min(differing, key=lambda each: each.name not in ("task", "protocol"))
+    words = {}
+    for value, alike in grouped(rows, lambda row: condition.of(row.first)).items():
+        for row, more in _differences(alike).items():
+            implied = value is None or (more and value == condition.default)
+            words[row] = more if implied else [condition.describe(row.first), *more]
+    return words
 
 
 def _without_a_dataset(done: Sequence[RunTotals]) -> list[Standing]:

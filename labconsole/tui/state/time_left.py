@@ -1,10 +1,15 @@
 """How long the queue will take, judged by the pace of the segments done so far."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from labconsole.session.enums import Status
-from labconsole.session.totals import RunTotals
+
+if TYPE_CHECKING:
+    from labconsole.session.totals import RunTotals
 
 
 def seconds_left(results: Sequence[RunTotals]) -> float | None:

@@ -63,7 +63,7 @@ def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
 def count_ticks(last: int) -> Ticks:
     """From 1 to `last`."""
     last = max(2, last)
-    inner = [value for value, _ in round_ticks(0, last, whole=True) if 1 < value < last * 0.9]
+    inner = [value for value, _ in round_ticks(0, last, whole=True) if 1 < value < last * 0.85]
     return tuple((value, f"{value:.0f}") for value in (1, *inner, last))
 
 
