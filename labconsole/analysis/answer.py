@@ -90,13 +90,22 @@ class _Telling:
         cost = self._short_cost(detail) if self.contest.score and detail < _NO_COST else ""
         if not self.runner_up:
             return f"{label}{place}: {value}{cost}."
+        found = self.verdict.weakest[1]
+        lead = self.verdict.found[self.runner_up].lead.mean or 0.0
+        size = " ".join(filter(None, [wording.gap(metric, lead), metric.unit, name]))
+        margin = self._margin(self.runner_up)
+        if tied := self.verdict.tied:
+            rivals = tied[0].label if len(tied) == 1 else f"{len(tied)} others"
+            opening = f"{label} ties with {rivals}{place}"
+            if detail >= _NO_RIVAL:
+                return f"{opening}{f', {size} ahead' * (detail < _NO_MARGIN and bool(lead))}."
+            test = f" (within the noise by {found.method})" * (detail == _FULL and not found.exact)
+            return f"{opening}: {value}, {margin}{test}{cost}."
         sure = self.verdict.in_short(test=detail == _FULL)
-        verb = "wins" if self.verdict.weakest[1].differ else "leads"
+        opening = f"{label} {'wins' if found.differ else 'leads'}{place}"
         if detail >= _NO_RIVAL:
-            lead = self.verdict.found[self.runner_up].lead.mean or 0.0
-            size = " ".join(filter(None, [wording.gap(metric, lead), metric.unit, name]))
-            return f"{label} {verb}{place}{f' by {size}' * (detail < _NO_MARGIN)} ({sure})."
-        return f"{label} {verb}{place}: {value}, {self._margin(self.runner_up)} ({sure}){cost}."
+            return f"{opening}{f' by {size}' * (detail < _NO_MARGIN)} ({sure})."
+        return f"{opening}: {value}, {margin} ({sure}){cost}."
 
     def of_the_studied(self, row: Standing) -> str:
         contest, metric = self.contest, self.verdict.metric
@@ -169,8 +178,9 @@ class _Telling:
         if not contest.cheap_rival or min(ours, contest.spent(contest.cheap_rival[0])) <= 0:
             return f", {name} {figure(contest.cost, ours)}"
         rival, why = contest.cheap_rival
-        other = f"the {name} of {rival.label}" + f", {why}" * (detail == _FULL)
-        whose = f"its {name}" if rival is self.runner_up else other
+        other = f"the {name} of {rival.label}"
+        other += f", {why}" if detail == _FULL else ", which ties" * (why is Why.TIED)
+        whose = f"its {name}" if rival is self.runner_up and len(self.verdict.tied) < 2 else other
         return f", at {wording.times(ours / contest.spent(rival))} {whose}"
 
     def _cost_verdict(self) -> Verdict | None:

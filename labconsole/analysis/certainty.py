@@ -36,11 +36,11 @@ class Verdict:
 
     @property
     def weakest(self) -> tuple[Standing, Evidence]:
-        """The rival against which the lead is least sure."""
+        """The rival against which the lead is least sure. Among ties, one that took a test."""
 
-        def strength(found: Evidence) -> tuple[int, bool, float]:
+        def strength(found: Evidence) -> tuple[int, bool, bool, float]:
             by_sign = found.method is Method.SIGN
-            return (False, None, True).index(found.differ), by_sign, -found.p * by_sign
+            return (False, None, True).index(found.differ), found.exact, by_sign, -found.p * by_sign
 
         return min(self.found.items(), key=lambda pair: strength(pair[1]))
 

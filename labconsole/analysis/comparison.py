@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, wraps
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -44,16 +45,18 @@ CURVES = (
     *("cumulative_joules", "train_rows", "seconds", "retrained"),
 )
 
+Result = TypeVar("Result")
 
-def _cached(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
-    """Caches on the instance; `functools.cache` would keep the instance alive for ever."""
+
+def cached(method: Callable[..., Result]) -> Callable[..., Result]:
+    """Caches on the comparison; `functools.cache` would keep that alive for ever."""
 
     @wraps(method)
-    def answer(self: "Comparison", *arguments: object) -> pd.DataFrame:
+    def answer(self: "Comparison", *arguments: object) -> Result:
         key = (method, *arguments)
         if key not in self._answers:
             self._answers[key] = method(self, *arguments)
-        return self._answers[key]
+        return cast(Result, self._answers[key])
 
     return answer
 
@@ -98,7 +101,7 @@ class Comparison:
         ]
         self.energy_sources = sources_in(self.runs["energy_source"][self.runs["joules"].notna()])
         self.temporal = bool((runs["protocol"] == "temporal").any())
-        self._answers: dict[tuple, pd.DataFrame] = {}
+        self._answers: dict[tuple, object] = {}
         self._over: dict[tuple, Standings] = {}
 
     @cached_property
@@ -186,7 +189,7 @@ class Comparison:
         standings = self.over(self.complete(metric))
         return {row.label: standings.place(row, metric) for row in standings.rows}
 
-    @_cached
+    @cached
     def cells(self, metric: Metric) -> pd.DataFrame:
         """By dataset and model: `mean`, `low` and `high`, and `std` and `count` over the seeds."""
         spread, figures = self._over_seeds[metric.key], []
@@ -196,7 +199,7 @@ class Comparison:
         columns = ["mean", "std", "count", "low", "high"]
         return pd.DataFrame(figures, spread.index, columns, "float64").astype({"count": "int64"})
 
-    @_cached
+    @cached
     def grid(self, metric: Metric) -> pd.DataFrame:
         """Means, with one row a dataset and one column a model, and with holes."""
         means = {cell: row.mean(metric) for cell, row in self.rows.items()}
@@ -205,7 +208,7 @@ class Comparison:
         names = pd.Index(self.datasets, name="dataset"), pd.Index(self.models, name="model")
         return pd.DataFrame(values, *names)
 
-    @_cached
+    @cached
     def complete(self, metric: Metric) -> pd.DataFrame:
         """The grid without holes: the models that have the metric, where all of them have it.
 
@@ -218,14 +221,14 @@ class Comparison:
         mixed_units = metric.in_target_units and len(self.shared_datasets) > 1
         return values.iloc[:0, :0] if values.empty or mixed_units else values
 
-    @_cached
+    @cached
     def ranks(self, metric: Metric) -> pd.Series:
         """Average ranks, best first."""
         values = self.complete(metric)
         ranks = rank_tests.average_ranks(values, higher_is_better=metric.higher_is_better)
         return ranks.sort_values(kind="stable")
 
-    @_cached
+    @cached
     def pairs(self, metric: Metric) -> pd.DataFrame:
         """Every pair of models, the better ranked first."""
         ranked = self.complete(metric)[self.ranks(metric).index]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from weakref import WeakKeyDictionary
 
 from labconsole.analysis.standing import Standing, is_measured
 from labconsole.metrics import R2, RMSE, Metric
@@ -37,12 +38,25 @@ class Evidence:
         return self.differ is False and self.method is None
 
 
+# The ranking, its tables and its sentences all ask about the same pairs.
+_KNOWN: WeakKeyDictionary[Standing, WeakKeyDictionary[Standing, dict[str, Evidence]]] = (
+    WeakKeyDictionary()
+)
+
+
 def differ(one: Standing, other: Standing, metric: Metric) -> bool | None:
     """Whether the two differ beyond the noise. None if nothing says how large the noise is."""
     return evidence(one, other, metric).differ
 
 
 def evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
+    known = _KNOWN.setdefault(one, WeakKeyDictionary()).setdefault(other, {})
+    if metric.key not in known:
+        known[metric.key] = _evidence(one, other, metric)
+    return known[metric.key]
+
+
+def _evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
     """The sign test comes first, since only it speaks of datasets besides these."""
     found = lead(one, other, metric)
     if found.mean is None:
@@ -74,7 +88,9 @@ def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
     pairs = _pairs(one, other)
     if len(pairs) > 1 and metric.in_target_units:
         return Interval()
-    return mean_of([_lead_on_a_dataset(*pair, metric) for pair in pairs], needs_all=True)
+    if len(one.datasets) == len(other.datasets) == len(pairs) == 1:
+        return mean_of([_lead_on_a_dataset(one, other, metric)], needs_all=True)
+    return mean_of([evidence(*pair, metric).lead for pair in pairs], needs_all=True)
 
 
 def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interval:

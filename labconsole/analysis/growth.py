@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.comparison import Comparison, cached
 from labconsole.analysis.scaling import (
     FEWEST_SEGMENTS,
     UNCLEAR,
@@ -36,6 +36,7 @@ def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
     return _curves(comparison, "cumulative_joules")
 
 
+@cached
 def mean_growth(comparison: Comparison) -> dict[str, Growth]:
     """Fits over the segments that at least half of the streams reach.
 
@@ -65,6 +66,7 @@ def mean_growth(comparison: Comparison) -> dict[str, Growth]:
     return {m: Growth(len(datasets), mean(curves, m), fits[m], trends[m], where) for m in fits}
 
 
+@cached
 def _curves(comparison: Comparison, column: str) -> dict[tuple[str, str], Curve]:
     curves = comparison.curves
     known = curves[column][curves["cumulative_joules"].notna()]

@@ -56,7 +56,7 @@ def _leader(comparison: Comparison, metric: Metric, rivals: list[Standing]) -> s
         sentence += ", against " + listed(f"{_amount(metric, rows[m])} for {m}" for m in shown)
     else:
         gap = wording.gap(metric, means[best[0]] - means[next(iter(shown))])
-        sentence += f", by {f'{gap} {metric.unit}'.strip()} from {next(iter(shown))}"
+        sentence += f", {f'{gap} {metric.unit}'.strip()} ahead of {next(iter(shown))}"
     return f"{sentence}. {certainty(rivals, metric)}"
 
 

@@ -8,7 +8,7 @@ from labconsole.analysis.certainty import certainty
 from labconsole.analysis.differences import differ, lead
 from labconsole.analysis.labels import grouped, numbered
 from labconsole.analysis.notices import merge_warnings
-from labconsole.analysis.standings import Standing, Standings, contenders
+from labconsole.analysis.standings import Standing, Standings, best_first, contenders
 from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import Metric
 
@@ -47,13 +47,12 @@ def baselines_aside(rivals: Sequence[Standing], metric: Metric) -> str:
 
 
 def unbeaten_baselines(standings: Standings) -> Iterator[str]:
-    """The models that are not surely better than a rule that needs no learning."""
+    """The models that are not surely better than the best rule that needs no learning."""
     for rows in standings.contests.values():
         headline = rows[0].measures.headline
         scored = [row for row in rows if row.mean(headline) is not None]
         models = [row for row in scored if not row.trivial]
-        baselines = {row.first["model"]: row for row in scored if row.trivial}
-        for baseline in baselines.values():
+        for baseline in best_first((row for row in scored if row.trivial), headline)[:1]:
             behind = [row for row in models if not _beats(row, baseline)]
             for ahead, own in grouped(behind, partial(_is_ahead, other=baseline)).items():
                 yield (

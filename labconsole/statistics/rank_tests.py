@@ -6,7 +6,7 @@ A table of values has one row a dataset and one column a model, with nothing mis
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +20,8 @@ from labconsole.statistics.levels import datasets_needed as datasets_needed
 
 # Up to here Friedman's statistic is too coarse for the chi-squared curve.
 _MOST_DATASETS_TO_PERMUTE = 10
+# Beyond these, Wilcoxon's p comes from the normal curve, as in scipy.
+_MOST_EXACT, _MOST_EXACT_WITH_TIES = 50, 13
 _RESAMPLES = 9_999
 _DIGITS = 12
 
@@ -90,21 +92,27 @@ def compare_pairs(
     The effect size is the rank-biserial correlation, positive when `model` is the better.
     `significant` is unknown, not false, where the datasets are too few for any pair to be so.
     """
-    gains = dict(zip(values, settled(values if higher_is_better else -values).T, strict=True))
+    gains = settled(values if higher_is_better else -values).T
+    names = list(combinations(values.columns, 2) if pairs is None else pairs)
+    models, others = ([pair[side] for pair in names] for side in (0, 1))
+    leads = _differences(*(gains[values.columns.get_indexer(side)] for side in (models, others)))
+    ranks = _signed_ranks(leads)
     testable = len(values) >= FEWEST_DATASETS
-    rows = []
-    for model, other in combinations(values.columns, 2) if pairs is None else pairs:
-        leads = _differences(gains[model], gains[other])
-        counts = [int(found.sum()) for found in (leads > 0, leads == 0, leads < 0)]
-        p = _wilcoxon(leads) if testable else math.nan
-        rows.append((model, other, *counts, _rank_biserial(leads), p))
     table = pd.DataFrame(
-        rows, columns=["model", "other", "wins", "ties", "losses", "effect_size", "p"]
+        {
+            "model": models,
+            "other": others,
+            "wins": (leads > 0).sum(axis=1),
+            "ties": (leads == 0).sum(axis=1),
+            "losses": (leads < 0).sum(axis=1),
+            "effect_size": ranks.sum(axis=1) / np.maximum(np.abs(ranks).sum(axis=1), 1),
+            "p": [_wilcoxon(own[own != 0]) if testable else math.nan for own in ranks],
+        }
     )
     table["p_holm"] = holm(table["p"]) if testable else math.nan
     significant = (table["p_holm"] <= LEVEL).astype("boolean")
     table["significant"] = significant.mask(
-        ~significant & (len(values) < datasets_needed(len(rows)))
+        ~significant & (len(values) < datasets_needed(len(names)))
     )
     return table
 
@@ -141,29 +149,35 @@ def mean_ratio(numerators: ArrayLike, denominators: ArrayLike) -> tuple[float, f
 
 
 def _differences(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    # 0.33 - 0.32 and 0.31 - 0.30 must tie, though they differ in binary.
-    largest = max(np.abs(first).max(), np.abs(second).max(), 1e-200)
-    return np.round(first - second, _DIGITS + 1 - math.ceil(math.log10(largest)))
+    """With one row a pair. 0.33 - 0.32 and 0.31 - 0.30 must tie, though they differ in binary."""
+    largest = np.maximum(np.abs(first), np.abs(second)).max(axis=1, initial=1e-200, keepdims=True)
+    scales = 10.0 ** (_DIGITS + 1 - np.ceil(np.log10(largest)))
+    return np.round((first - second) * scales) / scales
 
 
 def _signed_ranks(leads: NDArray[np.float64]) -> NDArray[np.float64]:
-    decided = leads[leads != 0]
-    return np.sign(decided) * stats.rankdata(np.abs(decided))
+    """In each row, 0 for a tie and the others ranked without the ties."""
+    if not leads.size:
+        return leads
+    ties = (leads == 0).sum(axis=1, keepdims=True)
+    return np.sign(leads) * (stats.rankdata(np.abs(leads), axis=1) - ties)
 
 
-def _rank_biserial(leads: NDArray[np.float64]) -> float:
-    ranks = _signed_ranks(leads)
-    return float(ranks.sum() / np.abs(ranks).sum()) if len(ranks) else 0.0
+def _wilcoxon(ranks: NDArray[np.float64]) -> float:
+    """Two-sided, from signed ranks. It equals scipy's, which takes milliseconds for each pair."""
+    sizes = tuple(sorted(np.abs(2 * ranks).astype(int).tolist()))
+    most_exact = _MOST_EXACT if len(set(sizes)) == len(sizes) else _MOST_EXACT_WITH_TIES
+    if len(sizes) > most_exact:
+        return math.erfc(abs(ranks.sum()) / math.sqrt(2 * (ranks @ ranks)))
+    smaller = round(2 * min(ranks[ranks > 0].sum(), -ranks[ranks < 0].sum()))
+    return min(1.0, 2 * float(_chance_of_at_most(sizes)[smaller]))
 
 
-def _wilcoxon(leads: NDArray[np.float64]) -> float:
-    """Two-sided, without the datasets that tie. Exact wherever that can be afforded."""
-    decided = leads[leads != 0]
-    if not len(decided):
-        return 1.0
-    if len(np.unique(np.abs(decided))) == len(decided) or len(decided) > 13:
-        return float(stats.wilcoxon(decided).pvalue)
-    # With equal ranks scipy tries every pattern of signs too, but takes seconds over each pair.
-    ranks = _signed_ranks(decided)
-    signs = 1 - 2 * (np.arange(2 ** len(ranks))[:, None] >> np.arange(len(ranks)) & 1)
-    return float(np.mean(np.abs(signs @ ranks) >= abs(ranks.sum())))
+@lru_cache(maxsize=1024)
+def _chance_of_at_most(sizes: tuple[int, ...]) -> NDArray[np.float64]:
+    """For each total, the chance that a coin toss for each size keeps no more than that."""
+    chances = np.zeros(sum(sizes) + 1)
+    chances[0] = 1.0
+    for size in sizes:
+        chances = (chances + np.roll(chances, size)) / 2
+    return np.cumsum(chances)

@@ -60,7 +60,15 @@ def test_a_cheaper_model_that_ties_is_the_rival():
     runs = models(svm=(0.9, 100), mlp=(0.895, 80), knn=(0.7, 2))
     assert told(runs)[1].startswith("It is a tie with mlp (")
     assert "the cheapest model that ties with it" in told(runs)[2]
-    assert outcome_line(runs).startswith("svm leads on d")
+    assert outcome_line(runs).startswith("svm ties with mlp on d: balanced accuracy 0.900, 0.005")
+    assert outcome_line(runs, 50) == "svm ties with mlp, 0.005 bal.acc ahead."
+
+
+def test_a_tie_is_exact_only_if_all_of_it_is():
+    runs = models(svm=(0.9, 100), knn=(0.9, 90), mlp=(0.895, 10))
+    assert told(runs)[1].startswith("It is a tie with svm and mlp (95% paired bootstrap")
+    assert outcome_line(runs).endswith("energy of mlp, the cheapest model that ties with it.")
+    assert told(runs[:2])[1] == "It is an exact tie with svm."
 
 
 def test_a_baseline_never_wins_by_costing_nothing():

@@ -137,7 +137,7 @@ def test_protocols_delays_and_policies_are_never_pooled(told):
 def test_what_holds_for_every_part_is_said_once(told):
     left_out = told.frame("warnings").query("kind == 'left out'")["message"]
     assert [line[:26] for line in left_out if "p-values" in line] == ["With fewer than 6 datasets"]
-    assert told.printed.splitlines()[-1].startswith("Answer: imlp leads on d: balanced accuracy")
+    assert told.printed.splitlines()[-1].startswith("Answer: imlp ties with mlp on d: balanced")
     assert len(told.report.answer()) == 3
 
 

@@ -148,7 +148,7 @@ def test_netscore_is_explained_beside_each_of_its_rankings(said):
 def test_each_kind_of_doubt_is_one_entry_with_its_own_runs(said):
     [busy], [thin] = said.warnings["disturbed"], said.warnings["under-sampled"]
     assert "kept 0.3 to 1.5 cores busy during 3 runs" in busy
-    assert "concerns 3 runs (imlp on d0; linear and xgboost on d1), and the serving" in busy
+    assert "concerns 3 runs (imlp on d0; xgboost and linear on d1), and the serving" in busy
     assert "net energy too low" in busy
     assert thin.endswith("2 runs (linear on d0 and d1).")
     assert {"disturbed", "under-sampled"} <= set(PRESSING)

@@ -139,3 +139,11 @@ def test_break_even_is_the_last_crossing():
     assert break_even([1, 2, 3], [2, 3, 4]) == 0
     assert break_even([1, 5, 6, 7], [2, 4, 6, 9]) == 3
     assert break_even([1, 2, 9], [2, 3, 9]) is None
+
+
+@pytest.mark.parametrize(("datasets", "decimals"), [(7, 9), (36, 9), (36, 1), (60, 9)])
+def test_all_pairs_at_once_get_scipys_p(datasets, decimals):
+    values = pd.DataFrame(np.random.default_rng(0).random((datasets, 4)).round(decimals))
+    for pair in rank_tests.compare_pairs(values, higher_is_better=True).itertuples():
+        leads = (values[pair.model] - values[pair.other]).round(decimals)
+        assert pair.p == pytest.approx(stats.wilcoxon(leads[leads != 0]).pvalue)
