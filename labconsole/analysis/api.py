@@ -9,8 +9,6 @@ import pandas as pd
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.report import Progress, Report
-from labconsole.analysis.tables.latex import to_document, to_latex
-from labconsole.analysis.tables.plain import to_csv, to_markdown
 from labconsole.session.reader import Sessions, open_sessions
 
 __all__ = ["AdviceOptions", "report_tables", "write_report"]
@@ -18,7 +16,7 @@ __all__ = ["AdviceOptions", "report_tables", "write_report"]
 File = str | os.PathLike[str]
 
 # About the shares of a large report's time that have gone when each step starts.
-_TABLES_START, _FIGURES_START, _WRITING_START = 0.05, 0.35, 0.95
+_TABLES_START, _FIGURES_START = 0.05, 0.35
 
 
 def report_tables(
@@ -88,7 +86,7 @@ def write_report(
     advice: AdviceOptions | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Write a report: one HTML page, and its tables and figures in three formats each.
+    """Write a report: one HTML page, and its tables and figures in several formats each.
 
     Parameters
     ----------
@@ -123,36 +121,19 @@ def write_report(
         pictures = report.pictures(sessions)
 
     # Matplotlib is slow to import, and `report_tables` has no need of it.
-    from labconsole.analysis.figures.canvas import house_style, render
-    from labconsole.analysis.page import to_page
+    from labconsole.analysis.files import report_files
 
-    contents: dict[str, bytes] = {}
-    drawn = {}
-    for done, picture in enumerate(pictures):
-        share = (_WRITING_START - _FIGURES_START) * done / len(pictures)
-        progress(f"Drawing figure {done + 1} of {len(pictures)}", _FIGURES_START + share)
-        with house_style():
-            rendered = render(picture.draw())
-        contents |= {f"figures/{picture.name}.{suffix}": data for suffix, data in rendered.items()}
-        drawn[picture] = rendered["svg"]
-
-    progress("Writing the page and the tables", _WRITING_START)
-    texts = {
-        f"tables/{table.name}.{suffix}": write(table)
-        for table in report.tables
-        for suffix, write in (("csv", to_csv), ("md", to_markdown), ("tex", to_latex))
-    }
-    texts["tables/all.tex"] = to_document(report.tables)
-    texts[PAGE] = to_page(report.comparison, report.findings(), report.tables, drawn)
-    contents |= {name: words.encode(errors="backslashreplace") for name, words in texts.items()}
-    write_folder(folder, contents)
+    write_folder(folder, report_files(report, pictures, _between(progress, _FIGURES_START, 1)))
     progress("Done", 1.0)
     return folder / PAGE
 
 
+def _between(progress: Progress, start: float, end: float) -> Progress:
+    return lambda message, share: progress(message, start + (end - start) * (share or 0.0))
+
+
 def _of_tables(progress: Progress) -> Progress:
-    span = _FIGURES_START - _TABLES_START
-    return lambda message, share: progress(message, _TABLES_START + span * (share or 0.0))
+    return _between(progress, _TABLES_START, _FIGURES_START)
 
 
 def _open(files: File | Iterable[File]) -> Sessions:

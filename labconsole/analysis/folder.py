@@ -13,7 +13,7 @@ PAGE = "index.html"
 MANIFEST = ".labconsole-report.json"
 _FORMAT = 1
 # Whatever a manifest says, only names that a report could have written are ever deleted.
-_OURS = re.compile(r"index\.html|tables/\w+\.(csv|md|tex)|figures/\w+\.(svg|pdf|png)")
+_OURS = re.compile(r"index\.html|tables/\w+\.(csv|md|tex)|figures/\w+\.(svg|pdf|png|csv|tex)")
 
 
 def check_folder(out: Path, names: Iterable[str] = (PAGE,)) -> set[str]:

@@ -1,24 +1,35 @@
 """The report as one HTML page that needs no other file, no script and no network."""
 
 import base64
-import re
-from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import resources
+from typing import NamedTuple
 
 import jinja2
 
 from labconsole import __version__, text
 from labconsole.analysis.caveats import PRESSING
-from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures.canvas import Picture
-from labconsole.analysis.findings import scope
+from labconsole.analysis.figures.inline import dark_colours, inline
+from labconsole.analysis.figures.rendering import Rendered
+from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.omissions import LEFT_OUT
-from labconsole.analysis.tables.table import Best, ReportTable
-from labconsole.analysis.wording import listed
+from labconsole.analysis.report import Report
+from labconsole.analysis.tables.markup import to_html
+from labconsole.analysis.tables.table import ReportTable
 
-_INTERVAL = re.compile(r"(.+) (\(.+ to .+\))(.*)")
+_DOWNLOADS = {
+    "pdf": ("PDF", "application/pdf"),
+    "svg": ("SVG", "image/svg+xml"),
+    "png": ("PNG", "image/png"),
+    "csv": ("CSV", "text/csv"),
+    "tex": ("LaTeX", "application/x-tex"),
+    "md": ("Markdown", "text/markdown"),
+}
+_MOST_ROWS_UNDER_THE_ANSWER = 9  # a longer table stands beside the answer, to end on the screen
 _SECTIONS = {
-    "overview": "Accuracy and cost",
     "deployment": "Serving and advice",
     "leakage": "Leakage",
     "ranks": "Ranks and tests",
@@ -38,50 +49,79 @@ _SECTIONS = {
 }
 
 
+class _Download(NamedTuple):
+    format: str
+    file_name: str
+    address: str  # holds the whole file
+
+
+@dataclass(frozen=True)
+class _Result:
+    """What the page opens with for one part of a report."""
+
+    picture: Picture | None
+    table: ReportTable
+
+
 def to_page(
-    comparison: Comparison,
-    findings: Sequence[tuple[str, Sequence[str]]],
-    tables: Sequence[ReportTable],
-    drawn: Mapping[Picture, bytes],
+    report: Report,
+    drawn: Mapping[Picture, Rendered] | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> str:
-    """`findings` are sentences under headings, and `drawn` holds each picture's SVG."""
-    frames = {table.name: table.frame for table in tables}
-    warnings = list(frames["warnings"].itertuples(index=False))
+    """`files` are the folder's, by path. The page holds a copy of each."""
+    comparison, drawn = report.comparison, drawn or {}
+    warnings = list(next(t for t in report.tables if t.name == "warnings").frame.itertuples())
+    results = list(_results(report, drawn))
+    opening = [item for result in results for item in (result.picture, result.table)]
     sections = [
         {
             "id": key,
             "title": title,
-            "tables": [table for table in tables if table.section == key],
-            "pictures": [
-                (picture, base64.b64encode(svg).decode())
-                for picture, svg in drawn.items()
-                if picture.section == key
-            ],
+            "tables": [t for t in report.tables if t.section == key and t not in opening],
+            "pictures": [p for p in drawn if p.section == key and p not in opening],
         }
-        for key, title in _SECTIONS.items()
+        for key, title in {"overview": overview_title(comparison), **_SECTIONS}.items()
     ]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["printable"] = text.printable
-    environment.filters["split_interval"] = _split_interval
-    environment.tests["best"] = lambda cell: isinstance(cell, Best)
-    folder = files("labconsole.analysis")
+    environment.filters |= {
+        "printable": text.printable,
+        "to_html": to_html,
+        "downloads": partial(_downloads, files or {}),
+        "inline": inline,
+    }
+    folder = resources.files("labconsole.analysis")
+    style = (folder / "page.css").read_text("utf-8").replace("/* figures */", dark_colours())
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
-        style=(folder / "page.css").read_text("utf-8"),
+        style=style,
         version=__version__,
         scope=scope(comparison),
         comparison=comparison,
-        findings=findings,
-        references=listed(dict.fromkeys(part.reference for part in comparison.parts)),
+        answer=report.answer(),
+        results=results,
+        tall=any(len(r.table.frame) > _MOST_ROWS_UNDER_THE_ANSWER for r in results[:1]),
+        findings=report.findings(),
+        reference_note=reference_note(comparison),
+        drawn=drawn,
         pressing=[warning for warning in warnings if warning.kind in PRESSING],
         left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
         warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],
+        warnings_table=next(table for table in report.tables if table.name == "warnings"),
         sections=[section for section in sections if section["tables"] or section["pictures"]],
     )
 
 
-def _split_interval(cell: str) -> tuple[str, str]:
-    """A figure, and its interval for a line of its own, which keeps the columns narrow."""
-    found = _INTERVAL.fullmatch(cell)
-    return (found[1] + found[3], found[2]) if found else (cell, "")
+def _results(report: Report, drawn: Mapping[Picture, Rendered]) -> Iterator[_Result]:
+    tables = {table.name: table for table in report.tables}
+    pictures = {picture.name: picture for picture in drawn}
+    for part in report.comparison.parts:
+        if table := tables.get(part.name.file_name("means")):
+            yield _Result(pictures.get(part.name.file_name("pareto")), table)
+
+
+def _downloads(files: Mapping[str, bytes], stem: str) -> Iterator[_Download]:
+    for suffix, (name, media_type) in _DOWNLOADS.items():
+        if (content := files.get(f"{stem}.{suffix}")) is not None:
+            address = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+            yield _Download(name, f"{stem.partition('/')[2]}.{suffix}", address)

@@ -11,7 +11,7 @@ import pytest
 from labconsole import record
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.analysis.figures import curves, trade_off
-from labconsole.analysis.figures.canvas import Looks
+from labconsole.analysis.figures.canvas import Looks, text_width
 from labconsole.analysis.notices import meaning_of, merge_warnings
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.page import to_page
@@ -168,7 +168,7 @@ def test_every_mark_is_explained(mark):
 
 def test_no_output_can_steer_a_terminal_or_turn_text_round(told):
     report = told.report
-    outputs = [told.printed, to_page(report.comparison, report.findings(), report.tables, {})]
+    outputs = [told.printed, to_page(report)]
     outputs += [write(t) for t in report.tables for write in (to_csv, to_markdown, to_latex)]
     assert not any(character in output for output in outputs for character in "\x1b\u202e")
     assert all("\\x1b[2J\\u202e" in output for output in outputs[:2])
@@ -180,8 +180,10 @@ def test_figures_show_intervals_and_fits(told):
     bars = [line for line in pareto.draw().axes[0].lines if line.get_gid() == "interval"]
     ends = told.frame("pareto")[["joules_low", "joules_high"]]
     assert [list(bar.get_xdata()) for bar in bars] == ends.to_numpy().tolist()
-    [ticks] = next(curves.pictures(timed, Looks(timed.models))).draw().axes[-1].collections
-    assert [tick[0, 0] for tick in ticks.get_segments()] == [0, 3]
+    [sheet] = next(curves.pictures(timed, Looks(timed.models))).draw().artists
+    segments = {label.x + text_width(label.words) / 2: label.words for label in sheet.labels}
+    ticks = sheet.strokes[-1].points[::3, 0]
+    assert [segments[min(segments, key=lambda x: abs(x - tick))] for tick in ticks] == ["0", "3"]
 
 
 def test_warnings_that_differ_only_in_figures_are_said_once():

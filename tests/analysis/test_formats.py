@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from labconsole import text
+from labconsole.analysis.tables.fitting import GAP, fit
 from labconsole.analysis.tables.latex import escape, to_latex
 from labconsole.analysis.tables.plain import to_csv, to_markdown
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
@@ -58,3 +59,18 @@ def test_a_large_latex_table_is_split_and_loses_no_cell():
     assert written.count(r"\begin{table}") == 6
     assert all(written.count(cell) == 1 for row in rows for cell in row[1:])
     assert written.count("row49 &") == 3
+    assert "resizebox" not in written
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(1, 120)), min_size=1, max_size=20))
+def test_the_pieces_of_a_wide_table_fit_and_keep_every_column_and_the_rows_names(columns):
+    numeric = [False, *(is_number for is_number, _ in columns)]
+    cells = [
+        "0.800 (0.700 to 0.900) tie" if is_number else "w" * size for is_number, size in columns
+    ]
+    header = [f"column {number}" for number in range(len(numeric))]
+    pieces = fit(TablePart("", header, numeric, [["first", *cells], ["second", *cells]]), 43)
+    assert [name for piece in pieces for name in piece.part.header[1:]] == header[1:]
+    for piece in pieces:
+        assert [row[0] for row in piece.part.rows] == ["first", "second"]
+        assert sum(piece.widths) + GAP * (len(piece.widths) - 1) <= 43 + 1e-9

@@ -1,11 +1,14 @@
-"""One whole report, written from a thread as the console does, with awkward names throughout."""
+"""Whole reports, as files and in headless Chromium."""
 
+import base64
 import csv
 import re
 import shutil
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -13,9 +16,11 @@ import matplotlib
 import pytest
 
 from labconsole.analysis.api import write_report
-from tests.analysis.made_up import MadeUpSession
+from labconsole.learners.registry import list_groups
+from tests.analysis.made_up import MadeUpSession, block_sums
 
 NAMES = ["<script>", "=1+1", "a_b & 50%", "$x$", "[/x] \\ it's", "数据 é", "x" * 80]
+A4_LESS_MARGINS = 680  # CSS pixels
 MODELS = ["imlp", "imlp (window=5)", "<script>", "$\\x$ a_b & 50%"]
 
 
@@ -36,6 +41,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
+    """Written from a thread as the console does, with awkward names throughout."""
     folder = tmp_path_factory.mktemp("page")
     with MadeUpSession(folder / "s.duckdb", "estimate") as made:
         for name in NAMES:
@@ -56,17 +62,77 @@ def report(tmp_path_factory):
     return SimpleNamespace(out=path.parent, page=Page(path), steps=steps)
 
 
-def test_every_table_and_figure_comes_in_three_formats(report):
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """The folder of a report on 15 models and both tasks, under a meter that measures."""
+    folder = tmp_path_factory.mktemp("crowded")
+    with MadeUpSession(folder / "s.duckdb", "pmd-usb") as made:
+        classes, number = made.dataset("wine", 1), made.dataset("load", 1, classes=0)
+        for place, model in enumerate(list_groups()["all"]):
+            for seed in range(2):
+                score, joules = 0.6 + place / 50 + seed / 200, (1 + place * 7 % 15) ** 3.5
+                sums = block_sums(score, 200, seed=seed)
+                spent = joules * (1 + seed / 50)
+                made.run(classes, model, score, spent, loss=1 - score, seed=seed, sums=sums)
+                if model in ("imlp", "lightgbm", "linear"):
+                    made.run(number, model, score, spent, seed=seed)
+    return write_report([made.path], folder / "out").parent
+
+
+@pytest.fixture(scope="module")
+def tabs(report, crowded, tmp_path_factory):
+    """A function that shows either report's page, copied away from its folder as if sent alone."""
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+        context, pages, complaints = browser.new_context(offline=True), {}, []
+        context.set_default_timeout(200_000)
+        context.on("console", lambda message: complaints.append(message.text))
+        for name, out in (("awkward", report.out), ("crowded", crowded)):
+            alone = Path(shutil.copy(out / "index.html", tmp_path_factory.mktemp("sent")))
+            pages[name] = context.new_page()
+            pages[name].goto(alone.as_uri())
+        # Such as that the page's policy kept it from fetching something.
+        assert not complaints
+
+        def show(name, width=1440, height=900, media="screen", theme="light"):
+            page = pages[name]
+            page.set_viewport_size({"width": width, "height": height})
+            page.emulate_media(media=media, color_scheme=theme)
+            page.evaluate("scrollTo(0, 0)")
+            return page
+
+        yield show
+        browser.close()
+
+
+def measure(page, selector, expression):
+    """For each element `e` that is shown, with its place `box`."""
+    return page.eval_on_selector_all(
+        selector,
+        "found => found.filter(e => e.checkVisibility()).map(e => {"
+        f"const box = e.getBoundingClientRect(); return {expression}}})",
+    )
+
+
+def test_every_table_and_figure_comes_in_every_format(report):
     def stems(pattern):
         return {path.stem for path in report.out.glob(pattern)}
 
     assert stems("tables/*.csv") == stems("tables/*.md") == stems("tables/*.tex") - {"all"}
-    assert stems("figures/*.svg") == stems("figures/*.pdf") == stems("figures/*.png")
+    for suffix in ("svg", "pdf", "png", "csv", "tex"):
+        assert stems(f"figures/*.{suffix}") == stems("figures/*")
     assert {"pareto", "ranks_joules", "scaling", "power_trace", "ablation"} < stems("figures/*")
     for path in report.out.glob("figures/*.svg"):
         assert ElementTree.parse(path).getroot().tag.endswith("svg")
         assert b"/Type3" not in path.with_suffix(".pdf").read_bytes()
-    assert sum(a.startswith("data:") for a in report.page.addresses) == len(stems("figures/*"))
+    held = [base64.b64decode(a.split(",")[1]) for a in report.page.addresses if a[0] != "#"]
+    files = [path.read_bytes() for path in report.out.glob("*/*") if path.name != "all.tex"]
+    assert sorted(held) == sorted(files)
 
 
 def test_progress_only_rises_and_reaches_the_end(report):
@@ -82,17 +148,17 @@ def test_the_page_needs_nothing_else_and_names_stay_text(report):
 
 
 def test_the_findings_are_computed_and_come_first(report):
-    findings = report.page.text.split("Read with care")[0]
+    findings = report.page.text.split("Left out")[0]
     best = MODELS[3]
     for sentence in (
         f"{best} has the highest mean balanced accuracy over 7 datasets, 0.830, against 0.820",
         f"{best} has the lowest mean estimated energy over 7 datasets, 25.0 J",
-        "imlp takes 2.00 times the estimated energy and 2.00 times",
+        "imlp (the reference) takes 2.00 times the estimated energy and 2.00 times",
         "its balanced accuracy is 0.030 lower",
-        "too few datasets for a test to tell any two",
-        "quadratic for <script>",
-        f"never gets under that of {best}",
-        "changes by +0.010 for imlp (window=5). Wilcoxon-Holm tells imlp (window=5) from it.",
+        "(sign test, p = 0.016)",
+        "of <script> grows faster than linearly",
+        f"does not end under that of {best}",
+        "changes by +0.010 for imlp (window=5). Among these alone, Wilcoxon-Holm tells",
     ):
         assert sentence in findings
 
@@ -111,19 +177,21 @@ def test_every_table_that_uses_energy_says_that_it_is_estimated(report):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
-def test_the_latex_compiles(report, tmp_path):
+def test_the_latex_compiles_and_fits_the_page_unscaled(report, crowded, tmp_path):
     if subprocess.run(["kpsewhich", "booktabs.sty"], capture_output=True).returncode:
         pytest.skip("needs TeX's booktabs package")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape"]
-    done = subprocess.run(
-        [*command, f"-output-directory={tmp_path}", "all.tex"],
-        cwd=report.out / "tables",
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    assert done.returncode == 0, done.stdout[-2000:]
-    assert not re.search("Overfull|too large|multiply defined", done.stdout)
+    for out in (report.out, crowded):
+        done = subprocess.run(
+            [*command, "-draftmode", f"-output-directory={tmp_path}", "all.tex"],
+            cwd=out / "tables",
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        assert done.returncode == 0, done.stdout[-2000:]
+        assert not re.findall(r"(?:Overfull|too large|multiply defined).*", done.stdout)
+        assert not any("resizebox" in path.read_text() for path in out.glob("tables/*.tex"))
 
 
 def test_without_a_meter_time_stands_in_and_no_joule_is_made_up():
@@ -141,7 +209,7 @@ def test_without_a_meter_time_stands_in_and_no_joule_is_made_up():
     ("runs", "expected"),
     [
         ([], "No model finished a stream"),
-        ([("d", "imlp")], "The balanced accuracy of imlp on d is 0.800."),
+        ([("d", "imlp")], "On d, the balanced accuracy of imlp is 0.800."),
         ([("d", "imlp"), ("e", "mlp")], "No dataset was finished by every model"),
     ],
 )
@@ -151,3 +219,104 @@ def test_the_thinnest_sessions_still_get_a_page(runs, expected):
         for name, model in runs:
             made.run(made.dataset(name, 1), model)
     assert expected in Page(write_report([made.path], "out")).text
+
+
+@pytest.mark.parametrize("screen", [(1440, 900), (1366, 768)])
+@pytest.mark.parametrize("name", ["awkward", "crowded"])
+def test_the_answer_the_figure_and_the_results_are_on_the_first_screen(tabs, name, screen):
+    page = tabs(name, *screen)
+    corners = measure(
+        page, "#answer, #figure-pareto svg, #table-means table", "[box.right, box.bottom]"
+    )
+    assert len(corners) == 3
+    assert all(right <= screen[0] and bottom <= screen[1] for right, bottom in corners)
+    assert measure(page, "#table-means .scroll", "e.scrollWidth - e.clientWidth") == [0]
+    assert 1 <= len(re.findall(r"\.(?: |$)", page.inner_text("#answer"))) <= 4
+
+
+def test_a_mixed_session_opens_with_each_task_and_measured_energy_is_called_so(tabs):
+    page = tabs("crowded")
+    shown = measure(page, "header figure, header .results", "e.id")
+    assert shown == [
+        "figure-pareto",
+        "table-means",
+        "figure-pareto_regression",
+        "table-means_regression",
+    ]
+    assert all(words in page.inner_text("#answer") for words in ("accuracy", "R squared"))
+    assert "Energy is measured (source: pmd-usb)." in page.inner_text(".lead")
+    assert not re.search("estimated|emulated|, not measured", page.text_content("body"), re.I)
+
+
+@pytest.mark.parametrize("name", ["awkward", "crowded"])
+def test_a_phone_gets_legible_figures_and_keeps_the_rows_names(tabs, name):
+    page = tabs(name, 390, 844)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    # One unit of a drawing is a point, and its labels have 8.
+    labels = measure(page, "figure svg", "8 * box.width / e.viewBox.baseVal.width")
+    assert len(labels) == page.locator("figure").count()
+    assert min(labels) > 11
+    [scrolled] = measure(page, "#table-means .scroll", "(e.scrollLeft = 999, e.scrollLeft)")
+    assert scrolled > 100
+    names = measure(page, "#table-means tr > :first-child", "[box.left, box.right]")
+    assert all(left == 16 and right < 390 / 2 for left, right in names)
+
+
+def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
+    def lightness(page):
+        found = [
+            *measure(page, "body", "getComputedStyle(e).backgroundColor"),
+            *measure(
+                page, "#figure-pareto svg > g > g:first-child path", "getComputedStyle(e).fill"
+            ),
+            *measure(page, "#answer", "getComputedStyle(e).color"),
+            measure(page, "#figure-pareto svg use", "getComputedStyle(e).fill")[-1],
+        ]
+        return [int(re.findall(r"\d+", colour)[1]) > 128 for colour in found]
+
+    assert lightness(tabs("crowded")) == [True, True, False, False]
+    assert lightness(tabs("crowded", theme="dark")) == [False, False, True, True]
+    assert lightness(tabs("crowded", theme="dark", media="print")) == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("clicked", "stem", "formats"),
+    [
+        ("#figure-pareto .drawing", "figures/pareto", ["PDF", "SVG", "PNG", "CSV", "LaTeX"]),
+        ("#table-means code", "tables/means", ["CSV", "LaTeX", "Markdown"]),
+    ],
+)
+def test_a_click_gives_the_files_from_a_page_sent_alone(tabs, crowded, clicked, stem, formats):
+    page = tabs("crowded")
+    page.click(clicked)
+    links = page.locator(":popover-open a")
+    assert links.all_inner_texts() == formats
+    for link in links.all():
+        with page.expect_download() as started:
+            link.click()
+        saved = crowded / stem.split("/")[0] / started.value.suggested_filename
+        assert saved.with_suffix("") == crowded / stem
+        assert started.value.path().read_bytes() == saved.read_bytes()
+    page.keyboard.press("Escape")
+
+
+@pytest.mark.parametrize("name", ["awkward", "crowded"])
+def test_every_cell_of_every_table_is_printed_within_a4(tabs, name):
+    page = tabs(name, A4_LESS_MARGINS, media="print")
+    cells = "[...e.querySelectorAll('th, td')].filter(c => {}).map(c => c.textContent)"
+    whole = measure(page, "[id^=table-]", cells.format("c.closest('.scroll')"))
+    printed = measure(page, "[id^=table-]", cells.format("c.checkVisibility()"))
+    assert len(printed) == page.locator("[id^=table-]").count() > 20
+    assert not any(Counter(own) - Counter(shown) for own, shown in zip(whole, printed, strict=True))
+    assert max(measure(page, "table, svg", "box.right")) <= A4_LESS_MARGINS
+    assert len(measure(page, "figure svg", "0")) == page.locator("figure").count()
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs Poppler's pdftotext")
+def test_the_printed_pages_hold_the_folded_tables_and_the_last_column(tabs):
+    page = tabs("crowded", media="print")
+    page.pdf(path="report.pdf", format="A4")
+    read = subprocess.run(["pdftotext", "report.pdf", "-"], capture_output=True, check=True)
+    printed = " ".join(read.stdout.decode().split())
+    assert all(title in printed for title in page.locator("summary h3").all_inner_texts())
+    assert page.text_content("#table-joules .scroll td:last-child small") in printed

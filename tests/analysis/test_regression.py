@@ -150,9 +150,12 @@ def test_a_model_far_below_zero_does_not_flatten_the_figures(session):
     assert "segments_rmse" not in pictures
     for name in ("pareto_regression", "segments_r2"):
         figure = pictures[name].draw()
-        assert -1.5 < figure.axes[0].get_ylim()[0] < -1
         assert "Scores under −1 are drawn at −1." in " ".join(figure.texts[0].get_text().split())
-    labels = [label.get_text() for label in pictures["pareto_regression"].draw().axes[0].texts]
+    axes = pictures["pareto_regression"].draw().axes[0]
+    assert -1.5 < axes.get_ylim()[0] < -1
+    [sheet] = figure.artists
+    assert next(label.words for label in sheet.labels if label.words[0] == "−") == "−1.0"
+    labels = [label.get_text() for label in axes.texts]
     assert "imlp (window=5) (−200)" in labels
 
 

@@ -1,46 +1,67 @@
-"""The look that every figure shares, and its way out to SVG, PDF and PNG."""
+"""The look that every figure shares."""
 
-import io
+import math
 import textwrap
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import matplotlib.style
-from matplotlib import font_manager
+import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from labconsole import text
+from labconsole.analysis.figures import fonts
 from labconsole.analysis.labels import numbered
 from labconsole.analysis.measures import FAR_BELOW
 
 WIDTH = 7.0  # inches: both columns of a paper
+NARROW = 3.5  # a phone shows this at about its true size
 FONT_SIZE = 8
-INK, MUTED, FAINT = "#1a1a1a", "#5c5c5c", "#e4e4e4"
+INK, MUTED, GREY, FAINT, PAPER = "#1a1a1a", "#5c5c5c", "#c8c8c8", "#e4e4e4", "#ffffff"
+BLUE_SHADE, ORANGE_SHADE, GREEN_SHADE = "#d3e5f3", "#f3b98a", "#b9e2cf"
 # Okabe and Ito's palette for colour-blind readers, without the yellow that white paper hides.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# What the page puts in their place under a dark theme. The other colours suit both.
+ON_DARK = {
+    PAPER: "#16181c",
+    INK: "#e6e6e6",
+    MUTED: "#a8adb5",
+    GREY: "#555b64",
+    FAINT: "#30343b",
+    BLUE_SHADE: "#1f3547",
+    ORANGE_SHADE: "#7a4a22",
+    GREEN_SHADE: "#22503d",
+    "#0072b2": "#3391e0",
+    "#d55e00": "#ee7621",
+    "#009e73": "#14b586",
+    "#e69f00": "#f2c14e",
+    "#56b4e9": "#9fdcf7",
+    "#000000": "#f4f4f4",
+}
 # Seven colours and ten markers share no factor, so seventy models get a pair each.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", "p", ">")
 _LONGEST_LABEL = 44
 _NOTE_SIZE = 7
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei")
 
 _SETTINGS = {
     "font.size": FONT_SIZE,
     "text.parse_math": False,
     "text.color": INK,
+    "text.hinting": "no_hinting",  # so that a label is as wide in every format
     "axes.titlesize": FONT_SIZE,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -60,12 +81,6 @@ _SETTINGS = {
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.hashsalt": "labconsole",
 }
-# Without dates, the same sessions give the same bytes.
-_FORMATS: dict[str, dict[str, Any]] = {
-    "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
-    "svg": {"metadata": {"Date": None}},
-    "pdf": {"metadata": {"CreationDate": None}},
-}
 _DRAWING = threading.Lock()
 
 
@@ -75,7 +90,10 @@ class Picture:
     section: str
     title: str
     caption: str
-    draw: Callable[[], Figure]
+    draw: Callable[..., Figure]  # takes a `width` in inches, and lays itself out to suit it
+    frame: pd.DataFrame  # what it shows, for CSV
+    page_width: float = WIDTH  # on a desktop screen
+    folded: bool = False  # the page shows only its title until asked
 
 
 class Looks:
@@ -99,30 +117,16 @@ class Looks:
 @contextmanager
 def house_style() -> Iterator[None]:
     """Matplotlib's settings are global, so they are changed for one report at a time."""
-    with _DRAWING, matplotlib.style.context(["default", {**_SETTINGS, "font.family": _fonts()}]):
+    with (
+        _DRAWING,
+        matplotlib.style.context(["default", {**_SETTINGS, "font.family": fonts.families()}]),
+    ):
         yield
-
-
-@cache
-def _fonts() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
-
-
-@cache
-def _drawable(character: str) -> str:
-    """The character, or its code if no font has it: boxes would make two names look alike."""
-    plain = FontProperties(style="normal", variant="normal", weight="normal", stretch="normal")
-    for name in _fonts():
-        plain.set_family(name)
-        if font_manager.get_font(font_manager.findfont(plain)).get_char_index(ord(character)):
-            return character
-    return f"[U+{ord(character):04X}]"
 
 
 def new_figure(height: float, note: str = "", width: float = WIDTH) -> Figure:
     """A figure with `note` at its foot, where it cannot be parted from the picture."""
-    lines = textwrap.wrap(note, int(width * 18))
+    lines = textwrap.wrap(note, int(width * 17))
     foot = 0.14 * len(lines)
     figure = Figure(figsize=(width, height + foot))
     FigureCanvasAgg(figure)
@@ -141,26 +145,24 @@ def fix_layout(figure: Figure) -> None:
         figure.set_layout_engine(None)
 
 
-def render(figure: Figure) -> dict[str, bytes]:
-    fix_layout(figure)
-    files = {}
-    for suffix, options in _FORMATS.items():
-        content = io.BytesIO()
-        figure.savefig(content, format=suffix, **options)
-        files[suffix] = content.getvalue()
-    return files
-
-
 def shorten(name: str, longest: int = _LONGEST_LABEL) -> str:
-    name = "".join(c if c.isascii() else _drawable(c) for c in text.printable(name).expandtabs(1))
+    name = "".join(
+        c if c.isascii() else fonts.drawable(c) for c in text.printable(name).expandtabs(1)
+    )
     head = longest // 3
     return name if len(name) <= longest else f"{name[:head]}…{name[head - longest + 1 :]}"
 
 
+def wrapped(label: str, width: float, share: float) -> str:
+    """On as many lines as keep it within about that share of a figure's width."""
+    return textwrap.fill(label, int(width * share * 15), break_on_hyphens=False)
+
+
+@lru_cache(maxsize=1024)
 def text_width(label: str) -> float:
     """In points."""
-    font = FontProperties(size=FONT_SIZE)
-    return text_to_path.get_text_width_height_descent(label, font, ismath=False)[0]
+    font, measure = FontProperties(size=FONT_SIZE), text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in label.split("\n"))
 
 
 def score_floor(lowest: float, best: float) -> float | None:
@@ -170,21 +172,38 @@ def score_floor(lowest: float, best: float) -> float | None:
 
 
 def floor_note(floor: float | None) -> str:
-    return "" if floor is None else f" Scores under {_tick(floor)} are drawn at {_tick(floor)}."
+    return (
+        ""
+        if floor is None
+        else f" Scores under {tick_text(floor)} are drawn at {tick_text(floor)}."
+    )
 
 
 def plain_numbers(axis: Axis) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
 
 
-def log_ticks(axis: Axis, low: float, high: float) -> None:
+def log_ticks(axis: Axis, low: float, high: float, most: int = 10) -> None:
     """Round numbers, spaced to suit the range, for an axis with a log scale."""
-    steps = (1,) if high / low > 1000 else (1, 3) if high / low > 100 else (1, 2, 5)
-    axis.set_major_locator(LogLocator(subs=steps if high / low > 8 else (1, 1.5, 2, 3, 5, 7)))
+    axis.set_major_locator(FixedLocator(log_steps(low, high, most)))
     axis.set_minor_locator(NullLocator())
     plain_numbers(axis)
 
 
-def _tick(value: float) -> str:
-    tick = f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:,.6g}"
+def log_steps(low: float, high: float, most: int) -> list[float]:
+    """The finest round numbers from `low` to `high` of which there are no more than `most`."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    found: list[float] = []
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        every = (step * 10.0**power for power in powers for step in steps)
+        coarser = [value for value in every if low <= value <= high]
+        if len(coarser) > 1 or not found:  # one tick shows no scale
+            found = coarser
+        if len(found) <= most:
+            break
+    return found[:: math.ceil(len(found) / most) or 1]
+
+
+def tick_text(value: float) -> str:
+    tick = f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:z,.6g}"
     return tick.replace("-", "−")

@@ -1,28 +1,23 @@
-"""Scores and costs against segment, with their spread and the datasets behind each point."""
+"""Scores and costs along the streams, with their spread and the datasets behind each point."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.figures import canvas
+from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.figures.series import Series, by_progress, over_datasets, over_seeds
+from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.wording import capitalised
 from labconsole.metrics import LOG_LOSS, R2, Metric
 
-_MOST_IN_A_PANEL = 6  # more bands than this hide each other
-_MOST_MARKERS = 24
 _MOST_UNSMOOTHED = 30  # segments; beyond, their own scores are too noisy to read
 _WINDOWS = 8  # of the moving mean, in a stream
 _MOST_DATASETS_WITH_FITS = 6
-_LOG_SCALE_FROM = 20  # times between the models
+_MEDIANS = "Lines are medians over {} of the seeds' means; bands span the quartiles."
 
 
 @dataclass(frozen=True)
@@ -54,45 +49,87 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
-        name, title = f"segments_{quantity.key}", f"{capitalised(quantity.name)} against segment"
-        yield from _picture(comparison, looks, quantity, comparison.shared_datasets, name, title)
+        yield from _pictures(comparison, looks, quantity, comparison.shared_datasets)
     # Fits fall on different segments in each dataset, so a median curve cannot show them.
     if len(comparison.shared_datasets) > 1:
         with_fits = [name for name in comparison.shared_datasets if _fits(comparison, name)]
         for number, dataset in enumerate(with_fits[:_MOST_DATASETS_WITH_FITS], 1):
-            title = f"{capitalised(measures.word)} and fits on {dataset}"
-            yield from _picture(comparison, looks, headline, [dataset], f"fits_{number}", title)
+            title = f"{capitalised(measures.word)} and fits on {comparison.named([dataset])}"
+            for picture in _pictures(comparison, looks, headline, [dataset]):
+                yield replace(picture, name=f"fits_{number}", title=title)
 
 
-def _picture(
-    comparison: Comparison,
-    looks: Looks,
-    quantity: _Quantity,
-    datasets: list[str],
-    name: str,
-    title: str,
+def _pictures(
+    comparison: Comparison, looks: Looks, quantity: _Quantity, datasets: list[str]
 ) -> Iterator[Picture]:
+    """Against segment, and before that against progress if the streams differ in length."""
     values, spread = _values(comparison, quantity.key, datasets)
-    if values.empty or (segments := values.index.unique("segment").size) < 2:
+    if values.empty or values.index.unique("segment").size < 2:
         return
+    scoring = ""
     if comparison.temporal and quantity.is_score:
-        spread += " Each segment is scored on its own rows, before it is learned."
-        if quantity.key == R2.key:
-            spread += " That is against the segment's own mean, which is harder than the stream's."
-        if segments > _MOST_UNSMOOTHED:
-            window = segments // _WINDOWS
-            spread += f" Scores are moving means of {window} segments."
-            values = values.groupby(level=0).transform(
-                lambda own: own.rolling(window, min_periods=1, center=True).mean()
-            )
+        values, scoring = _as_scored_in_time(values, quantity)
     best = values.median().max()
     floor = canvas.score_floor(values.min(axis=None), best) if quantity.is_score else None
-    spread += canvas.floor_note(floor)
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
-    if fits:
-        spread += " Ticks mark the segments at which a model was fitted."
-    draw = partial(_draw, comparison, looks, quantity, values, spread, fits, floor)
-    yield Picture(name, quantity.section, title, spread, draw)
+    name, uses_energy = capitalised(quantity.name), "joules" in quantity.key
+
+    def picture(stem: str, series: Series, spread: str) -> Picture:
+        caption = (
+            spread
+            + scoring
+            + canvas.floor_note(floor if floor and series.low.min(axis=None) < floor else None)
+        )
+        caption += " Ticks mark the segments at which a model was fitted." * bool(fits)
+        note = f"{caption} {comparison.energy_note}" if uses_energy else caption
+        chart = lines.Chart(
+            series.clipped(floor),
+            name,
+            quantity.unit,
+            note,
+            comparison.reference,
+            quantity.may_be_logarithmic,
+            fits,
+        )
+        frame = series.frame(quantity.key)
+        return Picture(
+            f"{stem}_{quantity.key}",
+            quantity.section,
+            f"{name} against {series.axis}",
+            caption,
+            partial(lines.draw, chart, looks),
+            with_source(frame, comparison) if uses_energy else frame,
+        )
+
+    series = over_datasets(values) if "dataset" in values.index.names else over_seeds(values)
+    if series.pieces.nunique() == 1:
+        yield picture("segments", series, spread)
+        return
+    stretched = by_progress(values, comparison.segments.groupby("dataset")["segment"].max())
+    if len(stretched):
+        whole = over_datasets(stretched, "progress")
+        how = " Each stream is stretched from its first figure (0%) to its last (100%)."
+        yield picture(
+            "progress",
+            whole,
+            _MEDIANS.format(comparison.named(stretched.index.unique("dataset"))) + how,
+        )
+    spread += " A line breaks where the datasets change, and its pieces do not compare."
+    yield replace(picture("segments", series, spread), folded=bool(len(stretched)))
+
+
+def _as_scored_in_time(values: pd.DataFrame, quantity: _Quantity) -> tuple[pd.DataFrame, str]:
+    """The scores, smoothed if there are many, and what the caption says of them."""
+    said = " Each segment is scored on its own rows, before it is learned."
+    if quantity.key == R2.key:
+        said += " That is against the segment's own mean, which is harder than the stream's."
+    if (segments := values.index.unique("segment").size) > _MOST_UNSMOOTHED:
+        window = segments // _WINDOWS
+        said += f" Scores are moving means of {window} segments."
+        values = values.groupby(level=0).transform(
+            lambda own: own.rolling(window, min_periods=1, center=True).mean()
+        )
+    return values, said
 
 
 def _fits(comparison: Comparison, dataset: str) -> dict[str, pd.Series]:
@@ -116,120 +153,12 @@ def _values(comparison: Comparison, key: str, chosen: list[str]) -> tuple[pd.Dat
     models = [model for model in comparison.models if model in values]
     datasets = values.index.unique("dataset")
     if len(datasets) != 1:
-        spread = "Lines are medians over datasets of the seeds' means; bands span the quartiles."
-        if values.groupby("segment").size().nunique() > 1:
-            spread += " A line can jump where a stream ends."
-        return values[models], spread
+        return values[models], _MEDIANS.format(comparison.named(datasets))
     values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
-    name = canvas.shorten(datasets[0])
+    name = canvas.shorten(comparison.named(datasets), 56)
     if values.index.unique("seed").size == 1:
         return values, f"One seed on {name}."
     return (
         values,
         f"Lines are means over the seeds on {name}; bands span the lowest to the highest.",
     )
-
-
-def _draw(
-    comparison: Comparison,
-    looks: Looks,
-    quantity: _Quantity,
-    values: pd.DataFrame,
-    spread: str,
-    fits: dict[str, pd.Series],
-    floor: float | None,
-) -> Figure:
-    several = "dataset" in values.index.names
-    by_segment = values.groupby("segment")
-    if several:
-        low, middle, high = (by_segment.quantile(q) for q in (0.25, 0.5, 0.75))
-    else:
-        low, middle, high = by_segment.min(), by_segment.mean(), by_segment.max()
-    low, middle, high = (line.clip(lower=floor) for line in (low, middle, high))
-    models = list(values.columns)
-    step = math.ceil(len(models) / math.ceil(len(models) / _MOST_IN_A_PANEL))
-    groups = [models[start : start + step] for start in range(0, len(models), step)]
-    heights = [2.7 if len(groups) == 1 else 1.6] * len(groups) + [0.55] * several
-    heights += [0.1 + 0.17 * len(fits)] * bool(fits)
-
-    note = f"{spread} {comparison.energy_note}" if "joules" in quantity.key else spread
-    figure = canvas.new_figure(sum(heights) + 0.45, note)
-    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    lowest, highest = low.min(axis=None), high.max(axis=None)
-    peaks = middle.max()
-    logarithmic = (
-        quantity.may_be_logarithmic and lowest > 0 and peaks.max() > _LOG_SCALE_FROM * peaks.min()
-    )
-    for axes, group in zip(panels, groups, strict=False):
-        if axes is not panels[0]:
-            axes.sharey(panels[0])
-        lines = _draw_lines(axes, looks, low[group], middle[group], high[group])
-        if (reference := comparison.reference) in middle and reference not in group:
-            style = {"color": looks.colour(reference), "linestyle": ":", "linewidth": 1}
-            lines[reference] = axes.plot(middle.index, middle[reference].to_numpy(), **style)[0]
-        _add_legend(axes, looks, lines)
-    if logarithmic:
-        panels[0].set_yscale("log")
-        canvas.log_ticks(panels[0].yaxis, lowest, highest * len(groups) ** 3)
-    else:
-        panels[0].yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if highest > 1000:
-            canvas.plain_numbers(panels[0].yaxis)
-    units = ", ".join(filter(None, [quantity.unit, "log scale" * bool(logarithmic)]))
-    label = capitalised(quantity.name) + (f" ({units})" if units else "")
-    if len(groups) > 1:
-        figure.supylabel(label, size=canvas.FONT_SIZE, y=0.58)
-    else:
-        panels[0].set_ylabel(label if len(label) < 40 else label.replace(" (", "\n("))
-    if several:
-        _draw_counts(panels[-1], by_segment.size())
-    if fits:
-        _draw_fits(panels[-1], looks, fits)
-    panels[-1].set_xlabel("Segment")
-    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    return figure
-
-
-def _draw_lines(
-    axes: Axes, looks: Looks, low: pd.DataFrame, middle: pd.DataFrame, high: pd.DataFrame
-) -> dict[str, Line2D]:
-    segments = middle.index.to_numpy()
-    # Markers take turns, so that lines which coincide can all be seen.
-    coincide = middle.T.duplicated().any() and len(segments) > middle.shape[1]
-    every = max(math.ceil(len(segments) / _MOST_MARKERS), middle.shape[1] if coincide else 1)
-    lines = {}
-    for turn, model in enumerate(middle):
-        bottom, top = low[model].to_numpy(), high[model].to_numpy()
-        axes.fill_between(segments, bottom, top, color=looks.colour(model), alpha=0.11, linewidth=0)
-        style = {**looks.style(model), "markevery": (turn % every, every)}
-        lines[model] = axes.plot(segments, middle[model].to_numpy(), **style)[0]
-    axes.grid(axis="y")
-    return lines
-
-
-def _add_legend(axes: Axes, looks: Looks, lines: dict[str, Line2D]) -> None:
-    blanks = ["model"] * len(lines)
-    legend = axes.legend(lines.values(), blanks, loc="center left", bbox_to_anchor=(1, 0.5))
-    # Set afterwards, since some versions drop a label that starts with an underscore.
-    for entry, model in zip(legend.get_texts(), lines, strict=True):
-        entry.set_text(looks.label(model))
-
-
-def _draw_counts(axes: Axes, counts: pd.Series) -> None:
-    edges = [*(counts.index - 0.5), counts.index[-1] + 0.5]
-    axes.stairs(counts.to_numpy(), edges, fill=True, color="#c8c8c8")
-    axes.set(ylabel="Datasets", ylim=(0, counts.max() * 1.15), yticks=[0, counts.max()])
-    axes.set_xlim(edges[0], edges[-1])
-    if counts.iloc[-1] < counts.max():
-        axes.text(counts.index[-1], counts.iloc[-1], str(counts.iloc[-1]), ha="center", va="bottom")
-
-
-def _draw_fits(axes: Axes, looks: Looks, fits: dict[str, pd.Series]) -> None:
-    for row, (model, shares) in enumerate(fits.items()):
-        fitted = shares[shares > 0]
-        # A shorter tick is a fit that only some of the seeds made.
-        reach = 0.36 * fitted.to_numpy()
-        axes.vlines(fitted.index, row - reach, row + reach, color=looks.colour(model), gid="fits")
-    axes.set_yticks(range(len(fits)), [looks.label(model) for model in fits])
-    axes.tick_params(axis="y", length=0, labelleft=False, labelright=True, pad=14)
-    axes.set(ylabel="Fits", ylim=(len(fits) - 0.5, -0.5))

@@ -5,61 +5,78 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.figures.scales import Scale
+from labconsole.analysis.figures.sheet import CENTRE, LINE, Panel, Pen, Sheet, pen_of
 from labconsole.analysis.growth import Growth, mean_growth
-from labconsole.analysis.scaling import SHAPES
-from labconsole.text import plural
+from labconsole.analysis.tables.results import with_source
+from labconsole.metrics import ENERGY
 
-_MOST_MARKERS = 30
+_MOST_MARKERS = 15
+_MOST_COLUMNS = 4
+# In points.
+_HEAD, _FOOT, _UNDER_A_PANEL, _NARROWEST = 18, 14, 22, 112
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
-    if growths := mean_growth(comparison):
-        datasets = plural(next(iter(growths.values())).datasets, "dataset")
-        caption = (
-            f"Points are means over {datasets}, and lines the fits. Each panel has its own scale."
-        )
-        title = f"Fits of cumulative {comparison.energy_name}"
-        yield Picture(
-            "scaling",
-            "scaling",
-            title,
-            caption,
-            partial(_draw, comparison, looks, growths, caption),
-        )
-
-
-def _draw(comparison: Comparison, looks: Looks, growths: dict[str, Growth], caption: str) -> Figure:
-    widest = max(canvas.text_width(looks.label(model)) for model in growths)
-    fitting = int(canvas.WIDTH * 72 // (max(widest, 78) + 42))
-    columns = max(1, min(len(growths), fitting, 4))
-    rows = math.ceil(len(growths) / columns)
-    height = rows * (1.25 if rows > 2 else 1.9) + 0.35
-    figure = canvas.new_figure(height, f"{caption} {comparison.energy_note}")
-    grid = figure.add_gridspec(rows, columns)
-    for place, (model, growth) in enumerate(growths.items()):
-        axes = figure.add_subplot(grid[place])
-        segments = np.arange(len(growth.joules))
-        smooth = np.linspace(0, segments[-1], 60)
-        axes.plot(smooth, growth.fit.curve(smooth), color=canvas.MUTED, linewidth=0.8)
-        every = math.ceil(len(segments) / _MOST_MARKERS)
-        axes.plot(segments, growth.joules, linestyle="", markevery=every, **looks.style(model))
-        fit = growth.fit.r_squared[SHAPES.index(growth.fit.shape)]
-        axes.set_title(f"{looks.label(model)}\n{growth.fit.shape}, R² {fit:.3f}", pad=3)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        canvas.plain_numbers(axes.yaxis)
-        if place + columns >= len(growths):
-            axes.set_xlabel("Segment")
-        else:
-            axes.tick_params(labelbottom=False)
-    label = f"Cumulative {comparison.energy_name} (J)"
-    figure.supylabel(
-        label if rows > 1 else label.replace(" ", "\n", 1), size=canvas.FONT_SIZE, y=0.56
+    if not (growths := mean_growth(comparison)):
+        return
+    count, known = next(iter(growths.values())).datasets, comparison.complete(ENERGY).index
+    named = (
+        comparison.named(known) if count == len(known) else f"{count} of {comparison.named(known)}"
     )
-    return figure
+    caption = f"Points are means on {canvas.shorten(named, 56)}, and lines the fits."
+    caption += " Each panel has its own scale."
+    points = [
+        (model, segment, joules, growth.fit.curve(segment))
+        for model, growth in growths.items()
+        for segment, joules in enumerate(growth.joules)
+    ]
+    frame = pd.DataFrame(points, columns=["model", "segment", "cumulative_joules", "fit"])
+    name, note = f"Cumulative {comparison.energy_name} (J)", f"{caption} {comparison.energy_note}"
+    yield Picture(
+        "scaling",
+        "scaling",
+        f"Fits of cumulative {comparison.energy_name}",
+        caption,
+        partial(_draw, looks, growths, name, note),
+        with_source(frame, comparison),
+    )
+
+
+def _draw(
+    looks: Looks, growths: dict[str, Growth], name: str, note: str, width: float = canvas.WIDTH
+) -> Figure:
+    across = 72 * width
+    columns = min(len(growths), int(across // _NARROWEST), _MOST_COLUMNS)
+    rows, cell = math.ceil(len(growths) / columns), (across - 4) / columns
+    scales = {model: Scale.linear(0, own.joules.max(), 3) for model, own in growths.items()}
+    left = max(scale.room for scale in scales.values())
+    titles = {
+        model: f"{canvas.wrapped(looks.label(model), width, 0.95 / columns)}\n{own.trend.verdict}"
+        for model, own in growths.items()
+    }
+    above = 4 + LINE * max(title.count("\n") + 1 for title in titles.values())
+    height = 48 if rows > 2 else 85
+    row_height = above + height + _UNDER_A_PANEL
+    sheet = Sheet(across, _HEAD + rows * row_height + _FOOT, note)
+    sheet.text(4, 8, name)
+    for place, (model, growth) in enumerate(growths.items()):
+        row, column = divmod(place, columns)
+        x, y = 4 + column * cell, _HEAD + row * row_height + above
+        segments = np.arange(len(growth.joules))
+        along = Scale.linear(0, segments[-1], 4, whole=True)
+        panel = Panel(sheet, x + left, y, cell - left - 10, height, along, scales[model])
+        panel.draw_axes()
+        smooth = np.linspace(0, segments[-1], 30)
+        sheet.line(panel.place(smooth, growth.fit.curve(smooth)), Pen(width=0.8))
+        marked = slice(None, None, math.ceil(len(segments) / _MOST_MARKERS))
+        sheet.line(panel.place(segments, growth.joules), pen_of(looks, model, 0), marked)
+        sheet.text(x, y - 3 - LINE * (1 + titles[model].count("\n")) / 2, titles[model])
+    sheet.text(across / 2, _HEAD + rows * row_height + 3, "Segment", CENTRE)
+    return sheet.page

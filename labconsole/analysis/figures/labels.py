@@ -9,13 +9,14 @@ _DISTANCES = (6, 12, 20, 30, 42, 56, 72, 90, 115, 145)
 _ANGLES = np.radians(np.arange(0, 360, 22.5))
 _MARKER_RADIUS = 4.5
 _CLEAR_LEADER = 15
+_SHORTLIST = 40
 _ALONG = np.linspace(0.1, 0.95, 12)[:, None]
 
 
 def place_labels(points: Array, sizes: Array, area: Array, avoid: Array) -> Array:
     """The box (left, bottom, right, top) for each label, inside `area`.
 
-    Boxes keep clear of each other and of the points, and where they can of the spots in `avoid`.
+    Boxes keep clear of each other and of the points, and where they can of the boxes in `avoid`.
     """
     markers = np.hstack([points - _MARKER_RADIUS, points + _MARKER_RADIUS])
     crowding = (np.linalg.norm(points[:, None] - points, axis=2) < 50).sum(axis=1)
@@ -25,14 +26,18 @@ def place_labels(points: Array, sizes: Array, area: Array, avoid: Array) -> Arra
         boxes[index] = np.nan
         placed = ~np.isnan(boxes[:, 0])
         options, cost = _options(points[index], sizes[index])
-        leaders = _leaders(points[index][None], options)
         others = np.vstack([boxes[placed], np.delete(markers, index, axis=0)])
         cost += 1000 * _overlaps(options, others)
         cost += 5000 * ((options[:, :2] < area[:2]) | (options[:, 2:] > area[2:])).any(axis=1)
-        cost += 25 * _inside(avoid, options).any(axis=0)
+        cost += 80 * (_overlaps(options, avoid) > 0)
+        # The costs of leaders are slow to find, so only the best places so far go on.
+        hopeful = np.argsort(cost, kind="stable")[:_SHORTLIST]
+        options, cost = options[hopeful], cost[hopeful]
+        leaders = _leaders(points[index][None], options)
         # A leader cannot avoid the markers that overlap its own.
         beyond = np.linalg.norm(leaders - points[index], axis=2, keepdims=True) > 2 * _MARKER_RADIUS
-        cost += 60 * (_inside(leaders, others) & beyond).any(axis=1).sum(axis=1)
+        crossed = _inside(leaders, others) & beyond
+        cost += 60 * crossed.any(axis=1).sum(axis=1)
         cost += 60 * _inside(_leaders(points[placed], boxes[placed]), options).any(axis=1).sum(
             axis=0
         )
@@ -63,8 +68,9 @@ def _leaders(points: Array, boxes: Array) -> Array:
 
 
 def _overlaps(boxes: Array, others: Array) -> NDArray[np.int64]:
-    apart = (boxes[:, None, :2] >= others[:, 2:]) | (boxes[:, None, 2:] <= others[:, :2])
-    return (~apart.any(axis=2)).sum(axis=1)
+    left, bottom, right, top = boxes.T[..., None]
+    across = (left < others[:, 2]) & (right > others[:, 0])
+    return (across & (bottom < others[:, 3]) & (top > others[:, 1])).sum(axis=1)
 
 
 def _inside(spots: Array, boxes: Array) -> NDArray[np.bool_]:

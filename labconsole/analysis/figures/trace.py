@@ -23,9 +23,9 @@ from labconsole.session.reader import Sessions
 
 _COLUMNS = 1000
 _SHADES = {
-    "train": ("Training", "#d3e5f3"),
-    "infer": ("Inference", "#f3b98a"),
-    "watch": ("Watching for drift", "#b9e2cf"),
+    "train": ("Training", canvas.BLUE_SHADE),
+    "infer": ("Inference", canvas.ORANGE_SHADE),
+    "watch": ("Watching for drift", canvas.GREEN_SHADE),
 }
 _PHASES = """
 SELECT phase, t_start, t_end, idle_watts, meter_id, energy_source FROM phases
@@ -39,6 +39,7 @@ Line = NDArray[np.float64]  # rows of seconds and watts; unknown watts break it
 @dataclass(frozen=True, eq=False)
 class _PowerTrace:
     run: pd.Series
+    dataset: str  # as a title names it
     phases: pd.DataFrame
     line: Line
 
@@ -57,7 +58,7 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
         accuracy=peers.groupby("model")[comparison.measures.headline.key].transform("mean"),
     ).sort_values(["same_seed", "accuracy"], ascending=False, kind="stable")
     chosen = [first, *(run for _, run in peers.head(1).iterrows())]
-    if traces := [trace for run in chosen if (trace := _read(sessions, run))]:
+    if traces := [trace for run in chosen if (trace := _read(sessions, run, comparison))]:
         yield Picture(
             "power_trace",
             "power",
@@ -66,10 +67,11 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
             "highest. Unshaded time, such as scoring, is not billed, and a gap in the line is a "
             "gap in the samples.",
             partial(_draw, looks, traces),
+            pd.concat(map(_points, traces)),
         )
 
 
-def _read(sessions: Sessions, run: pd.Series) -> _PowerTrace | None:
+def _read(sessions: Sessions, run: pd.Series, comparison: Comparison) -> _PowerTrace | None:
     phases = sessions.frame(_PHASES, [run["session"], int(run["run_id"])])
     if phases.empty:
         return None
@@ -90,7 +92,8 @@ def _read(sessions: Sessions, run: pd.Series) -> _PowerTrace | None:
     if not parts:
         return None
     shifted = phases.assign(t_start=phases["t_start"] - start, t_end=phases["t_end"] - start)
-    return _PowerTrace(run, shifted, np.vstack(parts))
+    dataset = canvas.shorten(comparison.named([run["dataset"]]), 56)
+    return _PowerTrace(run, dataset, shifted, np.vstack(parts))
 
 
 def _line(chunk: PowerSamples, previous: float | None) -> Line:
@@ -114,10 +117,15 @@ def _reduce(line: Line, width: float) -> Line:
     return line[np.unique([firsts, lasts, by_watts[firsts], by_watts[lasts]])]
 
 
-def _draw(looks: Looks, traces: list[_PowerTrace]) -> Figure:
+def _points(trace: _PowerTrace) -> pd.DataFrame:
+    names = {key: trace.run[key] for key in ("dataset", "model", "seed", "energy_source")}
+    return pd.DataFrame(trace.line, columns=["seconds", "watts"]).dropna().assign(**names)
+
+
+def _draw(looks: Looks, traces: list[_PowerTrace], width: float = canvas.WIDTH) -> Figure:
     sources = sources_in(source for t in traces for source in t.phases["energy_source"])
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
-    figure = canvas.new_figure(1.7 * len(traces) + 0.5, note)
+    figure = canvas.new_figure(1.7 * len(traces) + 0.5, note, width)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
     drawn = {phase for trace in traces for phase in trace.phases["phase"]}
     handles: dict[str, Artist] = {
@@ -137,13 +145,17 @@ def _draw(looks: Looks, traces: list[_PowerTrace]) -> Figure:
         if not pd.isna(idle := trace.phases["idle_watts"].iloc[0]):
             handles["Idle"] = axes.axhline(idle, color=canvas.MUTED, linestyle=":", linewidth=0.8)
         seed = "" if pd.isna(run["seed"]) else f", seed {int(run['seed'])}"
-        axes.set_title(f"{looks.label(run['model'])} on {canvas.shorten(run['dataset'])}{seed}")
+        title = f"{looks.label(run['model'])} on {trace.dataset}{seed}"
+        axes.set_title(canvas.wrapped(title, width, 0.8))
         axes.set(xlim=(-0.02 * length, 1.02 * length), ylabel="Power (W)")
         peak = max(peak, _peak(trace.line, length))
     panels[0].set_ylim(0, 1.08 * peak or 1)
     panels[-1].set_xlabel("Time since the run's first phase (s)")
     if handles:
-        figure.legend(list(handles.values()), list(handles), loc="outside upper right", ncols=4)
+        columns = 4 if width > canvas.NARROW else 2
+        figure.legend(
+            list(handles.values()), list(handles), loc="outside upper right", ncols=columns
+        )
     return figure
 
 

@@ -16,9 +16,9 @@ from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
 from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import capitalised, interval_keys
 from labconsole.metrics import Metric
-from labconsole.text import plural
 
 _LABEL_HEIGHT = 10
+_BESIDE_THE_TABLE = 5.8  # inches, as which the page's first screen shows it
 _WIDEST_BAR = 10  # times the extreme means; the axis cuts off an interval that reaches further
 _NEEDS_LEADER = 8  # points between a marker and its label
 
@@ -41,25 +41,40 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
             name,
             "overview",
             f"{capitalised(word)} against {comparison.name_of(cost)}{which}",
-            f"Means over {plural(points['datasets'].iloc[0], 'dataset')}. The dashed line is the "
+            f"Means on {_over(comparison)}. The dashed line is the "
             f"Pareto front: the highest {word} to be had at each cost. Rings mark its models, and "
             "bars the 95% intervals over the runs, where they vary.",
             partial(_draw, comparison, looks, shown.set_index("model"), score, cost),
+            shown,
+            _BESIDE_THE_TABLE if name == "pareto" else canvas.WIDTH,
         )
 
 
+def _over(comparison: Comparison) -> str:
+    known = comparison.grid(comparison.measures.headline).dropna(how="all").index
+    return comparison.named(comparison.complete(comparison.cost).index.intersection(known))
+
+
 def _draw(
-    comparison: Comparison, looks: Looks, points: pd.DataFrame, score: Metric, cost: Metric
+    comparison: Comparison,
+    looks: Looks,
+    points: pd.DataFrame,
+    score: Metric,
+    cost: Metric,
+    width: float = canvas.WIDTH,
 ) -> Figure:
-    height = 3.2 + 0.06 * min(len(points), 60)
+    # Each label needs its share of the area.
+    height = max(0.4 * width, 2.2) + 0.48 / width * min(len(points), 60)
     labels = {model: looks.label(model) for model in points.index}
     lowest = min(points[score.key].min(), _ends(points, score).min())
     if floor := canvas.score_floor(lowest, points[score.key].max()):
         for model, value in points[score.key][points[score.key] < floor].items():
             labels[model] += f" ({typeset(score.show(value))})"
         points = points.assign(**points[list(interval_keys(score.key))].clip(lower=floor))
-    note = comparison.energy_note * cost.uses_energy + canvas.floor_note(floor)
-    figure = canvas.new_figure(height, note.strip())
+    labels = {model: canvas.wrapped(label, width, 0.5) for model, label in labels.items()}
+    note = f"Means on {canvas.shorten(_over(comparison), 56)}. "
+    note = (note + comparison.energy_note * cost.uses_energy).strip() + canvas.floor_note(floor)
+    figure = canvas.new_figure(height, note, width)
     axes = figure.add_subplot()
     x, y = points[cost.key], points[score.key]
     x_ends, y_ends = _ends(points, cost), _ends(points, score)
@@ -69,7 +84,7 @@ def _draw(
         left = max(min(x.min() / room, x_ends.min() / 1.05), x.min() / _WIDEST_BAR)
         right = min(max(x.max() * room, x_ends.max() * 1.05), x.max() * _WIDEST_BAR)
         axes.set(xscale="log", xlim=(left, right))
-        canvas.log_ticks(axes.xaxis, *axes.get_xlim())
+        canvas.log_ticks(axes.xaxis, left, right, int(1.6 * width))
     else:
         margin = 0.12 * (x.max() - x.min()) or 1
         axes.set_xlim(x.min() - margin, x.max() + margin)
@@ -79,16 +94,20 @@ def _draw(
     axes.set_ylim(bottom, top)
     axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= min(1 + 1e-9, top)])
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
-    axes.set_xlabel(f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})")
-    datasets = points["datasets"].iloc[0]
-    axes.set_ylabel(score.title + (f", mean of {datasets} datasets" if datasets > 1 else ""))
+    space = " " if width > canvas.NARROW else "\n"
+    axes.set_xlabel(f"{capitalised(comparison.name_of(cost))}{space}for a whole stream ({unit})")
+    axes.set_ylabel(score.title)
     axes.grid()
 
     front = points[points["pareto"]]
     steps_x = [*np.repeat(front[cost.key].to_numpy(), 2)[1:], axes.get_xlim()[1]]
     steps = np.column_stack([steps_x, np.repeat(front[score.key].to_numpy(), 2)])
     axes.plot(*steps.T, color=canvas.MUTED, linestyle="--", linewidth=0.8)
-    ring: dict[str, Any] = {"markersize": 10.5, "markerfacecolor": "white", "markeredgewidth": 0.7}
+    ring: dict[str, Any] = {
+        "markersize": 10.5,
+        "markerfacecolor": canvas.PAPER,
+        "markeredgewidth": 0.7,
+    }
     axes.plot(front[cost.key], front[score.key], "o", color=canvas.MUTED, **ring)
     for place, model in enumerate(points.index):
         bar: dict[str, Any] = {"color": looks.colour(model), "linewidth": 0.9, "alpha": 0.7}
@@ -114,13 +133,22 @@ def _label(
 ) -> None:
     scale = 72 / axes.figure.dpi
     points, *corners = (axes.transData.transform(xy) * scale for xy in (places, *lines))
-    line = np.vstack([np.linspace(own[:-1], own[1:], 60).reshape(-1, 2) for own in corners])
-    sizes = np.array([(canvas.text_width(label) + 3, _LABEL_HEIGHT) for label in labels.values()])
+    # Every line runs across or up, so the box around it is the line itself, with its ticks.
+    ends = np.vstack([np.stack([own[:-1], own[1:]], axis=1) for own in corners])
+    line = np.hstack([ends.min(axis=1) - 1.5, ends.max(axis=1) + 1.5])
+    sizes = np.array(
+        [
+            (canvas.text_width(label) + 3, _LABEL_HEIGHT * (1 + label.count("\n")))
+            for label in labels.values()
+        ]
+    )
+    # Where a crowd leaves no free place, a line passes behind the label and not through it.
+    backing = {"facecolor": canvas.PAPER, "linewidth": 0, "pad": 0.3, "alpha": 0.85}
     boxes = place_labels(points, sizes, np.array(axes.bbox.extents) * scale, line)
     to_data = axes.transData.inverted().transform
     for (model, label), point, box in zip(labels.items(), points, boxes, strict=True):
         x, y = to_data((box[:2] + box[2:]) / 2 / scale)
-        axes.text(x, y, label, ha="center", va="center")
+        axes.text(x, y, label, ha="center", va="center", bbox=backing)
         edge = nearest_edge(point, box)
         if np.linalg.norm(edge - point) > _NEEDS_LEADER:
             leader = to_data(np.array([point, edge]) / scale)

@@ -20,12 +20,24 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     if found := list(families(comparison)):
         title = "What each variant changes"
         draw = partial(_draw, looks, found, comparison.measures.headline)
-        yield Picture("ablation", "ablation", title, _CAPTION, draw)
+        changes = [
+            (dataset, values.columns[0], model, change)
+            for values in found
+            for model in values.columns[1:]
+            for dataset, change in (values[model] - values.iloc[:, 0]).items()
+        ]
+        keys = ["dataset", "baseline", "model", f"{comparison.measures.stem}_change"]
+        frame = pd.DataFrame(changes, columns=keys)
+        yield Picture("ablation", "ablation", title, _CAPTION, draw, frame)
 
 
-def _draw(looks: Looks, found: list[pd.DataFrame], headline: Metric) -> Figure:
+def _draw(
+    looks: Looks, found: list[pd.DataFrame], headline: Metric, width: float = canvas.WIDTH
+) -> Figure:
     counts = [values.shape[1] - 1 for values in found]
-    figure = canvas.new_figure(0.24 * sum(counts) + 0.4 * len(found) + 0.5, _CAPTION)
+    labels = {m: canvas.wrapped(looks.label(m), width, 0.42) for values in found for m in values}
+    row_height = 0.1 + 0.14 * max(label.count("\n") + 1 for label in labels.values())
+    figure = canvas.new_figure(row_height * sum(counts) + 0.45 * len(found) + 0.5, _CAPTION, width)
     panels = figure.subplots(len(found), sharex=True, height_ratios=counts, squeeze=False)[:, 0]
     for axes, values in zip(panels, found, strict=True):
         baseline, *variants = values.columns
@@ -42,10 +54,10 @@ def _draw(looks: Looks, found: list[pd.DataFrame], headline: Metric) -> Figure:
                 markersize=6,
             )
             axes.plot(changes.mean(), row, markersize=7, **looks.style(model))
-        axes.set_yticks(range(len(variants)), [looks.label(model) for model in variants])
+        axes.set_yticks(range(len(variants)), [labels[model] for model in variants])
         axes.set_ylim(len(variants) - 0.5, -0.5)
-        axes.set_title(f"Against {looks.label(baseline)}")
+        axes.set_title(canvas.wrapped(f"Against {looks.label(baseline)}", width, 0.5))
         axes.grid(axis="x")
-    panels[-1].xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    panels[-1].set_xlabel(f"Change in {headline.name}")
+    panels[-1].xaxis.set_major_locator(MaxNLocator(int(width), steps=[1, 2, 5, 10]))
+    panels[-1].set_xlabel(canvas.wrapped(f"Change in {headline.name}", width, 0.5))
     return figure

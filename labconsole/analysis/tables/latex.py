@@ -1,22 +1,29 @@
-"""Tables as LaTeX in plain ASCII, needing only booktabs and graphicx."""
+"""Tables and figures as LaTeX in plain ASCII, needing only booktabs and graphicx.
+
+Nothing is scaled. A table is set at 8 points, and split if it would not fit an article's page.
+"""
 
 import math
 import re
-import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 
 from labconsole import text
+from labconsole.analysis.tables.fitting import GAP, Piece, cell_lines, fit, width_of
 from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 
+# An article's text is 345 by 550 points. These are in ems and lines of 8-point type.
+_LINE_WIDTH = 43
+_PAGE_LINES = 50
+_CAPTION_LETTERS = 55  # take the height of one line of a table
 # A float cannot break across pages, so a larger block becomes several.
-_MOST_LINES = 40
-_MOST_COLUMNS = 8
-_WRAP_AFTER = 48
-_HEADER_WIDTH = 13
+_MOST_ROWS = 40
+_MOST_FIGURES = 8
+_MOST_WAITING = 12  # floats; LaTeX stops if many more wait for a page
 _LONGEST_CELL = 900
-_LONG_WORD = re.compile(r"\S{24}(?=\S)")
+_LINE_FILL = 0.8  # of a column, when ragged text wraps in it
 
 _SIGNS = {
     **{sign: f"\\{sign}" for sign in "&%#_{}"},
@@ -53,8 +60,33 @@ _ACCENTS = dict(
 
 
 def to_latex(table: ReportTable) -> str:
-    parts = [part for block in table.parts for part in _split(block)]
-    return "\n".join(_float(table, part, number) for number, part in enumerate(parts, 1))
+    floats: list[str] = []
+    for block in table.parts:
+        title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
+        caption = _joined(f"{title}.", table.note, table.energy_note, *block.remarks)
+        lines = max(_PAGE_LINES - len(caption) // _CAPTION_LETTERS, 5)
+        for piece in fit(block, _LINE_WIDTH, _MOST_FIGURES):
+            for page in _pages(_on_one_line(piece), lines):
+                label = table.name + f"-{len(floats) + 1}" * bool(floats)
+                floats.append(_float(page, caption, label))
+                caption = _joined(f"{title} (continued).", table.energy_note)
+    for place in range(_MOST_WAITING, len(floats), _MOST_WAITING):
+        floats[place] = "\\clearpage\n" + floats[place]
+    return "\n".join(floats)
+
+
+def figure_to_latex(name: str, title: str, caption: str) -> str:
+    """A float for the PDF file of that name, beside it."""
+    size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
+    lines = [
+        r"\begin{figure}[htbp]",
+        r"\centering",
+        rf"\includegraphics[{size}]{{{name}.pdf}}",
+        rf"\caption{{{escape(f'{title}. {caption}')}}}",
+        rf"\label{{fig:{name.replace('_', '-')}}}",
+        r"\end{figure}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def to_document(tables: Sequence[ReportTable]) -> str:
@@ -69,6 +101,7 @@ def to_document(tables: Sequence[ReportTable]) -> str:
     return "\n".join(lines) + "\n"
 
 
+@lru_cache(maxsize=4096)
 def escape(words: str) -> str:
     composed = unicodedata.normalize("NFC", text.printable(words))
     escaped = "".join(map(_character, composed))
@@ -89,73 +122,89 @@ def _character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
-def _split(block: TablePart) -> Iterator[TablePart]:
-    names = block.numeric.index(True) if True in block.numeric else len(block.header)
-    figures = range(names, len(block.header))
-    pieces = max(1, math.ceil(len(figures) / _MOST_COLUMNS))
-    step = max(1, math.ceil(len(figures) / pieces))
-    for piece in range(pieces):
-        kept = [*range(names), *figures[piece * step : (piece + 1) * step]]
-        header, numeric = [block.header[i] for i in kept], [block.numeric[i] for i in kept]
-        for rows in _pages([[row[i] for i in kept] for row in block.rows]):
-            yield TablePart(block.subtitle, header, numeric, rows, block.remarks)
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
-def _pages(rows: list[list[str]]) -> Iterator[list[list[str]]]:
-    page: list[list[str]] = []
-    lines = 0
-    for row in rows:
-        height = 1 + min(max(map(len, row)), _LONGEST_CELL) // _WRAP_AFTER
-        if page and lines + height > _MOST_LINES:
-            yield page
+def _on_one_line(piece: Piece) -> Piece:
+    """Widens the columns so that intervals stand beside their figures, if there is room."""
+    widths = [
+        max([width, *(_width(row[column]) for row in piece.part.rows if numeric)])
+        for column, (width, numeric) in enumerate(
+            zip(piece.widths, piece.part.numeric, strict=True)
+        )
+    ]
+    fits = sum(widths) + GAP * (len(widths) - 1) <= _LINE_WIDTH
+    return replace(piece, widths=widths) if fits else piece
+
+
+def _pages(piece: Piece, most_lines: int) -> Iterator[Piece]:
+    part, page, lines = piece.part, list[Sequence[str]](), 0
+    most_lines -= max(map(_height, part.header, piece.widths, [False] * len(part.header)))
+    for row in part.rows:
+        height = max(map(_height, row, piece.widths, part.numeric))
+        if page and (lines + height > most_lines or len(page) == _MOST_ROWS):
+            yield replace(piece, part=replace(part, rows=page))
             page, lines = [], 0
         page.append(row)
         lines += height
-    yield page
+    yield replace(piece, part=replace(part, rows=page))
 
 
-def _float(table: ReportTable, block: TablePart, number: int) -> str:
-    title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
-    caption = " ".join(filter(None, [f"{title}.", table.note, table.energy_note, *block.remarks]))
-    label = table.name.replace("_", "-") + (f"-{number}" if number > 1 else "")
-    alignment = "".join("r" if numeric else "l" for numeric in block.numeric)
+def _width(cell: str) -> float:
+    return width_of(cell[:_LONGEST_CELL], isinstance(cell, Best))
+
+
+def _height(cell: str, width: float, numeric: bool) -> int:
+    if _width(cell) <= width + 1e-9:
+        return 1
+    return len(cell_lines(cell)) if numeric else math.ceil(_width(cell) / width / _LINE_FILL)
+
+
+def _float(piece: Piece, caption: str, label: str) -> str:
+    part: TablePart = piece.part
+    alignment = "".join("r" if numeric else "l" for numeric in part.numeric)
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\small",
         rf"\caption{{{escape(caption)}}}",
-        rf"\label{{tab:{label}}}",
-        r"\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
+        rf"\label{{tab:{label.replace('_', '-')}}}",
+        r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"\toprule",
-        " & ".join(map(_header, block.header, block.numeric)) + r" \\",
+        " & ".join(map(_header, part.header, piece.widths, part.numeric)) + r" \\",
         r"\midrule",
-        *map(_row, block.rows),
+        *(" & ".join(map(_cell, row, piece.widths, part.numeric)) + r" \\" for row in part.rows),
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabular}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _header(words: str, numeric: bool) -> str:
-    """Over several lines if it is much wider than the figures under it."""
-    lines = textwrap.wrap(words, _HEADER_WIDTH, break_long_words=False, break_on_hyphens=False)
-    if not numeric or len(lines) < 2:
-        return _cell(words)
-    stacked = r"\\".join(map(escape, lines))
-    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
+def _header(words: str, width: float, numeric: bool) -> str:
+    if _width(words) <= width + 1e-9:
+        return escape(words)
+    return _paragraph(words, width, "b", "raggedleft" if numeric else "raggedright")
 
 
-def _row(cells: Sequence[str]) -> str:
-    return " & ".join(map(_cell, cells)) + r" \\"
+def _cell(cell: str, width: float, numeric: bool) -> str:
+    bold = r"\textbf{{{}}}" if isinstance(cell, Best) else "{}"
+    if _width(cell) <= width + 1e-9:
+        return bold.format(escape(cell))
+    if not numeric:
+        return bold.format(_paragraph(cell, width, "t", "raggedright"))
+    first, *others = map(escape, cell_lines(cell))
+    stacked = r"\\".join([bold.format(first), *others])
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
 
-def _cell(cell: str) -> str:
-    if len(cell) <= _WRAP_AFTER:
-        return rf"\textbf{{{escape(cell)}}}" if isinstance(cell, Best) else escape(cell)
-    kept = cell if len(cell) <= _LONGEST_CELL else cell[:_LONGEST_CELL] + "…"
+def _paragraph(words: str, width: float, anchor: str, ragged: str) -> str:
+    kept = words if len(words) <= _LONGEST_CELL else words[:_LONGEST_CELL] + "…"
     # A path or a class name may be wider than the column, with no space to break at.
-    pieces = _LONG_WORD.sub("\\g<0>\0", text.printable(kept)).split("\0")
-    words = r"\allowbreak{}".join(map(escape, pieces))
-    return rf"\parbox[t]{{24em}}{{\raggedright {words}\strut}}"
+    broken = "".join(
+        escape(word) if width_of(word) <= width else r"\allowbreak{}".join(map(escape, word))
+        for word in re.split(
+            r"( |(?<=[^-]-)(?=[^-]))", unicodedata.normalize("NFC", text.printable(kept))
+        )
+    )
+    return rf"\parbox[{anchor}]{{{8 * width:.0f}pt}}{{\{ragged}\strut {broken}\strut}}"

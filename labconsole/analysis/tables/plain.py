@@ -3,9 +3,12 @@
 import csv
 import io
 import re
+from functools import lru_cache
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from labconsole import text
-from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Best, ReportTable, TablePart
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
@@ -13,11 +16,21 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def to_csv(table: ReportTable) -> str:
+    return frame_to_csv(table.frame)
+
+
+def frame_to_csv(frame: pd.DataFrame) -> str:
     """Unrounded figures. An unknown one is an empty cell."""
     lines = io.StringIO()
-    rows = [table.frame.columns, *(record.values() for record in as_records(table.frame))]
-    csv.writer(lines).writerows(text.spreadsheet_row(row) for row in rows)
+    columns = (_cells(frame.iloc[:, place]) for place in range(frame.shape[1]))
+    csv.writer(lines).writerows([text.spreadsheet_row(frame.columns), *zip(*columns, strict=True)])
     return lines.getvalue()
+
+
+def _cells(column: pd.Series) -> list[object]:
+    cells = column.to_numpy(object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    return cells.tolist() if is_numeric_dtype(column) else text.spreadsheet_row(cells)
 
 
 def to_markdown(table: ReportTable) -> str:
@@ -42,5 +55,6 @@ def _cell(cell: str) -> str:
     return f"**{_escape(cell)}**" if isinstance(cell, Best) else _escape(cell)
 
 
+@lru_cache(maxsize=4096)
 def _escape(words: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text.printable(words)).translate(_ENTITIES)

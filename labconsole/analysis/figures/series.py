@@ -1,0 +1,69 @@
+"""The points of a curve: against segment, or against progress through streams of unlike length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+_PROGRESS = np.linspace(0, 100, 51)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Each frame has a column for each model, and a row for each segment or step of progress."""
+
+    low: pd.DataFrame
+    middle: pd.DataFrame
+    high: pd.DataFrame
+    datasets: pd.Series  # how many stand behind each row
+    pieces: pd.Series  # equal for neighbouring rows of the same datasets; no line joins two
+
+    @property
+    def axis(self) -> str:
+        return str(self.middle.index.name)
+
+    def clipped(self, floor: float | None) -> "Series":
+        low, middle, high = (own.clip(lower=floor) for own in (self.low, self.middle, self.high))
+        return Series(low, middle, high, self.datasets, self.pieces)
+
+    def frame(self, key: str) -> pd.DataFrame:
+        """A row for each model and point."""
+        models, places = self.middle.columns, self.middle.index
+        lines = {key: self.middle, f"{key}_band_low": self.low, f"{key}_band_high": self.high}
+        columns = {
+            "model": np.repeat(models, len(places)),
+            self.axis: np.tile(places, len(models)),
+            "datasets": np.tile(self.datasets, len(models)),
+        }
+        figures = {name: line.to_numpy().T.ravel() for name, line in lines.items()}
+        return pd.DataFrame(columns | figures)
+
+
+def over_seeds(values: pd.DataFrame) -> Series:
+    """Means and ranges, from one dataset's rows by seed and segment."""
+    groups = values.groupby("segment")
+    one = pd.Series(1, groups.size().index)
+    return Series(groups.min(), groups.mean(), groups.max(), one, one)
+
+
+def over_datasets(values: pd.DataFrame, axis: str = "segment") -> Series:
+    """Medians and quartiles, from rows by dataset and `axis`."""
+    groups = values.groupby(axis)
+    members = values.index.to_frame(index=False).groupby(axis)["dataset"].agg(frozenset)
+    low, middle, high = (groups.quantile(share) for share in (0.25, 0.5, 0.75))
+    return Series(low, middle, high, groups.size(), (members != members.shift()).cumsum())
+
+
+def by_progress(values: pd.DataFrame, last_segments: pd.Series) -> pd.DataFrame:
+    """Stretches each dataset's rows over 0 to 100%, so that every point has the same datasets.
+
+    A stream whose figures stop before its end is left out, since they would seem to reach it.
+    """
+    stretched = {}
+    for dataset, own in values.groupby("dataset"):
+        segments = own.index.get_level_values("segment").to_numpy()
+        if segments[-1] == last_segments[dataset]:
+            wanted = np.linspace(segments[0], segments[-1], len(_PROGRESS))
+            lines = [np.interp(wanted, segments, line) for line in own.to_numpy().T]
+            stretched[dataset] = pd.DataFrame(np.transpose(lines), _PROGRESS, values.columns)
+    return pd.concat(stretched, names=["dataset", "progress"]) if stretched else values.iloc[:0]
