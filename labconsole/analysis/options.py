@@ -10,7 +10,7 @@ from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
 _SCORES = {
-    metric.key: f"{metric.name}, {'at least' if metric.higher_is_better else 'at most'}"
+    metric.key: f"{metric.name} ({'higher' if metric.higher_is_better else 'lower'} is better)"
     for metric in METRICS
     if metric.headline and metric.fold is Fold.LATEST
 }

@@ -23,10 +23,11 @@ _SECTIONS = {
 class AdviceController(Controller):
     options: AdviceOptions | None = None  # the last ones given, which the report uses too
     _suggested: tuple[AdviceOptions, str] | None = None  # and why, until the user gives some
+    _first = ""  # the dataset whose advice leads, of several in the session
 
-    def suggest(self, options: AdviceOptions, why: str) -> None:
+    def suggest(self, options: AdviceOptions, why: str, dataset: str) -> None:
         """Fills in the form that `ask` opens next."""
-        self._suggested = (options, why)
+        self._suggested, self._first = (options, why), dataset
 
     def ask(self) -> None:
         from labconsole.tui.dialogs.form import Form
@@ -62,7 +63,8 @@ class AdviceController(Controller):
                 from labconsole.session.reader import open_sessions
 
                 with open_sessions([path]) as sessions:
-                    return advise(sessions, options)
+                    answers = advise(sessions, options)
+                return sorted(answers, key=lambda each: not each.dataset.startswith(self._first))
 
         self.options, self._suggested = options, None
         if self.feeds.measuring:

@@ -119,6 +119,7 @@ class ChoosingController(Controller):
                 targets={_listed_name(name): column for name, column in targets.items()},
             )
             self.set_choices(Choices(tidied))
+            self.pages.choose.reveal_choices()
             left_out = ", ".join(filter(self.choices.leaves_out, self.choices.models))
             but = f", less {left_out}, which cannot do its task" if left_out else ""
             self.prompts.tell(f"The choices are now those of {origin}{but}.")

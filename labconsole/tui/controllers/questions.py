@@ -106,7 +106,7 @@ class QuestionsController(Controller):
         if not runs:
             return
         self._advise_on = None
-        self._advice.suggest(*_suggestion(runs))
+        self._advice.suggest(*_suggestion(runs), runs[0].run.dataset_name)
         if self.offers("ask", ()) and not self.pages.typing:
             self._advice.ask()
         else:

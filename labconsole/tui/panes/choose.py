@@ -94,6 +94,7 @@ class ChoosePane(Pane):
             chosen = self._chosen(field)
             if first := next((item for item in checklist.rows if item.name in chosen), None):
                 checklist.go_to(first.name)
+        self._describe()
 
     def on_input_changed(self) -> None:
         self._fill()
