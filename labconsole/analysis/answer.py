@@ -91,7 +91,7 @@ class _Telling:
         if not self.runner_up:
             return f"{label}{place}: {value}{cost}."
         found = self.verdict.weakest[1]
-        lead = self.verdict.found[self.runner_up].lead.mean or 0.0
+        lead = self._lead_over(self.runner_up)
         size = " ".join(filter(None, [wording.gap(metric, lead), metric.unit, name]))
         margin = self._margin(self.runner_up)
         if tied := self.verdict.tied:
@@ -110,7 +110,7 @@ class _Telling:
     def of_the_studied(self, row: Standing) -> str:
         contest, metric = self.contest, self.verdict.metric
         sure = Verdict.between([self.winner, row], metric).in_short()
-        gap = wording.gap(metric, self.verdict.found[row].lead.mean or 0.0)
+        gap = wording.gap(metric, self._lead_over(row))
         ours, theirs = contest.spent(row), contest.spent(self.winner)
         compares = min(ours, theirs) > 0 and row.meter == self.winner.meter
         cost = f", at {wording.times(ours / theirs)} its {self.cost_name}" if compares else ""
@@ -132,6 +132,10 @@ class _Telling:
         models = " models" * bool(of and self.contest.score)
         margin = self._margin(self.runner_up)
         return f"{opening}{who} has the {extreme} {name}{of}{models}: {value}, {margin}"
+
+    def _lead_over(self, rival: Standing) -> float:
+        metric = self.verdict.metric
+        return (self.winner.mean(metric) or 0.0) - (rival.mean(metric) or 0.0)
 
     def _margin(self, rival: Standing) -> str:
         metric = self.verdict.metric
@@ -176,7 +180,9 @@ class _Telling:
         if self.winner.mean(contest.cost) is None:
             return ""
         if not contest.cheap_rival or min(ours, contest.spent(contest.cheap_rival[0])) <= 0:
-            return f", {name} {figure(contest.cost, ours)}"
+            label = label_of(self.sources) if contest.cost.uses_energy else None
+            mark = f" {label.short}" if label else ""
+            return f", {contest.cost.name} {figure(contest.cost, ours)}{mark}"
         rival, why = contest.cheap_rival
         other = f"the {name} of {rival.label}"
         other += f", {why}" if detail == _FULL else ", which ties" * (why is Why.TIED)

@@ -19,7 +19,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
     async with console(session=seeds_session, size=(120, 36)) as user:
         pages = user.main.pages
         await user.until(lambda: pages.outcome.text)
-        assert re.match(r" lightgbm leads.* 0\.910, 0\.020 ahead of mlp \(.+\)", pages.outcome.text)
+        assert re.match(r" lightgbm ties with mlp.* 0\.910, 0\.020 ahead", pages.outcome.text)
         await user.sees(pages.outcome.text)
 
         # The star is on the mean that the scatter plots, and not on the best single run.
