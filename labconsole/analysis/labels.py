@@ -55,12 +55,10 @@ def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
     for variant, own in grouped(distinct, lambda key: distinct[key]["variant"]).items():
         namesakes = [distinct[key] for key in own]
         identity = conditions.differing(namesakes, _IDENTITY)
-        setup = _differing_on_a_dataset(namesakes, _SETUP)
+        setup = _without_implied(_differing_on_a_dataset(namesakes, _SETUP), namesakes)
         for key, run in zip(own, namesakes, strict=True):
             shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
-            suffix = _bracketed(
-                run, [*rules[_PROTOCOL.of(run)], *_without_implied(setup, namesakes)]
-            )
+            suffix = _bracketed(run, [*rules[_PROTOCOL.of(run)], *setup])
             labels[key] = VariantLabel(variant + _bracketed(run, shown), suffix)
     for same_data in grouped(distinct, lambda key: key[0]).values():
         unique = numbered([str(labels[key]) for key in same_data])

@@ -12,7 +12,7 @@ from labconsole.tui.services import Services
 
 POLL_SECONDS = 0.25
 _FRAME_SECONDS = 1.0  # between frames
-_RESTING_SECONDS = 2.0  # between frames while only the power trace moves
+_RESTING_SECONDS = 3.0  # between frames while only the power trace moves
 _QUIET_SECONDS = 5.0  # between frames in quiet mode
 _MEASURING_SHARE = 0.02  # of a core
 

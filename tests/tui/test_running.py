@@ -192,6 +192,7 @@ async def test_bad_input_is_a_dialog_and_leaves_no_session(tmp_path):
         await user.press("r")
         assert "no file or dataset 'missing.csv'" in await user.refusal()
         await user.press("o")
+        await user.app.screen.go_to("meter")
         user.app.screen.inputs["meter"].meter.pick("pmd")
         await user.pilot.pause()
         user.app.screen.inputs["meter"].argument.value = str(tmp_path / "no-such-port")

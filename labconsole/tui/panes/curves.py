@@ -50,8 +50,7 @@ def curves(
 
     Where there are more than colours, or than the legend can name, the lowest scores are left out.
     """
-    stream = chosen and _stream(chosen)
-    found = [run for run in results if chosen and run.segments and _stream(run) == stream]
+    found = _beside(chosen, results) if chosen else []
     every = dict(zip(map(str, label_runs([run.row for run in found])), found, strict=True))
     lines = _those_that_fit(every, chosen, legend)
     runs, tones = list(lines.values()), _tones(lines, colours)
@@ -121,12 +120,19 @@ def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[s
     return tones
 
 
+def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> list[RunTotals]:
+    # The data first, since the rules take long to compare over a night's runs.
+    data, stream = data_key(chosen.row), _stream(chosen)
+    same_data = (run for run in results if run.segments and data_key(run.row) == data)
+    return [run for run in same_data if _stream(run) == stream]
+
+
 def _stream(run: RunTotals) -> Hashable:
     if run.run.dataset is None:
         return None
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
     drawn = tuple(run.conditions[each.name] for each in samples)
-    return data_key(run.row), conditions.rules_key(run.conditions), drawn
+    return conditions.rules_key(run.conditions), drawn
 
 
 def _is_refitted(run: RunTotals) -> bool:

@@ -65,8 +65,12 @@ class ResultTable:
         self.standings = Standings(())
         self.metrics = metrics_of(())
         self._ranked: object = None
+        self._made_of: object = None
 
     def update(self, results: Sequence[RunTotals], grouping: Grouping) -> None:
+        if (results, grouping) == self._made_of:
+            return
+        self._made_of = (results, grouping)
         started = [run for run in results if run.started]
         done = [run for run in started if run.status == Status.DONE]
         over_datasets = grouping is Grouping.OVER_DATASETS
