@@ -163,9 +163,10 @@ class ResultsPane(Pane):
     def _write_status(self, scatter_in_view: bool) -> None:
         rows, count, notes = len(self.table.rows), "", []
         if rows:
-            models = len({row.first.run.queued.variant for row in self.table.rows})
-            count = text.plural(models, "model") if self.averaged else text.plural(rows, "run")
-            count = f"means of {count}" if self.averaged else count
+            count = text.plural(rows, "run")
+            if self.averaged:
+                models = {row.first.run.queued.variant for row in self.table.rows}
+                count = f"means of {text.plural(len(models), 'model')}"
             if self.grouping is Grouping.BY_DATASET:
                 count = "means on each dataset"
             count += f" on {self._datasets[0]}" * self._one_dataset

@@ -62,7 +62,8 @@ class ResultTable:
 
     def __init__(self) -> None:
         self.rows: list[ResultRow] = []
-        self.standings = Standings(())
+        self.standings = self._by_dataset = Standings(())
+        self._across: Standings | None = None
         self.metrics = metrics_of(())
         self._ranked: object = None
         self._made_of: object = None
@@ -74,9 +75,10 @@ class ResultTable:
         started = [run for run in results if run.started]
         done = [run for run in started if run.status == Status.DONE]
         over_datasets = grouping is Grouping.OVER_DATASETS
-        if self._ranked != (done, over_datasets):
-            self._ranked = (done, over_datasets)
-            self._rank(done, over_datasets)
+        if self._ranked != done:
+            self._ranked = done
+            self._rank(done)
+        self.standings = self._over_datasets() if over_datasets else self._by_dataset
         self.metrics = metrics_of(started)
         if grouping is Grouping.RUNS:
             labels = label_runs([run.row for run in started])
@@ -107,15 +109,23 @@ class ResultTable:
             return None
         return self.standings.place(row.standing, metric)
 
-    def _rank(self, done: Sequence[RunTotals], over_datasets: bool) -> None:
+    def _rank(self, done: Sequence[RunTotals]) -> None:
         """Rows whose runs have not changed are kept, with the bootstraps that they have cached."""
 
         def identity(row: Standing) -> Hashable:
             return row.label, tuple(map(id, row.runs))
 
-        kept = {identity(row): row for row in self.standings.rows}
-        fresh = Standings.of([run.row for run in done], over_datasets=over_datasets)
-        self.standings = Standings(kept.get(identity(row), row) for row in fresh.rows)
+        kept = {identity(row): row for row in self._by_dataset.rows}
+        fresh = Standings.of([run.row for run in done])
+        self._by_dataset = Standings(kept.get(identity(row), row) for row in fresh.rows)
+        self._across = None
+
+    def _over_datasets(self) -> Standings:
+        """From the rows on each dataset, whose intervals and bootstraps it shares."""
+        if self._across is None:
+            variants = grouped(self._by_dataset.rows, lambda row: comparison_key(row.first))
+            self._across = Standings(map(Standing.across, variants.values()))
+        return self._across
 
 
 def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:

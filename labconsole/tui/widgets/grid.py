@@ -197,11 +197,11 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         """Widens the columns in view, and those up to `through`, so that no figure is cut."""
         top = max(0, min(self.scroll_offset.y, len(self.rows) - self._page))
         rows = range(top, min(len(self.rows), top + self.size.height + 1))
-        past_the_edge = 0
+        # Panning goes by whole columns, so two more than the scroll offset says may show.
+        past_the_edge, may_show = 0, 2 if self.scroll_offset.x else 0
         for column, width in enumerate(self._widths):
-            # Panning goes by whole columns, so two more than the scroll offset says may show.
             past_the_edge += self._start(column) > self.scroll_offset.x + self.size.width
-            if past_the_edge > 2 and column > through:
+            if past_the_edge > may_show and column > through:
                 break
             cells = (cell_len(self.cell(row, column).text) for row in rows)
             self._widths[column] = max(width, max(cells, default=0))
