@@ -237,7 +237,12 @@ def test_own_runs_stand_beside_the_built_in_models(labconsole):
                     run.score(np.eye(10)[data.y_test])
         with recording.run("translator", dataset="news") as run:
             run.log(bleu=0.3)
-    tables = report_tables(["b.duckdb", "own.duckdb"])
+    with open_sessions([Path("b.duckdb"), Path("own.duckdb")]) as sessions:
+        report = Report(sessions, ReportOptions(), None, lambda *_: None)
+    tables = {table.name: table.frame for table in report.tables}
+    won, _, own = report.answer()
+    assert won.startswith("On digits, mine [lr=1] has the highest balanced accuracy: 1.000, 0.900")
+    assert own.startswith("On news, the estimated energy of translator is")
     means = tables["means"].set_index("model")["balanced_accuracy"]
     assert means.to_dict() == pytest.approx({"mine [lr=1]": 1.0, "majority": 0.1})
     assert tables["differences"]["verdict"][0] == "better"

@@ -178,7 +178,9 @@ def test_a_floor_applies_to_each_tasks_headline(ask):
     assert len({tuple(row) for row in rows}) == 1
     assert all((row["r2"] is None) == (row["task"] == "classification") for row in rows)
     assert recommended(ask(at_least=0))["price"] == "imlp (window=5)"
-    assert recommended(ask())["price"] == "mean"
+    unlimited = ask()
+    assert recommended(unlimited)["price"] == "mean"
+    assert unlimited[-1].sentences[1].startswith("mean is a baseline that ignores the features")
 
 
 def test_an_error_can_be_limited_in_the_targets_units(ask):

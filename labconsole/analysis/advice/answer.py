@@ -15,7 +15,13 @@ from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import Recordings, read_recordings
 from labconsole.analysis.serving import ServingCost, serving_costs
 from labconsole.analysis.standings import Standing
-from labconsole.analysis.wording import datasets_named, interval_keys, interval_text, listed
+from labconsole.analysis.wording import (
+    dataset_name,
+    datasets_named,
+    interval_keys,
+    interval_text,
+    listed,
+)
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
@@ -163,7 +169,7 @@ def _is_known(row: Standing, costs: dict[Standing, ServingCost], metric: Metric)
 
 
 def _lacks_score(row: Standing, requirement: Requirement) -> str:
-    dataset, metric, measures = row.first["dataset"], requirement.metric, requirement.measures
+    dataset, metric, measures = dataset_name(row.first), requirement.metric, requirement.measures
     if metric.applies_to(measures.task):
         return (
             f"{dataset} has no known {metric.name}, as when its scored rows all have the same "

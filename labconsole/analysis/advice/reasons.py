@@ -55,8 +55,8 @@ def _why(chosen: Candidate, others: Sequence[Candidate], requirement: Requiremen
     among = f" of the variants that reach {floor}" if floor else ""
     more = times_as_much(others[0].kwh / chosen.kwh) if chosen.kwh > 0 else _a_year(others[0])
     return (
-        f"{chosen.label} is recommended: it takes the least energy{among}, {amount}, and "
-        f"{others[0].label} takes {more}."
+        f"{chosen.label} is recommended: it takes the least energy{among}. That is {amount}, "
+        f"and {others[0].label} takes {more}."
     )
 
 

@@ -107,6 +107,7 @@ def duplicates(comparison: Comparison) -> Caveats:
         for name, own in loaded.groupby("dataset")
     }
     for one, other in combinations(streams.itertuples(), 2):
+        both = listed(comparison.named([str(each.dataset)]) for each in (one, other))
         same_task = one.task_id and one.task_id == other.task_id
         if (
             one.fingerprint == other.fingerprint
@@ -115,13 +116,13 @@ def duplicates(comparison: Comparison) -> Caveats:
         ):
             yield (
                 "same data",
-                f"{one.dataset} and {other.dataset} hold the same data, so it counts twice and the "
+                f"{both} hold the same data, so it counts twice and the "
                 "tests overstate their evidence. Leave one out with --datasets.",
             )
         elif origins[one.dataset] & origins[other.dataset]:
             yield (
                 "same data",
-                f"{one.dataset} and {other.dataset} took as many rows from one source, as after "
+                f"{both} took as many rows from one source, as after "
                 "--drop or another --target. If they are the same rows, the tests overstate their "
                 "evidence: leave one out with --datasets.",
             )
@@ -144,5 +145,5 @@ def repeats(comparison: Comparison) -> Caveats:
             "repeats of that seed.",
         )
     seeds = runs.groupby(["dataset", "model"])["seed"].agg(frozenset).groupby("dataset").nunique()
-    if uneven := listed(seeds.index[seeds > 1]):
+    if uneven := listed(comparison.named([name]) for name in seeds.index[seeds > 1]):
         yield "seeds", f"The models did not all finish the same seeds on {uneven}."

@@ -22,10 +22,11 @@ def unknown_scores(comparison: Comparison) -> Caveats:
     runs, headline = comparison.runs, comparison.measures.headline
     unknown = runs[runs[headline.key].isna() & (runs["kind"] == "stream")]
     if headline.may_be_undefined and len(unknown):
+        where = listed(comparison.named([name]) for name in unknown["dataset"].unique())
         yield (
             "unknown score",
             f"{headline.title} is unknown for {runs_of(unknown)} on "
-            f"{listed(unknown['dataset'].unique())}, where the scored rows all have the same "
+            f"{where}, where the scored rows all have the same "
             f"target. Its means and ranks leave those out.",
         )
 

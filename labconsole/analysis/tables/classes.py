@@ -11,6 +11,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.errors import scored_rows
 from labconsole.analysis.tables.table import Best, ReportTable, TablePart
+from labconsole.analysis.verdicts import where
 from labconsole.metrics import ACCURACY, BRIER, CALIBRATION, LOG_LOSS
 from labconsole.statistics.blocks import CALIBRATION_BINS, OTHER, BlockSums
 
@@ -119,7 +120,7 @@ def _confusion(comparison: Comparison, confusions: dict[Standing, _Confusion]) -
         best = {row.first["dataset"]: row for row in by_accuracy}
         shown = [best[dataset] for dataset in comparison.datasets if dataset in best]
         note += " Each dataset's most accurate model is shown, and the CSV file has all."
-    parts = [_matrix(f"{row.label} on {row.first['dataset']}", confusions[row]) for row in shown]
+    parts = [_matrix(f"{row.label} on {where(row)}", confusions[row]) for row in shown]
     return ReportTable(
         "confusion", "classes", "Confusion matrices", note, frame, parts, folded=True
     )
