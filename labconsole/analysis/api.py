@@ -16,7 +16,7 @@ __all__ = ["AdviceOptions", "report_tables", "write_report"]
 File = str | os.PathLike[str]
 
 # About the shares of a large report's time that have gone when each step starts.
-_TABLES_START, _FIGURES_START = 0.05, 0.35
+_TABLES_START, _FIGURES_START = 0.05, 0.45
 
 
 def report_tables(
@@ -116,14 +116,13 @@ def write_report(
     folder, progress = Path(out).expanduser(), progress or _quiet
     check_folder(folder)
     progress("Reading the sessions", 0.0)
-    with _open(files) as sessions:
-        report = Report(sessions, options, advice, _of_tables(progress))
-        pictures = report.pictures(sessions)
-
     # Matplotlib is slow to import, and `report_tables` has no need of it.
     from labconsole.analysis.files import report_files
 
-    write_folder(folder, report_files(report, pictures, _between(progress, _FIGURES_START, 1)))
+    with _open(files) as sessions:
+        report = Report(sessions, options, advice, _of_tables(progress))
+        contents = report_files(report, sessions, _between(progress, _FIGURES_START, 1))
+    write_folder(folder, contents)
     progress("Done", 1.0)
     return folder / PAGE
 

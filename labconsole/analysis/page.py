@@ -12,7 +12,7 @@ import jinja2
 from labconsole import __version__, text
 from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.figures.canvas import Picture
-from labconsole.analysis.figures.inline import dark_colours, inline
+from labconsole.analysis.figures.inline import dark_colours
 from labconsole.analysis.figures.rendering import Rendered
 from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.omissions import LEFT_OUT
@@ -89,7 +89,6 @@ def to_page(
         "printable": text.printable,
         "to_html": to_html,
         "downloads": partial(_downloads, files or {}),
-        "inline": inline,
     }
     folder = resources.files("labconsole.analysis")
     style = (folder / "page.css").read_text("utf-8").replace("/* figures */", dark_colours())

@@ -1,7 +1,10 @@
 """A report's contents: its tables, findings and figures, for each task and protocol apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
 from labconsole.analysis.advice.answer import advise_on
@@ -32,7 +35,7 @@ from labconsole.analysis.wording import capitalised
 from labconsole.session.reader import Sessions
 
 if TYPE_CHECKING:
-    from labconsole.analysis.figures.canvas import Picture
+    from labconsole.analysis.figures.canvas import Looks, Picture
 
 Progress = Callable[[str, float | None], None]
 Titled = TypeVar("Titled", ReportTable, "Picture")
@@ -52,22 +55,35 @@ class Report:
     ) -> None:
         self.comparison = whole = Comparison(read_recordings(sessions, options), options)
         self._answers = advise_on(whole, advice) if advice else []
-        self._by_part: dict[Comparison, dict[str, ReportTable]] = {p: {} for p in whole.parts}
-        steps = [
-            (part, group)
-            for part in whole.parts
-            for group in (*_OF_EACH_PART, *_OF_A_TASK[part.measures])
-        ]
-        for done, (part, group) in enumerate(steps):
-            progress("Computing the tables", done / len(steps))
-            self._by_part[part] |= {table.name: table for table in group.tables(part)}
-        self.tables = [
+        self._progress = progress
+        self._computed: dict[tuple[Comparison, ModuleType], dict[str, ReportTable]] = {}
+
+    @cached_property
+    def tables(self) -> list[ReportTable]:
+        whole = self.comparison
+        tables = [
             *([deployment.advice_table(self._answers)] if self._answers else []),
             *(_named(t, part) for part, own in self._by_part.items() for t in own.values()),
             *(table for build in _OF_THE_WHOLE for table in build(whole)),
             warnings_table(whole),
         ]
-        self.tables = [name_generated(table, whole.generated) for table in self.tables]
+        return [name_generated(table, whole.generated) for table in tables]
+
+    @cached_property
+    def _by_part(self) -> dict[Comparison, dict[str, ReportTable]]:
+        return {
+            part: {
+                name: t for group in _groups(part) for name, t in self._group(part, group).items()
+            }
+            for part in self.comparison.parts
+        }
+
+    def _group(self, part: Comparison, group: ModuleType) -> dict[str, ReportTable]:
+        if (part, group) not in self._computed:
+            steps = sum(len(_groups(each)) for each in self.comparison.parts)
+            self._progress("Computing the tables", len(self._computed) / steps)
+            self._computed[part, group] = {table.name: table for table in group.tables(part)}
+        return self._computed[part, group]
 
     def answer(self) -> list[str]:
         """For the whole report, in at most four sentences."""
@@ -82,24 +98,36 @@ class Report:
         others = other_findings({table.name: table.frame for table in self.tables})
         return [*found, ("", list(others))]
 
-    def pictures(self, sessions: Sessions) -> list["Picture"]:
-        from labconsole.analysis.figures import curves, fits, ranks, trace, trade_off, variants
-        from labconsole.analysis.figures.canvas import Looks
-        from labconsole.analysis.figures.leakage import pictures as leakage_pictures
+    # These import Matplotlib late: it is slow, and `report_tables` has no need of it.
 
-        looks = Looks(list(dict.fromkeys(m for part in self._by_part for m in part.models)))
-        pictures = []
-        for part, tables in self._by_part.items():
-            own: list[Picture] = []
-            if "pareto" in tables:
-                own += trade_off.pictures(part, looks, tables["pareto"].frame)
-            if "leakage" in tables:
-                own += leakage_pictures(part, looks, tables["leakage"].frame)
-            for group in (ranks, curves, fits) if part.shared_datasets else ():
-                own += group.pictures(part, looks)
-            own += [*variants.pictures(part, looks), *trace.pictures(part, looks, sessions)]
-            pictures += [_named(picture, part) for picture in own]
-        return pictures
+    def pictures_of_runs(self, sessions: Sessions) -> Iterator["Picture"]:
+        """Those that need no table, and can be drawn while the tables are computed."""
+        from labconsole.analysis.figures import curves, fits, ranks, trace, variants
+
+        for part in self.comparison.parts:
+            groups = (ranks, curves, fits, variants) if part.shared_datasets else (variants,)
+            own = [picture for group in groups for picture in group.pictures(part, self._looks)]
+            own += trace.pictures(part, self._looks, sessions)
+            yield from (_named(picture, part) for picture in own)
+
+    def pictures_of_tables(self) -> Iterator["Picture"]:
+        from labconsole.analysis.figures.leakage import pictures as of_leakage
+        from labconsole.analysis.figures.trade_off import pictures as of_pareto
+
+        sources = ((results, "pareto", of_pareto), (leakage, "leakage", of_leakage))
+        for part, (group, name, pictures) in product(self.comparison.parts, sources):
+            if table := self._group(part, group).get(name):
+                yield from (_named(own, part) for own in pictures(part, self._looks, table.frame))
+
+    @cached_property
+    def _looks(self) -> "Looks":
+        from labconsole.analysis.figures.canvas import Looks
+
+        return Looks(list(dict.fromkeys(m for part in self.comparison.parts for m in part.models)))
+
+
+def _groups(part: Comparison) -> tuple[ModuleType, ...]:
+    return (*_OF_EACH_PART, *_OF_A_TASK[part.measures])
 
 
 def _named(item: Titled, part: Comparison) -> Titled:

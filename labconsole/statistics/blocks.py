@@ -6,23 +6,26 @@ can be compared block by block (see `bootstrap.py`). No row is kept.
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from labconsole.statistics.block_arrays import (
+    CALIBRATION_BINS,
+    OTHER,
+    BlockArrays,
+    Floats,
+    Integers,
+    read_arrays,
+)
 
 MOST_BLOCKS = 40
-CALIBRATION_BINS = 10
 # Calibration error is left out: it sums absolute values, so resampling inflates it.
 BOOTSTRAPPED = ("balanced_accuracy", "f1_macro", "log_loss", "accuracy", "brier_score")
 SCORES = (*BOOTSTRAPPED, "calibration_error")
-# In a confusion count, a class that was not kept.
-OTHER = -1
 
 _FEWEST_ROWS_A_BLOCK = 5
 # With many classes, a block keeps only its commonest confusions as pairs of classes.
@@ -56,6 +59,26 @@ class _Sums:
             count = self.cells.pop((true, chosen))
             self.cells[true, OTHER] += count
             self.cells[OTHER, chosen] += count
+
+
+class _Stored(Mapping[int, _Sums]):
+    """Blocks that were read. Scores need only their arrays, so a block is made when asked for."""
+
+    def __init__(self, arrays: BlockArrays) -> None:
+        self.arrays = arrays
+        self._places = {number: place for place, number in enumerate(arrays.numbers)}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._places)
+
+    def __getitem__(self, number: int) -> _Sums:
+        place, (_, cells, log_loss, squared_error, bins) = self._places[number], self.arrays
+        own = cells[cells[:, 0] == place].tolist()
+        counts = Counter({(true, chosen): count for _, true, chosen, count in own})
+        return _Sums(float(log_loss[place]), float(squared_error[place]), counts, bins[place])
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +122,7 @@ class BlockSums:
     """Confusion counts, losses and calibration bins for each block that has scored rows."""
 
     classes: int
-    blocks: dict[int, _Sums]
+    blocks: Mapping[int, _Sums]
 
     @classmethod
     def of(
@@ -154,7 +177,7 @@ class BlockSums:
         try:
             stored = json.loads(text)
             classes = int(stored["classes"])
-            blocks = _read_blocks(stored["blocks"], classes)
+            blocks = _Stored(read_arrays(stored["blocks"], classes))
         except (KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
             raise ValueError(f"these are not block sums: {error!r}") from error
         if not 0 < classes <= _MOST_CLASSES or not set(blocks) <= set(range(MOST_BLOCKS)):
@@ -163,7 +186,7 @@ class BlockSums:
 
     @property
     def rows(self) -> int:
-        return int(sum(block.bins[0].sum() for block in self.blocks.values()))
+        return int(self._arrays.bins[:, 0].sum())
 
     @property
     def rows_key(self) -> bytes:
@@ -171,23 +194,37 @@ class BlockSums:
         return self.totals.true.tobytes()
 
     @cached_property
+    def _arrays(self) -> BlockArrays:
+        if isinstance(self.blocks, _Stored):
+            return self.blocks.arrays
+        numbers = sorted(self.blocks)
+        blocks = [self.blocks[number] for number in numbers]
+        cells = [(row, *cell, n) for row, own in enumerate(blocks) for cell, n in own.cells.items()]
+        return BlockArrays(
+            numbers,
+            np.array(cells, np.int64).reshape(-1, 4),
+            np.array([block.log_loss for block in blocks]),
+            np.array([block.squared_error for block in blocks]),
+            np.array([block.bins for block in blocks]).reshape(-1, 3, CALIBRATION_BINS),
+        )
+
+    @cached_property
     def totals(self) -> Totals:
         """Arrays with one row for each block, in order."""
-        blocks = [self.blocks[number] for number in sorted(self.blocks)]
-        cells = [(row, *cell, n) for row, own in enumerate(blocks) for cell, n in own.cells.items()]
-        row, actual, picked, count = np.array(cells, np.int64).reshape(-1, 4).T
+        numbers, cells, log_loss, squared_error, bins = self._arrays
+        row, actual, picked, count = cells.T
         # OTHER indexes the extra column, which is then cut off.
-        true, chosen, hits = np.zeros((3, len(blocks), self.classes + 1))
+        true, chosen, hits = np.zeros((3, len(numbers), self.classes + 1))
         np.add.at(true, (row, actual), count)
         np.add.at(chosen, (row, picked), count)
         np.add.at(hits, (row, actual), count * (actual == picked))
         return Totals(
-            true=true[:, :-1],
-            chosen=chosen[:, :-1],
-            hits=hits[:, :-1],
-            log_loss=np.array([block.log_loss for block in blocks]),
-            squared_error=np.array([block.squared_error for block in blocks]),
-            overconfidence=np.array([block.bins[1] - block.bins[2] for block in blocks]),
+            true[:, :-1],
+            chosen[:, :-1],
+            hits[:, :-1],
+            log_loss,
+            squared_error,
+            bins[:, 1] - bins[:, 2],
         )
 
     def score(self, key: str, weights: Floats) -> Floats:
@@ -199,10 +236,13 @@ class BlockSums:
 
     def confusion(self) -> Counter[tuple[int, int]]:
         """Rows by true and chosen class. A chosen class of OTHER stands for rare mistakes."""
-        counts: Counter[tuple[int, int]] = Counter()
-        for block in self.blocks.values():
-            counts.update({cell: rows for cell, rows in block.cells.items() if cell[0] != OTHER})
-        return counts
+        _, true, chosen, rows = self._arrays.cells[self._arrays.cells[:, 1] != OTHER].T
+        codes, places = np.unique(true * (self.classes + 1) + chosen - OTHER, return_inverse=True)
+        true, shifted = np.divmod(codes, self.classes + 1)
+        cells = zip(true.tolist(), (shifted + OTHER).tolist(), strict=True)
+        return Counter(
+            dict(zip(cells, np.bincount(places, rows).astype(int).tolist(), strict=True))
+        )
 
     def recall(self) -> Floats:
         """By class; NaN for a class with no scored row."""
@@ -244,31 +284,6 @@ def _sum_by_block(
         blocks[number].cells[divmod(cell, classes)] = count
     for block in blocks.values():
         block.trim()
-    return blocks
-
-
-def _read_blocks(stored: list[dict], classes: int) -> dict[int, _Sums]:
-    """Checked as arrays, since a large report reads millions of counts."""
-    counts = np.array([cell for block in stored for cell in block["confusion"]])
-    if stored and not (
-        counts.dtype.kind == "i"
-        and counts.shape[1:] == (3,)
-        and counts[:, :2].min() >= OTHER
-        and counts[:, :2].max() < classes
-        and counts[:, 2].min() > 0
-    ):
-        raise ValueError("a confusion count outside the classes")
-    bins = np.zeros((len(stored), 3, CALIBRATION_BINS))
-    filled = [(row, *each) for row, block in enumerate(stored) for each in block["calibration"]]
-    rows, places, *sums = np.array(filled, np.float64).reshape(len(filled), 5).T
-    bins[rows.astype(np.intp), :, places.astype(np.intp)] = np.transpose(sums)
-    blocks = {}
-    for block, own_bins in zip(stored, bins, strict=True):
-        cells = Counter({(true, chosen): count for true, chosen, count in block["confusion"]})
-        if not cells or max(cells)[0] == OTHER:
-            raise ValueError("a block without rows")
-        losses = float(block["log_loss"]), float(block["squared_error"])
-        blocks[int(block["block"])] = _Sums(*losses, cells, own_bins)
     return blocks
 
 

@@ -7,7 +7,7 @@ so few blocks would be too narrow.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -30,6 +30,15 @@ class Resampled:
     resamples: Floats  # of the mean over the seeds
     blocks: int
     rows: bytes  # two models were scored on the same rows only if these are equal
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.by_seed.mean())
+
+    @cached_property
+    def seed_variance(self) -> float:
+        """Of the mean. It needs two seeds."""
+        return float(self.by_seed.var(ddof=1)) / len(self.by_seed)
 
 
 @dataclass(frozen=True)
@@ -77,9 +86,9 @@ def difference(
     ]
     if not pairs:
         return None
-    leads = np.array([one.by_seed.mean() - other.by_seed.mean() for one, other in pairs])
+    leads = np.array([one.mean - other.mean for one, other in pairs])
     variances, freedoms = zip(*(_variance(one, other) for one, other in pairs), strict=True)
-    variance, freedom = float(np.mean(variances)), min(freedoms)
+    variance, freedom = sum(variances) / len(pairs), min(freedoms)
     if len(pairs) > 1:
         share = min(1.0, 1 / len(pairs) + test_size / (1 - test_size))
         variance = max(variance, float(leads.var(ddof=1))) * share
@@ -104,11 +113,12 @@ def rows_interval(
 
 def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
     """The variance of the difference, and its degrees of freedom by Welch's rule."""
-    blocks = one.blocks
-    parts = [(float((one.resamples - other.resamples).var()) * blocks / (blocks - 1), blocks - 1)]
-    for seeds in (one.by_seed, other.by_seed):
-        if len(seeds) > 1:
-            parts.append((float(seeds.var(ddof=1)) / len(seeds), len(seeds) - 1))
+    blocks, gaps = one.blocks, one.resamples - other.resamples
+    gaps -= gaps.sum() / len(gaps)
+    parts = [(float(gaps @ gaps) / len(gaps) * blocks / (blocks - 1), blocks - 1)]
+    parts += [
+        (own.seed_variance, len(own.by_seed) - 1) for own in (one, other) if len(own.by_seed) > 1
+    ]
     total = sum(variance for variance, _ in parts)
     if not total:
         return total, blocks - 1

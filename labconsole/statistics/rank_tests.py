@@ -142,10 +142,16 @@ def mean_ratio(numerators: ArrayLike, denominators: ArrayLike) -> tuple[float, f
     ratio = math.exp(logs.mean())
     if len(logs) < FEWEST_DATASETS:
         return ratio, math.nan, math.nan
-    interval = stats.bootstrap(
-        (logs,), np.mean, n_resamples=_RESAMPLES, method="percentile", random_state=0
-    ).confidence_interval
-    return ratio, math.exp(interval.low), math.exp(interval.high)
+    low, high = np.exp(np.percentile(_resampling(len(logs)) @ logs, (2.5, 97.5))).tolist()
+    return ratio, low, high
+
+
+@lru_cache(maxsize=4)
+def _resampling(count: int) -> NDArray[np.float64]:
+    """The share that each of so many values has in each resample. The draws are SciPy's."""
+    drawn = np.random.RandomState(0).randint(0, count, (_RESAMPLES, count))
+    cells = drawn + count * np.arange(_RESAMPLES)[:, None]
+    return np.bincount(cells.ravel(), minlength=drawn.size).reshape(drawn.shape) / count
 
 
 def _differences(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -62,4 +62,4 @@ def test_the_figure_has_a_line_for_each_audited_model(report):
     assert [label.words for label in sheet.labels if label.words in part.models] == ["imlp", "knn"]
     [chance] = [stroke.points[0, 0] for stroke in sheet.strokes if stroke.pen.dashes]
     imlp, knn = [stroke.points[0, 0] - chance for stroke in sheet.strokes if stroke.pen.marker][4:6]
-    assert knn / imlp == pytest.approx((0.75 - 0.5) / (0.51 - 0.5))
+    assert knn / imlp == pytest.approx((0.75 - 0.5) / (0.51 - 0.5), rel=0.01)

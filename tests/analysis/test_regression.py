@@ -46,7 +46,8 @@ def session(tmp_path_factory):
             made.run(digits, model, accuracy, sums=block_sums(accuracy), serving={1: 0.01})
     with open_sessions([made.path]) as sessions, canvas.house_style():
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
-        yield report, read_runs(sessions), {p.name: p for p in report.pictures(sessions)}
+        pictures = [*report.pictures_of_tables(), *report.pictures_of_runs(sessions)]
+        yield report, read_runs(sessions), {p.name: p for p in pictures}
 
 
 @pytest.fixture(scope="module")

@@ -86,6 +86,8 @@ _DRAWING = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """It holds only its own data, so that it can be pickled for another process to draw."""
+
     name: str  # of its files
     section: str
     title: str

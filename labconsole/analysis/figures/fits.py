@@ -15,7 +15,6 @@ from labconsole.analysis.figures.scales import Scale
 from labconsole.analysis.figures.sheet import CENTRE, LINE, Panel, Pen, Sheet, pen_of
 from labconsole.analysis.growth import Growth, mean_growth
 from labconsole.analysis.tables.results import with_source
-from labconsole.metrics import ENERGY
 
 _MOST_MARKERS = 15
 _MOST_COLUMNS = 4
@@ -26,10 +25,7 @@ _HEAD, _FOOT, _UNDER_A_PANEL, _NARROWEST = 18, 14, 22, 112
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     if not (growths := mean_growth(comparison)):
         return
-    count, known = next(iter(growths.values())).datasets, comparison.complete(ENERGY).index
-    named = (
-        comparison.named(known) if count == len(known) else f"{count} of {comparison.named(known)}"
-    )
+    named = next(iter(growths.values())).where
     caption = f"Points are means on {canvas.shorten(named, 56)}, and lines the fits."
     caption += " Each panel has its own scale."
     points = [

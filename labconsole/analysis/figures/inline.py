@@ -9,15 +9,16 @@ _UNWANTED = re.compile(
     r'<!--.*?-->|<metadata>.*?</metadata>|<style.*?</style>|(?<=<g) id="[^"]*"', re.DOTALL
 )
 _ROOT = re.compile(r'<svg [^>]*(viewBox="[^"]*")[^>]*>')
-_NAMES = (' id="', 'href="#', "url(#")
+_ID = re.compile(r'( id="|href="#|url\(#)([^")]+)')
 
 
 def inline(svg: bytes, name: str) -> str:
     """`name` sets its ids apart from those of the page's other drawings."""
     _, view, content = _ROOT.split(_UNWANTED.sub("", svg.decode()))
     content = " ".join(content.split()).replace("xlink:href", "href")
-    for opening in _NAMES:
-        content = content.replace(opening, f"{opening}{name}-")
+    # Short numbers take the place of the ids, which every letter and marker repeats.
+    ids: dict[str, int] = {}
+    content = _ID.sub(lambda m: f"{m[1]}{name}-{ids.setdefault(m[2], len(ids))}", content)
     for colour in ON_DARK:
         content = content.replace(f": {colour}", f":var(--x{colour[1:]},{colour})")
     return f'<svg {view} aria-hidden="true">{content}'

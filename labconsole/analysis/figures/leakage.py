@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.figures.naming import Naming
 from labconsole.analysis.figures.scales import Scale
 from labconsole.analysis.figures.sheet import CENTRE, DASHED, LINE, RIGHT, Panel, Pen, Sheet, pen_of
 from labconsole.analysis.leakage import AUC_KEYS, CHANCE, NO_GUARANTEE, shared_means
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import typeset
+from labconsole.analysis.wording import capitalised
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, Metric
 
 _GAP = 14  # points between the panels
@@ -35,15 +37,13 @@ def pictures(comparison: Comparison, looks: Looks, table: pd.DataFrame) -> Itera
             f"{comparison.name_of(comparison.cost)}",
             f"Means on {over}. The dashed line is chance, and a bar joins "
             f"the means of the 95% intervals' ends. What is unknown has no mark. {NO_GUARANTEE}",
-            partial(_draw, comparison, looks, means),
+            partial(_draw, Naming.of(comparison), looks, means),
             with_source(frame, comparison) if comparison.cost.uses_energy else frame,
         )
 
 
-def _draw(
-    comparison: Comparison, looks: Looks, means: pd.DataFrame, width: float = canvas.WIDTH
-) -> Figure:
-    score, cost = comparison.measures.headline, comparison.cost
+def _draw(naming: Naming, looks: Looks, means: pd.DataFrame, width: float = canvas.WIDTH) -> Figure:
+    score, cost = naming.score, naming.cost
     scores = means[score.key]
     floor = canvas.score_floor(scores.min(), scores.max())
     labels = [
@@ -54,10 +54,10 @@ def _draw(
     means = means.assign(
         **{score.key: scores.clip(lower=floor), KEPT_ROWS.key: 100 * means[KEPT_ROWS.key]}
     )
-    note = comparison.energy_note * cost.uses_energy + canvas.floor_note(floor)
+    note = naming.note + canvas.floor_note(floor)
     names = {
         score.key: score.title,
-        cost.key: comparison.title_of(cost),
+        cost.key: f"{capitalised(naming.cost_name)} ({cost.unit})",
         MEMBERSHIP_AUC.key: MEMBERSHIP_AUC.title,
         KEPT_ROWS.key: "Rows in the kept state",
     }

@@ -1,9 +1,11 @@
 """Critical-difference diagrams."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from labconsole.analysis import netscore
@@ -32,34 +34,57 @@ _TESTED = "A bar joins models that Wilcoxon-Holm cannot tell apart at 0.05."
 _UNTESTED = "The datasets are too few for Wilcoxon-Holm to test these pairs, so no bars are drawn."
 
 
+@dataclass(frozen=True, eq=False)
+class _Diagram:
+    title: str
+    note: str
+    ranks: pd.Series  # by model, the best first
+    bars: Sequence[Sequence[str]]
+    critical_difference: float | None
+
+
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     for metric in comparison.measures.ranked:
         datasets, models = comparison.complete(metric).shape
         if datasets < 2 or models < 2:
             continue
-        bars = _TESTED if comparison.testable(metric) else _UNTESTED
-        if datasets >= rank_tests.FEWEST_DATASETS:
-            bars += " CD is Nemenyi's critical difference."
         over = comparison.named(comparison.complete(metric).index)
-        remark = netscore.remark(comparison, metric)
-        caption = f"Over {over}; the best is on the left. {bars} {remark}"
-        ranks = comparison.ranks(metric).rename_axis("model").reset_index(name="average_rank")
+        diagram = _diagram(comparison, metric, over)
+        caption = [
+            f"Over {over}; the best is on the left.",
+            _TESTED if comparison.testable(metric) else _UNTESTED,
+            "CD is Nemenyi's critical difference." if diagram.critical_difference else "",
+            netscore.remark(comparison, metric),
+        ]
+        ranks = diagram.ranks.rename_axis("model").reset_index(name="average_rank")
         yield Picture(
             f"ranks_{metric.key}",
             "ranks",
             f"Average ranks by {comparison.name_of(metric)}",
-            caption.strip(),
-            partial(_draw, comparison, looks, metric),
+            " ".join(filter(None, caption)),
+            partial(_draw, diagram, looks),
             with_source(ranks.assign(measure=metric.key, datasets=datasets), comparison),
         )
 
 
-def _draw(comparison: Comparison, looks: Looks, metric: Metric, width: float = WIDTH) -> Figure:
+def _diagram(comparison: Comparison, metric: Metric, over: str) -> _Diagram:
     ranks, differing = comparison.ranks(metric), comparison.differing(metric)
-    datasets, count = comparison.complete(metric).shape
-    tested = comparison.testable(metric)
-    ranked = list(ranks.index)
-    bars = rank_tests.cliques(ranked, lambda *pair: frozenset(pair) in differing) if tested else []
+    tested, datasets = comparison.testable(metric), len(comparison.complete(metric))
+    bars = rank_tests.cliques(list(ranks.index), lambda *pair: frozenset(pair) in differing)
+    enough = datasets >= rank_tests.FEWEST_DATASETS
+    notes = [comparison.energy_note] * metric.uses_energy + [_UNTESTED] * (not tested)
+    return _Diagram(
+        f"Average rank (1 is best) by {comparison.name_of(metric)}, {over}",
+        " ".join(notes),
+        ranks,
+        bars if tested else [],
+        rank_tests.critical_difference(len(ranks), datasets) if enough else None,
+    )
+
+
+def _draw(diagram: _Diagram, looks: Looks, width: float = WIDTH) -> Figure:
+    ranks, bars = diagram.ranks, diagram.bars
+    ranked, count = list(ranks.index), len(ranks)
     levels = _stack([(ranks[bar[0]], ranks[bar[-1]]) for bar in bars], gap=0.03 * count)
     # A narrow diagram has all its names on the left, and wraps them where a wide one widens.
     narrow = width <= NARROW
@@ -75,19 +100,14 @@ def _draw(comparison: Comparison, looks: Looks, metric: Metric, width: float = W
         else 10
         for side in sides
     )
-    over = comparison.named(comparison.complete(metric).index)
-    title = f"Average rank (1 is best) by {comparison.name_of(metric)}, {over}"
-    title = wrapped(title, width, 1)
+    title = wrapped(diagram.title, width, 1)
     across = max(width * 72, left + _SHORTEST_AXIS / (2 if narrow else 1) + right)
     length = across - left - right
     head = _HEAD + LINE * title.count("\n")
     row_height = _ROW + LINE * max(name.count("\n") for name in names.values())
     first_row = 5 + row_height + _BAR_STEP * max(levels, default=0)
     depth = first_row + row_height * len(sides[0]) - 2
-    notes = [comparison.energy_note] if metric.uses_energy else []
-    if not tested:
-        notes.append(_UNTESTED)
-    sheet = Sheet(across, head + depth, " ".join(notes))
+    sheet = Sheet(across, head + depth, diagram.note)
 
     def x(rank: float) -> float:
         return left + (rank - 1) / (count - 1) * length
@@ -97,8 +117,7 @@ def _draw(comparison: Comparison, looks: Looks, metric: Metric, width: float = W
     sheet.dashes([(x(1), head, x(count), head), *ticks], Pen(INK, 0.8))
     for rank in range(1, count + 1, math.ceil(count * 15 / length)):
         sheet.text(x(rank), head - 10, str(rank), CENTRE)
-    if datasets >= rank_tests.FEWEST_DATASETS:
-        gap = rank_tests.critical_difference(count, datasets)
+    if gap := diagram.critical_difference:
         ends, y = (x(1), x(min(1 + gap, count))), head - 22
         caps = [(end, y - 2, end, y + 2) for end in ends]
         sheet.dashes([(ends[0], y, ends[1], y), *caps], Pen(width=0.8))

@@ -1,6 +1,7 @@
 """A picture's way out: to PDF, SVG and PNG, and into the page."""
 
 import io
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Picture
+from labconsole.analysis.figures.inline import inline
 
 # Without dates, the same sessions give the same bytes.
 _FORMATS: dict[str, dict[str, Any]] = {
@@ -20,8 +22,8 @@ _FORMATS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Rendered:
     files: dict[str, bytes]  # by suffix
-    wide: bytes  # these two are the page's SVG
-    narrow: bytes
+    wide: str  # these two are elements of the page
+    narrow: str
 
 
 def render(picture: Picture) -> Rendered:
@@ -31,7 +33,9 @@ def render(picture: Picture) -> Rendered:
         wide = files["svg"]
         if picture.page_width != canvas.WIDTH:
             wide = _save(picture.draw(width=picture.page_width), "svg")
-        return Rendered(files, wide, _save(picture.draw(width=canvas.NARROW), "svg"))
+        narrow = _save(picture.draw(width=canvas.NARROW), "svg")
+    name = f"{zlib.crc32(picture.name.encode()):x}"
+    return Rendered(files, inline(wide, f"w{name}"), inline(narrow, f"n{name}"))
 
 
 def _save(figure: Figure, suffix: str) -> bytes:

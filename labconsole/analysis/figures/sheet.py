@@ -31,6 +31,7 @@ DOTTED, DASHED = (1.0, 1.7), (3.0, 1.5)
 LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0
 _BASELINE = 2.7  # under the middle of a line of text
 _TICK = 3
+_DECIMALS = 2  # more would only make the files larger
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,11 @@ class Sheet(Artist):
         self.labels: list[Label] = []
 
     def shade(self, outlines: list[Points], colour: str, opacity: float = 1.0) -> None:
-        self.shades.append((outlines, colour, opacity))
+        self.shades.append(([own.round(_DECIMALS) for own in outlines], colour, opacity))
 
     def line(self, points: ArrayLike, pen: Pen, marked: Any = slice(None)) -> None:
         """`marked` indexes the points that get the pen's marker."""
-        spots = np.asarray(points, np.float64).reshape(-1, 2)
+        spots = np.asarray(points, np.float64).reshape(-1, 2).round(_DECIMALS)
         self.strokes.append(Stroke(spots, pen, spots[marked]))
 
     def dashes(self, ends: Iterable[ArrayLike], pen: Pen) -> None:

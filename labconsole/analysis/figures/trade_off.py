@@ -13,6 +13,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.labels import Array, nearest_edge, place_labels
+from labconsole.analysis.figures.naming import Naming
 from labconsole.analysis.tables.table import typeset
 from labconsole.analysis.wording import capitalised, interval_keys
 from labconsole.metrics import Metric
@@ -25,7 +26,8 @@ _NEEDS_LEADER = 8  # points between a marker and its label
 
 def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iterator[Picture]:
     """`points` is the table of the Pareto set."""
-    cost, score, word = comparison.cost, comparison.measures.headline, comparison.measures.word
+    naming, word = Naming.of(comparison), comparison.measures.word
+    over = _over(comparison)
     networks = points[points["pareto_among_networks"].notna()]
     views = [("pareto", "", points)]
     if 1 < len(networks) < len(points):
@@ -40,11 +42,11 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
         yield Picture(
             name,
             "overview",
-            f"{capitalised(word)} against {comparison.name_of(cost)}{which}",
-            f"Means on {_over(comparison)}. The dashed line is the "
+            f"{capitalised(word)} against {naming.cost_name}{which}",
+            f"Means on {over}. The dashed line is the "
             f"Pareto front: the highest {word} to be had at each cost. Rings mark its models, and "
             "bars the 95% intervals over the runs, where they vary.",
-            partial(_draw, comparison, looks, shown.set_index("model"), score, cost),
+            partial(_draw, naming, over, looks, shown.set_index("model")),
             shown,
             _BESIDE_THE_TABLE if name == "pareto" else canvas.WIDTH,
         )
@@ -56,13 +58,9 @@ def _over(comparison: Comparison) -> str:
 
 
 def _draw(
-    comparison: Comparison,
-    looks: Looks,
-    points: pd.DataFrame,
-    score: Metric,
-    cost: Metric,
-    width: float = canvas.WIDTH,
+    naming: Naming, over: str, looks: Looks, points: pd.DataFrame, width: float = canvas.WIDTH
 ) -> Figure:
+    score, cost = naming.score, naming.cost
     # Each label needs its share of the area.
     height = max(0.4 * width, 2.2) + 0.48 / width * min(len(points), 60)
     labels = {model: looks.label(model) for model in points.index}
@@ -72,8 +70,8 @@ def _draw(
             labels[model] += f" ({typeset(score.show(value))})"
         points = points.assign(**points[list(interval_keys(score.key))].clip(lower=floor))
     labels = {model: canvas.wrapped(label, width, 0.5) for model, label in labels.items()}
-    note = f"Means on {canvas.shorten(_over(comparison), 56)}. "
-    note = (note + comparison.energy_note * cost.uses_energy).strip() + canvas.floor_note(floor)
+    note = f"Means on {canvas.shorten(over, 56)}. "
+    note = (note + naming.note).strip() + canvas.floor_note(floor)
     figure = canvas.new_figure(height, note, width)
     axes = figure.add_subplot()
     x, y = points[cost.key], points[score.key]
@@ -95,7 +93,7 @@ def _draw(
     axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= min(1 + 1e-9, top)])
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
     space = " " if width > canvas.NARROW else "\n"
-    axes.set_xlabel(f"{capitalised(comparison.name_of(cost))}{space}for a whole stream ({unit})")
+    axes.set_xlabel(f"{capitalised(naming.cost_name)}{space}for a whole stream ({unit})")
     axes.set_ylabel(score.title)
     axes.grid()
 

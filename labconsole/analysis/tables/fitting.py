@@ -23,7 +23,7 @@ _WIDTHS = {
     **dict.fromkeys("MW…", 1.1),
 }
 _OTHER_WIDTH = 0.89
-_CODE_WIDTH = 4.6  # of a letter that LaTeX writes as its code
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _INTERVAL = re.compile(r"(.+?) (\(.+ to .+\))(.*)")
 _MARK = re.compile(r"(.+) (\[.+\])")
 
@@ -34,7 +34,7 @@ class Piece:
     widths: Sequence[float]  # what is wider than its column must wrap
 
 
-def cell_lines(cell: str) -> list[str]:
+def cell_lines(cell: str) -> Sequence[str]:
     """A figure, its interval and its mark. On lines of their own they keep a column narrow."""
     marks = []
     if marked := _MARK.fullmatch(cell):
@@ -43,12 +43,16 @@ def cell_lines(cell: str) -> list[str]:
     return [found[1] + found[3], found[2], *marks] if found else [cell, *marks]
 
 
-@lru_cache(maxsize=4096)
 def width_of(words: str, bold: bool = False) -> float:
-    width = sum(
-        _WIDTHS.get(c, _OTHER_WIDTH if c < "\u0100" or c == "−" else _CODE_WIDTH) for c in words
-    )
-    return width * (_BOLD if bold else 1)
+    # All digits are as wide, so a table's many figures come down to a few shapes.
+    return _width_of(words.encode(errors="replace").translate(_ZEROS)) * (_BOLD if bold else 1)
+
+
+@lru_cache(maxsize=4096)
+def _width_of(shape: bytes) -> float:
+    # LaTeX writes a letter that it lacks as its code.
+    known = (c if c < "\u0100" or c in "−…" else "[U+DDDD]" for c in shape.decode())
+    return sum(_WIDTHS.get(letter, _OTHER_WIDTH) for letter in "".join(known))
 
 
 def fit(part: TablePart, room: float, most_figures: int = 100) -> list[Piece]:

@@ -30,7 +30,12 @@ def frame_to_csv(frame: pd.DataFrame) -> str:
 def _cells(column: pd.Series) -> list[object]:
     cells = column.to_numpy(object, copy=True)
     cells[column.isna().to_numpy()] = None
-    return cells.tolist() if is_numeric_dtype(column) else text.spreadsheet_row(cells)
+    if is_numeric_dtype(column):
+        return cells.tolist()
+    # A long column repeats a few names.
+    names = list({cell for cell in cells if isinstance(cell, str)})
+    guarded = dict(zip(names, text.spreadsheet_row(names), strict=True))
+    return [guarded[cell] if isinstance(cell, str) else cell for cell in cells]
 
 
 def to_markdown(table: ReportTable) -> str:
