@@ -139,7 +139,7 @@ class OutcomeLine(Lines):
 
     _MOST_LINES = 3
     _WIDE = 110  # columns in which one comparison's margin and certainty fit on a line
-    _LOST_AT_A_BREAK = 12
+    _LOST_AT_A_BREAK = 4
     _shown: object = None
 
     @classmethod

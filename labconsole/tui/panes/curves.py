@@ -36,7 +36,7 @@ class Curves:
     accuracy: Figure
     energy: Figure
     legend: list[Spans]  # its lines
-    subject: str  # which runs these are
+    subject: tuple[str, ...]  # which runs these are, the least needed words first
 
 
 def curves(
@@ -89,7 +89,7 @@ def curves(
             0,
         ),
         packed(([Span(_key(label, every[label]), tones[label])] for label in tones), legend.width),
-        _subject(chosen, runs, len(every)) if chosen and runs else "",
+        _subject(chosen, runs, len(every)) if chosen and runs else (),
     )
 
 
@@ -206,10 +206,9 @@ def _key(label: str, run: RunTotals) -> str:
     return f"■ {shorten(label, 36)}" + f" {fits:,}{FIT_MARK}" * _is_refitted(run)
 
 
-def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], found: int) -> str:
-    parts = (
+def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], found: int) -> tuple[str, ...]:
+    return (
         ", ".join(filter(None, (wording.dataset_name(chosen.run), *wording.samples(chosen)))),
-        f"{len(drawn)} of {found} curves" * (len(drawn) < found),
         f"{FIT_MARK} fits" * any(map(_is_refitted, drawn)),
+        f"{len(drawn)} of {found} curves" * (len(drawn) < found),
     )
-    return "  ".join(filter(None, parts))

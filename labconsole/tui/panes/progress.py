@@ -41,7 +41,7 @@ class ProgressPane(Pane):
     _columns_of: object = None
     _curves_of: object = None
     _curves_at = 0.0
-    _subject = ""  # of the curves
+    _subject: tuple[str, ...] = ()  # of the curves
     _both_charts = False
     _following = True  # the cursor keeps to the run in progress until the user moves it away
     _left: float | None = None
@@ -112,7 +112,7 @@ class ProgressPane(Pane):
             # The queue gives way to a second chart, as long as its rows can still be told apart.
             beside_two = width - 1 - _TWO_CHARTS
             most = beside_two if runs.least_width <= beside_two else width * 3 // 5
-            queue_width = min(runs.full_width, most, max(runs.least_width, width * 2 // 5))
+            queue_width = min(runs.full_width, most, max(runs.least_width, width // 2))
             place(self.queue, width=queue_width)
             room = Size(width - queue_width - 1, room.height)
         else:
@@ -143,8 +143,10 @@ class ProgressPane(Pane):
             return
         coming = {"accuracy": "curves", "queue": "scores" if self.roomy else "queue"}
         hint = f"v: {coming.get(self.coming_view, 'energy')}" * (len(self.views) > 1)
-        parts = (self._subject * self._curves.display, hint)
-        self.set_titles(self._runs.title(), "  ".join(filter(None, parts)))
+        parts = [*filter(None, (*self._subject * self._curves.display, hint))]
+        while len(parts) > 1 and len("  ".join(parts)) > self.size.width - 4:
+            del parts[0]
+        self.set_titles(self._runs.title(), "  ".join(parts))
 
     def _draw_curves(self, feed: Feed, state: SessionState, room: Size) -> None:
         chosen = self.queue.current
