@@ -41,14 +41,14 @@ def make_session(path: Path, datasets: int, models: int, seeds: int) -> None:
     joules, losses = published(ENERGY), published(LOG_LOSS)
     lenders = cycle(joules.columns)
     like = {info.name: info.name if info.name in joules else next(lenders) for info in MODELS}
-    random = np.random.default_rng(0)
+    chosen, random = [MODELS[0], *MODELS[:0:-1]][:models], np.random.default_rng(0)
     with MadeUpSession(path, "emulated") as session:
         for task in TASKS[:datasets]:
             dataset = session.dataset(
                 task.name, task.segments, task_id=task.task_id, rows=task.rows, classes=task.classes
             )
             steps = np.arange(1, task.segments + 1)
-            for info, seed in ((info, seed) for info in MODELS[:models] for seed in range(seeds)):
+            for info, seed in ((info, seed) for info in chosen for seed in range(seeds)):
                 shares = np.ones(task.segments) if info.incremental else steps
                 noise = random.lognormal(0, 0.04, (2, task.segments))
                 loss = (losses.at[task.task_id, like[info.name]] + 0.25 / steps) * noise[0]
@@ -75,7 +75,9 @@ def make_session(path: Path, datasets: int, models: int, seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="8 datasets, 2 models and 2 seeds")
-    parser.add_argument("--models", type=int, default=len(MODELS), help="only the first so many")
+    parser.add_argument(
+        "--models", type=int, default=len(MODELS), help="only imlp and the newest, so many in all"
+    )
     parser.add_argument("--keep", type=Path, help="leave the session and report in this folder")
     arguments = parser.parse_args()
     datasets, models, seeds = (8, 2, 2) if arguments.quick else (36, arguments.models, 3)

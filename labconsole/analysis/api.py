@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
 from labconsole.analysis.options import AdviceOptions, ReportOptions
@@ -119,7 +120,8 @@ def write_report(
     # Matplotlib is slow to import, and `report_tables` has no need of it.
     from labconsole.analysis.files import report_files
 
-    with _open(files) as sessions:
+    # The products are small, and BLAS threads that spin between them slow the second process.
+    with _open(files) as sessions, threadpool_limits(1, "blas"):
         report = Report(sessions, options, advice, _of_tables(progress))
         contents = report_files(report, sessions, _between(progress, _FIGURES_START, 1))
     write_folder(folder, contents)

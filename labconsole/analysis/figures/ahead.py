@@ -32,7 +32,11 @@ def drawing_ahead(pictures: Sequence[Picture]) -> Iterator[Callable[[], dict[Pic
                     stdin=given,
                     stdout=drawn,
                     stderr=subprocess.DEVNULL,
-                    env={**os.environ, "PYTHONPATH": os.pathsep.join(search_path)},
+                    env={
+                        **os.environ,
+                        "OPENBLAS_NUM_THREADS": "1",
+                        "PYTHONPATH": os.pathsep.join(search_path),
+                    },
                 )
                 stack.callback(process.wait)
                 stack.callback(process.terminate)
