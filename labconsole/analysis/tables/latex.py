@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 
 from labconsole import text
 from labconsole.analysis.tables.fitting import GAP, Piece, cell_lines, fit, width_of
-from labconsole.analysis.tables.table import Best, ReportTable, TablePart
+from labconsole.analysis.tables.table import Best, ReportTable
 
 # An article's text is 345 by 550 points. These are in ems and lines of 8-point type.
 _LINE_WIDTH = 43
@@ -141,14 +141,27 @@ def _on_one_line(piece: Piece) -> Piece:
 def _pages(piece: Piece, most_lines: int) -> Iterator[Piece]:
     part, page, lines = piece.part, list[Sequence[str]](), 0
     most_lines -= max(map(_height, part.header, piece.widths, [False] * len(part.header)))
+    widths = _cell_widths(piece)
     for row in part.rows:
-        height = max(map(_height, row, piece.widths, part.numeric))
+        height = max(map(_height, row, widths, part.numeric))
         if page and (lines + height > most_lines or len(page) == _MOST_ROWS):
             yield replace(piece, part=replace(part, rows=page))
             page, lines = [], 0
         page.append(row)
         lines += height
     yield replace(piece, part=replace(part, rows=page))
+
+
+def _cell_widths(piece: Piece) -> list[float]:
+    """0 for a column of figures in which any needs two lines, so that all of them get two."""
+    return [
+        0
+        if numeric and any(_width(row[column]) > width + 1e-9 for row in piece.part.rows)
+        else width
+        for column, (width, numeric) in enumerate(
+            zip(piece.widths, piece.part.numeric, strict=True)
+        )
+    ]
 
 
 def _width(cell: str) -> float:
@@ -162,7 +175,7 @@ def _height(cell: str, width: float, numeric: bool) -> int:
 
 
 def _float(piece: Piece, caption: str, label: str) -> str:
-    part: TablePart = piece.part
+    part, widths = piece.part, _cell_widths(piece)
     alignment = "".join("r" if numeric else "l" for numeric in part.numeric)
     lines = [
         r"\begin{table}[htbp]",
@@ -173,7 +186,7 @@ def _float(piece: Piece, caption: str, label: str) -> str:
         r"\toprule",
         " & ".join(map(_header, part.header, piece.widths, part.numeric)) + r" \\",
         r"\midrule",
-        *(" & ".join(map(_cell, row, piece.widths, part.numeric)) + r" \\" for row in part.rows),
+        *(" & ".join(map(_cell, row, widths, part.numeric)) + r" \\" for row in part.rows),
         r"\bottomrule",
         r"\end{tabular}",
         r"\end{table}",
@@ -189,7 +202,7 @@ def _header(words: str, width: float, numeric: bool) -> str:
 
 def _cell(cell: str, width: float, numeric: bool) -> str:
     bold = r"\textbf{{{}}}" if isinstance(cell, Best) else "{}"
-    if _width(cell) <= width + 1e-9:
+    if _height(cell, width, numeric) == 1:
         return bold.format(escape(cell))
     if not numeric:
         return bold.format(_paragraph(cell, width, "t", "raggedright"))
