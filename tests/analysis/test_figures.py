@@ -13,8 +13,10 @@ from matplotlib.transforms import Bbox
 
 from labconsole.analysis.figures import canvas, curves, leakage, ranks, trace, trade_off
 from labconsole.analysis.figures.ahead import drawing_ahead
+from labconsole.analysis.figures.lines import Chart
+from labconsole.analysis.figures.lines import draw as draw_chart
 from labconsole.analysis.figures.rendering import render
-from labconsole.analysis.figures.series import by_progress, over_datasets
+from labconsole.analysis.figures.series import by_progress, over_datasets, over_seeds
 from labconsole.analysis.tables import results
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
@@ -135,6 +137,15 @@ def test_streams_with_holes_are_neither_joined_nor_stretched_past_their_figures(
     assert (series.datasets.tolist(), series.pieces.tolist()) == ([3, 2, 2], [1, 2, 3])
     stretched = by_progress(values, pd.Series(2, list("abc")))
     assert stretched.index.unique("dataset").tolist() == ["b", "c"]
+
+
+def test_a_fit_before_the_first_score_lies_on_the_axis():
+    index = pd.MultiIndex.from_product([[0], [2, 3, 4]], names=["seed", "segment"])
+    series = over_seeds(pd.DataFrame({"svm": [0.7, 0.8, 0.9]}, index))
+    chart = Chart(series, "Accuracy", "", "", "svm", False, {"svm": pd.Series([0, 1, 0, 1, 0])})
+    with canvas.house_style():
+        *_, axis, ticks = draw_chart(chart, canvas.Looks(["svm"])).artists[0].strokes
+    assert ticks.points[0, 0] > axis.points[0, 0]
 
 
 def test_the_trace_is_reduced_but_keeps_its_dips_and_shades_each_phase(figures):

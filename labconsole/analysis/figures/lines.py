@@ -45,7 +45,7 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     ]
     reference = [chart.reference] * (chart.reference in models)
     keys = [list(dict.fromkeys([*group, *reference])) for group in groups]
-    x, y = _x_scale(series, narrow), _y_scale(chart, len(groups))
+    x, y = _x_scale(chart, narrow), _y_scale(chart, len(groups))
     units = ", ".join(filter(None, [chart.unit, "log scale" * y.logarithmic]))
     title = chart.name + (f" ({units})" if units else "")
     title = canvas.wrapped(title, width if narrow else 2.8, 1)
@@ -110,8 +110,11 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     return sheet.page
 
 
-def _x_scale(series: Series, narrow: bool) -> Scale:
-    first, last = series.middle.index[[0, -1]]
+def _x_scale(chart: Chart, narrow: bool) -> Scale:
+    series = chart.series
+    # Under a delay, the first fit comes before the first score.
+    places = [*series.middle.index, *(s for own in chart.fits.values() for s in own.index[own > 0])]
+    first, last = min(places), max(places)
     scale = Scale.linear(first, last, 6 if narrow else 9, whole=True)
     if series.axis != "segment":
         return replace(scale, ticks=range(0, 101, 25), suffix="%")
