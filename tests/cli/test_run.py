@@ -2,6 +2,7 @@ import csv
 import io
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -189,7 +190,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_table_that_fits(blobs):
     os.close(ours)
     assert process.wait() == 0
     assert "━" in drawn.decode()
-    [row] = [line for line in drawn.decode().splitlines() if "J est." in line]
+    [row] = [line for line in drawn.decode().splitlines() if re.search("done.*J est", line)]
     assert len(row) <= 100
 
 

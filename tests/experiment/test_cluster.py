@@ -87,7 +87,7 @@ def test_a_lost_workers_run_is_done_again_and_counts_once(dask, new_lab):
     dask.scale(2)
     local = new_lab().run(MEANS, REFIT)
     lab = new_lab()
-    lab.start_halted(MEANS, REFIT, cluster=dask.address, save_models="kept")
+    lab.start_halted(MEANS, REFIT, cluster=dask.address, save_models="kept", meter=MeterSettings())
     wait_for(lambda: lab.heard(ev.RunEnded))  # the other model, side by side with the halted one
     [halted] = dask.busy_workers()
     dask.kill(halted)
