@@ -82,7 +82,10 @@ class RecordedLink(Link):
         return self._now
 
     def sleep(self, seconds: float) -> None:
-        self._now += seconds
+        """Wakes when the recorded driver did, or the bytes would seem to come late or early."""
+        t, sent, _ = self._traffic[0] if self._traffic else (0.0, True, b"")
+        woke = not sent and self._now < t <= self._now + 2 * seconds
+        self._now = t if woke else self._now + seconds
 
     def send(self, data: bytes) -> None:
         self._check_not_ended()
