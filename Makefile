@@ -9,20 +9,30 @@ BIN := .venv/bin
 EXTRAS := cluster,dev,networks,river
 # Twice the cores of a small machine, since many tests wait for a meter.
 PYTEST := -m pytest --numprocesses 4 --dist worksteal
+# These start whole programs, a cluster or a browser. CI runs them after `make test`.
+PROCESS_TESTS := $(addprefix tests/,analysis/test_page.py learners/test_saved_fuzz.py \
+	cli/test_compare.py cli/test_crashes.py cli/test_meter.py cli/test_survival.py \
+	experiment/test_cluster.py experiment/test_measuring.py experiment/test_own_runs.py \
+	experiment/test_tuning.py power/test_sampler.py power/test_through_commands.py \
+	tui/test_terminal.py)
 INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py
 NO_PYTHON := There is no $(PYTHON). Install Python 3.11 or later, or name one: make PYTHON=python3.12
 BUILD := $(if $(TORCH),-$(TORCH))
 # A .venv whose Python has gone is not up to date, whatever its stamps say.
 SOURCES := pyproject.toml constraints.txt $(if $(realpath $(BIN)/python),,FORCE)
 
-.PHONY: run test lint test-versions test-lowest test-newest $(BIN)/python FORCE
+.PHONY: run test test-processes lint test-versions test-lowest test-newest $(BIN)/python FORCE
 
 run: .venv/installed$(BUILD)
 	$(BIN)/labconsole
 
 test: .venv/installed-dev$(BUILD)
 	@$(BIN)/python -m compileall -q labconsole  # once, for the many processes that tests start
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) $(addprefix --ignore=,$(PROCESS_TESTS))
+
+test-processes: .venv/installed-dev$(BUILD)
+	@$(BIN)/python -m compileall -q labconsole
+	$(BIN)/python $(PYTEST) --numprocesses 2 $(PROCESS_TESTS)
 
 lint: .venv/installed-dev$(BUILD)
 	$(BIN)/ruff check .
