@@ -2,7 +2,6 @@ import csv
 import io
 import os
 import pty
-import re
 import shutil
 import subprocess
 import sys
@@ -190,7 +189,9 @@ def test_a_terminal_gets_a_progress_bar_and_a_table_that_fits(blobs):
     os.close(ours)
     assert process.wait() == 0
     assert "━" in drawn.decode()
-    [row] = [line for line in drawn.decode().splitlines() if re.search("done.*J est", line)]
+    table, answered, _ = drawn.decode().partition("Answer:")
+    [row] = [line for line in table.splitlines() if "J est." in line]
+    assert answered
     assert len(row) <= 100
 
 
