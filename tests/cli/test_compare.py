@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import shlex
 import signal
 import sys
@@ -9,39 +10,46 @@ import duckdb
 import psutil
 import pytest
 
-from tests.support import PATIENCE, Reply, column, records, spawn, wait_for
+from tests.support import PATIENCE, column, records, spawn, wait_for
 
-
-def spin(seconds):
-    code = f"import time\nwhile time.process_time() < {seconds}: pass"
-    return shlex.join([sys.executable, "-IS", "-c", code])
-
-
-CHEAP, DEAR = spin(0.02), spin(0.08)
+CHEAP, DEAR = "echo 1 >> spent", "echo 4 >> spent"
 
 
 @pytest.fixture
-def compare(labconsole):
+def compare(labconsole, monkeypatch):
+    """Each command states its CPU seconds, so that no verdict depends on the machine."""
+    (spent := Path("spent").absolute()).touch()
+
+    def stated_seconds():
+        noise = random.Random(0)
+        return sum(int(line) * noise.gauss(1, 0.02) for line in spent.read_text().split())
+
     def run(*arguments, session="c.duckdb"):
         return labconsole("compare", "--meter", "estimate", "--session", session, *arguments)
 
+    monkeypatch.setattr("labconsole.power.estimate.work_seconds", stated_seconds)
     return run
 
 
-def compare_apart(*arguments, session="c.duckdb"):
-    """For a verdict: here the estimate would also count the test process's own work."""
-    process = spawn("compare", "--meter", "estimate", "--session", session, *arguments)
-    out, err = process.communicate(timeout=PATIENCE)
-    return Reply(process.returncode, out, err)
+def test_each_command_is_billed_its_own_cpu_time():
+    def spin(seconds):
+        code = f"import time\nwhile time.process_time() < {seconds}: pass"
+        return shlex.join([sys.executable, "-IS", "-c", code])
+
+    options = ("--repeats", 5, "--meter", "estimate", "--core-watts", 1, "--session", "c.duckdb")
+    spawn("compare", spin(0.05), spin(0.15), *options).communicate(timeout=PATIENCE)
+    # The least, since a disturbance only adds.
+    least = column("c.duckdb", "SELECT min(joules) FROM results GROUP BY variant ORDER BY variant")
+    assert least == pytest.approx([0.065, 0.165], abs=0.025)
 
 
-def test_the_dearer_command_is_found_and_fails_the_gate():
-    reply = compare_apart(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
+def test_the_dearer_command_is_found_and_fails_the_gate(compare):
+    reply = compare(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
     first, second = json.loads(reply.out)
     assert reply.status == 3
     assert (first["command"], first["ratio"], first["verdict"]) == (CHEAP, 1, "reference")
     assert (second["runs"], second["verdict"], second["energy_source"]) == (6, "higher", "estimate")
-    assert 1.05 < second["ratio_low"] < second["ratio"] < second["ratio_high"]
+    assert 3 < second["ratio_low"] < second["ratio"] < second["ratio_high"] < 5
     assert second["ratio"] == pytest.approx(second["joules"] / first["joules"])
     assert "estimated, not measured" in reply.err
     means = {row["variant"]: row for row in records("c.duckdb", "SELECT * FROM means")}
@@ -63,7 +71,7 @@ def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
 
 
 def test_precision_stops_early_or_says_where_it_gave_up(compare):
-    loose = compare(DEAR, "--precision", "90%", "--format", "json").json()
+    loose = compare(DEAR, "--precision", "20%", "--format", "json").json()
     assert loose[0]["runs"] == 5
     options = ("--precision", "0.01%", "--repeats", 2, "--max-repeats", 4, "--format", "csv")
     reply = compare(CHEAP, CHEAP, *options, session="tight.duckdb")
@@ -89,9 +97,9 @@ def test_a_failing_command_is_named_and_gets_no_verdict(compare):
 
 def test_the_reference_comes_from_an_earlier_session(compare):
     names = ("--name", "dear", "--name", "cheap")
-    compare_apart(DEAR, CHEAP, "--repeats", 8, *names, session="old.duckdb")
+    compare(DEAR, CHEAP, "--repeats", 8, *names, session="old.duckdb")
     gate = ("--against", "old.duckdb", "--fail-above", "50%", "--repeats", 8, "--format", "json")
-    reply = compare_apart(CHEAP, *gate)
+    reply = compare(CHEAP, *gate)
     assert [(row["session"], row["verdict"]) for row in reply.json()] == [
         ("old.duckdb", "reference"),
         ("c.duckdb", "lower"),
@@ -99,12 +107,27 @@ def test_the_reference_comes_from_an_earlier_session(compare):
     assert "machine differs" not in reply.err
     with duckdb.connect("old.duckdb") as file:
         file.execute("UPDATE openings SET host = 'elsewhere'")
-    reply = compare_apart(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
+    reply = compare(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
     assert reply.status == 3
     assert "The machine differs from that of old.duckdb (host elsewhere" in reply.err
     reply = compare(DEAR, *gate, "--core-watts", 1, session="e.duckdb")
     assert (reply.status, Path("e.duckdb").exists()) == (2, False)
     assert "joules do not compare" in reply.err
+
+
+def test_the_default_reference_is_the_first_command_that_was_given(compare):
+    compare(
+        *(f"echo {seconds} >> spent" for seconds in range(1, 13)),
+        "--repeats",
+        2,
+        session="o.duckdb",
+    )
+    reply = compare(DEAR, "--against", "o.duckdb", "--repeats", 1, "--format", "json")
+    assert reply.json()[0]["command"] == CHEAP
+    variants = column("o.duckdb", "SELECT variant FROM results ORDER BY run_id")
+    assert (
+        variants[:12] == [f"echo {seconds} >> spent" for seconds in range(1, 13)] != variants[12:]
+    )
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,8 @@ class Rounds:
                 if index >= schedule.repeats and not self._too_wide():
                     return
                 order = self._still_running()
-                random.shuffle(order)
+                if index:  # a session's first run is its reference, for `--against`
+                    random.shuffle(order)
                 planned = schedule.repeats if index < schedule.repeats else most
                 for turn, command in enumerate(order):
                     if command not in self._still_running():
