@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import threading
 import time
 from pathlib import Path
 
@@ -88,6 +89,22 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         assert "Stopped: 6 cancelled" in user.text
         assert "Finished" not in user.text
         assert_agrees_with_sql(user.results, user.main.feeds.live.path)
+
+
+async def test_a_plan_is_called_finished_only_once_quitting_needs_no_question(monkeypatch):
+    wound_up = threading.Event()
+
+    def next_round(precision, recorder):
+        return wound_up.wait(60) and []
+
+    monkeypatch.setattr("labconsole.experiment.rounds.Precision.next_round", next_round)
+    async with console(preferences_of(models=["majority"])) as user:
+        await user.press("r")
+        await user.sees("1 of 1 run")
+        await user.sees("Waiting")
+        wound_up.set()
+        await user.sees("Finished")
+        assert not user.main.feeds.busy
 
 
 async def test_quitting_mid_run_asks_and_the_session_resumes_once_its_code_is_trusted(gate):

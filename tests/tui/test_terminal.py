@@ -96,10 +96,6 @@ def test_a_fit_that_outlasts_the_time_limit_fails_and_the_console_goes_on():
         terminal.wait_for("2 of 2 runs", 90)
         terminal.wait_for("Finished", 90)
         terminal.press("q")
-        try:
-            terminal.wait_for_exit(5)
-        except TimeoutError:  # the runner had yet to wind up, so q asked first
-            terminal.press("y")
         assert terminal.wait_for_exit(60) == 0
     [path] = list_sessions()
     stuck, majority = column(path, RUNS)

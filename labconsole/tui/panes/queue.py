@@ -140,7 +140,8 @@ class Queue:
         counts = self.counts
         if feed.stopped and (counts[Status.INTERRUPTED] or counts[Status.QUEUED]):
             return Span("Interrupted. Press R to resume.", "warn")
-        if counts[Status.QUEUED] or not self.results:
+        # The runner outlasts its last run by a moment, and may yet add rounds for `--precision`.
+        if counts[Status.QUEUED] or feed.measuring or not self.results:
             return Span("Waiting" * bool(self.results), "muted")
         tally = ", ".join(self._tally(Status.DONE, Status.FAILED, Status.CANCELLED))
         if self.results[-1].status == Status.CANCELLED:
