@@ -22,11 +22,13 @@ def test_named_phases_of_the_users_code_are_recorded():
     with package.record("own.duckdb", name="it's [/x]") as recording:
         with recording.phase("load"):
             spin(0.05)
+        before = time.process_time()
         with recording.phase("fit"), recording.phase("idle"):
             spin(0.2)
+        spent = time.process_time() - before
     phases = {row["phase"]: row for row in records(recording.path, "SELECT * FROM phases")}
     assert list(phases) == ["total", "load", "fit", "idle"]
-    assert phases["fit"]["joules"] == pytest.approx(15 * 0.2, rel=0.25)
+    assert 0.17 < phases["fit"]["joules"] / 15 < spent + 0.03
     assert phases["fit"]["net_joules"] is None  # the user's "idle" is no baseline
     [run] = records("own.duckdb", "SELECT * FROM results")
     assert (run["model"], run["kind"], run["status"]) == ("it's [/x]", "measure", "done")

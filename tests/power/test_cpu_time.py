@@ -12,6 +12,7 @@ from labconsole.power.cpu_time import work_seconds
 from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
 from tests.power.tape import Tape
+from tests.support import children_seconds
 
 BURN = "import time\nwhile time.process_time() < 0.2: pass\n"
 
@@ -30,23 +31,27 @@ def test_a_worker_counts_once_while_it_lives_and_after(generations):
     code = BURN + "print(flush=True); input()"
     if generations == 2:
         code = f"import subprocess, sys; subprocess.run([sys.executable, '-S', '-c', {code!r}])"
-    before = others_seconds()
+    before, counted = others_seconds(), children_seconds()
     with python(code) as worker:
         worker.stdout.readline()
         alive = others_seconds() - before
         worker.communicate(b"\n")
-    assert 0.19 < alive < 0.35
-    assert others_seconds() - before == pytest.approx(alive, abs=0.05)
+    counted = children_seconds() - counted
+    assert 0.19 < alive < counted + 0.02
+    assert others_seconds() - before == pytest.approx(counted, abs=0.03)
 
 
 def test_an_estimate_bills_a_worker_to_the_phase_in_which_it_worked():
+    before = time.process_time() + children_seconds()
     with closing(open_sampler(MeterSettings("estimate", core_watts=10))) as sampler:
         start_us = sampler.mark()
         with python(BURN + "print(flush=True); input()") as worker:
             worker.stdout.readline()
             end_us = sampler.mark()
             worker.communicate(b"\n")
-        assert 1.9 < Tape().add(sampler.close()).energy(start_us, end_us).joules < 3
+        counted = time.process_time() + children_seconds() - before
+        seconds = Tape().add(sampler.close()).energy(start_us, end_us).joules / 10
+    assert 0.19 < seconds < counted + 0.02
 
 
 def test_a_sampler_and_its_emulator_are_not_work():
