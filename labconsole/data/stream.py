@@ -52,6 +52,11 @@ class Summary:
     target_sd: float | None = None
     target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
 
+    @property
+    def run_conditions(self) -> dict[str, Any]:
+        """What each run on it stores as its own conditions."""
+        return {name: getattr(self, name) for name in ("protocol", "split", "test_size", "task")}
+
 
 @dataclass(frozen=True, eq=False)
 class Stream:

@@ -78,9 +78,7 @@ class Recording(Run):
         queued: dict[str, Any] = {"seed": None if seed is None else int(seed)}
         loaded = dataset if isinstance(dataset, Dataset) else None
         if loaded:
-            summary = loaded.stream.summary
-            of_data = ("protocol", "split", "test_size", "task")
-            conditions |= {key: getattr(summary, key) for key in of_data}
+            conditions |= loaded.stream.summary.run_conditions
             queued["decision"] = loaded.stream.task.decision("argmax")
         if not self._one_at_a_time.acquire(blocking=False):
             raise LabError(

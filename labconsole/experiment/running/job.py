@@ -74,10 +74,7 @@ class Job(ABC):
         run_id = recorder.next_id("run")
         self.run = replace(self.run, t_us=recorder.now_us(), run_id=run_id, dataset_id=dataset_id)
         recorder.emit(self.run)
-        summary = self.stream.summary
-        names = ("protocol", "split", "test_size", "task")
-        of_data = {name: getattr(summary, name) for name in names}
-        for name, value in (of_data | self.conditions).items():
+        for name, value in (self.stream.summary.run_conditions | self.conditions).items():
             if value:
                 _set_condition(recorder, run_id, name, value)
         if self.tuning_doubt:

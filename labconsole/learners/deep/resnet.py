@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.deep.layers import BatchNorm, Dropout
+from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.nets.learner import NetworkLearner
 
@@ -42,5 +43,4 @@ class ResNet(NetworkLearner):
         )
 
     def make_optimiser(self) -> torch.optim.Optimizer:
-        rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
-        return torch.optim.AdamW(self.module.parameters(), rate, weight_decay=decay, fused=True)
+        return adamw(self.module.parameters(), self.settings)

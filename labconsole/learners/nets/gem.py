@@ -10,6 +10,7 @@ from torch import Tensor
 from labconsole.learners.base import Context, Monitor, State
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.finetune import Finetune
+from labconsole.learners.nets.kept_rows import KeptRows
 from labconsole.learners.nets.row_gradients import LayerFactors, row_gradients
 from labconsole.learners.nets.tensors import TensorRows, to_array
 from labconsole.learners.targets import Numbers, Rescaling
@@ -17,13 +18,11 @@ from labconsole.learners.targets import Numbers, Rescaling
 _RIDGE = 1e-6  # keeps the dual solvable when some segments' gradients are parallel
 
 
-class EpisodicMemory:
+class EpisodicMemory(KeptRows):
     """An equal share of `capacity` rows for each segment, the oldest segment's first."""
 
     def __init__(self, capacity: int, features: int, device: torch.device) -> None:
-        self.capacity = capacity
-        self.x = torch.zeros(0, features, device=device)
-        self.y = torch.zeros(0, dtype=torch.int64, device=device)
+        super().__init__(capacity, features, device)
         self.sizes: list[int] = []
 
     def add(self, x: Tensor, y: Tensor) -> None:
@@ -115,7 +114,7 @@ class GEM(Finetune):
 
     def rescale(self, change: Rescaling) -> None:
         super().rescale(change)
-        self.memory.y = self.memory.y * change.gain + change.shift
+        self.memory.rescale(change)
 
     def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
         loss = super().find_gradient(x, y)
@@ -127,16 +126,12 @@ class GEM(Finetune):
         self.memory.add(torch.cat([train.x, validation.x]), torch.cat([train.y, validation.y]))
 
     def state(self) -> State:
-        return super().state() | {
-            "memory.x": to_array(self.memory.x),
-            "memory.y": to_array(self.memory.y),
-            "memory.sizes": np.array(self.memory.sizes, dtype=np.int64),
-        }
+        sizes = {"memory.sizes": np.array(self.memory.sizes, dtype=np.int64)}
+        return super().state() | self.memory.state("memory") | sizes
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
-        self.memory.x = torch.tensor(state["memory.x"], device=self.device)
-        self.memory.y = torch.tensor(state["memory.y"], device=self.device)
+        self.memory.load_state(state, "memory")
         self.memory.sizes = sizes = state["memory.sizes"].astype(np.int64).ravel().tolist()
         if min(sizes, default=1) < 1 or not sum(sizes) == len(self.memory.x) == len(self.memory.y):
             raise ValueError("the memory's segments do not add up to its rows")

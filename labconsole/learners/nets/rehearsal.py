@@ -8,21 +8,15 @@ from torch import Tensor
 from labconsole.learners.base import Context, Monitor, State
 from labconsole.learners.info import Setting
 from labconsole.learners.nets.finetune import Finetune
+from labconsole.learners.nets.kept_rows import KeptRows
 from labconsole.learners.nets.tensors import TensorRows, to_array
 from labconsole.learners.targets import Rescaling
 
 
-class Reservoir:
+class Reservoir(KeptRows):
     """A uniform sample of all the rows offered so far (Vitter's algorithm R)."""
 
-    def __init__(self, capacity: int, features: int, device: torch.device) -> None:
-        self.capacity = capacity
-        self.x = torch.zeros(0, features, device=device)
-        self.y = torch.zeros(0, dtype=torch.int64, device=device)
-        self.offered = 0
-
-    def __len__(self) -> int:
-        return len(self.y)
+    offered = 0
 
     def offer(self, rows: TensorRows) -> None:
         free = min(self.capacity - len(self), len(rows.y))
@@ -49,23 +43,19 @@ class _Rehearsal(Finetune):
 
     def rescale(self, change: Rescaling) -> None:
         super().rescale(change)
-        self.reservoir.y = self.reservoir.y * change.gain + change.shift
+        self.reservoir.rescale(change)
 
     def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         self.reservoir.offer(train)
         self.reservoir.offer(validation)
 
     def state(self) -> State:
-        return super().state() | {
-            "reservoir.x": to_array(self.reservoir.x),
-            "reservoir.y": to_array(self.reservoir.y),
-            "reservoir.offered": to_array(torch.tensor(self.reservoir.offered)),
-        }
+        offered = {"reservoir.offered": to_array(torch.tensor(self.reservoir.offered))}
+        return super().state() | self.reservoir.state("reservoir") | offered
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
-        self.reservoir.x = torch.tensor(state["reservoir.x"], device=self.device)
-        self.reservoir.y = torch.tensor(state["reservoir.y"], device=self.device)
+        self.reservoir.load_state(state, "reservoir")
         self.reservoir.offered = int(state["reservoir.offered"])
 
 
