@@ -56,7 +56,13 @@ class EstimateSampler(Sampler):
         threading.Thread(target=self._tick, name="estimate", daemon=True).start()
 
     def mark(self) -> int:
+        return self.mark_start()[0]
+
+    def mark_start(self) -> tuple[int, float]:
+        """One reading of the CPU time serves for the sample and for the phase."""
         return self._sample(at_edge=True)
+
+    mark_end = mark_start
 
     def drain(self) -> list[Reading]:
         with self._lock:
@@ -80,11 +86,12 @@ class EstimateSampler(Sampler):
         while not self._closed.wait(_SAMPLE_SECONDS):
             self._sample(at_edge=False)
 
-    def _sample(self, *, at_edge: bool) -> int:
+    def _sample(self, *, at_edge: bool) -> tuple[int, float]:
         with self._lock:
+            spent = work_seconds()
             if self._closed.is_set():
-                return monotonic_us()
-            owed_seconds = work_seconds() - self._charged_seconds
+                return monotonic_us(), spent
+            owed_seconds = spent - self._charged_seconds
             possible_seconds = (monotonic_us() - self._last_us) / 1e6 * self._cores
             if at_edge and owed_seconds > possible_seconds + _LUMP_SECONDS:
                 # An unseen child's time comes all at once, and must not slip past the phase's end.
@@ -99,4 +106,4 @@ class EstimateSampler(Sampler):
             self._charged_seconds += reading / _UNITS_PER_CORE * interval_us / 1e6
             self._last_us = now
             self._samples.append((now, reading))
-            return now
+            return now, spent

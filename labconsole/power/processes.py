@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import cache
 from typing import NamedTuple
 
 import psutil
@@ -25,9 +26,15 @@ def all_pids() -> set[int]:
 def newest_pid() -> int:
     """The last process id given out, or 0 if unknown. While it stays, nothing has started."""
     try:
-        return int(_read("/proc/loadavg").rpartition(b" ")[2])
+        return int(os.pread(_load_average(), 128, 0).rpartition(b" ")[2])
     except (OSError, ValueError):
         return 0
+
+
+@cache
+def _load_average() -> int:
+    """Kept open, since opening it takes most of the time of a phase's edge."""
+    return os.open("/proc/loadavg", os.O_RDONLY)
 
 
 def own_seconds(pid: int) -> float | None:

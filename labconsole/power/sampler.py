@@ -1,5 +1,6 @@
 """A running meter, as the rest of labconsole sees it."""
 
+from labconsole.power.cpu_time import work_seconds
 from labconsole.power.meter import SoundReadings
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 
@@ -26,6 +27,14 @@ class Sampler:
     def mark(self) -> int:
         """The time of a phase's edge, from any thread."""
         return monotonic_us()
+
+    def mark_start(self) -> tuple[int, float]:
+        """A `mark`, and `work_seconds` as read outside the phase that starts there."""
+        spent = work_seconds()
+        return self.mark(), spent
+
+    def mark_end(self) -> tuple[int, float]:
+        return self.mark(), work_seconds()
 
     def cpu_seconds(self) -> float:
         """The CPU time so far of the processes that this sampler started."""

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from labconsole.errors import LabError
-from labconsole.power.cpu_time import work_seconds
 from labconsole.power.readings import MeterInfo, monotonic_us
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
@@ -99,9 +98,7 @@ class Recorder:
         self.emit(ev.Warned(self.now_us(), kind=kind, message=message, **about))
 
     @contextmanager
-    def phase(
-        self, name: str, *, cpu_clock: Callable[[], float] = work_seconds, **fields: Any
-    ) -> Iterator[Phase]:
+    def phase(self, name: str, **fields: Any) -> Iterator[Phase]:
         """Mark an interval. `fields` are those of `PhaseStarted`."""
         if self.forked:
             raise LabError(
@@ -114,8 +111,8 @@ class Recorder:
         first, *others = (track.sampler for track in tracks)
         for other in others:
             other.mark()
-        cpu_before = cpu_clock()
-        start_us = first.mark() - self._origin_us
+        marked_us, cpu_before = first.mark_start()
+        start_us = marked_us - self._origin_us
         started = ev.PhaseStarted(start_us, phase_id, tracks[0].meter_id, phase=name, **fields)
         phase = Phase(started, tracks)
         self.emit(started, phase)
@@ -123,8 +120,9 @@ class Recorder:
             yield phase
         finally:
             if not self.forked:
-                end_us = max(first.mark() - self._origin_us, start_us + 1)
-                phase.ended = ev.PhaseEnded(end_us, phase_id, cpu_seconds=cpu_clock() - cpu_before)
+                marked_us, cpu_after = first.mark_end()
+                end_us = max(marked_us - self._origin_us, start_us + 1)
+                phase.ended = ev.PhaseEnded(end_us, phase_id, cpu_seconds=cpu_after - cpu_before)
                 for other in others:
                     other.mark()
                 self.emit(phase.ended, phase)
