@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.differences import Evidence, Method, evidence
 from labconsole.analysis.standings import Standing, best_first, contenders
@@ -97,6 +98,9 @@ class Verdict:
         return f", though its smaller lead over {beaten} is steadier, and sure" * bool(beaten)
 
     def _interval(self, rival: Standing, found: Evidence) -> str:
+        if found.ratio:
+            ends = wording.span(text.number, found.ratio.low or 0.0, found.ratio.high or 0.0)
+            return f"95% {found.method}: {rival.label} takes {ends} times as much"
         sign = 1 if self.metric.higher_is_better else -1
         low, high = sorted(sign * (end or 0.0) for end in (found.lead.low, found.lead.high))
         ends = f"{wording.span(self.metric.show, low, high)} {self.metric.unit}".strip()

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from labconsole.analysis.standing import Standing, is_measured
 from labconsole.metrics import R2, RMSE, Metric
 from labconsole.statistics.combining import difference_of, mean_of
-from labconsole.statistics.intervals import ROUNDING, Interval, paired_ratio
+from labconsole.statistics.intervals import ROUNDING, Interval, Verdict, paired_ratio, verdict_of
 from labconsole.statistics.levels import LEVEL
 
 
@@ -31,6 +31,7 @@ class Evidence:
     agreeing: int = 0  # the datasets on which the lead has the sign of its mean
     datasets: int = 0
     p: float = 1.0  # of the sign test
+    ratio: Interval | None = None  # of the other's cost to this one's, where rounds decide
 
     @property
     def exact(self) -> bool:
@@ -71,11 +72,13 @@ def _evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
     p = min(1.0, 2 * tail / 2 ** (agreeing + against))
     if p <= LEVEL:
         return Evidence(True, Method.SIGN, found, agreeing, len(pairs), p)
+    if ratio := _ratio_in_rounds(other, one, metric):
+        sure = verdict_of(ratio) is not Verdict.UNCLEAR
+        return Evidence(sure, Method.ROUNDS, found, agreeing, len(pairs), p, ratio)
     if found.low is None or found.high is None:
         return Evidence(None, None, found, agreeing, len(pairs), p)
     paired = all(row.resampled(metric) for pair in pairs for row in pair)
-    in_rounds = _lead_in_rounds(one, other, metric) is not None
-    method = Method.BOOTSTRAP if paired else Method.ROUNDS if in_rounds else Method.RUNS
+    method = Method.BOOTSTRAP if paired else Method.RUNS
     return Evidence(found.low > 0 or found.high < 0, method, found, agreeing, len(pairs), p)
 
 
@@ -96,8 +99,6 @@ def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
 def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interval:
     if metric is R2 and (paired := _lead_in_r2(one, other)):
         return paired
-    if in_rounds := _lead_in_rounds(one, other, metric):
-        return in_rounds
     if (first := one.resampled(metric)) and (second := other.resampled(metric)):
         from labconsole.statistics.bootstrap import difference
 
@@ -107,19 +108,15 @@ def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interv
     return difference_of(*intervals, needs_both=is_measured(metric))
 
 
-def _lead_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval | None:
-    """For commands that `labconsole compare` took in turns, its own paired interval."""
+def _ratio_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval | None:
+    """For commands that `labconsole compare` took in turns, its own paired ratio."""
     if one.first.get("dataset") is not None or not is_measured(metric):
         return None
     ours, theirs = ([(r.get("session"), r.get("repeat")) for r in row.runs] for row in (one, other))
     if ours != theirs or len(set(ours)) < len(ours):
         return None
     ratio = paired_ratio(*([run.get(metric.key) for run in row.runs] for row in (one, other)))
-    if ratio.mean is None or ratio.low is None or ratio.high is None:
-        return None
-    base = other.mean(metric) or 0.0
-    mean, low, high = (base * (end - 1) for end in (ratio.mean, ratio.low, ratio.high))
-    return Interval(mean, low, high, 2 * ratio.runs)
+    return None if ratio.low is None else ratio
 
 
 def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
