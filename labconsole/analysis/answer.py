@@ -168,8 +168,9 @@ class _Telling:
         takes = f"{'more' if ours > theirs else 'less'} {self.cost_name} than"
         if min(ours, theirs) > 0:  # net energy may not be
             takes = f"{wording.multiple(ours / theirs, self.cost_name)} of"
+        who = self.winner.label + ", the cheapest of those that tie," * contest.wins_its_tie_on_cost
         return (
-            f"{self.winner.label} takes {takes} {rival.label} ({figure(cost, ours)} against "
+            f"{who} takes {takes} {rival.label} ({figure(cost, ours)} against "
             f"{figure(cost, theirs)}), {why}, which scores "
             f"{figure(contest.score, rival.mean(contest.score))}"
         )

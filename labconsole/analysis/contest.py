@@ -70,6 +70,12 @@ class Contest:
             return best_first(cheap, self.score)[0], Why.CHEAP
         return best_first(cheaper, self.score)[0], Why.CHEAPER
 
+    @property
+    def wins_its_tie_on_cost(self) -> bool:
+        costed, ours = self._costed(self.cost), self.spent(self.winner)
+        tied = self.verdict.tied
+        return bool(tied) and all(row in costed and self.spent(row) > ours for row in tied)
+
     def spent(self, row: Standing) -> float:
         return row.mean(self.cost) or 0.0
 
@@ -103,10 +109,16 @@ def measured_rows(runs: Iterable[Run]) -> list[Standing]:
     """The finished runs of users' own code, with or without a dataset."""
     done = [run for run in runs if run["kind"] == RunKind.MEASURE and run["status"] == Status.DONE]
     groups = grouped(
-        zip(done, label_runs(done), strict=True),
+        zip(done, label_runs([{**run, "variant": _name(run)} for run in done]), strict=True),
         lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
     )
     return [Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
+
+
+def _name(run: Run) -> str:
+    """A command's `--name`, or else its whole line."""
+    line, name = run["variant"], run.get("model")
+    return line if not name or line.partition(" ")[0].rpartition("/")[2] == name else name
 
 
 def contests_among(cells: Iterable[Standing]) -> Iterator[Contest]:

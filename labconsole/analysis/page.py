@@ -104,6 +104,7 @@ def to_page(
         reference_note=reference_note(comparison),
         drawn=drawn,
         pressing=[warning for warning in warnings if warning.kind in PRESSING],
+        cares=list(dict.fromkeys(PRESSING[w.kind] for w in warnings if w.kind in PRESSING)),
         left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
         warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],
         warnings_table=next(table for table in report.tables if table.name == "warnings"),
@@ -117,6 +118,8 @@ def _results(report: Report, drawn: Mapping[Picture, Rendered]) -> Iterator[_Res
     for part in report.comparison.parts:
         if table := tables.get(part.name.file_name("means")):
             yield _Result(pictures.get(part.name.file_name("pareto")), table)
+    if not report.comparison.models and (table := tables.get("command_means")):
+        yield _Result(None, table)
 
 
 def _downloads(files: Mapping[str, bytes], stem: str) -> Iterator[_Download]:

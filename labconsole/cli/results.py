@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from labconsole import conditions, metrics, text
 from labconsole.analysis import verdicts, wording
 from labconsole.analysis.answer import line_of, studied_model_lines
-from labconsole.analysis.contest import contests_in
+from labconsole.analysis.contest import contests_in, measured_rows
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.querying import read_runs
@@ -63,9 +63,14 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
         return
     tasks = metrics.tasks_among(run["task"] for run in runs)
     lines = _print_tables(runs, standings, tasks, file or sys.stdout)
+    answers = _answers(runs, standings, tasks)
+    commands = [] if standings.rows else measured_rows(runs)
+    if any(len(row.runs) > 1 for row in commands):
+        lines += _print_means(Standings(commands), commands, tasks[0], file or sys.stdout)
+        answers = [f"Answer: {line_of(contests_in(runs))}"]
     undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
     lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(undone)]
-    for block in (lines, [*_cautions(standings)], _answers(runs, standings, tasks)):
+    for block in (lines, [*_cautions(standings)], answers):
         for line in ("", *block) if block else ():
             print(text.printable(line), file=file)
 

@@ -64,6 +64,13 @@ def test_a_cheaper_model_that_ties_is_the_rival():
     assert outcome_line(runs, 50) == "svm ties with mlp, 0.005 bal.acc ahead."
 
 
+def test_a_winner_that_is_cheaper_than_those_it_ties_with_is_said_to_be():
+    runs = models(imlp=(0.9, 10), svm=(0.895, 80), knn=(0.7, 2))
+    assert told(runs)[2].startswith("imlp, the cheapest of those that tie, takes 5.00 times")
+    runs = models(imlp=(0.9, 10), svm=(0.895, None), knn=(0.7, 2))
+    assert told(runs)[2].startswith("imlp takes 5.00 times")
+
+
 def test_a_tie_is_exact_only_if_all_of_it_is():
     runs = models(svm=(0.9, 100), knn=(0.9, 90), mlp=(0.895, 10))
     assert told(runs)[1].startswith("It is a tie with svm and mlp (95% paired bootstrap")
@@ -144,4 +151,8 @@ def test_commands_get_the_verdict_of_compare():
     assert verdict_of(paired_ratio(fast, slow)) is Verdict.LOWER
     won, sure = told(runs)
     assert won == "new.py has the lowest energy: 27.0 J, and old.py takes 1.11 times as much."
-    assert sure.startswith("The lead is sure (95% t interval over rounds")
+    ratio = paired_ratio(slow, fast)
+    assert sure == (
+        "The lead is sure (95% t interval over rounds: "
+        f"old.py takes {ratio.low:.2f} to {ratio.high:.2f} times as much)."
+    )

@@ -158,6 +158,7 @@ def test_the_findings_are_computed_and_come_first(report):
         "(sign test, p = 0.016)",
         "of <script> grows faster than linearly",
         f"does not end under that of {best}",
+        "Read with care: energy not measured",
         "changes by +0.010 for imlp (window=5). Among these alone, Wilcoxon-Holm tells",
     ):
         assert sentence in findings

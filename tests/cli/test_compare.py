@@ -57,6 +57,18 @@ def test_the_dearer_command_is_found_and_fails_the_gate(compare):
         assert means[DEAR][name] == pytest.approx(second[name])
 
 
+def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, labconsole):
+    names = ("--name", "lean", "--name", "full")
+    _, full = compare(CHEAP, DEAR, *names, "--repeats", 5, "--format", "json").json()
+    replay = labconsole("--replay", "c.duckdb").out
+    assert "Means, with 95% intervals" in replay
+    assert replay.splitlines()[-1].startswith("Answer: lean wins")
+    assert labconsole("report", "c.duckdb", "--out", "out").status == 0
+    opening = Path("out/index.html").read_text().partition("</header>")[0]
+    assert f"full takes {full['ratio_low']:.2f} to {full['ratio_high']:.2f} times" in opening
+    assert 'id="table-command_means"' in opening
+
+
 def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
     commands = [f"echo {letter} >> log; echo noise" for letter in "ab"]
     options = ("--warmup", 1, "--prepare", "echo p >> log", "--name", "[/x]", "--name", "b")

@@ -9,12 +9,23 @@ from labconsole.analysis.omissions import omissions
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.analysis.wording import capitalised
 
-# Warnings of these kinds change how the findings must be read, so the page puts them beside those.
-PRESSING = (
-    *("unmeasured", "meter check", "time order", "mixed", "unfinished", "disturbed"),
-    *("same data", "unknown energy", "unknown score", "outlier", "recorded"),
-    *("gap", *MARKS),
-)
+# Warnings of these kinds change how the findings must be read, so the page puts them beside those,
+# and names them in these words under the answer.
+PRESSING = {
+    "unmeasured": "energy not measured",
+    "meter check": "a doubtful meter check",
+    "time order": "rows in time order",
+    "mixed": "mixed conditions",
+    "unfinished": "unfinished runs",
+    "disturbed": "a busy machine",
+    "same data": "the same data twice",
+    "unknown energy": "unknown energy",
+    "unknown score": "unknown scores",
+    "outlier": "an outlying score",
+    "recorded": "other warnings",
+    "gap": "lost samples",
+    **dict.fromkeys(MARKS, "doubtful meter readings"),
+}
 
 _OF_THE_WHOLE = (
     *(measuring.unmeasured, measuring.checks, measuring.recorded),

@@ -152,7 +152,7 @@ def _wins(comparison: Comparison) -> Iterator[ReportTable]:
         "reference",
         f"Wins, ties and losses against {reference}",
         f"The datasets on which the row's model is better than {reference}, the reference, level "
-        "with it, and worse.",
+        "with it, and worse. Only the means count here, so a win may be within the noise.",
         with_source(frame, comparison),
         [TablePart("", header, [False, *[True] * len(records)], rows)],
         comparison.energy_note,

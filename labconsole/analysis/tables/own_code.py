@@ -71,10 +71,12 @@ def _means(rows: list[Standing], energy_note: str) -> ReportTable:
         for metric in (TIME, ENERGY):
             record |= wording.interval_columns(metric.key, row.interval(metric))
         meter = {"stated_error": wording.stated_error(row.first), "disturbed": row.disturbed}
-        records.append(record | meter | {"energy_source": row.first["energy_source"]})
+        line = None if row.label.startswith(row.first["variant"]) else row.first["variant"]
+        records.append(record | meter | {"energy_source": row.first["energy_source"], "line": line})
     frame = pd.DataFrame(records)
     columns = [
         Column("Command", "command"),
+        Column("Line", "line", optional=True),
         Column("Dataset", "dataset", optional=True),
         Column("Runs", "runs", wording.whole),
         Column("Disturbed", "disturbed", wording.whole),
