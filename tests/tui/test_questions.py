@@ -1,5 +1,6 @@
 """From the first screen to a plan or an answer. `pytest --snapshot-update` renews the screens."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,6 +86,19 @@ def test_a_verdict_is_a_plain_sentence(ratio, said):
     second = first._replace(**figures, verdict=verdict_of(Interval(*ratio)))
     [sentence] = findings([first, second])
     assert sentence.startswith(f"#2 {said}")
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_compared_commands_play_back_by_name_and_without_scores(labconsole, size):
+    names = ("--name", "old", "--name", "new", "--meter", "estimate", "--session", "c.duckdb")
+    labconsole("compare", "true", "exit 0", "--repeats", 3, *names)
+    async with console(session=Path("c.duckdb"), size=size) as user:
+        await user.sees("4 Results · 6 runs")
+        await user.press("4", "S", "v", "a")
+        await user.sees("means of 2 commands")
+        assert {row.label for row in user.main.pages.results.table.rows} == {"old", "new"}
+        assert "energy 95%" in user.text
+        assert not re.search("bal.acc|ccuracy|v: ", user.text)
 
 
 async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():

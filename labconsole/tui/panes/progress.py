@@ -15,6 +15,7 @@ from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.panes.curves import curves
 from labconsole.tui.panes.pane import Pane, place
 from labconsole.tui.panes.queue import Queue
+from labconsole.tui.state.result_rows import only_commands
 from labconsole.tui.state.time_left import seconds_left
 from labconsole.tui.widgets.chart import LEAST_SIZE, Chart
 from labconsole.tui.widgets.grid import Grid
@@ -59,6 +60,8 @@ class ProgressPane(Pane):
 
     @property
     def views(self) -> tuple[str, ...]:
+        if only_commands(self._runs.results):
+            return ("queue",)
         if not self.roomy:
             return self.VIEWS
         return ("queue",) if self._both_charts else ("queue", "energy")
@@ -100,12 +103,13 @@ class ProgressPane(Pane):
     def _lay_out(self) -> tuple[int, Size | None]:
         """Returns the queue's width, and the room for the curves if they are in view."""
         (width, height), runs, wide = self.size, self._runs, self.has_class("-wide")
-        alone = not self.roomy and self.view != "queue"
+        has_curves = not only_commands(runs.results)
+        alone = has_curves and not self.roomy and self.view != "queue"
         status = 0 if alone or self._notes else 1 if self._one_status_line else 2
         queue_width, room = width, Size(width, height - status)
         if alone:
             place(self.queue, shown=False)
-        elif not (self.roomy and runs.results):
+        elif not (self.roomy and runs.results and has_curves):
             place(self.queue)
             room = Size(0, 0)
         elif wide:

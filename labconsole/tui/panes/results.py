@@ -23,7 +23,7 @@ from labconsole.tui.panes.result_columns import (
     with_their_means,
 )
 from labconsole.tui.panes.scatter import scatter
-from labconsole.tui.state.result_rows import Grouping, ResultRow, ResultTable
+from labconsole.tui.state.result_rows import Grouping, ResultRow, ResultTable, only_commands
 from labconsole.tui.widgets.chart import Chart
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, shorten
@@ -50,6 +50,7 @@ class ResultsPane(Pane):
     sorted_by: str | None = None
     descending = has_serving = False
     _has_repeats = False  # whether some variant has several finished runs on one dataset
+    _only_commands = False
     _datasets: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
     _width = 0  # the table's
@@ -66,6 +67,8 @@ class ResultsPane(Pane):
 
     @property
     def views(self) -> tuple[str, ...]:
+        if self._only_commands:
+            return ("table",)
         return ("table", "table alone") if self.roomy else self.VIEWS
 
     @property
@@ -101,7 +104,7 @@ class ResultsPane(Pane):
         self.redraw()
 
     def reverse(self) -> None:
-        self.sort_by(self.sorted_by or self._headlines[0].key)
+        self.sort_by(self.sorted_by or (*self._headlines, metrics.ENERGY)[0].key)
 
     def sort_by_next(self) -> None:
         names = [None, *(column.name for column in self.columns if not column.is_interval)]
@@ -115,6 +118,7 @@ class ResultsPane(Pane):
         self.redraw()
 
     def draw(self, feed: Feed, state: SessionState) -> None:
+        self._only_commands = only_commands(state.results)
         width = self._lay_out(any(run.started for run in state.results))
         look = (width, wording.pause(feed, state))
         if state.results is not self._results or look != (self._width, self._pause):
@@ -144,6 +148,7 @@ class ResultsPane(Pane):
         with_scatter = self.view == "scatter"
         if self.roomy:
             with_scatter = has_runs and self.view != "table alone"
+        with_scatter &= not self._only_commands
         if with_scatter and self.has_class("-wide"):
             cells = round(width * _SCATTER_SHARE)
             cells = max(_SCATTER_CELLS[0], min(cells, _SCATTER_CELLS[-1]))
@@ -166,14 +171,16 @@ class ResultsPane(Pane):
             count = text.plural(rows, "run")
             if self.averaged:
                 models = {row.first.run.queued.variant for row in self.table.rows}
-                count = f"means of {text.plural(len(models), 'model')}"
+                noun = "command" if self._only_commands else "model"
+                count = f"means of {text.plural(len(models), noun)}"
             if self.grouping is Grouping.BY_DATASET:
                 count = "means on each dataset"
             count += f" on {self._datasets[0]}" * self._one_dataset
             notes = [*self._notes] if self.roomy or not scatter_in_view else []
             if scatter_in_view:
                 notes.append("● Pareto  ┼ 95%" if self._has_repeats else "● Pareto")
-            notes.append("v: table" if scatter_in_view else "v: scatter")
+            if len(self.views) > 1:
+                notes.append("v: table" if scatter_in_view else "v: scatter")
         while len(notes) > 2 and len("  ".join(notes)) > self.size.width - 4:
             del notes[-2]
         self.set_titles(count, "  ".join(notes))

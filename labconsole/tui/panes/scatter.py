@@ -31,7 +31,7 @@ def scatter(
     shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(score) is not None]
     if row is None or not shown:
         title = f"{word[0].upper()}{word[1:]} against energy"
-        why = "No joules to plot" if row else "Drawn for a run that has finished"
+        why = "No joules to plot" if row else "Drawn for a finished run on a dataset"
         return Figure(title, empty=why)
     front = [each for each in standings.front(row) if each in shown]
     bars, points, costs, gains = [], [], [], []

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from labconsole import conditions, metrics
+from labconsole.analysis.contest import measured_rows
 from labconsole.analysis.labels import comparison_key, grouped, label_runs
 from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.metrics import Metric
@@ -64,6 +65,7 @@ class ResultTable:
         self.rows: list[ResultRow] = []
         self.standings = self._by_dataset = Standings(())
         self._across: Standings | None = None
+        self._unranked: list[Standing] = []  # commands beside models: a mean, but no rivals
         self.metrics = metrics_of(())
         self._ranked: object = None
         self._made_of: object = None
@@ -82,8 +84,14 @@ class ResultTable:
         self.metrics = metrics_of(started)
         if grouping is Grouping.RUNS:
             labels = label_runs([run.row for run in started])
+            commands = (*self._unranked, *self.standings.rows)
+            names = {comparison_key(c.first): c.label for c in commands if not c.first["dataset"]}
             self.rows = [
-                ResultRow.of_run(run, str(label), self.standings.row_of(run.row))
+                ResultRow.of_run(
+                    run,
+                    names.get(comparison_key(run.row), str(label)),
+                    self.standings.row_of(run.row),
+                )
                 for run, label in zip(started, labels, strict=True)
             ]
         else:
@@ -97,7 +105,7 @@ class ResultTable:
                     each,
                     is_mean=True,
                 )
-                for each in (*self.standings.rows, *_without_a_dataset(done))
+                for each in (*self.standings.rows, *self._unranked)
             ]
 
     def place(self, row: ResultRow, metric: Metric) -> Place | None:
@@ -116,8 +124,10 @@ class ResultTable:
             return row.label, tuple(map(id, row.runs))
 
         kept = {identity(row): row for row in self._by_dataset.rows}
-        fresh = Standings.of([run.row for run in done])
-        self._by_dataset = Standings(kept.get(identity(row), row) for row in fresh.rows)
+        models = Standings.of([run.row for run in done]).rows
+        commands = measured_rows(run.row for run in done if run.run.dataset is None)
+        self._by_dataset = Standings(kept.get(identity(row), row) for row in models or commands)
+        self._unranked = commands if models else []
         self._across = None
 
     def _over_datasets(self) -> Standings:
@@ -137,6 +147,8 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
     usual = [
         m for m in metrics.METRICS if m not in metrics.LEAKAGE and any(map(m.applies_to, tasks))
     ]
+    if only_commands(results):
+        usual = [metric for metric in usual if metric.fold is metrics.Fold.COST]
     besides = [
         metric
         for metric in metrics.METRICS
@@ -169,11 +181,9 @@ def _differences(rows: Sequence[Standing]) -> dict[Standing, list[str]]:
     return words
 
 
-def _without_a_dataset(done: Sequence[RunTotals]) -> list[Standing]:
-    """Measured commands and the like. Their repeats have a mean, but no rivals."""
-    rows = [r.row for r in done if r.run.dataset is None and r.run.queued.kind != RunKind.TUNE]
-    groups = grouped(zip(rows, label_runs(rows), strict=True), lambda pair: comparison_key(pair[0]))
-    return [Standing(str(own[0][1]), [row for row, _ in own]) for own in groups.values()]
+def only_commands(results: Sequence[RunTotals]) -> bool:
+    """Whether there are runs, and none has a dataset or segments to be scored and drawn by."""
+    return bool(results) and not any(run.run.dataset or run.segments for run in results)
 
 
 def _own_scores(results: Sequence[RunTotals]) -> list[Metric]:
