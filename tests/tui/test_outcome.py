@@ -98,3 +98,11 @@ def test_every_curve_has_its_own_colour_and_a_place_in_the_legend():
         assert list(keys) == [f"■ model-{n:02}" for n in (0, *range(16 - drawn, 15))]
         assert sorted(keys.values()) == sorted({mark.tone for mark in found.accuracy.marks})
         assert f"{drawn} of 15 curves" in found.subject
+
+
+async def test_a_notice_keeps_its_last_word_wherever_it_wraps():
+    async with console(notifications=True) as user:
+        for length in range(31, 37):
+            user.app.clear_notifications()
+            user.main.runs.prompts.tell(f"{'x' * length} w{length}")
+            await user.sees(f"w{length}")

@@ -223,5 +223,7 @@ def _suggestion(runs: Sequence[RunTotals]) -> tuple[AdviceOptions, str]:
     if floor <= 0:
         why += f" No model reached {metric.name} above 0, so no limit is filled in."
         return AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why
-    why += f" At least is {_SUGGESTED_SHORTFALL} under the best {metric.name}, {metric.show(best)}."
+    why += (
+        f" The floor is {_SUGGESTED_SHORTFALL} under the best {metric.name}, {metric.show(best)}."
+    )
     return AdviceOptions(at_least=floor, predictions_per_day=_SUGGESTED_PREDICTIONS), why

@@ -31,7 +31,7 @@ _CURVE_SECONDS = 3.0  # between redraws while a run goes on; plotext is the slow
 _AXIS_CELLS = 7  # a chart's labels and axis
 _TWO_CHARTS = 2 * LEAST_SIZE.width + 2
 _BAR_CELLS = 26  # at least, where it shares the headline's line
-_MOST_LEGEND_LINES = 3
+_LEGEND_LINES, _LEGEND_SHARE = 3, 0.25  # it may take the larger of these
 
 
 class ProgressPane(Pane):
@@ -160,7 +160,8 @@ class ProgressPane(Pane):
             return
         self._curves_of, self._curves_at = subject, time.monotonic()
         width = room.width // 2 if self._both_charts else room.width
-        lines = max(1, min(room.height - LEAST_SIZE.height, _MOST_LEGEND_LINES))
+        most = max(_LEGEND_LINES, int(room.height * _LEGEND_SHARE))
+        lines = max(1, min(room.height - LEAST_SIZE.height, most))
         colours, legend = state.history.variants, Size(room.width, lines)
         drawn = curves(state.results, chosen, colours, width - _AXIS_CELLS, legend)
         self._subject = drawn.subject

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -91,7 +92,8 @@ class Queue:
         elif seconds_left is None:
             note = " time left unknown"
         else:
-            left = f"{seconds_left:.0f} s" if seconds_left < 59 else text.duration(seconds_left)
+            seconds = math.ceil(seconds_left)
+            left = f"{seconds} s" if seconds < 60 else text.duration(seconds)
             note = f" about {left} left"
         share = len(current.segments) / (current.run.planned_segments or 1) if current else 0
         parts = {
