@@ -79,6 +79,8 @@ class Judge:
         self._live = self._among(self._powered)
         self._cpu = layout.weights("cpu") > 0
         self._restless = self._counted & self._among(set(self._names) - self._sound.may_rest)
+        # Channels that name no part stand for the whole machine: each may rest, but not all.
+        self._whole = not (self._restless | self._cpu | (layout.weights("gpu") > 0)).any()
         nominal = np.array(self._sound.nominal_volts or [np.nan] * len(channels))
         self._nominal = nominal
         self._least_volts = np.fmax(nominal / 2, _LEAST_VOLTS)
@@ -141,6 +143,8 @@ class Judge:
             yield from self._voltage_faults(batch, volts)
             live = self._live
         yield from self._reversed(watts)
+        if self._whole:
+            yield from self._no_power(watts, averaged=layout.averaged)
         if layout.averaged:
             yield from self._stopped_counters(watts)
         else:
@@ -214,6 +218,14 @@ class Judge:
             cause = f"No current flows to the CPU through {names}"
             fix = "Its cables may bypass the meter; `labconsole meter --check` shows the wiring"
             yield _Finding(samples, Suspicion.NO_CPU_CURRENT, cause, fix)
+
+    def _no_power(self, watts: Floats, *, averaged: bool) -> Iterator[_Finding]:
+        nothing = ~watts[:, self._counted].any(axis=1)
+        nothing[0] &= not averaged  # the first sample of a stretch only marks its start
+        if nothing.any():
+            cause = "Every counted channel reads 0 W, which a running machine does not draw"
+            fix = "Check that the meter is this machine's, and --roles"
+            yield _Finding(nothing, Suspicion.DEAD, cause, fix, drops=True)
 
     def _without_current(self, watts: Floats, channels: Mask) -> Mask:
         limit = self._sound.zero_watts * np.count_nonzero(channels) + 1e-9

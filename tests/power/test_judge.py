@@ -134,3 +134,14 @@ def test_every_sample_of_a_meter_that_failed_its_check_is_marked():
     tape = judged(milliwatts(SENSOR, np.full(30, 80_000)), check=check)
     assert all(tape.marks(t, t + 1) == {Suspicion.FAILED_CHECK} for t in range(0, 580_000, 5000))
     assert "No channel follows." in tape.of(Doubt)[0].message
+
+
+@pytest.mark.parametrize("averaged", [False, True])
+@pytest.mark.parametrize("role", ["system", "other", "gpu"])
+def test_only_a_gpu_may_rest_where_it_is_all_that_counts(role, averaged):
+    layout = Layout((Channel("feeding", "ignored", 1e-3), Channel("spare", role, 1e-3)), averaged)
+    resting = SoundReadings(may_rest=frozenset({"spare"}))
+    tape = judged(milliwatts(layout, np.full(50, 80_000), np.zeros(50)), resting)
+    assert tape.energy(0, 980_000).joules == (0 if role == "gpu" else None)
+    drawing = np.r_[0 if averaged else 5000, np.full(49, 5000)]
+    assert not judged(milliwatts(layout, np.full(50, 80_000), drawing), resting).of(Doubt | Lost)
