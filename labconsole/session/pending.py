@@ -1,5 +1,6 @@
 """Holds events back until the energy of the phases before them is known."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +16,11 @@ from labconsole.session.events import (
     Stored,
     Warned,
 )
-from labconsole.session.track import DoubtedSpan, Track
+from labconsole.session.track import GAP, DoubtedSpan, Track
 
 # How long after a phase's end a doubt about its samples may still come.
 _LATEST_DOUBT_US = 60_000_000
+_FIGURE = re.compile(r"(?<!\S)-?\d[\d.,]*")
 
 
 @dataclass(slots=True, eq=False)
@@ -48,7 +50,7 @@ class PendingEvents:
         self._spans: deque[DoubtedSpan] = deque(maxlen=16)
         self._outlived: set[Track] = set()  # closed before one of their phases ended
         self._run_id: int | None = None
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
         self.released = 0
 
     @property
@@ -81,10 +83,12 @@ class PendingEvents:
         return [phase for phase in self._phases_since(span.start_us) if self._mark(phase, span)]
 
     def attribute(self, warning: Warned) -> list[Warned]:
-        """A meter's warning, tied to the run going on. Nothing if that run has had its kind."""
-        if warning.kind in self._warned:
+        """A meter's warning, tied to the run going on. Nothing if that run has had its like."""
+        # Of gaps the first stands for all. Another channel or another fix is news.
+        wording = "" if warning.kind.endswith(GAP) else _FIGURE.sub("", warning.message)
+        if (warning.kind, wording) in self._warned:
             return []
-        self._warned.add(warning.kind)
+        self._warned.add((warning.kind, wording))
         return [replace(warning, run_id=self._run_id)]
 
     def settle(self, track: Track) -> None:

@@ -24,6 +24,8 @@ from labconsole.power.sampler import Sampler
 from labconsole.session.events import MeterOpened, MeterSilent, PowerSamples, SamplesLost, Warned
 from labconsole.session.store import RawSamples
 
+GAP = "gap"  # the kind of its warning
+
 # A sampler that says nothing for this long must not hold back finished segments any more.
 _SILENCE_US = 10_000_000
 _BACKLOG_US = 2_000_000  # after a stall here, the sampler's backlog may take this long to arrive
@@ -164,7 +166,7 @@ class Track:
         result.stored.append(
             SamplesLost(end_us, meter_id=self.meter_id, start_us=start_us, reason=reason)
         )
-        self._warn(end_us, "gap", message, result)
+        self._warn(end_us, GAP, message, result)
 
     def _warn(self, t_us: int, kind: str, message: str, result: DrainResult) -> None:
         if self.second:

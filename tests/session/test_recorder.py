@@ -132,6 +132,15 @@ def test_a_meters_notice_is_stored_once_for_its_run(scene):
     ]
 
 
+def test_notices_of_one_kind_are_each_stored_unless_only_their_figures_differ(scene):
+    said = ["EPS1 reads 9.5 V.", "EPS2 reads 9.5 V.", "Only root can read RAPL."]
+    scene.recorder.sync()
+    for message in (*said, "EPS1 reads 10.1 V."):
+        scene.meter.report(Notice(scene.meter.now_us, "meter", message))
+    scene.recorder.sync()
+    assert sorted(column(scene.end(), "SELECT message FROM warnings")) == said
+
+
 def test_playback_gives_the_events_and_samples_that_listeners_got(scene):
     scene.segment(0)
     scene.meter.lose(0.5)
