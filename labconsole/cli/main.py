@@ -130,9 +130,9 @@ def main(args: list[str] | None = None) -> None:
     if os.environ.get(logs.DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no"):
         options.start_debugging()
     status = _run(args)
-    supervised.announce(exit_status=status)
     if log := logs.end_log():
         say(f"The log, with anything that models printed, is in {log}")
+    supervised.announce(exit_status=status)
     if args is None:
         silence_stdout()  # a model's thread or exit handler may still print
     sys.exit(status)

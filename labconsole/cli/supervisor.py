@@ -39,6 +39,7 @@ from labconsole.experiment.running.control import GRACE_SECONDS, timed_out
 
 _LOOK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10.0  # a run that holds the GIL never lets the child see a signal
+_EXIT_SECONDS = 3.0  # Python waits for every thread that a model has left running
 _LONGEST_TRACEBACK = 20_000
 
 
@@ -134,7 +135,7 @@ def _fork_and_watch() -> _Death | None:
 
 def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Death:
     state, stopped_by, late, wakes = supervised.WorkState(), None, False, 0
-    oom_kills, patience_ends = kills_for_memory(), math.inf
+    oom_kills, patience_ends, exit_due = kills_for_memory(), math.inf, math.inf
     while True:
         received = signal.sigtimedwait(signals, _LOOK_SECONDS)
         number, status = received and received.si_signo, reap(child)
@@ -156,6 +157,10 @@ def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Dea
         if late or (state.run_id and time.monotonic() > patience_ends):
             os.kill(child, signal.SIGUSR2)  # it writes where it is stuck
             time.sleep(0.1)
+            os.kill(child, signal.SIGKILL)
+        if state.exit_status is not None:
+            exit_due = min(exit_due, time.monotonic() + _EXIT_SECONDS)
+        if time.monotonic() > exit_due:
             os.kill(child, signal.SIGKILL)
         logs.limit_log()
     if late and state.timeout:

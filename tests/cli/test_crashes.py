@@ -95,6 +95,12 @@ def test_any_exception_fails_one_run_and_keeps_its_traceback(blobs, labconsole):
     assert "KeyboardInterrupt" in shown
 
 
+def test_a_models_forked_child_and_leftover_thread_do_not_hold_up_the_end(blobs):
+    status, out, err = to_the_end(*plan(blobs, "fork,thread,syntax", "--format", "json"))
+    errors = [run["error"] for run in json.loads(out)]
+    assert (status, errors) == (1, [None, None, "SyntaxError: invalid syntax"]), err
+
+
 def test_a_slow_run_times_out_by_itself(blobs, labconsole):
     slow = ("--set", f"{UNRULY}.seconds=60,0", "--timeout", 2)
     assert labconsole(*plan(blobs, "nothing", *slow)).status == 1

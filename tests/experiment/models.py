@@ -5,6 +5,8 @@ import ctypes
 import os
 import signal
 import subprocess
+import sys
+import threading
 import time
 from pathlib import Path
 from typing import ClassVar
@@ -114,6 +116,12 @@ def _crash_with_a_worker():
     os.abort()
 
 
+def _fork_a_child_that_exits():
+    if not (child := os.fork()):
+        sys.exit(7)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
 MISDEEDS = {
     "nothing": lambda: None,
     "segfault": lambda: ctypes.string_at(0),
@@ -125,6 +133,9 @@ MISDEEDS = {
     "cancel": lambda: _raise(asyncio.CancelledError),
     "print": _print_everywhere,
     "chdir": lambda: os.chdir("/"),
+    "syntax": lambda: compile("a b", "made.py", "exec"),
+    "fork": _fork_a_child_that_exits,
+    "thread": lambda: threading.Thread(target=time.sleep, args=[300], daemon=False).start(),
 }
 
 

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from labconsole import text
 from labconsole.conditions import Value, as_text
@@ -189,6 +189,8 @@ def carry_out(job: Job, recorder: Recorder, control: Control) -> RunEnded:
             finally:
                 control.allow(None)
     except BaseException as error:  # a model may raise anything, KeyboardInterrupt too
+        if recorder.forked:  # a model's child must end, not go on with the plan
+            _end_child(error)
         # Some libraries catch whatever a callback raises, and raise their own error instead.
         stopped = Status.CANCELLED if isinstance(error, Cancelled) else Status.FAILED
         status = control.stopped_as or stopped
@@ -202,6 +204,16 @@ def carry_out(job: Job, recorder: Recorder, control: Control) -> RunEnded:
     if running.others.disturbed or started_over:
         running.set_condition("disturbed", running.others.disturbed)
     return job.ending(recorder, status, error=why, traceback=trace)
+
+
+def _end_child(error: BaseException) -> NoReturn:
+    """With the status that Python would give it, but without the parent's exit handlers."""
+    status = error.code if isinstance(error, SystemExit) else 1
+    try:
+        if not isinstance(error, SystemExit):
+            traceback.print_exception(error)
+    finally:
+        os._exit(status if isinstance(status, int) else int(status is not None))
 
 
 @contextmanager
@@ -223,5 +235,7 @@ def _set_condition(recorder: Recorder, run_id: int, name: str, value: Value) -> 
 
 def _why(error: BaseException) -> str:
     described = str(error) if isinstance(error, LabError) else None
-    line = described or traceback.format_exception_only(error)[0].strip()
+    # A SyntaxError's place comes first, indented.
+    lines = (each for each in traceback.format_exception_only(error) if not each.startswith(" "))
+    line = described or next(lines, repr(error)).strip()
     return line.encode(errors="backslashreplace").decode()[:_LONGEST_ERROR]

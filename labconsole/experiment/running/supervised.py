@@ -1,5 +1,6 @@
 """Tells the supervising process, if there is one, what this one is doing."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,15 @@ _state = WorkState()
 def report_to(pipe: "Connection") -> None:
     global _pipe
     _pipe = pipe
+
+
+def _stop_reporting() -> None:
+    """What a model's forked child does is no news of the run."""
+    global _lock, _pipe
+    _lock, _pipe = threading.RLock(), None
+
+
+os.register_at_fork(after_in_child=_stop_reporting)
 
 
 @contextmanager
