@@ -56,12 +56,20 @@ def is_row_number(column: Column) -> bool:
 
 
 def near_duplicate_levels(column: Categories) -> list[str]:
-    """Levels that differ only in letter case, letter width, spacing or a final full stop."""
+    """Levels that differ only in letter case or width, spacing, quotes or a final full stop."""
     groups: dict[str, list[str]] = {}
     for level in column.levels:
         if len(level) > 1:  # a and A are different letters to a recogniser of letters
-            groups.setdefault(folded(level).rstrip("."), []).append(level)
+            groups.setdefault(folded(level).strip("'\"").rstrip("."), []).append(level)
     return next((group for group in groups.values() if len(group) > 1), [])
+
+
+def lone_class_at_an_end(labels: Categories) -> tuple[str, str] | None:
+    """Which end and its class, if no row but the first or the last has a class to itself."""
+    counts = np.bincount(labels.codes)
+    ends = {"first": labels.codes[0], "last": labels.codes[-1]}
+    lone = [(end, labels.levels[code]) for end, code in ends.items() if counts[code] == 1]
+    return lone[0] if lone and len(lone) == np.count_nonzero(counts == 1) else None
 
 
 def shared_unit(column: Categories) -> str | None:

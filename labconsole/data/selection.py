@@ -81,6 +81,7 @@ def select(table: Table, options: DataOptions) -> Selection:
     dropped = _drop_incomplete_rows(table, columns, roles)
     choice = _choose_task(table, columns, roles, dropped)
     columns[roles.target] = targets.typed(columns[roles.target], choice)
+    _warn_of_lone_class(table, columns[roles.target], names[roles.target], options)
 
     groups = time_order = how = None
     if roles.segment_by is not None and roles.time is None:
@@ -180,6 +181,18 @@ def _choose_task(
     if choice.doubt:
         table.warnings.append(choice.doubt)
     return choice
+
+
+def _warn_of_lone_class(table: Table, labels: Column, name: str, options: DataOptions) -> None:
+    if isinstance(labels, Categories) and (found := checks.lone_class_at_an_end(labels)):
+        end, level = found
+        if end == "first" and options.header is False and options.labels is None:
+            return
+        cause = "a header" if end == "first" else "a total, or the file was cut off"
+        table.warnings.append(
+            f"Only the {end} row has the class {quoted(level)} in {quoted(name)}. "
+            f"If that row is {cause}, remove it."
+        )
 
 
 def _features(

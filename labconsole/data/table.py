@@ -67,6 +67,7 @@ class Table:
     categorical: frozenset[str] = frozenset()  # columns that it marks so, whatever they hold
     sparse: bool = False  # it lists no column that is all zeros
     likely_target: str | None = None  # if it hints at one, which is not taken unasked
+    read_index: Callable[[], Column] | None = None  # a saved row index, which is no column
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -126,3 +126,21 @@ def test_a_row_with_few_units_is_still_skipped(clean):
     stream = load(save(as_text([["cm", "-", "-", "", "", ""], *sample_rows()])))
     assert_same(stream, clean)
     assert warned(stream, "Skipped units")
+
+
+def test_years_over_numbers_may_be_names():
+    pd.DataFrame(REALS, columns=range(2019, 2023)).to_csv("years.csv", index=False)
+    assert warned(load("years.csv"), "'2019, 2020, 2021, 2022'", "could be names")
+
+
+def test_a_cut_off_label_or_a_closing_mean_is_no_class_in_silence():
+    whole = pd.DataFrame({"a": REALS[:, 0], "y": np.array(["left", "right"])[CLASSES]})
+    assert not warned(load(save(whole.to_csv(index=False))), "Only the")
+    assert warned(load(save(whole.to_csv(index=False)[:-3])), "Only the last row", "cut off")
+    with_mean = whole.assign(y=CLASSES).to_csv(index=False) + "0.5,0.45\n"
+    assert warned(load(save(with_mean)), "Only the last row", "'0.45'")
+
+
+def test_quotes_that_begin_far_down_do_not_split_a_class_in_silence():
+    rows = [f"{n % 7},{label}" for n, label in enumerate(["up", "down"] * 80 + ["'up'"] * 9)]
+    assert warned(load(save("\n".join(["a,y", *rows]))), "kept apart")

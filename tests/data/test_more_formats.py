@@ -17,6 +17,7 @@ from tests.data.tables import (
     refusal,
     sample_rows,
     save,
+    warned,
 )
 
 ROWS = sample_rows()
@@ -148,8 +149,11 @@ def test_keels_output_need_not_be_last():
         " ".join(LABELS),
         as_text([[row[1], row[-1]] for row in ROWS], ["count", "Kind"]),
         FRAME[["Kind"]].to_parquet(),
+        json.dumps(LABELS),
+        FRAME["Kind"].to_csv(),
+        "\n\n" + "\n".join(LABELS) + "\n\n",
     ],
-    ids=["lines", "header", "one line", "with a shared column", "parquet"],
+    ids=["lines", "header", "one line", "shared column", "parquet", "list", "index", "blanks"],
 )
 def test_labels_in_their_own_file(clean, labels):
     data = save(as_text([row[:-1] for row in ROWS], NAMES[:-1]), "x.csv")
@@ -167,3 +171,66 @@ def test_labels_that_do_not_fit_the_rows_are_refused():
     ]:
         assert cause in refusal(data, labels=str(save(labels, "y")))
     assert "no file" in refusal(data, labels="absent")
+
+
+FEATURES = FRAME.iloc[:, :-1]
+CODES = pd.Series(np.arange(len(ROWS)) % 3)
+
+
+def labelled(labels, table=FEATURES, index=False, **options):
+    return load(save(table.to_csv(index=index), "x.csv"), labels=str(save(labels, "y")), **options)
+
+
+def test_saved_row_indexes_must_agree():
+    shuffled = FRAME.sample(frac=1, random_state=0)
+    labels = shuffled["Kind"].to_csv()
+    stream = labelled(labels, shuffled.iloc[:, :-1], index=True)
+    assert_same(stream, load(save(shuffled.to_csv(index=False))))
+    assert not warned(stream, "position")
+    assert warned(labelled(labels), "by position")
+    for table, other in ((FEATURES, shuffled), (shuffled.iloc[:, :-1], FRAME)):
+        data = save(table.to_csv(), "x.csv")
+        for columns in (["Kind"], ["Kind", "Kind"]):
+            path = save(other[columns].to_csv(), "y")
+            assert "row index differs" in refusal(data, labels=str(path))
+
+
+def test_an_id_is_compared_in_any_letter_case():
+    data = save(FEATURES.to_csv(index_label="id"), "x.csv")
+    labels = save(FRAME["Kind"][::-1].to_csv(index_label="ID"), "y")
+    assert "'ID' differs" in refusal(data, labels=str(labels))
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_the_name_that_pandas_gives_a_series_is_no_label(index):
+    stream = labelled(CODES.to_csv(index=index))
+    assert_same(stream, labelled(CODES.to_csv(index=False, header=False)))
+    assert warned(stream, "one too many") != index
+
+
+def test_a_blank_first_or_last_label_is_missing():
+    expected = load(save(FRAME[1:-1].to_csv(index=False))).summary.fingerprint
+    summary = labelled("\n".join(["", *LABELS[1:-1], ""]) + "\n").summary
+    assert (summary.dropped_rows, summary.fingerprint) == (2, expected)
+
+
+def test_labels_in_several_columns_are_not_taken_in_silence():
+    one_hot = pd.get_dummies(CODES, dtype=int).to_csv(index=False, header=False)
+    assert warned(labelled(one_hot), "'column 1', 'column 2' went unused")
+    assert not warned(labelled(one_hot, target="1"), "unused")
+    amounts = "".join(f"{row // 4},{row % 4 * 25:02}\n" for row in range(len(ROWS)))
+    assert warned(labelled(amounts), "--decimal comma")
+    whole = FEATURES.iloc[:, [1, 3]]
+    assert labelled(amounts, whole, decimal="comma").summary.target_range == (0, 29.75)
+
+
+def test_libsvm_that_starts_with_rows_of_zeros():
+    rows = [f"{row % 2}" + (f" {1 + row % 3}:1" if row >= 40 else "") for row in range(60)]
+    summary = load(save("\n".join(rows))).summary
+    assert (summary.rows, summary.class_names) == (60, ("0", "1"))
+
+
+def test_json_lines_whose_first_row_lacks_the_last_key():
+    rows = [{"size": n, "zone": "ab"[n % 2], "way": "ud"[n % 3 > 0]} for n in range(30)]
+    del rows[0]["way"]
+    assert warned(load(save("\n".join(map(json.dumps, rows)))), "'way' looks more like")

@@ -80,6 +80,20 @@ def test_an_archive_of_several_tables_names_them(clean, pack):
     assert "holds no table" in refusal(save(pack({"README.md": b"Nothing"}), "none"))
 
 
+@pytest.mark.parametrize(("name", "other"), [("citations.csv", "papers.csv"), ("a9a", "notes.txt")])
+def test_no_table_of_an_archive_is_passed_over_for_its_name(clean, name, other):
+    path = save(zipped({name: CSV, other: b"a,b\n1,2\n", "LICENSE": b"Free"}), "both")
+    assert f"several tables: {name!r}, {other!r}." in refusal(path)
+    assert_same(load(path, sheet=name), clean)
+
+
+def test_sheet_names_any_file_of_an_archive_or_else_a_sheet_of_its_workbook(clean):
+    path = save(zipped({"other.csv": b"a,b\n1,2\n", "trees.trn": CSV}), "both")
+    assert_same(load(path, sheet="trees.trn"), clean)
+    path = save(zipped({"a.xlsx": workbook(), "sheet1.names": b"Names"}), "book")
+    assert_same(load(path, sheet="Sheet1"), clean)
+
+
 def test_packing_within_packing_has_a_limit():
     content = CSV
     for _ in range(limits.MAX_PACKINGS + 1):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -27,10 +27,11 @@ from labconsole.text import size
 _START_BYTES = 512
 _BUFFER_BYTES = 1 << 16
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_WORKBOOKS = ".xlsx", ".xlsm"
 _TAR = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
-_NO_TABLE = re.compile(
-    r"(^|/)(__MACOSX/|\.[^/]+$|(read_?me|licen[cs]e|copying|citation|index$|description)[^/]*$)",
-    re.IGNORECASE,
+_HIDDEN = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$)")
+_DOCUMENT = re.compile(
+    r"(^|/)(read_?me|licen[cs]e|copying|citation|index$|description)[^/]*$", re.IGNORECASE
 )
 _DAMAGE = (
     *(EOFError, OSError, ValueError, NotImplementedError, pa.ArrowException),
@@ -116,7 +117,7 @@ def _outer_packing(content: Content, wanted: str | None) -> tuple[_Packing, str 
         if re.match(signature, start):
             return packing, None
     if start.startswith(_ZIP):
-        workbook = content.path.suffix.lower() in (".xlsx", ".xlsm")
+        workbook = content.path.suffix.lower() in _WORKBOOKS
         with content.open_seekable() as file, _unpacking("workbook" if workbook else "zip"):
             names = [each.filename for each in zipfile.ZipFile(file).infolist() if each.file_size]
         if any(name.startswith("xl/workbook.xml") for name in names):
@@ -139,8 +140,12 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
         raise LabError(
             f"The archive's files are over the limit of {limits.MAX_ARCHIVE_MEMBERS:,}. Unpack it."
         )
-    files = [name for name in names if name and not _NO_TABLE.search(name)]
-    tables = [name for name in files if _has_table_suffix(name)] or files
+    files = [name for name in names if name and not _HIDDEN.search(name)]
+    tables = _likely_tables(files)
+    for among, spellings in product((tables, files), (_whole_name, _short_names)):
+        matches = [name for name in among if wanted and wanted.casefold() in spellings(name)]
+        if len(matches) == 1 and (among is tables or not _is_one_workbook(tables)):
+            return matches[0]
     if not tables:
         raise LabError("The archive holds no table. Check the file.")
     if len(tables) == 1:
@@ -150,10 +155,24 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
             f"The archive holds several tables: {listed(tables, 10)}. "
             "Name one with --sheet, or unpack it."
         )
-    for spellings in (_whole_name, _short_names):
-        if len(matches := [name for name in files if wanted.casefold() in spellings(name)]) == 1:
-            return matches[0]
     raise LabError(f"The archive has no one file {quoted(wanted)}. {suggest(wanted, tables)}")
+
+
+def _likely_tables(files: list[str]) -> list[str]:
+    """A .txt file is as often a note as a table, and many tables have no suffix."""
+    sure = {name for name in files if _has_table_suffix(name) and not name.lower().endswith(".txt")}
+    others = [name for name in files if name in sure or not _DOCUMENT.search(name)]
+    tables = [
+        name
+        for name in others
+        if _has_table_suffix(name) or not (sure or PurePosixPath(name).suffix)
+    ]
+    return tables or others
+
+
+def _is_one_workbook(tables: list[str]) -> bool:
+    """If so, --sheet names one of its sheets."""
+    return len(tables) == 1 and tables[0].lower().endswith(_WORKBOOKS)
 
 
 def _whole_name(name: str) -> Iterable[str]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TextIO
 
@@ -24,7 +25,7 @@ from labconsole.data.readers.layout import Record, TableLayout
 from labconsole.data.readers.layout_search import find_layout
 from labconsole.data.readers.sample import describe_decimals, sample_decimals, take_sample
 from labconsole.data.readers.text_file import TextFile
-from labconsole.data.table import Column, Role, Table
+from labconsole.data.table import Column, Role, Table, distinct_names
 
 _BLOCK_CHARACTERS = 8 << 20
 _SNIFFED_LINES, _FEWEST_SNIFFED_LINES, _SNIFFED_CHARACTERS = 120, 6, 4 << 20
@@ -68,8 +69,15 @@ def open_delimited(text: TextFile, options: DataOptions) -> Table:
         table.warnings += text.warnings + layout.warnings()
         return columns
 
+    def read_index() -> Column:
+        whole = replace(layout, index=False, names=distinct_names(["", *layout.names]))
+        source = CellSource(
+            whole.names, decimals, lambda: _batches(text, dialect, whole), locate, []
+        )
+        return read_columns(source, {0: Role.CATEGORY})[0]
+
     notes = [*dialect.notes(), *describe_decimals(decimals), *layout.notes()]
-    table = Table(layout.names, read, notes=notes)
+    table = Table(layout.names, read, read_index=read_index if layout.index else None, notes=notes)
     if orange_columns:
         orange.apply_header(table, orange_columns[layout.start :])
     return table

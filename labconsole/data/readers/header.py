@@ -81,7 +81,8 @@ def doubt_about_data(top: Record, below: list[list[str]], unit: str) -> str | No
     """A warning, if a first row that was taken for data might be names after all."""
     last = Counter(row[-1] for row in below)
     lone_class = top.cells[-1] not in last and _values_recur(last)
-    if not lone_class and not (top.cells[0] == "0" and counts_up(top.cells)):
+    counting = counts_up(top.cells) and (top.cells[0] == "0" or len(top.cells) > 2)  # as years do
+    if not lone_class and not counting:
         return None
     return (
         f"{unit.capitalize()} {top.line} ({quoted(', '.join(top.cells))}) was read as data, "

@@ -2,7 +2,9 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -34,14 +36,14 @@ def open_json_lines(text: TextFile) -> Table:
     """It reads every row at once, since any of them may bring a new key."""
     cells: dict[str, list[Any]] = {}
     lines: list[int] = []
-    last_key = None
+    last_keys: Counter[str] = Counter()
     for line, row in _rows(text):
         known = len(cells)
         for key, value in row.items():
             column = cells.setdefault(key, [])
             column += [None] * (len(lines) - len(column))
             column.append(value)
-        last_key = last_key or next(reversed(row), None)
+        last_keys.update(islice(reversed(row), 1))
         lines.append(line)
         if len(cells) > known or len(lines) % _LINES_A_REPORT == 0:
             limits.check_cells(len(lines), len(cells), bytes_a_cell=_BYTES_A_CELL)
@@ -49,13 +51,16 @@ def open_json_lines(text: TextFile) -> Table:
             text.report_progress()
     if not cells:
         raise LabError("Its objects have no keys. Check the file.")
+    last_key, [(usual, _)] = next(iter(last_keys)), last_keys.most_common(1)
     keys = sorted(cells, key=lambda key: key == last_key)  # a late key must not become the target
     names = distinct_names(keys)
 
     def read(roles: Mapping[int, Role]) -> dict[int, Column]:
         return {at: _column(names[at], cells[keys[at]], lines, roles[at]) for at in roles}
 
-    return Table(names, read, notes=["JSON lines, with its types"], warnings=text.warnings)
+    likely = None if usual == last_key else names[keys.index(usual)]  # the first row may lack it
+    notes = ["JSON lines, with its types"]
+    return Table(names, read, likely_target=likely, notes=notes, warnings=text.warnings)
 
 
 def _rows(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
-from itertools import islice, pairwise
+from itertools import filterfalse, islice, pairwise
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d++|nan|inf)(?:e[+-]?\d++)?"
 _PAIRS = rf"(?:\s++qid:\d++)?(?P<pairs>(?:\s++\d{{1,9}}:{_NUMBER})*+)"
 _ROW = re.compile(_NUMBER + _PAIRS, re.IGNORECASE)
 _ROW_OF_ANY_LABEL = re.compile(r"\S++" + _PAIRS, re.IGNORECASE)
+_ALL_ZEROS = re.compile(_NUMBER)  # such a row is its label alone, and says nothing of the format
 _TIME_OF_DAY = re.compile(r"\s+[0-2]\d:[0-5]\d")
 _SNIFFED_LINES = 30
 _LINES_AT_ONCE = 20_000
@@ -24,7 +25,8 @@ _TARGET = "label"
 
 def is_libsvm(start: str) -> bool:
     lines = start.splitlines()
-    rows = list(islice(filter(None, map(_without_comment, lines[:-1] or lines)), _SNIFFED_LINES))
+    filled = filter(None, map(_without_comment, lines[:-1] or lines))
+    rows = list(islice(filterfalse(_ALL_ZEROS.fullmatch, filled), _SNIFFED_LINES))
     found = [match["pairs"] for row in rows if (match := _ROW_OF_ANY_LABEL.fullmatch(row))]
     pairs = [each for each in found if each]
     is_clock = all(_TIME_OF_DAY.fullmatch(each) for each in pairs)
