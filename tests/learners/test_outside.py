@@ -212,6 +212,48 @@ def test_rivers_classifiers_take_settings_and_the_seed():
         registry.model_info("river.preprocessing:StandardScaler")
 
 
+RIVER_PARTS = """
+from river import base, compose, ensemble, forest, linear_model, multiclass, preprocessing
+
+def pipeline(last):
+    class Steps(compose.Pipeline):
+        def __init__(self):
+            super().__init__(preprocessing.StandardScaler(), last())
+    return Steps
+
+class Own(base.Classifier):
+    def learn_one(self, x, y): ...
+    def predict_proba_one(self, x): return {}
+
+class Derived(linear_model.LogisticRegression): ...
+
+Forest = pipeline(lambda: forest.ARFClassifier(n_models=2))
+Logistic = pipeline(linear_model.LogisticRegression)
+Bagged = pipeline(lambda: ensemble.BaggingClassifier(linear_model.LogisticRegression()))
+BaggedOwn = pipeline(lambda: ensemble.BaggingClassifier(Own()))
+Rest = pipeline(lambda: multiclass.OneVsRestClassifier(linear_model.LogisticRegression()))
+"""
+
+
+def test_the_seed_reaches_the_parts_of_a_river_pipeline():
+    pytest.importorskip("river")
+    Path("own.py").write_text(RIVER_PARTS)
+    first, again, other = (
+        fitted("own:Forest", TRAIN, seed=seed).predict_proba(TEST.x) for seed in (1, 1, 2)
+    )
+    assert (first == again).all()
+    assert (first != other).any()
+
+
+def test_a_river_model_that_ends_in_a_binary_classifier_takes_two_classes():
+    pytest.importorskip("river")
+    Path("own.py").write_text(RIVER_PARTS)
+    binary, others = ["Derived", "Logistic", "Bagged"], ["Own", "BaggedOwn", "Forest", "Rest"]
+    limits = [registry.model_info(f"own:{name}").limits.classes for name in binary + others]
+    assert limits == [2] * len(binary) + [None] * len(others)
+    assert accuracy(fitted("own:Logistic", even(300, 2), classes=2), even(60, 2, seed=1)) > 0.9
+
+
 def test_without_river_its_models_are_refused_with_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "river", None)
     with pytest.raises(LabError, match=r"pip install -e '.\[river\]'"):

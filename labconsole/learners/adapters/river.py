@@ -1,5 +1,6 @@
 """Runs River's models, which learn and predict one row at a time."""
 
+import random
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -97,7 +98,9 @@ class _Outside(_RowByRow):
         changed = arguments.changed_arguments(self.settings, self.own_parameters)
         if "seed" in arguments.signature_defaults(self.wrapped):
             changed["seed"] = self.context.seed
-        return self.wrapped(**changed)
+        model = self.wrapped(**changed)
+        _seed_parts(model, self.context.seed)
+        return model
 
     def _standardises(self) -> bool:
         return arguments.standardises(self.settings, self.own_parameters)
@@ -143,9 +146,44 @@ def _is_rivers(outside: type) -> bool:
 
 
 def _is_multiclass(model: Any) -> bool:
-    """River marks this privately, and False by default, so only its own classes are believed."""
-    own = type(model).__module__.partition(".")[0] == "river"
-    return not own or bool(getattr(model, "_multiclass", True))
+    """River marks this privately, and False by default, so only its own learning is believed."""
+    if not _is_rivers(type(model)) or getattr(model, "_multiclass", True):
+        return True
+    from river.base import Classifier, Ensemble, Wrapper
+    from river.compose import Pipeline
+
+    return not any(
+        isinstance(part, Classifier)
+        and not isinstance(part, Ensemble | Pipeline | Wrapper)
+        and part.learn_one.__module__.partition(".")[0] == "river"
+        and not part._multiclass
+        for part in _parts(model)
+    )
+
+
+def _seed_parts(model: Any, seed: int) -> None:
+    """Without a seed of its own, a part draws from the system and not from a global generator."""
+    seeds = random.Random(seed)  # one for each, or an ensemble's members would be alike
+    for part in _parts(model):
+        if vars(part).get("seed", seed) is None:
+            part.seed = seeds.getrandbits(32)
+            for value in vars(part).values():
+                if isinstance(value, random.Random | np.random.RandomState):
+                    value.seed(part.seed)
+
+
+def _parts(model: Any) -> list[Any]:
+    """Each of River's objects in it, such as a pipeline's steps or an ensemble's members."""
+    parts: dict[int, Any] = {}
+    waiting = [model]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list | tuple):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif id(value) not in parts and _is_rivers(type(value)) and hasattr(value, "__dict__"):
+            parts[id(value)] = value
+            waiting.append(vars(value))
+    return list(parts.values())
 
 
 def _tree_arguments(learner: Learner) -> dict[str, Any]:
