@@ -14,6 +14,7 @@ from labconsole.experiment.plan.options import OPTIONS, command_line, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml, plan_to_toml, read_plan, write_plan
 from labconsole.experiment.plan.variants import variants_of
+from labconsole.experiment.preparing import prepare
 from labconsole.power.settings import MeterSettings
 from tests.support import ROOT, write_blobs
 
@@ -154,6 +155,17 @@ def test_lists_make_variants_and_an_incremental_model_has_no_policy():
         "knn (retrain=once, threads=1)",
         "knn (retrain=once, threads=2)",
     ]
+
+
+def test_one_feature_is_not_taken_for_the_default_share_of_all():
+    forest = "sklearn.ensemble:RandomForestRegressor"
+    plan = Plan(("diabetes",), (forest,), settings={f"{forest}.max_features": ("1", "1.0")})
+    one, share = prepare(plan, lambda *_: None).jobs
+    assert (one.run.variant, repr(one.changed["max_features"])) == (
+        f"{forest} (max_features=1)",
+        "1",
+    )
+    assert (share.run.variant, share.changed) == (forest, {})
 
 
 _TOML_VALUES = st.recursive(

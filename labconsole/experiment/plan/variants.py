@@ -35,7 +35,13 @@ class Variant:
 
 def differences(settings: Mapping[str, Setting], base: Mapping[str, Setting]) -> dict[str, Setting]:
     """In the order of `base`, so that a variant has one name however it was typed."""
-    return {key: settings[key] for key in base if key in settings and settings[key] != base[key]}
+    given = (key for key in base if key in settings)
+    return {key: settings[key] for key in given if _typed(settings[key]) != _typed(base[key])}
+
+
+def _typed(value: Setting) -> tuple[Setting, bool]:
+    """1 is not 1.0: as scikit-learn's `max_features`, they are one feature and all of them."""
+    return value, isinstance(value, float)
 
 
 def variants_of(plan: Plan) -> list[Variant]:
@@ -84,7 +90,7 @@ def _choices(plan: Plan, models: list[str]) -> dict[str, dict[str, list[Setting]
         if not values:
             raise LabError(f"{key} is set to an empty list. Give it one value or more.")
         checked = (check_setting(model, name, value) for value in values)
-        choices[model][name] = list(dict.fromkeys(checked))
+        choices[model][name] = list({_typed(value): value for value in checked}.values())
     return choices
 
 
