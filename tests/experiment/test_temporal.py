@@ -187,7 +187,18 @@ def test_a_model_that_has_learnt_one_class_is_marked_as_a_constant_prediction(la
     reply = labconsole("run", "batches.csv", *models, *options)
     notes = column("s.duckdb", "SELECT note FROM segments ORDER BY segment")
     assert notes == ["constant prediction", None, None]
-    assert "had learnt only one class" in reply.err
+    assert "At segment 1 of 3 the model had learnt only one class" in reply.err
+
+
+def test_one_right_answer_for_a_segment_of_one_class_is_no_constant_prediction(labconsole):
+    day, night = ["0,out", "9,in"] * 15, ["0,out", "1,out"] * 15
+    surprise = [*night[1:], "1,in"]
+    Path("rooms.csv").write_text("\n".join(["light,y", *day, *night, *surprise]))
+    options = ("--protocol", "temporal", "--segment-size", 30, "--session", "s.duckdb")
+    reply = labconsole("run", "rooms.csv", "--models", "decision-tree", *options)
+    notes = column("s.duckdb", "SELECT note FROM segments ORDER BY segment")
+    assert notes == [None, None, "constant prediction"]
+    assert "At segment 3 of 3 the model answered every row alike" in reply.err
 
 
 def test_the_seed_reaches_torch_numpy_and_random(labconsole, blobs):

@@ -35,7 +35,7 @@ class HoldoutRun(StreamRun):
             fit=fit,
             scores=score(stream.y_test, prediction, sums),
             sums=sums if segment == stream.segments - 1 else None,
-            note=self.note_on(prediction, segment),
+            note=self.note_on(prediction, stream.y_test, segment),
         )
         if self._continual:
             self._add_continual(result, segment, ahead, prediction)

@@ -21,6 +21,7 @@ from labconsole.learners.runtime import implementation_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
 from labconsole.statistics.sums import Sums
+from labconsole.tasks import Targets
 
 CONSTANT = "constant prediction"
 
@@ -103,14 +104,16 @@ class StreamRun(ABC):
     def restoring(self, name: PhaseName) -> AbstractContextManager[object]:
         return self.running.phase(PhaseName.RESTORE, billed=False)
 
-    def note_on(self, prediction: Prediction, segment: int) -> str | None:
+    def note_on(self, prediction: Prediction, targets: Targets, segment: int) -> str | None:
         """Marks an answer that owes nothing to the features, and warns of the first."""
         answer, chosen = prediction
         if self._info.trivial or (chosen != chosen[0]).any():
             return None
         learnt = self.model.learnt_labels
         one_target = learnt.min() == learnt.max()
-        if not one_target and (len(chosen) == 1 or (answer != answer[0]).any()):
+        # A tree may rightly put all of a quiet night's rows in one leaf.
+        explained = len(chosen) == 1 or (chosen == targets).all()
+        if not one_target and (explained or (answer != answer[0]).any()):
             return None
         if not self._warned_of_constant:
             self._warned_of_constant = True
@@ -118,8 +121,9 @@ class StreamRun(ABC):
             cause = f"had learnt only one {target}" if one_target else "answered every row alike"
             self.running.recorder.warn(
                 "constant",
-                f"At segment {segment} the model {cause}: a constant prediction, whose scores say "
-                "little of the model. The `note` in the view `segments` marks each such segment.",
+                f"At segment {segment + 1} of {self.stream.segments} the model {cause}: a constant "
+                "prediction, whose scores say little of the model. The view `segments`, which "
+                "counts from 0, has a `note` on each such segment.",
                 run_id=self.job.run.run_id,
             )
         return CONSTANT

@@ -45,7 +45,7 @@ class TemporalRun(StreamRun):
                     score(labels, prediction, sums),
                     self._pooled.scores(),
                 )
-                result.sums, result.note = sums, self.note_on(prediction, segment)
+                result.sums, result.note = sums, self.note_on(prediction, labels, segment)
         if segment >= self.delay:
             result.fit = self.model.update(segment - self.delay, monitor, phases)
         return result
