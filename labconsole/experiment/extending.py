@@ -53,12 +53,19 @@ def prepare_additions(
     additions = []
     for plan_id in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs):
         own = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
-        scored_from = max(stored.rows[run.run_id].get("scored_from") or 0 for run in own)
-        plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=scored_from)
+        soonest = min(_scored_from(stored.conditions[run.run_id]) for run in own)
+        plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=soonest)
         plan = with_options(plan, {"models": tuple(models), **(overrides.added or {})})
-        by_stream = {stream_of(run.dataset_id or 0): _stream_key(stored, run) for run in own}
-        prepared = prepare_on(plan, variants_of(plan), list(by_stream), overrides.models)
-        wanted = {_identity(j.run, by_stream[j.stream], j.conditions): j for j in prepared.jobs}
+        a_run_on = {stream_of(run.dataset_id or 0): run for run in own}
+        prepared = prepare_on(plan, variants_of(plan), list(a_run_on), overrides.models)
+        wanted = {}
+        for job in prepared.jobs:
+            earlier = a_run_on[job.stream]
+            # After a search it differs between datasets, and a plan has one for all.
+            first = _scored_from(stored.conditions[earlier.run_id])
+            if first > _scored_from(job.conditions):
+                job.conditions["scored_from"] = str(first)
+            wanted[_identity(job.run, _stream_key(stored, earlier), job.conditions)] = job
         if jobs := [job for identity, job in wanted.items() if identity not in have]:
             additions.append(replace(prepared, jobs=jobs))
         have |= wanted.keys()
@@ -73,4 +80,9 @@ def _stream_key(stored: StoredSession, run: RunQueued) -> tuple[object, ...]:
 
 def _identity(run: RunQueued, stream: object, conditions: Mapping[str, str]) -> tuple[object, ...]:
     repeat, code = conditions.get("repeat") or "0", conditions.get("code")
-    return stream, run.model, run.variant, run.seed, run.threads, repeat, code
+    scored_rows = stream, _scored_from(conditions)
+    return scored_rows, run.model, run.variant, run.seed, run.threads, repeat, code
+
+
+def _scored_from(conditions: Mapping[str, str]) -> int:
+    return int(conditions.get("scored_from") or 0)

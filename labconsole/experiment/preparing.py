@@ -118,4 +118,5 @@ def _notices(
         if info.notice:
             yield "model", info.notice
         if plan.save_models and not info.savable:
-            yield "not-saved", f"{info.name} cannot be saved without pickle, so it will not be."
+            why = "it has no state() to write, and labconsole does not use pickle"
+            yield "not-saved", f"{info.name} will not be saved: {why}."

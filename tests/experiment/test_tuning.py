@@ -204,6 +204,25 @@ def test_a_temporal_search_uses_the_first_part_and_its_runs_are_judged_on_the_re
     assert column(Path("sessions", runs[0]["session"]), scored) == [4, 4]
 
 
+def test_an_added_model_is_judged_on_the_same_rows_as_each_datasets_tuned_runs(labconsole):
+    files = [write_rows(f"{rows}.csv", *timed_rows(rows)) for rows in (300, 1000)]
+    temporal = (*files, "--protocol", "temporal", "--segment-size", 100)
+    search = ("--model", SPY, "--trials", 1, "--space", f"{SPY}.decay=0..0.9", *FIXED_SPY)
+    assert labconsole("tune", *temporal, *search, "--tune-share", 0.7).status == 0
+
+    def scored_from(model, *resume):
+        runs = labconsole("run", "--resume", *resume, "--format", "json").json()
+        return sorted((r["dataset"], r["scored_from"] or 0) for r in runs if r["model"] == model)
+
+    labconsole("run", *temporal, "--models", SPY, "--tuned", "--session", "tuned.duckdb")
+    added = scored_from("majority", "tuned.duckdb", "--models", "majority")
+    assert added == [("1000", 7), ("300", 2)]
+
+    labconsole("run", *temporal, "--models", "majority", "--session", "plain.duckdb")
+    both = scored_from("majority", "plain.duckdb", "--models", f"{SPY},majority", "--tuned")
+    assert both == [("1000", 0), ("1000", 7), ("300", 0), ("300", 2)]
+
+
 def test_settings_tuned_on_all_of_a_stream_are_not_used_to_predict_its_future(labconsole, blobs):
     labconsole("tune", blobs, *FEW_ROUNDS, "--trials", 1)
     temporal = ("--protocol", "temporal", "--segment-size", 100)
@@ -247,12 +266,24 @@ def test_an_outside_models_space_follows_from_its_parameters():
         (("--model", "linear", "--space", "linear.C=5..1"), "the lower first"),
         (("--model", "linear", "--space", "knn.leaf_size=1..5"), "not searched"),
         (("--model", "lightgbm", "--retrain", "once"), "Add --time"),
+        (("--model", "sklearn.linear_model:Lasso", "--task", "regression"), "no settings with a"),
         (("--model", "lightgbm", "--protocol", "temporal", "--segment-size", 300), "--tune-share"),
     ],
 )
 def test_a_search_that_cannot_work_is_refused(labconsole, blobs, options, fix):
     reply = labconsole("tune", blobs, *options)
     assert (reply.status, fix in reply.err) == (2, True), reply.err
+
+
+def test_a_search_over_a_models_limit_advises_options_that_a_search_takes(labconsole, blobs):
+    Path("capped.py").write_text(
+        "from labconsole import Limits\nfrom sklearn.tree import DecisionTreeClassifier\n"
+        "class Tree(DecisionTreeClassifier):\n    limits = Limits(rows=100)\n"
+    )
+    search = ("tune", blobs, "--segment-size", 50, "--trials", 1, "--model", "capped:Tree")
+    search += ("--space", "capped:Tree.max_depth=1..3")
+    assert "give --protocol temporal and --history." in labconsole(*search).err
+    assert labconsole(*search, "--protocol", "temporal", "--history", 2).status == 0
 
 
 def test_a_scikit_learn_class_is_searched_over_the_ranges_given(labconsole, blobs):

@@ -39,8 +39,13 @@ def suited(
     return [each for each in variants if each.model not in formless], notice
 
 
-def check_model(model: str, stream: Stream, policy: Policy | None, delay: int = 0) -> None:
-    """Refuses what the model cannot take. Without a policy it is given a segment at a time."""
+def check_model(
+    model: str, stream: Stream, policy: Policy | None, delay: int = 0, fewer_rows: str = ""
+) -> None:
+    """Refuses what the model cannot take. Without a policy it is given a segment at a time.
+
+    `fewer_rows` is the advice for too many rows, where neither history nor segments would help.
+    """
     info, summary = imported_info(model), stream.summary
     if summary.task not in info.tasks:
         raise _refusal([model], summary, mixed=False)
@@ -57,7 +62,7 @@ def check_model(model: str, stream: Stream, policy: Policy | None, delay: int = 
             f"{summary.features:,}{encoded}. Leave columns out with --drop, or use another model."
         )
     if limits.rows:
-        _check_rows(info, limits.rows, summary, policy, delay)
+        _check_rows(info, limits.rows, summary, policy, delay, fewer_rows)
 
 
 def _refusal(models: list[str], summary: Summary, *, mixed: bool) -> LabError:
@@ -88,7 +93,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _check_rows(
-    info: ModelInfo, limit: int, summary: Summary, policy: Policy | None, delay: int
+    info: ModelInfo, limit: int, summary: Summary, policy: Policy | None, delay: int, advice: str
 ) -> None:
     sizes = summary.segment_sizes[: max(len(summary.segment_sizes) - delay, 1)]
     holds_out = learner_class(info.name).uses_validation
@@ -111,7 +116,7 @@ def _check_rows(
         fix = f"Cut smaller segments with {cut}{'' if info.incremental else ', and set --history'}."
     raise LabError(
         f"{info.name} takes at most {plural(limit, 'row')} in a fit, and would get {most:,} "
-        f"of {summary.name}. {fix}"
+        f"of {summary.name}. {advice or fix}"
     )
 
 

@@ -234,7 +234,11 @@ def _job(
     [policy] = policies_of(info, plan.retrain, plan.history)
     searched = replace(summary, segment_sizes=summary.segment_sizes[: segments or None])
     fitted_by = Policy() if objective == "whole" else policy
-    check_model(variant.model, replace(stream, summary=searched), fitted_by, plan.delay)
+    fewer_rows = ""
+    if fitted_by and not stream.temporal:
+        way = "--objective stream" if info.incremental else "--protocol temporal and --history"
+        fewer_rows = f"This search fits on the whole stream at once, so give {way}."
+    check_model(variant.model, replace(stream, summary=searched), fitted_by, plan.delay, fewer_rows)
     conditions = {"code": info.code} if info.code else {}
     if stream.temporal:
         conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}

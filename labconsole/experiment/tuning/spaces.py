@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners.info import Parameter, Setting
-from labconsole.learners.registry import check_setting, is_built_in, model_info
+from labconsole.learners.registry import check_setting, is_built_in, learner_class, model_info
 from labconsole.option_kinds import split_list
 
 _OPEN_RANGE = 10  # times the default, on a side that has no bound
@@ -171,7 +171,8 @@ TUNE_SHARE = 0.3  # of a temporal stream's rows
 def space_of(model: str, ranges: Iterable[Dimension] = ()) -> tuple[Dimension, ...]:
     """A built-in model's space, or one from an outside model's `parameters`, with these on top."""
     space: Iterable[Dimension | None] = SPACES.get(model, ())
-    if not is_built_in(model):
+    # A wrapped class's arguments state no ranges, and the switch that its wrapper adds is not one.
+    if not is_built_in(model) and not hasattr(learner_class(model), "wrapped"):
         space = (_of_parameter(*each) for each in model_info(model).parameters.items())
     found = tuple({each.name: each for each in (*space, *ranges) if each}.values())
     if not found:
