@@ -20,7 +20,7 @@ from labconsole.statistics.levels import datasets_needed as datasets_needed
 
 # Up to here Friedman's statistic is too coarse for the chi-squared curve.
 _MOST_DATASETS_TO_PERMUTE = 10
-# Beyond these, Wilcoxon's p comes from the normal curve, as in scipy.
+# Beyond these, Wilcoxon's p comes from the normal curve, as in recent SciPy.
 _MOST_EXACT, _MOST_EXACT_WITH_TIES = 50, 13
 _RESAMPLES = 9_999
 _DIGITS = 12

@@ -146,4 +146,7 @@ def test_all_pairs_at_once_get_scipys_p(datasets, decimals):
     values = pd.DataFrame(np.random.default_rng(0).random((datasets, 4)).round(decimals))
     for pair in rank_tests.compare_pairs(values, higher_is_better=True).itertuples():
         leads = (values[pair.model] - values[pair.other]).round(decimals)
-        assert pair.p == pytest.approx(stats.wilcoxon(leads[leads != 0]).pvalue)
+        leads = leads[leads != 0]
+        # Named, since what SciPy chooses by itself for tied sizes differs between its versions.
+        method = "exact" if len(leads) <= 50 and leads.abs().is_unique else "approx"
+        assert pair.p == pytest.approx(stats.wilcoxon(leads, method=method).pvalue)
