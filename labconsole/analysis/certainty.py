@@ -116,7 +116,8 @@ def certainty(rivals: Sequence[Standing], metric: Metric) -> str:
 def remedy(row: Standing, metric: Metric) -> str:
     """What would give this row's figure an interval."""
     if row.first["kind"] == RunKind.MEASURE:
-        return "record several runs of each"
+        how = "" if metric.fold is Fold.COST else ", with different seeds"
+        return f"record several runs of each{how}"
     if metric.fold is Fold.COST:
         return "run with --repeats 5"
     return (

@@ -11,6 +11,8 @@ from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import ROUNDING, Interval, Verdict, paired_ratio, verdict_of
 from labconsole.statistics.levels import LEVEL
 
+_SAME_GAP_DECIMALS = 9
+
 
 class Method(StrEnum):
     """The tests, by the names that sentences give them."""
@@ -103,9 +105,16 @@ def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interv
         from labconsole.statistics.bootstrap import difference
 
         if found := difference(first, second, test_size=one.test_size):
-            return Interval(found.value, found.low, found.high, len(one.runs) + len(other.runs))
+            # The bootstrap sees only the splits that both have, and the means may be over more.
+            # The interval then holds both gaps, so a lead is sure only if they agree.
+            gap = (one.mean(metric) or 0.0) - (other.mean(metric) or 0.0)
+            shift = round(gap - found.value, _SAME_GAP_DECIMALS)
+            low, high = found.low + min(shift, 0), found.high + max(shift, 0)
+            return Interval(found.value + shift, low, high, len(one.runs) + len(other.runs))
     intervals = one.interval(metric), other.interval(metric)
-    return difference_of(*intervals, needs_both=is_measured(metric))
+    return difference_of(
+        *intervals, needs_both=not (one.may_be_exact(metric) and other.may_be_exact(metric))
+    )
 
 
 def _ratio_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval | None:
@@ -130,13 +139,13 @@ def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
     if ours is None or theirs is None or not any(errors) or not (one.sums and other.sums):
         return None
     found = _lead_on_a_dataset(one, other, RMSE)
-    if found.low is None or found.high is None:
+    if found.mean is None or found.low is None or found.high is None:
         return None
     # R squared is 1 - RMSE² / variance, so a gap in it is the gap in RMSE times this.
     size = math.hypot(*errors)
     rate = (2 - ours - theirs) * (sum(errors) / size) / size
-    gap, margin = ours - theirs, rate * (found.high - found.low) / 2
-    return Interval(gap, gap - margin, gap + margin, found.runs)
+    gap, down, up = ours - theirs, found.high - found.mean, found.mean - found.low
+    return Interval(gap, gap - rate * down, gap + rate * up, found.runs)
 
 
 def _pairs(one: Standing, other: Standing) -> list[tuple[Standing, Standing]]:

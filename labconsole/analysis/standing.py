@@ -117,6 +117,14 @@ class Standing:
             self._intervals[metric.key] = self._interval(metric)
         return self._intervals[metric.key]
 
+    def may_be_exact(self, metric: Metric) -> bool:
+        """Whether runs that all agree show that this figure has no error. Repeats never do."""
+        return not is_measured(metric) and self._varied
+
+    @cached_property
+    def _varied(self) -> bool:
+        return all(own.seeds > 1 or own.splits > 1 for own in self.datasets.values())
+
     @cached_property
     def sums(self) -> dict[int, list["Sums"]]:
         """On one dataset: for each split, the block sums of one run of each seed."""
@@ -171,7 +179,7 @@ class Standing:
             if metric.in_target_units:
                 return Interval()
             parts = [own.interval(metric) for own in self.datasets.values()]
-            return mean_of(parts, needs_all=is_measured(metric))
+            return mean_of(parts, needs_all=not self.may_be_exact(metric))
         samples = [Sample(r.get(metric.key), r.get("seed"), r.get("split")) for r in self.runs]
         if is_measured(metric):
             return cost_interval(samples)

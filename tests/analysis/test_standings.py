@@ -5,6 +5,7 @@ import uuid
 import numpy as np
 import pytest
 
+from labconsole.analysis.differences import lead
 from labconsole.analysis.standings import Place, Standings
 from labconsole.analysis.verdicts import contradictions, unbeaten_baselines
 from labconsole.metrics import ACCURACY, ENERGY
@@ -159,3 +160,25 @@ def test_a_lead_over_a_baseline_must_be_beyond_the_noise():
     [sentence] = unbeaten_baselines(Standings.of(runs))
     assert sentence.startswith("On d, b (0.710) fails to beat last-label (0.700)")
     assert sentence.endswith("it is a tie.")
+
+
+def test_a_lead_that_only_a_further_split_gives_is_not_sure():
+    def scored(name, score, split):
+        sums = [block_sums(score, seed=ord(name))]
+        return run(name, balanced_accuracy=score, block_sums=sums, split=split)
+
+    # On the one split that both have, a is surely worse. An easy second split lifts its mean.
+    runs = [scored("a", 0.7, 0), scored("a", 0.98, 1), scored("b", 0.8, 0)]
+    assert places(runs[::2], ACCURACY) == {"a": None, "b": Place.BEST}
+    assert places(runs, ACCURACY) == {"a": Place.TIE, "b": Place.TIE}
+    found = lead(*Standings.of(runs).rows, ACCURACY)
+    assert found.mean == pytest.approx(0.04)
+    assert found.low < -0.1 < 0.04 < found.high
+
+
+def test_repeats_of_one_seed_do_not_make_a_score_exact():
+    seeded = [run("a", balanced_accuracy=0.9 + seed / 1000, seed=seed) for seed in range(3)]
+    repeated = repeats("b", 1, 1, balanced_accuracy=0.88)
+    assert places(seeded + repeated, ACCURACY) == {"a": Place.UNTESTED, "b": None}
+    steady = [run("b", balanced_accuracy=0.88, seed=seed) for seed in range(2)]
+    assert places(seeded + steady, ACCURACY) == {"a": Place.BEST, "b": None}
