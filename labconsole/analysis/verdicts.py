@@ -7,7 +7,7 @@ from labconsole.analysis import wording
 from labconsole.analysis.certainty import certainty
 from labconsole.analysis.differences import differ, lead
 from labconsole.analysis.labels import grouped, numbered
-from labconsole.analysis.notices import merge_warnings
+from labconsole.analysis.notices import BUSY, Record, merge_warnings
 from labconsole.analysis.standings import Standing, Standings, best_first, contenders
 from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import Metric
@@ -112,9 +112,17 @@ def mixed_implementations(standings: Standings) -> Iterator[str]:
         )
 
 
-def disturbance(rows: Sequence[Standing]) -> Iterator[str]:
-    runs = ({**run, "variant": row.label} for row in rows for run in row.runs)
-    yield from (busy.sentences for busy in merge_warnings((), runs))
+def disturbance(rows: Sequence[Standing], warnings: Sequence[Record] = ()) -> Iterator[str]:
+    """Only the stored `warnings` tell of a serving measurement, which marks no run."""
+    runs = [{**run, "variant": row.label} for row in rows for run in row.runs]
+    labels = {(run.get("session"), run.get("run_id")): run["variant"] for run in runs}
+    own = [
+        {**warning, "variant": label}
+        for warning in warnings
+        if warning["kind"] == BUSY
+        and (label := labels.get((warning["session"], warning["run_id"])))
+    ]
+    yield from (busy.sentences for busy in merge_warnings(own, runs))
 
 
 def _with_score(row: Standing) -> str:

@@ -71,7 +71,7 @@ def test_the_answer_changes_at_the_volume_that_it_names(ask):
 
 def test_a_floor_that_is_barely_met_or_out_of_reach_is_said_to_be(ask):
     barely = " ".join(ask(at_least=0.895, predictions_per_day=10).sentences)
-    assert "It meets 0.895 only within the noise" in barely
+    assert "imlp meets 0.895 only within the noise" in barely
     assert "surely meets it is lightgbm" in barely
     none = ask(at_least=0.999, predictions_per_day=10)
     assert none.recommended is None
@@ -114,3 +114,13 @@ def test_dates_give_the_rows_a_day_and_a_model_fitted_once_pays_once():
             made.run(dataset, "svm", joules=18, serving={1: 0.01}, **conditions)
     frame = report_tables(made.path, advice=AdviceOptions(predictions_per_day=1))["advice"]
     assert frame["training_kwh"].tolist() == pytest.approx([1e-5, 36.5e-5])
+
+
+def test_a_busy_machine_during_serving_is_among_the_assumptions(tmp_path):
+    with MadeUpSession(tmp_path / "s.duckdb") as made:
+        run_id = made.run(made.dataset("d", 2), "mlp", serving={1: 0.01})
+        busy = "Other processes kept 2 cores busy during the serving measurement, which can matter."
+        made.warn(busy, "busy", run_id=run_id)
+    with open_sessions([made.path]) as sessions:
+        [advice] = advise_on(compare(sessions), AdviceOptions(predictions_per_day=1))
+    assert "This concerns the serving measurement of mlp on d." in " ".join(advice.assumptions)

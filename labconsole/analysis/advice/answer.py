@@ -12,7 +12,7 @@ from labconsole.analysis.advice.requirement import Requirement
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.labels import grouped
 from labconsole.analysis.options import AdviceOptions, ReportOptions
-from labconsole.analysis.recordings import Recordings, read_recordings
+from labconsole.analysis.recordings import Recordings, as_records, read_recordings
 from labconsole.analysis.serving import ServingCost, serving_costs
 from labconsole.analysis.standings import Standing
 from labconsole.analysis.wording import (
@@ -220,7 +220,7 @@ def _advice(
         "call, each costing what --serve measured in a busy loop.",
         f"{basis}, each costing what a row of the recorded stream ({plural(stream_rows, 'row')}) "
         "cost to learn.",
-        *assumed(candidates, options, requirement),
+        *assumed(candidates, options, requirement, as_records(comparison.recordings.warnings)),
     ]
     if left_out := [row.label for row in on_any_meter if row not in known]:
         assumptions.append(

@@ -7,7 +7,7 @@ from datetime import datetime
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.reasons import volume
 from labconsole.analysis.advice.requirement import Requirement
-from labconsole.analysis.notices import marks_in, meaning_of
+from labconsole.analysis.notices import Record, marks_in, meaning_of
 from labconsole.analysis.options import AdviceOptions
 from labconsole.analysis.verdicts import disturbance
 from labconsole.analysis.wording import listed, stated_error
@@ -31,8 +31,12 @@ def rows_a_day(summary: dict, stream_rows: int, options: AdviceOptions) -> tuple
 
 
 def assumed(
-    candidates: Sequence[Candidate], options: AdviceOptions, requirement: Requirement
+    candidates: Sequence[Candidate],
+    options: AdviceOptions,
+    requirement: Requirement,
+    warnings: Sequence[Record],
 ) -> Iterator[str]:
+    """`warnings` are all that the sessions stored."""
     rows = [candidate.row for candidate in candidates]
     first = rows[0].first
     if once := [row.label for row in rows if row.first.get("retrain") == "once"]:
@@ -67,7 +71,7 @@ def assumed(
     notes = (note for c in candidates for note in (c.served.energy_note, c.row.energy_note))
     if marks := marks_in(notes):
         yield f"Some runs include {listed(map(meaning_of, marks))}."
-    yield from disturbance(rows)
+    yield from disturbance(rows, warnings)
     if options.intensity is not None:
         yield f"{options.intensity:g} g of CO2e a kWh, as you gave it."
     if options.price is not None:

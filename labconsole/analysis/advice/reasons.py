@@ -31,7 +31,7 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
         )
     if others:
         yield from _noise_in_energy(chosen, others)
-        yield _volumes(chosen, others)
+        yield _volumes(chosen, others, requirement)
     yield from _noise_in_score(chosen, candidates, requirement)
 
 
@@ -68,7 +68,7 @@ def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator
         yield "The gap in energy cannot be tested yet: run with --repeats 5."
 
 
-def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
+def _volumes(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:
     crossings = [(at, other) for other in others if (at := chosen.meets_at(other))]
     slope = chosen.serving_slope.mean or 0.0
     below = [pair for pair in crossings if (pair[1].serving_slope.mean or 0.0) > slope]
@@ -81,7 +81,10 @@ def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
             tie = _spans_zero(difference_of(other.serving_slope, chosen.serving_slope))
             changes.append(change + " (roughly: their serving costs tie)" * tie)
     if not changes:
-        return "The answer is the same at any volume: none of the others trains or serves for less."
+        rivals = (
+            f"the others that meet the {requirement.bound}" if requirement.phrase else "the others"
+        )
+        return f"The answer is the same at any volume: none of {rivals} trains or serves for less."
     return f"The answer changes {', and '.join(changes)}."
 
 
@@ -96,10 +99,13 @@ def _noise_in_score(
             if sure
             else "No variant surely meets it."
         )
-        yield f"It meets {requirement.limit:g} only within the noise, at {score}. {instead}"
+        yield (
+            f"{chosen.label} meets {requirement.limit:g} only within the noise, at {score}. "
+            + instead
+        )
     elif chosen.floor is Floor.UNTESTED:
         fix = remedy(chosen.row, requirement.metric)
-        yield f"Its {requirement.word} of {score} has no interval: {fix}."
+        yield f"The {requirement.word} of {chosen.label}, {score}, has no interval: {fix}."
     cheaper = candidates[: candidates.index(chosen)]
     if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
         verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")
