@@ -102,6 +102,7 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("tags", "{}", Effect.MODEL, stored=False),  # gathered from the `tag:` rows
     Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
     Condition("task", "{}", Effect.RULES, str, "classification", Scope.DATASET),
+    Condition("holds_runs", "holds other runs", Effect.NOTE, bool, False),  # a recording's own run
 )
 BY_NAME = {condition.name: condition for condition in CONDITIONS}
 STORED = tuple(condition for condition in CONDITIONS if condition.stored)

@@ -60,7 +60,8 @@ class _Telling:
     def __init__(self, contest: Contest, among: Sequence[Contest], *, net: bool = False) -> None:
         self.contest, self.winner, self.verdict = contest, contest.winner, contest.verdict
         self.runner_up = next(iter(self.verdict.found), None)
-        self.sources = {run.get("energy_source") for row in contest.rows for run in row.runs}
+        costed = contest.costed(contest.cost)
+        self.sources = {run.get("energy_source") for row in costed for run in row.runs}
         self.cost_name = wording.labelled(contest.cost, self.sources, net=net)
         self.place, self.one_of_several = _place(contest, among), len(among) > 1
 
@@ -209,7 +210,7 @@ def _place(contest: Contest, among: Sequence[Contest]) -> str:
         return ""
     place = where(contest.winner)
     if left_out := contest.datasets_left_out:
-        place += f" (leaving out {left_out} without every model's result)"
+        place += f" (leaving out {text.plural(left_out, 'dataset')} without every model's result)"
     if len(contest.winner.datasets) > 1 and len({c.winner.measures for c in among}) > 1:
         place += f" of {contest.winner.measures.task}"
     if first.get("protocol") == "temporal":

@@ -126,7 +126,19 @@ class Comparison:
 
     @property
     def energy_note(self) -> str:
-        return wording.energy_note(self.energy_sources, self.options)
+        note = wording.energy_note(self.energy_sources, self.options)
+        return note + f" {wording.UNLIKE_METERS}" * (not self.share_a_meter(*self.models))
+
+    @cached
+    def share_a_meter(self, *models: str) -> bool:
+        """Whether, on each dataset, these models' joules can be set against each other."""
+        metered = (
+            [row for model in models if (row := self.rows.get((dataset, model)))]
+            for dataset in self.datasets
+        )
+        return all(
+            len({row.meter for row in rows if row.mean(ENERGY) is not None}) < 2 for rows in metered
+        )
 
     @property
     def energy_name(self) -> str:
@@ -149,6 +161,18 @@ class Comparison:
     def named(self, datasets: Iterable[str]) -> str:
         """Such as "drift (generated)" or "7 datasets"."""
         return wording.datasets_named({name: name in self.generated for name in datasets})
+
+    @cached_property
+    def own_runs(self) -> list[dict]:
+        """All that users measured of their own code, of any status. With --net, `joules` is net."""
+        runs = self.recordings.runs
+        runs = runs[runs["kind"] == "measure"]
+        return as_records(runs.assign(joules=runs["net_joules"]) if self.options.net else runs)
+
+    @cached_property
+    def commands(self) -> list[dict]:
+        """The finished ones of those that have no dataset, and so are not in `runs`."""
+        return [run for run in self.own_runs if run["status"] == "done" and run["dataset"] is None]
 
     @cached_property
     def rows(self) -> dict[tuple[str, str], Standing]:

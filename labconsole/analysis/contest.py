@@ -15,6 +15,7 @@ from labconsole.session.enums import RunKind, Status
 
 # A rival that takes at most this share of the winner's cost is cheap.
 _CHEAP = 0.5
+HOLDS_RUNS, LAST_FAILED = "it holds the other runs", "its last run failed"
 
 
 class Why(StrEnum):
@@ -40,7 +41,7 @@ class Contest:
         """By the score, or else by the cost."""
         if self.score:
             return Verdict.of(self.rows, self.score)
-        return Verdict.of(self._costed(self.cost), self.cost)
+        return Verdict.of(self.costed(self.cost), self.cost)
 
     @cached_property
     def winner(self) -> Standing:
@@ -49,12 +50,12 @@ class Contest:
     @cached_property
     def cost(self) -> Metric:
         """Energy, or time where energy cannot be compared."""
-        return ENERGY if len(self._costed(ENERGY)) >= min(len(self.rows), 2) else TIME
+        return ENERGY if len(self.costed(ENERGY)) >= min(len(self.rows), 2) else TIME
 
     @cached_property
     def cheap_rival(self) -> tuple[Standing, Why] | None:
         """The strongest of the cheap rivals, and what makes it so. No baseline counts as one."""
-        rows = best_first(contenders(self._costed(self.cost), self.cost), self.cost)
+        rows = best_first(contenders(self.costed(self.cost), self.cost), self.cost)
         rivals = [row for row in rows if row is not self.winner]
         if not (self.score and rivals) or self.winner.mean(self.cost) is None:
             return None
@@ -72,14 +73,14 @@ class Contest:
 
     @property
     def wins_its_tie_on_cost(self) -> bool:
-        costed, ours = self._costed(self.cost), self.spent(self.winner)
+        costed, ours = self.costed(self.cost), self.spent(self.winner)
         tied = self.verdict.tied
         return bool(tied) and all(row in costed and self.spent(row) > ours for row in tied)
 
     def spent(self, row: Standing) -> float:
         return row.mean(self.cost) or 0.0
 
-    def _costed(self, cost: Metric) -> list[Standing]:
+    def costed(self, cost: Metric) -> list[Standing]:
         """The rows whose cost can be set against the winner's."""
         known = [row for row in self.rows if row.mean(cost) is not None]
         if not (known and cost.uses_energy):
@@ -94,7 +95,7 @@ def contests_in(runs: Iterable[Run]) -> list[Contest]:
     runs = list(runs)
     ranked = [run for run in runs if is_ranked(run)]
     if not ranked:
-        return list(contests_among(measured_rows(runs)))
+        return list(contests_among(rival_commands(runs)))
     streamed = {data_key(run) for run in ranked if run["kind"] == RunKind.STREAM}
 
     def part(run: Run) -> tuple[bool, str, str, int]:
@@ -113,6 +114,24 @@ def measured_rows(runs: Iterable[Run]) -> list[Standing]:
         lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
     )
     return [Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
+
+
+def rival_commands(runs: Iterable[Run]) -> list[Standing]:
+    """The rows without a dataset that are ranked by their cost."""
+    runs = [run for run in runs if run.get("dataset") is None]
+    return [row for row in measured_rows(runs) if not why_unranked(row, runs)]
+
+
+def why_unranked(row: Standing, runs: Sequence[Run]) -> str:
+    """Empty for a row that is ranked. `runs` are of any status, in the order that they ran."""
+    if row.first.get("holds_runs"):
+        return HOLDS_RUNS
+    if row.first.get("dataset") is not None:
+        return ""
+    key = comparison_key(row.first)
+    last = next(run for run in reversed(runs) if comparison_key(run) == key)
+    # As in `compare`: a command that broke may have been cheap because it did not do its work.
+    return LAST_FAILED if last["status"] == Status.FAILED else ""
 
 
 def _name(run: Run) -> str:

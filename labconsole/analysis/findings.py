@@ -8,11 +8,10 @@ from labconsole.analysis import answer as answering
 from labconsole.analysis import leads, leakage, wording
 from labconsole.analysis.certainty import Verdict
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import contests_among, measured_rows
+from labconsole.analysis.contest import contests_among, rival_commands
 from labconsole.analysis.labels import grouped
 from labconsole.analysis.leads import Frames, best_of, rival_of
 from labconsole.analysis.measures import REGRESSION
-from labconsole.analysis.recordings import as_records
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
 from labconsole.analysis.standings import contenders
 from labconsole.analysis.tables.ablation import families
@@ -27,10 +26,9 @@ from labconsole.text import duration, number, plural, score
 def answer(comparison: Comparison) -> list[str]:
     """What won, by how much, at what cost and how surely, in one to four sentences."""
     contests = [c for part in comparison.parts for c in contests_among(part.rows.values())]
-    if contests:
-        return answering.answer(contests, net=comparison.options.net)
-    commands = list(contests_among(measured_rows(as_records(comparison.recordings.runs))))
-    return answering.answer(commands) or ["No model finished a stream, so there is no answer yet."]
+    contests = contests or list(contests_among(rival_commands(comparison.own_runs)))
+    sentences = answering.answer(contests, net=comparison.options.net)
+    return sentences or ["No model finished a stream, so there is no answer yet."]
 
 
 def overview_title(comparison: Comparison) -> str:
@@ -54,7 +52,7 @@ def scope(comparison: Comparison) -> str:
     """What was compared, in a line."""
     runs = comparison.runs
     if runs.empty:
-        commands = measured_rows(as_records(comparison.recordings.runs))
+        commands = rival_commands(comparison.own_runs)
         return plural(len(commands), "measured command") if commands else "No finished stream"
     seeds = runs.groupby(["dataset", "model"])["seed"].nunique()
     counts = [_range(seeds.clip(lower=1), "seed")]
@@ -114,7 +112,9 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
                 basis += f"{which} the segments' costs are too uneven to show a trend"
             sentences.append(f"How the {subject} of {models} grows is {UNCLEAR}{basis}.")
             if refitted := listed(own["model"][own["rows_grow"] & own["rise"].notna()]):
-                sentences.append(f"Refits of {refitted} take ever more rows, so costs must rise.")
+                sentences.append(
+                    f"Refits of {refitted} take ever more rows, so costs must rise in the end."
+                )
     if sentences:
         basis = f"That rests on a fit to the cost of each of {rows['segments'].iloc[0]} segments."
         yield " ".join([*sentences, basis])
@@ -136,6 +136,8 @@ def _break_even(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if "break_even" in frames and comparison.shared_datasets:
         rows = frames["break_even"].set_index("model")
         rival = rival_of(comparison) if rival_of(comparison) in rows.index else rows.index[0]
+        if not comparison.share_a_meter(comparison.reference, str(rival)):
+            return
         row = rows.loc[rival]
         subject = f"The cumulative {comparison.energy_name} of {comparison.reference}"
         if not row["breaks_even"]:
@@ -250,9 +252,9 @@ def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
     yield f"{ours} {did_not_learn(comparison, rows['model'])}".strip()
 
 
-def other_findings(frames: Frames) -> Iterator[str]:
+def other_findings(comparison: Comparison, frames: Frames) -> Iterator[str]:
     """What the sessions hold besides the comparison."""
-    if "commands" in frames and (apart := int(frames["commands"]["dataset"].isna().sum())):
+    if apart := sum(not (run["dataset"] or run["holds_runs"]) for run in comparison.own_runs):
         yield f"The sessions hold {plural(apart, 'run')} of measured commands, under Your own code."
     if "searches" in frames and not any(name.startswith("tuning") for name in frames):
         searches = plural(len(frames["searches"]), "search", "searches")

@@ -33,16 +33,20 @@ def _amount(metric: Metric, row: Standing) -> str:
 
 
 def _leader(comparison: Comparison, metric: Metric, rivals: list[Standing]) -> str:
-    values, name = comparison.complete(metric), comparison.name_of(metric)
+    values = comparison.complete(metric)
+    sources = (run["energy_source"] for row in rivals for run in row.runs)
+    name = wording.labelled(metric, sources, net=comparison.options.net)
     where = f"{'on' if len(values) == 1 else 'over'} {comparison.named(values.index)}"
-    where += verdicts.baselines_aside(rivals, metric)
     name = name if len(values) == 1 else f"mean {name}"
     rows = {row.label: row for row in contenders(rivals, metric)}
     means = values[list(rows)].mean()
     best = best_of(means, metric)
     amount = _amount(metric, rows[best[0]])
     if len(means) == 1:
-        return f"The {name} of {best[0]} {where.partition(', baselines')[0]} is {amount}."
+        return f"The {name} of {best[0]} {where} is {amount}."
+    if metric.uses_energy and not comparison.share_a_meter(*values.columns):
+        where += " among the models on its meter"
+    where += verdicts.baselines_aside(rivals, metric)
     extreme = "highest" if metric.higher_is_better else "lowest"
     verb = "has" if len(best) == 1 else "share"
     sentence = f"{listed(best)} {verb} the {extreme} {name} {where}, {amount}"
@@ -72,6 +76,8 @@ def rank_order(comparison: Comparison, frames: Frames) -> Iterator[str]:
     for metric in (comparison.measures.headline, comparison.cost):
         datasets, models = comparison.complete(metric).shape
         if datasets < rank_tests.FEWEST_DATASETS or models < 2:
+            continue
+        if metric.uses_energy and not comparison.share_a_meter(*comparison.models):
             continue
         ranks = comparison.ranks(metric)
         standings = comparison.over(comparison.complete(metric))
@@ -155,7 +161,8 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         values = comparison.complete(headline)
         lead = values[reference].mean() - values[rival].mean()
         costs = [] if pd.isna(row["speed_up"]) else [wording.multiple(row["speed_up"], "time")]
-        if not pd.isna(row["energy_ratio"]):
+        compares = comparison.share_a_meter(reference, rival)
+        if compares and not pd.isna(row["energy_ratio"]):
             ends = [number(1 / (1 - row[f"energy_saved_{end}"])) for end in ("low", "high")]
             interval = f" (95% interval {' to '.join(ends)})" * (ends[0] != ends[1])
             energy = wording.multiple(1 / row["energy_ratio"], comparison.energy_name)
@@ -167,11 +174,12 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ","
         typical = " on a typical dataset" * (len(values) > 1)
         if costs:
+            reversal = _reversal(comparison, row) if compares else ""
             yield (
                 f"Against {rival}{which} {reference} (the reference) takes {listed(costs)}"
-                f"{typical}, and its {headline.name} is {gap}.{_reversal(comparison, row)}"
+                f"{typical}, and its {headline.name} is {gap}.{reversal}"
             )
-    if "pareto" in frames:
+    if "pareto" in frames and comparison.share_a_meter(*frames["pareto"]["model"]):
         points = frames["pareto"]
         front = list(points["model"][points["pareto"]])
         cost = comparison.name_of(comparison.cost)

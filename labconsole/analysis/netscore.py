@@ -48,7 +48,7 @@ def distortion(comparison: Comparison, metric: Metric) -> str:
     accurate = best_first(rows, headline)[0]
     ours, theirs = leader.mean(metric) or 0.0, accurate.mean(metric) or 0.0
     spent, dearer = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
-    if not ours >= _FAR_AHEAD * theirs > 0:
+    if not ours >= _FAR_AHEAD * theirs > 0 or leader.meter != accurate.meter:
         return ""
     # It is a mean over segments, so a policy that skips fits gains even at a higher total.
     how = "by costing less" if spent < dearer else "by a few cheap segments, though it costs more"

@@ -95,7 +95,7 @@ class Report:
         for part, own in self._by_part.items():
             heading = capitalised(part.heading) or ("The comparison" if self._answers else "")
             found.append((heading, findings(part, {name: t.frame for name, t in own.items()})))
-        others = other_findings({table.name: table.frame for table in self.tables})
+        others = other_findings(self.comparison, {table.name: table.frame for table in self.tables})
         return [*found, ("", list(others))]
 
     # These import Matplotlib late: it is slow, and `report_tables` has no need of it.

@@ -20,7 +20,10 @@ class Unfinished:
         self._rows = comparison.rows
         self._lost: dict[tuple[str, str], list[Run]] = {}
         runs = comparison.recordings.runs
-        lost = as_records(runs[(runs["kind"] == "stream") & (runs["status"] != "done")])
+        # Users' runs on data of their own are a part with the same task and protocol as streams.
+        streams = (runs["kind"] == "stream") & (comparison.runs["kind"] == "stream").any()
+        belongs = streams | (runs["dataset"].isin(comparison.datasets) & (runs["kind"] != "tune"))
+        lost = as_records(runs[belongs & (runs["status"] != "done")])
         if not (lost and self._rows):
             return
         first = next(iter(self._rows.values())).first

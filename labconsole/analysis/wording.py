@@ -12,6 +12,7 @@ from labconsole.statistics.intervals import Interval
 
 MINUS = "−"
 STUDY = "the study that labconsole reproduces (Gunnarsson 2025)"
+UNLIKE_METERS = "Joules from different meters or meter settings do not compare."
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

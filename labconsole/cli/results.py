@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from labconsole import conditions, metrics, text
 from labconsole.analysis import verdicts, wording
 from labconsole.analysis.answer import line_of, studied_model_lines
-from labconsole.analysis.contest import contests_in, measured_rows
+from labconsole.analysis.contest import contests_in, rival_commands
 from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.querying import read_runs
@@ -41,7 +41,7 @@ _LEGENDS = {
     "NS-R2: NetScore-T from R squared.",
 }
 # The kinds of warning that say that something which was asked for is missing.
-_UNDONE = ("left-out", "not-saved", "not-audited")
+_UNDONE = ("left-out", "not-saved", "not-audited", "not-served", "precision", "imprecise")
 _STARS = {Place.BEST: " ★", Place.UNTESTED: " ★", Place.TIE: " tie", None: ""}
 
 
@@ -64,7 +64,7 @@ def print_results(sessions: Sessions, output_format: str, file: TextIO | None = 
     tasks = metrics.tasks_among(run["task"] for run in runs)
     lines = _print_tables(runs, standings, tasks, file or sys.stdout)
     answers = _answers(runs, standings, tasks)
-    commands = [] if standings.rows else measured_rows(runs)
+    commands = [] if standings.rows else rival_commands(runs)
     if any(len(row.runs) > 1 for row in commands):
         lines += _print_means(Standings(commands), commands, tasks[0], file or sys.stdout)
         answers = [f"Answer: {line_of(contests_in(runs))}"]

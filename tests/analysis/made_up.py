@@ -225,13 +225,16 @@ class MadeUpSession:
         else:
             self._add(events.RunEnded, run_id, 1, "done")
 
-    def command(self, line, joules, repeat=0):
+    def command(self, line, joules, repeat=0, *, status="done", mark=None, **conditions):
         run_id = next(self._ids)
         self._add(events.RunQueued, run_id, uuid.uuid4().hex, "measure", line.split()[0], line)
-        self._add(events.ConditionSet, run_id, "repeat", str(repeat))
+        for name, value in {"repeat": repeat, **conditions}.items():
+            self._add(events.ConditionSet, run_id, name, as_text(value))
         self._add(events.RunStarted, run_id, 1, 0, self.meter_id, "cpu")
-        self._phase("command", joules, run_id)
-        self._add(events.RunEnded, run_id, 1, "done")
+        phase_id = self._phase("command", joules, run_id)
+        if mark:
+            self._add(events.PhaseMarked, phase_id, self.meter_id, mark)
+        self._add(events.RunEnded, run_id, 1, status)
 
     def warn(self, message, kind="test", **about):
         self.events.append(events.Warned(self.now, kind, message, **about))

@@ -115,7 +115,7 @@ def test_a_lead_on_some_datasets_says_how_far_it_reaches():
 
 def test_a_dataset_that_a_model_lacks_is_left_out_and_counted():
     runs = [*models("d", False, a=(0.9, 1), b=(0.8, 1)), *models("e", False, b=(0.99, 1))]
-    assert told(runs)[0].startswith("On d (leaving out 1 without every model's result), a has")
+    assert told(runs)[0].startswith("On d (leaving out 1 dataset without every model's result), a")
 
 
 @pytest.mark.parametrize("delays", range(6))

@@ -258,3 +258,19 @@ def test_temporal_totals_and_netscore_equal_the_views(labconsole):
     [view] = records("s.duckdb", "SELECT * FROM results")
     keys = ("balanced_accuracy", "log_loss", "joules", "netscore_ba", "netscore_ll")
     assert [run[key] for key in keys] == pytest.approx([view[key] for key in keys])
+
+
+def test_no_finding_sets_one_meter_s_joules_against_another_s():
+    with MadeUpSession("s.duckdb", "emulated") as made:
+        dataset = made.dataset("d")
+        made.run(dataset, "imlp", 0.8, 100)
+        made.run(dataset, "mlp", 0.7, 200)
+        made.meter("estimate")
+        made.run(dataset, "svm", 0.9, 1)
+    told = Told(made.path)
+    assert "has the lowest emulated energy on d among the models on its meter" in told.findings
+    assert "The estimated energy of svm on d is 10.0 J." in told.findings
+    assert "Against svm, the most accurate of the others" in told.findings
+    for absent in ("times the emulated", "Pareto set", "under that of", "by costing less"):
+        assert absent not in told.findings
+    assert told.tables["pareto"].energy_note.endswith("meter settings do not compare.")

@@ -17,6 +17,7 @@ PRESSING = {
     "time order": "rows in time order",
     "mixed": "mixed conditions",
     "unfinished": "unfinished runs",
+    **dict.fromkeys(("splits", "rows"), "unlike scored rows"),
     "disturbed": "a busy machine",
     "same data": "the same data twice",
     "unknown energy": "unknown energy",
@@ -29,10 +30,11 @@ PRESSING = {
 
 _OF_THE_WHOLE = (
     *(measuring.unmeasured, measuring.checks, measuring.recorded),
-    *(pooling.protocols, pooling.unfinished, pooling.generated, scoring.notes),
+    *(pooling.protocols, pooling.unfinished, pooling.own_code, pooling.generated, scoring.notes),
 )
 _OF_EACH_PART = (
     *(measuring.unknown_energy, scoring.unknown_scores, scoring.outliers, scoring.rankings),
+    scoring.unlike_rows,
     *(pooling.mixed, pooling.unshared, pooling.duplicates, pooling.repeats, omissions),
 )
 

@@ -2,6 +2,7 @@
 
 from labconsole.analysis.caveats.entry import Caveats, runs_of
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.contest import measured_rows
 from labconsole.analysis.notices import BUSY, merge_marks, merge_warnings
 from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.recordings import as_records
@@ -9,19 +10,25 @@ from labconsole.analysis.tables.meters import checked_meters
 from labconsole.analysis.wording import listed
 from labconsole.metrics import ENERGY, Fold
 from labconsole.power.check.outcome import CheckVerdict
-from labconsole.power.identity import kind_of, label_of
+from labconsole.power.identity import kind_of, label_of, sources_in
 from labconsole.text import duration, plural
 
 
 def unmeasured(comparison: Comparison) -> Caveats:
     if label := label_of(comparison.energy_sources):
         yield "unmeasured", f"Energy is {label.word}, not measured: it is {label.meaning}."
+    known = (run["energy_source"] for run in comparison.commands if run["joules"] is not None)
+    if (own := label_of(sources_in(known))) and own != label:
+        energy = "The commands' energy" if comparison.models else "Energy"
+        yield "unmeasured", f"{energy} is {own.word}, not measured: it is {own.meaning}."
 
 
 def recorded(comparison: Comparison) -> Caveats:
     """One entry a kind, whether a run's mark, a gap or a stored warning tells of it."""
     runs = [run for part in comparison.parts for run in as_records(part.runs)]
     runs = [run | {"variant": run["model"]} for run in runs]
+    commands = measured_rows(comparison.commands)
+    runs += [{**run, "variant": row.label} for row in commands for run in row.runs]
     labels = {(run["session"], run["run_id"]): run["variant"] for run in runs}
     stored = [
         warning

@@ -5,7 +5,8 @@ from itertools import combinations
 from labconsole import conditions
 from labconsole.analysis.caveats.entry import Caveats
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.wording import listed
+from labconsole.analysis.contest import LAST_FAILED, measured_rows, rival_commands, why_unranked
+from labconsole.analysis.wording import UNLIKE_METERS, listed
 from labconsole.data.catalogue import same_data
 from labconsole.text import plural
 
@@ -37,12 +38,14 @@ def mixed(comparison: Comparison) -> Caveats:
             "not measure the same thing. Energy and NetScore-T are not comparable across them.",
         )
     for column, names in _PLURALS.items():
-        if column == "threads" and comparison.runs["suffix"].str.contains("threads").any():
+        if column == "threads" and runs["model"].str.contains(r"threads[ =]\d").any():
             continue  # asked for, and told apart by name
         values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
         if len(values) < 2:
             continue
-        if conditions.BY_NAME[column].effect is not conditions.Effect.RULES:
+        if column == "meter_settings":
+            effect = UNLIKE_METERS
+        elif conditions.BY_NAME[column].effect is not conditions.Effect.RULES:
             effect = "Time and energy are ranked together all the same, and depend on that."
         elif runs.groupby("dataset")[column].nunique().max() > 1:
             effect = "They are kept apart, with the difference in brackets after each model's name."
@@ -65,12 +68,13 @@ def mixed(comparison: Comparison) -> Caveats:
 
 def unfinished(comparison: Comparison) -> Caveats:
     runs = comparison.recordings.runs
-    lost = runs[(runs["kind"] == "stream") & (runs["status"] != "done")]
+    runs = runs[(runs["kind"] != "tune") & ~runs["holds_runs"].astype(bool)]
+    lost, done = runs[runs["status"] != "done"], runs[runs["status"] == "done"]
     if len(lost):
         counts = listed(
             f"{count} {status}" for status, count in lost["status"].value_counts().items()
         )
-        absent = listed(sorted(set(lost["variant"]) - set(comparison.runs["variant"])))
+        absent = listed(sorted(set(lost["variant"]) - set(done["variant"])))
         yield (
             "unfinished",
             f"Means, ranks and curves leave out {plural(len(lost), 'unfinished run')} ({counts})."
@@ -82,6 +86,36 @@ def unfinished(comparison: Comparison) -> Caveats:
         yield (
             "repeats",
             f"{plural(copies, 'copy', 'copies')} of a run in another file: each run counts once.",
+        )
+
+
+def own_code(comparison: Comparison) -> Caveats:
+    """Nothing but its name and tags tells one version of a user's code from another."""
+    runs = comparison.own_runs
+    for row in measured_rows(runs):
+        if (reason := why_unranked(row, runs)) == LAST_FAILED:
+            yield "unfinished", f"{row.label} is not ranked, since {reason}."
+        sessions = dict.fromkeys(run["session"] for run in row.runs)
+        if len(sessions) > 1 and not reason:
+            changed = len({run["commit"] for run in row.runs}) > 1
+            yield (
+                "mixed" if changed else "repeats",
+                f"The runs of {row.label} in {listed(sessions)} are averaged"
+                f"{', although their commits differ' * changed}. To keep two versions of the code "
+                "apart, give each its own name.",
+            )
+    commands = [run for row in rival_commands(runs) for run in row.runs]
+    if len({conditions.meter_key(run) for run in commands}) > 1:
+        yield (
+            "mixed",
+            "The commands were measured with different meters or meter settings, whose joules do "
+            "not compare. Only commands that share a meter are ranked by energy.",
+        )
+    if len(hosts := sorted({run["host"] for run in commands})) > 1:
+        yield (
+            "mixed",
+            f"The commands ran on different machines ({listed(hosts)}), so a gap may show the "
+            "machine and not the command.",
         )
 
 
@@ -144,6 +178,12 @@ def repeats(comparison: Comparison) -> Caveats:
             f"The same model, dataset and seed ran again in {plural(again, 'run')}. They count as "
             "repeats of that seed.",
         )
-    seeds = runs.groupby(["dataset", "model"])["seed"].agg(frozenset).groupby("dataset").nunique()
-    if uneven := listed(comparison.named([name]) for name in seeds.index[seeds > 1]):
-        yield "seeds", f"The models did not all finish the same seeds on {uneven}."
+    for sample in ("seed", "split"):
+        sets = runs.groupby(["dataset", "model"])[sample].agg(lambda own: frozenset(own.dropna()))
+        counts = sets.groupby("dataset").nunique()
+        if uneven := listed(comparison.named([name]) for name in counts.index[counts > 1]):
+            rows = " Their mean scores are over different test rows." * (sample == "split")
+            yield (
+                f"{sample}s",
+                f"The models did not all finish the same {sample}s on {uneven}.{rows}",
+            )

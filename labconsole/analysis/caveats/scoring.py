@@ -3,6 +3,7 @@
 from labconsole.analysis import verdicts
 from labconsole.analysis.caveats.entry import Caveats, runs_of
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.labels import grouped
 from labconsole.analysis.measures import FAR_BELOW
 from labconsole.analysis.wording import figure, listed
 
@@ -29,6 +30,20 @@ def unknown_scores(comparison: Comparison) -> Caveats:
             f"{where}, where the scored rows all have the same "
             f"target. Its means and ranks leave those out.",
         )
+
+
+def unlike_rows(comparison: Comparison) -> Caveats:
+    """A user's own run chooses which segments it scores."""
+    for rows in comparison.standings.contests.values():
+        counts = {row.label: seeds[0].rows for row in rows for seeds in list(row.sums.values())[:1]}
+        if len(set(counts.values())) > 1:
+            by_count = grouped(counts, counts.__getitem__).items()
+            each = "; ".join(f"{count:,} for {listed(own)}" for count, own in by_count)
+            yield (
+                "rows",
+                f"On {verdicts.where(rows[0])} the scores are over different rows ({each}), so "
+                "they do not compare. Score the same segments in every run.",
+            )
 
 
 def outliers(comparison: Comparison) -> Caveats:

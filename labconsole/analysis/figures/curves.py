@@ -156,9 +156,8 @@ def _values(comparison: Comparison, key: str, chosen: list[str]) -> tuple[pd.Dat
         return values[models], _MEDIANS.format(comparison.named(datasets))
     values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
     name = canvas.shorten(comparison.named(datasets), 56)
+    said = f"Lines are means over the seeds on {name}; bands span the lowest to the highest."
     if values.index.unique("seed").size == 1:
-        return values, f"One seed on {name}."
-    return (
-        values,
-        f"Lines are means over the seeds on {name}; bands span the lowest to the highest.",
-    )
+        said = f"One seed on {name}."
+    splits = any(comparison.rows[datasets[0], model].splits > 1 for model in models)
+    return values, said + " Splits are averaged." * splits

@@ -7,7 +7,7 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import measured_rows
+from labconsole.analysis.contest import measured_rows, why_unranked
 from labconsole.analysis.labels import grouped
 from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import as_records
@@ -27,10 +27,10 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if runs.empty:
         return
     note = wording.energy_note(sources_in(runs["energy_source"]), ReportOptions())
-    rows = measured_rows(as_records(runs))
+    rows = measured_rows(comparison.own_runs)
     repeated = any(len(row.runs) > 1 for row in rows)
     if repeated:
-        yield _means(rows, note)
+        yield _means(comparison, rows)
     yield from _logged(comparison, rows)
     yield _commands(runs, note, folded=repeated)
 
@@ -64,7 +64,7 @@ def _commands(runs: pd.DataFrame, energy_note: str, *, folded: bool) -> ReportTa
     )
 
 
-def _means(rows: list[Standing], energy_note: str) -> ReportTable:
+def _means(comparison: Comparison, rows: list[Standing]) -> ReportTable:
     records = []
     for row in rows:
         record = {"dataset": row.first["dataset"], "command": row.label, "runs": len(row.runs)}
@@ -72,8 +72,10 @@ def _means(rows: list[Standing], energy_note: str) -> ReportTable:
             record |= wording.interval_columns(metric.key, row.interval(metric))
         meter = {"stated_error": wording.stated_error(row.first), "disturbed": row.disturbed}
         line = None if row.label.startswith(row.first["variant"]) else row.first["variant"]
-        records.append(record | meter | {"energy_source": row.first["energy_source"], "line": line})
+        record |= meter | {"energy_source": row.first["energy_source"], "line": line}
+        records.append(record | {"unranked": why_unranked(row, comparison.own_runs) or None})
     frame = pd.DataFrame(records)
+    options, sources = comparison.options, frame["energy_source"][frame["joules"].notna()]
     columns = [
         Column("Command", "command"),
         Column("Line", "line", optional=True),
@@ -85,15 +87,16 @@ def _means(rows: list[Standing], energy_note: str) -> ReportTable:
             for m in (TIME, ENERGY)
         ),
         Column("Meter's stated error", "stated_error", optional=True),
+        Column("Not ranked, since", "unranked", optional=True),
     ]
     return ReportTable(
         "command_means",
         "commands",
         "Means of your own code",
-        "Gross energy over the finished runs, with 95% intervals.",
+        f"{'Net' if options.net else 'Gross'} energy over the finished runs, with 95% intervals.",
         frame,
         [lay_out(frame, columns)],
-        energy_note,
+        wording.energy_note(sources_in(sources), options.unweighted),
     )
 
 

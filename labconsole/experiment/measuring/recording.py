@@ -30,6 +30,7 @@ class Recording(Run):
         self.path = session.path
         self._dataset_ids: dict[Dataset | str, int] = {}
         self._one_at_a_time = threading.Lock()
+        self._holds_runs = False
 
     @property
     def failure(self) -> str | None:
@@ -85,6 +86,9 @@ class Recording(Run):
                 "Another run is still open, and the two would share their joules. End it first."
             )
         try:
+            if not self._holds_runs:
+                self._holds_runs = True
+                self._session.set_conditions(self.run_id, {"holds_runs": True})
             if dataset:
                 if dataset not in self._dataset_ids:
                     self._dataset_ids[dataset] = store_dataset(self._session, dataset)
