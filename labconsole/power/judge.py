@@ -220,7 +220,7 @@ class Judge:
             yield _Finding(samples, Suspicion.NO_CPU_CURRENT, cause, fix)
 
     def _no_power(self, watts: Floats, *, averaged: bool) -> Iterator[_Finding]:
-        nothing = ~watts[:, self._counted].any(axis=1)
+        nothing = np.count_nonzero(watts[:, self._counted], axis=1) == 0
         nothing[0] &= not averaged  # the first sample of a stretch only marks its start
         if nothing.any():
             cause = "Every counted channel reads 0 W, which a running machine does not draw"
