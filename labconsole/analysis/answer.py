@@ -87,7 +87,8 @@ class _Telling:
         placed = detail < _NO_PLACE or (self.one_of_several and detail < _NO_PLACES)
         place = f" on {self.place}" if self.place and placed else ""
         name = self._name(metric, detail)
-        value = f"{name} {figure(metric, self.winner.mean(metric))}"
+        mean = "mean " if len(self.winner.datasets) > 1 else ""
+        value = f"{mean}{name} {figure(metric, self.winner.mean(metric))}"
         cost = self._short_cost(detail) if self.contest.score and detail < _NO_COST else ""
         if not self.runner_up:
             return f"{label}{place}: {value}{cost}."
@@ -183,7 +184,7 @@ class _Telling:
             return ""
         if not contest.cheap_rival or min(ours, contest.spent(contest.cheap_rival[0])) <= 0:
             label = label_of(self.sources) if contest.cost.uses_energy else None
-            mark = f" {label.short}" if label else ""
+            mark = f" {label.short.removesuffix('.')}" if label else ""  # a full stop follows
             return f", {contest.cost.name} {figure(contest.cost, ours)}{mark}"
         rival, why = contest.cheap_rival
         other = f"the {name} of {rival.label}"

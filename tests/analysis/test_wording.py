@@ -77,7 +77,7 @@ def test_one_answer_names_its_test_and_the_console_gives_the_same(said):
     assert cost.startswith("xgboost takes 20.0 times the estimated energy of imlp (window=5)")
     assert cost_sure.startswith("The gap in estimated energy is sure")
     assert said.line == (
-        "xgboost wins on 7 datasets (1 generated): balanced accuracy 0.870, 0.049 ahead of "
+        "xgboost wins on 7 datasets (1 generated): mean balanced accuracy 0.870, 0.049 ahead of "
         "imlp (window=5) (sure by sign test), at 20.0× its estimated energy."
     )
 

@@ -25,7 +25,7 @@ def test_rounds_that_precision_adds_are_narrated(labconsole, blobs):
     reply = labconsole("run", blobs, "--models", MEANS, "--precision", 1e-9, "--max-repeats", 2)
     assert f"Run 2/2 done: {MEANS} on blobs, seed 42, repeat 1" in reply.err
     assert "was not reached in 2 repeats" in reply.err
-    assert f"Warning ({MEANS} on blobs, seed 42): --precision" in reply.out
+    assert f"Warning ({MEANS} on blobs): --precision" in reply.out
 
 
 def test_a_second_meter_is_recorded_beside_the_first(labconsole, blobs):
