@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a small trial that proves nothing")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--splits", type=int, default=3, help="for a temporal stream, seeds")
-    parser.add_argument("--rows", type=int, default=10_000, help="of each stream, for `policies`")
+    parser.add_argument("--rows", type=int, help="for `policies`, only each stream's first rows")
     parser.add_argument("--decision", choices=("argmax", "balanced"), default="argmax")
     parser.add_argument("--workers", type=int, default=2, help="one-thread processes")
     parser.add_argument("--session", type=Path, help="also record the README's figure's runs here")
@@ -91,7 +91,7 @@ def judge_streams(runs: pd.DataFrame, targets: Targets) -> None:
     judge_task(runs, HOTEL, 0.005, targets)
 
 
-def judge_policies(runs: pd.DataFrame, rows: int, targets: Targets) -> None:
+def judge_policies(runs: pd.DataFrame, rows: int | None, targets: Targets) -> None:
     table = runs.pivot(index="variant", columns="task", values="accuracy")
     held_out = table.columns.difference(DEVELOPMENT_STREAMS)
     leads = table.loc[LEAN.label] - table
@@ -101,10 +101,11 @@ def judge_policies(runs: pd.DataFrame, rows: int, targets: Targets) -> None:
         seconds=runs.groupby("variant")["seconds"].sum(),
         lead=leads.apply(across_tasks, axis=1),
     )
-    show(f"Every policy, and River, on the first {rows:,} rows of each stream", table)
+    part = f"the first {rows:,} rows" if rows else "all"
+    show(f"Every policy, and River, on {part} of each stream", table)
     best = table["mean"].drop(LEAN.label)
     lead = table["mean"][LEAN.label] - best.max()
-    targets.at_least(f"first rows, lead over the best rival ({best.idxmax()})", lead, 0)
+    targets.at_least(f"streams, lead over the best rival ({best.idxmax()})", lead, 0)
 
 
 def judge_task(runs: pd.DataFrame, task: str, margin: float, targets: Targets) -> None:
