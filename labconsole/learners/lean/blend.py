@@ -35,6 +35,10 @@ class Blend:
 
     def restore(self, losses: NDArray[np.floating]) -> None:
         self.losses = losses.reshape(len(self._pairs)).astype(np.float64)
-        total = self.losses + self._prior
-        weights = np.exp((total.min() - total) / _TEMPERATURE)
-        self.factors: list[float] = (weights @ self._pairs / weights.sum()).tolist()
+        self.factors: list[float] = (weights_of(self.losses + self._prior) @ self._pairs).tolist()
+
+
+def weights_of(losses: NDArray[np.float64]) -> NDArray[np.float64]:
+    """They sum to 1, and favour the least losses."""
+    weights = np.exp((losses.min() - losses) / _TEMPERATURE)
+    return weights / weights.sum()

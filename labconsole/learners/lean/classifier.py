@@ -17,6 +17,7 @@ from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Batches
 from labconsole.learners.lean.output import Softmax
 from labconsole.learners.lean.parts import Parts
+from labconsole.learners.lean.shares import RecentShares
 from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 _SHRINK = 0.7  # of the way back to the first weights, at a new class
@@ -44,12 +45,13 @@ class Classifier(Parts):
         )
         self.class_rows = np.zeros(context.classes, dtype=np.int64)
         self.blend = Blend(self.output, forest=self.forest.most > 0)
+        self.shares = RecentShares(self.output)
 
     def answer(self, x: Features, *, precise: bool) -> Probabilities:
         positions = self.grid.positions(self.scaling(x))
         network = self.network.logits(positions, precise=precise)
         forest = self.output.logits(self.forest.route(positions).scores)
-        return self.output.answer(self.blend(network, forest))
+        return self.output.answer(self.blend(network, forest) + self.shares.offsets)
 
     def state(self) -> State:
         return super().state() | {"blend.losses": self.blend.losses.copy()}
@@ -57,6 +59,7 @@ class Classifier(Parts):
     def load_state(self, state: State) -> None:
         super().load_state(state)
         self.blend.restore(state["blend.losses"])
+        self.shares.settle(self.class_rows)
 
     def _learn(self, segment: Rows, random: np.random.Generator, monitor: Monitor) -> None:
         scaled, labels = segment
@@ -80,6 +83,7 @@ class Classifier(Parts):
         if len(labels) >= FEWEST_ROWS:
             self.class_rows[:] = stream
             self.forest.bias[:] = self.output.prior_scores(stream)
+            self.shares.add(new, stream)
 
         budget = Budget(self.settings, self.output.outputs, self.age)
         rehearsed = (2 if shifted else 1) * bool(len(self.memory.clusters.rows))
@@ -100,6 +104,7 @@ class Classifier(Parts):
         some = slice(None, None, math.ceil(len(routed.scores) / most))
         network = self.network.logits(np.ascontiguousarray(positions[:, some]))
         forest = self.output.logits(routed.scores[some])
+        self.shares.judge(self.blend(network, forest), targets[:, some])
         self.blend.judge(network, forest, targets[:, some], _FORGIVEN_SHIFT * offsets)
 
     def _with_made_up(
@@ -155,4 +160,5 @@ class Classifier(Parts):
         monitor.epoch(0, self.network.train(batches, monitor))
 
     def _arrays(self) -> State:
-        return super()._arrays() | {"class_rows": self.class_rows}
+        shares = {"shares.rows": self.shares.rows, "shares.losses": self.shares.losses}
+        return super()._arrays() | shares | {"class_rows": self.class_rows}

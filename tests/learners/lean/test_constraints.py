@@ -107,6 +107,7 @@ def test_it_resumes_exactly(stop, settings):
         ("forest.columns", 6),
         ("forest.grown", -3),
         ("network.steps", -3),
+        ("shares.rows", -1),
         ("clusters.label", 3),
         ("clusters.rows", 0),
         ("clusters.mean", np.nan),

@@ -62,6 +62,29 @@ def test_the_memory_keeps_the_classes_of_a_sorted_stream():
     assert accuracy(taught(segments, clusters=0), test) < 0.8
 
 
+def with_shares(shares):
+    """Segments whose one informative column is too weak to outweigh the classes' shares."""
+    for seed, share in enumerate(shares):
+        random = np.random.default_rng(seed)
+        y = (random.random(400) < share).astype(np.int64)
+        x = random.standard_normal((400, 4)).astype(np.float32)
+        x[:, 0] += 0.5 * y
+        yield Rows(x, y)
+
+
+@pytest.mark.parametrize(
+    ("later_share", "answered"), [(0.05, 0.05), (0.6, 0.6), (1.0, 0.25)], ids=str
+)
+def test_it_follows_a_rising_share_but_not_the_end_of_a_sorted_file(later_share, answered):
+    *segments, ahead = with_shares([0.05] * 16 + [later_share] * 5)
+    learner = taught(segments, classes=2)
+    answer = learner.predict_proba(ahead.x)
+    assert answer[:, 1].mean() == pytest.approx(answered, abs=0.15)
+    resumed = small(4, classes=2)
+    resumed.load_state(learner.state())
+    np.testing.assert_array_equal(resumed.predict_proba(ahead.x), answer)
+
+
 def test_a_column_that_starts_to_vary_late_is_used():
     segments = [ruled(lambda x: x[:, 0] > 0, 300, seed) for seed in range(6)]
     segments[0].x[:, 0] = 0
