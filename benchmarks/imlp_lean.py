@@ -6,6 +6,7 @@ balanced accuracy. Intervals are of 95%: across tasks for a mean of tasks, else 
 
 import argparse
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -62,7 +63,7 @@ def main() -> None:
         judge_streams(both(streams, TEMPORAL, rows if options.quick else None), targets)
     if "policies" in options.parts:
         variants = (*OTHER_RIVALS[::-1], THRIFTY, LEAN)
-        jobs = [Job(each, stream, TEMPORAL, 0, rows) for each in variants for stream in streams]
+        jobs = [Job(v, one, TEMPORAL, i, rows) for v, one, i in product(variants, streams, splits)]
         judge_policies(run(jobs), rows, targets)
     if "skin" in options.parts and not options.quick:
         judge_task(both([SKIN], "shuffled"), SKIN.stem, 0.005, targets)
@@ -92,13 +93,13 @@ def judge_streams(runs: pd.DataFrame, targets: Targets) -> None:
 
 
 def judge_policies(runs: pd.DataFrame, rows: int | None, targets: Targets) -> None:
-    table = runs.pivot(index="variant", columns="task", values="accuracy")
+    table = runs.pivot_table(index="variant", columns="task", values="accuracy")
     held_out = table.columns.difference(DEVELOPMENT_STREAMS)
     leads = table.loc[LEAN.label] - table
     table = table.rename(columns=lambda name: name.partition("-")[0]).assign(
         mean=table.mean(axis=1),
         held_out=table[held_out].mean(axis=1),
-        seconds=runs.groupby("variant")["seconds"].sum(),
+        seconds=runs.groupby("variant")["seconds"].sum() / runs["split"].nunique(),
         lead=leads.apply(across_tasks, axis=1),
     )
     part = f"the first {rows:,} rows" if rows else "all"
