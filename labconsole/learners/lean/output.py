@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from labconsole.learners.base import Labels, Probabilities
 from labconsole.learners.lean.compiled import ONE, ZERO, Floats, Indices, kernel
+from labconsole.learners.lean.trees import MANY_ROWS
 
 _ABSENT_SHARE = 0.003  # of its share in the stream, for a class that a segment lacks
 _NEGLIGIBLE_ERROR = 2e-3
@@ -53,7 +54,11 @@ class Softmax:
         return (np.arange(self.outputs)[:, None] == labels).astype(np.float32)
 
     def answer(self, logits: Floats) -> Probabilities:
-        return _softmax(logits.astype(np.float64)).T
+        if logits.shape[1] >= MANY_ROWS:
+            return _softmax(logits.astype(np.float64)).T
+        probabilities = np.empty(logits.shape[::-1])
+        _fill_probabilities(logits, probabilities)
+        return probabilities
 
     def expected(self, logits: Floats) -> Floats:
         return _softmax(logits)
@@ -104,6 +109,19 @@ def _softmax(logits: NDArray[Any]) -> NDArray[Any]:
     np.exp(np.maximum(shares, _LOWEST_LOGIT, out=shares), out=shares)
     shares /= shares.sum(axis=0)
     return shares
+
+
+@kernel("void(f4[:, :], f8[:, ::1])")
+def _fill_probabilities(logits: Floats, out: Probabilities) -> None:
+    """`_softmax` for a few rows, where NumPy's calls would cost more than their arithmetic."""
+    for row in range(len(out)):
+        largest, total = logits[:, row].max(), 0.0
+        for output in range(len(logits)):
+            below = np.float64(logits[output, row]) - largest
+            out[row, output] = np.exp(_LOWEST_LOGIT if below < _LOWEST_LOGIT else below)
+            total += out[row, output]
+        for output in range(len(logits)):
+            out[row, output] /= total
 
 
 @kernel("void(u4[:, ::1], u4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])")

@@ -27,6 +27,14 @@ def slope(x):
     return x.sum(axis=1) > 0
 
 
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_row_alone_gets_the_answer_that_it_gets_among_many(classes):
+    learner, test = taught([even(200, classes)], classes=classes), even(40, classes, seed=9).x
+    alone = np.vstack([learner.predict_proba(row[None]) for row in test])
+    assert alone == pytest.approx(learner.predict_proba(test), rel=1e-4)
+    assert alone.sum(axis=1) == pytest.approx(1, abs=1e-12)
+
+
 @pytest.mark.parametrize(
     ("classes", "features", "changed"), [(2, 6, {}), (3, 6, {"depth": 3}), (3, 270, {"depth": 1})]
 )
