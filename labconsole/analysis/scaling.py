@@ -14,7 +14,7 @@ SHAPES = ("linear", "quadratic", "cubic")
 FEWEST_SEGMENTS = 5
 _GAIN_THAT_COUNTS = 0.01
 
-LINEAR, FASTER, UNCLEAR = VERDICTS = ("at most linear", "faster than linear", "unclear")
+LINEAR, FASTER, UNCLEAR = "at most linear", "faster than linear", "unclear"
 # A segment's cost may drift by this factor along a stream without that being growth.
 MOST_DRIFT = 1.5
 # The training rows still grow if the second half of the stream has this many times the first's.

@@ -117,6 +117,11 @@ class Standing:
             self._intervals[metric.key] = self._interval(metric)
         return self._intervals[metric.key]
 
+    @property
+    def labelled_runs(self) -> list[dict]:
+        """With this row's label as their `variant`, which is how a warning names a run."""
+        return [{**run, "variant": self.label} for run in self.runs]
+
     def may_be_exact(self, metric: Metric) -> bool:
         """Whether runs that all agree show that this figure has no error. Repeats never do."""
         return not is_measured(metric) and self._varied

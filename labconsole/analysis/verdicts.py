@@ -114,7 +114,7 @@ def mixed_implementations(standings: Standings) -> Iterator[str]:
 
 def disturbance(rows: Sequence[Standing], warnings: Sequence[Record] = ()) -> Iterator[str]:
     """Only the stored `warnings` tell of a serving measurement, which marks no run."""
-    runs = [{**run, "variant": row.label} for row in rows for run in row.runs]
+    runs = [run for row in rows for run in row.labelled_runs]
     labels = {(run.get("session"), run.get("run_id")): run["variant"] for run in runs}
     own = [
         {**warning, "variant": label}

@@ -27,8 +27,7 @@ def recorded(comparison: Comparison) -> Caveats:
     """One entry a kind, whether a run's mark, a gap or a stored warning tells of it."""
     runs = [run for part in comparison.parts for run in as_records(part.runs)]
     runs = [run | {"variant": run["model"]} for run in runs]
-    commands = measured_rows(comparison.commands)
-    runs += [{**run, "variant": row.label} for row in commands for run in row.runs]
+    runs += [run for row in measured_rows(comparison.commands) for run in row.labelled_runs]
     labels = {(run["session"], run["run_id"]): run["variant"] for run in runs}
     stored = [
         warning
