@@ -1,6 +1,7 @@
 """Reports of measured commands and recorded runs say what `compare` and `run` would."""
 
 import io
+import time
 
 import pytest
 
@@ -71,9 +72,10 @@ def test_commands_of_other_commits_meters_and_machines_are_warned_of(commands, t
 
 def test_a_recording_is_no_rival_of_the_runs_inside_it(tmp_path):
     with record(tmp_path / "r.duckdb", name="outer", meter="none") as recording:
-        for name in ("a", "b") * 2:
+        # Empty runs can agree to the microsecond, which leaves no spread to test a lead with.
+        for milliseconds, name in enumerate(("a", "b") * 3):
             with recording.run(name):
-                pass
+                time.sleep(milliseconds / 1000)
     answer, _, tables = read(recording.path)
     assert "lowest time:" in answer
     assert "cannot be tested" not in answer
