@@ -7,7 +7,7 @@ model or a meter. Each loads on first use, so importing the package costs nothin
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "IMLPClassifier": "labconsole.learners.estimators",
