@@ -17,8 +17,8 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from benchmarks.common import SHARED, Targets, suite_files
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
-from labconsole.data.splitting import validation_split
-from labconsole.data.stream import Stream
+from labconsole.data.streams.splitting import validation_split
+from labconsole.data.streams.stream import Stream
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.registry import STUDY_MODELS, create_learner, model_info
 from labconsole.learners.runtime import limit_threads, warm_up

@@ -8,7 +8,7 @@ import tempfile
 import time
 
 from benchmarks.common import Targets, run_command
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 ROUNDS = 40
 

@@ -23,9 +23,9 @@ from benchmarks.pseudo_terminal import Terminal
 from labconsole.experiment.plan.plan import DEFAULT_MODELS, Plan
 from labconsole.power.settings import MeterSettings
 from labconsole.session.files import list_sessions
-from labconsole.session.reader import open_sessions
-from labconsole.tui.state.choices import FIRST_PLAN, Choices
-from labconsole.tui.state.preferences import Preferences
+from labconsole.session.reading.reader import open_sessions
+from labconsole.tui.choose.choices import FIRST_PLAN, Choices
+from labconsole.tui.choose.preferences import Preferences
 
 SIZE = (200, 60)  # the dearest to draw
 

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.common import Targets, is_quick
 from labconsole.errors import LabError
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 # An incremental model with checkpoints, and cumulative ones under two policies.
 PLAN = (

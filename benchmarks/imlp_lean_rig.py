@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.temporal import first_rows
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
-from labconsole.data.stream import Stream
+from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel
 from labconsole.experiment.streaming.scoring import Prediction, score, sums_of

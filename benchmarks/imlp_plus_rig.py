@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.common import suite_files
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
-from labconsole.data.stream import Stream
+from labconsole.data.streams.stream import Stream
 from labconsole.experiment.streaming.rows import training_rows
 from labconsole.experiment.streaming.scoring import Prediction, score
 from labconsole.learners.base import Context, Learner, Monitor

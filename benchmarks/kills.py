@@ -19,10 +19,10 @@ import duckdb
 from benchmarks.common import Targets, is_quick
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.runner import Runner
+from labconsole.experiment.runner.runner import Runner
 from labconsole.power.settings import MeterSettings
-from labconsole.session.deriving import open_derived
 from labconsole.session.events import Event, SegmentFinished, SessionOpened
+from labconsole.session.reading.deriving import open_derived
 
 # Short runs of a quick model, so that many kills fall in a commit or a checkpoint.
 MODEL = "linear"
@@ -41,7 +41,7 @@ def record(path: Path, told: Connection) -> None:
 def kill_one(path: Path, delay: float) -> tuple[set[tuple[int, int]], int]:
     """The segments that were finished, and the Unix time of the kill."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["labconsole.experiment.runner", "sklearn.linear_model"])
+    context.set_forkserver_preload(["labconsole.experiment.runner.runner", "sklearn.linear_model"])
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=record, args=(path, theirs))
     process.start()

@@ -10,7 +10,7 @@ from labconsole.experiment.leakage.kept import copies_in
 from labconsole.experiment.leakage.matching import RowIndex
 from labconsole.learners.base import Context, State
 from labconsole.learners.trivial import Majority
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 MODELS = ("imlp", "imlp-plus", "imlp-lean", "replay", "mlp", "lightgbm", "knn")
 TASKS = ("splice", "spambase", "phoneme")

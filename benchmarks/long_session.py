@@ -23,9 +23,9 @@ from labconsole.power.readings import (
     SampleBatch,
 )
 from labconsole.session import events as ev
-from labconsole.session.energy import first_meter_event
-from labconsole.session.environment import describe_environment
-from labconsole.session.store import RawSamples, Store
+from labconsole.session.writing.energy import first_meter_event
+from labconsole.session.writing.environment import describe_environment
+from labconsole.session.writing.store import RawSamples, Store
 
 RATE = 625
 SEGMENTS = 13  # the mean over the study's tasks

@@ -24,7 +24,7 @@ from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
 from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady, Waveform
 from labconsole.power.meters.pmd_usb import stream_layout
 from labconsole.power.readings import monotonic_us
-from labconsole.session.recorder import Recorder
+from labconsole.session.writing.recorder import Recorder
 
 SLIP_SECONDS = 0.9  # so that every phase has one
 

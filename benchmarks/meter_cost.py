@@ -21,7 +21,7 @@ from labconsole.power.readings import SampleBatch
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import Heartbeat
 from labconsole.session.files import session_bytes
-from labconsole.session.store import RawSamples, Store
+from labconsole.session.writing.store import RawSamples, Store
 
 LOAD = Square(100, 250, 0.7)
 MINUTES = 120

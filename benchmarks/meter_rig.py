@@ -8,9 +8,9 @@ from pathlib import Path
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.opening import open_sampler
 from labconsole.power.settings import MeterSettings
-from labconsole.session.opening import start_recording
-from labconsole.session.reader import open_sessions
-from labconsole.session.recorder import Recorder
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.recorder import Recorder
+from labconsole.session.writing.start import start_recording
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from benchmarks.common import Targets, is_quick
 from benchmarks.long_session import RATE, noisy_batch
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 from labconsole.power.sampler import Sampler
-from labconsole.session.opening import start_recording
+from labconsole.session.writing.start import start_recording
 
 
 class _HurriedMeter(Sampler):

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.common import LABCONSOLE, Targets
 from labconsole.analysis.tables.study import published
-from labconsole.data.catalogue import TASKS
+from labconsole.data.sources.catalogue import TASKS
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.events import LeakageMeasured

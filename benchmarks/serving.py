@@ -5,7 +5,7 @@ import tempfile
 from benchmarks.common import Targets, is_quick, run_command
 from labconsole.power.emulator.loads import FollowsCpu
 from labconsole.power.settings import MeterSettings
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 # The emulated load is its idle watts, plus `core_watts` for each second of CPU time.
 QUERY = """

@@ -11,9 +11,9 @@ from typing import Any
 from benchmarks.common import SHARED, Targets, is_quick, suite_files
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.runner import Runner
+from labconsole.experiment.runner.runner import Runner
 from labconsole.session.events import QueueEmptied
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 
 def carry_out(model: str, files: list[Path], session: Path) -> tuple[list[dict[str, Any]], float]:

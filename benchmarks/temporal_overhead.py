@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import SHARED, Targets, is_quick, run_command
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 BOOKINGS = SHARED / "datasets" / "timed" / "hotel-cancellations.parquet"
 

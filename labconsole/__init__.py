@@ -21,7 +21,7 @@ _HOMES = {
     "Parameter": "labconsole.learners.info",
     "PretrainedLearner": "labconsole.learners.pretrained",
     "load_model": "labconsole.learners.saving",
-    "record": "labconsole.experiment.measuring.recording",
+    "record": "labconsole.experiment.own_code.recording",
     "report_tables": "labconsole.analysis.api",
 }
 

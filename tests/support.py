@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labconsole.session.deriving import open_derived
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.deriving import open_derived
+from labconsole.session.reading.reader import open_sessions
 
 ROOT = Path(__file__).resolve().parents[1]
 PATIENCE = 90

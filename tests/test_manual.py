@@ -17,7 +17,7 @@ from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.plan.variants import variants_of
 from labconsole.experiment.tuning.spaces import SPACES
 from labconsole.learners import registry
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"

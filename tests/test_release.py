@@ -16,7 +16,7 @@ import yaml
 import labconsole as package
 from labconsole.cli.main import _labconsole
 from labconsole.experiment.plan.plan_file import read_plan
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, column, records
 
 STORED = ROOT / "tests" / "fixtures" / "format-1"

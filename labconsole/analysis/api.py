@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.report import Progress, Report
-from labconsole.session.reader import Sessions, open_sessions
+from labconsole.session.reading.reader import Sessions, open_sessions
 
 __all__ = ["AdviceOptions", "report_tables", "write_report"]
 

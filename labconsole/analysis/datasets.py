@@ -7,7 +7,7 @@ import pandas as pd
 
 from labconsole.analysis.labels import numbered
 from labconsole.analysis.measures import REGRESSION
-from labconsole.data.catalogue import find_task
+from labconsole.data.sources.catalogue import find_task
 from labconsole.statistics.intervals import DEFAULT_TEST_SIZE
 
 _USUAL_SCORING = (f"test size {DEFAULT_TEST_SIZE}", "")

@@ -13,7 +13,7 @@ from labconsole.analysis.report import Progress, Report
 from labconsole.analysis.tables.latex import figure_to_latex, to_document, to_latex
 from labconsole.analysis.tables.plain import frame_to_csv, to_csv, to_markdown
 from labconsole.analysis.tables.table import ReportTable
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 
 _DRAWING_START, _DRAWING_END = 0.1, 0.9
 # With fewer runs, the tables are done before a second process has started.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 
 _SUMS = """
 SELECT session, run_id, list(sums ORDER BY segment) FROM block_sums GROUP BY session, run_id

@@ -12,7 +12,7 @@ from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.querying import read_block_sums
 from labconsole.errors import LabError, suggest
 from labconsole.metrics import METRICS, SEGMENT_METRICS
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 
 _RUNS = """
 WITH spent AS (

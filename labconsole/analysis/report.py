@@ -32,7 +32,7 @@ from labconsole.analysis.tables import (
 )
 from labconsole.analysis.tables.table import ReportTable, name_generated
 from labconsole.analysis.wording import capitalised
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 
 if TYPE_CHECKING:
     from labconsole.analysis.figures.canvas import Looks, Picture

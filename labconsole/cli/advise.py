@@ -42,7 +42,7 @@ def command(
     labconsole advise sessions/load.duckdb --metric mae --at-most 20 --predictions-per-day 5000
     """
     from labconsole.analysis.advice.answer import advice_rows, advise
-    from labconsole.session.reader import open_sessions
+    from labconsole.session.reading.reader import open_sessions
 
     question = given_advice(asked) or AdviceOptions()
     with open_sessions(list(files)) as sessions:

@@ -15,8 +15,8 @@ from labconsole.power.identity import kind_of
 from labconsole.power.settings import MeterSettings
 
 if TYPE_CHECKING:
-    from labconsole.experiment.measuring.comparing import Schedule
-    from labconsole.experiment.measuring.earlier import EarlierSession
+    from labconsole.experiment.own_code.comparing import Schedule
+    from labconsole.experiment.own_code.earlier import EarlierSession
     from labconsole.power.readings import MeterInfo
 
 _REPEATS_BEFORE_PRECISION = 5
@@ -89,11 +89,11 @@ def command(
     """
     from labconsole.cli.compare_output import dearer_rows, print_comparison
     from labconsole.cli.progress import bar
-    from labconsole.experiment.measuring.comparing import Rounds
-    from labconsole.experiment.measuring.earlier import read_earlier
-    from labconsole.experiment.measuring.processes import adopting_orphans
-    from labconsole.experiment.measuring.rows import comparison_rows
-    from labconsole.experiment.measuring.session import measuring_session
+    from labconsole.experiment.own_code.comparing import Rounds
+    from labconsole.experiment.own_code.earlier import read_earlier
+    from labconsole.experiment.own_code.processes import adopting_orphans
+    from labconsole.experiment.own_code.rows import comparison_rows
+    from labconsole.experiment.own_code.session import measuring_session
 
     schedule = _schedule(**given)
     if reference is not None and against is None:
@@ -145,7 +145,7 @@ def command(
 
 
 def _schedule(repeats: int | None, max_repeats: int | None, **given: Any) -> "Schedule":
-    from labconsole.experiment.measuring.comparing import Schedule
+    from labconsole.experiment.own_code.comparing import Schedule
 
     most = max_repeats or Plan().max_repeats
     if given["precision"] is None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from labconsole import text
 from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
-from labconsole.experiment.measuring import verdict
-from labconsole.experiment.measuring.rows import ComparisonRow
-from labconsole.experiment.measuring.session import MeasuringSession
+from labconsole.experiment.own_code import verdict
+from labconsole.experiment.own_code.rows import ComparisonRow
+from labconsole.experiment.own_code.session import MeasuringSession
 
 
 def print_comparison(

@@ -11,11 +11,11 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.options import with_options
 
 if TYPE_CHECKING:
-    from labconsole.tui.state.choices import Choices
+    from labconsole.tui.choose.choices import Choices
 
 
 def open_console(session: Path | None, typed: dict[str, Any]) -> None:
-    from labconsole.tui.state.preferences import Preferences
+    from labconsole.tui.choose.preferences import Preferences
 
     preferences = Preferences.load()
     remembered = preferences.choices
@@ -47,7 +47,7 @@ def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
     from labconsole.experiment.plan.variants import variants_of
     from labconsole.power.specs import check_spec
     from labconsole.session.files import new_session_path
-    from labconsole.tui.state.choices import FIRST_PLAN, Choices, with_exact_targets
+    from labconsole.tui.choose.choices import FIRST_PLAN, Choices, with_exact_targets
 
     if "models" in typed and choices.plan == FIRST_PLAN:  # whose policy is for its own models
         choices = Choices()

@@ -10,14 +10,15 @@ import click
 from labconsole.cli import options
 from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
-from labconsole.data import catalogue, sources
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
+from labconsole.data.sources import catalogue
+from labconsole.data.sources import names as sources
 from labconsole.errors import LabError
 from labconsole.text import plural, printable
 
 if TYPE_CHECKING:
-    from labconsole.data.stream import Summary
+    from labconsole.data.streams.stream import Summary
 
 _CATALOGUE_COLUMNS = (
     "name",
@@ -76,7 +77,7 @@ def _print(columns: Sequence[str], rows: Sequence[Sequence[object]], output_form
 
 def _fetch(names: Sequence[str], data: DataOptions, output_format: str) -> None:
     """Goes on past a task that fails, but not past a server that cannot be reached."""
-    from labconsole.data.openml_tasks import Unreachable
+    from labconsole.data.sources.openml_tasks import Unreachable
 
     for name in names:
         if sources.resolve(name).task_id is None:

@@ -10,10 +10,10 @@ from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.preparing import prepare
-from labconsole.experiment.running.job import Job
-from labconsole.experiment.running.meter_session import MeterSession, devices_of
-from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.recording.job import Job
+from labconsole.experiment.recording.meter_session import MeterSession, devices_of
+from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.preparing import prepare
 from labconsole.files import check_writable
 from labconsole.session.events import Event, MeterOpened, Warned
 from labconsole.session.files import new_session_path

@@ -15,12 +15,12 @@ from labconsole.cli.progress import bar
 from labconsole.cli.results import print_results
 from labconsole.cli.supervisor import resume_command
 from labconsole.cli.tracebacks import say_tracebacks
-from labconsole.experiment.plan.overrides import ResumeOverrides
-from labconsole.experiment.resuming import Remainder
-from labconsole.experiment.runner import Runner
-from labconsole.experiment.running import supervised
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.resume.remaining import Remainder
+from labconsole.experiment.runner.runner import Runner
+from labconsole.experiment.supervisor import supervised
 from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 _POLL_SECONDS = 0.25
 

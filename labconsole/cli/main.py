@@ -15,7 +15,7 @@ from labconsole.cli import options, supervisor
 from labconsole.cli.console import open_console
 from labconsole.cli.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
 from labconsole.errors import Cancelled, LabError, suggest
-from labconsole.experiment.running import supervised
+from labconsole.experiment.supervisor import supervised
 
 _COMMANDS = (
     "run",
@@ -115,7 +115,7 @@ def _labconsole(
 @click.argument("file")
 def _play(file: str) -> None:
     """Play a session back in the console."""
-    from labconsole.session.reader import open_sessions
+    from labconsole.session.reading.reader import open_sessions
 
     open_sessions([file]).close()
     open_console(Path(file), {})

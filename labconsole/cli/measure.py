@@ -42,10 +42,10 @@ def command(
     to stdout, and the program's output to stderr.
     """
     from labconsole.cli.results import print_results
-    from labconsole.experiment.measuring.masking import masked_arguments, masked_text
-    from labconsole.experiment.measuring.processes import adopting_orphans
-    from labconsole.experiment.measuring.session import measuring_session
-    from labconsole.session.reader import open_sessions
+    from labconsole.experiment.own_code.masking import masked_arguments, masked_text
+    from labconsole.experiment.own_code.processes import adopting_orphans
+    from labconsole.experiment.own_code.session import measuring_session
+    from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
         raise LabError(
@@ -78,7 +78,7 @@ def command(
 
 
 def _run(program: tuple[str, ...], *, keep_stdout: bool) -> int:
-    from labconsole.experiment.measuring.processes import shell_status
+    from labconsole.experiment.own_code.processes import shell_status
 
     try:
         child = subprocess.Popen(program, stdout=None if keep_stdout else _STDERR)

@@ -7,12 +7,12 @@ from labconsole import metrics
 from labconsole.cli.progress import Bar
 from labconsole.cli.results import warning_line
 from labconsole.data.describe import describe
-from labconsole.data.stream import Summary
+from labconsole.data.streams.stream import Summary
 from labconsole.power.identity import kind_of
 from labconsole.session import events as ev
 from labconsole.session.enums import PhaseName, RunKind, Status
-from labconsole.session.history import SessionHistory
-from labconsole.session.totals import RunHistory
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.live.totals import RunHistory
 
 _AFTER_THE_STREAM: dict[str, str] = {
     PhaseName.SERVE: "serving",

@@ -12,7 +12,7 @@ from labconsole.errors import LabError
 @click.option("--number", type=int, default=1, help="Which plan, if more were queued (1).")
 def command(file: str, number: int) -> None:
     """Print the plan that made a session, as TOML that `labconsole run` takes."""
-    from labconsole.session.reader import open_sessions
+    from labconsole.session.reading.reader import open_sessions
 
     with open_sessions([file]) as sessions:
         plans = dict(sessions.query("SELECT plan_id, plan FROM plans").rows)

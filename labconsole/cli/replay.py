@@ -9,8 +9,8 @@ from pathlib import Path
 from labconsole import metrics, text
 from labconsole.cli.exits import say
 from labconsole.cli.results import Record, energy, print_results, warning_line
-from labconsole.session.deriving import open_derived
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.deriving import open_derived
+from labconsole.session.reading.reader import Sessions
 
 Timed = Iterator[tuple[float, str]]
 

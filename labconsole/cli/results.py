@@ -20,7 +20,7 @@ from labconsole.cli.output import print_rows, print_table
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
 from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.session.enums import RunKind
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 
 Record = dict[str, Any]
 Cells = dict[str, list[str | None]]  # by heading

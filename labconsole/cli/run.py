@@ -10,8 +10,8 @@ from labconsole.cli import options
 from labconsole.cli.supervisor import supervise
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, with_options
-from labconsole.experiment.plan.overrides import FOR_ADDED_MODELS, ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
 
 _WITH_RESUME = (*METER_OPTIONS, *FOR_ADDED_MODELS, "models", "save_models", "cluster", "timeout")
 

@@ -29,7 +29,7 @@ def command(query: str, files: tuple[str, ...], output_format: str, alpha: float
     gaps. Each is the union over the files, and its column `session` names the file.
     """
     from labconsole.cli.results import say_unmeasured
-    from labconsole.session.reader import open_sessions
+    from labconsole.session.reading.reader import open_sessions
 
     named = [Path(file).expanduser() for file in files]
     paths = [each for path in named for each in (list_sessions(path) if path.is_dir() else [path])]

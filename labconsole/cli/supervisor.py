@@ -33,9 +33,9 @@ from labconsole.cli.child_processes import (
 )
 from labconsole.cli.exits import ENDING_SIGNALS, Exit, say
 from labconsole.errors import LabError
-from labconsole.experiment.plan.overrides import ResumeOverrides
-from labconsole.experiment.running import supervised
-from labconsole.experiment.running.control import GRACE_SECONDS, timed_out
+from labconsole.experiment.recording.control import GRACE_SECONDS, timed_out
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.supervisor import supervised
 
 _LOOK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10.0  # a run that holds the GIL never lets the child see a signal
@@ -178,7 +178,7 @@ def _store(death: _Death, *, may_retry: bool) -> bool:
         return os.waitpid(writer, 0)[1] == 0
     status = Exit.RUN_FAILED
     try:
-        from labconsole.experiment.crashes import Crash, store_crash
+        from labconsole.experiment.supervisor.crashes import Crash, store_crash
 
         state = death.state
         assert state.session and state.run_id

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from labconsole.cli.exits import say
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 
 
 def say_tracebacks(path: Path) -> None:

@@ -69,7 +69,7 @@ def command(
     supervise(restarts=False)
     from labconsole.cli.headless import drive, finish
     from labconsole.experiment.plan.loading import Progress
-    from labconsole.experiment.running.prepared import Prepared
+    from labconsole.experiment.runner.prepared import Prepared
     from labconsole.experiment.tuning.files import describe_tuned
     from labconsole.experiment.tuning.search import prepare_search
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from labconsole.text import plural, printable
 
 if TYPE_CHECKING:
-    from labconsole.data.stream import Summary
+    from labconsole.data.streams.stream import Summary
 
 _MOST_COLUMNS, _MOST_CLASSES, _LONGEST_NAME = 8, 12, 40
 

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from labconsole.data import catalogue, stream_warnings
+from labconsole.data.checks import stream_warnings
+from labconsole.data.checks.target_signs import signs_of
+from labconsole.data.columns.selection import Selection, select
+from labconsole.data.columns.targets import Target
+from labconsole.data.encoding.preprocessing import encode
 from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
-from labconsole.data.preprocessing import encode
-from labconsole.data.segments import Arrangement, arrange
-from labconsole.data.selection import Selection, select
-from labconsole.data.sources import Source, naming_errors, open_table, resolve
-from labconsole.data.splitting import HELD_OUT_SHARE
-from labconsole.data.stream import Stream, Summary
+from labconsole.data.sources import catalogue
+from labconsole.data.sources.names import Source, naming_errors, open_table, resolve
+from labconsole.data.streams.segments import Arrangement, arrange
+from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.data.streams.stream import Stream, Summary
 from labconsole.data.table import Categories, Numbers, Progress, Table, listed
-from labconsole.data.target_signs import signs_of
-from labconsole.data.targets import Target
 
 _MANY_CELLS = 5_000_000
 _BINS = 8

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.options import DECIMAL_MARKS
-from labconsole.data.splitting import validation_split
+from labconsole.data.streams.splitting import validation_split
 from labconsole.data.table import Column, Numbers, as_categories, listed
 from labconsole.errors import LabError
 from labconsole.learners.base import (
@@ -26,7 +26,7 @@ from labconsole.tasks import Answer, Targets
 from labconsole.text import plural
 
 if TYPE_CHECKING:
-    from labconsole.data.new_rows import NewRows
+    from labconsole.data.encoding.new_rows import NewRows
 
 
 class SavedModel(Learner):
@@ -159,12 +159,12 @@ class SavedModel(Learner):
         return matrix
 
     def _read(self, x: Any, columns: Sequence[Mapping[str, Any]]) -> "NewRows":
-        from labconsole.data.new_rows import NewRows
+        from labconsole.data.encoding.new_rows import NewRows
 
         return NewRows(x, columns, self._origin.get("reading", {}))
 
     def _targets(self, x: Any, labels: Any) -> Targets:
-        from labconsole.data.new_rows import series_categories, series_numbers
+        from labconsole.data.encoding.new_rows import series_categories, series_numbers
 
         name, regression = self._origin.get("target"), self.context.regression
         mark = DECIMAL_MARKS[self._origin.get("reading", {}).get("decimal", ".")]
@@ -193,7 +193,7 @@ class SavedModel(Learner):
         return column.values
 
     def _class_codes(self, column: Column, *, from_frame: bool) -> Targets:
-        from labconsole.data.level_matching import LevelMatcher
+        from labconsole.data.encoding.level_matching import LevelMatcher
 
         matcher = LevelMatcher(self.class_names, from_frame=from_frame)
         matched = matcher.match(as_categories(column))

@@ -10,12 +10,12 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
-from labconsole.experiment.plan.overrides import ResumeOverrides
-from labconsole.experiment.running import supervised
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.supervisor import supervised
 from labconsole.tui import keys, terminal, theme
+from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.jobs import Call
 from labconsole.tui.screen import ConsoleScreen
-from labconsole.tui.state.preferences import Preferences
 
 
 class PaletteCommands(Provider):

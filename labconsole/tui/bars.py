@@ -26,7 +26,7 @@ from labconsole.tui.widgets.lines import (
 from labconsole.tui.wording import clock
 
 if TYPE_CHECKING:
-    from labconsole.session.history import SessionState
+    from labconsole.session.live.history import SessionState
     from labconsole.tui.feeds.feed import Feed
     from labconsole.tui.feeds.playback import PlaybackFeed
 

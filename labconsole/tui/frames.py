@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from labconsole.tui.cpu_budget import CpuBudget
 from labconsole.tui.jobs import Call
 from labconsole.tui.pages import Pages
-from labconsole.tui.panes.pane import Pane
 from labconsole.tui.services import Services
+from labconsole.tui.widgets.pane import Pane
 
 POLL_SECONDS = 0.25
 _FRAME_SECONDS = 1.0  # between frames

@@ -12,16 +12,16 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from labconsole.tui.bars import KeyLine, OutcomeLine, PlaybackBar, TopLine
-from labconsole.tui.panes.choose import ChoosePane
-from labconsole.tui.panes.pane import Pane
-from labconsole.tui.panes.power import PowerPane
-from labconsole.tui.panes.progress import ProgressPane
-from labconsole.tui.panes.results import ResultsPane
-from labconsole.tui.panes.sessions import SessionsPage
+from labconsole.tui.choose.pane import ChoosePane
+from labconsole.tui.power.pane import PowerPane
+from labconsole.tui.progress.pane import ProgressPane
+from labconsole.tui.results.pane import ResultsPane
 from labconsole.tui.services import Services
+from labconsole.tui.sessions.pane import SessionsPage
+from labconsole.tui.widgets.pane import Pane
 
 if TYPE_CHECKING:
-    from labconsole.tui.panes.sql import SqlPage
+    from labconsole.tui.sql.pane import SqlPage
 
 PAGES = ("lab", "sql", "sessions")
 
@@ -93,7 +93,7 @@ class Pages:
     async def open(self, name: str) -> None:
         """Shows a page, building it first if need be."""
         if name == "sql" and self.sql is None:
-            from labconsole.tui.panes.sql import SqlPage  # the editor's parser loads slowly
+            from labconsole.tui.sql.pane import SqlPage  # the editor's parser loads slowly
 
             self.sql = SqlPage(self._services)
             await self.screen.mount(self.sql)

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar
 
 from textual.screen import Screen
 
+from labconsole.tui.choose.choices import names_code
 from labconsole.tui.dialogs.base import Dialog, ErrorDialog, Question
-from labconsole.tui.state.choices import names_code
 from labconsole.tui.widgets.lines import plain
 
 Answer = TypeVar("Answer")

@@ -14,34 +14,34 @@ from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
-from labconsole.experiment.plan.overrides import ResumeOverrides
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
-from labconsole.tui.controllers.advice import AdviceController
-from labconsole.tui.controllers.choosing import ChoosingController
-from labconsole.tui.controllers.controller import Controller
-from labconsole.tui.controllers.export import ExportController
-from labconsole.tui.controllers.meter import MeterController
-from labconsole.tui.controllers.news import NewsController
-from labconsole.tui.controllers.outcome import OutcomeController
-from labconsole.tui.controllers.playback import PlaybackController
-from labconsole.tui.controllers.questions import QuestionsController
-from labconsole.tui.controllers.results import ResultsController
-from labconsole.tui.controllers.resuming import ResumingController
-from labconsole.tui.controllers.runs import RunsController
-from labconsole.tui.controllers.view import ViewController
+from labconsole.tui.choose.controller import ChoosingController
+from labconsole.tui.choose.pane import ChoosePane
+from labconsole.tui.choose.preferences import Preferences
+from labconsole.tui.choose.questions import QuestionsController
+from labconsole.tui.controller import Controller
 from labconsole.tui.feeds.feeds import Feeds
 from labconsole.tui.footer import draw_footer
 from labconsole.tui.frames import POLL_SECONDS, FrameScheduler
 from labconsole.tui.jobs import Call, Jobs
 from labconsole.tui.pages import Pages
-from labconsole.tui.panes.choose import ChoosePane
-from labconsole.tui.panes.sessions import SessionRow
+from labconsole.tui.power.controller import MeterController
+from labconsole.tui.progress.controller import RunsController
+from labconsole.tui.progress.news import NewsController
 from labconsole.tui.prompts import Prompts
+from labconsole.tui.results.advice import AdviceController
+from labconsole.tui.results.controller import ResultsController
+from labconsole.tui.results.export import ExportController
+from labconsole.tui.results.outcome import OutcomeController
 from labconsole.tui.services import Services
-from labconsole.tui.state.preferences import Preferences
+from labconsole.tui.sessions.pane import SessionRow
+from labconsole.tui.sessions.playback import PlaybackController
+from labconsole.tui.sessions.resuming import ResumingController
+from labconsole.tui.view import ViewController
 from labconsole.tui.widgets.checklist import Checklist
 from labconsole.tui.widgets.grid import Grid
 
@@ -183,8 +183,8 @@ def _import_the_rest() -> tuple[LiveFeed, list[ModelInfo]]:
     import textual_plotext  # noqa: F401
 
     import labconsole.experiment.plan.plan_file
-    import labconsole.tui.dialogs.run
-    import labconsole.tui.widgets.braille  # noqa: F401
+    import labconsole.tui.power.braille
+    import labconsole.tui.results.run_dialog  # noqa: F401
     from labconsole.tui.feeds.live import LiveFeed
 
     return LiveFeed(), registry.list_models()

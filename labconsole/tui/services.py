@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.feeds.feeds import Feeds
 from labconsole.tui.jobs import Jobs
 from labconsole.tui.prompts import Prompts
-from labconsole.tui.state.preferences import Preferences
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Self, TextIO
 
 from labconsole import logs
-from labconsole.experiment.running import supervised
+from labconsole.experiment.supervisor import supervised
 from labconsole.text import TERMINAL_RESET, printable
 
 _EXIT_SECONDS = 4.0

@@ -13,8 +13,8 @@ from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.session.history import SessionState
-    from labconsole.session.totals import RunHistory, RunTotals
+    from labconsole.session.live.history import SessionState
+    from labconsole.session.live.totals import RunHistory, RunTotals
     from labconsole.tui.feeds.feed import Feed
 
 # R squared has no lower bound, and one wild value would flatten the rest of a chart.

@@ -15,7 +15,7 @@ from labconsole.analysis.recordings import read_recordings
 from labconsole.conditions import as_text
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events
-from labconsole.session.store import RawSamples, Store
+from labconsole.session.writing.store import RawSamples, Store
 from labconsole.statistics.blocks import BlockSums
 from labconsole.statistics.error_sums import ErrorSums
 

@@ -5,7 +5,7 @@ import pytest
 from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.errors import LabError
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums, compare
 
 KWH_A_DAILY_JOULE = 365 / 3.6e6

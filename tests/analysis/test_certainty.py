@@ -22,7 +22,7 @@ from labconsole.cli.results import print_results
 from labconsole.errors import LabError
 from labconsole.power.readings import Suspicion
 from labconsole.session.enums import Mark
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums
 from tests.support import records
 

@@ -20,7 +20,7 @@ from labconsole.analysis.figures.series import by_progress, over_datasets, over_
 from labconsole.analysis.tables import results
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, compare
 
 

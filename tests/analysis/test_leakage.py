@@ -6,7 +6,7 @@ from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.plain import to_markdown
 from labconsole.session.events import LeakageMeasured
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession
 
 

@@ -15,7 +15,7 @@ from labconsole.analysis.report import Report
 from labconsole.analysis.standings import Place, Standings
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.error_sums import ErrorSums
 from tests.analysis.made_up import MadeUpSession, block_sums, error_sums
 from tests.analysis.test_standings import run

@@ -8,9 +8,9 @@ import pytest
 from labconsole.analysis.api import report_tables
 from labconsole.analysis.findings import findings
 from labconsole.analysis.tables.study import published
-from labconsole.data.catalogue import TASKS
+from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ENERGY, LOG_LOSS
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import INFER_JOULES, MadeUpSession, compare
 
 RISING = np.array([2.0, 6, 10, 14, 18, 22])

@@ -17,9 +17,9 @@ from labconsole.analysis.querying import read_runs
 from labconsole.analysis.report import Report
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR, Trend, trend_of
 from labconsole.analysis.tables.plain import to_markdown
-from labconsole.data.catalogue import TASKS
+from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession
 
 BUSY = "Other processes kept {} cores busy during {}, which can raise its time and energy."

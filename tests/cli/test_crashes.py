@@ -46,7 +46,7 @@ def test_a_model_that_takes_the_process_down_fails_and_the_rest_run(blobs, labco
 
 
 def test_the_second_crash_fails_a_run_that_the_first_left_resumable(interrupted_session):
-    from labconsole.experiment.crashes import Crash, store_crash
+    from labconsole.experiment.supervisor.crashes import Crash, store_crash
 
     crash = Crash(interrupted_session, 1, "It crashed.", None, may_retry=True)
     for status in ("interrupted", "failed"):
@@ -59,7 +59,7 @@ def test_the_second_crash_fails_a_run_that_the_first_left_resumable(interrupted_
 def interrupted_session(blobs):
     from labconsole.data.options import DataOptions
     from labconsole.experiment.plan.plan import Plan
-    from labconsole.experiment.runner import Runner
+    from labconsole.experiment.runner.runner import Runner
     from tests.support import wait_for
 
     Path("halt").touch()
@@ -112,7 +112,7 @@ def test_a_slow_run_times_out_by_itself(blobs, labconsole):
 def test_a_pause_does_not_count_toward_the_time_limit():
     import threading
 
-    from labconsole.experiment.running.control import Control
+    from labconsole.experiment.recording.control import Control
 
     deadlines = []
     control = Control(deadlines.append)

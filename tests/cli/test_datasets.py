@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from labconsole.cli.datasets import command
-from labconsole.data import catalogue
+from labconsole.data.sources import catalogue
 from labconsole.errors import LabError
 from tests.data import openml_server
 from tests.data.tables import as_text, sample_rows, save

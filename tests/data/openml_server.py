@@ -115,7 +115,7 @@ def serve(monkeypatch):
 
 def run_client_here(monkeypatch):
     """The real client, without the seconds that each new process takes to import it."""
-    from labconsole.data import openml_client, openml_tasks
+    from labconsole.data.sources import openml_client, openml_tasks
 
     def run(request, doing, progress):
         return openml_client.download(**request, report=lambda news: None)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labconsole.data.dates import in_utc, is_date, read_dates
+from labconsole.data.columns.dates import in_utc, is_date, read_dates
 from labconsole.errors import LabError
 from tests.data.tables import assert_same, load_columns
 

@@ -10,9 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from labconsole.data import catalogue, limits
+from labconsole.data import limits
 from labconsole.data.describe import describe
-from labconsole.data.splitting import holdout_split
+from labconsole.data.sources import catalogue
+from labconsole.data.streams.splitting import holdout_split
 from labconsole.errors import LabError
 from tests.data.tables import load, load_columns, raw_values, refusal, warned
 

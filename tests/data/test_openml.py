@@ -4,10 +4,11 @@ import pandas as pd
 import psutil
 import pytest
 
-from labconsole.data import catalogue, limits, openml_cache
+from labconsole.data import limits
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
-from labconsole.data.sources import column_names
+from labconsole.data.sources import catalogue, openml_cache
+from labconsole.data.sources.names import column_names
 from labconsole.errors import Cancelled
 from tests.data.openml_server import API, ARFF, error_reply, run_client_here
 from tests.data.tables import assert_same, load, refusal, save

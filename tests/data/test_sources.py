@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.data import catalogue
 from labconsole.data.options import DataOptions
-from labconsole.data.sources import column_names, expand, resolve
+from labconsole.data.sources import catalogue
+from labconsole.data.sources.names import column_names, expand, resolve
 from tests.data.tables import NAMES, as_text, load, refusal, sample_rows, save
 
 
@@ -70,10 +70,11 @@ def test_a_bad_name_is_explained(name, cause):
 
 def test_the_catalogue_needs_no_numerical_library():
     script = (
-        "import sys; from labconsole.data import catalogue, describe, sources;"
-        "catalogue.entries(); sources.expand(['tabzilla']);"
+        "import sys, labconsole.data.describe;"
+        "from labconsole.data.sources import catalogue, names;"
+        "catalogue.entries(); names.expand(['tabzilla']);"
         "print({'numpy', 'pyarrow', 'pandas', 'openml'} & set(sys.modules))"
     )
-    root = Path(catalogue.__file__).parents[2]
+    root = Path(catalogue.__file__).parents[3]
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
     assert done.stdout == "set()\n"

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
-from labconsole.data import catalogue
-from labconsole.data.segments import arrange
-from labconsole.data.splitting import (
+from labconsole.data.sources import catalogue
+from labconsole.data.streams.segments import arrange
+from labconsole.data.streams.splitting import (
     default_segment_size,
     holdout_split,
     segment_sizes,

@@ -4,7 +4,7 @@ import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.runner import Runner
+from labconsole.experiment.runner.runner import Runner
 from labconsole.power.settings import MeterSettings
 from tests.experiment.models import MEANS
 from tests.support import wait_for

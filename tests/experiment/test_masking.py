@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labconsole.experiment.measuring.masking import masked_arguments, masked_command
+from labconsole.experiment.own_code.masking import masked_arguments, masked_command
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import labconsole as package
-from labconsole.experiment.measuring import recording as module
-from labconsole.session.reader import open_sessions
+from labconsole.experiment.own_code import recording as module
+from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, column, records
 
 FORKS = """

@@ -14,7 +14,7 @@ from labconsole.experiment.plan.options import OPTIONS, command_line, options_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml, plan_to_toml, read_plan, write_plan
 from labconsole.experiment.plan.variants import variants_of
-from labconsole.experiment.preparing import prepare
+from labconsole.experiment.runner.preparing import prepare
 from labconsole.power.settings import MeterSettings
 from tests.support import ROOT, write_blobs
 
@@ -123,7 +123,7 @@ def test_a_plan_finds_its_files_wherever_it_is_saved(monkeypatch):
     "path", sorted((ROOT / "examples" / "plans").glob("*.toml")), ids=lambda p: p.name
 )
 def test_the_example_plans_are_sound(path):
-    from labconsole.data.sources import expand
+    from labconsole.data.sources.names import expand
 
     plan = read_plan(path)
     assert len(variants_of(plan)) >= len(plan.models)

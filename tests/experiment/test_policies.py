@@ -9,12 +9,12 @@ import pytest
 
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.policies import parse_history, parse_retrain
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming import run as stream_run
 from labconsole.experiment.streaming.drift import DriftDetector
 from labconsole.session.events import PhaseStarted, SegmentFinished
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.experiment.models import MEANS, REFIT
 from tests.experiment.timed import DRAWING, REFIT_DRAWING, timed_rows, write_rows
 from tests.support import column, records

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 from labconsole.data.options import DataOptions
-from labconsole.experiment.plan.overrides import ResumeOverrides
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming import run as stream_run
 from labconsole.experiment.streaming.drift import detector_for
 from labconsole.learners.base import Learner

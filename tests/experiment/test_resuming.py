@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from labconsole.errors import LabError
-from labconsole.experiment.plan.overrides import ResumeOverrides
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.power.settings import MeterSettings
-from labconsole.session.opening import bookmark_of, continue_recording
-from labconsole.session.reader import open_sessions
-from labconsole.session.store import Store
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import bookmark_of, continue_recording
+from labconsole.session.writing.store import Store
 from tests.experiment.models import MEANS, REFIT
 from tests.support import column, records, write_blobs
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from labconsole.experiment.plan.overrides import ResumeOverrides
-from labconsole.experiment.preparing import prepare
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.runner.preparing import prepare
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import RunEnded
 from tests.experiment.models import MEANS, REFIT

@@ -10,7 +10,7 @@ from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.experiment.preparing import prepare
+from labconsole.experiment.runner.preparing import prepare
 from labconsole.learners import pretrained
 from labconsole.learners.runtime import warm_up
 from tests.experiment.limited import ENCODED, NARROW, UPDATED, WINDOWED, pretrain

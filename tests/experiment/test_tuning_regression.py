@@ -9,7 +9,7 @@ import yaml
 from sklearn.metrics import r2_score
 
 from labconsole.data.options import DataOptions
-from labconsole.data.splitting import validation_split
+from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning.files import save_tuned, tuned_settings, tuning_path

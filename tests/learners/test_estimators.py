@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from labconsole import IMLPClassifier, LabError
-from labconsole.data.splitting import segment_sizes, validation_split
+from labconsole.data.streams.splitting import segment_sizes, validation_split
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.estimators import IMLPRegressor
 from labconsole.learners.registry import create_learner, full_settings

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from labconsole.session import events as ev
-from labconsole.session.opening import start_recording
+from labconsole.session.writing.start import start_recording
 from tests.session.scripted import ScriptedMeter
 
 

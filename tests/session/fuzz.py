@@ -19,10 +19,10 @@ import duckdb
 
 from labconsole.cli.replay import print_replay
 from labconsole.errors import LabError
-from labconsole.session.history import SessionHistory
-from labconsole.session.opening import bookmark_of
-from labconsole.session.playback import read_events
-from labconsole.session.reader import open_sessions
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import bookmark_of
 from tests.session.written import write_every_kind
 
 VALUES = {

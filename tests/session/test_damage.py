@@ -9,9 +9,9 @@ import pytest
 
 from labconsole.session import events as ev
 from labconsole.session.files import wal_path
-from labconsole.session.opening import bookmark_of, continue_recording
-from labconsole.session.reader import open_sessions
-from labconsole.session.store import Store
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import bookmark_of, continue_recording
+from labconsole.session.writing.store import Store
 from tests.session.fuzz import try_one
 from tests.session.written import write_every_kind
 from tests.support import ROOT, column

@@ -10,8 +10,8 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.session import views
 from labconsole.session.format import FORMAT_VERSION
-from labconsole.session.opening import bookmark_of, continue_recording
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import bookmark_of, continue_recording
 from tests.session.written import write_every_kind
 from tests.support import ROOT, column
 

@@ -13,9 +13,9 @@ import pytest
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.readings import Doubt, Suspicion
 from labconsole.session import events as ev
-from labconsole.session.playback import read_samples
-from labconsole.session.reader import open_sessions
-from labconsole.session.standstill import StandstillWatch
+from labconsole.session.reading.playback import read_samples
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.suspend_detector import StandstillWatch
 from tests.support import ROOT, column, records
 
 
@@ -112,7 +112,7 @@ from pathlib import Path
 from labconsole.errors import LabError
 from labconsole.power.estimate import EstimateSampler
 from labconsole.session import events as ev
-from labconsole.session.opening import start_recording
+from labconsole.session.writing.start import start_recording
 
 recorder = start_recording(Path("s.duckdb"), lambda _: None)
 recorder.attach(EstimateSampler(10.0))

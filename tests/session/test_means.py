@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from labconsole.session import events as ev
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.intervals import Sample, cost_interval, score_interval
 from tests.support import records
 

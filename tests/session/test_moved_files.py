@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.support import column
 
 SEGMENTS = "SELECT segment FROM segments ORDER BY 1"

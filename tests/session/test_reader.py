@@ -9,10 +9,10 @@ import duckdb
 import pytest
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.session.deriving import open_derived
-from labconsole.session.reader import open_sessions
-from labconsole.session.store import Store
+from labconsole.session.reading.deriving import open_derived
+from labconsole.session.reading.reader import open_sessions
 from labconsole.session.views import view_names
+from labconsole.session.writing.store import Store
 from tests.support import ROOT, column, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"

@@ -5,12 +5,12 @@ import duckdb
 import numpy as np
 import pytest
 
-from labconsole.experiment.running.idle import Baselines
+from labconsole.experiment.recording.idle import Baselines
 from labconsole.power.readings import Notice, Outage
 from labconsole.session import events as ev
-from labconsole.session.playback import read_events, read_samples
-from labconsole.session.reader import open_sessions
-from labconsole.session.track import Track
+from labconsole.session.reading.playback import read_events, read_samples
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.track import Track
 from tests.session.scripted import ScriptedMeter
 from tests.support import column, records, wait_for
 

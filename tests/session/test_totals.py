@@ -8,9 +8,9 @@ import pytest
 from labconsole import conditions, metrics
 from labconsole.session import events as ev
 from labconsole.session import views
-from labconsole.session.history import SessionHistory
-from labconsole.session.playback import read_events
-from labconsole.session.reader import open_sessions
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import open_sessions
 from tests.session.written import Writer, write_both_tasks, write_every_kind
 
 

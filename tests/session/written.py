@@ -3,7 +3,7 @@
 from itertools import count
 
 from labconsole.session import events as ev
-from labconsole.session.store import Store
+from labconsole.session.writing.store import Store
 
 SECOND = 1_000_000
 

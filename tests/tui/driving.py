@@ -13,11 +13,11 @@ from textual.css.stylesheet import Stylesheet
 from labconsole.experiment.plan.plan import Plan
 from labconsole.metrics import BY_KEY
 from labconsole.power.settings import MeterSettings
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.app import ConsoleApp
+from labconsole.tui.choose.choices import Choices
+from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.dialogs.base import ErrorDialog
-from labconsole.tui.state.choices import Choices
-from labconsole.tui.state.preferences import Preferences
 
 ESTIMATE = MeterSettings("estimate")
 _parsed_styles = {}
@@ -105,7 +105,7 @@ def cheaply():
         patch.setattr(Compositor, "render_update", paint_if_asked)
         patch.setattr(Stylesheet, "_parse_rules", parse_once)
         # These would walk every object of every library that earlier tests have imported.
-        patch.setattr("labconsole.tui.controllers.playback.gc", Mock())
+        patch.setattr("labconsole.tui.sessions.playback.gc", Mock())
         gc.set_threshold(50_000)
         try:
             yield

@@ -9,8 +9,8 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events as ev
-from labconsole.session.history import SessionHistory
-from labconsole.session.store import RawSamples, Store
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.writing.store import RawSamples, Store
 
 SECOND = 1_000_000
 UNIX_US = 1_750_000_000 * SECOND

@@ -8,7 +8,7 @@ import pytest
 
 from labconsole.analysis.api import report_tables
 from labconsole.cli.results import print_results
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.support import records
 from tests.tui.driving import assert_agrees_with_sql, console
 from tests.tui.recorded import Script

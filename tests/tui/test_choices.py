@@ -13,14 +13,14 @@ from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS, options_of
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.preparing import prepare
+from labconsole.experiment.runner.preparing import prepare
 from labconsole.learners import cuda
 from labconsole.option_kinds import OneOf
 from labconsole.options import declared_by
 from labconsole.power.settings import MeterSettings
+from labconsole.tui.choose.choices import FIRST_PLAN, Choices, with_exact_targets
+from labconsole.tui.choose.preferences import Preferences, preferences_path
 from labconsole.tui.dialogs.forms import option_values, options_form
-from labconsole.tui.state.choices import FIRST_PLAN, Choices, with_exact_targets
-from labconsole.tui.state.preferences import Preferences, preferences_path
 from tests.support import ROOT
 from tests.tui.driving import console
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from labconsole.conditions import rules_key
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import read_plan, write_plan
-from labconsole.experiment.preparing import prepare
-from labconsole.tui.state.preferences import Preferences
+from labconsole.experiment.runner.preparing import prepare
+from labconsole.tui.choose.preferences import Preferences
 from tests.tui.driving import ESTIMATE, assert_agrees_with_sql, console, preferences_of
 
 

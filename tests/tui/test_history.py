@@ -6,11 +6,11 @@ import pytest
 
 from labconsole.metrics import METRICS, Fold
 from labconsole.session import events as ev
-from labconsole.session.history import SessionHistory
-from labconsole.session.playback import read_events
-from labconsole.session.reader import open_sessions
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.feeds.feed import read_history
-from labconsole.tui.state.time_left import seconds_left
+from labconsole.tui.progress.time_left import seconds_left
 from tests.tui.driving import assert_agrees_with_sql
 from tests.tui.recorded import SECOND, Script, write_comparison
 

@@ -7,8 +7,8 @@ import pytest
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
-from labconsole.tui.dialogs.meter_check import MeterCheckDialog
-from labconsole.tui.state.preferences import Preferences
+from labconsole.tui.choose.preferences import Preferences
+from labconsole.tui.power.check_dialog import MeterCheckDialog
 from tests.tui.driving import console, preferences_of
 
 PLUG_IN = """

@@ -8,9 +8,9 @@ from textual.geometry import Size
 from labconsole.experiment.plan.suitability import suited
 from labconsole.experiment.plan.variants import Variant
 from labconsole.session import events as ev
-from labconsole.tui.controllers.outcome import of_the_last_plan
-from labconsole.tui.dialogs.warnings import applies_to
-from labconsole.tui.panes.curves import curves
+from labconsole.tui.progress.curves import curves
+from labconsole.tui.results.outcome import of_the_last_plan
+from labconsole.tui.results.warnings_dialog import applies_to
 from tests.tui.driving import console
 from tests.tui.recorded import Script, folded
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from labconsole.power.readings import SampleBatch
 from labconsole.session import events as ev
-from labconsole.session.store import RawSamples, Store
-from labconsole.tui.dialogs.run import RunDialog
+from labconsole.session.writing.store import RawSamples, Store
+from labconsole.tui.results.run_dialog import RunDialog
 from tests.tui.driving import console
 from tests.tui.recorded import LAYOUT, SECOND, Script
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from labconsole.power.readings import Channel, Layout
 from labconsole.session.events import PowerSamples
-from labconsole.tui.state.power_buffer import PowerBuffer
-from labconsole.tui.widgets import braille
+from labconsole.tui.power import braille
+from labconsole.tui.power.buffer import PowerBuffer
 from tests.tui.recorded import LAYOUT, SECOND
 
 HOUR = 3600 * SECOND

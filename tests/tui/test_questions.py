@@ -8,19 +8,19 @@ import psutil
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from labconsole.data.openml_cache import task_file
-from labconsole.experiment.measuring.rows import ComparisonRow
-from labconsole.experiment.measuring.verdict import findings
+from labconsole.data.sources.openml_cache import task_file
+from labconsole.experiment.own_code.rows import ComparisonRow
+from labconsole.experiment.own_code.verdict import findings
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
 from labconsole.session.files import list_sessions
 from labconsole.statistics.intervals import Interval, verdict_of
-from labconsole.tui.controllers.resuming import _Backlog
-from labconsole.tui.dialogs.meter_check import MeterCheckDialog
-from labconsole.tui.state.choices import FIRST_PLAN, Choices
-from labconsole.tui.state.preferences import Preferences
+from labconsole.tui.choose.choices import FIRST_PLAN, Choices
+from labconsole.tui.choose.preferences import Preferences
+from labconsole.tui.power.check_dialog import MeterCheckDialog
+from labconsole.tui.sessions.resuming import _Backlog
 from tests.support import column
 from tests.tui.driving import console
 

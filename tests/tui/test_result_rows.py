@@ -5,9 +5,9 @@ import pytest
 from labconsole.analysis.standings import Place
 from labconsole.metrics import ACCURACY, ENERGY
 from labconsole.session import events as ev
-from labconsole.tui.panes.result_columns import mean_columns
-from labconsole.tui.panes.scatter import scatter
-from labconsole.tui.state.result_rows import Grouping, ResultTable
+from labconsole.tui.results.columns import mean_columns
+from labconsole.tui.results.rows import Grouping, ResultTable
+from labconsole.tui.results.scatter import scatter
 from labconsole.tui.widgets.chart import Chart
 from tests.tui.recorded import Script, folded
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from labconsole.power.settings import MeterSettings
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.dialogs.base import Question
-from labconsole.tui.dialogs.run import RunDialog
+from labconsole.tui.results.run_dialog import RunDialog
 from tests.tui.driving import assert_agrees_with_sql, console, preferences_of
 from tests.tui.gated import BROKEN, GATED, Broken
 
@@ -97,7 +97,7 @@ async def test_a_plan_is_called_finished_only_once_quitting_needs_no_question(mo
     def next_round(precision, recorder):
         return wound_up.wait(60) and []
 
-    monkeypatch.setattr("labconsole.experiment.rounds.Precision.next_round", next_round)
+    monkeypatch.setattr("labconsole.experiment.recording.rounds.Precision.next_round", next_round)
     async with console(preferences_of(models=["majority"])) as user:
         await user.press("r")
         await user.sees("1 of 1 run")

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.session.reader import open_sessions
-from labconsole.tui.panes.ready_queries import READY_QUERIES
-from labconsole.tui.state.preferences import Preferences
+from labconsole.session.reading.reader import open_sessions
+from labconsole.tui.choose.preferences import Preferences
+from labconsole.tui.sql.ready_queries import READY_QUERIES
 from tests.session.written import write_both_tasks
 from tests.tui.driving import console, preferences_of
 from tests.tui.gated import GATED

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.pseudo_terminal import Terminal
 from labconsole.session.files import list_sessions, wal_path
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.support import column, wait_for
 from tests.tui.driving import preferences_of
 from tests.tui.gated import CRASHING, STUCK
@@ -22,7 +22,7 @@ RUNS = "SELECT [model, status, error] FROM queue ORDER BY run_id"
 
 def test_the_first_frame_needs_nothing_heavy():
     heavy = {"numpy", "duckdb", "plotext", "pandas", "pyarrow", "torch", "sklearn"}
-    heavy |= {"labconsole.tui.dialogs.form", "labconsole.tui.dialogs.dataset"}
+    heavy |= {"labconsole.tui.dialogs.form", "labconsole.tui.choose.dataset_dialog"}
     script = f"import sys, labconsole.tui.app; print(sorted({heavy} & set(sys.modules)))"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert loaded.stdout == "[]\n"

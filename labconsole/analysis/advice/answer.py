@@ -28,7 +28,7 @@ from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.metrics import Metric
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import RunKind
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
 from labconsole.text import UNKNOWN, number, plural, printable
 

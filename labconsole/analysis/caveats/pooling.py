@@ -7,7 +7,7 @@ from labconsole.analysis.caveats.entry import Caveats
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.contest import LAST_FAILED, measured_rows, rival_commands, why_unranked
 from labconsole.analysis.wording import UNLIKE_METERS, listed
-from labconsole.data.catalogue import same_data
+from labconsole.data.sources.catalogue import same_data
 from labconsole.text import plural
 
 _PLURALS = {

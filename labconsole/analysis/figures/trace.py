@@ -18,8 +18,8 @@ from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.options import ReportOptions
 from labconsole.power.identity import sources_in
 from labconsole.session.events import PowerSamples
-from labconsole.session.playback import read_samples
-from labconsole.session.reader import Sessions
+from labconsole.session.reading.playback import read_samples
+from labconsole.session.reading.reader import Sessions
 
 _COLUMNS = 1000
 _SHADES = {

@@ -10,7 +10,7 @@ from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.results import ends_last, mean_column, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
-from labconsole.data.catalogue import entries
+from labconsole.data.sources.catalogue import entries
 from labconsole.metrics import ENERGY, LOG_LOSS, Metric
 from labconsole.statistics import rank_tests
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labconsole.data.dates import MONTH_AND_YEAR
+from labconsole.data.columns.dates import MONTH_AND_YEAR
+from labconsole.data.columns.targets import passes_for_classes
 from labconsole.data.readers import spelling
 from labconsole.data.readers.spelling import Decimals
 from labconsole.data.table import (
@@ -22,7 +23,6 @@ from labconsole.data.table import (
     numbers,
     quoted,
 )
-from labconsole.data.targets import passes_for_classes
 from labconsole.errors import LabError
 
 Batch = Sequence[pa.Array]  # a string array for each column

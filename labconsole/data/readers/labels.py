@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from labconsole.data.columns.roles import find_column
 from labconsole.data.options import DECIMAL_MARKS, DataOptions
 from labconsole.data.readers.arff import is_arff
 from labconsole.data.readers.cells import CellSource, read_columns
@@ -16,7 +17,6 @@ from labconsole.data.readers.content import unwrap
 from labconsole.data.readers.files import open_binary, open_text
 from labconsole.data.readers.spelling import Decimals, marks_that_fit
 from labconsole.data.readers.text_file import TextFile
-from labconsole.data.roles import find_column
 from labconsole.data.table import (
     Column,
     Progress,

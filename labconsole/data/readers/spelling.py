@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labconsole.data.dates import is_date
+from labconsole.data.columns.dates import is_date
 from labconsole.data.options import DECIMAL_MARKS
 
 BLANK = frozenset({"", "?"})

@@ -14,9 +14,9 @@ from labconsole.experiment.cluster.feeding import feed
 from labconsole.experiment.cluster.shipment import Shipment
 from labconsole.experiment.plan.loading import Progress
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.running.control import Control
-from labconsole.experiment.running.job import Job, RunContext, carry_out
-from labconsole.experiment.running.worklist import Worklist
+from labconsole.experiment.recording.control import Control
+from labconsole.experiment.recording.job import Job, RunContext, carry_out
+from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
@@ -24,7 +24,7 @@ from labconsole.files import write_whole
 from labconsole.power.identity import kind_of, kind_of_spec
 from labconsole.session.enums import PhaseName, Status
 from labconsole.session.events import RunEnded
-from labconsole.session.recorder import Recorder
+from labconsole.session.writing.recorder import Recorder
 
 _SHARED_METER = (
     "Several workers share a machine, so a meter cannot tell their runs apart: their joules are "

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from distributed import Client, Future, KilledWorker
 
 from labconsole.errors import LabError
-from labconsole.experiment.running.control import Control
+from labconsole.experiment.recording.control import Control
 
 Ticket = TypeVar("Ticket")
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from labconsole.session.events import Heartbeat, PhaseMeasured, PhaseStarted, Stored
-from labconsole.session.recorder import Recorder
-from labconsole.session.store import RawSamples
+from labconsole.session.writing.recorder import Recorder
+from labconsole.session.writing.store import RawSamples
 
 
 @dataclass(frozen=True)

@@ -17,20 +17,20 @@ from distributed import get_worker
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.running.control import GRACE_SECONDS, Control
-from labconsole.experiment.running.idle import Baselines
-from labconsole.experiment.running.job import Job, carry_out, warm_up_once
-from labconsole.experiment.running.meter_session import devices_on_this_machine, open_samplers
+from labconsole.experiment.recording.control import GRACE_SECONDS, Control
+from labconsole.experiment.recording.idle import Baselines
+from labconsole.experiment.recording.job import Job, carry_out, warm_up_once
+from labconsole.experiment.recording.meter_session import devices_on_this_machine, open_samplers
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
 from labconsole.power.identity import NO_METER, kind_of_spec
 from labconsole.power.settings import MeterSettings
 from labconsole.session.enums import Status
-from labconsole.session.environment import describe_environment
 from labconsole.session.events import Warned
-from labconsole.session.opening import MemorySink
-from labconsole.session.recorder import Recorder
+from labconsole.session.writing.environment import describe_environment
+from labconsole.session.writing.recorder import Recorder
+from labconsole.session.writing.start import MemorySink
 
 # A meter sees the whole machine, so even a worker with many threads does one thing at a time.
 _one_at_a_time = threading.Lock()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole import metrics
-from labconsole.data.stream import Stream
+from labconsole.data.streams.stream import Stream
 from labconsole.errors import Cancelled
 from labconsole.experiment.leakage.kept import Census, Kept, copies_in
 from labconsole.experiment.leakage.matching import RowIndex
@@ -23,7 +23,7 @@ from labconsole.experiment.leakage.membership import (
     Side,
     attack,
 )
-from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.recording.job import Job, RunContext
 from labconsole.learners.base import Features, Learner, answer_of
 from labconsole.learners.registry import is_built_in
 from labconsole.learners.seeding import seed_globals

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from labconsole.data.loading import load_streams as load_splits
 from labconsole.data.options import DataOptions, check_options
-from labconsole.data.sources import expand
-from labconsole.data.stream import Stream
+from labconsole.data.sources.names import expand
+from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
 from labconsole.files import check_writable

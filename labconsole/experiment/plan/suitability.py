@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from labconsole.data.splitting import HELD_OUT_SHARE
-from labconsole.data.stream import Stream, Summary
+from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.data.streams.stream import Stream, Summary
 from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.plan.variants import Variant

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from labconsole import metrics
-from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.recording.job import Job, RunContext
+from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases, unmeasured
-from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Prediction, Retention, score, sums_of
 from labconsole.learners.base import Features, Monitor

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.recording.job import Job, RunContext
+from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.holdout import HoldoutRun
 from labconsole.experiment.streaming.model import StreamModel
-from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.serving import serve
 from labconsole.experiment.streaming.temporal import TemporalRun
 from labconsole.learners.registry import imported_info

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labconsole.data.stream import Stream
+from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.streaming.drift import detector_for
 from labconsole.experiment.streaming.rows import span, training_places, training_rows

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from labconsole.data.splitting import validation_split
-from labconsole.data.stream import Stream
+from labconsole.data.streams.splitting import validation_split
+from labconsole.data.streams.stream import Stream
 from labconsole.learners.base import Rows
 from labconsole.tasks import Indices
 

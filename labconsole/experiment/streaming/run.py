@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from labconsole import metrics
 from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy
-from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.recording.job import Job, RunContext
+from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
-from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.scoring import Prediction, Scores
 from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.registry import imported_info

@@ -13,13 +13,13 @@ import numpy as np
 
 from labconsole import text
 from labconsole.errors import Cancelled
-from labconsole.experiment.running.interference import OtherProcesses, sees
-from labconsole.experiment.running.job import RunContext
+from labconsole.experiment.recording.interference import OtherProcesses, sees
+from labconsole.experiment.recording.job import RunContext
 from labconsole.learners.base import Features, Learner
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import ServingMeasured
-from labconsole.session.pending import Phase
+from labconsole.session.writing.pending import Phase
 
 ROUNDS = 6
 SAMPLES_A_ROUND = 8

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from labconsole.data.stream import Stream
+from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.running.job import Job, RunContext
+from labconsole.experiment.recording.job import Job, RunContext
+from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases
-from labconsole.experiment.streaming.progress import FinishedSegment
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, score, sums_of
 from labconsole.learners.base import Features, Monitor

@@ -14,9 +14,9 @@ from typing import Any
 import yaml
 
 from labconsole import metrics, text
-from labconsole.data.sources import resolve
-from labconsole.data.splitting import HELD_OUT_SHARE
-from labconsole.data.stream import Summary
+from labconsole.data.sources.names import resolve
+from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.data.streams.stream import Summary
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options, option_words
 from labconsole.experiment.plan.plan import Plan

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import optuna
 
-from labconsole.data.splitting import HELD_OUT_SHARE
-from labconsole.data.stream import Stream
+from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.experiment.plan.suitability import check_model
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
-from labconsole.experiment.running.job import Job, RunContext, unnumbered_run
-from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.recording.job import Job, RunContext, unnumbered_run
+from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.tuning.files import (
     file_stem,
     save_tuned,

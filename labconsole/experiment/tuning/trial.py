@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import optuna
 
-from labconsole.data.splitting import validation_split
-from labconsole.data.stream import Stream
+from labconsole.data.streams.splitting import validation_split
+from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.experiment.streaming.rows import no_rows, training_rows

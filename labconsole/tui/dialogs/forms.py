@@ -13,8 +13,8 @@ from labconsole.option_kinds import OneOf, Switch
 from labconsole.options import Group, Option
 from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.specs import check_spec, meter_names
+from labconsole.tui.choose.choices import METER_KEYS
 from labconsole.tui.dialogs.form import Form, FormField, TabbedForm
-from labconsole.tui.state.choices import METER_KEYS
 from labconsole.tui.widgets.choice_input import ChoiceInput
 from labconsole.tui.widgets.lines import plain
 from labconsole.tui.widgets.meter_input import NOT_SET, MeterInput

@@ -7,11 +7,11 @@ from dataclasses import asdict, replace
 from labconsole import conditions
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.experiment.running.job import Job
-from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.recording.job import Job
+from labconsole.experiment.runner.prepared import Prepared
 from labconsole.session.enums import Status
 from labconsole.session.events import RunQueued
-from labconsole.session.history import SessionState
+from labconsole.session.live.history import SessionState
 
 _IN_HAND = (Status.QUEUED, Status.RUNNING, Status.DONE)
 # The conditions that a job is made with. The data's are in its summary.

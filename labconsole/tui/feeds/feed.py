@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from labconsole.session.events import Activity, MeterSilent, PowerSamples
-from labconsole.session.history import SessionHistory, SessionState
-from labconsole.session.playback import read_events
-from labconsole.session.reader import Sessions
-from labconsole.tui.state.power_buffer import PowerBuffer
+from labconsole.session.live.history import SessionHistory, SessionState
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import Sessions
+from labconsole.tui.power.buffer import PowerBuffer
 
 SamplesByMeter = dict[tuple[str, bool], PowerBuffer]  # by host, and whether it is the second meter
 

@@ -9,21 +9,21 @@ from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.plan.loading import Progress
-from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.preparing import prepare
-from labconsole.experiment.runner import Runner
-from labconsole.experiment.running.prepared import Prepared
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.preparing import prepare
+from labconsole.experiment.runner.runner import Runner
 from labconsole.learners import registry
 from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
-from labconsole.session.history import SessionHistory, SessionState
-from labconsole.session.playback import read_samples
-from labconsole.session.reader import open_sessions
+from labconsole.session.live.history import SessionHistory, SessionState
+from labconsole.session.reading.playback import read_samples
+from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.feeds import duplicates
 from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
-from labconsole.tui.state import markers
+from labconsole.tui.sessions import markers
 
 _NEWS = (
     events.MeterOpened,

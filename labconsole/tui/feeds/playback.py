@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from labconsole.session.events import PowerSamples
-from labconsole.session.history import SessionHistory, SessionState
-from labconsole.session.playback import read_samples
-from labconsole.session.reader import Sessions, open_sessions
+from labconsole.session.live.history import SessionHistory, SessionState
+from labconsole.session.reading.playback import read_samples
+from labconsole.session.reading.reader import Sessions, open_sessions
 from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
 from labconsole.tui.jobs import Jobs
-from labconsole.tui.state.power_buffer import DETAIL_US, PowerBuffer
+from labconsole.tui.power.buffer import DETAIL_US, PowerBuffer
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 10, 30, 100, 300, 1000, 3000)
 _READ_AHEAD_US = 120_000_000

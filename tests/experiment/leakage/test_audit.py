@@ -7,11 +7,11 @@ import pytest
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.experiment.leakage import audit
-from labconsole.experiment.plan.overrides import ResumeOverrides
 from labconsole.experiment.plan.policies import Policy
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.learners.base import Context, Monitor
-from labconsole.session.reader import open_sessions
+from labconsole.session.reading.reader import open_sessions
 from tests.experiment.leakage.keepers import MEMORISER, REFITTED
 from tests.experiment.models import MEANS
 from tests.support import records, wait_for

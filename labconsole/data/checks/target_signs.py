@@ -1,0 +1,171 @@
+"""What the targets show of a table: a leak, an order in time, segments that differ.
+
+Classes and numbers each have their own test for these, and their own words.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.checks import columns as checks
+from labconsole.data.columns.targets import Target
+from labconsole.data.streams.splitting import SEED
+from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.tasks import Indices, Targets
+from labconsole.text import plural
+
+_SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
+_FEWEST_UNUSUAL_ROWS = 10
+# Neighbours are alike this much more than by chance, as a share of what chance leaves.
+_PERSISTENT = 0.2
+_STANDARD_ERRORS = 6
+_FEWEST_RUNS_A_CLASS = 5  # with fewer, the file is sorted by class
+_SORTED_SHARE = 0.05  # with fewer of its steps against the others, it is sorted by the number
+_VARIANCE_BETWEEN_SEGMENTS = 0.5
+_FEWEST_ROWS_A_MEAN = 10
+_EXTREME_SHARE, _VARIANCE_OF_EXTREMES, _FEWEST_ROWS_FOR_EXTREMES = 0.001, 0.9, 30
+
+
+class Signs(ABC):
+    noun: str  # what a leak gives away
+    persistence: str  # what `persist` finds
+
+    def __init__(self, target: Target) -> None:
+        self._name, self._values = target.name, target.values
+
+    @abstractmethod
+    def persist(self) -> bool:
+        """Whether rows that follow each other have like targets, as in a series."""
+
+    @abstractmethod
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
+        """How the segments that `rows` are cut into differ more than shuffled ones would."""
+
+    @abstractmethod
+    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
+        """How far each target is from the next, that by chance, and the least that they sum to."""
+
+    def oddities(self) -> list[str]:
+        return []
+
+    def leaking_columns(self, columns: Mapping[str, Column]) -> list[str]:
+        """Columns that alone tell the target of nearly every row."""
+        rows = len(self._values)
+        sample = np.random.default_rng(SEED).choice(rows, min(rows, _CONFIRMING_ROWS), False)
+        suspects = list(columns)
+        for some, tolerance in ((sample[:_SCREENING_ROWS], 0.25), (sample, 0.02)):
+            if _chance_to_differ(self._values[some]) * len(some) < _FEWEST_UNUSUAL_ROWS:
+                if len(some) == len(sample):
+                    return []
+                continue
+            suspects = [
+                name for name in suspects if self._disagreement(columns[name], some) <= tolerance
+            ]
+        return suspects
+
+    @cached_property
+    def _compared(self) -> Targets:
+        return self._values
+
+    def _disagreement(self, column: Column, rows: Indices) -> float:
+        """How far apart the targets of neighbours by this column's value are, where chance is 1."""
+        if isinstance(column, Numbers):
+            values = np.fmin(column.values[rows], np.inf)  # makes missing values equal
+        else:
+            values = column.codes[rows].astype(np.float64)
+        order = np.argsort(values, kind="stable")
+        steps, chance, least = self._steps(self._compared[rows[order]])
+        tied = values[order][1:] == values[order][:-1]
+        if 2 * np.count_nonzero(tied) >= len(rows):
+            return float(steps[tied].mean()) / chance
+        if isinstance(column, Categories):
+            return 0.0 if len(rows) <= _SCREENING_ROWS < len(column) else np.inf  # needs more rows
+        return (float(steps.sum()) - least) / max(1, len(steps) - least) / chance
+
+    def _neighbours_alike(self) -> bool:
+        steps, chance, _ = self._steps(self._compared)
+        least_excess = max(_PERSISTENT, _STANDARD_ERRORS / len(self._values) ** 0.5)
+        return 1 - float(steps.mean()) / chance > least_excess
+
+
+class _OfClasses(Signs):
+    noun = "class"
+    persistence = "neighbours tend to share a class"
+
+    def persist(self) -> bool:
+        changes, classes = np.count_nonzero(np.diff(self._values)), self._values.max() + 1
+        return bool(changes >= _FEWEST_RUNS_A_CLASS * classes) and self._neighbours_alike()
+
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
+        """Counts those without a class that a shuffle would almost surely have given them."""
+        labels = self._values[rows]
+        shares = np.bincount(labels) / len(labels)
+        lacking = 0
+        for segment in np.split(labels, np.cumsum(sizes)[:-1]):
+            absent = np.bincount(segment, minlength=len(shares)) == 0
+            lacking += bool((shares[absent] * len(segment) >= 5).any())
+        if not lacking:
+            return None
+        return f"{lacking:,} of {len(sizes):,} segments {cause} lack some classes"
+
+    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
+        shares = np.bincount(ordered) / len(ordered)
+        differs = (ordered[1:] != ordered[:-1]).astype(np.float64)
+        return differs, 1 - float(np.square(shares).sum()), int(np.count_nonzero(shares)) - 1
+
+
+class _OfNumbers(Signs):
+    noun = "target"
+    persistence = "neighbours tend to have like targets"
+
+    def persist(self) -> bool:
+        steps = np.diff(self._values)
+        ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+        return bool(min(ups, downs) > _SORTED_SHARE * (ups + downs)) and self._neighbours_alike()
+
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
+        ranks = self._compared[rows]
+        if len(rows) < _FEWEST_ROWS_A_MEAN * len(sizes):
+            return None
+        means = np.add.reduceat(ranks, np.cumsum((0, *sizes[:-1]))) / sizes
+        if np.repeat(means, sizes).var() <= _VARIANCE_BETWEEN_SEGMENTS * ranks.var():
+            return None
+        return f"The {len(sizes):,} segments {cause} cover different ranges of the target"
+
+    def oddities(self) -> list[str]:
+        values, start = self._values, f"The target {quoted(self._name)}"
+        if checks.is_row_number(Numbers(values)):
+            return [f"{start} counts the rows, like an id. Name another with --target."]
+        if len(values) < _FEWEST_ROWS_FOR_EXTREMES:
+            return []
+        squares = np.square(values - np.median(values))
+        farthest = np.argsort(squares)[::-1][: max(1, int(_EXTREME_SHARE * len(values)))]
+        enough = np.cumsum(squares[farthest]) > _VARIANCE_OF_EXTREMES * squares.sum()
+        if not enough.any():
+            return []
+        return [
+            f"{start} reaches {values[farthest[0]]:g}, so far from the rest that "
+            f"{plural(int(enough.argmax()) + 1, 'row')} will decide RMSE and R squared. "
+            "If that value stands for a gap, empty its cells."
+        ]
+
+    @cached_property
+    def _compared(self) -> Targets:
+        """Ranks from 0 to 1, so that a few extreme rows decide nothing."""
+        _, places, counts = np.unique(self._values, return_inverse=True, return_counts=True)
+        return ((np.cumsum(counts) - counts / 2) / len(places))[places]
+
+    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
+        return np.square(np.diff(ordered)), 2 * float(ordered.var()), 0
+
+
+def signs_of(target: Target) -> Signs:
+    return _OfClasses(target) if target.class_names else _OfNumbers(target)
+
+
+def _chance_to_differ(targets: Targets) -> float:
+    counts = np.unique(targets, return_counts=True)[1]
+    return 1 - float(np.square(counts / len(targets)).sum())

@@ -1,0 +1,108 @@
+"""Which column the options mean, and what each column is used for."""
+
+from dataclasses import dataclass
+
+from labconsole.data.columns.targets import Choice
+from labconsole.data.options import DataOptions
+from labconsole.data.table import Role, Table, folded, listed, quoted
+from labconsole.errors import LabError, suggest
+from labconsole.tasks import Regression
+from labconsole.text import printable
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns by their place in the table. Dropped ones are absent."""
+
+    by_place: dict[int, Role]
+    target: int
+    target_guessed: bool
+    segment_by: int | None
+    time: int | None
+    task: Choice | None  # unless the target's values are to decide
+
+
+def assign_roles(table: Table, options: DataOptions) -> Roles:
+    names = table.names
+    dropped = _find_columns(names, options.drop, "--drop")
+    named_categorical = _find_columns(names, options.categorical, "--categorical")
+    ignored = {at for at, name in enumerate(names) if name in table.ignored} - named_categorical
+    categorical = {at for at, name in enumerate(names) if name in table.categorical}
+    categorical |= named_categorical
+    roles = {
+        place: Role.CATEGORY if place in categorical else Role.FEATURE
+        for place in range(len(names))
+        if place not in dropped and place not in ignored
+    }
+    segment_by = time = None
+    if options.segment_by is not None:
+        segment_by = find_column(names, options.segment_by, "--segment-by")
+        roles[segment_by] = Role.SEGMENT
+    if options.time is not None:
+        time = find_column(names, options.time, "--time")
+        roles[time] = Role.TIME
+    named = table.target if options.target is None else options.target
+    if named is None:
+        target = max(set(roles) - {segment_by, time}, default=len(names) - 1)
+    else:
+        target = find_column(names, named, "--target")
+    for flag, places in (("--segment-by", {segment_by}), ("--time", {time}), ("--drop", dropped)):
+        if target in places:
+            raise LabError(
+                f"Column {quoted(names[target])} is the target, so it cannot be in {flag}. "
+                "Name another with --target."
+            )
+    task = _given_task(table, options, names[target], categorical=target in named_categorical)
+    if task and task.task == Regression.name:
+        roles[target] = Role.NUMBER
+    else:
+        roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
+    return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time, task)
+
+
+def _given_task(
+    table: Table, options: DataOptions, target: str, *, categorical: bool
+) -> Choice | None:
+    if options.task == Regression.name and categorical:
+        raise LabError(
+            f"--categorical makes classes of the target {quoted(target)}, and --task regression "
+            "a number. Leave one of them out."
+        )
+    if options.task != "auto":
+        return Choice(options.task, "--task says so")
+    if table.task and target == table.target and not categorical:
+        return Choice(table.task, "its source says so")
+    return None
+
+
+def find_column(names: list[str], wanted: str, option: str) -> int:
+    """By its exact name, else in any letter case, else by its number from 1."""
+    if wanted in names:
+        return names.index(wanted)
+    plain = folded(wanted)
+    matches = [place for place, name in enumerate(names) if folded(name) == plain]
+    if len(matches) > 1:
+        raise LabError(
+            f"{option} {quoted(wanted)} could be any of {listed([names[at] for at in matches])}. "
+            "Spell it as the file does."
+        )
+    if matches:
+        return matches[0]
+    number = plain.removeprefix("column").strip()
+    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
+        return int(number) - 1
+    fix = printable(suggest(wanted, names))
+    raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
+
+
+def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:
+    """Each is a name or, if no column has that name, may be several with commas between."""
+    places = set()
+    for each in wanted:
+        try:
+            places.add(find_column(names, each, option))
+        except LabError:
+            if "," not in each:
+                raise
+            places.update(find_column(names, part, option) for part in each.split(","))
+    return places

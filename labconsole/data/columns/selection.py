@@ -1,0 +1,245 @@
+"""From a table and the user's options to the target, features and groups that are used."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data import limits
+from labconsole.data.checks import columns as checks
+from labconsole.data.checks.likely_target import likelier_number, likelier_target
+from labconsole.data.checks.time_hints import DateColumn, date_column
+from labconsole.data.columns import targets
+from labconsole.data.columns.roles import Roles, assign_roles
+from labconsole.data.columns.targets import Choice, Target
+from labconsole.data.options import DataOptions
+from labconsole.data.streams.segments import BY_DATE, group_ranks
+from labconsole.data.streams.temporal import TimeOrder, put_in_time_order
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Numbers,
+    Role,
+    Table,
+    as_categories,
+    listed,
+    quoted,
+)
+from labconsole.errors import LabError
+from labconsole.tasks import Indices, Regression
+from labconsole.text import plural
+
+# A first segment may be short enough for most values of a real category to differ.
+_ID_SHARE_OF_FIRST_SEGMENT = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Its rows are in time order under the temporal protocol, and else in the file's."""
+
+    target: Target
+    features: dict[str, Column]
+    groups: Indices | None
+    left_out: list[str]
+    dropped_rows: int
+    date_columns: list[DateColumn]  # that no option names
+    time_order: TimeOrder | None  # under the temporal protocol
+    segments_are_dates: bool  # those of --segment-by
+
+    def fingerprint(self) -> str:
+        """Ignores names and spellings, and digits beyond float32, which formats keep unequally."""
+        target = self.target
+        digest = hashlib.sha256(f"{len(target.values)} {len(self.features)}".encode())
+        if target.class_names:
+            digest.update(target.values.astype("<i4").data)
+        else:
+            digest.update(b"regression")
+            digest.update(_hashable(target.values))
+        for column in self.features.values():
+            if isinstance(column, Numbers):
+                digest.update(b"n")
+                digest.update(_hashable(column.values))
+            else:
+                digest.update(b"c")
+                digest.update(column.codes.astype("<i4").data)
+        if self.groups is not None:
+            digest.update(self.groups.astype("<i4").data)
+        return digest.hexdigest()[:16]
+
+
+def _hashable(numbers: NDArray[np.float64]) -> memoryview:
+    values = numbers.astype("<f4")
+    values += 0  # -0 becomes 0
+    values[np.isnan(values)] = np.nan  # and every NaN the same one
+    return values.data
+
+
+def select(table: Table, options: DataOptions) -> Selection:
+    """Reads the table. Its `warnings` and `notes` gain what was found on the way."""
+    names = table.names
+    roles = assign_roles(table, options)
+    columns = table.read(roles.by_place)
+    dropped = _drop_incomplete_rows(table, columns, roles)
+    choice = _choose_task(table, columns, roles, dropped)
+    columns[roles.target] = targets.typed(columns[roles.target], choice)
+    _warn_of_lone_class(table, columns[roles.target], names[roles.target], options)
+
+    groups = time_order = how = None
+    if roles.segment_by is not None and roles.time is None:
+        name = names[roles.segment_by]
+        groups, how = group_ranks(name, as_categories(columns[roles.segment_by]), options)
+        table.notes.append(f"segments follow {quoted(name)}, ordered {how}")
+    if options.temporal:
+        time_order = put_in_time_order(table, columns, roles, groups, options)
+        groups = time_order.groups
+
+    labels = columns[roles.target]
+    used = (roles.target, roles.segment_by, roles.time)
+    candidates = {place: columns[place] for place in sorted(columns) if place not in used}
+    features, date_columns = _features(table, candidates, roles, time_order, options)
+    target = names[roles.target]
+    for name, column in ((target, labels), *features.items()):
+        if isinstance(column, Categories) and (alike := checks.near_duplicate_levels(column)):
+            table.warnings.append(
+                f"Column {quoted(name)} has {listed(alike)}, which are kept apart. "
+                "If they are one value, spell them alike."
+            )
+    left_out = [name for at, name in enumerate(names) if name not in features and at not in used]
+    if not features:
+        raise LabError(
+            f"No column is left as a feature beside the target {quoted(target)}. "
+            + (
+                f"Keep one of {listed(left_out)} with --categorical, or a shorter --drop."
+                if left_out
+                else "If the columns ran together, give --delimiter."
+            )
+        )
+    return Selection(
+        Target.of(target, labels, choice.reason),
+        features,
+        groups,
+        left_out,
+        sum(dropped.values()),
+        date_columns,
+        time_order,
+        how == BY_DATE,
+    )
+
+
+def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles) -> dict[int, int]:
+    """Returns how many were dropped for the gaps in each column."""
+    rows = len(columns[roles.target])
+    keep, dropped = np.ones(rows, dtype=bool), {}
+    for place, flag in (
+        (roles.target, "--target"),
+        (roles.time, "--time"),
+        (roles.segment_by, "--segment-by"),
+    ):
+        if place is None:
+            continue
+        column, name = columns[place], quoted(table.names[place])
+        missing = np.isnan(column.values) if isinstance(column, Numbers) else column.codes < 0
+        if rows and missing.all():
+            raise LabError(f"Column {name} is empty. Name another with {flag}.")
+        if count := int(np.count_nonzero(missing & keep)):
+            dropped[place] = count
+        keep &= ~missing
+    kept = np.flatnonzero(keep)
+    if len(kept) < limits.MIN_ROWS:
+        raise LabError(
+            f"It has {plural(len(kept), 'usable row')} for the target "
+            f"{quoted(table.names[roles.target])}, too few to split. "
+            f"Give at least {limits.MIN_ROWS}."
+        )
+    if len(kept) < rows:
+        for place in columns:
+            columns[place] = columns[place].take(kept)
+    return dropped
+
+
+def _choose_task(
+    table: Table, columns: dict[int, Column], roles: Roles, dropped: dict[int, int]
+) -> Choice:
+    name, column = table.names[roles.target], columns[roles.target]
+    likelier = likelier_target(table, columns, roles) if roles.target_guessed else None
+    insisted = roles.by_place[roles.target] is Role.CATEGORY
+    choice = targets.choose(name, column, roles.task, insisted=insisted, likelier=likelier)
+    regression = choice.task == Regression.name
+    if regression and roles.target_guessed:
+        likelier = likelier or likelier_number(table, columns, roles)
+
+    lacked = {roles.segment_by: "segment", roles.time: "time"}
+    lacked[roles.target] = "usable number" if regression else "label"
+    table.warnings += [
+        f"Dropped {plural(count, 'row')} with no {lacked[place]} in {quoted(table.names[place])}."
+        for place, count in dropped.items()
+    ]
+    if likelier is not None:
+        table.warnings.append(
+            f"The target is the last column, {quoted(name)}, but {quoted(likelier)} looks more "
+            f"like the {'target' if regression else 'classes'}. Name the right one with --target."
+        )
+    if choice.doubt:
+        table.warnings.append(choice.doubt)
+    return choice
+
+
+def _warn_of_lone_class(table: Table, labels: Column, name: str, options: DataOptions) -> None:
+    if isinstance(labels, Categories) and (found := checks.lone_class_at_an_end(labels)):
+        end, level = found
+        if end == "first" and options.header is False and options.labels is None:
+            return
+        cause = "a header" if end == "first" else "a total, or the file was cut off"
+        table.warnings.append(
+            f"Only the {end} row has the class {quoted(level)} in {quoted(name)}. "
+            f"If that row is {cause}, remove it."
+        )
+
+
+def _features(
+    table: Table,
+    columns: dict[int, Column],
+    roles: Roles,
+    time_order: TimeOrder | None,
+    options: DataOptions,
+) -> tuple[dict[str, Column], list[DateColumn]]:
+    features: dict[str, Column] = {}
+    by_reason: dict[str, list[str]] = {}
+    date_columns = []
+    for place, column in columns.items():
+        name = table.names[place]
+        if roles.by_place[place] is Role.CATEGORY:
+            features[name] = as_categories(column)
+        elif reason := _reason_to_leave_out(column, time_order):
+            by_reason.setdefault(reason, []).append(name)
+            unused_dates = reason == checks.HOLDS_DATES and options.time is None
+            if unused_dates and (found := date_column(name, as_categories(column), options)):
+                date_columns.append(found)
+        else:
+            features[name] = column
+        insisted = roles.by_place[place] is Role.CATEGORY
+        if isinstance(column, Categories) and not insisted and (unit := checks.shared_unit(column)):
+            table.warnings.append(
+                f"Column {quoted(name)} is taken as text, since its numbers end in {quoted(unit)}. "
+                "Remove that to use them as numbers."
+            )
+    for reason, names in by_reason.items():
+        if reason == checks.EMPTY:
+            rest = " in the first segment." if time_order else "."
+        elif reason != checks.HOLDS_DATES:
+            rest = ". --categorical keeps such a column."
+        elif date_columns and (time_order or not any(each.direction for each in date_columns)):
+            rest = f". To stream the rows by date, give {date_columns[0].options}."
+        else:  # --time is given, or the warning that the rows look ordered in time has the advice
+            rest = "."
+        subject = "it" if len(names) == 1 else "each"
+        table.warnings.append(f"Left out {listed(names)}: {subject} {reason}{rest}")
+    return features, date_columns
+
+
+def _reason_to_leave_out(column: Column, time_order: TimeOrder | None) -> str | None:
+    if time_order is None:
+        return checks.reason_to_leave_out(column)
+    first_segment = column.take(np.arange(time_order.sizes[0]))  # later rows must not decide
+    return checks.reason_to_leave_out(first_segment, _ID_SHARE_OF_FIRST_SEGMENT)

@@ -1,0 +1,217 @@
+"""Whether the target is a set of classes or a number to predict, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data import limits
+from labconsole.data.checks import columns as checks
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Numbers,
+    as_categories,
+    level_numbers,
+    numbers,
+    quoted,
+)
+from labconsole.errors import LabError
+from labconsole.tasks import Classification, Regression, Targets, Task, task_of
+
+_MANY_WHOLE_CLASSES = 100
+_RARE_ROWS, _RARE_SHARE = 2, 0.05  # counts have many rare values, and classes have few
+_SHARE_OF_SLIPS = 0.1
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The task that the target is read as."""
+
+    task: str
+    reason: str  # follows "since"
+    doubt: str = ""  # a warning
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    values: Targets
+    class_names: tuple[str, ...]  # none for a number
+    reason: str
+    decimal: str = "."  # the mark that a number was written with
+
+    @classmethod
+    def of(cls, name: str, column: Column, reason: str) -> "Target":
+        """From a column as `typed` gives it."""
+        if isinstance(column, Numbers):
+            return cls(name, column.values, (), reason, column.decimal)
+        return cls(name, column.codes.astype(np.int64), tuple(column.levels), reason)
+
+    @property
+    def task(self) -> Task:
+        return task_of(len(self.class_names))
+
+
+class _Values:
+    """The distinct values of a column without gaps."""
+
+    def __init__(self, column: Column) -> None:
+        self.numbers: NDArray[np.float64] | None
+        if isinstance(column, Numbers):
+            self.numbers, self.counts = np.unique(column.values, return_counts=True)
+        else:
+            spelled = level_numbers(column.levels)
+            self.numbers = np.array(spelled) if spelled else None
+            self.counts = np.bincount(column.codes)
+        self.distinct, self.rows = len(self.counts), len(column)
+
+    @property
+    def whole(self) -> bool:
+        return self.numbers is not None and not (self.numbers % 1).any()
+
+    @property
+    def mostly_distinct(self) -> bool:
+        return self.distinct > max(checks.MANY_LEVELS, self.rows / 2) or self.distinct == self.rows
+
+    @property
+    def many_rare(self) -> bool:
+        return float(np.mean(self.counts <= _RARE_ROWS)) > _RARE_SHARE
+
+    @property
+    def continuous(self) -> bool:
+        if self.numbers is None:
+            return False
+        if self.mostly_distinct:
+            return True
+        if self.whole:
+            no_classes = self.many_rare or self.distinct > limits.MAX_CLASSES
+            return self.distinct > _MANY_WHOLE_CLASSES and no_classes
+        return self.distinct > min(checks.MANY_LEVELS, self.rows / 2)
+
+    def __str__(self) -> str:
+        kind = "values" if self.numbers is None else "whole numbers" if self.whole else "numbers"
+        return f"{self.distinct:,} different {kind} in {self.rows:,} rows"
+
+
+def passes_for_classes(column: Categories) -> bool:
+    values = _Values(column.take(np.flatnonzero(column.codes >= 0)))
+    return not (values.continuous or values.mostly_distinct)
+
+
+def choose(
+    name: str, column: Column, given: Choice | None, *, insisted: bool, likelier: str | None
+) -> Choice:
+    """Refuses a target that does not suit the task. `insisted` means named in --categorical."""
+    values = _Values(column)
+    choice = given or _by_values(name, column, values, insisted=insisted)
+    other = "with --target" + (f" ({quoted(likelier)}, perhaps)" if likelier else "")
+    if choice.task == Regression.name:
+        _check_numbers(name, column, values, f"another column {other}")
+    else:
+        _check_classes(name, column, values, other, insisted=insisted)
+    return choice
+
+
+def typed(column: Column, choice: Choice) -> Column:
+    """Categories for classification, and numbers for regression."""
+    if choice.task == Classification.name:
+        return as_categories(column)
+    if isinstance(column, Numbers):
+        return column
+    return Numbers(np.array([float(level) for level in column.levels])[column.codes])
+
+
+def _by_values(name: str, column: Column, values: _Values, *, insisted: bool) -> Choice:
+    if insisted:
+        return Choice(Classification.name, "the target is marked as categorical")
+    if values.numbers is None:
+        slip = values.distinct > checks.MANY_LEVELS and _slip(name, column)
+        return Choice(Classification.name, "the target is text", slip or "")
+    if values.continuous:
+        return Choice(Regression.name, f"the target has {values}")
+    doubt = ""
+    if values.distinct > checks.MANY_LEVELS and values.many_rare:
+        doubt = (
+            f"The target {quoted(name)} is read as {values.distinct:,} classes, but may be a "
+            "quantity. Give --task regression if it is, and else --task classification."
+        )
+    return Choice(Classification.name, f"the target has only {values}", doubt)
+
+
+def _check_classes(
+    name: str, column: Column, values: _Values, other: str, *, insisted: bool
+) -> None:
+    fix = f"Name the column to predict {other}"
+    start = f"The target {quoted(name)} has {values.distinct:,} values in {values.rows:,} rows"
+    if values.distinct < 2:
+        raise LabError(f"The target {quoted(name)} has only one class. {fix}.")
+    too_many = values.distinct > limits.MAX_CLASSES
+    if not insisted:
+        if not too_many:
+            fix += ", or name this one in --categorical if its values are classes"
+        # Only --task classification brings a continuous target here. Whole numbers that repeat
+        # may well be classes, so it is believed for them.
+        if values.continuous and (values.mostly_distinct or too_many or not values.whole):
+            raise LabError(
+                f"{start}: it is continuous, so --task classification does not suit it. "
+                f"Leave that out to predict the number. {fix}."
+            )
+        if (values.mostly_distinct or too_many) and (slip := _slip(name, column)):
+            raise LabError(slip)
+        if values.mostly_distinct:
+            what = "holds dates" if checks.holds_dates(column) else "looks like an id or free text"
+            raise LabError(f"{start}: it {what}. {fix}.")
+    if too_many:
+        raise LabError(
+            f"{start}, over the limit of {limits.MAX_CLASSES:,} classes. "
+            "Merge classes, or name another column with --target."
+        )
+
+
+def _check_numbers(name: str, column: Column, values: _Values, other: str) -> None:
+    start = f"The target {quoted(name)}"
+    if values.numbers is None:
+        if slip := _slip(name, column):
+            raise LabError(slip)
+        if checks.holds_dates(column):
+            raise LabError(
+                f"{start} holds dates, and regression needs numbers. "
+                f"Write them as a number, such as days since a start, or name {other}."
+            )
+        example = (_words(column) or as_categories(column).levels)[0]
+        raise LabError(
+            f"{start} holds text such as {quoted(example)}, and regression needs "
+            f"numbers. Give --task classification, or name {other}."
+        )
+    if np.isnan(numbers(values.numbers).values).any():  # stored as text, so no reader dropped it
+        raise LabError(f"{start} has numbers beyond 3.4e38, which models cannot hold. Scale it.")
+    if values.numbers.min() == values.numbers.max():
+        raise LabError(
+            f"{start} is {values.numbers[0]:g} in every row, so there is nothing to predict. "
+            f"Name {other}."
+        )
+
+
+def _slip(name: str, column: Column) -> str | None:
+    """Says so where a few cells, or a unit, keep a column from being numbers."""
+    if isinstance(column, Numbers):
+        return None
+    if unit := checks.shared_unit(column):
+        return (
+            f"The target {quoted(name)} is text, since its numbers end in {quoted(unit)}. "
+            "Remove that to predict them, or name the column in --categorical if they are classes."
+        )
+    words = _words(column)
+    if 0 < len(words) <= _SHARE_OF_SLIPS * len(column.levels):
+        return (
+            f"The target {quoted(name)} is text, since it has {quoted(words[0])} among its "
+            "numbers. Correct or empty such cells to predict the number."
+        )
+    return None
+
+
+def _words(column: Column) -> list[str]:
+    """The values that are no number with either decimal mark."""
+    levels = as_categories(column).levels
+    return [level for level in levels if not level_numbers([level.replace(",", ".")])]

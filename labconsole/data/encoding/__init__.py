@@ -1,0 +1,1 @@
+"""These modules turn columns into the features that a model takes."""

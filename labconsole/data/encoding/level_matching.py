@@ -1,0 +1,84 @@
+"""Finds new values among a model's categories, however pandas or a file has respelled them."""
+
+import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.encoding.preprocessing import MISSING_LEVEL
+from labconsole.data.readers.spelling import MISSING_WORDS, is_missing_number
+from labconsole.data.table import Categories, level_numbers
+
+_GAP = "(missing)"
+_GAPS_TO_PANDAS = (MISSING_WORDS - {"?", "\\N"}) | {"None", "-nan", "-NaN", "#NA", "#N/A N/A"}
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    places: NDArray[np.intp]  # of each row among the known levels; -1 if unknown
+    unknown: dict[str, int]  # rows by value
+    ambiguous: dict[str, int]  # given the first of several places
+
+
+class LevelMatcher:
+    def __init__(self, known: Sequence[str], *, from_frame: bool) -> None:
+        """`from_frame` allows for `read_csv`, which makes 007 the number 7 and None a gap."""
+        self._from_frame = from_frame
+        self._exact = {level: place for place, level in enumerate(known)}
+        self._all_numbers = bool(level_numbers(set(known) - {MISSING_LEVEL}))
+        self._by_value: dict[float | str, list[int]] = defaultdict(list)
+        for place, level in enumerate(known):
+            self._by_value[_value(level)].append(place)
+        self._missing = [self._exact[MISSING_LEVEL]] if MISSING_LEVEL in self._exact else []
+        self._lost_to_pandas = [at for at, level in enumerate(known) if level in _GAPS_TO_PANDAS]
+
+    def match(self, column: Categories, *, lacks_first: bool = False) -> Matched:
+        """Early files lack the first level, so the commonest unknown value is then taken for it."""
+        gap = self._missing + (self._lost_to_pandas if self._from_frame else [])
+        candidates = [gap, *map(self._candidates, column.levels)]
+        counts = np.bincount(column.codes + 1, minlength=len(candidates)).tolist()
+        unknown, ambiguous = {}, {}
+        for value, places, count in zip([_GAP, *column.levels], candidates, counts, strict=True):
+            if count and not places:
+                unknown[value] = count
+            elif count and len(places) > 1:
+                ambiguous[value] = count
+        if lacks_first and unknown:
+            del unknown[max(unknown, key=unknown.__getitem__)]
+        chosen = np.array([places[0] if places else -1 for places in candidates], dtype=np.intp)
+        return Matched(chosen[column.codes + 1], unknown, ambiguous)
+
+    def _candidates(self, level: str) -> list[int]:
+        text = unicodedata.normalize("NFC", level.strip())
+        alike = self._by_value.get(_value(text), [])
+        if text in self._exact:
+            place = self._exact[text]
+            # A number in a frame has lost its spelling, if it is spelled as Python would.
+            respelled = self._from_frame and _is_plain_number(text)
+            return [place, *(each for each in alike if respelled and each != place)]
+        is_gap = text in MISSING_WORDS or (self._all_numbers and is_missing_number(text))
+        return self._missing if is_gap else alike
+
+
+def _value(text: str) -> float | str:
+    """The same for 7, 7.0 and 007, and for True and true."""
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    try:
+        return int(text)  # long codes have more digits than a float
+    except ValueError:
+        pass
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return text
+    return value if math.isfinite(value) else text
+
+
+def _is_plain_number(text: str) -> bool:
+    value = _value(text)
+    return not isinstance(value, str) and text == repr(value)

@@ -1,0 +1,220 @@
+"""Rows that a saved model has not seen, read and encoded as its training rows were."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from labconsole.data.encoding.level_matching import LevelMatcher, Matched
+from labconsole.data.encoding.preprocessing import LARGEST
+from labconsole.data.options import DataOptions
+from labconsole.data.readers import spelling
+from labconsole.data.sources.names import naming_errors, open_table, resolve
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Numbers,
+    Role,
+    as_categories,
+    distinct_names,
+    listed,
+    numbers,
+    quoted,
+    unnamed,
+)
+from labconsole.errors import LabError, suggest
+from labconsole.tasks import ColumnKind, column_types
+from labconsole.text import plural, printable
+
+Encoding = Sequence[Mapping[str, Any]]
+
+_CALLER = 4  # frames from a warning up to the code that called the model
+
+
+class UnknownValuesWarning(UserWarning):
+    """Rows hold categories that training did not, or that cannot be told apart."""
+
+
+class NewRows:
+    """The columns that `encoding` names, from a pandas DataFrame or a data file."""
+
+    def __init__(self, source: Any, encoding: Encoding, reading: Mapping[str, Any]) -> None:
+        """`reading` has the options that the training file was read with."""
+        self._encoding = encoding
+        self._doubts: list[str] = []
+        self.from_frame = not isinstance(source, str | os.PathLike)
+        wanted = {step["name"]: step for step in encoding}
+        if self.from_frame:
+            self.columns = _frame_columns(source, wanted)
+        else:
+            self.columns, self._doubts = _file_columns(os.fspath(source), wanted, reading)
+
+    def matrix(self, features: int) -> NDArray[np.float32]:
+        rows = len(next(iter(self.columns.values())))
+        matrix = np.zeros((rows, features), dtype=np.float32)
+        for doubt in self._doubts:
+            warnings.warn(printable(doubt), stacklevel=_CALLER)
+        for step, place in zip(self._encoding, column_types(self._encoding), strict=True):
+            column = self.columns[place.name]
+            if place.kind is ColumnKind.NUMERIC:
+                assert isinstance(column, Numbers)
+                filled = np.where(np.isnan(column.values), step["median"], column.values)
+                scaled = (filled - step["mean"]) / step["scale"]
+                matrix[:, place.start] = scaled.clip(-LARGEST, LARGEST)
+                continue
+            first = [step["first"]] if "first" in step else []
+            matcher = LevelMatcher([*step["levels"], *first], from_frame=self.from_frame)
+            matched = matcher.match(as_categories(column), lacks_first=not first)
+            hot = np.flatnonzero((matched.places >= 0) & (matched.places < place.width))
+            matrix[hot, place.start + matched.places[hot]] = 1
+            for doubt in _doubts(place.name, matched, rows):
+                warnings.warn(doubt, UnknownValuesWarning, stacklevel=_CALLER)
+        return matrix
+
+
+def _doubts(name: str, matched: Matched, rows: int) -> list[str]:
+    doubts = []
+    if matched.unknown:
+        doubts.append(
+            f"Column {quoted(name)} has unknown values in {sum(matched.unknown.values()):,} of "
+            f"{plural(rows, 'row')} ({listed(list(matched.unknown))}). "
+            "They count as its first category."
+        )
+    if matched.ambiguous:
+        doubts.append(
+            f"Column {quoted(name)} has values in {sum(matched.ambiguous.values()):,} of "
+            f"{plural(rows, 'row')} ({listed(list(matched.ambiguous))}) that could each be several "
+            "of its categories. Pass the file's path, or read the file with dtype=str and "
+            "keep_default_na=False."
+        )
+    return doubts
+
+
+def series_categories(values: Any) -> Categories:
+    """A pandas Series or any sequence, with each value spelled as Python spells it."""
+    import pandas as pd
+
+    try:
+        codes, levels = pd.Series(values).factorize()
+    except (TypeError, ValueError) as error:
+        raise _not_single(error) from error
+    return Categories(codes.astype(np.int32), [str(level) for level in levels])
+
+
+def series_numbers(name: str, values: Any, mark: str) -> Numbers:
+    """A pandas Series or any sequence, in which numbers may be spelled as text."""
+    import pandas as pd
+
+    try:
+        series = pd.Series(values)
+    except (TypeError, ValueError) as error:
+        raise _not_single(error) from error
+    if series.dtype == object:
+        series = series.infer_objects()
+    if series.dtype.kind in "biuf":
+        return numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    column = series_categories(series)
+    texts = pc.utf8_trim_whitespace(pa.array(column.levels, pa.string()))
+    read = spelling.read_numbers(texts, mark)
+    read = np.where(np.isnan(read), spelling.read_numbers(texts, "."), read)
+    stray = np.isnan(read) & ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
+    if stray.any():
+        raise _not_numbers(name, column.levels[int(stray.argmax())])
+    return numbers(np.append(read, np.nan)[column.codes])
+
+
+def _not_single(error: Exception) -> LabError:
+    return LabError(f"These are not single values ({error}). Pass one for each row.")
+
+
+def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[str, Column]:
+    series = [values for _, values in frame.items()]
+    by_name = {}
+    for label, values in zip(frame.columns, series, strict=True):
+        if alias := _name_in_file(label):
+            by_name[alias] = values
+    by_name |= dict(zip(distinct_names(map(str, frame.columns)), series, strict=True))
+    _check_present(wanted, list(by_name))
+    return {
+        name: series_categories(by_name[name])
+        if "levels" in step
+        else series_numbers(name, by_name[name], step.get("decimal", "."))
+        for name, step in wanted.items()
+    }
+
+
+def _name_in_file(label: object) -> str | None:
+    """Our name for a column that pandas had to name itself."""
+    if isinstance(label, int | np.integer):
+        return unnamed(int(label))
+    if found := re.fullmatch(r"Unnamed: (\d{1,9})", str(label)):
+        return unnamed(int(found[1]))
+    found = re.fullmatch(r"(.*)\.(\d{1,9})", str(label))
+    return f"{found[1]} ({int(found[2]) + 1})" if found else None
+
+
+def _not_numbers(name: str, example: str) -> LabError:
+    return LabError(
+        f"Column {quoted(name)} held numbers in training, and has {quoted(example)}. "
+        "Convert it first."
+    )
+
+
+def _file_columns(
+    path: str, wanted: Mapping[str, Mapping[str, Any]], reading: Mapping[str, Any]
+) -> tuple[dict[str, Column], list[str]]:
+    named = not all(re.fullmatch(r"column \d+", name) for name in wanted)
+    commas = any(step.get("decimal") == "," for step in wanted.values())
+    detected = DataOptions(header=named)
+    as_trained = replace(detected, **{"decimal": "," if commas else ".", **reading})
+    # A few new rows say less about how they are written than the training file did, so that is
+    # tried first. One column has no delimiter to detect.
+    attempts = [as_trained, detected, *([replace(as_trained, delimiter="\t")] * (len(wanted) == 1))]
+    source = resolve(str(Path(path).expanduser().absolute()))  # never a name from the catalogue
+    failures = []
+    with naming_errors(source):
+        for options in attempts:
+            try:
+                table = open_table(source, options, lambda message, fraction: None)
+                if not table.sparse:
+                    _check_present(wanted, table.names)
+                roles = {
+                    table.names.index(name): Role.CATEGORY if "levels" in step else Role.FEATURE
+                    for name, step in wanted.items()
+                    if name in table.names
+                }
+                read = table.read(roles or {0: Role.FEATURE})
+                zeros = numbers(np.zeros(len(next(iter(read.values())))))
+                columns = {
+                    table.names[at]: _typed(table.names[at], read[at], roles[at]) for at in roles
+                }
+            except LabError as error:
+                failures.append(error)
+            else:
+                return dict.fromkeys(wanted, zeros) | columns, [
+                    each for each in table.warnings if "row index" not in each
+                ]
+        raise failures[0]
+
+
+def _typed(name: str, column: Column, role: Role) -> Column:
+    if role is Role.CATEGORY or isinstance(column, Numbers):
+        return column
+    if words := [each for each in column.levels if not spelling.is_missing_number(each)]:
+        raise _not_numbers(name, words[0])
+    return numbers(np.full(len(column), np.nan))
+
+
+def _check_present(wanted: Mapping[str, object], names: Sequence[str]) -> None:
+    present = set(names)
+    for name in wanted:
+        if name not in present:
+            raise LabError(f"The model needs a column {name!r}. {printable(suggest(name, names))}")

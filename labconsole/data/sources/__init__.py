@@ -1,0 +1,1 @@
+"""These modules find the table that a dataset's name refers to."""

@@ -1,0 +1,58 @@
+"""Segments cut by the calendar."""
+
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.columns.times import DAY, HOUR, SECOND, TimeKind, Times
+from labconsole.data.options import period_minutes
+from labconsole.data.table import quoted
+from labconsole.errors import LabError
+from labconsole.tasks import Indices
+
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_THURSDAY = 3  # 1 January 1970, in days since Monday
+
+
+def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[str, ...]]:
+    """Each row's segment, and each segment's name. `times` is sorted; empty periods are skipped."""
+    minutes = period_minutes(period)
+    if times.kind is TimeKind.TIMES_OF_DAY and minutes is None:
+        raise LabError(
+            f"Column {quoted(name)} holds times without dates, so --period {period} cannot cut it. "
+            "Give a period in minutes or hours, such as --period 1h."
+        )
+    starts = keys = _starts(times.local, period)
+    if times.offsets is not None and minutes and minutes * 60 * SECOND <= HOUR:
+        keys = starts - times.offsets  # the hour that comes twice in autumn is two hours
+    keys = np.maximum.accumulate(keys)  # a clock that is set back reopens no period
+    _, first_rows, ranks = np.unique(keys, return_index=True, return_inverse=True)
+    names = [_name(start, period) for start in starts[first_rows].astype("datetime64[us]")]
+    if times.kind is TimeKind.TIMES_OF_DAY:
+        names = [each.partition(" ")[2] for each in names]
+    return ranks, tuple(names)
+
+
+def _starts(local: NDArray[np.int64], period: str) -> NDArray[np.int64]:
+    if period in _MONTHS_IN:
+        months = local.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+        months -= months % _MONTHS_IN[period]
+        return months.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
+    if period == "week":
+        return local - (local + _THURSDAY * DAY) % (7 * DAY)
+    minutes = period_minutes(period)
+    return local - local % (minutes * 60 * SECOND if minutes else DAY)
+
+
+def _name(start: np.datetime64, period: str) -> str:
+    moment = start.astype(datetime)
+    if not isinstance(moment, datetime):  # beyond Python's years
+        return str(start)
+    if period == "week":
+        year, week, _ = moment.isocalendar()
+        return f"{year}-W{week:02d}"
+    if period == "quarter":
+        return f"{moment.year}-Q{(moment.month + 2) // 3}"
+    example = {"year": "2024", "month": "2024-01", "day": "2024-01-31"}.get(period)
+    return moment.isoformat(" ")[: len(example or "2024-01-31 12:00")]

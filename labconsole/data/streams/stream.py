@@ -1,0 +1,103 @@
+"""A dataset made ready for the models: a test set, and a stream cut into segments."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was understood of a dataset. It holds none of its rows."""
+
+    name: str
+    source: str  # loads it again from any folder: an absolute path, openml:ID or a built-in
+    fingerprint: str  # of the values and labels that are used, whatever the file's name or format
+    task_id: int | None  # the OpenML task, if it is one
+    generated: bool
+    target: str
+    rows: int  # stream and test set together
+    dropped_rows: int
+    numeric_columns: tuple[str, ...]
+    categorical_columns: tuple[str, ...]
+    left_out_columns: tuple[str, ...]
+    features: int  # after one-hot encoding
+    class_names: tuple[str, ...]  # none for regression
+    class_counts: tuple[int, ...]
+    test_rows: int
+    segment_sizes: tuple[int, ...]
+    order: str
+    preprocess: str
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # how the file was read: its delimiter, header, sheet and the like
+    protocol: str = "holdout"  # or "temporal", which has no test set
+    task: str = Classification.name
+    split: int = 0
+    test_size: float | None = HELD_OUT_SHARE  # the share that was asked for; None if temporal
+    looks_timed: bool = False  # under "holdout", the rows seem to be ordered in time
+    time: str | None = None  # the column that orders the rows
+    period: str | None = None
+    time_span: tuple[str, ...] = ()  # the first and the last time, as text
+    segment_names: tuple[str, ...] = ()  # each segment's period, under --period
+    task_reason: str = ""  # why it is this task, in words that follow "since"
+    # Of a regression's target, over all rows.
+    target_range: tuple[float, ...] = ()  # the least and the greatest
+    target_mean: float | None = None
+    target_sd: float | None = None
+    target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
+
+    @property
+    def run_conditions(self) -> dict[str, Any]:
+        """What each run on it stores as its own conditions."""
+        return {name: getattr(self, name) for name in ("protocol", "split", "test_size", "task")}
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    summary: Summary
+    x: NDArray[np.float32]  # in stream order
+    y: Targets  # int64 classes, or float64 numbers in the target's own units
+    x_test: NDArray[np.float32]
+    y_test: Targets
+    test_segments: NDArray[np.int64]  # the segment that each test row's place falls in
+    # How a raw row becomes a row of `x`, a column at a time and fit for JSON. Numeric: name,
+    # median (which fills gaps), mean and scale. Categorical: name, the levels that have a one-hot
+    # column, and the first level, which has none.
+    encoding: tuple[dict[str, Any], ...] = ()
+    # The options that say how the file is written, for a saved model to read new rows with.
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def segments(self) -> int:
+        return len(self.summary.segment_sizes)
+
+    @property
+    def temporal(self) -> bool:
+        return self.summary.protocol == "temporal"
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What a saved model keeps of its training file, beside the encoding."""
+        return {"target": self.summary.target, "reading": self.reading}
+
+    @property
+    def task(self) -> Task:
+        return task_of(len(self.summary.class_names))
+
+    @property
+    def column_types(self) -> tuple[ColumnType, ...]:
+        return column_types(self.encoding)
+
+    def rows_of(self, segment: int, *, cumulative: bool = False) -> slice:
+        """One segment's rows of `x` and `y`, or with `cumulative` all up to its end."""
+        return slice(0 if cumulative else self._starts[segment], self._starts[segment + 1])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate(self.summary.segment_sizes, initial=0))

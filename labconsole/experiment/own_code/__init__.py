@@ -1,0 +1,1 @@
+"""These modules measure the user's own commands and Python code."""

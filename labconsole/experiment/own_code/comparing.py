@@ -1,0 +1,183 @@
+"""Measures several commands in shuffled rounds, so that a drifting machine favours none."""
+
+import gc
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from labconsole import text
+from labconsole.errors import LabError
+from labconsole.experiment.own_code.masking import masked_command
+from labconsole.experiment.own_code.processes import Shell
+from labconsole.experiment.own_code.rows import Measurement, Series
+from labconsole.experiment.own_code.session import MeasuredRun, MeasuringSession, ProgramFailed
+from labconsole.statistics.intervals import is_precise
+
+Progress = Callable[[str, float], None]
+
+# A commit would show in a short command's joules. Beyond this it is lost in them.
+_UNDISTURBED_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    commands: Sequence[str]
+    repeats: int
+    max_repeats: int
+    precision: float | None = None
+    warmup: int = 0
+    prepare: Sequence[str] = ()  # one for all commands, or one for each
+    names: Sequence[str] = ()
+    timeout: float | None = None
+    show_output: bool = False
+
+    def __post_init__(self) -> None:
+        count = len(self.commands)
+        if not all(line.strip() for line in self.commands):
+            raise LabError("A command is empty. Put each in quotes, as in 'python a.py'.")
+        if len(self.prepare) not in (0, 1, count):
+            raise LabError(
+                f"There are {len(self.prepare)} --prepare for {text.plural(count, 'command')}. "
+                "Give one for all, or one for each."
+            )
+        if len(self.names) not in (0, count):
+            raise LabError(
+                f"{text.plural(count, 'command')} need as many --name, not {len(self.names)}. "
+                "Give one for each, or none."
+            )
+
+
+@dataclass
+class _Command:
+    line: str
+    prepare: str | None
+    variant: str
+    series: Series
+    finished: list[MeasuredRun] = field(default_factory=list)
+
+
+class Rounds:
+    """`series` holds what was measured so far, also after an interruption and `settle`."""
+
+    def __init__(
+        self, session: MeasuringSession, schedule: Schedule, *, first_is_reference: bool
+    ) -> None:
+        self._session, self._schedule = session, schedule
+        self._first_is_reference = first_is_reference
+        self._commands = _commands_of(schedule, str(session.path))
+        self.series = [command.series for command in self._commands]
+        self._shell = Shell(show_output=schedule.show_output, timeout=schedule.timeout)
+
+    def stop(self) -> None:
+        """From another thread. `run` then raises `Cancelled`."""
+        self._shell.stop()
+
+    def run(self, progress: Progress, say: Callable[[str], None]) -> None:
+        schedule = self._schedule
+        most = max(schedule.repeats, schedule.max_repeats if schedule.precision else 0)
+        gc.freeze()  # or some command would be billed 40 ms for a walk over our libraries
+        with closing(self._shell) as shell:
+            for index in range(-schedule.warmup, most):
+                if index >= schedule.repeats and not self._too_wide():
+                    return
+                order = self._still_running()
+                if index:  # a session's first run is its reference, for `--against`
+                    random.shuffle(order)
+                planned = schedule.repeats if index < schedule.repeats else most
+                for turn, command in enumerate(order):
+                    if command not in self._still_running():
+                        continue
+                    done = (schedule.warmup + index + turn / len(order)) / (
+                        schedule.warmup + planned
+                    )
+                    progress(f"{self._stage(index, most)}: {command.series.name}", done)
+                    self._run_once(shell, command, index, say)
+        if schedule.precision:
+            self._give_up(schedule.precision, most)
+
+    def settle(self) -> None:
+        """Wait for the joules of every run that has ended."""
+        for command in self._commands:
+            # All are read again, since a meter may mark a run some seconds after its end.
+            costs = (self._session.recorder.energy_of(run.total) for run in command.finished)
+            command.series.measurements = [
+                Measurement(cost.joules, cost.seconds, cost.note, run.disturbed)
+                for cost, run in zip(costs, command.finished, strict=True)
+            ]
+
+    def _stage(self, index: int, most: int) -> str:
+        schedule = self._schedule
+        if index < 0:
+            return f"Warm-up {schedule.warmup + index + 1} of {schedule.warmup}"
+        if index < schedule.repeats:
+            return f"Round {index + 1} of {schedule.repeats}"
+        widest = max(series.energy.precision or 0 for series in self.series)
+        return f"Round {index + 1} of at most {most}, within {widest:.1%} so far"
+
+    def _run_once(
+        self, shell: Shell, command: _Command, repeat: int, say: Callable[[str], None]
+    ) -> None:
+        """A negative `repeat` is a warm-up, which is not recorded."""
+        series, stage = command.series, "its --prepare: "
+        try:
+            if command.prepare:
+                shell.run(command.prepare)
+            stage = "warm-up: " if repeat < 0 else ""
+            if repeat < 0:
+                shell.run(command.line)
+                return
+            self._session.recorder.commit_before(_UNDISTURBED_SECONDS)
+            with self._session.run(series.name, command.variant, {"repeat": repeat}) as run:
+                shell.run(command.line)
+            command.finished.append(run)
+        except ProgramFailed as failure:
+            series.error = f"{stage}{failure}"
+            if stage:
+                self._session.recorder.warn("failed", f"{series.name} failed ({series.error}).")
+            words = f" It said: {shell.last_words}" if shell.last_words else ""
+            say(f"{series.name} failed ({series.error}), and is not run again.{words}")
+
+    def _still_running(self) -> list[_Command]:
+        """None, once there is nothing left to compare."""
+        working = [command for command in self._commands if not command.series.error]
+        if self._session.recorder.failure:
+            return []
+        if self._first_is_reference and len(working) < len(self._commands):
+            return [] if self.series[0].error or len(working) < 2 else working
+        return working
+
+    def _too_wide(self) -> list[Series]:
+        """More rounds cannot help a command that has no joules."""
+        self.settle()
+        precision = self._schedule.precision or 1.0
+        return [
+            command.series
+            for command in self._still_running()
+            if (energy := command.series.energy).mean and not is_precise(energy, precision)
+        ]
+
+    def _give_up(self, precision: float, rounds: int) -> None:
+        for series in self._too_wide():
+            reached = series.energy.precision
+            width = "no interval" if reached is None else f"an interval of ±{reached:.1%}"
+            self._session.recorder.warn(
+                "imprecise",
+                f"Gave up on a precision of {precision * 100:g}% after {rounds} rounds: the energy "
+                f"of {series.name} has {width}. Raise --max-repeats, or close other programs.",
+            )
+
+
+def _commands_of(schedule: Schedule, session: str) -> list[_Command]:
+    commands: list[_Command] = []
+    seen: Counter[str] = Counter()
+    for index, line in enumerate(schedule.commands):
+        masked = masked_command(line)
+        seen[masked] += 1
+        # The same text twice must stay two variants, or `means` would average them.
+        variant = masked if seen[masked] == 1 else f"{masked} #{seen[masked]}"
+        name = schedule.names[index] if schedule.names else variant
+        prepare = schedule.prepare[index % len(schedule.prepare)] if schedule.prepare else None
+        commands.append(_Command(line, prepare, variant, Series(masked, name, session)))
+    return commands

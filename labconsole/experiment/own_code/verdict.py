@@ -1,0 +1,99 @@
+"""A comparison of commands in words, as `labconsole compare` and the console both give it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from labconsole import text
+from labconsole.experiment.own_code.rows import ComparisonRow
+from labconsole.power.identity import format_joules, kind_of
+from labconsole.session.reading.reader import open_sessions
+from labconsole.statistics.intervals import Verdict
+
+HEADINGS = ("#", "runs", "time", "energy", "95% interval", "ratio", "95% interval", "verdict")
+NUMERIC = range(1, 7)  # the places of the columns that hold figures
+_LARGE_RATIO = 2  # from here a factor is easier to read than a percentage
+# Failures and disturbed runs are summed up under the table.
+_WARNINGS = """
+SELECT message FROM warnings
+WHERE kind <> 'failed' AND NOT (kind = 'busy' AND run_id IS NOT NULL)
+GROUP BY message ORDER BY min(t)
+"""
+
+
+def warnings_in(path: Path) -> list[str]:
+    with open_sessions([path], only_for=[_WARNINGS]) as sessions:
+        return [message for (message,) in sessions.query(_WARNINGS).rows]
+
+
+def legend(rows: Sequence[ComparisonRow], path: Path) -> Iterator[str]:
+    """Which command each number stands for."""
+    for number, row in enumerate(rows, start=1):
+        named = row.command if row.name.startswith(row.command) else f"{row.name}: {row.command}"
+        earlier = f" (from {row.session})" if row.session != str(path) else ""
+        yield f"#{number}  {named}{earlier}"
+
+
+def table(rows: Sequence[ComparisonRow]) -> list[tuple[str, ...]]:
+    """The cells under `HEADINGS`."""
+    return [_cells(number, row) for number, row in enumerate(rows, start=1)]
+
+
+def _cells(number: int, row: ComparisonRow) -> tuple[str, ...]:
+    is_reference = row.verdict is Verdict.REFERENCE
+    return (
+        f"#{number}",
+        str(row.runs),
+        text.duration(row.seconds),
+        format_joules(row.joules, row.energy_source, row.energy_note),
+        _span(row.joules_low, row.joules_high, 3),
+        "" if is_reference else text.number(row.ratio, 4),
+        "" if is_reference else _span(row.ratio_low, row.ratio_high, 4),
+        "failed" if row.error else row.verdict,
+    )
+
+
+def _span(low: float | None, high: float | None, digits: int) -> str:
+    if low is None or high is None:
+        return text.UNKNOWN
+    return f"{text.number(low, digits)} to {text.number(high, digits)}"
+
+
+def findings(rows: Sequence[ComparisonRow]) -> Iterator[str]:
+    for number, row in enumerate(rows, start=1):
+        if row.error:
+            yield f"#{number} failed: {row.error}."
+        elif number == 1 or row.ratio is None:
+            continue
+        elif row.ratio_low is None or row.ratio_high is None:
+            yield f"#{number} has too few runs with joules to be told from #1."
+        elif row.verdict is Verdict.UNCLEAR:
+            span = " to ".join(map(_against_first, (row.ratio_low, row.ratio_high)))
+            yield f"#{number} cannot be told from #1 ({span}). More rounds narrow that."
+        elif row.ratio >= _LARGE_RATIO:
+            span = _span(row.ratio_low, row.ratio_high, 3)
+            yield f"#{number} uses {text.number(row.ratio)} times the energy of #1 ({span})."
+        else:
+            least, most = sorted(abs(end - 1) for end in (row.ratio_low, row.ratio_high))
+            span = f"{least:.1%} to {most:.1%}"
+            yield f"#{number} uses {_against_first(row.ratio)} energy than #1 ({span})."
+
+
+def _against_first(ratio: float) -> str:
+    if ratio >= _LARGE_RATIO:
+        return f"{text.number(ratio)} times as much"
+    return f"{abs(ratio - 1):.1%} {'less' if ratio < 1 else 'more'}"
+
+
+def caveats(rows: Sequence[ComparisonRow], stated_error: str) -> Iterator[str]:
+    source = rows[0].energy_source
+    if label := kind_of(source).label:
+        yield f"Energy is {label.word}, not measured: it is {label.meaning}."
+    elif stated_error:
+        yield f"Energy source: {source}. Its own error is not in the intervals: {stated_error}."
+    else:
+        yield f"Energy source: {source}."
+    if disturbed := sum(row.disturbed_runs for row in rows):
+        runs = sum(row.runs for row in rows)
+        yield f"Other processes disturbed {disturbed} of {runs} runs, which are marked and counted."
+    if marks := {mark for row in rows if row.energy_note for mark in row.energy_note.split(", ")}:
+        yield f"* Some runs were marked ({', '.join(sorted(marks))}): see `phases`."

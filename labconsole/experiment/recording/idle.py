@@ -1,0 +1,50 @@
+"""Idle baselines, from which net energy follows."""
+
+import time
+from collections.abc import Callable
+
+from labconsole import text
+from labconsole.experiment.recording.interference import OtherProcesses
+from labconsole.power.identity import kind_of
+from labconsole.session.enums import PhaseName
+from labconsole.session.writing.recorder import Recorder
+
+_SHORT_SECONDS = 5.0
+_DRIFT = 0.05
+
+
+class Baselines:
+    """Takes a long idle first and short ones after, and warns when the level moves."""
+
+    def __init__(self, watts: float | None = None) -> None:
+        self.watts = watts  # the latest level
+
+    def seconds(self, recorder: Recorder, wanted: float | None) -> float:
+        kind = kind_of(recorder.meter[1].source)
+        if wanted is None or not kind.has_readings:
+            wanted = kind.idle_seconds
+        return wanted if self.watts is None else min(wanted, _SHORT_SECONDS)
+
+    def take(
+        self, recorder: Recorder, wanted: float | None, sleep: Callable[[float], None] = time.sleep
+    ) -> None:
+        seconds = self.seconds(recorder, wanted)
+        if not seconds:
+            return
+        others = OtherProcesses(recorder)
+        with others.watching(), recorder.phase(PhaseName.IDLE) as phase:
+            sleep(seconds)
+        others.warn("the idle baseline")
+        recorder.sync()
+        before, now = self.watts, phase.mean_watts
+        if now is None:
+            return
+        self.watts = now
+        source = recorder.meter[1].source
+        if before and not kind_of(source).per_process and abs(now - before) > _DRIFT * abs(before):
+            recorder.warn(
+                "idle-drift",
+                f"The idle level moved from {text.number(before)} W to {text.number(now)} W "
+                f"({source}), so net joules before and after may not compare. Let the machine "
+                "settle, and close other programs.",
+            )

@@ -1,0 +1,77 @@
+"""Notices what makes a measurement doubtful: other work on the machine, and what a meter misses."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+from labconsole import text
+from labconsole.power.cpu_time import work_seconds
+from labconsole.power.identity import kind_of
+from labconsole.power.readings import MeterInfo
+from labconsole.session.writing.recorder import Recorder
+
+# The kernel counts in ticks of 10 ms, which is too coarse to judge less than this.
+_LEAST_SECONDS = 0.4
+_BUSY_CORES = 0.25
+
+
+class OtherProcesses:
+    """Adds up the CPU time that the rest of the machine used during some stretches."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._seconds = self._cpu_seconds = 0.0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        began, before = time.monotonic(), self._used_so_far()
+        try:
+            yield
+        finally:
+            self._cpu_seconds += self._used_so_far() - before
+            self._seconds += time.monotonic() - began
+
+    @property
+    def disturbed(self) -> bool:
+        return self._busy_cores() > _BUSY_CORES
+
+    def warn(self, during: str, run_id: int | None = None) -> None:
+        if self.disturbed:
+            message = (
+                f"Other processes kept {text.number(self._busy_cores(), 2)} cores busy during "
+                f"{during}, which can raise its time and energy. Close them, and measure again."
+            )
+            self._recorder.warn("busy", message, run_id=run_id)
+
+    def _busy_cores(self) -> float:
+        return self._cpu_seconds / self._seconds if self._seconds >= _LEAST_SECONDS else 0
+
+    def _used_so_far(self) -> float:
+        machine = psutil.cpu_times()
+        ours = work_seconds() + self._recorder.sampler_cpu_seconds()
+        return machine.user + machine.nice + machine.system - ours
+
+
+def wait_for_gpu() -> None:
+    """If the caller's own code uses CUDA through torch, its queued work ends before the edge."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if cuda and cuda.is_initialized():
+        cuda.synchronize()
+
+
+def sees(meter: MeterInfo, device: str) -> bool:
+    return meter.sees_gpu if device == "cuda" else meter.sees_cpu
+
+
+def blind_spot(meter: MeterInfo, device: str) -> str | None:
+    """Why a run on this device gets no joules from this meter, if so."""
+    if not kind_of(meter.source).has_readings or sees(meter, device):
+        return None
+    part, fix = ("GPU", ", or --device cpu") if device == "cuda" else ("CPU", "")
+    return (
+        f"This run is on the {part}, which {meter.source} cannot see, so its joules are unknown. "
+        f"Use a meter that can (`labconsole meter` lists them){fix}."
+    )

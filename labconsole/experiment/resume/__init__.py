@@ -1,0 +1,1 @@
+"""These modules work out what a stored session has left to do."""

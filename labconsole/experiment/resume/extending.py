@@ -1,0 +1,88 @@
+"""Adds models to a session's comparison, on its datasets and under its rules."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from labconsole.data.streams.stream import Stream
+from labconsole.errors import LabError
+from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.variants import variants_of
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.resume.stored import StoredSession
+from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.preparing import prepare_on
+from labconsole.learners.registry import expand_models, imported_info
+from labconsole.session.enums import RunKind, Status
+from labconsole.session.events import RunQueued
+
+
+def models_to_add(stored: StoredSession, overrides: ResumeOverrides) -> tuple[list[str], list[str]]:
+    """The models to add, and a note on each that was named and has nothing to do."""
+    if overrides.added is None:
+        return [], []
+    options = overrides.added
+    described = {key.rpartition(".")[0] for key in options.get("set", {})}
+    for_all = bool(options.keys() - {"set", "names"})
+    added, notes = [], []
+    for model in expand_models(overrides.models):
+        rows = [row for row in stored.rows.values() if row["model"] == model]
+        waiting = any(row["status"] in (Status.QUEUED, Status.INTERRUPTED) for row in rows)
+        known = any(row["code"] in (None, imported_info(model).code) for row in rows)
+        if for_all or model in described or not (known or waiting):
+            added.append(model)
+        elif not waiting and not overrides.retry_failed:
+            notes.append(f"{model} is in the session already, so it was not added.")
+    if options and not added:
+        raise LabError("On a resume, these options are for models to add. Name them with --models.")
+    return added, notes
+
+
+def prepare_additions(
+    stored: StoredSession,
+    models: list[str],
+    overrides: ResumeOverrides,
+    plan_of: Callable[[int], Plan],
+    stream_of: Callable[[int], Stream],
+) -> list[Prepared]:
+    """For each plan of the session, the runs of these models that the session lacks."""
+    runs = [run for run in stored.runs.values() if run.kind == RunKind.STREAM]
+    if not runs:
+        raise LabError(f"{stored.path} holds no comparison to add a model to. Start a new session.")
+    have = {_identity(r, _stream_key(stored, r), stored.conditions[r.run_id]) for r in runs}
+    additions = []
+    for plan_id in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs):
+        own = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
+        soonest = min(_scored_from(stored.conditions[run.run_id]) for run in own)
+        plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=soonest)
+        plan = with_options(plan, {"models": tuple(models), **(overrides.added or {})})
+        a_run_on = {stream_of(run.dataset_id or 0): run for run in own}
+        prepared = prepare_on(plan, variants_of(plan), list(a_run_on), overrides.models)
+        wanted = {}
+        for job in prepared.jobs:
+            earlier = a_run_on[job.stream]
+            # After a search it differs between datasets, and a plan has one for all.
+            first = _scored_from(stored.conditions[earlier.run_id])
+            if first > _scored_from(job.conditions):
+                job.conditions["scored_from"] = str(first)
+            wanted[_identity(job.run, _stream_key(stored, earlier), job.conditions)] = job
+        if jobs := [job for identity, job in wanted.items() if identity not in have]:
+            additions.append(replace(prepared, jobs=jobs))
+        have |= wanted.keys()
+    return additions
+
+
+def _stream_key(stored: StoredSession, run: RunQueued) -> tuple[object, ...]:
+    row = stored.rows[run.run_id]
+    names = ("fingerprint", "planned_segments", "row_order", "preprocess", "protocol", "split")
+    return tuple(row[name] for name in (*names, "test_size", "delay", "decision"))
+
+
+def _identity(run: RunQueued, stream: object, conditions: Mapping[str, str]) -> tuple[object, ...]:
+    repeat, code = conditions.get("repeat") or "0", conditions.get("code")
+    scored_rows = stream, _scored_from(conditions)
+    return scored_rows, run.model, run.variant, run.seed, run.threads, repeat, code
+
+
+def _scored_from(conditions: Mapping[str, str]) -> int:
+    return int(conditions.get("scored_from") or 0)

@@ -1,0 +1,181 @@
+"""Works out from a session what is left to do.
+
+The file may be a stranger's. Whatever in it would run code, write somewhere or reach a device or
+another machine is used only if the user names it again.
+"""
+
+import json
+import socket
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from labconsole.conditions import measuring_key
+from labconsole.data.streams.stream import Stream
+from labconsole.errors import LabError
+from labconsole.experiment.plan.loading import Progress, check_plan
+from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.experiment.recording.rounds import GAVE_UP, is_settled
+from labconsole.experiment.resume.extending import models_to_add, prepare_additions
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.resume.stored import StoredSession, read_session
+from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.streaming.job import StreamJob
+from labconsole.learners.registry import imported_info
+from labconsole.learners.runtime import resolve_device
+from labconsole.power.identity import kind_of_spec
+from labconsole.power.specs import spec_to_resume
+from labconsole.session.enums import RunKind, Status
+from labconsole.session.events import RunQueued, Warned
+from labconsole.statistics.intervals import Sample
+
+
+@dataclass
+class Remainder:
+    stored: StoredSession
+    jobs: list[StreamJob] = field(default_factory=list)
+    # The finished runs of variants whose `--precision` is still to be reached.
+    imprecise: list[StreamJob] = field(default_factory=list)
+    additions: list[Prepared] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user, about what they asked for
+
+    @property
+    def plan(self) -> Plan | None:
+        """One of the plans that has work left."""
+        plans = [job.plan for job in (*self.jobs, *self.imprecise)]
+        plans += [prepared.plan for prepared in self.additions]
+        return plans[0] if plans else None
+
+    def start_over_unless_on(self, source: str) -> None:
+        """One run's figures never come from two machines, meters, devices or versions of code."""
+        for job in (job for job in self.jobs if job.first_segment):
+            then, code = self.stored.rows[job.run.run_id], imported_info(job.run.model).code
+            now = {
+                "host": socket.gethostname(),
+                "energy_source": source,
+                "meter_settings": job.plan.meter.unusual(source),
+                "device": resolve_device(job.plan.device, bool(job.run.network)),
+            }
+            edited = then["code"] not in (None, code)
+            if job.plan.cluster or edited or measuring_key(then) != measuring_key(now):
+                job.first_segment, job.earlier = 0, []
+
+
+def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
+    stored = read_session(path)
+    wanted = {Status.QUEUED, Status.INTERRUPTED, *[Status.FAILED] * overrides.retry_failed}
+    left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
+    added, notes = models_to_add(stored, overrides)
+    imprecise = [run for run in _imprecise(stored) if run not in left]
+    measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
+    for run in (*measured, *left, *imprecise):
+        _check_resumable(path, run, overrides)
+
+    @cache
+    def plan_of(plan_id: int) -> Plan:
+        return _as_named(stored, stored.plans[plan_id], overrides)
+
+    @cache
+    def stream_of(dataset_id: int) -> Stream:
+        return stored.load(stored.datasets[dataset_id], progress)
+
+    def job_of(run: RunQueued) -> StreamJob:
+        dataset, row = stored.dataset_of(run), stored.rows[run.run_id]
+        done = stored.finished.get(run.run_id, []) if row["status"] == Status.INTERRUPTED else []
+        return StreamJob(
+            run=run,
+            plan=plan_of(dataset.plan_id),
+            stream=stream_of(dataset.dataset_id),
+            changed=differences(json.loads(run.settings), defaults_of(run.model)),
+            conditions=dict(stored.conditions[run.run_id]),
+            attempt=row["attempts"] + 1,
+            first_segment=len(done),
+            earlier=done,
+        )
+
+    remainder = Remainder(stored, list(map(job_of, left)), list(map(job_of, imprecise)), [], notes)
+    if added:
+        remainder.additions = prepare_additions(stored, added, overrides, plan_of, stream_of)
+        queued = {job.run.model for each in remainder.additions for job in each.jobs}
+        present = {run.model for run in stored.runs.values()} - queued
+        notes += [f"The session has these variants of {m} already." for m in added if m in present]
+    return remainder
+
+
+def _imprecise(stored: StoredSession) -> list[RunQueued]:
+    gave_up = {e.run_id for e in stored.events if isinstance(e, Warned) and e.kind == GAVE_UP}
+    series: dict[tuple[int, str, str], list[RunQueued]] = defaultdict(list)
+    for run in stored.runs.values():
+        if run.kind == RunKind.STREAM:
+            dataset = stored.dataset_of(run)
+            series[dataset.plan_id, dataset.source, run.variant].append(run)
+    found = []
+    for (plan_id, *_), runs in series.items():
+        precision = stored.plans[plan_id].precision
+        rows = [stored.rows[run.run_id] for run in runs]
+        statuses = {row["status"] for row in rows}
+        if not precision or statuses & {Status.FAILED, Status.CANCELLED}:
+            continue
+        samples = (Sample(row["joules"], row["seed"], row["split"]) for row in rows)
+        settled = statuses == {Status.DONE} and is_settled(samples, precision)
+        if not settled and not any(run.run_id in gave_up for run in runs):
+            found += runs
+    return found
+
+
+def _check_resumable(path: Path, run: RunQueued, overrides: ResumeOverrides) -> None:
+    if run.kind == RunKind.TUNE:
+        raise LabError(
+            f"{path} holds a search. Give its `labconsole tune` command, in a new session."
+        )
+    if run.kind != RunKind.STREAM:
+        raise LabError(f"{path} measured another program, which cannot be resumed. Run it again.")
+    if ":" in run.model and run.model not in overrides.models:
+        raise LabError(
+            f"{path} would import and run the class {run.model}. "
+            f"If you trust it, add --models {run.model}."
+        )
+
+
+def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> Plan:
+    if plan.save_models and not overrides.save_models:
+        raise LabError(
+            f"{stored.path} was saving its models to {plan.save_models}. "
+            "Say where they go now, with --save-models DIR."
+        )
+    if plan.cluster not in (None, "local") and not overrides.cluster:
+        raise LabError(
+            f"{stored.path} was running on the cluster {plan.cluster}. "
+            "Say where it goes on, with --cluster ADDRESS or --cluster local."
+        )
+    cluster = overrides.cluster or plan.cluster
+    plan = replace(
+        _with_meter(stored, plan, overrides),
+        save_models=overrides.save_models,
+        cluster=cluster,
+        workers=plan.workers if cluster == "local" else None,
+        timeout=overrides.timeout or plan.timeout,
+    )
+    check_plan(plan)
+    return plan
+
+
+def _with_meter(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> Plan:
+    """The kind of meter that was last used, in place of `auto` and without a port or an address."""
+    if overrides.meter:
+        return replace(plan, meter=overrides.meter)
+    options, also = dict(overrides.meter_options), plan.meter.also
+    if "meter" not in options:
+        source = None if plan.cluster else stored.last_source
+        options["meter"] = spec_to_resume(source, plan.meter.spec)
+    if also and "also" not in options:
+        if kind_of_spec(also).remote:
+            raise LabError(
+                f"{stored.path} had a second meter, and an address in a session is never "
+                f"contacted. Give --also {kind_of_spec(also).usage} again, or --also none."
+            )
+        options["also"] = spec_to_resume(None, also)
+    return with_options(plan, options)

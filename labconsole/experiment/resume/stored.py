@@ -1,0 +1,102 @@
+"""What a session holds that going on with it needs."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from labconsole.data.loading import load_stream
+from labconsole.data.streams.stream import Stream
+from labconsole.errors import LabError
+from labconsole.experiment.plan.loading import Progress, data_options_for
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_from_toml
+from labconsole.experiment.resume.progress import FinishedSegment, finished_segments
+from labconsole.session.events import ConditionSet, DatasetAdded, RunQueued, Stored
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import Bookmark, bookmark_of
+
+
+@dataclass(frozen=True)
+class StoredSession:
+    path: Path
+    events: list[Stored]
+    runs: dict[int, RunQueued]
+    rows: dict[int, dict[str, Any]]  # by run: its row of `queue`, and its joules
+    conditions: dict[int, dict[str, str]]  # by run, as they were stored
+    datasets: dict[int | None, DatasetAdded]
+    plans: dict[int, Plan]
+    finished: dict[int, list[FinishedSegment]]
+    bookmark: Bookmark
+    last_source: str | None  # of the meter on this machine
+    idle_watts: dict[str, float]  # the last idle level, by energy source
+
+    def dataset_of(self, run: RunQueued) -> DatasetAdded:
+        dataset = self.datasets.get(run.dataset_id)
+        if dataset is None or dataset.plan_id not in self.plans:
+            raise LabError(
+                f"{self.path} is damaged: run {run.run_id} has no plan or no dataset. "
+                "Copy it again, whole."
+            )
+        return dataset
+
+    def load(self, dataset: DatasetAdded, progress: Progress) -> Stream:
+        """The dataset's stream again, if it is still the same."""
+        then = json.loads(dataset.summary)
+        options = data_options_for(self.plans[dataset.plan_id], dataset.source)
+        progress(f"Loading {dataset.dataset}", None)
+        stream = load_stream(dataset.source, options, progress, then.get("split", 0))
+        now = stream.summary
+        sizes = list(now.segment_sizes)
+        if now.fingerprint != dataset.fingerprint or sizes != then.get("segment_sizes"):
+            raise LabError(
+                f"{dataset.source} has changed since the session began (its fingerprint differs). "
+                "Put the original back, or start a new session."
+            )
+        return replace(stream, summary=replace(now, name=dataset.dataset))
+
+
+def read_session(path: Path) -> StoredSession:
+    with open_sessions([path]) as sessions:
+        if sessions.file().live:
+            raise LabError(f"{path} is still being recorded. Stop that first, or wait for it.")
+        events = read_events(sessions, epochs=False)
+        rows = sessions.query(
+            "SELECT q.*, r.joules FROM queue AS q LEFT JOIN results AS r USING (run_id) "
+            "ORDER BY run_id"
+        ).records()
+        plans = sessions.query("SELECT plan_id, plan FROM plans ORDER BY plan_id").rows
+        [(last_source,)] = sessions.query(
+            "SELECT arg_max(source, t_us) FROM meters "
+            "WHERE environment IS NULL AND beside_meter_id IS NULL"
+        ).rows
+        idle = sessions.query(
+            "SELECT energy_source, arg_max(idle_watts, t_start) FROM phases "
+            "WHERE idle_watts IS NOT NULL GROUP BY energy_source"
+        ).rows
+        finished, bookmark = finished_segments(sessions), bookmark_of(sessions, events)
+    conditions: dict[int, dict[str, str]] = {row["run_id"]: {} for row in rows}
+    for event in events:
+        if isinstance(event, ConditionSet) and event.run_id in conditions:
+            conditions[event.run_id][event.name] = event.value
+    return StoredSession(
+        path=path,
+        events=events,
+        runs={each.run_id: each for each in events if isinstance(each, RunQueued)},
+        rows={row["run_id"]: row for row in rows},
+        conditions=conditions,
+        datasets={each.dataset_id: each for each in events if isinstance(each, DatasetAdded)},
+        plans={plan_id: _plan(path, text) for plan_id, text in plans},
+        finished=finished,
+        bookmark=bookmark,
+        last_source=last_source,
+        idle_watts=dict(idle),
+    )
+
+
+def _plan(path: Path, text: str | None) -> Plan:
+    try:
+        return plan_from_toml(text or "")
+    except LabError as error:
+        raise LabError(f"The plan in {path} cannot be read. {error}") from error

@@ -1,0 +1,70 @@
+"""A checked plan with its jobs, and how they enter a session."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_to_toml
+from labconsole.experiment.recording.job import Job
+from labconsole.session.events import DatasetAdded, PlanAdded
+from labconsole.session.writing.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    streams: list[Stream]
+    jobs: Sequence[Job]
+    notices: Sequence[tuple[str, str]] = ()  # the kind and message of what is known beforehand
+
+    def record(self, recorder: Recorder) -> None:
+        """Store the plan, its datasets and its queue, which gives each run its number."""
+        plan_id = recorder.next_id("plan")
+        toml = plan_to_toml(self._repeatable())
+        recorder.emit(PlanAdded(t_us=recorder.now_us(), plan_id=plan_id, plan=toml))
+        dataset_ids = {stream: add_dataset(recorder, plan_id, stream) for stream in self.streams}
+        for kind, message in self.notices:
+            recorder.warn(kind, message)
+        for job in self.jobs:
+            job.enqueue(recorder, dataset_ids[job.stream])
+
+    def _repeatable(self) -> Plan:
+        """The plan as it runs from any folder."""
+        plan, summaries = self.plan, [stream.summary for stream in self.streams]
+        labels = plan.data.labels and str(Path(plan.data.labels).expanduser().absolute())
+        return replace(
+            plan,
+            datasets=tuple(dict.fromkeys(summary.source for summary in summaries)),
+            targets={each.source: each.target for each in summaries} if plan.targets else {},
+            data=replace(plan.data, labels=labels),
+            session=None,
+        )
+
+
+def add_dataset(recorder: Recorder, plan_id: int, stream: Stream) -> int:
+    summary, dataset_id = stream.summary, recorder.next_id("dataset")
+    recorder.emit(
+        DatasetAdded(
+            t_us=recorder.now_us(),
+            dataset_id=dataset_id,
+            plan_id=plan_id,
+            dataset=summary.name,
+            source=summary.source,
+            fingerprint=summary.fingerprint,
+            task_id=summary.task_id,
+            generated=summary.generated,
+            rows=summary.rows,
+            features=summary.features,
+            classes=len(summary.class_names),
+            segments=stream.segments,
+            row_order=summary.order,
+            preprocess=summary.preprocess,
+            summary=json.dumps(asdict(summary)),
+        )
+    )
+    for warning in () if summary.split else summary.warnings:
+        recorder.warn("data", warning, dataset_id=dataset_id)
+    return dataset_id

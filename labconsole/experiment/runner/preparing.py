@@ -1,0 +1,122 @@
+"""Turns a plan into its jobs. Nothing is written until all of it has passed."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, product
+
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.suitability import check_model, suited
+from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
+from labconsole.experiment.recording.job import unnumbered_run
+from labconsole.experiment.recording.rounds import with_repeats
+from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.streaming.job import StreamJob
+from labconsole.experiment.streaming.temporal import check_scorable
+from labconsole.experiment.tuning.files import tuned_settings
+from labconsole.learners.registry import imported_info
+from labconsole.learners.runtime import device_warning, load_weights, resolve_device
+from labconsole.session.enums import RunKind
+
+
+def prepare(plan: Plan, progress: Progress) -> Prepared:
+    variants = variants_of(plan)
+    check_plan(plan, len(variants))
+    return prepare_on(plan, variants, load_streams(plan, progress))
+
+
+def prepare_on(
+    plan: Plan,
+    variants: Sequence[Variant],
+    streams: list[Stream],
+    named: Collection[str] | None = None,
+) -> Prepared:
+    """For streams that are loaded already, in which a dataset's splits follow each other.
+
+    `named` is the models and groups as the user gave them, where the plan no longer has those.
+    """
+    jobs: list[StreamJob] = []
+    notices = list(_notices(plan, variants, streams))
+    mixed = len({stream.summary.task for stream in streams}) > 1
+    for _, grouped in groupby(streams, lambda stream: stream.summary.source):
+        splits = list(grouped)
+        kept, left_out = suited(variants, splits[0].summary, named or plan.models, mixed=mixed)
+        for stream, variant in product(splits, kept):
+            check_model(variant.model, stream, variant.policy, plan.delay)
+        notices += [("left-out", left_out)] if left_out else []
+        jobs += with_repeats(_first_round(plan, kept, splits))
+    if not plan.cluster:  # whose workers load their own
+        _load_weights(plan, jobs)
+    return Prepared(plan, streams, jobs, notices)
+
+
+def _load_weights(plan: Plan, jobs: Sequence[StreamJob]) -> None:
+    """Now, so that a missing file refuses the plan and does not fail a run hours later."""
+    for job in {(j.run.model, j.run.settings, j.stream.summary.task): j for j in jobs}.values():
+        if (info := imported_info(job.run.model)).pretrained:
+            device = resolve_device(plan.device, info.network)
+            load_weights(info.name, job.changed, job.stream.summary.task, device)
+
+
+def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) -> list[StreamJob]:
+    jobs = []
+    samples = [(stream, seed) for stream in splits for seed in dict.fromkeys(plan.seeds)]
+    for turn, (stream, seed) in enumerate(samples):
+        # Each seed starts with another model, so that a warming machine favours none.
+        first = turn % len(variants)
+        jobs += [_job(plan, stream, each, seed) for each in (*variants[first:], *variants[:first])]
+    # No model is judged on rows that tuned any of them.
+    if scored_from := max(int(job.conditions.get("scored_from", 0)) for job in jobs):
+        for job in jobs:
+            job.conditions["scored_from"] = str(scored_from)
+    return jobs
+
+
+def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
+    info, defaults = imported_info(variant.model), defaults_of(variant.model)
+    tuned = tuned_settings(plan, stream.summary, info)
+    base = defaults | (tuned.settings if tuned else {})
+    variant = replace(variant, chosen=(tuned.fixed if tuned else {}) | variant.chosen)
+    settings = base | variant.chosen
+    run = unnumbered_run(
+        RunKind.STREAM,
+        variant.model,
+        variant.name(base, tuned=tuned is not None and not info.tuned_from),
+        settings,
+        seed=seed,
+        decision=stream.task.decision(plan.decision),
+        threads=variant.threads,
+        incremental=info.incremental,
+        network=info.network,
+        tuning_uid=tuned.search if tuned else None,
+    )
+    scored_from = max(plan.score_from, tuned.scored_from if tuned else 0)
+    check_scorable(stream, plan.delay, scored_from)
+    given = {"delay": plan.delay, "scored_from": scored_from, "code": info.code}
+    conditions = {name: str(value) for name, value in given.items() if value}
+    return StreamJob(
+        run=run,
+        plan=plan,
+        stream=stream,
+        changed=differences(settings, defaults),
+        conditions=conditions | (variant.policy.conditions() if variant.policy else {}),
+        tuning_doubt=tuned.doubt if tuned else None,
+    )
+
+
+def _notices(
+    plan: Plan, variants: Sequence[Variant], streams: list[Stream]
+) -> Iterator[tuple[str, str]]:
+    if plan.decision != Plan.decision and not all(s.task.decision(plan.decision) for s in streams):
+        yield "decision", f"--decision {plan.decision} chooses classes, so regression ignores it."
+    models = [imported_info(model) for model in dict.fromkeys(each.model for each in variants)]
+    network = any(info.network for info in models)
+    if not plan.cluster and (no_cuda := device_warning(plan.device, network)):
+        yield "cuda", no_cuda
+    for info in models:
+        if info.notice:
+            yield "model", info.notice
+        if plan.save_models and not info.savable:
+            why = "it has no state() to write, and labconsole does not use pickle"
+            yield "not-saved", f"{info.name} will not be saved: {why}."

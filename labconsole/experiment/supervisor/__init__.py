@@ -1,0 +1,1 @@
+"""A supervising process keeps a plan going when a model kills the working process."""

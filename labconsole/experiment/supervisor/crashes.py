@@ -1,0 +1,53 @@
+"""Stores that a run took the process down, in the session that it left behind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from labconsole.session.enums import Status
+from labconsole.session.events import RunEnded
+from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.start import bookmark_of, continue_recording
+
+CRASH = "crash"  # the kind of its warning
+
+
+@dataclass(frozen=True)
+class Crash:
+    session: Path
+    run_id: int
+    cause: str
+    traceback: str | None
+    may_retry: bool  # a resume tries it once more, unless it has crashed before
+
+
+def store_crash(crash: Crash) -> str | None:
+    """Gives a line that says how the run was stored, or None if it had ended by then."""
+    with open_sessions([crash.session]) as sessions:
+        found = sessions.query(
+            "SELECT attempts, variant, dataset, "
+            "(SELECT count(*) FROM warnings WHERE run_id = $1 AND kind = $2) "
+            "FROM queue WHERE run_id = $1 AND status = $3",
+            [crash.run_id, CRASH, str(Status.INTERRUPTED)],
+        ).rows
+        bookmark = bookmark_of(sessions)
+    if not found:
+        return None
+    [(attempt, variant, dataset, earlier_crashes)] = found
+    status = Status.INTERRUPTED if crash.may_retry and not earlier_crashes else Status.FAILED
+    recorder = continue_recording(crash.session, bookmark, lambda _: None)
+    try:
+        if status is Status.INTERRUPTED:
+            recorder.warn(CRASH, f"{crash.cause} A resume tries it once more.", run_id=crash.run_id)
+        recorder.emit(
+            RunEnded(
+                t_us=recorder.now_us(),
+                run_id=crash.run_id,
+                attempt=attempt,
+                status=status,
+                error=crash.cause,
+                traceback=crash.traceback,
+            )
+        )
+    finally:
+        recorder.close()
+    return f"Run {crash.run_id} {status}: {variant} on {dataset}: {crash.cause}"

@@ -1,0 +1,259 @@
+"""One run's events, and its totals at any moment. A test holds them to the SQL view `results`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from labconsole import conditions, metrics
+from labconsole.metrics import Fold, Metric
+from labconsole.session import events
+from labconsole.session.enums import TRAINING_PHASES, PhaseName, RunKind, Status
+from labconsole.session.live.costs import Cost, PhaseRecord, mean, total
+
+Figures = dict[str, float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentTotals:
+    score: events.SegmentFinished  # with its `scores`, `pooled`, `retrained` and `note`
+    phases: list[PhaseRecord]
+    nothing: Cost  # what a part costs that has no phase
+
+    def value(self, key: str) -> float | None:
+        """One of its own scores."""
+        return events.finite(self.score.scores.get(key))
+
+    def cost(self, part: str) -> Cost:
+        """Of `train`, which includes watching for drift, or of `infer`."""
+        phases = self._phases_of(part)
+        return Cost.of(phases) if phases else self.nothing
+
+    @property
+    def joules(self) -> float | None:
+        return self.weighed_joules(1.0)
+
+    def weighed_joules(self, alpha: float) -> float | None:
+        train, infer = (
+            total(phase.joules for phase in phases) if phases else self.nothing.joules
+            for phases in map(self._phases_of, (PhaseName.TRAIN, PhaseName.INFER))
+        )
+        return None if train is None or infer is None else train + alpha * infer
+
+    def _phases_of(self, part: str) -> list[PhaseRecord]:
+        names = TRAINING_PHASES if part == PhaseName.TRAIN else (part,)
+        return [phase for phase in self.phases if phase.started.phase in names]
+
+
+@dataclass(frozen=True, eq=False)
+class RunTotals:
+    run: "RunHistory"
+    status: str
+    started: bool
+    error: str | None
+    traceback: str | None
+    device: str | None
+    energy_source: str
+    conditions: dict[str, conditions.Value]  # by the names of labconsole.conditions
+    segments: list[SegmentTotals]
+    cost: Cost
+    figures: Figures  # by the keys of labconsole.metrics, and the names of a user's own scores
+    blocks: list[str]  # the `sums` of the view `block_sums`
+    serving: list[events.ServingMeasured]
+
+    @property
+    def task(self) -> str | None:
+        """None for a run without a dataset."""
+        task = self.conditions["task"]
+        return None if task is None else str(task)
+
+    @cached_property
+    def row(self) -> dict[str, Any]:
+        """Under the column names of `results`, with `block_sums` added."""
+        queued, dataset = self.run.queued, self.run.dataset
+        return {
+            **self.figures,
+            **self.conditions,
+            **{name: getattr(queued, name) for name in _QUEUED_COLUMNS},
+            **{name: getattr(dataset, name, None) for name in _DATASET_COLUMNS},
+            "planned_segments": dataset and dataset.segments,
+            "segments": len(self.segments),
+            "status": self.status,
+            "error": self.error,
+            "traceback": self.traceback,
+            "energy_note": self.cost.note,
+            "comparison_key": conditions.comparison_key(self.conditions),
+            "block_sums": self.blocks,
+        }
+
+
+_QUEUED_COLUMNS = (
+    *("run_id", "uid", "kind", "settings", "incremental", "network", "tuning_uid", "dataset_id"),
+)
+_DATASET_COLUMNS = ("dataset", "fingerprint", "task_id", "generated")
+
+
+@dataclass(eq=False)
+class RunHistory:
+    queued: events.RunQueued
+    dataset: events.DatasetAdded | None
+    alpha: float = 1.0
+    attempts: list[tuple[events.RunStarted, events.MeterOpened]] = field(default_factory=list)
+    endings: list[events.RunEnded] = field(default_factory=list)
+    conditions: list[events.ConditionSet] = field(default_factory=list)
+    scores: list[events.SegmentFinished] = field(default_factory=list)
+    logged: list[events.ScoreLogged] = field(default_factory=list)
+    blocks: list[events.BlocksSummed] = field(default_factory=list)
+    serving: list[events.ServingMeasured] = field(default_factory=list)
+    phases: list[PhaseRecord] = field(default_factory=list)  # those that `counts`
+    trials: list[events.TrialFinished] = field(default_factory=list)
+    changed_us: int = 0
+    _latest: RunTotals | None = None
+    _waiting: RunTotals | None = None
+
+    @property
+    def dataset_name(self) -> str:
+        return self.dataset.dataset if self.dataset else ""
+
+    @property
+    def planned_segments(self) -> int | None:
+        streams = self.queued.kind == RunKind.STREAM
+        return self.dataset.segments if self.dataset and streams else None
+
+    def counts(self, phase: events.PhaseStarted) -> bool:
+        """A user's own segments may lie inside a billed phase, and say how that splits."""
+        return phase.billed or (
+            self.queued.kind == RunKind.MEASURE
+            and phase.segment is not None
+            and phase.phase in (*TRAINING_PHASES, PhaseName.INFER)
+        )
+
+    def touch(self, t_us: int) -> None:
+        self.changed_us, self._latest = max(self.changed_us, t_us), None
+        if not self.attempts:
+            self._waiting = None
+
+    def result(self, t_us: float = math.inf) -> RunTotals:
+        """As things stood at `t_us`. The same object comes back until something changes."""
+        if t_us >= self.changed_us:
+            self._latest = self._latest or self._work_out(math.inf)
+            return self._latest
+        if self.attempts and t_us < (start_us := self.attempts[0][0].t_us):
+            self._waiting = self._waiting or self._work_out(start_us - 1)
+            return self._waiting
+        return self._work_out(t_us)
+
+    def keep_only_totals(self) -> None:
+        """Free the segments of a run that is done. Only its conditions can change after this."""
+        given = self._conditions(math.inf, *(self.attempts[-1] if self.attempts else (None, None)))
+        self._latest = replace(self.result(), conditions=given, segments=[], blocks=[])
+        self.phases, self.scores, self.blocks = [], [], []
+
+    def _work_out(self, t_us: float) -> RunTotals:
+        attempts = [pair for pair in self.attempts if pair[0].t_us <= t_us]
+        started, meter = attempts[-1] if attempts else (None, None)
+        since_us = started.t_us if started else 0
+        ending = next((e for e in reversed(self.endings) if since_us <= e.t_us <= t_us), None)
+        by_segment: dict[tuple[int | None, int | None], list[PhaseRecord]] = defaultdict(list)
+        for phase in self.phases:
+            if phase.end_us is not None and phase.end_us <= t_us:
+                by_segment[phase.started.attempt, phase.started.segment].append(phase)
+        source = meter.source if meter else "none"
+        nothing = self._cost_of_nothing(source)
+        segments = [
+            SegmentTotals(score, by_segment[score.attempt, score.segment], nothing)
+            for score in self.scores
+            if score.t_us <= t_us
+            and not any(
+                later.attempt > score.attempt and later.first_segment <= score.segment
+                for later, _ in attempts
+            )
+        ]
+        counted = [phase for segment in segments for phase in segment.phases]
+        for (_, segment), phases in by_segment.items():
+            if segment is None:  # a search or a command
+                counted += phases
+        cost = Cost.of([phase for phase in counted if phase.started.billed])
+        finished = {(segment.score.attempt, segment.score.segment) for segment in segments}
+        logged = {e.name: events.finite(e.value) for e in self.logged if e.t_us <= t_us}
+        return RunTotals(
+            run=self,
+            status=ending.status if ending else Status.RUNNING if started else Status.QUEUED,
+            started=started is not None,
+            error=ending.error if ending else None,
+            traceback=ending.traceback if ending else None,
+            device=started.device if started else None,
+            energy_source=source,
+            conditions=self._conditions(t_us, started, meter),
+            segments=segments,
+            cost=cost,
+            figures=_figures(segments, logged, cost, self.alpha),
+            blocks=[e.sums for e in self.blocks if (e.attempt, e.segment) in finished],
+            serving=[e for e in self.serving if e.t_us <= t_us],
+        )
+
+    def _cost_of_nothing(self, source: str) -> Cost:
+        if self.queued.kind != RunKind.STREAM:  # a user may have worked outside any phase
+            return Cost(None, None, None, None)
+        joules = None if source == "none" else 0.0
+        return Cost(0.0, joules, joules, None)
+
+    def _conditions(
+        self, t_us: float, started: events.RunStarted | None, meter: events.MeterOpened | None
+    ) -> dict[str, Any]:
+        queued, dataset = self.queued, self.dataset
+        stored = {e.name: e.value for e in self.conditions if e.t_us <= t_us}
+        cumulative = queued.kind == RunKind.STREAM and not queued.incremental
+        return {
+            **{n: getattr(queued, n) for n in ("model", "variant", "seed", "decision", "threads")},
+            "row_order": dataset and dataset.row_order,
+            "preprocess": dataset and dataset.preprocess,
+            "device": started and started.device,
+            "host": meter and meter.host,
+            "energy_source": meter and meter.source,
+            "meter_settings": meter and meter.settings,
+            **conditions.resolve(stored, on_dataset=dataset is not None, cumulative=cumulative),
+        }
+
+
+def _figures(
+    segments: Sequence[SegmentTotals], logged: Figures, cost: Cost, alpha: float
+) -> Figures:
+    own: dict[str, float | None] = {}
+    pooled: dict[str, float | None] = {}
+    for segment in segments:
+        own.update(segment.score.scores)
+        pooled.update(segment.score.pooled)
+    whole = {name: events.finite(value) for name, value in (pooled | logged).items()}
+    figures = {name: events.finite(value) for name, value in own.items()} | whole
+    for metric in metrics.METRICS:
+        match metric.fold:
+            case Fold.LATEST:
+                figures.setdefault(metric.key, None)
+            case Fold.RUN:
+                figures[metric.key] = whole.get(metric.key)
+            case Fold.COST:
+                figures[metric.key] = getattr(cost, metric.key)
+            case Fold.MEAN if not metric.stored or whole.get(metric.key) is None:
+                values = (segment.value((metric.source or metric).key) for segment in segments)
+                figures[metric.key] = mean(value for value in values if value is not None)
+            case Fold.NETSCORE:
+                figures[metric.key] = _netscore(metric.source or metric, segments, alpha)
+    return figures
+
+
+def _netscore(score: Metric, segments: Sequence[SegmentTotals], alpha: float) -> float | None:
+    """The energy of segments without a score goes to the next that has one."""
+    terms, spent = [], []
+    for segment in segments:
+        spent.append(segment.weighed_joules(alpha))
+        if any(segment.value(each.key) is not None for each in metrics.MAIN_SCORES):
+            value = segment.value(score.key)
+            if value is not None:
+                terms.append(metrics.netscore(score, value, total(spent)))
+            elif not score.may_be_undefined:
+                terms.append(None)
+            spent = []
+    return mean(terms)

@@ -1,0 +1,1 @@
+"""One recorder writes a session's events and samples to its file."""

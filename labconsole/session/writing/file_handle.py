@@ -1,0 +1,34 @@
+"""Keeps an open session's bytes within reach, even if its file is moved or deleted."""
+
+import os
+import shutil
+from pathlib import Path
+
+from labconsole.session.writing.drafts import drafted
+
+
+class OpenFileHandle:
+    """Close it after DuckDB has let go: closing any descriptor of a file drops the file's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path.open("rb")
+
+    def has_moved(self) -> bool:
+        """Whether the file has been moved, deleted or replaced."""
+        try:
+            return not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        except OSError:  # unknown, and writing will show whether it matters
+            return False
+
+    def copy_to(self, path: Path) -> None:
+        with drafted(path) as draft, draft.open("wb") as copy:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+
+    def close(self) -> None:
+        self._file.close()

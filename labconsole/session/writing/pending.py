@@ -1,0 +1,147 @@
+"""Holds events back until the energy of the phases before them is known."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from labconsole.session.events import (
+    PhaseEnded,
+    PhaseMarked,
+    PhaseMeasured,
+    PhaseStarted,
+    RunEnded,
+    RunStarted,
+    Stored,
+    Warned,
+)
+from labconsole.session.writing import energy
+from labconsole.session.writing.track import GAP, DoubtedSpan, Track
+
+# How long after a phase's end a doubt about its samples may still come.
+_LATEST_DOUBT_US = 60_000_000
+_FIGURE = re.compile(r"(?<!\S)-?\d[\d.,]*")
+
+
+@dataclass(slots=True, eq=False)
+class Phase:
+    """A marked interval. It gets its end when it closes, and its energy a little later."""
+
+    started: PhaseStarted
+    tracks: Sequence[Track]  # the first meter's, then any second's
+    ended: PhaseEnded | None = None
+    energy: PhaseMeasured | None = None
+    marks: tuple[PhaseMarked, ...] = ()
+
+    @property
+    def mean_watts(self) -> float | None:
+        if self.energy is None or self.energy.joules is None:
+            return None
+        return self.energy.joules / ((self.energy.t_us - self.started.t_us) / 1e6)
+
+
+class PendingEvents:
+    """So a segment reaches the file together with its joules, or not at all."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Stored] = deque()
+        self._unsettled: dict[int, Phase] = {}
+        self._settled: deque[Phase] = deque()  # the latest, in the order of their ends
+        self._spans: deque[DoubtedSpan] = deque(maxlen=16)
+        self._outlived: set[Track] = set()  # closed before one of their phases ended
+        self._run_id: int | None = None
+        self._warned: set[tuple[str, str]] = set()
+        self.released = 0
+
+    @property
+    def added(self) -> int:
+        return self.released + len(self._waiting)
+
+    def add(self, event: Stored) -> None:
+        self._waiting.append(event)
+        if isinstance(event, RunStarted | RunEnded) and event.attempt:
+            self._run_id = event.run_id if isinstance(event, RunStarted) else None
+            self._warned.clear()
+
+    def add_edge(self, phase: Phase, edge: PhaseStarted | PhaseEnded) -> None:
+        self._waiting.append(edge)
+        if isinstance(edge, PhaseStarted):
+            self._unsettled[edge.phase_id] = phase
+            for track in phase.tracks:
+                track.integrator.start(edge.phase_id, edge.t_us)
+            for span in self._spans:
+                self._mark(phase, span)
+            return
+        for track in phase.tracks:
+            track.integrator.end(edge.phase_id, edge.t_us)
+            if track.finished:
+                self._outlived.add(track)
+
+    def doubt(self, span: DoubtedSpan) -> list[Phase]:
+        """Mark every phase that the span touches, and give those."""
+        self._spans.append(span)
+        return [phase for phase in self._phases_since(span.start_us) if self._mark(phase, span)]
+
+    def attribute(self, warning: Warned) -> list[Warned]:
+        """A meter's warning, tied to the run going on. Nothing if that run has had its like."""
+        # Of gaps the first stands for all. Another channel or another fix is news.
+        wording = "" if warning.kind.endswith(GAP) else _FIGURE.sub("", warning.message)
+        if (warning.kind, wording) in self._warned:
+            return []
+        self._warned.add((warning.kind, wording))
+        return [replace(warning, run_id=self._run_id)]
+
+    def settle(self, track: Track) -> None:
+        """Take the energy of the phases that this meter's samples have passed."""
+        for window in track.integrator.settle(track.horizon_us):
+            marks = energy.marks_of(window, track.meter_id)
+            self._waiting += marks
+            if track.second:
+                self._waiting.append(energy.second_meter_event(window, track.meter_id))
+                continue
+            phase = self._unsettled[window.key]
+            phase.energy = energy.first_meter_event(window, metered=phase.started.metered)
+            phase.marks += tuple(marks)
+
+    def release(self) -> list[Stored]:
+        while self._outlived:
+            self.settle(self._outlived.pop())
+        events: list[Stored] = []
+        while self._waiting:
+            event = self._waiting[0]
+            if isinstance(event, PhaseEnded) and event.phase_id in self._unsettled:
+                phase = self._unsettled[event.phase_id]
+                if phase.energy is None:
+                    break
+                self._settled.append(self._unsettled.pop(event.phase_id))
+                while _end_us(self._settled[0]) < event.t_us - _LATEST_DOUBT_US:
+                    self._settled.popleft()
+                events += [event, phase.energy]
+            else:
+                events.append(event)
+            self._waiting.popleft()
+            self.released += 1
+        return events
+
+    def _phases_since(self, t_us: int) -> Iterator[Phase]:
+        yield from self._unsettled.values()
+        for phase in reversed(self._settled):
+            if _end_us(phase) <= t_us:
+                return
+            yield phase
+
+    def _mark(self, phase: Phase, span: DoubtedSpan) -> bool:
+        started = phase.started
+        if started.t_us >= span.end_us or _end_us(phase) <= span.start_us:
+            return False
+        meter_id = started.meter_id if span.meter_id is None else span.meter_id
+        if not any((mark.meter_id, mark.mark) == (meter_id, span.mark) for mark in phase.marks):
+            t_us = max(started.t_us, span.start_us)
+            mark = PhaseMarked(t_us, phase_id=started.phase_id, meter_id=meter_id, mark=span.mark)
+            phase.marks += (mark,)
+            self._waiting.append(mark)
+        return True
+
+
+def _end_us(phase: Phase) -> float:
+    return phase.ended.t_us if phase.ended else float("inf")

@@ -1,0 +1,353 @@
+"""The one writer of a session: it takes events and samples, and commits them once a second."""
+
+import logging
+import os
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from labconsole.errors import LabError
+from labconsole.power.readings import MeterInfo, monotonic_us
+from labconsole.power.sampler import Sampler
+from labconsole.power.settings import MeterSettings
+from labconsole.session import events as ev
+from labconsole.session.enums import Mark
+from labconsole.session.live.costs import Cost, PhaseRecord
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.live.totals import RunTotals
+from labconsole.session.writing.pending import PendingEvents, Phase
+from labconsole.session.writing.store import RawSamples, Sink
+from labconsole.session.writing.suspend_detector import StandstillWatch
+from labconsole.session.writing.track import DoubtedSpan, DrainResult, Track
+
+Listener = Callable[[ev.Event], None]
+
+_WATCHED_TICK_SECONDS = 0.25
+_HURRIED_TICK_SECONDS = 0.01
+_COMMIT_SECONDS = 1.0
+_CHECKPOINT_SECONDS = 60.0
+
+
+class Recorder:
+    """Every method may be called from any thread. In a forked child it records nothing."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        listener: Listener,
+        *,
+        start_us: int = 0,
+        last_ids: Mapping[str, int] | None = None,
+        history: SessionHistory | None = None,
+    ) -> None:
+        self.failure: str | None = None
+        self.committed_segment: dict[int, int] = {}  # by run
+        self._sink = sink
+        self._listener = listener
+        self._origin_us = monotonic_us() - start_us
+        self._ids = Counter(last_ids)
+        self._ids_lock = threading.Lock()
+        self._history = history or SessionHistory(totals_only=True)
+        self._inbox: deque[tuple[ev.Stored, Phase | None]] = deque()
+        self._pending = PendingEvents()
+        self._tracks: tuple[Track, ...] = ()  # the first meter's, then any second's
+        self._ready: list[ev.Stored] = []
+        self._raw: list[RawSamples] = []
+        self._cpu_seconds = self._sampler_cpu_seconds = 0.0
+        self._committed_at = self._checkpointed_at = time.monotonic()
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._watched = False
+        self._quiet_until = 0.0
+        self._pid = os.getpid()
+        self._standstills: deque[tuple[int, int]] = deque()
+        self._watch = StandstillWatch(lambda *span: self._standstills.append(span))
+        threading.Thread(target=self._keep_recording, name="recorder", daemon=True).start()
+
+    def now_us(self) -> int:
+        return monotonic_us() - self._origin_us
+
+    def next_id(self, kind: str) -> int:
+        with self._ids_lock:
+            self._ids[kind] += 1
+            return self._ids[kind]
+
+    @property
+    def meter(self) -> tuple[int, MeterInfo]:
+        assert self._tracks, "no meter is attached"
+        return self._tracks[0].meter_id, self._tracks[0].sampler.info
+
+    @property
+    def forked(self) -> bool:
+        return os.getpid() != self._pid
+
+    def sampler_cpu_seconds(self) -> float:
+        return sum(track.sampler.cpu_seconds() for track in self._tracks)
+
+    def emit(self, event: ev.Stored, phase: Phase | None = None) -> None:
+        """Record an event. It never waits, so it is safe inside a measured phase."""
+        if not self._closed.is_set():
+            self._inbox.append((event, phase))
+            if isinstance(event, ev.PROGRESS):
+                self._tell(event)
+
+    def warn(self, kind: str, message: str, **about: int | None) -> None:
+        self.emit(ev.Warned(self.now_us(), kind=kind, message=message, **about))
+
+    @contextmanager
+    def phase(self, name: str, **fields: Any) -> Iterator[Phase]:
+        """Mark an interval. `fields` are those of `PhaseStarted`."""
+        if self.forked:
+            raise LabError(
+                "A phase cannot be marked in a forked process. Mark it in the parent, around "
+                "the child's work, which is then billed to it."
+            )
+        tracks, phase_id = self._tracks, self.next_id("phase")
+        if not tracks:
+            raise LabError("The recording has ended. Mark phases inside its `with` block.")
+        first, *others = (track.sampler for track in tracks)
+        for other in others:
+            other.mark()
+        marked_us, cpu_before = first.mark_start()
+        start_us = marked_us - self._origin_us
+        started = ev.PhaseStarted(start_us, phase_id, tracks[0].meter_id, phase=name, **fields)
+        phase = Phase(started, tracks)
+        self.emit(started, phase)
+        try:
+            yield phase
+        finally:
+            if not self.forked:
+                marked_us, cpu_after = first.mark_end()
+                end_us = max(marked_us - self._origin_us, start_us + 1)
+                phase.ended = ev.PhaseEnded(end_us, phase_id, cpu_seconds=cpu_after - cpu_before)
+                for other in others:
+                    other.mark()
+                self.emit(phase.ended, phase)
+
+    def energy_of(self, phase: Phase) -> Cost:
+        """What a finished phase cost. It waits for the samples that pass the phase's end."""
+        if phase.ended is None:
+            raise LabError("This phase has not ended. Ask for its joules after its `with` block.")
+        self._hurry_until(lambda: phase.energy is not None)
+        started = phase.started
+        marks = tuple(each.mark for each in phase.marks if each.meter_id == started.meter_id)
+        idle_watts = self._history.idle_watts(started.meter_id, started.t_us)
+        meter, end_us = phase.tracks[0].opened, phase.ended.t_us
+        record = PhaseRecord(started, meter, idle_watts, end_us, None, phase.energy, None, marks)
+        return Cost.of([record])
+
+    def totals(self, run_id: int) -> RunTotals:
+        """A run's totals from all that was emitted. Once it is done, it has no `segments`."""
+        if self._inbox or self._ready or self._pending.added > self._pending.released:
+            self.sync()
+        with self._lock:
+            return self._history.runs[run_id].result()
+
+    def attach(
+        self,
+        sampler: Sampler,
+        settings: MeterSettings | None = None,
+        *,
+        also: Sampler | None = None,
+        watched: bool = False,
+        environment: str | None = None,
+    ) -> None:
+        """Record this sampler in place of the last, which is closed. Waits for its first sample.
+
+        `also` is recorded beside it, and counts toward nothing. `watched` takes the samples four
+        times a second instead of once, for a listener that draws them.
+        """
+        with self._lock:
+            self._finish_tracks()
+            tracks: list[Track] = []
+            for each in (sampler, also) if also else (sampler,):
+                opened = Track.describe(
+                    each.info,
+                    t_us=self.now_us(),
+                    meter_id=self.next_id("meter"),
+                    environment=environment,
+                    settings=settings.unusual(each.info.source) if settings else "",
+                    beside_meter_id=tracks[0].meter_id if tracks else None,
+                )
+                tracks.append(Track(each, opened, self._origin_us, lambda: self.next_id("stretch")))
+                self._ready.append(opened)
+            self._tracks, self._watched = tuple(tracks), watched
+            self._commit()
+        self._hurry_until(
+            lambda: all(t.sampler.mark() > 0 and t.horizon_us > t.opened.t_us for t in tracks)
+        )
+
+    def detach(self) -> None:
+        """Take the samplers' last readings, and close them."""
+        with self._lock:
+            self._finish_tracks()
+
+    def adopt(self, events: Sequence[ev.Stored], samples: Sequence[RawSamples]) -> None:
+        """Store what another recorder made, energy included, all in one commit."""
+        with self._lock:
+            self._tick()
+            self._ready += events
+            self._raw += samples
+            for event in events:
+                if isinstance(event, ev.PROGRESS):
+                    self._tell(event)
+            self._commit(checkpoint=True)
+
+    def sync(self, *, checkpoint: bool = False) -> None:
+        """Wait until all that was emitted is on disk, with the energy of its phases."""
+        if self.forked:
+            return
+        with self._working():
+            self._tick()
+        wanted = self._pending.added
+        self._hurry_until(lambda: self._pending.released >= wanted)
+        with self._working():
+            if not self._closed.is_set():
+                self._commit(checkpoint=checkpoint)
+
+    def commit_before(self, seconds: float) -> None:
+        """Commit now if one is due, and then not for so long, to keep it out of a short phase."""
+        with self._working():
+            if not self._closed.is_set():
+                self._quiet_until = 0.0
+                self._tick()
+                self._commit_if_due()
+                self._quiet_until = time.monotonic() + seconds
+
+    def close(self, *, keep_sampler: bool = False) -> None:
+        if self.forked:
+            return
+        with self._lock:
+            if self._closed.is_set():
+                return
+            self._closed.set()
+            try:
+                self._watch.stop()
+                if not keep_sampler:
+                    self._finish_tracks()
+                self._tick()
+                self._commit(checkpoint=True)
+                self._tracks = ()
+            finally:
+                self._sink.close()
+
+    def _hurry_until(self, done: Callable[[], bool]) -> None:
+        while not (done() or self._closed.is_set() or self.failure or self.forked):
+            with self._working():
+                for track in self._tracks:
+                    track.sampler.hurry()
+                self._tick()
+            if not done():
+                time.sleep(_HURRIED_TICK_SECONDS)
+
+    def _keep_recording(self) -> None:
+        while not self._closed.wait(self._seconds_to_next_tick()):
+            with self._working():
+                if self._closed.is_set():
+                    return
+                self._tick()
+                self._commit_if_due()
+
+    def _seconds_to_commit(self) -> float:
+        return max(self._committed_at + _COMMIT_SECONDS, self._quiet_until) - time.monotonic()
+
+    def _commit_if_due(self) -> None:
+        if self._seconds_to_commit() <= 0:
+            self._commit()
+
+    def _seconds_to_next_tick(self) -> float:
+        longest = _WATCHED_TICK_SECONDS if self._watched else _COMMIT_SECONDS
+        return max(min(self._seconds_to_commit(), longest), _HURRIED_TICK_SECONDS)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """One thread at a time, with its CPU time counted as the recorder's."""
+        with self._lock:
+            began = time.thread_time()
+            try:
+                yield
+            except Exception as error:  # runs must not go on unrecorded
+                logging.getLogger(__name__).exception("The recorder stopped")
+                self._fail(f"The recorder stopped: {error!r}. What was stored is safe.")
+            self._cpu_seconds += time.thread_time() - began
+
+    def _tick(self) -> None:
+        self._take([(track, track.drain(self.now_us())) for track in self._tracks])
+
+    def _take(self, drained: Iterable[tuple[Track, DrainResult]]) -> None:
+        """The inbox is read after the samplers, so no edge can lie behind a meter's horizon."""
+        pending = self._pending
+        while self._inbox:
+            event, phase = self._inbox.popleft()
+            if phase and isinstance(event, ev.PhaseStarted | ev.PhaseEnded):
+                pending.add_edge(phase, event)
+            else:
+                pending.add(event)
+        for track, result in drained:
+            self._raw += result.raw
+            for event in result.stored:
+                self._ready += pending.attribute(event) if isinstance(event, ev.Warned) else [event]
+            for span in result.doubted:
+                pending.doubt(span)
+            for live in result.live:
+                self._tell(live)
+            pending.settle(track)
+        while self._standstills:
+            self._mark_standstill(*(t_us - self._origin_us for t_us in self._standstills.popleft()))
+        self._ready += pending.release()
+
+    def _mark_standstill(self, start_us: int, end_us: int) -> None:
+        message = (
+            f"labconsole stood still for about {(end_us - start_us) / 1e6:.0f} s, as after Ctrl+Z. "
+            "A phase that was open is charged that time and its energy, so measure it again."
+        )
+        phases = self._pending.doubt(DoubtedSpan(start_us, end_us, Mark.SUSPENDED))
+        for run_id in {phase.started.run_id for phase in phases} - {None}:
+            self._pending.add(ev.Warned(end_us, kind="suspended", message=message, run_id=run_id))
+
+    def _finish_tracks(self) -> None:
+        self._sampler_cpu_seconds += self.sampler_cpu_seconds()
+        self._take([(track, track.close(self.now_us)) for track in self._tracks])
+        self._tracks = ()
+
+    def _commit(self, *, checkpoint: bool = False) -> None:
+        events, samples, self._ready, self._raw = self._ready, self._raw, [], []
+        for event in events:
+            self._history.add(event)
+        self._committed_at = time.monotonic()
+        if self.failure:
+            return
+        heartbeat = ev.Heartbeat(
+            self.now_us(),
+            unix_us=time.time_ns() // 1000,
+            recorder_cpu_seconds=self._cpu_seconds,
+            sampler_cpu_seconds=self._sampler_cpu_seconds + self.sampler_cpu_seconds(),
+            closed=self._closed.is_set(),
+        )
+        events.append(heartbeat)
+        try:
+            self._sink.write(events, samples)
+            for event in events:
+                if isinstance(event, ev.SegmentFinished):
+                    self.committed_segment[event.run_id] = event.segment
+                if not isinstance(event, ev.PROGRESS):
+                    self._tell(event)
+            if checkpoint or self._committed_at - self._checkpointed_at > _CHECKPOINT_SECONDS:
+                self._checkpointed_at = self._committed_at
+                self._sink.checkpoint()
+        except LabError as error:
+            self._fail(str(error))
+
+    def _fail(self, message: str) -> None:
+        if self.failure is None:
+            self.failure = message
+            self._tell(ev.RecordingFailed(message))
+
+    def _tell(self, event: ev.Event) -> None:
+        try:
+            self._listener(event)
+        except Exception:  # a faulty display must not cost the recording
+            logging.getLogger(__name__).exception("A listener failed")

@@ -1,0 +1,109 @@
+"""Starts a recording: in a new file, at the end of an old one, or in memory."""
+
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labconsole.errors import LabError
+from labconsole.session import wal
+from labconsole.session.events import SessionOpened, Stored
+from labconsole.session.live.history import SessionHistory
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import Sessions
+from labconsole.session.writing.environment import describe_environment
+from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.store import RawSamples, Store
+
+_ID_TABLES = {
+    "meter": "meters",
+    "stretch": "stretches",
+    "phase": "phase_starts",
+    "plan": "plans",
+    "dataset": "datasets",
+    "run": "runs",
+}
+
+
+@dataclass
+class MemorySink:
+    """Keeps a recording for another process to store, or with `keep` off just drops it."""
+
+    keep: bool = True
+    events: list[Stored] = field(default_factory=list)
+    samples: list[RawSamples] = field(default_factory=list)
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
+        if self.keep:
+            self.events += events
+            self.samples += samples
+
+    def checkpoint(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Where a session stopped."""
+
+    last_us: int
+    last_unix_us: int
+    last_ids: dict[str, int]
+    history: SessionHistory
+
+
+def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> Bookmark:
+    """`events` are the session's, if the caller has read them already."""
+    ids = ", ".join(
+        f"(SELECT coalesce(max({kind}_id), 0) FROM {table})" for kind, table in _ID_TABLES.items()
+    )
+    [(last_us, unix_us, *last_ids)] = sessions.query(
+        f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
+    ).rows
+    history = SessionHistory(totals_only=True)
+    for event in read_events(sessions, epochs=False) if events is None else events:
+        history.add(event)
+    return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)
+
+
+def start_recording(path: Path, listener: Listener) -> Recorder:
+    return _opened(Recorder(Store.create(path), listener))
+
+
+def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Recorder:
+    """A file of an older format is upgraded first.
+
+    The session's time skips the break, and rises even if the wall clock was set back.
+    """
+    store = Store(path)
+    try:
+        if store.last_heartbeat_us() != bookmark.last_us:
+            raise LabError(f"{path} was resumed elsewhere while its data loaded. Try again.")
+        store.upgrade()
+    except BaseException:
+        store.close()
+        raise
+    away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
+    start_us = bookmark.last_us + away_us
+    recorder = Recorder(
+        store, listener, start_us=start_us, last_ids=bookmark.last_ids, history=bookmark.history
+    )
+    if store.loss:
+        recorder.warn(wal.WARNING_KIND, store.loss)
+    return _opened(recorder)
+
+
+def _opened(recorder: Recorder) -> Recorder:
+    opened = SessionOpened(
+        recorder.now_us(),
+        unix_us=time.time_ns() // 1000,
+        host=socket.gethostname(),
+        environment=describe_environment(),
+    )
+    recorder.emit(opened)
+    recorder.sync(checkpoint=True)
+    return recorder

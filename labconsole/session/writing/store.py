@@ -1,0 +1,297 @@
+"""Writes events and samples to the DuckDB file."""
+
+import ctypes
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import astuple, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol, Self
+from weakref import WeakSet
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from labconsole.errors import LabError
+from labconsole.power.readings import SampleBatch
+from labconsole.session import wal
+from labconsole.session.events import Stored, Warned
+from labconsole.session.files import wal_path
+from labconsole.session.format import literal
+from labconsole.session.sandbox import cause_of, connect
+from labconsole.session.writing import defining
+from labconsole.session.writing.drafts import drafted
+from labconsole.session.writing.file_handle import OpenFileHandle
+
+_LOCK_PATIENCE_SECONDS = 3.0
+_MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
+# Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
+_NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_MOVED = (
+    "The session's file was moved or deleted during the recording, which goes on in a whole copy "
+    "under the first name. A moved file ends here."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class RawSamples:
+    """A batch on the session's clock, with the stretch that it belongs to."""
+
+    meter_id: int
+    stretch_id: int
+    batch: SampleBatch
+
+
+class Sink(Protocol):
+    """Where a recorder puts what it records."""
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None: ...
+
+    def checkpoint(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Store:
+    """A session file open for writing, by one thread at a time. It holds the file's lock."""
+
+    _empty_file = b""
+
+    def __init__(self, path: Path, *, options: str = "") -> None:
+        self.path = path
+        self._place = path.resolve()
+        self._stretches: set[int] = set()
+        self.loss: str | None = None  # what a damaged log had lost when it was opened
+        self._open(options)
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """Make a new session. It appears whole or not at all, and never replaces a file."""
+        try:
+            with drafted(path) as draft:
+                cls._write_empty(draft)
+        except (OSError, duckdb.Error, LabError) as error:
+            raise LabError(
+                f"Cannot create {path}: {cause_of(error)}. Choose another place with --session."
+            ) from error
+        return cls(path)
+
+    @classmethod
+    def _write_empty(cls, draft: Path) -> None:
+        """Defining the views is slow, so a process does it once and then copies the bytes."""
+        if cls._empty_file:
+            with draft.open("xb") as file:
+                file.write(cls._empty_file)
+                file.flush()
+                os.fsync(file.fileno())
+            return
+        with closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
+            store._change(defining.create)
+        cls._empty_file = draft.read_bytes()
+
+    def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
+        """Store them all in one commit, or none."""
+        if self._handle.has_moved():
+            self._put_back()
+            events = [Warned(self.last_heartbeat_us(), "moved", _MOVED), *events]
+        by_table: dict[str, list[list[object]]] = defaultdict(list)
+        for event in events:
+            for table, row in event.stored_rows():
+                by_table[table].append(row)
+        with self._writing(), self._transaction():
+            for table, rows in by_table.items():
+                self._append(table, rows)
+            self._write_samples(samples)
+        if not wal_path(self._place).exists():  # someone removed it, and a kill would lose it all
+            self.checkpoint()
+
+    def upgrade(self) -> None:
+        """Bring a file of an older format up to this one, whole or not at all."""
+        with self._writing():
+            if defining.is_outdated(self._connection):
+                self._change(defining.upgrade)
+
+    def last_heartbeat_us(self) -> int:
+        sql = "SELECT coalesce(max(t_us), 0) FROM session.main.heartbeats"
+        return int(self._connection.execute(sql).fetchall()[0][0])
+
+    def checkpoint(self) -> None:
+        """Move the log's commits into the file itself, so that a copy of it alone is whole."""
+        with self._writing():
+            self._connection.execute("CHECKPOINT session")
+            # DuckDB caches what it wrote until its limit is reached. A moment's low limit drops it.
+            with suppress(duckdb.OutOfMemoryException):
+                self._connection.execute("SET memory_limit = '24MB'")
+            self._connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+
+    def close(self) -> None:
+        # On a full disk the last checkpoint fails, and the log keeps the commits.
+        with suppress(duckdb.Error):
+            self._disconnect()
+        self._handle.close()
+
+    def _open(self, options: str = "") -> None:
+        self._appenders: dict[str, Any] = {}  # kept, since making one costs a query
+        _open_stores.add(self)
+        self._connection = connect(threads=1, memory_limit=_MEMORY_LIMIT)
+        try:
+            self._attach(options)
+            self._handle = OpenFileHandle(self._place)
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def _disconnect(self) -> None:
+        self._appenders.clear()
+        _open_stores.discard(self)
+        self._connection.close()
+
+    def _put_back(self) -> None:
+        """A deleted file would vanish on closing, and a moved one has lost its log."""
+        taken = os.path.lexists(self._place)
+        spare = self._place.with_stem(f"{self._place.stem}-{uuid.uuid4().hex[:8]}")
+        try:
+            self._place.parent.mkdir(parents=True, exist_ok=True)
+            self.checkpoint()
+            self._disconnect()
+            self._handle.copy_to(spare if taken else self._place)
+        except OSError as error:
+            raise LabError(
+                f"{self.path} was moved or deleted, and cannot be put back: {cause_of(error)}."
+            ) from error
+        self._handle.close()
+        if taken:
+            raise LabError(
+                f"Another file has replaced {self.path}. The recording is safe in {spare}. "
+                "Go on with `labconsole run --resume` on that file."
+            )
+        self._open()
+
+    def _attach(self, options: str) -> None:
+        attach = f"ATTACH {literal(self._place)} AS session (TYPE duckdb{options})"
+        log = wal_path(self._place)
+        if log.is_symlink():  # DuckDB would write through it
+            raise LabError(f"{log} is a link, which labconsole never makes. Remove it.")
+        deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+        while True:
+            try:
+                self._attach_sound_part(attach)
+                break
+            except (duckdb.Error, OSError) as error:
+                if "lock" not in str(error).split('"')[0].lower():
+                    raise LabError(f"Cannot write {self.path}: {cause_of(error)}.") from error
+                if time.monotonic() > deadline:
+                    raise LabError(
+                        f"{self.path} is open in another program. Close it there, and try again."
+                    ) from error
+                time.sleep(0.05)
+        # A resumed file may be a stranger's: nothing in it may reach other files.
+        self._connection.execute("SET enable_external_access = false")
+
+    def _attach_sound_part(self, statement: str) -> None:
+        log = wal.read_log(self._place)
+        keep = cache(lambda: wal.keep_damaged(self._place, log))
+        if lost := wal.open_sound_part(
+            self._place, log, lambda: self._connection.execute(statement), keep
+        ):
+            self.loss = wal.loss_message(lost, keep())
+
+    def _change(self, define: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+        self._connection.execute("USE session")
+        with self._transaction():
+            define(self._connection)
+        self._connection.execute("CHECKPOINT session")
+
+    def _write_samples(self, samples: Sequence[RawSamples]) -> None:
+        by_stretch: dict[int, list[RawSamples]] = defaultdict(list)
+        for raw in samples:
+            by_stretch[raw.stretch_id].append(raw)
+        for stretch_id, parts in by_stretch.items():
+            if stretch_id not in self._stretches:
+                self._describe_stretch(parts[0])
+            batches = [raw.batch for raw in parts]
+            t_us = np.concatenate([batch.t_us for batch in batches])
+            columns = {"t_us": t_us, "stretch_id": np.full(len(t_us), stretch_id, np.int32)}
+            readings = [batch.readings for batch in batches]
+            voltages = [batch.voltages for batch in batches if batch.voltages is not None]
+            for prefix, arrays in (("r", readings), ("v", voltages)):
+                if arrays:
+                    by_channel = np.ascontiguousarray(np.concatenate(arrays).T)
+                    columns |= {f"{prefix}{k}": values for k, values in enumerate(by_channel)}
+            self._append_samples(columns)
+
+    def _describe_stretch(self, first: RawSamples) -> None:
+        stretch_id, layout = first.stretch_id, first.batch.layout
+        start_us = int(first.batch.t_us[0])
+        self._append("stretches", [(stretch_id, first.meter_id, start_us, layout.averaged)])
+        channels = ((stretch_id, k, *astuple(each)) for k, each in enumerate(layout.channels))
+        self._append("channels", channels)
+        self._stretches.add(stretch_id)
+
+    def _append(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        if table not in self._appenders:
+            self._appenders[table] = self._connection.appender(f"session.main.{table}")
+        appender = self._appenders[table]
+        try:
+            appender.append_rows([_storable(value) for value in row] for row in rows)
+            appender.flush()
+        except BaseException:
+            appender.clear()
+            raise
+
+    def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
+        arrays = [_as_arrow(values) for values in columns.values()]
+        self._connection.register("incoming", pa.Table.from_arrays(arrays, names=list(columns)))
+        self._connection.execute(
+            f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
+        )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._connection.rollback()
+            raise
+        self._connection.commit()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise LabError(
+                f"Cannot write {self.path}: {cause_of(error)}. What was stored is safe. "
+                "Put that right, then go on with `labconsole run --resume`."
+            ) from error
+
+
+_open_stores: WeakSet[Store] = WeakSet()
+
+
+def _leave_to_the_parent() -> None:
+    """A forked child must never free a connection, since DuckDB then writes to the file."""
+    for store in _open_stores:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(store))
+
+
+os.register_at_fork(after_in_child=_leave_to_the_parent)
+
+
+def _as_arrow(values: NDArray[Any]) -> pa.Array:
+    """As `pa.array`, which would import pandas in the middle of a measured phase."""
+    buffers = [None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _storable(value: object) -> object:
+    """File names and error messages can hold bytes that are not UTF-8."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""The user picks datasets, models and options here."""

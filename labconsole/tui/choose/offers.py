@@ -1,0 +1,95 @@
+"""What the Choose pane says of each dataset and model, and of the plan as a whole."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from labconsole import text
+from labconsole.data.sources import catalogue
+from labconsole.experiment.plan.plan import Plan
+from labconsole.learners.families import HEADINGS, family_of
+from labconsole.learners.info import ModelInfo
+from labconsole.learners.registry import missing_extra
+from labconsole.tui.widgets.checklist import ChecklistItem
+
+DOWNLOAD, NO_EXTRA = "↓", "!"
+MARKS = {DOWNLOAD: "needs a download", NO_EXTRA: "needs an extra"}
+
+_MOST_NAMES = 3
+
+
+def datasets() -> dict[str, ChecklistItem]:
+    entries, offers = catalogue.entries(), {}
+    for entry in entries:
+        features = "" if entry.features is None else f" × {entry.features:,}"
+        size = f"{entry.rows:,}{features or ' rows'}"
+        target = f"{entry.classes} classes" if entry.classes else "regression"
+        shape = f"{size}, {target}, {entry.segments} segments"
+        where = entry.task_id and f"{entry.source}, {'cached' if entry.cached else 'to download'}"
+        about = "; ".join(part for part in (shape, entry.note, where) if part)
+        facts = (f"{entry.rows:,}", str(entry.classes or "number"), str(entry.segments))
+        mark = "" if entry.cached else DOWNLOAD
+        offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts, mark=mark)
+    suite, missing = catalogue.SUITE_NAME, sum(not entry.cached for entry in entries)
+    offers[suite] = ChecklistItem(
+        suite,
+        f"{suite} (all {len(catalogue.TASKS)})",
+        "Every task of the study" + f"; {missing} to download" * bool(missing),
+        mark=DOWNLOAD if missing else "",
+    )
+    return offers
+
+
+def models(infos: Sequence[ModelInfo]) -> dict[str, ChecklistItem]:
+    """Family by family. A plug-in's own family follows the built-in ones."""
+    families = list(dict.fromkeys((*HEADINGS, *map(family_of, infos))))
+    ordered = sorted(infos, key=lambda info: (families.index(family_of(info)), _place(info)))
+    return {info.name: _model(info) for info in ordered}
+
+
+def other(name: str) -> ChecklistItem:
+    """A file, an OpenML task or a class that is in neither list."""
+    return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")
+
+
+def in_words(plan: Plan) -> str:
+    """What `r` would run, and the options that change most what that means."""
+    if not (plan.models and plan.datasets):
+        return f"Tick a {'model' if plan.datasets else 'dataset'} with the space bar."
+    names = ["the study's models" if model == "all" else model for model in plan.models]
+    files = [Path(name).name or name for name in plan.datasets]
+    facts = [f"{_few(names, 'model', _MOST_NAMES)} on {_few(files, 'dataset', 1)}"]
+    if plan.data.temporal:
+        facts.append(f"by {plan.data.period}" if plan.data.period else "in time order")
+    elif plan.data.order:
+        facts.append(f"{plan.data.order} order")
+    if plan.retrain != Plan.retrain:
+        facts.append(f"retrain {_few(plan.retrain, 'way', 1)}")
+    facts += [f"as {plan.data.task}"] * (plan.data.task != "auto")
+    facts += ["rare classes favoured"] * (plan.decision == "balanced")
+    counts = {"seed": len(plan.seeds), "split": plan.splits, "repeat": plan.repeats}
+    facts += [text.plural(count, noun) for noun, count in counts.items() if count > 1]
+    return "; ".join(facts)
+
+
+def _few(names: Sequence[str], noun: str, most: int) -> str:
+    return ", ".join(names) if len(names) <= most else text.plural(len(names), noun)
+
+
+def _place(info: ModelInfo) -> tuple[bool, bool]:
+    """The IMLPs lead their family, and a model that needs tuning first ends it."""
+    return bool(info.tuned_from), not info.name.startswith("imlp")
+
+
+def _model(info: ModelInfo) -> ChecklistItem:
+    family, absent = family_of(info), missing_extra(info)
+    about = f"Needs the extra {info.extra}: Enter says how. " if absent else ""
+    about += f"{info.tasks[0].title()} only. " if len(info.tasks) == 1 else ""
+    return ChecklistItem(
+        info.name,
+        info.name,
+        about + info.summary,
+        ("incremental" if info.incremental else "retrained",),
+        info.tasks,
+        HEADINGS.get(family, family.capitalize()),
+        NO_EXTRA if absent else "",
+    )

@@ -1,0 +1,1 @@
+"""The user compares two shell commands here."""

@@ -1,0 +1,198 @@
+"""Compares two shell commands by their energy, with the parts of `labconsole compare`."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.plan.options import METER_OPTIONS, changed_options, option_words
+from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
+from labconsole.option_kinds import Text, Whole
+from labconsole.options import declared_by, option
+from labconsole.tui.compare.dialog import Compared, ComparingDialog
+from labconsole.tui.controller import Controller
+from labconsole.tui.dialogs.form import Form
+from labconsole.tui.dialogs.forms import option_field, option_values
+from labconsole.tui.jobs import Call
+
+if TYPE_CHECKING:
+    from labconsole.experiment.own_code.comparing import Rounds
+    from labconsole.tui.feeds.live import LiveFeed
+    from labconsole.tui.pages import Pages
+    from labconsole.tui.power.controller import MeterController
+    from labconsole.tui.services import Services
+    from labconsole.tui.sessions.playback import PlaybackController
+
+_MOST_ROUNDS = 10_000
+_DRAWING_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Commands:
+    first: str | None = option(
+        None,
+        Text(),
+        None,
+        "First command",
+        "The reference. Both run in a shell, in this folder, with no input.",
+        unset="such as python old.py",
+    )
+    second: str | None = option(
+        None,
+        Text(),
+        None,
+        "Second command",
+        "The verdict says how its energy compares with the first's.",
+        unset="such as python new.py",
+    )
+    repeats: int = option(
+        DEFAULT_ROUNDS,
+        Whole(1, _MOST_ROUNDS),
+        None,
+        "Rounds",
+        "Each runs both commands, in a random order. More rounds make it surer.",
+    )
+    warmup: int = option(
+        0,
+        Whole(0, _MOST_ROUNDS),
+        None,
+        "Warm-up",
+        "Rounds to run first, unmeasured, to fill caches.",
+    )
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.first or "", self.second or ""]
+
+
+class ComparingController(Controller):
+    def __init__(
+        self, services: Services, pages: Pages, meter: MeterController, playback: PlaybackController
+    ) -> None:
+        super().__init__(services, pages)
+        self._meter, self._playback = meter, playback
+        self._commands = Commands()  # never saved, since a command may hold a password
+
+    def ask(self) -> None:
+        self._meter.check_free("comparing commands")
+        declared = declared_by(Commands)
+        fields = [option_field(each, getattr(self._commands, each.key)) for each in declared]
+
+        def read(texts: dict[str, str]) -> Commands:
+            commands = Commands(**option_values(declared, texts))
+            if not all(line.strip() for line in commands.lines):
+                raise LabError("Give both commands. ↑ and ↓ go from one to the other.")
+            return commands
+
+        def start(commands: Commands) -> None:
+            self._commands = commands
+            self._meter.once_addresses_given(partial(self.feeds.with_live, self._compare))
+
+        self.prompts.ask(
+            Form("Compare two commands", {"Which uses less energy?": fields}, read), start
+        )
+
+    def _compare(self, live: LiveFeed) -> None:
+        def progress(step: str, share: float) -> None:
+            """It waits for the drawing, which would otherwise be billed to the next command."""
+            drawn = threading.Event()
+
+            def draw() -> None:
+                dialog.show_progress(step, share)
+                dialog.call_after_refresh(dialog.set_timer, 0.05, drawn.set)
+
+            if not dialog.closed:
+                self.pages.screen.post_message(Call(draw))
+                drawn.wait(_DRAWING_SECONDS)
+
+        def work() -> Compared:
+            with live.meter_released():
+                return comparison.run()
+
+        def done(compared: Compared) -> None:
+            if not dialog.closed:
+                dialog.show_verdict(compared)
+            self._meter.watch()
+
+        def failed(error: BaseException) -> None:
+            if isinstance(error, Cancelled):
+                self.prompts.tell("The comparison was stopped. F4 lists what it had recorded.")
+            else:
+                dialog.answer(None)
+                self.prompts.fail(error)
+            self._meter.watch()
+
+        comparison = _Comparison(self._commands, self.preferences.choices.plan, progress)
+        dialog = ComparingDialog(comparison.stop)
+        self.prompts.ask(dialog, self._playback.open)
+        self.jobs.start(work, done, failed)
+
+
+class _Comparison:
+    """It has a session of its own, as on the command line."""
+
+    def __init__(
+        self, commands: Commands, plan: Plan, progress: Callable[[str, float], None]
+    ) -> None:
+        self._commands, self._plan, self._progress = commands, plan, progress
+        self._stopped = threading.Event()
+        self._rounds: Rounds | None = None
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._rounds:  # a command gets some seconds to end, and the console must not wait
+            threading.Thread(target=self._rounds.stop, daemon=True).start()
+
+    def run(self) -> Compared:
+        from labconsole.experiment.own_code import verdict
+        from labconsole.experiment.own_code.comparing import Rounds, Schedule
+        from labconsole.experiment.own_code.processes import adopting_orphans
+        from labconsole.experiment.own_code.rows import comparison_rows
+        from labconsole.experiment.own_code.session import measuring_session
+
+        commands, plan, failures = self._commands, self._plan, list[str]()
+        schedule = Schedule(commands.lines, commands.repeats, 0, warmup=commands.warmup)
+
+        def say(step: str) -> None:
+            self._progress(step, 0.0)
+
+        with (
+            adopting_orphans(),
+            measuring_session(None, plan.meter, plan.idle, say, sleep=self._sleep) as recording,
+        ):
+            rounds = self._rounds = Rounds(recording, schedule, first_is_reference=True)
+            self._sleep(0)
+            rounds.run(self._progress, failures.append)
+            rounds.settle()
+        rows = comparison_rows(rounds.series, recording.meter.source, paired=True)
+        notes = [
+            *verdict.caveats(rows, recording.meter.stated_error),
+            *(f"Warning: {message}" for message in verdict.warnings_in(recording.path)),
+            f"Recorded to {recording.path}. The console's own small load is in both figures. "
+            f"Without it: {self._command_line([row.command for row in rows])}",
+        ]
+        return Compared(
+            recording.path,
+            failures or list(verdict.findings(rows)) or ["There are no joules to compare."],
+            list(verdict.legend(rows, recording.path)),
+            verdict.HEADINGS,
+            verdict.NUMERIC,
+            verdict.table(rows),
+            notes,
+        )
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise Cancelled
+
+    def _command_line(self, masked: list[str]) -> str:
+        commands, options = self._commands, changed_options(self._plan)
+        words = ["--repeats", str(commands.repeats)] * (commands.repeats != DEFAULT_ROUNDS)
+        words += ["--warmup", str(commands.warmup)] * bool(commands.warmup)
+        words += option_words({k: v for k, v in options.items() if k in (*METER_OPTIONS, "idle")})
+        return shlex.join(["labconsole", "compare", *masked, *words])

@@ -1,1 +1,0 @@
-"""The four panes of the lab, and the SQL and sessions pages."""

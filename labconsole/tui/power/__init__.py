@@ -1,0 +1,1 @@
+"""The user watches and checks the meter here."""

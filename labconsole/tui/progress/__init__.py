@@ -1,0 +1,1 @@
+"""The user starts, pauses and watches runs here."""

@@ -1,0 +1,146 @@
+"""Starting, pausing, skipping and cancelling runs, and quitting."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from labconsole import text
+from labconsole.errors import Cancelled
+from labconsole.experiment.plan.plan import Plan
+from labconsole.session.enums import Status
+from labconsole.tui.choose.controller import ChoosingController
+from labconsole.tui.controller import Controller
+from labconsole.tui.dialogs.base import Question
+from labconsole.tui.pages import Pages
+from labconsole.tui.power.controller import MeterController
+from labconsole.tui.services import Services
+from labconsole.tui.sessions import markers
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.live import LiveFeed
+
+_NOTHING_NEW = "Nothing was added: each of these runs is queued or done. Repeats are under o."
+_TO_TRY_AGAIN = frozenset((Status.CANCELLED, Status.FAILED, Status.INTERRUPTED))
+
+
+class _QuitQuestion(Question):
+    pass
+
+
+class RunsController(Controller):
+    def __init__(
+        self,
+        services: Services,
+        pages: Pages,
+        meter: MeterController,
+        choosing: ChoosingController,
+    ) -> None:
+        super().__init__(services, pages)
+        self._meter, self._choosing = meter, choosing
+        self.submitting = 0  # plans that are still loading
+        self._queued: Plan | None = None  # the last one that was
+
+    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
+        if command == "leave":
+            return True
+        live, busy = self.feeds.live, self.feeds.busy
+        if self.feeds.playback or not self.pages.in_lab:
+            return False
+        return {
+            "pause": busy or bool(live and live.paused),
+            "skip": busy,
+            "cancel_all": busy or self.submitting > 0,
+            "new_session": bool(live and live.path),
+        }.get(command, True)
+
+    def leave(self) -> None:
+        if not (self.feeds.busy or self.submitting):
+            self._exit()
+        elif not self.prompts.is_showing(_QuitQuestion):
+            message = "A run is going on. What has finished is kept, and the rest can be resumed."
+            question = _QuitQuestion("Quit now?", message, "Quit", "Stay")
+            self.prompts.ask(question, lambda _: self._exit())
+
+    def run(self) -> None:
+        """During a run, only what the session does not have yet joins the queue."""
+        plan, adds = self._choosing.choices.to_run(), self.feeds.busy
+        if self.submitting:
+            self.prompts.tell("The last choices are not queued yet. Press r again when they are.")
+            return
+        statuses = (
+            {run.status for run in self.feeds.live.state().results} if self.feeds.live else ()
+        )
+        if adds and plan == self._queued and not _TO_TRY_AGAIN.intersection(statuses):
+            self.prompts.tell(_NOTHING_NEW)
+            return
+
+        def ended(live: LiveFeed) -> None:
+            self.submitting -= 1
+            self.feeds.poll()
+            if adds or not self.feeds.busy:  # no run's start will replace the loading's message
+                live.activity = None
+
+        def queued(live: LiveFeed, counts: tuple[int, int]) -> None:
+            ended(live)
+            self._queued, (new, wanted) = plan, counts
+            if adds:
+                there = f" The other {wanted - new:,} were there already." * (wanted > new)
+                added = f"Added {text.plural(new, 'run')} to the queue.{there}"
+                self.prompts.tell(added if new else _NOTHING_NEW)
+
+        def failed(live: LiveFeed, error: BaseException) -> None:
+            ended(live)
+            if not isinstance(error, Cancelled):
+                self.prompts.fail(error)
+
+        def submit(live: LiveFeed) -> None:
+            live.say("Loading…")
+            self.feeds.poll()
+            self.pages.progress.redraw()
+            work = partial(live.submit, plan, live.runs_in_hand() if adds else ())
+            self.jobs.start(work, partial(queued, live), partial(failed, live))
+
+        if adds:
+            self.prompts.tell("What is new joins the queue when this segment ends.")
+        self.submitting += 1
+        self.feeds.with_live(submit)
+
+    def pause(self) -> None:
+        if live := self.feeds.live:
+            (live.runner.unpause if live.paused else live.runner.pause)()
+            self.pages.progress.redraw()
+            self.pages.results.redraw()
+
+    def skip(self) -> None:
+        if self.feeds.live is None:
+            return
+        chosen = self.pages.progress.queue.current if self.pages.progress.has_focus_within else None
+        if chosen and chosen.status not in (Status.QUEUED, Status.RUNNING):
+            self.prompts.tell(f"That run is already {chosen.status}.")
+        else:
+            self.feeds.live.runner.skip(chosen.run.queued.run_id if chosen else None)
+
+    def cancel_all(self) -> None:
+        if live := self.feeds.live:
+            message = (
+                "The run in progress and the whole queue are cancelled. Finished runs are kept."
+            )
+            self.prompts.ask(
+                Question("Cancel all runs?", message, "Cancel all"),
+                lambda _: live.cancel_all(),
+            )
+
+    def new_session(self) -> None:
+        def closed(_: None) -> None:
+            self._meter.watch()
+            if self._choosing.choices.plan.session:
+                self._choosing.set_choices(self._choosing.choices.changed(session=None))
+
+        if self.feeds.live:
+            self.jobs.start(self.feeds.live.end_session, closed)
+
+    def _exit(self) -> None:
+        if self.feeds.live and (path := self.feeds.live.path):
+            markers.mark_closed(path)
+        self.pages.screen.app.exit()

@@ -1,0 +1,214 @@
+"""The headline score and cumulative energy against the segment, with each fit marked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import TYPE_CHECKING, NamedTuple
+
+from textual.geometry import Size
+
+from labconsole import conditions, metrics
+from labconsole.analysis.labels import data_key, label_runs
+from labconsole.session.enums import RunKind
+from labconsole.tui import wording
+from labconsole.tui.theme import SERIES_COLOURS, series_tone
+from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_ticks
+from labconsole.tui.widgets.lines import Span, Spans, packed, shorten
+
+if TYPE_CHECKING:
+    from labconsole.session.live.totals import RunTotals, SegmentTotals
+
+FIT_MARK = "◆"
+_CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
+
+
+class _Step(NamedTuple):
+    segment: float  # counted from 1
+    value: float
+    fitted: bool
+
+
+@dataclass(frozen=True)
+class Curves:
+    accuracy: Figure
+    energy: Figure
+    legend: list[Spans]  # its lines
+    subject: tuple[str, ...]  # which runs these are, the least needed words first
+
+
+def curves(
+    results: Sequence[RunTotals],
+    chosen: RunTotals | None,
+    colours: Mapping[str, int],
+    width: int,
+    legend: Size,
+) -> Curves:
+    """One line for each variant that met the chosen run's rows, with its seed, in its repeat.
+
+    Where there are more than colours, or than the legend can name, the lowest scores are left out.
+    """
+    found = _beside(chosen, results) if chosen else []
+    every = dict(zip(map(str, label_runs([run.row for run in found])), found, strict=True))
+    lines = _those_that_fit(every, chosen, legend)
+    runs, tones = list(lines.values()), _tones(lines, colours)
+    lines = dict(sorted(lines.items(), key=lambda line: line[1] is chosen))  # drawn on top
+    reference = chosen if chosen in runs else next(iter(runs), None)
+    meter = reference and conditions.meter_key(reference.conditions)
+    headline = metrics.headline(chosen.task if chosen else None)
+    scores = {label: _scores(run, headline) for label, run in lines.items()}
+    cut = wording.cut_off(step.value for steps in scores.values() for step in steps)
+    energies = {
+        label: _cumulative_joules(run)
+        for label, run in lines.items()
+        if conditions.meter_key(run.conditions) == meter
+    }
+    last = max(
+        (run.run.planned_segments or run.segments[-1].score.segment + 1 for run in runs), default=1
+    )
+    unit = f"J{wording.caveat(reference.energy_source)}" if reference else "J"
+    waiting = "Drawn as segments finish"
+    return Curves(
+        _figure(
+            (f"{headline.title} by segment{cut}", f"{headline.short} by segment{cut}"),
+            scores,
+            tones,
+            last,
+            width,
+            "No score yet" if runs else waiting,
+        ),
+        _figure(
+            (f"Cumulative {unit} by segment", f"Cumulative {unit}"),
+            energies,
+            tones,
+            last,
+            width,
+            "Not measured" if runs else waiting,
+            0,
+        ),
+        packed(([Span(_key(label, every[label]), tones[label])] for label in tones), legend.width),
+        _subject(chosen, runs, len(every)) if chosen and runs else (),
+    )
+
+
+def _those_that_fit(
+    lines: Mapping[str, RunTotals], chosen: RunTotals | None, legend: Size
+) -> dict[str, RunTotals]:
+    def rank(label: str) -> tuple[bool, float]:
+        run = lines[label]
+        score = run.figures.get(metrics.headline(run.task).key)
+        return run is chosen, -math.inf if score is None else score
+
+    best = sorted(lines, key=rank, reverse=True)[:SERIES_COLOURS]
+    while True:
+        kept = {label: run for label, run in lines.items() if label in best}
+        keys = packed(([Span(_key(*line))] for line in kept.items()), legend.width)
+        if len(best) < 2 or len(keys) <= legend.height:
+            return kept
+        best.pop()
+
+
+def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[str, str]:
+    """A variant keeps its colour, unless another line has that already."""
+    own = {label: series_tone(colours[run.run.queued.variant]) for label, run in lines.items()}
+    spare = (tone for tone in map(series_tone, range(SERIES_COLOURS)) if tone not in own.values())
+    tones: dict[str, str] = {}
+    for label, tone in own.items():
+        tones[label] = next(spare) if tone in tones.values() else tone
+    return tones
+
+
+def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> list[RunTotals]:
+    # The data first, since the rules take long to compare over a night's runs.
+    data, stream = data_key(chosen.row), _stream(chosen)
+    same_data = (run for run in results if run.segments and data_key(run.row) == data)
+    return [run for run in same_data if _stream(run) == stream]
+
+
+def _stream(run: RunTotals) -> Hashable:
+    if run.run.dataset is None:
+        return None
+    samples = conditions.with_effect(conditions.Effect.SAMPLE)
+    drawn = tuple(run.conditions[each.name] for each in samples)
+    return conditions.rules_key(run.conditions), drawn
+
+
+def _is_refitted(run: RunTotals) -> bool:
+    """An incremental model learns on every segment, so its fits are not marked."""
+    return run.run.queued.kind == RunKind.STREAM and not run.run.queued.incremental
+
+
+def _step(run: RunTotals, segment: SegmentTotals, value: float) -> _Step:
+    return _Step(segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained)
+
+
+def _scores(run: RunTotals, metric: metrics.Metric) -> list[_Step]:
+    """Segments that no model could predict yet are left out."""
+    values = ((segment, segment.value(metric.key)) for segment in run.segments)
+    return [_step(run, segment, value) for segment, value in values if value is not None]
+
+
+def _cumulative_joules(run: RunTotals) -> list[_Step]:
+    steps, total = [], 0.0
+    for segment in run.segments:
+        if (joules := segment.joules) is None:
+            break
+        total += joules
+        steps.append(_step(run, segment, total))
+    return steps
+
+
+def _in_view(steps: list[_Step]) -> list[_Step]:
+    lowest = wording.LOWEST_DRAWN
+    return [step._replace(value=lowest) if step.value < lowest else step for step in steps]
+
+
+def _merged(steps: list[_Step], most: int) -> list[_Step]:
+    """Averages neighbours where there are more steps than the chart has columns."""
+    size = -(-len(steps) // max(1, most))
+    if size <= 1:
+        return steps
+    groups = (zip(*steps[at : at + size], strict=True) for at in range(0, len(steps), size))
+    return [_Step(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups]
+
+
+def _figure(
+    titles: tuple[str, str],
+    lines: Mapping[str, list[_Step]],
+    tones: Mapping[str, str],
+    last: int,
+    width: int,
+    empty: str,
+    floor: float | None = None,
+) -> Figure:
+    merged = {label: _merged(_in_view(steps), width) for label, steps in lines.items() if steps}
+    title, short = titles
+    if not merged:
+        return Figure(title, empty=empty, short_title=short)
+    marks, fits = [], []
+    for label, steps in merged.items():
+        marks.append(
+            PlotSeries(tuple(s[:2] for s in steps), tones[label], "•" if len(steps) == 1 else "")
+        )
+        fitted = tuple(step[:2] for step in steps if step.fitted)
+        if 0 < len(fitted) * _CELLS_A_FIT <= width:
+            fits.append(PlotSeries(fitted, tones[label], FIT_MARK))
+    values = [step.value for steps in merged.values() for step in steps]
+    low = min(values) if floor is None else min(floor, *values)
+    ticks = count_ticks(last), round_ticks(low, max(values))
+    return Figure(title, (*marks, *fits), *ticks, short_title=short)
+
+
+def _key(label: str, run: RunTotals) -> str:
+    fits = sum(segment.score.retrained for segment in run.segments)
+    return f"■ {shorten(label, 36)}" + f" {fits:,}{FIT_MARK}" * _is_refitted(run)
+
+
+def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], found: int) -> tuple[str, ...]:
+    return (
+        ", ".join(filter(None, (wording.dataset_name(chosen.run), *wording.samples(chosen)))),
+        f"{FIT_MARK} fits" * any(map(_is_refitted, drawn)),
+        f"{len(drawn)} of {found} curves" * (len(drawn) < found),
+    )

@@ -1,0 +1,76 @@
+"""Tells the user of what a plan leaves out, of failed runs and of a new meter as they come.
+
+Warnings about the measuring, such as a busy machine, only raise the mark in the top line.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from labconsole.errors import LabError
+from labconsole.session.enums import Status
+from labconsole.tui import wording
+from labconsole.tui.controller import Controller
+from labconsole.tui.pages import Pages
+from labconsole.tui.power.controller import MeterController
+from labconsole.tui.services import Services
+
+if TYPE_CHECKING:
+    from labconsole.session import events
+
+_MOST_TOASTS = 3
+_CHARACTERS_A_SECOND = 15  # a toast stays for as long as it takes to read
+_LEAST_SECONDS = 5
+_KINDS_OF_A_PLAN = ("data", "left-out", "decision", "cuda", "model", "not-saved")
+
+
+class NewsController(Controller):
+    def __init__(self, services: Services, pages: Pages, meter: MeterController) -> None:
+        super().__init__(services, pages)
+        self._meter = meter
+        self._said: set[Hashable] = set()
+
+    def announce(self, news: list[events.Event]) -> None:
+        if not news:
+            return
+        from labconsole.session import events  # too slow to import before the first frame
+
+        warnings, failures = [], []
+        for event in news:
+            match event:
+                case events.RecordingFailed():
+                    self.prompts.fail(LabError(event.message))
+                case events.MeterOpened():
+                    self._meter.offer_check(event)
+                case events.Warned(run_id=None) if self._is_news(event):
+                    warnings.append(self._with_its_dataset(event))
+                case events.RunEnded(status=Status.FAILED):
+                    failures.append(event.run_id)
+        # A toast is drawn again when it goes, which may be in a measured phase.
+        if self.feeds.live is None or (self.preferences.quiet and self.feeds.measuring):
+            return
+        self._warn(warnings)
+        runs = self.feeds.live.history.runs
+        for run in (runs[run_id] for run_id in failures[-_MOST_TOASTS:] if run_id in runs):
+            self.prompts.tell(
+                f"{wording.run_name(run.result())} failed. Enter on it shows why.", "error"
+            )
+
+    def _warn(self, messages: list[str]) -> None:
+        for message in messages[-_MOST_TOASTS:]:
+            seconds = max(_LEAST_SECONDS, len(message) / _CHARACTERS_A_SECOND)
+            self.prompts.tell(message, "warning", seconds)
+
+    def _with_its_dataset(self, warning: events.Warned) -> str:
+        datasets = self.feeds.live.history.datasets if self.feeds.live else {}
+        about = datasets.get(warning.dataset_id or 0)
+        return f"{about.dataset}: {warning.message}" if about else warning.message
+
+    def _is_news(self, warning: events.Warned) -> bool:
+        """Each is said once a session. Before there is one, the progress pane has them."""
+        path = self.feeds.live and self.feeds.live.path
+        key = (path, self._with_its_dataset(warning))
+        is_new = path is not None and key not in self._said
+        self._said.add(key)
+        return is_new and warning.kind in _KINDS_OF_A_PLAN

@@ -1,0 +1,1 @@
+"""The user reads results, warnings and advice here."""

@@ -1,0 +1,113 @@
+"""Says who won once the runs have ended, and counts and lists the warnings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from labconsole.analysis import verdicts
+from labconsole.analysis.labels import data_key
+from labconsole.analysis.standings import Standings
+from labconsole.metrics import ENERGY
+from labconsole.session.enums import Status
+from labconsole.tui.bars import OutcomeLine
+from labconsole.tui.controller import Controller
+from labconsole.tui.dialogs.base import MessageDialog
+from labconsole.tui.results.warnings_dialog import notices_of, ranking_cautions, written
+from labconsole.tui.widgets.lines import Span, Spans
+
+if TYPE_CHECKING:
+    from labconsole.session.live.totals import RunTotals
+
+_UNENDED = (Status.QUEUED, Status.RUNNING)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    results: Sequence[RunTotals] = ()
+    line: str = ""  # as much of `sentence` as the screen has room for
+    sentence: str = ""
+    cautions: Sequence[str] = ()
+
+
+class OutcomeController(Controller):
+    _known = _Outcome()
+    _asked: tuple[Sequence[RunTotals], int] = ((), 0)  # with the screen's width
+    _working = False
+    _counted: object = None
+    _count = 0
+
+    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
+        return command != "explain" or bool(self._current().line)
+
+    def draw(self) -> None:
+        if (feed := self.feeds.current) is None:
+            return
+        state = feed.state()
+        results = state.results
+        interrupted = feed.stopped and not feed.live
+        ended = interrupted or not any(run.status in _UNENDED for run in results)
+        asked = (results, self.pages.screen.size.width)
+        if ended and not feed.measuring and results and asked != self._asked and not self._working:
+            self._asked, self._working = asked, True
+            self.jobs.start(partial(self._work_out, *asked), self._take, self._failed)
+        outcome = self._current()
+        self.pages.show_outcome(outcome.line)
+        if (subject := (results, len(state.warnings))) != self._counted:
+            self._counted, self._count = subject, len(notices_of(state))
+        self.pages.top.warnings = self._count + len(outcome.cautions)
+
+    def explain(self) -> None:
+        outcome = self._current()
+        standings = Standings.of(run.row for run in outcome.results if run.started)
+        scores = dict.fromkeys(row.measures.headline for row in standings.rows)
+        lines: list[Spans] = [[Span(outcome.sentence, "bold")]]
+        for metric in (*scores, ENERGY):
+            sentences = [[Span(each)] for each in verdicts.winners(standings, metric)]
+            lines += [[], *sentences] if sentences else []
+        self.prompts.show(MessageDialog("Who won", lines))
+
+    def warnings(self) -> None:
+        lines: list[Spans] = []
+        if feed := self.feeds.current:
+            state, outcome = feed.state(), self._current()
+            cautions = outcome.cautions if outcome.results else ranking_cautions(state.results)
+            for line in (*([Span(c, "warn")] for c in cautions), *map(written, notices_of(state))):
+                lines += [[], line]
+        self.prompts.show(MessageDialog("Warnings", lines[1:] or [[Span("There are none.")]]))
+
+    def _current(self) -> _Outcome:
+        """What is known of exactly the runs in view."""
+        feed = self.feeds.current
+        return self._known if feed and feed.state().results == self._known.results else _Outcome()
+
+    def _work_out(self, results: Sequence[RunTotals], width: int) -> _Outcome:
+        with self.feeds.unmeasured():
+            from labconsole.analysis.answer import outcome_line
+
+            runs = of_the_last_plan(results)
+            rows = [run.row for run in runs if run.started]
+            if not (sentence := outcome_line(rows)):
+                return _Outcome(results)
+            opening = "So far: " * any(r.status not in (Status.DONE, Status.FAILED) for r in runs)
+            several = len({(row["task"], row["protocol"]) for row in rows}) > 1
+            room = OutcomeLine.room(width, several=several) - len(opening)
+            line = sentence if len(sentence) <= room else outcome_line(rows, room)
+            return _Outcome(results, opening + line, opening + sentence, ranking_cautions(results))
+
+    def _take(self, outcome: _Outcome) -> None:
+        self._known, self._working = outcome, False
+
+    def _failed(self, error: BaseException) -> None:
+        self._working = False
+        self.prompts.fail(error)
+
+
+def of_the_last_plan(results: Sequence[RunTotals]) -> list[RunTotals]:
+    """Its runs, and the earlier ones on its data, which are their rivals."""
+    plans = {run: run.run.dataset.plan_id for run in results if run.run.dataset}
+    last = max((plan for run, plan in plans.items() if run.status == Status.DONE), default=None)
+    data = {data_key(run.row) for run, plan in plans.items() if plan == last}
+    return [run for run in plans if data_key(run.row) in data] or list(results)

@@ -1,0 +1,312 @@
+"""The results table, and the scatter of the headline score against joules."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from labconsole import conditions, metrics, text
+from labconsole.analysis.standings import Place
+from labconsole.session.enums import Status
+from labconsole.tui import wording
+from labconsole.tui.results.columns import (
+    DISTURBED_MARK,
+    FIRST_METRICS,
+    HEADLINES,
+    ResultColumn,
+    mean_columns,
+    run_columns,
+    with_their_means,
+)
+from labconsole.tui.results.rows import Grouping, ResultRow, ResultTable, only_commands
+from labconsole.tui.results.scatter import scatter
+from labconsole.tui.widgets.chart import Chart
+from labconsole.tui.widgets.grid import Grid, GridColumn
+from labconsole.tui.widgets.lines import Span, shorten
+from labconsole.tui.widgets.pane import Pane, place
+
+if TYPE_CHECKING:
+    from labconsole.session.live.history import SessionState
+    from labconsole.session.live.totals import RunTotals
+    from labconsole.tui.feeds.feed import Feed
+
+_STARS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
+_NO_RESULTS = "Press r to run, or g to pick a question."
+_NARROW = 100  # cells, under which a run's state and the intervals may be out of view
+# For energy and for each task's score, which are in view at any width.
+_ENERGY_CELLS, _SCORE_CELLS = 20, 12
+_NAME_CELLS = 19  # at least, for the model and the dataset
+_SCATTER_SHARE, _SCATTER_CELLS = 0.38, range(30, 61)
+_JOINED_ROWS = 14  # from which the scatter has a line along its front
+
+
+class ResultsPane(Pane):
+    NAME = "4 Results"
+    VIEWS = ("table", "scatter")
+    grouping = Grouping.RUNS
+    sorted_by: str | None = None
+    descending = has_serving = False
+    _has_repeats = False  # whether some variant has several finished runs on one dataset
+    _only_commands = False
+    _datasets: tuple[str, ...] = ()
+    _notes: tuple[str, ...] = ()
+    _width = 0  # the table's
+    _pause = ""
+    _scatter_of: object = None
+    _results: list[RunTotals] | None = None
+
+    def compose(self) -> ComposeResult:
+        self.model = ResultTable()
+        self.columns: list[ResultColumn] = []  # those in the table
+        self.table: Grid[ResultRow] = Grid(key=lambda row: row.key, id="table")
+        self.scatter = Chart(id="scatter")
+        yield Container(self.table, self.scatter, classes="parts")
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        if self._only_commands:
+            return ("table",)
+        return ("table", "table alone") if self.roomy else self.VIEWS
+
+    @property
+    def averaged(self) -> bool:
+        return self.grouping is not Grouping.RUNS
+
+    def all_columns(self, *, narrow: bool = False) -> list[ResultColumn]:
+        shown = self.model.metrics
+        return mean_columns(shown, narrow=narrow) if self.averaged else run_columns(shown)
+
+    def enter(self) -> None:
+        self.can_focus = not self.table.display
+        (self if self.can_focus else self.table).focus()
+
+    def next_grouping(self) -> None:
+        """Runs, then means over the datasets, then, if there are several, means on each."""
+        if self.grouping is Grouping.OVER_DATASETS and len(self._datasets) > 1:
+            self.grouping = Grouping.BY_DATASET
+        else:
+            self.grouping = Grouping.RUNS if self.averaged else Grouping.OVER_DATASETS
+        self._arrange()
+
+    def sort_by(self, name: str | None) -> None:
+        """The best first, and the other way round when asked again."""
+        metric = next((each.metric for each in self.columns if each.name == name), None)
+        best_first = bool(metric and metric.higher_is_better)
+        self.descending = not self.descending if name == self.sorted_by else best_first
+        self.sorted_by = name
+        self._arrange()
+        self.table.move_to(0)
+        names = [column.name for column in self.columns]
+        self.table.reveal_column(names.index(name) if name in names else 0)
+        self.redraw()
+
+    def reverse(self) -> None:
+        self.sort_by(self.sorted_by or (*self._headlines, metrics.ENERGY)[0].key)
+
+    def sort_by_next(self) -> None:
+        names = [None, *(column.name for column in self.columns if not column.is_interval)]
+        at = names.index(self.sorted_by) if self.sorted_by in names else 0
+        self.sort_by(names[(at + 1) % len(names)])
+
+    def on_grid_header_clicked(self, event: Grid.HeaderClicked) -> None:
+        self.sort_by(self.columns[event.column].name)
+
+    def on_grid_moved(self) -> None:
+        self.redraw()
+
+    def draw(self, feed: Feed, state: SessionState) -> None:
+        self._only_commands = only_commands(state.results)
+        width = self._lay_out(any(run.started for run in state.results))
+        look = (width, wording.pause(feed, state))
+        if state.results is not self._results or look != (self._width, self._pause):
+            self._results, (self._width, self._pause) = state.results, look
+            self._fill(state.results)
+        self.table.say_if_empty(self._why_empty(feed, state))
+        row, scatter_in_view = self.table.current, self.scatter.display
+        self._write_status(scatter_in_view)
+        standing = row.standing if row else None
+        joined = self.size.height >= _JOINED_ROWS
+        subject = (self.model.standings, standing and standing.key, joined)
+        if scatter_in_view and subject != self._scatter_of:
+            self._scatter_of = subject
+            count = len(standing.datasets) if standing else 0
+            where = (
+                wording.dataset_name(row.first.run) if row and count == 1 else f"{count} datasets"
+            )
+            self.scatter.show(
+                scatter(
+                    self.model.standings, standing, where, state.history.variants, joined=joined
+                )
+            )
+
+    def _lay_out(self, has_runs: bool) -> int:
+        """Returns the table's width."""
+        width, height = self.size
+        with_scatter = self.view == "scatter"
+        if self.roomy:
+            with_scatter = has_runs and self.view != "table alone"
+        with_scatter &= not self._only_commands
+        if with_scatter and self.has_class("-wide"):
+            cells = round(width * _SCATTER_SHARE)
+            cells = max(_SCATTER_CELLS[0], min(cells, _SCATTER_CELLS[-1]))
+            place(self.table)
+            place(self.scatter, width=cells)
+            return width - cells - 1
+        place(self.table, shown=self.roomy or not with_scatter)
+        place(self.scatter, shown=with_scatter, height=height * 3 // 5 if self.roomy else None)
+        return width
+
+    def _why_empty(self, feed: Feed, state: SessionState) -> str:
+        if any(run.started for run in state.results):
+            return "No run has finished. Press a for the runs."
+        waiting = "Results come as the runs start."
+        return wording.why_no_runs(feed, waiting if feed.measuring else _NO_RESULTS)
+
+    def _write_status(self, scatter_in_view: bool) -> None:
+        rows, count, notes = len(self.table.rows), "", []
+        if rows:
+            count = text.plural(rows, "run")
+            if self.averaged:
+                models = {row.first.run.queued.variant for row in self.table.rows}
+                noun = "command" if self._only_commands else "model"
+                count = f"means of {text.plural(len(models), noun)}"
+            if self.grouping is Grouping.BY_DATASET:
+                count = "means on each dataset"
+            count += f" on {self._datasets[0]}" * self._one_dataset
+            notes = [*self._notes] if self.roomy or not scatter_in_view else []
+            if scatter_in_view:
+                notes.append("● Pareto  ┼ 95%" if self._has_repeats else "● Pareto")
+            if len(self.views) > 1:
+                notes.append("v: table" if scatter_in_view else "v: scatter")
+        while len(notes) > 2 and len("  ".join(notes)) > self.size.width - 4:
+            del notes[-2]
+        self.set_titles(count, "  ".join(notes))
+
+    @property
+    def _headlines(self) -> list[metrics.Metric]:
+        return [metric for metric in HEADLINES if metric in self.model.metrics]
+
+    @property
+    def _one_dataset(self) -> bool:
+        return len(self._datasets) == 1 and self._datasets != ("",)
+
+    @property
+    def _means_beside(self) -> bool:
+        return self._has_repeats and not self.averaged
+
+    def _arrange(self) -> None:
+        self._results = None
+        self.redraw()
+
+    def _fill(self, results: list[RunTotals]) -> None:
+        self.model.update(results, self.grouping)
+        rows = self.model.rows
+        self._has_repeats = any(len(r.runs) > len(r.datasets) for r in self.model.standings.rows)
+        self._datasets = tuple(dict.fromkeys(wording.dataset_name(run.run) for run in results))
+        self.has_serving = any(run.serving for run in results)
+        self._notes = self._footnotes(rows)
+        self.columns = self._useful_columns(rows)
+        for column in self.columns:
+            if column.name == self.sorted_by:
+                known = [row for row in rows if column.value(row) is not None]
+                known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
+                rows = known + [row for row in rows if column.value(row) is None]
+        arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
+        room = self._width - _SCORE_CELLS * len(self._headlines)
+        # Beside two tasks' scores, energy is out of a narrow view however short the names are.
+        if len(self._headlines) < 2 or room - _ENERGY_CELLS >= _NAME_CELLS:
+            room -= _ENERGY_CELLS
+        room = max(_NAME_CELLS, room)
+        dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
+        label = _room_to_differ({row.label for row in rows}, min(60, room - dataset))
+        limits = {"variant": label, "dataset": dataset or 34}
+        of_several = self.averaged and any(len(row.results) > 1 for row in rows)
+        columns = [
+            GridColumn(
+                "mean " * (of_several and _is_first_figure(each))
+                + each.title
+                + arrow.get(each.name, ""),
+                partial(self._cell, each),
+                each.right,
+                limits.get(each.name, 40),
+            )
+            for each in self.columns
+        ]
+        self.table.show(columns, rows)
+
+    def _footnotes(self, rows: list[ResultRow]) -> tuple[str, ...]:
+        """The most important first, since a narrow pane drops the last."""
+        meters = {(row.first.energy_source, row.first.conditions["meter_settings"]) for row in rows}
+        mixed = self.grouping is Grouping.OVER_DATASETS and len(self.model.standings.contests) > 1
+        notes = {
+            "joules of different meters": len(meters) > 1,
+            "not all ran on the same data": mixed,
+            "★ best mean" if self._has_repeats else "★ best": True,
+            f"{DISTURBED_MARK} disturbed": any(row.disturbed for row in rows),
+            "* in doubt": any(row.energy_note for row in rows),
+            "a: means, with intervals": self._means_beside,
+            "★? one run: untested": not self._has_repeats,
+        }
+        return tuple(note for note, applies in notes.items() if applies)
+
+    def _useful_columns(self, rows: list[ResultRow]) -> list[ResultColumn]:
+        """Without intervals that no row can have, and conditions that every row leaves unset."""
+        intervals = any(len(row.results) > 1 for row in rows)
+
+        def useful(column: ResultColumn) -> bool:
+            if column.name == "task":
+                return len(self._headlines) > 1
+            if column.name in conditions.BY_NAME and column.name not in ("variant", "seed"):
+                return any(map(column.value, rows))
+            if column.is_interval and column.metric in FIRST_METRICS:
+                return intervals and any(map(column.write, rows))
+            return intervals or not column.is_interval
+
+        narrow = self._width < _NARROW
+        model, dataset, *others = filter(useful, self.all_columns(narrow=narrow))
+        if self._means_beside:
+            others = with_their_means(others)
+            if len({row.first.conditions["seed"] for row in rows}) > 1:
+                others.sort(key=lambda column: column.name != "seed")
+        # The title names a lone dataset, and the figures get its room.
+        aside = len(self._datasets) < 2 or (
+            self.grouping is Grouping.OVER_DATASETS
+            and (len(self.model.standings.contests) < 2 or (narrow and self._labels_differ(rows)))
+        )
+        return [model, *others, dataset] if aside else [model, dataset, *others]
+
+    def _labels_differ(self, rows: list[ResultRow]) -> bool:
+        """Whether namesakes' labels already say what keeps them apart."""
+        return any(row.standing and row.label != row.standing.label for row in rows)
+
+    def _cell(self, column: ResultColumn, row: ResultRow) -> Span:
+        written, unfinished = column.write(row), row.first.status != Status.DONE
+        if column.is_interval:
+            return Span(written, "muted")
+        known = written != text.UNKNOWN
+        # A mean earns the star, so where runs have repeats no single run's figure carries it.
+        ranked = known and (column.beside_a_run or not self._means_beside)
+        if column.metric and ranked and (rank := self.model.place(row, column.metric)):
+            return Span(f"{_STARS[rank]} {written}", "good" if rank is Place.TIE else "good bold")
+        if column.beside_a_run:
+            return Span(written, "muted")
+        # Where the state is out of view, a score so far must not pass for a result.
+        headline = column.metric is metrics.headline(row.first.task)
+        state_instead = unfinished and self._width < _NARROW and headline
+        if column.name == "status" or state_instead:
+            return wording.status(row.first, self._pause)
+        return Span(written, "muted" if unfinished or not known else "")
+
+
+def _is_first_figure(column: ResultColumn) -> bool:
+    return column.metric in FIRST_METRICS and not column.is_interval
+
+
+def _room_to_differ(labels: set[str], room: int) -> int:
+    """`room`, unless a label would lose the words in brackets, or two would become alike."""
+    alike = len({shorten(label, room) for label in labels}) < len(labels)
+    kept_whole = [len(label) for label in labels if alike or label.endswith("]")]
+    return max(room, min(60, max(kept_whole, default=0)))

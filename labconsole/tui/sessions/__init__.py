@@ -1,0 +1,1 @@
+"""The user opens, plays back and resumes recordings here."""

@@ -1,0 +1,202 @@
+"""Going on with a session: after a crash or a quit, with its failed runs, or with more models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labconsole import text
+from labconsole.errors import LabError
+from labconsole.experiment.plan.options import changed_options
+from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
+from labconsole.session.enums import Status
+from labconsole.tui.controller import Controller
+from labconsole.tui.dialogs.base import Question
+from labconsole.tui.pages import Pages
+from labconsole.tui.power.controller import MeterController
+from labconsole.tui.services import Services
+from labconsole.tui.sessions import markers
+from labconsole.tui.sessions.playback import PlaybackController
+
+if TYPE_CHECKING:
+    from labconsole.tui.feeds.live import LiveFeed
+
+_UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.INTERRUPTED)
+_MOST_CAUSES = 3
+
+
+@dataclass(frozen=True)
+class _Backlog:
+    """The runs of a session that are not done."""
+
+    path: Path
+    live: bool  # some process is recording it
+    runs: list[tuple[str, str, str, str | None]]  # status, model, variant and error
+
+    def models(self, *statuses: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(run[1] for run in self.runs if run[0] in statuses))
+
+    def count(self, *statuses: str) -> int:
+        return sum(run[0] in statuses for run in self.runs)
+
+
+class ResumingController(Controller):
+    def __init__(
+        self, services: Services, pages: Pages, meter: MeterController, playback: PlaybackController
+    ) -> None:
+        super().__init__(services, pages)
+        self._meter, self._playback = meter, playback
+
+    def resume(self) -> None:
+        self._with_backlog(self._resume)
+
+    def retry(self) -> None:
+        self._with_backlog(partial(self._resume, retry_failed=True))
+
+    def add_models(self) -> None:
+        plan = self.preferences.choices.to_run()
+
+        def ask(backlog: _Backlog) -> None:
+            options = {k: v for k, v in changed_options(plan).items() if k in FOR_ADDED_MODELS}
+            models = tuple(dict.fromkeys((*plan.models, *backlog.models(*_UNFINISHED))))
+            overrides = replace(self._overrides(models), added=options)
+            message = (
+                f"Ticked: {', '.join(plan.models)}.\n\nThose that {backlog.path.name} lacks run "
+                "on its datasets, with its seeds and rules. Its unfinished runs go on too."
+            )
+            self.prompts.ask(
+                Question("Add the ticked models?", message, "Add them"),
+                lambda _: self._once_agreed(backlog.path, overrides),
+            )
+
+        self._with_backlog(ask)
+
+    def offer_after_crash(self) -> None:
+        """Offers, once, to resume the latest session that no console closed."""
+        if sessions := markers.left_open():
+
+            def find() -> _Backlog | None:
+                with self.feeds.unmeasured():
+                    return _latest_cut_short(sessions)
+
+            self.jobs.start(find, self._offer)
+
+    def go_on(self, path: Path, overrides: ResumeOverrides) -> None:
+        """Resumes without a question, for overrides that the user has agreed to."""
+
+        def failed(live: LiveFeed, error: BaseException) -> None:
+            live.poll()
+            live.activity = None
+            self._meter.watch()
+            self.prompts.fail(error)
+
+        def resumed(live: LiveFeed, any_runs: bool) -> None:
+            if not any_runs:
+                live.poll()
+                live.activity = None
+                self._meter.watch()
+                self.prompts.tell(f"{path.name} has no run left to do.")
+                self._playback.open(path)
+
+        def start(live: LiveFeed) -> None:
+            self._playback.close()
+            live.say(f"Resuming {path.name}…")
+            work = partial(live.resume, path, overrides)
+            self.jobs.start(work, partial(resumed, live), partial(failed, live))
+
+        self.feeds.with_live(start)
+
+    def _with_backlog(self, use: Callable[[_Backlog], object]) -> None:
+        path = self.pages.session_in_view()
+        if path is None:
+            raise LabError("There is no session in view. Press F4 and choose one.")
+        if self.feeds.busy:
+            raise LabError("Runs are still going on. Let them end, or cancel them with c.")
+        self.jobs.start(partial(_read_backlog, path), use)
+
+    def _resume(self, backlog: _Backlog, *, retry_failed: bool = False) -> None:
+        name, failed = backlog.path.name, backlog.count(Status.FAILED)
+        if retry_failed and not failed:
+            raise LabError(f"No run of {name} has failed. R resumes those that are unfinished.")
+        models = backlog.models(*_UNFINISHED, *[Status.FAILED] * retry_failed)
+        if not models:
+            raise LabError(
+                f"Every run of {name} has ended, so there is nothing to resume."
+                + " F tries the failed ones again." * bool(failed)
+            )
+        overrides = replace(self._overrides(models), retry_failed=retry_failed)
+        self._once_agreed(backlog.path, overrides)
+
+    def _overrides(self, models: tuple[str, ...]) -> ResumeOverrides:
+        """Ports, addresses and folders come from the user's choices, never from the file."""
+        own = self.preferences.choices.plan
+        return ResumeOverrides(
+            meter=own.meter if ":" in own.meter.spec else None,
+            models=models,
+            save_models=own.save_models,
+            cluster=own.cluster,
+            meter_options={"also": own.meter.also} if own.meter.also else {},
+            timeout=own.timeout,
+        )
+
+    def _once_agreed(self, path: Path, overrides: ResumeOverrides) -> None:
+        def go_on() -> None:
+            own = self._overrides(overrides.models)  # the user may just have refused an address
+            self.go_on(path, replace(overrides, meter=own.meter, meter_options=own.meter_options))
+
+        unknown = set(overrides.models) - set(self.preferences.choices.models)
+        self.prompts.once_trusted(
+            sorted(unknown), path.name, partial(self._meter.once_addresses_given, go_on)
+        )
+
+    def _offer(self, backlog: _Backlog | None) -> None:
+        if backlog is None:
+            return
+        lines = [f"{backlog.path} has {text.plural(backlog.count(*_UNFINISHED), 'run')} left."]
+        if self._user_went_on():
+            self.prompts.tell(f"{lines[0]} R on the sessions page (F4) resumes it.")
+            return
+        causes = {
+            f"{variant} {'failed' if status == Status.FAILED else 'was cut short'}. {error}": None
+            for status, _, variant, error in backlog.runs
+            if error
+        }
+        lines += list(causes)[:_MOST_CAUSES]
+        if backlog.count(Status.FAILED):
+            lines.append("Failed runs are left out. F tries them again.")
+        question = Question("Resume the last session?", "\n\n".join(lines), "Resume", "Not now")
+        self.prompts.ask(question, lambda _: self._resume(backlog))
+
+    def _user_went_on(self) -> bool:
+        """Whether a plan is loading or has started, or a dialog of the user's own is open."""
+        live = self.feeds.live
+        in_dialog = not self.pages.screen.is_active and not self.prompts.is_showing(Question)
+        return in_dialog or bool(live and (live.path or live.activity))
+
+
+def _read_backlog(path: Path) -> _Backlog:
+    from labconsole.session.reading.reader import open_sessions
+
+    with open_sessions([path]) as sessions:
+        runs = sessions.query(
+            "SELECT status, model, variant, error FROM queue WHERE status <> 'done' "
+            "ORDER BY status = 'failed', run_id"
+        ).rows
+        return _Backlog(path, sessions.file().live, runs)
+
+
+def _latest_cut_short(sessions: list[Path]) -> _Backlog | None:
+    for path in sessions:
+        try:
+            backlog = _read_backlog(path)
+        except LabError:  # it was moved or deleted since
+            markers.mark_closed(path)
+            continue
+        if not backlog.live:
+            markers.mark_closed(path)
+            if backlog.count(*_UNFINISHED):
+                return backlog
+    return None

@@ -1,0 +1,1 @@
+"""The user queries sessions here."""
