@@ -9,7 +9,7 @@ from benchmarks.common import SUITE, hardware, is_quick, run_command
 from labconsole.experiment.leakage.kept import copies_in
 from labconsole.experiment.leakage.matching import RowIndex
 from labconsole.learners.base import Context, State
-from labconsole.learners.trivial import Majority
+from labconsole.learners.classic.trivial import Majority
 from labconsole.session.reading.reader import open_sessions
 
 MODELS = ("imlp", "imlp-plus", "imlp-lean", "replay", "mlp", "lightgbm", "knn")

@@ -19,8 +19,8 @@ _HOMES = {
     "Learner": "labconsole.learners.base",
     "Limits": "labconsole.learners.info",
     "Parameter": "labconsole.learners.info",
-    "PretrainedLearner": "labconsole.learners.pretrained",
-    "load_model": "labconsole.learners.saving",
+    "PretrainedLearner": "labconsole.learners.plugins.pretrained",
+    "load_model": "labconsole.learners.saving.files",
     "record": "labconsole.experiment.own_code.recording",
     "report_tables": "labconsole.analysis.api",
 }

@@ -8,11 +8,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
-from labconsole.learners import outside, settings
+from labconsole.learners import settings
 from labconsole.learners.catalogue import baselines, deep, lean, modern, networks, plus, streams
-from labconsole.learners.families import family_of
-from labconsole.learners.groups import ALL, STUDY_MODELS, groups_of
+from labconsole.learners.catalogue.families import family_of
+from labconsole.learners.catalogue.groups import ALL, STUDY_MODELS, groups_of
 from labconsole.learners.info import Limits, ModelInfo, Setting
+from labconsole.learners.plugins import importing
 
 if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner
@@ -37,7 +38,7 @@ def list_models() -> list[ModelInfo]:
     """The study's models, then the other built-in ones, then those of installed packages."""
     names = dict.fromkeys((*STUDY_MODELS, *_BUILT_IN))
     built_in = [_BUILT_IN[name] for name in names if is_built_in(name)]
-    return [*built_in, *outside.plugins(_RESERVED).models.values()]
+    return [*built_in, *importing.plugins(_RESERVED).models.values()]
 
 
 def list_groups() -> dict[str, tuple[str, ...]]:
@@ -47,7 +48,7 @@ def list_groups() -> dict[str, tuple[str, ...]]:
 
 def plugin_warnings() -> list[str]:
     """One line for each entry point that is left out, or that hides a name of labconsole's."""
-    plugins = outside.plugins(_RESERVED)
+    plugins = importing.plugins(_RESERVED)
     return [*plugins.problems.values(), *filter(None, map(_hiding, plugins.models))]
 
 
@@ -56,8 +57,8 @@ def model_info(name: str) -> ModelInfo:
     if is_built_in(name):
         return _BUILT_IN[name]
     if ":" in name:
-        return outside.describe(name, name)
-    plugins = outside.plugins(_RESERVED)
+        return importing.describe(name, name)
+    plugins = importing.plugins(_RESERVED)
     if name in plugins.models:
         return plugins.models[name]
     if name in plugins.problems:
@@ -80,7 +81,7 @@ def imported_info(name: str) -> ModelInfo:
     info = model_info(name)
     if is_built_in(name):
         return info
-    found = outside.describe(name, info.target)
+    found = importing.describe(name, info.target)
     return replace(
         info,
         savable=found.savable,
@@ -96,7 +97,7 @@ def counterpart(name: str) -> str | None:
     """The model that does for the other task what this one does for its own."""
     if is_built_in(name):
         return _COUNTERPARTS.get(name)
-    return outside.counterpart(model_info(name).target)
+    return importing.counterpart(model_info(name).target)
 
 
 def missing_extra(info: ModelInfo) -> str | None:
@@ -140,7 +141,7 @@ def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setti
 
 def learner_class(name: str) -> type[Learner]:
     """Imports the model, and with it its library."""
-    return outside.as_learner(_installed(name).target)
+    return importing.as_learner(_installed(name).target)
 
 
 def create_learner(
@@ -150,7 +151,7 @@ def create_learner(
 
 
 def _is_ours(name: str) -> bool:
-    return name in _RESERVED or name not in outside.plugin_names()
+    return name in _RESERVED or name not in importing.plugin_names()
 
 
 def _hiding(plugin: str) -> str | None:

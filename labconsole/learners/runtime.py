@@ -84,7 +84,7 @@ def synchronise(device: str) -> None:
 
 def load_weights(name: str, changed: Mapping[str, Setting], task: str, device: str) -> None:
     """Reads a pretrained model's weights, unless this process has them already."""
-    from labconsole.learners.pretrained import PretrainedLearner, weights_of
+    from labconsole.learners.plugins.pretrained import PretrainedLearner, weights_of
 
     if issubclass(learner := learner_class(name), PretrainedLearner):
         weights_of(learner, full_settings(name, changed), task, device)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from labconsole.cli.models import command
 from labconsole.errors import LabError
 from labconsole.learners import registry
-from labconsole.learners.saving import read_state
+from labconsole.learners.saving.files import read_state
 
 
 def models(*arguments):

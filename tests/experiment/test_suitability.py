@@ -11,7 +11,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.runner.preparing import prepare
-from labconsole.learners import pretrained
+from labconsole.learners.plugins import pretrained
 from labconsole.learners.runtime import warm_up
 from tests.experiment.limited import ENCODED, NARROW, UPDATED, WINDOWED, pretrain
 from tests.support import records

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.learners import outside
+from labconsole.learners.plugins import importing
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def forget_outside_code(monkeypatch):
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
     yield
     _forget_plugins()
-    outside.as_learner.cache_clear()
+    importing.as_learner.cache_clear()
     for module in ("nearest_mean", "own", "lab_models"):
         sys.modules.pop(module, None)
 
@@ -28,5 +28,5 @@ def install(monkeypatch, entry_points):
 
 
 def _forget_plugins():
-    outside.plugins.cache_clear()
-    outside.plugin_names.cache_clear()
+    importing.plugins.cache_clear()
+    importing.plugin_names.cache_clear()

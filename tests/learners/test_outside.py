@@ -8,9 +8,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import SGDClassifier
 
 from labconsole.errors import LabError
-from labconsole.learners import outside, registry
+from labconsole.learners import registry
 from labconsole.learners.base import Context
-from labconsole.learners.saving import load_model, save_model
+from labconsole.learners.plugins import importing
+from labconsole.learners.saving.files import load_model, save_model
 from tests.learners.made_up import accuracy, blobs, even, fitted, learn
 from tests.learners.plugins import forget_outside_code, install  # noqa: F401
 
@@ -131,7 +132,7 @@ def test_the_example_learns_segment_by_segment_and_loads_only_by_consent():
 
     save_model("model.npz", EXAMPLE, learner, "abc")
     del sys.modules["nearest_mean"]
-    outside.as_learner.cache_clear()
+    importing.as_learner.cache_clear()
     with pytest.raises(LabError, match="allow_import"):
         load_model("model.npz")
     assert "nearest_mean" not in sys.modules
@@ -265,7 +266,7 @@ def test_the_fingerprint_follows_the_code_and_its_helpers_but_not_their_layout()
         Path("own.py").write_text(model)
         Path("lab_models.py").write_text(helper)
         sys.modules.pop("own", None)
-        outside.as_learner.cache_clear()
+        importing.as_learner.cache_clear()
         return registry.imported_info("own:Loudest").code
 
     model = OWN_CLASSIFIERS + "\n    def late(self):\n        from lab_models import RATE\n"

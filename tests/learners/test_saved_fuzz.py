@@ -13,7 +13,7 @@ import pytest
 from hypothesis import strategies as st
 
 from labconsole.errors import LabError
-from labconsole.learners.saving import load_model, read_state, save_model, write_state
+from labconsole.learners.saving.files import load_model, read_state, save_model, write_state
 from tests.data.fuzzing import fuzz, mutated
 from tests.learners.made_up import accuracy, even, fitted
 

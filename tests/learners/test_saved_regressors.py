@@ -10,7 +10,7 @@ import pytest
 from labconsole import load_model
 from labconsole.errors import LabError
 from labconsole.learners.base import Rows
-from labconsole.learners.saving import read_state, save_model, write_state
+from labconsole.learners.saving.files import read_state, save_model, write_state
 from tests.data.tables import load, save
 from tests.learners.made_up import fitted
 

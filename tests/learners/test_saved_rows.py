@@ -10,7 +10,7 @@ import pytest
 from labconsole import load_model
 from labconsole.errors import LabError
 from labconsole.learners.base import Rows
-from labconsole.learners.saving import save_model
+from labconsole.learners.saving.files import save_model
 from tests.data.tables import as_text, load, sample_rows, save
 from tests.learners.made_up import fitted
 

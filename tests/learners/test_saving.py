@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.learners import saving
 from labconsole.learners.base import Rows
-from labconsole.learners.saving import load_model, read_state, save_model, write_state
+from labconsole.learners.saving import files as saving
+from labconsole.learners.saving.files import load_model, read_state, save_model, write_state
 from tests.learners.made_up import fitted
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -14,7 +14,7 @@ from scipy import sparse
 from labconsole.experiment.leakage.tables import Named, is_sound
 from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.classic.quiet import quietly
-from labconsole.learners.plus.scaling import ColumnScaler
+from labconsole.learners.cluster_memory.scaling import ColumnScaler
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 # These lead out of the model: through a monitor, to the run and all of its data.

@@ -25,8 +25,8 @@ from labconsole.experiment.leakage.membership import (
 )
 from labconsole.experiment.recording.job import Job, RunContext
 from labconsole.learners.base import Features, Learner, answer_of
+from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import is_built_in
-from labconsole.learners.seeding import seed_globals
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import LeakageMeasured, ScoreLogged
 from labconsole.tasks import Indices, Targets

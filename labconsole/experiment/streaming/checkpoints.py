@@ -16,7 +16,7 @@ import numpy as np
 from labconsole.errors import LabError
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import State
-from labconsole.learners.saving import read_state, write_state
+from labconsole.learners.saving.files import read_state, write_state
 from labconsole.session.events import RunQueued
 from labconsole.tasks import task_of
 

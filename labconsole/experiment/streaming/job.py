@@ -13,7 +13,7 @@ from labconsole.experiment.streaming.model import StreamModel
 from labconsole.experiment.streaming.serving import serve
 from labconsole.experiment.streaming.temporal import TemporalRun
 from labconsole.learners.registry import imported_info
-from labconsole.learners.saving import save_model
+from labconsole.learners.saving.files import save_model
 
 
 @dataclass(eq=False, kw_only=True)

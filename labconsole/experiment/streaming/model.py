@@ -13,8 +13,8 @@ from labconsole.experiment.streaming.rows import span, training_places, training
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, State, answer_of
 from labconsole.learners.info import Setting
+from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
-from labconsole.learners.seeding import seed_globals
 from labconsole.session.enums import PhaseName
 from labconsole.tasks import Indices, Targets
 

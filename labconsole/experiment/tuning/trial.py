@@ -17,8 +17,8 @@ from labconsole.experiment.streaming.rows import no_rows, training_rows
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
 from labconsole.learners.base import Context, Monitor, Rows, answer_of
 from labconsole.learners.info import Setting
+from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import create_learner, is_built_in
-from labconsole.learners.seeding import seed_globals
 
 STARTUP_TRIALS = 50
 WARM_UP_STEPS = 50

@@ -11,7 +11,7 @@ from labconsole.learners.base import Context, Features, Monitor, Rows, State
 from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
 from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.library import LibraryLearner
-from labconsole.learners.tree_text import checked_tree_text
+from labconsole.learners.saving.tree_text import checked_tree_text
 
 _HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
 _OBJECTIVES: dict[int, dict[str, Any]] = {

@@ -20,14 +20,14 @@ def _tree(grace_period: int, delta: float) -> dict[str, Parameter]:
 MODELS = (
     ModelInfo(
         "majority",
-        "labconsole.learners.trivial:Majority",
+        "labconsole.learners.classic.trivial:Majority",
         "The commonest class so far",
         incremental=True,
         trivial=True,
     ),
     ModelInfo(
         "mean",
-        "labconsole.learners.trivial:Mean",
+        "labconsole.learners.classic.trivial:Mean",
         "The mean of the targets so far",
         tasks=("regression",),
         incremental=True,
@@ -35,7 +35,7 @@ MODELS = (
     ),
     ModelInfo(
         "last-label",
-        "labconsole.learners.trivial:LastLabel",
+        "labconsole.learners.classic.trivial:LastLabel",
         "The class or the number of the last row learnt",
         tasks=BOTH_TASKS,
         incremental=True,

@@ -7,9 +7,9 @@ import rtdl_revisiting_models as rtdl
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context
+from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
 from labconsole.learners.deep.columns import Columns
 from labconsole.learners.deep.layers import use_fast_dropout
-from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 
 # Attention grows with the square of the tokens, so beyond these many the package's Linformer
 # projects the keys and values down.
@@ -57,7 +57,7 @@ class FeatureTokenNetwork(SizedNetwork):
         )
 
 
-class FTTransformer(PiecemealLearner):
+class FTTransformer(ChunkedLearner):
     module: FeatureTokenNetwork
 
     def build(self) -> FeatureTokenNetwork:

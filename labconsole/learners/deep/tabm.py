@@ -10,9 +10,9 @@ from rtdl_num_embeddings import PiecewiseLinearEmbeddings
 from torch import Tensor
 
 from labconsole.learners.base import Context, Monitor
+from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
 from labconsole.learners.deep.columns import Columns, NormalScores
 from labconsole.learners.deep.layers import use_fast_dropout
-from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 from labconsole.learners.nets.tensors import TensorRows
 
 _BINS = 48
@@ -56,7 +56,7 @@ class Members(SizedNetwork):
         )
 
 
-class TabM(PiecemealLearner):
+class TabM(ChunkedLearner):
     max_grad_norm = 1.0
     module: Members
 

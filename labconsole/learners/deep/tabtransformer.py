@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context
+from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
 from labconsole.learners.deep.columns import Columns, level_embeddings
-from labconsole.learners.deep.piecemeal import PiecemealLearner, SizedNetwork
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
 from labconsole.learners.info import Setting
 
@@ -66,7 +66,7 @@ class ContextualNetwork(SizedNetwork):
         return self.mlp(inputs)
 
 
-class TabTransformer(PiecemealLearner):
+class TabTransformer(ChunkedLearner):
     module: ContextualNetwork
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from labconsole.learners.base import Features
-from labconsole.learners.stream_estimators import (
+from labconsole.learners.estimators.stream import (
     StreamClassifier,
     StreamEstimator,
     StreamRegressor,

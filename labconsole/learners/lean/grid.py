@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from labconsole.learners.cluster_memory.scaling import LIMIT
 from labconsole.learners.lean.compiled import ONE, ZERO, Counts, Floats, kernel
-from labconsole.learners.plus.scaling import LIMIT
 
 BINS = 24  # cut at quantiles
 KNOTS = 32  # room for the bins' edges, the outer knots, and one past the last

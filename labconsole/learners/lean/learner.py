@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State
 from labconsole.learners.info import BOTH_TASKS, Setting
-from labconsole.learners.lean.classifier import Classifier
+from labconsole.learners.lean.classification.classifier import Classifier
 from labconsole.learners.lean.parts import Parts, on_torch
 from labconsole.learners.lean.regression.regressor import Regressor
 from labconsole.learners.runtime import Implementation

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Labels, Monitor
+from labconsole.learners.cluster_memory.clusters import Clusters
+from labconsole.learners.cluster_memory.memory import ClusterMemory
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.compiled import Counts, Floats, kernel
-from labconsole.learners.plus.clusters import Clusters
-from labconsole.learners.plus.memory import ClusterMemory
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 _MOST_CORRELATED_COLUMNS = 256
 _NOISE_ROWS = 256  # drawn once a segment; they recur around different clusters

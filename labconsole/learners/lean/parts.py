@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from labconsole.learners.base import Context, Features, Labels, Monitor, Rows, State
+from labconsole.learners.cluster_memory.clusters import Clusters
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.lean.budget import Budget
 from labconsole.learners.lean.forest import Forest
 from labconsole.learners.lean.grid import BINS, Grid
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Network
 from labconsole.learners.lean.output import Output
-from labconsole.learners.plus.clusters import Clusters
-from labconsole.learners.plus.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.tasks import Answer
 
 _IMPORTANCE_POWER, _LEAST_IMPORTANCE = 0.7, 0.05

@@ -7,8 +7,8 @@ position on the grid, in eighths, so a cut is never a row's value.
 
 import numpy as np
 
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.compiled import ZERO, Codes, Counts, Floats, Indices, kernel
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 LEAVES = 128
 NODES = 2 * LEAVES

@@ -1,6 +1,6 @@
 """imlp-plus as a scikit-learn classifier."""
 
-from labconsole.learners.stream_estimators import StreamClassifier, StreamEstimator, with_settings
+from labconsole.learners.estimators.stream import StreamClassifier, StreamEstimator, with_settings
 
 
 @with_settings

@@ -19,11 +19,12 @@ from labconsole.learners.base import (
     Rows,
     State,
 )
+from labconsole.learners.cluster_memory.clusters import Clusters
+from labconsole.learners.cluster_memory.memory import ClusterMemory
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.info import BOTH_TASKS, Setting
 from labconsole.learners.nets.tensors import fast_arithmetic, to_array, to_tensor
-from labconsole.learners.plus.clusters import Clusters
 from labconsole.learners.plus.gradients import autograd_gradient, written_gradient
-from labconsole.learners.plus.memory import ClusterMemory
 from labconsole.learners.plus.network import (
     EmbeddingNetwork,
     Weights,
@@ -32,7 +33,6 @@ from labconsole.learners.plus.network import (
 )
 from labconsole.learners.plus.objectives import objective_of
 from labconsole.learners.plus.optimiser import Soap
-from labconsole.learners.plus.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.runtime import Implementation
 from labconsole.tasks import Answer
 

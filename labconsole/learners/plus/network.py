@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from labconsole.learners.plus.scaling import LIMIT
+from labconsole.learners.cluster_memory.scaling import LIMIT
 
 Shape = tuple[int, ...]
 

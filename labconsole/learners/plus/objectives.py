@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labconsole.learners.base import Context, Features, Labels, State
+from labconsole.learners.cluster_memory.clusters import Clusters
 from labconsole.learners.nets.tensors import to_array
-from labconsole.learners.plus.clusters import Clusters
 from labconsole.learners.plus.network import Weights
 from labconsole.learners.targets import TargetScaler
 from labconsole.tasks import Answer, Targets

@@ -6,7 +6,7 @@ from pathlib import Path
 from labconsole import text
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.families import HEADINGS, family_of
+from labconsole.learners.catalogue.families import HEADINGS, family_of
 from labconsole.learners.info import ModelInfo
 from labconsole.learners.registry import missing_extra
 from labconsole.tui.widgets.checklist import ChecklistItem

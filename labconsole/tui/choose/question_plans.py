@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.groups import ALL
+from labconsole.learners.catalogue.groups import ALL
 
 _BASELINES = {"classification": "majority", "regression": "mean"}
 _POLICIES = ("always", "growth:0.3", "drift", "once")

@@ -13,7 +13,7 @@ from labconsole.analysis.options import AdviceOptions
 from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.groups import STUDY_MODELS
+from labconsole.learners.catalogue.groups import STUDY_MODELS
 from labconsole.session.enums import Status
 from labconsole.tui.choose.choices import Choices
 from labconsole.tui.choose.question_plans import study_plan, update_or_retrain_plan

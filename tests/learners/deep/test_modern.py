@@ -10,7 +10,7 @@ from labconsole.errors import LabError
 from labconsole.learners import registry
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.catalogue import modern
-from labconsole.learners.deep import piecemeal
+from labconsole.learners.deep import chunked
 from labconsole.learners.deep.columns import Columns, NormalScores
 from labconsole.learners.runtime import limit_threads
 from tests.learners.deep.mixed import MIXED, context_of, rows_of, small
@@ -106,7 +106,7 @@ def test_it_learns_predicts_and_loads_on_the_gpu(monkeypatch, name, classes):
 def test_a_batch_in_pieces_gives_the_whole_batch_s_step(monkeypatch):
     rows, answers = even(50), []
     for most in (10**9, 7 * 64):  # the MLP is 64 wide, so 7 rows at once
-        monkeypatch.setitem(piecemeal._MOST_NUMBERS, "cpu", most)
+        monkeypatch.setitem(chunked._MOST_NUMBERS, "cpu", most)
         learner = small("tabtransformer", Context(6, 3), learning_rate=0.01)
         sizes = set()
         learner.module.register_forward_pre_hook(lambda _, x, sizes=sizes: sizes.add(len(x[0])))

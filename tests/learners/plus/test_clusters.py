@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import fcluster, ward
 
 from labconsole.learners.base import Monitor
-from labconsole.learners.plus.clusters import Clusters, absorb
-from labconsole.learners.plus.memory import ClusterMemory
+from labconsole.learners.cluster_memory.clusters import Clusters, absorb
+from labconsole.learners.cluster_memory.memory import ClusterMemory
 
 NONE = Clusters.of_rows(np.zeros((0, 2), np.float32), np.zeros(0, np.int64))
 labels = st.lists(st.integers(0, 3), min_size=1, max_size=60).map(np.array)

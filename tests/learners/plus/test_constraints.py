@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
 
-from labconsole.learners.plus import clusters
-from labconsole.learners.plus.scaling import ColumnScaler
+from labconsole.learners.cluster_memory import clusters
+from labconsole.learners.cluster_memory.scaling import ColumnScaler
 from tests.learners.constraints import assert_segments_are_let_go
 from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import accuracy, assert_same_state, small, taught

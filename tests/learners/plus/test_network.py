@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from labconsole.learners.cluster_memory.scaling import LIMIT
 from labconsole.learners.plus.network import EmbeddingNetwork, Weights, initial_weights
 from labconsole.learners.plus.optimiser import Soap
-from labconsole.learners.plus.scaling import LIMIT
 
 
 def drawn(features=12, bins=4, depth=2):

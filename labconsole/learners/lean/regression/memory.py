@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from labconsole.learners.base import Features, Labels
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.memory import WeightedMemory
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 _BANDS = 4
 _TARGET_WEIGHT = 0.5  # in a distance, as a share of all the other columns'

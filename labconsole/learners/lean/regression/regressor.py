@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Context, Features, Monitor, Rows, State
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.budget import Budget
 from labconsole.learners.lean.compiled import Floats
 from labconsole.learners.lean.forest import Routed
@@ -17,7 +18,6 @@ from labconsole.learners.lean.parts import Parts
 from labconsole.learners.lean.regression.blend import NumberBlend
 from labconsole.learners.lean.regression.forest import NumberForest
 from labconsole.learners.lean.regression.memory import NumberMemory, bands_of
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 from labconsole.learners.targets import TargetScaler
 from labconsole.tasks import Answer
 

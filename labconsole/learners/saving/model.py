@@ -21,7 +21,7 @@ from labconsole.learners.base import (
     State,
     answer_of,
 )
-from labconsole.learners.seeding import seed_globals
+from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.tasks import Answer, Targets
 from labconsole.text import plural
 

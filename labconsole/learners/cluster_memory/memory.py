@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Labels, Monitor
-from labconsole.learners.plus.clusters import Clusters, absorb
-from labconsole.learners.plus.scaling import FEWEST_ROWS
+from labconsole.learners.cluster_memory.clusters import Clusters, absorb
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 
 Numbers = NDArray[np.floating]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from labconsole.errors import LabError, suggest
-from labconsole.learners.families import OUTSIDE
+from labconsole.learners.catalogue.families import OUTSIDE
 from labconsole.learners.info import BOTH_TASKS, Limits, ModelInfo
 from labconsole.text import printable
 
@@ -61,7 +61,7 @@ def plugins(reserved: frozenset[str]) -> Plugins:
 
 def describe(name: str, target: str) -> ModelInfo:
     from labconsole.learners.base import Learner
-    from labconsole.learners.pretrained import PretrainedLearner
+    from labconsole.learners.plugins.pretrained import PretrainedLearner
 
     learner = as_learner(target)
     limits = getattr(learner, "limits", None)
@@ -147,7 +147,7 @@ def as_learner(target: str) -> type[Learner]:
 @cache
 def _fingerprint(imported: type) -> str:
     """Cached, since an edit after the import does not change the class that runs."""
-    from labconsole.learners.fingerprint import source_fingerprint
+    from labconsole.learners.plugins.fingerprint import source_fingerprint
 
     return source_fingerprint(imported)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from labconsole.learners.lean.blend import weights_of
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
+from labconsole.learners.lean.classification.blend import weights_of
 from labconsole.learners.lean.compiled import Counts, Floats
 from labconsole.learners.lean.output import Softmax
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 _RECENT_PARTS = np.array([0, 0.3, 0.6, 0.9])
 _PRIOR = 8.0 * _RECENT_PARTS**2  # the loss charged for each

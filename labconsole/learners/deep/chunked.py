@@ -17,7 +17,7 @@ class SizedNetwork(nn.Module):
     numbers_per_row: int  # in its largest activation
 
 
-class PiecemealLearner(NetworkLearner):
+class ChunkedLearner(NetworkLearner):
     """Passes a batch through the module in pieces, and adds up their gradients.
 
     The step is that of the whole batch, since no row's loss may depend on the other rows.

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from labconsole.learners.tree_text import check_children
+from labconsole.learners.saving.tree_text import check_children
 
 LIBRARIES = ("xgboost", "catboost")
 _PATIENCE_SECONDS = 60
@@ -22,7 +22,7 @@ _TRIAL_ROWS = 64
 def check_trees(library: str, trees: bytes, features: int) -> None:
     """Raises `ValueError` unless the trees load and predict."""
     command = [sys.executable, "-P", "-m", __name__, library, str(features)]
-    search_path = str(Path(__file__).parents[2])
+    search_path = str(Path(__file__).parents[3])
     try:
         subprocess.run(
             command,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Labels, Monitor
-from labconsole.learners.plus.scaling import FEWEST_ROWS
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 
 Indices = NDArray[np.intp]
 _DROPPED = -1

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Context, Features, Monitor, Probabilities, Rows, State
-from labconsole.learners.lean.blend import Blend
+from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.budget import Budget
+from labconsole.learners.lean.classification.blend import Blend
+from labconsole.learners.lean.classification.shares import RecentShares
 from labconsole.learners.lean.compiled import Floats
 from labconsole.learners.lean.forest import Forest, Routed
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Batches
 from labconsole.learners.lean.output import Softmax
 from labconsole.learners.lean.parts import Parts
-from labconsole.learners.lean.shares import RecentShares
-from labconsole.learners.plus.scaling import FEWEST_ROWS
 
 _SHRINK = 0.7  # of the way back to the first weights, at a new class
 _FORGIVEN_SHIFT = 0.75  # of a change in class shares, when the blend is judged

@@ -1,6 +1,6 @@
 """IMLP as a scikit-learn classifier and regressor."""
 
-from labconsole.learners.stream_estimators import (
+from labconsole.learners.estimators.stream import (
     StreamClassifier,
     StreamEstimator,
     StreamRegressor,

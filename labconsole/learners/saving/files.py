@@ -18,10 +18,10 @@ from labconsole.data import limits
 from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.errors import LabError
 from labconsole.files import drafted
-from labconsole.learners import booster_trial
 from labconsole.learners.base import Context, Learner, State, answer_of
 from labconsole.learners.registry import create_learner
-from labconsole.learners.saved import SavedModel
+from labconsole.learners.saving import booster_trial
+from labconsole.learners.saving.model import SavedModel
 from labconsole.tasks import Classification, Regression, column_types, task_of
 from labconsole.text import printable
 

@@ -1,0 +1,1 @@
+"""What imlp-plus and imlp-lean keep in place of rows: column scales and clusters."""

@@ -1,0 +1,1 @@
+"""The parts of imlp-lean that predict classes."""
