@@ -21,7 +21,7 @@ _HOMES = {
     "Parameter": "labconsole.learners.info",
     "PretrainedLearner": "labconsole.learners.plugins.pretrained",
     "load_model": "labconsole.learners.saving.files",
-    "record": "labconsole.experiment.own_code.recording",
+    "record": "labconsole.experiment.own_code.record",
     "report_tables": "labconsole.analysis.api",
 }
 

@@ -10,9 +10,9 @@ import click
 from labconsole import text
 from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.cli import options
-from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
 from labconsole.cli.report import advice_flags, filter_flags, given_advice
+from labconsole.exits import say
 
 if TYPE_CHECKING:
     from labconsole.analysis.advice.answer import Advice

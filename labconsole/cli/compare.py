@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.errors import LabError
+from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
 from labconsole.option_kinds import Invalid, Share
 from labconsole.power.identity import kind_of
@@ -91,9 +91,9 @@ def command(
     from labconsole.cli.progress import bar
     from labconsole.experiment.own_code.comparing import Rounds
     from labconsole.experiment.own_code.earlier import read_earlier
-    from labconsole.experiment.own_code.processes import adopting_orphans
     from labconsole.experiment.own_code.rows import comparison_rows
     from labconsole.experiment.own_code.session import measuring_session
+    from labconsole.experiment.own_code.shell import adopting_orphans
 
     schedule = _schedule(**given)
     if reference is not None and against is None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from labconsole import text
-from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
+from labconsole.exits import say
 from labconsole.experiment.own_code import verdict
 from labconsole.experiment.own_code.rows import ComparisonRow
 from labconsole.experiment.own_code.session import MeasuringSession

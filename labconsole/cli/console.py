@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from labconsole.cli.supervisor import supervise
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.supervisor.parent import supervise
 
 if TYPE_CHECKING:
     from labconsole.tui.choose.choices import Choices

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import closing
 
 from labconsole import logs, text
-from labconsole.cli.exits import say
 from labconsole.cli.narrating import meter_line
 from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
+from labconsole.exits import say
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.recording.job import Job
-from labconsole.experiment.recording.meter_session import MeterSession, devices_of
+from labconsole.experiment.recording.recording import MeterSession, devices_of
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.files import check_writable

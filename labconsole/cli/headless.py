@@ -9,16 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from labconsole import logs
-from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.cli.narrating import Narrator
 from labconsole.cli.progress import bar
 from labconsole.cli.results import print_results
-from labconsole.cli.supervisor import resume_command
 from labconsole.cli.tracebacks import say_tracebacks
+from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder
 from labconsole.experiment.runner.runner import Runner
 from labconsole.experiment.supervisor import supervised
+from labconsole.experiment.supervisor.parent import resume_command
 from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied
 from labconsole.session.reading.reader import open_sessions
 

@@ -11,10 +11,11 @@ from typing import Any
 import click
 
 from labconsole import __version__, logs
-from labconsole.cli import options, supervisor
+from labconsole.cli import options
 from labconsole.cli.console import open_console
-from labconsole.cli.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
 from labconsole.errors import Cancelled, LabError, suggest
+from labconsole.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
+from labconsole.experiment.supervisor import parent as supervisor
 from labconsole.experiment.supervisor import supervised
 
 _COMMANDS = (

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.errors import LabError
+from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.power.settings import MeterSettings
 
 _GRACE_SECONDS = 3.0
@@ -43,8 +43,8 @@ def command(
     """
     from labconsole.cli.results import print_results
     from labconsole.experiment.own_code.masking import masked_arguments, masked_text
-    from labconsole.experiment.own_code.processes import adopting_orphans
     from labconsole.experiment.own_code.session import measuring_session
+    from labconsole.experiment.own_code.shell import adopting_orphans
     from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
@@ -78,7 +78,7 @@ def command(
 
 
 def _run(program: tuple[str, ...], *, keep_stdout: bool) -> int:
-    from labconsole.experiment.own_code.processes import shell_status
+    from labconsole.experiment.own_code.shell import shell_status
 
     try:
         child = subprocess.Popen(program, stdout=None if keep_stdout else _STDERR)

@@ -12,10 +12,10 @@ import click
 
 from labconsole import text
 from labconsole.cli import options
-from labconsole.cli.exits import Exit, on_signals, say, stop
 from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.errors import LabError
+from labconsole.exits import Exit, on_signals, say, stop
 from labconsole.power.identity import AUTO, KINDS, kind_of
 from labconsole.power.settings import MeterSettings
 

@@ -3,8 +3,8 @@
 import click
 
 from labconsole import text
-from labconsole.cli.exits import say
 from labconsole.errors import LabError
+from labconsole.exits import say
 
 
 @click.command("plan", short_help="Print the plan that made a session.")

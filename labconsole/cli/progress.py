@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from labconsole import logs, text
-from labconsole.cli.exits import say
+from labconsole.exits import say
 
 _REDRAW_SECONDS = 0.45  # drawing shares the power rail with what is measured
 _LOG_SECONDS = 10.0

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from labconsole import metrics, text
-from labconsole.cli.exits import say
 from labconsole.cli.results import Record, energy, print_results, warning_line
+from labconsole.exits import say
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import Sessions
 

@@ -15,8 +15,8 @@ from labconsole.analysis.labels import label_runs
 from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
 from labconsole.analysis.querying import read_runs
 from labconsole.analysis.standings import Place, Standing, Standings
-from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows, print_table
+from labconsole.exits import say
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
 from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.session.enums import RunKind

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from labconsole.cli import options
-from labconsole.cli.supervisor import supervise
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
+from labconsole.experiment.supervisor.parent import supervise
 
 _WITH_RESUME = (*METER_OPTIONS, *FOR_ADDED_MODELS, "models", "save_models", "cluster", "timeout")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import say
 from labconsole.cli.output import print_rows
+from labconsole.exits import say
 from labconsole.session.files import SESSIONS_FOLDER, list_sessions
 
 _SOURCES = "FROM meters"  # what `say_unmeasured` reads

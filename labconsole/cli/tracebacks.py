@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labconsole.cli.exits import say
+from labconsole.exits import say
 from labconsole.session.reading.reader import open_sessions
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from labconsole.cli import options
-from labconsole.cli.exits import say
-from labconsole.cli.supervisor import supervise
+from labconsole.exits import say
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.supervisor.parent import supervise
 from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES, TUNE_SHARE
 from labconsole.option_kinds import split_list
 
@@ -68,10 +68,10 @@ def command(
     """
     supervise(restarts=False)
     from labconsole.cli.headless import drive, finish
-    from labconsole.experiment.plan.loading import Progress
     from labconsole.experiment.runner.prepared import Prepared
-    from labconsole.experiment.tuning.files import describe_tuned
     from labconsole.experiment.tuning.search import prepare_search
+    from labconsole.experiment.tuning.tuning_file import describe_tuned
+    from labconsole.progress import Progress
 
     own = ("model", "trials", "objective", "space", "tune_share", "output_format")
     typed = {name: value for name, value in options.given(context).items() if name not in own}

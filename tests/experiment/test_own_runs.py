@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import labconsole as package
-from labconsole.experiment.own_code import recording as module
+from labconsole.experiment.own_code import record as module
 from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, column, records
 

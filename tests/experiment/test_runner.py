@@ -14,7 +14,7 @@ import pytest
 from labconsole import load_model
 from labconsole.data.loading import load_stream
 from labconsole.errors import LabError
-from labconsole.experiment.recording import job as job_module
+from labconsole.experiment.jobs import job as job_module
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import CUMULATIVE_SPY, MEANS, REFIT, SPY, Spy

@@ -12,7 +12,7 @@ from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.tuning.files import describe_tuned, tuned_settings
+from labconsole.experiment.tuning.tuning_file import describe_tuned, tuned_settings
 from labconsole.learners.registry import model_info
 
 SOUND = """\

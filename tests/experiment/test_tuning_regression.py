@@ -12,9 +12,9 @@ from labconsole.data.options import DataOptions
 from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.tuning.files import save_tuned, tuned_settings, tuning_path
 from labconsole.experiment.tuning.search import prepare_search
 from labconsole.experiment.tuning.trial import Configuration, try_settings
+from labconsole.experiment.tuning.tuning_file import save_tuned, tuned_settings, tuning_path
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.registry import model_info
 from tests.data.tables import load, load_columns

@@ -97,7 +97,7 @@ async def test_a_plan_is_called_finished_only_once_quitting_needs_no_question(mo
     def next_round(precision, recorder):
         return wound_up.wait(60) and []
 
-    monkeypatch.setattr("labconsole.experiment.recording.rounds.Precision.next_round", next_round)
+    monkeypatch.setattr("labconsole.experiment.runner.repeats.Precision.next_round", next_round)
     async with console(preferences_of(models=["majority"])) as user:
         await user.press("r")
         await user.sees("1 of 1 run")

@@ -12,16 +12,16 @@ from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster import worker
 from labconsole.experiment.cluster.feeding import feed
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.plan.loading import Progress
+from labconsole.experiment.jobs.job import Job, RunContext, carry_out
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
-from labconsole.experiment.recording.job import Job, RunContext, carry_out
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
 from labconsole.files import write_whole
 from labconsole.power.identity import kind_of, kind_of_spec
+from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, Status
 from labconsole.session.events import RunEnded
 from labconsole.session.writing.recorder import Recorder

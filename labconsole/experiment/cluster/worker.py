@@ -17,10 +17,10 @@ from distributed import get_worker
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
+from labconsole.experiment.jobs.job import Job, carry_out, warm_up_once
 from labconsole.experiment.recording.control import GRACE_SECONDS, Control
 from labconsole.experiment.recording.idle import Baselines
-from labconsole.experiment.recording.job import Job, carry_out, warm_up_once
-from labconsole.experiment.recording.meter_session import devices_on_this_machine, open_samplers
+from labconsole.experiment.recording.recording import devices_on_this_machine, open_samplers
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from labconsole import metrics
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import Cancelled
+from labconsole.experiment.jobs.job import Job, RunContext
 from labconsole.experiment.leakage.kept import Census, Kept, copies_in
 from labconsole.experiment.leakage.matching import RowIndex
 from labconsole.experiment.leakage.membership import (
@@ -23,7 +24,6 @@ from labconsole.experiment.leakage.membership import (
     Side,
     attack,
 )
-from labconsole.experiment.recording.job import Job, RunContext
 from labconsole.learners.base import Features, Learner, answer_of
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import is_built_in

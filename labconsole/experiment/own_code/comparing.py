@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 from labconsole import text
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.masking import masked_command
-from labconsole.experiment.own_code.processes import Shell
 from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.experiment.own_code.session import MeasuredRun, MeasuringSession, ProgramFailed
+from labconsole.experiment.own_code.shell import Shell
+from labconsole.progress import Progress
 from labconsole.statistics.intervals import is_precise
-
-Progress = Callable[[str, float], None]
 
 # A commit would show in a short command's joules. Beyond this it is lost in them.
 _UNDISTURBED_SECONDS = 3.0

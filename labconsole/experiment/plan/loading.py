@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +15,7 @@ from labconsole.files import check_writable
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import check_second
-
-Progress = Callable[[str, float | None], None]
-
+from labconsole.progress import Progress
 
 MOST_RUNS = 200_000
 

@@ -14,20 +14,21 @@ from pathlib import Path
 from labconsole.conditions import measuring_key
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.plan.loading import Progress, check_plan
+from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.variants import defaults_of, differences
-from labconsole.experiment.recording.rounds import GAVE_UP, is_settled
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.stored import StoredSession, read_session
 from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.repeats import GAVE_UP, is_settled
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import spec_to_resume
+from labconsole.progress import Progress
 from labconsole.session.enums import RunKind, Status
 from labconsole.session.events import RunQueued, Warned
 from labconsole.statistics.intervals import Sample

@@ -8,10 +8,11 @@ from typing import Any
 from labconsole.data.loading import load_stream
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.plan.loading import Progress, data_options_for
+from labconsole.experiment.plan.loading import data_options_for
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.resume.progress import FinishedSegment, finished_segments
+from labconsole.progress import Progress
 from labconsole.session.events import ConditionSet, DatasetAdded, RunQueued, Stored
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import open_sessions

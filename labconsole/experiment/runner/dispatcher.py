@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.jobs.job import Job, carry_out
 from labconsole.experiment.recording.control import Control
-from labconsole.experiment.recording.job import Job, carry_out
-from labconsole.experiment.recording.meter_session import MeterSession
-from labconsole.experiment.recording.rounds import Precision
+from labconsole.experiment.recording.recording import MeterSession
+from labconsole.experiment.runner.repeats import Precision
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.job import StreamJob

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from labconsole.data.streams.stream import Stream
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
-from labconsole.experiment.recording.job import Job
 from labconsole.session.events import DatasetAdded, PlanAdded
 from labconsole.session.writing.recorder import Recorder
 

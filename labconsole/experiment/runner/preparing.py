@@ -5,18 +5,19 @@ from dataclasses import replace
 from itertools import groupby, product
 
 from labconsole.data.streams.stream import Stream
-from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
+from labconsole.experiment.jobs.job import unnumbered_run
+from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.suitability import check_model, suited
 from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
-from labconsole.experiment.recording.job import unnumbered_run
-from labconsole.experiment.recording.rounds import with_repeats
 from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.repeats import with_repeats
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.temporal import check_scorable
-from labconsole.experiment.tuning.files import tuned_settings
+from labconsole.experiment.tuning.tuning_file import tuned_settings
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import device_warning, load_weights, resolve_device
+from labconsole.progress import Progress
 from labconsole.session.enums import RunKind
 
 

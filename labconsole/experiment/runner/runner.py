@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.experiment.plan.loading import Progress
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
-from labconsole.experiment.recording.job import Job
-from labconsole.experiment.recording.meter_session import MeterSession, devices_of, local_meter
+from labconsole.experiment.recording.recording import MeterSession, devices_of, local_meter
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder, remainder_of
 from labconsole.experiment.runner.dispatcher import Dispatcher
@@ -19,6 +18,7 @@ from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.experiment.supervisor import supervised
 from labconsole.power.settings import MeterSettings
+from labconsole.progress import Progress
 from labconsole.session.enums import Status
 from labconsole.session.events import Event, RecordingFailed
 from labconsole.session.files import new_session_path

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 
-from labconsole.experiment.recording.job import Job
+from labconsole.experiment.jobs.job import Job
 
 
 class Worklist:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from labconsole import metrics
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.job import Job, RunContext
 from labconsole.experiment.plan.policies import Policy
-from labconsole.experiment.recording.job import Job, RunContext
 from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel

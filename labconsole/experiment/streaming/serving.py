@@ -13,8 +13,8 @@ import numpy as np
 
 from labconsole import text
 from labconsole.errors import Cancelled
+from labconsole.experiment.jobs.job import RunContext
 from labconsole.experiment.recording.interference import OtherProcesses, sees
-from labconsole.experiment.recording.job import RunContext
 from labconsole.learners.base import Features, Learner
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName

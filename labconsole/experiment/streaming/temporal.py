@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.recording.job import Job, RunContext
+from labconsole.experiment.jobs.job import Job, RunContext
 from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases

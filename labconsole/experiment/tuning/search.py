@@ -13,20 +13,13 @@ import optuna
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.plan.loading import Progress, check_plan, load_streams
+from labconsole.experiment.jobs.job import Job, RunContext, unnumbered_run
+from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.experiment.plan.suitability import check_model
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
-from labconsole.experiment.recording.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.runner.prepared import Prepared
-from labconsole.experiment.tuning.files import (
-    file_stem,
-    save_tuned,
-    score_key,
-    stream_terms,
-    tuning_path,
-)
 from labconsole.experiment.tuning.spaces import (
     NEED_SEGMENTS,
     SPACES,
@@ -43,8 +36,16 @@ from labconsole.experiment.tuning.trial import (
     try_settings,
     without_test_set,
 )
+from labconsole.experiment.tuning.tuning_file import (
+    file_stem,
+    save_tuned,
+    score_key,
+    stream_terms,
+    tuning_path,
+)
 from labconsole.files import check_writable
 from labconsole.learners.registry import imported_info, model_info
+from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 from labconsole.text import plural

@@ -151,9 +151,9 @@ class _Comparison:
     def run(self) -> Compared:
         from labconsole.experiment.own_code import verdict
         from labconsole.experiment.own_code.comparing import Rounds, Schedule
-        from labconsole.experiment.own_code.processes import adopting_orphans
         from labconsole.experiment.own_code.rows import comparison_rows
         from labconsole.experiment.own_code.session import measuring_session
+        from labconsole.experiment.own_code.shell import adopting_orphans
 
         commands, plan, failures = self._commands, self._plan, list[str]()
         schedule = Schedule(commands.lines, commands.repeats, 0, warmup=commands.warmup)

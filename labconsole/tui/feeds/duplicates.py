@@ -5,9 +5,9 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import asdict, replace
 
 from labconsole import conditions
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.experiment.recording.job import Job
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.session.enums import Status
 from labconsole.session.events import RunQueued

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.plan.loading import Progress
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.runner.prepared import Prepared
@@ -17,6 +16,7 @@ from labconsole.experiment.runner.runner import Runner
 from labconsole.learners import registry
 from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
+from labconsole.progress import Progress
 from labconsole.session import events
 from labconsole.session.live.history import SessionHistory, SessionState
 from labconsole.session.reading.playback import read_samples

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.idle import Baselines
-from labconsole.experiment.recording.job import Job
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.choice import UNUSABLE
 from labconsole.power.identity import AUTO, NO_METER

@@ -22,7 +22,12 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from labconsole import logs, text
-from labconsole.cli.child_processes import (
+from labconsole.errors import LabError
+from labconsole.exits import ENDING_SIGNALS, Exit, say
+from labconsole.experiment.recording.control import GRACE_SECONDS, timed_out
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.supervisor import supervised
+from labconsole.experiment.supervisor.child_processes import (
     adopt_orphans,
     describe_end,
     die_with,
@@ -31,11 +36,6 @@ from labconsole.cli.child_processes import (
     reap,
     stop_with,
 )
-from labconsole.cli.exits import ENDING_SIGNALS, Exit, say
-from labconsole.errors import LabError
-from labconsole.experiment.recording.control import GRACE_SECONDS, timed_out
-from labconsole.experiment.resume.overrides import ResumeOverrides
-from labconsole.experiment.supervisor import supervised
 
 _LOOK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10.0  # a run that holds the GIL never lets the child see a signal

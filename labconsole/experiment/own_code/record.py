@@ -9,8 +9,8 @@ from typing import Any
 from labconsole.conditions import Value
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
-from labconsole.experiment.own_code.own_run import Run, tag_conditions
 from labconsole.experiment.own_code.session import MeasuredRun, MeasuringSession, measuring_session
+from labconsole.experiment.own_code.user_run import Run, tag_conditions
 from labconsole.power.settings import MeterSettings
 
 Tags = Mapping[str, object] | None
