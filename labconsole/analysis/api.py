@@ -8,8 +8,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
-from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.report import Progress, Report
+from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.session.reading.reader import Sessions, open_sessions
 
 __all__ = ["AdviceOptions", "report_tables", "write_report"]

@@ -9,13 +9,8 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from labconsole.analysis import wording
-from labconsole.analysis.labels import label_runs, natural
-from labconsole.analysis.measures import STUDIED_MODEL, measures_of
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.parts import PartName, split_runs
 from labconsole.analysis.recordings import Recordings, as_records
-from labconsole.analysis.standings import Place, Standing, Standings, is_ranked
 from labconsole.analysis.weighing import weigh_runs, weigh_segments
 from labconsole.errors import LabError, suggest
 from labconsole.learners.registry import list_models
@@ -32,6 +27,11 @@ from labconsole.metrics import (
     Metric,
 )
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.labels import label_runs, natural
+from labconsole.results.measures import STUDIED_MODEL, measures_of
+from labconsole.results.options import ReportOptions
+from labconsole.results.ranking import Place, Standings, VariantResult, is_ranked
 from labconsole.statistics import rank_tests
 
 # In the order of the tables' columns. With --net, net energy takes the place of energy.
@@ -83,19 +83,19 @@ class Comparison:
         runs = runs[pd.Series(map(is_ranked, as_records(runs)), runs.index, bool)]
         if uids is not None:
             runs = runs[runs["uid"].isin(uids)]
-        runs = runs.assign(family=runs["model"], data_key=runs["dataset"])
+        runs = runs.assign(data_key=runs["dataset"])
         records = as_records(runs)
         labels = label_runs(records)
         self.measures = measures_of(records[0] if records else {})
         runs["suffix"] = pd.Series([label.suffix for label in labels], runs.index, "str")
-        runs["model"] = pd.Series(map(str, labels), runs.index, "str")
+        runs["label"] = pd.Series(map(str, labels), runs.index, "str")
         self.segments = weigh_segments(recordings.segments, runs, options)
         self.runs = weigh_runs(runs, self.segments, options)
         self.datasets: list[str] = sorted(set(runs["dataset"]), key=natural)
         self.kinds = _kinds(runs)
         self.models: list[str] = list(self.kinds.index)
         self.reference = _choose_reference(self.kinds, options.reference, required=uids is None)
-        finished = runs.groupby("dataset")["model"].nunique()
+        finished = runs.groupby("dataset")["label"].nunique()
         self.shared_datasets = [
             name for name in self.datasets if finished[name] == len(self.models)
         ]
@@ -175,15 +175,13 @@ class Comparison:
         return [run for run in self.own_runs if run["status"] == "done" and run["dataset"] is None]
 
     @cached_property
-    def rows(self) -> dict[tuple[str, str], Standing]:
+    def rows(self) -> dict[tuple[str, str], VariantResult]:
         """By dataset and model, in the order of both."""
         runs: dict[tuple[str, str], list[dict]] = {}
         for run in as_records(self.runs):
-            runs.setdefault((run["dataset"], run["model"]), []).append(
-                run | {"model": run["family"]}
-            )
+            runs.setdefault((run["dataset"], run["label"]), []).append(run)
         cells = ((dataset, model) for dataset in self.datasets for model in self.models)
-        return {cell: Standing(cell[1], runs[cell]) for cell in cells if cell in runs}
+        return {cell: VariantResult(cell[1], runs[cell]) for cell in cells if cell in runs}
 
     @cached_property
     def standings(self) -> Standings:
@@ -195,7 +193,7 @@ class Comparison:
         key = (tuple(values.index), tuple(values.columns if len(values) else ()))
         if key not in self._over:
             self._over[key] = Standings(
-                Standing.across([self.rows[dataset, model] for dataset in key[0]])
+                VariantResult.across([self.rows[dataset, model] for dataset in key[0]])
                 for model in key[1]
             )
         return self._over[key]
@@ -271,15 +269,16 @@ class Comparison:
 
     @cached_property
     def _over_seeds(self) -> pd.DataFrame:
-        seeds = self.runs.groupby(["dataset", "model", "seed"], dropna=False)
-        means = seeds[[metric.key for metric in REPORTED]].mean().groupby(["dataset", "model"])
-        return pd.concat({"std": means.std(), "count": means.count()}, axis=1).swaplevel(axis=1)
+        seeds = self.runs.groupby(["dataset", "label", "seed"], dropna=False)
+        means = seeds[[metric.key for metric in REPORTED]].mean().groupby(["dataset", "label"])
+        means = means.agg(["std", "count"])
+        return means.rename_axis(["dataset", "model"])
 
     @cached_property
     def seed_curves(self) -> pd.DataFrame:
         """Each of CURVES by dataset, model, seed and segment."""
-        keys = ["dataset", "model", "seed", "segment"]
-        return self.segments.groupby(keys, dropna=False)[list(CURVES)].mean()
+        groups = self.segments.groupby(["dataset", "label", "seed", "segment"], dropna=False)
+        return groups[list(CURVES)].mean().rename_axis(index={"label": "model"})
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -289,8 +288,8 @@ class Comparison:
 
 def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
     """What each model is. Incremental ones come first, then other networks, then the rest."""
-    columns = ["family", "variant", "suffix", "incremental", "network"]
-    kinds = runs.drop_duplicates("model").set_index("model")[columns]
+    columns = ["model", "variant", "suffix", "incremental", "network"]
+    kinds = runs.drop_duplicates("label").set_index("label")[columns].rename_axis(None)
     kinds = kinds.astype({"incremental": "boolean", "network": "boolean"})
     kinds = kinds.fillna({"incremental": False, "network": False})
     kinds = kinds.astype({"incremental": bool, "network": bool})
@@ -299,11 +298,11 @@ def _kinds(runs: pd.DataFrame) -> pd.DataFrame:
     def place(model: str) -> tuple:
         kind = kinds.loc[model]
         return (
-            kind["family"] != STUDIED_MODEL,
-            kind["family"] in trivial,
+            kind["model"] != STUDIED_MODEL,
+            kind["model"] in trivial,
             not kind["incremental"],
             not kind["network"],
-            *map(natural, (kind["family"], kind["variant"], model)),
+            *map(natural, (kind["model"], kind["variant"], model)),
         )
 
     return kinds.loc[sorted(kinds.index, key=place)]
@@ -313,7 +312,7 @@ def _choose_reference(kinds: pd.DataFrame, wanted: str | None, *, required: bool
     first = next(iter(kinds.index), "")
     if wanted is None:
         return first
-    for names in (kinds.index, kinds["variant"], kinds["family"]):
+    for names in (kinds.index, kinds["variant"], kinds["model"]):
         matches = list(kinds.index[names == wanted])
         if len(matches) == 1 or (matches and not required):
             return matches[0]

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from labconsole.analysis.labels import numbered
-from labconsole.analysis.measures import REGRESSION
 from labconsole.data.sources.catalogue import find_task
+from labconsole.results.labels import numbered
+from labconsole.results.measures import REGRESSION
 from labconsole.statistics.intervals import DEFAULT_TEST_SIZE
 
 _USUAL_SCORING = (f"test size {DEFAULT_TEST_SIZE}", "")

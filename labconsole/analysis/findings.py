@@ -4,21 +4,22 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.analysis import answer as answering
-from labconsole.analysis import leads, leakage, wording
-from labconsole.analysis.certainty import Verdict
+from labconsole.analysis import leads, leakage
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import contests_among, rival_commands
-from labconsole.analysis.labels import grouped
 from labconsole.analysis.leads import Frames, best_of, rival_of
-from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
-from labconsole.analysis.standings import contenders
 from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
-from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import FORGETTING
 from labconsole.power.identity import sources_in
+from labconsole.results import summary as answering
+from labconsole.results import wording
+from labconsole.results.certainty import Verdict
+from labconsole.results.groups import contests_among, rival_commands
+from labconsole.results.labels import grouped
+from labconsole.results.measures import REGRESSION
+from labconsole.results.ranking import contenders
+from labconsole.results.wording import figure, listed
 from labconsole.statistics import rank_tests
 from labconsole.text import duration, number, plural, score
 
@@ -54,7 +55,7 @@ def scope(comparison: Comparison) -> str:
     if runs.empty:
         commands = rival_commands(comparison.own_runs)
         return plural(len(commands), "measured command") if commands else "No finished stream"
-    seeds = runs.groupby(["dataset", "model"])["seed"].nunique()
+    seeds = runs.groupby(["dataset", "label"])["seed"].nunique()
     counts = [_range(seeds.clip(lower=1), "seed")]
     for noun in ("split", "repeat"):
         found = pd.Series([getattr(row, f"{noun}s") for row in comparison.rows.values()])

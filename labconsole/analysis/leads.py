@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from labconsole.analysis import netscore, verdicts, wording
-from labconsole.analysis.certainty import certainty
+from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.differences import differ, evidence
-from labconsole.analysis.standings import Standing, contenders
-from labconsole.analysis.wording import listed, typeset
 from labconsole.metrics import Metric
+from labconsole.results import cautions as verdicts
+from labconsole.results import wording
+from labconsole.results.certainty import certainty
+from labconsole.results.differences import differ, evidence
+from labconsole.results.ranking import VariantResult, contenders
+from labconsole.results.wording import listed, typeset
 from labconsole.statistics import rank_tests
 from labconsole.text import number
 
@@ -25,14 +27,14 @@ def best_of(means: pd.Series, metric: Metric) -> list[str]:
     return list(means.index[values == (values.max() if metric.higher_is_better else values.min())])
 
 
-def _amount(metric: Metric, row: Standing) -> str:
+def _amount(metric: Metric, row: VariantResult) -> str:
     """Such as "12.0 J (11.2 to 13.5)"."""
     figures = typeset(wording.interval_text(row.interval(metric), metric.show))
     mean, bracket, ends = figures.partition(" (")
     return f"{mean} {metric.unit}".strip() + bracket + ends
 
 
-def _leader(comparison: Comparison, metric: Metric, rivals: list[Standing]) -> str:
+def _leader(comparison: Comparison, metric: Metric, rivals: list[VariantResult]) -> str:
     values = comparison.complete(metric)
     sources = (run["energy_source"] for row in rivals for run in row.runs)
     name = wording.labelled(metric, sources, net=comparison.options.net)
@@ -196,7 +198,7 @@ def _near_the_front(comparison: Comparison, points: pd.DataFrame) -> Iterator[st
     rows = {row.label: row for row in comparison.over(comparison.complete(cost)).rows}
     front = [rows[model] for model in points["model"][points["pareto"]]]
 
-    def ties(row: Standing, member: Standing) -> bool:
+    def ties(row: VariantResult, member: VariantResult) -> bool:
         return all(differ(row, member, metric) is False for metric in (headline, cost))
 
     outside = points["model"][~points["pareto"]]

@@ -6,8 +6,8 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.wording import interval_keys, listed, percent, with_interval
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR
+from labconsole.results.wording import interval_keys, listed, percent, with_interval
 
 CHANCE = 0.5
 NO_GUARANTEE = "A low figure is no guarantee of privacy: a stronger attack may find more."
@@ -26,7 +26,8 @@ def audited(comparison: Comparison, *, by_age: bool = False) -> pd.DataFrame:
     """
     found = comparison.recordings.leakage
     if len(found):
-        found = found.merge(comparison.runs[["uid", "dataset", "model"]], on="uid")
+        found = found.merge(comparison.runs[["uid", "dataset", "label"]], on="uid")
+        found = found.rename(columns={"label": "model"})
     if found.empty:
         return found
     found = found[found["age_from"].notna() == by_age].astype(dict.fromkeys(_FIGURES, "float64"))

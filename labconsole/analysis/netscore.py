@@ -1,10 +1,10 @@
 """What must be said beside a ranking by NetScore-T, which is a score over the log of energy."""
 
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import best_first, contenders
-from labconsole.analysis.wording import figure
 from labconsole.metrics import ENERGY, Fold, Metric
+from labconsole.results import wording
+from labconsole.results.ranking import best_first, contenders
+from labconsole.results.wording import figure
 
 RULE = (
     "NetScore-T divides a score by log10(joules + 1), so it depends on the meter and rewards a "

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import mean_growth
-from labconsole.analysis.measures import REGRESSION
 from labconsole.analysis.scaling import FEWEST_SEGMENTS
-from labconsole.analysis.wording import STUDY, listed
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
+from labconsole.results.measures import REGRESSION
+from labconsole.results.wording import STUDY, listed
 from labconsole.statistics import rank_tests
 
 LEFT_OUT = "left out"
@@ -64,7 +64,7 @@ def omissions(comparison: Comparison) -> Iterator[tuple[str, str]]:
         )
     task = comparison.measures.task
     trivial = [info.name for info in list_models() if info.trivial and task in info.tasks]
-    if comparison.temporal and not comparison.kinds["family"].isin(trivial).any():
+    if comparison.temporal and not comparison.kinds["model"].isin(trivial).any():
         yield (
             LEFT_OUT,
             f"No baseline shows what needs no learning. Add the models {listed(trivial)}.",

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from labconsole import conditions
-from labconsole.analysis.measures import BY_TASK
 from labconsole.metrics import METRICS
+from labconsole.results.measures import BY_TASK
 
 
 class Rules(NamedTuple):

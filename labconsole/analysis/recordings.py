@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from labconsole.analysis.datasets import identify_datasets
-from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.querying import read_block_sums
 from labconsole.errors import LabError, suggest
 from labconsole.metrics import METRICS, SEGMENT_METRICS
+from labconsole.results.load import read_block_sums
+from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import Sessions
 
 _RUNS = """

@@ -11,8 +11,6 @@ from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.caveats import warnings_table
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import answer, findings, other_findings
-from labconsole.analysis.measures import CLASSIFICATION, REGRESSION
-from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import (
     ablation,
@@ -31,7 +29,9 @@ from labconsole.analysis.tables import (
     tuning,
 )
 from labconsole.analysis.tables.table import ReportTable, name_generated
-from labconsole.analysis.wording import capitalised
+from labconsole.results.measures import CLASSIFICATION, REGRESSION
+from labconsole.results.options import AdviceOptions, ReportOptions
+from labconsole.results.wording import capitalised
 from labconsole.session.reading.reader import Sessions
 
 if TYPE_CHECKING:

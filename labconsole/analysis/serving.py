@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.labels import grouped
-from labconsole.analysis.notices import marks_in
 from labconsole.analysis.recordings import as_records
-from labconsole.analysis.standings import Standing
-from labconsole.analysis.wording import interval_keys
+from labconsole.results.labels import grouped
+from labconsole.results.notices import marks_in
+from labconsole.results.ranking import VariantResult
+from labconsole.results.wording import interval_keys
 from labconsole.statistics.intervals import Interval, Sample, cost_interval
 
 _JOULES = "joules_per_prediction"
@@ -22,7 +22,7 @@ class ServingCost:
     energy_note: str
 
 
-def serving_costs(comparison: Comparison) -> dict[Standing, dict[int, ServingCost]]:
+def serving_costs(comparison: Comparison) -> dict[VariantResult, dict[int, ServingCost]]:
     """For each row of the comparison that was served, by batch size."""
     by_run = grouped(as_records(comparison.recordings.serving), lambda found: found["uid"])
     costs = {}

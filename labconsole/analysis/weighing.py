@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from labconsole.analysis.options import ReportOptions
 from labconsole.metrics import MAIN_SCORES, METRICS, Fold, Metric, netscore
+from labconsole.results.options import ReportOptions
 
 _NETSCORES = [metric for metric in METRICS if metric.fold is Fold.NETSCORE]
 
@@ -11,7 +11,7 @@ _NETSCORES = [metric for metric in METRICS if metric.fold is Fold.NETSCORE]
 def weigh_segments(
     segments: pd.DataFrame, runs: pd.DataFrame, options: ReportOptions
 ) -> pd.DataFrame:
-    segments = segments.merge(runs[["uid", "dataset", "model", "seed"]], on="uid")
+    segments = segments.merge(runs[["uid", "dataset", "label", "seed"]], on="uid")
     segments = segments.sort_values(["uid", "segment"])
     kind = "net_joules" if options.net else "joules"
     joules = segments[f"train_{kind}"] + options.alpha * segments[f"infer_{kind}"]

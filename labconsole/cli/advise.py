@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labconsole import text
-from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.cli import options
 from labconsole.cli.output import print_rows, print_table
 from labconsole.cli.report import advice_flags, filter_flags, given_advice
 from labconsole.exits import say
+from labconsole.results.options import AdviceOptions, ReportOptions
 
 if TYPE_CHECKING:
     from labconsole.analysis.advice.answer import Advice

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from labconsole.analysis.options import AdviceOptions
 from labconsole.cli.options import Command, flag_of
 from labconsole.cli.progress import bar
 from labconsole.options import declared_by
+from labconsole.results.options import AdviceOptions
 
 
 def filter_flags(command: Command) -> Command:

@@ -8,17 +8,18 @@ from functools import partial
 from typing import Any, TextIO
 
 from labconsole import conditions, metrics, text
-from labconsole.analysis import verdicts, wording
-from labconsole.analysis.answer import line_of, studied_model_lines
-from labconsole.analysis.contest import contests_in, rival_commands
-from labconsole.analysis.labels import label_runs
-from labconsole.analysis.notices import marks_in, meaning_of, merge_warnings
-from labconsole.analysis.querying import read_runs
-from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.cli.output import print_rows, print_table
 from labconsole.exits import say
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
 from labconsole.power.identity import format_joules, kind_of, sources_in
+from labconsole.results import cautions as verdicts
+from labconsole.results import wording
+from labconsole.results.groups import contests_in, rival_commands
+from labconsole.results.labels import label_runs
+from labconsole.results.load import read_runs
+from labconsole.results.notices import marks_in, meaning_of, merge_warnings
+from labconsole.results.ranking import Place, Standings, VariantResult
+from labconsole.results.summary import line_of, studied_model_lines
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
 
@@ -130,7 +131,7 @@ def _run_cells(runs: list[Record]) -> Cells:
     }
 
 
-def _mean_cells(standings: Standings, rows: list[Standing], task: str) -> Cells:
+def _mean_cells(standings: Standings, rows: list[VariantResult], task: str) -> Cells:
     def counts(name: str) -> list[str | None]:
         found = [getattr(row, name) for row in rows]
         return [str(count) if max(found) > (name != "disturbed") else None for count in found]
@@ -146,7 +147,7 @@ def _mean_cells(standings: Standings, rows: list[Standing], task: str) -> Cells:
     }
 
 
-def _mean(standings: Standings, row: Standing, metric: Metric) -> str | None:
+def _mean(standings: Standings, row: VariantResult, metric: Metric) -> str | None:
     if row.mean(metric) is None:
         return None
     cell = " ".join(
@@ -213,7 +214,9 @@ def _print_runs(runs: list[Record], noun: str, file: TextIO) -> list[str]:
     return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
 
 
-def _print_means(standings: Standings, rows: list[Standing], task: str, file: TextIO) -> list[str]:
+def _print_means(
+    standings: Standings, rows: list[VariantResult], task: str, file: TextIO
+) -> list[str]:
     shown = {name: each for name, each in _mean_cells(standings, rows, task).items() if any(each)}
     spare = [metrics.loss_of(task).short, TIME.short, "disturbed", *_SAMPLES, LEAKAGE[0].short]
     _, hidden = _narrow(shown, spare, file)

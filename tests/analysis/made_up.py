@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import read_recordings
 from labconsole.conditions import as_text
 from labconsole.power.readings import Channel, Layout, SampleBatch
+from labconsole.results.options import ReportOptions
 from labconsole.session import events
 from labconsole.session.writing.store import RawSamples, Store
 from labconsole.statistics.blocks import BlockSums

@@ -2,11 +2,11 @@
 
 import pytest
 
-from labconsole.analysis.answer import answer, outcome_line, studied_model_lines
-from labconsole.analysis.contest import contests_in
-from labconsole.analysis.standings import Standings
-from labconsole.analysis.verdicts import winners
 from labconsole.metrics import ENERGY
+from labconsole.results.cautions import winners
+from labconsole.results.groups import contests_in
+from labconsole.results.ranking import Standings
+from labconsole.results.summary import answer, outcome_line, studied_model_lines
 from labconsole.statistics.intervals import Verdict, paired_ratio, verdict_of
 from tests.analysis.made_up import block_sums
 from tests.analysis.test_standings import run

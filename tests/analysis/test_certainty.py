@@ -12,8 +12,6 @@ from labconsole import record
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.analysis.figures import curves, trade_off
 from labconsole.analysis.figures.canvas import Looks, text_width
-from labconsole.analysis.notices import meaning_of, merge_warnings
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.page import to_page
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.latex import to_latex
@@ -21,6 +19,8 @@ from labconsole.analysis.tables.plain import to_csv, to_markdown
 from labconsole.cli.results import print_results
 from labconsole.errors import LabError
 from labconsole.power.readings import Suspicion
+from labconsole.results.notices import meaning_of, merge_warnings
+from labconsole.results.options import ReportOptions
 from labconsole.session.enums import Mark
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from labconsole import record
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.report import Report
 from labconsole.cli.results import print_results
+from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, block_sums
 

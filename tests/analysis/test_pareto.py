@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labconsole.analysis.pareto import pareto_front
+from labconsole.results.pareto import pareto_front
 
 
 def test_a_case_worked_by_hand():

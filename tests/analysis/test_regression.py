@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from labconsole.analysis.advice.answer import advice_rows, advise_on
-from labconsole.analysis.differences import lead
 from labconsole.analysis.figures import canvas
-from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.parts import PartName
-from labconsole.analysis.querying import read_runs
 from labconsole.analysis.report import Report
-from labconsole.analysis.standings import Place, Standings
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
+from labconsole.results.differences import lead
+from labconsole.results.load import read_runs
+from labconsole.results.options import AdviceOptions, ReportOptions
+from labconsole.results.ranking import Place, Standings
 from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.error_sums import ErrorSums
 from tests.analysis.made_up import MadeUpSession, block_sums, error_sums

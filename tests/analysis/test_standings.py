@@ -5,10 +5,10 @@ import uuid
 import numpy as np
 import pytest
 
-from labconsole.analysis.differences import lead
-from labconsole.analysis.standings import Place, Standings
-from labconsole.analysis.verdicts import contradictions, unbeaten_baselines
 from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.results.cautions import contradictions, unbeaten_baselines
+from labconsole.results.differences import lead
+from labconsole.results.ranking import Place, Standings
 from labconsole.statistics.intervals import Sample, cost_interval
 from tests.analysis.made_up import block_sums
 
@@ -114,11 +114,9 @@ def test_twins_seldom_have_a_sure_winner_in_energy():
 
 
 def test_it_is_light_to_import():
-    code = (
-        "import sys, labconsole.analysis.answer, labconsole.analysis.notices; print(*sys.modules)"
-    )
+    code = "import sys, labconsole.results.summary, labconsole.results.notices; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "labconsole.analysis.standings" in loaded
+    assert "labconsole.results.ranking" in loaded
     assert not {"numpy", "pandas", "duckdb"} & set(loaded.split())
 
 

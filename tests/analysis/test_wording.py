@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 from labconsole import text
-from labconsole.analysis import wording
-from labconsole.analysis.answer import outcome_line
 from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.growth import alike_for_like_variants
-from labconsole.analysis.notices import runs_named
-from labconsole.analysis.options import ReportOptions
-from labconsole.analysis.querying import read_runs
 from labconsole.analysis.report import Report
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR, Trend, trend_of
 from labconsole.analysis.tables.plain import to_markdown
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY
+from labconsole.results import wording
+from labconsole.results.load import read_runs
+from labconsole.results.notices import runs_named
+from labconsole.results.options import ReportOptions
+from labconsole.results.summary import outcome_line
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession
 

@@ -58,8 +58,8 @@ def test_the_manuals_runs_stand_beside_a_built_in_model(labconsole):
     labconsole("run", "digits", "--models", "majority", "--session", "built-in.duckdb")
     with open_sessions(["own.duckdb", "built-in.duckdb"]) as sessions:
         runs = sessions.query("SELECT * FROM results WHERE dataset NOT NULL").records()
-    from labconsole.analysis.standings import Standings
     from labconsole.metrics import ACCURACY
+    from labconsole.results.ranking import Standings
 
     standings = Standings.of(runs)
     assert len(standings.rows) == len(standings.rivals(standings.rows[0], ACCURACY)) == 3

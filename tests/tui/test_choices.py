@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 
-from labconsole.analysis.options import AdviceOptions
 from labconsole.cli.console import _overridden
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
@@ -18,6 +17,7 @@ from labconsole.learners import cuda
 from labconsole.option_kinds import OneOf
 from labconsole.options import declared_by
 from labconsole.power.settings import MeterSettings
+from labconsole.results.options import AdviceOptions
 from labconsole.tui.choose.choices import FIRST_PLAN, Choices, with_exact_targets
 from labconsole.tui.choose.preferences import Preferences, preferences_path
 from labconsole.tui.dialogs.forms import option_values, options_form

@@ -2,8 +2,8 @@
 
 import pytest
 
-from labconsole.analysis.standings import Place
 from labconsole.metrics import ACCURACY, ENERGY
+from labconsole.results.ranking import Place
 from labconsole.session import events as ev
 from labconsole.tui.results.columns import mean_columns
 from labconsole.tui.results.rows import Grouping, ResultTable

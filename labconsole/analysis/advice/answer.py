@@ -10,23 +10,23 @@ from labconsole.analysis.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, 
 from labconsole.analysis.advice.reasons import reasons
 from labconsole.analysis.advice.requirement import Requirement
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.labels import grouped
-from labconsole.analysis.options import AdviceOptions, ReportOptions
 from labconsole.analysis.recordings import Recordings, as_records, read_recordings
 from labconsole.analysis.serving import ServingCost, serving_costs
-from labconsole.analysis.standings import Standing
-from labconsole.analysis.wording import (
+from labconsole.errors import LabError
+from labconsole.experiment.plan.options import command_line
+from labconsole.experiment.plan.plan_file import plan_from_toml
+from labconsole.metrics import Metric
+from labconsole.power.identity import kind_of
+from labconsole.results.labels import grouped
+from labconsole.results.options import AdviceOptions, ReportOptions
+from labconsole.results.ranking import VariantResult
+from labconsole.results.wording import (
     dataset_name,
     datasets_named,
     interval_keys,
     interval_text,
     listed,
 )
-from labconsole.errors import LabError
-from labconsole.experiment.plan.options import command_line
-from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.metrics import Metric
-from labconsole.power.identity import kind_of
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
@@ -162,13 +162,13 @@ def serve_command(recordings: Recordings, batch: int) -> str:
     return f"labconsole run DATASET --serve {batch}"
 
 
-def _is_known(row: Standing, costs: dict[Standing, ServingCost], metric: Metric) -> bool:
+def _is_known(row: VariantResult, costs: dict[VariantResult, ServingCost], metric: Metric) -> bool:
     if row not in costs:
         return False
     return None not in (costs[row].joules.mean, row.mean(TRAINING_ENERGY), row.mean(metric))
 
 
-def _lacks_score(row: Standing, requirement: Requirement) -> str:
+def _lacks_score(row: VariantResult, requirement: Requirement) -> str:
     dataset, metric, measures = dataset_name(row.first), requirement.metric, requirement.measures
     if metric.applies_to(measures.task):
         return (
@@ -198,9 +198,9 @@ def _nothing_to_go_on(comparison: Comparison, batch: int, batches: set[int]) -> 
 
 def _advice(
     comparison: Comparison,
-    known: list[Standing],
-    on_any_meter: list[Standing],
-    costs: dict[Standing, ServingCost],
+    known: list[VariantResult],
+    on_any_meter: list[VariantResult],
+    costs: dict[VariantResult, ServingCost],
     options: AdviceOptions,
     requirement: Requirement,
 ) -> Advice:

@@ -7,11 +7,11 @@ from datetime import datetime
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.reasons import volume
 from labconsole.analysis.advice.requirement import Requirement
-from labconsole.analysis.notices import Record, marks_in, meaning_of
-from labconsole.analysis.options import AdviceOptions
-from labconsole.analysis.verdicts import disturbance
-from labconsole.analysis.wording import listed, stated_error
 from labconsole.power.identity import kind_of
+from labconsole.results.cautions import disturbance
+from labconsole.results.notices import Record, marks_in, meaning_of
+from labconsole.results.options import AdviceOptions
+from labconsole.results.wording import listed, stated_error
 
 # A stream that spans less says little about a whole day's rows.
 _SHORTEST_SPAN_DAYS = 1.0

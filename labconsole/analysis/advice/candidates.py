@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from labconsole.analysis.advice.requirement import Floor, Requirement
 from labconsole.analysis.serving import ServingCost
-from labconsole.analysis.standings import Standing
 from labconsole.metrics import ENERGY
+from labconsole.results.ranking import VariantResult
 from labconsole.statistics.combining import mean_of, scaled
 from labconsole.statistics.intervals import Interval
 
@@ -16,7 +16,7 @@ TRAINING_ENERGY = replace(ENERGY, key="train_joules", name="training energy")
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    row: Standing
+    row: VariantResult
     score: Interval  # in the requirement's metric
     floor: Floor
     training: Interval  # kWh a year
@@ -27,7 +27,7 @@ class Candidate:
     @classmethod
     def of(
         cls,
-        row: Standing,
+        row: VariantResult,
         served: ServingCost,
         requirement: Requirement,
         streams_a_year: float,

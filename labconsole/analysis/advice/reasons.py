@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.requirement import Floor, Requirement
-from labconsole.analysis.certainty import remedy
-from labconsole.analysis.wording import energy_caveat, interval_text, listed, times_as_much
+from labconsole.results.certainty import remedy
+from labconsole.results.wording import energy_caveat, interval_text, listed, times_as_much
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import number

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from labconsole.analysis.measures import Measures
-from labconsole.analysis.options import AdviceOptions
-from labconsole.analysis.wording import capitalised
 from labconsole.metrics import BY_KEY, Metric
+from labconsole.results.measures import Measures
+from labconsole.results.options import AdviceOptions
+from labconsole.results.wording import capitalised
 from labconsole.statistics.intervals import Interval
 
 

@@ -4,10 +4,10 @@ import pandas as pd
 
 from labconsole.analysis.caveats import measuring, pooling, scoring
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.notices import MARKS
 from labconsole.analysis.omissions import omissions
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
-from labconsole.analysis.wording import capitalised
+from labconsole.results.notices import MARKS
+from labconsole.results.wording import capitalised
 
 # Warnings of these kinds change how the findings must be read, so the page puts them beside those,
 # and names them in these words under the answer.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.analysis.wording import listed
+from labconsole.results.wording import listed
 from labconsole.text import plural
 
 Caveats = Iterator[tuple[str, str]]  # kinds and messages

@@ -2,15 +2,15 @@
 
 from labconsole.analysis.caveats.entry import Caveats, runs_of
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import measured_rows
-from labconsole.analysis.notices import BUSY, merge_marks, merge_warnings
 from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.meters import checked_meters
-from labconsole.analysis.wording import listed
 from labconsole.metrics import ENERGY, Fold
 from labconsole.power.check.outcome import CheckVerdict
 from labconsole.power.identity import kind_of, label_of, sources_in
+from labconsole.results.groups import measured_rows
+from labconsole.results.notices import BUSY, merge_marks, merge_warnings
+from labconsole.results.wording import listed
 from labconsole.text import duration, plural
 
 
@@ -26,7 +26,7 @@ def unmeasured(comparison: Comparison) -> Caveats:
 def recorded(comparison: Comparison) -> Caveats:
     """One entry a kind, whether a run's mark, a gap or a stored warning tells of it."""
     runs = [run for part in comparison.parts for run in as_records(part.runs)]
-    runs = [run | {"variant": run["model"]} for run in runs]
+    runs = [run | {"variant": run["label"]} for run in runs]
     runs += [run for row in measured_rows(comparison.commands) for run in row.labelled_runs]
     labels = {(run["session"], run["run_id"]): run["variant"] for run in runs}
     stored = [

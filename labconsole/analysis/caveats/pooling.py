@@ -5,9 +5,9 @@ from itertools import combinations
 from labconsole import conditions
 from labconsole.analysis.caveats.entry import Caveats
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import LAST_FAILED, measured_rows, rival_commands, why_unranked
-from labconsole.analysis.wording import UNLIKE_METERS, listed
 from labconsole.data.sources.catalogue import same_data
+from labconsole.results.groups import LAST_FAILED, measured_rows, rival_commands, why_unranked
+from labconsole.results.wording import UNLIKE_METERS, listed
 from labconsole.text import plural
 
 _PLURALS = {
@@ -38,7 +38,7 @@ def mixed(comparison: Comparison) -> Caveats:
             "not measure the same thing. Energy and NetScore-T are not comparable across them.",
         )
     for column, names in _PLURALS.items():
-        if column == "threads" and runs["model"].str.contains(r"threads[ =]\d").any():
+        if column == "threads" and runs["label"].str.contains(r"threads[ =]\d").any():
             continue  # asked for, and told apart by name
         values = sorted({part for value in runs[column].dropna() for part in str(value).split(",")})
         if len(values) < 2:
@@ -54,12 +54,12 @@ def mixed(comparison: Comparison) -> Caveats:
                 "On each dataset every model had the same one, but means over datasets mix them."
             )
         yield "mixed", f"The runs have different {names} ({listed(values)}). {effect}"
-    moved = runs.groupby("model")["device"].nunique()
+    moved = runs.groupby("label")["device"].nunique()
     if (moved > 1).any():
         models = listed(moved.index[moved > 1])
         yield "mixed", f"Time and energy of {models} pool runs on different devices."
-    changed = runs.groupby(["model", "dataset"])["settings"].nunique()
-    if models := listed(changed[changed > 1].index.unique("model")):
+    changed = runs.groupby(["label", "dataset"])["settings"].nunique()
+    if models := listed(changed[changed > 1].index.unique("label")):
         yield (
             "mixed",
             f"Runs of {models} on one dataset are averaged although their settings differ.",
@@ -122,7 +122,7 @@ def own_code(comparison: Comparison) -> Caveats:
 def unshared(comparison: Comparison) -> Caveats:
     shared, datasets = len(comparison.shared_datasets), len(comparison.datasets)
     if shared < datasets:
-        finished = comparison.runs.groupby("model")["dataset"].nunique().sort_values(kind="stable")
+        finished = comparison.runs.groupby("label")["dataset"].nunique().sort_values(kind="stable")
         short = listed(
             f"{model} on {count}" for model, count in finished.items() if count < datasets
         )
@@ -172,14 +172,14 @@ def generated(comparison: Comparison) -> Caveats:
 
 def repeats(comparison: Comparison) -> Caveats:
     runs = comparison.runs
-    if again := int(runs.duplicated(["dataset", "model", "seed", "split", "repeat"]).sum()):
+    if again := int(runs.duplicated(["dataset", "label", "seed", "split", "repeat"]).sum()):
         yield (
             "repeats",
             f"The same model, dataset and seed ran again in {plural(again, 'run')}. They count as "
             "repeats of that seed.",
         )
     for sample in ("seed", "split"):
-        sets = runs.groupby(["dataset", "model"])[sample].agg(lambda own: frozenset(own.dropna()))
+        sets = runs.groupby(["dataset", "label"])[sample].agg(lambda own: frozenset(own.dropna()))
         counts = sets.groupby("dataset").nunique()
         if uneven := listed(comparison.named([name]) for name in counts.index[counts > 1]):
             rows = " Their mean scores are over different test rows." * (sample == "split")

@@ -1,11 +1,11 @@
 """Doubts about the scores and their ranking."""
 
-from labconsole.analysis import verdicts
 from labconsole.analysis.caveats.entry import Caveats, runs_of
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.labels import grouped
-from labconsole.analysis.measures import FAR_BELOW
-from labconsole.analysis.wording import figure, listed
+from labconsole.results import cautions as verdicts
+from labconsole.results.labels import grouped
+from labconsole.results.measures import FAR_BELOW
+from labconsole.results.wording import figure, listed
 
 
 def rankings(comparison: Comparison) -> Caveats:
@@ -66,7 +66,7 @@ def outliers(comparison: Comparison) -> Caveats:
 def notes(comparison: Comparison) -> Caveats:
     if (notes := comparison.recordings.segment_notes).empty:
         return
-    noted = notes.merge(comparison.runs[["uid", "dataset", "model"]], on="uid")
+    noted = notes.merge(comparison.runs[["uid", "dataset", "label"]], on="uid")
     for (note, dataset), own in noted.groupby(["note", "dataset"], sort=False):
         segments = sorted({int(segment) for found in own["segments"] for segment in found})
         where = f"segment{'s' * (len(segments) > 1)} {listed(segments)}"

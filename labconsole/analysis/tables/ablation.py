@@ -6,23 +6,23 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.contests import RECORD
 from labconsole.analysis.tables.results import ends_last, mean_column, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
 from labconsole.metrics import ENERGY, STATE, TIME
+from labconsole.results import wording
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import mean_of
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
     """For each model with variants, the headline where all finished. The baseline is first."""
-    searched = comparison.runs["model"][comparison.runs["tuning_uid"].notna()]
+    searched = comparison.runs["label"][comparison.runs["tuning_uid"].notna()]
     kinds = comparison.kinds
     # Variants of a tuned model share its search, so they are compared with each other.
-    for _, members in kinds.groupby(["family", "suffix", kinds.index.isin(searched)], sort=False):
+    for _, members in kinds.groupby(["model", "suffix", kinds.index.isin(searched)], sort=False):
         values = comparison.grid(comparison.measures.headline)[members.index].dropna()
         if len(members) > 1 and len(values):
             plainest = min(members.index, key=lambda model: model.count("="))
@@ -95,7 +95,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
     shown = (*comparison.measures.scores(max(map(len, found))), ENERGY, TIME)
     for values in found:
         runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
-        stored = runs.drop_duplicates("model").set_index("model")["settings"][values.columns]
+        stored = runs.drop_duplicates("label").set_index("label")["settings"][values.columns]
         settings = pd.DataFrame(
             [{k: show(v) for k, v in json.loads(each).items()} for each in stored],
             index=values.columns,
@@ -111,7 +111,7 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
         kind = comparison.kinds.loc[values.columns[0]]
         for name in varied:
             for value, group in varied.groupby(name, sort=False):
-                head = {"model": kind["family"] + kind["suffix"], "setting": name, "value": value}
+                head = {"model": kind["model"] + kind["suffix"], "setting": name, "value": value}
                 rows.append({**head, "variants": len(group)})
                 for metric, own in means.items():
                     parts = [row.interval(metric) for row in own if row.label in group.index]

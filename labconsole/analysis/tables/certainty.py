@@ -6,14 +6,14 @@ from itertools import combinations
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.differences import evidence
-from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.analysis.unfinished import Unfinished
 from labconsole.metrics import ENERGY, TIME, Metric
+from labconsole.results import wording
+from labconsole.results.differences import evidence
+from labconsole.results.ranking import VariantResult
 
 # With more pairs than this, each model is set only against its dataset's leader.
 _MOST_PAIRS = 200
@@ -70,8 +70,8 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def _pairs(
-    rows: Sequence[Standing], metric: Metric, every_pair: bool
-) -> Iterator[tuple[Standing, Standing]]:
+    rows: Sequence[VariantResult], metric: Metric, every_pair: bool
+) -> Iterator[tuple[VariantResult, VariantResult]]:
     known = [row for row in rows if row.mean(metric) is not None]
     known.sort(key=lambda row: row.mean(metric) or 0.0, reverse=metric.higher_is_better)
     for one, other in combinations(known, 2):
@@ -79,7 +79,7 @@ def _pairs(
             yield one, other
 
 
-def _difference(one: Standing, other: Standing, metric: Metric) -> tuple:
+def _difference(one: VariantResult, other: VariantResult, metric: Metric) -> tuple:
     found = evidence(one, other, metric)
     gap = found.lead
     verdict = {True: "better", False: "tie", None: "untested"}[found.differ]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.errors import scored_rows
 from labconsole.analysis.tables.table import Best, ReportTable, TablePart
-from labconsole.analysis.verdicts import where
 from labconsole.metrics import ACCURACY, BRIER, CALIBRATION, LOG_LOSS
+from labconsole.results import wording
+from labconsole.results.cautions import where
+from labconsole.results.ranking import VariantResult
 from labconsole.statistics.blocks import CALIBRATION_BINS, OTHER, BlockSums
 
 # What the page shows. The CSV files hold everything.
@@ -56,7 +56,7 @@ class _Confusion:
         return "(other)" if label == OTHER else self.names[label]
 
 
-def _confusion_of(row: Standing, summary: dict) -> _Confusion:
+def _confusion_of(row: VariantResult, summary: dict) -> _Confusion:
     runs = [sums for seeds in row.sums.values() for sums in seeds if isinstance(sums, BlockSums)]
     counts = Counter[tuple[int, int]]()
     for sums in runs:
@@ -66,7 +66,7 @@ def _confusion_of(row: Standing, summary: dict) -> _Confusion:
     return _Confusion(counts, len(runs), [str(known[c] if c < len(known) else c) for c in classes])
 
 
-def _recall(confusions: dict[Standing, _Confusion]) -> ReportTable:
+def _recall(confusions: dict[VariantResult, _Confusion]) -> ReportTable:
     frame = pd.DataFrame(
         [
             (
@@ -104,7 +104,7 @@ def _recall(confusions: dict[Standing, _Confusion]) -> ReportTable:
     return ReportTable("recall", "classes", "Recall by class", note, frame, parts, folded=True)
 
 
-def _confusion(comparison: Comparison, confusions: dict[Standing, _Confusion]) -> ReportTable:
+def _confusion(comparison: Comparison, confusions: dict[VariantResult, _Confusion]) -> ReportTable:
     frame = pd.DataFrame(
         [
             (row.first["dataset"], row.label, own.name(true), own.name(chosen), count)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.results import subtitle, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 from labconsole.metrics import BY_KEY, ENERGY, TIME, Metric
+from labconsole.results import wording
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import Interval

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.advice.answer import Advice, advice_rows
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.serving import serving_costs
 from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.options import ReportOptions
 
 _JOULES = wording.interval_keys("joules_per_prediction")
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.results import mean_column
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.metrics import Metric
+from labconsole.results import wording
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:

@@ -6,12 +6,12 @@ from dataclasses import astuple
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.growth import energy_curves, mean_growth
 from labconsole.analysis.scaling import MOST_DRIFT, SHAPES, break_even, fit_scaling
 from labconsole.analysis.tables.results import with_source
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
+from labconsole.results import wording
 
 _FITS = [f"r_squared_{shape}" for shape in SHAPES]
 _FIT_COLUMNS = [

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.leakage import AUC_KEYS, NO_GUARANTEE, TPR_KEYS, audited
 from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
 from labconsole.metrics import KEPT_ROWS
+from labconsole.results import wording
 
 _LEAKAGE = (
     Column("Membership AUC", AUC_KEYS, wording.with_interval(text.score)),

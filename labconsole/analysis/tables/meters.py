@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.datasets import stored_json
-from labconsole.analysis.notices import marks_in
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.power.check.outcome import CheckOutcome
 from labconsole.power.identity import kind_of, sources_in
+from labconsole.results import wording
+from labconsole.results.notices import marks_in
+from labconsole.results.options import ReportOptions
 
 _SUMMED = [
     "seconds",
@@ -74,7 +74,7 @@ def _side_by_side(comparison: Comparison) -> Iterator[ReportTable]:
     if phases.empty:
         return
     names = comparison.recordings.runs.set_index("uid")["variant"].to_dict()
-    names |= comparison.runs.set_index("uid")["model"].to_dict()
+    names |= comparison.runs.set_index("uid")["label"].to_dict()
     phases = phases.assign(model=[names.get(uid, "") for uid in phases["uid"]])
     groups = phases.groupby(["energy_source", "second_source", "model", "phase"], sort=False)
     frame = groups[_SUMMED].sum().where(groups[_SUMMED].count().eq(groups.size(), axis=0))

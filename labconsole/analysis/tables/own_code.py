@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.contest import measured_rows, why_unranked
-from labconsole.analysis.labels import grouped
-from labconsole.analysis.options import ReportOptions
 from labconsole.analysis.recordings import as_records
-from labconsole.analysis.standings import Standing
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.metrics import ENERGY, TIME
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.groups import measured_rows, why_unranked
+from labconsole.results.labels import grouped
+from labconsole.results.options import ReportOptions
+from labconsole.results.ranking import VariantResult
 from labconsole.session.enums import RunKind
 from labconsole.statistics.intervals import Sample, score_interval
 
@@ -64,7 +64,7 @@ def _commands(runs: pd.DataFrame, energy_note: str, *, folded: bool) -> ReportTa
     )
 
 
-def _means(comparison: Comparison, rows: list[Standing]) -> ReportTable:
+def _means(comparison: Comparison, rows: list[VariantResult]) -> ReportTable:
     records = []
     for row in rows:
         record = {"dataset": row.first["dataset"], "command": row.label, "runs": len(row.runs)}
@@ -100,7 +100,7 @@ def _means(comparison: Comparison, rows: list[Standing]) -> ReportTable:
     )
 
 
-def _logged(comparison: Comparison, rows: list[Standing]) -> Iterator[ReportTable]:
+def _logged(comparison: Comparison, rows: list[VariantResult]) -> Iterator[ReportTable]:
     by_run = grouped(as_records(comparison.recordings.logged), lambda score: score["uid"])
     records = []
     for row in rows:

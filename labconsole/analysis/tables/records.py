@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from labconsole import conditions, text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.datasets import stored_json
-from labconsole.analysis.measures import BY_TASK
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.settings import show
 from labconsole.metrics import ENERGY, TIME
+from labconsole.results import wording
+from labconsole.results.measures import BY_TASK
 
 _CONDITIONS = ["row_order", "preprocess", "decision", "device", "threads", "host"]
 # New columns go after the others, whose places users rely on.
@@ -55,7 +55,9 @@ def _runs(comparison: Comparison) -> ReportTable:
     keys = ["session", "run_id", "uid", "dataset", "model", "seed", *_CONDITIONS]
     figures = [metric.key for metric in REPORTED]
     keys += [*figures[:_FIRST_FIGURES], "energy_source", "energy_note", *figures[_FIRST_FIGURES:]]
-    frame = pd.concat(part.runs for part in comparison.parts)[[*keys, *_LATER_CONDITIONS]]
+    frame = pd.concat(p.runs.assign(model=p.runs["label"]) for p in comparison.parts)[
+        [*keys, *_LATER_CONDITIONS]
+    ]
     records = as_records(frame)
     among = map(conditions.BY_NAME.__getitem__, ("protocol", "delay", "split", "repeat"))
     scores = [
@@ -164,7 +166,7 @@ def _datasets(comparison: Comparison) -> ReportTable:
 
 def _models(comparison: Comparison) -> ReportTable:
     rows = []
-    by_model = comparison.runs.groupby("model")
+    by_model = comparison.runs.groupby("label")
     for model, kind in comparison.kinds.iterrows():
         runs = by_model.get_group(model)
         values = {

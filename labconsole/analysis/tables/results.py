@@ -6,14 +6,15 @@ from dataclasses import replace
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import netscore, unfinished, wording
+from labconsole.analysis import netscore, unfinished
 from labconsole.analysis.comparison import REPORTED, Comparison
-from labconsole.analysis.pareto import pareto_front
-from labconsole.analysis.standings import Place
 from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out, typeset
 from labconsole.analysis.unfinished import Unfinished
 from labconsole.metrics import METRICS, Fold, Metric
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.pareto import pareto_front
+from labconsole.results.ranking import Place
 from labconsole.statistics import rank_tests
 
 _INTERVALS = (
@@ -223,7 +224,7 @@ def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> Re
     header = ["Dataset", *map(text.printable, models)]
     if metric.uses_energy:
         known = comparison.runs[comparison.runs[metric.key].notna()]
-        sources = known.groupby(["dataset", "model"])["energy_source"]
+        sources = known.groupby(["dataset", "label"])["energy_source"]
         frame.insert(3, "energy_source", sources.agg(lambda found: ",".join(sources_in(found))))
     units = ", in each target's own units" if metric.in_target_units else ""
     notes = [

@@ -6,12 +6,12 @@ from importlib.resources import files
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.tables.results import ends_last, mean_column, with_source
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.data.sources.catalogue import entries
 from labconsole.metrics import ENERGY, LOG_LOSS, Metric
+from labconsole.results import wording
 from labconsole.statistics import rank_tests
 
 # What the study's figures come out under.
@@ -61,7 +61,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     base = (
         comparison.reference if comparison.reference in our_joules else next(iter(our_joules), "")
     )
-    used = found[found["dataset"].isin(our_losses.index) & found["model"].isin(our_losses.columns)]
+    used = found[found["dataset"].isin(our_losses.index) & found["label"].isin(our_losses.columns)]
     unlearned = did_not_learn(comparison, our_losses.columns)
     note = " ".join(filter(None, [_ORIGIN, unlearned, _HARDWARE])) + _departures(comparison, used)
     yield _means(comparison, sides, base, note)
@@ -178,8 +178,8 @@ def _studied_models(comparison: Comparison, names: pd.Index) -> dict[str, str]:
         comparison.runs["variant"].isin(names) & (comparison.runs["kind"] == "stream")
     ]
     departures = sum(runs[column] != value for column, value in _PROTOCOL.items())
-    nearest = runs.assign(departures=departures).sort_values(["departures", "model"])
-    chosen = set(nearest.drop_duplicates("variant")["model"])
+    nearest = runs.assign(departures=departures).sort_values(["departures", "label"])
+    chosen = set(nearest.drop_duplicates("variant")["label"])
     return {
         model: comparison.kinds["variant"][model] for model in comparison.models if model in chosen
     }

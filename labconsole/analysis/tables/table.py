@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis.wording import datasets_named
-from labconsole.analysis.wording import typeset as typeset
+from labconsole.results.wording import datasets_named
+from labconsole.results.wording import typeset as typeset
 
 
 class Best(str):

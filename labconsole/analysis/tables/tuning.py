@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.measures import BY_TASK, measures_of
 from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.measures import BY_TASK, measures_of
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def _cost_of_outcome(comparison: Comparison, searches: pd.DataFrame, uid: str) -
 
 def _untuned(comparison: Comparison, model: str) -> str | None:
     kind = comparison.kinds.loc[model]
-    family, variant = kind["family"], kind["variant"]
+    family, variant = kind["model"], kind["variant"]
     if any(info.name == family and info.tuned_from for info in list_models()):
         family = family.removesuffix("-c")
-    changed = [s for s in variant[len(kind["family"]) :].strip(" ()").split(", ") if "=" in s]
+    changed = [s for s in variant[len(kind["model"]) :].strip(" ()").split(", ") if "=" in s]
     names = [f"{family} ({', '.join(changed)})", family]
     return next(
         (n + kind["suffix"] for n in names if n + kind["suffix"] in comparison.models), None
@@ -111,7 +111,7 @@ def _heading(model: str, untuned: str | None) -> str:
 def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTable]:
     runs = comparison.runs
     needing = [info.name for info in list_models() if info.tuned_from]
-    marked = runs["family"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
+    marked = runs["model"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
     tuned = runs[runs["tuning_uid"].notna() | marked]
     measures = comparison.measures
     headline, loss = measures.headline, measures.loss
@@ -119,14 +119,14 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
     grids = {metric: comparison.grid(metric) for metric in (headline, loss, ENERGY)}
     rows = []
     for (dataset, model, uid), group in tuned.groupby(
-        ["dataset", "model", "tuning_uid"], dropna=False
+        ["dataset", "label", "tuning_uid"], dropna=False
     ):
         unrecorded = SearchCost("", remark="cost unknown: its search was not recorded")
         cost = unrecorded if pd.isna(uid) else _cost_of_outcome(comparison, searches, uid)
         untuned = _untuned(comparison, model)
         ours = group.groupby("seed", dropna=False)[[m.key for m in grids]].mean().mean()
         theirs = {m: g.at[dataset, untuned] if untuned else math.nan for m, g in grids.items()}
-        peers = runs[(runs["dataset"] == dataset) & (runs["model"] == untuned)]
+        peers = runs[(runs["dataset"] == dataset) & (runs["label"] == untuned)]
         same_meter = ",".join(sources_in(peers["energy_source"])) == cost.energy_source
         comparable = same_meter and theirs[ENERGY] > 0
         sources = sources_in([cost.energy_source, *peers["energy_source"]])

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole import metrics, text
-from labconsole.analysis.options import AdviceOptions
 from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.catalogue.groups import STUDY_MODELS
+from labconsole.results.options import AdviceOptions
 from labconsole.session.enums import Status
 from labconsole.tui.choose.choices import Choices
 from labconsole.tui.choose.question_plans import study_plan, update_or_retrain_plan

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from textual.geometry import Size
 
 from labconsole import conditions, metrics
-from labconsole.analysis.labels import data_key, label_runs
+from labconsole.results.labels import data_key, label_runs
 from labconsole.session.enums import RunKind
 from labconsole.tui import wording
 from labconsole.tui.theme import SERIES_COLOURS, series_tone

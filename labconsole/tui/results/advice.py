@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labconsole.analysis.options import AdviceOptions
 from labconsole.errors import LabError
 from labconsole.options import declared_by
+from labconsole.results.options import AdviceOptions
 from labconsole.tui.controller import Controller
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from labconsole.analysis import verdicts
-from labconsole.analysis.labels import data_key
-from labconsole.analysis.standings import Standings
 from labconsole.metrics import ENERGY
+from labconsole.results import cautions as verdicts
+from labconsole.results.labels import data_key
+from labconsole.results.ranking import Standings
 from labconsole.session.enums import Status
 from labconsole.tui.bars import OutcomeLine
 from labconsole.tui.controller import Controller
@@ -85,7 +85,7 @@ class OutcomeController(Controller):
 
     def _work_out(self, results: Sequence[RunTotals], width: int) -> _Outcome:
         with self.feeds.unmeasured():
-            from labconsole.analysis.answer import outcome_line
+            from labconsole.results.summary import outcome_line
 
             runs = of_the_last_plan(results)
             rows = [run.row for run in runs if run.started]

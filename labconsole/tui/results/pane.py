@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from labconsole import conditions, metrics, text
-from labconsole.analysis.standings import Place
+from labconsole.results.ranking import Place
 from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.results.columns import (

@@ -9,10 +9,10 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from labconsole import conditions, metrics
-from labconsole.analysis.contest import measured_rows
-from labconsole.analysis.labels import comparison_key, grouped, label_runs
-from labconsole.analysis.standings import Place, Standing, Standings
 from labconsole.metrics import Metric
+from labconsole.results.groups import measured_rows
+from labconsole.results.labels import comparison_key, grouped, label_runs
+from labconsole.results.ranking import Place, Standings, VariantResult
 from labconsole.session.enums import RunKind, Status
 from labconsole.statistics.intervals import Interval
 
@@ -33,11 +33,13 @@ class ResultRow:
     key: Hashable
     label: str
     results: Sequence[RunTotals]
-    standing: Standing | None = None  # its variant's finished runs, which give it its rank
+    standing: VariantResult | None = None  # its variant's finished runs, which give it its rank
     is_mean: bool = False
 
     @classmethod
-    def of_run(cls, run: RunTotals, label: str = "", standing: Standing | None = None) -> ResultRow:
+    def of_run(
+        cls, run: RunTotals, label: str = "", standing: VariantResult | None = None
+    ) -> ResultRow:
         return cls(run.run.queued.uid, label or run.run.queued.variant, (run,), standing)
 
     @property
@@ -65,7 +67,7 @@ class ResultTable:
         self.rows: list[ResultRow] = []
         self.standings = self._by_dataset = Standings(())
         self._across: Standings | None = None
-        self._unranked: list[Standing] = []  # commands beside models: a mean, but no rivals
+        self._unranked: list[VariantResult] = []  # commands beside models: a mean, but no rivals
         self.metrics = metrics_of(())
         self._ranked: object = None
         self._made_of: object = None
@@ -120,7 +122,7 @@ class ResultTable:
     def _rank(self, done: Sequence[RunTotals]) -> None:
         """Rows whose runs have not changed are kept, with the bootstraps that they have cached."""
 
-        def identity(row: Standing) -> Hashable:
+        def identity(row: VariantResult) -> Hashable:
             return row.label, tuple(map(id, row.runs))
 
         kept = {identity(row): row for row in self._by_dataset.rows}
@@ -134,7 +136,7 @@ class ResultTable:
         """From the rows on each dataset, whose intervals and bootstraps it shares."""
         if self._across is None:
             variants = grouped(self._by_dataset.rows, lambda row: comparison_key(row.first))
-            self._across = Standings(map(Standing.across, variants.values()))
+            self._across = Standings(map(VariantResult.across, variants.values()))
         return self._across
 
 
@@ -157,7 +159,7 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
     return [*_own_scores(results), *besides, *sorted(usual, key=lambda m: not m.in_target_units)]
 
 
-def _told_apart(rows: Sequence[Standing]) -> dict[Standing, str]:
+def _told_apart(rows: Sequence[VariantResult]) -> dict[VariantResult, str]:
     """Labels for namesakes, whose datasets ran under other conditions and so share no mean."""
     return {
         row: row.label + f" [{', '.join(words)}]" * bool(words)
@@ -166,7 +168,7 @@ def _told_apart(rows: Sequence[Standing]) -> dict[Standing, str]:
     }
 
 
-def _differences(rows: Sequence[Standing]) -> dict[Standing, list[str]]:
+def _differences(rows: Sequence[VariantResult]) -> dict[VariantResult, list[str]]:
     """For each row, the fewest words that tell it from the others."""
     differing = conditions.differing([row.first for row in rows])
     if not differing:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from labconsole.analysis.measures import measures_of
-from labconsole.analysis.standings import Standing, Standings
 from labconsole.metrics import ENERGY
+from labconsole.results.measures import measures_of
+from labconsole.results.ranking import Standings, VariantResult
 from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
 from labconsole.tui.theme import series_tone
@@ -14,7 +14,7 @@ from labconsole.tui.widgets.chart import Figure, PlotSeries, log_ticks, round_ti
 
 def scatter(
     standings: Standings,
-    row: Standing | None,
+    row: VariantResult | None,
     where: str,
     colours: Mapping[str, int],
     *,
@@ -61,7 +61,7 @@ def scatter(
     )
 
 
-def _place(row: Standing) -> tuple[float, float]:
+def _place(row: VariantResult) -> tuple[float, float]:
     score = row.mean(row.measures.headline) or 0.0
     return math.log10(row.mean(ENERGY) or 1), max(score, wording.LOWEST_DRAWN)
 

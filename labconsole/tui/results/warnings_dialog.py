@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from labconsole.analysis import verdicts
-from labconsole.analysis.notices import MergedWarning, merge_marks, merge_warnings
-from labconsole.analysis.standings import Standings
 from labconsole.conditions import Run
+from labconsole.results import cautions as verdicts
+from labconsole.results.notices import MergedWarning, merge_marks, merge_warnings
+from labconsole.results.ranking import Standings
 from labconsole.session.enums import Status
 from labconsole.tui.widgets.lines import Span, Spans
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from weakref import WeakKeyDictionary
 
-from labconsole.analysis.standing import Standing, is_measured
 from labconsole.metrics import R2, RMSE, Metric
+from labconsole.results.variant import VariantResult, is_measured
 from labconsole.statistics.combining import difference_of, mean_of
 from labconsole.statistics.intervals import ROUNDING, Interval, Verdict, paired_ratio, verdict_of
 from labconsole.statistics.levels import LEVEL
@@ -42,24 +42,24 @@ class Evidence:
 
 
 # The ranking, its tables and its sentences all ask about the same pairs.
-_KNOWN: WeakKeyDictionary[Standing, WeakKeyDictionary[Standing, dict[str, Evidence]]] = (
+_KNOWN: WeakKeyDictionary[VariantResult, WeakKeyDictionary[VariantResult, dict[str, Evidence]]] = (
     WeakKeyDictionary()
 )
 
 
-def differ(one: Standing, other: Standing, metric: Metric) -> bool | None:
+def differ(one: VariantResult, other: VariantResult, metric: Metric) -> bool | None:
     """Whether the two differ beyond the noise. None if nothing says how large the noise is."""
     return evidence(one, other, metric).differ
 
 
-def evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
+def evidence(one: VariantResult, other: VariantResult, metric: Metric) -> Evidence:
     known = _KNOWN.setdefault(one, WeakKeyDictionary()).setdefault(other, {})
     if metric.key not in known:
         known[metric.key] = _evidence(one, other, metric)
     return known[metric.key]
 
 
-def _evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
+def _evidence(one: VariantResult, other: VariantResult, metric: Metric) -> Evidence:
     """The sign test comes first, since only it speaks of datasets besides these."""
     found = lead(one, other, metric)
     if found.mean is None:
@@ -84,7 +84,7 @@ def _evidence(one: Standing, other: Standing, metric: Metric) -> Evidence:
     return Evidence(found.low > 0 or found.high < 0, method, found, agreeing, len(pairs), p)
 
 
-def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
+def lead(one: VariantResult, other: VariantResult, metric: Metric) -> Interval:
     """The mean of `one` less that of `other` on the datasets that they share, with its interval.
 
     A score is compared by the paired block bootstrap where there are block sums. Otherwise the
@@ -98,7 +98,7 @@ def lead(one: Standing, other: Standing, metric: Metric) -> Interval:
     return mean_of([evidence(*pair, metric).lead for pair in pairs], needs_all=True)
 
 
-def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interval:
+def _lead_on_a_dataset(one: VariantResult, other: VariantResult, metric: Metric) -> Interval:
     if metric is R2 and (paired := _lead_in_r2(one, other)):
         return paired
     if (first := one.resampled(metric)) and (second := other.resampled(metric)):
@@ -117,7 +117,7 @@ def _lead_on_a_dataset(one: Standing, other: Standing, metric: Metric) -> Interv
     )
 
 
-def _ratio_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval | None:
+def _ratio_in_rounds(one: VariantResult, other: VariantResult, metric: Metric) -> Interval | None:
     """For commands that `labconsole compare` took in turns, its own paired ratio."""
     if one.first.get("dataset") is not None or not is_measured(metric):
         return None
@@ -128,7 +128,7 @@ def _ratio_in_rounds(one: Standing, other: Standing, metric: Metric) -> Interval
     return None if ratio.low is None else ratio
 
 
-def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
+def _lead_in_r2(one: VariantResult, other: VariantResult) -> Interval | None:
     """From the lead in RMSE, since on the same rows the two scores put models in the same order.
 
     Resampling R squared itself also redraws the targets' variance. That cannot change who leads,
@@ -148,6 +148,6 @@ def _lead_in_r2(one: Standing, other: Standing) -> Interval | None:
     return Interval(gap, gap - rate * down, gap + rate * up, found.runs)
 
 
-def _pairs(one: Standing, other: Standing) -> list[tuple[Standing, Standing]]:
+def _pairs(one: VariantResult, other: VariantResult) -> list[tuple[VariantResult, VariantResult]]:
     theirs = other.datasets
     return [(own, theirs[key]) for key, own in one.datasets.items() if key in theirs]

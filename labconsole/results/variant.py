@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from labconsole import conditions
-from labconsole.analysis.labels import comparison_key, data_key, grouped
-from labconsole.analysis.measures import Measures, measures_of
 from labconsole.conditions import Run
 from labconsole.learners.registry import is_built_in, model_info
 from labconsole.metrics import Fold, Metric
+from labconsole.results.labels import comparison_key, data_key, grouped
+from labconsole.results.measures import Measures, measures_of
 from labconsole.statistics.combining import mean_of
 from labconsole.statistics.intervals import (
     DEFAULT_TEST_SIZE,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from labconsole.statistics.sums import Sums
 
 
-class Standing:
+class VariantResult:
     """Comparable runs of one variant, on one dataset or on several."""
 
     def __init__(self, label: str, runs: Sequence[Run]) -> None:
@@ -38,7 +38,7 @@ class Standing:
         self._resampled: dict[str, dict[int, Resampled]] = {}
 
     @classmethod
-    def across(cls, parts: Sequence["Standing"]) -> "Standing":
+    def across(cls, parts: Sequence["VariantResult"]) -> "VariantResult":
         """One variant over several datasets, from its row on each. Their caches are shared."""
         if len(parts) == 1:
             return parts[0]
@@ -65,12 +65,12 @@ class Standing:
         return frozenset(self.datasets), comparison_key(self.first)
 
     @cached_property
-    def datasets(self) -> dict[Hashable, "Standing"]:
+    def datasets(self) -> dict[Hashable, "VariantResult"]:
         """Its part on each dataset, by `data_key`."""
         groups = grouped(self.runs, data_key)
         if len(groups) == 1:
             return dict.fromkeys(groups, self)
-        return {key: Standing(self.label, runs) for key, runs in groups.items()}
+        return {key: VariantResult(self.label, runs) for key, runs in groups.items()}
 
     @cached_property
     def contest(self) -> Hashable:

@@ -3,26 +3,26 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from labconsole.analysis import wording
-from labconsole.analysis.certainty import certainty
-from labconsole.analysis.differences import differ, lead
-from labconsole.analysis.labels import grouped, numbered
-from labconsole.analysis.notices import BUSY, Record, merge_warnings
-from labconsole.analysis.standings import Standing, Standings, best_first, contenders
-from labconsole.analysis.wording import figure, listed
 from labconsole.metrics import Metric
+from labconsole.results import wording
+from labconsole.results.certainty import certainty
+from labconsole.results.differences import differ, lead
+from labconsole.results.labels import grouped, numbered
+from labconsole.results.notices import BUSY, Record, merge_warnings
+from labconsole.results.ranking import Standings, VariantResult, best_first, contenders
+from labconsole.results.wording import figure, listed
 
 # A prequential score also rewards learning early, so a small gap says little by itself. It counts
 # if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
 _PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
 
 
-def name_of(row: Standing, metric: Metric) -> str:
+def name_of(row: VariantResult, metric: Metric) -> str:
     """Such as "estimated energy"."""
     return wording.labelled(metric, (run.get("energy_source") for run in row.runs))
 
 
-def where(row: Standing) -> str:
+def where(row: VariantResult) -> str:
     """Such as "drift (generated)" or "7 datasets"."""
     firsts = [own.first for own in row.datasets.values()]
     names = numbered([str(run["dataset"]) for run in firsts])
@@ -42,7 +42,7 @@ def winners(standings: Standings, metric: Metric) -> Iterator[str]:
             yield f"{sentence}{aside}. {certainty(rivals, metric)}"
 
 
-def baselines_aside(rivals: Sequence[Standing], metric: Metric) -> str:
+def baselines_aside(rivals: Sequence[VariantResult], metric: Metric) -> str:
     return ", baselines aside" * (len(contenders(rivals, metric)) < len(rivals))
 
 
@@ -73,7 +73,7 @@ def contradictions(standings: Standings) -> Iterator[str]:
 
 
 def _contradiction(
-    rows: Sequence[Standing], headline: Metric, prequential: Metric
+    rows: Sequence[VariantResult], headline: Metric, prequential: Metric
 ) -> Iterator[str]:
     known = [row for row in rows if None not in (row.mean(headline), row.mean(prequential))]
     if len(known) < 2:
@@ -112,7 +112,7 @@ def mixed_implementations(standings: Standings) -> Iterator[str]:
         )
 
 
-def disturbance(rows: Sequence[Standing], warnings: Sequence[Record] = ()) -> Iterator[str]:
+def disturbance(rows: Sequence[VariantResult], warnings: Sequence[Record] = ()) -> Iterator[str]:
     """Only the stored `warnings` tell of a serving measurement, which marks no run."""
     runs = [run for row in rows for run in row.labelled_runs]
     labels = {(run.get("session"), run.get("run_id")): run["variant"] for run in runs}
@@ -125,15 +125,15 @@ def disturbance(rows: Sequence[Standing], warnings: Sequence[Record] = ()) -> It
     yield from (busy.sentences for busy in merge_warnings(own, runs))
 
 
-def _with_score(row: Standing) -> str:
+def _with_score(row: VariantResult) -> str:
     headline = row.measures.headline
     return f"{row.label} ({figure(headline, row.mean(headline))})"
 
 
-def _is_ahead(row: Standing, other: Standing) -> bool:
+def _is_ahead(row: VariantResult, other: VariantResult) -> bool:
     headline = row.measures.headline
     return (row.mean(headline) or 0.0) > (other.mean(headline) or 0.0)
 
 
-def _beats(row: Standing, baseline: Standing) -> bool:
+def _beats(row: VariantResult, baseline: VariantResult) -> bool:
     return _is_ahead(row, baseline) and differ(row, baseline, row.measures.headline) is not False

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from labconsole import text
-from labconsole.analysis import wording
-from labconsole.analysis.differences import Evidence, Method, evidence
-from labconsole.analysis.standings import Standing, best_first, contenders
-from labconsole.analysis.wording import listed
 from labconsole.metrics import Fold, Metric
+from labconsole.results import wording
+from labconsole.results.differences import Evidence, Method, evidence
+from labconsole.results.ranking import VariantResult, best_first, contenders
+from labconsole.results.wording import listed
 from labconsole.session.enums import RunKind
 from labconsole.statistics.levels import FEWEST_DATASETS
 
@@ -18,25 +18,25 @@ class Verdict:
     """How a leader stands against its rivals, which is as `standings.places` has it."""
 
     metric: Metric
-    leader: Standing
-    found: Mapping[Standing, Evidence]  # against each rival, the closest first
+    leader: VariantResult
+    found: Mapping[VariantResult, Evidence]  # against each rival, the closest first
 
     @classmethod
-    def of(cls, rivals: Sequence[Standing], metric: Metric) -> "Verdict":
+    def of(cls, rivals: Sequence[VariantResult], metric: Metric) -> "Verdict":
         return cls.between(contenders(rivals, metric), metric)
 
     @classmethod
-    def between(cls, rows: Sequence[Standing], metric: Metric) -> "Verdict":
+    def between(cls, rows: Sequence[VariantResult], metric: Metric) -> "Verdict":
         """With baselines too, if they are among the rows."""
         leader, *others = best_first(rows, metric)
         return cls(metric, leader, {other: evidence(leader, other, metric) for other in others})
 
     @property
-    def tied(self) -> list[Standing]:
+    def tied(self) -> list[VariantResult]:
         return [row for row, found in self.found.items() if found.differ is False]
 
     @property
-    def weakest(self) -> tuple[Standing, Evidence]:
+    def weakest(self) -> tuple[VariantResult, Evidence]:
         """The rival against which the lead is least sure. Among ties, one that took a test."""
 
         def strength(found: Evidence) -> tuple[int, bool, bool, float]:
@@ -97,7 +97,7 @@ class Verdict:
         beaten = listed((row.label for row in closer if self.found[row].differ), 3)
         return f", though its smaller lead over {beaten} is steadier, and sure" * bool(beaten)
 
-    def _interval(self, rival: Standing, found: Evidence) -> str:
+    def _interval(self, rival: VariantResult, found: Evidence) -> str:
         if found.ratio:
             ends = wording.span(text.number, found.ratio.low or 0.0, found.ratio.high or 0.0)
             return f"95% {found.method}: {rival.label} takes {ends} times as much"
@@ -108,12 +108,12 @@ class Verdict:
         return f"95% {found.method}: a gap of {ends}{over}"
 
 
-def certainty(rivals: Sequence[Standing], metric: Metric) -> str:
+def certainty(rivals: Sequence[VariantResult], metric: Metric) -> str:
     """How sure the best one's lead is, as a sentence that names its test."""
     return f"{wording.capitalised(Verdict.of(rivals, metric).in_full())}."
 
 
-def remedy(row: Standing, metric: Metric) -> str:
+def remedy(row: VariantResult, metric: Metric) -> str:
     """What would give this row's figure an interval."""
     if row.first["kind"] == RunKind.MEASURE:
         how = "" if metric.fold is Fold.COST else ", with different seeds"

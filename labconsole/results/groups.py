@@ -6,11 +6,11 @@ from enum import StrEnum
 from functools import cached_property
 
 from labconsole import conditions
-from labconsole.analysis.certainty import Verdict
-from labconsole.analysis.labels import comparison_key, data_key, grouped, label_runs, natural
-from labconsole.analysis.standings import Standing, Standings, best_first, contenders, is_ranked
 from labconsole.conditions import Run
 from labconsole.metrics import ENERGY, TIME, Metric
+from labconsole.results.certainty import Verdict
+from labconsole.results.labels import comparison_key, data_key, grouped, label_runs, natural
+from labconsole.results.ranking import Standings, VariantResult, best_first, contenders, is_ranked
 from labconsole.session.enums import RunKind, Status
 
 # A rival that takes at most this share of the winner's cost is cheap.
@@ -32,7 +32,7 @@ class Why(StrEnum):
 class Contest:
     """Variants that met the same datasets under the same rules, with one row each."""
 
-    rows: Sequence[Standing]
+    rows: Sequence[VariantResult]
     score: Metric | None  # None for users' runs that logged no score that labconsole ranks by
     datasets_left_out: int = 0
 
@@ -44,7 +44,7 @@ class Contest:
         return Verdict.of(self.costed(self.cost), self.cost)
 
     @cached_property
-    def winner(self) -> Standing:
+    def winner(self) -> VariantResult:
         return self.verdict.leader
 
     @cached_property
@@ -53,7 +53,7 @@ class Contest:
         return ENERGY if len(self.costed(ENERGY)) >= min(len(self.rows), 2) else TIME
 
     @cached_property
-    def cheap_rival(self) -> tuple[Standing, Why] | None:
+    def cheap_rival(self) -> tuple[VariantResult, Why] | None:
         """The strongest of the cheap rivals, and what makes it so. No baseline counts as one."""
         rows = best_first(contenders(self.costed(self.cost), self.cost), self.cost)
         rivals = [row for row in rows if row is not self.winner]
@@ -77,10 +77,10 @@ class Contest:
         tied = self.verdict.tied
         return bool(tied) and all(row in costed and self.spent(row) > ours for row in tied)
 
-    def spent(self, row: Standing) -> float:
+    def spent(self, row: VariantResult) -> float:
         return row.mean(self.cost) or 0.0
 
-    def costed(self, cost: Metric) -> list[Standing]:
+    def costed(self, cost: Metric) -> list[VariantResult]:
         """The rows whose cost can be set against the winner's."""
         known = [row for row in self.rows if row.mean(cost) is not None]
         if not (known and cost.uses_energy):
@@ -106,23 +106,23 @@ def contests_in(runs: Iterable[Run]) -> list[Contest]:
     return [contest for _, own in parts for contest in contests_among(Standings.of(own).rows)]
 
 
-def measured_rows(runs: Iterable[Run]) -> list[Standing]:
+def measured_rows(runs: Iterable[Run]) -> list[VariantResult]:
     """The finished runs of users' own code, with or without a dataset."""
     done = [run for run in runs if run["kind"] == RunKind.MEASURE and run["status"] == Status.DONE]
     groups = grouped(
         zip(done, label_runs([{**run, "variant": _name(run)} for run in done]), strict=True),
         lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
     )
-    return [Standing(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
+    return [VariantResult(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
 
 
-def rival_commands(runs: Iterable[Run]) -> list[Standing]:
+def rival_commands(runs: Iterable[Run]) -> list[VariantResult]:
     """The rows without a dataset that are ranked by their cost."""
     runs = [run for run in runs if run.get("dataset") is None]
     return [row for row in measured_rows(runs) if not why_unranked(row, runs)]
 
 
-def why_unranked(row: Standing, runs: Sequence[Run]) -> str:
+def why_unranked(row: VariantResult, runs: Sequence[Run]) -> str:
     """Empty for a row that is ranked. `runs` are of any status, in the order that they ran."""
     if row.first.get("holds_runs"):
         return HOLDS_RUNS
@@ -140,7 +140,7 @@ def _name(run: Run) -> str:
     return line if not name or line.partition(" ")[0].rpartition("/")[2] == name else name
 
 
-def contests_among(cells: Iterable[Standing]) -> Iterator[Contest]:
+def contests_among(cells: Iterable[VariantResult]) -> Iterator[Contest]:
     """From the rows of one task and protocol, each on one dataset."""
     # Labels tell apart the rules that differ on one dataset, and only those keep rows apart.
     cells = list(cells)
@@ -155,7 +155,7 @@ def contests_among(cells: Iterable[Standing]) -> Iterator[Contest]:
 
 
 def _over_shared_datasets(
-    cells: Sequence[Standing], known: Sequence[Standing], score: Metric | None
+    cells: Sequence[VariantResult], known: Sequence[VariantResult], score: Metric | None
 ) -> Contest:
     """As many models as any one dataset has, on all the datasets that have them."""
     datasets = [
@@ -166,6 +166,7 @@ def _over_shared_datasets(
     shared = [own for own in datasets if own.keys() == labels]
     # Sorted, so that an exact tie has the same first name wherever it is told.
     rows = [
-        Standing.across([own[label] for own in shared]) for label in sorted(labels, key=natural)
+        VariantResult.across([own[label] for own in shared])
+        for label in sorted(labels, key=natural)
     ]
     return Contest(rows, score, len({data_key(cell.first) for cell in cells}) - len(shared))

@@ -6,16 +6,16 @@ Light to import.
 from collections.abc import Iterable, Iterator, Sequence
 
 from labconsole import text
-from labconsole.analysis import wording
-from labconsole.analysis.certainty import Verdict
-from labconsole.analysis.contest import Contest, Why, contests_in
-from labconsole.analysis.measures import STUDIED_MODEL
-from labconsole.analysis.standings import Standing
-from labconsole.analysis.verdicts import where
-from labconsole.analysis.wording import capitalised, figure
 from labconsole.conditions import Run
 from labconsole.metrics import Metric
 from labconsole.power.identity import label_of
+from labconsole.results import wording
+from labconsole.results.cautions import where
+from labconsole.results.certainty import Verdict
+from labconsole.results.groups import Contest, Why, contests_in
+from labconsole.results.measures import STUDIED_MODEL
+from labconsole.results.ranking import VariantResult
+from labconsole.results.wording import capitalised, figure
 
 MOST_SENTENCES = 4
 # How much a line says. Each leaves out what the one before did, and this too.
@@ -109,7 +109,7 @@ class _Telling:
             return f"{opening}{f' by {size}' * (detail < _NO_MARGIN)} ({sure})."
         return f"{opening}: {value}, {margin} ({sure}){cost}."
 
-    def of_the_studied(self, row: Standing) -> str:
+    def of_the_studied(self, row: VariantResult) -> str:
         contest, metric = self.contest, self.verdict.metric
         sure = Verdict.between([self.winner, row], metric).in_short()
         gap = wording.gap(metric, self._lead_over(row))
@@ -135,11 +135,11 @@ class _Telling:
         margin = self._margin(self.runner_up)
         return f"{opening}{who} has the {extreme} {name}{of}{models}: {value}, {margin}"
 
-    def _lead_over(self, rival: Standing) -> float:
+    def _lead_over(self, rival: VariantResult) -> float:
         metric = self.verdict.metric
         return (self.winner.mean(metric) or 0.0) - (rival.mean(metric) or 0.0)
 
-    def _margin(self, rival: Standing) -> str:
+    def _margin(self, rival: VariantResult) -> str:
         metric = self.verdict.metric
         ours, theirs = (row.mean(metric) or 0.0 for row in (self.winner, rival))
         if self.verdict.found[rival].exact:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from labconsole.analysis.labels import grouped
-from labconsole.analysis.wording import dataset_name, listed
 from labconsole.power.identity import kind_of
+from labconsole.results.labels import grouped
+from labconsole.results.wording import dataset_name, listed
 from labconsole.session.enums import Mark
 from labconsole.text import plural
 

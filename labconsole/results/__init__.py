@@ -1,0 +1,1 @@
+"""Runs in, who won out: the one grouping, ranking and summary. It never imports pandas."""

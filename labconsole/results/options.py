@@ -1,0 +1,123 @@
+"""What a user can choose about a report and about advice. Light to import."""
+
+import math
+from dataclasses import dataclass, replace
+
+from labconsole.errors import LabError
+from labconsole.metrics import BY_KEY, METRICS, Fold
+from labconsole.option_kinds import Number, OneOf, Whole
+from labconsole.options import check_fields, option
+
+_LARGEST = 1e18
+_SCORES = {
+    metric.key: f"{metric.name} ({'higher' if metric.higher_is_better else 'lower'} is better)"
+    for metric in METRICS
+    if metric.headline and metric.fold is Fold.LATEST
+}
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    """Each field is the option of `labconsole report` with the same name."""
+
+    reference: str | None = None
+    alpha: float = 1.0
+    net: bool = False
+    datasets: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.alpha) or self.alpha < 0:
+            raise LabError(
+                f"Inference energy cannot be weighted by {self.alpha:g}. "
+                "Give --alpha a number of 0 or more, such as 1 or 10."
+            )
+
+    @property
+    def unweighted(self) -> "ReportOptions":
+        """For energy that is neither training nor inference."""
+        return replace(self, alpha=1.0)
+
+
+def _amount(example: str) -> Number:
+    fix = f"Give a number of 0 or more, such as {example}."
+    return Number(fix, lambda value: 0 <= value <= _LARGEST)
+
+
+@dataclass(frozen=True)
+class AdviceOptions:
+    """What `labconsole advise` is asked. Each field is its option with the same name."""
+
+    at_least: float | None = option(
+        None,
+        Number("Give a score from 0 to 1, such as 0.85.", lambda v: 0 <= v <= 1),
+        None,
+        "At least",
+        "The balanced accuracy, or for regression the R squared, that a model must reach.",
+        unset="any",
+        metavar="SCORE",
+    )
+    predictions_per_day: float | None = option(
+        None,
+        _amount("100000"),
+        None,
+        "Predictions a day",
+        "How many rows the model predicts in a day.",
+        metavar="N",
+    )
+    batch: int = option(
+        1, Whole(1), None, "Batch", "Rows in one call; a size that --serve measured."
+    )
+    rows_per_day: float | None = option(
+        None,
+        _amount("5000"),
+        None,
+        "Rows a day",
+        "How many new labelled rows there are to learn in a day.",
+        unset="as the data's own times say, or else one segment",
+        metavar="N",
+    )
+    intensity: float | None = option(
+        None,
+        _amount("250"),
+        None,
+        "Grid intensity",
+        "Grams of CO2e a kWh on your grid, to add emissions.",
+        metavar="GRAMS",
+    )
+    price: float | None = option(
+        None,
+        _amount("0.30"),
+        None,
+        "Price",
+        "What a kWh costs you, in any currency, to add money.",
+        metavar="AMOUNT",
+    )
+    at_most: float | None = option(
+        None,
+        _amount("50"),
+        None,
+        "At most",
+        "The largest error that will do: RMSE in the target's units, or for classes log loss.",
+        unset="any",
+        metavar="ERROR",
+    )
+    metric: str | None = option(
+        None,
+        OneOf(_SCORES),
+        None,
+        "Metric",
+        "The score that the limit is on.",
+        unset="the task's own",
+        metavar="NAME",
+    )
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if self.at_least is not None and self.at_most is not None:
+            raise LabError("Advice takes one limit. Give --at-least or --at-most, not both.")
+        if self.metric:
+            higher = BY_KEY[self.metric].higher_is_better
+            if (self.at_most if higher else self.at_least) is not None:
+                better, flag = ("higher", "--at-least") if higher else ("lower", "--at-most")
+                raise LabError(f"A {better} {self.metric} is better. Give its limit to {flag}.")
