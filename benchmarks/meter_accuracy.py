@@ -22,7 +22,7 @@ from benchmarks.meter_rig import on, recording, rows, session_path
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
 from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady, Waveform
-from labconsole.power.meters.pmd_usb import stream_layout
+from labconsole.power.pmd.pmd_usb import stream_layout
 from labconsole.power.readings import monotonic_us
 from labconsole.session.writing.recorder import Recorder
 

@@ -1,10 +1,21 @@
 """Opens the meter that was asked for, or the best there is, and gives its channels their roles."""
 
+import logging
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import cast
 
 from labconsole.errors import LabError, suggest
-from labconsole.power.identity import AUTO, KINDS, MeterKind, kind_of
+from labconsole.power.identity import (
+    AUTO,
+    KINDS,
+    NO_METER,
+    UNMEASURED_SUFFIX,
+    MeterKind,
+    kind_of,
+    kind_of_spec,
+)
 from labconsole.power.meter import Meter, MeterUnusable, Request
 from labconsole.power.readings import (
     MAX_CHANNELS,
@@ -15,7 +26,9 @@ from labconsole.power.readings import (
     Role,
     monotonic_us,
 )
-from labconsole.power.registry import open_by_name
+from labconsole.power.specs import installed_meters, without_secrets
+
+_log = logging.getLogger(__name__)
 
 UNUSABLE = "meter-unusable"  # the kind of the warning about a meter that was passed over
 
@@ -165,3 +178,37 @@ def _check_size(layout: Layout) -> None:
             f"The meter has {len(layout.channels)} channels and a session holds {limit}. "
             "Make its driver sum some of them."
         )
+
+
+def open_by_name(request: Request) -> Meter:
+    """Opens a built-in or installed meter."""
+    spec = request.settings.spec
+    kind = kind_of_spec(spec)
+    try:
+        opener: Callable[[Request], Meter] = pkgutil.resolve_name(
+            kind.opener or installed_meters()[kind.name]
+        )
+        meter = opener(request)
+        return meter if kind.opener else _checked_plug_in(meter, kind.name)
+    except LabError:
+        raise
+    except Exception as error:
+        _log.debug("The meter %s failed while opening", kind.name, exc_info=True)
+        cause = repr(error).replace(request.argument, without_secrets(spec).partition(":")[2])
+        raise MeterUnusable(
+            f"The meter {kind.name} failed while opening, with {cause}",
+            "Check its device and driver, or choose another meter",
+        ) from error
+
+
+def _checked_plug_in(meter: Meter, name: str) -> Meter:
+    source = meter.source
+    if not isinstance(source, str) or source.strip() in ("", NO_METER) or "," in source:
+        meter.close()
+        raise MeterUnusable(
+            f"The meter {name} gives {source!r} as its source",
+            "Make its `source` a name without commas",
+        )
+    if not getattr(meter, "measured", True) and kind_of(source).measured:
+        meter.source += UNMEASURED_SUFFIX
+    return meter

@@ -87,7 +87,7 @@ _BUILT_IN = (
     MeterKind(
         "pmd",
         "the CPU's and the GPU's power cables",
-        f"{_DRIVERS}.pmd:open_meter",
+        "labconsole.power.pmd.detect:open_meter",
         sources=("pmd-usb", "pmd2"),
         stated_error="about 0.5 A, or 6 W, a channel on a PMD-USB",
         argument="PORT",

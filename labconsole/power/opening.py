@@ -1,4 +1,7 @@
-"""Starts the samplers that a meter's settings call for."""
+"""Starts the samplers that a meter's settings call for.
+
+The helper process runs `sampling.loop`, which opens the meter with `choice.choose`.
+"""
 
 import os
 from collections.abc import Collection
@@ -6,13 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.power import process_sampler
+from labconsole.helper_process import Child
+from labconsole.power.check.remembered import remembered_check
 from labconsole.power.choice import AutoRequest
-from labconsole.power.estimate import EstimateSampler
 from labconsole.power.identity import kind_of_spec
+from labconsole.power.meter import Request
 from labconsole.power.sampler import Sampler
+from labconsole.power.sampling.estimate import EstimateSampler
+from labconsole.power.sampling.process import CLOSING_SECONDS, LOOP_MODULE, ProcessSampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import check_second, check_spec
+
+_OPENING_SECONDS = 60.0
 
 
 def open_sampler(
@@ -43,8 +51,7 @@ def open_sampler(
         capture=capture,
         parts=frozenset("gpu" if device == "cuda" else "cpu" for device in devices),
     )
-    sampler, choice = process_sampler.start(request)
-    return sampler or EstimateSampler(settings.core_watts, choice.reason, choice.notices)
+    return _start_process(request)
 
 
 def open_second(settings: MeterSettings) -> Sampler | None:
@@ -53,3 +60,29 @@ def open_second(settings: MeterSettings) -> Sampler | None:
         return None
     check_second(settings.spec, settings.also)
     return open_sampler(replace(settings, spec=settings.also, roles={}, also=None))
+
+
+def _start_process(request: Request) -> Sampler:
+    """Has a helper process open the meter. If `auto` finds none, the result is the estimate."""
+    try:
+        child = Child(LOOP_MODULE, request)
+    except OSError as error:
+        raise LabError(
+            f"The sampler's process cannot start: {error.strerror}. Close some programs and retry."
+        ) from error
+    try:
+        answer, *early = child.pipe.wait_for_messages(_OPENING_SECONDS) or [
+            f"The sampler {'ended' if child.pipe.ended else 'hung'} while opening the meter "
+            f"{request.settings.spec!r}. Check the meter's driver, or choose another meter."
+        ]
+        if isinstance(answer, str):
+            raise LabError(answer)
+    except BaseException:
+        child.stop(CLOSING_SECONDS)
+        raise
+    choice, sound = answer
+    if choice.info is None:
+        child.stop(CLOSING_SECONDS)
+        return EstimateSampler(request.settings.core_watts, choice.reason, choice.notices)
+    info = replace(choice.info, check=remembered_check(choice.info))
+    return ProcessSampler(child, info, choice, sound, early)

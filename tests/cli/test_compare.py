@@ -27,7 +27,7 @@ def compare(labconsole, monkeypatch):
     def run(*arguments, session="c.duckdb"):
         return labconsole("compare", "--meter", "estimate", "--session", session, *arguments)
 
-    monkeypatch.setattr("labconsole.power.estimate.work_seconds", stated_seconds)
+    monkeypatch.setattr("labconsole.power.sampling.estimate.work_seconds", stated_seconds)
     return run
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from labconsole.power.emulator.firmware import Firmware
-from labconsole.power.judge import Judge
 from labconsole.power.meter import Lost, MeterUnusable, Request
-from labconsole.power.meters.pmd import open_link
+from labconsole.power.pmd.detect import open_link
 from labconsole.power.pmd.link import Link
 from labconsole.power.pmd.ports import Port
+from labconsole.power.sampling.judge import Judge
+from labconsole.power.sampling.timeline import Timeline
 from labconsole.power.settings import MeterSettings
-from labconsole.power.timeline import Timeline
 from tests.power.tape import Tape
 
 START = 1000.0

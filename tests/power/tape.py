@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
+from labconsole.power.choice import open_by_name
 from labconsole.power.integration import Integrator
 from labconsole.power.meter import Lost, Request
 from labconsole.power.readings import Doubt, SampleBatch, monotonic_us
-from labconsole.power.registry import open_by_name
 from labconsole.power.settings import MeterSettings
 
 

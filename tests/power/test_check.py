@@ -20,7 +20,7 @@ from labconsole.power.emulator.faults import ChannelFault, Symptom
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Load
 from labconsole.power.meter import SoundReadings
-from labconsole.power.meters.pmd_usb import PmdUsb
+from labconsole.power.pmd.pmd_usb import PmdUsb
 from labconsole.power.readings import Channel, Layout, MeterInfo, SampleBatch
 from labconsole.power.settings import MeterSettings
 from tests.power.simulation import START, SimulatedLink, play

@@ -10,7 +10,7 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.power.choice import AutoRequest, choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
-from labconsole.power.meters import combined, estimate, hwmon, pmd, rapl  # noqa: F401  (as root)
+from labconsole.power.pmd import detect  # noqa: F401  (as root)
 from labconsole.power.readings import Notice
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes import pynvml as fake

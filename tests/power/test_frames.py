@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
 from labconsole.power.emulator.loads import Square
 from labconsole.power.meter import Lost
-from labconsole.power.meters.pmd_usb import decode_values, stream_layout
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.frames import FrameFinder
+from labconsole.power.pmd.pmd_usb import decode_values, stream_layout
 from labconsole.power.pmd.stream import StreamDecoder
 from tests.power.tape import Tape
 

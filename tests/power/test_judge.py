@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
-from labconsole.power.judge import Judge
 from labconsole.power.meter import Lost, SoundReadings
-from labconsole.power.meters.pmd_usb import PmdUsb, stream_layout
 from labconsole.power.opening import open_sampler
+from labconsole.power.pmd.pmd_usb import PmdUsb, stream_layout
 from labconsole.power.readings import Channel, Doubt, Gap, Layout, SampleBatch, Suspicion
+from labconsole.power.sampling.judge import Judge
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes.gadgets import Gadget, pmd2_replies
 from tests.power.tape import Tape

@@ -60,7 +60,7 @@ def test_a_meter_left_streaming_or_at_another_baud_is_recovered(baud, streaming)
 
 @pytest.mark.parametrize("fault", [{"can_stream": False}, {"garbled_stream": True}], ids=str)
 def test_firmware_that_gives_no_frames_is_polled(fault, monkeypatch):
-    monkeypatch.setattr("labconsole.power.meters.pmd_usb._SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr("labconsole.power.pmd.pmd_usb._SILENCE_SECONDS", 0.2)
     with emulator(**fault) as emulated:
         meter, tape, watts = measure(emulated)
     assert watts == pytest.approx(200, rel=0.02)
@@ -90,9 +90,9 @@ def test_slips_are_gaps_and_a_stream_that_stops_is_started_again():
 
 def test_a_meter_that_falls_silent_is_given_up(monkeypatch):
     with emulator() as emulated, closing(open_meter(f"pmd:{emulated.port}")) as meter:
-        monkeypatch.setattr("labconsole.power.meters.pmd_usb._SILENCE_SECONDS", 0.1)
-        monkeypatch.setattr("labconsole.power.meters.pmd_usb._REPLY_SECONDS", 0.05)
-        monkeypatch.setattr("labconsole.power.meters.pmd_usb._RESTART_SECONDS", 0.2)
+        monkeypatch.setattr("labconsole.power.pmd.pmd_usb._SILENCE_SECONDS", 0.1)
+        monkeypatch.setattr("labconsole.power.pmd.pmd_usb._REPLY_SECONDS", 0.05)
+        monkeypatch.setattr("labconsole.power.pmd.pmd_usb._RESTART_SECONDS", 0.2)
         os.kill(emulated.pid, signal.SIGSTOP)
         try:
             with pytest.raises(MeterUnusable, match="stopped answering"):

@@ -8,7 +8,7 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, Request
-from labconsole.power.meters import pmd
+from labconsole.power.pmd import detect
 from labconsole.power.pmd.ports import CH340, STM32
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes.gadgets import Gadget, pmd2_replies
@@ -67,7 +67,7 @@ def test_a_damaged_reply_is_a_gap_not_a_sample():
 
 
 def test_a_physical_port_gives_a_measured_source(monkeypatch):
-    monkeypatch.setattr(pmd.Port, "is_pseudo_terminal", False)
+    monkeypatch.setattr(detect.Port, "is_pseudo_terminal", False)
     with Gadget(replies=pmd2_replies()) as gadget, closing(open_meter(f"pmd:{gadget.port}")) as m:
         assert (m.source, m.description[:4]) == ("pmd2", "PMD2")
 

@@ -31,8 +31,8 @@ from labconsole.power.readings import (
     SampleBatch,
     monotonic_us,
 )
+from labconsole.power.sampling.timeline import Timeline
 from labconsole.power.settings import MeterSettings
-from labconsole.power.timeline import Timeline
 from tests.power.tape import Tape, wait_until
 
 BURN = "import time\nwhile time.process_time() < 0.3: pass"
@@ -271,7 +271,7 @@ def test_the_timeline_keeps_its_promises_whatever_a_meter_sends():
 
 def test_a_sampler_that_is_hurried_sends_what_it_holds(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
-        "from labconsole.power.meters import pmd_usb\n"
+        "from labconsole.power.pmd import pmd_usb\n"
         "pmd_usb._DECODE_SECONDS, pmd_usb._YOUNG_SECONDS = 1000, 0\n"
     )
     with steady_meter() as meter:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
 from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady
 from labconsole.power.meter import Lost
-from labconsole.power.meters.pmd_usb import stream_layout
+from labconsole.power.pmd.pmd_usb import stream_layout
 from labconsole.power.pmd.stream import StreamDecoder
 from tests.power.tape import Tape
 

@@ -110,7 +110,7 @@ DISTURBED = """
 import os, subprocess, sys
 from pathlib import Path
 from labconsole.errors import LabError
-from labconsole.power.estimate import EstimateSampler
+from labconsole.power.sampling.estimate import EstimateSampler
 from labconsole.session import events as ev
 from labconsole.session.writing.start import start_recording
 

@@ -2,7 +2,7 @@
 
 import time
 
-from labconsole.power.pipe import Parent
+from labconsole.helper_process import Parent
 
 _SIZE = 3072  # one product takes a few milliseconds, which keeps the edges sharp
 

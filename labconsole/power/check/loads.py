@@ -10,8 +10,8 @@ from collections.abc import Callable
 import psutil
 
 from labconsole.errors import LabError
+from labconsole.helper_process import Child
 from labconsole.power.meter import device_root
-from labconsole.power.pipe import Child
 
 _MOST_THREADS = 8  # more would take too long to start, and blur the edge
 _BLOCK = bytes(1 << 18)  # hashed in under a millisecond, without the interpreter's lock

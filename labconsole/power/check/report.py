@@ -11,9 +11,9 @@ from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.check.response import PowerSeries, Pulse, Response, response_to
 from labconsole.power.check.wiring import PARTS, ChannelFinding, read_wiring
 from labconsole.power.identity import kind_of
-from labconsole.power.judge import Judge
 from labconsole.power.meter import Lost, SoundReadings
 from labconsole.power.readings import Doubt, Gap, MeterInfo, Reading, SampleBatch
+from labconsole.power.sampling.judge import Judge
 
 _TRUSTED_ERROR = 0.05  # of the load's energy, from the meter's timing or from its noise
 _MOST_LOST_SHARE = 0.01

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labconsole.power.readings import SampleBatch
-from labconsole.power.sliding import Floats, Mask
+from labconsole.power.sampling.sliding import Floats, Mask
 
 _SIGNIFICANCE = 4  # standard errors
 _LEAST_RISE_WATTS = 0.3

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Self
 
+from labconsole.helper_process import Child
 from labconsole.power.emulator.faults import Fault
 from labconsole.power.emulator.firmware import EmulatorSettings, FirmwareState
 from labconsole.power.meter import MeterUnusable
-from labconsole.power.pipe import Child
 
 
 class Emulator:

@@ -8,9 +8,9 @@ import time
 import tty
 from pathlib import Path
 
+from labconsole.helper_process import Parent
 from labconsole.power.emulator.faults import Fault
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware, FirmwareState
-from labconsole.power.pipe import Parent
 from labconsole.power.pmd.protocol import EVERY_BAUD
 
 _STEP_SECONDS = 0.02

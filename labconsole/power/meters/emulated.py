@@ -5,7 +5,7 @@ from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import FollowsCpu
 from labconsole.power.meter import Meter, Output, Request
-from labconsole.power.meters.pmd import open_port
+from labconsole.power.pmd.detect import open_port
 from labconsole.power.pmd.ports import Port
 
 

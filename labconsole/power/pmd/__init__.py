@@ -1,1 +1,1 @@
-"""What the ElmorLabs meters are built from: ports, the serial link, frames and their times."""
+"""The drivers of the ElmorLabs meters, PMD-USB and PMD2. `detect` opens the one that answers."""

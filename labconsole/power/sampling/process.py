@@ -3,51 +3,21 @@
 import contextlib
 import threading
 import time
-from dataclasses import replace
 from typing import Any
 
-from labconsole.errors import LabError
-from labconsole.power.check.remembered import remembered_check
+from labconsole.helper_process import Child
 from labconsole.power.choice import Choice
-from labconsole.power.judge import Judge
-from labconsole.power.meter import Lost, Output, Request, SoundReadings
-from labconsole.power.pipe import Child
+from labconsole.power.meter import Lost, Output, SoundReadings
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 from labconsole.power.sampler import Sampler, closing_seconds
-from labconsole.power.timeline import Timeline, joined
+from labconsole.power.sampling.judge import Judge
+from labconsole.power.sampling.timeline import Timeline, joined
 
-_LOOP_MODULE = "labconsole.power.sampling_loop"
-_OPENING_SECONDS = 60.0
-_CLOSING_SECONDS = 2.0
+LOOP_MODULE = "labconsole.power.sampling.loop"
+CLOSING_SECONDS = 2.0
 _HUNG_SECONDS = 20.0
 _RESTART_SECONDS = 1.0
 _HURRY_SECONDS = 0.04
-
-
-def start(request: Request) -> tuple["ProcessSampler | None", Choice]:
-    """There is no sampler if `auto` found no meter."""
-    try:
-        child = Child(_LOOP_MODULE, request)
-    except OSError as error:
-        raise LabError(
-            f"The sampler's process cannot start: {error.strerror}. Close some programs and retry."
-        ) from error
-    try:
-        answer, *early = child.pipe.wait_for_messages(_OPENING_SECONDS) or [
-            f"The sampler {'ended' if child.pipe.ended else 'hung'} while opening the meter "
-            f"{request.settings.spec!r}. Check the meter's driver, or choose another meter."
-        ]
-        if isinstance(answer, str):
-            raise LabError(answer)
-    except BaseException:
-        child.stop(_CLOSING_SECONDS)
-        raise
-    choice, sound = answer
-    if choice.info is None:
-        child.stop(_CLOSING_SECONDS)
-        return None, choice
-    info = replace(choice.info, check=remembered_check(choice.info))
-    return ProcessSampler(child, info, choice, sound, early), choice
 
 
 class ProcessSampler(Sampler):
@@ -98,7 +68,7 @@ class ProcessSampler(Sampler):
             self._closed = True
             pipe = self._child.pipe
             pipe.close_sending()
-            timeout = closing_seconds(self.info.sample_rate) + _CLOSING_SECONDS
+            timeout = closing_seconds(self.info.sample_rate) + CLOSING_SECONDS
             while messages := pipe.wait_for_messages(timeout):
                 self._collect(messages)
             self._child.stop(0.5)
@@ -129,4 +99,4 @@ class ProcessSampler(Sampler):
         self._earlier_cpu_seconds, self._child_cpu_seconds = self.cpu_seconds(), 0.0
         self._heard_at = self._started_at = now
         with contextlib.suppress(OSError):  # out of processes or memory: try again in a second
-            self._child = Child(_LOOP_MODULE, self._choice)
+            self._child = Child(LOOP_MODULE, self._choice)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.meter import Lost, MeterUnusable, Output, SoundReadings
 from labconsole.power.readings import Doubt, Layout, SampleBatch, Suspicion
-from labconsole.power.sliding import Floats, Mask, mean_below, runs, spread, window_sums
+from labconsole.power.sampling.sliding import Floats, Mask, mean_below, runs, spread, window_sums
 
 # Noise is averaged out over this long, before a small or negative power is called a fault.
 _AVERAGING_SECONDS = 0.05

@@ -110,7 +110,7 @@ class Child:
 
     def __init__(self, module: str, job: object) -> None:
         ours, theirs = socket.socketpair()
-        search_path = [*filter(None, sys.path), str(Path(__file__).parents[2])]
+        search_path = [*filter(None, sys.path), str(Path(__file__).parents[1])]
         with theirs, _log_file() as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())],

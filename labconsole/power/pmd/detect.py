@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from labconsole.power.choice import with_roles
-from labconsole.power.judge import Judge
 from labconsole.power.meter import Meter, MeterUnusable, Request
-from labconsole.power.meters.pmd2 import Pmd2
-from labconsole.power.meters.pmd_usb import PmdUsb
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.capture import CapturingLink
 from labconsole.power.pmd.handshake import identify, not_a_pmd
 from labconsole.power.pmd.link import Link, SerialLink
+from labconsole.power.pmd.pmd2 import Pmd2
+from labconsole.power.pmd.pmd_usb import PmdUsb
 from labconsole.power.pmd.ports import Port, candidate_ports, named_port
+from labconsole.power.sampling.judge import Judge
 
 
 def open_meter(request: Request) -> Meter:

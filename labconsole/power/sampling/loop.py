@@ -8,14 +8,14 @@ import time
 from dataclasses import replace
 
 from labconsole.errors import LabError
+from labconsole.helper_process import Parent
 from labconsole.power.choice import Choice, choose, with_roles
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, Request
-from labconsole.power.pipe import Parent
 from labconsole.power.readings import Layout, SampleBatch, monotonic_us
 from labconsole.power.sampler import closing_seconds
-from labconsole.power.timeline import joined
+from labconsole.power.sampling.timeline import joined
 
-_logger = logging.getLogger("labconsole.power.sampling_loop")  # __name__ is __main__ here
+_logger = logging.getLogger("labconsole.power.sampling.loop")  # __name__ is __main__ here
 
 _SEND_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 1.0
