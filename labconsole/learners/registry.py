@@ -130,10 +130,25 @@ def check_setting(model: str, name: str, value: Setting) -> Setting:
     return settings.parse(f"{model}.{name}", parameters[name], value)
 
 
+def is_retired(model: str, name: str) -> bool:
+    """Tell whether stored files may have a setting that the model has lost, and that is ignored.
+
+    Up to 0.1.0, `autograd` turned off a hand-written backward pass.
+    """
+    info = _BUILT_IN.get(model)
+    return name == "autograd" and bool(info and info.network and name not in info.parameters)
+
+
+def checked_settings(model: str, values: Mapping[str, Setting]) -> dict[str, Setting]:
+    """Check each setting with `check_setting`, and leave out the retired ones."""
+    current = (name for name in values if not is_retired(model, name))
+    return {name: check_setting(model, str(name), values[name]) for name in current}
+
+
 def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setting]:
     """Every setting of the model: its defaults, with the checked changes."""
     defaults = {name: each.default for name, each in model_info(model).parameters.items()}
-    chosen = defaults | {name: check_setting(model, name, value) for name, value in changed.items()}
+    chosen = defaults | checked_settings(model, changed)
     if changed and not is_built_in(model):
         learner_class(model).check_settings(chosen)
     return chosen

@@ -25,7 +25,7 @@ _WARM_UP_LEVELS = 8
 
 
 class Implementation(StrEnum):
-    """How a network finds its gradients. The same network costs less by the first."""
+    """How a network finds its gradients. Only imlp-lean's compiled form is hand-written."""
 
     HAND_WRITTEN = "hand-written"
     AUTOGRAD = "autograd"
@@ -50,10 +50,9 @@ def device_warning(requested: str, network: bool) -> str | None:
 
 
 def implementation_of(learner: Learner) -> str | None:
-    """Where a built-in network's gradients come from: "hand-written" or "autograd"."""
-    with limit_threads(learner.context.threads):
-        found = getattr(learner, "implementation", None)
-    return str(found) if isinstance(found, Implementation) else None
+    """Say where a built-in network's gradients come from: "hand-written" or "autograd"."""
+    implementation = getattr(learner, "implementation", None)
+    return str(implementation) if isinstance(implementation, Implementation) else None
 
 
 @contextmanager

@@ -25,7 +25,7 @@ EVERY_SWITCH = {
     "use_amp": True,
 }
 NETWORKS = [(info.name, {}) for info in (*networks.MODELS, *deep.MODELS, *plus.MODELS)]
-NETWORKS += [("imlp-c", EVERY_SWITCH), ("imlp-plus", {"autograd": True})]
+NETWORKS += [("imlp-c", EVERY_SWITCH)]
 NETWORKS += [("replay", {"memory_rows": 20})]
 
 
@@ -186,7 +186,7 @@ def test_a_machine_without_a_gpu_is_not_warned(monkeypatch):
 @pytest.mark.filterwarnings("ignore:CUDA initialization")
 def test_the_cause_and_the_install_line_are_shown_and_stored(monkeypatch, labconsole, blobs):
     old_driver(monkeypatch)
-    model = ("--models", "imlp", "--set", "imlp.epochs=1", "--set", "imlp.autograd=on")
+    model = ("--models", "imlp", "--set", "imlp.epochs=1")
     reply = labconsole("run", blobs, *model, "--meter", "none", "--session", "s.duckdb")
     [stored] = column("s.duckdb", "SELECT message FROM warnings WHERE kind = 'cuda'")
     assert "pip install" in stored

@@ -10,7 +10,6 @@ from sklearn.metrics import r2_score
 from labconsole.errors import Cancelled
 from labconsole.learners.base import Monitor, Rows
 from labconsole.learners.nets.ewc import fisher_diagonal
-from labconsole.learners.nets.flat_adam import flatten
 from labconsole.learners.runtime import limit_threads
 from labconsole.learners.targets import TargetScaler
 from tests.learners.made_up import NO_ROWS, fitted, learn, r_squared, slope
@@ -82,25 +81,15 @@ def test_a_change_of_scale_moves_no_prediction_and_no_kept_target(name):
         np.testing.assert_allclose(np.sort(scaler.unscale(state[key])), np.sort(EARLY.y), atol=1e-2)
     if name == "imlp-plus":
         clusters = learner.memory.clusters
-        kept = scaler.unscale(learner.objective.recalled(clusters.mean, clusters.label)[1][0])
+        kept = scaler.unscale(learner._recalled(clusters.mean, clusters.label)[1][0])
         assert np.average(kept, weights=clusters.rows) == pytest.approx(EARLY.y.mean(), abs=1e-2)
 
 
 def test_ewcs_importance_is_what_the_new_scale_would_have_given():
     learner = rescaled(fitted("ewc", EARLY, classes=0, **SMALL))
     rows = learner._tensors(EARLY)
-    fresh = flatten(fisher_diagonal(learner.module, learner.objective, rows, Monitor()))
+    fresh = fisher_diagonal(learner.module, learner.objective, rows, Monitor())
     torch.testing.assert_close(learner.importance, fresh, rtol=1e-2, atol=1e-12)
-
-
-@pytest.mark.parametrize(("name", "more"), [("imlp", {}), ("imlp-plus", {"optimiser": "adam"})])
-def test_both_implementations_learn_the_same_numbers(name, more):
-    written, automatic = (
-        learn(fitted(name, EARLY, classes=0, autograd=autograd, **SMALL, **more), LATE)
-        for autograd in (False, True)
-    )
-    assert written.implementation != automatic.implementation
-    np.testing.assert_allclose(written.predict(LATE.x), automatic.predict(LATE.x), atol=0.5)
 
 
 def test_epochs_report_r_squared_and_the_best_is_kept():

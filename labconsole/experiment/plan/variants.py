@@ -9,7 +9,13 @@ from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.learners.info import Setting
-from labconsole.learners.registry import check_setting, expand_models, full_settings, model_info
+from labconsole.learners.registry import (
+    check_setting,
+    expand_models,
+    full_settings,
+    is_retired,
+    model_info,
+)
 from labconsole.learners.settings import show
 
 MOST_VARIANTS = 10_000
@@ -87,6 +93,8 @@ def _choices(plan: Plan, models: list[str]) -> dict[str, dict[str, list[Setting]
     for key, values in plan.settings.items():
         model, _, name = key.rpartition(".")
         _check_chosen(f"--set {key}", model, models)
+        if is_retired(model, name):
+            continue
         if not values:
             raise LabError(f"{key} is set to an empty list. Give it one value or more.")
         checked = (check_setting(model, name, value) for value in values)

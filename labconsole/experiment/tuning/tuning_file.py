@@ -24,7 +24,7 @@ from labconsole.experiment.tuning.bounded_yaml import read_yaml
 from labconsole.experiment.tuning.spaces import SPACES
 from labconsole.files import read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
-from labconsole.learners.registry import check_setting, imported_info, is_built_in, list_models
+from labconsole.learners.registry import checked_settings, imported_info, is_built_in, list_models
 from labconsole.learners.settings import show
 from labconsole.tasks import Classification, Regression
 
@@ -123,7 +123,9 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
             f"(looked in {path}). Run: {_tune_command(plan, summary, model)}"
         )
     try:
-        settings, fixed = (_checked(model.name, entry[part]) for part in ("settings", "fixed"))
+        settings, fixed = (
+            checked_settings(model.name, entry[part]) for part in ("settings", "fixed")
+        )
     except LabError as error:
         raise LabError(f"{path}: {error}") from error
     return Tuned(
@@ -252,11 +254,7 @@ def _check_entry(model: Any, entry: Any) -> None:
         entry.setdefault(part, {})
         # A file never decides what is imported: an outside model is checked when a plan names it.
         if is_built_in(model):
-            entry[part] = _checked(model, entry[part])
-
-
-def _checked(model: str, values: dict[Any, Any]) -> dict[str, Setting]:
-    return {key: check_setting(model, str(key), value) for key, value in values.items()}
+            entry[part] = checked_settings(model, entry[part])
 
 
 def _check_keys(table: Any, what: str, kinds: dict[str, Any], needed: tuple[str, ...]) -> None:

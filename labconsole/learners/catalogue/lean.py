@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from labconsole.learners.catalogue import plus
-from labconsole.learners.catalogue.networks import AUTOGRAD
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 
@@ -24,7 +23,7 @@ _PARAMETERS = {
     "trees": Parameter(224, "most trees in the forest; 0 leaves the network alone", 0, 2048),
     "first_trees": Parameter(48, "trees grown on the first segment; later ones get fewer", 1, 2048),
     "tree_depth": Parameter(16, "most cuts on the way to a leaf", 1, 127),
-    **AUTOGRAD,
+    "autograd": Parameter(False, "run the network on torch, not compiled, even on the CPU"),
 }
 
 MODELS: tuple[ModelInfo, ...] = (

@@ -27,10 +27,7 @@ _MEMORY = {
     "attention": Parameter(True, "attend to the memory; off leaves a fine-tuned MLP"),
     "temperature": Parameter(1.0, "divides the attention scores", 1e-3, 1e6),
 }
-AUTOGRAD = {
-    "autograd": Parameter(False, "use autograd even where a hand-written backward pass is faster")
-}
-_MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5) | AUTOGRAD
+_MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5)
 _RESERVOIR = {"memory_rows": Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)}
 _GEM = {"margin": Parameter(0.0, "least multiple of each earlier gradient in a projection", 0, 100)}
 _EWC = {

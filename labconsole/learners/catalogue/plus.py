@@ -1,6 +1,5 @@
 """imlp-plus and its settings. Its parts can be switched off, for an ablation."""
 
-from labconsole.learners.catalogue.networks import AUTOGRAD
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 _PARAMETERS = {
@@ -23,7 +22,6 @@ _PARAMETERS = {
     "distil": Parameter(0.5, "the earlier model's share in a made-up row's label", 0, 1),
     "stream_shares": Parameter(True, "learn the whole stream's class shares, not a batch's"),
     "calibrate": Parameter(True, "soften probabilities that proved too sure on new segments"),
-    **AUTOGRAD,
 }
 
 MODELS: tuple[ModelInfo, ...] = (

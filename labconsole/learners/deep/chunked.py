@@ -18,7 +18,7 @@ class SizedNetwork(nn.Module):
 
 
 class ChunkedLearner(NetworkLearner):
-    """Passes a batch through the module in pieces, and adds up their gradients.
+    """Passes a batch through the module in chunks, and adds up their gradients.
 
     The step is that of the whole batch, since no row's loss may depend on the other rows.
     """
@@ -30,32 +30,29 @@ class ChunkedLearner(NetworkLearner):
         return adamw(self.module.parameters(), self.settings)
 
     def outputs(self, x: Tensor) -> Tensor:
-        """`logits` of one piece."""
+        """`logits` of one chunk."""
         return self.module(x)
 
     def logits(self, x: Tensor) -> Tensor:
-        return torch.cat([self.outputs(piece) for piece in self._pieces(x)])
+        return torch.cat([self.outputs(chunk) for chunk in self._chunks(x)])
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         self._monitor = monitor
 
-    def step(self, x: Tensor, y: Tensor) -> Tensor:
+    def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
         self.optimiser.zero_grad()
         losses: list[Tensor] = []
-        for rows, targets in zip(self._pieces(x), self._pieces(y), strict=True):
+        for rows, targets in zip(self._chunks(x), self._chunks(y), strict=True):
             if losses:  # on a wide table, one batch can take many seconds
                 self._monitor.check()
             loss = self.loss(rows, targets) * (len(rows) / len(x))
             loss.backward()
             losses.append(loss.detach())
-        if self.max_grad_norm is not None:
-            nn.utils.clip_grad_norm_(self.module.parameters(), self.max_grad_norm, foreach=True)
-        self.optimiser.step()
         return torch.stack(losses).sum()
 
     def release(self) -> None:
         super().release()
         del self._monitor
 
-    def _pieces(self, rows: Tensor) -> tuple[Tensor, ...]:
+    def _chunks(self, rows: Tensor) -> tuple[Tensor, ...]:
         return rows.split(max(1, _MOST_NUMBERS[self.device.type] // self.module.numbers_per_row))

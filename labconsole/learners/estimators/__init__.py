@@ -1,11 +1,16 @@
 """IMLP as a scikit-learn classifier and regressor."""
 
+from typing import Any
+
 from labconsole.learners.estimators.stream import (
     StreamClassifier,
     StreamEstimator,
     StreamRegressor,
     with_settings,
 )
+from labconsole.learners.registry import full_settings
+
+_DEFAULTS: dict[str, Any] = full_settings("imlp", {})
 
 
 @with_settings
@@ -26,16 +31,16 @@ class _IMLP(StreamEstimator):
 
     model_name = "imlp"
 
-    window: int = 10
-    hidden: int = 256
-    depth: int = 2
-    attention: bool = True
-    temperature: float = 1.0
-    learning_rate: float = 1e-3
-    weight_decay: float = 1e-5
-    batch_size: int = 128
-    epochs: int = 100
-    patience: int = 10
+    window: int = _DEFAULTS["window"]
+    hidden: int = _DEFAULTS["hidden"]
+    depth: int = _DEFAULTS["depth"]
+    attention: bool = _DEFAULTS["attention"]
+    temperature: float = _DEFAULTS["temperature"]
+    learning_rate: float = _DEFAULTS["learning_rate"]
+    weight_decay: float = _DEFAULTS["weight_decay"]
+    batch_size: int = _DEFAULTS["batch_size"]
+    epochs: int = _DEFAULTS["epochs"]
+    patience: int = _DEFAULTS["patience"]
 
 
 class IMLPClassifier(StreamClassifier, _IMLP):

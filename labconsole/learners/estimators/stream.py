@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
 from labconsole.learners.base import (
     Context,
@@ -28,8 +29,6 @@ from labconsole.learners.registry import create_learner, model_info
 from labconsole.learners.runtime import limit_threads, resolve_device
 from labconsole.tasks import Answer, Indices, Targets
 
-_SPLIT_SEED = 42
-_VALIDATION_SHARE = 0.15
 _PREDICTION_ROWS = 128
 # In a shuffled stream, a segment that should hold this many rows of a class never has none.
 _ROWS_SURELY_PRESENT = 20
@@ -39,7 +38,6 @@ segment_size : rows in each of `fit`'s segments; the remainder is spread over th
 shuffle : whether `fit` shuffles the rows before cutting them into segments.
 random_state : an int, a RandomState or None.
 device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
-autograd : whether to use torch's autograd even where a hand-written backward pass is faster.
 
 Attributes
 ----------
@@ -74,7 +72,6 @@ class StreamEstimator(BaseEstimator, ABC):
     random_state: Any = 42
     device: str = "cpu"
     threads: int = 1
-    autograd: bool = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -178,14 +175,11 @@ class StreamEstimator(BaseEstimator, ABC):
         self.n_segments_ += 1
 
     def _split(self, segment: Rows) -> tuple[Rows, Rows]:
-        """The training and validation rows that a run would make. A lone row is on both sides."""
+        """Split a segment into the training and validation rows that a run would make."""
         x, y = segment
         if not self.learner_.uses_validation:
             return segment, Rows(x[:0], y[:0])
-        if len(y) == 1:
-            return segment, segment
-        seed = _SPLIT_SEED + self.n_segments_
-        kept, held = self.learner_.context.task.split(y, _VALIDATION_SHARE, seed)
+        kept, held = validation_split(y, self.n_segments_, self.learner_.context.task)
         return Rows(x[kept], y[kept]), Rows(x[held], y[held])
 
 

@@ -9,7 +9,10 @@ from labconsole.learners.estimators.stream import (
     StreamRegressor,
     with_settings,
 )
+from labconsole.learners.registry import full_settings
 from labconsole.tasks import Answer
+
+_DEFAULTS: dict[str, Any] = full_settings("imlp-lean", {})
 
 
 @with_settings
@@ -30,22 +33,24 @@ class _IMLPLean(StreamEstimator):
     spread : the standard deviation of made-up rows, as a share of their cluster's.
     trees, first_trees, tree_depth : the most trees, those grown on the first segment, and the
         most cuts on the way to a leaf. With no trees the network predicts alone.
+    autograd : whether the network runs on torch, and not compiled, even on the CPU.
     """
 
     model_name = "imlp-lean"
 
-    hidden: int = 64
-    depth: int = 2
-    embedding: int = 96
-    epochs: int = 5
-    batch_size: int = 128
-    learning_rate: float = 4e-3
-    average: float = 0.97
-    clusters: int = 1024
-    spread: float = 0.65
-    trees: int = 224
-    first_trees: int = 48
-    tree_depth: int = 16
+    hidden: int = _DEFAULTS["hidden"]
+    depth: int = _DEFAULTS["depth"]
+    embedding: int = _DEFAULTS["embedding"]
+    epochs: int = _DEFAULTS["epochs"]
+    batch_size: int = _DEFAULTS["batch_size"]
+    learning_rate: float = _DEFAULTS["learning_rate"]
+    average: float = _DEFAULTS["average"]
+    clusters: int = _DEFAULTS["clusters"]
+    spread: float = _DEFAULTS["spread"]
+    trees: int = _DEFAULTS["trees"]
+    first_trees: int = _DEFAULTS["first_trees"]
+    tree_depth: int = _DEFAULTS["tree_depth"]
+    autograd: bool = _DEFAULTS["autograd"]
 
     def _answer(self, block: Features) -> Answer:
         learner: Any = self.learner_

@@ -23,6 +23,13 @@ class IMLP(MLP):
             self.waiting = None
         super().before_epochs(train, validation, monitor)
 
+    def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
+        loss = super().find_gradient(x, y)
+        # An empty memory gives a context of zeros. Its weights still decay with their layer.
+        if self.module.attention is not None and not len(self.module.attention.memory):
+            self.module.context_weight.grad = torch.zeros_like(self.module.context_weight)
+        return loss
+
     @torch.no_grad()
     def after_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         super().after_epochs(train, validation, monitor)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -27,12 +26,6 @@ from labconsole.tasks import Answer
 _WEIGHTS = "weights."
 
 
-class Optimiser(Protocol):
-    def zero_grad(self) -> None: ...
-
-    def step(self) -> object: ...
-
-
 class NetworkLearner(Learner):
     """A torch module on the shared loop. Only `build` must be supplied.
 
@@ -45,7 +38,8 @@ class NetworkLearner(Learner):
     """
 
     max_grad_norm: float | None = None
-    optimiser: Any
+    optimiser: torch.optim.Optimizer
+    implementation = Implementation.AUTOGRAD
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
@@ -53,15 +47,11 @@ class NetworkLearner(Learner):
         self.objective = objective_of(context)
         self.segments_seen = 0
 
-    @property
-    def implementation(self) -> Implementation:
-        return Implementation.AUTOGRAD
-
     @abstractmethod
     def build(self) -> nn.Module:
         """The untrained module, on the CPU. It must update its buffers in place."""
 
-    def make_optimiser(self) -> Optimiser:
+    def make_optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(
             self.module.parameters(),
             lr=self.settings["learning_rate"],
@@ -75,15 +65,26 @@ class NetworkLearner(Learner):
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         return self.objective.loss(self.logits(x), y)
 
-    def step(self, x: Tensor, y: Tensor) -> Tensor:
-        """Learn from one batch, and return its loss."""
+    def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
+        """Leave one batch's gradient in the parameters, and return its loss."""
         self.optimiser.zero_grad()
         loss = self.loss(x, y)
         loss.backward()
+        return loss.detach()
+
+    def clip_gradient(self) -> None:
         if self.max_grad_norm is not None:
             nn.utils.clip_grad_norm_(self.module.parameters(), self.max_grad_norm, foreach=True)
+
+    def update_weights(self) -> None:
+        self.clip_gradient()
         self.optimiser.step()
-        return loss.detach()
+
+    def step(self, x: Tensor, y: Tensor) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        loss = self.find_gradient(x, y)
+        self.update_weights()
+        return loss
 
     def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
         """`step`, for a method that needs to know which rows the batch holds."""

@@ -27,23 +27,21 @@ class LwF(Finetune):
 
     def before_epochs(self, train: TensorRows, validation: TensorRows, monitor: Monitor) -> None:
         if len(self.known_classes):
-            self._recorded = self._softened(in_chunks(self.logits, train.x, monitor))
+            self._recorded = self._softened(in_chunks(self.logits, train.x, monitor)).softmax(dim=1)
 
     def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
         if self._recorded is None:
             return super().step_on(train, batch)
+        self.optimiser.zero_grad()
+        logits = self.logits(train.x.index_select(0, batch))
+        loss = self.objective.loss(logits, train.y.index_select(0, batch))
+        # Against fixed answers, the cross entropy has the same gradient as the KL divergence.
         recorded = self._recorded.index_select(0, batch)
-        weight = self.settings["strength"] * self.settings["temperature"] / len(batch)
-
-        def distillation_grad(logits: Tensor) -> Tensor:
-            departure = self._softened(logits) - recorded
-            grad = torch.zeros_like(logits)
-            return grad.index_add_(1, self.known_classes, departure, alpha=weight)
-
-        x, y = train.x.index_select(0, batch), train.y.index_select(0, batch)
-        loss = self.backpropagate(x, y, distillation_grad)
-        self.optimiser.step()
-        return loss
+        distillation = self.objective.loss(self._softened(logits), recorded)
+        weight = self.settings["strength"] * self.settings["temperature"] ** 2
+        (loss + weight * distillation).backward()
+        self.update_weights()
+        return loss.detach()
 
     def release(self) -> None:
         self._recorded = None
@@ -60,5 +58,4 @@ class LwF(Finetune):
         self.known_classes = torch.tensor(state["known_classes"], device=self.device)
 
     def _softened(self, logits: Tensor) -> Tensor:
-        known = logits.index_select(1, self.known_classes)
-        return (known / self.settings["temperature"]).softmax(dim=1)
+        return logits.index_select(1, self.known_classes) / self.settings["temperature"]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Attention(nn.Module):
+class MemoryAttention(nn.Module):
     """A row's query against a window of feature vectors, whose keys are also their values."""
 
     memory: Tensor
@@ -25,7 +25,7 @@ class Attention(nn.Module):
         return (scores / self.temperature).softmax(dim=1) @ (keys @ context_weight.T)
 
 
-class Network(nn.Module):
+class MLPNetwork(nn.Module):
     """`depth` ReLU layers, the last `hidden` wide and the others twice that, then the outputs.
 
     The first layer of IMLP reads [row, context]. Its columns for the context are kept apart, in
@@ -41,19 +41,13 @@ class Network(nn.Module):
         self.layers = [nn.Linear(*pair) for pair in pairwise(widths)]
         self.hidden_layers = nn.ModuleList(self.layers)
         self.head = nn.Linear(hidden, outputs)
-        self.attention: Attention | None = None
+        self.attention: MemoryAttention | None = None
         if temperature is not None:
-            self.attention = Attention(features, hidden, temperature)
+            self.attention = MemoryAttention(features, hidden, temperature)
             self.context_weight = nn.Parameter(torch.empty(widths[1], hidden))
             bound = (features + hidden) ** -0.5
             for tensor in (self.layers[0].weight, self.layers[0].bias, self.context_weight):
                 nn.init.uniform_(tensor, -bound, bound)
-
-    def parameters_in_use(self) -> list[nn.Parameter]:
-        """An empty memory is never queried, so until it fills, query and key must not decay."""
-        idle = self.attention is not None and not len(self.attention.memory)
-        named = self.named_parameters()
-        return [value for name, value in named if not (idle and name.startswith("attention."))]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.features(x))

@@ -12,8 +12,6 @@ from labconsole.learners.base import Context, State
 from labconsole.learners.targets import Rescaling, TargetScaler
 from labconsole.tasks import Answer, Targets
 
-Array = NDArray[np.float32]
-
 
 class ValidationScore(NamedTuple):
     headline: float  # balanced accuracy, or R squared
@@ -30,7 +28,7 @@ class Objective(ABC):
     """`outputs` are a module's, rows x `context.task.outputs`, and `y` is `encoded` targets."""
 
     def observe(self, *targets: Targets) -> Rescaling | None:
-        """Sees a fit's targets before they are encoded. Returns how that moved their scale."""
+        """Take in a fit's targets before they are encoded, and return how their scale moved."""
         return None
 
     @abstractmethod
@@ -38,15 +36,11 @@ class Objective(ABC):
 
     @abstractmethod
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        """The mean over the rows."""
+        """Return the mean loss. `y` may also be soft targets, in the shape of `outputs`."""
 
     @abstractmethod
-    def row_gradients(self, outputs: Tensor, y: Tensor) -> Tensor:
-        """The derivative of each row's own loss by its outputs."""
-
-    @abstractmethod
-    def written_loss(self, outputs: Array, y: NDArray[Any], gradient: Array) -> np.floating:
-        """`loss` in NumPy, of outputs x rows. Its derivative is written into `gradient`."""
+    def expected(self, outputs: Tensor) -> Tensor:
+        """Return the soft targets that these outputs would teach another network."""
 
     @abstractmethod
     def score(self, outputs: Tensor, y: Tensor) -> ValidationScore: ...
@@ -68,17 +62,8 @@ class CrossEntropy(Objective):
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return nn.functional.cross_entropy(outputs, y)
 
-    def row_gradients(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return outputs.softmax(dim=1) - nn.functional.one_hot(y, outputs.shape[1])
-
-    def written_loss(self, outputs: Array, y: NDArray[Any], gradient: Array) -> np.floating:
-        of_truth = y, np.arange(len(y))
-        shifted = outputs - outputs.max(axis=0)
-        totals = np.exp(shifted, out=gradient).sum(axis=0)
-        gradient /= totals
-        gradient[of_truth] -= 1
-        gradient /= len(y)
-        return (np.log(totals) - shifted[of_truth]).sum() / len(y)
+    def expected(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(dim=1)
 
     def score(self, outputs: Tensor, y: Tensor) -> ValidationScore:
         """scikit-learn's balanced accuracy and log loss, without its millisecond of checks."""
@@ -95,7 +80,7 @@ class CrossEntropy(Objective):
 
 
 class SquaredError(Objective):
-    """On targets standardised by all those seen so far."""
+    """The targets are standardised by all those seen so far."""
 
     def __init__(self) -> None:
         self.scaler = TargetScaler()
@@ -107,15 +92,10 @@ class SquaredError(Objective):
         return self.scaler.scale(targets).astype(np.float32)
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return nn.functional.mse_loss(outputs[:, 0], y)
+        return nn.functional.mse_loss(outputs[:, 0], y.flatten())
 
-    def row_gradients(self, outputs: Tensor, y: Tensor) -> Tensor:
-        return 2 * (outputs - y[:, None])
-
-    def written_loss(self, outputs: Array, y: NDArray[Any], gradient: Array) -> np.floating:
-        loss = np.square(np.subtract(outputs, y, out=gradient)).mean()
-        gradient *= 2 / len(y)
-        return loss
+    def expected(self, outputs: Tensor) -> Tensor:
+        return outputs
 
     def score(self, outputs: Tensor, y: Tensor) -> ValidationScore:
         truth = y.cpu().numpy().astype(np.float64)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from labconsole.learners.nets.network import Network
+from labconsole.learners.nets.network import MLPNetwork
 
 _MOST_DROPOUT = 0.9
 
@@ -22,7 +22,7 @@ def dropout_rates(shape: str, rate: float, layers: int) -> list[float]:
     return [min(rate * factor, _MOST_DROPOUT) for factor in factors]
 
 
-class RegularisedNetwork(Network):
+class RegularisedNetwork(MLPNetwork):
     def __init__(
         self,
         features: int,

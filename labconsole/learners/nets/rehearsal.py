@@ -75,11 +75,20 @@ class AGEM(_Rehearsal):
     def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
         if not self.reservoir:
             return super().find_gradient(x, y)
-        gradient = self.optimiser.gradient
         super().find_gradient(*self.reservoir.draw(self.settings["batch_size"]))
-        reference = gradient.clone()
+        references = self._gradients()
         loss = super().find_gradient(x, y)
-        conflict = gradient.dot(reference).clamp_(max=0)
-        square = reference.dot(reference).clamp_(min=torch.finfo(torch.float32).tiny)
-        gradient.addcmul_(reference, conflict / square, value=-1)
+        gradients = self._gradients()
+        conflict = _dot(gradients, references).clamp_(max=0)
+        share = conflict / _dot(references, references).clamp_(min=torch.finfo(torch.float32).tiny)
+        for gradient, reference in zip(gradients, references, strict=True):
+            gradient.addcmul_(reference, share, value=-1)
         return loss
+
+    def _gradients(self) -> list[Tensor]:
+        return [weight.grad for weight in self.module.parameters() if weight.grad is not None]
+
+
+def _dot(first: list[Tensor], second: list[Tensor]) -> Tensor:
+    pairs = zip(first, second, strict=True)
+    return torch.stack([one.flatten().dot(other.flatten()) for one, other in pairs]).sum()

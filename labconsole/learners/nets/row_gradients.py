@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from labconsole.learners.nets.network import Network
+from labconsole.learners.nets.network import MLPNetwork
 from labconsole.learners.nets.objectives import Objective
 
 
@@ -17,19 +17,16 @@ class LayerFactors(NamedTuple):
     errors: Tensor
 
 
-@torch.no_grad()
+@torch.enable_grad()
 def row_gradients(
-    network: Network, objective: Objective, x: Tensor, y: Tensor
+    network: MLPNetwork, objective: Objective, x: Tensor, y: Tensor
 ) -> list[LayerFactors]:
-    """One forward and one backward pass. The output layer comes first."""
+    """Find the factors in one forward and one backward pass."""
     layers = [*network.layers, network.head]
-    inputs = [x.clone()]
+    inputs, sums = [x.clone()], []
     for layer in network.layers:
-        inputs.append(layer(inputs[-1]).relu_())
-    errors = objective.row_gradients(network.head(inputs[-1]), y)
-    factors = []
-    for layer, layer_input in zip(reversed(layers), reversed(inputs), strict=True):
-        factors.append(LayerFactors(layer, layer_input, errors))
-        if layer is not layers[0]:
-            errors = (errors @ layer.weight) * (layer_input > 0)
-    return factors
+        sums.append(layer(inputs[-1]))
+        inputs.append(sums[-1].relu())
+    sums.append(network.head(inputs[-1]))
+    errors = torch.autograd.grad(objective.loss(sums[-1], y) * len(y), sums)
+    return list(map(LayerFactors, layers, map(Tensor.detach, inputs), errors))

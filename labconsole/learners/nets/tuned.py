@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 import numpy as np
 import torch
@@ -11,14 +10,12 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.info import Setting
-from labconsole.learners.nets.flat_adam import FlatAdam
 from labconsole.learners.nets.imlp import IMLP
 from labconsole.learners.nets.loop import shuffled_batches
 from labconsole.learners.nets.mlp import MLP
 from labconsole.learners.nets.objectives import ValidationScore
 from labconsole.learners.nets.regularised import RegularisedNetwork
 from labconsole.learners.nets.tensors import TensorRows
-from labconsole.learners.runtime import Implementation
 
 _PLATEAU_EPOCHS = 5
 _FIRST_WITH_BFLOAT16 = (8, 0)
@@ -36,6 +33,7 @@ class TunedMLP(MLP):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.half_type = _half_type(self.device) if settings["use_amp"] else None
+        self.max_grad_norm = self.settings["max_grad_norm"]
         self._scaler: torch.amp.GradScaler | None = None
         self._recent_weights: deque[Tensor] = deque()
         self._lowest_loss = math.inf
@@ -44,28 +42,19 @@ class TunedMLP(MLP):
     def build(self) -> RegularisedNetwork:
         return RegularisedNetwork(*self.shape, self.settings)
 
-    def make_optimiser(self) -> FlatAdam:
-        settings = self.settings
-        return FlatAdam(
-            self.module.parameters_in_use(),
-            learning_rate=settings["learning_rate"],
-            weight_decay=settings["weight_decay"] if settings["use_weight_decay"] else 0.0,
-            max_grad_norm=settings["max_grad_norm"],
-            decoupled=True,
-        )
+    def make_optimiser(self) -> torch.optim.Optimizer:
+        decay = self.settings["weight_decay"] if self.settings["use_weight_decay"] else 0.0
+        rate = self.settings["learning_rate"]
+        return torch.optim.AdamW(self.module.parameters(), rate, weight_decay=decay, fused=True)
 
-    @property
-    def implementation(self) -> Implementation:
-        return Implementation.AUTOGRAD  # `Backprop` knows only the plain network
-
-    def step(self, x: Tensor, y: Tensor) -> Tensor:
-        loss = self.find_gradient(x, y)
+    def update_weights(self) -> None:
         if self._scaler is None:
-            self.optimiser.step()
-        else:  # it unscales before the clipping, and skips a step whose gradient overflowed
-            self._scaler.step(cast(torch.optim.Optimizer, self.optimiser))
-            self._scaler.update()
-        return loss
+            super().update_weights()
+            return
+        self._scaler.unscale_(self.optimiser)
+        self.clip_gradient()
+        self._scaler.step(self.optimiser)  # This skips a step whose gradient overflowed.
+        self._scaler.update()
 
     def find_gradient(self, x: Tensor, y: Tensor) -> Tensor:
         self.optimiser.zero_grad()
@@ -121,7 +110,7 @@ class TunedMLP(MLP):
         self._plateau = 0 if loss < self._lowest_loss else self._plateau + 1
         self._lowest_loss = min(self._lowest_loss, loss)
         if self._plateau == _PLATEAU_EPOCHS:
-            self.optimiser.learning_rate /= 2
+            self.optimiser.param_groups[0]["lr"] /= 2
             self._plateau = 0
 
     @torch.no_grad()

@@ -1,6 +1,11 @@
 """imlp-plus as a scikit-learn classifier."""
 
+from typing import Any
+
 from labconsole.learners.estimators.stream import StreamClassifier, StreamEstimator, with_settings
+from labconsole.learners.registry import full_settings
+
+_DEFAULTS: dict[str, Any] = full_settings("imlp-plus", {})
 
 
 @with_settings
@@ -30,23 +35,23 @@ class _IMLPPlus(StreamEstimator):
 
     model_name = "imlp-plus"
 
-    hidden: int = 160
-    depth: int = 2
-    bins: int = 24
-    epochs: int = 6
-    batch_size: int = 128
-    learning_rate: float = 4e-3
-    optimiser: str = "soap"
-    average: float = 0.985
-    restart: bool = True
-    shrink: float = 0.7
-    clusters: int = 1024
-    spread: float = 0.8
-    remember_first: bool = True
-    correlate: bool = True
-    distil: float = 0.5
-    stream_shares: bool = True
-    calibrate: bool = True
+    hidden: int = _DEFAULTS["hidden"]
+    depth: int = _DEFAULTS["depth"]
+    bins: int = _DEFAULTS["bins"]
+    epochs: int = _DEFAULTS["epochs"]
+    batch_size: int = _DEFAULTS["batch_size"]
+    learning_rate: float = _DEFAULTS["learning_rate"]
+    optimiser: str = _DEFAULTS["optimiser"]
+    average: float = _DEFAULTS["average"]
+    restart: bool = _DEFAULTS["restart"]
+    shrink: float = _DEFAULTS["shrink"]
+    clusters: int = _DEFAULTS["clusters"]
+    spread: float = _DEFAULTS["spread"]
+    remember_first: bool = _DEFAULTS["remember_first"]
+    correlate: bool = _DEFAULTS["correlate"]
+    distil: float = _DEFAULTS["distil"]
+    stream_shares: bool = _DEFAULTS["stream_shares"]
+    calibrate: bool = _DEFAULTS["calibrate"]
 
 
 class IMLPPlusClassifier(StreamClassifier, _IMLPPlus):

@@ -23,18 +23,18 @@ from labconsole.learners.cluster_memory.clusters import Clusters
 from labconsole.learners.cluster_memory.memory import ClusterMemory
 from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.info import BOTH_TASKS, Setting
+from labconsole.learners.nets.objectives import objective_of
 from labconsole.learners.nets.tensors import fast_arithmetic, to_array, to_tensor
-from labconsole.learners.plus.gradients import autograd_gradient, written_gradient
 from labconsole.learners.plus.network import (
     EmbeddingNetwork,
     Weights,
     affordable_bins,
     initial_weights,
 )
-from labconsole.learners.plus.objectives import objective_of
 from labconsole.learners.plus.optimiser import Soap
 from labconsole.learners.runtime import Implementation
-from labconsole.tasks import Answer
+from labconsole.learners.targets import Rescaling
+from labconsole.tasks import Answer, Targets
 
 _EMBEDDING_RATE = 6  # times the layers'
 _NEW_CLASS_EPOCHS = 2  # times another segment's
@@ -44,6 +44,7 @@ _ABSENT_SHARE = 0.003  # of its share in the stream, for a class that a segment 
 # Factors for the logits (inverse temperatures), of which calibration picks one.
 _SHARPNESSES = np.linspace(1, 0.4, 13, dtype=np.float32)
 _CALIBRATION_DECAY = 0.6
+_TARGET_WEIGHT = 0.25  # in the squared distance between rows, beside 1 for all the features
 _STATE_VERSION = 1
 
 
@@ -61,28 +62,29 @@ class IMLPPlus(Learner):
     incremental = True
     uses_validation = False
     tasks = BOTH_TASKS
+    implementation = Implementation.AUTOGRAD
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.device = torch.device(context.device)
         self.segments_seen = self.steps_averaged = 0
         features, chosen = context.features, self.settings
-        self.objective = objective = objective_of(context)
+        self.objective = objective_of(context)
         self.weights = self._initial_weights()
         self.average = self.weights.copy()
         rate = chosen["learning_rate"]
         rates = [rate * _EMBEDDING_RATE] * 2 + [rate] * (chosen["depth"] + 1)
         self.optimiser = Soap(self.weights, rates, rotate=chosen["optimiser"] == "soap")
         self.scaling = ColumnScaler(features, affordable_bins(features, chosen["bins"]))
+        # For regression, the memory has one class, and the standardised target as a column.
+        self._classes = context.classes or 1
+        self._target_weight = math.sqrt(_TARGET_WEIGHT * features)
+        columns = features + 1 if context.regression else features
         self.memory = ClusterMemory(
-            objective.columns, objective.classes, chosen["clusters"], correlated=chosen["correlate"]
+            columns, self._classes, chosen["clusters"], correlated=chosen["correlate"]
         )
         # The log loss that each sharpness would have had on segments before they were learnt.
         self.sharpness_losses = self.weights.flat.new_zeros(len(_SHARPNESSES))
-
-    @property
-    def implementation(self) -> Implementation:
-        return Implementation.AUTOGRAD if self.settings["autograd"] else Implementation.HAND_WRITTEN
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         if not len(train.y):
@@ -90,9 +92,10 @@ class IMLPPlus(Learner):
         with torch.no_grad(), fast_arithmetic(self.device):
             random = self._random(stage=1 + self.segments_seen)
             self.scaling.update(train.x)
-            self.objective.observe(train.y, self.memory.clusters, self.weights, self.average)
+            if change := self.objective.observe(train.y):
+                self.rescale(change)
             network = self._network()
-            rows, labels = self.objective.remembered(self.scaling(train.x), train.y)
+            rows, labels = self._remembered(self.scaling(train.x), train.y)
             x, truth = self._recalled(rows, labels)
             x = x.contiguous()
             if self._for_classes("calibrate") and self.segments_seen and len(rows) >= FEWEST_ROWS:
@@ -110,13 +113,24 @@ class IMLPPlus(Learner):
                 self.memory.add(rows, labels, monitor)
         self.segments_seen += 1
 
+    @torch.no_grad()
+    def rescale(self, change: Rescaling) -> None:
+        """Move the memory and the output layer to the targets' new scale."""
+        gain, shift = change
+        clusters = self.memory.clusters
+        clusters.mean[:, -1] = clusters.mean[:, -1] * gain + shift * self._target_weight
+        clusters.scatter[:, -1] *= gain**2
+        for weights in (self.weights, self.average):
+            weights.output.mul_(gain)
+            weights.output[:, 0].add_(shift)  # The first unit is the constant one.
+
     def predict(self, x: Features) -> Answer:
         if not len(x):
-            return self.objective.answer(torch.zeros(self.context.task.outputs, 0).double())
+            return self.objective.answer(torch.zeros(0, self.context.task.outputs))
         with torch.no_grad(), fast_arithmetic(self.device):
             logits = self._network().logits(self.average, self._tensor(self.scaling(x)).T)
             sharpness = float(_SHARPNESSES[int(self.sharpness_losses.argmin())])
-            return self.objective.answer(logits.double() * sharpness)
+            return self.objective.answer(logits.T.double() * sharpness)
 
     def predict_proba(self, x: Features) -> Probabilities:
         return self.predict(x)
@@ -177,19 +191,15 @@ class IMLPPlus(Learner):
 
     def _step(self, network: EmbeddingNetwork, x: Tensor, targets: Tensor, shift: Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
-        find = autograd_gradient if self.settings["autograd"] else written_gradient
-        loss = find(
-            network,
-            self.weights,
-            x,
-            lambda logits: self.objective.loss(logits + shift, targets),
-            self.optimiser.gradient,
-        )
+        with torch.enable_grad():
+            loss = self.objective.loss((network.forward(self.weights, x) + shift).T, targets.T)
+            loss.backward()
         self.optimiser.step()
+        self.optimiser.zero_grad()
         self.steps_averaged += 1
         newest = max(1 - self.settings["average"], 4 / (self.steps_averaged + 3))
         self.average.flat.lerp_(self.weights.flat, newest)
-        return loss
+        return loss.detach()
 
     def _rehearsal(
         self,
@@ -208,7 +218,7 @@ class IMLPPlus(Learner):
             drawn, labels = self.memory.draw(count, self.settings["spread"], random)
             x, targets = self._recalled(drawn, labels)
             if trust:
-                answers = self.objective.expected(network.logits(teacher, x))
+                answers = self.objective.expected(network.logits(teacher, x).T).T
                 targets.lerp_(answers, self._tensor(trust * learnt[labels])[None])
             yield from zip(x.split(rows, dim=1), targets.split(rows, dim=1), strict=True)
 
@@ -221,7 +231,7 @@ class IMLPPlus(Learner):
         nothing is gained by telling the two kinds apart.
         """
         if not (rehearsed and self._for_classes("stream_shares")):
-            return np.zeros((self.objective.classes, 1))
+            return np.zeros((self._classes, 1))
         new = np.bincount(segment.labels, minlength=self.context.classes)
         counts = np.stack([new, self.memory.class_rows(), new + segment.earlier_rows], axis=1)
         drawn, stream = np.hsplit(counts / counts.sum(axis=0), [2])
@@ -240,7 +250,7 @@ class IMLPPlus(Learner):
         """True of the first segment, and of one that will give the memory another class."""
         if not self.segments_seen:
             return True
-        enough = np.bincount(segment.labels, minlength=self.objective.classes) >= FEWEST_ROWS
+        enough = np.bincount(segment.labels, minlength=self._classes) >= FEWEST_ROWS
         old = segment.earlier_rows
         has_room = np.count_nonzero(old) < self.settings["clusters"]
         return bool(has_room and (enough & (old == 0)).any())
@@ -266,9 +276,18 @@ class IMLPPlus(Learner):
     def _indices(self, array: NDArray[Any]) -> Tensor:
         return to_tensor(array, np.int64, self.device)
 
+    def _remembered(self, x: Features, y: Targets) -> tuple[Features, Labels]:
+        """Put scaled rows and their targets into the memory's form."""
+        if not self.context.regression:
+            return x, y
+        column = self.objective.encoded(y) * self._target_weight
+        return np.column_stack([x, column]), np.zeros(len(y), dtype=np.int64)
+
     def _recalled(self, rows: Features, labels: Labels) -> tuple[Tensor, Tensor]:
-        x, truth = self.objective.recalled(rows, labels)
-        return self._tensor(x).T, self._tensor(truth)
+        """Turn rows in the memory's form into the network's inputs and the outputs to learn."""
+        if self.context.regression:
+            return self._tensor(rows[:, :-1]).T, self._tensor(rows[:, -1:].T / self._target_weight)
+        return self._tensor(rows).T, self._tensor(np.arange(self._classes)[:, None] == labels)
 
     def _tensors(self) -> dict[str, Tensor]:
         return {

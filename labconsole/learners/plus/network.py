@@ -1,12 +1,11 @@
-"""The network: piecewise-linear column embeddings, then ReLU layers, with its backward pass.
+"""The network: piecewise-linear column embeddings, then ReLU layers.
 
 Activations are laid out as units x rows. A constant unit in each layer stands in for its biases,
-so that a layer is one matrix to the optimiser. Autograd would cost more than the arithmetic.
+so that a layer is one matrix to the optimiser.
 """
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,12 +24,12 @@ _PREDICTION_ROWS = 256
 
 
 class Weights:
-    """Named views of one flat buffer."""
+    """The weights share one flat buffer, so that their moving average is one operation."""
 
     def __init__(self, flat: Tensor, shapes: list[Shape]) -> None:
         self.flat, self.shapes = flat, shapes
         parts = flat.split([math.prod(shape) for shape in shapes])
-        self.parts = [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
+        self.parts = [part.view(shape).detach() for part, shape in zip(parts, shapes, strict=True)]
         self.gains, self.tables, *self.hidden, self.output = self.parts
 
     def copy(self) -> "Weights":
@@ -38,13 +37,6 @@ class Weights:
 
     def zeros(self) -> "Weights":
         return Weights(torch.zeros_like(self.flat), self.shapes)
-
-
-class Activations(NamedTuple):
-    """What the backward pass needs of the forward one."""
-
-    ramps: Tensor
-    inputs: list[Tensor]  # of each layer
 
 
 def affordable_bins(features: int, bins: int) -> int:
@@ -82,46 +74,17 @@ class EmbeddingNetwork:
         whole = edges.new_full((len(edges), 1, 1), 1 / LIMIT)
         self._slopes = torch.cat([whole, slopes], dim=1)
         self._offsets = torch.cat([whole * 0, -(starts + ends) / 2 * slopes], dim=1)
+        self._constant_unit = torch.zeros(1, dtype=torch.int64, device=edges.device)
 
-    def forward(self, weights: Weights, x: Tensor) -> tuple[Tensor, Activations]:
-        features, rows = x.shape
+    def forward(self, weights: Weights, x: Tensor) -> Tensor:
         ramps = torch.addcmul(self._offsets, x[:, None], self._slopes).clamp_(-1, 1)
-        embedded = x.new_empty(weights.hidden[0].shape[1], rows)
-        embedded[0] = 1
-        torch.bmm(weights.gains * weights.tables, ramps, out=embedded[1:].view(features, -1, rows))
-        inputs = [embedded]
+        embedded = torch.bmm(weights.gains * weights.tables, ramps).flatten(0, 1)
+        units = torch.cat([x.new_ones(1, x.shape[1]), embedded])
         for layer in weights.hidden:
-            units = torch.mm(layer, inputs[-1]).relu_()
-            units[0] = 1
-            inputs.append(units)
-        return torch.mm(weights.output, inputs[-1]), Activations(ramps, inputs)
-
-    def backward(
-        self, weights: Weights, activations: Activations, error: Tensor, into: Weights
-    ) -> None:
-        """Fills `into` with the weights' gradient, from that of the logits."""
-        layers, gradients = weights.parts[2:], into.parts[2:]
-        for index in reversed(range(len(layers))):
-            torch.mm(error, activations.inputs[index].T, out=gradients[index])
-            error = torch.mm(layers[index].T, error)
-            if index:
-                error = torch.ops.aten.threshold_backward(error, activations.inputs[index], 0)
-                error[0] = 0
-        error = error[1:].view(len(activations.ramps), -1, error.shape[1])
-        of_product = torch.bmm(error, activations.ramps.mT)
-        torch.mul(of_product, weights.gains, out=into.tables)
-        torch.sum(of_product * weights.tables, dim=(1, 2), keepdim=True, out=into.gains)
-
-    def differentiable(self, weights: Weights, x: Tensor) -> Tensor:
-        """The logits of `forward`, with nothing done in place, so that autograd can follow."""
-        ramps = torch.addcmul(self._offsets, x[:, None], self._slopes).clamp(-1, 1)
-        constant = x.new_ones(1, x.shape[1])
-        units = torch.bmm(weights.gains * weights.tables, ramps).flatten(0, 1)
-        for layer in weights.hidden:
-            units = (layer @ torch.cat([constant, units])).relu()[1:]
-        return weights.output @ torch.cat([constant, units])
+            units = torch.mm(layer, units).index_fill_(0, self._constant_unit, 1).relu_()
+        return torch.mm(weights.output, units)
 
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
-        """For any number of rows, in blocks that fit the CPU's cache."""
+        """Run any number of rows, in blocks that fit the CPU's cache."""
         blocks = x.split(_PREDICTION_ROWS, dim=1)
-        return torch.cat([self.forward(weights, block.contiguous())[0] for block in blocks], dim=1)
+        return torch.cat([self.forward(weights, block.contiguous()) for block in blocks], dim=1)

@@ -1,6 +1,7 @@
 """SOAP (Vyas et al. 2024): Adam, run in the eigenbasis of each hidden layer's gradients."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -40,12 +41,13 @@ class _Side:
         self.basis.copy_(basis)
 
 
-class Soap:
-    """Moves `weights` by the contents of `gradient`. Without `rotate` it is plain Adam."""
+class Soap(torch.optim.Optimizer):
+    """Each part of `weights` has its own rate. Without `rotate` this is Adam with a warm-up."""
 
     def __init__(self, weights: Weights, rates: Sequence[float], *, rotate: bool) -> None:
-        self.weights, self.rates = weights, rates
-        self.gradient, self._mean, self._mean_square = (weights.zeros() for _ in range(3))
+        pairs = zip(weights.parts, rates, strict=True)
+        super().__init__([{"params": [part.requires_grad_()], "lr": lr} for part, lr in pairs], {})
+        self._gradient, self._mean, self._mean_square = (weights.zeros() for _ in range(3))
         self.steps = 0
 
         def sides(axis: int) -> dict[int, _Side]:
@@ -58,10 +60,13 @@ class Soap:
 
         self._outputs, self._inputs = sides(0), sides(1)
 
-    def step(self) -> None:
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         self.steps += 1
+        for group, copy in zip(self.param_groups, self._gradient.parts, strict=True):
+            copy.copy_(group["params"][0].grad)
         self._track_bases()
-        gradient, mean, mean_square = self.gradient, self._mean, self._mean_square
+        gradient, mean, mean_square = self._gradient, self._mean, self._mean_square
         for part in self._outputs.keys() | self._inputs.keys():
             gradient.parts[part].copy_(self._rotated(part, gradient.parts[part], back=False))
         mean.flat.lerp_(gradient.flat, 1 - _BETA1)
@@ -70,8 +75,13 @@ class Soap:
         torch.add(mean_square.flat, 1e-18, out=direction.flat).rsqrt_().mul_(mean.flat)
         unbiased = (1 - _BETA2**self.steps) ** 0.5 / (1 - _BETA1**self.steps)
         size = unbiased * min(1, self.steps / _WARM_UP_STEPS)
-        for part, (values, rate) in enumerate(zip(self.weights.parts, self.rates, strict=True)):
-            values.sub_(self._rotated(part, direction.parts[part], back=True), alpha=rate * size)
+        for part, group in enumerate(self.param_groups):
+            change = self._rotated(part, direction.parts[part], back=True)
+            group["params"][0].sub_(change, alpha=group["lr"] * size)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy needs the moments and the bases, which the base class would leave out."""
+        return vars(self)
 
     def tensors(self) -> dict[str, Tensor]:
         """What must be kept between steps, besides `steps` and the weights."""
@@ -90,7 +100,7 @@ class Soap:
         for sides in (self._outputs, self._inputs):
             for part, side in sides.items():
                 views = [
-                    each.parts[part] for each in (self.gradient, self._mean, self._mean_square)
+                    each.parts[part] for each in (self._gradient, self._mean, self._mean_square)
                 ]
                 gradient, *moments = views if sides is self._inputs else [each.T for each in views]
                 if observe:

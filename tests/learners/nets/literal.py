@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from labconsole.learners.nets.network import Network
+from labconsole.learners.nets.network import MLPNetwork
 
 
 class LiteralIMLP(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: MLPNetwork) -> None:
         """Copies the weights and the memory of `network`, and shares none of its code."""
         super().__init__()
         assert network.attention is not None

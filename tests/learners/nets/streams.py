@@ -1,6 +1,7 @@
 """Made-up segments, and small learners to feed them to."""
 
 import numpy as np
+import torch
 
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.registry import create_learner
@@ -45,3 +46,11 @@ class Curves(Monitor):
 
     def epoch(self, epoch, train_loss=None, validation_loss=None, validation_score=None):
         self.epochs.append((epoch, train_loss, validation_loss, validation_score))
+
+
+def flatten(tensors):
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
+def held_gradient(learner):
+    return flatten(weight.grad for weight in learner.module.parameters())

@@ -5,10 +5,17 @@ from torch.nn.functional import cross_entropy, kl_div
 
 from labconsole.learners.base import Monitor
 from labconsole.learners.nets.ewc import fisher_diagonal
-from labconsole.learners.nets.flat_adam import flatten
 from labconsole.learners.nets.rehearsal import Reservoir
 from labconsole.learners.nets.tensors import TensorRows
-from tests.learners.nets.streams import NO_ROWS, accuracy, blobs, small, stream
+from tests.learners.nets.streams import (
+    NO_ROWS,
+    accuracy,
+    blobs,
+    flatten,
+    held_gradient,
+    small,
+    stream,
+)
 
 CPU = torch.device("cpu")
 OLD, NEW = (0, 1), (2,)
@@ -83,7 +90,7 @@ def test_agem_removes_just_the_part_of_a_gradient_that_opposes_the_memory(confli
     assert (plain.dot(reference) < 0) == conflicting
     learner.find_gradient(x, y)
     opposed = plain.dot(reference) / reference.dot(reference) * reference
-    torch.testing.assert_close(learner.optimiser.gradient, plain - opposed * conflicting)
+    torch.testing.assert_close(held_gradient(learner), plain - opposed * conflicting)
 
 
 def test_the_fisher_diagonal_is_the_mean_of_each_rows_squared_gradient():
@@ -99,15 +106,15 @@ def test_the_fisher_diagonal_is_the_mean_of_each_rows_squared_gradient():
 def test_ewc_descends_the_loss_plus_its_penalty():
     rows = tensors(blobs(30, 5))
     learner = mid_fit(taught("ewc", OLD, epochs=1, strength=40.0), rows)
-    anchor = learner.optimiser.weights.clone()
+    anchor = flatten(learner.module.parameters())
     for _ in range(3):
         learner.step(*rows)
-    weights = learner.optimiser.weights.clone().requires_grad_()
-    (40 / 2 * (learner.importance * (weights - anchor) ** 2).sum()).backward()
+    weights = flatten(learner.module.parameters()).requires_grad_()
+    (40 / 2 * (flatten(learner.importance) * (weights - anchor) ** 2).sum()).backward()
     assert weights.grad.norm() > 0.01
     expected = flat_gradient(learner.loss(*rows), learner) + weights.grad
     learner.find_gradient(*rows)
-    torch.testing.assert_close(learner.optimiser.gradient, expected)
+    torch.testing.assert_close(held_gradient(learner), expected)
 
 
 def test_ewc_holds_the_weights_that_mattered_and_their_importance_decays():
@@ -116,19 +123,17 @@ def test_ewc_holds_the_weights_that_mattered_and_their_importance_decays():
 
     def weighted_drift(learner):
         drift = flatten(list(learner.module.state_dict().values())) - start
-        return (first.importance * drift**2).sum()
+        return (flatten(first.importance) * drift**2).sum()
 
     held = taught("ewc", OLD, NEW, strength=1e4, decay=0.25)
     assert weighted_drift(held) < weighted_drift(taught("finetune", OLD, NEW)) / 10
     latest = flatten(
         fisher_diagonal(held.module, held.objective, tensors(blobs(100, 1, NEW)), Monitor())
     )
-    torch.testing.assert_close(held.importance, latest + 0.25 * first.importance)
+    torch.testing.assert_close(flatten(held.importance), latest + 0.25 * flatten(first.importance))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_lwf_descends_the_loss_plus_distillation_over_the_old_classes(threads):
-    torch.set_num_threads(threads)
+def test_lwf_descends_the_loss_plus_distillation_over_the_old_classes():
     rows, batch = tensors(blobs(30, 5)), torch.arange(29, 9, -1)
     x, y = rows.x[batch], rows.y[batch]
     learner = mid_fit(taught("lwf", (0, 2), epochs=1, strength=0.7, temperature=3.0), rows)
@@ -139,9 +144,9 @@ def test_lwf_descends_the_loss_plus_distillation_over_the_old_classes(threads):
     distillation = kl_div((logits[:, [0, 2]] / 3).log_softmax(dim=1), old, reduction="batchmean")
     assert distillation > 1e-4
     expected = flat_gradient(cross_entropy(logits, y) + 0.7 * 3**2 * distillation, learner)
-    learner.optimiser.step = lambda: None
+    learner.update_weights = lambda: None
     learner.step_on(rows, batch)
-    torch.testing.assert_close(learner.optimiser.gradient, expected)
+    torch.testing.assert_close(held_gradient(learner), expected)
 
 
 def test_lwf_keeps_its_old_answers_on_the_new_rows():

@@ -4,10 +4,9 @@ import torch
 from scipy.optimize import nnls
 
 from labconsole.learners.base import Context, Monitor, Rows
-from labconsole.learners.nets.flat_adam import flatten
 from labconsole.learners.nets.gem import EpisodicMemory, dual_solution
 from labconsole.learners.registry import create_learner
-from tests.learners.nets.streams import FEATURES, NO_ROWS, blobs, small
+from tests.learners.nets.streams import FEATURES, NO_ROWS, blobs, flatten, held_gradient, small
 
 
 def unrelated(segment, classes, rows=16):
@@ -52,7 +51,7 @@ def test_a_step_is_the_nearest_that_opposes_no_earlier_segment(classes, segments
         batch = learner._tensors(unrelated(segment, classes))
         plain = gradient(learner, *batch)
         learner.find_gradient(*batch)
-        used = learner.optimiser.gradient.double().numpy()
+        used = held_gradient(learner).double().numpy()
         tolerance = 1e-3 * np.linalg.norm(plain)
         most_opposed = max(most_opposed, (directions @ plain < -10 * tolerance).sum())
         assert (directions @ used > -tolerance).all()
@@ -65,7 +64,7 @@ def test_a_gradient_that_opposes_nothing_is_left_alone():
     learner = ready(1, margin=0.5)
     batch = learner.memory.x + 0.01, learner.memory.y
     learner.find_gradient(*batch)
-    np.testing.assert_allclose(learner.optimiser.gradient, gradient(learner, *batch), atol=1e-6)
+    np.testing.assert_allclose(held_gradient(learner), gradient(learner, *batch), atol=1e-6)
 
 
 def test_the_margin_is_the_least_multiplier_and_degenerate_gradients_are_solved():

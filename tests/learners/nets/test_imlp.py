@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, normalize
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.registry import create_learner
 from tests.learners.nets.literal import LiteralIMLP
-from tests.learners.nets.streams import assert_same_state, blobs, small, stream
+from tests.learners.nets.streams import assert_same_state, blobs, flatten, small, stream
 
 
 def remembering(vectors, features=16, classes=3, **settings):
@@ -49,22 +49,15 @@ def assert_same_function(learner, literal, rows):
     loss.backward()
 
     torch.testing.assert_close(learner.module(x), expected, atol=1e-5, rtol=0)
-    learner.loss(x, y).backward()
-    assert_same_gradients(learner.module, literal)
-
     learner.optimiser = learner.make_optimiser()
-    learner.find_gradient(-x, y)  # none of which may linger in the buffers
-    seen = []
-    found = learner.backpropagate(x, y, lambda logits: seen.append(logits) or 0 * logits)
-    torch.testing.assert_close((*seen, found), (expected, loss), atol=1e-5, rtol=0)
+    learner.find_gradient(-x, y)  # none of which may linger in the gradient
+    torch.testing.assert_close(learner.find_gradient(x, y), loss, atol=1e-5, rtol=0)
     assert_same_gradients(learner.module, literal)
 
 
-@pytest.mark.parametrize("threads", [1, 2], ids=["written out", "by autograd, as on CUDA"])
 @pytest.mark.parametrize("vectors", [0, 4, 10])
-def test_the_fast_form_equals_the_literal_one(vectors, threads):
+def test_the_fast_form_equals_the_literal_one(vectors):
     learner, literal = remembering(vectors)
-    torch.set_num_threads(threads)
     assert_same_function(learner, literal, rows=128)
 
 
@@ -81,10 +74,8 @@ def test_it_does_so_at_every_shape(sizes, hidden, depth, temperature, rows):
     assert_same_function(learner, literal, rows)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("vectors", [0, 3])
-def test_training_follows_the_literal_form_under_torchs_own_adam(vectors, threads):
-    torch.set_num_threads(threads)
+def test_training_follows_the_literal_form_under_torchs_own_adam(vectors):
     learner, literal = remembering(vectors, hidden=16, weight_decay=0.01)
     adam = torch.optim.Adam(literal.parameters(), lr=1e-3, weight_decay=0.01)
     learner.optimiser = learner.make_optimiser()
@@ -93,8 +84,8 @@ def test_training_follows_the_literal_form_under_torchs_own_adam(vectors, thread
         x, y = scale * torch.randn(32, 16), torch.randint(3, (32,))
         literal.step(adam, x, y)
         learner.find_gradient(x, y)
-        clipped.add(learner.optimiser.gradient.norm().item() > 1)
-        learner.optimiser.step()
+        clipped.add(flatten(map(gradient_or_zeros, learner.module.parameters())).norm().item() > 1)
+        learner.update_weights()
     assert clipped == {True, False}
     weights = in_the_literal_layout(learner.module, torch.Tensor.detach)
     torch.testing.assert_close(weights, dict(literal.state_dict()), atol=1e-5, rtol=0)

@@ -1,14 +1,11 @@
-"""The hand-written and the autograd gradients, the two forms of Adam, and tiny segments."""
+"""How each network finds its gradients, and segments of one row."""
 
 import numpy as np
 import pytest
-import torch
 
 from labconsole.learners import registry
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.catalogue import deep, lean, networks, plus
-from labconsole.learners.nets import backprop, flat_adam
-from labconsole.learners.plus.network import EmbeddingNetwork
 from labconsole.learners.runtime import implementation_of
 from tests.learners.made_up import FEATURES, accuracy, even, fitted, learn
 
@@ -16,55 +13,19 @@ NETWORKS = (*networks.MODELS, *deep.MODELS, *plus.MODELS, *lean.MODELS)
 
 
 @pytest.mark.parametrize(
-    ("name", "threads", "settings", "implementation"),
+    ("name", "settings", "implementation"),
     [
-        ("imlp", 1, {}, "hand-written"),
-        ("imlp", 2, {}, "autograd"),
-        ("ewc", 1, {"autograd": True}, "autograd"),
-        ("imlp-c", 1, {}, "autograd"),
-        ("resnet", 1, {}, "autograd"),
-        ("imlp-plus", 2, {}, "hand-written"),
-        ("imlp-plus", 1, {"autograd": True}, "autograd"),
-        ("knn", 1, {}, None),
+        ("imlp", {}, "autograd"),
+        ("resnet", {}, "autograd"),
+        ("imlp-plus", {}, "autograd"),
+        ("imlp-lean", {}, "hand-written"),
+        ("imlp-lean", {"autograd": True}, "autograd"),
+        ("knn", {}, None),
     ],
 )
-def test_a_learner_says_how_it_finds_gradients(name, threads, settings, implementation):
-    learner = registry.create_learner(name, Context(FEATURES, 3, threads=threads), settings)
+def test_a_learner_says_how_it_finds_gradients(name, settings, implementation):
+    learner = registry.create_learner(name, Context(FEATURES, 3), settings)
     assert implementation_of(learner) == implementation
-
-
-@pytest.mark.parametrize(
-    ("name", "settings"), [("imlp", {}), ("lwf", {}), ("imlp-plus", {"optimiser": "adam"})]
-)
-def test_the_setting_forces_autograd_and_learns_the_same(monkeypatch, name, settings):
-    def answers(**more):
-        learner = fitted(name, even(90), epochs=2, hidden=16, **settings, **more)
-        return learn(learner, even(90, seed=1)).predict_proba(even(20).x)
-
-    written = answers()
-    monkeypatch.delattr(backprop.Backprop, "find_gradient")
-    monkeypatch.delattr(EmbeddingNetwork, "backward")
-    np.testing.assert_allclose(answers(autograd=True), written, atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("name", "settings"), [("mlp", {}), ("mlp-c", {"use_weight_decay": True, "max_grad_norm": 0.1})]
-)
-@pytest.mark.parametrize("change", ["gone", "other arguments"])
-def test_adam_works_without_torchs_private_kernel(monkeypatch, name, settings, change):
-    def answers():
-        flat_adam._fused_kernel.cache_clear()
-        learner = fitted(name, even(90), epochs=8, hidden=16, learning_rate=0.01, **settings)
-        flat_adam._fused_kernel.cache_clear()
-        return learner.predict_proba(even(20).x)
-
-    fused = answers()
-    for kernel in ("_fused_adam_", "_fused_adamw_"):
-        if change == "gone":
-            monkeypatch.delattr(torch, kernel)
-        else:
-            monkeypatch.setattr(torch, kernel, lambda tensors: None)
-    np.testing.assert_allclose(answers(), fused, atol=1e-5)
 
 
 def one_by_one(rows):

@@ -146,7 +146,7 @@ def test_the_rate_halves_after_five_epochs_without_a_lower_validation_loss():
     learner.optimiser = learner.make_optimiser()
     for epoch, loss in enumerate([3, 3, 3, 2] + [2.5] * 10):
         learner.after_epoch(epoch, ValidationScore(0.5, loss))
-        rates.append(learner.optimiser.learning_rate)
+        rates.append(learner.optimiser.param_groups[0]["lr"])
     assert rates == [1e-4] * 8 + [5e-5] * 5 + [2.5e-5]
 
 

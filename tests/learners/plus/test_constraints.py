@@ -26,7 +26,7 @@ def pickled(learner):
     class Pickler(pickle.Pickler):
         def reducer_override(self, value):  # torch would write a whole buffer for each view of it
             is_tensor = isinstance(value, torch.Tensor)
-            return (np.array, (value.numpy(),)) if is_tensor else NotImplemented
+            return (np.array, (value.detach().numpy(),)) if is_tensor else NotImplemented
 
     Pickler(file := io.BytesIO()).dump(learner)
     return file.getvalue()

@@ -112,7 +112,7 @@ def test_each_epoch_is_reported():
     assert curve.epochs == [*range(6), *range(3)]
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS[0].parameters if name != "autograd"])
+@pytest.mark.parametrize("name", MODELS[0].parameters)
 def test_every_setting_of_the_method_changes_the_answers(name):
     def answers(**settings):
         segments = [blobs([0, 1] * 20 + [2] * 40 * seed, seed, distance=0) for seed in range(2)]

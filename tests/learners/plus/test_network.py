@@ -14,15 +14,16 @@ def drawn(features=12, bins=4, depth=2):
 
 
 @pytest.mark.parametrize(("bins", "depth"), [(4, 2), (0, 1), (2, 3)])
-def test_both_passes_equal_autograds(bins, depth):
+def test_the_network_and_its_gradient_equal_the_plain_form(bins, depth):
     weights, generator = drawn(bins=bins, depth=depth)
     x, error = (torch.randn(n, 20, generator=generator).double() for n in (12, 3))
     edges = torch.linspace(-2, 2, bins + 1).double()
-    network, gradient = EmbeddingNetwork(edges.expand(12, -1)), weights.zeros()
-    logits, activations = network.forward(weights, x)
-    network.backward(weights, activations, error, gradient)
+    plain = weights.copy()
+    for part in (*weights.parts, *plain.parts):
+        part.requires_grad_()
+    logits = EmbeddingNetwork(edges.expand(12, -1)).forward(weights, x)
+    logits.backward(error)
 
-    plain = Weights(weights.flat.clone().requires_grad_(), weights.shapes)
     filled = ((x[:, None] - edges[:-1, None]) / edges.diff()[:, None]).clamp(0, 1)
     ramps = torch.cat([x[:, None] / LIMIT, 2 * filled - 1], dim=1)
     units = (plain.gains * (plain.tables @ ramps)).flatten(0, 1)
@@ -31,7 +32,7 @@ def test_both_passes_equal_autograds(bins, depth):
     expected = plain.output[:, 1:] @ units + plain.output[:, :1]
     expected.backward(error)
     torch.testing.assert_close(logits, expected.detach())
-    torch.testing.assert_close(gradient.flat, plain.flat.grad)
+    torch.testing.assert_close(*([part.grad for part in each.parts] for each in (weights, plain)))
 
 
 def test_unrotated_it_is_adam_with_a_warm_up():
@@ -40,7 +41,8 @@ def test_unrotated_it_is_adam_with_a_warm_up():
     expected, mean, square = weights.flat.clone(), 0, 0
     for step in range(1, 12):
         gradient = torch.randn(len(expected), generator=generator).double()
-        optimiser.gradient.flat.copy_(gradient)
+        for part, grad in zip(weights.parts, Weights(gradient, weights.shapes).parts, strict=True):
+            part.grad = grad
         optimiser.step()
         mean, square = 0.9 * mean + 0.1 * gradient, 0.95 * square + 0.05 * gradient**2
         direction = mean / (1 - 0.9**step) / (square / (1 - 0.95**step)).sqrt()
@@ -56,8 +58,9 @@ def test_rotating_solves_a_problem_of_correlated_inputs_sooner():
         curvature = turn * torch.logspace(0, -4, 8) @ turn.T
         optimiser = Soap(weights, [0.02] * len(weights.parts), rotate=rotate)
         for _ in range(120):
-            optimiser.gradient.flat.zero_()
-            optimiser.gradient.hidden[1].copy_(layer @ curvature)
+            for part in weights.parts:
+                part.grad = torch.zeros_like(part)
+            layer.grad = layer.detach() @ curvature
             optimiser.step()
         return layer.square().sum()
 
