@@ -7,12 +7,19 @@ from functools import partial
 
 from distributed import Client
 
+from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import Ending
+from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
 from labconsole import __version__, text
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster import worker
 from labconsole.experiment.cluster.feeding import feed
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.jobs.job import Job, RunContext, carry_out
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
 from labconsole.experiment.runner.worklist import Worklist
@@ -66,14 +73,13 @@ class Cluster:
         with suppress(OSError):
             self.resources.close()
 
-    def carry_out(
-        self, first: Job, work: Worklist, recorder: Recorder, control: Control, report: Progress
+    def execute(
+        self, first: Job, work: Worklist, recording: Recording, control: Control, report: Progress
     ) -> None:
         """Do this job. If it is a run, also those that wait behind it, side by side."""
         if isinstance(first, SearchJob):
-            ended = self._search(first, recorder, control)
-            if work.finish(first):
-                recorder.emit(ended)
+            self._search(first, recording, control)
+            work.finish(first)
             return
         taken = [first]
 
@@ -90,21 +96,21 @@ class Cluster:
                 self._client, control, next_job, task_for, lambda job: job not in self._cancelled
             ):
                 if work.finish(job):
-                    self._land(job, result, recorder)
+                    self._store(job, result, recording)
         except Cancelled:
             for left in list(work.taken):  # nothing of them was stored, so they still wait
                 work.finish(left)
 
-    def _land(self, job: StreamJob, result: object, recorder: Recorder) -> None:
-        run_id = job.run.run_id
+    def _store(self, job: StreamJob, result: object, recording: Recording) -> None:
+        run_id, recorder = job.run.run_id, recording.recorder
         if result is None:
-            recorder.emit(job.ending(recorder, Status.CANCELLED, began=False))
+            recording.end_run(run_id, 0, Ending(Status.CANCELLED))
         elif isinstance(result, LabError):
             # No fault of the run's, and that worker would take and fail every other as well.
             raise LabError(f"A worker cannot measure: {result} Then go on with --resume.")
         elif not isinstance(result, Shipment):
-            recorder.emit(job.start(recorder, "unknown"))
-            recorder.emit(job.ending(recorder, Status.FAILED, error=str(result)))
+            recording.start_run(run_id, UNKNOWN_DEVICE, job.attempt, job.first_segment)
+            recording.end_run(run_id, job.attempt, Ending(Status.FAILED, str(result)))
         else:
             # Asked again, since a second worker may have joined that machine during the run.
             if result.machine in self._shared_machines() or result.shared:
@@ -118,22 +124,22 @@ class Cluster:
                     recorder.warn("not-saved", str(error), run_id=run_id)
             result.store(recorder)
 
-    def _search(self, job: SearchJob, recorder: Recorder, control: Control) -> RunEnded:
+    def _search(self, job: SearchJob, recording: Recording, control: Control) -> None:
         message = "This search is spread over a cluster, so its joules are unknown."
-        recorder.warn("shared-meter", message, run_id=job.run.run_id)
+        recording.recorder.warn("shared-meter", message, run_id=job.run.run_id)
         devices = self._client.run(worker.device_of_networks, job.plan.device, on_error="ignore")
         on_cuda = set(devices.values()) == {"cuda"}
         # The client only steers, so it needs no GPU of its own.
         steering = replace(job.plan, device="cpu")
         spread = partial(self._spread_trials, job)
-        return carry_out(
-            replace(job, plan=steering, spread=spread, spread_on_cuda=on_cuda), recorder, control
+        execute_job(
+            replace(job, plan=steering, spread=spread, spread_on_cuda=on_cuda), recording, control
         )
 
     def _spread_trials(
         self, job: SearchJob, running: RunContext, next_trial: NextTrial
     ) -> Outcomes:
-        with running.phase(PhaseName.TUNE):
+        with running.run.phase(PhaseName.TUNE):
             for asked, result in feed(
                 self._client,
                 running.control,

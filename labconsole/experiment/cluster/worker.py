@@ -14,13 +14,15 @@ from pathlib import Path
 
 from distributed import get_worker
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import warm_up_once
+from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.recording.recording import Recording
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
-from labconsole.experiment.jobs.job import Job, carry_out, warm_up_once
 from labconsole.experiment.recording.control import GRACE_SECONDS, Control
 from labconsole.experiment.recording.idle import Baselines
-from labconsole.experiment.recording.recording import devices_on_this_machine, open_samplers
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
@@ -89,8 +91,8 @@ def meter_problem(meter: MeterSettings) -> str | None:
     if not _one_at_a_time.acquire(blocking=False):
         return None  # a run has the meter open
     try:
-        for sampler in filter(None, open_samplers(meter, frozenset({"cpu"}))):
-            sampler.close()
+        with closing(Recording()) as recording:
+            recording.open_meters(meter)
     except LabError as error:
         return str(error)
     finally:
@@ -116,17 +118,17 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
         if job.plan.save_models:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
             job = replace(job, plan=replace(job.plan, save_models=folder))
-        with closing(Recorder(sink, lambda _: None)) as recorder:
-            first, second = open_samplers(meter, devices_on_this_machine(job.plan, [job]))
-            recorder.attach(first, meter, environment=describe_environment(), also=second)
+        with closing(Recording(memory=sink, environment=describe_environment())) as recording:
+            recording.open_meters(meter, frozenset({job.device()}))
+            recording.baselines, recorder = _baselines[client], recording.recorder
             if no_cuda := device_warning(job.plan.device, bool(job.run.network)):
                 recorder.warn("cuda", no_cuda, run_id=job.run.run_id)
-            source = recorder.meter[1].source
+            source = recording.meter.source
             try:
-                _baselines[client].take(recorder, job.plan.idle, control.sleep)
+                recording.measure_idle(job.plan.idle, sleep=control.sleep)
             except Cancelled:
                 return None
-            recorder.emit(carry_out(job, recorder, control))
+            execute_job(job, recording, control)
         saved = job.model_file(job.plan.save_models) if job.plan.save_models else None
         model = saved.read_bytes() if saved and saved.exists() else None
     # The client warns once about workers that share a machine, rather than with every run.
@@ -137,8 +139,8 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
 def run_trial(job: Job, trial: Configuration) -> Outcome | None:
     control = _TaskControl()
     with _one_at_a_time:
-        context = job.context(resolve_device(job.plan.device, bool(job.run.network)))
-        warm_up_once(job, context)
+        context = job.context(job.device())
+        warm_up_once(job.spec, context)
         try:
             with limit_threads(context.threads):
                 return try_settings(trial, job.stream, context, control.check)

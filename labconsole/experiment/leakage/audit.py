@@ -10,10 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
 from labconsole import metrics
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import Cancelled
-from labconsole.experiment.jobs.job import Job, RunContext
 from labconsole.experiment.leakage.kept import Census, Kept, copies_in
 from labconsole.experiment.leakage.matching import RowIndex
 from labconsole.experiment.leakage.membership import (
@@ -45,11 +48,11 @@ class Finding(NamedTuple):
 
 def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> None:
     """A failure is a warning, since the run is whole."""
-    recorder, check = running.recorder, running.control.check
+    recorder, check = running.run.recorder, running.control.check
     built_in = is_built_in(job.run.model)
     shuffled = job.stream.summary.order == "shuffled" and not job.plan.data.segment_by
     try:
-        with running.control.measuring(), running.phase(PhaseName.AUDIT, billed=False):
+        with running.control.measuring(), running.run.phase(PhaseName.AUDIT, billed=False):
             if not built_in:
                 seed_globals(running.context.seed, -1 - job.stream.segments)
             found = findings(
@@ -60,9 +63,9 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
     except Exception as error:
         check()
         why = f"Leakage was not measured: {type(error).__name__}: {error}"
-        recorder.warn("not-audited", why, run_id=running.run_id)
+        recorder.warn("not-audited", why, run_id=running.run.run_id)
         return
-    place = (recorder.now_us(), running.run_id, job.attempt)
+    place = (recorder.now_us(), running.run.run_id, job.attempt)
     events = [_event(place, finding) for finding in found]
     scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.LEAKAGE]
     for event in (*events, *scores):

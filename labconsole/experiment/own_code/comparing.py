@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole import text
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.masking import masked_command
 from labconsole.experiment.own_code.rows import Measurement, Series
-from labconsole.experiment.own_code.session import MeasuredRun, MeasuringSession, ProgramFailed
+from labconsole.experiment.own_code.session import MeasuredRun, ProgramFailed, measured_run
 from labconsole.experiment.own_code.shell import Shell
 from labconsole.progress import Progress
 from labconsole.statistics.intervals import is_precise
@@ -31,6 +33,10 @@ class Schedule:
     names: Sequence[str] = ()
     timeout: float | None = None
     show_output: bool = False
+
+    @property
+    def rule(self) -> StoppingRule:
+        return StoppingRule(self.repeats, self.precision, self.max_repeats)
 
     def __post_init__(self) -> None:
         count = len(self.commands)
@@ -61,11 +67,11 @@ class Rounds:
     """`series` holds what was measured so far, also after an interruption and `settle`."""
 
     def __init__(
-        self, session: MeasuringSession, schedule: Schedule, *, first_is_reference: bool
+        self, recording: Recording, schedule: Schedule, *, first_is_reference: bool
     ) -> None:
-        self._session, self._schedule = session, schedule
+        self._recording, self._schedule = recording, schedule
         self._first_is_reference = first_is_reference
-        self._commands = _commands_of(schedule, str(session.path))
+        self._commands = _commands_of(schedule, str(recording.path))
         self.series = [command.series for command in self._commands]
         self._shell = Shell(show_output=schedule.show_output, timeout=schedule.timeout)
 
@@ -74,13 +80,13 @@ class Rounds:
         self._shell.stop()
 
     def run(self, progress: Progress, say: Callable[[str], None]) -> None:
-        schedule = self._schedule
-        most = max(schedule.repeats, schedule.max_repeats if schedule.precision else 0)
+        schedule, rule = self._schedule, self._schedule.rule
+        most, rounds = rule.most_rounds, 0
         gc.freeze()  # or some command would be billed 40 ms for a walk over our libraries
         with closing(self._shell) as shell:
             for index in range(-schedule.warmup, most):
-                if index >= schedule.repeats and not self._too_wide():
-                    return
+                if index >= schedule.repeats and not self._wants_more(index):
+                    break
                 order = self._still_running()
                 if index:  # a session's first run is its reference, for `--against`
                     random.shuffle(order)
@@ -93,17 +99,20 @@ class Rounds:
                     )
                     progress(f"{self._stage(index, most)}: {command.series.name}", done)
                     self._run_once(shell, command, index, say)
-        if schedule.precision:
-            self._give_up(schedule.precision, most)
+                rounds = index + 1
+        self.settle()
+        for command in self._still_running():
+            series = command.series
+            rule.warn_if_unmet(self._recording.recorder, series.name, series.energy, rounds, None)
 
     def settle(self) -> None:
         """Wait for the joules of every run that has ended."""
         for command in self._commands:
             # All are read again, since a meter may mark a run some seconds after its end.
-            costs = (self._session.recorder.energy_of(run.total) for run in command.finished)
+            costs = (self._recording.recorder.energy_of(run.total) for run in command.finished)
             command.series.measurements = [
-                Measurement(cost.joules, cost.seconds, cost.note, run.disturbed)
-                for cost, run in zip(costs, command.finished, strict=True)
+                Measurement(cost.joules, cost.seconds, cost.note, run.others.disturbed)
+                for cost, (run, _) in zip(costs, command.finished, strict=True)
             ]
 
     def _stage(self, index: int, most: int) -> str:
@@ -127,45 +136,31 @@ class Rounds:
             if repeat < 0:
                 shell.run(command.line)
                 return
-            self._session.recorder.commit_before(_UNDISTURBED_SECONDS)
-            with self._session.run(series.name, command.variant, {"repeat": repeat}) as run:
+            self._recording.recorder.commit_before(_UNDISTURBED_SECONDS)
+            with measured_run(self._recording, series.name, command.variant, {"repeat": repeat}) as run:
                 shell.run(command.line)
             command.finished.append(run)
         except ProgramFailed as failure:
             series.error = f"{stage}{failure}"
             if stage:
-                self._session.recorder.warn("failed", f"{series.name} failed ({series.error}).")
+                self._recording.recorder.warn("failed", f"{series.name} failed ({series.error}).")
             words = f" It said: {shell.last_words}" if shell.last_words else ""
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
 
     def _still_running(self) -> list[_Command]:
         """None, once there is nothing left to compare."""
         working = [command for command in self._commands if not command.series.error]
-        if self._session.recorder.failure:
+        if self._recording.recorder.failure:
             return []
         if self._first_is_reference and len(working) < len(self._commands):
             return [] if self.series[0].error or len(working) < 2 else working
         return working
 
-    def _too_wide(self) -> list[Series]:
-        """More rounds cannot help a command that has no joules."""
+    def _wants_more(self, rounds: int) -> bool:
+        """All commands go on while one needs to, so that their runs stay paired."""
         self.settle()
-        precision = self._schedule.precision or 1.0
-        return [
-            command.series
-            for command in self._still_running()
-            if (energy := command.series.energy).mean and not is_precise(energy, precision)
-        ]
-
-    def _give_up(self, precision: float, rounds: int) -> None:
-        for series in self._too_wide():
-            reached = series.energy.precision
-            width = "no interval" if reached is None else f"an interval of ±{reached:.1%}"
-            self._session.recorder.warn(
-                "imprecise",
-                f"Gave up on a precision of {precision * 100:g}% after {rounds} rounds: the energy "
-                f"of {series.name} has {width}. Raise --max-repeats, or close other programs.",
-            )
+        rule, commands = self._schedule.rule, self._still_running()
+        return any(rule.wants_more(command.series.energy, rounds) for command in commands)
 
 
 def _commands_of(schedule: Schedule, session: str) -> list[_Command]:

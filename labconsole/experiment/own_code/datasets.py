@@ -6,11 +6,11 @@ from dataclasses import fields
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.session.writing.recorder import Recorder
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.session import MeasuringSession
 from labconsole.experiment.runner.prepared import add_dataset
 from labconsole.tasks import Targets
 
@@ -52,10 +52,10 @@ def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset
     return Dataset(load_stream(source, DataOptions(**given), split=split))  # type: ignore[arg-type]
 
 
-def store_dataset(session: MeasuringSession, dataset: Dataset | str) -> int:
+def store_dataset(recorder: Recorder, dataset: Dataset | str) -> int:
     """Gives its `dataset_id`. A bare name stands for rows that labconsole has not seen."""
     if isinstance(dataset, Dataset):
-        return add_dataset(session.recorder, _NO_PLAN, dataset.stream)
+        return add_dataset(recorder, _NO_PLAN, dataset.stream)
     summary = Summary(
         name=dataset,
         source="",
@@ -78,4 +78,4 @@ def store_dataset(session: MeasuringSession, dataset: Dataset | str) -> int:
         warnings=(),
     )
     x, y = np.empty((0, 0), np.float32), np.empty(0, np.int64)
-    return add_dataset(session.recorder, _NO_PLAN, Stream(summary, x, y, x, y, y))
+    return add_dataset(recorder, _NO_PLAN, Stream(summary, x, y, x, y, y))

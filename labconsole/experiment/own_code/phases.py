@@ -1,7 +1,7 @@
 """What a phase of the user's code cost."""
 
+from labconsole.experiment.recording.run import ActiveRun
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.session import MeasuringSession
 from labconsole.power.identity import format_joules
 from labconsole.session.events import PhaseEnded
 from labconsole.session.live.costs import Cost
@@ -25,10 +25,10 @@ class MeasuredPhase:
         Any doubt about the joules, such as `under-sampled`.
     """
 
-    def __init__(self, session: MeasuringSession, phase: Phase) -> None:
+    def __init__(self, run: ActiveRun, phase: Phase) -> None:
         self.name = str(phase.started.phase)
-        self.energy_source = session.meter.source
-        self._recorder, self._phase = session.recorder, phase
+        self.energy_source = run.meter.source
+        self._recorder, self._phase = run.recorder, phase
 
     @property
     def seconds(self) -> float:

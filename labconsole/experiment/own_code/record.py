@@ -6,18 +6,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from labconsole.experiment.recording.recording import Recording
 from labconsole.conditions import Value
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
-from labconsole.experiment.own_code.session import MeasuredRun, MeasuringSession, measuring_session
-from labconsole.experiment.own_code.user_run import Run, tag_conditions
+from labconsole.experiment.own_code.session import MeasuredRun, measured_run, measuring_session
+from labconsole.experiment.own_code.user_run import UserRun, tag_conditions
 from labconsole.power.settings import MeterSettings
 
 Tags = Mapping[str, object] | None
 
 
-class Recording(Run):
-    """What `record` yields: the run of the whole block, which can hold further runs.
+class UserRecording(UserRun):
+    """`record` yields this. It is the run of the whole block, and can hold further runs.
 
     Attributes
     ----------
@@ -25,9 +26,9 @@ class Recording(Run):
         The session file.
     """
 
-    def __init__(self, session: MeasuringSession, run: MeasuredRun) -> None:
-        super().__init__(session, run)
-        self.path = session.path
+    def __init__(self, recording: Recording, measured: MeasuredRun) -> None:
+        super().__init__(measured)
+        self.path, self._recording = recording.path, recording
         self._dataset_ids: dict[Dataset | str, int] = {}
         self._one_at_a_time = threading.Lock()
         self._holds_runs = False
@@ -35,7 +36,7 @@ class Recording(Run):
     @property
     def failure(self) -> str | None:
         """Why the recording stopped early, if it did."""
-        return self._session.recorder.failure
+        return self._active.recorder.failure
 
     def dataset(self, source: str | os.PathLike[str], *, split: int = 0, **options: Any) -> Dataset:
         """Load a dataset as `labconsole run` does. `options` are its data options, by keyword."""
@@ -48,7 +49,7 @@ class Recording(Run):
         dataset: Dataset | str | None = None,
         seed: int | None = None,
         tags: Tags = None,
-    ) -> AbstractContextManager[Run]:
+    ) -> AbstractContextManager[UserRun]:
         """Record a block as a run of its own.
 
         Parameters
@@ -56,7 +57,7 @@ class Recording(Run):
         name : str
             Its `model` in `results`. Runs that differ at most in `seed` are averaged in `means`.
         dataset : Dataset or str, optional
-            With what `Recording.dataset` gave, the run is ranked against the built-in models on
+            With what `recording.dataset(...)` gave, the run is ranked against the built-in models on
             that dataset, and like them is billed only for its phases `train` and `infer`. A name
             stands for data of your own: runs that give the same name are ranked together.
         seed : int, optional
@@ -69,7 +70,7 @@ class Recording(Run):
     @contextmanager
     def _run(
         self, name: str, dataset: Dataset | str | None, seed: Any, tags: Tags
-    ) -> Iterator[Run]:
+    ) -> Iterator[UserRun]:
         self._check_open()
         if seed is not None and not (hasattr(seed, "__index__") and abs(seed) < 2**63):
             raise LabError(f"The seed is {seed!r}. Give a whole number.")
@@ -88,13 +89,13 @@ class Recording(Run):
         try:
             if not self._holds_runs:
                 self._holds_runs = True
-                self._session.set_conditions(self.run_id, {"holds_runs": True})
+                self._active.set_conditions({"holds_runs": True})
             if dataset:
                 if dataset not in self._dataset_ids:
-                    self._dataset_ids[dataset] = store_dataset(self._session, dataset)
+                    self._dataset_ids[dataset] = store_dataset(self._active.recorder, dataset)
                 queued["dataset_id"] = self._dataset_ids[dataset]
-            with self._session.run(name, name, conditions, billed=not loaded, **queued) as measured:
-                run = Run(self._session, measured, loaded)
+            with measured_run(self._recording, name, name, conditions, billed=not loaded, **queued) as measured:
+                run = UserRun(measured, loaded)
                 try:
                     yield run
                 finally:
@@ -112,7 +113,7 @@ def record(
     idle: float | None = None,
     tags: Tags = None,
     also: str | None = None,
-) -> AbstractContextManager[Recording]:
+) -> AbstractContextManager[UserRecording]:
     """Record the time and energy of a block of code in a new session.
 
     The whole block is one run. An exception marks it as failed, and is raised again.
@@ -136,7 +137,7 @@ def record(
 
     Returns
     -------
-    context manager of Recording
+    context manager of UserRecording
         It has `phase`, `segment`, `log`, `tag`, `dataset` and `run`, and the file's `path`.
 
     Raises
@@ -162,12 +163,12 @@ def record(
 @contextmanager
 def _recording(
     path: str | None, name: str, meter: MeterSettings, idle: float | None, tags: dict[str, str]
-) -> Iterator[Recording]:
+) -> Iterator[UserRecording]:
     with (
         measuring_session(path, meter, idle) as session,
-        session.run(name, name, tags, commit_first=True) as run,
+        measured_run(session, name, name, tags, commit_first=True) as run,
     ):
-        recording = Recording(session, run)
+        recording = UserRecording(session, run)
         try:
             yield recording
         finally:

@@ -1,121 +1,36 @@
-"""A session for work that is not labconsole's own, and the runs in it."""
+"""These functions set up a `Recording` for users' own programs and Python code."""
 
-import threading
+import subprocess
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
 
-from labconsole.conditions import Value, as_text
+from labconsole.conditions import Value
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.git import git_commit
 from labconsole.experiment.own_code.masking import masked_text
 from labconsole.experiment.plan.plan import check_idle
-from labconsole.experiment.recording.idle import Baselines
-from labconsole.experiment.recording.interference import OtherProcesses, wait_for_gpu
-from labconsole.power.identity import kind_of
-from labconsole.power.opening import open_sampler, open_second
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import ActiveRun, Ending, new_run
 from labconsole.power.readings import MeterInfo
 from labconsole.power.settings import MeterSettings
-from labconsole.session import events
 from labconsole.session.enums import PhaseName, RunKind, Status
+from labconsole.session.events import Event, RecordingFailed
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.environment import gpu_names
 from labconsole.session.writing.pending import Phase
-from labconsole.session.writing.recorder import Recorder
-from labconsole.session.writing.start import start_recording
 
-ATTEMPT = 1  # these runs are never resumed
-# Two threads that start in the same second must not choose the same file name.
-_CHOOSING_A_FILE = threading.Lock()
+_GIT_SECONDS = 5.0
 
 
 class ProgramFailed(Exception):
-    """Fails the run that it is raised in, with this message as the run's error."""
+    """This fails the run that it is raised in. Its message becomes the run's error."""
 
 
-@dataclass
-class MeasuredRun:
-    run_id: int
+class MeasuredRun(NamedTuple):
+    run: ActiveRun
     total: Phase
-    disturbed: bool = False  # known once it has ended
-
-
-class MeasuringSession:
-    def __init__(self, path: Path, recorder: Recorder) -> None:
-        self.path = path
-        self.recorder = recorder
-        self.meter_id, self.meter = recorder.meter
-        self._commit = git_commit()
-        self._blind_spot = _blind_spot(self.meter)
-
-    def set_conditions(self, run_id: int, conditions: Mapping[str, Value]) -> None:
-        for name, value in conditions.items():
-            if value is not None:
-                self.emit(events.ConditionSet, run_id=run_id, name=name, value=as_text(value))
-
-    def emit(self, kind: Callable[..., events.Stored], /, **fields: Any) -> None:
-        self.recorder.emit(kind(t_us=self.recorder.now_us(), **fields))
-
-    @contextmanager
-    def phase(
-        self, name: str, run_id: int, *, billed: bool, segment: int | None = None
-    ) -> Iterator[Phase]:
-        wait_for_gpu()
-        with self.recorder.phase(
-            name,
-            run_id=run_id,
-            attempt=ATTEMPT,
-            segment=segment,
-            billed=billed,
-            metered=self.meter.sees_cpu or self.meter.sees_gpu,
-        ) as phase:
-            yield phase
-            wait_for_gpu()
-
-    @contextmanager
-    def run(
-        self,
-        model: str,
-        variant: str,
-        conditions: Mapping[str, Value] | None = None,
-        *,
-        billed: bool = True,
-        commit_first: bool = False,
-        **queued: Any,
-    ) -> Iterator[MeasuredRun]:
-        """The block is the run's phase `total`. `queued` are further fields of `RunQueued`."""
-        run_id = self.recorder.next_id("run")
-        names = {"uid": uuid4().hex, "kind": RunKind.MEASURE, "model": model, "variant": variant}
-        self.emit(events.RunQueued, run_id=run_id, **names, **queued)
-        self.set_conditions(run_id, {"commit": self._commit, **(conditions or {})})
-        place = {"run_id": run_id, "attempt": ATTEMPT}
-        self.emit(
-            events.RunStarted, **place, first_segment=0, meter_id=self.meter_id, device="unknown"
-        )
-        if self._blind_spot:
-            self.recorder.warn("unseen", self._blind_spot, run_id=run_id)
-        if commit_first:
-            self.recorder.sync()
-        others, run = OtherProcesses(self.recorder), None
-        ended = events.RunEnded(t_us=0, run_id=run_id, attempt=ATTEMPT, status=Status.DONE)
-        try:
-            with others.watching(), self.phase(PhaseName.TOTAL, run_id, billed=billed) as total:
-                run = MeasuredRun(run_id, total)
-                yield run
-        except BaseException as error:
-            ended = _ended_by(error, ended)
-            raise
-        finally:
-            others.warn("this run", run_id)
-            if run and others.disturbed:
-                run.disturbed = True
-                self.set_conditions(run_id, {"disturbed": True})
-            self.recorder.emit(replace(ended, t_us=self.recorder.now_us()))
 
 
 @contextmanager
@@ -126,69 +41,82 @@ def measuring_session(
     say: Callable[[str], None] = lambda _: None,
     check_meter: Callable[[MeterInfo], None] = lambda _: None,
     sleep: Callable[[float], None] = time.sleep,
-) -> Iterator[MeasuringSession]:
-    """Opens the meter and a new file, and takes the idle baseline.
+) -> Iterator[Recording]:
+    """Open the meter and a new file, and measure the idle level.
 
-    `check_meter` may refuse the meter before any file is made. `sleep` waits out the baseline.
+    `check_meter` may refuse the meter before any file is made. `sleep` waits out the idle time.
     """
     check_idle(idle)
-    new_session_path(wanted_path)  # refused before the meter is opened
+    new_session_path(wanted_path)  # A bad path is refused before the meter is opened.
 
-    def listen(event: events.Event) -> None:
-        if isinstance(event, events.RecordingFailed):
+    def listen(event: Event) -> None:
+        if isinstance(event, RecordingFailed):
             say("The recording has stopped, and what follows is not measured.")
 
-    with ExitStack() as stack:
-        sampler = open_sampler(meter, devices=("cpu", "cuda") if gpu_names() else ("cpu",))
-        stack.callback(sampler.close)
-        check_meter(sampler.info)
-        if second := open_second(meter):
-            stack.callback(second.close)
-        with _CHOOSING_A_FILE:
-            path = new_session_path(wanted_path)
-            recorder = start_recording(path, listen)
-        stack.callback(recorder.close)
-        recorder.attach(sampler, meter, also=second)
-        recorder.sync()  # the first samples' commit loads libraries, which no phase should pay for
-        baselines = Baselines()
-        if seconds := baselines.seconds(recorder, idle):
-            say(f"Measuring idle power for {seconds:g} s")
-        baselines.take(recorder, idle, sleep)
+    with closing(Recording(listen)) as recording:
+        recording.open_meters(meter, frozenset(("cpu", "cuda") if gpu_names() else ("cpu",)))
+        check_meter(recording.meter)
+        recording.start_file(wanted_path)
+        recording.recorder.sync()  # The first commit loads libraries, which no phase should pay.
+        recording.measure_idle(idle, say, sleep)
+        recording.shared_conditions["commit"] = _git_commit()
+        yield recording
+    if recording.recorder.failure:
+        raise LabError(recording.recorder.failure)
+
+
+@contextmanager
+def measured_run(
+    recording: Recording,
+    model: str,
+    variant: str,
+    conditions: Mapping[str, Value] | None = None,
+    *,
+    billed: bool = True,
+    commit_first: bool = False,
+    **fields: Any,
+) -> Iterator[MeasuredRun]:
+    """Record the block as a run and as its phase `total`. `fields` are those of `RunQueued`."""
+    queued = new_run(RunKind.MEASURE, model, variant, {}, **fields)
+    with recording.run(recording.queue(queued, conditions or {}).run_id) as run:
         try:
-            yield MeasuringSession(path, recorder)
-        finally:
-            if recorder.forked:
-                stack.pop_all()  # closing the child's copy of a sampler would end the parent's
-    if recorder.failure:
-        raise LabError(recorder.failure)
+            if commit_first:
+                run.recorder.sync()
+            with run.others.watching(), run.phase(PhaseName.TOTAL, billed=billed) as total:
+                yield MeasuredRun(run, total)
+        except (Exception, SystemExit) as error:
+            run.ending = _ending_of(error)
+            raise
 
 
-def _ended_by(error: BaseException, ended: events.RunEnded) -> events.RunEnded:
+def _ending_of(error: Exception | SystemExit) -> Ending:
     if isinstance(error, SystemExit):
-        failed = replace(ended, status=Status.FAILED, error=f"exit status {error.code}")
-        return failed if error.code else ended
+        failed = Ending(Status.FAILED, f"exit status {error.code}")
+        return failed if error.code else Ending(Status.DONE)
     if isinstance(error, ProgramFailed):
-        return replace(ended, status=Status.FAILED, error=str(error))
-    if not isinstance(error, Exception):
-        return replace(ended, status=Status.INTERRUPTED)
-    return replace(
-        ended,
-        status=Status.FAILED,
-        error=masked_text(f"{type(error).__name__}: {error}"),
-        traceback=masked_text("".join(traceback.format_exception(error))),
-    )
+        return Ending(Status.FAILED, str(error))
+    trace = "".join(traceback.format_exception(error))
+    return Ending(Status.FAILED, *map(masked_text, (f"{type(error).__name__}: {error}", trace)))
 
 
-def _blind_spot(meter: MeterInfo) -> str | None:
-    if not kind_of(meter.source).has_readings or (meter.sees_cpu and meter.sees_gpu):
+def _git_commit() -> str | None:
+    """Return the working directory's commit, with `-dirty` if tracked files have changed."""
+    commit = _git("rev-parse", "--verify", "HEAD")
+    if not commit:
         return None
-    if meter.sees_gpu:
-        return f"{meter.source} covers only the GPU: work on a CPU is not in these joules."
-    if not meter.sees_cpu:
-        return (
-            f"No channel of {meter.source} feeds the CPU or a GPU, so the joules are unknown. "
-            "If one feeds the whole machine, say so with --roles CHANNEL=system."
-        )
-    if gpu_names():
-        return f"{meter.source} covers only the CPU: work on a GPU is not in these joules."
-    return None
+    return f"{commit}-dirty" if _git("status", "--porcelain", "--untracked-files=no") else commit
+
+
+def _git(*arguments: str) -> str | None:
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_GIT_SECONDS,
+            check=True,
+        ).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None

@@ -13,7 +13,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.own_code.datasets import Dataset
 from labconsole.experiment.own_code.masking import MASK, is_secret, masked_text
 from labconsole.experiment.own_code.phases import MeasuredPhase
-from labconsole.experiment.own_code.session import ATTEMPT, MeasuredRun, MeasuringSession
+from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.streaming import scoring
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, ScoreLogged, SegmentFinished
@@ -32,8 +32,8 @@ class _OpenSegment:
     sums: Sums | None = None
 
 
-class Run:
-    """What `Recording.run` yields. Its methods may be called from any thread.
+class UserRun:
+    """`recording.run(...)` yields this. Its methods may be called from any thread.
 
     Attributes
     ----------
@@ -43,12 +43,10 @@ class Run:
         The whole block.
     """
 
-    def __init__(
-        self, session: MeasuringSession, run: MeasuredRun, dataset: Dataset | None = None
-    ) -> None:
-        self.run_id = run.run_id
-        self.total = MeasuredPhase(session, run.total)
-        self._session, self._stream = session, dataset.stream if dataset else None
+    def __init__(self, measured: MeasuredRun, dataset: Dataset | None = None) -> None:
+        self.run_id = measured.run.run_id
+        self.total = MeasuredPhase(*measured)
+        self._active, self._stream = measured.run, dataset.stream if dataset else None
         self._lock = threading.Lock()
         self._segment: _OpenSegment | None = None
         self._segments = 0
@@ -81,7 +79,7 @@ class Run:
         # Of data that labconsole has not seen, only the scores tell the task.
         if self._stream is None and not self._is_regression and _REGRESSION_SCORES & given.keys():
             self._is_regression = True
-            self._session.set_conditions(self.run_id, {"task": Regression.name})
+            self._active.set_conditions({"task": Regression.name})
 
     def score(self, probabilities: Any) -> dict[str, float | None]:
         """Score predictions as those of the built-in models are, and store and return the scores.
@@ -119,7 +117,7 @@ class Run:
     def tag(self, tags: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Store names and values that describe the run. Runs whose tags differ are not averaged."""
         self._check_open()
-        self._session.set_conditions(self.run_id, tag_conditions({**(tags or {}), **more}))
+        self._active.set_conditions(tag_conditions({**(tags or {}), **more}))
 
     def _end(self) -> None:
         self._ended = True
@@ -128,7 +126,7 @@ class Run:
                 "A run on a loaded dataset is billed for its phases `train` and `infer`, and this "
                 "one has neither, so it has no joules. Mark them with run.phase()."
             )
-            self._session.recorder.warn("unbilled", message, run_id=self.run_id)
+            self._active.recorder.warn("unbilled", message, run_id=self.run_id)
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[MeasuredPhase]:
@@ -141,8 +139,8 @@ class Run:
             self._billed_any |= billed
             segment = self._segment.number if self._segment else None
         try:
-            with self._session.phase(name, self.run_id, billed=billed, segment=segment) as phase:
-                yield MeasuredPhase(self._session, phase)
+            with self._active.phase(name, segment, billed=billed) as phase:
+                yield MeasuredPhase(self._active, phase)
         finally:
             if billed:
                 self._billing = False
@@ -168,12 +166,11 @@ class Run:
             yield segment.number
         finally:
             self._segment = None
-        place = {"run_id": self.run_id, "attempt": ATTEMPT, "segment": segment.number}
         if segment.sums and stream and (stream.temporal or self._segments == stream.segments):
-            self._session.emit(BlocksSummed, **place, sums=segment.sums.to_json())
-        self._session.emit(
+            self._active.emit(BlocksSummed, segment=segment.number, sums=segment.sums.to_json())
+        self._active.emit(
             SegmentFinished,
-            **place,
+            segment=segment.number,
             train_rows=train_rows,
             validation_rows=0,
             epochs=None,
@@ -186,12 +183,10 @@ class Run:
             segment.scores.update(scores)
             return
         for name, value in scores.items():
-            self._session.emit(
-                ScoreLogged, run_id=self.run_id, attempt=ATTEMPT, name=name, value=value
-            )
+            self._active.emit(ScoreLogged, name=name, value=value)
 
     def _check_open(self) -> None:
-        if self._session.recorder.forked:
+        if self._active.recorder.forked:
             raise LabError(
                 "A forked process cannot write to its parent's recording. Mark the phase in the "
                 "parent, around the child's work, which is counted there."

@@ -29,13 +29,6 @@ class Policy:
     retrain: str = Trigger.ALWAYS.value
     history: str = ALL_HISTORY
 
-    @classmethod
-    def from_conditions(cls, conditions: Mapping[str, str]) -> "Policy":
-        return cls(
-            parse_retrain(conditions.get("retrain") or cls.retrain),
-            parse_history(conditions.get("history") or cls.history),
-        )
-
     @property
     def trigger(self) -> Trigger:
         return Trigger(self.retrain.partition(":")[0])

@@ -1,1 +1,1 @@
-"""A recording gives every kind of run its meter, its phases and its repeats."""
+"""One `Recording` measures every kind of run: models, searches and users' own code."""

@@ -1,4 +1,4 @@
-"""Idle baselines, from which net energy follows."""
+"""The idle level is measured between runs, and net energy follows from it."""
 
 import time
 from collections.abc import Callable
@@ -14,10 +14,11 @@ _DRIFT = 0.05
 
 
 class Baselines:
-    """Takes a long idle first and short ones after, and warns when the level moves."""
+    """The first idle measurement is long and later ones are short. A moved level is warned of."""
 
     def __init__(self, watts: float | None = None) -> None:
         self.watts = watts  # the latest level
+        self.dataset: object = None  # the dataset before which it was measured
 
     def seconds(self, recorder: Recorder, wanted: float | None) -> float:
         kind = kind_of(recorder.meter[1].source)

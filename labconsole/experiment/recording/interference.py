@@ -1,4 +1,4 @@
-"""Notices what makes a measurement doubtful: other work on the machine, and what a meter misses."""
+"""Other processes can raise a run's time and energy, so their CPU time is watched."""
 
 import sys
 import time
@@ -19,7 +19,7 @@ _BUSY_CORES = 0.25
 
 
 class OtherProcesses:
-    """Adds up the CPU time that the rest of the machine used during some stretches."""
+    """This adds up the CPU time that the rest of the machine uses while it is watching."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -53,25 +53,3 @@ class OtherProcesses:
         machine = psutil.cpu_times()
         ours = work_seconds() + self._recorder.sampler_cpu_seconds()
         return machine.user + machine.nice + machine.system - ours
-
-
-def wait_for_gpu() -> None:
-    """If the caller's own code uses CUDA through torch, its queued work ends before the edge."""
-    cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    if cuda and cuda.is_initialized():
-        cuda.synchronize()
-
-
-def sees(meter: MeterInfo, device: str) -> bool:
-    return meter.sees_gpu if device == "cuda" else meter.sees_cpu
-
-
-def blind_spot(meter: MeterInfo, device: str) -> str | None:
-    """Why a run on this device gets no joules from this meter, if so."""
-    if not kind_of(meter.source).has_readings or sees(meter, device):
-        return None
-    part, fix = ("GPU", ", or --device cpu") if device == "cuda" else ("CPU", "")
-    return (
-        f"This run is on the {part}, which {meter.source} cannot see, so its joules are unknown. "
-        f"Use a meter that can (`labconsole meter` lists them){fix}."
-    )

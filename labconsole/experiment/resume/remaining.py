@@ -11,6 +11,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from labconsole.experiment.runner.repeats import stopping_rule
+from labconsole.experiment.recording.stopping import GAVE_UP
+from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.conditions import measuring_key
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
@@ -22,7 +25,6 @@ from labconsole.experiment.resume.extending import models_to_add, prepare_additi
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.stored import StoredSession, read_session
 from labconsole.experiment.runner.prepared import Prepared
-from labconsole.experiment.runner.repeats import GAVE_UP, is_settled
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import resolve_device
@@ -31,7 +33,7 @@ from labconsole.power.specs import spec_to_resume
 from labconsole.progress import Progress
 from labconsole.session.enums import RunKind, Status
 from labconsole.session.events import RunQueued, Warned
-from labconsole.statistics.intervals import Sample
+from labconsole.statistics.intervals import Sample, cost_interval
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Remainder:
                 "host": socket.gethostname(),
                 "energy_source": source,
                 "meter_settings": job.plan.meter.unusual(source),
-                "device": resolve_device(job.plan.device, bool(job.run.network)),
+                "device": job.device(),
             }
             edited = then["code"] not in (None, code)
             if job.plan.cluster or edited or measuring_key(then) != measuring_key(now):
@@ -67,7 +69,9 @@ class Remainder:
 
 def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
     stored = read_session(path)
-    wanted = {Status.QUEUED, Status.INTERRUPTED, *[Status.FAILED] * overrides.retry_failed}
+    wanted = {Status.QUEUED, Status.INTERRUPTED}
+    if overrides.retry_failed:
+        wanted.add(Status.FAILED)
     left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
     added, notes = models_to_add(stored, overrides)
     imprecise = [run for run in _imprecise(stored) if run not in left]
@@ -86,12 +90,12 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     def job_of(run: RunQueued) -> StreamJob:
         dataset, row = stored.dataset_of(run), stored.rows[run.run_id]
         done = stored.finished.get(run.run_id, []) if row["status"] == Status.INTERRUPTED else []
+        plan = plan_of(dataset.plan_id)
         return StreamJob(
             run=run,
-            plan=plan_of(dataset.plan_id),
+            spec=RunSpec.from_stored(run, stored.conditions[run.run_id], plan.decision),
+            plan=plan,
             stream=stream_of(dataset.dataset_id),
-            changed=differences(json.loads(run.settings), defaults_of(run.model)),
-            conditions=dict(stored.conditions[run.run_id]),
             attempt=row["attempts"] + 1,
             first_segment=len(done),
             earlier=done,
@@ -113,18 +117,18 @@ def _imprecise(stored: StoredSession) -> list[RunQueued]:
         if run.kind == RunKind.STREAM:
             dataset = stored.dataset_of(run)
             series[dataset.plan_id, dataset.source, run.variant].append(run)
-    found = []
+    imprecise = []
     for (plan_id, *_), runs in series.items():
-        precision = stored.plans[plan_id].precision
+        rule = stopping_rule(stored.plans[plan_id])
         rows = [stored.rows[run.run_id] for run in runs]
         statuses = {row["status"] for row in rows}
-        if not precision or statuses & {Status.FAILED, Status.CANCELLED}:
+        if not rule.precision or statuses & {Status.FAILED, Status.CANCELLED}:
             continue
         samples = (Sample(row["joules"], row["seed"], row["split"]) for row in rows)
-        settled = statuses == {Status.DONE} and is_settled(samples, precision)
+        settled = statuses == {Status.DONE} and rule.is_met(cost_interval(samples))
         if not settled and not any(run.run_id in gave_up for run in runs):
-            found += runs
-    return found
+            imprecise += runs
+    return imprecise
 
 
 def _check_resumable(path: Path, run: RunQueued, overrides: ResumeOverrides) -> None:

@@ -1,21 +1,21 @@
-"""What a session holds that going on with it needs."""
+"""A resume reads the stored state of a session through `read_session`."""
 
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.data.loading import load_stream
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import data_options_for
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.experiment.resume.progress import FinishedSegment, finished_segments
 from labconsole.progress import Progress
 from labconsole.session.events import ConditionSet, DatasetAdded, RunQueued, Stored
 from labconsole.session.reading.playback import read_events
-from labconsole.session.reading.reader import open_sessions
+from labconsole.session.reading.reader import Sessions, open_sessions
 from labconsole.session.writing.start import Bookmark, bookmark_of
 
 
@@ -43,7 +43,7 @@ class StoredSession:
         return dataset
 
     def load(self, dataset: DatasetAdded, progress: Progress) -> Stream:
-        """The dataset's stream again, if it is still the same."""
+        """Load the dataset's stream again, and refuse it if it has changed."""
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
         progress(f"Loading {dataset.dataset}", None)
@@ -76,7 +76,7 @@ def read_session(path: Path) -> StoredSession:
             "SELECT energy_source, arg_max(idle_watts, t_start) FROM phases "
             "WHERE idle_watts IS NOT NULL GROUP BY energy_source"
         ).rows
-        finished, bookmark = finished_segments(sessions), bookmark_of(sessions, events)
+        finished, bookmark = _finished_segments(sessions), bookmark_of(sessions, events)
     conditions: dict[int, dict[str, str]] = {row["run_id"]: {} for row in rows}
     for event in events:
         if isinstance(event, ConditionSet) and event.run_id in conditions:
@@ -94,6 +94,19 @@ def read_session(path: Path) -> StoredSession:
         last_source=last_source,
         idle_watts=dict(idle),
     )
+
+
+def _finished_segments(sessions: Sessions) -> dict[int, list[FinishedSegment]]:
+    """Return the segments that each interrupted run has finished."""
+    rows = sessions.query(
+        "SELECT run_id, s.retrained, s.retention "
+        "FROM segment_scores AS s JOIN segments USING (run_id, attempt, segment) "
+        "JOIN queue USING (run_id) WHERE status = 'interrupted' ORDER BY run_id, segment"
+    ).rows
+    finished: dict[int, list[FinishedSegment]] = {}
+    for run_id, retrained, retention in rows:
+        finished.setdefault(run_id, []).append(FinishedSegment(retrained, retention))
+    return finished
 
 
 def _plan(path: Path, text: str | None) -> Plan:

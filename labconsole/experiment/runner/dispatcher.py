@@ -1,4 +1,4 @@
-"""The worker thread, which takes jobs off the queue and runs them here or on a cluster."""
+"""The worker thread takes jobs off the queue, and runs them here or on a cluster."""
 
 import logging
 import threading
@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import Ending
+from labconsole.experiment.runner.repeats import ExtraRounds
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.jobs.job import Job, carry_out
 from labconsole.experiment.recording.control import Control
-from labconsole.experiment.recording.recording import MeterSession
-from labconsole.experiment.runner.repeats import Precision
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.job import StreamJob
@@ -25,11 +27,11 @@ _logger = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, metering: MeterSession, control: Control, listener: Listener) -> None:
+    def __init__(self, recording: Recording, control: Control, listener: Listener) -> None:
         self.cluster: Cluster | None = None
-        self.precision = Precision()
+        self.extra_rounds = ExtraRounds()
         self.closed = False
-        self._metering, self._control, self._listener = metering, control, listener
+        self._recording, self._control, self._listener = recording, control, listener
         self._work = Worklist()
         self._worker: threading.Thread | None = None
 
@@ -41,10 +43,10 @@ class Dispatcher:
         with self._work.lock:
             if self.closed:
                 return
-            self.precision.follow(jobs)
+            self.extra_rounds.follow(jobs)
             self._work.add(jobs)
             if self._worker is None:
-                self._worker = threading.Thread(target=self._work_off, name="runner", daemon=True)
+                self._worker = threading.Thread(target=self._drain_queue, name="runner", daemon=True)
                 self._worker.start()
 
     def skip(self, run_id: int | None = None) -> None:
@@ -61,18 +63,18 @@ class Dispatcher:
 
     def cancel_all(self) -> None:
         with self._work.lock:
-            self.precision.forget()
+            self.extra_rounds.forget()
             self._cancel_waiting()
             self.skip()
 
     def interrupt(self) -> None:
-        """Stops everything, and leaves it all resumable."""
+        """Stop every run, and leave them resumable."""
         self._work.waiting = []
-        self.precision.forget()
+        self.extra_rounds.forget()
         self._control.stop(Status.INTERRUPTED)
 
     def close(self, timeout: float) -> bool:
-        """False if a fit would not stop in time."""
+        """Return False if a fit would not stop in time."""
         with self._work.lock:
             self.closed, worker = True, self._worker
             self.interrupt()
@@ -81,21 +83,20 @@ class Dispatcher:
         self._end_taken()
         return not (worker and worker.is_alive())
 
-    def report(self, message: str, fraction: float | None) -> None:
+    def report(self, message: str, fraction: float | None = None) -> None:
         self._listener(Activity(message, fraction))
 
     @property
     def _recorder(self) -> Recorder:
-        assert self._metering.recorder
-        return self._metering.recorder
+        return self._recording.recorder
 
-    def _work_off(self) -> None:
+    def _drain_queue(self) -> None:
         while True:
             try:
                 if (job := self._next_job()) is None:
                     return
-                self._do(job)
-            except Exception as error:  # no fault of the model's, so the run stays resumable
+                self._execute(job)
+            except Exception as error:  # The model is not at fault, so the run stays resumable.
                 _logger.debug("The runner stopped", exc_info=True)
                 unexpected = f"The runner stopped: {error!r}. Resume to go on."
                 self._listener(
@@ -107,53 +108,49 @@ class Dispatcher:
     def _next_job(self) -> Job | None:
         with self._work.lock:
             if not (self._work.waiting or self.closed or self._recorder.failure):
-                self._work.add(self.precision.next_round(self._recorder))
+                self._work.add(self.extra_rounds.next_round(self._recording))
             if job := self._work.take():
                 self._control.stop(None)
                 return job
             if not self.closed:
                 self._recorder.sync()
-            self._worker = self._metering.idled_for = None
+            self._worker = self._recording.baselines.dataset = None
             self._listener(QueueEmptied())
             return None
 
-    def _do(self, job: Job) -> None:
+    def _execute(self, job: Job) -> None:
+        recording, control = self._recording, self._control
         if self.cluster and job.plan.cluster:
-            self.cluster.carry_out(job, self._work, self._recorder, self._control, self.report)
+            self.cluster.execute(job, self._work, recording, control, self.report)
             return
         checkpoints = None
-        if isinstance(job, StreamJob) and self._metering.file:
-            checkpoints = job.checkpoints = Checkpoints(self._metering.file, job.run)
+        if isinstance(job, StreamJob) and recording.absolute_path:
+            checkpoints = job.checkpoints = Checkpoints(recording.absolute_path, job.run)
         with suppress(Cancelled):
-            self._idle_before(job)
-        if self._control.stopped_as:
-            ended = job.ending(self._recorder, self._control.stopped_as, began=False)
-        else:
-            ended = carry_out(job, self._recorder, self._control)
-        self._end(job, ended)
-        if checkpoints and ended.status != Status.INTERRUPTED:
+            self._measure_idle_before(job)
+        if (status := control.stopped_as) is None:
+            status = execute_job(job, recording, control)
+        elif status != Status.INTERRUPTED:
+            recording.end_run(job.run.run_id, 0, Ending(status))
+        self._work.finish(job)
+        if checkpoints and status != Status.INTERRUPTED:
             self._recorder.sync()
             if not self._recorder.failure:
                 checkpoints.clear()
 
-    def _idle_before(self, job: Job) -> None:
-        metering = self._metering
-        if metering.idled_for != (dataset := (id(job.plan), job.stream.summary.source)):
+    def _measure_idle_before(self, job: Job) -> None:
+        """Measure it once for each dataset of each plan."""
+        recording, dataset = self._recording, (id(job.plan), job.stream.summary.source)
+        if recording.baselines.dataset != dataset:
             with self._control.measuring():
-                if seconds := metering.baselines.seconds(self._recorder, job.plan.idle):
-                    self.report(f"Measuring idle power for {seconds:g} s", None)
-                metering.baselines.take(self._recorder, job.plan.idle, self._control.sleep)
-            metering.idled_for = dataset
-
-    def _end(self, job: Job, ended: RunEnded) -> None:
-        never_began = ended.attempt == 0 and ended.status == Status.INTERRUPTED
-        if self._work.finish(job) and not never_began:
-            self._recorder.emit(ended)
+                recording.measure_idle(job.plan.idle, self.report, self._control.sleep)
+            recording.baselines.dataset = dataset
 
     def _end_taken(self) -> None:
         for job in list(self._work.taken):
-            self._end(job, job.ending(self._recorder, Status.INTERRUPTED))
+            if self._work.finish(job):
+                self._recording.end_run(job.run.run_id, job.attempt, Ending(Status.INTERRUPTED))
 
     def _cancel_waiting(self, run_id: int | None = None) -> None:
         for job in self._work.withdraw(run_id):
-            self._recorder.emit(job.ending(self._recorder, Status.CANCELLED, began=False))
+            self._recording.end_run(job.run.run_id, 0, Ending(Status.CANCELLED))

@@ -1,10 +1,11 @@
-"""A checked plan with its jobs, and how they enter a session."""
+"""A `Prepared` is a checked plan with its jobs, ready to be stored in a session."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from labconsole.experiment.recording.recording import Recording
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
@@ -19,9 +20,11 @@ class Prepared:
     streams: list[Stream]
     jobs: Sequence[Job]
     notices: Sequence[tuple[str, str]] = ()  # the kind and message of what is known beforehand
+    duplicates: int = 0  # how many jobs were left out because the session has them already
 
-    def record(self, recorder: Recorder) -> None:
+    def record(self, recording: Recording) -> None:
         """Store the plan, its datasets and its queue, which gives each run its number."""
+        recorder = recording.recorder
         plan_id = recorder.next_id("plan")
         toml = plan_to_toml(self._repeatable())
         recorder.emit(PlanAdded(t_us=recorder.now_us(), plan_id=plan_id, plan=toml))
@@ -29,10 +32,10 @@ class Prepared:
         for kind, message in self.notices:
             recorder.warn(kind, message)
         for job in self.jobs:
-            job.enqueue(recorder, dataset_ids[job.stream])
+            job.enqueue(recording, dataset_ids[job.stream])
 
     def _repeatable(self) -> Plan:
-        """The plan as it runs from any folder."""
+        """Return the plan with absolute paths, so that it runs from any folder."""
         plan, summaries = self.plan, [stream.summary for stream in self.streams]
         labels = plan.data.labels and str(Path(plan.data.labels).expanduser().absolute())
         return replace(

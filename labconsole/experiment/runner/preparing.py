@@ -1,11 +1,12 @@
-"""Turns a plan into its jobs. Nothing is written until all of it has passed."""
+"""`prepare` turns a plan into its jobs. It writes nothing, so a bad plan changes nothing."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.experiment.recording.run import new_run
 from labconsole.data.streams.stream import Stream
-from labconsole.experiment.jobs.job import unnumbered_run
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.suitability import check_model, suited
@@ -33,7 +34,7 @@ def prepare_on(
     streams: list[Stream],
     named: Collection[str] | None = None,
 ) -> Prepared:
-    """For streams that are loaded already, in which a dataset's splits follow each other.
+    """Prepare the jobs for loaded streams, in which a dataset's splits follow each other.
 
     `named` is the models and groups as the user gave them, where the plan no longer has those.
     """
@@ -47,17 +48,17 @@ def prepare_on(
             check_model(variant.model, stream, variant.policy, plan.delay)
         notices += [("left-out", left_out)] if left_out else []
         jobs += with_repeats(_first_round(plan, kept, splits))
-    if not plan.cluster:  # whose workers load their own
-        _load_weights(plan, jobs)
+    if not plan.cluster:  # A cluster's workers load the weights themselves.
+        _load_weights(jobs)
     return Prepared(plan, streams, jobs, notices)
 
 
-def _load_weights(plan: Plan, jobs: Sequence[StreamJob]) -> None:
-    """Now, so that a missing file refuses the plan and does not fail a run hours later."""
+def _load_weights(jobs: Sequence[StreamJob]) -> None:
+    """Load them now, so that a missing file refuses the plan instead of failing a later run."""
     for job in {(j.run.model, j.run.settings, j.stream.summary.task): j for j in jobs}.values():
         if (info := imported_info(job.run.model)).pretrained:
-            device = resolve_device(plan.device, info.network)
-            load_weights(info.name, job.changed, job.stream.summary.task, device)
+            device = job.device()
+            load_weights(info.name, job.spec.changed, job.stream.summary.task, device)
 
 
 def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) -> list[StreamJob]:
@@ -68,9 +69,9 @@ def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) 
         first = turn % len(variants)
         jobs += [_job(plan, stream, each, seed) for each in (*variants[first:], *variants[:first])]
     # No model is judged on rows that tuned any of them.
-    if scored_from := max(int(job.conditions.get("scored_from", 0)) for job in jobs):
-        for job in jobs:
-            job.conditions["scored_from"] = str(scored_from)
+    scored_from = max(job.spec.scored_from for job in jobs)
+    for job in jobs:
+        job.spec = replace(job.spec, scored_from=scored_from)
     return jobs
 
 
@@ -80,7 +81,7 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
     base = defaults | (tuned.settings if tuned else {})
     variant = replace(variant, chosen=(tuned.fixed if tuned else {}) | variant.chosen)
     settings = base | variant.chosen
-    run = unnumbered_run(
+    run = new_run(
         RunKind.STREAM,
         variant.model,
         variant.name(base, tuned=tuned is not None and not info.tuned_from),
@@ -94,16 +95,17 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
     )
     scored_from = max(plan.score_from, tuned.scored_from if tuned else 0)
     check_scorable(stream, plan.delay, scored_from)
-    given = {"delay": plan.delay, "scored_from": scored_from, "code": info.code}
-    conditions = {name: str(value) for name, value in given.items() if value}
-    return StreamJob(
-        run=run,
-        plan=plan,
-        stream=stream,
+    spec = RunSpec(
+        model=variant.model,
         changed=differences(settings, defaults),
-        conditions=conditions | (variant.policy.conditions() if variant.policy else {}),
-        tuning_doubt=tuned.doubt if tuned else None,
+        decision=plan.decision,
+        policy=variant.policy,
+        delay=plan.delay,
+        scored_from=scored_from,
+        code=info.code,
     )
+    warning = tuned.warning if tuned else None
+    return StreamJob(run=run, spec=spec, plan=plan, stream=stream, tuning_warning=warning)
 
 
 def _notices(

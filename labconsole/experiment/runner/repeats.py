@@ -1,4 +1,4 @@
-"""Measures runs again, in shuffled rounds: `--repeats` times, and on until `--precision` is met."""
+"""These functions repeat jobs in shuffled rounds, for `--repeats` and for `--precision`."""
 
 import random
 import uuid
@@ -6,23 +6,27 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from labconsole import text
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.session.enums import Status
 from labconsole.session.writing.recorder import Recorder
-from labconsole.statistics.intervals import Interval, Sample, cost_interval, is_precise
+from labconsole.statistics.intervals import Sample, cost_interval
 
-GAVE_UP = "precision"  # the kind of its warning
+
+def stopping_rule(plan: Plan) -> StoppingRule:
+    return StoppingRule(plan.repeats, plan.precision, plan.max_repeats)
 
 
 def with_repeats(first: Sequence[StreamJob]) -> list[StreamJob]:
-    """One dataset's first round, followed by the others that `--repeats` asks for."""
+    """Return one dataset's first round, followed by the others that `--repeats` asks for."""
     later = range(1, first[0].plan.repeats)
-    return [*first, *(job for n in later for job in _shuffled(_again(j, n) for j in first))]
+    return [*first, *(job for n in later for job in _shuffled(_repeated(j, n) for j in first))]
 
 
-class Precision:
-    """Adds rounds for the variants whose energy is not yet known as well as their plan asks."""
+class ExtraRounds:
+    """This adds rounds for the variants whose energy is less precise than their plan asks."""
 
     def __init__(self) -> None:
         self._series: dict[tuple[object, ...], list[StreamJob]] = defaultdict(list)
@@ -35,75 +39,52 @@ class Precision:
     def forget(self) -> None:
         self._series.clear()
 
-    def next_round(self, recorder: Recorder) -> list[StreamJob]:
-        """Queues it for one dataset. Every run that is followed must have ended."""
+    def next_round(self, recording: Recording) -> list[StreamJob]:
+        """Queue the next round of one dataset. Every run that is followed must have ended."""
         wanted: list[StreamJob] = []
         for key, jobs in list(self._series.items()):
             if wanted and wanted[0].stream.summary.source != jobs[0].stream.summary.source:
                 continue
-            if _wants_more(jobs, recorder):
-                repeat = max(job.repeat for job in jobs) + 1
-                wanted += [_again(job, repeat) for job in jobs if not job.repeat]
+            rounds = max(job.spec.repeat for job in jobs) + 1
+            if _wants_more(jobs, rounds, recording.recorder):
+                wanted += [_repeated(job, rounds) for job in jobs if not job.spec.repeat]
             else:
                 del self._series[key]
         wanted = _shuffled(wanted)
         for job in wanted:
-            job.enqueue(recorder, job.run.dataset_id or 0)
-        if wanted:  # listeners hear of a queued run once it is on disk, and of its start at once
-            recorder.sync()
+            job.enqueue(recording, job.run.dataset_id)
+        if wanted:  # Listeners hear of a queued run once it is on disk, but of its start at once.
+            recording.recorder.sync()
         self.follow(wanted)
         return wanted
 
 
-def is_settled(samples: Iterable[Sample], precision: float) -> bool:
-    return is_precise(cost_interval(samples), precision)
-
-
-def _wants_more(jobs: list[StreamJob], recorder: Recorder) -> bool:
-    plan, last = jobs[0].plan, jobs[-1].run
+def _wants_more(jobs: list[StreamJob], rounds: int, recorder: Recorder) -> bool:
+    rule, last = stopping_rule(jobs[0].plan), jobs[-1].run
     runs = [recorder.totals(job.run.run_id) for job in jobs]
-    if not plan.precision or any(run.status != Status.DONE for run in runs):
+    if any(run.status != Status.DONE for run in runs):
         return False
-    interval = cost_interval(
+    energy = cost_interval(
         Sample(run.cost.joules, job.run.seed, job.stream.summary.split)
         for job, run in zip(jobs, runs, strict=True)
     )
-    if is_precise(interval, plan.precision):
-        return False
-    repeats = max(job.repeat for job in jobs) + 1
-    if interval.mean is not None and repeats < plan.max_repeats:
+    if rule.wants_more(energy, rounds):
         return True
-    recorder.warn(GAVE_UP, _gave_up(interval, plan.precision, repeats), run_id=last.run_id)
+    rule.warn_if_unmet(recorder, last.variant, energy, rounds, last.run_id)
     return False
 
 
-def _gave_up(interval: Interval, precision: float, repeats: int) -> str:
-    asked = f"--precision {precision * 100:g}%"
-    if interval.mean is None:
-        return f"{asked} cannot be reached, since these runs have no joules."
-    reached = "unknown" if interval.precision is None else f"±{interval.precision:.1%}"
-    return (
-        f"{asked} was not reached in {text.plural(repeats, 'repeat')}: the energy's interval is "
-        f"{reached}. Raise --max-repeats, quieten the machine, or, if seeds or splits differ in "
-        "cost, give more of them."
-    )
-
-
-def _again(first: StreamJob, repeat: int) -> StreamJob:
-    return replace(
-        first,
+def _repeated(first: StreamJob, repeat: int) -> StreamJob:
+    return StreamJob(
         run=replace(first.run, uid=uuid.uuid4().hex),
-        conditions=first.conditions | {"repeat": str(repeat), "disturbed": ""},
-        attempt=1,
-        first_segment=0,
-        earlier=[],
-        checkpoints=None,
-        tuning_doubt=None,
+        spec=replace(first.spec, repeat=repeat),
+        plan=first.plan,
+        stream=first.stream,
     )
 
 
 def _shuffled(jobs: Iterable[StreamJob]) -> list[StreamJob]:
-    """In an order that depends on the round alone, so that a plan is the same each time."""
+    """The order depends on the round alone, so that a plan runs the same way each time."""
     ordered = list(jobs)
-    random.Random(max((job.repeat for job in ordered), default=0)).shuffle(ordered)
+    random.Random(max((job.spec.repeat for job in ordered), default=0)).shuffle(ordered)
     return ordered

@@ -1,4 +1,4 @@
-"""Takes plans and resumes, opens their meter and session, and hands their runs to the worker."""
+"""The runner takes plans and resumes, opens their recording, and hands their jobs to the worker."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from labconsole.experiment.jobs.job import Job, devices_of
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import Ending
+from labconsole.power.identity import NO_METER
 from labconsole.errors import LabError
-from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
-from labconsole.experiment.recording.recording import MeterSession, devices_of, local_meter
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder, remainder_of
 from labconsole.experiment.runner.dispatcher import Dispatcher
@@ -23,7 +25,7 @@ from labconsole.session.enums import Status
 from labconsole.session.events import Event, RecordingFailed
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.recorder import Listener, Recorder
-from labconsole.session.writing.start import continue_recording, start_recording
+from labconsole.session.writing.start import MemorySink, continue_recording
 
 
 class Runner:
@@ -32,16 +34,16 @@ class Runner:
     def __init__(self, listener: Listener, *, watched: bool = False) -> None:
         """`watched` is for a listener that draws the samples, and so needs them promptly."""
         self._listener = listener
-        self._metering = MeterSession(self._relay, watched=watched)
+        self._recording = Recording(self._relay, memory=MemorySink(keep=False), watched=watched)
         self._control = Control(lambda deadline: supervised.announce(deadline=deadline))
-        self._dispatcher = Dispatcher(self._metering, self._control, self._relay)
+        self._dispatcher = Dispatcher(self._recording, self._control, self._relay)
         self._report = self._dispatcher.report
         self._admitting = threading.Lock()
         self._trusted = ResumeOverrides()  # what the user has named, for going on after a crash
 
     @property
     def path(self) -> Path | None:
-        return self._metering.path
+        return self._recording.shown_path
 
     @property
     def busy(self) -> bool:
@@ -52,27 +54,34 @@ class Runner:
         return self._control.paused
 
     def now_us(self) -> int:
-        return self._metering.recorder.now_us() if self._metering.recorder else 0
+        return self._recording.now_us()
 
     def watch(self, meter: MeterSettings) -> None:
         """Open the meter and send its samples, whether or not there is a session yet."""
         with self._admitting:
-            self._use(meter)
+            self._open_meters(meter)
 
-    def submit(self, plan: Plan, preparer: Callable[[Plan, Progress], Prepared] = prepare) -> None:
-        """Check the plan, load its data and queue its runs. The first plan opens the session."""
+    def submit(
+        self, plan: Plan, preparer: Callable[[Plan, Progress], Prepared] = prepare
+    ) -> Prepared:
+        """Check the plan, load its data and queue its runs. The first plan opens the session.
+
+        Return what was prepared. If all of its runs were duplicates, nothing is stored.
+        """
         with self._admission():
             moves = self._needs_new_session(plan.session)
             if moves:
-                new_session_path(plan.session)
+                new_session_path(plan.session)  # A bad path is refused before the data is loaded.
             prepared = preparer(plan, self._report)
-            self._equip(plan, prepared.jobs)
+            if prepared.duplicates and not prepared.jobs:
+                return prepared
+            self._open_meter_or_cluster(plan, prepared.jobs)
             if moves:
-                path = new_session_path(plan.session)
-                self._metering.record_to(path, start_recording)
-            prepared.record(self._recorder)
+                self._recording.start_file(plan.session)
+            prepared.record(self._recording)
             self._recorder.sync(checkpoint=True)
             self._start(plan, prepared.jobs)
+            return prepared
 
     def resume(
         self,
@@ -80,7 +89,7 @@ class Runner:
         overrides: ResumeOverrides | None = None,
         recall: Callable[[Remainder], object] = lambda _: None,
     ) -> bool:
-        """Queue what a session left unfinished. False, and the file untouched, if it left none.
+        """Queue a session's unfinished runs. If it has none, return False and change nothing.
 
         `recall` is shown what the session holds, before any new event.
         """
@@ -93,18 +102,18 @@ class Runner:
             if left.plan is None:
                 return False
             added = [job for each in left.additions for job in each.jobs]
-            self._equip(left.plan, [*left.jobs, *left.imprecise, *added])
+            self._open_meter_or_cluster(left.plan, [*left.jobs, *left.imprecise, *added])
             bookmark = left.stored.bookmark
-            self._metering.record_to(
-                file, lambda file, tell: continue_recording(file, bookmark, tell)
+            self._recording.record_to(
+                file, lambda file, listener: continue_recording(file, bookmark, listener)
             )
             self._trusted = overrides
-            self._take_up(left)
+            self._requeue(left)
             self._start(left.plan, [*left.jobs, *added])
             return True
 
     def between_segments(self) -> AbstractContextManager[None]:
-        """Holds the runs, once the current segment ends, for work that would bend a measurement."""
+        """Hold the runs once the current segment ends, for work that would disturb them."""
         return self._control.hold()
 
     def pause(self) -> None:
@@ -114,7 +123,7 @@ class Runner:
         self._control.set_paused(False)
 
     def skip(self, run_id: int | None = None) -> None:
-        """Cancel one run, waiting or going on. By default, whatever is going on."""
+        """Cancel one waiting or running run. By default, cancel whatever is running."""
         self._dispatcher.skip(run_id)
 
     def cancel_all(self) -> None:
@@ -124,17 +133,16 @@ class Runner:
     def close(self, timeout: float = 2.0) -> bool:
         """Interrupt the runs, idle the meter and close the file.
 
-        False: a fit would not stop. Its thread cannot be killed, so the process must `os._exit`.
+        Return False if a fit would not stop. Its thread cannot be killed, so call `os._exit`.
         """
         stopped = self._dispatcher.close(timeout)
-        self._metering.close()
+        self._recording.close()
         self._leave_cluster()
         return stopped
 
     @property
     def _recorder(self) -> Recorder:
-        assert self._metering.recorder
-        return self._metering.recorder
+        return self._recording.recorder
 
     @contextmanager
     def _admission(self) -> Iterator[None]:
@@ -154,27 +162,27 @@ class Runner:
             )
         return moves
 
-    def _take_up(self, left: Remainder) -> None:
+    def _requeue(self, left: Remainder) -> None:
         recorder, rows = self._recorder, left.stored.rows
         source = recorder.meter[1].source
         left.start_over_unless_on(source)
-        self._metering.baselines.watts = left.stored.idle_watts.get(source)
-        self._dispatcher.precision.follow(left.imprecise)
+        self._recording.baselines.watts = left.stored.idle_watts.get(source)
+        self._dispatcher.extra_rounds.follow(left.imprecise)
         for job in left.jobs:
-            if rows[job.run.run_id]["status"] == Status.FAILED:  # so that it waits, like the rest
-                ended = job.ending(recorder, Status.INTERRUPTED)
-                recorder.emit(replace(ended, attempt=job.attempt - 1))
+            if rows[job.run.run_id]["status"] == Status.FAILED:  # It must wait like the rest.
+                self._recording.end_run(job.run.run_id, job.attempt - 1, Ending(Status.INTERRUPTED))
         for prepared in left.additions:
-            prepared.record(recorder)
+            prepared.record(self._recording)
         recorder.sync(checkpoint=True)
 
-    def _equip(self, plan: Plan, jobs: Sequence[Job]) -> None:
-        """Open the plan's meter or its cluster."""
+    def _open_meter_or_cluster(self, plan: Plan, jobs: Sequence[Job]) -> None:
         self._report("Starting the cluster" if plan.cluster else "Opening the meter", None)
         cluster = self._dispatcher.cluster
         if self.busy and (plan.cluster or cluster) and not (cluster and cluster.serves(plan)):
             raise LabError("Runs are going on elsewhere. Let them end before changing the cluster.")
-        self._use(local_meter(plan), devices_of(plan, jobs))
+        # A cluster's workers open the meters, so its client must not hold one.
+        meter = replace(plan.meter, spec=NO_METER, also=None) if plan.cluster else plan.meter
+        self._open_meters(meter, devices_of(plan, jobs))
         if cluster and not cluster.serves(plan):
             self._leave_cluster()
         if plan.cluster and self._dispatcher.cluster is None:
@@ -182,12 +190,12 @@ class Runner:
 
             self._dispatcher.cluster = join_cluster(plan)
 
-    def _use(self, meter: MeterSettings, devices: frozenset[str] = frozenset()) -> None:
+    def _open_meters(self, meter: MeterSettings, devices: frozenset[str] = frozenset()) -> None:
         if self._dispatcher.closed:
             raise LabError("labconsole is closing. Start it again to go on.")
-        if self.busy and meter != self._metering.meter:
+        if self.busy and meter != self._recording.settings:
             raise LabError("Runs are being measured. Let them end before changing the meter.")
-        self._metering.use(meter, frozenset() if self.busy else devices)
+        self._recording.open_meters(meter, frozenset() if self.busy else devices)
 
     def _leave_cluster(self) -> None:
         cluster, self._dispatcher.cluster = self._dispatcher.cluster, None

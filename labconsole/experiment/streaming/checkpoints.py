@@ -1,4 +1,4 @@
-"""What spares a resumed run from working its way back: a model's state, and its predictions.
+"""Checkpoints hold a model's state and predictions, so that a resume need not compute them again.
 
 They are kept beside the session. In its file they would add megabytes a segment and, for a model
 that rehearses, rows of the data. A run's checkpoints go when it is done.
@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,13 @@ from labconsole.session.events import RunQueued
 from labconsole.tasks import task_of
 
 _CHECKSUM_BYTES = 4
+
+
+class FinishedSegment(NamedTuple):
+    """A resumed run needs this of each segment that an earlier attempt finished."""
+
+    retrained: bool
+    retention: list[float | None]
 
 
 class Checkpoints:

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole import metrics
-from labconsole.experiment.jobs.job import Job, RunContext
-from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases, unmeasured
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
@@ -14,8 +17,8 @@ from labconsole.session.enums import PhaseName
 
 
 class HoldoutRun(StreamRun):
-    def __init__(self, job: Job, running: RunContext, checkpoints: Checkpoints | None) -> None:
-        super().__init__(job, running, checkpoints)
+    def __init__(self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None) -> None:
+        super().__init__(spec, stream, running, checkpoints)
         self._retention = Retention(self.stream.test_segments, self.stream.segments)
         # The continual scores count right answers, which regression does not have.
         self._continual = metrics.FORGETTING in self.stream.task.metrics

@@ -1,12 +1,15 @@
-"""The job that streams one dataset through one model."""
+"""A `StreamJob` streams one dataset through one model."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.errors import LabError
-from labconsole.experiment.jobs.job import Job, RunContext
-from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.holdout import HoldoutRun
 from labconsole.experiment.streaming.model import StreamModel
@@ -24,18 +27,18 @@ class StreamJob(Job):
     def work(self, running: RunContext) -> None:
         protocol = TemporalRun if self.stream.temporal else HoldoutRun
         # Named now, since the model may change the working folder. Repeats give the same model.
-        folder = None if self.repeat else self.plan.save_models
+        folder = None if self.spec.repeat else self.plan.save_models
         path = self.model_file(folder).absolute() if folder else None
-        with running.warmed_up():
-            run = protocol(self, running, self.checkpoints)
+        with running.warmed_up(self.spec):
+            run = protocol(self.spec, self.stream, running, self.checkpoints)
             learner = run.to_the_end(self.earlier)
             if path and imported_info(self.run.model).savable:
                 self._save(path, run.model, running)
-            if self.plan.leakage and not self.repeat:
+            if self.plan.leakage and not self.spec.repeat:
                 from labconsole.experiment.leakage.audit import audit  # imports SciPy
 
                 audit(self, running, learner, run.model.trained_places())
-            if self.plan.serve and not self.repeat:
+            if self.plan.serve and not self.spec.repeat:
                 serve(running, learner, run.predicted_rows(), self.plan.serve)
 
     def model_file(self, folder: str | Path) -> Path:
@@ -60,4 +63,4 @@ class StreamJob(Job):
             ):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:
-            running.recorder.warn("not-saved", str(error), run_id=self.run.run_id)
+            running.run.recorder.warn("not-saved", str(error), run_id=self.run.run_id)

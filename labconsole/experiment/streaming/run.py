@@ -1,4 +1,4 @@
-"""What both protocols do with each segment: measure it, record it, and keep a checkpoint."""
+"""Both protocols measure each segment, record it and keep a checkpoint in the same way."""
 
 import math
 import time
@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole import metrics
 from labconsole.errors import LabError
-from labconsole.experiment.jobs.job import Job, RunContext
 from labconsole.experiment.plan.policies import Policy
-from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
 from labconsole.experiment.streaming.scoring import Prediction, Scores
@@ -42,20 +45,23 @@ class SegmentResult:
 class StreamRun(ABC):
     """One attempt at a run. A subclass is a protocol."""
 
-    delay = 0  # at segment t, the labels of segment t - delay arrive
-
-    def __init__(self, job: Job, running: RunContext, checkpoints: Checkpoints | None) -> None:
-        self.job, self.running, self.stream = job, running, job.stream
+    def __init__(
+        self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None
+    ) -> None:
+        self.spec, self.stream, self.running = spec, stream, running
         self.checkpoints = checkpoints
+        self.delay = spec.delay if stream.temporal else 0
         self.model = StreamModel(
-            job.run.model,
-            job.changed,
+            spec.model,
+            spec.changed,
             running.context,
-            job.stream,
-            Policy.from_conditions(job.conditions),
-            job.plan.decision,
+            stream,
+            spec.policy or Policy(),
+            spec.decision,
         )
-        self._info = imported_info(job.run.model)
+        self._run = running.run
+        self._info = imported_info(spec.model)
+        self._first_segment = 0
         self._state_bytes: int | None = None
         self._warned_of_constant = self._described = False
         self._began, self._checkpoint_seconds = time.monotonic(), 0.0
@@ -73,7 +79,9 @@ class StreamRun(ABC):
 
     def to_the_end(self, earlier: Sequence[FinishedSegment]) -> Learner:
         # The class may have been edited since the run was queued, or differ on a worker.
-        self._set_condition("code", self._info.code)
+        if self._info.code != self.spec.code:
+            self._run.set_conditions({"code": self._info.code})
+        self._first_segment = len(earlier)
         if earlier:
             self.restore(earlier)
             self._restore_detector(len(earlier) - self.delay)
@@ -81,7 +89,7 @@ class StreamRun(ABC):
         elif self.checkpoints:
             self.checkpoints.clear()
         for segment in range(len(earlier), self.stream.segments):
-            with self.running.control.measuring(), self.running.others.watching():
+            with self.running.measuring():
                 self._run_segment(segment)
         assert self.model.learner
         return self.model.learner
@@ -99,10 +107,10 @@ class StreamRun(ABC):
 
     def refit(self, segment: int) -> None:
         with self.running.control.measuring():
-            self.model.fit(segment, _EpochLog(self.running, self.job, None), self.restoring)
+            self.model.fit(segment, _EpochLog(self.running, None), self.restoring)
 
     def restoring(self, name: PhaseName) -> AbstractContextManager[object]:
-        return self.running.phase(PhaseName.RESTORE, billed=False)
+        return self._run.phase(PhaseName.RESTORE, billed=False)
 
     def note_on(self, prediction: Prediction, targets: Targets, segment: int) -> str | None:
         """Marks an answer that owes nothing to the features, and warns of the first."""
@@ -119,12 +127,12 @@ class StreamRun(ABC):
             self._warned_of_constant = True
             target = "class" if prediction.classes else "value"
             cause = f"had learnt only one {target}" if one_target else "answered every row alike"
-            self.running.recorder.warn(
+            self._run.recorder.warn(
                 "constant",
                 f"At segment {segment + 1} of {self.stream.segments} the model {cause}: a constant "
                 "prediction, whose scores say little of the model. The view `segments`, which "
                 "counts from 0, has a `note` on each such segment.",
-                run_id=self.job.run.run_id,
+                run_id=self._run.run_id,
             )
         return CONSTANT
 
@@ -135,48 +143,38 @@ class StreamRun(ABC):
             yield
         except LabError as error:
             self.checkpoints = None
-            self.running.recorder.warn(
-                "no-checkpoint", f"A resume will have to refit. {error}", run_id=self.job.run.run_id
+            self._run.recorder.warn(
+                "no-checkpoint", f"A resume will have to refit. {error}", run_id=self._run.run_id
             )
 
     def _run_segment(self, segment: int) -> None:
-        job, recorder = self.job, self.running.recorder
-        log = _EpochLog(self.running, job, segment)
-        result = self.step(segment, log, lambda name: self.running.phase(name, segment))
+        log = _EpochLog(self.running, segment)
+        result = self.step(segment, log, lambda name: self._run.phase(name, segment))
         if result.fit:
             self._after_fit()
             self._checkpoint()
-        place = {"run_id": job.run.run_id, "attempt": job.attempt, "segment": segment}
         if result.sums:
-            recorder.emit(BlocksSummed(t_us=recorder.now_us(), sums=result.sums.to_json(), **place))
+            self._run.emit(BlocksSummed, segment=segment, sums=result.sums.to_json())
         fit = result.fit or Fit(0, 0)
-        recorder.emit(
-            SegmentFinished(
-                t_us=recorder.now_us(),
-                run_id=job.run.run_id,
-                attempt=job.attempt,
-                segment=segment,
-                train_rows=fit.train_rows,
-                validation_rows=fit.validation_rows,
-                epochs=log.epochs,
-                retention=result.retention,
-                retrained=result.fit is not None,
-                note=result.note,
-                scores=result.scores | {metrics.STATE.key: self._state_bytes},
-                pooled=result.pooled,
-            )
+        self._run.emit(
+            SegmentFinished,
+            segment=segment,
+            train_rows=fit.train_rows,
+            validation_rows=fit.validation_rows,
+            epochs=log.epochs,
+            retention=result.retention,
+            retrained=result.fit is not None,
+            note=result.note,
+            scores=result.scores | {metrics.STATE.key: self._state_bytes},
+            pooled=result.pooled,
         )
 
     def _after_fit(self) -> None:
         if learner := self.model.learner:
             self._state_bytes = learner.state_bytes()
             if not self._described:
-                self._set_condition("implementation", implementation_of(learner))
+                self._run.set_conditions({"implementation": implementation_of(learner) or None})
                 self._described = True
-
-    def _set_condition(self, name: str, value: str | None) -> None:
-        if value and value != self.job.conditions.get(name):
-            self.running.set_condition(name, value)
 
     def _restore_detector(self, labelled_segments: int) -> None:
         if self.model.watches and self.model.last_fit is not None:
@@ -191,18 +189,18 @@ class StreamRun(ABC):
             return
         assert model.learner and model.last_fit is not None
         if (state := model.learner.state()) is not None:
-            committed = self.running.recorder.committed_segment
-            stored = committed.get(self.job.run.run_id, self.job.first_segment - 1)
+            committed = self._run.recorder.committed_segment
+            stored = committed.get(self._run.run_id, self._first_segment - 1)
             with self.checkpointing():
                 self.checkpoints.save(model.last_fit, state, stored=stored - self.delay)
         self._checkpoint_seconds += time.monotonic() - began
 
 
 class _EpochLog(Monitor):
-    def __init__(self, running: RunContext, job: Job, segment: int | None) -> None:
+    def __init__(self, running: RunContext, segment: int | None) -> None:
         """Without a segment it only watches for a cancel."""
         self.epochs: int | None = None
-        self._running, self._job, self._segment = running, job, segment
+        self._running, self._segment = running, segment
 
     def check(self) -> None:
         self._running.control.check()
@@ -216,18 +214,13 @@ class _EpochLog(Monitor):
     ) -> None:
         self.epochs = (self.epochs or 0) + 1
         if self._segment is not None:
-            recorder = self._running.recorder
-            recorder.emit(
-                EpochFinished(
-                    t_us=recorder.now_us(),
-                    run_id=self._job.run.run_id,
-                    attempt=self._job.attempt,
-                    segment=self._segment,
-                    epoch=int(epoch),
-                    train_loss=_finite(train_loss),
-                    validation_loss=_finite(validation_loss),
-                    validation_score=_finite(validation_score),
-                )
+            self._running.run.emit(
+                EpochFinished,
+                segment=self._segment,
+                epoch=int(epoch),
+                train_loss=_finite(train_loss),
+                validation_loss=_finite(validation_loss),
+                validation_score=_finite(validation_score),
             )
         self.check()
 

@@ -11,10 +11,14 @@ from itertools import cycle
 
 import numpy as np
 
+from labconsole.experiment.recording.interference import OtherProcesses
+from labconsole.experiment.recording.coverage import sees
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
 from labconsole import text
 from labconsole.errors import Cancelled
-from labconsole.experiment.jobs.job import RunContext
-from labconsole.experiment.recording.interference import OtherProcesses, sees
 from labconsole.learners.base import Features, Learner
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
@@ -31,7 +35,8 @@ _LARGEST_BATCH_BYTES = 1_000_000_000
 
 def serve(running: RunContext, learner: Learner, x: Features, batches: Sequence[int]) -> None:
     """Predict rows of `x` in each batch size. A failure is a warning, since the run is whole."""
-    others = OtherProcesses(running.recorder)  # its own, since the run's joules are not at stake
+    # This watch is separate from the run's, since the run's joules are not at stake.
+    others = OtherProcesses(running.run.recorder)
     for batch in dict.fromkeys(batches):
         try:
             with running.control.measuring(), others.watching():
@@ -40,13 +45,13 @@ def serve(running: RunContext, learner: Learner, x: Features, batches: Sequence[
             raise
         except Exception as error:
             running.control.check()
-            running.recorder.warn(
+            running.run.recorder.warn(
                 "not-served",
                 f"Serving in batches of {batch:,} was not measured: "
                 f"{type(error).__name__}: {error}",
-                run_id=running.run_id,
+                run_id=running.run.run_id,
             )
-    others.warn("the serving measurement", running.run_id)
+    others.warn("the serving measurement", running.run.run_id)
 
 
 class _Loop:
@@ -79,7 +84,7 @@ class _Loop:
 
 
 def _measure(running: RunContext, loop: _Loop) -> None:
-    recorder = running.recorder
+    recorder = running.run.recorder
     meter = recorder.meter[1]
     # An estimate reads its counter at a phase's very edges, so it needs no samples between.
     sampled = sees(meter, running.context.device) and not kind_of(meter.source).per_process
@@ -95,17 +100,13 @@ def _measure(running: RunContext, loop: _Loop) -> None:
         seconds *= min((SAMPLES_A_ROUND + 2) / max(float(usual), 1), 5)
     median, p99 = np.percentile(np.concatenate([each for _, each in rounds]), [50, 99])
     for phase, latencies in rounds:
-        recorder.emit(
-            ServingMeasured(
-                t_us=recorder.now_us(),
-                run_id=running.run_id,
-                attempt=phase.started.attempt or 1,
-                phase_id=phase.started.phase_id,
-                batch=loop.batch,
-                calls=len(latencies),
-                median_seconds=float(median),
-                p99_seconds=float(p99),
-            )
+        running.run.emit(
+            ServingMeasured,
+            phase_id=phase.started.phase_id,
+            batch=loop.batch,
+            calls=len(latencies),
+            median_seconds=float(median),
+            p99_seconds=float(p99),
         )
 
 
@@ -117,7 +118,7 @@ def _rounds(running: RunContext, loop: _Loop, seconds: float) -> list[tuple[Phas
     rounds = []
     loop.run(seconds / 2)
     for _ in range(ROUNDS):
-        with running.phase(PhaseName.SERVE, billed=False) as phase:
+        with running.run.phase(PhaseName.SERVE, billed=False) as phase:
             latencies = loop.run(seconds)
         rounds.append((phase, latencies))
     loop.run(seconds / 4)

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.jobs.job import Job, RunContext
-from labconsole.experiment.resume.progress import FinishedSegment
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
@@ -28,11 +31,9 @@ def check_scorable(stream: Stream, delay: int, scored_from: int = 0) -> None:
 
 
 class TemporalRun(StreamRun):
-    def __init__(self, job: Job, running: RunContext, checkpoints: Checkpoints | None) -> None:
-        super().__init__(job, running, checkpoints)
-        self.delay = int(job.conditions.get("delay") or 0)
-        self._scored_from = int(job.conditions.get("scored_from") or 0)
-        check_scorable(self.stream, self.delay, self._scored_from)
+    def __init__(self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None) -> None:
+        super().__init__(spec, stream, running, checkpoints)
+        check_scorable(stream, spec.delay, spec.scored_from)
         self._pooled = Scorer(running.context.classes)
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
@@ -77,7 +78,7 @@ class TemporalRun(StreamRun):
                 self.refit(segment - self.delay)
 
     def _pool(self, segment: int, prediction: Prediction) -> Sums | None:
-        if segment < self._scored_from:
+        if segment < self.spec.scored_from:
             return None
         rows = self.stream.rows_of(segment)
         labels = self.stream.y[rows]

@@ -10,10 +10,14 @@ from pathlib import Path
 
 import optuna
 
+from labconsole.experiment.recording.run import new_run
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.data.streams.stream import Stream
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.jobs.job import Job, RunContext, unnumbered_run
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
@@ -89,28 +93,28 @@ class SearchJob(Job):
                 score_key(self.stream.task.name): round(1 - best.value, 6),
                 "search": study.last_run or self.run.uid,
                 "stream": stream_terms(self.stream.summary),
-                "fixed": dict(self.changed),
+                "fixed": dict(self.spec.changed),
                 "settings": best.params,
             }
             if self.stream.temporal:
                 entry["first_rows"] = len(self.stream.y)
-            if code := self.conditions.get("code"):
+            if code := self.spec.code:
                 entry["code"] = code
         plan = replace(self.plan, tuning_dir=str(folder))
         if replaced := save_tuned(plan, self.stream.summary, self.run.model, entry):
-            running.recorder.warn("tuning", replaced, run_id=self.run.run_id)
+            running.run.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
     def _space(self, running: RunContext) -> list[Dimension]:
         """Without what the user has fixed, or what could not act in this search."""
         on_cuda = self.spread_on_cuda if self.spread else running.context.device == "cuda"
-        left_out = {*self.changed, *(() if on_cuda else ["use_amp"])}
+        left_out = {*self.spec.changed, *(() if on_cuda else ["use_amp"])}
         if self.objective == "whole":
             left_out.update(NEED_SEGMENTS.get(self.run.model, ()))
         return [each for each in self.space if each.name not in left_out]
 
     def _search(self, study: Study, space: Sequence[Dimension], running: RunContext) -> str | None:
         """Gives the last failed trial's problem, if there was one."""
-        asked = told = len(study.finished())
+        asked = finished = len(study.finished())
         problem = None
 
         def next_trial() -> tuple[optuna.Trial, Configuration] | None:
@@ -118,27 +122,27 @@ class SearchJob(Job):
             if asked >= self.trials or study.has_stalled():
                 return None
             asked += 1
-            ticket, settings = study.ask(space, self.changed)
+            ticket, settings = study.ask(space, self.spec.changed)
             # A stream's epochs start anew with each segment, so only one whole fit can be pruned.
             curves = study.curves() if self.objective == "whole" else []
             return ticket, Configuration(
                 model=self.run.model,
                 settings=settings,
                 objective=self.objective,
-                decision=self.plan.decision,
+                decision=self.spec.decision,
                 curves=curves,
                 segments=self.segments,
-                policy=Policy.from_conditions(self.conditions),
-                delay=self.plan.delay,
+                policy=self.spec.policy or Policy(),
+                delay=self.spec.delay,
             )
 
         for (ticket, trial), outcome in (self.spread or self._one_by_one)(running, next_trial):
-            recorder = running.recorder
+            recorder = running.run.recorder
             recorder.emit(
                 TrialFinished(
                     t_us=recorder.now_us(),
                     run_id=self.run.run_id,
-                    trial=told,
+                    trial=finished,
                     state=outcome.state,
                     value=outcome.error_rate,
                     settings=json.dumps(trial.settings),
@@ -148,17 +152,13 @@ class SearchJob(Job):
             recorder.sync()
             study.set_last_run(self.run.uid)
             study.tell(ticket, outcome)
-            told, problem = told + 1, outcome.problem or problem
+            finished, problem = finished + 1, outcome.problem or problem
         return problem
 
     def _one_by_one(self, running: RunContext, next_trial: NextTrial) -> Outcomes:
-        with running.warmed_up():
+        with running.warmed_up(self.spec):
             while asked := next_trial():
-                with (
-                    running.control.measuring(),
-                    running.others.watching(),
-                    running.phase(PhaseName.TUNE),
-                ):
+                with running.measuring(), running.run.phase(PhaseName.TUNE):
                     outcome = try_settings(
                         asked[1], self.stream, running.context, running.control.check
                     )
@@ -240,6 +240,7 @@ def _job(
         way = "--objective stream" if info.incremental else "--protocol temporal and --history"
         fewer_rows = f"This search fits on the whole stream at once, so give {way}."
     check_model(variant.model, replace(stream, summary=searched), fitted_by, plan.delay, fewer_rows)
+    # The search's file is named by a hash of this text, so its spelling must not change.
     conditions = {"code": info.code} if info.code else {}
     if stream.temporal:
         conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
@@ -253,7 +254,7 @@ def _job(
     if summary.test_size not in (None, HELD_OUT_SHARE):
         terms.append(summary.test_size)
     search = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]
-    run = unnumbered_run(
+    run = new_run(
         RunKind.TUNE,
         variant.model,
         f"{variant.model} (search)",
@@ -269,8 +270,14 @@ def _job(
         run=run,
         plan=plan,
         stream=stream,
-        changed=variant.chosen,
-        conditions=conditions,
+        spec=RunSpec(
+            model=variant.model,
+            changed=variant.chosen,
+            decision=plan.decision,
+            policy=policy if stream.temporal else None,
+            delay=plan.delay,
+            code=info.code,
+        ),
         objective=objective,
         trials=trials,
         storage=tuning_path(plan, summary).parent / "searches" / name,

@@ -1,0 +1,49 @@
+"""A `RunSpec` holds the typed values that tell a model how to go through a stream."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from labconsole.conditions import BY_NAME, Value
+from labconsole.experiment.plan.policies import Policy, parse_history, parse_retrain
+from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.learners.info import Setting
+from labconsole.session.events import RunQueued
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    model: str
+    changed: dict[str, Setting] = field(default_factory=dict)  # the settings off their defaults
+    decision: str = "argmax"
+    policy: Policy | None = None  # An incremental model has none.
+    delay: int = 0  # At segment t, the labels of segment t - delay arrive.
+    scored_from: int = 0
+    repeat: int = 0
+    code: str | None = None  # the fingerprint of an outside model's source
+
+    def conditions(self) -> dict[str, Value]:
+        """Return the values that a session stores as the run's conditions."""
+        numbers = {"delay": self.delay, "scored_from": self.scored_from, "repeat": self.repeat}
+        return {**numbers, "code": self.code, **(self.policy.conditions() if self.policy else {})}
+
+    @classmethod
+    def from_stored(cls, run: RunQueued, conditions: Mapping[str, str], decision: str) -> "RunSpec":
+        policy = Policy(
+            parse_retrain(conditions.get("retrain") or Policy.retrain),
+            parse_history(conditions.get("history") or Policy.history),
+        )
+        return cls(
+            model=run.model,
+            changed=differences(json.loads(run.settings), defaults_of(run.model)),
+            decision=decision,
+            policy=None if run.incremental else policy,
+            delay=stored_number(conditions, "delay"),
+            scored_from=stored_number(conditions, "scored_from"),
+            repeat=stored_number(conditions, "repeat"),
+            code=conditions.get("code") or None,
+        )
+
+
+def stored_number(conditions: Mapping[str, str], name: str) -> int:
+    return int(BY_NAME[name].of(conditions) or 0)
