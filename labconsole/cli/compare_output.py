@@ -7,11 +7,11 @@ from labconsole.cli.output import print_rows, print_table
 from labconsole.exits import say
 from labconsole.experiment.own_code import verdict
 from labconsole.experiment.own_code.rows import ComparisonRow
-from labconsole.experiment.own_code.session import MeasuringSession
+from labconsole.experiment.recording.recording import Recording
 
 
 def print_comparison(
-    rows: Sequence[ComparisonRow], recording: MeasuringSession, output_format: str
+    rows: Sequence[ComparisonRow], recording: Recording, output_format: str
 ) -> None:
     """The rows on stdout. Notes follow a table there, and go to stderr beside CSV or JSON."""
     say(f"Recorded to {recording.path}")

@@ -9,14 +9,15 @@ from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.exits import say
-from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.job import Job, devices_of
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.recording.recording import MeterSession, devices_of
+from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.files import check_writable
 from labconsole.session.events import Event, MeterOpened, Warned
 from labconsole.session.files import new_session_path
+from labconsole.session.writing.start import MemorySink
 
 
 def print_dry_run(make_plan: Callable[[], Plan], output_format: str) -> None:
@@ -37,8 +38,8 @@ def print_dry_run(make_plan: Callable[[], Plan], output_format: str) -> None:
 
 
 def _row(job: Job) -> tuple[object, ...]:
-    run, data = job.run, job.stream.summary
-    return data.name, run.variant, run.seed, data.order, job.stream.segments, data.split, job.repeat
+    run, data, repeat = job.run, job.stream.summary, job.spec.repeat
+    return data.name, run.variant, run.seed, data.order, job.stream.segments, data.split, repeat
 
 
 def _check_meters(prepared: Prepared) -> list[str]:
@@ -49,7 +50,7 @@ def _check_meters(prepared: Prepared) -> list[str]:
         with closing(join_cluster(plan)) as cluster:
             return [cluster.description]
     heard: list[Event] = []
-    with closing(MeterSession(heard.append)) as metering:
-        metering.use(plan.meter, devices_of(plan, prepared.jobs))
+    with closing(Recording(heard.append, memory=MemorySink(keep=False))) as recording:
+        recording.open_meters(plan.meter, devices_of(plan, prepared.jobs))
     meters = [meter_line(event) for event in heard if isinstance(event, MeterOpened)]
     return [*meters, *(event.message for event in heard if isinstance(event, Warned))]

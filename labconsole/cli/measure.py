@@ -43,7 +43,7 @@ def command(
     """
     from labconsole.cli.results import print_results
     from labconsole.experiment.own_code.masking import masked_arguments, masked_text
-    from labconsole.experiment.own_code.session import measuring_session
+    from labconsole.experiment.own_code.session import measured_run, measuring_session
     from labconsole.experiment.own_code.shell import adopting_orphans
     from labconsole.session.reading.reader import open_sessions
 
@@ -58,7 +58,7 @@ def command(
             on_signals(stop),
             adopting_orphans(),
             measuring_session(session, meter, idle, say) as recording,
-            recording.run(name, variant, commit_first=True),
+            measured_run(recording, name, variant, commit_first=True),
         ):
             raise SystemExit(_run(program, keep_stdout=output_format == "table"))
     except SystemExit as ended:

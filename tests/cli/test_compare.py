@@ -88,7 +88,7 @@ def test_precision_stops_early_or_says_where_it_gave_up(compare):
     options = ("--precision", "0.01%", "--repeats", 2, "--max-repeats", 4, "--format", "csv")
     reply = compare(CHEAP, CHEAP, *options, session="tight.duckdb")
     assert [row["runs"] for row in csv.DictReader(reply.out.splitlines())] == ["4", "4"]
-    assert reply.err.count("Gave up on a precision of 0.01% after 4 rounds") == 2
+    assert reply.err.count("--precision 0.01% was not reached in 4 repeats") == 2
 
 
 def test_a_failing_command_is_named_and_gets_no_verdict(compare):

@@ -14,7 +14,7 @@ def test_each_round_holds_every_variant_once_in_an_order_of_its_own(lab):
     plan = lab.plan(settings={"decay": (0.1, 0.2, 0.3, 0.4)}, repeats=4)
     jobs = prepare(plan, lambda *_: None).jobs
     rounds = [tuple(job.run.variant for job in jobs[at : at + 4]) for at in range(0, 16, 4)]
-    assert [job.repeat for job in jobs] == sorted([0, 1, 2, 3] * 4)
+    assert [job.spec.repeat for job in jobs] == sorted([0, 1, 2, 3] * 4)
     assert all(len(set(order)) == 4 for order in rounds)
     assert len(set(rounds)) > 2
     assert len({job.run.uid for job in jobs}) == 16

@@ -161,8 +161,8 @@ def test_without_a_meter_joules_are_unknown_and_never_zero(lab):
 def test_a_cuda_run_on_a_meter_that_cannot_see_the_gpu_has_no_joules(lab, monkeypatch):
     monkeypatch.setattr(job_module, "resolve_device", lambda *_: "cuda")
     waits = []
-    monkeypatch.setattr(job_module, "synchronise", waits.append)
-    monkeypatch.setattr(job_module, "warm_up", lambda *_: None)
+    monkeypatch.setattr("labconsole.experiment.recording.run.wait_for_gpu", waits.append)
+    monkeypatch.setattr("labconsole.experiment.jobs.context.warm_up", lambda *_: None)
     path = lab.run()
     for derive in (False, True):
         [run] = records(path, "SELECT * FROM results", derive=derive)

@@ -129,12 +129,12 @@ def test_a_process_that_checked_no_plan_loads_them_in_its_warm_up(lab, checkpoin
     plan = lab.plan(ENCODED, settings={"checkpoint": str(checkpoint)}, history=("2",))
     [job] = prepare(replace(plan, cluster="local"), lambda *_: None).jobs
     assert not checkpoint.with_suffix(".log").exists()
-    warm_up(ENCODED, job.context("cpu"), job.changed)
+    warm_up(ENCODED, job.context("cpu"), job.spec.changed)
     assert len(loads(checkpoint)) == 1
     pretrained._loaded.cache_clear()
     checkpoint.unlink()
     with pytest.raises(LabError, match="could not load its pretrained weights"):
-        warm_up(ENCODED, job.context("cpu"), job.changed)
+        warm_up(ENCODED, job.context("cpu"), job.spec.changed)
 
 
 def test_weights_that_cannot_be_loaded_refuse_the_plan(lab):

@@ -94,10 +94,10 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
 async def test_a_plan_is_called_finished_only_once_quitting_needs_no_question(monkeypatch):
     wound_up = threading.Event()
 
-    def next_round(precision, recorder):
+    def next_round(extra_rounds, recording):
         return wound_up.wait(60) and []
 
-    monkeypatch.setattr("labconsole.experiment.runner.repeats.Precision.next_round", next_round)
+    monkeypatch.setattr("labconsole.experiment.runner.repeats.ExtraRounds.next_round", next_round)
     async with console(preferences_of(models=["majority"])) as user:
         await user.press("r")
         await user.sees("1 of 1 run")

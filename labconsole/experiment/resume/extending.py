@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.spec import stored_number
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.variants import variants_of
@@ -49,7 +50,10 @@ def prepare_additions(
     runs = [run for run in stored.runs.values() if run.kind == RunKind.STREAM]
     if not runs:
         raise LabError(f"{stored.path} holds no comparison to add a model to. Start a new session.")
-    have = {_identity(r, _stream_key(stored, r), stored.conditions[r.run_id]) for r in runs}
+    have = {
+        _identity(run, _stream_key(stored, run), *_stored_terms(stored.conditions[run.run_id]))
+        for run in runs
+    }
     additions = []
     for plan_id in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs):
         own = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
@@ -63,9 +67,9 @@ def prepare_additions(
             earlier = a_run_on[job.stream]
             # After a search it differs between datasets, and a plan has one for all.
             first = _scored_from(stored.conditions[earlier.run_id])
-            if first > _scored_from(job.conditions):
-                job.conditions["scored_from"] = str(first)
-            wanted[_identity(job.run, _stream_key(stored, earlier), job.conditions)] = job
+            spec = job.spec = replace(job.spec, scored_from=max(first, job.spec.scored_from))
+            stream = _stream_key(stored, earlier)
+            wanted[_identity(job.run, stream, spec.scored_from, spec.repeat, spec.code)] = job
         if jobs := [job for identity, job in wanted.items() if identity not in have]:
             additions.append(replace(prepared, jobs=jobs))
         have |= wanted.keys()
@@ -78,11 +82,15 @@ def _stream_key(stored: StoredSession, run: RunQueued) -> tuple[object, ...]:
     return tuple(row[name] for name in (*names, "test_size", "delay", "decision"))
 
 
-def _identity(run: RunQueued, stream: object, conditions: Mapping[str, str]) -> tuple[object, ...]:
-    repeat, code = conditions.get("repeat") or "0", conditions.get("code")
-    scored_rows = stream, _scored_from(conditions)
-    return scored_rows, run.model, run.variant, run.seed, run.threads, repeat, code
+def _identity(
+    run: RunQueued, stream: object, scored_from: int, repeat: int, code: str | None
+) -> tuple[object, ...]:
+    return stream, scored_from, run.model, run.variant, run.seed, run.threads, repeat, code
+
+
+def _stored_terms(conditions: Mapping[str, str]) -> tuple[int, int, str | None]:
+    return _scored_from(conditions), stored_number(conditions, "repeat"), conditions.get("code")
 
 
 def _scored_from(conditions: Mapping[str, str]) -> int:
-    return int(conditions.get("scored_from") or 0)
+    return stored_number(conditions, "scored_from")

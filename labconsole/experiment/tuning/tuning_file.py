@@ -1,4 +1,4 @@
-"""Tuning files: one YAML file a dataset, with the best settings of each model searched."""
+"""A dataset's tuning file is YAML, and holds the best settings of each model that was searched."""
 
 import math
 import re
@@ -30,18 +30,6 @@ from labconsole.tasks import Classification, Regression
 
 FORMAT_VERSION = 2
 
-# A file that needs none of these is written as format 1.
-_FORMAT_2_KEYS = {"first_rows": int, "code": str, "validation_r2": int | float}
-_FORMAT_1_MODELS = (
-    "mlp-c",
-    "imlp-c",
-    "imlp",
-    "imlp-lean",
-    "imlp-plus",
-    "lightgbm",
-    "xgboost",
-    "catboost",
-)
 _FILE_KEYS = {"format": int, "dataset": str, "fingerprint": str, "task": str, "models": dict}
 _ENTRY_KEYS = {
     "objective": str,
@@ -51,7 +39,9 @@ _ENTRY_KEYS = {
     "stream": str,
     "fixed": dict,
     "settings": dict,
-    **_FORMAT_2_KEYS,
+    "first_rows": int,
+    "code": str,
+    "validation_r2": int | float,
 }
 _SCORE_NAMES = {Classification.name: "balanced accuracy", Regression.name: "R squared"}
 
@@ -61,7 +51,7 @@ class Tuned:
     settings: dict[str, Setting]
     fixed: dict[str, Setting]  # what the user had set, so the search can claim no credit for it
     search: str | None  # the uid of the run that found them
-    doubt: str | None
+    warning: str | None
     scored_from: int = 0  # the first segment of a temporal stream that the search did not see
 
 
@@ -132,7 +122,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         settings=settings,
         fixed=fixed,
         search=entry.get("search"),
-        doubt=" ".join(_doubts(entry, summary, model.name)) or None,
+        warning=" ".join(_warnings(entry, summary, model.name)) or None,
         scored_from=_first_unseen_segment(entry, summary, plan.delay, path),
     )
 
@@ -143,11 +133,10 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
     others = _read(path)["models"] if path.exists() else {}
     models = others | {model: entry}
     content = {
-        "format": 1 if all(map(_fits_format_1, models.items())) else FORMAT_VERSION,
+        "format": FORMAT_VERSION,
         "dataset": summary.name,
         "fingerprint": summary.fingerprint,
-        # Format 1 has no such key.
-        **({} if summary.task == Classification.name else {"task": summary.task}),
+        "task": summary.task,
         "models": models,
     }
     note = None
@@ -179,7 +168,7 @@ def _task_of(content: dict[str, Any]) -> str | None:
     )
 
 
-def _doubts(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str]:
+def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str]:
     if (theirs := entry.get("stream")) and theirs != (ours := stream_terms(summary)):
         yield f"These settings were tuned with {theirs}, and this run has {ours}."
     if "code" in entry and entry["code"] != imported_info(model).code:
@@ -200,11 +189,6 @@ def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, p
             "Cut the stream as the search did, or tune again with a lower --tune-share."
         )
     return first
-
-
-def _fits_format_1(named: tuple[str, dict[str, Any]]) -> bool:
-    model, entry = named
-    return model in _FORMAT_1_MODELS and not entry.keys() & _FORMAT_2_KEYS
 
 
 def _own_name(summary: Summary) -> str:

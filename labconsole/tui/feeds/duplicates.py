@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import asdict, replace
 
-from labconsole import conditions
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
@@ -36,18 +35,16 @@ def without(prepared: Prepared, keys: Collection[Hashable]) -> Prepared:
     summaries = {stream: json.dumps(asdict(stream.summary)) for stream in prepared.streams}
 
     def key(job: Job) -> Hashable:
-        cumulative = not job.run.incremental
-        given = conditions.resolve(job.conditions, on_dataset=True, cumulative=cumulative)
-        return _key(job.run, summaries[job.stream], given, job.plan)
+        return _key(job.run, summaries[job.stream], job.spec.conditions(), job.plan)
 
     jobs = [job for job in prepared.jobs if key(job) not in keys]
     used = {job.stream.summary.source for job in jobs}
     streams = [stream for stream in prepared.streams if stream.summary.source in used]
-    return replace(prepared, jobs=jobs, streams=streams)
+    return replace(prepared, jobs=jobs, streams=streams, duplicates=len(prepared.jobs) - len(jobs))
 
 
 def _key(run: RunQueued, data: str, given: Mapping[str, object], plan: Plan) -> Hashable:
     """A run that is also served, audited or saved is another run."""
     model = (run.model, run.settings, run.seed, run.decision, run.threads)
     besides = (plan.device, plan.serve, plan.leakage, bool(plan.save_models))
-    return data, model, tuple(given[name] for name in _GIVEN), besides
+    return data, model, tuple(given.get(name) for name in _GIVEN), besides

@@ -3,20 +3,18 @@
 import threading
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.resume.overrides import ResumeOverrides
-from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.experiment.runner.runner import Runner
 from labconsole.learners import registry
 from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
-from labconsole.progress import Progress
 from labconsole.session import events
 from labconsole.session.live.history import SessionHistory, SessionState
 from labconsole.session.reading.playback import read_samples
@@ -32,10 +30,6 @@ _NEWS = (
     events.QueueEmptied,
     events.RecordingFailed,
 )
-
-
-class _NothingNew(Exception):
-    pass
 
 
 @dataclass
@@ -127,21 +121,12 @@ class LiveFeed(Feed):
 
         Raises `Cancelled` after `cancel_all`, as soon as loading reports its progress.
         """
-        counts = (0, 0)
-
-        def prepare_the_new(plan: Plan, progress: Progress) -> Prepared:
-            nonlocal counts
-            whole = prepare(plan, progress)
-            new = duplicates.without(whole, besides)
-            counts = (len(new.jobs), len(whole.jobs))
-            if whole.jobs and not new.jobs:
-                raise _NothingNew
-            return new
-
         self._loading.round = self._round
-        with self._lock, suppress(_NothingNew):
-            self.runner.submit(plan, prepare_the_new)
-        return counts
+        with self._lock:
+            new = self.runner.submit(
+                plan, lambda plan, progress: duplicates.without(prepare(plan, progress), besides)
+            )
+        return len(new.jobs), len(new.jobs) + new.duplicates
 
     def cancel_all(self) -> None:
         self._round += 1
