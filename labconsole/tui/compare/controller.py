@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from labconsole.experiment.plan.options import METER_OPTIONS, changed_options, o
 from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
 from labconsole.option_kinds import Text, Whole
 from labconsole.options import declared_by, option
+from labconsole.progress import Progress
 from labconsole.tui.compare.dialog import Compared, ComparingDialog
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.form import Form
@@ -98,12 +98,12 @@ class ComparingController(Controller):
         )
 
     def _compare(self, live: LiveFeed) -> None:
-        def progress(step: str, share: float) -> None:
+        def progress(step: str, share: float | None) -> None:
             """It waits for the drawing, which would otherwise be billed to the next command."""
             drawn = threading.Event()
 
             def draw() -> None:
-                dialog.show_progress(step, share)
+                dialog.show_progress(step, share or 0.0)
                 dialog.call_after_refresh(dialog.set_timer, 0.05, drawn.set)
 
             if not dialog.closed:
@@ -136,9 +136,7 @@ class ComparingController(Controller):
 class _Comparison:
     """It has a session of its own, as on the command line."""
 
-    def __init__(
-        self, commands: Commands, plan: Plan, progress: Callable[[str, float], None]
-    ) -> None:
+    def __init__(self, commands: Commands, plan: Plan, progress: Progress) -> None:
         self._commands, self._plan, self._progress = commands, plan, progress
         self._stopped = threading.Event()
         self._rounds: Rounds | None = None
