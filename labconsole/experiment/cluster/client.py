@@ -7,21 +7,19 @@ from functools import partial
 
 from distributed import Client
 
-from labconsole.experiment.jobs.execution import execute_job
-from labconsole.experiment.recording.recording import Recording
-from labconsole.experiment.recording.run import Ending
-from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
 from labconsole import __version__, text
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster import worker
 from labconsole.experiment.cluster.feeding import feed
 from labconsole.experiment.cluster.shipment import Shipment
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
+from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
@@ -30,7 +28,6 @@ from labconsole.files import write_whole
 from labconsole.power.identity import kind_of, kind_of_spec
 from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, Status
-from labconsole.session.events import RunEnded
 from labconsole.session.writing.recorder import Recorder
 
 _SHARED_METER = (

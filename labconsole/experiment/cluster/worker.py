@@ -14,15 +14,15 @@ from pathlib import Path
 
 from distributed import get_worker
 
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import warm_up_once
-from labconsole.experiment.jobs.execution import execute_job
-from labconsole.experiment.recording.recording import Recording
 from labconsole import __version__
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.cluster.shipment import Shipment
+from labconsole.experiment.jobs.context import warm_up_once
+from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.recording.control import GRACE_SECONDS, Control
 from labconsole.experiment.recording.idle import Baselines
+from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
@@ -31,7 +31,6 @@ from labconsole.power.settings import MeterSettings
 from labconsole.session.enums import Status
 from labconsole.session.events import Warned
 from labconsole.session.writing.environment import describe_environment
-from labconsole.session.writing.recorder import Recorder
 from labconsole.session.writing.start import MemorySink
 
 # A meter sees the whole machine, so even a worker with many threads does one thing at a time.

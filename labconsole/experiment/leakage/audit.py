@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
 from labconsole import metrics
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import Cancelled
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.leakage.kept import Census, Kept, copies_in
 from labconsole.experiment.leakage.matching import RowIndex
 from labconsole.experiment.leakage.membership import (

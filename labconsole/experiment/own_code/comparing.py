@@ -7,16 +7,15 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from labconsole.experiment.recording.recording import Recording
-from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole import text
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.masking import masked_command
 from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.experiment.own_code.session import MeasuredRun, ProgramFailed, measured_run
 from labconsole.experiment.own_code.shell import Shell
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole.progress import Progress
-from labconsole.statistics.intervals import is_precise
 
 # A commit would show in a short command's joules. Beyond this it is lost in them.
 _UNDISTURBED_SECONDS = 3.0
@@ -137,7 +136,9 @@ class Rounds:
                 shell.run(command.line)
                 return
             self._recording.recorder.commit_before(_UNDISTURBED_SECONDS)
-            with measured_run(self._recording, series.name, command.variant, {"repeat": repeat}) as run:
+            with measured_run(
+                self._recording, series.name, command.variant, {"repeat": repeat}
+            ) as run:
                 shell.run(command.line)
             command.finished.append(run)
         except ProgramFailed as failure:

@@ -6,12 +6,12 @@ from dataclasses import fields
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.session.writing.recorder import Recorder
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.errors import LabError
 from labconsole.experiment.runner.prepared import add_dataset
+from labconsole.session.writing.recorder import Recorder
 from labconsole.tasks import Targets
 
 _NO_PLAN = 0

@@ -1,7 +1,7 @@
 """What a phase of the user's code cost."""
 
-from labconsole.experiment.recording.run import ActiveRun
 from labconsole.errors import LabError
+from labconsole.experiment.recording.run import ActiveRun
 from labconsole.power.identity import format_joules
 from labconsole.session.events import PhaseEnded
 from labconsole.session.live.costs import Cost

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from labconsole.experiment.recording.recording import Recording
 from labconsole.conditions import Value
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
 from labconsole.experiment.own_code.session import MeasuredRun, measured_run, measuring_session
 from labconsole.experiment.own_code.user_run import UserRun, tag_conditions
+from labconsole.experiment.recording.recording import Recording
 from labconsole.power.settings import MeterSettings
 
 Tags = Mapping[str, object] | None
@@ -57,7 +57,7 @@ class UserRecording(UserRun):
         name : str
             Its `model` in `results`. Runs that differ at most in `seed` are averaged in `means`.
         dataset : Dataset or str, optional
-            With what `recording.dataset(...)` gave, the run is ranked against the built-in models on
+            With a `recording.dataset(...)`, the run is ranked against the built-in models on
             that dataset, and like them is billed only for its phases `train` and `infer`. A name
             stands for data of your own: runs that give the same name are ranked together.
         seed : int, optional
@@ -94,7 +94,9 @@ class UserRecording(UserRun):
                 if dataset not in self._dataset_ids:
                     self._dataset_ids[dataset] = store_dataset(self._active.recorder, dataset)
                 queued["dataset_id"] = self._dataset_ids[dataset]
-            with measured_run(self._recording, name, name, conditions, billed=not loaded, **queued) as measured:
+            with measured_run(
+                self._recording, name, name, conditions, billed=not loaded, **queued
+            ) as measured:
                 run = UserRun(measured, loaded)
                 try:
                     yield run

@@ -1,7 +1,7 @@
 """When a cumulative model is fitted again (`--retrain`), and on which segments (`--history`)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction

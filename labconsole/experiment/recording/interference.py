@@ -1,6 +1,5 @@
 """Other processes can raise a run's time and energy, so their CPU time is watched."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +8,6 @@ import psutil
 
 from labconsole import text
 from labconsole.power.cpu_time import work_seconds
-from labconsole.power.identity import kind_of
-from labconsole.power.readings import MeterInfo
 from labconsole.session.writing.recorder import Recorder
 
 # The kernel counts in ticks of 10 ms, which is too coarse to judge less than this.

@@ -4,30 +4,27 @@ The file may be a stranger's. Whatever in it would run code, write somewhere or 
 another machine is used only if the user names it again.
 """
 
-import json
 import socket
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from labconsole.experiment.runner.repeats import stopping_rule
-from labconsole.experiment.recording.stopping import GAVE_UP
-from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.conditions import measuring_key
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.experiment.recording.stopping import GAVE_UP
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.stored import StoredSession, read_session
 from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.runner.repeats import stopping_rule
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.registry import imported_info
-from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import spec_to_resume
 from labconsole.progress import Progress

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.data.loading import load_stream
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import data_options_for
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
+from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.progress import Progress
 from labconsole.session.events import ConditionSet, DatasetAdded, RunQueued, Stored
 from labconsole.session.reading.playback import read_events

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from labconsole.experiment.jobs.job import Job
+from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.jobs.execution import execute_job
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.recording.control import Control
 from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.runner.repeats import ExtraRounds
-from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.recording.control import Control
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.session.enums import Status
-from labconsole.session.events import Activity, QueueEmptied, RecordingFailed, RunEnded
+from labconsole.session.events import Activity, QueueEmptied, RecordingFailed
 from labconsole.session.writing.recorder import Listener, Recorder
 
 if TYPE_CHECKING:
@@ -46,7 +46,9 @@ class Dispatcher:
             self.extra_rounds.follow(jobs)
             self._work.add(jobs)
             if self._worker is None:
-                self._worker = threading.Thread(target=self._drain_queue, name="runner", daemon=True)
+                self._worker = threading.Thread(
+                    target=self._drain_queue, name="runner", daemon=True
+                )
                 self._worker.start()
 
     def skip(self, run_id: int | None = None) -> None:

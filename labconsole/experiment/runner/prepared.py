@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from labconsole.experiment.recording.recording import Recording
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
+from labconsole.experiment.recording.recording import Recording
 from labconsole.session.events import DatasetAdded, PlanAdded
 from labconsole.session.writing.recorder import Recorder
 

@@ -4,20 +4,20 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.experiment.recording.run import new_run
 from labconsole.data.streams.stream import Stream
+from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.suitability import check_model, suited
 from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
+from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import with_repeats
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.tuning_file import tuned_settings
 from labconsole.learners.registry import imported_info
-from labconsole.learners.runtime import device_warning, load_weights, resolve_device
+from labconsole.learners.runtime import device_warning, load_weights
 from labconsole.progress import Progress
 from labconsole.session.enums import RunKind
 

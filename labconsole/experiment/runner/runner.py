@@ -6,19 +6,19 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from labconsole.experiment.jobs.job import Job, devices_of
-from labconsole.experiment.recording.recording import Recording
-from labconsole.experiment.recording.run import Ending
-from labconsole.power.identity import NO_METER
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.job import Job, devices_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
+from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder, remainder_of
 from labconsole.experiment.runner.dispatcher import Dispatcher
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.experiment.supervisor import supervised
+from labconsole.power.identity import NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.progress import Progress
 from labconsole.session.enums import Status

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from labconsole.experiment.jobs.job import Job
+from labconsole import metrics
+from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
-from labconsole.experiment.streaming.checkpoints import FinishedSegment
-from labconsole import metrics
-from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases, unmeasured
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Prediction, Retention, score, sums_of
@@ -17,7 +15,9 @@ from labconsole.session.enums import PhaseName
 
 
 class HoldoutRun(StreamRun):
-    def __init__(self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None) -> None:
+    def __init__(
+        self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None
+    ) -> None:
         super().__init__(spec, stream, running, checkpoints)
         self._retention = Retention(self.stream.test_segments, self.stream.segments)
         # The continual scores count right answers, which regression does not have.

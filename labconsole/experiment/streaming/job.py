@@ -4,13 +4,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
-from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.errors import LabError
-from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.holdout import HoldoutRun
 from labconsole.experiment.streaming.model import StreamModel
 from labconsole.experiment.streaming.serving import serve

@@ -7,15 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
-from labconsole.experiment.jobs.job import Job
+from labconsole import metrics
+from labconsole.data.streams.stream import Stream
+from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
-from labconsole.experiment.streaming.checkpoints import FinishedSegment
-from labconsole import metrics
-from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy
-from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
 from labconsole.experiment.streaming.scoring import Prediction, Scores
 from labconsole.learners.base import Features, Learner, Monitor

@@ -11,14 +11,11 @@ from itertools import cycle
 
 import numpy as np
 
-from labconsole.experiment.recording.interference import OtherProcesses
-from labconsole.experiment.recording.coverage import sees
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
 from labconsole import text
 from labconsole.errors import Cancelled
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.recording.coverage import sees
+from labconsole.experiment.recording.interference import OtherProcesses
 from labconsole.learners.base import Features, Learner
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName

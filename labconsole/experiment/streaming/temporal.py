@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
-from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
-from labconsole.experiment.streaming.checkpoints import Checkpoints
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, score, sums_of
@@ -31,7 +28,9 @@ def check_scorable(stream: Stream, delay: int, scored_from: int = 0) -> None:
 
 
 class TemporalRun(StreamRun):
-    def __init__(self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None) -> None:
+    def __init__(
+        self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None
+    ) -> None:
         super().__init__(spec, stream, running, checkpoints)
         check_scorable(stream, spec.delay, spec.scored_from)
         self._pooled = Scorer(running.context.classes)

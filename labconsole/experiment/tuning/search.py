@@ -10,19 +10,18 @@ from pathlib import Path
 
 import optuna
 
-from labconsole.experiment.recording.run import new_run
-from labconsole.experiment.jobs.job import Job
-from labconsole.experiment.jobs.context import RunContext
-from labconsole.experiment.jobs.spec import RunSpec
-from labconsole.data.streams.stream import Stream
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.context import RunContext
+from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.experiment.plan.suitability import check_model
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
+from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.tuning.spaces import (
     NEED_SEGMENTS,
