@@ -1,12 +1,16 @@
 """Shelly and Tasmota plugs, against loopback servers."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from labconsole.errors import LabError
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.meters import plug as plug_driver
-from labconsole.power.readings import Notice
+from labconsole.power.meters import plug_client
+from labconsole.power.readings import Notice, monotonic_us
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import check_spec, spec_to_resume
 from tests.power.fakes.plugs import FirstShelly, LaterShelly, Tasmota
@@ -122,3 +126,73 @@ def test_an_address_cannot_carry_a_command(rest):
 def test_an_address_in_a_session_is_never_used():
     with pytest.raises(LabError, match="--meter shelly:HOST"):
         spec_to_resume("shelly", "shelly:plug.invalid")
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """A self-signed certificate and its key, for a name that is not the plug's address."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=plug"
+    made = subprocess.run([*command.split(), "-keyout", "-"], capture_output=True, check=True)
+    (tmp_path / "plug.pem").write_bytes(made.stdout)
+    return tmp_path / "plug.pem"
+
+
+@pytest.mark.filterwarnings("error::urllib3.exceptions.InsecureRequestWarning")
+def test_a_shelly_is_read_over_https_when_asked_or_redirected(certificate):
+    with LaterShelly(password="secret", certificate=certificate) as secure, LaterShelly() as plain:
+        plain.broken = (307, {"Location": f"https://{secure.address}/rpc/Switch.Toggle"}, b"")
+        for spec in (f"shelly:https://secret@{secure.address}", f"shelly:secret@{plain.address}"):
+            meter = open_meter(spec)
+            assert watts_of(meter) == [120.5, 120.5]
+            assert "certificate unchecked" in meter.description
+            assert "secret" not in MeterSettings(spec).stored().spec
+    assert plain.asked == ["/shelly"]
+    assert set(secure.asked) == secure.status_requests
+
+
+def test_https_is_not_followed_to_another_host_or_back_to_http(certificate):
+    with LaterShelly(certificate=certificate) as secure, LaterShelly() as plain:
+        elsewhere = secure.address.replace("127.0.0.1", "localhost")
+        plain.broken = (307, {"Location": f"https://{elsewhere}/"}, b"")
+        with pytest.raises(LabError, match="HTTP status 307"):
+            open_meter(plain.spec)
+        assert not secure.asked
+        secure.broken = (307, {"Location": f"http://{plain.address}/"}, b"")
+        with pytest.raises(LabError, match="HTTP status 307"):
+            open_meter(f"shelly:https://{secure.address}")
+    assert plain.asked == ["/shelly"]
+
+
+def test_a_busy_shelly_is_asked_again_and_the_sample_has_the_time_of_the_answer(monkeypatch):
+    monkeypatch.setattr(plug_client, "_BUSY_SECONDS", 0.05)
+    with LaterShelly(password="secret") as plug:
+        meter = open_meter(f"shelly:secret@{plug.address}")
+        plug.busy_requests, asked_us = 2, monotonic_us()
+        (batch,) = meter.read()
+        assert batch.readings.tolist() == [[120_500]]
+        assert batch.t_us[0] >= asked_us + 100_000
+        plug.busy_requests = 100
+        with pytest.raises(MeterUnusable, match="too many requests"):
+            meter.read()
+
+
+def test_a_tasmota_whose_api_is_off_is_told_from_one_that_is_away():
+    with Tasmota() as plug:
+        plug.hangs_up = True
+        with pytest.raises(MeterUnusable) as refusal:
+            open_meter(f"tasmota:secret@{plug.address}")
+    assert "SetOption128 1" in refusal.value.fix
+    with pytest.raises(MeterUnusable) as refusal:
+        open_meter(f"tasmota:secret@{plug.address}")
+    assert "Connection refused" in refusal.value.cause
+    assert "SetOption128" not in refusal.value.fix
+
+
+def test_a_malformed_challenge_is_refused():
+    with LaterShelly(password="secret") as plug:
+        meter = open_meter(f"shelly:secret@{plug.address}")
+        plug.broken = (401, {"WWW-Authenticate": "Digest"}, b"")
+        with pytest.raises(MeterUnusable, match="unknown kind of login"):
+            meter.read()

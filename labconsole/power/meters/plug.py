@@ -22,8 +22,10 @@ class Plug(Meter):
 
     def __init__(self, client: PlugClient) -> None:
         self._client = client
-        self.description = f"{client.name}, at the wall"
         first = self.watts_by_outlet()
+        self.description = f"{client.name}, at the wall"
+        if client.encrypted:
+            self.description += ", over HTTPS with its certificate unchecked"
         if not first:
             raise client.unexpected("no power reading")
         drawing = [name for name, watts in first.items() if _is_watts(watts) and watts]
@@ -45,22 +47,25 @@ class Plug(Meter):
 
     @abstractmethod
     def watts_by_outlet(self) -> dict[str, object]:
-        """The values as the plug gives them. None stands for one that it calls invalid."""
+        """Returns the values that the plug reports, with None for one that it calls invalid."""
 
     def read(self) -> list[Output]:
-        asked_us = monotonic_us()
-        if asked_us - self._read_us < _SHORTEST_US:
+        if monotonic_us() - self._read_us < _SHORTEST_US:
             return []
-        found = self.watts_by_outlet()
+        outlets = self.watts_by_outlet()
         outputs, self._pending = self._pending, []
-        before_us, self._read_us = self._read_us, (asked_us + monotonic_us()) // 2
+        before_us, self._read_us = self._read_us, self._client.answered_us
         if before_us and self._read_us - before_us > _LONGEST_US:
             outputs.append(Lost(f"The {self._client.name} went unread for too long"))
-        watts = [found.get(channel.name) for channel in self.layout.channels]
+        watts = [outlets.get(channel.name) for channel in self.layout.channels]
         if not all(map(_is_watts, watts)):
             return [*outputs, Lost(f"The {self._client.name} has no valid reading")]
         readings = np.rint(np.array([watts], np.float64) * 1e3).astype(np.int32)
         return [*outputs, SampleBatch(self.layout, np.array([self._read_us]), readings, None)]
+
+    def close(self) -> list[Output]:
+        self._client.session.close()
+        return []
 
 
 def _is_watts(value: object) -> bool:

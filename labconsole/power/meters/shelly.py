@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from requests.auth import HTTPBasicAuth, HTTPDigestAuth
+
 from labconsole.power.addresses import plug_address
 from labconsole.power.meter import Request
 from labconsole.power.meters.plug import Plug
@@ -21,6 +23,11 @@ class Shelly(Plug):
         if device.get("type") == _NO_SENSOR:
             raise client.unexpected("the name of a model that has no power sensor")
         self._first_generation = device.get("gen", 1) == 1
+        user, password = client.address.user, client.address.password
+        if password and self._first_generation:
+            client.session.auth = HTTPBasicAuth(user.encode(), password.encode())
+        elif password:
+            client.session.auth = HTTPDigestAuth(user, password)
         super().__init__(client)
 
     def watts_by_outlet(self) -> dict[str, object]:
@@ -39,10 +46,10 @@ def _meters(status: dict[str, Any]) -> dict[str, object]:
 
 
 def _components(status: dict[str, Any]) -> dict[str, object]:
-    found = {}
+    watts = {}
     for name, component in status.items():
         kind, _, number = name.partition(":")
         key = _POWER_KEYS.get(kind)
         if number.isdecimal() and isinstance(component, dict) and key in component:
-            found[f"{kind}-{number}"] = component[key]
-    return found
+            watts[f"{kind}-{number}"] = component[key]
+    return watts

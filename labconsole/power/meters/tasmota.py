@@ -8,6 +8,7 @@ from labconsole.power.meters.plug import Plug
 from labconsole.power.meters.plug_client import PlugClient
 
 _SENSOR_STATUS = "Status 10"  # the only command ever sent
+_ENABLE_API = "Its HTTP API may be off: enter SetOption128 1 in its web console"
 
 
 class Tasmota(Plug):
@@ -17,7 +18,7 @@ class Tasmota(Plug):
         address = plug_address(request.settings.spec)
         login = {"user": address.user, "password": address.password} if address.password else {}
         self._path = "/cm?" + urlencode({**login, "cmnd": _SENSOR_STATUS}, quote_via=quote)
-        super().__init__(PlugClient("Tasmota", address))
+        super().__init__(PlugClient("Tasmota", address, _ENABLE_API))
 
     def watts_by_outlet(self) -> dict[str, object]:
         status = self._client.get(self._path)
@@ -27,5 +28,5 @@ class Tasmota(Plug):
             power = status["StatusSNS"]["ENERGY"]["Power"]
         except (KeyError, TypeError):
             return {}
-        each = power if isinstance(power, list) else [power]
-        return {f"outlet{number}": watts for number, watts in enumerate(each, start=1)}
+        outlets = power if isinstance(power, list) else [power]
+        return {f"outlet{number}": watts for number, watts in enumerate(outlets, start=1)}

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -13,7 +14,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         plug = self.server.plug
         plug.asked.append(self.path)
-        status, headers, body = plug.broken or plug.answer(self.path, self.headers["Authorization"])
+        if plug.hangs_up:
+            return
+        if plug.busy_requests:
+            plug.busy_requests -= 1
+            reply = 429, {}, b""
+        else:
+            reply = plug.broken or plug.answer(self.path, self.headers["Authorization"])
+        status, headers, body = reply
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
@@ -25,12 +33,19 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class FakePlug:
-    def __init__(self, watts=120.5, password=None):
+    hangs_up = False  # as a Tasmota with SetOption128 0 does
+    busy_requests = 0  # this many get 429, as from a Shelly whose nonces have run out
+
+    def __init__(self, watts=120.5, password=None, certificate=None):
         self.watts, self.password = watts, password
         self.asked = []
         self.broken = None  # the answer to every request, while it is set
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.plug = self
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self.address = f"127.0.0.1:{self._server.server_port}"
         self.spec = f"{self.kind}:{self.address}"
 
