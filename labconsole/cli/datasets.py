@@ -77,7 +77,7 @@ def _print(columns: Sequence[str], rows: Sequence[Sequence[object]], output_form
 
 def _fetch(names: Sequence[str], data: DataOptions, output_format: str) -> None:
     """Goes on past a task that fails, but not past a server that cannot be reached."""
-    from labconsole.data.sources.openml_tasks import Unreachable
+    from labconsole.data.sources.openml_client import Unreachable
 
     for name in names:
         if sources.resolve(name).task_id is None:

@@ -13,7 +13,6 @@ from tests.data.tables import as_text, sample_rows, save
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
-    openml_server.run_client_here(monkeypatch)
     with openml_server.serve(monkeypatch) as running:
         yield running
 
@@ -69,6 +68,15 @@ def test_fetch_stops_at_a_silent_server(server, monkeypatch):
     monkeypatch.setenv("OPENML_TIMEOUT", "0.2")
     with pytest.raises(LabError, match=r"^wilt: .*timed out.*0 of 36 tasks"):
         datasets("--fetch")
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_fetch_stops_at_an_outage(server, status):
+    first = f"{openml_server.API}/task/{catalogue.TASKS[0].task_id}"
+    server.replies[first] = status, b"<html><body>Back soon</body></html>"
+    with pytest.raises(LabError, match=rf"HTTP status {status}.*0 of 36 tasks"):
+        datasets("--fetch")
+    assert server.requests == [first]
 
 
 def test_a_file_is_described_with_the_data_options():

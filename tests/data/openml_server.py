@@ -32,6 +32,7 @@ class Server(ThreadingHTTPServer):
         self.replies = {}
         self.requests = []
         self.silent = False
+        self.stalled = set()  # paths that get no reply
         self.closing = threading.Event()
 
     def add(self, path, body):
@@ -60,7 +61,7 @@ class Server(ThreadingHTTPServer):
             f"{API}/data/{task}",
             f"""<oml:data_set_description {_NAMESPACE}><oml:id>{task}</oml:id>
             <oml:name>trees</oml:name><oml:version>1</oml:version><oml:format>{form}</oml:format>
-            <oml:description>Made up</oml:description><oml:licence>Public</oml:licence>
+            <oml:description>Synthetic</oml:description><oml:licence>Public</oml:licence>
             <oml:url>{self.address}/download/{task}</oml:url>
             <oml:parquet_url>{self.address}/datasets/{task}/data.pq</oml:parquet_url>
             <oml:row_id_attribute>id</oml:row_id_attribute>
@@ -84,10 +85,11 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        if self.server.silent:
+        if self.server.silent or self.path in self.server.stalled:
             self.server.closing.wait()
             return
-        status, body = self.server.replies.get(self.path, error_reply(151, "Unknown task"))
+        missing = error_reply(151, "Unknown task") if "/task/" in self.path else (404, b"None")
+        status, body = self.server.replies.get(self.path.partition("?")[0], missing)
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", "text/plain; charset=utf-8")
@@ -105,20 +107,10 @@ def serve(monkeypatch):
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("OPENML_SERVER", server.address)
+        monkeypatch.setattr("labconsole.data.sources.openml_client.ATTEMPTS", 1)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         try:
             yield server
         finally:
             server.closing.set()
             server.shutdown()
-
-
-def run_client_here(monkeypatch):
-    """The real client, without the seconds that each new process takes to import it."""
-    from labconsole.data.sources import openml_client, openml_tasks
-
-    def run(request, doing, progress):
-        return openml_client.download(**request, report=lambda news: None)
-
-    monkeypatch.setattr(openml_tasks, "_run_client", run)
-    monkeypatch.setattr(openml_client, "ATTEMPTS", 1)

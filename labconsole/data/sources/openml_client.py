@@ -1,235 +1,233 @@
-"""Downloads one task. Run as a process, it reports in lines of JSON.
+"""Downloads one OpenML task, and names the cause when that fails.
 
-The `openml` package finds the task's data set. It logs to the screen, keeps its settings in globals
-and sets no timeouts; in a process of its own none of that reaches the console, and a download can
-be stopped at once. The data file is fetched here, since the package would show no progress, and
-would take a file that is not UTF-8 for a damaged one.
+The `openml` package looks the task up. `requests` fetches the data file, because the package's
+download has no timeout, size limit or progress, and rejects a file that is not UTF-8.
 """
 
 import hashlib
-import json
-import re
-import sys
+import logging
 import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from xml.parsers.expat import ExpatError
+from time import monotonic
+from typing import Any, TypeVar
 
-ATTEMPTS = 3  # with pauses of 1 s and then 2 s between them
-_REPORT_EVERY_SECONDS = 0.1
-_CHUNK_BYTES = 1 << 16
-_OUTAGES = (500, 502, 503, 504)
-_DATABASE_BUSY = 107
+import openml
+import requests
+from openml import exceptions
+from requests.adapters import HTTPAdapter, Retry
 
-Report = Callable[[dict[str, Any]], None]
+from labconsole.data import limits
+from labconsole.errors import LabError
+from labconsole.progress import Progress
+from labconsole.text import size
 
+ATTEMPTS = 3
+_POLL_SECONDS = 0.1
+_OUTAGE_STATUSES = (429, 500, 502, 503, 504)
+_BAD_KEY, _DATABASE_BUSY, _UNKNOWN_TASK, _NO_FEATURES = 103, 107, 151, 274
+_LATER = "Try again later."
 
-class _Refusal(Exception):
-    pass
-
-
-class _BadStatus(Exception):
-    pass
-
-
-class _BadChecksum(Exception):
-    pass
+T = TypeVar("T")
 
 
-def download(
-    task_id: int, server: str, folder: str, timeout: float, most_bytes: int, report: Report
-) -> dict[str, Any]:
-    """The task's facts and the path of its data file in `folder`, or else an "error"."""
-    import openml
-    import requests
-
-    if openml.config.server != server:
-        openml.config.apikey = ""  # it belongs to the server in the user's openml settings
-    openml.config.server = server
-    openml.config.set_root_cache_directory(folder)
-    openml.config.set_retry_policy("human", ATTEMPTS)
-    try:
-        task, dataset = _within(timeout + sum(range(ATTEMPTS)), lambda: _look_up(task_id))
-        file = _Fetcher(Path(folder), timeout, most_bytes, report).data_file(dataset)
-    except Exception as error:  # it has no one base class, and passes on its parsers' errors
-        unreachable = isinstance(error, requests.RequestException | TimeoutError)
-        return {
-            "error": _explain(error, task_id, server, timeout),
-            "unreachable": unreachable or _status(error) in _OUTAGES,
-        }
-    row_id = [dataset.row_id_attribute] if dataset.row_id_attribute else []
-    return {
-        "name": dataset.name,
-        "target": task.target_name,
-        "task": "regression" if isinstance(task, openml.tasks.OpenMLRegressionTask) else None,
-        "ignored": [*row_id, *(dataset.ignore_attribute or [])],
-        "nominal": [each.name for each in dataset.features.values() if each.data_type == "nominal"],
-        "file": str(file),
-    }
+class Unreachable(LabError):
+    """The server is down, silent or refuses the user's key, so other tasks would fail too."""
 
 
-def _look_up(task_id: int) -> tuple[Any, Any]:
-    import openml
+class Client:
+    """Works in a scratch folder, because the package deletes parts of its cache on a failure."""
 
-    task = openml.tasks.get_task(task_id)
-    if not isinstance(
-        task, openml.tasks.OpenMLClassificationTask | openml.tasks.OpenMLRegressionTask
-    ):
-        raise _Refusal(
-            f"Task {task_id} is {task.task_type.lower()}, which labconsole does not do. "
-            "Choose a supervised classification or regression task."
-        )
-    return task, openml.datasets.get_dataset(task.dataset_id, download_features_meta_data=True)
+    def __init__(
+        self, server: str, folder: Path, timeout: float, doing: str, progress: Progress
+    ) -> None:
+        self._server, self._folder, self._timeout = server, folder, timeout
+        self._host = server.split("/")[2].rpartition("@")[2]
+        self._doing, self._progress = doing, progress
+        self._status: tuple[str, float | None] = (doing, None)
+        self._abandoned = False
+        # A key belongs to the server in the user's openml settings.
+        self._key = openml.config.apikey if openml.config.server == server else ""
 
+    def look_up(self, task_id: int) -> tuple[Any, Any]:
+        """Returns the package's task and its data set."""
 
-def _within(seconds: float, call: Callable[[], Any]) -> Any:
-    """Raises `TimeoutError` if it takes longer. The call is left to end with the process."""
-    result: Future[Any] = Future()
+        def ask() -> tuple[Any, Any]:
+            task = openml.tasks.get_task(task_id)
+            if not isinstance(
+                task, openml.tasks.OpenMLClassificationTask | openml.tasks.OpenMLRegressionTask
+            ):
+                raise LabError(
+                    f"Task {task_id} is {task.task_type.lower()}, which labconsole does not do. "
+                    "Choose a supervised classification or regression task."
+                )
+            return task, openml.datasets.get_dataset(
+                task.dataset_id, download_features_meta_data=True
+            )
 
-    def run() -> None:
-        try:
-            result.set_result(call())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return result.result(seconds)
-
-
-@dataclass(frozen=True)
-class _Fetcher:
-    folder: Path
-    timeout: float
-    most_bytes: int
-    report: Report
-
-    def data_file(self, dataset: Any) -> Path:
-        """The ARFF file, which has a checksum, or else the Parquet file."""
-        import openml
-
-        key = {"api_key": openml.config.apikey} if openml.config.apikey else {}
-        try:
-            return self._retrying(dataset.url, key, "data.arff", dataset.md5_checksum)
-        except (_BadStatus, _BadChecksum, _Refusal):
-            # The package has no public name for this address.
-            if address := getattr(dataset, "_parquet_url", None):
-                with suppress(_BadStatus):
-                    return self._retrying(address, {}, "data.parquet", None)
-            raise
-
-    def _retrying(self, address: str, query: dict[str, str], name: str, md5: str | None) -> Path:
-        import requests
-
-        for pause in range(1, ATTEMPTS):
+        pauses = sum(range(ATTEMPTS))  # the package waits 1 s, then 2 s, between its attempts
+        with self._package_settings():
             try:
-                return self._fetch(address, query, name, md5)
-            except (requests.RequestException, _BadChecksum, _BadStatus) as error:
-                if isinstance(error, _BadStatus) and _status(error) not in _OUTAGES:
-                    raise
-            time.sleep(pause)
-        return self._fetch(address, query, name, md5)
+                return self._in_thread(ask, self._timeout + pauses)
+            except LabError:
+                raise
+            except Exception as error:  # the package passes on its parsers' errors
+                raise self._explain(error, task_id) from None
 
-    def _fetch(self, address: str, query: dict[str, str], name: str, md5: str | None) -> Path:
-        import requests
-
-        path, digest = self.folder / name, hashlib.md5(usedforsecurity=False)
-        reply = requests.get(address, query, stream=True, timeout=self.timeout)
-        with reply, path.open("wb") as file:
-            if reply.status_code != requests.codes.ok:
-                raise _BadStatus(f"Status code: {reply.status_code}")
-            length = reply.headers.get("Content-Length", "")
-            total, reported = int(length) if length.isdecimal() else 0, 0.0
-            for chunk in reply.iter_content(_CHUNK_BYTES):
-                file.write(chunk)
-                digest.update(chunk)
-                if max(file.tell(), total) > self.most_bytes:
-                    raise _Refusal(
-                        f"The download is over the limit of {self.most_bytes / 1e9:g} GB. "
-                        "Get it from OpenML as Parquet, and give that file."
-                    )
-                if time.monotonic() - reported > _REPORT_EVERY_SECONDS:
-                    reported = time.monotonic()
-                    share = min(1.0, reply.raw.tell() / total) if total else None
-                    self.report({"bytes": file.tell(), "share": share})
-        if md5 and digest.hexdigest() != md5:
-            raise _BadChecksum
+    def download(self, dataset: Any, file_format: str) -> Path:
+        """Fetches the data set's "parquet" or "arff" file. Only the ARFF file has a checksum."""
+        path = self._folder / f"data.{file_format}"
+        is_arff = file_format == "arff"
+        address = dataset.url if is_arff else dataset._parquet_url  # it has no public name
+        query = {"api_key": self._key} if is_arff and self._key else {}
+        try:
+            md5 = self._in_thread(lambda: self._save(address, query, path), float("inf"))
+        except requests.RequestException as error:
+            raise self._outage(error) or LabError(
+                "OpenML has the task, but gives no data file for it "
+                f"(HTTP status {_http_status(error)}). "
+                "Try again later, or download the data by hand and give its path."
+            ) from None
+        if is_arff and dataset.md5_checksum not in (None, md5):
+            raise LabError(f"The download from {self._host} does not match its checksum. {_LATER}")
         return path
 
+    @contextmanager
+    def _package_settings(self) -> Iterator[None]:
+        """The package keeps its settings in globals, and the user's program may use it too."""
+        config, silencer = openml.config, logging.NullHandler()
+        names = ("server", "apikey", "_root_cache_directory", "connection_n_retries")
+        before = {name: getattr(config, name) for name in (*names, "retry_policy")}
+        config.server, config.apikey = self._server, self._key
+        config.set_root_cache_directory(self._folder)
+        config.set_retry_policy("human", ATTEMPTS)
+        logging.root.addHandler(silencer)  # without a handler, the package logs to the screen
+        try:
+            yield
+        finally:
+            if not self._abandoned:  # a look-up that still runs must not turn to another server
+                vars(config).update(before)
+                logging.root.removeHandler(silencer)
 
-def _status(error: Exception) -> int | None:
-    """The HTTP status, which the package gives only in its message."""
-    found = re.search(r"Status code: (\d{3})", str(error))
-    return int(found[1]) if found else None
+    def _in_thread(self, call: Callable[[], T], seconds: float) -> T:
+        """Waits for the call and reports progress. A cancel or a timeout abandons the thread."""
+        result: Future[T] = Future()
 
+        def run() -> None:
+            try:
+                result.set_result(call())
+            except Exception as error:
+                result.set_exception(error)
 
-def _explain(error: Exception, task_id: int, server: str, timeout: float) -> str:
-    """The errors of `requests` quote addresses with the API key in them, so are not repeated."""
-    import requests
-    from openml import exceptions
+        self._progress(*self._status)
+        deadline = monotonic() + seconds
+        threading.Thread(target=run, name="openml", daemon=True).start()
+        try:
+            while not wait([result], _POLL_SECONDS).done and monotonic() < deadline:
+                self._progress(*self._status)  # raises to cancel
+            return result.result(0)
+        finally:
+            self._abandoned = not result.done()
 
-    host = server.split("/")[2].rpartition("@")[2]
-    later = "Try again later."
-    if isinstance(error, _Refusal):
-        return str(error)
-    if isinstance(error, requests.Timeout | TimeoutError) or "timed out" in str(error):
-        return (
-            f"OpenML at {host} timed out: it was silent for {timeout:g} s. "
-            "Try again later, or allow more seconds with OPENML_TIMEOUT."
+    def _save(self, address: str, query: dict[str, str], path: Path) -> str:
+        """Returns the file's MD5."""
+        retry = Retry(
+            ATTEMPTS - 1,
+            read=False,
+            status_forcelist=_OUTAGE_STATUSES,
+            backoff_factor=1,
+            raise_on_status=False,
+            respect_retry_after_header=False,
         )
-    if isinstance(error, requests.RequestException):
-        return (
-            f"It is not cached, and OpenML at {host} cannot be reached or broke off. Check the "
-            "network and OPENML_SERVER; labconsole datasets --fetch caches tasks for offline use."
-        )
-    if (status := _status(error)) in _OUTAGES:
-        return f"OpenML at {host} is down or overloaded (HTTP status {status}). {later}"
-    if isinstance(error, _BadStatus):
-        return (
-            f"OpenML has the task, but gives no data file for it (HTTP status {status}). "
-            "Try again later, or download the data by hand and give its path."
-        )
-    if isinstance(error, _BadChecksum):
-        return f"The download from {host} does not match its checksum. {later}"
-    if isinstance(
-        error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError
-    ):
-        return "Its data is private. Put your API key in the openml package's settings."
-    if isinstance(error, exceptions.OpenMLServerException):
-        said = error.message.removesuffix(" - None")[:200]
-        if "/task/" in (error.url or "") and error.code != _DATABASE_BUSY:
-            return (
-                f"OpenML has no task {task_id} ({said}). "
-                "Check the number: it must be a task's, not a data set's."
+        digest = hashlib.md5(usedforsecurity=False)
+        with requests.Session() as session, path.open("wb") as file:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=retry))
+            reply = session.get(address, params=query, stream=True, timeout=self._timeout)
+            reply.raise_for_status()
+            length = reply.headers.get("Content-Length", "")
+            total = int(length) if length.isdecimal() else 0
+            for chunk in reply.iter_content(1 << 16):
+                if self._abandoned:
+                    break
+                file.write(chunk)
+                digest.update(chunk)
+                if max(file.tell(), total) > (limit := limits.MAX_DOWNLOAD_BYTES):
+                    raise LabError(
+                        f"The download is over the limit of {limit / 1e9:g} GB. "
+                        "Get it from OpenML as Parquet, and give that file."
+                    )
+                share = min(1.0, reply.raw.tell() / total) if total else None
+                self._status = f"{self._doing}, {size(file.tell())}", share
+        return digest.hexdigest()
+
+    def _outage(self, error: Exception) -> Unreachable | None:
+        """The errors of `requests` quote addresses that hold the API key, so none is repeated."""
+        server = f"OpenML at {self._host}"
+        if (status := _http_status(error)) in _OUTAGE_STATUSES:
+            state = "limits how often it may be asked" if status == 429 else "is down or overloaded"
+            return Unreachable(f"{server} {state} (HTTP status {status}). {_LATER}")
+        if isinstance(error, requests.HTTPError):
+            return None
+        if isinstance(error, requests.Timeout | TimeoutError) or "timed out" in str(error):
+            return Unreachable(
+                f"{server} timed out: it was silent for {self._timeout:g} s. "
+                "Try again later, or allow more seconds with OPENML_TIMEOUT."
             )
-        return f"OpenML refused with error {error.code} ({said}). {later}"
-    if isinstance(error, NotImplementedError):
-        return (
-            f"The openml package cannot read task {task_id}. "
-            "Choose a classification or regression task."
+        if isinstance(error, requests.RequestException):
+            return Unreachable(
+                f"It is not cached, and {server} cannot be reached or broke off. Check the "
+                "network and OPENML_SERVER; labconsole datasets --fetch caches tasks "
+                "for offline use."
+            )
+        return None
+
+    def _explain(self, error: Exception, task_id: int) -> Exception:
+        if isinstance(
+            error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError
+        ):
+            return LabError("Its data is private. Put your API key in openml's settings.")
+        if isinstance(error, exceptions.OpenMLServerException):
+            reason = f"error {error.code}: {error.message.removesuffix(' - None')[:200]}"
+            if error.code == _BAD_KEY:
+                return Unreachable(
+                    f"OpenML rejects your API key ({reason}). "
+                    f"Correct or delete it in {openml.config.determine_config_file_path()}."
+                )
+            if error.code == _UNKNOWN_TASK:
+                return LabError(
+                    f"OpenML has no task {task_id} ({reason}). "
+                    "Check the number: it must be a task's, not a data set's."
+                )
+            if error.code == _NO_FEATURES:
+                return LabError(
+                    f"OpenML could not list the columns of the task's data set ({reason}). "
+                    "Choose another task, or download the data by hand and give its path."
+                )
+            if error.code == _DATABASE_BUSY:
+                return Unreachable(f"OpenML's database is overloaded ({reason}). {_LATER}")
+            return self._outage(error) or LabError(f"OpenML refused ({reason}). {_LATER}")
+        if outage := self._outage(error):
+            return outage
+        if isinstance(error, OSError):
+            return error
+        if isinstance(error, NotImplementedError | ValueError):
+            return LabError(
+                f"The openml package cannot read task {task_id}. "
+                "Choose another classification or regression task."
+            )
+        return LabError(
+            f"{self._host} did not answer as OpenML does. Check OPENML_SERVER, or try again later."
         )
-    if isinstance(error, exceptions.OpenMLServerError | ExpatError | KeyError | TypeError):
-        return f"{host} did not answer as OpenML does. Check OPENML_SERVER, or try again later."
-    if isinstance(error, OSError):
-        return (
-            f"Cannot write to the cache: {error.strerror}. Set OPENML_CACHE_DIR to another folder."
-        )
-    return f"The openml package cannot read this task ({type(error).__name__}). Choose another."
 
 
-def _main() -> None:
-    lines = sys.stdout
-
-    def report(news: dict[str, Any]) -> None:
-        print(json.dumps(news), file=lines, flush=True)
-
-    with redirect_stdout(sys.stderr):
-        report(download(**json.loads(sys.argv[1]), report=report))
-
-
-if __name__ == "__main__":
-    _main()
+def _http_status(error: Exception) -> int | None:
+    """The package's errors omit the status, so it is read from the frame that had the reply."""
+    replies = [getattr(error, "response", None)]
+    replies += (
+        frame.f_locals.get("response") for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
+    return next((r.status_code for r in replies if isinstance(r, requests.Response)), None)

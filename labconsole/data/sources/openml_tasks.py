@@ -3,33 +3,26 @@
 import json
 import math
 import os
-import subprocess
-import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labconsole.data import limits
 from labconsole.data.readers.arff import open_arff
 from labconsole.data.readers.content import Content
 from labconsole.data.readers.parquet import DamagedParquet, file_metadata, open_parquet
 from labconsole.data.readers.text_file import TextFile
-from labconsole.data.sources import openml_cache, openml_client
+from labconsole.data.sources import openml_cache
 from labconsole.data.table import Column, Numbers, Progress, Role, Table, distinct_names, listed
 from labconsole.errors import LabError
-from labconsole.text import size
 
 DEFAULT_TIMEOUT_SECONDS = 20.0
+_BOOLEANS = ("true", "false")
 _FACTS_KEY = b"labconsole"
-_POLL_SECONDS = 0.2
-
-
-class Unreachable(LabError):
-    """The server is down or silent, so other tasks would fail too."""
 
 
 def open_task(task_id: int, name: str, progress: Progress) -> Table:
@@ -49,7 +42,7 @@ def open_task(task_id: int, name: str, progress: Progress) -> Table:
 
     notes = [f"OpenML task {task_id}, with its types"]
     if facts.get("format") == "parquet":
-        notes.append("from its Parquet file, which has no checksum")
+        notes.append("from its Parquet file")
     if facts["ignored"]:
         notes.append(f"without {listed(facts['ignored'])}, which OpenML says to ignore")
     # Several tasks may share a data set, and so its name.
@@ -67,21 +60,28 @@ def _open_cached(path: Path, progress: Progress) -> tuple[Table, dict[str, Any]]
 
 
 def _fetch(task_id: int, name: str, path: Path, progress: Progress) -> None:
-    """The client works in a scratch folder: on a failure it deletes what its cache held."""
-    request = {
-        "task_id": task_id,
-        "server": openml_cache.server(),
-        "timeout": _timeout(),
-        "most_bytes": limits.MAX_DOWNLOAD_BYTES,
-    }
+    """Takes OpenML's Parquet file if it is usable, and otherwise the ARFF file."""
+    server, timeout = openml_cache.server(), _timeout()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="fetching-", dir=path.parent) as folder:
-            facts = _run_client({**request, "folder": folder}, f"Fetching {name}", progress)
-            if "error" in facts:
-                raise (Unreachable if facts["unreachable"] else LabError)(facts["error"])
+        progress(f"Fetching {name}", None)
+        from labconsole.data.sources.openml_client import Client  # openml is slow to import
+
+        with tempfile.TemporaryDirectory(
+            prefix="fetching-", dir=path.parent, ignore_cleanup_errors=True
+        ) as folder:
+            client = Client(server, Path(folder), timeout, f"Fetching {name}", progress)
+            task, dataset = client.look_up(task_id)
+            converted = None
+            if _prefers_parquet(dataset):
+                with suppress(LabError):
+                    converted = _convert(
+                        client.download(dataset, "parquet"), task, dataset, progress
+                    )
+            if converted is None:
+                converted = _convert(client.download(dataset, "arff"), task, dataset, progress)
             whole = Path(folder, path.name)
-            _convert(Path(facts.pop("file")), facts, whole, progress)
+            pq.write_table(converted, whole, write_page_checksum=True)
             whole.replace(path)
     except OSError as error:
         raise LabError(
@@ -101,67 +101,43 @@ def _timeout() -> float:
     return seconds
 
 
-def _run_client(request: dict[str, Any], doing: str, progress: Progress) -> dict[str, Any]:
-    news_file = Path(request["folder"], "news.jsonl")
-    progress(doing, None)
-    with news_file.open("w") as written, news_file.open() as news:
-        process = subprocess.Popen(
-            [sys.executable, "-P", openml_client.__file__, json.dumps(request)],
-            stdin=subprocess.DEVNULL,
-            stdout=written,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "OPENML_CACHE_DIR": request["folder"]},
-        )
-        try:
-            heard = ""
-            while True:
-                ended = _has_ended(process)
-                heard += news.read()
-                latest = json.loads(["{}", *heard.split("\n")][-2])
-                if ended:
-                    break
-                so_far = f", {size(latest['bytes'])}" if "bytes" in latest else ""
-                progress(doing + so_far, latest.get("share"))  # may raise, to cancel
-        finally:
-            process.kill()
-            process.wait()
-    if "file" in latest or "error" in latest:
-        return latest
-    raise LabError(
-        f"The openml package stopped with status {process.returncode}. "
-        "Check that python -c 'import openml' works, and that memory and disk are free."
-    )
+def _prefers_parquet(dataset: Any) -> bool:
+    """A sparse file's omitted cells are defined only in ARFF, so that stays the source."""
+    skipped = os.environ.get("OPENML_SKIP_PARQUET", "").casefold() == "true"
+    return bool(dataset._parquet_url) and not skipped and "sparse" not in dataset.format.casefold()
 
 
-def _has_ended(process: subprocess.Popen[bytes]) -> bool:
-    try:
-        process.wait(_POLL_SECONDS)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
-
-
-def _convert(file: Path, facts: dict[str, Any], path: Path, progress: Progress) -> None:
-    """Uses our own readers, as the package's fails on sparse files with pandas 3."""
-    facts["format"] = file.suffix.removeprefix(".")
-    nominal = set(distinct_names(facts.pop("nominal")))
-    if facts["format"] == "parquet":
+def _convert(file: Path, task: Any, dataset: Any, progress: Progress) -> pa.Table:
+    """Reads the file with labconsole's readers: the package's fail on sparse data with pandas 3."""
+    if file.suffix == ".parquet":
         table = open_parquet(Content(file), progress)
     else:
         table = open_arff(TextFile(Content(file), _encoding(file), progress))
-    (facts["target"],) = distinct_names([facts["target"] or ""])
-    if facts["target"] not in table.names:
-        raise LabError(f"Its target {facts['target']!r} is not in its data. Choose another task.")
-    ignored = set(distinct_names(facts["ignored"])) - {facts["target"]}
-    facts["ignored"] = [name for name in table.names if name in ignored]
-    kept = {
-        at: Role.CATEGORY if name in nominal else Role.FEATURE
+    (target,) = distinct_names([task.target_name or ""])
+    if target not in table.names:
+        raise LabError(f"Its target {target!r} is not in its data. Choose another task.")
+    features = [feature for feature in dataset.features.values() if feature.data_type == "nominal"]
+    names = distinct_names([feature.name for feature in features])
+    levels = {name: f.nominal_values for name, f in zip(names, features, strict=True)}
+    row_id = [dataset.row_id_attribute] if dataset.row_id_attribute else []
+    ignored = set(distinct_names([*row_id, *(dataset.ignore_attribute or [])])) - {target}
+    roles = {
+        at: Role.CATEGORY if name in levels else Role.FEATURE
         for at, name in enumerate(table.names)
         if name not in ignored
     }
-    columns = {table.names[at]: _as_arrow(column) for at, column in table.read(kept).items()}
-    stored = pa.table(columns, metadata={_FACTS_KEY: json.dumps(facts)})
-    pq.write_table(stored, path, write_page_checksum=True)
+    columns = {
+        table.names[at]: _as_arrow(column, levels.get(table.names[at], ()))
+        for at, column in table.read(roles).items()
+    }
+    facts = {
+        "name": dataset.name,
+        "target": target,
+        "task": "regression" if task.task_type_id.name == "SUPERVISED_REGRESSION" else None,
+        "ignored": [name for name in table.names if name in ignored],
+        "format": file.suffix.removeprefix("."),
+    }
+    return pa.table(columns, metadata={_FACTS_KEY: json.dumps(facts)})
 
 
 def _encoding(file: Path) -> str:
@@ -175,8 +151,11 @@ def _encoding(file: Path) -> str:
     return "utf-8"
 
 
-def _as_arrow(column: Column) -> pa.Array:
+def _as_arrow(column: Column, declared: Sequence[str]) -> pa.Array:
+    """OpenML's Parquet files hold {TRUE,FALSE} as Booleans. This restores their spelling."""
     if isinstance(column, Numbers):
         return pa.array(column.values)
+    spelling = {level.casefold(): level for level in declared if level.casefold() in _BOOLEANS}
+    levels = [x if x in declared else spelling.get(x.casefold(), x) for x in column.levels]
     codes = pa.array(column.codes, mask=column.codes < 0)
-    return pa.DictionaryArray.from_arrays(codes, pa.array(column.levels, pa.string()))
+    return pa.DictionaryArray.from_arrays(codes, pa.array(levels, pa.string()))
