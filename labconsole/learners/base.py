@@ -140,13 +140,6 @@ class Learner(ABC):
         self.context = context
         self.settings: dict[str, Any] = dict(settings)
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A plug-in's other base may have a `tasks` of its own, which the default must not hide."""
-        super().__init_subclass__(**options)
-        later_bases: Any = super()
-        if cls.tasks is Learner.tasks and hasattr(later_bases, "tasks"):
-            cls.tasks = later_bases.tasks
-
     @classmethod  # noqa: B027 - optional
     def check_settings(cls, settings: Mapping[str, Setting]) -> None:
         """Lets an outside model refuse its settings with `LabError` before anything runs."""

@@ -35,7 +35,7 @@ _NO_DEVICE = CudaProblem(
 
 @cache
 def cuda_problem() -> CudaProblem | None:
-    """None once one tiny operation has worked on the GPU.
+    """Say why the GPU cannot be used, or return None if a tiny operation works on it.
 
     `torch.cuda.is_available()` is not enough: it is true for a card that the build has no code for.
     """

@@ -92,7 +92,7 @@ class ModelInfo:
     code: str | None = None  # the fingerprint of its source
     notice: str | None = None  # what to tell the user before it runs
     tasks: tuple[str, ...] = ("classification",)
-    family: str = ""  # a few plain words. Left empty, `families.family_of` chooses them.
+    family: str = ""  # a few words. A plug-in without any is listed as outside.
     limits: Limits = Limits()
     pretrained: bool = False  # its class is a `PretrainedLearner`
     package: str | None = None  # what the extra's library is imported as, if not by that name

@@ -82,7 +82,7 @@ class _StandardNumbers:
 
 
 class _OwnUnits(_StandardNumbers):
-    """As they are, for an outside model whose loss or settings depend on their unit."""
+    """Targets are not scaled, as an outside model's loss or settings may depend on their unit."""
 
     def encoded(self, rows: Rows) -> Rows:
         return rows

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from labconsole.errors import LabError, suggest
 from labconsole.learners import settings
 from labconsole.learners.catalogue import baselines, deep, lean, modern, networks, plus, streams
-from labconsole.learners.catalogue.families import family_of
-from labconsole.learners.catalogue.groups import ALL, STUDY_MODELS, groups_of
+from labconsole.learners.catalogue.groups import STUDY_MODELS, groups_of
 from labconsole.learners.info import Limits, ModelInfo, Setting
 from labconsole.learners.plugins import importing
 
@@ -19,41 +18,34 @@ if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner
 
 _BUILT_IN = {
-    info.name: replace(info, family=family_of(info))
+    info.name: info
     for catalogue in (networks, plus, lean, baselines, deep, modern, streams)
     for info in catalogue.MODELS
 }
 _GROUPS = groups_of(_BUILT_IN.values())
-# The names of the first release. A plug-in may be older than any other name, and so keeps it.
-_RESERVED = frozenset(
-    (
-        *(ALL, *STUDY_MODELS, "imlp-plus", "imlp-c", "mlp-c", "lightgbm-warm"),
-        *("finetune", "replay", "ewc", "lwf", "agem"),
-    )
-)
+_RESERVED = frozenset((*_BUILT_IN, *_GROUPS))  # No plug-in may take these names.
 _COUNTERPARTS = {"majority": "mean", "mean": "majority"}
 
 
 def list_models() -> list[ModelInfo]:
-    """The study's models, then the other built-in ones, then those of installed packages."""
+    """List the study's models, then the other built-in ones, then those of installed packages."""
     names = dict.fromkeys((*STUDY_MODELS, *_BUILT_IN))
-    built_in = [_BUILT_IN[name] for name in names if is_built_in(name)]
+    built_in = [_BUILT_IN[name] for name in names]
     return [*built_in, *importing.plugins(_RESERVED).models.values()]
 
 
 def list_groups() -> dict[str, tuple[str, ...]]:
-    """The models of each name that stands for several."""
-    return {name: models for name, models in _GROUPS.items() if _is_ours(name)}
+    """Return the models of each group, by the group's name."""
+    return dict(_GROUPS)
 
 
 def plugin_warnings() -> list[str]:
-    """One line for each entry point that is left out, or that hides a name of labconsole's."""
-    plugins = importing.plugins(_RESERVED)
-    return [*plugins.problems.values(), *filter(None, map(_hiding, plugins.models))]
+    """Return one line for each entry point that is left out."""
+    return list(importing.plugins(_RESERVED).problems.values())
 
 
 def model_info(name: str) -> ModelInfo:
-    """A model by its name, or by `package.module:Class`, which is then imported."""
+    """Look a model up by its name, or by `package.module:Class`, which is then imported."""
     if is_built_in(name):
         return _BUILT_IN[name]
     if ":" in name:
@@ -73,35 +65,35 @@ def model_info(name: str) -> ModelInfo:
 
 
 def is_built_in(name: str) -> bool:
-    return name in _BUILT_IN and _is_ours(name)
+    return name in _BUILT_IN
 
 
 def imported_info(name: str) -> ModelInfo:
-    """`model_info` for a model about to run, with what only an outside model's class can tell."""
+    """Add to `model_info` what is known only once an outside model's class is imported."""
     info = model_info(name)
     if is_built_in(name):
         return info
-    found = importing.describe(name, info.target)
+    imported = importing.describe(name, info.target)
     return replace(
         info,
-        savable=found.savable,
-        code=found.code,
-        notice=_hiding(name) or info.notice or found.notice,
-        tasks=found.tasks,
-        limits=found.limits if info.limits == Limits() else info.limits,
-        pretrained=found.pretrained,
+        savable=imported.savable,
+        code=imported.code,
+        notice=info.notice or imported.notice,
+        tasks=imported.tasks,
+        limits=imported.limits if info.limits == Limits() else info.limits,
+        pretrained=imported.pretrained,
     )
 
 
 def counterpart(name: str) -> str | None:
-    """The model that does for the other task what this one does for its own."""
+    """Name the model that does for the other task what this one does for its own."""
     if is_built_in(name):
         return _COUNTERPARTS.get(name)
     return importing.counterpart(model_info(name).target)
 
 
 def missing_extra(info: ModelInfo) -> str | None:
-    """Why the model cannot run here, if its optional library is not installed."""
+    """Say why the model cannot run here, if its optional library is not installed."""
     package = info.package or info.extra
     if package is None or find_spec(package):
         return None
@@ -112,18 +104,17 @@ def missing_extra(info: ModelInfo) -> str | None:
 
 
 def ungrouped(names: Iterable[str]) -> list[str]:
-    """Each name once, with a group's models in its place."""
-    groups = (_GROUPS[name] if name in _GROUPS and _is_ours(name) else (name,) for name in names)
-    return list(dict.fromkeys(model for group in groups for model in group))
+    """Replace each group by its models, and drop repeated names."""
+    return list(dict.fromkeys(model for name in names for model in _GROUPS.get(name, (name,))))
 
 
 def expand_models(names: Iterable[str]) -> list[str]:
-    """`ungrouped`, with each model checked."""
+    """Replace each group by its models, and check that they can all run."""
     return [_installed(name).name for name in ungrouped(names)]
 
 
 def check_setting(model: str, name: str, value: Setting) -> Setting:
-    """`value`, which may be text such as "on" or "1e-3", in the setting's own type."""
+    """Convert `value`, which may be text such as "on" or "1e-3", to the setting's type."""
     parameters = model_info(model).parameters
     if name not in parameters:
         raise LabError(f"{model} has no setting {name!r}. {suggest(name, parameters)}")
@@ -146,8 +137,8 @@ def checked_settings(model: str, values: Mapping[str, Setting]) -> dict[str, Set
 
 
 def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setting]:
-    """Every setting of the model: its defaults, with the checked changes."""
-    defaults = {name: each.default for name, each in model_info(model).parameters.items()}
+    """Return every setting of the model: its defaults, with the checked changes."""
+    defaults = {name: parameter.default for name, parameter in model_info(model).parameters.items()}
     chosen = defaults | checked_settings(model, changed)
     if changed and not is_built_in(model):
         learner_class(model).check_settings(chosen)
@@ -163,19 +154,6 @@ def create_learner(
     name: str, context: Context, changed: Mapping[str, Setting] | None = None
 ) -> Learner:
     return learner_class(name)(context, full_settings(name, changed or {}))
-
-
-def _is_ours(name: str) -> bool:
-    return name in _RESERVED or name not in importing.plugin_names()
-
-
-def _hiding(plugin: str) -> str | None:
-    if plugin not in _BUILT_IN and plugin not in _GROUPS:
-        return None
-    return (
-        f"{plugin} is a plug-in's model, which hides labconsole's own {plugin}. "
-        "To have both, rename the entry point."
-    )
 
 
 def _installed(name: str) -> ModelInfo:

@@ -32,7 +32,7 @@ class Implementation(StrEnum):
 
 
 def resolve_device(requested: str, network: bool) -> str:
-    """Where a model runs, "cpu" or "cuda". Only networks use CUDA, and only if it works."""
+    """Choose "cpu" or "cuda" for a model. Only networks use CUDA, and only if it works."""
     if requested not in _DEVICES:
         raise LabError(f"There is no device {requested!r}. {suggest(requested, _DEVICES)}")
     if requested == "cpu" or (requested == "auto" and not network):
@@ -90,13 +90,13 @@ def load_weights(name: str, changed: Mapping[str, Setting], task: str, device: s
 
 
 def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None = None) -> None:
-    """Runs imports and first calls before measuring, with a throwaway learner on made-up rows."""
+    """Runs imports and first calls before measuring, with a throwaway learner on synthetic rows."""
     from labconsole.learners.base import Monitor, Rows, answer_of
 
     changed, info = changed or {}, imported_info(name)
     load_weights(name, changed, context.task.name, context.device)
     small = _narrowed(context)
-    x, y = _made_up_rows(small, min(_WARM_UP_ROWS, info.limits.rows or _WARM_UP_ROWS))
+    x, y = _synthetic_rows(small, min(_WARM_UP_ROWS, info.limits.rows or _WARM_UP_ROWS))
     with limit_threads(context.threads):
         learner = create_learner(name, small, {**changed, **info.quick})
         held_out = len(y) // 5 if learner.uses_validation else 0
@@ -111,7 +111,7 @@ def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None =
 
 
 def _narrowed(context: Context) -> Context:
-    """With few features and classes. Both kinds of column stay, as each has first calls."""
+    """Cut the features and classes down. Both kinds of column stay, as each has first calls."""
     features = min(context.features, _WARM_UP_FEATURES)
     columns = context.column_types
     if columns and features < context.features:
@@ -127,7 +127,7 @@ def _narrowed(context: Context) -> Context:
     return replace(context, features=features, classes=classes, column_types=columns)
 
 
-def _made_up_rows(context: Context, rows: int) -> Rows:
+def _synthetic_rows(context: Context, rows: int) -> Rows:
     import numpy as np
 
     from labconsole.learners.base import Rows

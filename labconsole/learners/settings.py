@@ -83,7 +83,7 @@ def _number(label: str, parameter: Parameter, value: Setting) -> int | float:
 
 
 def _guess(value: Setting, default: Setting) -> Setting:
-    """For a parameter of no fixed type: what the text looks like."""
+    """Convert text to the type that it looks like, for a parameter of no fixed type."""
     if not isinstance(value, str) or value == default:
         return value
     word = value.strip().lower()

@@ -34,7 +34,7 @@ class TargetScaler:
 
     def update(self, *targets: ArrayLike) -> Rescaling:
         """Adds the targets. Apply the result to whatever was learnt or kept on the old scale."""
-        new = np.concatenate([np.asarray(each, dtype=np.float64) for each in targets])
+        new = np.concatenate([np.asarray(part, dtype=np.float64) for part in targets])
         if not len(new):
             return Rescaling()
         old_rows, old_mean, old_deviation = self.rows, self.mean, self.deviation

@@ -29,4 +29,3 @@ def install(monkeypatch, entry_points):
 
 def _forget_plugins():
     importing.plugins.cache_clear()
-    importing.plugin_names.cache_clear()

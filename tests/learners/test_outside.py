@@ -163,13 +163,11 @@ def test_entry_points_add_models_and_a_broken_one_only_warns(monkeypatch):
         registry.model_info("broken")
 
 
-def test_a_plug_in_keeps_a_name_that_labconsole_took_after_its_release(monkeypatch):
+def test_a_plug_in_cannot_take_the_name_of_a_built_in_model_or_group(monkeypatch):
     install(monkeypatch, f"boosters = {EXTRA_TREES}\nmean = {EXTRA_TREES}\nall = {EXTRA_TREES}\n")
-    assert registry.expand_models(["boosters", "mean"]) == ["boosters", "mean"]
-    assert "boosters" not in registry.list_groups()
-    assert [info.target for info in registry.list_models() if info.name == "mean"] == [EXTRA_TREES]
-    assert accuracy(fitted("mean", TRAIN, n_estimators=5), TEST) > 0.8
-    assert "hides labconsole's own mean" in registry.imported_info("mean").notice
+    assert len(registry.plugin_warnings()) == 3
+    assert "lightgbm" in registry.expand_models(["boosters"])
+    assert [info.trivial for info in registry.list_models() if info.name == "mean"] == [True]
     assert len(registry.expand_models(["all"])) == 15
 
 

@@ -8,8 +8,7 @@ from sklearn.metrics import r2_score
 from labconsole.errors import LabError
 from labconsole.learners import registry
 from labconsole.learners.base import Rows, answer_of
-from labconsole.learners.runtime import warm_up
-from tests.learners.made_up import even, fitted, learn
+from tests.learners.made_up import fitted, learn
 from tests.learners.plugins import forget_outside_code  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("forget_outside_code")
@@ -31,29 +30,20 @@ class Undeclared(Fits):
 class Line(Undeclared):
     tasks = ("regression",)
 
-class Old(Fits):
-    def predict_proba(self, x):
-        return np.eye(3)[self.predict(x)]
-
-class Chooses:
+class Unknown(Line):
     tasks = ["first", "second"]
-    def predict(self, x):
-        return x[:, : len(self.tasks) + 1].argmax(axis=1)
 
-class Mixed(Old, Chooses):
-    limits = {"rows": 1}
+class Bare(Line):
+    tasks = "regression"
 
-class Counted(Mixed):
+class Counted(Line):
     tasks = np.arange(2)
 
-class Computed(Mixed):
-    tasks = property(lambda self: "ab")
+class Empty(Line):
+    tasks = ()
 
-class Named(Old):
-    tasks = ("regression", "classification")
-    predict = None
-    def predict_proba(self, x):
-        return np.eye(3)[x[:, :3].argmax(axis=1)]
+class Unmet(Fits):
+    tasks = ("regression",)
 
 class Latest:
     def partial_fit(self, x, y):
@@ -84,14 +74,11 @@ def test_a_learner_with_only_predict_is_a_regressor_if_it_says_so():
         registry.model_info("own:Undeclared")
 
 
-@pytest.mark.parametrize("name", ["own:Mixed", "own:Counted", "own:Computed", "own:Named"])
-def test_an_older_plug_in_keeps_its_own_predict_tasks_and_limits(name):
+@pytest.mark.parametrize("name", ["Unknown", "Bare", "Counted", "Empty", "Unmet"])
+def test_tasks_that_a_class_cannot_do_are_refused(name):
     Path("own.py").write_text(OWN)
-    info, rows = registry.imported_info(name), even(60)
-    assert (info.tasks, str(info.limits)) == (("classification",), "")
-    learner = fitted(name, rows)
-    warm_up(name, learner.context)
-    assert (answer_of(learner, rows.x).argmax(axis=1) == rows.x[:, :3].argmax(axis=1)).all()
+    with pytest.raises(LabError, match=f"{name}.*tasks"):
+        registry.model_info(f"own:{name}")
 
 
 @pytest.mark.parametrize("estimator", [Lasso, PoissonRegressor])

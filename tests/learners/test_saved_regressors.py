@@ -76,13 +76,14 @@ def test_bad_labels_are_refused_and_teach_nothing(labels, cause):
     np.testing.assert_equal(model.predict(FLATS), before)
 
 
-def test_only_a_regressors_file_is_beyond_the_readers_of_format_1():
+def test_a_file_has_the_current_format_and_names_its_task():
     _, stream, _ = trained()
     classifier = fitted("linear", Rows(stream.x, np.arange(len(stream.x)) % 2), classes=2)
     save_model("classifier.npz", "linear", classifier, ("a", "b"))
-    for path, version in (("model.npz", 2), ("classifier.npz", 1)):
+    for path, task in (("model.npz", "regression"), ("classifier.npz", "classification")):
         with zipfile.ZipFile(path) as archive:
-            assert json.loads(archive.read("labconsole.json"))["format"] == version
+            header = json.loads(archive.read("labconsole.json"))
+        assert (header["format"], header["meta"]["task"]) == (2, task)
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,9 @@ def test_other_files_are_refused_in_plain_words():
     write_state("checkpoint.npz", state, {"segment": 1})
     write_state("misfit.npz", state, meta | {"features": 9})
     write_state("unknown.npz", state, meta | {"model": "from-the-future"})
-    write_state("newer.npz", state, meta, saving.FORMAT_VERSION + 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(saving, "FORMAT_VERSION", saving.FORMAT_VERSION + 1)
+        write_state("newer.npz", state, meta)
     causes = {
         "absent.npz": "No such file",
         "foreign.npz": "not saved by labconsole",

@@ -31,7 +31,11 @@ def built_plainly(outside: type, target: str) -> Any:
 
 def signature_defaults(outside: Callable[..., Any]) -> dict[str, Any]:
     arguments = inspect.signature(outside).parameters.values()
-    return {each.name: each.default for each in arguments if each.default is not each.empty}
+    return {
+        argument.name: argument.default
+        for argument in arguments
+        if argument.default is not argument.empty
+    }
 
 
 def wrapper_of(

@@ -162,7 +162,7 @@ def _is_multiclass(model: Any) -> bool:
 
 
 def _seed_parts(model: Any, seed: int) -> None:
-    """Without a seed of its own, a part draws from the system and not from a global generator."""
+    """Seed every part. An unseeded one draws from the system and not from a global generator."""
     seeds = random.Random(seed)  # one for each, or an ensemble's members would be alike
     for part in _parts(model):
         if vars(part).get("seed", seed) is None:

@@ -84,7 +84,7 @@ class Refitted(_Adapter, LibraryLearner):
 
 
 class PartiallyFitted(_Adapter):
-    """One call of `partial_fit` a segment, with all of its rows in their order."""
+    """Each segment makes one call of `partial_fit`, with all of its rows in their order."""
 
     incremental = True
     uses_validation = False
@@ -95,7 +95,8 @@ class PartiallyFitted(_Adapter):
             self.estimator = self._new_estimator()
         accepted = inspect.signature(self.estimator.partial_fit).parameters.values()
         takes_classes = any(
-            each.name == "classes" or each.kind is each.VAR_KEYWORD for each in accepted
+            argument.name == "classes" or argument.kind is argument.VAR_KEYWORD
+            for argument in accepted
         )
         classes = np.arange(context.classes)
         self._options = {"classes": classes} if takes_classes and len(classes) else {}

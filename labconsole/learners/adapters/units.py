@@ -15,7 +15,7 @@ def parameter(default: bool) -> dict[str, Parameter]:
 
 
 class FixedUnits:
-    """For an incremental model: the scale of the first targets that vary, or their own units.
+    """An incremental model keeps the scale of the first targets that vary, or their units.
 
     It then stays, since nothing could move what the model has learnt to a later scale.
     """

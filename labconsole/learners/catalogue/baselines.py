@@ -1,6 +1,7 @@
 """The study's baselines with TabZilla's settings, and two cheaper ways to use LightGBM."""
 
 from dataclasses import replace
+from functools import partial
 
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
@@ -19,47 +20,42 @@ _LIGHTGBM = {
     "min_data_in_leaf": Parameter(20, "fewest rows in a leaf", low=1),
 }
 _LEAN = {"num_leaves": 31, "learning_rate": 0.15, "patience": 5}
-_FEW_ROUNDS = {"rounds": 5}
+
+_booster = partial(ModelInfo, family="booster", tasks=BOTH_TASKS, quick={"rounds": 5})
+_classic = partial(ModelInfo, family="classic", tasks=BOTH_TASKS)
 
 MODELS = (
-    ModelInfo(
+    _booster(
         "lightgbm",
         "labconsole.learners.boosting.lightgbm:LightGBM",
         "LightGBM: boosted trees, grown leaf by leaf",
-        tasks=BOTH_TASKS,
         parameters=_LIGHTGBM,
-        quick=_FEW_ROUNDS,
     ),
-    ModelInfo(
+    _booster(
         "xgboost",
         "labconsole.learners.boosting.xgboost:XGBoost",
         "XGBoost: boosted trees, grown level by level",
-        tasks=BOTH_TASKS,
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=64),
             "reg_alpha": Parameter(1e-4, "L1 penalty on leaf values", low=0),
             "reg_lambda": Parameter(1e-4, "L2 penalty on leaf values", low=0),
         },
-        quick=_FEW_ROUNDS,
     ),
-    ModelInfo(
+    _booster(
         "catboost",
         "labconsole.learners.boosting.catboost:CatBoost",
         "CatBoost: boosted symmetric trees",
-        tasks=BOTH_TASKS,
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=16),
             "l2_leaf_reg": Parameter(5.0, "L2 penalty on leaf values", low=0),
         },
-        quick=_FEW_ROUNDS,
     ),
-    ModelInfo(
+    _classic(
         "knn",
         "labconsole.learners.classic.neighbours:NearestNeighbours",
         "The vote, or the mean, of the nearest training rows",
-        tasks=BOTH_TASKS,
         parameters={
             "n_neighbors": Parameter(9, "rows that vote", low=1),
             "algorithm": Parameter(
@@ -69,11 +65,10 @@ MODELS = (
             "weights": Parameter("uniform", "weight of a vote", choices=("uniform", "distance")),
         },
     ),
-    ModelInfo(
+    _classic(
         "svm",
         "labconsole.learners.classic.svm:SupportVectors",
         "Support vector machine, with cross-validated probabilities for classes",
-        tasks=BOTH_TASKS,
         parameters={
             "C": Parameter(1.0, "cost of a row inside the margin", low=1e-9),
             "kernel": Parameter("rbf", "kernel", choices=("rbf", "linear", "poly", "sigmoid")),
@@ -81,21 +76,19 @@ MODELS = (
             "folds": Parameter(5, "folds that calibrate the classes' probabilities", low=2),
         },
     ),
-    ModelInfo(
+    _classic(
         "decision-tree",
         "labconsole.learners.classic.trees:DecisionTree",
         "One shallow decision tree",
-        tasks=BOTH_TASKS,
         parameters={
             "max_depth": Parameter(5, "depth of the tree; 0 is unlimited", low=0),
             "min_samples_leaf": Parameter(1, "fewest rows in a leaf", low=1),
         },
     ),
-    ModelInfo(
+    _classic(
         "random-forest",
         "labconsole.learners.classic.trees:RandomForest",
         "The mean of shallow trees on bootstrap samples",
-        tasks=BOTH_TASKS,
         parameters={
             "n_estimators": Parameter(50, "trees", low=1),
             "max_depth": Parameter(5, "depth of a tree; 0 is unlimited", low=0),
@@ -103,32 +96,28 @@ MODELS = (
         },
         quick={"n_estimators": 5},
     ),
-    ModelInfo(
+    _classic(
         "linear",
         "labconsole.learners.classic.linear:Linear",
         "Logistic regression, or ridge regression for numbers",
-        tasks=BOTH_TASKS,
         parameters={
             "C": Parameter(1.0, "inverse of the L2 penalty", low=1e-9),
             "max_iter": Parameter(100, "most L-BFGS iterations, for classes", low=1),
         },
     ),
-    ModelInfo(
+    _booster(
         "lightgbm-lean",
         "labconsole.learners.boosting.lightgbm:LightGBM",
         "LightGBM with small trees and large steps, for --retrain growth:0.3",
-        tasks=BOTH_TASKS,
         parameters={
             name: replace(parameter, default=_LEAN.get(name, parameter.default))
             for name, parameter in _LIGHTGBM.items()
         },
-        quick=_FEW_ROUNDS,
     ),
-    ModelInfo(
+    _booster(
         "lightgbm-warm",
         "labconsole.learners.boosting.lightgbm_warm:WarmLightGBM",
         "LightGBM that goes on boosting from the last segment's trees",
-        tasks=BOTH_TASKS,
         incremental=True,
         parameters={
             **_LIGHTGBM,
@@ -136,6 +125,5 @@ MODELS = (
                 4.0, "largest leaf value before shrinking; 0 is unlimited", low=0
             ),
         },
-        quick=_FEW_ROUNDS,
     ),
 )

@@ -1,14 +1,17 @@
 """The study's deep baselines, with TabZilla's settings."""
 
+from functools import partial
+
 from labconsole.learners.catalogue.networks import training_parameters
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
+_network = partial(ModelInfo, network=True, family="study network")
+
 MODELS = (
-    ModelInfo(
+    _network(
         "tabnet",
         "labconsole.learners.deep.tabnet:TabNet",
         "TabNet: decision steps that each attend to a few features",
-        network=True,
         parameters={
             "n_d": Parameter(24, "width of a step's deciding part", 1, 4096),
             "n_a": Parameter(24, "width of a step's attending part", 1, 4096),
@@ -23,11 +26,10 @@ MODELS = (
         },
         quick={"epochs": 2, "n_steps": 2, "n_shared": 1, "n_independent": 1},
     ),
-    ModelInfo(
+    _network(
         "danet",
         "labconsole.learners.deep.danet:DANet",
         "DANet: deep blocks that abstract sparse groups of features",
-        network=True,
         parameters={
             "blocks": Parameter(8, "blocks, each two abstract layers deep", 1, 64),
             "width": Parameter(64, "a block's outputs; its middle has half as many", 2, 4096),
@@ -37,11 +39,10 @@ MODELS = (
         },
         quick={"epochs": 2, "blocks": 2, "width": 16},
     ),
-    ModelInfo(
+    _network(
         "resnet",
         "labconsole.learners.deep.resnet:ResNet",
         "An MLP with residual blocks and batch norm",
-        network=True,
         tasks=BOTH_TASKS,
         parameters={
             "blocks": Parameter(2, "residual blocks", 1, 64),
@@ -53,11 +54,10 @@ MODELS = (
         },
         quick={"epochs": 2},
     ),
-    ModelInfo(
+    _network(
         "stg",
         "labconsole.learners.deep.stg:STG",
         "An MLP behind stochastic gates that select features",
-        network=True,
         parameters={
             "hidden_1": Parameter(60, "width of the first hidden layer", 1, 4096),
             "hidden_2": Parameter(20, "width of the second hidden layer", 1, 4096),
@@ -68,11 +68,10 @@ MODELS = (
         },
         quick={"epochs": 2},
     ),
-    ModelInfo(
+    _network(
         "vime",
         "labconsole.learners.deep.vime:VIME",
         "VIME: self-supervised pretraining, then a predictor kept steady under corruption",
-        network=True,
         parameters={
             "p_m": Parameter(0.5, "chance that a cell is corrupted", 0, 1),
             "alpha": Parameter(3.0, "weight of rebuilding the row in pretraining", 0),

@@ -33,6 +33,7 @@ MODELS: tuple[ModelInfo, ...] = (
         "A narrow imlp-plus, compiled, beside small trees whose leaves go on learning",
         incremental=True,
         network=True,
+        family="incremental network",
         tasks=BOTH_TASKS,
         parameters=_PARAMETERS,
         quick={"epochs": 2},

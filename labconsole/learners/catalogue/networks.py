@@ -85,6 +85,7 @@ def _network(
         parameters=parameters,
         quick={"epochs": 2},
         tuned_from=tuned_from,
+        family="incremental network" if incremental else "study network",
         tasks=tasks,
     )
 

@@ -1,6 +1,11 @@
 """The usual rivals on a stream: three trivial baselines, and two of River's at its defaults."""
 
+from functools import partial
+
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
+
+_baseline = partial(ModelInfo, family="baseline", incremental=True, trivial=True)
+_river = partial(ModelInfo, family="online tree", incremental=True, extra="river", savable=False)
 
 
 def _tree(grace_period: int, delta: float) -> dict[str, Parameter]:
@@ -18,44 +23,34 @@ def _tree(grace_period: int, delta: float) -> dict[str, Parameter]:
 
 
 MODELS = (
-    ModelInfo(
+    _baseline(
         "majority",
         "labconsole.learners.classic.trivial:Majority",
         "The commonest class so far",
-        incremental=True,
-        trivial=True,
     ),
-    ModelInfo(
+    _baseline(
         "mean",
         "labconsole.learners.classic.trivial:Mean",
         "The mean of the targets so far",
         tasks=("regression",),
-        incremental=True,
-        trivial=True,
     ),
-    ModelInfo(
+    _baseline(
         "last-label",
         "labconsole.learners.classic.trivial:LastLabel",
         "The class or the number of the last row learnt",
         tasks=BOTH_TASKS,
-        incremental=True,
-        trivial=True,
     ),
-    ModelInfo(
+    _river(
         "hoeffding-tree",
         "labconsole.learners.adapters.river:HoeffdingTree",
         "River's Hoeffding tree, which grows as rows arrive",
-        incremental=True,
         parameters=_tree(grace_period=200, delta=1e-7),
         tasks=BOTH_TASKS,
-        extra="river",
-        savable=False,
     ),
-    ModelInfo(
+    _river(
         "adaptive-forest",
         "labconsole.learners.adapters.river:AdaptiveForest",
         "River's adaptive random forest, which replaces trees that drift",
-        incremental=True,
         parameters={
             "n_models": Parameter(10, "trees", low=1),
             "lambda_value": Parameter(6, "mean weight of a row in a tree", low=1, high=100),
@@ -63,7 +58,5 @@ MODELS = (
         },
         quick={"n_models": 3},
         tasks=BOTH_TASKS,
-        extra="river",
-        savable=False,
     ),
 )

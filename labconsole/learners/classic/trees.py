@@ -30,7 +30,7 @@ class _Trees(LibraryLearner):
             "random_state": self.context.seed % 2**32,
         }
         with quietly():
-            self._trees = [each.tree_ for each in self._grow(settings, train, monitor)]
+            self._trees = [estimator.tree_ for estimator in self._grow(settings, train, monitor)]
 
     @abstractmethod
     def _grow(

@@ -65,7 +65,7 @@ def absorb(
 
 
 def _pair_up(clusters: Clusters, candidates: Indices, most_pairs: int) -> Indices:
-    """Where each cluster goes in one round: the cheapest pairs first, each cluster in only one."""
+    """Pair clusters for one round of merging, cheapest first. No cluster is in two pairs."""
     partners, costs = _cheapest_partners(clusters, candidates)
     targets = np.arange(len(clusters.rows))
     alone = np.isinf(costs)
@@ -94,7 +94,7 @@ def _pair_up(clusters: Clusters, candidates: Indices, most_pairs: int) -> Indice
 def _cheapest_partners(
     clusters: Clusters, candidates: Indices
 ) -> tuple[Indices, NDArray[np.float32]]:
-    """For each candidate, the cluster of its class that is cheapest to merge, and the cost."""
+    """Find the cluster of each candidate's class that is cheapest to merge, and the cost."""
     points = clusters.mean
     halves = np.einsum("ij,ij->i", points, points) / 2
     inverse = (1 / clusters.rows).astype(np.float32)
@@ -104,14 +104,14 @@ def _cheapest_partners(
     for label in np.unique(labels):
         places = np.flatnonzero(labels == label)
         mine, theirs = candidates[places], np.flatnonzero(clusters.label == label)
-        each = np.arange(len(mine))
+        positions = np.arange(len(mine))
         cost = points[mine] @ -points[theirs].T
         cost += halves[theirs]
         cost += halves[mine, None]
         cost /= inverse[mine, None] + inverse[theirs]
-        cost[each, np.searchsorted(theirs, mine)] = np.inf
+        cost[positions, np.searchsorted(theirs, mine)] = np.inf
         best = cost.argmin(axis=1)
-        partners[places], costs[places] = theirs[best], cost[each, best]
+        partners[places], costs[places] = theirs[best], cost[positions, best]
     return partners, costs
 
 

@@ -1,4 +1,4 @@
-"""What is kept of earlier rows, and the made-up rows that are drawn from it."""
+"""What is kept of earlier rows, and the synthetic rows that are drawn from it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class ClusterMemory:
         return counts.astype(np.float64)
 
     def has_shifted(self, x: Features, y: Labels) -> bool:
-        """Whether a class's share, or its mean in some column, has clearly moved."""
+        """Tell whether a class's share, or its mean in some column, has clearly moved."""
         label, rows, mean, scatter = self.clusters
         if not len(rows):
             return False
@@ -35,12 +35,12 @@ class ClusterMemory:
         shares = [(share, share * (1 - share)) for share in (old / old.sum(), new / new.sum())]
         if _differ(*shares[0], old.sum(), *shares[1], new.sum()):
             return True
-        for each in np.flatnonzero(np.minimum(old, new) >= FEWEST_ROWS):
-            mine, fresh = label == each, x[y == each]
-            centre = rows[mine] @ mean[mine] / old[each]
+        for class_code in np.flatnonzero(np.minimum(old, new) >= FEWEST_ROWS):
+            mine, fresh = label == class_code, x[y == class_code]
+            centre = rows[mine] @ mean[mine] / old[class_code]
             squares = scatter[mine].sum(axis=0) + rows[mine] @ (mean[mine] - centre) ** 2
-            before = centre, squares / old[each], old[each]
-            if _differ(*before, fresh.mean(axis=0), fresh.var(axis=0), new[each]):
+            before = centre, squares / old[class_code], old[class_code]
+            if _differ(*before, fresh.mean(axis=0), fresh.var(axis=0), new[class_code]):
                 return True
         return False
 
@@ -53,7 +53,7 @@ class ClusterMemory:
     def draw(
         self, count: int, spread: float, random: np.random.Generator
     ) -> tuple[Features, Labels]:
-        """Made-up rows. Each cluster gives its share of the rows seen, so each class does too."""
+        """Draw synthetic rows. Each cluster and class gives its share of the rows seen."""
         label, rows, mean, scatter = self.clusters
         ends = np.cumsum(rows)
         places = (np.arange(count) + random.random()) * (ends[-1] / count)

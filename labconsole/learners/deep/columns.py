@@ -12,7 +12,7 @@ _QUANTILES = 256
 _QUANTILE_ROWS = 100_000
 
 
-class Columns(nn.Module):
+class ColumnSplitter(nn.Module):
     """Splits rows into numbers and level codes. Code 0 is a column's first level, or an unknown.
 
     Every feature that `column_types` does not call a category is a number.
@@ -28,10 +28,10 @@ class Columns(nn.Module):
         super().__init__()
         # The warm-up's matrix may be narrower than the table that the types describe.
         categories = [
-            range(each.start, each.start + each.width)
-            for each in context.column_types
-            if each.kind == ColumnKind.CATEGORICAL
-            and 0 < each.width <= context.features - each.start
+            range(column_type.start, column_type.start + column_type.width)
+            for column_type in context.column_types
+            if column_type.kind == ColumnKind.CATEGORICAL
+            and 0 < column_type.width <= context.features - column_type.start
         ]
         hot = [feature for features in categories for feature in features]
         self.levels = [len(features) + 1 for features in categories]
@@ -74,7 +74,7 @@ class Levels(nn.Module):
 
 
 def level_embeddings(levels: Sequence[int], width: int) -> nn.Module:
-    """From codes to rows x columns x `width`, with a vector for each level of each column."""
+    """Make the table that maps each level of each column to a vector of `width` numbers."""
     return nn.Sequential(Levels(levels), nn.Embedding(sum(levels), width))
 
 

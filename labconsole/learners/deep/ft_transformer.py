@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context
 from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
-from labconsole.learners.deep.columns import Columns
+from labconsole.learners.deep.columns import ColumnSplitter
 from labconsole.learners.deep.layers import use_fast_dropout
 
 # Attention grows with the square of the tokens, so beyond these many the package's Linformer
@@ -19,7 +19,7 @@ _MOST_TOKENS, _PROJECTED_TOKENS = 1024, 256
 class FeatureTokenNetwork(SizedNetwork):
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         heads, tokens = settings["heads"], self.columns.count + 1
         width = heads * settings["head_width"]
         hidden = width * 4 // 3

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
-from labconsole.learners.deep.columns import Columns, Levels, NormalScores, sample_of
+from labconsole.learners.deep.columns import ColumnSplitter, Levels, NormalScores, sample_of
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmoid15, long_entmax15
 from labconsole.learners.info import BOTH_TASKS
@@ -59,7 +59,7 @@ class DenseForest(nn.Module):
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         self.scores = NormalScores(self.columns.numbers)
         self.levels = Levels(self.columns.levels)
         self.outputs = context.task.outputs
@@ -93,7 +93,7 @@ class DenseForest(nn.Module):
         answers: list[Tensor] = []
         for layer in self.layers:
             responses = [group(x) for group in layer]
-            answers += (each[:, : self.outputs] for each in responses)
+            answers += (response[:, : self.outputs] for response in responses)
             if layer is not self.layers[-1]:
                 x = _extended(x, responses)
         return torch.cat(answers).mean(0).T
@@ -119,11 +119,13 @@ class NODE(NetworkLearner):
 
 
 def _extended(x: Tensor, responses: list[Tensor]) -> Tensor:
-    return torch.cat([x, *(each[:, -_MOST_PASSED_CHANNELS:].flatten(0, 1) for each in responses)])
+    return torch.cat(
+        [x, *(response[:, -_MOST_PASSED_CHANNELS:].flatten(0, 1) for response in responses)]
+    )
 
 
 def _outer_product(levels: tuple[Tensor, ...]) -> Tensor:
-    """By halves, so that only the last product is as large as the result."""
+    """Multiply by halves, so that only the last product is as large as the result."""
     if len(levels) == 1:
         return levels[0]
     half = len(levels) // 2

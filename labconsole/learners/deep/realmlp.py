@@ -97,15 +97,15 @@ class RealNetwork(nn.Module):
 
         The defaults were tuned in pytabkit, which applies the first factor to the decay again.
         """
-        linear = [each for each in self.layers if isinstance(each, TangentLinear)]
-        shares = [each.share for each in self.layers if isinstance(each, LearntActivation)]
-        weights = [*(each.weight for each in linear), *self.inputs.embed_levels.parameters()]
+        linear = [layer for layer in self.layers if isinstance(layer, TangentLinear)]
+        shares = [layer.share for layer in self.layers if isinstance(layer, LearntActivation)]
+        weights = [*(layer.weight for layer in linear), *self.inputs.embed_levels.parameters()]
         slow = [*shares, *self.inputs.embed_numbers.parameters()]
         return [
             {"params": weights, "factors": (1.0, 1.0)},
             {"params": [self.scale], "factors": (_FAST, _FAST)},
             {"params": slow, "factors": (_SLOW, _SLOW)},
-            {"params": [each.bias for each in linear], "factors": (_SLOW, 0.0)},
+            {"params": [layer.bias for layer in linear], "factors": (_SLOW, 0.0)},
         ]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ class RealNetwork(nn.Module):
 
 
 class ClassForm(nn.Module):
-    """What the paper does for classes: SELU, and smoothed labels."""
+    """For classes, the paper uses SELU and smoothed labels."""
 
     rate = 1.0
     activation = staticmethod(nn.functional.selu)
@@ -129,7 +129,7 @@ class ClassForm(nn.Module):
 
 
 class NumberForm(nn.Module):
-    """What it does for numbers: Mish, a higher rate, and answers within the targets' range."""
+    """For numbers, the paper uses Mish, a higher rate, and answers within the targets' range."""
 
     rate = 5.0
     activation = staticmethod(nn.functional.mish)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context
-from labconsole.learners.deep.columns import Columns, Levels, level_embeddings
+from labconsole.learners.deep.columns import ColumnSplitter, Levels, level_embeddings
 from labconsole.learners.deep.layers import ColumnwiseLinear
 
 _MOST_ONE_HOT_LEVELS = 8
@@ -61,7 +61,7 @@ class Inputs(nn.Module):
 
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         numbers, levels = self.columns.numbers, self.columns.levels
         self.few = [at for at, count in enumerate(levels) if count <= _MOST_ONE_HOT_LEVELS]
         self.many = [at for at, count in enumerate(levels) if count > _MOST_ONE_HOT_LEVELS]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
-from labconsole.learners.deep.columns import Columns, level_embeddings, sample_of
+from labconsole.learners.deep.columns import ColumnSplitter, level_embeddings, sample_of
 from labconsole.learners.deep.layers import ColumnwiseLinear
 from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
@@ -39,9 +39,9 @@ class RowAttention(Attention):
             return super().attend(query, key, value)
         # A mask would not do: a row that overflows would reach the others as 0 times infinity.
         kept, query = self.kept, query * _ROW_HEAD_WIDTH**-0.5
-        own = (query * key).sum(-1, keepdim=True)
-        own[:, :kept] = -torch.inf  # a kept row already meets itself among the kept
-        shares = torch.cat([query @ key[:, :kept].mT, own], dim=-1).softmax(-1)
+        self_score = (query * key).sum(-1, keepdim=True)
+        self_score[:, :kept] = -torch.inf  # a kept row already meets itself among the kept
+        shares = torch.cat([query @ key[:, :kept].mT, self_score], dim=-1).softmax(-1)
         return shares[..., :kept] @ value[:, :kept] + shares[..., kept:] * value
 
 
@@ -85,7 +85,7 @@ class IntersampleNetwork(nn.Module):
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         width, stages, numbers = settings["width"], settings["stages"], self.columns.numbers
         kept = min(settings["batch_size"] - 1, _MOST_KEPT_ROWS)
         self.register_buffer("kept_rows", torch.zeros(kept, context.features))
@@ -118,7 +118,9 @@ class IntersampleNetwork(nn.Module):
             return self._together(x)
         kept = self.kept_rows
         pieces = x.split(_PREDICTED_AT_ONCE)
-        return torch.cat([self._together(torch.cat([kept, each]))[len(kept) :] for each in pieces])
+        return torch.cat(
+            [self._together(torch.cat([kept, piece]))[len(kept) :] for piece in pieces]
+        )
 
     def _together(self, x: Tensor) -> Tensor:
         numbers, codes = self.columns(x)
@@ -135,7 +137,7 @@ class SAINT(NetworkLearner):
     module: IntersampleNetwork
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
-        super().__init__(context, sized_for(Columns(context).count, settings))
+        super().__init__(context, sized_for(ColumnSplitter(context).count, settings))
 
     def build(self) -> IntersampleNetwork:
         return IntersampleNetwork(self.context, self.settings)

@@ -22,7 +22,7 @@ class GatedNetwork(nn.Module):
         self.layers = nn.Sequential(*layers[:-1])
 
     def gates(self) -> Tensor:
-        """One for each column. In training they are noisy, and alike for the whole batch."""
+        """Return a gate for each column. In training, a whole batch shares their noise."""
         centre = self.mu + 0.5
         if self.training:
             centre = centre.add(torch.randn_like(centre), alpha=self.sigma)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
-from labconsole.learners.deep.columns import Columns, NormalScores
+from labconsole.learners.deep.columns import ColumnSplitter, NormalScores
 from labconsole.learners.deep.layers import use_fast_dropout
 from labconsole.learners.nets.tensors import TensorRows
 
@@ -24,7 +24,7 @@ class Members(SizedNetwork):
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         numbers, embedding = self.columns.numbers, settings["embedding"]
         self.scores = NormalScores(numbers)
         embeddings = None
@@ -69,12 +69,12 @@ class TabM(ChunkedLearner):
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         """The mean of the members' losses. The loss of their mean would let them specialise."""
-        each = self.module(x)
-        return self.objective.loss(each.flatten(0, 1), y.repeat_interleave(each.shape[1]))
+        members = self.module(x)
+        return self.objective.loss(members.flatten(0, 1), y.repeat_interleave(members.shape[1]))
 
     def outputs(self, x: Tensor) -> Tensor:
         """The members' mean number, or the logarithm of their mean probabilities."""
-        each = self.module(x)
+        members = self.module(x)
         if self.context.regression:
-            return each.mean(1)
-        return each.log_softmax(2).logsumexp(1) - math.log(each.shape[1])
+            return members.mean(1)
+        return members.log_softmax(2).logsumexp(1) - math.log(members.shape[1])

@@ -19,10 +19,12 @@ _HALF_VARIANCE = math.sqrt(0.5)
 class FeatureTransformer(nn.Module):
     """Gated layers: first those with shared weights, then its own. Every batch norm is its own."""
 
-    def __init__(self, width: int, shared: int, own: int, norm: Callable[[int], BatchNorm]) -> None:
+    def __init__(
+        self, width: int, shared: int, independent: int, norm: Callable[[int], BatchNorm]
+    ) -> None:
         super().__init__()
-        self.own = nn.ParameterList(_gated_weight(width, width) for _ in range(own))
-        self.norms = nn.ModuleList(norm(2 * width) for _ in range(shared + own))
+        self.own = nn.ParameterList(_gated_weight(width, width) for _ in range(independent))
+        self.norms = nn.ModuleList(norm(2 * width) for _ in range(shared + independent))
 
     def forward(self, x: Tensor, shared: list[Tensor]) -> Tensor:
         for index, (weight, norm) in enumerate(zip([*shared, *self.own], self.norms, strict=True)):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context
 from labconsole.learners.deep.chunked import ChunkedLearner, SizedNetwork
-from labconsole.learners.deep.columns import Columns, level_embeddings
+from labconsole.learners.deep.columns import ColumnSplitter, level_embeddings
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
 from labconsole.learners.info import Setting
 
@@ -18,7 +18,7 @@ _FEWEST_INPUTS, _MOST_INPUTS = 16, 512
 _FEWEST_TO_NORMALISE = 3
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.attention = nn.Sequential(
@@ -38,12 +38,15 @@ class ContextualNetwork(SizedNetwork):
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.columns = Columns(context)
+        self.columns = ColumnSplitter(context)
         numbers, levels = self.columns.numbers, self.columns.levels
         width, heads, tokens = settings["width"], settings["heads"], len(levels)
         self.transformer = None
         if levels:
-            blocks = (Block(width, heads, settings["dropout"]) for _ in range(settings["blocks"]))
+            blocks = (
+                TransformerBlock(width, heads, settings["dropout"])
+                for _ in range(settings["blocks"])
+            )
             self.transformer = nn.Sequential(level_embeddings(levels, width), *blocks)
         self.norm = nn.LayerNorm(numbers) if numbers >= _FEWEST_TO_NORMALISE else nn.Identity()
         inputs = tokens * width + numbers
@@ -70,7 +73,7 @@ class TabTransformer(ChunkedLearner):
     module: ContextualNetwork
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
-        super().__init__(context, sized_for(Columns(context).count, settings))
+        super().__init__(context, sized_for(ColumnSplitter(context).count, settings))
 
     def build(self) -> ContextualNetwork:
         return ContextualNetwork(self.context, self.settings)

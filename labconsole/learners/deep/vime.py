@@ -18,9 +18,9 @@ _PRETRAINING_RATE = 1e-3
 def corrupt(x: Tensor, copies: int, chance: float, random: np.random.Generator) -> Tensor:
     """Copies of `x` in which each cell may be swapped for its place in a shuffle of its column."""
     rows, columns = x.shape
-    own = np.broadcast_to(np.arange(rows), (copies, columns, rows))
-    swapped = random.random(own.shape, dtype=np.float32) < chance
-    sources = own + (random.permuted(own, axis=2) - own) * swapped
+    unmoved = np.broadcast_to(np.arange(rows), (copies, columns, rows))
+    swapped = random.random(unmoved.shape, dtype=np.float32) < chance
+    sources = unmoved + (random.permuted(unmoved, axis=2) - unmoved) * swapped
     index = torch.from_numpy(sources).to(x.device).transpose(1, 2)
     return x.expand(copies, -1, -1).gather(1, index)
 

@@ -75,9 +75,9 @@ class StreamEstimator(BaseEstimator, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "{settings}" in (own := inspect.cleandoc(cls.__doc__ or "")):
+        if "{settings}" in (text := inspect.cleandoc(cls.__doc__ or "")):
             shared = _SHARED_TEXT.format(attributes=cls._attributes)
-            cls.__doc__ = own.replace("{settings}", f"{inspect.getdoc(cls.__bases__[-1])}{shared}")
+            cls.__doc__ = text.replace("{settings}", f"{inspect.getdoc(cls.__bases__[-1])}{shared}")
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start from nothing, and learn the rows as a stream of segments of `segment_size`."""
@@ -203,7 +203,7 @@ class StreamClassifier(ClassifierMixin, StreamEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Probabilities:
-        """One column for each of `classes_`."""
+        """Return one column for each of `classes_`."""
         return self._answers(X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -242,7 +242,7 @@ class StreamRegressor(RegressorMixin, StreamEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> Answer:
-        """One number a row, in the units of `y`."""
+        """Return one number a row, in the units of `y`."""
         return self._answers(X)
 
     def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]:

@@ -30,7 +30,7 @@ class _IMLPLean(StreamEstimator):
     learning_rate : the size of a step.
     average : decay of the moving average of the weights, which predicts.
     clusters : the most clusters in the memory; 0 turns rehearsal off.
-    spread : the standard deviation of made-up rows, as a share of their cluster's.
+    spread : the standard deviation of synthetic rows, as a share of their cluster's.
     trees, first_trees, tree_depth : the most trees, those grown on the first segment, and the
         most cuts on the way to a leaf. With no trees the network predicts alone.
     autograd : whether the network runs on torch, and not compiled, even on the CPU.

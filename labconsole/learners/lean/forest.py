@@ -77,7 +77,7 @@ class Forest:
         tried = min(len(live), max(3, round(_TRIED_COLUMNS * math.sqrt(len(live)))))
         for tree in self._places(new_trees if len(live) else 0):
             monitor.check()
-            own = slice(tree * trees.LEAVES, (tree + 1) * trees.LEAVES)
+            tree_leaves = slice(tree * trees.LEAVES, (tree + 1) * trees.LEAVES)
             first, second = derivatives(scores)
             chances = random.random((trees.NODES, 2), dtype=np.float32)
             search = random.permutation(live), tried, chances, self._depth, _RIDGE, _LEAST_ERROR
@@ -88,7 +88,7 @@ class Forest:
             self.columns[tree], self.nodes[tree] = columns, nodes
             trees.route(codes, self.columns, self.nodes, tree, tree + 1, leaves)
             trees.boost(leaves[tree], first, second, _BOOSTING_RATE, _RIDGE, scores)
-            self.values[own], self.variances[own] = 0, self.leaf_variance
+            self.values[tree_leaves], self.variances[tree_leaves] = 0, self.leaf_variance
             self.births[tree] = self.grown
             self.grown += 1
         return np.ascontiguousarray(leaves[: self.count].T)

@@ -11,7 +11,7 @@ _OUTER = np.array([0.5, 1.5, LIMIT], dtype=np.float32)  # beyond the first segme
 _NARROWEST_PIECE = np.float32(0.01)
 
 
-class Grid:
+class BinGrid:
     """Tied edges count once, so a one-hot column has few pieces and costs little."""
 
     def __init__(self, edges: Floats) -> None:
@@ -24,7 +24,7 @@ class Grid:
         self._slopes = 1 / np.maximum(np.diff(self.knots), _NARROWEST_PIECE)
 
     def positions(self, scaled: Floats) -> Floats:
-        """From rows x columns, as columns x rows."""
+        """Place rows x columns on the grid, and return them as columns x rows."""
         if scaled.shape[1] != len(self.knots):
             raise ValueError(f"the rows have {scaled.shape[1]} columns, not {len(self.knots)}")
         values = np.ascontiguousarray(scaled.T)

@@ -22,9 +22,9 @@ class WeightedMemory(ClusterMemory):
     def restore(self, stored: Clusters) -> None:
         """Takes clusters from a file, once it is clear that compiled code can trust them."""
         count, features = len(stored.rows), len(self.column_weights)
-        label, rows = (np.array(each, np.int64).reshape(count) for each in stored[:2])
+        label, rows = (np.array(array, np.int64).reshape(count) for array in stored[:2])
         mean, scatter = (
-            np.array(each, np.float32, order="C").reshape(count, features) for each in stored[2:]
+            np.array(array, np.float32, order="C").reshape(count, features) for array in stored[2:]
         )
         sound = (label >= 0) & (label < self._classes) & (rows >= FEWEST_ROWS) & (rows < 2**40)
         if not (sound.all() and np.isfinite(mean).all()):
@@ -41,9 +41,9 @@ class WeightedMemory(ClusterMemory):
         targets = everyone.copy()
         wanted = np.bincount(label, np.minimum(rows / FEWEST_ROWS, 1))
         most = _largest_share(np.ceil(wanted), self._most)
-        for each in np.unique(label):
+        for class_code in np.unique(label):
             monitor.check()
-            members = np.flatnonzero(label == each)
+            members = np.flatnonzero(label == class_code)
             points = np.ascontiguousarray((mean[members] * self.column_weights).T)
             partners = np.arange(len(members))
             _agglomerate(points, rows[members], most, partners)
@@ -75,9 +75,9 @@ def _cheapest(points: Floats, inverses: Floats, one: int, costs: Floats) -> tupl
         for other in range(len(costs)):
             gap = points[column, other] - value
             costs[other] += gap * gap
-    own = inverses[one]
+    first_inverse = inverses[one]
     for other in range(len(costs)):
-        costs[other] /= inverses[other] + own
+        costs[other] /= inverses[other] + first_inverse
     costs[one] = np.inf
     partner = 1 if one == 0 else 0
     least = costs[partner]

@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 from labconsole.learners.base import Monitor, State
 from labconsole.learners.lean import embedding
 from labconsole.learners.lean.compiled import ZERO, Floats, Indices, kernel
-from labconsole.learners.lean.grid import BINS, KNOTS, Grid
+from labconsole.learners.lean.grid import BINS, KNOTS, BinGrid
 from labconsole.learners.lean.output import Output
 
 Array = Any  # NumPy's here, and torch's in the subclass
@@ -87,13 +87,13 @@ class Network:
         self.steps = self.steps_averaged = 0
         self._tables = np.zeros(self._shapes[0], dtype=np.float32)
 
-    def use(self, grid: Grid) -> None:
+    def use(self, grid: BinGrid) -> None:
         """Call it before anything else, and again whenever the grid or the weights are replaced."""
         self._grid = grid
         self._tabulate(self._average)
 
     def logits(self, positions: Floats, *, precise: bool = False) -> Floats:
-        """By the moving average of the weights, in blocks that fit the CPU's cache."""
+        """Predict by the moving average of the weights, in blocks that fit the CPU's cache."""
         weights = self._widened(self._average) if precise else self._average
         rows = np.arange(positions.shape[1], dtype=np.uint32)
         if len(rows) <= _PREDICTION_ROWS:
@@ -167,7 +167,9 @@ class Network:
             if name not in self._inverses:
                 factor = self._get(self._kept[name])
                 # One scale for the whole side, so that its blocks keep their proportions.
-                total = sum(self._kept[each].trace() for _, each in self._blocks[layer, side])
+                total = sum(
+                    self._kept[factor_name].trace() for _, factor_name in self._blocks[layer, side]
+                )
                 factor *= self._shapes[layer][side] / (float(total) + 1e-20)
                 factor.flat[:: len(factor) + 1] += _INPUT_DAMPING if side else _OUTPUT_DAMPING
                 self._inverses[name] = self._put(_inverse(factor))
@@ -237,7 +239,7 @@ class Network:
 
 
 def _inverse(matrix: Floats) -> Floats:
-    """Of a damped covariance, by Cholesky. Where that fails, the gradient is left as it is."""
+    """Invert a damped covariance by Cholesky. If that fails, the gradient stays as it is."""
     root, failed = lapack.spotrf(matrix.T, overwrite_a=True)
     if failed:
         return np.eye(len(matrix), dtype=np.float32)

@@ -25,14 +25,14 @@ class Output(Protocol):
         """The targets that the logits predict. Less the true ones, it is the loss's gradient."""
 
     def loss(self, logits: Floats, targets: Floats) -> Floats:
-        """Summed over the rows."""
+        """Return the loss, summed over the rows."""
 
     def tensor_loss(self, logits: Any, targets: Any) -> Any:
         """`loss` for torch's tensors."""
 
 
-class Identity:
-    """One number a row, under half its squared error."""
+class LinearOutput:
+    """The output is one number a row, and the loss is half its squared error."""
 
     outputs = 1
 
@@ -45,7 +45,7 @@ class Identity:
     tensor_loss = loss
 
 
-class Softmax:
+class SoftmaxOutput:
     def __init__(self, classes: int) -> None:
         self.outputs = classes
         self.width = 1 if classes == 2 else classes

@@ -11,7 +11,7 @@ from labconsole.learners.cluster_memory.clusters import Clusters
 from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.lean.budget import Budget
 from labconsole.learners.lean.forest import Forest
-from labconsole.learners.lean.grid import BINS, Grid
+from labconsole.learners.lean.grid import BINS, BinGrid
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Network
 from labconsole.learners.lean.output import Output
@@ -107,7 +107,7 @@ class Parts(ABC):
             self.memory.add(points, labels, monitor)
 
     def _lay_grid(self) -> None:
-        self.grid = Grid(self.scaling.edges)
+        self.grid = BinGrid(self.scaling.edges)
         self.network.use(self.grid)
 
     def _random(self, stage: int) -> np.random.Generator:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from labconsole.learners.lean.compiled import Floats, Indices
-from labconsole.learners.lean.grid import KNOTS, Grid
+from labconsole.learners.lean.grid import KNOTS, BinGrid
 from labconsole.learners.lean.network import Batches, Network
 from labconsole.learners.lean.output import Output
 from labconsole.learners.nets.tensors import to_array
@@ -26,7 +26,7 @@ class TorchNetwork(Network):
         self._device = torch.device(device)
         super().__init__(features, output, settings, random)
 
-    def use(self, grid: Grid) -> None:
+    def use(self, grid: BinGrid) -> None:
         pieces = np.arange(KNOTS - 1, dtype=np.float32)
         exists = (pieces < grid.pieces[:, None]).astype(np.float32)
         self._pieces, self._exists = self._put(pieces[:, None]), self._put(exists[:, :, None])
@@ -63,9 +63,9 @@ class TorchNetwork(Network):
         logits = outputs[-1] + self._put(batches.offsets)
         loss = self.output.tensor_loss(logits, self._put(batches.targets[:, rows]))
         gradient, *errors = (
-            each.to(self._device) for each in torch.autograd.grad(loss, [embeddings, *outputs])
+            tensor.to(self._device) for tensor in torch.autograd.grad(loss, [embeddings, *outputs])
         )
-        return [each.detach() for each in inputs], errors, gradient
+        return [tensor.detach() for tensor in inputs], errors, gradient
 
     def _layers(
         self, weights: list[Tensor], positions: Floats, rows: Indices

@@ -80,7 +80,7 @@ def _padding(tensor: Tensor) -> int:
 def fisher_diagonal(
     network: MLPNetwork, objective: Objective, rows: TensorRows, monitor: Monitor
 ) -> list[Tensor]:
-    """For each parameter, the mean square of the rows' own gradients: the empirical Fisher.
+    """Return the empirical Fisher: each parameter's mean square of the rows' gradients.
 
     A row's gradient for a layer is an outer product, so the squares sum in one matrix product.
     """

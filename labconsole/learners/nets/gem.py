@@ -47,7 +47,7 @@ class SegmentGradients:
         self._device = factors[0].inputs.device
 
     def slopes(self) -> Numbers:
-        """The product of each with the gradient that the layers hold."""
+        """Multiply each segment's gradient by the one that the layers hold."""
         of_rows = [
             (torch.addmm(bias, inputs, weight.T) * errors).sum(dim=1)
             for (weight, bias), inputs, errors in self._held()
@@ -55,7 +55,7 @@ class SegmentGradients:
         return self._means(torch.stack(of_rows).sum(dim=0))
 
     def products(self) -> Numbers:
-        """The product of each with each."""
+        """Multiply the segments' gradients by each other."""
         count, rows = len(self._sizes), sum(self._sizes)
         total = np.zeros((count, count))
         for layer, inputs, errors in self._factors:
@@ -80,12 +80,16 @@ class SegmentGradients:
 
     def _held(self) -> list[tuple[list[Tensor], Tensor, Tensor]]:
         return [
-            ([each.grad for each in layer.parameters() if each.grad is not None], inputs, errors)
+            (
+                [weight.grad for weight in layer.parameters() if weight.grad is not None],
+                inputs,
+                errors,
+            )
             for layer, inputs, errors in self._factors
         ]
 
     def _means(self, of_rows: Tensor) -> Numbers:
-        """Over each segment's rows, along every axis."""
+        """Average over each segment's rows, along every axis."""
         values, starts = of_rows.cpu().numpy(), np.cumsum([0, *self._sizes[:-1]])
         for _ in range(values.ndim):
             values = (np.add.reduceat(values, starts, axis=-1, dtype=np.float64) / self._sizes).T

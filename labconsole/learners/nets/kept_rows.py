@@ -8,7 +8,7 @@ from labconsole.learners.targets import Rescaling
 
 
 class KeptRows:
-    """At most `capacity` rows. A subclass chooses which."""
+    """It holds at most `capacity` rows. A subclass chooses which."""
 
     def __init__(self, capacity: int, features: int, device: torch.device) -> None:
         self.capacity = capacity

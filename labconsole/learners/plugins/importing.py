@@ -31,32 +31,26 @@ class Plugins(NamedTuple):
 
 
 @cache
-def plugin_names() -> frozenset[str]:
-    """The names that installed packages give their models. It imports none of them."""
-    from importlib.metadata import entry_points
-
-    return frozenset(entry_points(group=ENTRY_POINT_GROUP).names)
-
-
-@cache
 def plugins(reserved: frozenset[str]) -> Plugins:
-    """The models of installed packages. A broken one spoils no other."""
+    """Import the models of installed packages. A broken one spoils no other."""
     from importlib.metadata import entry_points
 
-    found = Plugins({}, {})
-    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda each: each.name):
+    installed = Plugins({}, {})
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         try:
-            if entry.name in reserved or entry.name in found.models:
+            if entry.name in reserved or entry.name in installed.models:
                 raise LabError("Its name is taken. Rename the entry point.")
             offered = _import(entry.value)
-            found.models[entry.name] = (
+            installed.models[entry.name] = (
                 replace(offered, name=entry.name, family=offered.family or OUTSIDE)
                 if isinstance(offered, ModelInfo)
                 else describe(entry.name, entry.value)
             )
         except LabError as error:
-            found.problems[entry.name] = f"The plug-in model {entry.name!r} is left out. {error}"
-    return found
+            installed.problems[entry.name] = (
+                f"The plug-in model {entry.name!r} is left out. {error}"
+            )
+    return installed
 
 
 def describe(name: str, target: str) -> ModelInfo:
@@ -90,63 +84,60 @@ def describe(name: str, target: str) -> ModelInfo:
 
 
 def counterpart(target: str) -> str | None:
-    """The class beside this one that has the other task, as SVR is to SVC."""
+    """Name the class beside this one that has the other task, as SVR is to SVC."""
     module, name, *suffix = target.split(":")
     for pair in _COUNTERPARTS:
-        for own, other in (pair, pair[::-1]):
-            found = name.removesuffix(own) + other
-            if name.endswith(own) and hasattr(sys.modules.get(module), found):
-                return ":".join((module, found, *suffix))
+        for ending, other in (pair, pair[::-1]):
+            other_name = name.removesuffix(ending) + other
+            if name.endswith(ending) and hasattr(sys.modules.get(module), other_name):
+                return ":".join((module, other_name, *suffix))
     return None
 
 
 def _tasks_of(learner: type[Learner]) -> tuple[str, ...]:
-    """Those that it declares and has the method for.
-
-    An older plug-in's `tasks` or `predict` may mean something else, and then it is a classifier.
-    """
-    from labconsole.learners.base import Learner
-
-    declared: Any = learner.tasks
-    if not isinstance(declared, tuple | list | set | frozenset):
-        declared = [declared]
-    words = {each for each in declared if isinstance(each, str)}
-    classifies = learner.predict_proba is not Learner.predict_proba
-    if "regression" in words and callable(getattr(learner, "predict", None)):
-        return BOTH_TASKS if classifies and "classification" in words else ("regression",)
-    return ("classification",) if classifies else ()
+    """Return the tasks that the class declares, and refuse anything else in `tasks`."""
+    name, declared = learner.__name__, learner.tasks
+    is_list = isinstance(declared, tuple | list | set | frozenset)
+    if not (is_list and declared and all(task in BOTH_TASKS for task in declared)):
+        raise LabError(
+            f'{name}.tasks must be a tuple of "classification", "regression" or both. '
+            "If it means something else, rename it."
+        )
+    return tuple(task for task in BOTH_TASKS if task in declared)
 
 
 @cache
 def as_learner(target: str) -> type[Learner]:
-    """The class that `target` names, wrapped if it has scikit-learn's or River's interface."""
+    """Import the class, and wrap it if it has scikit-learn's or River's interface."""
     from labconsole.learners.base import Learner
 
     partial_fit = target.count(":") == 2 and target.endswith(PARTIAL_FIT)
-    found = _import(target.removesuffix(PARTIAL_FIT) if partial_fit else target)
-    if not isinstance(found, type):
+    imported = _import(target.removesuffix(PARTIAL_FIT) if partial_fit else target)
+    if not isinstance(imported, type):
         raise LabError(f"{target} is not a class. Name a model's class.")
-    if issubclass(found, Learner):
+    if issubclass(imported, Learner):
         if partial_fit:
-            raise LabError(f"{found.__name__} is a Learner. Name it without {PARTIAL_FIT}.")
-        missing = sorted(found.__abstractmethods__)
-        if not _tasks_of(found):
+            raise LabError(f"{imported.__name__} is a Learner. Name it without {PARTIAL_FIT}.")
+        missing, tasks = sorted(imported.__abstractmethods__), _tasks_of(imported)
+        if "classification" in tasks and imported.predict_proba is Learner.predict_proba:
             missing.append('predict_proba, or predict with tasks = ("regression",)')
+        if "regression" in tasks and not callable(getattr(imported, "predict", None)):
+            missing.append('predict, since its tasks include "regression"')
         if missing:
             raise LabError(f"{target} is not a whole Learner. Give it {' and '.join(missing)}.")
-        return found
-    if hasattr(found, "learn_one") and not hasattr(found, "fit") and not partial_fit:
+        return imported
+    if hasattr(imported, "learn_one") and not hasattr(imported, "fit") and not partial_fit:
         from labconsole.learners.adapters import river
 
-        return river.adapt(found, target)
+        return river.adapt(imported, target)
     from labconsole.learners.adapters import scikit
 
-    return scikit.adapt(found, target, partial_fit=partial_fit)
+    return scikit.adapt(imported, target, partial_fit=partial_fit)
 
 
 @cache
 def _fingerprint(imported: type) -> str:
-    """Cached, since an edit after the import does not change the class that runs."""
+    """This is cached, since an edit after the import does not change the class that runs."""
     from labconsole.learners.plugins.fingerprint import source_fingerprint
 
     return source_fingerprint(imported)

@@ -10,7 +10,7 @@ _DEFAULTS: dict[str, Any] = full_settings("imlp-plus", {})
 
 @with_settings
 class _IMLPPlus(StreamEstimator):
-    """An MLP that learns segment by segment, rehearsing rows made up from clusters of old ones.
+    """An MLP that learns segment by segment, rehearsing synthetic rows from clusters of old ones.
 
     It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
     and an imputer where the data needs them.
@@ -25,10 +25,10 @@ class _IMLPPlus(StreamEstimator):
     restart : whether that average starts again at a segment unlike the memory.
     shrink : how far the weights go back to their first values when a new class comes.
     clusters : the most clusters in the memory; 0 turns rehearsal off.
-    spread : the standard deviation of made-up rows, as a share of their cluster's.
+    spread : the standard deviation of synthetic rows, as a share of their cluster's.
     remember_first : whether a segment unlike the memory is clustered before it is learnt.
-    correlate : whether made-up rows get the correlations of real ones.
-    distil : the earlier model's share in a made-up row's label.
+    correlate : whether synthetic rows get the correlations of real ones.
+    distil : the earlier model's share in a synthetic row's label.
     stream_shares : whether it learns the whole stream's class shares, not a batch's.
     calibrate : whether probabilities that proved too sure on new segments are softened.
     """

@@ -55,7 +55,7 @@ class PreparedSegment(NamedTuple):
     truth: Tensor
     labels: Labels
     earlier_rows: NDArray[np.float64]  # of each class, in the memory before this segment
-    made_up_batches: int  # beside each real one
+    synthetic_batches: int  # beside each real one
 
 
 class IMLPPlus(Learner):
@@ -173,7 +173,7 @@ class IMLPPlus(Learner):
             # Weights that have settled on the earlier classes are slow to make room for another.
             self.weights.flat.lerp_(self._initial_weights().flat, self.settings["shrink"])
         remembers = bool(len(self.memory.clusters.rows))
-        rehearsed = remembers * segment.made_up_batches * self.settings["batch_size"]
+        rehearsed = remembers * segment.synthetic_batches * self.settings["batch_size"]
         rehearsal = self._rehearsal(network, segment, rehearsed, batches * epochs, random)
         shift = self._tensor(self._prior_correction(segment, batch, rehearsed))
         for epoch in range(epochs):
@@ -183,8 +183,8 @@ class IMLPPlus(Learner):
                 monitor.check()
                 inputs, targets = x.index_select(1, chosen), truth.index_select(1, chosen)
                 if rehearsed:
-                    made_up, answers = next(rehearsal)
-                    inputs = torch.cat([inputs, made_up], dim=1)
+                    synthetic, answers = next(rehearsal)
+                    inputs = torch.cat([inputs, synthetic], dim=1)
                     targets = torch.cat([targets, answers], dim=1)
                 total += self._step(network, inputs, targets, shift)
             monitor.epoch(epoch, float(total) / batches)
@@ -209,7 +209,7 @@ class IMLPPlus(Learner):
         batches: int,
         random: np.random.Generator,
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Batches of made-up rows, with their clusters' targets blended with the old answers."""
+        """Batches of synthetic rows, with their clusters' targets blended with the old answers."""
         teacher, trust = self.average.copy(), self.settings["distil"]
         # The teacher's weight for a class is the share of that class's rows that it has learnt.
         learnt = (segment.earlier_rows / self.memory.class_rows().clip(min=1)).clip(max=1)
@@ -227,7 +227,7 @@ class IMLPPlus(Learner):
     ) -> NDArray[np.float64]:
         """Added to a batch's logits in training, so that they learn the stream's class shares.
 
-        Real rows have the segment's shares, and made-up ones the memory's. With a shift for each,
+        Real rows have the segment's shares, and synthetic ones the memory's. With a shift for each,
         nothing is gained by telling the two kinds apart.
         """
         if not (rehearsed and self._for_classes("stream_shares")):
@@ -239,15 +239,18 @@ class IMLPPlus(Learner):
         return np.repeat(shifts, [real, rehearsed], axis=1)
 
     def _calibrate(self, logits: Tensor, truth: Tensor) -> None:
-        losses = [-((logits * float(each)).log_softmax(0) * truth).sum() for each in _SHARPNESSES]
+        losses = [
+            -((logits * float(sharpness)).log_softmax(0) * truth).sum()
+            for sharpness in _SHARPNESSES
+        ]
         self.sharpness_losses.mul_(_CALIBRATION_DECAY).add_(torch.stack(losses))
 
     def _for_classes(self, switch: str) -> bool:
-        """Whether a part that is about probabilities is on."""
+        """Tell whether a part that is about probabilities is on."""
         return self.settings[switch] and not self.context.regression
 
     def _has_new_class(self, segment: PreparedSegment) -> bool:
-        """True of the first segment, and of one that will give the memory another class."""
+        """This is true of the first segment, and of one that will give the memory another class."""
         if not self.segments_seen:
             return True
         enough = np.bincount(segment.labels, minlength=self._classes) >= FEWEST_ROWS

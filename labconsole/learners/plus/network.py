@@ -46,7 +46,7 @@ def affordable_bins(features: int, bins: int) -> int:
 def initial_weights(
     features: int, outputs: int, bins: int, hidden: int, depth: int, generator: torch.Generator
 ) -> Weights:
-    """On the CPU. A column's first embedding unit starts as its value, the others as noise."""
+    """Draw them on the CPU. A column's first unit starts as its value, the others as noise."""
     units = min(max(round(_EMBEDDING_UNITS / features), 2), _MOST_UNITS_A_COLUMN)
     if features > _WIDE_COLUMNS or not bins:
         units = 1

@@ -84,7 +84,7 @@ class Soap(torch.optim.Optimizer):
         return vars(self)
 
     def tensors(self) -> dict[str, Tensor]:
-        """What must be kept between steps, besides `steps` and the weights."""
+        """Return what must be kept between steps, besides `steps` and the weights."""
         kept = {"mean": self._mean.flat, "mean_square": self._mean_square.flat}
         for name, sides in (("outputs", self._outputs), ("inputs", self._inputs)):
             for part, side in sides.items():
@@ -100,9 +100,11 @@ class Soap(torch.optim.Optimizer):
         for sides in (self._outputs, self._inputs):
             for part, side in sides.items():
                 views = [
-                    each.parts[part] for each in (self._gradient, self._mean, self._mean_square)
+                    buffer.parts[part] for buffer in (self._gradient, self._mean, self._mean_square)
                 ]
-                gradient, *moments = views if sides is self._inputs else [each.T for each in views]
+                gradient, *moments = (
+                    views if sides is self._inputs else [buffer.T for buffer in views]
+                )
                 if observe:
                     side.observe(gradient)
                 if refresh:

@@ -22,10 +22,10 @@ from labconsole.learners.base import Context, Learner, State, answer_of
 from labconsole.learners.registry import create_learner
 from labconsole.learners.saving import booster_trial
 from labconsole.learners.saving.model import SavedModel
-from labconsole.tasks import Classification, Regression, column_types, task_of
+from labconsole.tasks import Classification, column_types, task_of
 from labconsole.text import printable
 
-# Only a saved regressor has format 2, so that a release that reads format 1 asks to be upgraded.
+# Format 2 added `task`. A file without it holds a classifier.
 FORMAT_VERSION = 2
 
 _HEADER = "labconsole.json"
@@ -45,9 +45,9 @@ _DAMAGE = (
 )
 
 
-def write_state(path: str | Path, state: State, meta: Mapping[str, Any], version: int = 1) -> None:
+def write_state(path: str | Path, state: State, meta: Mapping[str, Any]) -> None:
     """Writes the arrays and `meta`, which is JSON. The file appears whole or not at all."""
-    header = json.dumps({"format": version, "labconsole": __version__, "meta": dict(meta)})
+    header = json.dumps({"format": FORMAT_VERSION, "labconsole": __version__, "meta": dict(meta)})
     with drafted(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, header)
         for name, array in state.items():
@@ -109,6 +109,7 @@ def save_model(
         return False
     meta = {
         "model": name,
+        "task": learner.context.task.name,
         "settings": learner.settings,
         "features": int(learner.context.features),
         "class_names": list(class_names),
@@ -117,10 +118,7 @@ def save_model(
         "origin": dict(origin or {}),
         "segments": segments,
     }
-    if learner.context.regression:
-        write_state(path, state, meta | {"task": Regression.name}, FORMAT_VERSION)
-    else:
-        write_state(path, state, meta)
+    write_state(path, state, meta)
     return True
 
 

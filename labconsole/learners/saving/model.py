@@ -72,7 +72,7 @@ class SavedModel(Learner):
         return np.array(self.class_names)[answer.argmax(axis=1)]
 
     def predict_proba(self, x: Any) -> Probabilities:
-        """One column for each of `class_names`."""
+        """Return one column for each of `class_names`."""
         if self.context.regression:
             raise LabError(
                 f"This {self.name} predicts a number, so it has no probabilities. Call predict."

@@ -6,7 +6,7 @@ from pathlib import Path
 from labconsole import text
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.catalogue.families import HEADINGS, family_of
+from labconsole.learners.catalogue.families import HEADINGS
 from labconsole.learners.info import ModelInfo
 from labconsole.learners.registry import missing_extra
 from labconsole.tui.widgets.checklist import ChecklistItem
@@ -41,8 +41,8 @@ def datasets() -> dict[str, ChecklistItem]:
 
 def models(infos: Sequence[ModelInfo]) -> dict[str, ChecklistItem]:
     """Family by family. A plug-in's own family follows the built-in ones."""
-    families = list(dict.fromkeys((*HEADINGS, *map(family_of, infos))))
-    ordered = sorted(infos, key=lambda info: (families.index(family_of(info)), _place(info)))
+    families = list(dict.fromkeys((*HEADINGS, *(info.family for info in infos))))
+    ordered = sorted(infos, key=lambda info: (families.index(info.family), _place(info)))
     return {info.name: _model(info) for info in ordered}
 
 
@@ -81,7 +81,7 @@ def _place(info: ModelInfo) -> tuple[bool, bool]:
 
 
 def _model(info: ModelInfo) -> ChecklistItem:
-    family, absent = family_of(info), missing_extra(info)
+    family, absent = info.family, missing_extra(info)
     about = f"Needs the extra {info.extra}: Enter says how. " if absent else ""
     about += f"{info.tasks[0].title()} only. " if len(info.tasks) == 1 else ""
     return ChecklistItem(

@@ -11,7 +11,7 @@ from labconsole.learners import registry
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.catalogue import modern
 from labconsole.learners.deep import chunked
-from labconsole.learners.deep.columns import Columns, NormalScores
+from labconsole.learners.deep.columns import ColumnSplitter, NormalScores
 from labconsole.learners.runtime import limit_threads
 from tests.learners.deep.mixed import MIXED, context_of, rows_of, small
 from tests.learners.made_up import accuracy, even, learn
@@ -36,7 +36,7 @@ def on_one_thread():
 
 
 def test_columns_are_read_back_with_the_first_level_as_code_0():
-    columns = Columns(context_of([3, None, 1, 2]))
+    columns = ColumnSplitter(context_of([3, None, 1, 2]))
     x = torch.tensor([[0, 0, 7, 0], [1, 0, -2, 1], [0, 1, 1, 0], [1, 1, 0, 0]], dtype=torch.float)
     numbers, codes = columns(x)
     assert (columns.levels, columns.count) == ([3, 2], 3)
@@ -45,7 +45,7 @@ def test_columns_are_read_back_with_the_first_level_as_code_0():
 
 
 def test_a_category_that_the_warm_up_cuts_short_is_read_as_numbers():
-    columns = Columns(replace(context_of([3, 9, 4]), features=5))
+    columns = ColumnSplitter(replace(context_of([3, 9, 4]), features=5))
     assert (columns.levels, columns.numbers) == ([3], 3)
 
 

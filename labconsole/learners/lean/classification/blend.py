@@ -4,12 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.lean.compiled import Floats
-from labconsole.learners.lean.output import Softmax
+from labconsole.learners.lean.output import SoftmaxOutput
 
 _SHARPNESSES = (0.4, 0.55, 0.7, 0.85, 1, 1.15, 1.35)
 _NETWORK_SHARES = (0, 0.2, 0.35, 0.5, 0.65, 0.8, 1)
 _PAIRS = np.array(
-    [(each * share, each * (1 - share)) for each in _SHARPNESSES for share in _NETWORK_SHARES],
+    [
+        (sharpness * share, sharpness * (1 - share))
+        for sharpness in _SHARPNESSES
+        for share in _NETWORK_SHARES
+    ],
     dtype=np.float32,
 )
 _PRIOR = 8.0  # the loss charged for a unit of squared distance from equal halves
@@ -20,7 +24,7 @@ _TEMPERATURE = 2.0
 class Blend:
     """Weighs a grid of pairs of factors for the two sets of logits by their recent losses."""
 
-    def __init__(self, output: Softmax, *, forest: bool) -> None:
+    def __init__(self, output: SoftmaxOutput, *, forest: bool) -> None:
         self._output = output
         self._pairs = _PAIRS if forest else _PAIRS[_PAIRS[:, 1] == 0]
         self._prior = _PRIOR * np.square(self._pairs - ([0.5, 0.5] if forest else [1, 0])).sum(1)

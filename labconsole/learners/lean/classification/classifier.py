@@ -17,7 +17,7 @@ from labconsole.learners.lean.compiled import Floats
 from labconsole.learners.lean.forest import Forest, Routed
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Batches
-from labconsole.learners.lean.output import Softmax
+from labconsole.learners.lean.output import SoftmaxOutput
 from labconsole.learners.lean.parts import Parts
 
 _SHRINK = 0.7  # of the way back to the first weights, at a new class
@@ -27,17 +27,17 @@ _PASSES = 2  # of the leaves' update over a segment
 
 
 class Lesson(NamedTuple):
-    """A segment's rows, followed by made-up ones."""
+    """A segment's rows, followed by synthetic ones."""
 
     positions: Floats
     targets: Floats
     real: int
-    offsets: Floats  # added to the logits in training: a column for real rows, one for made-up
+    offsets: Floats  # added to the logits in training: a column for real rows, one for synthetic
 
 
 class Classifier(Parts):
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
-        self.output = Softmax(context.classes)
+        self.output = SoftmaxOutput(context.classes)
         super().__init__(context, settings, self.output)
         self.memory = WeightedMemory(context.features, context.classes, settings["clusters"])
         self.forest = Forest(
@@ -90,8 +90,8 @@ class Classifier(Parts):
         batches = budget.batches(len(labels), rehearsed, random)
         lesson = Lesson(positions, targets, len(labels), np.zeros((len(targets), 2), np.float32))
         if rehearsed:
-            made_up = int(batches.max()) + 1 - len(labels)
-            lesson = self._with_made_up(lesson, made_up, new, stream, random)
+            synthetic = int(batches.max()) + 1 - len(labels)
+            lesson = self._with_synthetic(lesson, synthetic, new, stream, random)
         new_trees = self._tree_budget(budget, len(labels), shifted)
         self._train_forest(lesson, routed, new_trees, shifted, random, monitor)
         self._train_network(lesson, batches, monitor)
@@ -99,7 +99,7 @@ class Classifier(Parts):
             self._remember(scaled, labels, monitor)
 
     def _judge(self, positions: Floats, routed: Routed, targets: Floats, offsets: Floats) -> None:
-        """A run of one class says little of either model, so most of a change in shares is told."""
+        """Score both models. Most of a change in class shares is forgiven: it says little."""
         most = max(_JUDGED_LOGITS / len(targets), _FEWEST_JUDGED_ROWS)
         some = slice(None, None, math.ceil(len(routed.scores) / most))
         network = self.network.logits(np.ascontiguousarray(positions[:, some]))
@@ -107,7 +107,7 @@ class Classifier(Parts):
         self.shares.judge(self.blend(network, forest), targets[:, some])
         self.blend.judge(network, forest, targets[:, some], _FORGIVEN_SHIFT * offsets)
 
-    def _with_made_up(
+    def _with_synthetic(
         self,
         lesson: Lesson,
         count: int,
@@ -115,7 +115,7 @@ class Classifier(Parts):
         stream: NDArray[Any],
         random: np.random.Generator,
     ) -> Lesson:
-        """Real rows have the segment's class shares, and made-up ones the memory's.
+        """Real rows have the segment's class shares, and synthetic ones the memory's.
 
         With an offset for each kind, the models learn the stream's shares, and gain nothing by
         telling the two kinds apart.
@@ -139,7 +139,7 @@ class Classifier(Parts):
         random: np.random.Generator,
         monitor: Monitor,
     ) -> None:
-        """Its leaves remember by themselves, so it takes made-up rows only after a change."""
+        """Its leaves remember by themselves, so it takes synthetic rows only after a change."""
         positions, targets, real, offsets = lesson
         rows = min(2 * real, positions.shape[1]) if shifted else real
         if rows > real:

@@ -5,7 +5,7 @@ import numpy as np
 from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.classification.blend import weights_of
 from labconsole.learners.lean.compiled import Counts, Floats
-from labconsole.learners.lean.output import Softmax
+from labconsole.learners.lean.output import SoftmaxOutput
 
 _RECENT_PARTS = np.array([0, 0.3, 0.6, 0.9])
 _PRIOR = 8.0 * _RECENT_PARTS**2  # the loss charged for each
@@ -15,7 +15,7 @@ _ROWS_DECAY, _LOSS_DECAY = 0.3, 0.8
 class RecentShares:
     """Weighs mixtures of the recent shares and the stream's by their recent losses."""
 
-    def __init__(self, output: Softmax) -> None:
+    def __init__(self, output: SoftmaxOutput) -> None:
         self._output = output
         self.rows = np.zeros(output.outputs)  # of each class, fading with their age
         self.losses = np.zeros(len(_RECENT_PARTS))

@@ -34,7 +34,7 @@ class NumberForest(Forest):
             self.bias[:] = gain * self.bias + shift
 
     def adapt(self, routed: Routed, targets: Floats) -> None:
-        """After a sudden change: frees the leaves, and refits the quick values' scale."""
+        """After a sudden change, free the leaves and refit the quick values' scale."""
         self.loosen()
         quick = routed.scores[:, QUICK]
         centred = quick - quick.mean()

@@ -25,7 +25,7 @@ class NumberMemory(WeightedMemory):
         self.clusters.scatter[:, -1] *= gain * gain
 
     def has_moved(self, points: Features) -> bool:
-        """Whether the target's mean, or a column's, has clearly moved."""
+        """Tell whether the target's mean, or a column's, has clearly moved."""
         pooled = copy.copy(self)
         pooled.clusters = self.clusters._replace(label=np.zeros_like(self.clusters.label))
         return pooled.has_shifted(points, np.zeros(len(points), dtype=np.int64))

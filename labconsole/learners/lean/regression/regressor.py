@@ -13,7 +13,7 @@ from labconsole.learners.lean.budget import Budget
 from labconsole.learners.lean.compiled import Floats
 from labconsole.learners.lean.forest import Routed
 from labconsole.learners.lean.network import Batches
-from labconsole.learners.lean.output import Identity
+from labconsole.learners.lean.output import LinearOutput
 from labconsole.learners.lean.parts import Parts
 from labconsole.learners.lean.regression.blend import NumberBlend
 from labconsole.learners.lean.regression.forest import NumberForest
@@ -37,7 +37,7 @@ class Regressor(Parts):
     memory: NumberMemory
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
-        super().__init__(context, settings, Identity())
+        super().__init__(context, settings, LinearOutput())
         self.memory = NumberMemory(context.features, settings["clusters"])
         self.forest = NumberForest(context.features, settings["trees"], settings["tree_depth"])
         self.blend, self.targets = NumberBlend(), TargetScaler()
@@ -70,7 +70,7 @@ class Regressor(Parts):
         self.last_error *= gain
         points = np.column_stack([segment.x, self.targets.scale(y).astype(np.float32)])
 
-        if only_made_up := self._is_sorted(y):
+        if only_synthetic := self._is_sorted(y):
             # Real rows would teach that every row has this segment's target.
             self._remember(points, bands_of(points[:, -1]), monitor)
             points = self.memory.draw(rows, self.settings["spread"], random)[0]
@@ -85,7 +85,7 @@ class Regressor(Parts):
             self.network.steps_averaged = 0
 
         # Without a change nothing is forgotten, and after a leap the memory is out of date.
-        # Real rows then get the made-up ones' share of the work.
+        # Real rows then get the synthetic ones' share of the work.
         rehearsed = shifted and not surprised
         effort = 1 if rehearsed or self.age >= _SETTLED_AGE else 2
         budget = Budget(self.settings, 1, self.age, effort)
@@ -96,24 +96,24 @@ class Regressor(Parts):
         self.forest.learn(routed, targets, new_trees, live, random, monitor)
         batches = budget.batches(rows, rehearsed, random)
         if rehearsed:
-            made_up = self.memory.draw(
+            synthetic = self.memory.draw(
                 int(batches.max()) + 1 - rows, self.settings["spread"], random
             )
-            more = self._laid_out(made_up[0])
+            more = self._laid_out(synthetic[0])
             positions, targets = np.hstack([positions, more[0]]), np.hstack([targets, more[1]])
         # Steps have a fixed length, which a batch of a few rows does not deserve.
         pace = _PACE * min(1, math.sqrt(rows / _FULL_PACE_ROWS))
         lesson = Batches(positions, targets[None], _NO_OFFSETS, batches)
         loss = self.network.train(lesson, monitor, pace)
         monitor.epoch(0, 2 * loss)
-        if not only_made_up:
+        if not only_synthetic:
             self._remember(points, bands_of(points[:, -1]), monitor)
 
     def _laid_out(self, points: Features) -> tuple[Floats, Floats]:
         return self.grid.positions(points[:, :-1]), points[:, -1].copy()
 
     def _is_sorted(self, y: NDArray[Any]) -> bool:
-        """Whether the rows come in the order of their targets. Equal ones continue what was."""
+        """Tell whether the rows are sorted by target. Equal targets keep the last verdict."""
         if len(y) < _FEWEST_TELLING_ROWS or not self.settings["clusters"]:
             return False
         fewer, more = sorted(map(np.count_nonzero, (y[1:] > y[:-1], y[1:] < y[:-1])))
