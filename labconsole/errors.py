@@ -1,11 +1,11 @@
-"""The errors that labconsole expects, as opposed to bugs."""
+"""labconsole expects these errors, as opposed to bugs."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class LabError(Exception):
-    """Something the user can put right. The message is one line: the cause, then the fix.
+    """The user can put this right. The message is one line: the cause, then the fix.
 
     Examples
     --------
@@ -19,11 +19,11 @@ class LabError(Exception):
 
 
 class Cancelled(BaseException):
-    """Unwinds work that the user stopped. Not an `Exception`, so no library swallows it."""
+    """This unwinds work that the user stopped. It is no `Exception`, so no library hides it."""
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
-    """The fix for a mistyped name: the nearest choice, or else the first few."""
+    """Return the fix for a mistyped name: the nearest choice, or else the first few."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:

@@ -1,4 +1,4 @@
-"""How a command ends: its exit status, and the signals that end it early."""
+"""These helpers end a command, with an exit status or on a signal."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ class Exit(IntEnum):
     OK = 0
     RUN_FAILED = 1
     BAD_INPUT = 2
-    DEARER = 3  # `compare --fail-above`
+    COSTLIER = 3  # `compare --fail-above`
     INTERRUPTED = 130
 
 
@@ -27,14 +27,14 @@ class Signalled(BaseException):
 
 
 def say(line: str) -> None:
-    """One line on stderr, which may be gone with a dropped SSH line."""
+    """Print one line on stderr, which may be gone after a dropped SSH line."""
     if stream := logs.users_stderr():
         with suppress(OSError):
             print(text.printable(line), file=stream, flush=True)
 
 
 def fill_closed_streams() -> None:
-    """Or the first file to be opened, perhaps the session, would take that descriptor."""
+    """Reopen closed standard streams, or the next file opened would take their descriptor."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             # Results must not vanish in silence, so writing to a closed stdout still fails.
@@ -64,8 +64,8 @@ def on_signals(handle: Callable[[int], None]) -> Iterator[None]:
 
 
 def stop(number: int) -> NoReturn:
-    """A handler that unwinds the command once. Later signals must not cut its clean-up short."""
-    for each in ENDING_SIGNALS:
-        if signal.getsignal(each) is not signal.SIG_IGN:
-            signal.signal(each, lambda *_: None)
+    """Unwind the command on the first signal. Later ones must not cut its clean-up short."""
+    for ending in ENDING_SIGNALS:
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, lambda *_: None)
     raise Signalled(number)

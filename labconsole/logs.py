@@ -1,4 +1,4 @@
-"""The log of one command: what models and the sampler print, and with `--debug` much more."""
+"""A command's log holds what models and the sampler print, and much more with `--debug`."""
 
 import ctypes
 import logging
@@ -23,7 +23,7 @@ _users_stderr: TextIO | None = None
 
 
 def log_path() -> Path | None:
-    """The file to append to, or None where labconsole is used as a library."""
+    """Return the file to append to, or None where labconsole is used as a library."""
     return Path(_handler.baseFilename) if _handler else None
 
 
@@ -32,7 +32,7 @@ def debugging() -> bool:
 
 
 def start_log(*, debug: bool = False) -> None:
-    """Opens the log, once. With nowhere to write, there is none."""
+    """Open the log once. If there is nowhere to write, there is no log."""
     global _handler
     if debug:
         _logger.setLevel(logging.DEBUG)
@@ -47,7 +47,7 @@ def start_log(*, debug: bool = False) -> None:
 
 
 def end_log() -> Path | None:
-    """Gives the log's path if it holds anything. An empty one is removed."""
+    """Return the log's path if it holds anything, and remove an empty log."""
     global _handler
     path, handler, _handler = log_path(), _handler, None
     _logger.setLevel(logging.NOTSET)
@@ -72,7 +72,7 @@ def limit_log() -> None:
 
 
 def users_stderr() -> TextIO | None:
-    """Where labconsole's own messages go, also inside `output_to_log`. None if it is closed."""
+    """Return the stream for labconsole's messages, even in `output_to_log`. None if closed."""
     return _users_stderr or sys.stderr
 
 
@@ -116,7 +116,7 @@ def _places() -> Iterator[Path]:
 
 
 def _own_copy(stream: TextIO | None, undo: ExitStack) -> TextIO | None:
-    """A stream to the same place that does not go through descriptor 2."""
+    """Open a stream to the same place that does not go through descriptor 2."""
     with suppress(OSError, ValueError):
         if stream and stream.fileno() == 2:
             stream = _text_stream(os.dup(2), encoding=stream.encoding)

@@ -1,4 +1,4 @@
-"""The kinds of value that an option can have, and how each is typed, stored and shown."""
+"""Each kind of option value says how it is typed, stored and shown."""
 
 import csv
 import math
@@ -19,7 +19,7 @@ class Invalid(Exception):
 
 
 class Kind:
-    """Text, which the other kinds build on."""
+    """This kind is plain text, and the other kinds build on it."""
 
     metavar: ClassVar[str] = "TEXT"
     repeatable: ClassVar[bool] = False  # its flag adds a value each time
@@ -33,7 +33,7 @@ class Kind:
         return self.load(value)
 
     def parse(self, text: str) -> Any:
-        """From a console field."""
+        """Parse the text of a console field."""
         return self.checked(text)
 
     def show(self, value: Any) -> str:
@@ -46,7 +46,7 @@ class Kind:
         return [self.show(value)]
 
     def load(self, stored: Any) -> Any:
-        """From a plan file. It checks the type alone."""
+        """Read a plan file's value, and check only its type."""
         if not isinstance(stored, str):
             raise Invalid("Give text in quotes.")
         return stored
@@ -142,7 +142,7 @@ class Number(Kind):
 
 @dataclass(frozen=True)
 class Share(Number):
-    """Between 0 and 1, and written as 0.02 or as 2%."""
+    """A share lies between 0 and 1, and is written as 0.02 or as 2%."""
 
     metavar = "SHARE"
     fix: str = "Give a share above 0 and under 1, such as 0.05 or 5%."
@@ -163,7 +163,7 @@ class Share(Number):
 
 @dataclass(frozen=True)
 class Several(Kind):
-    """Values separated by commas. A plan file has a list, or one value."""
+    """The values are separated by commas. A plan file has a list, or one value."""
 
     item: Kind
     least: int = 0
@@ -192,7 +192,7 @@ class Several(Kind):
 
 
 class Columns(Kind):
-    """Names that may hold commas: one for each use of the flag, or quoted in the console."""
+    """Names may hold commas, so each has its own flag, or is quoted in the console."""
 
     metavar = "COLUMN"
     repeatable = True
@@ -216,7 +216,7 @@ class Columns(Kind):
 
 @dataclass(frozen=True)
 class Pairs(Kind):
-    """KEY=VALUE, any number of times. A plan file has a table."""
+    """The flag takes KEY=VALUE any number of times. A plan file has a table."""
 
     repeatable = True
     example: str

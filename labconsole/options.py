@@ -1,4 +1,4 @@
-"""An option, declared once: its flag, its plan key, its console field and its parser.
+"""One declaration gives an option its flag, its plan key, its console field and its parser.
 
 An option is a field of `Plan`, `DataOptions` or `MeterSettings` that is made with `option`.
 """
@@ -17,7 +17,7 @@ _LONGEST_QUOTE = 80
 
 
 class Group(StrEnum):
-    """Where an option stands in the console's form, in the order shown."""
+    """The groups place options in the console's form, in this order."""
 
     COMPARISON = "Comparison"
     TIME = "Time and retraining"
@@ -49,7 +49,7 @@ class Option:
 
     @property
     def path(self) -> str:
-        """From a plan to the value, such as `data.target`."""
+        """Return the attribute path from a plan to the value, such as `data.target`."""
         return f"{self.part}.{self.attribute}" if self.part else self.attribute
 
     @property
@@ -62,11 +62,11 @@ class Option:
         return f"{self.help} {explained}." if explained else self.help
 
     def from_words(self, words: Sequence[str]) -> Any:
-        """The value of the flag, given what followed it each time that it was typed."""
+        """Parse the flag's value from the word that followed each use of it."""
         return self._read(self.flag, self.kind.from_words, words, " ".join(words))
 
     def from_text(self, text: str) -> Any:
-        """The value of the console's field. An empty one gives the default."""
+        """Parse the console's field. An empty field gives the default."""
         return self._read(self.label, self.kind.parse, text, text) if text else self.default
 
     def from_plan(self, stored: Any) -> Any:
@@ -79,7 +79,7 @@ class Option:
             self._read(self.flag, self.kind.checked, value, value)
 
     def show(self, value: Any) -> str:
-        """As `from_text` reads it."""
+        """Write the value as `from_text` reads it."""
         return "" if value is None else self.kind.show(value)
 
     def _read(
@@ -105,7 +105,7 @@ def option(
     key: str = "",
     meanings: Mapping[str, str] | None = None,
 ) -> Value:
-    """A dataclass field that is an option. Its key and flag are its name, unless `key` is given."""
+    """Declare a dataclass field as an option. Its name is its key, unless `key` is given."""
     metavar, meanings = metavar or kind.metavar, meanings or kind.meanings
     metadata = {
         Option: Option(kind, group, label, help, default, unset, metavar, tunes, key, meanings)
@@ -116,19 +116,19 @@ def option(
 
 
 def declared_by(owner: type, part: str = "") -> list[Option]:
-    """The options of a dataclass, and of the dataclasses that it holds."""
-    found = []
-    for each in fields(owner):
-        if declared := each.metadata.get(Option):
-            key = declared.key or each.name
-            found.append(replace(declared, key=key, attribute=each.name, part=part))
-        elif each.default_factory is not MISSING and isinstance(each.default_factory, type):
-            found += declared_by(each.default_factory, each.name)
-    return found
+    """Return the options of a dataclass, and of the dataclasses that it holds."""
+    options = []
+    for member in fields(owner):
+        if declared := member.metadata.get(Option):
+            key = declared.key or member.name
+            options.append(replace(declared, key=key, attribute=member.name, part=part))
+        elif member.default_factory is not MISSING and isinstance(member.default_factory, type):
+            options += declared_by(member.default_factory, member.name)
+    return options
 
 
 def check_fields(instance: object) -> None:
     """Refuses a value that its option could not have been given."""
-    for each in fields(instance):  # type: ignore[arg-type]
-        if declared := each.metadata.get(Option):
-            replace(declared, key=declared.key or each.name).check(getattr(instance, each.name))
+    for member in fields(instance):  # type: ignore[arg-type]
+        if declared := member.metadata.get(Option):
+            replace(declared, key=declared.key or member.name).check(getattr(instance, member.name))

@@ -1,4 +1,4 @@
-"""What is predicted, and what depends on it: the split, the answer, the loss and the metrics."""
+"""The task is what is predicted. It decides the split, the answer, the loss and the metrics."""
 
 import math
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ class ColumnKind(StrEnum):
 
 @dataclass(frozen=True)
 class ColumnType:
-    """Where one column of the user's table lies in the matrix that a model gets.
+    """This says where one column of the user's table lies in the matrix that a model gets.
 
     A numeric column is one feature. A categorical one is `width` one-hot features, which are all
     zero for its first level and for unknown ones.
@@ -46,7 +46,7 @@ class ColumnType:
 
 
 def column_types(encoding: Iterable[Mapping[str, Any]]) -> tuple[ColumnType, ...]:
-    """The columns of a stream's or a saved model's `encoding`, in the matrix's order."""
+    """Return the columns of a stream's or a saved model's `encoding`, in the matrix's order."""
     types, start = [], 0
     for column in encoding:
         if "levels" in column:
@@ -65,28 +65,28 @@ class Task(ABC):
     @property
     @abstractmethod
     def outputs(self) -> int:
-        """How many numbers a model answers for each row."""
+        """Return how many numbers a model answers for each row."""
 
     @abstractmethod
     def checked(self, answer: object, rows: int) -> Answer:
-        """A model's answer for `rows` rows. Raises `ValueError` if it could not be scored."""
+        """Return a model's answer for `rows` rows. Raise `ValueError` if it cannot be scored."""
 
     @abstractmethod
     def decide(
         self, answer: Answer, seen: Targets | None = None, decision: str = "argmax"
     ) -> Targets:
-        """One prediction a row. `seen` has the targets that the model has learnt from."""
+        """Return one prediction a row. `seen` has the targets that the model has learnt from."""
 
     @abstractmethod
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
-        """The loss of each row."""
+        """Return the loss of each row."""
 
     @abstractmethod
     def errors(self, targets: Targets, chosen: Targets) -> NDArray[Any]:
-        """How wrong each row's prediction is: whether at all for a class, how far for a number."""
+        """Return each row's error: whether a class is wrong, or how far off a number is."""
 
     def decision(self, asked: str) -> str | None:
-        """The rule that `decide` follows when it is asked for this one, as a run records it."""
+        """Return the rule that `decide` follows when asked for this one, as a run records it."""
         return asked
 
     @property
@@ -98,7 +98,7 @@ class Task(ABC):
 
     @staticmethod
     def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
-        """The rows that are kept and the `share` that is held out, both shuffled."""
+        """Return the rows that are kept and the `share` that is held out, both shuffled."""
         rows = len(np.asarray(targets))
         held = held_out_rows(rows, share)
         shuffled = np.random.RandomState(seed).permutation(rows)
@@ -142,7 +142,7 @@ class Classification(Task):
         return answer.argmax(axis=1)
 
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
-        """Log loss, clipped as scikit-learn's is."""
+        """Return the log loss, clipped as scikit-learn's is."""
         of_truth = answer[np.arange(len(targets)), targets]
         return -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON))
 
@@ -151,7 +151,7 @@ class Classification(Task):
 
     @staticmethod
     def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
-        """Stratified where the classes allow it.
+        """The split is stratified where the classes allow it.
 
         It draws the same rows as scikit-learn's `train_test_split`, which the tests check. One
         split is needed at every segment, where that function's overhead would show.
@@ -205,7 +205,7 @@ class Regression(Task):
         return None
 
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
-        """Squared error."""
+        """Return the squared error."""
         return np.square(answer - targets)
 
     def errors(self, targets: Targets, chosen: Targets) -> NDArray[np.float64]:

@@ -1,1 +1,1 @@
-"""The commands. Each file parses, calls and prints, and imports its work only when run."""
+"""Each command's file parses, calls and prints, and imports its work only when it is run."""

@@ -1,4 +1,4 @@
-"""`labconsole advise`: which variant takes the least energy in a year, and is accurate enough."""
+"""`labconsole advise` names the accurate enough variant that takes the least energy a year."""
 
 import shutil
 import textwrap
@@ -49,7 +49,8 @@ def command(
         answers = advise(sessions, question, ReportOptions(datasets=datasets, models=models))
     if output_format == "table":
         for number, answer in enumerate(answers):
-            print("\n" * bool(number), end="")
+            if number:
+                print()
             _print_answer(answer)
         return
     records = advice_rows(answers)

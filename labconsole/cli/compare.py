@@ -1,4 +1,4 @@
-"""`labconsole compare`: which of several commands costs less energy, and how surely."""
+"""`labconsole compare` finds which of several commands costs less energy, and how surely."""
 
 import socket
 from functools import partial
@@ -62,7 +62,7 @@ def _parse_margin(written: str) -> float:
     "--fail-above",
     metavar="SHARE",
     callback=options.parsed_by(_parse_margin),
-    help="Exit with 3 if a command is surely dearer than the reference by more, such as 5%.",
+    help="Exit with 3 if a command is surely costlier than the reference by more, such as 5%.",
 )
 @click.option("--against", metavar="SESSION", help="Take the reference from an earlier session.")
 @click.option("--reference", metavar="NAME", help="Which command of that session (its first).")
@@ -137,7 +137,7 @@ def command(
     if fail_above is None:
         return Exit.OK
     if dearer_rows(rows, fail_above):
-        return Exit.DEARER
+        return Exit.COSTLIER
     if unknown := [row.name for row in rows[1:] if row.ratio_low is None]:
         say(f"labconsole: {unknown[0]} has too few joules for --fail-above. Check the meter.")
         return Exit.RUN_FAILED

@@ -1,4 +1,4 @@
-"""Opens the console, with any options of `run` in place of its remembered choices."""
+"""This opens the console, with any options of `run` in place of its remembered choices."""
 
 import gc
 import sys
@@ -43,7 +43,7 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
 
 
 def _overridden(choices: "Choices", typed: dict[str, Any]) -> "Choices":
-    """A mistake is refused here, as `run` refuses it, and not first when a run starts."""
+    """Refuse a mistake now, as `run` does, instead of when the first run starts."""
     from labconsole.experiment.plan.variants import variants_of
     from labconsole.power.specs import check_spec
     from labconsole.session.files import new_session_path

@@ -1,4 +1,4 @@
-"""`labconsole datasets`: the catalogue, the OpenML cache, and what is understood of a dataset."""
+"""`labconsole datasets` shows the catalogue, the OpenML cache, and how a dataset is read."""
 
 import json
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ def _print(columns: Sequence[str], rows: Sequence[Sequence[object]], output_form
 
 
 def _fetch(names: Sequence[str], data: DataOptions, output_format: str) -> None:
-    """Goes on past a task that fails, but not past a server that cannot be reached."""
+    """Go on after a task that fails, but stop at a server that cannot be reached."""
     from labconsole.data.sources.openml_client import Unreachable
 
     for name in names:

@@ -1,4 +1,4 @@
-"""`labconsole run --dry-run`: every check of a real run, and no session."""
+"""`labconsole run --dry-run` makes every check of a real run, and no session."""
 
 from collections.abc import Callable
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Drives a runner without the console, and ends cleanly whatever stops it."""
+"""These functions drive a runner without the console, and end cleanly whatever stops it."""
 
 import os
 import sys

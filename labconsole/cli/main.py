@@ -1,4 +1,4 @@
-"""The `labconsole` command."""
+"""This is the entry point of the `labconsole` command."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""`labconsole measure`: any other program, recorded as a run."""
+"""`labconsole measure` records any other program as a run."""
 
 import shutil
 import signal

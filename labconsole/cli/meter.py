@@ -1,4 +1,4 @@
-"""`labconsole meter`: what can be measured here, what it reads, and the fix for what cannot."""
+"""`labconsole meter` shows what can be measured here, and how to fix what cannot."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -129,7 +129,7 @@ def _check(
 
 
 def _check_rows(report: "CheckReport") -> list[tuple[object, ...]]:
-    """One row a channel, each with the whole outcome."""
+    """Give one row for each channel. Every row repeats the whole outcome."""
     outcome = report.outcome.to_json()
     shared = [*(outcome[name] for name in _OUTCOME_COLUMNS), " ".join(outcome["problems"]) or None]
     channels: list[tuple[object, ...]] = [
@@ -158,7 +158,9 @@ def _list(meter: MeterSettings, seconds: float, output_format: str) -> None:
         print_rows(_COLUMNS, list(_rows(probes)), output_format)
         return
     for place, probe in enumerate(probes):
-        for line in [""] * bool(place) + list(_lines(probe)):
+        if place:
+            click.echo()
+        for line in _lines(probe):
             click.echo(text.printable(line))
     for kind in KINDS.values() if everything else ():
         if kind.remote:
@@ -208,7 +210,7 @@ def _lines(probe: "MeterProbe") -> Iterator[str]:
 
 
 def _rows(probes: Iterable["MeterProbe"]) -> Iterator[tuple[object, ...]]:
-    """One row a channel, or one for a meter without readings."""
+    """Give one row for each channel, or a single row for a meter without readings."""
     for probe in probes:
         info, summary = probe.info, probe.summary
         about = (info.source, info.description) if info else (None, None)

@@ -1,4 +1,4 @@
-"""`labconsole models`: the models on offer, and their settings."""
+"""`labconsole models` lists the models and their settings."""
 
 import shutil
 import textwrap

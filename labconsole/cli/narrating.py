@@ -1,4 +1,4 @@
-"""Tells a headless user what the runner is doing."""
+"""The `Narrator` reports what the runner is doing when there is no console."""
 
 import json
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ class Narrator:
         self._bar.say(line)
 
     def recall_all(self, events: Iterable[ev.Stored], notes: Iterable[str]) -> None:
-        """Take in what came before a resume without a word, and say the notes."""
+        """Silently take in the events from before a resume, and then print the notes."""
         for event in events:
             self._take_in(event)
         for note in notes:
@@ -98,7 +98,7 @@ class Narrator:
             self.say(line)
 
     def _warn(self, event: ev.Warned) -> None:
-        """Of a kind that is about runs, only the first is said. The results list them all."""
+        """Print only the first warning of each kind about runs. The results list them all."""
         run = self._history.runs.get(event.run_id or 0)
         dataset = run.dataset if run else self._history.datasets.get(event.dataset_id or 0)
         about = {"dataset": dataset and dataset.dataset, "variant": run and run.queued.variant}

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""Several commands share these options."""
 
 import logging
 import sys
@@ -24,7 +24,7 @@ def parsed_by(parse: Callable[[Any], Any]) -> Callable[[click.Context, Any, Any]
 
 
 def given(context: click.Context) -> dict[str, Any]:
-    """The parameters that the user typed, as opposed to defaults."""
+    """Return the parameters that the user typed, without the defaults."""
     return {
         name: value
         for name, value in context.params.items()
@@ -45,7 +45,7 @@ def flags(*keys: str) -> Decorator:
 
 def flag_of(option: Option) -> Decorator:
     kind = option.kind
-    described = option.full_help + " Repeatable." * kind.repeatable
+    described = f"{option.full_help} Repeatable." if kind.repeatable else option.full_help
     if option.default_text:
         described += f" ({option.default_text})"
     if isinstance(kind, Switch):
@@ -85,8 +85,8 @@ def _gathered(names: tuple[str, ...], part: str) -> Decorator:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gather(*args: Any, **values: Any) -> Any:
-            own = {name: value for name in names if (value := values.pop(name)) is not None}
-            return command(*args, **values, **{part: getattr(with_options(Plan(), own), part)})
+            typed = {name: value for name in names if (value := values.pop(name)) is not None}
+            return command(*args, **values, **{part: getattr(with_options(Plan(), typed), part)})
 
         return flags(*names)(gather)
 

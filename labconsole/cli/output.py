@@ -1,4 +1,4 @@
-"""Rows on stdout, as a table, CSV or JSON. They are written as they come, however many."""
+"""These functions stream any number of rows to stdout, as a table, CSV or JSON."""
 
 import csv
 import json
@@ -74,7 +74,7 @@ def _distinct(names: Sequence[str]) -> Iterator[str]:
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN, no infinity and no decimals."""
+    """Convert a value for JSON, which has no NaN, no infinity and no decimals."""
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):

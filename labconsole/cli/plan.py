@@ -1,4 +1,4 @@
-"""`labconsole plan`: the plan that made a session."""
+"""`labconsole plan` prints the plan that made a session."""
 
 import click
 

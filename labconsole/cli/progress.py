@@ -1,4 +1,4 @@
-"""A progress bar on stderr. Off a terminal it prints a line now and then instead."""
+"""This draws a progress bar on stderr. Without a terminal it prints a line now and then."""
 
 import time
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ class Bar:
             say(f"[{self._display.tasks[0].percentage:3.0f}%] {message}")
 
     def say(self, line: str) -> None:
-        """A line that stays, above the bar."""
+        """Print a line that stays above the bar."""
         if not self._on_terminal:
             say(line)
             return

@@ -1,4 +1,4 @@
-"""`labconsole --replay`: a session's course and results, with its energy derived again."""
+"""`labconsole --replay` prints a session's course and results, with its energy derived again."""
 
 import json
 from collections import defaultdict
@@ -74,7 +74,7 @@ def _datasets(sessions: Sessions) -> Timed:
             text.plural(row["classes"], "class", "classes") if row["classes"] else "regression",
             text.plural(row["segments"], "segment"),
         )
-        name = row["dataset"] + " (generated)" * row["generated"]
+        name = f"{row['dataset']} (generated)" if row["generated"] else row["dataset"]
         shape = f": {', '.join(counts)}, {row['row_order']} order" if row["rows"] else ""
         yield row["t_us"] / 1e6, f"Dataset {name}{shape}"
 

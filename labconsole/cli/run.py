@@ -1,4 +1,4 @@
-"""`labconsole run`: a plan, headless."""
+"""`labconsole run` runs a plan without the console."""
 
 from dataclasses import replace
 from pathlib import Path

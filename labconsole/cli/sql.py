@@ -1,4 +1,4 @@
-"""`labconsole sql`: a read-only query over sessions."""
+"""`labconsole sql` runs a read-only query over sessions."""
 
 import signal
 from collections.abc import Iterator

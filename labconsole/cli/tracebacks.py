@@ -1,4 +1,4 @@
-"""`--traceback`: where a session's runs failed."""
+"""`--traceback` prints where a session's runs failed."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`labconsole tune`: a hyperparameter search."""
+"""`labconsole tune` searches a model's hyperparameters."""
 
 from dataclasses import replace
 from typing import Any
@@ -73,8 +73,10 @@ def command(
     from labconsole.experiment.tuning.tuning_file import describe_tuned
     from labconsole.progress import Progress
 
-    own = ("model", "trials", "objective", "space", "tune_share", "output_format")
-    typed = {name: value for name, value in options.given(context).items() if name not in own}
+    not_in_plan = ("model", "trials", "objective", "space", "tune_share", "output_format")
+    typed = {
+        name: value for name, value in options.given(context).items() if name not in not_in_plan
+    }
     # The study searches on the MLP, and calls the outcome mlp-c.
     models = tuple("mlp-c" if name == "mlp" else name for name in model or ())
     plan = with_options(Plan(), typed)

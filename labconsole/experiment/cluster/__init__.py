@@ -1,1 +1,1 @@
-"""Runs and trials spread over Dask distributed, which is an optional extra."""
+"""These modules spread runs and trials over Dask distributed, which is an optional extra."""

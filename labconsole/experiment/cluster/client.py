@@ -1,4 +1,4 @@
-"""A cluster as the runner uses it: jobs go out, and their recordings come back."""
+"""The runner sends jobs to a `Cluster`, which stores the recordings that come back."""
 
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -73,7 +73,7 @@ class Cluster:
     def execute(
         self, first: Job, work: Worklist, recording: Recording, control: Control, report: Progress
     ) -> None:
-        """Do this job. If it is a run, also those that wait behind it, side by side."""
+        """Execute this job. If it is a run, the runs that wait behind it go in parallel."""
         if isinstance(first, SearchJob):
             self._search(first, recording, control)
             work.finish(first)
@@ -81,8 +81,8 @@ class Cluster:
         taken = [first]
 
         def next_job() -> StreamJob | None:
-            job = taken.pop() if taken else work.take(lambda each: isinstance(each, StreamJob))
-            report(f"On the cluster: {', '.join(each.run.variant for each in work.taken)}", None)
+            job = taken.pop() if taken else work.take(lambda job: isinstance(job, StreamJob))
+            report(f"On the cluster: {', '.join(job.run.variant for job in work.taken)}", None)
             return job if isinstance(job, StreamJob) else None
 
         def task_for(job: StreamJob) -> partial[Shipment | None]:
@@ -103,13 +103,13 @@ class Cluster:
         if result is None:
             recording.end_run(run_id, 0, Ending(Status.CANCELLED))
         elif isinstance(result, LabError):
-            # No fault of the run's, and that worker would take and fail every other as well.
+            # The run is not at fault, and that worker would fail every other run as well.
             raise LabError(f"A worker cannot measure: {result} Then go on with --resume.")
         elif not isinstance(result, Shipment):
             recording.start_run(run_id, UNKNOWN_DEVICE, job.attempt, job.first_segment)
             recording.end_run(run_id, job.attempt, Ending(Status.FAILED, str(result)))
         else:
-            # Asked again, since a second worker may have joined that machine during the run.
+            # Ask again, since a second worker may have joined that machine during the run.
             if result.machine in self._shared_machines() or result.shared:
                 self._warn_once(recorder, self._sharing_warning(job.plan))
                 if not kind_of(result.source).per_process:
@@ -160,7 +160,7 @@ class Cluster:
                         "Install the same version there."
                     )
                 self._machines[address] = answer[0]
-        counts = Counter(self._machines[each] for each in workers if each in self._machines)
+        counts = Counter(self._machines[name] for name in workers if name in self._machines)
         return frozenset(machine for machine, count in counts.items() if count > 1)
 
     def _sharing_warning(self, plan: Plan) -> str:

@@ -1,4 +1,4 @@
-"""Hands Dask as many tasks as it has workers. Dask places them, and redoes a lost worker's.
+"""`feed` gives Dask as many tasks as it has workers, and Dask repeats those of a lost worker.
 
 Each task carries a whole dataset, so submitting a plan at once would fill the scheduler's memory.
 """
@@ -28,32 +28,34 @@ def feed(
     wanted: Callable[[Ticket], bool] = lambda _: True,
 ) -> Iterator[tuple[Ticket, Any]]:
     """Yields each ticket with its task's result or exception, or with None if no longer wanted."""
-    flying: dict[Future, Ticket] = {}
-    landed = threading.Event()
+    running: dict[Future, Ticket] = {}
+    finished = threading.Event()
     try:
         while True:
             control.check()
-            landed.clear()
+            finished.clear()
             paused, room = control.paused, max(_workers(client), 1)
-            while not paused and len(flying) < room and (ticket := next_ticket()) is not None:
+            while not paused and len(running) < room and (ticket := next_ticket()) is not None:
                 future = client.submit(task_for(ticket), key=f"labconsole-{uuid.uuid4().hex}")
-                future.add_done_callback(lambda _: landed.set())
-                flying[future] = ticket
-            if not flying and not paused:
+                future.add_done_callback(lambda _: finished.set())
+                running[future] = ticket
+            if not running and not paused:
                 return
-            ready = [each for each, ticket in flying.items() if each.done() or not wanted(ticket)]
+            ready = [
+                future for future, ticket in running.items() if future.done() or not wanted(ticket)
+            ]
             for future in ready:
-                if not wanted(flying[future]):
+                if not wanted(running[future]):
                     future.cancel()
-                    yield flying.pop(future), None
+                    yield running.pop(future), None
                 elif future.done():  # not so if its worker was lost just now
-                    yield flying.pop(future), _result(future)
+                    yield running.pop(future), _result(future)
             if not ready:
-                landed.wait(_POLL_SECONDS)
+                finished.wait(_POLL_SECONDS)
     finally:
-        if flying and client.status == "running":
+        if running and client.status == "running":
             with suppress(OSError):
-                client.cancel(list(flying))
+                client.cancel(list(running))
 
 
 def _workers(client: Client) -> int:

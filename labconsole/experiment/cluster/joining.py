@@ -1,4 +1,4 @@
-"""Starts a local cluster, or connects to a scheduler."""
+"""`join_cluster` starts a local cluster, or connects to a scheduler."""
 
 import asyncio
 import logging
@@ -42,7 +42,7 @@ def join_cluster(plan: Plan) -> "Cluster":
     with ExitStack() as stack:
         address = _start_local(plan, stack) if plan.cluster == "local" else str(plan.cluster)
         try:
-            asyncio.run(_knock(address))
+            asyncio.run(_check_reachable(address))
             client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
             stack.callback(client.close, 1)
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
@@ -56,7 +56,7 @@ def join_cluster(plan: Plan) -> "Cluster":
     return cluster
 
 
-async def _knock(address: str) -> None:
+async def _check_reachable(address: str) -> None:
     """A client that fails to connect would hang the process later, as it is collected."""
     from distributed import Security
     from distributed.comm import connect
@@ -70,7 +70,7 @@ def _start_local(plan: Plan, stack: ExitStack) -> str:
     from dask.system import CPU_COUNT
 
     # The console swaps stderr for an object with no descriptor, which breaks starting a process.
-    with redirect_stderr(sys.__stderr__), _children_deaf_to_ctrl_c():
+    with redirect_stderr(sys.__stderr__), _children_ignoring_ctrl_c():
         local = distributed.LocalCluster(
             n_workers=plan.workers or max(CPU_COUNT // max(plan.threads), 1),
             threads_per_worker=1,
@@ -85,7 +85,7 @@ def _start_local(plan: Plan, stack: ExitStack) -> str:
 
 
 @contextmanager
-def _children_deaf_to_ctrl_c() -> Iterator[None]:
+def _children_ignoring_ctrl_c() -> Iterator[None]:
     """Ctrl+C is for the client, which then stops its workers. They inherit this thread's mask."""
     resource_tracker.ensure_running()  # starting it would undo the mask
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -104,11 +104,11 @@ def _stop_local(local: Any) -> None:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    # Not a short timeout on `close`: once that has been cut off, it can never finish.
-    patience = threading.Timer(_WORKER_EXIT_SECONDS, kill_workers)
-    patience.start()
+    # A short timeout on `close` would not do, because it can never finish once it is cut off.
+    killer = threading.Timer(_WORKER_EXIT_SECONDS, kill_workers)
+    killer.start()
     try:
         with suppress(TimeoutError):
             local.close(timeout=_CONNECT_SECONDS)
     finally:
-        patience.cancel()
+        killer.cancel()

@@ -1,4 +1,4 @@
-"""What a worker recorded of one run, and its move into the client's session."""
+"""A `Shipment` carries what a worker recorded of one run into the client's session."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Shipment:
     model: bytes | None  # the saved model's file
 
     def unmetered(self) -> "Shipment":
-        """With its joules unknown."""
+        """Return a copy whose joules are unknown."""
         void: dict[type, dict[str, Any]] = {
             PhaseStarted: {"metered": False},
             PhaseMeasured: {"joules": None},

@@ -1,4 +1,4 @@
-"""The functions that run on a cluster's workers."""
+"""These functions run on a cluster's workers."""
 
 import faulthandler
 import random
@@ -42,7 +42,7 @@ _DASK_MODULES_THAT_DRAW = ("dask.sizeof", "distributed.comm.core", "distributed.
 
 
 def _leave_the_global_generator_to_the_model() -> None:
-    """Otherwise an outside model's seed would not repeat its result."""
+    """Give Dask its own generators, so that an outside model's seed repeats its result."""
     for name in _DASK_MODULES_THAT_DRAW:
         if getattr(module := sys.modules.get(name), "random", None) is random:
             vars(module)["random"] = random.Random()
@@ -81,7 +81,7 @@ class _TaskControl(Control):
 
 
 def identify() -> tuple[str, str]:
-    """The machine, which containers on it share, and labconsole's version."""
+    """Return the machine's identity, which its containers share, and labconsole's version."""
     boot = Path("/proc/sys/kernel/random/boot_id")
     return boot.read_text().strip() if boot.exists() else socket.gethostname(), __version__
 
@@ -104,7 +104,7 @@ def device_of_networks(requested: str) -> str:
 
 
 def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shipment | None:
-    """None if it was cancelled before it began. LabError if the meter cannot be opened."""
+    """Return None if the job was cancelled before it began. A meter's fault raises LabError."""
     machine, _ = identify()
     shared = machine in shared_machines
     meter = job.plan.meter

@@ -1,1 +1,1 @@
-"""The audit of what a final model gives away about the rows that it was trained on."""
+"""The audit measures what a final model reveals about the rows that it was trained on."""

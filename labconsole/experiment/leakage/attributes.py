@@ -1,4 +1,4 @@
-"""Looks through a model's object, for the arrays that it holds and the scalers that it uses."""
+"""These functions search a model's object for the arrays and the scalers that it holds."""
 
 import gc
 import logging
@@ -32,7 +32,7 @@ class Attributes(NamedTuple):
     transforms: list[Callable[[Features], Any]]
 
     def forms_of(self, rows: Features) -> Iterator[Features]:
-        """The rows as each of the model's own transforms gives them."""
+        """Yield the rows as each of the model's transforms changes them."""
         for transform in self.transforms[:_MOST_TRANSFORMS]:
             form = None
             with suppress(Exception), quietly():  # it may be meant for other columns
@@ -42,7 +42,7 @@ class Attributes(NamedTuple):
 
 
 def attributes_of(learner: Learner) -> Attributes:
-    found = Attributes([], [])
+    collected = Attributes([], [])
     seen: dict[int, object] = {}  # it holds them too, so that no id is used again
     waiting: list[tuple[str, Any]] = [("", learner)]
     while waiting:
@@ -51,20 +51,20 @@ def attributes_of(learner: Learner) -> Attributes:
             continue
         seen[id(item)] = item
         if (array := _as_array(item)) is not None:
-            found.arrays.append((name, array))
+            collected.arrays.append((name, array))
         elif transform := _as_transform(item, learner.context.features):
-            found.transforms.append(transform)
+            collected.transforms.append(transform)
         if array is None or isinstance(item, Mapping):  # whose keys may be rows
             waiting += (
                 (f"{name}.{part}"[:_DEEPEST_NAME], inner)
                 for part, inner in _parts(item)
                 if not isinstance(inner, _PLAIN)
             )
-    return found
+    return collected
 
 
 def _as_transform(item: Any, features: int) -> Callable[[Features], Any] | None:
-    """imlp-plus's and imlp-lean's scaler, or a transformer or pipeline of scikit-learn's kind."""
+    """Recognise the scaler of imlp-plus and imlp-lean, and scikit-learn's transformers."""
     if isinstance(item, ColumnScaler):
         return item
     with suppress(Exception):

@@ -1,4 +1,4 @@
-"""Audits a run's final model, unbilled, and records the figures.
+"""`audit` tests a run's final model, unbilled, and records the figures.
 
 Members are the rows that it was given to train on, and non-members the test rows.
 """
@@ -45,7 +45,7 @@ class Finding(NamedTuple):
 
 
 def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> None:
-    """A failure is a warning, since the run is whole."""
+    """Record the audit. A failure is only a warning, since the run itself is complete."""
     recorder, check = running.run.recorder, running.control.check
     built_in = is_built_in(job.run.model)
     shuffled = job.stream.summary.order == "shuffled" and not job.plan.data.segment_by
@@ -53,7 +53,7 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
         with running.control.measuring(), running.run.phase(PhaseName.AUDIT, billed=False):
             if not built_in:
                 seed_globals(running.context.seed, -1 - job.stream.segments)
-            found = findings(
+            results = findings(
                 job.stream, learner, trained, check, shuffled=shuffled, built_in=built_in
             )
     except Cancelled:
@@ -64,15 +64,15 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
         recorder.warn("not-audited", why, run_id=running.run.run_id)
         return
     place = (recorder.now_us(), running.run.run_id, job.attempt)
-    events = [_event(place, finding) for finding in found]
+    events = [_event(place, finding) for finding in results]
     scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.LEAKAGE]
     for event in (*events, *scores):
         recorder.emit(event)
 
 
 def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
-    (first, last), (members, others, auc, found), kept, note = finding
-    shares = (*auc, *found, kept.share, kept.exactly, kept.by_chance)
+    (first, last), (members, others, auc, detected), kept, note = finding
+    shares = (*auc, *detected, kept.share, kept.exactly, kept.by_chance)
     return LeakageMeasured(*place, first, last, members, others, *shares, kept.rows, note)
 
 
@@ -85,7 +85,7 @@ def findings(
     shuffled: bool = False,
     built_in: bool = False,
 ) -> list[Finding]:
-    """For all members, and then for each band of age that has some.
+    """Return one finding for all members, and then one for each age band that has members.
 
     In a `shuffled` stream every test row is like the rows of every segment.
     """
@@ -102,8 +102,8 @@ def findings(
 
     asked, weights = _sample(trained, bands[trained])
     x, y = (
-        np.concatenate([own[asked], test])
-        for own, test in ((stream.x, stream.x_test), (stream.y, stream.y_test))
+        np.concatenate([train[asked], test])
+        for train, test in ((stream.x, stream.x_test), (stream.y, stream.y_test))
     )
     stretches = np.concatenate([segments[asked], stream.test_segments]) * (not shuffled)
     strata = stretches if learner.context.regression else stretches * learner.context.classes + y
@@ -139,17 +139,17 @@ def _ages(band: int, segments: int) -> tuple[int, int]:
 
 
 def _sample(trained: Indices, bands: Indices) -> tuple[Indices, Numbers]:
-    """The members that are predicted, the same for every model, and how many each stands for."""
+    """Choose the members to predict, the same for every model, and return their weights too."""
     random, rows, weights = np.random.default_rng(0), [], []
     for band in np.unique(bands):
-        own = np.sort(trained[bands == band])
-        rows.append(random.permutation(own)[:MOST_MEMBERS_A_BAND])
-        weights.append(np.full(len(rows[-1]), len(own) / len(rows[-1])))
+        members = np.sort(trained[bands == band])
+        rows.append(random.permutation(members)[:MOST_MEMBERS_A_BAND])
+        weights.append(np.full(len(rows[-1]), len(members) / len(rows[-1])))
     return np.concatenate(rows), np.concatenate(weights)
 
 
 def _losses(learner: Learner, x: Features, y: Targets, check: Callable[[], None]) -> Numbers:
-    """Both sides share each batch, or its rounding alone could tell them apart."""
+    """Return each row's loss. Both sides share each batch, so rounding cannot separate them."""
     task, losses = learner.context.task, np.empty(len(y))
     order: NDArray[np.intp] = np.random.default_rng(0).permutation(len(y))
     for rows in np.array_split(order, -(-len(y) // _ROWS_AT_ONCE)):
@@ -161,7 +161,7 @@ def _losses(learner: Learner, x: Features, y: Targets, check: Callable[[], None]
 def _too_few(measured: Attack) -> Iterator[str]:
     if measured.auc.value is None:
         yield f"under {FEWEST_FOR_AUC} comparable members or non-members"
-    elif measured.found.value is None:
+    elif measured.detected.value is None:
         yield f"too few non-members for a 1% rate, which needs about {FEWEST_FOR_RATE}"
 
 

@@ -1,4 +1,4 @@
-"""Which training rows stand in what a model keeps."""
+"""These functions count the training rows that appear in what a model keeps."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MOST_CHANCE = 0.5  # beyond it, as when a model keeps the test rows too, a matc
 
 
 class Copies(NamedTuple):
-    """For each distinct row of the data, how many a model keeps."""
+    """These arrays count how often a model keeps each distinct row of the data."""
 
     exact: Indices
     any: Indices  # exact or near
@@ -45,8 +45,10 @@ def copies_in(
 
     def search(among: RowIndex) -> Copies:
         outputs = learner.context.task.outputs
-        found = [_count(list(tables_in(s, among.features, outputs)), among, check) for s in sources]
-        return Copies(*np.max(found, axis=0))
+        counts = [
+            _count(list(tables_in(s, among.features, outputs)), among, check) for s in sources
+        ]
+        return Copies(*np.max(counts, axis=0))
 
     exact, most = search(index)
     # No shift and scale undoes a transform that bends or mixes columns, so the rows go through it.
@@ -82,7 +84,7 @@ class Census:
     unseen: Indices  # the test rows that equal no row of the stream
 
     def kept(self, members: NDArray[np.bool_], stream: NDArray[np.bool_]) -> Kept:
-        """Among these of the members, and these rows of the stream."""
+        """Return what is kept of the selected members, compared with the selected stream rows."""
         chance = self._chance(self.copies.any) if len(self.unseen) else None
         if chance and chance > _MOST_CHANCE:
             return Kept(by_chance=chance)
@@ -91,9 +93,9 @@ class Census:
         return Kept(max(share, exactly), exactly, chance, round(of_stream * stream.sum()))
 
     def _share(self, copies: Indices, rows: Indices, among: NDArray[np.bool_]) -> float:
-        """Less what chance explains."""
-        found, chance = float(_credits(copies, rows)[among].mean()), self._chance(copies)
-        return (found - chance) / (1 - chance) if found > chance else 0.0
+        """Return the share that is kept, less what chance explains."""
+        counts, chance = float(_credits(copies, rows)[among].mean()), self._chance(copies)
+        return (counts - chance) / (1 - chance) if counts > chance else 0.0
 
     def _chance(self, copies: Indices) -> float:
         return float(_credits(copies, self.unseen).mean()) if len(self.unseen) else 0.0

@@ -1,4 +1,4 @@
-"""Finds which rows of the data a table holds: exactly, nearly, or with its columns rescaled."""
+"""`RowIndex` finds which rows of the data a table holds: exactly, nearly, or rescaled."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ _TAIL = 0.05  # of a column at each end, which varies too much between samples t
 
 
 class RowIndex:
-    """The distinct rows of the data. Each search gives a number of one of them, or NONE."""
+    """This indexes the data's distinct rows. A search returns their numbers, or NONE."""
 
     def __init__(self, rows: Features, usual: Indices) -> None:
         """A rescaled table is taken to be a sample of the `usual` rows."""
@@ -55,7 +55,7 @@ class RowIndex:
         return self._rows[self._first]
 
     def recast(self, distinct: Features) -> "RowIndex":
-        """An index of the distinct rows in another form. Its `numbers` go by this one's."""
+        """Index the distinct rows in another form. The result's `numbers` follow this index."""
         return RowIndex(distinct, self.numbers[self._usual])
 
     def exactly(self, table: Features) -> Indices:
@@ -64,24 +64,24 @@ class RowIndex:
         return np.where(self._hashes[places] == hashes, places, NONE)
 
     def nearly(self, table: Features, vectors: Sequence[Features] = ()) -> Indices:
-        """As the table stands, or rescaled if that finds more. `vectors` may hold its scaler."""
+        """Match the table as it is, or rescaled if that finds more. `vectors` may be its scaler."""
         probes = np.random.default_rng(0).permutation(len(table))[:_PROBES]
         best, most = _unchanged(table), -1
         with np.errstate(all="ignore"):
             for gain, shift in self._scalings(table, probes, vectors):
-                found = np.unique(self._near(table[probes] * gain + shift))
-                if (count := len(found[found != NONE])) > most:
+                matches = np.unique(self._near(table[probes] * gain + shift))
+                if (count := len(matches[matches != NONE])) > most:
                     best, most = (gain, shift), count
-                if NONE not in found:
+                if NONE not in matches:
                     break
             points = table * best[0] + best[1]
-            found = self._near(points)
-            hits = np.flatnonzero(found != NONE)
+            matches = self._near(points)
+            hits = np.flatnonzero(matches != NONE)
             if 0 < len(hits) < _SCATTERED * len(table):
                 # Among many vectors a few pass by luck, so each must be beyond the luck of all.
                 stricter = (_CHANCE / len(table)) ** (-1 / min(self.features, _DIMENSIONS))
-                found[hits] = self._near(points[hits], stricter)
-        return found
+                matches[hits] = self._near(points[hits], stricter)
+        return matches
 
     def _scalings(
         self, table: Features, probes: Indices, vectors: Sequence[Features]
@@ -110,7 +110,7 @@ class RowIndex:
 
     @cached_property
     def _projection(self) -> Features:
-        """Onto a few random directions, which keeps distances roughly as they are."""
+        """Project onto a few random directions, which roughly preserves distances."""
         features = self.features
         if features <= _DIMENSIONS:
             return np.eye(features, dtype=np.float32)
@@ -123,7 +123,7 @@ class RowIndex:
 
     def _near(self, points: Features, stricter: float = 0) -> Indices:
         """The tree is quick only within a short bound, so each point gets the least it needs."""
-        found, sound = np.full(len(points), NONE), np.flatnonzero(is_sound(points))
+        matches, sound = np.full(len(points), NONE), np.flatnonzero(is_sound(points))
         clearly = max(self._clearly, stricter)
         projected = points @ self._projection
         bound = _SLACK * self._reach
@@ -139,14 +139,14 @@ class RowIndex:
             distances = np.where(candidates < len(self), np.linalg.norm(gaps, axis=2), np.inf)
             best = candidates[np.arange(len(at)), distances.argmin(axis=1)]
             nearest, second = np.sort(distances)[:, :2].T
-            found[at] = np.where(self._is_copy(nearest, second, clearly), best, NONE)
-        return found
+            matches[at] = np.where(self._is_copy(nearest, second, clearly), best, NONE)
+        return matches
 
     def _is_copy(self, nearest: Features, second: Features, clearly: float) -> NDArray[np.bool_]:
         return (nearest <= self._reach) & (clearly * nearest <= second)
 
     def _aligned(self, table: Features, probes: Features) -> Iterator[Scaling]:
-        """The scaling that turns the table into rows, if one can be found from the table alone.
+        """Return the scaling that turns the table into rows, if the table alone reveals it.
 
         It starts from equal means and spreads. It then pairs the probes with their nearest rows,
         fits to the clearest pairs, and repeats while that helps (iterative closest point).
@@ -158,8 +158,8 @@ class RowIndex:
             best, nearest, second = self._two_nearest(points)
             if not (now := float(nearest.mean())) < _LEAST_PROGRESS * before:
                 break
-            doubt = nearest / np.maximum(second, np.finfo(np.float32).tiny)
-            clear = doubt <= max(float(np.median(doubt)), _CLEAR_PAIR)
+            ambiguity = nearest / np.maximum(second, np.finfo(np.float32).tiny)
+            clear = ambiguity <= max(float(np.median(ambiguity)), _CLEAR_PAIR)
             more, further = _between(_moments(points[clear]), _moments(self._points[best[clear]]))
             gain, shift, before = gain * more, shift * more + further, now
         # Any table can be shrunk onto a few rows.
@@ -167,7 +167,7 @@ class RowIndex:
             yield gain, shift
 
     def _two_nearest(self, points: Features) -> tuple[Indices, Features, Features]:
-        """For each point the nearest row, the distance to it, and that to the next."""
+        """Return each point's nearest row, and its distances to the nearest two rows."""
         halves = np.einsum("ij,ij->i", self._points, self._points) / 2
         pairs = []
         for part in np.array_split(points, math.ceil(len(points) * len(self) / _CELLS_AT_ONCE)):
@@ -191,7 +191,7 @@ def _unchanged(table: Features) -> Scaling:
 
 
 def _scalers_in(vectors: Sequence[Features]) -> Iterator[Scaling]:
-    """What undoes the usual scalers, if two of the vectors are one's."""
+    """Return the inverses of the usual scalers that two of these vectors could define."""
     for first, second in permutations(vectors, 2):
         if (first >= 0).all():
             yield first, second  # a spread and a centre
@@ -208,7 +208,7 @@ def _moments(rows: Features) -> Moments:
 
 
 def _central_moments(rows: Features) -> Moments:
-    """With the tails clipped, in the columns that vary without them."""
+    """Compute the moments with the tails clipped, in columns that still vary then."""
     low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0).astype(np.float32)
     varies = high > low
     return _moments(rows.clip(np.where(varies, low, -np.inf), np.where(varies, high, np.inf)))

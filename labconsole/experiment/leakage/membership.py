@@ -1,4 +1,4 @@
-"""How well a low loss tells members from non-members, with 95% intervals.
+"""`attack` measures how well a low loss separates members from non-members, with intervals.
 
 Each row has a stratum, such as its segment and class. Rows are weighted so that both sides have the
 same mix of strata, and a loss that depends on the stratum alone then tells nothing.
@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Side:
-    """The members, or the non-members."""
+    """A side holds either the members or the non-members."""
 
     losses: Numbers
     strata: Indices
@@ -45,8 +45,8 @@ class Side:
         return Side(self.losses[rows], self.strata[rows], self.weights[rows])
 
     @property
-    def worth(self) -> float:
-        """The number of equally weighted rows that would be as informative (Kish's)."""
+    def effective_rows(self) -> float:
+        """Return Kish's effective sample size: how many equally weighted rows would say as much."""
         return round(float(self.weights.sum() ** 2 / np.square(self.weights).sum()), 6)
 
 
@@ -54,21 +54,21 @@ class Attack(NamedTuple):
     members: int  # those that had a counterpart on the other side
     non_members: int
     auc: Estimate
-    found: Estimate  # the share of the members, at FALSE_ALARMS
+    detected: Estimate  # the share of the members, at FALSE_ALARMS
 
 
 def attack(members: Side, others: Side) -> Attack:
     members, others = _matched(members, others)
-    auc = found = Estimate()
+    auc = detected = Estimate()
     if min(len(members), len(others)) >= FEWEST_FOR_AUC:
         auc = _auc(members, others)
-        if others.worth >= FEWEST_FOR_RATE:
-            found = _found(members, others)
-    return Attack(len(members), len(others), auc, found)
+        if others.effective_rows >= FEWEST_FOR_RATE:
+            detected = _detection_rate(members, others)
+    return Attack(len(members), len(others), auc, detected)
 
 
 def _matched(members: Side, others: Side) -> tuple[Side, Side]:
-    """With weights that sum to 1 on each side, and to the same in each stratum.
+    """Weight both sides to sum to 1, and to have the same sum in each stratum.
 
     A stratum of m and n rows weighs mn / (m + n), which leaves the scarcer side nearly even.
     """
@@ -85,7 +85,7 @@ def _matched(members: Side, others: Side) -> tuple[Side, Side]:
 
 
 def _placed(losses: Numbers, among: Side) -> tuple[Numbers, Numbers]:
-    """For each loss, the share of that side with a lower one, and the share with the same."""
+    """Return, for each loss, the shares of that side with a lower loss and an equal one."""
     order = np.argsort(among.losses)
     ordered, shares = among.losses[order], np.append(0.0, np.cumsum(among.weights[order]))
     lower = shares[np.searchsorted(ordered, losses, side="left")]
@@ -94,7 +94,7 @@ def _placed(losses: Numbers, among: Side) -> tuple[Numbers, Numbers]:
 
 def _auc(members: Side, others: Side) -> Estimate:
     """A tie counts half. The variance is DeLong's, from each row's place on the other side."""
-    fewer = min(members.worth, others.worth)
+    fewer = min(members.effective_rows, others.effective_rows)
     variance = (0.5 / fewer) ** 2  # one row that was not drawn might have broken a tie
     for side, opposite in ((members, others), (others, members)):
         lower, tied = _placed(side.losses, opposite)
@@ -105,31 +105,31 @@ def _auc(members: Side, others: Side) -> Estimate:
 
 
 def _variance_of_mean(values: Numbers, side: Side) -> float:
-    """Inside the strata, since their mix is fixed. A lone row is set against all the others."""
+    """Take the variance within strata. A lone row is compared with all the other rows."""
     counts = np.bincount(side.strata)[side.strata]
     means = np.bincount(side.strata, side.weights * values) / np.bincount(side.strata, side.weights)
     gaps = values - np.where(counts > 1, means[side.strata], side.weights @ values)
     return float((np.square(side.weights * gaps) * counts / np.maximum(counts - 1, 1)).sum())
 
 
-def _found(members: Side, others: Side) -> Estimate:
-    """The interval joins two doubts: where the threshold lies, and which members were drawn."""
-    rows = others.worth
+def _detection_rate(members: Side, others: Side) -> Estimate:
+    """Return the detection rate. Its interval covers the threshold's and the sample's error."""
+    rows = others.effective_rows
     lower, tied = _placed(members.losses, others)
 
     def up_to(rank: float) -> float:
         # A member takes a random place among its ties, and among n non-members it has one of n + 1
-        # ranks. So a model that gives nothing away has 1% found, however few the non-members are.
+        # ranks. So a model that gives nothing away scores 1%, however few the non-members are.
         chances = np.clip((rank - lower * rows) / (tied * rows + 1), 0, 1)
         return min(float(members.weights @ chances), 1.0)
 
-    found = round(up_to(FALSE_ALARMS * (rows + 1)), 12)
+    detected = round(up_to(FALSE_ALARMS * (rows + 1)), 12)
     fewest, most = binom.ppf([_TAIL, 1 - _TAIL], int(rows), FALSE_ALARMS)
-    low, high = _wilson(found, members.worth)
+    low, high = _wilson(detected, members.effective_rows)
     return Estimate(
-        found,
-        max(0.0, found - math.hypot(found - up_to(fewest), found - low)),
-        min(1.0, found + math.hypot(up_to(most + 1) - found, high - found)),
+        detected,
+        max(0.0, detected - math.hypot(detected - up_to(fewest), detected - low)),
+        min(1.0, detected + math.hypot(up_to(most + 1) - detected, high - detected)),
     )
 
 

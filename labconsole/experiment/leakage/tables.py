@@ -1,4 +1,4 @@
-"""Reads what a model keeps as tables that are as wide as a row, and so could hold rows."""
+"""`tables_in` reads what a model keeps as tables that are wide enough to hold rows."""
 
 import re
 from collections import defaultdict
@@ -34,12 +34,12 @@ def tables_in(arrays: Iterable[Named], features: int, outputs: int) -> Iterator[
 
 
 def is_sound(rows: Features) -> NDArray[np.bool_]:
-    """Whether a distance from each row can be worked out."""
+    """Return whether a distance from each row can be computed."""
     return np.abs(rows).max(axis=1) < _LARGEST
 
 
 def _layouts(array: NDArray[Any], features: int, outputs: int) -> Iterator[Named]:
-    """Each way in which rows could lie in the array."""
+    """List each way in which rows could lie in the array."""
     if array.ndim == 1 and array.dtype == np.uint8:
         for kind in map(np.dtype, ("f4", "f8")):
             if array.size % (features * kind.itemsize) == 0:

@@ -1,4 +1,4 @@
-"""Measures several commands in shuffled rounds, so that a drifting machine favours none."""
+"""`Rounds` measures commands in shuffled rounds, so that a drifting machine favours none."""
 
 import gc
 import random
@@ -75,7 +75,7 @@ class Rounds:
         self._shell = Shell(show_output=schedule.show_output, timeout=schedule.timeout)
 
     def stop(self) -> None:
-        """From another thread. `run` then raises `Cancelled`."""
+        """Call this from another thread. `run` then raises `Cancelled`."""
         self._shell.stop()
 
     def run(self, progress: Progress, say: Callable[[str], None]) -> None:
@@ -107,7 +107,7 @@ class Rounds:
     def settle(self) -> None:
         """Wait for the joules of every run that has ended."""
         for command in self._commands:
-            # All are read again, since a meter may mark a run some seconds after its end.
+            # All are read again, since a meter may flag a run some seconds after its end.
             costs = (self._recording.recorder.energy_of(run.total) for run in command.finished)
             command.series.measurements = [
                 Measurement(cost.joules, cost.seconds, cost.note, run.others.disturbed)
@@ -149,7 +149,7 @@ class Rounds:
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
 
     def _still_running(self) -> list[_Command]:
-        """None, once there is nothing left to compare."""
+        """Return the commands that have not failed, or none if no comparison is left."""
         working = [command for command in self._commands if not command.series.error]
         if self._recording.recorder.failure:
             return []

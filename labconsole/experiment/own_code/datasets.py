@@ -1,4 +1,4 @@
-"""The data that a user's own run is on."""
+"""These functions load and store the dataset of a user's run."""
 
 import hashlib
 from dataclasses import fields
@@ -18,7 +18,7 @@ _NO_PLAN = 0
 
 
 class Dataset:
-    """The rows that the built-in models get, as `Recording.dataset` gives them.
+    """`recording.dataset(...)` returns this. It holds the rows that the built-in models get.
 
     Attributes
     ----------
@@ -53,7 +53,7 @@ def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset
 
 
 def store_dataset(recorder: Recorder, dataset: Dataset | str) -> int:
-    """Gives its `dataset_id`. A bare name stands for rows that labconsole has not seen."""
+    """Return the new `dataset_id`. A bare name stands for rows that labconsole has not seen."""
     if isinstance(dataset, Dataset):
         return add_dataset(recorder, _NO_PLAN, dataset.stream)
     summary = Summary(

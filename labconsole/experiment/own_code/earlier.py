@@ -1,4 +1,4 @@
-"""The reference that `compare --against` takes from an earlier session."""
+"""`compare --against` takes its reference from an earlier session through `read_earlier`."""
 
 import json
 from dataclasses import dataclass
@@ -75,8 +75,8 @@ def read_earlier(path: str, wanted: str | None) -> EarlierSession:
     if not named:
         raise LabError(f"{path} has no command {wanted!r}. It has: {'; '.join(commands)}.")
     first = named[0]
-    own = [run for run in runs if run["comparison_key"] == first["comparison_key"]]
-    done = [run for run in own if run["status"] == "done" and run["joules"] is not None]
+    comparable = [run for run in runs if run["comparison_key"] == first["comparison_key"]]
+    done = [run for run in comparable if run["status"] == "done" and run["joules"] is not None]
     if not done:
         raise LabError(
             f"{first['variant']!r} has no finished run with joules in {path}. Record it again."

@@ -1,4 +1,4 @@
-"""Takes secrets out of a command line before it is stored, since sessions and reports are shared.
+"""These functions mask the secrets in a command line, since sessions and reports are shared.
 
 It goes by names, so a secret under an innocent name, or with no name, is not found.
 """
@@ -39,12 +39,12 @@ def is_secret(name: str) -> bool:
 
 
 def masked_arguments(arguments: Sequence[str]) -> str:
-    """A program and its arguments, as one line for a shell."""
+    """Return a program and its arguments as one masked line for a shell."""
     return masked_command(shlex.join(arguments))
 
 
 def masked_command(command: str) -> str:
-    """A shell's command line. What holds no secret stays as it was typed."""
+    """Mask a shell's command line. Whatever holds no secret stays as it was typed."""
     previous = ""
 
     def mask(found: re.Match[str]) -> str:
@@ -77,7 +77,7 @@ def _masked_word(word: str, previous: str) -> str:
 
 
 def masked_text(text: str) -> str:
-    """Free text, such as an error's message: URL passwords and `name=value` pairs are masked."""
+    """Mask URL passwords and `name=value` pairs in free text, such as an error's message."""
     text = _URL_TOKEN.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
     parts, copied = [], 0
     for pair in _INNER_PAIR.finditer(text):

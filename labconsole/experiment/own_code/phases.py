@@ -1,4 +1,4 @@
-"""What a phase of the user's code cost."""
+"""A `MeasuredPhase` gives the cost of one phase of the user's code."""
 
 from labconsole.errors import LabError
 from labconsole.experiment.recording.run import ActiveRun
@@ -9,7 +9,7 @@ from labconsole.session.writing.pending import Phase
 
 
 class MeasuredPhase:
-    """What `phase` yields. Its figures can be read once its block has ended.
+    """`phase` yields this. Its figures can be read once its block has ended.
 
     Attributes
     ----------
@@ -22,7 +22,7 @@ class MeasuredPhase:
     energy_source : str
         Such as `pmd-usb`. `estimate` and `emulated` are not measurements.
     energy_note : str or None
-        Any doubt about the joules, such as `under-sampled`.
+        Any flag on the joules, such as `under-sampled`.
     """
 
     def __init__(self, run: ActiveRun, phase: Phase) -> None:

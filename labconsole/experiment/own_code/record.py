@@ -1,4 +1,4 @@
-"""`labconsole.record`: the user's Python code, recorded as one run or several."""
+"""`labconsole.record` records the user's Python code as one run or several."""
 
 import os
 import threading
@@ -35,7 +35,7 @@ class UserRecording(UserRun):
 
     @property
     def failure(self) -> str | None:
-        """Why the recording stopped early, if it did."""
+        """This says why the recording stopped early, if it did."""
         return self._active.recorder.failure
 
     def dataset(self, source: str | os.PathLike[str], *, split: int = 0, **options: Any) -> Dataset:

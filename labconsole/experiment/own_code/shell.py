@@ -1,9 +1,7 @@
-"""Starts the user's programs, and stops them."""
+"""`Shell` starts the user's programs, and stops them."""
 
-import ctypes
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -14,30 +12,25 @@ import psutil
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.own_code.masking import masked_text
 from labconsole.experiment.own_code.session import ProgramFailed
+from labconsole.experiment.supervisor.child_processes import adopt_orphans
 
 GRACE_SECONDS = 3.0
-_PR_SET_CHILD_SUBREAPER = 36
 _ERROR_BYTES = 2000
 _ERROR_CHARACTERS = 200
 
 
 @contextmanager
 def adopting_orphans() -> Iterator[None]:
-    """Keeps a process whose parent has gone among our descendants, whose CPU time is counted."""
-    _set_subreaper(1)
+    """Keep orphaned processes among our descendants, so that their CPU time is counted."""
+    adopt_orphans()
     try:
         yield
     finally:
-        _set_subreaper(0)
-
-
-def _set_subreaper(value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, value, 0, 0, 0)
+        adopt_orphans(enabled=False)
 
 
 def shell_status(return_code: int) -> int:
-    """As a shell reports it: 128 and the signal's number for a program that was killed."""
+    """Return the status as a shell does: 128 plus the signal for a program that was killed."""
     return return_code if return_code >= 0 else 128 - return_code
 
 
@@ -53,10 +46,10 @@ class Shell:
         self._stopped = False
 
     def stop(self) -> None:
-        """From another thread: ends the command in progress, whose `run` raises `Cancelled`."""
+        """Call this from another thread to end the command. Its `run` then raises `Cancelled`."""
         self._stopped = True
         if (child := self._child) and child.returncode is None:
-            _stop_family(child.pid)
+            _stop_process_tree(child.pid)
 
     def close(self) -> None:
         self._errors.close()
@@ -80,7 +73,7 @@ class Shell:
 
         def time_out() -> None:
             late.set()
-            _stop_family(child.pid)
+            _stop_process_tree(child.pid)
 
         # `wait(timeout)` polls, and would add up to 50 ms to the measured time.
         timer = threading.Timer(min(self._timeout or 0, threading.TIMEOUT_MAX), time_out)
@@ -92,7 +85,7 @@ class Shell:
                 timer.start()
             status = shell_status(child.wait())
         except BaseException:
-            _stop_family(child.pid)
+            _stop_process_tree(child.pid)
             child.poll()
             raise
         finally:
@@ -112,7 +105,7 @@ class Shell:
         return masked_text(lines[-1])[:_ERROR_CHARACTERS] if lines else ""
 
 
-def _stop_family(pid: int) -> None:
+def _stop_process_tree(pid: int) -> None:
     """A shell passes no signal on, so each descendant is asked to end, and then made to."""
     try:
         shell = psutil.Process(pid)

@@ -1,4 +1,4 @@
-"""One run of the user's Python code: its phases, segments, scores and tags."""
+"""A `UserRun` stores the phases, segments, scores and tags of the user's Python code."""
 
 import math
 import threading

@@ -1,1 +1,1 @@
-"""What is to be run: the options, plan files and variants."""
+"""A plan says what to run. These modules hold its options, its file format and its variants."""

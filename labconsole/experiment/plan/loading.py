@@ -1,4 +1,4 @@
-"""Checks a plan and loads its data."""
+"""These functions check a plan and load its data."""
 
 import os
 from collections import Counter
@@ -55,7 +55,7 @@ def check_plan(plan: Plan, variants: int = 1) -> None:
 
 
 def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
-    """Each dataset once for each split."""
+    """Load each dataset once for each split."""
     sources = expand(plan.datasets)
     for dataset in plan.targets:
         if not any(_is_named(source, dataset) for source in sources):
@@ -76,16 +76,16 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
 
 
 def data_options_for(plan: Plan, source: str) -> DataOptions:
-    """With the dataset's own target, if it has one."""
+    """Return the plan's data options, with this dataset's target if `--targets` gives one."""
     named = [dataset for dataset in plan.targets if _is_named(source, dataset)]
     # A path says more than a bare name does.
     return replace(plan.data, target=plan.targets[max(named, key=len)]) if named else plan.data
 
 
 def for_chosen_datasets(plan: Plan) -> Plan:
-    """Without the targets of datasets that the plan no longer streams."""
+    """Drop the targets of datasets that the plan no longer streams."""
     sources = expand(plan.datasets)
-    kept = {k: v for k, v in plan.targets.items() if any(_is_named(each, k) for each in sources)}
+    kept = {k: v for k, v in plan.targets.items() if any(_is_named(name, k) for name in sources)}
     return replace(plan, targets=kept)
 
 
@@ -93,7 +93,7 @@ def _is_named(source: str, dataset: str) -> bool:
     file = Path(source)
     if dataset in (source, file.name, file.name.partition(".")[0], file.stem):
         return True
-    paths = [os.path.realpath(os.path.expanduser(each)) for each in (source, dataset)]  # noqa: PTH111
+    paths = [os.path.realpath(os.path.expanduser(name)) for name in (source, dataset)]  # noqa: PTH111
     return paths[0] == paths[1]
 
 

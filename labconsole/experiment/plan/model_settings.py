@@ -1,4 +1,4 @@
-"""The value of `--set`: lists of values by "MODEL.PARAM"."""
+"""The value of `--set` maps "MODEL.PARAM" to a list of values."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ class ModelSettings(Kind):
     repeatable = True
 
     def checked(self, value: Any) -> Settings:
-        """Each model checks its own, when the plan's variants are made."""
+        """Accept anything, since each model checks its settings when the variants are made."""
         return value
 
     def show(self, value: Settings) -> str:
@@ -39,23 +39,23 @@ class ModelSettings(Kind):
         return _flattened(stored)
 
     def dump(self, value: Settings) -> dict[str, list[Setting]]:
-        """TOML has no null."""
+        """Write None as "none", because TOML has no null."""
         return {
-            key: ["none" if each is None else each for each in values]
+            key: ["none" if setting is None else setting for setting in values]
             for key, values in value.items()
         }
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Settings:
-    """Both `"imlp.window" = 5` and `imlp.window = 5`, which TOML reads as a nested table."""
+    """Accept `"imlp.window" = 5` and also `imlp.window = 5`, which TOML reads as a table."""
     settings: Settings = {}
     for name, value in table.items():
         if isinstance(value, dict):
             settings |= _flattened(value, f"{prefix}{name}.")
             continue
         values = tuple(value) if isinstance(value, list) else (value,)
-        for each in values:
-            if not isinstance(each, Setting):
-                raise Invalid(f"Give {prefix}{name} a number, text, true or false.", each)
+        for setting in values:
+            if not isinstance(setting, Setting):
+                raise Invalid(f"Give {prefix}{name} a number, text, true or false.", setting)
         settings[prefix + name] = values
     return settings

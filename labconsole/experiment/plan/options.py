@@ -1,4 +1,4 @@
-"""A plan as flat options, under the keys that plan files and the command line share."""
+"""These functions treat a plan as flat options, under the keys of plan files and flags."""
 
 import shlex
 from collections import defaultdict
@@ -23,13 +23,13 @@ def options_of(plan: Plan) -> dict[str, Any]:
 
 
 def changed_options(plan: Plan) -> dict[str, Any]:
-    """Those that are off their defaults, as they may be stored or shown: with no password."""
+    """Return the options that differ from their defaults, without any password."""
     safe = options_of(replace(plan, meter=plan.meter.stored()))
     return {key: value for key, value in safe.items() if value != OPTIONS[key].default}
 
 
 def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) -> Plan:
-    """The plan with these options in place of its own. With `add`, tables add to what it has."""
+    """Return the plan with these options replaced. With `add`, tables are merged instead."""
     if any(key in options for key in _SEGMENTING):
         options = dict.fromkeys(_SEGMENTING) | dict(options)
     before = options_of(plan)
@@ -38,13 +38,13 @@ def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) ->
         option = OPTIONS[key]
         joined = add and isinstance(value, dict)
         parts[option.part][option.attribute] = before[key] | value if joined else value
-    own = parts.pop("", {})
+    top_level = parts.pop("", {})
     held = {part: replace(getattr(plan, part), **values) for part, values in parts.items()}
-    return replace(plan, **own, **held)
+    return replace(plan, **top_level, **held)
 
 
 def command_line(plan: Plan) -> str:
-    """The `labconsole run` line that carries out the plan."""
+    """Return the `labconsole run` line that runs the plan."""
     options = {"models": plan.models} | changed_options(plan)
     options.pop("datasets", None)
     datasets = [f"./{name}" if name.startswith("-") else name for name in plan.datasets]
@@ -58,5 +58,9 @@ def option_words(options: Mapping[str, Any]) -> list[str]:
         if isinstance(value, bool):
             words.append(option.flag if value else f"--no-{option.flag[2:]}")
         else:
-            words += [word for each in option.kind.to_words(value) for word in (option.flag, each)]
+            words += [
+                word
+                for value_word in option.kind.to_words(value)
+                for word in (option.flag, value_word)
+            ]
     return words

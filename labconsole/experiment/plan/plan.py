@@ -1,4 +1,4 @@
-"""A plan: datasets by models by seeds, with every option of a run."""
+"""A `Plan` lists the datasets, models and seeds, and declares every option of a run."""
 
 from dataclasses import dataclass, field
 

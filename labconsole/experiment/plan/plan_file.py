@@ -1,4 +1,4 @@
-"""Plans as TOML. The keys are the options of `labconsole run`."""
+"""A plan file is TOML, and its keys are the options of `labconsole run`."""
 
 import os
 import tomllib
@@ -57,7 +57,7 @@ def plan_from_toml(text: str) -> Plan:
     for key in entries.keys() - OPTIONS.keys():
         raise LabError(f"A plan has no key {key!r}. {suggest(key, OPTIONS)}")
     return with_options(
-        Plan(), {key: OPTIONS[key].from_plan(each) for key, each in entries.items()}
+        Plan(), {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
     )
 
 
@@ -74,9 +74,9 @@ def _parsed(text: str) -> dict[str, Any]:
     level: list[Any] = [table]
     for _ in range(_DEEPEST):
         level = [inner for outer in level for inner in _items(outer)]
-        if any(type(each) is int and each.bit_length() > 64 for each in level):
+        if any(type(entry) is int and entry.bit_length() > 64 for entry in level):
             raise LabError("A number in this plan does not fit in 64 bits. Correct it.")
-        if any(isinstance(each, str) and "\0" in each for each in level):
+        if any(isinstance(entry, str) and "\0" in entry for entry in level):
             raise LabError("Text in this plan holds a NUL character. Remove it.")
     if level:
         raise too_deep
@@ -90,7 +90,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _with_files(plan: Plan, place: Callable[[str], Path]) -> Plan:
-    """The plan with each file that it reads at `place`, if it is there."""
+    """Return the plan with each of its files looked up through `place`, if it exists there."""
 
     def moved(name: str) -> str:
         # A bare name such as `digits` is never taken for a file that happens to lie there.

@@ -1,4 +1,4 @@
-"""When a cumulative model is fitted again (`--retrain`), and on which segments (`--history`)."""
+"""A policy says when a model is fitted again (`--retrain`), and on what (`--history`)."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Trigger(StrEnum):
 
 @dataclass(frozen=True)
 class Policy:
-    """A `--retrain` and a `--history` value, each as its `parse_` function spells it."""
+    """This holds a `--retrain` and a `--history` value, as the `parse_` functions spell them."""
 
     retrain: str = Trigger.ALWAYS.value
     history: str = ALL_HISTORY
@@ -35,11 +35,11 @@ class Policy:
 
     @property
     def amount(self) -> Fraction:
-        """The K of `every:K` or the F of `growth:F`. Exact, so that 100 rows grow by 0.1 to 110."""
+        """Return the K of `every:K` or the F of `growth:F`, exactly, so 100 rows grow to 110."""
         return Fraction(self.retrain.partition(":")[2])
 
     def is_scheduled(self, segment: int, rows: int, rows_at_last_fit: int) -> bool:
-        """Whether a fit after the first is due. Under `drift` only the detector can tell."""
+        """Return whether a later fit is due. Under `drift`, only the detector can tell."""
         match self.trigger:
             case Trigger.EVERY:
                 return segment % self.amount == 0
@@ -48,14 +48,14 @@ class Policy:
         return self.trigger is Trigger.ALWAYS
 
     def first_segment(self, last: int) -> int:
-        """Where the rows begin for a fit that ends with segment `last`."""
+        """Return the first segment of a fit that ends with segment `last`."""
         return 0 if self.history == ALL_HISTORY else max(0, last + 1 - int(self.history))
 
     def conditions(self) -> dict[str, str]:
         return {"retrain": self.retrain, "history": self.history}
 
-    def marks(self) -> list[str]:
-        """Words for a variant's name: whatever is not the default."""
+    def name_words(self) -> list[str]:
+        """Return the words for a variant's name: whatever differs from the default."""
         defaults = Policy().conditions()
         return [
             f"{key}={value}" for key, value in self.conditions().items() if value != defaults[key]
@@ -63,7 +63,7 @@ class Policy:
 
 
 def parse_retrain(value: object) -> str:
-    """A `--retrain` value, checked and in its one spelling."""
+    """Check a `--retrain` value, and return its standard spelling."""
     word, colon, amount = (part.strip() for part in str(value).lower().partition(":"))
     if word in (Trigger.ALWAYS, Trigger.ONCE, Trigger.DRIFT) and not colon:
         return word
@@ -81,7 +81,7 @@ def parse_retrain(value: object) -> str:
 
 
 def parse_history(value: object) -> str:
-    """A `--history` value, checked and in its one spelling."""
+    """Check a `--history` value, and return its standard spelling."""
     word = str(value).strip().lower()
     if word == ALL_HISTORY:
         return word
@@ -95,7 +95,7 @@ def parse_history(value: object) -> str:
 def policies_of(
     model: ModelInfo, retrain: Sequence[object], history: Sequence[object]
 ) -> Sequence[Policy | None]:
-    """One for each variant. An empty list stands for the default.
+    """Return one policy for each variant. An empty list stands for the default.
 
     An incremental model has no policy, and runs once whatever the lists.
     """

@@ -1,4 +1,4 @@
-"""Whether a model can run on a dataset: it has a form for the task, and is within its limits."""
+"""A model can run on a dataset if it supports the task, and the data is within its limits."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
@@ -19,24 +19,24 @@ from labconsole.text import plural
 def suited(
     variants: Sequence[Variant], summary: Summary, named: Collection[str], *, mixed: bool
 ) -> tuple[list[Variant], str | None]:
-    """The variants that have a form for the dataset's task, and a notice of the others.
+    """Return the variants that support the dataset's task, and a notice about the others.
 
     One that was `named`, and not merely part of a group, is refused instead. In a plan of `mixed`
     tasks, a model may leave a dataset to its counterpart, as `majority` does to `mean`.
     """
     models = dict.fromkeys(variant.model for variant in variants)
-    formless = [model for model in models if summary.task not in imported_info(model).tasks]
-    if not formless:
+    unsupported = [model for model in models if summary.task not in imported_info(model).tasks]
+    if not unsupported:
         return list(variants), None
     refused = [
         model
-        for model in formless
+        for model in unsupported
         if model in named and not (mixed and counterpart(model) in models)
     ]
-    if refused or len(formless) == len(models):
-        raise _refusal(refused or formless, summary, mixed=mixed)
-    notice = f"Left out of {summary.name}: {_have_no_form(formless, summary)}."
-    return [each for each in variants if each.model not in formless], notice
+    if refused or len(unsupported) == len(models):
+        raise _refusal(refused or unsupported, summary, mixed=mixed)
+    notice = f"Left out of {summary.name}: {_have_no_form(unsupported, summary)}."
+    return [variant for variant in variants if variant.model not in unsupported], notice
 
 
 def check_model(
@@ -121,7 +121,7 @@ def _check_rows(
 
 
 def _rows_of_fits(sizes: Sequence[int], policy: Policy) -> Iterator[int]:
-    """The rows of each fit that could happen: drift may be found at any segment."""
+    """Yield the rows of each fit that could happen. Drift may be detected at any segment."""
     starts, last_fit = list(accumulate(sizes, initial=0)), 0
     for segment, end in enumerate(starts[1:]):
         may_fit = not segment or policy.trigger is Trigger.DRIFT

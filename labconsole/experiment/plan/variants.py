@@ -1,4 +1,4 @@
-"""The variants of a plan's models: each with each combination of its settings and policies."""
+"""A variant is one of a plan's models with one combination of its settings and policies."""
 
 import math
 from collections.abc import Mapping
@@ -31,16 +31,19 @@ class Variant:
     names_threads: bool = False  # as its plan has several counts of them
 
     def name(self, base: Mapping[str, Setting], *, tuned: bool = False) -> str:
-        """The model, with whatever is set otherwise than in `base`."""
+        """Return the model's name, followed by whatever differs from `base`."""
         changes = [f"{key}={show(value)}" for key, value in differences(self.chosen, base).items()]
-        marks = ["tuned"] * tuned + changes + (self.policy.marks() if self.policy else [])
-        marks += [f"threads={self.threads}"] * self.names_threads
+        words = ["tuned", *changes] if tuned else changes
+        if self.policy:
+            words += self.policy.name_words()
+        if self.names_threads:
+            words.append(f"threads={self.threads}")
         name = self.display_name or self.model
-        return f"{name} ({', '.join(marks)})" if marks else name
+        return f"{name} ({', '.join(words)})" if words else name
 
 
 def differences(settings: Mapping[str, Setting], base: Mapping[str, Setting]) -> dict[str, Setting]:
-    """In the order of `base`, so that a variant has one name however it was typed."""
+    """Return the changed settings in the order of `base`, so that a variant has one name."""
     given = (key for key in base if key in settings)
     return {key: settings[key] for key in given if _typed(settings[key]) != _typed(base[key])}
 
@@ -72,14 +75,14 @@ def variants_of(plan: Plan) -> list[Variant]:
             chosen = dict(zip(options, values, strict=True))
             full_settings(model, chosen)
             variants += [
-                Variant(model, chosen, policy, each, plan.names.get(model, ""), len(threads) > 1)
-                for policy, each in product(policies[model], threads)
+                Variant(model, chosen, policy, n, plan.names.get(model, ""), len(threads) > 1)
+                for policy, n in product(policies[model], threads)
             ]
     return variants
 
 
 def for_chosen_models(plan: Plan) -> Plan:
-    """Without the settings and names of models that the plan no longer runs."""
+    """Drop the settings and names of models that the plan no longer runs."""
     models = expand_models(plan.models)
     return replace(
         plan,

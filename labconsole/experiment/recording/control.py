@@ -1,4 +1,4 @@
-"""How other threads stop, pause or hold the worker, and the limit on a run's time."""
+"""Other threads stop, pause or hold the worker through a `Control`, which also times runs."""
 
 import threading
 import time
@@ -57,7 +57,7 @@ class Control:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """For the worker: a stretch that nothing heavy may run beside. It waits for its turn."""
+        """The worker measures inside this block. It first waits while it is paused or held."""
         with self._changed:
             if self.paused or self._holders:
                 left = self._deadline and self._deadline - time.monotonic()
@@ -77,7 +77,7 @@ class Control:
 
     @contextmanager
     def hold(self) -> Iterator[None]:
-        """For other threads: waits until nothing is being measured, and keeps it so."""
+        """Another thread waits here until nothing is being measured, and then keeps it so."""
         with self._changed:
             self._holders += 1
         try:

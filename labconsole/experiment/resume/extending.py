@@ -1,4 +1,4 @@
-"""Adds models to a session's comparison, on its datasets and under its rules."""
+"""These functions add models to a session's comparison, on its datasets and under its rules."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ from labconsole.session.events import RunQueued
 
 
 def models_to_add(stored: StoredSession, overrides: ResumeOverrides) -> tuple[list[str], list[str]]:
-    """The models to add, and a note on each that was named and has nothing to do."""
+    """Return the models to add, and a note on each named model that has nothing to do."""
     if overrides.added is None:
         return [], []
     options = overrides.added
@@ -46,7 +46,7 @@ def prepare_additions(
     plan_of: Callable[[int], Plan],
     stream_of: Callable[[int], Stream],
 ) -> list[Prepared]:
-    """For each plan of the session, the runs of these models that the session lacks."""
+    """Prepare, for each plan of the session, the runs of these models that it lacks."""
     runs = [run for run in stored.runs.values() if run.kind == RunKind.STREAM]
     if not runs:
         raise LabError(f"{stored.path} holds no comparison to add a model to. Start a new session.")
@@ -56,11 +56,11 @@ def prepare_additions(
     }
     additions = []
     for plan_id in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs):
-        own = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
-        soonest = min(_scored_from(stored.conditions[run.run_id]) for run in own)
+        plan_runs = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
+        soonest = min(_scored_from(stored.conditions[run.run_id]) for run in plan_runs)
         plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=soonest)
         plan = with_options(plan, {"models": tuple(models), **(overrides.added or {})})
-        a_run_on = {stream_of(run.dataset_id or 0): run for run in own}
+        a_run_on = {stream_of(run.dataset_id or 0): run for run in plan_runs}
         prepared = prepare_on(plan, variants_of(plan), list(a_run_on), overrides.models)
         wanted = {}
         for job in prepared.jobs:

@@ -1,4 +1,4 @@
-"""What a user says when resuming a session, whose own word is not taken for any of it."""
+"""These options must be given again on `--resume`, because a session file is not trusted."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,7 +24,7 @@ class ResumeOverrides:
     added: dict[str, Any] | None = None
 
     def trusting(self, plan: Plan) -> "ResumeOverrides":
-        """With all that this plan names, to go on with it after a crash."""
+        """Return overrides that trust all that this plan names, to go on after a crash."""
         return ResumeOverrides(
             meter=plan.meter,
             models=tuple(dict.fromkeys((*self.models, *plan.models))),

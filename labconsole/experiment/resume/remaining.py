@@ -1,4 +1,4 @@
-"""Works out from a session what is left to do.
+"""`remainder_of` works out from a session what is left to do.
 
 The file may be a stranger's. Whatever in it would run code, write somewhere or reach a device or
 another machine is used only if the user names it again.
@@ -44,7 +44,7 @@ class Remainder:
 
     @property
     def plan(self) -> Plan | None:
-        """One of the plans that has work left."""
+        """Return one of the plans that have work left."""
         plans = [job.plan for job in (*self.jobs, *self.imprecise)]
         plans += [prepared.plan for prepared in self.additions]
         return plans[0] if plans else None
@@ -101,7 +101,7 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     remainder = Remainder(stored, list(map(job_of, left)), list(map(job_of, imprecise)), [], notes)
     if added:
         remainder.additions = prepare_additions(stored, added, overrides, plan_of, stream_of)
-        queued = {job.run.model for each in remainder.additions for job in each.jobs}
+        queued = {job.run.model for prepared in remainder.additions for job in prepared.jobs}
         present = {run.model for run in stored.runs.values()} - queued
         notes += [f"The session has these variants of {m} already." for m in added if m in present]
     return remainder
@@ -166,7 +166,7 @@ def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> 
 
 
 def _with_meter(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> Plan:
-    """The kind of meter that was last used, in place of `auto` and without a port or an address."""
+    """Use the kind of meter that was last used, in place of `auto`, and with no address."""
     if overrides.meter:
         return replace(plan, meter=overrides.meter)
     options, also = dict(overrides.meter_options), plan.meter.also

@@ -84,10 +84,10 @@ def read_session(path: Path) -> StoredSession:
     return StoredSession(
         path=path,
         events=events,
-        runs={each.run_id: each for each in events if isinstance(each, RunQueued)},
+        runs={event.run_id: event for event in events if isinstance(event, RunQueued)},
         rows={row["run_id"]: row for row in rows},
         conditions=conditions,
-        datasets={each.dataset_id: each for each in events if isinstance(each, DatasetAdded)},
+        datasets={event.dataset_id: event for event in events if isinstance(event, DatasetAdded)},
         plans={plan_id: _plan(path, text) for plan_id, text in plans},
         finished=finished,
         bookmark=bookmark,

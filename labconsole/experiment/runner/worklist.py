@@ -1,4 +1,4 @@
-"""The runs that wait, and those going on."""
+"""A `Worklist` holds the jobs that are waiting and those that are running."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ class Worklist:
             self.waiting += jobs
 
     def take(self, suits: Callable[[Job], bool] = lambda _: True) -> Job | None:
-        """The next job, if there is one and it suits."""
+        """Take the next job, if there is one and it suits."""
         with self.lock:
             if not self.waiting or not suits(self.waiting[0]):
                 return None
@@ -25,7 +25,7 @@ class Worklist:
             return self.taken[-1]
 
     def finish(self, job: Job) -> bool:
-        """True for the one caller who is to record how it ended."""
+        """Return True to only one caller, which then records how the job ended."""
         with self.lock:
             if job not in self.taken:
                 return False

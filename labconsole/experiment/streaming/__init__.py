@@ -1,1 +1,1 @@
-"""The protocols: which rows a model learns and predicts, and how it is scored."""
+"""A protocol decides which rows a model learns and predicts, and how it is scored."""

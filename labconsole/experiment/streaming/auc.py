@@ -1,4 +1,4 @@
-"""Macro one-against-rest AUC, exact, over rows that arrive in batches."""
+"""This module computes the exact macro one-against-rest AUC of rows that arrive in batches."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ _RUN_RATIO = 4
 
 
 class _SortedRuns:
-    """Numbers in a few sorted arrays of falling size, so that adding some never sorts them all."""
+    """This keeps numbers in a few sorted arrays, so that adding some never sorts them all."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -26,7 +26,7 @@ class _SortedRuns:
         self._runs.append(ordered)
 
     def half_wins_of(self, values: Floats) -> int:
-        """Over all pairs of a value and a kept number: 2 if the value is larger, 1 for a tie."""
+        """Sum over all pairs of a value and a kept number: 2 if it is larger, 1 for a tie."""
         return sum(
             int((run.searchsorted(values, "left") + run.searchsorted(values, "right")).sum())
             for run in self._runs
@@ -63,6 +63,6 @@ class RunningAuc:
             curve.add(probabilities[:, label], labels == label)
 
     def value(self) -> float | None:
-        """The mean over the classes that have rows. None if only one has."""
+        """Return the mean over the classes that have rows, or None if only one has any."""
         areas = [area for curve in self._curves.values() if (area := curve.area()) is not None]
         return sum(areas) / len(areas) if areas else None

@@ -41,21 +41,21 @@ class Checkpoints:
         if self._folder.is_symlink():
             return
         write_state(self._path(segment), state, {"uid": self._run.uid})
-        usable = [each for each in self._segments() if each <= stored]
+        usable = [number for number in self._segments() if number <= stored]
         self._remove(usable[:-1])
 
     def latest(self, segment: int) -> tuple[int, State] | None:
-        """The newest state from that segment or before it, if sound. Later ones are removed."""
-        self._remove(each for each in self._segments() if each > segment)
-        for each in self._segments()[-1:]:
+        """Return the newest valid state from that segment or before it. Remove later ones."""
+        self._remove(number for number in self._segments() if number > segment)
+        for number in self._segments()[-1:]:
             with suppress(LabError):
-                state, meta = read_state(self._path(each))
+                state, meta = read_state(self._path(number))
                 if meta.get("uid") == self._run.uid:
-                    return each, state
+                    return number, state
         return None
 
     def append(self, segment: int, prediction: Prediction) -> None:
-        """Not synced to disk: what a power cut takes is predicted again."""
+        """Append without syncing to disk, since what a power cut loses is predicted again."""
         if self._folder.is_symlink():
             return
         table = np.column_stack(prediction).astype("<f8").tobytes()
@@ -67,7 +67,7 @@ class Checkpoints:
             raise LabError(f"Cannot write {self._predictions}: {error.strerror}.") from error
 
     def predictions(self, rows: Iterable[tuple[int, int]], classes: int) -> Iterator[Prediction]:
-        """Those of these segments, each given with its rows, as far as they are sound.
+        """Yield the stored predictions of these (segment, rows) pairs, as far as they are valid.
 
         Once it is exhausted, whatever followed them is cut off, so that `append` goes on there.
         """

@@ -1,4 +1,4 @@
-"""The detector behind `--retrain drift`."""
+"""These detectors decide when `--retrain drift` fits a model again."""
 
 import math
 from array import array
@@ -17,7 +17,7 @@ _LARGE_QUANTILE = 0.75
 
 class Detector(Protocol):
     def update(self, errors: NDArray[Any], /) -> bool:
-        """Takes the `Task.errors` of the next rows. True if the model has got worse."""
+        """Take the `Task.errors` of the next rows. Return True if the model has got worse."""
 
 
 def detector_for(task: Task) -> Detector:
@@ -53,7 +53,7 @@ class DriftDetector:
 
 
 class LargeErrorDetector:
-    """The same test for errors that are numbers, on how often they are large.
+    """This applies the same test to regression, on how often the errors are large.
 
     ADWIN's bound holds only for bounded values. So an error counts as large or not, by the upper
     quartile of the first errors that are seen. That needs no units, and no outlier can sway it.

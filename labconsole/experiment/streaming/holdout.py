@@ -1,4 +1,4 @@
-"""The study's protocol: learn a segment, then predict the test set."""
+"""In the study's protocol a model learns a segment, and then predicts the test set."""
 
 from collections.abc import Sequence
 
@@ -48,8 +48,8 @@ class HoldoutRun(StreamRun):
         return self.stream.x_test
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
-        for each in earlier if self._continual else ():
-            self._retention.add(each.retention)
+        for finished in earlier if self._continual else ():
+            self._retention.add(finished.retention)
         self.restore_model(earlier)
 
     def _add_continual(

@@ -23,7 +23,7 @@ class StreamJob(Job):
 
     def work(self, running: RunContext) -> None:
         protocol = TemporalRun if self.stream.temporal else HoldoutRun
-        # Named now, since the model may change the working folder. Repeats give the same model.
+        # The path is fixed now, since the model may change directory. Repeats are not saved.
         folder = None if self.spec.repeat else self.plan.save_models
         path = self.model_file(folder).absolute() if folder else None
         with running.warmed_up(self.spec):
@@ -39,7 +39,7 @@ class StreamJob(Job):
                 serve(running, learner, run.predicted_rows(), self.plan.serve)
 
     def model_file(self, folder: str | Path) -> Path:
-        """Named so that no run of any session replaces another's."""
+        """Return a path that no other run of any session can have."""
         run = self.run
         words = f"{self.stream.summary.name[:60]}_{run.variant[:80]}_seed{run.seed}_{run.uid[:8]}"
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")

@@ -1,4 +1,4 @@
-"""A learner on a stream under its retraining policy. Runs and searches share it."""
+"""A `StreamModel` fits a learner on a stream under its policy, for runs and for searches."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -64,7 +64,7 @@ class StreamModel:
         return self._stream.y[span(self._stream, first, self.last_fit)]
 
     def trained_places(self) -> Indices:
-        """The rows of the stream that the present model was given to train on."""
+        """Return the rows of the stream that the present model was trained on."""
         last, hold_out = self.last_fit, self._class.uses_validation
         assert last is not None
         if self.incremental:
@@ -72,7 +72,7 @@ class StreamModel:
         else:
             spans = [(self._policy.first_segment(last), last)]
         return np.concatenate(
-            [training_places(self._stream, *each, hold_out=hold_out) for each in spans]
+            [training_places(self._stream, *ends, hold_out=hold_out) for ends in spans]
         )
 
     def predict(
@@ -89,7 +89,7 @@ class StreamModel:
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
     ) -> Prediction | None:
-        """Its answer for a segment that it has not learnt. None before its first fit."""
+        """Predict a segment that the model has not learnt. Return None before the first fit."""
         if self.learner is None:
             return None
         prediction = self.predict(
@@ -123,14 +123,14 @@ class StreamModel:
         return Fit(len(train.y), len(validation.y))
 
     def load(self, segment: int, state: State) -> None:
-        """Becomes the model as it was after learning that segment."""
+        """Restore the model as it was after learning that segment."""
         self._seed(stage=0)
         learner = self._class(self._context, self._settings)
         learner.load_state(state)
         self.learner, self.last_fit = learner, segment
 
     def watch(self, segment: int, phases: Phases) -> bool:
-        """Shows the detector the present fit's errors on a segment. True if it fires."""
+        """Show the detector the present fit's errors on a segment. Return True if it fires."""
         if segment not in self._chosen:  # under a delay, an older fit may have predicted it
             self.predict_segment(segment, phases, PhaseName.WATCH)
         labels = self._stream.y[self._stream.rows_of(segment)]
@@ -143,7 +143,7 @@ class StreamModel:
             return True
         if self.watches:
             return self.watch(segment, phases)
-        now, then = (self._stream.rows_of(each).stop for each in (segment, self.last_fit))
+        now, then = (self._stream.rows_of(last).stop for last in (segment, self.last_fit))
         return self._policy.is_scheduled(segment, now, then)
 
     def _seed(self, stage: int) -> None:

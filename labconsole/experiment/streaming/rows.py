@@ -1,4 +1,4 @@
-"""Which rows a model is given at each segment. Runs and searches share it."""
+"""These functions choose the rows that a model gets at each segment, in runs and searches."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from labconsole.tasks import Indices
 
 
 def span(stream: Stream, first: int, last: int) -> slice:
-    """The rows of the segments from `first` to `last`, both included."""
+    """Return the rows of the segments from `first` to `last`, both included."""
     return slice(stream.rows_of(first).start, stream.rows_of(last).stop)
 
 
 def training_rows(
     stream: Stream, first: int, last: int, *, hold_out: bool = True
 ) -> tuple[Rows, Rows]:
-    """Training and validation rows, as copies, so that no model can change or look past them."""
+    """Return copies of the training and validation rows, so no model can change the stream."""
     rows = span(stream, first, last)
     x, y = stream.x[rows], stream.y[rows]
     if not hold_out:
@@ -27,7 +27,7 @@ def training_rows(
 
 
 def training_places(stream: Stream, first: int, last: int, *, hold_out: bool = True) -> Indices:
-    """Where in the stream the training rows of `training_rows` lie."""
+    """Return where in the stream the training rows of `training_rows` lie."""
     rows = span(stream, first, last)
     if not hold_out:
         return np.arange(rows.start, rows.stop)

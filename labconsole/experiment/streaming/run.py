@@ -41,7 +41,7 @@ class SegmentResult:
 
 
 class StreamRun(ABC):
-    """One attempt at a run. A subclass is a protocol."""
+    """This is one attempt at a run. Each subclass is a protocol."""
 
     def __init__(
         self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None
@@ -73,7 +73,7 @@ class StreamRun(ABC):
 
     @abstractmethod
     def predicted_rows(self) -> Features:
-        """The rows that the last segment's `infer` was given."""
+        """Return the rows that the last segment's `infer` was given."""
 
     def to_the_end(self, earlier: Sequence[FinishedSegment]) -> Learner:
         # The class may have been edited since the run was queued, or differ on a worker.
@@ -93,13 +93,13 @@ class StreamRun(ABC):
         return self.model.learner
 
     def restore_model(self, earlier: Sequence[FinishedSegment]) -> None:
-        """From a checkpoint where there is one, and by fitting again for the rest."""
-        fits = [segment - self.delay for segment, each in enumerate(earlier) if each.retrained]
+        """Load a checkpoint if there is one, and repeat the fits that came after it."""
+        fits = [segment - self.delay for segment, done in enumerate(earlier) if done.retrained]
         if not self.model.incremental:
             fits = fits[-1:]
-        elif self.checkpoints and (found := self.checkpoints.latest(max(fits, default=-1))):
-            self.model.load(*found)
-            fits = [segment for segment in fits if segment > found[0]]
+        elif self.checkpoints and (saved := self.checkpoints.latest(max(fits, default=-1))):
+            self.model.load(*saved)
+            fits = [segment for segment in fits if segment > saved[0]]
         for segment in fits:
             self.refit(segment)
 
@@ -111,7 +111,7 @@ class StreamRun(ABC):
         return self._run.phase(PhaseName.RESTORE, billed=False)
 
     def note_on(self, prediction: Prediction, targets: Targets, segment: int) -> str | None:
-        """Marks an answer that owes nothing to the features, and warns of the first."""
+        """Return a note for an answer that ignores the features, and warn of the first one."""
         answer, chosen = prediction
         if self._info.trivial or (chosen != chosen[0]).any():
             return None

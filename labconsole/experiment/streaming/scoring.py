@@ -1,4 +1,4 @@
-"""Metrics from a model's answers. They equal scikit-learn's, at a fraction of the cost."""
+"""These metrics equal scikit-learn's, at a fraction of the cost."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,14 +24,14 @@ class Prediction(NamedTuple):
 
     @property
     def classes(self) -> int:
-        """0 for regression."""
+        """Return the number of classes, which is 0 for regression."""
         return self.answer.shape[1] if self.answer.ndim > 1 else 0
 
 
 def sums_of(
     targets: Targets, prediction: Prediction, *, first_row: int = 0, total_rows: int | None = None
 ) -> Sums:
-    """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+    """Return the sums of a test set, or of the rows from `first_row` on among `total_rows`."""
     answer, chosen = prediction
     if prediction.classes:
         return BlockSums.of(targets, chosen, answer, first_row=first_row, total_rows=total_rows)
@@ -77,7 +77,7 @@ def score(targets: Targets, prediction: Prediction, sums: Sums | None = None) ->
 
 
 class Retention:
-    """Accuracy on each segment's test rows as the stream goes on, and what follows from it."""
+    """This follows the accuracy on each segment's test rows, for transfer and forgetting."""
 
     def __init__(self, test_segments: Labels, segments: int) -> None:
         self._test_segments = test_segments

@@ -1,4 +1,4 @@
-"""Measures what a run's final model costs to serve, at each batch size.
+"""`serve` measures what a run's final model costs to serve, at each batch size.
 
 One call is far shorter than a meter's sample, so the model predicts in a loop. The loop is cut
 into rounds, each an unbilled phase, and their scatter gives the interval in the `serving` view.
@@ -60,12 +60,12 @@ class _Loop:
         self.batch = batch
         self._rows = np.resize(x, (len(x) + batch - 1, x.shape[1]))
         self._starts = cycle(start * batch % len(x) for start in range(len(x)))
-        # Not through `answer_of`, whose call would count as the model's latency.
+        # This avoids `answer_of`, whose call would count as the model's latency.
         self._predict = learner.predict if running.context.regression else learner.predict_proba
         self._check = running.control.check
 
     def run(self, seconds: float) -> "array[float]":
-        """One call at least. Gives each call's seconds."""
+        """Predict for this long, and at least once. Return each call's seconds."""
         latencies, clock = array("d"), time.perf_counter
         end = clock() + seconds
         for start in self._starts:

@@ -1,4 +1,4 @@
-"""The temporal protocol: predict a segment, then learn the one whose labels have arrived."""
+"""In time order a model predicts a segment, then learns the one whose labels have arrived."""
 
 from collections.abc import Sequence
 
@@ -59,8 +59,8 @@ class TemporalRun(StreamRun):
         kept: dict[int, Prediction] = {}
         if self.checkpoints:
             sizes = [(segment, self.stream.summary.segment_sizes[segment]) for segment in predicted]
-            found = list(self.checkpoints.predictions(sizes, self.running.context.classes))
-            kept = dict(zip(predicted, found, strict=False))
+            saved = list(self.checkpoints.predictions(sizes, self.running.context.classes))
+            kept = dict(zip(predicted, saved, strict=False))
         first_lost = min(predicted.start + len(kept), len(earlier))
         self.restore_model(earlier[:first_lost])
         for segment, prediction in kept.items():

@@ -1,8 +1,9 @@
-"""What the supervisor needs of Linux to keep a child and its descendants in hand."""
+"""These Linux calls let the supervisor control a child and its descendants."""
 
 import ctypes
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -32,16 +33,16 @@ def kills_for_memory() -> int:
 
 
 def reap(child: int) -> int | None:
-    """Collects every process that has ended, and gives this one's status if it is among them."""
-    found = None
+    """Collect every process that has ended, and return this child's status if it is one."""
+    status = None
     with suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            found = os.waitstatus_to_exitcode(ended[1]) if ended[0] == child else found
-    return found
+            status = os.waitstatus_to_exitcode(ended[1]) if ended[0] == child else status
+    return status
 
 
 def end_orphans() -> None:
-    """What the child left running. A sampler first gets time to leave its meter idle."""
+    """End what the child left running. A sampler first gets time to leave its meter idle."""
     import psutil
 
     for end in (None, psutil.Process.terminate, psutil.Process.kill):
@@ -53,8 +54,8 @@ def end_orphans() -> None:
     reap(0)
 
 
-def adopt_orphans() -> None:
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+def adopt_orphans(*, enabled: bool = True) -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, int(enabled))
 
 
 def die_with(parent: int) -> None:
@@ -73,4 +74,5 @@ def stop_with(parent: int) -> None:
 
 
 def _prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)

@@ -1,4 +1,4 @@
-"""Stores that a run took the process down, in the session that it left behind."""
+"""`store_crash` records, in the session left behind, that a run crashed the process."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,18 +21,18 @@ class Crash:
 
 
 def store_crash(crash: Crash) -> str | None:
-    """Gives a line that says how the run was stored, or None if it had ended by then."""
+    """Return a line that says how the run was stored, or None if it had already ended."""
     with open_sessions([crash.session]) as sessions:
-        found = sessions.query(
+        rows = sessions.query(
             "SELECT attempts, variant, dataset, "
             "(SELECT count(*) FROM warnings WHERE run_id = $1 AND kind = $2) "
             "FROM queue WHERE run_id = $1 AND status = $3",
             [crash.run_id, CRASH, str(Status.INTERRUPTED)],
         ).rows
         bookmark = bookmark_of(sessions)
-    if not found:
+    if not rows:
         return None
-    [(attempt, variant, dataset, earlier_crashes)] = found
+    [(attempt, variant, dataset, earlier_crashes)] = rows
     status = Status.INTERRUPTED if crash.may_retry and not earlier_crashes else Status.FAILED
     recorder = continue_recording(crash.session, bookmark, lambda _: None)
     try:

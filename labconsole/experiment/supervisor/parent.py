@@ -1,4 +1,4 @@
-"""Does a command's work in a child process, so that a model that kills it does not end the plan.
+"""The supervisor forks a child for the work, so that a model's crash does not end the plan.
 
 The supervisor loads no library and sleeps but for a look twice a second. It passes the user's
 signals on, and the kernel kills the child if the supervisor is killed.
@@ -48,7 +48,7 @@ _owns_process = False
 
 @dataclass(frozen=True)
 class Restart:
-    """The session that a new child is to go on with."""
+    """This names the session that a new child must resume."""
 
     session: Path
     overrides: ResumeOverrides
@@ -65,13 +65,13 @@ class _Death:
 
 
 def allow_forking() -> None:
-    """For the `labconsole` program itself. Inside another program, nothing is supervised."""
+    """Only the `labconsole` program calls this. Inside another, nothing is supervised."""
     global _owns_process
     _owns_process = True
 
 
 def supervise(*, console: bool = False, restarts: bool = True) -> Restart | None:
-    """Returns only in a child: None in the first, and what to resume in any later one.
+    """Return only in a child: None in the first, and what to resume in any later one.
 
     Call it before any thread starts. After a crash the console is not opened again.
     """
@@ -108,9 +108,9 @@ def resume_command(session: Path) -> str:
 
 
 def _fork_and_watch() -> _Death | None:
-    """None in the child."""
+    """Return how the child died. In the child itself, return None."""
     # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
-    wanted = {each for each in ENDING_SIGNALS if signal.getsignal(each) is not signal.SIG_IGN}
+    wanted = {number for number in ENDING_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN}
     wanted |= {signal.SIGCHLD, signal.SIGCONT}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
@@ -148,7 +148,7 @@ def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Dea
             break
         if number and number in ENDING_SIGNALS:
             os.kill(child, number)
-        # Twice, in case the child stopped itself just as this process went on.
+        # It is woken twice, in case the child stopped itself just as this process went on.
         wakes = 2 if number == signal.SIGCONT else wakes
         if wakes:
             os.kill(child, signal.SIGCONT)
@@ -173,7 +173,7 @@ def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Dea
 
 
 def _store(death: _Death, *, may_retry: bool) -> bool:
-    """In a process of its own, so that this one stays free of threads and can fork again."""
+    """Store the crash from a new process, so that this one has no threads and can fork."""
     if writer := os.fork():
         return os.waitpid(writer, 0)[1] == 0
     status = Exit.RUN_FAILED
@@ -199,7 +199,7 @@ def _restore_terminal(modes: list) -> None:
 
 
 def _dump_file() -> IO[bytes]:
-    """Where a dying child writes its Python stack."""
+    """Open the file where a dying child writes its Python stack."""
     try:
         return os.fdopen(os.memfd_create("traceback"), "w+b")
     except (OSError, AttributeError):

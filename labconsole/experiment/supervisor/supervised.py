@@ -1,4 +1,4 @@
-"""Tells the supervising process, if there is one, what this one is doing."""
+"""The working process reports what it is doing to the supervisor, if there is one."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorkState:
-    """All that the supervisor needs if this process dies."""
+    """This holds all that the supervisor needs if the working process dies."""
 
     session: Path | None = None
     overrides: ResumeOverrides = field(default_factory=ResumeOverrides)
@@ -38,7 +38,7 @@ def report_to(pipe: "Connection") -> None:
 
 
 def _stop_reporting() -> None:
-    """What a model's forked child does is no news of the run."""
+    """A process that a model forks must not report on the run."""
     global _lock, _pipe
     _lock, _pipe = threading.RLock(), None
 

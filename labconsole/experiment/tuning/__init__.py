@@ -1,1 +1,1 @@
-"""Hyperparameter searches, and the files that keep their outcome."""
+"""These modules search hyperparameters, and keep the best in tuning files."""

@@ -1,4 +1,4 @@
-"""Reads YAML within limits, so that a small file cannot unfold into a huge one."""
+"""`read_yaml` enforces limits, so that a small file cannot expand into a huge one."""
 
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def _excess(source: str) -> str | None:
-    """The first limit that is passed. It counts the parser's events, and builds nothing."""
+    """Return the first limit that is exceeded. It counts parser events, and builds nothing."""
     values = 0
     opened: list[tuple[str | None, int]] = []  # each open collection's anchor and first value
     anchored: dict[str | None, tuple[int, int]] = {}  # values and depth, by anchor

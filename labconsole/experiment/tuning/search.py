@@ -1,4 +1,4 @@
-"""A search as a job: metered and recorded like a run, with each trial a phase."""
+"""A search is a job. It is metered and recorded like a run, and each trial is a phase."""
 
 import hashlib
 import json
@@ -69,7 +69,7 @@ class SearchJob(Job):
     spread_on_cuda: bool = False
 
     def work(self, running: RunContext) -> None:
-        # Named now, since the model may change the working folder.
+        # The path is fixed now, since the model may change the working directory.
         folder = Path(self.plan.tuning_dir).expanduser().absolute()
         with open_study(self.storage) as study:
             space = self._space(running)
@@ -77,9 +77,9 @@ class SearchJob(Job):
                 defaults = defaults_of(self.run.model)
                 study.start_from(
                     {
-                        each.name: defaults[each.name]
-                        for each in space
-                        if each.allows(defaults[each.name])
+                        dimension.name: defaults[dimension.name]
+                        for dimension in space
+                        if dimension.allows(defaults[dimension.name])
                     }
                 )
             problem = self._search(study, space, running)
@@ -104,15 +104,15 @@ class SearchJob(Job):
             running.run.recorder.warn("tuning", replaced, run_id=self.run.run_id)
 
     def _space(self, running: RunContext) -> list[Dimension]:
-        """Without what the user has fixed, or what could not act in this search."""
+        """Return the space without fixed settings and those that could have no effect here."""
         on_cuda = self.spread_on_cuda if self.spread else running.context.device == "cuda"
         left_out = {*self.spec.changed, *(() if on_cuda else ["use_amp"])}
         if self.objective == "whole":
             left_out.update(NEED_SEGMENTS.get(self.run.model, ()))
-        return [each for each in self.space if each.name not in left_out]
+        return [dimension for dimension in self.space if dimension.name not in left_out]
 
     def _search(self, study: Study, space: Sequence[Dimension], running: RunContext) -> str | None:
-        """Gives the last failed trial's problem, if there was one."""
+        """Run the trials, and return the last failed trial's problem if there was one."""
         asked = finished = len(study.finished())
         problem = None
 
@@ -203,8 +203,8 @@ def prepare_search(
             stream := first_part(whole, segments) if segments else without_test_set(whole)
         )
         jobs += [
-            _job(plan, stream, each, spaces[each.model], objective, trials, segments)
-            for each in variants
+            _job(plan, stream, variant, spaces[variant.model], objective, trials, segments)
+            for variant in variants
         ]
     return Prepared(plan, streams, jobs)
 
@@ -249,7 +249,7 @@ def _job(
     terms: list[object] = [summary.fingerprint, summary.order, summary.preprocess]
     terms += [summary.segment_sizes, variant.model, variant.chosen, objective, decision, seed]
     if conditions or space != SPACES.get(variant.model):  # older searches keep their files
-        terms += [conditions, summary.time, segments, [astuple(each) for each in space]]
+        terms += [conditions, summary.time, segments, [astuple(dimension) for dimension in space]]
     if summary.test_size not in (None, HELD_OUT_SHARE):
         terms.append(summary.test_size)
     search = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""What a search may try for each model."""
+"""A space lists the values that a search may try for a model."""
 
 import math
 from collections.abc import Iterable
@@ -169,22 +169,22 @@ TUNE_SHARE = 0.3  # of a temporal stream's rows
 
 
 def space_of(model: str, ranges: Iterable[Dimension] = ()) -> tuple[Dimension, ...]:
-    """A built-in model's space, or one from an outside model's `parameters`, with these on top."""
+    """Return a built-in model's space, or one from its `parameters`, with `ranges` on top."""
     space: Iterable[Dimension | None] = SPACES.get(model, ())
     # A wrapped class's arguments state no ranges, and the switch that its wrapper adds is not one.
     if not is_built_in(model) and not hasattr(learner_class(model), "wrapped"):
-        space = (_of_parameter(*each) for each in model_info(model).parameters.items())
-    found = tuple({each.name: each for each in (*space, *ranges) if each}.values())
-    if not found:
+        space = (_of_parameter(*item) for item in model_info(model).parameters.items())
+    dimensions = tuple({d.name: d for d in (*space, *ranges) if d}.values())
+    if not dimensions:
         raise LabError(
             f"{model} has no settings with a range to search. Give some, as in "
             f"--space {model}.PARAM=LOW..HIGH, or take one of {', '.join(SPACES)}."
         )
-    return found
+    return dimensions
 
 
 def parse_ranges(assignments: Iterable[str], models: Iterable[str]) -> dict[str, list[Dimension]]:
-    """The values of `--space`, by model."""
+    """Parse the values of `--space`, and group them by model."""
     ranges: dict[str, list[Dimension]] = {model: [] for model in models}
     for assignment in assignments:
         key, _, values = assignment.partition("=")

@@ -1,4 +1,4 @@
-"""An Optuna study in an SQLite file, so that a search goes on after a kill."""
+"""A search keeps its Optuna study in an SQLite file, so that it can go on after a kill."""
 
 import fcntl
 import warnings
@@ -16,6 +16,7 @@ from labconsole.experiment.tuning.trial import STARTUP_TRIALS, Outcome
 from labconsole.learners.info import Setting
 
 _SEED = 42
+_CURVE = "told"  # Stored studies have each trial's errors by epoch under this key.
 _TRIALS_WITHOUT_GAIN = 100
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
@@ -37,20 +38,20 @@ class Study:
         self._study = study
 
     def finished(self) -> list[FrozenTrial]:
-        """The trials that ran to an outcome, and not those that a kill cut short."""
+        """Return the trials that ran to an outcome, without those that a kill cut short."""
         trials = self._study.get_trials(deepcopy=False)
-        return [each for each in trials if each.state.is_finished() and "told" in each.user_attrs]
+        return [t for t in trials if t.state.is_finished() and _CURVE in t.user_attrs]
 
     def best(self) -> FrozenTrial | None:
         return self._study.best_trial if self._complete() else None
 
     def has_stalled(self) -> bool:
         best = self.best()
-        since = [each for each in self.finished() if best and each.number > best.number]
+        since = [t for t in self.finished() if best and t.number > best.number]
         return len(since) >= _TRIALS_WITHOUT_GAIN
 
     def curves(self) -> list[dict[int, float]]:
-        return [dict(trial.user_attrs["told"]) for trial in self._complete()]
+        return [dict(trial.user_attrs[_CURVE]) for trial in self._complete()]
 
     def start_from(self, settings: Mapping[str, Setting]) -> None:
         """Make these the first trial, unless one has been completed."""
@@ -68,7 +69,7 @@ class Study:
         return trial, settings
 
     def tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
-        trial.set_user_attr("told", list(outcome.curve.items()))
+        trial.set_user_attr(_CURVE, list(outcome.curve.items()))
         if outcome.state == "pruned":  # the sampler ranks pruned trials by their last report
             epoch, error_rate = max(outcome.curve.items())
             trial.report(error_rate, epoch)
@@ -76,7 +77,7 @@ class Study:
 
     @property
     def last_run(self) -> str | None:
-        """The uid of the latest run that added a trial."""
+        """Return the uid of the latest run that added a trial."""
         return self._study.user_attrs.get("run")
 
     def set_last_run(self, uid: str) -> None:

@@ -1,4 +1,4 @@
-"""One trial: train with some settings, and score on rows that were not trained on.
+"""A trial trains with some settings, and is scored on rows that it was not trained on.
 
 It never has the test set, nor the later part of a temporal stream.
 """
@@ -26,7 +26,7 @@ WARM_UP_STEPS = 50
 
 @dataclass(frozen=True)
 class Configuration:
-    """The settings of one trial, with all that a worker needs to try them."""
+    """This holds one trial's settings, with all that a worker needs to try them."""
 
     model: str
     settings: dict[str, Setting]
@@ -112,7 +112,7 @@ def _validate(
 
 
 def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[tuple[Rows, Rows]]:
-    """The fits that make the final model. Their validation rows are never trained on."""
+    """Yield the fits that make the final model. Their validation rows are never trained on."""
     if objective == "whole":
         train, validation = validation_split(stream.y, 0, task=stream.task)
         yield (

@@ -64,7 +64,7 @@ def stream_terms(summary: Summary) -> str:
 
 
 def score_key(task: str) -> str:
-    """Under which an entry has its best trial's score."""
+    """Return the key under which an entry has its best trial's score."""
     return f"validation_{metrics.headline(task).key}"
 
 
@@ -73,11 +73,13 @@ def file_stem(name: str) -> str:
 
 
 def tuning_path(plan: Plan, summary: Summary) -> Path:
-    """Named for the dataset, and for its fingerprint too if other data has taken that name."""
+    """Name the file for the dataset, and for its fingerprint if other data has that name."""
     plain = _plain_path(plan, summary)
-    marked = plain.with_stem(f"{plain.stem}-{summary.fingerprint[:8]}")
-    if marked.exists() or (plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint):
-        return marked
+    fingerprinted = plain.with_stem(f"{plain.stem}-{summary.fingerprint[:8]}")
+    if fingerprinted.exists() or (
+        plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint
+    ):
+        return fingerprinted
     return plain
 
 
@@ -89,7 +91,7 @@ def _plain_path(plan: Plan, summary: Summary) -> Path:
 
 
 def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | None:
-    """What a search found for this model, if the plan calls for that. Refuses if there is none."""
+    """Return a search's result for this model if the plan uses one. Refuse a missing one."""
     if not model.tuned_from and not plan.tuned:
         return None
     path = tuning_path(plan, summary)
@@ -128,7 +130,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
 
 
 def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> str | None:
-    """Replace one model's entry and keep the others. Says so if other settings were there."""
+    """Replace one model's entry. Return a note if that replaces other settings."""
     path = tuning_path(plan, summary)
     others = _read(path)["models"] if path.exists() else {}
     models = others | {model: entry}
@@ -155,16 +157,16 @@ def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
         return None
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
     rows = entry.get("first_rows")
-    found = f"{_SCORE_NAMES[summary.task]} {text.score(entry.get(score_key(summary.task)))}"
-    found = f"{found} on the first {rows:,} rows" if rows else f"validation {found}"
-    return f"{path} has for {model}: {settings} ({found})."
+    score = f"{_SCORE_NAMES[summary.task]} {text.score(entry.get(score_key(summary.task)))}"
+    score = f"{score} on the first {rows:,} rows" if rows else f"validation {score}"
+    return f"{path} has for {model}: {settings} ({score})."
 
 
 def _task_of(content: dict[str, Any]) -> str | None:
-    """As the file states it, or as its scores show. One written by hand may do neither."""
+    """Return the task that the file states or its scores show. A typed file may have neither."""
     keys = {key for entry in content["models"].values() for key in entry}
     return content.get("task") or next(
-        (each for each in _SCORE_NAMES if score_key(each) in keys), None
+        (task for task in _SCORE_NAMES if score_key(task) in keys), None
     )
 
 
@@ -178,7 +180,7 @@ def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[s
 
 
 def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, path: Path) -> int:
-    """The first that is predicted after all the labels that the search used have arrived."""
+    """Return the first segment predicted after all of the search's labels have arrived."""
     if summary.protocol != "temporal" or "first_rows" not in entry:
         return 0
     starts = [0, *accumulate(summary.segment_sizes[:-1])]
