@@ -45,7 +45,7 @@ class Variant:
     @property
     def label(self) -> str:
         changed = [f"{name}={value}" for name, value in self.settings]
-        return " ".join([self.model, *self.policy.marks(), *changed])
+        return " ".join([self.model, *self.policy.name_words(), *changed])
 
 
 @dataclass(frozen=True)

@@ -94,8 +94,8 @@ class Census:
 
     def _share(self, copies: Indices, rows: Indices, among: NDArray[np.bool_]) -> float:
         """Return the share that is kept, less what chance explains."""
-        counts, chance = float(_credits(copies, rows)[among].mean()), self._chance(copies)
-        return (counts - chance) / (1 - chance) if counts > chance else 0.0
+        share, chance = float(_credits(copies, rows)[among].mean()), self._chance(copies)
+        return (share - chance) / (1 - chance) if share > chance else 0.0
 
     def _chance(self, copies: Indices) -> float:
         return float(_credits(copies, self.unseen).mean()) if len(self.unseen) else 0.0

@@ -42,15 +42,15 @@ def test_a_memoriser_scores_high_at_every_age(drifting):
     assert whole.attack.members == 8 * 255  # without the validation rows
     assert [band.ages for band in bands] == [(0, 0), (1, 1), (2, 3), (4, 7)]
     assert all(each.attack.auc.value == each.kept.share == 1 for each in (whole, *bands))
-    assert whole.attack.found.value == 1
-    assert (bands[0].attack.found.value, "too few" in bands[0].note) == (None, True)
+    assert whole.attack.detected.value == 1
+    assert (bands[0].attack.detected.value, "too few" in bands[0].note) == (None, True)
 
 
 @pytest.mark.parametrize("name", ["majority", "last-label"])
 def test_a_model_that_ignores_the_features_scores_a_half(drifting, name):
     whole, *bands = audited(drifting, name)
     assert {each.attack.auc.value for each in (whole, *bands)} == {0.5}
-    assert whole.attack.found.value == pytest.approx(0.01, abs=1e-4)
+    assert whole.attack.detected.value == pytest.approx(0.01, abs=1e-4)
     assert whole.kept.share == 0
 
 

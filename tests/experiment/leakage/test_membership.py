@@ -23,22 +23,22 @@ def test_the_auc_is_scikit_learns_with_or_without_ties(decimals):
 def test_a_tie_is_broken_at_random_and_never_for_the_attacker():
     # As for one nearest neighbour that is right on 800 of 999 other rows.
     found = attack(side(np.zeros(500)), side(np.arange(999) >= 800))
-    assert found.found.value == pytest.approx(10 / 801)
-    assert attack(side(np.zeros(500)), side(np.zeros(150))).found.value == pytest.approx(0.01)
+    assert found.detected.value == pytest.approx(10 / 801)
+    assert attack(side(np.zeros(500)), side(np.zeros(150))).detected.value == pytest.approx(0.01)
 
 
 def test_a_loss_that_follows_the_stratum_alone_tells_nothing_whatever_the_mix():
     members, others = np.repeat([0, 1, 2], [900, 90, 10]), np.repeat([0, 1, 3], [150, 150, 50])
     found = attack(side(members, members), side(others, others))
     assert (found.members, found.non_members, found.auc.value) == (990, 300, 0.5)
-    assert found.found.value == pytest.approx(0.01, abs=1e-4)
+    assert found.detected.value == pytest.approx(0.01, abs=1e-4)
 
 
 def test_too_few_rows_give_unknown():
     members = side(np.zeros(500))
-    assert attack(members, side(np.ones(100))).found.value == 1
+    assert attack(members, side(np.ones(100))).detected.value == 1
     few = attack(members, side(np.ones(99)))
-    assert (few.auc.value, few.found) == (1, Estimate())
+    assert (few.auc.value, few.detected) == (1, Estimate())
     assert 0.9 < few.auc.low < 1
     assert attack(members, side(np.ones(9))).auc == Estimate()
     assert attack(members, side(np.ones(200), np.ones(200, np.intp))) == (0, 0, *[Estimate()] * 2)
