@@ -161,11 +161,11 @@ def test_one_feature_is_not_taken_for_the_default_share_of_all():
     forest = "sklearn.ensemble:RandomForestRegressor"
     plan = Plan(("diabetes",), (forest,), settings={f"{forest}.max_features": ("1", "1.0")})
     one, share = prepare(plan, lambda *_: None).jobs
-    assert (one.run.variant, repr(one.changed["max_features"])) == (
+    assert (one.run.variant, repr(one.spec.changed["max_features"])) == (
         f"{forest} (max_features=1)",
         "1",
     )
-    assert (share.run.variant, share.changed) == (forest, {})
+    assert (share.run.variant, share.spec.changed) == (forest, {})
 
 
 _TOML_VALUES = st.recursive(
