@@ -1,0 +1,109 @@
+"""The base class of all warnings, and how a warning is stored and read back."""
+
+import json
+import pkgutil
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any, ClassVar, dataclass_transform
+
+from labconsole import notices
+
+_TYPES: dict[str, type["Notice"]] = {}
+
+
+@dataclass_transform(frozen_default=True)
+class Notice:
+    """A warning. Each subclass is a frozen dataclass, and `str` gives its message.
+
+    A subclass states its kind, as in `class Busy(Notice, kind="busy")`. It then sets `wording`, or
+    overrides `__str__`. Sessions store its name and fields, so a field holds text, a number,
+    another warning or a tuple of those. A field never holds a cell of the user's table, except
+    for a class name.
+    """
+
+    wording: ClassVar[str]  # a template over the fields
+    about_plan: ClassVar[bool] = False  # it is known before a run starts, so the console pops it up
+    missing: ClassVar[bool] = False  # it says that something the user asked for was not done
+    one_per_kind: ClassVar[bool] = False  # all warnings of its kind are alike
+    topic: ClassVar[str] = ""  # if set, the report names it in these words under its answer
+    _kind: ClassVar[str] = ""
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        cls._kind = kind or cls._kind
+        _TYPES[cls.__name__] = dataclass(frozen=True)(cls)
+
+    def __str__(self) -> str:
+        return self.wording.format_map(vars(self))
+
+    @property
+    def kind(self) -> str:
+        """Users filter on this value in SQL and in the report's table, so it never changes."""
+        return self._kind
+
+    @property
+    def traits(self) -> type["Notice"]:
+        """The class whose attributes say where this warning is shown."""
+        return type(self)
+
+    @property
+    def likeness(self) -> Hashable:
+        """This is equal for warnings that differ only in their numbers."""
+        if self.traits.one_per_kind:
+            return self.kind
+        return type(self), *(v for v in vars(self).values() if not isinstance(v, int | float))
+
+    def concerns(self, run: Any) -> bool:
+        """Say whether a warning about a whole session bears on this row of `results`."""
+        return True
+
+    def details(self) -> str | None:
+        """Return the JSON for the column `details`."""
+        return json.dumps(self, default=lambda part: {"type": type(part).__name__, **vars(part)})
+
+
+class StoredText(Notice):
+    """A stored warning whose fields are unknown, as in a session of labconsole 0.1.0."""
+
+    stored_kind: str
+    text: str
+    wording = "{text}"
+
+    @property
+    def kind(self) -> str:
+        return self.stored_kind
+
+    @property
+    def traits(self) -> type[Notice]:
+        return next((cls for cls in all_types().values() if cls._kind == self.kind), StoredText)
+
+    def details(self) -> None:
+        return None
+
+
+@cache
+def all_types() -> dict[str, type[Notice]]:
+    for module in pkgutil.iter_modules(notices.__path__):
+        import_module(f"{notices.__name__}.{module.name}")
+    return _TYPES
+
+
+def restore(kind: str, message: str, details: str | None) -> Notice:
+    """Rebuild a stored warning. If its details are absent or do not fit, its text is kept."""
+    try:
+        notice = json.loads(details or "", object_hook=_from_fields)
+        if isinstance(notice, Notice) and notice.kind == kind and {notice: str(notice)}:
+            return notice
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+        pass  # a session may come from anywhere, so its fields may be of any type
+    return StoredText(kind, message)
+
+
+def _from_fields(fields: dict[str, Any]) -> Notice:
+    cls = all_types()[fields.pop("type")]
+    return cls(**{name: _frozen(value) for name, value in fields.items()})
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,47 @@
+"""The flags that put a phase's energy in doubt, and what each means."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Self
+
+_ROUGH = "is rough, so do not rest a small gap on it"
+_LOW, _WRONG = "may be too low", "may be wrong"
+
+
+class Flag(StrEnum):
+    """Sessions store these values and `energy_note` shows them, so they never change."""
+
+    meaning: str  # completes "a phase ..."
+    effect: str  # completes "That phase's share ..."
+
+    def __new__(cls, value: str, meaning: str = "", effect: str = _WRONG) -> Self:
+        flag = str.__new__(cls, value)
+        flag._value_, flag.meaning, flag.effect = value, meaning, effect
+        return flag
+
+    UNDER_SAMPLED = "under-sampled", "that held fewer than two samples", _ROUGH
+    PARTLY_COVERED = "partly covered", "that the samples only partly cover", _ROUGH
+    TOO_SHORT = "too short for this meter", "shorter than the meter can resolve", _ROUGH
+    NEGATIVE = "negative power", "in which the meter read negative power", _LOW
+    SUSPENDED = (
+        "suspended",
+        "during which labconsole was suspended, with the wait billed",
+        "is too high",
+    )
+    DEAD = "dead channel", "in which one of the meter's channels had no voltage", _LOW
+    STUCK = "stuck channel", "in which one of the meter's channels did not change"
+    IMPLAUSIBLE = "implausible reading", "in which the meter read more than the hardware can draw"
+    NO_CPU_CURRENT = "no CPU current", "in which the CPU's cables carried no current", _LOW
+    LATE = "late frames", "whose samples came late, and may belong to another phase", _ROUGH
+    FAILED_CHECK = "meter failed its check", "from a meter that failed `labconsole meter --check`"
+
+
+def explain(flag: str) -> tuple[str, str]:
+    """Return the meaning and effect of a stored flag, which a later release may have added."""
+    known = next((member for member in Flag if member == flag), None)
+    return (known.meaning, known.effect) if known else (f"that is flagged {flag!r}", _WRONG)
+
+
+def energy_note(flags: Iterable[str]) -> str | None:
+    """Write flags as the column `energy_note` does."""
+    return ", ".join(sorted(set(flags), reverse=True)) or None
