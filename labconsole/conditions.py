@@ -75,7 +75,6 @@ class Condition:
 
 _MISSING = ("nan", "<NA>")
 
-# In the order of their columns, so a new one goes at the end.
 CONDITIONS: tuple[Condition, ...] = (
     Condition("model", "{}", Effect.MODEL, stored=False),
     Condition("variant", "{}", Effect.MODEL, stored=False),

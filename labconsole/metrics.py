@@ -145,7 +145,6 @@ MEMBERSHIP_AUC = _leakage("membership_auc", "membership AUC", "mem.AUC")
 MEMBERSHIP_TPR = _leakage("membership_tpr", "members found at 1% false alarms", "found")
 KEPT_ROWS = _leakage("kept_rows_share", "share of rows kept", "kept")
 
-# In the order of their columns, so a new one goes at the end.
 METRICS: tuple[Metric, ...] = (
     *(ACCURACY, F1, LOG_LOSS, AUC, PREQUENTIAL, TRANSFER, FORGETTING, STATE),
     *(TIME, ENERGY, NET_ENERGY, NETSCORE_BA, NETSCORE_LL),

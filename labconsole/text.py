@@ -88,3 +88,11 @@ def spreadsheet_row(cells: Iterable[object]) -> list[object]:
 def _spreadsheet_text(cell: str) -> str:
     formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
     return "'" * formula + "\r".join(map(printable_lines, cell.split("\r")))
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """Join names as "a, b and c", and cut the list short if it has more than `most`."""
+    items = [str(name) for name in names]
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from labconsole.errors import LabError, suggest
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterPassedOver
 from labconsole.power.identity import (
     AUTO,
     KINDS,
@@ -22,9 +24,7 @@ from labconsole.power.readings import (
     MAX_VOLTAGE_CHANNELS,
     Layout,
     MeterInfo,
-    Notice,
     Role,
-    monotonic_us,
 )
 from labconsole.power.specs import installed_meters, without_secrets
 
@@ -135,7 +135,7 @@ def _explained(choice: Choice, taken: str, passed_over: dict[str, MeterUnusable]
     absent = [name.upper() for name, error in others.items() if error.absent]
     reason = choice.reason + (f" (not found: {', '.join(absent)})" if absent else "")
     reason = ". ".join([reason, *(error.cause for error in faults)])
-    notices = tuple(Notice(monotonic_us(), UNUSABLE, str(error)) for error in faults)
+    notices = tuple(MeterPassedOver(str(error)) for error in faults)
     info = choice.info and replace(choice.info, reason=reason)
     return replace(choice, info=info, reason=reason, notices=notices)
 

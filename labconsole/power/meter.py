@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.power.readings import Doubt, Layout, Notice, SampleBatch
+from labconsole.notices.base import Notice
+from labconsole.power.readings import Flagged, Layout, SampleBatch
 from labconsole.power.settings import MeterSettings
 
 
@@ -33,7 +34,7 @@ class Lost:
     reason: str
 
 
-Output = SampleBatch | Lost | Notice | Doubt
+Output = SampleBatch | Lost | Notice | Flagged
 
 
 @dataclass(frozen=True)

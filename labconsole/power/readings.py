@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.base import Notice
 from labconsole.power.check.outcome import CheckOutcome
 
 Role = Literal["cpu", "gpu", "other", "system", "ignored"]  # system: the whole machine
@@ -159,33 +159,12 @@ class Outage:
 
 
 @dataclass(frozen=True)
-class Notice:
-    """Something that makes figures doubtful, such as a saturated channel."""
-
-    t_us: int
-    kind: str
-    message: str
-
-
-class Suspicion(StrEnum):
-    """Each value is stored in sessions and shown in `energy_note`, so it never changes."""
-
-    DEAD = "dead channel"
-    STUCK = "stuck channel"
-    IMPLAUSIBLE = "implausible reading"
-    NO_CPU_CURRENT = "no CPU current"
-    LATE = "late frames"
-    FAILED_CHECK = "meter failed its check"
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """The samples of an interval may be wrong. It can come some seconds after they did."""
+class Flagged:
+    """The samples of an interval may be wrong. This can come some seconds after they did."""
 
     start_us: int
     end_us: int
-    mark: Suspicion
-    message: str  # names the channel, the likely cause and the fix
+    notice: Notice  # its kind is the `Flag` that the interval's phases get
 
 
-Reading = SampleBatch | Gap | Outage | Notice | Doubt
+Reading = SampleBatch | Gap | Outage | Notice | Flagged

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
 from labconsole.power.identity import AUTO, KINDS, kind_of
 from labconsole.power.opening import open_sampler
-from labconsole.power.readings import Doubt, Gap, MeterInfo, Notice, Outage, Reading, SampleBatch
+from labconsole.power.readings import Flagged, Gap, MeterInfo, Outage, Reading, SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import installed_meters
@@ -58,7 +59,11 @@ class MeterProbe:
 
 
 def summarise(readings: list[Reading]) -> ReadingsSummary:
-    remarks = [r.message for r in readings if isinstance(r, Notice | Doubt)]
+    remarks = [
+        str(r.notice if isinstance(r, Flagged) else r)
+        for r in readings
+        if isinstance(r, Notice | Flagged)
+    ]
     remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap | Outage)]
     summary = ReadingsSummary(remarks=list(dict.fromkeys(remarks)))
     stretches: list[list[SampleBatch]] = []

@@ -4,10 +4,10 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from labconsole.notices.flags import Flag as Mark
 from labconsole.power.identity import kind_of
 from labconsole.results.labels import grouped
 from labconsole.results.wording import dataset_name, listed
-from labconsole.session.enums import Mark
 from labconsole.text import plural
 
 Record = Mapping[str, Any]

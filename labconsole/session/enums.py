@@ -32,14 +32,4 @@ class PhaseName(StrEnum):
     AUDIT = "audit"  # of leakage
 
 
-class Mark(StrEnum):
-    """The recorder's own doubts about a phase's joules. A meter may add others."""
-
-    UNDER_SAMPLED = "under-sampled"
-    PARTLY_COVERED = "partly covered"
-    TOO_SHORT = "too short for this meter"
-    NEGATIVE = "negative power"
-    SUSPENDED = "suspended"
-
-
 TRAINING_PHASES = (PhaseName.TRAIN, PhaseName.WATCH)

@@ -12,6 +12,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from labconsole.notices.base import Notice, restore
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -19,12 +21,6 @@ if TYPE_CHECKING:
     from labconsole.power.readings import Layout
 
 Scores = Mapping[str, float | None]  # by the keys of labconsole.metrics, or a user's own names
-
-# Format 1 kept these as columns of `segment_scores`. Users query those, so they are still filled.
-FORMAT_1_SCORES = (
-    *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),
-    *("backward_transfer", "forgetting", "state_bytes"),
-)
 
 
 def finite(score: float | None) -> float | None:
@@ -218,12 +214,12 @@ class SecondMeasured(Stored):
 
 @dataclass(frozen=True, slots=True)
 class PhaseMarked(Stored):
-    """A doubt about a phase's joules on one meter. It may come after the phase's energy."""
+    """A flag on a phase's joules on one meter. It may come after the phase's energy."""
 
     table = "phase_marks"
     phase_id: int
     meter_id: int
-    mark: str  # a few words without a comma, as `energy_note` shows them
+    mark: str  # a Flag; the column keeps the name that it had in format 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,8 +254,7 @@ class SegmentFinished(Stored):
     def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
         place = [self.t_us, self.run_id, self.attempt, self.segment]
         counts = [self.train_rows, self.validation_rows, self.epochs]
-        columns = [finite(self.scores.get(name)) for name in FORMAT_1_SCORES]
-        yield self.table, [*place, *counts, *columns, self.retention, self.retrained, self.note]
+        yield self.table, [*place, *counts, self.retention, self.retrained, self.note]
         for pooled, scores in ((False, self.scores), (True, self.pooled)):
             for name, value in scores.items():
                 yield ScoreLogged.table, [*place, pooled, name, finite(value)]
@@ -341,13 +336,24 @@ class TrialFinished(Stored):
 
 @dataclass(frozen=True, slots=True)
 class Warned(Stored):
-    """Something that makes a figure doubtful: about a run, a dataset, or else the session."""
+    """A warning about a run, a dataset or, with neither, the whole session."""
 
     table = "notices"
     kind: str
     message: str
     run_id: int | None = None
     dataset_id: int | None = None
+    details: str | None = None  # JSON: the record's type and fields; None before format 3
+
+    @classmethod
+    def of(
+        cls, t_us: int, notice: Notice, run_id: int | None = None, dataset_id: int | None = None
+    ) -> Warned:
+        return cls(t_us, notice.kind, str(notice), run_id, dataset_id, notice.details())
+
+    @property
+    def notice(self) -> Notice:
+        return restore(self.kind, self.message, self.details)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

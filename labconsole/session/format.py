@@ -4,9 +4,13 @@ from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
 
-from labconsole.session.events import FORMAT_1_SCORES
+FORMAT_VERSION = 3
 
-FORMAT_VERSION = 2
+# Format 1 kept these scores as columns of `segment_scores`, and format 2 kept a copy there.
+FORMAT_1_SCORES = (
+    *("balanced_accuracy", "f1_macro", "log_loss", "auc_roc", "prequential_accuracy"),
+    *("backward_transfer", "forgetting", "state_bytes"),
+)
 
 # What each format added to the one before: whole tables, and columns at the end of a table.
 _NEW_TABLES = {
@@ -24,7 +28,8 @@ _NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {
         ),
         "endings": {"traceback": "NULL"},
         "segment_scores": {"retrained": "true", "note": "NULL"},
-    }
+    },
+    3: {"notices": {"details": "NULL"}},
 }
 
 

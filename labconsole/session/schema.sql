@@ -1,6 +1,6 @@
--- Format 2. Every table is append-only and has no index, and t_us is microseconds since the
+-- Format 3. Every table is append-only and has no index, and t_us is microseconds since the
 -- session began. Each table from `openings` on holds one kind of event of events.py.
--- A later format only adds tables, and columns at the end. format.py fills them in for older files.
+-- A later format adds tables, and columns at the end. format.py fills them in for older files.
 
 CREATE TABLE labconsole_format (version INTEGER, written_by VARCHAR);
 
@@ -78,9 +78,7 @@ CREATE TABLE epoch_scores (
 
 CREATE TABLE segment_scores (
     t_us BIGINT, run_id INTEGER, attempt INTEGER, segment INTEGER, train_rows BIGINT,
-    validation_rows BIGINT, epochs INTEGER, balanced_accuracy DOUBLE, f1_macro DOUBLE,
-    log_loss DOUBLE, auc_roc DOUBLE, prequential_accuracy DOUBLE, backward_transfer DOUBLE,
-    forgetting DOUBLE, state_bytes BIGINT, retention DOUBLE[], retrained BOOLEAN, note VARCHAR
+    validation_rows BIGINT, epochs INTEGER, retention DOUBLE[], retrained BOOLEAN, note VARCHAR
 );
 
 CREATE TABLE trial_scores (
@@ -88,7 +86,8 @@ CREATE TABLE trial_scores (
 );
 
 CREATE TABLE notices (
-    t_us BIGINT, kind VARCHAR, message VARCHAR, run_id INTEGER, dataset_id INTEGER
+    t_us BIGINT, kind VARCHAR, message VARCHAR, run_id INTEGER, dataset_id INTEGER,
+    details VARCHAR
 );
 
 CREATE TABLE run_conditions (t_us BIGINT, run_id INTEGER, name VARCHAR, value VARCHAR);

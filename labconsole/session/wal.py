@@ -13,11 +13,8 @@ from pathlib import Path
 
 import duckdb
 
-from labconsole import text
 from labconsole.files import write_whole
 from labconsole.session.files import wal_path
-
-WARNING_KIND = "damaged-log"
 
 # The log is this header, then entries: a size, a checksum and that many bytes.
 _HEADER = bytes.fromhex("640062650002ffff")
@@ -64,14 +61,6 @@ def keep_damaged(path: Path, log: bytes) -> Path:
             break
     write_whole(kept, log)
     return kept
-
-
-def loss_message(lost_bytes: int, kept_in: Path) -> str:
-    return (
-        f"The end of this session's write-ahead log is damaged, as after a power cut, and its "
-        f"last {text.size(lost_bytes)} cannot be used. All that came before is sound, and a "
-        f"resume does the lost work again. The damaged log is kept as {kept_in.name}."
-    )
 
 
 def _commit_ends(log: bytes) -> list[int]:

@@ -13,7 +13,7 @@ from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import FollowsCpu, Steady
 from labconsole.power.pmd.capture import RecordedLink
 from labconsole.power.pmd.ports import CH340
-from labconsole.power.readings import Doubt, Gap
+from labconsole.power.readings import Flagged, Gap
 from tests.power.fakes.machine import Machine
 from tests.power.simulation import play
 
@@ -107,7 +107,7 @@ def test_a_check_is_saved_remembered_and_marks_the_short_phases_of_later_runs(la
     idle = [round(t * 1e6) for t in times["idle"]]
     assert tape.mean_watts(*idle) == pytest.approx(found["outcome"]["idle_watts"], rel=0.02)
     assert tape.t_us[-1] / 1e6 > times["pulses"]["cpu"][-1][-1]
-    assert not tape.of(Doubt | Gap)
+    assert not tape.of(Flagged | Gap)
 
 
 def test_a_failed_check_exits_with_1_and_gives_a_row_a_channel(labconsole):

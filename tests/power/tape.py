@@ -7,7 +7,7 @@ import numpy as np
 from labconsole.power.choice import open_by_name
 from labconsole.power.integration import Integrator
 from labconsole.power.meter import Lost, Request
-from labconsole.power.readings import Doubt, SampleBatch, monotonic_us
+from labconsole.power.readings import Flagged, SampleBatch, monotonic_us
 from labconsole.power.settings import MeterSettings
 
 
@@ -77,7 +77,9 @@ class Tape:
         return sorted(integrator.settle(2**62), key=lambda energy: energy.key)
 
     def marks(self, start_us, end_us):
-        return {d.mark for d in self.of(Doubt) if d.start_us < end_us and d.end_us > start_us}
+        return {
+            d.notice.kind for d in self.of(Flagged) if d.start_us < end_us and d.end_us > start_us
+        }
 
     def energy(self, start_us=None, end_us=None):
         if start_us is None:

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterCoverage
 from labconsole.power.choice import AutoRequest, choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.pmd import detect  # noqa: F401  (as root)
-from labconsole.power.readings import Notice
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes import pynvml as fake
 from tests.power.fakes.pynvml import Card
@@ -127,7 +128,7 @@ def test_root_only_memory_is_left_out_and_said_to_be(rig, machine):
     with machine.as_ordinary_user():
         tape = rig.record(open_meter("rapl"))
     assert tape.energy().joules == about(30)
-    assert "Memory goes unmeasured" in tape.of(Notice)[0].message
+    assert tape.of(Notice)[0].case.startswith("memory")
 
 
 def test_a_counter_that_stands_still_is_unknown_not_zero(rig, machine):
@@ -219,7 +220,8 @@ def test_a_driver_reload_is_a_gap(rig):
 def test_a_counter_that_disagrees_with_the_power_is_flagged(rig):
     rig.gpus(Card(watts=18.7, reported_watts=32.7))
     [notice] = rig.record(open_meter("nvml"), seconds=25).of(Notice)
-    assert re.search(r"says 18\d J where its power readings add up to 3[23]\d J", notice.message)
+    assert 180 <= round(notice.counted_joules) < 190
+    assert 320 <= round(notice.integrated_joules) < 340
     rig.gpus(Card())
     assert not rig.record(open_meter("nvml"), seconds=25).of(Notice)
 
@@ -235,22 +237,22 @@ CARDS = [
 @pytest.mark.parametrize(
     ("visible", "joules", "caveat"),
     [
-        (None, 111, "3 GPUs are visible"),
+        (None, 111, MeterCoverage("NVIDIA GPUs", count=3)),
         ("0", 10, None),
-        ("2, 1", 101, "2 GPUs are visible"),
+        ("2, 1", 101, MeterCoverage("NVIDIA GPUs", count=2)),
         ("1,1", 100, None),
         ("1,-1,0", 100, None),
         ("1,7,0", 100, None),
         ("GPU-aa", 1, None),
-        ("MIG-1234", 10, "the whole GPU"),
-        ("MIG-GPU-cccc/1/0", 100, "the whole GPU"),
+        ("MIG-1234", 10, MeterCoverage("MIG slice", "gpu0")),
+        ("MIG-GPU-cccc/1/0", 100, MeterCoverage("MIG slice", "gpu1")),
     ],
 )
 def test_a_job_is_charged_for_its_own_gpus(rig, visible, joules, caveat):
     rig.gpus(*CARDS, visible=visible)
     tape = rig.record(open_meter("nvml"))
     assert mean_watts(tape)[0] == about(joules)
-    assert [caveat in notice.message for notice in tape.of(Notice)] == [True] * bool(caveat)
+    assert tape.of(Notice) == ([caveat] if caveat else [])
 
 
 @pytest.mark.parametrize("visible", ["", "-1", "GPU-a", "MIG-none"])
@@ -301,7 +303,7 @@ def test_root_only_rapl_beside_a_gpu_gives_every_run_a_figure_and_shows_the_fix(
     assert (choice.info.source, choice.info.sees_cpu) == ("estimate+nvml", True)
     assert re.match(r"CPU estimated as .*; GPU measured by NVML", choice.info.description)
     [notice] = choice.notices
-    assert "`sudo chmod a+r /sys/class/powercap" in notice.message
+    assert "`sudo chmod a+r /sys/class/powercap" in str(notice)
     total, cpu, gpu = mean_watts(rig.record(meter))
     assert cpu > 0
     assert (total, gpu) == about((cpu + 200, 200))

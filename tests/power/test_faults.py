@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from labconsole.notices.flags import Flag
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.faults import ChannelFault, Delay, Stall, Symptom
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Ramp, Square, Steady
 from labconsole.power.meter import MeterUnusable
-from labconsole.power.readings import Doubt, Gap, Outage, Suspicion
+from labconsole.power.readings import Flagged, Gap, Outage
 from tests.power.simulation import START, SimulatedLink, play
 
 SQUARE = Square(100, 250, 0.7)
@@ -86,7 +87,7 @@ def test_under_any_mix_of_faults_a_phase_is_right_or_marked_or_unknown(seed):
 )
 def test_sound_readings_are_never_marked(options):
     tape = run(seconds=40, **options)
-    assert not tape.of(Doubt | Gap | Outage)
+    assert not tape.of(Flagged | Gap | Outage)
 
 
 @pytest.mark.parametrize(
@@ -113,15 +114,15 @@ def test_readings_that_cannot_be_right_are_a_gap_that_names_the_cause(symptom, c
 @pytest.mark.parametrize(
     ("symptom", "channels", "mark", "cause"),
     [
-        (Symptom.STUCK, (3,), Suspicion.STUCK, "EPS2 repeats one reading"),
-        (Symptom.NO_CURRENT, CPU, Suspicion.NO_CPU_CURRENT, "through EPS1, EPS2"),
-        (Symptom.WRONG_VOLTAGE, (0,), Suspicion.IMPLAUSIBLE, "V on a 12 V cable"),
-        (Symptom.FULL_SCALE, (1,), Suspicion.IMPLAUSIBLE, "PCIE2 reads over 1,000 W"),
+        (Symptom.STUCK, (3,), Flag.STUCK, "EPS2 repeats one reading"),
+        (Symptom.NO_CURRENT, CPU, Flag.NO_CPU_CURRENT, "through EPS1, EPS2"),
+        (Symptom.WRONG_VOLTAGE, (0,), Flag.IMPLAUSIBLE, "V on a 12 V cable"),
+        (Symptom.FULL_SCALE, (1,), Flag.IMPLAUSIBLE, "PCIE2 reads over 1,000 W"),
     ],
 )
 def test_doubtful_readings_are_kept_and_marked(symptom, channels, mark, cause):
     tape = run(ChannelFault(symptom, channels, START + 3, START + 5))
-    assert any(cause in doubt.message for doubt in tape.of(Doubt))
+    assert any(cause in str(doubt.notice) for doubt in tape.of(Flagged))
     assert all(mark in tape.marks(*window(t, t + 0.001)) for t in (3.002, 4, 4.997))
     assert not tape.marks(*window(0, 2.95)) | tape.marks(*window(5.05, 9))
     assert not tape.of(Gap)
@@ -146,13 +147,13 @@ def test_an_empty_channel_that_reads_two_counts_under_zero_is_noise():
             return np.tile([-1.2, -1.2, 30, 30], (len(times), 1))
 
     tape = run(load=EmptyGpuCables(0), seconds=30)
-    assert not tape.of(Doubt | Gap)
+    assert not tape.of(Flagged | Gap)
     assert tape.energy(*window(2, 3)).gpu_joules == 0
 
 
 def test_a_channel_that_comes_to_life_puts_what_went_before_in_doubt():
     tape = run(ChannelFault(Symptom.DEAD, (3,), end=START + 3), seconds=5)
-    assert tape.marks(*window(1, 2)) == {Suspicion.DEAD}
+    assert tape.marks(*window(1, 2)) == {Flag.DEAD}
     assert not tape.marks(*window(3.5, 4.5))
 
 
@@ -175,7 +176,7 @@ def test_a_short_stall_that_loses_nothing_is_placed_rightly():
 def test_a_link_that_stays_slow_stays_marked():
     tape = run(Delay(0.1, START + 2), seconds=25)
     assert not unmarked_errors(tape, SQUARE, half_seconds(2, 25))
-    assert tape.marks(*window(20, 24)) == {Suspicion.LATE}
+    assert tape.marks(*window(20, 24)) == {Flag.LATE}
 
 
 def test_a_fault_reaches_the_session_as_a_note_and_a_warning(labconsole, tmp_path):

@@ -5,11 +5,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from labconsole.notices.flags import Flag
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.meter import Lost, SoundReadings
 from labconsole.power.opening import open_sampler
 from labconsole.power.pmd.pmd_usb import PmdUsb, stream_layout
-from labconsole.power.readings import Channel, Doubt, Gap, Layout, SampleBatch, Suspicion
+from labconsole.power.readings import Channel, Flagged, Gap, Layout, SampleBatch
 from labconsole.power.sampling.judge import Judge
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes.gadgets import Gadget, pmd2_replies
@@ -45,7 +46,7 @@ def test_recordings_of_a_real_meter_are_not_marked(shared, name, every):
     t_us = np.arange(len(counts)) * 209 * every
     batch = SampleBatch(stream_layout(), t_us, counts[:, 1::2].astype(np.int32), counts[:, 0::2])
     tape = judged(batch, PmdUsb.sound, 4800 / every, size=500)
-    assert not tape.of(Doubt | Lost)
+    assert not tape.of(Flagged | Lost)
     assert len(tape.t_us) == len(counts)
 
 
@@ -53,8 +54,8 @@ def test_recordings_of_a_real_meter_are_not_marked(shared, name, every):
 def test_a_counter_that_sticks_is_marked_up_to_the_sample_that_catches_up(size):
     dram = np.r_[0, np.full(39, 10_000), np.zeros(20), 210_000, np.full(39, 10_000)]
     tape = judged(milliwatts(COUNTERS, np.r_[0, np.full(99, 50_000)], dram), size=size)
-    doubts = tape.of(Doubt)
-    assert {(d.mark, "dram-0 stands still" in d.message) for d in doubts} == {
+    doubts = tape.of(Flagged)
+    assert {(d.notice.kind, "dram-0 stands still" in str(d.notice)) for d in doubts} == {
         ("stuck channel", True)
     }
     assert (min(d.start_us for d in doubts), max(d.end_us for d in doubts)) == (780_000, 1_200_000)
@@ -63,9 +64,9 @@ def test_a_counter_that_sticks_is_marked_up_to_the_sample_that_catches_up(size):
 def test_a_channel_that_may_rest_or_is_ignored_is_not_marked():
     still = np.full(50, 50_000), np.zeros(50)
     resting = SoundReadings(may_rest=frozenset({"dram-0"}))
-    assert not judged(milliwatts(COUNTERS, *still), resting).of(Doubt)
+    assert not judged(milliwatts(COUNTERS, *still), resting).of(Flagged)
     ignoring = Layout((COUNTERS.channels[0], Channel("dram-0", "ignored", 1e-3)), True)
-    assert not judged(milliwatts(ignoring, still[0], still[1] - 9000)).of(Doubt | Lost)
+    assert not judged(milliwatts(ignoring, still[0], still[1] - 9000)).of(Flagged | Lost)
 
 
 def test_a_stuck_dram_counter_is_marked_through_the_real_sampler(machine):
@@ -77,7 +78,7 @@ def test_a_stuck_dram_counter_is_marked_through_the_real_sampler(machine):
         tape.window(0.1)
         machine.set_watts(dram, 0)
         after = tape.window(0.3)
-    assert (tape.marks(*before), tape.marks(*after)) == (set(), {Suspicion.STUCK})
+    assert (tape.marks(*before), tape.marks(*after)) == (set(), {Flag.STUCK})
 
 
 def test_a_pmd2_whose_cpu_rail_dies_leaves_a_gap():
@@ -111,29 +112,29 @@ def test_only_a_sensor_that_used_to_be_noisy_is_stuck_when_it_repeats():
         set(),
         {"stuck channel"},
     )
-    assert not judged(milliwatts(SENSOR, 80_000 + 1000 * steps)).of(Doubt)  # whole watts
-    assert not judged(milliwatts(SENSOR, np.full(120, 87_500))).of(Doubt)
+    assert not judged(milliwatts(SENSOR, 80_000 + 1000 * steps)).of(Flagged)  # whole watts
+    assert not judged(milliwatts(SENSOR, np.full(120, 87_500))).of(Flagged)
 
 
 def test_an_absurd_reading_is_marked():
     tape = judged(milliwatts(SENSOR, [80_000, 80_000, 2**31 - 1, 80_000]), rate=1)
-    assert [(d.start_us, d.end_us, d.mark) for d in tape.of(Doubt)] == [
-        (20_000, 60_000, Suspicion.IMPLAUSIBLE)
+    assert [(d.start_us, d.end_us, d.notice.kind) for d in tape.of(Flagged)] == [
+        (20_000, 60_000, Flag.IMPLAUSIBLE)
     ]
 
 
 def test_an_empty_socket_is_sound_unless_the_check_saw_a_load_on_it():
     batch = pmd_batch([1600, 1600, 1600, 0], [20, 20, 50, 0])
-    assert not judged(batch, PmdUsb.sound, 625, 100).of(Doubt | Lost)
+    assert not judged(batch, PmdUsb.sound, 625, 100).of(Flagged | Lost)
     check = CheckOutcome(CheckVerdict.PASSED, "2026-01-01", wired=("EPS1", "EPS2"))
-    assert judged(batch, PmdUsb.sound, 625, 100, check).marks(0, 1) == {Suspicion.DEAD}
+    assert judged(batch, PmdUsb.sound, 625, 100, check).marks(0, 1) == {Flag.DEAD}
 
 
 def test_every_sample_of_a_meter_that_failed_its_check_is_marked():
     check = CheckOutcome(CheckVerdict.FAILED, "2026-01-01", problems=("No channel follows.",))
     tape = judged(milliwatts(SENSOR, np.full(30, 80_000)), check=check)
-    assert all(tape.marks(t, t + 1) == {Suspicion.FAILED_CHECK} for t in range(0, 580_000, 5000))
-    assert "No channel follows." in tape.of(Doubt)[0].message
+    assert all(tape.marks(t, t + 1) == {Flag.FAILED_CHECK} for t in range(0, 580_000, 5000))
+    assert "No channel follows." in str(tape.of(Flagged)[0].notice)
 
 
 @pytest.mark.parametrize("averaged", [False, True])
@@ -144,4 +145,4 @@ def test_only_a_gpu_may_rest_where_it_is_all_that_counts(role, averaged):
     tape = judged(milliwatts(layout, np.full(50, 80_000), np.zeros(50)), resting)
     assert tape.energy(0, 980_000).joules == (0 if role == "gpu" else None)
     drawing = np.r_[0 if averaged else 5000, np.full(49, 5000)]
-    assert not judged(milliwatts(layout, np.full(50, 80_000), drawing), resting).of(Doubt | Lost)
+    assert not judged(milliwatts(layout, np.full(50, 80_000), drawing), resting).of(Flagged | Lost)

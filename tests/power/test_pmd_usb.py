@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
 from labconsole.power.choice import choose
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import Steady
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.pmd.ports import CH340
-from labconsole.power.readings import Notice
 from labconsole.power.settings import MeterSettings
 from tests.power.tape import Tape, open_meter, wait_until
 
@@ -73,7 +73,7 @@ def test_firmware_that_keeps_its_baud_rate_is_used_at_that_rate():
         meter, tape, watts = measure(emulated, baud=460_800)
     assert watts == pytest.approx(200, rel=0.005)
     assert meter.sample_rate == 625
-    assert "refused 460800" in tape.of(Notice)[0].message
+    assert tape.of(Notice)[0].asked == 460_800
 
 
 def test_slips_are_gaps_and_a_stream_that_stops_is_started_again():
@@ -106,7 +106,7 @@ def test_a_saturated_channel_is_named_once():
         _, tape, _ = measure(emulated)
     [notice] = tape.of(Notice)
     assert notice.kind == "saturation"
-    assert "EPS1" in notice.message
+    assert notice.channel == "EPS1"
 
 
 def test_discovery_exclusive_opening_and_what_auto_says_about_a_busy_meter(machine):
@@ -119,7 +119,7 @@ def test_discovery_exclusive_opening_and_what_auto_says_about_a_busy_meter(machi
         meter, choice = choose(Request(MeterSettings("auto")))
         assert meter is None
         assert f"{port} is in use" in choice.reason
-        assert "Close that program" in choice.notices[0].message
+        assert "Close that program" in str(choice.notices[0])
         tape = Tape(first.read)
         assert tape.energy(*tape.window(0.2)).coverage == 1
 

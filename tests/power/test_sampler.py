@@ -16,6 +16,7 @@ import pytest
 
 from labconsole import logs
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.emulator.loads import FollowsCpu, Steady
@@ -26,7 +27,6 @@ from labconsole.power.readings import (
     Channel,
     Gap,
     Layout,
-    Notice,
     Outage,
     SampleBatch,
     monotonic_us,
@@ -91,7 +91,7 @@ def test_auto_estimates_and_says_why(machine):
     with sampler_for("auto") as sampler:
         assert (sampler.info.source, sampler.info.sees_gpu) == ("estimate", False)
         assert "no meter can be used (not found: RAPL, NVML, HWMON)" in sampler.info.reason
-        assert "brltty" in Tape().add(sampler.drain()).of(Notice)[0].message
+        assert "brltty" in str(Tape().add(sampler.drain()).of(Notice)[0])
 
 
 def test_an_estimated_phase_is_its_cpu_time_times_the_watts():

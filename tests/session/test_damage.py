@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from labconsole.notices.base import StoredText
 from labconsole.session import events as ev
 from labconsole.session.files import wal_path
 from labconsole.session.reading.reader import open_sessions
@@ -57,7 +58,7 @@ def test_a_damaged_log_loses_only_its_end_and_says_so(killed, damage, least, lab
         assert sessions.query("FROM warnings WHERE kind = 'damaged-log'").rows
         bookmark = bookmark_of(sessions)
     recorder = continue_recording(path, bookmark, lambda _: None)
-    recorder.warn("note", "after the resume")
+    recorder.warn(StoredText("note", "after the resume"))
     recorder.sync()
     assert column(path, notes)[:-1] == kept
     recorder.close()

@@ -9,7 +9,7 @@ import pytest
 
 from labconsole.errors import LabError
 from labconsole.session import views
-from labconsole.session.format import FORMAT_VERSION
+from labconsole.session.format import FORMAT_1_SCORES, FORMAT_VERSION
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.start import bookmark_of, continue_recording
 from tests.session.written import write_every_kind
@@ -70,6 +70,12 @@ def test_beside_a_newer_file_it_answers_as_its_own_views_do_and_is_not_changed(o
 
 def test_a_resume_upgrades_it_and_keeps_every_row(old):
     columns, expected = as_a_plain_client(old)
+    copies = [name for name in columns["segment_scores"] if name in FORMAT_1_SCORES]
+    scores = f"SELECT run_id, segment, {', '.join(copies)} FROM {{}} ORDER BY ALL"
+    with duckdb.connect(old, read_only=True) as plain:
+        stored = plain.sql(scores.format("segment_scores")).fetchall()
+    columns["segment_scores"] = [name for name in columns["segment_scores"] if name not in copies]
+    _, expected = as_a_plain_client(old, columns)
     [joules] = column(old, "SELECT joules FROM results WHERE run_id = 1")
     recorder = resume(old)
     assert recorder.totals(1).figures["joules"] == pytest.approx(joules)
@@ -78,6 +84,8 @@ def test_a_resume_upgrades_it_and_keeps_every_row(old):
     assert [version for version, _ in found["labconsole_format"]] == [FORMAT_VERSION]
     for name in columns.keys() - {"labconsole_format", "openings", "heartbeats"}:
         assert_same_rows(found[name], expected[name])
+    with duckdb.connect(old, read_only=True) as plain:
+        assert plain.sql(scores.format("segments")).fetchall() == stored != []
     assert set(column(old, "SELECT retrained FROM segments")) == {True}
 
 

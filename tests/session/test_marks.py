@@ -1,4 +1,4 @@
-"""Doubts about a phase's joules, a second meter, and what disturbs the recording process."""
+"""Flags on a phase's joules, a second meter, and what disturbs the recording process."""
 
 import ctypes
 import json
@@ -10,13 +10,16 @@ import time
 
 import pytest
 
+from labconsole.notices.meters import BadReadings
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
-from labconsole.power.readings import Doubt, Suspicion
+from labconsole.power.readings import Flagged
 from labconsole.session import events as ev
 from labconsole.session.reading.playback import read_samples
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.suspend_detector import StandstillWatch
 from tests.support import ROOT, column, records
+
+STUCK = BadReadings("repeated reading", "EPS1")
 
 
 def test_a_late_doubt_marks_the_phases_that_it_touches_and_warns_once(scene):
@@ -26,7 +29,7 @@ def test_a_late_doubt_marks_the_phases_that_it_touches_and_warns_once(scene):
     scene.recorder.sync()
     for offset_us in (100_000, 200_000):
         span = (start_us + offset_us, start_us + offset_us + 50_000)
-        scene.meter.report(Doubt(*span, Suspicion.STUCK, "EPS1 is stuck."))
+        scene.meter.report(Flagged(*span, STUCK))
     scene.recorder.sync()
     assert scene.recorder.totals(1).cost.note == "stuck channel"
     path = scene.end()
@@ -34,7 +37,7 @@ def test_a_late_doubt_marks_the_phases_that_it_touches_and_warns_once(scene):
     assert notes == [None, None, "stuck channel", None]
     assert column(path, "SELECT energy_note FROM results") == ["stuck channel"]
     assert records(path, "SELECT message, run_id FROM warnings") == [
-        {"message": "EPS1 is stuck.", "run_id": 1}
+        {"message": str(STUCK), "run_id": 1}
     ]
 
 

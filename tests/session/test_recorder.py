@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from labconsole.experiment.recording.idle import Baselines
-from labconsole.power.readings import Notice, Outage
+from labconsole.notices.base import restore
+from labconsole.notices.meters import BadReadings, Saturated
+from labconsole.power.readings import Outage
 from labconsole.session import events as ev
 from labconsole.session.reading.playback import read_events, read_samples
 from labconsole.session.reading.reader import open_sessions
@@ -125,20 +127,23 @@ def test_net_energy_uses_the_latest_idle_and_a_drift_is_warned_of(scene):
 def test_a_meters_notice_is_stored_once_for_its_run(scene):
     scene.recorder.sync()
     for _ in range(3):
-        scene.meter.report(Notice(scene.meter.now_us, "saturated", "EPS1 is at full scale."))
+        scene.meter.report(Saturated("EPS1"))
     scene.recorder.sync()
     assert records(scene.end(), "SELECT kind, run_id FROM warnings") == [
-        {"kind": "saturated", "run_id": 1}
+        {"kind": "saturation", "run_id": 1}
     ]
 
 
 def test_notices_of_one_kind_are_each_stored_unless_only_their_figures_differ(scene):
-    said = ["EPS1 reads 9.5 V.", "EPS2 reads 9.5 V.", "Only root can read RAPL."]
+    said = [BadReadings("wrong voltage", name, 9.5, 12) for name in ("EPS1", "EPS2")]
+    said.append(BadReadings("negative power", "EPS1"))
     scene.recorder.sync()
-    for message in (*said, "EPS1 reads 10.1 V."):
-        scene.meter.report(Notice(scene.meter.now_us, "meter", message))
+    for notice in (*said, BadReadings("wrong voltage", "EPS1", 10.1, 12)):
+        scene.meter.report(notice)
     scene.recorder.sync()
-    assert sorted(column(scene.end(), "SELECT message FROM warnings")) == said
+    rows = records(scene.end(), "SELECT kind, message, details FROM warnings")
+    assert len(rows) == len(said)
+    assert {restore(**row) for row in rows} == set(said)
 
 
 def test_playback_gives_the_events_and_samples_that_listeners_got(scene):

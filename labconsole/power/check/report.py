@@ -12,7 +12,7 @@ from labconsole.power.check.response import PowerSeries, Pulse, Response, respon
 from labconsole.power.check.wiring import PARTS, ChannelFinding, read_wiring
 from labconsole.power.identity import kind_of
 from labconsole.power.meter import Lost, SoundReadings
-from labconsole.power.readings import Doubt, Gap, MeterInfo, Reading, SampleBatch
+from labconsole.power.readings import Flagged, Gap, MeterInfo, Reading, SampleBatch
 from labconsole.power.sampling.judge import Judge
 
 _TRUSTED_ERROR = 0.05  # of the load's energy, from the meter's timing or from its noise
@@ -142,14 +142,16 @@ def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:
     """What the judge would say in a run."""
     faults = {}
     for output in Judge(seen.sound, seen.info.sample_rate).review(list(batches)):
-        if isinstance(output, Lost | Doubt):
+        if isinstance(output, Lost | Flagged):
             fault = f"{output.reason}." if isinstance(output, Lost) else output.message
             faults[re.sub(r"\d+\.\d V", "", fault)] = fault  # once, though the volts wander
     return list(faults.values())
 
 
 def _interruptions(seen: Observations) -> Iterator[str]:
-    yield from dict.fromkeys(each.message for each in seen.readings if isinstance(each, Doubt))
+    yield from dict.fromkeys(
+        str(each.notice) for each in seen.readings if isinstance(each, Flagged)
+    )
     gaps = [reading for reading in seen.readings if isinstance(reading, Gap)]
     lost = sum(gap.end_us - gap.start_us for gap in gaps) / 1e6
     end = max((pulses[-1].end for pulses in seen.pulses.values()), default=seen.idle[1])

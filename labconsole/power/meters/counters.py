@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from labconsole.notices.base import Notice
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
 from labconsole.power.meters.step_clock import StepClock
 from labconsole.power.readings import (
     MAX_CHANNELS,
     Channel,
     Layout,
-    Notice,
     Role,
     SampleBatch,
     monotonic_us,
@@ -43,7 +43,7 @@ class Counter(ABC):
     @abstractmethod
     def joules_since_last(self, now_us: int) -> float: ...
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         """What has made its figures doubtful since the last call."""
         return []
 
@@ -71,7 +71,7 @@ class CounterGroup:
 
     counters: Sequence[Counter]
     description: str
-    caveats: list[str] = field(default_factory=list)
+    caveats: list[Notice] = field(default_factory=list)
 
     def close(self) -> None:
         for counter in self.counters:
@@ -170,13 +170,12 @@ class CounterMeter(Meter):
         return fault if self._histories else None
 
     def _notices(self, now_us: int) -> list[Notice]:
-        messages, self._caveats = self._caveats, []
-        notices = [Notice(now_us, "meter", message) for message in messages]
+        notices, self._caveats = self._caveats, []
         for counter in self._counters:
-            for message in counter.warnings():
+            for notice in counter.warnings():
                 if now_us >= self._reminder_due_us.get(counter.name, 0):
                     self._reminder_due_us[counter.name] = now_us + _REMINDER_US
-                    notices.append(Notice(now_us, "meter", message))
+                    notices.append(notice)
         return notices
 
     def _start_again(self, now_us: int) -> SampleBatch:

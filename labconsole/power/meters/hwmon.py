@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from labconsole.errors import suggest
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterCoverage
 from labconsole.power.meter import MeterUnusable, Request, device_root
 from labconsole.power.meters.counters import Counter, CounterGroup, Discontinuity, PowerIntegral
 from labconsole.power.readings import Role
@@ -57,21 +59,17 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
     folders = (device_root() / "sys/class/hwmon").glob("hwmon*")
     # By the device's address, since the folders' numbers change from boot to boot.
     chips = {f: _text(f / "name") for f in sorted(folders, key=lambda f: (f.resolve().parent, f))}
-    caveats = []
+    caveats: list[Notice] = []
     if request.argument:
         sensors = _of_chip(chips, request.argument)
         if len(sensors) > 1:
             caveats.append(
-                f"The {len(sensors)} sensors of {request.argument} are added up. If one includes "
-                f"another, leave that out, as with --roles {sensors[-1].name}=ignored."
+                MeterCoverage("sensors", sensors[-1].name, len(sensors), request.argument)
             )
     else:
         sensors = _amd_gpus(chips)
         if len(sensors) > 1:
-            caveats.append(
-                f"All {len(sensors)} AMD GPUs are counted, busy or not. "
-                f"Leave one out with --roles {sensors[-1].name}=ignored."
-            )
+            caveats.append(MeterCoverage("AMD GPUs", sensors[-1].name, len(sensors)))
         sensors = sensors or (_jetson_rails(chips) if alone else [])
     if not sensors:
         raise MeterUnusable(

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import CounterDisagrees, MeterCoverage
 from labconsole.power.meter import MeterUnusable, Request, device_root
 from labconsole.power.meters.counters import (
     Counter,
@@ -42,7 +44,7 @@ class Gpu(Counter):
         self.model = device.model
         self._nvml = nvml
         self._handle = device.handle
-        self._warnings: list[str] = []
+        self._warnings: list[Notice] = []
         self._compared_us = monotonic_us()
         self._counted = self._integrated = 0.0
         watts = self._read("nvmlDeviceGetPowerUsage")
@@ -74,7 +76,7 @@ class Gpu(Counter):
             self._compare(self._joules - before, integrated, now_us)
         return self._joules - before
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         warnings, self._warnings = self._warnings, []
         return warnings
 
@@ -114,10 +116,7 @@ class Gpu(Counter):
         if now_us - self._compared_us < _COMPARISON_US:
             return
         if abs(self._counted - self._integrated) > _DISAGREEMENT * self._integrated:
-            self._warnings.append(
-                f"The energy counter of {self.name} says {self._counted:.0f} J where its power "
-                f"readings add up to {self._integrated:.0f} J. The counter is what is recorded."
-            )
+            self._warnings.append(CounterDisagrees(self.name, self._counted, self._integrated))
         self._compared_us, self._counted, self._integrated = now_us, 0.0, 0.0
 
 
@@ -169,21 +168,19 @@ def _devices(nvml: Any) -> list[_Device]:
     return sorted(devices, key=lambda device: device.bus)
 
 
-def _visible(nvml: Any) -> tuple[list[_Device], list[str]]:
+def _visible(nvml: Any) -> tuple[list[_Device], list[Notice]]:
     """NVML ignores CUDA_VISIBLE_DEVICES, and would charge a job for every GPU in the machine."""
     devices = _devices(nvml)
     wanted = os.environ.get("CUDA_VISIBLE_DEVICES")
     entries = [entry.strip() for entry in (wanted or "").split(",")]
     chosen = devices if wanted is None else []
-    caveats = []
+    caveats: list[Notice] = []
     for entry in entries if wanted else ():
         device = _named(nvml, devices, entry)
         if device is None:  # CUDA ends the list at the first entry that is no GPU
             break
         if entry.startswith("MIG-"):
-            caveats.append(
-                f"A MIG slice has no reading of its own: gpu{device.index} is the whole GPU."
-            )
+            caveats.append(MeterCoverage("MIG slice", f"gpu{device.index}"))
         if device not in chosen:
             chosen.append(device)
     if not chosen:
@@ -195,12 +192,9 @@ def _visible(nvml: Any) -> tuple[list[_Device], list[str]]:
             absent=True,
         )
     if len(chosen) > 1:
-        caveats.append(
-            f"{len(chosen)} GPUs are visible and all are counted, busy or not. "
-            "Set CUDA_VISIBLE_DEVICES to those in use."
-        )
+        caveats.append(MeterCoverage("NVIDIA GPUs", count=len(chosen)))
     if any("GH200" in device.model for device in chosen):
-        caveats.append("On Grace Hopper the GPU's reading may include the CPU.")
+        caveats.append(MeterCoverage("Grace Hopper"))
     return chosen, caveats
 
 

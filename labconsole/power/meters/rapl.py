@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterCoverage
 from labconsole.power.meter import MeterUnusable, Request, device_root
 from labconsole.power.meters.counters import (
     Counter,
@@ -77,7 +79,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
             absent=True,
         )
     zones: list[Zone] = []
-    caveats: list[str] = []
+    caveats: list[Notice] = []
     for name in packages:
         zone = _first_readable(routes[name], name, "cpu")
         if not watch_steps(zone.joules_since_last, 1):
@@ -89,27 +91,27 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
         if (memory := name.replace("package", "dram")) != name and memory in routes:
             zones += _memory(routes[memory], memory, caveats)
     if packages == ["psys"]:
-        caveats.append(
-            "RAPL has only its whole-platform counter here, which is wrong on some laptops."
-        )
+        caveats.append(MeterCoverage("platform"))
     elif len([zone for zone in zones if zone.role == "other"]) < len(zones) / 2:
         zones += _top_level_memory(routes.get("dram", []), zones, caveats)
     return CounterGroup(zones, f"RAPL counters {', '.join(zone.name for zone in zones)}", caveats)
 
 
-def _memory(folders: list[Path], name: str, caveats: list[str]) -> list[Zone]:
+def _memory(folders: list[Path], name: str, caveats: list[Notice]) -> list[Zone]:
     try:
         zone = _first_readable(folders, name, "other")
     except MeterUnusable as error:
-        caveats.append(f"Memory goes unmeasured. {error}")
+        caveats.append(MeterCoverage("memory unreadable", error=str(error)))
         return []
     if not zone.microjoules():
-        caveats.append(f"Memory goes unmeasured: the RAPL counter {name} has never counted.")
+        caveats.append(MeterCoverage("memory still", name))
         return []
     return [zone]
 
 
-def _top_level_memory(folders: list[Path], counted: list[Zone], caveats: list[str]) -> list[Zone]:
+def _top_level_memory(
+    folders: list[Path], counted: list[Zone], caveats: list[Notice]
+) -> list[Zone]:
     """Some kernels list memory beside the packages, not under them."""
     direct = [folder for folder in folders if "mmio" not in folder.name]
     known = [zone for zone in counted if zone.role == "other"]

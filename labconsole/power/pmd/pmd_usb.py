@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from labconsole.notices.meters import BaudRefused, Saturated, WillNotStream
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.handshake import identify, not_a_pmd
 from labconsole.power.pmd.link import Link
 from labconsole.power.pmd.polling import Poller, stopped_answering
 from labconsole.power.pmd.stream import StreamDecoder, late_frames
-from labconsole.power.readings import Channel, Layout, Notice, Role, SampleBatch
+from labconsole.power.readings import Channel, Layout, Role, SampleBatch
 
 _ROLES: tuple[Role, ...] = ("gpu", "gpu", "cpu", "cpu")
 _REPLY_SECONDS = 1.0
@@ -130,7 +131,7 @@ class PmdUsb(Meter):
             self._link.switch(baud)
             identify(self._link)
         if self._link.baud != baud:
-            self._notice("baud", f"The PMD-USB refused {baud} baud and runs at {self._link.baud}.")
+            self._outputs.append(BaudRefused(baud, self._link.baud))
 
     def _read_offsets(self, firmware: int) -> tuple[int, ...]:
         """A damaged reply would bend every figure, so two have to agree."""
@@ -208,10 +209,7 @@ class PmdUsb(Meter):
         self._poller.first_sample()
         self.sample_rate, self.poll_seconds = _POLLED_RATE, 1 / _POLLED_RATE
         self.sound, self._late = replace(self.sound, noisy=False), False
-        self._notice(
-            "polling",
-            f"The PMD-USB will not stream, so it is polled up to {_POLLED_RATE:g} times a second.",
-        )
+        self._outputs.append(WillNotStream(_POLLED_RATE))
 
     def _stop(self) -> None:
         decoder, self._decoder = self._decoder, None
@@ -269,11 +267,4 @@ class PmdUsb(Meter):
             t_us = int(batch.t_us[saturated[:, channel].argmax()])
             if t_us >= self._reminder_due_us[channel]:
                 self._reminder_due_us[channel] = t_us + _SATURATION_REMINDER_US
-                message = (
-                    f"Channel {protocol.CHANNELS[channel]} is at the top of its range "
-                    "(99.9 A or 15.5 V), so its power reads too low."
-                )
-                self._outputs.append(Notice(t_us, "saturation", message))
-
-    def _notice(self, kind: str, message: str) -> None:
-        self._outputs.append(Notice(self._link.now_us(), kind, message))
+                self._outputs.append(Saturated(protocol.CHANNELS[channel]))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.meters import BadReadings
 from labconsole.power.meter import Lost, Output
 from labconsole.power.pmd.clock import ClockFit
 from labconsole.power.pmd.frames import FrameFinder, Frames
 from labconsole.power.pmd.protocol import FRAME_BYTES, TIMESTAMP_WRAP, byte_us
-from labconsole.power.readings import Doubt, Layout, SampleBatch, Suspicion
+from labconsole.power.readings import Flagged, Layout, SampleBatch
 
 _FIRST_FIT_US = 250_000  # the first frames wait until the clock's rate is known
 # Timestamps wrap every 22 ms, so they cannot tell a long loss from a short one or from none. The
@@ -23,12 +24,8 @@ _STALE_US = 500_000
 _LOOK_BACK_US = 30_000_000  # frames that come early show that those before them were late
 
 
-def late_frames(start_us: float, end_us: float) -> Doubt:
-    message = (
-        "The meter's frames came late, so some may be counted in the wrong phase. "
-        "Plug it straight into the machine, without a hub or an extension."
-    )
-    return Doubt(int(start_us), int(end_us), Suspicion.LATE, message)
+def late_frames(start_us: float, end_us: float) -> Flagged:
+    return Flagged(int(start_us), int(end_us), BadReadings("late frames"))
 
 
 @dataclass

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from labconsole.notices.base import Notice
 from labconsole.power.cpu_time import work_seconds
 from labconsole.power.readings import (
     Channel,
     Layout,
     MeterInfo,
-    Notice,
     Reading,
     SampleBatch,
     monotonic_us,

@@ -1,7 +1,7 @@
 """Judges every meter's samples all through a run, so that no wrong joule is stored as sound.
 
 Samples that cannot be right are dropped, which leaves a gap. Samples that may be wrong are kept,
-with a `Doubt`. Channels with the role `ignored` are not judged.
+with a `Flagged`. Channels with the role `ignored` are not judged.
 """
 
 from collections.abc import Collection, Iterator
@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.meters import BadReadings, FailedCheck
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.meter import Lost, MeterUnusable, Output, SoundReadings
-from labconsole.power.readings import Doubt, Layout, SampleBatch, Suspicion
+from labconsole.power.readings import Flagged, Layout, SampleBatch
 from labconsole.power.sampling.sliding import Floats, Mask, mean_below, runs, spread, window_sums
 
 # Noise is averaged out over this long, before a small or negative power is called a fault.
@@ -25,15 +26,12 @@ _LEAST_AMPS = 1.0
 _VOLTS_TOLERANCE = 0.15  # three times what the ATX standard allows
 _LEAST_NEGATIVE_WATTS = 0.5
 _REVERSED_MEAN, _REVERSED_SAMPLE = 3, 10  # times what a channel without current may read
-_CHECK_AGAIN = "Then run `labconsole meter --check` again."
 
 
 @dataclass(frozen=True)
 class _Finding:
     samples: Mask
-    mark: Suspicion
-    cause: str
-    fix: str
+    notice: BadReadings
     drops: bool = False
 
 
@@ -69,7 +67,7 @@ class Judge:
         self._averaged = len(batch.t_us)
         for finding in self._findings(batch):
             if finding.drops and finding.samples.all():
-                raise MeterUnusable(finding.cause, finding.fix)
+                raise MeterUnusable(finding.notice.cause, finding.notice.fix)
 
     def _use(self, layout: Layout) -> None:
         self._layout, self._recent = layout, None
@@ -99,9 +97,9 @@ class Judge:
         findings = list(self._findings(both))
         outputs: list[Output] = [*self._newly_powered(unpowered, batch)]
         if check := self._failed_check:
-            message = " ".join([check.summary(), *check.problems, _CHECK_AGAIN])
+            failed = FailedCheck(" ".join([check.summary(), *check.problems]))
             span = int(both.t_us[max(old - 1, 0)]), int(both.t_us[-1])
-            outputs.append(Doubt(*span, Suspicion.FAILED_CHECK, message))
+            outputs.append(Flagged(*span, failed))
         if not findings:
             return [*outputs, batch]
         reasons = np.zeros(len(both.t_us), np.intp)  # from 1, the finding that drops a sample
@@ -109,30 +107,26 @@ class Judge:
             unexplained = replace(finding, samples=finding.samples & (reasons == 0))
             if finding.drops:
                 reasons[unexplained.samples] = number
-            outputs += _doubts(unexplained, both.t_us, old)
+            outputs += _flagged_spans(unexplained, both.t_us, old)
         reasons = reasons[old:]
         if not reasons.any():
             return [*outputs, batch]
         for start, end in runs(reasons):
             if reasons[start]:
                 finding = findings[reasons[start] - 1]
-                outputs.append(Lost(f"{finding.cause}. {finding.fix}"))
+                outputs.append(Lost(f"{finding.notice.cause}. {finding.notice.fix}"))
             else:
                 part = batch.part(slice(start, end))
                 outputs.append(replace(part, after_gap=batch.after_gap and not start))
         return outputs
 
-    def _newly_powered(self, before: set[str], batch: SampleBatch) -> Iterator[Doubt]:
+    def _newly_powered(self, before: set[str], batch: SampleBatch) -> Iterator[Flagged]:
         """A channel without voltage passes for an empty socket, until it comes to life."""
         if self._first_us is None:
             self._first_us = int(batch.t_us[0])
             return
         for name in sorted(before & self._powered):
-            message = (
-                f"Channel {name} had no voltage until now, so earlier joules may lack its power. "
-                "Check that its plugs are seated."
-            )
-            yield Doubt(self._first_us, int(batch.t_us[-1]), Suspicion.DEAD, message)
+            yield Flagged(self._first_us, int(batch.t_us[-1]), BadReadings("late voltage", name))
 
     def _findings(self, batch: SampleBatch) -> Iterator[_Finding]:
         """The most telling cause first."""
@@ -151,9 +145,8 @@ class Judge:
             yield from self._no_current(watts, live)
             yield from self._repeating(batch.readings, watts, live)
         for name, samples in self._by_channel(watts > self._sound.most_watts):
-            cause = f"Channel {name} reads over {self._sound.most_watts:,.0f} W"
-            fix = "That is more than it can measure, so spread the load or check the sensor"
-            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, fix)
+            notice = BadReadings("too much power", name, expected=self._sound.most_watts)
+            yield _Finding(samples, notice)
 
     def _by_channel(self, faulty: Mask) -> Iterator[tuple[str, Mask]]:
         if faulty.any():
@@ -169,21 +162,14 @@ class Judge:
             powered = self._live
             flowing = False if batch.voltages is None else abs(batch.amps()) > _LEAST_AMPS
             for name, samples in self._by_channel(~present & (powered | flowing)):
-                cause = f"Channel {name} has lost its voltage"
-                fix = "Check that its plugs are seated"
-                yield _Finding(samples, Suspicion.DEAD, cause, fix, drops=True)
+                yield _Finding(samples, BadReadings("lost voltage", name), drops=True)
             for name, samples in self._by_channel(~present & ~powered & self._among(self._wired)):
-                cause = f"Channel {name} carried a load when it was checked, and has no voltage now"
-                fix = "Seat its plugs, or run `labconsole meter --check` again"
-                yield _Finding(samples, Suspicion.DEAD, cause, fix)
+                yield _Finding(samples, BadReadings("unplugged since check", name))
         astray = present & (abs(volts - self._nominal) > _VOLTS_TOLERANCE * self._nominal)
         for name, samples in self._by_channel(astray):
             channel = self._names.index(name)
-            cause = (
-                f"Channel {name} reads {volts[samples, channel][0]:.1f} V on a "
-                f"{self._nominal[channel]:g} V cable"
-            )
-            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, "Check its plugs and the supply")
+            reading, nominal = float(volts[samples, channel][0]), float(self._nominal[channel])
+            yield _Finding(samples, BadReadings("wrong voltage", name, reading, nominal))
 
     def _reversed(self, watts: Floats) -> Iterator[_Finding]:
         margin = self._sound.zero_watts
@@ -193,9 +179,7 @@ class Judge:
         negative = mean_below(watts, lowest_mean, self._averaged)
         negative |= watts < min(-_REVERSED_SAMPLE * margin, lowest_mean)
         for name, samples in self._by_channel(negative):
-            cause = f"Channel {name} reads negative power, as when its cable is turned round"
-            fix = f"Turn it back, or leave it out with --roles {name}=ignored"
-            yield _Finding(samples, Suspicion.IMPLAUSIBLE, cause, fix, drops=True)
+            yield _Finding(samples, BadReadings("negative power", name), drops=True)
 
     def _no_current(self, watts: Floats, live: Mask) -> Iterator[_Finding]:
         """A GPU's cable can rest at 0 W, but a running CPU cannot, nor a whole machine."""
@@ -204,28 +188,18 @@ class Judge:
             return
         nothing = self._without_current(watts, live)
         if nothing.any():
-            cause = (
-                f"The meter sees no {'current' if live.any() else 'voltage'} on any counted channel"
-            )
-            fix = (
-                "The cables probably bypass it: run them from the supply through the meter to "
-                "what it should measure, and check --roles"
-            )
-            yield _Finding(nothing, Suspicion.DEAD, cause, fix, drops=True)
+            fault = "no current" if live.any() else "no voltage"
+            yield _Finding(nothing, BadReadings(fault), drops=True)
         cpu = channels & self._cpu
         if cpu.any() and (samples := self._without_current(watts, cpu) & ~nothing).any():
             names = ", ".join(name for name, on in zip(self._names, cpu, strict=True) if on)
-            cause = f"No current flows to the CPU through {names}"
-            fix = "Its cables may bypass the meter; `labconsole meter --check` shows the wiring"
-            yield _Finding(samples, Suspicion.NO_CPU_CURRENT, cause, fix)
+            yield _Finding(samples, BadReadings("no CPU current", names))
 
     def _no_power(self, watts: Floats, *, averaged: bool) -> Iterator[_Finding]:
         nothing = np.count_nonzero(watts[:, self._counted], axis=1) == 0
         nothing[0] &= not averaged  # the first sample of a stretch only marks its start
         if nothing.any():
-            cause = "Every counted channel reads 0 W, which a running machine does not draw"
-            fix = "Check that the meter is this machine's, and --roles"
-            yield _Finding(nothing, Suspicion.DEAD, cause, fix, drops=True)
+            yield _Finding(nothing, BadReadings("no power"), drops=True)
 
     def _without_current(self, watts: Floats, channels: Mask) -> Mask:
         limit = self._sound.zero_watts * np.count_nonzero(channels) + 1e-9
@@ -240,9 +214,7 @@ class Judge:
         if not still.any():
             return
         for name, samples in self._by_channel(spread(still[1:] & still[:-1], 2)):
-            cause = f"The energy counter {name} stands still, so its part is missing"
-            fix = f"If it never moves on this machine, leave it out with --roles {name}=ignored"
-            yield _Finding(samples, Suspicion.STUCK, cause, fix)
+            yield _Finding(samples, BadReadings("stopped counter", name))
 
     def _repeating(
         self, readings: NDArray[np.int32], watts: Floats, live: Mask
@@ -263,12 +235,10 @@ class Judge:
             stuck &= self._among(self._noisy) & (watts[: len(stuck)] > self._sound.zero_watts)
         if stuck.any():
             for name, samples in self._by_channel(spread(stuck, _STUCK_SAMPLES)):
-                cause = f"Channel {name} repeats one reading, which a working sensor does not"
-                fix = "Replug the meter, and switch off any averaging in its settings"
-                yield _Finding(samples, Suspicion.STUCK, cause, fix)
+                yield _Finding(samples, BadReadings("repeated reading", name))
 
 
-def _doubts(finding: _Finding, t_us: NDArray[np.int64], old: int) -> Iterator[Doubt]:
+def _flagged_spans(finding: _Finding, t_us: NDArray[np.int64], old: int) -> Iterator[Flagged]:
     """Each reaches to the sound samples on either side. The first `old` were passed on before."""
     for start, end in runs(finding.samples):
         if not finding.samples[start] or end < old:
@@ -278,4 +248,4 @@ def _doubts(finding: _Finding, t_us: NDArray[np.int64], old: int) -> Iterator[Do
                 continue
             end = old - 1  # the rest are dropped
         span = int(t_us[max(start - 1, 0)]), int(t_us[min(end, len(t_us) - 1)])
-        yield Doubt(*span, finding.mark, f"{finding.cause}. {finding.fix}.")
+        yield Flagged(*span, finding.notice)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from labconsole.notices.flags import Flag, energy_note
 from labconsole.session import events
-from labconsole.session.enums import Mark
 
 
 @dataclass(slots=True, eq=False)
@@ -18,7 +18,7 @@ class PhaseRecord:
     cut_us: int | None = None  # when the recording stopped, for one that never ended
     measured: events.PhaseMeasured | None = None
     second: events.SecondMeasured | None = None
-    stored_marks: tuple[str, ...] = ()
+    stored_flags: tuple[str, ...] = ()
 
     def open_at(self, t_us: float) -> bool:
         until_us = self.end_us or self.cut_us
@@ -43,18 +43,18 @@ class PhaseRecord:
         return self.joules - self.idle_watts * self.seconds
 
     @property
-    def marks(self) -> set[str]:
+    def flags(self) -> set[str]:
         if self.meter is None or self.source == "none":
             return set()
-        marks = set(self.stored_marks)
+        flags = set(self.stored_flags)
         if self.measured:
             if self.measured.samples < 2:
-                marks.add(Mark.UNDER_SAMPLED)
+                flags.add(Flag.UNDER_SAMPLED)
             if self.measured.coverage < 1:
-                marks.add(Mark.PARTLY_COVERED)
+                flags.add(Flag.PARTLY_COVERED)
             if (self.seconds or 0) < (self.meter.shortest_phase or 0):
-                marks.add(Mark.TOO_SHORT)
-        return marks
+                flags.add(Flag.TOO_SHORT)
+        return flags
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,16 +64,20 @@ class Cost:
     seconds: float | None
     joules: float | None
     net_joules: float | None
-    note: str | None  # as `energy_note`
+    flags: tuple[str, ...] = ()  # as in `energy_flags`
+
+    @property
+    def note(self) -> str | None:
+        return energy_note(self.flags)
 
     @classmethod
     def of(cls, phases: Sequence[PhaseRecord]) -> "Cost":
-        marks = {mark for phase in phases for mark in phase.marks}
+        flags = {flag for phase in phases for flag in phase.flags}
         return cls(
             total(phase.seconds for phase in phases),
             total(phase.joules for phase in phases),
             total(phase.net_joules for phase in phases),
-            ", ".join(sorted(marks, reverse=True)) or None,
+            tuple(sorted(flags, reverse=True)),
         )
 
 

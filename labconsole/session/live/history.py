@@ -75,7 +75,7 @@ class SessionHistory:
             case events.SecondMeasured() if event.phase_id in self._phases_by_id:
                 self._phases_by_id[event.phase_id].second = event
             case events.PhaseMarked() if event.phase_id in self._phases_by_id:
-                self._mark_phase(self._phases_by_id[event.phase_id], event)
+                self._flag_phase(self._phases_by_id[event.phase_id], event)
             case events.RunQueued():
                 dataset = None if event.dataset_id is None else self.datasets.get(event.dataset_id)
                 self.runs[event.run_id] = RunHistory(event, dataset, self._alpha)
@@ -215,9 +215,9 @@ class SessionHistory:
         if run and counts:
             run.phases.append(phase)
 
-    def _mark_phase(self, phase: PhaseRecord, event: events.PhaseMarked) -> None:
+    def _flag_phase(self, phase: PhaseRecord, event: events.PhaseMarked) -> None:
         if event.meter_id == phase.started.meter_id:
-            phase.stored_marks += (event.mark,)
+            phase.stored_flags += (event.mark,)
             if phase.started.billed and phase.started.run_id in self.runs:
                 self._changed(phase.started.run_id, event.t_us)
 

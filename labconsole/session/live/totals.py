@@ -84,6 +84,7 @@ class RunTotals:
             "error": self.error,
             "traceback": self.traceback,
             "energy_note": self.cost.note,
+            "energy_flags": list(map(str, self.cost.flags)),
             "comparison_key": conditions.comparison_key(self.conditions),
             "block_sums": self.blocks,
         }
@@ -196,9 +197,9 @@ class RunHistory:
 
     def _cost_of_nothing(self, source: str) -> Cost:
         if self.queued.kind != RunKind.STREAM:  # a user may have worked outside any phase
-            return Cost(None, None, None, None)
+            return Cost(None, None, None)
         joules = None if source == "none" else 0.0
-        return Cost(0.0, joules, joules, None)
+        return Cost(0.0, joules, joules)
 
     def _conditions(
         self, t_us: float, started: events.RunStarted | None, meter: events.MeterOpened | None

@@ -15,6 +15,7 @@ from typing import Any
 import duckdb
 
 from labconsole.errors import LabError
+from labconsole.notices.runs import DamagedLog
 from labconsole.session import wal
 from labconsole.session.files import wal_path
 from labconsole.session.format import FORMAT_VERSION, is_complete, literal
@@ -32,7 +33,7 @@ class SessionFile:
     snapshot: dict[str, Any]  # what snapshot.py found
     version: int = FORMAT_VERSION
     rows: dict[str, int] = field(default_factory=dict)  # of each table
-    loss: str | None = None  # what a damaged write-ahead log has lost, in a sentence
+    loss: DamagedLog | None = None
 
     @property
     def live(self) -> bool:
@@ -142,7 +143,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, file: SessionFile) -> None:
     except (duckdb.Error, OSError, UnicodeError) as error:
         raise damaged(path, error) from error
     if lost and not file.live:  # a live log may have been copied in the middle of a commit
-        file.loss = wal.loss_message(lost, wal_path(path))
+        file.loss = DamagedLog(lost, wal_path(path).name)
 
 
 def _check(connection: duckdb.DuckDBPyConnection, file: SessionFile, used_bytes: int) -> None:

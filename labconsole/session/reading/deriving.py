@@ -49,7 +49,7 @@ def _derive(sessions: Sessions) -> list[Stored]:
 
     def add(meter_id: int, windows: Iterable[WindowEnergy]) -> None:
         for window in windows:
-            derived.extend(energy.marks_of(window, meter_id))
+            derived.extend(energy.flags_of(window, meter_id))
             if meter_id in second_meters:
                 derived.append(energy.second_meter_event(window, meter_id))
             else:

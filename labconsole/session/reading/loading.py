@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from labconsole.session import views, wal
+from labconsole.session import views
 from labconsole.session.format import column_definitions, literal, rows_of, tables
 from labconsole.session.reading import integrity
 from labconsole.session.reading.attaching import SessionFile, attach, damaged
@@ -117,7 +117,8 @@ def _add_what_the_files_lack(
     )
     for file in files:
         if file.loss and "notices" in copied:
+            values = (file.name, file.loss.kind, file.loss, file.loss.details())
             connection.execute(
-                "INSERT INTO notices (session, t_us, kind, message) "
-                f"VALUES ({literal(file.name)}, 0, '{wal.WARNING_KIND}', {literal(file.loss)})"
+                "INSERT INTO notices (t_us, session, kind, message, details) "
+                f"VALUES (0, {', '.join(map(literal, values))})"
             )

@@ -10,8 +10,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from labconsole.session import means
-from labconsole.session.views import fragments, power_fragments
+from labconsole.session.views.fragments import means, power, runs
 
 PARAMETERS = "view_parameters"
 # The views that the manual describes. The others are steps that several of these share.
@@ -58,7 +57,7 @@ def _reads(name: str) -> list[str]:
 
 
 def _fragments() -> dict[str, str]:
-    return fragments.generate() | power_fragments.generate() | means.fragments()
+    return runs.generate() | power.generate() | means.generate()
 
 
 @cache

@@ -51,10 +51,7 @@ $INTERVAL_STEPS,
             min(times) AS repeats,
             count(joules) AS metered_runs,
             count(*) FILTER (disturbed) AS disturbed_runs,
-            array_to_string(list_sort(list_distinct(flatten(
-                list(string_split(coalesce(energy_note, ''), ', '))
-                    FILTER (energy_note IS NOT NULL)
-            ))), ', ') AS energy_note,
+            $ALL_FLAGS AS energy_flags,
             max(stated_error) AS stated_error,
             list(run_id ORDER BY place) AS run_ids,
             min(kind) AS kind,
@@ -78,14 +75,14 @@ SELECT
     d.disturbed_runs AS disturbed_runs,
     $INTERVAL_COLUMNS,
     d.stated_error AS stated_error,
-    nullif(d.energy_note, '') AS energy_note,
+    $ENERGY_NOTE AS energy_note,
+    d.energy_flags AS energy_flags,
     $CONDITION_COLUMNS,
     d.kind AS kind,
     d.fingerprint AS fingerprint,
     d.planned_segments AS planned_segments,
     d.comparison_key AS comparison_key,
-    d.run_ids AS run_ids,
-    $LATER_COLUMNS
+    d.run_ids AS run_ids
 FROM described AS d
 LEFT JOIN spread AS s ON s.series = d.series
 ORDER BY d.place

@@ -1,4 +1,4 @@
--- Each phase once for every meter that recorded it, with its idle level and its marks.
+-- Each phase once for every meter that recorded it, with its idle level and its flags.
 WITH
     energies AS (
         SELECT
@@ -25,8 +25,8 @@ WITH
         FROM timed
         WHERE phase = 'idle' AND run_id IS NULL AND joules IS NOT NULL
     ),
-    marks AS (
-        SELECT session, phase_id, meter_id, list(mark) AS marks
+    flags AS (
+        SELECT session, phase_id, meter_id, list(mark) AS flags
         FROM $phase_marks AS k
         GROUP BY session, phase_id, meter_id
     )
@@ -35,16 +35,17 @@ SELECT
     b.watts AS idle_watts,
     p.joules - b.watts * p.seconds AS net_joules,
     m.source AS energy_source,
-    CASE WHEN m.source <> 'none' THEN nullif(array_to_string(list_reverse_sort(list_distinct(
-        list_concat(k.marks, [
+    CASE WHEN m.source <> 'none' THEN list_reverse_sort(list_distinct(
+        list_concat(k.flags, [
             CASE WHEN p.samples < 2 THEN '$UNDER_SAMPLED' END,
             CASE WHEN p.coverage < 1 THEN '$PARTLY_COVERED' END,
             CASE WHEN p.seconds < m.shortest_phase AND p.samples IS NOT NULL THEN '$TOO_SHORT' END
         ])
-    )), ', '), '') END AS energy_note
+    )) ELSE [] END AS energy_flags,
+    $ENERGY_NOTE AS energy_note
 FROM timed AS p
 ASOF LEFT JOIN baselines AS b
     ON b.session = p.session AND b.meter_id = p.meter_id AND p.start_us >= b.start_us
 LEFT JOIN $meters AS m ON m.session = p.session AND m.meter_id = p.meter_id
-LEFT JOIN marks AS k
+LEFT JOIN flags AS k
     ON k.session = p.session AND k.phase_id = p.phase_id AND k.meter_id = p.meter_id

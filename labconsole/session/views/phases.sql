@@ -18,6 +18,7 @@ SELECT
     p.samples AS samples,
     p.energy_source AS energy_source,
     p.energy_note AS energy_note,
+    p.energy_flags AS energy_flags,
     p.billed AS billed,
     coalesce(p.segment >= r.from_segment, false) AS superseded,
     p.meter_id AS meter_id

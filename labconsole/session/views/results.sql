@@ -11,7 +11,7 @@ WITH
             CASE WHEN bool_and(net_joules IS NOT NULL) FILTER (billed)
                 THEN sum(net_joules) FILTER (billed) END AS net_joules,
             min(coverage) AS coverage,
-            $ENERGY_NOTE AS energy_note,
+            $ALL_FLAGS AS energy_flags,
             $PART_COSTS
         FROM $counted_phases AS p
         GROUP BY session, run_id
@@ -65,6 +65,7 @@ WITH
         SELECT
             q.*,
             c.* EXCLUDE (session, run_id),
+            $ENERGY_NOTE AS energy_note,
             coalesce(s.segments, 0) AS segments,
             $RUN_SCORES
         FROM $queue AS q

@@ -6,7 +6,7 @@ WITH
             max(t_end) AS t_end,
             sum(cpu_seconds) AS cpu_seconds,
             min(coverage) AS coverage,
-            $ENERGY_NOTE AS energy_note,
+            $ALL_FLAGS AS energy_flags,
             bool_or(trains) AS trains,
             bool_or(infers) AS infers,
             $PART_COSTS
@@ -25,7 +25,8 @@ WITH
         SELECT
             session, run_id, attempt, segment,
             d.dataset, r.model, r.variant, r.seed, s.train_rows, s.validation_rows, s.epochs,
-            s.retrained, s.note, c.coverage, c.energy_note, m.source AS energy_source,
+            s.retrained, s.note, c.coverage, c.energy_flags, $ENERGY_NOTE AS energy_note,
+            m.source AS energy_source,
             coalesce(c.t_start, s.t_us / 1e6) AS t_start,
             coalesce(c.t_end, s.t_us / 1e6) AS t_end,
             -- A stream's segment with no phase of some kind has spent nothing on it.

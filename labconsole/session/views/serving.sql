@@ -3,7 +3,7 @@ WITH
     rounds AS MATERIALIZED (
         SELECT
             r.session, r.run_id, r.batch, r.calls, r.median_seconds, r.p99_seconds, r.phase_id,
-            p.seconds, p.joules, p.net_joules, p.samples, p.energy_note,
+            p.seconds, p.joules, p.net_joules, p.samples, p.energy_flags,
             r.calls::DOUBLE * r.batch AS predictions,
             dense_rank() OVER (ORDER BY r.session, r.run_id, r.batch) AS series
         FROM $serving_rounds AS r
@@ -27,10 +27,7 @@ $INTERVAL_STEPS,
             sum(predictions)::BIGINT AS predictions,
             sum(seconds) AS seconds,
             sum(samples)::BIGINT AS samples,
-            array_to_string(list_sort(list_distinct(flatten(
-                list(string_split(coalesce(energy_note, ''), ', '))
-                    FILTER (energy_note IS NOT NULL)
-            ))), ', ') AS energy_note
+            $ALL_FLAGS AS energy_flags
         FROM rounds
         GROUP BY series, session, run_id, batch
     )
@@ -53,7 +50,8 @@ SELECT
     t.seconds AS seconds,
     t.samples AS samples,
     q.energy_source AS energy_source,
-    nullif(t.energy_note, '') AS energy_note,
+    $ENERGY_NOTE AS energy_note,
+    t.energy_flags AS energy_flags,
     q.stated_error AS stated_error,
     q.uid AS uid
 FROM totals AS t

@@ -18,6 +18,8 @@ SELECT
     s.energy_source AS second_source,
     p.energy_note AS energy_note,
     s.energy_note AS second_note,
+    p.energy_flags AS energy_flags,
+    s.energy_flags AS second_flags,
     p.billed AS billed,
     p.superseded AS superseded,
     s.meter_id AS second_meter_id

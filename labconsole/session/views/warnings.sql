@@ -5,7 +5,8 @@ SELECT
     n.message AS message,
     n.run_id AS run_id,
     d.dataset AS dataset,
-    r.variant AS variant
+    r.variant AS variant,
+    n.details AS details
 FROM $notices AS n
 LEFT JOIN $runs AS r ON r.session = n.session AND r.run_id = n.run_id
 LEFT JOIN $datasets AS d

@@ -8,6 +8,7 @@ import duckdb
 from labconsole import __version__
 from labconsole.session import views
 from labconsole.session.format import (
+    FORMAT_1_SCORES,
     FORMAT_VERSION,
     column_definitions,
     literal,
@@ -40,6 +41,8 @@ def upgrade(connection: duckdb.DuckDBPyConnection) -> None:
         for column, value in missing_columns(version, table).items():
             default = "" if value == "NULL" else f"DEFAULT {value}"
             connection.execute(f"ALTER TABLE {table} ADD {column} {types[column]} {default}")
+    for score in FORMAT_1_SCORES:  # `score_values` now holds every one of their values
+        connection.execute(f"ALTER TABLE segment_scores DROP COLUMN IF EXISTS {score}")
     for view in _DROPPED_VIEWS:
         connection.execute(f"DROP VIEW IF EXISTS {view}")
     connection.execute("DELETE FROM labconsole_format")

@@ -1,7 +1,7 @@
 """From an integrated window to the joules that are stored, live and in a replay alike."""
 
+from labconsole.notices.flags import Flag
 from labconsole.power.integration import WindowEnergy
-from labconsole.session.enums import Mark
 from labconsole.session.events import PhaseMarked, PhaseMeasured, SecondMeasured
 
 
@@ -33,9 +33,9 @@ def second_meter_event(window: WindowEnergy, meter_id: int) -> SecondMeasured:
     )
 
 
-def marks_of(window: WindowEnergy, meter_id: int) -> list[PhaseMarked]:
-    mark = PhaseMarked(window.end_us, phase_id=window.key, meter_id=meter_id, mark=Mark.NEGATIVE)
-    return [mark] if _is_negative(window) else []
+def flags_of(window: WindowEnergy, meter_id: int) -> list[PhaseMarked]:
+    flag = PhaseMarked(window.end_us, phase_id=window.key, meter_id=meter_id, mark=Flag.NEGATIVE)
+    return [flag] if _is_negative(window) else []
 
 
 def _is_negative(window: WindowEnergy) -> bool:

@@ -1,8 +1,7 @@
 """Holds events back until the energy of the phases before them is known."""
 
-import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from labconsole.session.events import (
@@ -16,11 +15,10 @@ from labconsole.session.events import (
     Warned,
 )
 from labconsole.session.writing import energy
-from labconsole.session.writing.track import GAP, DoubtedSpan, Track
+from labconsole.session.writing.track import FlaggedSpan, Track
 
-# How long after a phase's end a doubt about its samples may still come.
-_LATEST_DOUBT_US = 60_000_000
-_FIGURE = re.compile(r"(?<!\S)-?\d[\d.,]*")
+# How long after a phase's end a flag on its samples may still come.
+_LATEST_FLAG_US = 60_000_000
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +29,7 @@ class Phase:
     tracks: Sequence[Track]  # the first meter's, then any second's
     ended: PhaseEnded | None = None
     energy: PhaseMeasured | None = None
-    marks: tuple[PhaseMarked, ...] = ()
+    flags: tuple[PhaseMarked, ...] = ()
 
     @property
     def mean_watts(self) -> float | None:
@@ -47,10 +45,10 @@ class PendingEvents:
         self._waiting: deque[Stored] = deque()
         self._unsettled: dict[int, Phase] = {}
         self._settled: deque[Phase] = deque()  # the latest, in the order of their ends
-        self._spans: deque[DoubtedSpan] = deque(maxlen=16)
+        self._spans: deque[FlaggedSpan] = deque(maxlen=16)
         self._outlived: set[Track] = set()  # closed before one of their phases ended
         self._run_id: int | None = None
-        self._warned: set[tuple[str, str]] = set()
+        self._warned: set[Hashable] = set()
         self.released = 0
 
     @property
@@ -70,38 +68,37 @@ class PendingEvents:
             for track in phase.tracks:
                 track.integrator.start(edge.phase_id, edge.t_us)
             for span in self._spans:
-                self._mark(phase, span)
+                self._flag(phase, span)
             return
         for track in phase.tracks:
             track.integrator.end(edge.phase_id, edge.t_us)
             if track.finished:
                 self._outlived.add(track)
 
-    def doubt(self, span: DoubtedSpan) -> list[Phase]:
-        """Mark every phase that the span touches, and give those."""
+    def flag(self, span: FlaggedSpan) -> list[Phase]:
+        """Flag every phase that the span touches, and return those phases."""
         self._spans.append(span)
-        return [phase for phase in self._phases_since(span.start_us) if self._mark(phase, span)]
+        return [phase for phase in self._phases_since(span.start_us) if self._flag(phase, span)]
 
     def attribute(self, warning: Warned) -> list[Warned]:
-        """A meter's warning, tied to the run going on. Nothing if that run has had its like."""
-        # Of gaps the first stands for all. Another channel or another fix is news.
-        wording = "" if warning.kind.endswith(GAP) else _FIGURE.sub("", warning.message)
-        if (warning.kind, wording) in self._warned:
+        """Tie a meter's warning to the current run, or drop it if that run has had one like it."""
+        likeness = warning.notice.likeness
+        if likeness in self._warned:
             return []
-        self._warned.add((warning.kind, wording))
+        self._warned.add(likeness)
         return [replace(warning, run_id=self._run_id)]
 
     def settle(self, track: Track) -> None:
         """Take the energy of the phases that this meter's samples have passed."""
         for window in track.integrator.settle(track.horizon_us):
-            marks = energy.marks_of(window, track.meter_id)
-            self._waiting += marks
+            flags = energy.flags_of(window, track.meter_id)
+            self._waiting += flags
             if track.second:
                 self._waiting.append(energy.second_meter_event(window, track.meter_id))
                 continue
             phase = self._unsettled[window.key]
             phase.energy = energy.first_meter_event(window, metered=phase.started.metered)
-            phase.marks += tuple(marks)
+            phase.flags += tuple(flags)
 
     def release(self) -> list[Stored]:
         while self._outlived:
@@ -114,7 +111,7 @@ class PendingEvents:
                 if phase.energy is None:
                     break
                 self._settled.append(self._unsettled.pop(event.phase_id))
-                while _end_us(self._settled[0]) < event.t_us - _LATEST_DOUBT_US:
+                while _end_us(self._settled[0]) < event.t_us - _LATEST_FLAG_US:
                     self._settled.popleft()
                 events += [event, phase.energy]
             else:
@@ -130,16 +127,16 @@ class PendingEvents:
                 return
             yield phase
 
-    def _mark(self, phase: Phase, span: DoubtedSpan) -> bool:
+    def _flag(self, phase: Phase, span: FlaggedSpan) -> bool:
         started = phase.started
         if started.t_us >= span.end_us or _end_us(phase) <= span.start_us:
             return False
         meter_id = started.meter_id if span.meter_id is None else span.meter_id
-        if not any((mark.meter_id, mark.mark) == (meter_id, span.mark) for mark in phase.marks):
+        if not any((old.meter_id, old.mark) == (meter_id, span.flag) for old in phase.flags):
             t_us = max(started.t_us, span.start_us)
-            mark = PhaseMarked(t_us, phase_id=started.phase_id, meter_id=meter_id, mark=span.mark)
-            phase.marks += (mark,)
-            self._waiting.append(mark)
+            event = PhaseMarked(t_us, started.phase_id, meter_id, span.flag)
+            phase.flags += (event,)
+            self._waiting.append(event)
         return True
 
 

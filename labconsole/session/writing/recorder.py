@@ -10,18 +10,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice, StoredText
+from labconsole.notices.flags import Flag
+from labconsole.notices.runs import Suspended
 from labconsole.power.readings import MeterInfo, monotonic_us
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
-from labconsole.session.enums import Mark
 from labconsole.session.live.costs import Cost, PhaseRecord
 from labconsole.session.live.history import SessionHistory
 from labconsole.session.live.totals import RunTotals
 from labconsole.session.writing.pending import PendingEvents, Phase
 from labconsole.session.writing.store import RawSamples, Sink
 from labconsole.session.writing.suspend_detector import StandstillWatch
-from labconsole.session.writing.track import DoubtedSpan, DrainResult, Track
+from labconsole.session.writing.track import DrainResult, FlaggedSpan, Track
 
 Listener = Callable[[ev.Event], None]
 
@@ -94,8 +96,10 @@ class Recorder:
             if isinstance(event, ev.PROGRESS):
                 self._tell(event)
 
-    def warn(self, kind: str, message: str, **about: int | None) -> None:
-        self.emit(ev.Warned(self.now_us(), kind=kind, message=message, **about))
+    def warn(self, notice: Notice | str, message: str = "", **about: int | None) -> None:
+        """Record a warning about the `run_id` or `dataset_id` given, or else about the session."""
+        notice = StoredText(notice, message) if isinstance(notice, str) else notice
+        self.emit(ev.Warned.of(self.now_us(), notice, **about))
 
     @contextmanager
     def phase(self, name: str, **fields: Any) -> Iterator[Phase]:
@@ -133,10 +137,10 @@ class Recorder:
             raise LabError("This phase has not ended. Ask for its joules after its `with` block.")
         self._hurry_until(lambda: phase.energy is not None)
         started = phase.started
-        marks = tuple(each.mark for each in phase.marks if each.meter_id == started.meter_id)
+        flags = tuple(event.mark for event in phase.flags if event.meter_id == started.meter_id)
         idle_watts = self._history.idle_watts(started.meter_id, started.t_us)
         meter, end_us = phase.tracks[0].opened, phase.ended.t_us
-        record = PhaseRecord(started, meter, idle_watts, end_us, None, phase.energy, None, marks)
+        record = PhaseRecord(started, meter, idle_watts, end_us, None, phase.energy, None, flags)
         return Cost.of([record])
 
     def totals(self, run_id: int) -> RunTotals:
@@ -290,23 +294,20 @@ class Recorder:
             self._raw += result.raw
             for event in result.stored:
                 self._ready += pending.attribute(event) if isinstance(event, ev.Warned) else [event]
-            for span in result.doubted:
-                pending.doubt(span)
+            for span in result.flagged:
+                pending.flag(span)
             for live in result.live:
                 self._tell(live)
             pending.settle(track)
         while self._standstills:
-            self._mark_standstill(*(t_us - self._origin_us for t_us in self._standstills.popleft()))
+            self._flag_standstill(*(t_us - self._origin_us for t_us in self._standstills.popleft()))
         self._ready += pending.release()
 
-    def _mark_standstill(self, start_us: int, end_us: int) -> None:
-        message = (
-            f"labconsole stood still for about {(end_us - start_us) / 1e6:.0f} s, as after Ctrl+Z. "
-            "A phase that was open is charged that time and its energy, so measure it again."
-        )
-        phases = self._pending.doubt(DoubtedSpan(start_us, end_us, Mark.SUSPENDED))
+    def _flag_standstill(self, start_us: int, end_us: int) -> None:
+        notice = Suspended((end_us - start_us) / 1e6)
+        phases = self._pending.flag(FlaggedSpan(start_us, end_us, Flag.SUSPENDED))
         for run_id in {phase.started.run_id for phase in phases} - {None}:
-            self._pending.add(ev.Warned(end_us, kind="suspended", message=message, run_id=run_id))
+            self._pending.add(ev.Warned.of(end_us, notice, run_id))
 
     def _finish_tracks(self) -> None:
         self._sampler_cpu_seconds += self.sampler_cpu_seconds()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.session import wal
 from labconsole.session.events import SessionOpened, Stored
 from labconsole.session.live.history import SessionHistory
 from labconsole.session.reading.playback import read_events
@@ -93,7 +92,7 @@ def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Re
         store, listener, start_us=start_us, last_ids=bookmark.last_ids, history=bookmark.history
     )
     if store.loss:
-        recorder.warn(wal.WARNING_KIND, store.loss)
+        recorder.warn(store.loss)
     return _opened(recorder)
 
 

@@ -19,6 +19,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labconsole.errors import LabError
+from labconsole.notices.runs import DamagedLog, FileMoved
 from labconsole.power.readings import SampleBatch
 from labconsole.session import wal
 from labconsole.session.events import Stored, Warned
@@ -33,10 +34,6 @@ _LOCK_PATIENCE_SECONDS = 3.0
 _MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
-_MOVED = (
-    "The session's file was moved or deleted during the recording, which goes on in a whole copy "
-    "under the first name. A moved file ends here."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +64,7 @@ class Store:
         self.path = path
         self._place = path.resolve()
         self._stretches: set[int] = set()
-        self.loss: str | None = None  # what a damaged log had lost when it was opened
+        self.loss: DamagedLog | None = None  # what a damaged log had lost when it was opened
         self._open(options)
 
     @classmethod
@@ -99,7 +96,7 @@ class Store:
         """Store them all in one commit, or none."""
         if self._handle.has_moved():
             self._put_back()
-            events = [Warned(self.last_heartbeat_us(), "moved", _MOVED), *events]
+            events = [Warned.of(self.last_heartbeat_us(), FileMoved()), *events]
         by_table: dict[str, list[list[object]]] = defaultdict(list)
         for event in events:
             for table, row in event.stored_rows():
@@ -200,7 +197,7 @@ class Store:
         if lost := wal.open_sound_part(
             self._place, log, lambda: self._connection.execute(statement), keep
         ):
-            self.loss = wal.loss_message(lost, keep())
+            self.loss = DamagedLog(lost, keep().name)
 
     def _change(self, define: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         self._connection.execute("USE session")

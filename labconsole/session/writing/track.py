@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labconsole import text
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import NoSamples, OfSecondMeter, SampleGap
 from labconsole.power.identity import kind_of
 from labconsole.power.integration import Integrator
 from labconsole.power.readings import (
-    Doubt,
+    Flagged,
     Gap,
     Layout,
     MeterInfo,
-    Notice,
     Outage,
     Reading,
     SampleBatch,
@@ -24,20 +24,18 @@ from labconsole.power.sampler import Sampler
 from labconsole.session.events import MeterOpened, MeterSilent, PowerSamples, SamplesLost, Warned
 from labconsole.session.writing.store import RawSamples
 
-GAP = "gap"  # the kind of its warning
-
 # A sampler that says nothing for this long must not hold back finished segments any more.
 _SILENCE_US = 10_000_000
 _BACKLOG_US = 2_000_000  # after a stall here, the sampler's backlog may take this long to arrive
 
 
 @dataclass(frozen=True, slots=True)
-class DoubtedSpan:
-    """An interval whose phases get a mark."""
+class FlaggedSpan:
+    """An interval whose phases get a flag."""
 
     start_us: int
     end_us: int
-    mark: str
+    flag: str
     meter_id: int | None = None  # None is each phase's own meter
 
 
@@ -48,7 +46,7 @@ class DrainResult:
     raw: list[RawSamples] = field(default_factory=list)
     live: list[PowerSamples | MeterSilent] = field(default_factory=list)
     stored: list[SamplesLost | Warned] = field(default_factory=list)
-    doubted: list[DoubtedSpan] = field(default_factory=list)
+    flagged: list[FlaggedSpan] = field(default_factory=list)
 
 
 class Track:
@@ -112,12 +110,12 @@ class Track:
                     self._lose(max(start_us - origin, 0), end_us - origin, reason, result)
                 case Outage(since_us, until_us, reason):
                     self._fall_silent(max(since_us - origin, 0), until_us - origin, reason, result)
-                case Notice(_, kind, message):
-                    self._warn(now_us, kind, message, result)
-                case Doubt(start_us, end_us, mark, message) if end_us > origin:
-                    span = DoubtedSpan(start_us - origin, end_us - origin, str(mark), self.meter_id)
-                    result.doubted.append(span)
-                    self._warn(now_us, span.mark, message, result)
+                case Notice():
+                    self._warn(now_us, reading, result)
+                case Flagged(start_us, end_us, notice) if end_us > origin:
+                    span = start_us - origin, end_us - origin
+                    result.flagged.append(FlaggedSpan(*span, notice.kind, self.meter_id))
+                    self._warn(now_us, notice, result)
         if (
             now_us - self.horizon_us > _SILENCE_US
             and now_us - self._unanswered_since_us > _BACKLOG_US
@@ -152,23 +150,19 @@ class Track:
         self._stretch = None
         self.horizon_us = max(self.horizon_us, until_us)
         if self._silent is None:
-            message = f"No samples can be used ({reason}). Joules are unknown until that ends."
-            self._warn(self.horizon_us, "outage", message, result)
+            self._warn(self.horizon_us, NoSamples(reason), result)
         self._silent = MeterSilent(self.horizon_us, since_us, reason)
         if not self.second:
             result.live.append(self._silent)
 
     def _lose(self, start_us: int, end_us: int, reason: str, result: DrainResult) -> None:
         self._silent = None
-        lost = text.duration((end_us - start_us) / 1e6)
-        message = f"Samples were lost for {lost} ({reason})."
-        message += "" if self.second else " The `gaps` view lists every gap."
         result.stored.append(
             SamplesLost(end_us, meter_id=self.meter_id, start_us=start_us, reason=reason)
         )
-        self._warn(end_us, GAP, message, result)
+        self._warn(end_us, SampleGap((end_us - start_us) / 1e6, reason), result)
 
-    def _warn(self, t_us: int, kind: str, message: str, result: DrainResult) -> None:
+    def _warn(self, t_us: int, notice: Notice, result: DrainResult) -> None:
         if self.second:
-            kind, message = f"second-{kind}", f"The second meter, {self.opened.source}: {message}"
-        result.stored.append(Warned(t_us, kind=kind, message=message))
+            notice = OfSecondMeter(self.opened.source, notice)
+        result.stored.append(Warned.of(t_us, notice))

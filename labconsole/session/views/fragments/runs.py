@@ -5,9 +5,18 @@ from collections.abc import Iterable
 from labconsole import conditions, metrics
 from labconsole.conditions import Condition, Scope
 from labconsole.metrics import Fold, Metric
-from labconsole.session.enums import TRAINING_PHASES, Mark
+from labconsole.notices.flags import Flag
+from labconsole.session.enums import TRAINING_PHASES
 from labconsole.session.format import literal
-from labconsole.session.views import columns
+
+# The widest views have these groups of columns, beside the declared metrics and conditions.
+_RUN = "session run_id dataset model variant seed status"
+_RUN_DETAILS = """
+    settings error traceback kind uid tuning_uid incremental network dataset_id fingerprint task_id
+    generated stated_error comparison_key
+"""
+_COSTS = "train_seconds infer_seconds cpu_seconds train_joules infer_joules"
+_QUALITY = "energy_source energy_note energy_flags coverage"
 
 _PARTS = [
     (part, cost) for part in ("train", "infer") for cost in ("seconds", "joules", "net_joules")
@@ -20,9 +29,6 @@ _IN_SCOPE = {
 }
 _LATEST = (Fold.LATEST, Fold.RUN)
 _TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
-_ENERGY_NOTE = """nullif(array_to_string(list_reverse_sort(list_distinct(flatten(
-    list(string_split(energy_note, ', ')) FILTER (energy_note IS NOT NULL)
-))), ', '), '')"""
 
 
 def generate() -> dict[str, str]:
@@ -33,9 +39,24 @@ def generate() -> dict[str, str]:
     stored, given = metrics.SEGMENT_METRICS, conditions.STORED
     metric_keys, condition_names = list(metrics.BY_KEY), list(conditions.BY_NAME)
     return {
-        "RESULT_COLUMNS": _columns(columns.RESULTS, [*condition_names, *metric_keys]),
-        "QUEUE_COLUMNS": _columns(columns.QUEUE, condition_names),
-        "SEGMENT_COLUMNS": _columns(columns.SEGMENTS, [metric.key for metric in stored]),
+        "RESULT_COLUMNS": _columns(
+            _RUN,
+            "segments planned_segments",
+            *metric_keys,
+            _COSTS,
+            _QUALITY,
+            *condition_names,
+            _RUN_DETAILS,
+        ),
+        "QUEUE_COLUMNS": _columns(
+            _RUN, "attempts planned_segments", *condition_names, _RUN_DETAILS
+        ),
+        "SEGMENT_COLUMNS": _columns(
+            "session run_id dataset model variant seed segment train_rows validation_rows epochs",
+            *(metric.key for metric in stored),
+            f"{_COSTS} train_net_joules infer_net_joules {_QUALITY}",
+            "t_start t_end attempt retrained note",
+        ),
         "SCORES_BY_NAME": ", ".join(_by_name(metric) for metric in stored),
         "LATEST_BY_NAME": ", ".join(_latest(metric) for metric in logged),
         "FOLDS_OVER_SEGMENTS": ", ".join(f'{_fold(m)} AS "{m.key}"' for m in folded),
@@ -47,13 +68,14 @@ def generate() -> dict[str, str]:
         "PART_COSTS": ", ".join(_part_cost(*pair) for pair in _PARTS),
         "PART_COSTS_OR_ZERO": ", ".join(_part_cost_or_zero(*pair) for pair in _PARTS),
         "TRAINING_PHASES": ", ".join(map(literal, TRAINING_PHASES)),
-        "ENERGY_NOTE": _ENERGY_NOTE,
-        **{mark.name: mark.value for mark in Mark},
+        "ALL_FLAGS": "list_reverse_sort(list_distinct(flatten(list(coalesce(energy_flags, [])))))",
+        "ENERGY_NOTE": "nullif(array_to_string(energy_flags, ', '), '')",
+        **{flag.name: flag.value for flag in Flag},
     }
 
 
-def _columns(listed: str, declared: Iterable[str]) -> str:
-    names = dict.fromkeys([*listed.split(), *declared])
+def _columns(*groups: str) -> str:
+    names = dict.fromkeys(" ".join(groups).split())
     return ", ".join(f'"{name}" AS "{name}"' for name in names)
 
 

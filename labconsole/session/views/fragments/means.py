@@ -8,33 +8,24 @@ from labconsole import conditions, metrics
 from labconsole.statistics import intervals
 
 _COSTS_BY_PHASE = ("train_seconds", "infer_seconds", "train_joules", "infer_joules")
-# Programs rely on the order of the columns. So what was declared after these goes at the end.
-_FIRST_METRICS = metrics.METRICS[: metrics.METRICS.index(metrics.CALIBRATION) + 1]
-_FIRST_CONDITIONS = conditions.APART[
-    : conditions.APART.index(conditions.BY_NAME["scored_from"]) + 1
-]
 
 
-def fragments() -> dict[str, str]:
+def generate() -> dict[str, str]:
     bounds = {metric.key: metric.bounds for metric in metrics.METRICS}
     costs = {m.key for m in metrics.METRICS if m.fold is metrics.Fold.COST}.union(_COSTS_BY_PHASE)
     names = [*bounds, *_COSTS_BY_PHASE]
     shared = [condition.name for condition in conditions.APART]
-    figures = {name: _columns(name, *bounds.get(name, (0, math.inf))) for name in names}
-    given = {name: f'd."{name}" AS "{name}"' for name in shared}
-    first_figures = [figures.pop(n) for n in (*(m.key for m in _FIRST_METRICS), *_COSTS_BY_PHASE)]
-    del given["model"], given["variant"]  # the view begins with them
-    first_given = [given.pop(each.name) for each in _FIRST_CONDITIONS if each.name in given]
+    figures = (_columns(name, *bounds.get(name, (0, math.inf))) for name in names)
+    given = (name for name in shared if name not in ("model", "variant"))  # those come first
     return {
         "INTERVAL_STEPS": _interval_steps(),
         "DEFAULT_TEST_SIZE": _double(intervals.DEFAULT_TEST_SIZE),
         "NAMES": ", ".join(f"'{name}'" for name in names),
         "ARE_COSTS": ", ".join(str(name in costs) for name in names),
         "VALUES": ", ".join(f"{name}::DOUBLE" for name in names),
-        "INTERVAL_COLUMNS": ", ".join(first_figures),
+        "INTERVAL_COLUMNS": ", ".join(figures),
         "SHARED_CONDITIONS": ", ".join(f'min("{name}") AS "{name}"' for name in shared),
-        "CONDITION_COLUMNS": ", ".join(first_given),
-        "LATER_COLUMNS": ", ".join([*given.values(), *figures.values()]),
+        "CONDITION_COLUMNS": ", ".join(f'd."{name}" AS "{name}"' for name in given),
     }
 
 

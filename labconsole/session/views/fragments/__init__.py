@@ -1,0 +1,1 @@
+"""These modules generate the pieces of SQL that a view names as `$NAME`."""
