@@ -96,3 +96,12 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def quoted(name: str, longest: int = 60) -> str:
+    """Quote a user's name so that it fits in a one-line message."""
+    return repr(name if len(name) <= longest else name[: longest - 3] + "...")
+
+
+def quoted_list(names: Iterable[str]) -> str:
+    return listed(map(quoted, names))

@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice, monotonic_us
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.meters import plug as plug_driver
 from labconsole.power.meters import plug_client
-from labconsole.power.readings import Notice, monotonic_us
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import check_spec, spec_to_resume
 from tests.power.fakes.plugs import FirstShelly, LaterShelly, Tasmota
@@ -71,7 +71,7 @@ def test_outlets_are_channels():
         meter = open_meter(plug.spec)
         tape = Tape().add(meter.read())
     assert tape.channel_watts.tolist() == [[120.5, 30, 0]]
-    assert "--roles em1-1=ignored" in tape.of(Notice)[0].message
+    assert tape.of(Notice)[0].channel == "em1-1"
     with Tasmota(watts=[40, 2]) as plug:
         assert watts_of(open_meter(plug.spec), reads=1) == [42]
 

@@ -34,6 +34,8 @@ def as_a_plain_client(path, columns=None):
                 name for (name,) in plain.sql("SELECT table_name FROM duckdb_tables").fetchall()
             ]
             columns = {name: plain.sql(f"FROM {name}").columns for name in tables + RELEASED_VIEWS}
+            # These scores move to `score_values`, and the view `segments` still has them.
+            columns["segment_scores"] = sorted({*columns["segment_scores"]} - {*FORMAT_1_SCORES})
         return columns, {name: plain.sql(query(name, columns)).fetchall() for name in columns}
 
 
@@ -70,12 +72,9 @@ def test_beside_a_newer_file_it_answers_as_its_own_views_do_and_is_not_changed(o
 
 def test_a_resume_upgrades_it_and_keeps_every_row(old):
     columns, expected = as_a_plain_client(old)
-    copies = [name for name in columns["segment_scores"] if name in FORMAT_1_SCORES]
-    scores = f"SELECT run_id, segment, {', '.join(copies)} FROM {{}} ORDER BY ALL"
+    scores = f"SELECT run_id, segment, {', '.join(FORMAT_1_SCORES)} FROM {{}} ORDER BY ALL"
     with duckdb.connect(old, read_only=True) as plain:
         stored = plain.sql(scores.format("segment_scores")).fetchall()
-    columns["segment_scores"] = [name for name in columns["segment_scores"] if name not in copies]
-    _, expected = as_a_plain_client(old, columns)
     [joules] = column(old, "SELECT joules FROM results WHERE run_id = 1")
     recorder = resume(old)
     assert recorder.totals(1).figures["joules"] == pytest.approx(joules)

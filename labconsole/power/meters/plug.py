@@ -7,9 +7,10 @@ from abc import abstractmethod
 
 import numpy as np
 
+from labconsole.notices.meters import MeterCoverage
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
 from labconsole.power.meters.plug_client import PlugClient
-from labconsole.power.readings import Channel, Layout, Notice, SampleBatch, monotonic_us
+from labconsole.power.readings import Channel, Layout, SampleBatch, monotonic_us
 
 _SHORTEST_US = 300_000
 _LONGEST_US = 5_000_000
@@ -39,11 +40,7 @@ class Plug(Meter):
         self._read_us = 0
         self._pending: list[Output] = []
         if len(drawing) > 1:
-            message = (
-                f"{len(drawing)} outlets of the {client.name} draw power, and all are counted. "
-                f"Leave out those of other machines, as with --roles {drawing[-1]}=ignored."
-            )
-            self._pending.append(Notice(monotonic_us(), "meter", message))
+            self._pending.append(MeterCoverage("outlets", drawing[-1], len(drawing), client.name))
 
     @abstractmethod
     def watts_by_outlet(self) -> dict[str, object]:
