@@ -52,7 +52,8 @@ class Notice:
         """This is equal for warnings that differ only in their numbers."""
         if self.traits.one_per_kind:
             return self.kind
-        return type(self), *(v for v in vars(self).values() if not isinstance(v, int | float))
+        words = (value for value in vars(self).values() if not isinstance(value, int | float))
+        return type(self).__name__, *words
 
     def concerns(self, run: Any) -> bool:
         """Say whether a warning about a whole session bears on this row of `results`."""

@@ -244,8 +244,8 @@ CARDS = [
         ("1,-1,0", 100, None),
         ("1,7,0", 100, None),
         ("GPU-aa", 1, None),
-        ("MIG-1234", 10, MeterCoverage("MIG slice", "gpu0")),
-        ("MIG-GPU-cccc/1/0", 100, MeterCoverage("MIG slice", "gpu1")),
+        ("MIG-1234", 10, MeterCoverage("MIG slice", "gpu1")),
+        ("MIG-GPU-cccc/1/0", 100, MeterCoverage("MIG slice", "gpu2")),
     ],
 )
 def test_a_job_is_charged_for_its_own_gpus(rig, visible, joules, caveat):

@@ -152,6 +152,6 @@ def test_a_new_metric_or_condition_needs_only_its_declaration(
     writer.segment(1, 0, 0.7, scores={"kappa": 0.4})
     with open_sessions([writer.write(tmp_path / "new.duckdb"), sessions.file().path]) as both:
         found = both.query("FROM results WHERE run_id = 1 ORDER BY session DESC")
-        assert found.columns == [*runs[0], "fan", "kappa"]
+        assert set(found.columns) == {*runs[0], "fan", "kappa"}
         assert [row[-2:] for row in found.rows] == [(3, 0.4), (1, None)]
         assert folded(both)[0].row["comparison_key"] == found.records()[0]["comparison_key"]

@@ -1,7 +1,6 @@
 """From the readings of a check to its verdict, and the lines that say it."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -140,12 +139,13 @@ def report_on(seen: Observations) -> CheckReport:
 
 def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:
     """What the judge would say in a run."""
-    faults = {}
+    faults: dict[object, str] = {}
     for output in Judge(seen.sound, seen.info.sample_rate).review(list(batches)):
-        if isinstance(output, Lost | Flagged):
-            fault = f"{output.reason}." if isinstance(output, Lost) else output.message
-            faults[re.sub(r"\d+\.\d V", "", fault)] = fault  # once, though the volts wander
-    return list(faults.values())
+        if isinstance(output, Lost):
+            faults[f"{output.reason}."] = f"{output.reason}."
+        elif isinstance(output, Flagged):  # each is listed once, though the volts wander
+            faults[output.notice.likeness] = str(output.notice)
+    return list(dict.fromkeys(faults.values()))
 
 
 def _interruptions(seen: Observations) -> Iterator[str]:
