@@ -6,11 +6,12 @@ import subprocess
 import pytest
 
 from labconsole.errors import LabError
-from labconsole.notices.base import Notice, monotonic_us
+from labconsole.notices.base import Notice
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.meters import plug as plug_driver
 from labconsole.power.meters import plug_client
+from labconsole.power.readings import monotonic_us
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import check_spec, spec_to_resume
 from tests.power.fakes.plugs import FirstShelly, LaterShelly, Tasmota

@@ -153,5 +153,5 @@ def test_a_new_metric_or_condition_needs_only_its_declaration(
     with open_sessions([writer.write(tmp_path / "new.duckdb"), sessions.file().path]) as both:
         found = both.query("FROM results WHERE run_id = 1 ORDER BY session DESC")
         assert set(found.columns) == {*runs[0], "fan", "kappa"}
-        assert [row[-2:] for row in found.rows] == [(3, 0.4), (1, None)]
+        assert [(row["fan"], row["kappa"]) for row in found.records()] == [(3, 0.4), (1, None)]
         assert folded(both)[0].row["comparison_key"] == found.records()[0]["comparison_key"]
