@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from labconsole.analysis.figures.selection import FigureOptions
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
-from labconsole.analysis.report import Progress, Report
+from labconsole.analysis.report import Report
+from labconsole.progress import Progress
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.session.reading.reader import Sessions, open_sessions
 
@@ -85,9 +86,11 @@ def write_report(
     datasets: Iterable[str] = (),
     models: Iterable[str] = (),
     advice: AdviceOptions | None = None,
+    figures: Iterable[str] = (),
+    formats: Iterable[str] = (),
     progress: Progress | None = None,
 ) -> Path:
-    """Write a report: one HTML page, and its tables and figures in several formats each.
+    """Write a report: one HTML page, and its tables and figures as files.
 
     Parameters
     ----------
@@ -97,6 +100,10 @@ def write_report(
         The folder to write in. An earlier report there is replaced, and no other file is touched.
     reference, alpha, net, datasets, models, advice, progress
         As for `report_tables`.
+    figures : iterable of str, default=()
+        Figures to draw besides the main ones: names such as "scaling" or "ranks", or "all".
+    formats : iterable of str, default=()
+        Formats to save the figures in besides SVG: "pdf" or "png".
 
     Returns
     -------
@@ -114,16 +121,16 @@ def write_report(
     'index.html'
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models))
+    requested = FigureOptions.parse(_names(figures), _names(formats))
     folder, progress = Path(out).expanduser(), progress or _quiet
     check_folder(folder)
     progress("Reading the sessions", 0.0)
     # Matplotlib is slow to import, and `report_tables` has no need of it.
     from labconsole.analysis.files import report_files
 
-    # The products are small, and BLAS threads that spin between them slow the second process.
-    with _open(files) as sessions, threadpool_limits(1, "blas"):
+    with _open(files) as sessions:
         report = Report(sessions, options, advice, _of_tables(progress))
-        contents = report_files(report, sessions, _between(progress, _FIGURES_START, 1))
+        contents = report_files(report, sessions, requested, _between(progress, _FIGURES_START, 1))
     write_folder(folder, contents)
     progress("Done", 1.0)
     return folder / PAGE

@@ -1,7 +1,7 @@
-"""The report as one HTML page that needs no other file, no script and no network."""
+"""Writes the report as one HTML page that needs no other file, no script and no network."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import resources
@@ -12,8 +12,7 @@ import jinja2
 from labconsole import __version__, text
 from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.figures.canvas import Picture
-from labconsole.analysis.figures.inline import dark_colours
-from labconsole.analysis.figures.rendering import Rendered
+from labconsole.analysis.figures.rendering import Rendered, dark_colours
 from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.report import Report
@@ -67,8 +66,9 @@ def to_page(
     report: Report,
     drawn: Mapping[Picture, Rendered] | None = None,
     files: Mapping[str, bytes] | None = None,
+    undrawn: Sequence[str] = (),
 ) -> str:
-    """`files` are the folder's, by path. The page holds a copy of each."""
+    """The page holds a copy of each of the folder's `files`, and names the `undrawn` figures."""
     comparison, drawn = report.comparison, drawn or {}
     warnings = list(next(t for t in report.tables if t.name == "warnings").frame.itertuples())
     results = list(_results(report, drawn))
@@ -103,6 +103,7 @@ def to_page(
         findings=report.findings(),
         reference_note=reference_note(comparison),
         drawn=drawn,
+        undrawn=undrawn,
         pressing=[warning for warning in warnings if warning.kind in PRESSING],
         cares=list(dict.fromkeys(PRESSING[w.kind] for w in warnings if w.kind in PRESSING)),
         left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
@@ -122,8 +123,10 @@ def _results(report: Report, drawn: Mapping[Picture, Rendered]) -> Iterator[_Res
         yield _Result(None, table)
 
 
-def _downloads(files: Mapping[str, bytes], stem: str) -> Iterator[_Download]:
-    for suffix, (name, media_type) in _DOWNLOADS.items():
-        if (content := files.get(f"{stem}.{suffix}")) is not None:
+def _downloads(files: Mapping[str, bytes], folder: str, name: str) -> Iterator[_Download]:
+    for suffix, (label, media_type) in _DOWNLOADS.items():
+        if (content := files.get(f"{folder}/{name}.{suffix}")) is not None:
             address = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-            yield _Download(name, f"{stem.partition('/')[2]}.{suffix}", address)
+            # A figure and a table may share a name, and downloads all land in one folder.
+            clash = folder == "figures" and f"tables/{name}.{suffix}" in files
+            yield _Download(label, f"{name}{'_figure' if clash else ''}.{suffix}", address)

@@ -1,9 +1,8 @@
 """A report's contents: its tables, findings and figures, for each task and protocol apart."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
@@ -29,15 +28,15 @@ from labconsole.analysis.tables import (
     tuning,
 )
 from labconsole.analysis.tables.table import ReportTable, name_generated
+from labconsole.progress import Progress
 from labconsole.results.measures import CLASSIFICATION, REGRESSION
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.results.wording import capitalised
 from labconsole.session.reading.reader import Sessions
 
 if TYPE_CHECKING:
-    from labconsole.analysis.figures.canvas import Looks, Picture
+    from labconsole.analysis.figures.canvas import Picture
 
-Progress = Callable[[str, float | None], None]
 Titled = TypeVar("Titled", ReportTable, "Picture")
 
 _OF_EACH_PART = (results, contests, certainty, deployment, leakage, growth, ablation, tuning)
@@ -98,32 +97,31 @@ class Report:
         others = other_findings(self.comparison, {table.name: table.frame for table in self.tables})
         return [*found, ("", list(others))]
 
-    # These import Matplotlib late: it is slow, and `report_tables` has no need of it.
-
-    def pictures_of_runs(self, sessions: Sessions) -> Iterator["Picture"]:
-        """Those that need no table, and can be drawn while the tables are computed."""
-        from labconsole.analysis.figures import curves, fits, ranks, trace, variants
-
-        for part in self.comparison.parts:
-            groups = (ranks, curves, fits, variants) if part.shared_datasets else (variants,)
-            own = [picture for group in groups for picture in group.pictures(part, self._looks)]
-            own += trace.pictures(part, self._looks, sessions)
-            yield from (_named(picture, part) for picture in own)
-
-    def pictures_of_tables(self) -> Iterator["Picture"]:
-        from labconsole.analysis.figures.leakage import pictures as of_leakage
-        from labconsole.analysis.figures.trade_off import pictures as of_pareto
-
-        sources = ((results, "pareto", of_pareto), (leakage, "leakage", of_leakage))
-        for part, (group, name, pictures) in product(self.comparison.parts, sources):
-            if table := self._group(part, group).get(name):
-                yield from (_named(own, part) for own in pictures(part, self._looks, table.frame))
-
-    @cached_property
-    def _looks(self) -> "Looks":
+    def pictures(self, sessions: Sessions) -> Iterator["Picture"]:
+        """Gives every figure that the sessions support, ready to be drawn."""
+        # Matplotlib is slow to import, and `report_tables` has no need of it.
+        from labconsole.analysis.figures import (
+            cumulative,
+            curves,
+            ranks,
+            trace,
+            trade_off,
+            variants,
+        )
+        from labconsole.analysis.figures import leakage as leakage_figure
         from labconsole.analysis.figures.canvas import Looks
 
-        return Looks(list(dict.fromkeys(m for part in self.comparison.parts for m in part.models)))
+        parts = self.comparison.parts
+        looks = Looks(list(dict.fromkeys(model for part in parts for model in part.models)))
+        for part in parts:
+            modules = (ranks, curves, cumulative, variants) if part.shared_datasets else (variants,)
+            pictures = [picture for module in modules for picture in module.pictures(part, looks)]
+            pictures += trace.pictures(part, looks, sessions)
+            if table := self._group(part, results).get("pareto"):
+                pictures += trade_off.pictures(part, looks, table.frame)
+            if table := self._group(part, leakage).get("leakage"):
+                pictures += leakage_figure.pictures(part, looks, table.frame)
+            yield from (_named(picture, part) for picture in pictures)
 
 
 def _groups(part: Comparison) -> tuple[ModuleType, ...]:

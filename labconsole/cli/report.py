@@ -53,6 +53,13 @@ def given_advice(values: dict[str, Any]) -> AdviceOptions | None:
     help="Energy is training joules + alpha x inference joules; 10 suits heavy deployment.",
 )
 @click.option("--net", is_flag=True, help="Subtract idle power from the energy.")
+@click.option(
+    "--figures",
+    metavar="A,B",
+    multiple=True,
+    help="Draw these figures besides the main ones, such as ranks,scaling; or all.",
+)
+@click.option("--formats", metavar="pdf,png", multiple=True, help="Save the figures in these too.")
 @filter_flags
 @advice_flags
 def command(
@@ -61,14 +68,16 @@ def command(
     reference: str | None,
     alpha: float,
     net: bool,
+    figures: tuple[str, ...],
+    formats: tuple[str, ...],
     datasets: tuple[str, ...],
     models: tuple[str, ...],
     **asked: Any,
 ) -> None:
     """Turn sessions into tables, figures and one HTML page.
 
-    Tables are written as CSV, Markdown and LaTeX, and figures as SVG, PDF and PNG. The page's
-    path is printed. With --predictions-per-day it also holds the answer of `labconsole advise`.
+    Tables are written as CSV, Markdown and LaTeX, and figures as SVG. The page's path is
+    printed. With --predictions-per-day it also holds the answer of `labconsole advise`.
 
     \b
     labconsole report sessions/*.duckdb --out report --reference mlp
@@ -85,6 +94,8 @@ def command(
             datasets=datasets,
             models=models,
             advice=given_advice(asked),
+            figures=figures,
+            formats=formats,
             progress=progress,
         )
     click.echo(page)

@@ -68,6 +68,7 @@ GROUPS = {
         Command("results.serving", "V", "Serving", "Joules and latency of a prediction at each batch size"),
         Command("advice.ask", "A", "Advise", "Which model costs least a year at your volume"),
         Command("export.report", "w", "Report", "Write the HTML report of this session"),
+        Command("export.report(True)", "X", "Full report", "Write the report with every figure, also as PDF and PNG"),
     ),
     "Playback": (
         Command("playback.play", "p,space", "Play", "Play or pause"),

@@ -11,7 +11,7 @@ import pytest
 from labconsole import record
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.analysis.figures import curves, trade_off
-from labconsole.analysis.figures.canvas import Looks, text_width
+from labconsole.analysis.figures.canvas import Looks
 from labconsole.analysis.page import to_page
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.latex import to_latex
@@ -177,13 +177,11 @@ def test_no_output_can_steer_a_terminal_or_turn_text_round(told):
 def test_figures_show_intervals_and_fits(told):
     plain, timed, _ = told.report.comparison.parts
     [pareto, _] = trade_off.pictures(plain, Looks(plain.models), told.frame("pareto"))
-    bars = [line for line in pareto.draw().axes[0].lines if line.get_gid() == "interval"]
+    bars = pareto.draw().axes[0].collections[0].get_segments()
     ends = told.frame("pareto")[["joules_low", "joules_high"]]
-    assert [list(bar.get_xdata()) for bar in bars] == ends.to_numpy().tolist()
-    [sheet] = next(curves.pictures(timed, Looks(timed.models))).draw().artists
-    segments = {label.x + text_width(label.words) / 2: label.words for label in sheet.labels}
-    ticks = sheet.strokes[-1].points[::3, 0]
-    assert [segments[min(segments, key=lambda x: abs(x - tick))] for tick in ticks] == ["0", "3"]
+    assert [list(bar[:, 0]) for bar in bars] == ends.to_numpy().tolist()
+    strip = next(curves.pictures(timed, Looks(timed.models))).draw().axes[-1]
+    assert [tick[0, 0] for tick in strip.collections[-1].get_segments()] == [0, 3]
 
 
 def test_warnings_that_differ_only_in_figures_are_said_once():

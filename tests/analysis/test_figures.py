@@ -1,18 +1,14 @@
 """What the figures hold, read from Matplotlib's objects without saving them."""
 
-import pickle
-import shutil
-import sys
 from itertools import combinations, product
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 
-from labconsole.analysis.figures import canvas, curves, leakage, ranks, trace, trade_off
-from labconsole.analysis.figures.ahead import drawing_ahead
+from labconsole.analysis.figures import canvas, cumulative, curves, leakage, ranks, trace, trade_off
 from labconsole.analysis.figures.lines import Chart
 from labconsole.analysis.figures.lines import draw as draw_chart
 from labconsole.analysis.figures.rendering import render
@@ -20,6 +16,7 @@ from labconsole.analysis.figures.series import by_progress, over_datasets, over_
 from labconsole.analysis.tables import results
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
+from labconsole.session.events import SegmentFinished
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, compare
 
@@ -33,23 +30,32 @@ def pictures_of(path):
             *trade_off.pictures(comparison, looks, points.frame),
             *ranks.pictures(comparison, looks),
             *curves.pictures(comparison, looks),
+            *cumulative.pictures(comparison, looks),
             *trace.pictures(comparison, looks, sessions),
         ]
         return {picture.name: picture for picture in pictures}
 
 
-def drawn(picture, width=canvas.WIDTH):
+def drawn(picture, **width):
     with canvas.house_style():
-        return picture.draw(width=width)
+        figure = picture.draw(**width)
+        figure.draw_without_rendering()
+        return figure
 
 
-def label_boxes(figure):
-    """Of the labels that the figure places itself, and of the figure, in the same units."""
-    if figure.axes:
-        return [label.get_window_extent() for label in figure.axes[0].texts], figure.bbox
-    labels = [label for label in figure.artists[0].labels if not label.angle]
-    boxes = [Bbox.from_bounds(x, y - 6, canvas.text_width(words), 8) for x, y, words, _ in labels]
-    return boxes, Bbox.from_bounds(0, 0, *72 * figure.get_size_inches())
+def names_in(figure):
+    """The labels that name models: in a legend, or beside their lines."""
+    legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+    return [name for legend in legends for name in legend.texts] or list(figure.axes[0].texts)
+
+
+def marked_lines(figure):
+    lines = (line for axes in figure.axes for line in axes.lines)
+    return [line for line in lines if line.get_marker() != "None" and not line.get_mew()]
+
+
+def note_of(figure):
+    return " ".join(figure.get_supxlabel().split())
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +85,13 @@ def figures(pictures):
 def test_the_labels_of_17_models_are_inside_the_figure_and_clear_of_each_other(
     pictures, name, width
 ):
-    figure = drawn(pictures[name], width)
-    boxes, whole = label_boxes(figure)
+    figure = drawn(pictures[name], width=width)
+    boxes, whole = [label.get_window_extent() for label in names_in(figure)], figure.bbox
     assert figure.get_figwidth() == pytest.approx(width)
     assert len(boxes) >= 17
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert all(whole.contains(*box.min) and whole.contains(*box.max) for box in boxes)
+    assert figure.axes[0].bbox.width > 0.4 * whole.width
 
 
 def test_estimated_energy_is_marked_on_the_figures_themselves(figures):
@@ -96,12 +103,7 @@ def test_estimated_energy_is_marked_on_the_figures_themselves(figures):
 
 def test_each_model_has_its_own_look_and_keeps_it(figures):
     def looks(figure):
-        if not figure.axes:
-            return list(
-                {(s.pen.color, s.pen.marker) for s in figure.artists[0].strokes if s.pen.marker}
-            )
-        lines = figure.axes[0].lines
-        return [(m.get_color(), m.get_marker()) for m in lines if m.get_markeredgewidth() == 0]
+        return [(line.get_color(), line.get_marker()) for line in marked_lines(figure)]
 
     found = [looks(figures[name]) for name in figures if name != "power_trace"]
     assert all(len(each) == len(set(each)) == 17 for each in found)
@@ -112,12 +114,11 @@ def test_no_line_joins_different_sets_of_datasets(pictures, figures):
     frame = pictures["segments_cumulative_joules"].frame.query("model == 'imlp'")
     assert frame["datasets"].tolist() == [14, 14, 4]
     assert frame["cumulative_joules"].iloc[2] < frame["cumulative_joules"].iloc[1]
-    [sheet] = figures["segments_cumulative_joules"].artists
-    lines = [stroke for stroke in sheet.strokes if stroke.pen.marker and len(stroke.points) > 3]
+    lines = marked_lines(figures["segments_cumulative_joules"])
     assert len(lines) == 17
     for line in lines:
-        assert np.isnan(line.points[:, 0]).tolist() == [False, False, True, False]
-        assert line.marked[-1].tolist() == line.points[-1].tolist()
+        assert np.isnan(line.get_xdata()).tolist() == [False, False, True, False]
+        assert 3 in line.get_markevery()
 
 
 def test_against_progress_every_point_has_every_dataset_and_energy_only_rises(pictures):
@@ -144,8 +145,77 @@ def test_a_fit_before_the_first_score_lies_on_the_axis():
     series = over_seeds(pd.DataFrame({"svm": [0.7, 0.8, 0.9]}, index))
     chart = Chart(series, "Accuracy", "", "", "svm", False, {"svm": pd.Series([0, 1, 0, 1, 0])})
     with canvas.house_style():
-        *_, axis, ticks = draw_chart(chart, canvas.Looks(["svm"])).artists[0].strokes
-    assert ticks.points[0, 0] > axis.points[0, 0]
+        strip = draw_chart(chart, canvas.Looks(["svm"])).axes[-1]
+    assert strip.get_xlim()[0] < 1 == strip.collections[0].get_segments()[0][0, 0]
+
+
+@pytest.fixture(scope="module")
+def policies(tmp_path_factory):
+    """Two streams in time order, on whose last day every row has the same class."""
+    with MadeUpSession(tmp_path_factory.mktemp("policies") / "s.duckdb") as made:
+        for name, days in (("short", 6), ("long", 8)):
+            dataset, first_day = made.dataset(name, days), len(made.events)
+            timed = {"protocol": "temporal"}
+            scores = np.append(np.ones(days - 1), np.nan)
+            made.run(dataset, "svm", np.nan_to_num(0.9 * scores, nan=1), 10, **timed)
+            made.run(dataset, "majority", np.nan_to_num(0.5 * scores, nan=1), 0.001, **timed)
+            made.run(
+                dataset,
+                "svm (retrain=growth:0.3)",
+                np.nan_to_num(0.89 * scores, nan=1),
+                [30, 30, *[0.01] * (days - 2)],
+                fits=(0, 1),
+                retrain="growth:0.3",
+                **timed,
+            )
+            for event in made.events[first_day:]:
+                if isinstance(event, SegmentFinished) and event.segment == days - 1:
+                    del event.scores["auc_roc"]
+    return pictures_of(made.path)
+
+
+def test_a_curve_of_jumping_values_holds_only_those_that_occurred(policies):
+    frame = policies["progress_seconds"].frame.query("model == 'svm (retrain=growth:0.3)'")
+    ends = frame[["seconds_band_low", "seconds", "seconds_band_high"]].round(3)
+    # Both streams have fitted, or one has, or neither.
+    assert len(ends.drop_duplicates()) == 3
+    for name in ("progress_seconds", "segments_seconds", "segments_train_rows"):
+        assert {line.get_drawstyle() for line in marked_lines(drawn(policies[name]))} == {
+            "steps-mid"
+        }
+
+
+def test_a_day_with_one_class_gives_no_balanced_accuracy(policies):
+    for name in ("fits_1", "progress_balanced_accuracy", "segments_balanced_accuracy"):
+        scores = policies[name].frame.query("model == 'majority'")["balanced_accuracy"]
+        assert set(scores) == {0.5}
+        assert "only one class" in policies[name].caption
+    assert set(policies["progress_balanced_accuracy"].frame["datasets"]) == {2}
+    assert policies["segments_log_loss"].frame["segment"].max() == 7
+
+
+def test_the_strip_of_fits_has_a_row_for_each_model(policies):
+    strip = drawn(policies["fits_1"]).axes[-1]
+    fits = {
+        label.get_text(): [int(tick[0, 0]) for tick in row.get_segments()]
+        for label, row in zip(strip.texts, strip.collections, strict=True)
+    }
+    every_day = list(range(8))
+    assert fits == {"svm": every_day, "svm (retrain=growth:0.3)": [0, 1], "majority": every_day}
+
+
+def test_the_scaling_figure_draws_the_recorded_energy_which_never_falls(policies):
+    lines = [line for axes in drawn(policies["scaling"]).axes for line in axes.lines]
+    assert len(lines) == 3
+    assert all((np.diff(line.get_ydata()) > 0).all() for line in lines)
+
+
+def test_a_distant_baseline_does_not_squeeze_the_other_models(policies):
+    figure = drawn(policies["pareto"], width=canvas.NARROW)
+    assert [name.get_text() for name in names_in(figure)][0] == "svm"
+    assert len(marked_lines(figure)) == 2
+    assert figure.axes[0].get_ylim()[0] > 0.8 and figure.axes[0].get_xlim()[0] > 30
+    assert "majority is off the axes" in note_of(figure)
 
 
 def test_the_trace_is_reduced_but_keeps_its_dips_and_shades_each_phase(figures):
@@ -177,19 +247,23 @@ def few(tmp_path_factory):
 
 
 def test_bars_join_only_the_models_that_the_test_cannot_tell_apart(few):
-    [sheet] = drawn(few[1]["ranks_joules"]).artists
-    [bar] = [stroke.points[:, 0] for stroke in sheet.strokes if stroke.pen == ranks.BAR]
-    places = [stroke.points[0, 0] for stroke in sheet.strokes if stroke.pen.marker]
+    figure = drawn(few[1]["ranks_joules"])
+    [bar] = [line.get_xdata() for line in figure.axes[0].lines if line.get_gid() == "bar"]
+    places = [line.get_xdata()[0] for line in marked_lines(figure)]
     assert [bar[0] <= place <= bar[1] for place in sorted(places)] == [False, True, True]
 
 
-def test_no_error_bar_strikes_through_a_label(few):
-    [axes] = drawn(few[1]["pareto"]).axes
-    bars = [
-        Bbox(axes.transData.transform(line.get_xydata())) for line in axes.lines if line.get_gid()
-    ]
-    assert len(bars) == 6
-    assert not any(label.get_window_extent().overlaps(bar) for label in axes.texts for bar in bars)
+@pytest.mark.parametrize("width", [{}, {"width": canvas.NARROW}])
+def test_each_name_stands_by_its_models_marker_and_clear_of_the_points(few, width):
+    figure, looks = drawn(few[1]["pareto"], **width), canvas.Looks(few[0].models)
+    [legend] = figure.legends
+    assert not legend.get_window_extent().overlaps(figure.axes[0].bbox)
+    assert len(legend.texts) == 3
+    for name, key in zip(legend.texts, legend.legend_handles, strict=True):
+        assert looks.style(name.get_text()) == {
+            "color": key.get_color(),
+            "marker": key.get_marker(),
+        }
 
 
 def test_a_score_far_below_zero_does_not_flatten_the_leakage_figure(few):
@@ -200,10 +274,9 @@ def test_a_score_far_below_zero_does_not_flatten_the_leakage_figure(few):
     table = table.assign(**dict.fromkeys([*leakage.AUC_KEYS, "kept_rows_share"], 0.5))
     [picture] = leakage.pictures(part, canvas.Looks(part.models), table)
     figure = drawn(picture)
-    best, middle, worst = [s.points[0, 0] for s in figure.artists[0].strokes if s.pen.marker][:3]
-    assert (best - middle) / (best - worst) == pytest.approx(0.3 / 1.8, rel=0.01)
-    assert "svm (−300)" in [label.words for label in figure.artists[0].labels]
-    assert "Scores under −1 are drawn at −1." in figure.texts[0].get_text()
+    assert [line.get_xdata()[0] for line in figure.axes[0].lines] == [0.8, 0.5, -1]
+    assert figure.axes[0].get_yticklabels()[-1].get_text() == "svm (−300)"
+    assert "Scores under −1 are drawn at −1." in note_of(figure)
 
 
 def test_labels_that_must_be_shortened_stay_distinct_and_drawable():
@@ -214,15 +287,10 @@ def test_labels_that_must_be_shortened_stay_distinct_and_drawable():
     assert labels[2] == r"[U+10FFFD]\n"
 
 
-def test_every_picture_can_be_handed_to_a_second_process(pictures):
-    assert all(len(pickle.dumps(picture)) < 500_000 for picture in pictures.values())
-
-
-def test_a_second_process_draws_the_same_files_and_its_failure_costs_nothing(few, monkeypatch):
-    picture = few[1]["ranks_joules"]
-    with drawing_ahead([picture]) as wait:
-        assert wait() == {picture: render(picture)}
-    for program in (shutil.which("false"), "no-such-program"):
-        monkeypatch.setattr(sys, "executable", program)
-        with drawing_ahead([picture]) as wait:
-            assert wait() == {}
+def test_a_name_that_looks_like_markup_stays_as_it_is_in_the_pages_drawing(few):
+    name = '<g id="a">: #000000 $x_1$'
+    points = few[1]["pareto"].frame.replace("svm", name)
+    [picture, *_] = trade_off.pictures(few[0], canvas.Looks(list(points["model"])), points)
+    rendered = render(picture)
+    assert name in "".join(ElementTree.fromstring(rendered.narrow.replace("xlink:", "")).itertext())
+    assert rendered == render(picture)

@@ -58,8 +58,6 @@ def test_the_figure_has_a_line_for_each_audited_model(report):
     part = report.comparison.parts[0]
     table = next(table for table in report.tables if table.name == "leakage")
     [picture] = pictures(part, Looks(part.models), table.frame)
-    [sheet] = picture.draw().artists
-    assert [label.words for label in sheet.labels if label.words in part.models] == ["imlp", "knn"]
-    [chance] = [stroke.points[0, 0] for stroke in sheet.strokes if stroke.pen.dashes]
-    imlp, knn = [stroke.points[0, 0] - chance for stroke in sheet.strokes if stroke.pen.marker][4:6]
-    assert knn / imlp == pytest.approx((0.75 - 0.5) / (0.51 - 0.5), rel=0.01)
+    first, _, auc, _ = picture.draw().axes
+    assert [label.get_text() for label in first.get_yticklabels()] == ["imlp", "knn"]
+    assert [line.get_xdata()[0] for line in auc.lines] == pytest.approx([0.5, 0.51, 0.75])

@@ -16,6 +16,7 @@ import matplotlib
 import pytest
 
 from labconsole.analysis.api import write_report
+from labconsole.errors import LabError
 from labconsole.learners.registry import list_groups
 from tests.analysis.made_up import MadeUpSession, block_sums
 
@@ -33,7 +34,9 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+        self.addresses += [
+            value for name, value in attributes if name in ("src", "href", "xlink:href")
+        ]
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -57,6 +60,7 @@ def report(tmp_path_factory):
     # The user's own settings must neither reach the figures nor be lost.
     with matplotlib.rc_context({"text.usetex": True}), ThreadPoolExecutor(1) as thread:
         options = {"progress": lambda _, fraction: steps.append(fraction)}
+        options |= {"figures": "all", "formats": ["pdf", "PNG"]}
         path = thread.submit(write_report, [made.path], folder / "out", **options).result()
         assert matplotlib.rcParams["text.usetex"]
     return SimpleNamespace(out=path.parent, page=Page(path), steps=steps)
@@ -133,6 +137,23 @@ def test_every_table_and_figure_comes_in_every_format(report):
     held = [base64.b64decode(a.split(",")[1]) for a in report.page.addresses if a[0] != "#"]
     files = [path.read_bytes() for path in report.out.glob("*/*") if path.name != "all.tex"]
     assert sorted(held) == sorted(files)
+
+
+def test_other_figures_and_formats_come_on_request(crowded):
+    assert {path.suffix for path in crowded.glob("figures/*")} == {".svg", ".csv"}
+    with MadeUpSession("s.duckdb") as made:
+        dataset = made.dataset("d", 5)
+        made.run(dataset, "imlp")
+        made.run(dataset, "mlp")
+    page = Page(write_report([made.path], "out", figures=["scaling,segments_seconds"]))
+    main = {"pareto", "segments_balanced_accuracy", "segments_cumulative_joules"}
+    drawn = {path.stem for path in Path("out/figures").iterdir()}
+    assert drawn == main | {"scaling", "segments_seconds"}
+    assert "segments_log_loss" in page.text
+    with pytest.raises(LabError, match="Did you mean 'scaling'"):
+        write_report([made.path], "out", figures=["scalling"])
+    with pytest.raises(LabError, match="'gif'"):
+        write_report([made.path], "out", formats=["gif"])
 
 
 def test_progress_only_rises_and_reaches_the_end(report):
@@ -271,7 +292,7 @@ def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
                 page, "#figure-pareto svg > g > g:first-child path", "getComputedStyle(e).fill"
             ),
             *measure(page, "#answer", "getComputedStyle(e).color"),
-            measure(page, "#figure-pareto svg use", "getComputedStyle(e).fill")[-1],
+            measure(page, "#figure-pareto svg text", "getComputedStyle(e).fill")[-1],
         ]
         return [int(re.findall(r"\d+", colour)[1]) > 128 for colour in found]
 
@@ -281,24 +302,31 @@ def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
 
 
 @pytest.mark.parametrize(
-    ("clicked", "stem", "formats"),
+    ("clicked", "folder", "names"),
     [
-        ("#figure-pareto .drawing", "figures/pareto", ["PDF", "SVG", "PNG", "CSV", "LaTeX"]),
-        ("#table-means code", "tables/means", ["CSV", "LaTeX", "Markdown"]),
+        ("#figure-pareto .drawing", "figures", ".pdf .svg .png _figure.csv _figure.tex"),
+        ("button[popovertarget=files-tables-pareto]", "tables", ".csv .tex .md"),
     ],
 )
-def test_a_click_gives_the_files_from_a_page_sent_alone(tabs, crowded, clicked, stem, formats):
-    page = tabs("crowded")
+def test_a_click_gives_the_files_from_a_page_sent_alone(tabs, report, clicked, folder, names):
+    page = tabs("awkward")
     page.click(clicked)
-    links = page.locator(":popover-open a")
-    assert links.all_inner_texts() == formats
-    for link in links.all():
+    for link, ending in zip(page.locator(":popover-open a").all(), names.split(), strict=True):
         with page.expect_download() as started:
             link.click()
-        saved = crowded / stem.split("/")[0] / started.value.suggested_filename
-        assert saved.with_suffix("") == crowded / stem
+        assert started.value.suggested_filename == f"pareto{ending}"
+        saved = report.out / folder / f"pareto{ending.removeprefix('_figure')}"
         assert started.value.path().read_bytes() == saved.read_bytes()
     page.keyboard.press("Escape")
+
+
+@pytest.mark.parametrize("target", ["#table-joules", "#table-scaling_by_dataset"])
+def test_a_link_to_a_folded_table_opens_it(tabs, target):
+    page = tabs("awkward")
+    assert not page.is_visible(target)
+    page.evaluate(f"location.hash = '{target}'")
+    assert page.is_visible(target)
+    page.evaluate("location.hash = ''")
 
 
 @pytest.mark.parametrize("name", ["awkward", "crowded"])

@@ -46,7 +46,7 @@ def session(tmp_path_factory):
             made.run(digits, model, accuracy, sums=block_sums(accuracy), serving={1: 0.01})
     with open_sessions([made.path]) as sessions, canvas.house_style():
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
-        pictures = [*report.pictures_of_tables(), *report.pictures_of_runs(sessions)]
+        pictures = list(report.pictures(sessions))
         yield report, read_runs(sessions), {p.name: p for p in pictures}
 
 
@@ -151,12 +151,11 @@ def test_a_model_far_below_zero_does_not_flatten_the_figures(session):
     assert "segments_rmse" not in pictures
     for name in ("pareto_regression", "segments_r2"):
         figure = pictures[name].draw()
-        assert "Scores under −1 are drawn at −1." in " ".join(figure.texts[0].get_text().split())
+        assert "Scores under −1 are drawn at −1." in " ".join(figure.get_supxlabel().split())
     axes = pictures["pareto_regression"].draw().axes[0]
     assert -1.5 < axes.get_ylim()[0] < -1
-    [sheet] = figure.artists
-    assert next(label.words for label in sheet.labels if label.words[0] == "−") == "−1.0"
-    labels = [label.get_text() for label in axes.texts]
+    assert -1.5 < figure.axes[0].get_ylim()[0] < -1
+    labels = [" ".join(label.get_text().split()) for label in axes.figure.legends[0].texts]
     assert "imlp (window=5) (−200)" in labels
 
 

@@ -1,1 +1,1 @@
-"""The report's pictures, drawn without pyplot so that any thread can make them."""
+"""The report's figures. They are drawn without pyplot, so that any thread can make them."""

@@ -1,4 +1,4 @@
-"""The look that every figure shares."""
+"""The size, colours, fonts and axes that every figure shares."""
 
 import math
 import textwrap
@@ -6,26 +6,24 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import matplotlib.style
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from labconsole import text
-from labconsole.analysis.figures import fonts
-from labconsole.analysis.labels import numbered
-from labconsole.analysis.measures import FAR_BELOW
+from labconsole.results.labels import numbered
+from labconsole.results.measures import FAR_BELOW
 
 WIDTH = 7.0  # inches: both columns of a paper
 NARROW = 3.5  # a phone shows this at about its true size
-FONT_SIZE = 8
+_FONT_SIZE = 8
 INK, MUTED, GREY, FAINT, PAPER = "#1a1a1a", "#5c5c5c", "#c8c8c8", "#e4e4e4", "#ffffff"
 BLUE_SHADE, ORANGE_SHADE, GREEN_SHADE = "#d3e5f3", "#f3b98a", "#b9e2cf"
 # Okabe and Ito's palette for colour-blind readers, without the yellow that white paper hides.
@@ -50,14 +48,23 @@ ON_DARK = {
 # Seven colours and ten markers share no factor, so seventy models get a pair each.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", "p", ">")
 _LONGEST_LABEL = 44
-_NOTE_SIZE = 7
+# A letter comes from the first installed font that has it.
+_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+)
+_LETTERS_PER_INCH = 15
 
 _SETTINGS = {
-    "font.size": FONT_SIZE,
+    "font.size": _FONT_SIZE,
+    "font.sans-serif": _FONTS[:1],
     "text.parse_math": False,
     "text.color": INK,
     "text.hinting": "no_hinting",  # so that a label is as wide in every format
-    "axes.titlesize": FONT_SIZE,
+    "axes.titlesize": _FONT_SIZE,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.edgecolor": MUTED,
@@ -77,25 +84,31 @@ _SETTINGS = {
     "ytick.major.width": 0.6,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
+    "lines.markeredgewidth": 0,
     "legend.frameon": False,
+    "legend.borderpad": 0,
+    "legend.labelspacing": 0.35,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-    "svg.hashsalt": "labconsole",
+    "svg.fonttype": "none",  # labels stay text, which a browser can search and an editor change
 }
 _DRAWING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """It holds only its own data, so that it can be pickled for another process to draw."""
+    """A figure that is ready to be drawn, with its caption and its data."""
 
     name: str  # of its files
     section: str
     title: str
     caption: str
-    draw: Callable[..., Figure]  # takes a `width` in inches, and lays itself out to suit it
-    frame: pd.DataFrame  # what it shows, for CSV
-    page_width: float = WIDTH  # on a desktop screen
-    folded: bool = False  # the page shows only its title until asked
+    draw: Callable[..., Figure]  # takes an optional `width` in inches
+    frame: pd.DataFrame  # the points that it shows, for CSV
+    on_request: bool = False  # a report draws it only if `--figures` names it
+    folded: bool = False  # the page shows only its title until that is clicked
 
 
 class Looks:
@@ -113,97 +126,96 @@ class Looks:
 
     def style(self, model: str) -> dict[str, Any]:
         marker = _MARKERS[self._places[model] % len(_MARKERS)]
-        return {"color": self.colour(model), "marker": marker, "markeredgewidth": 0}
+        return {"color": self.colour(model), "marker": marker}
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Matplotlib's settings are global, so they are changed for one report at a time."""
-    with (
-        _DRAWING,
-        matplotlib.style.context(["default", {**_SETTINGS, "font.family": fonts.families()}]),
-    ):
+    """Applies our settings. Matplotlib's are global, so one thread draws at a time."""
+    settings = {**_SETTINGS, "font.family": [*_installed_fonts(), "sans-serif"]}
+    with _DRAWING, matplotlib.style.context(["default", settings]):
         yield
 
 
-def new_figure(height: float, note: str = "", width: float = WIDTH) -> Figure:
-    """A figure with `note` at its foot, where it cannot be parted from the picture."""
+def new_figure(width: float, height: float, note: str = "") -> Figure:
+    """Makes a figure with `note` at its foot, so that the note goes wherever the figure does."""
     lines = textwrap.wrap(note, int(width * 17))
-    foot = 0.14 * len(lines)
-    figure = Figure(figsize=(width, height + foot))
+    figure = Figure(figsize=(width, height + 0.12 * len(lines)), dpi=72, layout="constrained")
     FigureCanvasAgg(figure)
-    share = foot / (height + foot)
-    figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share), h_pad=0.05, w_pad=0.06)
     if lines:
-        corner = (0.06 / width, 0.03 / (height + foot))
-        figure.text(*corner, "\n".join(lines), size=_NOTE_SIZE, color=MUTED, va="bottom")
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7, color=MUTED)
     return figure
 
 
-def fix_layout(figure: Figure) -> None:
-    """Lays the figure out now, rather than again for each format."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-
-
 def shorten(name: str, longest: int = _LONGEST_LABEL) -> str:
-    name = "".join(
-        c if c.isascii() else fonts.drawable(c) for c in text.printable(name).expandtabs(1)
-    )
+    """Makes a user's name drawable, and cuts out its middle if it is too long."""
+    name = "".join(c if c.isascii() else _drawable(c) for c in text.printable(name).expandtabs(1))
     head = longest // 3
     return name if len(name) <= longest else f"{name[:head]}…{name[head - longest + 1 :]}"
 
 
-def wrapped(label: str, width: float, share: float) -> str:
-    """On as many lines as keep it within about that share of a figure's width."""
-    return textwrap.fill(label, int(width * share * 15), break_on_hyphens=False)
+@cache
+def _installed_fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return [name for name in _FONTS if name in installed]
 
 
-@lru_cache(maxsize=1024)
-def text_width(label: str) -> float:
-    """In points."""
-    font, measure = FontProperties(size=FONT_SIZE), text_to_path.get_text_width_height_descent
-    return max(measure(line, font, ismath=False)[0] for line in label.split("\n"))
+@cache
+def _drawable(character: str) -> str:
+    """Gives the character's code if no font has it, since boxes would make names look alike."""
+    paths = (font_manager.findfont(font_manager.FontProperties([n])) for n in _installed_fonts())
+    known = any(font_manager.get_font(path).get_char_index(ord(character)) for path in paths)
+    return character if known else f"[U+{ord(character):04X}]"
+
+
+def wrapped(label: str, inches: float) -> str:
+    """Breaks a label into lines of about that width."""
+    return textwrap.fill(label, int(inches * _LETTERS_PER_INCH), break_on_hyphens=False)
+
+
+def line_count(labels: Sequence[str]) -> int:
+    return sum(label.count("\n") + 1 for label in labels)
+
+
+def legend_columns(labels: Sequence[str], inches: float) -> int:
+    """Says how many columns of these labels fit side by side in that width."""
+    letters = max(len(line) for label in labels for line in label.split("\n"))
+    return max(1, int(inches // (0.4 + letters / _LETTERS_PER_INCH)))
 
 
 def score_floor(lowest: float, best: float) -> float | None:
-    """Where an axis of scores stops, if one model far below 0 would flatten all the others."""
+    """Says where an axis of scores stops, if one model far below 0 would flatten all the others."""
     floor = min(FAR_BELOW, float(f"{2 * best:.1g}"))
     return floor if lowest < floor else None
 
 
 def floor_note(floor: float | None) -> str:
-    return (
-        ""
-        if floor is None
-        else f" Scores under {tick_text(floor)} are drawn at {tick_text(floor)}."
-    )
+    if floor is None:
+        return ""
+    return f" Scores under {tick_text(floor)} are drawn at {tick_text(floor)}."
 
 
-def plain_numbers(axis: Axis) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
+def linear_ticks(axis: Axis, most: int, *, whole: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+    if axis.get_data_interval()[1] >= 10_000:  # Matplotlib would put a power of ten aside
+        axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
 
 
-def log_ticks(axis: Axis, low: float, high: float, most: int = 10) -> None:
-    """Round numbers, spaced to suit the range, for an axis with a log scale."""
-    axis.set_major_locator(FixedLocator(log_steps(low, high, most)))
-    axis.set_minor_locator(NullLocator())
-    plain_numbers(axis)
-
-
-def log_steps(low: float, high: float, most: int) -> list[float]:
-    """The finest round numbers from `low` to `high` of which there are no more than `most`."""
+def log_ticks(axis: Axis, most: int) -> None:
+    """Numbers a logarithmic axis, whose limits are set, with at most so many round numbers."""
+    low, high = axis.get_view_interval()
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    found: list[float] = []
+    ticks: list[float] = []
     for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
-        every = (step * 10.0**power for power in powers for step in steps)
-        coarser = [value for value in every if low <= value <= high]
-        if len(coarser) > 1 or not found:  # one tick shows no scale
-            found = coarser
-        if len(found) <= most:
+        candidates = (step * 10.0**power for power in powers for step in steps)
+        coarser = [value for value in candidates if low <= value <= high]
+        if len(coarser) > 1 or not ticks:  # one tick shows no scale
+            ticks = coarser
+        if len(ticks) <= most:
             break
-    return found[:: math.ceil(len(found) / most) or 1]
+    axis.set_major_locator(FixedLocator(ticks[:: math.ceil(len(ticks) / most) or 1]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
 
 
 def tick_text(value: float) -> str:

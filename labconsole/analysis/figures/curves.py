@@ -1,4 +1,4 @@
-"""Scores and costs along the streams, with their spread and the datasets behind each point."""
+"""Chooses the figures of scores and costs along the streams, and gathers their values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.series import Series, by_progress, over_datasets, over_seeds
 from labconsole.analysis.tables.results import with_source
-from labconsole.analysis.wording import capitalised
-from labconsole.metrics import LOG_LOSS, R2, Metric
+from labconsole.metrics import ACCURACY, AUC, LOG_LOSS, R2, Metric
+from labconsole.results.wording import capitalised
 
 _MOST_UNSMOOTHED = 30  # segments; beyond, their own scores are too noisy to read
 _WINDOWS = 8  # of the moving mean, in a stream
@@ -28,6 +28,7 @@ class _Quantity:
     section: str = "stream"
     may_be_logarithmic: bool = False
     is_score: bool = False
+    stepped: bool = False
 
 
 def _score(metric: Metric, section: str = "stream") -> _Quantity:
@@ -42,14 +43,16 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         headline,
         *errors,
         _Quantity("cumulative_joules", energy, "J", may_be_logarithmic=True),
-        _Quantity("train_rows", "training rows"),
-        _Quantity("seconds", "time for the segment", "s", may_be_logarithmic=True),
+        _Quantity("train_rows", "training rows", stepped=True),
+        _Quantity("seconds", "time for the segment", "s", may_be_logarithmic=True, stepped=True),
         *([_score(measures.prequential, "continual")] if measures.prequential else []),
         _Quantity("forgetting", "forgetting", f"{measures.word} lost", section="continual"),
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
-        yield from _pictures(comparison, looks, quantity, comparison.shared_datasets)
+        is_extra = quantity.key not in (headline.key, "cumulative_joules")
+        for picture in _pictures(comparison, looks, quantity, comparison.shared_datasets):
+            yield replace(picture, on_request=is_extra or picture.folded)
     # Fits fall on different segments in each dataset, so a median curve cannot show them.
     if len(comparison.shared_datasets) > 1:
         with_fits = [name for name in comparison.shared_datasets if _fits(comparison, name)]
@@ -62,13 +65,21 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
 def _pictures(
     comparison: Comparison, looks: Looks, quantity: _Quantity, datasets: list[str]
 ) -> Iterator[Picture]:
-    """Against segment, and before that against progress if the streams differ in length."""
-    values, spread = _values(comparison, quantity.key, datasets)
+    """Gives the figure against segment, after one against progress if the streams differ."""
+    curves = comparison.curves
+    curves = curves[curves.index.isin(datasets, level="dataset")]
+    # Only a segment with one class has a log loss and no AUC. Guessing can score 1.0 on it.
+    one_class = curves[AUC.key].isna() & curves[LOG_LOSS.key].notna()
+    one_class &= comparison.temporal and quantity.key == ACCURACY.key
+    curves = curves[~one_class]
+    values, spread = _values(comparison, curves[quantity.key], len(datasets))
     if values.empty or values.index.unique("segment").size < 2:
         return
     scoring = ""
     if comparison.temporal and quantity.is_score:
         values, scoring = _as_scored_in_time(values, quantity)
+    if one_class.any():
+        scoring += " Segments that have only one class are left out."
     best = values.median().max()
     floor = canvas.score_floor(values.min(axis=None), best) if quantity.is_score else None
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
@@ -80,7 +91,8 @@ def _pictures(
             + scoring
             + canvas.floor_note(floor if floor and series.low.min(axis=None) < floor else None)
         )
-        caption += " Ticks mark the segments at which a model was fitted." * bool(fits)
+        if fits:
+            caption += " Ticks mark the segments at which a model was fitted or updated."
         note = f"{caption} {comparison.energy_note}" if uses_energy else caption
         chart = lines.Chart(
             series.clipped(floor),
@@ -90,6 +102,7 @@ def _pictures(
             comparison.reference,
             quantity.may_be_logarithmic,
             fits,
+            quantity.stepped,
         )
         frame = series.frame(quantity.key)
         return Picture(
@@ -105,10 +118,11 @@ def _pictures(
     if series.pieces.nunique() == 1:
         yield picture("segments", series, spread)
         return
-    stretched = by_progress(values, comparison.segments.groupby("dataset")["segment"].max())
+    last_segments = curves.index.to_frame(index=False).groupby("dataset")["segment"].max()
+    stretched = by_progress(values, last_segments)
     if len(stretched):
         whole = over_datasets(stretched, "progress")
-        how = " Each stream is stretched from its first figure (0%) to its last (100%)."
+        how = " Each stream is stretched from its first value (0%) to its last (100%)."
         yield picture(
             "progress",
             whole,
@@ -119,45 +133,47 @@ def _pictures(
 
 
 def _as_scored_in_time(values: pd.DataFrame, quantity: _Quantity) -> tuple[pd.DataFrame, str]:
-    """The scores, smoothed if there are many, and what the caption says of them."""
-    said = " Each segment is scored on its own rows, before it is learned."
+    """Smooths the scores if there are many, and words what the caption says of them."""
+    caption = " Each segment is scored on its own rows, before it is learned."
     if quantity.key == R2.key:
-        said += " That is against the segment's own mean, which is harder than the stream's."
+        caption += " That is against the segment's own mean, which is harder than the stream's."
     if (segments := values.index.unique("segment").size) > _MOST_UNSMOOTHED:
         window = segments // _WINDOWS
-        said += f" Scores are moving means of {window} segments."
+        caption += f" Scores are moving means of {window} segments."
         values = values.groupby(level=0).transform(
-            lambda own: own.rolling(window, min_periods=1, center=True).mean()
+            lambda scores: scores.rolling(window, min_periods=1, center=True).mean()
         )
-    return values, said
+    return values, caption
 
 
 def _fits(comparison: Comparison, dataset: str) -> dict[str, pd.Series]:
-    """For each model that skips fits: by segment, the share of its runs that fitted there."""
-    runs = comparison.runs[comparison.runs["dataset"] == dataset]
-    skipping = set(runs["model"][runs["retrain"].fillna("always") != "always"])
-    return {
-        model: comparison.curves["retrained"].loc[dataset, model]
-        for model in comparison.models
-        if model in skipping
-    }
+    """Gives the share of each model's runs that fitted at each segment, if any model skips fits."""
+    policies = comparison.runs["retrain"][comparison.runs["dataset"] == dataset]
+    if (policies.fillna("always") == "always").all():
+        return {}
+    fitted = comparison.curves["retrained"].loc[dataset].unstack("model")
+    return {model: fitted[model] for model in comparison.models if model in fitted}
 
 
-def _values(comparison: Comparison, key: str, chosen: list[str]) -> tuple[pd.DataFrame, str]:
-    """A column for each model and a row for each segment of a dataset, or of a seed if only one."""
-    values = comparison.curves[key].unstack("model")
-    values = values[values.index.isin(chosen, level="dataset")]
-    values = values.dropna(axis=1, how="all").dropna(how="all" if len(chosen) == 1 else "any")
+def _values(comparison: Comparison, curve: pd.Series, datasets: int) -> tuple[pd.DataFrame, str]:
+    """Gives a column for each model, and the caption's sentence on what the lines are.
+
+    A row is one segment of a dataset, or of a seed if there is only one dataset.
+    """
+    values = curve.unstack("model")
+    values = values.dropna(axis=1, how="all").dropna(how="all" if datasets == 1 else "any")
     if values.empty:
         return values, ""
     models = [model for model in comparison.models if model in values]
-    datasets = values.index.unique("dataset")
-    if len(datasets) != 1:
-        return values[models], _MEDIANS.format(comparison.named(datasets))
-    values = comparison.seed_curves[key].loc[datasets[0]].unstack("model")[models].dropna(how="all")
-    name = canvas.shorten(comparison.named(datasets), 56)
-    said = f"Lines are means over the seeds on {name}; bands span the lowest to the highest."
-    if values.index.unique("seed").size == 1:
-        said = f"One seed on {name}."
-    splits = any(comparison.rows[datasets[0], model].splits > 1 for model in models)
-    return values, said + " Splits are averaged." * splits
+    names = values.index.unique("dataset")
+    if len(names) != 1:
+        return values[models], _MEDIANS.format(comparison.named(names))
+    by_seed = comparison.seed_curves[curve.name].loc[names[0]].unstack("model")[models]
+    by_seed = by_seed[by_seed.index.isin(values.index.unique("segment"), level="segment")]
+    name = canvas.shorten(comparison.named(names), 56)
+    caption = f"Lines are means over the seeds on {name}; bands span the lowest to the highest."
+    if by_seed.index.unique("seed").size == 1:
+        caption = f"One seed on {name}."
+    if any(comparison.rows[names[0], model].splits > 1 for model in models):
+        caption += " Splits are averaged."
+    return by_seed.dropna(how="all"), caption

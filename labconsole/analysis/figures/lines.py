@@ -1,27 +1,21 @@
 """Draws curves with their bands, a few models to a panel."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks
-from labconsole.analysis.figures.scales import Scale
 from labconsole.analysis.figures.series import Series
-from labconsole.analysis.figures.sheet import CENTRE, DOTTED, LINE, RIGHT, Panel, Pen, Sheet, pen_of
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 12
 _LOG_SCALE_FROM = 20  # times between the models
-_LONE_BAND = 0.35  # segments to each side of a point that no line reaches
-# In points.
-_KEY_ENTRY = 28  # besides its label
-_GAP = 8
-_COUNTS_HEIGHT = 30
-_FOOT = 34
+_TEXT_LINE = 0.15  # inches
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,151 +27,114 @@ class Chart:
     reference: str
     may_be_logarithmic: bool
     fits: dict[str, pd.Series]  # by model and segment, the share of its runs that fitted there
+    stepped: bool = False  # the values jump, so a slope would show some that never occurred
 
 
 def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
-    """Legends stand beside the panels, or above them where the figure is narrow."""
-    series, narrow, across = chart.series, width <= canvas.NARROW, 72 * width
-    models = list(series.middle.columns)
-    panels = math.ceil(len(models) / _MOST_IN_A_PANEL)
-    groups = [
-        [models[place] for place in own] for own in np.array_split(range(len(models)), panels)
-    ]
-    reference = [chart.reference] * (chart.reference in models)
-    keys = [list(dict.fromkeys([*group, *reference])) for group in groups]
-    x, y = _x_scale(chart, narrow), _y_scale(chart, len(groups))
-    units = ", ".join(filter(None, [chart.unit, "log scale" * y.logarithmic]))
-    title = chart.name + (f" ({units})" if units else "")
-    title = canvas.wrapped(title, width if narrow else 2.8, 1)
-    title_room = 4 + LINE * (1 + title.count("\n"))
-
-    entry = _KEY_ENTRY + max(canvas.text_width(looks.label(model)) for model in models)
-    columns = max(1, int(across // entry)) if narrow else 1
+    """Puts each panel's legend beside it, or above it where the figure is narrow."""
+    series, narrow = chart.series, width <= canvas.NARROW
+    models = series.middle.columns.to_numpy()
+    groups = [list(g) for g in np.array_split(models, math.ceil(len(models) / _MOST_IN_A_PANEL))]
+    labels = {model: canvas.wrapped(looks.label(model), 2.5 if narrow else 2) for model in models}
+    columns = canvas.legend_columns(list(labels.values()), width - 0.6) if narrow else 1
+    legend_lines = max(canvas.line_count([labels[m] for m in group]) + 1 for group in groups)
+    legend_height = _TEXT_LINE * math.ceil(legend_lines / columns)
+    height = 2.3 if len(groups) == 1 else 1.3
+    heights = [height if narrow else max(height, legend_height)] * len(groups)
     counted = series.axis == "segment" and series.datasets.max() > 1
-    left = max(y.room, 24) + (4 if narrow else title_room + 2)
-    length = across - left - (14 if narrow else entry + _GAP)
-    height = (135 if narrow else 185) if len(groups) == 1 else 105 if len(groups) < 5 else 85
-    key_rooms = [narrow * (LINE * math.ceil(len(key) / columns) + 7) for key in keys]
-    fits_height = len(chart.fits) * (2 * LINE if narrow else LINE + 2)
-    strips = counted * (_COUNTS_HEIGHT + _GAP + LINE * narrow) + bool(chart.fits) * _GAP
-    top = start = title_room + 2 if narrow else _GAP
-    end = top + sum(key_rooms) + len(groups) * (height + _GAP) - _GAP
-    sheet = Sheet(across, end + strips + fits_height + _FOOT, chart.note)
+    if counted:
+        heights.append(0.45)
+    if chart.fits:
+        heights.append(len(chart.fits) * (0.3 if narrow else 0.17))
+    room = 0.7 + 0.1 * len(heights) + (len(groups) * legend_height if narrow else 0)
+    figure = canvas.new_figure(width, sum(heights) + room, chart.note)
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
 
-    if narrow:
-        sheet.text(4, title_room / 2, title)
+    peaks = series.middle.max()
+    logarithmic = (
+        chart.may_be_logarithmic
+        and series.low.min(axis=None) > 0
+        and peaks.max() > _LOG_SCALE_FROM * peaks.min()
+    )
+    for axes, group in zip(panels, groups, strict=False):
+        if axes is not panels[0]:
+            axes.sharey(panels[0])
+        _draw_lines(axes, chart, looks, group, _MOST_MARKERS // 2 if narrow else _MOST_MARKERS)
+        axes.grid(axis="y")
+        axes.legend(
+            axes.lines,
+            [labels[line.get_label()] for line in axes.lines],
+            loc="lower left" if narrow else "center left",
+            bbox_to_anchor=(0, 1) if narrow else (1, 0.5),
+            ncols=columns,
+        )
+    if logarithmic:
+        panels[0].set_yscale("log")
+        canvas.log_ticks(panels[0].yaxis, 6)
     else:
-        sheet.upright_text(3, (start + end) / 2, title)
-    for group, key, key_room in zip(groups, keys, key_rooms, strict=True):
-        panel = Panel(sheet, left, top + key_room, length, height, x, y)
-        panel.draw_axes(numbered=group is groups[-1] and not strips, grid=True)
-        pens = {model: pen_of(looks, model) for model in group}
-        pens |= {model: Pen(looks.colour(model), 1, DOTTED) for model in key[len(group) :]}
-        _draw_lines(panel, series, pens, _MOST_MARKERS // (1 + narrow))
-        for place, (model, pen) in enumerate(pens.items()):
-            row, column = divmod(place, columns)
-            if narrow:
-                spot = 4 + column * entry, top + LINE * (row + 0.5)
-            else:
-                spot = left + length + _GAP, top + height / 2 + LINE * (row - (len(key) - 1) / 2)
-            sheet.key(*spot, looks.label(model), pen)
-        top += key_room + height + _GAP
-
-    def name_strip(words: str, top: float, height: float) -> None:
-        if narrow:
-            sheet.text(left + 3, top + LINE / 2, words)
-        else:
-            sheet.text(left + length + _GAP, top + height / 2, words)
+        canvas.linear_ticks(panels[0].yaxis, 6 if len(groups) == 1 else 4)
+    units = ", ".join(filter(None, [chart.unit, "log scale" if logarithmic else ""]))
+    title = f"{chart.name} ({units})" if units else chart.name
+    figure.suptitle(canvas.wrapped(title, width), x=0.01, ha="left", size="medium")
 
     if counted:
-        name_strip("Datasets", top, _COUNTS_HEIGHT)
-        top += LINE * narrow
-        most = series.datasets.max()
-        counts = Scale((0, 1.15 * most), [0, most])
-        _draw_counts(Panel(sheet, left, top, length, _COUNTS_HEIGHT, x, counts), series.datasets)
-        top += _COUNTS_HEIGHT + _GAP
-    if rows := len(chart.fits):
-        panel = Panel(sheet, left, top, length, fits_height, x, Scale((rows, 0)))
-        panel.draw_axes()
-        sheet.text(left - 5, top + fits_height / 2, "Fits", RIGHT)
-        for row, (model, shares) in enumerate(chart.fits.items()):
-            name_strip(looks.label(model), top + row * fits_height / rows, fits_height / rows)
-            middle, reach = (row + 0.72, 0.2) if narrow else (row + 0.5, 0.36)
-            _draw_fits(panel, shares, middle, reach, looks.colour(model))
-        top += fits_height + _GAP
-    across_title = "Segment" if series.axis == "segment" else "Progress through each stream"
-    sheet.text(left + length / 2, top + 16, across_title, CENTRE)
-    return sheet.page
+        _draw_counts(panels[len(groups)], series.datasets)
+    if chart.fits:
+        _draw_fits(panels[-1], chart.fits, looks, narrow)
+    if series.axis == "segment":
+        canvas.linear_ticks(panels[-1].xaxis, 5 if narrow else 8, whole=True)
+        panels[-1].set_xlabel("Segment")
+    else:
+        panels[-1].set_xticks(range(0, 101, 25))
+        panels[-1].set_xlabel("Progress through each stream (%)")
+    return figure
 
 
-def _x_scale(chart: Chart, narrow: bool) -> Scale:
+def _draw_lines(axes: Axes, chart: Chart, looks: Looks, models: list[str], markers: int) -> None:
     series = chart.series
-    # Under a delay, the first fit comes before the first score.
-    places = [*series.middle.index, *(s for own in chart.fits.values() for s in own.index[own > 0])]
-    first, last = min(places), max(places)
-    scale = Scale.linear(first, last, 6 if narrow else 9, whole=True)
-    if series.axis != "segment":
-        return replace(scale, ticks=range(0, 101, 25), suffix="%")
-    if series.datasets.max() == 1:
-        return scale
-    return replace(
-        scale, limits=(min(scale.limits[0], first - 0.5), max(scale.limits[1], last + 0.5))
-    )
-
-
-def _y_scale(chart: Chart, panels: int) -> Scale:
-    series = chart.series
-    lowest, highest, peaks = series.low.min().min(), series.high.max().max(), series.middle.max()
-    if chart.may_be_logarithmic and lowest > 0 and peaks.max() > _LOG_SCALE_FROM * peaks.min():
-        return Scale.log(lowest, highest, 8 if panels == 1 else 6)
-    return Scale.linear(lowest, highest, 6 if panels == 1 else 5)
-
-
-def _draw_lines(panel: Panel, series: Series, pens: dict[str, Pen], markers: int) -> None:
-    places = series.middle.index.to_numpy(np.float64)
+    # An unknown point between two pieces keeps a line from joining them.
     cuts = np.flatnonzero(np.diff(series.pieces.to_numpy())) + 1
-    pieces = np.split(np.arange(len(places)), cuts)
-    columns = series.middle.columns.get_indexer(list(pens))
-    lows, middles, highs = (
-        own.to_numpy().T[columns] for own in (series.low, series.middle, series.high)
-    )
+
+    def broken(values: pd.Series | pd.Index) -> np.ndarray:
+        return np.insert(values.to_numpy(np.float64), cuts, np.nan)
+
+    x = broken(series.middle.index)
+    lone = np.insert(~series.pieces.duplicated(keep=False).to_numpy(), cuts, False)
     # Markers take turns, so that lines which coincide can all be seen.
-    coincide = len(np.unique(middles, axis=0)) < len(pens) < len(places)
-    every = max(math.ceil(len(places) / markers), len(pens) if coincide else 1)
-    lone = np.isin(np.arange(len(places)), [piece[0] for piece in pieces if len(piece) == 1])
-    for turn, pen in enumerate(pens.values()):
-        marked = lone | (np.arange(len(places)) % every == turn % every)
-        # An unknown point between two pieces keeps the line from joining them.
-        points = np.insert(panel.place(places, middles[turn]), cuts, np.nan, axis=0)
-        panel.sheet.line(points, pen, np.insert(marked, cuts, False))
-        if pen.marker and (lows[turn] < highs[turn]).any():
-            bands = (_band(places[own], lows[turn, own], highs[turn, own]) for own in pieces)
-            panel.sheet.shade([panel.place(*band) for band in bands], pen.color, 0.12)
+    coincide = series.middle[models].T.duplicated().any() and len(models) < len(x)
+    every = max(math.ceil(len(x) / markers), len(models) if coincide else 1)
+    stepped = chart.stepped or series.axis == "progress"
+    steps = {"drawstyle": "steps-mid" if stepped else "default"}
+    for turn, model in enumerate(models):
+        low, middle, high = (broken(s[model]) for s in (series.low, series.middle, series.high))
+        marked = np.flatnonzero(lone | (np.arange(len(x)) % every == turn % every))
+        axes.plot(x, middle, label=model, markevery=list(marked), **steps, **looks.style(model))
+        if (low < high).any():
+            band = {"color": looks.colour(model), "alpha": 0.12}
+            axes.fill_between(x, low, high, step="mid" if stepped else None, linewidth=0, **band)
+            if lone.any():
+                axes.vlines(x[lone], low[lone], high[lone], linewidth=5, **band)
+    if chart.reference in series.middle and chart.reference not in models:
+        dotted = {"color": looks.colour(chart.reference), "linestyle": ":", "linewidth": 1}
+        axes.plot(
+            x, broken(series.middle[chart.reference]), label=chart.reference, **steps, **dotted
+        )
 
 
-def _band(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The x and the y of its outline."""
-    if len(places) == 1:
-        places = places + np.array([-_LONE_BAND, _LONE_BAND])
-        low, high = low.repeat(2), high.repeat(2)
-    outline = np.array([np.append(places, places[::-1]), np.append(low, high[::-1])])
-    return outline[:, ~np.isnan(outline[1])]
-
-
-def _draw_counts(panel: Panel, counts: pd.Series) -> None:
+def _draw_counts(axes: Axes, counts: pd.Series) -> None:
     edges = np.append(counts.index - 0.5, counts.index[-1] + 0.5)
-    outline = panel.place(edges.repeat(2), [0, *counts.to_numpy().repeat(2), 0])
-    panel.sheet.shade([outline], canvas.GREY)
-    panel.draw_axes()
+    axes.stairs(counts, edges, fill=True, color=canvas.GREY)
+    axes.set(ylabel="Datasets", yticks=[0, counts.max()])
     if counts.iloc[-1] < 0.7 * counts.max():
-        [(x, y)] = panel.place(counts.index[-1], counts.iloc[-1])
-        panel.sheet.text(x, y - LINE / 2, str(counts.iloc[-1]), CENTRE)
+        axes.text(counts.index[-1], counts.iloc[-1], counts.iloc[-1], ha="center", va="bottom")
 
 
-def _draw_fits(panel: Panel, shares: pd.Series, middle: float, reach: float, colour: str) -> None:
-    fitted = shares[shares > 0]
-    # A shorter tick is a fit that only some of the seeds made.
-    ends = (
-        panel.place(fitted.index, middle + side * reach * fitted.to_numpy()) for side in (-1, 1)
-    )
-    panel.sheet.dashes(np.hstack(list(ends)), Pen(colour, 1.2))
+def _draw_fits(axes: Axes, fits: dict[str, pd.Series], looks: Looks, narrow: bool) -> None:
+    """Gives each model a row of ticks. A shorter tick is a fit that only some seeds made."""
+    for row, (model, shares) in enumerate(fits.items()):
+        fitted = shares[shares > 0]
+        middle, reach = (row + 0.75, 0.2 * fitted) if narrow else (row + 0.5, 0.36 * fitted)
+        axes.vlines(fitted.index, middle - reach, middle + reach, color=looks.colour(model))
+        place = (0.01, row + 0.3) if narrow else (1.015, middle)
+        axes.text(*place, looks.label(model), va="center", transform=axes.get_yaxis_transform())
+    axes.set(ylim=(len(fits), 0), yticks=[], ylabel="Fits")

@@ -1,4 +1,4 @@
-"""Critical-difference diagrams."""
+"""Draws critical-difference diagrams."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,26 +10,15 @@ from matplotlib.figure import Figure
 
 from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.figures.canvas import (
-    INK,
-    NARROW,
-    WIDTH,
-    Looks,
-    Picture,
-    text_width,
-    wrapped,
-)
-from labconsole.analysis.figures.sheet import CENTRE, LEFT, LINE, RIGHT, Pen, Sheet, pen_of
+from labconsole.analysis.figures import canvas
+from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.tables.results import with_source
 from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests
 
-# Heights in points, measured down from the axis.
-_HEAD = 46
-_BAR_STEP = 5
-_ROW = 13
-_SHORTEST_AXIS = 170
-BAR = Pen(INK, 2.4)
+# Heights are in inches, which is also the unit of the vertical axis.
+_BAR_STEP = 0.07
+_TEXT_LINE = 0.14
 _TESTED = "A bar joins models that Wilcoxon-Holm cannot tell apart at 0.05."
 _UNTESTED = "The datasets are too few for Wilcoxon-Holm to test these pairs, so no bars are drawn."
 
@@ -64,6 +53,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
             " ".join(filter(None, caption)),
             partial(_draw, diagram, looks),
             with_source(ranks.assign(measure=metric.key, datasets=datasets), comparison),
+            on_request=metric not in (comparison.measures.headline, comparison.cost),
         )
 
 
@@ -72,7 +62,7 @@ def _diagram(comparison: Comparison, metric: Metric, over: str) -> _Diagram:
     tested, datasets = comparison.testable(metric), len(comparison.complete(metric))
     bars = rank_tests.cliques(list(ranks.index), lambda *pair: frozenset(pair) in differing)
     enough = datasets >= rank_tests.FEWEST_DATASETS
-    notes = [comparison.energy_note] * metric.uses_energy + [_UNTESTED] * (not tested)
+    notes = [comparison.energy_note if metric.uses_energy else "", "" if tested else _UNTESTED]
     return _Diagram(
         f"Average rank (1 is best) by {comparison.name_of(metric)}, {over}",
         " ".join(notes),
@@ -82,60 +72,55 @@ def _diagram(comparison: Comparison, metric: Metric, over: str) -> _Diagram:
     )
 
 
-def _draw(diagram: _Diagram, looks: Looks, width: float = WIDTH) -> Figure:
-    ranks, bars = diagram.ranks, diagram.bars
-    ranked, count = list(ranks.index), len(ranks)
-    levels = _stack([(ranks[bar[0]], ranks[bar[-1]]) for bar in bars], gap=0.03 * count)
-    # A narrow diagram has all its names on the left, and wraps them where a wide one widens.
-    narrow = width <= NARROW
-    half = count if narrow else math.ceil(count / 2)
-    sides = ranked[:half], ranked[half:][::-1]
-    names = {m: wrapped(looks.label(m), width, 0.36) if narrow else looks.label(m) for m in ranked}
-    labels = {model: f"{names[model]}  {ranks[model]:.2f}" for model in sides[0]}
-    labels |= {model: f"{ranks[model]:.2f}  {names[model]}" for model in sides[1]}
-
-    left, right = (
-        max(40 if narrow else 90, *(1.04 * text_width(labels[m]) for m in side)) + 24
-        if side
-        else 10
-        for side in sides
-    )
-    title = wrapped(diagram.title, width, 1)
-    across = max(width * 72, left + _SHORTEST_AXIS / (2 if narrow else 1) + right)
-    length = across - left - right
-    head = _HEAD + LINE * title.count("\n")
-    row_height = _ROW + LINE * max(name.count("\n") for name in names.values())
-    first_row = 5 + row_height + _BAR_STEP * max(levels, default=0)
-    depth = first_row + row_height * len(sides[0]) - 2
-    sheet = Sheet(across, head + depth, diagram.note)
-
-    def x(rank: float) -> float:
-        return left + (rank - 1) / (count - 1) * length
-
-    sheet.text(across / 2, 9 + (head - _HEAD) / 2, title, CENTRE)
-    ticks = [(x(rank), head - 3, x(rank), head) for rank in range(1, count + 1)]
-    sheet.dashes([(x(1), head, x(count), head), *ticks], Pen(INK, 0.8))
-    for rank in range(1, count + 1, math.ceil(count * 15 / length)):
-        sheet.text(x(rank), head - 10, str(rank), CENTRE)
+def _draw(diagram: _Diagram, looks: Looks, width: float = canvas.WIDTH) -> Figure:
+    """Names the better half on the left and the rest on the right, or all on the left if narrow."""
+    ranks, count = diagram.ranks, len(diagram.ranks)
+    spans = [(ranks[bar[0]], ranks[bar[-1]]) for bar in diagram.bars]
+    levels = _stack(spans, gap=0.03 * count)
+    rows = count if width <= canvas.NARROW else math.ceil(count / 2)
+    names = {
+        model: canvas.wrapped(looks.label(model), min(1.9, 0.4 * width)) for model in ranks.index
+    }
+    row_height = 0.04 + _TEXT_LINE * max(canvas.line_count([name]) for name in names.values())
+    first_row = 0.1 + row_height + _BAR_STEP * max(levels, default=0)
+    top, bottom = -0.45, first_row + row_height * (rows - 0.5)
+    title = canvas.wrapped(diagram.title, width)
+    height = bottom - top + 0.15 + _TEXT_LINE * canvas.line_count([title])
+    figure = canvas.new_figure(width, height, diagram.note)
+    figure.suptitle(title, size="medium")
+    axes = figure.subplots()
+    left, right = 1 - 0.04 * count, count + 0.04 * count
+    axes.set(xlim=(left, right), ylim=(bottom, top), yticks=[])
+    axes.set_xticks(range(1, count + 1, math.ceil(count / (1.7 * width))))
+    axes.xaxis.tick_top()
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set(visible=True, position=("data", 0), bounds=(1, count))
     if gap := diagram.critical_difference:
-        ends, y = (x(1), x(min(1 + gap, count))), head - 22
-        caps = [(end, y - 2, end, y + 2) for end in ends]
-        sheet.dashes([(ends[0], y, ends[1], y), *caps], Pen(width=0.8))
-        sheet.text(x(1) - 5, y, f"CD {gap:.2f}", RIGHT)
+        ends = [1, min(1 + gap, count)]
+        axes.plot(ends, [-0.35] * 2, "|-", color=canvas.MUTED, linewidth=0.8, markeredgewidth=0.8)
+        axes.text(left, -0.35, f"CD {gap:.2f} ", ha="right", va="center")
 
-    for side, edge, outward in ((sides[0], left - 12, -1), (sides[1], across - right + 12, 1)):
-        for row, model in enumerate(side):
-            place, y = x(ranks[model]), head + first_row + row * row_height
-            sheet.line([(place, head), (place, y), (edge, y)], pen_of(looks, model, 0.9, 5.5), [2])
-            sheet.text(edge + 7 * outward, y, labels[model], RIGHT if outward < 0 else LEFT)
-    for bar, level in zip(bars, levels, strict=True):
-        y = head + 7 + level * _BAR_STEP
-        sheet.line([(x(ranks[bar[0]]) - 2, y), (x(ranks[bar[-1]]) + 2, y)], BAR)
-    return sheet.page
+    for place, (model, rank) in enumerate(ranks.items()):
+        on_left = place < rows
+        edge = left if on_left else right
+        y = first_row + row_height * (place if on_left else count - 1 - place)
+        elbow = {"linewidth": 0.9, "markersize": 5.5, "markevery": [2], "clip_on": False}
+        axes.plot([rank, rank, edge], [0, y, y], **elbow, **looks.style(model))
+        axes.annotate(
+            f"{names[model]}  {rank:.2f}" if on_left else f"{rank:.2f}  {names[model]}",
+            (edge, y),
+            (-7 if on_left else 7, 0),
+            textcoords="offset points",
+            ha="right" if on_left else "left",
+            va="center",
+        )
+    for span, level in zip(spans, levels, strict=True):
+        axes.plot(span, [0.1 + level * _BAR_STEP] * 2, color=canvas.INK, linewidth=2.4, gid="bar")
+    return figure
 
 
 def _stack(spans: list[tuple[float, float]], gap: float) -> list[int]:
-    """For each bar, the first level on which it touches no other."""
+    """Gives each bar the first level on which it touches no other."""
     ends: list[float] = []
     levels = []
     for start, end in spans:

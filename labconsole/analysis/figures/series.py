@@ -1,4 +1,4 @@
-"""The points of a curve: against segment, or against progress through streams of unlike length."""
+"""Computes a curve's points, against segment or against progress through each stream."""
 
 from dataclasses import dataclass
 
@@ -23,11 +23,11 @@ class Series:
         return str(self.middle.index.name)
 
     def clipped(self, floor: float | None) -> "Series":
-        low, middle, high = (own.clip(lower=floor) for own in (self.low, self.middle, self.high))
+        low, middle, high = (line.clip(lower=floor) for line in (self.low, self.middle, self.high))
         return Series(low, middle, high, self.datasets, self.pieces)
 
     def frame(self, key: str) -> pd.DataFrame:
-        """A row for each model and point."""
+        """Gives a row for each model and point."""
         models, places = self.middle.columns, self.middle.index
         lines = {key: self.middle, f"{key}_band_low": self.low, f"{key}_band_high": self.high}
         columns = {
@@ -40,14 +40,14 @@ class Series:
 
 
 def over_seeds(values: pd.DataFrame) -> Series:
-    """Means and ranges, from one dataset's rows by seed and segment."""
+    """Takes means and ranges, from one dataset's rows by seed and segment."""
     groups = values.groupby("segment")
     one = pd.Series(1, groups.size().index)
     return Series(groups.min(), groups.mean(), groups.max(), one, one)
 
 
 def over_datasets(values: pd.DataFrame, axis: str = "segment") -> Series:
-    """Medians and quartiles, from rows by dataset and `axis`."""
+    """Takes medians and quartiles, from rows by dataset and `axis`."""
     groups = values.groupby(axis)
     members = values.index.to_frame(index=False).groupby(axis)["dataset"].agg(frozenset)
     low, middle, high = (groups.quantile(share) for share in (0.25, 0.5, 0.75))
@@ -57,13 +57,14 @@ def over_datasets(values: pd.DataFrame, axis: str = "segment") -> Series:
 def by_progress(values: pd.DataFrame, last_segments: pd.Series) -> pd.DataFrame:
     """Stretches each dataset's rows over 0 to 100%, so that every point has the same datasets.
 
-    A stream whose figures stop before its end is left out, since they would seem to reach it.
+    A point takes the value of its nearest segment, so it is a value that occurred. A stream whose
+    values stop before its end is left out, since they would seem to reach it.
     """
     stretched = {}
-    for dataset, own in values.groupby("dataset"):
-        segments = own.index.get_level_values("segment").to_numpy()
+    for dataset, rows in values.groupby("dataset"):
+        segments = rows.index.get_level_values("segment")
         if segments[-1] == last_segments[dataset]:
             wanted = np.linspace(segments[0], segments[-1], len(_PROGRESS))
-            lines = [np.interp(wanted, segments, line) for line in own.to_numpy().T]
-            stretched[dataset] = pd.DataFrame(np.transpose(lines), _PROGRESS, values.columns)
+            nearest = segments.astype("float64").get_indexer(wanted, method="nearest")
+            stretched[dataset] = rows.iloc[nearest].set_axis(_PROGRESS)
     return pd.concat(stretched, names=["dataset", "progress"]) if stretched else values.iloc[:0]

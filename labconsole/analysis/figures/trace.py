@@ -1,4 +1,4 @@
-"""The power that single runs drew, with their phases shaded."""
+"""Draws the power of single runs, with their phases shaded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from labconsole.analysis import wording
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.options import ReportOptions
 from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.options import ReportOptions
 from labconsole.session.events import PowerSamples
 from labconsole.session.reading.playback import read_samples
 from labconsole.session.reading.reader import Sessions
@@ -45,17 +45,17 @@ class _PowerTrace:
 
 
 def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterator[Picture]:
-    """Of the reference, and of the most accurate other model on the same dataset."""
+    """Takes runs of the reference and of the most accurate other model, on one dataset."""
     runs = comparison.runs[comparison.runs["joules"].notna()]
     if runs.empty:
         return
-    others = runs["model"] != comparison.reference
-    runs = runs.assign(other=others, peers=runs.groupby("dataset")["model"].transform("nunique"))
+    others = runs["label"] != comparison.reference
+    runs = runs.assign(other=others, peers=runs.groupby("dataset")["label"].transform("nunique"))
     first = runs.sort_values(["other", "peers"], ascending=[True, False], kind="stable").iloc[0]
-    peers = runs[(runs["dataset"] == first["dataset"]) & (runs["model"] != first["model"])]
+    peers = runs[(runs["dataset"] == first["dataset"]) & (runs["label"] != first["label"])]
     peers = peers.assign(
         same_seed=peers["seed"] == first["seed"],
-        accuracy=peers.groupby("model")[comparison.measures.headline.key].transform("mean"),
+        accuracy=peers.groupby("label")[comparison.measures.headline.key].transform("mean"),
     ).sort_values(["same_seed", "accuracy"], ascending=False, kind="stable")
     chosen = [first, *(run for _, run in peers.head(1).iterrows())]
     if traces := [trace for run in chosen if (trace := _read(sessions, run, comparison))]:
@@ -118,14 +118,15 @@ def _reduce(line: Line, width: float) -> Line:
 
 
 def _points(trace: _PowerTrace) -> pd.DataFrame:
-    names = {key: trace.run[key] for key in ("dataset", "model", "seed", "energy_source")}
-    return pd.DataFrame(trace.line, columns=["seconds", "watts"]).dropna().assign(**names)
+    names = {key: trace.run[key] for key in ("dataset", "label", "seed", "energy_source")}
+    points = pd.DataFrame(trace.line, columns=["seconds", "watts"]).dropna()
+    return points.assign(**names).rename(columns={"label": "model"})
 
 
 def _draw(looks: Looks, traces: list[_PowerTrace], width: float = canvas.WIDTH) -> Figure:
     sources = sources_in(source for t in traces for source in t.phases["energy_source"])
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
-    figure = canvas.new_figure(1.7 * len(traces) + 0.5, note, width)
+    figure = canvas.new_figure(width, 1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
     drawn = {phase for trace in traces for phase in trace.phases["phase"]}
     handles: dict[str, Artist] = {
@@ -136,17 +137,17 @@ def _draw(looks: Looks, traces: list[_PowerTrace], width: float = canvas.WIDTH) 
     peak = 0.0
     for axes, trace in zip(panels, traces, strict=True):
         for phase, (_, shade) in _SHADES.items():
-            if (found := trace.phases[trace.phases["phase"] == phase]).empty:
+            if (phases := trace.phases[trace.phases["phase"] == phase]).empty:
                 continue
-            spans = list(zip(found["t_start"], found["t_end"] - found["t_start"], strict=True))
+            spans = list(zip(phases["t_start"], phases["t_end"] - phases["t_start"], strict=True))
             axes.broken_barh(spans, (0, 1), facecolor=shade, transform=axes.get_xaxis_transform())
         run, length = trace.run, trace.phases["t_end"].max()
-        axes.plot(*trace.line.T, color=looks.colour(run["model"]), linewidth=0.7)
+        axes.plot(*trace.line.T, color=looks.colour(run["label"]), linewidth=0.7)
         if not pd.isna(idle := trace.phases["idle_watts"].iloc[0]):
             handles["Idle"] = axes.axhline(idle, color=canvas.MUTED, linestyle=":", linewidth=0.8)
         seed = "" if pd.isna(run["seed"]) else f", seed {int(run['seed'])}"
-        title = f"{looks.label(run['model'])} on {trace.dataset}{seed}"
-        axes.set_title(canvas.wrapped(title, width, 0.8))
+        title = f"{looks.label(run['label'])} on {trace.dataset}{seed}"
+        axes.set_title(canvas.wrapped(title, 0.8 * width))
         axes.set(xlim=(-0.02 * length, 1.02 * length), ylabel="Power (W)")
         peak = max(peak, _peak(trace.line, length))
     panels[0].set_ylim(0, 1.08 * peak or 1)
@@ -160,7 +161,7 @@ def _draw(looks: Looks, traces: list[_PowerTrace], width: float = canvas.WIDTH) 
 
 
 def _peak(line: Line, length: float) -> float:
-    """The highest point in view, counting the neighbour on either side."""
+    """Gives the highest point in view, counting the neighbour on either side."""
     known = line[~np.isnan(line[:, 1])]
     first, last = np.searchsorted(known[:, 0], [0, length])
     return float(known[max(first - 1, 0) : last + 1, 1].max(initial=0))

@@ -55,7 +55,8 @@ class ExportController(Controller):
         names = list(records[0]) if records else []
         return "means" if pane.averaged else "results", names, [[*r.values()] for r in records]
 
-    def report(self) -> None:
+    def report(self, full: bool = False) -> None:
+        """A `full` report has every figure, in every format."""
         path = self.pages.session_in_view()
         if path is None:
             raise LabError("There is no session to report on. Press r to run, or F4 to open one.")
@@ -65,7 +66,10 @@ class ExportController(Controller):
                 from labconsole.analysis.api import write_report
 
                 folder = _unused(REPORTS_FOLDER, path.stem, "")
-                return write_report([path], folder, advice=self._advice.options)
+                figures, formats = (["all"], ["pdf", "png"]) if full else ([], [])
+                return write_report(
+                    [path], folder, advice=self._advice.options, figures=figures, formats=formats
+                )
 
         def written(page: Path) -> None:
             self.prompts.tell(f"The report is {page}", seconds=20)
