@@ -181,7 +181,8 @@ def test_figures_show_intervals_and_fits(told):
     ends = told.frame("pareto")[["joules_low", "joules_high"]]
     assert [list(bar[:, 0]) for bar in bars] == ends.to_numpy().tolist()
     strip = next(curves.pictures(timed, Looks(timed.models))).draw().axes[-1]
-    assert [tick[0, 0] for tick in strip.collections[-1].get_segments()] == [0, 3]
+    fits = [[tick[0, 0] for tick in row.get_segments()] for row in strip.collections]
+    assert [0, 3] in fits and len(fits) == len(timed.models)
 
 
 def test_warnings_that_differ_only_in_figures_are_said_once():

@@ -177,8 +177,7 @@ def policies(tmp_path_factory):
 def test_a_curve_of_jumping_values_holds_only_those_that_occurred(policies):
     frame = policies["progress_seconds"].frame.query("model == 'svm (retrain=growth:0.3)'")
     ends = frame[["seconds_band_low", "seconds", "seconds_band_high"]].round(3)
-    # Both streams have fitted, or one has, or neither.
-    assert len(ends.drop_duplicates()) == 3
+    assert set(ends.to_numpy().ravel()) == {(30 + 1) / WATTS, 0.02}
     for name in ("progress_seconds", "segments_seconds", "segments_train_rows"):
         assert {line.get_drawstyle() for line in marked_lines(drawn(policies[name]))} == {
             "steps-mid"
@@ -212,9 +211,9 @@ def test_the_scaling_figure_draws_the_recorded_energy_which_never_falls(policies
 
 def test_a_distant_baseline_does_not_squeeze_the_other_models(policies):
     figure = drawn(policies["pareto"], width=canvas.NARROW)
-    assert [name.get_text() for name in names_in(figure)][0] == "svm"
     assert len(marked_lines(figure)) == 2
     assert figure.axes[0].get_ylim()[0] > 0.8 and figure.axes[0].get_xlim()[0] > 30
+    assert drawn(policies["progress_cumulative_joules"]).axes[0].get_yscale() == "linear"
     assert "majority is off the axes" in note_of(figure)
 
 

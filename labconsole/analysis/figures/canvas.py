@@ -163,7 +163,8 @@ def _installed_fonts() -> list[str]:
 @cache
 def _drawable(character: str) -> str:
     """Gives the character's code if no font has it, since boxes would make names look alike."""
-    paths = (font_manager.findfont(font_manager.FontProperties([n])) for n in _installed_fonts())
+    fonts = (font_manager.FontProperties(family=[name]) for name in _installed_fonts())
+    paths = map(font_manager.findfont, fonts)
     known = any(font_manager.get_font(path).get_char_index(ord(character)) for path in paths)
     return character if known else f"[U+{ord(character):04X}]"
 

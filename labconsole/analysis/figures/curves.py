@@ -10,6 +10,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.series import Series, by_progress, over_datasets, over_seeds
+from labconsole.analysis.figures.trade_off import trivial_models
 from labconsole.analysis.tables.results import with_source
 from labconsole.metrics import ACCURACY, AUC, LOG_LOSS, R2, Metric
 from labconsole.results.wording import capitalised
@@ -17,6 +18,7 @@ from labconsole.results.wording import capitalised
 _MOST_UNSMOOTHED = 30  # segments; beyond, their own scores are too noisy to read
 _WINDOWS = 8  # of the moving mean, in a stream
 _MOST_DATASETS_WITH_FITS = 6
+_LOG_SCALE_FROM = 20  # times between the models, trivial baselines aside
 _MEDIANS = "Lines are medians over {} of the seeds' means; bands span the quartiles."
 
 
@@ -94,13 +96,15 @@ def _pictures(
         if fits:
             caption += " Ticks mark the segments at which a model was fitted or updated."
         note = f"{caption} {comparison.energy_note}" if uses_energy else caption
+        peaks = series.middle.max().drop(list(trivial_models(comparison)), errors="ignore")
+        far_apart = series.low.min(axis=None) > 0 and peaks.max() > _LOG_SCALE_FROM * peaks.min()
         chart = lines.Chart(
             series.clipped(floor),
             name,
             quantity.unit,
             note,
             comparison.reference,
-            quantity.may_be_logarithmic,
+            quantity.may_be_logarithmic and far_apart,
             fits,
             quantity.stepped,
         )
@@ -114,14 +118,15 @@ def _pictures(
             with_source(frame, comparison) if uses_energy else frame,
         )
 
-    series = over_datasets(values) if "dataset" in values.index.names else over_seeds(values)
+    medians = partial(over_datasets, observed_only=quantity.stepped)
+    series = medians(values) if "dataset" in values.index.names else over_seeds(values)
     if series.pieces.nunique() == 1:
         yield picture("segments", series, spread)
         return
     last_segments = curves.index.to_frame(index=False).groupby("dataset")["segment"].max()
     stretched = by_progress(values, last_segments)
     if len(stretched):
-        whole = over_datasets(stretched, "progress")
+        whole = medians(stretched, "progress")
         how = " Each stream is stretched from its first value (0%) to its last (100%)."
         yield picture(
             "progress",

@@ -14,7 +14,6 @@ from labconsole.analysis.figures.series import Series
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 12
-_LOG_SCALE_FROM = 20  # times between the models
 _TEXT_LINE = 0.15  # inches
 
 
@@ -25,7 +24,7 @@ class Chart:
     unit: str
     note: str
     reference: str
-    may_be_logarithmic: bool
+    logarithmic: bool
     fits: dict[str, pd.Series]  # by model and segment, the share of its runs that fitted there
     stepped: bool = False  # the values jump, so a slope would show some that never occurred
 
@@ -50,12 +49,6 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     figure = canvas.new_figure(width, sum(heights) + room, chart.note)
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
 
-    peaks = series.middle.max()
-    logarithmic = (
-        chart.may_be_logarithmic
-        and series.low.min(axis=None) > 0
-        and peaks.max() > _LOG_SCALE_FROM * peaks.min()
-    )
     for axes, group in zip(panels, groups, strict=False):
         if axes is not panels[0]:
             axes.sharey(panels[0])
@@ -68,12 +61,12 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
             bbox_to_anchor=(0, 1) if narrow else (1, 0.5),
             ncols=columns,
         )
-    if logarithmic:
+    if chart.logarithmic:
         panels[0].set_yscale("log")
         canvas.log_ticks(panels[0].yaxis, 6)
     else:
         canvas.linear_ticks(panels[0].yaxis, 6 if len(groups) == 1 else 4)
-    units = ", ".join(filter(None, [chart.unit, "log scale" if logarithmic else ""]))
+    units = ", ".join(filter(None, [chart.unit, "log scale" if chart.logarithmic else ""]))
     title = f"{chart.name} ({units})" if units else chart.name
     figure.suptitle(canvas.wrapped(title, width), x=0.01, ha="left", size="medium")
 

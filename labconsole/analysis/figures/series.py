@@ -46,11 +46,19 @@ def over_seeds(values: pd.DataFrame) -> Series:
     return Series(groups.min(), groups.mean(), groups.max(), one, one)
 
 
-def over_datasets(values: pd.DataFrame, axis: str = "segment") -> Series:
-    """Takes medians and quartiles, from rows by dataset and `axis`."""
+def over_datasets(
+    values: pd.DataFrame, axis: str = "segment", observed_only: bool = False
+) -> Series:
+    """Takes medians and quartiles, from rows by dataset and `axis`.
+
+    With `observed_only`, each is one of the values and never a point between two of them.
+    """
     groups = values.groupby(axis)
     members = values.index.to_frame(index=False).groupby(axis)["dataset"].agg(frozenset)
-    low, middle, high = (groups.quantile(share) for share in (0.25, 0.5, 0.75))
+    low = groups.quantile(0.25, "lower" if observed_only else "linear")
+    middle, high = (
+        groups.quantile(q, "higher" if observed_only else "linear") for q in (0.5, 0.75)
+    )
     return Series(low, middle, high, groups.size(), (members != members.shift()).cumsum())
 
 

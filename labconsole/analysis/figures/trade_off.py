@@ -49,7 +49,7 @@ def _draw(
 ) -> Figure:
     score, cost = comparison.measures.headline, comparison.cost
     logarithmic = points[cost.key].min() > 0
-    trivial = {row.label for row in comparison.rows.values() if row.trivial}
+    trivial = trivial_models(comparison)
     distant = _distant(points[score.key], trivial)
     distant |= _distant(np.log(points[cost.key]) if logarithmic else points[cost.key], trivial)
     shown = points.drop(index=list(distant))
@@ -118,6 +118,11 @@ def _draw(
     place = "outside right upper" if beside else "outside upper left"
     figure.legend(markers, entries, loc=place, ncols=columns, handlelength=1)
     return figure
+
+
+def trivial_models(comparison: Comparison) -> set[str]:
+    """Names the baselines that learn nothing, and so should not decide a figure's scale."""
+    return {row.label for row in comparison.rows.values() if row.trivial}
 
 
 def _distant(values: pd.Series, trivial: set[str]) -> set[str]:
