@@ -310,6 +310,7 @@ def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
 )
 def test_a_click_gives_the_files_from_a_page_sent_alone(tabs, report, clicked, folder, names):
     page = tabs("awkward")
+    page.evaluate("location.hash = '#table-pareto'")
     page.click(clicked)
     for link, ending in zip(page.locator(":popover-open a").all(), names.split(), strict=True):
         with page.expect_download() as started:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -97,18 +98,22 @@ def _draw_lines(axes: Axes, chart: Chart, looks: Looks, models: list[str], marke
     coincide = series.middle[models].T.duplicated().any() and len(models) < len(x)
     every = max(math.ceil(len(x) / markers), len(models) if coincide else 1)
     stepped = chart.stepped or series.axis == "progress"
-    steps = {"drawstyle": "steps-mid" if stepped else "default"}
+    steps: dict[str, Any] = {"drawstyle": "steps-mid" if stepped else "default"}
     for turn, model in enumerate(models):
         low, middle, high = (broken(s[model]) for s in (series.low, series.middle, series.high))
         marked = np.flatnonzero(lone | (np.arange(len(x)) % every == turn % every))
         axes.plot(x, middle, label=model, markevery=list(marked), **steps, **looks.style(model))
         if (low < high).any():
-            band = {"color": looks.colour(model), "alpha": 0.12}
+            band: dict[str, Any] = {"color": looks.colour(model), "alpha": 0.12}
             axes.fill_between(x, low, high, step="mid" if stepped else None, linewidth=0, **band)
             if lone.any():
                 axes.vlines(x[lone], low[lone], high[lone], linewidth=5, **band)
     if chart.reference in series.middle and chart.reference not in models:
-        dotted = {"color": looks.colour(chart.reference), "linestyle": ":", "linewidth": 1}
+        dotted: dict[str, Any] = {
+            "color": looks.colour(chart.reference),
+            "linestyle": ":",
+            "linewidth": 1,
+        }
         axes.plot(
             x, broken(series.middle[chart.reference]), label=chart.reference, **steps, **dotted
         )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -107,15 +108,19 @@ def _draw(
     front = points[points["pareto"]]
     steps = [*front[cost.key], axes.get_xlim()[1]], [*front[score.key], front[score.key].max()]
     axes.step(*steps, "--", where="post", color=canvas.MUTED, linewidth=0.8)
-    ring = {"markersize": 10.5, "markerfacecolor": canvas.PAPER, "markeredgewidth": 0.7}
+    ring: dict[str, Any] = {
+        "markersize": 10.5,
+        "markerfacecolor": canvas.PAPER,
+        "markeredgewidth": 0.7,
+    }
     axes.plot(front[cost.key], front[score.key], "o", color=canvas.MUTED, **ring)
     colours = list(map(looks.colour, shown.index))
-    axes.hlines(y, *x_ends.T, colors=colours, linewidth=0.9, alpha=0.7)
-    axes.vlines(x, *y_ends.T, colors=colours, linewidth=0.9, alpha=0.7)
+    axes.hlines(y, x_ends[:, 0], x_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
+    axes.vlines(x, y_ends[:, 0], y_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     markers: list[Line2D] = []
     for model in labels:
         markers += axes.plot(x[model], y[model], linestyle="", markersize=6.5, **looks.style(model))
-    place = "outside right upper" if beside else "outside upper left"
+    place: Any = "outside right upper" if beside else "outside upper left"
     figure.legend(markers, entries, loc=place, ncols=columns, handlelength=1)
     return figure
 
