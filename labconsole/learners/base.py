@@ -188,11 +188,11 @@ class Learner(ABC):
         raise NotImplementedError(f"{type(self).__name__} cannot be loaded")
 
     def state_bytes(self) -> int | None:
-        """The size of what the model keeps after a fit, or None if that is unknown."""
+        """Return the size of what the model keeps after a fit, or None if that is unknown."""
         state = self.state()
         return None if state is None else sum(array.nbytes for array in state.values())
 
 
 def answer_of(learner: Learner, x: Features) -> Answer:
-    """The numbers or the probabilities, whichever the learner's task asks for."""
+    """Return the numbers or the probabilities, whichever the learner's task asks for."""
     return learner.predict(x) if learner.context.regression else learner.predict_proba(x)

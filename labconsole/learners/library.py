@@ -142,7 +142,7 @@ class LibraryLearner(Learner):
 
     @abstractmethod
     def _predict(self, x: Features) -> NDArray[np.floating]:
-        """A column for each seen class, the second of two classes alone, or a number a row."""
+        """Return a column for each seen class, only the second of two, or a number a row."""
 
     def _export(self) -> State | None:
         return None

@@ -12,7 +12,7 @@ _LARGEST_WHOLE = 2**31 - 1  # the libraries count in 32 bits
 
 
 def parse(label: str, parameter: Parameter, value: Setting) -> Setting:
-    """`value` in the parameter's own type. `label` names the setting in a refusal."""
+    """Convert `value` to the parameter's type. `label` names the setting in a refusal."""
     if not isinstance(value, Setting):
         raise LabError(f"{label} cannot be {reprlib.repr(value)}. Give one number, word or switch.")
     if parameter.choices:
@@ -27,14 +27,14 @@ def parse(label: str, parameter: Parameter, value: Setting) -> Setting:
 
 
 def show(value: Setting) -> str:
-    """A setting as it would be typed."""
+    """Return a setting as it would be typed."""
     if isinstance(value, bool):
         return "on" if value else "off"
     return "none" if value is None else str(value)
 
 
 def allowed(parameter: Parameter) -> str:
-    """The values that a parameter takes, in a few words."""
+    """Return the values that a parameter takes, in a few words."""
     if parameter.choices:
         return ", ".join(parameter.choices)
     if parameter.any_type or parameter.default is None:

@@ -73,7 +73,7 @@ class TargetScaler:
 
 
 def _moments(values: Numbers) -> tuple[float, float]:
-    """The mean and the standard deviation, which is exactly 0 for equal values."""
+    """Return the mean and the standard deviation, which is exactly 0 for equal values."""
     offsets = values - values[0]
     reach = float(np.abs(offsets).max())
     if not reach:

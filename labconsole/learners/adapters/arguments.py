@@ -46,7 +46,7 @@ def wrapper_of(
     *,
     standardise: bool,
 ) -> type[Wrapper]:
-    """A subclass of `base` with `outside` as its `wrapped`, and these defaults as its settings.
+    """Make a subclass of `base` that wraps `outside`, with these defaults as its settings.
 
     `standardise` is whether a regressor gets standardised targets, unless the user says otherwise.
     """
@@ -91,7 +91,7 @@ def blaming_settings() -> Iterator[None]:
 
 
 def _setting(default: Any) -> Setting:
-    """A default that can be stored, and is the same in every process."""
+    """Return a default that can be stored, and is the same in every process."""
     if isinstance(default, np.generic):
         default = default.item()
     if isinstance(default, float) and not math.isfinite(default):

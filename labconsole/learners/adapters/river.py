@@ -107,7 +107,7 @@ class _Outside(_RowByRow):
 
 
 def adapt(outside: type, target: str) -> type[Learner]:
-    """A learner whose settings are the class's arguments."""
+    """Return a learner whose settings are the class's arguments."""
     model = arguments.built_plainly(outside, target)
     if not (tasks := _tasks_of(model)):
         raise LabError(
@@ -173,7 +173,7 @@ def _seed_parts(model: Any, seed: int) -> None:
 
 
 def _parts(model: Any) -> list[Any]:
-    """Each of River's objects in it, such as a pipeline's steps or an ensemble's members."""
+    """Find River's objects in it, such as a pipeline's steps or an ensemble's members."""
     parts: dict[int, Any] = {}
     waiting = [model]
     while waiting:

@@ -134,7 +134,7 @@ class PartiallyFitted(_Adapter):
 
 
 def adapt(outside: type, target: str, *, partial_fit: bool) -> type[Learner]:
-    """A learner whose settings are the estimator's parameters."""
+    """Return a learner whose settings are the estimator's parameters."""
     whole = all(hasattr(outside, name) for name in ("fit", "get_params", "set_params"))
     if not whole and not partial_fit and not hasattr(outside, "partial_fit"):
         raise LabError(

@@ -72,7 +72,7 @@ def grow(
     settings: Mapping[str, Any],
     monitor: Monitor,
 ) -> lightgbm.Booster:
-    """A booster that predicts with the trees up to its best round."""
+    """Return a booster that predicts with the trees up to its best round."""
     booster = lightgbm.Booster(parameters, train)
     if validation is not None:
         booster.add_valid(validation, "validation")
@@ -94,5 +94,5 @@ def restore_trees(trees: NDArray[np.uint8]) -> lightgbm.Booster:
 
 
 def load_trees(trees: NDArray[np.uint8]) -> lightgbm.Booster:
-    """`restore_trees` for text from a file, which LightGBM would trust."""
+    """Check text from a file, which LightGBM would trust, and then restore its trees."""
     return lightgbm.Booster(model_str=checked_tree_text(trees.tobytes().decode()))

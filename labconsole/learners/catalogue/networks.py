@@ -6,7 +6,7 @@ _HOME = "labconsole.learners.nets"
 
 
 def training_parameters(learning_rate: float, weight_decay: float) -> dict[str, Parameter]:
-    """The settings that the shared training loop and its optimiser read."""
+    """Return the settings that the shared training loop and its optimiser read."""
     return {
         "learning_rate": Parameter(learning_rate, "the optimiser's step size", 1e-8, 10),
         "weight_decay": Parameter(weight_decay, "the optimiser's weight decay", 0, 10),

@@ -10,7 +10,7 @@ _LEAST_CHANCE = 1e-7
 
 
 def fit_sigmoid(first: Floats, second: Floats) -> Floats:
-    """The slope and offset that turn a margin into the first class's log odds (Platt 1999)."""
+    """Fit the slope and offset that turn a margin into the first class's log odds (Platt 1999)."""
     counts = len(first), len(second)
     design = np.column_stack([np.concatenate([first, second]), np.ones(sum(counts))])
     # Softened, so that classes which do not overlap still give a finite slope.
@@ -35,7 +35,7 @@ def fit_sigmoid(first: Floats, second: Floats) -> Floats:
 
 
 def couple(log_odds: Floats, classes: int) -> Floats:
-    """The probabilities that agree best with every pair's odds (Wu, Lin and Weng 2004).
+    """Return the probabilities that agree best with every pair's odds (Wu, Lin and Weng 2004).
 
     `log_odds` has a column for each pair, in the order (0, 1), (0, 2), ..., (1, 2), ...
     """

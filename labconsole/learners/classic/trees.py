@@ -93,7 +93,7 @@ class RandomForest(_Trees):
 
 
 def _leaves(nodes: State, root: int, x: Features) -> NDArray[np.intp]:
-    """The leaf that each row reaches. A node's children are counted from its tree's root."""
+    """Return the leaf that each row reaches. A node's children are counted from its tree's root."""
     at = np.full(len(x), root, dtype=np.intp)
     while len(rows := np.flatnonzero(nodes["left"][at] != _LEAF)):
         node = at[rows]

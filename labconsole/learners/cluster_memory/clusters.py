@@ -37,7 +37,7 @@ class Clusters(NamedTuple):
 def absorb(
     old: Clusters, x: Features, y: Labels, most: int, monitor: Monitor
 ) -> tuple[Clusters, Indices]:
-    """The clusters with the rows merged in, and each row's cluster.
+    """Return the clusters with the rows merged in, and each row's cluster.
 
     Rows of a class that cannot fill one cluster are dropped, and their cluster is -1.
     """

@@ -54,7 +54,7 @@ def _mean_around(ordered: NDArray[np.floating], place: float) -> NDArray[np.floa
 
 
 def _spread(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The interquartile range or, for a mostly constant column, the size of its other values."""
+    """Return the interquartile range or, if a column is mostly constant, its other values' size."""
     middle = _mean_around(ordered, 0.75) - _mean_around(ordered, 0.25)
     others = np.maximum(np.count_nonzero(ordered, axis=0), FEWEST_ROWS)
     return np.where(middle > 0, middle, np.abs(ordered).sum(axis=0) / others)

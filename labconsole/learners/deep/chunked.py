@@ -30,7 +30,7 @@ class ChunkedLearner(NetworkLearner):
         return adamw(self.module.parameters(), self.settings)
 
     def outputs(self, x: Tensor) -> Tensor:
-        """`logits` of one chunk."""
+        """Return `logits` of one chunk."""
         return self.module(x)
 
     def logits(self, x: Tensor) -> Tensor:

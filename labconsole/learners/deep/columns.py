@@ -69,7 +69,7 @@ class Levels(nn.Module):
         return codes + self.starts
 
     def one_hot(self, codes: Tensor) -> Tensor:
-        """An indicator for every level, the first of each column too."""
+        """Return an indicator for every level, the first of each column too."""
         return torch.zeros(len(codes), self.total, device=codes.device).scatter_(1, self(codes), 1)
 
 

@@ -42,11 +42,11 @@ class ObliviousTrees(nn.Module):
         self.log_scales.copy_(torch.where(reach > 1e-6, reach, 1.0).log())
 
     def chosen(self, x: Tensor) -> Tensor:
-        """The value that each split tests: trees x depth x rows."""
+        """Return the value that each split tests: trees x depth x rows."""
         return (long_entmax15(self.choices).flatten(0, 1) @ x).unflatten(0, self.choices.shape[:2])
 
     def leaves(self, x: Tensor) -> Tensor:
-        """Each row's share in each leaf: trees x leaves x rows."""
+        """Return each row's share in each leaf: trees x leaves x rows."""
         right = entmoid15((self.chosen(x) - self.thresholds) * (-self.log_scales).exp())
         return _outer_product(torch.stack([1 - right, right], dim=2).unbind(1))
 

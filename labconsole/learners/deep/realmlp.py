@@ -22,12 +22,12 @@ _SLOW, _FAST = 0.1, 6.0  # factors on the learning rate
 
 
 def four_cycles(progress: float) -> float:
-    """The learning rate's schedule: up from 0 and back four times, each twice as long."""
+    """Schedule the learning rate: up from 0 and back four times, each twice as long."""
     return (1 - math.cos(2 * math.pi * math.log2(1 + 15 * progress))) / 2
 
 
 def flat_then_falling(progress: float) -> float:
-    """The schedule of dropout and weight decay: 1 for half the fit, then a cosine to 0."""
+    """Schedule dropout and weight decay: 1 for half the fit, then a cosine to 0."""
     return (1 + math.cos(math.pi * max(0.0, 2 * progress - 1))) / 2
 
 
@@ -93,7 +93,7 @@ class RealNetwork(nn.Module):
             x = layer(x)
 
     def groups(self) -> list[dict[str, Any]]:
-        """The parameters, with their factors on the learning rate and on the weight decay.
+        """Return the parameters, with their factors on the learning rate and on the weight decay.
 
         The defaults were tuned in pytabkit, which applies the first factor to the decay again.
         """

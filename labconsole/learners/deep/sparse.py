@@ -23,13 +23,13 @@ def entmax15(scores: Tensor) -> Tensor:
 
 
 def entmoid15(scores: Tensor) -> Tensor:
-    """A sigmoid that reaches 0 and 1: the first entry of entmax-1.5 of (z, 0), for each z."""
+    """Apply a sigmoid that reaches 0 and 1: the first entry of entmax-1.5 of (z, 0), for each z."""
     inside = scores.clamp(-2, 2)
     return 0.5 + inside * (8 - inside.square()).sqrt() / 8
 
 
 def long_entmax15(scores: Tensor) -> Tensor:
-    """`entmax15` without the sort, which is the slow part for long rows. It rounds differently."""
+    """Compute `entmax15` without the sort, which is slow for long rows. It rounds differently."""
     return _LongEntmax15.apply(scores)
 
 
@@ -91,7 +91,7 @@ class _LongEntmax15(torch.autograd.Function):
 
 
 def _ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """The scores from highest to lowest, and 1, 2, 3, ... beside them."""
+    """Return the scores from highest to lowest, and 1, 2, 3, ... beside them."""
     if scores.is_cpu:  # NumPy's vectorised sort is many times faster, and finds no indices
         ranked = torch.from_numpy(-np.sort(-scores.numpy()))
     else:

@@ -29,7 +29,7 @@ class GatedNetwork(nn.Module):
         return centre.clamp(0, 1)
 
     def open_share(self) -> Tensor:
-        """The mean chance that a gate is open."""
+        """Return the mean chance that a gate is open."""
         return torch.special.ndtr((self.mu + 0.5) / self.sigma).mean()
 
     def forward(self, x: Tensor) -> Tensor:

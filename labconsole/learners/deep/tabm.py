@@ -68,12 +68,12 @@ class TabM(ChunkedLearner):
         self.module.scores.fit(self.module.columns(train.x)[0])
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        """The mean of the members' losses. The loss of their mean would let them specialise."""
+        """Average the members' losses. The loss of their mean would let them specialise."""
         members = self.module(x)
         return self.objective.loss(members.flatten(0, 1), y.repeat_interleave(members.shape[1]))
 
     def outputs(self, x: Tensor) -> Tensor:
-        """The members' mean number, or the logarithm of their mean probabilities."""
+        """Return the members' mean number, or the logarithm of their mean probabilities."""
         members = self.module(x)
         if self.context.regression:
             return members.mean(1)

@@ -59,7 +59,7 @@ class TabNetwork(nn.Module):
         return self.decide(x)[0]
 
     def decide(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The logits, and each step's mask over the features."""
+        """Return the logits, and each step's mask over the features."""
         x = self.input_norm(x)
         shared = list(self.shared)
         first, *transformers = self.transformers

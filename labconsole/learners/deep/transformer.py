@@ -12,7 +12,7 @@ _WIDE_TABLE = {"width": 8, "batch_size": 64}
 
 
 def sized_for(columns: int, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings, with narrower tokens and smaller batches if the table is wide."""
+    """Return the settings, with narrower tokens and smaller batches if the table is wide."""
     most = _WIDE_TABLE if columns >= settings["wide_from"] else {}
     return {**settings, **{name: min(settings[name], value) for name, value in most.items()}}
 
@@ -32,7 +32,7 @@ class Attention(nn.Module):
         return self.join(self.attend(*by_head.unbind(-3)).transpose(-3, -2).flatten(-2))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Each is ... x heads x tokens x head width."""
+        """Attend over tensors of shape ... x heads x tokens x head width."""
         if not (self.training and self.dropout.rate):
             return nn.functional.scaled_dot_product_attention(query, key, value)
         # The CPU's fused kernel has no dropout, and what stands in for it is slower than this.

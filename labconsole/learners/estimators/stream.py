@@ -127,7 +127,7 @@ class StreamEstimator(BaseEstimator, ABC):
 
     @abstractmethod
     def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
-        """A sentence, if the rows seem sorted by their targets."""
+        """Return a warning's text if the rows seem sorted by their targets."""
 
     def _answer(self, block: Features) -> Answer:
         return answer_of(self.learner_, block)

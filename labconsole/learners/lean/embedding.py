@@ -44,7 +44,7 @@ def embed(positions: Floats, rows: Indices, tables: Floats, out: Floats) -> None
 def gradient(
     positions: Floats, rows: Indices, error: Floats, knots: Floats, pieces: Counts, out: Floats
 ) -> None:
-    """The weights' gradient, from that of `embed`'s output."""
+    """Return the weights' gradient, from that of `embed`'s output."""
     columns, units, size = out.shape
     below, shares = np.empty(len(rows), np.uint32), np.empty(len(rows), np.float32)
     for column in range(columns):

@@ -105,7 +105,7 @@ class Forest:
             raise ValueError("a tree asks for a column that there is not")
 
     def _places(self, wanted: int) -> list[int]:
-        """The free places or, in a full forest, those of the older trees that say least."""
+        """Return the free places or, in a full forest, those of the weakest older trees."""
         if self.count < self.most or not self.most:
             return list(range(self.count, min(self.count + wanted, self.most)))
         older = np.argsort(self.births)[: math.ceil((1 - _PROTECTED) * self.count)]

@@ -59,7 +59,7 @@ class WeightedMemory(ClusterMemory):
 
 
 def _largest_share(wanted: NDArray[np.floating], places: int) -> int:
-    """The most clusters that a class may have, once the small classes have all they want."""
+    """Return the most clusters a class may have, once the small classes have all they need."""
     ordered = np.sort(wanted)
     left = places - (np.cumsum(ordered) - ordered)
     return max(1, int((left / np.arange(len(ordered), 0, -1)).max()))
@@ -67,7 +67,7 @@ def _largest_share(wanted: NDArray[np.floating], places: int) -> int:
 
 @kernel("Tuple((i8, f4))(f4[:, ::1], f4[::1], i8, f4[::1])")
 def _cheapest(points: Floats, inverses: Floats, one: int, costs: Floats) -> tuple[int, np.float32]:
-    """The partner whose merge with `one` adds least scatter (Ward's rule), and how much."""
+    """Return the partner whose merge with `one` adds least scatter (Ward's rule), and how much."""
     for other in range(len(costs)):
         costs[other] = 0
     for column in range(len(points)):

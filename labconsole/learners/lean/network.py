@@ -209,7 +209,7 @@ class Network:
     def _forward(
         self, weights: list[Array], positions: Floats, rows: Indices
     ) -> tuple[Floats, list[Array]]:
-        """The logits, and each layer's inputs."""
+        """Return the logits, and each layer's inputs."""
         inputs = [np.empty((self._shapes[1][1], len(rows)), dtype=np.float32)]
         embedding.embed(positions, rows, self._tables, inputs[0])
         for layer in weights[1:-1]:
@@ -218,7 +218,7 @@ class Network:
         return np.dot(weights[-1], inputs[-1]).astype(np.float32, copy=False), inputs
 
     def _backward(self, batches: Batches, rows: Indices) -> tuple[list[Array], list[Array], Array]:
-        """Each layer's inputs, the summed loss's gradient by its outputs, and the embeddings'."""
+        """Return each layer's inputs, and the gradients by its outputs and by the embeddings."""
         self._tabulate(self._weights)
         logits, inputs = self._forward(self._weights, batches.positions, rows)
         errors = [self.output.expected(logits + batches.offsets) - batches.targets.take(rows, 1)]

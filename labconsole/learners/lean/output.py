@@ -22,13 +22,13 @@ class Output(Protocol):
     outputs: int
 
     def expected(self, logits: Floats) -> Floats:
-        """The targets that the logits predict. Less the true ones, it is the loss's gradient."""
+        """Return the predicted targets. Their difference from the true ones is the gradient."""
 
     def loss(self, logits: Floats, targets: Floats) -> Floats:
         """Return the loss, summed over the rows."""
 
     def tensor_loss(self, logits: Any, targets: Any) -> Any:
-        """`loss` for torch's tensors."""
+        """Compute `loss` on torch's tensors."""
 
 
 class LinearOutput:
@@ -91,7 +91,7 @@ class SoftmaxOutput:
         return np.ascontiguousarray(targets[-self.width :].T)
 
     def derivatives(self, scores: Floats, targets: Floats) -> tuple[Floats, Floats]:
-        """The loss's first and second, by the scores. `targets` come from `score_targets`."""
+        """Return the loss's first and second derivatives, for targets from `score_targets`."""
         logits = np.ascontiguousarray(self.logits(scores))
         expected = self.score_targets(_softmax(logits))
         return expected - targets, expected * (1 - expected)
@@ -113,7 +113,7 @@ def _softmax(logits: NDArray[Any]) -> NDArray[Any]:
 
 @kernel("void(f4[:, :], f8[:, ::1])")
 def _fill_probabilities(logits: Floats, out: Probabilities) -> None:
-    """`_softmax` for a few rows, where NumPy's calls would cost more than their arithmetic."""
+    """Compute `_softmax` for a few rows, where NumPy's calls would cost more than the sums."""
     for row in range(len(out)):
         largest, total = logits[:, row].max(), 0.0
         for output in range(len(logits)):
@@ -133,7 +133,7 @@ def _refine(
     values: Floats,
     variances: Floats,
 ) -> None:
-    """A Bayesian update of each row's leaves, which are rows x trees, one row after another.
+    """Update the leaves, which are rows x trees, by Bayes' rule, one row after another.
 
     Every leaf value is an independent Gaussian. The error is shared among a row's leaves by their
     variances, so a leaf that has met many rows moves little: that is how it remembers them.

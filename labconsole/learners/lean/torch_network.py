@@ -70,7 +70,7 @@ class TorchNetwork(Network):
     def _layers(
         self, weights: list[Tensor], positions: Floats, rows: Indices
     ) -> tuple[list[Tensor], list[Tensor]]:
-        """Each layer's inputs, and its outputs before the ReLU."""
+        """Return each layer's inputs, and its outputs before the ReLU."""
         crossed = (self._put(positions[:, rows])[:, None] - self._pieces).clamp(0, 1)
         values = self._starts + (crossed * self._lengths).sum(dim=1, keepdim=True)
         ramps = torch.cat([values, (2 * crossed - 1) * self._exists], dim=1)

@@ -102,7 +102,7 @@ def _best_cut(
     ridge: float,
     sums: Floats,
 ) -> tuple[np.float32, int]:
-    """The highest Newton score of a cut between bins of 2 ** `shift` codes, and that cut."""
+    """Return the highest Newton score of a cut between bins of 2 ** `shift` codes, and that cut."""
     bins = _CODES >> shift
     for at in range(bins):
         sums[at, 0] = sums[at, 1] = sums[at, 2] = 0

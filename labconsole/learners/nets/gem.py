@@ -97,7 +97,7 @@ class SegmentGradients:
 
 
 def dual_solution(products: Numbers, slopes: Numbers, margin: float) -> Numbers:
-    """The v >= `margin` that minimises v' `products` v / 2 + `slopes`' v."""
+    """Return the v >= `margin` that minimises v' `products` v / 2 + `slopes`' v."""
     # On gradients of length 1, so that a small one's constraint counts as much as a large one's.
     lengths = np.sqrt(products.diagonal().clip(min=0))
     lengths[lengths == 0] = 1

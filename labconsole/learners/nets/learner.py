@@ -49,7 +49,7 @@ class NetworkLearner(Learner):
 
     @abstractmethod
     def build(self) -> nn.Module:
-        """The untrained module, on the CPU. It must update its buffers in place."""
+        """Return the untrained module, on the CPU. It must update its buffers in place."""
 
     def make_optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(
@@ -87,7 +87,7 @@ class NetworkLearner(Learner):
         return loss
 
     def step_on(self, train: TensorRows, batch: Tensor) -> Tensor:
-        """`step`, for a method that needs to know which rows the batch holds."""
+        """Take a `step`. A method that must know which rows the batch holds overrides this."""
         return self.step(train.x.index_select(0, batch), train.y.index_select(0, batch))
 
     def rescale(self, change: Rescaling) -> None:

@@ -84,7 +84,7 @@ def shuffled_batches(rows: int, batch_size: int, device: torch.device) -> Iterat
 
 
 def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor) -> Tensor:
-    """`function` of every row, without gradients."""
+    """Apply `function` to every row, without gradients."""
     parts = []
     with torch.no_grad():
         for chunk in x.split(CHUNK_ROWS):

@@ -19,7 +19,7 @@ class MemoryAttention(nn.Module):
         self.register_buffer("memory", torch.zeros(0, width), persistent=False)
 
     def forward(self, x: Tensor, context_weight: Tensor) -> Tensor:
-        """The context times `context_weight`, folded so that no row pays for a wide product."""
+        """Multiply the context by `context_weight`, folded so that no row needs a wide product."""
         keys = self.key(self.memory)
         scores = nn.functional.linear(x, keys @ self.query.weight, keys @ self.query.bias)
         return (scores / self.temperature).softmax(dim=1) @ (keys @ context_weight.T)

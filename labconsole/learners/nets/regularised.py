@@ -12,7 +12,7 @@ _MOST_DROPOUT = 0.9
 
 
 def dropout_rates(shape: str, rate: float, layers: int) -> list[float]:
-    """The rate at the input, and then after each hidden layer."""
+    """Return the rate at the input, and then after each hidden layer."""
     factors = {
         "funnel": [(i + 1) / layers for i in range(layers)],
         "long_funnel": [1.0] * (layers - 1) + [0.5],

@@ -28,7 +28,7 @@ def to_tensor(array: NDArray[Any], dtype: type, device: torch.device) -> Tensor:
 
 
 def to_array(tensor: Tensor) -> NDArray[Any]:
-    """A copy, which later training cannot change."""
+    """Return a copy, which later training cannot change."""
     return tensor.detach().cpu().numpy().copy()
 
 

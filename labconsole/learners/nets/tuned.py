@@ -22,7 +22,7 @@ _FIRST_WITH_BFLOAT16 = (8, 0)
 
 
 def _half_type(device: torch.device) -> torch.dtype | None:
-    """The type for mixed precision. Older GPUs only emulate bfloat16, which saves nothing."""
+    """Choose the type for mixed precision. Older GPUs only emulate bfloat16, to no gain."""
     if device.type != "cuda":
         return None
     native = torch.cuda.get_device_capability(device) >= _FIRST_WITH_BFLOAT16

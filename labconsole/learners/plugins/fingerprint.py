@@ -42,7 +42,7 @@ def source_fingerprint(model: type) -> str:
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    """The names that may be modules, with those that a function imports when it is called."""
+    """Yield the names that may be modules, with those that functions import when called."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

@@ -56,7 +56,7 @@ def write_state(path: str | Path, state: State, meta: Mapping[str, Any]) -> None
 
 
 def read_state(path: str | Path) -> tuple[State, dict[str, Any]]:
-    """The arrays and `meta` of `write_state`. Every byte of them is checked against a checksum."""
+    """Read the arrays and `meta` of `write_state`, and check every byte against a checksum."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115 - failing to open it has its own message
     except OSError as error:

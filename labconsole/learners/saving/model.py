@@ -65,7 +65,7 @@ class SavedModel(Learner):
         return self.context.task.name
 
     def predict(self, x: Any) -> NDArray[Any]:
-        """The name of each row's likeliest class, or its number in the target's own units."""
+        """Return each row's likeliest class by name, or its number in the target's own units."""
         answer = self._answer(self._matrix(x))
         if self.context.regression:
             return answer

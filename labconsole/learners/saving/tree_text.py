@@ -45,7 +45,7 @@ _CATEGORICAL_SPLIT = 1  # a bit of decision_type
 
 
 def checked_tree_text(text: str) -> str:
-    """`text`, if it holds whole trees of the kind that labconsole grows. Else `ValueError`."""
+    """Return `text`, or raise `ValueError` unless it holds whole trees of labconsole's kind."""
     header = _HEADER.match(text)
     if not header or not text.isascii() or "\0" in text or "\r" in text:
         raise ValueError("the trees' header is damaged")

@@ -79,7 +79,7 @@ def _refine(
     values: Floats,
     variances: Floats,
 ) -> None:
-    """A Kalman filter with independent leaves, which are rows x trees, one row after another."""
+    """Run a Kalman filter over independent leaves, which are rows x trees, row by row."""
     for row in order:
         for kind in range(2):
             error, spread = bias[kind] - targets[row], ONE
