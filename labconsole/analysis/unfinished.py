@@ -14,7 +14,7 @@ _OF_A_CELL = conditions.with_effect(Effect.RULES, Effect.MODEL)
 
 
 class Unfinished:
-    """Of one part. A run that was done again to its end does not count."""
+    """The unfinished runs of one comparison, except those that were later rerun successfully."""
 
     def __init__(self, comparison: Comparison) -> None:
         self._rows = comparison.rows
@@ -49,16 +49,16 @@ class Unfinished:
     def count(self, dataset: str, model: str) -> int:
         return len(self._lost.get((dataset, model), ()))
 
-    def marked(self, cell: str, datasets: Iterable[str], model: str) -> str:
-        """Such as "0.812 [1 of 3 failed]", or "failed" if there is no run to give a figure."""
+    def note(self, datasets: Iterable[str], model: str) -> str:
+        """Returns a cell's note, such as "1 of 3 failed", or "failed" if no run finished."""
         cells = [(dataset, model) for dataset in datasets]
-        lost = [run for each in cells for run in self._lost.get(each, ())]
+        lost = [run for cell in cells for run in self._lost.get(cell, ())]
         if not lost:
-            return cell
+            return ""
         statuses = {str(run["status"]) for run in lost}
         what = statuses.pop() if len(statuses) == 1 else "unfinished"
-        done = sum(len(self._rows[each].runs) for each in cells if each in self._rows)
-        return type(cell)(f"{cell} [{len(lost)} of {len(lost) + done} {what}]") if done else what
+        done = sum(len(self._rows[cell].runs) for cell in cells if cell in self._rows)
+        return f"{len(lost)} of {len(lost) + done} {what}" if done else what
 
 
 def _agree(run: Run, other: Run, among: Sequence[conditions.Condition]) -> bool:

@@ -1,16 +1,19 @@
 import csv
 import io
+import re
+from xml.etree import ElementTree
 
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from labconsole import text
-from labconsole.analysis.tables.fitting import GAP, fit
 from labconsole.analysis.tables.latex import escape, to_latex
-from labconsole.analysis.tables.plain import to_csv, to_markdown
-from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
+from labconsole.analysis.tables.table import ReportTable, lay_out
+from labconsole.analysis.tables.writers import to_csv, to_html, to_markdown
+from labconsole.results.table import Column
 
 COLUMNS = [Column("Name", "name"), Column("Value", "value", text.number)]
 
@@ -39,10 +42,18 @@ def test_any_name_comes_out_of_markdown_as_the_same_text(name):
     assert value.content == "1.00"
 
 
+@given(st.text("ab<>&;\"'=/\n", min_size=1, max_size=200))
+def test_any_name_comes_out_of_html_as_the_same_text(name):
+    frame = pd.DataFrame({"name": [name]})
+    table = ElementTree.fromstring(to_html(lay_out(frame, [Column(name, "name")])))
+    for tag in ("th", "td"):
+        assert ["".join(cell.itertext()) for cell in table.iter(tag)] == [text.printable(name)]
+
+
 def test_latex_escapes():
     assert escape("a_b & 50%") == r"a\_b \& 50\%"
-    assert escape(r"\input{x}") == r"\textbackslash{}input\{x\}"
-    assert escape("[é] --- 数") == r"{[}\'{e}{]} -{}-{}- {[}U+6570{]}"
+    assert escape(r"\input{x}") == r"{\textbackslash}input\{x\}"
+    assert escape("[é] --- 数") == r"{[}\'e{]} -{}-{}- {[}U+6570{]}"
 
 
 @given(st.text())
@@ -52,25 +63,15 @@ def test_latex_is_ascii_with_balanced_braces(name):
     assert escaped.count("{") == escaped.count("}")
 
 
-def test_a_large_latex_table_is_split_and_loses_no_cell():
-    rows = [[f"row{r}", *(f"({r}.{c})" for c in range(17))] for r in range(50)]
-    block = TablePart("", ["Name", *map(str, range(17))], [False, *[True] * 17], rows)
-    written = to_latex(ReportTable("wide", "", "Title", "", pd.DataFrame(), [block]))
-    assert written.count(r"\begin{table}") == 6
-    assert all(written.count(cell) == 1 for row in rows for cell in row[1:])
-    assert written.count("row49 &") == 3
-    assert "resizebox" not in written
-
-
-@given(st.lists(st.tuples(st.booleans(), st.integers(1, 120)), min_size=1, max_size=20))
-def test_the_pieces_of_a_wide_table_fit_and_keep_every_column_and_the_rows_names(columns):
-    numeric = [False, *(is_number for is_number, _ in columns)]
-    cells = [
-        "0.800 (0.700 to 0.900) tie" if is_number else "w" * size for is_number, size in columns
+@pytest.mark.parametrize(("count", "environment"), [(3, "table"), (50, "longtable")])
+def test_a_wide_latex_table_is_continued_and_loses_no_cell(count, environment):
+    columns = [
+        Column("Name", "row{}".format),
+        *(Column(f"{{h{c}}}", f"<{{}}.{c}>".format, str) for c in range(17)),
     ]
-    header = [f"column {number}" for number in range(len(numeric))]
-    pieces = fit(TablePart("", header, numeric, [["first", *cells], ["second", *cells]]), 43)
-    assert [name for piece in pieces for name in piece.part.header[1:]] == header[1:]
-    for piece in pieces:
-        assert [row[0] for row in piece.part.rows] == ["first", "second"]
-        assert sum(piece.widths) + GAP * (len(piece.widths) - 1) <= 43 + 1e-9
+    part = lay_out(range(count), columns)
+    written = to_latex(ReportTable("wide", "", "Title", "", pd.DataFrame(), [part]))
+    assert written.count(rf"\begin{{{environment}}}") == written.count("row2 &") == 5
+    assert all(written.count(escape(cell.value)) == 1 for row in part.rows for cell in row[1:])
+    assert all(escape(heading) in written for heading in part.headings)
+    assert len(set(re.findall(r"\\label\S+", written))) == 5

@@ -95,7 +95,7 @@ def test_a_failed_own_run_is_marked_in_its_own_part_only(tmp_path):
             raise ValueError("no")
     _, warnings, tables = read(made.path, recording.path)
     cells = {
-        name: [row[:2] for row in tables[name].parts[0].rows]
+        name: [list(map(str, row[:2])) for row in tables[name].parts[0].rows]
         for name in ("means", "means_your_own_data")
     }
     assert cells["means"] == [["mlp", "0.800"], ["svm", "failed"]]

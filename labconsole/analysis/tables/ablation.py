@@ -7,18 +7,26 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.contests import RECORD
-from labconsole.analysis.tables.results import ends_last, mean_column, with_source
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import (
+    RECORD,
+    ReportTable,
+    lay_out,
+    mean_column,
+    text_columns,
+)
 from labconsole.learners.settings import show
 from labconsole.metrics import ENERGY, STATE, TIME
 from labconsole.results import wording
+from labconsole.results.table import Column
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import mean_of
 
 
 def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
-    """For each model with variants, the headline where all finished. The baseline is first."""
+    """Yields the main score of each model's variants, on the datasets that all of them finished.
+
+    The first column is the baseline that the other variants are set against.
+    """
     searched = comparison.runs["label"][comparison.runs["tuning_uid"].notna()]
     kinds = comparison.kinds
     # Variants of a tuned model share its search, so they are compared with each other.
@@ -31,50 +39,49 @@ def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    found = list(families(comparison))
-    if found:
-        yield _variants(comparison, found)
-        yield from _settings(comparison, found)
+    if scores := list(families(comparison)):
+        yield _variants(comparison, scores)
+        yield from _settings(comparison, scores)
 
 
-def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
-    parts, blocks = [], []
+def _variants(comparison: Comparison, scores: list[pd.DataFrame]) -> ReportTable:
+    frames, parts = [], []
     measures = comparison.measures
     change = f"{measures.stem}_change"
-    for values in found:
+    for values in scores:
         headline, *errors = measures.scores(len(values))
         baseline, *others = values.columns
-        part = pd.DataFrame({"baseline": baseline, "datasets": len(values)}, index=values.columns)
+        frame = pd.DataFrame({"baseline": baseline, "datasets": len(values)}, index=values.columns)
         grids = {
             metric: comparison.grid(metric).loc[values.index, values.columns].dropna()
             for metric in (headline, *errors, ENERGY, TIME, STATE)
         }
         for metric, grid in grids.items():
-            part = part.join(comparison.means(metric, grid))
-        part[change] = part[headline.key] - part[headline.key][baseline]
+            frame = frame.join(comparison.means(metric, grid))
+        frame[change] = frame[headline.key] - frame[headline.key][baseline]
         for name, grid in (("energy", grids[ENERGY]), ("time", grids[TIME])):
-            part[f"{name}_ratio"] = [
+            frame[f"{name}_ratio"] = [
                 rank_tests.mean_ratio(grid[m], grid[baseline])[0] for m in grid
             ]
         pairs = [(model, baseline) for model in others]
         contests = rank_tests.compare_pairs(values, higher_is_better=True, pairs=pairs)
-        part = part.join(contests.set_index("model")[["wins", "ties", "losses", "p_holm"]])
-        part = part.rename_axis("model").reset_index()
+        frame = frame.join(contests.set_index("model")[["wins", "ties", "losses", "p_holm"]])
+        frame = frame.rename_axis("model").reset_index()
         testable = len(values) >= rank_tests.datasets_needed(len(pairs))
         columns = [
             Column("Variant", "model"),
             mean_column(headline),
             Column("Change", change, wording.change(headline)),
             RECORD,
-            *[Column("p (Holm)", "p_holm", wording.p_value)] * testable,
+            *([Column("p (Holm)", "p_holm", wording.p_value)] if testable else []),
             *map(mean_column, errors),
             Column("Energy ratio", "energy_ratio", wording.times),
             Column("Time ratio", "time_ratio", wording.times),
             Column(STATE.title, STATE.key, text.size),
         ]
-        parts.append(part.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64")))
-        blocks.append(
-            lay_out(part, columns, f"Against {baseline}, {comparison.named(values.index)}")
+        frames.append(frame.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64")))
+        parts.append(
+            lay_out(frame, columns, f"Against {baseline}, {comparison.named(values.index)}")
         )
     return ReportTable(
         "ablation",
@@ -83,21 +90,20 @@ def _variants(comparison: Comparison, found: list[pd.DataFrame]) -> ReportTable:
         "Means over the datasets that all of a model's variants finished. Wins and tests are of "
         f"{measures.headline.name}, corrected over that model's variants; ratios are geometric "
         "means. There is no p where the datasets are too few for any variant to reach 0.05.",
-        ends_last(with_source(pd.concat(parts), comparison)),
-        blocks,
-        comparison.energy_note,
-    )
+        pd.concat(frames),
+        parts,
+    ).with_energy(comparison)
 
 
-def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[ReportTable]:
-    """The effect of each setting alone, where a full grid of several makes that fair."""
+def _settings(comparison: Comparison, scores: list[pd.DataFrame]) -> Iterator[ReportTable]:
+    """Shows the effect of each setting alone. That is fair only for a full grid of settings."""
     rows = []
-    shown = (*comparison.measures.scores(max(map(len, found))), ENERGY, TIME)
-    for values in found:
+    shown = (*comparison.measures.scores(max(map(len, scores))), ENERGY, TIME)
+    for values in scores:
         runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
         stored = runs.drop_duplicates("label").set_index("label")["settings"][values.columns]
         settings = pd.DataFrame(
-            [{k: show(v) for k, v in json.loads(each).items()} for each in stored],
+            [{k: show(v) for k, v in json.loads(saved).items()} for saved in stored],
             index=values.columns,
         )
         varied = settings.loc[:, settings.nunique() > 1]
@@ -113,20 +119,19 @@ def _settings(comparison: Comparison, found: list[pd.DataFrame]) -> Iterator[Rep
             for value, group in varied.groupby(name, sort=False):
                 head = {"model": kind["model"] + kind["suffix"], "setting": name, "value": value}
                 rows.append({**head, "variants": len(group)})
-                for metric, own in means.items():
-                    parts = [row.interval(metric) for row in own if row.label in group.index]
-                    found_mean = mean_of(parts, needs_all=metric in (ENERGY, TIME))
-                    rows[-1] |= wording.interval_columns(metric.key, found_mean)
+                for metric, variants in means.items():
+                    parts = [row.interval(metric) for row in variants if row.label in group.index]
+                    mean = mean_of(parts, needs_all=metric in (ENERGY, TIME))
+                    rows[-1] |= wording.interval_columns(metric.key, mean)
     if rows:
         frame = pd.DataFrame(rows)
-        columns = [Column(key.title(), key) for key in ("model", "setting", "value")]
+        columns = text_columns("model", "setting", "value")
         columns += [mean_column(m, comparison.title_of(m)) for m in shown]
         yield ReportTable(
             "ablation_settings",
             "ablation",
             "Each setting on its own",
             "Means over the variants with that value, which cover all of the other settings.",
-            ends_last(with_source(frame, comparison)),
+            frame,
             [lay_out(frame, columns)],
-            comparison.energy_note,
-        )
+        ).with_energy(comparison)

@@ -1,4 +1,4 @@
-"""What the block sums say beyond the headline: calibration, recall by class and confusions."""
+"""Recall by class and confusion matrices, from the block sums."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,15 +7,19 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.errors import scored_rows
-from labconsole.analysis.tables.table import Best, ReportTable, TablePart
-from labconsole.metrics import ACCURACY, BRIER, CALIBRATION, LOG_LOSS
+from labconsole.analysis.tables.table import (
+    ReportTable,
+    lay_out,
+    text_columns,
+)
+from labconsole.metrics import ACCURACY
 from labconsole.results import wording
 from labconsole.results.cautions import where
 from labconsole.results.ranking import VariantResult
-from labconsole.statistics.blocks import CALIBRATION_BINS, OTHER, BlockSums
+from labconsole.results.table import Cell, Column, TextTable
+from labconsole.statistics.blocks import OTHER, BlockSums
 
-# What the page shows. The CSV files hold everything.
+# These limit what the page shows. The CSV files hold everything.
 _MOST_MATRICES = 12
 _MOST_CLASSES_IN_A_MATRIX = 15
 _MOST_LINES = 30
@@ -25,7 +29,6 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     rows = [row for row in comparison.rows.values() if row.sums]
     if not rows:
         return
-    yield _calibration(comparison)
     datasets = comparison.recordings.datasets.drop_duplicates("dataset")
     stored = dict(zip(datasets["dataset"], datasets["summary"], strict=True))
     confusions = {row: _confusion_of(row, stored[row.first["dataset"]]) for row in rows}
@@ -33,17 +36,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     yield _confusion(comparison, confusions)
 
 
-def _calibration(comparison: Comparison) -> ReportTable:
-    note = (
-        "Calibration error is the mean gap between the top probability and the share of right "
-        f"answers, in {CALIBRATION_BINS} bins; few rows inflate it."
-    )
-    bootstrapped = (ACCURACY, LOG_LOSS, BRIER)
-    return scored_rows(comparison, "calibration", "classes", bootstrapped, note, [CALIBRATION])
-
-
 class _Confusion:
-    """Rows by true and chosen class, as a mean over a variant's seeds and splits."""
+    """Counts rows by true and chosen class, as a mean over a variant's seeds and splits."""
 
     def __init__(self, counts: Counter[tuple[int, int]], runs: int, names: list[str]) -> None:
         self.cells = {cell: count / runs for cell, count in sorted(counts.items())}
@@ -67,49 +61,38 @@ def _confusion_of(row: VariantResult, summary: dict) -> _Confusion:
 
 
 def _recall(confusions: dict[VariantResult, _Confusion]) -> ReportTable:
-    frame = pd.DataFrame(
-        [
-            (
-                row.first["dataset"],
-                row.label,
-                own.name(true),
-                rows,
-                own.cells.get((true, true), 0) / rows,
-            )
-            for row, own in confusions.items()
-            for true, rows in own.rows.items()
-        ],
-        columns=["dataset", "model", "class", "rows", "recall"],
-    )
-    parts = []
-    for dataset, own in frame.groupby("dataset", sort=False):
-        recalls: dict[str, dict[str, float]] = {}
-        for model, name, recall in zip(own["model"], own["class"], own["recall"], strict=True):
-            recalls.setdefault(model, {})[name] = recall
-        grid = pd.DataFrame(recalls)
-        subtitle = str(dataset)
-        if len(grid) > _MOST_LINES:
-            grid = grid.loc[grid.mean(axis=1).nsmallest(_MOST_LINES).index]
-            subtitle += f", the {_MOST_LINES} hardest classes"
-        sizes = own.groupby("class")["rows"].mean()
-        cells = [
-            [text.printable(name), wording.whole(sizes[name]), *map(text.score, shares)]
-            for name, *shares in grid.itertuples()
-        ]
-        header = ["Class", "Rows", *map(text.printable, grid.columns)]
-        parts.append(TablePart(subtitle, header, [False, *[True] * (len(header) - 1)], cells))
+    records = []
+    for row, confusion in confusions.items():
+        for true, rows in confusion.rows.items():
+            recall = confusion.cells.get((true, true), 0) / rows
+            records.append((row.first["dataset"], row.label, confusion.name(true), rows, recall))
+    frame = pd.DataFrame(records, columns=["dataset", "model", "class", "rows", "recall"])
+    parts = [_recall_on(str(name), rows) for name, rows in frame.groupby("dataset", sort=False)]
     note = (
         "The share of each class's scored rows that a model got right, over its seeds and splits."
     )
     return ReportTable("recall", "classes", "Recall by class", note, frame, parts, folded=True)
 
 
+def _recall_on(dataset: str, frame: pd.DataFrame) -> TextTable:
+    grid = frame.pivot_table("recall", "class", "model", sort=False)
+    if len(grid) > _MOST_LINES:
+        grid = grid.loc[grid.mean(axis=1).nsmallest(_MOST_LINES).index]
+        dataset += f", the {_MOST_LINES} hardest classes"
+    columns = [
+        Column[str]("Class", str),
+        Column("Rows", frame.groupby("class")["rows"].mean().get, wording.whole),
+        *(Column(model, recalls.get, text.score) for model, recalls in grid.to_dict().items()),
+    ]
+    return lay_out(list(grid.index), columns, dataset)
+
+
 def _confusion(comparison: Comparison, confusions: dict[VariantResult, _Confusion]) -> ReportTable:
     frame = pd.DataFrame(
         [
-            (row.first["dataset"], row.label, own.name(true), own.name(chosen), count)
-            for row, own in confusions.items()
-            for (true, chosen), count in own.cells.items()
+            (row.first["dataset"], row.label, matrix.name(true), matrix.name(chosen), count)
+            for row, matrix in confusions.items()
+            for (true, chosen), count in matrix.cells.items()
         ],
         columns=["dataset", "model", "true_class", "chosen_class", "rows"],
     )
@@ -126,23 +109,25 @@ def _confusion(comparison: Comparison, confusions: dict[VariantResult, _Confusio
     )
 
 
-def _matrix(subtitle: str, own: _Confusion) -> TablePart:
-    if len(own.names) > _MOST_CLASSES_IN_A_MATRIX:
-        mistakes = [cell for cell in own.cells if cell[0] != cell[1]]
-        mistakes.sort(key=lambda cell: -own.cells[cell])
-        lines = [
-            [*(text.printable(own.name(label)) for label in cell), _count(own.cells[cell])]
-            for cell in mistakes[:_MOST_LINES]
+def _matrix(subtitle: str, confusion: _Confusion) -> TextTable:
+    if len(confusion.names) > _MOST_CLASSES_IN_A_MATRIX:
+        mistakes = [
+            {"true_class": confusion.name(true), "chosen": confusion.name(chosen), "rows": rows}
+            for (true, chosen), rows in Counter(confusion.cells).most_common()
+            if true != chosen
         ]
-        header = ["True class", "Chosen", "Rows"]
-        return TablePart(f"{subtitle}, the commonest mistakes", header, [False, False, True], lines)
-    names = [text.printable(name) for name in own.names]
-    lines = []
-    for true in own.rows:
-        counts = [_count(own.cells.get((true, chosen), 0)) for chosen in range(len(names))]
-        counts[true] = Best(counts[true])
-        lines.append([names[true], *counts])
-    return TablePart(subtitle, ["True \\ chosen", *names], [False, *[True] * len(names)], lines)
+        columns = [*text_columns("true_class", "chosen"), Column("Rows", "rows", _count)]
+        return lay_out(mistakes[:_MOST_LINES], columns, f"{subtitle}, the commonest mistakes")
+    names = [text.printable(name) for name in confusion.names]
+    lines = [
+        [Cell(names[true])]
+        + [
+            Cell(_count(confusion.cells.get((true, chosen), 0)), bold=chosen == true)
+            for chosen in range(len(names))
+        ]
+        for true in confusion.rows
+    ]
+    return TextTable(["True \\ chosen", *names], [False, *[True] * len(names)], lines, subtitle)
 
 
 def _count(rows: float) -> str:

@@ -8,12 +8,17 @@ from labconsole import text
 from labconsole.analysis.advice.answer import Advice, advice_rows
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.serving import serving_costs
-from labconsole.analysis.tables.table import Best, Column, ReportTable, TablePart, lay_out
+from labconsole.analysis.tables.table import (
+    MODEL,
+    ReportTable,
+    by_dataset,
+)
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.options import ReportOptions
+from labconsole.results.table import Cell, Column, TextTable, interval_at
 
-_JOULES = wording.interval_keys("joules_per_prediction")
+_JOULES = "joules_per_prediction"
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -23,25 +28,25 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
             "model": row.label,
             "batch": batch,
             "runs": cost.joules.runs,
-            **wording.interval_columns(_JOULES[0], cost.joules),
+            **wording.interval_columns(_JOULES, cost.joules),
             "latency_median": cost.latency_median,
             "latency_p99": cost.latency_p99,
             "energy_source": row.first["energy_source"],
             "energy_note": cost.energy_note,
         }
-        for row, own in serving_costs(comparison).items()
-        for batch, cost in own.items()
+        for row, costs in serving_costs(comparison).items()
+        for batch, cost in costs.items()
     ]
     if not rows:
         return
     frame = pd.DataFrame(rows)
     columns = [
-        Column("Model", "model"),
+        MODEL,
         Column("Batch", "batch", wording.whole),
-        Column("Energy a prediction (mJ)", _JOULES, wording.with_interval(_thousandths)),
+        Column("Energy a prediction (mJ)", interval_at(_JOULES), _thousandths),
         Column("Median latency (ms)", "latency_median", _thousandths),
         Column("99th percentile (ms)", "latency_p99", _thousandths),
-        Column("Doubt", "energy_note", optional=True),
+        Column("Flags", "energy_note"),
     ]
     yield ReportTable(
         "serving",
@@ -50,7 +55,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         "Energy is for one row, with its 95% interval, and latency for one call. Serving is in no "
         "run's energy. The command advise turns these figures into a year's.",
         frame,
-        [lay_out(part, columns, name) for name, part in frame.groupby("dataset", sort=False)],
+        by_dataset(frame, columns),
         _gross_note(frame),
     )
 
@@ -58,12 +63,12 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 def advice_table(answers: Sequence[Advice]) -> ReportTable:
     frame = pd.DataFrame(advice_rows(answers))
     parts = [
-        TablePart(
-            answer.title,
+        TextTable(
             answer.header,
             answer.numeric,
-            [[Best(row[0]) if row[1] else row[0], *row[1:]] for row in answer.cells()],
-            remarks=[" ".join(answer.sentences), *answer.assumptions],
+            [[Cell(row[0], bold=bool(row[1])), *map(Cell, row[1:])] for row in answer.cells()],
+            answer.title,
+            [" ".join(answer.sentences), *answer.assumptions],
         )
         for answer in answers
     ]

@@ -1,82 +1,76 @@
-"""Tables and figures as LaTeX in plain ASCII, needing only booktabs and graphicx.
+"""Writes tables and figures as LaTeX in plain ASCII. LaTeX wraps the cells and breaks the pages."""
 
-Nothing is scaled. A table is set at 8 points, and split if it would not fit an article's page.
-"""
-
-import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
+import numpy as np
+import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
+
 from labconsole import text
-from labconsole.analysis.tables.fitting import GAP, Piece, cell_lines, fit, width_of
-from labconsole.analysis.tables.table import Best, ReportTable
+from labconsole.analysis.tables.table import ReportTable, sentences
+from labconsole.results.table import Cell, TextTable
 
-# An article's text is 345 by 550 points. These are in ems and lines of 8-point type.
-_LINE_WIDTH = 43
-_PAGE_LINES = 50
-_CAPTION_LETTERS = 55  # take the height of one line of a table
-# A float cannot break across pages, so a larger block becomes several.
-_MOST_ROWS = 40
-_MOST_FIGURES = 8
-_MOST_WAITING = 12  # floats; LaTeX stops if many more wait for a page
-_LONGEST_CELL = 900
-_LINE_FILL = 0.8  # of a column, when ragged text wraps in it
+# A fifth of an article's line holds an interval. Further columns go in further tables.
+_MOST_COLUMNS = 5
+# Floats cannot break across pages, and only a few can wait for one.
+_MOST_ROWS_IN_A_FLOAT, _MOST_FLOATS = 20, 8
+# A row cannot break across pages either, so a longer cell is cut.
+_LONGEST_CELL = 600
+_LONG_WORD = re.compile(r"([^\s-]{14,})")
 
+# pdflatex can set these with its default fonts, and stops at any other character.
+_SETTABLE = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -\u017fΑ-ω–—‘’“”†•…€−]")
+# pylatexenc leaves these to a font that has other signs in their places, or only bitmaps.
 _SIGNS = {
-    **{sign: f"\\{sign}" for sign in "&%#_{}"},
-    "$": r"$\$$",  # the text font's own is a bitmap in a basic installation
-    # After a row's \\ these would be read as its options.
-    **{sign: f"{{{sign}}}" for sign in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "`": r"\`{}",
     '"': r"\texttt{\char34}",
-    "±": r"$\pm$",
     "×": r"$\times$",
-    "−": "$-$",
-    "²": "$^2$",
-    "µ": r"$\mu$",
-    "°": r"$^\circ$",
-    "…": r"\ldots{}",
-    "–": r"\textendash{}",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "æ": r"\ae{}",
-    "Æ": r"\AE{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
+    "★": r"$\star$",
+    # After a row's \\ these would be read as its options.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
 }
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True),
-)
+_LONGTABLE = r"""\begin{{longtable}}{{{columns}}}
+\caption{{{caption}}}\label{{{label}}} \\
+\toprule
+{head} \\
+\midrule
+\endfirsthead
+\toprule
+{head} \\
+\midrule
+\endhead
+\bottomrule
+\endfoot
+{rows} \\
+\end{{longtable}}
+"""
 
 
 def to_latex(table: ReportTable) -> str:
-    floats: list[str] = []
-    for block in table.parts:
-        title = f"{table.title}: {block.subtitle}" if block.subtitle else table.title
-        caption = _joined(f"{title}.", table.note, table.energy_note, *block.remarks)
-        lines = max(_PAGE_LINES - len(caption) // _CAPTION_LETTERS, 5)
-        for piece in fit(block, _LINE_WIDTH, _MOST_FIGURES):
-            for page in _pages(_on_one_line(piece), lines):
-                label = table.name + f"-{len(floats) + 1}" * bool(floats)
-                floats.append(_float(page, caption, label))
-                caption = _joined(f"{title} (continued).", table.energy_note)
-    for place in range(_MOST_WAITING, len(floats), _MOST_WAITING):
-        floats[place] = "\\clearpage\n" + floats[place]
-    return "\n".join(floats)
+    pieces = []
+    for part in table.parts:
+        title = f"{table.title}: {part.subtitle}" if part.subtitle else table.title
+        caption = sentences(f"{title}.", table.note, table.energy_note, *part.remarks)
+        for columns in _column_groups(part):
+            pieces.append((part.select(columns), escape(caption)))
+            caption = sentences(f"{title} (continued).", table.energy_note)
+    floats = len(pieces) <= _MOST_FLOATS and all(
+        len(part.rows) <= _MOST_ROWS_IN_A_FLOAT and any(part.numeric) for part in table.parts
+    )
+    label = f"tab:{table.name.replace('_', '-')}"
+    blocks = [
+        _environment(piece, caption, f"{label}-{number}" if number > 1 else label, floats)
+        for number, (piece, caption) in enumerate(pieces, start=1)
+    ]
+    return "\n".join([r"\begingroup\setlength{\tabcolsep}{3pt}", *blocks, "\\endgroup\n"])
 
 
 def figure_to_latex(name: str, title: str, caption: str) -> str:
-    """A float for the PDF file of that name, beside it."""
+    """Returns a float that includes the PDF file of that name."""
     size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
     lines = [
         r"\begin{figure}[htbp]",
@@ -90,10 +84,10 @@ def figure_to_latex(name: str, title: str, caption: str) -> str:
 
 
 def to_document(tables: Sequence[ReportTable]) -> str:
-    """A document that sets every table, from the files beside it."""
+    """Returns a document that sets every table, from the files beside it."""
     lines = [
         r"\documentclass{article}",
-        r"\usepackage{booktabs,graphicx}",
+        r"\usepackage{array,booktabs,longtable}",
         r"\begin{document}",
         *(rf"\input{{{table.name}.tex}}\clearpage" for table in tables),
         r"\end{document}",
@@ -101,123 +95,61 @@ def to_document(tables: Sequence[ReportTable]) -> str:
     return "\n".join(lines) + "\n"
 
 
-@lru_cache(maxsize=4096)
 def escape(words: str) -> str:
-    composed = unicodedata.normalize("NFC", text.printable(words))
-    escaped = "".join(map(_character, composed))
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", text.printable(words))))
     # TeX would join -- into a dash and '' into a quotation mark.
-    for sign in "--''":
-        escaped = escaped.replace(sign * 2, f"{sign}{{}}{sign}")
-    return escaped
+    return re.sub(r"([-'])(?=\1)", r"\1{}", escaped)
 
 
 @cache
 def _character(character: str) -> str:
-    if character in _SIGNS or character.isascii():
-        return _SIGNS.get(character, character)
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    # pdflatex stops at a letter that its fonts lack.
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+    encoded = _SIGNS.get(character) or unicode_to_latex(character, unknown_char_warning=False)
+    settable = character in _SIGNS or (_SETTABLE.match(character) and encoded.isascii())
+    return encoded if settable else f"{{[}}U+{ord(character):04X}{{]}}"
 
 
-def _joined(*sentences: str) -> str:
-    return " ".join(filter(None, sentences))
+def _column_groups(part: TextTable) -> list[list[int]]:
+    """Every group repeats the one or two columns that name the rows."""
+    count = len(part.headings)
+    if count <= _MOST_COLUMNS:
+        return [list(range(count))]
+    names = [0] if part.numeric[1] else [0, 1]
+    others = range(len(names), count)
+    groups = np.array_split(others, -(-len(others) // (_MOST_COLUMNS - len(names))))
+    return [[*names, *group] for group in groups]
 
 
-def _on_one_line(piece: Piece) -> Piece:
-    """Widens the columns so that intervals stand beside their figures, if there is room."""
-    widths = [
-        max([width, *(_width(row[column]) for row in piece.part.rows if numeric)])
-        for column, (width, numeric) in enumerate(
-            zip(piece.widths, piece.part.numeric, strict=True)
-        )
-    ]
-    fits = sum(widths) + GAP * (len(widths) - 1) <= _LINE_WIDTH
-    return replace(piece, widths=widths) if fits else piece
-
-
-def _pages(piece: Piece, most_lines: int) -> Iterator[Piece]:
-    part, page, lines = piece.part, list[Sequence[str]](), 0
-    most_lines -= max(map(_height, part.header, piece.widths, [False] * len(part.header)))
-    widths = _cell_widths(piece)
-    for row in part.rows:
-        height = max(map(_height, row, widths, part.numeric))
-        if page and (lines + height > most_lines or len(page) == _MOST_ROWS):
-            yield replace(piece, part=replace(part, rows=page))
-            page, lines = [], 0
-        page.append(row)
-        lines += height
-    yield replace(piece, part=replace(part, rows=page))
-
-
-def _cell_widths(piece: Piece) -> list[float]:
-    """0 for a column of figures in which any needs two lines, so that all of them get two."""
-    return [
-        0
-        if numeric and any(_width(row[column]) > width + 1e-9 for row in piece.part.rows)
-        else width
-        for column, (width, numeric) in enumerate(
-            zip(piece.widths, piece.part.numeric, strict=True)
-        )
-    ]
-
-
-def _width(cell: str) -> float:
-    return width_of(cell[:_LONGEST_CELL], isinstance(cell, Best))
-
-
-def _height(cell: str, width: float, numeric: bool) -> int:
-    if _width(cell) <= width + 1e-9:
-        return 1
-    return len(cell_lines(cell)) if numeric else math.ceil(_width(cell) / width / _LINE_FILL)
-
-
-def _float(piece: Piece, caption: str, label: str) -> str:
-    part, widths = piece.part, _cell_widths(piece)
-    alignment = "".join("r" if numeric else "l" for numeric in part.numeric)
-    lines = [
-        r"\begin{table}[htbp]",
-        rf"\caption{{{escape(caption)}}}",
-        rf"\label{{tab:{label.replace('_', '-')}}}",
-        r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
-        r"\toprule",
-        " & ".join(map(_header, part.header, piece.widths, part.numeric)) + r" \\",
-        r"\midrule",
-        *(" & ".join(map(_cell, row, widths, part.numeric)) + r" \\" for row in part.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _header(words: str, width: float, numeric: bool) -> str:
-    if _width(words) <= width + 1e-9:
-        return escape(words)
-    return _paragraph(words, width, "b", "raggedleft" if numeric else "raggedright")
-
-
-def _cell(cell: str, width: float, numeric: bool) -> str:
-    bold = r"\textbf{{{}}}" if isinstance(cell, Best) else "{}"
-    if _height(cell, width, numeric) == 1:
-        return bold.format(escape(cell))
-    if not numeric:
-        return bold.format(_paragraph(cell, width, "t", "raggedright"))
-    first, *others = map(escape, cell_lines(cell))
-    stacked = r"\\".join([bold.format(first), *others])
-    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
-
-
-def _paragraph(words: str, width: float, anchor: str, ragged: str) -> str:
-    kept = words if len(words) <= _LONGEST_CELL else words[:_LONGEST_CELL] + "…"
-    # A path or a class name may be wider than the column, with no space to break at.
-    broken = "".join(
-        escape(word) if width_of(word) <= width else r"\allowbreak{}".join(map(escape, word))
-        for word in re.split(
-            r"( |(?<=[^-]-)(?=[^-]))", unicodedata.normalize("NFC", text.printable(kept))
-        )
+def _environment(part: TextTable, caption: str, label: str, as_float: bool) -> str:
+    width = rf"\dimexpr\linewidth/{len(part.headings)}-2\tabcolsep-0.1pt"
+    columns = "".join(
+        rf">{{\footnotesize\ragged{'left' if numeric else 'right'}\arraybackslash}}p{{{width}}}"
+        for numeric in part.numeric
     )
-    return rf"\parbox[{anchor}]{{{8 * width:.0f}pt}}{{\{ragged}\strut {broken}\strut}}"
+    head = [_cell(Cell(heading)) for heading in part.headings]
+    rows = [list(map(_cell, row)) for row in part.rows]
+    if as_float:
+        # Columns are numbered, since two may have the same heading.
+        styler = pd.DataFrame(rows).style.hide().format_index(head.__getitem__, axis=1)
+        return styler.to_latex(
+            column_format=columns, caption=caption, label=label, position="htbp", hrules=True
+        )
+    # Styler takes seconds over the long tables of a large report.
+    body = " \\\\\n".join(map(" & ".join, rows))
+    return _LONGTABLE.format(
+        columns=columns, caption=caption, label=label, head=" & ".join(head), rows=body
+    )
+
+
+@lru_cache(maxsize=4096)
+def _cell(cell: Cell) -> str:
+    words = cell.flagged
+    if len(words) > _LONGEST_CELL:
+        words = words[:_LONGEST_CELL] + "…"
+    # A path or a class name can be wider than its column, with no space to break at.
+    latex = "".join(
+        r"\penalty50{}".join(map(escape, chunk)) if index % 2 else escape(chunk)
+        for index, chunk in enumerate(_LONG_WORD.split(unicodedata.normalize("NFC", words)))
+    )
+    if cell.bold:
+        latex = rf"\textbf{{{latex}}}"
+    return "".join([latex, *(rf"\par{{\scriptsize {escape(line)}}}" for line in cell.details)])

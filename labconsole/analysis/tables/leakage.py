@@ -7,16 +7,20 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.leakage import AUC_KEYS, NO_GUARANTEE, TPR_KEYS, audited
-from labconsole.analysis.tables.table import Column, ReportTable, TablePart, lay_out
+from labconsole.analysis.tables.table import (
+    MODEL,
+    ReportTable,
+    by_dataset,
+)
 from labconsole.metrics import KEPT_ROWS
 from labconsole.results import wording
+from labconsole.results.table import Column, interval_at
 
-_LEAKAGE = (
-    Column("Membership AUC", AUC_KEYS, wording.with_interval(text.score)),
-    Column("Found at 1% false alarms", TPR_KEYS, wording.with_interval(wording.percent)),
+_LEAKAGE: tuple[Column, ...] = (
+    Column("Membership AUC", interval_at(AUC_KEYS[0]), text.score),
+    Column("Found at 1% false alarms", interval_at(TPR_KEYS[0]), wording.percent),
     Column("Rows in the kept state", KEPT_ROWS.key, wording.percent),
 )
-_REMARK = Column("Remark", "note", optional=True)
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -39,28 +43,28 @@ def _beside_score_and_cost(comparison: Comparison, leakage: pd.DataFrame) -> Rep
     if cost.uses_energy:
         frame["energy_source"] = [comparison.rows[cell].first["energy_source"] for cell in cells]
     columns = [
-        Column("Model", "model"),
+        MODEL,
         Column(score.title, score.key, score.show),
         Column(comparison.title_of(cost), cost.key, cost.show),
         *_LEAKAGE,
-        _REMARK,
+        Column("Remark", "note"),
     ]
     return ReportTable(
         "leakage",
         "leakage",
         "What the final model gives away",
-        "How well a row's loss tells training rows from like test rows, with 95% intervals over "
+        "How well a row's loss tells training rows from similar test rows, with 95% intervals over "
         "the rows. Chance is an AUC of 0.5, and 1% found. The last figure is the share of the "
         f"training rows that stand, exactly or nearly, in what the model keeps. {NO_GUARANTEE}",
         frame,
-        _by_dataset(frame, columns),
+        by_dataset(frame, columns),
         comparison.energy_note if cost.uses_energy else "",
     )
 
 
 def _by_age(frame: pd.DataFrame) -> ReportTable:
     columns = [
-        Column("Model", "model"),
+        MODEL,
         Column("Age (segments)", ("age_from", "age_to"), _ages),
         Column("Non-members", "non_members", wording.whole),
         *_LEAKAGE,
@@ -72,13 +76,9 @@ def _by_age(frame: pd.DataFrame) -> ReportTable:
         "The stream's last segment has age 0. A rate of 1% needs about 100 non-members, and is "
         "unknown with fewer.",
         frame,
-        _by_dataset(frame, columns),
+        by_dataset(frame, columns),
         folded=True,
     )
-
-
-def _by_dataset(frame: pd.DataFrame, columns: list[Column]) -> list[TablePart]:
-    return [lay_out(own, columns, str(name)) for name, own in frame.groupby("dataset", sort=False)]
 
 
 def _ages(first: float, last: float) -> str:

@@ -9,12 +9,18 @@ from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.datasets import stored_json
 from labconsole.analysis.recordings import as_records
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import (
+    MODEL,
+    ReportTable,
+    lay_out,
+    text_columns,
+)
 from labconsole.power.check.outcome import CheckOutcome
 from labconsole.power.identity import kind_of, sources_in
 from labconsole.results import wording
 from labconsole.results.notices import marks_in
 from labconsole.results.options import ReportOptions
+from labconsole.results.table import Column
 
 _SUMMED = [
     "seconds",
@@ -28,7 +34,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def checked_meters(comparison: Comparison) -> list[tuple[dict[str, Any], CheckOutcome | None]]:
-    """Each meter that gave readings, once for each machine and check."""
+    """Returns each meter that gave readings, once for each machine and check."""
     meters = comparison.recordings.meters.drop_duplicates(["host", "source", "check_outcome"])
     return [
         (meter, CheckOutcome.from_json(stored_json(meter["check_outcome"])))
@@ -60,10 +66,7 @@ def _meters(comparison: Comparison) -> Iterator[ReportTable]:
         Column("Host", "host"),
         Column("Meter", "energy_source"),
         *([Column("Role", "role")] if frame["role"].nunique() > 1 else []),
-        Column("Figures", "figures"),
-        Column("Covers", "covers"),
-        Column("Stated error", "stated_error", optional=True),
-        Column("Check", "check", optional=True),
+        *text_columns("figures", "covers", "stated_error", "check"),
     ]
     note = "The stated error is the maker's, and is in no interval of this report."
     yield ReportTable("meters", "power", "Meters", note, frame, [lay_out(frame, columns)])
@@ -86,9 +89,9 @@ def _side_by_side(comparison: Comparison) -> Iterator[ReportTable]:
         frame[column] = groups[column].agg(lambda notes: ", ".join(marks_in(notes)))
     frame = frame.reset_index()
     parts = []
-    for (first, second), own in frame.groupby(["energy_source", "second_source"], sort=False):
+    for (first, second), rows in frame.groupby(["energy_source", "second_source"], sort=False):
         columns = [
-            Column("Model", "model"),
+            MODEL,
             Column("Phase", "phase"),
             Column("Phases", "phases", wording.whole),
             Column("Time (s)", "seconds", text.number),
@@ -96,10 +99,10 @@ def _side_by_side(comparison: Comparison) -> Iterator[ReportTable]:
             Column(_heading(second), "second_joules", text.number),
             Column("Ratio", "ratio", wording.times),
             Column("Ratio above idle", "net_ratio", wording.times, optional=True),
-            Column("Doubt, first", "energy_note", optional=True),
-            Column("Doubt, second", "second_note", optional=True),
+            Column("Flags, first", "energy_note", optional=True),
+            Column("Flags, second", "second_note", optional=True),
         ]
-        parts.append(lay_out(own, columns, f"{second} beside {first}"))
+        parts.append(lay_out(rows, columns, f"{second} beside {first}"))
     yield ReportTable(
         "second_meter",
         "power",
@@ -117,4 +120,4 @@ def _side_by_side(comparison: Comparison) -> Iterator[ReportTable]:
 
 def _heading(source: str) -> str:
     label = kind_of(source).label
-    return f"{text.printable(source)} (J{f', {label.short}' if label else ''})"
+    return f"{source} (J{f', {label.short}' if label else ''})"

@@ -1,4 +1,4 @@
-"""What `measure`, `compare` and `record` stored: commands, and own runs with their scores."""
+"""What `measure`, `compare` and `record` stored: commands, and recorded runs with their scores."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,13 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import as_records
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import (
+    DATASET,
+    ReportTable,
+    lay_out,
+    mean_column,
+    text_columns,
+)
 from labconsole.metrics import ENERGY, TIME
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
@@ -15,10 +21,9 @@ from labconsole.results.groups import measured_rows, why_unranked
 from labconsole.results.labels import grouped
 from labconsole.results.options import ReportOptions
 from labconsole.results.ranking import VariantResult
+from labconsole.results.table import Column, interval_at
 from labconsole.session.enums import RunKind
 from labconsole.statistics.intervals import Sample, score_interval
-
-_MEANS = wording.interval_keys("mean")
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -40,18 +45,14 @@ def _commands(runs: pd.DataFrame, energy_note: str, *, folded: bool) -> ReportTa
     keys += ["energy_source", "energy_note", "dataset", "tags", "commit", "disturbed"]
     frame = runs[keys].rename(columns={"variant": "command"}).reset_index(drop=True)
     columns = [
-        Column("Command", "command"),
-        Column("Dataset", "dataset", optional=True),
-        Column("Tags", "tags", optional=True),
-        Column("Commit", "commit", optional=True),
-        Column("Status", "status"),
+        *text_columns("command", "dataset", "tags", "commit", "status"),
         Column("Source", "energy_source"),
         Column("Time (s)", "seconds", text.number),
         Column("Gross energy (J)", "joules", text.number),
         Column("Net energy (J)", "net_joules", text.number),
-        Column("Doubt", "doubt", optional=True),
+        Column("Flags", "flags"),
     ]
-    shown = frame.assign(doubt=[wording.doubts(run) for run in as_records(frame)])
+    shown = frame.assign(flags=[wording.doubts(run) for run in as_records(frame)])
     return ReportTable(
         "commands",
         "commands",
@@ -77,16 +78,11 @@ def _means(comparison: Comparison, rows: list[VariantResult]) -> ReportTable:
     frame = pd.DataFrame(records)
     options, sources = comparison.options, frame["energy_source"][frame["joules"].notna()]
     columns = [
-        Column("Command", "command"),
-        Column("Line", "line", optional=True),
-        Column("Dataset", "dataset", optional=True),
+        *text_columns("command", "line", "dataset"),
         Column("Runs", "runs", wording.whole),
         Column("Disturbed", "disturbed", wording.whole),
-        *(
-            Column(m.title, wording.interval_keys(m.key), wording.with_interval(m.show))
-            for m in (TIME, ENERGY)
-        ),
-        Column("Meter's stated error", "stated_error", optional=True),
+        *map(mean_column, (TIME, ENERGY)),
+        Column("Meter's stated error", "stated_error"),
         Column("Not ranked, since", "unranked", optional=True),
     ]
     return ReportTable(
@@ -105,20 +101,20 @@ def _logged(comparison: Comparison, rows: list[VariantResult]) -> Iterator[Repor
     records = []
     for row in rows:
         scores = [(run, score) for run in row.runs for score in by_run.get(run["uid"], ())]
-        for name, own in sorted(grouped(scores, lambda pair: pair[1]["name"]).items(), key=str):
-            samples = (Sample(score["value"], run["seed"], run["split"]) for run, score in own)
-            found = score_interval(samples)
+        for name, pairs in sorted(grouped(scores, lambda pair: pair[1]["name"]).items(), key=str):
+            samples = (Sample(score["value"], run["seed"], run["split"]) for run, score in pairs)
+            mean = score_interval(samples)
             head = {"dataset": row.first["dataset"], "model": row.label, "score": name}
-            records.append(head | {"runs": found.runs} | wording.interval_columns("mean", found))
+            records.append(head | {"runs": mean.runs} | wording.interval_columns("mean", mean))
     if not records:
         return
     frame = pd.DataFrame(records)
     columns = [
         Column("Run", "model"),
-        Column("Dataset", "dataset", optional=True),
+        DATASET,
         Column("Score", "score"),
         Column("Runs", "runs", wording.whole),
-        Column("Mean", _MEANS, wording.with_interval(text.number)),
+        Column("Mean", interval_at("mean"), text.number),
     ]
     note = "The last value that each run logged under each name, with a 95% interval over seeds."
     parts = [lay_out(frame, columns)]

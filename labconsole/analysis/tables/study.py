@@ -7,14 +7,22 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.results import ends_last, mean_column, with_source
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import (
+    DATASET,
+    MODEL,
+    REMARK,
+    ReportTable,
+    lay_out,
+    mean_column,
+    sentences,
+)
 from labconsole.data.sources.catalogue import entries
 from labconsole.metrics import ENERGY, LOG_LOSS, Metric
 from labconsole.results import wording
+from labconsole.results.table import Column
 from labconsole.statistics import rank_tests
 
-# What the study's figures come out under.
+# The study's figures were made under these conditions.
 _PROTOCOL = {
     "row_order": "shuffled",
     "preprocess": "stream",
@@ -24,12 +32,11 @@ _PROTOCOL = {
 _ORIGIN = f"Published figures are from the 17-model appendix of {wording.STUDY}."
 # Their published log loss is that of a guess, or close to it, on every task.
 _DID_NOT_LEARN = {"xgboost": "XGBoost", "stg": "STG"}
-_REMARK = Column("Remark", "remark", optional=True)
 _HARDWARE = "Its joules came from other hardware, so only ranks and ratios are compared."
 
 
 def published(metric: Metric) -> pd.DataFrame:
-    """One row a task and one column a model."""
+    """Returns the study's figures, with a row for each task and a column for each model."""
     with (files("labconsole.analysis") / "published" / f"{metric.key}.csv").open() as lines:
         return pd.read_csv(lines, index_col="task_id")
 
@@ -39,8 +46,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         return
     losses, joules = published(LOG_LOSS), published(ENERGY)
     models = _studied_models(comparison, losses.columns)
-    found = comparison.runs[comparison.runs["task_id"].isin(losses.index)]
-    tasks = found.groupby("dataset")["task_id"].first()
+    runs = comparison.runs[comparison.runs["task_id"].isin(losses.index)]
+    tasks = runs.groupby("dataset")["task_id"].first()
     our_losses = comparison.grid(LOG_LOSS).loc[tasks.index, list(models)].dropna(axis=1, how="all")
     our_losses = our_losses.dropna()
     # A task that was streamed in two ways must not count twice.
@@ -61,9 +68,9 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     base = (
         comparison.reference if comparison.reference in our_joules else next(iter(our_joules), "")
     )
-    used = found[found["dataset"].isin(our_losses.index) & found["label"].isin(our_losses.columns)]
+    used = runs[runs["dataset"].isin(our_losses.index) & runs["label"].isin(our_losses.columns)]
     unlearned = did_not_learn(comparison, our_losses.columns)
-    note = " ".join(filter(None, [_ORIGIN, unlearned, _HARDWARE])) + _departures(comparison, used)
+    note = sentences(_ORIGIN, unlearned, _HARDWARE, _departures(comparison, used))
     yield _means(comparison, sides, base, note)
     yield _by_task(comparison, sides, base, note, tasks)
 
@@ -73,7 +80,7 @@ def learned_in_study(comparison: Comparison, model: str) -> bool:
 
 
 def did_not_learn(comparison: Comparison, models: Iterable[str]) -> str:
-    """A sentence if a published figure of one of these models is no result to compare with."""
+    """Returns a sentence if one of these models did not learn in the study, or else nothing."""
     ours = [model for model in models if not learned_in_study(comparison, model)]
     if not ours:
         return ""
@@ -86,7 +93,7 @@ def did_not_learn(comparison: Comparison, models: Iterable[str]) -> str:
 
 def _with_remarks(comparison: Comparison, frame: pd.DataFrame) -> pd.DataFrame:
     learned = [learned_in_study(comparison, model) for model in frame["model"]]
-    return frame.assign(remark=["" if each else "did not learn in the study" for each in learned])
+    return frame.assign(remark=["" if did else "did not learn in the study" for did in learned])
 
 
 Sides = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # log losses and joules, by column prefix
@@ -121,7 +128,7 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Report
         scope += f". Energy ratios are to {base}, on {text.plural(len(our_joules), 'task')}"
     frame = frame.rename_axis("model").reset_index()
     columns = [
-        Column("Model", "model"),
+        MODEL,
         mean_column(LOG_LOSS),
         Column("Published", "published_log_loss", text.score),
     ]
@@ -132,10 +139,9 @@ def _means(comparison: Comparison, sides: Sides, base: str, note: str) -> Report
         "study",
         "Against the study",
         f"{scope}. {note}",
-        ends_last(with_source(frame, comparison) if metered else frame),
-        [lay_out(_with_remarks(comparison, frame), [*columns, _REMARK])],
-        comparison.energy_note if metered else "",
-    )
+        frame,
+        [lay_out(_with_remarks(comparison, frame), [*columns, REMARK])],
+    ).with_energy(comparison, metered)
 
 
 def _by_task(
@@ -150,8 +156,8 @@ def _by_task(
     frame = frame.sort_values("dataset", kind="stable", ignore_index=True)
     frame.insert(1, "task_id", frame["dataset"].map(tasks))
     columns = [
-        Column("Dataset", "dataset"),
-        Column("Model", "model"),
+        DATASET,
+        MODEL,
         Column("Log loss", "log_loss", text.score),
         Column("Published", "published_log_loss", wording.two_places),
     ]
@@ -165,15 +171,17 @@ def _by_task(
         "study",
         "Against the study, by task",
         note,
-        with_source(frame, comparison) if metered else frame,
-        [lay_out(_with_remarks(comparison, frame), [*columns, _REMARK])],
-        comparison.energy_note if metered else "",
+        frame,
+        [lay_out(_with_remarks(comparison, frame), [*columns, REMARK])],
         folded=True,
-    )
+    ).with_energy(comparison, metered)
 
 
 def _studied_models(comparison: Comparison, names: pd.Index) -> dict[str, str]:
-    """The study's name for each model that ran unchanged, under the protocol nearest to its own."""
+    """Maps each model that ran with default settings to its name in the study.
+
+    If a model ran under several conditions, the one nearest to the study's protocol is used.
+    """
     runs = comparison.runs[
         comparison.runs["variant"].isin(names) & (comparison.runs["kind"] == "stream")
     ]
@@ -186,7 +194,7 @@ def _studied_models(comparison: Comparison, names: pd.Index) -> dict[str, str]:
 
 
 def _departures(comparison: Comparison, runs: pd.DataFrame) -> str:
-    found = [
+    differences = [
         f"{column.replace('_', ' ')} {value}"
         for column, usual in _PROTOCOL.items()
         for value in sorted(set(runs[column].dropna()) - {usual})
@@ -195,7 +203,9 @@ def _departures(comparison: Comparison, runs: pd.DataFrame) -> str:
         {entry.task_id: entry.segments for entry in entries() if entry.task_id}
     )
     if (segments != runs["planned_segments"]).any():
-        found.append("other segments")
+        differences.append("other segments")
     if comparison.options.net or comparison.options.alpha != 1:
-        found.append("net or weighted energy")
-    return f" Unlike the study's, these runs used {wording.listed(found)}." if found else ""
+        differences.append("net or weighted energy")
+    return (
+        f"Unlike the study's, these runs used {wording.listed(differences)}." if differences else ""
+    )

@@ -9,17 +9,24 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.table import Column, ReportTable, lay_out
+from labconsole.analysis.tables.table import (
+    DATASET,
+    MODEL,
+    REMARK,
+    ReportTable,
+    lay_out,
+)
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.measures import BY_TASK, measures_of
+from labconsole.results.table import Column
 
 
 @dataclass(frozen=True)
 class SearchCost:
-    """A search, over all the runs that it took."""
+    """The cost of one search, summed over all the runs that it took."""
 
     search: str
     trials: float = math.nan
@@ -46,7 +53,7 @@ def _named_searches(comparison: Comparison) -> pd.DataFrame:
 
 
 def _search_names(searches: pd.DataFrame) -> pd.Series:
-    """The same name for each part of a resumed search: the uid of its first."""
+    """Names every part of a resumed search by the uid of its first part."""
     firsts: dict[tuple, str] = {}
     begun: set[tuple] = set()
     names = []
@@ -111,8 +118,8 @@ def _heading(model: str, untuned: str | None) -> str:
 def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTable]:
     runs = comparison.runs
     needing = [info.name for info in list_models() if info.tuned_from]
-    marked = runs["model"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
-    tuned = runs[runs["tuning_uid"].notna() | marked]
+    named_tuned = runs["model"].isin(needing) | runs["variant"].str.contains(r"[( ]tuned[,)]")
+    tuned = runs[runs["tuning_uid"].notna() | named_tuned]
     measures = comparison.measures
     headline, loss = measures.headline, measures.loss
     gain, change = f"{measures.stem}_gain", f"{loss.key}_change"
@@ -151,14 +158,14 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
         return
     frame = pd.DataFrame(rows).astype({"trials": "Int64"})
     columns = [
-        Column("Dataset", "dataset"),
+        DATASET,
         Column(f"{wording.capitalised(measures.word)} gain", gain, wording.change(headline)),
         Column(f"{loss.title} change", change, wording.change(loss)),
         Column("Trials", "trials", wording.whole),
         Column("Search (s)", "search_seconds", text.number),
         Column("Search (J)", "search_joules", text.number),
         Column("In untuned runs", "cost_in_untuned_runs", text.number),
-        Column("Remark", "remark", optional=True),
+        REMARK,
     ]
     yield ReportTable(
         "tuning",
@@ -191,8 +198,8 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Report
         return
     frame = pd.DataFrame(rows)
     columns = [
-        Column("Dataset", "dataset"),
-        Column("Model", "model"),
+        DATASET,
+        MODEL,
         Column("Trials", "trials", wording.whole),
         *(
             Column(f"Best validation {measures.word}", key, measures.headline.show)
@@ -201,7 +208,7 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Report
         ),
         Column("Time (s)", "seconds", text.number),
         Column("Energy (J)", "joules", text.number),
-        Column("Remark", "remark", optional=True),
+        REMARK,
     ]
     yield ReportTable(
         "searches",

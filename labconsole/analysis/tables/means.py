@@ -1,0 +1,260 @@
+"""Each model's means, on each dataset and over all of them, and the runs behind the means."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from labconsole.analysis import netscore, unfinished
+from labconsole.analysis.comparison import REPORTED, Comparison
+from labconsole.analysis.tables.table import (
+    DATASET,
+    MODEL,
+    ReportTable,
+    lay_out,
+    mean_column,
+    measure_heading,
+    sentences,
+)
+from labconsole.analysis.unfinished import Unfinished
+from labconsole.metrics import ENERGY, Fold, Metric
+from labconsole.power.identity import sources_in
+from labconsole.results import wording
+from labconsole.results.pareto import pareto_front
+from labconsole.results.table import Column, TextTable, legend
+from labconsole.statistics import rank_tests
+from labconsole.statistics.intervals import Interval
+
+_INTERVALS = "Brackets hold the 95% interval over the runs, where they vary."
+
+
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    lost = Unfinished(comparison)
+    if comparison.shared_datasets:
+        yield _overview(comparison, lost)
+        yield _summary(comparison)
+        yield from _pareto(comparison)
+        yield from _continual(comparison, lost)
+    for metric in REPORTED:
+        # Leakage has no winner, and a table of its own.
+        shown = metric.applies_to(comparison.measures.task) and metric.fold is not Fold.RUN
+        if shown and any(row.mean(metric) is not None for row in comparison.rows.values()):
+            yield _per_dataset(comparison, metric, lost)
+    if comparison.rows:
+        yield _samples(comparison, lost)
+
+
+def _means(
+    comparison: Comparison, metrics: Sequence[Metric], lost: Unfinished
+) -> tuple[pd.DataFrame, TextTable, str]:
+    """Returns a column of means for each known metric, and a note on what the means cover."""
+    grids = {m: grid for m in metrics if not (grid := comparison.complete(m)).empty}
+    shared = comparison.shared_datasets
+
+    def column(metric: Metric) -> Column[str]:
+        means = {row.label: row.interval(metric) for row in comparison.over(grids[metric]).rows}
+        means = dict.fromkeys(comparison.models, Interval()) | means
+        place = comparison.places(metric).get
+        return Column(comparison.title_of(metric), means.get, metric.show, place=place)
+
+    def lost_runs(model: str) -> str:
+        return lost.note(shared if model in comparison.models else comparison.datasets, model)
+
+    columns = list(map(column, grids))
+    columns[:1] = [replace(first, note=lost_runs) for first in columns[:1]]
+    part = lay_out([*comparison.models, *lost.models], [Column("Model", str), *columns])
+    frame = pd.DataFrame(index=comparison.models).join(list(map(comparison.means, grids)))
+    scope = f"Means {'on' if len(shared) == 1 else 'over'} {comparison.named(shared)}"
+    if len(shared) > 1:
+        scope += ", seeds averaged first"
+    if fewer := [f"{m.name} on {len(g)}" for m, g in grids.items() if len(g) < len(shared)]:
+        scope += f" ({wording.listed(fewer)}, where every model has it)"
+    notes = [f"{scope}.", _INTERVALS, legend([part])]
+    if any(map(lost_runs, comparison.models)):
+        notes.append(unfinished.NOTE)
+    if any(row.trivial for row in comparison.rows.values()):
+        notes.append("A baseline that ignores the features can lead only in a score.")
+    return frame.rename_axis("model").reset_index(), part, sentences(*notes)
+
+
+def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
+    measures = comparison.measures
+    shown = dict.fromkeys((*measures.scores(), *measures.ranked))
+    frame, part, note = _means(comparison, list(shown), lost)
+    scored = (
+        "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
+    )
+    if (comparison.runs["kind"] == "stream").any():
+        note += f" Scores are {scored}; energy and time are a whole stream's."
+    note = sentences(note, netscore.remarks(comparison))
+    return ReportTable("means", "overview", "Results", note, frame, [part]).with_energy(comparison)
+
+
+def _continual(comparison: Comparison, lost: Unfinished) -> Iterator[ReportTable]:
+    frame, part, note = _means(comparison, comparison.measures.continual, lost)
+    if prequential := comparison.measures.prequential:
+        note += (
+            f" {prequential.title} predicts each segment before training on it. Backward transfer"
+            f" is how {comparison.measures.word} on a segment's test rows moved after it was"
+            " learned, and forgetting how far it fell from its best."
+        )
+    note += " Kept state is what a model carries to the next segment."
+    if len(part.headings) > 1:
+        title = "Learning and forgetting"
+        yield ReportTable("continual", "continual", title, note, frame, [part])
+
+
+def _summary(comparison: Comparison) -> ReportTable:
+    frames, parts = [], []
+    for metric in comparison.measures.ranked:
+        values = comparison.complete(metric)
+        if values.empty:
+            continue
+        ranks = comparison.ranks(metric)
+        described = {
+            "datasets": len(values),
+            "mean": values.mean(),
+            "std": values.std(),
+            "median": values.median(),
+            "lower_quartile": values.quantile(0.25),
+            "upper_quartile": values.quantile(0.75),
+            "average_rank": ranks,
+        }
+        frame = pd.DataFrame(described).loc[ranks.index].rename_axis("model").reset_index()
+        frame.insert(0, "measure", metric.key)
+        columns = [
+            MODEL,
+            Column("Average rank", "average_rank", wording.two_places),
+            Column("Mean", ("mean", "std"), wording.with_spread(metric.show)),
+            Column("Lower quartile", "lower_quartile", metric.show),
+            Column("Median", "median", metric.show),
+            Column("Upper quartile", "upper_quartile", metric.show),
+        ]
+        frames.append(frame)
+        remark = netscore.remark(comparison, metric)
+        parts.append(lay_out(frame, columns, measure_heading(comparison, metric), [remark]))
+    return ReportTable(
+        "summary",
+        "ranks",
+        "Means, medians and average ranks",
+        "Over datasets, seeds averaged first; ± is the standard deviation. Rank 1 is the best.",
+        pd.concat(frames),
+        parts,
+        folded=True,
+    ).with_energy(comparison)
+
+
+def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
+    cost, headline = comparison.cost, comparison.measures.headline
+    costs = comparison.complete(cost)
+    # R squared may be unknown on a dataset, and a user's own run may have logged no score.
+    scored = comparison.grid(headline).loc[costs.index, costs.columns].dropna(how="all")
+    costs = costs.loc[scored.index, scored.notna().all()]
+    if costs.empty or costs.shape[1] < 2:
+        return
+    means = [comparison.means(m, costs) for m in (*comparison.measures.scores(len(costs)), cost)]
+    frame = pd.concat(means, axis=1).sort_values(cost.key, kind="stable")
+
+    def on_front(points: pd.DataFrame) -> pd.Series:
+        front = pareto_front(
+            *(rank_tests.settled(points[m.key]).tolist() for m in (cost, headline))
+        )
+        return pd.Series(points.index.isin(points.index[front]), points.index, "boolean")
+
+    frame["datasets"] = len(costs)
+    frame["pareto"] = on_front(frame)
+    frame["pareto_among_networks"] = on_front(frame[comparison.kinds["network"][frame.index]])
+    frame = frame.rename_axis("model").reset_index()
+    columns = [
+        MODEL,
+        mean_column(cost, comparison.title_of(cost)),
+        mean_column(headline),
+        Column("In the set", "pareto", wording.yes_no),
+    ]
+    if 1 < frame["pareto_among_networks"].count() < len(frame):
+        columns.append(Column("Among networks", "pareto_among_networks", wording.yes_no))
+    yield ReportTable(
+        "pareto",
+        "overview",
+        "The Pareto set",
+        f"A model is in the set if no other matches it on both mean {comparison.name_of(cost)} "
+        f"and mean {headline.name} and beats it on one, on {comparison.named(costs.index)}.",
+        frame,
+        [lay_out(frame, columns)],
+        folded=True,
+    ).with_energy(comparison, cost.uses_energy)
+
+
+def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> ReportTable:
+    def column(model: str) -> Column[str]:
+        rows = {name: comparison.rows.get((name, model)) for name in comparison.datasets}
+        return Column(
+            model,
+            lambda name: row.interval(metric) if (row := rows[name]) else math.nan,
+            metric.show,
+            place=lambda name: comparison.standings.place(comparison.rows[name, model], metric),
+            note=lambda name: lost.note([name], model),
+        )
+
+    columns: list[Column] = [
+        Column("Dataset", str),
+        *map(column, [*comparison.models, *lost.models]),
+    ]
+    part = lay_out(comparison.datasets, columns)
+    frame = comparison.cells(metric).rename(columns={"count": "seeds"})
+    if metric.uses_energy:
+        known = comparison.runs[comparison.runs[metric.key].notna()]
+        sources = known.groupby(["dataset", "label"])["energy_source"]
+        frame.insert(3, "energy_source", sources.agg(lambda used: ",".join(sources_in(used))))
+    units = ", in each target's own units" if metric.in_target_units else ""
+    note = sentences(
+        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}. {_INTERVALS}",
+        legend([part]),
+        unfinished.NOTE if lost else "",
+        netscore.remark(comparison, metric),
+    )
+    return ReportTable(
+        metric.key,
+        "datasets",
+        f"{comparison.title_of(metric)} by dataset",
+        note,
+        frame.reset_index(),
+        [part],
+        comparison.energy_note if metric.uses_energy else "",
+        folded=not (metric is comparison.measures.headline or metric.in_target_units),
+    )
+
+
+def _samples(comparison: Comparison, lost: Unfinished) -> ReportTable:
+    counts = ("runs", "seeds", "splits", "repeats", "disturbed")
+    joules = wording.interval_keys(ENERGY.key)
+    rows = []
+    for (dataset, model), row in comparison.rows.items():
+        energy = row.interval(ENERGY)
+        meter = (wording.stated_error(row.first), row.first["energy_source"])
+        counted = (len(row.runs), row.seeds, row.splits, row.repeats, row.disturbed)
+        rows.append((dataset, model, *counted, energy.mean, energy.low, energy.high, *meter))
+    keys = ["dataset", "model", *counts, *joules, "stated_error", "energy_source"]
+    frame = pd.DataFrame(rows, columns=keys).astype(dict.fromkeys(joules, "float64"))
+    frame["unfinished"] = [lost.count(*cell) for cell in comparison.rows]
+    columns = [
+        DATASET,
+        MODEL,
+        *(Column(key.title(), key, wording.whole) for key in counts),
+        Column("Unfinished", lambda row: row["unfinished"] if lost else None, wording.whole),
+        mean_column(ENERGY, comparison.title_of(ENERGY)),
+        Column("Meter's stated error", "stated_error"),
+    ]
+    return ReportTable(
+        "samples",
+        "runs",
+        "The runs behind each mean",
+        "Seeds change the training, splits the test rows, and repeats only the measurement. The "
+        "interval is the scatter of these runs. The meter's own error comes on top, and repeats "
+        "do not shrink it.",
+        frame,
+        [lay_out(frame, columns)],
+        comparison.energy_note,
+        folded=len(frame) > 20,
+    )

@@ -1,0 +1,82 @@
+"""The finished and the unfinished runs, one by one."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from labconsole import conditions
+from labconsole.analysis.comparison import REPORTED, Comparison
+from labconsole.analysis.recordings import as_records
+from labconsole.analysis.tables.table import (
+    ReportTable,
+    lay_out,
+    text_columns,
+)
+from labconsole.metrics import ENERGY, TIME
+from labconsole.results import wording
+from labconsole.results.measures import BY_TASK
+from labconsole.results.table import Column
+
+_CONDITIONS = [
+    *("row_order", "preprocess", "decision", "device", "threads", "host"),
+    *(condition.name for condition in conditions.STORED),
+]
+
+
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
+    builders = (_unfinished, _runs)
+    return (table for build in builders if not (table := build(comparison)).frame.empty)
+
+
+def _unfinished(comparison: Comparison) -> ReportTable:
+    runs = comparison.recordings.runs
+    keys = ["session", "run_id", "kind", "dataset", "variant", "seed", "status", "segments"]
+    frame = runs.loc[runs["status"] != "done", [*keys, "planned_segments", "error"]]
+    columns = [
+        *text_columns("session", "dataset", "variant", "seed", "status"),
+        Column("Segments", _progress),
+        Column("Error", "error"),
+    ]
+    return ReportTable(
+        "unfinished",
+        "runs",
+        "Runs that did not finish",
+        "None of them is in any mean, rank or curve.",
+        frame.reset_index(drop=True),
+        [lay_out(frame.astype({"seed": "Int64"}), columns)],
+        folded=len(frame) > 20,
+    )
+
+
+def _progress(run: dict) -> str:
+    if run["kind"] != "stream":
+        return f"({run['kind']})"
+    return f"{run['segments']} of {run['planned_segments']}"
+
+
+def _runs(comparison: Comparison) -> ReportTable:
+    keys = ["session", "run_id", "uid", "dataset", "model", "seed", *_CONDITIONS, "tags"]
+    keys += [*(metric.key for metric in REPORTED), "energy_source", "energy_note"]
+    frame = pd.concat(part.runs.assign(model=part.runs["label"]) for part in comparison.parts)[keys]
+    records = as_records(frame)
+    among = map(conditions.BY_NAME.__getitem__, ("protocol", "delay", "split", "repeat"))
+    tasks = [measures for task, measures in BY_TASK.items() if task in frame["task"].array]
+    scores = [score for measures in tasks for score in measures.scores()]
+    shown = frame.astype({"seed": "Int64"}).assign(flags=list(map(wording.doubts, records)))
+    columns = [
+        *text_columns("dataset", "model", "seed"),
+        *text_columns(*(condition.name for condition in conditions.differing(records, among))),
+        Column("Source", "energy_source"),
+        *(Column(comparison.title_of(m), m.key, m.show) for m in (*scores, ENERGY, TIME)),
+        Column("Flags", "flags"),
+    ]
+    return ReportTable(
+        "runs",
+        "runs",
+        "Finished runs",
+        "Every run behind the other tables.",
+        frame.reset_index(drop=True),
+        [lay_out(shown, columns)],
+        comparison.energy_note,
+        folded=True,
+    )
