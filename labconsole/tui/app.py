@@ -12,9 +12,10 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.supervisor import supervised
-from labconsole.tui import keys, terminal, theme
+from labconsole.tui import terminal, theme
 from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.jobs import Call
+from labconsole.tui.keys import Command
 from labconsole.tui.screen import ConsoleScreen
 
 
@@ -24,11 +25,14 @@ class PaletteCommands(Provider):
     def _offered(self) -> Iterator[tuple[str, Any, str]]:
         console = self.screen
         if isinstance(console, ConsoleScreen):
-            for group, commands in keys.GROUPS.items():
-                for command in commands:
-                    if command.action != "view.palette" and console.applies(command.action):
-                        run = partial(console.action_command, command.action)
-                        yield f"{group}: {command.label}", run, f"{command.help} ({command.key})"
+            for command in Command:
+                if command is not Command.PALETTE and console.applies(command):
+                    run = partial(console.action_command, command.name)
+                    yield (
+                        f"{command.group}: {command.label}",
+                        run,
+                        f"{command.about} ({command.key})",
+                    )
 
     async def discover(self) -> Hits:
         for name, run, about in self._offered():
@@ -60,8 +64,8 @@ class ConsoleApp(App[None]):
         super().__init__()
         self.animation_level = "none"
         preferences = preferences or Preferences.load()
-        for each in theme.THEMES.values():
-            self.register_theme(each)
+        for offered in theme.THEMES.values():
+            self.register_theme(offered)
         self.theme = theme.THEMES.get(preferences.theme, theme.DARK).name
         self.main = ConsoleScreen(preferences, session, resume)
 
@@ -72,7 +76,7 @@ class ConsoleApp(App[None]):
         terminal.use_real_streams()
 
     async def action_quit(self) -> None:
-        self.main.runs.leave()
+        self.main.controllers.runs.leave()
 
     def close_feeds(self) -> bool:
         """Flushes the recording and idles the meter. False if a fit is stuck. Any thread."""

@@ -13,7 +13,7 @@ from textual.message import Message
 from labconsole import text
 from labconsole.power.identity import kind_of
 from labconsole.session.files import session_bytes
-from labconsole.tui.keys import COMMANDS, as_action
+from labconsole.tui.keys import Command
 from labconsole.tui.widgets.lines import (
     Lines,
     Span,
@@ -30,9 +30,8 @@ if TYPE_CHECKING:
     from labconsole.tui.feeds.feed import Feed
     from labconsole.tui.feeds.playback import PlaybackFeed
 
-Hint = str | tuple[str, str]  # a command's action, or a key with its label
+Hint = Command | tuple[Command | str, str]  # a command, or a command or key with another label
 
-_PLAY = as_action("playback.play")
 _DOT = Span(" · ", "muted")
 
 
@@ -51,22 +50,24 @@ class TopLine(Lines):
             return
         flag = [span for word in flags for span in (Span(f" {word} ", "on-cursor"), Span(" "))]
         long, short = _meter(feed, state, brief=False), _meter(feed, state, brief=True)
-        mark, brief_mark = map(self._mark, (text.plural(self.warnings, "warning"), self.warnings))
+        badge, brief_badge = map(
+            self._badge, (text.plural(self.warnings, "warning"), self.warnings)
+        )
         file = _file(feed, recording, 60)
-        squeezed = _file(feed, recording, width - width_of([*flag, *short, *brief_mark]) - 14)
+        squeezed = _file(feed, recording, width - width_of([*flag, *short, *brief_badge]) - 14)
         self.show(
             first_that_fits(
                 width,
-                spread([name, *flag, *long], [*mark, *file], width),
-                spread([name, *flag, *short], [*mark, *file], width),
-                spread([Span(" "), *flag, *short], [*mark, *file], width),
-                spread([Span(" "), *flag, *short], [*brief_mark, *squeezed], width),
+                spread([name, *flag, *long], [*badge, *file], width),
+                spread([name, *flag, *short], [*badge, *file], width),
+                spread([Span(" "), *flag, *short], [*badge, *file], width),
+                spread([Span(" "), *flag, *short], [*brief_badge, *squeezed], width),
             )
         )
 
-    def _mark(self, count: object) -> Spans:
-        mark = Span(f" ! {count} ", "bold warn on-cursor-blurred", as_action("outcome.warnings"))
-        return [mark, Span(" ")] if self.warnings else []
+    def _badge(self, count: object) -> Spans:
+        badge = Span(f" ! {count} ", "bold warn on-cursor-blurred", Command.WARNINGS.action)
+        return [badge, Span(" ")] if self.warnings else []
 
 
 def _meter(feed: Feed, state: SessionState, *, brief: bool) -> Spans:
@@ -97,9 +98,9 @@ def _file(feed: Feed, recording: bool, room: int) -> Spans:
     if feed.path is None:
         return [Span("not recording ", "muted")]
     name = feed.path.name if len(feed.path.name) <= room else feed.path.stem
-    mark = Span("● ", "bad") if recording else Span("")
+    dot = Span("● ", "bad") if recording else Span("")
     return [
-        mark,
+        dot,
         Span(shorten(name, max(8, room))),
         Span(f" {text.size(session_bytes(feed.path))} ", "muted"),
     ]
@@ -116,7 +117,11 @@ class PlaybackBar(Lines):
         following = feed.recording and feed.at_end
         state = "following" if following else "playing" if feed.playing else "paused"
         left = [
-            Span(f" {'▶' if feed.playing or following else '■'} {state:<9}", "bold accent", _PLAY),
+            Span(
+                f" {'▶' if feed.playing or following else '■'} {state:<9}",
+                "bold accent",
+                Command.PLAY.action,
+            ),
             Span(f"{feed.speed:>5g}× "),
         ]
         end = clock(feed.history.end_us)
@@ -159,7 +164,7 @@ class OutcomeLine(Lines):
                 break_on_hyphens=False,
             )
             self.display, self.styles.height = bool(lines), len(lines)
-            self.show(*([Span(f" {line}", "bold", as_action("outcome.explain"))] for line in lines))
+            self.show(*([Span(f" {line}", "bold", Command.WHO_WON.action)] for line in lines))
 
 
 class KeyLine(Lines):
@@ -176,6 +181,6 @@ class KeyLine(Lines):
 
 
 def _spans(hint: Hint) -> Spans:
-    action, label = (hint, COMMANDS[hint].label) if isinstance(hint, str) else hint
-    key, action = (COMMANDS[action].key, as_action(action)) if action in COMMANDS else (action, "")
+    source, label = (hint, hint.label) if isinstance(hint, Command) else hint
+    key, action = (source.key, source.action) if isinstance(source, Command) else (source, "")
     return [Span(f" {key}", "bold accent", action), Span(f" {label} ", "", action)]

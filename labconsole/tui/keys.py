@@ -1,25 +1,16 @@
-"""Every command once. The bindings, the footer, the help and the palette all come from here."""
+"""Lists every command with its keys. The bindings, footer, help and palette all come from here.
+
+`commands.py` says what each one does, and when it applies.
+"""
 
 # ruff: noqa: E501  (one command a line)
 
-from dataclasses import dataclass
+from enum import Enum
 
 from textual.binding import Binding, BindingType
 
 
-@dataclass(frozen=True)
-class Command:
-    action: str  # CONTROLLER.METHOD, with any arguments
-    keys: str  # as Textual names them; the first is the one shown
-    label: str
-    help: str
-
-    @property
-    def key(self) -> str:
-        return key_name(self.keys.partition(",")[0])
-
-
-def key_name(key: str) -> str:
+def _key_name(key: str) -> str:
     signs = {
         "question_mark": "?", "exclamation_mark": "!", "slash": "/", "plus": "+", "minus": "-",
         "left_square_bracket": "[", "right_square_bracket": "]", "comma": ",", "full_stop": ".",
@@ -30,96 +21,90 @@ def key_name(key: str) -> str:
     return signs.get(key, key.replace("ctrl+", "^"))
 
 
-GROUPS = {
-    "Choose": (
-        Command("questions.ask", "g", "Question", "Pick a question, and get a plan that answers it"),
-        Command("choosing.search", "slash", "Search", "Search, or type a path, openml:ID or module:Class"),
-        Command("choosing.add_file", "f", "File", "Add a data file"),
-        Command("choosing.options", "o", "Options", "Seeds, row order, decision, meter and all the rest"),
-        Command("choosing.command_line", "l", "Command", "Show the equivalent labconsole run line"),
-        Command("choosing.open_plan", "ctrl+o", "Open plan", "Take the choices from a plan file"),
-        Command("choosing.save_plan", "ctrl+s", "Save plan", "Save the choices as a plan file"),
-    ),
-    "Run": (
-        Command("runs.run", "r", "Run", "Run the choices; during a run, queue those that are new"),
-        Command("runs.pause", "p", "Pause", "Pause after this segment, or go on"),
-        Command("runs.skip", "k", "Skip", "Skip this run; in the queue, the highlighted one"),
-        Command("runs.cancel_all", "c", "Cancel all", "Cancel this run and the whole queue"),
-        Command("resuming.resume", "R", "Resume", "Finish the interrupted session in view"),
-        Command("resuming.retry", "F", "Retry failed", "Try the failed runs of the session in view again"),
-        Command("resuming.add_models", "M", "Add models", "Add the ticked models to the session in view"),
-        Command("runs.new_session", "n", "New session", "Close this recording; r starts another"),
-        Command("view.quiet", "u", "Quiet", "Quiet mode: draw nothing during measured phases"),
-    ),
-    "Power": (
-        Command("view.zoom(-1)", "plus,equals_sign", "Zoom in", "Show a shorter time"),
-        Command("view.zoom(1)", "minus", "Zoom out", "Show a longer time, up to the whole session"),
-        Command("view.traces", "m", "Channels", "Total, CPU and GPU, or each channel"),
-        Command("meter.check", "K", "Check meter", "Test the meter against a known load, for half a minute"),
-    ),
-    "Results": (
-        Command("results.sort", "s", "Sort", "Sort by the next column; or click a heading"),
-        Command("results.reverse", "S", "Reverse", "Reverse the order"),
-        Command("results.average", "a", "Average", "Runs; means with their intervals; means on each dataset"),
-        Command("outcome.explain", "W", "Who won", "What won on each dataset, and whether that is sure"),
-        Command("outcome.warnings", "exclamation_mark", "Warnings", "What makes these figures doubtful"),
-        Command("export.table('csv')", "e", "Export", "Export the table as CSV"),
-        Command("export.table('json')", "E", "Export JSON", "Export the table as JSON"),
-        Command("results.serving", "V", "Serving", "Joules and latency of a prediction at each batch size"),
-        Command("advice.ask", "A", "Advise", "Which model costs least a year at your volume"),
-        Command("export.report", "w", "Report", "Write the HTML report of this session"),
-        Command("export.report(True)", "X", "Full report", "Write the report with every figure, also as PDF and PNG"),
-    ),
-    "Playback": (
-        Command("playback.play", "p,space", "Play", "Play or pause"),
-        Command("playback.step(-1)", "left_square_bracket", "Back", "One segment back"),
-        Command("playback.step(1)", "right_square_bracket", "Step", "One segment on"),
-        Command("playback.seek(-1)", "comma", "Rewind", "A twentieth back; or click the bar"),
-        Command("playback.seek(1)", "full_stop", "Forward", "A twentieth on"),
-        Command("playback.speed(-1)", "less_than_sign", "Slower", "Play more slowly"),
-        Command("playback.speed(1)", "greater_than_sign", "Faster", "Play faster"),
-        Command("playback.go_to", "g", "Go to", "Go to a time"),
-        Command("playback.take_plan", "P", "Take plan", "Take the choices from this session's plan"),
-        Command("playback.live", "x", "Leave", "Leave playback for the live console"),
-        Command("playback.open_file", "O", "Open file", "Play back a session file from any folder"),
-    ),
-    "SQL": (
-        Command("view.query", "f5,ctrl+r", "Run", "Run the query"),
-        Command("view.scope", "f6", "Scope", "Query this session, or all in sessions/"),
-    ),
-    "View": (
-        Command("view.pane('choose')", "1", "Choose", "Go to the datasets and models; Tab changes lists"),
-        Command("view.pane('power')", "2", "Power", "Go to the power trace"),
-        Command("view.pane('progress')", "3", "Progress", "Go to the queue"),
-        Command("view.pane('results')", "4", "Results", "Go to the results"),
-        Command("view.page('lab')", "f2", "Lab", "The four panes"),
-        Command("view.page('sql')", "f3,5", "SQL", "Query the sessions"),
-        Command("view.page('sessions')", "f4,6", "Sessions", "Browse, play back and resume sessions"),
-        Command("view.back", "escape", "Back", "Cancel a query, shrink a pane, or return to the lab"),
-        Command("view.enlarge", "z", "Enlarge", "Enlarge the focused pane, or shrink it again"),
-        Command("view.next_view", "v", "View", "What the pane has no room for: a chart, or the whole table"),
-        Command("view.sidebar", "b", "Sidebar", "Hide or show the choices"),
-        Command("view.theme", "t", "Theme", "Light or dark"),
-        Command("view.palette", "ctrl+p", "Commands", "Find any command by name"),
-        Command("view.help", "question_mark,f1", "Help", "The keys, and how to read the results"),
-        Command("runs.leave", "q", "Quit", "Quit; it asks first if a run is going on"),
-    ),
-}  # fmt: skip
-COMMANDS = {command.action: command for group in GROUPS.values() for command in group}
+class Command(Enum):
+    """Each has a group, its keys as Textual names them, a label and a line of help."""
 
-# The SQL editor would take these keys for itself.
-_BEFORE_THE_EDITOR = ("view.scope",)
+    # fmt: off
+    QUESTION = "Choose", "g", "Question", "Pick a question, and get a plan that answers it"
+    SEARCH = "Choose", "slash", "Search", "Search, or type a path, openml:ID or module:Class"
+    ADD_FILE = "Choose", "f", "File", "Add a data file"
+    OPTIONS = "Choose", "o", "Options", "Seeds, row order, decision, meter and all the rest"
+    COMMAND_LINE = "Choose", "l", "Command", "Show the equivalent labconsole run line"
+    OPEN_PLAN = "Choose", "ctrl+o", "Open plan", "Take the choices from a plan file"
+    SAVE_PLAN = "Choose", "ctrl+s", "Save plan", "Save the choices as a plan file"
 
+    RUN = "Run", "r", "Run", "Run the choices; during a run, queue those that are new"
+    PAUSE = "Run", "p", "Pause", "Pause after this segment, or go on"
+    SKIP = "Run", "k", "Skip", "Skip this run; in the queue, the highlighted one"
+    CANCEL_ALL = "Run", "c", "Cancel all", "Cancel this run and the whole queue"
+    RESUME = "Run", "R", "Resume", "Finish the interrupted session in view"
+    RETRY = "Run", "F", "Retry failed", "Try the failed runs of the session in view again"
+    ADD_MODELS = "Run", "M", "Add models", "Add the ticked models to the session in view"
+    NEW_SESSION = "Run", "n", "New session", "Close this recording; r starts another"
+    QUIET = "Run", "u", "Quiet", "Quiet mode: draw nothing during measured phases"
 
-def as_action(command: str) -> str:
-    """The Textual action that makes the screen carry out a command."""
-    return f"command({command!r})"
+    ZOOM_IN = "Power", "plus,equals_sign", "Zoom in", "Show a shorter time"
+    ZOOM_OUT = "Power", "minus", "Zoom out", "Show a longer time, up to the whole session"
+    CHANNELS = "Power", "m", "Channels", "Total, CPU and GPU, or each channel"
+    CHECK_METER = "Power", "K", "Check meter", "Test the meter against a known load, for half a minute"
+
+    SORT = "Results", "s", "Sort", "Sort by the next column; or click a heading"
+    REVERSE = "Results", "S", "Reverse", "Reverse the order"
+    AVERAGE = "Results", "a", "Average", "Runs; means with their intervals; means on each dataset"
+    WHO_WON = "Results", "W", "Who won", "What won on each dataset, and whether that is sure"
+    WARNINGS = "Results", "exclamation_mark", "Warnings", "What may make these figures wrong"
+    EXPORT_CSV = "Results", "e", "Export", "Export the table as CSV"
+    EXPORT_JSON = "Results", "E", "Export JSON", "Export the table as JSON"
+    SERVING = "Results", "V", "Serving", "Joules and latency of a prediction at each batch size"
+    ADVISE = "Results", "A", "Advise", "Which model costs least a year at your volume"
+    REPORT = "Results", "w", "Report", "Write the HTML report of this session"
+    FULL_REPORT = "Results", "X", "Full report", "Write the report with every figure, also as PDF and PNG"
+
+    PLAY = "Playback", "p,space", "Play", "Play or pause"
+    STEP_BACK = "Playback", "left_square_bracket", "Back", "One segment back"
+    STEP = "Playback", "right_square_bracket", "Step", "One segment on"
+    REWIND = "Playback", "comma", "Rewind", "A twentieth back; or click the bar"
+    FORWARD = "Playback", "full_stop", "Forward", "A twentieth on"
+    SLOWER = "Playback", "less_than_sign", "Slower", "Play more slowly"
+    FASTER = "Playback", "greater_than_sign", "Faster", "Play faster"
+    GO_TO = "Playback", "g", "Go to", "Go to a time"
+    TAKE_PLAN = "Playback", "P", "Take plan", "Take the choices from this session's plan"
+    LEAVE_PLAYBACK = "Playback", "x", "Leave", "Leave playback for the live console"
+    OPEN_SESSION = "Playback", "O", "Open file", "Play back a session file from any folder"
+
+    RUN_QUERY = "SQL", "f5,ctrl+r", "Run", "Run the query"
+    SCOPE = "SQL", "f6", "Scope", "Query this session, or all in sessions/"
+
+    CHOOSE_PANE = "View", "1", "Choose", "Go to the datasets and models; Tab changes lists"
+    POWER_PANE = "View", "2", "Power", "Go to the power trace"
+    PROGRESS_PANE = "View", "3", "Progress", "Go to the queue"
+    RESULTS_PANE = "View", "4", "Results", "Go to the results"
+    LAB_PAGE = "View", "f2", "Lab", "The four panes"
+    SQL_PAGE = "View", "f3,5", "SQL", "Query the sessions"
+    SESSIONS_PAGE = "View", "f4,6", "Sessions", "Browse, play back and resume sessions"
+    BACK = "View", "escape", "Back", "Cancel a query, shrink a pane, or return to the lab"
+    ENLARGE = "View", "z", "Enlarge", "Enlarge the focused pane, or shrink it again"
+    NEXT_VIEW = "View", "v", "View", "What the pane has no room for: a chart, or the whole table"
+    SIDEBAR = "View", "b", "Sidebar", "Hide or show the choices"
+    THEME = "View", "t", "Theme", "Light or dark"
+    PALETTE = "View", "ctrl+p", "Commands", "Find any command by name"
+    HELP = "View", "question_mark,f1", "Help", "The keys, and how to read the results"
+    QUIT = "View", "q", "Quit", "Quit; it asks first if a run is going on"
+    # fmt: on
+
+    def __init__(self, group: str, keys: str, label: str, about: str) -> None:
+        self.group, self.keys, self.label, self.about = group, keys, label, about
+        self.key = _key_name(keys.partition(",")[0])  # the one that is shown
+
+    @property
+    def action(self) -> str:
+        """The Textual action that makes the screen carry out this command."""
+        return f"command({self.name!r})"
 
 
 def bindings() -> list[BindingType]:
+    # Without priority, the SQL editor would take the key of SCOPE for itself.
     return [
-        Binding(
-            command.keys, as_action(action), command.label, priority=action in _BEFORE_THE_EDITOR
-        )
-        for action, command in COMMANDS.items()
+        Binding(command.keys, command.action, command.label, priority=command is Command.SCOPE)
+        for command in Command
     ]

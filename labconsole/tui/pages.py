@@ -23,8 +23,6 @@ from labconsole.tui.widgets.pane import Pane
 if TYPE_CHECKING:
     from labconsole.tui.sql.pane import SqlPage
 
-PAGES = ("lab", "sql", "sessions")
-
 
 class Pages:
     class Shown(Message):
@@ -32,7 +30,7 @@ class Pages:
 
     def __init__(self, screen: Screen[None], services: Services) -> None:
         self.screen = screen
-        self.current = PAGES[0]
+        self.current = "lab"
         self.sql: SqlPage | None = None  # built when first opened, as `sessions` is
         self.sessions: SessionsPage | None = None
         self._services = services

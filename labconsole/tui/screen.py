@@ -7,7 +7,6 @@ from inspect import isawaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from textual.actions import parse
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.reactive import Reactive
@@ -19,29 +18,18 @@ from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
-from labconsole.tui.choose.controller import ChoosingController
 from labconsole.tui.choose.pane import ChoosePane
 from labconsole.tui.choose.preferences import Preferences
-from labconsole.tui.choose.questions import QuestionsController
-from labconsole.tui.controller import Controller
+from labconsole.tui.commands import Controllers
 from labconsole.tui.feeds.feeds import Feeds
 from labconsole.tui.footer import draw_footer
 from labconsole.tui.frames import POLL_SECONDS, FrameScheduler
 from labconsole.tui.jobs import Call, Jobs
+from labconsole.tui.keys import Command
 from labconsole.tui.pages import Pages
-from labconsole.tui.power.controller import MeterController
-from labconsole.tui.progress.controller import RunsController
-from labconsole.tui.progress.news import NewsController
 from labconsole.tui.prompts import Prompts
-from labconsole.tui.results.advice import AdviceController
-from labconsole.tui.results.controller import ResultsController
-from labconsole.tui.results.export import ExportController
-from labconsole.tui.results.outcome import OutcomeController
 from labconsole.tui.services import Services
 from labconsole.tui.sessions.pane import SessionRow
-from labconsole.tui.sessions.playback import PlaybackController
-from labconsole.tui.sessions.resuming import ResumingController
-from labconsole.tui.view import ViewController
 from labconsole.tui.widgets.checklist import Checklist
 from labconsole.tui.widgets.grid import Grid
 
@@ -72,39 +60,22 @@ class ConsoleScreen(Screen[None]):
         services = Services(preferences, self.feeds, self.jobs, self.prompts)
         self.pages = pages = Pages(self, services)
         self.frames = FrameScheduler(services, pages, self._after_frame)
-
-        self.view = ViewController(services, pages)
-        self.meter = MeterController(services, pages)
-        self.choosing = ChoosingController(services, pages, self.meter)
-        self.playback = PlaybackController(services, pages, self.meter, self.choosing)
-        self.runs = RunsController(services, pages, self.meter, self.choosing)
-        self.resuming = ResumingController(services, pages, self.meter, self.playback)
-        self.news = NewsController(services, pages, self.meter)
-        self.outcome = OutcomeController(services, pages)
-        self.results = ResultsController(services, pages)
-        self.advice = AdviceController(services, pages)
-        self.export = ExportController(services, pages, self.advice)
-        self.questions = QuestionsController(
-            services, pages, self.choosing, self.meter, self.advice, self.playback
-        )
+        self.controllers = Controllers(services, pages)
+        self._handlers = self.controllers.handlers()
 
     def compose(self) -> ComposeResult:
         yield from self.pages.compose()
 
-    def applies(self, command: str) -> bool:
-        """Whether a command of `keys.COMMANDS` can be used now."""
-        owner, name, parameters = parse(command)
-        controller: Controller = getattr(self, owner)
-        return controller.offers(name, parameters)
+    def applies(self, command: Command) -> bool:
+        return self._handlers[command].applies()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "command" or self.applies(str(parameters[0]))
+        return action != "command" or self.applies(Command[str(parameters[0])])
 
-    async def action_command(self, command: str) -> None:
+    async def action_command(self, name: str) -> None:
         """Carries out a command and draws its effect. An error becomes a dialog."""
-        owner, name, parameters = parse(command)
         try:
-            outcome = getattr(getattr(self, owner), name)(*parameters)
+            outcome = self._handlers[Command[name]].run()
             if isawaitable(outcome):
                 await outcome
             self.frames.draw(panes=())
@@ -134,40 +105,40 @@ class ConsoleScreen(Screen[None]):
         self.frames.try_draw()
 
     def on_checklist_ticked(self, event: Checklist.Ticked) -> None:
-        self.prompts.attempt(partial(self.choosing.tick, event.field, event.name))
+        self.prompts.attempt(partial(self.controllers.choosing.tick, event.field, event.name))
 
     def on_checklist_opened(self, event: Checklist.Opened) -> None:
-        self.prompts.attempt(partial(self.choosing.open, event.field, event.name))
+        self.prompts.attempt(partial(self.controllers.choosing.open, event.field, event.name))
 
     def on_choose_pane_typed(self, event: ChoosePane.Typed) -> None:
-        self.prompts.attempt(partial(self.choosing.add_typed, event.name))
+        self.prompts.attempt(partial(self.controllers.choosing.add_typed, event.name))
 
     def on_playback_bar_sought(self, event: PlaybackBar.Sought) -> None:
-        self.playback.seek_share(event.share)
+        self.controllers.playback.seek_share(event.share)
         self.frames.try_draw()
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         if isinstance(event.row, SessionRow):
-            self.playback.open(event.row.path)
+            self.controllers.playback.open(event.row.path)
         else:
-            self.prompts.attempt(partial(self.results.open, event.row))
+            self.prompts.attempt(partial(self.controllers.results.open, event.row))
 
     def _after_frame(self) -> None:
-        self.outcome.draw()
+        self.controllers.outcome.draw()
         draw_footer(self.pages, self.feeds, self.applies)
-        self.news.announce(news := self.feeds.take_news())
-        self.questions.follow(news)
+        self.controllers.news.announce(news := self.feeds.take_news())
+        self.controllers.questions.follow(news)
 
     def _start(self) -> None:
         """Runs after the first frame, so that no heavy import delays that."""
         self.jobs.start(_import_the_rest, self._started)
         if self._session and self._resume:
-            self.resuming.go_on(self._session, self._resume)
+            self.controllers.resuming.go_on(self._session, self._resume)
         elif self._session:
-            self.playback.open(self._session)
+            self.controllers.playback.open(self._session)
         else:
-            self.meter.watch()
-            self.feeds.with_live(lambda _: self.resuming.offer_after_crash())
+            self.controllers.meter.watch()
+            self.feeds.with_live(lambda _: self.controllers.resuming.offer_after_crash())
 
     def _started(self, imported: tuple[LiveFeed, list[ModelInfo]]) -> None:
         live, models = imported

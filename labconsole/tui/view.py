@@ -8,21 +8,6 @@ from labconsole.tui.widgets.still import StillPalette
 
 
 class ViewController(Controller):
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        match command:
-            case "zoom" | "traces" | "next_view":
-                return self.pages.in_lab
-            case "sidebar":
-                return self.pages.in_lab and self.feeds.playback is None
-            case "query" | "scope":
-                return self.pages.current == "sql"
-            case "pane":
-                return self.feeds.playback is None or parameters != ("choose",)
-        return True
-
-    async def page(self, name: str) -> None:
-        await self.pages.open(name)
-
     def pane(self, name: str) -> None:
         screen = self.pages.screen
         enlarged, pane = screen.maximized is not None, screen.query_one(f"#{name}", Pane)

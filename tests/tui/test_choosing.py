@@ -9,6 +9,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import read_plan, write_plan
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.tui.choose.preferences import Preferences
+from labconsole.tui.keys import Command
 from tests.tui.driving import ESTIMATE, assert_agrees_with_sql, console, preferences_of
 
 
@@ -39,15 +40,15 @@ async def test_a_picked_file_is_previewed_given_a_target_and_run_beside_digits()
             assert fact in preview
         await user.press("u")
         await user.sees("[x] [red].csv")
-        plain = user.main.choosing.choices
+        plain = user.main.controllers.choosing.choices
         await user.press("enter")
         await user.sees("( ) amount")
         await user.press("end", "t", "u")
         await user.sees("Untick the other datasets?")
         await user.press("y")
-        plan = user.main.choosing.choices.plan
+        plan = user.main.controllers.choosing.choices.plan
         assert (plan.data.time, plan.datasets) == ("amount", plain.plan.datasets[1:])
-        user.main.choosing.set_choices(plain)
+        user.main.controllers.choosing.set_choices(plain)
 
         await user.press("l")
         assert f"{Path('data/[red].csv').absolute()}=[/x]" in shlex.split(
@@ -77,7 +78,7 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
         await user.type("3,4")
         await user.press("down", "right", "right", "down", "down", "right", "enter")
         await user.sees("Start 4 runs")
-        assert Preferences.load().choices == user.main.choosing.choices
+        assert Preferences.load().choices == user.main.controllers.choosing.choices
 
         await user.pilot.click("#summary", offset=(10, 3))
         await user.finished(4)
@@ -98,7 +99,7 @@ async def test_a_plan_is_saved_and_opened_and_its_code_is_never_imported_unasked
     write_plan(theirs, "theirs.toml")
     Path("broken.toml").write_text("modles = 3")
     async with console(preferences_of(seeds=(5, 6))) as user:
-        mine = user.main.choosing.choices.plan
+        mine = user.main.controllers.choosing.choices.plan
         await user.press("ctrl+s", "enter")
         assert read_plan("plan.toml") == mine
         await user.press("ctrl+s", "enter")
@@ -116,9 +117,9 @@ async def test_a_plan_is_saved_and_opened_and_its_code_is_never_imported_unasked
             await open_plan("theirs.toml")
             await user.sees("Trust this code?")
             await user.press(answer)
-            assert user.main.choosing.choices.plan == expected
+            assert user.main.controllers.choosing.choices.plan == expected
         await open_plan("plan.toml")
-        await user.until(lambda: user.main.choosing.choices.plan == mine)
+        await user.until(lambda: user.main.controllers.choosing.choices.plan == mine)
     assert not Path("imported").exists()
 
 
@@ -135,7 +136,7 @@ async def test_the_search_finds_tasks_and_adds_what_is_typed():
             if typed == "phonemee":
                 assert "Did you mean 'phoneme'" in await user.refusal()
             await user.settled()
-        plan = user.main.choosing.choices.plan
+        plan = user.main.controllers.choosing.choices.plan
         assert plan.datasets == ("digits", "phoneme", "openml:31")
         assert plan.models == ("decision-tree", "sklearn.naive_bayes:GaussianNB")
 
@@ -177,12 +178,14 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         await user.sees("8 segments of 40 rows, by day")
         await user.press("u")
         await user.sees("Start 7 runs")
-        choices = user.main.choosing.choices
+        choices = user.main.controllers.choosing.choices
         jobs = prepare(choices.to_run(), lambda *_: None).jobs
         assert {job.run.model for job in jobs} >= {"imlp-lean", "lightgbm-lean", "majority"}
         assert (len(jobs), jobs[0].stream.summary.target, choices.plan.serve) == (7, "label", (1,))
 
-        user.main.choosing.set_choices(choices.changed(models=("decision-tree", "majority")))
+        user.main.controllers.choosing.set_choices(
+            choices.changed(models=("decision-tree", "majority"))
+        )
         await user.press("o")
         typed = {"retrain": "every:3", "delay": "1", "names": "decision-tree=mine"}
         for key, value in typed.items():
@@ -224,3 +227,9 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
     printed = labconsole("advise", path, "--at-least", "0.9", "--predictions-per-day", "1000").out
     for sentence in (*advice.sentences, *advice.assumptions):
         assert sentence in " ".join(printed.split())
+
+
+async def test_every_command_has_a_handler():
+    async with console(preferences_of()) as user:
+        assert set(user.main.controllers.handlers()) == set(Command)
+    assert len(Command.__members__) == len(Command)  # two equal lines would become one member

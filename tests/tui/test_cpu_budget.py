@@ -1,6 +1,6 @@
 import pytest
 
-from labconsole.tui.cpu_budget import CpuBudget
+from labconsole.tui.frames import CpuBudget
 
 
 @pytest.mark.parametrize(("frame_seconds", "frames"), [(0.001, 400), (0.01, 200), (0.2, 100)])

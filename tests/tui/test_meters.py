@@ -68,7 +68,7 @@ async def test_a_plug_in_meter_is_chosen_remembered_and_drawn_beside_a_second(pl
     async with console(loaded, size=(120, 40)) as user:
         await user.sees("bench-supply 20 Hz")
         assert user.main.is_active  # the check is offered only once
-        user.main.playback.open(path)
+        user.main.controllers.playback.open(path)
         await user.sees("1 of 1 run")
         await user.sees("■ also estimate")
 

@@ -104,5 +104,5 @@ async def test_a_notice_keeps_its_last_word_wherever_it_wraps():
     async with console(notifications=True) as user:
         for length in range(31, 37):
             user.app.clear_notifications()
-            user.main.runs.prompts.tell(f"{'x' * length} w{length}")
+            user.main.controllers.runs.prompts.tell(f"{'x' * length} w{length}")
             await user.sees(f"w{length}")

@@ -59,7 +59,7 @@ async def test_browse_play_seek_step_and_leave(comparison):
 
         await user.press("P")
         await user.until(lambda: user.main.feeds.playback is None)
-        plan = user.main.choosing.choices.plan
+        plan = user.main.controllers.choosing.choices.plan
         assert (plan.seeds, plan.meter.spec) == ((7,), "estimate")
         await user.sees("not recording")
 

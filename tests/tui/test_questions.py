@@ -63,11 +63,13 @@ async def test_the_first_screen_leads_to_the_study(monkeypatch, snapshot):
             await user.press(*keys)
             screens.append(await still(user, "#frame"))
         await user.press("2")
-        assert user.main.choosing.choices.to_run() == Plan(("digits",), ("all",), meter=NO_METER)
+        assert user.main.controllers.choosing.choices.to_run() == Plan(
+            ("digits",), ("all",), meter=NO_METER
+        )
         await user.sees("Start 15 runs")
         for key, datasets in (("3", ("tabzilla",)), ("4", ("wilt",))):
             await user.press("g", "1", key)
-            assert user.main.choosing.choices.plan.datasets == datasets
+            assert user.main.controllers.choosing.choices.plan.datasets == datasets
     assert "\n\n".join(screens) + "\n" == snapshot(extension_class=TextFile)
 
 
@@ -141,9 +143,9 @@ async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
         live = user.main.feeds.live
         live.say("Loading…")
         live.poll()
-        user.main.resuming._offer(backlog)
+        user.main.controllers.resuming._offer(backlog)
         assert user.main.is_active
         live._listen(events.QueueEmptied())
         live.poll()
-        user.main.resuming._offer(backlog)
+        user.main.controllers.resuming._offer(backlog)
         await user.sees("Resume the last session?")

@@ -29,9 +29,13 @@ async def test_a_regression_dataset_has_a_preview_and_rules_out_classifiers():
         user.main.pages.choose.highlight("models", "lwf")
         await user.sees("[-] lwf")
         await user.sees("Classification only.")
-        user.main.choosing.take_plan(replace(preferences.choices.plan, models=("all",)), "a plan")
+        user.main.controllers.choosing.take_plan(
+            replace(preferences.choices.plan, models=("all",)), "a plan"
+        )
         assert preferences.choices.plan.models == ("all",)
-        user.main.choosing.tick("models", "mlp")  # which makes the others ordinary choices
+        user.main.controllers.choosing.tick(
+            "models", "mlp"
+        )  # which makes the others ordinary choices
         assert {"imlp", "lwf", "tabnet"} & set(preferences.choices.plan.models) == {"imlp"}
         user.main.pages.choose.highlight("datasets", "diabetes")
         await user.press("enter")

@@ -70,7 +70,9 @@ async def test_pause_add_to_the_queue_skip_and_cancel(gate):
         await user.until(lambda: re.search(r"Gated +paused", user.text))  # and in the results
         await user.press("r")
         await user.sees("Nothing was added")
-        user.main.choosing.set_choices(user.main.choosing.choices.changed(seeds=(2, 3, 4, 5, 6)))
+        user.main.controllers.choosing.set_choices(
+            user.main.controllers.choosing.choices.changed(seeds=(2, 3, 4, 5, 6))
+        )
         await user.press("r")
         await user.sees("Added 3 runs to the queue.")
         assert [result.run.queued.seed for result in user.results] == [1, 2, 3, 4, 5, 6]
@@ -158,7 +160,7 @@ async def test_a_failed_run_shows_its_traceback_and_is_retried_and_a_model_is_ad
         monkeypatch.setattr(Broken, "train", lambda *_: None)
         await user.press("F")
         await user.until(lambda: user.statuses == ["done", "done"] and not user.main.feeds.busy)
-        user.main.choosing.tick("models", "majority")
+        user.main.controllers.choosing.tick("models", "majority")
         await user.press("M")
         await user.sees("Add the ticked models?")
         await user.press("y")

@@ -31,9 +31,6 @@ class ChoosingController(Controller):
         super().__init__(services, pages)
         self._meter = meter
 
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return self.pages.in_lab and self.feeds.playback is None
-
     @property
     def choices(self) -> Choices:
         return self.preferences.choices

@@ -15,7 +15,7 @@ from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
 from labconsole.tui.choose import offers
 from labconsole.tui.choose.choices import Choices
-from labconsole.tui.keys import COMMANDS, as_action
+from labconsole.tui.keys import Command
 from labconsole.tui.widgets.checklist import Checklist, ChecklistItem
 from labconsole.tui.widgets.grid import GridColumn
 from labconsole.tui.widgets.lines import Lines, Span, Spans
@@ -208,11 +208,11 @@ class ChoosePane(Pane):
         )
         said += [""] * (_PLAN_LINES - len(said))
         start = f"r  Start {text.plural(self.run_count, 'run')}"
-        question = f"{COMMANDS['questions.ask'].key}  Or pick a question"
+        question = f"{Command.QUESTION.key}  Or pick a question"
         lines: list[Spans] = [
-            *([Span(line, "", as_action("choosing.options"))] for line in said),
-            [Span(f" {start}".ljust(width), "bold accent on-cursor", as_action("runs.run"))],
-            [Span(f" {question}".ljust(width), "accent", as_action("questions.ask"))],
+            *([Span(line, "", Command.OPTIONS.action)] for line in said),
+            [Span(f" {start}".ljust(width), "bold accent on-cursor", Command.RUN.action)],
+            [Span(f" {question}".ljust(width), "accent", Command.QUESTION.action)],
         ]
         if height > len(lines) + 1:
             command = (
@@ -228,7 +228,7 @@ class ChoosePane(Pane):
             )
             lines += [
                 [],
-                *([Span(line, "muted", as_action("choosing.command_line"))] for line in command),
+                *([Span(line, "muted", Command.COMMAND_LINE.action)] for line in command),
             ]
         self.summary.show(*lines)
 

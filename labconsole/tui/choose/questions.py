@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +13,10 @@ from labconsole import metrics, text
 from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.catalogue.groups import STUDY_MODELS
+from labconsole.learners.catalogue.groups import ALL, STUDY_MODELS
 from labconsole.results.options import AdviceOptions
 from labconsole.session.enums import Status
 from labconsole.tui.choose.choices import Choices
-from labconsole.tui.choose.question_plans import study_plan, update_or_retrain_plan
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.menu import Menu, MenuItem
 
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from labconsole.tui.sessions.playback import PlaybackController
 
 _QUICK_MODELS = ("lightgbm", "imlp", "mlp")
+_BASELINES = {"classification": "majority", "regression": "mean"}
+_POLICIES = ("always", "growth:0.3", "drift", "once")
 _SUGGESTED_PREDICTIONS = 10_000
 _SUGGESTED_SHORTFALL = 0.01  # from the best score
 _TOAST_SECONDS = 8
@@ -52,9 +54,6 @@ class QuestionsController(Controller):
         self._services, self._advice, self._playback = services, advice, playback
         self._advise_on: str | None = None  # the dataset whose runs end in advice
         self._earlier: set[str] = set()  # the runs from before that question
-
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return self._choosing.offers(command, parameters)
 
     def ask(self) -> None:
         self._menu(
@@ -107,7 +106,7 @@ class QuestionsController(Controller):
             return
         self._advise_on = None
         self._advice.suggest(*_suggestion(runs), runs[0].run.dataset_name)
-        if self.offers("ask", ()) and not self.pages.typing:
+        if self.in_live_lab() and not self.pages.typing:
             self._advice.ask()
         else:
             self.prompts.tell("The runs have ended. A in the lab gives the advice.")
@@ -132,7 +131,7 @@ class QuestionsController(Controller):
         self.prompts.tell(f"Press r to start {runs}. {then}", seconds=_TOAST_SECONDS)
 
     def _study(self) -> None:
-        own, models = self._choosing.choices.plan, len(STUDY_MODELS)
+        current, models = self._choosing.choices.plan, len(STUDY_MODELS)
         tasks = [entry for entry in catalogue.entries() if entry.task_id]
         here = [entry.name for entry in tasks if entry.cached]
         missing = len(tasks) - len(here)
@@ -147,13 +146,13 @@ class QuestionsController(Controller):
             item(
                 "A quick look: 3 of its models on digits · no download",
                 f"IMLP against the retrained MLP and LightGBM. {stand_in}",
-                study_plan(own, ["digits"], _QUICK_MODELS),
+                _study_plan(current, ["digits"], _QUICK_MODELS),
                 ranked,
             ),
             item(
                 f"All {models} models on digits · no download",
                 f"The study's protocol and models, in minutes. {stand_in}",
-                study_plan(own, ["digits"]),
+                _study_plan(current, ["digits"]),
                 ranked,
             ),
             item(
@@ -163,14 +162,14 @@ class QuestionsController(Controller):
                 "later."
                 + " The tasks come from OpenML before the first run, and are kept."
                 * bool(missing),
-                study_plan(own, [catalogue.SUITE_NAME]),
+                _study_plan(current, [catalogue.SUITE_NAME]),
                 published,
             ),
         ]
         if here and missing:
             title = f"What you have fetched: {text.plural(len(here), 'task')} · no download"
             about = f"All {models} models on each task that has no ↓ in the list of datasets."
-            items.append(item(title, about, study_plan(own, here), published))
+            items.append(item(title, about, _study_plan(current, here), published))
         self._menu("Reproduce the study", *items)
 
     def _update_or_retrain(self) -> None:
@@ -195,9 +194,9 @@ class QuestionsController(Controller):
         from labconsole.tui.choose.dataset_dialog import TimedDatasetDialog
 
         # How files are read may have been set for this one. The rest was set for other columns.
-        own = self._choosing.choices.plan.data
+        current = self._choosing.choices.plan.data
         given = DataOptions(
-            **{name: getattr(own, name) for name in (*READING_OPTIONS, "date_order")}
+            **{name: getattr(current, name) for name in (*READING_OPTIONS, "date_order")}
         )
         dialog = TimedDatasetDialog(source, given, self.jobs, self.feeds.unmeasured)
 
@@ -208,7 +207,7 @@ class QuestionsController(Controller):
         self.prompts.ask(dialog, use)
 
     def _plan_advice(self, source: str, data: DataOptions, task: str) -> None:
-        plan = update_or_retrain_plan(self._choosing.choices.plan, source, data, task)
+        plan = _update_or_retrain_plan(self._choosing.choices.plan, source, data, task)
         late = "If labels come late, first set Label delay under o."
         self._fill_in(plan, f"The advice on {Path(source).name} follows them. {late}")
         self._advise_on, self._earlier = source, {run.run.queued.uid for run in self._runs()}
@@ -227,3 +226,26 @@ def _suggestion(runs: Sequence[RunTotals]) -> tuple[AdviceOptions, str]:
         f" The floor is {_SUGGESTED_SHORTFALL} under the best {metric.name}, {metric.show(best)}."
     )
     return AdviceOptions(at_least=floor, predictions_per_day=_SUGGESTED_PREDICTIONS), why
+
+
+def _study_plan(current: Plan, datasets: Sequence[str], models: Sequence[str] = (ALL,)) -> Plan:
+    """The study's protocol is the default one."""
+    return replace(_on_this_machine(current), datasets=tuple(datasets), models=tuple(models))
+
+
+def _update_or_retrain_plan(current: Plan, source: str, data: DataOptions, task: str) -> Plan:
+    """Serving is measured, since the advice is for a year of training and predicting."""
+    return replace(
+        _on_this_machine(current),
+        datasets=(source,),
+        data=replace(data, target=None),
+        targets={source: data.target} if data.target else {},
+        models=("lightgbm-lean", "imlp-lean", _BASELINES[task], "last-label"),
+        retrain=_POLICIES,
+        serve=(1,),
+    )
+
+
+def _on_this_machine(current: Plan) -> Plan:
+    kept = ("meter", "idle", "device", "cluster", "workers", "session", "save_models", "tuning_dir")
+    return Plan(**{name: getattr(current, name) for name in kept})

@@ -1,7 +1,9 @@
 """The help screen."""
 
+from itertools import groupby
+
 from labconsole.tui.dialogs.base import MessageDialog
-from labconsole.tui.keys import GROUPS
+from labconsole.tui.keys import Command
 from labconsole.tui.widgets.lines import Span, Spans
 
 _START = (
@@ -48,7 +50,8 @@ _TERMS = {
 
 def help_dialog() -> MessageDialog:
     sections = {"First steps": _FIRST_KEYS.items(), "Reading the results": _TERMS.items()}
-    keys = {title: [(c.key, c.help) for c in group] for title, group in GROUPS.items()}
+    groups = groupby(Command, lambda command: command.group)
+    keys = {title: [(command.key, command.about) for command in group] for title, group in groups}
     lines: list[Spans] = [[Span(_START)]]
     for title, entries in [*sections.items(), *keys.items()]:
         width = max(len(name) for name, _ in entries) + 2

@@ -23,14 +23,14 @@ _PROGRESS_STEPS = 20
 
 
 class MeterController(Controller):
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
+    def can_check(self) -> bool:
         return self.feeds.playback is None and not self.feeds.busy
 
     def offer_check(self, meter: MeterOpened) -> None:
         """Asks once for each real meter that has never been checked."""
         name, offered = f"{meter.source}: {meter.description}", self.preferences.checks_offered
         due = kind_of(meter.source).measured and not meter.check_outcome and name not in offered
-        if due and meter.beside_meter_id is None and self.offers("check", ()):
+        if due and meter.beside_meter_id is None and self.can_check():
             offered.append(name)
             self.preferences.save()
             message = (

@@ -41,18 +41,15 @@ class RunsController(Controller):
         self.submitting = 0  # plans that are still loading
         self._queued: Plan | None = None  # the last one that was
 
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        if command == "leave":
-            return True
-        live, busy = self.feeds.live, self.feeds.busy
-        if self.feeds.playback or not self.pages.in_lab:
-            return False
-        return {
-            "pause": busy or bool(live and live.paused),
-            "skip": busy,
-            "cancel_all": busy or self.submitting > 0,
-            "new_session": bool(live and live.path),
-        }.get(command, True)
+    def can_pause(self) -> bool:
+        live = self.feeds.live
+        return self.in_live_lab() and (self.feeds.busy or bool(live and live.paused))
+
+    def can_cancel(self) -> bool:
+        return self.in_live_lab() and (self.feeds.busy or self.submitting > 0)
+
+    def can_end_session(self) -> bool:
+        return self.in_live_lab() and bool(self.feeds.live and self.feeds.live.path)
 
     def leave(self) -> None:
         if not (self.feeds.busy or self.submitting):

@@ -33,9 +33,7 @@ class AdviceController(Controller):
         from labconsole.tui.dialogs.form import Form
         from labconsole.tui.dialogs.forms import option_field, option_values
 
-        path = self.pages.session_in_view()
-        if path is None:
-            raise LabError("There is no session to advise on. Press r to run, or F4 to open one.")
+        path = self.session_in_view("advise on")
         declared = declared_by(AdviceOptions)
         given, why = self._suggested or (self.options, "")
         fields = {

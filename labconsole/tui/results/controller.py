@@ -12,18 +12,6 @@ _NO_SERVING = "No serving was measured. Press o, give Serve batch sizes such as 
 
 
 class ResultsController(Controller):
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command == "serving" or self.pages.in_lab
-
-    def sort(self) -> None:
-        self.pages.results.sort_by_next()
-
-    def reverse(self) -> None:
-        self.pages.results.reverse()
-
-    def average(self) -> None:
-        self.pages.results.next_grouping()
-
     def serving(self) -> None:
         def show(rows: list[Serving]) -> None:
             if not rows:

@@ -24,9 +24,6 @@ class ExportController(Controller):
         super().__init__(services, pages)
         self._advice = advice
 
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command != "table" or self.pages.current != "sessions"
-
     def table(self, suffix: str) -> None:
         """The table as it is sorted, with every digit."""
         what, names, rows = self._query() if self.pages.current == "sql" else self._results()
@@ -57,9 +54,7 @@ class ExportController(Controller):
 
     def report(self, full: bool = False) -> None:
         """A `full` report has every figure, in every format."""
-        path = self.pages.session_in_view()
-        if path is None:
-            raise LabError("There is no session to report on. Press r to run, or F4 to open one.")
+        path = self.session_in_view("report on")
 
         def write() -> Path:
             with self.feeds.unmeasured():
@@ -74,9 +69,7 @@ class ExportController(Controller):
         def written(page: Path) -> None:
             self.prompts.tell(f"The report is {page}", seconds=20)
 
-        self.prompts.tell(
-            "Writing the report" + (" when this segment ends…" if self.feeds.measuring else "…")
-        )
+        self.prompts.tell(self.once_unmeasured("Writing the report"))
         self.jobs.start(write, written)
 
 

@@ -39,8 +39,8 @@ class OutcomeController(Controller):
     _counted: object = None
     _count = 0
 
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command != "explain" or bool(self._current().line)
+    def has_answer(self) -> bool:
+        return bool(self._current().line)
 
     def draw(self) -> None:
         if (feed := self.feeds.current) is None:

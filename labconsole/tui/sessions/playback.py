@@ -32,9 +32,6 @@ class PlaybackController(Controller):
         self._meter, self._choosing = meter, choosing
         self._live_zoom = ""  # restored on leaving playback
 
-    def offers(self, command: str, parameters: tuple[object, ...]) -> bool:
-        return command == "open_file" or (self.pages.in_lab and self.feeds.playback is not None)
-
     def open(self, path: Path) -> None:
         def load() -> PlaybackFeed:
             with self.feeds.unmeasured():
@@ -53,9 +50,7 @@ class PlaybackController(Controller):
             self.pages.top.opening = ""
             self.prompts.fail(error)
 
-        self.pages.top.opening = f"Opening {path.name}" + (
-            " when this segment ends…" if self.feeds.measuring else "…"
-        )
+        self.pages.top.opening = self.once_unmeasured(f"Opening {path.name}")
         self.jobs.start(load, self._play, failed)
 
     def close(self) -> None:
@@ -102,7 +97,7 @@ class PlaybackController(Controller):
         """Where results go, and which meter and cluster are used, stay the user's own choice."""
         from labconsole.experiment.plan.plan_file import plan_from_toml
 
-        feed, own = self.feeds.playback, self.preferences.choices.plan
+        feed, current = self.feeds.playback, self.preferences.choices.plan
         plans = [plan for plan in feed.history.plans if plan.t_us <= feed.now_us] if feed else []
         if feed is None or not plans:
             raise LabError(
@@ -110,11 +105,11 @@ class PlaybackController(Controller):
             )
         plan = replace(
             plan_from_toml(plans[-1].plan),
-            meter=own.meter,
+            meter=current.meter,
             session=None,
-            save_models=own.save_models,
-            cluster=own.cluster,
-            workers=own.workers,
+            save_models=current.save_models,
+            cluster=current.cluster,
+            workers=current.workers,
         )
         self.live()
         self._choosing.take_plan(plan, feed.path.name)

@@ -110,9 +110,7 @@ class ResumingController(Controller):
         self.feeds.with_live(start)
 
     def _with_backlog(self, use: Callable[[_Backlog], object]) -> None:
-        path = self.pages.session_in_view()
-        if path is None:
-            raise LabError("There is no session in view. Press F4 and choose one.")
+        path = self.session_in_view("resume")
         if self.feeds.busy:
             raise LabError("Runs are still going on. Let them end, or cancel them with c.")
         self.jobs.start(partial(_read_backlog, path), use)
@@ -132,20 +130,22 @@ class ResumingController(Controller):
 
     def _overrides(self, models: tuple[str, ...]) -> ResumeOverrides:
         """Ports, addresses and folders come from the user's choices, never from the file."""
-        own = self.preferences.choices.plan
+        current = self.preferences.choices.plan
         return ResumeOverrides(
-            meter=own.meter if ":" in own.meter.spec else None,
+            meter=current.meter if ":" in current.meter.spec else None,
             models=models,
-            save_models=own.save_models,
-            cluster=own.cluster,
-            meter_options={"also": own.meter.also} if own.meter.also else {},
-            timeout=own.timeout,
+            save_models=current.save_models,
+            cluster=current.cluster,
+            meter_options={"also": current.meter.also} if current.meter.also else {},
+            timeout=current.timeout,
         )
 
     def _once_agreed(self, path: Path, overrides: ResumeOverrides) -> None:
         def go_on() -> None:
-            own = self._overrides(overrides.models)  # the user may just have refused an address
-            self.go_on(path, replace(overrides, meter=own.meter, meter_options=own.meter_options))
+            current = self._overrides(overrides.models)  # the user may just have refused an address
+            self.go_on(
+                path, replace(overrides, meter=current.meter, meter_options=current.meter_options)
+            )
 
         unknown = set(overrides.models) - set(self.preferences.choices.models)
         self.prompts.once_trusted(
