@@ -87,7 +87,7 @@ def command(
       labconsole compare 'python old.py' 'python new.py' --precision 2%
       labconsole compare 'python train.py' --against main.duckdb --fail-above 5%
     """
-    from labconsole.cli.compare_output import dearer_rows, print_comparison
+    from labconsole.cli.compare_output import costlier_rows, print_comparison
     from labconsole.cli.progress import bar
     from labconsole.experiment.own_code.comparing import Rounds
     from labconsole.experiment.own_code.earlier import read_earlier
@@ -136,7 +136,7 @@ def command(
         return status or Exit.RUN_FAILED
     if fail_above is None:
         return Exit.OK
-    if dearer_rows(rows, fail_above):
+    if costlier_rows(rows, fail_above):
         return Exit.COSTLIER
     if unknown := [row.name for row in rows[1:] if row.ratio_low is None]:
         say(f"labconsole: {unknown[0]} has too few joules for --fail-above. Check the meter.")

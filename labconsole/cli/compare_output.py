@@ -31,15 +31,17 @@ def print_comparison(
         print(text.printable(note))
 
 
-def dearer_rows(rows: Sequence[ComparisonRow], margin: float) -> list[ComparisonRow]:
+def costlier_rows(rows: Sequence[ComparisonRow], margin: float) -> list[ComparisonRow]:
     """Those whose whole interval is above the margin. It says which, and which are undecided."""
-    dearer = []
+    costlier = []
     for row in rows[1:]:
         if row.ratio_low is None or row.ratio_high is None:
             continue
         if row.ratio_low > 1 + margin:
-            dearer.append(row)
-            say(f"{row.name} is surely dearer by more than {margin * 100:g}%.")
+            costlier.append(row)
+            say(f"{row.name} is surely costlier by more than {margin * 100:g}%.")
         elif row.ratio_high > 1 + margin:
-            say(f"{row.name} may be dearer by more than {margin * 100:g}%. More rounds would tell.")
-    return dearer
+            say(
+                f"{row.name} may be costlier by more than {margin * 100:g}%. More rounds would tell."
+            )
+    return costlier

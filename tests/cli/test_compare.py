@@ -43,7 +43,7 @@ def test_each_command_is_billed_its_own_cpu_time():
     assert least == pytest.approx([0.065, 0.165], abs=0.025)
 
 
-def test_the_dearer_command_is_found_and_fails_the_gate(compare):
+def test_the_costlier_command_is_found_and_fails_the_gate(compare):
     reply = compare(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
     first, second = json.loads(reply.out)
     assert reply.status == 3

@@ -19,7 +19,7 @@ from tests.support import records, wait_for
 
 def audited(stream, name, settings=None, **conditions):
     context = Context(stream.summary.features, len(stream.summary.class_names))
-    policy = Policy.from_conditions(conditions)
+    policy = Policy(**conditions)
     model = StreamModel(name, settings or {}, context, stream, policy, "argmax")
     for segment in range(stream.segments):
         model.update(segment, Monitor(), unmeasured)
