@@ -42,6 +42,7 @@ def costlier_rows(rows: Sequence[ComparisonRow], margin: float) -> list[Comparis
             say(f"{row.name} is surely costlier by more than {margin * 100:g}%.")
         elif row.ratio_high > 1 + margin:
             say(
-                f"{row.name} may be costlier by more than {margin * 100:g}%. More rounds would tell."
+                f"{row.name} may be costlier by more than {margin * 100:g}%. "
+                "More rounds would tell."
             )
     return costlier
