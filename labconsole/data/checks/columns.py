@@ -15,12 +15,12 @@ _NUMBER_AND_UNIT = re.compile(r"[+-]?\d[\d.,]*+\s*+([^\d\s.,][^\d]{0,15})")
 _ID_SHARE = 0.5
 _LEVELS_TRIED_AS_DATES = 50
 
-EMPTY = "is empty"
-HOLDS_DATES = "holds dates"
+EMPTY = "empty"
+HOLDS_DATES = "dates"
 
 
 def reason_to_leave_out(column: Column, distinct_share: float = _ID_SHARE) -> str | None:
-    """Why a column makes no feature, unless --categorical insists.
+    """Return the reason, for `ColumnsLeftOut`, why a column should not be a feature.
 
     Text is taken for an id if its distinct values are more than `distinct_share` of its rows.
     """
@@ -37,8 +37,7 @@ def reason_to_leave_out(column: Column, distinct_share: float = _ID_SHARE) -> st
     if all_distinct or levels > min(
         MOST_LEVELS_UNASKED, max(MANY_LEVELS, present * distinct_share)
     ):
-        example = quoted(column.levels[levels // 2], 30)
-        return f"looks like an id or free text, with {levels:,} values such as {example}"
+        return "id"
     return None
 
 

@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.base import Notice
+from labconsole.notices.data import UnevenSegments, TargetCountsRows, ExtremeTargets
 from labconsole.data.checks import columns as checks
 from labconsole.data.columns.targets import Target
 from labconsole.data.streams.splitting import SEED
@@ -31,7 +33,7 @@ _EXTREME_SHARE, _VARIANCE_OF_EXTREMES, _FEWEST_ROWS_FOR_EXTREMES = 0.001, 0.9, 3
 
 class Signs(ABC):
     noun: str  # what a leak gives away
-    persistence: str  # what `persist` finds
+    persistence: str  # what neighbours share if `persist` is true
 
     def __init__(self, target: Target) -> None:
         self._name, self._values = target.name, target.values
@@ -41,14 +43,14 @@ class Signs(ABC):
         """Whether rows that follow each other have like targets, as in a series."""
 
     @abstractmethod
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
-        """How the segments that `rows` are cut into differ more than shuffled ones would."""
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
+        """Warn if the segments that `rows` are cut into differ more than shuffled ones would."""
 
     @abstractmethod
     def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
         """How far each target is from the next, that by chance, and the least that they sum to."""
 
-    def oddities(self) -> list[str]:
+    def oddities(self) -> list[Notice]:
         return []
 
     def leaking_columns(self, columns: Mapping[str, Column]) -> list[str]:
@@ -93,13 +95,13 @@ class Signs(ABC):
 
 class _OfClasses(Signs):
     noun = "class"
-    persistence = "neighbours tend to share a class"
+    persistence = "classes"
 
     def persist(self) -> bool:
         changes, classes = np.count_nonzero(np.diff(self._values)), self._values.max() + 1
         return bool(changes >= _FEWEST_RUNS_A_CLASS * classes) and self._neighbours_alike()
 
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
         """Counts those without a class that a shuffle would almost surely have given them."""
         labels = self._values[rows]
         shares = np.bincount(labels) / len(labels)
@@ -107,9 +109,7 @@ class _OfClasses(Signs):
         for segment in np.split(labels, np.cumsum(sizes)[:-1]):
             absent = np.bincount(segment, minlength=len(shares)) == 0
             lacking += bool((shares[absent] * len(segment) >= 5).any())
-        if not lacking:
-            return None
-        return f"{lacking:,} of {len(sizes):,} segments {cause} lack some classes"
+        return UnevenSegments(len(sizes), lacking, by) if lacking else None
 
     def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
         shares = np.bincount(ordered) / len(ordered)
@@ -119,26 +119,26 @@ class _OfClasses(Signs):
 
 class _OfNumbers(Signs):
     noun = "target"
-    persistence = "neighbours tend to have like targets"
+    persistence = "targets"
 
     def persist(self) -> bool:
         steps = np.diff(self._values)
         ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
         return bool(min(ups, downs) > _SORTED_SHARE * (ups + downs)) and self._neighbours_alike()
 
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], cause: str) -> str | None:
+    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
         ranks = self._compared[rows]
         if len(rows) < _FEWEST_ROWS_A_MEAN * len(sizes):
             return None
         means = np.add.reduceat(ranks, np.cumsum((0, *sizes[:-1]))) / sizes
         if np.repeat(means, sizes).var() <= _VARIANCE_BETWEEN_SEGMENTS * ranks.var():
             return None
-        return f"The {len(sizes):,} segments {cause} cover different ranges of the target"
+        return UnevenSegments(len(sizes), None, by)
 
-    def oddities(self) -> list[str]:
-        values, start = self._values, f"The target {quoted(self._name)}"
+    def oddities(self) -> list[Notice]:
+        values = self._values
         if checks.is_row_number(Numbers(values)):
-            return [f"{start} counts the rows, like an id. Name another with --target."]
+            return [TargetCountsRows(self._name)]
         if len(values) < _FEWEST_ROWS_FOR_EXTREMES:
             return []
         squares = np.square(values - np.median(values))
@@ -146,11 +146,7 @@ class _OfNumbers(Signs):
         enough = np.cumsum(squares[farthest]) > _VARIANCE_OF_EXTREMES * squares.sum()
         if not enough.any():
             return []
-        return [
-            f"{start} reaches {values[farthest[0]]:g}, so far from the rest that "
-            f"{plural(int(enough.argmax()) + 1, 'row')} will decide RMSE and R squared. "
-            "If that value stands for a gap, empty its cells."
-        ]
+        return [ExtremeTargets(self._name, float(values[farthest[0]]), int(enough.argmax()) + 1)]
 
     @cached_property
     def _compared(self) -> Targets:

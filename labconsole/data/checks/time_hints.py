@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.data import LooksTimed
 from labconsole.data.checks.target_signs import Signs
 from labconsole.data.columns.dates import AmbiguousDates
 from labconsole.data.columns.times import Times, read_times
@@ -71,15 +72,15 @@ def time_order_sign(
     options: DataOptions,
     *,
     segments_are_dates: bool,
-) -> tuple[str, str] | None:
-    """Why the rows look ordered in time, and the options to give. The targets may be a sign."""
+) -> LooksTimed | None:
+    """Warn if a column, or else the targets, suggest that the rows are ordered in time."""
     for column in dated:
         if column.direction:
-            return f"by {quoted(column.name)}", column.options
+            return LooksTimed("column", column.name, column.options)
     rows = len(next(iter(features.values())))
     if options.segment_by is not None and segments_are_dates:
         advice = f"--time {shlex.quote(options.segment_by)} too"
-        return f"by {quoted(options.segment_by)}", advice + _contradicting(options)
+        return LooksTimed("column", options.segment_by, advice + _contradicting(options))
     by_file = _advice("--protocol temporal", rows, options) + _contradicting(options)
     for name, feature in features.items():
         if isinstance(feature, Numbers) and counts_time(name, feature):
@@ -87,9 +88,10 @@ def time_order_sign(
             steps = np.diff(feature.values)
             if (steps < 0).any() and (steps > 0).any():  # the odd row may be the column's fault
                 advice += f" to sort by it, or {_advice('--protocol temporal', rows, options)}"
-            return f"by {quoted(name)}", advice + _contradicting(options)
+            return LooksTimed("column", name, advice + _contradicting(options))
     if signs is not None and signs.persist():
-        return signs.persistence, f"{by_file}, or --time if a column has the time"
+        advice = f"{by_file}, or --time if a column has the time"
+        return LooksTimed(signs.persistence, None, advice)
     return None
 
 

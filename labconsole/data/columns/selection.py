@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.data import SimilarValues, RowsDropped, LikelierTarget, LoneClass, NumbersWithUnit, ColumnsLeftOut
 from labconsole.data import limits
 from labconsole.data.checks import columns as checks
 from labconsole.data.checks.likely_target import likelier_number, likelier_target
@@ -101,10 +102,7 @@ def select(table: Table, options: DataOptions) -> Selection:
     target = names[roles.target]
     for name, column in ((target, labels), *features.items()):
         if isinstance(column, Categories) and (alike := checks.near_duplicate_levels(column)):
-            table.warnings.append(
-                f"Column {quoted(name)} has {listed(alike)}, which are kept apart. "
-                "If they are one value, spell them alike."
-            )
+            table.warnings.append(SimilarValues(name, tuple(alike) if column is labels else ()))
     left_out = [name for at, name in enumerate(names) if name not in features and at not in used]
     if not features:
         raise LabError(
@@ -172,16 +170,13 @@ def _choose_task(
     lacked = {roles.segment_by: "segment", roles.time: "time"}
     lacked[roles.target] = "usable number" if regression else "label"
     table.warnings += [
-        f"Dropped {plural(count, 'row')} with no {lacked[place]} in {quoted(table.names[place])}."
+        RowsDropped(count, table.names[place], lacked[place])
         for place, count in dropped.items()
     ]
     if likelier is not None:
-        table.warnings.append(
-            f"The target is the last column, {quoted(name)}, but {quoted(likelier)} looks more "
-            f"like the {'target' if regression else 'classes'}. Name the right one with --target."
-        )
-    if choice.doubt:
-        table.warnings.append(choice.doubt)
+        table.warnings.append(LikelierTarget(name, likelier, "target" if regression else "classes"))
+    if choice.warning:
+        table.warnings.append(choice.warning)
     return choice
 
 
@@ -190,11 +185,7 @@ def _warn_of_lone_class(table: Table, labels: Column, name: str, options: DataOp
         end, level = found
         if end == "first" and options.header is False and options.labels is None:
             return
-        cause = "a header" if end == "first" else "a total, or the file was cut off"
-        table.warnings.append(
-            f"Only the {end} row has the class {quoted(level)} in {quoted(name)}. "
-            f"If that row is {cause}, remove it."
-        )
+        table.warnings.append(LoneClass(name, end, level))
 
 
 def _features(
@@ -219,22 +210,14 @@ def _features(
         else:
             features[name] = column
         insisted = roles.by_place[place] is Role.CATEGORY
-        if isinstance(column, Categories) and not insisted and (unit := checks.shared_unit(column)):
-            table.warnings.append(
-                f"Column {quoted(name)} is taken as text, since its numbers end in {quoted(unit)}. "
-                "Remove that to use them as numbers."
-            )
+        if isinstance(column, Categories) and not insisted and checks.shared_unit(column):
+            table.warnings.append(NumbersWithUnit(name))
     for reason, names in by_reason.items():
-        if reason == checks.EMPTY:
-            rest = " in the first segment." if time_order else "."
-        elif reason != checks.HOLDS_DATES:
-            rest = ". --categorical keeps such a column."
-        elif date_columns and (time_order or not any(each.direction for each in date_columns)):
-            rest = f". To stream the rows by date, give {date_columns[0].options}."
-        else:  # --time is given, or the warning that the rows look ordered in time has the advice
-            rest = "."
-        subject = "it" if len(names) == 1 else "each"
-        table.warnings.append(f"Left out {listed(names)}: {subject} {reason}{rest}")
+        # Otherwise --time is given, or the warning that the rows look ordered has the advice.
+        advise = date_columns and (time_order or not any(date.direction for date in date_columns))
+        advice = date_columns[0].options if advise and reason == checks.HOLDS_DATES else None
+        why = "empty at first" if reason == checks.EMPTY and time_order else reason
+        table.warnings.append(ColumnsLeftOut(tuple(names), why, advice))
     return features, date_columns
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.base import Notice
+from labconsole.notices.data import MayBeQuantity, TargetWithUnit, TargetWithWord
 from labconsole.data import limits
 from labconsole.data.checks import columns as checks
 from labconsole.data.table import (
@@ -30,7 +32,7 @@ class Choice:
 
     task: str
     reason: str  # follows "since"
-    doubt: str = ""  # a warning
+    warning: Notice | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,17 +128,13 @@ def _by_values(name: str, column: Column, values: _Values, *, insisted: bool) ->
     if insisted:
         return Choice(Classification.name, "the target is marked as categorical")
     if values.numbers is None:
-        slip = values.distinct > checks.MANY_LEVELS and _slip(name, column)
-        return Choice(Classification.name, "the target is text", slip or "")
+        slip = _slip(name, column) if values.distinct > checks.MANY_LEVELS else None
+        return Choice(Classification.name, "the target is text", slip)
     if values.continuous:
         return Choice(Regression.name, f"the target has {values}")
-    doubt = ""
-    if values.distinct > checks.MANY_LEVELS and values.many_rare:
-        doubt = (
-            f"The target {quoted(name)} is read as {values.distinct:,} classes, but may be a "
-            "quantity. Give --task regression if it is, and else --task classification."
-        )
-    return Choice(Classification.name, f"the target has only {values}", doubt)
+    many = values.distinct > checks.MANY_LEVELS and values.many_rare
+    warning = MayBeQuantity(name, values.distinct) if many else None
+    return Choice(Classification.name, f"the target has only {values}", warning)
 
 
 def _check_classes(
@@ -193,21 +191,15 @@ def _check_numbers(name: str, column: Column, values: _Values, other: str) -> No
         )
 
 
-def _slip(name: str, column: Column) -> str | None:
-    """Says so where a few cells, or a unit, keep a column from being numbers."""
+def _slip(name: str, column: Column) -> Notice | None:
+    """Warn where a few cells, or a unit, keep a column from being numbers."""
     if isinstance(column, Numbers):
         return None
     if unit := checks.shared_unit(column):
-        return (
-            f"The target {quoted(name)} is text, since its numbers end in {quoted(unit)}. "
-            "Remove that to predict them, or name the column in --categorical if they are classes."
-        )
+        return TargetWithUnit(name, unit)
     words = _words(column)
     if 0 < len(words) <= _SHARE_OF_SLIPS * len(column.levels):
-        return (
-            f"The target {quoted(name)} is text, since it has {quoted(words[0])} among its "
-            "numbers. Correct or empty such cells to predict the number."
-        )
+        return TargetWithWord(name, words[0][:60])
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.base import Notice
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
 
@@ -34,7 +35,7 @@ class Summary:
     segment_sizes: tuple[int, ...]
     order: str
     preprocess: str
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     notes: tuple[str, ...] = ()  # how the file was read: its delimiter, header, sheet and the like
     protocol: str = "holdout"  # or "temporal", which has no test set
     task: str = Classification.name
@@ -51,6 +52,10 @@ class Summary:
     target_mean: float | None = None
     target_sd: float | None = None
     target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the fields as JSON can hold them, with each warning as its message."""
+        return vars(self) | {"warnings": [str(warning) for warning in self.warnings]}
 
     @property
     def run_conditions(self) -> dict[str, Any]:

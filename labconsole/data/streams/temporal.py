@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labconsole.notices.data import TimesMislead
 from labconsole.data.columns.roles import Roles
 from labconsole.data.columns.times import TimeKind, Times, clock_set_back, read_times
 from labconsole.data.options import DataOptions
@@ -80,21 +81,11 @@ def _describe(table: Table, name: str, times: Times, options: DataOptions) -> No
         table.notes.append(f"{quoted(name)} {times.how}")
     if back:
         table.notes.append("rows sorted by time" if forward else "the file runs newest first")
-    start = f"Column {quoted(name)}"
     if not forward and not back:
-        table.warnings.append(f"{start} has one value, so the rows keep the file's order.")
+        table.warnings.append(TimesMislead(name, "constant"))
     elif not forward and tied and options.period is None and options.segment_by is None:
-        table.warnings.append(
-            f"{start} runs newest first, but rows of equal time keep the file's order. "
-            "If they too are newest first, give --period, or reverse the file."
-        )
+        table.warnings.append(TimesMislead(name, "ties"))
     elif forward and back and times.kind is TimeKind.TIMES_OF_DAY:
-        table.warnings.append(
-            f"{start} has times without dates, so rows of different days are mixed. "
-            "If the file is in time order, give --protocol temporal instead of --time."
-        )
-    elif forward and (row := clock_set_back(times)) is not None:
-        table.warnings.append(
-            f"{start} goes back to {times.text(row)}, as when summer time ends, so the rows of "
-            "those two hours are mixed. Write the times with their UTC offset, or in UTC."
-        )
+        table.warnings.append(TimesMislead(name, "no dates"))
+    elif forward and clock_set_back(times) is not None:
+        table.warnings.append(TimesMislead(name, "summer time"))

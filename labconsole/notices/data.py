@@ -1,0 +1,265 @@
+"""Warnings about a dataset's columns, target, order and segments.
+
+They name columns and classes. They never quote a cell of any other column, since a session and its
+report are meant to be sent to other people.
+"""
+
+from collections.abc import Hashable
+
+from labconsole.notices.base import Notice
+from labconsole.text import plural, quoted, quoted_list
+
+
+class DataNotice(Notice, kind="data"):
+    about_plan = True
+
+    @property
+    def likeness(self) -> Hashable:
+        """Each dataset's numbers matter, so only equal warnings are alike."""
+        return self
+
+
+class RowsDropped(DataNotice):
+    rows: int
+    column: str
+    lacking: str  # "label", "usable number", "time" or "segment"
+
+    def __str__(self) -> str:
+        rows = plural(self.rows, "row")
+        return f"Dropped {rows} with no {self.lacking} in {quoted(self.column)}."
+
+
+class ColumnsLeftOut(DataNotice):
+    columns: tuple[str, ...]
+    reason: str  # "empty", "empty at first", "dates" or "id"
+    time_options: str | None = None  # the options that would stream the rows by one of the dates
+
+    def __str__(self) -> str:
+        reason = {
+            "empty": "is empty",
+            "empty at first": "is empty in the first segment",
+            "dates": "holds dates",
+            "id": "looks like an id or free text. --categorical keeps such a column",
+        }[self.reason]
+        subject = "it" if len(self.columns) == 1 else "each"
+        fix = f" To stream the rows by date, give {self.time_options}." if self.time_options else ""
+        return f"Left out {quoted_list(self.columns)}: {subject} {reason}.{fix}"
+
+
+class EmptyWhereFitted(DataNotice):
+    columns: tuple[str, ...]
+    preprocess: str
+
+    def __str__(self) -> str:
+        return (
+            f"Left out {quoted_list(self.columns)}: no value in the rows that "
+            f"--preprocess {self.preprocess} is fitted on."
+        )
+
+
+class SimilarValues(DataNotice):
+    column: str
+    classes: tuple[str, ...] = ()  # only the target's values are quoted
+
+    def __str__(self) -> str:
+        values = quoted_list(self.classes) or "values that differ only in case, spacing or quotes"
+        return (
+            f"Column {quoted(self.column)} has {values}, which are kept apart. "
+            "If they are one value, spell them alike."
+        )
+
+
+class NumbersWithUnit(DataNotice):
+    column: str
+
+    def __str__(self) -> str:
+        return (
+            f"Column {quoted(self.column)} is taken as text, since its numbers all end in a unit. "
+            "Remove that to use them as numbers."
+        )
+
+
+class TargetLeaks(DataNotice):
+    columns: tuple[str, ...]
+    noun: str  # "class" or "target"
+
+    def __str__(self) -> str:
+        names = quoted_list(self.columns)
+        who = f"Column {names} gives" if len(self.columns) == 1 else f"Columns {names} each give"
+        return (
+            f"{who} the {self.noun} away, so scores will flatter every model. "
+            "If that is a leak, leave it out with --drop."
+        )
+
+
+class RowCounters(DataNotice):
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        names = quoted_list(self.columns)
+        return f"Column {names} counts the rows, like an id. Leave it out with --drop."
+
+
+class TargetNotice(DataNotice):
+    """A subclass's `wording` gets the target's name in quotes."""
+
+    target: str
+
+    def __str__(self) -> str:
+        return self.wording.format_map(vars(self) | {"target": quoted(self.target)})
+
+
+class LikelierTarget(TargetNotice):
+    likelier: str
+    noun: str  # "classes" or "target"
+    wording = (
+        "The target is the last column, {target}, but {likelier!r} looks more like the {noun}. "
+        "Name the right one with --target."
+    )
+
+
+class MayBeQuantity(TargetNotice):
+    classes: int
+    wording = (
+        "The target {target} is read as {classes:,} classes, but may be a quantity. "
+        "Give --task regression if it is, and else --task classification."
+    )
+
+
+class TargetWithUnit(TargetNotice):
+    unit: str  # the end of every class's name
+    wording = (
+        "The target {target} is text, since its numbers end in {unit!r}. Remove that to predict "
+        "them, or name the column in --categorical if they are classes."
+    )
+
+
+class TargetWithWord(TargetNotice):
+    word: str  # the start of one class's name
+    wording = (
+        "The target {target} is text, since it has {word!r} among its numbers. "
+        "Correct or empty such cells to predict the number."
+    )
+
+
+class TargetCountsRows(TargetNotice):
+    wording = "The target {target} counts the rows, like an id. Name another with --target."
+
+
+class ExtremeTargets(TargetNotice):
+    farthest: float
+    rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"The target {quoted(self.target)} reaches {self.farthest:g}, so far from the rest "
+            f"that {plural(self.rows, 'row')} will decide RMSE and R squared. "
+            "If that value stands for a gap, empty its cells."
+        )
+
+
+class LoneClass(TargetNotice):
+    end: str  # "first" or "last"
+    name: str
+
+    def __str__(self) -> str:
+        cause = "a header" if self.end == "first" else "a total, or the file was cut off"
+        return (
+            f"Only the {self.end} row has the class {quoted(self.name)} in {quoted(self.target)}. "
+            f"If that row is {cause}, remove it."
+        )
+
+
+class LooksTimed(DataNotice):
+    sign: str  # "column", or "classes" or "targets" if neighbouring rows are alike in those
+    column: str | None
+    options: str  # the options that would stream the rows in time order
+
+    def __str__(self) -> str:
+        why = {
+            "column": f"by {quoted(self.column or '')}",
+            "classes": "neighbours tend to share a class",
+            "targets": "neighbours tend to have like targets",
+        }[self.sign]
+        return (
+            f"The rows look ordered in time ({why}), so the test rows come partly from a model's "
+            "future and may flatter it. To predict each segment before it is learnt, give "
+            f"{self.options}."
+        )
+
+
+class FileOutOfOrder(DataNotice):
+    column: str
+    newest_first: bool
+    options: str
+
+    def __str__(self) -> str:
+        fault = "runs newest first" if self.newest_first else "is not in that order"
+        return (
+            f"The file's order is taken as time, but column {quoted(self.column)} {fault}. "
+            f"To sort by it, give {self.options}."
+        )
+
+
+_TIME_FAULTS = {
+    "constant": "has one value, so the rows keep the file's order.",
+    "ties": "runs newest first, but rows of equal time keep the file's order. If they too are "
+    "newest first, give --period, or reverse the file.",
+    "no dates": "has times without dates, so rows of different days are mixed. If the file is in "
+    "time order, give --protocol temporal instead of --time.",
+    "summer time": "goes back by an hour, as when summer time ends, so the rows of those two "
+    "hours are mixed. Write the times with their UTC offset, or in UTC.",
+}
+
+
+class TimesMislead(DataNotice):
+    """Sorting by the column of times may not give the order in which the rows came."""
+
+    column: str
+    fault: str  # a key of _TIME_FAULTS
+
+    def __str__(self) -> str:
+        return f"Column {quoted(self.column)} {_TIME_FAULTS[self.fault]}"
+
+
+class SmallFirstSegment(DataNotice):
+    rows: int
+    option: str  # the option that cut the segments
+
+    def __str__(self) -> str:
+        change = {"--period": "longer", "--segment-size": "larger", "--segment-by": "coarser"}
+        return (
+            "Scales and categories are learnt from the first segment, which has only "
+            f"{plural(self.rows, 'row')}. That may hold back models; a {change[self.option]} "
+            f"{self.option} gives more."
+        )
+
+
+class UnknownCategories(DataNotice):
+    columns: tuple[str, ...]
+    share: float  # of the rows, in the worst column
+
+    def __str__(self) -> str:
+        share = f"up to {self.share:.0%}" if len(self.columns) > 1 else f"{self.share:.0%}"
+        return (
+            f"In {quoted_list(self.columns)}, {share} of the rows have a category that the first "
+            "segment lacks. Models see it as the column's first."
+        )
+
+
+class UnevenSegments(DataNotice):
+    segments: int
+    lacking: int | None  # how many segments lack a class; None for a regression
+    segment_by: str | None
+
+    def __str__(self) -> str:
+        cut, fix = "in the original row order", "use --order shuffled"
+        if self.segment_by is not None:
+            cut, fix = f"by {quoted(self.segment_by)}", f"{fix} without --segment-by"
+        fault = f"The {self.segments:,} segments {cut} cover different ranges of the target"
+        if self.lacking is not None:
+            fault = f"{self.lacking:,} of {self.segments:,} segments {cut} lack some classes"
+        return (
+            f"{fault}, which incremental models will forget. "
+            f"Unless that drift is what you study, {fix}."
+        )
