@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
@@ -120,7 +119,7 @@ def _summary(name: str, data: DataOptions) -> "Summary":
 
 def _show(summaries: Sequence["Summary"], output_format: str) -> None:
     if output_format != "table":
-        records = [asdict(summary) for summary in summaries]
+        records = [summary.as_json() for summary in summaries]
         if output_format == "json":
             click.echo(json.dumps(records, indent=2))
             return
@@ -134,4 +133,4 @@ def _show(summaries: Sequence["Summary"], output_format: str) -> None:
         lines = [*describe(summary), f"  Fingerprint  {summary.fingerprint}"]
         click.echo("\n".join(["", *lines] if place else lines))
         for warning in summary.warnings:
-            click.echo(f"Warning: {printable(warning)}", err=True)
+            click.echo(f"Warning: {printable(str(warning))}", err=True)

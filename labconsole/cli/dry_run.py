@@ -29,7 +29,7 @@ def print_dry_run(make_plan: Callable[[], Plan], output_format: str) -> None:
     for stream in prepared.streams:
         for line in () if stream.summary.split else describe(stream.summary):
             say(line)
-    for line in (*(message for _, message in prepared.notices), *measured_by):
+    for line in (*map(str, prepared.notices), *measured_by):
         say(line)
     columns = ("run_id", "dataset", "variant", "seed", "row_order", "segments", "split", "repeat")
     rows = [(number, *_row(job)) for number, job in enumerate(prepared.jobs, 1)]

@@ -13,6 +13,7 @@ from labconsole.errors import LabError, suggest
 from labconsole.learners.cuda import cuda_problem
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner, full_settings, imported_info, learner_class
+from labconsole.notices.runs import CudaUnusable
 
 if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner, Rows
@@ -43,10 +44,10 @@ def resolve_device(requested: str, network: bool) -> str:
     return "cuda" if network and not problem else "cpu"
 
 
-def device_warning(requested: str, network: bool) -> str | None:
-    """Why `auto` leaves a network on the CPU of a machine that has a GPU, and the fix."""
+def device_warning(requested: str, network: bool) -> CudaUnusable | None:
+    """Warn if `auto` leaves a network on the CPU of a machine that has a GPU."""
     problem = cuda_problem() if requested == "auto" and network else None
-    return f"Networks run on the CPU. {problem}" if problem and problem.has_gpu else None
+    return CudaUnusable(str(problem)) if problem and problem.has_gpu else None
 
 
 def implementation_of(learner: Learner) -> str | None:

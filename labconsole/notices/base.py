@@ -28,10 +28,10 @@ class Notice:
     missing: ClassVar[bool] = False  # it says that something the user asked for was not done
     one_per_kind: ClassVar[bool] = False  # all warnings of its kind are alike
     topic: ClassVar[str] = ""  # if set, the report names it in these words under its answer
-    _kind: ClassVar[str] = ""
+    KIND: ClassVar[str] = ""
 
     def __init_subclass__(cls, kind: str = "") -> None:
-        cls._kind = kind or cls._kind
+        cls.KIND = kind or cls.KIND
         _TYPES[cls.__name__] = dataclass(frozen=True)(cls)
 
     def __str__(self) -> str:
@@ -40,7 +40,7 @@ class Notice:
     @property
     def kind(self) -> str:
         """Users filter on this value in SQL and in the report's table, so it never changes."""
-        return self._kind
+        return self.KIND
 
     @property
     def traits(self) -> type["Notice"]:
@@ -52,7 +52,7 @@ class Notice:
         """This is equal for warnings that differ only in their numbers."""
         if self.traits.one_per_kind:
             return self.kind
-        words = (value for value in vars(self).values() if not isinstance(value, int | float))
+        words = (value for value in vars(self).values() if type(value) not in (int, float))
         return type(self).__name__, *words
 
     def concerns(self, run: Any) -> bool:
@@ -77,7 +77,7 @@ class StoredText(Notice):
 
     @property
     def traits(self) -> type[Notice]:
-        return next((cls for cls in all_types().values() if cls._kind == self.kind), StoredText)
+        return next((cls for cls in all_types().values() if self.kind == cls.KIND), StoredText)
 
     def details(self) -> None:
         return None

@@ -159,36 +159,22 @@ class Suspended(Notice, kind="suspended"):
 
 
 class PrecisionMissed(Notice, kind="precision"):
+    name: str  # a variant or a command
     precision: float
     repeats: int
     reached: float | None
-    has_joules: bool = True
+    has_joules: bool
     missing = True
 
     def __str__(self) -> str:
         asked = f"--precision {self.precision * 100:g}%"
         if not self.has_joules:
-            return f"{asked} cannot be reached, since these runs have no joules."
-        reached = "unknown" if self.reached is None else f"±{self.reached:.1%}"
-        return (
-            f"{asked} was not reached in {text.plural(self.repeats, 'repeat')}: the energy's "
-            f"interval is {reached}. Raise --max-repeats, quieten the machine, or, if seeds or "
-            "splits differ in cost, give more of them."
-        )
-
-
-class CommandImprecise(Notice, kind="imprecise"):
-    command: str
-    precision: float
-    rounds: int
-    reached: float | None
-    missing = True
-
-    def __str__(self) -> str:
+            return f"{asked} cannot be reached, since the runs of {self.name} have no joules."
         width = "no interval" if self.reached is None else f"an interval of ±{self.reached:.1%}"
         return (
-            f"Gave up on a precision of {self.precision * 100:g}% after {self.rounds} rounds: the "
-            f"energy of {self.command} has {width}. Raise --max-repeats, or close other programs."
+            f"{asked} was not reached in {text.plural(self.repeats, 'repeat')}: the energy of "
+            f"{self.name} has {width}. Raise --max-repeats, close other programs, or, if seeds or "
+            "splits differ in cost, give more of them."
         )
 
 

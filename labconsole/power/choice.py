@@ -30,7 +30,6 @@ from labconsole.power.specs import installed_meters, without_secrets
 
 _log = logging.getLogger(__name__)
 
-UNUSABLE = "meter-unusable"  # the kind of the warning about a meter that was passed over
 
 _PARTS = frozenset({"cpu", "gpu"})
 

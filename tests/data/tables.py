@@ -85,4 +85,4 @@ def raw_values(stream, name):
 
 
 def warned(stream, *words):
-    return any(all(word in warning for word in words) for warning in stream.summary.warnings)
+    return any(all(word in str(warning) for word in words) for warning in stream.summary.warnings)

@@ -12,6 +12,7 @@ from labconsole.data.describe import describe
 from labconsole.data.loading import load_streams
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
+from labconsole.notices.data import RowsDropped
 from tests.data.tables import as_text, load, load_columns, save, warned
 
 ROWS = 300
@@ -95,7 +96,7 @@ def test_a_target_that_does_not_suit_its_task_is_refused(y, options, cause):
 def test_rows_without_a_usable_number_are_dropped_and_counted(task):
     stream = of([None, "NA", "inf", "-Infinity", "1e300", "#DIV/0!", *PRICES[6:]], task=task)
     assert targets(stream) == sorted(PRICES[6:])
-    assert stream.summary.warnings == ("Dropped 6 rows with no usable number in 'y'.",)
+    assert stream.summary.warnings == (RowsDropped(6, "y", "usable number"),)
 
 
 @pytest.mark.parametrize("task", ["auto", "regression"])

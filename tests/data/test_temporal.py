@@ -14,6 +14,7 @@ from labconsole.data import loading
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
+from labconsole.notices.data import LooksTimed
 from tests.data.tables import assert_same, load, load_columns, raw_values, refusal, warned
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -236,9 +237,8 @@ def test_the_advice_about_a_time_column_is_a_command_that_works(labconsole, name
     noise = np.random.default_rng(0).integers(0, 2, (2, len(times))).tolist()
     summary = load_columns({name: times, "a": noise[0], "y": noise[1]}).summary
     assert summary.looks_timed == (name != "born")
-    (advice,) = re.findall(
-        r"give (--time .*?)(?: \(or \w+\))?\.$", "\n".join(summary.warnings), re.M
-    )
+    (advice,) = filter(None, (vars(w).get("options") or w.time_options for w in summary.warnings))
+    advice = re.sub(r" \(or \w+\)", "", advice)
     reply = labconsole("datasets", "table.csv", *shlex.split(advice), "--format", "json")
     (followed,) = reply.json()
     assert (followed["protocol"], followed["time"]) == ("temporal", name)
@@ -252,7 +252,9 @@ def test_labels_that_persist_look_timed_but_sorted_or_random_ones_do_not():
     def summary(y):
         return load_columns({"a": random.random(600).tolist(), "y": y.tolist()}).summary
 
-    assert any("--time" in each for each in summary(np.repeat(labels[:100], 6)).warnings)
+    assert any(
+        isinstance(each, LooksTimed) for each in summary(np.repeat(labels[:100], 6)).warnings
+    )
     assert not summary(labels).looks_timed
     assert not summary(np.sort(labels)).looks_timed
 

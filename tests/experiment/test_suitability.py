@@ -13,6 +13,7 @@ from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.learners.plugins import pretrained
 from labconsole.learners.runtime import warm_up
+from labconsole.notices.runs import ModelsLeftOut
 from tests.experiment.limited import ENCODED, NARROW, UPDATED, WINDOWED, pretrain
 from tests.support import records
 
@@ -56,8 +57,8 @@ def test_a_group_runs_the_members_that_have_a_form_and_names_the_rest():
     plan = plan_from_toml('datasets = ["diabetes"]\nmodels = ["all"]')
     found = prepare(plan, lambda *_: None)
     assert len(found.jobs) == 11
-    assert dict(found.notices)["left-out"] == (
-        "Left out of diabetes: tabnet, danet, stg and vime have no regression form."
+    assert (
+        ModelsLeftOut("diabetes", ("tabnet", "danet", "stg", "vime"), "regression") in found.notices
     )
 
 
@@ -68,7 +69,7 @@ def test_each_task_of_a_plan_gets_its_own_baseline(models):
         *(("digits", "majority"), ("digits", "last-label")),
         *(("diabetes", "mean"), ("diabetes", "last-label")),
     ]
-    assert [kind for kind, _ in found.notices] == ["left-out"] * 2
+    assert [notice.kind for notice in found.notices] == ["left-out"] * 2
 
 
 @pytest.mark.parametrize(

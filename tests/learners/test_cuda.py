@@ -172,7 +172,7 @@ def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch, arrange, said):
     assert resolve_device("auto", network=True) == "cpu"
     with pytest.raises(LabError, match=said):
         resolve_device("cuda", network=True)
-    assert str(cuda.cuda_problem()) in device_warning("auto", network=True)
+    assert str(cuda.cuda_problem()) == device_warning("auto", network=True).error
 
 
 def test_a_machine_without_a_gpu_is_not_warned(monkeypatch):

@@ -25,17 +25,12 @@ from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
 from labconsole.files import write_whole
+from labconsole.notices.base import Notice
+from labconsole.notices.runs import NotSaved, SearchUnmetered, WorkersShareCpu, WorkersShareMeter
 from labconsole.power.identity import kind_of, kind_of_spec
 from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, Status
 from labconsole.session.writing.recorder import Recorder
-
-_SHARED_METER = (
-    "Several workers share a machine, so a meter cannot tell their runs apart: their joules are "
-    "unknown, and their times include each other's load. "
-    "Use one worker a machine, or --meter estimate."
-)
-_SHARED_CPU = "Several workers share a machine, so their times include each other's load."
 
 
 class Cluster:
@@ -44,7 +39,7 @@ class Cluster:
         self._client = client
         self._plan = plan
         self._cancelled: set[Job] = set()
-        self._warned: set[tuple[Recorder, str]] = set()
+        self._warned: set[tuple[Recorder, Notice]] = set()
         self._machines: dict[str, str] = {}  # by worker
         shared = self._shared_machines()
         alone = [address for address, machine in self._machines.items() if machine not in shared]
@@ -118,12 +113,11 @@ class Cluster:
                 try:
                     write_whole(job.model_file(job.plan.save_models), result.model)
                 except LabError as error:
-                    recorder.warn("not-saved", str(error), run_id=run_id)
+                    recorder.warn(NotSaved(str(error)), run_id=run_id)
             result.store(recorder)
 
     def _search(self, job: SearchJob, recording: Recording, control: Control) -> None:
-        message = "This search is spread over a cluster, so its joules are unknown."
-        recording.recorder.warn("shared-meter", message, run_id=job.run.run_id)
+        recording.recorder.warn(SearchUnmetered(), run_id=job.run.run_id)
         devices = self._client.run(worker.device_of_networks, job.plan.device, on_error="ignore")
         on_cuda = set(devices.values()) == {"cuda"}
         # The client only steers, so it needs no GPU of its own.
@@ -163,10 +157,11 @@ class Cluster:
         counts = Counter(self._machines[name] for name in workers if name in self._machines)
         return frozenset(machine for machine, count in counts.items() if count > 1)
 
-    def _sharing_warning(self, plan: Plan) -> str:
-        return _SHARED_CPU if kind_of_spec(plan.meter.spec).per_process else _SHARED_METER
+    def _sharing_warning(self, plan: Plan) -> Notice:
+        per_process = kind_of_spec(plan.meter.spec).per_process
+        return WorkersShareCpu() if per_process else WorkersShareMeter()
 
-    def _warn_once(self, recorder: Recorder, message: str) -> None:
-        if (recorder, message) not in self._warned:
-            self._warned.add((recorder, message))
-            recorder.warn("shared-meter", message)
+    def _warn_once(self, recorder: Recorder, notice: Notice) -> None:
+        if (recorder, notice) not in self._warned:
+            self._warned.add((recorder, notice))
+            recorder.warn(notice)

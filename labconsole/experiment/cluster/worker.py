@@ -121,7 +121,7 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
             recording.open_meters(meter, frozenset({job.device()}))
             recording.baselines, recorder = _baselines[client], recording.recorder
             if no_cuda := device_warning(job.plan.device, bool(job.run.network)):
-                recorder.warn("cuda", no_cuda, run_id=job.run.run_id)
+                recorder.warn(no_cuda, run_id=job.run.run_id)
             source = recording.meter.source
             try:
                 recording.measure_idle(job.plan.idle, sleep=control.sleep)

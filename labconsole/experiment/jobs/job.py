@@ -11,6 +11,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.recording import Recording
 from labconsole.learners.base import Context
 from labconsole.learners.runtime import resolve_device
+from labconsole.notices.base import Notice
 from labconsole.session.events import RunQueued
 
 
@@ -22,7 +23,7 @@ class Job(ABC):
     stream: Stream
     attempt: int = 1
     first_segment: int = 0
-    tuning_warning: str | None = None
+    tuning_warnings: tuple[Notice, ...] = ()
 
     @abstractmethod
     def work(self, running: RunContext) -> None: ...
@@ -33,8 +34,8 @@ class Job(ABC):
             replace(self.run, dataset_id=dataset_id),
             {name: value for name, value in conditions.items() if value},
         )
-        if self.tuning_warning:
-            recording.recorder.warn("tuning", self.tuning_warning, run_id=self.run.run_id)
+        for warning in self.tuning_warnings:
+            recording.recorder.warn(warning, run_id=self.run.run_id)
 
     def device(self) -> str:
         """Return where the model would run on this machine."""

@@ -28,6 +28,7 @@ from labconsole.experiment.leakage.membership import (
 from labconsole.learners.base import Features, Learner, answer_of
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import is_built_in
+from labconsole.notices.runs import NotAudited
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import LeakageMeasured, ScoreLogged
 from labconsole.tasks import Indices, Targets
@@ -60,8 +61,7 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
         raise
     except Exception as error:
         check()
-        why = f"Leakage was not measured: {type(error).__name__}: {error}"
-        recorder.warn("not-audited", why, run_id=running.run.run_id)
+        recorder.warn(NotAudited(f"{type(error).__name__}: {error}"), run_id=running.run.run_id)
         return
     place = (recorder.now_us(), running.run.run_id, job.attempt)
     events = [_event(place, finding) for finding in results]

@@ -15,6 +15,7 @@ from labconsole.experiment.own_code.session import MeasuredRun, ProgramFailed, m
 from labconsole.experiment.own_code.shell import Shell
 from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.stopping import StoppingRule
+from labconsole.notices.runs import CommandFailed
 from labconsole.progress import Progress
 
 # A commit would show in a short command's joules. Beyond this it is lost in them.
@@ -144,7 +145,7 @@ class Rounds:
         except ProgramFailed as failure:
             series.error = f"{stage}{failure}"
             if stage:
-                self._recording.recorder.warn("failed", f"{series.name} failed ({series.error}).")
+                self._recording.recorder.warn(CommandFailed(series.name, series.error))
             words = f" It said: {shell.last_words}" if shell.last_words else ""
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.rows import Measurement, Series
+from labconsole.notices.runs import OtherMachine
 from labconsole.power.readings import MeterInfo
 from labconsole.power.settings import MeterSettings
 from labconsole.session.reading.reader import open_sessions
@@ -41,22 +42,19 @@ class EarlierSession:
                 "joules do not compare. Give the same meter options, or record the reference again."
             )
 
-    def machine_warning(self, host: str) -> str | None:
+    def machine_warning(self, host: str) -> OtherMachine | None:
         then, now = self.machine, {**json.loads(describe_environment()), "host": host}
         changes = [
-            f"{label} {then.get(key)}, now {now[key]}"
+            (label, str(then.get(key)), str(now[key]))
             for key, label in {"host": "host", **_MACHINE}.items()
             if then.get(key) != now[key]
         ]
         memory = then.get("memory_bytes")
         if isinstance(memory, int) and abs(memory / now["memory_bytes"] - 1) > _MEMORY_TOLERANCE:
-            changes.append(f"memory {memory / 1e9:.1f} GB, now {now['memory_bytes'] / 1e9:.1f} GB")
-        if not changes:
-            return None
-        return (
-            f"The machine differs from that of {self.path} ({'; '.join(changes)}), so a ratio may "
-            "show the machine and not the command. Record the reference again here."
-        )
+            changes.append(
+                ("memory", f"{memory / 1e9:.1f} GB", f"{now['memory_bytes'] / 1e9:.1f} GB")
+            )
+        return OtherMachine(str(self.path), tuple(changes)) if changes else None
 
 
 def read_earlier(path: str, wanted: str | None) -> EarlierSession:

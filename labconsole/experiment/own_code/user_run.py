@@ -15,6 +15,7 @@ from labconsole.experiment.own_code.masking import MASK, is_secret, masked_text
 from labconsole.experiment.own_code.phases import MeasuredPhase
 from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.streaming import scoring
+from labconsole.notices.runs import Unbilled
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, ScoreLogged, SegmentFinished
 from labconsole.statistics.sums import Sums
@@ -122,11 +123,7 @@ class UserRun:
     def _end(self) -> None:
         self._ended = True
         if self._stream and not self._billed_any:
-            message = (
-                "A run on a loaded dataset is billed for its phases `train` and `infer`, and this "
-                "one has neither, so it has no joules. Mark them with run.phase()."
-            )
-            self._active.recorder.warn("unbilled", message, run_id=self.run_id)
+            self._active.recorder.warn(Unbilled(), run_id=self.run_id)
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[MeasuredPhase]:

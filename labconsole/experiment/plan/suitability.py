@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from labconsole import text
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.errors import LabError
@@ -12,13 +13,14 @@ from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.plan.variants import Variant
 from labconsole.learners.info import ModelInfo
 from labconsole.learners.registry import counterpart, imported_info, learner_class
+from labconsole.notices.runs import ModelsLeftOut
 from labconsole.tasks import Regression, held_out_rows
 from labconsole.text import plural
 
 
 def suited(
     variants: Sequence[Variant], summary: Summary, named: Collection[str], *, mixed: bool
-) -> tuple[list[Variant], str | None]:
+) -> tuple[list[Variant], ModelsLeftOut | None]:
     """Return the variants that support the dataset's task, and a notice about the others.
 
     One that was `named`, and not merely part of a group, is refused instead. In a plan of `mixed`
@@ -35,7 +37,7 @@ def suited(
     ]
     if refused or len(unsupported) == len(models):
         raise _refusal(refused or unsupported, summary, mixed=mixed)
-    notice = f"Left out of {summary.name}: {_have_no_form(unsupported, summary)}."
+    notice = ModelsLeftOut(summary.name, tuple(unsupported), summary.task)
     return [variant for variant in variants if variant.model not in unsupported], notice
 
 
@@ -72,7 +74,7 @@ def _refusal(models: list[str], summary: Summary, *, mixed: bool) -> LabError:
         for model, other in others.items()
     ]
     if rest := [model for model in models if model not in others]:
-        fixes.append(f"leave out {_listed(rest)}")
+        fixes.append(f"leave out {text.listed(rest, len(rest))}")
     fix = " and ".join(fixes)
     if mixed:
         fix += ", or give each task a plan of its own"
@@ -85,11 +87,8 @@ def _refusal(models: list[str], summary: Summary, *, mixed: bool) -> LabError:
 
 
 def _have_no_form(models: list[str], summary: Summary) -> str:
-    return f"{_listed(models)} {'has' if len(models) == 1 else 'have'} no {summary.task} form"
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    names = text.listed(models, len(models))
+    return f"{names} {'has' if len(models) == 1 else 'have'} no {summary.task} form"
 
 
 def _check_rows(

@@ -1,5 +1,7 @@
 """A meter may not see the device that a run uses. These functions say when, and why."""
 
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import DeviceUnseen, PartlySeen
 from labconsole.power.identity import kind_of
 from labconsole.power.readings import MeterInfo
 from labconsole.session.writing.environment import gpu_names
@@ -13,25 +15,12 @@ def sees(meter: MeterInfo, device: str) -> bool:
     return meter.sees_gpu if device == "cuda" else meter.sees_cpu
 
 
-def blind_spot(meter: MeterInfo, device: str) -> str | None:
+def blind_spot(meter: MeterInfo, device: str) -> Notice | None:
     """Return a warning if this meter misses some or all of the work on this device."""
     if not kind_of(meter.source).has_readings or (meter.sees_cpu and meter.sees_gpu):
         return None
     if device != UNKNOWN_DEVICE:
-        if sees(meter, device):
-            return None
-        part, fix = ("GPU", ", or --device cpu") if device == "cuda" else ("CPU", "")
-        return (
-            f"This run is on the {part}, which {meter.source} cannot see, so its joules are "
-            f"unknown. Use a meter that can (`labconsole meter` lists them){fix}."
-        )
-    if meter.sees_gpu:
-        return f"{meter.source} covers only the GPU: work on a CPU is not in these joules."
-    if not meter.sees_cpu:
-        return (
-            f"No channel of {meter.source} feeds the CPU or a GPU, so the joules are unknown. "
-            "If one feeds the whole machine, say so with --roles CHANNEL=system."
-        )
-    if gpu_names():
-        return f"{meter.source} covers only the CPU: work on a GPU is not in these joules."
-    return None
+        return None if sees(meter, device) else DeviceUnseen(meter.source, device)
+    if meter.sees_cpu:
+        return PartlySeen(meter.source, "CPU") if gpu_names() else None
+    return PartlySeen(meter.source, "GPU" if meter.sees_gpu else None)

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from labconsole import text
 from labconsole.experiment.recording.interference import OtherProcesses
+from labconsole.notices.meters import IdleDrift
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.writing.recorder import Recorder
@@ -35,7 +35,7 @@ class Baselines:
         others = OtherProcesses(recorder)
         with others.watching(), recorder.phase(PhaseName.IDLE) as phase:
             sleep(seconds)
-        others.warn("the idle baseline")
+        others.warn("idle")
         recorder.sync()
         before, now = self.watts, phase.mean_watts
         if now is None:
@@ -43,9 +43,4 @@ class Baselines:
         self.watts = now
         source = recorder.meter[1].source
         if before and not kind_of(source).per_process and abs(now - before) > _DRIFT * abs(before):
-            recorder.warn(
-                "idle-drift",
-                f"The idle level moved from {text.number(before)} W to {text.number(now)} W "
-                f"({source}), so net joules before and after may not compare. Let the machine "
-                "settle, and close other programs.",
-            )
+            recorder.warn(IdleDrift(source, before, now))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from labconsole import text
+from labconsole.notices.runs import Busy
 from labconsole.power.cpu_time import work_seconds
 from labconsole.session.writing.recorder import Recorder
 
@@ -37,11 +37,7 @@ class OtherProcesses:
 
     def warn(self, during: str, run_id: int | None = None) -> None:
         if self.disturbed:
-            message = (
-                f"Other processes kept {text.number(self._busy_cores(), 2)} cores busy during "
-                f"{during}, which can raise its time and energy. Close them, and measure again."
-            )
-            self._recorder.warn("busy", message, run_id=run_id)
+            self._recorder.warn(Busy(self._busy_cores(), during), run_id=run_id)
 
     def _busy_cores(self) -> float:
         return self._cpu_seconds / self._seconds if self._seconds >= _LEAST_SECONDS else 0

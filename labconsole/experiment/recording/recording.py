@@ -11,7 +11,8 @@ from labconsole.conditions import Value
 from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE, blind_spot
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.experiment.recording.run import ActiveRun, Ending, set_conditions
-from labconsole.power.choice import UNUSABLE
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterPassedOver
 from labconsole.power.identity import AUTO
 from labconsole.power.opening import open_sampler, open_second
 from labconsole.power.readings import MeterInfo
@@ -54,7 +55,7 @@ class Recording:
         self._sampler: Sampler | None = None
         self._second: Sampler | None = None
         self._devices: frozenset[str] = frozenset()
-        self._blind_spots: dict[str, str | None] = {}  # by device
+        self._blind_spots: dict[str, Notice | None] = {}  # by device
         self._unusable: dict[str, Warned] = {}  # why better meters were passed over
         self._endings: dict[tuple[int, int], RunEnded] = {}  # by run and attempt
 
@@ -146,13 +147,13 @@ class Recording:
         if device not in self._blind_spots:
             self._blind_spots[device] = blind_spot(self.meter, device)
         if unseen := self._blind_spots[device]:
-            self.recorder.warn("unseen", unseen, run_id=run_id)
+            self.recorder.warn(unseen, run_id=run_id)
         run, status = ActiveRun(self.recorder, run_id, attempt, device), Status.INTERRUPTED
         try:
             yield run
             status = Status.DONE
         finally:
-            run.others.warn("this run", run_id)
+            run.others.warn("run", run_id)
             starts_over = attempt > 1 and not first_segment  # An earlier flag no longer holds.
             if run.others.disturbed or starts_over:
                 run.set_conditions({"disturbed": run.others.disturbed})
@@ -204,6 +205,6 @@ class Recording:
             )
 
     def _relay(self, event: Event) -> None:
-        if isinstance(event, Warned) and event.kind == UNUSABLE:
+        if isinstance(event, Warned) and event.kind == MeterPassedOver.KIND:
             self._unusable[event.message] = event
         self._listener(event)

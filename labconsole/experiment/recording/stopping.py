@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from labconsole import text
+from labconsole.notices.runs import PrecisionMissed
 from labconsole.session.writing.recorder import Recorder
 from labconsole.statistics.intervals import Interval, is_precise
-
-GAVE_UP = "precision"  # the kind of the warning
 
 
 @dataclass(frozen=True)
@@ -33,17 +31,8 @@ class StoppingRule:
         self, recorder: Recorder, name: str, energy: Interval, rounds: int, run_id: int | None
     ) -> None:
         """Call this for each variant or command once its rounds have stopped."""
-        if not self.precision or self.is_met(energy):
-            return
-        asked = f"--precision {self.precision * 100:g}%"
-        width = "no interval"
-        if energy.precision is not None:
-            width = f"an interval of ±{energy.precision:.1%}"
-        message = (
-            f"{asked} was not reached in {text.plural(rounds, 'repeat')}: the energy of {name} "
-            f"has {width}. Raise --max-repeats, close other programs, or, if seeds or splits "
-            "differ in cost, give more of them."
-        )
-        if not energy.mean:
-            message = f"{asked} cannot be reached, since the runs of {name} have no joules."
-        recorder.warn(GAVE_UP, message, run_id=run_id)
+        if self.precision and not self.is_met(energy):
+            missed = PrecisionMissed(
+                name, self.precision, rounds, energy.precision, bool(energy.mean)
+            )
+            recorder.warn(missed, run_id=run_id)

@@ -17,7 +17,6 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.recording.stopping import GAVE_UP
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.stored import StoredSession, read_session
@@ -25,6 +24,7 @@ from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import stopping_rule
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.registry import imported_info
+from labconsole.notices.runs import PrecisionMissed
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import spec_to_resume
 from labconsole.progress import Progress
@@ -108,7 +108,9 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
 
 
 def _imprecise(stored: StoredSession) -> list[RunQueued]:
-    gave_up = {e.run_id for e in stored.events if isinstance(e, Warned) and e.kind == GAVE_UP}
+    gave_up = {
+        e.run_id for e in stored.events if isinstance(e, Warned) and e.kind == PrecisionMissed.KIND
+    }
     series: dict[tuple[int, str, str], list[RunQueued]] = defaultdict(list)
     for run in stored.runs.values():
         if run.kind == RunKind.STREAM:

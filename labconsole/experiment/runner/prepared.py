@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labconsole.data.streams.stream import Stream
@@ -10,6 +10,7 @@ from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.experiment.recording.recording import Recording
+from labconsole.notices.base import Notice, StoredText
 from labconsole.session.events import DatasetAdded, PlanAdded
 from labconsole.session.writing.recorder import Recorder
 
@@ -19,7 +20,7 @@ class Prepared:
     plan: Plan
     streams: list[Stream]
     jobs: Sequence[Job]
-    notices: Sequence[tuple[str, str]] = ()  # the kind and message of what is known beforehand
+    notices: Sequence[Notice] = ()  # the warnings that are known before any run
     duplicates: int = 0  # how many jobs were left out because the session has them already
 
     def record(self, recording: Recording) -> None:
@@ -29,8 +30,8 @@ class Prepared:
         toml = plan_to_toml(self._repeatable())
         recorder.emit(PlanAdded(t_us=recorder.now_us(), plan_id=plan_id, plan=toml))
         dataset_ids = {stream: add_dataset(recorder, plan_id, stream) for stream in self.streams}
-        for kind, message in self.notices:
-            recorder.warn(kind, message)
+        for notice in self.notices:
+            recorder.warn(notice)
         for job in self.jobs:
             job.enqueue(recording, dataset_ids[job.stream])
 
@@ -65,9 +66,12 @@ def add_dataset(recorder: Recorder, plan_id: int, stream: Stream) -> int:
             segments=stream.segments,
             row_order=summary.order,
             preprocess=summary.preprocess,
-            summary=json.dumps(asdict(summary)),
+            summary=json.dumps(summary.as_json()),
         )
     )
     for warning in () if summary.split else summary.warnings:
-        recorder.warn("data", warning, dataset_id=dataset_id)
+        recorder.warn(
+            StoredText("data", warning) if isinstance(warning, str) else warning,
+            dataset_id=dataset_id,
+        )
     return dataset_id

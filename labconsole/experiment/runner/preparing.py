@@ -18,6 +18,8 @@ from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.tuning_file import tuned_settings
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import device_warning, load_weights
+from labconsole.notices.base import Notice
+from labconsole.notices.runs import DecisionIgnored, ModelNote, NotSavable
 from labconsole.progress import Progress
 from labconsole.session.enums import RunKind
 
@@ -46,7 +48,7 @@ def prepare_on(
         kept, left_out = suited(variants, splits[0].summary, named or plan.models, mixed=mixed)
         for stream, variant in product(splits, kept):
             check_model(variant.model, stream, variant.policy, plan.delay)
-        notices += [("left-out", left_out)] if left_out else []
+        notices += [left_out] if left_out else []
         jobs += with_repeats(_first_round(plan, kept, splits))
     if not plan.cluster:  # A cluster's workers load the weights themselves.
         _load_weights(jobs)
@@ -104,22 +106,19 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
         scored_from=scored_from,
         code=info.code,
     )
-    warning = tuned.warning if tuned else None
-    return StreamJob(run=run, spec=spec, plan=plan, stream=stream, tuning_warning=warning)
+    warnings = tuned.warnings if tuned else ()
+    return StreamJob(run=run, spec=spec, plan=plan, stream=stream, tuning_warnings=warnings)
 
 
-def _notices(
-    plan: Plan, variants: Sequence[Variant], streams: list[Stream]
-) -> Iterator[tuple[str, str]]:
+def _notices(plan: Plan, variants: Sequence[Variant], streams: list[Stream]) -> Iterator[Notice]:
     if plan.decision != Plan.decision and not all(s.task.decision(plan.decision) for s in streams):
-        yield "decision", f"--decision {plan.decision} chooses classes, so regression ignores it."
+        yield DecisionIgnored(plan.decision)
     models = [imported_info(model) for model in dict.fromkeys(each.model for each in variants)]
     network = any(info.network for info in models)
     if not plan.cluster and (no_cuda := device_warning(plan.device, network)):
-        yield "cuda", no_cuda
+        yield no_cuda
     for info in models:
         if info.notice:
-            yield "model", info.notice
+            yield ModelNote(info.name, info.notice)
         if plan.save_models and not info.savable:
-            why = "it has no state() to write, and labconsole does not use pickle"
-            yield "not-saved", f"{info.name} will not be saved: {why}."
+            yield NotSavable(info.name)

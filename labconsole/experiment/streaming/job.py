@@ -14,6 +14,7 @@ from labconsole.experiment.streaming.serving import serve
 from labconsole.experiment.streaming.temporal import TemporalRun
 from labconsole.learners.registry import imported_info
 from labconsole.learners.saving.files import save_model
+from labconsole.notices.runs import NotSaved
 
 
 @dataclass(eq=False, kw_only=True)
@@ -60,4 +61,4 @@ class StreamJob(Job):
             ):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:
-            running.run.recorder.warn("not-saved", str(error), run_id=self.run.run_id)
+            running.run.recorder.warn(NotSaved(str(error)), run_id=self.run.run_id)

@@ -19,6 +19,7 @@ from labconsole.experiment.streaming.scoring import Prediction, Scores
 from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
+from labconsole.notices.runs import ConstantPrediction, NoCheckpoint
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
 from labconsole.statistics.sums import Sums
@@ -124,14 +125,10 @@ class StreamRun(ABC):
         if not self._warned_of_constant:
             self._warned_of_constant = True
             target = "class" if prediction.classes else "value"
-            cause = f"had learnt only one {target}" if one_target else "answered every row alike"
-            self._run.recorder.warn(
-                "constant",
-                f"At segment {segment + 1} of {self.stream.segments} the model {cause}: a constant "
-                "prediction, whose scores say little of the model. The view `segments`, which "
-                "counts from 0, has a `note` on each such segment.",
-                run_id=self._run.run_id,
+            notice = ConstantPrediction(
+                segment, self.stream.segments, target if one_target else None
             )
+            self._run.recorder.warn(notice, run_id=self._run.run_id)
         return CONSTANT
 
     @contextmanager
@@ -141,9 +138,7 @@ class StreamRun(ABC):
             yield
         except LabError as error:
             self.checkpoints = None
-            self._run.recorder.warn(
-                "no-checkpoint", f"A resume will have to refit. {error}", run_id=self._run.run_id
-            )
+            self._run.recorder.warn(NoCheckpoint(str(error)), run_id=self._run.run_id)
 
     def _run_segment(self, segment: int) -> None:
         log = _EpochLog(self.running, segment)

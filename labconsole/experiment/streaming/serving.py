@@ -17,6 +17,7 @@ from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.recording.coverage import sees
 from labconsole.experiment.recording.interference import OtherProcesses
 from labconsole.learners.base import Features, Learner
+from labconsole.notices.runs import NotServed
 from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import ServingMeasured
@@ -42,13 +43,9 @@ def serve(running: RunContext, learner: Learner, x: Features, batches: Sequence[
             raise
         except Exception as error:
             running.control.check()
-            running.run.recorder.warn(
-                "not-served",
-                f"Serving in batches of {batch:,} was not measured: "
-                f"{type(error).__name__}: {error}",
-                run_id=running.run.run_id,
-            )
-    others.warn("the serving measurement", running.run.run_id)
+            notice = NotServed(batch, f"{type(error).__name__}: {error}")
+            running.run.recorder.warn(notice, run_id=running.run.run_id)
+    others.warn("serving", running.run.run_id)
 
 
 class _Loop:

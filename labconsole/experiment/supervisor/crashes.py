@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from labconsole.notices.runs import Crashed
 from labconsole.session.enums import Status
 from labconsole.session.events import RunEnded
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.start import bookmark_of, continue_recording
-
-CRASH = "crash"  # the kind of its warning
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def store_crash(crash: Crash) -> str | None:
             "SELECT attempts, variant, dataset, "
             "(SELECT count(*) FROM warnings WHERE run_id = $1 AND kind = $2) "
             "FROM queue WHERE run_id = $1 AND status = $3",
-            [crash.run_id, CRASH, str(Status.INTERRUPTED)],
+            [crash.run_id, Crashed.KIND, str(Status.INTERRUPTED)],
         ).rows
         bookmark = bookmark_of(sessions)
     if not rows:
@@ -37,7 +36,7 @@ def store_crash(crash: Crash) -> str | None:
     recorder = continue_recording(crash.session, bookmark, lambda _: None)
     try:
         if status is Status.INTERRUPTED:
-            recorder.warn(CRASH, f"{crash.cause} A resume tries it once more.", run_id=crash.run_id)
+            recorder.warn(Crashed(crash.cause), run_id=crash.run_id)
         recorder.emit(
             RunEnded(
                 t_us=recorder.now_us(),

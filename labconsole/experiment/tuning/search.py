@@ -101,7 +101,7 @@ class SearchJob(Job):
                 entry["code"] = code
         plan = replace(self.plan, tuning_dir=str(folder))
         if replaced := save_tuned(plan, self.stream.summary, self.run.model, entry):
-            running.run.recorder.warn("tuning", replaced, run_id=self.run.run_id)
+            running.run.recorder.warn(replaced, run_id=self.run.run_id)
 
     def _space(self, running: RunContext) -> list[Dimension]:
         """Return the space without fixed settings and those that could have no effect here."""

@@ -26,6 +26,13 @@ from labconsole.files import read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
 from labconsole.learners.registry import checked_settings, imported_info, is_built_in, list_models
 from labconsole.learners.settings import show
+from labconsole.notices.base import Notice
+from labconsole.notices.runs import (
+    TunedBeforeEdit,
+    TunedOnOtherStream,
+    TunedOnTestRows,
+    TuningReplaced,
+)
 from labconsole.tasks import Classification, Regression
 
 FORMAT_VERSION = 2
@@ -51,7 +58,7 @@ class Tuned:
     settings: dict[str, Setting]
     fixed: dict[str, Setting]  # what the user had set, so the search can claim no credit for it
     search: str | None  # the uid of the run that found them
-    warning: str | None
+    warnings: tuple[Notice, ...]
     scored_from: int = 0  # the first segment of a temporal stream that the search did not see
 
 
@@ -124,13 +131,13 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         settings=settings,
         fixed=fixed,
         search=entry.get("search"),
-        warning=" ".join(_warnings(entry, summary, model.name)) or None,
+        warnings=tuple(_warnings(entry, summary, model.name)),
         scored_from=_first_unseen_segment(entry, summary, plan.delay, path),
     )
 
 
-def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> str | None:
-    """Replace one model's entry. Return a note if that replaces other settings."""
+def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> Notice | None:
+    """Replace one model's entry. Return a warning if that replaces other settings."""
     path = tuning_path(plan, summary)
     others = _read(path)["models"] if path.exists() else {}
     models = others | {model: entry}
@@ -145,7 +152,7 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
     if model in others and any(others[model][key] != entry[key] for key in ("settings", "fixed")):
         kept = path.with_name(f"{path.name}.previous")
         write_whole(kept, read_text(path))
-        note = f"This replaces the settings that {path} had for {model}. They are kept in {kept}."
+        note = TuningReplaced(model, str(path), str(kept))
     write_whole(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
     return note
 
@@ -170,13 +177,13 @@ def _task_of(content: dict[str, Any]) -> str | None:
     )
 
 
-def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[str]:
+def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[Notice]:
     if (theirs := entry.get("stream")) and theirs != (ours := stream_terms(summary)):
-        yield f"These settings were tuned with {theirs}, and this run has {ours}."
+        yield TunedOnOtherStream(theirs, ours)
     if "code" in entry and entry["code"] != imported_info(model).code:
-        yield f"These settings were tuned before {model} was edited."
+        yield TunedBeforeEdit(model)
     if summary.split:
-        yield "The search trained on split 0, which holds most of this split's test rows."
+        yield TunedOnTestRows()
 
 
 def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, path: Path) -> int:

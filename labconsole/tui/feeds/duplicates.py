@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
@@ -32,7 +32,7 @@ def keys_in(state: SessionState) -> set[Hashable]:
 def without(prepared: Prepared, keys: Collection[Hashable]) -> Prepared:
     if not keys:
         return prepared
-    summaries = {stream: json.dumps(asdict(stream.summary)) for stream in prepared.streams}
+    summaries = {stream: json.dumps(stream.summary.as_json()) for stream in prepared.streams}
 
     def key(job: Job) -> Hashable:
         return _key(job.run, summaries[job.stream], job.spec.conditions(), job.plan)

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _MOST_TOASTS = 3
 _CHARACTERS_A_SECOND = 15  # a toast stays for as long as it takes to read
 _LEAST_SECONDS = 5
-_KINDS_OF_A_PLAN = ("data", "left-out", "decision", "cuda", "model", "not-saved")
 
 
 class NewsController(Controller):
@@ -73,4 +72,4 @@ class NewsController(Controller):
         key = (path, self._with_its_dataset(warning))
         is_new = path is not None and key not in self._said
         self._said.add(key)
-        return is_new and warning.kind in _KINDS_OF_A_PLAN
+        return is_new and warning.notice.traits.about_plan
