@@ -15,6 +15,7 @@ from labconsole.data.describe import describe
 from labconsole.data.sources import catalogue
 from labconsole.data.streams.splitting import holdout_split
 from labconsole.errors import LabError
+from labconsole.notices.data import SimilarValues
 from tests.data.tables import load, load_columns, raw_values, refusal, warned
 
 ROWS = 200
@@ -227,7 +228,7 @@ def test_a_merely_useful_column_is_no_leak():
 def test_a_row_number_and_near_duplicate_classes_are_pointed_out():
     stream = with_columns({"n": range(ROWS), "y": [*LABELS[1:], "Yes"]})
     assert warned(stream, "'n' counts the rows")
-    assert warned(stream, "'Yes', 'yes'")
+    assert SimilarValues(stream.summary.target, ("Yes", "yes")) in stream.summary.warnings
 
 
 def test_segments_that_lack_classes_name_the_flag():

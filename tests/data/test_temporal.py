@@ -14,7 +14,7 @@ from labconsole.data import loading
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.notices.data import LooksTimed
+from labconsole.notices.data import LooksTimed, TimesMislead
 from tests.data.tables import assert_same, load, load_columns, raw_values, refusal, warned
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -163,7 +163,9 @@ def test_rows_from_several_zones_are_ordered_and_cut_in_utc():
 def test_an_hour_that_comes_twice_without_a_zone_is_warned_of():
     instants = every(60, datetime(2024, 10, 26, 20, tzinfo=UTC), minutes=10)
     times = [each.astimezone(BERLIN).replace(tzinfo=None) for each in instants]
-    assert warned(timed(times, period="6h"), "goes back to 2024-10-27 02:00", "summer time")
+    assert [
+        w.fault for w in timed(times, period="6h").summary.warnings if isinstance(w, TimesMislead)
+    ] == ["summer time"]
 
 
 cells = st.tuples(
