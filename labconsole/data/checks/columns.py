@@ -6,7 +6,7 @@ import numpy as np
 
 from labconsole.data import limits
 from labconsole.data.columns.dates import is_date
-from labconsole.data.table import Categories, Column, Numbers, folded, quoted
+from labconsole.data.table import Categories, Column, Numbers, folded
 
 MANY_LEVELS = 20
 MOST_LEVELS_UNASKED = 1_000

@@ -1,7 +1,5 @@
 """What a user should know about a stream before a model runs on it."""
 
-from labconsole.notices.base import Notice
-from labconsole.notices.data import TargetLeaks, RowCounters, FileOutOfOrder, EmptyWhereFitted, SmallFirstSegment, UnknownCategories
 from labconsole.data.checks import columns as checks
 from labconsole.data.checks.target_signs import Signs
 from labconsole.data.checks.time_hints import time_order_sign
@@ -9,8 +7,15 @@ from labconsole.data.columns.selection import Selection
 from labconsole.data.encoding.preprocessing import Encoded
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.segments import Arrangement
-from labconsole.data.table import listed, quoted
-from labconsole.text import plural
+from labconsole.notices.base import Notice
+from labconsole.notices.data import (
+    EmptyWhereFitted,
+    FileOutOfOrder,
+    RowCounters,
+    SmallFirstSegment,
+    TargetLeaks,
+    UnknownCategories,
+)
 
 _FEW_FITTED_ROWS = 20
 _NOTABLE_UNKNOWN_SHARE = 0.05

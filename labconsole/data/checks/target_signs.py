@@ -10,14 +10,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.notices.base import Notice
-from labconsole.notices.data import UnevenSegments, TargetCountsRows, ExtremeTargets
 from labconsole.data.checks import columns as checks
 from labconsole.data.columns.targets import Target
 from labconsole.data.streams.splitting import SEED
-from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.data.table import Categories, Column, Numbers
+from labconsole.notices.base import Notice
+from labconsole.notices.data import ExtremeTargets, TargetCountsRows, UnevenSegments
 from labconsole.tasks import Indices, Targets
-from labconsole.text import plural
 
 _SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
 _FEWEST_UNUSUAL_ROWS = 10
@@ -43,7 +42,9 @@ class Signs(ABC):
         """Whether rows that follow each other have like targets, as in a series."""
 
     @abstractmethod
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
+    def uneven_segments(
+        self, rows: Indices, sizes: tuple[int, ...], by: str | None
+    ) -> Notice | None:
         """Warn if the segments that `rows` are cut into differ more than shuffled ones would."""
 
     @abstractmethod
@@ -101,7 +102,9 @@ class _OfClasses(Signs):
         changes, classes = np.count_nonzero(np.diff(self._values)), self._values.max() + 1
         return bool(changes >= _FEWEST_RUNS_A_CLASS * classes) and self._neighbours_alike()
 
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
+    def uneven_segments(
+        self, rows: Indices, sizes: tuple[int, ...], by: str | None
+    ) -> Notice | None:
         """Counts those without a class that a shuffle would almost surely have given them."""
         labels = self._values[rows]
         shares = np.bincount(labels) / len(labels)
@@ -126,7 +129,9 @@ class _OfNumbers(Signs):
         ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
         return bool(min(ups, downs) > _SORTED_SHARE * (ups + downs)) and self._neighbours_alike()
 
-    def uneven_segments(self, rows: Indices, sizes: tuple[int, ...], by: str | None) -> Notice | None:
+    def uneven_segments(
+        self, rows: Indices, sizes: tuple[int, ...], by: str | None
+    ) -> Notice | None:
         ranks = self._compared[rows]
         if len(rows) < _FEWEST_ROWS_A_MEAN * len(sizes):
             return None

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.notices.data import LooksTimed
 from labconsole.data.checks.target_signs import Signs
 from labconsole.data.columns.dates import AmbiguousDates
 from labconsole.data.columns.times import Times, read_times
 from labconsole.data.options import PERIODS, DataOptions
 from labconsole.data.streams.periods import period_ranks
 from labconsole.data.streams.splitting import segment_sizes
-from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.data.table import Categories, Column, Numbers
 from labconsole.errors import LabError
+from labconsole.notices.data import LooksTimed
 
 _SAMPLED_ROWS = 2_000
 _STRETCHES = 10

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.notices.data import SimilarValues, RowsDropped, LikelierTarget, LoneClass, NumbersWithUnit, ColumnsLeftOut
 from labconsole.data import limits
 from labconsole.data.checks import columns as checks
 from labconsole.data.checks.likely_target import likelier_number, likelier_target
@@ -28,6 +27,14 @@ from labconsole.data.table import (
     quoted,
 )
 from labconsole.errors import LabError
+from labconsole.notices.data import (
+    ColumnsLeftOut,
+    LikelierTarget,
+    LoneClass,
+    NumbersWithUnit,
+    RowsDropped,
+    SimilarValues,
+)
 from labconsole.tasks import Indices, Regression
 from labconsole.text import plural
 
@@ -170,8 +177,7 @@ def _choose_task(
     lacked = {roles.segment_by: "segment", roles.time: "time"}
     lacked[roles.target] = "usable number" if regression else "label"
     table.warnings += [
-        RowsDropped(count, table.names[place], lacked[place])
-        for place, count in dropped.items()
+        RowsDropped(count, table.names[place], lacked[place]) for place, count in dropped.items()
     ]
     if likelier is not None:
         table.warnings.append(LikelierTarget(name, likelier, "target" if regression else "classes"))

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.notices.base import Notice
-from labconsole.notices.data import MayBeQuantity, TargetWithUnit, TargetWithWord
 from labconsole.data import limits
 from labconsole.data.checks import columns as checks
 from labconsole.data.table import (
@@ -19,6 +17,8 @@ from labconsole.data.table import (
     quoted,
 )
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
+from labconsole.notices.data import MayBeQuantity, TargetWithUnit, TargetWithWord
 from labconsole.tasks import Classification, Regression, Targets, Task, task_of
 
 _MANY_WHOLE_CLASSES = 100

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.notices.base import Notice
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.notices.base import Notice
 from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
 
 

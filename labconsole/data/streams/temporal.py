@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labconsole.notices.data import TimesMislead
 from labconsole.data.columns.roles import Roles
 from labconsole.data.columns.times import TimeKind, Times, clock_set_back, read_times
 from labconsole.data.options import DataOptions
@@ -12,6 +11,7 @@ from labconsole.data.streams.periods import period_ranks
 from labconsole.data.streams.segments import temporal_sizes
 from labconsole.data.table import Categories, Column, Table, as_categories, quoted
 from labconsole.errors import LabError
+from labconsole.notices.data import TimesMislead
 from labconsole.tasks import Indices
 
 
