@@ -1,4 +1,4 @@
-"""Each model's cumulative energy along the stream, made ready for fitting."""
+"""Averages each model's cumulative energy over the streams, and judges how it grows."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -32,13 +32,13 @@ class Growth:
 
 
 def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
-    """Cumulative joules by dataset and model, wherever they are known."""
+    """Gives the cumulative joules by dataset and model, wherever they are known."""
     return _curves(comparison, "cumulative_joules")
 
 
 @cached
 def mean_growth(comparison: Comparison) -> dict[str, Growth]:
-    """Fits over the segments that at least half of the streams reach.
+    """Judges each model over the segments that at least half of the streams reach.
 
     A mean over whichever streams are left would bend each time one of them ended.
     """
@@ -78,7 +78,7 @@ def _curves(comparison: Comparison, column: str) -> dict[tuple[str, str], Curve]
 def alike_for_like_variants(
     trends: Mapping[str, Trend], kinds: Mapping[str, Hashable]
 ) -> dict[str, Trend]:
-    """Variants of one kind that the data cannot tell apart share a verdict, or have none."""
+    """Makes a verdict unclear if a variant that the data cannot tell apart has another."""
     judged = dict(trends)
 
     def disagree(one: str, other: str) -> bool:
@@ -88,6 +88,6 @@ def alike_for_like_variants(
             kinds[one] == kinds[other] and overlap and ours.verdict not in (UNCLEAR, theirs.verdict)
         )
 
-    while doubted := [m for m in judged if any(disagree(m, other) for other in judged)]:
-        judged |= {model: replace(judged[model], verdict=UNCLEAR) for model in doubted}
+    while conflicting := [m for m in judged if any(disagree(m, other) for other in judged)]:
+        judged |= {model: replace(judged[model], verdict=UNCLEAR) for model in conflicting}
     return judged

@@ -1,4 +1,4 @@
-"""How cumulative energy grows along a stream, and where one curve passes under another."""
+"""Judges how cumulative energy grows, and finds where one curve passes under another."""
 
 import math
 from dataclasses import dataclass
@@ -26,11 +26,10 @@ _FEWEST_FOR_A_TREND = 4
 class GrowthFit:
     shape: str
     r_squared: tuple[float, ...]  # of each of SHAPES
-    curve: Polynomial  # of the chosen shape, against the segment's number
 
 
 def fit_scaling(cumulative: ArrayLike) -> GrowthFit | None:
-    """The lowest degree that a cubic hardly improves on. None for a short or a flat curve."""
+    """Finds the lowest degree that a cubic hardly improves on. A short or flat curve has none."""
     energy = np.asarray(cumulative, dtype=np.float64)
     if len(energy) < FEWEST_SEGMENTS or not np.isfinite(energy).all() or np.ptp(energy) == 0:
         return None
@@ -38,25 +37,25 @@ def fit_scaling(cumulative: ArrayLike) -> GrowthFit | None:
     curves = [Polynomial.fit(segments, energy, degree) for degree in (1, 2, 3)]
     fits = tuple(float(1 - np.mean((energy - c(segments)) ** 2) / energy.var()) for c in curves)
     chosen = next(i for i, fit in enumerate(fits) if fits[-1] - fit < _GAIN_THAT_COUNTS)
-    return GrowthFit(SHAPES[chosen], fits, curves[chosen])
+    return GrowthFit(SHAPES[chosen], fits)
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Whether a segment gets dearer along the stream, which is what bends the cumulative curve."""
+    """Says whether segments get costlier along the stream, which bends the cumulative curve."""
 
     verdict: str
-    rise: float = math.nan  # a late segment's energy over an early one's, with its 95% interval
+    rise: float = math.nan  # the fit's last segment over its first, with its 95% interval
     low: float = math.nan
     high: float = math.nan
     rows_grow: bool = False
 
 
 def trend_of(cumulative: ArrayLike, train_rows: ArrayLike, fitted: ArrayLike = 1) -> Trend:
-    """From a power law fitted to each segment's energy. `fitted` is 0 where a policy made no fit.
+    """Fits a power law to each segment's energy. `fitted` is 0 where a policy made no fit.
 
-    The curve's R² cannot tell: a fixed cost a fit makes a growing history look linear, and a dear
-    first segment makes a constant cost look quadratic.
+    The curve's R² cannot tell: a fixed cost a fit makes a growing history look linear, and a
+    costly first segment makes a constant cost look quadratic.
     """
     steps = np.diff(np.asarray(cumulative, dtype=np.float64), prepend=0.0)
     rows = np.nan_to_num(np.asarray(train_rows, dtype=np.float64))
@@ -82,7 +81,7 @@ def trend_of(cumulative: ArrayLike, train_rows: ArrayLike, fitted: ArrayLike = 1
 
 
 def break_even(cumulative: ArrayLike, other: ArrayLike) -> int | None:
-    """The segment from which `cumulative` stays under `other` to the end, if there is one."""
+    """Finds the segment from which `cumulative` stays under `other` to the end, if there is one."""
     lower = np.asarray(cumulative) < np.asarray(other)
     if not lower[-1]:
         return None

@@ -130,7 +130,6 @@ def test_scaling_shapes():
     assert fit_scaling(3 * t + 1).shape == "linear"
     assert fit_scaling(np.cumsum(t + 1)).shape == "quadratic"
     assert fit_scaling((t - 4) ** 3).shape == "cubic"
-    assert fit_scaling(3 * t + 1).curve(20) == pytest.approx(61)
     assert fit_scaling(t[:4] ** 2) is None
     assert fit_scaling(np.ones(9)) is None
 
