@@ -9,8 +9,8 @@ from labconsole.analysis.folder import PAGE
 from labconsole.analysis.page import to_page
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.latex import figure_to_latex, to_document, to_latex
-from labconsole.analysis.tables.plain import frame_to_csv, to_csv, to_markdown
 from labconsole.analysis.tables.table import ReportTable
+from labconsole.analysis.tables.writers import frame_to_csv, to_csv, to_markdown
 from labconsole.progress import Progress
 from labconsole.session.reading.reader import Sessions
 

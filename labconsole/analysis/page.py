@@ -16,8 +16,8 @@ from labconsole.analysis.figures.rendering import Rendered, dark_colours
 from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.report import Report
-from labconsole.analysis.tables.markup import to_html
 from labconsole.analysis.tables.table import ReportTable
+from labconsole.analysis.tables.writers import to_html
 
 _DOWNLOADS = {
     "pdf": ("PDF", "application/pdf"),

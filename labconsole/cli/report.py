@@ -13,9 +13,8 @@ from labconsole.results.options import AdviceOptions
 
 def filter_flags(command: Command) -> Command:
     models = "Use only these models, with their variants, or one variant such as 'imlp (window=5)'."
-    for name, described in (("model", models), ("dataset", "Use only these datasets.")):
-        flag = click.option(f"--{name}s", f"--{name}", metavar="A,B", multiple=True, help=described)
-        command = flag(command)
+    for name, described in (("--models", models), ("--datasets", "Use only these datasets.")):
+        command = click.option(name, metavar="A,B", multiple=True, help=described)(command)
     return command
 
 

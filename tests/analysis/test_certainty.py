@@ -15,13 +15,12 @@ from labconsole.analysis.figures.canvas import Looks
 from labconsole.analysis.page import to_page
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.latex import to_latex
-from labconsole.analysis.tables.plain import to_csv, to_markdown
+from labconsole.analysis.tables.writers import to_csv, to_markdown
 from labconsole.cli.results import print_results
 from labconsole.errors import LabError
-from labconsole.power.readings import Suspicion
+from labconsole.notices.flags import Flag
 from labconsole.results.notices import meaning_of, merge_warnings
 from labconsole.results.options import ReportOptions
-from labconsole.session.enums import Mark
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums
 from tests.support import records
@@ -102,7 +101,7 @@ def test_a_tie_is_called_a_tie(told):
     for words in (told.findings, told.printed):
         assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
         assert "It is a tie with linear (95% t interval over runs: " in words
-    assert "| **0.895 tie** |" in to_markdown(told.tables["means"])
+    assert "| **★ tie 0.895** |" in to_markdown(told.tables["means"])
 
 
 def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):
@@ -161,7 +160,7 @@ def test_the_check_the_marks_and_the_second_meter_are_quoted(told):
     assert told.report.comparison.energy_note.startswith("Energy is measured")
 
 
-@pytest.mark.parametrize("mark", [*Mark, *Suspicion])
+@pytest.mark.parametrize("mark", list(Flag))
 def test_every_mark_is_explained(mark):
     assert meaning_of(mark) != meaning_of("new").replace("new", mark)
 

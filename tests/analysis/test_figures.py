@@ -13,7 +13,7 @@ from labconsole.analysis.figures.lines import Chart
 from labconsole.analysis.figures.lines import draw as draw_chart
 from labconsole.analysis.figures.rendering import render
 from labconsole.analysis.figures.series import by_progress, over_datasets, over_seeds
-from labconsole.analysis.tables import results
+from labconsole.analysis.tables import means
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.events import SegmentFinished
@@ -25,7 +25,7 @@ def pictures_of(path):
     with open_sessions([path]) as sessions, canvas.house_style():
         comparison = compare(sessions)
         looks = canvas.Looks(comparison.models)
-        points = next(table for table in results.tables(comparison) if table.name == "pareto")
+        points = next(table for table in means.tables(comparison) if table.name == "pareto")
         pictures = [
             *trade_off.pictures(comparison, looks, points.frame),
             *ranks.pictures(comparison, looks),

@@ -3,7 +3,7 @@ import pytest
 from labconsole.analysis.figures.canvas import Looks
 from labconsole.analysis.figures.leakage import pictures
 from labconsole.analysis.report import Report
-from labconsole.analysis.tables.plain import to_markdown
+from labconsole.analysis.tables.writers import to_markdown
 from labconsole.results.options import ReportOptions
 from labconsole.session.events import LeakageMeasured
 from labconsole.session.reading.reader import open_sessions

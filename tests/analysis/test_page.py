@@ -5,7 +5,6 @@ import csv
 import re
 import shutil
 import subprocess
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from pathlib import Path
@@ -333,11 +332,12 @@ def test_a_link_to_a_folded_table_opens_it(tabs, target):
 @pytest.mark.parametrize("name", ["awkward", "crowded"])
 def test_every_cell_of_every_table_is_printed_within_a4(tabs, name):
     page = tabs(name, A4_LESS_MARGINS, media="print")
-    cells = "[...e.querySelectorAll('th, td')].filter(c => {}).map(c => c.textContent)"
-    whole = measure(page, "[id^=table-]", cells.format("c.closest('.scroll')"))
-    printed = measure(page, "[id^=table-]", cells.format("c.checkVisibility()"))
-    assert len(printed) == page.locator("[id^=table-]").count() > 20
-    assert not any(Counter(own) - Counter(shown) for own, shown in zip(whole, printed, strict=True))
+    assert len(measure(page, "[id^=table-]", "0")) == page.locator("[id^=table-]").count() > 20
+    spills = measure(
+        page, "th, td", "Math.max(e.scrollWidth - e.clientWidth, box.right - innerWidth)"
+    )
+    assert len(spills) == page.locator("th, td").count()
+    assert max(spills) <= 1
     assert max(measure(page, "table, svg", "box.right")) <= A4_LESS_MARGINS
     assert len(measure(page, "figure svg", "0")) == page.locator("figure").count()
 

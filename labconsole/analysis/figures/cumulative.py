@@ -11,7 +11,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.growth import Growth, mean_growth
-from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.table import with_source
 
 _MOST_MARKERS = 15
 _PANEL_WIDTH = 1.7  # inches

@@ -11,7 +11,7 @@ from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.series import Series, by_progress, over_datasets, over_seeds
 from labconsole.analysis.figures.trade_off import trivial_models
-from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.table import with_source
 from labconsole.metrics import ACCURACY, AUC, LOG_LOSS, R2, Metric
 from labconsole.results.wording import capitalised
 

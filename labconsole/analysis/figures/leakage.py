@@ -10,7 +10,7 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.leakage import AUC_KEYS, CHANCE, NO_GUARANTEE, shared_means
-from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.table import with_source
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC
 from labconsole.results.wording import capitalised, typeset
 

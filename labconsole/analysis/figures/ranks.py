@@ -12,7 +12,7 @@ from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.tables.results import with_source
+from labconsole.analysis.tables.table import with_source
 from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests
 

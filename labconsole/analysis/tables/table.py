@@ -11,8 +11,7 @@ from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import METRICS, Metric
 from labconsole.results.table import Cell, Column, TextTable, interval_at, tabulate
-from labconsole.results.wording import datasets_named, record
-from labconsole.results.wording import typeset as typeset
+from labconsole.results.wording import datasets_named, record, typeset
 
 DATASET: Column = Column("Dataset", "dataset")
 MODEL: Column = Column("Model", "model")

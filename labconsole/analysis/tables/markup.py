@@ -1,1 +1,0 @@
-from labconsole.analysis.tables.writers import to_html as to_html
