@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from labconsole import metrics
 from labconsole.data.streams.stream import Stream
-from labconsole.errors import Cancelled
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.leakage.kept import Census, Kept, copies_in
@@ -57,8 +56,6 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
             results = findings(
                 job.stream, learner, trained, check, shuffled=shuffled, built_in=built_in
             )
-    except Cancelled:
-        raise
     except Exception as error:
         check()
         recorder.warn(NotAudited(f"{type(error).__name__}: {error}"), run_id=running.run.run_id)

@@ -12,7 +12,6 @@ from itertools import cycle
 import numpy as np
 
 from labconsole import text
-from labconsole.errors import Cancelled
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.recording.coverage import sees
 from labconsole.experiment.recording.interference import OtherProcesses
@@ -39,8 +38,6 @@ def serve(running: RunContext, learner: Learner, x: Features, batches: Sequence[
         try:
             with running.control.measuring(), others.watching():
                 _measure(running, _Loop(running, learner, x, batch))
-        except Cancelled:
-            raise
         except Exception as error:
             running.control.check()
             notice = NotServed(batch, f"{type(error).__name__}: {error}")

@@ -83,11 +83,10 @@ def tuning_path(plan: Plan, summary: Summary) -> Path:
     """Name the file for the dataset, and for its fingerprint if other data has that name."""
     plain = _plain_path(plan, summary)
     fingerprinted = plain.with_stem(f"{plain.stem}-{summary.fingerprint[:8]}")
-    if fingerprinted.exists() or (
-        plain.exists() and _read(plain)["fingerprint"] != summary.fingerprint
-    ):
+    if fingerprinted.exists():
         return fingerprinted
-    return plain
+    taken = _read(plain).get("fingerprint", summary.fingerprint) != summary.fingerprint
+    return fingerprinted if taken else plain
 
 
 def _plain_path(plan: Plan, summary: Summary) -> Path:
@@ -102,8 +101,8 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
     if not model.tuned_from and not plan.tuned:
         return None
     path = tuning_path(plan, summary)
-    content = _read(path) if path.exists() else {}
-    entries = content.get("models", {}) if content.get("fingerprint") == summary.fingerprint else {}
+    content = _read(path)
+    entries = content["models"] if content.get("fingerprint") == summary.fingerprint else {}
     if entries and (task := _task_of(content) or summary.task) != summary.task:
         raise LabError(
             f"{path} was tuned for {task}, and this run is {summary.task}. "
@@ -115,7 +114,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         return None
     if entry is None:
         plain = _plain_path(plan, summary)
-        other_task = plain.exists() and _task_of(_read(plain)) not in (None, summary.task)
+        other_task = _task_of(_read(plain)) not in (None, summary.task)
         as_task = f" as {summary.task}" if other_task else ""
         raise LabError(
             f"{model.name} has not been tuned for this {summary.name} data{as_task} "
@@ -139,7 +138,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
 def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) -> Notice | None:
     """Replace one model's entry. Return a warning if that replaces other settings."""
     path = tuning_path(plan, summary)
-    others = _read(path)["models"] if path.exists() else {}
+    others = _read(path)["models"]
     models = others | {model: entry}
     content = {
         "format": FORMAT_VERSION,
@@ -159,7 +158,7 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
 
 def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
     path = tuning_path(plan, summary)
-    entry = _read(path)["models"].get(model) if path.exists() else None
+    entry = _read(path)["models"].get(model)
     if entry is None:
         return None
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
@@ -217,6 +216,9 @@ def _tune_command(plan: Plan, summary: Summary, model: ModelInfo) -> str:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    """Read and check a tuning file. One that does not exist has no models."""
+    if not path.exists():
+        return {"models": {}}
     content = read_yaml(path)
     try:
         version = content.get("format") if isinstance(content, dict) else None
