@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from labconsole.analysis.figures.selection import FigureOptions
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
@@ -128,7 +129,8 @@ def write_report(
     # Matplotlib is slow to import, and `report_tables` has no need of it.
     from labconsole.analysis.files import report_files
 
-    with _open(files) as sessions:
+    # The matrix products are small, and BLAS threads would spin between them.
+    with _open(files) as sessions, threadpool_limits(1, "blas"):
         report = Report(sessions, options, advice, _of_tables(progress))
         contents = report_files(report, sessions, requested, _between(progress, _FIGURES_START, 1))
     write_folder(folder, contents)

@@ -55,7 +55,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         columns = [
             MODEL,
             Column("Verdict", "verdict"),
-            Column("Last segment over first", interval_at("rise"), wording.times),
+            Column("Rise of the fit", interval_at("rise"), wording.times),
             Column("Training rows grow", "rows_grow", wording.yes_no),
             Column("Closest curve", "shape"),
             Column("Linear / quadratic / cubic", counts, wording.record),
