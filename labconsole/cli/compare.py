@@ -112,7 +112,7 @@ def command(
             measuring_session(session, meter, idle, say, check) as recording,
         ):
             if earlier and (warning := earlier.machine_warning(socket.gethostname())):
-                recording.recorder.warn("other-machine", warning)
+                recording.recorder.warn(warning)
             rounds = Rounds(recording, schedule, first_is_reference=earlier is None)
             try:
                 with bar("Comparing") as progress:
