@@ -53,7 +53,7 @@ def test_any_name_comes_out_of_html_as_the_same_text(name):
 def test_latex_escapes():
     assert escape("a_b & 50%") == r"a\_b \& 50\%"
     assert escape(r"\input{x}") == r"{\textbackslash}input\{x\}"
-    assert escape("[é] --- 数") == r"{[}\'e{]} -{}-{}- {[}U+6570{]}"
+    assert escape("[é] --- 数") == r"{[}\'e{]} -{}-{}- {[}U+6570{]}\allowbreak{}"
 
 
 @given(st.text())
@@ -71,7 +71,7 @@ def test_a_wide_latex_table_is_continued_and_loses_no_cell(count, environment):
     ]
     part = lay_out(range(count), columns)
     written = to_latex(ReportTable("wide", "", "Title", "", pd.DataFrame(), [part]))
-    assert written.count(rf"\begin{{{environment}}}") == written.count("row2 &") == 5
+    assert written.count(rf"\begin{{{environment}}}") == written.count("row2 &") == 4
     assert all(written.count(escape(cell.value)) == 1 for row in part.rows for cell in row[1:])
     assert all(escape(heading) in written for heading in part.headings)
-    assert len(set(re.findall(r"\\label\S+", written))) == 5
+    assert len(set(re.findall(r"\\label\S+", written))) == 4

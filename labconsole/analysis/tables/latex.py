@@ -1,5 +1,6 @@
 """Writes tables and figures as LaTeX in plain ASCII. LaTeX wraps the cells and breaks the pages."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -13,13 +14,14 @@ from labconsole import text
 from labconsole.analysis.tables.table import ReportTable, sentences
 from labconsole.results.table import Cell, TextTable
 
-# A fifth of an article's line holds an interval. Further columns go in further tables.
-_MOST_COLUMNS = 5
-# Floats cannot break across pages, and only a few can wait for one.
-_MOST_ROWS_IN_A_FLOAT, _MOST_FLOATS = 20, 8
-# A row cannot break across pages either, so a longer cell is cut.
-_LONGEST_CELL = 600
-_LONG_WORD = re.compile(r"([^\s-]{14,})")
+# So many columns fit an article's line. The others go in further tables.
+_MOST_COLUMNS, _MOST_COLUMNS_WITH_INTERVALS = 6, 5
+# A float cannot break across pages, and only a few can wait for one.
+_MOST_ROWS_IN_A_FLOAT, _MOST_FLOATS = 15, 8
+# A row cannot break either, so each cell is cut at its share of a page's characters.
+_PAGE_CHARACTERS = 3000
+_LONG_WORD = re.compile(r"([^\s-]{12,})")
+_SPACING = r"\tabcolsep=3pt \belowcaptionskip=6pt \LTcapwidth=\linewidth"
 
 # pdflatex can set these with its default fonts, and stops at any other character.
 _SETTABLE = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -\u017fΑ-ω–—‘’“”†•…€−]")
@@ -66,7 +68,7 @@ def to_latex(table: ReportTable) -> str:
         _environment(piece, caption, f"{label}-{number}" if number > 1 else label, floats)
         for number, (piece, caption) in enumerate(pieces, start=1)
     ]
-    return "\n".join([r"\begingroup\setlength{\tabcolsep}{3pt}", *blocks, "\\endgroup\n"])
+    return "\n".join([rf"\begingroup {_SPACING}", *blocks, "\\endgroup\n"])
 
 
 def figure_to_latex(name: str, title: str, caption: str) -> str:
@@ -105,17 +107,19 @@ def escape(words: str) -> str:
 def _character(character: str) -> str:
     encoded = _SIGNS.get(character) or unicode_to_latex(character, unknown_char_warning=False)
     settable = character in _SIGNS or (_SETTABLE.match(character) and encoded.isascii())
-    return encoded if settable else f"{{[}}U+{ord(character):04X}{{]}}"
+    return encoded if settable else rf"{{[}}U+{ord(character):04X}{{]}}\allowbreak{{}}"
 
 
 def _column_groups(part: TextTable) -> list[list[int]]:
     """Every group repeats the one or two columns that name the rows."""
     count = len(part.headings)
-    if count <= _MOST_COLUMNS:
+    intervals = any(cell.interval for row in part.rows for cell in row)
+    most = _MOST_COLUMNS_WITH_INTERVALS if intervals else _MOST_COLUMNS
+    if count <= most:
         return [list(range(count))]
     names = [0] if part.numeric[1] else [0, 1]
     others = range(len(names), count)
-    groups = np.array_split(others, -(-len(others) // (_MOST_COLUMNS - len(names))))
+    groups = np.array_split(others, math.ceil(len(others) / (most - len(names))))
     return [[*names, *group] for group in groups]
 
 
@@ -125,8 +129,9 @@ def _environment(part: TextTable, caption: str, label: str, as_float: bool) -> s
         rf">{{\footnotesize\ragged{'left' if numeric else 'right'}\arraybackslash}}p{{{width}}}"
         for numeric in part.numeric
     )
-    head = [_cell(Cell(heading)) for heading in part.headings]
-    rows = [list(map(_cell, row)) for row in part.rows]
+    longest = _PAGE_CHARACTERS // len(part.headings)
+    head = [_cell(Cell(heading), longest) for heading in part.headings]
+    rows = [[_cell(cell, longest) for cell in row] for row in part.rows]
     if as_float:
         # Columns are numbered, since two may have the same heading.
         styler = pd.DataFrame(rows).style.hide().format_index(head.__getitem__, axis=1)
@@ -141,10 +146,10 @@ def _environment(part: TextTable, caption: str, label: str, as_float: bool) -> s
 
 
 @lru_cache(maxsize=4096)
-def _cell(cell: Cell) -> str:
+def _cell(cell: Cell, longest: int) -> str:
     words = cell.flagged
-    if len(words) > _LONGEST_CELL:
-        words = words[:_LONGEST_CELL] + "…"
+    if len(words) > longest:
+        words = words[:longest] + "…"
     # A path or a class name can be wider than its column, with no space to break at.
     latex = "".join(
         r"\penalty50{}".join(map(escape, chunk)) if index % 2 else escape(chunk)

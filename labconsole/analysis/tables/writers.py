@@ -12,7 +12,7 @@ from labconsole.analysis.tables.table import ReportTable, sentences
 from labconsole.results.table import Cell, TextTable
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]|$~#]")
-# On paper, the style sheet wraps each row of a table that has more columns than this.
+# On paper, the style sheet wraps each row of a table that has more columns of numbers than this.
 _MOST_PRINTED_COLUMNS = 10
 
 
@@ -39,7 +39,7 @@ def to_html(part: TextTable) -> str:
         index=False,
         escape=False,
         border=0,
-        classes="many-columns" if len(headings) > _MOST_PRINTED_COLUMNS else None,
+        classes="many-columns" if sum(part.numeric) > _MOST_PRINTED_COLUMNS else None,
     )
     return f'<div class="scroll" tabindex="0">{table}</div>'
 
