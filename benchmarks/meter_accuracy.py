@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 
 from benchmarks.common import Targets
 from benchmarks.meter_rig import on, recording, rows, session_path
+from benchmarks.waveforms import Ramp, Sine, Square, Steady, Waveform
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
-from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady, Waveform
 from labconsole.power.pmd.pmd_usb import stream_layout
 from labconsole.power.readings import monotonic_us
 from labconsole.session.writing.recorder import Recorder
@@ -60,7 +60,7 @@ CASES = (
 def lose_bytes(emulator: Emulator, done: threading.Event) -> None:
     count = 1
     while not done.wait(SLIP_SECONDS):
-        emulator.lose_bytes(count)
+        emulator.slip(-count)
         count = count % 7 + 1
 
 

@@ -11,9 +11,9 @@ import time
 
 from benchmarks.common import Targets
 from benchmarks.meter_rig import on, recording, rows, session_path
+from benchmarks.waveforms import Square
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
-from labconsole.power.emulator.loads import Square
 from labconsole.power.pmd.pmd_usb import stream_layout
 from labconsole.power.pmd.protocol import frames_per_second
 from labconsole.power.pmd.stream import StreamDecoder

@@ -13,12 +13,12 @@ import time
 
 from benchmarks.common import Targets
 from benchmarks.meter_rig import rows, session_path
+from benchmarks.waveforms import Square
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.runner import Runner
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import Square
 from labconsole.power.settings import MeterSettings
 from labconsole.session.events import Event, QueueEmptied, SamplesLost
 

@@ -107,7 +107,7 @@ def _check(
 
     with on_signals(stop), bar(OPENING) as progress:
 
-        def show(share: float, what: str) -> None:
+        def show(what: str, share: float | None) -> None:
             if what == OPENING:
                 progress.say("Checking the meter. Leave the machine idle meanwhile.")
             progress(what, share)

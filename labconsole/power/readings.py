@@ -142,20 +142,13 @@ class SampleBatch:
 
 @dataclass(frozen=True)
 class Gap:
-    """Samples were lost. It comes before the batch that ends it."""
+    """Samples are missing between two times. The gap comes before the batch that ends it."""
 
     start_us: int
     end_us: int
     reason: str
-
-
-@dataclass(frozen=True)
-class Outage:
-    """Sent about once a second while the meter is away: no sample before `until_us` will come."""
-
-    since_us: int
-    until_us: int
-    reason: str
+    # While the meter is away, an ongoing gap comes each second, with the end that is known so far.
+    ongoing: bool = False
 
 
 @dataclass(frozen=True)
@@ -167,4 +160,4 @@ class Flagged:
     notice: Notice  # its kind is the `Flag` that the interval's phases get
 
 
-Reading = SampleBatch | Gap | Outage | Notice | Flagged
+Reading = SampleBatch | Gap | Notice | Flagged

@@ -11,7 +11,7 @@ from labconsole.errors import LabError
 from labconsole.notices.base import Notice
 from labconsole.power.identity import AUTO, KINDS, kind_of
 from labconsole.power.opening import open_sampler
-from labconsole.power.readings import Flagged, Gap, MeterInfo, Outage, Reading, SampleBatch
+from labconsole.power.readings import Flagged, Gap, MeterInfo, Reading, SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import installed_meters
@@ -64,7 +64,7 @@ def summarise(readings: list[Reading]) -> ReadingsSummary:
         for r in readings
         if isinstance(r, Notice | Flagged)
     ]
-    remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap | Outage)]
+    remarks += [f"Samples were lost: {r.reason}" for r in readings if isinstance(r, Gap)]
     summary = ReadingsSummary(remarks=list(dict.fromkeys(remarks)))
     stretches: list[list[SampleBatch]] = []
     for batch in readings:

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
+from benchmarks.waveforms import Steady
 from labconsole.cli.main import main
 from labconsole.errors import LabError
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import FollowsCpu, Steady
+from labconsole.power.emulator.loads import FollowsCpu
 from labconsole.power.pmd.capture import RecordedLink
 from labconsole.power.pmd.ports import CH340
 from labconsole.power.readings import Flagged, Gap

@@ -8,11 +8,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from benchmarks.waveforms import Steady
 from labconsole.data.options import DataOptions
 from labconsole.experiment.cluster import joining
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import Steady
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import MEANS, REFIT

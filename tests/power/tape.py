@@ -7,7 +7,7 @@ import numpy as np
 from labconsole.power.choice import open_by_name
 from labconsole.power.integration import Integrator
 from labconsole.power.meter import Lost, Request
-from labconsole.power.readings import Flagged, SampleBatch, monotonic_us
+from labconsole.power.readings import Flagged, Gap, SampleBatch, monotonic_us
 from labconsole.power.settings import MeterSettings
 
 
@@ -47,7 +47,13 @@ class Tape:
         return start_us, end_us
 
     def of(self, kind):
-        return [item for item in self.items if isinstance(item, kind)]
+        """Returns the items of a kind. Gaps that have not ended are in `ongoing_gaps`."""
+        ongoing = self.ongoing_gaps
+        return [item for item in self.items if isinstance(item, kind) and item not in ongoing]
+
+    @property
+    def ongoing_gaps(self):
+        return [item for item in self.items if isinstance(item, Gap) and item.ongoing]
 
     @property
     def t_us(self):

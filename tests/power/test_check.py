@@ -209,7 +209,7 @@ def test_a_cancelled_check_stops_its_load_and_remembers_nothing():
     report = run_check(
         MeterSettings("emulated"),
         seconds=3,
-        progress=lambda share, what: steps.append((share, what)),
+        progress=lambda what, share: steps.append((share, what)),
         cancelled=lambda: steps[-1][1] == "Loading the CPU",
     )
     assert (report, checks_path().exists()) == (None, False)

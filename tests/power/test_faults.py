@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from benchmarks.waveforms import Ramp, Square, Steady
 from labconsole.notices.flags import Flag
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.faults import ChannelFault, Delay, Stall, Symptom
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import Ramp, Square, Steady
 from labconsole.power.meter import MeterUnusable
-from labconsole.power.readings import Flagged, Gap, Outage
+from labconsole.power.readings import Flagged, Gap
 from tests.power.simulation import START, SimulatedLink, play
 
 SQUARE = Square(100, 250, 0.7)
@@ -87,7 +87,7 @@ def test_under_any_mix_of_faults_a_phase_is_right_or_marked_or_unknown(seed):
 )
 def test_sound_readings_are_never_marked(options):
     tape = run(seconds=40, **options)
-    assert not tape.of(Flagged | Gap | Outage)
+    assert not tape.of(Flagged | Gap) + tape.ongoing_gaps
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.waveforms import Square
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
-from labconsole.power.emulator.loads import Square
 from labconsole.power.meter import Lost
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.frames import FrameFinder

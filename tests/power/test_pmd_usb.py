@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.waveforms import Steady
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice
 from labconsole.power.choice import choose
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import Steady
 from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.pmd.ports import CH340
 from labconsole.power.settings import MeterSettings
@@ -79,7 +79,7 @@ def test_firmware_that_keeps_its_baud_rate_is_used_at_that_rate():
 def test_slips_are_gaps_and_a_stream_that_stops_is_started_again():
     with emulator() as emulated, closing(open_meter(f"pmd:{emulated.port}")) as meter:
         tape = Tape(meter.read).past(0)
-        for fault in (emulated.lose_bytes, emulated.add_bytes, emulated.stop_streaming):
+        for fault in (lambda: emulated.slip(-1), lambda: emulated.slip(1), emulated.stop_streaming):
             before = len(tape.of(Lost))
             fault()
             tape.until(lambda tape, before=before: len(tape.of(Lost)) > before)

@@ -14,12 +14,13 @@ import numpy as np
 import psutil
 import pytest
 
+from benchmarks.waveforms import Steady
 from labconsole import logs
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
-from labconsole.power.emulator.loads import FollowsCpu, Steady
+from labconsole.power.emulator.loads import FollowsCpu
 from labconsole.power.meter import Lost
 from labconsole.power.opening import open_sampler
 from labconsole.power.pmd.ports import CH340
@@ -27,7 +28,6 @@ from labconsole.power.readings import (
     Channel,
     Gap,
     Layout,
-    Outage,
     SampleBatch,
     monotonic_us,
 )
@@ -177,7 +177,7 @@ def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fa
             os.kill(meter.pid, signal.SIGSTOP)  # so that the new process cannot be too quick
             os.kill(sampler.pid, signal.SIGKILL)
         inside_us = monotonic_us()
-        tape.until(lambda tape: tape.of(Outage))
+        tape.until(lambda tape: tape.ongoing_gaps)
         if fault == "unplugged":
             shutil.rmtree(machine.root / "sys")
             port.rename(machine.usb_device(CH340, "ttyUSB1"))  # it comes back under a new name
@@ -192,7 +192,7 @@ def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fa
     assert tape.items[tape.items.index(gap) + 1].after_gap
     assert tape.energy(inside_us + 100_000, inside_us + 400_000).joules is None
     assert tape.mean_watts(*after) == pytest.approx(50, rel=0.01)
-    assert all(outage.until_us < gap.end_us for outage in tape.of(Outage))
+    assert all(outage.end_us < gap.end_us for outage in tape.ongoing_gaps)
 
 
 def test_a_killed_parent_leaves_the_meter_idle_and_no_process():
@@ -262,11 +262,22 @@ def test_the_timeline_keeps_its_promises_whatever_a_meter_sends():
     tape.add(timeline.accept([batch(10, 20, 20, 15, 30), batch(25), Lost("gone")], 40))
     for now_us in range(0, 4_000_000, 250_000):
         tape.add(timeline.accept([Lost("still gone")], now_us))
-    assert [outage.until_us for outage in tape.of(Outage)] == [30, 750_000, 1_750_000, 2_750_000]
+    assert [outage.end_us for outage in tape.ongoing_gaps] == [30, 750_000, 1_750_000, 2_750_000]
     tape.add(timeline.accept([batch(2_000_000, 4_000_000), Lost("gone again")], 4_000_000))
     tape.add(timeline.finish(5_000_000))
     assert tape.t_us.tolist() == [10, 20, 30, 4_000_000]
     assert tape.of(Gap) == [Gap(30, 4_000_000, "gone"), Gap(4_000_000, 5_000_000, "gone again")]
+
+
+def test_the_timeline_reports_a_silent_sampler_but_first_waits_for_a_backlog():
+    layout = Layout((Channel("a", "cpu", 1.0),))
+    late = SampleBatch(layout, np.array([5_000_000, 33_000_000]), np.ones((2, 1), np.int32), None)
+    timeline, reason = Timeline(0), "the sampler sent nothing"
+    assert timeline.accept([], 30_000_000) == []  # this process may have been stopped itself
+    assert timeline.accept([], 32_500_000) == [Gap(0, 31_500_000, reason, ongoing=True)]
+    gap, batch = timeline.accept([late], 33_000_000)
+    assert gap == Gap(0, 33_000_000, reason)
+    assert (batch.t_us.tolist(), batch.after_gap) == ([33_000_000], True)
 
 
 def test_a_sampler_that_is_hurried_sends_what_it_holds(tmp_path, monkeypatch):

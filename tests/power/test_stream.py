@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.waveforms import Ramp, Sine, Square, Steady
 from labconsole.power.emulator.firmware import EmulatorSettings, Firmware
-from labconsole.power.emulator.loads import Ramp, Sine, Square, Steady
 from labconsole.power.meter import Lost
 from labconsole.power.pmd.pmd_usb import stream_layout
 from labconsole.power.pmd.stream import StreamDecoder

@@ -8,7 +8,9 @@ import pytest
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.notices.base import restore
 from labconsole.notices.meters import BadReadings, Saturated
-from labconsole.power.readings import Outage
+from labconsole.power.readings import Gap
+from labconsole.power.sampler import Sampler
+from labconsole.power.sampling.timeline import Timeline
 from labconsole.session import events as ev
 from labconsole.session.reading.playback import read_events, read_samples
 from labconsole.session.reading.reader import open_sessions
@@ -86,11 +88,12 @@ def test_segments_are_stored_while_the_meter_is_away(scene):
         with scene.phase(name):
             scene.meter.now_us += 500_000
     scene.score(0)
-    scene.meter.report(Outage(away_since, scene.meter.now_us, "unplugged"))
+    scene.meter.report(Gap(away_since, scene.meter.now_us, "unplugged", ongoing=True))
     scene.recorder.sync()
     assert records(scene.path, "SELECT segments, joules FROM results") == [
         {"segments": 1, "joules": None}
     ]
+    scene.meter.lose(0.1)
     assert column(scene.end(), "SELECT reason FROM gaps") == ["unplugged"]
 
 
@@ -175,10 +178,17 @@ def test_a_faulty_listener_costs_no_data(scene):
 def test_a_backlog_after_a_stall_is_kept_and_a_mute_sampler_is_given_up_on():
     meter = ScriptedMeter()
     opened = Track.describe(meter.info, t_us=0, meter_id=1)
-    track = Track(meter, opened, meter.now_us - 20_000, int)
-    track.drain(20_000)
-    assert not track.drain(40_000_000).stored
+    origin_us = meter.now_us - 20_000
+    timeline, ordered = Timeline(origin_us), Sampler()
+    track = Track(ordered, opened, origin_us, int)
+
+    def drain(now_us):
+        ordered.drain = lambda: timeline.accept(meter.drain(), origin_us + now_us)
+        return track.drain(now_us)
+
+    drain(20_000)
+    assert not drain(40_000_000).stored
     meter.draw(40)
-    assert len(track.drain(40_020_000).raw[0].batch.t_us) == 25_000
-    warnings = [event for second in range(60, 70) for event in track.drain(second * 10**6).stored]
+    assert len(drain(40_020_000).raw[0].batch.t_us) == 25_000
+    warnings = [event for second in range(60, 70) for event in drain(second * 10**6).stored]
     assert [warning.kind for warning in warnings] == ["outage"]

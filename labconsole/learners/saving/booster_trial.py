@@ -4,14 +4,11 @@ Both trust their binary formats, so damaged trees can crash a process or keep it
 """
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from labconsole.helper_process import Child, Parent
 from labconsole.learners.saving.tree_text import check_children
 
 LIBRARIES = ("xgboost", "catboost")
@@ -21,19 +18,13 @@ _TRIAL_ROWS = 64
 
 def check_trees(library: str, trees: bytes, features: int) -> None:
     """Raises `ValueError` unless the trees load and predict."""
-    command = [sys.executable, "-P", "-m", __name__, library, str(features)]
-    search_path = str(Path(__file__).parents[3])
+    child = Child(__name__, (library, trees, features))
     try:
-        subprocess.run(
-            command,
-            input=trees,
-            capture_output=True,
-            timeout=_PATIENCE_SECONDS,
-            check=True,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join([search_path, *sys.path])},
-        )
-    except subprocess.SubprocessError as error:
-        raise ValueError(f"{library} cannot use these trees") from error
+        child.pipe.flush(_PATIENCE_SECONDS)
+        if not child.pipe.wait_for_messages(_PATIENCE_SECONDS):
+            raise ValueError(f"{library} cannot use these trees")
+    finally:
+        child.stop(0.0)
 
 
 def _try(library: str, trees: bytes, features: int) -> None:
@@ -63,4 +54,6 @@ def _check_tree(tree: dict[str, Any], features: int) -> None:
 
 
 if __name__ == "__main__":
-    _try(sys.argv[1], sys.stdin.buffer.read(), int(sys.argv[2]))
+    parent = Parent()
+    _try(*parent.job)
+    parent.pipe.send("usable")

@@ -152,7 +152,9 @@ def _interruptions(seen: Observations) -> Iterator[str]:
     yield from dict.fromkeys(
         str(each.notice) for each in seen.readings if isinstance(each, Flagged)
     )
-    gaps = [reading for reading in seen.readings if isinstance(reading, Gap)]
+    gaps = [
+        reading for reading in seen.readings if isinstance(reading, Gap) and not reading.ongoing
+    ]
     lost = sum(gap.end_us - gap.start_us for gap in gaps) / 1e6
     end = max((pulses[-1].end for pulses in seen.pulses.values()), default=seen.idle[1])
     if lost > _MOST_LOST_SHARE * (end - seen.idle[0]):

@@ -22,6 +22,7 @@ from labconsole.power.opening import open_sampler
 from labconsole.power.readings import SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.progress import Progress
 
 SAVED_FORMAT_VERSION = 1
 USUAL_SECONDS = 30.0
@@ -33,10 +34,8 @@ _SAMPLES_IN_A_PULSE = 5
 _LEAST_PULSES = 3
 _TICK_SECONDS = 0.2
 
-Progress = Callable[[float, str], None]  # the share that is done, and what is going on
 
-
-class _Cancelled(Exception):
+class _CheckCancelled(Exception):
     pass
 
 
@@ -44,7 +43,7 @@ def run_check(
     settings: MeterSettings,
     *,
     seconds: float = USUAL_SECONDS,
-    progress: Progress = lambda share, what: None,
+    progress: Progress = lambda what, share: None,
     cancelled: Callable[[], bool] = lambda: False,
     save: Path | None = None,
 ) -> CheckReport | None:
@@ -67,7 +66,7 @@ def run_check(
         capture = Path(folder) / "bytes.jsonl"
         try:
             seen = _observe(settings, seconds, progress, cancelled, capture if save else None)
-        except _Cancelled:
+        except _CheckCancelled:
             return None
         except LabError:
             if save and capture.exists():  # a meter that will not open is worth a bug report too
@@ -91,7 +90,7 @@ def _observe(
     cancelled: Callable[[], bool],
     capture: Path | None,
 ) -> Observations:
-    progress(0.0, OPENING)
+    progress(OPENING, 0.0)
     with ExitStack() as stack:
         sampler = _open(settings, capture)
         check = _Check(stack.enter_context(closing(sampler)), settings, progress, cancelled)
@@ -170,9 +169,9 @@ class _Check:
 
     def tick(self, what: str) -> None:
         if self._cancelled():
-            raise _Cancelled
+            raise _CheckCancelled
         self.seen.readings += self._sampler.drain()
-        self._progress(min(self._waited / self._total, 1.0), what)
+        self._progress(what, min(self._waited / self._total, 1.0))
 
 
 def _entries(seen: Observations, report: CheckReport, *, with_samples: bool) -> Iterator[object]:

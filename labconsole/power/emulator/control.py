@@ -29,10 +29,8 @@ class Emulator:
     def status(self) -> FirmwareState:
         return self._call("status")
 
-    def lose_bytes(self, count: int = 1) -> None:
-        self._call("slip", -count)
-
-    def add_bytes(self, count: int = 1) -> None:
+    def slip(self, count: int) -> None:
+        """Adds this many bytes to the stream, or loses as many if it is negative."""
         self._call("slip", count)
 
     def inject(self, fault: Fault) -> None:

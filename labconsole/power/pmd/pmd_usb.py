@@ -109,7 +109,7 @@ class PmdUsb(Meter):
         return outputs
 
     def hurry(self) -> bool:
-        self._decoded_at = 0.0
+        self._decoded_at = -math.inf
         return self._decoder is not None
 
     def close(self) -> list[Output]:

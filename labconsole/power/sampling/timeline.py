@@ -1,4 +1,7 @@
-"""Turns a meter's outputs into readings whose times rise and whose gaps are all reported."""
+"""Turns a meter's outputs into readings whose times rise and whose gaps are all reported.
+
+This is the one place that drops late samples and knows whether the meter is away.
+"""
 
 from dataclasses import replace
 from itertools import groupby
@@ -6,11 +9,13 @@ from itertools import groupby
 import numpy as np
 
 from labconsole.power.meter import Lost, Output
-from labconsole.power.readings import Gap, Layout, Outage, Reading, SampleBatch
+from labconsole.power.readings import Gap, Layout, Reading, SampleBatch
 
-_GRACE_US = 500_000  # a shorter loss is only a gap
+_GRACE_US = 500_000  # a shorter loss is reported only once it has ended
 _OUTAGE_EVERY_US = 1_000_000
 _IN_FLIGHT_US = 1_000_000  # a meter that has just come back holds its first samples for a while
+_SILENCE_US = 10_000_000  # a meter that is silent for longer must not hold back finished segments
+_BACKLOG_US = 2_000_000  # after a stall here, the sampler's backlog may take this long to arrive
 
 
 def joined(outputs: list[Output]) -> list[Output]:
@@ -35,6 +40,7 @@ class Timeline:
         self._first_reason: str | None = None
         self._latest_reason = ""
         self._next_outage_us = 0
+        self._idle_since_us: int | None = None  # when a call first brought no outputs
 
     def accept(self, outputs: list[Output], now_us: int) -> list[Reading]:
         readings: list[Reading] = []
@@ -48,6 +54,10 @@ class Timeline:
                 readings += self._samples(output)
             else:
                 readings.append(output)
+        if outputs:
+            self._idle_since_us = None
+        elif self._first_reason is None and self._is_silent(now_us):
+            self._first_reason = self._latest_reason = "the sampler sent nothing"
         if self._first_reason is not None and now_us >= self._next_outage_us:
             self._next_outage_us = now_us + _OUTAGE_EVERY_US
             readings.append(self._outage(now_us - _IN_FLIGHT_US, self._latest_reason))
@@ -60,12 +70,18 @@ class Timeline:
         reason = self._first_reason or "the meter's last samples never came"
         return [self._outage(end_us, reason), Gap(self._since_us(), end_us, reason)]
 
+    def _is_silent(self, now_us: int) -> bool:
+        if self._idle_since_us is None:
+            self._idle_since_us = now_us
+        waited_us = now_us - self._idle_since_us
+        return now_us - self._since_us() > _SILENCE_US and waited_us > _BACKLOG_US
+
     def _since_us(self) -> int:
         return self._start_us if self._last_us is None else self._last_us
 
-    def _outage(self, until_us: int, reason: str) -> Outage:
+    def _outage(self, until_us: int, reason: str) -> Gap:
         self._promised_us = max(self._promised_us, self._since_us(), until_us)
-        return Outage(self._since_us(), self._promised_us, reason)
+        return Gap(self._since_us(), self._promised_us, reason, ongoing=True)
 
     def _samples(self, batch: SampleBatch) -> list[Reading]:
         before = np.maximum.accumulate(np.concatenate(([self._promised_us], batch.t_us)))

@@ -1,4 +1,7 @@
-"""One meter's samples on the session's clock, and the energy of the phases marked on them."""
+"""Turns one meter's readings into events on the session's clock, and feeds its integrator.
+
+The sampler has already put the samples in order, and reports every gap.
+"""
 
 import json
 import socket
@@ -16,17 +19,12 @@ from labconsole.power.readings import (
     Gap,
     Layout,
     MeterInfo,
-    Outage,
     Reading,
     SampleBatch,
 )
 from labconsole.power.sampler import Sampler
 from labconsole.session.events import MeterOpened, MeterSilent, PowerSamples, SamplesLost, Warned
 from labconsole.session.writing.store import RawSamples
-
-# A sampler that says nothing for this long must not hold back finished segments any more.
-_SILENCE_US = 10_000_000
-_BACKLOG_US = 2_000_000  # after a stall here, the sampler's backlog may take this long to arrive
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,12 +61,11 @@ class Track:
         self._origin_us = origin_us
         self._next_stretch = next_stretch
         self._stretch: tuple[int, Layout] | None = None
-        self._silent: MeterSilent | None = None
-        self._unanswered_since_us = sys.maxsize
+        self._warned_gap_us: int | None = None  # the start of the last ongoing gap
 
     @staticmethod
     def describe(info: MeterInfo, **more: Any) -> MeterOpened:
-        """The event for a meter. `more` are the fields that the meter cannot know."""
+        """Returns the event for a meter. `more` are the fields that the meter cannot know."""
         kind = kind_of(info.source)
         return MeterOpened(
             host=socket.gethostname(),
@@ -89,52 +86,37 @@ class Track:
         return self._take(self.sampler.drain(), now_us)
 
     def close(self, now_us: Callable[[], int]) -> DrainResult:
-        """Close the sampler, and take its last readings."""
+        """Closes the sampler, and takes its last readings."""
         result = self._take(self.sampler.close(), now_us())
-        if self._silent:
-            self._lose(self._silent.since_us, now_us(), self._silent.reason, result)
         self.horizon_us, self.finished = sys.maxsize, True
         return result
 
     def _take(self, readings: Sequence[Reading], now_us: int) -> DrainResult:
         result = DrainResult()
         origin = self._origin_us
-        self._unanswered_since_us = (
-            sys.maxsize if readings else min(self._unanswered_since_us, now_us)
-        )
         for reading in readings:
             match reading:
                 case SampleBatch():
                     self._take_samples(reading, result)
-                case Gap(start_us, end_us, reason) if end_us > origin:
-                    self._lose(max(start_us - origin, 0), end_us - origin, reason, result)
-                case Outage(since_us, until_us, reason):
-                    self._fall_silent(max(since_us - origin, 0), until_us - origin, reason, result)
+                case Gap() if reading.end_us > origin:
+                    self._take_gap(reading, result)
                 case Notice():
                     self._warn(now_us, reading, result)
                 case Flagged(start_us, end_us, notice) if end_us > origin:
                     span = start_us - origin, end_us - origin
                     result.flagged.append(FlaggedSpan(*span, notice.kind, self.meter_id))
                     self._warn(now_us, notice, result)
-        if (
-            now_us - self.horizon_us > _SILENCE_US
-            and now_us - self._unanswered_since_us > _BACKLOG_US
-        ):
-            since_us = self._silent.since_us if self._silent else self.horizon_us
-            self._fall_silent(since_us, now_us - 1_000_000, "the sampler sent nothing", result)
         return result
 
     def _take_samples(self, batch: SampleBatch, result: DrainResult) -> None:
         t_us = batch.t_us - self._origin_us
         batch = replace(batch, t_us=t_us)
-        if len(t_us) and t_us[0] <= self.horizon_us:
-            batch = batch.part(slice(int(t_us.searchsorted(self.horizon_us, side="right")), None))
+        if len(t_us) and t_us[0] <= self.opened.t_us:  # the meter ran before it was recorded
+            batch = batch.part(t_us > self.opened.t_us)
         if batch.after_gap:
             self._stretch = None
         if not len(batch.t_us):
             return
-        if self._silent:
-            self._lose(self._silent.since_us, int(batch.t_us[0]), self._silent.reason, result)
         if self._stretch is None or self._stretch[1] != batch.layout:
             self._stretch = (self._next_stretch(), batch.layout)
         stretch_id, layout = self._stretch
@@ -146,21 +128,20 @@ class Track:
             PowerSamples(self.meter_id, stretch_id, layout, batch.t_us, watts, second=self.second)
         )
 
-    def _fall_silent(self, since_us: int, until_us: int, reason: str, result: DrainResult) -> None:
-        self._stretch = None
-        self.horizon_us = max(self.horizon_us, until_us)
-        if self._silent is None:
-            self._warn(self.horizon_us, NoSamples(reason), result)
-        self._silent = MeterSilent(self.horizon_us, since_us, reason)
+    def _take_gap(self, gap: Gap, result: DrainResult) -> None:
+        start_us, end_us = max(gap.start_us - self._origin_us, 0), gap.end_us - self._origin_us
+        if not gap.ongoing:
+            result.stored.append(
+                SamplesLost(end_us, meter_id=self.meter_id, start_us=start_us, reason=gap.reason)
+            )
+            self._warn(end_us, SampleGap((end_us - start_us) / 1e6, gap.reason), result)
+            return
+        self.horizon_us = max(self.horizon_us, end_us)
+        if start_us != self._warned_gap_us:
+            self._warned_gap_us = start_us
+            self._warn(self.horizon_us, NoSamples(gap.reason), result)
         if not self.second:
-            result.live.append(self._silent)
-
-    def _lose(self, start_us: int, end_us: int, reason: str, result: DrainResult) -> None:
-        self._silent = None
-        result.stored.append(
-            SamplesLost(end_us, meter_id=self.meter_id, start_us=start_us, reason=reason)
-        )
-        self._warn(end_us, SampleGap((end_us - start_us) / 1e6, reason), result)
+            result.live.append(MeterSilent(self.horizon_us, start_us, gap.reason))
 
     def _warn(self, t_us: int, notice: Notice, result: DrainResult) -> None:
         if self.second:

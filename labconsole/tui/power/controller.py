@@ -89,8 +89,9 @@ class MeterController(Controller):
         dialog, settings = MeterCheckDialog(), self.preferences.choices.plan.meter
         shown: object = None
 
-        def progress(share: float, step: str) -> None:
+        def progress(step: str, share: float | None) -> None:
             nonlocal shown
+            share = share or 0.0
             # Drawing is a load too, so there are few steps.
             if (now := (round(share * _PROGRESS_STEPS), step)) != shown:
                 shown = now
