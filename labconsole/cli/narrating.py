@@ -11,7 +11,7 @@ from labconsole.data.streams.stream import Summary
 from labconsole.power.identity import kind_of
 from labconsole.session import events as ev
 from labconsole.session.enums import PhaseName, RunKind, Status
-from labconsole.session.live.history import SessionHistory
+from labconsole.session.live.fold import SessionTotals
 from labconsole.session.live.totals import RunHistory
 
 _AFTER_THE_STREAM: dict[str, str] = {
@@ -25,7 +25,7 @@ class Narrator:
         self.failure: str | None = None
         self.finished = False
         self._bar = bar
-        self._history = SessionHistory(totals_only=True)
+        self._history = SessionTotals()
         self._shares: dict[int, float] = {}  # how much of each run is done
         self._said: set[object] = set()
         self._doing, self._epoch = "Starting", ""

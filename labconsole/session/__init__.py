@@ -1,1 +1,1 @@
-"""The DuckDB session file: its events, its one writer and its readers."""
+"""This package holds a session file's events, its one writer and its readers."""

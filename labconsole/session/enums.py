@@ -1,4 +1,4 @@
-"""The fixed words of a session. Each member equals the text that is stored."""
+"""A session stores these words. Each member equals the text that is stored."""
 
 from enum import StrEnum
 
@@ -19,7 +19,7 @@ class RunKind(StrEnum):
 
 
 class PhaseName(StrEnum):
-    """labconsole's own phases. A user's may have any name."""
+    """labconsole gives its phases these names. A user's phase may have any name."""
 
     IDLE = "idle"
     TRAIN = "train"

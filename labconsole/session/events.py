@@ -1,4 +1,4 @@
-"""What happens in a session. Each stored event is one row of its table, field for column.
+"""These events happen in a session. A stored one is a row of its table, field for column.
 
 A segment's scores are the exception: each is a row of `score_values`.
 
@@ -24,7 +24,7 @@ Scores = Mapping[str, float | None]  # by the keys of labconsole.metrics, or a u
 
 
 def finite(score: float | None) -> float | None:
-    """A score as it is stored: NaN and infinity are unknown."""
+    """Return a score as it is stored, with NaN and infinity as unknown."""
     return float(score) if score is not None and math.isfinite(score) else None
 
 
@@ -34,7 +34,7 @@ class Stored:
     t_us: int
 
     def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
-        """Each row that stores it, with its table."""
+        """Yield each row that stores this event, with its table."""
         yield self.table, [getattr(self, name) for name in self.__match_args__]
 
 
@@ -50,7 +50,7 @@ class SessionOpened(Stored):
 
 @dataclass(frozen=True, slots=True)
 class Heartbeat(Stored):
-    """One for each commit. The CPU seconds are totals since the latest opening."""
+    """Each commit has a heartbeat. The CPU seconds are totals since the latest opening."""
 
     table = "heartbeats"
     unix_us: int
@@ -79,7 +79,7 @@ class MeterOpened(Stored):
 
 @dataclass(frozen=True, slots=True)
 class SamplesLost(Stored):
-    """A gap in the samples, from `start_us` to `t_us`."""
+    """Samples are missing from `start_us` to `t_us`."""
 
     table = "sample_gaps"
     meter_id: int
@@ -133,7 +133,7 @@ class RunQueued(Stored):
 
 @dataclass(frozen=True, slots=True)
 class ConditionSet(Stored):
-    """One of a run's conditions (see labconsole.conditions). The latest of a name holds."""
+    """A run got a condition (see labconsole.conditions). The latest value of a name holds."""
 
     table = "run_conditions"
     run_id: int
@@ -143,7 +143,7 @@ class ConditionSet(Stored):
 
 @dataclass(frozen=True, slots=True)
 class RunStarted(Stored):
-    """An attempt at a run. It supersedes what earlier attempts did from `first_segment` on."""
+    """An attempt at a run began. It supersedes earlier attempts from `first_segment` on."""
 
     table = "attempts"
     run_id: int
@@ -187,7 +187,7 @@ class PhaseEnded(Stored):
 
 @dataclass(frozen=True, slots=True)
 class PhaseMeasured(Stored):
-    """A phase's energy, once the samples have passed its end. `t_us` is that end."""
+    """A phase's energy is known, since the samples have passed its end, which is `t_us`."""
 
     table = "phase_energy"
     phase_id: int
@@ -200,7 +200,7 @@ class PhaseMeasured(Stored):
 
 @dataclass(frozen=True, slots=True)
 class SecondMeasured(Stored):
-    """A phase's energy on the second meter. It is never added to anything."""
+    """The second meter measured a phase. These joules are never added to anything."""
 
     table = "second_energy"
     phase_id: int
@@ -214,7 +214,7 @@ class SecondMeasured(Stored):
 
 @dataclass(frozen=True, slots=True)
 class PhaseMarked(Stored):
-    """A flag on a phase's joules on one meter. It may come after the phase's energy."""
+    """A phase's joules on one meter were flagged. This may come after the phase's energy."""
 
     table = "phase_marks"
     phase_id: int
@@ -262,7 +262,7 @@ class SegmentFinished(Stored):
 
 @dataclass(frozen=True, slots=True)
 class ScoreLogged(Stored):
-    """A score of a whole run. It takes the place of what the run's segments say."""
+    """A whole run got a score, which overrides what its segments give."""
 
     table = "score_values"
     run_id: int
@@ -277,7 +277,7 @@ class ScoreLogged(Stored):
 
 @dataclass(frozen=True, slots=True)
 class BlocksSummed(Stored):
-    """Sums over fixed blocks of the scored rows. They count once their segment has finished."""
+    """These are sums over fixed blocks of scored rows. They count once their segment has finished."""
 
     table = "segment_blocks"
     run_id: int
@@ -288,7 +288,7 @@ class BlocksSummed(Stored):
 
 @dataclass(frozen=True, slots=True)
 class ServingMeasured(Stored):
-    """One round of predicting with a run's final model. Its energy is that of its phase."""
+    """A run's final model predicted for one round. The energy is that of the round's phase."""
 
     table = "serving_rounds"
     run_id: int
@@ -302,7 +302,7 @@ class ServingMeasured(Stored):
 
 @dataclass(frozen=True, slots=True)
 class LeakageMeasured(Stored):
-    """What a run's final model gives away: of rows of these ages, or without ages of all rows."""
+    """A run's final model gives this much away of rows of these ages, or of all rows."""
 
     table = "leakage_figures"
     run_id: int
@@ -336,7 +336,7 @@ class TrialFinished(Stored):
 
 @dataclass(frozen=True, slots=True)
 class Warned(Stored):
-    """A warning about a run, a dataset or, with neither, the whole session."""
+    """A warning was given about a run, a dataset or, with neither, the whole session."""
 
     table = "notices"
     kind: str
@@ -358,7 +358,7 @@ class Warned(Stored):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PowerSamples:
-    """Samples in watts. A new `stretch_id` means that a gap or another meter came before."""
+    """These samples are in watts. A new `stretch_id` follows a gap or another meter."""
 
     meter_id: int
     stretch_id: int
@@ -379,7 +379,7 @@ class MeterSilent:
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """Live only: what the runner is busy with outside a run, such as loading or warming up."""
+    """Live only: the runner is busy outside a run, as when it loads data or warms up."""
 
     message: str
     fraction: float | None = None

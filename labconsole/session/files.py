@@ -1,4 +1,4 @@
-"""Where session files are, and what they are called."""
+"""These functions choose and find the paths of session files."""
 
 import time
 from contextlib import suppress
@@ -16,7 +16,7 @@ def list_sessions(folder: Path = SESSIONS_FOLDER) -> list[Path]:
 
 
 def wal_path(path: Path) -> Path:
-    """DuckDB's write-ahead log, which holds the latest commits of a file that is not closed."""
+    """Return the path of DuckDB's write-ahead log, which holds an open file's latest commits."""
     return path.with_name(f"{path.name}.wal")
 
 
@@ -29,7 +29,7 @@ def session_bytes(path: Path) -> int:
 
 
 def new_session_path(wanted: str | Path | None) -> Path:
-    """The path for a new session: the one asked for if it is free, or one named by the time."""
+    """Return the path that was asked for, if it is free, or else one named by the time."""
     if "?" in str(Path(wanted or SESSIONS_FOLDER).expanduser().resolve()):
         raise LabError("DuckDB cannot record to a path with a ? in it. Choose another --session.")
     if wanted is None:

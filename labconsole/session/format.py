@@ -1,4 +1,4 @@
-"""The session file's tables, and how those of an older format are read as today's."""
+"""This module lists a session's tables, and reads those of an older format as today's."""
 
 from collections.abc import Collection
 from functools import cache
@@ -12,14 +12,14 @@ FORMAT_1_SCORES = (
     *("backward_transfer", "forgetting", "state_bytes"),
 )
 
-# What each format added to the one before: whole tables, and columns at the end of a table.
+# Each format added these tables to the one before.
 _NEW_TABLES = {
     2: (
         *("run_conditions", "score_values", "phase_marks", "second_energy", "segment_blocks"),
         *("serving_rounds", "leakage_figures"),
     )
 }
-# Each column with the value that older rows take.
+# Each format also added these columns. Older rows take the value that is given.
 _NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {
     2: {
         "meters": dict.fromkeys(
@@ -35,14 +35,14 @@ _NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {
 
 @cache
 def tables() -> dict[str, dict[str, str]]:
-    """Each table's columns with their types, from schema.sql."""
+    """Read each table's columns and their types from schema.sql."""
     lines = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8").splitlines()
-    found = {}
+    columns_by_table = {}
     for statement in " ".join(x for x in lines if not x.startswith("--")).split(";")[:-1]:
         head, _, body = statement.partition("(")
         pairs = (column.split() for column in body.removesuffix(")").split(","))
-        found[head.split()[-1]] = {name: kind for name, kind in pairs}  # noqa: C416
-    return found
+        columns_by_table[head.split()[-1]] = {name: kind for name, kind in pairs}  # noqa: C416
+    return columns_by_table
 
 
 def column_definitions(table: str) -> str:
@@ -54,7 +54,7 @@ def missing_tables(version: int) -> list[str]:
 
 
 def missing_columns(version: int, table: str) -> dict[str, str]:
-    """Those that a file of that format lacks, each with the value that stands in for it."""
+    """Return the columns that a file of this format lacks, with their default values."""
     return {
         column: value
         for added, by_table in _NEW_COLUMNS.items()
@@ -68,9 +68,9 @@ def is_complete(version: int, present: Collection[str]) -> bool:
 
 
 def rows_of(table: str, catalog: str, version: int) -> tuple[str, str] | None:
-    """A query for a file's rows of one of today's tables, and the table that it reads.
+    """Return a query for a file's rows of one of today's tables, and the table that it reads.
 
-    None if a file of that format has nothing to give.
+    Return None if a file of this format has no such rows.
     """
     if table == "score_values" and version == 1:
         names = ", ".join(map(literal, FORMAT_1_SCORES))
@@ -90,5 +90,5 @@ def rows_of(table: str, catalog: str, version: int) -> tuple[str, str] | None:
 
 
 def literal(text: object) -> str:
-    """Text as an SQL string, for the statements that take no parameters."""
+    """Write text as an SQL string, for the statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"

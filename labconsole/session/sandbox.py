@@ -1,4 +1,4 @@
-"""DuckDB connections that load no code and reach no file but those attached to them."""
+"""These DuckDB connections load no code, and reach only the files attached to them."""
 
 import re
 
@@ -44,7 +44,7 @@ def check_read_only(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    """What went wrong, in one line and without DuckDB's framing."""
+    """Say what went wrong, in one line and without DuckDB's framing."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     text = " ".join(str(error).split("\nLINE ")[0].split())

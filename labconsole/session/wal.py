@@ -1,7 +1,7 @@
-"""DuckDB's write-ahead log, which holds the latest commits of a file that was not closed.
+"""DuckDB's write-ahead log holds the latest commits of a file that was not closed.
 
 A power cut can leave its end cut off or zeroed. DuckDB then either drops that end in silence or
-refuses the whole file. Here the loss is found and stated, and the sound commits are kept.
+refuses the whole file. This module measures the loss, and keeps the sound commits.
 """
 
 import os
@@ -23,7 +23,7 @@ _COMMIT = bytes.fromhex("640064ffff")  # the entry that ends a commit
 
 
 def read_log(path: Path) -> bytes:
-    """The log of the session at `path`, or nothing if it has none."""
+    """Return the log of the session at `path`, or no bytes if it has none."""
     try:
         return wal_path(path).read_bytes()
     except FileNotFoundError:
@@ -33,7 +33,7 @@ def read_log(path: Path) -> bytes:
 def open_sound_part(
     path: Path, log: bytes, attach: Callable[[], object], before_cutting: Callable[[], object]
 ) -> int:
-    """Call `attach`, cutting the log back while DuckDB finds it corrupt. Gives the bytes lost."""
+    """Call `attach`, cutting the log back while DuckDB finds it corrupt. Return the bytes lost."""
     known_framing = log.startswith(_HEADER) or not log.startswith(_HEADER[:3])
     ends = _commit_ends(log)
     lost = len(log) - ends[-1] if known_framing else 0
@@ -41,11 +41,11 @@ def open_sound_part(
         try:
             attach()
         except duckdb.Error as error:
-            found = re.search(r"Corrupt WAL file: entry at byte position (\d+)", str(error))
-            if not found or not ends:
+            corrupt = re.search(r"Corrupt WAL file: entry at byte position (\d+)", str(error))
+            if not corrupt or not ends:
                 raise
             before_cutting()
-            kept = max(end for end in ends if end <= int(found[1]))
+            kept = max(end for end in ends if end <= int(corrupt[1]))
             ends = [end for end in ends if end < kept]
             os.truncate(wal_path(path), kept)
             lost = len(log) - kept
@@ -64,7 +64,7 @@ def keep_damaged(path: Path, log: bytes) -> Path:
 
 
 def _commit_ends(log: bytes) -> list[int]:
-    """The lengths at which the log holds only whole commits, as far as its sizes lead."""
+    """List the lengths at which the log holds only whole commits."""
     ends, position = [0], len(_HEADER)
     if not log.startswith(_HEADER):
         return ends

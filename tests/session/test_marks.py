@@ -16,7 +16,7 @@ from labconsole.power.readings import Flagged
 from labconsole.session import events as ev
 from labconsole.session.reading.playback import read_samples
 from labconsole.session.reading.reader import open_sessions
-from labconsole.session.writing.suspend_detector import StandstillWatch
+from labconsole.session.writing.suspend_detector import SuspendDetector
 from tests.support import ROOT, column, records
 
 STUCK = BadReadings("repeated reading", "EPS1")
@@ -102,7 +102,7 @@ def test_a_second_meter_stands_beside_the_first_and_is_never_added(new_scene, la
 
 def test_a_long_call_that_holds_the_gil_is_no_standstill():
     found = []
-    watch = StandstillWatch(lambda *span: found.append(span))
+    watch = SuspendDetector(lambda *span: found.append(span))
     time.sleep(0.05)
     ctypes.PyDLL(None).usleep(1_500_000)  # it uses no CPU either
     watch.stop()

@@ -8,6 +8,7 @@ import pytest
 from labconsole import conditions, metrics
 from labconsole.session import events as ev
 from labconsole.session import views
+from labconsole.session.live.fold import SessionTotals
 from labconsole.session.live.history import SessionHistory
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import open_sessions
@@ -26,11 +27,11 @@ def runs(sessions):
     return sessions.query("FROM results").records()
 
 
-def folded(sessions, **options):
-    history = SessionHistory(**options)
+def folded(sessions, fold=SessionHistory, **options):
+    history = fold(**options)
     for event in read_events(sessions):
         history.add(event)
-    return history.at().results if not options.get("totals_only") else history
+    return history.at().results if fold is SessionHistory else history
 
 
 def assert_same(totals, run):
@@ -59,7 +60,7 @@ def test_the_fold_equals_the_segments_and_block_sums_views(sessions):
 
 
 def test_a_history_of_totals_only_frees_the_segments_and_keeps_the_figures(sessions, runs):
-    history = folded(sessions, alpha=3, totals_only=True)
+    history = folded(sessions, SessionTotals, alpha=3)
     history.add(ev.ConditionSet(10**9, 1, "disturbed", "true"))
     done = history.runs[1].result()
     assert (done.segments, history.runs[1].phases, done.conditions["disturbed"]) == ([], [], True)

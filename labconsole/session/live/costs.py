@@ -1,4 +1,4 @@
-"""What phases cost, one by one and summed. It follows the SQL view `phases`."""
+"""This module computes and sums the costs of phases, as the SQL view `phases` does."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from labconsole.session import events
 
 @dataclass(slots=True, eq=False)
 class PhaseRecord:
-    """All that the events so far say about one phase."""
+    """This holds all that the events so far say about one phase."""
 
     started: events.PhaseStarted
     meter: events.MeterOpened | None
@@ -59,7 +59,7 @@ class PhaseRecord:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """The sum of some phases. A figure is None if any phase's is unknown."""
+    """This is the sum of some phases. A figure is None if any phase's is unknown."""
 
     seconds: float | None
     joules: float | None
@@ -82,7 +82,7 @@ class Cost:
 
 
 def total(values: Iterable[float | None]) -> float | None:
-    """None when there is nothing to add, or any part is unknown."""
+    """Add the values up. Return None if there are none, or if any is unknown."""
     parts = list(values)
     return None if not parts or None in parts else sum(parts)  # type: ignore[arg-type]
 

@@ -1,4 +1,4 @@
-"""One run's events, and its totals at any moment. A test holds them to the SQL view `results`."""
+"""A run's events give its totals at any moment. A test compares them with the view `results`."""
 
 import math
 from collections import defaultdict
@@ -23,11 +23,11 @@ class SegmentTotals:
     nothing: Cost  # what a part costs that has no phase
 
     def value(self, key: str) -> float | None:
-        """One of its own scores."""
+        """Return one of this segment's scores."""
         return events.finite(self.score.scores.get(key))
 
     def cost(self, part: str) -> Cost:
-        """Of `train`, which includes watching for drift, or of `infer`."""
+        """Return the cost of `infer`, or of `train`, which includes watching for drift."""
         phases = self._phases_of(part)
         return Cost.of(phases) if phases else self.nothing
 
@@ -65,13 +65,13 @@ class RunTotals:
 
     @property
     def task(self) -> str | None:
-        """None for a run without a dataset."""
+        """This is None for a run without a dataset."""
         task = self.conditions["task"]
         return None if task is None else str(task)
 
     @cached_property
     def row(self) -> dict[str, Any]:
-        """Under the column names of `results`, with `block_sums` added."""
+        """Return the totals under the column names of `results`, with `block_sums` added."""
         queued, dataset = self.run.queued, self.run.dataset
         return {
             **self.figures,
@@ -137,14 +137,14 @@ class RunHistory:
             self._waiting = None
 
     def result(self, t_us: float = math.inf) -> RunTotals:
-        """As things stood at `t_us`. The same object comes back until something changes."""
+        """Return the totals at `t_us`. The same object comes back until something changes."""
         if t_us >= self.changed_us:
-            self._latest = self._latest or self._work_out(math.inf)
+            self._latest = self._latest or self._compute(math.inf)
             return self._latest
         if self.attempts and t_us < (start_us := self.attempts[0][0].t_us):
-            self._waiting = self._waiting or self._work_out(start_us - 1)
+            self._waiting = self._waiting or self._compute(start_us - 1)
             return self._waiting
-        return self._work_out(t_us)
+        return self._compute(t_us)
 
     def keep_only_totals(self) -> None:
         """Free the segments of a run that is done. Only its conditions can change after this."""
@@ -152,7 +152,7 @@ class RunHistory:
         self._latest = replace(self.result(), conditions=given, segments=[], blocks=[])
         self.phases, self.scores, self.blocks = [], [], []
 
-    def _work_out(self, t_us: float) -> RunTotals:
+    def _compute(self, t_us: float) -> RunTotals:
         attempts = [pair for pair in self.attempts if pair[0].t_us <= t_us]
         started, meter = attempts[-1] if attempts else (None, None)
         since_us = started.t_us if started else 0
@@ -222,13 +222,13 @@ class RunHistory:
 def _figures(
     segments: Sequence[SegmentTotals], logged: Figures, cost: Cost, alpha: float
 ) -> Figures:
-    own: dict[str, float | None] = {}
+    latest: dict[str, float | None] = {}
     pooled: dict[str, float | None] = {}
     for segment in segments:
-        own.update(segment.score.scores)
+        latest.update(segment.score.scores)
         pooled.update(segment.score.pooled)
     whole = {name: events.finite(value) for name, value in (pooled | logged).items()}
-    figures = {name: events.finite(value) for name, value in own.items()} | whole
+    figures = {name: events.finite(value) for name, value in latest.items()} | whole
     for metric in metrics.METRICS:
         match metric.fold:
             case Fold.LATEST:
@@ -250,7 +250,7 @@ def _netscore(score: Metric, segments: Sequence[SegmentTotals], alpha: float) ->
     terms, spent = [], []
     for segment in segments:
         spent.append(segment.weighed_joules(alpha))
-        if any(segment.value(each.key) is not None for each in metrics.MAIN_SCORES):
+        if any(segment.value(main.key) is not None for main in metrics.MAIN_SCORES):
             value = segment.value(score.key)
             if value is not None:
                 terms.append(metrics.netscore(score, value, total(spent)))

@@ -1,4 +1,4 @@
-"""Attaches session files to a reader's connection, and refuses what is no session."""
+"""This module attaches sessions to a reader's connection, and refuses other files."""
 
 import marshal
 import subprocess
@@ -37,13 +37,13 @@ class SessionFile:
 
     @property
     def live(self) -> bool:
-        """Whether it was being recorded when it was opened."""
+        """This is true if the file was being recorded when it was opened."""
         return bool(self.snapshot.get("live"))
 
 
 @contextmanager
 def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
-    """Each file once, copied if need be. Attach them inside the block.
+    """Yield each file once, copied if need be. Attach the files inside the block.
 
     The copies lose their names as soon as it ends, so not even a kill leaves them behind.
     """
@@ -60,17 +60,17 @@ def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
             capture_output=True,
             check=True,
         )
-        found = marshal.loads(looked.stdout)
+        copies = marshal.loads(looked.stdout)
         yield [
             SessionFile(path.name if names[path.name] == 1 else str(path), path, f"file_{n}", each)
-            for n, (path, each) in enumerate(zip(unique.values(), found, strict=True))
+            for n, (path, each) in enumerate(zip(unique.values(), copies, strict=True))
         ]
 
 
 def attach(
     connection: duckdb.DuckDBPyConnection, files: Sequence[SessionFile]
 ) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
-    """The files that were attached, and the others with the reason for each."""
+    """Return the files that were attached, and the others with the reason for each."""
     problems: dict[str, LabError] = {}
 
     def attach_one(file: SessionFile) -> None:

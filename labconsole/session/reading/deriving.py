@@ -1,4 +1,4 @@
-"""Derives every phase's energy again from the stored samples."""
+"""This module integrates the stored samples again, to give every phase's energy."""
 
 import sys
 from collections import defaultdict

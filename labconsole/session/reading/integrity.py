@@ -1,4 +1,4 @@
-"""Finds what no recorder writes: empty cells, rows that others need, and text that is not JSON.
+"""These checks find damage: empty cells, missing rows, and text that is not JSON.
 
 Code that reads events can then rely on their declared types.
 """
@@ -36,7 +36,7 @@ _LATEST_US = 10**17  # the year 5138 by the wall clock, and far inside what arit
 
 
 def faults(connection: duckdb.DuckDBPyConnection) -> dict[str, str]:
-    """By session, the first thing that is wrong with it."""
+    """Return the first fault of each damaged session."""
     checks = (
         f"SELECT DISTINCT session, {number} AS number, {literal(fault)} AS fault FROM {rows}"
         for number, (rows, fault) in enumerate(_checks())

@@ -1,4 +1,4 @@
-"""Reads back from a file the events and samples that its listeners got live."""
+"""These functions read back the events and samples that a session's listeners got live."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _CHUNK_SAMPLES = 32_768  # small enough for the arithmetic to stay in the CPU's 
 def read_events(
     sessions: Sessions, name: str | None = None, *, after_us: int = -1, epochs: bool = True
 ) -> list[Stored]:
-    """One file's events in order. Of the heartbeats, only the closing ones and the last."""
+    """Return one file's events in order, with only its closing heartbeats and its last."""
     kinds = [kind for kind in STORED_EVENTS if epochs or kind is not EpochFinished]
     events = [event for kind in kinds for event in read_table(sessions, kind, name, after_us)]
     return sorted(events, key=attrgetter("t_us"))
@@ -60,16 +60,16 @@ def _segments(sessions: Sessions, name: str | None, wanted: str) -> list[Segment
         f"SELECT run_id, attempt, segment, pooled, name, value FROM score_values {where}"
     ).rows:
         scores[run_id, attempt, segment, pooled][key] = value
-    found = []
+    segments = []
     for row in sessions.query(
         "SELECT t_us, run_id, attempt, segment, train_rows, validation_rows, epochs, retention, "
         f"retrained, note FROM segment_scores {where}"
     ).records():
         place = (row["run_id"], row["attempt"], row["segment"])
-        found.append(
+        segments.append(
             SegmentFinished(**row, scores=scores[*place, False], pooled=scores[*place, True])
         )
-    return found
+    return segments
 
 
 def read_samples(
@@ -80,7 +80,7 @@ def read_samples(
     end_us: int | None = None,
     with_second: bool = False,
 ) -> Iterator[PowerSamples]:
-    """One file's samples in watts, a chunk at a time and in order for each meter.
+    """Yield one file's samples in watts, a chunk at a time and in order for each meter.
 
     `with_second` adds those of a meter that was recorded beside the first.
     """
@@ -99,7 +99,7 @@ def read_samples(
         for chunk in _chunks(result):
             if any(column.null_count for column in chunk.columns):
                 raise damaged(file.path, "a sample lacks its time or its stretch")
-            # Through DLPack, since `to_numpy` imports pandas.
+            # The arrays go through DLPack, since `to_numpy` imports pandas.
             arrays: list[NDArray[Any]] = [np.from_dlpack(column) for column in chunk.columns]
             t_us, stretch_ids, *values = arrays
             cuts = np.flatnonzero(stretch_ids[1:] != stretch_ids[:-1]) + 1
@@ -133,7 +133,7 @@ def _has_volts(layout: Layout) -> bool:
 
 
 def _stretches(sessions: Sessions, file: SessionFile) -> dict[int, tuple[int, Layout, bool]]:
-    """By stretch: its meter, its layout, and whether that meter is a second one."""
+    """Return each stretch's meter and layout, and whether that meter is a second one."""
     where = f"WHERE session = {literal(file.name)}"
     channels = defaultdict(list)
     for stretch_id, *values in sessions.query(

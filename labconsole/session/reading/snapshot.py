@@ -1,4 +1,4 @@
-"""Copies session files for reading. It runs as a script, on the standard library alone.
+"""This script copies session files for reading. It uses only the standard library.
 
 A recording's lock keeps out even readers, and a process loses its own lock when it closes any
 descriptor of the file. So another process looks at the file, and readers get a copy, which
@@ -86,14 +86,14 @@ def main() -> None:
     answers = []
     for index, name in enumerate(names):
         try:
-            found = _look(name, f"{folder}/{index}.duckdb", budget)
+            state = _look(name, f"{folder}/{index}.duckdb", budget)
         except FileNotFoundError:
-            found = {"problem": "missing"}
+            state = {"problem": "missing"}
         except OSError as error:
-            found = {"problem": (error.strerror or str(error)).lower()}
-        if isinstance(copied := found.get("copied"), int):
+            state = {"problem": (error.strerror or str(error)).lower()}
+        if isinstance(copied := state.get("copied"), int):
             budget -= copied
-        answers.append(found)
+        answers.append(state)
     marshal.dump(answers, sys.stdout.buffer)
 
 

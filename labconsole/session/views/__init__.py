@@ -1,4 +1,4 @@
-"""The SQL views. Each is one SELECT, in the file of its name in this folder.
+"""Each SQL view is one SELECT, in the file of its name in this folder.
 
 A view names a table or another view as `$name`, and a generated piece of SQL as `$NAME`. Every
 relation has a `session` column, so one definition serves many files at once. The copy that is
@@ -13,7 +13,7 @@ from string import Template
 from labconsole.session.views.fragments import means, power, runs
 
 PARAMETERS = "view_parameters"
-# The views that the manual describes. The others are steps that several of these share.
+# The manual describes these views. The others are steps that several of these share.
 _PUBLIC = (
     *("results", "means", "segments", "phases", "power", "queue", "epochs", "retention"),
     *("trials", "warnings", "gaps", "scores", "conditions", "block_sums", "serving"),
@@ -26,25 +26,25 @@ def view_names() -> list[str]:
 
 
 def all_view_names() -> list[str]:
-    """Public or not, each after those that it reads."""
+    """List the public and the internal views, each after those that it reads."""
     return [name for name in relations_behind(_templates()) if name in _templates()]
 
 
 def relations_behind(names: Iterable[str]) -> list[str]:
-    """These tables and views with all that they read, each after those that it reads."""
-    found: dict[str, None] = {}
+    """List these tables and views with all that they read, each after those that it reads."""
+    ordered: dict[str, None] = {}
     for name in names:
-        found |= dict.fromkeys([*relations_behind(_reads(name)), name])
-    return list(found)
+        ordered |= dict.fromkeys([*relations_behind(_reads(name)), name])
+    return list(ordered)
 
 
 def over_sessions(view: str) -> str:
-    """The view's query, for a connection in which every relation has a `session` column."""
+    """Return the view's query for a connection in which every relation has a `session` column."""
     return _templates()[view].substitute({name: name for name in _reads(view)})
 
 
 def within_file(view: str) -> str:
-    """The view's query as a session file stores it."""
+    """Return the view's query as a session file stores it."""
     if view == PARAMETERS:
         return _templates()[view].template
     relations = {name: f"(SELECT '' AS session, * FROM {name})" for name in _reads(view)}

@@ -1,4 +1,4 @@
-"""Writes the tables and views into a new session file, or into one of an older format.
+"""These functions define the tables and views in a new session file, or upgrade an old one.
 
 Each function works in the connection's current database, inside the caller's transaction.
 """

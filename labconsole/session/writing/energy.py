@@ -1,4 +1,4 @@
-"""From an integrated window to the joules that are stored, live and in a replay alike."""
+"""These functions turn an integrated window into stored joules, live and in a replay."""
 
 from labconsole.notices.flags import Flag
 from labconsole.power.integration import WindowEnergy

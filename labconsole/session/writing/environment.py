@@ -1,4 +1,4 @@
-"""The hardware and software that a session ran on."""
+"""This module describes the hardware and software that a session runs on."""
 
 import json
 import platform
@@ -17,7 +17,7 @@ _LIBRARIES = (
 
 
 def describe_environment() -> str:
-    """As JSON. It imports none of the libraries that it names."""
+    """Return the description as JSON, without importing the libraries that it names."""
     cpus = _values("/proc", "cpuinfo", "model name")
     governors = sorted(set(_values("/sys/devices/system/cpu", "cpu*/cpufreq/scaling_governor")))
     versions = {name: version for name in _LIBRARIES if (version := _version(name))}
@@ -41,7 +41,7 @@ def gpu_names() -> list[str]:
 
 
 def _values(folder: str, pattern: str, key: str = "") -> list[str]:
-    """From each matching file, the values of its `key: value` lines, or else all its lines."""
+    """Read the values of each matching file's `key: value` lines, or else all its lines."""
     try:
         paths = sorted(Path(folder).glob(pattern))
         lines = [line for path in paths for line in path.read_text().splitlines()]

@@ -1,10 +1,10 @@
-"""Keeps an open session's bytes within reach, even if its file is moved or deleted."""
+"""A handle keeps an open session readable, even if its file is moved or deleted."""
 
 import os
 import shutil
 from pathlib import Path
 
-from labconsole.session.writing.drafts import drafted
+from labconsole.session.writing.new_file import new_file
 
 
 class OpenFileHandle:
@@ -15,7 +15,7 @@ class OpenFileHandle:
         self._file = path.open("rb")
 
     def has_moved(self) -> bool:
-        """Whether the file has been moved, deleted or replaced."""
+        """Say whether the file has been moved, deleted or replaced."""
         try:
             return not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
         except (FileNotFoundError, NotADirectoryError):
@@ -24,7 +24,7 @@ class OpenFileHandle:
             return False
 
     def copy_to(self, path: Path) -> None:
-        with drafted(path) as draft, draft.open("wb") as copy:
+        with new_file(path) as draft, draft.open("wb") as copy:
             self._file.seek(0)
             shutil.copyfileobj(self._file, copy)
             copy.flush()

@@ -1,4 +1,4 @@
-"""Holds events back until the energy of the phases before them is known."""
+"""Events are held back until the energy of the phases before them is known."""
 
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
@@ -17,13 +17,13 @@ from labconsole.session.events import (
 from labconsole.session.writing import energy
 from labconsole.session.writing.track import FlaggedSpan, Track
 
-# How long after a phase's end a flag on its samples may still come.
+# A flag on a phase's samples may come this long after its end.
 _LATEST_FLAG_US = 60_000_000
 
 
 @dataclass(slots=True, eq=False)
 class Phase:
-    """A marked interval. It gets its end when it closes, and its energy a little later."""
+    """A phase gets its end when it closes, and its energy a little later."""
 
     started: PhaseStarted
     tracks: Sequence[Track]  # the first meter's, then any second's
@@ -39,7 +39,7 @@ class Phase:
 
 
 class PendingEvents:
-    """So a segment reaches the file together with its joules, or not at all."""
+    """This queue lets a segment reach the file together with its joules, or not at all."""
 
     def __init__(self) -> None:
         self._waiting: deque[Stored] = deque()

@@ -1,4 +1,4 @@
-"""The one writer of a session: it takes events and samples, and commits them once a second."""
+"""The recorder is a session's one writer. It commits events and samples once a second."""
 
 import logging
 import os
@@ -18,11 +18,11 @@ from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from labconsole.session.live.costs import Cost, PhaseRecord
-from labconsole.session.live.history import SessionHistory
+from labconsole.session.live.fold import SessionTotals
 from labconsole.session.live.totals import RunTotals
 from labconsole.session.writing.pending import PendingEvents, Phase
 from labconsole.session.writing.store import RawSamples, Sink
-from labconsole.session.writing.suspend_detector import StandstillWatch
+from labconsole.session.writing.suspend_detector import SuspendDetector
 from labconsole.session.writing.track import DrainResult, FlaggedSpan, Track
 
 Listener = Callable[[ev.Event], None]
@@ -43,7 +43,7 @@ class Recorder:
         *,
         start_us: int = 0,
         last_ids: Mapping[str, int] | None = None,
-        history: SessionHistory | None = None,
+        history: SessionTotals | None = None,
     ) -> None:
         self.failure: str | None = None
         self.committed_segment: dict[int, int] = {}  # by run
@@ -52,7 +52,7 @@ class Recorder:
         self._origin_us = monotonic_us() - start_us
         self._ids = Counter(last_ids)
         self._ids_lock = threading.Lock()
-        self._history = history or SessionHistory(totals_only=True)
+        self._history = history or SessionTotals()
         self._inbox: deque[tuple[ev.Stored, Phase | None]] = deque()
         self._pending = PendingEvents()
         self._tracks: tuple[Track, ...] = ()  # the first meter's, then any second's
@@ -65,8 +65,8 @@ class Recorder:
         self._watched = False
         self._quiet_until = 0.0
         self._pid = os.getpid()
-        self._standstills: deque[tuple[int, int]] = deque()
-        self._watch = StandstillWatch(lambda *span: self._standstills.append(span))
+        self._suspensions: deque[tuple[int, int]] = deque()
+        self._watch = SuspendDetector(lambda *span: self._suspensions.append(span))
         threading.Thread(target=self._keep_recording, name="recorder", daemon=True).start()
 
     def now_us(self) -> int:
@@ -94,7 +94,7 @@ class Recorder:
         if not self._closed.is_set():
             self._inbox.append((event, phase))
             if isinstance(event, ev.PROGRESS):
-                self._tell(event)
+                self._notify(event)
 
     def warn(self, notice: Notice | str, message: str = "", **about: int | None) -> None:
         """Record a warning about the `run_id` or `dataset_id` given, or else about the session."""
@@ -132,7 +132,7 @@ class Recorder:
                 self.emit(phase.ended, phase)
 
     def energy_of(self, phase: Phase) -> Cost:
-        """What a finished phase cost. It waits for the samples that pass the phase's end."""
+        """Return a finished phase's cost, after waiting for the samples that pass its end."""
         if phase.ended is None:
             raise LabError("This phase has not ended. Ask for its joules after its `with` block.")
         self._hurry_until(lambda: phase.energy is not None)
@@ -144,7 +144,7 @@ class Recorder:
         return Cost.of([record])
 
     def totals(self, run_id: int) -> RunTotals:
-        """A run's totals from all that was emitted. Once it is done, it has no `segments`."""
+        """Return a run's totals from all that was emitted. A finished run has no `segments`."""
         if self._inbox or self._ready or self._pending.added > self._pending.released:
             self.sync()
         with self._lock:
@@ -159,7 +159,7 @@ class Recorder:
         watched: bool = False,
         environment: str | None = None,
     ) -> None:
-        """Record this sampler in place of the last, which is closed. Waits for its first sample.
+        """Close the last sampler, record this one instead, and wait for its first sample.
 
         `also` is recorded beside it, and counts toward nothing. `watched` takes the samples four
         times a second instead of once, for a listener that draws them.
@@ -167,16 +167,18 @@ class Recorder:
         with self._lock:
             self._finish_tracks()
             tracks: list[Track] = []
-            for each in (sampler, also) if also else (sampler,):
+            for opened_sampler in (sampler, also) if also else (sampler,):
                 opened = Track.describe(
-                    each.info,
+                    opened_sampler.info,
                     t_us=self.now_us(),
                     meter_id=self.next_id("meter"),
                     environment=environment,
-                    settings=settings.unusual(each.info.source) if settings else "",
+                    settings=settings.unusual(opened_sampler.info.source) if settings else "",
                     beside_meter_id=tracks[0].meter_id if tracks else None,
                 )
-                tracks.append(Track(each, opened, self._origin_us, lambda: self.next_id("stretch")))
+                tracks.append(
+                    Track(opened_sampler, opened, self._origin_us, lambda: self.next_id("stretch"))
+                )
                 self._ready.append(opened)
             self._tracks, self._watched = tuple(tracks), watched
             self._commit()
@@ -197,7 +199,7 @@ class Recorder:
             self._raw += samples
             for event in events:
                 if isinstance(event, ev.PROGRESS):
-                    self._tell(event)
+                    self._notify(event)
             self._commit(checkpoint=True)
 
     def sync(self, *, checkpoint: bool = False) -> None:
@@ -268,7 +270,7 @@ class Recorder:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        """One thread at a time, with its CPU time counted as the recorder's."""
+        """Admit one thread at a time, and count its CPU time as the recorder's."""
         with self._lock:
             began = time.thread_time()
             try:
@@ -297,13 +299,13 @@ class Recorder:
             for span in result.flagged:
                 pending.flag(span)
             for live in result.live:
-                self._tell(live)
+                self._notify(live)
             pending.settle(track)
-        while self._standstills:
-            self._flag_standstill(*(t_us - self._origin_us for t_us in self._standstills.popleft()))
+        while self._suspensions:
+            self._flag_suspension(*(t_us - self._origin_us for t_us in self._suspensions.popleft()))
         self._ready += pending.release()
 
-    def _flag_standstill(self, start_us: int, end_us: int) -> None:
+    def _flag_suspension(self, start_us: int, end_us: int) -> None:
         notice = Suspended((end_us - start_us) / 1e6)
         phases = self._pending.flag(FlaggedSpan(start_us, end_us, Flag.SUSPENDED))
         for run_id in {phase.started.run_id for phase in phases} - {None}:
@@ -335,7 +337,7 @@ class Recorder:
                 if isinstance(event, ev.SegmentFinished):
                     self.committed_segment[event.run_id] = event.segment
                 if not isinstance(event, ev.PROGRESS):
-                    self._tell(event)
+                    self._notify(event)
             if checkpoint or self._committed_at - self._checkpointed_at > _CHECKPOINT_SECONDS:
                 self._checkpointed_at = self._committed_at
                 self._sink.checkpoint()
@@ -345,9 +347,9 @@ class Recorder:
     def _fail(self, message: str) -> None:
         if self.failure is None:
             self.failure = message
-            self._tell(ev.RecordingFailed(message))
+            self._notify(ev.RecordingFailed(message))
 
-    def _tell(self, event: ev.Event) -> None:
+    def _notify(self, event: ev.Event) -> None:
         try:
             self._listener(event)
         except Exception:  # a faulty display must not cost the recording

@@ -1,4 +1,4 @@
-"""Starts a recording: in a new file, at the end of an old one, or in memory."""
+"""A recording starts in a new file, at the end of an old one, or in memory."""
 
 import socket
 import time
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labconsole.errors import LabError
 from labconsole.session.events import SessionOpened, Stored
-from labconsole.session.live.history import SessionHistory
+from labconsole.session.live.fold import SessionTotals
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import Sessions
 from labconsole.session.writing.environment import describe_environment
@@ -27,7 +27,7 @@ _ID_TABLES = {
 
 @dataclass
 class MemorySink:
-    """Keeps a recording for another process to store, or with `keep` off just drops it."""
+    """This keeps a recording for another process to store, or drops it if `keep` is off."""
 
     keep: bool = True
     events: list[Stored] = field(default_factory=list)
@@ -47,12 +47,12 @@ class MemorySink:
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where a session stopped."""
+    """A resume goes on from this point, where the session stopped."""
 
     last_us: int
     last_unix_us: int
     last_ids: dict[str, int]
-    history: SessionHistory
+    history: SessionTotals
 
 
 def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> Bookmark:
@@ -63,7 +63,7 @@ def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> B
     [(last_us, unix_us, *last_ids)] = sessions.query(
         f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
     ).rows
-    history = SessionHistory(totals_only=True)
+    history = SessionTotals()
     for event in read_events(sessions, epochs=False) if events is None else events:
         history.add(event)
     return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)

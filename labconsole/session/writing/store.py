@@ -1,4 +1,4 @@
-"""Writes events and samples to the DuckDB file."""
+"""The store writes events and samples to the DuckDB file."""
 
 import ctypes
 import os
@@ -27,8 +27,8 @@ from labconsole.session.files import wal_path
 from labconsole.session.format import literal
 from labconsole.session.sandbox import cause_of, connect
 from labconsole.session.writing import defining
-from labconsole.session.writing.drafts import drafted
 from labconsole.session.writing.file_handle import OpenFileHandle
+from labconsole.session.writing.new_file import new_file
 
 _LOCK_PATIENCE_SECONDS = 3.0
 _MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
@@ -38,7 +38,7 @@ _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 
 @dataclass(frozen=True, slots=True)
 class RawSamples:
-    """A batch on the session's clock, with the stretch that it belongs to."""
+    """This is a batch on the session's clock, with the stretch that it belongs to."""
 
     meter_id: int
     stretch_id: int
@@ -46,7 +46,7 @@ class RawSamples:
 
 
 class Sink(Protocol):
-    """Where a recorder puts what it records."""
+    """A recorder writes its events and samples to a sink."""
 
     def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None: ...
 
@@ -56,7 +56,7 @@ class Sink(Protocol):
 
 
 class Store:
-    """A session file open for writing, by one thread at a time. It holds the file's lock."""
+    """A store holds a session file's lock. One thread at a time may write through it."""
 
     _empty_file = b""
 
@@ -71,7 +71,7 @@ class Store:
     def create(cls, path: Path) -> Self:
         """Make a new session. It appears whole or not at all, and never replaces a file."""
         try:
-            with drafted(path) as draft:
+            with new_file(path) as draft:
                 cls._write_empty(draft)
         except (OSError, duckdb.Error, LabError) as error:
             raise LabError(
@@ -284,7 +284,7 @@ os.register_at_fork(after_in_child=_leave_to_the_parent)
 
 
 def _as_arrow(values: NDArray[Any]) -> pa.Array:
-    """As `pa.array`, which would import pandas in the middle of a measured phase."""
+    """Replace `pa.array`, which would import pandas in the middle of a measured phase."""
     buffers = [None, pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 

@@ -1,4 +1,4 @@
-"""Notices that the whole process stood still, as after Ctrl+Z or SIGSTOP."""
+"""This module detects that the whole process was suspended, as by Ctrl+Z or SIGSTOP."""
 
 import resource
 import sys
@@ -12,8 +12,8 @@ _PERIOD_SECONDS = 0.25
 _LEAST_SECONDS = 0.5
 
 
-class StandstillWatch:
-    """A thread that sleeps in short steps, and reports a step that took far too long.
+class SuspendDetector:
+    """A thread sleeps in short steps, and reports a step that took far too long.
 
     A long call that holds the GIL delays it too. But a thread that waits for the GIL wakes every
     few milliseconds to ask for it, which the kernel counts, and a stopped thread does not.
@@ -23,7 +23,7 @@ class StandstillWatch:
         """`report` gets the start and the end, in microseconds on the monotonic clock."""
         self._report = report
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="standstill", daemon=True)
+        self._thread = threading.Thread(target=self._watch, name="suspend detector", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:

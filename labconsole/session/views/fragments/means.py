@@ -1,4 +1,4 @@
-"""The generated parts of the views `means` and `serving`."""
+"""This module generates parts of the views `means` and `serving`."""
 
 import math
 from importlib.resources import files
@@ -43,9 +43,9 @@ def _interval_steps() -> str:
 
 
 def _columns(name: str, least: float, most: float) -> str:
-    """One figure's mean and ends, which are kept inside what the figure can be."""
-    found = f"s.found[list_position(s.names, '{name}')]"
-    mean, low, high = (f"struct_extract({found}, '{part}')" for part in ("mean", "low", "high"))
+    """Select one figure's mean and interval, clipped to the range that the figure can have."""
+    interval = f"s.found[list_position(s.names, '{name}')]"
+    mean, low, high = (f"struct_extract({interval}, '{part}')" for part in ("mean", "low", "high"))
     if math.isfinite(least):
         low = f"CASE WHEN {low} < {least} THEN {least} ELSE {low} END"
     if math.isfinite(most):

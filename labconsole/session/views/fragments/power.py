@@ -1,4 +1,4 @@
-"""The pieces of all_power.sql that repeat for each channel."""
+"""This module generates the parts of all_power.sql that repeat for each channel."""
 
 from labconsole.session.format import tables
 
@@ -35,7 +35,9 @@ def _calibration(channels: int) -> str:
 
 def _power(channels: int) -> str:
     def watts(k: int) -> str:
-        volts = f" * coalesce((v{k} + volts_offsets{k}) * volts_scales{k}, 1)" * _has_volts(k)
+        volts = (
+            f" * coalesce((v{k} + volts_offsets{k}) * volts_scales{k}, 1)" if _has_volts(k) else ""
+        )
         return f"coalesce((r{k} + offsets{k}) * scales{k}{volts}, 0)"
 
     def summed(name: str, seen: str) -> str:

@@ -1,4 +1,4 @@
-"""Makes a session file appear whole or not at all."""
+"""A new session file appears whole or not at all."""
 
 import os
 import uuid
@@ -10,8 +10,8 @@ from labconsole.session.files import wal_path
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """A file to fill, which then takes the name `path`. It never replaces another."""
+def new_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path to fill, and then name it `path`. No other file is replaced."""
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
