@@ -277,7 +277,7 @@ class ScoreLogged(Stored):
 
 @dataclass(frozen=True, slots=True)
 class BlocksSummed(Stored):
-    """These are sums over fixed blocks of scored rows. They count once their segment has finished."""
+    """These sums over fixed blocks of scored rows count once their segment has finished."""
 
     table = "segment_blocks"
     run_id: int
