@@ -98,6 +98,12 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def natural(name: str) -> tuple[tuple[str | int, ...], str]:
+    """Give a sort key that puts batch2 before batch10."""
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts)), name
+
+
 def quoted(name: str, longest: int = 60) -> str:
     """Quote a user's name so that it fits in a one-line message."""
     return repr(name if len(name) <= longest else name[: longest - 3] + "...")

@@ -1,17 +1,16 @@
-"""The finished runs as a grid of datasets by models, with their means and intervals."""
+"""The results of `compare` as data frames, for the report's tables and figures."""
 
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, wraps
+from itertools import product
 from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from labconsole.analysis.parts import PartName, split_runs
-from labconsole.analysis.recordings import Recordings, as_records
-from labconsole.analysis.weighing import weigh_runs, weigh_segments
+from labconsole.analysis.recordings import Recordings
 from labconsole.errors import LabError, suggest
 from labconsole.learners.registry import list_models
 from labconsole.metrics import (
@@ -28,11 +27,16 @@ from labconsole.metrics import (
 )
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
-from labconsole.results.labels import label_runs, natural
+from labconsole.results.groups import ComparisonGroup, Results, compare, complete
+from labconsole.results.labels import label_runs
 from labconsole.results.measures import STUDIED_MODEL, measures_of
 from labconsole.results.options import ReportOptions
-from labconsole.results.ranking import Place, Standings, VariantResult, is_ranked
+from labconsole.results.parts import Part
+from labconsole.results.ranking import Place
+from labconsole.results.run import Run
+from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
+from labconsole.text import natural
 
 # In the order of the tables' columns. With --net, net energy takes the place of energy.
 REPORTED = tuple(
@@ -64,60 +68,61 @@ def cached(method: Callable[..., Result]) -> Callable[..., Result]:
 class Comparison:
     """All of a report's finished runs, or one of their `parts`.
 
-    Only a part has one task, so take means, ranks and `measures` from a part. In the frames
-    `model` is a variant's label, and `family` the model behind it.
+    Only a part has one task, so take means, ranks and `measures` from a part. In `runs` and
+    `segments`, `label` is a variant's label. The grids call it `model`, as the tables do.
     """
 
     def __init__(
         self,
         recordings: Recordings,
         options: ReportOptions,
-        uids: Iterable[str] | None = None,
-        name: PartName | None = None,
+        results: Results | None = None,
+        name: Part | None = None,
     ) -> None:
-        """With `uids` it is one of `parts`, and `name` says which."""
+        """With `results` it is one of `parts`, and `name` says which."""
         self.recordings = recordings
         self.options = options
-        self.name = name or PartName()
-        runs = recordings.runs
-        runs = runs[pd.Series(map(is_ranked, as_records(runs)), runs.index, bool)]
-        if uids is not None:
-            runs = runs[runs["uid"].isin(uids)]
-        runs = runs.assign(data_key=runs["dataset"])
-        records = as_records(runs)
-        labels = label_runs(records)
-        self.measures = measures_of(records[0] if records else {})
-        runs["suffix"] = pd.Series([label.suffix for label in labels], runs.index, "str")
-        runs["label"] = pd.Series(map(str, labels), runs.index, "str")
-        self.segments = weigh_segments(recordings.segments, runs, options)
-        self.runs = weigh_runs(runs, self.segments, options)
+        self.name = name
+        self.results = results or compare(map(self._as_weighted, recordings.selected))
+        ranked = [run for run in self.results.runs if run.is_ranked]
+        labels = dict(zip((run.uid for run in ranked), label_runs(ranked), strict=True))
+        runs = recordings.runs[recordings.runs["uid"].isin(labels)]
+        self.runs = runs = runs.assign(
+            label=pd.array([str(labels[uid]) for uid in runs["uid"]], "str"),
+            suffix=pd.array([labels[uid].suffix for uid in runs["uid"]], "str"),
+            joules=runs["weighted_joules"],
+            gross_joules=runs["joules"],
+        )
+        self.segments = recordings.segments.merge(
+            runs[["uid", "dataset", "label", "seed"]], on="uid"
+        )
+        self.measures = measures_of(ranked[0] if ranked else {})
         self.datasets: list[str] = sorted(set(runs["dataset"]), key=natural)
         self.kinds = _kinds(runs)
         self.models: list[str] = list(self.kinds.index)
-        self.reference = _choose_reference(self.kinds, options.reference, required=uids is None)
-        finished = runs.groupby("dataset")["label"].nunique()
-        self.shared_datasets = [
-            name for name in self.datasets if finished[name] == len(self.models)
-        ]
-        self.energy_sources = sources_in(self.runs["energy_source"][self.runs["joules"].notna()])
+        self.shared_datasets, shared_models = self._axes(None)
+        self.reference = _choose_reference(self.kinds, options.reference, required=name is None)
+        if options.reference is None and shared_models:
+            self.reference = shared_models[0]
+        self.energy_sources = sources_in(runs["energy_source"][runs["joules"].notna()])
         self.temporal = bool((runs["protocol"] == "temporal").any())
         self._answers: dict[tuple, object] = {}
-        self._over: dict[tuple, Standings] = {}
 
     @cached_property
     def parts(self) -> list["Comparison"]:
-        """One comparison for each task, protocol and delay, since no mean or rank may mix those.
-
-        The study's task and protocol come first, and users' runs on data of their own last.
-        """
-        found = split_runs(self.runs)
-        if len(found) < 2:
+        """One comparison for each task, protocol and delay, since no mean or rank may mix those."""
+        if len(self.results.parts) < 2:
             return [self]
-        return [Comparison(self.recordings, self.options, found[name], name) for name in found]
+        parts = self.results.by_part.items()
+        return [Comparison(self.recordings, self.options, results, name) for name, results in parts]
 
     @property
     def heading(self) -> str:
-        return self.name.heading
+        """It is empty for a report's only part."""
+        return self.name.heading if self.name else ""
+
+    def file_name(self, name: str) -> str:
+        return self.name.file_name(name) if self.name else name
 
     @property
     def cost(self) -> Metric:
@@ -127,7 +132,7 @@ class Comparison:
     @property
     def energy_note(self) -> str:
         note = wording.energy_note(self.energy_sources, self.options)
-        return note + f" {wording.UNLIKE_METERS}" * (not self.share_a_meter(*self.models))
+        return note if self.share_a_meter(*self.models) else f"{note} {wording.UNLIKE_METERS}"
 
     @cached
     def share_a_meter(self, *models: str) -> bool:
@@ -163,53 +168,46 @@ class Comparison:
         return wording.datasets_named({name: name in self.generated for name in datasets})
 
     @cached_property
-    def own_runs(self) -> list[dict]:
+    def own_runs(self) -> list[Run]:
         """All that users measured of their own code, of any status. With --net, `joules` is net."""
-        runs = self.recordings.runs
-        runs = runs[runs["kind"] == "measure"]
-        return as_records(runs.assign(joules=runs["net_joules"]) if self.options.net else runs)
+        runs = [run for run in self.recordings.selected if run.kind == "measure"]
+        return [run | {"joules": run["net_joules"]} for run in runs] if self.options.net else runs
 
     @cached_property
-    def commands(self) -> list[dict]:
+    def commands(self) -> list[Run]:
         """The finished ones of those that have no dataset, and so are not in `runs`."""
-        return [run for run in self.own_runs if run["status"] == "done" and run["dataset"] is None]
+        return [run for row in self.results.commands for run in row.runs]
 
     @cached_property
     def rows(self) -> dict[tuple[str, str], VariantResult]:
         """By dataset and model, in the order of both."""
-        runs: dict[tuple[str, str], list[dict]] = {}
-        for run in as_records(self.runs):
-            runs.setdefault((run["dataset"], run["label"]), []).append(run)
-        cells = ((dataset, model) for dataset in self.datasets for model in self.models)
-        return {cell: VariantResult(cell[1], runs[cell]) for cell in cells if cell in runs}
+        rows = {(row.first.dataset, row.label): row for row in self.results.rows}
+        return {cell: rows[cell] for cell in product(self.datasets, self.models) if cell in rows}
 
-    @cached_property
-    def standings(self) -> Standings:
-        """Dataset by dataset."""
-        return Standings(self.rows.values())
+    def over(self, values: pd.DataFrame) -> ComparisonGroup:
+        """Gives one row for each model of a grid without holes, over that grid's datasets."""
+        return self._over(tuple(values.index), tuple(values.columns if len(values) else ()))
 
-    def over(self, values: pd.DataFrame) -> Standings:
-        """One row for each model of a grid without holes, over that grid's datasets."""
-        key = (tuple(values.index), tuple(values.columns if len(values) else ()))
-        if key not in self._over:
-            self._over[key] = Standings(
-                VariantResult.across([self.rows[dataset, model] for dataset in key[0]])
-                for model in key[1]
-            )
-        return self._over[key]
+    @cached
+    def _over(self, datasets: tuple[str, ...], models: tuple[str, ...]) -> ComparisonGroup:
+        cells = ([self.rows[dataset, model] for dataset in datasets] for model in models)
+        return ComparisonGroup(list(map(VariantResult.across, cells)), self.measures.headline)
+
+    def group(self, metric: Metric) -> ComparisonGroup:
+        """The rows of the `complete` grid."""
+        return self.over(self.complete(metric))
 
     def means(self, metric: Metric, values: pd.DataFrame | None = None) -> pd.DataFrame:
         """By model, the mean and its interval over a grid (by default `complete`)."""
-        standings = self.over(self.complete(metric) if values is None else values)
-        rows = standings.rows
+        rows = (self.group(metric) if values is None else self.over(values)).rows
         figures = [wording.interval_columns(metric.key, row.interval(metric)) for row in rows]
         labels, keys = [row.label for row in rows], list(wording.interval_keys(metric.key))
         return pd.DataFrame(figures, labels, keys, "float64")
 
     def places(self, metric: Metric) -> dict[str, Place | None]:
         """By model, over the `complete` grid."""
-        standings = self.over(self.complete(metric))
-        return {row.label: standings.place(row, metric) for row in standings.rows}
+        group = self.group(metric)
+        return {row.label: group.place(row, metric) for row in group.rows}
 
     @cached
     def cells(self, metric: Metric) -> pd.DataFrame:
@@ -232,16 +230,19 @@ class Comparison:
 
     @cached
     def complete(self, metric: Metric) -> pd.DataFrame:
-        """The grid without holes: the models that have the metric, where all of them have it.
+        """The grid without holes, by the rule of `groups.complete`."""
+        datasets, models = self._axes(metric)
+        return self.grid(metric).loc[datasets, models]
 
-        It is empty where its rows would be in different targets' units.
-        """
-        grid = self.grid(metric)
-        known = ~np.isnan(grid.to_numpy()) & grid.index.isin(self.shared_datasets)[:, None]
-        models = known.any(axis=0)
-        values = grid.iloc[known[:, models].all(axis=1), models]
-        mixed_units = metric.in_target_units and len(self.shared_datasets) > 1
-        return values.iloc[:0, :0] if values.empty or mixed_units else values
+    def _axes(self, metric: Metric | None) -> tuple[list[str], list[str]]:
+        rows = complete(self.results.rows, metric)
+        datasets = [str(cell.first.dataset) for cell in next(iter(rows.values()), [])]
+        return datasets, [model for model in self.models if model in rows]
+
+    def _as_weighted(self, run: Run) -> Run:
+        """Applies --alpha and --net to its joules. A command has no inference to weigh."""
+        plain = "net_joules" if self.options.net else "joules"
+        return run | {"joules": run["weighted_joules" if run.dataset else plain]}
 
     @cached
     def ranks(self, metric: Metric) -> pd.Series:

@@ -6,29 +6,28 @@ import pandas as pd
 
 from labconsole.analysis import leads, leakage
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.leads import Frames, best_of, rival_of
+from labconsole.analysis.leads import Frames, rival_of
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
 from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
 from labconsole.metrics import FORGETTING
 from labconsole.power.identity import sources_in
-from labconsole.results import summary as answering
+from labconsole.results import answer as answering
 from labconsole.results import wording
-from labconsole.results.certainty import Verdict
-from labconsole.results.groups import contests_among, rival_commands
-from labconsole.results.labels import grouped
+from labconsole.results.certainty import in_short
 from labconsole.results.measures import REGRESSION
-from labconsole.results.ranking import contenders
-from labconsole.results.wording import figure, listed
+from labconsole.results.ranking import Ranking
+from labconsole.results.run import grouped
+from labconsole.results.summary import summarise
+from labconsole.results.wording import figure
 from labconsole.statistics import rank_tests
-from labconsole.text import duration, number, plural, score
+from labconsole.text import duration, listed, number, plural, score
 
 
 def answer(comparison: Comparison) -> list[str]:
     """What won, by how much, at what cost and how surely, in one to four sentences."""
-    contests = [c for part in comparison.parts for c in contests_among(part.rows.values())]
-    contests = contests or list(contests_among(rival_commands(comparison.own_runs)))
-    sentences = answering.answer(contests, net=comparison.options.net)
+    summaries = [summary for part in comparison.parts for summary in summarise(part.results)]
+    sentences = answering.answer(summaries, net=comparison.options.net)
     return sentences or ["No model finished a stream, so there is no answer yet."]
 
 
@@ -53,7 +52,7 @@ def scope(comparison: Comparison) -> str:
     """What was compared, in a line."""
     runs = comparison.runs
     if runs.empty:
-        commands = rival_commands(comparison.own_runs)
+        commands = [row for group in comparison.results.groups for row in group.rows]
         return plural(len(commands), "measured command") if commands else "No finished stream"
     seeds = runs.groupby(["dataset", "label"])["seed"].nunique()
     counts = [_range(seeds.clip(lower=1), "seed")]
@@ -101,16 +100,14 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
     subject = f"cumulative {comparison.energy_name}"
     sentences = []
     for verdict, own in rows.groupby("verdict"):
-        models, basis = listed(own["model"], 8), _rises(own)
+        models = listed(own["model"], 8)
         if verdict == LINEAR:
-            sentences.append(f"The {subject} of {models} grows at most linearly{basis}.")
+            sentences.append(f"The {subject} of {models} grows at most linearly.")
         elif verdict == FASTER:
-            sentences.append(f"The {subject} of {models} grows faster than linearly{basis}.")
+            sentences.append(f"The {subject} of {models} grows faster than linearly.")
         else:
             uneven = listed(own["model"][own["rise"].isna()])
-            if uneven:
-                which = f", and for {uneven}" if basis else ":"
-                basis += f"{which} the segments' costs are too uneven to show a trend"
+            basis = f": the segments of {uneven} are too uneven to show a trend" if uneven else ""
             sentences.append(f"How the {subject} of {models} grows is {UNCLEAR}{basis}.")
             if refitted := listed(own["model"][own["rows_grow"] & own["rise"].notna()]):
                 sentences.append(
@@ -119,18 +116,6 @@ def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if sentences:
         basis = f"That rests on a fit to the cost of each of {rows['segments'].iloc[0]} segments."
         yield " ".join([*sentences, basis])
-
-
-def _rises(rows: pd.DataFrame) -> str:
-    """What a late segment costs against an early one: the interval if in doubt."""
-    doubted = rows["verdict"].iloc[0] == UNCLEAR
-    low, high = (rows[f"rise_{end}" if doubted else "rise"] for end in ("low", "high"))
-    if low.isna().all():
-        return ""
-    ends = " to ".join(dict.fromkeys(number(end, 2) for end in (low.min(), high.max())))
-    if ends == "1.0":
-        return ": the last segment costs about the same as the first"
-    return f": the last segment {'may cost' if doubted else 'costs'} {ends} times the first"
 
 
 def _break_even(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -161,16 +146,13 @@ def _continual(comparison: Comparison, frames: Frames) -> Iterator[str]:
         FORGETTING: "the fall from a segment's best score",
     }
     for metric in filter(None, meanings):
-        rows = contenders(comparison.over(comparison.complete(metric)).rows, metric)
-        if len(rows) > 1:
-            values = comparison.complete(metric)[[row.label for row in rows]].mean()
-            best = best_of(values, metric)
-            worst = values.idxmin() if metric.higher_is_better else values.idxmax()
-            ends = [figure(metric, values[model]) for model in (best[0], worst)]
+        for ranking in comparison.group(metric).rankings(metric):
+            best, worst = ranking.leader, ranking.rows[-1]
+            ends = [figure(metric, row.mean(metric)) for row in (best, worst)]
             if ends[0] != ends[1]:
                 yield (
-                    f"{metric.title}, {meanings[metric]}, runs from {ends[0]} for "
-                    f"{listed(best, 3)} to {ends[1]} for {worst}."
+                    f"{metric.title}, {meanings[metric]}, runs from {ends[0]} for {best.label} "
+                    f"to {ends[1]} for {worst.label}."
                 )
 
 
@@ -185,7 +167,8 @@ def _ablation(comparison: Comparison, frames: Frames) -> Iterator[str]:
         (least, most), models = shown.iloc[[0, -1]], rows["model"]
         if least != most:
             amount = f"changes by {least} for {models.iloc[0]} and by {most} for {models.iloc[-1]}"
-            amount += ", with the other variants in between" * (len(rows) > 2)
+            if len(rows) > 2:
+                amount += ", with the other variants in between"
         elif least == headline.show(0.0):
             amount = f"is about the same for {listed(models)}"
         else:
@@ -201,7 +184,7 @@ def _of_variants(comparison: Comparison, values: pd.DataFrame, rows: pd.DataFram
         return f"Among these alone, Wilcoxon-Holm tells {differing or 'no variant'} from it."
     baseline, *variants = comparison.over(values).rows
     headline = comparison.measures.headline
-    found = grouped(variants, lambda row: Verdict.between([row, baseline], headline).in_short())
+    found = grouped(variants, lambda row: in_short(Ranking.between(row, baseline, headline)))
     if len(found) == 1:
         return f"{'That' if len(variants) == 1 else 'Each change'} is {next(iter(found))}."
     parts = (f"{sure} for {listed(row.label for row in own)}" for sure, own in found.items())

@@ -8,69 +8,22 @@ import pandas as pd
 from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import Metric
+from labconsole.results import answer, wording
 from labconsole.results import cautions as verdicts
-from labconsole.results import wording
-from labconsole.results.certainty import certainty
 from labconsole.results.differences import differ, evidence
-from labconsole.results.ranking import VariantResult, contenders
-from labconsole.results.wording import listed, typeset
+from labconsole.results.ranking import Ranking, best_first
+from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
-from labconsole.text import number
+from labconsole.text import listed, number
 
 Frames = Mapping[str, pd.DataFrame]
 
 _MOST_OF_A_KIND = 4
 
 
-def best_of(means: pd.Series, metric: Metric) -> list[str]:
-    values = rank_tests.settled(means)
-    return list(means.index[values == (values.max() if metric.higher_is_better else values.min())])
-
-
-def _amount(metric: Metric, row: VariantResult) -> str:
-    """Such as "12.0 J (11.2 to 13.5)"."""
-    figures = typeset(wording.interval_text(row.interval(metric), metric.show))
-    mean, bracket, ends = figures.partition(" (")
-    return f"{mean} {metric.unit}".strip() + bracket + ends
-
-
-def _leader(comparison: Comparison, metric: Metric, rivals: list[VariantResult]) -> str:
-    values = comparison.complete(metric)
-    sources = (run["energy_source"] for row in rivals for run in row.runs)
-    name = wording.labelled(metric, sources, net=comparison.options.net)
-    where = f"{'on' if len(values) == 1 else 'over'} {comparison.named(values.index)}"
-    name = name if len(values) == 1 else f"mean {name}"
-    rows = {row.label: row for row in contenders(rivals, metric)}
-    means = values[list(rows)].mean()
-    best = best_of(means, metric)
-    amount = _amount(metric, rows[best[0]])
-    if len(means) == 1:
-        return f"The {name} of {best[0]} {where} is {amount}."
-    if metric.uses_energy and not comparison.share_a_meter(*values.columns):
-        where += " among the models on its meter"
-    where += verdicts.baselines_aside(rivals, metric)
-    extreme = "highest" if metric.higher_is_better else "lowest"
-    verb = "has" if len(best) == 1 else "share"
-    sentence = f"{listed(best)} {verb} the {extreme} {name} {where}, {amount}"
-    if len(best) > 1:
-        return f"{sentence}."
-    rest = means.drop(best)
-    shown = dict.fromkeys(
-        [best_of(rest, metric)[0], *rest.index.intersection([comparison.reference])]
-    )
-    if all(metric.show(means[model]) != metric.show(means[best[0]]) for model in shown):
-        sentence += ", against " + listed(f"{_amount(metric, rows[m])} for {m}" for m in shown)
-    else:
-        gap = wording.gap(metric, means[best[0]] - means[next(iter(shown))])
-        sentence += f", {f'{gap} {metric.unit}'.strip()} ahead of {next(iter(shown))}"
-    return f"{sentence}. {certainty(rivals, metric)}"
-
-
 def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
     for metric in (comparison.measures.headline, comparison.measures.loss, comparison.cost):
-        standings = comparison.over(comparison.complete(metric))
-        for rivals in dict.fromkeys(tuple(standings.rivals(r, metric)) for r in standings.rows):
-            yield _leader(comparison, metric, list(rivals))
+        yield from answer.leaders([comparison.group(metric)], metric, net=comparison.options.net)
 
 
 def rank_order(comparison: Comparison, frames: Frames) -> Iterator[str]:
@@ -82,12 +35,11 @@ def rank_order(comparison: Comparison, frames: Frames) -> Iterator[str]:
         if metric.uses_energy and not comparison.share_a_meter(*comparison.models):
             continue
         ranks = comparison.ranks(metric)
-        standings = comparison.over(comparison.complete(metric))
-        eligible = {row.label for row in contenders(standings.rows, metric)}
-        ranks = ranks[ranks.index.isin(eligible)]
+        ranking = Ranking.of(comparison.group(metric).rows, metric)
+        ranks = ranks[ranks.index.isin([row.label for row in ranking.rows])]
         if len(ranks) < 2 or ranks.min() == ranks.max():
             continue
-        aside = verdicts.baselines_aside(standings.rows, metric)
+        aside = ", baselines aside" if ranking.baselines_aside else ""
         sentences = [
             f"By average rank in {comparison.name_of(metric)}{aside}, "
             f"{listed(ranks.index[ranks == ranks.min()])} ranks first."
@@ -130,7 +82,7 @@ def netscores(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    found = list(verdicts.unbeaten_baselines(comparison.standings))
+    found = list(verdicts.unbeaten_baselines(comparison.results))
     yield from found[:_MOST_OF_A_KIND]
     if len(found) > _MOST_OF_A_KIND:
         yield f"The warnings hold {len(found) - _MOST_OF_A_KIND} more failures to beat a baseline."
@@ -139,10 +91,9 @@ def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
 def rival_of(comparison: Comparison) -> str | None:
     """The most accurate model besides the reference, if both have a score."""
     headline = comparison.measures.headline
-    means = comparison.complete(headline).mean()
-    if comparison.reference not in means or len(means) < 2:
-        return None
-    return best_of(means.drop(comparison.reference), headline)[0]
+    labels = [row.label for row in best_first(comparison.group(headline).rows, headline)]
+    others = [label for label in labels if label != comparison.reference]
+    return others[0] if others and comparison.reference in labels else None
 
 
 def _reversal(comparison: Comparison, saving: pd.Series) -> str:
@@ -166,15 +117,16 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
         compares = comparison.share_a_meter(reference, rival)
         if compares and not pd.isna(row["energy_ratio"]):
             ends = [number(1 / (1 - row[f"energy_saved_{end}"])) for end in ("low", "high")]
-            interval = f" (95% interval {' to '.join(ends)})" * (ends[0] != ends[1])
+            interval = f" (95% interval {' to '.join(ends)})" if ends[0] != ends[1] else ""
             energy = wording.multiple(1 / row["energy_ratio"], comparison.energy_name)
             costs.insert(0, energy + interval)
         ours, theirs = comparison.over(values[[reference, rival]]).rows
         found = evidence(ours, theirs, headline)
         gap = f"{wording.gap(headline, lead)} {'higher' if lead > 0 else 'lower'}"
-        gap = "the same" if found.exact else gap + ", which is a tie" * (found.differ is False)
+        if found.differ is False:
+            gap = "the same" if found.exact else f"{gap}, which is a tie"
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ","
-        typical = " on a typical dataset" * (len(values) > 1)
+        typical = " on a typical dataset" if len(values) > 1 else ""
         if costs:
             reversal = _reversal(comparison, row) if compares else ""
             yield (
@@ -195,7 +147,7 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 def _near_the_front(comparison: Comparison, points: pd.DataFrame) -> Iterator[str]:
     cost, headline = comparison.cost, comparison.measures.headline
-    rows = {row.label: row for row in comparison.over(comparison.complete(cost)).rows}
+    rows = {row.label: row for row in comparison.group(cost).rows}
     front = [rows[model] for model in points["model"][points["pareto"]]]
 
     def ties(row: VariantResult, member: VariantResult) -> bool:

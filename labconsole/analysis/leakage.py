@@ -7,7 +7,8 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR
-from labconsole.results.wording import interval_keys, listed, percent, with_interval
+from labconsole.results.wording import interval_keys, percent, with_interval
+from labconsole.text import listed
 
 CHANCE = 0.5
 NO_GUARANTEE = "A low figure is no guarantee of privacy: a stronger attack may find more."

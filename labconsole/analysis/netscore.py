@@ -3,7 +3,7 @@
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import ENERGY, Fold, Metric
 from labconsole.results import wording
-from labconsole.results.ranking import best_first, contenders
+from labconsole.results.ranking import Ranking, best_first
 from labconsole.results.wording import figure
 
 RULE = (
@@ -29,7 +29,7 @@ def remarks(comparison: Comparison) -> str:
     shown = [m for m in netscores(comparison) if not comparison.complete(m).empty]
     if not shown:
         return ""
-    bound = _OF_A_LOSS * (len(shown) > 1)
+    bound = _OF_A_LOSS if len(shown) > 1 else ""
     return " ".join(filter(None, [RULE, bound, distortion(comparison, shown[0])]))
 
 
@@ -40,22 +40,22 @@ def netscores(comparison: Comparison) -> list[Metric]:
 def distortion(comparison: Comparison, metric: Metric) -> str:
     """A sentence if the leader is far ahead of the most accurate model."""
     headline = comparison.measures.headline
-    rows = comparison.over(comparison.complete(metric)).rows
+    rows = comparison.group(metric).rows
     rows = [row for row in rows if None not in (row.mean(headline), row.mean(ENERGY))]
     if len(rows) < 2:
         return ""
-    leader = best_first(contenders(rows, metric), metric)[0]
+    leader = Ranking.of(rows, metric).leader
     accurate = best_first(rows, headline)[0]
     ours, theirs = leader.mean(metric) or 0.0, accurate.mean(metric) or 0.0
-    spent, dearer = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
+    spent, its_cost = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
     if not ours >= _FAR_AHEAD * theirs > 0 or leader.meter != accurate.meter:
         return ""
     # It is a mean over segments, so a policy that skips fits gains even at a higher total.
-    how = "by costing less" if spent < dearer else "by a few cheap segments, though it costs more"
+    how = "by costing less" if spent < its_cost else "by a few cheap segments, though it costs more"
     return (
         f"Here {leader.label} scores {wording.times_as_much(ours / theirs)} as "
         f"{accurate.label}, the most accurate model, {how} ({figure(ENERGY, spent)} "
-        f"against {figure(ENERGY, dearer)} of {comparison.energy_name}): its {headline.name} is "
+        f"against {figure(ENERGY, its_cost)} of {comparison.energy_name}): its {headline.name} is "
         f"{figure(headline, leader.mean(headline))} against "
         f"{figure(headline, accurate.mean(headline))}."
     )

@@ -8,8 +8,9 @@ from labconsole.analysis.scaling import FEWEST_SEGMENTS
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.results.measures import REGRESSION
-from labconsole.results.wording import STUDY, listed
+from labconsole.results.wording import STUDY
 from labconsole.statistics import rank_tests
+from labconsole.text import listed
 
 LEFT_OUT = "left out"
 

@@ -117,8 +117,8 @@ def _results(report: Report, drawn: Mapping[Picture, Rendered]) -> Iterator[_Res
     tables = {table.name: table for table in report.tables}
     pictures = {picture.name: picture for picture in drawn}
     for part in report.comparison.parts:
-        if table := tables.get(part.name.file_name("means")):
-            yield _Result(pictures.get(part.name.file_name("pareto")), table)
+        if table := tables.get(part.file_name("means")):
+            yield _Result(pictures.get(part.file_name("pareto")), table)
     if not report.comparison.models and (table := tables.get("command_means")):
         yield _Result(None, table)
 

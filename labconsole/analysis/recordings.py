@@ -1,50 +1,29 @@
-"""Reads what a report needs from its sessions, once for each run, and applies the filters."""
+"""Reads the data frames that a report needs beside its runs."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
-from labconsole.analysis.datasets import identify_datasets
-from labconsole.errors import LabError, suggest
-from labconsole.metrics import METRICS, SEGMENT_METRICS
-from labconsole.results.load import read_block_sums
+from labconsole.errors import LabError
+from labconsole.metrics import SEGMENT_METRICS
+from labconsole.results.load import RUNS_SQL, read_datasets, read_runs, select
 from labconsole.results.options import ReportOptions
+from labconsole.results.run import Run
+from labconsole.session.events import DatasetAdded
 from labconsole.session.reading.reader import Sessions
 
-_RUNS = """
-WITH spent AS (
-    SELECT
-        p.session, p.run_id,
-        array_to_string(list_sort(list(DISTINCT p.energy_source)), ',') AS energy_source,
-        array_to_string(list_sort(list(DISTINCT m.host)), ',') AS host,
-        bool_or(p.t_end IS NULL) AS cut_short
-    FROM phases AS p JOIN meters AS m USING (session, meter_id)
-    WHERE p.billed AND NOT p.superseded
-    GROUP BY ALL
-)
+_SEGMENT_FIGURES = [*(metric.key for metric in SEGMENT_METRICS), "train_rows", "retrained"]
+# Part of a run's energy would pass for all of it, so one unknown segment voids the run's.
+_SEGMENTS = f"""
 SELECT
-    q.* REPLACE (
-        coalesce(s.energy_source, q.energy_source) AS energy_source,
-        CASE WHEN q.meter_settings = '' THEN 'default' ELSE q.meter_settings END AS meter_settings,
-        coalesce(s.host, q.host) AS host
-    ),
-    coalesce(s.cut_short, false) AS cut_short, coalesce(r.segments, 0) AS segments, r.energy_note,
-    {figures}
-FROM queue AS q
-LEFT JOIN results AS r USING (session, run_id)
-LEFT JOIN spent AS s USING (session, run_id)
-LEFT JOIN (SELECT session, min(unix_us) AS began FROM openings GROUP BY session) USING (session)
-ORDER BY began, q.session, q.run_id
+    session, run_id, segment, {", ".join(f"s.{key}::DOUBLE AS {key}" for key in _SEGMENT_FIGURES)},
+    train_seconds + infer_seconds AS seconds,
+    CASE WHEN bool_and(weighted_joules IS NOT NULL) OVER (PARTITION BY session, run_id)
+        THEN sum(weighted_joules) OVER (PARTITION BY session, run_id ORDER BY segment)
+    END AS cumulative_joules
+FROM segments AS s ORDER BY session, run_id, segment
 """
-_RUN_FIGURES = [*(metric.key for metric in METRICS), "train_joules", "infer_joules"]
-_SEGMENT_FIGURES = [
-    *(metric.key for metric in SEGMENT_METRICS),
-    *("train_rows", "retrained"),
-    *(f"{p}_{unit}" for p in ("train", "infer") for unit in ("seconds", "joules", "net_joules")),
-]
 # Each run's last value of each name, as `results` takes those that labconsole knows.
 _LOGGED = """
 SELECT session, run_id, name, value FROM scores JOIN queue USING (session, run_id)
@@ -68,15 +47,16 @@ SELECT
     EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy),
     EXISTS (FROM leakage_figures)
 """
+_DATASET_COLUMNS = ["session", "name", *(field.name for field in fields(DatasetAdded))]
 _KEY = ["session", "run_id"]
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 
 
 @dataclass(frozen=True, eq=False)
 class Recordings:
     """In each frame `dataset` is a label that no other stream has."""
 
-    runs: pd.DataFrame  # of every kind and status, after the filters
+    selected: list[Run]  # of every kind and status, after the filters
+    runs: pd.DataFrame  # the same runs
     searches: pd.DataFrame  # the runs of kind tune, whatever the filters
     segments: pd.DataFrame  # these six are keyed by uid
     segment_notes: pd.DataFrame
@@ -96,21 +76,11 @@ class Recordings:
 
 
 def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
-    found = sessions.frame(_RUNS.format(figures=_as_floats("r", _RUN_FIGURES)))
-    if found.empty:
+    sessions.weigh(options.alpha, net=options.net)
+    if not (every := read_runs(sessions)):
         raise LabError("These sessions hold no runs. Record some with `labconsole run`.")
-    datasets = identify_datasets(sessions.frame("SELECT * FROM datasets ORDER BY session, t_us"))
-    labels = datasets[["session", "dataset_id", "label", "task_id"]]
-    found = found.drop(columns="task_id").merge(labels, "left", ["session", "dataset_id"])
-    found = found.rename(columns={"dataset": "name", "label": "dataset"})
-
-    # Of a run's copies, the one that got furthest counts.
-    progress = found.assign(done=found["status"] == "done")
-    order = progress.sort_values(["done", "segments", "seconds"], ascending=False, kind="stable")
-    unique = found.loc[order.drop_duplicates("uid").index].sort_index()
-    runs, sums = _filter(unique, options), read_block_sums(sessions)
-    keys = zip(runs["session"], runs["run_id"], strict=True)
-    runs = runs.assign(block_sums=pd.Series(map(sums.get, keys), runs.index, object))
+    selected, unique = select(every, options), _frame_of(every, sessions)
+    runs = unique[unique["uid"].isin({run.uid for run in selected})]
 
     def by_uid(sql: str, owners: pd.DataFrame) -> pd.DataFrame:
         return sessions.frame(sql).merge(owners[[*_KEY, "uid"]], on=_KEY).drop(columns=_KEY)
@@ -121,12 +91,12 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
 
     [(noted, served, logged, doubled, audited)] = sessions.query(_PRESENT).rows
     nothing = pd.DataFrame({"uid": []})
-    figures = _as_floats("s", _SEGMENT_FIGURES)
-    datasets = datasets.rename(columns={"dataset": "name", "label": "dataset"})
+    datasets = pd.DataFrame(read_datasets(sessions), columns=_DATASET_COLUMNS)
     return Recordings(
+        selected=selected,
         runs=runs,
         searches=unique[unique["kind"] == "tune"],
-        segments=by_uid(f"SELECT session, run_id, segment, {figures} FROM segments AS s", runs),
+        segments=by_uid(_SEGMENTS, runs),
         segment_notes=by_uid(_NOTES, runs) if noted else nothing,
         serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs) if served else nothing,
         leakage=by_uid(_LEAKAGE, runs) if audited else nothing,
@@ -134,12 +104,12 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs) if doubled else nothing,
         plans=of_used_files("SELECT * FROM plans"),
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
-        datasets=datasets[datasets["dataset"].isin(runs["dataset"])],
+        datasets=datasets[datasets["dataset"].isin(runs["dataset"])].astype({"task_id": "Int64"}),
         warnings=_about(of_used_files("SELECT * FROM notices ORDER BY t_us"), runs),
         gaps=of_used_files("SELECT * FROM gaps"),
         meters=of_used_files("SELECT * FROM meters ORDER BY session, t_us"),
         openings=of_used_files("SELECT * FROM openings ORDER BY session, t_us"),
-        copies=int(found["uid"].isin(runs["uid"]).sum()) - len(runs),
+        copies=sum(run["copies"] for run in selected),
         live=[file.name for file in sessions.files if file.live],
     )
 
@@ -158,8 +128,18 @@ def _of_runs(phases: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     return owned[owned["uid"].notna() | owned["run_id"].isna()]
 
 
-def _as_floats(table: str, columns: Iterable[str]) -> str:
-    return ", ".join(f"{table}.{column}::DOUBLE AS {column}" for column in columns)
+def _frame_of(runs: list[Run], sessions: Sessions) -> pd.DataFrame:
+    """DuckDB makes the frame, because it knows the type of a column that has no value."""
+    types = {
+        "session": "str",
+        "run_id": "int64",
+        "dataset": "str",
+        "name": "str",
+        "task_id": "Int64",
+    }
+    names = pd.DataFrame([[run[name] for name in types] for run in runs], columns=list(types))
+    frame = sessions.frame(RUNS_SQL).drop(columns=["dataset", "task_id"])
+    return frame.merge(names.astype(types), on=_KEY).replace({"meter_settings": {"": "default"}})
 
 
 def _about(notices: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
@@ -176,29 +156,3 @@ def _about(notices: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     ]
     columns = ["kind", "message", *of_a_run]
     return pd.concat([part.reindex(columns=columns).astype(object) for part in parts])
-
-
-def _filter(runs: pd.DataFrame, options: ReportOptions) -> pd.DataFrame:
-    # "imlp" is all of its variants, and "imlp ()" the one with no setting changed.
-    unchanged = (runs["model"] + " ()").where(runs["variant"] == runs["model"])
-    kept = _matching("dataset", options.datasets, [runs["dataset"], runs["name"]])
-    kept &= _matching("model", options.models, [runs["model"], runs["variant"], unchanged])
-    if not kept.any():
-        raise LabError("No run is of those models on those datasets. Widen --models or --datasets.")
-    return runs[kept]
-
-
-def _matching(what: str, wanted: Iterable[str], columns: list[pd.Series]) -> pd.Series:
-    known = dict.fromkeys(name for column in columns for name in column.dropna())
-    names = [
-        name
-        for given in wanted
-        for name in (
-            [given] if given in known else map(str.strip, _COMMA_OUTSIDE_BRACKETS.split(given))
-        )
-    ]
-    for name in names:
-        if name not in known:
-            choices = [choice for choice in known if not choice.endswith(" ()")]
-            raise LabError(f"These sessions have no {what} {name!r}. {suggest(name, choices)}")
-    return pd.concat([column.isin(names) for column in columns], axis=1).any(axis=1) | (not names)

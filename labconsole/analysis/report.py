@@ -129,8 +129,6 @@ def _groups(part: Comparison) -> tuple[ModuleType, ...]:
 
 
 def _named(item: Titled, part: Comparison) -> Titled:
-    if not part.heading:
+    if not part.name:
         return item
-    return replace(
-        item, name=part.name.file_name(item.name), title=f"{item.title} ({part.heading})"
-    )
+    return replace(item, name=part.file_name(item.name), title=f"{item.title} ({part.heading})")

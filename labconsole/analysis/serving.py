@@ -5,9 +5,9 @@ from statistics import median
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import as_records
-from labconsole.results.labels import grouped
 from labconsole.results.notices import marks_in
-from labconsole.results.ranking import VariantResult
+from labconsole.results.run import grouped
+from labconsole.results.variant import VariantResult
 from labconsole.results.wording import interval_keys
 from labconsole.statistics.intervals import Interval, Sample, cost_interval
 
@@ -27,7 +27,7 @@ def serving_costs(comparison: Comparison) -> dict[VariantResult, dict[int, Servi
     by_run = grouped(as_records(comparison.recordings.serving), lambda found: found["uid"])
     costs = {}
     for row in comparison.rows.values():
-        measured = [run | found for run in row.runs for found in by_run.get(run["uid"], ())]  # type: ignore[operator]
+        measured = [{**run, **found} for run in row.runs for found in by_run.get(run.uid, ())]
         batches = sorted({int(found["batch"]) for found in measured})
         if batches:
             costs[row] = {b: _cost([m for m in measured if m["batch"] == b]) for b in batches}

@@ -6,7 +6,7 @@ from labconsole import conditions
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import as_records
 from labconsole.conditions import Effect, Run
-from labconsole.results.labels import grouped
+from labconsole.results.run import grouped
 
 NOTE = "Square brackets count the runs that did not finish, which no mean includes."
 _OF_A_PART = [conditions.BY_NAME[name] for name in ("task", "protocol", "delay")]

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TextIO
 
@@ -14,14 +14,18 @@ from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold,
 from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.results import cautions as verdicts
 from labconsole.results import wording
-from labconsole.results.groups import contests_in, rival_commands
+from labconsole.results.answer import answer_line, leaders, studied_model_lines
+from labconsole.results.groups import Results, compare
 from labconsole.results.labels import label_runs
 from labconsole.results.load import read_runs
 from labconsole.results.notices import marks_in, meaning_of, merge_warnings
-from labconsole.results.ranking import Place, Standings, VariantResult
-from labconsole.results.summary import line_of, studied_model_lines
+from labconsole.results.ranking import Place
+from labconsole.results.run import Run
+from labconsole.results.summary import summarise
+from labconsole.results.variant import VariantResult
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
+from labconsole.text import listed
 
 Record = dict[str, Any]
 Cells = dict[str, list[str | None]]  # by heading
@@ -46,45 +50,42 @@ _UNDONE = ("left-out", "not-saved", "not-audited", "not-served", "precision", "i
 _STARS = {Place.BEST: " ★", Place.UNTESTED: " ★", Place.TIE: " tie", None: ""}
 
 
-def energy(row: Record, column: str) -> str:
+def energy(row: Mapping[str, Any], column: str) -> str:
     return format_joules(row[column], row["energy_source"], row["energy_note"])
 
 
 def print_results(sessions: Sessions, output_format: str, file: TextIO | None = None) -> None:
-    runs = read_runs(sessions)
-    standings = Standings.of(runs)
+    runs = [run for run in read_runs(sessions) if run.started]
+    results = compare(runs)
     if output_format != "table":
-        results = sessions.query("SELECT * FROM results ORDER BY run_id")
-        print_rows(results.columns, results.rows, output_format)
-        for line in _cautions(standings):
+        view = sessions.query("SELECT * FROM results ORDER BY run_id")
+        print_rows(view.columns, view.rows, output_format)
+        for line in _cautions(results):
             say(line)
         return
     if not runs:
         print("No run has started in this session.", file=file)
         return
     tasks = metrics.tasks_among(run["task"] for run in runs)
-    lines = _print_tables(runs, standings, tasks, file or sys.stdout)
-    answers = _answers(runs, standings, tasks)
-    commands = [] if standings.rows else rival_commands(runs)
-    if any(len(row.runs) > 1 for row in commands):
-        lines += _print_means(Standings(commands), commands, tasks[0], file or sys.stdout)
-        answers = [f"Answer: {line_of(contests_in(runs))}"]
+    lines = _print_tables(runs, results, tasks, file or sys.stdout)
+    commands = [] if results.rows else [row for group in results.groups for row in group.rows]
+    if repeated := any(len(row.runs) > 1 for row in commands):
+        lines += _print_means(results, commands, tasks[0], file or sys.stdout)
+    answers = _answers(results, tasks) if results.rows or repeated else []
     undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
     lines += [*_footnotes(runs), *_failures(runs, sessions), *warning_lines(undone)]
-    for block in (lines, [*_cautions(standings)], answers):
+    for block in (lines, [*_cautions(results)], answers):
         for line in ("", *block) if block else ():
             print(text.printable(line), file=file)
 
 
-def _answers(runs: list[Record], standings: Standings, tasks: list[str]) -> list[str]:
+def _answers(results: Results, tasks: list[str]) -> list[str]:
     """The leaders on each dataset, and last the line that the console ends a plan with."""
-    cost = ENERGY if any(row.mean(ENERGY) is not None for row in standings.rows) else TIME
+    cost = ENERGY if any(row.mean(ENERGY) is not None for row in results.rows) else TIME
     contested = (*map(metrics.headline, tasks), cost)
-    lines = [line for metric in contested for line in verdicts.winners(standings, metric)]
-    if not standings.rows:
-        return []
-    contests = contests_in(runs)
-    return [*lines, *studied_model_lines(contests), f"Answer: {line_of(contests)}"]
+    lines = [line for metric in contested for line in leaders(results.by_dataset, metric)]
+    summaries = summarise(results)
+    return [*lines, *studied_model_lines(summaries), f"Answer: {answer_line(summaries)}"]
 
 
 def say_unmeasured(sessions: Sessions) -> None:
@@ -107,13 +108,13 @@ def warning_lines(warnings: Iterable[Record]) -> list[str]:
     ]
 
 
-def _run_cells(runs: list[Record]) -> Cells:
-    def each(cell: Callable[[Record], str | None]) -> list[str | None]:
+def _run_cells(runs: list[Run]) -> Cells:
+    def each(cell: Callable[[Run], str | None]) -> list[str | None]:
         return [cell(run) for run in runs]
 
     # A command's variant is its whole line, and the row order has a column of its own.
     named = [
-        run | {"row_order": None} | ({"variant": run["model"]} if _is_command(run) else {})
+        run | {"row_order": None} | ({"variant": run.model} if _is_command(run) else {})
         for run in runs
     ]
     samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
@@ -131,23 +132,23 @@ def _run_cells(runs: list[Record]) -> Cells:
     }
 
 
-def _mean_cells(standings: Standings, rows: list[VariantResult], task: str) -> Cells:
+def _mean_cells(results: Results, rows: list[VariantResult], task: str) -> Cells:
     def counts(name: str) -> list[str | None]:
         found = [getattr(row, name) for row in rows]
         return [str(count) if max(found) > (name != "disturbed") else None for count in found]
 
     return {
-        "dataset": [_dataset(dict(row.first)) for row in rows],
+        "dataset": [_dataset(row.first) for row in rows],
         "model": [row.label for row in rows],
         **{name: counts(name) for name in (*_SAMPLES, "disturbed")},
         **{
-            metric.short: [_mean(standings, row, metric) for row in rows]
+            metric.short: [_mean(results, row, metric) for row in rows]
             for metric in (metrics.headline(task), metrics.loss_of(task), TIME, ENERGY, LEAKAGE[0])
         },
     }
 
 
-def _mean(standings: Standings, row: VariantResult, metric: Metric) -> str | None:
+def _mean(results: Results, row: VariantResult, metric: Metric) -> str | None:
     if row.mean(metric) is None:
         return None
     cell = " ".join(
@@ -156,28 +157,28 @@ def _mean(standings: Standings, row: VariantResult, metric: Metric) -> str | Non
     if metric.uses_energy:
         label = kind_of(row.first["energy_source"]).label
         cell += (f" {label.short}" if label else "") + "*" * bool(row.energy_note)
-    return cell + _STARS[None if metric in LEAKAGE else standings.place(row, metric)]
+    return cell + _STARS[None if metric in LEAKAGE else results.place(row, metric)]
 
 
-def _is_command(run: Record) -> bool:
+def _is_command(run: Run) -> bool:
     return run["kind"] == RunKind.MEASURE and run["dataset"] is None
 
 
-def _dataset(run: Record) -> str | None:
+def _dataset(run: Run) -> str | None:
     return run["dataset"] and wording.dataset_name(run)
 
 
-def _plain(column: str, run: Record) -> str | None:
+def _plain(column: str, run: Run) -> str | None:
     return None if run[column] is None else str(run[column])
 
 
-def _segments(run: Record) -> str | None:
+def _segments(run: Run) -> str | None:
     if run["kind"] == RunKind.STREAM:
         return f"{run['segments']}/{run['planned_segments']}"
     return str(run["segments"]) if run["segments"] else None
 
 
-def _figure(metric: Metric, run: Record) -> str | None:
+def _figure(metric: Metric, run: Run) -> str | None:
     """None where the run could not have had this figure."""
     value = run[metric.key]
     if metric is TIME:
@@ -188,23 +189,21 @@ def _figure(metric: Metric, run: Record) -> str | None:
     return metric.show(value) if value is not None or (expected and metric.headline) else None
 
 
-def _print_tables(
-    runs: list[Record], standings: Standings, tasks: list[str], file: TextIO
-) -> list[str]:
+def _print_tables(runs: list[Run], results: Results, tasks: list[str], file: TextIO) -> list[str]:
     """Each task has tables of its own. Gives the lines that belong under them all."""
     lines = []
     for task in tasks:
         own = [run for run in runs if (run["task"] or tasks[0]) == task]
-        rows = [row for row in standings.rows if row.first["task"] == task]
+        rows = [row for row in results.rows if row.first["task"] == task]
         if len(tasks) > 1:
             print("\n" * (task != tasks[0]) + task.title(), file=file)
         lines += _print_runs(own, f"{task} run" if len(tasks) > 1 else "run", file)
         if any(len(row.runs) > 1 for row in rows):
-            lines += [*_print_means(standings, rows, task, file), *_stated_errors(standings)]
+            lines += [*_print_means(results, rows, task, file), *_stated_errors(results)]
     return list(dict.fromkeys(lines))
 
 
-def _print_runs(runs: list[Record], noun: str, file: TextIO) -> list[str]:
+def _print_runs(runs: list[Run], noun: str, file: TextIO) -> list[str]:
     """Gives the lines on what was left out."""
     shown = {name: cells for name, cells in _run_cells(runs).items() if any(cells)}
     shared, hidden = _narrow(shown, _SPARE, file)
@@ -214,10 +213,8 @@ def _print_runs(runs: list[Record], noun: str, file: TextIO) -> list[str]:
     return lines + [f"A wider terminal, or --format csv, adds {', '.join(hidden)}."] * bool(hidden)
 
 
-def _print_means(
-    standings: Standings, rows: list[VariantResult], task: str, file: TextIO
-) -> list[str]:
-    shown = {name: each for name, each in _mean_cells(standings, rows, task).items() if any(each)}
+def _print_means(results: Results, rows: list[VariantResult], task: str, file: TextIO) -> list[str]:
+    shown = {name: each for name, each in _mean_cells(results, rows, task).items() if any(each)}
     spare = [metrics.loss_of(task).short, TIME.short, "disturbed", *_SAMPLES, LEAKAGE[0].short]
     _, hidden = _narrow(shown, spare, file)
     print("\nMeans, with 95% intervals (★ leads)", file=file)
@@ -244,14 +241,14 @@ def _narrow(table: Cells, spare: list[str], file: TextIO) -> tuple[list[str], li
     return shared[::-1], hidden
 
 
-def _stated_errors(standings: Standings) -> Iterator[str]:
-    runs = {row.first["energy_source"]: row.first for row in standings.rows}
+def _stated_errors(results: Results) -> Iterator[str]:
+    runs = {row.first["energy_source"]: row.first for row in results.rows}
     for source, run in runs.items():
         if stated := wording.stated_error(run):
             yield f"The intervals are the scatter of runs. Stated error of {source}: {stated}."
 
 
-def _footnotes(runs: list[Record]) -> Iterator[str]:
+def _footnotes(runs: list[Run]) -> Iterator[str]:
     sources = sorted({run["energy_source"] for run in runs if run["energy_source"]})
     labels = {source: kind_of(source).label for source in sources}
     named = [f"{s} ({label.word}, not measured)" if label else s for s, label in labels.items()]
@@ -271,28 +268,27 @@ def _footnotes(runs: list[Record]) -> Iterator[str]:
         yield "With --decision balanced where the `decision` column of `results` says so."
     if temporal := [run for run in runs if run["protocol"] == "temporal"]:
         delays = sorted({run["delay"] for run in temporal})
-        delay = f" with delay {wording.listed(delays)}" * any(delays)
-        where = wording.listed(dict.fromkeys(map(wording.dataset_name, temporal)))
+        delay = f" with delay {listed(delays)}" * any(delays)
+        where = listed(dict.fromkeys(map(wording.dataset_name, temporal)))
         yield f"Temporal protocol{delay} on {where}: scores are pooled over all predicted rows."
 
 
-def _failures(runs: list[Record], sessions: Sessions) -> Iterator[str]:
+def _failures(runs: list[Run], sessions: Sessions) -> Iterator[str]:
     errors: dict[str, list[int]] = {}
     for run in runs:
         if run["error"]:
             errors.setdefault(run["error"], []).append(run["run_id"])
     for error, failed in errors.items():
-        yield f"Run{'s' * (len(failed) > 1)} {wording.listed(failed, 20)} failed: {error}"
+        yield f"Run{'s' * (len(failed) > 1)} {listed(failed, 20)} failed: {error}"
     if any(run["traceback"] for run in runs):
         path = shlex.quote(str(sessions.files[0].path))
         yield f"`labconsole --replay {path} --traceback` shows where."
 
 
-def _cautions(standings: Standings) -> Iterator[str]:
+def _cautions(results: Results) -> Iterator[str]:
     for line in (
-        *verdicts.unbeaten_baselines(standings),
-        *verdicts.contradictions(standings),
-        *verdicts.mixed_implementations(standings),
-        *verdicts.disturbance(standings.rows),
+        *verdicts.unbeaten_baselines(results),
+        *verdicts.contradictions(results),
+        *verdicts.disturbance(results.rows),
     ):
         yield f"Warning: {line}"

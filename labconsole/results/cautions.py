@@ -1,54 +1,26 @@
-"""Sentences about a ranking, which `run`, the console and the report share. Light to import."""
+"""What makes a ranking doubtful, as `run`, the console and the report all say it."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from labconsole.metrics import Metric
-from labconsole.results import wording
-from labconsole.results.certainty import certainty
 from labconsole.results.differences import differ, lead
-from labconsole.results.labels import grouped, numbered
+from labconsole.results.groups import Results
 from labconsole.results.notices import BUSY, Record, merge_warnings
-from labconsole.results.ranking import Standings, VariantResult, best_first, contenders
-from labconsole.results.wording import figure, listed
+from labconsole.results.ranking import best_first
+from labconsole.results.run import grouped
+from labconsole.results.variant import VariantResult
+from labconsole.results.wording import figure
+from labconsole.text import listed
 
 # A prequential score also rewards learning early, so a small gap says little by itself. It counts
 # if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
 _PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
 
 
-def name_of(row: VariantResult, metric: Metric) -> str:
-    """Such as "estimated energy"."""
-    return wording.labelled(metric, (run.get("energy_source") for run in row.runs))
-
-
-def where(row: VariantResult) -> str:
-    """Such as "drift (generated)" or "7 datasets"."""
-    firsts = [own.first for own in row.datasets.values()]
-    names = numbered([str(run["dataset"]) for run in firsts])
-    return wording.datasets_named(
-        {name: bool(run.get("generated")) for name, run in zip(names, firsts, strict=True)}
-    )
-
-
-def winners(standings: Standings, metric: Metric) -> Iterator[str]:
-    """For each set of rivals, who leads in this metric and how surely."""
-    for row in standings.rows:
-        if next(iter(standings.leaders(row, metric)), None) is row:
-            rivals = standings.rivals(row, metric)
-            extreme = "highest" if metric.higher_is_better else "lowest"
-            aside = baselines_aside(rivals, metric)
-            sentence = f"{row.label} has the {extreme} {name_of(row, metric)} on {where(row)}"
-            yield f"{sentence}{aside}. {certainty(rivals, metric)}"
-
-
-def baselines_aside(rivals: Sequence[VariantResult], metric: Metric) -> str:
-    return ", baselines aside" * (len(contenders(rivals, metric)) < len(rivals))
-
-
-def unbeaten_baselines(standings: Standings) -> Iterator[str]:
+def unbeaten_baselines(results: Results) -> Iterator[str]:
     """The models that are not surely better than the best rule that needs no learning."""
-    for rows in standings.contests.values():
+    for rows in (group.rows for group in results.by_dataset):
         headline = rows[0].measures.headline
         scored = [row for row in rows if row.mean(headline) is not None]
         models = [row for row in scored if not row.trivial]
@@ -56,15 +28,15 @@ def unbeaten_baselines(standings: Standings) -> Iterator[str]:
             behind = [row for row in models if not _beats(row, baseline)]
             for ahead, own in grouped(behind, partial(_is_ahead, other=baseline)).items():
                 yield (
-                    f"On {where(baseline)}, {listed(map(_with_score, own))} "
+                    f"On {baseline.where}, {listed(map(_with_score, own))} "
                     f"{'fails' if len(own) == 1 else 'fail'} to beat {_with_score(baseline)} in "
                     f"{headline.name}{' by more than the noise: it is a tie' if ahead else ''}."
                 )
 
 
-def contradictions(standings: Standings) -> Iterator[str]:
+def contradictions(results: Results) -> Iterator[str]:
     """Where the winner on a random test set is clearly worse at predicting the next segment."""
-    for rows in standings.contests.values():
+    for rows in (group.rows for group in results.by_dataset):
         first, measures = rows[0].first, rows[0].measures
         if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
             continue
@@ -86,29 +58,11 @@ def _contradiction(
     if behind > 0 and (large or differ(ahead, winner, prequential)):
         better, worse = (prequential.show(row.mean(prequential)) for row in (ahead, winner))
         yield (
-            f"On {where(winner)}, {winner.label} is best on the test rows "
+            f"On {winner.where}, {winner.label} is best on the test rows "
             f"({headline.show(winner.mean(headline))}), but {ahead.label} predicts the next "
             f"segment better ({prequential.name} {better} against {worse}). If the rows are in "
             "time order, the test rows come from the future: rank the models with --time COLUMN "
             "or --protocol temporal."
-        )
-
-
-def mixed_implementations(standings: Standings) -> Iterator[str]:
-    """Where networks that are compared got their gradients in different ways."""
-    found: dict[str, set[str]] = {}
-    for rows in standings.contests.values():
-        runs = [
-            (r["implementation"], row) for row in rows for r in row.runs if r.get("implementation")
-        ]
-        kinds = grouped(runs, lambda pair: pair[0])
-        for kind, own in kinds.items() if len(kinds) > 1 else ():
-            found.setdefault(str(kind), set()).update(row.label for _, row in own)
-    if found:
-        parts = "; ".join(f"{kind} for {listed(sorted(found[kind]))}" for kind in sorted(found))
-        yield (
-            f"The networks' backward passes differ ({parts}), so time and energy compare "
-            "implementations as well as models. Add --set MODEL.autograd=on to make them alike."
         )
 
 

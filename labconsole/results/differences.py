@@ -1,4 +1,4 @@
-"""Whether two variants differ beyond the noise, and by which test. Light to import."""
+"""Whether two variants differ beyond the noise, and by which test."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from labconsole.metrics import R2, RMSE, Metric
 from labconsole.results.variant import VariantResult, is_measured
 from labconsole.statistics.combining import difference_of, mean_of
-from labconsole.statistics.intervals import ROUNDING, Interval, Verdict, paired_ratio, verdict_of
+from labconsole.statistics.intervals import ROUNDING, Interval, paired_ratio, unpaired_ratio
 from labconsole.statistics.levels import LEVEL
 
 _SAME_GAP_DECIMALS = 9
@@ -33,7 +33,7 @@ class Evidence:
     agreeing: int = 0  # the datasets on which the lead has the sign of its mean
     datasets: int = 0
     p: float = 1.0  # of the sign test
-    ratio: Interval | None = None  # of the other's cost to this one's, where rounds decide
+    ratio: Interval | None = None  # of the other's cost to this one's, for measured commands
 
     @property
     def exact(self) -> bool:
@@ -74,9 +74,11 @@ def _evidence(one: VariantResult, other: VariantResult, metric: Metric) -> Evide
     p = min(1.0, 2 * tail / 2 ** (agreeing + against))
     if p <= LEVEL:
         return Evidence(True, Method.SIGN, found, agreeing, len(pairs), p)
-    if ratio := _ratio_in_rounds(other, one, metric):
-        sure = verdict_of(ratio) is not Verdict.UNCLEAR
-        return Evidence(sure, Method.ROUNDS, found, agreeing, len(pairs), p, ratio)
+    if one.first.dataset is None and is_measured(metric):
+        ratio, method = cost_ratio(other, one, metric)
+        if ratio.low is not None and ratio.high is not None:
+            sure = ratio.low > 1 if found.mean < 0 else ratio.high < 1
+            return Evidence(sure, method, found, agreeing, len(pairs), p, ratio)
     if found.low is None or found.high is None:
         return Evidence(None, None, found, agreeing, len(pairs), p)
     paired = all(row.resampled(metric) for pair in pairs for row in pair)
@@ -117,15 +119,19 @@ def _lead_on_a_dataset(one: VariantResult, other: VariantResult, metric: Metric)
     )
 
 
-def _ratio_in_rounds(one: VariantResult, other: VariantResult, metric: Metric) -> Interval | None:
-    """For commands that `labconsole compare` took in turns, its own paired ratio."""
-    if one.first.get("dataset") is not None or not is_measured(metric):
-        return None
-    ours, theirs = ([(r.get("session"), r.get("repeat")) for r in row.runs] for row in (one, other))
-    if ours != theirs or len(set(ours)) < len(ours):
-        return None
-    ratio = paired_ratio(*([run.get(metric.key) for run in row.runs] for row in (one, other)))
-    return None if ratio.low is None else ratio
+def cost_ratio(
+    one: VariantResult, reference: VariantResult, metric: Metric
+) -> tuple[Interval, Method]:
+    """The ratio of two commands' costs. Runs that took turns in the same rounds are paired."""
+    rows = (one, reference)
+    ours, theirs = (
+        {(run.get("session"), run.get("repeat")): run.get(metric.key) for run in row.runs}
+        for row in rows
+    )
+    one_run_a_round = len(ours) == len(one.runs) and len(theirs) == len(reference.runs)
+    if one_run_a_round and {key[0] for key in ours} == {key[0] for key in theirs}:
+        return paired_ratio(list(ours.values()), list(map(theirs.get, ours))), Method.ROUNDS
+    return unpaired_ratio(*([run.get(metric.key) for run in row.runs] for row in rows)), Method.RUNS
 
 
 def _lead_in_r2(one: VariantResult, other: VariantResult) -> Interval | None:

@@ -1,172 +1,173 @@
-"""The variants that one answer is about: who wins, and whose cost that is set against."""
+"""The one grouping: which runs are averaged, and which of those means are ranked together."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from labconsole import conditions
-from labconsole.conditions import Run
 from labconsole.metrics import ENERGY, TIME, Metric
-from labconsole.results.certainty import Verdict
-from labconsole.results.labels import comparison_key, data_key, grouped, label_runs, natural
-from labconsole.results.ranking import Standings, VariantResult, best_first, contenders, is_ranked
-from labconsole.session.enums import RunKind, Status
-
-# A rival that takes at most this share of the winner's cost is cheap.
-_CHEAP = 0.5
-HOLDS_RUNS, LAST_FAILED = "it holds the other runs", "its last run failed"
-
-
-class Why(StrEnum):
-    """What makes a model the rival in cost."""
-
-    NEXT_CHEAPEST = "the next cheapest"
-    TIED = "the cheapest model that ties with it"
-    CHEAP = "the best model at half its cost or less"
-    CHEAPER = "the best of the cheaper models"
-    LEARNS = "the best model that uses the features"
+from labconsole.results.commands import measured_rows, why_unranked
+from labconsole.results.labels import label_runs
+from labconsole.results.pareto import pareto_front
+from labconsole.results.parts import Part, split_into_parts
+from labconsole.results.ranking import Place, Ranking
+from labconsole.results.run import Run, grouped
+from labconsole.results.variant import VariantResult, averaged
+from labconsole.text import natural
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
-    """Variants that met the same datasets under the same rules, with one row each."""
+class ComparisonGroup:
+    """Variants that met the same datasets, with one row each."""
 
     rows: Sequence[VariantResult]
-    score: Metric | None  # None for users' runs that logged no score that labconsole ranks by
+    score: Metric | None = None  # what the winner is chosen by; without one, cost decides
     datasets_left_out: int = 0
+    _rankings: dict[Hashable, Ranking] = field(default_factory=dict, init=False, repr=False)
+
+    def rivals(self, row: VariantResult, metric: Metric) -> list[VariantResult]:
+        """The rows, this one included, whose figure can be set beside this row's."""
+        key = _rivalry(row, metric)
+        return [r for r in self.rows if r.mean(metric) is not None and _rivalry(r, metric) == key]
+
+    def ranking(self, row: VariantResult, metric: Metric) -> Ranking:
+        """The ranking of this row's rivals."""
+        key = _rivalry(row, metric)
+        if key not in self._rankings:
+            self._rankings[key] = Ranking.of(self.rivals(row, metric), metric)
+        return self._rankings[key]
+
+    def rankings(self, metric: Metric) -> list[Ranking]:
+        """There are several only where the rows' meters or rules differ."""
+        known = (row for row in self.rows if row.mean(metric) is not None)
+        return list(dict.fromkeys(self.ranking(row, metric) for row in known))
+
+    def place(self, row: VariantResult, metric: Metric) -> Place | None:
+        return self.ranking(row, metric).places.get(row)
+
+    def front(self, row: VariantResult, cost: Metric = ENERGY) -> list[VariantResult]:
+        """The Pareto set of score against cost among this row's rivals, cheapest first."""
+        rivals, score = self.rivals(row, cost), self.score or row.measures.headline
+        costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (cost, score))
+        return [rivals[index] for index in pareto_front(costs, gains)]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What `compare` makes of some runs."""
+
+    runs: Sequence[Run]
+    parts: dict[Part, list[VariantResult]]  # with a row for each dataset and variant
+    commands: Sequence[VariantResult]  # the user's measured code that has no dataset
+    metric: Metric | None = None
 
     @cached_property
-    def verdict(self) -> Verdict:
-        """By the score, or else by the cost."""
-        if self.score:
-            return Verdict.of(self.rows, self.score)
-        return Verdict.of(self.costed(self.cost), self.cost)
+    def rows(self) -> list[VariantResult]:
+        """The rows of all parts, in the order in which they first ran."""
+        order = {run: index for index, run in enumerate(self.runs)}
+        rows = (row for rows in self.parts.values() for row in rows)
+        return sorted(rows, key=lambda row: order[row.first])
 
     @cached_property
-    def winner(self) -> VariantResult:
-        return self.verdict.leader
+    def by_dataset(self) -> list[ComparisonGroup]:
+        """One group for each dataset and set of rules."""
+        rivals = grouped(self.rows, lambda row: row.rules).values()
+        return [ComparisonGroup(rows, self._score(rows)) for rows in rivals]
 
     @cached_property
-    def cost(self) -> Metric:
-        """Energy, or time where energy cannot be compared."""
-        return ENERGY if len(self.costed(ENERGY)) >= min(len(self.rows), 2) else TIME
+    def groups(self) -> list[ComparisonGroup]:
+        """The groups over datasets, each of which has a winner. Commands count if all are such."""
+        if not self.parts:
+            rivals = [row for row in self.commands if not why_unranked(row, self.runs)]
+            timed = [row for row in rivals if row.mean(TIME) is not None]
+            return [ComparisonGroup(timed)] if timed else []
+        if len(self.parts) > 1:
+            return [group for results in self.by_part.values() for group in results.groups]
+        score, datasets = self._score(self.rows), len({row.first.dataset for row in self.rows})
+        rows = map(VariantResult.across, complete(self.rows, score or TIME).values())
+        return [
+            ComparisonGroup(rivals, score, datasets - len(rivals[0].datasets))
+            for rivals in grouped(rows, lambda row: row.rules).values()
+        ]
 
     @cached_property
-    def cheap_rival(self) -> tuple[VariantResult, Why] | None:
-        """The strongest of the cheap rivals, and what makes it so. No baseline counts as one."""
-        rows = best_first(contenders(self.costed(self.cost), self.cost), self.cost)
-        rivals = [row for row in rows if row is not self.winner]
-        if not (self.score and rivals) or self.winner.mean(self.cost) is None:
-            return None
-        if self.winner.trivial and not rivals[0].trivial:
-            return best_first(rivals, self.score)[0], Why.LEARNS
-        ours = self.spent(self.winner)
-        cheaper = [row for row in rivals if self.spent(row) < ours]
-        if not cheaper:
-            return rivals[0], Why.NEXT_CHEAPEST
-        if tied := [row for row in cheaper if row in self.verdict.tied]:
-            return tied[0], Why.TIED
-        if cheap := [row for row in cheaper if self.spent(row) <= _CHEAP * ours]:
-            return best_first(cheap, self.score)[0], Why.CHEAP
-        return best_first(cheaper, self.score)[0], Why.CHEAPER
+    def by_part(self) -> dict[Part, "Results"]:
+        """Each part alone, so that its labels need not tell it from the other parts."""
+        return {
+            part: compare((run for row in rows for run in row.runs), self.metric, earlier=self)
+            for part, rows in self.parts.items()
+        }
 
-    @property
-    def wins_its_tie_on_cost(self) -> bool:
-        costed, ours = self.costed(self.cost), self.spent(self.winner)
-        tied = self.verdict.tied
-        return bool(tied) and all(row in costed and self.spent(row) > ours for row in tied)
+    def group_of(self, row: VariantResult) -> ComparisonGroup:
+        """A row that is not ranked is alone in its group."""
+        group = self._group_on_a_dataset.get(row)
+        return group or next((g for g in self.groups if row in g.rows), ComparisonGroup([row]))
 
-    def spent(self, row: VariantResult) -> float:
-        return row.mean(self.cost) or 0.0
+    def place(self, row: VariantResult, metric: Metric) -> Place | None:
+        return self.group_of(row).place(row, metric)
 
-    def costed(self, cost: Metric) -> list[VariantResult]:
-        """The rows whose cost can be set against the winner's."""
-        known = [row for row in self.rows if row.mean(cost) is not None]
-        if not (known and cost.uses_energy):
-            return known
-        if self.score:
-            return [row for row in known if row.meter == self.winner.meter]
-        return max(grouped(known, lambda row: row.meter).values(), key=len)
+    def row_of(self, run: Run) -> VariantResult | None:
+        """The row whose mean includes this run."""
+        return self._row_by_uid.get(run.uid)
+
+    def _score(self, rows: Sequence[VariantResult]) -> Metric | None:
+        """The chosen metric, or the task's own where no row has that."""
+        wanted = filter(None, (self.metric, rows[0].measures.headline))
+        return next((m for m in wanted if any(row.mean(m) is not None for row in rows)), None)
+
+    @cached_property
+    def _group_on_a_dataset(self) -> dict[VariantResult, ComparisonGroup]:
+        return {row: group for group in self.by_dataset for row in group.rows}
+
+    @cached_property
+    def _row_by_uid(self) -> dict[str, VariantResult]:
+        return {run.uid: row for row in (*self.rows, *self.commands) for run in row.runs}
 
 
-def contests_in(runs: Iterable[Run]) -> list[Contest]:
-    """From runs of any status, in the order of a report's parts. Commands count if all are such."""
+def compare(
+    runs: Iterable[Run], metric: Metric | None = None, *, earlier: Results | None = None
+) -> Results:
+    """Groups runs of any status, given in the order in which they ran.
+
+    `metric` chooses the winner, in place of each task's own score. The rows of `earlier` whose
+    runs have not changed are kept, with the bootstraps that they have cached.
+    """
     runs = list(runs)
-    ranked = [run for run in runs if is_ranked(run)]
-    if not ranked:
-        return list(contests_among(rival_commands(runs)))
-    streamed = {data_key(run) for run in ranked if run["kind"] == RunKind.STREAM}
-
-    def part(run: Run) -> tuple[bool, str, str, int]:
-        task, protocol = (str(run.get(name) or "") for name in ("task", "protocol"))
-        return data_key(run) not in streamed, task, protocol, run.get("delay") or 0
-
-    parts = sorted(grouped(ranked, part).items())
-    return [contest for _, own in parts for contest in contests_among(Standings.of(own).rows)]
+    ranked = [run for run in runs if run.is_ranked]
+    labels = dict(zip(ranked, map(str, label_runs(ranked)), strict=True))
+    kept = {(row.label, *row.runs): row for row in earlier.rows} if earlier else {}
+    parts = {
+        part: [kept.get((row.label, *row.runs), row) for row in averaged(members, labels)]
+        for part, members in split_into_parts(ranked).items()
+    }
+    return Results(runs, parts, measured_rows(r for r in runs if r.dataset is None), metric)
 
 
-def measured_rows(runs: Iterable[Run]) -> list[VariantResult]:
-    """The finished runs of users' own code, with or without a dataset."""
-    done = [run for run in runs if run["kind"] == RunKind.MEASURE and run["status"] == Status.DONE]
-    groups = grouped(
-        zip(done, label_runs([{**run, "variant": _name(run)} for run in done]), strict=True),
-        lambda pair: (pair[0]["dataset"], comparison_key(pair[0])),
-    )
-    return [VariantResult(str(own[0][1]), [run for run, _ in own]) for own in groups.values()]
+def complete(
+    cells: Iterable[VariantResult], metric: Metric | None = None
+) -> dict[str, list[VariantResult]]:
+    """The one rule for missing results. It gives each variant's rows on the datasets that count.
+
+    Means over datasets compare only if they are over the same ones. So this takes as many variants
+    as any one dataset has, on all the datasets that have them. With a `metric`, it then does the
+    same among those that have a value of it. One in a target's units needs a single dataset.
+    """
+    shared = _without_holes(cells, lambda _: True)
+    if metric:
+        shared = _without_holes(shared, lambda cell: cell.mean(metric) is not None)
+        if metric.in_target_units and len({cell.first.dataset for cell in shared}) > 1:
+            return {}
+    return grouped(shared, lambda cell: cell.label)
 
 
-def rival_commands(runs: Iterable[Run]) -> list[VariantResult]:
-    """The rows without a dataset that are ranked by their cost."""
-    runs = [run for run in runs if run.get("dataset") is None]
-    return [row for row in measured_rows(runs) if not why_unranked(row, runs)]
+def _without_holes(
+    cells: Iterable[VariantResult], counts: Callable[[VariantResult], bool]
+) -> list[VariantResult]:
+    by_dataset = grouped(filter(counts, cells), lambda cell: cell.first.dataset or "")
+    datasets = (by_dataset[name] for name in sorted(by_dataset, key=natural))
+    alike = grouped(datasets, lambda rows: frozenset(row.label for row in rows)).values()
+    widest = max(alike, key=lambda same: (len(same[0]), len(same)), default=[])
+    return [cell for rows in widest for cell in rows]
 
 
-def why_unranked(row: VariantResult, runs: Sequence[Run]) -> str:
-    """Empty for a row that is ranked. `runs` are of any status, in the order that they ran."""
-    if row.first.get("holds_runs"):
-        return HOLDS_RUNS
-    if row.first.get("dataset") is not None:
-        return ""
-    key = comparison_key(row.first)
-    last = next(run for run in reversed(runs) if comparison_key(run) == key)
-    # As in `compare`: a command that broke may have been cheap because it did not do its work.
-    return LAST_FAILED if last["status"] == Status.FAILED else ""
-
-
-def _name(run: Run) -> str:
-    """A command's `--name`, or else its whole line."""
-    line, name = run["variant"], run.get("model")
-    return line if not name or line.partition(" ")[0].rpartition("/")[2] == name else name
-
-
-def contests_among(cells: Iterable[VariantResult]) -> Iterator[Contest]:
-    """From the rows of one task and protocol, each on one dataset."""
-    # Labels tell apart the rules that differ on one dataset, and only those keep rows apart.
-    cells = list(cells)
-    by_dataset = grouped(cells, lambda cell: data_key(cell.first)).values()
-    mixed = any(len({cell.contest for cell in own}) > 1 for own in by_dataset)
-    for own in grouped(cells, lambda cell: mixed and conditions.rules_key(cell.first)).values():
-        headline = own[0].measures.headline
-        if scored := [cell for cell in own if cell.mean(headline) is not None]:
-            yield _over_shared_datasets(own, scored, headline)
-        elif timed := [cell for cell in own if cell.mean(TIME) is not None]:
-            yield _over_shared_datasets(own, timed, None)
-
-
-def _over_shared_datasets(
-    cells: Sequence[VariantResult], known: Sequence[VariantResult], score: Metric | None
-) -> Contest:
-    """As many models as any one dataset has, on all the datasets that have them."""
-    datasets = [
-        {cell.label: cell for cell in own}
-        for own in grouped(known, lambda cell: data_key(cell.first)).values()
-    ]
-    labels = max(datasets, key=len).keys()
-    shared = [own for own in datasets if own.keys() == labels]
-    # Sorted, so that an exact tie has the same first name wherever it is told.
-    rows = [
-        VariantResult.across([own[label] for own in shared])
-        for label in sorted(labels, key=natural)
-    ]
-    return Contest(rows, score, len({data_key(cell.first) for cell in cells}) - len(shared))
+def _rivalry(row: VariantResult, metric: Metric) -> Hashable:
+    return metric.key, row.rules, metric.uses_energy and row.meter

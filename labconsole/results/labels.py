@@ -1,17 +1,15 @@
 """What to call each run's variant, so that runs which are not comparable never share a name."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from labconsole import conditions
-from labconsole.conditions import Condition, Effect, Run
+from labconsole.conditions import Condition, Effect
+from labconsole.results.run import Run, grouped
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-_PROTOCOL = conditions.BY_NAME["protocol"]
+_OF_A_PART = tuple(conditions.BY_NAME[name] for name in ("task", "protocol", "delay"))
+_RULES = tuple(c for c in conditions.with_effect(Effect.RULES) if c not in _OF_A_PART)
 # These say where a model ran, which may change from one dataset to the next. The other conditions
 # with the effect MODEL say which model it is, whatever the dataset.
 _SETUP = (
@@ -34,32 +32,25 @@ class VariantLabel(NamedTuple):
         return self.name + self.suffix
 
 
-def data_key(run: Run) -> Hashable:
-    """Equal for runs on the same stream, whatever its name and split."""
-    return run.get("data_key") or (
-        run.get("fingerprint") or run.get("dataset"),
-        run.get("planned_segments"),
-    )
-
-
-def comparison_key(run: Run) -> str:
-    return run.get("comparison_key") or conditions.comparison_key(run)
-
-
 def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
-    """Each run's variant, followed by the conditions that tell it from the others."""
-    keys = [(data_key(run), comparison_key(run)) for run in runs]
+    """Gives each run's variant, followed by the conditions that tell it from the others."""
+    keys = [(run.dataset, run.comparison_key) for run in runs]
     distinct = dict(zip(keys, runs, strict=True))
-    rules = _rules_to_show(list(distinct.values()))
     labels: dict[Hashable, VariantLabel] = {}
-    for variant, own in grouped(distinct, lambda key: distinct[key]["variant"]).items():
-        namesakes = [distinct[key] for key in own]
-        identity = conditions.differing(namesakes, _IDENTITY)
-        setup = _without_implied(_differing_on_a_dataset(namesakes, _SETUP), namesakes)
-        for key, run in zip(own, namesakes, strict=True):
-            shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
-            suffix = _bracketed(run, [*rules[_PROTOCOL.of(run)], *setup])
-            labels[key] = VariantLabel(variant + _bracketed(run, shown), suffix)
+    for part in grouped(distinct.values(), lambda r: tuple(c.of(r) for c in _OF_A_PART)).values():
+        datasets = {run.dataset for run in part}
+        on_them = [run for run in distinct.values() if run.dataset in datasets]
+        rules = [
+            *_differing_on_a_dataset(on_them, _OF_A_PART),
+            *_differing_on_a_dataset(part, _RULES),
+        ]
+        for variant, namesakes in grouped(part, lambda run: run.variant).items():
+            identity = conditions.differing(namesakes, _IDENTITY)
+            setup = _without_implied(_differing_on_a_dataset(namesakes, _SETUP), namesakes)
+            for run in namesakes:
+                shown = [c for c in _IDENTITY if c in identity or _is_unusual(c, run)]
+                name, suffix = variant + _bracketed(run, shown), _bracketed(run, [*rules, *setup])
+                labels[run.dataset, run.comparison_key] = VariantLabel(name, suffix)
     for same_data in grouped(distinct, lambda key: key[0]).values():
         unique = numbered([str(labels[key]) for key in same_data])
         for key, whole in zip(same_data, unique, strict=True):
@@ -82,37 +73,10 @@ def numbered(labels: Sequence[str]) -> list[str]:
     return unique
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
-    """Sorts window=5 before window=10."""
-    parts = re.split(r"([0-9]{1,18})", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
-def _rules_to_show(runs: Sequence[Run]) -> dict[Hashable, list[Condition]]:
-    """By protocol, since one protocol's rules say nothing about another's runs."""
-    by_name = grouped(runs, lambda run: run.get("dataset")).values()
-    both = any(conditions.differing(own, [_PROTOCOL]) for own in by_name)
-    return {
-        protocol: [
-            *([_PROTOCOL] if both and protocol != _PROTOCOL.default else []),
-            *_differing_on_a_dataset(own, conditions.with_effect(Effect.RULES)),
-        ]
-        for protocol, own in grouped(runs, _PROTOCOL.of).items()
-    }
-
-
 def _differing_on_a_dataset(runs: Iterable[Run], among: Sequence[Condition]) -> list[Condition]:
-    found = {
-        c for own in grouped(runs, data_key).values() for c in conditions.differing(own, among)
-    }
-    return [condition for condition in among if condition in found]
+    by_dataset = grouped(runs, lambda run: run.dataset).values()
+    differing = {c for rivals in by_dataset for c in conditions.differing(rivals, among)}
+    return [condition for condition in among if condition in differing]
 
 
 def _without_implied(setup: list[Condition], runs: Sequence[Run]) -> list[Condition]:
@@ -130,7 +94,7 @@ def _is_unusual(condition: Condition, run: Run) -> bool:
         condition.default is None and condition.name != "tags"
     ):
         return False
-    return str(value) not in run["variant"].removeprefix(run.get("model") or "")
+    return str(value) not in run.variant.removeprefix(run.model)
 
 
 def _bracketed(run: Run, shown: Iterable[Condition]) -> str:

@@ -1,10 +1,10 @@
-"""The metrics by which each task's runs are compared, and what to call them. Light to import."""
+"""The metrics by which each task's runs are compared, and what to call them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from labconsole import metrics
-from labconsole.conditions import Run
 from labconsole.metrics import Fold, Metric
 
 STUDIED_MODEL = "imlp"
@@ -14,7 +14,7 @@ FAR_BELOW = -1.0
 
 @dataclass(frozen=True)
 class Measures:
-    """The rest of `analysis` takes its scores from here, so that it reads the same for any task."""
+    """Rankings and reports take their scores from here, so that they suit any task."""
 
     task: str
     word: str  # the headline in short, as in "accuracy against energy"
@@ -54,5 +54,5 @@ REGRESSION = Measures("regression", metrics.R2.name, metrics.R2.key)
 BY_TASK = {measures.task: measures for measures in (CLASSIFICATION, REGRESSION)}
 
 
-def measures_of(run: Run) -> Measures:
+def measures_of(run: Mapping[str, object]) -> Measures:
     return BY_TASK.get(str(run.get("task")), CLASSIFICATION)

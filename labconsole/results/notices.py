@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from labconsole.notices.flags import Flag as Mark
 from labconsole.power.identity import kind_of
-from labconsole.results.labels import grouped
-from labconsole.results.wording import dataset_name, listed
-from labconsole.text import plural
+from labconsole.results.run import grouped
+from labconsole.results.wording import dataset_name
+from labconsole.text import listed, plural
 
 Record = Mapping[str, Any]
 

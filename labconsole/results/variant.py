@@ -1,19 +1,18 @@
-"""One variant's comparable runs, with their means and intervals. Light to import.
+"""One variant's comparable runs, with their means and intervals.
 
-A run is a mapping by column name, such as a row of the view `results`. Under `block_sums` it may
-hold the stored texts of its block sums. NumPy is imported only when those are first used.
+NumPy is imported only when a run's block sums are first used.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from labconsole import conditions
-from labconsole.conditions import Run
 from labconsole.learners.registry import is_built_in, model_info
 from labconsole.metrics import Fold, Metric
-from labconsole.results.labels import comparison_key, data_key, grouped
 from labconsole.results.measures import Measures, measures_of
+from labconsole.results.run import Run, grouped
+from labconsole.results.wording import datasets_named
 from labconsole.statistics.combining import mean_of
 from labconsole.statistics.intervals import (
     DEFAULT_TEST_SIZE,
@@ -43,7 +42,7 @@ class VariantResult:
         if len(parts) == 1:
             return parts[0]
         whole = cls(parts[0].label, [run for part in parts for run in part.runs])
-        whole.datasets = {data_key(part.first): part for part in parts}
+        whole.datasets = {part.first.dataset: part for part in parts}
         return whole
 
     @property
@@ -57,23 +56,25 @@ class VariantResult:
     @cached_property
     def trivial(self) -> bool:
         """Whether it is a baseline that ignores the features."""
-        model = self.first.get("model") or ""
-        return self.first["kind"] == "stream" and is_built_in(model) and model_info(model).trivial
+        model = self.first.model
+        return self.first.kind == "stream" and is_built_in(model) and model_info(model).trivial
+
+    @property
+    def where(self) -> str:
+        """Such as "drift (generated)" or "7 datasets". It is empty for a command."""
+        generated = {run.dataset: bool(run.get("generated")) for run in self.runs if run.dataset}
+        return datasets_named(generated) if generated else ""
 
     @cached_property
-    def key(self) -> Hashable:
-        return frozenset(self.datasets), comparison_key(self.first)
-
-    @cached_property
-    def datasets(self) -> dict[Hashable, "VariantResult"]:
-        """Its part on each dataset, by `data_key`."""
-        groups = grouped(self.runs, data_key)
+    def datasets(self) -> dict[str | None, "VariantResult"]:
+        """Its part on each dataset."""
+        groups = grouped(self.runs, lambda run: run.dataset)
         if len(groups) == 1:
             return dict.fromkeys(groups, self)
         return {key: VariantResult(self.label, runs) for key, runs in groups.items()}
 
     @cached_property
-    def contest(self) -> Hashable:
+    def rules(self) -> Hashable:
         """Equal for rows that met the same data under the same rules."""
         return frozenset((k, conditions.rules_key(own.first)) for k, own in self.datasets.items())
 
@@ -84,16 +85,16 @@ class VariantResult:
 
     @property
     def seeds(self) -> int:
-        return len({run.get("seed") for run in self.runs})
+        return len({run.seed for run in self.runs})
 
     @property
     def splits(self) -> int:
-        return len({run.get("split") or 0 for run in self.runs})
+        return len({run.split for run in self.runs})
 
     @property
     def repeats(self) -> int:
         """The most runs that share a dataset, a seed and a split."""
-        cells = grouped(self.runs, lambda r: (data_key(r), r.get("seed"), r.get("split") or 0))
+        cells = grouped(self.runs, lambda r: (r.dataset, r.seed, r.split))
         return max(map(len, cells.values()))
 
     @property
@@ -134,7 +135,7 @@ class VariantResult:
     def sums(self) -> dict[int, list["Sums"]]:
         """On one dataset: for each split, the block sums of one run of each seed."""
         cells = {
-            (run.get("split") or 0, run.get("seed")): tuple(texts)
+            (run.split, run.seed): tuple(texts)
             for run in reversed(self.runs)
             if (texts := run.get("block_sums"))
         }
@@ -185,10 +186,16 @@ class VariantResult:
                 return Interval()
             parts = [own.interval(metric) for own in self.datasets.values()]
             return mean_of(parts, needs_all=not self.may_be_exact(metric))
-        samples = [Sample(r.get(metric.key), r.get("seed"), r.get("split")) for r in self.runs]
+        samples = [Sample(r.get(metric.key), r.seed, r.split) for r in self.runs]
         if is_measured(metric):
             return cost_interval(samples)
         return score_interval(samples, self.test_size, metric.bounds)
+
+
+def averaged(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[VariantResult]:
+    """Gives one row for the runs of each dataset that may be averaged."""
+    alike = grouped(runs, lambda run: (run.dataset, run.comparison_key)).values()
+    return [VariantResult(labels[members[0]], members) for members in alike]
 
 
 def is_measured(metric: Metric) -> bool:

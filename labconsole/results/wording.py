@@ -15,14 +15,6 @@ STUDY = "the study that labconsole reproduces (Gunnarsson 2025)"
 UNLIKE_METERS = "Joules from different meters or meter settings do not compare."
 
 
-def listed(names: Iterable[object], most: int = 6) -> str:
-    """'a, b and c', cut short when there are many."""
-    items = [str(name) for name in names]
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
-
-
 def signed(value: float, decimals: int = 3) -> str:
     if math.isnan(value):
         return text.UNKNOWN
@@ -110,7 +102,7 @@ def datasets_named(generated: Mapping[str, bool]) -> str:
     """One by its name and several by their number, from whether each is generated."""
     count, made = len(generated), sum(generated.values())
     if count == 1:
-        return next(iter(generated)) + " (generated)" * made
+        return next(iter(generated)) + (" (generated)" if made else "")
     if made and made == count:
         return text.plural(count, "generated dataset")
     return text.plural(count, "dataset") + (f" ({made} generated)" if made else "")
@@ -194,7 +186,7 @@ def labelled(metric: Metric, sources: Iterable[object], *, net: bool = False) ->
     """A metric's name, such as "estimated net energy"."""
     if not metric.uses_energy:
         return metric.name
-    words = (energy_caveat(sources), "net" * (net and metric is ENERGY), metric.name)
+    words = (energy_caveat(sources), "net" if net and metric is ENERGY else "", metric.name)
     return " ".join(filter(None, words))
 
 

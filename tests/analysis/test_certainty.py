@@ -68,7 +68,6 @@ def told(tmp_path_factory):
                     joules * noise,
                     sums=block_sums(accuracy, seed=number),
                     prequential=0.8 if model == "linear" else 0.7,
-                    implementation={"imlp": "hand-written", "mlp": "autograd"}.get(model),
                     mark="stuck channel" if model == "linear" else None,
                     repeat=repeat,
                     disturbed=(model, repeat) == ("mlp", 1),
@@ -86,7 +85,7 @@ def told(tmp_path_factory):
 
 def test_the_report_run_and_the_view_give_the_same_interval(told):
     view = told.means.query("model == 'mlp'").iloc[0]
-    row = told.frame("means").set_index("model").loc["mlp"]
+    row = told.frame("means_classification").set_index("model").loc["mlp"]
     keys = ["joules", "joules_low", "joules_high"]
     assert row[keys].tolist() == pytest.approx(view[keys].tolist())
     assert "82.0 ({:.3g} to {:.3g}) J".format(*view[keys[1:]]) in told.printed
@@ -95,17 +94,19 @@ def test_the_report_run_and_the_view_give_the_same_interval(told):
 
 
 def test_a_tie_is_called_a_tie(told):
-    verdicts = told.frame("differences").set_index(["measure", "model", "other"])["verdict"]
+    verdicts = told.frame("differences_classification").set_index(["measure", "model", "other"])[
+        "verdict"
+    ]
     assert verdicts["balanced_accuracy"].tolist() == ["tie", "better", "better"]
     assert verdicts["joules"].tolist() == ["tie", "better", "better"]
     for words in (told.findings, told.printed):
         assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
         assert "It is a tie with linear (95% t interval over runs: " in words
-    assert "| **★ tie 0.895** |" in to_markdown(told.tables["means"])
+    assert "| **★ tie 0.895** |" in to_markdown(told.tables["means_classification"])
 
 
 def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):
-    row = told.frame("samples").set_index("model").loc["mlp"]
+    row = told.frame("samples_classification").set_index("model").loc["mlp"]
     assert row[["runs", "seeds", "splits", "repeats", "disturbed"]].tolist() == [3, 1, 1, 3, 1]
     assert "0.5 A" in row["stated_error"]
     assert "Stated error of pmd-usb" in told.printed
@@ -115,22 +116,22 @@ def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):
 
 
 def test_confusions_and_recall_come_from_the_sums(told):
-    counts = told.frame("confusion").query("model == 'linear'")
+    counts = told.frame("confusion_classification").query("model == 'linear'")
     assert counts["rows"].tolist() == pytest.approx([400, 100, 100, 400], abs=1)
     assert counts["true_class"].tolist()[:2] == ["no", "no"]
-    recalls = told.frame("recall").query("model == 'linear'")["recall"]
+    recalls = told.frame("recall_classification").query("model == 'linear'")["recall"]
     assert recalls.tolist() == pytest.approx([0.8, 0.8], abs=0.003)
-    scores = told.frame("calibration").set_index("model").loc["linear"]
+    scores = told.frame("calibration_classification").set_index("model").loc["linear"]
     assert 0.74 < scores["balanced_accuracy_low"] < 0.8 < scores["balanced_accuracy_high"] < 0.86
 
 
 def test_protocols_delays_and_policies_are_never_pooled(told):
-    assert told.frame("means")["model"].tolist() == ["imlp", "mlp", "linear"]
+    assert told.frame("means_classification")["model"].tolist() == ["imlp", "mlp", "linear"]
     expected = {"svm [retrain always]": 0.75, "svm [retrain every:3]": 0.6, "last-label": 0.7}
-    for name in ("means_temporal", "means_temporal_delay_2"):
+    for name in ("means_classification_temporal", "means_classification_temporal_delay_2"):
         assert told.frame(name).set_index("model")["balanced_accuracy"].to_dict() == expected
     assert len(told.frame("runs")) == 15
-    assert "pareto_temporal_delay_2" in told.tables
+    assert "pareto_classification_temporal_delay_2" in told.tables
 
 
 def test_what_holds_for_every_part_is_said_once(told):
@@ -146,7 +147,6 @@ def test_misleading_rankings_are_warned_of(told):
         assert "(0.750) fails" not in words
         assert "but linear predicts the next segment better" in words
         assert words.count("--time COLUMN") == 1
-        assert "autograd for mlp; hand-written for imlp" in words
 
 
 def test_the_check_the_marks_and_the_second_meter_are_quoted(told):
@@ -175,9 +175,11 @@ def test_no_output_can_steer_a_terminal_or_turn_text_round(told):
 
 def test_figures_show_intervals_and_fits(told):
     plain, timed, _ = told.report.comparison.parts
-    [pareto, _] = trade_off.pictures(plain, Looks(plain.models), told.frame("pareto"))
+    [pareto, _] = trade_off.pictures(
+        plain, Looks(plain.models), told.frame("pareto_classification")
+    )
     bars = pareto.draw().axes[0].collections[0].get_segments()
-    ends = told.frame("pareto")[["joules_low", "joules_high"]]
+    ends = told.frame("pareto_classification")[["joules_low", "joules_high"]]
     assert [list(bar[:, 0]) for bar in bars] == ends.to_numpy().tolist()
     strip = next(curves.pictures(timed, Looks(timed.models))).draw().axes[-1]
     fits = [[tick[0, 0] for tick in row.get_segments()] for row in strip.collections]
@@ -215,10 +217,10 @@ def test_a_session_of_format_1_reports_beside_a_new_one():
         made.run(dataset, "imlp", protocol="temporal", sums=block_sums(0.8))
     mixed = report_tables([old, made.path])
     expected = records(old, "SELECT variant, avg(joules) AS joules FROM results GROUP BY ALL")
-    assert mixed["means"].set_index("model")["joules"].to_dict() == pytest.approx(
+    assert mixed["means_classification"].set_index("model")["joules"].to_dict() == pytest.approx(
         {row["variant"]: row["joules"] for row in expected}
     )
-    assert "confusion_temporal" in mixed
+    assert "confusion_classification_temporal" in mixed
     with pytest.raises(LabError, match=r"Measure it with `labconsole run .*--serve 1`"):
         report_tables(old, advice=AdviceOptions(predictions_per_day=1))
 
@@ -238,13 +240,13 @@ def test_own_runs_stand_beside_the_built_in_models(labconsole):
     with open_sessions([Path("b.duckdb"), Path("own.duckdb")]) as sessions:
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
     tables = {table.name: table.frame for table in report.tables}
-    won, _, own = report.answer()
-    assert won.startswith("On digits, mine [lr=1] has the highest balanced accuracy: 1.000, 0.900")
-    assert own.startswith("On news, the estimated energy of translator is")
-    means = tables["means"].set_index("model")["balanced_accuracy"]
+    won, own = report.answer()
+    assert won.startswith("mine [lr=1] wins on digits: balanced accuracy 1.000, 0.900")
+    assert own.startswith("translator on news: estimated energy")
+    means = tables["means_classification"].set_index("model")["balanced_accuracy"]
     assert means.to_dict() == pytest.approx({"mine [lr=1]": 1.0, "majority": 0.1})
-    assert tables["differences"]["verdict"][0] == "better"
-    assert tables["means_your_own_data"]["model"].tolist() == ["translator"]
+    assert tables["differences_classification"]["verdict"][0] == "better"
+    assert tables["means_classification_your_own_data"]["model"].tolist() == ["translator"]
     assert tables["logged_scores"].set_index("score")["mean"]["bleu"] == 0.3
 
 
@@ -266,8 +268,8 @@ def test_no_finding_sets_one_meter_s_joules_against_another_s():
         made.meter("estimate")
         made.run(dataset, "svm", 0.9, 1)
     told = Told(made.path)
-    assert "has the lowest emulated energy on d among the models on its meter" in told.findings
-    assert "The estimated energy of svm on d is 10.0 J." in told.findings
+    assert "imlp has the lowest emulated energy on its meter" in told.findings
+    assert "On d, the estimated energy of svm is 10.0 J." in told.findings
     assert "Against svm, the most accurate of the others" in told.findings
     for absent in ("times the emulated", "Pareto set", "under that of", "by costing less"):
         assert absent not in told.findings

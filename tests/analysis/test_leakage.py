@@ -35,12 +35,12 @@ def report(tmp_path_factory):
 
 def test_leakage_stands_beside_the_score_and_the_labelled_energy(report):
     tables = {table.name: table for table in report.tables}
-    written = to_markdown(tables["leakage"])
+    written = to_markdown(tables["leakage_classification"])
     assert "| imlp | 0.800 | 55.0 | 0.510 (0.490 to 0.530) | n/a | n/a | too few |" in written
     assert "| knn | 0.900 | 55.0 | 0.750 (0.730 to 0.770) | n/a | 100% | too few |" in written
     assert "| mlp" not in written
     assert "Estimated energy (J)" in written
-    assert "| knn | 2 to 3 | 90 | 0.750" in to_markdown(tables["leakage_by_age"])
+    assert "| knn | 2 to 3 | 90 | 0.750" in to_markdown(tables["leakage_by_age_classification"])
     assert tables["leakage_regression"].frame[["model", "r2"]].to_numpy().tolist() == [
         ["lightgbm", 0.6]
     ]
@@ -56,7 +56,7 @@ def test_the_findings_name_only_sure_leaks_and_promise_nothing(report):
 
 def test_the_figure_has_a_line_for_each_audited_model(report):
     part = report.comparison.parts[0]
-    table = next(table for table in report.tables if table.name == "leakage")
+    table = next(table for table in report.tables if table.name == "leakage_classification")
     [picture] = pictures(part, Looks(part.models), table.frame)
     first, _, auc, _ = picture.draw().axes
     assert [label.get_text() for label in first.get_yticklabels()] == ["imlp", "knn"]

@@ -49,7 +49,7 @@ def test_unfinished_runs_are_listed_and_ranks_use_what_every_model_finished():
     assert means(tables) == {"imlp": 0.8, "mlp": 0.7}
     statuses = tables["unfinished"]["status"].tolist()
     assert statuses == ["cancelled", "interrupted", "failed", "queued"]
-    assert "on 1 of the 2 datasets (mlp on 1)" in warned(tables, "unfinished")
+    assert "(mlp on 1). Means, ranks and curves use the 1 of 2" in warned(tables, "unfinished")
     assert "No run of svm finished" in warned(tables, "unfinished")
     assert len(tables["balanced_accuracy"]) == 3
     assert tables["commands"][["command", "joules"]].values.tolist() == [["sleep 1", 25]]

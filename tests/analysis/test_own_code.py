@@ -64,7 +64,7 @@ def test_commands_of_other_commits_meters_and_machines_are_warned_of(commands, t
         made.meter("estimate")
         made.command("other", 1)
     answer, warnings, _ = read(commands, made.path)
-    assert answer.startswith("new has the lowest emulated energy:")
+    assert answer.startswith("new has the lowest emulated energy on its meter:")
     assert "old in a.duckdb and b.duckdb are averaged, although their commits" in warnings["mixed"]
     assert "different meters" in warnings["mixed"]
     assert "different machines (bench and laptop)" in warnings["mixed"]
@@ -96,10 +96,10 @@ def test_a_failed_own_run_is_marked_in_its_own_part_only(tmp_path):
     _, warnings, tables = read(made.path, recording.path)
     cells = {
         name: [list(map(str, row[:2])) for row in tables[name].parts[0].rows]
-        for name in ("means", "means_your_own_data")
+        for name in ("means_classification", "means_classification_your_own_data")
     }
-    assert cells["means"] == [["mlp", "0.800"], ["svm", "failed"]]
-    assert cells["means_your_own_data"] == [["mine", "0.500 [1 of 2 failed]"]]
+    assert cells["means_classification"] == [["mlp", "0.800"], ["svm", "failed"]]
+    assert cells["means_classification_your_own_data"] == [["mine", "0.500 [1 of 2 failed]"]]
     assert "leave out 2 unfinished runs" in warnings["unfinished"]
 
 

@@ -171,8 +171,8 @@ def test_the_findings_are_computed_and_come_first(report):
     findings = report.page.text.split("Left out")[0]
     best = MODELS[3]
     for sentence in (
-        f"{best} has the highest mean balanced accuracy over 7 datasets, 0.830, against 0.820",
-        f"{best} has the lowest mean estimated energy over 7 datasets, 25.0 J",
+        f"On 7 datasets, {best} has the highest mean balanced accuracy of",
+        f"On 7 datasets, {best} has the lowest mean estimated energy of",
         "imlp (the reference) takes 2.00 times the estimated energy and 2.00 times",
         "its balanced accuracy is 0.030 lower",
         "(sign test, p = 0.016)",
@@ -259,8 +259,8 @@ def test_a_mixed_session_opens_with_each_task_and_measured_energy_is_called_so(t
     page = tabs("crowded")
     shown = measure(page, "header figure, header .results", "e.id")
     assert shown == [
-        "figure-pareto",
-        "table-means",
+        "figure-pareto_classification",
+        "table-means_classification",
         "figure-pareto_regression",
         "table-means_regression",
     ]

@@ -7,18 +7,19 @@ import pytest
 
 from labconsole.analysis.advice.answer import advice_rows, advise_on
 from labconsole.analysis.figures import canvas
-from labconsole.analysis.parts import PartName
 from labconsole.analysis.report import Report
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
 from labconsole.results.differences import lead
+from labconsole.results.groups import compare
 from labconsole.results.load import read_runs
 from labconsole.results.options import AdviceOptions, ReportOptions
-from labconsole.results.ranking import Place, Standings
+from labconsole.results.parts import Part
+from labconsole.results.ranking import Place
 from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.error_sums import ErrorSums
 from tests.analysis.made_up import MadeUpSession, block_sums, error_sums
-from tests.analysis.test_standings import run
+from tests.results.runs import run
 
 # By dataset: the target's standard deviation, and each model's R squared.
 REGRESSION = {
@@ -61,22 +62,22 @@ def ask(session):
     return lambda **asked: advise_on(comparison, AdviceOptions(predictions_per_day=100, **asked))
 
 
-def test_standings_keep_the_tasks_apart_and_never_average_units(session):
+def test_groups_keep_the_tasks_apart_and_never_average_units(session):
     runs = [run for run in session[1] if run["dataset"] != "flat"]
-    standings = Standings.of(runs, over_datasets=True)
-    rows = {(row.measures.task, row.label): row for row in standings.rows}
-    assert standings.tasks == ["classification", "regression"]
+    groups = compare(runs).groups
+    rows = {(row.measures.task, row.label): row for group in groups for row in group.rows}
+    assert [group.score for group in groups] == [ACCURACY, R2]
     assert rows["classification", "imlp"].mean(ACCURACY) == pytest.approx(0.95)
     ours, theirs = rows["regression", "imlp"], rows["regression", "lightgbm"]
     assert ours.mean(R2) == pytest.approx(0.8)
     assert ours.mean(RMSE) is lead(ours, theirs, RMSE).mean is None
-    assert [row.label for row in standings.front(ours)][-2:] == ["lightgbm", "lightgbm (tuned)"]
+    assert [row.label for row in groups[1].front(ours)][-2:] == ["lightgbm", "lightgbm (tuned)"]
 
 
 def test_the_paired_bootstrap_tells_a_lead_from_a_tie(session):
-    standings = Standings.of(run for run in session[1] if "tuned" not in run["variant"])
+    results = compare(run for run in session[1] if "tuned" not in run["variant"])
     for metric in (R2, RMSE):
-        found = {(r.first["dataset"], r.label): standings.place(r, metric) for r in standings.rows}
+        found = {(r.first["dataset"], r.label): results.place(r, metric) for r in results.rows}
         assert (found["price", "lightgbm"], found["price", "imlp"]) == (Place.BEST, None)
         assert found["load", "lightgbm"] is found["load", "imlp"] is Place.TIE
 
@@ -89,7 +90,7 @@ def test_r_squared_and_rmse_give_one_verdict_when_the_target_shifts():
         sums = ErrorSums.of(targets, targets + random.normal(0, error, 1000))
         columns = {"task": "regression", "protocol": "temporal", "block_sums": [sums.to_json()]}
         runs.append(run(model, **sums.scores(), **columns))
-    good, poor = Standings.of(runs).rows
+    good, poor = compare(runs).rows
     r2, rmse = lead(good, poor, R2), lead(poor, good, RMSE)
     assert r2.mean == pytest.approx(runs[0]["r2"] - runs[1]["r2"])
     assert r2.low / r2.mean == pytest.approx(rmse.low / rmse.mean)
@@ -97,10 +98,12 @@ def test_r_squared_and_rmse_give_one_verdict_when_the_target_shifts():
 
 
 def test_each_task_has_its_own_tables(tables):
-    assert tables["means"]["balanced_accuracy"].tolist() == pytest.approx([0.95, 0.6])
+    assert tables["means_classification"]["balanced_accuracy"].tolist() == pytest.approx(
+        [0.95, 0.6]
+    )
     assert tables["means_regression"].set_index("model")["r2"]["imlp"] == pytest.approx(0.8)
-    assert set(tables["rmse"]["dataset"]) == {"price", "load", "flat"}
-    assert set(tables["confusion"]["dataset"]) == {"digits"}
+    assert set(tables["rmse_regression"]["dataset"]) == {"price", "load", "flat"}
+    assert set(tables["confusion_classification"]["dataset"]) == {"digits"}
     errors = tables["errors_regression"].set_index(["dataset", "model"]).loc["price", "imlp"]
     assert errors["r2_low"] < 0.7 < errors["r2_high"]
     assert not {"calibration_regression", "recall_regression"} & set(tables)
@@ -134,8 +137,8 @@ def test_the_reports_netscore_is_that_of_the_view(session, tables):
 
 def test_findings_and_warnings_speak_of_each_task(session, tables):
     found = {heading: " ".join(sentences) for heading, sentences in session[0].findings()}
-    assert "highest balanced accuracy on digits" in found["Classification"]
-    assert "highest mean R squared over 2 datasets, 0.850" in found["Regression"]
+    assert "On digits, imlp has the highest balanced accuracy" in found["Classification"]
+    assert "highest mean R squared of 5 models: 0.850" in found["Regression"]
     assert "imlp (window=5) (−400) fails to beat mean (−0.010) in R squared" in found["Regression"]
     assert "accuracy" not in found["Regression"]
     warnings = tables["warnings"].groupby("kind")["message"].agg(" ".join)
@@ -147,9 +150,11 @@ def test_findings_and_warnings_speak_of_each_task(session, tables):
 
 def test_a_model_far_below_zero_does_not_flatten_the_figures(session):
     pictures = session[2]
-    assert {"pareto", "ranks_r2", "ranks_joules_regression"} <= set(pictures)
-    assert "segments_rmse" not in pictures
-    for name in ("pareto_regression", "segments_r2"):
+    assert {"pareto_classification", "ranks_r2_regression", "ranks_joules_regression"} <= set(
+        pictures
+    )
+    assert "segments_rmse_regression" not in pictures
+    for name in ("pareto_regression", "segments_r2_regression"):
         figure = pictures[name].draw()
         assert "Scores under −1 are drawn at −1." in " ".join(figure.get_supxlabel().split())
     axes = pictures["pareto_regression"].draw().axes[0]
@@ -159,10 +164,10 @@ def test_a_model_far_below_zero_does_not_flatten_the_figures(session):
     assert "imlp (window=5) (−200)" in labels
 
 
-def test_file_names_add_only_what_tells_a_part_apart():
-    later = PartName("regression, temporal protocol", "regression", "temporal protocol, delay 2")
-    assert later.file_name("means") == "means_regression_temporal_delay_2"
-    assert later.file_name("ranks_r2") == "ranks_r2_temporal_delay_2"
+def test_a_parts_file_names_depend_on_that_part_alone():
+    later = Part(own_data=False, task="regression", protocol="temporal", delay=2)
+    assert later.file_name("ranks_r2") == "ranks_r2_regression_temporal_delay_2"
+    assert Part(False, "classification", "holdout", 0).file_name("means") == "means_classification"
 
 
 def recommended(answers):

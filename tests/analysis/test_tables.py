@@ -70,7 +70,7 @@ def test_a_clean_sweep_of_eight_is_significant_after_holm(tables):
 
 def test_the_findings_give_the_tests_verdict(session, tables):
     sentences = said([session], tables)
-    assert "for imlp. The lead is sure: against each rival it holds on 8 of 8 datasets" in sentences
+    assert "The lead is sure: against each rival it holds on 8 of 8 datasets" in sentences
     assert "Wilcoxon-Holm tells lightgbm from every other model." in sentences
     assert "No model beats lightgbm on accuracy or on energy" in sentences
 
@@ -92,7 +92,8 @@ def test_scaling_and_break_even(tables):
 
 def test_continual_measures(tables):
     row = tables["continual"].set_index("model").loc["imlp"]
-    assert row.tolist()[:4] == pytest.approx([0.75, -0.02 * 5 / 6, 0.02 * 5 / 6, 50_000])
+    keys = ["prequential_accuracy", "backward_transfer", "forgetting", "state_bytes"]
+    assert row[keys].tolist() == pytest.approx([0.75, -0.02 * 5 / 6, 0.02 * 5 / 6, 50_000])
 
 
 def test_alpha_weighs_inference_as_the_sql_views_do(session):

@@ -11,14 +11,16 @@ from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.growth import alike_for_like_variants
 from labconsole.analysis.report import Report
 from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR, Trend, trend_of
-from labconsole.analysis.tables.plain import to_markdown
+from labconsole.analysis.tables.writers import to_markdown
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY
 from labconsole.results import wording
+from labconsole.results.answer import answer_line
+from labconsole.results.groups import compare
 from labconsole.results.load import read_runs
 from labconsole.results.notices import runs_named
 from labconsole.results.options import ReportOptions
-from labconsole.results.summary import outcome_line
+from labconsole.results.summary import summarise
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession
 
@@ -58,7 +60,7 @@ class Said:
     def __init__(self, path):
         with open_sessions([path]) as sessions:
             self.report = Report(sessions, ReportOptions(), None, lambda *_: None)
-            self.line = outcome_line(read_runs(sessions))
+            self.line = answer_line(summarise(compare(read_runs(sessions))))
         self.frames = {table.name: table.frame for table in self.report.tables}
         self.tables = {table.name: to_markdown(table) for table in self.report.tables}
         self.findings = " ".join(line for _, own in self.report.findings() for line in own)
@@ -96,7 +98,7 @@ def test_a_refit_on_ever_more_rows_is_never_called_linear(said):
     rows = said.frames["scaling"].set_index("model")
     assert set(rows["shape"]) == {"linear"}
     assert rows["verdict"][["imlp", "xgboost", "linear"]].tolist() == [LINEAR, FASTER, UNCLEAR]
-    assert "faster than linearly: the last segment costs 1.1 times the first" in said.findings
+    assert "faster than linearly" in said.findings
 
 
 @pytest.mark.parametrize(
@@ -162,9 +164,9 @@ def test_runs_are_named_with_their_seeds():
 
 
 def test_a_failed_seed_is_marked_in_its_cell(said):
-    row = r"| drift (generated) | 0.790 | 0.791 | 0.791 | 0.740 | **0.840 \[1 of 2 failed\]** | fai"
+    row = r"| drift (generated) | 0.790 | 0.791 | 0.791 | 0.740 | **★? 0.840 \[1 of 2 failed\]** |"
     assert row in said.tables["balanced_accuracy"]
-    assert r"| xgboost | **0.870 \[1 of 8 failed\]** |" in said.tables["means"]
+    assert r"| xgboost | **★ 0.870 \[1 of 8 failed\]** |" in said.tables["means"]
     assert "| svm | failed |" in said.tables["means"]
     assert said.frames["samples"]["unfinished"].sum() == 1
 

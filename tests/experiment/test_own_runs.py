@@ -11,6 +11,9 @@ import pytest
 
 import labconsole as package
 from labconsole.experiment.own_code import record as module
+from labconsole.metrics import ACCURACY
+from labconsole.results.groups import compare
+from labconsole.results.run import Run
 from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, column, records
 
@@ -58,11 +61,8 @@ def test_the_manuals_runs_stand_beside_a_built_in_model(labconsole):
     labconsole("run", "digits", "--models", "majority", "--session", "built-in.duckdb")
     with open_sessions(["own.duckdb", "built-in.duckdb"]) as sessions:
         runs = sessions.query("SELECT * FROM results WHERE dataset NOT NULL").records()
-    from labconsole.metrics import ACCURACY
-    from labconsole.results.ranking import Standings
-
-    standings = Standings.of(runs)
-    assert len(standings.rows) == len(standings.rivals(standings.rows[0], ACCURACY)) == 3
+    [group] = compare(map(Run.of, runs)).groups
+    assert len(group.rivals(group.rows[0], ACCURACY)) == 3
     own = [run for run in runs if run["model"] == "logistic"]
     assert [run["tags"] for run in own] == ["C=0.001", "C=1.0"]
     assert 0.5 < own[0]["balanced_accuracy"] < own[1]["balanced_accuracy"]

@@ -19,7 +19,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
     async with console(session=seeds_session, size=(120, 36)) as user:
         pages = user.main.pages
         await user.until(lambda: pages.outcome.text)
-        assert re.match(r" lightgbm ties with mlp.* 0\.910, 0\.020 ahead", pages.outcome.text)
+        assert re.match(r" lightgbm ties with mlp.* 0\.910, at .* est\. energy", pages.outcome.text)
         await user.sees(pages.outcome.text)
 
         # The star is on the mean that the scatter plots, and not on the best single run.
@@ -56,7 +56,7 @@ def test_the_outcome_is_about_the_last_plan_s_data_with_the_rivals_that_ran_ther
     script.finished("b", script.dataset("two"), 0, 0.8)
     script.finished("c", script.dataset("two", plan_id=2), 0, 0.7)
     runs = of_the_last_plan(folded(script.events).at().results)
-    assert [run.run.queued.variant for run in runs] == ["b", "c"]
+    assert [run.variant for run in runs] == ["b", "c"]
 
 
 def test_a_run_shows_only_the_warnings_that_bear_on_it():

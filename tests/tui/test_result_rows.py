@@ -28,15 +28,16 @@ def test_means_take_seeds_first_and_never_pool_row_orders():
     one, other = script.dataset("one"), script.dataset("other")
     for dataset, seed, accuracy in ((one, 0, 0.5), (one, 1, 0.7), (other, 0, 0.9)):
         script.finished("imlp", dataset, seed, accuracy)
+    assert written(table_of(script, Grouping.OVER_DATASETS), "balanced_accuracy") == ["0.750"]
     script.finished("imlp", script.dataset("one", order="original"), 0, 0.1)
     table = table_of(script, Grouping.OVER_DATASETS)
-    assert written(table, "balanced_accuracy") == ["0.750", "0.100"]
+    assert written(table, "balanced_accuracy") == ["0.600", "0.100"]
     assert written(table, "variant") == ["imlp [shuffled order]", "imlp [original order]"]
     by_dataset = table_of(script, Grouping.BY_DATASET)
     assert written(by_dataset, "balanced_accuracy") == ["0.600", "0.900", "0.100"]
 
 
-def test_means_over_datasets_that_ran_under_other_conditions_say_which_in_their_label():
+def test_means_over_datasets_of_another_protocol_say_which_in_their_label():
     script = Script()
     for name, order in (("digits", "shuffled"), ("a.csv", "original"), ("b.csv", "original")):
         script.finished("imlp", script.dataset(name, order=order), 0, 0.8)
@@ -44,9 +45,8 @@ def test_means_over_datasets_that_ran_under_other_conditions_say_which_in_their_
     script.finished("imlp", timed, 0, 0.8, protocol="temporal")
     script.finished("mlp", timed, 0, 0.8, protocol="temporal")
     assert written(table_of(script, Grouping.OVER_DATASETS), "variant") == [
-        "imlp [shuffled order]",
-        "imlp [original order]",
-        "imlp [temporal protocol]",
+        "imlp [classification]",
+        "imlp [classification, temporal protocol]",
         "mlp",
     ]
 
@@ -79,7 +79,7 @@ def test_repeats_give_intervals_and_error_bars_and_a_disturbed_one_stays_in_the_
     assert written(table, "runs") == ["3 (1†)", "3"]
     assert written(table, "balanced_accuracy_low") == ["", ""]  # repeats say nothing of a score
     assert [table.place(row, ENERGY) for row in table.rows] == [Place.TIE, Place.TIE]
-    figure = scatter(table.standings, table.rows[0].standing, "one", {"a": 0, "b": 1})
+    figure = scatter(table.compared, table.rows[0].standing, "one", {"a": 0, "b": 1})
     interval = table.rows[0].interval(ENERGY)
     bar = next(mark for mark in reversed(figure.marks) if mark.stroke)
     assert [10**x for x, _ in bar.points] == pytest.approx([interval.low, 53.75, interval.high])
@@ -127,5 +127,5 @@ def test_a_chart_is_still_drawn_if_plotext_loses_its_private_method(monkeypatch)
     script = Script()
     script.finished("imlp", script.dataset("one"), 0, 0.8)
     table, chart = table_of(script, Grouping.RUNS), Chart()
-    chart.figure = scatter(table.standings, table.rows[0].standing, "one", {"imlp": 0})
+    chart.figure = scatter(table.compared, table.rows[0].standing, "one", {"imlp": 0})
     assert "●" in chart._plot(500, 200)

@@ -17,20 +17,19 @@ from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.metrics import Metric
 from labconsole.power.identity import kind_of
-from labconsole.results.labels import grouped
 from labconsole.results.options import AdviceOptions, ReportOptions
-from labconsole.results.ranking import VariantResult
+from labconsole.results.run import grouped
+from labconsole.results.variant import VariantResult
 from labconsole.results.wording import (
     dataset_name,
     datasets_named,
     interval_keys,
     interval_text,
-    listed,
 )
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
-from labconsole.text import UNKNOWN, number, plural, printable
+from labconsole.text import UNKNOWN, listed, number, plural, printable
 
 RECOMMENDED = "recommended"
 
@@ -131,7 +130,7 @@ def advise_on(comparison: Comparison, options: AdviceOptions) -> list[Advice]:
         served = serving_costs(part)
         batches.update(batch for own in served.values() for batch in own)
         costs = {row: own[options.batch] for row, own in served.items() if options.batch in own}
-        for rows in part.standings.contests.values():
+        for rows in (group.rows for group in part.results.by_dataset):
             streams = [row for row in rows if row.first["kind"] == RunKind.STREAM]
             if streams and all(row.mean(requirement.metric) is None for row in streams):
                 lacking.append(_lacks_score(streams[0], requirement))

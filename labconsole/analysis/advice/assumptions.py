@@ -11,7 +11,8 @@ from labconsole.power.identity import kind_of
 from labconsole.results.cautions import disturbance
 from labconsole.results.notices import Record, marks_in, meaning_of
 from labconsole.results.options import AdviceOptions
-from labconsole.results.wording import listed, stated_error
+from labconsole.results.wording import stated_error
+from labconsole.text import listed
 
 # A stream that spans less says little about a whole day's rows.
 _SHORTEST_SPAN_DAYS = 1.0

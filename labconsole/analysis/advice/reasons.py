@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.requirement import Floor, Requirement
 from labconsole.results.certainty import remedy
-from labconsole.results.wording import energy_caveat, interval_text, listed, times_as_much
+from labconsole.results.wording import energy_caveat, interval_text, times_as_much
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
-from labconsole.text import number
+from labconsole.text import listed, number
 
 
 def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterator[str]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.results.wording import listed
-from labconsole.text import plural
+from labconsole.text import listed, plural
 
 Caveats = Iterator[tuple[str, str]]  # kinds and messages
 

@@ -8,10 +8,9 @@ from labconsole.analysis.tables.meters import checked_meters
 from labconsole.metrics import ENERGY, Fold
 from labconsole.power.check.outcome import CheckVerdict
 from labconsole.power.identity import kind_of, label_of, sources_in
-from labconsole.results.groups import measured_rows
+from labconsole.results.commands import measured_rows
 from labconsole.results.notices import BUSY, merge_marks, merge_warnings
-from labconsole.results.wording import listed
-from labconsole.text import duration, plural
+from labconsole.text import duration, listed, plural
 
 
 def unmeasured(comparison: Comparison) -> Caveats:

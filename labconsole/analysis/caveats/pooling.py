@@ -6,9 +6,9 @@ from labconsole import conditions
 from labconsole.analysis.caveats.entry import Caveats
 from labconsole.analysis.comparison import Comparison
 from labconsole.data.sources.catalogue import same_data
-from labconsole.results.groups import LAST_FAILED, measured_rows, rival_commands, why_unranked
-from labconsole.results.wording import UNLIKE_METERS, listed
-from labconsole.text import plural
+from labconsole.results.commands import LAST_FAILED, measured_rows, why_unranked
+from labconsole.results.wording import UNLIKE_METERS
+from labconsole.text import listed, plural
 
 _PLURALS = {
     "row_order": "row orders",
@@ -104,7 +104,8 @@ def own_code(comparison: Comparison) -> Caveats:
                 f"{', although their commits differ' * changed}. To keep two versions of the code "
                 "apart, give each its own name.",
             )
-    commands = [run for row in rival_commands(runs) for run in row.runs]
+    rivals = (row for row in comparison.results.commands if not why_unranked(row, runs))
+    commands = [run for row in rivals for run in row.runs]
     if len({conditions.meter_key(run) for run in commands}) > 1:
         yield (
             "mixed",
@@ -128,8 +129,9 @@ def unshared(comparison: Comparison) -> Caveats:
         )
         yield (
             "unfinished",
-            f"Every model finished on {shared} of the {datasets} datasets ({short}). Means, ranks "
-            "and curves use only those; choose fewer models with --models to use more.",
+            f"Some models did not finish every dataset ({short}). Means, ranks and curves use "
+            f"the {shared} of {datasets} with the most models; choose fewer models with --models "
+            "to use more.",
         )
 
 

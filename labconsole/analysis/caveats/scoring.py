@@ -3,17 +3,17 @@
 from labconsole.analysis.caveats.entry import Caveats, runs_of
 from labconsole.analysis.comparison import Comparison
 from labconsole.results import cautions as verdicts
-from labconsole.results.labels import grouped
 from labconsole.results.measures import FAR_BELOW
-from labconsole.results.wording import figure, listed
+from labconsole.results.run import grouped
+from labconsole.results.wording import figure
+from labconsole.text import listed
 
 
 def rankings(comparison: Comparison) -> Caveats:
-    standings = comparison.standings
+    results = comparison.results
     for kind, sentences in (
-        ("time order", verdicts.contradictions(standings)),
-        ("baseline", verdicts.unbeaten_baselines(standings)),
-        ("mixed", verdicts.mixed_implementations(standings)),
+        ("time order", verdicts.contradictions(results)),
+        ("baseline", verdicts.unbeaten_baselines(results)),
     ):
         if message := " ".join(sentences):
             yield kind, message
@@ -34,14 +34,14 @@ def unknown_scores(comparison: Comparison) -> Caveats:
 
 def unlike_rows(comparison: Comparison) -> Caveats:
     """A user's own run chooses which segments it scores."""
-    for rows in comparison.standings.contests.values():
+    for rows in (group.rows for group in comparison.results.by_dataset):
         counts = {row.label: seeds[0].rows for row in rows for seeds in list(row.sums.values())[:1]}
         if len(set(counts.values())) > 1:
             by_count = grouped(counts, counts.__getitem__).items()
             each = "; ".join(f"{count:,} for {listed(own)}" for count, own in by_count)
             yield (
                 "rows",
-                f"On {verdicts.where(rows[0])} the scores are over different rows ({each}), so "
+                f"On {rows[0].where} the scores are over different rows ({each}), so "
                 "they do not compare. Score the same segments in every run.",
             )
 

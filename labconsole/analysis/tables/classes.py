@@ -14,9 +14,8 @@ from labconsole.analysis.tables.table import (
 )
 from labconsole.metrics import ACCURACY
 from labconsole.results import wording
-from labconsole.results.cautions import where
-from labconsole.results.ranking import VariantResult
 from labconsole.results.table import Cell, Column, TextTable
+from labconsole.results.variant import VariantResult
 from labconsole.statistics.blocks import OTHER, BlockSums
 
 # These limit what the page shows. The CSV files hold everything.
@@ -103,7 +102,7 @@ def _confusion(comparison: Comparison, confusions: dict[VariantResult, _Confusio
         best = {row.first["dataset"]: row for row in by_accuracy}
         shown = [best[dataset] for dataset in comparison.datasets if dataset in best]
         note += " Each dataset's most accurate model is shown, and the CSV file has all."
-    parts = [_matrix(f"{row.label} on {where(row)}", confusions[row]) for row in shown]
+    parts = [_matrix(f"{row.label} on {row.where}", confusions[row]) for row in shown]
     return ReportTable(
         "confusion", "classes", "Confusion matrices", note, frame, parts, folded=True
     )

@@ -19,8 +19,8 @@ from labconsole.analysis.tables.table import (
 from labconsole.metrics import BY_KEY, ENERGY, TIME, Metric
 from labconsole.results import wording
 from labconsole.results.differences import evidence
-from labconsole.results.ranking import VariantResult
 from labconsole.results.table import Column, interval_at
+from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
 
 # With more pairs than this, each model is set only against its dataset's leader.
@@ -112,7 +112,7 @@ def _shown_to_differ(significant: float) -> str:
 
 
 def _differences(comparison: Comparison) -> Iterator[ReportTable]:
-    contests = comparison.standings.contests.values()
+    contests = [group.rows for group in comparison.results.by_dataset]
     every_pair = sum(len(rows) * (len(rows) - 1) // 2 for rows in contests) <= _MOST_PAIRS
     cost = ENERGY if comparison.energy_sources else TIME
     frames, parts = [], []

@@ -25,6 +25,7 @@ from labconsole.results.pareto import pareto_front
 from labconsole.results.table import Column, TextTable, legend
 from labconsole.statistics import rank_tests
 from labconsole.statistics.intervals import Interval
+from labconsole.text import listed
 
 _INTERVALS = "Brackets hold the 95% interval over the runs, where they vary."
 
@@ -69,7 +70,7 @@ def _means(
     if len(shared) > 1:
         scope += ", seeds averaged first"
     if fewer := [f"{m.name} on {len(g)}" for m, g in grids.items() if len(g) < len(shared)]:
-        scope += f" ({wording.listed(fewer)}, where every model has it)"
+        scope += f" ({listed(fewer)}, where every model has it)"
     notes = [f"{scope}.", _INTERVALS, legend([part])]
     if any(map(lost_runs, comparison.models)):
         notes.append(unfinished.NOTE)
@@ -193,7 +194,7 @@ def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> Re
             model,
             lambda name: row.interval(metric) if (row := rows[name]) else math.nan,
             metric.show,
-            place=lambda name: comparison.standings.place(comparison.rows[name, model], metric),
+            place=lambda name: comparison.results.place(comparison.rows[name, model], metric),
             note=lambda name: lost.note([name], model),
         )
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.datasets import stored_json
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import (
     MODEL,
@@ -18,6 +17,7 @@ from labconsole.analysis.tables.table import (
 from labconsole.power.check.outcome import CheckOutcome
 from labconsole.power.identity import kind_of, sources_in
 from labconsole.results import wording
+from labconsole.results.datasets import stored_json
 from labconsole.results.notices import marks_in
 from labconsole.results.options import ReportOptions
 from labconsole.results.table import Column

@@ -17,11 +17,11 @@ from labconsole.analysis.tables.table import (
 from labconsole.metrics import ENERGY, TIME
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
-from labconsole.results.groups import measured_rows, why_unranked
-from labconsole.results.labels import grouped
+from labconsole.results.commands import measured_rows, why_unranked
 from labconsole.results.options import ReportOptions
-from labconsole.results.ranking import VariantResult
+from labconsole.results.run import grouped
 from labconsole.results.table import Column, interval_at
+from labconsole.results.variant import VariantResult
 from labconsole.session.enums import RunKind
 from labconsole.statistics.intervals import Sample, score_interval
 

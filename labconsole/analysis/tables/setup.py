@@ -7,7 +7,6 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.datasets import stored_json
 from labconsole.analysis.tables.table import (
     DATASET,
     ReportTable,
@@ -16,6 +15,7 @@ from labconsole.analysis.tables.table import (
 )
 from labconsole.learners.settings import show
 from labconsole.results import wording
+from labconsole.results.datasets import stored_json
 from labconsole.results.table import Column
 
 _OF_A_MODEL = ["decision", "device", "threads", "retrain", "history", "implementation", "code"]

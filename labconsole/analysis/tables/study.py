@@ -21,6 +21,7 @@ from labconsole.metrics import ENERGY, LOG_LOSS, Metric
 from labconsole.results import wording
 from labconsole.results.table import Column
 from labconsole.statistics import rank_tests
+from labconsole.text import listed
 
 # The study's figures were made under these conditions.
 _PROTOCOL = {
@@ -85,8 +86,8 @@ def did_not_learn(comparison: Comparison, models: Iterable[str]) -> str:
     if not ours:
         return ""
     return (
-        f"The study's {wording.listed(_DID_NOT_LEARN.values())} did not learn: their published log "
-        f"loss is about that of a guess, so a lower one here for {wording.listed(ours)} is no gain "
+        f"The study's {listed(_DID_NOT_LEARN.values())} did not learn: their published log "
+        f"loss is about that of a guess, so a lower one here for {listed(ours)} is no gain "
         "over a working model, and their energy is not that of one."
     )
 
@@ -206,6 +207,4 @@ def _departures(comparison: Comparison, runs: pd.DataFrame) -> str:
         differences.append("other segments")
     if comparison.options.net or comparison.options.alpha != 1:
         differences.append("net or weighted energy")
-    return (
-        f"Unlike the study's, these runs used {wording.listed(differences)}." if differences else ""
-    )
+    return f"Unlike the study's, these runs used {listed(differences)}." if differences else ""

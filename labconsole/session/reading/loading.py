@@ -111,9 +111,11 @@ def _add_what_the_files_lack(
     copied: Sequence[str],
     alpha: float,
 ) -> None:
-    rows = ", ".join(f"({literal(file.name)}, {alpha!r}::DOUBLE, {file.live})" for file in files)
+    rows = ", ".join(
+        f"({literal(file.name)}, {alpha!r}::DOUBLE, false, {file.live})" for file in files
+    )
     connection.execute(
-        f"CREATE TABLE {views.PARAMETERS} AS FROM (VALUES {rows}) AS given (session, alpha, live)"
+        f"CREATE TABLE {views.PARAMETERS} AS FROM (VALUES {rows}) AS v (session, alpha, net, live)"
     )
     for file in files:
         if file.loss and "notices" in copied:

@@ -126,6 +126,14 @@ class Sessions:
         with self._connection.appender(table) as appender:
             appender.append_rows([file.name, *row] for row in rows)
 
+    def weigh(self, alpha: float, *, net: bool) -> None:
+        """Set what `weighted_joules` and NetScore-T count: inference `alpha` times, idle or not."""
+        change = (
+            f"UPDATE {views.PARAMETERS} SET alpha = $1, net = $2 WHERE alpha <> $1 OR net <> $2"
+        )
+        if self._connection.execute(change, [alpha, net]).fetchall() != [(0,)]:
+            self._defined -= set(_COMPUTED_ONCE)
+
     def _define_views(self, cursor: duckdb.DuckDBPyConnection, sql: str) -> None:
         """Each is defined when a query first needs it, since DuckDB takes long over that."""
         with self._defining:

@@ -19,20 +19,19 @@ WITH
     numbered AS (
         SELECT
             s.*,
-            s.train_joules + v.alpha * s.infer_joules AS own_energy,
             $IS_SCORED AS scored,
             count(*) FILTER ($IS_SCORED) OVER (
                 PARTITION BY session, run_id ORDER BY segment
                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS scored_before
-        FROM $segments AS s JOIN $view_parameters AS v USING (session)
+        FROM $segments AS s
     ),
     -- In NetScore-T, the energy of segments without a score goes to the next that has one.
     weighed AS (
         SELECT
             *,
-            CASE WHEN count(own_energy) OVER together = count(*) OVER together
-                THEN sum(own_energy) OVER together END AS energy
+            CASE WHEN count(weighted_joules) OVER together = count(*) OVER together
+                THEN sum(weighted_joules) OVER together END AS energy
         FROM numbered
         WINDOW together AS (PARTITION BY session, run_id, scored_before)
     ),
@@ -66,9 +65,14 @@ WITH
             q.*,
             c.* EXCLUDE (session, run_id),
             $ENERGY_NOTE AS energy_note,
+            -- A user's own run is measured as a whole, and may not say what part was inference.
+            if(v.net, c.net_joules, c.joules)
+                + (v.alpha - 1) * coalesce(if(v.net, c.infer_net_joules, c.infer_joules), 0)
+                AS weighted_joules,
             coalesce(s.segments, 0) AS segments,
             $RUN_SCORES
         FROM $queue AS q
+        JOIN $view_parameters AS v ON v.session = q.session
         LEFT JOIN costs AS c ON c.session = q.session AND c.run_id = q.run_id
         LEFT JOIN over_segments AS s ON s.session = q.session AND s.run_id = q.run_id
         LEFT JOIN latest AS l ON l.session = q.session AND l.run_id = q.run_id

@@ -42,7 +42,14 @@ WITH
         LEFT JOIN $datasets AS d USING (session, dataset_id)
         LEFT JOIN $attempts AS a USING (session, run_id, attempt)
         LEFT JOIN $meters AS m USING (session, meter_id)
+    ),
+    weighed AS (
+        SELECT
+            s.*,
+            if(v.net, train_net_joules, train_joules)
+                + v.alpha * if(v.net, infer_net_joules, infer_joules) AS weighted_joules
+        FROM joined AS s JOIN $view_parameters AS v USING (session)
     )
 SELECT $SEGMENT_COLUMNS
-FROM joined
+FROM weighed
 ORDER BY session, run_id, segment

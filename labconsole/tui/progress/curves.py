@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from textual.geometry import Size
 
 from labconsole import conditions, metrics
-from labconsole.results.labels import data_key, label_runs
+from labconsole.results.labels import label_runs
+from labconsole.results.load import live_runs
 from labconsole.session.enums import RunKind
 from labconsole.tui import wording
 from labconsole.tui.theme import SERIES_COLOURS, series_tone
@@ -50,8 +51,7 @@ def curves(
 
     Where there are more than colours, or than the legend can name, the lowest scores are left out.
     """
-    found = _beside(chosen, results) if chosen else []
-    every = dict(zip(map(str, label_runs([run.row for run in found])), found, strict=True))
+    every = _beside(chosen, results) if chosen else {}
     lines = _those_that_fit(every, chosen, legend)
     runs, tones = list(lines.values()), _tones(lines, colours)
     lines = dict(sorted(lines.items(), key=lambda line: line[1] is chosen))  # drawn on top
@@ -120,11 +120,18 @@ def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[s
     return tones
 
 
-def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> list[RunTotals]:
-    # The data first, since the rules take long to compare over a night's runs.
-    data, stream = data_key(chosen.row), _stream(chosen)
-    same_data = (run for run in results if run.segments and data_key(run.row) == data)
-    return [run for run in same_data if _stream(run) == stream]
+def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> dict[str, RunTotals]:
+    """Gives the runs that met the chosen one's rows, by label."""
+    scored = [totals for totals in results if totals.segments]
+    *runs, ours = live_runs([*scored, chosen])
+    stream = _stream(chosen)
+    # The dataset is tested first, since the rules take long to compare over a night's runs.
+    beside = {
+        run: totals
+        for run, totals in zip(runs, scored, strict=True)
+        if run.dataset == ours.dataset and _stream(totals) == stream
+    }
+    return dict(zip(map(str, label_runs([*beside])), beside.values(), strict=True))
 
 
 def _stream(run: RunTotals) -> Hashable:

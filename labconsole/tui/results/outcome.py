@@ -8,9 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from labconsole.metrics import ENERGY
-from labconsole.results import cautions as verdicts
-from labconsole.results.labels import data_key
-from labconsole.results.ranking import Standings
+from labconsole.results.answer import answer_line, leaders
+from labconsole.results.groups import compare
+from labconsole.results.load import live_runs
+from labconsole.results.run import Run
+from labconsole.results.summary import summarise
 from labconsole.session.enums import Status
 from labconsole.tui.bars import OutcomeLine
 from labconsole.tui.controller import Controller
@@ -61,11 +63,11 @@ class OutcomeController(Controller):
 
     def explain(self) -> None:
         outcome = self._current()
-        standings = Standings.of(run.row for run in outcome.results if run.started)
-        scores = dict.fromkeys(row.measures.headline for row in standings.rows)
+        groups = compare(live_runs(outcome.results)).by_dataset
+        scores = dict.fromkeys(group.score for group in groups if group.score)
         lines: list[Spans] = [[Span(outcome.sentence, "bold")]]
         for metric in (*scores, ENERGY):
-            sentences = [[Span(each)] for each in verdicts.winners(standings, metric)]
+            sentences = [[Span(each)] for each in leaders(groups, metric)]
             lines += [[], *sentences] if sentences else []
         self.prompts.show(MessageDialog("Who won", lines))
 
@@ -85,16 +87,13 @@ class OutcomeController(Controller):
 
     def _work_out(self, results: Sequence[RunTotals], width: int) -> _Outcome:
         with self.feeds.unmeasured():
-            from labconsole.results.summary import outcome_line
-
             runs = of_the_last_plan(results)
-            rows = [run.row for run in runs if run.started]
-            if not (sentence := outcome_line(rows)):
+            if not (summaries := summarise(compare(runs))):
                 return _Outcome(results)
-            opening = "So far: " * any(r.status not in (Status.DONE, Status.FAILED) for r in runs)
-            several = len({(row["task"], row["protocol"]) for row in rows}) > 1
-            room = OutcomeLine.room(width, several=several) - len(opening)
-            line = sentence if len(sentence) <= room else outcome_line(rows, room)
+            ended = all(run.status in (Status.DONE, Status.FAILED) for run in runs)
+            opening = "" if ended else "So far: "
+            room = OutcomeLine.room(width, several=len(summaries) > 1) - len(opening)
+            line, sentence = answer_line(summaries, room), answer_line(summaries)
             return _Outcome(results, opening + line, opening + sentence, ranking_cautions(results))
 
     def _take(self, outcome: _Outcome) -> None:
@@ -105,9 +104,11 @@ class OutcomeController(Controller):
         self.prompts.fail(error)
 
 
-def of_the_last_plan(results: Sequence[RunTotals]) -> list[RunTotals]:
-    """Its runs, and the earlier ones on its data, which are their rivals."""
-    plans = {run: run.run.dataset.plan_id for run in results if run.run.dataset}
+def of_the_last_plan(results: Sequence[RunTotals]) -> list[Run]:
+    """Gives the last plan's runs, and the earlier ones on its datasets, which are their rivals."""
+    runs = live_runs(results)
+    datasets = zip(runs, (totals.run.dataset for totals in results), strict=True)
+    plans = {run: dataset.plan_id for run, dataset in datasets if dataset}
     last = max((plan for run, plan in plans.items() if run.status == Status.DONE), default=None)
-    data = {data_key(run.row) for run, plan in plans.items() if plan == last}
-    return [run for run in plans if data_key(run.row) in data] or list(results)
+    its_data = {run.dataset for run, plan in plans.items() if plan == last}
+    return [run for run in plans if run.dataset in its_data] or runs

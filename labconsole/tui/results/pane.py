@@ -129,7 +129,7 @@ class ResultsPane(Pane):
         self._write_status(scatter_in_view)
         standing = row.standing if row else None
         joined = self.size.height >= _JOINED_ROWS
-        subject = (self.model.standings, standing and standing.key, joined)
+        subject = (self.model.compared, standing, joined)
         if scatter_in_view and subject != self._scatter_of:
             self._scatter_of = subject
             count = len(standing.datasets) if standing else 0
@@ -137,9 +137,7 @@ class ResultsPane(Pane):
                 wording.dataset_name(row.first.run) if row and count == 1 else f"{count} datasets"
             )
             self.scatter.show(
-                scatter(
-                    self.model.standings, standing, where, state.history.variants, joined=joined
-                )
+                scatter(self.model.compared, standing, where, state.history.variants, joined=joined)
             )
 
     def _lay_out(self, has_runs: bool) -> int:
@@ -204,7 +202,8 @@ class ResultsPane(Pane):
     def _fill(self, results: list[RunTotals]) -> None:
         self.model.update(results, self.grouping)
         rows = self.model.rows
-        self._has_repeats = any(len(r.runs) > len(r.datasets) for r in self.model.standings.rows)
+        rows_with_means = self.model.compared.rows or self.model.compared.commands
+        self._has_repeats = any(len(r.runs) > len(r.datasets) for r in rows_with_means)
         self._datasets = tuple(dict.fromkeys(wording.dataset_name(run.run) for run in results))
         self.has_serving = any(run.serving for run in results)
         self._notes = self._footnotes(rows)
@@ -240,7 +239,7 @@ class ResultsPane(Pane):
     def _footnotes(self, rows: list[ResultRow]) -> tuple[str, ...]:
         """The most important first, since a narrow pane drops the last."""
         meters = {(row.first.energy_source, row.first.conditions["meter_settings"]) for row in rows}
-        mixed = self.grouping is Grouping.OVER_DATASETS and len(self.model.standings.contests) > 1
+        mixed = self.grouping is Grouping.OVER_DATASETS and self.model.unlike_data
         notes = {
             "joules of different meters": len(meters) > 1,
             "not all ran on the same data": mixed,
@@ -274,7 +273,7 @@ class ResultsPane(Pane):
         # The title names a lone dataset, and the figures get its room.
         aside = len(self._datasets) < 2 or (
             self.grouping is Grouping.OVER_DATASETS
-            and (len(self.model.standings.contests) < 2 or (narrow and self._labels_differ(rows)))
+            and (not self.model.unlike_data or (narrow and self._labels_differ(rows)))
         )
         return [model, *others, dataset] if aside else [model, dataset, *others]
 

@@ -1,4 +1,4 @@
-"""The rows of the results table: runs or means, ranked by `analysis.standings`."""
+"""The rows of the results table: runs or means, ranked by `results.groups`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from labconsole import conditions, metrics
+from labconsole import metrics
 from labconsole.metrics import Metric
-from labconsole.results.groups import measured_rows
-from labconsole.results.labels import comparison_key, grouped, label_runs
-from labconsole.results.ranking import Place, Standings, VariantResult
+from labconsole.results.groups import compare
+from labconsole.results.labels import label_runs
+from labconsole.results.load import live_runs
+from labconsole.results.ranking import Place
+from labconsole.results.run import grouped
+from labconsole.results.variant import VariantResult
 from labconsole.session.enums import RunKind, Status
 from labconsole.statistics.intervals import Interval
 
@@ -65,50 +68,44 @@ class ResultTable:
 
     def __init__(self) -> None:
         self.rows: list[ResultRow] = []
-        self.standings = self._by_dataset = Standings(())
-        self._across: Standings | None = None
-        self._unranked: list[VariantResult] = []  # commands beside models: a mean, but no rivals
+        self.compared = compare(())
         self.metrics = metrics_of(())
-        self._ranked: object = None
         self._made_of: object = None
 
     def update(self, results: Sequence[RunTotals], grouping: Grouping) -> None:
         if (results, grouping) == self._made_of:
             return
         self._made_of = (results, grouping)
-        started = [run for run in results if run.started]
-        done = [run for run in started if run.status == Status.DONE]
-        over_datasets = grouping is Grouping.OVER_DATASETS
-        if self._ranked != done:
-            self._ranked = done
-            self._rank(done)
-        self.standings = self._over_datasets() if over_datasets else self._by_dataset
-        self.metrics = metrics_of(started)
+        started = [totals for totals in results if totals.started]
+        totals_of = dict(zip(live_runs(started), started, strict=True))
+        ended = [run for run in totals_of if run.status in (Status.DONE, Status.FAILED)]
+        if ended != self.compared.runs:
+            self.compared = compare(ended, earlier=self.compared)
+        compared, self.metrics = self.compared, metrics_of(started)
         if grouping is Grouping.RUNS:
-            labels = label_runs([run.row for run in started])
-            commands = (*self._unranked, *self.standings.rows)
-            names = {comparison_key(c.first): c.label for c in commands if not c.first["dataset"]}
+            names = {row.first.comparison_key: row.label for row in compared.commands}
             self.rows = [
                 ResultRow.of_run(
-                    run,
-                    names.get(comparison_key(run.row), str(label)),
-                    self.standings.row_of(run.row),
+                    totals, names.get(run.comparison_key, str(label)), compared.row_of(run)
                 )
-                for run, label in zip(started, labels, strict=True)
-            ]
-        else:
-            by_uid = {run.run.queued.uid: run for run in done}
-            labels_of = _told_apart(self.standings.rows) if over_datasets else {}
-            self.rows = [
-                ResultRow(
-                    each.key,
-                    labels_of.get(each, each.label),
-                    [by_uid[run["uid"]] for run in each.runs],
-                    each,
-                    is_mean=True,
+                for (run, totals), label in zip(
+                    totals_of.items(), label_runs([*totals_of]), strict=True
                 )
-                for each in (*self.standings.rows, *self._unranked)
             ]
+            return
+        labels = {row: row.label for row in compared.rows}
+        if grouping is Grouping.OVER_DATASETS:
+            labels = self._over_datasets()
+        self.rows = [
+            ResultRow(row.first.uid, label, [totals_of[run] for run in row.runs], row, True)
+            for row, label in (labels | {row: row.label for row in compared.commands}).items()
+        ]
+
+    @property
+    def unlike_data(self) -> bool:
+        """Whether the means over datasets are not all over every dataset."""
+        groups = self.compared.groups
+        return len(groups) > 1 or any(group.datasets_left_out for group in groups)
 
     def place(self, row: ResultRow, metric: Metric) -> Place | None:
         """That of its variant's mean.
@@ -117,27 +114,22 @@ class ResultTable:
         """
         if row.standing is None or metric.key not in metrics.BY_KEY or metric in metrics.LEAKAGE:
             return None
-        return self.standings.place(row.standing, metric)
+        return self.compared.place(row.standing, metric)
 
-    def _rank(self, done: Sequence[RunTotals]) -> None:
-        """Rows whose runs have not changed are kept, with the bootstraps that they have cached."""
-
-        def identity(row: VariantResult) -> Hashable:
-            return row.label, tuple(map(id, row.runs))
-
-        kept = {identity(row): row for row in self._by_dataset.rows}
-        models = Standings.of([run.row for run in done]).rows
-        commands = measured_rows(run.row for run in done if run.run.dataset is None)
-        self._by_dataset = Standings(kept.get(identity(row), row) for row in models or commands)
-        self._unranked = commands if models else []
-        self._across = None
-
-    def _over_datasets(self) -> Standings:
-        """From the rows on each dataset, whose intervals and bootstraps it shares."""
-        if self._across is None:
-            variants = grouped(self._by_dataset.rows, lambda row: comparison_key(row.first))
-            self._across = Standings(map(VariantResult.across, variants.values()))
-        return self._across
+    def _over_datasets(self) -> dict[VariantResult, str]:
+        """Labels each variant's mean. One that no group has gets a mean over what it ran."""
+        compared = self.compared
+        ranked = {run: row for group in compared.groups for row in group.rows for run in row.runs}
+        parts = {}
+        for part, cells in compared.parts.items():
+            for variant in grouped(cells, lambda cell: cell.label).values():
+                in_groups = (ranked[cell.first] for cell in variant if cell.first in ranked)
+                parts[next(in_groups, None) or VariantResult.across(variant)] = part
+        namesakes = grouped(parts, lambda row: row.label)
+        return {
+            row: f"{row.label} [{part.heading}]" if namesakes[row.label][1:] else row.label
+            for row, part in parts.items()
+        }
 
 
 def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
@@ -157,30 +149,6 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
         if metric not in usual and any(run.figures[metric.key] is not None for run in results)
     ]
     return [*_own_scores(results), *besides, *sorted(usual, key=lambda m: not m.in_target_units)]
-
-
-def _told_apart(rows: Sequence[VariantResult]) -> dict[VariantResult, str]:
-    """Labels for namesakes, whose datasets ran under other conditions and so share no mean."""
-    return {
-        row: row.label + f" [{', '.join(words)}]" * bool(words)
-        for namesakes in grouped(rows, lambda row: row.label).values()
-        for row, words in _differences(namesakes).items()
-    }
-
-
-def _differences(rows: Sequence[VariantResult]) -> dict[VariantResult, list[str]]:
-    """For each row, the fewest words that tell it from the others."""
-    differing = conditions.differing([row.first for row in rows])
-    if not differing:
-        return {row: [] for row in rows}
-    # The task and the protocol imply several of the others.
-    condition = min(differing, key=lambda each: each.name not in ("task", "protocol"))
-    words = {}
-    for value, alike in grouped(rows, lambda row: condition.of(row.first)).items():
-        for row, more in _differences(alike).items():
-            implied = value is None or (more and value == condition.default)
-            words[row] = more if implied else [condition.describe(row.first), *more]
-    return words
 
 
 def only_commands(results: Sequence[RunTotals]) -> bool:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 
 from labconsole.metrics import ENERGY
+from labconsole.results.groups import Results
 from labconsole.results.measures import measures_of
-from labconsole.results.ranking import Standings, VariantResult
+from labconsole.results.variant import VariantResult
 from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
 from labconsole.tui.theme import series_tone
@@ -13,7 +14,7 @@ from labconsole.tui.widgets.chart import Figure, PlotSeries, log_ticks, round_ti
 
 
 def scatter(
-    standings: Standings,
+    results: Results,
     row: VariantResult | None,
     where: str,
     colours: Mapping[str, int],
@@ -25,7 +26,7 @@ def scatter(
     If `joined`, a line runs along the front. In a low chart it would miss the points, which snap
     to whole rows.
     """
-    rivals = standings.rivals(row, ENERGY) if row else []
+    rivals = results.group_of(row).rivals(row, ENERGY) if row else []
     measures = measures_of(row.first if row else {})
     score, word = measures.headline, measures.word
     shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(score) is not None]
@@ -33,7 +34,7 @@ def scatter(
         title = f"{word[0].upper()}{word[1:]} against energy"
         why = "No joules to plot" if row else "Drawn for a finished run on a dataset"
         return Figure(title, empty=why)
-    front = [each for each in standings.front(row) if each in shown]
+    front = [each for each in results.group_of(row).front(row) if each in shown]
     bars, points, costs, gains = [], [], [], []
     # The last is drawn on top, and is sure to get its label.
     for each in sorted(shown, key=lambda each: (each is row, each in front)):

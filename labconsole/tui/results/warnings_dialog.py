@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from labconsole.conditions import Run
 from labconsole.results import cautions as verdicts
+from labconsole.results.groups import compare
+from labconsole.results.load import live_runs
 from labconsole.results.notices import MergedWarning, merge_marks, merge_warnings
-from labconsole.results.ranking import Standings
 from labconsole.session.enums import Status
 from labconsole.tui.widgets.lines import Span, Spans
 
@@ -68,9 +69,8 @@ def applies_to(warning: Warned, result: RunTotals, history: SessionHistory) -> b
 
 def ranking_cautions(results: Sequence[RunTotals]) -> list[str]:
     """The same sentences as `labconsole run` ends with."""
-    standings = Standings.of(run.row for run in results if run.started)
+    compared = compare(live_runs(results))
     return [
-        *verdicts.unbeaten_baselines(standings),
-        *verdicts.contradictions(standings),
-        *verdicts.mixed_implementations(standings),
+        *verdicts.unbeaten_baselines(compared),
+        *verdicts.contradictions(compared),
     ]

@@ -15,7 +15,7 @@ _RUN_DETAILS = """
     settings error traceback kind uid tuning_uid incremental network dataset_id fingerprint task_id
     generated stated_error comparison_key
 """
-_COSTS = "train_seconds infer_seconds cpu_seconds train_joules infer_joules"
+_COSTS = "train_seconds infer_seconds cpu_seconds train_joules infer_joules weighted_joules"
 _QUALITY = "energy_source energy_note energy_flags coverage"
 
 _PARTS = [

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import uuid
 
 import numpy as np
 import pytest
@@ -8,28 +7,17 @@ import pytest
 from labconsole.metrics import ACCURACY, ENERGY
 from labconsole.results.cautions import contradictions, unbeaten_baselines
 from labconsole.results.differences import lead
-from labconsole.results.ranking import Place, Standings
+from labconsole.results.groups import compare
+from labconsole.results.ranking import Place
 from labconsole.statistics.intervals import Sample, cost_interval
 from tests.analysis.made_up import block_sums
+from tests.results.runs import run
 
 
-def run(variant, dataset="d", **columns):
-    return {
-        "uid": uuid.uuid4().hex,
-        "kind": "stream",
-        "status": "done",
-        "model": variant.partition(" ")[0],
-        "variant": variant,
-        "dataset": dataset,
-        "seed": 0,
-        "energy_source": "rapl",
-        **columns,
-    }
-
-
-def places(runs, metric, **options):
-    standings = Standings.of(runs, **options)
-    return {row.label: standings.place(row, metric) for row in standings.rows}
+def places(runs, metric, *, over_datasets=False):
+    results = compare(runs)
+    groups = results.groups if over_datasets else results.by_dataset
+    return {row.label: group.place(row, metric) for group in groups for row in group.rows}
 
 
 def repeats(variant, *joules, **columns):
@@ -52,12 +40,12 @@ def test_scores_on_one_test_set_are_compared_by_their_block_sums():
     ]
     assert places(runs, ACCURACY) == {"a": Place.TIE, "b": Place.TIE, "c": None}
     assert places(runs[::2], ACCURACY) == {"a": Place.BEST, "c": None}
-    runs[0]["block_sums"] = ["damaged"]
+    runs[0] |= {"block_sums": ["damaged"]}
     assert places(runs[::2], ACCURACY) == {"a": Place.UNTESTED, "c": None}
 
 
 def test_repeats_add_no_certainty_to_a_score():
-    [row] = Standings.of(repeats("a", 10, 11, 12, balanced_accuracy=0.8)).rows
+    [row] = compare(repeats("a", 10, 11, 12, balanced_accuracy=0.8)).rows
     assert (row.seeds, row.splits, row.repeats) == (1, 1, 3)
     assert row.interval(ACCURACY).low is None
     assert row.interval(ENERGY) == cost_interval(Sample(value, 0) for value in (10, 11, 12))
@@ -95,13 +83,12 @@ def test_unlike_runs_are_never_averaged(one, other, labels, ranked_together):
     assert any(found.values()) == ranked_together
 
 
-def test_over_datasets_each_weighs_the_same_and_only_like_sets_are_rivals():
-    runs = [*repeats("a", 1, 1.1, 0.9), *repeats("a", 9, 9.2, dataset="e"), *repeats("b", 1, 2)]
-    standings = Standings.of(runs, over_datasets=True)
-    interval = standings.rows[0].interval(ENERGY)
+def test_over_datasets_each_weighs_the_same():
+    runs = [*repeats("a", 1, 1.1, 0.9, seconds=1), *repeats("a", 9, 9.2, dataset="e", seconds=1)]
+    [group] = compare(runs).groups
+    interval = group.rows[0].interval(ENERGY)
     assert interval.mean == pytest.approx(5.05)
     assert interval.low < 5.05 < interval.high
-    assert len(standings.contests) == 2
 
 
 def test_twins_seldom_have_a_sure_winner_in_energy():
@@ -114,7 +101,7 @@ def test_twins_seldom_have_a_sure_winner_in_energy():
 
 
 def test_it_is_light_to_import():
-    code = "import sys, labconsole.results.summary, labconsole.results.notices; print(*sys.modules)"
+    code = "import sys, labconsole.results.answer, labconsole.results.load; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "labconsole.results.ranking" in loaded
     assert not {"numpy", "pandas", "duckdb"} & set(loaded.split())
@@ -123,7 +110,8 @@ def test_it_is_light_to_import():
 def test_a_lead_on_every_one_of_many_datasets_is_sure_without_repeats():
     def sweep(datasets):
         pairs = (
-            (run("a", f"d{n}", joules=1), run("b", f"d{n}", joules=2)) for n in range(datasets)
+            (run("a", f"d{n}", joules=1, seconds=1), run("b", f"d{n}", joules=2, seconds=1))
+            for n in range(datasets)
         )
         return places([each for pair in pairs for each in pair], ENERGY, over_datasets=True)["a"]
 
@@ -147,7 +135,7 @@ def test_a_reversed_ranking_in_time_order_is_warned_of(lead, prequential_gap, or
             "b", balanced_accuracy=0.8, prequential_accuracy=0.7 + prequential_gap, row_order=order
         ),
     ]
-    assert bool(list(contradictions(Standings.of(runs)))) == warned
+    assert bool(list(contradictions(compare(runs)))) == warned
 
 
 def test_a_lead_over_a_baseline_must_be_beyond_the_noise():
@@ -155,7 +143,7 @@ def test_a_lead_over_a_baseline_must_be_beyond_the_noise():
         run(name, balanced_accuracy=score, block_sums=[block_sums(score, seed=seed)])
         for seed, (name, score) in enumerate({"a": 0.9, "b": 0.71, "last-label": 0.7}.items())
     ]
-    [sentence] = unbeaten_baselines(Standings.of(runs))
+    [sentence] = unbeaten_baselines(compare(runs))
     assert sentence.startswith("On d, b (0.710) fails to beat last-label (0.700)")
     assert sentence.endswith("it is a tie.")
 
@@ -169,7 +157,7 @@ def test_a_lead_that_only_a_further_split_gives_is_not_sure():
     runs = [scored("a", 0.7, 0), scored("a", 0.98, 1), scored("b", 0.8, 0)]
     assert places(runs[::2], ACCURACY) == {"a": None, "b": Place.BEST}
     assert places(runs, ACCURACY) == {"a": Place.TIE, "b": Place.TIE}
-    found = lead(*Standings.of(runs).rows, ACCURACY)
+    found = lead(*compare(runs).rows, ACCURACY)
     assert found.mean == pytest.approx(0.04)
     assert found.low < -0.1 < 0.04 < found.high
 

@@ -1,0 +1,45 @@
+"""Divides runs by task, protocol and delay, which no mean or rank may mix."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from labconsole.results.measures import measures_of
+from labconsole.results.run import Run, grouped
+from labconsole.session.enums import RunKind
+
+
+class Part(NamedTuple):
+    """What the runs of one comparison share. Parts are shown in the order of these fields."""
+
+    own_data: bool  # users' runs, on data that labconsole did not load
+    task: str
+    protocol: str
+    delay: int
+
+    @property
+    def heading(self) -> str:
+        """Such as "regression, temporal protocol, delay 2". The holdout protocol is not named."""
+        words = [self.task]
+        if self.own_data:
+            words.append("your own data")
+        if self.protocol != "holdout":
+            words.append(f"{self.protocol} protocol")
+        if self.delay:
+            words.append(f"delay {self.delay}")
+        return ", ".join(words)
+
+    def file_name(self, name: str) -> str:
+        """Names a table or figure in a report of several parts, as in `means_regression`."""
+        words = re.findall(r"[a-z0-9]+", self.heading)
+        return "_".join([name, *(word for word in words if word != "protocol")])
+
+
+def split_into_parts(runs: Sequence[Run]) -> dict[Part, list[Run]]:
+    streamed = {run.dataset for run in runs if run.kind == RunKind.STREAM}
+
+    def part_of(run: Run) -> Part:
+        protocol, delay = run.get("protocol") or "holdout", run.get("delay") or 0
+        return Part(run.dataset not in streamed, measures_of(run).task, protocol, delay)
+
+    return dict(sorted(grouped(runs, part_of).items()))
