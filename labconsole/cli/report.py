@@ -1,5 +1,6 @@
 """`labconsole report`: statistics, figures and one HTML page."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,8 @@ def command(
     \b
     labconsole report sessions/*.duckdb --out report --reference mlp
     """
+    # A report makes millions of lasting objects, which frequent collections would walk again.
+    gc.set_threshold(50_000)
     with bar("Report") as progress:
         from labconsole.analysis.api import write_report
 

@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from labconsole.power.readings import SampleBatch
 from labconsole.session import events as ev
@@ -96,12 +97,14 @@ async def test_sort_average_open_and_export(comparison):
         assert "window=10" in user.text
 
 
-async def test_one_key_writes_the_report(comparison):
+@pytest.mark.parametrize(("key", "is_full"), [("w", False), ("X", True)])
+async def test_one_key_writes_the_report(comparison, key, is_full):
     async with console(session=comparison, notifications=True) as user:
-        await user.press("w")
+        await user.press(key)
         await user.sees("The report is")
         [page] = Path("reports/bench").glob("*.html")
         assert "lightgbm" in page.read_text()
+        assert (page.parent / "figures/pareto.pdf").exists() == is_full
 
 
 async def test_a_file_that_is_being_recorded_is_followed(monkeypatch):
