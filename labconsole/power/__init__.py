@@ -1,1 +1,1 @@
-"""Meters, sampling and integration."""
+"""This package opens meters, samples them and integrates their power into joules."""

@@ -36,14 +36,14 @@ _PARTS = frozenset({"cpu", "gpu"})
 
 @dataclass(frozen=True)
 class AutoRequest(Request):
-    """A request that also says what `auto` should cover."""
+    """This request also says which parts `auto` should cover."""
 
     parts: frozenset[str] = frozenset({"cpu"})
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The outcome of opening. Without `info`, `auto` found nothing better than an estimate."""
+class MeterChoice:
+    """Describes the meter that was opened. `info` is None if `auto` found no meter."""
 
     info: MeterInfo | None
     reason: str
@@ -72,15 +72,15 @@ def with_roles(layout: Layout, roles: dict[str, str]) -> Layout:
     return replace(layout, channels=channels)
 
 
-def choose(request: Request) -> tuple[Meter | None, Choice]:
+def choose(request: Request) -> tuple[Meter | None, MeterChoice]:
     if request.settings.spec == AUTO:
         return _choose_best(request)
     meter = open_by_name(request)
     return meter, _describe(meter, request)
 
 
-def _choose_best(request: Request) -> tuple[Meter | None, Choice]:
-    """The first meter that covers every part wanted, or else the first that covers most."""
+def _choose_best(request: Request) -> tuple[Meter | None, MeterChoice]:
+    """Opens the first meter that covers every part wanted, or else the one that covers most."""
     wanted = request.parts if isinstance(request, AutoRequest) else AutoRequest.parts
     passed_over: dict[str, MeterUnusable] = {}
     partial: dict[MeterKind, frozenset[str]] = {}
@@ -103,12 +103,12 @@ def _choose_best(request: Request) -> tuple[Meter | None, Choice]:
         )
     best = min(partial, key=lambda kind: len(partial[kind]), default=None)
     if best is None or len(partial[best]) > len(wanted - {"cpu"}):
-        return None, _explained(Choice(None, "no meter can be used", request), "", passed_over)
+        return None, _explained(MeterChoice(None, "no meter can be used", request), "", passed_over)
     meter, choice = _open_for_auto(best, request)
     return meter, _explained(choice, best.name, passed_over)
 
 
-def _open_for_auto(kind: MeterKind, request: Request) -> tuple[Meter, Choice]:
+def _open_for_auto(kind: MeterKind, request: Request) -> tuple[Meter, MeterChoice]:
     settings, reason = replace(request.settings, spec=kind.name), kind.auto_reason
     meter = open_by_name(replace(request, settings=settings))
     if not kind.wired_by_hand:  # roles are usually meant for a PMD, which may be unplugged today
@@ -120,14 +120,16 @@ def _open_for_auto(kind: MeterKind, request: Request) -> tuple[Meter, Choice]:
     return meter, _describe(meter, replace(request, settings=settings), reason)
 
 
-def _parts_seen(choice: Choice) -> set[str]:
+def _parts_seen(choice: MeterChoice) -> set[str]:
     assert choice.info
     sees = {"cpu": choice.info.sees_cpu, "gpu": choice.info.sees_gpu}
     return {part for part, seen in sees.items() if seen}
 
 
-def _explained(choice: Choice, taken: str, passed_over: dict[str, MeterUnusable]) -> Choice:
-    """A meter that is there but cannot be used is named, and becomes a warning with its fix."""
+def _explained(
+    choice: MeterChoice, taken: str, passed_over: dict[str, MeterUnusable]
+) -> MeterChoice:
+    """Adds a warning, with its fix, for each meter that is present but cannot be used."""
     used = (taken, *taken.split("+"))
     others = {name: error for name, error in passed_over.items() if name not in used}
     faults = [error for error in others.values() if not error.absent]
@@ -139,7 +141,7 @@ def _explained(choice: Choice, taken: str, passed_over: dict[str, MeterUnusable]
     return replace(choice, info=info, reason=reason, notices=notices)
 
 
-def _describe(meter: Meter, request: Request, reason: str = "") -> Choice:
+def _describe(meter: Meter, request: Request, reason: str = "") -> MeterChoice:
     try:
         layout = with_roles(meter.layout, request.settings.roles)
         _check_size(layout)
@@ -159,7 +161,7 @@ def _describe(meter: Meter, request: Request, reason: str = "") -> Choice:
         stated_error=meter.stated_error or kind_of(meter.source).stated_error,
     )
     again = replace(request.settings, spec=meter.reopen_spec or request.settings.spec)
-    return Choice(info, reason, replace(request, settings=again))
+    return MeterChoice(info, reason, replace(request, settings=again))
 
 
 def _covered(meter: Meter, layout: Layout) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""The CPU time of a process and its descendants, cheap enough to read at every phase's edge."""
+"""Reads the CPU time of a process and its descendants, cheaply enough for every phase's edge."""
 
 import os
 import resource
@@ -31,7 +31,7 @@ class _Member:
 
 
 class CpuClock:
-    """Never runs backwards, and keeps the time of processes that have ended.
+    """This clock never runs backwards, and keeps the time of processes that have ended.
 
     Samplers and emulators are left out.
     """
@@ -81,7 +81,7 @@ class CpuClock:
                 self._members[child.pid] = _Member(child.pid, child.started, parent)
 
     def _update(self, member: _Member) -> bool:
-        """False if the process has ended."""
+        """Returns False if the process has ended."""
         if member.pid == os.getpid() == self._pid:
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
             member.own, member.reaped = time.process_time(), usage.ru_utime + usage.ru_stime
@@ -121,8 +121,9 @@ _clock: CpuClock | None = None
 
 
 def work_seconds() -> float:
-    """The CPU time of this process and of every process that it has started, such as a model's
-    workers, whether they still run or not. Only differences mean anything."""
+    """Returns the CPU time of this process and of every process that it has started, such as a
+    model's workers, whether they still run or not. Only differences mean anything.
+    """
     global _clock
     if _clock is None:
         _clock = CpuClock(os.getpid(), include_children=True)

@@ -1,4 +1,4 @@
-"""What each kind of meter is: the one place that knows meters and sources by name.
+"""Describes each kind of meter. No other module knows meters and sources by name.
 
 A user names a meter with a spec, `NAME` or `NAME:ARGUMENT`. A session stores its source, the
 `energy_source` of every figure. A new built-in meter is a driver in `meters/` and an entry here.
@@ -19,7 +19,7 @@ UNMEASURED_SUFFIX = "-estimate"
 
 @dataclass(frozen=True)
 class Label:
-    """What stands beside joules that were not measured."""
+    """These words stand beside joules that were not measured."""
 
     word: str
     short: str
@@ -35,7 +35,7 @@ class MeterKind:
     label: Label | None = None  # None if its joules are measured
     stated_error: str = ""  # as published; not checked against hardware here
     idle_seconds: float = 60.0  # the default length of the first idle baseline
-    shortest_phase_seconds: float = 0.0  # shorter ones are marked, until a check finds its own
+    shortest_phase_seconds: float = 0.0  # shorter ones are flagged, until a check finds its own
     argument: str = ""  # what may follow a colon, such as "PORT"
     remote: bool = False  # the argument is a network address, and is required
     resumes_with_argument: bool = False  # it can reach no device, so a session's is safe to use
@@ -168,14 +168,14 @@ BUILT_IN_SOURCES = {source: kind for kind in _BUILT_IN for source in kind.source
 
 
 def kind_of_spec(spec: str) -> MeterKind:
-    """The kind that a user's spec names. For `auto` and plug-ins it assumes a real meter."""
+    """Returns the kind that a user's spec names. For `auto` and plug-ins it assumes a real meter."""
     name = spec.partition(":")[0]
     return KINDS.get(name) or MeterKind(name, "what its driver says", argument="ARGUMENT")
 
 
 @lru_cache(maxsize=256)
 def kind_of(source: str | None) -> MeterKind:
-    """The kind behind a stored source, which may be any text from anybody's session.
+    """Returns the kind behind a stored source, which may be any text from anybody's session.
 
     It never raises and never imports a plug-in. A run that was resumed on another meter has
     several sources, joined by commas.
@@ -196,29 +196,29 @@ def kind_of(source: str | None) -> MeterKind:
 
 
 def sources_in(values: Iterable[object]) -> list[str]:
-    """The meters named in a column of energy sources, sorted, without `none`."""
+    """Returns the meters named in a column of energy sources, sorted, without `none`."""
     named = {part.strip() for v in set(values) if isinstance(v, str) for part in v.split(",")}
     return sorted(named - {NO_METER, ""})
 
 
 def label_of(sources: Iterable[object]) -> Label | None:
-    """One label for figures from all of these sources; None if every joule was measured."""
-    each = [kind_of(source).label for source in sources_in(sources)]
-    labels = list(dict.fromkeys(label for label in each if label))
+    """Returns one label for all of these sources, or None if every joule was measured."""
+    per_source = [kind_of(source).label for source in sources_in(sources)]
+    labels = list(dict.fromkeys(label for label in per_source if label))
     if not labels:
         return None
-    partly = None in each or any(label.word.startswith("partly ") for label in labels)
+    partly = None in per_source or any(label.word.startswith("partly ") for label in labels)
     words = dict.fromkeys(label.word.removeprefix("partly ") for label in labels)
     shorts = dict.fromkeys(label.short.removeprefix("part ") for label in labels)
     return Label(
-        "partly " * partly + " and ".join(words),
-        "part " * partly + "/".join(shorts),
+        ("partly " if partly else "") + " and ".join(words),
+        ("part " if partly else "") + "/".join(shorts),
         " or ".join(label.meaning for label in labels),
     )
 
 
 def format_joules(value: float | None, source: str | None, note: str | None = None) -> str:
-    """Joules with their caveats: a word if they were not measured, a star if in doubt."""
+    """Formats joules, with a word if they were not measured and a star if they are flagged."""
     figure = text.number(value)
     if figure == text.UNKNOWN:
         return figure

@@ -1,4 +1,4 @@
-"""Energy of time windows, from samples that arrive piece by piece.
+"""Computes the energy of time windows from samples that arrive piece by piece.
 
 The recorder and the replay both use this, so they cannot disagree. Running totals are read off
 at each window's two edges, which makes back-to-back windows sum to the whole and keeps memory
@@ -40,7 +40,7 @@ class WindowEnergy:
 
 
 class _Chunk:
-    """Unbroken samples, with the running totals at each."""
+    """Holds unbroken samples, with the running totals at each."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class Integrator:
     def add(
         self, stretch: int, layout: Layout, t_us: NDArray[np.int64], watts: NDArray[np.float64]
     ) -> None:
-        """Take samples by channels. Between one stretch and the next lies a gap."""
+        """Takes an array of samples by channels. A gap lies between one stretch and the next."""
         weights = np.array([layout.weights(), layout.weights("cpu"), layout.weights("gpu")])
         self._sees = (bool(weights[1].any()), bool(weights[2].any()))
         sums = weights @ watts.T
@@ -123,7 +123,7 @@ class Integrator:
         self._chunks.append(_Chunk(t_us, sums, before, averaged=layout.averaged))
 
     def settle(self, until_us: int) -> list[WindowEnergy]:
-        """The windows that have ended by then. Every sample up to that time must be in."""
+        """Returns the windows that have ended by then. All samples up to then must have come."""
         edges = []
         while self._edges and self._edges[0][0] <= until_us:
             edges.append(heapq.heappop(self._edges))

@@ -1,4 +1,4 @@
-"""The interface of a meter. It is used inside the sampling process, by one thread."""
+"""Defines the interface of a meter, which one thread uses inside the sampling process."""
 
 import os
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from labconsole.power.settings import MeterSettings
 
 @dataclass(frozen=True)
 class Request:
-    """What the function that opens a meter is given."""
+    """The function that opens a meter gets this as its argument."""
 
     settings: MeterSettings
     measured_pid: int = field(default_factory=os.getpid)
@@ -39,7 +39,7 @@ Output = SampleBatch | Lost | Notice | Flagged
 
 @dataclass(frozen=True)
 class SoundReadings:
-    """What a meter reads when nothing is wrong, so that `judge` can tell when something is."""
+    """Describes a healthy meter's readings, so that the judge can recognise a fault."""
 
     nominal_volts: tuple[float, ...] = ()  # of each channel, if batches carry voltages
     zero_watts: float = 0.0  # what a channel without current may read, on average
@@ -73,10 +73,10 @@ class Meter(ABC):
 
     @abstractmethod
     def read(self) -> list[Output]:
-        """What is new, timed by `monotonic_us`. If it raises, the meter is closed and reopened."""
+        """Returns what is new, timed by `monotonic_us`. After an error the meter is reopened."""
 
     def hurry(self) -> bool:
-        """Somebody waits for the latest samples. True if a `read` right now would help."""
+        """A caller waits for the latest samples. Returns True if a `read` right now would help."""
         return False
 
     def close(self) -> list[Output]:
@@ -84,10 +84,10 @@ class Meter(ABC):
         return []
 
     def cpu_seconds(self) -> float:
-        """The CPU time of any running process that the meter started."""
+        """Returns the CPU time of any running process that the meter started."""
         return 0.0
 
 
 def device_root() -> Path:
-    """The folder that holds `sys` and `dev`. It is not `/` in tests and in some containers."""
+    """Returns the folder that holds `sys` and `dev`. Tests and some containers move it from `/`."""
     return Path(os.environ.get("LABCONSOLE_DEVICE_ROOT") or "/")

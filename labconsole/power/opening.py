@@ -55,7 +55,7 @@ def open_sampler(
 
 
 def open_second(settings: MeterSettings) -> Sampler | None:
-    """The meter of `--also`, if there is one. `--roles` are the first meter's alone."""
+    """Opens the meter of `--also`, if there is one. `--roles` apply only to the first meter."""
     if settings.also is None or not kind_of_spec(settings.also).has_readings:
         return None
     check_second(settings.spec, settings.also)

@@ -1,4 +1,4 @@
-"""Facts about running processes. On Linux each takes microseconds; elsewhere psutil gives them."""
+"""Looks up running processes. On Linux each call takes microseconds; elsewhere it uses psutil."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ def all_pids() -> set[int]:
 
 
 def newest_pid() -> int:
-    """The last process id given out, or 0 if unknown. While it stays, nothing has started."""
+    """Returns the last process id given out, or 0 if unknown. It changes when a process starts."""
     try:
         return int(os.pread(_load_average(), 128, 0).rpartition(b" ")[2])
     except (OSError, ValueError):
@@ -33,12 +33,12 @@ def newest_pid() -> int:
 
 @cache
 def _load_average() -> int:
-    """Kept open, since opening it takes most of the time of a phase's edge."""
+    """The file stays open, since opening it would take most of the time of a phase's edge."""
     return os.open("/proc/loadavg", os.O_RDONLY)
 
 
 def own_seconds(pid: int) -> float | None:
-    """The CPU time of a process's own threads; None if it has ended."""
+    """Returns the CPU time of a process's own threads, or None if it has ended."""
     if _LINUX:
         try:  # the id of its CPU clock, which is far finer than the 10 ms of /proc
             return time.clock_gettime((~pid << 3) | 2)
@@ -66,7 +66,7 @@ def status(pid: int) -> ProcessStatus | None:
 
 
 def module_of(pid: int) -> str:
-    """What follows `-m` among a Python process's first arguments, or nothing."""
+    """Returns the module that a Python process runs with `-m`, if any."""
     try:
         arguments = psutil.Process(pid).cmdline()[:4]
         return arguments[arguments.index("-m") + 1]

@@ -1,4 +1,4 @@
-"""What a sampler hands over. Times are microseconds on this host's monotonic clock."""
+"""A sampler returns these readings. Times are microseconds on this host's monotonic clock."""
 
 import time
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def monotonic_us() -> int:
 
 @dataclass(frozen=True)
 class MeterInfo:
-    """The meter that a sampler opened."""
+    """Describes the meter that a sampler opened."""
 
     source: str  # the energy_source of every figure that it gives
     description: str  # such as "PMD-USB on /dev/ttyUSB0, firmware 6, 115200 baud"
@@ -54,7 +54,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a batch. Either all of its channels have a voltage or none has."""
+    """Says how to read a batch. Either all of its channels have a voltage or none has."""
 
     channels: tuple[Channel, ...]
     # True for counters: a sample is the mean power since the sample before it, so the first of
@@ -64,7 +64,7 @@ class Layout:
     def channel_watts(
         self, readings: NDArray[np.integer], voltages: NDArray[np.integer] | None
     ) -> NDArray[np.float64]:
-        """Watts with one row a sample and one column a channel."""
+        """Returns watts, with a row for each sample and a column for each channel."""
         offsets, scales, _, _ = self._calibration
         watts = (readings + offsets) * scales
         if voltages is not None:
@@ -87,7 +87,7 @@ class Layout:
         )
 
     def weights(self, role: Role | None = None) -> NDArray[np.float64]:
-        """1 for each channel of a role (by default, each that counts) and 0 for the rest."""
+        """Returns 1 for each channel of a role (by default, all that count) and 0 for others."""
         return np.array(
             [float(c.role == role if role else c.role != "ignored") for c in self.channels]
         )
@@ -101,7 +101,7 @@ def _shared_layout(channels: tuple[tuple[Any, ...], ...], averaged: bool) -> Lay
 
 @dataclass(frozen=True, eq=False)
 class SampleBatch:
-    """Samples with none missing between them. Times rise strictly, across batches too."""
+    """Holds samples with none missing between them. Times rise strictly, across batches too."""
 
     layout: Layout
     t_us: NDArray[np.int64]
@@ -117,7 +117,7 @@ class SampleBatch:
         return self.layout.channel_volts(self.voltages)
 
     def amps(self) -> NDArray[np.float64]:
-        """Only for a batch with `voltages`."""
+        """Returns the currents. The batch must have `voltages`."""
         return self.layout.channel_watts(self.readings, None)
 
     def part(self, rows: slice | NDArray[np.bool_]) -> "SampleBatch":
@@ -126,7 +126,7 @@ class SampleBatch:
 
     @staticmethod
     def join(batches: Sequence["SampleBatch"]) -> "SampleBatch":
-        """One batch of neighbours that share a layout."""
+        """Joins consecutive batches that share a layout."""
         if len(batches) == 1:
             return batches[0]
         arrays: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""What a user can choose about the meter."""
+"""Declares the options of the meter."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -81,14 +81,14 @@ class MeterSettings:
     )
 
     def unusual(self, source: str) -> str:
-        """What is set so that this source gives other joules than it would by default."""
+        """Returns the settings that make this source's joules differ from its default ones."""
         changes = [f"{channel.upper()}={role}" for channel, role in sorted(self.roles.items())]
         if kind_of(source).uses_core_watts and self.core_watts != MeterSettings.core_watts:
             changes.append(f"core_watts={self.core_watts:g}")
         return " ".join(changes)
 
     def stored(self) -> "MeterSettings":
-        """These settings as they may be written to a file or shown: without any password."""
+        """Returns these settings without any password, so that they can be stored or shown."""
         also = self.also and without_secrets(self.also)
         return replace(self, spec=without_secrets(self.spec), also=also)
 

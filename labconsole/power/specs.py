@@ -23,7 +23,7 @@ _SECRET_VALUE = re.compile(r"(?i)((?:pass|pwd|secret|token|key|auth)\w*=)[^&,;]*
 
 
 def installed_meters() -> dict[str, str]:
-    """Other packages' meters, by name. They cannot take the place of a built-in one."""
+    """Returns other packages' meters, by name. They cannot replace a built-in one."""
     from importlib.metadata import entry_points
 
     found = entry_points(group=ENTRY_POINT_GROUP)
@@ -31,7 +31,7 @@ def installed_meters() -> dict[str, str]:
 
 
 def meter_names() -> list[str]:
-    """Every name that `--meter` takes here. Listing them imports none of them."""
+    """Returns every name that `--meter` takes here, without importing any meter."""
     return [*METERS, *installed_meters()]
 
 
@@ -66,7 +66,7 @@ def check_second(first: str, second: str) -> None:
 
 
 def without_secrets(spec: str) -> str:
-    """The spec as it may be stored or shown: no login, and no value of a secret-looking key."""
+    """Removes any login and any value of a secret-looking key, so the spec can be stored."""
     name, colon, argument = spec.partition(":")
     if kind_of_spec(spec).remote:
         argument = argument.rpartition("@")[2].partition("?")[0]
@@ -78,7 +78,7 @@ def without_secrets(spec: str) -> str:
 
 
 def spec_to_resume(source: str | None, planned: str) -> str:
-    """The meter for the rest of a session that was last recorded from `source`.
+    """Returns the meter for the rest of a session that was last recorded from `source`.
 
     Both texts come from the file, which may be a stranger's, so the result never has a port or
     an address. Raises a LabError if the user has to name the meter again.

@@ -38,7 +38,7 @@ class ChannelMean:
 
 @dataclass
 class ReadingsSummary:
-    """A summary of some readings. Without two samples in a row it has no figures."""
+    """Summarises some readings. It has no figures without two consecutive samples."""
 
     channels: list[ChannelMean] = field(default_factory=list)
     sample_rate: float | None = None
@@ -97,7 +97,7 @@ def try_meter(settings: MeterSettings, seconds: float) -> MeterProbe:
 
 
 def survey(settings: MeterSettings, seconds: float) -> Iterator[MeterProbe]:
-    """First what `auto` takes, with the user's roles; then every other meter."""
+    """Tries the meter that `auto` takes, with the user's roles, and then every other one."""
     chosen = try_meter(replace(settings, spec=AUTO), seconds)
     assert chosen.info
     kind = kind_of(chosen.info.source)
@@ -113,7 +113,7 @@ def survey(settings: MeterSettings, seconds: float) -> Iterator[MeterProbe]:
 
 
 def watch(sampler: Sampler, seconds: float) -> Iterator[ReadingsSummary]:
-    """One summary for each span of that many seconds, for ever."""
+    """Yields a summary for each span of that many seconds, for ever."""
     before: list[Reading] = []
     while True:
         time.sleep(seconds)

@@ -1,1 +1,1 @@
-"""Intervals and tests. Nothing here knows about sessions, models or meters."""
+"""This package computes intervals and tests. It knows nothing of sessions, models or meters."""

@@ -1,4 +1,4 @@
-"""A classifier's block sums as arrays, the form in which they are read and scored.
+"""Holds a classifier's block sums as arrays, the form in which they are read and scored.
 
 A large report reads millions of counts, and an object for each would take most of its time.
 """
@@ -19,7 +19,7 @@ OTHER = -1
 
 
 class BlockArrays(NamedTuple):
-    """With one row for each block, in order, but for `cells`."""
+    """Every array except `cells` has one row for each block, in order."""
 
     numbers: list[int]
     cells: Integers  # rows of a block's place, a true class, a chosen class and their count
@@ -29,7 +29,7 @@ class BlockArrays(NamedTuple):
 
 
 def read_arrays(stored: list[dict], classes: int) -> BlockArrays:
-    """From the blocks of the stored JSON. Raises ValueError if their counts are not sound."""
+    """Reads the blocks of the stored JSON. Raises ValueError if their counts are inconsistent."""
     stored = sorted(stored, key=itemgetter("block"))
     numbers = [int(block["block"]) for block in stored]
     places, counts = _joined(stored, "confusion", 3)
@@ -56,7 +56,7 @@ def read_arrays(stored: list[dict], classes: int) -> BlockArrays:
 
 
 def _joined(stored: list[dict], key: str, width: int) -> tuple[Integers, np.ndarray]:
-    """The rows under `key` of all the blocks, after the place of each one's block."""
+    """Returns all the blocks' rows under `key`, after the index of each row's block."""
     own = [block[key] for block in stored]
     rows = list(chain.from_iterable(own))
     if set(map(len, rows)) - {width}:

@@ -1,4 +1,4 @@
-"""A classifier's sums over fixed blocks of the scored rows, and the scores that follow from them.
+"""Sums a classifier's results over fixed blocks of rows, and computes scores from the sums.
 
 A row's block depends only on its position, so all models on one dataset share their blocks and
 can be compared block by block (see `bootstrap.py`). No row is kept.
@@ -61,8 +61,8 @@ class _Sums:
             self.cells[OTHER, chosen] += count
 
 
-class _Stored(Mapping[int, _Sums]):
-    """Blocks that were read. Scores need only their arrays, so a block is made when asked for."""
+class _LazyBlocks(Mapping[int, _Sums]):
+    """Holds blocks that were read. Scores need only arrays, so a block is built on demand."""
 
     def __init__(self, arrays: BlockArrays) -> None:
         self.arrays = arrays
@@ -83,7 +83,7 @@ class _Stored(Mapping[int, _Sums]):
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """The sums as arrays, with one row a block."""
+    """Holds the sums as arrays, with one row for each block."""
 
     true: Floats  # rows by class
     chosen: Floats
@@ -93,11 +93,11 @@ class Totals:
     overconfidence: Floats  # by bin: the top probabilities, less the rows that were right
 
     def weighted(self, weights: Floats) -> "Totals":
-        """One row for each row of `weights`, which says how often each block counts."""
+        """Returns a row for each row of `weights`, which says how often each block counts."""
         return Totals(*(weights @ sums for sums in vars(self).values()))
 
     def score(self, key: str, weights: Floats | None = None) -> Floats:
-        """One of SCORES for each row of `weights`, or else once over all the blocks."""
+        """Returns one of SCORES for each row of `weights`, or else once over all the blocks."""
         if weights is None:
             weights = np.ones((1, len(self.true)))
         rows = weights @ self.true.sum(axis=1)
@@ -119,7 +119,7 @@ class Totals:
 
 @dataclass(frozen=True, eq=False)
 class BlockSums:
-    """Confusion counts, losses and calibration bins for each block that has scored rows."""
+    """Holds confusion counts, losses and calibration bins for each block with scored rows."""
 
     classes: int
     blocks: Mapping[int, _Sums]
@@ -134,7 +134,7 @@ class BlockSums:
         first_row: int = 0,
         total_rows: int | None = None,
     ) -> "BlockSums":
-        """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+        """Sums a test set, or the rows from `first_row` on among `total_rows`."""
         true, picked = np.asarray(labels, np.int64), np.asarray(chosen, np.int64)
         answers = np.asarray(probabilities, np.float64)
         numbers = block_numbers(len(true), first_row, total_rows)
@@ -142,7 +142,7 @@ class BlockSums:
 
     @classmethod
     def total(cls, parts: Iterable["BlockSums"]) -> "BlockSums":
-        """The sums of several segments together."""
+        """Adds up the sums of several segments."""
         classes, blocks = 0, dict[int, _Sums]()
         for part in parts:
             classes = max(classes, part.classes)
@@ -177,7 +177,7 @@ class BlockSums:
         try:
             stored = json.loads(text)
             classes = int(stored["classes"])
-            blocks = _Stored(read_arrays(stored["blocks"], classes))
+            blocks = _LazyBlocks(read_arrays(stored["blocks"], classes))
         except (KeyError, TypeError, IndexError, OverflowError, RecursionError) as error:
             raise ValueError(f"these are not block sums: {error!r}") from error
         if not 0 < classes <= _MOST_CLASSES or not set(blocks) <= set(range(MOST_BLOCKS)):
@@ -190,12 +190,12 @@ class BlockSums:
 
     @property
     def rows_key(self) -> bytes:
-        """Equal for two models that were scored on the same rows."""
+        """The key is equal for two models that were scored on the same rows."""
         return self.totals.true.tobytes()
 
     @cached_property
     def _arrays(self) -> BlockArrays:
-        if isinstance(self.blocks, _Stored):
+        if isinstance(self.blocks, _LazyBlocks):
             return self.blocks.arrays
         numbers = sorted(self.blocks)
         blocks = [self.blocks[number] for number in numbers]
@@ -231,11 +231,11 @@ class BlockSums:
         return self.totals.score(key, weights)
 
     def scores(self) -> dict[str, float]:
-        """Each of SCORES over all the rows."""
+        """Returns each of SCORES over all the rows."""
         return {key: float(self.totals.score(key)[0]) for key in SCORES}
 
     def confusion(self) -> Counter[tuple[int, int]]:
-        """Rows by true and chosen class. A chosen class of OTHER stands for rare mistakes."""
+        """Counts rows by true and chosen class. The chosen class OTHER stands for rare errors."""
         _, true, chosen, rows = self._arrays.cells[self._arrays.cells[:, 1] != OTHER].T
         codes, places = np.unique(true * (self.classes + 1) + chosen - OTHER, return_inverse=True)
         true, shifted = np.divmod(codes, self.classes + 1)
@@ -245,14 +245,14 @@ class BlockSums:
         )
 
     def recall(self) -> Floats:
-        """By class; NaN for a class with no scored row."""
+        """Returns the recall of each class, or NaN for a class with no scored row."""
         totals = self.totals
         true = totals.true.sum(axis=0)
         return totals.hits.sum(axis=0) / np.where(true > 0, true, np.nan)
 
 
 def block_numbers(rows: int, first_row: int, total_rows: int | None) -> Integers:
-    """The block of each of `rows` rows from `first_row` on, among `total_rows` or by themselves."""
+    """Returns the block of each of `rows` rows, which start at `first_row` of `total_rows`."""
     total = rows if total_rows is None else total_rows
     if first_row + rows > total:
         raise ValueError(f"{rows} rows from row {first_row} pass the end, {total}")
@@ -288,7 +288,7 @@ def _sum_by_block(
 
 
 def _mean_share(parts: Floats, wholes: Floats) -> Floats:
-    """The mean over the classes that are present."""
+    """Returns the mean over the classes that are present."""
     present = wholes > 0
     # A product with ones sums a short axis several times faster than `sum`.
     ones = np.ones(wholes.shape[1])

@@ -1,4 +1,4 @@
-"""Whether two models differ on one dataset: a paired bootstrap over blocks of the scored rows.
+"""Tests whether two models differ on one dataset, by a paired bootstrap over blocks of rows.
 
 The bootstrap gives the standard error, and Student's t turns it into an interval. Percentiles of
 so few blocks would be too narrow.
@@ -24,7 +24,7 @@ _DECIMALS = 12  # beyond which a difference is rounding error
 
 @dataclass(frozen=True, eq=False)
 class Resampled:
-    """One model's score on one set of rows."""
+    """Holds one model's resampled score on one set of rows."""
 
     by_seed: Floats
     resamples: Floats  # of the mean over the seeds
@@ -37,13 +37,13 @@ class Resampled:
 
     @cached_property
     def seed_variance(self) -> float:
-        """Of the mean. It needs two seeds."""
+        """The variance of the mean over seeds, which needs at least two."""
         return float(self.by_seed.var(ddof=1)) / len(self.by_seed)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The first model's score less the second's, with its 95% interval."""
+    """Holds the first model's score minus the second's, with its 95% interval."""
 
     value: float
     low: float
@@ -102,7 +102,7 @@ def difference(
 def rows_interval(
     splits: Mapping[int, Resampled], *, test_size: float = DEFAULT_TEST_SIZE
 ) -> tuple[float, float] | None:
-    """The 95% interval of one model's score. None where every block scored the same."""
+    """Returns the 95% interval of one model's score, or None if every block scored the same."""
     zero = {
         split: Resampled(np.zeros(1), np.zeros(RESAMPLES), own.blocks, own.rows)
         for split, own in splits.items()
@@ -112,7 +112,7 @@ def rows_interval(
 
 
 def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
-    """The variance of the difference, and its degrees of freedom by Welch's rule."""
+    """Returns the variance of the difference, and its degrees of freedom by Welch's rule."""
     blocks, gaps = one.blocks, one.resamples - other.resamples
     gaps -= gaps.sum() / len(gaps)
     parts = [(float(gaps @ gaps) / len(gaps) * blocks / (blocks - 1), blocks - 1)]
@@ -127,7 +127,7 @@ def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
 
 @cache
 def _weights(stored: int, blocks: int) -> Floats:
-    """How often each stored block counts: once in the first row, then as each resample drew it."""
+    """Returns how often each block counts: once in the first row, then as each resample drew it."""
     drawn = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
     counts = np.vstack([np.ones(blocks), drawn])
     return counts[:, np.arange(stored) * blocks // stored]

@@ -1,4 +1,4 @@
-"""Sums, differences and means of independent means, whose errors add in quadrature."""
+"""Combines independent means into sums, differences and means. Their errors add in quadrature."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from labconsole.statistics.intervals import Interval
 
 
 def mean_of(parts: Sequence[Interval], *, needs_all: bool) -> Interval:
-    """The mean of independent means. With `needs_all`, one without an interval leaves none."""
+    """Averages independent means. With `needs_all`, the result has an interval only if all do."""
     means = [part.mean for part in parts if part.mean is not None]
     if not means or len(means) < len(parts):
         return Interval()
@@ -22,7 +22,7 @@ def mean_of(parts: Sequence[Interval], *, needs_all: bool) -> Interval:
 
 
 def difference_of(first: Interval, second: Interval, *, needs_both: bool = True) -> Interval:
-    """`first` less `second`, for independent means."""
+    """Returns `first` minus `second`, for independent means."""
     if second.mean is None:
         return Interval()
     low, high = (None if end is None else -end for end in (second.high, second.low))
@@ -31,7 +31,7 @@ def difference_of(first: Interval, second: Interval, *, needs_both: bool = True)
 
 
 def scaled(interval: Interval, factor: float) -> Interval:
-    """For a factor that is not negative."""
+    """Multiplies by a factor, which must not be negative."""
     mean, low, high = (
         None if value is None else value * factor
         for value in (interval.mean, interval.low, interval.high)
@@ -40,7 +40,7 @@ def scaled(interval: Interval, factor: float) -> Interval:
 
 
 def _reach(interval: Interval) -> tuple[float, float] | None:
-    """How far the interval reaches down and up."""
+    """Returns how far the interval reaches down and up."""
     if interval.mean is None or interval.low is None or interval.high is None:
         return None
     return interval.mean - interval.low, interval.high - interval.mean

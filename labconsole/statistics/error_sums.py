@@ -1,4 +1,4 @@
-"""A regressor's errors, summed over the same blocks of rows as in `blocks.py`.
+"""Sums a regressor's errors over the same blocks of rows as `blocks.py` uses.
 
 A block's targets are measured from an origin among them. Sums of the targets themselves would lose
 a small spread around a large mean, and would give a constant target a spread of rounding error.
@@ -44,7 +44,7 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ErrorSums:
-    """The errors and the targets' spread for each block that has scored rows."""
+    """Holds the errors and the targets' spread for each block that has scored rows."""
 
     blocks: dict[int, Block]
 
@@ -57,7 +57,7 @@ class ErrorSums:
         first_row: int = 0,
         total_rows: int | None = None,
     ) -> "ErrorSums":
-        """The sums of a test set, or of the rows from `first_row` on among `total_rows`."""
+        """Sums a test set, or the rows from `first_row` on among `total_rows`."""
         true = np.asarray(targets, np.float64)
         numbers, starts, rows = np.unique(
             block_numbers(len(true), first_row, total_rows), return_index=True, return_counts=True
@@ -75,7 +75,7 @@ class ErrorSums:
 
     @classmethod
     def total(cls, parts: Iterable["ErrorSums"]) -> "ErrorSums":
-        """The sums of several segments together."""
+        """Adds up the sums of several segments."""
         blocks: dict[int, Block] = {}
         for part in parts:
             for number, block in part.blocks.items():
@@ -110,11 +110,11 @@ class ErrorSums:
 
     @property
     def rows_key(self) -> bytes:
-        """Equal for two models that were scored on the same rows."""
+        """The key is equal for two models that were scored on the same rows."""
         return self._columns[:2].tobytes()
 
     def score(self, key: str, weights: Floats) -> Floats:
-        """One of SCORES for each row of `weights`, which says how often each block counts.
+        """Returns one of SCORES for each row of `weights`, the counts of the blocks.
 
         R squared is NaN where the targets do not vary.
         """
@@ -130,7 +130,7 @@ class ErrorSums:
         raise ValueError(f"{key} does not follow from a regressor's block sums")
 
     def scores(self) -> dict[str, float]:
-        """Each of SCORES over all the rows."""
+        """Returns each of SCORES over all the rows."""
         once = np.ones((1, len(self.blocks)))
         return {key: float(self.score(key, once)[0]) for key in SCORES}
 

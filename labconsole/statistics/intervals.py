@@ -1,4 +1,4 @@
-"""95% intervals of means and ratios, and the rule that says when to stop repeating.
+"""Computes 95% intervals of means and ratios, and decides when to stop repeating.
 
 The `means` and `serving` views do the same arithmetic in SQL, and a test holds them to this file.
 docs/uncertainty.md explains the method. No NumPy is imported.
@@ -32,7 +32,7 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 class Sample(NamedTuple):
-    """One run's figure. Runs with the same seed and split are repeats of each other."""
+    """Holds one run's figure. Runs with the same seed and split are repeats of each other."""
 
     value: float | None
     seed: int | None = None
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean of `runs` values. The ends are None where the values say nothing of its error."""
+    """Holds a mean of `runs` values. The ends are None if its error cannot be estimated."""
 
     mean: float | None = None
     low: float | None = None
@@ -64,7 +64,7 @@ class Verdict(StrEnum):
 
 
 def cost_interval(samples: Iterable[Sample]) -> Interval:
-    """The mean of energies or times, given in the order in which they were measured.
+    """Returns the mean of energies or times, given in the order in which they were measured.
 
     Repeats tell how noisy the machine is, seeds and splits how much the work itself varies. The
     wider of the two decides, so many repeats of two seeds still count as two seeds.
@@ -89,7 +89,7 @@ def score_interval(
     test_size: float | None = None,
     bounds: tuple[float | None, float | None] = (None, None),
 ) -> Interval:
-    """The mean of scores over seeds and splits. Repeats are averaged, and add no certainty.
+    """Averages scores over seeds and splits. Repeats are averaged, and add no certainty.
 
     With one split the interval is about the seeds alone, on those test rows. If they all give the
     same score there is no interval. `test_size` is the share of the rows that a split holds out,
@@ -109,7 +109,7 @@ def score_interval(
 
 
 def paired_ratio(values: Sequence[float | None], reference: Sequence[float | None]) -> Interval:
-    """The ratio of two mean costs, from rounds that each measured both, in order.
+    """Returns the ratio of two mean costs, from rounds that each measured both, in order.
 
     What a round's two measurements share, such as the machine's temperature, cancels. A round
     that lacks either is left out.
@@ -125,7 +125,7 @@ def paired_ratio(values: Sequence[float | None], reference: Sequence[float | Non
 
 
 def unpaired_ratio(values: Sequence[float | None], reference: Sequence[float | None]) -> Interval:
-    """The ratio of two mean costs that were measured at different times."""
+    """Returns the ratio of two mean costs that were measured at different times."""
     sides = [[value for value in side if value is not None] for side in (values, reference)]
     runs = min(map(len, sides))
     top, bottom = means = [_mean(side) if runs else 0.0 for side in sides]
@@ -139,7 +139,7 @@ def unpaired_ratio(values: Sequence[float | None], reference: Sequence[float | N
 
 
 def verdict_of(ratio: Interval, threshold: float = 1.0) -> Verdict:
-    """Whether the whole interval lies below `threshold`, or above it."""
+    """Returns whether the whole interval lies below `threshold`, or above it."""
     if ratio.high is not None and ratio.high < threshold:
         return Verdict.LOWER
     if ratio.low is not None and ratio.low > threshold:
@@ -148,7 +148,7 @@ def verdict_of(ratio: Interval, threshold: float = 1.0) -> Verdict:
 
 
 def is_precise(interval: Interval, precision: float) -> bool:
-    """The stopping rule of `--precision`, which is a share such as 0.02.
+    """Applies the stopping rule of `--precision`, which is a share such as 0.02.
 
     Two runs agree by chance too often to stop on.
     """
@@ -157,12 +157,12 @@ def is_precise(interval: Interval, precision: float) -> bool:
 
 
 def t_quantile(degrees: float) -> float:
-    """Student's 97.5% quantile to 0.003%, from 1 degree of freedom up. SQL has no such function."""
+    """Returns Student's 97.5% quantile to 0.003%, by a formula that SQL can repeat."""
     return NORMAL_QUANTILE * math.exp(sum(c / degrees**n for n, c in enumerate(T_SERIES, start=1)))
 
 
 def _across_repeats(residuals: Sequence[float], degrees: int) -> float:
-    """The half-width that repeats give. Neighbours that are alike, as under drift, count less."""
+    """Returns the half-width from repeats. Correlated neighbours, as under drift, count less."""
     squares = sum(residual**2 for residual in residuals)
     if degrees < 1 or not squares:
         return 0.0
@@ -175,7 +175,7 @@ def _across_repeats(residuals: Sequence[float], degrees: int) -> float:
 def _across_cells(
     cells: dict[tuple[int, int | None], float], overlap: float
 ) -> tuple[float, float]:
-    """The mean and half-width from one value for each split and seed.
+    """Returns the mean and half-width from one value for each split and seed.
 
     Splits share rows, so `overlap` of their variance never averages out (Nadeau and Bengio's
     correction). Seeds add only what they move alike in every split: the rest of their scatter is

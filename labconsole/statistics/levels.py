@@ -1,4 +1,4 @@
-"""What a test over datasets must reach, and how many datasets that takes. Light to import."""
+"""Sets the significance level and the datasets needed to reach it, without importing SciPy."""
 
 import math
 
@@ -8,5 +8,5 @@ FEWEST_DATASETS = 6
 
 
 def datasets_needed(pairs: int) -> int:
-    """The fewest datasets on which Wilcoxon-Holm can tell any one of so many pairs apart."""
+    """Returns the fewest datasets on which Wilcoxon-Holm can separate one of so many pairs."""
     return math.ceil(math.log2(2 * max(pairs, 1) / LEVEL))

@@ -1,4 +1,4 @@
-"""Comparing models over datasets (Demsar 2006).
+"""Compares models over datasets (Demsar 2006).
 
 A table of values has one row a dataset and one column a model, with nothing missing.
 """
@@ -34,7 +34,7 @@ class Friedman:
 
 
 def settled(values: ArrayLike) -> NDArray[np.float64]:
-    """Values rounded to 12 significant digits, so that rounding errors break no tie."""
+    """Rounds to 12 significant digits, so that rounding errors break no tie."""
     array = np.asarray(values, dtype=np.float64)
     sizes = np.where(np.isfinite(array) & (array != 0), np.abs(array), 1.0)
     scales = 10.0 ** np.minimum(_DIGITS - 1 - np.floor(np.log10(sizes)), 300)
@@ -42,13 +42,13 @@ def settled(values: ArrayLike) -> NDArray[np.float64]:
 
 
 def average_ranks(values: pd.DataFrame, *, higher_is_better: bool) -> pd.Series:
-    """Each model's mean rank. The best is 1, and ties share their ranks."""
+    """Returns each model's mean rank. The best is 1, and ties share their ranks."""
     costs = settled(-values if higher_is_better else values)
     return pd.Series(stats.rankdata(costs, axis=1).mean(axis=0), index=values.columns)
 
 
 def friedman(values: pd.DataFrame) -> Friedman | None:
-    """Friedman's test with the tie correction, or None where the data cannot support it."""
+    """Runs Friedman's test with the tie correction. Returns None if the data is too little."""
     datasets, models = values.shape
     if datasets < FEWEST_DATASETS or models < 3:
         return None
@@ -67,13 +67,13 @@ def friedman(values: pd.DataFrame) -> Friedman | None:
 
 @cache
 def critical_difference(models: int, datasets: int) -> float:
-    """The gap in average rank that Nemenyi's test calls significant."""
+    """Returns the gap in average rank that Nemenyi's test calls significant."""
     q = stats.studentized_range.ppf(1 - LEVEL, models, np.inf) / math.sqrt(2)
     return float(q * math.sqrt(models * (models + 1) / (6 * datasets)))
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
-    """Holm's adjusted p-values, in the order given."""
+    """Returns holm's adjusted p-values, in the order given."""
     raw = np.asarray(p_values, dtype=np.float64)
     order = np.argsort(raw, kind="stable")
     adjusted = np.empty_like(raw)
@@ -87,7 +87,7 @@ def compare_pairs(
     higher_is_better: bool,
     pairs: Sequence[tuple[str, str]] | None = None,
 ) -> pd.DataFrame:
-    """Wins, effect size and Wilcoxon-Holm for `model` against `other`; by default every pair.
+    """Compares `model` with `other`, or every pair, by wins, effect size and Wilcoxon-Holm.
 
     The effect size is the rank-biserial correlation, positive when `model` is the better.
     `significant` is unknown, not false, where the datasets are too few for any pair to be so.
@@ -118,7 +118,7 @@ def compare_pairs(
 
 
 def cliques(ranked: Sequence[str], differ: Callable[[str, str], bool]) -> list[list[str]]:
-    """The longest unbroken runs of the ranking in which no two models differ."""
+    """Returns the longest unbroken runs of the ranking in which no two models differ."""
     found: list[list[str]] = []
     end = 0
     for start in range(len(ranked)):
@@ -131,7 +131,7 @@ def cliques(ranked: Sequence[str], differ: Callable[[str, str], bool]) -> list[l
 
 
 def mean_ratio(numerators: ArrayLike, denominators: ArrayLike) -> tuple[float, float, float]:
-    """The geometric mean of the ratios, and its 95% bootstrap interval over the datasets.
+    """Returns the ratios' geometric mean, and its 95% bootstrap interval over the datasets.
 
     All is unknown if any value is not positive, and so is the interval of too few datasets.
     """
@@ -148,21 +148,21 @@ def mean_ratio(numerators: ArrayLike, denominators: ArrayLike) -> tuple[float, f
 
 @lru_cache(maxsize=4)
 def _resampling(count: int) -> NDArray[np.float64]:
-    """The share that each of so many values has in each resample. The draws are SciPy's."""
+    """Returns each value's share of each resample. The draws are the same as SciPy's."""
     drawn = np.random.RandomState(0).randint(0, count, (_RESAMPLES, count))
     cells = drawn + count * np.arange(_RESAMPLES)[:, None]
     return np.bincount(cells.ravel(), minlength=drawn.size).reshape(drawn.shape) / count
 
 
 def _differences(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """With one row a pair. 0.33 - 0.32 and 0.31 - 0.30 must tie, though they differ in binary."""
+    """Returns a row for each pair, rounded so that 0.33 - 0.32 ties with 0.31 - 0.30."""
     largest = np.maximum(np.abs(first), np.abs(second)).max(axis=1, initial=1e-200, keepdims=True)
     scales = 10.0 ** (_DIGITS + 1 - np.ceil(np.log10(largest)))
     return np.round((first - second) * scales) / scales
 
 
 def _signed_ranks(leads: NDArray[np.float64]) -> NDArray[np.float64]:
-    """In each row, 0 for a tie and the others ranked without the ties."""
+    """Ranks each row's differences without the ties, which get 0."""
     if not leads.size:
         return leads
     ties = (leads == 0).sum(axis=1, keepdims=True)
@@ -170,7 +170,7 @@ def _signed_ranks(leads: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _wilcoxon(ranks: NDArray[np.float64]) -> float:
-    """Two-sided, from signed ranks. It equals scipy's, which takes milliseconds for each pair."""
+    """Returns SciPy's two-sided p-values, without the milliseconds that SciPy takes a pair."""
     sizes = tuple(sorted(np.abs(2 * ranks).astype(int).tolist()))
     most_exact = _MOST_EXACT if len(set(sizes)) == len(sizes) else _MOST_EXACT_WITH_TIES
     if len(sizes) > most_exact:
@@ -181,7 +181,7 @@ def _wilcoxon(ranks: NDArray[np.float64]) -> float:
 
 @lru_cache(maxsize=1024)
 def _chance_of_at_most(sizes: tuple[int, ...]) -> NDArray[np.float64]:
-    """For each total, the chance that a coin toss for each size keeps no more than that."""
+    """Returns, for each total, the chance that a random subset of sizes sums to no more."""
     chances = np.zeros(sum(sizes) + 1)
     chances[0] = 1.0
     for size in sizes:

@@ -1,4 +1,4 @@
-"""Block sums of either task, as a session stores them."""
+"""Reads the block sums of either task from a session's stored text."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _NO_CLASSES = re.compile(r'\{\s*"classes":\s*0\s*,')
 
 
 def read_sums(texts: Sequence[str]) -> Sums:
-    """One run's sums, from those of its segments. Raises ValueError if any is not sound."""
+    """Adds up the sums of a run's segments. Raises ValueError if any is damaged."""
     if not texts:
         raise ValueError("there are no block sums")
     if _NO_CLASSES.match(texts[0]):

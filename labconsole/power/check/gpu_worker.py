@@ -1,4 +1,4 @@
-"""The process behind `loads.GpuLoad`. Each answer is a pair: whether it worked, and a value."""
+"""This process runs `loads.GpuLoad`. Each answer is a pair: whether it worked, and a value."""
 
 import time
 

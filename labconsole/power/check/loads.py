@@ -1,4 +1,4 @@
-"""The known loads that a check switches on and off."""
+"""A check switches these known loads on and off."""
 
 import hashlib
 import os
@@ -27,14 +27,14 @@ class KnownLoad(ABC):
 
     @abstractmethod
     def switch(self, on: bool) -> float:
-        """Gives the moment of the change, on the monotonic clock."""
+        """Returns the moment of the change, on the monotonic clock."""
 
     def close(self) -> None:
         self.switch(False)
 
 
 class CpuLoad(KnownLoad):
-    """Busy threads on all cores but one, which is left to the sampler."""
+    """Keeps all cores busy but one, which is left to the sampler."""
 
     part = "cpu"
 
@@ -73,7 +73,7 @@ class CpuLoad(KnownLoad):
 
 
 class GpuLoad(KnownLoad):
-    """Matrix products on every visible GPU, in a process that alone imports torch."""
+    """Multiplies matrices on every visible GPU, in the only process that imports torch."""
 
     part = "gpu"
 

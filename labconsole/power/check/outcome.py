@@ -1,4 +1,4 @@
-"""What a check found. It is remembered, and stored with later sessions. Light to import."""
+"""A check's outcome is remembered, and stored with later sessions. This imports no NumPy."""
 
 import math
 from dataclasses import asdict, dataclass, fields
@@ -44,7 +44,7 @@ class CheckOutcome:
 
     @classmethod
     def from_json(cls, stored: object) -> Self | None:
-        """None if it is damaged. Keys that a later release added are skipped."""
+        """Returns None for damaged data. Keys that a later release added are skipped."""
         if not isinstance(stored, dict):
             return None
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}

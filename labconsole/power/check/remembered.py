@@ -1,4 +1,4 @@
-"""The latest check of each meter, kept in the user's state folder. Light to import."""
+"""Keeps the latest check of each meter in the user's state folder. This imports no NumPy."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def checks_path() -> Path:
 
 
 def remembered_check(info: "MeterInfo") -> CheckOutcome | None:
-    """None unless this meter was checked on this machine, with the same roles and settings."""
+    """Returns this meter's check on this machine, if it had the same roles and settings."""
     return CheckOutcome.from_json((_read() or {}).get(_key(info)))
 
 
@@ -37,12 +37,12 @@ def remember_check(info: "MeterInfo", outcome: CheckOutcome) -> None:
 
 
 def _key(info: "MeterInfo") -> str:
-    """With the host's name, because the machines of a cluster often share a home folder."""
+    """The key includes the host's name, because a cluster's machines often share a home folder."""
     return f"{socket.gethostname()}: {info.source}: {_PORT.sub('', info.description)}"
 
 
 def _read() -> dict[str, object] | None:
-    """Empty if the file is missing or damaged, and None if its format is a later one."""
+    """Returns {} if the file is missing or damaged, and None if its format is a later one."""
     try:
         stored = json.loads(checks_path().read_text(encoding="utf-8"))
         return None if stored["format"] > FORMAT_VERSION else dict(stored["checks"])

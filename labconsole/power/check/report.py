@@ -1,4 +1,4 @@
-"""From the readings of a check to its verdict, and the lines that say it."""
+"""Turns the readings of a check into its verdict, and into lines for the user."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,13 +20,13 @@ _LEAST_SAMPLES = 10
 _ADVICE = {
     CheckVerdict.PASSED: "The meter follows the load.",
     CheckVerdict.DOUBTFUL: "Look at the points above, then check again.",
-    CheckVerdict.FAILED: "Until it passes a check, every phase on this meter is marked.",
+    CheckVerdict.FAILED: "Until it passes a check, every phase on this meter is flagged.",
 }
 
 
 @dataclass
 class Observations:
-    """What a check did, and what the meter read meanwhile."""
+    """Records what a check did, and what the meter read meanwhile."""
 
     info: MeterInfo
     sound: SoundReadings
@@ -87,10 +87,10 @@ class CheckReport:
 
 def report_on(seen: Observations) -> CheckReport:
     batches = [reading for reading in seen.readings if isinstance(reading, SampleBatch)]
-    failures, doubts = _faults(seen, batches), [*seen.obstacles, *_interruptions(seen)]
+    failures, cautions = _faults(seen, batches), [*seen.obstacles, *_interruptions(seen)]
     checked_at = datetime.now(UTC).isoformat(timespec="seconds")
     if sum(len(batch.t_us) for batch in batches) < _LEAST_SAMPLES:
-        problems = ("The meter gave almost no samples. Check its connection.", *doubts)
+        problems = ("The meter gave almost no samples. Check its connection.", *cautions)
         outcome = CheckOutcome(CheckVerdict.FAILED, checked_at, problems=problems)
         return CheckReport(seen.info, outcome, [], seen.loads, dict(seen.roles), [])
     series = PowerSeries(batches)
@@ -110,15 +110,15 @@ def report_on(seen: Observations) -> CheckReport:
                 notes.append(f"The meter does not cover {PARTS[part]}.")
     for channel in channels:
         if problem := _problem_with(channel):
-            (failures if channel.miswired else doubts).append(problem)
+            (failures if channel.miswired else cautions).append(problem)
     answered = {part: each for part, each in responses.items() if each.lag is not None}
     if not answered and not failures:
-        doubts.append("No load was run that this meter covers, so nothing is known of it.")
+        cautions.append("No load was run that this meter covers, so nothing is known of it.")
     if kind_of(seen.info.source).per_process:
-        doubts.append("An estimate measures nothing. `labconsole meter` says how to get a meter.")
-    doubts += _slow_answers(answered, seen.pulses)
+        cautions.append("An estimate measures nothing. `labconsole meter` says how to get a meter.")
+    cautions += _slow_answers(answered, seen.pulses)
     roles = _roles(seen.roles, channels)
-    verdict = CheckVerdict.DOUBTFUL if doubts else CheckVerdict.PASSED
+    verdict = CheckVerdict.DOUBTFUL if cautions else CheckVerdict.PASSED
     outcome = CheckOutcome(
         verdict=CheckVerdict.FAILED if failures else verdict,
         checked_at=checked_at,
@@ -131,14 +131,14 @@ def report_on(seen: Observations) -> CheckReport:
         proposed_roles=",".join(f"{name}={role}" for name, role in roles.items())
         if any(channel.proposed_role != channel.role for channel in channels)
         else "",
-        problems=(*failures, *doubts),
+        problems=(*failures, *cautions),
         wired=tuple(channel.name for channel in channels if channel.follows),
     )
     return CheckReport(seen.info, outcome, channels, seen.loads, roles, notes)
 
 
 def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:
-    """What the judge would say in a run."""
+    """Returns the faults that the judge would report during a run."""
     faults: dict[object, str] = {}
     for output in Judge(seen.sound, seen.info.sample_rate).review(list(batches)):
         if isinstance(output, Lost):
@@ -199,7 +199,7 @@ def _roles(given: Mapping[str, str], channels: list[ChannelFinding]) -> dict[str
 
 
 def _shortest_phase(series: PowerSeries, idle: tuple[float, float], response: Response) -> float:
-    """A phase loses to its neighbours what the meter shows late, and averages out less noise."""
+    """A short phase is inaccurate because the meter lags and little noise averages out."""
     misplaced = abs(response.lag or 0) + ((response.blur or 0) + series.interval) / 2
     noisy = (series.noise_in_a_second(*idle) / (_TRUSTED_ERROR * response.rise)) ** 2
     seconds = max(misplaced / _TRUSTED_ERROR, noisy)

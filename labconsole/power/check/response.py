@@ -1,4 +1,4 @@
-"""How a meter's channels answered a load that was switched on and off. Times are in seconds."""
+"""Measures how a meter's channels follow a load that goes on and off. Times are in seconds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Response:
 
 
 class PowerSeries:
-    """Every channel's power through the check. A gap is crossed in a straight line."""
+    """Holds every channel's power during the check. Gaps are interpolated linearly."""
 
     def __init__(self, batches: Sequence[SampleBatch]) -> None:
         self.layout = layout = batches[-1].layout
@@ -60,7 +60,7 @@ class PowerSeries:
         np.cumsum(steps * np.diff(self.times)[:, None], axis=0, out=self._joules[1:])
 
     def joules_until(self, times: Floats) -> Floats:
-        """One row a time and one column a channel."""
+        """Returns one row for each time and one column for each channel."""
         return np.column_stack([np.interp(times, self.times, each) for each in self._joules.T])
 
     def mean(self, start: float, end: float) -> Floats:
@@ -69,18 +69,18 @@ class PowerSeries:
         return (after - before) / max(end - start, 1e-9)
 
     def noise(self, start: float, end: float) -> float:
-        """The standard deviation of one sample of the total."""
+        """Returns the standard deviation of one sample of the total."""
         totals = self.watts[(self.times >= start) & (self.times <= end)] @ self.layout.weights()
         return float(totals.std()) if len(totals) else 0.0
 
     def noise_in_a_second(self, start: float, end: float) -> float:
-        """The same for the mean of a second. Blocks allow for samples that are not independent."""
+        """Returns the noise of a second's mean. Blocks allow for correlated samples."""
         block = max(_NOISE_BLOCK_SECONDS, self.interval)
         joules = np.diff(self.joules_until(np.arange(start, end, block)) @ self.layout.weights())
         return float((joules / block).std() * np.sqrt(block)) if len(joules) > 1 else 0.0
 
     def level_before(self, edge: float, since: float) -> Floats:
-        """It stops a sample short, since the next one may show the edge already."""
+        """Returns the power before the edge, less the last sample, which may already show it."""
         length = edge - since
         return self.mean(since + _SETTLED * length, edge - min(self.interval, 0.25 * length))
 
@@ -111,7 +111,7 @@ def response_to(series: PowerSeries, pulses: Sequence[Pulse]) -> Response:
 
 
 class _Edge:
-    """One change of the load, with the meter's answer scaled to go from 0 to 1."""
+    """Holds one change of the load, with the meter's response scaled to go from 0 to 1."""
 
     def __init__(
         self,
@@ -128,10 +128,10 @@ class _Edge:
         self._area = (joules - joules[0] - before * self._offsets) / (after - before)
 
     def crossing(self, share: float) -> float:
-        """The moment that best parts the time under this share from the time over it."""
+        """Returns the moment that best divides the time under this share from that over it."""
         return float(self._offsets[np.argmax(share * self._offsets - self._area)])
 
     def delay(self, guess: float, reach: float) -> float:
-        """When a sharp step with the same energy would come. It is finer than one sample."""
+        """Returns when a sharp step of equal energy would come. This is finer than one sample."""
         ends = np.clip([guess - reach, guess + reach], self._offsets[0], self._offsets[-1])
         return float(ends[1] - np.diff(np.interp(ends, self._offsets, self._area))[0])

@@ -47,7 +47,7 @@ def run_check(
     cancelled: Callable[[], bool] = lambda: False,
     save: Path | None = None,
 ) -> CheckReport | None:
-    """Opens the meter, checks it, and remembers the outcome. None if it was cancelled.
+    """Opens the meter, checks it and remembers the outcome. Returns None if it was cancelled.
 
     A slow meter takes longer than `seconds`. `save` is a file for the raw bytes and readings.
     """
@@ -152,7 +152,7 @@ class _Check:
                 self.seen.pulses[load.part], self.seen.loads[load.part] = pulses, load.description
 
     def _pulse(self, load: KnownLoad, length: float) -> Pulse:
-        """Of uneven length, so that edges do not keep in step with the meter's samples."""
+        """Pulses vary in length, so that their edges do not keep in step with the samples."""
         what = f"Loading {PARTS[load.part]}"
         on = load.switch(True)
         self._wait(length * self._random.uniform(0.9, 1.1), what)

@@ -24,7 +24,7 @@ class ChannelFinding:
 
     @property
     def miswired(self) -> bool:
-        """Its power is counted for the wrong part."""
+        """Whether the channel's power is counted for the wrong part."""
         return self.role in PARTS and bool(self.follows) and self.proposed_role != self.role
 
     @property

@@ -1,1 +1,1 @@
-"""A PMD-USB on a pseudo-terminal, for trying labconsole and its driver without hardware."""
+"""Emulates a PMD-USB on a pseudo-terminal, so that labconsole can be tried without hardware."""

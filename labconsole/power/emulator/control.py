@@ -10,7 +10,7 @@ from labconsole.power.meter import MeterUnusable
 
 
 class Emulator:
-    """Ends with the process that made it. `link` gives the port a name that survives a replug."""
+    """It ends with the process that made it. `link` names the port even after a replug."""
 
     def __init__(self, settings: EmulatorSettings, link: Path | None = None) -> None:
         self._child = Child("labconsole.power.emulator.terminal", (settings, link))
@@ -37,7 +37,7 @@ class Emulator:
         self._call("inject", fault)
 
     def stop_streaming(self) -> None:
-        """As if the meter had reset itself."""
+        """Stops the stream, as if the meter had reset itself."""
         self._call("stop_streaming")
 
     def unplug(self) -> None:

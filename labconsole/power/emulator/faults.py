@@ -1,4 +1,4 @@
-"""What can go wrong with the emulated meter for a while. Times are on the monotonic clock."""
+"""These temporary faults can be injected into the emulator. Times are on the monotonic clock."""
 
 import math
 from collections import deque

@@ -1,4 +1,4 @@
-"""The emulated meter itself: commands in, bytes out. It is told the time and does no I/O."""
+"""The emulated firmware turns commands into bytes. Its caller gives the time and does the I/O."""
 
 import struct
 from collections import deque
@@ -94,7 +94,7 @@ class Firmware:
             self._obey(command, payload, now)
 
     def output(self, host_baud: int, now: float) -> bytes:
-        """What has reached the host by now."""
+        """Returns the bytes that have reached the host by now."""
         self._advance(now)
         data, self._ready = self._ready, b""
         if self._slips and data:

@@ -1,4 +1,4 @@
-"""What the emulated meter is wired to. Times are seconds on the monotonic clock."""
+"""A load is what the emulated meter is wired to. Times are seconds on the monotonic clock."""
 
 import os
 import time
@@ -16,11 +16,11 @@ Floats = NDArray[np.float64]
 class Load(ABC):
     @abstractmethod
     def channel_watts(self, times: Floats) -> Floats:
-        """One row a time and one column a channel. Each call asks for later times."""
+        """Returns a row for each time, a column for each channel. Later calls give later times."""
 
 
 class FollowsCpu(Load):
-    """An idle machine, plus `core_watts` for each core that a process and its workers keep busy.
+    """Draws idle power, plus `core_watts` for each core that a process and its workers use.
 
     CPU time is spread over the interval in which it was spent, so the load has no lag of its own.
     """

@@ -1,4 +1,4 @@
-"""The emulator's process: the firmware, plugged into a pseudo-terminal."""
+"""This process connects the emulated firmware to a pseudo-terminal."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ _BAUD_BY_CODE = {getattr(termios, f"B{baud}", baud): baud for baud in EVERY_BAUD
 
 
 class Terminal:
-    """Its public methods are what `control.Emulator` can ask for."""
+    """`control.Emulator` calls these public methods from the parent process."""
 
     def __init__(self, settings: EmulatorSettings, link: Path | None) -> None:
         self._settings = settings
@@ -64,7 +64,7 @@ class Terminal:
         self._firmware.inject(fault)
 
     def pause_seconds(self) -> float:
-        """Until the next step, which comes early for delayed bytes."""
+        """Returns the time until the next step, which comes early for delayed bytes."""
         if self.descriptor is None:
             return _STEP_SECONDS
         return min(max(self._firmware.link.next_due() - time.monotonic(), 0), _STEP_SECONDS)

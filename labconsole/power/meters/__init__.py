@@ -1,1 +1,1 @@
-"""One file for each meter. The registry imports a file only when its meter is opened."""
+"""Each file drives one kind of meter, and is imported only when that meter is opened."""

@@ -1,4 +1,4 @@
-"""Meters made of counters, alone or joined by `+`, such as `rapl`, `nvml` and `estimate+nvml`.
+"""Opens meters made of counters, alone or joined by `+`, such as `rapl` and `estimate+nvml`.
 
 Each part is a module of this folder with `open_counters(request, alone)`.
 """

@@ -1,4 +1,4 @@
-"""A meter made of energy counters. Each sample is the mean power since the one before."""
+"""Makes a meter from energy counters. Each sample is the mean power since the one before."""
 
 import contextlib
 import time
@@ -44,7 +44,7 @@ class Counter(ABC):
     def joules_since_last(self, now_us: int) -> float: ...
 
     def warnings(self) -> list[Notice]:
-        """What has made its figures doubtful since the last call."""
+        """Returns the warnings about its figures that have arisen since the last call."""
         return []
 
     def close(self) -> None:  # noqa: B027  (most counters hold nothing)
@@ -58,7 +58,7 @@ class PowerIntegral:
         self.watts, self._read_us = watts, monotonic_us()
 
     def add(self, watts: float, now_us: int) -> tuple[float, float]:
-        """The joules and the seconds since the last reading."""
+        """Returns the joules and the seconds since the last reading."""
         seconds = (now_us - self._read_us) / 1e6
         joules = (self.watts + watts) / 2 * seconds
         self.watts, self._read_us = watts, now_us
@@ -67,7 +67,7 @@ class PowerIntegral:
 
 @dataclass
 class CounterGroup:
-    """One driver's counters. Groups that cover different parts can share a meter."""
+    """Holds one driver's counters. Groups that cover different parts can share a meter."""
 
     counters: Sequence[Counter]
     description: str
@@ -79,7 +79,7 @@ class CounterGroup:
 
 
 class _History:
-    """A counter's running total at the times when it is known, and a straight line between."""
+    """Keeps a counter's running total at known times, and interpolates linearly between them."""
 
     def __init__(self, t_us: int) -> None:
         self.t_us, self.totals = [t_us], [0.0]
@@ -89,7 +89,7 @@ class _History:
         self.totals.append(self.totals[-1] + joules)
 
     def take(self, start_us: int, end_us: int) -> float:
-        """The joules between two times. What came before the second is then forgotten."""
+        """Returns the joules between two times, and forgets what came before the second."""
         first, last = np.interp((start_us, end_us), self.t_us, self.totals)
         while len(self.t_us) > 1 and self.t_us[1] <= end_us:
             del self.t_us[0], self.totals[0]
@@ -147,7 +147,7 @@ class CounterMeter(Meter):
         return []
 
     def _poll(self, now_us: int) -> str | None:
-        """Reads every counter. Gives the reason if the interval cannot be trusted."""
+        """Reads every counter. Returns the reason if the interval cannot be trusted."""
         before_us, self._polled_us = self._polled_us, now_us
         fault = (
             "The counters went unread for too long" if now_us - before_us > _LONGEST_US else None
@@ -194,7 +194,7 @@ class CounterMeter(Meter):
 def watch_steps(
     moved: Callable[[int], object], steps: int, least_seconds: float = 0.0
 ) -> list[int]:
-    """When quick polls saw a counter move, for that many steps and seconds, or a second at most.
+    """Polls a counter quickly for up to a second, and returns the times at which it moved.
 
     Some virtual machines show counters that never move, which would pass for 0 J.
     """

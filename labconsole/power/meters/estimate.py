@@ -1,4 +1,4 @@
-"""The estimated CPU beside a measured GPU, as in `estimate+nvml`."""
+"""Estimates the CPU's power beside a measured GPU, as in `estimate+nvml`."""
 
 import math
 

@@ -26,7 +26,7 @@ _JETSON_RAILS: dict[str, Role] = {
 
 
 class Sensor(Counter):
-    """Its files' numbers multiply to microwatts: one in microwatts, or millivolts by milliamps."""
+    """A sensor has one file in microwatts, or two in millivolts and milliamps to multiply."""
 
     step_seconds = 0.1
     always_moves = False
@@ -73,7 +73,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
         sensors = sensors or (_jetson_rails(chips) if alone else [])
     if not sensors:
         raise MeterUnusable(
-            "hwmon shows no discrete AMD GPU" + " and no Jetson's rails" * alone,
+            "hwmon shows no discrete AMD GPU" + (" and no Jetson's rails" if alone else ""),
             "To read another chip with a power sensor, name it: --meter hwmon:CHIP",
             absent=True,
         )
@@ -84,7 +84,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
 
 
 def _amd_gpus(chips: dict[Path, str]) -> list[Sensor]:
-    """Without APUs, whose reading includes the CPU. Only they have a northbridge voltage."""
+    """Leaves out APUs, whose reading includes the CPU. Only they have a northbridge voltage."""
     cards = [f for f, name in chips.items() if name == "amdgpu" and not (f / "in1_input").exists()]
     files = [found[0][1] for card in cards if (found := list(_power_files(card)))]
     return [Sensor(f"gpu{index}", "gpu", each) for index, each in enumerate(files)]

@@ -85,7 +85,7 @@ class Gpu(Counter):
             self._nvml.nvmlShutdown()
 
     def _time_steps(self) -> None:
-        """Finds the counter's beat with a moment of quick polls, or that it never moves."""
+        """Polls quickly for a moment to find the counter's period, or that it never moves."""
         rises: list[float] = []
 
         def moved(now_us: int) -> bool:
@@ -121,7 +121,7 @@ class Gpu(Counter):
 
 
 def open_counters(request: Request, alone: bool) -> CounterGroup:
-    """The GPUs that this job may use."""
+    """Opens the counters of the GPUs that this job may use."""
     if not any((device_root() / sign).exists() for sign in _DRIVER_SIGNS):
         raise MeterUnusable(
             "No NVIDIA driver is loaded",

@@ -1,4 +1,4 @@
-"""What smart plugs share: they meter the wall, about once a second, over HTTP.
+"""Smart plugs measure power at the wall, and are read over HTTP about once a second.
 
 The plug powers this machine, so a driver only ever asks for its status.
 """

@@ -61,7 +61,7 @@ class Zone(Counter):
 
 
 def open_counters(request: Request, alone: bool) -> CounterGroup:
-    """The zones that count each joule once."""
+    """Opens a set of zones that counts each joule once."""
     routes = _routes()
     packages = [name for name in routes if _PACKAGE.fullmatch(name)]
     if not packages and "psys" in routes:
@@ -123,7 +123,7 @@ def _top_level_memory(
 
 
 def _routes() -> dict[str, list[Path]]:
-    """Each zone's folders, the direct route before the one through mmio. Numbers mean nothing."""
+    """Returns each zone's folders, the direct one before that through mmio, whatever their numbers."""
     powercap = Path(os.environ.get(_FOLDER_VARIABLE) or device_root() / "sys/class/powercap")
     folders: dict[str, Path] = {}
     # /sys/class lists every zone at the top. /sys/devices, which Docker can mount, nests them.

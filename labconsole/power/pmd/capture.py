@@ -45,7 +45,7 @@ class CapturingLink(SerialLink):
 
 
 class RecordedLink(Link):
-    """Gives the recorded bytes at their recorded times, on a clock of its own that never waits.
+    """Replays recorded bytes at their recorded times, on a simulated clock that never waits.
 
     Bytes that followed a command are held until the driver sends that command. At the end of the
     recording the meter is unplugged.

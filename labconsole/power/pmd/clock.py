@@ -42,12 +42,12 @@ class ClockFit:
         return seen_us - self.host_us(tick)
 
     def uncertainty_us(self, tick: int) -> float:
-        """How far the line may have strayed by a tick beyond its sightings."""
+        """Returns how far the fitted line may be off at a tick beyond its observations."""
         rate_error = min(_LARGEST_ERROR, _SIGHTING_ERROR_US / max(self.span_us, 1.0))
         return rate_error * (tick - self._sightings[-1][0]) * self.us_per_tick
 
     def is_straight(self) -> bool:
-        """Whether sightings lie close to the line all along it, as they do unless time was lost."""
+        """Returns whether all observations lie near the line, as they do unless time was lost."""
         first, last = self._sightings[0][0], self._sightings[-1][0]
         close = [tick for tick, us in self._sightings if self.delay_us(tick, us) < _CLOSE_US]
         return len({_PARTS * (tick - first) // (last - first + 1) for tick in close}) == _PARTS

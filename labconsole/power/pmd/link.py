@@ -1,4 +1,4 @@
-"""A serial port opened exclusively, whose errors give a cause and a fix."""
+"""Opens a serial port exclusively, and gives each of its errors a cause and a fix."""
 
 import contextlib
 import errno
@@ -23,7 +23,7 @@ _LIST_PORTS = "Check the name under /dev/serial/by-path, or use --meter pmd to s
 
 
 class Link(ABC):
-    """A driver's way to its meter. It is the driver's clock too, so a recording can be played."""
+    """Connects a driver to its meter. It is also the driver's clock, so captures can be replayed."""
 
     port: Port
 
@@ -39,7 +39,7 @@ class Link(ABC):
 
     @abstractmethod
     def receive(self, timeout: float = 0.0) -> bytes:
-        """All that is waiting, or else the first bytes to come within `timeout`."""
+        """Returns all waiting bytes, or else the first to come within `timeout`."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -54,7 +54,7 @@ class Link(ABC):
         time.sleep(seconds)
 
     def ask(self, command: bytes, reply_bytes: int, timeout: float) -> bytes:
-        """The reply as it came, which may be too short or too long."""
+        """Returns the reply as it came, which may be too short or too long."""
         self.send(command)
         reply = b""
         deadline = self.now() + timeout

@@ -1,4 +1,4 @@
-"""The ElmorLabs PMD2 and PMD2X: every DC rail of a power supply, polled.
+"""Drives the ElmorLabs PMD2 and PMD2X, which are polled for every DC rail of a power supply.
 
 Apart from the request for its identity, it is only ever sent the command that reads its sensors.
 """

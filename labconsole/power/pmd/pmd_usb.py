@@ -1,4 +1,4 @@
-"""The ElmorLabs PMD-USB: voltage and current on four 12 V cables."""
+"""Drives the ElmorLabs PMD-USB, which measures voltage and current on four 12 V cables."""
 
 import contextlib
 import math
@@ -134,7 +134,7 @@ class PmdUsb(Meter):
             self._outputs.append(BaudRefused(baud, self._link.baud))
 
     def _read_offsets(self, firmware: int) -> tuple[int, ...]:
-        """A damaged reply would bend every figure, so two have to agree."""
+        """A damaged reply would distort every figure, so two replies have to agree."""
         size = protocol.config_bytes(firmware)
         replies = set()
         for _ in range(4):
@@ -179,7 +179,7 @@ class PmdUsb(Meter):
             self._poll_instead()
 
     def _round_trip(self) -> float | None:
-        """The seconds that a reply takes. One alone could be the reply to an earlier request."""
+        """Returns the seconds that a reply takes. A single reply might be to an earlier request."""
         trips: list[float] = []
         best = None
         for _ in range(_ROUND_TRIPS):
@@ -226,7 +226,7 @@ class PmdUsb(Meter):
             self._keep(decoder.feed(tail, arrived_us, last=True))
 
     def _read_stream(self, decoder: StreamDecoder) -> str | None:
-        """Gives the reason if the stream has to be started again."""
+        """Returns the reason if the stream has to be started again."""
         link = self._link
         self._undecoded += link.receive()
         young = not decoder.settled or link.now() - self._started_at < _YOUNG_SECONDS

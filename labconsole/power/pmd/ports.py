@@ -1,4 +1,4 @@
-"""Which serial ports could be a PMD, by their USB ids. No port is opened here."""
+"""Lists the serial ports whose USB ids could be a PMD's. No port is opened here."""
 
 import sys
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Port:
     def could_be_pmd2(self) -> bool:
         if self.usb_id is not None:
             return self.usb_id == STM32
-        return any(mark in Path(self.path).resolve().name for mark in ("ttyACM", "usbmodem"))
+        return any(part in Path(self.path).resolve().name for part in ("ttyACM", "usbmodem"))
 
 
 def named_port(path: str) -> Port:
@@ -57,7 +57,7 @@ def candidate_ports() -> list[Port]:
 
 
 def _scan() -> list[Port]:
-    """Every USB device, with an empty path if it has no port, which pyserial would not list."""
+    """Lists every USB device, even one without a port, which pyserial would omit."""
     root = device_root()
     if sys.platform != "linux" and root == Path("/"):
         from serial.tools.list_ports import comports

@@ -1,4 +1,4 @@
-"""The PMD-USB's commands and units. Commands that write to its calibration are not among them."""
+"""Defines the PMD-USB's commands and units, except for commands that write its calibration."""
 
 import struct
 
@@ -42,6 +42,6 @@ def byte_us(baud: int) -> float:
 
 
 def frames_per_second(baud: int) -> float:
-    """A little under what the wire could carry, as in recordings of a real meter."""
+    """Returns a little less than the wire could carry, as recordings of a real meter show."""
     usual = {115_200: 625.0, 230_400: 1240.0, 460_800: 2450.0, 921_600: 4800.0}
     return usual.get(baud, 0.9e6 / (FRAME_BYTES * byte_us(baud)))

@@ -40,7 +40,7 @@ class StreamDecoder:
     def __init__(self, baud: int, layout: Layout) -> None:
         self.frames_found = 0
         self.settled = False
-        self.guessed = False  # the frames' times are in doubt until the stream is started again
+        self.guessed = False  # the frames' times are unreliable until the stream is started again
         self._layout = layout
         self._byte_us = byte_us(baud)
         self._finder = FrameFinder(baud)
@@ -104,7 +104,7 @@ class StreamDecoder:
         return self._release(len(self._pending))
 
     def _delays(self) -> dict[int, float]:
-        """By the place of each waiting chunk that was sighted."""
+        """Returns the delay of each waiting chunk whose arrival was timed, by its position."""
         return {
             place: self._clock.delay_us(int(chunk.ticks[-1]), chunk.seen_us)
             for place, chunk in enumerate(self._pending)
@@ -113,7 +113,7 @@ class StreamDecoder:
 
     def _release_prompt(self) -> list[Output]:
         prompt = 0
-        doubts: list[Output] = []
+        flagged: list[Output] = []
         for place, chunk in enumerate(self._pending):
             if chunk.seen_us is None:
                 continue
@@ -123,11 +123,11 @@ class StreamDecoder:
             if delay < -allowance:  # no frame comes early: more time was counted than passed
                 self._clock.move(delay)
                 self.guessed = True
-                doubts.append(late_frames(chunk.seen_us - _LOOK_BACK_US, chunk.seen_us))
+                flagged.append(late_frames(chunk.seen_us - _LOOK_BACK_US, chunk.seen_us))
             if delay <= allowance:
                 self._clock.observe(tick, chunk.seen_us)
                 prompt = place + 1
-        return doubts + self._release(prompt)
+        return flagged + self._release(prompt)
 
     def _overdue(self, last: bool) -> bool:
         seen = [chunk.seen_us for chunk in self._pending if chunk.seen_us is not None]

@@ -1,4 +1,4 @@
-"""The sampler's own process. It reads one meter until its parent closes the pipe or dies."""
+"""This helper process reads one meter until its parent closes the pipe or dies."""
 
 import contextlib
 import logging
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from labconsole.errors import LabError
 from labconsole.helper_process import Parent
-from labconsole.power.choice import Choice, choose, with_roles
+from labconsole.power.choice import MeterChoice, choose, with_roles
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, Request
 from labconsole.power.readings import Layout, SampleBatch, monotonic_us
 from labconsole.power.sampler import closing_seconds
@@ -27,7 +27,7 @@ _BACKLOG_BYTES = 256_000_000  # hours of samples; only a parent stopped with Ctr
 class SamplingLoop:
     """Sends (outputs, CPU seconds) soon after a read, and every second even with no outputs."""
 
-    def __init__(self, parent: Parent, meter: Meter | None, choice: Choice) -> None:
+    def __init__(self, parent: Parent, meter: Meter | None, choice: MeterChoice) -> None:
         self._parent = parent
         self._meter = meter
         self._choice = choice
@@ -49,7 +49,7 @@ class SamplingLoop:
             hurried = self._pause()
 
     def _pause(self) -> bool:
-        """Waits for the next read. True if the parent cut that short."""
+        """Waits for the next read. Returns True if the parent cut the wait short."""
         pipe, meter = self._parent.pipe, self._meter
         end = time.monotonic() + (meter.poll_seconds if meter else _RETRY_SECONDS)
         while pipe.receive(max(end - time.monotonic(), 0.0)):
@@ -147,8 +147,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, leave)
 
-    job: Request | Choice = parent.job
-    if isinstance(job, Choice):  # we take over from a sampling process that died
+    job: Request | MeterChoice = parent.job
+    if isinstance(job, MeterChoice):  # we take over from a sampling process that died
         loop = SamplingLoop(parent, None, job)
     else:
         try:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from labconsole.helper_process import Child
-from labconsole.power.choice import Choice
+from labconsole.power.choice import MeterChoice
 from labconsole.power.meter import Lost, Output, SoundReadings
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 from labconsole.power.sampler import Sampler, closing_seconds
@@ -22,7 +22,12 @@ _HURRY_SECONDS = 0.04
 
 class ProcessSampler(Sampler):
     def __init__(
-        self, child: Child, info: MeterInfo, choice: Choice, sound: SoundReadings, early: list[Any]
+        self,
+        child: Child,
+        info: MeterInfo,
+        choice: MeterChoice,
+        sound: SoundReadings,
+        early: list[Any],
     ) -> None:
         self.info = info
         self.sound = sound
