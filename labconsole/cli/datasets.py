@@ -12,7 +12,7 @@ from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
-from labconsole.data.sources import names as sources
+from labconsole.data.sources.names import expand, resolve
 from labconsole.errors import LabError
 from labconsole.text import plural, printable
 
@@ -45,9 +45,9 @@ def command(names: tuple[str, ...], fetch: bool, output_format: str, data: DataO
     The list needs no network.
     """
     if fetch:
-        _fetch(sources.expand(names or [catalogue.SUITE_NAME]), data, output_format)
+        _fetch(expand(names or [catalogue.SUITE_NAME]), data, output_format)
     elif names:
-        _show([_summary(name, data) for name in sources.expand(names)], output_format)
+        _show([_summary(name, data) for name in expand(names)], output_format)
     elif data != DataOptions():
         raise LabError("The data options say how to read a dataset. Name one, or leave them out.")
     else:
@@ -79,7 +79,7 @@ def _fetch(names: Sequence[str], data: DataOptions, output_format: str) -> None:
     from labconsole.data.sources.openml_client import Unreachable
 
     for name in names:
-        if sources.resolve(name).task_id is None:
+        if resolve(name).task_id is None:
             raise LabError(f"{name!r} is not an OpenML task, so needs no fetching. Leave it out.")
     fetched, failures = [], []
     for name in names:

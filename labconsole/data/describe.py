@@ -89,7 +89,7 @@ def _classes(summary: Summary) -> str:
     classes = list(zip(summary.class_names, summary.class_counts, strict=True))
     many = len(classes) > _MOST_CLASSES
     if many:
-        classes.sort(key=lambda each: -each[1])
+        classes.sort(key=lambda pair: -pair[1])
     shares = [f"{_short(name)} = {count:,} ({count / summary.rows:.1%})" for name, count in classes]
     shown = [*shares[:3], "...", *shares[-3:]] if many else shares
     return f"{len(classes):,} classes: {', '.join(shown)}"

@@ -25,11 +25,11 @@ def table_name(name: str) -> str:
 def parquet_parts(folder: Path) -> list[Path]:
     """The Parquet files in a folder, and in folders below it that are named KEY=VALUE."""
     parts = []
-    for each in folder.iterdir():
-        if each.name.startswith(("_", ".")):  # writers' own files
+    for entry in folder.iterdir():
+        if entry.name.startswith(("_", ".")):  # writers' own files
             continue
-        if "=" in each.name and each.is_dir() and not each.is_symlink():
-            parts += parquet_parts(each)
-        elif each.suffix.lower() in (".parquet", ".pq", ".parq") and each.is_file():
-            parts.append(each)
+        if "=" in entry.name and entry.is_dir() and not entry.is_symlink():
+            parts += parquet_parts(entry)
+        elif entry.suffix.lower() in (".parquet", ".pq", ".parq") and entry.is_file():
+            parts.append(entry)
     return parts

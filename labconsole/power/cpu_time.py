@@ -73,10 +73,10 @@ class CpuClock:
     def _adopt_new_processes(self) -> None:
         before, self._listed = self._listed, processes.all_pids()
         fresh = self._listed - before - self._members.keys()
-        found = [status for pid in fresh if (status := processes.status(pid))]
-        while children := [s for s in found if s.parent in self._members]:
+        statuses = [status for pid in fresh if (status := processes.status(pid))]
+        while children := [s for s in statuses if s.parent in self._members]:
             for child in children:
-                found.remove(child)
+                statuses.remove(child)
                 parent = self._members[child.parent]
                 self._members[child.pid] = _Member(child.pid, child.started, parent)
 
@@ -86,19 +86,19 @@ class CpuClock:
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
             member.own, member.reaped = time.process_time(), usage.ru_utime + usage.ru_stime
             return True
-        own = processes.own_seconds(member.pid)
-        if own is None:
+        own_seconds = processes.own_seconds(member.pid)
+        if own_seconds is None:
             return False
-        if own == member.own:  # it has not run, so it has waited for no child either
+        if own_seconds == member.own:  # it has not run, so it has waited for no child either
             return True
         if member.own < _YOUNG_SECONDS and member.pid != self._pid:
             member.helper = self._is_helper(member)
-        if not member.helper or own - member.own > _YOUNG_SECONDS:
+        if not member.helper or own_seconds - member.own > _YOUNG_SECONDS:
             status = processes.status(member.pid)
             if status is None or status.started != member.started:
                 return False
             member.reaped = status.reaped_seconds
-        member.own = own
+        member.own = own_seconds
         return True
 
     def _is_helper(self, member: _Member) -> bool:

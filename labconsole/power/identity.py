@@ -168,14 +168,14 @@ BUILT_IN_SOURCES = {source: kind for kind in _BUILT_IN for source in kind.source
 
 
 def kind_of_spec(spec: str) -> MeterKind:
-    """Returns the kind that a user's spec names. For `auto` and plug-ins it assumes a real meter."""
+    """Returns the kind that a spec names. For `auto` and plug-ins it assumes a real meter."""
     name = spec.partition(":")[0]
     return KINDS.get(name) or MeterKind(name, "what its driver says", argument="ARGUMENT")
 
 
 @lru_cache(maxsize=256)
 def kind_of(source: str | None) -> MeterKind:
-    """Returns the kind behind a stored source, which may be any text from anybody's session.
+    """Returns the kind of a stored source, which may be any text from anybody's session.
 
     It never raises and never imports a plug-in. A run that was resumed on another meter has
     several sources, joined by commas.

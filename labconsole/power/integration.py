@@ -147,8 +147,8 @@ class Integrator:
         owners = np.searchsorted([chunk.t_us[-1] for chunk in self._chunks], times)
         owners = np.minimum(owners, len(self._chunks) - 1)
         for owner in np.unique(owners):
-            own = owners == owner
-            totals[own] = self._chunks[owner].totals_at(times[own], ends[own])
+            in_chunk = owners == owner
+            totals[in_chunk] = self._chunks[owner].totals_at(times[in_chunk], ends[in_chunk])
         return totals
 
     def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:

@@ -26,8 +26,8 @@ def installed_meters() -> dict[str, str]:
     """Returns other packages' meters, by name. They cannot replace a built-in one."""
     from importlib.metadata import entry_points
 
-    found = entry_points(group=ENTRY_POINT_GROUP)
-    return {entry.name: entry.value for entry in found if entry.name not in METERS}
+    entries = entry_points(group=ENTRY_POINT_GROUP)
+    return {entry.name: entry.value for entry in entries if entry.name not in METERS}
 
 
 def meter_names() -> list[str]:

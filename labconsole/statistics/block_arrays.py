@@ -57,9 +57,9 @@ def read_arrays(stored: list[dict], classes: int) -> BlockArrays:
 
 def _joined(stored: list[dict], key: str, width: int) -> tuple[Integers, np.ndarray]:
     """Returns all the blocks' rows under `key`, after the index of each row's block."""
-    own = [block[key] for block in stored]
-    rows = list(chain.from_iterable(own))
+    per_block = [block[key] for block in stored]
+    rows = list(chain.from_iterable(per_block))
     if set(map(len, rows)) - {width}:
         raise ValueError(f"a row of {key} without its {width} figures")
-    places = np.repeat(np.arange(len(stored)), np.fromiter(map(len, own), np.int64))
+    places = np.repeat(np.arange(len(stored)), np.fromiter(map(len, per_block), np.int64))
     return places, np.array(list(chain.from_iterable(rows))).reshape(len(rows), width)

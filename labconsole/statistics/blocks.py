@@ -76,8 +76,8 @@ class _LazyBlocks(Mapping[int, _Sums]):
 
     def __getitem__(self, number: int) -> _Sums:
         place, (_, cells, log_loss, squared_error, bins) = self._places[number], self.arrays
-        own = cells[cells[:, 0] == place].tolist()
-        counts = Counter({(true, chosen): count for _, true, chosen, count in own})
+        block_cells = cells[cells[:, 0] == place].tolist()
+        counts = Counter({(true, chosen): count for _, true, chosen, count in block_cells})
         return _Sums(float(log_loss[place]), float(squared_error[place]), counts, bins[place])
 
 

@@ -104,11 +104,11 @@ def rows_interval(
 ) -> tuple[float, float] | None:
     """Returns the 95% interval of one model's score, or None if every block scored the same."""
     zero = {
-        split: Resampled(np.zeros(1), np.zeros(RESAMPLES), own.blocks, own.rows)
-        for split, own in splits.items()
+        split: Resampled(np.zeros(1), np.zeros(RESAMPLES), scored.blocks, scored.rows)
+        for split, scored in splits.items()
     }
-    found = difference(splits, zero, test_size=test_size)
-    return (found.low, found.high) if found and found.low < found.high else None
+    from_zero = difference(splits, zero, test_size=test_size)
+    return (from_zero.low, from_zero.high) if from_zero and from_zero.low < from_zero.high else None
 
 
 def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
@@ -117,7 +117,9 @@ def _variance(one: Resampled, other: Resampled) -> tuple[float, float]:
     gaps -= gaps.sum() / len(gaps)
     parts = [(float(gaps @ gaps) / len(gaps) * blocks / (blocks - 1), blocks - 1)]
     parts += [
-        (own.seed_variance, len(own.by_seed) - 1) for own in (one, other) if len(own.by_seed) > 1
+        (side.seed_variance, len(side.by_seed) - 1)
+        for side in (one, other)
+        if len(side.by_seed) > 1
     ]
     total = sum(variance for variance, _ in parts)
     if not total:

@@ -106,7 +106,7 @@ def compare_pairs(
             "ties": (leads == 0).sum(axis=1),
             "losses": (leads < 0).sum(axis=1),
             "effect_size": ranks.sum(axis=1) / np.maximum(np.abs(ranks).sum(axis=1), 1),
-            "p": [_wilcoxon(own[own != 0]) if testable else math.nan for own in ranks],
+            "p": [_wilcoxon(row[row != 0]) if testable else math.nan for row in ranks],
         }
     )
     table["p_holm"] = holm(table["p"]) if testable else math.nan
@@ -119,15 +119,15 @@ def compare_pairs(
 
 def cliques(ranked: Sequence[str], differ: Callable[[str, str], bool]) -> list[list[str]]:
     """Returns the longest unbroken runs of the ranking in which no two models differ."""
-    found: list[list[str]] = []
+    groups: list[list[str]] = []
     end = 0
     for start in range(len(ranked)):
         reached = end = max(end, start + 1)
         while end < len(ranked) and not any(differ(m, ranked[end]) for m in ranked[start:end]):
             end += 1
         if end > reached:
-            found.append(list(ranked[start:end]))
-    return found
+            groups.append(list(ranked[start:end]))
+    return groups
 
 
 def mean_ratio(numerators: ArrayLike, denominators: ArrayLike) -> tuple[float, float, float]:

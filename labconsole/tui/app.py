@@ -1,4 +1,4 @@
-"""The Textual application, and the function that runs it."""
+"""Defines the Textual application, and the function that runs it."""
 
 import os
 from collections.abc import Iterator
@@ -79,7 +79,7 @@ class ConsoleApp(App[None]):
         self.main.controllers.runs.leave()
 
     def close_feeds(self) -> bool:
-        """Flushes the recording and idles the meter. False if a fit is stuck. Any thread."""
+        """Flushes the recording and idles the meter, from any thread. False means a stuck fit."""
         live = self.main.feeds.live
         return live is None or live.close()
 

@@ -1,4 +1,4 @@
-"""The lines around the panes: the top line, the playback bar, who won, and the footer."""
+"""Draws the lines around the panes: the top line, the playback bar, who won, and the footer."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _DOT = Span(" · ", "muted")
 
 
 class TopLine(Lines):
-    """The meter, its rate and health, the warnings' mark, and the recording's name and size."""
+    """Shows the meter and its health, the count of warnings, and the recording's name and size."""
 
     warnings = 0  # how many entries `!` would list
     opening = ""  # shown instead while a file is being read
@@ -140,7 +140,7 @@ class PlaybackBar(Lines):
 
 
 class OutcomeLine(Lines):
-    """What won, by how much, and whether that is sure."""
+    """Shows what won, by how much, and whether that is sure."""
 
     _MOST_LINES = 3
     _WIDE = 110  # columns in which one comparison's margin and certainty fit on a line
@@ -149,7 +149,7 @@ class OutcomeLine(Lines):
 
     @classmethod
     def room(cls, width: int, *, several: bool) -> int:
-        """How long the sentence may be, about one comparison or `several`."""
+        """Returns how long the sentence may be, about one comparison or `several`."""
         breaks = (width < cls._WIDE) + several
         return width - 2 + breaks * (width - 2 - cls._LOST_AT_A_BREAK)
 
@@ -168,7 +168,7 @@ class OutcomeLine(Lines):
 
 
 class KeyLine(Lines):
-    """The keys that apply now, as many as fit. Textual's Footer mounts a widget for each."""
+    """Shows as many of the keys as fit. Textual's Footer would mount a widget for each."""
 
     def draw(self, hints: Sequence[Hint], always: Sequence[Hint], extra: Sequence[Hint]) -> None:
         width = self.size.width

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from labconsole.tui.choose.controller import ChoosingController
+from labconsole.tui.choose.controller import ChooseController
 from labconsole.tui.choose.questions import QuestionsController
 from labconsole.tui.keys import Command
 from labconsole.tui.pages import Pages
@@ -17,7 +17,7 @@ from labconsole.tui.results.export import ExportController
 from labconsole.tui.results.outcome import OutcomeController
 from labconsole.tui.services import Services
 from labconsole.tui.sessions.playback import PlaybackController
-from labconsole.tui.sessions.resuming import ResumingController
+from labconsole.tui.sessions.resume import ResumeController
 from labconsole.tui.view import ViewController
 
 
@@ -32,10 +32,10 @@ class Controllers:
         self._feeds, self._pages = services.feeds, pages
         self.view = ViewController(services, pages)
         self.meter = MeterController(services, pages)
-        self.choosing = ChoosingController(services, pages, self.meter)
+        self.choosing = ChooseController(services, pages, self.meter)
         self.playback = PlaybackController(services, pages, self.meter, self.choosing)
         self.runs = RunsController(services, pages, self.meter, self.choosing)
-        self.resuming = ResumingController(services, pages, self.meter, self.playback)
+        self.resuming = ResumeController(services, pages, self.meter, self.playback)
         self.news = NewsController(services, pages, self.meter)
         self.outcome = OutcomeController(services, pages)
         self.results = ResultsController(services, pages)

@@ -75,7 +75,7 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[Command], bool]) -> li
 
 
 def _transport(feeds: Feeds, *, running: bool) -> list[Hint]:
-    """The keys that start, stop and move through runs or a recording."""
+    """Returns the keys that start, stop and move through runs or a recording."""
     if feeds.playback:
         play = (Command.PLAY, "Pause" if feeds.playback.playing else "Play")
         return [play, ("[ ]", "Step"), (", .", "Seek"), ("< >", "Speed"), Command.LEAVE_PLAYBACK]

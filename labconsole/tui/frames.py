@@ -66,7 +66,7 @@ class FrameScheduler:
         self._services.prompts.attempt(self.draw)
 
     def tick(self) -> None:
-        """Called every `POLL_SECONDS`."""
+        """Draws a frame if one is due. The screen calls it every `POLL_SECONDS`."""
         feeds = self._feeds
         feeds.poll()
         waited = time.monotonic() - self._drawn_at + POLL_SECONDS / 2
@@ -117,7 +117,7 @@ class FrameScheduler:
 
 
 class CpuBudget:
-    """A token bucket of CPU seconds: it fills as time passes and drains as this thread works."""
+    """Limits this thread to a share of a core, with a token bucket of CPU seconds."""
 
     _MOST_SAVED = 0.01
     _MOST_OWED = 0.06

@@ -1,4 +1,4 @@
-"""Work that would freeze the interface, each piece in a thread of its own.
+"""Runs work that would freeze the interface, each piece in a separate thread.
 
 Textual's thread workers are waited for at exit, so a stuck one would keep the shell from coming
 back. These are daemons.
@@ -39,7 +39,7 @@ class Jobs:
         done: Callable[[Outcome], object] = lambda _: None,
         failed: Callable[[BaseException], object] | None = None,
     ) -> None:
-        """`done` or `failed` is called in the interface's thread. By default a dialog tells."""
+        """Calls `done` or `failed` in the interface's thread. By default a dialog shows errors."""
 
         def run() -> None:
             try:
@@ -54,7 +54,7 @@ class Jobs:
         thread.start()
 
     def wait(self, seconds: float) -> bool:
-        """Whether every thread has ended."""
+        """Returns whether every thread has ended."""
         for thread in self._threads:
             thread.join(seconds / len(self._threads))
         return not any(thread.is_alive() for thread in self._threads)

@@ -1,4 +1,4 @@
-"""The screen's widgets: three bars, the lab's four panes, and the SQL and sessions pages."""
+"""Lays out the screen: three bars, the lab's four panes, and the SQL and sessions pages."""
 
 from __future__ import annotations
 
@@ -72,9 +72,9 @@ class Pages:
 
     def show_view(self, pane: Pane, view: str) -> None:
         """A low screen has room for one chart, so there the other panes give up theirs."""
-        for each in (self.progress, self.results):
-            if each is pane or self.screen.has_class("-low"):
-                each.set_view(view if each is pane else each.VIEWS[0])
+        for charted in (self.progress, self.results):
+            if charted is pane or self.screen.has_class("-low"):
+                charted.set_view(view if charted is pane else charted.VIEWS[0])
         self._fed.set_class(any(p.has_class("-chart") for p in self.fed_panes), "-charting")
         pane.enter()
 

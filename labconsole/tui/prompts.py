@@ -1,4 +1,4 @@
-"""How the console speaks to its user: dialogs, errors and toasts."""
+"""Shows the user dialogs, errors and toasts."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

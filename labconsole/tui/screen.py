@@ -18,6 +18,7 @@ from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
+from labconsole.tui.choose.checklist import Checklist
 from labconsole.tui.choose.pane import ChoosePane
 from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.commands import Controllers
@@ -30,7 +31,6 @@ from labconsole.tui.pages import Pages
 from labconsole.tui.prompts import Prompts
 from labconsole.tui.services import Services
 from labconsole.tui.sessions.pane import SessionRow
-from labconsole.tui.widgets.checklist import Checklist
 from labconsole.tui.widgets.grid import Grid
 
 if TYPE_CHECKING:

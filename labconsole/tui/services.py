@@ -1,4 +1,4 @@
-"""What the screen lends to its pages and controllers."""
+"""The screen lends these services to its pages and controllers."""
 
 from dataclasses import dataclass
 

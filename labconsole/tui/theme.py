@@ -1,4 +1,4 @@
-"""The two themes. Widgets that draw themselves name a tone, and its colour comes from here."""
+"""Defines the two themes. Widgets that draw themselves name a tone, and get its colour here."""
 
 from functools import cache
 

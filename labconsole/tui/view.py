@@ -1,4 +1,4 @@
-"""Moving between pages and panes, and changing what they show."""
+"""Moves between pages and panes, and changes what they show."""
 
 from labconsole.tui import theme
 from labconsole.tui.controller import Controller

@@ -1,4 +1,4 @@
-"""Phrases that several panes share. `labconsole.text` has those shared with the command line."""
+"""Several panes share these phrases. `labconsole.text` has those shared with the command line."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ LOWEST_DRAWN = -1.0
 
 
 def caveat(source: str) -> str:
-    """What follows a figure that was not measured, such as " est."."""
+    """Returns the suffix of a figure that was not measured, such as " est."."""
     label = kind_of(source).label
     return f" {label.short}" if label else ""
 
@@ -41,7 +41,7 @@ def clock(t_us: int) -> str:
 
 
 def read_clock(typed: str) -> int:
-    """Microseconds from seconds, M:SS or H:MM:SS."""
+    """Parses seconds, M:SS or H:MM:SS into microseconds."""
     parts = typed.strip().split(":")
     if len(parts) > 3 or not all(part.replace(".", "", 1).isdecimal() for part in parts):
         raise LabError(f"{typed!r} is not a time. Write seconds, M:SS or H:MM:SS.")
@@ -50,7 +50,7 @@ def read_clock(typed: str) -> int:
 
 
 def pause(feed: Feed, state: SessionState) -> str:
-    """How far a pause has got, or nothing if there is none."""
+    """Returns "pausing", "paused" or, if there is no pause, ""."""
     return "" if not feed.paused else "paused" if state.phase is None else "pausing"
 
 
@@ -65,10 +65,14 @@ def dataset_name(run: RunHistory) -> str:
 
 
 def samples(result: RunTotals) -> list[str]:
-    """Its seed, and its split and repeat unless they are the first."""
+    """Describes the run's seed, and its split and repeat unless they are the first."""
     drawn = conditions.with_effect(conditions.Effect.SAMPLE)
     run = result.conditions
-    return [each.describe(run) for each in drawn if each.of(run) not in (None, each.default)]
+    return [
+        condition.describe(run)
+        for condition in drawn
+        if condition.of(run) not in (None, condition.default)
+    ]
 
 
 def run_name(result: RunTotals) -> str:
@@ -77,7 +81,7 @@ def run_name(result: RunTotals) -> str:
 
 
 def figure(metric: metrics.Metric, value: float | None, source: str, note: str | None) -> str:
-    """A metric's value with its unit, and with the meter's caveats if it rests on joules."""
+    """Formats a metric with its unit, and with the meter's caveats if it rests on joules."""
     if metric.uses_energy:
         joules = format_joules(value, source, note)
         return joules if metric.unit == "J" else joules.replace(" J", "")
@@ -85,12 +89,12 @@ def figure(metric: metrics.Metric, value: float | None, source: str, note: str |
 
 
 def cut_off(scores: Iterable[float]) -> str:
-    """What a chart's title adds if some of its scores are drawn at `LOWEST_DRAWN`."""
-    return f", cut at {LOWEST_DRAWN:g}" * any(score < LOWEST_DRAWN for score in scores)
+    """Returns what a chart's title adds if some scores are drawn at `LOWEST_DRAWN`."""
+    return f", cut at {LOWEST_DRAWN:g}" if any(score < LOWEST_DRAWN for score in scores) else ""
 
 
 def why_no_runs(feed: Feed, live: str) -> str:
-    """For an empty table, with a key that applies. `live` is what to say outside playback."""
+    """Explains an empty table, and names a key. `live` is the text outside playback."""
     if feed.live:
         return live
     if not feed.history.runs:

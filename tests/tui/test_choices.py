@@ -20,7 +20,7 @@ from labconsole.power.settings import MeterSettings
 from labconsole.results.options import AdviceOptions
 from labconsole.tui.choose.choices import FIRST_PLAN, Choices, with_exact_targets
 from labconsole.tui.choose.preferences import Preferences, preferences_path
-from labconsole.tui.dialogs.forms import option_values, options_form
+from labconsole.tui.dialogs.option_forms import option_values, options_form
 from tests.support import ROOT
 from tests.tui.driving import console
 

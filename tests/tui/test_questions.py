@@ -20,7 +20,7 @@ from labconsole.statistics.intervals import Interval, verdict_of
 from labconsole.tui.choose.choices import FIRST_PLAN, Choices
 from labconsole.tui.choose.preferences import Preferences
 from labconsole.tui.power.check_dialog import MeterCheckDialog
-from labconsole.tui.sessions.resuming import _Backlog
+from labconsole.tui.sessions.resume import _Backlog
 from tests.support import column
 from tests.tui.driving import console
 

@@ -23,10 +23,10 @@ class _TimeColumn(NamedTuple):
 
 def in_time_order(source: str, options: DataOptions) -> DataOptions:
     """With a time column, segments and a target. Without a time, the file's order stands for it."""
-    found = resolve(source)
+    resolved = resolve(source)
     options = replace(options, protocol="temporal")
-    with naming_errors(found):
-        table = open_table(found, options, lambda message, fraction: None)
+    with naming_errors(resolved):
+        table = open_table(resolved, options, lambda message, fraction: None)
         columns = table.read(assign_roles(table, options).by_place)
         times = [_as_time(table.names[at], columns[at], options) for at in sorted(columns)]
         # Of several, one that the rows follow, and then one with a calendar.

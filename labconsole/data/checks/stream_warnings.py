@@ -1,6 +1,6 @@
 """What a user should know about a stream before a model runs on it."""
 
-from labconsole.data.checks import columns as checks
+from labconsole.data.checks.columns import is_row_number
 from labconsole.data.checks.target_signs import Signs
 from labconsole.data.checks.time_hints import time_order_sign
 from labconsole.data.columns.selection import Selection
@@ -26,7 +26,7 @@ def about_columns(chosen: Selection, signs: Signs) -> list[Notice]:
     counting = [
         name
         for name, column in chosen.features.items()
-        if name not in leaking and checks.is_row_number(column)
+        if name not in leaking and is_row_number(column)
     ]
     warnings = signs.oddities()
     if leaking:

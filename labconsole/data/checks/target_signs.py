@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks import columns as checks
+from labconsole.data.checks.columns import is_row_number
 from labconsole.data.columns.targets import Target
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers
@@ -142,7 +142,7 @@ class _OfNumbers(Signs):
 
     def oddities(self) -> list[Notice]:
         values = self._values
-        if checks.is_row_number(Numbers(values)):
+        if is_row_number(Numbers(values)):
             return [TargetCountsRows(self._name)]
         if len(values) < _FEWEST_ROWS_FOR_EXTREMES:
             return []

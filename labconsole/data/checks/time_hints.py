@@ -61,7 +61,7 @@ def sampled_times(name: str, column: Column, date_order: str | None) -> tuple[Ti
         readings = {
             order: read_times(name, sample, order, calendar=True) for order in ambiguous.orders
         }
-        orders = sorted(readings, key=lambda each: np.ptp(readings[each].instants))
+        orders = sorted(readings, key=lambda candidate: np.ptp(readings[candidate].instants))
         return readings[orders[0]], orders
 
 
@@ -106,7 +106,7 @@ def direction_of(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
     values = values[~np.isnan(values)]
     if len(values) < _STRETCHES:
         return 0
-    steps = np.diff([np.median(each) for each in np.array_split(values, _STRETCHES)])
+    steps = np.diff([np.median(stretch) for stretch in np.array_split(values, _STRETCHES)])
     up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
     if (up and down) or up + down + 1 < _FEWEST_TIMES:
         return 0

@@ -98,11 +98,11 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
 def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:
     """Each is a name or, if no column has that name, may be several with commas between."""
     places = set()
-    for each in wanted:
+    for entry in wanted:
         try:
-            places.add(find_column(names, each, option))
+            places.add(find_column(names, entry, option))
         except LabError:
-            if "," not in each:
+            if "," not in entry:
                 raise
-            places.update(find_column(names, part, option) for part in each.split(","))
+            places.update(find_column(names, part, option) for part in entry.split(","))
     return places

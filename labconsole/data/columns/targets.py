@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.checks import columns as checks
+from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, shared_unit
 from labconsole.data.table import (
     Categories,
     Column,
@@ -74,7 +74,7 @@ class _Values:
 
     @property
     def mostly_distinct(self) -> bool:
-        return self.distinct > max(checks.MANY_LEVELS, self.rows / 2) or self.distinct == self.rows
+        return self.distinct > max(MANY_LEVELS, self.rows / 2) or self.distinct == self.rows
 
     @property
     def many_rare(self) -> bool:
@@ -89,7 +89,7 @@ class _Values:
         if self.whole:
             no_classes = self.many_rare or self.distinct > limits.MAX_CLASSES
             return self.distinct > _MANY_WHOLE_CLASSES and no_classes
-        return self.distinct > min(checks.MANY_LEVELS, self.rows / 2)
+        return self.distinct > min(MANY_LEVELS, self.rows / 2)
 
     def __str__(self) -> str:
         kind = "values" if self.numbers is None else "whole numbers" if self.whole else "numbers"
@@ -128,11 +128,11 @@ def _by_values(name: str, column: Column, values: _Values, *, insisted: bool) ->
     if insisted:
         return Choice(Classification.name, "the target is marked as categorical")
     if values.numbers is None:
-        slip = _slip(name, column) if values.distinct > checks.MANY_LEVELS else None
+        slip = _slip(name, column) if values.distinct > MANY_LEVELS else None
         return Choice(Classification.name, "the target is text", slip)
     if values.continuous:
         return Choice(Regression.name, f"the target has {values}")
-    many = values.distinct > checks.MANY_LEVELS and values.many_rare
+    many = values.distinct > MANY_LEVELS and values.many_rare
     warning = MayBeQuantity(name, values.distinct) if many else None
     return Choice(Classification.name, f"the target has only {values}", warning)
 
@@ -158,7 +158,7 @@ def _check_classes(
         if (values.mostly_distinct or too_many) and (slip := _slip(name, column)):
             raise LabError(slip)
         if values.mostly_distinct:
-            what = "holds dates" if checks.holds_dates(column) else "looks like an id or free text"
+            what = "holds dates" if holds_dates(column) else "looks like an id or free text"
             raise LabError(f"{start}: it {what}. {fix}.")
     if too_many:
         raise LabError(
@@ -172,7 +172,7 @@ def _check_numbers(name: str, column: Column, values: _Values, other: str) -> No
     if values.numbers is None:
         if slip := _slip(name, column):
             raise LabError(slip)
-        if checks.holds_dates(column):
+        if holds_dates(column):
             raise LabError(
                 f"{start} holds dates, and regression needs numbers. "
                 f"Write them as a number, such as days since a start, or name {other}."
@@ -195,7 +195,7 @@ def _slip(name: str, column: Column) -> Notice | None:
     """Warn where a few cells, or a unit, keep a column from being numbers."""
     if isinstance(column, Numbers):
         return None
-    if unit := checks.shared_unit(column):
+    if unit := shared_unit(column):
         return TargetWithUnit(name, unit)
     words = _words(column)
     if 0 < len(words) <= _SHARE_OF_SLIPS * len(column.levels):

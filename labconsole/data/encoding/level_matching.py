@@ -59,7 +59,7 @@ class LevelMatcher:
             place = self._exact[text]
             # A number in a frame has lost its spelling, if it is spelled as Python would.
             respelled = self._from_frame and _is_plain_number(text)
-            return [place, *(each for each in alike if respelled and each != place)]
+            return [place, *(other for other in alike if respelled and other != place)]
         is_gap = text in MISSING_WORDS or (self._all_numbers and is_missing_number(text))
         return self._missing if is_gap else alike
 

@@ -79,10 +79,10 @@ class CheckReport:
         width = max(len("channel"), *(len(channel.name) for channel in self.channels))
         rises = "".join(f"{part.upper() + ' load':>11}" for part in self.loads)
         yield f"  {'channel':<{width}}  {'role':<7}{'idle':>10}{rises}"
-        for each in self.channels:
-            rises = "".join(f"{round(rise, 1) + 0:>+9.1f} W" for rise in each.rises.values())
-            idle = f"{round(each.idle_watts, 1) + 0:>8.1f} W"
-            yield f"  {each.name:<{width}}  {each.role:<7}{idle}{rises}  {each.finding}"
+        for response in self.channels:
+            rises = "".join(f"{round(rise, 1) + 0:>+9.1f} W" for rise in response.rises.values())
+            idle = f"{round(response.idle_watts, 1) + 0:>8.1f} W"
+            yield f"  {response.name:<{width}}  {response.role:<7}{idle}{rises}  {response.finding}"
 
 
 def report_on(seen: Observations) -> CheckReport:
@@ -111,7 +111,7 @@ def report_on(seen: Observations) -> CheckReport:
     for channel in channels:
         if problem := _problem_with(channel):
             (failures if channel.miswired else cautions).append(problem)
-    answered = {part: each for part, each in responses.items() if each.lag is not None}
+    answered = {part: response for part, response in responses.items() if response.lag is not None}
     if not answered and not failures:
         cautions.append("No load was run that this meter covers, so nothing is known of it.")
     if kind_of(seen.info.source).per_process:
@@ -122,11 +122,14 @@ def report_on(seen: Observations) -> CheckReport:
     outcome = CheckOutcome(
         verdict=CheckVerdict.FAILED if failures else verdict,
         checked_at=checked_at,
-        lag_seconds=max((round(each.lag or 0, 4) + 0 for each in answered.values()), default=None),
+        lag_seconds=max(
+            (round(response.lag or 0, 4) + 0 for response in answered.values()), default=None
+        ),
         idle_watts=round(float(series.mean(*seen.idle) @ series.layout.weights()), 3),
         noise_watts=round(series.noise(*seen.idle), 3),
         shortest_phase_seconds=max(
-            (_shortest_phase(series, seen.idle, each) for each in answered.values()), default=None
+            (_shortest_phase(series, seen.idle, response) for response in answered.values()),
+            default=None,
         ),
         proposed_roles=",".join(f"{name}={role}" for name, role in roles.items())
         if any(channel.proposed_role != channel.role for channel in channels)
@@ -150,7 +153,7 @@ def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:
 
 def _interruptions(seen: Observations) -> Iterator[str]:
     yield from dict.fromkeys(
-        str(each.notice) for each in seen.readings if isinstance(each, Flagged)
+        str(span.notice) for span in seen.readings if isinstance(span, Flagged)
     )
     gaps = [
         reading for reading in seen.readings if isinstance(reading, Gap) and not reading.ongoing
@@ -181,7 +184,7 @@ def _slow_answers(
     responses: Mapping[str, Response], pulses: Mapping[str, list[Pulse]]
 ) -> Iterator[str]:
     for part, response in responses.items():
-        pulse = min(each.off - each.on for each in pulses[part])
+        pulse = min(step.off - step.on for step in pulses[part])
         if (response.lag or 0) + (response.blur or 0) / 2 > 0.6 * pulse:
             yield (
                 f"The meter had not settled when the load on {PARTS[part]} changed again, so its "

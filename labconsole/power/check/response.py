@@ -61,7 +61,7 @@ class PowerSeries:
 
     def joules_until(self, times: Floats) -> Floats:
         """Returns one row for each time and one column for each channel."""
-        return np.column_stack([np.interp(times, self.times, each) for each in self._joules.T])
+        return np.column_stack([np.interp(times, self.times, column) for column in self._joules.T])
 
     def mean(self, start: float, end: float) -> Floats:
         start, end = np.clip([start, end], self.times[0], self.times[-1])

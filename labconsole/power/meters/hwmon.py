@@ -86,8 +86,8 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
 def _amd_gpus(chips: dict[Path, str]) -> list[Sensor]:
     """Leaves out APUs, whose reading includes the CPU. Only they have a northbridge voltage."""
     cards = [f for f, name in chips.items() if name == "amdgpu" and not (f / "in1_input").exists()]
-    files = [found[0][1] for card in cards if (found := list(_power_files(card)))]
-    return [Sensor(f"gpu{index}", "gpu", each) for index, each in enumerate(files)]
+    files = [labelled[0][1] for card in cards if (labelled := list(_power_files(card)))]
+    return [Sensor(f"gpu{index}", "gpu", paths) for index, paths in enumerate(files)]
 
 
 def _jetson_rails(chips: dict[Path, str]) -> list[Sensor]:
@@ -108,10 +108,10 @@ def _of_chip(chips: dict[Path, str], wanted: str) -> list[Sensor]:
     files = {f: [*_power_files(f)] or [*_rail_files(f)] for f in chips}
     sensors: dict[str, Sensor] = {}
     for folder in (folder for folder, name in chips.items() if name == wanted):
-        for label, each in files[folder]:
+        for label, paths in files[folder]:
             name = re.sub(r"[^\w.+-]+", "-", label)  # --roles must be able to name it
             name = f"{name}-{len(sensors)}" if name in sensors else name
-            sensors[name] = Sensor(name, "other", each)
+            sensors[name] = Sensor(name, "other", paths)
     if not sensors:
         choices = {name for folder, name in chips.items() if files[folder]}
         raise MeterUnusable(

@@ -117,13 +117,13 @@ def _top_level_memory(
     known = [zone for zone in counted if zone.role == "other"]
     zones: list[Zone] = []
     for folder in direct or folders:
-        found = _memory([folder], f"dram.{len(zones)}" if zones else "dram", caveats)
-        zones += [zone for zone in found if not any(map(zone.mirrors, known))]
+        memory = _memory([folder], f"dram.{len(zones)}" if zones else "dram", caveats)
+        zones += [zone for zone in memory if not any(map(zone.mirrors, known))]
     return zones
 
 
 def _routes() -> dict[str, list[Path]]:
-    """Returns each zone's folders, the direct one before that through mmio, whatever their numbers."""
+    """Returns each zone's folders, with the direct one before the one through mmio."""
     powercap = Path(os.environ.get(_FOLDER_VARIABLE) or device_root() / "sys/class/powercap")
     folders: dict[str, Path] = {}
     # /sys/class lists every zone at the top. /sys/devices, which Docker can mount, nests them.

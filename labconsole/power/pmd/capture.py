@@ -89,7 +89,7 @@ class RecordedLink(Link):
 
     def send(self, data: bytes) -> None:
         self._check_not_ended()
-        upcoming = ((place, each) for place, each in enumerate(self._traffic) if each[1])
+        upcoming = ((place, entry) for place, entry in enumerate(self._traffic) if entry[1])
         place, (t, _, sent) = next(upcoming, (0, (0.0, True, b"")))
         if sent == data:  # any other command is one that the meter never heard
             del self._traffic[place]

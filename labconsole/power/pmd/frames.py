@@ -41,7 +41,7 @@ class FrameFinder:
     def feed(self, data: bytes, *, last: bool = False) -> list[Frames]:
         """With `last`, the stream has ended and no frame is held back."""
         self._buffer += data
-        found = []
+        pieces = []
         while self.aligned or self._realign():
             words = self._words(len(self._buffer) // FRAME_BYTES)
             counts = words[:, 1:].view(np.int16) >> 4
@@ -54,14 +54,14 @@ class FrameFinder:
                 ):
                     kept += 1
             if kept:
-                found.append(Frames(words[:kept, 0], counts[:kept], self._broken))
+                pieces.append(Frames(words[:kept, 0], counts[:kept], self._broken))
                 self._broken = False
                 self._last_counts = counts[kept - 1]
             self._buffer = self._buffer[kept * FRAME_BYTES :]
             if self.aligned:
                 break
             self._broken = True
-        return found
+        return pieces
 
     def _words(self, frames: int) -> NDArray[np.uint16]:
         return np.frombuffer(self._buffer, "<u2", frames * 9).reshape(frames, 9)

@@ -23,7 +23,7 @@ _LIST_PORTS = "Check the name under /dev/serial/by-path, or use --meter pmd to s
 
 
 class Link(ABC):
-    """Connects a driver to its meter. It is also the driver's clock, so captures can be replayed."""
+    """Connects a driver to its meter, and is its clock too, so captures can be replayed."""
 
     port: Port
 

@@ -63,12 +63,12 @@ def _scan() -> list[Port]:
         from serial.tools.list_ports import comports
 
         return [Port(p.device, f"{p.vid:04x}:{p.pid:04x}") for p in comports() if p.vid and p.pid]
-    found = []
+    ports = []
     for device in sorted(root.glob("sys/bus/usb/devices/*")):
         try:
             usb_id = ":".join((device / n).read_text().strip() for n in ("idVendor", "idProduct"))
             ttys = [*device.glob("*:*/ttyUSB*"), *device.glob("*:*/tty/tty*")]
         except OSError:  # an interface, or a device that has just been unplugged
             continue
-        found += [Port(str(root / "dev" / tty.name), usb_id) for tty in ttys] or [Port("", usb_id)]
-    return found
+        ports += [Port(str(root / "dev" / tty.name), usb_id) for tty in ttys] or [Port("", usb_id)]
+    return ports

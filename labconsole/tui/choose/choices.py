@@ -1,4 +1,4 @@
-"""What the user has picked: a plan, plus the settings of models that are not ticked just now."""
+"""Holds what the user has picked: a plan, and the settings of models that are not ticked."""
 
 import math
 from collections.abc import Collection, Container, Mapping
@@ -31,26 +31,26 @@ class Choices:
 
     @cached_property
     def models(self) -> tuple[str, ...]:
-        """Those that are ticked. The plan keeps a group as it is, since `run` treats it apart."""
+        """The ticked models. The plan keeps a group's name, since `run` treats groups apart."""
         return tuple(ungrouped(self.plan.models))
 
     def toggled(self, key: str, name: str) -> "Choices":
-        """With one of the `datasets` or `models` ticked, or no longer."""
+        """Returns a copy with one of the `datasets` or `models` ticked or unticked."""
         given = getattr(self.plan, key)
         if name not in (self.models if key == "models" else given):
             return self.changed(**{key: (*given, name)})
         if key == "models":  # a group that loses a member gives way to those that can run
-            parts = ((each, ungrouped([each])) for each in given)
+            parts = ((item, ungrouped([item])) for item in given)
             given = [
                 model
-                for each, members in parts
-                for model in (members if name in members else [each])
-                if model == each or not self.leaves_out(model)
+                for item, members in parts
+                for model in (members if name in members else [item])
+                if model == item or not self.leaves_out(model)
             ]
         return self.changed(**{key: tuple(dict.fromkeys(n for n in given if n != name))})
 
     def changed(self, **options: Any) -> "Choices":
-        """With these options, named by their plan keys, in place of its own."""
+        """Returns a copy with these options, which are named by their plan keys."""
         return Choices(with_options(self.plan, options, add=False))
 
     def target_of(self, dataset: str) -> str | None:
@@ -58,7 +58,7 @@ class Choices:
 
     @cached_property
     def _tasks(self) -> list[str | None]:
-        """Of each ticked dataset, as far as that is known without loading it."""
+        """The task of each ticked dataset, as far as that is known without loading it."""
         entries = map(catalogue.named, expand(self.plan.datasets))
         given = self.plan.data.task
         return [given if given != "auto" else entry.task if entry else None for entry in entries]
@@ -68,7 +68,7 @@ class Choices:
         return {task for task in self._tasks if task}
 
     def leaves_out(self, model: str) -> bool:
-        """Whether the model is here with its group only, and can do none of the datasets."""
+        """Returns whether the model came with its group, and can do none of the datasets."""
         grouped = model in self.models and model not in self.plan.models
         return grouped and bool(self._tasks) and not self._datasets_for(model)
 
@@ -79,7 +79,7 @@ class Choices:
         return sum(task is None or task in tasks for task in self._tasks)
 
     def rules_out(self, model: str, tasks: Collection[str]) -> bool:
-        """Whether a model that can do these tasks is sure to be refused."""
+        """Returns whether a model that can do these tasks is sure to be refused."""
         if self.known_tasks.issubset(tasks):
             return False
         if model in self.models and model not in self.plan.models:
@@ -101,7 +101,7 @@ class Choices:
         return math.prod(len(values) for values in self.settings_of(model).values())
 
     def count_runs(self, incremental: Container[str]) -> int:
-        """The runs that are queued at first. The `incremental` models take no retraining policy."""
+        """Counts the runs that are queued at first. `incremental` models take no policy."""
         plan = self.plan
         policies = len(plan.retrain) * len(plan.history)
         streams = sum(
@@ -126,7 +126,7 @@ class Choices:
         return command_line(self.without_secrets().to_run())
 
     def to_run(self) -> Plan:
-        """The plan, less what it holds for models and datasets that are not ticked."""
+        """Returns the plan without what it holds for models and datasets that are not ticked."""
         plan = self.plan
         for chosen, noun in ((plan.datasets, "dataset"), (plan.models, "model")):
             if not chosen:
@@ -142,18 +142,20 @@ class Choices:
 
 
 def with_exact_targets(plan: Plan) -> Plan:
-    """A plan may name a target's dataset loosely, as by a file's stem. The console's never does."""
+    """Keys each target by its dataset's exact name, where a plan may give a file's stem."""
     if not plan.targets:
         return plan
     from labconsole.experiment.plan.loading import data_options_for  # it imports NumPy
 
-    found = {source: data_options_for(plan, source).target for source in expand(plan.datasets)}
-    own = {source: name for source, name in found.items() if name and name != plan.data.target}
-    return replace(plan, targets=own)
+    resolved = {source: data_options_for(plan, source).target for source in expand(plan.datasets)}
+    specific = {
+        source: name for source, name in resolved.items() if name and name != plan.data.target
+    }
+    return replace(plan, targets=specific)
 
 
 def names_code(model: str) -> bool:
-    """Whether the model is a `package.module:Class`, so that looking it up imports code."""
+    """Returns whether the model is a `package.module:Class`, whose look-up imports code."""
     return ":" in model
 
 

@@ -1,4 +1,4 @@
-"""Picking datasets, models and options, and keeping them as plans."""
+"""Lets the user pick datasets, models and options, and open and save them as plans."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from labconsole.data.file_names import FILE_SUFFIXES
 from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
-from labconsole.data.sources import names as sources
+from labconsole.data.sources.names import resolve
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
@@ -26,7 +26,7 @@ from labconsole.tui.services import Services
 _PLAN_SUFFIXES = (".toml",)
 
 
-class ChoosingController(Controller):
+class ChooseController(Controller):
     def __init__(self, services: Services, pages: Pages, meter: MeterController) -> None:
         super().__init__(services, pages)
         self._meter = meter
@@ -63,11 +63,11 @@ class ChoosingController(Controller):
         """`use` gets the data file's name as a plan has it."""
         self.prompts.ask(
             FilePicker(heading, FILE_SUFFIXES),
-            lambda path: use(sources.resolve(str(path.absolute())).address),
+            lambda path: use(resolve(str(path.absolute())).address),
         )
 
     def options(self) -> None:
-        from labconsole.tui.dialogs.forms import options_form
+        from labconsole.tui.dialogs.option_forms import options_form
 
         def take(plan: Plan) -> None:
             self.preferences.given_addresses.update(Choices(plan).addresses.values())
@@ -131,7 +131,7 @@ class ChoosingController(Controller):
 
     def add_typed(self, name: str) -> None:
         try:
-            source = sources.resolve(name)
+            source = resolve(name)
         except LabError:
             if not names_code(name) or "/" in name or name.casefold().startswith("openml:"):
                 raise
@@ -173,7 +173,7 @@ class ChoosingController(Controller):
             )
 
     def _open_model(self, name: str) -> None:
-        from labconsole.tui.dialogs.forms import settings_form
+        from labconsole.tui.dialogs.option_forms import settings_form
 
         def edit(info: ModelInfo) -> None:
             _check_installed(info)
@@ -204,6 +204,6 @@ def _check_installed(info: ModelInfo) -> None:
 
 
 def _listed_name(dataset: str) -> str:
-    """The name under which the list of datasets has it."""
+    """Returns the dataset's name in the list of datasets."""
     entry = catalogue.named(dataset)
     return entry.name if entry else dataset

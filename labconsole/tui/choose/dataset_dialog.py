@@ -1,4 +1,4 @@
-"""A dataset as it would be streamed: its shape, target and segments, and its key columns."""
+"""Previews a dataset as it would be streamed: its shape, target, segments and key columns."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -87,9 +87,9 @@ class DatasetDialog(Dialog[DataOptions]):
         self._change(replace(self._options, period=period, segment_size=None, segment_by=None))
 
     def action_task(self) -> None:
-        """Reads the target as the other task's, and the next time leaves that to its values."""
-        found = self.summary.task if self.summary else None
-        others = [task for task in TASKS if task not in ("auto", found)]
+        """Switches the target to the other task. A second press lets its values decide again."""
+        current = self.summary.task if self.summary else None
+        others = [task for task in TASKS if task not in ("auto", current)]
         task = others[0] if self._options.task == "auto" else "auto"
         self._change(replace(self._options, task=task))
 
@@ -129,8 +129,8 @@ class DatasetDialog(Dialog[DataOptions]):
             go_on()
             return names, outcome
 
-    def _show(self, found: tuple[list[str], "Summary | BaseException"]) -> None:
-        names, outcome = found
+    def _show(self, loaded: tuple[list[str], "Summary | BaseException"]) -> None:
+        names, outcome = loaded
         if self._wanted is None or isinstance(outcome, Cancelled):
             return
         if isinstance(outcome, BaseException):
@@ -218,7 +218,7 @@ def _lines(summary: "Summary") -> list[Spans]:
 
 
 def _bin_names(summary: "Summary") -> tuple[str, ...]:
-    """Each bin's low end, with the digits that tell it from the next."""
+    """Names each bin by its low end, with enough digits to distinguish it from the next."""
     (least, most), bins = summary.target_range, len(summary.target_histogram)
     step = (most - least) / bins
     decimals = max(0, 1 - math.floor(math.log10(step)))

@@ -1,4 +1,4 @@
-"""What the Choose pane says of each dataset and model, and of the plan as a whole."""
+"""Describes each dataset and model, and the whole plan, for the Choose pane."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +9,10 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.catalogue.families import HEADINGS
 from labconsole.learners.info import ModelInfo
 from labconsole.learners.registry import missing_extra
-from labconsole.tui.widgets.checklist import ChecklistItem
+from labconsole.tui.choose.checklist import ChecklistItem
 
 DOWNLOAD, NO_EXTRA = "↓", "!"
-MARKS = {DOWNLOAD: "needs a download", NO_EXTRA: "needs an extra"}
+BADGES = {DOWNLOAD: "needs a download", NO_EXTRA: "needs an extra"}
 
 _MOST_NAMES = 3
 
@@ -27,32 +27,32 @@ def datasets() -> dict[str, ChecklistItem]:
         where = entry.task_id and f"{entry.source}, {'cached' if entry.cached else 'to download'}"
         about = "; ".join(part for part in (shape, entry.note, where) if part)
         facts = (f"{entry.rows:,}", str(entry.classes or "number"), str(entry.segments))
-        mark = "" if entry.cached else DOWNLOAD
-        offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts, mark=mark)
+        badge = "" if entry.cached else DOWNLOAD
+        offers[entry.name] = ChecklistItem(entry.name, entry.name, about, facts, badge=badge)
     suite, missing = catalogue.SUITE_NAME, sum(not entry.cached for entry in entries)
     offers[suite] = ChecklistItem(
         suite,
         f"{suite} (all {len(catalogue.TASKS)})",
-        "Every task of the study" + f"; {missing} to download" * bool(missing),
-        mark=DOWNLOAD if missing else "",
+        "Every task of the study" + (f"; {missing} to download" if missing else ""),
+        badge=DOWNLOAD if missing else "",
     )
     return offers
 
 
 def models(infos: Sequence[ModelInfo]) -> dict[str, ChecklistItem]:
-    """Family by family. A plug-in's own family follows the built-in ones."""
+    """Lists the models by family. A plug-in's family follows the built-in ones."""
     families = list(dict.fromkeys((*HEADINGS, *(info.family for info in infos))))
     ordered = sorted(infos, key=lambda info: (families.index(info.family), _place(info)))
     return {info.name: _model(info) for info in ordered}
 
 
 def other(name: str) -> ChecklistItem:
-    """A file, an OpenML task or a class that is in neither list."""
+    """Describes a file, an OpenML task or a class that is in neither list."""
     return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")
 
 
 def in_words(plan: Plan) -> str:
-    """What `r` would run, and the options that change most what that means."""
+    """Describes what `r` would run, with the options that matter most."""
     if not (plan.models and plan.datasets):
         return f"Tick a {'model' if plan.datasets else 'dataset'} with the space bar."
     names = ["the study's models" if model == "all" else model for model in plan.models]

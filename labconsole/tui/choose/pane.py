@@ -1,4 +1,4 @@
-"""The datasets and the models to compare."""
+"""This pane lists the datasets and the models to compare."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from labconsole import text
 from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
 from labconsole.tui.choose import offers
+from labconsole.tui.choose.checklist import Checklist, ChecklistItem
 from labconsole.tui.choose.choices import Choices
 from labconsole.tui.keys import Command
-from labconsole.tui.widgets.checklist import Checklist, ChecklistItem
 from labconsole.tui.widgets.grid import GridColumn
 from labconsole.tui.widgets.lines import Lines, Span, Spans
 from labconsole.tui.widgets.pane import Pane
@@ -31,7 +31,7 @@ class ChoosePane(Pane):
 
     @dataclass
     class Typed(Message):
-        """A name that is in neither list."""
+        """The user typed a name that is in neither list."""
 
         name: str
 
@@ -61,7 +61,7 @@ class ChoosePane(Pane):
     def enter(self) -> None:
         """Goes to the list that was used last."""
         lists = (self.lists[self._last_list], *self.lists.values())
-        next((each for each in lists if each.rows), lists[0]).focus()
+        next((one for one in lists if one.rows), lists[0]).focus()
 
     def offer_models(self, models: Sequence[ModelInfo]) -> None:
         self._incremental |= {info.name for info in models if info.incremental}
@@ -106,11 +106,11 @@ class ChoosePane(Pane):
             self.post_message(self.Typed(self.search.value.strip()))
 
     def action_leave_search(self) -> None:
-        found = [checklist for field, checklist in self.lists.items() if self._matches(field)]
-        if not self.search.has_focus or not found:
+        matching = [checklist for field, checklist in self.lists.items() if self._matches(field)]
+        if not self.search.has_focus or not matching:
             self.search.value = ""
         if self.search.has_focus:
-            (found or [self.lists["datasets"]])[0].focus()
+            (matching or [self.lists["datasets"]])[0].focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "leave_search" or self.search.has_focus or bool(self.search.value)
@@ -138,11 +138,11 @@ class ChoosePane(Pane):
         ]
 
     def _fill(self) -> None:
-        found = {field: self._matches(field) for field in self.lists}
+        matches = {field: self._matches(field) for field in self.lists}
         for field, checklist in self.lists.items():
             # A search for a dataset leaves the models in view, and the other way round.
-            unsought = not found[field] and any(found.values())
-            rows = list(self._offers[field].values()) if unsought else found[field]
+            unsought = not matches[field] and any(matches.values())
+            rows = list(self._offers[field].values()) if unsought else matches[field]
             checklist.empty = (
                 "Enter adds what you typed"[: self.size.width] if field == "datasets" else ""
             )
@@ -160,12 +160,12 @@ class ChoosePane(Pane):
             variants = choices.variants_of(offer.name) if field == "models" else 1
             changed = field == "models" and choices.settings_of(offer.name)
             label = offer.label + (f" ×{variants}" if variants > 1 else " (set)" if changed else "")
-            label += f" {offer.mark}" if offer.mark else ""
+            label += f" {offer.badge}" if offer.badge else ""
             unfit = choices.rules_out(offer.name, offer.tasks) or choices.leaves_out(offer.name)
             if offer.name in chosen:
-                refused = unfit or offer.mark == offers.NO_EXTRA
+                refused = unfit or offer.badge == offers.NO_EXTRA
                 return Span(f"[x] {label}", "bold warn" if refused else "bold accent")
-            if unfit or offer.mark == offers.NO_EXTRA:
+            if unfit or offer.badge == offers.NO_EXTRA:
                 return Span(f"[-] {label}", "muted")
             return Span(f"[ ] {label}")
 
@@ -186,9 +186,9 @@ class ChoosePane(Pane):
     def _describe(self) -> None:
         width, height = self.about.size
         checklist = self.lists[self._last_list]
-        offer, marks = checklist.current, {item.mark for item in checklist.rows}
+        offer, badges = checklist.current, {item.badge for item in checklist.rows}
         self.set_titles(
-            footnote=" ".join(f"{m} {offers.MARKS[m]}" for m in offers.MARKS if m in marks)
+            footnote=" ".join(f"{m} {offers.BADGES[m]}" for m in offers.BADGES if m in badges)
         )
         lines = (
             wrap(offer.about, max(8, width), max_lines=max(1, height), placeholder="…")

@@ -1,4 +1,4 @@
-"""What the console remembers from one start to the next."""
+"""Remembers the console's choices from one start to the next."""
 
 import json
 from contextlib import suppress
@@ -46,12 +46,12 @@ class Preferences:
         return loaded
 
     def save(self) -> None:
-        """Best effort: a read-only home is no reason to stop work."""
+        """Ignores a failure to write, since a read-only home is no reason to stop work."""
         plan = self.choices.without_secrets().changed(session=None).plan  # a file is used once
         values = options_of(plan)
         stored = {
             "format": FORMAT_VERSION,
-            **{each.path: values[key] for key, each in OPTIONS.items() if each.group is None},
+            **{option.path: values[key] for key, option in OPTIONS.items() if option.group is None},
             "options": {
                 OPTIONS[key].path: OPTIONS[key].show(value)
                 for key, value in changed_options(plan).items()
@@ -91,7 +91,7 @@ def preferences_path() -> Path:
 
 
 def _read_file() -> dict[str, Any]:
-    """Empty if the file is missing, is not JSON or has another version."""
+    """Returns {} if the file is missing, is not JSON or has another version."""
     try:
         stored = json.loads(preferences_path().read_text(encoding="utf-8"))
     except (OSError, ValueError, RecursionError):
@@ -110,7 +110,7 @@ def _value(option: Option, stored: Any) -> Any:
 
 def _settings(stored: Any) -> dict[str, tuple[Setting, ...]]:
     if not isinstance(stored, dict) or not all(
-        isinstance(values, list) and values and all(isinstance(each, Setting) for each in values)
+        isinstance(values, list) and values and all(isinstance(value, Setting) for value in values)
         for values in stored.values()
     ):
         raise LabError("The models' settings are damaged. Set them again with Enter on a model.")
@@ -118,4 +118,4 @@ def _settings(stored: Any) -> dict[str, tuple[Setting, ...]]:
 
 
 def _texts(stored: Any) -> list[str]:
-    return [each for each in stored if isinstance(each, str)] if isinstance(stored, list) else []
+    return [item for item in stored if isinstance(item, str)] if isinstance(stored, list) else []

@@ -1,4 +1,4 @@
-"""The questions that a newcomer can pick, and the way from each to its answer."""
+"""Offers a newcomer some questions, and fills in the plan that answers each."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from labconsole.tui.dialogs.menu import Menu, MenuItem
 if TYPE_CHECKING:
     from labconsole.session.events import Event
     from labconsole.session.live.totals import RunTotals
-    from labconsole.tui.choose.controller import ChoosingController
-    from labconsole.tui.compare.controller import ComparingController
+    from labconsole.tui.choose.controller import ChooseController
+    from labconsole.tui.compare.controller import CompareController
     from labconsole.tui.pages import Pages
     from labconsole.tui.power.controller import MeterController
     from labconsole.tui.results.advice import AdviceController
@@ -44,7 +44,7 @@ class QuestionsController(Controller):
         self,
         services: Services,
         pages: Pages,
-        choosing: ChoosingController,
+        choosing: ChooseController,
         meter: MeterController,
         advice: AdviceController,
         playback: PlaybackController,
@@ -112,10 +112,10 @@ class QuestionsController(Controller):
             self.prompts.tell("The runs have ended. A in the lab gives the advice.")
 
     @cached_property
-    def _comparing(self) -> ComparingController:
-        from labconsole.tui.compare.controller import ComparingController
+    def _comparing(self) -> CompareController:
+        from labconsole.tui.compare.controller import CompareController
 
-        return ComparingController(self._services, self.pages, self._meter, self._playback)
+        return CompareController(self._services, self.pages, self._meter, self._playback)
 
     def _runs(self) -> Sequence[RunTotals]:
         return self.feeds.live.state().results if self.feeds.live else []
@@ -160,8 +160,11 @@ class QuestionsController(Controller):
                 + (f"downloads {missing} of them" if missing else "no download"),
                 f"All {models} models on every task. Expect many hours; you can quit, and resume "
                 "later."
-                + " The tasks come from OpenML before the first run, and are kept."
-                * bool(missing),
+                + (
+                    " The tasks come from OpenML before the first run, and are kept."
+                    if missing
+                    else ""
+                ),
                 _study_plan(current, [catalogue.SUITE_NAME]),
                 published,
             ),

@@ -14,10 +14,10 @@ from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
 from labconsole.option_kinds import Text, Whole
 from labconsole.options import declared_by, option
 from labconsole.progress import Progress
-from labconsole.tui.compare.dialog import Compared, ComparingDialog
+from labconsole.tui.compare.dialog import Compared, CompareDialog
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.form import Form
-from labconsole.tui.dialogs.forms import option_field, option_values
+from labconsole.tui.dialogs.option_forms import option_field, option_values
 from labconsole.tui.jobs import Call
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _DRAWING_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Commands:
+class CommandFields:
     first: str | None = option(
         None,
         Text(),
@@ -70,26 +70,26 @@ class Commands:
         return [self.first or "", self.second or ""]
 
 
-class ComparingController(Controller):
+class CompareController(Controller):
     def __init__(
         self, services: Services, pages: Pages, meter: MeterController, playback: PlaybackController
     ) -> None:
         super().__init__(services, pages)
         self._meter, self._playback = meter, playback
-        self._commands = Commands()  # never saved, since a command may hold a password
+        self._commands = CommandFields()  # never saved, since a command may hold a password
 
     def ask(self) -> None:
         self._meter.check_free("comparing commands")
-        declared = declared_by(Commands)
-        fields = [option_field(each, getattr(self._commands, each.key)) for each in declared]
+        declared = declared_by(CommandFields)
+        fields = [option_field(entry, getattr(self._commands, entry.key)) for entry in declared]
 
-        def read(texts: dict[str, str]) -> Commands:
-            commands = Commands(**option_values(declared, texts))
+        def read(texts: dict[str, str]) -> CommandFields:
+            commands = CommandFields(**option_values(declared, texts))
             if not all(line.strip() for line in commands.lines):
                 raise LabError("Give both commands. ↑ and ↓ go from one to the other.")
             return commands
 
-        def start(commands: Commands) -> None:
+        def start(commands: CommandFields) -> None:
             self._commands = commands
             self._meter.once_addresses_given(partial(self.feeds.with_live, self._compare))
 
@@ -127,16 +127,16 @@ class ComparingController(Controller):
                 self.prompts.fail(error)
             self._meter.watch()
 
-        comparison = _Comparison(self._commands, self.preferences.choices.plan, progress)
-        dialog = ComparingDialog(comparison.stop)
+        comparison = _ComparisonJob(self._commands, self.preferences.choices.plan, progress)
+        dialog = CompareDialog(comparison.stop)
         self.prompts.ask(dialog, self._playback.open)
         self.jobs.start(work, done, failed)
 
 
-class _Comparison:
-    """It has a session of its own, as on the command line."""
+class _ComparisonJob:
+    """A comparison records its own session, as on the command line."""
 
-    def __init__(self, commands: Commands, plan: Plan, progress: Progress) -> None:
+    def __init__(self, commands: CommandFields, plan: Plan, progress: Progress) -> None:
         self._commands, self._plan, self._progress = commands, plan, progress
         self._stopped = threading.Event()
         self._rounds: Rounds | None = None

@@ -1,4 +1,4 @@
-"""A comparison of commands: its progress, then its verdict."""
+"""Shows the progress of a comparison of commands, and then its verdict."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Compared:
     notes: Sequence[str]
 
 
-class ComparingDialog(Dialog[Path]):
+class CompareDialog(Dialog[Path]):
     """Answers with the session, if the user wants to see it. Closing it earlier stops the work."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("p", "play")]

@@ -1,1 +1,1 @@
-"""Everything that opens over the panes."""
+"""These general dialogs open over the panes. A feature's own dialogs are in its folder."""

@@ -1,4 +1,4 @@
-"""The frame of every dialog, and the simple ones: a message, a question and a prompt."""
+"""Defines the frame of every dialog, and the simple ones: a message, a question and a prompt."""
 
 from collections.abc import Callable, Iterable
 from typing import ClassVar, TypeVar
@@ -20,7 +20,7 @@ _BAR_CELLS = 50
 
 
 class Prose(Static):
-    """Lines of spans, wrapped to the widget's width."""
+    """Shows lines of spans, wrapped to the widget's width."""
 
     def __init__(self, *lines: Spans, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes, markup=False)
@@ -43,7 +43,7 @@ def paragraphs(message: str, tone: str = "") -> list[Spans]:
 
 
 def progress_lines(step: str, share: float) -> list[Spans]:
-    """For a measurement that a dialog is waiting for."""
+    """Returns the lines that a dialog shows while it waits for a measurement."""
     filled = round(share * _BAR_CELLS)
     bar = [Span("━" * filled, "accent"), Span("━" * (_BAR_CELLS - filled), "faint")]
     return [

@@ -20,7 +20,7 @@ class FolderEntry(NamedTuple):
 
 
 class FilePicker(Dialog[Path]):
-    """A path input above a listing of its folder, filtered by the path's last part."""
+    """Shows a path input above a listing of its folder, filtered by the path's last part."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
@@ -108,8 +108,8 @@ class FilePicker(Dialog[Path]):
 
     def _list(self, folder: str) -> list[FolderEntry]:
         try:
-            with os.scandir(_home(folder)) as found:
-                entries = [FolderEntry(entry.name, entry.is_dir()) for entry in found]
+            with os.scandir(_home(folder)) as listing:
+                entries = [FolderEntry(entry.name, entry.is_dir()) for entry in listing]
         except (OSError, ValueError):
             return []
         shown = [entry for entry in entries if entry.is_folder or self._suits(entry.name)]

@@ -1,4 +1,4 @@
-"""A dialog of labelled inputs in sections, all in one list or a section at a time."""
+"""A form is a dialog of labelled inputs in sections, shown together or one at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -113,7 +113,7 @@ class Form(Dialog[Answer]):
             self.note.show([Span(str(error), "bad")])
 
     def _reveal(self) -> None:
-        """Scrolls to the focused field with its help, or for the first to what stands above it."""
+        """Scrolls to the focused field and its help, or to the very top for the first field."""
         if self._current == next(iter(self._fields)):
             self.query(".fields").first().scroll_home(animate=False, immediate=True)
         else:

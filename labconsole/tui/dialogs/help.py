@@ -27,7 +27,7 @@ _TERMS = {
     "RMSE MAE": "Root mean squared and mean absolute error, in the target's units",
     "energy": "Joules of training and inference, summed over the segments",
     "est. emul.": "Estimated from CPU time, or emulated: not measured",
-    "*": "In doubt, as when a phase had under two samples; the last column says why",
+    "*": "Flagged, as when a phase had under two samples; the last column says why",
     "†": "Other processes disturbed the run; it stays in the mean",
     "95%": "The mean's interval; blank where the runs say nothing of it",
     "n/a": "Unknown, which is never shown as 0",

@@ -1,4 +1,4 @@
-"""A few numbered things to pick from, with a paragraph on the highlighted one."""
+"""A menu has a few numbered items, and a paragraph about the highlighted one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

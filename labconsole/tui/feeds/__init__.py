@@ -1,1 +1,1 @@
-"""Where the panes get their events: a runner, or a file."""
+"""A feed gives the panes their events, from a runner or from a file."""

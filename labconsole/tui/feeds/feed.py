@@ -1,4 +1,4 @@
-"""What the panes ask of a source of events."""
+"""Defines what the panes ask of a source of events."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ class Feed(ABC):
         return not self.measuring and not self.paused
 
     def power(self, host: str, span_us: int, *, second: bool = False) -> PowerBuffer | None:
-        """The finest samples in memory for a window of `span_us` that ends now."""
+        """Returns the finest samples in memory for a window of `span_us` that ends now."""
         return self.samples.get((host, second))
 
 

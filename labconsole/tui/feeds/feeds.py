@@ -1,4 +1,4 @@
-"""The live feed and the recording that is played back, and which of them the panes show."""
+"""Holds the live feed and any playback, and decides which of them the panes show."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Feeds:
     def __init__(self) -> None:
         self.live: LiveFeed | None = None  # None until the runner has been imported
         self.playback: PlaybackFeed | None = None
-        self.news: list[Event] = []  # live events that the user has not been told of yet
+        self.news: list[Event] = []  # live events that have not been reported to the user yet
         self._waiting: list[LiveCallback] = []
 
     @property

@@ -1,4 +1,4 @@
-"""The console's runner, and the events that it sends."""
+"""The live feed owns the console's runner, and collects the events that it sends."""
 
 import threading
 from collections import deque
@@ -34,7 +34,7 @@ _NEWS = (
 
 @dataclass
 class _Prelude:
-    """What came before the runner's events: nothing, or the file that it resumes."""
+    """Holds what came before the runner's events: nothing, or the file that it resumes."""
 
     history: SessionHistory = field(default_factory=SessionHistory)
     samples: SamplesByMeter = field(default_factory=dict)
@@ -76,7 +76,7 @@ class LiveFeed(Feed):
         return self.history.at()
 
     def poll(self) -> list[events.Event]:
-        """Folds in what has come, and returns whatever of it deserves a word to the user."""
+        """Takes in the new events, and returns those that should be reported to the user."""
         news: list[events.Event] = []
         while self._events:
             match event := self._events.popleft():
@@ -102,8 +102,8 @@ class LiveFeed(Feed):
                 news.append(event)
         return news
 
-    def runs_in_hand(self) -> set[Hashable]:
-        """The keys, for `submit`, of the runs that are done, going on or waiting."""
+    def known_runs(self) -> set[Hashable]:
+        """Returns the keys, for `submit`, of the runs that are done, running or queued."""
         return duplicates.keys_in(self.state())
 
     def say(self, message: str) -> None:
@@ -111,7 +111,7 @@ class LiveFeed(Feed):
         self._events.append(events.Activity(message))
 
     def watch(self, meter: MeterSettings) -> None:
-        """Shows the meter, recording or not. Runs that are going on keep the one they have."""
+        """Shows the meter, even without a recording. Runs in progress keep their own meter."""
         with self._lock:
             if not (self.runner.busy or self._closed):
                 self.runner.watch(meter)

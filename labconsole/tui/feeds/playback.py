@@ -24,7 +24,7 @@ Outcome = TypeVar("Outcome")
 
 
 class PlaybackFeed(Feed):
-    """Made in a job's thread, since it reads the events. It opens paused, at the end."""
+    """It reads all events, so it is built in a job's thread. It opens paused, at the end."""
 
     def __init__(self, path: Path, jobs: Jobs) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class PlaybackFeed(Feed):
         self._position_us = round(max(0, min(t_us, self.history.end_us)))
 
     def step(self, segments: int) -> None:
-        """To the end of the next segment, or of the one before."""
+        """Moves to the end of the next segment, or of the one before."""
         ends, now_us = self.history.segment_ends, self._position_us
         index = bisect_right(ends, now_us) if segments > 0 else bisect_left(ends, now_us) - 1
         self.playing = False
@@ -157,7 +157,7 @@ class PlaybackFeed(Feed):
 
         def failed(error: BaseException) -> None:
             ended()
-            # What failed is not asked for again, so that it is told only once.
+            # What failed is not asked for again, so that it is reported only once.
             self._follow_at, self._following = float("inf"), False
             if not self._closed:
                 raise error
@@ -173,7 +173,7 @@ class PlaybackFeed(Feed):
 
 
 def _open(path: Path) -> tuple[Sessions, SessionHistory, float]:
-    """The file as it is now, and when to look at it again."""
+    """Reads the file as it is now, and decides when to look at it again."""
     began, cpu_before = time.monotonic(), time.process_time()
     sessions = open_sessions([path])
     try:

@@ -16,7 +16,7 @@ Band = tuple[NDArray[np.float64], NDArray[np.float64], str]  # lows, highs, tone
 
 
 def ceiling(peak: float) -> float:
-    """A round number above the peak, so that the scale seldom moves."""
+    """Returns a round number above the peak, so that the scale seldom moves."""
     if peak <= 0:
         return 1.0
     unit = 10.0 ** math.floor(math.log10(peak))
@@ -24,13 +24,13 @@ def ceiling(peak: float) -> float:
 
 
 def level(watts: float, columns: int, tone: str) -> Band:
-    """A dotted line across the plot."""
+    """Returns a dotted line across the plot."""
     dots = np.where(np.arange(columns) % 4 == 0, watts, np.nan)
     return dots, dots, tone
 
 
 def draw(bands: Sequence[Band], top: float, width: int, height: int) -> list[list[Span]]:
-    """Two columns of a band to a cell. A later band's tone wins a shared cell."""
+    """Draws two columns of a band in each cell. A later band's tone wins a shared cell."""
     codes = np.zeros((height, width), np.int64)
     owners = np.zeros((height, width), np.int64)
     dot_rows = np.arange(height * 4 - 1, -1, -1)[:, None]

@@ -1,4 +1,4 @@
-"""Power at any zoom in bounded memory: buckets that keep their least, most and energy."""
+"""Keeps power for any zoom in bounded memory, in buckets of minimum, maximum and energy."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ Times = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class PowerTrace:
-    """One series over a window, column by column. NaN where there are no samples."""
+    """Holds one series over a window, by column, with NaN where there are no samples."""
 
     low: Floats
     high: Floats
@@ -30,8 +30,8 @@ class PowerTrace:
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Samples or buckets in time order. The last three have one row for each series."""
+class _Buckets:
+    """Holds samples or buckets in time order. The last three fields have a row for each series."""
 
     t_us: Times  # of the last sample in each
     seconds: Floats  # the time that its energy covers
@@ -43,11 +43,11 @@ class _Block:
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.t_us, self.seconds, self.joined, self.low, self.high, self.joules
 
-    def cut(self, start: int, stop: int) -> "_Block":
-        return _Block(*(array[..., start:stop] for array in self.arrays()))
+    def cut(self, start: int, stop: int) -> "_Buckets":
+        return _Buckets(*(array[..., start:stop] for array in self.arrays()))
 
-    def merged(self, starts: NDArray[np.intp]) -> "_Block":
-        return _Block(
+    def merged(self, starts: NDArray[np.intp]) -> "_Buckets":
+        return _Buckets(
             self.t_us[np.append(starts[1:], len(self.t_us)) - 1],
             np.add.reduceat(self.seconds, starts),
             self.joined[starts],
@@ -56,14 +56,14 @@ class _Block:
             np.add.reduceat(self.joules, starts, axis=1),
         )
 
-    def bucketed(self, width_us: int) -> "_Block":
+    def bucketed(self, width_us: int) -> "_Buckets":
         places = self.t_us // width_us
         edges = (places[1:] != places[:-1]) | ~self.joined[1:]
         return self.merged(np.append(0, np.flatnonzero(edges) + 1))
 
 
-def _blank(series: int, size: int) -> _Block:
-    return _Block(
+def _blank(series: int, size: int) -> _Buckets:
+    return _Buckets(
         np.zeros(size, np.int64),
         np.zeros(size),
         np.zeros(size, bool),
@@ -72,7 +72,7 @@ def _blank(series: int, size: int) -> _Block:
 
 
 class _Level:
-    """Buckets of one width. When full it either drops the older half or widens its buckets."""
+    """Holds buckets of one width. When full, it drops the older half or widens its buckets."""
 
     def __init__(self, width_us: int, *, forgets: bool) -> None:
         self.width_us = width_us
@@ -81,10 +81,10 @@ class _Level:
         self._count = 0
 
     @property
-    def block(self) -> _Block:
+    def block(self) -> _Buckets:
         return self._store.cut(0, self._count)
 
-    def add(self, samples: _Block) -> None:
+    def add(self, samples: _Buckets) -> None:
         self._append(samples.bucketed(self.width_us))
         while self._count > _CAPACITY:
             kept = self.block
@@ -97,7 +97,7 @@ class _Level:
             self._store, self._count = _blank(0, 0), 0
             self._append(kept)
 
-    def _append(self, block: _Block) -> None:
+    def _append(self, block: _Buckets) -> None:
         end = self._count + len(block.t_us)
         series, room = self._store.low.shape
         if end > room or len(block.low) > series:
@@ -108,14 +108,14 @@ class _Level:
         self._write(block, self._count)
         self._count = end
 
-    def _write(self, block: _Block, at: int) -> None:
+    def _write(self, block: _Buckets, at: int) -> None:
         for store, array in zip(self._store.arrays(), block.arrays(), strict=True):
             rows = store if store.ndim == 1 else store[: len(array)]
             rows[..., at : at + array.shape[-1]] = array
 
 
 class PowerBuffer:
-    """One host's samples. `fine` keeps the last minutes at 10 ms beside the whole at less."""
+    """Holds one host's samples. With `fine`, it also keeps the last minutes at 10 ms."""
 
     def __init__(self, *, fine: bool = True) -> None:
         self.series: list[str] = list(TOTALS)
@@ -151,7 +151,7 @@ class PowerBuffer:
         else:
             before = np.column_stack([self._last if continues else watts[:, 0], watts[:, :-1]])
             joules = (before + watts) * (seconds / 2)
-        block = _Block(t_us, seconds, joined, watts, watts, joules)
+        block = _Buckets(t_us, seconds, joined, watts, watts, joules)
         for level in (self._whole, self._fine):
             if level:
                 level.add(block)
@@ -185,14 +185,14 @@ class PowerBuffer:
         return PowerTrace(low, high, _mean(lately), _mean(inside), float(np.nanmax(high)))
 
     def joules(self, start_us: int, end_us: int) -> float:
-        """To the nearest bucket: for a phase still open, until its exact figure is stored."""
+        """Estimates an open phase's joules to the nearest bucket, until the exact figure comes."""
         block = self._window("total", start_us, end_us)
         if block is None:
             return 0.0
         share = np.clip((block.t_us - start_us) / np.maximum(block.seconds * 1e6, 1), 0, 1)
         return float(np.nansum(block.joules[0] * share))
 
-    def _window(self, name: str, start_us: int, end_us: int, beyond: int = 0) -> _Block | None:
+    def _window(self, name: str, start_us: int, end_us: int, beyond: int = 0) -> _Buckets | None:
         block = self._whole.block
         if self._fine and end_us - start_us <= DETAIL_US and len(block.t_us):
             fine = self._fine.block
@@ -203,7 +203,7 @@ class PowerBuffer:
         if not len(block.t_us) or name not in self.series:
             return None
         row = slice(self.series.index(name), self.series.index(name) + 1)
-        return _Block(*(array if array.ndim == 1 else array[row] for array in block.arrays()))
+        return _Buckets(*(array if array.ndim == 1 else array[row] for array in block.arrays()))
 
     def _by_series(self, samples: PowerSamples, channel_watts: Floats) -> Floats:
         layout, by_channel = samples.layout, channel_watts.T
@@ -219,7 +219,7 @@ class PowerBuffer:
         return watts
 
 
-def _mean(block: _Block) -> float | None:
+def _mean(block: _Buckets) -> float | None:
     known = ~np.isnan(block.high[0])
     seconds = block.seconds[known].sum()
     return float(np.nansum(block.joules[0, known]) / seconds) if seconds else None

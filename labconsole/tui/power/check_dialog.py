@@ -1,4 +1,4 @@
-"""The meter's check: its progress, then its findings."""
+"""Shows the progress of a meter's check, and then its findings."""
 
 from __future__ import annotations
 

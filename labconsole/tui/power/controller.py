@@ -1,4 +1,4 @@
-"""Opening the chosen meter, so that its trace shows before any run, and checking it."""
+"""Opens the chosen meter, so that its trace shows before any run, and checks it."""
 
 from __future__ import annotations
 

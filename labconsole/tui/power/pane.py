@@ -1,4 +1,4 @@
-"""The power trace, with training and inference marked along its time axis."""
+"""Draws the power trace, and shows training and inference along its time axis."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ MODES = ("total", "CPU and GPU", "channels")
 _GUTTER = 6
 _LEAST_HEIGHT = 4  # the figures, two rows of trace and the phases
 _start_of = attrgetter("started.t_us")
-_PHASE_MARKS: dict[str, Span] = {
+_PHASE_SYMBOLS: dict[str, Span] = {
     PhaseName.TRAIN: Span("━", series_tone(1)),
     PhaseName.WATCH: Span("━", series_tone(1)),
     PhaseName.INFER: Span("▲", series_tone(3)),
@@ -102,7 +102,9 @@ class PowerPane(Pane, can_focus=True):
             }
         if self.mode != MODES[0] or len(shown) > 1:
             head.append(_legend(shown, sources, width))
-        foot = [[Span(" " * _GUTTER), *_marks(feed.history, meter.host, start_us, end_us, cells)]]
+        foot = [
+            [Span(" " * _GUTTER), *_phase_strip(feed.history, meter.host, start_us, end_us, cells)]
+        ]
         if height >= 8:
             foot.append([Span(" " * _GUTTER), *_times(start_us, end_us, cells)])
         rows = height - len(head) - len(foot)
@@ -126,7 +128,7 @@ def _why_empty(feed: Feed, state: SessionState) -> str:
 
 
 def _run_joules(feed: Feed, state: SessionState, buffer: PowerBuffer) -> str | None:
-    """The finished segments' stored joules, and the segment in progress from the samples."""
+    """Adds the finished segments' stored joules to the current one's, from the samples."""
     current = state.current
     if current is None:
         return None
@@ -214,7 +216,9 @@ def _plot(traces: list[PowerTrace], idle_watts: float | None, cells: int, rows: 
     ]
 
 
-def _marks(history: SessionHistory, host: str, start_us: int, end_us: int, cells: int) -> Spans:
+def _phase_strip(
+    history: SessionHistory, host: str, start_us: int, end_us: int, cells: int
+) -> Spans:
     """A cell shows the phase at its middle. Inference is brief, so it wins a cell it starts in."""
     phases, step = history.phases.get(host, []), (end_us - start_us) / cells
     first, last = (bisect_left(phases, t_us, key=_start_of) for t_us in (start_us, end_us))
@@ -222,7 +226,7 @@ def _marks(history: SessionHistory, host: str, start_us: int, end_us: int, cells
         bisect_left(phases, start_us + cell * step, first, last, key=_start_of)
         for cell in range(cells + 1)
     ]
-    marks = []
+    symbols = []
     for cell in range(cells):
         begun = phases[edges[cell] : min(edges[cell + 1], edges[cell] + 4)]
         middle_us = start_us + (cell + 0.5) * step
@@ -234,12 +238,14 @@ def _marks(history: SessionHistory, host: str, start_us: int, end_us: int, cells
                 each for each in begun if each.started.phase == PhaseName.INFER and len(begun) < 4
             ]
             phase = next(iter(brief), None) or history.phase_at(host, middle_us) or begun[0]
-        marks.append(_PHASE_MARKS.get(phase.started.phase, _OTHER_PHASE) if phase else _NO_PHASE)
-    return [Span(mark.text * len(list(same)), mark.tone) for mark, same in groupby(marks)]
+        symbols.append(
+            _PHASE_SYMBOLS.get(phase.started.phase, _OTHER_PHASE) if phase else _NO_PHASE
+        )
+    return [Span(symbol.text * len(list(same)), symbol.tone) for symbol, same in groupby(symbols)]
 
 
 def _times(start_us: int, end_us: int, cells: int) -> Spans:
-    """Round times since the session began, each starting at its place."""
+    """Returns round times since the session began, each starting at its place."""
     span = (end_us - start_us) / 1e6
     steps = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
     step = next((step for step in steps if step / span * cells >= 12), steps[-1]) * 1_000_000

@@ -1,4 +1,4 @@
-"""Starting, pausing, skipping and cancelling runs, and quitting."""
+"""Starts, pauses, skips and cancels runs, and quits the console."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from labconsole import text
 from labconsole.errors import Cancelled
 from labconsole.experiment.plan.plan import Plan
 from labconsole.session.enums import Status
-from labconsole.tui.choose.controller import ChoosingController
+from labconsole.tui.choose.controller import ChooseController
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.base import Question
 from labconsole.tui.pages import Pages
@@ -34,7 +34,7 @@ class RunsController(Controller):
         services: Services,
         pages: Pages,
         meter: MeterController,
-        choosing: ChoosingController,
+        choosing: ChooseController,
     ) -> None:
         super().__init__(services, pages)
         self._meter, self._choosing = meter, choosing
@@ -82,7 +82,7 @@ class RunsController(Controller):
             ended(live)
             self._queued, (new, wanted) = plan, counts
             if adds:
-                there = f" The other {wanted - new:,} were there already." * (wanted > new)
+                there = f" The other {wanted - new:,} were there already." if wanted > new else ""
                 added = f"Added {text.plural(new, 'run')} to the queue.{there}"
                 self.prompts.tell(added if new else _NOTHING_NEW)
 
@@ -95,7 +95,7 @@ class RunsController(Controller):
             live.say("Loading…")
             self.feeds.poll()
             self.pages.progress.redraw()
-            work = partial(live.submit, plan, live.runs_in_hand() if adds else ())
+            work = partial(live.submit, plan, live.known_runs() if adds else ())
             self.jobs.start(work, partial(queued, live), partial(failed, live))
 
         if adds:

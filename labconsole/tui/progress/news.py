@@ -1,6 +1,6 @@
-"""Tells the user of what a plan leaves out, of failed runs and of a new meter as they come.
+"""Reports what a plan leaves out, failed runs and a new meter as they come.
 
-Warnings about the measuring, such as a busy machine, only raise the mark in the top line.
+Warnings about the measuring, such as a busy machine, only raise the count in the top line.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The queue, the run in progress, and each model's curves against the segment."""
+"""This pane shows the queue, the run in progress, and each model's curves."""
 
 from __future__ import annotations
 
@@ -143,10 +143,10 @@ class ProgressPane(Pane):
     def _write_footnote(self) -> None:
         if not self._runs.results:
             notes = bool(self._notes)
-            self.set_titles("before you run" * notes, "! shows all" * notes)
+            self.set_titles(("before you run" if notes else ""), ("! shows all" if notes else ""))
             return
         coming = {"accuracy": "curves", "queue": "scores" if self.roomy else "queue"}
-        hint = f"v: {coming.get(self.coming_view, 'energy')}" * (len(self.views) > 1)
+        hint = f"v: {coming.get(self.coming_view, 'energy')}" if len(self.views) > 1 else ""
         parts = [*filter(None, (*self._subject * self._curves.display, hint))]
         while len(parts) > 1 and len("  ".join(parts)) > self.size.width - 4:
             del parts[0]
@@ -171,7 +171,7 @@ class ProgressPane(Pane):
         self.legend.show(*drawn.legend)
 
     def _show_notes(self, state: SessionState) -> None:
-        """Until something is queued, the pane has room for what to mend before a run."""
+        """Until something is queued, the pane lists what to mend before a run."""
         notes = [] if state.results else list(dict.fromkeys(w.message for w in state.warnings))
         if notes != self._notes:
             self._notes = notes

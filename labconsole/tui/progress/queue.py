@@ -1,4 +1,4 @@
-"""What the progress pane says of the queue: its columns, its tally, its headline and its bar."""
+"""Describes the queue for the progress pane: its columns, its tally, its headline and its bar."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SEGMENTS = "segments"
 
 
 class Queue:
-    """The runs as they stand. It is made again when one of them changes."""
+    """Holds the current state of the runs. It is built again when one of them changes."""
 
     def __init__(self, results: Sequence[RunTotals]) -> None:
         self.results = results
@@ -49,7 +49,7 @@ class Queue:
 
     @property
     def least_width(self) -> int:
-        """With the models' names shortened, and the segments out of view."""
+        """The width needed with the models' names shortened, and the segments out of view."""
         return self._others + min(self._model, _SHORTEST_MODEL)
 
     @property
@@ -144,7 +144,7 @@ class Queue:
             return Span("Interrupted. Press R to resume.", "warn")
         # The runner outlasts its last run by a moment, and may yet add rounds for `--precision`.
         if counts[Status.QUEUED] or feed.measuring or not self.results:
-            return Span("Waiting" * bool(self.results), "muted")
+            return Span(("Waiting" if self.results else ""), "muted")
         tally = ", ".join(self._tally(Status.DONE, Status.FAILED, Status.CANCELLED))
         if self.results[-1].status == Status.CANCELLED:
             return Span(f"Stopped: {tally}", "warn")

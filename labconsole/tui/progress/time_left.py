@@ -1,4 +1,4 @@
-"""How long the queue will take, judged by the pace of the segments done so far."""
+"""Estimates how long the queue will take, from the pace of the segments done so far."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def seconds_left(results: Sequence[RunTotals]) -> float | None:
-    """None until a segment has finished. A variant not yet seen goes at the pace of all."""
+    """Returns None until a segment has finished. A new variant gets the average pace."""
     seconds: dict[str | None, float] = defaultdict(float)
     done: dict[str | None, float] = defaultdict(float)
     to_do: dict[str | None, float] = defaultdict(float)

@@ -31,14 +31,14 @@ class AdviceController(Controller):
 
     def ask(self) -> None:
         from labconsole.tui.dialogs.form import Form
-        from labconsole.tui.dialogs.forms import option_field, option_values
+        from labconsole.tui.dialogs.option_forms import option_field, option_values
 
         path = self.session_in_view("advise on")
         declared = declared_by(AdviceOptions)
         given, why = self._suggested or (self.options, "")
         fields = {
-            each.key: option_field(each, getattr(given, each.attribute, each.default))
-            for each in declared
+            option.key: option_field(option, getattr(given, option.attribute, option.default))
+            for option in declared
         }
         sections = {title: [fields.pop(key) for key in keys] for title, keys in _SECTIONS.items()}
         sections["Cost and emissions"] = list(fields.values())
@@ -62,7 +62,9 @@ class AdviceController(Controller):
 
                 with open_sessions([path]) as sessions:
                     answers = advise(sessions, options)
-                return sorted(answers, key=lambda each: not each.dataset.startswith(self._first))
+                return sorted(
+                    answers, key=lambda answer: not answer.dataset.startswith(self._first)
+                )
 
         self.options, self._suggested = options, None
         if self.feeds.measuring:

@@ -1,4 +1,4 @@
-"""The advice for each dataset: the answer, the ranking behind it, and its assumptions."""
+"""Shows the advice for each dataset: the answer, the ranking behind it, and its assumptions."""
 
 from __future__ import annotations
 
@@ -37,7 +37,9 @@ class AdviceDialog(Dialog[None]):
                     [Span(advice.title, "bold accent")], *([Span(s)] for s in advice.sentences)
                 )
                 yield table
-                yield Prose(*([Span(f"· {each}", "muted")] for each in advice.assumptions), [])
+                yield Prose(
+                    *([Span(f"· {assumption}", "muted")] for assumption in advice.assumptions), []
+                )
 
     def on_mount(self) -> None:
         for advice, table in zip(self.advice, self.tables, strict=True):

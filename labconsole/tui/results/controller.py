@@ -1,4 +1,4 @@
-"""Reading the results: sorting, averaging, serving, and one run in full."""
+"""Opens the details of the results: the cost of serving, and one run in full."""
 
 from functools import partial
 from pathlib import Path

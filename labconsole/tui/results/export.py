@@ -1,4 +1,4 @@
-"""Writing the table in view, or the session's report, to a file."""
+"""Writes the table in view, or the session's report, to a file."""
 
 import csv
 import json
@@ -25,7 +25,7 @@ class ExportController(Controller):
         self._advice = advice
 
     def table(self, suffix: str) -> None:
-        """The table as it is sorted, with every digit."""
+        """Exports the table as it is sorted, with every digit."""
         what, names, rows = self._query() if self.pages.current == "sql" else self._results()
         if not rows:
             raise LabError("There are no rows to export. Run something first.")

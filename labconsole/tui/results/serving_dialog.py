@@ -1,4 +1,4 @@
-"""What a prediction costs at each batch size, from the view `serving`."""
+"""Shows what a prediction costs at each batch size, from the view `serving`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -37,7 +37,7 @@ _COLUMNS: list[GridColumn[Serving]] = [
     GridColumn("99th percentile", lambda row: _milliseconds(row["latency_p99"]), right=True),
     GridColumn("dataset", lambda row: wording.or_blank(row["dataset"])),
     GridColumn("seed", lambda row: wording.or_blank(row["seed"]), right=True),
-    GridColumn("doubt", lambda row: wording.or_blank(row["energy_note"])),
+    GridColumn("flags", lambda row: wording.or_blank(row["energy_note"])),
 ]
 
 

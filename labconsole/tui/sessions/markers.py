@@ -1,4 +1,4 @@
-"""Marker files for the sessions that a console is recording, which a crash leaves behind."""
+"""Keeps a marker file for each session that a console is recording. A crash leaves it behind."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ def mark_closed(session: Path) -> None:
 
 
 def left_open() -> list[Path]:
-    """The marked sessions, the latest first. Another console may still be recording one."""
+    """Returns the sessions with a marker, the latest first. A console may still have one open."""
     try:
         markers = sorted(_folder().glob("*.path"), key=lambda marker: -marker.stat().st_mtime)
         return [Path(os.fsdecode(marker.read_bytes())) for marker in markers]

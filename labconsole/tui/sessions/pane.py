@@ -1,4 +1,4 @@
-"""The recordings in sessions/."""
+"""This page lists the recordings in sessions/."""
 
 from __future__ import annotations
 
@@ -67,9 +67,9 @@ class SessionsPage(Pane):
 
     def enter(self) -> None:
         """Lists the folder afresh. The files are then looked into one by one, newest first."""
-        listed = [found for path in list_sessions() if (found := _listed(path))]
+        listed = [listing for path in list_sessions() if (listing := _listed(path))]
         self._summaries = {k: v for k, v in self._summaries.items() if v.state.text != "recording"}
-        self._fill(sorted(listed, key=lambda each: (each.changed, each.path), reverse=True))
+        self._fill(sorted(listed, key=lambda row: (row.changed, row.path), reverse=True))
         self.files.focus()
 
     def _fill(self, rows: list[SessionRow]) -> None:

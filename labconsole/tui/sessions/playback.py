@@ -1,4 +1,4 @@
-"""Opening a session file and moving through it."""
+"""Opens a session file and moves through it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError
 from labconsole.session.files import SUFFIX
-from labconsole.tui.choose.controller import ChoosingController
+from labconsole.tui.choose.controller import ChooseController
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.base import Prompt
 from labconsole.tui.dialogs.files import FilePicker
@@ -26,7 +26,7 @@ _SEEK_SHARE = 0.05
 
 class PlaybackController(Controller):
     def __init__(
-        self, services: Services, pages: Pages, meter: MeterController, choosing: ChoosingController
+        self, services: Services, pages: Pages, meter: MeterController, choosing: ChooseController
     ) -> None:
         super().__init__(services, pages)
         self._meter, self._choosing = meter, choosing

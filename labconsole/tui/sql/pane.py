@@ -1,4 +1,4 @@
-"""Read-only SQL over the session in view, or over all of them."""
+"""Runs read-only SQL over the session in view, or over all of them."""
 
 from __future__ import annotations
 
@@ -49,8 +49,8 @@ class Snippet(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Request:
-    """One query on its way. Cancelling it is safe from any thread, at any stage."""
+class _PendingQuery:
+    """Tracks one query in progress. Any thread may cancel it, at any stage."""
 
     waiting: bool = True
     cancelled: bool = False
@@ -79,8 +79,8 @@ class SqlPage(Horizontal):
             SCOPES[0] if services.feeds.current and services.feeds.current.path else SCOPES[1]
         )
         self._services = services
-        self._request: _Request | None = None
-        self._abandoned: list[_Request] = []
+        self._request: _PendingQuery | None = None
+        self._abandoned: list[_PendingQuery] = []
         self._schema: list[Snippet] = []
 
     @property
@@ -118,7 +118,7 @@ class SqlPage(Horizontal):
         self._show_scope()
 
     def run_query(self) -> None:
-        """Asked again while it waits for a segment's end, it runs at once."""
+        """Runs the query once the segment ends, or at once if the user asks a second time."""
         sql, at_once = self.editor.text.strip(), bool(self._request and self._request.waiting)
         if sql:
             self._services.preferences.add_query(sql)
@@ -177,13 +177,13 @@ class SqlPage(Horizontal):
                 "Nothing is recorded yet. Press F6 for all sessions, or run something.", "warn"
             )
             return
-        request = self._request = _Request(waiting=services.feeds.measuring and not at_once)
+        request = self._request = _PendingQuery(waiting=services.feeds.measuring and not at_once)
         if request.waiting:
             self._say("Waiting for the segment to end. F5 runs it now; Esc cancels.", "muted")
         else:
             self._say(
                 "Running… Esc cancels."
-                + " Its energy is billed to the run." * services.feeds.measuring,
+                + (" Its energy is billed to the run." if services.feeds.measuring else ""),
                 "muted",
             )
 
@@ -263,7 +263,7 @@ class SqlPage(Horizontal):
 
 
 def _read(
-    request: _Request,
+    request: _PendingQuery,
     path: Path | None,
     hold: AbstractContextManager[None],
     read: Callable[[Sessions], Outcome],

@@ -1,4 +1,4 @@
-"""Queries to start from. Each that shows joules shows their source too."""
+"""The SQL page offers these queries. Each that shows joules shows their source too."""
 
 READY_QUERIES = {
     "Mean of each model": """\

@@ -1,1 +1,1 @@
-"""Small widgets that are cheap to redraw and never read text as markup."""
+"""These small widgets are cheap to redraw, and never read text as markup."""

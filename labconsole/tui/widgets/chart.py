@@ -1,4 +1,4 @@
-"""Curves and scatters by plotext, built only when in view and only when they have changed."""
+"""Draws curves and scatters with plotext, but only when they are in view and have changed."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[(?:38;2;([\d;]+)|[\d;]*)m")
 
 @dataclass(frozen=True)
 class PlotSeries:
-    """A line through its points, or with a `marker` the points alone."""
+    """It is drawn as a line through its points, or with a `marker` as the points alone."""
 
     points: tuple[Point, ...]
     tone: str
@@ -47,7 +47,7 @@ class Figure:
 
 
 def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
-    """Three to five round values that enclose the range."""
+    """Returns three to five round values that enclose the range."""
     if high - low < 1e-9:
         low, high = (
             (low, low + 1) if whole or not low else (low - abs(low) / 50, low + abs(low) / 50)
@@ -61,14 +61,14 @@ def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
 
 
 def count_ticks(last: int) -> Ticks:
-    """From 1 to `last`."""
+    """Returns whole ticks from 1 to `last`."""
     last = max(2, last)
     inner = [value for value, _ in round_ticks(0, last, whole=True) if 1 < value < last * 0.85]
     return tuple((value, f"{value:.0f}") for value in (1, *inner, last))
 
 
 def log_ticks(low: float, high: float) -> Ticks:
-    """For an axis that holds the base-10 logarithms of positive values."""
+    """Returns ticks for an axis that holds the base-10 logarithms of positive values."""
     first, last = math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 1
     factors = (1, 2, 5) if high / low < 50 else (1,)
     values = [factor * 10.0**power for power in range(first, last + 1) for factor in factors]
@@ -125,13 +125,15 @@ class Chart(Painter):
         plot.ticks_color(self._colour("muted"))
         plot.xaxes(height > 7, False)
         plot.yaxes(True, False)
-        fine = sum(not (mark.marker or mark.stroke) for mark in figure.marks) <= _MOST_FINE_LINES
-        for mark in figure.marks:
-            draw = plot.scatter if mark.marker else plot.plot
+        fine = (
+            sum(not (series.marker or series.stroke) for series in figure.marks) <= _MOST_FINE_LINES
+        )
+        for series in figure.marks:
+            draw = plot.scatter if series.marker else plot.plot
             draw(
-                *zip(*mark.points, strict=True),
-                marker=mark.marker or mark.stroke or ("braille" if fine else "·"),
-                color=self._colour(mark.tone),
+                *zip(*series.points, strict=True),
+                marker=series.marker or series.stroke or ("braille" if fine else "·"),
+                color=self._colour(series.tone),
             )
         rows = height - 1 - (height > 7)
         y_ticks = _on_their_rows(figure.y_ticks, rows)
@@ -151,7 +153,7 @@ class Chart(Painter):
 
 
 def _on_their_rows(ticks: Ticks, rows: int) -> Ticks:
-    """The most evenly spaced ticks that rounding to so few rows would not visibly misplace."""
+    """Returns the most evenly spaced ticks that so few rows would not visibly misplace."""
     steps = len(ticks) - 1
     for stride in range(1, steps):
         gaps, rest = divmod(steps, stride)
@@ -161,34 +163,34 @@ def _on_their_rows(ticks: Ticks, rows: int) -> Ticks:
 
 
 def _with_room(ticks: Ticks, width: int) -> Ticks:
-    """As many as have room for their labels, and always both ends."""
+    """Keeps the ticks that have room for their labels, and always both ends."""
     stride = math.ceil(len(ticks) * (max(len(label) for _, label in ticks) + 3) / width)
     return (ticks[0], *ticks[stride:-stride:stride], ticks[-1])
 
 
 def _spans(line: str) -> Spans:
-    """plotext's line, which has only foreground colours. Rich's decoder takes far longer."""
+    """Decodes a line of plotext's, with foreground colours only. Rich takes far longer."""
     first, *parts = _COLOUR_CODE.split(line)
     tones = (f"rgb({code.replace(';', ',')})" if code else "" for code in parts[::2])
     return [Span(first), *(Span(*pair) for pair in zip(parts[1::2], tones, strict=True) if pair[0])]
 
 
 def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float, str, str]]:
-    """Each label to the right of its point, or else the left, unless something is there.
+    """Puts each label to the right of its point, or else to the left, where there is room.
 
     The last mark is drawn on top, and has the first choice.
     """
     (left, _), (right, _) = figure.x_ticks[0], figure.x_ticks[-1]
     (bottom, _), (top, _) = figure.y_ticks[0], figure.y_ticks[-1]
     x_step, y_step = (right - left) / max(1, width - 1), (top - bottom) / max(1, height - 1)
-    marks = [mark for mark in reversed(figure.marks) if mark.label]
+    labelled = [series for series in reversed(figure.marks) if series.label]
     cells = [
         (round((m.points[0][0] - left) / x_step), round((m.points[0][1] - bottom) / y_step))
-        for m in marks
+        for m in labelled
     ]
     taken, placed = set(cells), []
-    for mark, (column, row) in zip(marks, cells, strict=True):
-        label = shorten(mark.label, min(30, max(column - 1, width - column - 2, width // 2)))
+    for series, (column, row) in zip(labelled, cells, strict=True):
+        label = shorten(series.label, min(30, max(column - 1, width - column - 2, width // 2)))
         beside = [(column + 2, row), (column - 1 - len(label), row)]
         centred = max(0, min(column - len(label) // 2, width - len(label)))
         near = [(x, row + up) for up in (-1, 1) for x in (centred, *dict(beside))]
@@ -196,6 +198,6 @@ def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float,
             needed = {(x, line) for x in range(start - 1, start + len(label) + 1)}
             if 0 <= start <= width - len(label) and 0 <= line < height and not needed & taken:
                 taken |= needed
-                placed.append((left + start * x_step, bottom + line * y_step, label, mark.tone))
+                placed.append((left + start * x_step, bottom + line * y_step, label, series.tone))
                 break
     return placed

@@ -1,4 +1,4 @@
-"""One of a few words, shown with its meaning. The arrow keys or a click change it."""
+"""This input shows one of a few words with its meaning. The arrow keys or a click change it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A table that formats only the cells in view.
+"""This table formats only the cells in view.
 
 Textual's DataTable measures every cell it is given, which for a night's runs takes seconds.
 """
@@ -76,8 +76,8 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         held = None if self.current is None else self._key(self.current)
         self._widths = [cell_len(shorten(column.title, column.limit)) for column in columns]
         self.columns, self.rows, self._cells = columns, rows, {}
-        found = (index for index, row in enumerate(rows) if self._key(row) == held)
-        self.cursor = next(found, max(0, min(self.cursor, len(rows) - 1)))
+        matches = (index for index, row in enumerate(rows) if self._key(row) == held)
+        self.cursor = next(matches, max(0, min(self.cursor, len(rows) - 1)))
         self._fit_view()
         self.refresh()
 
@@ -225,7 +225,7 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
         return next((k for k in range(self._pinned, last) if self._start(k) >= x), last)
 
     def _columns_in_view(self) -> list[int]:
-        """Whole columns: text may be cut by the edge, but half a figure would mislead."""
+        """Keeps figures whole: the edge may cut text, but half a figure would mislead."""
         shown, room = [], self.scrollable_content_region.width
         for index in (*range(self._pinned), *range(self._first_column(), len(self._widths))):
             if room < (

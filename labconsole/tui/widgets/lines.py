@@ -1,4 +1,4 @@
-"""Text as spans with tones. It is never parsed, so a name such as `[/x]` appears as typed."""
+"""Draws text as spans with tones. It is never parsed, so a name like `[/x]` appears as typed."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def first_that_fits(width: int, *choices: Spans) -> Spans:
 
 
 def packed(groups: Iterable[Spans], width: int) -> list[Spans]:
-    """Lines filled with whole groups, two spaces apart."""
+    """Fills lines with whole groups, two spaces apart."""
     lines: list[Spans] = []
     for group in groups:
         if lines and width_of([*lines[-1], *group]) + 2 <= width:
@@ -63,7 +63,7 @@ def spread(left: Spans, right: Spans, width: int) -> Spans:
 
 
 def to_text(theme: str, lines: Iterable[Spans]) -> Text:
-    """The same spans for a widget that wraps them."""
+    """Converts the spans for a widget that wraps them."""
     return Text("\n").join(
         Text.assemble(*((plain(span.text), tone_style(theme, span.tone)) for span in line))
         for line in lines
@@ -87,7 +87,7 @@ class Painter(Widget):
 
 
 class Lines(Painter):
-    """A few lines that repaint only where they changed, and never cause a new layout."""
+    """Shows a few lines, which repaint only where they changed and never cause a new layout."""
 
     _lines: Sequence[Spans] = ()
 

@@ -1,4 +1,4 @@
-"""A meter's spec as two inputs: its name, and the port or address that some meters take."""
+"""Edits a meter's spec in two inputs: its name, and the port or address that some meters take."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ class MeterInput(Horizontal):
         super().__init__(name=name)
         chosen, _, argument = spec.partition(":")
         names = list(dict.fromkeys([*meters, chosen or NOT_SET]))
-        meanings = {each: kind_of_spec(each).covers for each in names} | _NOT_METERS
+        meanings = {meter: kind_of_spec(meter).covers for meter in names} | _NOT_METERS
         self.meter = ChoiceInput(names, chosen, name, meanings=meanings)
         self.argument = StillInput(argument, name=name)
         self._arguments: dict[str, str] = {}  # a port must not become another meter's address

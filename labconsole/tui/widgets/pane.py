@@ -1,4 +1,4 @@
-"""What the four panes share: a border whose titles are text, and a size class."""
+"""The four panes share this base: a border whose titles are plain text, and a size class."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Pane(Vertical):
 
     @property
     def views(self) -> tuple[str, ...]:
-        """Those that look different at this size."""
+        """The views that look different at this size."""
         return self.VIEWS
 
     @property

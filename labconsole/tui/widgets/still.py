@@ -1,4 +1,4 @@
-"""Inputs that do not blink or animate, since every redraw costs the measured machine energy."""
+"""These inputs do not blink or animate, since every redraw costs the measured machine energy."""
 
 from textual.command import CommandPalette
 from textual.widgets import Button, Input

@@ -1,4 +1,4 @@
-"""Forms made from declared options, and from one model's settings."""
+"""Builds forms from declared options, and from one model's settings."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -47,7 +47,7 @@ def option_field(option: Option, value: Any) -> FormField:
 
 
 def option_values(options: Iterable[Option], texts: Mapping[str, str]) -> dict[str, Any]:
-    """What was typed into the fields that `option_field` made, by the options' keys."""
+    """Parses what was typed into the fields of `option_field`, by the options' keys."""
 
     def value(option: Option) -> Any:
         typed = texts[option.key]
@@ -72,7 +72,7 @@ def options_form(plan: Plan) -> Form[Plan]:
 
     sections = {
         str(group): [
-            option_field(each, before[each.key]) for each in options if each.group is group
+            option_field(entry, before[entry.key]) for entry in options if entry.group is group
         ]
         for group in Group
     }

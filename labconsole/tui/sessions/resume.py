@@ -1,4 +1,4 @@
-"""Going on with a session: after a crash or a quit, with its failed runs, or with more models."""
+"""Resumes a session: after a crash or a quit, with its failed runs, or with more models."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MOST_CAUSES = 3
 
 @dataclass(frozen=True)
 class _Backlog:
-    """The runs of a session that are not done."""
+    """Lists the runs of a session that are not done."""
 
     path: Path
     live: bool  # some process is recording it
@@ -43,7 +43,7 @@ class _Backlog:
         return sum(run[0] in statuses for run in self.runs)
 
 
-class ResumingController(Controller):
+class ResumeController(Controller):
     def __init__(
         self, services: Services, pages: Pages, meter: MeterController, playback: PlaybackController
     ) -> None:
@@ -123,7 +123,7 @@ class ResumingController(Controller):
         if not models:
             raise LabError(
                 f"Every run of {name} has ended, so there is nothing to resume."
-                + " F tries the failed ones again." * bool(failed)
+                + (" F tries the failed ones again." if failed else "")
             )
         overrides = replace(self._overrides(models), retry_failed=retry_failed)
         self._once_agreed(backlog.path, overrides)
@@ -171,7 +171,7 @@ class ResumingController(Controller):
         self.prompts.ask(question, lambda _: self._resume(backlog))
 
     def _user_went_on(self) -> bool:
-        """Whether a plan is loading or has started, or a dialog of the user's own is open."""
+        """Returns whether a plan is loading or has started, or the user has opened a dialog."""
         live = self.feeds.live
         in_dialog = not self.pages.screen.is_active and not self.prompts.is_showing(Question)
         return in_dialog or bool(live and (live.path or live.activity))

@@ -1,4 +1,4 @@
-"""A list of things to tick, which may stand under headings."""
+"""A checklist has items to tick, which may stand under headings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from labconsole.tui.widgets.grid import Grid, GridColumn
 
 @dataclass(frozen=True)
 class ChecklistItem:
-    """A dataset or a model on offer. One without a name is a heading."""
+    """Describes a dataset or a model on offer. An item without a name is a heading."""
 
     name: str  # as the plan has it
     label: str
@@ -21,7 +21,7 @@ class ChecklistItem:
     facts: tuple[str, ...] = ("", "", "")
     tasks: tuple[str, ...] = TASKS  # those that a model can do
     heading: str = ""  # that it stands under
-    mark: str = ""  # for what it needs before it can run
+    badge: str = ""  # shows what it needs before it can run
 
 
 class Checklist(Grid[ChecklistItem]):
