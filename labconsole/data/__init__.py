@@ -1,1 +1,1 @@
-"""Datasets: where they come from, and how they become streams of segments."""
+"""This package finds datasets, reads them and turns them into streams of segments."""

@@ -1,4 +1,4 @@
-"""What was understood of a dataset, in lines for people."""
+"""Describes for the user what was understood of a dataset."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_COLUMNS, _MOST_CLASSES, _LONGEST_NAME = 8, 12, 40
 
 
 def describe(summary: Summary) -> list[str]:
-    """Plain text, without the warnings, which front ends show in their own way."""
+    """Returns plain text without the warnings, which each front end shows in its own way."""
     rows = plural(summary.rows, "row")
     if summary.generated:
         rows += " (generated, not real data)"
@@ -55,7 +55,7 @@ def _temporal(summary: Summary) -> dict[str, str]:
 
 
 def _short(name: str) -> str:
-    """Quoted if it could be taken for two names of a list."""
+    """Quotes a name that could be taken for two names of a list."""
     name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
     return f'"{name}"' if "," in name else name
 

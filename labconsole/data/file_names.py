@@ -1,4 +1,4 @@
-"""What the name of a file or folder says of the table in it."""
+"""Works out what the name of a file or folder says about the table in it."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ FILE_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSED_SUFFIXES, *_ARCHIVE_SUFFIXES)
 
 
 def table_name(name: str) -> str:
-    """table, for table.csv.tar.gz."""
+    """Strips the suffixes, so table.csv.tar.gz becomes table."""
     for suffixes in (COMPRESSED_SUFFIXES, _ARCHIVE_SUFFIXES, TABLE_SUFFIXES):
         stem, dot, suffix = name.rpartition(".")
         if stem and dot + suffix.lower() in suffixes:
@@ -23,7 +23,7 @@ def table_name(name: str) -> str:
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """The Parquet files in a folder, and in folders below it that are named KEY=VALUE."""
+    """Lists the Parquet files in a folder, and in its subfolders named KEY=VALUE."""
     parts = []
     for entry in folder.iterdir():
         if entry.name.startswith(("_", ".")):  # writers' own files

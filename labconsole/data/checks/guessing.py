@@ -1,4 +1,4 @@
-"""A first guess at the options that stream a file in time order, for the user to confirm."""
+"""Guesses the options that stream a file in time order, for the user to confirm."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +22,7 @@ class _TimeColumn(NamedTuple):
 
 
 def in_time_order(source: str, options: DataOptions) -> DataOptions:
-    """With a time column, segments and a target. Without a time, the file's order stands for it."""
+    """Guesses a time column, segments and a target. Without a time, the file's order is used."""
     resolved = resolve(source)
     options = replace(options, protocol="temporal")
     with naming_errors(resolved):

@@ -1,4 +1,4 @@
-"""A column that looks more like the target than the last one, which is the default."""
+"""Finds a column that looks more like the target than the last one, which is the default."""
 
 import re
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ def likelier_target(table: Table, columns: Mapping[int, Column], roles: Roles) -
 
 
 def likelier_number(table: Table, columns: Mapping[int, Column], roles: Roles) -> str | None:
-    """A column of numbers that is named as a target is, where the last one is not."""
+    """Finds a numeric column with a typical target's name, if the last column lacks one."""
     if _is_named_so(_TARGET_NAME, table.names[roles.target]):
         return None
     for place, role in roles.by_place.items():

@@ -1,4 +1,4 @@
-"""What a user should know about a stream before a model runs on it."""
+"""Collects what a user should know about a stream before a model runs on it."""
 
 from labconsole.data.checks.columns import is_row_number
 from labconsole.data.checks.target_signs import Signs

@@ -1,4 +1,4 @@
-"""What the targets show of a table: a leak, an order in time, segments that differ.
+"""Looks in the targets for signs of a leak, of an order in time, and of uneven segments.
 
 Classes and numbers each have their own test for these, and their own words.
 """
@@ -39,7 +39,7 @@ class Signs(ABC):
 
     @abstractmethod
     def persist(self) -> bool:
-        """Whether rows that follow each other have like targets, as in a series."""
+        """Returns whether consecutive rows have similar targets, as in a series."""
 
     @abstractmethod
     def uneven_segments(
@@ -49,13 +49,13 @@ class Signs(ABC):
 
     @abstractmethod
     def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
-        """How far each target is from the next, that by chance, and the least that they sum to."""
+        """Returns the steps between consecutive targets, that by chance, and their least sum."""
 
     def oddities(self) -> list[Notice]:
         return []
 
     def leaking_columns(self, columns: Mapping[str, Column]) -> list[str]:
-        """Columns that alone tell the target of nearly every row."""
+        """Finds columns that alone predict the target of nearly every row."""
         rows = len(self._values)
         sample = np.random.default_rng(SEED).choice(rows, min(rows, _CONFIRMING_ROWS), False)
         suspects = list(columns)
@@ -74,7 +74,7 @@ class Signs(ABC):
         return self._values
 
     def _disagreement(self, column: Column, rows: Indices) -> float:
-        """How far apart the targets of neighbours by this column's value are, where chance is 1."""
+        """Returns how much the targets differ between neighbours in this column. Chance is 1."""
         if isinstance(column, Numbers):
             values = np.fmin(column.values[rows], np.inf)  # makes missing values equal
         else:
@@ -155,7 +155,7 @@ class _OfNumbers(Signs):
 
     @cached_property
     def _compared(self) -> Targets:
-        """Ranks from 0 to 1, so that a few extreme rows decide nothing."""
+        """Returns ranks from 0 to 1, so that a few extreme rows decide nothing."""
         _, places, counts = np.unique(self._values, return_inverse=True, return_counts=True)
         return ((np.cumsum(counts) - counts / 2) / len(places))[places]
 

@@ -1,4 +1,4 @@
-"""Signs that rows are in time order, and the options that would stream them so."""
+"""Looks for signs that rows are in time order, and suggests the options that respect it."""
 
 import re
 import shlex
@@ -36,7 +36,7 @@ class DateColumn(NamedTuple):
 
 
 def date_column(name: str, column: Categories, options: DataOptions) -> DateColumn | None:
-    """None if --time could not read it. It looks at a sample, as dates are slow to parse."""
+    """Returns None if --time could not read it. It tries a sample, as dates parse slowly."""
     try:
         times, orders = sampled_times(name, column, options.date_order)
     except LabError:
@@ -50,7 +50,7 @@ def date_column(name: str, column: Categories, options: DataOptions) -> DateColu
 
 
 def sampled_times(name: str, column: Column, date_order: str | None) -> tuple[Times, list[str]]:
-    """Some rows' dates. If they can be read two ways, both date orders too, the likelier first."""
+    """Parses some rows' dates. For ambiguous ones it adds both date orders, the likelier first."""
     present = np.flatnonzero(
         ~np.isnan(column.values) if isinstance(column, Numbers) else column.codes >= 0
     )
@@ -73,7 +73,7 @@ def time_order_sign(
     *,
     segments_are_dates: bool,
 ) -> LooksTimed | None:
-    """Warn if a column, or else the targets, suggest that the rows are ordered in time."""
+    """Returns why the rows look ordered in time, and the options to give."""
     for column in dated:
         if column.direction:
             return LooksTimed("column", column.name, column.options)
@@ -96,13 +96,13 @@ def time_order_sign(
 
 
 def counts_time(name: str, column: Numbers) -> bool:
-    """Whether the numbers are named as a time, and rise or fall along the rows."""
+    """Returns whether the numbers are named as a time, and rise or fall along the rows."""
     named = _TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     return bool(named and direction_of(column.values))
 
 
 def direction_of(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
-    """By the medians of stretches of rows: times may be locally out of order, but not cyclic."""
+    """Compares the medians of stretches of rows, so times may be locally out of order."""
     values = values[~np.isnan(values)]
     if len(values) < _STRETCHES:
         return 0
@@ -128,7 +128,7 @@ def advised_period(name: str, times: Times, rows: int) -> str | None:
 
 
 def advised_segment_size(rows: int, given: int | None) -> int | None:
-    """None unless the rows would otherwise make a single segment."""
+    """Returns None unless the rows would otherwise make a single segment."""
     single = len(segment_sizes(rows, given)) < 2
     return max(1, rows // _SEGMENTS_OF_A_SMALL_FILE) if single else None
 

@@ -1,4 +1,4 @@
-"""Which column the options mean, and what each column is used for."""
+"""Resolves the columns that options name, and decides what each column is used for."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from labconsole.text import printable
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns by their place in the table. Dropped ones are absent."""
+    """Identifies columns by their place in the table. Dropped ones are absent."""
 
     by_place: dict[int, Role]
     target: int
@@ -76,7 +76,7 @@ def _given_task(
 
 
 def find_column(names: list[str], wanted: str, option: str) -> int:
-    """By its exact name, else in any letter case, else by its number from 1."""
+    """Finds a column by its exact name, else in any letter case, else by its number from 1."""
     if wanted in names:
         return names.index(wanted)
     plain = folded(wanted)

@@ -1,4 +1,4 @@
-"""Whether the target is a set of classes or a number to predict, and why."""
+"""Decides whether the target is a set of classes or a number to predict, and says why."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ _SHARE_OF_SLIPS = 0.1
 
 @dataclass(frozen=True)
 class Choice:
-    """The task that the target is read as."""
+    """Names the task that the target is read as, and the reason."""
 
     task: str
     reason: str  # follows "since"
@@ -45,7 +45,7 @@ class Target:
 
     @classmethod
     def of(cls, name: str, column: Column, reason: str) -> "Target":
-        """From a column as `typed` gives it."""
+        """Builds it from a column that `typed` has returned."""
         if isinstance(column, Numbers):
             return cls(name, column.values, (), reason, column.decimal)
         return cls(name, column.codes.astype(np.int64), tuple(column.levels), reason)
@@ -56,7 +56,7 @@ class Target:
 
 
 class _Values:
-    """The distinct values of a column without gaps."""
+    """Holds the distinct values of a column without gaps."""
 
     def __init__(self, column: Column) -> None:
         self.numbers: NDArray[np.float64] | None
@@ -116,7 +116,7 @@ def choose(
 
 
 def typed(column: Column, choice: Choice) -> Column:
-    """Categories for classification, and numbers for regression."""
+    """Converts the target to categories for classification, or to numbers for regression."""
     if choice.task == Classification.name:
         return as_categories(column)
     if isinstance(column, Numbers):
@@ -192,7 +192,7 @@ def _check_numbers(name: str, column: Column, values: _Values, other: str) -> No
 
 
 def _slip(name: str, column: Column) -> Notice | None:
-    """Warn where a few cells, or a unit, keep a column from being numbers."""
+    """Names the few cells, or the unit, that keep a column from being numbers."""
     if isinstance(column, Numbers):
         return None
     if unit := shared_unit(column):
@@ -204,6 +204,6 @@ def _slip(name: str, column: Column) -> Notice | None:
 
 
 def _words(column: Column) -> list[str]:
-    """The values that are no number with either decimal mark."""
+    """Returns the values that are not numbers with either decimal mark."""
     levels = as_categories(column).levels
     return [level for level in levels if not level_numbers([level.replace(",", ".")])]

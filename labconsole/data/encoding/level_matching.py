@@ -37,7 +37,7 @@ class LevelMatcher:
         self._lost_to_pandas = [at for at, level in enumerate(known) if level in _GAPS_TO_PANDAS]
 
     def match(self, column: Categories, *, lacks_first: bool = False) -> Matched:
-        """Early files lack the first level, so the commonest unknown value is then taken for it."""
+        """Old saved models lack the first level, so the commonest unknown value is taken for it."""
         gap = self._missing + (self._lost_to_pandas if self._from_frame else [])
         candidates = [gap, *map(self._candidates, column.levels)]
         counts = np.bincount(column.codes + 1, minlength=len(candidates)).tolist()
@@ -65,7 +65,7 @@ class LevelMatcher:
 
 
 def _value(text: str) -> float | str:
-    """The same for 7, 7.0 and 007, and for True and true."""
+    """Returns the same value for 7, 7.0 and 007, and for True and true."""
     if text.lower() in ("true", "false"):
         return text.lower()
     try:

@@ -1,4 +1,4 @@
-"""The datasets that have a name. It needs no network and only the standard library."""
+"""Lists the datasets that have a name. It needs no network and only the standard library."""
 
 from dataclasses import dataclass, replace
 
@@ -95,7 +95,7 @@ TASKS = tuple(
 
 
 def entries() -> list[Entry]:
-    """The built-in datasets, then the study's 36 tasks, each marked as cached or not."""
+    """Lists the built-in datasets, then the study's 36 tasks and whether each is cached."""
     return [
         *BUILT_IN,
         *(replace(task, cached=is_cached(task.task_id)) for task in TASKS if task.task_id),
@@ -103,7 +103,7 @@ def entries() -> list[Entry]:
 
 
 def named(name: str) -> Entry | None:
-    """The entry of this name or source, in any letter case."""
+    """Returns the entry of this name or source, in any letter case."""
     wanted = name.casefold()
     return next(
         (entry for entry in BUILT_IN + TASKS if wanted in (entry.name.casefold(), entry.source)),
@@ -112,7 +112,7 @@ def named(name: str) -> Entry | None:
 
 
 def find_task(name: str, rows: int, classes: int) -> Entry | None:
-    """The study's task that a dataset is a copy of, going by its name and its shape."""
+    """Returns the study's task that a dataset is a copy of, going by its name and its shape."""
     entry = named(name)
     if entry and entry.task_id and (entry.rows, entry.classes) == (rows, classes):
         return entry
@@ -120,5 +120,5 @@ def find_task(name: str, rows: int, classes: int) -> Entry | None:
 
 
 def same_data(task_id: int, other_id: int) -> bool:
-    """Whether two different tasks of the study are known to hold the same data."""
+    """Returns whether two different tasks of the study are known to hold the same data."""
     return (task_id, other_id) in _SAME_DATA or (other_id, task_id) in _SAME_DATA

@@ -1,4 +1,4 @@
-"""Where fetched OpenML tasks are kept. It needs only the standard library."""
+"""Locates the cache of OpenML tasks. It needs only the standard library."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 
 
 def server() -> str:
-    """The API's address. OPENML_SERVER may give it whole, or only the scheme and host."""
+    """Returns the API's address. OPENML_SERVER may give it whole, or only the scheme and host."""
     address = os.environ.get("OPENML_SERVER", "").strip().rstrip("/") or DEFAULT_SERVER
     try:
         parts = urlsplit(address)
@@ -29,7 +29,7 @@ def server() -> str:
 
 
 def cache_root() -> Path:
-    """The folder that the `openml` package uses by default."""
+    """Returns the folder that the `openml` package uses by default."""
     if chosen := os.environ.get("OPENML_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     if sys.platform == "linux":
@@ -38,13 +38,13 @@ def cache_root() -> Path:
 
 
 def task_file(task_id: int) -> Path:
-    """The task's table, ready to load. Servers number their tasks apart, so each has a folder."""
+    """Returns the path of the task's table. Each server has a folder, as their numbers differ."""
     host = urlsplit(server()).netloc.rpartition("@")[2].replace(":", "_")
     return cache_root() / "labconsole" / host / f"task-{task_id}.v{FORMAT_VERSION}.parquet"
 
 
 def is_cached(task_id: int) -> bool:
-    """Whether the task's file is there and was not cut off."""
+    """Returns whether the task's file is there and was not cut off."""
     try:
         with task_file(task_id).open("rb") as file:
             file.seek(-4, os.SEEK_END)

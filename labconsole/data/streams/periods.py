@@ -1,4 +1,4 @@
-"""Segments cut by the calendar."""
+"""Cuts rows into segments by the calendar."""
 
 from datetime import datetime
 
@@ -16,7 +16,7 @@ _THURSDAY = 3  # 1 January 1970, in days since Monday
 
 
 def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[str, ...]]:
-    """Each row's segment, and each segment's name. `times` is sorted; empty periods are skipped."""
+    """Returns each row's segment, and the names of those with rows. `times` must be sorted."""
     minutes = period_minutes(period)
     if times.kind is TimeKind.TIMES_OF_DAY and minutes is None:
         raise LabError(

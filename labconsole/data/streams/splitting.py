@@ -1,4 +1,4 @@
-"""The seeds and shares of the test set and of validation sets, and the sizes of segments."""
+"""Splits off the test set and the validation sets, and works out the sizes of segments."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +18,14 @@ def holdout_split(
     share: float = HELD_OUT_SHARE,
     task: Task | type[Task] = Classification,
 ) -> tuple[Indices, Indices]:
-    """The stream's rows and the test rows, both shuffled. Split 0 is the study's."""
+    """Returns the stream's rows and the test rows, both shuffled. Split 0 is the study's."""
     return task.split(targets, share, (SEED + split * _SEEDS_BETWEEN_SPLITS) % 2**32)
 
 
 def validation_split(
     targets: ArrayLike, segment: int, task: Task | type[Task] = Classification
 ) -> tuple[Indices, Indices]:
-    """Training and validation rows among those that a model gets at `segment`.
+    """Splits the rows that a model gets at `segment` into training and validation rows.
 
     A lone row serves as both, so that neither is ever empty.
     """
@@ -41,7 +41,7 @@ def default_segment_size(stream_rows: int) -> int:
 
 
 def segment_sizes(stream_rows: int, size: int | None = None) -> tuple[int, ...]:
-    """Whole segments of `size` rows, with the remainder spread over them from the first on."""
+    """Makes whole segments of `size` rows, and spreads the remainder from the first on."""
     count = max(1, stream_rows // (size or default_segment_size(stream_rows)))
     rows, longer = divmod(stream_rows, count)
     return (rows + 1,) * longer + (rows,) * (count - longer)

@@ -1,4 +1,4 @@
-"""A dataset made ready for the models: a test set, and a stream cut into segments."""
+"""A stream is a dataset made ready for the models: a test set, and rows cut into segments."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,7 @@ from labconsole.tasks import Classification, ColumnType, Targets, Task, column_t
 
 @dataclass(frozen=True)
 class Summary:
-    """What was understood of a dataset. It holds none of its rows."""
+    """Records what was understood of a dataset. It holds none of its rows."""
 
     name: str
     source: str  # loads it again from any folder: an absolute path, openml:ID or a built-in
@@ -59,7 +59,7 @@ class Summary:
 
     @property
     def run_conditions(self) -> dict[str, Any]:
-        """What each run on it stores as its own conditions."""
+        """Returns what each run on it stores as its own conditions."""
         return {name: getattr(self, name) for name in ("protocol", "split", "test_size", "task")}
 
 
@@ -88,7 +88,7 @@ class Stream:
 
     @property
     def origin(self) -> dict[str, Any]:
-        """What a saved model keeps of its training file, beside the encoding."""
+        """Returns what a saved model keeps of its training file, beside the encoding."""
         return {"target": self.summary.target, "reading": self.reading}
 
     @property
@@ -100,7 +100,7 @@ class Stream:
         return column_types(self.encoding)
 
     def rows_of(self, segment: int, *, cumulative: bool = False) -> slice:
-        """One segment's rows of `x` and `y`, or with `cumulative` all up to its end."""
+        """Returns one segment's rows of `x` and `y`, or with `cumulative` all up to its end."""
         return slice(0 if cumulative else self._starts[segment], self._starts[segment + 1])
 
     @cached_property

@@ -29,7 +29,7 @@ _REVERSED_MEAN, _REVERSED_SAMPLE = 3, 10  # times what a channel without current
 
 
 @dataclass(frozen=True)
-class _Symptom:
+class _Diagnosis:
     samples: Mask
     notice: BadReadings
     drops: bool = False
@@ -128,7 +128,7 @@ class Judge:
         for name in sorted(before & self._powered):
             yield Flagged(self._first_us, int(batch.t_us[-1]), BadReadings("late voltage", name))
 
-    def _findings(self, batch: SampleBatch) -> Iterator[_Symptom]:
+    def _findings(self, batch: SampleBatch) -> Iterator[_Diagnosis]:
         """Returns the faults in these samples, with the most informative cause first."""
         layout = batch.layout
         watts = layout.channel_watts(batch.readings, batch.voltages)
@@ -146,14 +146,14 @@ class Judge:
             yield from self._repeating(batch.readings, watts, live)
         for name, samples in self._by_channel(watts > self._sound.most_watts):
             notice = BadReadings("too much power", name, expected=self._sound.most_watts)
-            yield _Symptom(samples, notice)
+            yield _Diagnosis(samples, notice)
 
     def _by_channel(self, faulty: Mask) -> Iterator[tuple[str, Mask]]:
         if faulty.any():
             for channel in np.flatnonzero(faulty.any(axis=0) & self._counted):
                 yield self._names[channel], faulty[:, channel]
 
-    def _voltage_faults(self, batch: SampleBatch, volts: Floats) -> Iterator[_Symptom]:
+    def _voltage_faults(self, batch: SampleBatch, volts: Floats) -> Iterator[_Diagnosis]:
         present = volts >= self._least_volts
         if (present & self._counted & ~self._live).any():
             self._powered.update(name for name, _ in self._by_channel(present))
@@ -162,16 +162,16 @@ class Judge:
             powered = self._live
             flowing = False if batch.voltages is None else abs(batch.amps()) > _LEAST_AMPS
             for name, samples in self._by_channel(~present & (powered | flowing)):
-                yield _Symptom(samples, BadReadings("lost voltage", name), drops=True)
+                yield _Diagnosis(samples, BadReadings("lost voltage", name), drops=True)
             for name, samples in self._by_channel(~present & ~powered & self._among(self._wired)):
-                yield _Symptom(samples, BadReadings("unplugged since check", name))
+                yield _Diagnosis(samples, BadReadings("unplugged since check", name))
         astray = present & (abs(volts - self._nominal) > _VOLTS_TOLERANCE * self._nominal)
         for name, samples in self._by_channel(astray):
             channel = self._names.index(name)
             reading, nominal = float(volts[samples, channel][0]), float(self._nominal[channel])
-            yield _Symptom(samples, BadReadings("wrong voltage", name, reading, nominal))
+            yield _Diagnosis(samples, BadReadings("wrong voltage", name, reading, nominal))
 
-    def _reversed(self, watts: Floats) -> Iterator[_Symptom]:
+    def _reversed(self, watts: Floats) -> Iterator[_Diagnosis]:
         margin = self._sound.zero_watts
         lowest_mean = -max(_REVERSED_MEAN * margin, _LEAST_NEGATIVE_WATTS)
         if watts.min() >= lowest_mean:
@@ -179,9 +179,9 @@ class Judge:
         negative = mean_below(watts, lowest_mean, self._averaged)
         negative |= watts < min(-_REVERSED_SAMPLE * margin, lowest_mean)
         for name, samples in self._by_channel(negative):
-            yield _Symptom(samples, BadReadings("negative power", name), drops=True)
+            yield _Diagnosis(samples, BadReadings("negative power", name), drops=True)
 
-    def _no_current(self, watts: Floats, live: Mask) -> Iterator[_Symptom]:
+    def _no_current(self, watts: Floats, live: Mask) -> Iterator[_Diagnosis]:
         """A GPU's cable can rest at 0 W, but a running CPU cannot, nor a whole machine."""
         channels = live & self._restless
         if not channels.any() and live.any():
@@ -189,17 +189,17 @@ class Judge:
         nothing = self._without_current(watts, live)
         if nothing.any():
             fault = "no current" if live.any() else "no voltage"
-            yield _Symptom(nothing, BadReadings(fault), drops=True)
+            yield _Diagnosis(nothing, BadReadings(fault), drops=True)
         cpu = channels & self._cpu
         if cpu.any() and (samples := self._without_current(watts, cpu) & ~nothing).any():
             names = ", ".join(name for name, on in zip(self._names, cpu, strict=True) if on)
-            yield _Symptom(samples, BadReadings("no CPU current", names))
+            yield _Diagnosis(samples, BadReadings("no CPU current", names))
 
-    def _no_power(self, watts: Floats, *, averaged: bool) -> Iterator[_Symptom]:
+    def _no_power(self, watts: Floats, *, averaged: bool) -> Iterator[_Diagnosis]:
         nothing = np.count_nonzero(watts[:, self._counted], axis=1) == 0
         nothing[0] &= not averaged  # the first sample of a stretch only marks its start
         if nothing.any():
-            yield _Symptom(nothing, BadReadings("no power"), drops=True)
+            yield _Diagnosis(nothing, BadReadings("no power"), drops=True)
 
     def _without_current(self, watts: Floats, channels: Mask) -> Mask:
         limit = self._sound.zero_watts * np.count_nonzero(channels) + 1e-9
@@ -208,17 +208,17 @@ class Judge:
             return np.zeros(len(total), bool)
         return mean_below(total, limit, self._averaged)
 
-    def _stopped_counters(self, watts: Floats) -> Iterator[_Symptom]:
+    def _stopped_counters(self, watts: Floats) -> Iterator[_Diagnosis]:
         still = (watts == 0) & self._restless
         still[0] = False  # the first sample of a stretch only marks its start
         if not still.any():
             return
         for name, samples in self._by_channel(spread(still[1:] & still[:-1], 2)):
-            yield _Symptom(samples, BadReadings("stopped counter", name))
+            yield _Diagnosis(samples, BadReadings("stopped counter", name))
 
     def _repeating(
         self, readings: NDArray[np.int32], watts: Floats, live: Mask
-    ) -> Iterator[_Symptom]:
+    ) -> Iterator[_Diagnosis]:
         if len(readings) <= _STUCK_SAMPLES:
             return
         changed = readings[1:] != readings[:-1]
@@ -235,10 +235,10 @@ class Judge:
             stuck &= self._among(self._noisy) & (watts[: len(stuck)] > self._sound.zero_watts)
         if stuck.any():
             for name, samples in self._by_channel(spread(stuck, _STUCK_SAMPLES)):
-                yield _Symptom(samples, BadReadings("repeated reading", name))
+                yield _Diagnosis(samples, BadReadings("repeated reading", name))
 
 
-def _flagged_spans(finding: _Symptom, t_us: NDArray[np.int64], old: int) -> Iterator[Flagged]:
+def _flagged_spans(finding: _Diagnosis, t_us: NDArray[np.int64], old: int) -> Iterator[Flagged]:
     """Each span reaches the good samples on either side. The first `old` were sent before."""
     for start, end in runs(finding.samples):
         if not finding.samples[start] or end < old:

@@ -1,4 +1,4 @@
-"""The headline score and cumulative energy against the segment, with each fit marked."""
+"""Plots the headline score and cumulative energy against the segment, and shows each fit."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def curves(
     width: int,
     legend: Size,
 ) -> Curves:
-    """One line for each variant that met the chosen run's rows, with its seed, in its repeat.
+    """Draws a line for each variant with the chosen run's rows, seed and repeat.
 
     Where there are more than colours, or than the legend can name, the lowest scores are left out.
     """
@@ -112,10 +112,10 @@ def _those_that_fit(
 
 def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[str, str]:
     """A variant keeps its colour, unless another line has that already."""
-    own = {label: series_tone(colours[run.run.queued.variant]) for label, run in lines.items()}
-    spare = (tone for tone in map(series_tone, range(SERIES_COLOURS)) if tone not in own.values())
+    usual = {label: series_tone(colours[run.run.queued.variant]) for label, run in lines.items()}
+    spare = (tone for tone in map(series_tone, range(SERIES_COLOURS)) if tone not in usual.values())
     tones: dict[str, str] = {}
-    for label, tone in own.items():
+    for label, tone in usual.items():
         tones[label] = next(spare) if tone in tones.values() else tone
     return tones
 
@@ -138,12 +138,12 @@ def _stream(run: RunTotals) -> Hashable:
     if run.run.dataset is None:
         return None
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
-    drawn = tuple(run.conditions[each.name] for each in samples)
+    drawn = tuple(run.conditions[sample.name] for sample in samples)
     return conditions.rules_key(run.conditions), drawn
 
 
 def _is_refitted(run: RunTotals) -> bool:
-    """An incremental model learns on every segment, so its fits are not marked."""
+    """An incremental model learns on every segment, so its fits are not shown."""
     return run.run.queued.kind == RunKind.STREAM and not run.run.queued.incremental
 
 
@@ -194,9 +194,9 @@ def _figure(
     title, short = titles
     if not merged:
         return Figure(title, empty=empty, short_title=short)
-    marks, fits = [], []
+    plotted, fits = [], []
     for label, steps in merged.items():
-        marks.append(
+        plotted.append(
             PlotSeries(tuple(s[:2] for s in steps), tones[label], "•" if len(steps) == 1 else "")
         )
         fitted = tuple(step[:2] for step in steps if step.fitted)
@@ -205,17 +205,17 @@ def _figure(
     values = [step.value for steps in merged.values() for step in steps]
     low = min(values) if floor is None else min(floor, *values)
     ticks = count_ticks(last), round_ticks(low, max(values))
-    return Figure(title, (*marks, *fits), *ticks, short_title=short)
+    return Figure(title, (*plotted, *fits), *ticks, short_title=short)
 
 
 def _key(label: str, run: RunTotals) -> str:
     fits = sum(segment.score.retrained for segment in run.segments)
-    return f"■ {shorten(label, 36)}" + f" {fits:,}{FIT_MARK}" * _is_refitted(run)
+    return f"■ {shorten(label, 36)}" + (f" {fits:,}{FIT_MARK}" if _is_refitted(run) else "")
 
 
-def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], found: int) -> tuple[str, ...]:
+def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], total: int) -> tuple[str, ...]:
     return (
         ", ".join(filter(None, (wording.dataset_name(chosen.run), *wording.samples(chosen)))),
-        f"{FIT_MARK} fits" * any(map(_is_refitted, drawn)),
-        f"{len(drawn)} of {found} curves" * (len(drawn) < found),
+        (f"{FIT_MARK} fits" if any(map(_is_refitted, drawn)) else ""),
+        (f"{len(drawn)} of {total} curves" if len(drawn) < total else ""),
     )

@@ -1,4 +1,4 @@
-"""The mean headline score against mean energy, with their intervals and the Pareto front."""
+"""Plots the mean headline score against mean energy, with intervals and the Pareto front."""
 
 import math
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ def scatter(
     *,
     joined: bool = True,
 ) -> Figure:
-    """The row among those that it can fairly be compared with. `colours` is by variant.
+    """Plots the row among those that it can fairly be compared with. `colours` is by variant.
 
     If `joined`, a line runs along the front. In a low chart it would miss the points, which snap
     to whole rows.
@@ -34,25 +34,25 @@ def scatter(
         title = f"{word[0].upper()}{word[1:]} against energy"
         why = "No joules to plot" if row else "Drawn for a finished run on a dataset"
         return Figure(title, empty=why)
-    front = [each for each in results.group_of(row).front(row) if each in shown]
+    front = [point for point in results.group_of(row).front(row) if point in shown]
     bars, points, costs, gains = [], [], [], []
     # The last is drawn on top, and is sure to get its label.
-    for each in sorted(shown, key=lambda each: (each is row, each in front)):
-        tone = series_tone(colours[each.first["variant"]])
-        joules = [value for value in _ends(each.interval(ENERGY)) if value > 0]
-        scores = [max(value, wording.LOWEST_DRAWN) for value in _ends(each.interval(score))]
-        x, y = _place(each)
+    for point in sorted(shown, key=lambda point: (point is row, point in front)):
+        tone = series_tone(colours[point.first["variant"]])
+        joules = [value for value in _ends(point.interval(ENERGY)) if value > 0]
+        scores = [max(value, wording.LOWEST_DRAWN) for value in _ends(point.interval(score))]
+        x, y = _place(point)
         if len(joules) > 1:
             bars.append(PlotSeries(tuple((math.log10(end), y) for end in joules), tone, stroke="─"))
         if len(scores) > 1:
             bars.append(PlotSeries(tuple((x, end) for end in scores), tone, stroke="│"))
-        points.append(PlotSeries(((x, y),), tone, "●" if each in front else "○", each.label))
+        points.append(PlotSeries(((x, y),), tone, "●" if point in front else "○", point.label))
         costs += joules
         gains += scores
     line = [PlotSeries(tuple(map(_place, front)), "muted")] if joined and len(front) > 1 else []
-    means = "mean " if any(len(each.runs) > 1 for each in shown) else ""
+    means = "mean " if any(len(point.runs) > 1 for point in shown) else ""
     unit = f"J{wording.caveat(row.first['energy_source'])}"
-    cut = wording.cut_off(end for each in shown for end in _ends(each.interval(score)))
+    cut = wording.cut_off(end for point in shown for end in _ends(point.interval(score)))
     return Figure(
         f"{where}: {means}{word} by {means}{unit}{cut}",
         (*line, *bars, *points),
@@ -68,5 +68,5 @@ def _place(row: VariantResult) -> tuple[float, float]:
 
 
 def _ends(interval: Interval) -> list[float]:
-    """The mean, with the interval's ends on either side if it has them."""
+    """Returns the mean, with the interval's ends on either side if it has them."""
     return [value for value in (interval.low, interval.mean, interval.high) if value is not None]
