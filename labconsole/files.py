@@ -10,12 +10,22 @@ from typing import BinaryIO
 from labconsole.errors import LabError
 
 DRAFT_SUFFIX = ".draft"
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+
+def detect_encoding(raw: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # Tables and settings are no prose, so no amount of symbols rules an encoding out.
+    match = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    best = match.best()
+    return best.encoding.replace("_", "-") if best else None
 
 
 def read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return raw.decode(detect_encoding(raw) or "utf-8").removeprefix("\ufeff")
     except FileNotFoundError:
         raise LabError(f"There is no file {path}. Check the name.") from None
     except OSError as error:
@@ -26,7 +36,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def drafted(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file to write, which replaces `path` once it is whole.
+    """Opens a file to write, which replaces `path` once it is whole.
 
     `durable` waits for the disk, so that even a power cut leaves the old content or the new.
     """

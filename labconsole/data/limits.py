@@ -33,10 +33,10 @@ def swells(unpacked: int, packed: int) -> bool:
     return unpacked > max(SMALL_BYTES, MAX_SWELLING * packed)
 
 
-def check_unpacked(unpacked: int, packed: int) -> None:
-    if unpacked > MAX_UNPACKED_BYTES:
+def check_unpacked(unpacked: int, packed: int, most: int = MAX_UNPACKED_BYTES) -> None:
+    if unpacked > most:
         raise LabError(
-            f"It unpacks to over the limit of {size(MAX_UNPACKED_BYTES)}. Use fewer rows."
+            f"It unpacks to over the limit of {size(most)}. Unpack it, or use fewer rows."
         )
     if swells(unpacked, packed):
         raise LabError(

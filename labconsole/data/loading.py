@@ -16,7 +16,9 @@ from labconsole.data.sources.names import Source, naming_errors, open_table, res
 from labconsole.data.streams.segments import Arrangement, arrange
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream, Summary
-from labconsole.data.table import Categories, Numbers, Progress, Table, listed
+from labconsole.data.table import Categories, Numbers, Table
+from labconsole.progress import Progress
+from labconsole.text import quoted_list
 
 _MANY_CELLS = 5_000_000
 _BINS = 8
@@ -92,7 +94,7 @@ class _Dataset:
             warnings += stream_warnings.about_segments(self._signs, arranged, self._order, options)
         notes = list(self._table.notes)
         if ticks := [step["name"] for step in encoded.steps if step.get("tick")]:
-            notes.append(f"{listed(ticks)} as yes or no, from one value and blanks")
+            notes.append(f"{quoted_list(ticks)} as yes or no, from one value and blanks")
         empty = set(encoded.empty_columns)
         used = {name: column for name, column in chosen.features.items() if name not in empty}
         summary = Summary(

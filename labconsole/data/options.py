@@ -1,6 +1,7 @@
 """What a user can choose about how a dataset is read and streamed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ PROTOCOLS = {
 PERIODS = ("15min", "6h", "day", "week", "month", "quarter", "year")
 READING_OPTIONS = ("delimiter", "decimal", "encoding", "header", "skip_rows", "sheet")
 DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
-DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
+DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 DELIMITER_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -33,9 +34,9 @@ DELIMITER_NAMES = {
     "\\t": "\t",
     "pipe": "|",
     "space": " ",
-    "spaces": " ",
-    "whitespace": " ",
 }
+# Plans, sessions and saved models of 0.1.0 may hold these.
+_FORMER_NAMES = {"dot": "point", "spaces": "space", "whitespace": "space"}
 
 
 _MINUTES_A_DAY = 24 * 60
@@ -58,6 +59,18 @@ class _Period(OneOf):
                 "or minutes or hours that divide a day, such as 15min or 6h."
             )
         return value
+
+
+class _Separator(Text):
+    """Accepts a former name from anything stored, but not from the command line."""
+
+    def load(self, stored: Any) -> str:
+        return _FORMER_NAMES.get(super().load(stored).lower(), stored)
+
+    def from_words(self, words: Sequence[str]) -> str:
+        if words[-1].lower() in _FORMER_NAMES:
+            raise Invalid(f"Give {self.load(words[-1])}.")
+        return super().from_words(words)
 
 
 def _check_delimiter(typed: str) -> None:
@@ -134,7 +147,7 @@ class DataOptions:
     )
     delimiter: str | None = option(
         None,
-        Text(_check_delimiter),
+        _Separator(_check_delimiter),
         Group.READING,
         "Delimiter",
         "The character between the fields of a text file.",
@@ -143,7 +156,7 @@ class DataOptions:
     )
     decimal: str | None = option(
         None,
-        Text(_check_decimal),
+        _Separator(_check_decimal),
         Group.READING,
         "Decimal mark",
         "Whether numbers are written with a point or a comma.",
@@ -239,9 +252,21 @@ class DataOptions:
         "Task",
         "What the target is.",
     )
+    date_format: str | None = option(
+        None,
+        Text(),
+        Group.READING,
+        "Date format",
+        "How dates that are not recognised are spelled, such as %d_%m_%Y %Hh%M.",
+        unset="detected",
+        metavar="FORMAT",
+    )
 
     def __post_init__(self) -> None:
         check_fields(self)
+        for name in ("delimiter", "decimal"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _Separator().load(value))
 
     @property
     def temporal(self) -> bool:
@@ -260,6 +285,8 @@ def check_options(options: DataOptions, splits: int = 1) -> None:
         raise LabError(f"{given[0]} and {given[1]} both set the segments. Give one of them.")
     if options.period is not None and options.time is None:
         raise LabError("--period cuts segments by a column of dates. Name it with --time.")
+    if options.date_format is not None and options.time is None and options.segment_by is None:
+        raise LabError("--date-format reads the column of --time or --segment-by. Name it.")
     if options.temporal:
         _check_temporal(options, splits)
     elif options.segment_size == 1:

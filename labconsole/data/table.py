@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.notices.base import Notice
 from labconsole.tasks import Indices
 
 Progress = Callable[[str, float | None], None]
@@ -31,12 +33,13 @@ class Role(Enum):
 class Numbers:
     values: NDArray[np.float64]  # NaN where missing
     decimal: str = "."  # the mark that they were written with
+    unit: str = ""  # the text after each number, such as cm
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: NDArray[np.integer]) -> "Numbers":
-        return Numbers(self.values[rows], self.decimal)
+        return Numbers(self.values[rows], self.decimal, self.unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +51,22 @@ class Categories:
         return len(self.codes)
 
     def take(self, rows: Indices) -> "Categories":
-        return categories(self.codes[rows], self.levels)
+        codes = self.codes[rows]
+        used = np.flatnonzero(np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:])
+        if len(used) == len(self.levels):
+            return Categories(codes, self.levels)
+        levels = [self.levels[code] for code in used.tolist()]
+        return categories(np.where(codes < 0, -1, np.searchsorted(used, codes)), levels)
 
 
 Column = Numbers | Categories
 
 
 @dataclass
-class Table:
-    """An opened source. Its rows are read only by `read`, once the columns are chosen."""
+class Table(ABC):
+    """An opened source: the names of its columns, and what it declares about them."""
 
     names: list[str]
-    read: Callable[[Mapping[int, Role]], dict[int, Column]]  # by place in `names`
     target: str | None = None  # if the source names one
     task: str | None = None  # if it says what is to be done with that target
     title: str | None = None  # if it names itself
@@ -67,16 +74,21 @@ class Table:
     categorical: frozenset[str] = frozenset()  # columns that it marks so, whatever they hold
     sparse: bool = False  # it lists no column that is all zeros
     likely_target: str | None = None  # if it hints at one, which is not taken unasked
-    read_index: Callable[[], Column] | None = None  # a saved row index, which is no column
+    row_index: Column | None = None  # a data frame's, if it was saved; `read` fills it in
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+
+    @abstractmethod
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        """Reads the chosen columns, which are given by their place in `names`."""
 
 
-def numbers(values: NDArray[np.generic], decimal: str = ".") -> Numbers:
+def numbers(values: NDArray[np.generic], decimal: str = ".", unit: str = "") -> Numbers:
     """Numbers in which anything infinite, or too large for float32, is missing."""
     floats = np.asarray(values, dtype=np.float64)
     too_large = np.abs(floats) > np.finfo(np.float32).max
-    return Numbers(np.where(too_large, np.nan, floats) if too_large.any() else floats, decimal)
+    floats = np.where(too_large, np.nan, floats) if too_large.any() else floats
+    return Numbers(floats, decimal, unit)
 
 
 def categories(codes: NDArray[np.integer], levels: Sequence[str | None]) -> Categories:

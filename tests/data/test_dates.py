@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labconsole.data.columns.dates import in_utc, is_date, read_dates
+from labconsole.data.columns.dates import is_date, read_dates
 from labconsole.errors import LabError
 from tests.data.tables import assert_same, load_columns
 
@@ -31,8 +31,8 @@ def test_segments_follow_the_calendar_in_any_spelling(form):
 @given(st.dates(date(1970, 1, 1), date(2068, 1, 1)), st.sampled_from(DAY_FORMS))
 def test_a_date_is_read_back(day, form):
     order = {"%m": "mdy", "%B": "mdy", "%Y": "ymd"}.get(form[:2], "dmy")
-    (moment,) = read_dates("day", [day.strftime(form)], order)
-    assert in_utc(moment) == datetime(*day.timetuple()[:3])
+    instants = read_dates("day", [day.strftime(form)], order).instants
+    assert instants.astype("datetime64[us]").tolist() == [datetime(*day.timetuple()[:3])]
 
 
 def test_two_spellings_of_a_day_are_one_segment():
@@ -58,6 +58,21 @@ def test_a_two_digit_year_in_front_is_not_taken_for_the_day():
 
 def test_an_order_that_changes_nothing_is_not_asked_for():
     assert_same(by_day(lambda day: f"01/0{DAYS.index(day) + 1}/2024"), by_day(DAYS.index))
+
+
+@pytest.mark.parametrize("zero", ["0000-00-00 00:00:00", "0000-00-00", "00.00.0000"])
+def test_a_zero_date_is_a_missing_time(zero):
+    days = [zero, zero, *(f"2024-01-{day:02d} 10:00:00" for day in range(1, 29))]
+    columns = {"when": days, "a": range(30), "y": ["p", "q"] * 15}
+    summary = load_columns(columns, time="when", period="week").summary
+    assert (summary.segment_sizes, summary.dropped_rows) == ((7, 7, 7, 7), 2)
+
+
+@pytest.mark.parametrize("form", ["%d_%m_%Y %Hh%M", "%d%m%Y", "day %j of %Y"])
+def test_any_other_spelling_takes_a_format(form):
+    assert_same(by_day(lambda day: day.strftime(form), date_format=form), by_day(DAYS.index))
+    with pytest.raises(LabError, match="does not fit --date-format"):
+        by_day(date.isoformat, date_format=form)
 
 
 def test_a_value_that_is_no_date_is_named():

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labconsole.data.readers import delimited, text_file
+from labconsole.data.readers import text_file
 from labconsole.errors import LabError
 from tests.data.tables import (
     NAMES,
@@ -159,12 +159,12 @@ def test_a_damaged_file_loads_or_is_refused_in_one_line(place, inserted, removed
 
 @pytest.mark.parametrize("way", ["blank rows", "CRLF", "German thousands", "header again", "NA"])
 def test_where_blocks_end_makes_no_difference(clean, monkeypatch, way):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 500)
     assert_same(load(save(SAVED_AS[way])), clean)
 
 
 def test_a_cell_may_run_across_blocks_and_a_column_turn_to_words_late(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 20)
     rows = [[row % 3 if row < 30 else "3+", f"line\nbreak {row % 2}"] for row in range(60)]
     stream = load(save(as_text(rows, ["children", "y"])))
     assert stream.encoding == ({"name": "children", "levels": ["1", "2", "3+"], "first": "0"},)
@@ -172,7 +172,7 @@ def test_a_cell_may_run_across_blocks_and_a_column_turn_to_words_late(monkeypatc
 
 
 def test_windows_1252_is_found_however_late_it_shows(clean, monkeypatch):
-    monkeypatch.setattr(text_file, "_START_BYTES", 20)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 20)
     stream = load(save(TEXT.encode("cp1252")))
     assert_same(stream, clean)
     assert warned(stream, "Windows-1252", "--encoding")
@@ -190,7 +190,7 @@ def test_windows_1252_is_found_however_late_it_shows(clean, monkeypatch):
     ],
 )
 def test_a_bad_line_is_named(monkeypatch, block, line, cause):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", block)
     assert cause in refusal(save("".join([HEADER, "\n", *LINES[:97], line + "\n", *LINES[97:]])))
 
 

@@ -161,7 +161,7 @@ def test_a_workbook_gives_the_same_stream(clean):
 
 def test_the_sheet_is_asked_for_when_several_hold_tables(clean):
     book = workbook({"2023": [NAMES, *ROWS[:20]], "Latest": [NAMES, *ROWS]})
-    assert "'2023', 'Latest'. Give --sheet" in refusal(book)
+    assert "'2023' and 'Latest'. Give --sheet" in refusal(book)
     assert "Did you mean 'Latest'?" in refusal(book, sheet="lates")
     assert_same(load(book, sheet="latest"), clean)
     assert load(book, sheet="1").summary.rows == 20

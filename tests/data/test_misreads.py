@@ -95,7 +95,7 @@ def test_apostrophes_are_not():
 def test_labels_that_are_one_number_stay_apart_with_a_warning():
     stream = load(FIXTURES / "labels_1_10.csv")
     assert stream.summary.class_names == ("1.1", "1.10", "1.2")
-    assert warned(stream, "'1.1', '1.10'")
+    assert warned(stream, "'1.1' and '1.10'")
     a = REALS[:, 0].tolist()
     assert len(load_columns({"a": a, "y": ["01", "1", "2", "NA"] * 10}).summary.class_names) == 3
     assert load_columns({"a": a, "y": ["1", "1.0", "+1", "0"] * 10}).summary.class_counts == (
@@ -117,9 +117,51 @@ def test_wherever_the_width_changes(names, fields, at):
     assert f"Line {at + 1 + bool(names)} has {fields} fields" in refusal(save(as_text(rows, names)))
 
 
-def test_numbers_with_a_unit_are_not_silently_categories():
-    lengths = [f"{row % 8 / 2} cm" for row in range(40)]
-    assert warned(load_columns({"length": lengths, "y": CLASSES.tolist()}), "end in 'cm'")
+@pytest.mark.parametrize(
+    ("spell", "scale"),
+    [
+        ("{} cm".format, 1),
+        ("{}°C".format, 1),
+        (lambda value: f"{value} kg".replace(".", ","), 1),
+        ("{}K".format, 1e3),
+        (lambda v: f"{v * 1000:.0f}" if v < 1 else f"${v}k" if v < 9 else f"{v / 1000}M", 1e3),
+    ],
+)
+def test_numbers_with_a_unit_or_a_scale_are_numbers(spell, scale):
+    values, y = [row / 4 for row in range(40)], CLASSES.tolist()
+    stream = load_columns({"a": ["n/a", *map(spell, values[1:])], "y": y})
+    assert_same(stream, load_columns({"a": [None, *(scale * v for v in values[1:])], "y": y}))
+    assert not stream.summary.warnings
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["2G", "3G", "4G", "5G"],
+        ["1A", "1B", "2A", "2B", "3C"],
+        ["1", "2", "2B", "3", "3B"],
+        ["1.5 cm", "2.5 cm", "3.5 mm", "4.5 mm", "5.5 mm"],
+    ],
+)
+def test_codes_and_mixed_units_are_not(codes):
+    stream = load_columns({"a": (codes * 10)[:40], "y": CLASSES.tolist()})
+    assert stream.summary.categorical_columns == ("a",)
+
+
+def test_a_target_with_a_unit_is_a_number():
+    columns = {"a": CLASSES.tolist(), "y": [f"{row / 4} kW" for row in range(40)]}
+    assert load_columns(columns).summary.target_range == (0, 9.75)
+
+
+def test_a_loggers_rows_around_the_names_are_skipped():
+    names = ["TIMESTAMP", "Volt", "Rain", "Temp"]
+    rows = [[f"2023-05-{day + 1:02d} 00:00:00", *REALS[day, :3].tolist()] for day in range(28)]
+    above, below = ["TOA5", "Site", "CR1", "7", "OS.3", "a.prg"], ["TS", "V", "mm", "degC"]
+    text = as_text([names, below, ["", "", "", "Avg"], *rows], above, quoting=csv.QUOTE_NONNUMERIC)
+    options = {"time": "TIMESTAMP", "period": "week"}
+    stream = load(save(text, "logger.dat"), **options)
+    assert_same(stream, load(save(as_text(rows, names)), **options))
+    assert (stream.summary.rows, stream.summary.target) == (28, "Temp")
 
 
 def test_a_row_with_few_units_is_still_skipped(clean):
@@ -130,7 +172,7 @@ def test_a_row_with_few_units_is_still_skipped(clean):
 
 def test_years_over_numbers_may_be_names():
     pd.DataFrame(REALS, columns=range(2019, 2023)).to_csv("years.csv", index=False)
-    assert warned(load("years.csv"), "'2019, 2020, 2021, 2022'", "could be names")
+    assert warned(load("years.csv"), "Line 1", "could be names")
 
 
 def test_a_cut_off_label_or_a_closing_mean_is_no_class_in_silence():

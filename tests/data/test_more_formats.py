@@ -216,7 +216,7 @@ def test_a_blank_first_or_last_label_is_missing():
 
 def test_labels_in_several_columns_are_not_taken_in_silence():
     one_hot = pd.get_dummies(CODES, dtype=int).to_csv(index=False, header=False)
-    assert warned(labelled(one_hot), "'column 1', 'column 2' went unused")
+    assert warned(labelled(one_hot), "'column 1' and 'column 2' went unused")
     assert not warned(labelled(one_hot, target="1"), "unused")
     amounts = "".join(f"{row // 4},{row % 4 * 25:02}\n" for row in range(len(ROWS)))
     assert warned(labelled(amounts), "--decimal comma")

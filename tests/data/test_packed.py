@@ -75,7 +75,7 @@ def test_a_workbook_in_an_archive_is_read_and_named_without_its_suffixes(clean):
 @pytest.mark.parametrize("pack", [zipped, tarred])
 def test_an_archive_of_several_tables_names_them(clean, pack):
     path = save(pack({"d/train.csv": CSV, "d/test.csv": b"a,b\n1,2\n"}), "both")
-    assert "'d/train.csv', 'd/test.csv'. Name one with --sheet" in refusal(path)
+    assert "'d/train.csv' and 'd/test.csv'. Name one with --sheet" in refusal(path)
     assert_same(load(path, sheet="train.csv"), clean)
     assert "holds no table" in refusal(save(pack({"README.md": b"Nothing"}), "none"))
 
@@ -83,7 +83,7 @@ def test_an_archive_of_several_tables_names_them(clean, pack):
 @pytest.mark.parametrize(("name", "other"), [("citations.csv", "papers.csv"), ("a9a", "notes.txt")])
 def test_no_table_of_an_archive_is_passed_over_for_its_name(clean, name, other):
     path = save(zipped({name: CSV, other: b"a,b\n1,2\n", "LICENSE": b"Free"}), "both")
-    assert f"several tables: {name!r}, {other!r}." in refusal(path)
+    assert f"several tables: {name!r} and {other!r}." in refusal(path)
     assert_same(load(path, sheet=name), clean)
 
 

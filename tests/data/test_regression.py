@@ -83,7 +83,6 @@ def test_the_preview_gives_the_targets_range(y, shown):
         (["inf"] * 40, {"task": "regression"}, "'y' is empty"),
         ([*PRICES[:-1], "oops"], {}, "has 'oops' among its numbers"),
         ([*PRICES[:-1], "oops"], {"task": "regression"}, "has 'oops' among its numbers"),
-        ([f"{each} kW" for each in PRICES], {}, "numbers end in 'kW'"),
         (PRICES, {"task": "numbers"}, "--task cannot be 'numbers'"),
     ],
 )

@@ -1,34 +1,34 @@
-"""Dates as people spell them, read a whole column at a time so that one order fits them all."""
+"""Reads dates as people spell them, a whole column at a time so that one order fits them all."""
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
-from zoneinfo import ZoneInfo
+from typing import Any, NamedTuple
 
-from labconsole.data.table import quoted
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.table import Categories, Column, as_categories, categories
 from labconsole.errors import LabError
+from labconsole.text import quoted
 
+MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.((?:19|20)\d\d)")
+ZERO_DATE = r"0{2,4}[-/.]00[-/.]0{2,4}([ T][0:.]+)?"  # Databases write it for a missing date.
 # English, then German, French, Spanish and Dutch.
 _MONTH_NAMES = (
-    "january januar janvier janv enero ene januari jän",
-    "february februar février févr febrero februari",
-    "march märz mär mrz mars marzo maart mrt",
-    "april avril avr abril abr",
-    "may mai mayo mei",
-    "june juni juin junio",
-    "july juli juillet juil julio",
-    "august août agosto ago augustus",
-    "september sept septembre septiembre",
-    "october oktober okt octobre octubre",
-    "november novembre noviembre",
-    "december dezember dez décembre déc diciembre dic",
+    *(
+        "january januar janvier janv enero ene januari jän",
+        "february februar février févr febrero februari",
+    ),
+    *("march märz mär mrz mars marzo maart mrt", "april avril avr abril abr", "may mai mayo mei"),
+    *("june juni juin junio", "july juli juillet juil julio", "august août agosto ago augustus"),
+    *("september sept septembre septiembre", "october oktober okt octobre octubre"),
+    *("november novembre noviembre", "december dezember dez décembre déc diciembre dic"),
 )
 _MONTHS = {
-    name: month
-    for month, names in enumerate(_MONTH_NAMES, start=1)
-    for name in (names[:3], *names.split())
+    name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in (names[:3], *names.split())
 }
 # Hours ahead of UTC. CST is taken as Chicago's and BST as London's; IST could be any of three.
 _ZONE_HOURS = {
@@ -37,24 +37,21 @@ _ZONE_HOURS = {
     **{"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "est": -5, "edt": -4},
     **{"cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
 }
-_FILLER = re.compile(r"(?<=\d)(st|nd|rd|th)\b|\b((mon|tue|wed|thu|fri|sat|sun)[a-z]*|of|de|at)\b")
-_CLOCK = re.compile(
-    r"(?:^|t|[\s_]+|(?<=/\d{4}):)(?P<hour>\d{1,2}):(?P<minute>\d\d)"
+_PARTS = (
+    r"(?i)^(?P<day>.*?)(?:(?:^|t|[\s_:]+)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?"
-    rf"\s*(?P<zone>{'|'.join(_ZONE_HOURS)})?"
-    r"\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?:\s+[a-z]{3,4})?)?"
-    r"(?P<year>\s\d{4})?$"
+    rf"\s*(?P<zone>(?:{'|'.join(_ZONE_HOURS)})?\s*(?:[+-]\d\d?:?(?:\d\d)?)?)(?:\s+[a-z]{{3,4}})??"
+    r"(?P<year>\s\d{4})?)?(?:[\s\[](?P<region>[a-z]{3,}(?:/[a-z_-]+){1,2})\]?)?$"
 )
-_REGION = re.compile(r"[\s\[]([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2})\]?$")  # Europe/Berlin
-_SEPARATORS = re.compile(r"[\s/.,'年月日-]+")
-_QUARTER = re.compile(r"q([1-4])[\s/-]*(\d{4})|(\d{4})[\s/-]*q([1-4])")
-_ISO_WEEK = re.compile(r"(\d{4})-?w(\d\d)(?:-?([1-7]))?")
-_BARE_NUMBER = re.compile(r"[+-]?\d*[.,]?\d*")
-MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.((?:19|20)\d\d)")
-_LONGEST_DATE = 70
-_CENTURY_TURNS_AT = 69  # as in POSIX: 68 is 2068, and 69 is 1969
-_EARLIEST_YEAR, _LATEST_YEAR = 1500, 2500
+_FILLER = re.compile(r"(?<=\d)(st|nd|rd|th)\b|\b((mon|tue|wed|thu|fri|sat|sun)[a-z]*|of|de|at)\b")
 _ORDERS = ("dmy", "mdy", "ymd")
+# A day's shape gives its strptime codes, in each order if they differ. In a shape, Y stands for
+# four figures, n for fewer, b for a month's name or a quarter, and w for an ISO week.
+_FORMATS = {
+    **{"Ynn": "Ymd", "nnY": "dmY mdY -", "nnn": "dmy mdy ymd", "Yn": "Ym", "nY": "mY"},
+    **{"nbY": "dmY", "bnY": "mdY", "Ybn": "Ymd", "nbn": "dmy dmy ymd", "bnn": "mdy"},
+    **{"bY": "mY", "Yb": "Ym", "bn": "my", "nb": "ym", "Yw": "GVu", "Ywn": "GVu"},
+}
 
 
 class AmbiguousDates(LabError):
@@ -65,198 +62,179 @@ class AmbiguousDates(LabError):
         self.orders = orders
 
 
-class _Day(NamedTuple):
-    figures: tuple[str, ...]
-    month: int | None  # if it was named
+class Moments(NamedTuple):
+    """Both arrays hold microseconds."""
 
-
-class _Spelling(NamedTuple):
-    day: _Day | None
-    time: timedelta
-    zone: tzinfo | None
+    instants: NDArray[np.int64]  # since 1970, in UTC where a text states its zone
+    offsets: NDArray[np.float64]  # ahead of UTC, or NaN without a zone
 
 
 def read_dates(
     name: str, texts: Sequence[str], order: str | None, *, exact: bool = False
-) -> list[datetime] | None:
-    """The moments that `texts` spell, or None if they are not dates.
+) -> Moments | None:
+    """Returns the moments that `texts` spell, or None if they are not dates.
 
-    Those that state a time zone keep it. Compare them by `in_utc`. Two orders of day and month
-    that sort the dates alike are ambiguous only if the `exact` dates matter.
+    Two orders of day and month that sort the dates alike are ambiguous only if `exact` is set.
     """
-    spellings = [_spelling(text) for text in texts]
-    orders = (order,) if order else _ORDERS
-    readings = {each: [_moment(spelling, each) for spelling in spellings] for each in orders}
-    whole = {
-        each: [moment for moment in moments if moment]
-        for each, moments in readings.items()
-        if all(moments)
+    import pyarrow as pa
+
+    with suppress(pa.ArrowInvalid):  # Most programs write ISO 8601 without a zone.
+        stamps = pa.array(texts[:9]).cast("timestamp[us]") and pa.array(texts).cast("timestamp[us]")
+        return Moments(stamps.cast("int64").to_numpy(), np.full(len(texts), np.nan))
+    with suppress(ValueError, OverflowError):
+        if not texts[0].isdecimal():
+            parsed = list(map(datetime.fromisoformat, texts))
+            ahead = pa.array(map(datetime.utcoffset, parsed), pa.duration("us")).cast("int64")
+            instants = pa.array(parsed, pa.timestamp("us")).cast("int64").to_numpy()
+            return Moments(instants, ahead.to_numpy(zero_copy_only=False).astype(np.float64))
+    parts = _split(texts)
+    days, codes = _distinct(parts["day"])
+    midnights = {
+        candidate: np.array([_midnight(day, candidate) for day in days], "datetime64[us]")[codes]
+        for candidate in ((order,) if order else _ORDERS)
     }
-    if not whole:
-        best = min(readings.values(), key=lambda moments: moments.count(None))
-        shaped = sum(_has_date_shape(spelling.day) for spelling in spellings)
-        if 2 * max(shaped, len(texts) - best.count(None)) <= len(texts):
+    clock = _clock(parts)
+    readings = {
+        key: day.astype(np.int64) + clock
+        for key, day in midnights.items()
+        if not np.isnat(day).any()
+    }
+    if not readings:
+        unread = min(map(np.isnat, midnights.values()), key=np.count_nonzero)
+        shaped = np.array([_shape(day)[0] in _FORMATS.keys() - {"nnn"} for day in days])[codes]
+        if 2 * max(shaped.sum(), (~unread).sum()) <= len(texts):
             return None
         raise LabError(
-            f"Column {quoted(name)} holds dates, but {quoted(texts[best.index(None)])} is not one"
-            f"{f' in the order {order}' if order else ' in the order of the others'}. "
-            "Correct it, or give the right --date-order (dmy, mdy or ymd)."
+            f"Column {quoted(name)} holds dates, but {quoted(texts[int(unread.argmax())])} is not "
+            f"one in the order {order or 'of the others'}. Correct it, or give the right "
+            "--date-order (dmy, mdy or ymd) or --date-format."
         )
-    return _only_reading(name, texts, whole, exact=exact)
-
-
-def _only_reading(
-    name: str, texts: Sequence[str], readings: dict[str, list[datetime]], *, exact: bool
-) -> list[datetime]:
-    (first_order, first), *others = readings.items()
+    (first_order, local), *others = readings.items()
     for other_order, other in others:
-        if other == first or (not exact and _ranks(other) == _ranks(first)):
-            continue
+        ranks = [] if exact else [np.unique(v, return_inverse=True)[1] for v in (local, other)]
         # Nearly any 28/11/23 could start with its year. That is rare, so it is raised only if it
         # would bring the dates much closer together.
-        if other_order == "ymd" and 4 * _span(other) >= _span(first):
-            continue
-        text = next(text for text, a, b in zip(texts, first, other, strict=True) if a != b)
-        raise AmbiguousDates(
-            f"The dates in column {quoted(name)}, such as {quoted(text)}, can be read in two "
-            f"orders. Give --date-order {first_order} or --date-order {other_order}.",
-            (first_order, other_order),
-        )
-    return first
+        unlikely = other_order == "ymd" and 4 * np.ptp(other) >= np.ptp(local)
+        if not (unlikely or np.array_equal(*(ranks or [local, other]))):
+            raise AmbiguousDates(
+                f"The dates in column {quoted(name)}, such as "
+                f"{quoted(texts[(local != other).argmax()])}, can be read in two orders. "
+                f"Give --date-order {first_order} or --date-order {other_order}.",
+                (first_order, other_order),
+            )
+    offsets = _offsets(parts, local)
+    return Moments(local - np.nan_to_num(offsets).astype(np.int64), offsets)
 
 
-def read_times_of_day(texts: Sequence[str]) -> list[timedelta] | None:
-    """The time since midnight, if every text is a time without a date."""
-    times = []
-    for text in texts:
-        clock = _CLOCK.fullmatch(text.casefold())
-        if not clock:
-            return None
-        times.append(_time_of_day(clock))
-    return times
+def respelled(name: str, column: Column, date_format: str) -> Categories:
+    """Reads a column by --date-format, and spells its dates in ISO 8601."""
+    column, levels = as_categories(column), []
+    for text in column.levels:
+        try:
+            levels.append(datetime.strptime(text, date_format).isoformat())
+        except (ValueError, re.error):
+            raise LabError(
+                f"Column {quoted(name)} has {quoted(text)}, which does not fit --date-format "
+                f"{quoted(date_format)}. Correct the cell or the format."
+            ) from None
+    return categories(column.codes, levels)
+
+
+def read_times_of_day(texts: Sequence[str]) -> NDArray[np.int64] | None:
+    """Returns the microseconds since midnight, if every text is a time without a date."""
+    parts = _split(texts)
+    dateless = _distinct(parts["day"])[0] == [" "] and "" not in _distinct(parts["hour"])[0]
+    return _clock(parts) if dateless else None
 
 
 def is_date(text: str) -> bool:
-    spelling = _spelling(text)
-    return any(_moment(spelling, order) for order in _ORDERS)
-
-
-def in_utc(moment: datetime) -> datetime:
-    """Without its zone, so that any two compare. One that has no zone stays as it is."""
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    parts = re.match(_PARTS, text) if len(text) <= 70 else None
+    day = parts["day"] + (parts["year"] or "") + (" " if parts["hour"] else "") if parts else ""
+    return any(_midnight(day, order) for order in _ORDERS)
 
 
 def month_numbers(texts: Sequence[str]) -> list[int] | None:
-    """1 to 12 for each text, if all are months' names."""
+    """Returns 1 to 12 for each text, if all are names of months."""
     months = [_MONTHS.get(text.casefold().rstrip("."), 0) for text in texts]
     return months if all(months) else None
 
 
-def _span(moments: list[datetime]) -> timedelta:
-    return max(map(in_utc, moments)) - min(map(in_utc, moments))
+def _split(texts: Sequence[str]) -> dict[str, Any]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    matches = pc.extract_regex(pa.array(texts, pa.string()), _PARTS)
+    parts = {
+        field.name: pc.struct_field(matches, field.name).fill_null("") for field in matches.type
+    }
+    timed = pc.if_else(pc.equal(parts["hour"], ""), "", " ")  # 20240131 is a day before a time.
+    return parts | {"day": pc.binary_join_element_wise(parts["day"], parts["year"], timed, "")}
 
 
-def _ranks(moments: list[datetime]) -> list[int]:
-    moments = list(map(in_utc, moments))
-    rank = {moment: place for place, moment in enumerate(sorted(set(moments)))}
-    return [rank[moment] for moment in moments]
+def _distinct(cells: Any) -> tuple[list[str], NDArray[np.int32]]:
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-def _spelling(text: str) -> _Spelling:
-    if len(text) > _LONGEST_DATE or _BARE_NUMBER.fullmatch(text):
-        # Of bare numbers only 03.2024 is a date; 20240131 already sorts as one.
-        found = MONTH_AND_YEAR.fullmatch(text)
-        return _Spelling(_Day(found.groups(), None) if found else None, timedelta(), None)
-    zone = None
-    if (region := _REGION.search(text)) and (zone := _region(region[1])):
-        text = text[: region.start()]
-    text, time = text.casefold().strip(), timedelta()
-    if clock := _CLOCK.search(text):
-        text, time = text[: clock.start()] + (clock["year"] or ""), _time_of_day(clock)
-        zone = _offset(clock) or zone
-    return _Spelling(_day(text), time, zone)
+def _mapped(cells: Any, convert: Any) -> NDArray[np.float64]:
+    texts, codes = _distinct(cells)
+    return np.array([convert(text) for text in texts], np.float64)[codes]
 
 
-@lru_cache(maxsize=64)
-def _region(name: str) -> tzinfo | None:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return None
+def _clock(parts: dict[str, Any]) -> NDArray[np.int64]:
+    hour, minute, second = (
+        _mapped(parts[unit], lambda text: float(text.replace(",", ".") or 0))
+        for unit in ("hour", "minute", "second")
+    )
+    half = _mapped(parts["half"], lambda text: {"a": 0, "p": 12}.get(text.lower(), np.nan))
+    hour = np.where(np.isnan(half), hour, hour % 12 + half)
+    return np.round(1e6 * (3_600 * hour + 60 * minute + second)).astype(np.int64)
 
 
-@lru_cache(maxsize=4096)
-def _day(text: str) -> _Day | None:
-    text = _FILLER.sub("", text).strip()
-    if quarter := _QUARTER.fullmatch(text):
-        return _Day((quarter[2] or quarter[3],), 3 * int(quarter[1] or quarter[4]) - 2)
-    if week := _ISO_WEEK.fullmatch(text):
+def _offsets(parts: dict[str, Any], local: NDArray[np.int64]) -> NDArray[np.float64]:
+    from zoneinfo import ZoneInfo
+
+    def hours(zone: str) -> float:
+        if not (match := re.search(r"([+-])(\d\d??):?(\d\d)?$", zone := zone.strip())):
+            return _ZONE_HOURS.get(zone.lower(), np.nan)
+        return int(f"{match[1]}1") * (int(match[2]) + int(match[3] or 0) / 60)
+
+    offsets = np.round(3.6e9 * _mapped(parts["zone"], hours))
+    regions, codes = _distinct(parts["region"])
+    for code, region in enumerate(regions):
+        rows = (codes == code) & np.isnan(offsets) & bool(region)
         try:
-            day = datetime.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
-        except ValueError:
-            return None
-        return _Day((f"{day.year:04d}", str(day.day)), day.month)
-    if len(text) == len("20240131") and text.isdecimal():  # before a time of day
-        return _Day((text[:4], text[4:6], text[6:]), None)
-    text = re.sub(r"(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d)", " ", text)  # 31JAN2024
-    words = [word for word in _SEPARATORS.split(text) if word]
-    figures = [word for word in words if word.isdecimal() and len(word) in (1, 2, 4)]
-    months = [_MONTHS[word] for word in words if word in _MONTHS]
-    if len(months) > 1 or len(figures) + len(months) != len(words) or len(words) not in (2, 3):
-        return None
-    return _Day(tuple(figures), months[0] if months else None)
-
-
-def _time_of_day(clock: re.Match[str]) -> timedelta:
-    hour, half = int(clock["hour"]), clock["half"]
-    return timedelta(
-        hours=hour % 12 + 12 * (half == "p") if half else hour,
-        minutes=int(clock["minute"]),
-        seconds=float((clock["second"] or "0").replace(",", ".")),
-    )
-
-
-def _offset(clock: re.Match[str]) -> tzinfo | None:
-    if clock["sign"]:
-        ahead = timedelta(hours=int(clock["hours"]) % 24, minutes=int(clock["minutes"] or 0) % 60)
-        return timezone(-ahead if clock["sign"] == "-" else ahead)
-    return timezone(timedelta(hours=_ZONE_HOURS[clock["zone"]])) if clock["zone"] else None
-
-
-def _has_date_shape(day: _Day | None) -> bool:
-    return day is not None and (
-        day.month is not None or any(len(figure) == 4 for figure in day.figures)
-    )
-
-
-def _moment(spelling: _Spelling, order: str) -> datetime | None:
-    midnight = _midnight(spelling.day, order) if spelling.day else None
-    if midnight is None:
-        return None
-    moment = midnight + spelling.time
-    return moment.replace(tzinfo=spelling.zone) if spelling.zone else moment
+            zone = ZoneInfo(region or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise LabError(f"There is no time zone {quoted(region)}. Correct it.") from None
+        ahead = [zone.utcoffset(moment) for moment in local[rows].astype("datetime64[us]").tolist()]
+        offsets[rows] = np.array(ahead, "timedelta64[us]").astype(np.int64)
+    return offsets
 
 
 @lru_cache(maxsize=4096)
-def _midnight(day: _Day, order: str) -> datetime | None:
-    figures, month = day
-    if len(figures[0]) == 4:
-        order = "ymd"
-    elif len(figures[-1]) == 4 and order == "ymd":
-        return None
-    if month is None and len(figures) == 2 and not _has_date_shape(day):
-        return None  # 10-12 is more often a range
-    has_day = len(figures) + (month is not None) == 3
-    fields = [each for each in order if (each != "d" or has_day) and (each != "m" or not month)]
-    parts = dict(zip(fields, figures, strict=True))
-    if len(parts["y"]) == 1:
-        return None
-    year = int(parts["y"])
-    if len(parts["y"]) == 2:
-        year += 1900 if year >= _CENTURY_TURNS_AT else 2000
-    elif not _EARLIEST_YEAR <= year <= _LATEST_YEAR:
-        return None
-    try:
-        return datetime(year, month or int(parts["m"]), int(parts.get("d", 1)))
-    except ValueError:
-        return None
+def _shape(day: str) -> tuple[str, list[str]]:
+    """Returns the shape of a day's text, and its words as figures."""
+    if re.fullmatch(r"[+-]?\d*[.,]?\d*", day) and not MONTH_AND_YEAR.fullmatch(day):
+        return "", []
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d) $", r"\1 \2 \3", _FILLER.sub("", day.casefold()))
+    shape, figures = "", []
+    for word in re.findall(r"q[1-4](?!\d\b)|w\d\d|\d+|[^\d\s/.,'年月日-]+", text):
+        if month := 3 * int(word[1]) - 2 if re.fullmatch("q[1-4]", word) else _MONTHS.get(word):
+            shape, word = shape + "b", str(month)
+        elif word.isdecimal():
+            shape += {1: "n", 2: "n", 4: "Y"}.get(len(word), "?")
+        else:
+            shape += "w" if re.fullmatch(r"w\d\d", word) else "?"
+        figures.append(word.removeprefix("w"))
+    return shape, [*figures, "1"] if shape == "Yw" else figures
+
+
+def _midnight(day: str, order: str) -> datetime | None:
+    shape, figures = _shape(day)
+    formats = _FORMATS.get(shape, "-").split()
+    if (codes := formats[_ORDERS.index(order) % len(formats)]) != "-":
+        with suppress(ValueError):
+            midnight = datetime.strptime(" ".join(figures), "%" + " %".join(codes))
+            return midnight if 1500 <= midnight.year <= 2500 else None
+    return None

@@ -11,21 +11,13 @@ from labconsole.data.checks import columns as checks
 from labconsole.data.checks.likely_target import likelier_number, likelier_target
 from labconsole.data.checks.time_hints import DateColumn, date_column
 from labconsole.data.columns import targets
+from labconsole.data.columns.dates import respelled
 from labconsole.data.columns.roles import Roles, assign_roles
 from labconsole.data.columns.targets import Choice, Target
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.segments import BY_DATE, group_ranks
 from labconsole.data.streams.temporal import TimeOrder, put_in_time_order
-from labconsole.data.table import (
-    Categories,
-    Column,
-    Numbers,
-    Role,
-    Table,
-    as_categories,
-    listed,
-    quoted,
-)
+from labconsole.data.table import Categories, Column, Numbers, Role, Table, as_categories
 from labconsole.errors import LabError
 from labconsole.notices.data import (
     ColumnsLeftOut,
@@ -36,7 +28,7 @@ from labconsole.notices.data import (
     SimilarValues,
 )
 from labconsole.tasks import Indices, Regression
-from labconsole.text import plural
+from labconsole.text import plural, quoted, quoted_list
 
 # A first segment may be short enough for most values of a real category to differ.
 _ID_SHARE_OF_FIRST_SEGMENT = 0.9
@@ -88,6 +80,9 @@ def select(table: Table, options: DataOptions) -> Selection:
     names = table.names
     roles = assign_roles(table, options)
     columns = table.read(roles.by_place)
+    dated = roles.segment_by if roles.time is None else roles.time
+    if options.date_format and dated is not None:
+        columns[dated] = respelled(names[dated], columns[dated], options.date_format)
     dropped = _drop_incomplete_rows(table, columns, roles)
     choice = _choose_task(table, columns, roles, dropped)
     columns[roles.target] = targets.typed(columns[roles.target], choice)
@@ -115,7 +110,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         raise LabError(
             f"No column is left as a feature beside the target {quoted(target)}. "
             + (
-                f"Keep one of {listed(left_out)} with --categorical, or a shorter --drop."
+                f"Keep one of {quoted_list(left_out)} with --categorical, or a shorter --drop."
                 if left_out
                 else "If the columns ran together, give --delimiter."
             )

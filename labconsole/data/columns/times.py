@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.columns import dates
-from labconsole.data.table import Column, Numbers, level_numbers, number_name, quoted
+from labconsole.data.table import Column, Numbers, level_numbers, number_name
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
+from labconsole.text import quoted
 
 # Instants are microseconds since 1970.
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
 
-_EPOCH = datetime(1970, 1, 1)
-_MICROSECOND = timedelta(microseconds=1)
 _COMPACT_FORMS = {
     4: "%Y",
     6: "%Y%m",
@@ -79,47 +78,33 @@ def read_times(name: str, column: Column, date_order: str | None, *, calendar: b
         except (ValueError, OverflowError):
             return _numbers(name, np.array(values)[column.codes], calendar=calendar)
         return _numbers(name, exact[column.codes], calendar=calendar)
-    moments = _iso_dates(levels) or dates.read_dates(name, levels, date_order, exact=calendar)
-    if moments:
+    if moments := dates.read_dates(name, levels, date_order, exact=calendar):
         return _dates(name, levels, moments).take(column.codes)
-    if clocks := dates.read_times_of_day(levels):
-        since_midnight = np.array([clock // _MICROSECOND for clock in clocks], dtype=np.int64)
-        return Times(TimeKind.TIMES_OF_DAY, since_midnight[column.codes])
+    if (clocks := dates.read_times_of_day(levels)) is not None:
+        return Times(TimeKind.TIMES_OF_DAY, clocks[column.codes])
     example = next((each for each in levels if not level_numbers([each])), levels[0])
     raise LabError(
         f"Column {quoted(name)} has {quoted(example)}, which is no date, time or number. "
-        "Name another with --time, or give --protocol temporal alone to keep the file's order."
+        "Give its --date-format, name another with --time, or give --protocol temporal alone to "
+        "keep the file's order."
     )
 
 
-def _iso_dates(texts: Sequence[str]) -> list[datetime] | None:
-    """Ten times as fast as `read_dates`, for what most programs write."""
-    try:
-        return [datetime.fromisoformat(text) for text in texts]
-    except ValueError:
-        return None
-
-
-def _dates(name: str, texts: Sequence[str], moments: list[datetime]) -> Times:
-    zoned = [moment.tzinfo is not None for moment in moments]
-    if not any(zoned):
-        return Times(TimeKind.DATES, _microseconds(moments))
-    if not all(zoned):
+def _dates(name: str, texts: Sequence[str], moments: dates.Moments) -> Times:
+    instants, zoned = moments.instants, ~np.isnan(moments.offsets)
+    if not zoned.any():
+        return Times(TimeKind.DATES, instants)
+    if not zoned.all():
         raise LabError(
-            f"Column {quoted(name)} has {quoted(texts[zoned.index(True)])} with a time zone and "
-            f"{quoted(texts[zoned.index(False)])} without one. Write it on all of them, or on none."
+            f"Column {quoted(name)} has {quoted(texts[int(zoned.argmax())])} with a time zone "
+            f"and {quoted(texts[int(zoned.argmin())])} without one. Write it on all or on none."
         )
-    offsets = np.array([(each.utcoffset() or timedelta()) // _MICROSECOND for each in moments])
-    instants = _microseconds([each.replace(tzinfo=None) for each in moments]) - offsets
+    offsets = moments.offsets.astype(np.int64)
     if not offsets.any():
         return Times(TimeKind.DATES, instants, offsets, "in UTC")
     if _is_one_place(instants, offsets):
         return Times(TimeKind.DATES, instants, offsets, "in local time")
     return Times(TimeKind.DATES, instants, 0 * offsets, "in UTC, since its time zones differ")
-
-
-def _microseconds(moments: list[datetime]) -> NDArray[np.int64]:
-    return np.array([(moment - _EPOCH) // _MICROSECOND for moment in moments], dtype=np.int64)
 
 
 def _is_one_place(instants: NDArray[np.int64], offsets: NDArray[np.int64]) -> bool:
@@ -136,7 +121,8 @@ def _numbers(
         return Times(TimeKind.NUMBERS, values)
     distinct, codes = np.unique(values, return_inverse=True)
     if compact := _compact_dates(distinct.tolist()):
-        return Times(TimeKind.DATES, _microseconds(compact)[codes], how="read as year, month, day")
+        instants = np.array(compact, "datetime64[us]").astype(np.int64)
+        return Times(TimeKind.DATES, instants[codes], how="read as year, month, day")
     earliest, latest = _UNIX_SECONDS
     for unit, per_second in _UNIX_UNITS.items():
         if earliest * per_second <= distinct[0] and distinct[-1] <= latest * per_second:

@@ -25,14 +25,13 @@ from labconsole.data.table import (
     Role,
     as_categories,
     distinct_names,
-    listed,
     numbers,
-    quoted,
     unnamed,
 )
 from labconsole.errors import LabError, suggest
+from labconsole.notices.reading import RowIndexLeftOut
 from labconsole.tasks import ColumnKind, column_types
-from labconsole.text import plural, printable
+from labconsole.text import plural, printable, quoted, quoted_list
 
 Encoding = Sequence[Mapping[str, Any]]
 
@@ -49,19 +48,19 @@ class NewRows:
     def __init__(self, source: Any, encoding: Encoding, reading: Mapping[str, Any]) -> None:
         """`reading` has the options that the training file was read with."""
         self._encoding = encoding
-        self._doubts: list[str] = []
+        self._warnings: list[str] = []
         self.from_frame = not isinstance(source, str | os.PathLike)
         wanted = {step["name"]: step for step in encoding}
         if self.from_frame:
             self.columns = _frame_columns(source, wanted)
         else:
-            self.columns, self._doubts = _file_columns(os.fspath(source), wanted, reading)
+            self.columns, self._warnings = _file_columns(os.fspath(source), wanted, reading)
 
     def matrix(self, features: int) -> NDArray[np.float32]:
         rows = len(next(iter(self.columns.values())))
         matrix = np.zeros((rows, features), dtype=np.float32)
-        for doubt in self._doubts:
-            warnings.warn(printable(doubt), stacklevel=_CALLER)
+        for message in self._warnings:
+            warnings.warn(printable(message), stacklevel=_CALLER)
         for step, place in zip(self._encoding, column_types(self._encoding), strict=True):
             column = self.columns[place.name]
             if place.kind is ColumnKind.NUMERIC:
@@ -75,27 +74,27 @@ class NewRows:
             matched = matcher.match(as_categories(column), lacks_first=not first)
             hot = np.flatnonzero((matched.places >= 0) & (matched.places < place.width))
             matrix[hot, place.start + matched.places[hot]] = 1
-            for doubt in _doubts(place.name, matched, rows):
-                warnings.warn(doubt, UnknownValuesWarning, stacklevel=_CALLER)
+            for message in _warnings(place.name, matched, rows):
+                warnings.warn(message, UnknownValuesWarning, stacklevel=_CALLER)
         return matrix
 
 
-def _doubts(name: str, matched: Matched, rows: int) -> list[str]:
-    doubts = []
+def _warnings(name: str, matched: Matched, rows: int) -> list[str]:
+    messages = []
     if matched.unknown:
-        doubts.append(
+        messages.append(
             f"Column {quoted(name)} has unknown values in {sum(matched.unknown.values()):,} of "
-            f"{plural(rows, 'row')} ({listed(list(matched.unknown))}). "
+            f"{plural(rows, 'row')} ({quoted_list(list(matched.unknown))}). "
             "They count as its first category."
         )
     if matched.ambiguous:
-        doubts.append(
+        messages.append(
             f"Column {quoted(name)} has values in {sum(matched.ambiguous.values()):,} of "
-            f"{plural(rows, 'row')} ({listed(list(matched.ambiguous))}) that could each be several "
-            "of its categories. Pass the file's path, or read the file with dtype=str and "
+            f"{plural(rows, 'row')} ({quoted_list(list(matched.ambiguous))}) that could each be "
+            "several of its categories. Pass the file's path, or read the file with dtype=str and "
             "keep_default_na=False."
         )
-    return doubts
+    return messages
 
 
 def series_categories(values: Any) -> Categories:
@@ -109,7 +108,7 @@ def series_categories(values: Any) -> Categories:
     return Categories(codes.astype(np.int32), [str(level) for level in levels])
 
 
-def series_numbers(name: str, values: Any, mark: str) -> Numbers:
+def series_numbers(name: str, values: Any, mark: str, unit: str = "") -> Numbers:
     """A pandas Series or any sequence, in which numbers may be spelled as text."""
     import pandas as pd
 
@@ -121,10 +120,13 @@ def series_numbers(name: str, values: Any, mark: str) -> Numbers:
         series = series.infer_objects()
     if series.dtype.kind in "biuf":
         return numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
-    column = series_categories(series)
+    return _spelled_numbers(name, series_categories(series), mark, unit)
+
+
+def _spelled_numbers(name: str, column: Categories, mark: str, unit: str) -> Numbers:
     texts = pc.utf8_trim_whitespace(pa.array(column.levels, pa.string()))
-    read = spelling.read_numbers(texts, mark)
-    read = np.where(np.isnan(read), spelling.read_numbers(texts, "."), read)
+    read = spelling.read_numbers(texts, mark, unit)
+    read = np.where(np.isnan(read), spelling.read_numbers(texts, ".", unit), read)
     stray = np.isnan(read) & ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
     if stray.any():
         raise _not_numbers(name, column.levels[int(stray.argmax())])
@@ -146,7 +148,7 @@ def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[
     return {
         name: series_categories(by_name[name])
         if "levels" in step
-        else series_numbers(name, by_name[name], step.get("decimal", "."))
+        else series_numbers(name, by_name[name], step.get("decimal", "."), step.get("unit", ""))
         for name, step in wanted.items()
     }
 
@@ -186,30 +188,37 @@ def _file_columns(
                 table = open_table(source, options, lambda message, fraction: None)
                 if not table.sparse:
                     _check_present(wanted, table.names)
-                roles = {
-                    table.names.index(name): Role.CATEGORY if "levels" in step else Role.FEATURE
+                steps = {
+                    table.names.index(name): step
                     for name, step in wanted.items()
                     if name in table.names
                 }
+                roles = {
+                    at: Role.CATEGORY if {"levels", "unit"} & {*step} else Role.FEATURE
+                    for at, step in steps.items()
+                }
                 read = table.read(roles or {0: Role.FEATURE})
                 zeros = numbers(np.zeros(len(next(iter(read.values())))))
-                columns = {
-                    table.names[at]: _typed(table.names[at], read[at], roles[at]) for at in roles
-                }
+                columns = {step["name"]: _typed(step, read[at]) for at, step in steps.items()}
             except LabError as error:
                 failures.append(error)
             else:
-                return dict.fromkeys(wanted, zeros) | columns, [
-                    each for each in table.warnings if "row index" not in each
-                ]
+                notices = [str(n) for n in table.warnings if not isinstance(n, RowIndexLeftOut)]
+                return dict.fromkeys(wanted, zeros) | columns, notices
         raise failures[0]
 
 
-def _typed(name: str, column: Column, role: Role) -> Column:
-    if role is Role.CATEGORY or isinstance(column, Numbers):
+def _typed(step: Mapping[str, Any], column: Column) -> Column:
+    if (
+        isinstance(column, Numbers) and column.unit and "mean" in step
+    ):  # Training had plain numbers.
+        raise _not_numbers(step["name"], column.unit)
+    if "levels" in step or isinstance(column, Numbers):
         return column
-    if words := [each for each in column.levels if not spelling.is_missing_number(each)]:
-        raise _not_numbers(name, words[0])
+    if "unit" in step:
+        return _spelled_numbers(step["name"], column, step.get("decimal", "."), step["unit"])
+    if words := [level for level in column.levels if not spelling.is_missing_number(level)]:
+        raise _not_numbers(step["name"], words[0])
     return numbers(np.full(len(column), np.nan))
 
 

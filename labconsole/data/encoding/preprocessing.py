@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.table import Categories, Column, Numbers, quoted
+from labconsole.data.table import Categories, Column, Numbers
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
+from labconsole.text import quoted
 
 MISSING_LEVEL = "missing"
 _BLOCK_COLUMNS = 16  # one cache line of each row of the matrix
@@ -111,6 +112,8 @@ def _fill_numeric(
             steps.append({"name": name, **_standardise(values, fitted_rows)})
             if columns[name].decimal != ".":
                 steps[-1]["decimal"] = columns[name].decimal
+            if columns[name].unit:
+                steps[-1]["unit"] = columns[name].unit
             block[place] = values
         matrix[:, start : start + len(group)] = block[: len(group)].T
     return steps

@@ -1,257 +1,230 @@
-"""Batches of text cells to typed columns, holding as little of the text as it can."""
+"""Turns batches of text cells into typed columns, and holds as little of the text as it can."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data import limits
 from labconsole.data.columns.dates import MONTH_AND_YEAR
 from labconsole.data.columns.targets import passes_for_classes
 from labconsole.data.readers import spelling
-from labconsole.data.readers.spelling import Decimals
-from labconsole.data.table import (
-    Categories,
-    Column,
-    Numbers,
-    Role,
-    categories,
-    listed,
-    numbers,
-    quoted,
-)
+from labconsole.data.readers.arrow import text_categories
+from labconsole.data.table import Categories, Column, Numbers, Role, Table, numbers
 from labconsole.errors import LabError
+from labconsole.notices.reading import ClassesOfOneNumber
+from labconsole.text import quoted
 
-Batch = Sequence[pa.Array]  # a string array for each column
-_CELLS_A_BATCH = 1_000_000
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
-_LEVELS_TO_TRY = 200
+_PLAIN_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)"
+_CELLS_A_BATCH, _CELLS_A_CAST = 500_000, 20_000
+_FEWEST_MEASUREMENTS, _FEWEST_MEASURED_TARGETS = 5, 21  # Fewer, such as 3G and 4G, are categories.
 _MOST_LABELS_COMPARED = 2_000
-_LONG_COLUMN = 100_000
 
 
-@dataclass(frozen=True)
-class CellSource:
-    names: Sequence[str]
-    decimals: Decimals
-    batches: Callable[[], Iterable[Batch]]  # may be called twice
-    locate: Callable[[int, str], str]  # where a column first holds a text: "Line 12"
-    warnings: list[str]  # gains what reading the cells finds
+class Batch(NamedTuple):
+    columns: Sequence[pa.Array]  # of strings
+    lines: NDArray[np.int64]  # on which each row starts
+    share: float = 1.0  # of the file that has been read
 
 
-def batched(rows: Iterable[Sequence[str | None]]) -> Iterator[Batch]:
-    """Rows of equal length as batches."""
-    held: list[Sequence[str | None]] = []
-    for row in rows:
-        held.append(row)
-        if len(held) * len(row) >= _CELLS_A_BATCH:
-            yield _transposed(held)
-            held = []
-    if held:
-        yield _transposed(held)
+def batched(rows: Iterable[tuple[int, Sequence[str | None]]]) -> Iterator[Batch]:
+    """Gathers numbered rows of equal length."""
+    lines: list[int] = []
+    cells: list[str | None] = []
+    for line, row in rows:
+        if len(cells) >= _CELLS_A_BATCH:
+            yield _batch(cells, lines)
+            lines, cells = [], []
+        lines.append(line)
+        cells += row
+    if lines:
+        yield _batch(cells, lines)
 
 
-def _transposed(rows: list[Sequence[str | None]]) -> Batch:
-    return [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+def _batch(cells: list[str | None], lines: list[int]) -> Batch:
+    width = len(cells) // len(lines)
+    return Batch([pa.array(cells[at::width], pa.string()) for at in range(width)], np.array(lines))
 
 
-def read_columns(source: CellSource, roles: Mapping[int, Role]) -> dict[int, Column]:
-    gatherers = {
-        place: Gatherer(source.decimals, as_text=role not in (Role.FEATURE, Role.NUMBER))
-        for place, role in roles.items()
-    }
-    _gather(source, gatherers)
-    # A column that began with plain numbers and went on otherwise is judged on all of its text.
-    again = {
-        place: Gatherer(source.decimals, as_text=True)
-        for place, gatherer in gatherers.items()
-        if gatherer.floats and gatherer.as_text
-    }
-    if again:
-        gatherers |= again
-        _gather(source, again)
-    columns: dict[int, Column] = {}
-    for place, role in roles.items():
-        gatherer = gatherers.pop(place)
-        if gatherer.as_text:
-            columns[place] = _interpret(source, place, role, *gatherer.text())
-        else:
-            columns[place] = gatherer.numbers()
-    return columns
+class TextTable(Table):
+    """A table whose cells are text. A column is numeric if its cells spell numbers."""
 
+    decimals = spelling.Decimals(".")
+    line_word = "Line"
 
-def _gather(source: CellSource, gatherers: Mapping[int, "Gatherer"]) -> None:
-    for batch in source.batches():
-        for place, gatherer in gatherers.items():
-            gatherer.add(batch[place])
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]: ...
 
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        numeric = [at for at, role in roles.items() if role in (Role.FEATURE, Role.NUMBER)]
+        floats, texts = self._gather(numeric, [*roles.keys() - set(numeric)])
+        # Only a column that turns to text after the first batch makes a second pass necessary.
+        if late := [at for at in texts if floats.pop(at, None)]:
+            texts |= self._gather([], late)[1]
+        columns: dict[int, Column] = {}
+        for at, role in roles.items():
+            if at in floats:
+                values = np.concatenate([np.empty(0), *floats.pop(at)])
+                columns[at] = numbers(values, self.decimals.mark or ".")
+            else:
+                kind = pa.dictionary(pa.int32(), pa.string())
+                whole = pa.chunked_array(texts.pop(at), kind).combine_chunks()
+                codes = whole.indices.fill_null(-1).to_numpy()
+                columns[at] = self.typed(at, role, codes, whole.dictionary)
+            if len(columns[at]) > 100_000:  # Arrow's allocator would keep the pieces.
+                pa.default_memory_pool().release_unused()
+        return columns
 
-class Gatherer:
-    """Keeps a column as floats for as long as its cells are plain numbers, and then as text."""
-
-    def __init__(self, decimals: Decimals, *, as_text: bool) -> None:
-        self.as_text = as_text
-        self.floats: list[NDArray[np.float64]] = []
-        self._texts: list[pa.DictionaryArray] = []
-        self._decimals = decimals
-        self._needs_tidying = False
-
-    def add(self, cells: pa.Array) -> None:
-        if not self.as_text:
-            values = self._plain_numbers(cells)
-            if values is not None:
-                self.floats.append(values)
-                return
-            self.as_text = True
-        self._texts.append(pc.utf8_trim_whitespace(cells).dictionary_encode())
-
-    def numbers(self) -> Column:
-        values = np.concatenate([np.empty(0), *self.floats])
-        self.floats.clear()
-        if len(values) > _LONG_COLUMN:  # or Arrow's allocator would keep the pieces
-            pa.default_memory_pool().release_unused()
-        return numbers(values, "," if self._decimals.mark == "," else ".")
-
-    def text(self) -> tuple[NDArray[np.int32], pa.Array]:
-        """Codes, -1 for null, and the distinct texts that they point to."""
-        kind = pa.dictionary(pa.int32(), pa.string())
-        whole = pa.chunked_array(self._texts, kind).unify_dictionaries().combine_chunks()
-        return whole.indices.fill_null(-1).to_numpy(), whole.dictionary
+    def _gather(
+        self, numeric: list[int], textual: list[int]
+    ) -> tuple[dict[int, list[NDArray[np.float64]]], dict[int, list[pa.Array]]]:
+        """Keeps a numeric column as floats for as long as its cells are plain numbers."""
+        floats: dict[int, list[NDArray[np.float64]]] = {at: [] for at in numeric}
+        texts: dict[int, list[pa.Array]] = {at: [] for at in textual}
+        lines, rows = [np.empty(0, np.int64)], 0
+        for columns, batch_lines, share in self.batches():
+            lines.append(batch_lines)
+            rows += len(batch_lines)
+            # The estimate refuses a file that is far too large without reading it all.
+            expected = max(rows, int(rows / share / 1.5))
+            limits.check_cells(expected, len(floats | texts), bytes_a_cell=12 - int(8 * share))
+            step = 1 + _CELLS_A_CAST // (1 + len(batch_lines))
+            numeric = [at for at in numeric if at not in texts]
+            groups = [numeric[start : start + step] for start in range(0, len(numeric), step)]
+            for group in groups:
+                values = self._plain_numbers(pa.concat_arrays([columns[at] for at in group]))
+                if values is None and len(group) > 1:
+                    groups += [[at] for at in group]
+                    continue
+                for place, at in enumerate(group):
+                    piece = None if values is None else values.reshape(len(group), -1)[place]
+                    # With no number in sight, "none" and "unknown" may be categories.
+                    if piece is None or (not floats[at] and _only_words(piece, columns[at])):
+                        texts[at] = []
+                    else:
+                        floats[at].append(piece)
+            for at, pieces in texts.items():
+                pieces.append(pc.utf8_trim_whitespace(columns[at]).dictionary_encode())
+        self._lines = np.concatenate(lines)
+        return floats, texts
 
     def _plain_numbers(self, cells: pa.Array) -> NDArray[np.float64] | None:
-        if not self._decimals.trust_points:
+        if not self.decimals.trust_points:
             if pc.any(pc.match_substring(cells, ".")).as_py():
                 return None
-            if self._decimals.mark == ",":
+            if self.decimals.mark == ",":
                 cells = pc.replace_substring(cells, ",", ".")
-        if not self._needs_tidying:
-            try:
-                return spelling.as_floats(cells)
-            except pa.ArrowInvalid:
-                self._needs_tidying = True
-        cells = pc.utf8_trim_whitespace(cells)
-        try:
-            values = spelling.as_floats(pc.if_else(spelling.missing_numbers(cells), None, cells))
-        except pa.ArrowInvalid:
+        with suppress(pa.ArrowInvalid):
+            spelling.as_floats(cells[:100])  # A cast that fails is slow, so it fails early.
+            return spelling.as_floats(cells)
+        with suppress(pa.ArrowInvalid):
+            for part in map(pc.utf8_trim_whitespace, (cells[:100], cells)):
+                values = spelling.as_floats(pc.if_else(spelling.missing_numbers(part), None, part))
+            return values
+        return None
+
+    def locate(self, at: int, codes: NDArray[np.int32], texts: pa.Array, bad: np.ndarray) -> str:
+        """Names the first cell that holds one of the `bad` texts."""
+        code = int(bad.argmax())
+        line, cell = self._lines[(codes == code).argmax()], quoted(texts[code].as_py())
+        return f"{self.line_word} {line:,} has {cell} in column {quoted(self.names[at])}"
+
+    def typed(self, at: int, role: Role, codes: NDArray[np.int32], texts: pa.Array) -> Column:
+        """Makes a column of the distinct `texts` and each row's place among them."""
+        if role is Role.TIME and _all_match(texts, f"[0-9]*|{MONTH_AND_YEAR.pattern}"):
+            return text_categories(codes, texts, role)  # Every digit counts.
+        named = role in (Role.CATEGORY, Role.SEGMENT) or at < 0  # A saved row index is at -1.
+        if named or (read := self._numbers(at, role, codes, texts)) is None:
+            return _categories(codes, texts, role)
+        if role is Role.LABEL and (merged := _merged_labels(read, texts)):
+            apart = text_categories(codes, pc.if_else(np.isnan(read.values), None, texts), role)
+            if passes_for_classes(apart):
+                self.warnings.append(ClassesOfOneNumber(self.names[at], tuple(merged)))
+                return apart
+        if read.unit:
+            self.notes.append(f"{quoted(self.names[at])} as numbers that end in {read.unit}")
+        return read.take(codes)
+
+    def _numbers(
+        self, at: int, role: Role, codes: NDArray[np.int32], texts: pa.Array
+    ) -> Numbers | None:
+        """Returns the value of each distinct text, or None for a column of words."""
+        sample = texts.take(np.arange(0, len(texts), max(1, len(texts) // 200)))
+        fewest = _FEWEST_MEASURED_TARGETS if role is Role.LABEL else _FEWEST_MEASUREMENTS
+        measured = role is not Role.TIME and len(texts) >= fewest
+        unit = spelling.find_unit(sample) if measured else ""
+        if not unit and not any(map(spelling.marks_that_fit, sample.to_pylist())):
             return None
-        # With no number in sight, "none" and "unknown" may be the column's categories.
-        if not self.floats and np.isnan(values).all() and pc.count_distinct(cells).as_py() > 1:
+        decimals, counts = self.decimals, np.bincount(codes, minlength=len(texts))
+        present = ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
+        readings = {mark: spelling.read_numbers(texts, mark, unit) for mark in ".,"}
+        strays = {mark: present & np.isnan(values) for mark, values in readings.items()}
+        stray_rows = {mark: int(counts[stray].sum()) for mark, stray in strays.items()}
+        best = min(".,", key=lambda mark: (stray_rows[mark], mark != decimals.mark))
+        mark = decimals.mark if decimals.given and decimals.mark else best
+        bad, fix = strays[mark], "Correct the cell, or name the column in --categorical or --drop."
+        distinct = np.count_nonzero(present & ~bad)
+        # A few words among many numbers are slips, unlike the 3+ of 0, 1, 2, 3+.
+        slips = max(1, counts[present].sum() * (0.1 if distinct > 10 else 0.01))
+        if not stray_rows[mark]:
+            bad = present & (readings["."] != readings[","])
+            doubtful = not decimals.trust_points or pc.any(pc.match_substring(texts, ",")).as_py()
+            if decimals.mark or any(stray_rows.values()) or not (bad.any() and doubtful):
+                return numbers(readings[mark], mark, unit)
+            cause = "which may have decimals or thousands"
+            fix = "Give the decimal mark: --decimal point or --decimal comma."
+        elif not stray_rows[best]:
+            cause = f"which is no number with --decimal {mark!r}"
+            fix = "Give the other mark, or leave the option out."
+        elif not (strays["."] & strays[","]).any():
+            cause = "whose other numbers have another decimal mark"
+        elif role is Role.FEATURE and distinct > 1 and stray_rows[mark] <= slips:
+            cause = "which otherwise holds numbers"
+        else:
             return None
-        return values
+        raise LabError(f"{self.locate(at, codes, texts, bad)}, {cause}. {fix}")
 
 
-def _interpret(
-    source: CellSource, place: int, role: Role, codes: NDArray[np.int32], texts: pa.Array
-) -> Column:
-    if role is Role.TIME and _all_match(texts, f"[0-9]*|{MONTH_AND_YEAR.pattern}"):
-        return categories(codes, [text or None for text in texts.to_pylist()])  # every digit counts
-    if role in (Role.FEATURE, Role.LABEL, Role.NUMBER, Role.TIME) and _might_be_numbers(texts):
-        read = _numbers(source, place, role, np.bincount(codes, minlength=len(texts)), texts)
-        if read is not None:
-            if role is not Role.LABEL or not (merged := _merged_labels(read, texts)):
-                return read.take(codes)
-            apart = categories(codes, pc.if_else(np.isnan(read.values), None, texts).to_pylist())
-            if not passes_for_classes(apart):
-                return read.take(codes)
-            source.warnings.append(
-                f"Column {quoted(source.names[place])} has {listed(merged)}, which are one number "
-                "but are kept as separate classes. If they are one class, spell them alike."
-            )
-            return apart
-    return _categories(codes, texts.to_pylist(), keep_words=role is Role.CATEGORY)
+def _only_words(values: NDArray[np.float64], cells: pa.Array) -> bool:
+    empty = np.isnan(values[:1]).all() and np.isnan(values).all()
+    return bool(empty) and len(pc.utf8_trim_whitespace(cells).unique()) > 1
 
 
 def _merged_labels(read: Numbers, texts: pa.Array) -> list[str]:
-    """Labels such as 1.1 and 1.10, or 01 and 001, which are one number but may be two classes.
+    """Finds labels such as 1.1 and 1.10, or 01 and 001, which are one number but two spellings.
 
-    1 and 1.0 are not among them: programs write both for the same class.
+    1 and 1.0 are not among them, since programs write both for the same class.
     """
     if len(texts) > _MOST_LABELS_COMPARED:
         return []
     by_value: dict[float, dict[str, str]] = {}
     for value, text in zip(read.values.tolist(), texts.to_pylist(), strict=True):
-        if _PLAIN_NUMBER.fullmatch(text):
+        if re.fullmatch(_PLAIN_NUMBER, text):
             by_value.setdefault(value, {})[re.sub(r"^[+]|^-(?=0[.,0]*$)|[.,]0*$", "", text)] = text
-    return next((sorted(each.values()) for each in by_value.values() if len(each) > 1), [])
+    return next((sorted(alike.values()) for alike in by_value.values() if len(alike) > 1), [])
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py())
 
 
-def _might_be_numbers(texts: pa.Array) -> bool:
-    sample = texts.take(np.arange(0, len(texts), max(1, len(texts) // _LEVELS_TO_TRY)))
-    return any(map(spelling.marks_that_fit, sample.to_pylist()))
-
-
-def _numbers(
-    source: CellSource, place: int, role: Role, counts: NDArray[np.intp], texts: pa.Array
-) -> Numbers | None:
-    """The value of each distinct text, or None for a column of words."""
-    decimals, name = source.decimals, quoted(source.names[place])
-    present = ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
-    readings = {mark: spelling.read_numbers(texts, mark) for mark in ".,"}
-    strays = {mark: present & np.isnan(values) for mark, values in readings.items()}
-    stray_rows = {mark: int(counts[stray].sum()) for mark, stray in strays.items()}
-
-    def first(among: NDArray[np.bool_]) -> str:
-        text = texts[int(among.argmax())].as_py()
-        return f"{source.locate(place, text)} has {quoted(text)} in column {name}"
-
-    best = min(".,", key=lambda mark: (stray_rows[mark], mark != decimals.mark))
-    mark = decimals.mark if decimals.given and decimals.mark else best
-    if not stray_rows[mark]:
-        if decimals.mark is None and not any(stray_rows.values()):
-            differs = present & (readings["."] != readings[","])
-            has_commas = pc.any(pc.match_substring(texts, ",")).as_py()
-            if differs.any() and (has_commas or not decimals.trust_points):
-                raise LabError(
-                    f"{first(differs)}, which may have decimals or thousands. "
-                    "Give the decimal mark: --decimal point or --decimal comma."
-                )
-        return numbers(readings[mark], mark)
-    if not stray_rows[best]:
-        raise LabError(
-            f"{first(strays[mark])}, which is no number with --decimal {mark!r}. "
-            "Give the other mark, or leave the option out."
+def _categories(codes: NDArray[np.int32], texts: pa.Array, role: Role) -> Categories:
+    """Gives numbers and Booleans one spelling each. --categorical keeps words such as NA."""
+    no_number = spelling.missing_numbers(texts)
+    spelled, insisted = texts.filter(pc.invert(no_number)), role is Role.CATEGORY
+    numeric = _all_match(spelled, _PLAIN_NUMBER)
+    words = spelling.BLANK if insisted and not numeric else spelling.MISSING_WORDS
+    gaps = no_number if numeric and not insisted else pc.is_in(texts, pa.array(list(words)))
+    if numeric:
+        texts = pc.replace_substring_regex(
+            pc.replace_substring(texts, ",", "."), r"(\d)\.0*$", r"\1"
         )
-    rows, distinct = counts[present].sum(), np.count_nonzero(present & ~strays[mark])
-    if not (strays["."] & strays[","]).any():
-        cause = "whose other numbers have another decimal mark"
-    elif role is Role.FEATURE and _are_slips(stray_rows[mark], int(rows), int(distinct)):
-        cause = "which otherwise holds numbers"
-    else:
-        return None
-    raise LabError(
-        f"{first(strays[mark])}, {cause}. "
-        "Correct the cell, or name the column in --categorical or --drop."
-    )
-
-
-def _are_slips(stray_rows: int, rows: int, distinct_numbers: int) -> bool:
-    """As opposed to a category such as the 3+ of 0, 1, 2, 3+."""
-    if distinct_numbers > 10:
-        return stray_rows <= 0.1 * rows
-    return distinct_numbers > 1 and stray_rows <= max(1, 0.01 * rows)
-
-
-def _categories(codes: NDArray[np.int32], texts: list[str], *, keep_words: bool) -> Categories:
-    spelled = [text for text in texts if not spelling.is_missing_number(text)]
-    levels: list[str | None]
-    if spelled and all(map(_PLAIN_NUMBER.fullmatch, spelled)):
-        gaps = spelling.MISSING_WORDS if keep_words else set(texts) - set(spelled)
-        levels = [
-            None if text in gaps else re.sub(r"(?<=\d)\.0*$", "", text.replace(",", "."))
-            for text in texts
-        ]
-    else:
-        missing = spelling.BLANK if keep_words else spelling.MISSING_WORDS
-        booleans = all(text.lower() in ("true", "false") for text in spelled)
-        levels = [
-            None if text in missing else text.lower() if booleans and spelled else text
-            for text in texts
-        ]
-    return categories(codes, levels)
+    elif _all_match(spelled, "(?i:true|false)"):
+        texts = pc.utf8_lower(texts)
+    return text_categories(codes, pc.if_else(gaps, None, texts), role)

@@ -1,138 +1,101 @@
-"""A file's bytes, taken out of any compression or archive as they are read."""
+"""Takes a file's bytes out of any compression or archive as they are read."""
 
 import bz2
 import gzip
 import io
 import lzma
 import re
+import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any
 
 import pyarrow as pa
 
 from labconsole.data import limits
 from labconsole.data.file_names import COMPRESSED_SUFFIXES, TABLE_SUFFIXES
-from labconsole.data.table import listed, quoted
 from labconsole.errors import LabError, suggest
-from labconsole.text import size
+from labconsole.text import quoted, quoted_list
 
-_START_BYTES = 512
-_BUFFER_BYTES = 1 << 16
-_ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
+    "xz": (rb"\xfd7zXZ\x00", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd", partial(pa.CompressedInputStream, compression="zstd")),
+    "lz4": (rb"\x04\x22\x4d\x18", partial(pa.CompressedInputStream, compression="lz4")),
+}
 _WORKBOOKS = ".xlsx", ".xlsm"
-_TAR = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
 _HIDDEN = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$)")
-_DOCUMENT = re.compile(
-    r"(^|/)(read_?me|licen[cs]e|copying|citation|index$|description)[^/]*$", re.IGNORECASE
-)
+_DOCUMENT = re.compile(r"(?i)(^|/)(read_?me|licen[cs]e|copying|citation|index$|description)[^/]*$")
 _DAMAGE = (
     *(EOFError, OSError, ValueError, NotImplementedError, pa.ArrowException),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError),
 )
 
 
-class _Packing(NamedTuple):
-    name: str
-    unpack: Callable[[Any], Any]  # from one binary stream to another
-    seeks: bool = False
-
-
-_COMPRESSIONS = {
-    rb"\x1f\x8b": _Packing("gzip", lambda stream: gzip.GzipFile(fileobj=stream)),
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": _Packing("bzip2", bz2.BZ2File),
-    rb"\xfd7zXZ\x00": _Packing("xz", lzma.LZMAFile),
-    rb"\x28\xb5\x2f\xfd": _Packing("zstd", partial(pa.CompressedInputStream, compression="zstd")),
-    rb"\x04\x22\x4d\x18": _Packing("lz4", partial(pa.CompressedInputStream, compression="lz4")),
-}
-
-
-@dataclass(frozen=True)
 class Content:
-    path: Path
-    packings: tuple[_Packing, ...] = ()  # from the outside in
-    member: str | None = None  # of an archive
+    """The table in a file. `member` chooses among the tables of an archive."""
 
-    @property
-    def packed_size(self) -> int:
-        with _reading():
-            return self.path.stat().st_size
-
-    def notes(self) -> list[str]:
-        if not self.packings:
-            return []
-        names = " and ".join(each.name for each in self.packings)
-        return [f"{quoted(self.member)} from {names}" if self.member else names]
-
-    def start(self) -> bytes:
-        with self.open() as (stream, _):
-            return stream.read(_START_BYTES)
+    def __init__(self, path: Path, member: str | None = None) -> None:
+        self.path = path
+        self._layers: list[tuple[str, Callable[[Any], Any]]] = []  # from the outside in
+        while layer := self._next_layer(member):
+            if len(self._layers) == limits.MAX_PACKINGS:
+                raise LabError(
+                    f"It is packed more than the limit of {limits.MAX_PACKINGS} times. "
+                    "Unpack it first."
+                )
+            self._layers.append(layer)
+        self.notes = [" in ".join(name for name, _ in self._layers[::-1])] if self._layers else []
 
     @contextmanager
-    def open(self) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
-        """The bytes, and a function that gives the share of the file read so far."""
-        packed = self.packed_size
-        with _reading(), ExitStack() as stack:
-            stream: BinaryIO
-            stream = raw = stack.enter_context(self.path.open("rb"))
-            for packing in self.packings:
-                source = _in_memory(stream) if packing.seeks and stream is not raw else stream
-                with _unpacking(packing.name):
-                    inner = stack.enter_context(packing.unpack(source))
-                checked = _Unpacked(inner, packing.name, packed)
-                stream = cast("BinaryIO", io.BufferedReader(checked, _BUFFER_BYTES))
-            yield stream, lambda: min(1.0, max(1, raw.tell()) / max(1, packed))
+    def open(self, *, seekable: bool = False) -> Iterator[Any]:
+        try:
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(self.path.open("rb"))
+                self._file, self.size = stream, self.path.stat().st_size
+                for name, unpack in self._layers:
+                    kind = name.split()[-1]
+                    with _naming_damage(f"{kind} file"):
+                        inner = stack.enter_context(unpack(stream))
+                    stream = io.BufferedReader(_CountedStream(inner, kind, self.size), 1 << 16)
+                yield _seekable(stream) if seekable else stream
+        except OSError as error:
+            raise LabError(f"Cannot read it: {error.strerror}. Check its permissions.") from None
 
-    @contextmanager
-    def open_seekable(self) -> Iterator[BinaryIO]:
-        with self.open() as (stream, _):
-            yield _in_memory(stream) if self.packings else stream
+    def share_read(self) -> float:
+        """Returns how far the open stream has come through the file."""
+        return min(1.0, max(1, self._file.tell()) / max(1, self.size))
 
-
-def unwrap(path: Path, wanted: str | None = None) -> Content:
-    """`wanted` chooses among the tables of an archive. A workbook is not taken for one."""
-    content = Content(path)
-    while found := _outer_packing(content, wanted):
-        if len(content.packings) == limits.MAX_PACKINGS:
-            raise LabError(
-                f"It is packed more than the limit of {limits.MAX_PACKINGS} times. Unpack it first."
-            )
-        packing, member = found
-        content = replace(
-            content, packings=(*content.packings, packing), member=member or content.member
-        )
-    return content
-
-
-def _outer_packing(content: Content, wanted: str | None) -> tuple[_Packing, str | None] | None:
-    start = content.start()
-    for signature, packing in _COMPRESSIONS.items():
-        if re.match(signature, start):
-            return packing, None
-    if start.startswith(_ZIP):
-        workbook = content.path.suffix.lower() in _WORKBOOKS
-        with content.open_seekable() as file, _unpacking("workbook" if workbook else "zip"):
-            names = [each.filename for each in zipfile.ZipFile(file).infolist() if each.file_size]
-        if any(name.startswith("xl/workbook.xml") for name in names):
-            return None
-        if "mimetype" in names or "[Content_Types].xml" in names:
-            raise LabError("It is a document, but no xlsx workbook. Save the table as CSV or xlsx.")
-        member = _choose_member(names, wanted)
-        return _Packing("zip", partial(_zip_member, member), seeks=True), member
-    if _TAR.match(start):
-        with content.open() as (file, _), _unpacking("tar"), tarfile.open(None, "r|", file) as tar:
-            entries = islice(tar, limits.MAX_ARCHIVE_MEMBERS + 1)
-            names = [each.name if each.isfile() and each.size else "" for each in entries]
-        member = _choose_member(names, wanted)
-        return _Packing("tar", partial(_tar_member, member)), member
-    return None
+    def _next_layer(self, wanted: str | None) -> tuple[str, Callable[[Any], Any]] | None:
+        with self.open() as stream:
+            self.start: bytes = stream.read(512)
+        for name, (signature, unpack) in _COMPRESSIONS.items():
+            if re.match(signature, self.start):
+                return name, unpack
+        if self.start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            kind = "workbook" if self.path.suffix.lower() in _WORKBOOKS else "zip file"
+            with self.open(seekable=True) as file, _naming_damage(kind):
+                names = [part.filename for part in zipfile.ZipFile(file).filelist if part.file_size]
+            if any(name.startswith("xl/workbook.xml") for name in names):
+                return None
+            if "mimetype" in names or "[Content_Types].xml" in names:
+                raise LabError("It is a document, but no workbook. Save the table as CSV or xlsx.")
+            member = _choose_member(names, wanted)
+            return f"{quoted(member)} from zip", partial(_zip_member, member)
+        if re.match(rb"(?s).{257}ustar(\x0000|  \x00)", self.start):
+            with self.open() as file, _naming_damage("tar file"), _tar(file) as tar:
+                entries = islice(tar, limits.MAX_ARCHIVE_MEMBERS + 1)
+                names = [entry.name if entry.isfile() and entry.size else "" for entry in entries]
+            member = _choose_member(names, wanted)
+            return f"{quoted(member)} from tar", partial(_tar_member, member)
+        return None
 
 
 def _choose_member(names: list[str], wanted: str | None) -> str:
@@ -141,115 +104,88 @@ def _choose_member(names: list[str], wanted: str | None) -> str:
             f"The archive's files are over the limit of {limits.MAX_ARCHIVE_MEMBERS:,}. Unpack it."
         )
     files = [name for name in names if name and not _HIDDEN.search(name)]
-    tables = _likely_tables(files)
-    for among, spellings in product((tables, files), (_whole_name, _short_names)):
-        matches = [name for name in among if wanted and wanted.casefold() in spellings(name)]
-        if len(matches) == 1 and (among is tables or not _is_one_workbook(tables)):
-            return matches[0]
-    if not tables:
-        raise LabError("The archive holds no table. Check the file.")
-    if len(tables) == 1:
-        return tables[0]
-    if wanted is None:
-        raise LabError(
-            f"The archive holds several tables: {listed(tables, 10)}. "
-            "Name one with --sheet, or unpack it."
-        )
-    raise LabError(f"The archive has no one file {quoted(wanted)}. {suggest(wanted, tables)}")
-
-
-def _likely_tables(files: list[str]) -> list[str]:
-    """A .txt file is as often a note as a table, and many tables have no suffix."""
+    # A .txt file is as often a note as a table, and many tables have no suffix.
     sure = {name for name in files if _has_table_suffix(name) and not name.lower().endswith(".txt")}
     others = [name for name in files if name in sure or not _DOCUMENT.search(name)]
     tables = [
-        name
-        for name in others
-        if _has_table_suffix(name) or not (sure or PurePosixPath(name).suffix)
-    ]
-    return tables or others
-
-
-def _is_one_workbook(tables: list[str]) -> bool:
-    """If so, --sheet names one of its sheets."""
-    return len(tables) == 1 and tables[0].lower().endswith(_WORKBOOKS)
-
-
-def _whole_name(name: str) -> Iterable[str]:
-    return [name.casefold()]
-
-
-def _short_names(name: str) -> Iterable[str]:
-    path = PurePosixPath(name.casefold())
-    return path.name, path.stem
+        name for name in others if _has_table_suffix(name) or not (sure or Path(name).suffix)
+    ] or others
+    names_a_sheet = len(tables) == 1 and tables[0].lower().endswith(_WORKBOOKS)
+    for among in (tables, files) if wanted and not names_a_sheet else ():
+        paths = {name: PurePosixPath(name.casefold()) for name in among}
+        key = str(wanted).casefold()
+        matches = [name for name in among if name.casefold() == key]
+        matches = matches or [name for name, path in paths.items() if key in (path.name, path.stem)]
+        if len(matches) == 1:
+            return matches[0]
+    if len(tables) == 1:
+        return tables[0]
+    if not tables:
+        raise LabError("The archive holds no table. Check the file.")
+    if wanted:
+        raise LabError(f"The archive has no one file {quoted(wanted)}. {suggest(wanted, tables)}")
+    raise LabError(
+        f"The archive holds several tables: {quoted_list(tables)}. "
+        "Name one with --sheet, or unpack it."
+    )
 
 
 def _has_table_suffix(name: str) -> bool:
     name = name.lower()
-    if name.endswith(COMPRESSED_SUFFIXES):
-        name = name.rpartition(".")[0]
-    return name.endswith((*TABLE_SUFFIXES, ".test", ".train"))
+    plain = name.rpartition(".")[0] if name.endswith(COMPRESSED_SUFFIXES) else name
+    return plain.endswith((*TABLE_SUFFIXES, ".test", ".train"))
 
 
-def _zip_member(name: str, stream: BinaryIO) -> Any:
+def _zip_member(name: str, stream: Any) -> Any:
     try:
-        return zipfile.ZipFile(stream).open(name)
-    except RuntimeError:  # NotImplementedError too
+        return zipfile.ZipFile(_seekable(stream)).open(name)
+    except RuntimeError:
         raise LabError(
             "The zip file has a password, or a rare kind of compression. Unpack it first."
         ) from None
 
 
-def _tar_member(name: str, stream: BinaryIO) -> Any:
-    tar = tarfile.open(None, "r|", stream)  # noqa: SIM115 - its member outlives this call
-    return tar.extractfile(next(each for each in tar if each.name == name and each.isfile()))
+_tar = partial(tarfile.open, None, "r|")
 
 
-def _in_memory(stream: BinaryIO) -> BinaryIO:
-    held = io.BytesIO()
-    while block := stream.read(_BUFFER_BYTES):
-        held.write(block)
-        if held.tell() > limits.MAX_HELD_BYTES:
-            raise LabError(
-                f"It unpacks to over the limit of {size(limits.MAX_HELD_BYTES)}. Unpack it first."
-            )
+def _tar_member(name: str, stream: Any) -> Any:
+    tar = _tar(stream)
+    return tar.extractfile(next(entry for entry in tar if entry.name == name and entry.isfile()))
+
+
+def _seekable(stream: Any) -> Any:
+    if stream.seekable():
+        return stream
+    stream.raw.most_bytes, held = limits.MAX_HELD_BYTES, io.BytesIO()
+    shutil.copyfileobj(stream, held)
     held.seek(0)
     return held
 
 
-class _Unpacked(io.RawIOBase):
-    """Counts what comes out against the limits, and words the errors of unpacking."""
+class _CountedStream(io.RawIOBase):
+    """Counts the unpacked bytes against the limits."""
 
     def __init__(self, stream: Any, kind: str, packed: int) -> None:
-        self._stream, self._kind, self._packed = stream, kind, packed
-        self._count = 0
+        self._stream, self._kind, self._packed, self._count = stream, kind, packed, 0
+        self.most_bytes = limits.MAX_UNPACKED_BYTES
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        with _unpacking(self._kind):
+        with _naming_damage(f"{self._kind} file"):
             block = self._stream.read(len(buffer))
         self._count += len(block)
-        limits.check_unpacked(self._count, self._packed)
+        limits.check_unpacked(self._count, self._packed, self.most_bytes)
         buffer[: len(block)] = block
         return len(block)
 
 
 @contextmanager
-def _unpacking(kind: str) -> Iterator[None]:
+def _naming_damage(kind: str) -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
     except _DAMAGE as error:
-        name = kind if kind == "workbook" else f"{kind} file"
-        raise LabError(f"The {name} is cut off or damaged. Copy or save it again.") from error
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise LabError(f"Cannot read it: {error.strerror}. Check its permissions.") from None
+        raise LabError(f"The {kind} is cut off or damaged. Copy or save it again.") from error

@@ -1,138 +1,127 @@
-"""CSV, TSV and other text with one row a line."""
+"""Reads CSV, TSV and other text with one row a line."""
 
 import csv
+import io
 import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import chain, islice
-from typing import TextIO
+from itertools import chain, islice, tee
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from labconsole.data.options import DELIMITER_NAMES, DataOptions
 from labconsole.data.readers import orange
-from labconsole.data.readers.cells import Batch, CellSource, batched, read_columns
-from labconsole.data.readers.dialect import (
-    SPACES,
-    WIDE_GAPS,
-    Dialect,
-    find_delimiter,
-    find_quote,
-    split_records,
-)
-from labconsole.data.readers.layout import Record, TableLayout
-from labconsole.data.readers.layout_search import find_layout
-from labconsole.data.readers.sample import describe_decimals, sample_decimals, take_sample
+from labconsole.data.readers.cells import Batch, batched
+from labconsole.data.readers.header import Record
+from labconsole.data.readers.layout import LaidOutTable, take_sample
+from labconsole.data.readers.spelling import find_decimals, marks_that_fit
 from labconsole.data.readers.text_file import TextFile
-from labconsole.data.table import Column, Role, Table, distinct_names
+from labconsole.data.table import Column, Role
+from labconsole.errors import LabError
 
-_BLOCK_CHARACTERS = 8 << 20
-_SNIFFED_LINES, _FEWEST_SNIFFED_LINES, _SNIFFED_CHARACTERS = 120, 6, 4 << 20
-_LONGEST_CELL = 16 << 20
+_SPACES, _WIDE_GAPS = " ", "  "  # Wide gaps divide cells that may hold single spaces.
+# Of two that fit equally well, the earlier is taken.
+_DELIMITERS = {
+    **{"\t": "tabs", ";": "semicolons", "|": "bars"},
+    **{_SPACES: "spaces", _WIDE_GAPS: "runs of spaces", ",": "commas"},
+}
+_QUOTED_CELL = {
+    q: re.compile(rf"(?<![^\s,;|]){q}(?:[^{q}]|{q}{q})*+{q}(?![^\s,;|])") for q in "\"'"
+}
 
 
-def open_delimited(text: TextFile, options: DataOptions) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    skip = options.skip_rows or 0
-    delimiter = options.delimiter and DELIMITER_NAMES.get(
-        options.delimiter.lower(), options.delimiter
-    )
-    if hint := re.match(r'"?sep=(.)"?[\r\n]', text.start):  # Excel's way to state it
-        delimiter, skip = delimiter or hint[1], max(1, skip)
-    with text.open() as file:
-        lines = _first_lines(islice(file, skip, None))
-        quote = '"' if delimiter == "'" else find_quote(lines)
-        dialect = Dialect(delimiter or find_delimiter(lines, quote), quote)
-        sample = take_sample(split_records(chain(lines, file), dialect, skip))
-    header, titles, orange_columns = options.header, options.skip_rows is None, None
-    if header is not False and (found := orange.split_header(sample)):
-        (sample, orange_columns), header, titles = found, True, False
-    layout = find_layout(sample, header, titles=titles)
-    decimals = sample_decimals(sample, layout, options.decimal, semicolons=dialect.delimiter == ";")
+class DelimitedTable(LaidOutTable):
+    def __init__(self, text: TextFile, options: DataOptions) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), 16 << 20))
+        self._text, skip = text, options.skip_rows or 0
+        given = options.delimiter
+        delimiter = given and DELIMITER_NAMES.get(given.lower(), given)
+        if hint := re.match(r'"?sep=(.)"?\n', text.start):  # Excel states it so.
+            delimiter, skip = delimiter or hint[1], max(1, skip)
+        lines = text.lines(skip)
+        first = list(islice(lines, 6))
+        first += islice(lines, min(114, 6_000_000 // (1 + sum(map(len, first)))))
+        self._quote = '"' if delimiter == "'" else _find_quote("".join(first))
+        self._delimiter = delimiter or _find_delimiter("".join(first), self._quote)
+        sample = take_sample(self._records(chain(first, lines), skip))
+        declared = orange.split_header(sample) if options.header is not False else None
+        if declared:
+            super().__init__(sample := declared[0], header=True, titles=False)
+            orange.apply_header(self, declared[1][self.start :])
+        else:
+            super().__init__(sample, header=options.header, titles=options.skip_rows is None)
+        rows = (cells for line, cells in sample if line >= self.layout.first_line)
+        self.decimals = find_decimals(rows, options.decimal, semicolons=self._delimiter == ";")
+        between = f"{_DELIMITERS.get(self._delimiter, repr(self._delimiter))} between cells"
+        self.notes[:0] = [between] if self._quote == '"' else [between, "single quotes"]
 
-    def locate(place: int, cell: str) -> str:
-        with text.open() as file:
-            before = layout.first_line - 1
-            for line, cells, _ in split_records(islice(file, before, None), dialect, before):
-                if "".join(cells[layout.start + place :][:1]).strip() == cell:
-                    return f"Line {line:,}"
-        return "A line"
-
-    def read(roles: Mapping[int, Role]) -> dict[int, Column]:
-        text.survey(len(roles))
-        source = CellSource(
-            layout.names, decimals, lambda: _batches(text, dialect, layout), locate, table.warnings
-        )
-        columns = read_columns(source, roles)
-        table.notes.insert(0, text.encoding)
-        table.warnings += text.warnings + layout.warnings()
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        columns = super().read(roles)
+        self.notes.insert(0, self._text.encoding or "utf-8")
+        self.warnings[:0] = self._text.warnings()
         return columns
 
-    def read_index() -> Column:
-        whole = replace(layout, index=False, names=distinct_names(["", *layout.names]))
-        source = CellSource(
-            whole.names, decimals, lambda: _batches(text, dialect, whole), locate, []
-        )
-        return read_columns(source, {0: Role.CATEGORY})[0]
-
-    notes = [*dialect.notes(), *describe_decimals(decimals), *layout.notes()]
-    table = Table(layout.names, read, read_index=read_index if layout.index else None, notes=notes)
-    if orange_columns:
-        orange.apply_header(table, orange_columns[layout.start :])
-    return table
-
-
-def _first_lines(file: Iterable[str]) -> list[str]:
-    lines, characters = [], 0
-    for line in islice(file, _SNIFFED_LINES):
-        lines.append(line)
-        characters += len(line)
-        if characters > _SNIFFED_CHARACTERS and len(lines) >= _FEWEST_SNIFFED_LINES:
-            break
-    return lines
-
-
-def _batches(text: TextFile, dialect: Dialect, layout: TableLayout) -> Iterator[Batch]:
-    with text.open() as file:
-        done = sum(1 for _ in islice(file, layout.first_line - 1))
-        while block := file.read(_BLOCK_CHARACTERS):
-            block += file.readline()
-            lines = block.count("\n") + (not block.endswith("\n"))
-            batches: Iterable[Batch]
-            if quick := _parse_regular(block, lines, dialect, layout):
-                batches, done = [quick], done + lines
+    def batches(self) -> Iterator[Batch]:
+        blocks = self._text.blocks(self.layout.first_line - 1, min(16, 2 + self.end // 500))
+        for before, block in blocks:
+            regular = parse_block(block, before, self.end, self._delimiter, self._quote)
+            if regular and not self.layout.margin:
+                batches: Iterable[Batch] = [regular]
             else:
-                records = list(_block_records(block, file, dialect, done))
-                done = records[-1].line + records[-1].lines - 1
-                batches = batched(layout.rows(records))
-            yield from map(layout.data_rows, batches)
-            text.report_progress()
+                batches = batched(self.fitting(self._block_records(block, before, blocks)))
+            for batch in batches:
+                yield self.data_rows(batch)._replace(share=self._text.content.share_read())
+
+    def _block_records(
+        self, block: str, before: int, blocks: Iterator[tuple[int, str]]
+    ) -> Iterator[Record]:
+        """Takes in the next block too if a quoted cell runs on into it."""
+        lines = deque(io.StringIO(block))
+
+        def next_line() -> str:
+            lines.extend(() if lines else io.StringIO(next(blocks, (0, ""))[1]))
+            return lines.popleft() if lines else ""
+
+        for record in self._records(iter(next_line, ""), before):
+            yield record
+            if not lines:
+                return
+
+    def _records(self, lines: Iterable[str], before: int) -> Iterator[Record]:
+        lines, copies = tee(lines)
+        reader, done = _split(lines, self._delimiter, self._quote), 0
+        try:
+            for cells in reader:
+                taken = list(islice(copies, reader.line_num - done))
+                if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
+                    # A lenient reader lets one stray quote swallow the rows after it.
+                    list(_split(taken, self._delimiter, self._quote, strict=True))
+                yield Record(before + done + 1, cells)
+                done = reader.line_num
+        except csv.Error:
+            raise LabError(
+                f"Line {before + done + 1:,} has a quote that is never closed. "
+                "Close it, or double it if it is part of the cell."
+            ) from None
 
 
-def _block_records(block: str, rest: TextIO, dialect: Dialect, done: int) -> Iterator[Record]:
-    """The block's records, the last of which may run on into the rest of the file."""
-    lines = [f"{line}\n" for line in block.removesuffix("\n").split("\n")]
-    for record in split_records(chain(lines, rest), dialect, done):
-        yield record
-        if record.line + record.lines > done + len(lines):
-            return
-
-
-def _parse_regular(block: str, lines: int, dialect: Dialect, layout: TableLayout) -> Batch | None:
-    """Arrow's parser, many times faster, for a block whose every line is a whole row."""
-    delimiter, quote = dialect
-    if delimiter in (SPACES, WIDE_GAPS) or not delimiter.isascii() or layout.margin:
+def parse_block(block: str, before: int, width: int, delimiter: str, quote: str) -> Batch | None:
+    """Parses with Arrow, which is many times faster than csv, if every line is one whole row."""
+    if delimiter in (_SPACES, _WIDE_GAPS) or not delimiter.isascii():
         return None
     if quote in block:
-        last_line = block[block.rfind("\n", 0, -1) + 1 :]
-        space_before_quote = any(f"{each} {quote}" in block for each in (delimiter, " ", "\n"))
-        if last_line.count(quote) % 2 or space_before_quote or block.startswith(f" {quote}"):
+        unclosed = block.count(quote, block.rfind("\n", 0, -1) + 1) % 2
+        padded = f" {quote}" in block and re.search(
+            rf"(?m)(^|[{re.escape(delimiter)}]) +{quote}", block
+        )
+        if unclosed or padded:
             return None
-    names = [str(place) for place in range(layout.end)]
-    content = block.encode()
+    names, content = list(map(str, range(width))), block.encode()
     try:
-        parsed = pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(content) + 1, column_names=names
@@ -146,6 +135,71 @@ def _parse_regular(block: str, lines: int, dialect: Dialect, layout: TableLayout
         )
     except pa.ArrowInvalid:
         return None
-    if parsed.num_rows != lines:
+    if quote in block and table.num_rows != block.count("\n"):
         return None
-    return [column.combine_chunks() for column in parsed.columns[layout.start :]]
+    columns = table.combine_chunks().to_batches()[0].columns
+    return Batch(columns, before + 1 + np.arange(table.num_rows))
+
+
+def _split(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = False) -> Any:
+    if delimiter == _WIDE_GAPS:
+        lines, delimiter = (re.sub(r"\s{2,}", "\t", line.strip()) + "\n" for line in lines), "\t"
+    elif delimiter == _SPACES:
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    return csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=strict
+    )
+
+
+def _find_quote(text: str) -> str:
+    """Takes an apostrophe only if it closes what it opens, unlike in '90s or Excel's '007."""
+    if not (opened := "'" in text and len(re.findall(r"(?m)(?:^|[\t,;|]) *'", text))):
+        return '"'
+    rests, closed = zip(*(_QUOTED_CELL["'"].subn("", row) for row in text.split("\n")), strict=True)
+    double = any(map(_QUOTED_CELL['"'].search, rests))
+    return "'" if not double and sum(closed) >= 0.9 * opened else '"'
+
+
+class _Fit(NamedTuple):
+    regular: bool  # most rows have one width
+    unanimous: bool  # all have, the header too
+    clean: float  # the share of the text in cells that hold no other delimiter
+    alike: int  # the rows that have that width
+
+
+def _find_delimiter(text: str, quote: str) -> str:
+    """Tries each delimiter on the rows under any title, which misleads `csv.Sniffer`."""
+    text = (_QUOTED_CELL[quote].sub("a", text) if quote in text else text).replace('"', "")
+    title, _, rest = text.partition("\n\n")
+    if title.count("\n") < rest.count("\n") / 2 and "\n\n" not in rest.rstrip():
+        text = rest
+    lines = [line for line in text.split("\n") if line.strip()]
+    tried = [mark for mark in _DELIMITERS if mark in text or (mark == _SPACES and "\t" in text)]
+    fits = {mark: fit for mark in tried if lines and (fit := _fit(lines, mark))}
+    if not fits and len(lines) > 1:
+        raise LabError(
+            "No commas, semicolons, tabs, bars or spaces divide its lines into columns. "
+            "Give --delimiter, or --skip-rows if the table starts far down."
+        )
+    regular = {mark for mark, fit in fits.items() if fit.regular}
+    if _SPACES in fits and fits[_SPACES].unanimous:
+        regular.discard("\t")  # Tabs may be doubled to align the columns.
+    if not any("," in word and not marks_that_fit(word) for word in " ".join(lines[-10:]).split()):
+        regular.discard(",")  # Every comma belongs to a number.
+    if regular - {_SPACES, _WIDE_GAPS}:
+        fits = {mark: fit for mark, fit in fits.items() if mark not in (_SPACES, _WIDE_GAPS)}
+    return max(fits, key=fits.__getitem__, default=",")
+
+
+def _fit(lines: list[str], delimiter: str) -> _Fit | None:
+    try:
+        rows = list(_split(lines, delimiter, '"'))
+    except csv.Error:  # A cell is too long.
+        return None
+    body = rows[len(rows) // 3 :]
+    width, count = Counter(map(len, body)).most_common(1)[0]
+    cells = [cell.strip() for row in body[-10:] for cell in row[:50]]
+    mixed = [cell for cell in cells if re.search(r"[\t;|,]", cell) and not marks_that_fit(cell)]
+    clean = 1 - sum(map(len, mixed)) / max(1, sum(map(len, cells)))
+    alike = sum(len(row) == width for row in rows)
+    return _Fit(count >= 0.8 * len(body), alike == len(rows), clean, alike) if width > 1 else None

@@ -1,17 +1,22 @@
-"""Whether a row holds the columns' names, judged by the rows below it."""
+"""Judges by the rows below it whether a row holds the columns' names."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from labconsole.data.readers.layout import Record
 from labconsole.data.readers.spelling import is_missing_number, is_value
-from labconsole.data.table import quoted
 from labconsole.errors import LabError
+from labconsole.text import quoted
 
 _ROWS_TO_TYPE, _COLUMNS_TO_TYPE = 30, 40
 _NUMERIC_SHARE = 0.8  # of a column's cells, for it to count as numbers
 _RARE_SHARE = 0.1  # with fewer rows whose value is unique, a column's values count as recurring
 _SURE_COUNT = 4  # so many cells that count up from 0 are no row of data
 _LONGEST_COUNTER = 9
+
+
+class Record(NamedTuple):
+    line: int  # on which it starts, from 1
+    cells: list[str]
 
 
 def counts_up(cells: list[str]) -> bool:
@@ -26,7 +31,7 @@ def _typed_places(fields: int) -> list[int]:
 
 
 def numeric_columns(rows: list[list[str]]) -> list[int]:
-    """Of the first and last few columns, those that hold numbers or dates."""
+    """Returns those of the first and last few columns that hold numbers or dates."""
     numeric = []
     for place in _typed_places(len(rows[0])):
         cells = [row[place] for row in rows[:_ROWS_TO_TYPE] if not is_missing_number(row[place])]
@@ -35,17 +40,17 @@ def numeric_columns(rows: list[list[str]]) -> list[int]:
     return numeric
 
 
-def _words_over_numbers(cells: list[str], numeric: list[int]) -> int:
+def words_over_numbers(cells: list[str], numeric: list[int]) -> int:
     tops = [cells[place] for place in numeric if place < len(cells)]
     return sum(not is_missing_number(cell) and not is_value(cell) for cell in tops)
 
 
 def names_numbers(cells: list[str], numeric: list[int], fields: int) -> bool:
-    return len(cells) == fields and 2 * _words_over_numbers(cells, numeric) > len(numeric)
+    return len(cells) == fields and 2 * words_over_numbers(cells, numeric) > len(numeric)
 
 
 def is_new(cells: list[str], rows: list[list[str]]) -> bool:
-    """Whether no cell is ever seen in its column."""
+    """Tells whether no cell is ever seen in its column."""
     return len(cells) == len(rows[0]) and not any(any(map(str.__eq__, cells, row)) for row in rows)
 
 
@@ -54,7 +59,7 @@ def _values_recur(column: Counter[str]) -> bool:
 
 
 def _is_unlike(cell: str, column: list[str]) -> bool:
-    """Of a whole number: whether its column has none, or has few values and not this one."""
+    """Tells whether the column has no whole numbers, or few values and not this one."""
     counts = Counter(column)
     return not any(map(str.isdecimal, counts)) or (cell not in counts and _values_recur(counts))
 
@@ -77,24 +82,18 @@ def _numbers_the_columns(cells: list[str], below: list[list[str]]) -> bool:
     return all(last != row[places[-1]] for row in below) and any(unlike[:-1])
 
 
-def doubt_about_data(top: Record, below: list[list[str]], unit: str) -> str | None:
-    """A warning, if a first row that was taken for data might be names after all."""
+def may_be_header(cells: list[str], below: list[list[str]]) -> bool:
+    """Tells whether a first row that was taken for data might be names after all."""
     last = Counter(row[-1] for row in below)
-    lone_class = top.cells[-1] not in last and _values_recur(last)
-    counting = counts_up(top.cells) and (top.cells[0] == "0" or len(top.cells) > 2)  # as years do
-    if not lone_class and not counting:
-        return None
-    return (
-        f"{unit.capitalize()} {top.line} ({quoted(', '.join(top.cells))}) was read as data, "
-        "but could be names. Give --header or --no-header."
-    )
+    counting = counts_up(cells) and (cells[0] == "0" or len(cells) > 2)  # as years do
+    return counting or (cells[-1] not in last and _values_recur(last))
 
 
-def is_header(top: Record, below: list[list[str]], unit: str) -> bool:
+def is_header(top: Record, below: list[list[str]], line_word: str) -> bool:
     """A header's cells are unlike those under them: words over numbers, or words seen only once."""
     cells, fields = top.cells, len(below[0])
     numeric = numeric_columns(below)
-    words = _words_over_numbers(cells, numeric)
+    words = words_over_numbers(cells, numeric)
     if 2 * words > len(numeric):
         return True
     if len(cells) != fields:
@@ -122,6 +121,6 @@ def is_header(top: Record, below: list[list[str]], unit: str) -> bool:
     if words + unseen > 1 and not recurring and len(set(cells)) == fields:
         return True  # some names are numbers, such as years
     raise LabError(
-        f"{unit.capitalize()} {top.line} ({quoted(', '.join(cells))}) could be names or data. "
+        f"{line_word} {top.line} ({quoted(', '.join(cells))}) could be names or data. "
         "Give --header or --no-header."
     )

@@ -1,111 +1,107 @@
-"""Where the table lies in a text file or a sheet, and which rows among it are no data."""
+"""Takes the table's rows from a text file or a sheet, and skips the rows that are no data."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
 from labconsole.data import limits
-from labconsole.data.readers.cells import Batch
+from labconsole.data.readers.cells import Batch, TextTable
+from labconsole.data.readers.header import Record
+from labconsole.data.readers.layout_search import find_layout
 from labconsole.data.readers.spelling import is_value
-from labconsole.data.table import distinct_names, listed
+from labconsole.data.table import Column, Role, distinct_names
 from labconsole.errors import LabError
+from labconsole.notices.reading import RowIndexLeftOut, RowsSkipped
 from labconsole.text import plural
 
-_FEWEST_COLUMNS_FOR_NOTES = 3  # with two, a lone word may be a row that lacks its label
-_LISTED_NOTES = 3
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS, _MOST_BLANK_ROWS = 1_000, 60, 60_000, 100_000
 _TOTALS = ("total", "totals", "total:", "grand total", "sum", "summe", "gesamt")
 
 
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    cells: list[str]
-    lines: int = 1  # more if a quoted cell holds line breaks
+def take_sample(records: Iterable[Record]) -> list[Record]:
+    """Returns the first rows that are not blank, from which the layout is worked out."""
+    sample: list[Record] = []
+    cells = 0
+    for count, record in enumerate(records):
+        limits.check_cells(1, len(record.cells))
+        if "".join(record.cells).strip():
+            sample.append(record)
+            cells += len(record.cells)
+        enough = _FEWEST_ROWS if cells > _MOST_CELLS else _MOST_ROWS
+        if len(sample) >= enough or count > _MOST_BLANK_ROWS:
+            break
+    return sample
 
 
-@dataclass
-class TableLayout:
-    names: list[str]
-    header: Record | None
-    first_line: int  # of the data
-    margin: int  # empty columns on the left
-    index: bool  # the first column is a data frame's row names, saved with it
-    unit: str  # what `Record.line` counts: "line" or "row"
-    skipped_above: int
-    skipped_within: dict[str, None] = field(default_factory=dict)  # first cells, in order
-    doubts: list[str] = field(default_factory=list)  # warnings of what may be misjudged
-    _skipped: int = 0
+class LaidOutTable(TextTable):
+    """A table that people laid out, with titles, units, notes or totals around its rows."""
 
-    @property
-    def start(self) -> int:
-        return self.margin + self.index
+    def __init__(self, sample: list[Record], *, header: bool | None, titles: bool) -> None:
+        self.layout = layout = find_layout(sample, header, self.line_word, titles=titles)
+        super().__init__(layout.names, notes=[layout.note], warnings=layout.warnings)
+        self.start = layout.margin + layout.indexed
+        self.end = self.start + len(layout.names)
+        self._skipped = set(layout.units)  # the lines that are neither data nor blank
+        self._skipped_lines = 0
 
-    @property
-    def end(self) -> int:
-        return self.start + len(self.names)
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        if self.decimals.mark == ",":
+            self.notes.append("decimal commas")
+        columns = super().read({**roles, -1: Role.FEATURE} if self.layout.indexed else roles)
+        if self.layout.indexed:
+            self.row_index = columns.pop(-1)
+            self.warnings.append(RowIndexLeftOut())
+        if self._skipped:
+            place = f"{self.line_word.lower()} {min(self._skipped):,}"
+            self.warnings.append(RowsSkipped(len(self._skipped), place))
+        return columns
 
-    def notes(self) -> list[str]:
-        header = f"header on {self.unit} {self.header.line}" if self.header else "no header"
-        above = f", {plural(self.skipped_above, self.unit)} above it skipped"
-        return [header + (above if self.skipped_above else "")]
-
-    def warnings(self) -> list[str]:
-        found = list(self.doubts)
-        if self.index:
-            found.append("Left out the unnamed first column: it is a saved row index.")
-        if self.skipped_within:
-            found.append(
-                "Skipped units, notes, totals or repeated headers among the rows: "
-                f"{listed(list(self.skipped_within), _LISTED_NOTES)}."
-            )
-        return found
-
-    def rows(self, records: Iterable[Record]) -> Iterator[list[str]]:
-        """The table's cells of each record. One that does not fit is an error, never lost."""
-        margin, start, end = self.margin, self.start, self.end
-        for line, cells, _ in records:
+    def fitting(self, records: Iterable[Record]) -> Iterator[tuple[int, list[str]]]:
+        """Yields the records that fit the table. Any other is blank, a note or an error."""
+        margin, end = self.layout.margin, self.end
+        for line, cells in records:
             if len(cells) >= end and not "".join(cells[:margin] + cells[end:]).strip():
-                yield cells[start:end]
+                yield line, cells[margin:end]
                 continue
             filled = [cell.strip() for cell in cells if cell.strip()]
-            if filled and not (filled[0].startswith("#") or _is_note(filled, end - start)):
+            if filled and not (filled[0].startswith("#") or self._is_note(filled)):
                 raise LabError(
-                    f"{self.unit.capitalize()} {line:,} has {plural(len(cells), 'field')} where "
-                    f"the table has {end:,}. Correct it, or quote cells that hold the delimiter. "
+                    f"{self.line_word} {line:,} has {plural(len(cells), 'field')} where the table "
+                    f"has {end:,}. Correct it, or quote cells that hold the delimiter. "
                     "If the table starts elsewhere, give --skip-rows or --delimiter."
                 )
-            if filled:
-                self.skipped_within[filled[0]] = None
-            self._skipped += 1
-            limits.check_skipped(self._skipped)
+            self._skipped.update([line] if filled else [])
+            self._skipped_lines += 1
+            limits.check_skipped(self._skipped_lines)
 
     def data_rows(self, batch: Batch) -> Batch:
-        """Takes out blank rows, repeated headers, lone notes and a closing total."""
-        first = pc.utf8_trim_whitespace(batch[0])
-        last = pc.utf8_trim_whitespace(batch[-1])
-        suspect = pc.equal(last, "")
-        if self.header:
-            suspect = pc.or_(suspect, pc.equal(first, self.names[0]))
+        """Drops blank rows, repeated headers, notes and a total, and puts a row index last."""
+        index, columns = batch.columns[: self.layout.indexed], batch.columns[self.layout.indexed :]
+        first, last = map(pc.utf8_trim_whitespace, (columns[0], columns[-1]))
+        suspect = pc.or_(pc.equal(last, ""), pc.equal(first, self.names[0]))
         suspects = np.flatnonzero(suspect.to_numpy(zero_copy_only=False))
         keep = np.ones(len(first), dtype=bool)
-        if len(suspects):
-            columns = (column.take(suspects).to_pylist() for column in batch)
-            for row, cells in zip(suspects, zip(*columns, strict=True), strict=True):
-                filled = [cell.strip() for cell in cells if cell.strip()]
-                lone = bool(cells[0].strip()) and _is_note(filled, len(cells))
-                keep[row] = bool(filled) and not lone and distinct_names(cells) != self.names
-                if filled and not keep[row]:
-                    self.skipped_within[filled[0]] = None
-        if keep.any():
-            row = np.flatnonzero(keep)[-1]
+        taken = (column.take(suspects).to_pylist() for column in columns if len(suspects))
+        for row, cells in zip(suspects, zip(*taken, strict=True), strict=True):
+            filled = [cell.strip() for cell in cells if cell.strip()]
+            note = cells[0].strip() and self._is_note(filled)
+            if (
+                note
+                or not filled
+                or (filled[0] == self.names[0] and distinct_names(cells) == self.names)
+            ):
+                keep[row] = False
+                self._skipped.update([int(batch.lines[row])] if filled else [])
+        for row in np.flatnonzero(keep)[-1:]:
             word = first[row].as_py()
             if word.casefold() in _TOTALS and pc.sum(pc.equal(first, word)).as_py() == 1:
                 keep[row] = False
-                self.skipped_within[word] = None
-        return batch if keep.all() else [column.filter(keep) for column in batch]
+                self._skipped.add(int(batch.lines[row]))
+        if keep.all():
+            return Batch([*columns, *index], batch.lines)
+        return Batch([column.filter(keep) for column in (*columns, *index)], batch.lines[keep])
 
-
-def _is_note(filled: Sequence[str], width: int) -> bool:
-    return width >= _FEWEST_COLUMNS_FOR_NOTES and len(filled) == 1 and not is_value(filled[0])
+    def _is_note(self, filled: Sequence[str]) -> bool:
+        """In a table of two columns, a lone word may be a row that lacks its label."""
+        return len(self.names) > 2 and len(filled) == 1 and not is_value(filled[0])

@@ -1,9 +1,9 @@
-"""Orange's headers, which give each column's type and role: in two more rows, or as `cD#name`."""
+"""Reads the types and roles in Orange's headers: two more rows, or names such as `cD#name`."""
 
 import re
 from typing import NamedTuple
 
-from labconsole.data.readers.layout import Record
+from labconsole.data.readers.header import Record
 from labconsole.data.table import Table
 
 _DISCRETE = ("d", "discrete")
@@ -19,29 +19,25 @@ class OrangeColumn(NamedTuple):
 
 
 def split_header(sample: list[Record]) -> tuple[list[Record], list[OrangeColumn]] | None:
-    """The sample with a plain header and what the rest of it said, if the header is Orange's."""
+    """Returns the sample with a plain header, and the columns, if the header is Orange's."""
     if len(sample) < 4 or sample[0].line != 1:
         return None
     names, types, flags = ([cell.strip() for cell in record.cells] for record in sample[:3])
     prefixed = [_PREFIXED.fullmatch(name) for name in names]
     if 2 * sum(map(bool, prefixed)) > len(names):
-        plain = [each["name"] if each else name for each, name in zip(prefixed, names, strict=True)]
-        columns = [
-            OrangeColumn(
-                each is not None and each["type"] == "D", {each["flag"]} if each else set()
-            )
-            for each in prefixed
-        ]
+        parts = [m.groups() if m else ("", "", n) for m, n in zip(prefixed, names, strict=True)]
+        plain = [name for _, _, name in parts]
+        columns = [OrangeColumn(kind == "D", {flag}) for flag, kind, _ in parts]
         return [Record(1, plain), *sample[1:]], columns
 
     has_flags = sample[2].line == 3  # a blank row is not in the sample
-    flag_sets = [{word for word in cell.split() if "=" not in word} for cell in flags * has_flags]
+    flag_sets = [{word for word in cell.split() if "=" not in word} for cell in flags if has_flags]
     listed_values = [" " in cell for cell in types]
     is_orange = (
         sample[1].line == 2
         and all(kind in _TYPES or listed for kind, listed in zip(types, listed_values, strict=True))
         and any(kind in _TYPES[1:] for kind in types)
-        and all(each <= _TARGET_FLAGS | _NO_FEATURE_FLAGS for each in flag_sets)
+        and all(roles <= _TARGET_FLAGS | _NO_FEATURE_FLAGS for roles in flag_sets)
         # Rows of single letters could be data, unless those below them are unlike them.
         and not all(cell.strip().isalpha() and len(cell.strip()) == 1 for cell in sample[3].cells)
     )
@@ -49,8 +45,8 @@ def split_header(sample: list[Record]) -> tuple[list[Record], list[OrangeColumn]
         return None
     flag_sets += [set() for _ in types]
     columns = [
-        OrangeColumn(kind in _DISCRETE or listed, each)
-        for kind, listed, each in zip(types, listed_values, flag_sets, strict=False)
+        OrangeColumn(kind in _DISCRETE or listed, roles)
+        for kind, listed, roles in zip(types, listed_values, flag_sets, strict=False)
     ]
     return [sample[0], *sample[2 + has_flags :]], columns
 

@@ -1,4 +1,4 @@
-"""Numbers and missing values as people spell them."""
+"""Reads numbers and missing values as people spell them."""
 
 import re
 import unicodedata
@@ -22,6 +22,7 @@ MISSING_NUMBERS = frozenset(word.lower() for word in MISSING_WORDS) | {
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "-nan"),
     *(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")),
 }
+_MISSING_NUMBERS = pa.array(sorted(MISSING_NUMBERS))
 
 _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = f"[{_SPACES}]*(?:[$€£¥₹%]|USD|EUR|GBP|CHF)[{_SPACES}]*"
@@ -38,6 +39,10 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 # Dashes for a minus, currency signs, and accountants' negatives: (5) and 5-.
 _PLAINER = (("[−–]", "-"), (_CURRENCY, ""), (r"^\((.*)\)$", r"-\1"), ("^(.*[0-9])-$", r"-\1"))
+_UNIT = r"[^\d\s.,+)-][^\d]{0,15}"
+_MEASUREMENT = re.compile(rf"[+-]?\d+[.,]\d+\s*{_UNIT}")
+SCALED = "K, M or B"  # the unit of a column such as 950, 66.71K, 1.2M
+_SCALES = {"": 1, "K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
 _DECORATED = re.compile(f"[−–(０-９]|-$|{_CURRENCY}")
 
 
@@ -50,14 +55,15 @@ class Decimals:
     trust_points: bool = True  # with no mark known, 1.234 is still less than 2
 
 
-def find_decimals(cells: Iterable[str], option: str | None, *, semicolons: bool) -> Decimals:
+def find_decimals(rows: Iterable[list[str]], option: str | None, *, semicolons: bool) -> Decimals:
     if option is not None:
         given = DECIMAL_MARKS[option]
         return Decimals(given, given=True, trust_points=given == ".")
-    certain = {marks for cell in cells if len(marks := marks_that_fit(cell)) == 1}
-    mark = next(iter(certain)) if len(certain) == 1 else None
-    trust_points = mark == "." or (mark is None and not semicolons)
-    return Decimals(mark, trust_points=trust_points)
+    cells = list(dict.fromkeys(cell for row in rows for cell in row if "." in cell or "," in cell))
+    fits = {marks_that_fit(cell.strip()) for cell in cells[:: max(1, len(cells) // 3_000)]}
+    certain = fits & {".", ","}
+    mark = certain.pop() if len(certain) == 1 else None
+    return Decimals(mark, trust_points=mark == "." or (mark is None and not semicolons))
 
 
 def marks_that_fit(cell: str) -> str:
@@ -73,8 +79,8 @@ def marks_that_fit(cell: str) -> str:
 
 
 def is_value(cell: str) -> bool:
-    """Whether it is a number or a date."""
-    return bool(marks_that_fit(cell)) or is_date(cell)
+    """Tells whether the cell is a number, with or without a unit, or a date."""
+    return bool(marks_that_fit(cell) or _MEASUREMENT.fullmatch(cell)) or is_date(cell)
 
 
 def is_missing_number(cell: str) -> bool:
@@ -82,11 +88,31 @@ def is_missing_number(cell: str) -> bool:
 
 
 def missing_numbers(cells: pa.Array) -> pa.Array:
-    return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING_NUMBERS)))
+    return pc.is_in(pc.ascii_lower(cells), _MISSING_NUMBERS)
 
 
-def read_numbers(cells: pa.Array, mark: str) -> NDArray[np.float64]:
-    """Each cell's value with this decimal mark, or NaN."""
+def find_unit(cells: pa.Array) -> str:
+    """Returns the unit that all the numbers end in, or SCALED, or nothing."""
+    cells = cells.filter(pc.invert(missing_numbers(cells)))
+    parts = pc.extract_regex(cells, rf"^[+−$€£-]*\d[\d.,]*[{_SPACES}]*(?P<unit>{_UNIT}|)$")
+    units = set() if parts.null_count else set(parts.field("unit").unique().to_pylist())
+    # Codes such as 12, 12B and 3M have neither thousands nor fractions.
+    measured = units & {"K", "k"} or pc.any(pc.match_substring_regex(cells, "[.,]")).as_py()
+    if measured and {""} < units | {""} <= set(_SCALES):
+        return SCALED
+    unit = units.pop() if len(units) == 1 else ""
+    return "" if marks_that_fit(f"1{unit}") else unit
+
+
+def read_numbers(cells: pa.Array, mark: str, unit: str = "") -> NDArray[np.float64]:
+    """Returns each cell's value with this decimal mark and unit, or NaN."""
+    if unit:
+        values = np.full(len(cells), np.nan)
+        for ending, scale in _SCALES.items() if unit == SCALED else [("", 1), (unit, 1)]:
+            rows = pc.ends_with(cells, ending).to_numpy(zero_copy_only=False)
+            bare = pc.utf8_slice_codeunits(cells.filter(rows), 0, -len(ending) or None)
+            values[rows] = scale * read_numbers(pc.utf8_trim_whitespace(bare), mark)
+        return values
     bare = cells
     for pattern, replacement in _PLAINER:
         bare = pc.replace_substring_regex(bare, pattern, replacement)

@@ -1,11 +1,12 @@
-"""Excel workbooks. A formula counts as the value that was saved with it."""
+"""Reads Excel workbooks. A formula counts as the value that was saved with it."""
 
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, time
 from itertools import islice
 from typing import Any
@@ -13,15 +14,15 @@ from xml.etree.ElementTree import ParseError
 
 from labconsole.data import limits
 from labconsole.data.options import DataOptions
-from labconsole.data.readers.cells import Batch, CellSource, batched, read_columns
+from labconsole.data.readers.cells import Batch, batched
 from labconsole.data.readers.content import Content
-from labconsole.data.readers.layout import Record
-from labconsole.data.readers.layout_search import find_layout
-from labconsole.data.readers.sample import describe_decimals, sample_decimals, take_sample
-from labconsole.data.readers.spelling import Decimals
-from labconsole.data.table import Column, Progress, Role, Table, listed, quoted
+from labconsole.data.readers.header import Record
+from labconsole.data.readers.layout import LaidOutTable, take_sample
+from labconsole.data.readers.spelling import find_decimals
+from labconsole.data.table import folded
 from labconsole.errors import LabError, suggest
-from labconsole.text import size
+from labconsole.progress import Progress
+from labconsole.text import quoted, quoted_list, size
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError),
@@ -33,52 +34,71 @@ _MOST_PART_SWELLING, _SMALL_PART_BYTES = 100, 10_000_000
 # Styles and the like become Python objects, and Excel itself allows 65,490 cell formats.
 _PARSED_WHOLE = re.compile(r"(xl/(styles|workbook)|docProps/\w+|\[Content_Types\])\.xml|.*\.rels")
 _MOST_ELEMENTS = 500_000
-_ROWS_TO_FIND_A_TABLE = 200
-_ROWS_A_REPORT = 2_000
 
 
-def open_workbook(content: Content, options: DataOptions, progress: Progress) -> Table:
-    skip, packed = options.skip_rows or 0, content.packed_size
-    with _opened(content) as book:
-        sheet = _choose_sheet(book, options.sheet, packed)
-        title, expected_rows = sheet.title, sheet.max_row
-        sample = take_sample(_records(sheet, skip, ".", packed))
-        typed = take_sample(_records(sheet, skip, None, packed))
-    width = max((len(record.cells) for record in sample), default=0)
-    sample = list(_padded(iter(sample), width))
-    layout = find_layout(sample, options.header, titles=options.skip_rows is None, unit="row")
-    # Numbers typed as text decide the mark, and true numbers are then written with it.
-    found = sample_decimals(typed, layout, options.decimal, semicolons=False)
-    mark = "," if found.mark == "," else "."
-    decimals = Decimals(found.mark, found.given, trust_points=mark == ".")
+class SheetTable(LaidOutTable):
+    line_word = "Row"
 
-    def records() -> Iterator[Record]:
+    def __init__(self, content: Content, options: DataOptions, progress: Progress) -> None:
+        self._content, self._progress, self._mark = content, progress, "."
+        self._typed: list[list[str]] = []  # the cells of the first rows that are stored as text
         with _opened(content) as book:
-            rows = _records(book[title], layout.first_line - 1, mark, packed)
-            for record in _padded(rows, layout.end):
-                if record.line % _ROWS_A_REPORT == 0:
-                    limits.check_cells(record.line, len(layout.names))
-                    share = min(1.0, record.line / expected_rows) if expected_rows else None
-                    progress(f"Reading {content.path.name}", share)
-                yield record
+            sheet = self._choose_sheet(book.worksheets, options.sheet)
+            self._title, self._height = sheet.title, sheet.max_row
+            self._typed.clear()
+            sample = take_sample(self._records(sheet, options.skip_rows or 0))
+        width = max((len(cells) for _, cells in sample), default=0)
+        sample = [*_padded(sample, width)]
+        super().__init__(sample, header=options.header, titles=options.skip_rows is None)
+        self.notes.insert(0, f"sheet {quoted(self._title)}")
+        # Numbers stored as text decide the mark, and true numbers are then written with it.
+        typed = self._typed[self.layout.first_line - 1 - (options.skip_rows or 0) :]
+        decimals = find_decimals(typed, options.decimal, semicolons=False)
+        self._mark = decimals.mark or "."
+        self.decimals = replace(decimals, trust_points=self._mark == ".")
 
-    def batches() -> Iterator[Batch]:
-        return map(layout.data_rows, batched(layout.rows(records())))
+    def batches(self) -> Iterator[Batch]:
+        with _opened(self._content) as book:
+            records = self._records(book[self._title], self.layout.first_line - 1)
+            yield from map(self.data_rows, batched(self.fitting(_padded(records, self.end))))
 
-    def locate(place: int, cell: str) -> str:
-        lines = (each.line for each in records() if each.cells[layout.start + place] == cell)
-        return f"Row {next(lines):,}"
+    def _records(self, sheet: Any, skip: int) -> Iterator[Record]:
+        sheet.reset_dimensions()  # Some writers state them wrongly, which would lose rows.
+        characters = 0
+        for line, row in enumerate(sheet.iter_rows(min_row=skip + 1, values_only=True), skip + 1):
+            if line > _MOST_SHEET_ROWS:
+                raise ValueError("no sheet has such a row")
+            if len(self._typed) < 2_000:
+                self._typed.append([value for value in row if isinstance(value, str)])
+            elif line % 2_000 == 0:
+                share = min(1.0, line / self._height) if self._height else None
+                self._progress(f"Reading {self._content.path.name}", share)
+            cells = [_text(value, self._mark) for value in row]
+            characters += len(cells) + sum(map(len, cells))  # Many cells may share one long text.
+            limits.check_unpacked(characters, self._content.size)
+            while cells and not cells[-1]:
+                cells.pop()
+            yield Record(line, cells)
 
-    def read(roles: Mapping[int, Role]) -> dict[int, Column]:
-        columns = read_columns(
-            CellSource(layout.names, decimals, batches, locate, table.warnings), roles
-        )
-        table.warnings += layout.warnings()
-        return columns
+    def _choose_sheet(self, sheets: list[Any], wanted: str | None) -> Any:
+        titles = [sheet.title for sheet in sheets]
+        if wanted is not None:
+            numbered = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
+            if sheet := (numbered | {folded(s.title): s for s in sheets}).get(folded(wanted)):
+                return sheet
+            fix = suggest(wanted, titles)
+            raise LabError(f"There is no sheet {quoted(wanted)} for --sheet. {fix}")
+        if len(sheets) > 1:
+            sheets = [s for s in sheets if s.sheet_state == "visible" and self._holds_table(s)]
+        if len(sheets) == 1:
+            return sheets[0]
+        choices = quoted_list([sheet.title for sheet in sheets] or titles)
+        raise LabError(f"The data could be on any of the sheets {choices}. Give --sheet.")
 
-    notes = [f"sheet {quoted(title)}", *describe_decimals(decimals), *layout.notes()]
-    table = Table(layout.names, read, notes=notes)
-    return table
+    def _holds_table(self, sheet: Any) -> bool:
+        self._typed.clear()
+        rows = islice(self._records(sheet, 0), 200)
+        return sum(sum(map(bool, cells)) > 1 for _, cells in rows) >= limits.MIN_ROWS
 
 
 @contextmanager
@@ -86,7 +106,7 @@ def _opened(content: Content) -> Iterator[Any]:
     import openpyxl
 
     try:
-        with content.open_seekable() as file, warnings.catch_warnings():
+        with content.open(seekable=True) as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
             _check_archive(zipfile.ZipFile(file))
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
@@ -124,55 +144,13 @@ def _elements(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
         return sum(block.count(b"<") - block.count(b"</") for block in blocks)
 
 
-def _choose_sheet(book: Any, wanted: str | None, packed: int) -> Any:
-    sheets = book.worksheets
-    titles = [sheet.title for sheet in sheets]
-    if wanted is not None:
-        for sheet in sheets:
-            if sheet.title.strip().casefold() == wanted.strip().casefold():
-                return sheet
-        if wanted in map(str, range(1, len(sheets) + 1)):
-            return sheets[int(wanted) - 1]
-        raise LabError(f"There is no sheet {quoted(wanted)} for --sheet. {suggest(wanted, titles)}")
-    if len(sheets) == 1:
-        return sheets[0]
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    tables = [sheet for sheet in visible if _holds_table(sheet, packed)]
-    if len(tables) == 1:
-        return tables[0]
-    choices = [sheet.title for sheet in tables] or titles
-    raise LabError(f"The data could be on any of the sheets {listed(choices)}. Give --sheet.")
+def _padded(records: Iterable[Record], width: int) -> Iterator[Record]:
+    return (Record(line, cells + [""] * (width - len(cells))) for line, cells in records)
 
 
-def _holds_table(sheet: Any, packed: int) -> bool:
-    first_rows = islice(_records(sheet, 0, ".", packed), _ROWS_TO_FIND_A_TABLE)
-    rows = (row for row in first_rows if sum(map(bool, row.cells)) > 1)
-    return len(list(islice(rows, limits.MIN_ROWS))) == limits.MIN_ROWS
-
-
-def _records(sheet: Any, skip: int, mark: str | None, packed: int) -> Iterator[Record]:
-    """Cells as text. With no `mark`, fractions become 0, so only typed marks remain."""
-    sheet.reset_dimensions()  # some writers state them wrongly, which would lose rows
-    characters = 0
-    for line, row in enumerate(sheet.iter_rows(min_row=skip + 1, values_only=True), skip + 1):
-        if line > _MOST_SHEET_ROWS:
-            raise ValueError("no sheet has such a row")
-        cells = [_text(value, mark) for value in row]
-        # Any number of cells may point to one long text.
-        characters += len(cells) + sum(map(len, cells))
-        limits.check_unpacked(characters, packed)
-        while cells and not cells[-1]:
-            cells.pop()
-        yield Record(line, cells)
-
-
-def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
-    return (Record(each.line, each.cells + [""] * (width - len(each.cells))) for each in records)
-
-
-def _text(value: object, mark: str | None) -> str:
+def _text(value: object, mark: str) -> str:
     if isinstance(value, float):
-        return repr(value).replace(".", mark) if mark else "0"
+        return repr(value).replace(".", mark)
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return "" if value is None else str(value).strip()

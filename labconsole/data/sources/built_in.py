@@ -18,7 +18,7 @@ _DRIFT_ROWS, _DRIFT_FEATURES, _DRIFT_CLASSES = 6000, 10, 3
 def digits() -> Table:
     """scikit-learn's 1,797 handwritten digits of 8 by 8 pixels."""
     names = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
-    return _table([*names, "digit"], _scikit_learn_rows("digits.csv.gz", delimiter=","))
+    return _NumberTable([*names, "digit"], _scikit_learn_rows("digits.csv.gz", delimiter=","))
 
 
 def drift() -> Table:
@@ -31,7 +31,7 @@ def drift() -> Table:
     rows[:, 1] += 2.5 * np.sin(angle)
     rows[:, 2] += 0.5 * labels  # a weak signal that does not drift; the other columns are noise
     names = [f"x{place}" for place in range(_DRIFT_FEATURES)]
-    return _table([*names, "class"], np.column_stack([rows.round(4), labels]))
+    return _NumberTable([*names, "class"], np.column_stack([rows.round(4), labels]))
 
 
 def diabetes() -> Table:
@@ -41,7 +41,7 @@ def diabetes() -> Table:
     """
     names = ["age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "progression"]
     parts = [_scikit_learn_rows(f"diabetes_{part}.csv.gz") for part in ("data_raw", "target")]
-    return _table(names, np.column_stack(parts), Regression.name)
+    return _NumberTable(names, np.column_stack(parts), Regression.name)
 
 
 def drift_regression() -> Table:
@@ -53,7 +53,7 @@ def drift_regression() -> Table:
     steady = 1.5 * np.abs(rows[:, 2])  # which no straight line fits; the other columns are noise
     load = 100 + 10 * (drifting + steady + random.normal(scale=0.5, size=_DRIFT_ROWS))
     names = [f"x{place}" for place in range(_DRIFT_FEATURES)]
-    return _table([*names, "load"], np.column_stack([rows, load]).round(4), Regression.name)
+    return _NumberTable([*names, "load"], np.column_stack([rows, load]).round(4), Regression.name)
 
 
 TABLES = {
@@ -73,8 +73,12 @@ def _scikit_learn_rows(name: str, delimiter: str | None = None) -> NDArray[np.fl
     return np.loadtxt(file, delimiter=delimiter)
 
 
-def _table(names: list[str], rows: NDArray[np.float64], task: str | None = None) -> Table:
-    def read(roles: Mapping[int, Role]) -> dict[int, Column]:
-        return {place: numbers(rows[:, place].copy()) for place in roles}
+class _NumberTable(Table):
+    def __init__(
+        self, names: list[str], rows: NDArray[np.float64], task: str | None = None
+    ) -> None:
+        super().__init__(names, names[-1], task)
+        self._rows = rows
 
-    return Table(names, read, target=names[-1], task=task)
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        return {place: numbers(self._rows[:, place].copy()) for place in roles}

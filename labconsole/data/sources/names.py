@@ -18,7 +18,8 @@ from labconsole.errors import LabError
 from labconsole.text import printable
 
 if TYPE_CHECKING:
-    from labconsole.data.table import Progress, Table
+    from labconsole.data.table import Table
+    from labconsole.progress import Progress
 
 _SESSION_SUFFIXES = (".duckdb", ".duckdb.wal")
 
@@ -77,9 +78,9 @@ def open_table(source: Source, options: DataOptions, progress: Progress) -> Tabl
     table = _open_source(source, options, progress)
     if options.labels is None:
         return table
-    from labconsole.data.readers.labels import with_labels
+    from labconsole.data.readers.labels import LabelledTable
 
-    return with_labels(table, _existing_file(options.labels), options, progress)
+    return LabelledTable(table, _existing_file(options.labels), options, progress)
 
 
 def _open_source(source: Source, options: DataOptions, progress: Progress) -> Table:
@@ -88,9 +89,9 @@ def _open_source(source: Source, options: DataOptions, progress: Progress) -> Ta
 
         return open_file(source.path, options, progress)
     if source.task_id is not None:
-        from labconsole.data.sources.openml_tasks import open_task
+        from labconsole.data.sources.openml_tasks import OpenmlTable
 
-        return open_task(source.task_id, source.name, progress)
+        return OpenmlTable(source.task_id, source.name, progress)
     from labconsole.data.sources import built_in
 
     return built_in.TABLES[source.address]()

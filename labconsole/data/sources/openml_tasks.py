@@ -6,57 +6,60 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labconsole.data.readers.arff import open_arff
+from labconsole.data.options import DataOptions
+from labconsole.data.readers.arrow import DamagedFile
 from labconsole.data.readers.content import Content
-from labconsole.data.readers.parquet import DamagedParquet, file_metadata, open_parquet
-from labconsole.data.readers.text_file import TextFile
+from labconsole.data.readers.files import open_file
+from labconsole.data.readers.parquet import ParquetPart, ParquetTable
 from labconsole.data.sources import openml_cache
-from labconsole.data.table import Column, Numbers, Progress, Role, Table, distinct_names, listed
+from labconsole.data.table import Column, Numbers, Role, Table, distinct_names
 from labconsole.errors import LabError
+from labconsole.progress import Progress
+from labconsole.text import quoted_list
 
 DEFAULT_TIMEOUT_SECONDS = 20.0
 _BOOLEANS = ("true", "false")
 _FACTS_KEY = b"labconsole"
 
 
-def open_task(task_id: int, name: str, progress: Progress) -> Table:
-    path = openml_cache.task_file(task_id)
-    try:
-        table, facts = _open_cached(path, progress)
-    except DamagedParquet:  # or absent
-        _fetch(task_id, name, path, progress)
-        table, facts = _open_cached(path, progress)
-
-    def read(roles: Mapping[int, Role]) -> dict[int, Column]:
+class OpenmlTable(Table):
+    def __init__(self, task_id: int, name: str, progress: Progress) -> None:
+        self._path, self._progress = openml_cache.task_file(task_id), progress
+        self._fetch = partial(_fetch, task_id, name, self._path, progress)
         try:
-            return table.read(roles)
-        except DamagedParquet:
-            _fetch(task_id, name, path, progress)
-            return open_parquet(Content(path), progress).read(roles)
+            facts = self._open_cached()
+        except (LabError, KeyError, ValueError):  # The file is absent or damaged.
+            self._fetch()
+            facts = self._open_cached()
+        super().__init__(self._cached.names, facts["target"], facts.get("task"))
+        # Several tasks may share a data set, and so its name.
+        self.title = f"{facts['name']}-{task_id}" if name.startswith("openml:") else None
+        self.notes.append(f"OpenML task {task_id}, with its types")
+        if facts.get("format") == "parquet":
+            self.notes.append("from its Parquet file")
+        if facts["ignored"]:
+            self.notes.append(
+                f"without {quoted_list(facts['ignored'])}, which OpenML says to ignore"
+            )
 
-    notes = [f"OpenML task {task_id}, with its types"]
-    if facts.get("format") == "parquet":
-        notes.append("from its Parquet file")
-    if facts["ignored"]:
-        notes.append(f"without {listed(facts['ignored'])}, which OpenML says to ignore")
-    # Several tasks may share a data set, and so its name.
-    title = f"{facts['name']}-{task_id}" if name.startswith("openml:") else None
-    target, task = facts["target"], facts.get("task")
-    return Table(table.names, read, target=target, task=task, title=title, notes=notes)
+    def _open_cached(self) -> dict[str, Any]:
+        part = ParquetPart(Content(self._path))
+        self._cached = ParquetTable([part], self._path.name, self._progress)
+        return json.loads((part.schema.metadata or {})[_FACTS_KEY])
 
-
-def _open_cached(path: Path, progress: Progress) -> tuple[Table, dict[str, Any]]:
-    try:
-        facts = json.loads(file_metadata(path)[_FACTS_KEY])
-    except (KeyError, ValueError):
-        raise DamagedParquet(f"{path} is not a cached task. Delete it.") from None
-    return open_parquet(Content(path), progress), facts
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        with suppress(DamagedFile):
+            return self._cached.read(roles)
+        self._fetch()
+        self._open_cached()
+        return self._cached.read(roles)
 
 
 def _fetch(task_id: int, name: str, path: Path, progress: Progress) -> None:
@@ -109,10 +112,7 @@ def _prefers_parquet(dataset: Any) -> bool:
 
 def _convert(file: Path, task: Any, dataset: Any, progress: Progress) -> pa.Table:
     """Reads the file with labconsole's readers: the package's fail on sparse data with pandas 3."""
-    if file.suffix == ".parquet":
-        table = open_parquet(Content(file), progress)
-    else:
-        table = open_arff(TextFile(Content(file), _encoding(file), progress))
+    table = open_file(file, DataOptions(), progress)
     (target,) = distinct_names([task.target_name or ""])
     if target not in table.names:
         raise LabError(f"Its target {target!r} is not in its data. Choose another task.")
@@ -138,17 +138,6 @@ def _convert(file: Path, task: Any, dataset: Any, progress: Progress) -> pa.Tabl
         "format": file.suffix.removeprefix("."),
     }
     return pa.table(columns, metadata={_FACTS_KEY: json.dumps(facts)})
-
-
-def _encoding(file: Path) -> str:
-    """Older uploads are in Latin-1, in which any bytes are text."""
-    try:
-        with file.open(encoding="utf-8") as text:
-            while text.read(1 << 20):
-                pass
-    except UnicodeDecodeError:
-        return "latin-1"
-    return "utf-8"
 
 
 def _as_arrow(column: Column, declared: Sequence[str]) -> pa.Array:

@@ -9,9 +9,10 @@ from labconsole.data import limits
 from labconsole.data.columns import dates
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.splitting import HELD_OUT_SHARE, holdout_split, segment_sizes
-from labconsole.data.table import Categories, level_numbers, natural_key, quoted
+from labconsole.data.table import Categories, level_numbers
 from labconsole.errors import LabError
 from labconsole.tasks import Classification, Indices, Targets, Task, held_out_rows
+from labconsole.text import natural, quoted
 
 BY_DATE = "by date"
 
@@ -108,11 +109,11 @@ def group_ranks(name: str, column: Categories, options: DataOptions) -> tuple[In
 def _sort_keys(name: str, column: Categories, date_order: str | None) -> tuple[list, str]:
     levels = column.levels
     if moments := dates.read_dates(name, levels, date_order):
-        return list(map(dates.in_utc, moments)), BY_DATE
+        return moments.instants.tolist(), BY_DATE
     if level_numbers(levels):
         return list(range(len(levels))), "by value"
     if np.count_nonzero(np.diff(column.codes)) == len(levels) - 1:
         return np.unique(column.codes, return_index=True)[1].tolist(), "as in the file"
     if months := dates.month_numbers(levels):
         return months, "by month"
-    return [(natural_key(level), level) for level in levels], "by name"
+    return [natural(level) for level in levels], "by name"

@@ -9,10 +9,11 @@ from labconsole.data.columns.times import TimeKind, Times, clock_set_back, read_
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.periods import period_ranks
 from labconsole.data.streams.segments import temporal_sizes
-from labconsole.data.table import Categories, Column, Table, as_categories, quoted
+from labconsole.data.table import Categories, Column, Table, as_categories
 from labconsole.errors import LabError
 from labconsole.notices.data import TimesMislead
 from labconsole.tasks import Indices
+from labconsole.text import quoted
 
 
 @dataclass(frozen=True, eq=False)

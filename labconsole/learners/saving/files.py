@@ -214,6 +214,7 @@ def _is_column(column: Mapping[str, Any]) -> bool:
         and all(math.isfinite(column[key]) for key in ("median", "mean", "scale"))
         and column["scale"] > 0
         and column.get("decimal", ".") in (".", ",")
+        and isinstance(column.get("unit", ""), str)
     )
 
 

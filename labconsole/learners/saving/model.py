@@ -167,7 +167,7 @@ class SavedModel(Learner):
         from labconsole.data.encoding.new_rows import series_categories, series_numbers
 
         name, regression = self._origin.get("target"), self.context.regression
-        mark = DECIMAL_MARKS[self._origin.get("reading", {}).get("decimal", ".")]
+        mark = DECIMAL_MARKS.get(self._origin.get("reading", {}).get("decimal"), ".")
         column: Column
         from_frame = True
         if labels is None:

@@ -1,0 +1,147 @@
+"""Converts Arrow's typed columns, and reads Feather files. A stored string is a category."""
+
+import json
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from labconsole.data import limits
+from labconsole.data.columns.dates import ZERO_DATE
+from labconsole.data.readers.content import Content
+from labconsole.data.table import (
+    Categories,
+    Column,
+    Role,
+    Table,
+    categories,
+    distinct_names,
+    level_numbers,
+    numbers,
+)
+from labconsole.errors import LabError
+from labconsole.text import quoted
+
+_LONG_CELL_BYTES = 10_000
+
+
+class DamagedFile(LabError):
+    """A Parquet or Feather file was cut off or partly overwritten."""
+
+
+@contextmanager
+def naming_damage(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise DamagedFile(
+            f"It is not a whole {kind} file: it may be cut off or damaged. Copy or save it again."
+        ) from error
+
+
+class FeatherTable(Table):
+    def __init__(self, content: Content) -> None:
+        from pyarrow import feather
+
+        limits.check_cells(content.size // 8, 1, bytes_a_cell=8)
+        with content.open() as stream:
+            data = stream.read()
+        # A compressed buffer is aligned, and starts with its unpacked size and its codec's mark.
+        words = np.frombuffer(data, "<u8", len(data) // 8)
+        sizes = words[:-1][np.isin(words.view("<u4")[2::2], (0xFD2FB528, 0x184D2204))]
+        limits.check_unpacked(int(sizes[sizes < 1 << 40].sum()), content.size)
+        with naming_damage("Feather"):
+            if data.startswith(b"\xff"):
+                stored = pa.ipc.open_stream(data).read_all()
+            else:
+                stored = feather.read_table(pa.BufferReader(data), use_threads=False)
+            stored.validate(full=True)  # Arrow trusts the offsets in a file.
+            self._stored, self._size = stored.select(column_places(stored.schema)), content.size
+            names = distinct_names(self._stored.column_names)
+        super().__init__(names, notes=["Feather, with its stored types"])
+
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        limits.check_stored_cells(self._stored.num_rows, len(roles), self._size)
+        return {
+            at: to_column(self.names[at], self._stored[at], role, self._size)
+            for at, role in roles.items()
+        }
+
+
+def column_places(schema: pa.Schema) -> list[int]:
+    """Puts a named pandas index first, where it cannot pass for the target, and drops others."""
+    try:
+        index = list(json.loads(schema.metadata[b"pandas"])["index_columns"])
+    except (TypeError, KeyError, ValueError, RecursionError):
+        index = []
+    names = schema.names
+    if kept := [at for at, name in enumerate(names) if not name.startswith("__index_level_")]:
+        return sorted(kept, key=lambda at: names[at] not in index)
+    raise LabError("It has no columns. Save the table again.")
+
+
+def joined(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray | None:
+    """Joins the pieces of a column. It returns None if no one type holds them all."""
+    tables = [pa.table({"cells": piece}) for piece in pieces]
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")[0]
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        return None
+
+
+def to_column(name: str, cells: pa.ChunkedArray, role: Role, file_size: int) -> Column:
+    kind, types = cells.type, pa.types
+    if types.is_null(kind) or not len(cells):
+        return numbers(np.full(len(cells), np.nan))
+    if types.is_duration(kind):
+        cells, kind = cells.cast(pa.int64()), pa.int64()
+    if types.is_decimal(kind):
+        return numbers(cells.cast(pa.string()).cast(pa.float64()).to_numpy())
+    if types.is_floating(kind) or (types.is_integer(kind) and role in (Role.FEATURE, Role.NUMBER)):
+        return numbers(cells.to_numpy())
+    try:
+        if not types.is_dictionary(kind):
+            cells = cells.cast(pa.large_string()).dictionary_encode()
+        encoded = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type)).combine_chunks()
+        texts = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        raise not_single_values(name, kind) from None
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    lengths = pc.binary_length(texts).fill_null(0).to_numpy()
+    if (long := lengths > _LONG_CELL_BYTES).any():
+        repeats = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        limits.check_unpacked(int(lengths[long] @ repeats[long]), file_size)
+    return text_categories(codes, texts, role)
+
+
+def not_single_values(name: str, kind: pa.DataType) -> LabError:
+    return LabError(
+        f"Column {quoted(name)} holds {str(kind)[:80]}, not single values. "
+        "Leave it out with --drop."
+    )
+
+
+def text_categories(codes: NDArray[np.integer], texts: pa.Array, role: Role) -> Categories:
+    """Does what `categories` does, for many texts at once. An empty text is missing."""
+    gaps = "^$" if role is Role.CATEGORY else f"^({ZERO_DATE})?$"
+    texts = pc.if_else(pc.match_substring_regex(texts, gaps), None, texts)
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:
+        texts = pa.array([text and unicodedata.normalize("NFC", text) for text in texts.tolist()])
+    if texts.null_count == len(texts):
+        return Categories(np.full(len(codes), -1, np.int32), [])
+    ranks = pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.int32) - 1  # Nulls come last.
+    first = np.zeros(ranks.max() + 1 - bool(texts.null_count), np.intp)
+    known = ranks < len(first)
+    first[ranks[known]] = np.flatnonzero(known)
+    column = Categories(
+        np.append(np.where(known, ranks, -1), np.int32(-1))[codes], texts.take(first).tolist()
+    )
+    if level_numbers(column.levels):
+        return categories(column.codes, column.levels)
+    return column.take(np.arange(len(codes)))  # This drops the levels that no row has.
