@@ -7,9 +7,12 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from labconsole import text
+
+if TYPE_CHECKING:
+    from labconsole.results.table import TextTable
 
 Row = Sequence[Any]
 
@@ -41,6 +44,14 @@ def print_table(
             padding = " " * (widths[i] - _width(cell))
             cells.append(padding + cell if i in numeric else cell + padding)
         print("  ".join(cells).rstrip(), file=file)
+
+
+def print_text_table(table: "TextTable", file: TextIO | None = None) -> None:
+    if table.subtitle:
+        print(text.printable(table.subtitle), file=file)
+    right = [index for index, numeric in enumerate(table.numeric) if numeric]
+    rows = [list(map(str, row)) for row in table.rows]
+    print_table(table.headings, rows, right=right, file=file)
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -86,8 +86,6 @@ async def test_console_command_line_sql_and_report_agree(awkward, capsys):
     for label, row in cells.items():
         [line] = [line for line in printed.splitlines() if f"  {label}  " in line]
         for name in ("balanced_accuracy", "joules"):
-            star, mean = re.match(r"(★ tie|★|)\??\s?([\d.,]+)", row[name]).groups()
-            [after] = re.findall(rf"{mean} \({row[f'{name}_low']}\)(.*?)(?:  |$)", line)
-            assert ("tie" in after, "★" in after) == (star == "★ tie", star == "★")
-            marks.append(star)
+            assert f"  {row[name].removesuffix('†')} ({row[f'{name}_low']})" in line
+            marks.append(re.match("(★ tie|★|)", row[name])[1])
     assert set(marks) == {"", "★", "★ tie"}

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from labconsole import conditions, metrics
 from labconsole.conditions import Condition
 from labconsole.metrics import Metric
+from labconsole.results.table import Column, metric_column
+from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
 from labconsole.tui.results.rows import ResultRow
 
@@ -19,14 +22,22 @@ _LONGEST_TITLE = 22
 
 @dataclass(frozen=True)
 class ResultColumn:
+    """A column, with what the console needs to sort it, export it and find it by name."""
+
     name: str  # as in the view `results` or `means`
-    title: str
+    spec: Column[ResultRow]
     value: Callable[[ResultRow], Value]  # for sorting and export
-    write: Callable[[ResultRow], str]
-    right: bool = False
     metric: Metric | None = None
-    is_interval: bool = False
-    beside_a_run: bool = False  # the mean of the run's variant
+    is_interval: bool = False  # it shows the interval of the cell, in place of its value
+    beside_a_run: bool = False  # it shows the mean of the run's variant
+
+    def write(self, row: ResultRow) -> str:
+        cell = self.spec.cell(row)
+        if self.is_interval:
+            return cell.interval
+        is_cost = self.metric and self.metric.fold is metrics.Fold.COST
+        disturbed = is_cost and row.disturbed and self.value(row) is not None
+        return cell.value + DISTURBED_MARK if disturbed else cell.value
 
     def exported(self, row: ResultRow) -> dict[str, Value]:
         if self.metric and self.is_interval:
@@ -45,8 +56,8 @@ def run_columns(shown: Sequence[Metric]) -> list[ResultColumn]:
         _fact("status", "state", lambda row: row.first.status),
         *map(_condition, samples),
         *map(_figure, rest),
-        *(_condition(each) for each in _CONDITIONS if each not in samples),
-        _DOUBT,
+        *(_condition(c) for c in _CONDITIONS if c not in samples),
+        _ENERGY_FLAGS,
     ]
 
 
@@ -60,40 +71,35 @@ def mean_columns(shown: Sequence[Metric], *, narrow: bool = False) -> list[Resul
         _MODEL,
         _DATASET,
         *lead,
-        ResultColumn("runs", "runs", lambda row: len(row.results), _runs, right=True),
+        ResultColumn("runs", Column("runs", _runs, str), lambda row: len(row.results)),
         _fact("datasets", "datasets", lambda row: len(_dataset_names(row)), right=True),
         *map(_samples, ("seeds", "splits", "repeats")),
         *(make(metric) for metric in rest for make in (_figure, _interval)),
-        *(_condition(each) for each in _CONDITIONS if each.keeps_apart),
+        *(_condition(c) for c in _CONDITIONS if c.keeps_apart),
         _fact("disturbed_runs", "disturbed", lambda row: row.disturbed, right=True),
-        _DOUBT,
+        _ENERGY_FLAGS,
     ]
 
 
 def with_their_means(columns: Sequence[ResultColumn]) -> list[ResultColumn]:
-    """For runs that have repeats: the mean, which ranks them, follows the score and the energy."""
-    return [
-        each
-        for column in columns
-        for each in (
-            (column, _mean_beside(column, column.metric))
-            if column.metric and column.metric in (*HEADLINES, metrics.ENERGY)
-            else (column,)
-        )
-    ]
+    """Adds the variant's mean after a run's score and energy, since the mean is what is ranked."""
+    extended = []
+    for column in columns:
+        extended.append(column)
+        if column.metric and column.metric in (*HEADLINES, metrics.ENERGY):
+            extended.append(_mean_beside(column, column.metric))
+    return extended
 
 
-def _mean_beside(column: ResultColumn, metric: Metric) -> ResultColumn:
-    def mean(row: ResultRow) -> ResultRow:
-        return replace(row, is_mean=True)
+def _mean_beside(figure: ResultColumn, metric: Metric) -> ResultColumn:
+    def mean(row: ResultRow) -> Interval | None:
+        return _interval_of(metric, replace(row, is_mean=True)) if row.standing else None
 
     return ResultColumn(
-        f"mean_{column.name}",
-        "mean",
-        lambda row: column.value(mean(row)) if row.standing else None,
-        lambda row: column.write(mean(row)) if row.standing else "",
-        right=True,
-        metric=metric,
+        f"mean_{figure.name}",
+        replace(figure.spec, heading="mean", source=mean),
+        lambda row: row.standing.mean(metric) if row.standing else None,
+        metric,
         beside_a_run=True,
     )
 
@@ -110,7 +116,10 @@ def _first_and_rest(shown: Sequence[Metric]) -> tuple[list[Metric], list[Metric]
 def _fact(
     name: str, title: str, value: Callable[[ResultRow], Value], *, right: bool = False
 ) -> ResultColumn:
-    return ResultColumn(name, title, value, lambda row: wording.or_blank(value(row)), right)
+    column = Column[ResultRow](
+        title, lambda row: wording.or_blank(value(row)), str if right else None
+    )
+    return ResultColumn(name, column, value)
 
 
 def _samples(name: str) -> ResultColumn:
@@ -124,52 +133,46 @@ def _condition(condition: Condition) -> ResultColumn:
     )
 
 
-def _figure(metric: Metric) -> ResultColumn:
-    def write(row: ResultRow) -> str:
-        value = row.interval(metric).mean
-        if value is None and row.first.task and not metric.applies_to(row.first.task):
-            return ""
-        figure = wording.figure(metric, value, row.first.energy_source, row.energy_note)
-        disturbed = value is not None and metric.fold is metrics.Fold.COST and row.disturbed
-        return figure + DISTURBED_MARK * bool(disturbed)
+def _interval_of(metric: Metric, row: ResultRow) -> Interval | None:
+    """The cell stays blank if the row's task has no such metric."""
+    interval, task = row.interval(metric), row.first.task
+    return None if interval.mean is None and task and not metric.applies_to(task) else interval
 
-    return ResultColumn(
-        metric.key, title_of(metric), lambda row: row.interval(metric).mean, write, True, metric
+
+def _figure(metric: Metric) -> ResultColumn:
+    column = metric_column(
+        metric,
+        partial(_interval_of, metric),
+        lambda row: (row.first.energy_source, row.energy_note),
     )
+    column = replace(column, heading=title_of(metric))
+    return ResultColumn(metric.key, column, lambda row: row.interval(metric).mean, metric)
 
 
 def _interval(metric: Metric) -> ResultColumn:
-    def write(row: ResultRow) -> str:
-        interval = row.interval(metric)
-        if interval.low is None or interval.high is None:
-            return ""
-        return f"{metric.show(interval.low)} to {metric.show(interval.high)}"
-
+    column = replace(_figure(metric).spec, heading=f"{metric.short} 95%")
     return ResultColumn(
-        f"{metric.key}_low",
-        f"{metric.short} 95%",
-        lambda row: row.interval(metric).low,
-        write,
-        right=True,
-        metric=metric,
-        is_interval=True,
+        f"{metric.key}_low", column, lambda row: row.interval(metric).low, metric, is_interval=True
     )
 
 
 def _runs(row: ResultRow) -> str:
-    return f"{len(row.results):,}" + f" ({row.disturbed}{DISTURBED_MARK})" * bool(row.disturbed)
+    count = f"{len(row.results):,}"
+    return f"{count} ({row.disturbed}{DISTURBED_MARK})" if row.disturbed else count
 
 
 def _dataset_names(row: ResultRow) -> list[str]:
     return list(dict.fromkeys(run.run.dataset_name for run in row.results if run.run.dataset))
 
 
-_CONDITIONS = [each for each in conditions.CONDITIONS if each.name not in ("model", "variant")]
-_MODEL = ResultColumn("variant", "model", lambda row: row.label, lambda row: row.label)
+_CONDITIONS = [c for c in conditions.CONDITIONS if c.name not in ("model", "variant")]
+_MODEL = _fact("variant", "model", lambda row: row.label)
 _DATASET = ResultColumn(
     "dataset",
-    "dataset",
+    Column(
+        "dataset",
+        lambda row: ", ".join(dict.fromkeys(wording.dataset_name(run.run) for run in row.results)),
+    ),
     lambda row: ", ".join(_dataset_names(row)),
-    lambda row: ", ".join(dict.fromkeys(wording.dataset_name(run.run) for run in row.results)),
 )
-_DOUBT = _fact("energy_note", "why energy is in doubt", lambda row: row.energy_note)
+_ENERGY_FLAGS = _fact("energy_note", "why energy is in doubt", lambda row: row.energy_note)

@@ -10,6 +10,7 @@ from textual.containers import Container
 
 from labconsole import conditions, metrics, text
 from labconsole.results.ranking import Place
+from labconsole.results.table import Cell
 from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.results.columns import (
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from labconsole.session.live.totals import RunTotals
     from labconsole.tui.feeds.feed import Feed
 
-_STARS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
 _NO_RESULTS = "Press r to run, or g to pick a question."
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
 # For energy and for each task's score, which are in view at any width.
@@ -226,10 +226,10 @@ class ResultsPane(Pane):
         columns = [
             GridColumn(
                 "mean " * (of_several and _is_first_figure(each))
-                + each.title
+                + each.spec.heading
                 + arrow.get(each.name, ""),
                 partial(self._cell, each),
-                each.right,
+                each.spec.numeric,
                 limits.get(each.name, 40),
             )
             for each in self.columns
@@ -289,7 +289,9 @@ class ResultsPane(Pane):
         # A mean earns the star, so where runs have repeats no single run's figure carries it.
         ranked = known and (column.beside_a_run or not self._means_beside)
         if column.metric and ranked and (rank := self.model.place(row, column.metric)):
-            return Span(f"{_STARS[rank]} {written}", "good" if rank is Place.TIE else "good bold")
+            return Span(
+                Cell(written, place=rank).flagged, "good" if rank is Place.TIE else "good bold"
+            )
         if column.beside_a_run:
             return Span(written, "muted")
         # Where the state is out of view, a score so far must not pass for a result.

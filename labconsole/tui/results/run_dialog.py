@@ -90,7 +90,9 @@ class RunsDialog(Dialog[RunTotals]):
 
     def on_mount(self) -> None:
         columns = run_columns(metrics_of([row.first for row in self._rows]))[1:]
-        self.runs.show([GridColumn(c.title, c.write, c.right) for c in columns], self._rows)
+        self.runs.show(
+            [GridColumn(c.spec.heading, c.write, c.spec.numeric) for c in columns], self._rows
+        )
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
         self.answer(event.row.first)
@@ -104,7 +106,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     own = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
     lines += map(written, merged(own, state.history))
     figures = [
-        [Span(f"{column.title} ", "muted"), Span(column.write(row))]
+        [Span(f"{column.spec.heading} ", "muted"), Span(column.write(row))]
         for column in run_columns(metrics_of([result]))
         if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]

@@ -1,0 +1,133 @@
+"""What `run`, `measure` and `--replay` say of a session: its tables, notes and answer."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from labconsole import metrics
+from labconsole.metrics import ENERGY, LEAKAGE, METRICS, TIME, Fold
+from labconsole.power.identity import kind_of, sources_in
+from labconsole.results import cautions, wording
+from labconsole.results.answer import answer_line, leaders, studied_model_lines
+from labconsole.results.groups import Results, compare
+from labconsole.results.load import read_runs
+from labconsole.results.notices import marks_in, meaning_of, merge_warnings
+from labconsole.results.run import Run
+from labconsole.results.run_tables import means_table, runs_table
+from labconsole.results.summary import summarise
+from labconsole.results.table import TextTable
+from labconsole.session.enums import RunKind
+from labconsole.session.reading.reader import Sessions
+from labconsole.text import listed
+
+_LEGENDS = {
+    "classification": "NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss.",
+    "regression": "R2: R squared. RMSE and MAE are in the target's units. "
+    "NS-R2: NetScore-T from R squared.",
+}
+# These kinds of warning say that something which the user asked for is missing.
+_UNDONE = ("left-out", "not-saved", "not-audited", "not-served", "precision", "imprecise")
+
+
+def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
+    """Yields tables and lines in the order of printing. A `width` of 0 is no limit."""
+    results = read_results(sessions)
+    runs = results.runs
+    if not runs:
+        yield "No run has started in this session."
+        return
+    tasks = metrics.tasks_among(run["task"] for run in runs)
+    commands = [] if results.rows else [row for group in results.groups for row in group.rows]
+    notes, averaged = [], False
+    for task in tasks:
+        if len(tasks) > 1:
+            yield from [task.title()] if task == tasks[0] else ["", task.title()]
+        of_task = [run for run in runs if (run["task"] or tasks[0]) == task]
+        table, left_out = runs_table(of_task, width, f"{task} run" if len(tasks) > 1 else "run")
+        yield table
+        notes += left_out
+        rows = commands or [row for row in results.rows if row.first["task"] == task]
+        if any(len(row.runs) > 1 for row in rows):
+            table, explained = means_table(results, rows, task, width)
+            yield from ("", table)
+            notes += [*explained, *_stated_errors(results)]
+            averaged = True
+    undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
+    notes = [*dict.fromkeys(notes), *_footnotes(runs), *_failures(runs, sessions)]
+    answers = _answers(results, tasks) if results.rows or averaged else []
+    for lines in ([*notes, *_warning_lines(undone)], list(ranking_warnings(results)), answers):
+        yield from ("", *lines) if lines else ()
+
+
+def read_results(sessions: Sessions) -> Results:
+    return compare(run for run in read_runs(sessions) if run.started)
+
+
+def _answers(results: Results, tasks: list[str]) -> list[str]:
+    """Names the leaders on each dataset, and ends with the same answer as the console."""
+    cost = ENERGY if any(row.mean(ENERGY) is not None for row in results.rows) else TIME
+    contested = (*map(metrics.headline, tasks), cost)
+    lines = [line for metric in contested for line in leaders(results.by_dataset, metric)]
+    summaries = summarise(results)
+    return [*lines, *studied_model_lines(summaries), f"Answer: {answer_line(summaries)}"]
+
+
+def _warning_lines(warnings: Iterable[dict[str, Any]]) -> list[str]:
+    """Words rows of the view `warnings`, and says those that are alike once."""
+    return [
+        f"Warning{f' ({merged.subject})' if merged.subject else ''}: {merged.message}"
+        for merged in merge_warnings(warnings)
+    ]
+
+
+def _stated_errors(results: Results) -> Iterator[str]:
+    runs = {row.first["energy_source"]: row.first for row in results.rows}
+    for source, run in runs.items():
+        if stated := wording.stated_error(run):
+            yield f"The intervals are the scatter of runs. Stated error of {source}: {stated}."
+
+
+def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
+    sources = sorted({run["energy_source"] for run in runs if run["energy_source"]})
+    labels = {source: kind_of(source).label for source in sources}
+    named = [f"{s} ({label.word}, not measured)" if label else s for s, label in labels.items()]
+    yield f"Energy source: {', '.join(named)}."
+    streamed = {run["task"] for run in runs if run["kind"] == RunKind.STREAM}
+    yield from (legend for task, legend in _LEGENDS.items() if task in streamed)
+    if any(run[m.key] is not None for run in runs for m in METRICS if m.fold is Fold.NETSCORE):
+        yield "NetScore-T rewards a model that costs almost nothing, whatever it learns."
+    if any(run[metric.key] is not None for run in runs for metric in LEAKAGE):
+        terms = "; ".join(f"{metric.short}: {metric.name}" for metric in LEAKAGE)
+        yield f"{terms}. Low figures are no guarantee. The view `leakage` has intervals and ages."
+    if len(sources_in(sources)) > 1:
+        yield "Warning: joules and NetScore-T from different kinds of meter do not compare."
+    if flags := marks_in(run["energy_note"] for run in runs if run["joules"] is not None):
+        yield f"* Includes {' or '.join(map(meaning_of, flags))}: see energy_note in `phases`."
+    if any(run["decision"] == "balanced" for run in runs):
+        yield "With --decision balanced where the `decision` column of `results` says so."
+    if temporal := [run for run in runs if run["protocol"] == "temporal"]:
+        delays = sorted({run["delay"] for run in temporal})
+        delay = f" with delay {listed(delays)}" if any(delays) else ""
+        where = listed(dict.fromkeys(map(wording.dataset_name, temporal)))
+        yield f"Temporal protocol{delay} on {where}: scores are pooled over all predicted rows."
+
+
+def _failures(runs: Sequence[Run], sessions: Sessions) -> Iterator[str]:
+    errors: dict[str, list[int]] = {}
+    for run in runs:
+        if run["error"]:
+            errors.setdefault(run["error"], []).append(run["run_id"])
+    for error, failed in errors.items():
+        yield f"{'Runs' if len(failed) > 1 else 'Run'} {listed(failed, 20)} failed: {error}"
+    if any(run["traceback"] for run in runs):
+        path = shlex.quote(str(sessions.files[0].path))
+        yield f"`labconsole --replay {path} --traceback` shows where."
+
+
+def ranking_warnings(results: Results) -> Iterator[str]:
+    for line in (
+        *cautions.unbeaten_baselines(results),
+        *cautions.contradictions(results),
+        *cautions.disturbance(results.rows),
+    ):
+        yield f"Warning: {line}"
