@@ -278,6 +278,22 @@ def test_a_score_far_below_zero_does_not_flatten_the_leakage_figure(few):
     assert "Scores under −1 are drawn at −1." in note_of(figure)
 
 
+@pytest.mark.parametrize("width", [canvas.WIDTH, canvas.NARROW])
+def test_long_names_and_wide_letters_leave_room_for_the_curves(width):
+    models = ["W" * 50, "_mine (retrain=growth:0.3, history=2000)"]
+    index = pd.MultiIndex.from_product([[0], [0, 1]], names=["seed", "segment"])
+    series = over_seeds(pd.DataFrame(0.5, index, models))
+    fits = dict.fromkeys(models, pd.Series([1, 0]))
+    chart = Chart(series, "Accuracy", "", "", models[0], False, fits)
+    with canvas.house_style():
+        figure = draw_chart(chart, canvas.Looks(models), width)
+        figure.draw_without_rendering()
+    names = [*names_in(figure), *figure.axes[-1].texts]
+    assert len(names) == 4
+    assert all(name.get_window_extent().x1 <= figure.bbox.x1 for name in names)
+    assert figure.axes[0].bbox.width > 0.5 * figure.bbox.width
+
+
 def test_labels_that_must_be_shortened_stay_distinct_and_drawable():
     names = [f"{'a' * 30}{middle}{'z' * 40}" for middle in "12"] + ["\U0010fffd\n"]
     labels = list(map(canvas.Looks(names).label, names))

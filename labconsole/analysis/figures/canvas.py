@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import matplotlib.style
@@ -15,6 +15,7 @@ from matplotlib import font_manager
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from labconsole import text
@@ -56,7 +57,6 @@ _FONTS = (
     "Arial Unicode MS",
     "Microsoft YaHei",
 )
-_LETTERS_PER_INCH = 15
 
 _SETTINGS = {
     "font.size": _FONT_SIZE,
@@ -171,7 +171,14 @@ def _drawable(character: str) -> str:
 
 def wrapped(label: str, inches: float) -> str:
     """Breaks a label into lines of about that width."""
-    return textwrap.fill(label, int(inches * _LETTERS_PER_INCH), break_on_hyphens=False)
+    letters = len(label) * inches / max(inches, 1.05 * _inches(label))
+    return textwrap.fill(label, max(1, round(letters)), break_on_hyphens=False)
+
+
+@lru_cache(maxsize=1024)
+def _inches(line: str) -> float:
+    font = font_manager.FontProperties(size=_FONT_SIZE)
+    return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
 
 
 def line_count(labels: Sequence[str]) -> int:
@@ -180,8 +187,8 @@ def line_count(labels: Sequence[str]) -> int:
 
 def legend_columns(labels: Sequence[str], inches: float) -> int:
     """Says how many columns of these labels fit side by side in that width."""
-    letters = max(len(line) for label in labels for line in label.split("\n"))
-    return max(1, int(inches // (0.4 + letters / _LETTERS_PER_INCH)))
+    widest = max(_inches(line) for label in labels for line in label.split("\n"))
+    return max(1, int(inches // (0.4 + widest)))
 
 
 def score_floor(lowest: float, best: float) -> float | None:

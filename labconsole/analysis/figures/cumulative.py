@@ -46,7 +46,7 @@ def _draw(
     columns = min(len(growths), int(width // _PANEL_WIDTH))
     rows = math.ceil(len(growths) / columns)
     titles = [
-        f"{canvas.wrapped(looks.label(model), width / columns - 0.4)}\n{growth.trend.verdict}"
+        f"{canvas.wrapped(looks.label(model), width / columns - 0.55)}\n{growth.trend.verdict}"
         for model, growth in growths.items()
     ]
     row_height = (1 if rows > 2 else 1.5) + 0.14 * max(canvas.line_count([t]) for t in titles)

@@ -35,7 +35,8 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     series, narrow = chart.series, width <= canvas.NARROW
     models = series.middle.columns.to_numpy()
     groups = [list(g) for g in np.array_split(models, math.ceil(len(models) / _MOST_IN_A_PANEL))]
-    labels = {model: canvas.wrapped(looks.label(model), 2.5 if narrow else 2) for model in models}
+    named = {*models, *chart.fits}
+    labels = {model: canvas.wrapped(looks.label(model), 2.3 if narrow else 2) for model in named}
     columns = canvas.legend_columns(list(labels.values()), width - 0.6) if narrow else 1
     legend_lines = max(canvas.line_count([labels[m] for m in group]) + 1 for group in groups)
     legend_height = _TEXT_LINE * math.ceil(legend_lines / columns)
@@ -45,7 +46,8 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     if counted:
         heights.append(0.45)
     if chart.fits:
-        heights.append(len(chart.fits) * (0.3 if narrow else 0.17))
+        lines = max(canvas.line_count([labels[model]]) for model in chart.fits)
+        heights.append(len(chart.fits) * (lines * _TEXT_LINE + (0.17 if narrow else 0.02)))
     room = 0.7 + 0.1 * len(heights) + (len(groups) * legend_height if narrow else 0)
     figure = canvas.new_figure(width, sum(heights) + room, chart.note)
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
@@ -74,7 +76,7 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     if counted:
         _draw_counts(panels[len(groups)], series.datasets)
     if chart.fits:
-        _draw_fits(panels[-1], chart.fits, looks, narrow)
+        _draw_fits(panels[-1], chart.fits, looks, labels, narrow)
     if series.axis == "segment":
         canvas.linear_ticks(panels[-1].xaxis, 5 if narrow else 8, whole=True)
         panels[-1].set_xlabel("Segment")
@@ -127,12 +129,14 @@ def _draw_counts(axes: Axes, counts: pd.Series) -> None:
         axes.text(counts.index[-1], counts.iloc[-1], counts.iloc[-1], ha="center", va="bottom")
 
 
-def _draw_fits(axes: Axes, fits: dict[str, pd.Series], looks: Looks, narrow: bool) -> None:
+def _draw_fits(
+    axes: Axes, fits: dict[str, pd.Series], looks: Looks, labels: dict[str, str], narrow: bool
+) -> None:
     """Gives each model a row of ticks. A shorter tick is a fit that only some seeds made."""
     for row, (model, shares) in enumerate(fits.items()):
         fitted = shares[shares > 0]
-        middle, reach = (row + 0.75, 0.2 * fitted) if narrow else (row + 0.5, 0.36 * fitted)
+        middle, reach = (row + 0.8, 0.15 * fitted) if narrow else (row + 0.5, 0.36 * fitted)
         axes.vlines(fitted.index, middle - reach, middle + reach, color=looks.colour(model))
-        place = (0.01, row + 0.3) if narrow else (1.015, middle)
-        axes.text(*place, looks.label(model), va="center", transform=axes.get_yaxis_transform())
+        place = (0.01, row + 0.35) if narrow else (1.015, middle)
+        axes.text(*place, labels[model], va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(len(fits), 0), yticks=[], ylabel="Fits")

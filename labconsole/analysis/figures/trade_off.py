@@ -73,12 +73,12 @@ def _draw(
     if cost.uses_energy:
         note += f" {comparison.energy_note}"
 
-    entries = [canvas.wrapped(label, 1.8) for label in labels.values()]
+    entries = [canvas.wrapped(label, 1.9) for label in labels.values()]
     lines = canvas.line_count(entries)
     if beside := width > canvas.NARROW and lines <= _MOST_LINES_BESIDE:
         columns, height = 1, max(2.9, 0.155 * lines + 0.3)
     else:
-        entries = [canvas.wrapped(label, 3) for label in labels.values()]
+        entries = [canvas.wrapped(label, 2.9) for label in labels.values()]
         columns = canvas.legend_columns(entries, width)
         height = 0.55 * width + 0.8 + 0.15 * math.ceil(canvas.line_count(entries) / columns)
     figure = canvas.new_figure(width, height, note)
