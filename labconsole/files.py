@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 from labconsole.errors import LabError
 
-DRAFT_SUFFIX = ".draft"
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
@@ -35,25 +34,31 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def drafted(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Opens a file to write, which replaces `path` once it is whole.
-
-    `durable` waits for the disk, so that even a power cut leaves the old content or the new.
-    """
-    draft = path.parent / f".{path.name}.{os.getpid()}{DRAFT_SUFFIX}"
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a temporary path to fill, which replaces `path` if the block ends without an error."""
+    draft = path.parent / f".{path.name}.{os.getpid()}.draft"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise LabError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def drafted(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Opens a file to write, which replaces `path` once it is whole.
+
+    `durable` waits for the disk, so that even a power cut leaves the old content or the new.
+    """
+    with replacing(path) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        if durable:
+            os.fsync(file.fileno())
 
 
 def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> None:

@@ -2,12 +2,12 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from labconsole.errors import LabError
+from labconsole.files import replacing, write_whole
 
 PAGE = "index.html"
 MANIFEST = ".labconsole-report.json"
@@ -17,7 +17,7 @@ _OURS = re.compile(r"index\.html|tables/\w+\.(csv|md|tex)|figures/\w+\.(svg|pdf|
 
 
 def check_folder(out: Path, names: Iterable[str] = (PAGE,)) -> set[str]:
-    """The files of an earlier report in `out`. Refuses if writing `names` would lose any other."""
+    """Lists an earlier report's files in `out`. Refuses if writing `names` would lose another."""
     try:
         for folder in (out / "tables", out / "figures", out, *out.parents):
             if folder.exists() and not folder.is_dir():
@@ -37,22 +37,17 @@ def check_folder(out: Path, names: Iterable[str] = (PAGE,)) -> set[str]:
 def write_folder(out: Path, contents: Mapping[str, bytes]) -> None:
     """Replaces the earlier report, which stays whole if the disk fills up."""
     earlier = check_folder(out, contents)
+    with ExitStack() as drafts:
+        for name, content in contents.items():
+            drafts.enter_context(replacing(out / name)).write_bytes(content)
+        # Until the end both reports' files are listed, so a kill leaves none unclaimed.
+        _write_manifest(out, earlier | set(contents))
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=out) as folder:
-            staging = Path(folder)
-            for number, content in enumerate(contents.values()):
-                (staging / str(number)).write_bytes(content)
-            # Until the end both reports' files are listed, so a kill leaves none unclaimed.
-            _write_manifest(staging, out, earlier | set(contents))
-            for number, name in enumerate(contents):
-                (out / name).parent.mkdir(exist_ok=True)
-                (staging / str(number)).replace(out / name)
-            for name in earlier - set(contents):
-                (out / name).unlink(missing_ok=True)
-            _write_manifest(staging, out, set(contents))
+        for name in earlier - set(contents):
+            (out / name).unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(out, error) from error
+    _write_manifest(out, set(contents))
     if any(name.startswith("figures/") for name in earlier):
         with suppress(OSError):
             (out / "figures").rmdir()
@@ -71,10 +66,9 @@ def _read_manifest(path: Path) -> set[str]:
         return set()
 
 
-def _write_manifest(staging: Path, out: Path, names: set[str]) -> None:
+def _write_manifest(out: Path, names: set[str]) -> None:
     manifest = {"format": _FORMAT, "files": sorted(names)}
-    (staging / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    (staging / MANIFEST).replace(out / MANIFEST)
+    write_whole(out / MANIFEST, json.dumps(manifest, indent=1), durable=False)
 
 
 def _unwritable(out: Path, error: OSError) -> LabError:
