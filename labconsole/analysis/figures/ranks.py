@@ -104,8 +104,10 @@ def _draw(diagram: _Diagram, looks: Looks, width: float = canvas.WIDTH) -> Figur
         on_left = place < rows
         edge = left if on_left else right
         y = first_row + row_height * (place if on_left else count - 1 - place)
-        style = looks.style(model) | {"linewidth": 0.9, "markersize": 5.5, "markevery": [2]}
-        axes.plot([rank, rank, edge], [0, y, y], clip_on=False, **style)
+        style = looks.style(model)
+        axes.plot(
+            [rank, rank, edge], [0, y, y], lw=0.9, ms=5.5, markevery=[2], clip_on=False, **style
+        )
         axes.annotate(
             f"{names[model]}  {rank:.2f}" if on_left else f"{rank:.2f}  {names[model]}",
             (edge, y),
