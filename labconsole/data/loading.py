@@ -54,7 +54,7 @@ def _load(
 ) -> list[Stream]:
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
-    dataset = _Dataset(source, table, select(table, options), options)
+    dataset = _SharedRows(source, table, select(table, options), options)
     streams: list[Stream] = []
     for split in splits:
         progress(f"Preparing {source.name}", len(streams) / len(splits) if streams else None)
@@ -62,7 +62,7 @@ def _load(
     return streams
 
 
-class _Dataset:
+class _SharedRows:
     """What all splits of a dataset share."""
 
     def __init__(

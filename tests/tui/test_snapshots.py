@@ -15,9 +15,9 @@ from labconsole.power.settings import MeterSettings
 from tests.tui.driving import console, preferences_of
 
 MODELS = [
-    ModelInfo("imlp", "", "An incremental network", incremental=True),
-    ModelInfo("mlp", "", "A network"),
-    ModelInfo("lightgbm", "", "Boosted trees"),
+    ModelInfo("imlp", "", "An incremental network", incremental=True, family="outside"),
+    ModelInfo("mlp", "", "A network", family="outside"),
+    ModelInfo("lightgbm", "", "Boosted trees", family="outside"),
 ]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.figures.series import Series, by_progress, over_datasets, over_seeds
+from labconsole.analysis.figures.series import CurveData, by_progress, over_datasets, over_seeds
 from labconsole.analysis.figures.trade_off import trivial_models
 from labconsole.analysis.tables.table import with_source
 from labconsole.metrics import ACCURACY, AUC, LOG_LOSS, R2, Metric
@@ -87,7 +87,7 @@ def _pictures(
     fits = _fits(comparison, datasets[0]) if len(datasets) == 1 else {}
     name, uses_energy = capitalised(quantity.name), "joules" in quantity.key
 
-    def picture(stem: str, series: Series, spread: str) -> Picture:
+    def picture(stem: str, series: CurveData, spread: str) -> Picture:
         caption = (
             spread
             + scoring
@@ -98,7 +98,7 @@ def _pictures(
         note = f"{caption} {comparison.energy_note}" if uses_energy else caption
         peaks = series.middle.max().drop(list(trivial_models(comparison)), errors="ignore")
         far_apart = series.low.min(axis=None) > 0 and peaks.max() > _LOG_SCALE_FROM * peaks.min()
-        chart = lines.Chart(
+        chart = lines.LineChart(
             series.clipped(floor),
             name,
             quantity.unit,

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks
-from labconsole.analysis.figures.series import Series
+from labconsole.analysis.figures.series import CurveData
 
 _MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 12
@@ -19,8 +19,8 @@ _TEXT_LINE = 0.15  # inches
 
 
 @dataclass(frozen=True, eq=False)
-class Chart:
-    series: Series
+class LineChart:
+    series: CurveData
     name: str
     unit: str
     note: str
@@ -30,7 +30,7 @@ class Chart:
     stepped: bool = False  # the values jump, so a slope would show some that never occurred
 
 
-def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
+def draw(chart: LineChart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     """Puts each panel's legend beside it, or above it where the figure is narrow."""
     series, narrow = chart.series, width <= canvas.NARROW
     models = series.middle.columns.to_numpy()
@@ -86,7 +86,9 @@ def draw(chart: Chart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     return figure
 
 
-def _draw_lines(axes: Axes, chart: Chart, looks: Looks, models: list[str], markers: int) -> None:
+def _draw_lines(
+    axes: Axes, chart: LineChart, looks: Looks, models: list[str], markers: int
+) -> None:
     series = chart.series
     # An unknown point between two pieces keeps a line from joining them.
     cuts = np.flatnonzero(np.diff(series.pieces.to_numpy())) + 1

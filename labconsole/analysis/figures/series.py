@@ -9,7 +9,7 @@ _PROGRESS = np.linspace(0, 100, 51)
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class CurveData:
     """Each frame has a column for each model, and a row for each segment or step of progress."""
 
     low: pd.DataFrame
@@ -22,9 +22,9 @@ class Series:
     def axis(self) -> str:
         return str(self.middle.index.name)
 
-    def clipped(self, floor: float | None) -> "Series":
+    def clipped(self, floor: float | None) -> "CurveData":
         low, middle, high = (line.clip(lower=floor) for line in (self.low, self.middle, self.high))
-        return Series(low, middle, high, self.datasets, self.pieces)
+        return CurveData(low, middle, high, self.datasets, self.pieces)
 
     def frame(self, key: str) -> pd.DataFrame:
         """Gives a row for each model and point."""
@@ -39,16 +39,16 @@ class Series:
         return pd.DataFrame(columns | figures)
 
 
-def over_seeds(values: pd.DataFrame) -> Series:
+def over_seeds(values: pd.DataFrame) -> CurveData:
     """Takes means and ranges, from one dataset's rows by seed and segment."""
     groups = values.groupby("segment")
     one = pd.Series(1, groups.size().index)
-    return Series(groups.min(), groups.mean(), groups.max(), one, one)
+    return CurveData(groups.min(), groups.mean(), groups.max(), one, one)
 
 
 def over_datasets(
     values: pd.DataFrame, axis: str = "segment", observed_only: bool = False
-) -> Series:
+) -> CurveData:
     """Takes medians and quartiles, from rows by dataset and `axis`.
 
     With `observed_only`, each is one of the values and never a point between two of them.
@@ -59,7 +59,7 @@ def over_datasets(
     middle, high = (
         groups.quantile(q, "higher" if observed_only else "linear") for q in (0.5, 0.75)
     )
-    return Series(low, middle, high, groups.size(), (members != members.shift()).cumsum())
+    return CurveData(low, middle, high, groups.size(), (members != members.shift()).cumsum())
 
 
 def by_progress(values: pd.DataFrame, last_segments: pd.Series) -> pd.DataFrame:

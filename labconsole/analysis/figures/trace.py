@@ -37,7 +37,7 @@ Line = NDArray[np.float64]  # rows of seconds and watts; unknown watts break it
 
 
 @dataclass(frozen=True, eq=False)
-class _PowerTrace:
+class _RunTrace:
     run: pd.Series
     dataset: str  # as a title names it
     phases: pd.DataFrame
@@ -71,7 +71,7 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
         )
 
 
-def _read(sessions: Sessions, run: pd.Series, comparison: Comparison) -> _PowerTrace | None:
+def _read(sessions: Sessions, run: pd.Series, comparison: Comparison) -> _RunTrace | None:
     phases = sessions.frame(_PHASES, [run["session"], int(run["run_id"])])
     if phases.empty:
         return None
@@ -93,7 +93,7 @@ def _read(sessions: Sessions, run: pd.Series, comparison: Comparison) -> _PowerT
         return None
     shifted = phases.assign(t_start=phases["t_start"] - start, t_end=phases["t_end"] - start)
     dataset = canvas.shorten(comparison.named([run["dataset"]]), 56)
-    return _PowerTrace(run, dataset, shifted, np.vstack(parts))
+    return _RunTrace(run, dataset, shifted, np.vstack(parts))
 
 
 def _line(chunk: PowerSamples, previous: float | None) -> Line:
@@ -117,13 +117,13 @@ def _reduce(line: Line, width: float) -> Line:
     return line[np.unique([firsts, lasts, by_watts[firsts], by_watts[lasts]])]
 
 
-def _points(trace: _PowerTrace) -> pd.DataFrame:
+def _points(trace: _RunTrace) -> pd.DataFrame:
     names = {key: trace.run[key] for key in ("dataset", "label", "seed", "energy_source")}
     points = pd.DataFrame(trace.line, columns=["seconds", "watts"]).dropna()
     return points.assign(**names).rename(columns={"label": "model"})
 
 
-def _draw(looks: Looks, traces: list[_PowerTrace], width: float = canvas.WIDTH) -> Figure:
+def _draw(looks: Looks, traces: list[_RunTrace], width: float = canvas.WIDTH) -> Figure:
     sources = sources_in(source for t in traces for source in t.phases["energy_source"])
     note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
     figure = canvas.new_figure(width, 1.7 * len(traces) + 0.5, note)

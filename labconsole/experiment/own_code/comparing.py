@@ -55,7 +55,7 @@ class Schedule:
 
 
 @dataclass
-class _Command:
+class _TimedCommand:
     line: str
     prepare: str | None
     variant: str
@@ -125,7 +125,7 @@ class Rounds:
         return f"Round {index + 1} of at most {most}, within {widest:.1%} so far"
 
     def _run_once(
-        self, shell: Shell, command: _Command, repeat: int, say: Callable[[str], None]
+        self, shell: Shell, command: _TimedCommand, repeat: int, say: Callable[[str], None]
     ) -> None:
         """A negative `repeat` is a warm-up, which is not recorded."""
         series, stage = command.series, "its --prepare: "
@@ -149,7 +149,7 @@ class Rounds:
             words = f" It said: {shell.last_words}" if shell.last_words else ""
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
 
-    def _still_running(self) -> list[_Command]:
+    def _still_running(self) -> list[_TimedCommand]:
         """Return the commands that have not failed, or none if no comparison is left."""
         working = [command for command in self._commands if not command.series.error]
         if self._recording.recorder.failure:
@@ -165,8 +165,8 @@ class Rounds:
         return any(rule.wants_more(command.series.energy, rounds) for command in commands)
 
 
-def _commands_of(schedule: Schedule, session: str) -> list[_Command]:
-    commands: list[_Command] = []
+def _commands_of(schedule: Schedule, session: str) -> list[_TimedCommand]:
+    commands: list[_TimedCommand] = []
     seen: Counter[str] = Counter()
     for index, line in enumerate(schedule.commands):
         masked = masked_command(line)
@@ -175,5 +175,5 @@ def _commands_of(schedule: Schedule, session: str) -> list[_Command]:
         variant = masked if seen[masked] == 1 else f"{masked} #{seen[masked]}"
         name = schedule.names[index] if schedule.names else variant
         prepare = schedule.prepare[index % len(schedule.prepare)] if schedule.prepare else None
-        commands.append(_Command(line, prepare, variant, Series(masked, name, session)))
+        commands.append(_TimedCommand(line, prepare, variant, Series(masked, name, session)))
     return commands

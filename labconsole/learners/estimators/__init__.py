@@ -14,7 +14,7 @@ _DEFAULTS: dict[str, Any] = full_settings("imlp", {})
 
 
 @with_settings
-class _IMLP(StreamEstimator):
+class _IMLPEstimator(StreamEstimator):
     """An MLP that learns segment by segment, attending to earlier segments' mean features.
 
     It expects scaled features with no gaps, so put it behind a scaler and an imputer.
@@ -43,7 +43,7 @@ class _IMLP(StreamEstimator):
     patience: int = _DEFAULTS["patience"]
 
 
-class IMLPClassifier(StreamClassifier, _IMLP):
+class IMLPClassifier(StreamClassifier, _IMLPEstimator):
     """IMLP for classes.
 
     {settings}
@@ -58,7 +58,7 @@ class IMLPClassifier(StreamClassifier, _IMLP):
     """
 
 
-class IMLPRegressor(StreamRegressor, _IMLP):
+class IMLPRegressor(StreamRegressor, _IMLPEstimator):
     """IMLP for a number, which it scales itself.
 
     {settings}

@@ -16,7 +16,7 @@ _DEFAULTS: dict[str, Any] = full_settings("imlp-lean", {})
 
 
 @with_settings
-class _IMLPLean(StreamEstimator):
+class _IMLPLeanEstimator(StreamEstimator):
     """A narrow MLP and a small forest that learn by segments, and keep clusters in place of rows.
 
     It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
@@ -57,7 +57,7 @@ class _IMLPLean(StreamEstimator):
         return learner.answer(block, precise=True)
 
 
-class IMLPLeanClassifier(StreamClassifier, _IMLPLean):
+class IMLPLeanClassifier(StreamClassifier, _IMLPLeanEstimator):
     """imlp-lean for classes.
 
     {settings}
@@ -72,7 +72,7 @@ class IMLPLeanClassifier(StreamClassifier, _IMLPLean):
     """
 
 
-class IMLPLeanRegressor(StreamRegressor, _IMLPLean):
+class IMLPLeanRegressor(StreamRegressor, _IMLPLeanEstimator):
     """imlp-lean for a number, which it scales itself.
 
     {settings}

@@ -9,7 +9,7 @@ _DEFAULTS: dict[str, Any] = full_settings("imlp-plus", {})
 
 
 @with_settings
-class _IMLPPlus(StreamEstimator):
+class _IMLPPlusEstimator(StreamEstimator):
     """An MLP that learns segment by segment, rehearsing synthetic rows from clusters of old ones.
 
     It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
@@ -54,7 +54,7 @@ class _IMLPPlus(StreamEstimator):
     calibrate: bool = _DEFAULTS["calibrate"]
 
 
-class IMLPPlusClassifier(StreamClassifier, _IMLPPlus):
+class IMLPPlusClassifier(StreamClassifier, _IMLPPlusEstimator):
     """imlp-plus for classes.
 
     {settings}

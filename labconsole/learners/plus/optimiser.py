@@ -17,7 +17,7 @@ _REFRESH_EVERY = 40
 _LONGEST_ROTATED_SIDE = 600  # beyond it the eigenvectors cost more than they gain
 
 
-class _Side:
+class _Rotation:
     """The rotation of one side of a layer. It takes matrices whose columns are that side."""
 
     def __init__(self, size: int, like: Tensor) -> None:
@@ -50,10 +50,10 @@ class Soap(torch.optim.Optimizer):
         self._gradient, self._mean, self._mean_square = (weights.zeros() for _ in range(3))
         self.steps = 0
 
-        def sides(axis: int) -> dict[int, _Side]:
+        def sides(axis: int) -> dict[int, _Rotation]:
             sizes = {2 + index: layer.shape[axis] for index, layer in enumerate(weights.hidden)}
             return {
-                part: _Side(size, weights.flat)
+                part: _Rotation(size, weights.flat)
                 for part, size in sizes.items()
                 if rotate and size <= _LONGEST_ROTATED_SIDE
             }
