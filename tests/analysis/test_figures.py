@@ -9,7 +9,7 @@ import pytest
 from matplotlib.text import Text
 
 from labconsole.analysis.figures import canvas, cumulative, curves, leakage, ranks, trace, trade_off
-from labconsole.analysis.figures.lines import Chart
+from labconsole.analysis.figures.lines import LineChart
 from labconsole.analysis.figures.lines import draw as draw_chart
 from labconsole.analysis.figures.rendering import render
 from labconsole.analysis.figures.series import by_progress, over_datasets, over_seeds
@@ -143,7 +143,7 @@ def test_streams_with_holes_are_neither_joined_nor_stretched_past_their_figures(
 def test_a_fit_before_the_first_score_lies_on_the_axis():
     index = pd.MultiIndex.from_product([[0], [2, 3, 4]], names=["seed", "segment"])
     series = over_seeds(pd.DataFrame({"svm": [0.7, 0.8, 0.9]}, index))
-    chart = Chart(series, "Accuracy", "", "", "svm", False, {"svm": pd.Series([0, 1, 0, 1, 0])})
+    chart = LineChart(series, "Accuracy", "", "", "svm", False, {"svm": pd.Series([0, 1, 0, 1, 0])})
     with canvas.house_style():
         strip = draw_chart(chart, canvas.Looks(["svm"])).axes[-1]
     assert strip.get_xlim()[0] < 1 == strip.collections[0].get_segments()[0][0, 0]
@@ -284,7 +284,7 @@ def test_long_names_and_wide_letters_leave_room_for_the_curves(width):
     index = pd.MultiIndex.from_product([[0], [0, 1]], names=["seed", "segment"])
     series = over_seeds(pd.DataFrame(0.5, index, models))
     fits = dict.fromkeys(models, pd.Series([1, 0]))
-    chart = Chart(series, "Accuracy", "", "", models[0], False, fits)
+    chart = LineChart(series, "Accuracy", "", "", models[0], False, fits)
     with canvas.house_style():
         figure = draw_chart(chart, canvas.Looks(models), width)
         figure.draw_without_rendering()
