@@ -91,9 +91,9 @@ def command(
     from labconsole.cli.progress import bar
     from labconsole.experiment.own_code.comparing import Rounds
     from labconsole.experiment.own_code.earlier import read_earlier
-    from labconsole.experiment.own_code.rows import comparison_rows
     from labconsole.experiment.own_code.session import measuring_session
     from labconsole.experiment.own_code.shell import adopting_orphans
+    from labconsole.results.command_rows import comparison_rows
 
     schedule = _schedule(**given)
     if reference is not None and against is None:
@@ -130,7 +130,7 @@ def command(
     if rounds is None:
         return status
     series = [earlier.reference, *rounds.series] if earlier else rounds.series
-    rows = comparison_rows(series, recording.meter.source, paired=earlier is None)
+    rows = comparison_rows(series, recording.meter.source)
     print_comparison(rows, recording, output_format)
     if status or any(row.error for row in rows):
         return status or Exit.RUN_FAILED

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from labconsole import text
 from labconsole.cli.output import print_rows, print_table
 from labconsole.exits import say
-from labconsole.experiment.own_code import verdict
-from labconsole.experiment.own_code.rows import ComparisonRow
 from labconsole.experiment.recording.recording import Recording
+from labconsole.results import command_table as verdict
+from labconsole.results.command_rows import ComparisonRow
 
 
 def print_comparison(

@@ -39,7 +39,8 @@ class ResultSummary:
     @property
     def cost_ranking(self) -> Ranking | None:
         """The winner and its rival in cost, the cheaper first."""
-        return self.cost_rival and Ranking.between(self.winner, self.cost_rival, self.cost)
+        rival = self.cost_rival
+        return Ranking.between(self.winner, rival, self.cost) if rival else None
 
     @property
     def is_cheapest_of_its_tie(self) -> bool:

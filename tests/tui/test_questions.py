@@ -9,11 +9,11 @@ import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from labconsole.data.sources.openml_cache import task_file
-from labconsole.experiment.own_code.rows import ComparisonRow
-from labconsole.experiment.own_code.verdict import findings
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.power.settings import MeterSettings
+from labconsole.results.command_rows import ComparisonRow
+from labconsole.results.command_table import findings
 from labconsole.session import events
 from labconsole.session.files import list_sessions
 from labconsole.statistics.intervals import Interval, verdict_of

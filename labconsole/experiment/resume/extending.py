@@ -1,10 +1,11 @@
 """These functions add models to a session's comparison, on its datasets and under its rules."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
+from labconsole.experiment.jobs.identity import run_key
 from labconsole.experiment.jobs.spec import stored_number
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
@@ -50,15 +51,23 @@ def prepare_additions(
     runs = [run for run in stored.runs.values() if run.kind == RunKind.STREAM]
     if not runs:
         raise LabError(f"{stored.path} holds no comparison to add a model to. Start a new session.")
+
+    def key(on: RunQueued, run: RunQueued, given: Mapping[str, object], plan: Plan) -> Hashable:
+        return run_key(stored.dataset_of(on).summary, run, given, plan)
+
+    plans = {
+        number: plan_of(number)
+        for number in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs)
+    }
     have = {
-        _identity(run, _stream_key(stored, run), *_stored_terms(stored.conditions[run.run_id]))
+        key(run, run, stored.conditions[run.run_id], plans[stored.dataset_of(run).plan_id])
         for run in runs
     }
     additions = []
-    for plan_id in dict.fromkeys(stored.dataset_of(run).plan_id for run in runs):
+    for plan_id, stored_plan in plans.items():
         plan_runs = [run for run in runs if stored.dataset_of(run).plan_id == plan_id]
         soonest = min(_scored_from(stored.conditions[run.run_id]) for run in plan_runs)
-        plan = replace(plan_of(plan_id), settings={}, names={}, tuned=False, score_from=soonest)
+        plan = replace(stored_plan, settings={}, names={}, tuned=False, score_from=soonest)
         plan = with_options(plan, {"models": tuple(models), **(overrides.added or {})})
         a_run_on = {stream_of(run.dataset_id or 0): run for run in plan_runs}
         prepared = prepare_on(plan, variants_of(plan), list(a_run_on), overrides.models)
@@ -67,29 +76,12 @@ def prepare_additions(
             earlier = a_run_on[job.stream]
             # After a search it differs between datasets, and a plan has one for all.
             first = _scored_from(stored.conditions[earlier.run_id])
-            spec = job.spec = replace(job.spec, scored_from=max(first, job.spec.scored_from))
-            stream = _stream_key(stored, earlier)
-            wanted[_identity(job.run, stream, spec.scored_from, spec.repeat, spec.code)] = job
+            job.spec = replace(job.spec, scored_from=max(first, job.spec.scored_from))
+            wanted[key(earlier, job.run, job.spec.conditions(), plan)] = job
         if jobs := [job for identity, job in wanted.items() if identity not in have]:
             additions.append(replace(prepared, jobs=jobs))
         have |= wanted.keys()
     return additions
-
-
-def _stream_key(stored: StoredSession, run: RunQueued) -> tuple[object, ...]:
-    row = stored.rows[run.run_id]
-    names = ("fingerprint", "planned_segments", "row_order", "preprocess", "protocol", "split")
-    return tuple(row[name] for name in (*names, "test_size", "delay", "decision"))
-
-
-def _identity(
-    run: RunQueued, stream: object, scored_from: int, repeat: int, code: str | None
-) -> tuple[object, ...]:
-    return stream, scored_from, run.model, run.variant, run.seed, run.threads, repeat, code
-
-
-def _stored_terms(conditions: Mapping[str, str]) -> tuple[int, int, str | None]:
-    return _scored_from(conditions), stored_number(conditions, "repeat"), conditions.get("code")
 
 
 def _scored_from(conditions: Mapping[str, str]) -> int:

@@ -147,11 +147,11 @@ class _ComparisonJob:
             threading.Thread(target=self._rounds.stop, daemon=True).start()
 
     def run(self) -> Compared:
-        from labconsole.experiment.own_code import verdict
         from labconsole.experiment.own_code.comparing import Rounds, Schedule
-        from labconsole.experiment.own_code.rows import comparison_rows
         from labconsole.experiment.own_code.session import measuring_session
         from labconsole.experiment.own_code.shell import adopting_orphans
+        from labconsole.results import command_table as verdict
+        from labconsole.results.command_rows import comparison_rows
 
         commands, plan, failures = self._commands, self._plan, list[str]()
         schedule = Schedule(commands.lines, commands.repeats, 0, warmup=commands.warmup)
@@ -167,7 +167,7 @@ class _ComparisonJob:
             self._sleep(0)
             rounds.run(self._progress, failures.append)
             rounds.settle()
-        rows = comparison_rows(rounds.series, recording.meter.source, paired=True)
+        rows = comparison_rows(rounds.series, recording.meter.source)
         notes = [
             *verdict.caveats(rows, recording.meter.stated_error),
             *(f"Warning: {message}" for message in verdict.warnings_in(recording.path)),

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from labconsole import text
-from labconsole.experiment.own_code.rows import ComparisonRow
 from labconsole.power.identity import format_joules, kind_of
+from labconsole.results.command_rows import ComparisonRow
 from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.intervals import Verdict
 
