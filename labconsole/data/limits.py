@@ -1,4 +1,4 @@
-"""How large a dataset may be. Each check runs before the memory is spent."""
+"""Limits the size of a dataset. Each check runs before the memory is spent."""
 
 from labconsole.errors import LabError
 from labconsole.text import size
@@ -46,7 +46,7 @@ def check_unpacked(unpacked: int, packed: int, most: int = MAX_UNPACKED_BYTES) -
 
 
 def check_stored_cells(rows: int, columns: int, packed: int) -> None:
-    """For the formats that can state many cells in few bytes."""
+    """Checks the size for formats that can describe many cells in few bytes."""
     check_cells(rows, columns)
     if rows * columns > max(SMALL_CELLS, MAX_SWELLING * packed):
         raise LabError(

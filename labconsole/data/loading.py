@@ -1,4 +1,4 @@
-"""From a dataset's name to its stream."""
+"""Loads the stream that a dataset's name refers to."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,11 +37,11 @@ def load_streams(
     progress: Progress | None = None,
     splits: Sequence[int] = (0,),
 ) -> list[Stream]:
-    """A stream for each of the `splits`, from one reading of the source."""
+    """Returns a stream for each of the `splits`, from one reading of the source."""
     check_options(options, max(splits) + 1)
-    found = resolve(source)
-    with naming_errors(found):
-        streams = _load(found, options, progress or (lambda message, fraction: None), splits)
+    resolved = resolve(source)
+    with naming_errors(resolved):
+        streams = _load(resolved, options, progress or (lambda message, fraction: None), splits)
     if streams[0].x.size > _MANY_CELLS:
         import pyarrow
 
@@ -144,7 +144,7 @@ class _SharedRows:
 
 
 def _about(target: Target) -> dict[str, Any]:
-    """The summary's fields that depend on the task."""
+    """Returns the summary's fields that depend on the task."""
     values = target.values
     facts = {"task": target.task.name, "task_reason": target.reason}
     if target.class_names:

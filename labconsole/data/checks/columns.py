@@ -1,4 +1,4 @@
-"""Signs that a column is not what it is being used as."""
+"""Looks for signs that a column does not suit the way in which it is used."""
 
 import re
 
@@ -20,7 +20,7 @@ HOLDS_DATES = "dates"
 
 
 def reason_to_leave_out(column: Column, distinct_share: float = _ID_SHARE) -> str | None:
-    """Return the reason, for `ColumnsLeftOut`, why a column should not be a feature.
+    """Returns why a column should be no feature, unless --categorical insists.
 
     Text is taken for an id if its distinct values are more than `distinct_share` of its rows.
     """
@@ -55,7 +55,7 @@ def is_row_number(column: Column) -> bool:
 
 
 def near_duplicate_levels(column: Categories) -> list[str]:
-    """Levels that differ only in letter case or width, spacing, quotes or a final full stop."""
+    """Finds levels that differ only in case, width, spacing, quotes or a final full stop."""
     groups: dict[str, list[str]] = {}
     for level in column.levels:
         if len(level) > 1:  # a and A are different letters to a recogniser of letters
@@ -64,7 +64,7 @@ def near_duplicate_levels(column: Categories) -> list[str]:
 
 
 def lone_class_at_an_end(labels: Categories) -> tuple[str, str] | None:
-    """Which end and its class, if no row but the first or the last has a class to itself."""
+    """Returns the end and the class, if only the first or last row has a class to itself."""
     counts = np.bincount(labels.codes)
     ends = {"first": labels.codes[0], "last": labels.codes[-1]}
     lone = [(end, labels.levels[code]) for end, code in ends.items() if counts[code] == 1]
@@ -72,8 +72,8 @@ def lone_class_at_an_end(labels: Categories) -> tuple[str, str] | None:
 
 
 def shared_unit(column: Categories) -> str | None:
-    """The cm of a column such as 3.4 cm, 12 cm, which is text only because of it."""
+    """Returns the unit, such as cm in 3.4 cm and 12 cm, if only that makes the column text."""
     if len(column.levels) < _FEWEST_MEASURED_LEVELS:
         return None
-    units = {found and found[1] for found in map(_NUMBER_AND_UNIT.fullmatch, column.levels)}
+    units = {match and match[1] for match in map(_NUMBER_AND_UNIT.fullmatch, column.levels)}
     return units.pop() if len(units) == 1 else None

@@ -1,4 +1,4 @@
-"""From a table and the user's options to the target, features and groups that are used."""
+"""Selects the target, features and groups from a table, as the user's options say."""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.checks import columns as checks
+from labconsole.data.checks.columns import (
+    EMPTY,
+    HOLDS_DATES,
+    lone_class_at_an_end,
+    near_duplicate_levels,
+    reason_to_leave_out,
+    shared_unit,
+)
 from labconsole.data.checks.likely_target import likelier_number, likelier_target
 from labconsole.data.checks.time_hints import DateColumn, date_column
 from labconsole.data.columns import targets
@@ -76,7 +83,7 @@ def _hashable(numbers: NDArray[np.float64]) -> memoryview:
 
 
 def select(table: Table, options: DataOptions) -> Selection:
-    """Reads the table. Its `warnings` and `notes` gain what was found on the way."""
+    """Reads the table, and adds to its `warnings` and `notes` on the way."""
     names = table.names
     roles = assign_roles(table, options)
     columns = table.read(roles.by_place)
@@ -103,7 +110,7 @@ def select(table: Table, options: DataOptions) -> Selection:
     features, date_columns = _features(table, candidates, roles, time_order, options)
     target = names[roles.target]
     for name, column in ((target, labels), *features.items()):
-        if isinstance(column, Categories) and (alike := checks.near_duplicate_levels(column)):
+        if isinstance(column, Categories) and (alike := near_duplicate_levels(column)):
             table.warnings.append(SimilarValues(name, tuple(alike) if column is labels else ()))
     left_out = [name for at, name in enumerate(names) if name not in features and at not in used]
     if not features:
@@ -182,8 +189,8 @@ def _choose_task(
 
 
 def _warn_of_lone_class(table: Table, labels: Column, name: str, options: DataOptions) -> None:
-    if isinstance(labels, Categories) and (found := checks.lone_class_at_an_end(labels)):
-        end, level = found
+    if isinstance(labels, Categories) and (lone := lone_class_at_an_end(labels)):
+        end, level = lone
         if end == "first" and options.header is False and options.labels is None:
             return
         table.warnings.append(LoneClass(name, end, level))
@@ -205,25 +212,25 @@ def _features(
             features[name] = as_categories(column)
         elif reason := _reason_to_leave_out(column, time_order):
             by_reason.setdefault(reason, []).append(name)
-            unused_dates = reason == checks.HOLDS_DATES and options.time is None
-            if unused_dates and (found := date_column(name, as_categories(column), options)):
-                date_columns.append(found)
+            unused_dates = reason == HOLDS_DATES and options.time is None
+            if unused_dates and (dated := date_column(name, as_categories(column), options)):
+                date_columns.append(dated)
         else:
             features[name] = column
         insisted = roles.by_place[place] is Role.CATEGORY
-        if isinstance(column, Categories) and not insisted and checks.shared_unit(column):
+        if isinstance(column, Categories) and not insisted and shared_unit(column):
             table.warnings.append(NumbersWithUnit(name))
     for reason, names in by_reason.items():
         # Otherwise --time is given, or the warning that the rows look ordered has the advice.
         advise = date_columns and (time_order or not any(date.direction for date in date_columns))
-        advice = date_columns[0].options if advise and reason == checks.HOLDS_DATES else None
-        why = "empty at first" if reason == checks.EMPTY and time_order else reason
+        advice = date_columns[0].options if advise and reason == HOLDS_DATES else None
+        why = "empty at first" if reason == EMPTY and time_order else reason
         table.warnings.append(ColumnsLeftOut(tuple(names), why, advice))
     return features, date_columns
 
 
 def _reason_to_leave_out(column: Column, time_order: TimeOrder | None) -> str | None:
     if time_order is None:
-        return checks.reason_to_leave_out(column)
+        return reason_to_leave_out(column)
     first_segment = column.take(np.arange(time_order.sizes[0]))  # later rows must not decide
-    return checks.reason_to_leave_out(first_segment, _ID_SHARE_OF_FIRST_SEGMENT)
+    return reason_to_leave_out(first_segment, _ID_SHARE_OF_FIRST_SEGMENT)

@@ -1,4 +1,4 @@
-"""The column of --time: each row's instant, and the time on the calendar's clock."""
+"""Reads the column of --time into each row's instant, and its local calendar time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -108,7 +108,7 @@ def _dates(name: str, texts: Sequence[str], moments: dates.Moments) -> Times:
 
 
 def _is_one_place(instants: NDArray[np.int64], offsets: NDArray[np.int64]) -> bool:
-    """Whether the offset changes only as summer time does: by an hour, and seldom."""
+    """Returns whether the offset changes only as summer time does: by an hour, and seldom."""
     order = np.argsort(instants, kind="stable")
     changes = instants[order][1:][np.diff(offsets[order]) != 0]
     return bool(np.ptp(offsets) <= HOUR and (np.diff(changes) >= _SHORTEST_SEASON).all())
@@ -153,7 +153,7 @@ def _compact_dates(values: list[float]) -> list[datetime] | None:
 
 
 def clock_set_back(times: Times) -> int | None:
-    """The first row after an hour that came twice, if no zone tells the two apart."""
+    """Returns the first row after an hour that came twice, if no zone tells the two apart."""
     if times.kind is not TimeKind.DATES or times.offsets is not None:
         return None
     steps = np.diff(times.instants)

@@ -1,4 +1,4 @@
-"""Rows that a saved model has not seen, read and encoded as its training rows were."""
+"""Reads and encodes new rows for a saved model, in the same way as its training rows."""
 
 import os
 import re
@@ -43,7 +43,7 @@ class UnknownValuesWarning(UserWarning):
 
 
 class NewRows:
-    """The columns that `encoding` names, from a pandas DataFrame or a data file."""
+    """Takes the columns that `encoding` names from a pandas DataFrame or a data file."""
 
     def __init__(self, source: Any, encoding: Encoding, reading: Mapping[str, Any]) -> None:
         """`reading` has the options that the training file was read with."""
@@ -98,7 +98,7 @@ def _warnings(name: str, matched: Matched, rows: int) -> list[str]:
 
 
 def series_categories(values: Any) -> Categories:
-    """A pandas Series or any sequence, with each value spelled as Python spells it."""
+    """Reads a pandas Series or any sequence, with each value spelled as Python spells it."""
     import pandas as pd
 
     try:
@@ -108,8 +108,8 @@ def series_categories(values: Any) -> Categories:
     return Categories(codes.astype(np.int32), [str(level) for level in levels])
 
 
-def series_numbers(name: str, values: Any, mark: str, unit: str = "") -> Numbers:
-    """A pandas Series or any sequence, in which numbers may be spelled as text."""
+def series_numbers(name: str, values: Any, decimal: str, unit: str = "") -> Numbers:
+    """Reads a pandas Series or any sequence, in which numbers may be spelled as text."""
     import pandas as pd
 
     try:
@@ -120,7 +120,7 @@ def series_numbers(name: str, values: Any, mark: str, unit: str = "") -> Numbers
         series = series.infer_objects()
     if series.dtype.kind in "biuf":
         return numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
-    return _spelled_numbers(name, series_categories(series), mark, unit)
+    return _spelled_numbers(name, series_categories(series), decimal, unit)
 
 
 def _spelled_numbers(name: str, column: Categories, mark: str, unit: str) -> Numbers:
@@ -154,13 +154,13 @@ def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[
 
 
 def _name_in_file(label: object) -> str | None:
-    """Our name for a column that pandas had to name itself."""
+    """Returns labconsole's name for a column that pandas had to name itself."""
     if isinstance(label, int | np.integer):
         return unnamed(int(label))
-    if found := re.fullmatch(r"Unnamed: (\d{1,9})", str(label)):
-        return unnamed(int(found[1]))
-    found = re.fullmatch(r"(.*)\.(\d{1,9})", str(label))
-    return f"{found[1]} ({int(found[2]) + 1})" if found else None
+    if match := re.fullmatch(r"Unnamed: (\d{1,9})", str(label)):
+        return unnamed(int(match[1]))
+    match = re.fullmatch(r"(.*)\.(\d{1,9})", str(label))
+    return f"{match[1]} ({int(match[2]) + 1})" if match else None
 
 
 def _not_numbers(name: str, example: str) -> LabError:

@@ -1,4 +1,4 @@
-"""Columns to the float32 matrix that every model gets.
+"""Encodes columns as the float32 matrix that every model gets.
 
 The result equals a scikit-learn ColumnTransformer's (median and standard scaling; the constant
 `missing` and one-hot encoding), which the tests check. Working a few columns at a time needs no
@@ -36,21 +36,23 @@ class Encoded:
 def encode(
     columns: Mapping[str, Column], rows: Indices, fitted_rows: int, *, temporal: bool = False
 ) -> Encoded:
-    """The matrix of `rows`, with everything learnt from the first `fitted_rows` of them.
+    """Returns the matrix of `rows`. The encoding is fitted on the first `fitted_rows`.
 
     With `temporal`, not even the order of a column's levels depends on the other rows.
     """
     fitted = rows[:fitted_rows]
-    numeric = {name: each for name, each in columns.items() if isinstance(each, Numbers)}
-    empty = [name for name, each in numeric.items() if _all_missing(each, fitted)]
+    numeric = {name: values for name, values in columns.items() if isinstance(values, Numbers)}
+    empty = [name for name, values in numeric.items() if _all_missing(values, fitted)]
     for name in empty:
         del numeric[name]
-    categorical = {name: each for name, each in columns.items() if isinstance(each, Categories)}
+    categorical = {
+        name: values for name, values in columns.items() if isinstance(values, Categories)
+    }
     seen = {
-        name: _seen_levels(each.take(fitted), np.arange(fitted_rows))
+        name: _seen_levels(values.take(fitted), np.arange(fitted_rows))
         if temporal
-        else _seen_levels(each, fitted)
-        for name, each in categorical.items()
+        else _seen_levels(values, fitted)
+        for name, values in categorical.items()
     }
     hot_levels = {name: levels[1:] for name, levels in seen.items()}
     widths = {name: len(levels) for name, levels in hot_levels.items()}

@@ -1,4 +1,4 @@
-"""The datasets that need no file and no network."""
+"""Provides the datasets that need no file and no network."""
 
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -16,13 +16,13 @@ _DRIFT_ROWS, _DRIFT_FEATURES, _DRIFT_CLASSES = 6000, 10, 3
 
 
 def digits() -> Table:
-    """scikit-learn's 1,797 handwritten digits of 8 by 8 pixels."""
+    """Returns scikit-learn's 1,797 handwritten digits of 8 by 8 pixels."""
     names = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
     return _NumberTable([*names, "digit"], _scikit_learn_rows("digits.csv.gz", delimiter=","))
 
 
 def drift() -> Table:
-    """Three noisy classes whose centres go a quarter of the way round a circle, row by row."""
+    """Generates three noisy classes whose centres slowly go a quarter of the way round a circle."""
     random = np.random.RandomState(SEED)  # unlike a Generator, it is the same in every NumPy
     labels = random.randint(_DRIFT_CLASSES, size=_DRIFT_ROWS)
     angle = 2 * np.pi * (labels / _DRIFT_CLASSES + np.linspace(0, 0.25, _DRIFT_ROWS))
@@ -35,7 +35,7 @@ def drift() -> Table:
 
 
 def diabetes() -> Table:
-    """The 442 patients of Efron, Hastie, Johnstone and Tibshirani (2004), as scikit-learn has them.
+    """Returns scikit-learn's 442 patients of Efron, Hastie, Johnstone and Tibshirani (2004).
 
     The target is how far the disease had gone a year after the ten measurements.
     """
@@ -45,7 +45,7 @@ def diabetes() -> Table:
 
 
 def drift_regression() -> Table:
-    """A noisy number whose weights on two columns go a quarter of the way round a circle."""
+    """Generates a noisy number whose weights on two columns turn through a quarter circle."""
     random = np.random.RandomState(SEED)
     angle = 2 * np.pi * np.linspace(0, 0.25, _DRIFT_ROWS)
     rows = random.normal(size=(_DRIFT_ROWS, _DRIFT_FEATURES))

@@ -1,4 +1,4 @@
-"""What a dataset's name refers to. Importing this loads no numerical library."""
+"""Resolves a dataset's name. Importing this loads no numerical library."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Source:
 
 
 def expand(names: Sequence[str]) -> list[str]:
-    """The names with `tabzilla` as its 36 tasks, and without repeats."""
+    """Replaces `tabzilla` with its 36 tasks, and drops repeated names."""
     suite = [task.name for task in catalogue.TASKS]
     by_address: dict[str, str] = {}
     for given in names:
@@ -67,11 +67,11 @@ def resolve(name: str) -> Source:
 
 
 def column_names(source: str, options: DataOptions) -> list[str]:
-    """The names that --target and the like may take. Of a file only the start is read."""
+    """Returns the names that --target and the like may take. Only a file's start is read."""
     check_options(options)
-    found = resolve(source)
-    with naming_errors(found):
-        return open_table(found, options, lambda message, fraction: None).names
+    resolved = resolve(source)
+    with naming_errors(resolved):
+        return open_table(resolved, options, lambda message, fraction: None).names
 
 
 def open_table(source: Source, options: DataOptions, progress: Progress) -> Table:
@@ -119,7 +119,9 @@ def _existing_file(name: str) -> Path:
     try:
         path = Path(name).expanduser().absolute()
         # Closing any descriptor of a session would drop the lock of the process recording it.
-        if any(each.name.lower().endswith(_SESSION_SUFFIXES) for each in (path, path.resolve())):
+        if any(
+            spelling.name.lower().endswith(_SESSION_SUFFIXES) for spelling in (path, path.resolve())
+        ):
             raise LabError(
                 f"{name!r} is a session, not a dataset. Read it with labconsole --replay or sql."
             )

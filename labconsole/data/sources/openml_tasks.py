@@ -1,4 +1,4 @@
-"""OpenML tasks: fetched once, then kept as one checked Parquet file that loads with no network."""
+"""Fetches an OpenML task once, and keeps it as a checked Parquet file that loads offline."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Which rows are held out, in what order the others arrive, and where segments end."""
+"""Decides which rows are held out, in what order the others arrive, and where segments end."""
 
 from dataclasses import dataclass
 
@@ -38,7 +38,7 @@ def arrange(
     test_size: float = HELD_OUT_SHARE,
     task: Task | type[Task] = Classification,
 ) -> Arrangement:
-    """For the holdout protocol. `groups` ranks each row's value of --segment-by, if given."""
+    """Arranges the rows for holdout. `groups` ranks each row's value of --segment-by."""
     if len(labels) - held_out_rows(len(labels), test_size) < _FEWEST_STREAM_ROWS:
         raise LabError(
             f"--test-size {test_size:g} leaves too few of its {len(labels):,} rows to train on. "
@@ -65,7 +65,7 @@ def arrange(
 
 
 def temporal_sizes(rows: int, groups: Indices | None, options: DataOptions) -> tuple[int, ...]:
-    """The segments of rows that are in time order, and so in the order of their `groups`."""
+    """Returns the segments' sizes for rows in time order, and so in the order of `groups`."""
     if groups is None:
         sizes, cut_by = segment_sizes(rows, options.segment_size), None
     else:
@@ -93,7 +93,7 @@ def _check_count(sizes: tuple[int, ...], limit: int, cut_by: str | None) -> None
 
 
 def group_ranks(name: str, column: Categories, options: DataOptions) -> tuple[Indices, str]:
-    """Each row's rank by its value of --segment-by, and the order that was used, in words."""
+    """Ranks each row by its value of --segment-by, and describes the order that was used."""
     if not options.temporal and len(column.levels) * _FEWEST_MEAN_ROWS > len(column):
         is_time = dates.is_date(column.levels[0])
         raise LabError(

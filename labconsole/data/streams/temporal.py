@@ -1,4 +1,4 @@
-"""The order of the rows and their segments under the temporal protocol."""
+"""Orders the rows and cuts their segments under the temporal protocol."""
 
 from dataclasses import dataclass
 

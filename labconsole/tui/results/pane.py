@@ -1,4 +1,4 @@
-"""The results table, and the scatter of the headline score against joules."""
+"""This pane shows the results table, and the scatter of the headline score against joules."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class ResultsPane(Pane):
         (self if self.can_focus else self.table).focus()
 
     def next_grouping(self) -> None:
-        """Runs, then means over the datasets, then, if there are several, means on each."""
+        """Steps from runs to means over the datasets, and then to means on each dataset."""
         if self.grouping is Grouping.OVER_DATASETS and len(self._datasets) > 1:
             self.grouping = Grouping.BY_DATASET
         else:
@@ -92,7 +92,7 @@ class ResultsPane(Pane):
         self._arrange()
 
     def sort_by(self, name: str | None) -> None:
-        """The best first, and the other way round when asked again."""
+        """Sorts the best first, or reverses the order if the column is chosen again."""
         metric = next((each.metric for each in self.columns if each.name == name), None)
         best_first = bool(metric and metric.higher_is_better)
         self.descending = not self.descending if name == self.sorted_by else best_first
@@ -173,7 +173,7 @@ class ResultsPane(Pane):
                 count = f"means of {text.plural(len(models), noun)}"
             if self.grouping is Grouping.BY_DATASET:
                 count = "means on each dataset"
-            count += f" on {self._datasets[0]}" * self._one_dataset
+            count += f" on {self._datasets[0]}" if self._one_dataset else ""
             notes = [*self._notes] if self.roomy or not scatter_in_view else []
             if scatter_in_view:
                 notes.append("● Pareto  ┼ 95%" if self._has_repeats else "● Pareto")
@@ -225,7 +225,7 @@ class ResultsPane(Pane):
         of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
-                "mean " * (of_several and _is_first_figure(each))
+                ("mean " if of_several and _is_first_figure(each) else "")
                 + each.spec.heading
                 + arrow.get(each.name, ""),
                 partial(self._cell, each),
@@ -237,7 +237,7 @@ class ResultsPane(Pane):
         self.table.show(columns, rows)
 
     def _footnotes(self, rows: list[ResultRow]) -> tuple[str, ...]:
-        """The most important first, since a narrow pane drops the last."""
+        """Returns the most important footnote first, since a narrow pane drops the last."""
         meters = {(row.first.energy_source, row.first.conditions["meter_settings"]) for row in rows}
         mixed = self.grouping is Grouping.OVER_DATASETS and self.model.unlike_data
         notes = {
@@ -252,7 +252,7 @@ class ResultsPane(Pane):
         return tuple(note for note, applies in notes.items() if applies)
 
     def _useful_columns(self, rows: list[ResultRow]) -> list[ResultColumn]:
-        """Without intervals that no row can have, and conditions that every row leaves unset."""
+        """Leaves out intervals that no row can have, and conditions that no row sets."""
         intervals = any(len(row.results) > 1 for row in rows)
 
         def useful(column: ResultColumn) -> bool:
@@ -278,7 +278,7 @@ class ResultsPane(Pane):
         return [model, *others, dataset] if aside else [model, dataset, *others]
 
     def _labels_differ(self, rows: list[ResultRow]) -> bool:
-        """Whether namesakes' labels already say what keeps them apart."""
+        """Returns whether the labels of rows with one name already say how they differ."""
         return any(row.standing and row.label != row.standing.label for row in rows)
 
     def _cell(self, column: ResultColumn, row: ResultRow) -> Span:
@@ -307,7 +307,7 @@ def _is_first_figure(column: ResultColumn) -> bool:
 
 
 def _room_to_differ(labels: set[str], room: int) -> int:
-    """`room`, unless a label would lose the words in brackets, or two would become alike."""
+    """Returns `room`, or more if a label would lose its brackets or equal another."""
     alike = len({shorten(label, room) for label in labels}) < len(labels)
     kept_whole = [len(label) for label in labels if alike or label.endswith("]")]
     return max(room, min(60, max(kept_whole, default=0)))

@@ -1,4 +1,4 @@
-"""One run in full: its error, warnings, settings and segments."""
+"""Shows one run in full: its error, warnings, settings and segments."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -78,7 +78,7 @@ class RunDialog(Dialog[None]):
 
 
 class RunsDialog(Dialog[RunTotals]):
-    """The runs behind a mean. It answers with the one to open."""
+    """Lists the runs behind a mean, and answers with the one to open."""
 
     def __init__(self, row: ResultRow) -> None:
         super().__init__(f"Runs of {row.label} · enter opens one", "-large")
@@ -103,8 +103,8 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
     lines: list[Spans] = [[wording.status(result), Span(progress, "muted")]]
     lines += paragraphs(result.error or "", "bad")
-    own = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
-    lines += map(written, merged(own, state.history))
+    relevant = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
+    lines += map(written, merged(relevant, state.history))
     figures = [
         [Span(f"{column.spec.heading} ", "muted"), Span(column.write(row))]
         for column in run_columns(metrics_of([result]))
@@ -115,7 +115,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
 
 
 def _is_worth_showing(column: ResultColumn, row: ResultRow) -> bool:
-    """A known figure, or a condition that is off its default."""
+    """Returns whether this is a known figure, or a condition that is not at its default."""
     value, condition = column.value(row), conditions.BY_NAME.get(column.name)
     return value is not None and not (condition and value in ("", condition.default))
 
@@ -167,7 +167,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
 
 
 def _segment_names(result: RunTotals) -> Sequence[str]:
-    """Their periods, such as 2015-W27, where the calendar cut them."""
+    """Names segments by their periods, such as 2015-W27, if the calendar cut them."""
     with suppress(ValueError, AttributeError, TypeError):  # the session may be damaged
         if result.run.dataset:
             return list(json.loads(result.run.dataset.summary).get("segment_names", ()))
