@@ -25,6 +25,7 @@ from labconsole.metrics import (
     TIME,
     Metric,
 )
+from labconsole.notices.pooling import UNLIKE_METERS
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.groups import ComparisonGroup, Results, compare, complete
@@ -132,7 +133,7 @@ class Comparison:
     @property
     def energy_note(self) -> str:
         note = wording.energy_note(self.energy_sources, self.options)
-        return note if self.share_a_meter(*self.models) else f"{note} {wording.UNLIKE_METERS}"
+        return note if self.share_a_meter(*self.models) else f"{note} {UNLIKE_METERS}"
 
     @cached
     def share_a_meter(self, *models: str) -> bool:

@@ -82,7 +82,7 @@ def netscores(comparison: Comparison, frames: Frames) -> Iterator[str]:
 
 
 def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    found = list(verdicts.unbeaten_baselines(comparison.results))
+    found = list(map(str, verdicts.unbeaten_baselines(comparison.results)))
     yield from found[:_MOST_OF_A_KIND]
     if len(found) > _MOST_OF_A_KIND:
         yield f"The warnings hold {len(found) - _MOST_OF_A_KIND} more failures to beat a baseline."

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import jinja2
 
 from labconsole import __version__, text
-from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.figures.canvas import Picture
 from labconsole.analysis.figures.rendering import Rendered, dark_colours
 from labconsole.analysis.findings import overview_title, reference_note, scope
-from labconsole.analysis.omissions import LEFT_OUT
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.table import ReportTable
 from labconsole.analysis.tables.writers import to_html
+from labconsole.notices.pooling import Omitted
 
 _DOWNLOADS = {
     "pdf": ("PDF", "application/pdf"),
@@ -70,7 +69,7 @@ def to_page(
 ) -> str:
     """The page holds a copy of each of the folder's `files`, and names the `undrawn` figures."""
     comparison, drawn = report.comparison, drawn or {}
-    warnings = list(next(t for t in report.tables if t.name == "warnings").frame.itertuples())
+    warnings = report.warnings
     results = list(_results(report, drawn))
     opening = [item for result in results for item in (result.picture, result.table)]
     sections = [
@@ -104,10 +103,10 @@ def to_page(
         reference_note=reference_note(comparison),
         drawn=drawn,
         undrawn=undrawn,
-        pressing=[warning for warning in warnings if warning.kind in PRESSING],
-        cares=list(dict.fromkeys(PRESSING[w.kind] for w in warnings if w.kind in PRESSING)),
-        left_out=[warning for warning in warnings if warning.kind == LEFT_OUT],
-        warnings=[warning for warning in warnings if warning.kind != LEFT_OUT],
+        pressing=[warning for warning in warnings if warning.topic],
+        cares=list(dict.fromkeys(warning.topic for warning in warnings if warning.topic)),
+        left_out=[warning for warning in warnings if warning.kind == Omitted.KIND],
+        warnings=[warning for warning in warnings if warning.kind != Omitted.KIND],
         warnings_table=next(table for table in report.tables if table.name == "warnings"),
         sections=[section for section in sections if section["tables"] or section["pictures"]],
     )

@@ -154,5 +154,5 @@ def _about(notices: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
         notices[of_dataset].merge(streams, on=["session", "dataset_id"]),
         notices[of_run].merge(runs[of_a_run], on=_KEY),
     ]
-    columns = ["kind", "message", *of_a_run]
+    columns = ["kind", "message", "details", *of_a_run]
     return pd.concat([part.reindex(columns=columns).astype(object) for part in parts])

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
 from labconsole.analysis.advice.answer import advise_on
-from labconsole.analysis.caveats import warnings_table
+from labconsole.analysis.caveats import ReportWarning, report_warnings, warnings_table
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import answer, findings, other_findings
 from labconsole.analysis.recordings import read_recordings
@@ -58,13 +58,17 @@ class Report:
         self._computed: dict[tuple[Comparison, ModuleType], dict[str, ReportTable]] = {}
 
     @cached_property
+    def warnings(self) -> list[ReportWarning]:
+        return report_warnings(self.comparison)
+
+    @cached_property
     def tables(self) -> list[ReportTable]:
         whole = self.comparison
         tables = [
             *([deployment.advice_table(self._answers)] if self._answers else []),
             *(_named(t, part) for part, own in self._by_part.items() for t in own.values()),
             *(table for build in _OF_THE_WHOLE for table in build(whole)),
-            warnings_table(whole),
+            warnings_table(self.warnings),
         ]
         return [name_generated(table, whole.generated) for table in tables]
 

@@ -5,7 +5,7 @@ from statistics import median
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import as_records
-from labconsole.results.notices import marks_in
+from labconsole.notices.flags import energy_note, flags_of
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import interval_keys
@@ -19,7 +19,11 @@ class ServingCost:
     joules: Interval  # for one row, idle power included
     latency_median: float  # seconds for one call: the median over the runs
     latency_p99: float
-    energy_note: str
+    energy_flags: list[str]
+
+    @property
+    def energy_note(self) -> str:
+        return energy_note(self.energy_flags) or ""
 
 
 def serving_costs(comparison: Comparison) -> dict[VariantResult, dict[int, ServingCost]]:
@@ -45,5 +49,5 @@ def _cost(runs: list[dict]) -> ServingCost:
         joules,
         median(run["latency_median"] for run in runs),
         median(run["latency_p99"] for run in runs),
-        ", ".join(marks_in(run["energy_note"] for run in runs)),
+        flags_of(runs),
     )

@@ -6,11 +6,27 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from string import Formatter
 from typing import Any, ClassVar, dataclass_transform
 
-from labconsole import notices
+from labconsole import notices, text
 
 _TYPES: dict[str, type["Notice"]] = {}
+
+
+class _Wording(Formatter):
+    """In a template, `!r` quotes names, a tuple is listed, and `{count:row}` gives "3 rows"."""
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        if not conversion:
+            return value
+        return tuple(map(text.quoted, value)) if isinstance(value, tuple) else text.quoted(value)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, tuple):
+            return text.listed(value, int(format_spec)) if format_spec else text.listed(value)
+        is_noun = len(format_spec) > 1 and format_spec.isalpha()
+        return text.plural(value, format_spec) if is_noun else format(value, format_spec)
 
 
 @dataclass_transform(frozen_default=True)
@@ -23,7 +39,7 @@ class Notice:
     for a class name.
     """
 
-    wording: ClassVar[str]  # a template over the fields
+    wording: ClassVar[str]  # a template over the fields; see `_Wording`
     about_plan: ClassVar[bool] = False  # it is known before a run starts, so the console pops it up
     missing: ClassVar[bool] = False  # it says that something the user asked for was not done
     one_per_kind: ClassVar[bool] = False  # all warnings of its kind are alike
@@ -35,7 +51,10 @@ class Notice:
         _TYPES[cls.__name__] = dataclass(frozen=True)(cls)
 
     def __str__(self) -> str:
-        return self.wording.format_map(vars(self))
+        return self.fill(self.wording)
+
+    def fill(self, template: str) -> str:
+        return _Wording().vformat(template, (), vars(self))
 
     @property
     def kind(self) -> str:
@@ -68,8 +87,8 @@ class StoredText(Notice):
     """A stored warning whose fields are unknown, as in a session of labconsole 0.1.0."""
 
     stored_kind: str
-    text: str
-    wording = "{text}"
+    message: str
+    wording = "{message}"
 
     @property
     def kind(self) -> str:

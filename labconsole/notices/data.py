@@ -23,10 +23,7 @@ class RowsDropped(DataNotice):
     rows: int
     column: str
     lacking: str  # "label", "usable number", "time" or "segment"
-
-    def __str__(self) -> str:
-        rows = plural(self.rows, "row")
-        return f"Dropped {rows} with no {self.lacking} in {quoted(self.column)}."
+    wording = "Dropped {rows:row} with no {lacking} in {column!r}."
 
 
 class ColumnsLeftOut(DataNotice):
@@ -49,12 +46,9 @@ class ColumnsLeftOut(DataNotice):
 class EmptyWhereFitted(DataNotice):
     columns: tuple[str, ...]
     preprocess: str
-
-    def __str__(self) -> str:
-        return (
-            f"Left out {quoted_list(self.columns)}: no value in the rows that "
-            f"--preprocess {self.preprocess} is fitted on."
-        )
+    wording = (
+        "Left out {columns!r}: no value in the rows that --preprocess {preprocess} is fitted on."
+    )
 
 
 class SimilarValues(DataNotice):
@@ -71,12 +65,10 @@ class SimilarValues(DataNotice):
 
 class NumbersWithUnit(DataNotice):
     column: str
-
-    def __str__(self) -> str:
-        return (
-            f"Column {quoted(self.column)} is taken as text, since its numbers all end in a unit. "
-            "Remove that to use them as numbers."
-        )
+    wording = (
+        "Column {column!r} is taken as text, since its numbers all end in a unit. Remove that to "
+        "use them as numbers."
+    )
 
 
 class TargetLeaks(DataNotice):
@@ -94,26 +86,18 @@ class TargetLeaks(DataNotice):
 
 class RowCounters(DataNotice):
     columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        names = quoted_list(self.columns)
-        return f"Column {names} counts the rows, like an id. Leave it out with --drop."
+    wording = "Column {columns!r} counts the rows, like an id. Leave it out with --drop."
 
 
 class TargetNotice(DataNotice):
-    """A subclass's `wording` gets the target's name in quotes."""
-
     target: str
-
-    def __str__(self) -> str:
-        return self.wording.format_map(vars(self) | {"target": quoted(self.target)})
 
 
 class LikelierTarget(TargetNotice):
     likelier: str
     noun: str  # "classes" or "target"
     wording = (
-        "The target is the last column, {target}, but {likelier!r} looks more like the {noun}. "
+        "The target is the last column, {target!r}, but {likelier!r} looks more like the {noun}. "
         "Name the right one with --target."
     )
 
@@ -121,7 +105,7 @@ class LikelierTarget(TargetNotice):
 class MayBeQuantity(TargetNotice):
     classes: int
     wording = (
-        "The target {target} is read as {classes:,} classes, but may be a quantity. "
+        "The target {target!r} is read as {classes:,} classes, but may be a quantity. "
         "Give --task regression if it is, and else --task classification."
     )
 
@@ -129,7 +113,7 @@ class MayBeQuantity(TargetNotice):
 class TargetWithUnit(TargetNotice):
     unit: str  # the end of every class's name
     wording = (
-        "The target {target} is text, since its numbers end in {unit!r}. Remove that to predict "
+        "The target {target!r} is text, since its numbers end in {unit!r}. Remove that to predict "
         "them, or name the column in --categorical if they are classes."
     )
 
@@ -137,25 +121,22 @@ class TargetWithUnit(TargetNotice):
 class TargetWithWord(TargetNotice):
     word: str  # the start of one class's name
     wording = (
-        "The target {target} is text, since it has {word!r} among its numbers. "
+        "The target {target!r} is text, since it has {word!r} among its numbers. "
         "Correct or empty such cells to predict the number."
     )
 
 
 class TargetCountsRows(TargetNotice):
-    wording = "The target {target} counts the rows, like an id. Name another with --target."
+    wording = "The target {target!r} counts the rows, like an id. Name another with --target."
 
 
 class ExtremeTargets(TargetNotice):
     farthest: float
     rows: int
-
-    def __str__(self) -> str:
-        return (
-            f"The target {quoted(self.target)} reaches {self.farthest:g}, so far from the rest "
-            f"that {plural(self.rows, 'row')} will decide RMSE and R squared. "
-            "If that value stands for a gap, empty its cells."
-        )
+    wording = (
+        "The target {target!r} reaches {farthest:g}, so far from the rest that {rows:row} will "
+        "decide RMSE and R squared. If that value stands for a gap, empty its cells."
+    )
 
 
 class LoneClass(TargetNotice):

@@ -1,8 +1,8 @@
 """The flags that put a phase's energy in doubt, and what each means."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 _ROUGH = "is rough, so do not rest a small gap on it"
 _LOW, _WRONG = "may be too low", "may be wrong"
@@ -40,6 +40,12 @@ def explain(flag: str) -> tuple[str, str]:
     """Return the meaning and effect of a stored flag, which a later release may have added."""
     known = next((member for member in Flag if member == flag), None)
     return (known.meaning, known.effect) if known else (f"that is flagged {flag!r}", _WRONG)
+
+
+def flags_of(rows: Iterable[Mapping[str, Any]], column: str = "energy_flags") -> list[str]:
+    """Collect the flags of some rows of a view, each flag once."""
+    lists = (row.get(column) for row in rows)
+    return list(dict.fromkeys(flag for flags in lists if flags is not None for flag in flags))
 
 
 def energy_note(flags: Iterable[str]) -> str | None:

@@ -102,7 +102,7 @@ class MeterCoverage(Notice, kind="meter"):
     error: str = ""
 
     def __str__(self) -> str:
-        return _COVERAGE[self.case].format_map(vars(self))
+        return self.fill(_COVERAGE[self.case])
 
 
 _FAULTS = {
@@ -190,11 +190,11 @@ class BadReadings(Notice):
 
     @property
     def cause(self) -> str:
-        return _FAULTS[self.fault][1].format_map(vars(self))
+        return self.fill(_FAULTS[self.fault][1])
 
     @property
     def fix(self) -> str:
-        return _FAULTS[self.fault][2].format_map(vars(self))
+        return self.fill(_FAULTS[self.fault][2])
 
 
 class FailedCheck(Notice, kind=Flag.FAILED_CHECK.value):

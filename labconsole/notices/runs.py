@@ -1,5 +1,6 @@
 """Warnings about a plan, its runs and the file that records them."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from labconsole import text
@@ -132,7 +133,7 @@ class TuningReplaced(Notice, kind="tuning"):
 class Busy(Notice, kind="busy"):
     cores: float
     during: str  # "run", "serving" or "idle"
-    one_per_kind = True
+    one_per_kind, topic = True, "a busy machine"
 
     def __str__(self) -> str:
         return (
@@ -165,6 +166,10 @@ class PrecisionMissed(Notice, kind="precision"):
     reached: float | None
     has_joules: bool
     missing = True
+
+    @property
+    def likeness(self) -> Hashable:
+        return self.kind, self.has_joules
 
     def __str__(self) -> str:
         asked = f"--precision {self.precision * 100:g}%"

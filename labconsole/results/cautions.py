@@ -1,41 +1,46 @@
-"""What makes a ranking doubtful, as `run`, the console and the report all say it."""
+"""These checks of a ranking give the same warnings in `run`, the console and the report."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from labconsole.metrics import Metric
+from labconsole.notices.base import Notice
+from labconsole.notices.results import BaselineUnbeaten, NextSegmentDisagrees, Score
+from labconsole.notices.runs import Busy
 from labconsole.results.differences import differ, lead
 from labconsole.results.groups import Results
-from labconsole.results.notices import BUSY, Record, merge_warnings
+from labconsole.results.notices import MergedWarning, Record, merge_warnings
 from labconsole.results.ranking import best_first
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import figure
-from labconsole.text import listed
 
 # A prequential score also rewards learning early, so a small gap says little by itself. It counts
 # if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
 _PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
 
 
-def unbeaten_baselines(results: Results) -> Iterator[str]:
-    """The models that are not surely better than the best rule that needs no learning."""
+def ranking_warnings(results: Results) -> list[Notice]:
+    return [*unbeaten_baselines(results), *contradictions(results)]
+
+
+def unbeaten_baselines(results: Results) -> Iterator[BaselineUnbeaten]:
+    """Warn of the models that are not surely better than the best rule that needs no learning."""
     for rows in (group.rows for group in results.by_dataset):
         headline = rows[0].measures.headline
         scored = [row for row in rows if row.mean(headline) is not None]
         models = [row for row in scored if not row.trivial]
         for baseline in best_first((row for row in scored if row.trivial), headline)[:1]:
             behind = [row for row in models if not _beats(row, baseline)]
-            for ahead, own in grouped(behind, partial(_is_ahead, other=baseline)).items():
-                yield (
-                    f"On {baseline.where}, {listed(map(_with_score, own))} "
-                    f"{'fails' if len(own) == 1 else 'fail'} to beat {_with_score(baseline)} in "
-                    f"{headline.name}{' by more than the noise: it is a tie' if ahead else ''}."
+            for ahead, alike in grouped(behind, partial(_is_ahead, other=baseline)).items():
+                scores = tuple(map(_with_score, alike))
+                yield BaselineUnbeaten(
+                    baseline.where, headline.name, scores, _with_score(baseline), ahead
                 )
 
 
-def contradictions(results: Results) -> Iterator[str]:
-    """Where the winner on a random test set is clearly worse at predicting the next segment."""
+def contradictions(results: Results) -> Iterator[NextSegmentDisagrees]:
+    """Warn if the winner on a random test set is clearly worse at predicting the next segment."""
     for rows in (group.rows for group in results.by_dataset):
         first, measures = rows[0].first, rows[0].measures
         if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
@@ -46,7 +51,7 @@ def contradictions(results: Results) -> Iterator[str]:
 
 def _contradiction(
     rows: Sequence[VariantResult], headline: Metric, prequential: Metric
-) -> Iterator[str]:
+) -> Iterator[NextSegmentDisagrees]:
     known = [row for row in rows if None not in (row.mean(headline), row.mean(prequential))]
     if len(known) < 2:
         return
@@ -57,31 +62,30 @@ def _contradiction(
     large = behind >= _PREQUENTIAL_GAP or behind + margin >= _REVERSAL
     if behind > 0 and (large or differ(ahead, winner, prequential)):
         better, worse = (prequential.show(row.mean(prequential)) for row in (ahead, winner))
-        yield (
-            f"On {winner.where}, {winner.label} is best on the test rows "
-            f"({headline.show(winner.mean(headline))}), but {ahead.label} predicts the next "
-            f"segment better ({prequential.name} {better} against {worse}). If the rows are in "
-            "time order, the test rows come from the future: rank the models with --time COLUMN "
-            "or --protocol temporal."
+        score = headline.show(winner.mean(headline))
+        yield NextSegmentDisagrees(
+            winner.where, winner.label, score, ahead.label, prequential.name, better, worse
         )
 
 
-def disturbance(rows: Sequence[VariantResult], warnings: Sequence[Record] = ()) -> Iterator[str]:
-    """Only the stored `warnings` tell of a serving measurement, which marks no run."""
+def disturbance(
+    rows: Sequence[VariantResult], warnings: Sequence[Record] = ()
+) -> list[MergedWarning]:
+    """Warn if the machine was busy. Only the stored `warnings` say so of a serving measurement."""
     runs = [run for row in rows for run in row.labelled_runs]
     labels = {(run.get("session"), run.get("run_id")): run["variant"] for run in runs}
-    own = [
+    busy = [
         {**warning, "variant": label}
         for warning in warnings
-        if warning["kind"] == BUSY
+        if warning["kind"] == Busy.KIND
         and (label := labels.get((warning["session"], warning["run_id"])))
     ]
-    yield from (busy.sentences for busy in merge_warnings(own, runs))
+    return merge_warnings(busy, runs)
 
 
-def _with_score(row: VariantResult) -> str:
+def _with_score(row: VariantResult) -> Score:
     headline = row.measures.headline
-    return f"{row.label} ({figure(headline, row.mean(headline))})"
+    return row.label, figure(headline, row.mean(headline))
 
 
 def _is_ahead(row: VariantResult, other: VariantResult) -> bool:

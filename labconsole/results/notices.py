@@ -1,94 +1,73 @@
-"""A session's stored warnings and the marks on its joules, each said once. Light to import."""
+"""Like warnings are merged here and their runs are named, for `run`, the console and the report."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from labconsole.notices.flags import Flag as Mark
+from labconsole.notices.base import Notice, restore
+from labconsole.notices.flags import explain, flags_of
+from labconsole.notices.results import Disturbed, EnergyFlagged
+from labconsole.notices.runs import BUSY_PERIODS, Busy
 from labconsole.power.identity import kind_of
 from labconsole.results.run import grouped
 from labconsole.results.wording import dataset_name
-from labconsole.text import listed, plural
+from labconsole.text import listed, number
 
 Record = Mapping[str, Any]
 
-BUSY = "busy"
-_FIGURES = re.compile(r"\d[\d,.]*")
-_BUSY = re.compile(r"kept (\d+(?:\.\d+)?) cores busy during (.+?), which")
-_THE_RUN = "this run"
 _MOST_NAMES, _MOST_GROUPS = 20, 12
-
-_ROUGH = "is rough, so do not rest a small gap on it"
-_TOO_LOW = "may be too low"
-_WRONG = "may be wrong"
-# The first completes "a phase ...", and the second "That phase's energy ...".
-MARKS: dict[str, tuple[str, str]] = {
-    Mark.UNDER_SAMPLED: ("that held fewer than two samples", _ROUGH),
-    Mark.PARTLY_COVERED: ("that the samples only partly cover", _ROUGH),
-    Mark.TOO_SHORT: ("shorter than the meter can resolve", _ROUGH),
-    Mark.NEGATIVE: ("in which the meter read negative power", _TOO_LOW),
-    Mark.SUSPENDED: ("during which labconsole was suspended, with the wait billed", "is too high"),
-    # A meter's own marks, as `power.readings.Suspicion` has them. Importing it would load NumPy.
-    "dead channel": ("in which one of the meter's channels had no voltage", _TOO_LOW),
-    "stuck channel": ("in which one of the meter's channels did not change", _WRONG),
-    "implausible reading": ("in which the meter read more than the hardware can draw", _WRONG),
-    "no CPU current": ("in which the CPU's cables carried no current", _TOO_LOW),
-    "late frames": ("whose samples came late, and may belong to another phase", _ROUGH),
-    "meter failed its check": ("from a meter that failed `labconsole meter --check`", _WRONG),
-}
 
 
 class MergedWarning(NamedTuple):
-    kind: str
-    subject: str  # the runs or datasets that it is about; empty if a whole session
-    message: str
+    notice: Notice  # the first of those that are alike
+    subject: str = ""  # the runs or datasets that it is about; empty for a whole session
+    others: int = 0  # how many more there are with other figures
 
     @property
-    def sentences(self) -> str:
-        """The message and then its subject, which may be long."""
-        return self.message + f" This concerns {self.subject}." * bool(self.subject)
+    def message(self) -> str:
+        more = f" ({self.others:,} more with other figures)" if self.others else ""
+        return f"{self.notice}{more}"
+
+    def __str__(self) -> str:
+        """The subject comes last, since it may be long."""
+        return f"{self.message} This concerns {self.subject}." if self.subject else self.message
+
+
+def notice_of(warning: Record) -> Notice:
+    """Rebuild the record of a row of the view `warnings`."""
+    return restore(warning["kind"], warning["message"], warning["details"])
 
 
 def merge_warnings(warnings: Iterable[Record], runs: Iterable[Record] = ()) -> list[MergedWarning]:
-    """Rows of the view `warnings`, which may also have the `seed`, `split` and `repeat` of a run.
+    """Merge rows of the view `warnings`, which may also have a run's `seed`, `split` and `repeat`.
 
-    All that say that the machine was busy become one, with those of `runs` that are marked as
-    disturbed. So do others that differ only in their figures, unless they are about a dataset.
+    All that say that the machine was busy become one, together with the disturbed `runs`.
     """
-
-    def likeness(warning: Record) -> tuple[str, str]:
-        message = str(warning["message"])
-        about_data = warning["dataset"] and not warning["variant"]
-        return warning["kind"], message if about_data else _FIGURES.sub("", message)
-
-    warnings, runs = list(warnings), list(runs)
-    busy = [warning for warning in warnings if warning["kind"] == BUSY]
-    disturbed = [run for run in runs if run.get("disturbed")]
-    others = grouped((warning for warning in warnings if warning["kind"] != BUSY), likeness)
-    merged = [_busy(busy, disturbed, runs)] if busy or disturbed else []
-    for alike in others.values():
-        messages = list(dict.fromkeys(str(warning["message"]) for warning in alike))
-        more = f" ({len(messages) - 1} more with other figures)" if len(messages) > 1 else ""
-        merged.append(MergedWarning(alike[0]["kind"], _subject(alike, runs), messages[0] + more))
+    runs, rows = list(runs), [{**warning, "notice": notice_of(warning)} for warning in warnings]
+    busy = [row for row in rows if isinstance(row["notice"], Busy)]
+    rest = [row for row in rows if not isinstance(row["notice"], Busy)]
+    # An old session's text about a busy machine is kept, and stands for the run's condition.
+    explained = {_identity(row) for row in rest if row["kind"] == Busy.KIND}
+    disturbed = [run for run in runs if run.get("disturbed") and _identity(run) not in explained]
+    merged = [_disturbance(busy, disturbed, runs)] if busy or disturbed else []
+    for alike in grouped(rest, lambda row: (row["notice"].likeness, not row["variant"])).values():
+        others = len({str(row["notice"]) for row in alike}) - 1
+        merged.append(MergedWarning(alike[0]["notice"], _subject(alike, runs), others))
     return merged
 
 
-def merge_marks(runs: Iterable[Record]) -> list[MergedWarning]:
-    """One entry for each mark on the energy of these rows of the view `results`."""
+def merge_flags(runs: Iterable[Record]) -> list[MergedWarning]:
+    """Give one warning for each flag on the energy of these runs."""
     known = [run for run in runs if run.get("joules") is not None]
     return [
         MergedWarning(
-            mark,
-            runs_named((run for run in known if mark in marks_in([run["energy_note"]])), known),
-            f"The energy includes {meaning_of(mark)}. That phase's share "
-            f"{MARKS[mark][1] if mark in MARKS else _WRONG}. Scores are not affected.",
+            EnergyFlagged(flag), runs_named((r for r in known if flag in flags_of([r])), known)
         )
-        for mark in marks_in(run["energy_note"] for run in known)
+        for flag in flags_of(known)
     ]
 
 
 def runs_named(runs: Iterable[Record], among: Sequence[Record] = ()) -> str:
-    """Such as "3 runs (a and b on d; a on e)", which implies no model or dataset besides theirs.
+    """Name runs, as in "3 runs (a and b on d; a on e)", without implying any other run.
 
     Seeds are named, unless these runs and those that they are `among` all have the same.
     """
@@ -96,16 +75,18 @@ def runs_named(runs: Iterable[Record], among: Sequence[Record] = ()) -> str:
     seeded = not among or len({run.get("seed") for run in (*unique, *among)}) > 1
     cells = grouped(unique, lambda run: (run["variant"], run["dataset"] and dataset_name(run)))
     datasets: dict[tuple, list[str]] = {}
-    for (variant, dataset), own in cells.items():
-        seeds = {run["seed"] for run in own if seeded and run.get("seed") is not None}
+    for (variant, dataset), cell in cells.items():
+        seeds = {run["seed"] for run in cell if seeded and run.get("seed") is not None}
         datasets.setdefault((variant, tuple(sorted(seeds)), bool(dataset)), []).append(dataset)
     alike = grouped(datasets, lambda key: (key[1], tuple(sorted(filter(None, datasets[key])))))
-    phrases = [
-        listed((key[0] for key in own), _MOST_NAMES)
-        + f" on {listed(where, _MOST_NAMES)}" * bool(where)
-        + f", seed{'s' * (len(seeds) > 1)} {listed(seeds, _MOST_NAMES)}" * bool(seeds)
-        for (seeds, where), own in alike.items()
-    ]
+    phrases = []
+    for (seeds, where), keys in alike.items():
+        phrase = listed((key[0] for key in keys), _MOST_NAMES)
+        if where:
+            phrase += f" on {listed(where, _MOST_NAMES)}"
+        if seeds:
+            phrase += f", {'seeds' if len(seeds) > 1 else 'seed'} {listed(seeds, _MOST_NAMES)}"
+        phrases.append(phrase)
     if len(phrases) > _MOST_GROUPS:
         phrases[_MOST_GROUPS - 1 :] = ["and others"]
     return phrases[0] if len(unique) == 1 else f"{len(unique):,} runs ({'; '.join(phrases)})"
@@ -117,8 +98,8 @@ def marks_in(notes: Iterable[object]) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def meaning_of(mark: str) -> str:
-    return f"a phase {MARKS[mark][0] if mark in MARKS else f'that the meter marked as {mark!r}'}"
+def meaning_of(flag: str) -> str:
+    return f"a phase {explain(flag)[0]}"
 
 
 def _identity(run: Record) -> Hashable:
@@ -133,29 +114,24 @@ def _subject(warnings: Sequence[Record], among: Sequence[Record]) -> str:
     return listed(dict.fromkeys(dataset_name(w) for w in warnings if w["dataset"]), _MOST_NAMES)
 
 
-def _busy(
+def _disturbance(
     warnings: Sequence[Record], disturbed: Sequence[Record], among: Sequence[Record]
 ) -> MergedWarning:
-    cores: list[str] = []
-    during: dict[str, list[Record]] = {_THE_RUN: list(disturbed)} if disturbed else {}
+    by_period: dict[str, list[Record]] = {"run": list(disturbed)} if disturbed else {}
     for warning in warnings:
-        found = _BUSY.search(str(warning["message"]))
-        cores += [found[1]] if found else []
-        during.setdefault(found[2] if found else _THE_RUN, []).append(warning)
-    times, subjects, effects = [], [], []
-    for when, own in during.items():
-        runs = [each for each in own if each["variant"]]
-        whose = "" if when == _THE_RUN else f"{when} of "
-        times.append(whose + plural(len(set(map(_identity, runs))), "run") if runs else when)
-        subjects += [whose + runs_named(runs, among)] if runs else []
-    if meters := [each.get("energy_source") for each in (*warnings, *disturbed) if each["variant"]]:
-        own_share = all(meter and kind_of(meter).per_process for meter in meters)
-        raised = "Time" if own_share else "Time and energy"
-        effects.append(f"{raised} may be too high there, and such runs stay in the means.")
-    if any("idle" in when for when in during):
-        effects.append("A busy idle baseline makes net energy too low.")
-    cores.sort(key=float)
-    load = f"kept {' to '.join(dict.fromkeys([cores[0], cores[-1]]))} cores" if cores else "were"
-    effects.append("Scores are not affected. Close other programs, and measure again.")
-    message = f"Other processes {load} busy during {listed(times)}. {' '.join(effects)}"
-    return MergedWarning(BUSY, ", and ".join(subjects), message)
+        by_period.setdefault(warning["notice"].during, []).append(warning)
+    periods, subjects = [], []
+    for period, rows in by_period.items():
+        runs = [row for row in rows if row["variant"]]
+        periods.append((period, len(set(map(_identity, runs)))))
+        if runs:
+            named = runs_named(runs, among)
+            subjects.append(named if period == "run" else f"{BUSY_PERIODS[period]} of {named}")
+    meters = [row.get("energy_source") for row in (*warnings, *disturbed) if row["variant"]]
+    cores = sorted(warning["notice"].cores for warning in warnings)
+    notice = Disturbed(
+        tuple(dict.fromkeys(number(end, 2) for end in cores[:1] + cores[-1:])),
+        tuple(periods),
+        raises_energy=not all(meter and kind_of(meter).per_process for meter in meters),
+    )
+    return MergedWarning(notice, ", and ".join(subjects))

@@ -12,7 +12,6 @@ from labconsole.statistics.intervals import Interval
 
 MINUS = "−"
 STUDY = "the study that labconsole reproduces (Gunnarsson 2025)"
-UNLIKE_METERS = "Joules from different meters or meter settings do not compare."
 
 
 def signed(value: float, decimals: int = 3) -> str:

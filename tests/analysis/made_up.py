@@ -12,6 +12,7 @@ import numpy as np
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import read_recordings
 from labconsole.conditions import as_text
+from labconsole.notices.base import StoredText
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.results.options import ReportOptions
 from labconsole.session import events
@@ -236,8 +237,10 @@ class MadeUpSession:
             self._add(events.PhaseMarked, phase_id, self.meter_id, mark)
         self._add(events.RunEnded, run_id, 1, status)
 
-    def warn(self, message, kind="test", **about):
-        self.events.append(events.Warned(self.now, kind, message, **about))
+    def warn(self, notice, **about):
+        """Plain text is stored as a release without fields would have stored it."""
+        notice = StoredText("test", notice) if isinstance(notice, str) else notice
+        self.events.append(events.Warned.of(self.now, notice, **about))
 
     def _add(self, event, *fields):
         self.events.append(event(self.now, *fields))

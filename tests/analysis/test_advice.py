@@ -5,6 +5,7 @@ import pytest
 from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.errors import LabError
+from labconsole.notices.runs import Busy
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums, compare
 
@@ -119,8 +120,7 @@ def test_dates_give_the_rows_a_day_and_a_model_fitted_once_pays_once():
 def test_a_busy_machine_during_serving_is_among_the_assumptions(tmp_path):
     with MadeUpSession(tmp_path / "s.duckdb") as made:
         run_id = made.run(made.dataset("d", 2), "mlp", serving={1: 0.01})
-        busy = "Other processes kept 2 cores busy during the serving measurement, which can matter."
-        made.warn(busy, "busy", run_id=run_id)
+        made.warn(Busy(2, "serving"), run_id=run_id)
     with open_sessions([made.path]) as sessions:
         [advice] = advise_on(compare(sessions), AdviceOptions(predictions_per_day=1))
     assert "This concerns the serving measurement of mlp on d." in " ".join(advice.assumptions)

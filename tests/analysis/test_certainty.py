@@ -19,7 +19,7 @@ from labconsole.analysis.tables.writers import to_csv, to_markdown
 from labconsole.cli.results import print_results
 from labconsole.errors import LabError
 from labconsole.notices.flags import Flag
-from labconsole.results.notices import meaning_of, merge_warnings
+from labconsole.results.notices import meaning_of
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession, block_sums
@@ -161,7 +161,7 @@ def test_the_check_the_marks_and_the_second_meter_are_quoted(told):
 
 
 @pytest.mark.parametrize("mark", list(Flag))
-def test_every_mark_is_explained(mark):
+def test_every_flag_is_explained(mark):
     assert meaning_of(mark) != meaning_of("new").replace("new", mark)
 
 
@@ -184,19 +184,6 @@ def test_figures_show_intervals_and_fits(told):
     strip = next(curves.pictures(timed, Looks(timed.models))).draw().axes[-1]
     fits = [[tick[0, 0] for tick in row.get_segments()] for row in strip.collections]
     assert [0, 3] in fits and len(fits) == len(timed.models)
-
-
-def test_warnings_that_differ_only_in_figures_are_said_once():
-    def warning(message, variant):
-        return {"kind": "odd", "message": message, "variant": variant, "dataset": "d"}
-
-    found = [warning("1.5 cores", "a"), warning("2 cores", "b")]
-    found += [warning("Column x1", None), warning("Column x2", None)]
-    assert [(merged.subject, merged.message) for merged in merge_warnings(found)] == [
-        ("2 runs (a and b on d)", "1.5 cores (1 more with other figures)"),
-        ("d", "Column x1"),
-        ("d", "Column x2"),
-    ]
 
 
 def test_splits_are_one_dataset_even_if_their_segments_differ():

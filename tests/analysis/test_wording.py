@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from labconsole import text
-from labconsole.analysis.caveats import PRESSING
 from labconsole.analysis.findings import overview_title, reference_note, scope
 from labconsole.analysis.growth import alike_for_like_variants
 from labconsole.analysis.report import Report
@@ -14,6 +13,7 @@ from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR, Trend, trend_of
 from labconsole.analysis.tables.writers import to_markdown
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY
+from labconsole.notices.runs import Busy
 from labconsole.results import wording
 from labconsole.results.answer import answer_line
 from labconsole.results.groups import compare
@@ -24,7 +24,6 @@ from labconsole.results.summary import summarise
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.made_up import MadeUpSession
 
-BUSY = "Other processes kept {} cores busy during {}, which can raise its time and energy."
 # Each model's accuracy, and its training joules by segment. Inference adds 1 J.
 MODELS = {
     "imlp": (0.85, 9),
@@ -47,12 +46,12 @@ def write_session(path):
                 facts = {"loss": 1 - accuracy, "disturbed": busy, "mark": mark}
                 run_id = made.run(dataset, model, accuracy - number / 100, joules, **facts)
                 if busy:
-                    made.warn(BUSY.format(0.5 + number, "this run"), "busy", run_id=run_id)
-                    made.warn(BUSY.format(0.3, "the serving measurement"), "busy", run_id=run_id)
+                    made.warn(Busy(0.5 + number, "run"), run_id=run_id)
+                    made.warn(Busy(0.3, "serving"), run_id=run_id)
         made.run(dataset, "xgboost", seed=1, status="failed", finished=1)
         made.run(dataset, "svm", status="failed", finished=0)
         made.run(dataset, "imlp", status="cancelled", finished=1)  # and done again, above
-        made.warn(BUSY.format(0.9, "the idle baseline"), "busy")
+        made.warn(Busy(0.9, "idle"))
     return made.path
 
 
@@ -149,11 +148,14 @@ def test_netscore_is_explained_beside_each_of_its_rankings(said):
 
 def test_each_kind_of_doubt_is_one_entry_with_its_own_runs(said):
     [busy], [thin] = said.warnings["disturbed"], said.warnings["under-sampled"]
-    assert "kept 0.3 to 1.5 cores busy during 3 runs" in busy
+    by_kind = {warning.kind: warning for warning in said.report.warnings}
+    [notice] = by_kind["disturbed"].notices
+    assert notice.cores == ("0.30", "1.5")
+    assert dict(notice.periods) == {"run": 3, "serving": 3, "idle": 0}
     assert "concerns 3 runs (imlp on d0; xgboost and linear on d1), and the serving" in busy
     assert "net energy too low" in busy
     assert thin.endswith("2 runs (linear on d0 and d1).")
-    assert {"disturbed", "under-sampled"} <= set(PRESSING)
+    assert by_kind["disturbed"].topic and by_kind["under-sampled"].topic
     assert not [kind for kind in said.warnings.index if "recorded" in kind]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
+from labconsole.notices.runs import Busy
 from labconsole.power.readings import Channel, Layout, SampleBatch
 from labconsole.session import events as ev
 from labconsole.session.live.history import SessionHistory
@@ -179,8 +180,7 @@ def write_seeds(path):
         for segment in range(4):
             script.segment(run_id, segment, accuracy - (3 - segment) / 20, seconds, watts + run_id)
         if run_id % 2:
-            busy = f"Other processes kept 1.{run_id} cores busy during this run."
-            script.emit(ev.Warned, "busy", busy, run_id)
+            script.emit(ev.Warned.of, Busy(1 + run_id / 10, "run"), run_id)
         script.end(run_id)
     return script.write(path)
 

@@ -7,6 +7,9 @@ from textual.geometry import Size
 
 from labconsole.experiment.plan.suitability import suited
 from labconsole.experiment.plan.variants import Variant
+from labconsole.notices.data import RowCounters
+from labconsole.notices.meters import IdleDrift
+from labconsole.notices.runs import Busy, NotSavable
 from labconsole.session import events as ev
 from labconsole.tui.progress.curves import curves
 from labconsole.tui.results.outcome import of_the_last_plan
@@ -68,11 +71,11 @@ def test_a_run_shows_only_the_warnings_that_bear_on_it():
     summary = SimpleNamespace(name="price", task="regression")
     variants = [Variant(model, {}) for model in ("imlp", "lwf")]
     _, left_out = suited(variants, summary, ["all"], mixed=True)
-    script.emit(ev.Warned, "left-out", left_out)
-    script.emit(ev.Warned, "data", "A column is constant.", None, first)
-    script.emit(ev.Warned, "not-saved", "mlp cannot be saved without pickle.")
-    script.emit(ev.Warned, "busy", "Other processes kept a core busy.", 1)
-    script.emit(ev.Warned, "idle-drift", "Idle power has moved.")
+    script.emit(ev.Warned.of, left_out)
+    script.emit(ev.Warned.of, RowCounters(("id",)), None, first)
+    script.emit(ev.Warned.of, NotSavable("mlp"))
+    script.emit(ev.Warned.of, Busy(1.0, "run"), 1)
+    script.emit(ev.Warned.of, IdleDrift("emulated", 20, 25))
     state = folded(script.events).at()
     shown = [
         [warning.kind for warning in state.warnings if applies_to(warning, run, state.history)]

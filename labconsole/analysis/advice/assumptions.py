@@ -7,9 +7,10 @@ from datetime import datetime
 from labconsole.analysis.advice.candidates import Candidate
 from labconsole.analysis.advice.reasons import volume
 from labconsole.analysis.advice.requirement import Requirement
+from labconsole.notices.flags import flags_of
 from labconsole.power.identity import kind_of
 from labconsole.results.cautions import disturbance
-from labconsole.results.notices import Record, marks_in, meaning_of
+from labconsole.results.notices import Record, meaning_of
 from labconsole.results.options import AdviceOptions
 from labconsole.results.wording import stated_error
 from labconsole.text import listed
@@ -69,10 +70,10 @@ def assumed(
             f"error ({stated_error(first)}) is not in the intervals."
         )
     yield "Only working time counts: not the idle hours, cooling, or making the hardware."
-    notes = (note for c in candidates for note in (c.served.energy_note, c.row.energy_note))
-    if marks := marks_in(notes):
-        yield f"Some runs include {listed(map(meaning_of, marks))}."
-    yield from disturbance(rows, warnings)
+    served = (flag for candidate in candidates for flag in candidate.served.energy_flags)
+    if flags := dict.fromkeys([*served, *flags_of(run for row in rows for run in row.runs)]):
+        yield f"Some runs include {listed(map(meaning_of, flags))}."
+    yield from map(str, disturbance(rows, warnings))
     if options.intensity is not None:
         yield f"{options.intensity:g} g of CO2e a kWh, as you gave it."
     if options.price is not None:

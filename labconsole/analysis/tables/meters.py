@@ -14,11 +14,11 @@ from labconsole.analysis.tables.table import (
     lay_out,
     text_columns,
 )
+from labconsole.notices.flags import energy_note
 from labconsole.power.check.outcome import CheckOutcome
 from labconsole.power.identity import kind_of, sources_in
 from labconsole.results import wording
 from labconsole.results.datasets import stored_json
-from labconsole.results.notices import marks_in
 from labconsole.results.options import ReportOptions
 from labconsole.results.table import Column
 
@@ -85,8 +85,10 @@ def _side_by_side(comparison: Comparison) -> Iterator[ReportTable]:
     for part in ("", "net_"):
         first = frame[f"{part}joules"]
         frame[f"{part}ratio"] = frame[f"second_{part}joules"] / first.where(first > 0)
-    for column in ("energy_note", "second_note"):
-        frame[column] = groups[column].agg(lambda notes: ", ".join(marks_in(notes)))
+    for meter in ("energy", "second"):
+        frame[f"{meter}_note"] = groups[f"{meter}_flags"].agg(
+            lambda lists: energy_note(flag for flags in lists for flag in flags) or ""
+        )
     frame = frame.reset_index()
     parts = []
     for (first, second), rows in frame.groupby(["energy_source", "second_source"], sort=False):

@@ -1,15 +1,16 @@
-"""Stored warnings, with like ones said once, and what makes a ranking doubtful."""
+"""The console lists a session's warnings, or those of one run, with like ones merged."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from labconsole.conditions import Run
-from labconsole.results import cautions as verdicts
+from labconsole.results.cautions import ranking_warnings
 from labconsole.results.groups import compare
 from labconsole.results.load import live_runs
-from labconsole.results.notices import MergedWarning, merge_marks, merge_warnings
+from labconsole.results.notices import MergedWarning, merge_flags, merge_warnings
 from labconsole.session.enums import Status
 from labconsole.tui.widgets.lines import Span, Spans
 
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
 
 def notices_of(state: SessionState) -> list[MergedWarning]:
-    """One entry for each kind of warning, and for each mark on the joules of finished runs."""
+    """Merge the stored warnings, and add one for each flag on the joules of finished runs."""
     done = [run.row for run in state.results if run.status == Status.DONE]
-    return [*merged(state.warnings, state.history, done), *merge_marks(done)]
+    return [*merged(state.warnings, state.history, done), *merge_flags(done)]
 
 
 def merged(
@@ -31,46 +32,32 @@ def merged(
     """Those of `runs` that were disturbed join the entry about a busy machine."""
 
     def record(warning: Warned) -> Run:
-        said = {"kind": warning.kind, "message": warning.message}
+        stored = asdict(warning)
         if run := history.runs.get(warning.run_id or 0):
-            return run.result().row | said
+            return run.result().row | stored
         dataset = history.datasets.get(warning.dataset_id or 0)
         about = {name: getattr(dataset, name, None) for name in ("dataset", "generated")}
-        return {"variant": None, **about, **said}
+        return {"variant": None, **about, **stored}
 
     return merge_warnings(map(record, warnings), runs)
 
 
 def written(warning: MergedWarning) -> Spans:
-    subject = f"{warning.subject}: " * bool(warning.subject)
+    subject = f"{warning.subject}: " if warning.subject else ""
     return [Span(subject, "bold"), Span(warning.message, "warn")]
 
 
 def applies_to(warning: Warned, result: RunTotals, history: SessionHistory) -> bool:
-    """Whether a warning bears on this run. What a plan says of its models is stored on no run."""
+    """Say whether a warning bears on this run."""
     queued, dataset = result.run.queued, result.run.dataset
     if warning.run_id is not None:
         return warning.run_id == queued.run_id
     if about := history.datasets.get(warning.dataset_id or 0):
         # It is stored on the first split only.
-        own = dataset and (dataset.plan_id, dataset.source)
-        return own == (about.plan_id, about.source)
-    match warning.kind:
-        case "left-out":
-            return warning.message.startswith(f"Left out of {result.run.dataset_name}:")
-        case "model" | "not-saved":
-            return warning.message.partition(" ")[0] in (queued.model, *queued.model.split(":"))
-        case "cuda":
-            return bool(queued.network)
-        case "decision":
-            return queued.decision is None
-    return True
+        return (dataset and (dataset.plan_id, dataset.source)) == (about.plan_id, about.source)
+    return warning.notice.concerns(result.row)
 
 
 def ranking_cautions(results: Sequence[RunTotals]) -> list[str]:
-    """The same sentences as `labconsole run` ends with."""
-    compared = compare(live_runs(results))
-    return [
-        *verdicts.unbeaten_baselines(compared),
-        *verdicts.contradictions(compared),
-    ]
+    """Return the same warnings as `labconsole run` ends with."""
+    return [str(notice) for notice in ranking_warnings(compare(live_runs(results)))]
