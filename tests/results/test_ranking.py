@@ -143,9 +143,9 @@ def test_a_lead_over_a_baseline_must_be_beyond_the_noise():
         run(name, balanced_accuracy=score, block_sums=[block_sums(score, seed=seed)])
         for seed, (name, score) in enumerate({"a": 0.9, "b": 0.71, "last-label": 0.7}.items())
     ]
-    [sentence] = unbeaten_baselines(compare(runs))
-    assert sentence.startswith("On d, b (0.710) fails to beat last-label (0.700)")
-    assert sentence.endswith("it is a tie.")
+    [notice] = unbeaten_baselines(compare(runs))
+    assert (notice.models, notice.baseline) == ((("b", "0.710"),), ("last-label", "0.700"))
+    assert notice.tie
 
 
 def test_a_lead_that_only_a_further_split_gives_is_not_sure():

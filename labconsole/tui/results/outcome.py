@@ -27,7 +27,7 @@ _UNENDED = (Status.QUEUED, Status.RUNNING)
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _Answer:
     results: Sequence[RunTotals] = ()
     line: str = ""  # as much of `sentence` as the screen has room for
     sentence: str = ""
@@ -35,7 +35,7 @@ class _Outcome:
 
 
 class OutcomeController(Controller):
-    _known = _Outcome()
+    _known = _Answer()
     _asked: tuple[Sequence[RunTotals], int] = ((), 0)  # with the screen's width
     _working = False
     _counted: object = None
@@ -80,23 +80,23 @@ class OutcomeController(Controller):
                 lines += [[], line]
         self.prompts.show(MessageDialog("Warnings", lines[1:] or [[Span("There are none.")]]))
 
-    def _current(self) -> _Outcome:
+    def _current(self) -> _Answer:
         """What is known of exactly the runs in view."""
         feed = self.feeds.current
-        return self._known if feed and feed.state().results == self._known.results else _Outcome()
+        return self._known if feed and feed.state().results == self._known.results else _Answer()
 
-    def _work_out(self, results: Sequence[RunTotals], width: int) -> _Outcome:
+    def _work_out(self, results: Sequence[RunTotals], width: int) -> _Answer:
         with self.feeds.unmeasured():
             runs = of_the_last_plan(results)
             if not (summaries := summarise(compare(runs))):
-                return _Outcome(results)
+                return _Answer(results)
             ended = all(run.status in (Status.DONE, Status.FAILED) for run in runs)
             opening = "" if ended else "So far: "
             room = OutcomeLine.room(width, several=len(summaries) > 1) - len(opening)
             line, sentence = answer_line(summaries, room), answer_line(summaries)
-            return _Outcome(results, opening + line, opening + sentence, ranking_cautions(results))
+            return _Answer(results, opening + line, opening + sentence, ranking_cautions(results))
 
-    def _take(self, outcome: _Outcome) -> None:
+    def _take(self, outcome: _Answer) -> None:
         self._known, self._working = outcome, False
 
     def _failed(self, error: BaseException) -> None:
