@@ -13,17 +13,18 @@ from labconsole.analysis.findings import answer, findings, other_findings
 from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import (
     ablation,
-    certainty,
     classes,
-    contests,
     deployment,
-    errors,
+    differences,
     growth,
     leakage,
+    means,
     meters,
     own_code,
-    records,
-    results,
+    reference,
+    runs,
+    scored_rows,
+    setup,
     study,
     tuning,
 )
@@ -39,9 +40,12 @@ if TYPE_CHECKING:
 
 Titled = TypeVar("Titled", ReportTable, "Picture")
 
-_OF_EACH_PART = (results, contests, certainty, deployment, leakage, growth, ablation, tuning)
-_OF_A_TASK = {CLASSIFICATION: (classes, study), REGRESSION: (errors,)}
-_OF_THE_WHOLE = (tuning.search_tables, meters.tables, own_code.tables, records.tables)
+_OF_EACH_PART = (
+    *(means, differences, reference, scored_rows),
+    *(deployment, leakage, growth, ablation, tuning),
+)
+_OF_A_TASK = {CLASSIFICATION: (classes, study), REGRESSION: ()}
+_OF_THE_WHOLE = (tuning.search_tables, meters.tables, own_code.tables, runs.tables, setup.tables)
 
 
 class Report:
@@ -121,7 +125,7 @@ class Report:
             modules = (ranks, curves, cumulative, variants) if part.shared_datasets else (variants,)
             pictures = [picture for module in modules for picture in module.pictures(part, looks)]
             pictures += trace.pictures(part, looks, sessions)
-            if table := self._group(part, results).get("pareto"):
+            if table := self._group(part, means).get("pareto"):
                 pictures += trade_off.pictures(part, looks, table.frame)
             if table := self._group(part, leakage).get("leakage"):
                 pictures += leakage_figure.pictures(part, looks, table.frame)

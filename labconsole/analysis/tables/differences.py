@@ -112,12 +112,13 @@ def _shown_to_differ(significant: float) -> str:
 
 
 def _differences(comparison: Comparison) -> Iterator[ReportTable]:
-    contests = [group.rows for group in comparison.results.by_dataset]
-    every_pair = sum(len(rows) * (len(rows) - 1) // 2 for rows in contests) <= _MOST_PAIRS
+    groups = [group.rows for group in comparison.results.by_dataset]
+    groups.sort(key=lambda rows: comparison.datasets.index(rows[0].first["dataset"]))
+    every_pair = sum(len(rows) * (len(rows) - 1) // 2 for rows in groups) <= _MOST_PAIRS
     cost = ENERGY if comparison.energy_sources else TIME
     frames, parts = [], []
     for metric in (*comparison.measures.scores(), cost):
-        pairs = [pair for rows in contests for pair in _pairs(rows, metric, every_pair)]
+        pairs = [pair for rows in groups for pair in _pairs(rows, metric, every_pair)]
         frame = pd.DataFrame(
             [_difference(one, other, metric) for one, other in pairs],
             columns=["measure", "dataset", "model", "other", *_DIFFERENCE, "verdict"],

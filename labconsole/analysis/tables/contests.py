@@ -1,1 +1,0 @@
-from labconsole.analysis.tables.reference import tables as tables

@@ -1,1 +1,0 @@
-from labconsole.analysis.tables.scored_rows import tables as tables
