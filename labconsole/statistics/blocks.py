@@ -199,7 +199,9 @@ class BlockSums:
             return self.blocks.arrays
         numbers = sorted(self.blocks)
         blocks = [self.blocks[number] for number in numbers]
-        cells = [(row, *cell, n) for row, own in enumerate(blocks) for cell, n in own.cells.items()]
+        cells = [
+            (row, *cell, n) for row, counts in enumerate(blocks) for cell, n in counts.cells.items()
+        ]
         return BlockArrays(
             numbers,
             np.array(cells, np.int64).reshape(-1, 4),

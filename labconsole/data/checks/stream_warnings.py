@@ -41,7 +41,7 @@ def about_time(chosen: Selection, signs: Signs, order: str, options: DataOptions
         return [
             FileOutOfOrder(column.name, bool(column.direction), column.options)
             for column in chosen.date_columns[:1]
-            if not any(each.direction > 0 for each in chosen.date_columns)
+            if not any(dated.direction > 0 for dated in chosen.date_columns)
         ]
     # Who shuffles has chosen to ignore the file's order, so only a column of times counts then.
     in_order = signs if order == "original" else None

@@ -82,7 +82,7 @@ def read_times(name: str, column: Column, date_order: str | None, *, calendar: b
         return _dates(name, levels, moments).take(column.codes)
     if (clocks := dates.read_times_of_day(levels)) is not None:
         return Times(TimeKind.TIMES_OF_DAY, clocks[column.codes])
-    example = next((each for each in levels if not level_numbers([each])), levels[0])
+    example = next((cell for cell in levels if not level_numbers([cell])), levels[0])
     raise LabError(
         f"Column {quoted(name)} has {quoted(example)}, which is no date, time or number. "
         "Give its --date-format, name another with --time, or give --protocol temporal alone to "

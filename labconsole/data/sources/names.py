@@ -145,11 +145,11 @@ def _nearest(name: str, path: Path) -> str:
     if name.isdecimal():
         return f"For the OpenML task, give openml:{name}."
     known = [entry.name for entry in catalogue.BUILT_IN + catalogue.TASKS]
-    choices = {each.casefold(): each for each in (*known, catalogue.SUITE_NAME)}
+    choices = {sibling.casefold(): sibling for sibling in (*known, catalogue.SUITE_NAME)}
     if os.access(path.parent, os.R_OK) and path.parent.is_dir():
-        for each in path.parent.iterdir():
-            if each.name.lower().endswith(FILE_SUFFIXES):
-                choices[each.name.casefold()] = str(Path(name).parent / each.name)
+        for sibling in path.parent.iterdir():
+            if sibling.name.lower().endswith(FILE_SUFFIXES):
+                choices[sibling.name.casefold()] = str(Path(name).parent / sibling.name)
     if nearest := get_close_matches(path.name.casefold(), choices, n=1, cutoff=0.75):
         return f"Did you mean {choices[nearest[0]]!r}?"
     return "Check the path, or see the names in labconsole datasets."

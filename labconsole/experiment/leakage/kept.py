@@ -17,7 +17,7 @@ _MOST_VECTORS = 10  # each pair is tried as a scaler
 _MOST_CHANCE = 0.5  # beyond it, as when a model keeps the test rows too, a match says little
 
 
-class Copies(NamedTuple):
+class KeptCopies(NamedTuple):
     """These arrays count how often a model keeps each distinct row of the data."""
 
     exact: Indices
@@ -33,7 +33,7 @@ class Kept(NamedTuple):
 
 def copies_in(
     learner: Learner, index: RowIndex, check: Callable[[], None], *, whole_state: bool
-) -> Copies | None:
+) -> KeptCopies | None:
     """`whole_state` says that `state()` can be trusted to show all that the model keeps.
 
     None if it has no state and no row is among its attributes: they may lie in native memory.
@@ -43,21 +43,21 @@ def copies_in(
     if state is None or not whole_state:
         sources.append(attributes.arrays)
 
-    def search(among: RowIndex) -> Copies:
+    def search(among: RowIndex) -> KeptCopies:
         outputs = learner.context.task.outputs
         counts = [
             _count(list(tables_in(s, among.features, outputs)), among, check) for s in sources
         ]
-        return Copies(*np.max(counts, axis=0))
+        return KeptCopies(*np.max(counts, axis=0))
 
     exact, most = search(index)
     # No shift and scale undoes a transform that bends or mixes columns, so the rows go through it.
     for recast in map(index.recast, attributes.forms_of(index.distinct)):
         most = np.maximum(most, search(recast).any[recast.numbers])
-    return None if state is None and not most.any() else Copies(exact, most)
+    return None if state is None and not most.any() else KeptCopies(exact, most)
 
 
-def _count(tables: list[Features], index: RowIndex, check: Callable[[], None]) -> Copies:
+def _count(tables: list[Features], index: RowIndex, check: Callable[[], None]) -> KeptCopies:
     def counted(numbers: Indices) -> Indices:
         return np.bincount(numbers[numbers != NONE], minlength=len(index))
 
@@ -71,14 +71,14 @@ def _count(tables: list[Features], index: RowIndex, check: Callable[[], None]) -
         exact += counted(numbers)
         if (rest := (numbers == NONE) & ~blank).any():
             near += counted(index.nearly(table[rest], vectors))
-    return Copies(exact, exact + near)
+    return KeptCopies(exact, exact + near)
 
 
 @dataclass(frozen=True)
 class Census:
     """Each array has, for each of its rows, the number of the distinct row that it equals."""
 
-    copies: Copies
+    copies: KeptCopies
     stream: Indices
     members: Indices
     unseen: Indices  # the test rows that equal no row of the stream

@@ -89,9 +89,9 @@ def response_to(series: PowerSeries, pulses: Sequence[Pulse]) -> Response:
     levels = np.array(
         [[series.level_before(edge, since) for since, edge in pairwise(pulse)] for pulse in pulses]
     )
-    each = levels[:, 1] - (levels[:, 0] + levels[:, 2]) / 2
-    rises = each.mean(axis=0)
-    errors = each.std(axis=0, ddof=1) / np.sqrt(len(pulses))
+    per_pulse = levels[:, 1] - (levels[:, 0] + levels[:, 2]) / 2
+    rises = per_pulse.mean(axis=0)
+    errors = per_pulse.std(axis=0, ddof=1) / np.sqrt(len(pulses))
     follows = rises > np.maximum(_SIGNIFICANCE * errors, _LEAST_RISE_WATTS)
     if not follows.any():
         return Response(rises, follows, None, None)

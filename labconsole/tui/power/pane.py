@@ -235,7 +235,9 @@ def _phase_strip(
             phase = before if before and before.open_at(middle_us) else None
         else:
             brief = [
-                each for each in begun if each.started.phase == PhaseName.INFER and len(begun) < 4
+                candidate
+                for candidate in begun
+                if candidate.started.phase == PhaseName.INFER and len(begun) < 4
             ]
             phase = next(iter(brief), None) or history.phase_at(host, middle_us) or begun[0]
         symbols.append(

@@ -175,4 +175,4 @@ _DATASET = ResultColumn(
     ),
     lambda row: ", ".join(_dataset_names(row)),
 )
-_ENERGY_FLAGS = _fact("energy_note", "why energy is in doubt", lambda row: row.energy_note)
+_ENERGY_FLAGS = _fact("energy_note", "why energy is flagged", lambda row: row.energy_note)

@@ -93,7 +93,7 @@ class ResultsPane(Pane):
 
     def sort_by(self, name: str | None) -> None:
         """Sorts the best first, or reverses the order if the column is chosen again."""
-        metric = next((each.metric for each in self.columns if each.name == name), None)
+        metric = next((shown.metric for shown in self.columns if shown.name == name), None)
         best_first = bool(metric and metric.higher_is_better)
         self.descending = not self.descending if name == self.sorted_by else best_first
         self.sorted_by = name
@@ -225,14 +225,14 @@ class ResultsPane(Pane):
         of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
-                ("mean " if of_several and _is_first_figure(each) else "")
-                + each.spec.heading
-                + arrow.get(each.name, ""),
-                partial(self._cell, each),
-                each.spec.numeric,
-                limits.get(each.name, 40),
+                ("mean " if of_several and _is_first_figure(shown) else "")
+                + shown.spec.heading
+                + arrow.get(shown.name, ""),
+                partial(self._cell, shown),
+                shown.spec.numeric,
+                limits.get(shown.name, 40),
             )
-            for each in self.columns
+            for shown in self.columns
         ]
         self.table.show(columns, rows)
 
@@ -245,7 +245,7 @@ class ResultsPane(Pane):
             "not all ran on the same data": mixed,
             "★ best mean" if self._has_repeats else "★ best": True,
             f"{DISTURBED_MARK} disturbed": any(row.disturbed for row in rows),
-            "* in doubt": any(row.energy_note for row in rows),
+            "* flagged": any(row.energy_note for row in rows),
             "a: means, with intervals": self._means_beside,
             "★? one run: untested": not self._has_repeats,
         }

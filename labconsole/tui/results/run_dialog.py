@@ -134,7 +134,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
         return lambda segment: metric.show(segment.value(metric.key))
 
     def joules(phase: str) -> Cell:
-        return lambda each: format_joules((cost := each.cost(phase)).joules, source, cost.note)
+        return lambda totals: format_joules((cost := totals.cost(phase)).joules, source, cost.note)
 
     def seconds(phase: str) -> Cell:
         return lambda segment: text.duration(segment.cost(phase).seconds)
@@ -162,7 +162,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
     if all(segment.score.retrained for segment in result.segments):
         columns = [column for column in columns if column.title != "fit"]
     if any(segment.score.note for segment in result.segments):
-        columns.insert(3, GridColumn("note", lambda each: Span(each.score.note or "", "warn")))
+        columns.insert(3, GridColumn("note", lambda totals: Span(totals.score.note or "", "warn")))
     return columns
 
 
