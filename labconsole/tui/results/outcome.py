@@ -8,11 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from labconsole.metrics import ENERGY
-from labconsole.results.answer import answer_line, leaders
 from labconsole.results.groups import compare
 from labconsole.results.load import live_runs
 from labconsole.results.run import Run
-from labconsole.results.summary import summarise
 from labconsole.session.enums import Status
 from labconsole.tui.bars import OutcomeLine
 from labconsole.tui.controller import Controller
@@ -62,6 +60,8 @@ class OutcomeController(Controller):
         self.pages.top.warnings = self._count + len(outcome.cautions)
 
     def explain(self) -> None:
+        from labconsole.results.answer import leaders
+
         outcome = self._current()
         groups = compare(live_runs(outcome.results)).by_dataset
         scores = dict.fromkeys(group.score for group in groups if group.score)
@@ -87,6 +87,9 @@ class OutcomeController(Controller):
 
     def _work_out(self, results: Sequence[RunTotals], width: int) -> _Answer:
         with self.feeds.unmeasured():
+            from labconsole.results.answer import answer_line
+            from labconsole.results.summary import summarise
+
             runs = of_the_last_plan(results)
             if not (summaries := summarise(compare(runs))):
                 return _Answer(results)

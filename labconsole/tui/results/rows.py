@@ -117,14 +117,15 @@ class ResultTable:
         return self.compared.place(row.standing, metric)
 
     def _over_datasets(self) -> dict[VariantResult, str]:
-        """Labels each variant's mean. One that no group has gets a mean over what it ran."""
+        """Labels each variant's mean. One that no group has gets an unranked mean of its runs."""
         compared = self.compared
         ranked = {run: row for group in compared.groups for row in group.rows for run in row.runs}
         parts = {}
         for part, cells in compared.parts.items():
             for variant in grouped(cells, lambda cell: cell.label).values():
                 in_groups = (ranked[cell.first] for cell in variant if cell.first in ranked)
-                parts[next(in_groups, None) or VariantResult.across(variant)] = part
+                runs = [run for cell in variant for run in cell.runs]
+                parts[next(in_groups, None) or VariantResult(variant[0].label, runs)] = part
         namesakes = grouped(parts, lambda row: row.label)
         return {
             row: f"{row.label} [{part.heading}]" if namesakes[row.label][1:] else row.label
