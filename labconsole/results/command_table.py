@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from labconsole import text
+from labconsole.notices.runs import Busy, CommandFailed
 from labconsole.power.identity import format_joules, kind_of
 from labconsole.results.command_rows import ComparisonRow
 from labconsole.session.reading.reader import open_sessions
@@ -12,17 +13,14 @@ from labconsole.statistics.intervals import Verdict
 HEADINGS = ("#", "runs", "time", "energy", "95% interval", "ratio", "95% interval", "verdict")
 NUMERIC = range(1, 7)  # the places of the columns that hold figures
 _LARGE_RATIO = 2  # from here a factor is easier to read than a percentage
-# Failures and disturbed runs are summed up under the table.
-_WARNINGS = """
-SELECT message FROM warnings
-WHERE kind <> 'failed' AND NOT (kind = 'busy' AND run_id IS NOT NULL)
-GROUP BY message ORDER BY min(t)
-"""
 
 
 def warnings_in(path: Path) -> list[str]:
-    with open_sessions([path], only_for=[_WARNINGS]) as sessions:
-        return [message for (message,) in sessions.query(_WARNINGS).rows]
+    """Leave out failures and disturbed runs, which are summed up under the table."""
+    sql = "FROM warnings WHERE kind <> $1 AND NOT (kind = $2 AND run_id IS NOT NULL)"
+    with open_sessions([path], only_for=[sql]) as sessions:
+        stored = sessions.query(sql, [CommandFailed.KIND, Busy.KIND]).records()
+    return list(dict.fromkeys(warning["message"] for warning in stored))
 
 
 def legend(rows: Sequence[ComparisonRow], path: Path) -> Iterator[str]:

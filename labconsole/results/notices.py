@@ -92,12 +92,6 @@ def runs_named(runs: Iterable[Record], among: Sequence[Record] = ()) -> str:
     return phrases[0] if len(unique) == 1 else f"{len(unique):,} runs ({'; '.join(phrases)})"
 
 
-def marks_in(notes: Iterable[object]) -> list[str]:
-    """The marks in a column of `energy_note`."""
-    found = (mark.strip() for note in notes if isinstance(note, str) for mark in note.split(","))
-    return list(dict.fromkeys(filter(None, found)))
-
-
 def meaning_of(flag: str) -> str:
     return f"a phase {explain(flag)[0]}"
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from labconsole import metrics
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, TIME, Fold
+from labconsole.notices.flags import flags_of
+from labconsole.notices.pooling import MixedMeters
 from labconsole.power.identity import kind_of, sources_in
 from labconsole.results import cautions, wording
 from labconsole.results.answer import answer_line, leaders, studied_model_lines
 from labconsole.results.groups import Results, compare
 from labconsole.results.load import read_runs
-from labconsole.results.notices import marks_in, meaning_of, merge_warnings
+from labconsole.results.notices import meaning_of, merge_warnings, notice_of
 from labconsole.results.run import Run
 from labconsole.results.run_tables import means_table, runs_table
 from labconsole.results.summary import summarise
@@ -25,8 +27,6 @@ _LEGENDS = {
     "regression": "R2: R squared. RMSE and MAE are in the target's units. "
     "NS-R2: NetScore-T from R squared.",
 }
-# These kinds of warning say that something which the user asked for is missing.
-_UNDONE = ("left-out", "not-saved", "not-audited", "not-served", "precision", "imprecise")
 
 
 def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
@@ -52,7 +52,8 @@ def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
             yield from ("", table)
             notes += [*explained, *_stated_errors(results)]
             averaged = True
-    undone = sessions.query(f"FROM warnings WHERE kind IN {_UNDONE}").records()
+    stored = sessions.query("FROM warnings").records()
+    undone = [warning for warning in stored if notice_of(warning).traits.missing]
     notes = [*dict.fromkeys(notes), *_footnotes(runs), *_failures(runs, sessions)]
     answers = _answers(results, tasks) if results.rows or averaged else []
     for lines in ([*notes, *_warning_lines(undone)], list(ranking_warnings(results)), answers):
@@ -99,9 +100,9 @@ def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
     if any(run[metric.key] is not None for run in runs for metric in LEAKAGE):
         terms = "; ".join(f"{metric.short}: {metric.name}" for metric in LEAKAGE)
         yield f"{terms}. Low figures are no guarantee. The view `leakage` has intervals and ages."
-    if len(sources_in(sources)) > 1:
-        yield "Warning: joules and NetScore-T from different kinds of meter do not compare."
-    if flags := marks_in(run["energy_note"] for run in runs if run["joules"] is not None):
+    if len(meters := sources_in(sources)) > 1:
+        yield f"Warning: {MixedMeters(tuple(meters))}"
+    if flags := flags_of(run for run in runs if run["joules"] is not None):
         yield f"* Includes {' or '.join(map(meaning_of, flags))}: see energy_note in `phases`."
     if any(run["decision"] == "balanced" for run in runs):
         yield "With --decision balanced where the `decision` column of `results` says so."
@@ -125,9 +126,5 @@ def _failures(runs: Sequence[Run], sessions: Sessions) -> Iterator[str]:
 
 
 def ranking_warnings(results: Results) -> Iterator[str]:
-    for line in (
-        *cautions.unbeaten_baselines(results),
-        *cautions.contradictions(results),
-        *cautions.disturbance(results.rows),
-    ):
-        yield f"Warning: {line}"
+    for warning in (*cautions.ranking_warnings(results), *cautions.disturbance(results.rows)):
+        yield f"Warning: {warning}"

@@ -10,7 +10,7 @@ from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.experiment.recording.recording import Recording
-from labconsole.notices.base import Notice, StoredText
+from labconsole.notices.base import Notice
 from labconsole.session.events import DatasetAdded, PlanAdded
 from labconsole.session.writing.recorder import Recorder
 
@@ -70,8 +70,5 @@ def add_dataset(recorder: Recorder, plan_id: int, stream: Stream) -> int:
         )
     )
     for warning in () if summary.split else summary.warnings:
-        recorder.warn(
-            StoredText("data", warning) if isinstance(warning, str) else warning,
-            dataset_id=dataset_id,
-        )
+        recorder.warn(warning, dataset_id=dataset_id)
     return dataset_id

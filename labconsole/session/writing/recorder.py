@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from labconsole.errors import LabError
-from labconsole.notices.base import Notice, StoredText
+from labconsole.notices.base import Notice
 from labconsole.notices.flags import Flag
 from labconsole.notices.runs import Suspended
 from labconsole.power.readings import MeterInfo, monotonic_us
@@ -96,9 +96,8 @@ class Recorder:
             if isinstance(event, ev.PROGRESS):
                 self._notify(event)
 
-    def warn(self, notice: Notice | str, message: str = "", **about: int | None) -> None:
+    def warn(self, notice: Notice, **about: int | None) -> None:
         """Record a warning about the `run_id` or `dataset_id` given, or else about the session."""
-        notice = StoredText(notice, message) if isinstance(notice, str) else notice
         self.emit(ev.Warned.of(self.now_us(), notice, **about))
 
     @contextmanager
