@@ -3,36 +3,40 @@
 from collections.abc import Sequence
 
 from labconsole import text
-from labconsole.cli.output import print_rows, print_table
+from labconsole.cli.output import print_rows, print_text_table
 from labconsole.exits import say
 from labconsole.experiment.recording.recording import Recording
-from labconsole.results import command_table as verdict
+from labconsole.results import command_table
 from labconsole.results.command_rows import ComparisonRow
 
 
 def print_comparison(
     rows: Sequence[ComparisonRow], recording: Recording, output_format: str
 ) -> None:
-    """The rows on stdout. Notes follow a table there, and go to stderr beside CSV or JSON."""
+    """Prints the rows on stdout. The notes follow a table, or go to stderr beside CSV or JSON."""
     say(f"Recorded to {recording.path}")
-    for message in verdict.warnings_in(recording.path):
+    for message in command_table.warnings_in(recording.path):
         say(f"Warning: {message}")
-    notes = [*verdict.findings(rows), *verdict.caveats(rows, recording.meter.stated_error)]
+    notes = [
+        *command_table.findings(rows),
+        *command_table.caveats(rows, recording.meter.stated_error),
+    ]
     if output_format != "table":
         print_rows(ComparisonRow._fields, rows, output_format)
         for note in notes:
             say(note)
         return
-    for line in verdict.legend(rows, recording.path):
+    for line in command_table.legend(rows, recording.path):
         print(text.printable(line))
     print()
-    print_table(verdict.HEADINGS, verdict.table(rows), right=verdict.NUMERIC)
-    for note in ("", *notes):
+    table = command_table.table(rows)
+    print_text_table(table)
+    for note in ("", *table.remarks, *notes):
         print(text.printable(note))
 
 
 def costlier_rows(rows: Sequence[ComparisonRow], margin: float) -> list[ComparisonRow]:
-    """Those whose whole interval is above the margin. It says which, and which are undecided."""
+    """Returns and names the rows that are surely above the margin, and names the undecided ones."""
     costlier = []
     for row in rows[1:]:
         if row.ratio_low is None or row.ratio_high is None:

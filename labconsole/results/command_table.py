@@ -1,17 +1,20 @@
 """A comparison of commands in words, as `labconsole compare` and the console both give it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from labconsole import text
+from labconsole.metrics import ENERGY, TIME
 from labconsole.notices.runs import Busy, CommandFailed
-from labconsole.power.identity import format_joules, kind_of
+from labconsole.power.identity import kind_of
 from labconsole.results.command_rows import ComparisonRow
+from labconsole.results.table import Column, TextTable, metric_column, tabulate
+from labconsole.results.table import legend as flag_legend
 from labconsole.session.reading.reader import open_sessions
-from labconsole.statistics.intervals import Verdict
+from labconsole.statistics.intervals import Interval, Verdict
 
-HEADINGS = ("#", "runs", "time", "energy", "95% interval", "ratio", "95% interval", "verdict")
-NUMERIC = range(1, 7)  # the places of the columns that hold figures
 _LARGE_RATIO = 2  # from here a factor is easier to read than a percentage
 
 
@@ -24,36 +27,42 @@ def warnings_in(path: Path) -> list[str]:
 
 
 def legend(rows: Sequence[ComparisonRow], path: Path) -> Iterator[str]:
-    """Which command each number stands for."""
+    """Says which command each number stands for."""
     for number, row in enumerate(rows, start=1):
         named = row.command if row.name.startswith(row.command) else f"{row.name}: {row.command}"
         earlier = f" (from {row.session})" if row.session != str(path) else ""
         yield f"#{number}  {named}{earlier}"
 
 
-def table(rows: Sequence[ComparisonRow]) -> list[tuple[str, ...]]:
-    """The cells under `HEADINGS`."""
-    return [_cells(number, row) for number, row in enumerate(rows, start=1)]
+def table(rows: Sequence[ComparisonRow]) -> TextTable:
+    """The number of runs is in the subtitle if all commands have the same, to fit 80 columns."""
+    numbers = {id(row): f"#{number}" for number, row in enumerate(rows, start=1)}
+    same_runs = len({row.runs for row in rows}) == 1
+    columns: list[Column[ComparisonRow]] = [
+        Column("#", lambda row: numbers[id(row)]),
+        Column("runs", lambda row: None if same_runs else row.runs, str),
+        metric_column(TIME, lambda row: Interval(row.seconds), _meter),
+        metric_column(
+            ENERGY,
+            lambda row: Interval(row.joules, row.joules_low, row.joules_high),
+            _meter,
+            lambda row: row.place,
+        ),
+        Column("ratio", _ratio, partial(text.number, digits=4)),
+        Column("verdict", lambda row: "failed" if row.error else row.verdict),
+    ]
+    of_runs = f" of {text.plural(rows[0].runs, 'run')}" if same_runs else ""
+    laid_out = tabulate(rows, columns, f"Means{of_runs}, with 95% intervals")
+    return replace(laid_out, remarks=list(filter(None, [flag_legend([laid_out])])))
 
 
-def _cells(number: int, row: ComparisonRow) -> tuple[str, ...]:
+def _meter(row: ComparisonRow) -> tuple[str, str | None]:
+    return row.energy_source, row.energy_note
+
+
+def _ratio(row: ComparisonRow) -> Interval | None:
     is_reference = row.verdict is Verdict.REFERENCE
-    return (
-        f"#{number}",
-        str(row.runs),
-        text.duration(row.seconds),
-        format_joules(row.joules, row.energy_source, row.energy_note),
-        _span(row.joules_low, row.joules_high, 3),
-        "" if is_reference else text.number(row.ratio, 4),
-        "" if is_reference else _span(row.ratio_low, row.ratio_high, 4),
-        "failed" if row.error else row.verdict,
-    )
-
-
-def _span(low: float | None, high: float | None, digits: int) -> str:
-    if low is None or high is None:
-        return text.UNKNOWN
-    return f"{text.number(low, digits)} to {text.number(high, digits)}"
+    return None if is_reference else Interval(row.ratio, row.ratio_low, row.ratio_high)
 
 
 def findings(rows: Sequence[ComparisonRow]) -> Iterator[str]:
@@ -68,7 +77,7 @@ def findings(rows: Sequence[ComparisonRow]) -> Iterator[str]:
             span = " to ".join(map(_against_first, (row.ratio_low, row.ratio_high)))
             yield f"#{number} cannot be told from #1 ({span}). More rounds narrow that."
         elif row.ratio >= _LARGE_RATIO:
-            span = _span(row.ratio_low, row.ratio_high, 3)
+            span = f"{text.number(row.ratio_low)} to {text.number(row.ratio_high)}"
             yield f"#{number} uses {text.number(row.ratio)} times the energy of #1 ({span})."
         else:
             least, most = sorted(abs(end - 1) for end in (row.ratio_low, row.ratio_high))

@@ -20,9 +20,9 @@ Row = TypeVar("Row")
 
 FLAGS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
 _MEANINGS = {
-    Place.BEST: "is the best",
-    Place.TIE: "cannot be told from the best",
-    Place.UNTESTED: "leads, but has too few runs for a test",
+    Place.BEST: "flags the best",
+    Place.TIE: "flags figures that cannot be told from the best",
+    Place.UNTESTED: "flags a lead with too few runs for a test",
 }
 
 

@@ -150,7 +150,7 @@ class _ComparisonJob:
         from labconsole.experiment.own_code.comparing import Rounds, Schedule
         from labconsole.experiment.own_code.session import measuring_session
         from labconsole.experiment.own_code.shell import adopting_orphans
-        from labconsole.results import command_table as verdict
+        from labconsole.results import command_table
         from labconsole.results.command_rows import comparison_rows
 
         commands, plan, failures = self._commands, self._plan, list[str]()
@@ -169,18 +169,16 @@ class _ComparisonJob:
             rounds.settle()
         rows = comparison_rows(rounds.series, recording.meter.source)
         notes = [
-            *verdict.caveats(rows, recording.meter.stated_error),
-            *(f"Warning: {message}" for message in verdict.warnings_in(recording.path)),
+            *command_table.caveats(rows, recording.meter.stated_error),
+            *(f"Warning: {message}" for message in command_table.warnings_in(recording.path)),
             f"Recorded to {recording.path}. The console's own small load is in both figures. "
             f"Without it: {self._command_line([row.command for row in rows])}",
         ]
         return Compared(
             recording.path,
-            failures or list(verdict.findings(rows)) or ["There are no joules to compare."],
-            list(verdict.legend(rows, recording.path)),
-            verdict.HEADINGS,
-            verdict.NUMERIC,
-            verdict.table(rows),
+            failures or list(command_table.findings(rows)) or ["There are no joules to compare."],
+            list(command_table.legend(rows, recording.path)),
+            command_table.table(rows),
             notes,
         )
 

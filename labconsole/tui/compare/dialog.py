@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -17,15 +17,16 @@ from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 from labconsole.tui.widgets.still import StillButton
 
+if TYPE_CHECKING:
+    from labconsole.results.table import TextTable
+
 
 @dataclass(frozen=True)
 class Compared:
     path: Path
     findings: Sequence[str]
     legend: Sequence[str]
-    headings: Sequence[str]
-    numeric: Sequence[int]
-    table: Sequence[Sequence[str]]
+    table: TextTable
     notes: Sequence[str]
 
 
@@ -70,12 +71,13 @@ class CompareDialog(Dialog[Path]):
             *([Span(line)] for line in compared.legend),
         )
         columns: list[GridColumn[Sequence[str]]] = [
-            GridColumn(title, itemgetter(index), index in compared.numeric)
-            for index, title in enumerate(compared.headings)
+            GridColumn(title, itemgetter(index), compared.table.numeric[index])
+            for index, title in enumerate(compared.table.headings)
         ]
-        self.table.display, self.table.styles.height = True, len(compared.table) + 2
-        self.table.show(columns, compared.table)
-        self.notes.show(*([Span(note, "muted")] for note in compared.notes))
+        self.table.display, self.table.styles.height = True, len(compared.table.rows) + 2
+        self.table.show(columns, [list(map(str, row)) for row in compared.table.rows])
+        notes = (f"{compared.table.subtitle}.", *compared.table.remarks, *compared.notes)
+        self.notes.show(*([Span(note, "muted")] for note in notes))
         self.query(StillButton).first().display = True
         self.table.focus(scroll_visible=False)
 
