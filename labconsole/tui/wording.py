@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from labconsole import conditions, metrics, text
+from labconsole import conditions, text
 from labconsole.errors import LabError
-from labconsole.power.identity import format_joules, kind_of
+from labconsole.power.identity import kind_of
 from labconsole.session.enums import Status
 from labconsole.tui.theme import STATUS_TONES
 from labconsole.tui.widgets.lines import Span
@@ -78,14 +78,6 @@ def samples(result: RunTotals) -> list[str]:
 def run_name(result: RunTotals) -> str:
     parts = (result.run.queued.variant, dataset_name(result.run), *samples(result))
     return " · ".join(filter(None, parts))
-
-
-def figure(metric: metrics.Metric, value: float | None, source: str, note: str | None) -> str:
-    """Formats a metric with its unit, and with the meter's caveats if it rests on joules."""
-    if metric.uses_energy:
-        joules = format_joules(value, source, note)
-        return joules if metric.unit == "J" else joules.replace(" J", "")
-    return text.duration(value) if metric.unit == "s" else metric.show(value)
 
 
 def cut_off(scores: Iterable[float]) -> str:
