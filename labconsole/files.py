@@ -16,9 +16,10 @@ def detect_encoding(raw: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     # Tables and settings are no prose, so no amount of symbols rules an encoding out.
-    match = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    best = match.best()
-    return best.encoding.replace("_", "-") if best else None
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    # The library ranks by language, which would take some UTF-8 tables for Windows-1252.
+    ranks = [("\0" in str(m) or "\n" not in str(m), _ENCODINGS.index(m.encoding)) for m in matches]
+    return _ENCODINGS[min(ranks)[1]].replace("_", "-") if ranks else None
 
 
 def read_text(path: Path) -> str:

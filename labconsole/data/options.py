@@ -25,6 +25,8 @@ PROTOCOLS = {
 }
 PERIODS = ("15min", "6h", "day", "week", "month", "quarter", "year")
 READING_OPTIONS = ("delimiter", "decimal", "encoding", "header", "skip_rows", "sheet")
+# A resume takes these, in case a newer version reads the session's file differently.
+REREADING_OPTIONS = (*READING_OPTIONS, "date_order", "date_format", "categorical", "drop")
 DATE_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 DELIMITER_NAMES = {

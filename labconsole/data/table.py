@@ -1,11 +1,10 @@
 """What every reader gives: named columns of numbers or of categories."""
 
 import math
-import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -14,8 +13,6 @@ from numpy.typing import NDArray
 
 from labconsole.notices.base import Notice
 from labconsole.tasks import Indices
-
-Progress = Callable[[str, float | None], None]
 
 
 class Role(Enum):
@@ -152,19 +149,3 @@ def distinct_names(cells: Iterable[str]) -> list[str]:
 def folded(text: str) -> str:
     """The same for spellings that people take to be the same."""
     return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
-
-
-def natural_key(text: str) -> tuple[str | int, ...]:
-    """Sorts batch2 before batch10."""
-    parts = re.split(r"(\d{1,18})", text.casefold())
-    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
-
-
-def quoted(text: str, longest: int = 60) -> str:
-    """A user's cell or name, fit for a one-line message."""
-    return repr(text if len(text) <= longest else text[: longest - 3] + "...")
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(map(quoted, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

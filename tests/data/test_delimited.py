@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labconsole.data.options import DataOptions
 from labconsole.data.readers import text_file
 from labconsole.errors import LabError
+from labconsole.experiment.plan.plan_file import read_plan
 from tests.data.tables import (
     NAMES,
     as_text,
@@ -214,6 +216,25 @@ def test_an_ambiguous_decimal_mark_is_asked_for(delimiter, mark):
     assert "--decimal" in message
     means = {each: load(file, decimal=each).encoding[0]["mean"] for each in ".,"}
     assert means[".,".replace(mark, "")] == pytest.approx(1000 * means[mark])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("labels", [("±", "à"), ("€", "–"), ("ÄÖ", "½"), ("δ", "✅")])
+def test_symbols_do_not_mislead_about_the_encoding(encoding, labels):
+    content = as_text([[row + 0.5, labels[row % 2]] for row in range(20)], ["a", "y"])
+    content = content.encode(encoding, "xmlcharrefreplace")
+    expected = sorted(x.encode(encoding, "xmlcharrefreplace").decode(encoding) for x in labels)
+    assert list(load(save(content)).summary.class_names) == expected
+
+
+def test_a_separator_has_one_name_but_stored_plans_keep_their_former_ones(labconsole, clean):
+    path = save(SAVED_AS["single spaces"])
+    assert "Give space." in labconsole("datasets", path, "--delimiter", "whitespace").err
+    plan = save('datasets = ["table.csv"]\ndelimiter = "whitespace"\ndecimal = "dot"', "plan.toml")
+    options = read_plan(plan).data
+    assert options == DataOptions(delimiter="spaces", decimal="dot")  # as a saved model has them
+    assert_same(load(path, delimiter=options.delimiter, decimal=options.decimal), clean)
+    assert (options.delimiter, options.decimal) == ("space", "point")
 
 
 def test_a_wrong_decimal_mark_is_refused():

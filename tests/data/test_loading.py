@@ -256,7 +256,7 @@ def test_a_column_gives_the_segments_and_is_no_feature():
         ({"y": ["same"] * ROWS}, {}, "only one class"),
         ({"y": ["a", "b"] + [None] * (ROWS - 2)}, {}, "2 usable rows"),
         ({}, {"target": "nois"}, "no column 'nois' for --target. Did you mean 'noise'"),
-        ({"Ab": NOISE, "aB": NOISE}, {"target": "ab"}, "could be any of 'Ab', 'aB'"),
+        ({"Ab": NOISE, "aB": NOISE}, {"target": "ab"}, "could be any of 'Ab' and 'aB'"),
         ({}, {"target": "y", "drop": ("y",)}, "is the target"),
         ({}, {"drop": ("noise",)}, "No column is left"),
         ({}, {"segment_by": "noise"}, "too many to be segments"),

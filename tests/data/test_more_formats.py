@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labconsole.data.readers import text_file
 from tests.data.tables import (
     FIXTURES,
     NAMES,
@@ -61,6 +62,18 @@ def test_a_number_and_a_time_of_day_are_not_libsvm():
 def test_json_lines_equal_csv_with_absent_keys_as_gaps(clean):
     objects = [{k: v for k, v in zip(NAMES, row, strict=True) if v is not None} for row in ROWS]
     assert_same(load(save("\n".join(map(json.dumps, objects)), "a.jsonl")), clean)
+
+
+def test_long_json_lines_keep_their_zones_and_take_new_types_late(monkeypatch):
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 20_000)
+    times = pd.date_range("2024-01-01", periods=900, freq="h", tz="Asia/Tokyo")
+    rows = [[t.isoformat(), n if n < 700 else n / 8, "ab"[n % 2]] for n, t in enumerate(times)]
+    lines = "".join(json.dumps({"t": t, "at": {"x": x}, "y": y}) + "\n" for t, x, y in rows)
+    options = {"time": "t", "period": "day"}
+    stream = load(save(lines, "a.jsonl"), **options)
+    assert_same(stream, load(save(as_text(rows, ["t", "x", "y"])), **options))
+    assert stream.summary.segment_sizes[0] == 24
+    assert "Line 901 has 'n/a'" in refusal(save(lines + '{"at": {"x": "n/a"}, "y": "a"}'))
 
 
 def test_json_lines_flatten_objects_and_keep_their_target_when_a_key_comes_late():

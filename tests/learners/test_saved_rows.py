@@ -135,3 +135,12 @@ def test_what_partial_fit_cannot_learn_is_refused_and_changes_nothing():
     np.testing.assert_array_equal(model.predict_proba(frame), before)
     with pytest.raises(LabError, match="not incremental"):
         trained_on(path, "decision-tree")[0].partial_fit(frame, frame["y"])
+
+
+def test_new_rows_need_the_unit_that_training_had():
+    rows = [[f"{row / 4} cm", "pq"[row > 20]] for row in range(40)]
+    model, _ = trained_on(save(as_text(rows, ["width", "y"])))
+    assert list(model.predict(save("width\n0.5 cm\n9.5 cm\n", "new.csv"))) == ["p", "q"]
+    assert list(model.predict(pd.DataFrame({"width": ["9.5 cm"]}))) == ["q"]
+    with pytest.raises(LabError, match=r"held numbers in training, and has '9\.5 mm'"):
+        model.predict(save("width,y\n0.5 cm,p\n9.5 mm,q\n", "new.csv"))

@@ -73,7 +73,8 @@ def lone_class_at_an_end(labels: Categories) -> tuple[str, str] | None:
 
 def shared_unit(column: Categories) -> str | None:
     """Returns the unit, such as cm in 3.4 cm and 12 cm, if only that makes the column text."""
-    if len(column.levels) < _FEWEST_MEASURED_LEVELS:
+    levels = column.levels
+    if len(levels) < _FEWEST_MEASURED_LEVELS or not all(map(_NUMBER_AND_UNIT.fullmatch, levels)):
         return None
     units = {match and match[1] for match in map(_NUMBER_AND_UNIT.fullmatch, column.levels)}
     return units.pop() if len(units) == 1 else None

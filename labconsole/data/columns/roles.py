@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from labconsole.data.columns.targets import Choice
 from labconsole.data.options import DataOptions
-from labconsole.data.table import Role, Table, folded, listed, quoted
+from labconsole.data.table import Role, Table, folded
 from labconsole.errors import LabError, suggest
 from labconsole.tasks import Regression
-from labconsole.text import printable
+from labconsole.text import printable, quoted, quoted_list
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
     plain = folded(wanted)
     matches = [place for place, name in enumerate(names) if folded(name) == plain]
     if len(matches) > 1:
+        choices = quoted_list(names[at] for at in matches)
         raise LabError(
-            f"{option} {quoted(wanted)} could be any of {listed([names[at] for at in matches])}. "
-            "Spell it as the file does."
+            f"{option} {quoted(wanted)} could be any of {choices}. Spell it as the file does."
         )
     if matches:
         return matches[0]

@@ -7,19 +7,12 @@ from numpy.typing import NDArray
 
 from labconsole.data import limits
 from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, shared_unit
-from labconsole.data.table import (
-    Categories,
-    Column,
-    Numbers,
-    as_categories,
-    level_numbers,
-    numbers,
-    quoted,
-)
+from labconsole.data.table import Categories, Column, Numbers, as_categories, level_numbers, numbers
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice
 from labconsole.notices.data import MayBeQuantity, TargetWithUnit, TargetWithWord
 from labconsole.tasks import Classification, Regression, Targets, Task, task_of
+from labconsole.text import quoted
 
 _MANY_WHOLE_CLASSES = 100
 _RARE_ROWS, _RARE_SHARE = 2, 0.05  # counts have many rare values, and classes have few

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from labconsole.data import limits
 from labconsole.data.readers.arrow import text_categories
-from labconsole.data.readers.cells import Batch, TextTable, batched
+from labconsole.data.readers.cells import Batch, TextCellTable, batched
 from labconsole.data.readers.delimited import parse_block
 from labconsole.data.readers.spelling import missing_numbers, read_numbers
 from labconsole.data.readers.text_file import TextFile
@@ -34,7 +34,7 @@ def is_arff(start: str) -> bool:
     return bool(re.match(r"(?i)(\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s", start))
 
 
-class ArffTable(TextTable):
+class ArffTable(TextCellTable):
     def __init__(self, text: TextFile) -> None:
         super().__init__([], notes=["ARFF, with its declared types"])
         self._text = text

@@ -52,7 +52,7 @@ def _batch(cells: list[str | None], lines: list[int]) -> Batch:
     return Batch([pa.array(cells[at::width], pa.string()) for at in range(width)], np.array(lines))
 
 
-class TextTable(Table):
+class TextCellTable(Table):
     """A table whose cells are text. A column is numeric if its cells spell numbers."""
 
     decimals = spelling.Decimals(".")

@@ -160,7 +160,7 @@ def _find_quote(text: str) -> str:
     return "'" if not double and sum(closed) >= 0.9 * opened else '"'
 
 
-class _Fit(NamedTuple):
+class _DelimiterScore(NamedTuple):
     regular: bool  # most rows have one width
     unanimous: bool  # all have, the header too
     clean: float  # the share of the text in cells that hold no other delimiter
@@ -191,7 +191,7 @@ def _find_delimiter(text: str, quote: str) -> str:
     return max(fits, key=fits.__getitem__, default=",")
 
 
-def _fit(lines: list[str], delimiter: str) -> _Fit | None:
+def _fit(lines: list[str], delimiter: str) -> _DelimiterScore | None:
     try:
         rows = list(_split(lines, delimiter, '"'))
     except csv.Error:  # A cell is too long.
@@ -202,4 +202,8 @@ def _fit(lines: list[str], delimiter: str) -> _Fit | None:
     mixed = [cell for cell in cells if re.search(r"[\t;|,]", cell) and not marks_that_fit(cell)]
     clean = 1 - sum(map(len, mixed)) / max(1, sum(map(len, cells)))
     alike = sum(len(row) == width for row in rows)
-    return _Fit(count >= 0.8 * len(body), alike == len(rows), clean, alike) if width > 1 else None
+    return (
+        _DelimiterScore(count >= 0.8 * len(body), alike == len(rows), clean, alike)
+        if width > 1
+        else None
+    )

@@ -12,7 +12,7 @@ import pyarrow as pa
 from labconsole.data.columns.roles import find_column
 from labconsole.data.options import DECIMAL_MARKS, DataOptions
 from labconsole.data.readers.arff import is_arff
-from labconsole.data.readers.cells import Batch, TextTable
+from labconsole.data.readers.cells import Batch, TextCellTable
 from labconsole.data.readers.content import Content
 from labconsole.data.readers.files import open_binary, open_text
 from labconsole.data.readers.spelling import Decimals, marks_that_fit
@@ -106,7 +106,7 @@ def _open(path: Path, options: DataOptions, progress: Progress) -> Table:
     return open_text(text, replace(plain, header=True, skip_rows=0) if indexed else plain)
 
 
-class _LabelList(TextTable):
+class _LabelList(TextCellTable):
     """One label a line, which may hold spaces or be blank, or all labels on one line."""
 
     rows = 0  # of the table that they belong to

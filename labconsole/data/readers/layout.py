@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labconsole.data import limits
-from labconsole.data.readers.cells import Batch, TextTable
+from labconsole.data.readers.cells import Batch, TextCellTable
 from labconsole.data.readers.header import Record
 from labconsole.data.readers.layout_search import find_layout
 from labconsole.data.readers.spelling import is_value
@@ -34,7 +34,7 @@ def take_sample(records: Iterable[Record]) -> list[Record]:
     return sample
 
 
-class LaidOutTable(TextTable):
+class LaidOutTable(TextCellTable):
     """A table that people laid out, with titles, units, notes or totals around its rows."""
 
     def __init__(self, sample: list[Record], *, header: bool | None, titles: bool) -> None:
@@ -82,17 +82,19 @@ class LaidOutTable(TextTable):
         suspect = pc.or_(pc.equal(last, ""), pc.equal(first, self.names[0]))
         suspects = np.flatnonzero(suspect.to_numpy(zero_copy_only=False))
         keep = np.ones(len(first), dtype=bool)
+        if len(suspects):
+            rows = pc.binary_join_element_wise(*(column.take(suspects) for column in columns), "")
+            blank = pc.equal(pc.utf8_trim_whitespace(rows), "").to_numpy(zero_copy_only=False)
+            keep[suspects[blank]], suspects = False, suspects[~blank]
+            self._skipped_lines += int(blank.sum())
+            limits.check_skipped(self._skipped_lines)
         taken = (column.take(suspects).to_pylist() for column in columns if len(suspects))
         for row, cells in zip(suspects, zip(*taken, strict=True), strict=True):
             filled = [cell.strip() for cell in cells if cell.strip()]
-            note = cells[0].strip() and self._is_note(filled)
-            if (
-                note
-                or not filled
-                or (filled[0] == self.names[0] and distinct_names(cells) == self.names)
-            ):
+            repeated = filled[:1] == self.names[:1] and distinct_names(cells) == self.names
+            if repeated or (cells[0].strip() and self._is_note(filled)):
                 keep[row] = False
-                self._skipped.update([int(batch.lines[row])] if filled else [])
+                self._skipped.add(int(batch.lines[row]))
         for row in np.flatnonzero(keep)[-1:]:
             word = first[row].as_py()
             if word.casefold() in _TOTALS and pc.sum(pc.equal(first, word)).as_py() == 1:

@@ -53,10 +53,12 @@ class TextFile:
                         f"{size(limits.MAX_LINE_BYTES)}. Save one row a line."
                     )
                 before, lines = lines, lines + block.count("\n")
-                if lines - before > 1_000 and not block.strip(' \t\n,;|"'):
-                    limits.check_skipped(blank := blank + lines - before)
-                elif lines > max(before, skip):
-                    yield max(before, skip), block.split("\n", max(0, skip - before))[-1]
+                filled = len(block.rstrip(' \t\n,;|"'))
+                if (empty := block.count("\n", filled)) > 1_000:  # They are not worth parsing.
+                    limits.check_skipped(blank := blank + empty)
+                    block = block[: block.index("\n", filled) + 1]
+                if lines > max(before, skip):
+                    yield max(before, skip), block.split("\n", max(0, skip - before))[-1] or "\n"
                     self._progress(f"Reading {self.content.path.name}", self.content.share_read())
 
     def lines(self, skip: int = 0) -> Iterator[str]:

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from labconsole.data.columns.times import DAY, HOUR, SECOND, TimeKind, Times
 from labconsole.data.options import period_minutes
-from labconsole.data.table import quoted
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
+from labconsole.text import quoted
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _THURSDAY = 3  # 1 January 1970, in days since Monday

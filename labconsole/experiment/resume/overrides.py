@@ -20,6 +20,7 @@ class ResumeOverrides:
     # Options by their keys, which take the place of the stored plans' own.
     meter_options: dict[str, Any] = field(default_factory=dict)
     timeout: float | None = None
+    reading: dict[str, Any] = field(default_factory=dict)  # for files that now read differently
     # With it, those of `models` that the session lacks are added, with these options.
     added: dict[str, Any] | None = None
 
@@ -31,4 +32,5 @@ class ResumeOverrides:
             save_models=plan.save_models or self.save_models,
             cluster=plan.cluster,
             timeout=self.timeout,
+            reading=self.reading,
         )

@@ -42,19 +42,42 @@ class StoredSession:
             )
         return dataset
 
-    def load(self, dataset: DatasetAdded, progress: Progress) -> Stream:
-        """Load the dataset's stream again, and refuse it if it has changed."""
+    def load(self, dataset: DatasetAdded, progress: Progress, /, **reading: Any) -> Stream:
+        """Load the dataset's stream again, and refuse it if it has changed.
+
+        The options in `reading` are used only if the plan's no longer give the same rows.
+        """
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
         progress(f"Loading {dataset.dataset}", None)
-        stream = load_stream(dataset.source, options, progress, then.get("split", 0))
-        now = stream.summary
-        sizes = list(now.segment_sizes)
-        if now.fingerprint != dataset.fingerprint or sizes != then.get("segment_sizes"):
+
+        def load(**changes: Any) -> tuple[Stream, bool]:
+            changed = replace(options, **changes)
+            stream = load_stream(dataset.source, changed, progress, then.get("split", 0))
+            same_cuts = list(stream.summary.segment_sizes) == then.get("segment_sizes")
+            return stream, same_cuts and stream.summary.fingerprint == dataset.fingerprint
+
+        try:
+            stream, same = load()
+            # 0.1.0 took numbers with a unit for text.
+            measured = {step["name"] for step in stream.encoding if "unit" in step}
+            measured -= set(then.get("numeric_columns", ()))
+        except LabError:
+            if not reading:
+                raise
+            same, measured = False, set()
+        if not same and (reading or measured):
+            kept = measured & set(then.get("categorical_columns", ()))
+            categorical = (*options.categorical, *kept, *reading.get("categorical", ()))
+            drop = (*options.drop, *measured - kept, *reading.get("drop", ()))
+            stream, same = load(**reading | {"categorical": categorical, "drop": drop})
+        if not same:
             raise LabError(
                 f"{dataset.source} has changed since the session began (its fingerprint differs). "
-                "Put the original back, or start a new session."
+                "Put the original back, or start a new session. If it was only saved in another "
+                "way, give reading options such as --encoding or --skip-rows."
             )
+        now = stream.summary
         return replace(stream, summary=replace(now, name=dataset.dataset))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.options import DECIMAL_MARKS
 from labconsole.data.streams.splitting import validation_split
-from labconsole.data.table import Column, Numbers, as_categories, listed
+from labconsole.data.table import Column, Numbers, as_categories
 from labconsole.errors import LabError
 from labconsole.learners.base import (
     Features,
@@ -23,7 +23,7 @@ from labconsole.learners.base import (
 )
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.tasks import Answer, Targets
-from labconsole.text import plural
+from labconsole.text import plural, quoted_list
 
 if TYPE_CHECKING:
     from labconsole.data.encoding.new_rows import NewRows
@@ -199,8 +199,8 @@ class SavedModel(Learner):
         matched = matcher.match(as_categories(column))
         if strangers := list(matched.unknown):
             raise LabError(
-                f"The labels {listed(strangers)} are not among the model's classes "
-                f"({listed(self.class_names)}). Leave those rows out, or train a new model."
+                f"The labels {quoted_list(strangers)} are not among the model's classes "
+                f"({quoted_list(self.class_names)}). Leave those rows out, or train a new model."
             )
         return matched.places.astype(np.int64)
 
