@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from labconsole.errors import LabError
 from labconsole.metrics import SEGMENT_METRICS
 from labconsole.results.load import RUNS_SQL, read_datasets, read_runs, select
 from labconsole.results.options import ReportOptions
@@ -43,7 +42,7 @@ _LEAKAGE = "SELECT * EXCLUDE (uid, dataset, model) FROM leakage"
 # Planning a view costs more than asking whether it could have rows.
 _PRESENT = """
 SELECT
-    EXISTS (FROM segment_scores WHERE note IS NOT NULL), EXISTS (FROM serving_rounds),
+    EXISTS (FROM segment_scores WHERE note IS NOT NULL),
     EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy),
     EXISTS (FROM leakage_figures)
 """
@@ -58,14 +57,12 @@ class Recordings:
     selected: list[Run]  # of every kind and status, after the filters
     runs: pd.DataFrame  # the same runs
     searches: pd.DataFrame  # the runs of kind tune, whatever the filters
-    segments: pd.DataFrame  # these six are keyed by uid
+    segments: pd.DataFrame  # these five are keyed by uid
     segment_notes: pd.DataFrame
     trials: pd.DataFrame
-    serving: pd.DataFrame
     leakage: pd.DataFrame
     logged: pd.DataFrame  # the scores of users' own runs
     side_by_side: pd.DataFrame  # the phases that a second meter recorded too
-    plans: pd.DataFrame
     datasets: pd.DataFrame
     warnings: pd.DataFrame
     gaps: pd.DataFrame
@@ -77,8 +74,7 @@ class Recordings:
 
 def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
     sessions.weigh(options.alpha, net=options.net)
-    if not (every := read_runs(sessions)):
-        raise LabError("These sessions hold no runs. Record some with `labconsole run`.")
+    every = read_runs(sessions)
     selected, unique = select(every, options), _frame_of(every, sessions)
     runs = unique[unique["uid"].isin({run.uid for run in selected})]
 
@@ -89,7 +85,7 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         frame = sessions.frame(sql)
         return frame[frame["session"].isin(runs["session"])]
 
-    [(noted, served, logged, doubled, audited)] = sessions.query(_PRESENT).rows
+    [(noted, logged, doubled, audited)] = sessions.query(_PRESENT).rows
     nothing = pd.DataFrame({"uid": []})
     datasets = pd.DataFrame(read_datasets(sessions), columns=_DATASET_COLUMNS)
     return Recordings(
@@ -98,11 +94,9 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         searches=unique[unique["kind"] == "tune"],
         segments=by_uid(_SEGMENTS, runs),
         segment_notes=by_uid(_NOTES, runs) if noted else nothing,
-        serving=by_uid("SELECT * EXCLUDE (uid, seed) FROM serving", runs) if served else nothing,
         leakage=by_uid(_LEAKAGE, runs) if audited else nothing,
         logged=by_uid(_LOGGED, runs) if logged else nothing,
         side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs) if doubled else nothing,
-        plans=of_used_files("SELECT * FROM plans"),
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
         datasets=datasets[datasets["dataset"].isin(runs["dataset"])].astype({"task_id": "Int64"}),
         warnings=_about(of_used_files("SELECT * FROM notices ORDER BY t_us"), runs),

@@ -6,7 +6,6 @@ from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
-from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.caveats import ReportWarning, report_warnings, warnings_table
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import answer, findings, other_findings
@@ -30,6 +29,7 @@ from labconsole.analysis.tables import (
 )
 from labconsole.analysis.tables.table import ReportTable, name_generated
 from labconsole.progress import Progress
+from labconsole.results.advice.advising import advise
 from labconsole.results.measures import CLASSIFICATION, REGRESSION
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.results.wording import capitalised
@@ -56,8 +56,8 @@ class Report:
         advice: AdviceOptions | None,
         progress: Progress,
     ) -> None:
-        self.comparison = whole = Comparison(read_recordings(sessions, options), options)
-        self._answers = advise_on(whole, advice) if advice else []
+        self.comparison = Comparison(read_recordings(sessions, options), options)
+        self._answers = advise(sessions, advice, options) if advice else []
         self._progress = progress
         self._computed: dict[tuple[Comparison, ModuleType], dict[str, ReportTable]] = {}
 

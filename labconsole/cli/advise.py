@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +10,13 @@ import click
 
 from labconsole import text
 from labconsole.cli import options
-from labconsole.cli.output import print_rows, print_table
+from labconsole.cli.output import print_rows, print_text_table
 from labconsole.cli.report import advice_flags, filter_flags, given_advice
 from labconsole.exits import say
 from labconsole.results.options import AdviceOptions, ReportOptions
 
 if TYPE_CHECKING:
-    from labconsole.analysis.advice.answer import Advice
+    from labconsole.results.advice.advising import Advice
 
 _WIDEST_PARAGRAPH = 100
 
@@ -41,7 +42,7 @@ def command(
     labconsole advise sessions/first.duckdb --at-least 0.85 --predictions-per-day 100000
     labconsole advise sessions/load.duckdb --metric mae --at-most 20 --predictions-per-day 5000
     """
-    from labconsole.analysis.advice.answer import advice_rows, advise
+    from labconsole.results.advice.advising import advice_rows, advise
     from labconsole.session.reading.reader import open_sessions
 
     question = given_advice(asked) or AdviceOptions()
@@ -63,8 +64,7 @@ def command(
 
 def _print_answer(answer: "Advice") -> None:
     print(f"{text.printable(answer.title)}\n")
-    right = [index for index, numeric in enumerate(answer.numeric) if numeric]
-    print_table(answer.header, answer.cells(), right=right)
+    print_text_table(replace(answer.table, subtitle=""))
     print(f"\n{_wrapped(' '.join(answer.sentences))}\n\nAssumptions")
     for assumption in answer.assumptions:
         print(_wrapped(f"- {assumption}", "  "))

@@ -73,12 +73,12 @@ def disturbance(
 ) -> list[MergedWarning]:
     """Warn if the machine was busy. Only the stored `warnings` say so of a serving measurement."""
     runs = [run for row in rows for run in row.labelled_runs]
-    labels = {(run.get("session"), run.get("run_id")): run["variant"] for run in runs}
+    by_id = {(run.get("session"), run.get("run_id")): run for run in runs}
     busy = [
-        {**warning, "variant": label}
+        {**run, **warning}
         for warning in warnings
         if warning["kind"] == Busy.KIND
-        and (label := labels.get((warning["session"], warning["run_id"])))
+        and (run := by_id.get((warning["session"], warning["run_id"])))
     ]
     return merge_warnings(busy, runs)
 

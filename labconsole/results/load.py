@@ -52,6 +52,8 @@ LEFT JOIN (SELECT session, min(unix_us) AS began FROM openings GROUP BY session)
 ORDER BY began, q.session, q.run_id
 """
 _SUMS = "SELECT session, run_id, list(sums ORDER BY segment) FROM block_sums GROUP BY ALL"
+# Planning a view costs more than asking whether it could have rows.
+_ANY_SERVING = "FROM serving_rounds LIMIT 1"
 _OF_THE_DATASET = ("dataset", "name", "task_id", "summary")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 _RUN_OF_TOTALS: WeakKeyDictionary[RunTotals, Run] = WeakKeyDictionary()
@@ -65,15 +67,18 @@ def read_runs(sessions: Sessions) -> list[Run]:
     """Reads the runs of every kind and status, oldest first.
 
     A run that several files hold comes once, from the copy that got furthest. Its column `copies`
-    counts the others.
+    counts the others. The column `serving` holds its rows of that view.
     """
     datasets = {(row["session"], row["dataset_id"]): row for row in read_datasets(sessions)}
     sums = {(session, run): texts for session, run, texts in sessions.query(_SUMS).rows}
+    served = sessions.query("FROM serving").records() if sessions.query(_ANY_SERVING).rows else []
+    serving = grouped(served, lambda row: (row["session"], row["run_id"]))
     rows = sessions.query(RUNS_SQL).records()
     for copies in grouped(rows, lambda row: row["uid"]).values():
         row = max(copies, key=_progress)
         row |= _of_dataset(datasets.get((row["session"], row["dataset_id"]), {}))
-        row |= {"block_sums": sums.get((row["session"], row["run_id"])), "copies": len(copies) - 1}
+        key = row["session"], row["run_id"]
+        row |= {"block_sums": sums.get(key), "serving": serving.get(key), "copies": len(copies) - 1}
     return [Run.of(row) for row in rows if "copies" in row]
 
 
@@ -102,6 +107,8 @@ def select(runs: Sequence[Run], options: ReportOptions) -> list[Run]:
         # "imlp" is all of its variants, and "imlp ()" the one with no setting changed.
         return run.model, f"{run.model} ()" if run.variant == run.model else run.variant
 
+    if not runs:
+        raise LabError("These sessions hold no runs. Record some with `labconsole run`.")
     on_datasets = _matching("dataset", options.datasets, runs, lambda r: (r.dataset, r["name"]))
     of_models = set(_matching("model", options.models, runs, model_names))
     if not (kept := [run for run in on_datasets if run in of_models]):

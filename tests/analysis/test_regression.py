@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from labconsole.analysis.advice.answer import advice_rows, advise_on
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.report import Report
 from labconsole.errors import LabError
 from labconsole.metrics import ACCURACY, NETSCORE_R2, R2, RMSE
+from labconsole.results.advice.advising import advice_rows, advise
 from labconsole.results.differences import lead
 from labconsole.results.groups import compare
 from labconsole.results.load import read_runs
@@ -48,7 +48,7 @@ def session(tmp_path_factory):
     with open_sessions([made.path]) as sessions, canvas.house_style():
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
         pictures = list(report.pictures(sessions))
-        yield report, read_runs(sessions), {p.name: p for p in pictures}
+        yield report, read_runs(sessions), {p.name: p for p in pictures}, sessions
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +58,7 @@ def tables(session):
 
 @pytest.fixture(scope="module")
 def ask(session):
-    comparison = session[0].comparison
-    return lambda **asked: advise_on(comparison, AdviceOptions(predictions_per_day=100, **asked))
+    return lambda **asked: advise(session[3], AdviceOptions(predictions_per_day=100, **asked))
 
 
 def test_groups_keep_the_tasks_apart_and_never_average_units(session):
@@ -197,7 +196,7 @@ def test_an_error_can_be_limited_in_the_targets_units(ask):
 
 
 def test_a_metric_that_cannot_be_used_names_the_fix(session):
-    classification = session[0].comparison.parts[0]
+    digits = ReportOptions(datasets=("digits",))
     for asked, message in (
         ({"metric": "r2"}, "digits is classification, which has no r2.*balanced_accuracy"),
         ({"metric": "rmse", "at_least": 0.5}, "Give its limit to --at-most"),
@@ -206,4 +205,4 @@ def test_a_metric_that_cannot_be_used_names_the_fix(session):
         ({"metric": "joules"}, "--metric cannot be"),
     ):
         with pytest.raises(LabError, match=message):
-            advise_on(classification, AdviceOptions(predictions_per_day=1, **asked))
+            advise(session[3], AdviceOptions(predictions_per_day=1, **asked), digits)

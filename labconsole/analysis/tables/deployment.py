@@ -1,13 +1,12 @@
 """What serving costs, and which variant to deploy."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from labconsole import text
-from labconsole.analysis.advice.answer import Advice, advice_rows
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.serving import serving_costs
 from labconsole.analysis.tables.table import (
     MODEL,
     ReportTable,
@@ -15,8 +14,10 @@ from labconsole.analysis.tables.table import (
 )
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
+from labconsole.results.advice.advising import Advice, advice_rows
 from labconsole.results.options import ReportOptions
-from labconsole.results.table import Cell, Column, TextTable, interval_at
+from labconsole.results.serving import serving_costs
+from labconsole.results.table import Column, interval_at
 
 _JOULES = "joules_per_prediction"
 
@@ -34,8 +35,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
             "energy_source": row.first["energy_source"],
             "energy_note": cost.energy_note,
         }
-        for row, costs in serving_costs(comparison).items()
-        for batch, cost in costs.items()
+        for row in comparison.rows.values()
+        for batch, cost in serving_costs(row).items()
     ]
     if not rows:
         return
@@ -63,13 +64,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
 def advice_table(answers: Sequence[Advice]) -> ReportTable:
     frame = pd.DataFrame(advice_rows(answers))
     parts = [
-        TextTable(
-            answer.header,
-            answer.numeric,
-            [[Cell(row[0], bold=bool(row[1])), *map(Cell, row[1:])] for row in answer.cells()],
-            answer.title,
-            [" ".join(answer.sentences), *answer.assumptions],
-        )
+        replace(answer.table, remarks=[" ".join(answer.sentences), *answer.assumptions])
         for answer in answers
     ]
     note = "Ranked by a year's energy, with 95% intervals. Its assumptions follow each table."

@@ -12,7 +12,7 @@ from labconsole.results.options import AdviceOptions
 from labconsole.tui.controller import Controller
 
 if TYPE_CHECKING:
-    from labconsole.analysis.advice.answer import Advice
+    from labconsole.results.advice.advising import Advice
 
 _SECTIONS = {
     "How much it is used": ("predictions_per_day", "rows_per_day", "batch"),
@@ -57,7 +57,7 @@ class AdviceController(Controller):
 
         def work() -> list[Advice]:
             with self.feeds.unmeasured():
-                from labconsole.analysis.advice.answer import advise
+                from labconsole.results.advice.advising import advise
                 from labconsole.session.reading.reader import open_sessions
 
                 with open_sessions([path]) as sessions:

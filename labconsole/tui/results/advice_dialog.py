@@ -15,7 +15,7 @@ from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.analysis.advice.answer import Advice
+    from labconsole.results.advice.advising import Advice
 
 
 class AdviceDialog(Dialog[None]):
@@ -43,11 +43,12 @@ class AdviceDialog(Dialog[None]):
 
     def on_mount(self) -> None:
         for advice, table in zip(self.advice, self.tables, strict=True):
-            rows = advice.cells()
+            cells = advice.table
+            rows = [list(map(str, row)) for row in cells.rows]
             table.styles.height = len(rows) + 2
             columns: list[GridColumn[Sequence[str]]] = [
-                GridColumn(title, itemgetter(index), advice.numeric[index], limit=60)
-                for index, title in enumerate(advice.header)
+                GridColumn(title, itemgetter(index), cells.numeric[index], limit=60)
+                for index, title in enumerate(cells.headings)
             ]
             table.show(columns, rows)
         self.tables[0].focus(scroll_visible=False)  # the answer above it stays in view

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from labconsole.analysis.advice.requirement import Floor, Requirement
-from labconsole.analysis.serving import ServingCost
 from labconsole.metrics import ENERGY
+from labconsole.results.advice.requirement import Floor, Requirement
+from labconsole.results.serving import ServingCost
 from labconsole.results.variant import VariantResult
 from labconsole.statistics.combining import mean_of, scaled
 from labconsole.statistics.intervals import Interval

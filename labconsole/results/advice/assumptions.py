@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from labconsole.analysis.advice.candidates import Candidate
-from labconsole.analysis.advice.reasons import volume
-from labconsole.analysis.advice.requirement import Requirement
 from labconsole.notices.flags import flags_of
 from labconsole.power.identity import kind_of
+from labconsole.results.advice.candidates import Candidate
+from labconsole.results.advice.reasons import volume
+from labconsole.results.advice.requirement import Requirement
 from labconsole.results.cautions import disturbance
 from labconsole.results.notices import Record, meaning_of
 from labconsole.results.options import AdviceOptions

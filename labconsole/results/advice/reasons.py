@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from labconsole.analysis.advice.candidates import Candidate
-from labconsole.analysis.advice.requirement import Floor, Requirement
+from labconsole.results.advice.candidates import Candidate
+from labconsole.results.advice.requirement import Floor, Requirement
 from labconsole.results.certainty import remedy
 from labconsole.results.wording import energy_caveat, interval_text, times_as_much
 from labconsole.statistics.combining import difference_of

@@ -5,31 +5,32 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labconsole.analysis.advice.assumptions import assumed, rows_a_day
-from labconsole.analysis.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, Candidate
-from labconsole.analysis.advice.reasons import reasons
-from labconsole.analysis.advice.requirement import Requirement
-from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.recordings import Recordings, as_records, read_recordings
-from labconsole.analysis.serving import ServingCost, serving_costs
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.metrics import Metric
 from labconsole.power.identity import kind_of
+from labconsole.results.advice.assumptions import assumed, rows_a_day
+from labconsole.results.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, Candidate
+from labconsole.results.advice.reasons import reasons
+from labconsole.results.advice.requirement import Requirement
+from labconsole.results.groups import compare
+from labconsole.results.load import read_runs, select
+from labconsole.results.notices import Record
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.results.run import grouped
+from labconsole.results.serving import ServingCost, serving_costs
+from labconsole.results.table import Column, TextTable, tabulate
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import (
     dataset_name,
     datasets_named,
     interval_keys,
-    interval_text,
 )
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
-from labconsole.text import UNKNOWN, listed, number, plural, printable
+from labconsole.text import listed, natural, number, plural
 
 RECOMMENDED = "recommended"
 
@@ -55,16 +56,21 @@ class Advice:
         return f"A year on {datasets_named({self.dataset: bool(generated)})}"
 
     @property
-    def header(self) -> list[str]:
-        return list(self._shown(self.candidates[0]))
-
-    @property
-    def numeric(self) -> list[bool]:
-        return [name not in ("Variant", "", self._meets) for name in self.header]
-
-    def cells(self) -> list[list[str]]:
-        """Rows of text under `header`."""
-        return [list(self._shown(candidate).values()) for candidate in self.candidates]
+    def table(self) -> TextTable:
+        label = kind_of(self.candidates[0].row.first["energy_source"]).label
+        flag, wanted, options = f" ({label.short})" if label else "", self.requirement, self.options
+        columns: list[Column[Candidate]] = [
+            Column("Variant", lambda c: c.label),
+            Column("", lambda c: RECOMMENDED if c is self.recommended else None),
+            Column(wanted.heading, lambda c: c.score, wanted.metric.show),
+            Column(f"Meets {wanted.bound}", lambda c: None if wanted.limit is None else c.floor),
+            Column(f"kWh a year{flag}", lambda c: c.total, number),
+            Column("Training", lambda c: c.training.mean, number),
+            Column("Serving", lambda c: c.serving.mean, number),
+            Column(f"kg CO2e{flag}", lambda c: _times(c.kwh / 1000, options.intensity), number),
+            Column(f"Cost{flag}", lambda c: _times(c.kwh, options.price), number),
+        ]
+        return tabulate(self.candidates, columns, self.title)
 
     def records(self) -> list[dict[str, Any]]:
         """Unrounded. `advice_rows` joins those of several answers."""
@@ -88,59 +94,41 @@ class Advice:
             for each in self.candidates
         ]
 
-    @property
-    def _meets(self) -> str:
-        return f"Meets {self.requirement.bound}"
-
-    def _shown(self, each: Candidate) -> dict[str, str]:
-        label = kind_of(each.row.first["energy_source"]).label
-        mark = f" ({label.short})" if label else ""
-        cells = {
-            "Variant": printable(each.label),
-            "": RECOMMENDED if each is self.recommended else "",
-            self.requirement.heading: interval_text(each.score, self.requirement.metric.show),
-            self._meets: None if self.requirement.limit is None else each.floor.value,
-            f"kWh a year{mark}": interval_text(each.total, number),
-            "Training": number(each.training.mean),
-            "Serving": number(each.serving.mean),
-            f"kg CO2e{mark}": number(_times(each.kwh / 1000, self.options.intensity)),
-            f"Cost{mark}": number(_times(each.kwh, self.options.price)),
-        }
-        return {name: cell for name, cell in cells.items() if cell not in (None, UNKNOWN)}
-
 
 def advise(
     sessions: Sessions, options: AdviceOptions, only: ReportOptions | None = None
 ) -> list[Advice]:
     """One answer for each dataset, task, protocol and meter. `only` chooses datasets and models."""
-    only = only or ReportOptions()
-    return advise_on(Comparison(read_recordings(sessions, only), only), options)
-
-
-def advise_on(comparison: Comparison, options: AdviceOptions) -> list[Advice]:
+    runs = select(read_runs(sessions), only or ReportOptions())
     if options.predictions_per_day is None:
         raise LabError(
             "Advice depends on how much the model predicts. Give --predictions-per-day, such as "
             "100000."
         )
+    results, warnings = compare(runs), sessions.query("FROM notices ORDER BY t_us").records()
     answers, batches = [], set[int]()
     lacking = []  # why a dataset does not have the score that was asked for
-    for part in comparison.parts:
-        requirement = Requirement.of(options, part.measures)
-        served = serving_costs(part)
-        batches.update(batch for own in served.values() for batch in own)
-        costs = {row: own[options.batch] for row, own in served.items() if options.batch in own}
-        for rows in (group.rows for group in part.results.by_dataset):
-            streams = [row for row in rows if row.first["kind"] == RunKind.STREAM]
+    for part, of_part in results.by_part.items():
+        requirement = Requirement.of(options, of_part.rows[0].measures)
+        heading = f" ({part.heading})" if len(results.parts) > 1 else ""
+        served = {row: serving_costs(row) for row in of_part.rows}
+        batches.update(batch for by_batch in served.values() for batch in by_batch)
+        costs = {row: at[options.batch] for row, at in served.items() if options.batch in at}
+        for group in sorted(of_part.by_dataset, key=lambda g: natural(g.rows[0].first["dataset"])):
+            streams = [row for row in group.rows if row.first.kind == RunKind.STREAM]
             if streams and all(row.mean(requirement.metric) is None for row in streams):
                 lacking.append(_lacks_score(streams[0], requirement))
-            for rivals in grouped(rows, lambda row: row.meter).values():
-                if known := [row for row in rivals if _is_known(row, costs, requirement.metric)]:
-                    answers.append(_advice(part, known, rows, costs, options, requirement))
+            for rivals in grouped(group.rows, lambda row: row.meter).values():
+                if known := {
+                    r: costs[r] for r in rivals if _is_known(r, costs, requirement.metric)
+                }:
+                    answers.append(
+                        _advice(known, group.rows, heading, warnings, options, requirement)
+                    )
     if lacking and not answers:
         raise LabError(lacking[0])
     if not answers:
-        raise _nothing_to_go_on(comparison, options.batch, batches)
+        raise _nothing_to_go_on(sessions, options.batch, batches)
     last, notes = answers[-1], [f"Left out: {reason}" for reason in lacking]
     return [*answers[:-1], replace(last, assumptions=[*last.assumptions, *notes])]
 
@@ -152,9 +140,9 @@ def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
     return [blank | record for record in records]
 
 
-def serve_command(recordings: Recordings, batch: int) -> str:
+def _serve_command(sessions: Sessions, batch: int) -> str:
     """The last plan of the sessions again, with serving measured."""
-    for stored in reversed(recordings.plans["plan"].tolist()):
+    for (stored,) in reversed(sessions.query("SELECT plan FROM plans").rows):
         with suppress(LabError, TypeError):
             plan = plan_from_toml(stored)
             return command_line(replace(plan, serve=tuple(sorted({*plan.serve, batch}))))
@@ -180,13 +168,13 @@ def _lacks_score(row: VariantResult, requirement: Requirement) -> str:
     )
 
 
-def _nothing_to_go_on(comparison: Comparison, batch: int, batches: set[int]) -> LabError:
+def _nothing_to_go_on(sessions: Sessions, batch: int, batches: set[int]) -> LabError:
     if batch in batches:
         return LabError(
             "The served runs have no known energy, so they cannot be ranked by it. Run them again "
             "with a meter: `labconsole meter` lists those here."
         )
-    command = f"`{serve_command(comparison.recordings, batch)}`"
+    command = f"`{_serve_command(sessions, batch)}`"
     if batches:
         return LabError(
             f"Serving was not measured at batch {batch}, only at {listed(sorted(batches))}. Give "
@@ -196,22 +184,21 @@ def _nothing_to_go_on(comparison: Comparison, batch: int, batches: set[int]) -> 
 
 
 def _advice(
-    comparison: Comparison,
-    known: list[VariantResult],
-    on_any_meter: list[VariantResult],
-    costs: dict[VariantResult, ServingCost],
+    known: dict[VariantResult, ServingCost],
+    on_any_meter: Sequence[VariantResult],
+    heading: str,
+    warnings: Sequence[Record],
     options: AdviceOptions,
     requirement: Requirement,
 ) -> Advice:
-    first = known[0].first
-    datasets = comparison.recordings.datasets
-    summary = datasets["summary"][datasets["dataset"] == first["dataset"]].iloc[0]
+    first = next(iter(known)).first
+    summary = first["summary"]
     stream_rows = sum(summary.get("segment_sizes", ())) or 1
     daily, basis = rows_a_day(summary, stream_rows, options)
     streams = daily * DAYS_A_YEAR / stream_rows
     predictions = options.predictions_per_day or 0.0
     candidates = sorted(
-        (Candidate.of(row, costs[row], requirement, streams, predictions) for row in known),
+        (Candidate.of(row, cost, requirement, streams, predictions) for row, cost in known.items()),
         key=lambda c: c.kwh,
     )
     assumptions = [
@@ -219,15 +206,16 @@ def _advice(
         "call, each costing what --serve measured in a busy loop.",
         f"{basis}, each costing what a row of the recorded stream ({plural(stream_rows, 'row')}) "
         "cost to learn.",
-        *assumed(candidates, options, requirement, as_records(comparison.recordings.warnings)),
+        *assumed(candidates, options, requirement, warnings),
     ]
     if left_out := [row.label for row in on_any_meter if row not in known]:
         assumptions.append(
             f"Left out, having no serving or training energy from this meter: {listed(left_out)}."
         )
-    where = first["dataset"] + (f" ({comparison.heading})" if comparison.heading else "")
     sentences = list(reasons(candidates, requirement))
-    return Advice(where, options, requirement, candidates, sentences, assumptions)
+    return Advice(
+        first["dataset"] + heading, options, requirement, candidates, sentences, assumptions
+    )
 
 
 def _spread(key: str, interval: Interval) -> dict[str, float | None]:

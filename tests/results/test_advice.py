@@ -2,12 +2,12 @@
 
 import pytest
 
-from labconsole.analysis.advice.answer import advise_on
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.errors import LabError
 from labconsole.notices.runs import Busy
+from labconsole.results.advice.advising import advise
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import MadeUpSession, block_sums, compare
+from tests.analysis.made_up import MadeUpSession, block_sums
 
 KWH_A_DAILY_JOULE = 365 / 3.6e6
 # Accuracy, joules to train one of two segments of 500 rows, and joules for a prediction.
@@ -36,8 +36,7 @@ def path(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ask(path):
     with open_sessions([path]) as sessions:
-        comparison = compare(sessions)
-    return lambda **options: advise_on(comparison, AdviceOptions(**options))[0]
+        yield lambda **options: advise(sessions, AdviceOptions(**options))[0]
 
 
 def test_a_year_is_training_and_serving_apart(ask):
@@ -122,5 +121,5 @@ def test_a_busy_machine_during_serving_is_among_the_assumptions(tmp_path):
         run_id = made.run(made.dataset("d", 2), "mlp", serving={1: 0.01})
         made.warn(Busy(2, "serving"), run_id=run_id)
     with open_sessions([made.path]) as sessions:
-        [advice] = advise_on(compare(sessions), AdviceOptions(predictions_per_day=1))
+        [advice] = advise(sessions, AdviceOptions(predictions_per_day=1))
     assert "This concerns the serving measurement of mlp on d." in " ".join(advice.assumptions)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from statistics import median
 
-from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.recordings import as_records
 from labconsole.notices.flags import energy_note, flags_of
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
@@ -26,16 +24,11 @@ class ServingCost:
         return energy_note(self.energy_flags) or ""
 
 
-def serving_costs(comparison: Comparison) -> dict[VariantResult, dict[int, ServingCost]]:
-    """For each row of the comparison that was served, by batch size."""
-    by_run = grouped(as_records(comparison.recordings.serving), lambda found: found["uid"])
-    costs = {}
-    for row in comparison.rows.values():
-        measured = [{**run, **found} for run in row.runs for found in by_run.get(run.uid, ())]
-        batches = sorted({int(found["batch"]) for found in measured})
-        if batches:
-            costs[row] = {b: _cost([m for m in measured if m["batch"] == b]) for b in batches}
-    return costs
+def serving_costs(row: VariantResult) -> dict[int, ServingCost]:
+    """Gives the row's cost at each batch size that was measured."""
+    measured = ({**run, **served} for run in row.runs for served in run.get("serving") or ())
+    by_batch = grouped(measured, lambda served: served["batch"])
+    return {batch: _cost(by_batch[batch]) for batch in sorted(by_batch)}
 
 
 def _cost(runs: list[dict]) -> ServingCost:
