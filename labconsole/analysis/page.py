@@ -12,7 +12,7 @@ import jinja2
 from labconsole import __version__, text
 from labconsole.analysis.figures.canvas import Picture
 from labconsole.analysis.figures.rendering import Rendered, dark_colours
-from labconsole.analysis.findings import overview_title, reference_note, scope
+from labconsole.analysis.findings.topics import overview_title, reference_note, scope
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.table import ReportTable
 from labconsole.analysis.tables.writers import to_html

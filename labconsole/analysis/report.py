@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from labconsole.analysis.caveats import ReportWarning, report_warnings, warnings_table
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.findings import answer, findings, other_findings
+from labconsole.analysis.findings.topics import answer, findings, other_findings
 from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import (
     ablation,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from labconsole.analysis.api import report_tables
-from labconsole.analysis.findings import findings
+from labconsole.analysis.findings.topics import findings
 from labconsole.analysis.tables.study import published
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ENERGY, LOG_LOSS

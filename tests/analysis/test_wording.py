@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from labconsole import text
-from labconsole.analysis.findings import overview_title, reference_note, scope
-from labconsole.analysis.growth import alike_for_like_variants
+from labconsole.analysis.findings.topics import overview_title, reference_note, scope
+from labconsole.analysis.growth.curves import alike_for_like_variants
+from labconsole.analysis.growth.trends import FASTER, LINEAR, UNCLEAR, Trend, trend_of
 from labconsole.analysis.report import Report
-from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR, Trend, trend_of
 from labconsole.analysis.tables.writers import to_markdown
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from labconsole.analysis.scaling import break_even, fit_scaling
+from labconsole.analysis.growth.trends import break_even, fit_scaling
 from labconsole.statistics import rank_tests
 
 PUBLISHED = files("labconsole.analysis") / "published"

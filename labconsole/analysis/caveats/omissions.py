@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.growth import mean_growth
-from labconsole.analysis.scaling import FEWEST_SEGMENTS
+from labconsole.analysis.growth.curves import mean_growth
+from labconsole.analysis.growth.trends import FEWEST_SEGMENTS
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.notices.pooling import Omitted

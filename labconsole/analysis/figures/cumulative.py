@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.growth import Growth, mean_growth
+from labconsole.analysis.growth.curves import Growth, mean_growth
 from labconsole.analysis.tables.table import with_source
 
 _MOST_MARKERS = 15

@@ -8,10 +8,10 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.findings import netscore
 from labconsole.analysis.tables.table import with_source
 from labconsole.metrics import Metric
 from labconsole.statistics import rank_tests

@@ -6,8 +6,8 @@ from dataclasses import astuple
 import pandas as pd
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.growth import energy_curves, mean_growth
-from labconsole.analysis.scaling import MOST_DRIFT, SHAPES, fit_scaling
+from labconsole.analysis.growth.curves import energy_curves, mean_growth
+from labconsole.analysis.growth.trends import MOST_DRIFT, SHAPES, fit_scaling
 from labconsole.analysis.tables.table import (
     DATASET,
     MODEL,

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from labconsole.analysis import netscore, unfinished
 from labconsole.analysis.comparison import REPORTED, Comparison
+from labconsole.analysis.findings import netscore
+from labconsole.analysis.tables import unfinished
 from labconsole.analysis.tables.table import (
     DATASET,
     MODEL,
@@ -17,7 +18,7 @@ from labconsole.analysis.tables.table import (
     measure_heading,
     sentences,
 )
-from labconsole.analysis.unfinished import Unfinished
+from labconsole.analysis.tables.unfinished import Unfinished
 from labconsole.metrics import ENERGY, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.results import wording

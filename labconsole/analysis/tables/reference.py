@@ -7,8 +7,8 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.growth import energy_curves
-from labconsole.analysis.scaling import break_even
+from labconsole.analysis.growth.curves import energy_curves
+from labconsole.analysis.growth.trends import break_even
 from labconsole.analysis.tables.table import (
     MODEL,
     ReportTable,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from labconsole.analysis import netscore
 from labconsole.analysis.comparison import Comparison
+from labconsole.analysis.findings import netscore
 from labconsole.metrics import Metric
 from labconsole.results import answer, wording
 from labconsole.results import cautions as verdicts

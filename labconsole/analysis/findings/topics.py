@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole.analysis import leads, leakage
+from labconsole.analysis import leakage
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.leads import Frames, rival_of
-from labconsole.analysis.scaling import FASTER, LINEAR, UNCLEAR
+from labconsole.analysis.findings import leads
+from labconsole.analysis.findings.leads import Frames, rival_of
+from labconsole.analysis.growth.trends import FASTER, LINEAR, UNCLEAR
 from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
 from labconsole.metrics import FORGETTING

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.analysis.comparison import Comparison, cached
-from labconsole.analysis.scaling import (
+from labconsole.analysis.growth.trends import (
     FEWEST_SEGMENTS,
     UNCLEAR,
     GrowthFit,

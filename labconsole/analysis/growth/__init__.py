@@ -1,0 +1,1 @@
+"""How cumulative energy grows along a stream."""
