@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from labconsole.cli import options
+from labconsole.data.options import REREADING_OPTIONS
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
@@ -89,7 +90,7 @@ def _plan(typed: dict[str, Any]) -> Plan:
 
 def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:
     for key in typed:
-        if key not in _WITH_RESUME:
+        if key not in (*_WITH_RESUME, *REREADING_OPTIONS):
             what = "datasets" if key == "datasets" else OPTIONS[key].flag
             raise LabError(f"A resumed session keeps its own plan. Leave out the {what}.")
     return ResumeOverrides(
@@ -99,5 +100,6 @@ def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:
         timeout=typed.get("timeout"),
         retry_failed=retry_failed,
         meter_options={key: typed[key] for key in METER_OPTIONS if key in typed},
+        reading={key: typed[key] for key in REREADING_OPTIONS if key in typed},
         added={key: typed[key] for key in FOR_ADDED_MODELS if key in typed},
     )

@@ -59,3 +59,26 @@ def test_a_model_has_a_display_name_and_a_dataset_its_own_target(labconsole, blo
     assert labconsole("run", "--resume", "s.duckdb", "--models", "majority").status == 0
     assert column("s.duckdb", "SELECT classes FROM datasets") == [3] * 4
     assert "not among the datasets" in labconsole("run", blobs, "--targets", "x.csv=a").err
+
+
+def test_a_resume_takes_reading_options(labconsole):
+    rows = "".join(f"{row % 7},{row % 3},{'pq'[row % 2]}\n" for row in range(60))
+    Path("rows.csv").write_text(f"a,b,y\n{rows}")
+    assert (
+        labconsole("run", "rows.csv", "--models", "majority", "--session", "s.duckdb").status == 0
+    )
+    Path("rows.csv").write_text(f"a,b,y\n{rows}".replace(",", "~"))
+    resume = ("run", "--resume", "s.duckdb", "--models", "linear", "--format", "json")
+    assert "--delimiter" in labconsole(*resume).err
+    runs = labconsole(*resume, "--delimiter", "~").json()
+    assert [run["status"] for run in runs] == ["done", "done"]
+
+
+def test_a_session_that_took_numbers_with_units_for_text_resumes(labconsole, monkeypatch):
+    rows = "".join(f"{row / 4} cm,{row % 6} kg,{'pq'[row % 2]}\n" for row in range(60))
+    Path("rows.csv").write_text(f"width,mass,y\n{rows}")
+    with monkeypatch.context() as as_in_0_1_0:
+        as_in_0_1_0.setattr("labconsole.data.readers.spelling.find_unit", lambda cells: "")
+        labconsole("run", "rows.csv", "--models", "majority", "--session", "s.duckdb")
+    runs = labconsole("run", "--resume", "s.duckdb", "--models", "linear", "--format", "json")
+    assert [run["status"] for run in runs.json()] == ["done", "done"]

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -73,6 +73,25 @@ def test_any_other_spelling_takes_a_format(form):
     assert_same(by_day(lambda day: day.strftime(form), date_format=form), by_day(DAYS.index))
     with pytest.raises(LabError, match="does not fit --date-format"):
         by_day(date.isoformat, date_format=form)
+
+
+@pytest.mark.parametrize(
+    ("form", "hours_ahead"),
+    [
+        ("%d/%b/%Y:%H:%M:%S +0100", 1),
+        ("%a %b %d %H:%M:%S EST %Y", -5),
+        ("%m/%d/%y %I:%M %p UTC", 0),
+        ("%Y-%m-%d %H:%M Europe/Berlin", 1),
+        ("%d.%m.%Y %H:%M:%S,000 GMT+5:30", 5.5),
+        ("%G-W%V-%u %H:%M Z", 0),
+        ("%Y%m%dT%H%M%S-03", -3),
+    ],
+)
+def test_clocks_and_zones_in_any_spelling(form, hours_ahead):
+    times = [datetime(2024, 1, 13 + day, 6 * day, 5) for day in range(4)]
+    instants = read_dates("when", [time.strftime(form) for time in times], None).instants
+    in_utc = [time - timedelta(hours=hours_ahead) for time in times]
+    assert instants.astype("datetime64[us]").tolist() == in_utc
 
 
 def test_a_value_that_is_no_date_is_named():

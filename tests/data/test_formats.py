@@ -103,6 +103,15 @@ def test_a_bad_arff_line_is_named(line, cause):
     assert f"Line 132 {cause}" in refusal(save(DENSE + line, "table.arff"))
 
 
+def test_arff_values_may_lack_their_quotes_or_escape_them():
+    header = "@relation r\n@attribute a real\n@attribute y {New York, 'it\\'s', '?'}\n@data\n"
+    stream = load(save(header + "1,New York\n2 , 'it\\'s'\n3,'?'\n4,?\n" * 9, "table.arff"))
+    assert (stream.summary.class_names, stream.summary.dropped_rows) == (
+        ("?", "New York", "it's"),
+        9,
+    )
+
+
 def test_an_arff_header_does_not_count_toward_the_limit_on_cells(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 120 * 6)
     assert load(save(DENSE, "table.arff")).summary.rows == 120

@@ -173,9 +173,11 @@ def _values(line: str, number: int) -> list[str | None] | dict[int, str | None]:
         if line.startswith("{"):
             raise _bad_line(number) from None
         cells = re.findall(rf"(?:^|,)({_QUOTED}(?=,|$)|[^,]*)", line)  # Some lack their quotes.
-        return [
-            None if cell == "?" else re.sub(r"""^(['"])(.*)\1$""", r"\2", cell) for cell in cells
-        ]
+        return [None if cell == "?" else _unquoted(cell) for cell in cells]
+
+
+def _unquoted(cell: str) -> str:
+    return re.sub(r"\\(.)", r"\1", cell[1:-1]) if re.fullmatch(_QUOTED, cell) else cell
 
 
 def _words(text: str, number: int) -> list[str]:

@@ -82,7 +82,7 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
 
     @cache
     def stream_of(dataset_id: int) -> Stream:
-        return stored.load(stored.datasets[dataset_id], progress)
+        return stored.load(stored.datasets[dataset_id], progress, **overrides.reading)
 
     def job_of(run: RunQueued) -> StreamJob:
         dataset, row = stored.dataset_of(run), stored.rows[run.run_id]
