@@ -148,7 +148,7 @@ class TextCellTable(Table):
                 self.warnings.append(ClassesOfOneNumber(self.names[at], tuple(merged)))
                 return apart
         if read.unit:
-            self.notes.append(f"{quoted(self.names[at])} as numbers that end in {read.unit}")
+            self.notes.append(f"{quoted(self.names[at])} as numbers with a unit or a scale")
         return read.take(codes)
 
     def _numbers(

@@ -39,7 +39,7 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 # Dashes for a minus, currency signs, and accountants' negatives: (5) and 5-.
 _PLAINER = (("[−–]", "-"), (_CURRENCY, ""), (r"^\((.*)\)$", r"-\1"), ("^(.*[0-9])-$", r"-\1"))
-_UNIT = r"[^\d\s.,+)-][^\d]{0,15}"
+_UNIT = r"[^\d\s.,+)@-][^\d@]{0,15}"
 _MEASUREMENT = re.compile(rf"[+-]?\d+[.,]\d+\s*{_UNIT}")
 SCALED = "K, M or B"  # the unit of a column such as 950, 66.71K, 1.2M
 _SCALES = {"": 1, "K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
@@ -48,7 +48,7 @@ _DECORATED = re.compile(f"[−–(０-９]|-$|{_CURRENCY}")
 
 @dataclass(frozen=True)
 class Decimals:
-    """What is known of a file's decimal mark."""
+    """Holds what is known of a file's decimal mark."""
 
     mark: str | None  # settles a column whose numbers could be read either way
     given: bool = False  # by --decimal, so that no other is tried
@@ -67,7 +67,7 @@ def find_decimals(rows: Iterable[list[str]], option: str | None, *, semicolons: 
 
 
 def marks_that_fit(cell: str) -> str:
-    """The decimal marks with which the cell is a number: none, one or both."""
+    """Returns the decimal marks with which the cell is a number: none, one or both."""
     if cell.isdecimal():
         return ".,"
     bare = cell
