@@ -7,7 +7,8 @@ import pandas as pd
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR
-from labconsole.results.wording import interval_keys, percent, with_interval
+from labconsole.results.table import interval_at, interval_text
+from labconsole.results.wording import interval_keys, percent
 from labconsole.text import listed
 
 CHANCE = 0.5
@@ -55,7 +56,7 @@ def findings(comparison: Comparison, frames: Mapping[str, pd.DataFrame]) -> Iter
     sentences = []
     if frame[MEMBERSHIP_AUC.key].notna().any():
         top = frame.loc[frame[MEMBERSHIP_AUC.key].idxmax()]
-        auc = with_interval(text.score)(*(top[key] for key in AUC_KEYS))
+        auc = interval_text(interval_at(AUC_KEYS[0])(top), text.score)
         leaking = listed(frame["model"][frame[AUC_KEYS[1]] > CHANCE].unique())
         sentences.append(
             f"A row's loss tells training rows from others better than chance for "

@@ -144,6 +144,11 @@ def interval_at(key: str) -> Callable[[Mapping[str, Any]], Interval]:
     return lambda row: Interval(row[mean], row[low], row[high])
 
 
+def interval_text(interval: Interval, show: Callable[[float], str]) -> str:
+    """Writes a value for a sentence as a cell would, such as "12.0 (11.2 to 13.5)"."""
+    return str(Column("", lambda _: interval, show).cell(None))
+
+
 def metric_column(
     metric: Metric,
     value: Callable[[Row], Interval | float | None],

@@ -132,20 +132,6 @@ def with_spread(show: Callable[[float], str]) -> Callable[[float, float], str]:
     )
 
 
-def with_interval(show: Callable[[float], str]) -> Callable[[float, float, float], str]:
-    """Writes a value, and its interval if it has one whose ends read differently."""
-    return lambda value, low, high: (
-        show(value)
-        if math.isnan(low) or show(low) == show(high)
-        else f"{show(value)} ({show(low)} to {show(high)})"
-    )
-
-
-def interval_text(interval: Interval, show: Callable[[float], str]) -> str:
-    """Such as "12.0 (11.2 to 13.5)"."""
-    return with_interval(show)(*interval_columns("", interval).values())
-
-
 def interval_keys(key: str) -> tuple[str, str, str]:
     """The columns of a mean and of its interval's ends."""
     return key, f"{key}_low", f"{key}_high"

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.requirement import Floor, Requirement
 from labconsole.results.certainty import remedy
-from labconsole.results.wording import energy_caveat, interval_text, times_as_much
+from labconsole.results.table import interval_text
+from labconsole.results.wording import energy_caveat, times_as_much
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import listed, number
