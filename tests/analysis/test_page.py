@@ -20,6 +20,9 @@ from labconsole.learners.registry import list_groups
 from tests.analysis.made_up import MadeUpSession, block_sums
 
 NAMES = ["<script>", "=1+1", "a_b & 50%", "$x$", "[/x] \\ it's", "数据 é", "x" * 80]
+# What a page opens with, whether it has one task or both.
+FIGURE = ":is(#figure-pareto, #figure-pareto_classification)"
+MEANS = ":is(#table-means, #table-means_classification)"
 A4_LESS_MARGINS = 680  # CSS pixels
 MODELS = ["imlp", "imlp (window=5)", "<script>", "$\\x$ a_b & 50%"]
 
@@ -93,7 +96,7 @@ def tabs(report, crowded, tmp_path_factory):
             executable_path=chromium, args=["--disable-background-networking"]
         )
         context, pages, complaints = browser.new_context(offline=True), {}, []
-        context.set_default_timeout(200_000)
+        context.set_default_timeout(60_000)
         context.on("console", lambda message: complaints.append(message.text))
         for name, out in (("awkward", report.out), ("crowded", crowded)):
             alone = Path(shutil.copy(out / "index.html", tmp_path_factory.mktemp("sent")))
@@ -246,12 +249,10 @@ def test_the_thinnest_sessions_still_get_a_page(runs, expected):
 @pytest.mark.parametrize("name", ["awkward", "crowded"])
 def test_the_answer_the_figure_and_the_results_are_on_the_first_screen(tabs, name, screen):
     page = tabs(name, *screen)
-    corners = measure(
-        page, "#answer, #figure-pareto svg, #table-means table", "[box.right, box.bottom]"
-    )
+    corners = measure(page, f"#answer, {FIGURE} svg, {MEANS} table", "[box.right, box.bottom]")
     assert len(corners) == 3
     assert all(right <= screen[0] and bottom <= screen[1] for right, bottom in corners)
-    assert measure(page, "#table-means .scroll", "e.scrollWidth - e.clientWidth") == [0]
+    assert measure(page, f"{MEANS} .scroll", "e.scrollWidth - e.clientWidth") == [0]
     assert 1 <= len(re.findall(r"\.(?: |$)", page.inner_text("#answer"))) <= 4
 
 
@@ -277,9 +278,9 @@ def test_a_phone_gets_legible_figures_and_keeps_the_rows_names(tabs, name):
     labels = measure(page, "figure svg", "8 * box.width / e.viewBox.baseVal.width")
     assert len(labels) == page.locator("figure").count()
     assert min(labels) > 11
-    [scrolled] = measure(page, "#table-means .scroll", "(e.scrollLeft = 999, e.scrollLeft)")
+    [scrolled] = measure(page, f"{MEANS} .scroll", "(e.scrollLeft = 999, e.scrollLeft)")
     assert scrolled > 100
-    names = measure(page, "#table-means tr > :first-child", "[box.left, box.right]")
+    names = measure(page, f"{MEANS} tr > :first-child", "[box.left, box.right]")
     assert all(left == 16 and right < 390 / 2 for left, right in names)
 
 
@@ -287,11 +288,9 @@ def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
     def lightness(page):
         found = [
             *measure(page, "body", "getComputedStyle(e).backgroundColor"),
-            *measure(
-                page, "#figure-pareto svg > g > g:first-child path", "getComputedStyle(e).fill"
-            ),
+            *measure(page, f"{FIGURE} svg > g > g:first-child path", "getComputedStyle(e).fill"),
             *measure(page, "#answer", "getComputedStyle(e).color"),
-            measure(page, "#figure-pareto svg text", "getComputedStyle(e).fill")[-1],
+            measure(page, f"{FIGURE} svg text", "getComputedStyle(e).fill")[-1],
         ]
         return [int(re.findall(r"\d+", colour)[1]) > 128 for colour in found]
 
@@ -303,7 +302,7 @@ def test_the_page_and_its_figures_follow_a_dark_theme_but_print_light(tabs):
 @pytest.mark.parametrize(
     ("clicked", "folder", "names"),
     [
-        ("#figure-pareto .drawing", "figures", ".pdf .svg .png _figure.csv _figure.tex"),
+        (f"{FIGURE} .drawing", "figures", ".pdf .svg .png _figure.csv _figure.tex"),
         ("button[popovertarget=files-tables-pareto]", "tables", ".csv .tex .md"),
     ],
 )
@@ -349,4 +348,4 @@ def test_the_printed_pages_hold_the_folded_tables_and_the_last_column(tabs):
     read = subprocess.run(["pdftotext", "report.pdf", "-"], capture_output=True, check=True)
     printed = " ".join(read.stdout.decode().split())
     assert all(title in printed for title in page.locator("summary h3").all_inner_texts())
-    assert page.text_content("#table-joules .scroll td:last-child small") in printed
+    assert page.text_content("#table-joules_classification .scroll td:last-child small") in printed
