@@ -102,6 +102,8 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
     Condition("task", "{}", Effect.RULES, str, "classification", Scope.DATASET),
     Condition("holds_runs", "holds other runs", Effect.NOTE, bool, False),  # a recording's own run
+    Condition("unseen", "unseen work ({})", Effect.NOTE),
+    Condition("busy_cores", "{:.2g} busy cores", Effect.NOTE, float),
 )
 BY_NAME = {condition.name: condition for condition in CONDITIONS}
 STORED = tuple(condition for condition in CONDITIONS if condition.stored)

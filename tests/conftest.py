@@ -40,6 +40,17 @@ def shared():
     return SHARED
 
 
+def quiet_machine(root):
+    (root / "proc").mkdir()
+    (root / "proc/stat").write_text("cpu 0 0 0")
+    return root
+
+
+@pytest.fixture(scope="session", autouse=True)
+def machine_for_shared_fixtures(tmp_path_factory):
+    os.environ["LABCONSOLE_DEVICE_ROOT"] = str(quiet_machine(tmp_path_factory.mktemp("machine")))
+
+
 @pytest.fixture(autouse=True)
 def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, with none of the user's settings or caches."""
@@ -49,7 +60,14 @@ def away_from_home(tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, str(home / name.lower()))
     monkeypatch.setenv("OPENML_SERVER", "http://127.0.0.1:1")  # never the live service
     # Discovery looks for meters under this folder, so no test touches a real device.
-    monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(home))
+    # The line of measurements is there too, and a machine on which no other program works.
+    monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(quiet_machine(home)))
+
+
+@pytest.fixture
+def machine_times(away_from_home):
+    """The file that states the machine's CPU time. Without it, the real machine's is read."""
+    return Path(os.environ["LABCONSOLE_DEVICE_ROOT"], "proc/stat")
 
 
 @pytest.fixture

@@ -45,9 +45,9 @@ def _parse_margin(written: str) -> float:
 @click.option(
     "--warmup",
     type=click.IntRange(0, _MOST_REPEATS),
-    default=0,
+    default=1,
     metavar="N",
-    help="Unmeasured rounds to run first (0).",
+    help="Unmeasured rounds to run first (1).",
 )
 @click.option(
     "--prepare",

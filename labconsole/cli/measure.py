@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from labconsole.cli import options
 from labconsole.errors import LabError
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.power.settings import MeterSettings
+
+if TYPE_CHECKING:
+    from labconsole.experiment.recording.run import ActiveRun
 
 _GRACE_SECONDS = 3.0
 _STDERR = 2
@@ -24,6 +28,7 @@ _STDERR = 2
 )
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND [ARGS]...")
 @click.option("--name", help="The run's name in `results` (the program's).")
+@options.flags("timeout")
 @options.output_format
 @options.session
 @options.idle
@@ -31,19 +36,24 @@ _STDERR = 2
 def command(
     program: tuple[str, ...],
     name: str | None,
+    timeout: float | None,
     output_format: str,
     session: str | None,
     idle: float | None,
     meter: MeterSettings,
 ) -> int:
-    """Record COMMAND as a run, and exit with its status.
+    """Record COMMAND and all that it starts as a run, and exit with its status.
 
     Its output is left alone, and the table goes to stderr. With --format csv or json the row goes
     to stdout, and the program's output to stderr.
     """
     from labconsole.cli.results import print_results
     from labconsole.experiment.own_code.masking import masked_arguments, masked_text
-    from labconsole.experiment.own_code.session import measured_run, measuring_session
+    from labconsole.experiment.own_code.session import (
+        ProgramFailed,
+        measured_run,
+        measuring_session,
+    )
     from labconsole.experiment.own_code.shell import adopting_orphans
     from labconsole.session.reading.reader import open_sessions
 
@@ -58,9 +68,13 @@ def command(
             on_signals(stop),
             adopting_orphans(),
             measuring_session(session, meter, idle, say) as recording,
-            measured_run(recording, name, variant, commit_first=True),
+            measured_run(recording, name, variant, commit_first=True) as measured,
         ):
-            raise SystemExit(_run(program, keep_stdout=output_format == "table"))
+            keep_stdout = output_format == "table"
+            raise SystemExit(_run(program, measured.run, timeout, keep_stdout=keep_stdout))
+    except ProgramFailed as failure:
+        say(f"labconsole: {name} has {failure}, and was stopped.")
+        status = Exit.RUN_FAILED
     except SystemExit as ended:
         status = int(ended.code or 0)
     except Signalled as signalled:
@@ -77,15 +91,19 @@ def command(
     return status
 
 
-def _run(program: tuple[str, ...], *, keep_stdout: bool) -> int:
-    from labconsole.experiment.own_code.shell import shell_status
+def _run(
+    program: tuple[str, ...], run: "ActiveRun", timeout: float | None, *, keep_stdout: bool
+) -> int:
+    from labconsole.experiment.own_code.descendants import Descendants
+    from labconsole.experiment.own_code.shell import wait_for_command
 
+    descendants = Descendants()
     try:
         child = subprocess.Popen(program, stdout=None if keep_stdout else _STDERR)
     except OSError as error:
         raise LabError(f"Cannot run {program[0]}: {error.strerror}. Check the file.") from error
     try:
-        return shell_status(child.wait())
+        return wait_for_command(child, descendants, run, timeout, say)
     except Signalled as signalled:
         _stop(child, signalled.status - 128)
         raise

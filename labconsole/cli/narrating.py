@@ -56,6 +56,8 @@ class Narrator:
             case ev.Warned():
                 self._warn(event)
             case ev.Activity():
+                if event.in_line:
+                    self._say_once(event.message)
                 self._doing, self._epoch = event.message, ""
                 self._bar(event.message, self._fraction() if runs else event.fraction)
             case ev.RunStarted():

@@ -84,6 +84,7 @@ class CpuClock:
         """Returns False if the process has ended."""
         if member.pid == os.getpid() == self._pid:
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+            time.thread_time()  # Under `ulimit -t` the next clock otherwise moves only at ticks.
             member.own, member.reaped = time.process_time(), usage.ru_utime + usage.ru_stime
             return True
         own_seconds = processes.own_seconds(member.pid)
@@ -108,6 +109,10 @@ class CpuClock:
 
     def _retire(self, member: _Member) -> None:
         del self._members[member.pid]
+        for orphan in self._members.values():
+            if orphan.parent is member:  # If a member adopts it, that one's total will hold it.
+                status = processes.status(orphan.pid)
+                orphan.parent = self._members.get(status.parent) if status else member.parent
         parent = member.parent
         if parent and self._members.get(parent.pid) is parent:
             parent.ended += member.seconds

@@ -51,6 +51,10 @@ class MeterKind:
         return self.has_readings and self.label is None
 
     @property
+    def estimates_cpu(self) -> bool:
+        return self.name.partition("+")[0] == "estimate"
+
+    @property
     def usage(self) -> str:
         """How a spec for it is written, such as `pmd[:PORT]`."""
         if not self.argument:

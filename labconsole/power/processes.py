@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psutil
 
 _LINUX = sys.platform == "linux"
-_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 class ProcessStatus(NamedTuple):
@@ -17,6 +17,7 @@ class ProcessStatus(NamedTuple):
     parent: int
     started: float
     reaped_seconds: float  # the CPU time of the children that it has waited for
+    name: str
 
 
 def all_pids() -> set[int]:
@@ -54,15 +55,24 @@ def own_seconds(pid: int) -> float | None:
 def status(pid: int) -> ProcessStatus | None:
     try:
         if _LINUX:
-            fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-            reaped = (int(fields[13]) + int(fields[14])) / _TICKS_PER_SECOND
-            return ProcessStatus(pid, int(fields[1]), int(fields[19]), reaped)
+            head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
+            name, fields = head.partition(b"(")[2].decode(errors="replace"), tail.split()
+            reaped = (int(fields[13]) + int(fields[14])) / TICKS_PER_SECOND
+            return ProcessStatus(pid, int(fields[1]), int(fields[19]), reaped, name)
         process = psutil.Process(pid)
         times = process.cpu_times()
         reaped = times.children_user + times.children_system
-        return ProcessStatus(pid, process.ppid(), process.create_time(), reaped)
+        return ProcessStatus(pid, process.ppid(), process.create_time(), reaped, process.name())
     except (OSError, IndexError, psutil.Error):
         return None
+
+
+def starved_seconds(task: int | str = "thread-self") -> float:
+    """Returns how long a thread, or a process's first, has been ready with no core to run on."""
+    try:
+        return int(_read(f"/proc/{task}/schedstat").split()[1]) / 1e9
+    except (OSError, IndexError):
+        return 0.0
 
 
 def module_of(pid: int) -> str:

@@ -18,6 +18,14 @@ class RunKind(StrEnum):
     MEASURE = "measure"  # a user's own code
 
 
+class Unseen(StrEnum):
+    """The condition `unseen` says why a run's joules may lack some of its work."""
+
+    DEVICE = "device"  # The meter misses the CPU or a GPU.
+    SERVER = "server"  # Other processes worked while the run waited.
+    DAEMON = "daemon"  # The command left a process running.
+
+
 class PhaseName(StrEnum):
     """labconsole gives its phases these names. A user's phase may have any name."""
 

@@ -383,6 +383,7 @@ class Activity:
 
     message: str
     fraction: float | None = None
+    in_line: bool = False  # It waits for another measurement on this machine.
 
 
 @dataclass(frozen=True, slots=True)

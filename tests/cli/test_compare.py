@@ -71,7 +71,7 @@ def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, 
 
 def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
     commands = [f"echo {letter} >> log; echo noise" for letter in "ab"]
-    options = ("--warmup", 1, "--prepare", "echo p >> log", "--name", "[/x]", "--name", "b")
+    options = ("--prepare", "echo p >> log", "--name", "[/x]", "--name", "b")
     reply = compare(*commands, "--repeats", 30, *options)
     log = Path("log").read_text().split()
     assert log[::2] == ["p"] * 62
@@ -93,7 +93,8 @@ def test_precision_stops_early_or_says_where_it_gave_up(compare):
 
 def test_a_failing_command_is_named_and_gets_no_verdict(compare):
     late = "[ -e once ] && { echo broken >&2; exit 7; }; touch once"
-    reply = compare("true", late, "sleep 50", ":", "--timeout", 1, "--repeats", 3, "--format=json")
+    options = ("--timeout", 1, "--repeats", 3, "--warmup", 0, "--format=json")
+    reply = compare("true", late, "sleep 50", ":", *options)
     rows = json.loads(reply.out)
     assert reply.status == 1
     assert [(row["runs"], row["error"]) for row in rows] == [
@@ -165,7 +166,7 @@ def test_bad_input_is_refused_before_a_file_is_made(labconsole, arguments, cause
 
 
 def test_ctrl_c_keeps_what_was_measured_and_stores_no_secret():
-    line = "echo >> log; [ $(wc -l < log) -lt 3 ] || { touch begun; sleep 200; }; : --token=hunter2"
+    line = "echo >> log; [ $(wc -l < log) -lt 4 ] || { touch begun; sleep 200; }; : --token=hunter2"
     process = spawn("compare", line, "--session", "c.duckdb", "--format", "json")
     wait_for(Path("begun").exists)
     process.send_signal(signal.SIGINT)

@@ -182,7 +182,8 @@ def test_each_dataset_gets_an_idle_and_net_energy_uses_the_latest(lab):
         assert run["energy_source"] == "emulated"
 
 
-def test_other_processes_using_the_cpu_are_warned_of(lab):
+def test_other_processes_using_the_cpu_are_warned_of(lab, machine_times):
+    machine_times.unlink()
     # Through a shell that ends, since this process's own children count as a model's workers.
     spin = shlex.join(["timeout", "60", sys.executable, "-c", "while True: pass"])
     hog = int(subprocess.check_output(f"{spin} >/dev/null 2>&1 & echo $!", shell=True))

@@ -136,12 +136,13 @@ def test_a_memory_counter_that_sticks_marks_the_phase(machine):
 
 @pytest.mark.parametrize(("meter", "idle_watts"), [("estimate", 0), ("emulated", 20)])
 def test_a_models_workers_are_billed_and_are_not_other_processes(
-    labconsole, blobs, monkeypatch, meter, idle_watts
+    labconsole, blobs, monkeypatch, machine_times, meter, idle_watts
 ):
     def quiet_machine():  # on which only this process and its workers run
         return SimpleNamespace(user=work_seconds(), nice=0, system=0)
 
     monkeypatch.setattr(psutil, "cpu_times", quiet_machine)
+    machine_times.unlink()
     model = ("--models", WITH_WORKER, "--set", f"{WITH_WORKER}.seconds=0.4")
     reply = labconsole("run", blobs, *model, "--meter", meter, *SESSION)
     assert reply.status == 0, reply.err

@@ -14,7 +14,9 @@ from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.experiment.own_code.session import MeasuredRun, ProgramFailed, measured_run
 from labconsole.experiment.own_code.shell import Shell
 from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.retakes import Retakes
 from labconsole.experiment.recording.stopping import StoppingRule
+from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.runs import CommandFailed
 from labconsole.progress import Progress
 
@@ -28,7 +30,7 @@ class Schedule:
     repeats: int
     max_repeats: int
     precision: float | None = None
-    warmup: int = 0
+    warmup: int = 1
     prepare: Sequence[str] = ()  # one for all commands, or one for each
     names: Sequence[str] = ()
     timeout: float | None = None
@@ -74,6 +76,7 @@ class Rounds:
         self._commands = _commands_of(schedule, str(recording.path))
         self.series = [command.series for command in self._commands]
         self._shell = Shell(show_output=schedule.show_output, timeout=schedule.timeout)
+        self._retakes: Retakes[tuple[_TimedCommand, int]] = Retakes()
 
     def stop(self) -> None:
         """Call this from another thread. `run` then raises `Cancelled`."""
@@ -100,6 +103,10 @@ class Rounds:
                     progress(f"{self._stage(index, most)}: {command.series.name}", done)
                     self._run_once(shell, command, index, say)
                 rounds = index + 1
+                while rounds >= schedule.repeats and (retake := self._retakes.take()):
+                    if retake[0] in self._still_running():
+                        progress(f"Measuring a disturbed run again: {retake[0].series.name}", done)
+                        self._run_once(shell, *retake, say)
         self.settle()
         for command in self._still_running():
             series = command.series
@@ -131,23 +138,34 @@ class Rounds:
         series, stage = command.series, "its --prepare: "
         try:
             if command.prepare:
-                shell.run(command.prepare)
+                shell.run(command.prepare, say)
             stage = "warm-up: " if repeat < 0 else ""
             if repeat < 0:
-                shell.run(command.line)
+                shell.run(command.line, say)
                 return
-            self._recording.recorder.commit_before(_UNDISTURBED_SECONDS)
-            with measured_run(
-                self._recording, series.name, command.variant, {"repeat": repeat}
-            ) as run:
-                shell.run(command.line)
-            command.finished.append(run)
+            self._measure(shell, command, repeat, say)
         except ProgramFailed as failure:
             series.error = f"{stage}{failure}"
             if stage:
                 self._recording.recorder.warn(CommandFailed(series.name, series.error))
             words = f" It said: {shell.last_words}" if shell.last_words else ""
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
+
+    def _measure(
+        self, shell: Shell, command: _TimedCommand, repeat: int, say: Callable[[str], None]
+    ) -> None:
+        recording, name = self._recording, command.series.name
+        earlier = command.finished[repeat].run if repeat < len(command.finished) else None
+        if earlier:
+            recording.recorder.warn(MeasuredAgain(), run_id=earlier.run_id)
+        recording.recorder.commit_before(_UNDISTURBED_SECONDS)
+        with measured_run(
+            recording, name, command.variant, {"repeat": repeat}, replacing=earlier
+        ) as measured:
+            shell.run(command.line, say, run := measured.run)
+        command.finished[repeat : repeat + 1] = [measured]
+        source, disturbed = run.meter.source, run.others.disturbed
+        self._retakes.note((command, repeat), source, run.attempt, disturbed=disturbed)
 
     def _still_running(self) -> list[_TimedCommand]:
         """Return the commands that have not failed, or none if no comparison is left."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from labconsole.conditions import Value
 from labconsole.errors import LabError
+from labconsole.exits import say
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
 from labconsole.experiment.own_code.session import MeasuredRun, measured_run, measuring_session
 from labconsole.experiment.own_code.user_run import UserRun, tag_conditions
@@ -167,7 +168,7 @@ def _recording(
     path: str | None, name: str, meter: MeterSettings, idle: float | None, tags: dict[str, str]
 ) -> Iterator[UserRecording]:
     with (
-        measuring_session(path, meter, idle) as session,
+        measuring_session(path, meter, idle, say_waiting=say) as session,
         measured_run(session, name, name, tags, commit_first=True) as run,
     ):
         recording = UserRecording(session, run)

@@ -41,10 +41,12 @@ def measuring_session(
     say: Callable[[str], None] = lambda _: None,
     check_meter: Callable[[MeterInfo], None] = lambda _: None,
     sleep: Callable[[float], None] = time.sleep,
+    say_waiting: Callable[[str], None] | None = None,
 ) -> Iterator[Recording]:
     """Open the meter and a new file, and measure the idle level.
 
-    `check_meter` may refuse the meter before any file is made. `sleep` waits out the idle time.
+    `check_meter` may refuse the meter before any file is made. `sleep` waits out the idle time,
+    and may raise to give up that or the wait in line.
     """
     check_idle(idle)
     new_session_path(wanted_path)  # A bad path is refused before the meter is opened.
@@ -53,8 +55,18 @@ def measuring_session(
         if isinstance(event, RecordingFailed):
             say("The recording has stopped, and what follows is not measured.")
 
+    last_said = None
+
+    def waiting(message: str | None) -> None:
+        nonlocal last_said
+        sleep(0)
+        if message and message != last_said:
+            (say_waiting or say)(last_said := message)
+
     with closing(Recording(listen)) as recording:
+        recording.wait_for_turn(meter, waiting)
         recording.open_meters(meter, frozenset(("cpu", "cuda") if gpu_names() else ("cpu",)))
+        recording.end_turn_unless_needed()
         check_meter(recording.meter)
         recording.start_file(wanted_path)
         recording.recorder.sync()  # The first commit loads libraries, which no phase should pay.
@@ -74,11 +86,19 @@ def measured_run(
     *,
     billed: bool = True,
     commit_first: bool = False,
+    replacing: ActiveRun | None = None,
     **fields: Any,
 ) -> Iterator[MeasuredRun]:
-    """Record the block as a run and as its phase `total`. `fields` are those of `RunQueued`."""
-    queued = new_run(RunKind.MEASURE, model, variant, {}, **fields)
-    with recording.run(recording.queue(queued, conditions or {}).run_id) as run:
+    """Record the block as a run and as its phase `total`. `fields` are those of `RunQueued`.
+
+    With `replacing`, it is the next attempt at that run.
+    """
+    if replacing:
+        run_id, attempt = replacing.run_id, replacing.attempt + 1
+    else:
+        queued = new_run(RunKind.MEASURE, model, variant, {}, **fields)
+        run_id, attempt = recording.queue(queued, conditions or {}).run_id, 1
+    with recording.run(run_id, attempt=attempt) as run:
         try:
             if commit_first:
                 run.recorder.sync()

@@ -1,22 +1,24 @@
 """`Shell` starts the user's programs, and stops them."""
 
-import signal
+import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-import psutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from labconsole.errors import Cancelled, LabError
+from labconsole.experiment.own_code.descendants import Descendants
 from labconsole.experiment.own_code.masking import masked_text
 from labconsole.experiment.own_code.session import ProgramFailed
+from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.supervisor.child_processes import adopt_orphans
+from labconsole.notices.commands import DaemonLeft
+from labconsole.session.enums import Unseen
 
-GRACE_SECONDS = 3.0
 _ERROR_BYTES = 2000
 _ERROR_CHARACTERS = 200
+_PIPE_BYTES = 1 << 16
 
 
 @contextmanager
@@ -29,75 +31,83 @@ def adopting_orphans() -> Iterator[None]:
         adopt_orphans(enabled=False)
 
 
-def shell_status(return_code: int) -> int:
-    """Return the status as a shell does: 128 plus the signal for a program that was killed."""
-    return return_code if return_code >= 0 else 128 - return_code
+def wait_for_command(
+    child: "subprocess.Popen[bytes]",
+    descendants: Descendants,
+    run: ActiveRun | None,
+    timeout: float | None,
+    say: Callable[[str], None],
+) -> int:
+    """Return the status as a shell does, once the command and all that it started have ended."""
+    if not descendants.wait(child, timeout, say):
+        descendants.stop()
+        raise ProgramFailed(f"not finished within {timeout:g} s")
+    if run:
+        run.others.starved_seconds += descendants.starved_seconds
+        if descendants.daemons:
+            run.flag_unseen(Unseen.DAEMON, DaemonLeft(descendants.daemons))
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
 class Shell:
-    """Runs command lines with `sh -c`, with no input, and by default no output."""
+    """It runs command lines with `sh -c` and no input. By default it discards their output."""
 
     def __init__(self, *, show_output: bool, timeout: float | None) -> None:
         self._show_output = show_output
         self._timeout = timeout
         self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        # The output goes to a pipe, because some programs skip their work for /dev/null.
+        reading_end, self._output = os.pipe()
+        threading.Thread(target=_discard, args=[reading_end], name="output", daemon=True).start()
         self.last_words = ""  # the last line on stderr of the latest command that failed
-        self._child: subprocess.Popen[bytes] | None = None
+        self._daemons: dict[str, tuple[str, ...]] = {}  # what each command line first left
+        self._descendants: Descendants | None = None
         self._stopped = False
 
     def stop(self) -> None:
         """Call this from another thread to end the command. Its `run` then raises `Cancelled`."""
         self._stopped = True
-        if (child := self._child) and child.returncode is None:
-            _stop_process_tree(child.pid)
+        if self._descendants:
+            self._descendants.cancel()
 
     def close(self) -> None:
         self._errors.close()
+        os.close(self._output)
 
-    def run(self, line: str) -> None:
-        """Raises `ProgramFailed` unless the command exits with 0 in time."""
+    def run(self, line: str, say: Callable[[str], None], run: ActiveRun | None = None) -> None:
+        """Raise `ProgramFailed` unless the command exits with 0 in time."""
         self.last_words = ""
         self._errors.seek(0)
         self._errors.truncate()
+        descendants = self._descendants = Descendants(self._daemons.get(line, ()))
+        if self._stopped:
+            raise Cancelled
         try:
-            child = self._child = subprocess.Popen(
+            child = self._start(line)
+            if status := wait_for_command(child, descendants, run, self._timeout, say):
+                raise ProgramFailed(f"exit status {status}")
+        except ProgramFailed:
+            self.last_words = self._last_error_line()
+            raise
+        except BaseException:
+            descendants.stop()
+            raise
+        if descendants.daemons and line not in self._daemons:
+            self._daemons[line] = descendants.daemons
+            if not run:
+                say(str(DaemonLeft(descendants.daemons)))
+
+    def _start(self, line: str) -> "subprocess.Popen[bytes]":
+        try:
+            return subprocess.Popen(
                 line,
                 shell=True,
                 stdin=subprocess.DEVNULL,
-                stdout=2 if self._show_output else subprocess.DEVNULL,
+                stdout=2 if self._show_output else self._output,
                 stderr=None if self._show_output else self._errors,
             )
         except (OSError, ValueError) as error:
             raise LabError(f"Cannot start the shell: {error}. Check the command.") from error
-        late = threading.Event()
-
-        def time_out() -> None:
-            late.set()
-            _stop_process_tree(child.pid)
-
-        # `wait(timeout)` polls, and would add up to 50 ms to the measured time.
-        timer = threading.Timer(min(self._timeout or 0, threading.TIMEOUT_MAX), time_out)
-        timer.daemon = True
-        try:
-            if self._stopped:
-                raise Cancelled
-            if self._timeout:
-                timer.start()
-            status = shell_status(child.wait())
-        except BaseException:
-            _stop_process_tree(child.pid)
-            child.poll()
-            raise
-        finally:
-            timer.cancel()
-        if self._stopped:
-            raise Cancelled
-        if late.is_set():
-            timer.join()
-        if status or late.is_set():
-            self.last_words = self._last_error_line()
-            late_by = f"not finished within {self._timeout or 0:g} s"
-            raise ProgramFailed(late_by if late.is_set() else f"exit status {status}")
 
     def _last_error_line(self) -> str:
         self._errors.seek(max(self._errors.seek(0, 2) - _ERROR_BYTES, 0))
@@ -105,15 +115,7 @@ class Shell:
         return masked_text(lines[-1])[:_ERROR_CHARACTERS] if lines else ""
 
 
-def _stop_process_tree(pid: int) -> None:
-    """A shell passes no signal on, so each descendant is asked to end, and then made to."""
-    try:
-        shell = psutil.Process(pid)
-        family = [shell, *shell.children(recursive=True)]
-    except psutil.Error:
-        return
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for process in family:
-            with suppress(psutil.Error):
-                process.send_signal(number)
-        _, family = psutil.wait_procs(family, timeout=GRACE_SECONDS)
+def _discard(pipe: int) -> None:
+    while os.read(pipe, _PIPE_BYTES):
+        pass
+    os.close(pipe)

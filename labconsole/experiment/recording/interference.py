@@ -7,42 +7,65 @@ from contextlib import contextmanager
 import psutil
 
 from labconsole.notices.runs import Busy
+from labconsole.power import processes
 from labconsole.power.cpu_time import work_seconds
+from labconsole.power.meter import device_root
 from labconsole.session.writing.recorder import Recorder
 
-# The kernel counts in ticks of 10 ms, which is too coarse to judge less than this.
-_LEAST_SECONDS = 0.4
-_BUSY_CORES = 0.25
+# The kernel counts in ticks of 10 ms, so less than these says nothing.
+_LEAST_BUSY_SECONDS, _LEAST_SERVED_SECONDS = 0.1, 0.015
+_BUSY_CORES, _SERVED_SHARE = 0.25, 0.15
 
 
 class OtherProcesses:
     """This adds up the CPU time that the rest of the machine uses while it is watching."""
 
     def __init__(self, recorder: Recorder) -> None:
+        self.starved_seconds = 0.0  # The measured work was ready, and no core was free.
         self._recorder = recorder
-        self._seconds = self._cpu_seconds = 0.0
+        self._seconds = self._cpu_seconds = self._our_seconds = 0.0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        began, before = time.monotonic(), self._used_so_far()
+        began, starved = time.monotonic(), processes.starved_seconds()
+        ours, others = self._used_so_far()
         try:
             yield
         finally:
-            self._cpu_seconds += self._used_so_far() - before
+            ours_now, others_now = self._used_so_far()
+            self._our_seconds += ours_now - ours
+            self._cpu_seconds += others_now - others
+            self.starved_seconds += processes.starved_seconds() - starved
             self._seconds += time.monotonic() - began
 
     @property
     def disturbed(self) -> bool:
-        return self._busy_cores() > _BUSY_CORES
+        return self._cpu_seconds > max(_BUSY_CORES * self._seconds, _LEAST_BUSY_SECONDS)
+
+    @property
+    def may_have_served(self) -> bool:
+        """Whether they worked while the measured work waited for something other than a core."""
+        waited = self._seconds - self._our_seconds - self.starved_seconds
+        least = max(_SERVED_SHARE * self._seconds, _LEAST_SERVED_SECONDS)
+        return waited > least and self._cpu_seconds > max(least, waited / 2)
+
+    @property
+    def starved_share(self) -> float:
+        return self.starved_seconds / self._seconds if self._seconds else 0.0
 
     def warn(self, during: str, run_id: int | None = None) -> None:
         if self.disturbed:
-            self._recorder.warn(Busy(self._busy_cores(), during), run_id=run_id)
+            self._recorder.warn(Busy(self._cpu_seconds / self._seconds, during), run_id=run_id)
 
-    def _busy_cores(self) -> float:
-        return self._cpu_seconds / self._seconds if self._seconds >= _LEAST_SECONDS else 0
+    def _used_so_far(self) -> tuple[float, float]:
+        """Return the CPU time of the measured work, and that of other programs."""
+        ours = work_seconds()
+        return ours, _machine_seconds() - ours - self._recorder.sampler_cpu_seconds()
 
-    def _used_so_far(self) -> float:
-        machine = psutil.cpu_times()
-        ours = work_seconds() + self._recorder.sampler_cpu_seconds()
-        return machine.user + machine.nice + machine.system - ours
+
+def _machine_seconds() -> float:
+    moved = device_root() / "proc/stat"
+    if moved.parts[1] != "proc" and moved.exists():
+        return sum(map(int, moved.read_text().split()[1:4])) / processes.TICKS_PER_SECOND
+    machine = psutil.cpu_times()
+    return machine.user + machine.nice + machine.system

@@ -11,14 +11,15 @@ from labconsole.conditions import Value
 from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE, blind_spot
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.experiment.recording.run import ActiveRun, Ending, set_conditions
+from labconsole.experiment.recording.turns import Turn
 from labconsole.notices.base import Notice
 from labconsole.notices.meters import MeterPassedOver
-from labconsole.power.identity import AUTO
+from labconsole.power.identity import AUTO, kind_of, kind_of_spec
 from labconsole.power.opening import open_sampler, open_second
 from labconsole.power.readings import MeterInfo
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
-from labconsole.session.enums import Status
+from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import Event, RunEnded, RunQueued, RunStarted, Warned
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.recorder import Listener, Recorder
@@ -49,6 +50,7 @@ class Recording:
         self.shared_conditions: dict[str, Value] = {}  # These are stored with every run.
         self.shown_path: Path | None = None  # the session file, as the user wrote it
         self.absolute_path: Path | None = None  # A model may change the working directory.
+        self._turn = Turn()
         self._listener, self._memory = listener, memory
         self._watched, self._environment = watched, environment
         self._recorder: Recorder | None = None
@@ -77,15 +79,36 @@ class Recording:
     def now_us(self) -> int:
         return self._recorder.now_us() if self._recorder else 0
 
+    def wait_for_turn(self, settings: MeterSettings, waiting: Callable[[str | None], None]) -> None:
+        """Wait in line if a meter may see the whole machine. `waiting` is as in `Turn.take`."""
+
+        def wait(message: str | None) -> None:
+            self._close_meters()  # Those ahead may need the device.
+            waiting(message)
+
+        specs = filter(None, (settings.spec, settings.also))
+        if not all(kind_of_spec(spec).per_process for spec in specs):
+            self._turn.take(wait)
+
+    def end_turn(self) -> None:
+        """Let the next measurement start. The meters stay open if none is waiting."""
+        if self._turn.is_wanted:
+            self._close_meters()
+        self._turn.leave()
+
+    def end_turn_unless_needed(self) -> None:
+        """Call this with the meters open, since `auto` may have found only the estimate."""
+        samplers = filter(None, (self._sampler, self._second))
+        if all(kind_of(sampler.info.source).per_process for sampler in samplers):
+            self._turn.leave()
+
     def open_meters(self, settings: MeterSettings, devices: frozenset[str] = frozenset()) -> None:
         """Open the meter and that of `--also`, unless they are open and cover these devices."""
         covered = settings.spec != AUTO or not devices or devices == self._devices
         if self._sampler and settings == self.settings and covered:
             return
         self._devices = devices or frozenset({"cpu"})
-        if self._recorder:  # The new meter may be the same device, which opens only once.
-            self._recorder.detach()
-        self._sampler = self._second = self.settings = None
+        self._close_meters()  # The new meter may be the same device, which opens only once.
         self._blind_spots, self._unusable = {}, {}
         first = open_sampler(settings, devices=self._devices)
         try:
@@ -146,17 +169,14 @@ class Recording:
         self.start_run(run_id, device, attempt, first_segment)
         if device not in self._blind_spots:
             self._blind_spots[device] = blind_spot(self.meter, device)
-        if unseen := self._blind_spots[device]:
-            self.recorder.warn(unseen, run_id=run_id)
         run, status = ActiveRun(self.recorder, run_id, attempt, device), Status.INTERRUPTED
+        if unseen := self._blind_spots[device]:
+            run.flag_unseen(Unseen.DEVICE, unseen)
         try:
             yield run
             status = Status.DONE
         finally:
-            run.others.warn("run", run_id)
-            starts_over = attempt > 1 and not first_segment  # An earlier flag no longer holds.
-            if run.others.disturbed or starts_over:
-                run.set_conditions({"disturbed": run.others.disturbed})
+            run.store_findings(starts_over=attempt > 1 and not first_segment)
             run.ending = run.ending or Ending(status)
             self.end_run(run_id, attempt, run.ending)
 
@@ -190,6 +210,12 @@ class Recording:
         finally:
             for sampler in filter(None, (self._sampler, self._second)):
                 sampler.close()
+            self._turn.leave()
+
+    def _close_meters(self) -> None:
+        if self._recorder and self._sampler:
+            self._recorder.detach()
+        self._sampler = self._second = self.settings = None
 
     def _attach(self) -> None:
         self.baselines = Baselines()

@@ -1,6 +1,7 @@
 """An attempt at a run marks its phases and stores its events through `ActiveRun`."""
 
 import json
+import os
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +11,11 @@ from typing import Any, NamedTuple
 from labconsole.conditions import Value, as_text
 from labconsole.experiment.recording.coverage import sees
 from labconsole.experiment.recording.interference import OtherProcesses
-from labconsole.session.enums import Status
+from labconsole.notices.base import Notice
+from labconsole.notices.commands import WorkElsewhere
+from labconsole.power.identity import kind_of
+from labconsole.power.plausible import busy_cores
+from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import ConditionSet, RunQueued, Stored
 from labconsole.session.writing.pending import Phase
 from labconsole.session.writing.recorder import Recorder
@@ -30,6 +35,8 @@ class ActiveRun:
         self.meter = recorder.meter[1]
         self.others = OtherProcesses(recorder)
         self.ending: Ending | None = None
+        self.findings: dict[str, Value] = {}  # the conditions that measuring it has revealed
+        self._billed_seconds = self._billed_cpu_seconds = 0.0
 
     @contextmanager
     def phase(
@@ -46,6 +53,27 @@ class ActiveRun:
         ) as phase:
             yield phase
             wait_for_gpu(self.device)
+        if billed and phase.ended:
+            self._billed_seconds += (phase.ended.t_us - phase.started.t_us) / 1e6
+            self._billed_cpu_seconds += phase.ended.cpu_seconds or 0.0
+
+    def flag_unseen(self, cause: Unseen, notice: Notice) -> None:
+        self.findings.setdefault("unseen", cause)
+        self.recorder.warn(notice, run_id=self.run_id)
+
+    def store_findings(self, *, starts_over: bool) -> None:
+        """`starts_over` is for an attempt that replaces all earlier ones, and what they found."""
+        others, source = self.others, self.meter.source
+        others.warn("run", self.run_id)
+        if others.disturbed:
+            self.findings["disturbed"] = True
+        if kind_of(source).estimates_cpu and (seconds := self._billed_seconds):
+            cores = busy_cores(self._billed_cpu_seconds, seconds, others.starved_share * seconds)
+            self.findings["busy_cores"] = float(f"{min(cores, os.cpu_count() or 1):.3g}")
+            if others.may_have_served:
+                self.flag_unseen(Unseen.SERVER, WorkElsewhere(source))
+        cleared: dict[str, Value] = {"disturbed": False, "unseen": ""} if starts_over else {}
+        self.set_conditions(cleared | self.findings)
 
     def emit(self, kind: Callable[..., Stored], /, **fields: Any) -> None:
         """Store an event that belongs to this attempt, at the present time."""

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from labconsole.errors import Cancelled, LabError
@@ -11,11 +12,13 @@ from labconsole.experiment.jobs.execution import execute_job
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.recording.control import Control
 from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.recording.retakes import Retakes
 from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.runner.repeats import ExtraRounds
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.notices.commands import MeasuredAgain
 from labconsole.session.enums import Status
 from labconsole.session.events import Activity, QueueEmptied, RecordingFailed
 from labconsole.session.writing.recorder import Listener, Recorder
@@ -33,6 +36,7 @@ class Dispatcher:
         self.closed = False
         self._recording, self._control, self._listener = recording, control, listener
         self._work = Worklist()
+        self.retakes: Retakes[StreamJob] = Retakes()
         self._worker: threading.Thread | None = None
 
     @property
@@ -66,6 +70,7 @@ class Dispatcher:
     def cancel_all(self) -> None:
         with self._work.lock:
             self.extra_rounds.forget()
+            self.retakes.forget()
             self._cancel_waiting()
             self.skip()
 
@@ -73,6 +78,7 @@ class Dispatcher:
         """Stop every run, and leave them resumable."""
         self._work.waiting = []
         self.extra_rounds.forget()
+        self.retakes.forget()
         self._control.stop(Status.INTERRUPTED)
 
     def close(self, timeout: float) -> bool:
@@ -110,7 +116,7 @@ class Dispatcher:
     def _next_job(self) -> Job | None:
         with self._work.lock:
             if not (self._work.waiting or self.closed or self._recorder.failure):
-                self._work.add(self.extra_rounds.next_round(self._recording))
+                self._work.add(self._retake() or self.extra_rounds.next_round(self._recording))
             if job := self._work.take():
                 self._control.stop(None)
                 return job
@@ -119,6 +125,12 @@ class Dispatcher:
             self._worker = self._recording.baselines.dataset = None
             self._listener(QueueEmptied())
             return None
+
+    def _retake(self) -> list[StreamJob]:
+        if (job := self.retakes.take()) is None:
+            return []
+        self._recorder.warn(MeasuredAgain(), run_id=job.run.run_id)
+        return [replace(job, attempt=job.attempt + 1, first_segment=0, earlier=[])]
 
     def _execute(self, job: Job) -> None:
         recording, control = self._recording, self._control
@@ -132,6 +144,9 @@ class Dispatcher:
             self._measure_idle_before(job)
         if (status := control.stopped_as) is None:
             status = execute_job(job, recording, control)
+            if status == Status.DONE and isinstance(job, StreamJob):
+                disturbed = bool(self._recorder.totals(job.run.run_id).conditions["disturbed"])
+                self.retakes.note(job, recording.meter.source, job.attempt, disturbed=disturbed)
         elif status != Status.INTERRUPTED:
             recording.end_run(job.run.run_id, 0, Ending(status))
         self._work.finish(job)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from labconsole.errors import LabError
+from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.jobs.job import Job, devices_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.control import Control
@@ -18,11 +18,11 @@ from labconsole.experiment.runner.dispatcher import Dispatcher
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.experiment.supervisor import supervised
-from labconsole.power.identity import NO_METER
+from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.progress import Progress
 from labconsole.session.enums import Status
-from labconsole.session.events import Event, RecordingFailed
+from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.recorder import Listener, Recorder
 from labconsole.session.writing.start import MemorySink, continue_recording
@@ -60,6 +60,7 @@ class Runner:
         """Open the meter and send its samples, whether or not there is a session yet."""
         with self._admitting:
             self._open_meters(meter)
+        self._end_turn_if_idle()
 
     def submit(
         self, plan: Plan, preparer: Callable[[Plan, Progress], Prepared] = prepare
@@ -146,11 +147,29 @@ class Runner:
 
     @contextmanager
     def _admission(self) -> Iterator[None]:
-        with self._admitting:
-            if self.busy:
-                self._report("Waiting for the segment to end", None)
-            with self._control.hold():
-                yield
+        try:
+            with self._admitting:
+                if self.busy:
+                    self._report("Waiting for the segment to end", None)
+                with self._control.hold():
+                    yield
+        finally:
+            self._end_turn_if_idle()
+
+    def _end_turn_if_idle(self) -> None:
+        """Whoever holds the lock calls this again afterwards."""
+        if self._admitting.acquire(blocking=False):
+            try:
+                if not (self.busy or self._dispatcher.closed):
+                    self._recording.end_turn()
+            finally:
+                self._admitting.release()
+
+    def _wait_in_line(self, message: str | None) -> None:
+        if self._dispatcher.closed:
+            raise Cancelled
+        if message:
+            self._listener(Activity(message, in_line=True))
 
     def _needs_new_session(self, wanted: str | None) -> bool:
         if self.path is None or self._recorder.failure:
@@ -176,6 +195,8 @@ class Runner:
         recorder.sync(checkpoint=True)
 
     def _open_meter_or_cluster(self, plan: Plan, jobs: Sequence[Job]) -> None:
+        if not self.busy and plan.cluster in (None, "local"):
+            self._recording.wait_for_turn(plan.meter, self._wait_in_line)
         self._report("Starting the cluster" if plan.cluster else "Opening the meter", None)
         cluster = self._dispatcher.cluster
         if self.busy and (plan.cluster or cluster) and not (cluster and cluster.serves(plan)):
@@ -183,6 +204,8 @@ class Runner:
         # A cluster's workers open the meters, so its client must not hold one.
         meter = replace(plan.meter, spec=NO_METER, also=None) if plan.cluster else plan.meter
         self._open_meters(meter, devices_of(plan, jobs))
+        if not plan.cluster or plan.meter.spec == AUTO:
+            self._recording.end_turn_unless_needed()
         if cluster and not cluster.serves(plan):
             self._leave_cluster()
         if plan.cluster and self._dispatcher.cluster is None:
@@ -212,4 +235,6 @@ class Runner:
     def _relay(self, event: Event) -> None:
         if isinstance(event, RecordingFailed):
             self._dispatcher.interrupt()
+        elif isinstance(event, QueueEmptied):
+            self._end_turn_if_idle()
         self._listener(event)

@@ -137,7 +137,7 @@ class SessionTotals(SessionFold):
             self._follow_phase(event)
 
     def _add_to_run(self, run: RunHistory, event: events.Stored) -> None:
-        if not _is_done(run):
+        if not _is_done(run) or isinstance(event, events.RunStarted):
             super()._add_to_run(run, event)
         elif isinstance(event, events.ConditionSet):
             run.conditions.append(event)
@@ -148,4 +148,6 @@ class SessionTotals(SessionFold):
 
 
 def _is_done(run: RunHistory) -> bool:
-    return any(ending.status == Status.DONE for ending in run.endings)
+    """A run that is measured again is no longer done."""
+    latest = run.attempts[-1][0].attempt if run.attempts else 0
+    return any(ending.status == Status.DONE and ending.attempt >= latest for ending in run.endings)

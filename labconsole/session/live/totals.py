@@ -173,8 +173,9 @@ class RunHistory:
             )
         ]
         counted = [phase for segment in segments for phase in segment.phases]
-        for (_, segment), phases in by_segment.items():
-            if segment is None:  # a search or a command
+        first_attempt = max((e.attempt for e, _ in attempts if not e.first_segment), default=0)
+        for (attempt, segment), phases in by_segment.items():
+            if segment is None and (attempt or first_attempt) >= first_attempt:  # as in a command
                 counted += phases
         cost = Cost.of([phase for phase in counted if phase.started.billed])
         finished = {(segment.score.attempt, segment.score.segment) for segment in segments}
@@ -192,7 +193,7 @@ class RunHistory:
             cost=cost,
             figures=_figures(segments, logged, cost, self.alpha),
             blocks=[e.sums for e in self.blocks if (e.attempt, e.segment) in finished],
-            serving=[e for e in self.serving if e.t_us <= t_us],
+            serving=[e for e in self.serving if e.t_us <= t_us and e.attempt >= first_attempt],
         )
 
     def _cost_of_nothing(self, source: str) -> Cost:

@@ -20,7 +20,7 @@ SELECT
     p.energy_note AS energy_note,
     p.energy_flags AS energy_flags,
     p.billed AS billed,
-    coalesce(p.segment >= r.from_segment, false) AS superseded,
+    coalesce(coalesce(p.segment, 0) >= r.from_segment, false) AS superseded,
     p.meter_id AS meter_id
 FROM $metered_phases AS p
 LEFT JOIN $redone AS r ON r.session = p.session AND r.run_id = p.run_id AND r.attempt = p.attempt

@@ -134,6 +134,7 @@ class LiveFeed(Feed):
 
     def resume(self, path: Path, overrides: ResumeOverrides) -> bool:
         """Returns False if the session has no run left to do."""
+        self._loading.round = self._round
         with self._lock:
             self.end_session()
             with open_sessions([path]) as sessions:

@@ -23,6 +23,8 @@ class Machine:
         self._usb_devices = self._chips = 0
         self._seconds = 0.0
         (root / "dev").mkdir(parents=True)
+        (root / "proc").mkdir()
+        (root / "proc/stat").write_text("cpu 0 0 0")  # No other program works here.
         monkeypatch.setenv("LABCONSOLE_DEVICE_ROOT", str(root))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
