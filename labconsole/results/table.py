@@ -146,7 +146,7 @@ def interval_at(key: str) -> Callable[[Mapping[str, Any]], Interval]:
 
 def interval_text(interval: Interval, show: Callable[[float], str]) -> str:
     """Writes a value for a sentence as a cell would, such as "12.0 (11.2 to 13.5)"."""
-    return str(Column("", lambda _: interval, show).cell(None))
+    return str(Column[None]("", lambda _: interval, show).cell(None))
 
 
 def metric_column(

@@ -88,7 +88,7 @@ def test_the_report_run_and_the_view_give_the_same_interval(told):
     row = told.frame("means_classification").set_index("model").loc["mlp"]
     keys = ["joules", "joules_low", "joules_high"]
     assert row[keys].tolist() == pytest.approx(view[keys].tolist())
-    assert "82.0 ({:.3g} to {:.3g}) J".format(*view[keys[1:]]) in told.printed
+    assert "82.0 J ({:.3g} to {:.3g})".format(*view[keys[1:]]) in told.printed
     assert row[["balanced_accuracy_low", "balanced_accuracy_high"]].isna().all()
     assert not any("±" in to_markdown(table).split("|", 1)[1] for table in told.tables.values())
 
