@@ -163,7 +163,9 @@ def _cost_clause(summary: ResultSummary, name: str, *, reason: bool = False) -> 
     if not summary.group.score or summary.winner.mean(summary.cost) is None:
         return ""
     if rival is None or min(ours, summary.spent(rival)) <= 0:
-        return f", {name} {figure(summary.cost, ours)}"
+        label = label_of(_sources([summary.winner])) if summary.cost.uses_energy else None
+        flag = f" {label.short.removesuffix('.')}" if label else ""  # A full stop follows.
+        return f", {summary.cost.name} {figure(summary.cost, ours)}{flag}"
     whose = f"the {name} of {rival.label}"
     if rival is ranking.runner_up and len(ranking.tied) < 2 and (reason or ranking.tied):
         whose = f"its {name}"  # The line has just named that rival.

@@ -1,4 +1,4 @@
-"""What a user can choose about a report and about advice. Light to import."""
+"""What a user can choose about a report and about advice."""
 
 import math
 from dataclasses import dataclass, replace
