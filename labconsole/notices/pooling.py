@@ -182,8 +182,6 @@ _OMISSIONS = {
     "no energy": _NO_ENERGY,
     "no idle": _NO_ENERGY + NEEDS_IDLE,
     "one model": "With one model there are no tests, wins, savings, Pareto set or break-even.",
-    "no shared dataset": "No dataset was finished by every model, so there are no means, ranks or "
-    "curves.",
     "few datasets": "With fewer than {needed} datasets there are no p-values or critical "
     "differences, since no test over datasets could reach 0.05. Seeds do not count as more "
     "datasets.",

@@ -122,7 +122,10 @@ def _what_it_costs(summary: ResultSummary, name: str) -> str:
 
 
 def _line(summary: ResultSummary, place: str, net: bool) -> str:
-    ranking, cost = summary.ranking, _cost_clause(summary, _cost_name(summary, net), reason=True)
+    ranking, cost = (
+        summary.ranking,
+        _cost_clause(summary, _cost_name(summary, net), net, reason=True),
+    )
     value = figure(ranking.metric, summary.winner.mean(ranking.metric))
     opening = f"{_outcome(ranking, place)}: {_mean_name(ranking, net)} {value}"
     if not ranking.runner_up:
@@ -158,14 +161,17 @@ def _outcome(ranking: Ranking, place: str) -> str:
     return " ".join([*words, "on", place] if place else words)
 
 
-def _cost_clause(summary: ResultSummary, name: str, *, reason: bool = False) -> str:
+def _cost_clause(
+    summary: ResultSummary, name: str, net: bool = False, *, reason: bool = False
+) -> str:
     ranking, rival, ours = summary.ranking, summary.cost_rival, summary.spent(summary.winner)
     if not summary.group.score or summary.winner.mean(summary.cost) is None:
         return ""
     if rival is None or min(ours, summary.spent(rival)) <= 0:
         label = label_of(_sources([summary.winner])) if summary.cost.uses_energy else None
         flag = f" {label.short.removesuffix('.')}" if label else ""  # A full stop follows.
-        return f", {summary.cost.name} {figure(summary.cost, ours)}{flag}"
+        name = wording.labelled(summary.cost, (), net=net)
+        return f", {name} {figure(summary.cost, ours)}{flag}"
     whose = f"the {name} of {rival.label}"
     if rival is ranking.runner_up and len(ranking.tied) < 2 and (reason or ranking.tied):
         whose = f"its {name}"  # The line has just named that rival.

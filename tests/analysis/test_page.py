@@ -234,7 +234,7 @@ def test_without_a_meter_time_stands_in_and_no_joule_is_made_up():
     [
         ([], "No model finished a stream"),
         ([("d", "imlp")], "On d, the balanced accuracy of imlp is 0.800."),
-        ([("d", "imlp"), ("e", "mlp")], "No dataset was finished by every model"),
+        ([("d", "imlp"), ("e", "mlp")], "use the 1 of 2 with the most models"),
     ],
 )
 def test_the_thinnest_sessions_still_get_a_page(runs, expected):

@@ -23,8 +23,6 @@ def omissions(comparison: Comparison) -> Iterator[Omitted]:
     pairs = models * (models - 1) // 2
     if models == 1:
         yield Omitted("one model")
-    elif datasets == 0:
-        yield Omitted("no shared dataset")
     elif datasets < rank_tests.FEWEST_DATASETS:
         yield Omitted("few datasets", rank_tests.FEWEST_DATASETS)
     elif datasets < rank_tests.datasets_needed(pairs):
