@@ -1,8 +1,11 @@
+import asyncio
 import json
 import os
 import random
 import socket
 import subprocess
+from contextlib import ExitStack
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -10,7 +13,9 @@ import pytest
 
 from benchmarks.waveforms import Steady
 from labconsole.data.options import DataOptions
+from labconsole.errors import LabError
 from labconsole.experiment.cluster import joining
+from labconsole.experiment.plan.plan import Plan
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.settings import MeterSettings
@@ -76,7 +81,6 @@ def dask(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dask")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LABCONSOLE_DEVICE_ROOT", str(folder))
-        patch.setenv("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
         patch.setenv("DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL", "500ms")
         cluster = Dask(folder)
         yield cluster
@@ -224,6 +228,59 @@ def test_a_local_cluster_listens_on_loopback_only(blobs):
     Path("halt").unlink()
     assert "done" in process.communicate()[0]
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_a_local_cluster_admits_only_the_holder_of_its_key():
+    with ExitStack() as stack:
+        local = joining._start_local(Plan(workers=1), stack)
+        [nanny] = local.workers.values()
+        stranger = distributed.Security.temporary()
+        for address in (local.scheduler_address, nanny.address, nanny.worker_address):
+            assert address.startswith("tls://127.0.0.1:")
+            asyncio.run(joining._check_reachable(address, local.security))
+            with pytest.raises(Exception, match=r"(?i)certificate|TLS"):
+                asyncio.run(joining._check_reachable(address, stranger))
+        page = HTTPConnection("127.0.0.1", local.scheduler.http_server.port)
+        stack.callback(page.close)
+        page.request("GET", "/json/identity.json")
+        assert page.getresponse().status == 404
+
+
+@pytest.mark.parametrize(
+    ("given", "contacted"),
+    [
+        ("tcp://192.0.2.7:8786", None),
+        ("scheduler.invalid:8786", None),
+        ("ws://scheduler.invalid:8786", None),
+        ("tcp://[2001:db8::7]:8786", None),
+        ("tcp://127.0.0.1.invalid:8786", None),
+        ("insecure:tcp://192.0.2.7:8786", "tcp://192.0.2.7:8786"),
+        *((safe, safe) for safe in ("tls://scheduler.invalid:1", "localhost:1", "tcp://[::1]:1")),
+    ],
+)
+def test_plain_text_beyond_loopback_must_be_insisted_on(monkeypatch, given, contacted):
+    asked = []
+
+    async def connect_to_nothing(address, security):
+        asked.append(address)
+        raise OSError("this test connects to nothing")
+
+    monkeypatch.setattr(joining, "_check_reachable", connect_to_nothing)
+    with pytest.raises(LabError) as refusal:
+        joining.join_cluster(Plan(cluster=given))
+    assert asked == ([contacted] if contacted else [])
+    assert (f"--cluster insecure:{given}" in str(refusal.value)) == (not contacted)
+
+
+def test_a_remote_workers_profiler_is_stopped_before_it_measures(dask, lab):
+    def profiling(dask_worker):
+        return dask_worker.periodic_callbacks["profile"].is_running()
+
+    dask.scale(0)
+    dask.scale(1)
+    assert list(dask.client.run(profiling).values()) == [True]
+    lab.run(cluster=f"insecure:{dask.address}")
+    assert list(dask.client.run(profiling).values()) == [False]
 
 
 def test_a_local_cluster_closes_fully_although_its_worker_will_not_stop():

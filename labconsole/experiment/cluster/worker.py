@@ -66,6 +66,10 @@ class _TaskControl(Control):
         super().__init__(_exit_after)
         _leave_the_global_generator_to_the_model()
         self._worker = get_worker()
+        # The profiler would sample the model's stack 100 times a second, on the model's bill.
+        for name in ("profile", "profile-cycle"):
+            if profiler := self._worker.periodic_callbacks.get(name):
+                self._worker.loop.add_callback(profiler.stop)
         self._key = self._worker.get_current_task()
 
     def check(self) -> None:
