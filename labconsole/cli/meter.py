@@ -13,6 +13,7 @@ import click
 from labconsole import text
 from labconsole.cli import options
 from labconsole.cli.output import print_rows
+from labconsole.cli.ports import ignore_port
 from labconsole.cli.progress import bar
 from labconsole.errors import LabError
 from labconsole.exits import Exit, on_signals, say, stop
@@ -56,6 +57,7 @@ _CHECK_COLUMNS = [
     "gpu_rise_watts",
     *_OUTCOME_COLUMNS,
     "problems",
+    "read_loss_seconds",
 ]
 
 
@@ -65,6 +67,13 @@ _CHECK_COLUMNS = [
 @click.option("--save", metavar="FILE", help="With --check: keep the raw bytes, for a bug report.")
 @click.option("--watch", is_flag=True, help="Keep printing one meter's readings, until Ctrl+C.")
 @click.option("--seconds", type=float, help="How long a reading lasts (1), or a check (30).")
+@click.option(
+    "--ignore-port",
+    metavar="PORT",
+    expose_value=False,
+    callback=options.parsed_by(ignore_port),
+    help="Remember that this serial port is no PMD's, so that auto never opens it.",
+)
 @options.output_format
 def command(
     meter: MeterSettings,
@@ -143,6 +152,7 @@ def _check_rows(report: "CheckReport") -> list[tuple[object, ...]]:
         )
         for c in report.channels
     ]
+    shared.append(outcome["read_loss_seconds"])
     return [(report.info.source, *channel, *shared) for channel in channels or [(None,) * 7]]
 
 

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from labconsole import __version__, logs
+from labconsole.cli.ports import ask_about_ports
 from labconsole.experiment.plan.options import DATA_OPTIONS, METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.option_kinds import Switch
@@ -120,4 +121,14 @@ run_flags = flags(*(key for key, option in OPTIONS.items() if not option.tunes))
 plan_flags = flags(*(key for key, option in OPTIONS.items() if option.tunes and key != "datasets"))
 
 data_options = _gathered(DATA_OPTIONS, "data")
-meter_options = _gathered(METER_OPTIONS, "meter")
+
+
+def meter_options(command: Command) -> Command:
+    """Adds the meter's flags, and asks about any unknown serial port before the command runs."""
+
+    @wraps(command)
+    def ask_first(*args: Any, **values: Any) -> Any:
+        ask_about_ports(lambda: values["meter"].spec)
+        return command(*args, **values)
+
+    return _gathered(METER_OPTIONS, "meter")(ask_first)

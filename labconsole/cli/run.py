@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from labconsole.cli import options
+from labconsole.cli.ports import ask_about_ports
 from labconsole.data.options import REREADING_OPTIONS
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, with_options
@@ -54,12 +55,14 @@ def command(
     if dry_run:
         from labconsole.cli.dry_run import print_dry_run
 
+        ask_about_ports(lambda: _plan(typed).meter.spec)
         print_dry_run(lambda: _plan(typed), output_format)
         return 0
     overrides = None if resume is None else _overrides(typed, retry_failed)
     restart = supervise()
     from labconsole.cli.headless import drive, drive_resume, finish
 
+    ask_about_ports(lambda: typed.get("meter", "") if resume else _plan(typed).meter.spec)
     if restart:
         path = drive_resume(restart.session, restart.overrides, after_crash=True)
     elif resume is not None and overrides:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from labconsole.cli import options
+from labconsole.cli.ports import ask_about_ports
 from labconsole.exits import say
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
@@ -83,6 +84,7 @@ def command(
     temporal = plan.data.time is not None or plan.data.protocol == "temporal"
     goal = objective or ("stream" if temporal else "whole")
     plan = replace(plan, models=models or _DEFAULT_MODELS[goal])
+    ask_about_ports(lambda: plan.meter.spec)
     searches: list[Prepared] = []
 
     def prepare(plan: Plan, progress: Progress) -> Prepared:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 _WHEELS = "https://download.pytorch.org/whl"
 _DRIVER_SIGNS = ("/dev/nvidiactl", "/proc/driver/nvidia")
+_WSL_GPU = "/dev/dxg"
 _OLDEST_FOR_CUDA_12 = (5, 0)
 _NEWEST_FOR_CUDA_12_6 = (9, 0)
 
@@ -61,16 +62,22 @@ def _install(build: str) -> str:
 
 
 def _has_driver() -> bool:
-    return any(Path(sign).exists() for sign in _DRIVER_SIGNS)
+    """WSL shows a GPU of any make as /dev/dxg, and adds CUDA's library only for NVIDIA's."""
+    native = any(Path(sign).exists() for sign in _DRIVER_SIGNS)
+    return native or (Path(_WSL_GPU).exists() and _has_cuda_library())
+
+
+def _has_cuda_library() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def _could_have_gpu() -> bool:
     """CUDA needs the driver's library wherever it runs, and torch's ROCm build needs /dev/kfd."""
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return _has_driver() or Path("/dev/kfd").exists()
-    return True
+    return _has_cuda_library() or _has_driver() or Path("/dev/kfd").exists()
 
 
 def _why_unavailable(warned: str) -> CudaProblem:

@@ -33,6 +33,8 @@ class Flag(StrEnum):
     IMPLAUSIBLE = "implausible reading", "in which the meter read more than the hardware can draw"
     NO_CPU_CURRENT = "no CPU current", "in which the CPU's cables carried no current", _LOW
     LATE = "late frames", "whose samples came late, and may belong to another phase", _ROUGH
+    BLURRED = "blurred", "that began or ended at a change of power that the meter blurs", _ROUGH
+    DISAGREEING = "counter disagrees", "in which a GPU's counter and power readings disagreed"
     FAILED_CHECK = "meter failed its check", "from a meter that failed `labconsole meter --check`"
 
 

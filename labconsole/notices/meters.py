@@ -65,7 +65,7 @@ class Saturated(Notice, kind="saturation"):
     )
 
 
-class CounterDisagrees(Notice, kind="meter"):
+class CounterDisagrees(Notice, kind=Flag.DISAGREEING.value):
     channel: str
     counted_joules: float
     integrated_joules: float
@@ -82,6 +82,8 @@ _COVERAGE = {
     "out, as with --roles {channel}=ignored.",
     "AMD GPUs": "All {count} AMD GPUs are counted, busy or not. Leave one out with --roles "
     "{channel}=ignored.",
+    "unknown rail": "labconsole does not know this Jetson's rail {channel}, and adds it to the "
+    "others. If it includes them or is part of one, leave it out with --roles {channel}=ignored.",
     "NVIDIA GPUs": "{count} GPUs are visible and all are counted, busy or not. Set "
     "CUDA_VISIBLE_DEVICES to those in use.",
     "MIG slice": "A MIG slice has no reading of its own: {channel} is the whole GPU.",

@@ -74,7 +74,7 @@ def with_roles(layout: Layout, roles: dict[str, str]) -> Layout:
 
 def choose(request: Request) -> tuple[Meter | None, MeterChoice]:
     if request.settings.spec == AUTO:
-        return _choose_best(request)
+        return _choose_best(replace(request, by_auto=True))
     meter = open_by_name(request)
     return meter, _describe(meter, request)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.power.readings import Layout
+from labconsole.power.readings import Blur, Layout
 
 # A gap this short, as after a lost byte, is crossed in a straight line. It still lowers coverage.
 _BRIDGE_US = 20_000
@@ -26,6 +26,8 @@ _TOTALS = 6
 # Noise on an empty channel can take the CPU's or the GPU's part below zero. A negative total is a
 # fault, and is left for the recorder to see.
 _LEAST_ENERGY = (-np.inf, 0.0, 0.0)
+_MOST_BLUR = 0.01  # of a window's energy; reading NVML's counter may take as much again
+_BLUR_HISTORY_US = 60_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,11 @@ class WindowEnergy:
     gpu_joules: float | None
     coverage: float
     samples: int
+    blur_joules: float = 0.0  # by which a slow meter may be off
+
+    @property
+    def blurred(self) -> bool:
+        return self.joules is not None and self.blur_joules > _MOST_BLUR * abs(self.joules)
 
 
 class _Chunk:
@@ -91,7 +98,8 @@ class Integrator:
         self._stretch: int | None = None
         self._sees = (False, False)
         self._edges: list[tuple[int, bool, int]] = []  # a heap of (time, is an end, key)
-        self._starts: dict[int, tuple[int, NDArray[np.float64]]] = {}
+        self._starts: dict[int, tuple[int, NDArray[np.float64], float]] = {}
+        self.blurs: deque[Blur] = deque()
 
     def start(self, key: int, t_us: int) -> None:
         heapq.heappush(self._edges, (t_us, False, key))
@@ -129,11 +137,19 @@ class Integrator:
             edges.append(heapq.heappop(self._edges))
         windows = []
         for (t_us, is_end, key), totals in zip(edges, self._totals_at(edges), strict=True):
+            blur = sum(b.edge_joules for b in self.blurs if b.start_us < t_us <= b.end_us)
             if is_end:
-                start_us, earlier = self._starts.pop(key)
-                windows.append(self._window(key, start_us, t_us, (totals - earlier).tolist()))
+                start_us, earlier, earlier_blur = self._starts.pop(key)
+                rise = (totals - earlier).tolist()
+                inner = (
+                    b.total_joules for b in self.blurs if start_us <= b.start_us and b.end_us < t_us
+                )
+                blur += earlier_blur + max(inner, default=0.0)
+                windows.append(self._window(key, start_us, t_us, rise, blur))
             else:
-                self._starts[key] = (t_us, totals)
+                self._starts[key] = (t_us, totals, blur)
+        while self.blurs and self.blurs[0].end_us < until_us - _BLUR_HISTORY_US:
+            self.blurs.popleft()
         while len(self._chunks) > 1 and self._chunks[0].t_us[-1] < until_us - _HISTORY_US:
             self._chunks.popleft()
         return windows
@@ -151,7 +167,9 @@ class Integrator:
             totals[in_chunk] = self._chunks[owner].totals_at(times[in_chunk], ends[in_chunk])
         return totals
 
-    def _window(self, key: int, start_us: int, end_us: int, totals: list[float]) -> WindowEnergy:
+    def _window(
+        self, key: int, start_us: int, end_us: int, totals: list[float], blur: float
+    ) -> WindowEnergy:
         length_us = max(end_us - start_us, 1)
         share, coverage = totals[_SPANNED_US] / length_us, totals[_COVERED_US] / length_us
         # What a longer gap hid is taken to have drawn the mean power of the rest.
@@ -161,4 +179,4 @@ class Integrator:
                 totals[:3], _LEAST_ENERGY, (True, *self._sees), strict=True
             )
         )
-        return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]))
+        return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]), blur)

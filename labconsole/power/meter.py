@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice
-from labconsole.power.readings import Flagged, Layout, SampleBatch
+from labconsole.power.readings import Blur, Flagged, Layout, SampleBatch
 from labconsole.power.settings import MeterSettings
 
 
@@ -20,6 +20,7 @@ class Request:
     include_children: bool = True  # the measured process's descendants count as its work
     judged: bool = True  # False for a check, which wants faulty readings as they are
     capture: Path | None = None  # where a serial driver appends every byte sent and received
+    by_auto: bool = False  # the user did not name this meter
 
     @property
     def argument(self) -> str:
@@ -34,7 +35,7 @@ class Lost:
     reason: str
 
 
-Output = SampleBatch | Lost | Notice | Flagged
+Output = SampleBatch | Lost | Notice | Flagged | Blur
 
 
 @dataclass(frozen=True)

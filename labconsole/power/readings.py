@@ -160,4 +160,14 @@ class Flagged:
     notice: Notice  # its kind is the `Flag` that the interval's phases get
 
 
-Reading = SampleBatch | Gap | Notice | Flagged
+@dataclass(frozen=True)
+class Blur:
+    """A slow meter's energy in an interval is uncertain. This comes before its samples."""
+
+    start_us: int
+    end_us: int
+    edge_joules: float  # may lie on the wrong side of any moment in the interval
+    total_joules: float  # may be missing from the interval's sum, or too much
+
+
+Reading = SampleBatch | Gap | Notice | Flagged | Blur

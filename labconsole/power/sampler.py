@@ -6,8 +6,8 @@ from labconsole.power.readings import MeterInfo, Reading, monotonic_us
 
 
 def closing_seconds(sample_rate: float) -> float:
-    """Returns how long a sampler that is closing waits for one more sample."""
-    return min(1 + 1.5 / max(sample_rate, 0.1), 10.0)
+    """Returns how long a closing sampler waits for one more sample. NVML's take up to 2 s."""
+    return min(2 + 1.5 / max(sample_rate, 0.1), 10.0)
 
 
 class Sampler:

@@ -131,7 +131,7 @@ def test_a_file_that_is_no_recording_is_refused(tmp_path, content):
 
 
 def test_a_check_takes_the_pmd_that_auto_would_pass_over(labconsole, tmp_path, monkeypatch):
-    port = Machine(tmp_path / "machine", monkeypatch).usb_device(CH340, "ttyUSB0")
+    port = Machine(tmp_path / "machine", monkeypatch).usb_device(CH340, "ttyUSB0", confirmed=True)
     load = FollowsCpu(os.getpid(), 100)
     with Emulator(EmulatorSettings(load, wiring=(2, 3, 0, 1), unpowered=(2, 3)), port):
         reply = labconsole("meter", "--check", "--seconds", 3)

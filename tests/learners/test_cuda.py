@@ -175,6 +175,16 @@ def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch, arrange, said):
     assert str(cuda.cuda_problem()) == device_warning("auto", network=True).error
 
 
+@pytest.mark.parametrize("nvidia", [True, False])
+def test_under_wsl_an_nvidia_gpu_gets_the_install_hint(monkeypatch, tmp_path, nvidia):
+    (tmp_path / "dxg").touch()
+    monkeypatch.setattr(cuda, "_DRIVER_SIGNS", ())
+    monkeypatch.setattr(cuda, "_WSL_GPU", str(tmp_path / "dxg"))
+    monkeypatch.setattr(cuda, "_has_cuda_library", lambda: nvidia)
+    cpu_build(monkeypatch)
+    assert ("pip install" in cuda.cuda_problem().fix) == nvidia
+
+
 def test_a_machine_without_a_gpu_is_not_warned(monkeypatch):
     monkeypatch.setattr(cuda, "_has_driver", lambda: False)
     cpu_build(monkeypatch)

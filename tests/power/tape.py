@@ -7,7 +7,7 @@ import numpy as np
 from labconsole.power.choice import open_by_name
 from labconsole.power.integration import Integrator
 from labconsole.power.meter import Lost, Request
-from labconsole.power.readings import Flagged, Gap, SampleBatch, monotonic_us
+from labconsole.power.readings import Blur, Flagged, Gap, SampleBatch, monotonic_us
 from labconsole.power.settings import MeterSettings
 
 
@@ -77,6 +77,7 @@ class Tape:
             if isinstance(item, SampleBatch):
                 watts = item.layout.channel_watts(item.readings, item.voltages)
                 integrator.add(stretch, item.layout, item.t_us, watts)
+        integrator.blurs.extend(self.of(Blur))
         for key, (start_us, end_us) in enumerate(windows):
             integrator.start(key, start_us)
             integrator.end(key, end_us)

@@ -251,9 +251,11 @@ def test_a_gpu_that_torch_cannot_use_makes_the_check_doubtful(machine, tmp_path,
     machine.nvidia_driver()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("labconsole.power.check.running._SAMPLES_IN_A_PULSE", 1)
+    monkeypatch.setattr("labconsole.power.check.read_loss._PAIRS", 1)
     outcome = run_check(MeterSettings("nvml"), seconds=2, save=tmp_path / "saved").outcome
     assert outcome.verdict == "doubtful"
     assert "torch 0 finds no GPU that it can use" in outcome.problems[0]
+    assert outcome.read_loss_seconds == 0
     entries = [json.loads(line) for line in (tmp_path / "saved").read_text().splitlines()]
     assert entries[3]["layout"]["channels"][0]["name"] == "gpu0"  # it has readings, not bytes
     assert sum(len(entry.get("readings", ())) for entry in entries) > 10

@@ -1,7 +1,6 @@
 """RAPL on a made-up powercap tree, and NVML through a fake of its bindings."""
 
 import importlib.util
-import random
 import re
 from pathlib import Path
 
@@ -137,10 +136,10 @@ def test_a_counter_that_stands_still_is_unknown_not_zero(rig, machine):
         open_meter("rapl")
     rig.gpus(Card())
     meter = open_meter("nvml")
-    rig.record(meter)
+    tape = rig.record(meter)
     stopped = rig.now
     rig.monkeypatch.setattr(fake, "clock", lambda: stopped)
-    assert len(rig.record(meter, seconds=1).t_us) <= 1
+    assert rig.record(meter, seconds=2, tape=tape).t_us[-1] <= round(stopped * 1e6)
     with pytest.raises(MeterUnusable, match="stands still"):
         rig.record(meter, seconds=2)
 
@@ -159,6 +158,7 @@ def test_the_platform_counter_serves_alone_and_never_with_a_gpu(rig, machine):
         (Card(), "energy counter"),
         (Card(has_power=False), "energy counter"),
         (Card(has_counter=False), "integrated power"),
+        (Card(step_seconds=1e6), "integrated power"),  # its counter never moves
     ],
 )
 def test_a_gpu_is_read_by_its_counter_or_else_by_its_power(rig, card, method):
@@ -167,33 +167,6 @@ def test_a_gpu_is_read_by_its_counter_or_else_by_its_power(rig, card, method):
     assert mean_watts(rig.record(meter, seconds=15))[2] == about(200)
     assert method in meter.description
     meter.close()
-
-
-@pytest.mark.parametrize("step_seconds", [0.1, 0.0985, 0.02])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_counter_that_steps_gives_no_sample_over_5_percent_off(rig, seed, step_seconds):
-    chance = random.Random(seed)
-    rig.gpus(*(Card(counter_zero=chance.random(), step_seconds=step_seconds) for _ in range(2)))
-    meter = open_meter("nvml")
-    tape = rig.record(meter, seconds=0)
-    for _ in range(600):
-        late = chance.uniform(0, 0.3) if chance.random() < 0.02 else 0
-        rig.sleep(meter.poll_seconds + chance.uniform(0, 0.004) + late)
-        tape.add(meter.read())
-    assert abs(tape.channel_watts[1:] / 200 - 1).max() < 0.05
-    assert mean_watts(tape)[0] == pytest.approx(400, rel=0.001)
-
-
-def test_a_change_of_power_is_placed_where_it_happened(rig):
-    rig.gpus(card := Card(watts=50))
-    meter = open_meter("nvml")
-    tape = rig.record(meter, seconds=2, step=0.051)
-    changed = rig.now // 0.1 * 0.1
-    card.earlier_joules, card.counter_zero, card.watts = 50 * changed, changed, 300
-    rig.record(meter, seconds=2, step=0.051, tape=tape)
-    edge_us = round(changed * 1e6)
-    assert tape.energy(edge_us - 10**6, edge_us).joules == pytest.approx(50, abs=3)
-    assert tape.energy(edge_us, edge_us + 10**6).joules == pytest.approx(300, abs=3)
 
 
 def test_gpus_that_cannot_be_read_say_why(rig, monkeypatch):
@@ -210,20 +183,11 @@ def test_gpus_that_cannot_be_read_say_why(rig, monkeypatch):
 def test_a_driver_reload_is_a_gap(rig):
     rig.gpus(card := Card())
     meter = open_meter("nvml")
-    tape = rig.record(meter)
+    tape = rig.record(meter, seconds=3)
     card.counter_zero = rig.now
-    rig.record(meter, tape=tape)
+    rig.record(meter, seconds=3, tape=tape)
     assert "driver reload" in tape.of(Lost)[0].reason
     assert mean_watts(tape)[0] == about(200)
-
-
-def test_a_counter_that_disagrees_with_the_power_is_flagged(rig):
-    rig.gpus(Card(watts=18.7, reported_watts=32.7))
-    [notice] = rig.record(open_meter("nvml"), seconds=25).of(Notice)
-    assert 180 <= round(notice.counted_joules) < 190
-    assert 320 <= round(notice.integrated_joules) < 340
-    rig.gpus(Card())
-    assert not rig.record(open_meter("nvml"), seconds=25).of(Notice)
 
 
 CARDS = [
@@ -244,15 +208,22 @@ CARDS = [
         ("1,-1,0", 100, None),
         ("1,7,0", 100, None),
         ("GPU-aa", 1, None),
-        ("MIG-1234", 10, MeterCoverage("MIG slice", "gpu1")),
-        ("MIG-GPU-cccc/1/0", 100, MeterCoverage("MIG slice", "gpu2")),
     ],
 )
 def test_a_job_is_charged_for_its_own_gpus(rig, visible, joules, caveat):
     rig.gpus(*CARDS, visible=visible)
-    tape = rig.record(open_meter("nvml"))
+    tape = rig.record(open_meter("nvml"), seconds=2)
     assert mean_watts(tape)[0] == about(joules)
     assert tape.of(Notice) == ([caveat] if caveat else [])
+
+
+@pytest.mark.parametrize("visible", ["MIG-1234", "MIG-GPU-cccc/1/0", "GPU-cccc", "1"])
+def test_a_mig_slice_is_charged_its_whole_gpu_however_it_is_named(rig, visible):
+    sliced = Card("GPU-cccc", bus=2, watts=100, mig_uuid="MIG-1234", mig_on=True)
+    rig.gpus(Card(), sliced, visible=visible)
+    tape = rig.record(open_meter("nvml"), seconds=2)
+    assert mean_watts(tape)[0] == about(100)
+    assert tape.of(Notice) == [MeterCoverage("MIG slice", "gpu1")]
 
 
 @pytest.mark.parametrize("visible", ["", "-1", "GPU-a", "MIG-none"])
@@ -285,7 +256,7 @@ def test_auto_takes_the_most_it_can_and_a_name_never_falls_back(rig, machine):
 
     laptop(machine)
     meter, info = auto()
-    watts = mean_watts(rig.record(meter))
+    watts = mean_watts(rig.record(meter, seconds=2))
     assert (info.source, info.sees_cpu, info.sees_gpu) == ("rapl+nvml", True, True)
     assert watts == about((234, 30, 200))
 
@@ -304,7 +275,7 @@ def test_root_only_rapl_beside_a_gpu_gives_every_run_a_figure_and_shows_the_fix(
     assert re.match(r"CPU estimated as .*; GPU measured by NVML", choice.info.description)
     [notice] = choice.notices
     assert "`sudo chmod a+r /sys/class/powercap" in str(notice)
-    total, cpu, gpu = mean_watts(rig.record(meter))
+    total, cpu, gpu = mean_watts(rig.record(meter, seconds=2))
     assert cpu > 0
     assert (total, gpu) == about((cpu + 200, 200))
 

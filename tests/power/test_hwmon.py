@@ -3,6 +3,8 @@
 import pytest
 
 from labconsole.errors import LabError
+from labconsole.notices.base import Notice
+from labconsole.notices.meters import MeterCoverage
 from labconsole.power.choice import AutoRequest, choose
 from labconsole.power.meter import Lost
 from labconsole.power.settings import MeterSettings
@@ -78,3 +80,44 @@ def test_time_in_which_a_sensor_went_unread_is_a_gap(rig, machine):
     machine.chip("amdgpu", power1_average=180_000_000)
     [lost] = rig.record(open_meter("hwmon"), seconds=3, step=3).of(Lost)
     assert "unread" in lost.reason
+
+
+def test_a_jetson_thor_is_the_sum_of_its_three_rails(rig, machine):
+    rails(machine, VDD_GPU=70, VDD_CPU_SOC_MSS=19, VIN_SYS_5V0=6)
+    tape = rig.record(auto("cpu", "gpu")[0])
+    assert mean_watts(tape) == pytest.approx([95, 19, 70])
+    assert not tape.of(Notice)
+
+
+def test_an_unknown_rail_is_counted_and_named_unless_the_input_includes_it(rig, machine):
+    rails(machine, VDD_GPU=70, VDD_NEW=19, VIN_SYS_5V0=6)
+    tape = rig.record(open_meter("hwmon"))
+    assert mean_watts(tape)[0] == pytest.approx(95)
+    assert tape.of(Notice) == [MeterCoverage("unknown rail", "VDD_NEW")]
+    rails(machine, VDD_IN=99)
+    tape = rig.record(meter := open_meter("hwmon"))
+    assert (mean_watts(tape)[0], tape.of(Notice)) == (pytest.approx(99), [])
+    assert {c.name: c.role for c in meter.layout.channels}["VDD_NEW"] == "ignored"
+
+
+@pytest.mark.parametrize(
+    ("chip", "files", "sees_cpu"),
+    [("amdgpu", {}, False), ("nouveau", {}, False), ("amdgpu", {"in1_input": 900}, True)],
+)
+def test_a_named_gpu_covers_the_cpu_only_if_it_is_an_apu(rig, machine, chip, files, sees_cpu):
+    machine.chip(chip, power1_average=180_000_000, **files)
+    info = choose(AutoRequest(MeterSettings(f"hwmon:{chip}")))[1].info
+    assert (info.sees_cpu, info.sees_gpu) == (sees_cpu, True)
+
+
+def test_the_cpu_of_an_mi300a_is_counted_once(rig, machine):
+    apu = machine.chip("amdgpu", power1_input=550_000_000)
+    (apu / "device").mkdir()
+    (apu / "device/device").write_text("0x74a0\n")
+    machine.zone("intel-rapl:0", "package-0", 90)
+    meter, info = auto("cpu", "gpu")
+    assert (info.source, info.sees_cpu, info.sees_gpu) == ("hwmon", True, True)
+    assert mean_watts(rig.record(meter))[0] == pytest.approx(550)
+    for spec in ("rapl+hwmon", "estimate+hwmon"):
+        with pytest.raises(LabError, match="no discrete AMD GPU"):
+            open_meter(spec)

@@ -130,7 +130,7 @@ def test_roles_decide_what_the_meter_sees(machine):
         meter.close()
         return choice.info
 
-    with emulator(machine.usb_device(CH340, "ttyUSB0"), unpowered=(0, 1)):
+    with emulator(machine.usb_device(CH340, "ttyUSB0", confirmed=True), unpowered=(0, 1)):
         usual = info()
         assert (usual.sees_cpu, usual.sees_gpu) == (True, False)  # no cable in either PCIE channel
         assert "a PMD is plugged in" in usual.reason

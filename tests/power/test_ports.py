@@ -1,6 +1,9 @@
 """The PMD2, and everything on a serial port that is no usable meter."""
 
-from contextlib import closing
+import os
+import shutil
+import termios
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -8,11 +11,12 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.power.choice import choose
 from labconsole.power.meter import Lost, Request
-from labconsole.power.pmd import detect
-from labconsole.power.pmd.ports import CH340, STM32
+from labconsole.power.pmd import confirmed, detect
+from labconsole.power.pmd.ports import CH340, STM32, named_port
 from labconsole.power.settings import MeterSettings
 from tests.power.fakes.gadgets import Gadget, pmd2_replies
 from tests.power.tape import Tape, open_meter
+from tests.support import spawn
 
 GREETING = b"ElmorLabs PMD2\0"
 
@@ -84,12 +88,14 @@ def test_another_device_is_refused_and_only_asked_who_it_is(machine, impatient, 
 def test_the_meter_is_found_behind_another_gadget_and_then_keeps_its_port(machine):
     first, second = machine.usb_device(CH340, "ttyUSB0"), machine.usb_device(STM32, "ttyACM0")
     with Gadget(first, {0x01: b"\xee\x33\x01"}), Gadget(second, pmd2_replies()):
-        meter, choice = choose(Request(MeterSettings("auto")))
+        meter, choice = choose(Request(MeterSettings("pmd")))
         meter.close()
     assert choice.request.settings.spec == f"pmd:{second}"
 
 
-def test_no_permission_names_the_group_and_auto_says_so(machine):
+def test_no_permission_names_the_group_and_auto_says_so(machine, monkeypatch):
+    monkeypatch.setattr(confirmed, "is_pmd", lambda _: True)  # its file is closed to that user
+    monkeypatch.setattr(detect, "is_pmd", lambda _: True)
     with Gadget(machine.usb_device(CH340, "ttyUSB0")) as gadget:
         Path(gadget.port).chmod(0)
         with machine.as_ordinary_user():
@@ -117,3 +123,75 @@ def test_what_is_no_port_is_refused_untouched(tmp_path):
     assert file.read_text() == "mine"
     with pytest.raises(LabError, match="No PMD is plugged in"):
         open_meter("pmd")
+
+
+@pytest.fixture
+def printer(machine):
+    """A 3D printer with the PMD's USB id. Nothing may send to it, or change its line's speed."""
+    with Gadget(machine.usb_device(CH340, "ttyUSB0"), chatter=b"ok T:210.0\n") as gadget:
+        settings = termios.tcgetattr(gadget._theirs)
+        yield machine.root / "dev/ttyUSB0"
+        assert (gadget.received, termios.tcgetattr(gadget._theirs)) == (b"", settings)
+
+
+DRY_RUN = ("run", "digits", "--models", "majority", "--dry-run")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [DRY_RUN, DRY_RUN[:-1], ("meter",), ("meter", "--check"), ("measure", "--", "true")],
+    ids=" ".join,
+)
+def test_without_a_terminal_auto_stops_and_names_both_options(labconsole, printer, command):
+    reply = labconsole(*command)
+    assert reply.status == 2
+    assert f"--meter pmd:{printer}" in reply.err
+    assert f"labconsole meter --ignore-port {printer}" in reply.err
+    assert not Path("sessions").exists()
+
+
+def test_an_ignored_port_is_passed_over_from_then_on(labconsole, printer):
+    assert labconsole("meter", "--ignore-port", f"{printer}9").status == 2
+    assert labconsole("meter", "--ignore-port", printer, "--seconds", 0.1).status == 0
+    meter, choice = choose(Request(MeterSettings("auto")))
+    assert (meter, choice.notices) == (None, ())
+    with pytest.raises(LabError, match="left alone"):
+        open_meter("pmd")
+
+
+@pytest.mark.parametrize("command", [DRY_RUN, DRY_RUN[:-1], ("meter", "--seconds", 0.1)], ids=str)
+def test_in_a_terminal_it_asks_and_remembers_a_no(printer, command):
+    ours, theirs = os.openpty()
+    os.write(ours, b"n\n")
+    process = spawn(*command, stdin=theirs, stderr=theirs)
+    os.close(theirs)
+    said = b""
+    with suppress(OSError):  # reading fails once the command has ended
+        while more := os.read(ours, 4096):
+            said += more
+    os.close(ours)
+    process.communicate()
+    assert (process.returncode, said.count(b"Is it a PMD?")) == (0, 1)
+    assert confirmed.is_pmd(named_port(str(printer))) is False
+
+
+def test_naming_a_pmd_confirms_it_and_no_gadget_that_takes_its_name(machine, printer):
+    port = machine.usb_device(STM32, "ttyACM0")
+    with Gadget(port, pmd2_replies()):
+        open_meter(f"pmd:{port}").close()
+        meter, choice = choose(Request(MeterSettings("auto")))
+        meter.close()
+    assert str(port) in choice.info.description
+    shutil.rmtree(machine.root / "sys/bus/usb/devices/1-2")
+    port.unlink()
+    with Gadget(machine.usb_device(STM32, "ttyACM0")) as other, pytest.raises(LabError):
+        choose(choice.request)  # as the sampler does after an unplug
+    assert other.received == b""
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"format": 99, "ports": {}}'])
+def test_a_file_of_answers_that_cannot_be_read_confirms_nothing(machine, content):
+    machine.usb_device(CH340, "ttyUSB0", confirmed=True)
+    assert not confirmed.ports_to_ask_about()
+    confirmed.answers_path().write_text(content)
+    assert len(confirmed.ports_to_ask_about()) == 1

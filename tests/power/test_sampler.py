@@ -167,7 +167,7 @@ def test_a_slow_parent_loses_nothing_and_roles_reach_the_samples():
 
 @pytest.mark.parametrize("fault", ["unplugged", "process ended"])
 def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fault):
-    port = machine.usb_device(CH340, "ttyUSB0")
+    port = machine.usb_device(CH340, "ttyUSB0", confirmed=True)
     port.symlink_to(cable := machine.root / "cable")
     with steady_meter(cable) as meter, sampler_for("auto") as sampler:
         tape = Tape(sampler.drain).past(0)
@@ -180,7 +180,7 @@ def test_an_outage_is_a_gap_with_unknown_joules_and_sampling_resumes(machine, fa
         tape.until(lambda tape: tape.ongoing_gaps)
         if fault == "unplugged":
             shutil.rmtree(machine.root / "sys")
-            port.rename(machine.usb_device(CH340, "ttyUSB1"))  # it comes back under a new name
+            port.rename(machine.usb_device(CH340, "ttyUSB1", socket="1-1"))  # under a new name
             meter.plug()
         else:
             os.kill(meter.pid, signal.SIGCONT)
@@ -227,7 +227,7 @@ def test_counters_are_sampled_in_the_process_too(machine):
         start_us, end_us = tape.window(0.5)
     energy = tape.energy(start_us, end_us)
     assert sampler.info.source == "rapl+nvml"
-    assert energy.gpu_joules == pytest.approx(100, rel=0.25)
+    assert energy.gpu_joules == pytest.approx(100, rel=0.02)
     assert 0 < energy.cpu_joules < energy.gpu_joules
 
 

@@ -25,6 +25,7 @@ class CheckOutcome:
     proposed_roles: str = ""  # a value for --roles; empty if the roles in use are right
     problems: tuple[str, ...] = ()  # each with its fix
     wired: tuple[str, ...] = ()  # the channels that followed a load
+    read_loss_seconds: float | None = None  # the energy that a read of a GPU's counter loses
 
     def summary(self) -> str:
         """One sentence for a report or a status line."""
@@ -35,6 +36,8 @@ class CheckOutcome:
             figures.append(f"idle noise {text.number(self.noise_watts, 2)} W")
         if self.shortest_phase_seconds is not None:
             figures.append(f"shortest trusted phase {self.shortest_phase_seconds:g} s")
+        if self.read_loss_seconds:
+            figures.append(f"{round(self.read_loss_seconds * 1000):,} ms lost at each read")
         result = "was doubtful" if self.verdict is CheckVerdict.DOUBTFUL else self.verdict
         details = f": {', '.join(figures)}" if figures else ""
         return f"The meter's check of {self.checked_at[:10]} {result}{details}."

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from labconsole import text
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
+from labconsole.power.check.read_loss import describe_read_loss, is_serious
 from labconsole.power.check.response import PowerSeries, Pulse, Response, response_to
 from labconsole.power.check.wiring import PARTS, ChannelFinding, read_wiring
 from labconsole.power.identity import kind_of
@@ -36,6 +37,7 @@ class Observations:
     loads: dict[str, str] = field(default_factory=dict)  # each part's load, in words
     readings: list[Reading] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)  # why a load could not run
+    read_loss_seconds: float | None = None
 
 
 @dataclass
@@ -117,6 +119,8 @@ def report_on(seen: Observations) -> CheckReport:
     if kind_of(seen.info.source).per_process:
         cautions.append("An estimate measures nothing. `labconsole meter` says how to get a meter.")
     cautions += _slow_answers(answered, seen.pulses)
+    if (loss := seen.read_loss_seconds) is not None:
+        (cautions if is_serious(loss) else notes).append(describe_read_loss(loss))
     roles = _roles(seen.roles, channels)
     verdict = CheckVerdict.DOUBTFUL if cautions else CheckVerdict.PASSED
     outcome = CheckOutcome(
@@ -136,6 +140,7 @@ def report_on(seen: Observations) -> CheckReport:
         else "",
         problems=(*failures, *cautions),
         wired=tuple(channel.name for channel in channels if channel.follows),
+        read_loss_seconds=seen.read_loss_seconds,
     )
     return CheckReport(seen.info, outcome, channels, seen.loads, roles, notes)
 

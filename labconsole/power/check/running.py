@@ -13,12 +13,14 @@ from pathlib import Path
 from labconsole import files
 from labconsole.errors import LabError
 from labconsole.power.check.loads import CpuLoad, GpuLoad, KnownLoad, has_gpu
+from labconsole.power.check.read_loss import measure_read_loss
 from labconsole.power.check.remembered import remember_check
 from labconsole.power.check.report import CheckReport, Observations, report_on
 from labconsole.power.check.response import Pulse
 from labconsole.power.check.wiring import PARTS
 from labconsole.power.identity import AUTO, KINDS, kind_of, kind_of_spec
 from labconsole.power.opening import open_sampler
+from labconsole.power.pmd.confirmed import require_answers
 from labconsole.power.readings import SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
@@ -105,6 +107,12 @@ def _observe(
                 check.seen.obstacles.append(str(error))
         check.run(loads, seconds)
         check.seen.readings += sampler.close()
+    if "nvml" in check.seen.info.source.split("+"):
+        try:
+            seconds_lost = measure_read_loss(lambda: check.tick("Testing the GPU's counter"))
+            check.seen.read_loss_seconds = seconds_lost
+        except LabError as error:
+            check.seen.obstacles.append(str(error))
     return check.seen
 
 
@@ -112,6 +120,8 @@ def _open(settings: MeterSettings, capture: Path | None) -> Sampler:
     """`auto` would pass over a PMD whose cables are swapped, and that is the one to check."""
     devices = ("cpu", "cuda") if has_gpu() else ("cpu",)
     opened = partial(open_sampler, devices=devices, judged=False, capture=capture)
+    if settings.spec == AUTO:
+        require_answers()
     for kind in KINDS.values() if settings.spec == AUTO else ():
         if kind.wired_by_hand and kind.auto_reason:
             with suppress(LabError):

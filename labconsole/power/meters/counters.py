@@ -3,14 +3,13 @@
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from labconsole.notices.base import Notice
 from labconsole.power.meter import Lost, Meter, MeterUnusable, Output, SoundReadings
-from labconsole.power.meters.step_clock import StepClock
 from labconsole.power.readings import (
     MAX_CHANNELS,
     Channel,
@@ -23,7 +22,6 @@ from labconsole.power.readings import (
 _SHORTEST_US = 2_000
 _STUCK_US = 2_000_000
 _LONGEST_US = 60_000_000  # the quickest counters wrap in minutes, and a whole wrap leaves no trace
-_REMINDER_US = 60_000_000
 _QUICK_POLL_SECONDS = 0.002
 
 
@@ -31,45 +29,48 @@ class Discontinuity(Exception):
     """The energy since the last reading is unknown, but the counter can be read again."""
 
 
-class Counter(ABC):
+class EnergySensor(ABC):
     name: str
     role: Role
     step_seconds: float  # how long it may take to move
-    always_moves: bool = True  # so standing still means "not updated yet", never "no power"
     may_rest: bool = False  # it can truly read 0 W
     most_watts: float = 5000  # for one socket or one GPU; more is a reset
-    clock: StepClock | None = None  # for a counter whose steps are as long as the polls
+    delay_seconds: float = 0.0  # how long it may hold its joules back
 
     @abstractmethod
-    def joules_since_last(self, now_us: int) -> float: ...
+    def rises(self, now_us: int) -> list[tuple[int, float]]:
+        """Returns the joules that are new, each with the time up to which they were counted."""
 
-    def warnings(self) -> list[Notice]:
-        """Returns the warnings about its figures that have arisen since the last call."""
+    def known_us(self, now_us: int) -> int:
+        """Returns the time from which the next rise counts, just after a poll."""
+        return now_us
+
+    def doubts(self) -> list[Output]:
+        """Returns the doubts about its figures that have arisen since the last call."""
         return []
 
     def close(self) -> None:  # noqa: B027  (most counters hold nothing)
         pass
 
 
-class PowerIntegral:
-    """Makes joules from a sensor that reports watts."""
+class Counter(EnergySensor):
+    """This kind of sensor is up to date whenever it is read."""
 
-    def __init__(self, watts: float) -> None:
-        self.watts, self._read_us = watts, monotonic_us()
+    always_moves: bool = True  # so standing still means "not updated yet", never "no power"
 
-    def add(self, watts: float, now_us: int) -> tuple[float, float]:
-        """Returns the joules and the seconds since the last reading."""
-        seconds = (now_us - self._read_us) / 1e6
-        joules = (self.watts + watts) / 2 * seconds
-        self.watts, self._read_us = watts, now_us
-        return joules, seconds
+    @abstractmethod
+    def joules_since_last(self, now_us: int) -> float: ...
+
+    def rises(self, now_us: int) -> list[tuple[int, float]]:
+        joules = self.joules_since_last(now_us)
+        return [(now_us, joules)] if joules or not self.always_moves else []
 
 
 @dataclass
 class CounterGroup:
     """Holds one driver's counters. Groups that cover different parts can share a meter."""
 
-    counters: Sequence[Counter]
+    counters: Sequence[EnergySensor]
     description: str
     caveats: list[Notice] = field(default_factory=list)
 
@@ -117,7 +118,6 @@ class CounterMeter(Meter):
         self.sample_rate = 1 / max(self._step_seconds, self.poll_seconds)
         self._histories: list[_History] = []
         self._since_us = self._polled_us = 0
-        self._reminder_due_us: dict[str, int] = {}
 
     def read(self) -> list[Output]:
         now_us = monotonic_us()
@@ -126,20 +126,20 @@ class CounterMeter(Meter):
         if now_us - self._polled_us < too_soon_us:
             return []
         fault = self._poll(now_us)
-        outputs: list[Output] = [*self._notices(now_us)]
+        outputs: list[Output] = [*self._caveats, *(d for c in self._counters for d in c.doubts())]
+        self._caveats = []
         if not self._histories or fault:
             return outputs + ([Lost(fault)] if fault else []) + [self._start_again(now_us)]
-        known_us = [history.t_us[-1] for history in self._histories]
-        if now_us - min(known_us) > _STUCK_US:
-            raise stands_still(self._counters[known_us.index(min(known_us))].name)
-        end_us = min(*known_us, now_us)
-        interval_us = end_us - self._since_us
-        if interval_us < too_soon_us:
-            return outputs
-        milliwatts = [0.0] * len(self.layout.channels)
-        for column, history in zip(self._columns, self._histories, strict=True):
-            milliwatts[column] += history.take(self._since_us, end_us) / interval_us * 1e9
-        return [*outputs, self._sample(end_us, milliwatts)]
+        for counter, history in zip(self._counters, self._histories, strict=True):
+            if now_us - history.t_us[-1] > _STUCK_US + counter.delay_seconds * 1e6:
+                raise stands_still(counter.name)
+        for end_us in list(min(self._histories, key=lambda history: history.t_us[-1]).t_us):
+            if (interval_us := end_us - self._since_us) >= too_soon_us:
+                milliwatts = [0.0] * len(self.layout.channels)
+                for column, history in zip(self._columns, self._histories, strict=True):
+                    milliwatts[column] += history.take(self._since_us, end_us) / interval_us * 1e9
+                outputs.append(self._sample(end_us, milliwatts))
+        return outputs
 
     def close(self) -> list[Output]:
         for counter in self._counters:
@@ -154,35 +154,20 @@ class CounterMeter(Meter):
         )
         for place, counter in enumerate(self._counters):
             try:
-                joules = counter.joules_since_last(now_us)
+                rises = counter.rises(now_us)
             except Discontinuity as error:
                 fault = str(error)
                 continue
-            if not joules and counter.always_moves:
-                continue
-            t_us = counter.clock.moved(joules, before_us, now_us) if counter.clock else now_us
-            if self._histories:
+            for t_us, joules in rises if self._histories else ():
                 history = self._histories[place]
-                seconds = (now_us - history.t_us[-1]) / 1e6 + counter.step_seconds
+                seconds = (t_us - history.t_us[-1]) / 1e6 + counter.step_seconds
                 if joules > counter.most_watts * seconds:
                     fault = f"The counter {counter.name} jumped, as after a reset or a suspend"
                 history.add(t_us, joules)
         return fault if self._histories else None
 
-    def _notices(self, now_us: int) -> list[Notice]:
-        notices, self._caveats = self._caveats, []
-        for counter in self._counters:
-            for notice in counter.warnings():
-                if now_us >= self._reminder_due_us.get(counter.name, 0):
-                    self._reminder_due_us[counter.name] = now_us + _REMINDER_US
-                    notices.append(notice)
-        return notices
-
     def _start_again(self, now_us: int) -> SampleBatch:
-        self._histories = [
-            _History(counter.clock.catch_up(now_us) if counter.clock else now_us)
-            for counter in self._counters
-        ]
+        self._histories = [_History(counter.known_us(now_us)) for counter in self._counters]
         return self._sample(now_us, [0.0] * len(self.layout.channels))
 
     def _sample(self, t_us: int, milliwatts: list[float]) -> SampleBatch:
@@ -191,22 +176,18 @@ class CounterMeter(Meter):
         return SampleBatch(self.layout, np.array([t_us]), readings, None)
 
 
-def watch_steps(
-    moved: Callable[[int], object], steps: int, least_seconds: float = 0.0
-) -> list[int]:
-    """Polls a counter quickly for up to a second, and returns the times at which it moved.
+def moves(counter: Counter) -> bool:
+    """Polls a counter quickly for up to a second, and says whether it moved.
 
     Some virtual machines show counters that never move, which would pass for 0 J.
     """
-    seen_us: list[int] = []
     began = time.monotonic()
-    while time.monotonic() - began < (1.0 if len(seen_us) < steps else least_seconds):
+    while time.monotonic() - began < 1.0:
         time.sleep(_QUICK_POLL_SECONDS)
-        now_us = monotonic_us()
         with contextlib.suppress(Discontinuity):
-            if moved(now_us):
-                seen_us.append(now_us)
-    return seen_us
+            if counter.joules_since_last(monotonic_us()):
+                return True
+    return False
 
 
 def stands_still(name: str) -> MeterUnusable:

@@ -2,28 +2,21 @@
 
 import contextlib
 import os
+import time
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 from labconsole.notices.base import Notice
-from labconsole.notices.meters import CounterDisagrees, MeterCoverage
-from labconsole.power.meter import MeterUnusable, Request, device_root
-from labconsole.power.meters.counters import (
-    Counter,
-    CounterGroup,
-    Discontinuity,
-    PowerIntegral,
-    watch_steps,
-)
-from labconsole.power.meters.step_clock import StepClock
+from labconsole.notices.meters import MeterCoverage
+from labconsole.power.meter import MeterUnusable, Output, Request, device_root
+from labconsole.power.meters.counters import CounterGroup, Discontinuity, EnergySensor
+from labconsole.power.meters.gpu_energy import MEAN_SECONDS, STEP_SECONDS, GpuEnergy
 from labconsole.power.readings import monotonic_us
 
+COUNT_SECONDS = 1.0  # the least time between two reads of a counter
 _DRIVER_SIGNS = ("dev/nvidiactl", "proc/driver/nvidia", "dev/dxg")
-_COMPARISON_US = 10_000_000
-_DISAGREEMENT = 0.2
-_STEPS_TIMED = 4
-_FINE_STEP_US = 8_000  # shorter steps cannot be timed, and hardly bend a sample
+_GA100 = (8, 0)  # cards of a higher compute capability report a mean, not the present power
+_LONGEST_UNREAD_US = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -35,89 +28,84 @@ class _Device:
     bus: tuple[int, int, int]
 
 
-class Gpu(Counter):
-    role = "gpu"
-    step_seconds = 0.1
+class Gpu(EnergySensor):
+    """Call `start` once `COUNT_SECONDS` have passed since it was made."""
 
-    def __init__(self, nvml: Any, device: _Device) -> None:
-        self.name = f"gpu{device.index}"
-        self.model = device.model
-        self._nvml = nvml
-        self._handle = device.handle
-        self._warnings: list[Notice] = []
-        self._compared_us = monotonic_us()
-        self._counted = self._integrated = 0.0
-        watts = self._read("nvmlDeviceGetPowerUsage")
-        self._power = PowerIntegral(watts) if watts else None
-        self._joules = self._read("nvmlDeviceGetTotalEnergyConsumption")
-        if self._joules is not None:
-            self._time_steps()
-        if self._joules is None and self._power is None:
+    role = "gpu"
+    step_seconds = STEP_SECONDS
+    delay_seconds = COUNT_SECONDS + MEAN_SECONDS / 2
+
+    def __init__(self, nvml: Any, device: _Device, *, ignored: bool) -> None:
+        self.name, self.model = f"gpu{device.index}", device.model
+        self._nvml, self._handle, self._ignored = nvml, device.handle, ignored
+        capability = _if_supported(nvml, nvml.nvmlDeviceGetCudaComputeCapability, device.handle)
+        self._mean_seconds = MEAN_SECONDS if capability and tuple(capability) > _GA100 else 0.0
+        self.has_power = bool(_if_supported(nvml, self.watts))
+        self._joules = _if_supported(nvml, self.joules)
+
+    def start(self) -> None:
+        """Some virtual machines show a counter that never moves, which would pass for 0 J."""
+        before, self._joules = self._joules, _if_supported(self._nvml, self.joules)
+        self.has_counter = before is not None and self._joules not in (None, before)
+        if not (self.has_counter or self.has_power):
             raise MeterUnusable(
-                f"The GPU {device.model} reports neither energy nor power",
+                f"The GPU {self.model} reports neither energy nor power",
                 "Measure its cables with a PMD, or hide it with CUDA_VISIBLE_DEVICES",
             )
-        self.method = "integrated power" if self._joules is None else "energy counter"
+        self.method = "energy counter" if self.has_counter else "integrated power"
+        self._counted_us = self._polled_us = monotonic_us()
+        self._energy = GpuEnergy(self.name, self._mean_seconds, self._counted_us)
 
-    def joules_since_last(self, now_us: int) -> float:
-        integrated, seconds = 0.0, 0.0
-        if self._power:
-            watts = self._nvml.nvmlDeviceGetPowerUsage(self._handle) / 1e3
-            integrated, seconds = self._power.add(watts, now_us)
-        if self._joules is None:
-            if seconds > 10 * self.step_seconds:
-                raise Discontinuity(f"The power of {self.name} went unread for too long")
-            return integrated
-        before = self._joules
-        self._joules = self._nvml.nvmlDeviceGetTotalEnergyConsumption(self._handle) / 1e3
-        if self._joules < before:
-            raise Discontinuity(f"The counter of {self.name} fell, as after a driver reload")
-        if self._power:
-            self._compare(self._joules - before, integrated, now_us)
-        return self._joules - before
+    def watts(self) -> float:
+        """Unlike the field for the present power, this call takes nothing from the counter."""
+        return self._nvml.nvmlDeviceGetPowerUsage(self._handle) / 1e3
 
-    def warnings(self) -> list[Notice]:
-        warnings, self._warnings = self._warnings, []
-        return warnings
+    def joules(self) -> float:
+        return self._nvml.nvmlDeviceGetTotalEnergyConsumption(self._handle) / 1e3
+
+    def rises(self, now_us: int) -> list[tuple[int, float]]:
+        unread_us, self._polled_us = now_us - self._polled_us, now_us
+        if not self.has_counter and unread_us > _LONGEST_UNREAD_US:
+            raise self._broken_off(f"The power of {self.name} went unread for too long")
+        if self.has_power:
+            self._energy.add_reading(now_us, self.watts())
+        if now_us - self._counted_us >= COUNT_SECONDS * 1e6:
+            self._counted_us = now_us
+            self._count(now_us)
+        return self._energy.take()
+
+    def known_us(self, now_us: int) -> int:
+        return self._energy.known_us
+
+    def doubts(self) -> list[Output]:
+        doubts, self._energy.doubts = self._energy.doubts, []
+        return [] if self._ignored else doubts
 
     def close(self) -> None:
         with contextlib.suppress(self._nvml.NVMLError):
             self._nvml.nvmlShutdown()
 
-    def _time_steps(self) -> None:
-        """Polls quickly for a moment to find the counter's period, or that it never moves."""
-        rises: list[float] = []
-
-        def moved(now_us: int) -> bool:
-            joules = self._read("nvmlDeviceGetTotalEnergyConsumption")
-            if not joules:  # quick polls can give zeros and errors
-                return False
-            before, self._joules = self._joules, joules
-            if joules != before:
-                rises.append(joules - (before or 0.0))
-            return joules != before
-
-        seen_us = watch_steps(moved, _STEPS_TIMED, _STEPS_TIMED * self.step_seconds)
-        if not seen_us:
-            self._joules = None
-        elif len(seen_us) > 1:
-            clock = StepClock.fitted(seen_us, median(rises))
-            self.clock = clock if clock.period_us > _FINE_STEP_US else None
-
-    def _read(self, function: str) -> float | None:
-        try:
-            return getattr(self._nvml, function)(self._handle) / 1e3
-        except self._nvml.NVMLError:
-            return None
-
-    def _compare(self, counted: float, integrated: float, now_us: int) -> None:
-        self._counted += counted
-        self._integrated += integrated
-        if now_us - self._compared_us < _COMPARISON_US:
+    def _count(self, now_us: int) -> None:
+        if not self.has_counter:
+            self._energy.add_count(now_us, None)
             return
-        if abs(self._counted - self._integrated) > _DISAGREEMENT * self._integrated:
-            self._warnings.append(CounterDisagrees(self.name, self._counted, self._integrated))
-        self._compared_us, self._counted, self._integrated = now_us, 0.0, 0.0
+        before, self._joules = self._joules, self.joules()
+        if self._joules < before:
+            raise self._broken_off(f"The counter of {self.name} fell, as after a driver reload")
+        if self._joules > before:
+            self._energy.add_count(now_us, self._joules - before)
+
+    def _broken_off(self, reason: str) -> Discontinuity:
+        self._counted_us = self._polled_us
+        self._energy = GpuEnergy(self.name, self._mean_seconds, self._polled_us)
+        return Discontinuity(reason)
+
+
+def _if_supported(nvml: Any, function: Any, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except nvml.NVMLError:
+        return None
 
 
 def open_counters(request: Request, alone: bool) -> CounterGroup:
@@ -138,7 +126,13 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
         pynvml.nvmlInit()
         try:
             devices, caveats = _visible(pynvml)
-            gpus = [Gpu(pynvml, device) for device in devices]
+            roles = {name.casefold(): role for name, role in request.settings.roles.items()}
+            gpus = [
+                Gpu(pynvml, d, ignored=roles.get(f"gpu{d.index}") == "ignored") for d in devices
+            ]
+            time.sleep(COUNT_SECONDS)
+            for gpu in gpus:
+                gpu.start()
         except BaseException:
             pynvml.nvmlShutdown()
             raise
@@ -179,8 +173,6 @@ def _visible(nvml: Any) -> tuple[list[_Device], list[Notice]]:
         device = _named(nvml, devices, entry)
         if device is None:  # CUDA ends the list at the first entry that is no GPU
             break
-        if entry.startswith("MIG-"):
-            caveats.append(MeterCoverage("MIG slice", f"gpu{device.index}"))
         if device not in chosen:
             chosen.append(device)
     if not chosen:
@@ -191,6 +183,10 @@ def _visible(nvml: Any) -> tuple[list[_Device], list[Notice]]:
             "Check `nvidia-smi -L`, and CUDA_VISIBLE_DEVICES",
             absent=True,
         )
+    for device in chosen:  # with MIG on, CUDA takes a slice however the GPU is named
+        modes = _if_supported(nvml, nvml.nvmlDeviceGetMigMode, device.handle)  # now, and pending
+        if modes and modes[0]:
+            caveats.append(MeterCoverage("MIG slice", f"gpu{device.index}"))
     if len(chosen) > 1:
         caveats.append(MeterCoverage("NVIDIA GPUs", count=len(chosen)))
     if any("GH200" in device.model for device in chosen):

@@ -12,8 +12,8 @@ from labconsole.power.meters.counters import (
     Counter,
     CounterGroup,
     Discontinuity,
+    moves,
     stands_still,
-    watch_steps,
 )
 from labconsole.power.readings import Role
 
@@ -82,7 +82,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
     caveats: list[Notice] = []
     for name in packages:
         zone = _first_readable(routes[name], name, "cpu")
-        if not watch_steps(zone.joules_since_last, 1):
+        if not moves(zone):
             raise stands_still(name)
         socket = name.partition("-die-")[0]
         if any(z.name.startswith(f"{socket}-die-") and z.mirrors(zone) for z in zones):

@@ -1,11 +1,14 @@
 """`pmd[:PORT]`: whichever ElmorLabs meter answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from labconsole.errors import LabError
 from labconsole.power.choice import with_roles
 from labconsole.power.meter import Meter, MeterUnusable, Request
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.capture import CapturingLink
+from labconsole.power.pmd.confirmed import is_pmd, remember_answer, require_answers
 from labconsole.power.pmd.handshake import identify, not_a_pmd
 from labconsole.power.pmd.link import Link, SerialLink
 from labconsole.power.pmd.pmd2 import Pmd2
@@ -15,7 +18,7 @@ from labconsole.power.sampling.judge import Judge
 
 
 def open_meter(request: Request) -> Meter:
-    ports = [named_port(request.argument)] if request.argument else candidate_ports()
+    ports = _ports_to_open(request)
     errors = []
     for port in ports:
         try:
@@ -23,12 +26,32 @@ def open_meter(request: Request) -> Meter:
         except MeterUnusable as error:
             errors.append(error)
             continue
+        if port.usb_id and not is_pmd(port):  # the user named it, and it answered as a PMD
+            with suppress(LabError):  # a home folder may be read-only
+                remember_answer(port, True)
         if len(ports) > 1:  # a search after an unplug could find the wrong one
             meter.reopen_spec = f"pmd:{port.path}"
         return meter
     raise MeterUnusable(
         ". ".join(error.cause for error in errors),
         ". ".join(dict.fromkeys(error.fix for error in errors)),
+    )
+
+
+def _ports_to_open(request: Request) -> list[Port]:
+    """`auto` opens only confirmed ports, also when it looks for a meter that was unplugged."""
+    ports = [named_port(request.argument)] if request.argument else candidate_ports()
+    if request.argument and not request.by_auto:
+        return ports
+    if request.by_auto:
+        require_answers()
+    unanswered = [] if request.by_auto else [port for port in ports if is_pmd(port) is None]
+    if allowed := [port for port in ports if is_pmd(port)] or unanswered:
+        return allowed
+    raise MeterUnusable(
+        f"The device on {ports[0].path} is not confirmed as a PMD, and is left alone",
+        f"If it is one, give --meter pmd:{ports[0].path} once",
+        absent=True,
     )
 
 

@@ -1,7 +1,7 @@
 """Lists the serial ports whose USB ids could be a PMD's. No port is opened here."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labconsole.power.meter import MeterUnusable, device_root
@@ -14,6 +14,7 @@ STM32 = "0483:5740"  # the PMD2, likewise
 class Port:
     path: str
     usb_id: str | None = None
+    usb_socket: str = ""  # such as "1-4.2"
 
     @property
     def is_pseudo_terminal(self) -> bool:
@@ -28,8 +29,8 @@ class Port:
 
 def named_port(path: str) -> Port:
     target = Path(path).resolve()
-    ids = [port.usb_id for port in _scan() if port.path and Path(port.path).resolve() == target]
-    return Port(path, ids[0] if ids else None)
+    same = (port for port in _scan() if port.path and Path(port.path).resolve() == target)
+    return replace(next(same, Port(path)), path=path)
 
 
 def candidate_ports() -> list[Port]:
@@ -62,7 +63,8 @@ def _scan() -> list[Port]:
     if sys.platform != "linux" and root == Path("/"):
         from serial.tools.list_ports import comports
 
-        return [Port(p.device, f"{p.vid:04x}:{p.pid:04x}") for p in comports() if p.vid and p.pid]
+        usb = [p for p in comports() if p.vid and p.pid]
+        return [Port(p.device, f"{p.vid:04x}:{p.pid:04x}", p.location or p.device) for p in usb]
     ports = []
     for device in sorted(root.glob("sys/bus/usb/devices/*")):
         try:
@@ -70,5 +72,6 @@ def _scan() -> list[Port]:
             ttys = [*device.glob("*:*/ttyUSB*"), *device.glob("*:*/tty/tty*")]
         except OSError:  # an interface, or a device that has just been unplugged
             continue
-        ports += [Port(str(root / "dev" / tty.name), usb_id) for tty in ttys] or [Port("", usb_id)]
+        paths = [str(root / "dev" / tty.name) for tty in ttys] or [""]
+        ports += [Port(path, usb_id, device.name) for path in paths]
     return ports

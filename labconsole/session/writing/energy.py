@@ -34,8 +34,12 @@ def second_meter_event(window: WindowEnergy, meter_id: int) -> SecondMeasured:
 
 
 def flags_of(window: WindowEnergy, meter_id: int) -> list[PhaseMarked]:
-    flag = PhaseMarked(window.end_us, phase_id=window.key, meter_id=meter_id, mark=Flag.NEGATIVE)
-    return [flag] if _is_negative(window) else []
+    applies = {Flag.NEGATIVE: _is_negative(window), Flag.BLURRED: window.blurred}
+    return [
+        PhaseMarked(window.end_us, phase_id=window.key, meter_id=meter_id, mark=flag)
+        for flag in applies
+        if applies[flag]
+    ]
 
 
 def _is_negative(window: WindowEnergy) -> bool:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.binding import Binding, BindingType
 
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import OPTIONS
-from labconsole.power.identity import kind_of
+from labconsole.power.identity import AUTO, kind_of
 from labconsole.power.specs import without_secrets
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.base import Question
@@ -16,10 +18,23 @@ from labconsole.tui.jobs import Call
 
 if TYPE_CHECKING:
     from labconsole.power.check.report import CheckReport
+    from labconsole.power.pmd.ports import Port
     from labconsole.session.events import MeterOpened
     from labconsole.tui.feeds.live import LiveFeed
 
 _PROGRESS_STEPS = 20
+
+
+class _PortQuestion(Question):
+    """Its "no" is remembered, so Escape must not stand for it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "decline")]
+
+    def buttons(self) -> list[tuple[str, str]]:
+        return [("It is a PMD  y", "agree"), ("Leave it alone  n", "decline")]
+
+    def action_decline(self) -> None:
+        self.answer(False)
 
 
 class MeterController(Controller):
@@ -54,6 +69,7 @@ class MeterController(Controller):
 
     def once_addresses_given(self, then: Callable[[], object]) -> None:
         """An address from a plan file or an earlier start is contacted only if the user agrees."""
+        then = partial(self._once_ports_answered, then)
         preferences = self.preferences
         addresses = preferences.choices.addresses
         new = {k: spec for k, spec in addresses.items() if spec not in preferences.given_addresses}
@@ -77,6 +93,32 @@ class MeterController(Controller):
         )
         question = Question("Contact this address?", message, "Contact it", "Leave it out")
         self.prompts.ask(question, agreed, refused)
+
+    def _once_ports_answered(self, then: Callable[[], object]) -> None:
+        def ports() -> list[Port]:  # in a thread, since the import would delay the first frame
+            from labconsole.power.pmd.confirmed import ports_to_ask_about
+
+            return ports_to_ask_about()
+
+        def ask(unanswered: list[Port]) -> None:
+            from labconsole.power.pmd.confirmed import question_about, remember_answer
+
+            def answered(answer: bool) -> None:
+                remember_answer(unanswered[0], answer)
+                self._once_ports_answered(then)
+
+            if not unanswered:
+                then()
+            elif not self.prompts.is_showing(_PortQuestion):
+                message = f"{question_about(unanswered[0])}\n\nYour answer is remembered."
+                self.prompts.ask(
+                    _PortQuestion("Is this a power meter?", message, ""), answered, then
+                )
+
+        if self.preferences.choices.plan.meter.spec == AUTO:
+            self.jobs.start(ports, ask)
+        else:
+            then()
 
     def _change(self, **options: object) -> None:
         self.preferences.choices = self.preferences.choices.changed(**options)

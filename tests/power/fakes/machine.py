@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from labconsole.power.pmd.confirmed import remember_answer
+from labconsole.power.pmd.ports import Port
+
 NOBODY = 65534
 INTEL_RANGE = 262_143_328_850
 # A real RAPL counter moves about once a millisecond, by whole units.
@@ -30,10 +33,12 @@ class Machine:
         monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
         monkeypatch.delenv("LABCONSOLE_POWERCAP", raising=False)
 
-    def usb_device(self, usb_id, tty=None):
+    def usb_device(self, usb_id, tty=None, *, confirmed=False, socket=None):
         """Gives the path at which the caller should put the port."""
         self._usb_devices += 1
-        name = f"1-{self._usb_devices}"
+        name = socket or f"1-{self._usb_devices}"
+        if confirmed:
+            remember_answer(Port("", usb_id, name), True)
         device = self.root / "sys/bus/usb/devices" / name
         interface = device / f"{name}:1.0"
         interface.mkdir(parents=True)

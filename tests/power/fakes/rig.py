@@ -2,7 +2,7 @@
 
 import sys
 
-from labconsole.power.meters import counters, nvml
+from labconsole.power.meters import counters, hwmon, nvml
 from tests.power.fakes import pynvml as fake
 from tests.power.tape import Tape, open_meter
 
@@ -13,8 +13,9 @@ class Rig:
     def __init__(self, machine, monkeypatch):
         self.machine, self.now = machine, 100.0
         self.monkeypatch = monkeypatch
-        monkeypatch.setattr(counters, "time", self)
         for module in (counters, nvml):
+            monkeypatch.setattr(module, "time", self)
+        for module in (counters, hwmon, nvml):
             monkeypatch.setattr(module, "monotonic_us", lambda: round(self.now * 1e6))
 
     def monotonic(self):
@@ -40,7 +41,7 @@ class Rig:
         return tape
 
     def watts(self, spec):
-        return mean_watts(self.record(open_meter(spec)))[0]
+        return mean_watts(self.record(open_meter(spec), seconds=2))[0]
 
 
 def mean_watts(tape):
