@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from labconsole.notices.meters import MeterPassedOver, SampleGap
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events
@@ -118,7 +119,7 @@ async def test_what_to_mend_stays_in_view_before_a_run_and_a_kind_is_said_once(m
     async with console(preferences_of(models=["majority"], seeds=(1, 2)), size=(120, 40)) as user:
         live, said = user.main.feeds.live, []
         monkeypatch.setattr(user.main.prompts, "tell", lambda message, *_: said.append(message))
-        live._listen(events.Warned(0, "meter-unusable", "RAPL is closed. Run sudo chmod a+r it."))
+        live._listen(events.Warned.of(0, MeterPassedOver("RAPL is closed. Run sudo chmod a+r it.")))
         await user.sees("sudo chmod a+r")
         assert "before you run" in user.text
         assert not Path("sessions").exists()
@@ -126,11 +127,11 @@ async def test_what_to_mend_stays_in_view_before_a_run_and_a_kind_is_said_once(m
         await user.press("r")
         await user.finished(2)
         for run_id in (1, 2):
-            live._listen(events.Warned(0, "odd", f"It lost {run_id} frames.", run_id))
+            live._listen(events.Warned.of(0, SampleGap(run_id, "unplugged"), run_id))
         await user.until(lambda: any("lost" in w.message for w in live.state().warnings))
         await user.press("exclamation_mark")
         assert not [message for message in said if "lost" in message]
         assert (
-            "2 runs (majority on digits, seeds 1 and 2): It lost 1 frames. (1 more"
+            f"2 runs (majority on digits, seeds 1 and 2): {SampleGap(1, 'unplugged')} (1 more"
             in user.app.screen.prose.text
         )

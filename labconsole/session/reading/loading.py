@@ -1,4 +1,4 @@
-"""Gathers many files' tables into one set, each with a `session` column.
+"""This module gathers many files' tables into one set, each with a `session` column.
 
 The views are then planned once however many files there are, so the cost is linear in their number.
 """
@@ -23,7 +23,7 @@ _INDIRECT = re.compile(r"query|show|duckdb_|information_schema|pragma|sqlite_|pg
 
 
 def relations_for(queries: Sequence[str] | None) -> list[str]:
-    """The tables and views that these queries may read, each after those that it reads."""
+    """List the tables and views that these queries may read, each after those that it reads."""
     names = [*tables(), *views.all_view_names()]
     text = " ".join(queries or ()).lower()
     if queries is not None and not _INDIRECT.search(text):
@@ -38,7 +38,7 @@ def load(
     queries: Sequence[str] | None,
     alpha: float,
 ) -> tuple[list[SessionFile], list[tuple[Path, str]]]:
-    """The files that were loaded, and the others with the reason for each."""
+    """Return the files that were loaded, and the others with the reason for each."""
     relations = relations_for(queries)
     large = [name for name in relations if name in _LARGE_TABLES]
     copied = [name for name in relations if name in tables() and name not in large]
@@ -96,9 +96,9 @@ def _copy(
 def _union(table: str, files: Sequence[SessionFile], *, keep_empty: bool = False) -> str:
     parts = []
     for file in files:
-        found = rows_of(table, file.catalog, file.version)
-        if found and (keep_empty or file.rows[found[1]]):
-            parts.append(f"SELECT {literal(file.name)} AS session, * FROM ({found[0]})")
+        source = rows_of(table, file.catalog, file.version)
+        if source and (keep_empty or file.rows[source[1]]):
+            parts.append(f"SELECT {literal(file.name)} AS session, * FROM ({source[0]})")
     while len(parts) > _FILES_AT_ONCE:  # nested, since the depth of a query is limited
         groups = (parts[n : n + _FILES_AT_ONCE] for n in range(0, len(parts), _FILES_AT_ONCE))
         parts = [f"FROM ({' UNION ALL '.join(group)})" for group in groups]

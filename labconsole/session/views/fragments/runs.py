@@ -1,4 +1,4 @@
-"""The pieces of the views that follow from the declared metrics and conditions."""
+"""This module generates the parts of views that follow from the declared metrics and conditions."""
 
 from collections.abc import Iterable
 
@@ -32,7 +32,7 @@ _TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
 
 
 def generate() -> dict[str, str]:
-    """SQL by the name that a view gives it."""
+    """Return each piece of SQL under the name that a view gives it."""
     scores = [metric for metric in metrics.METRICS if metric.fold is not Fold.COST]
     folded = [metric for metric in scores if metric.fold not in _LATEST]
     logged = [metric for metric in scores if metric.source is None]
@@ -89,7 +89,7 @@ def _latest(metric: Metric) -> str:
 
 
 def _mean(value: str) -> str:
-    """Added up in one order, so that equal runs have equal means to the last digit."""
+    """Add up in one order, so that equal runs have equal means to the last digit."""
     return f"list_avg(list_sort(list({value})))"
 
 
@@ -131,12 +131,12 @@ def _resolved(condition: Condition) -> str:
 
 
 def _key(parts: Iterable[Condition]) -> str:
-    pairs = (f"'{each.name}=' || nullif(\"{each.name}\"::VARCHAR, '')" for each in parts)
+    pairs = (f"'{part.name}=' || nullif(\"{part.name}\"::VARCHAR, '')" for part in parts)
     return f"concat_ws({literal(conditions.KEY_SEPARATOR)}, {', '.join(pairs)})"
 
 
 def _part_cost(part: str, cost: str) -> str:
-    """A sum that is unknown if any of its terms is."""
+    """Select a sum that is unknown if any of its terms is."""
     return (
         f"CASE WHEN bool_and({cost} IS NOT NULL) FILTER ({part}s) "
         f"THEN sum({cost}) FILTER ({part}s) END AS {part}_{cost}"
