@@ -66,8 +66,8 @@ WITH
             c.* EXCLUDE (session, run_id),
             $ENERGY_NOTE AS energy_note,
             -- A user's own run is measured as a whole, and may not say what part was inference.
-            if(v.net, c.net_joules, c.joules)
-                + (v.alpha - 1) * coalesce(if(v.net, c.infer_net_joules, c.infer_joules), 0)
+            CASE WHEN v.net THEN c.net_joules ELSE c.joules END
+                + (v.alpha - 1) * coalesce(CASE WHEN v.net THEN c.infer_net_joules ELSE c.infer_joules END, 0)
                 AS weighted_joules,
             coalesce(s.segments, 0) AS segments,
             $RUN_SCORES

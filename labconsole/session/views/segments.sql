@@ -46,8 +46,8 @@ WITH
     weighed AS (
         SELECT
             s.*,
-            if(v.net, train_net_joules, train_joules)
-                + v.alpha * if(v.net, infer_net_joules, infer_joules) AS weighted_joules
+            CASE WHEN v.net THEN train_net_joules ELSE train_joules END
+                + v.alpha * CASE WHEN v.net THEN infer_net_joules ELSE infer_joules END AS weighted_joules
         FROM joined AS s JOIN $view_parameters AS v USING (session)
     )
 SELECT $SEGMENT_COLUMNS
