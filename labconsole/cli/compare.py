@@ -138,6 +138,10 @@ def command(
         return Exit.OK
     if costlier_rows(rows, fail_above):
         return Exit.COSTLIER
+    for row in rows[1:]:
+        if row.doubt and (row.ratio_high is None or row.ratio_high > 1 + fail_above):
+            say(f"labconsole: --fail-above cannot judge {row.name}: {row.doubt.reason}.")
+            return Exit.RUN_FAILED
     if unknown := [row.name for row in rows[1:] if row.ratio_low is None]:
         say(f"labconsole: {unknown[0]} has too few joules for --fail-above. Check the meter.")
         return Exit.RUN_FAILED

@@ -44,7 +44,7 @@ def costlier_rows(rows: Sequence[ComparisonRow], margin: float) -> list[Comparis
         if row.ratio_low > 1 + margin:
             costlier.append(row)
             say(f"{row.name} is surely costlier by more than {margin * 100:g}%.")
-        elif row.ratio_high > 1 + margin:
+        elif row.ratio_high > 1 + margin and not row.doubt:
             say(
                 f"{row.name} may be costlier by more than {margin * 100:g}%. "
                 "More rounds would tell."

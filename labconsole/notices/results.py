@@ -27,8 +27,11 @@ class Disturbed(Notice, kind="disturbed"):
                 )
             times.append(when)
         if any(runs for _, runs in self.periods):
-            raised = "Time and energy" if self.raises_energy else "Time"
-            effects.append(f"{raised} may be too high there, and such runs stay in the means.")
+            effects.append(
+                "Time and energy may be too high there, so no verdict on that energy is sure."
+                if self.raises_energy
+                else "Time may be too high there, and such runs stay in the means."
+            )
         if "idle" in dict(self.periods):
             effects.append("A busy idle baseline makes net energy too low.")
         load = f"kept {' to '.join(self.cores)} cores" if self.cores else "were"

@@ -4,14 +4,17 @@ These functions say what follows on any plausible machine. docs/meters.md gives 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
+
+from labconsole.power.settings import MeterSettings
 
 _IDLE_WATTS = (2.0, 100.0)
 _CORE_WATTS = (1.6, 24.0)
 _FURTHER_CORE_SHARES = (0.03, 1.0)  # On some chips the first busy core takes nearly all the rise.
 _FIT_ERROR = 1.5
+_MOST_CORES = 1024.0
 _ONE_CORE_TOLERANCE = 0.05
 _STARVED_ERROR = 0.25  # The time spent waiting for a core is sampled, so it is only this exact.
 
@@ -24,7 +27,7 @@ class Machine(NamedTuple):
     def joules(self, cpu_seconds: float, cores: float) -> float:
         """Return the energy of this much work, done by so many busy cores on average."""
         busy = self.first_core_watts * min(cores, 1) + self.further_core_watts * max(cores - 1, 0)
-        return (self.idle_watts + busy) * cpu_seconds / cores if cores else 0.0
+        return (self.idle_watts + busy) * cpu_seconds / cores
 
 
 def plausible_machines(meter_settings: str | None) -> list[Machine]:
@@ -34,9 +37,8 @@ def plausible_machines(meter_settings: str | None) -> list[Machine]:
     """
     idles: Iterable[float] = _IDLE_WATTS
     firsts: Iterable[float] = _CORE_WATTS
-    number = r"(\d+(?:\.\d+)?)"
-    if fit := re.search(f"core_watts={number} idle_watts={number}", meter_settings or ""):
-        core, idle = map(float, fit.groups())
+    if idle := _setting("idle_watts", meter_settings):
+        core = core_watts_in(meter_settings)
         idles = idle / _FIT_ERROR, idle * _FIT_ERROR
         # The check loads several cores, so the first alone may draw more than their mean.
         firsts = core / _FIT_ERROR, max(core * _FIT_ERROR, _CORE_WATTS[1])
@@ -44,10 +46,25 @@ def plausible_machines(meter_settings: str | None) -> list[Machine]:
     return [Machine(idle, first, first * share) for idle, first, share in corners]
 
 
-def busy_cores(cpu_seconds: float, seconds: float, starved_seconds: float = 0.0) -> float:
-    """Return how many cores a run would keep busy on average, had it the machine to itself."""
-    alone = seconds - starved_seconds
-    tolerance = _ONE_CORE_TOLERANCE * cpu_seconds + _STARVED_ERROR * starved_seconds
-    if abs(alone - cpu_seconds) <= tolerance:
+def core_watts_in(meter_settings: str | None) -> float:
+    """Return the watts by which the estimate multiplied CPU time."""
+    return _setting("core_watts", meter_settings) or MeterSettings.core_watts
+
+
+def busy_cores(cpu_seconds: float, seconds: float, starved: Sequence[float] = ()) -> float:
+    """Return how many cores a run would keep busy on average, had it the machine to itself.
+
+    `starved` has the seconds for which each of its processes waited for a core. They may have
+    waited together or in turn.
+    """
+    slack = _ONE_CORE_TOLERANCE * cpu_seconds + _STARVED_ERROR * max(starved, default=0)
+    shortest, longest = seconds - sum(starved), seconds - max(starved, default=0)
+    if shortest - slack <= cpu_seconds <= longest + slack:
         return 1.0
-    return cpu_seconds / alone if alone > 0 else float("inf")
+    alone = shortest if cpu_seconds < shortest else longest
+    return min(cpu_seconds / max(alone, 1e-9), _MOST_CORES)
+
+
+def _setting(name: str, meter_settings: str | None) -> float | None:
+    given = re.search(rf"\b{name}=(\d{{1,6}}(\.\d+)?(e-\d\d)?)", meter_settings or "")
+    return float(given[1]) if given else None

@@ -13,6 +13,8 @@ from labconsole.statistics.levels import FEWEST_DATASETS
 def in_short(ranking: Ranking, *, name_test: bool = True) -> str:
     """Such as "sure by sign test"."""
     _, test = ranking.weakest
+    if test.doubt:
+        return "not sure"
     if test.differ is None and test.datasets < FEWEST_DATASETS:
         return "untested"
     if test.differ is None:
@@ -26,6 +28,8 @@ def in_full(ranking: Ranking, subject: str = "the lead") -> str:
     rival, test = ranking.weakest
     many = len(ranking.rows) > 2
     tied = text.listed((row.label for row in ranking.tied), 4)
+    if test.doubt:
+        return f"{subject}{f' over {rival.label}' if many else ''} is not sure: {test.doubt.reason}"
     if test.differ is None:
         fix = remedy(ranking.leader, ranking.metric)
         if test.datasets < FEWEST_DATASETS:

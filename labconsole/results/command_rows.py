@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from labconsole.experiment.own_code.rows import Series
 from labconsole.metrics import ENERGY, TIME
-from labconsole.results.differences import cost_ratio
+from labconsole.notices.flags import energy_note, flags_of
+from labconsole.results.differences import cost_ratio, on_any_machine
+from labconsole.results.doubts import Doubt, measuring_doubt, plausible_joules
 from labconsole.results.ranking import Place, Ranking
 from labconsole.results.run import Run
 from labconsole.results.variant import VariantResult
@@ -35,6 +37,9 @@ class ComparisonRow(NamedTuple):
     error: str | None
     session: str
     place: Place | None = None  # in the ranking by energy
+    doubt: Doubt | None = None  # why it has no verdict, whatever the noise
+    plausible_joules_low: float | None = None  # of an estimate, on any plausible machine
+    plausible_joules_high: float | None = None
 
 
 def comparison_rows(series: Sequence[Series], energy_source: str) -> list[ComparisonRow]:
@@ -45,13 +50,13 @@ def comparison_rows(series: Sequence[Series], energy_source: str) -> list[Compar
     places, rows = Ranking.of(ranked, ENERGY).places, []
     for command, row in pairs:
         energy, time = row.interval(ENERGY), row.interval(TIME)
+        doubt, (least, most) = None, plausible_joules(row)
         if command is series[0]:
             ratio = Interval(1.0, 1.0, 1.0) if energy.mean else Interval()
         elif command.error or series[0].error:
             ratio = Interval()
         else:
-            ratio, _ = cost_ratio(row, results[0], ENERGY)
-        notes = (run.energy_note.split(", ") for run in command.measurements if run.energy_note)
+            ratio, doubt = _ratio(row, results[0])
         rows.append(
             ComparisonRow(
                 command=command.command,
@@ -69,13 +74,27 @@ def comparison_rows(series: Sequence[Series], energy_source: str) -> list[Compar
                 seconds_high=time.high,
                 name=command.name,
                 disturbed_runs=row.disturbed,
-                energy_note=", ".join(sorted({flag for note in notes for flag in note})) or None,
+                energy_note=energy_note(flags_of(row.runs)),
                 error=command.error,
                 session=command.session,
                 place=places.get(row),
+                doubt=doubt,
+                plausible_joules_low=least,
+                plausible_joules_high=most,
             )
         )
     return rows
+
+
+def _ratio(row: VariantResult, reference: VariantResult) -> tuple[Interval, Doubt | None]:
+    estimated, _ = cost_ratio(row, reference, ENERGY)
+    ratio, doubt = on_any_machine(estimated, row, reference), measuring_doubt(row, reference)
+    leaves_daemon = any(run.get("unseen") == Doubt.DAEMON for run in row.runs)
+    if leaves_daemon and verdict_of(ratio) is not Verdict.HIGHER:  # It must not pass a gate.
+        doubt = doubt or Doubt.DAEMON
+    if doubt:
+        return Interval(ratio.mean if doubt is Doubt.DISTURBED else None), doubt
+    return ratio, None if verdict_of(ratio) is verdict_of(estimated) else Doubt.WATTS
 
 
 def _result(command: Series, energy_source: str) -> VariantResult:

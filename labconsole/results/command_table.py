@@ -69,6 +69,8 @@ def findings(rows: Sequence[ComparisonRow]) -> Iterator[str]:
     for number, row in enumerate(rows, start=1):
         if row.error:
             yield f"#{number} failed: {row.error}."
+        elif row.doubt:
+            yield f"#{number} gets no verdict: {row.doubt.reason}."
         elif number == 1 or row.ratio is None:
             continue
         elif row.ratio_low is None or row.ratio_high is None:
@@ -95,12 +97,18 @@ def caveats(rows: Sequence[ComparisonRow], stated_error: str) -> Iterator[str]:
     source = rows[0].energy_source
     if label := kind_of(source).label:
         yield f"Energy is {label.word}, not measured: it is {label.meaning}."
+        if rows[0].plausible_joules_low is not None:
+            span = map(text.number, (rows[0].plausible_joules_low, rows[0].plausible_joules_high))
+            yield (
+                f"On a real machine #1 may take {' to '.join(span)} J. "
+                "A ratio's interval holds for any such machine."
+            )
     elif stated_error:
         yield f"Energy source: {source}. Its own error is not in the intervals: {stated_error}."
     else:
         yield f"Energy source: {source}."
     if disturbed := sum(row.disturbed_runs for row in rows):
         runs = sum(row.runs for row in rows)
-        yield f"Other processes disturbed {disturbed} of {runs} runs, which are marked and counted."
-    if marks := {mark for row in rows if row.energy_note for mark in row.energy_note.split(", ")}:
-        yield f"* Some runs were marked ({', '.join(sorted(marks))}): see `phases`."
+        yield f"Other processes disturbed {disturbed} of {runs} runs, which are flagged."
+    if notes := dict.fromkeys(row.energy_note for row in rows if row.energy_note):
+        yield f"* Some runs were flagged ({'; '.join(notes)}): see `phases`."

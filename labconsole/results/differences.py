@@ -1,14 +1,22 @@
 """Whether two variants differ beyond the noise, and by which test."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from weakref import WeakKeyDictionary
 
 from labconsole.metrics import R2, RMSE, Metric
+from labconsole.results.doubts import Doubt, measuring_doubt, ratio_error
 from labconsole.results.variant import VariantResult, is_measured
 from labconsole.statistics.combining import difference_of, mean_of
-from labconsole.statistics.intervals import ROUNDING, Interval, paired_ratio, unpaired_ratio
+from labconsole.statistics.intervals import (
+    ROUNDING,
+    Interval,
+    Verdict,
+    paired_ratio,
+    unpaired_ratio,
+    verdict_of,
+)
 from labconsole.statistics.levels import LEVEL
 
 _SAME_GAP_DECIMALS = 9
@@ -27,13 +35,14 @@ class Method(StrEnum):
 class Evidence:
     """What speaks for a difference between one variant and another."""
 
-    differ: bool | None  # None if nothing says how large the noise is
+    differ: bool | None  # None if nothing says how large the noise is, or there is a doubt
     method: Method | None  # None if no test applies, or the two are equal
     lead: Interval
     agreeing: int = 0  # the datasets on which the lead has the sign of its mean
     datasets: int = 0
     p: float = 1.0  # of the sign test
     ratio: Interval | None = None  # of the other's cost to this one's, for measured commands
+    doubt: Doubt | None = None  # why a difference in energy beyond the noise is not sure
 
     @property
     def exact(self) -> bool:
@@ -55,8 +64,33 @@ def differ(one: VariantResult, other: VariantResult, metric: Metric) -> bool | N
 def evidence(one: VariantResult, other: VariantResult, metric: Metric) -> Evidence:
     known = _KNOWN.setdefault(one, WeakKeyDictionary()).setdefault(other, {})
     if metric.key not in known:
-        known[metric.key] = _evidence(one, other, metric)
+        known[metric.key] = _doubted(_evidence(one, other, metric), one, other, metric)
     return known[metric.key]
+
+
+def _doubted(test: Evidence, one: VariantResult, other: VariantResult, metric: Metric) -> Evidence:
+    """A difference in energy is sure only if the meter saw it, or it holds on any machine."""
+    if not (test.differ and metric.uses_energy):
+        return test
+    if doubt := measuring_doubt(one, other):
+        return replace(test, differ=None, doubt=doubt)
+    if not is_measured(metric):
+        return test
+    if test.ratio:
+        test = replace(test, ratio=on_any_machine(test.ratio, other, one))
+        holds = verdict_of(test.ratio or Interval()) is not Verdict.UNCLEAR
+    else:
+        ends = (test.lead.mean,) if test.method is Method.SIGN else (test.lead.low, test.lead.high)
+        shifts = [(1 - error) * (other.mean(metric) or 0.0) for error in ratio_error(other, one)]
+        holds = len({(end or 0.0) + shift > 0 for end in ends for shift in shifts}) == 1
+    return test if holds else replace(test, differ=None, doubt=Doubt.WATTS)
+
+
+def on_any_machine(ratio: Interval, one: VariantResult, reference: VariantResult) -> Interval:
+    """Widen the interval of a ratio of estimates, until it holds for all plausible watts."""
+    least, most = ratio_error(one, reference)
+    low, high = ratio.low and ratio.low * least, ratio.high and ratio.high * most
+    return replace(ratio, low=low, high=high)
 
 
 def _evidence(one: VariantResult, other: VariantResult, metric: Metric) -> Evidence:

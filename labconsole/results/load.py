@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _FIGURES = (
     *(metric.key for metric in METRICS),
-    *("train_joules", "infer_joules", "weighted_joules"),
+    *("train_joules", "infer_joules", "weighted_joules", "cpu_seconds"),
 )
 # A run in an old session may have been resumed on another meter or host. It then names them all.
 RUNS_SQL = f"""

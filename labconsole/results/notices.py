@@ -44,6 +44,9 @@ def merge_warnings(warnings: Iterable[Record], runs: Iterable[Record] = ()) -> l
     """
     runs, rows = list(runs), [{**warning, "notice": notice_of(warning)} for warning in warnings]
     busy = [row for row in rows if isinstance(row["notice"], Busy)]
+    # A run that was measured again is no longer disturbed.
+    clean = {_identity(run) for run in runs if run.get("disturbed") is False}
+    busy = [row for row in busy if row["notice"].during != "run" or _identity(row) not in clean]
     rest = [row for row in rows if not isinstance(row["notice"], Busy)]
     # An old session's text about a busy machine is kept, and stands for the run's condition.
     explained = {_identity(row) for row in rest if row["kind"] == Busy.KIND}

@@ -24,6 +24,7 @@ class Unseen(StrEnum):
     DEVICE = "device"  # The meter misses the CPU or a GPU.
     SERVER = "server"  # Other processes worked while the run waited.
     DAEMON = "daemon"  # The command left a process running.
+    MACHINE = "machine"  # The reference of `--against` ran on other hardware. It is not stored.
 
 
 class PhaseName(StrEnum):

@@ -170,5 +170,6 @@ def _difference(one: VariantResult, other: VariantResult, metric: Metric) -> tup
     result = evidence(one, other, metric)
     gap = result.lead
     verdict = {True: "better", False: "tie", None: "untested"}[result.differ]
+    verdict = "not sure" if result.doubt else verdict
     names = (metric.key, one.first["dataset"], one.label, other.label)
     return *names, gap.mean, gap.low, gap.high, verdict

@@ -118,8 +118,15 @@ class Rounds:
             # All are read again, since a meter may flag a run some seconds after its end.
             costs = (self._recording.recorder.energy_of(run.total) for run in command.finished)
             command.series.measurements = [
-                Measurement(cost.joules, cost.seconds, cost.note, run.others.disturbed)
-                for cost, (run, _) in zip(costs, command.finished, strict=True)
+                Measurement(
+                    cost.joules,
+                    cost.seconds,
+                    cost.flags,
+                    total.ended and total.ended.cpu_seconds,
+                    total.tracks[0].opened.settings,
+                    **run.findings,
+                )
+                for cost, (run, total) in zip(costs, command.finished, strict=True)
             ]
 
     def _stage(self, index: int, most: int) -> str:

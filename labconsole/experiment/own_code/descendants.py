@@ -31,14 +31,9 @@ class Descendants:
         self._earlier = processes.all_pids()
         self._alive: dict[int, str] = {}  # each process's name
         self._awaited: set[int] = set()
-        self._starved: dict[int, float] = {}
+        self.starved: dict[int, float] = {}  # how long each process has waited for a free core
         self._changed = threading.Event()
         self._cancelled = False
-
-    @property
-    def starved_seconds(self) -> float:
-        """The time for which the processes were ready to work, and no core was free."""
-        return sum(self._starved.values())
 
     def cancel(self) -> None:
         """Call this from another thread. `wait` then raises `Cancelled`."""
@@ -68,7 +63,7 @@ class Descendants:
             if exited:
                 names = set(self._alive.values())
                 idle = _KNOWN_IDLE_SECONDS if names <= self._known_daemons else patience
-                work = work_seconds() - time.process_time() + self.starved_seconds
+                work = work_seconds() - time.process_time() + sum(self.starved.values())
                 if announce_at is None or work - worked > _IDLE_CORES * idle:
                     worked, active_at, announce_at = work, now, announce_at or now + _IDLE_SECONDS
                 elif now - active_at > idle:
@@ -98,7 +93,7 @@ class Descendants:
             if (status := processes.status(pid)) and status.parent in known:
                 known.add(pid)
                 self._alive[pid] = status.name
-                self._starved[pid] = max(processes.starved_seconds(pid), self._starved.get(pid, 0))
+                self.starved[pid] = max(processes.starved_seconds(pid), self.starved.get(pid, 0))
                 if status.parent == os.getpid():
                     self._await(pid, partial(os.waitpid, pid, 0))
 

@@ -9,6 +9,7 @@ from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.notices.runs import OtherMachine
 from labconsole.power.readings import MeterInfo
 from labconsole.power.settings import MeterSettings
+from labconsole.session.enums import Unseen
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.environment import describe_environment
 
@@ -43,12 +44,16 @@ class EarlierSession:
             )
 
     def machine_warning(self, host: str) -> OtherMachine | None:
+        """On other hardware, this also flags the reference's runs so that they give no verdict."""
         then, now = self.machine, {**json.loads(describe_environment()), "host": host}
         changes = [
             (label, str(then.get(key)), str(now[key]))
             for key, label in {"host": "host", **_MACHINE}.items()
             if then.get(key) != now[key]
         ]
+        if any(then.get(key) != now[key] for key in ("cpu", "gpus")):
+            runs = self.reference.measurements
+            runs[:] = [run._replace(unseen=Unseen.MACHINE) for run in runs]
         memory = then.get("memory_bytes")
         if isinstance(memory, int) and abs(memory / now["memory_bytes"] - 1) > _MEMORY_TOLERANCE:
             changes.append(
@@ -79,10 +84,7 @@ def read_earlier(path: str, wanted: str | None) -> EarlierSession:
         raise LabError(
             f"{first['variant']!r} has no finished run with joules in {path}. Record it again."
         )
-    measurements = [
-        Measurement(run["joules"], run["seconds"], run["energy_note"], bool(run["disturbed"]))
-        for run in done
-    ]
+    measurements = [Measurement(*(run[name] for name in Measurement._fields)) for run in done]
     host, environment = openings[0]
     return EarlierSession(
         path=path,

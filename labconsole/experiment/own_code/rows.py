@@ -1,5 +1,6 @@
 """What `labconsole compare` measured of each command."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,10 +8,16 @@ from labconsole.statistics.intervals import Interval, Sample, cost_interval
 
 
 class Measurement(NamedTuple):
+    """Its fields are columns of `results`."""
+
     joules: float | None
     seconds: float | None
-    energy_note: str | None
-    disturbed: bool
+    energy_flags: Sequence[str] | None
+    cpu_seconds: float | None
+    meter_settings: str | None
+    disturbed: bool = False
+    unseen: str | None = None
+    busy_cores: float | None = None
 
 
 @dataclass

@@ -43,7 +43,7 @@ def wait_for_command(
         descendants.stop()
         raise ProgramFailed(f"not finished within {timeout:g} s")
     if run:
-        run.others.starved_seconds += descendants.starved_seconds
+        run.others.starved += descendants.starved.values()
         if descendants.daemons:
             run.flag_unseen(Unseen.DAEMON, DaemonLeft(descendants.daemons))
     return child.returncode if child.returncode >= 0 else 128 - child.returncode

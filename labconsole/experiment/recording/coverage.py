@@ -1,5 +1,7 @@
 """A meter may not see the device that a run uses. These functions say when, and why."""
 
+import os
+
 from labconsole.notices.base import Notice
 from labconsole.notices.meters import DeviceUnseen, PartlySeen
 from labconsole.power.identity import kind_of
@@ -22,5 +24,6 @@ def blind_spot(meter: MeterInfo, device: str) -> Notice | None:
     if device != UNKNOWN_DEVICE:
         return None if sees(meter, device) else DeviceUnseen(meter.source, device)
     if meter.sees_cpu:
-        return PartlySeen(meter.source, "CPU") if gpu_names() else None
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        return PartlySeen(meter.source, "CPU") if gpu_names() and not hidden else None
     return PartlySeen(meter.source, "GPU" if meter.sees_gpu else None)

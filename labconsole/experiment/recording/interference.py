@@ -21,7 +21,7 @@ class OtherProcesses:
     """This adds up the CPU time that the rest of the machine uses while it is watching."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self.starved_seconds = 0.0  # The measured work was ready, and no core was free.
+        self.starved = [0.0]  # how long this thread and each of a command's awaited a free core
         self._recorder = recorder
         self._seconds = self._cpu_seconds = self._our_seconds = 0.0
 
@@ -35,7 +35,7 @@ class OtherProcesses:
             ours_now, others_now = self._used_so_far()
             self._our_seconds += ours_now - ours
             self._cpu_seconds += others_now - others
-            self.starved_seconds += processes.starved_seconds() - starved
+            self.starved[0] += processes.starved_seconds() - starved
             self._seconds += time.monotonic() - began
 
     @property
@@ -45,13 +45,13 @@ class OtherProcesses:
     @property
     def may_have_served(self) -> bool:
         """Whether they worked while the measured work waited for something other than a core."""
-        waited = self._seconds - self._our_seconds - self.starved_seconds
+        waited = self._seconds - self._our_seconds - sum(self.starved)
         least = max(_SERVED_SHARE * self._seconds, _LEAST_SERVED_SECONDS)
         return waited > least and self._cpu_seconds > max(least, waited / 2)
 
-    @property
-    def starved_share(self) -> float:
-        return self.starved_seconds / self._seconds if self._seconds else 0.0
+    def starved_within(self, seconds: float) -> list[float]:
+        """Scale the waits to a part of the time that was watched."""
+        return [wait * seconds / max(self._seconds, seconds) for wait in self.starved]
 
     def warn(self, during: str, run_id: int | None = None) -> None:
         if self.disturbed:

@@ -19,19 +19,19 @@ class Retakes(Generic[Item]):
     """These wait until all else is measured, since the disturbance may have passed by then."""
 
     def __init__(self) -> None:
-        self._waiting: deque[Item] = deque()
+        self.waiting: deque[Item] = deque()
         self._failures = 0
 
     def note(self, item: Item, source: str, attempt: int, *, disturbed: bool) -> None:
         """Call this for each attempt that has finished."""
         self._failures = self._failures + 1 if disturbed and attempt > 1 else 0
         if needs_retake(source, attempt, disturbed=disturbed):
-            self._waiting.append(item)
+            self.waiting.append(item)
         if self._failures >= _MOST_FAILURES_IN_A_ROW:  # The machine stays busy.
             self.forget()
 
     def take(self) -> Item | None:
-        return self._waiting.popleft() if self._waiting else None
+        return self.waiting.popleft() if self.waiting else None
 
     def forget(self) -> None:
-        self._waiting.clear()
+        self.waiting.clear()

@@ -35,7 +35,7 @@ class ActiveRun:
         self.meter = recorder.meter[1]
         self.others = OtherProcesses(recorder)
         self.ending: Ending | None = None
-        self.findings: dict[str, Value] = {}  # the conditions that measuring it has revealed
+        self.findings: dict[str, Any] = {}  # the conditions that measuring it has revealed
         self._billed_seconds = self._billed_cpu_seconds = 0.0
 
     @contextmanager
@@ -68,7 +68,7 @@ class ActiveRun:
         if others.disturbed:
             self.findings["disturbed"] = True
         if kind_of(source).estimates_cpu and (seconds := self._billed_seconds):
-            cores = busy_cores(self._billed_cpu_seconds, seconds, others.starved_share * seconds)
+            cores = busy_cores(self._billed_cpu_seconds, seconds, others.starved_within(seconds))
             self.findings["busy_cores"] = float(f"{min(cores, os.cpu_count() or 1):.3g}")
             if others.may_have_served:
                 self.flag_unseen(Unseen.SERVER, WorkElsewhere(source))

@@ -17,6 +17,7 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.recording.retakes import needs_retake
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.stored import StoredSession, read_session
@@ -39,13 +40,19 @@ class Remainder:
     jobs: list[StreamJob] = field(default_factory=list)
     # The finished runs of variants whose `--precision` is still to be reached.
     imprecise: list[StreamJob] = field(default_factory=list)
+    disturbed: list[StreamJob] = field(default_factory=list)  # to be measured again
     additions: list[Prepared] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # for the user, about what they asked for
 
     @property
+    def finished(self) -> list[StreamJob]:
+        """Return the runs that are done, and still lead to more work."""
+        return [*self.imprecise, *self.disturbed]
+
+    @property
     def plan(self) -> Plan | None:
         """Return one of the plans that have work left."""
-        plans = [job.plan for job in (*self.jobs, *self.imprecise)]
+        plans = [job.plan for job in (*self.jobs, *self.finished)]
         plans += [prepared.plan for prepared in self.additions]
         return plans[0] if plans else None
 
@@ -70,10 +77,11 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     if overrides.retry_failed:
         wanted.add(Status.FAILED)
     left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
+    disturbed = [run for run in stored.runs.values() if _awaits_retake(stored, run)]
     added, notes = models_to_add(stored, overrides)
-    imprecise = [run for run in _imprecise(stored) if run not in left]
+    imprecise = [run for run in _imprecise(stored) if run not in (*left, *disturbed)]
     measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
-    for run in (*measured, *left, *imprecise):
+    for run in (*measured, *left, *imprecise, *disturbed):
         _check_resumable(path, run, overrides)
 
     @cache
@@ -98,13 +106,25 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
             earlier=done,
         )
 
-    remainder = Remainder(stored, list(map(job_of, left)), list(map(job_of, imprecise)), [], notes)
+    remainder = Remainder(stored, notes=notes)
+    remainder.jobs, remainder.imprecise, remainder.disturbed = (
+        list(map(job_of, runs)) for runs in (left, imprecise, disturbed)
+    )
     if added:
         remainder.additions = prepare_additions(stored, added, overrides, plan_of, stream_of)
         queued = {job.run.model for prepared in remainder.additions for job in prepared.jobs}
         present = {run.model for run in stored.runs.values()} - queued
         notes += [f"The session has these variants of {m} already." for m in added if m in present]
     return remainder
+
+
+def _awaits_retake(stored: StoredSession, run: RunQueued) -> bool:
+    row = stored.rows[run.run_id]
+    return (
+        (run.kind, row["status"]) == (RunKind.STREAM, Status.DONE)
+        and not stored.plans[stored.dataset_of(run).plan_id].cluster
+        and needs_retake(row["energy_source"], row["attempts"], disturbed=bool(row["disturbed"]))
+    )
 
 
 def _imprecise(stored: StoredSession) -> list[RunQueued]:

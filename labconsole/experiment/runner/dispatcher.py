@@ -130,7 +130,7 @@ class Dispatcher:
         if (job := self.retakes.take()) is None:
             return []
         self._recorder.warn(MeasuredAgain(), run_id=job.run.run_id)
-        return [replace(job, attempt=job.attempt + 1, first_segment=0, earlier=[])]
+        return [job]
 
     def _execute(self, job: Job) -> None:
         recording, control = self._recording, self._control
@@ -146,7 +146,8 @@ class Dispatcher:
             status = execute_job(job, recording, control)
             if status == Status.DONE and isinstance(job, StreamJob):
                 disturbed = bool(self._recorder.totals(job.run.run_id).conditions["disturbed"])
-                self.retakes.note(job, recording.meter.source, job.attempt, disturbed=disturbed)
+                again = replace(job, attempt=job.attempt + 1, first_segment=0, earlier=[])
+                self.retakes.note(again, recording.meter.source, job.attempt, disturbed=disturbed)
         elif status != Status.INTERRUPTED:
             recording.end_run(job.run.run_id, 0, Ending(status))
         self._work.finish(job)

@@ -103,7 +103,7 @@ class Runner:
             if left.plan is None:
                 return False
             added = [job for each in left.additions for job in each.jobs]
-            self._open_meter_or_cluster(left.plan, [*left.jobs, *left.imprecise, *added])
+            self._open_meter_or_cluster(left.plan, [*left.jobs, *left.finished, *added])
             bookmark = left.stored.bookmark
             self._recording.record_to(
                 file, lambda file, listener: continue_recording(file, bookmark, listener)
@@ -186,7 +186,8 @@ class Runner:
         source = recorder.meter[1].source
         left.start_over_unless_on(source)
         self._recording.baselines.watts = left.stored.idle_watts.get(source)
-        self._dispatcher.extra_rounds.follow(left.imprecise)
+        self._dispatcher.extra_rounds.follow(left.finished)
+        self._dispatcher.retakes.waiting += left.disturbed
         for job in left.jobs:
             if rows[job.run.run_id]["status"] == Status.FAILED:  # It must wait like the rest.
                 self._recording.end_run(job.run.run_id, job.attempt - 1, Ending(Status.INTERRUPTED))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.requirement import Floor, Requirement
 from labconsole.results.certainty import remedy
+from labconsole.results.doubts import Doubt, measuring_doubt, ratio_error
 from labconsole.results.table import interval_text
 from labconsole.results.wording import energy_caveat, times_as_much
 from labconsole.statistics.combining import difference_of
@@ -67,6 +68,13 @@ def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator
         yield f"In energy that is a tie with {listed(tied)}."
     elif gaps[others[0]].low is None:
         yield "The gap in energy cannot be tested yet: run with --repeats 5."
+    for other in others:
+        doubt = measuring_doubt(chosen.row, other.row)
+        least, _ = ratio_error(other.row, chosen.row)
+        saving = gaps[other].mean if gaps[other].low is None else gaps[other].low
+        if doubt or 0 < (saving or 0.0) <= (1 - least) * other.kwh:
+            yield f"The saving over {other.label} is not sure: {(doubt or Doubt.WATTS).reason}."
+            return
 
 
 def _volumes(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:

@@ -19,6 +19,7 @@ class PhaseRecord:
     measured: events.PhaseMeasured | None = None
     second: events.SecondMeasured | None = None
     stored_flags: tuple[str, ...] = ()
+    cpu_seconds: float | None = None
 
     def open_at(self, t_us: float) -> bool:
         until_us = self.end_us or self.cut_us
@@ -65,6 +66,7 @@ class Cost:
     joules: float | None
     net_joules: float | None
     flags: tuple[str, ...] = ()  # as in `energy_flags`
+    cpu_seconds: float | None = None
 
     @property
     def note(self) -> str | None:
@@ -78,6 +80,7 @@ class Cost:
             total(phase.joules for phase in phases),
             total(phase.net_joules for phase in phases),
             tuple(sorted(flags, reverse=True)),
+            total(phase.cpu_seconds for phase in phases),
         )
 
 

@@ -54,7 +54,7 @@ class SessionFold(ABC):
             case events.PhaseStarted():
                 self._start_phase(event)
             case events.PhaseEnded() if phase:
-                phase.end_us = event.t_us
+                phase.end_us, phase.cpu_seconds = event.t_us, event.cpu_seconds
             case events.PhaseMeasured() if phase:
                 self._measure_phase(phase, event)
             case events.SecondMeasured() if phase:

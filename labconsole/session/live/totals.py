@@ -83,6 +83,7 @@ class RunTotals:
             "status": self.status,
             "error": self.error,
             "traceback": self.traceback,
+            "cpu_seconds": self.cost.cpu_seconds,
             "energy_note": self.cost.note,
             "energy_flags": list(map(str, self.cost.flags)),
             "comparison_key": conditions.comparison_key(self.conditions),

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from labconsole.errors import Cancelled, LabError
-from labconsole.experiment.plan.options import METER_OPTIONS, changed_options, option_words
+from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, changed_options, option_words
 from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
 from labconsole.option_kinds import Text, Whole
 from labconsole.options import declared_by, option
@@ -58,11 +58,18 @@ class CommandFields:
         "Each runs both commands, in a random order. More rounds make it surer.",
     )
     warmup: int = option(
-        0,
+        1,
         Whole(0, _MOST_ROUNDS),
         None,
         "Warm-up",
         "Rounds to run first, unmeasured, to fill caches.",
+    )
+    timeout: float | None = option(
+        None,
+        OPTIONS["timeout"].kind,
+        None,
+        "Time limit",
+        "Fail a command whose processes take more seconds than this.",
     )
 
     @property
@@ -143,8 +150,8 @@ class _ComparisonJob:
 
     def stop(self) -> None:
         self._stopped.set()
-        if self._rounds:  # a command gets some seconds to end, and the console must not wait
-            threading.Thread(target=self._rounds.stop, daemon=True).start()
+        if self._rounds:
+            self._rounds.stop()
 
     def run(self) -> Compared:
         from labconsole.experiment.own_code.comparing import Rounds, Schedule
@@ -153,8 +160,10 @@ class _ComparisonJob:
         from labconsole.results import command_table
         from labconsole.results.command_rows import comparison_rows
 
-        commands, plan, failures = self._commands, self._plan, list[str]()
-        schedule = Schedule(commands.lines, commands.repeats, 0, warmup=commands.warmup)
+        commands, plan, said = self._commands, self._plan, list[str]()
+        schedule = Schedule(
+            commands.lines, commands.repeats, 0, warmup=commands.warmup, timeout=commands.timeout
+        )
 
         def say(step: str) -> None:
             self._progress(step, 0.0)
@@ -165,9 +174,10 @@ class _ComparisonJob:
         ):
             rounds = self._rounds = Rounds(recording, schedule, first_is_reference=True)
             self._sleep(0)
-            rounds.run(self._progress, failures.append)
+            rounds.run(self._progress, said.append)
             rounds.settle()
         rows = comparison_rows(rounds.series, recording.meter.source)
+        findings = [] if any(row.error for row in rows) else list(command_table.findings(rows))
         notes = [
             *command_table.caveats(rows, recording.meter.stated_error),
             *(f"Warning: {message}" for message in command_table.warnings_in(recording.path)),
@@ -176,7 +186,7 @@ class _ComparisonJob:
         ]
         return Compared(
             recording.path,
-            failures or list(command_table.findings(rows)) or ["There are no joules to compare."],
+            said + findings or ["There are no joules to compare."],
             list(command_table.legend(rows, recording.path)),
             command_table.table(rows),
             notes,
@@ -188,7 +198,9 @@ class _ComparisonJob:
 
     def _command_line(self, masked: list[str]) -> str:
         commands, options = self._commands, changed_options(self._plan)
-        words = ["--repeats", str(commands.repeats)] * (commands.repeats != DEFAULT_ROUNDS)
-        words += ["--warmup", str(commands.warmup)] * bool(commands.warmup)
+        words = []
+        for name in ("repeats", "warmup", "timeout"):
+            if (value := getattr(commands, name)) != getattr(CommandFields, name):
+                words += [f"--{name}", f"{value:g}"]
         words += option_words({k: v for k, v in options.items() if k in (*METER_OPTIONS, "idle")})
         return shlex.join(["labconsole", "compare", *masked, *words])
