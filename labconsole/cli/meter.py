@@ -69,9 +69,8 @@ _CHECK_COLUMNS = [
 @click.option("--seconds", type=float, help="How long a reading lasts (1), or a check (30).")
 @click.option(
     "--ignore-port",
+    "ignored_port",
     metavar="PORT",
-    expose_value=False,
-    callback=options.parsed_by(ignore_port),
     help="Remember that this serial port is no PMD's, so that auto never opens it.",
 )
 @options.output_format
@@ -81,6 +80,7 @@ def command(
     save: str | None,
     watch: bool,
     seconds: float | None,
+    ignored_port: str | None,
     output_format: str,
 ) -> Exit:
     """Show what can be measured here, and the fix for what cannot.
@@ -88,6 +88,9 @@ def command(
     It tries every meter, or the one that --meter names. Nothing is recorded. Run it with --check
     before you trust a real meter: the exit status is 0 if the meter passes, and 1 if not.
     """
+    if ignored_port is not None:
+        ignore_port(ignored_port)
+        return Exit.OK
     if check and watch:
         raise LabError("--check and --watch cannot run together. Give one of them.")
     if save is not None and not check:

@@ -128,7 +128,8 @@ def meter_options(command: Command) -> Command:
 
     @wraps(command)
     def ask_first(*args: Any, **values: Any) -> Any:
-        ask_about_ports(lambda: values["meter"].spec)
+        if not values.get("ignored_port"):  # `meter --ignore-port` is itself an answer
+            ask_about_ports(lambda: values["meter"].spec)
         return command(*args, **values)
 
     return _gathered(METER_OPTIONS, "meter")(ask_first)

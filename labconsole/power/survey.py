@@ -17,6 +17,7 @@ from labconsole.power.settings import MeterSettings
 from labconsole.power.specs import installed_meters
 
 _LONGEST_WAIT_SECONDS = 3.0  # for a slow meter's second sample
+_BURST_SECONDS = 0.2
 # A plug needs an address, and the parts of a combined meter speak for it.
 _SURVEYED = [
     name
@@ -118,6 +119,9 @@ def watch(sampler: Sampler, seconds: float) -> Iterator[ReadingsSummary]:
     while True:
         time.sleep(seconds)
         readings = sampler.drain()
+        if not readings:  # NVML's come in bursts, a little over a second apart
+            time.sleep(_BURST_SECONDS)
+            readings = sampler.drain()
         yield summarise(before + readings)
         # The last sample starts the next span's first interval.
         batches = [reading for reading in readings if isinstance(reading, SampleBatch)]

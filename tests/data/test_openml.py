@@ -198,6 +198,7 @@ PAGE = b"<html><body>Back soon</body></html>"
         (f"{API}/task/7", error_reply(151, "Unknown task"), "has no task 7", False),
         (f"{API}/task/7", error_reply(100, "Not valid"), "refused (error 100", False),
         (f"{API}/data/7", error_reply(112, "No access granted"), "private", False),
+        (f"{API}/data/features/7", error_reply(272, "No features"), "list the columns", False),
         (f"{API}/data/features/7", error_reply(274, "No features"), "list the columns", False),
     ],
 )

@@ -152,7 +152,7 @@ def test_without_a_terminal_auto_stops_and_names_both_options(labconsole, printe
 
 def test_an_ignored_port_is_passed_over_from_then_on(labconsole, printer):
     assert labconsole("meter", "--ignore-port", f"{printer}9").status == 2
-    assert labconsole("meter", "--ignore-port", printer, "--seconds", 0.1).status == 0
+    assert labconsole("meter", "--ignore-port", printer).status == 0
     meter, choice = choose(Request(MeterSettings("auto")))
     assert (meter, choice.notices) == (None, ())
     with pytest.raises(LabError, match="left alone"):

@@ -28,7 +28,8 @@ from labconsole.text import size
 ATTEMPTS = 3
 _POLL_SECONDS = 0.1
 _OUTAGE_STATUSES = (429, 500, 502, 503, 504)
-_BAD_KEY, _DATABASE_BUSY, _UNKNOWN_TASK, _NO_FEATURES = 103, 107, 151, 274
+_BAD_KEY, _DATABASE_BUSY, _UNKNOWN_TASK = 103, 107, 151
+_NO_FEATURES = (272, 274)  # it found none, or failed to process the data set
 _LATER = "Try again later."
 
 T = TypeVar("T")
@@ -202,7 +203,7 @@ class Client:
                     f"OpenML has no task {task_id} ({reason}). "
                     "Check the number: it must be a task's, not a data set's."
                 )
-            if error.code == _NO_FEATURES:
+            if error.code in _NO_FEATURES:
                 return LabError(
                     f"OpenML could not list the columns of the task's data set ({reason}). "
                     "Choose another task, or download the data by hand and give its path."

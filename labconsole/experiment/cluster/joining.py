@@ -100,7 +100,9 @@ def _start_local(plan: Plan, stack: ExitStack) -> Any:
             "In labconsole's folder, run: pip install '.[cluster]'"
         )
     # TLS does not guard Dask's status pages, so it serves none.
-    pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    pages: dict[str, list[str]] = {
+        f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+    }
     # The console swaps stderr for an object with no descriptor, which breaks starting a process.
     with redirect_stderr(sys.__stderr__), _children_ignoring_ctrl_c(), dask.config.set(pages):
         local = distributed.LocalCluster(

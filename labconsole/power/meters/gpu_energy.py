@@ -100,7 +100,7 @@ class GpuEnergy:
             expected *= self._compare(_Interval(start_us, counted, expected, slack))
             total = self._held_to_counter(expected, counted, one_step)
         mistimed += abs(total - expected)
-        smoothed = swing * self._mean_seconds / 4
+        smoothed = swing * self._mean_seconds / 8  # the most that a mean misplaces of a step
         self.doubts.append(Blur(start_us, end_us, mistimed + smoothed, mistimed))
         return shape, total
 
