@@ -22,14 +22,16 @@ def table_name(name: str) -> str:
     return name
 
 
-def parquet_parts(folder: Path) -> list[Path]:
-    """Lists the Parquet files in a folder, and in its subfolders named KEY=VALUE."""
-    parts = []
+def table_files(folder: Path) -> list[Path]:
+    """Lists the tables in a folder, and in its subfolders named KEY=VALUE or by a date's part."""
+    files = []
     for entry in folder.iterdir():
-        if entry.name.startswith(("_", ".")):  # writers' own files
+        name = entry.name.lower()
+        if name.startswith(("_", ".", "~$", "readme", "licen")):  # These are not data.
             continue
-        if "=" in entry.name and entry.is_dir() and not entry.is_symlink():
-            parts += parquet_parts(entry)
-        elif entry.suffix.lower() in (".parquet", ".pq", ".parq") and entry.is_file():
-            parts.append(entry)
-    return parts
+        if entry.is_dir():
+            nested = "=" in name or name.replace("-", "").isdecimal()
+            files += table_files(entry) if nested and not entry.is_symlink() else []
+        elif name.endswith((*FILE_SUFFIXES, ".parq")) and entry.is_file() and entry.stat().st_size:
+            files.append(entry)
+    return files

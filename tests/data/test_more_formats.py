@@ -109,8 +109,8 @@ def test_a_folder_of_parts_is_one_table_in_their_numbers_order(clean):
     for part in range(12):
         FRAME[10 * part : 10 * part + 10].to_parquet(f"parts/part.{part}.parquet")
     assert_same(load("parts"), clean)
-    FRAME.drop(columns="town").to_parquet("parts/other.parquet")
-    assert "differ in the columns 'town'" in refusal("parts")
+    FRAME.drop(columns="town").to_parquet("parts/zother.parquet")
+    assert "lacks 'town'" in refusal("parts")
 
 
 def test_a_dictionary_index_beyond_its_dictionary_is_damage():

@@ -8,9 +8,10 @@ from labconsole.data.readers.arff import ArffTable, is_arff
 from labconsole.data.readers.arrow import FeatherTable
 from labconsole.data.readers.content import Content
 from labconsole.data.readers.delimited import DelimitedTable
+from labconsole.data.readers.folder import open_folder
 from labconsole.data.readers.json_lines import JsonTable, is_json_lines
 from labconsole.data.readers.libsvm import LibsvmTable, is_libsvm
-from labconsole.data.readers.parquet import ParquetPart, ParquetTable, open_folder
+from labconsole.data.readers.parquet import ParquetTable
 from labconsole.data.readers.text_file import TextFile
 from labconsole.data.readers.workbook import SheetTable
 from labconsole.data.table import Table
@@ -39,7 +40,9 @@ _SAVE_AGAIN = "Save the table as CSV, Parquet, ARFF or xlsx."
 
 def open_file(path: Path, options: DataOptions, progress: Progress) -> Table:
     if path.is_dir():
-        return open_folder(path, progress)
+        return open_folder(
+            path, options, progress, lambda p: open_file(p, options, lambda *_: None)
+        )
     content = Content(path, options.sheet)
     table = open_binary(content, options, progress)
     table = table or open_text(TextFile(content, options.encoding, progress), options)
@@ -56,7 +59,7 @@ def open_binary(content: Content, options: DataOptions, progress: Progress) -> T
         if start.startswith(signature):
             raise LabError(f"It is {kind}. {_SAVE_AGAIN}")
     if start.startswith(b"PAR1\x15") or content.path.suffix.lower() in (".parquet", ".pq"):
-        return ParquetTable([ParquetPart(content)], content.path.name, progress)
+        return ParquetTable(content, progress)
     if start.startswith(_FEATHER) and b"\0" in start:
         return FeatherTable(content)
     if start.startswith(b"PK\x03\x04"):

@@ -33,13 +33,17 @@ class TableLayout(NamedTuple):
     warnings: list[Notice]
 
 
+class NoRows(LabError):
+    """The file has a header at most."""
+
+
 def find_layout(
     sample: list[Record], header: bool | None, line_word: str, *, titles: bool
 ) -> TableLayout:
     """`titles` allows rows above the table. Without it the table starts at the first record."""
     records = [Record(line, list(map(str.strip, cells))) for line, cells in sample]
     if len(records) < 2:
-        raise LabError("It has no rows of data. Check the file, and --skip-rows if you gave it.")
+        raise NoRows("It has no rows of data. Check the file, and --skip-rows if you gave it.")
     late, word = records[min(len(records) // 2, _MOST_TITLE_ROWS) :], line_word.lower()
     fields = Counter(len(cells) for _, cells in late).most_common(1)[0][0]
     body = [cells for _, cells in late if len(cells) == fields]

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labconsole.data.file_names import FILE_SUFFIXES, parquet_parts, table_name
+from labconsole.data.file_names import FILE_SUFFIXES, table_files, table_name
 from labconsole.data.options import DataOptions, check_options
 from labconsole.data.sources import catalogue
 from labconsole.errors import LabError
@@ -128,9 +128,9 @@ def _existing_file(name: str) -> Path:
         if path.is_file():
             return path.parent.resolve() / path.name
         if name and path.is_dir():
-            if not parquet_parts(path):
+            if not table_files(path):
                 raise LabError(
-                    f"{name!r} is a folder without Parquet parts. Give the path of a data file."
+                    f"{name!r} is a folder without data files. Give the path of a table."
                 )
             return path.resolve()
         if name and path.exists():
