@@ -25,6 +25,7 @@ _LARGEST_PREDICTION = 1e50
 class ColumnKind(StrEnum):
     NUMERIC = "numeric"
     CATEGORICAL = "categorical"
+    CODE = "code"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class ColumnType:
     """This says where one column of the user's table lies in the matrix that a model gets.
 
     A numeric column is one feature. A categorical one is `width` one-hot features, which are all
-    zero for its first level and for unknown ones.
+    zero for a level that has none. A code is one feature: a level's number from 1, or 0 for a rare
+    or unknown level.
     """
 
     name: str
@@ -137,9 +139,12 @@ class Classification(Task):
     ) -> Targets:
         """The `balanced` decision divides by each class's share of the labels in `seen`."""
         if decision == "balanced" and seen is not None:
-            counts = np.bincount(seen, minlength=self.classes)
-            answer = np.where(counts > 0, answer / np.maximum(counts, 1), -1.0)
+            return self.balanced(answer, np.bincount(seen, minlength=self.classes))
         return answer.argmax(axis=1)
+
+    @staticmethod
+    def balanced(answer: Answer, counts: Indices) -> Targets:
+        return np.where(counts > 0, answer / np.maximum(counts, 1), -1.0).argmax(axis=1)
 
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """Return the log loss, clipped as scikit-learn's is."""

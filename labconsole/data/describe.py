@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from labconsole.data.streams.stream import Summary
 
 _MOST_COLUMNS, _MOST_CLASSES, _LONGEST_NAME = 8, 12, 40
+_FITTED = {
+    "running": "learnt by each model from past rows",
+    "stream": "fitted on the stream",
+    "first-segment": "fitted on the first segment",
+}
 
 
 def describe(summary: Summary) -> list[str]:
@@ -24,9 +29,9 @@ def describe(summary: Summary) -> list[str]:
         "Target": f"{_short(summary.target)}, {_values(summary)}",
         "Numeric": _columns(summary.numeric_columns),
         "Categorical": _columns(summary.categorical_columns),
+        "Derived": ", ".join(map(_short, summary.derived_columns)),
         "Left out": _columns(summary.left_out_columns) if summary.left_out_columns else "",
-        "Features": f"{summary.features:,} after encoding, fitted on "
-        + ("the stream" if summary.preprocess == "stream" else "the first segment"),
+        "Features": f"{summary.features:,} after encoding, {_FITTED.get(summary.preprocess)}",
         **(_temporal(summary) if summary.protocol == "temporal" else _holdout(summary)),
         "Task": summary.task_reason and f"{summary.task}, since {summary.task_reason}",
         "Read as": "; ".join(summary.notes),

@@ -1,7 +1,8 @@
 """Loads the stream that a dataset's name refers to."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,18 +10,23 @@ from labconsole.data.checks import stream_warnings
 from labconsole.data.checks.target_signs import signs_of
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
+from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.preprocessing import encode
+from labconsole.data.encoding.raw_rows import RawRows, Schema
+from labconsole.data.encoding.schema import sized
 from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import Source, naming_errors, open_table, resolve
 from labconsole.data.streams.segments import Arrangement, arrange
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream, Summary
-from labconsole.data.table import Categories, Numbers, Table
+from labconsole.data.table import Numbers, Table
+from labconsole.notices.base import Notice
 from labconsole.progress import Progress
+from labconsole.tasks import Indices
 from labconsole.text import quoted_list
 
-_MANY_CELLS = 5_000_000
+_MANY_BYTES = 20_000_000
 _BINS = 8
 
 
@@ -40,9 +46,12 @@ def load_streams(
     """Returns a stream for each of the `splits`, from one reading of the source."""
     check_options(options, max(splits) + 1)
     resolved = resolve(source)
+    preprocess = options.preprocess or ("running" if resolved.path else "stream")
+    looks_ahead = preprocess == "stream" and options.temporal
+    options = replace(options, preprocess="first-segment" if looks_ahead else preprocess)
     with naming_errors(resolved):
         streams = _load(resolved, options, progress or (lambda message, fraction: None), splits)
-    if streams[0].x.size > _MANY_CELLS:
+    if streams[0].x.nbytes > _MANY_BYTES:
         import pyarrow
 
         pyarrow.default_memory_pool().release_unused()  # or it keeps the table's size in reserve
@@ -62,6 +71,15 @@ def _load(
     return streams
 
 
+class _Features(NamedTuple):
+    x: Any
+    width: int
+    kinds: dict[str, str]  # Each column that is used is a "number", a "category" or a "date".
+    warnings: Sequence[Notice] = ()
+    encoding: tuple[dict[str, Any], ...] = ()
+    schema: Schema = ()
+
+
 class _SharedRows:
     """What all splits of a dataset share."""
 
@@ -73,7 +91,6 @@ class _SharedRows:
         self._fingerprint = chosen.fingerprint()
         temporal = options.temporal
         self._order = "original" if temporal else options.order or source.default_order
-        self._preprocess = "first-segment" if temporal else options.preprocess
         self._test_size = options.test_size or HELD_OUT_SHARE
         about_time = stream_warnings.about_time(chosen, self._signs, self._order, options)
         self._looks_timed = bool(about_time) and not temporal
@@ -84,19 +101,22 @@ class _SharedRows:
         chosen, labels, options = self._chosen, self._chosen.target.values, self._options
         time_order, arranged = chosen.time_order, self._arrange(split)
         stream_rows = len(arranged.stream_rows)
-        fitted_rows = stream_rows if self._preprocess == "stream" else arranged.sizes[0]
         rows = np.concatenate([arranged.stream_rows, arranged.test_rows])
-        encoded = encode(chosen.features, rows, fitted_rows, temporal=options.temporal)
+        if chosen.typed:
+            features = self._raw(rows, arranged.sizes[0])
+        else:
+            whole = options.preprocess == "stream"
+            features = self._matrix(rows, stream_rows if whole else arranged.sizes[0])
         y = labels[arranged.stream_rows]
 
-        warnings = [*self._warnings, *stream_warnings.about_encoding(encoded, fitted_rows, options)]
+        warnings = [*self._warnings, *features.warnings]
         if not options.temporal:
             warnings += stream_warnings.about_segments(self._signs, arranged, self._order, options)
         notes = list(self._table.notes)
-        if ticks := [step["name"] for step in encoded.steps if step.get("tick")]:
+        if ticks := [step["name"] for step in features.encoding if step.get("tick")]:
             notes.append(f"{quoted_list(ticks)} as yes or no, from one value and blanks")
-        empty = set(encoded.empty_columns)
-        used = {name: column for name, column in chosen.features.items() if name not in empty}
+        kinds = features.kinds
+        derived = [c.derived_name(part) for c in features.schema for part in c.derived]
         summary = Summary(
             name=self._table.title or self._source.name,
             source=self._source.address,
@@ -106,14 +126,15 @@ class _SharedRows:
             target=chosen.target.name,
             rows=len(labels),
             dropped_rows=chosen.dropped_rows,
-            numeric_columns=tuple(name for name in used if isinstance(used[name], Numbers)),
-            categorical_columns=tuple(name for name in used if isinstance(used[name], Categories)),
-            left_out_columns=(*chosen.left_out, *encoded.empty_columns),
-            features=encoded.matrix.shape[1],
+            numeric_columns=tuple(name for name in kinds if kinds[name] == "number"),
+            categorical_columns=tuple(name for name in kinds if kinds[name] == "category"),
+            derived_columns=tuple(derived),
+            left_out_columns=(*chosen.left_out, *(n for n in chosen.features if n not in kinds)),
+            features=features.width,
             test_rows=len(arranged.test_rows),
             segment_sizes=arranged.sizes,
             order=self._order,
-            preprocess=self._preprocess,
+            preprocess=str(options.preprocess),
             warnings=tuple(warnings),
             notes=tuple(notes),
             protocol="temporal" if time_order else "holdout",
@@ -126,13 +147,35 @@ class _SharedRows:
             segment_names=time_order.segment_names if time_order else (),
             **_about(chosen.target),
         )
-        x, x_test = encoded.matrix[:stream_rows], encoded.matrix[stream_rows:]
+        x, x_test = features.x[:stream_rows], features.x[stream_rows:]
         given = {name: getattr(options, name) for name in READING_OPTIONS}
         reading = {name: value for name, value in given.items() if value is not None}
         if chosen.target.decimal != ".":  # no feature need show it
             reading.setdefault("decimal", chosen.target.decimal)
         y_test = labels[arranged.test_rows]
-        return Stream(summary, x, y, x_test, y_test, arranged.test_segments, encoded.steps, reading)
+        parts = summary, x, y, x_test, y_test, arranged.test_segments
+        return Stream(*parts, features.encoding, reading, features.schema)
+
+    def _raw(self, rows: Indices, first_rows: int) -> _Features:
+        chosen = self._chosen
+        schema = sized(chosen.typed, rows[:first_rows], chosen.dropped_parts)
+        columns = {name: column for name, (_, column) in chosen.typed.items()}
+        x = RawRows.from_columns(schema, columns)
+        if not chosen.time_order:
+            x = replace(x[rows], places=np.arange(len(rows)))
+        width = Encoder(schema, "matrix", len(chosen.target.class_names)).features
+        return _Features(x, width, {c.name: c.kind for c in schema if c.used}, schema=schema)
+
+    def _matrix(self, rows: Indices, fitted_rows: int) -> _Features:
+        columns, options = self._chosen.features, self._options
+        encoded = encode(columns, rows, fitted_rows, temporal=options.temporal)
+        kinds = {
+            name: "number" if isinstance(column, Numbers) else "category"
+            for name, column in columns.items()
+            if name not in encoded.empty_columns
+        }
+        warnings = stream_warnings.about_encoding(encoded, fitted_rows, options)
+        return _Features(encoded.matrix, encoded.matrix.shape[1], kinds, warnings, encoded.steps)
 
     def _arrange(self, split: int) -> Arrangement:
         chosen, labels = self._chosen, self._chosen.target.values

@@ -16,8 +16,9 @@ TASKS = {
 }
 ORDERS = {"shuffled": "at random, so that segments are alike", "original": "as the source has them"}
 PREPROCESSING = {
+    "running": "past rows, by each model as it learns",
     "stream": "all training rows, which looks ahead",
-    "first-segment": "the first rows, as in real use",
+    "first-segment": "the first rows, for good",
 }
 PROTOCOLS = {
     "holdout": "on the same test rows after each segment",
@@ -114,12 +115,13 @@ class DataOptions:
         "The order in which rows are streamed.",
         unset="original for files and drift, else shuffled",
     )
-    preprocess: str = option(
-        "stream",
+    preprocess: str | None = option(
+        None,
         OneOf(PREPROCESSING),
         Group.COMPARISON,
         "Preprocess",
-        "The rows that set scales and categories; in time order, always the first.",
+        "The rows that set scales and categories.",
+        unset="running for files, else stream",
     )
     segment_size: int | None = option(
         None,
@@ -138,7 +140,9 @@ class DataOptions:
         "A column, such as a month, whose values are the segments.",
         metavar="COLUMN",
     )
-    drop: tuple[str, ...] = option((), Columns(), Group.DATA, "Drop", "Columns to leave out.")
+    drop: tuple[str, ...] = option(
+        (), Columns(), Group.DATA, "Drop", "Given or derived columns to leave out."
+    )
     categorical: tuple[str, ...] = option(
         (),
         Columns(),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.raw_rows import Schema
 from labconsole.learners.info import Setting
 from labconsole.tasks import Answer, ColumnType, Targets, Task, task_of
 
@@ -18,7 +19,7 @@ State = dict[str, NDArray[Any]]
 
 
 class Rows(NamedTuple):
-    x: Features
+    x: Any  # This is a float32 matrix, unless the model `takes` another form.
     y: Targets
 
 
@@ -29,7 +30,7 @@ class Context:
     Parameters
     ----------
     features : int
-        The columns of the matrix, after one-hot encoding.
+        The columns of the matrix, after encoding.
     classes : int
         The classes of the whole stream. Labels run from 0 to ``classes - 1``. It is 0 for
         regression.
@@ -40,8 +41,12 @@ class Context:
     device : {"cpu", "cuda"}, default "cpu"
         Where a model with ``network = True`` runs.
     column_types : tuple of ColumnType, default ()
-        For each column of the user's table, its ``name``, its ``kind`` ("numeric" or
-        "categorical") and the slice of the matrix that holds it, ``features``.
+        For each given or derived column, its ``name``, its ``kind`` ("numeric", "categorical" or
+        "code") and the slice of the matrix that holds it, ``features``.
+    schema : tuple, default ()
+        The runner sets this while the rows are still raw. A model always finds it empty.
+    unscaled : bool, default False
+        Whether `x` comes in the form that the model `takes`, and that is not the matrix.
 
     Examples
     --------
@@ -56,6 +61,8 @@ class Context:
     threads: int = 1
     device: str = "cpu"
     column_types: tuple[ColumnType, ...] = ()
+    schema: Schema = ()
+    unscaled: bool = False
 
     @property
     def task(self) -> Task:
@@ -106,6 +113,11 @@ class Learner(ABC):
         If false, nothing is held out: `train` has every row, in order, and `validation` none.
     tasks : tuple of str, default ("classification",)
         What it can predict: "classification", "regression" or both.
+    takes : str, default "matrix"
+        The form of `x` under `--preprocess running`. "matrix" is standardised and has no gaps.
+        "codes" has unscaled numbers, NaN for a gap and a code for each level. "trees" is the same
+        without the codes that would overfit. "dicts" has a dict a row, and "frame" is a pandas
+        DataFrame of the raw columns. "nothing" is for a model that ignores the features.
     limits : Limits, optional
         The most rows, features and classes that it takes.
     parameters : dict of str to Parameter, optional
@@ -135,6 +147,7 @@ class Learner(ABC):
     incremental: ClassVar[bool] = False
     uses_validation: ClassVar[bool] = True
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    takes: ClassVar[str] = "matrix"
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         self.context = context
@@ -193,6 +206,6 @@ class Learner(ABC):
         return None if state is None else sum(array.nbytes for array in state.values())
 
 
-def answer_of(learner: Learner, x: Features) -> Answer:
+def answer_of(learner: Learner, x: Any) -> Answer:
     """Return the numbers or the probabilities, whichever the learner's task asks for."""
     return learner.predict(x) if learner.context.regression else learner.predict_proba(x)

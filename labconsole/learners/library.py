@@ -114,7 +114,7 @@ class LibraryLearner(Learner):
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         monitor.check()
         self._trained = False
-        if self._targets.fit(train.y) and features_vary(train.x):
+        if self._targets.fit(train.y) and (self.takes == "frame" or features_vary(train.x)):
             self._fit(self._targets.encoded(train), self._targets.encoded(validation), monitor)
             self._trained = True
 
@@ -153,4 +153,4 @@ class LibraryLearner(Learner):
 
 def features_vary(x: Features) -> bool:
     # The last row nearly always settles it, without a pass over the matrix.
-    return bool((x[-1] != x[0]).any() or (x != x[0]).any())
+    return any(((rows != x[0]) & ~(np.isnan(rows) & np.isnan(x[0]))).any() for rows in (x[-1], x))

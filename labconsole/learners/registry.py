@@ -150,10 +150,17 @@ def learner_class(name: str) -> type[Learner]:
     return importing.as_learner(_installed(name).target)
 
 
+def takes_frames(name: str) -> bool:
+    """Tell whether the model is a pipeline, which needs the raw columns."""
+    return not is_built_in(name) and learner_class(name).takes == "frame"
+
+
 def create_learner(
     name: str, context: Context, changed: Mapping[str, Setting] | None = None
 ) -> Learner:
-    return learner_class(name)(context, full_settings(name, changed or {}))
+    from labconsole.learners.encoded import new_learner
+
+    return new_learner(learner_class(name), context, full_settings(name, changed or {}))
 
 
 def _installed(name: str) -> ModelInfo:

@@ -98,6 +98,13 @@ def warm_up(name: str, context: Context, changed: Mapping[str, Setting] | None =
     load_weights(name, changed, context.task.name, context.device)
     small = _narrowed(context)
     x, y = _synthetic_rows(small, min(_WARM_UP_ROWS, info.limits.rows or _WARM_UP_ROWS))
+    if schema := context.schema:
+        from labconsole.data.encoding.raw_rows import synthetic_rows
+
+        if learner_class(name).takes != "frame":  # Two columns of each sort make every first call.
+            sorts = {(c.kind, c.derived, c.used, at % 2): c for at, c in enumerate(schema)}
+            schema = tuple(replace(c, one_hot=_WARM_UP_LEVELS) for c in sorts.values())
+        small, x = replace(small, schema=schema), synthetic_rows(schema, len(y))
     with limit_threads(context.threads):
         learner = create_learner(name, small, {**changed, **info.quick})
         held_out = len(y) // 5 if learner.uses_validation else 0

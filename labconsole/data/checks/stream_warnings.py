@@ -58,7 +58,7 @@ def about_time(chosen: Selection, signs: Signs, order: str, options: DataOptions
 def about_encoding(encoded: Encoded, fitted_rows: int, options: DataOptions) -> list[Notice]:
     warnings: list[Notice] = []
     if encoded.empty_columns:
-        warnings.append(EmptyWhereFitted(tuple(encoded.empty_columns), options.preprocess))
+        warnings.append(EmptyWhereFitted(tuple(encoded.empty_columns), str(options.preprocess)))
     if not options.temporal:
         return warnings
     if fitted_rows < _FEW_FITTED_ROWS:

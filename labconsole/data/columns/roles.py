@@ -1,8 +1,10 @@
 """Resolves the columns that options name, and decides what each column is used for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labconsole.data.columns.targets import Choice
+from labconsole.data.encoding.schema import PARTS
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Role, Table, folded
 from labconsole.errors import LabError, suggest
@@ -20,11 +22,13 @@ class Roles:
     segment_by: int | None
     time: int | None
     task: Choice | None  # unless the target's values are to decide
+    dropped_parts: frozenset[str]  # These derived columns are in --drop.
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     names = table.names
-    dropped = _find_columns(names, options.drop, "--drop")
+    parts: set[str] = set()
+    dropped = _find_columns(names, options.drop, "--drop", parts)
     named_categorical = _find_columns(names, options.categorical, "--categorical")
     ignored = {at for at, name in enumerate(names) if name in table.ignored} - named_categorical
     categorical = {at for at, name in enumerate(names) if name in table.categorical}
@@ -57,7 +61,8 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
         roles[target] = Role.NUMBER
     else:
         roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
-    return Roles(dict(sorted(roles.items())), target, named is None, segment_by, time, task)
+    by_place = dict(sorted(roles.items()))
+    return Roles(by_place, target, named is None, segment_by, time, task, frozenset(parts))
 
 
 def _given_task(
@@ -95,14 +100,24 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
     raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
 
 
-def _find_columns(names: list[str], wanted: tuple[str, ...], option: str) -> set[int]:
-    """Each is a name or, if no column has that name, may be several with commas between."""
+def _find_columns(
+    names: list[str], wanted: Iterable[str], option: str, parts: set[str] | None = None
+) -> set[int]:
+    """Each is a name or, if no column has that name, may be several with commas between.
+
+    The name of a derived column, such as time.hour, is added to `parts` if that is given.
+    """
     places = set()
     for entry in wanted:
         try:
             places.add(find_column(names, entry, option))
         except LabError:
-            if "," not in entry:
+            column, _, part = folded(entry).rpartition(".")
+            sources = [name for name in names if folded(name) == column]
+            if parts is not None and part in PARTS and sources:
+                parts.update(f"{name}.{part}" for name in sources)
+            elif "," in entry:
+                places |= _find_columns(names, entry.split(","), option, parts)
+            else:
                 raise
-            places.update(find_column(names, part, option) for part in entry.split(","))
     return places

@@ -21,6 +21,8 @@ from labconsole.data.columns import targets
 from labconsole.data.columns.dates import respelled
 from labconsole.data.columns.roles import Roles, assign_roles
 from labconsole.data.columns.targets import Choice, Target
+from labconsole.data.encoding.raw_rows import RawColumn
+from labconsole.data.encoding.schema import typed_columns
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.segments import BY_DATE, group_ranks
 from labconsole.data.streams.temporal import TimeOrder, put_in_time_order
@@ -53,17 +55,22 @@ class Selection:
     date_columns: list[DateColumn]  # that no option names
     time_order: TimeOrder | None  # under the temporal protocol
     segments_are_dates: bool  # those of --segment-by
+    # Under --preprocess running, these are all the columns that a model may get.
+    typed: dict[str, tuple[RawColumn, Column]]
+    dropped_parts: frozenset[str]
 
     def fingerprint(self) -> str:
         """Ignores names and spellings, and digits beyond float32, which formats keep unequally."""
         target = self.target
-        digest = hashlib.sha256(f"{len(target.values)} {len(self.features)}".encode())
+        features = [c for about, c in self.typed.values() if about.used] or self.features.values()
+        parts = "".join(sorted(self.dropped_parts))
+        digest = hashlib.sha256(f"{len(target.values)} {len(features)}{parts}".encode())
         if target.class_names:
             digest.update(target.values.astype("<i4").data)
         else:
             digest.update(b"regression")
             digest.update(_hashable(target.values))
-        for column in self.features.values():
+        for column in features:
             if isinstance(column, Numbers):
                 digest.update(b"n")
                 digest.update(_hashable(column.values))
@@ -106,14 +113,17 @@ def select(table: Table, options: DataOptions) -> Selection:
 
     labels = columns[roles.target]
     used = (roles.target, roles.segment_by, roles.time)
-    candidates = {place: columns[place] for place in sorted(columns) if place not in used}
-    features, date_columns = _features(table, candidates, roles, time_order, options)
+    candidates = [place for place in sorted(columns) if place not in used]
+    features, typed, date_columns = _features(
+        table, columns, candidates, roles, time_order, options
+    )
+    kept = {name for name, (described, _) in typed.items() if described.used} or features
     target = names[roles.target]
     for name, column in ((target, labels), *features.items()):
         if isinstance(column, Categories) and (alike := near_duplicate_levels(column)):
             table.warnings.append(SimilarValues(name, tuple(alike) if column is labels else ()))
-    left_out = [name for at, name in enumerate(names) if name not in features and at not in used]
-    if not features:
+    left_out = [name for at, name in enumerate(names) if name not in kept and at not in used]
+    if not kept:
         raise LabError(
             f"No column is left as a feature beside the target {quoted(target)}. "
             + (
@@ -131,6 +141,8 @@ def select(table: Table, options: DataOptions) -> Selection:
         date_columns,
         time_order,
         how == BY_DATE,
+        typed,
+        roles.dropped_parts,
     )
 
 
@@ -199,18 +211,20 @@ def _warn_of_lone_class(table: Table, labels: Column, name: str, options: DataOp
 def _features(
     table: Table,
     columns: dict[int, Column],
+    candidates: list[int],
     roles: Roles,
     time_order: TimeOrder | None,
     options: DataOptions,
-) -> tuple[dict[str, Column], list[DateColumn]]:
+) -> tuple[dict[str, Column], dict[str, tuple[RawColumn, Column]], list[DateColumn]]:
+    """Returns the numbers and categories, every column with its type, and the unnamed dates."""
     features: dict[str, Column] = {}
     by_reason: dict[str, list[str]] = {}
-    date_columns = []
-    for place, column in columns.items():
-        name = table.names[place]
+    date_columns, running, typed = [], options.preprocess == "running", {}
+    for place in candidates:
+        name, column = table.names[place], columns[place]
         if roles.by_place[place] is Role.CATEGORY:
             features[name] = as_categories(column)
-        elif reason := _reason_to_leave_out(column, time_order):
+        elif reason := _reason_to_leave_out(column, time_order, running=running):
             by_reason.setdefault(reason, []).append(name)
             unused_dates = reason == HOLDS_DATES and options.time is None
             if unused_dates and (dated := date_column(name, as_categories(column), options)):
@@ -220,16 +234,33 @@ def _features(
         insisted = roles.by_place[place] is Role.CATEGORY
         if isinstance(column, Categories) and not insisted and shared_unit(column):
             table.warnings.append(NumbersWithUnit(name))
+    if running:
+        time = None if roles.time is None else table.names[roles.time]
+        places = sorted(candidates if roles.time is None else [*candidates, roles.time])
+        raw = {table.names[at]: columns[at] for at in places} | features
+        dates = by_reason.pop(HOLDS_DATES, [])
+        unused = {name for names in by_reason.values() for name in names}
+        typed = typed_columns(raw, dates, unused, time, options)
+        if unread := [name for name in dates if not typed[name][0].used]:
+            by_reason[HOLDS_DATES] = unread
     for reason, names in by_reason.items():
         # Otherwise --time is given, or the warning that the rows look ordered has the advice.
         advise = date_columns and (time_order or not any(date.direction for date in date_columns))
         advice = date_columns[0].options if advise and reason == HOLDS_DATES else None
-        why = "empty at first" if reason == EMPTY and time_order else reason
+        why = "empty at first" if reason == EMPTY and time_order and not running else reason
         table.warnings.append(ColumnsLeftOut(tuple(names), why, advice))
-    return features, date_columns
+    return features, typed, date_columns
 
 
-def _reason_to_leave_out(column: Column, time_order: TimeOrder | None) -> str | None:
+def _reason_to_leave_out(
+    column: Column, time_order: TimeOrder | None, *, running: bool
+) -> str | None:
+    if running:  # Any column can be learnt later, unless no word of it ever comes twice.
+        reason = reason_to_leave_out(column)
+        if reason == "id" and isinstance(column, Categories):
+            repeats = len(column.levels) < np.count_nonzero(column.codes >= 0)
+            return None if repeats or any(" " in text for text in column.levels) else reason
+        return reason
     if time_order is None:
         return reason_to_leave_out(column)
     first_segment = column.take(np.arange(time_order.sizes[0]))  # later rows must not decide

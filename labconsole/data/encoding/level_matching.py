@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.encoding.preprocessing import MISSING_LEVEL
 from labconsole.data.readers.spelling import MISSING_WORDS, is_missing_number
-from labconsole.data.table import Categories, level_numbers
+from labconsole.data.table import Categories, folded, level_numbers
 
 _GAP = "(missing)"
 _GAPS_TO_PANDAS = (MISSING_WORDS - {"?", "\\N"}) | {"None", "-nan", "-NaN", "#NA", "#N/A N/A"}
@@ -25,15 +25,15 @@ class Matched:
 
 
 class LevelMatcher:
-    def __init__(self, known: Sequence[str], *, from_frame: bool) -> None:
+    def __init__(self, known: Sequence[str], *, from_frame: bool, gap: str = MISSING_LEVEL) -> None:
         """`from_frame` allows for `read_csv`, which makes 007 the number 7 and None a gap."""
         self._from_frame = from_frame
         self._exact = {level: place for place, level in enumerate(known)}
-        self._all_numbers = bool(level_numbers(set(known) - {MISSING_LEVEL}))
+        self._all_numbers = bool(level_numbers(set(known) - {gap}))
         self._by_value: dict[float | str, list[int]] = defaultdict(list)
         for place, level in enumerate(known):
             self._by_value[_value(level)].append(place)
-        self._missing = [self._exact[MISSING_LEVEL]] if MISSING_LEVEL in self._exact else []
+        self._missing = [self._exact[gap]] if gap in self._exact else []
         self._lost_to_pandas = [at for at, level in enumerate(known) if level in _GAPS_TO_PANDAS]
 
     def match(self, column: Categories, *, lacks_first: bool = False) -> Matched:
@@ -65,9 +65,7 @@ class LevelMatcher:
 
 
 def _value(text: str) -> float | str:
-    """Returns the same value for 7, 7.0 and 007, and for True and true."""
-    if text.lower() in ("true", "false"):
-        return text.lower()
+    """Returns the same value for 7, 7.0 and 007, and for texts that differ in letter case."""
     try:
         return int(text)  # long codes have more digits than a float
     except ValueError:
@@ -75,8 +73,8 @@ def _value(text: str) -> float | str:
     try:
         value = float(text.replace(",", "."))
     except ValueError:
-        return text
-    return value if math.isfinite(value) else text
+        return folded(text)
+    return value if math.isfinite(value) else folded(text)
 
 
 def _is_plain_number(text: str) -> bool:

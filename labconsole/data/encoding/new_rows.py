@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from labconsole.data.encoding.level_matching import LevelMatcher, Matched
 from labconsole.data.encoding.preprocessing import LARGEST
+from labconsole.data.encoding.raw_rows import GAP, RawRows, Schema
+from labconsole.data.encoding.schema import date_values
 from labconsole.data.options import DataOptions
 from labconsole.data.readers import spelling
 from labconsole.data.sources.names import naming_errors, open_table, resolve
@@ -24,6 +27,7 @@ from labconsole.data.table import (
     Numbers,
     Role,
     as_categories,
+    categories,
     distinct_names,
     numbers,
     unnamed,
@@ -35,11 +39,22 @@ from labconsole.text import plural, printable, quoted, quoted_list
 
 Encoding = Sequence[Mapping[str, Any]]
 
-_CALLER = 4  # frames from a warning up to the code that called the model
+_FEW_LEVELS = 33  # In a column with more, new values are no surprise.
+_CALLER = 5  # frames from a warning up to the code that called the model
 
 
 class UnknownValuesWarning(UserWarning):
     """Rows hold categories that training did not, or that cannot be told apart."""
+
+
+class KnownLevels:
+    """Holds an encoder's levels by column, each list starting with the gap."""
+
+    def __init__(self, levels: Mapping[str, Sequence[str]]) -> None:
+        self.levels = {name: list(dict.fromkeys((GAP, *texts))) for name, texts in levels.items()}
+        self.matcher = cache(
+            lambda name, from_frame: LevelMatcher(self.levels[name], from_frame=from_frame, gap=GAP)
+        )
 
 
 class NewRows:
@@ -49,6 +64,7 @@ class NewRows:
         """`reading` has the options that the training file was read with."""
         self._encoding = encoding
         self._warnings: list[str] = []
+        self._unknown: list[str] = []
         self.from_frame = not isinstance(source, str | os.PathLike)
         wanted = {step["name"]: step for step in encoding}
         if self.from_frame:
@@ -57,10 +73,9 @@ class NewRows:
             self.columns, self._warnings = _file_columns(os.fspath(source), wanted, reading)
 
     def matrix(self, features: int) -> NDArray[np.float32]:
+        """Encode the rows as the study's matrix, which has no place for an unknown category."""
         rows = len(next(iter(self.columns.values())))
         matrix = np.zeros((rows, features), dtype=np.float32)
-        for message in self._warnings:
-            warnings.warn(printable(message), stacklevel=_CALLER)
         for step, place in zip(self._encoding, column_types(self._encoding), strict=True):
             column = self.columns[place.name]
             if place.kind is ColumnKind.NUMERIC:
@@ -74,27 +89,68 @@ class NewRows:
             matched = matcher.match(as_categories(column), lacks_first=not first)
             hot = np.flatnonzero((matched.places >= 0) & (matched.places < place.width))
             matrix[hot, place.start + matched.places[hot]] = 1
-            for message in _warnings(place.name, matched, rows):
-                warnings.warn(message, UnknownValuesWarning, stacklevel=_CALLER)
+            if matched.unknown:
+                raise LabError(
+                    f"{_has(place.name, 'unknown values', matched.unknown, rows)}, and this model "
+                    "has no place for them. Leave those rows out, or train it again with "
+                    "--preprocess running."
+                )
+            self._note_ambiguous(place.name, matched)
+        self._warn()
         return matrix
 
+    def raw_rows(self, schema: Schema, known: KnownLevels) -> RawRows:
+        """Read the dates, and spell each category as the encoder knows it."""
+        columns = dict(self.columns)
+        for described in schema:
+            name, column = described.name, columns.get(described.name)
+            if column is not None and described.kind == "date":
+                columns[name] = date_values(described, column)
+            elif column is not None and name in known.levels:
+                column, levels = as_categories(column), known.levels[name]
+                matched = known.matcher(name, self.from_frame).match(column)
+                places = np.where(matched.places < 0, len(levels) + column.codes, matched.places)
+                used, codes = np.unique(places, return_inverse=True)
+                texts = [*levels, *column.levels]
+                columns[name] = categories(codes, [texts[at] or None for at in used.tolist()])
+                self._note_ambiguous(name, matched)
+                if matched.unknown and len(levels) <= _FEW_LEVELS:
+                    problem = _has(name, "unknown values", matched.unknown, len(column))
+                    self._unknown.append(f"{problem}. They get the answer of an average category.")
+        self._warn()
+        return RawRows.from_columns(schema, columns)
 
-def _warnings(name: str, matched: Matched, rows: int) -> list[str]:
-    messages = []
-    if matched.unknown:
-        messages.append(
-            f"Column {quoted(name)} has unknown values in {sum(matched.unknown.values()):,} of "
-            f"{plural(rows, 'row')} ({quoted_list(list(matched.unknown))}). "
-            "They count as its first category."
-        )
-    if matched.ambiguous:
-        messages.append(
-            f"Column {quoted(name)} has values in {sum(matched.ambiguous.values()):,} of "
-            f"{plural(rows, 'row')} ({quoted_list(list(matched.ambiguous))}) that could each be "
-            "several of its categories. Pass the file's path, or read the file with dtype=str and "
-            "keep_default_na=False."
-        )
-    return messages
+    def _note_ambiguous(self, name: str, matched: Matched) -> None:
+        if matched.ambiguous:
+            self._unknown.append(
+                f"{_has(name, 'values', matched.ambiguous, len(matched.places))} that could each "
+                "be several of its categories. Pass the file's path, or read the file with "
+                "dtype=str and keep_default_na=False."
+            )
+
+    def _warn(self) -> None:
+        for message in self._warnings:
+            warnings.warn(printable(message), stacklevel=_CALLER)
+        for message in self._unknown:
+            warnings.warn(message, UnknownValuesWarning, stacklevel=_CALLER)
+
+
+def _has(name: str, what: str, rows_by_value: Mapping[str, int], rows: int) -> str:
+    return (
+        f"Column {quoted(name)} has {what} in {sum(rows_by_value.values()):,} of "
+        f"{plural(rows, 'row')} ({quoted_list(list(rows_by_value))})"
+    )
+
+
+def reading_steps(schema: Schema, *, unused: bool) -> list[dict[str, Any]]:
+    """Say how `NewRows` reads each column. Dates are read as text."""
+    return [
+        {"name": c.name, "decimal": c.decimal} | ({"unit": c.unit} if c.unit else {})
+        if c.kind == "number"
+        else {"name": c.name, "levels": ()}
+        for c in schema
+        if c.used or unused
+    ]
 
 
 def series_categories(values: Any) -> Categories:
@@ -210,7 +266,7 @@ def _file_columns(
 
 def _typed(step: Mapping[str, Any], column: Column) -> Column:
     if (
-        isinstance(column, Numbers) and column.unit and "mean" in step
+        isinstance(column, Numbers) and column.unit and not {"levels", "unit"} & {*step}
     ):  # Training had plain numbers.
         raise _not_numbers(step["name"], column.unit)
     if "levels" in step or isinstance(column, Numbers):

@@ -12,7 +12,19 @@ from labconsole.tasks import Indices
 from labconsole.text import quoted
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_STRAY_SHARE = 0.05
 _THURSDAY = 3  # 1 January 1970, in days since Monday
+
+
+def stray_rows(times: Times) -> int:
+    """Counts the few first rows that lie further from the others than those span.
+
+    A clock that was never set writes such times, and they would be a first segment by themselves.
+    """
+    instants = times.instants.astype(np.float64)
+    first = instants[: int(len(instants) * _STRAY_SHARE) + 1]
+    apart = np.flatnonzero(np.diff(first) > np.maximum(instants[-1] - first[1:], 365 * DAY))
+    return int(apart[-1]) + 1 if len(apart) else 0
 
 
 def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[str, ...]]:

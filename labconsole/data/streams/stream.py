@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.encoder import Encoder
+from labconsole.data.encoding.raw_rows import Schema
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.notices.base import Notice
 from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
@@ -28,7 +30,7 @@ class Summary:
     numeric_columns: tuple[str, ...]
     categorical_columns: tuple[str, ...]
     left_out_columns: tuple[str, ...]
-    features: int  # after one-hot encoding
+    features: int  # of the matrix, after encoding
     class_names: tuple[str, ...]  # none for regression
     class_counts: tuple[int, ...]
     test_rows: int
@@ -52,6 +54,7 @@ class Summary:
     target_mean: float | None = None
     target_sd: float | None = None
     target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
+    derived_columns: tuple[str, ...] = ()  # from dates and text, under --preprocess running
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with each warning as its message."""
@@ -66,9 +69,9 @@ class Summary:
 @dataclass(frozen=True, eq=False)
 class Stream:
     summary: Summary
-    x: NDArray[np.float32]  # in stream order
+    x: Any  # These are `RawRows` if there is a `schema`, and else a float32 matrix.
     y: Targets  # int64 classes, or float64 numbers in the target's own units
-    x_test: NDArray[np.float32]
+    x_test: Any
     y_test: Targets
     test_segments: NDArray[np.int64]  # the segment that each test row's place falls in
     # How a raw row becomes a row of `x`, a column at a time and fit for JSON. Numeric: name,
@@ -77,6 +80,7 @@ class Stream:
     encoding: tuple[dict[str, Any], ...] = ()
     # The options that say how the file is written, for a saved model to read new rows with.
     reading: dict[str, Any] = field(default_factory=dict)
+    schema: Schema = ()  # Under --preprocess running, this takes the place of `encoding`.
 
     @property
     def segments(self) -> int:
@@ -95,8 +99,10 @@ class Stream:
     def task(self) -> Task:
         return task_of(len(self.summary.class_names))
 
-    @property
+    @cached_property
     def column_types(self) -> tuple[ColumnType, ...]:
+        if self.schema:
+            return Encoder(self.schema, "matrix", len(self.summary.class_names)).column_types
         return column_types(self.encoding)
 
     def rows_of(self, segment: int, *, cumulative: bool = False) -> slice:

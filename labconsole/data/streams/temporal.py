@@ -7,13 +7,13 @@ import numpy as np
 from labconsole.data.columns.roles import Roles
 from labconsole.data.columns.times import TimeKind, Times, clock_set_back, read_times
 from labconsole.data.options import DataOptions
-from labconsole.data.streams.periods import period_ranks
+from labconsole.data.streams.periods import period_ranks, stray_rows
 from labconsole.data.streams.segments import temporal_sizes
 from labconsole.data.table import Categories, Column, Table, as_categories
 from labconsole.errors import LabError
 from labconsole.notices.data import TimesMislead
 from labconsole.tasks import Indices
-from labconsole.text import quoted
+from labconsole.text import plural, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,11 @@ def put_in_time_order(
     times = times.take(_sort(columns, times.instants))
     segment_names: tuple[str, ...] = ()
     if options.period is not None:
-        groups, segment_names = period_ranks(name, times, options.period)
+        stray = stray_rows(times) if options.preprocess == "running" else 0
+        if stray:
+            table.notes.append(f"{plural(stray, 'row')} from long before put in the first segment")
+        joined = times.take(np.maximum(np.arange(rows), stray))
+        groups, segment_names = period_ranks(name, joined, options.period)
     elif roles.segment_by == roles.time:
         groups = np.unique(times.instants, return_inverse=True)[1]
     elif roles.segment_by is not None:

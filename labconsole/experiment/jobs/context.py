@@ -41,7 +41,8 @@ class RunContext:
 
 
 def warm_up_once(spec: RunSpec, context: Context) -> None:
-    data = (context.task.name, frozenset(column.kind for column in context.column_types))
+    kinds = frozenset(column.kind for column in context.column_types)
+    data = (context.task.name, kinds, bool(context.schema))
     key = (f"{spec.model} {spec.changed}", data, context.device, context.threads)
     if key not in _warm:
         warm_up(spec.model, context, spec.changed)

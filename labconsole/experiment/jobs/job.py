@@ -51,6 +51,7 @@ class Job(ABC):
             threads=self.run.threads or 1,
             device=device,
             column_types=self.stream.column_types,
+            schema=self.stream.schema,
         )
 
 

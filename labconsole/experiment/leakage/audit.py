@@ -3,7 +3,7 @@
 Members are the rows that it was given to train on, and non-members the test rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole import metrics
+from labconsole.data.encoding.raw_rows import stacked
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.job import Job
@@ -24,7 +25,9 @@ from labconsole.experiment.leakage.membership import (
     Side,
     attack,
 )
+from labconsole.experiment.streaming.model import StreamModel
 from labconsole.learners.base import Features, Learner, answer_of
+from labconsole.learners.encoded import EncodedLearner
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import is_built_in
 from labconsole.notices.runs import NotAudited
@@ -44,7 +47,7 @@ class Finding(NamedTuple):
     note: str | None
 
 
-def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> None:
+def audit(job: Job, running: RunContext, model: StreamModel) -> None:
     """Record the audit. A failure is only a warning, since the run itself is complete."""
     recorder, check = running.run.recorder, running.control.check
     built_in = is_built_in(job.run.model)
@@ -53,8 +56,15 @@ def audit(job: Job, running: RunContext, learner: Learner, trained: Indices) -> 
         with running.control.measuring(), running.run.phase(PhaseName.AUDIT, billed=False):
             if not built_in:
                 seed_globals(running.context.seed, -1 - job.stream.segments)
+            assert model.learner
             results = findings(
-                job.stream, learner, trained, check, shuffled=shuffled, built_in=built_in
+                job.stream,
+                model.learner,
+                model.trained_places(),
+                check,
+                shuffled=shuffled,
+                built_in=built_in,
+                matrices=model.matrices(),
             )
     except Exception as error:
         check()
@@ -81,25 +91,28 @@ def findings(
     *,
     shuffled: bool = False,
     built_in: bool = False,
+    matrices: Sequence[Features] = (),
 ) -> list[Finding]:
     """Return one finding for all members, and then one for each age band that has members.
 
-    In a `shuffled` stream every test row is like the rows of every segment.
+    In a `shuffled` stream every test row is like the rows of every segment. Raw rows need their
+    `matrices`, which are what the model could have kept.
     """
     segments = np.repeat(np.arange(stream.segments), stream.summary.segment_sizes)
     bands, test_bands = (_band(stream.segments - 1 - s) for s in (segments, stream.test_segments))
 
     # The state comes first, in case an outside model remembers the rows that it predicts.
-    index = RowIndex(np.concatenate([stream.x, stream.x_test]), trained)
+    index = RowIndex(np.concatenate(matrices or [stream.x, stream.x_test]), trained)
     in_stream, in_test = np.split(index.numbers, [len(stream.x)])
-    copies = copies_in(learner, index, check, whole_state=built_in)
+    model = learner.model if isinstance(learner, EncodedLearner) else learner
+    copies = copies_in(model, index, check, whole_state=built_in)
     unseen = in_test[~np.isin(in_test, in_stream)]
     census = copies and Census(copies, in_stream, in_stream[trained], unseen)
     twins = float(np.isin(in_test, in_stream[trained]).mean())
 
     asked, weights = _sample(trained, bands[trained])
     x, y = (
-        np.concatenate([train[asked], test])
+        stacked([train[asked], test])
         for train, test in ((stream.x, stream.x_test), (stream.y, stream.y_test))
     )
     stretches = np.concatenate([segments[asked], stream.test_segments]) * (not shuffled)

@@ -18,7 +18,7 @@ _NO_PLAN = 0
 
 
 class Dataset:
-    """`recording.dataset(...)` returns this. It holds the rows that the built-in models get.
+    """`recording.dataset(...)` returns this. It holds the rows as the study's matrix.
 
     Attributes
     ----------
@@ -49,7 +49,13 @@ def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset
     if not isinstance(split, int) or split < 0:
         raise LabError(f"split is {split!r}. Give a whole number, 0 or more.")
     given = {name: tuple(v) if isinstance(v, list) else v for name, v in options.items()}
-    return Dataset(load_stream(source, DataOptions(**given), split=split))  # type: ignore[arg-type]
+    chosen = DataOptions(**{"preprocess": "stream"} | given)  # type: ignore[arg-type]
+    if chosen.preprocess in (None, "running"):
+        raise LabError(
+            "preprocess='running' belongs to a model, and a dataset here is one matrix. "
+            "Give 'stream' or 'first-segment'."
+        )
+    return Dataset(load_stream(source, chosen, split=split))
 
 
 def store_dataset(recorder: Recorder, dataset: Dataset | str) -> int:

@@ -12,7 +12,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.plan.variants import Variant
 from labconsole.learners.info import ModelInfo
-from labconsole.learners.registry import counterpart, imported_info, learner_class
+from labconsole.learners.registry import counterpart, imported_info, learner_class, takes_frames
 from labconsole.notices.runs import ModelsLeftOut
 from labconsole.tasks import Regression, held_out_rows
 from labconsole.text import plural
@@ -51,6 +51,11 @@ def check_model(
     info, summary = imported_info(model), stream.summary
     if summary.task not in info.tasks:
         raise _refusal([model], summary, mixed=False)
+    if takes_frames(model) and not stream.schema:
+        raise LabError(
+            f"{model} takes the raw columns, and --preprocess {summary.preprocess} makes one "
+            "matrix of them. Start a session with --preprocess running."
+        )
     limits, classes = info.limits, len(summary.class_names)
     if limits.classes and classes > limits.classes:
         raise LabError(

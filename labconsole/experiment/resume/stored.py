@@ -49,6 +49,7 @@ class StoredSession:
         """
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
+        options = replace(options, preprocess=dataset.preprocess)  # The default has changed.
         progress(f"Loading {dataset.dataset}", None)
 
         def load(**changes: Any) -> tuple[Stream, bool]:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.job import Job
@@ -35,7 +37,7 @@ class StreamJob(Job):
             if self.plan.leakage and not self.spec.repeat:
                 from labconsole.experiment.leakage.audit import audit  # imports SciPy
 
-                audit(self, running, learner, run.model.trained_places())
+                audit(self, running, run.model)
             if self.plan.serve and not self.spec.repeat:
                 serve(running, learner, run.predicted_rows(), self.plan.serve)
 
@@ -45,6 +47,13 @@ class StreamJob(Job):
         words = f"{self.stream.summary.name[:60]}_{run.variant[:80]}_seed{run.seed}_{run.uid[:8]}"
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")
         return Path(folder).expanduser() / f"{name}.npz"
+
+    def _class_counts(self, model: StreamModel) -> list[int]:
+        """Return what the balanced decision divides by, or nothing under another decision."""
+        classes = len(self.stream.summary.class_names)
+        if not classes or self.spec.decision != "balanced":
+            return []
+        return np.bincount(model.learnt_labels, minlength=classes).tolist()
 
     def _save(self, path: Path, model: StreamModel, running: RunContext) -> None:
         stream = self.stream
@@ -58,6 +67,7 @@ class StreamJob(Job):
                 stream.encoding,
                 origin=stream.origin,
                 segments=model.last_fit + 1,
+                class_counts=self._class_counts(model),
             ):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.streaming.drift import detector_for
 from labconsole.experiment.streaming.rows import span, training_places, training_rows
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, State, answer_of
+from labconsole.learners.encoded import new_learner
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
@@ -65,15 +67,31 @@ class StreamModel:
 
     def trained_places(self) -> Indices:
         """Return the rows of the stream that the present model was trained on."""
-        last, hold_out = self.last_fit, self._class.uses_validation
-        assert last is not None
-        if self.incremental:
-            spans = [(segment, segment) for segment in range(last + 1)]
-        else:
-            spans = [(self._policy.first_segment(last), last)]
+        hold_out = self._class.uses_validation
         return np.concatenate(
-            [training_places(self._stream, *ends, hold_out=hold_out) for ends in spans]
+            [training_places(self._stream, *ends, hold_out=hold_out) for ends in self._spans()]
         )
+
+    def matrices(self) -> tuple[Features, Features]:
+        """Return the stream's rows and the test rows as numbers, as the model was given them."""
+        stream = self._stream
+        if not stream.schema:
+            return stream.x, stream.x_test
+        # A training row's features depend on when it came, so the encoder learns them all again.
+        form = "codes" if self._class.takes in ("frame", "dicts", "nothing") else self._class.takes
+        encoder = Encoder(stream.schema, form, self._context.classes)
+        spans = [span(stream, *ends) for ends in self._spans()]
+        learnt = [encoder.learn(stream.x[rows], stream.y[rows]) for rows in spans]
+        x, x_test = encoder.transform(stream.x), encoder.transform(stream.x_test)
+        x[spans[0].start : spans[-1].stop] = np.concatenate(learnt)
+        return np.nan_to_num(x), np.nan_to_num(x_test)
+
+    def _spans(self) -> list[tuple[int, int]]:
+        """Return the first and the last segment of each fit that made the present model."""
+        assert self.last_fit is not None
+        if self.incremental:
+            return [(segment, segment) for segment in range(self.last_fit + 1)]
+        return [(self._policy.first_segment(self.last_fit), self.last_fit)]
 
     def predict(
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -117,7 +135,7 @@ class StreamModel:
         self._seed(stage=segment if self.incremental else 0)
         with phases(PhaseName.TRAIN):
             if self.learner is None:
-                self.learner = self._class(self._context, self._settings)
+                self.learner = new_learner(self._class, self._context, self._settings)
             self.learner.fit(train, validation, monitor)
         self.last_fit, self._detector, self._chosen = segment, detector_for(self._stream.task), {}
         return Fit(len(train.y), len(validation.y))
@@ -125,7 +143,7 @@ class StreamModel:
     def load(self, segment: int, state: State) -> None:
         """Restore the model as it was after learning that segment."""
         self._seed(stage=0)
-        learner = self._class(self._context, self._settings)
+        learner = new_learner(self._class, self._context, self._settings)
         learner.load_state(state)
         self.learner, self.last_fit = learner, segment
 

@@ -49,10 +49,10 @@ class _Loop:
     """Predicts batch after batch, going round the rows."""
 
     def __init__(self, running: RunContext, learner: Learner, x: Features, batch: int) -> None:
-        if (size := batch * x[0].nbytes) > _LARGEST_BATCH_BYTES:
+        if (size := batch * x[:1].nbytes) > _LARGEST_BATCH_BYTES:
             raise MemoryError(f"one batch is {text.size(size)}. Give --serve a smaller size.")
         self.batch = batch
-        self._rows = np.resize(x, (len(x) + batch - 1, x.shape[1]))
+        self._rows = x[np.arange(len(x) + batch - 1) % len(x)]
         self._starts = cycle(start * batch % len(x) for start in range(len(x)))
         # This avoids `answer_of`, whose call would count as the model's latency.
         self._predict = learner.predict if running.context.regression else learner.predict_proba

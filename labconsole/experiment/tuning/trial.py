@@ -6,9 +6,9 @@ It never has the test set, nor the later part of a temporal stream.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import optuna
 
+from labconsole.data.encoding.raw_rows import stacked
 from labconsole.data.streams.splitting import validation_split
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.policies import Policy
@@ -16,6 +16,7 @@ from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.experiment.streaming.rows import no_rows, training_rows
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
 from labconsole.learners.base import Context, Monitor, Rows, answer_of
+from labconsole.learners.encoded import EncodedLearner
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import create_learner, is_built_in
@@ -51,7 +52,7 @@ class Outcome:
 def without_test_set(stream: Stream) -> Stream:
     return replace(
         stream,
-        x_test=stream.x_test[:0].copy(),
+        x_test=stacked([stream.x_test[:0]]),
         y_test=stream.y_test[:0].copy(),
         test_segments=stream.test_segments[:0].copy(),
     )
@@ -59,7 +60,7 @@ def without_test_set(stream: Stream) -> Stream:
 
 def first_part(stream: Stream, segments: int) -> Stream:
     end = stream.rows_of(segments - 1).stop
-    return replace(stream, x=stream.x[:end].copy(), y=stream.y[:end].copy())
+    return replace(stream, x=stacked([stream.x[:end]]), y=stream.y[:end].copy())
 
 
 def try_settings(
@@ -101,12 +102,14 @@ def _validate(
     if not is_built_in(trial.model):
         seed_globals(context.seed)
     learner = create_learner(trial.model, context, trial.settings)
+    if isinstance(learner, EncodedLearner):
+        learner.learns_validation = False
     held_out = []
     for train, validation in _portions(trial.objective, stream, incremental=learner.incremental):
         learner.fit(train, validation if learner.uses_validation else no_rows(train), watcher)
         held_out.append(validation)
         watcher.next_fit()
-    x, y = (np.concatenate(part) for part in zip(*held_out, strict=True))
+    x, y = (stacked(part) for part in zip(*held_out, strict=True))
     answer = stream.task.checked(answer_of(learner, x), len(y))
     return score(y, Prediction(answer, stream.task.decide(answer, stream.y, trial.decision)))
 

@@ -18,14 +18,14 @@ from labconsole.text import printable
 Wrapper = TypeVar("Wrapper")
 
 
-def built_plainly(outside: type, target: str) -> Any:
+def built_plainly(outside: Callable[..., Any], target: str) -> Any:
     try:
         with quietly():
             return outside()
     except Exception as error:
         raise LabError(
             f"{target} cannot be built without arguments ({printable(str(error))}). "
-            "Name a subclass that supplies them."
+            "Name a subclass or a function that supplies them."
         ) from error
 
 
@@ -39,12 +39,13 @@ def signature_defaults(outside: Callable[..., Any]) -> dict[str, Any]:
 
 
 def wrapper_of(
-    outside: type,
+    outside: Callable[..., Any],
     base: type[Wrapper],
     defaults: Mapping[str, Any],
     tasks: tuple[str, ...],
     *,
     standardise: bool,
+    takes: str,
 ) -> type[Wrapper]:
     """Make a subclass of `base` that wraps `outside`, with these defaults as its settings.
 
@@ -56,7 +57,8 @@ def wrapper_of(
     }
     ours = units.parameter(standardise) if tasks == ("regression",) else {}
     members = {
-        "wrapped": outside,
+        "wrapped": staticmethod(outside),
+        "takes": takes,
         "own_parameters": parameters,
         "parameters": ours | parameters,
         "tasks": tasks,

@@ -19,11 +19,12 @@ _REGRESSION_LEAVES = {"mc": "mean", "nb": "model", "nba": "adaptive"}
 
 
 class _RowByRow(Learner):
-    """A row is a dict from each column's number to its value, and a label is its class's number."""
+    """A row is a dict by column name, or by number in a matrix. A label is its class's number."""
 
     incremental = True
     uses_validation = False
     tasks: ClassVar[tuple[str, ...]] = BOTH_TASKS
+    takes = "dicts"
     savable = False  # only pickle could hold it
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
@@ -86,7 +87,7 @@ class AdaptiveForest(_RowByRow):
 
 
 class _Outside(_RowByRow):
-    wrapped: ClassVar[type]
+    wrapped: ClassVar[Any]
     own_parameters: ClassVar[Mapping[str, Parameter]]
 
     @classmethod
@@ -106,7 +107,7 @@ class _Outside(_RowByRow):
         return arguments.standardises(self.settings, self.own_parameters)
 
 
-def adapt(outside: type, target: str) -> type[Learner]:
+def adapt(outside: Any, target: str, *, frame: bool) -> type[Learner]:
     """Return a learner whose settings are the class's arguments."""
     model = arguments.built_plainly(outside, target)
     if not (tasks := _tasks_of(model)):
@@ -117,12 +118,27 @@ def adapt(outside: type, target: str) -> type[Learner]:
     defaults = arguments.signature_defaults(outside)
     defaults.pop("seed", None)
     # River's steps and drift detectors are made for targets of about unit size.
+    standardise = not frame and _is_rivers(outside)
+    takes = "frame" if frame else "dicts" if _takes_text(outside()) else "matrix"
     learner: Any = arguments.wrapper_of(
-        outside, _Outside, defaults, tasks, standardise=_is_rivers(outside)
+        outside, _Outside, defaults, tasks, standardise=standardise, takes=takes
     )
     if not _is_multiclass(model):
         learner.limits = Limits(classes=2)
     return learner
+
+
+def _takes_text(model: Any) -> bool:
+    """Try a class of River's on text. Its linear models and neighbours need scaled numbers."""
+    if not _is_rivers(type(model)):
+        return False
+    try:
+        for label in (False, True, False):
+            model.learn_one({"text": str(label), "number": 1.0}, label)
+            model.predict_one({"text": "new"})
+    except Exception:
+        return False
+    return True
 
 
 def _tasks_of(model: Any) -> tuple[str, ...]:
@@ -190,8 +206,15 @@ def _tree_arguments(learner: Learner) -> dict[str, Any]:
     chosen = {**learner.settings, "max_depth": learner.settings["max_depth"] or None}
     if learner.context.regression:
         chosen["leaf_prediction"] = _REGRESSION_LEAVES[chosen["leaf_prediction"]]
+    if learner.context.regression and learner.context.unscaled:
+        from river import compose, linear_model, preprocessing
+
+        numbers = compose.SelectType(float) | preprocessing.StandardScaler()
+        chosen["leaf_model"] = numbers | linear_model.LinearRegression()
     return chosen
 
 
-def _dicts(x: Features) -> Iterator[dict[int, float]]:
-    return (dict(enumerate(row.tolist())) for row in x)
+def _dicts(x: Any) -> Iterator[dict[Any, Any]]:
+    if not isinstance(x, np.ndarray):  # A DataFrame's gaps are left out, as River expects.
+        return ({k: v for k, v in row.items() if v == v} for row in x.to_dict("records"))
+    return (dict(row if x.ndim == 1 else enumerate(row.tolist())) for row in x)

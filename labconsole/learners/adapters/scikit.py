@@ -32,7 +32,7 @@ _FOR_STANDARD_TARGETS = (
 
 
 class _Adapter(Learner):
-    wrapped: ClassVar[type]
+    wrapped: ClassVar[Any]  # This is a class or a function, and gives an estimator when called.
     own_parameters: ClassVar[Mapping[str, Parameter]]
     savable = False  # only pickle could hold it
 
@@ -47,17 +47,25 @@ class _Adapter(Learner):
 
     @classmethod
     def _build(cls, changed: Mapping[str, Any]) -> Any:
-        if hasattr(cls.wrapped, "set_params"):
-            estimator = cls.wrapped()
+        if isinstance(cls.wrapped, type) and not hasattr(cls.wrapped, "set_params"):
+            return cls.wrapped(**changed)
+        estimator = cls.wrapped()
+        if hasattr(estimator, "set_params"):
             estimator.set_params(**changed)
-            return estimator
-        return cls.wrapped(**changed)
+        else:
+            vars(estimator).update(changed)
+        return estimator
 
     def _new_estimator(self) -> Any:
         changed = arguments.changed_arguments(self.settings, self.own_parameters)
         given = {"random_state": self.context.seed % 2**32, "n_jobs": self.context.threads}
         # Also those of the estimators inside it, such as a pipeline's steps.
-        leaves = {name: name.rpartition("__")[2] for name in _defaults(self._build(changed))}
+        leaves = {
+            name: name.rpartition("__")[2]
+            for name, value in _defaults(self._build(changed)).items()
+            # A team's pipeline keeps the seeds that it was given.
+            if self.takes != "frame" or value is None or not name.endswith("random_state")
+        }
         return self._build(
             changed | {name: given[leaf] for name, leaf in leaves.items() if leaf in given}
         )
@@ -133,15 +141,18 @@ class PartiallyFitted(_Adapter):
         return widened
 
 
-def adapt(outside: type, target: str, *, partial_fit: bool) -> type[Learner]:
+def adapt(outside: Any, target: str, *, partial_fit: bool, frame: bool) -> type[Learner]:
     """Return a learner whose settings are the estimator's parameters."""
-    whole = all(hasattr(outside, name) for name in ("fit", "get_params", "set_params"))
-    if not whole and not partial_fit and not hasattr(outside, "partial_fit"):
+    is_class = isinstance(outside, type)
+    model = outside if is_class else arguments.built_plainly(outside, target)
+    needed = ("fit", "get_params", "set_params") if is_class else ("fit",)
+    whole = all(hasattr(model, name) for name in needed)
+    if not whole and not partial_fit and not hasattr(model, "partial_fit"):
         raise LabError(
             f"{target} is neither a scikit-learn estimator nor a Learner, and has no partial_fit. "
             "Derive it from BaseEstimator, or from Learner."
         )
-    estimator = arguments.built_plainly(outside, target)
+    estimator = arguments.built_plainly(outside, target) if is_class else model
     if partial_fit and not hasattr(estimator, "partial_fit"):
         raise LabError(f"{outside.__name__} has no partial_fit. Name it without :partial_fit.")
     if not (tasks := _tasks_of(estimator)):
@@ -155,8 +166,15 @@ def adapt(outside: type, target: str, *, partial_fit: bool) -> type[Learner]:
     }
     base: Any = Refitted if whole and not partial_fit else PartiallyFitted
     learner = arguments.wrapper_of(
-        outside, base, defaults, tasks, standardise=_wants_standard_targets(estimator)
+        outside,
+        base,
+        defaults,
+        tasks,
+        standardise=not frame and _wants_standard_targets(estimator),
+        takes="frame" if frame else "matrix",
     )
+    if frame:  # It gets every row in order, as in the team's own job.
+        learner.uses_validation = False
     learner.could_be_incremental = base is Refitted and hasattr(estimator, "partial_fit")
     return learner
 

@@ -1,6 +1,7 @@
 """LightGBM, retrained on all the rows so far."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -8,12 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Context, Features, Monitor, Rows, State
-from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
+from labconsole.learners.boosting.rounds import (
+    as_array,
+    boost,
+    code_columns,
+    library_seed,
+    row_weights,
+    stops_early,
+)
 from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.library import LibraryLearner
 from labconsole.learners.saving.tree_text import checked_tree_text
 
 _HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
+_OURS = ("rounds", "patience", "class_weight")  # LightGBM gets every other setting as it is.
 _OBJECTIVES: dict[int, dict[str, Any]] = {
     0: {"objective": "regression", "metric": "rmse"},
     2: {"objective": "binary", "metric": "binary_logloss"},
@@ -22,13 +31,22 @@ _OBJECTIVES: dict[int, dict[str, Any]] = {
 
 class LightGBM(LibraryLearner):
     tasks = BOTH_TASKS
+    takes = "trees"
 
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         parameters = library_parameters(self.context, self.settings, len(self.seen), len(train.y))
-        train_set = lightgbm.Dataset(train.x, train.y, params=parameters)
+        weights = partial(row_weights, self.context, self.settings, train)
+        train_set = lightgbm.Dataset(
+            *train,
+            weight=weights(train),
+            categorical_feature=code_columns(self.context),
+            params=parameters,
+        )
         validation_set = None
         if stops_early(self.settings, validation):
-            validation_set = train_set.create_valid(validation.x, validation.y, params=parameters)
+            validation_set = train_set.create_valid(
+                *validation, weight=weights(validation), params=parameters
+            )
         self.booster = grow(parameters, train_set, validation_set, self.settings, monitor)
 
     def _predict(self, x: Features) -> NDArray[np.floating]:
@@ -52,7 +70,7 @@ def library_parameters(
     }
     leaves = rows // settings["min_data_in_leaf"] + 2
     return {
-        **{name: value for name, value in settings.items() if name not in ("rounds", "patience")},
+        **{name: value for name, value in settings.items() if name not in _OURS},
         **objective,
         "seed": library_seed(context.seed),
         "num_threads": context.threads,

@@ -15,7 +15,7 @@ from labconsole.learners.boosting.lightgbm import (
     load_trees,
     restore_trees,
 )
-from labconsole.learners.boosting.rounds import stops_early
+from labconsole.learners.boosting.rounds import code_columns, row_weights, stops_early
 from labconsole.learners.info import BOTH_TASKS, Setting
 from labconsole.learners.targets import Numbers, TargetScaler
 from labconsole.tasks import Answer
@@ -97,6 +97,7 @@ class WarmLightGBM(Learner):
 
     incremental = True
     tasks = BOTH_TASKS
+    takes = "trees"
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
@@ -109,13 +110,22 @@ class WarmLightGBM(Learner):
         context = self.context
         parameters = library_parameters(context, self.settings, context.classes, len(train.y))
         rows, weights, validation = self._link.prepare(train, validation, len(self.stages))
+        if (balancing := row_weights(context, self.settings, train, rows)) is not None:
+            weights = balancing if weights is None else balancing * weights
         train_set = lightgbm.Dataset(
-            rows.x, rows.y, weight=weights, init_score=self._start(rows.x), params=parameters
+            *rows,
+            weight=weights,
+            init_score=self._start(rows.x),
+            categorical_feature=code_columns(context),
+            params=parameters,
         )
         validation_set = None
         if stops_early(self.settings, validation):
             validation_set = train_set.create_valid(
-                validation.x, validation.y, init_score=self._start(validation.x), params=parameters
+                *validation,
+                weight=row_weights(context, self.settings, train, validation),
+                init_score=self._start(validation.x),
+                params=parameters,
             )
         stage = grow(parameters, train_set, validation_set, self.settings, monitor)
         if stage.best_iteration:

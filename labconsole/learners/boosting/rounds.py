@@ -7,7 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.learners.base import Monitor, Rows
+from labconsole.learners.base import Context, Monitor, Rows
+from labconsole.tasks import ColumnKind
+
+
+def code_columns(context: Context) -> list[int]:
+    return [column.start for column in context.column_types if column.kind is ColumnKind.CODE]
+
+
+def row_weights(
+    context: Context, settings: Mapping[str, Any], train: Rows, rows: Rows
+) -> NDArray[np.float64] | None:
+    """Weigh `rows` as `class_weight` says. Balanced gives each class of `train` the same total."""
+    if context.regression or settings["class_weight"] == "none":
+        return None
+    counts = np.bincount(train.y, minlength=context.classes)
+    return (len(train.y) / np.count_nonzero(counts) / np.maximum(counts, 1))[rows.y]
 
 
 def stops_early(settings: Mapping[str, Any], validation: Rows) -> bool:

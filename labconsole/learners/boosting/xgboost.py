@@ -1,5 +1,6 @@
 """XGBoost, retrained on all the rows so far."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,14 @@ import xgboost
 from numpy.typing import NDArray
 
 from labconsole.learners.base import Features, Monitor, Rows, State
-from labconsole.learners.boosting.rounds import as_array, boost, library_seed, stops_early
+from labconsole.learners.boosting.rounds import (
+    as_array,
+    boost,
+    code_columns,
+    library_seed,
+    row_weights,
+    stops_early,
+)
 from labconsole.learners.info import BOTH_TASKS
 from labconsole.learners.library import LibraryLearner
 
@@ -20,12 +28,17 @@ _OBJECTIVES: dict[int, dict[str, Any]] = {
 
 class XGBoost(LibraryLearner):
     tasks = BOTH_TASKS
+    takes = "trees"
 
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        threads = self.context.threads
-        sets: list[xgboost.DMatrix] = [xgboost.QuantileDMatrix(train.x, train.y, nthread=threads)]
+        options: dict[str, Any] = {"nthread": self.context.threads}
+        if codes := set(code_columns(self.context)):
+            kinds = ["c" if place in codes else "q" for place in range(self.context.features)]
+            options |= {"feature_types": kinds, "enable_categorical": True}
+        weights = partial(row_weights, self.context, self.settings, train)
+        sets: list[Any] = [xgboost.QuantileDMatrix(*train, weight=weights(train), **options)]
         if watched := stops_early(self.settings, validation):
-            sets.append(xgboost.DMatrix(validation.x, validation.y, nthread=threads))
+            sets.append(xgboost.DMatrix(*validation, weight=weights(validation), **options))
         booster = xgboost.Booster(self._parameters(), sets)
 
         def add_round(index: int) -> bool:

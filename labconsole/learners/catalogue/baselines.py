@@ -11,6 +11,9 @@ _BOOSTING = {
         10, "rounds without a lower validation loss before stopping; 0 never stops", low=0
     ),
     "learning_rate": Parameter(0.08, "shrinks each tree", low=1e-6, high=1),
+    "class_weight": Parameter(
+        "none", "balanced gives each class the same total weight", choices=("none", "balanced")
+    ),
 }
 _LIGHTGBM = {
     **_BOOSTING,

@@ -13,6 +13,7 @@ from labconsole.tasks import Answer
 class _Baseline(Learner):
     incremental = True
     uses_validation = False
+    takes = "nothing"
 
 
 class _FixedAnswer(_Baseline):

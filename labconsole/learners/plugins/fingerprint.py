@@ -9,21 +9,23 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
 _OWN_PACKAGE = __name__.partition(".")[0]
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
-def source_fingerprint(model: type) -> str:
-    """Covers the modules of the class and its bases, and the user's own modules that they import.
+def source_fingerprint(model: Any) -> str:
+    """Covers the modules of a class or function and its bases, and the user's that they import.
 
     Comments, layout and where the files lie do not count. The version of the class's package does.
     """
     package = sys.modules.get(model.__module__.partition(".")[0])
     parts = {"": f"{model.__qualname__} {getattr(package, '__version__', '')}".encode()}
     waiting = [model.__module__]
+    bases = getattr(model, "__mro__", ())[1:]
     # A base that an unrelated library supplies is no part of the user's code.
-    waiting += [base.__module__ for base in model.__mro__[1:] if _is_users(base.__module__)]
+    waiting += [base.__module__ for base in bases if _is_users(base.__module__)]
     while waiting:
         name = waiting.pop()
         if name in parts or (file := _file_of(name)) is None:

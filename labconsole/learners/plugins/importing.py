@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from importlib.machinery import PathFinder
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
     from labconsole.learners.base import Learner
 
 ENTRY_POINT_GROUP = "labconsole.models"
-PARTIAL_FIT = ":partial_fit"  # after a class's name
+PARTIAL_FIT, FRAME = ":partial_fit", ":frame"  # These may follow a model's name.
 
 _COUNTERPARTS = (("Classifier", "Regressor"), ("SVC", "SVR"))
 
@@ -108,14 +111,22 @@ def _tasks_of(learner: type[Learner]) -> tuple[str, ...]:
 
 @cache
 def as_learner(target: str) -> type[Learner]:
-    """Import the class, and wrap it if it has scikit-learn's or River's interface."""
+    """Import a class, function or instance. Wrap it if it has scikit-learn's or River's methods."""
     from labconsole.learners.base import Learner
 
-    partial_fit = target.count(":") == 2 and target.endswith(PARTIAL_FIT)
-    imported = _import(target.removesuffix(PARTIAL_FIT) if partial_fit else target)
+    name, suffixes = target, set()
+    while name.count(":") > 1 and name.endswith((PARTIAL_FIT, FRAME)):
+        name, _, suffix = name.rpartition(":")
+        suffixes.add(f":{suffix}")
+    partial_fit, imported = PARTIAL_FIT in suffixes, _import(name)
+    frame = FRAME in suffixes or not isinstance(imported, type)
+    model = imported
     if not isinstance(imported, type):
-        raise LabError(f"{target} is not a class. Name a model's class.")
-    if issubclass(imported, Learner):
+        from labconsole.learners.adapters.arguments import built_plainly
+
+        imported = _factory(imported, name)
+        model = built_plainly(imported, target)
+    elif issubclass(imported, Learner):
         if partial_fit:
             raise LabError(f"{imported.__name__} is a Learner. Name it without {PARTIAL_FIT}.")
         missing, tasks = sorted(imported.__abstractmethods__), _tasks_of(imported)
@@ -125,18 +136,38 @@ def as_learner(target: str) -> type[Learner]:
             missing.append('predict, since its tasks include "regression"')
         if missing:
             raise LabError(f"{target} is not a whole Learner. Give it {' and '.join(missing)}.")
+        if frame:
+            kept = {"__module__": imported.__module__, "__doc__": imported.__doc__}
+            return type(imported.__name__, (imported,), kept | {"takes": "frame"})
         return imported
-    if hasattr(imported, "learn_one") and not hasattr(imported, "fit") and not partial_fit:
+    if hasattr(model, "learn_one") and not hasattr(model, "fit") and not partial_fit:
         from labconsole.learners.adapters import river
 
-        return river.adapt(imported, target)
+        return river.adapt(imported, target, frame=frame)
     from labconsole.learners.adapters import scikit
 
-    return scikit.adapt(imported, target, partial_fit=partial_fit)
+    return scikit.adapt(imported, target, partial_fit=partial_fit, frame=frame)
+
+
+def _factory(imported: Any, name: str) -> Callable[..., Any]:
+    """Return a function that gives a fresh estimator: the user's own, or one that copies theirs."""
+    if inspect.isfunction(imported):
+        return imported
+    if not any(hasattr(imported, method) for method in ("fit", "partial_fit", "learn_one")):
+        raise LabError(f"{name} is not a model. Name a class, an estimator or a function for one.")
+
+    def copy() -> Any:
+        if not hasattr(imported, "__sklearn_clone__"):
+            return deepcopy(imported)
+        return imported.__sklearn_clone__()  # This forgets any earlier fit.
+
+    copy.__module__, _, copy.__name__ = name.partition(":")
+    copy.__qualname__ = copy.__name__
+    return copy
 
 
 @cache
-def _fingerprint(imported: type) -> str:
+def _fingerprint(imported: Any) -> str:
     """This is cached, since an edit after the import does not change the class that runs."""
     from labconsole.learners.plugins.fingerprint import source_fingerprint
 
@@ -161,7 +192,9 @@ def _import(target: str) -> Any:
             f"{module_name} cannot be imported ({cause}). "
             "Install or mend it, or start labconsole in the folder that holds it."
         ) from error
-    classes = [name for name, value in vars(module).items() if isinstance(value, type)]
+    classes = [
+        name for name, value in vars(module).items() if callable(value) or hasattr(value, "fit")
+    ]
     raise LabError(f"{module_name} has no {attribute!r}. {suggest(attribute, classes)}")
 
 

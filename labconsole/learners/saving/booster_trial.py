@@ -32,7 +32,10 @@ def _try(library: str, trees: bytes, features: int) -> None:
     if library == "catboost":
         import catboost
 
-        catboost.CatBoost().load_model(blob=trees).predict(x, thread_count=1)
+        from labconsole.learners.boosting.catboost import with_categories
+
+        model = catboost.CatBoost().load_model(blob=trees)
+        model.predict(with_categories(x, model.get_cat_feature_indices()), thread_count=1)
         return
     import xgboost
 

@@ -7,6 +7,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 
 from labconsole import __version__
 from labconsole.data import limits
-from labconsole.data.options import READING_OPTIONS, DataOptions
+from labconsole.data.encoding.raw_rows import RawColumn, synthetic_rows
+from labconsole.data.encoding.schema import PARTS
+from labconsole.data.options import DATE_ORDERS, READING_OPTIONS, DataOptions
 from labconsole.errors import LabError
 from labconsole.files import drafted
 from labconsole.learners.base import Context, Learner, State, answer_of
@@ -26,7 +29,8 @@ from labconsole.tasks import Classification, column_types, task_of
 from labconsole.text import printable
 
 # Format 2 added `task`. A file without it holds a classifier.
-FORMAT_VERSION = 2
+# Format 3 added `schema` with its encoder's arrays, and `class_counts`.
+FORMAT_VERSION = 3
 
 _HEADER = "labconsole.json"
 _ARRAY_SUFFIX = ".npy"
@@ -98,11 +102,13 @@ def save_model(
     *,
     origin: Mapping[str, Any] | None = None,
     segments: int = 0,
+    class_counts: Sequence[int] = (),
 ) -> bool:
     """Saves a fitted learner for `load_model`. False, and no file, if it cannot be saved.
 
     `encoding` says how each raw column becomes columns of the matrix; see `SavedModel`. `origin`
-    is the stream's, and `segments` counts those that were learnt.
+    is the stream's, and `segments` counts those that were learnt. With `class_counts`, the model
+    makes the balanced decision.
     """
     state = learner.state()
     if state is None:
@@ -117,6 +123,8 @@ def save_model(
         "encoding": [dict(column) for column in encoding],
         "origin": dict(origin or {}),
         "segments": segments,
+        "schema": [asdict(column) for column in learner.context.schema],
+        "class_counts": list(class_counts),
     }
     write_state(path, state, meta)
     return True
@@ -154,6 +162,7 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
         )
     meta.setdefault("origin", {})  # early files have neither
     meta.setdefault("segments", 0)
+    meta.setdefault("class_counts", [])
     try:
         context = _context(meta)
         _check_origin(meta["origin"])
@@ -163,9 +172,11 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
     try:
         learner = create_learner(name, context, changed)
         if name in booster_trial.LIBRARIES and "trees" in state:
-            booster_trial.check_trees(name, state["trees"].tobytes(), context.features)
+            features = getattr(learner, "model", learner).context.features
+            booster_trial.check_trees(name, state["trees"].tobytes(), features)
         learner.load_state(state)
-        answer = answer_of(learner, np.zeros((1, context.features), dtype=np.float32))
+        row = np.zeros((1, context.features), dtype=np.float32)
+        answer = answer_of(learner, synthetic_rows(context.schema, 1) if context.schema else row)
         context.task.checked(answer, 1)
     except LabError as error:
         cause = printable(str(error))
@@ -179,6 +190,7 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
         meta["encoding"],
         origin=meta["origin"],
         segments=meta["segments"],
+        class_counts=meta["class_counts"],
         save_model=save_model,
     )
 
@@ -186,7 +198,10 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
 def _context(meta: Mapping[str, Any]) -> Context:
     """Raises one of `_DAMAGE` unless the header is as `save_model` writes it."""
     features, names, encoding = meta["features"], meta["class_names"], meta["encoding"]
-    columns = column_types(encoding)
+    columns, counts = column_types(encoding), meta["class_counts"]
+    schema = tuple(
+        RawColumn(**c | {"derived": tuple(c["derived"])}) for c in meta.get("schema", [])
+    )
     sound = (
         _all_of(int, [features, meta["seed"], meta["segments"]])
         and 0 < features <= limits.MAX_COLUMNS + limits.MAX_ONE_HOT_WIDTH
@@ -194,6 +209,12 @@ def _context(meta: Mapping[str, Any]) -> Context:
         and _all_of(str, names)
         and len(names) <= limits.MAX_CLASSES
         and meta.get("task", Classification.name) == task_of(len(names)).name
+        and _all_of(int, counts)
+        and len(counts) in (0, len(names))
+        and all(0 <= count < 2**62 for count in counts)
+        and all(map(_is_raw_column, schema))
+        and len({column.name for column in schema}) == len(schema)
+        and sum(column.one_hot for column in schema) <= limits.MAX_ONE_HOT_WIDTH
         and _all_of(dict, encoding)
         and all(map(_is_column, encoding))
         and len({column.name for column in columns}) == len(columns)
@@ -201,7 +222,19 @@ def _context(meta: Mapping[str, Any]) -> Context:
     )
     if not sound:
         raise ValueError("the header contradicts itself")
-    return Context(features, len(names), meta["seed"], column_types=columns)
+    return Context(features, len(names), meta["seed"], column_types=columns, schema=schema)
+
+
+def _is_raw_column(column: RawColumn) -> bool:
+    return (
+        _all_of(str, [column.name, column.unit, column.date_format or ""])
+        and column.kind in ("number", "date", "category")
+        and set(column.derived) <= set(PARTS)
+        and isinstance(column.one_hot, int)
+        and column.one_hot >= 0
+        and column.decimal in (".", ",")
+        and column.date_order in (None, *DATE_ORDERS)
+    )
 
 
 def _is_column(column: Mapping[str, Any]) -> bool:

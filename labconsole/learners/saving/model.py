@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.raw_rows import RawRows
 from labconsole.data.options import DECIMAL_MARKS
 from labconsole.data.streams.splitting import validation_split
 from labconsole.data.table import Column, Numbers, as_categories
 from labconsole.errors import LabError
 from labconsole.learners.base import (
+    Context,
     Features,
     Learner,
     Monitor,
@@ -21,22 +23,24 @@ from labconsole.learners.base import (
     State,
     answer_of,
 )
+from labconsole.learners.encoded import EncodedLearner
 from labconsole.learners.plugins.seeding import seed_globals
-from labconsole.tasks import Answer, Targets
+from labconsole.tasks import Answer, Classification, Targets
 from labconsole.text import plural, quoted_list
 
 if TYPE_CHECKING:
-    from labconsole.data.encoding.new_rows import NewRows
+    from labconsole.data.encoding.new_rows import KnownLevels, NewRows
 
 
 class SavedModel(Learner):
     """What `load_model` returns.
 
-    Its methods take raw rows, as a pandas DataFrame or the path of a data file, or else the
-    finished matrix as an array.
+    Its methods take raw rows, as a pandas DataFrame or the path of a data file. With
+    `encoded=True` they take the finished matrix as an array.
 
-    `encoding` lists the raw columns in the matrix's order. A numeric one has `name`, `median`,
-    `mean` and `scale`. A categorical one has `name` and `levels`, one for each one-hot column.
+    For the study's matrix, `encoding` lists the raw columns in the matrix's order. A numeric one
+    has `name`, `median`, `mean` and `scale`. A categorical one has `name` and `levels`, one for
+    each one-hot column. Under `--preprocess running` it is empty, and the model has an encoder.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class SavedModel(Learner):
         *,
         origin: Mapping[str, Any],
         segments: int,
+        class_counts: Sequence[int] = (),
         save_model: Callable[..., bool],
     ) -> None:
         super().__init__(learner.context, learner.settings)
@@ -57,6 +62,8 @@ class SavedModel(Learner):
         self._learner = learner
         self._origin = origin
         self._segments = segments
+        self._class_counts = np.array(class_counts, np.intp)
+        self._known: KnownLevels | None = None
         self._save_model = save_model
 
     @property
@@ -64,27 +71,29 @@ class SavedModel(Learner):
         """Either "classification" or "regression", which has no `class_names`."""
         return self.context.task.name
 
-    def predict(self, x: Any) -> NDArray[Any]:
-        """Return each row's likeliest class by name, or its number in the target's own units."""
-        answer = self._answer(self._matrix(x))
+    def predict(self, x: Any, *, encoded: bool = False) -> NDArray[Any]:
+        """Return each row's class by the run's `--decision`, or its number."""
+        answer = self._answer(self._rows(x, encoded=encoded))
         if self.context.regression:
             return answer
+        if len(counts := self._class_counts):
+            return np.array(self.class_names)[Classification.balanced(answer, counts)]
         return np.array(self.class_names)[answer.argmax(axis=1)]
 
-    def predict_proba(self, x: Any) -> Probabilities:
+    def predict_proba(self, x: Any, *, encoded: bool = False) -> Probabilities:
         """Return one column for each of `class_names`."""
         if self.context.regression:
             raise LabError(
                 f"This {self.name} predicts a number, so it has no probabilities. Call predict."
             )
-        return self._answer(self._matrix(x))
+        return self._answer(self._rows(x, encoded=encoded))
 
-    def partial_fit(self, x: Any, labels: Any = None) -> Self:
+    def partial_fit(self, x: Any, labels: Any = None, *, encoded: bool = False) -> Self:
         """Learns the rows as one more segment. Only an incremental model can.
 
         `labels` has one of `class_names`, or for regression a number, for each row. Without it,
-        the rows must have the column that was the target in training. The features' scales and
-        categories stay as they were.
+        the rows must have the column that was the target in training. An encoder learns from them
+        too, while the study's matrix keeps its scales and categories.
         """
         if not self._learner.incremental:
             raise LabError(
@@ -92,7 +101,7 @@ class SavedModel(Learner):
                 "Run it again on the old and the new rows, or use a model such as imlp-plus."
             )
         y = self._targets(x, labels)
-        matrix = self._matrix(x)
+        matrix = self._rows(x, encoded=encoded)
         if len(y) != len(matrix) or not len(y):
             raise LabError(
                 f"There are {plural(len(y), 'label')} for {plural(len(matrix), 'row')}. "
@@ -105,6 +114,8 @@ class SavedModel(Learner):
             seed_globals(self.context.seed, self._segments)
         self.fit(Rows(matrix[train], y[train]), Rows(matrix[validation], y[validation]), Monitor())
         self._segments += 1
+        if len(self._class_counts):
+            self._class_counts += np.bincount(y, minlength=self.context.classes)
         return self
 
     def save(self, path: str | Path) -> None:
@@ -117,22 +128,30 @@ class SavedModel(Learner):
             self.encoding,
             origin=self._origin,
             segments=self._segments,
+            class_counts=self._class_counts.tolist(),
         )
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        self._learner.fit(train, validation, monitor)
+        self._known = None
+        self._taking(train.x).fit(train, validation, monitor)
 
     def state(self) -> State | None:
         return self._learner.state()
 
     def load_state(self, state: State) -> None:
+        self._known = None
         self._learner.load_state(state)
 
-    def _answer(self, matrix: Features) -> Answer:
+    def _taking(self, x: Any) -> Learner:
+        """Return the learner, or for a finished matrix the model behind its encoder."""
+        finished = isinstance(self._learner, EncodedLearner) and not isinstance(x, RawRows)
+        return self._learner.model if finished else self._learner  # type: ignore[attr-defined]
+
+    def _answer(self, matrix: Any) -> Answer:
         if not len(matrix):
             return np.zeros((0, len(self.class_names)) if self.class_names else 0)
         try:
-            answer = answer_of(self._learner, matrix)
+            answer = answer_of(self._taking(matrix), matrix)
         except (IndexError, ValueError) as error:
             if ":" in self.name:
                 raise
@@ -141,12 +160,35 @@ class SavedModel(Learner):
         # An outside regressor may answer with a column.
         return answer if self.class_names else np.asarray(answer, np.float64).reshape(len(matrix))
 
-    def _matrix(self, x: Any) -> Features:
-        features = self.context.features
-        if _is_raw(x):
-            if not self.encoding:
-                raise LabError("This model was saved without its columns. Pass it a NumPy matrix.")
-            return self._read(x, self.encoding).matrix(features)
+    def _rows(self, x: Any, *, encoded: bool) -> Any:
+        schema, context = self.context.schema, self._taking(None).context
+        if encoded or not (schema or self.encoding or _is_raw(x)):
+            return self._checked_matrix(x, context)
+        if not (schema or self.encoding):
+            raise LabError("This model was saved without its columns. Pass it a NumPy matrix.")
+        if not _is_raw(x):
+            raise LabError(
+                "An array has no column names, so it could hold raw or encoded rows. Pass raw rows "
+                "as a DataFrame or a path, or add encoded=True for the finished matrix."
+            )
+        rows = self._read(x, self._steps())
+        if not schema:
+            return rows.matrix(context.features)
+        if self._known is None:
+            from labconsole.data.encoding.new_rows import KnownLevels
+
+            encoder = getattr(self._learner, "encoder", None)
+            self._known = KnownLevels(encoder.known_levels() if encoder else {})
+        return rows.raw_rows(schema, self._known)
+
+    def _steps(self) -> Sequence[Mapping[str, Any]]:
+        from labconsole.data.encoding.new_rows import reading_steps
+
+        frames = self._taking(None).takes == "frame"
+        return self.encoding or reading_steps(self.context.schema, unused=frames)
+
+    def _checked_matrix(self, x: Any, context: Context) -> Features:
+        features = context.features
         fix = f"Pass a DataFrame of raw rows, or finite numbers in rows of {features}."
         try:
             matrix = np.ascontiguousarray(x, dtype=np.float32)
@@ -154,7 +196,7 @@ class SavedModel(Learner):
             raise LabError(f"These rows are not a matrix of numbers. {fix}") from error
         if matrix.ndim != 2 or matrix.shape[1] != features:
             raise LabError(f"This matrix has the shape {matrix.shape}. {fix}")
-        if not np.isfinite(matrix).all():
+        if (np.isinf(matrix) if context.unscaled else ~np.isfinite(matrix)).any():
             raise LabError(f"This matrix has gaps or infinities. {fix}")
         return matrix
 
@@ -176,7 +218,7 @@ class SavedModel(Learner):
                     "These rows have no labels. Pass them too: partial_fit(rows, labels)."
                 )
             kind = {"decimal": mark} if regression else {"levels": ()}
-            rows = self._read(x, [*self.encoding, {"name": name, **kind}])
+            rows = self._read(x, [*self._steps(), {"name": name, **kind}])
             column, from_frame = rows.columns[name], rows.from_frame
         elif regression:
             column = series_numbers(name or "labels", labels, mark)

@@ -33,11 +33,13 @@ _OF_NODES = {
 _OF_LEAVES = {"leaf_value": _REALS, "leaf_weight": _REALS, "leaf_count": _WHOLES}
 _OF_INNER_NODES = {"internal_value": _REALS, "internal_weight": _REALS, "internal_count": _WHOLES}
 _TREE = re.compile(
-    r"Tree=\d+\nnum_leaves=(?P<leaves>[1-9]\d{0,5})\nnum_cat=0\n"
+    r"Tree=\d+\nnum_leaves=(?P<leaves>[1-9]\d{0,5})\nnum_cat=(?P<sets>\d{1,6})\n"
     + "".join(
         rf"{name}=(?P<{name}>{values})\n"
         for name, values in (_OF_NODES | _OF_LEAVES | _OF_INNER_NODES).items()
     )
+    + rf"(?:cat_boundaries=(?P<ends>{_WHOLES})\n"
+    + r"cat_threshold=(?P<bits>\d{1,10}(?: \d{1,10})*+)\n)?"
     + rf"is_linear=0\nshrinkage={_NUMBER}\n\n\n"
 )
 _OF_ONE_OUTPUT = ("binary sigmoid:1", "regression")
@@ -84,6 +86,10 @@ def _check_tree(tree: re.Match[str], features: int) -> None:
         expected |= dict.fromkeys(_OF_NODES | _OF_INNER_NODES, leaves - 1)
     if any(_count(tree[name]) != count for name, count in expected.items()):
         raise ValueError("a tree has too many or too few values")
+    sets, ends = int(tree["sets"]), np.array((tree["ends"] or "0").split(), dtype=np.int64)
+    words = _count(tree["bits"] or "")
+    if len(ends) != sets + 1 or ends[0] or ends[-1] != words or (np.diff(ends) < 0).any():
+        raise ValueError("a tree's sets of categories are damaged")
     if leaves == 1:
         return
     left, right, feature, decision = (
@@ -93,7 +99,8 @@ def _check_tree(tree: re.Match[str], features: int) -> None:
     check_children(left, right)
     if min(left.min(), right.min()) < -leaves or feature.min() < 0 or feature.max() >= features:
         raise ValueError("a tree names a leaf or a feature that does not exist")
-    if (decision & _CATEGORICAL_SPLIT).any():
+    chosen = np.array(tree["threshold"].split(), dtype=float)[decision & _CATEGORICAL_SPLIT > 0]
+    if ((chosen < 0) | (chosen >= sets)).any():
         raise ValueError("a tree splits on categories that it does not list")
 
 

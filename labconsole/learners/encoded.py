@@ -1,0 +1,97 @@
+"""An `EncodedLearner` gives a model raw rows in the form that it takes, as part of its own work."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labconsole.data.encoding.encoder import Encoder
+from labconsole.data.encoding.raw_rows import RawRows, stacked
+from labconsole.learners.base import Context, Learner, Monitor, Rows, State, answer_of
+from labconsole.learners.info import Setting
+from labconsole.tasks import Answer
+
+_PREFIX = "encoder/"
+
+
+def new_learner(kind: type[Learner], context: Context, settings: Mapping[str, Setting]) -> Learner:
+    """Build the model. Where the context has a schema, it then takes `RawRows`."""
+    return EncodedLearner(kind, context, settings) if context.schema else kind(context, settings)
+
+
+class EncodedLearner(Learner):
+    """The `encoder` lives as long as the `model`, so a retrained model refits both."""
+
+    learns_validation = True  # A search scores the validation rows, so it turns this off.
+
+    def __init__(
+        self, kind: type[Learner], context: Context, settings: Mapping[str, Setting]
+    ) -> None:
+        super().__init__(context, settings)
+        vars(self).update(incremental=kind.incremental, uses_validation=kind.uses_validation)
+        self.form, self.encoder = kind.takes, None
+        context = replace(context, schema=(), unscaled=self.form != "matrix")
+        if self.form not in ("frame", "nothing"):
+            self.encoder = encoder = Encoder(self.context.schema, self.form, context.classes)
+            context = replace(context, features=encoder.features, column_types=encoder.column_types)
+        self.model = kind(context, settings)
+
+    @property
+    def implementation(self) -> Any:
+        return getattr(self.model, "implementation", None)
+
+    def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
+        x, validation_x = self.learn_encoding(train, validation)
+        self.model.fit(Rows(x, train.y), Rows(validation_x, validation.y), monitor)
+
+    def learn_encoding(self, train: Rows, validation: Rows) -> tuple[Any, Any]:
+        """Teach the encoder both sets of rows in the stream's order, and return them encoded."""
+        if self.encoder is None:
+            return self._unlearnt(train.x), self._unlearnt(validation.x)
+        if not len(validation.y) and (np.diff(train.x.places) > 0).all():
+            x = self.encoder.learn(train.x, train.y)
+            return x, x[:0]
+        rows, y = stacked([train.x, validation.x]), np.concatenate([train.y, validation.y])
+        order = np.argsort(rows.places, kind="stable")
+        rows = rows[order]
+        x = self.encoder.learn(
+            rows, y[order], None if self.learns_validation else order < len(train.y)
+        )
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return x[back[: len(train.y)]], x[back[len(train.y) :]]
+
+    def predict(self, x: Any) -> Answer:
+        if self.encoder is None:
+            return answer_of(self.model, self._unlearnt(x))
+        encoded, owners = self.encoder.with_stand_ins(x)
+        answer = answer_of(self.model, encoded)
+        if owners is None:
+            return answer
+        answer = self.context.task.checked(answer, len(owners))
+        sums = np.add.reduceat(answer, np.searchsorted(owners, np.arange(len(x))))
+        return (sums.T / np.bincount(owners)).T
+
+    def predict_proba(self, x: Any) -> Answer:
+        return self.predict(x)
+
+    def state(self) -> State | None:
+        if (state := self.model.state()) is None or self.encoder is None:
+            return state
+        return state | {_PREFIX + name: array for name, array in self.encoder.state().items()}
+
+    def load_state(self, state: State) -> None:
+        self.model.load_state({k: v for k, v in state.items() if not k.startswith(_PREFIX)})
+        if self.encoder:
+            ours = (name for name in state if name.startswith(_PREFIX))
+            self.encoder.load_state({name.removeprefix(_PREFIX): state[name] for name in ours})
+
+    def state_bytes(self) -> int | None:
+        size = self.model.state_bytes()
+        return size if size is None or self.encoder is None else size + self.encoder.nbytes
+
+    def _unlearnt(self, rows: RawRows) -> Any:
+        if self.form == "frame":
+            return rows.to_pandas(self.context.schema)
+        return np.broadcast_to(np.float32(0), (len(rows), self.context.features))
