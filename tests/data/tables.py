@@ -50,7 +50,8 @@ def save(content, name="table.csv"):
 
 
 def load(path, **options):
-    return load_stream(str(path), DataOptions(**options))
+    """As the study's matrix, in which the values that were read are easy to compare."""
+    return load_stream(str(path), DataOptions(**{"preprocess": "stream"} | options))
 
 
 def load_columns(columns, **options):

@@ -18,7 +18,7 @@ from labconsole.tasks import ColumnKind, ColumnType, Indices, Targets
 MOST_CODES = 250  # LightGBM's 255 bins hold these and the unknown.
 # A column with more levels than this gets target statistics.
 _FEW_LEVELS = {"codes": 8, "trees": 8, "dicts": 32}
-_SURPRISED_UP_TO = 32  # A model that has met no more levels has learnt little about new ones.
+SURPRISED_UP_TO = 32  # A model that has met no more levels has learnt little about new ones.
 _FEWEST_ROWS_FOR_A_CODE = 2
 _CLEAR_SIGNAL = 0.05  # Trees get the codes of a column that foretells this share of the variance.
 _MOST_OUTPUTS = 4  # Statistics are kept for this many classes at most.
@@ -133,7 +133,7 @@ class Encoder:
         repeated with typical levels in its place, so that the answers can be averaged.
         """
         entries = self._entries(rows)
-        unknown = (entries == 0) & (self._level_counts[self._categories] <= _SURPRISED_UP_TO)
+        unknown = (entries == 0) & (self._level_counts[self._categories] <= SURPRISED_UP_TO)
         if self.form == "dicts" or not unknown.any():
             return self._encoded(rows, entries), None
         repeated = np.flatnonzero(unknown.any(axis=1)).repeat(_STAND_INS - 1)

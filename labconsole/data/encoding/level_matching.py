@@ -34,7 +34,8 @@ class LevelMatcher:
         for place, level in enumerate(known):
             self._by_value[_value(level)].append(place)
         self._missing = [self._exact[gap]] if gap in self._exact else []
-        self._lost_to_pandas = [at for at, level in enumerate(known) if level in _GAPS_TO_PANDAS]
+        lost = _GAPS_TO_PANDAS - {gap}
+        self._lost_to_pandas = [at for at, level in enumerate(known) if level in lost]
 
     def match(self, column: Categories, *, lacks_first: bool = False) -> Matched:
         """Old saved models lack the first level, so the commonest unknown value is taken for it."""

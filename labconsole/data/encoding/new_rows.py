@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.encoder import SURPRISED_UP_TO
 from labconsole.data.encoding.level_matching import LevelMatcher, Matched
 from labconsole.data.encoding.preprocessing import LARGEST
 from labconsole.data.encoding.raw_rows import GAP, RawRows, Schema
@@ -39,7 +40,6 @@ from labconsole.text import plural, printable, quoted, quoted_list
 
 Encoding = Sequence[Mapping[str, Any]]
 
-_FEW_LEVELS = 33  # In a column with more, new values are no surprise.
 _CALLER = 5  # frames from a warning up to the code that called the model
 
 
@@ -48,10 +48,10 @@ class UnknownValuesWarning(UserWarning):
 
 
 class KnownLevels:
-    """Holds an encoder's levels by column, each list starting with the gap."""
+    """Holds an encoder's levels by column, and builds each column's matcher once."""
 
     def __init__(self, levels: Mapping[str, Sequence[str]]) -> None:
-        self.levels = {name: list(dict.fromkeys((GAP, *texts))) for name, texts in levels.items()}
+        self.levels = levels
         self.matcher = cache(
             lambda name, from_frame: LevelMatcher(self.levels[name], from_frame=from_frame, gap=GAP)
         )
@@ -109,12 +109,13 @@ class NewRows:
             elif column is not None and name in known.levels:
                 column, levels = as_categories(column), known.levels[name]
                 matched = known.matcher(name, self.from_frame).match(column)
-                places = np.where(matched.places < 0, len(levels) + column.codes, matched.places)
+                places = np.where(matched.places < 0, len(levels) + 1 + column.codes, matched.places)
                 used, codes = np.unique(places, return_inverse=True)
-                texts = [*levels, *column.levels]
+                new = (GAP if text in spelling.MISSING_WORDS else text for text in column.levels)
+                texts = [*levels, GAP, *new]
                 columns[name] = categories(codes, [texts[at] or None for at in used.tolist()])
                 self._note_ambiguous(name, matched)
-                if matched.unknown and len(levels) <= _FEW_LEVELS:
+                if matched.unknown and len(levels) <= SURPRISED_UP_TO:
                     problem = _has(name, "unknown values", matched.unknown, len(column))
                     self._unknown.append(f"{problem}. They get the answer of an average category.")
         self._warn()

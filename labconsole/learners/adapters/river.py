@@ -12,8 +12,9 @@ from labconsole.learners.adapters import arguments
 from labconsole.learners.adapters.units import FixedUnits
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows
 from labconsole.learners.info import BOTH_TASKS, Limits, Parameter, Setting
-from labconsole.tasks import Answer
+from labconsole.tasks import Answer, ColumnKind
 
+_NOMINAL = "nominal_attributes"
 _ROWS_BETWEEN_CHECKS = 32
 _REGRESSION_LEAVES = {"mc": "mean", "nb": "model", "nba": "adaptive"}
 
@@ -99,6 +100,8 @@ class _Outside(_RowByRow):
         changed = arguments.changed_arguments(self.settings, self.own_parameters)
         if "seed" in arguments.signature_defaults(self.wrapped):
             changed["seed"] = self.context.seed
+        if self.takes == "dicts":
+            changed.setdefault(_NOMINAL, _text_columns(self.context))
         model = self.wrapped(**changed)
         _seed_parts(model, self.context.seed)
         return model
@@ -119,26 +122,15 @@ def adapt(outside: Any, target: str, *, frame: bool) -> type[Learner]:
     defaults.pop("seed", None)
     # River's steps and drift detectors are made for targets of about unit size.
     standardise = not frame and _is_rivers(outside)
-    takes = "frame" if frame else "dicts" if _takes_text(outside()) else "matrix"
+    # River's linear models, and the leaves of its regression trees, need scaled numbers.
+    takes_text = _NOMINAL in defaults and tasks == ("classification",)
+    takes = "frame" if frame else "dicts" if takes_text else "matrix"
     learner: Any = arguments.wrapper_of(
         outside, _Outside, defaults, tasks, standardise=standardise, takes=takes
     )
     if not _is_multiclass(model):
         learner.limits = Limits(classes=2)
     return learner
-
-
-def _takes_text(model: Any) -> bool:
-    """Try a class of River's on text. Its linear models and neighbours need scaled numbers."""
-    if not _is_rivers(type(model)):
-        return False
-    try:
-        for label in (False, True, False):
-            model.learn_one({"text": str(label), "number": 1.0}, label)
-            model.predict_one({"text": "new"})
-    except Exception:
-        return False
-    return True
 
 
 def _tasks_of(model: Any) -> tuple[str, ...]:
@@ -204,6 +196,7 @@ def _parts(model: Any) -> list[Any]:
 
 def _tree_arguments(learner: Learner) -> dict[str, Any]:
     chosen = {**learner.settings, "max_depth": learner.settings["max_depth"] or None}
+    chosen[_NOMINAL] = _text_columns(learner.context)
     if learner.context.regression:
         chosen["leaf_prediction"] = _REGRESSION_LEAVES[chosen["leaf_prediction"]]
     if learner.context.regression and learner.context.unscaled:
@@ -212,6 +205,10 @@ def _tree_arguments(learner: Learner) -> dict[str, Any]:
         numbers = compose.SelectType(float) | preprocessing.StandardScaler()
         chosen["leaf_model"] = numbers | linear_model.LinearRegression()
     return chosen
+
+
+def _text_columns(context: Context) -> list[str] | None:
+    return [c.name for c in context.column_types if c.kind is ColumnKind.CODE] or None
 
 
 def _dicts(x: Any) -> Iterator[dict[Any, Any]]:

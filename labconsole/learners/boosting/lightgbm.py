@@ -68,10 +68,13 @@ def library_parameters(
         "metric": "multi_logloss",
         "num_class": classes,
     }
+    # LightGBM's 100 rows for a group of levels would leave a short history without any such split.
+    groups = {"min_data_per_group": min(100, 1 + rows // 10), "cat_smooth": min(10, rows / 50)}
     leaves = rows // settings["min_data_in_leaf"] + 2
     return {
         **{name: value for name, value in settings.items() if name not in _OURS},
         **objective,
+        **(groups if code_columns(context) else {}),
         "seed": library_seed(context.seed),
         "num_threads": context.threads,
         "verbosity": -1,
