@@ -134,7 +134,7 @@ def _stream(source: Path | str, order: str, split: int, rows: int | None, task: 
         options = DataOptions(target, order, "first-segment", task=task)
         return load_stream(str(source), options, split=split)
     with tempfile.TemporaryDirectory() as folder:
-        options = DataOptions(target, segment_size=500, protocol=TEMPORAL, task=task)
+        options = DataOptions(target, None, "first-segment", 500, protocol=TEMPORAL, task=task)
         return load_stream(str(first_rows(str(source), rows, folder)), options)
 
 

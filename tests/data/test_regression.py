@@ -237,6 +237,7 @@ def test_every_usable_row_arrives_once_with_its_own_target(seed):
         {"protocol": "temporal", "segment_size": size},
         {"time": "group", "segment_by": "group"},
     ][seed % 5]
+    options = {"preprocess": "stream"} | options
     data = DataOptions(task=str(random.choice(["auto", "regression"])), **options)
     usable = np.abs(y) < 1e39
     streams = load_streams(path, data, splits=[0] if data.temporal else [0, 1])

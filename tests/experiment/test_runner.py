@@ -13,12 +13,15 @@ import pytest
 
 from labconsole import load_model
 from labconsole.data.loading import load_stream
+from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.jobs import job as job_module
 from labconsole.power.settings import MeterSettings
 from labconsole.session import events as ev
 from tests.experiment.models import CUMULATIVE_SPY, MEANS, REFIT, SPY, Spy
 from tests.support import column, records, wait_for, write_blobs
+
+MATRIX = DataOptions(segment_size=100, preprocess="stream")
 
 
 def as_set(*arrays):
@@ -28,8 +31,8 @@ def as_set(*arrays):
 @pytest.mark.parametrize("model", [SPY, CUMULATIVE_SPY])
 def test_no_test_row_or_later_segment_reaches_a_model(lab, model):
     Spy.calls.clear()
-    path = lab.run(model)
-    stream = load_stream(lab.dataset, lab.plan().data)
+    path = lab.run(model, data=MATRIX)
+    stream = load_stream(lab.dataset, MATRIX)
     real = as_set(stream.x, stream.x_test)
     calls = [call for call in Spy.calls if as_set(call[2]) <= real]  # not the warm-up's
     fits = [call for call in calls if call[0] == "fit"]
@@ -44,8 +47,8 @@ def test_no_test_row_or_later_segment_reaches_a_model(lab, model):
 
 
 def test_prequential_accuracy_is_scored_before_training_and_never_billed(lab):
-    path = lab.run(REFIT, "linear")
-    stream = load_stream(lab.dataset, lab.plan().data)
+    path = lab.run(REFIT, "linear", data=MATRIX)
+    stream = load_stream(lab.dataset, MATRIX)
     from sklearn.linear_model import LogisticRegression
 
     from labconsole.experiment.streaming.rows import training_rows
@@ -228,5 +231,6 @@ def test_saved_models_load_and_predict_as_the_run_did(lab):
     path = lab.run("lightgbm", settings={"rounds": 5}, save_models="kept")
     [file] = Path("kept").iterdir()
     stream = load_stream(lab.dataset, lab.plan().data)
-    of_truth = load_model(file).predict_proba(stream.x_test)[np.arange(105), stream.y_test]
+    test_rows = stream.x_test.to_pandas(stream.schema)
+    of_truth = load_model(file).predict_proba(test_rows)[np.arange(105), stream.y_test]
     assert column(path, "SELECT log_loss FROM results") == [pytest.approx(-np.log(of_truth).mean())]

@@ -31,7 +31,9 @@ def trained(model="linear", **settings):
 def test_it_predicts_in_the_targets_units_from_a_path_a_frame_or_a_matrix():
     model, stream, learner = trained()
     assert (model.task, model.class_names) == ("regression", ())
-    np.testing.assert_equal(model.predict(stream.x_test), learner.predict(stream.x_test))
+    np.testing.assert_equal(
+        model.predict(stream.x_test, encoded=True), learner.predict(stream.x_test)
+    )
     np.testing.assert_allclose(model.predict("flats.csv"), FLATS["rent"], rtol=0.05)
     np.testing.assert_equal(model.predict(FLATS[["town", "area"]]), model.predict("flats.csv"))
     assert model.predict(FLATS[:0]).shape == (0,)
@@ -83,7 +85,7 @@ def test_a_file_has_the_current_format_and_names_its_task():
     for path, task in (("model.npz", "regression"), ("classifier.npz", "classification")):
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read("labconsole.json"))
-        assert (header["format"], header["meta"]["task"]) == (2, task)
+        assert (header["format"], header["meta"]["task"]) == (3, task)
 
 
 @pytest.mark.parametrize(

@@ -59,11 +59,11 @@ def test_those_that_it_has_merged_are_counted_in_a_warning(levels):
     assert model.predict(path).tolist() == ["c0", "c1", "c2"] * 20
 
 
-def test_unknown_values_are_counted_in_a_warning():
+def test_the_study_matrix_refuses_unknown_values_and_counts_them():
     model, _ = trained_on(one_column(["Gas", "Oil"]))
     rows = save("kind\nGas\nWood pellets\nWood pellets\nOil\n", "new.csv")
-    with pytest.warns(UserWarning, match=r"'kind' has unknown values in 2 of 4 rows \('Wood pel"):
-        assert model.predict(rows).tolist() == ["c0", "c0", "c0", "c1"]
+    with pytest.raises(LabError, match=r"'kind' has unknown values in 2 of 4 rows \('Wood pel"):
+        model.predict(rows)
 
 
 def test_a_file_is_read_with_its_training_files_spelling():

@@ -93,7 +93,7 @@ def test_other_files_are_refused_in_plain_words():
         "checkpoint.npz": "not a saved model",
         "misfit.npz": "damaged",
         "unknown.npz": "no model 'from-the-future'",
-        "newer.npz": "format 3.*Upgrade labconsole",
+        "newer.npz": "format 4.*Upgrade labconsole",
     }
     for file, cause in causes.items():
         with pytest.raises(LabError, match=cause):
@@ -114,7 +114,7 @@ def test_raw_rows_give_what_the_run_itself_predicted():
         }
     )
     frame.to_csv("rows.csv", index=False)
-    stream = load_stream("rows.csv", DataOptions(categorical=("zip",)))
+    stream = load_stream("rows.csv", DataOptions(categorical=("zip",), preprocess="stream"))
     learner = fitted("linear", Rows(stream.x, stream.y), classes=2)
     save_model("model.npz", "linear", learner, stream.summary.class_names, stream.encoding)
 
@@ -124,10 +124,11 @@ def test_raw_rows_give_what_the_run_itself_predicted():
         np.testing.assert_allclose(np.sort(predicted), expected, atol=1e-6)
 
 
-def test_an_unknown_category_counts_as_the_first():
+def test_an_old_file_raises_for_a_category_that_it_has_no_place_for():
     model = load_model(LINEAR)
-    unknown, first = model.predict_proba(pd.DataFrame({"colour": ["puce", "green"], "grams": 90}))
-    np.testing.assert_array_equal(unknown, first)
+    assert len(model.predict(pd.DataFrame({"colour": ["green"], "grams": 90}))) == 1
+    with pytest.raises(LabError, match="'puce'"):
+        model.predict(pd.DataFrame({"colour": ["puce", "green", "green"], "grams": 90}))
 
 
 @pytest.mark.parametrize(
@@ -142,4 +143,4 @@ def test_an_unknown_category_counts_as_the_first():
 )
 def test_rows_that_do_not_fit_are_refused(rows, cause):
     with pytest.raises(LabError, match=cause):
-        load_model(LINEAR).predict(rows)
+        load_model(LINEAR).predict(rows, encoded=not isinstance(rows, pd.DataFrame))

@@ -66,7 +66,7 @@ class LevelMatcher:
 
 
 def _value(text: str) -> float | str:
-    """Returns the same value for 7, 7.0 and 007, and for texts that differ in letter case."""
+    """Returns the same value for 7, 7.0 and 007, and whatever the case, quotes or final stop."""
     try:
         return int(text)  # long codes have more digits than a float
     except ValueError:
@@ -74,8 +74,8 @@ def _value(text: str) -> float | str:
     try:
         value = float(text.replace(",", "."))
     except ValueError:
-        return folded(text)
-    return value if math.isfinite(value) else folded(text)
+        value = math.nan
+    return value if math.isfinite(value) else folded(text).strip("'\"").rstrip(".")
 
 
 def _is_plain_number(text: str) -> bool:

@@ -109,7 +109,9 @@ class NewRows:
             elif column is not None and name in known.levels:
                 column, levels = as_categories(column), known.levels[name]
                 matched = known.matcher(name, self.from_frame).match(column)
-                places = np.where(matched.places < 0, len(levels) + 1 + column.codes, matched.places)
+                places = np.where(
+                    matched.places < 0, len(levels) + 1 + column.codes, matched.places
+                )
                 used, codes = np.unique(places, return_inverse=True)
                 new = (GAP if text in spelling.MISSING_WORDS else text for text in column.levels)
                 texts = [*levels, GAP, *new]
@@ -117,7 +119,7 @@ class NewRows:
                 self._note_ambiguous(name, matched)
                 if matched.unknown and len(levels) <= SURPRISED_UP_TO:
                     problem = _has(name, "unknown values", matched.unknown, len(column))
-                    self._unknown.append(f"{problem}. They get the answer of an average category.")
+                    self._unknown.append(f"{problem}. They count as an average category.")
         self._warn()
         return RawRows.from_columns(schema, columns)
 

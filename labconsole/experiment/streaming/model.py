@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,8 @@ class StreamModel:
         self.incremental = self._class.incremental
         self.learner: Learner | None = None
         self.last_fit: int | None = None  # the newest segment that it has learnt
-        self._settings, self._context = full_settings(name, changed), context
+        self._settings = full_settings(name, changed)
+        self._context = replace(context, schema=stream.schema)
         self._stream, self._decision = stream, decision
         self._policy = Policy() if self.incremental else policy
         self._outside = not is_built_in(name)

@@ -101,7 +101,7 @@ def _validate(
 ) -> Scores:
     if not is_built_in(trial.model):
         seed_globals(context.seed)
-    learner = create_learner(trial.model, context, trial.settings)
+    learner = create_learner(trial.model, replace(context, schema=stream.schema), trial.settings)
     if isinstance(learner, EncodedLearner):
         learner.learns_validation = False
     held_out = []

@@ -34,7 +34,7 @@ def drifting(tmp_path_factory):
     x = random.normal(size=(len(time), 4)) + (labels * (6 * time - 3))[:, None]
     path = tmp_path_factory.mktemp("leakage") / "drifting.csv"
     np.savetxt(path, np.c_[x, labels], "%g", ",", header="a,b,c,d,label", comments="")
-    return load_stream(str(path), DataOptions(segment_size=300))
+    return load_stream(str(path), DataOptions(segment_size=300, preprocess="stream"))
 
 
 def test_a_memoriser_scores_high_at_every_age(drifting):
