@@ -34,8 +34,10 @@ class Wrapped(ClassifierMixin, BaseEstimator):
 
 
 def online():
-    from river import compose, tree
+    from river import compose, preprocessing, tree
 
-    return compose.Select("shop", "size") | tree.HoeffdingTreeClassifier(
-        grace_period=20, nominal_attributes=["shop"]
+    return (
+        compose.Select("shop", "size")
+        | preprocessing.StatImputer(("size", 0.0))
+        | tree.HoeffdingTreeClassifier(grace_period=20, nominal_attributes=["shop"])
     )

@@ -83,8 +83,9 @@ def test_segments_and_the_pooled_run_have_scikit_learns_scores(lab):
     lab.run(LINE, delay=1, **on_load())
     answers, segments = Line.answers[-10:], lab.heard(ev.SegmentFinished)
     assert [set(each.scores) for each in segments[:2]] == [{"state_bytes"}] * 2
+    kept = {"state_bytes": 48 + 168}  # The second part is its encoder's.
     for segment, targets, answer in zip(segments[2:], np.split(y[200:], 10), answers, strict=True):
-        assert segment.scores == pytest.approx(expected(targets, answer) | {"state_bytes": 48})
+        assert segment.scores == pytest.approx(expected(targets, answer) | kept)
     assert segments[9].scores["r2"] is None
     assert segments[-1].pooled == pytest.approx(expected(y[200:], np.concatenate(answers)))
 

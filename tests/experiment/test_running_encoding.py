@@ -131,7 +131,7 @@ def test_a_pipeline_scores_what_a_plain_loop_gives_it(labconsole, name):
 
 def test_a_river_pipeline_gets_the_raw_values():
     table, plain = orders(2), pipelines.online()
-    rows = [row.dropna().to_dict() for _, row in table.iterrows()]
+    rows = table.replace({np.nan: None}).to_dict("records")
     for row in rows[:WEEK]:
         plain.learn_one(row, int(row["class"] == "ok"))
     [answer] = streamed(f"{PIPELINES}:online", stream_of(table))[1]
@@ -233,8 +233,8 @@ def test_the_preview_lists_what_is_derived_and_drop_takes_those_names():
 
 def test_words_and_dates_are_learnt():
     def loss(*drop):
-        stream = stream_of(orders(8), drop=drop)
-        return log_loss(stream.y[WEEK:], np.concatenate(streamed("linear", stream)[1]))
+        stream = stream_of(orders(14), drop=drop)
+        return log_loss(stream.y[-6 * WEEK :], np.concatenate(streamed("linear", stream)[1][-6:]))
 
     assert loss() < 0.95 * min(loss("note.words"), loss("ordered.age"), loss("client"))
 

@@ -111,7 +111,7 @@ def test_a_file_edited_by_hand_is_checked(labconsole, blobs, edit, named):
 @pytest.mark.parametrize("model", [SPY, CUMULATIVE_SPY])
 @pytest.mark.parametrize("objective", ["whole", "stream"])
 def test_a_search_scores_rows_it_never_trained_on_and_has_no_test_set(blobs, model, objective):
-    plan = Plan((blobs,), ("imlp",), data=DataOptions(segment_size=100))
+    plan = Plan((blobs,), ("imlp",), data=DataOptions(segment_size=100, preprocess="stream"))
     [job] = prepare_search(plan, lambda *_: None, objective=objective, trials=1).jobs
     assert len(job.stream.x_test) == len(job.stream.y_test) == 0
     Spy.calls.clear()

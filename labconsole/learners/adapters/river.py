@@ -212,6 +212,6 @@ def _text_columns(context: Context) -> list[str] | None:
 
 
 def _dicts(x: Any) -> Iterator[dict[Any, Any]]:
-    if not isinstance(x, np.ndarray):  # A DataFrame's gaps are left out, as River expects.
-        return ({k: v for k, v in row.items() if v == v} for row in x.to_dict("records"))
+    if not isinstance(x, np.ndarray):  # A DataFrame's gaps become None, as River's imputers expect.
+        return iter(x.astype(object).where(x.notna(), None).to_dict("records"))
     return (dict(row if x.ndim == 1 else enumerate(row.tolist())) for row in x)
