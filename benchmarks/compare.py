@@ -37,8 +37,11 @@ def one_second_and_five_percent_more() -> tuple[str, str]:
 
 
 def own_cost_ms(folder: str, rounds: int) -> float:
-    """From the start of one `true` to the next, with a decision on precision after every round."""
-    options = ("--repeats", 2, "--precision", "0.0001%", "--max-repeats", rounds)
+    """From the start of one `true` to the next, with a decision on precision after every round.
+
+    It includes the search for the command's descendants, and the reading of its output.
+    """
+    options = ("--repeats", 2, "--precision", "0.0001%", "--max-repeats", rounds, "--warmup", 0)
     path = f"{folder}/cost.duckdb"
     run_command("compare", "true", "true", *options, "--meter", "emulated", "--session", path)
     with open_sessions([path]) as sessions:

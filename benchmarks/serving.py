@@ -4,7 +4,7 @@ import tempfile
 
 from benchmarks.common import Targets, is_quick, run_command
 from labconsole.power.emulator.loads import FollowsCpu
-from labconsole.power.settings import MeterSettings
+from labconsole.power.settings import USUAL_CORE_WATTS
 from labconsole.session.reading.reader import open_sessions
 
 # The emulated load is its idle watts, plus `core_watts` for each second of CPU time.
@@ -29,7 +29,7 @@ def main() -> None:
         options = ("--serve", "1,256", "--meter", "emulated", "--session", path)
         run_command("run", "digits", "--models", models, *options)
         with open_sessions([path]) as sessions:
-            watts = [sum(FollowsCpu.IDLE_WATTS), MeterSettings().core_watts]
+            watts = [sum(FollowsCpu.IDLE_WATTS), USUAL_CORE_WATTS]
             rows = sessions.query(QUERY, watts).rows
     for model, batch, joules, low, high, median, p99, known in rows:
         print(

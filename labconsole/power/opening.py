@@ -42,7 +42,7 @@ def open_sampler(
     if kind.per_process:
         if settings.roles:
             raise LabError("An estimate has no channels to give roles to. Leave out --roles.")
-        return EstimateSampler(settings.core_watts)
+        return EstimateSampler(settings.estimated_core_watts())
     request = AutoRequest(
         settings=replace(settings, also=None),
         measured_pid=os.getpid(),
@@ -83,6 +83,8 @@ def _start_process(request: Request) -> Sampler:
     choice, sound = answer
     if choice.info is None:
         child.stop(CLOSING_SECONDS)
-        return EstimateSampler(request.settings.core_watts, choice.reason, choice.notices)
+        return EstimateSampler(
+            request.settings.estimated_core_watts(), choice.reason, choice.notices
+        )
     info = replace(choice.info, check=remembered_check(choice.info))
     return ProcessSampler(child, info, choice, sound, early)

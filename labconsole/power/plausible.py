@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from labconsole.power.settings import MeterSettings
+from labconsole.power.settings import USUAL_CORE_WATTS
 
 _IDLE_WATTS = (2.0, 100.0)
 _CORE_WATTS = (1.6, 24.0)
@@ -48,7 +48,7 @@ def plausible_machines(meter_settings: str | None) -> list[Machine]:
 
 def core_watts_in(meter_settings: str | None) -> float:
     """Return the watts by which the estimate multiplied CPU time."""
-    return _setting("core_watts", meter_settings) or MeterSettings.core_watts
+    return _setting("core_watts", meter_settings) or USUAL_CORE_WATTS
 
 
 def busy_cores(cpu_seconds: float, seconds: float, starved: Sequence[float] = ()) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 
 from labconsole.option_kinds import Invalid, Number, OneOf, Pairs, Text, Whole
 from labconsole.options import Group, check_fields, option
+from labconsole.power.check.remembered import fitted_watts
 from labconsole.power.identity import AUTO, METERS, kind_of
 from labconsole.power.specs import without_secrets
 
@@ -17,6 +18,7 @@ ROLES = {
     "ignored": "nothing that should count",
 }
 
+USUAL_CORE_WATTS = 15.0
 _MOST_CORE_WATTS = 1000
 
 
@@ -60,8 +62,8 @@ class MeterSettings:
         unset="as labelled",
         metavar="CHANNEL=ROLE,...",
     )
-    core_watts: float = option(
-        15.0,
+    core_watts: float | None = option(
+        None,
         Number(
             f"Give watts above 0, up to {_MOST_CORE_WATTS}.",
             lambda watts: 0 < watts <= _MOST_CORE_WATTS,
@@ -69,6 +71,7 @@ class MeterSettings:
         Group.METER,
         "Core watts",
         "Without a meter, the watts that are assumed for one busy core.",
+        unset=f"as checked, or {USUAL_CORE_WATTS:g}",
         metavar="WATTS",
     )
     also: str | None = option(
@@ -80,10 +83,17 @@ class MeterSettings:
         metavar="METER",
     )
 
+    def estimated_core_watts(self) -> float:
+        fit = fitted_watts()
+        return self.core_watts or (fit[0] if fit else USUAL_CORE_WATTS)
+
     def unusual(self, source: str) -> str:
         """Returns the settings that make this source's joules differ from its default ones."""
         changes = [f"{channel.upper()}={role}" for channel, role in sorted(self.roles.items())]
-        if kind_of(source).uses_core_watts and self.core_watts != MeterSettings.core_watts:
+        kind = kind_of(source)
+        if kind.estimates_cpu and not self.core_watts and (fit := fitted_watts()):
+            changes.append("core_watts={:g} idle_watts={:g}".format(*fit))
+        elif kind.uses_core_watts and self.core_watts not in (None, USUAL_CORE_WATTS):
             changes.append(f"core_watts={self.core_watts:g}")
         return " ".join(changes)
 

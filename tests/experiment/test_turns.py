@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from labconsole.errors import Cancelled
-from labconsole.experiment.recording.turns import Turn
 from labconsole.power.settings import MeterSettings
+from labconsole.power.turns import Turn
 from labconsole.session.events import Activity, MeterOpened
 from labconsole.tui.feeds.live import LiveFeed
 from tests.support import PATIENCE, ROOT, column, spawn, wait_for
@@ -19,7 +19,7 @@ from tests.support import PATIENCE, ROOT, column, spawn, wait_for
 EMULATED = ("--meter", "emulated", "--idle", 0)
 # Its forked child outlives it, and ends with its input.
 HOLDER = """import os, sys
-from labconsole.experiment.recording.turns import Turn
+from labconsole.power.turns import Turn
 turn = Turn()
 turn.take(lambda message: print(message, flush=True) if message else None)
 if os.fork():
@@ -114,7 +114,7 @@ def test_the_consoles_plan_waits_can_be_cancelled_and_frees_its_place(join, lab)
         wait_for(lambda: not feed.runner.busy)
         turn = Turn()
         wait_for(lambda: turn.take(pytest.fail) or turn._file)
-        turn.leave()
+        turn.close()
     finally:
         feed.close()
     assert column(feed.path, "SELECT status FROM results") == ["done"]

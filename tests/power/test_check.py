@@ -259,3 +259,20 @@ def test_a_gpu_that_torch_cannot_use_makes_the_check_doubtful(machine, tmp_path,
     entries = [json.loads(line) for line in (tmp_path / "saved").read_text().splitlines()]
     assert entries[3]["layout"]["channels"][0]["name"] == "gpu0"  # it has readings, not bytes
     assert sum(len(entry.get("readings", ())) for entry in entries) > 10
+
+
+def test_a_passed_check_gives_the_estimate_its_watts(labconsole):
+    def estimate(*options):
+        reply = labconsole("measure", "--meter", "estimate", *options, "--format=json", "true")
+        [run] = reply.json()
+        return round(run["joules"] / run["cpu_seconds"]), run["meter_settings"] or ""
+
+    remember_check(PMD, PASSED)  # It is as labconsole 0.1.0 stored it, with no core's watts.
+    assert estimate() == (15, "")
+    outcome = check_pmd().outcome
+    assert (outcome.core_watts, outcome.idle_watts) == pytest.approx((70, 36), abs=1.5)
+    remember_check(PMD, replace(outcome, core_watts=7.0, idle_watts=36.0))
+    assert estimate() == (7, "core_watts=7 idle_watts=36")
+    assert estimate("--core-watts", 15) == (15, "")
+    remember_check(PMD, replace(outcome, verdict=CheckVerdict.FAILED))
+    assert estimate() == (15, "")

@@ -11,7 +11,6 @@ from labconsole.conditions import Value
 from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE, blind_spot
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.experiment.recording.run import ActiveRun, Ending, set_conditions
-from labconsole.experiment.recording.turns import Turn
 from labconsole.notices.base import Notice
 from labconsole.notices.meters import MeterPassedOver
 from labconsole.power.identity import AUTO, kind_of, kind_of_spec
@@ -19,6 +18,7 @@ from labconsole.power.opening import open_sampler, open_second
 from labconsole.power.readings import MeterInfo
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.power.turns import Turn
 from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import Event, RunEnded, RunQueued, RunStarted, Warned
 from labconsole.session.files import new_session_path
@@ -94,13 +94,13 @@ class Recording:
         """Let the next measurement start. The meters stay open if none is waiting."""
         if self._turn.is_wanted:
             self._close_meters()
-        self._turn.leave()
+        self._turn.close()
 
     def end_turn_unless_needed(self) -> None:
         """Call this with the meters open, since `auto` may have found only the estimate."""
         samplers = filter(None, (self._sampler, self._second))
         if all(kind_of(sampler.info.source).per_process for sampler in samplers):
-            self._turn.leave()
+            self._turn.close()
 
     def open_meters(self, settings: MeterSettings, devices: frozenset[str] = frozenset()) -> None:
         """Open the meter and that of `--also`, unless they are open and cover these devices."""
@@ -210,7 +210,7 @@ class Recording:
         finally:
             for sampler in filter(None, (self._sampler, self._second)):
                 sampler.close()
-            self._turn.leave()
+            self._turn.close()
 
     def _close_meters(self) -> None:
         if self._recorder and self._sampler:

@@ -41,8 +41,8 @@ class CpuLoad(KnownLoad):
     def __init__(self) -> None:
         process = psutil.Process()
         cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
-        self._count = min(max((cores or 1) - 1, 1), _MOST_THREADS)
-        self.description = f"{self._count} busy {'core' if self._count == 1 else 'cores'}"
+        self.cores = min(max((cores or 1) - 1, 1), _MOST_THREADS)
+        self.description = f"{self.cores} busy {'core' if self.cores == 1 else 'cores'}"
         self._threads: list[threading.Thread] = []
         self._changes: list[float] = []
         self._on = False
@@ -53,11 +53,11 @@ class CpuLoad(KnownLoad):
         if on:
             self._threads = [
                 threading.Thread(target=self._work, name="check", daemon=True)
-                for _ in range(self._count)
+                for _ in range(self.cores)
             ]
             for thread in self._threads:
                 thread.start()
-            while len(self._changes) < self._count:
+            while len(self._changes) < self.cores:
                 time.sleep(0.001)
         else:
             while self._threads:

@@ -26,6 +26,7 @@ class CheckOutcome:
     problems: tuple[str, ...] = ()  # each with its fix
     wired: tuple[str, ...] = ()  # the channels that followed a load
     read_loss_seconds: float | None = None  # the energy that a read of a GPU's counter loses
+    core_watts: float | None = None  # what a busy core added, on average
 
     def summary(self) -> str:
         """One sentence for a report or a status line."""

@@ -10,7 +10,7 @@ from platformdirs import user_state_path
 
 from labconsole.errors import LabError
 from labconsole.files import write_whole
-from labconsole.power.check.outcome import CheckOutcome
+from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
 
 if TYPE_CHECKING:
     from labconsole.power.readings import MeterInfo
@@ -34,6 +34,19 @@ def remember_check(info: "MeterInfo", outcome: CheckOutcome) -> None:
         raise LabError(f"{checks_path()} is from a later labconsole. Upgrade, or delete the file.")
     checks[_key(info)] = outcome.to_json()
     write_whole(checks_path(), json.dumps({"format": FORMAT_VERSION, "checks": checks}, indent=2))
+
+
+def fitted_watts() -> tuple[float, float] | None:
+    """Returns the watts of a busy core and at idle, from this machine's latest passed check."""
+    host = f"{socket.gethostname()}: "
+    checks = (CheckOutcome.from_json(v) for k, v in (_read() or {}).items() if k.startswith(host))
+    fits = [
+        (check.checked_at, core, idle)
+        for check in checks
+        if check and check.verdict is CheckVerdict.PASSED
+        if (core := check.core_watts or 0) > 0 and (idle := check.idle_watts or 0) > 0
+    ]
+    return max(fits)[1:] if fits else None
 
 
 def _key(info: "MeterInfo") -> str:

@@ -38,6 +38,7 @@ class Observations:
     readings: list[Reading] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)  # why a load could not run
     read_loss_seconds: float | None = None
+    busy_cores: int = 1  # during the CPU's load
 
 
 @dataclass
@@ -69,6 +70,8 @@ class CheckReport:
         if outcome.idle_watts is not None:
             noise = text.number(outcome.noise_watts, 2)
             yield f"Idle: {text.number(outcome.idle_watts)} W, with {noise} W of noise in a sample"
+        if outcome.core_watts and outcome.verdict is CheckVerdict.PASSED:
+            yield f"A busy core: {text.number(outcome.core_watts)} W, which `estimate` now uses"
         if outcome.shortest_phase_seconds is not None:
             yield f"Shortest trusted phase: {outcome.shortest_phase_seconds:g} s"
         yield from (f"Note: {note}" for note in self.notes)
@@ -141,8 +144,15 @@ def report_on(seen: Observations) -> CheckReport:
         problems=(*failures, *cautions),
         wired=tuple(channel.name for channel in channels if channel.follows),
         read_loss_seconds=seen.read_loss_seconds,
+        core_watts=_core_watts(seen, series, answered.get("cpu")),
     )
     return CheckReport(seen.info, outcome, channels, seen.loads, roles, notes)
+
+
+def _core_watts(seen: Observations, series: PowerSeries, response: Response | None) -> float | None:
+    if response is None or not kind_of(seen.info.source).measured:
+        return None
+    return round(float(response.rises @ series.layout.weights()) / seen.busy_cores, 2)
 
 
 def _faults(seen: Observations, batches: Sequence[SampleBatch]) -> list[str]:

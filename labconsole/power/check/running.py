@@ -24,6 +24,7 @@ from labconsole.power.pmd.confirmed import require_answers
 from labconsole.power.readings import SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
+from labconsole.power.turns import Turn
 from labconsole.progress import Progress
 
 SAVED_FORMAT_VERSION = 1
@@ -64,9 +65,17 @@ def run_check(
         if save.exists():
             raise LabError(f"{save} exists already. Give --save a new name.")
         files.check_writable(save.parent, "--save")
-    with tempfile.TemporaryDirectory(prefix="labconsole-") as folder:
+
+    def waiting(message: str | None) -> None:
+        if cancelled():
+            raise _CheckCancelled
+        if message:
+            progress(message, 0.0)
+
+    with tempfile.TemporaryDirectory(prefix="labconsole-") as folder, closing(Turn()) as turn:
         capture = Path(folder) / "bytes.jsonl"
         try:
+            turn.take(waiting)
             seen = _observe(settings, seconds, progress, cancelled, capture if save else None)
         except _CheckCancelled:
             return None
@@ -96,7 +105,9 @@ def _observe(
     with ExitStack() as stack:
         sampler = _open(settings, capture)
         check = _Check(stack.enter_context(closing(sampler)), settings, progress, cancelled)
-        loads: list[KnownLoad] = [stack.enter_context(closing(CpuLoad()))]
+        cpu = stack.enter_context(closing(CpuLoad()))
+        loads: list[KnownLoad] = [cpu]
+        check.seen.busy_cores = cpu.cores
         # On a meter with sockets, the GPU's cables may be where the CPU's are expected.
         sockets = sampler.sound.nominal_volts and kind_of(sampler.info.source).measured
         if has_gpu() and (sampler.info.sees_gpu or sockets):

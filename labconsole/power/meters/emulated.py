@@ -7,6 +7,7 @@ from labconsole.power.emulator.loads import FollowsCpu
 from labconsole.power.meter import Meter, Output, Request
 from labconsole.power.pmd.detect import open_port
 from labconsole.power.pmd.ports import Port
+from labconsole.power.settings import USUAL_CORE_WATTS
 
 
 class Emulated(Meter):
@@ -14,7 +15,7 @@ class Emulated(Meter):
     blind_to = frozenset({"gpu"})
 
     def __init__(self, request: Request) -> None:
-        load = FollowsCpu(request.measured_pid, request.settings.core_watts)
+        load = FollowsCpu(request.measured_pid, request.settings.core_watts or USUAL_CORE_WATTS)
         self._emulator = Emulator(EmulatorSettings(load))
         try:
             self._cpu = CpuClock(self._emulator.pid, include_children=False)

@@ -16,7 +16,7 @@ class EstimatedCpu(Counter):
     most_watts = math.inf  # the time of a child that was never seen comes all at once
 
     def __init__(self, request: Request) -> None:
-        self._core_watts = request.settings.core_watts
+        self._core_watts = request.settings.estimated_core_watts()
         self._cpu = CpuClock(request.measured_pid, include_children=True)
         self._seconds = self._cpu.seconds()
 
@@ -26,7 +26,7 @@ class EstimatedCpu(Counter):
 
 
 def open_counters(request: Request, alone: bool) -> CounterGroup:
-    watts = request.settings.core_watts
+    watts = request.settings.estimated_core_watts()
     return CounterGroup(
         [EstimatedCpu(request)], f"CPU estimated as CPU time x {watts:g} W for each busy core"
     )

@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -62,10 +61,11 @@ class Turn:
                 waiting(_describe(ahead) if time.monotonic() > speaks_at else None)
                 time.sleep(_POLL_SECONDS)
         except BaseException:
-            self.leave()
+            self.close()
             raise
 
-    def leave(self) -> None:
+    def close(self) -> None:
+        """Leave the line. The turn can be taken again."""
         file, self._file = self._file, None
         if file is not None:
             os.close(file)
@@ -97,8 +97,8 @@ def _places(*, tidy: bool = False) -> list[_Place]:
     held = []
     for path in (device_root() / _FOLDER).glob("*"):
         if numbers := re.fullmatch(r"(\d+)-(\d+)", path.name):
-            opener = partial(os.open, path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-            with suppress(OSError), os.fdopen(opener(), "rb") as file:
+            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+            with suppress(OSError), os.fdopen(os.open(path, flags), "rb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
@@ -121,7 +121,7 @@ def _describe(ahead: list[_Place]) -> str:
 def _leave_in_child() -> None:
     """A forked child would otherwise hold the place after its parent has died."""
     for turn in _turns:
-        turn.leave()
+        turn.close()
 
 
 os.register_at_fork(after_in_child=_leave_in_child)
