@@ -1,15 +1,19 @@
 """Reads small text files and writes files whole, with errors in plain words."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from labconsole.errors import LabError
 
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+_sources: ContextVar[tuple[Path, ...]] = ContextVar("sources", default=())
 
 
 def detect_encoding(raw: bytes) -> str | None:
@@ -34,12 +38,49 @@ def read_text(path: Path) -> str:
         raise LabError(f"{path} is not a text file in UTF-8. Save it as UTF-8.") from None
 
 
+def keep_as_private(path: Path, *sources: Path) -> None:
+    """Take from `path` the access of those who cannot read its sources. It is never opened."""
+    with suppress(OSError):  # Some file systems have no modes.
+        made, allowed = path.stat(), 0o777
+        for source in filter(os.path.exists, map(Path.resolve, sources)):
+            # A closed folder hides a file too, unless it hides both.
+            folders = set(source.parents) - set(path.resolve().parents)
+            parts = source.rglob("*.parquet") if source.is_dir() else ()
+            for place in (source, *parts, *folders):
+                status = place.stat()
+                others = stat.S_IXOTH if place.is_dir() else stat.S_IROTH
+                group = others << 3 if status.st_gid == made.st_gid else others
+                if not status.st_mode & group:
+                    allowed &= ~stat.S_IRWXG
+                if not status.st_mode & others:
+                    allowed &= ~stat.S_IRWXO
+        if made.st_mode & 0o777 & ~allowed:
+            path.chmod(made.st_mode & allowed)
+
+
+@contextmanager
+def made_from(*sources: str | Path | None) -> Iterator[None]:
+    """What `replacing` writes in this block is no more widely readable than these files."""
+    token = _sources.set(tuple(Path(name).expanduser().absolute() for name in sources if name))
+    try:
+        yield
+    finally:
+        _sources.reset(token)
+
+
+def restrict(path: Path) -> None:
+    """Apply `made_from` to a file that is written in another way."""
+    keep_as_private(path, *_sources.get())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a temporary path to fill, which replaces `path` if the block ends without an error."""
     draft = path.parent / f".{path.name}.{os.getpid()}.draft"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        keep_as_private(draft, path, *_sources.get())
         yield draft
         draft.replace(path)
     except OSError as error:

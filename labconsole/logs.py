@@ -16,10 +16,19 @@ PATH_VARIABLE = "LABCONSOLE_LOG"
 
 _KEPT_LOGS = 50
 _MOST_BYTES = 100_000_000
+_FULL = b"\nThe log is full, and later output is dropped.\n"
 
 _logger = logging.getLogger("labconsole")
 _handler: logging.FileHandler | None = None
 _users_stderr: TextIO | None = None
+_size_limit = 0
+
+
+class _MaskingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        from labconsole.privacy.masking import masked_text
+
+        return masked_text(super().format(record))
 
 
 def log_path() -> Path | None:
@@ -33,15 +42,16 @@ def debugging() -> bool:
 
 def start_log(*, debug: bool = False) -> None:
     """Open the log once. If there is nowhere to write, there is no log."""
-    global _handler
+    global _handler, _size_limit
     if debug:
         _logger.setLevel(logging.DEBUG)
     for path in () if _handler else _places():
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+            _size_limit = max(path.stat().st_size, _MOST_BYTES)
             _handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-            _handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+            _handler.setFormatter(_MaskingFormatter("%(asctime)s %(name)s: %(message)s"))
             _logger.addHandler(_handler)
             return
 
@@ -64,11 +74,15 @@ def end_log() -> Path | None:
 
 
 def limit_log() -> None:
-    """A model that prints without end must not fill the disk that the session is on."""
+    """A model that prints without end must not fill the disk that the session is on.
+
+    Only what this command wrote past the limit is cut, since the file may be the user's own.
+    """
     with suppress(OSError):
-        if (path := log_path()) and path.stat().st_size > _MOST_BYTES:
-            os.truncate(path, 0)
-            _logger.warning("The log passed %d bytes, and was emptied.", _MOST_BYTES)
+        if (path := log_path()) and path.stat().st_size > _size_limit + len(_FULL):
+            os.truncate(path, _size_limit)
+            with path.open("ab") as log:
+                log.write(_FULL)
 
 
 def users_stderr() -> TextIO | None:

@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from labconsole.analysis.anonymous import anonymise
 from labconsole.analysis.figures.selection import FigureOptions
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
 from labconsole.analysis.report import Report
+from labconsole.files import made_from
 from labconsole.progress import Progress
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.session.reading.reader import Sessions, open_sessions
@@ -133,7 +135,8 @@ def write_report(
     with _open(files) as sessions, threadpool_limits(1, "blas"):
         report = Report(sessions, options, advice, _of_tables(progress))
         contents = report_files(report, sessions, requested, _between(progress, _FIGURES_START, 1))
-    write_folder(folder, contents)
+    with made_from(*(file.path for file in sessions.files)):
+        write_folder(folder, contents)
     progress("Done", 1.0)
     return folder / PAGE
 
@@ -148,7 +151,9 @@ def _of_tables(progress: Progress) -> Progress:
 
 def _open(files: File | Iterable[File]) -> Sessions:
     paths = [files] if isinstance(files, str | os.PathLike) else files
-    return open_sessions([Path(path) for path in paths])
+    sessions = open_sessions([Path(path) for path in paths])
+    anonymise(sessions)
+    return sessions
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`labconsole compare` finds which of several commands costs less energy, and how surely."""
 
-import socket
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -111,7 +110,7 @@ def command(
             adopting_orphans(),
             measuring_session(session, meter, idle, say, check) as recording,
         ):
-            if earlier and (warning := earlier.machine_warning(socket.gethostname())):
+            if earlier and (warning := earlier.machine_warning()):
                 recording.recorder.warn(warning)
             rounds = Rounds(recording, schedule, first_is_reference=earlier is None)
             try:
@@ -129,7 +128,8 @@ def command(
         return Exit.RUN_FAILED
     if rounds is None:
         return status
-    series = [earlier.reference, *rounds.series] if earlier else rounds.series
+    measured = rounds.series if output_format == "table" else rounds.stored_series()
+    series = [earlier.reference, *measured] if earlier else measured
     rows = comparison_rows(series, recording.meter.source)
     print_comparison(rows, recording, output_format)
     if status or any(row.error for row in rows):

@@ -1,6 +1,7 @@
 """These functions drive a runner without the console, and end cleanly whatever stops it."""
 
 import os
+import shlex
 import sys
 import threading
 from collections import deque
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from labconsole import logs
+from labconsole import logs, text
 from labconsole.cli.narrating import Narrator
 from labconsole.cli.progress import bar
 from labconsole.cli.results import print_results
@@ -16,10 +17,19 @@ from labconsole.cli.tracebacks import say_tracebacks
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder
+from labconsole.experiment.resume.unsaved import unsaved_runs
 from labconsole.experiment.runner.runner import Runner
 from labconsole.experiment.supervisor import supervised
 from labconsole.experiment.supervisor.parent import resume_command
-from labconsole.session.events import Activity, Event, PowerSamples, QueueEmptied
+from labconsole.session.events import (
+    Activity,
+    Event,
+    PowerSamples,
+    QueueEmptied,
+    RunStarted,
+    Warned,
+)
+from labconsole.session.reading.playback import read_table
 from labconsole.session.reading.reader import open_sessions
 
 _POLL_SECONDS = 0.25
@@ -93,9 +103,15 @@ def finish(path: Path, output_format: str, *, tracebacks: bool = False) -> int:
     with open_sessions([path]) as sessions:
         print_results(sessions, output_format)
         failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows
+        events = [*read_table(sessions, RunStarted), *read_table(sessions, Warned)]
+        if unsaved := unsaved_runs(events):
+            say(
+                f"labconsole: {text.plural(len(unsaved), 'model')} could not be saved. Make room, "
+                f"and run: labconsole run --resume {shlex.quote(str(path))} --save-models DIR"
+            )
     if tracebacks:
         say_tracebacks(path)
-    return Exit.RUN_FAILED if failed else Exit.OK
+    return Exit.RUN_FAILED if failed or unsaved else Exit.OK
 
 
 def _tell(narrator: Narrator, events: deque[Event]) -> None:

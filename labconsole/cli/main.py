@@ -5,7 +5,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
-from traceback import format_exc
+from traceback import format_exc, format_tb
 from typing import Any
 
 import click
@@ -169,6 +169,7 @@ def _run(args: list[str] | None) -> int:
 
 
 def _refuse(message: str) -> int:
-    _logger.debug("Refused: %s", message, exc_info=True)
+    # The message may quote a cell of the user's table, so the log gets only the place.
+    _logger.debug("Refused at:\n%s", "".join(format_tb(sys.exc_info()[2])))
     say(f"labconsole: {message}")
     return Exit.BAD_INPUT

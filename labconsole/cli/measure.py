@@ -1,5 +1,6 @@
 """`labconsole measure` records any other program as a run."""
 
+import shlex
 import shutil
 import signal
 import subprocess
@@ -48,20 +49,18 @@ def command(
     to stdout, and the program's output to stderr.
     """
     from labconsole.cli.results import print_results
-    from labconsole.experiment.own_code.masking import masked_arguments, masked_text
     from labconsole.experiment.own_code.session import (
         ProgramFailed,
         measured_run,
         measuring_session,
     )
     from labconsole.experiment.own_code.shell import adopting_orphans
+    from labconsole.privacy.commands import masked_command
     from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
-        raise LabError(
-            f"There is no program {masked_text(program[0])!r} to run. Check its name and PATH."
-        )
-    name, variant = name or Path(program[0]).name, masked_arguments(program)
+        raise LabError(f"There is no program {program[0]!r} to run. Check its name and PATH.")
+    name, variant = name or Path(program[0]).name, masked_command(shlex.join(program))
     recording, status = None, 0
     try:
         with (
@@ -83,6 +82,8 @@ def command(
         say(f"labconsole: {recording.recorder.failure}")
         return status or Exit.RUN_FAILED
     if recording:
+        if variant != shlex.join(program):
+            say(f"{shlex.join(program)} is stored as {variant}")
         say(f"Recorded to {recording.path}")
         with open_sessions([recording.path]) as sessions:
             for warning in sessions.query("SELECT * FROM warnings").records():

@@ -12,10 +12,11 @@ from labconsole.exits import say
 @click.option("--number", type=int, default=1, help="Which plan, if more were queued (1).")
 def command(file: str, number: int) -> None:
     """Print the plan that made a session, as TOML that `labconsole run` takes."""
+    from labconsole.session.reading.playback import read_plans
     from labconsole.session.reading.reader import open_sessions
 
     with open_sessions([file]) as sessions:
-        plans = dict(sessions.query("SELECT plan_id, plan FROM plans").rows)
+        plans = {stored.plan_id: stored.plan for stored in read_plans(sessions)}
     if not plans:
         raise LabError(f"{file} holds no plan. Give a session that the console or `run` made.")
     held = f"{file} holds {text.plural(len(plans), 'plan')}."

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import duckdb
 
-from labconsole.files import write_whole
+from labconsole.files import made_from, write_whole
 from labconsole.session.files import wal_path
 
 # The log is this header, then entries: a size, a checksum and that many bytes.
@@ -59,7 +59,8 @@ def keep_damaged(path: Path, log: bytes) -> Path:
         kept = Path(f"{wal_path(path)}.damaged{f'-{number}' if number > 1 else ''}")
         if not os.path.lexists(kept):
             break
-    write_whole(kept, log)
+    with made_from(path):
+        write_whole(kept, log)
     return kept
 
 

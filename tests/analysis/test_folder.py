@@ -1,5 +1,6 @@
 import errno
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,17 @@ def test_a_newer_report_is_left_alone():
     (OUT / MANIFEST).write_text(json.dumps({"format": 2}))
     with pytest.raises(LabError, match="newer labconsole"):
         write_folder(OUT, {"index.html": b"1"})
+
+
+@pytest.mark.parametrize("has_digests", [True, False])
+def test_an_edited_file_is_never_replaced_or_removed(has_digests):
+    earlier = {"index.html": b"1", "tables/means.tex": b"1"}
+    write_folder(OUT, earlier)
+    if not has_digests:
+        (OUT / MANIFEST).write_text(json.dumps({"format": 1, "files": list(earlier)}))
+    time.sleep(0.02)  # A file's time moves in ticks.
+    (OUT / "tables/means.tex").write_bytes(b"edited")
+    with pytest.raises(LabError, match=r"means\.tex was edited"):
+        write_folder(OUT, earlier)
+    write_folder(OUT, {"index.html": b"2"})
+    assert contents() == {"index.html": b"2", "tables/means.tex": b"edited"}

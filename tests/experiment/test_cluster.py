@@ -19,6 +19,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.power.emulator.control import Emulator
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.settings import MeterSettings
+from labconsole.privacy.digests import this_machine
 from labconsole.session import events as ev
 from tests.experiment.models import MEANS, REFIT
 from tests.experiment.timed import REFIT_DRAWING
@@ -99,10 +100,7 @@ def test_a_lost_workers_run_is_done_again_and_counts_once(dask, new_lab):
     path = lab.finish()
     assert records(path, METRICS) == records(local, METRICS)
     runs = records(path, "SELECT status, segments, host, joules FROM results")
-    assert (
-        runs
-        == [{"status": "done", "segments": 5, "host": socket.gethostname(), "joules": None}] * 2
-    )
+    assert runs == [{"status": "done", "segments": 5, "host": this_machine(), "joules": None}] * 2
     assert "joules are unknown" in column(path, "SELECT message FROM warnings")[0]
     assert len(list(Path("kept").iterdir())) == 2
 

@@ -114,9 +114,8 @@ def test_a_plan_finds_its_files_wherever_it_is_saved(monkeypatch):
     write_plan(Plan(("here.csv", "digits")), "plans/saved.toml")
     Path("plans/typed.toml").write_text('\ufeffdatasets = ["beside.csv"]\r\n')
     assert read_plan("plans/typed.toml").datasets == ("plans/beside.csv",)
-    here = str(Path("here.csv").absolute())
     monkeypatch.chdir("plans")
-    assert read_plan("saved.toml").datasets == (here, "digits")
+    assert read_plan("saved.toml").datasets == ("../here.csv", "digits")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
-from labconsole.files import write_whole
+from labconsole.files import made_from, write_whole
 from labconsole.notices.base import Notice
 from labconsole.notices.runs import NotSaved, SearchUnmetered, WorkersShareCpu, WorkersShareMeter
 from labconsole.power.identity import kind_of, kind_of_spec
@@ -109,12 +109,16 @@ class Cluster:
                 self._warn_once(recorder, self._sharing_warning(job.plan))
                 if not kind_of(result.source).per_process:
                     result = result.unmetered()
+            unsaved = None
             if result.model and job.plan.save_models:
                 try:
-                    write_whole(job.model_file(job.plan.save_models), result.model)
+                    with made_from(job.stream.summary.source, job.plan.data.labels):
+                        write_whole(job.model_file(job.plan.save_models), result.model)
                 except LabError as error:
-                    recorder.warn(NotSaved(str(error)), run_id=run_id)
+                    unsaved = NotSaved(str(error))
             result.store(recorder)
+            if unsaved:  # It must follow the attempt's start, or a resume would not see it.
+                recorder.warn(unsaved, run_id=run_id)
 
     def _search(self, job: SearchJob, recording: Recording, control: Control) -> None:
         recording.recorder.warn(SearchUnmetered(), run_id=job.run.run_id)

@@ -15,6 +15,7 @@ from labconsole.experiment.recording.control import Control, timed_out
 from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.supervisor import supervised
+from labconsole.files import made_from
 from labconsole.session.enums import Status
 
 _LONGEST_ERROR = 2_000
@@ -25,6 +26,7 @@ _logger = logging.getLogger(__name__)
 
 def execute_job(job: Job, recording: Recording, control: Control) -> Status:
     run_id, timeout = job.run.run_id, job.plan.timeout
+    sources = job.stream.summary.source, job.plan.data.labels
     device, unusable = "cpu", None
     try:
         device = job.device()
@@ -36,7 +38,7 @@ def execute_job(job: Job, recording: Recording, control: Control) -> Status:
                 raise unusable
             # The start must be on disk, or a model that crashes at once leaves no attempt to blame.
             run.recorder.sync()
-            with _restoring_directory(), supervised.running(run_id, timeout):
+            with made_from(*sources), _restoring_directory(), supervised.running(run_id, timeout):
                 try:
                     job.work(RunContext(run, control, job.context(device), timeout))
                     if control.is_late():

@@ -5,11 +5,10 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labconsole import text
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.masking import masked_command
 from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.experiment.own_code.session import MeasuredRun, ProgramFailed, measured_run
 from labconsole.experiment.own_code.shell import Shell
@@ -18,6 +17,7 @@ from labconsole.experiment.recording.retakes import Retakes
 from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.runs import CommandFailed
+from labconsole.privacy.commands import masked_command
 from labconsole.progress import Progress
 
 # A commit would show in a short command's joules. Beyond this it is lost in them.
@@ -60,8 +60,9 @@ class Schedule:
 class _TimedCommand:
     line: str
     prepare: str | None
-    variant: str
-    series: Series
+    variant: str  # the line as it is stored
+    stored_name: str
+    series: Series  # It has the line as it was typed, for the terminal.
     finished: list[MeasuredRun] = field(default_factory=list)
 
 
@@ -109,8 +110,12 @@ class Rounds:
                         self._run_once(shell, *retake, say)
         self.settle()
         for command in self._still_running():
-            series = command.series
-            rule.warn_if_unmet(self._recording.recorder, series.name, series.energy, rounds, None)
+            name, energy = command.stored_name, command.series.energy
+            rule.warn_if_unmet(self._recording.recorder, name, energy, rounds, None)
+
+    def stored_series(self) -> list[Series]:
+        """Return the series with masked commands, for output that is kept."""
+        return [replace(c.series, command=c.variant, name=c.stored_name) for c in self._commands]
 
     def settle(self) -> None:
         """Wait for the joules of every run that has ended."""
@@ -122,7 +127,7 @@ class Rounds:
                     cost.joules,
                     cost.seconds,
                     cost.flags,
-                    total.ended and total.ended.cpu_seconds,
+                    total.ended.cpu_seconds if total.ended else None,
                     total.tracks[0].opened.settings,
                     **run.findings,
                 )
@@ -154,14 +159,14 @@ class Rounds:
         except ProgramFailed as failure:
             series.error = f"{stage}{failure}"
             if stage:
-                self._recording.recorder.warn(CommandFailed(series.name, series.error))
+                self._recording.recorder.warn(CommandFailed(command.stored_name, series.error))
             words = f" It said: {shell.last_words}" if shell.last_words else ""
             say(f"{series.name} failed ({series.error}), and is not run again.{words}")
 
     def _measure(
         self, shell: Shell, command: _TimedCommand, repeat: int, say: Callable[[str], None]
     ) -> None:
-        recording, name = self._recording, command.series.name
+        recording, name = self._recording, command.stored_name
         earlier = command.finished[repeat].run if repeat < len(command.finished) else None
         if earlier:
             recording.recorder.warn(MeasuredAgain(), run_id=earlier.run_id)
@@ -197,8 +202,9 @@ def _commands_of(schedule: Schedule, session: str) -> list[_TimedCommand]:
         masked = masked_command(line)
         seen[masked] += 1
         # The same text twice must stay two variants, or `means` would average them.
-        variant = masked if seen[masked] == 1 else f"{masked} #{seen[masked]}"
-        name = schedule.names[index] if schedule.names else variant
+        number = f" #{seen[masked]}" if seen[masked] > 1 else ""
+        given = schedule.names[index] if schedule.names else None
+        variant, series = masked + number, Series(line, given or line + number, session)
         prepare = schedule.prepare[index % len(schedule.prepare)] if schedule.prepare else None
-        commands.append(_TimedCommand(line, prepare, variant, Series(masked, name, session)))
+        commands.append(_TimedCommand(line, prepare, variant, given or variant, series))
     return commands

@@ -9,6 +9,8 @@ from labconsole.experiment.own_code.rows import Measurement, Series
 from labconsole.notices.runs import OtherMachine
 from labconsole.power.readings import MeterInfo
 from labconsole.power.settings import MeterSettings
+from labconsole.privacy.commands import masked_command
+from labconsole.privacy.digests import machine_of, this_machine
 from labconsole.session.enums import Unseen
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.environment import describe_environment
@@ -43,9 +45,9 @@ class EarlierSession:
                 "joules do not compare. Give the same meter options, or record the reference again."
             )
 
-    def machine_warning(self, host: str) -> OtherMachine | None:
+    def machine_warning(self) -> OtherMachine | None:
         """On other hardware, this also flags the reference's runs so that they give no verdict."""
-        then, now = self.machine, {**json.loads(describe_environment()), "host": host}
+        then, now = self.machine, {**json.loads(describe_environment()), "host": this_machine()}
         changes = [
             (label, str(then.get(key)), str(now[key]))
             for key, label in {"host": "host", **_MACHINE}.items()
@@ -74,7 +76,8 @@ def read_earlier(path: str, wanted: str | None) -> EarlierSession:
             f"{path} has no measured command. Give --against a session of `labconsole compare`."
         )
     commands = list(dict.fromkeys(run["variant"] for run in runs))
-    named = [run for run in runs if wanted in (None, run["variant"], run["model"])]
+    names = {wanted, masked_command(wanted or "")}
+    named = [run for run in runs if wanted is None or names & {run["variant"], run["model"]}]
     if not named:
         raise LabError(f"{path} has no command {wanted!r}. It has: {'; '.join(commands)}.")
     first = named[0]
@@ -85,7 +88,9 @@ def read_earlier(path: str, wanted: str | None) -> EarlierSession:
             f"{first['variant']!r} has no finished run with joules in {path}. Record it again."
         )
     measurements = [Measurement(*(run[name] for name in Measurement._fields)) for run in done]
-    host, environment = openings[0]
+    host, environment = machine_of(openings[0][0]), openings[0][1]
+    if not host.startswith("machine-"):  # A warning would store an old session's host name.
+        host = "another"
     return EarlierSession(
         path=path,
         reference=Series(first["variant"], first["model"], path, measurements),

@@ -24,7 +24,7 @@ class Measurement(NamedTuple):
 class Series:
     """One command's finished runs, round by round."""
 
-    command: str  # with its secrets masked
+    command: str
     name: str
     session: str
     measurements: list[Measurement] = field(default_factory=list)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from labconsole.conditions import Value
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.masking import masked_text
 from labconsole.experiment.plan.plan import check_idle
 from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.run import ActiveRun, Ending, new_run
@@ -116,7 +115,7 @@ def _ending_of(error: Exception | SystemExit) -> Ending:
     if isinstance(error, ProgramFailed):
         return Ending(Status.FAILED, str(error))
     trace = "".join(traceback.format_exception(error))
-    return Ending(Status.FAILED, *map(masked_text, (f"{type(error).__name__}: {error}", trace)))
+    return Ending(Status.FAILED, f"{type(error).__name__}: {error}", trace)
 
 
 def _git_commit() -> str | None:

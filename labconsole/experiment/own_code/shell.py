@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 from labconsole.errors import Cancelled, LabError
 from labconsole.experiment.own_code.descendants import Descendants
-from labconsole.experiment.own_code.masking import masked_text
 from labconsole.experiment.own_code.session import ProgramFailed
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.supervisor.child_processes import adopt_orphans
@@ -112,7 +111,7 @@ class Shell:
     def _last_error_line(self) -> str:
         self._errors.seek(max(self._errors.seek(0, 2) - _ERROR_BYTES, 0))
         lines = self._errors.read().decode(errors="replace").strip().splitlines()
-        return masked_text(lines[-1])[:_ERROR_CHARACTERS] if lines else ""
+        return lines[-1][:_ERROR_CHARACTERS] if lines else ""
 
 
 def _discard(pipe: int) -> None:

@@ -11,7 +11,6 @@ from labconsole import metrics
 from labconsole.conditions import TAG_PREFIX
 from labconsole.errors import LabError
 from labconsole.experiment.own_code.datasets import Dataset
-from labconsole.experiment.own_code.masking import MASK, is_secret, masked_text
 from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.streaming import scoring
@@ -254,10 +253,7 @@ class UserRun:
 
 
 def tag_conditions(tags: Mapping[str, object] | None) -> dict[str, str]:
-    return {
-        f"{TAG_PREFIX}{name}": MASK if is_secret(str(name)) else masked_text(str(value))
-        for name, value in (tags or {}).items()
-    }
+    return {f"{TAG_PREFIX}{name}": str(value) for name, value in (tags or {}).items()}
 
 
 def _checked_score(name: str, value: Any) -> float | None:

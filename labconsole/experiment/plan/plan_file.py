@@ -13,6 +13,7 @@ from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.options import OPTIONS, changed_options, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.files import read_text, write_whole
+from labconsole.privacy.masking import masked_setting
 
 FORMAT_VERSION = 1
 
@@ -32,9 +33,13 @@ def read_plan(path: str | Path) -> Plan:
 
 def write_plan(plan: Plan, path: str | Path) -> None:
     path = Path(path).expanduser()
-    if path.parent.resolve() != Path.cwd():
-        plan = _with_files(plan, lambda name: Path(name).absolute())
-    write_whole(path, plan_to_toml(plan))
+    folder = path.parent.resolve()
+    plan = _with_files(plan, Path, lambda file: os.path.relpath(file, folder))
+    settings = {
+        key: tuple(masked_setting(key.rpartition(".")[2], value) for value in values)
+        for key, values in plan.settings.items()
+    }
+    write_whole(path, plan_to_toml(replace(plan, settings=settings)))
 
 
 def plan_to_toml(plan: Plan) -> str:
@@ -89,13 +94,15 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _with_files(plan: Plan, place: Callable[[str], Path]) -> Plan:
+def _with_files(
+    plan: Plan, place: Callable[[str], Path], write: Callable[[Path], str] = str
+) -> Plan:
     """Return the plan with each of its files looked up through `place`, if it exists there."""
 
     def moved(name: str) -> str:
         # A bare name such as `digits` is never taken for a file that happens to lie there.
         is_path = Path(name).suffix or "/" in name
-        return str(place(name)) if is_path and os.path.exists(place(name)) else name  # noqa: PTH110
+        return write(place(name)) if is_path and os.path.exists(place(name)) else name  # noqa: PTH110
 
     return replace(
         plan,

@@ -17,6 +17,7 @@ from labconsole.learners.registry import (
     model_info,
 )
 from labconsole.learners.settings import show
+from labconsole.privacy.masking import is_masked, shown_setting
 
 MOST_VARIANTS = 10_000
 
@@ -32,7 +33,8 @@ class Variant:
 
     def name(self, base: Mapping[str, Setting], *, tuned: bool = False) -> str:
         """Return the model's name, followed by whatever differs from `base`."""
-        changes = [f"{key}={show(value)}" for key, value in differences(self.chosen, base).items()]
+        changed = differences(self.chosen, base)
+        changes = [f"{key}={shown_setting(key, show(value))}" for key, value in changed.items()]
         words = ["tuned", *changes] if tuned else changes
         if self.policy:
             words += self.policy.name_words()
@@ -100,6 +102,8 @@ def _choices(plan: Plan, models: list[str]) -> dict[str, dict[str, list[Setting]
             continue
         if not values:
             raise LabError(f"{key} is set to an empty list. Give it one value or more.")
+        if any(map(is_masked, values)):
+            raise LabError(f"{key} is a secret, which was not stored. Give --set {key}=VALUE.")
         checked = (check_setting(model, name, value) for value in values)
         choices[model][name] = list({_typed(value): value for value in checked}.values())
     return choices

@@ -21,6 +21,8 @@ class ResumeOverrides:
     meter_options: dict[str, Any] = field(default_factory=dict)
     timeout: float | None = None
     reading: dict[str, Any] = field(default_factory=dict)  # for files that now read differently
+    # Settings such as the plan's own, from which a run takes the secrets that were not stored.
+    secrets: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     # With it, those of `models` that the session lacks are added, with these options.
     added: dict[str, Any] | None = None
 
@@ -33,4 +35,5 @@ class ResumeOverrides:
             cluster=plan.cluster,
             timeout=self.timeout,
             reading=self.reading,
+            secrets=self.secrets | (self.added or {}).get("set", {}) | plan.settings,
         )

@@ -4,7 +4,6 @@ The file may be a stranger's. Whatever in it would run code, write somewhere or 
 another machine is used only if the user names it again.
 """
 
-import socket
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,10 +16,13 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.recording.retakes import needs_retake
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.resume.secrets import with_secrets, without_secrets
 from labconsole.experiment.resume.stored import StoredSession, read_session
+from labconsole.experiment.resume.unsaved import segments_of, unsaved_runs
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import stopping_rule
 from labconsole.experiment.streaming.job import StreamJob
@@ -28,9 +30,10 @@ from labconsole.learners.registry import imported_info
 from labconsole.notices.runs import PrecisionMissed
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import spec_to_resume
+from labconsole.privacy.digests import machine_of, this_machine
 from labconsole.progress import Progress
 from labconsole.session.enums import RunKind, Status
-from labconsole.session.events import RunQueued, Warned
+from labconsole.session.events import PlanAdded, RunQueued, Warned
 from labconsole.statistics.intervals import Sample, cost_interval
 
 
@@ -61,11 +64,12 @@ class Remainder:
         for job in (job for job in self.jobs if job.first_segment):
             then, code = self.stored.rows[job.run.run_id], imported_info(job.run.model).code
             now = {
-                "host": socket.gethostname(),
+                "host": this_machine(),
                 "energy_source": source,
                 "meter_settings": job.plan.meter.unusual(source),
                 "device": job.device(),
             }
+            then = then | {"host": machine_of(then["host"])}
             edited = then["code"] not in (None, code)
             if job.plan.cluster or edited or measuring_key(then) != measuring_key(now):
                 job.first_segment, job.earlier = 0, []
@@ -73,12 +77,20 @@ class Remainder:
 
 def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
     stored = read_session(path)
+    # The events have the plans with their paths made absolute again.
+    plans = {e.plan_id: plan_from_toml(e.plan) for e in stored.events if isinstance(e, PlanAdded)}
+    stored = replace(stored, plans=plans)
     wanted = {Status.QUEUED, Status.INTERRUPTED}
     if overrides.retry_failed:
         wanted.add(Status.FAILED)
-    left = [run for run in stored.runs.values() if stored.rows[run.run_id]["status"] in wanted]
-    disturbed = [run for run in stored.runs.values() if _awaits_retake(stored, run)]
-    added, notes = models_to_add(stored, overrides)
+    unsaved = unsaved_runs(stored.events) if overrides.save_models else set()
+    left = [
+        run
+        for run in stored.runs.values()
+        if stored.rows[run.run_id]["status"] in wanted or run.run_id in unsaved
+    ]
+    disturbed = [r for r in stored.runs.values() if _awaits_retake(stored, r) and r not in left]
+    added, notes = models_to_add(stored, without_secrets(stored, overrides))
     imprecise = [run for run in _imprecise(stored) if run not in (*left, *disturbed)]
     measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
     for run in (*measured, *left, *imprecise, *disturbed):
@@ -95,7 +107,9 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     def job_of(run: RunQueued) -> StreamJob:
         dataset, row = stored.dataset_of(run), stored.rows[run.run_id]
         done = stored.finished.get(run.run_id, []) if row["status"] == Status.INTERRUPTED else []
-        plan = plan_of(dataset.plan_id)
+        if run.run_id in unsaved and row["status"] == Status.DONE:
+            done = segments_of(run.run_id, stored.events)
+        plan, run = plan_of(dataset.plan_id), with_secrets(run, overrides)
         return StreamJob(
             run=run,
             spec=RunSpec.from_stored(run, stored.conditions[run.run_id], plan.decision),
@@ -172,7 +186,7 @@ def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> 
         )
     if plan.cluster not in (None, "local") and not overrides.cluster:
         raise LabError(
-            f"{stored.path} was running on the cluster {plan.cluster}. "
+            f"{stored.path} was running on a cluster. "
             "Say where it goes on, with --cluster ADDRESS or --cluster local."
         )
     cluster = overrides.cluster or plan.cluster

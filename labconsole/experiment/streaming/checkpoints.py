@@ -40,7 +40,11 @@ class Checkpoints:
         """`stored` is the last segment that the session is known to hold."""
         if self._folder.is_symlink():
             return
+        with suppress(OSError):  # Writing will name the cause.
+            self._make_folder()
         write_state(self._path(segment), state, {"uid": self._run.uid})
+        with suppress(OSError):
+            self._path(segment).chmod(0o600)
         usable = [number for number in self._segments() if number <= stored]
         self._remove(usable[:-1])
 
@@ -60,7 +64,7 @@ class Checkpoints:
             return
         table = np.column_stack(prediction).astype("<f8").tobytes()
         try:
-            self._folder.mkdir(exist_ok=True)
+            self._make_folder()
             with self._open("ab") as file:
                 file.write(table + self._checksum(segment, table))
         except OSError as error:
@@ -97,6 +101,12 @@ class Checkpoints:
         with suppress(OSError):
             self._folder.rmdir()
 
+    def _make_folder(self) -> None:
+        """Checkpoints can hold rows of the data, so they are the owner's alone."""
+        self._folder.mkdir(0o700, exist_ok=True)
+        with suppress(OSError):  # An earlier release may have made it.
+            self._folder.chmod(0o700)
+
     def _path(self, segment: int) -> Path:
         return self._folder / f"{self._run.run_id:d}-{segment:d}.npz"
 
@@ -114,7 +124,7 @@ class Checkpoints:
 
     def _open(self, mode: str) -> BinaryIO:
         def without_links(path: str, flags: int) -> int:
-            return os.open(path, flags | os.O_NOFOLLOW, 0o666)
+            return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
         return open(self._predictions, mode, opener=without_links)  # type: ignore[return-value]
 

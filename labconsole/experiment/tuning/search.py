@@ -48,6 +48,7 @@ from labconsole.experiment.tuning.tuning_file import (
 )
 from labconsole.files import check_writable
 from labconsole.learners.registry import imported_info, model_info
+from labconsole.privacy.masking import holds_secret, masked_setting
 from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
@@ -92,7 +93,7 @@ class SearchJob(Job):
                 score_key(self.stream.task.name): round(1 - best.value, 6),
                 "search": study.last_run or self.run.uid,
                 "stream": stream_terms(self.stream.summary),
-                "fixed": dict(self.spec.changed),
+                "fixed": {k: v for k, v in self.spec.changed.items() if not holds_secret(k, v)},
                 "settings": best.params,
             }
             if self.stream.temporal:
@@ -245,9 +246,10 @@ def _job(
         conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
         conditions |= policy.conditions() if policy else {}
     decision = stream.task.decision(plan.decision)
+    chosen = {name: masked_setting(name, value) for name, value in variant.chosen.items()}
     # Trials compare only if all of this is the same.
     terms: list[object] = [summary.fingerprint, summary.order, summary.preprocess]
-    terms += [summary.segment_sizes, variant.model, variant.chosen, objective, decision, seed]
+    terms += [summary.segment_sizes, variant.model, chosen, objective, decision, seed]
     if conditions or space != SPACES.get(variant.model):  # older searches keep their files
         terms += [conditions, summary.time, segments, [astuple(dimension) for dimension in space]]
     if summary.test_size not in (None, HELD_OUT_SHARE):

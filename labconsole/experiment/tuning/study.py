@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from labconsole.errors import LabError
 from labconsole.experiment.tuning.spaces import Dimension
 from labconsole.experiment.tuning.trial import STARTUP_TRIALS, Outcome
+from labconsole.files import restrict
 from labconsole.learners.info import Setting
 
 _SEED = 42
@@ -92,6 +93,7 @@ def open_study(path: Path) -> Iterator[Study]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as lock:
+        restrict(path)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -7,7 +7,7 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options, op
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.tuning.bounded_yaml import read_yaml
 from labconsole.experiment.tuning.spaces import SPACES
-from labconsole.files import read_text, write_whole
+from labconsole.files import keep_as_private, read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
 from labconsole.learners.registry import checked_settings, imported_info, is_built_in, list_models
 from labconsole.learners.settings import show
@@ -142,15 +142,17 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
     models = others | {model: entry}
     content = {
         "format": FORMAT_VERSION,
-        "dataset": summary.name,
+        "dataset": _own_name(summary),
         "fingerprint": summary.fingerprint,
         "task": summary.task,
         "models": models,
     }
     note = None
     if model in others and any(others[model][key] != entry[key] for key in ("settings", "fixed")):
-        kept = path.with_name(f"{path.name}.previous")
+        names = (f"{path.name}.previous{f'-{n}' if n > 1 else ''}" for n in count(1))
+        kept = next(free for name in names if not (free := path.with_name(name)).exists())
         write_whole(kept, read_text(path))
+        keep_as_private(kept, path)
         note = TuningReplaced(model, str(path), str(kept))
     write_whole(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
     return note
@@ -201,7 +203,7 @@ def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, p
 
 def _own_name(summary: Summary) -> str:
     """A plan calls two files of one name by their paths, and each must find its tuning still."""
-    return resolve(summary.source).name if summary.name == summary.source else summary.name
+    return resolve(summary.source).name if "/" in summary.name and summary.source else summary.name
 
 
 def _brief(value: Setting) -> str:

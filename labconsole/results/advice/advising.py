@@ -28,6 +28,7 @@ from labconsole.results.wording import (
     interval_keys,
 )
 from labconsole.session.enums import RunKind
+from labconsole.session.reading.playback import read_plans
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
 from labconsole.text import listed, natural, number, plural
@@ -142,9 +143,9 @@ def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
 
 def _serve_command(sessions: Sessions, batch: int) -> str:
     """The last plan of the sessions again, with serving measured."""
-    for (stored,) in reversed(sessions.query("SELECT plan FROM plans").rows):
+    for stored in reversed(read_plans(sessions)):
         with suppress(LabError, TypeError):
-            plan = plan_from_toml(stored)
+            plan = plan_from_toml(stored.plan)
             return command_line(replace(plan, serve=tuple(sorted({*plan.serve, batch}))))
     return f"labconsole run DATASET --serve {batch}"
 

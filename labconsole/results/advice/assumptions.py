@@ -1,8 +1,6 @@
 """What a year's figures take for granted."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
 
 from labconsole.notices.flags import flags_of
 from labconsole.power.identity import kind_of
@@ -13,6 +11,7 @@ from labconsole.results.cautions import disturbance
 from labconsole.results.notices import Record, meaning_of
 from labconsole.results.options import AdviceOptions
 from labconsole.results.wording import stated_error
+from labconsole.session.boundary import span_seconds
 from labconsole.text import listed
 
 # A stream that spans less says little about a whole day's rows.
@@ -22,12 +21,9 @@ _SHORTEST_SPAN_DAYS = 1.0
 def rows_a_day(summary: dict, stream_rows: int, options: AdviceOptions) -> tuple[float, str]:
     if (given := options.rows_per_day) is not None:
         return given, f"{given:,.10g} new rows a day"
-    with suppress(ValueError, TypeError):  # the times may be plain numbers
-        # Eight digits would be read as a date, though they may count anything.
-        start, end = (datetime.fromisoformat(t) for t in summary.get("time_span", ()) if "-" in t)
-        if (days := (end - start).total_seconds() / 86_400) >= _SHORTEST_SPAN_DAYS:
-            rate = stream_rows / days
-            return rate, f"About {volume(rate)} new rows a day, as in the data (see --rows-per-day)"
+    if (days := span_seconds(summary) / 86_400) >= _SHORTEST_SPAN_DAYS:
+        rate = stream_rows / days
+        return rate, f"About {volume(rate)} new rows a day, as in the data (see --rows-per-day)"
     rate = stream_rows / max(len(summary.get("segment_sizes", ())), 1)
     return rate, f"One segment of about {volume(rate)} new rows a day (see --rows-per-day)"
 

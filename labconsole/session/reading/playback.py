@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.power.readings import Channel, Layout
+from labconsole.session.boundary import incoming
 from labconsole.session.events import (
     STORED_EVENTS,
     EpochFinished,
     Heartbeat,
+    PlanAdded,
     PowerSamples,
     ScoreLogged,
     SegmentFinished,
@@ -50,7 +52,18 @@ def read_table(
     elif kind is ScoreLogged:
         wanted += " AND segment IS NULL"
     columns = ", ".join(f'"{field.name}"' for field in fields(kind))
-    return [kind(*row) for row in sessions.query(f"SELECT {columns} FROM {rows} AND {wanted}").rows]
+    stored = sessions.query(f"SELECT {columns} FROM {rows} AND {wanted}").rows
+    folder = sessions.file(name).path.resolve().parent
+    return [incoming(kind(*row), folder) for row in stored]
+
+
+def read_plans(sessions: Sessions) -> list[PlanAdded]:
+    """Return every file's plans for the user to run, with paths from the current folder."""
+    return [
+        incoming(plan, file.path.resolve().parent, shown=True)
+        for file in sessions.files
+        for plan in read_table(sessions, PlanAdded, file.name)
+    ]
 
 
 def _segments(sessions: Sessions, name: str | None, wanted: str) -> list[SegmentFinished]:

@@ -126,6 +126,13 @@ class Sessions:
         with self._connection.appender(table) as appender:
             appender.append_rows([file.name, *row] for row in rows)
 
+    def rename_host(self, old: str, new: str) -> None:
+        self._defined -= set(_COMPUTED_ONCE)
+        for table in ("openings", "meters"):
+            self._connection.execute(
+                f"UPDATE {table} SET host = {literal(new)} WHERE host = {literal(old)}"
+            )
+
     def weigh(self, alpha: float, *, net: bool) -> None:
         """Set what `weighted_joules` and NetScore-T count: inference `alpha` times, idle or not."""
         change = (

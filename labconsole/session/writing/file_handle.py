@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from labconsole.session.writing.new_file import new_file
@@ -25,6 +26,8 @@ class OpenFileHandle:
 
     def copy_to(self, path: Path) -> None:
         with new_file(path) as draft, draft.open("wb") as copy:
+            with suppress(OSError):
+                draft.chmod(os.fstat(self._file.fileno()).st_mode & 0o777)
             self._file.seek(0)
             shutil.copyfileobj(self._file, copy)
             copy.flush()

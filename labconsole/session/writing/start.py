@@ -1,12 +1,12 @@
 """A recording starts in a new file, at the end of an old one, or in memory."""
 
-import socket
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from labconsole.errors import LabError
+from labconsole.privacy.digests import this_machine
 from labconsole.session.events import SessionOpened, Stored
 from labconsole.session.live.fold import SessionTotals
 from labconsole.session.reading.playback import read_events
@@ -100,7 +100,7 @@ def _opened(recorder: Recorder) -> Recorder:
     opened = SessionOpened(
         recorder.now_us(),
         unix_us=time.time_ns() // 1000,
-        host=socket.gethostname(),
+        host=this_machine(),
         environment=describe_environment(),
     )
     recorder.emit(opened)

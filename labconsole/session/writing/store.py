@@ -19,9 +19,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labconsole.errors import LabError
+from labconsole.files import keep_as_private
 from labconsole.notices.runs import DamagedLog, FileMoved
 from labconsole.power.readings import SampleBatch
 from labconsole.session import wal
+from labconsole.session.boundary import files_read, outgoing
 from labconsole.session.events import Stored, Warned
 from labconsole.session.files import wal_path
 from labconsole.session.format import literal
@@ -99,12 +101,15 @@ class Store:
             events = [Warned.of(self.last_heartbeat_us(), FileMoved()), *events]
         by_table: dict[str, list[list[object]]] = defaultdict(list)
         for event in events:
-            for table, row in event.stored_rows():
+            if sources := files_read(event):
+                keep_as_private(self._place, *sources)
+            for table, row in outgoing(event, self._place.parent).stored_rows():
                 by_table[table].append(row)
         with self._writing(), self._transaction():
             for table, rows in by_table.items():
                 self._append(table, rows)
             self._write_samples(samples)
+        keep_as_private(wal_path(self._place), self._place)  # DuckDB makes it anew now and then.
         if not wal_path(self._place).exists():  # someone removed it, and a kill would lose it all
             self.checkpoint()
 

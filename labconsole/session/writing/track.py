@@ -4,7 +4,6 @@ The sampler has already put the samples in order, and reports every gap.
 """
 
 import json
-import socket
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +22,7 @@ from labconsole.power.readings import (
     SampleBatch,
 )
 from labconsole.power.sampler import Sampler
+from labconsole.privacy.digests import this_machine
 from labconsole.session.events import MeterOpened, MeterSilent, PowerSamples, SamplesLost, Warned
 from labconsole.session.writing.store import RawSamples
 
@@ -68,7 +68,7 @@ class Track:
         """Returns the event for a meter. `more` are the fields that the meter cannot know."""
         kind = kind_of(info.source)
         return MeterOpened(
-            host=socket.gethostname(),
+            host=this_machine(),
             source=info.source,
             description=info.description,
             reason=info.reason,

@@ -13,6 +13,7 @@ from labconsole.experiment.plan.options import OPTIONS, changed_options, options
 from labconsole.files import write_whole
 from labconsole.learners.info import Setting
 from labconsole.options import Option
+from labconsole.privacy.masking import holds_secret
 from labconsole.tui.choose.choices import FIRST_PLAN, Choices
 
 # Entries that a reader does not know are skipped, so adding one needs no new version.
@@ -49,6 +50,11 @@ class Preferences:
         """Ignores a failure to write, since a read-only home is no reason to stop work."""
         plan = self.choices.without_secrets().changed(session=None).plan  # a file is used once
         values = options_of(plan)
+        values["set"] = {
+            key: chosen
+            for key, chosen in plan.settings.items()
+            if not any(holds_secret(key.rpartition(".")[2], value) for value in chosen)
+        }
         stored = {
             "format": FORMAT_VERSION,
             **{option.path: values[key] for key, option in OPTIONS.items() if option.group is None},

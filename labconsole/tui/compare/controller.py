@@ -196,11 +196,11 @@ class _ComparisonJob:
         if self._stopped.wait(seconds):
             raise Cancelled
 
-    def _command_line(self, masked: list[str]) -> str:
+    def _command_line(self, lines: list[str]) -> str:
         commands, options = self._commands, changed_options(self._plan)
         words = []
         for name in ("repeats", "warmup", "timeout"):
             if (value := getattr(commands, name)) != getattr(CommandFields, name):
                 words += [f"--{name}", f"{value:g}"]
         words += option_words({k: v for k, v in options.items() if k in (*METER_OPTIONS, "idle")})
-        return shlex.join(["labconsole", "compare", *masked, *words])
+        return shlex.join(["labconsole", "compare", *lines, *words])

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from labconsole import text
 from labconsole.errors import LabError
+from labconsole.files import made_from, restrict
+from labconsole.session.files import list_sessions
 from labconsole.tui.controller import Controller
 from labconsole.tui.pages import Pages
 from labconsole.tui.results.advice import AdviceController
@@ -35,7 +37,9 @@ class ExportController(Controller):
             else "sessions"
         )
         path = _unused(Path(), f"{stem}-{what}", f".{suffix}")
-        _write_table(path, names, rows)
+        viewed = self.feeds.current.path if self.feeds.current else None
+        with made_from(viewed, *(list_sessions() if what == "query" else ())):
+            _write_table(path, names, rows)
         self.prompts.tell(f"Exported {text.plural(len(rows), 'row')} to {path}")
 
     def _query(self) -> _Table:
@@ -81,6 +85,7 @@ def _unused(folder: Path, stem: str, suffix: str) -> Path:
 def _write_table(path: Path, names: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     try:
         with path.open("x", newline="", encoding="utf-8", errors="backslashreplace") as file:
+            restrict(path)
             if path.suffix == ".csv":
                 csv.writer(file).writerows(map(text.spreadsheet_row, [names, *rows]))
             else:

@@ -138,6 +138,7 @@ class ResumeController(Controller):
             cluster=current.cluster,
             meter_options={"also": current.meter.also} if current.meter.also else {},
             timeout=current.timeout,
+            secrets=current.settings,
         )
 
     def _once_agreed(self, path: Path, overrides: ResumeOverrides) -> None:
