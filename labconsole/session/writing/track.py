@@ -14,6 +14,7 @@ from labconsole.notices.meters import NoSamples, OfSecondMeter, SampleGap
 from labconsole.power.identity import kind_of
 from labconsole.power.integration import Integrator
 from labconsole.power.readings import (
+    Blur,
     Flagged,
     Gap,
     Layout,
@@ -100,6 +101,9 @@ class Track:
                     self._take_samples(reading, result)
                 case Gap() if reading.end_us > origin:
                     self._take_gap(reading, result)
+                case Blur(start_us, end_us):
+                    blur = replace(reading, start_us=start_us - origin, end_us=end_us - origin)
+                    self.integrator.blurs.append(blur)
                 case Notice():
                     self._warn(now_us, reading, result)
                 case Flagged(start_us, end_us, notice) if end_us > origin:
