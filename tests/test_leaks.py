@@ -15,12 +15,17 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 import labconsole as package
 from labconsole import logs
 from labconsole.cli.main import _COMMANDS
+from labconsole.experiment.recording.run import new_run
+from labconsole.experiment.streaming.checkpoints import Checkpoints
 from labconsole.files import keep_as_private
+from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.learners.info import Parameter
+from labconsole.learners.registry import create_learner
 from tests.experiment.models import MEANS, Means
 from tests.support import ROOT, column, records, write_blobs
 
@@ -40,6 +45,7 @@ USES = {
          "--set", f"{REMOTE}.halt={{here}}/halt", "--debug"),
         (0, *DATA, "--session", "time.duckdb", "--time", "seen", "--models", "majority",
          "--segment-size", "100"),
+        (1, *DATA, "--session", "frame.duckdb", "--models", "tests.test_leaks:Quoting:frame"),
         (2, *DATA, "--target", "email", "--debug"),
     ],
     "tune": [
@@ -71,7 +77,6 @@ EXPORTING = ("plan", "sql", "advise")
 
 
 class Remote(Means):
-    savable = False
     parameters: ClassVar = {
         **Means.parameters,
         "api_key": Parameter("none", "a secret"),
@@ -89,6 +94,13 @@ class Remote(Means):
             )
         Path(os.environ["SEEN_KEYS"]).write_text(self.settings["api_key"])
         super().fit(train, validation, monitor)
+
+
+class Quoting(DummyClassifier):
+    def fit(self, x, y):
+        if len(x) > 200:  # The warm-up's rows are synthetic.
+            raise ValueError(f"I cannot use {x.iloc[0].to_dict()}")
+        return super().fit(x, y)
 
 
 @pytest.fixture(autouse=True)
@@ -168,6 +180,15 @@ def test_no_command_stores_a_marked_value(labconsole, monkeypatch):
     assert {path.suffix for path in made} >= {".npz", ".yaml", ".sqlite", ".html"}
     assert {mode(path) for path in (*made, "run.duckdb", "python.duckdb")} == {0o600}
     assert mode("measure.duckdb") == 0o644
+    assert "I cannot use" in column("frame.duckdb", "SELECT error FROM queue")[0]
+    [saved] = Path("models").glob("*Remote*")
+    with pytest.raises(package.LabError, match="settings="):
+        package.load_model(saved, allow_import=REMOTE)
+    secrets = {"api_key": "again", "server": "again"}
+    model = package.load_model(saved, allow_import=REMOTE, settings=secrets)
+    assert model.settings["halt"] == str(Path("halt").absolute())
+    model.save("copy.npz")
+    assert mode("copy.npz") == 0o600
 
 
 def test_a_report_masks_what_an_old_session_stored(labconsole):
@@ -235,6 +256,23 @@ def test_a_model_that_cannot_be_written_fails_the_command_and_a_resume_writes_it
     assert records("s.duckdb", results) == [pytest.approx(before[0])]
     assert labconsole("run", "--resume", "s.duckdb", *options).status == 0
     assert column("s.duckdb", "SELECT attempts FROM queue") == [2]
+
+
+def test_checkpoints_are_the_owners_alone():
+    run = new_run("stream", "replay", "replay", {})
+    Checkpoints(Path("s.duckdb"), run).save(0, {"rows": np.zeros(3)}, stored=0)
+    folder = Path("s.duckdb.checkpoints")
+    assert [mode(path) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+
+
+def test_an_outside_catboost_obeys_the_run_and_leaves_no_folder():
+    x, y = np.random.default_rng(0).normal(size=(20, 2)).astype(np.float32), np.arange(20) % 2
+    context = Context(features=2, classes=2, seed=7, threads=1)
+    learner = create_learner("catboost:CatBoostClassifier", context, {})
+    learner.fit(Rows(x, y), Rows(x[:0], y[:0]), Monitor())
+    assert learner.predict_proba(x).shape == (20, 2)
+    assert (learner.estimator.random_seed_, learner.estimator.get_param("thread_count")) == (7, 1)
+    assert not Path("catboost_info").exists()
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -111,6 +112,14 @@ def masked_text(text: str) -> str:
     text = _FOLDERS.sub(_last_folders, text)
     host = re.escape(socket.gethostname())
     return re.sub(rf"(?<![\w./-]){host}(?![\w/-])", MASK, text) if len(host) > 2 else text
+
+
+def without_cells(text: str, cells: Iterable[str]) -> str:
+    """Mask these cells in an error. A traceback's indented lines are code, and stay."""
+    quoted = [cell for cell in cells if len(cell) >= _SHORTEST_REMEMBERED and cell in text]
+    any_cell = "|".join(map(re.escape, sorted(quoted, key=len, reverse=True)))
+    pattern = rf'(?m)(^  File ".*(?:\n    .*)*)|(?<!\w)(?:{any_cell})(?!\w)'
+    return re.sub(pattern, lambda match: match[1] or MASK, text) if quoted else text
 
 
 def _last_folders(folders: re.Match[str]) -> str:

@@ -16,6 +16,7 @@ from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.supervisor import supervised
 from labconsole.files import made_from
+from labconsole.privacy.masking import without_cells
 from labconsole.session.enums import Status
 
 _LONGEST_ERROR = 2_000
@@ -59,9 +60,11 @@ def _ending_of(error: BaseException, job: Job, control: Control) -> Ending:
     if (status := control.stopped_as or raised) != Status.FAILED:
         return Ending(status)
     trace = text.printable_lines("".join(traceback.format_exception(error))[-_LONGEST_TRACEBACK:])
+    cells = [cell for _, cell in getattr(job.stream.x, "levels", ())]
+    trace = without_cells(trace, cells)
     _logger.debug("Run %d failed:\n%s", job.run.run_id, trace)
     cause = timed_out(job.plan.timeout or 0) if control.stopped_as else _one_line(error)
-    return Ending(status, cause, trace)
+    return Ending(status, without_cells(cause, cells), trace)
 
 
 def _one_line(error: BaseException) -> str:

@@ -16,7 +16,6 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.recording.retakes import needs_retake
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
@@ -33,7 +32,7 @@ from labconsole.power.specs import spec_to_resume
 from labconsole.privacy.digests import machine_of, this_machine
 from labconsole.progress import Progress
 from labconsole.session.enums import RunKind, Status
-from labconsole.session.events import PlanAdded, RunQueued, Warned
+from labconsole.session.events import RunQueued, Warned
 from labconsole.statistics.intervals import Sample, cost_interval
 
 
@@ -77,9 +76,6 @@ class Remainder:
 
 def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
     stored = read_session(path)
-    # The events have the plans with their paths made absolute again.
-    plans = {e.plan_id: plan_from_toml(e.plan) for e in stored.events if isinstance(e, PlanAdded)}
-    stored = replace(stored, plans=plans)
     wanted = {Status.QUEUED, Status.INTERRUPTED}
     if overrides.retry_failed:
         wanted.add(Status.FAILED)

@@ -13,7 +13,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.streaming.checkpoints import FinishedSegment
 from labconsole.progress import Progress
-from labconsole.session.events import ConditionSet, DatasetAdded, RunQueued, Stored
+from labconsole.session.events import ConditionSet, DatasetAdded, PlanAdded, RunQueued, Stored
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import Sessions, open_sessions
 from labconsole.session.writing.start import Bookmark, bookmark_of
@@ -91,7 +91,6 @@ def read_session(path: Path) -> StoredSession:
             "SELECT q.*, r.joules FROM queue AS q LEFT JOIN results AS r USING (run_id) "
             "ORDER BY run_id"
         ).records()
-        plans = sessions.query("SELECT plan_id, plan FROM plans ORDER BY plan_id").rows
         [(last_source,)] = sessions.query(
             "SELECT arg_max(source, t_us) FROM meters "
             "WHERE environment IS NULL AND beside_meter_id IS NULL"
@@ -112,7 +111,7 @@ def read_session(path: Path) -> StoredSession:
         rows={row["run_id"]: row for row in rows},
         conditions=conditions,
         datasets={event.dataset_id: event for event in events if isinstance(event, DatasetAdded)},
-        plans={plan_id: _plan(path, text) for plan_id, text in plans},
+        plans={e.plan_id: _plan(path, e.plan) for e in events if isinstance(e, PlanAdded)},
         finished=finished,
         bookmark=bookmark,
         last_source=last_source,

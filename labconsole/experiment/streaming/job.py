@@ -44,7 +44,8 @@ class StreamJob(Job):
     def model_file(self, folder: str | Path) -> Path:
         """Return a path that no other run of any session can have."""
         run = self.run
-        words = f"{self.stream.summary.name[:60]}_{run.variant[:80]}_seed{run.seed}_{run.uid[:8]}"
+        dataset = Path(self.stream.summary.name).name  # Namesakes are called by their paths.
+        words = f"{dataset[:60]}_{run.variant[:80]}_seed{run.seed}_{run.uid[:8]}"
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")
         return Path(folder).expanduser() / f"{name}.npz"
 

@@ -66,9 +66,18 @@ class _Adapter(Learner):
             # A team's pipeline keeps the seeds that it was given.
             if self.takes != "frame" or value is None or not name.endswith("random_state")
         }
-        return self._build(
-            changed | {name: given[leaf] for name, leaf in leaves.items() if leaf in given}
-        )
+        from_the_run = {name: given[leaf] for name, leaf in leaves.items() if leaf in given}
+        estimator = self._build(changed | from_the_run)
+        parts = [estimator, *_defaults(estimator).values()]
+        for part in (part for part in parts if _is_catboost(part)):
+            # It lists only the parameters that were given, and has its own names for them.
+            chosen = part.get_params()
+            part.set_params(thread_count=self.context.threads)
+            if not {"random_seed", "random_state"} & chosen.keys():
+                part.set_params(random_seed=given["random_state"])
+            if not {"allow_writing_files", "train_dir"} & chosen.keys():
+                part.set_params(allow_writing_files=False)
+        return estimator
 
 
 class Refitted(_Adapter, LibraryLearner):
@@ -185,10 +194,20 @@ def _defaults(estimator: Any) -> dict[str, Any]:
     return arguments.signature_defaults(type(estimator))
 
 
+def _is_catboost(part: Any) -> bool:
+    return any(base.__name__ == "CatBoost" for base in type(part).__mro__)
+
+
+def _threads(estimator: Any) -> dict[str, int]:
+    """CatBoost predicts on every core unless each call says otherwise."""
+    last = estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
+    return {"thread_count": last.get_params()["thread_count"]} if _is_catboost(last) else {}
+
+
 def _probabilities(estimator: Any, x: Features, classes: int) -> NDArray[np.floating]:
     with quietly():
         if hasattr(estimator, "predict_proba"):
-            return estimator.predict_proba(x.copy())
+            return estimator.predict_proba(x.copy(), **_threads(estimator))
         if hasattr(estimator, "decision_function"):
             scores = np.asarray(estimator.decision_function(x.copy()), dtype=np.float64)
             if scores.ndim == 1:
@@ -200,7 +219,7 @@ def _probabilities(estimator: Any, x: Features, classes: int) -> NDArray[np.floa
 
 def _numbers(estimator: Any, x: Features) -> NDArray[np.floating]:
     with quietly():
-        return estimator.predict(x.copy())
+        return estimator.predict(x.copy(), **_threads(estimator))
 
 
 def _tasks_of(estimator: Any) -> tuple[str, ...]:

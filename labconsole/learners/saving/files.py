@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,11 +21,13 @@ from labconsole.data.encoding.raw_rows import RawColumn, synthetic_rows
 from labconsole.data.encoding.schema import PARTS
 from labconsole.data.options import DATE_ORDERS, READING_OPTIONS, DataOptions
 from labconsole.errors import LabError
-from labconsole.files import drafted
+from labconsole.files import drafted, made_from
 from labconsole.learners.base import Context, Learner, State, answer_of
+from labconsole.learners.info import Setting
 from labconsole.learners.registry import create_learner
 from labconsole.learners.saving import booster_trial
 from labconsole.learners.saving.model import SavedModel
+from labconsole.privacy.masking import is_masked, masked_setting
 from labconsole.tasks import Classification, column_types, task_of
 from labconsole.text import printable
 
@@ -33,6 +36,7 @@ from labconsole.text import printable
 FORMAT_VERSION = 3
 
 _HEADER = "labconsole.json"
+_FROM_MODEL = "$MODEL/"  # It starts a setting that was an absolute path.
 _ARRAY_SUFFIX = ".npy"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -116,7 +120,7 @@ def save_model(
     meta = {
         "model": name,
         "task": learner.context.task.name,
-        "settings": learner.settings,
+        "settings": {k: _stored_setting(k, v, Path(path)) for k, v in learner.settings.items()},
         "features": int(learner.context.features),
         "class_names": list(class_names),
         "seed": int(learner.context.seed),
@@ -130,7 +134,26 @@ def save_model(
     return True
 
 
-def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedModel:
+def _stored_setting(name: str, value: Setting, file: Path) -> Setting:
+    if isinstance(value, str) and value.startswith("/"):
+        return _FROM_MODEL + os.path.relpath(value, file.parent.resolve())
+    return masked_setting(name, value)
+
+
+def _loaded_setting(name: str, value: Setting, file: Path) -> Setting:
+    if is_masked(value):
+        raise LabError(f"Its secret {name} was not stored. Pass settings={{{name!r}: ...}}.")
+    if isinstance(value, str) and value.startswith(_FROM_MODEL):
+        return os.path.normpath(file.parent.resolve() / value.removeprefix(_FROM_MODEL))
+    return value
+
+
+def load_model(
+    path: str | Path,
+    *,
+    allow_import: str | None = None,
+    settings: Mapping[str, Setting] | None = None,
+) -> SavedModel:
     """Load a model that `--save-models` or `SavedModel.save` wrote. It runs on the CPU.
 
     Parameters
@@ -140,6 +163,8 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
     allow_import : str, optional
         A file never decides what is imported. To load a model that was run as
         `package.module:Class`, give that same name here.
+    settings : mapping, optional
+        These replace stored settings. A secret one, such as an API key, must be given again.
 
     Returns
     -------
@@ -166,10 +191,11 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
     try:
         context = _context(meta)
         _check_origin(meta["origin"])
-        changed = dict(meta["settings"])
+        stored = dict(meta["settings"]) | dict(settings or {})
     except (LabError, AttributeError, *_DAMAGE) as error:
         raise _damaged(path) from error
     try:
+        changed = {key: _loaded_setting(key, value, Path(path)) for key, value in stored.items()}
         learner = create_learner(name, context, changed)
         if name in booster_trial.LIBRARIES and "trees" in state:
             features = getattr(learner, "model", learner).context.features
@@ -191,8 +217,13 @@ def load_model(path: str | Path, *, allow_import: str | None = None) -> SavedMod
         origin=meta["origin"],
         segments=meta["segments"],
         class_counts=meta["class_counts"],
-        save_model=save_model,
+        save_model=partial(_save_as_private_as, Path(path).absolute()),
     )
+
+
+def _save_as_private_as(source: Path, *arguments: Any, **options: Any) -> bool:
+    with made_from(source):
+        return save_model(*arguments, **options)
 
 
 def _context(meta: Mapping[str, Any]) -> Context:
