@@ -166,7 +166,8 @@ def test_no_command_stores_a_marked_value(labconsole, monkeypatch):
         pytest.raises(ValueError, match="planted"),
         package.record("python.duckdb", meter="estimate", tags={"key": "planted6"}) as recording,
     ):
-        recording.run("nothing", dataset=recording.dataset("patients.csv"))
+        with recording.run("nothing", dataset=recording.dataset("patients.csv")):
+            pass
         float(pd.read_csv("patients.csv")["email"][0].partition("@")[0])
     for command, uses in USES.items():
         for number, (status, *words) in enumerate(uses):
@@ -178,7 +179,7 @@ def test_no_command_stores_a_marked_value(labconsole, monkeypatch):
     assert "machine 1" in Path("report/tables/machines.csv").read_text()
     made = [path for name in ("models", "tuning", "report") for path in Path(name).rglob("*.*")]
     assert {path.suffix for path in made} >= {".npz", ".yaml", ".sqlite", ".html"}
-    assert {mode(path) for path in (*made, "run.duckdb", "python.duckdb")} == {0o600}
+    assert [path for path in (*made, "run.duckdb", "python.duckdb") if mode(path) != 0o600] == []
     assert mode("measure.duckdb") == 0o644
     assert "I cannot use" in column("frame.duckdb", "SELECT error FROM queue")[0]
     [saved] = Path("models").glob("*Remote*")
