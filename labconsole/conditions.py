@@ -101,6 +101,9 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("tags", "{}", Effect.MODEL, stored=False),  # gathered from the `tag:` rows
     Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
     Condition("task", "{}", Effect.RULES, str, "classification", Scope.DATASET),
+    Condition("metric", "ranked by {}", Effect.NOTE),
+    Condition("positive", "positive class {}", Effect.RULES),
+    Condition("score_function", "scored by {}", Effect.RULES),
     Condition("holds_runs", "holds other runs", Effect.NOTE, bool, False),  # a recording's own run
     Condition("unseen", "unseen work ({})", Effect.NOTE),
     Condition("busy_cores", "{:.2g} busy cores", Effect.NOTE, float),

@@ -9,15 +9,19 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 from labconsole import text
+from labconsole.errors import LabError, suggest
 
 TASKS = ("classification", "regression")
 CLASSIFICATION = frozenset({"classification"})
 REGRESSION = frozenset({"regression"})
 # Keeps NetScore-T finite for a log loss of 0.
 LOSS_FLOOR = 1e-7
+# A user's function whose name has one of these words is better when lower.
+_LOWER_IS_BETTER = {"error", "loss", "cost", "deviance"}
 
 
 class Fold(Enum):
@@ -57,6 +61,15 @@ class Metric:
     def stored(self) -> bool:
         """Whether each segment stores a value under `key`."""
         return self.source is None and self.fold not in (Fold.COST, Fold.RUN)
+
+    @property
+    def sign(self) -> int:
+        """Return the factor that makes a better value higher."""
+        return 1 if self.higher_is_better else -1
+
+    def as_error(self, value: float) -> float:
+        """Return what a search minimises. Applying it again gives the score back."""
+        return 1 - value if self.higher_is_better else value
 
     def applies_to(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks
@@ -105,7 +118,19 @@ F1 = _score("f1_macro", "macro F1", "F1", higher=True, headline=True)
 LOG_LOSS = _score(
     "log_loss", "log loss", "log loss", higher=False, bounds=(0, math.inf), headline=True
 )
-AUC = _score("auc_roc", "AUC", "AUC", higher=True, headline=True)
+AUC = _score("auc_roc", "AUC", "AUC", higher=True, headline=True, may_be_undefined=True)
+AVERAGE_PRECISION = _score(
+    "average_precision", "average precision", "AP", higher=True, may_be_undefined=True
+)
+CUSTOM = Metric(
+    "custom_score",
+    "custom score",
+    "custom",
+    higher_is_better=True,
+    show=text.amount,
+    bounds=(-math.inf, math.inf),
+    may_be_undefined=True,
+)
 PREQUENTIAL = _score(
     "prequential_accuracy", "prequential accuracy", "preq.", higher=True, fold=Fold.MEAN
 )
@@ -151,11 +176,20 @@ METRICS: tuple[Metric, ...] = (
     *(MEAN_ACCURACY, BRIER, CALIBRATION),
     *(R2, RMSE, MAE, NETSCORE_R2),
     *(MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS),
+    *(AVERAGE_PRECISION, CUSTOM),
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 SEGMENT_METRICS = tuple(metric for metric in METRICS if metric.stored)
 # A segment counts as scored if it has one of these.
 MAIN_SCORES = (ACCURACY, LOG_LOSS, R2, RMSE)
+# `--metric` takes these, or a function.
+CHOICES = {
+    metric.key: metric
+    for metric in (
+        *(ACCURACY, F1, LOG_LOSS, AUC, AVERAGE_PRECISION, BRIER, CALIBRATION, PREQUENTIAL),
+        *(R2, RMSE, MAE),
+    )
+}
 
 # The study ranks and tests these six.
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
@@ -169,8 +203,31 @@ def tasks_among(found: Iterable[object]) -> list[str]:
     return [task for task in TASKS if task in named] or [TASKS[0]]
 
 
+def is_function(name: object) -> bool:
+    return isinstance(name, str) and ":" in name
+
+
+@cache
+def named(name: str) -> Metric:
+    """Return the metric that `--metric` means. A user's function is not imported for this."""
+    if is_function(name):
+        function = name.rpartition(":")[2]
+        higher = not _LOWER_IS_BETTER.intersection(function.lower().split("_"))
+        return replace(CUSTOM, name=function, short=function, higher_is_better=higher)
+    for metric in CHOICES.values():
+        if name.lower() in (metric.key, metric.name.lower(), metric.short.lower()):
+            return metric
+    hint = suggest(name, [*CHOICES, "module:function"])
+    raise LabError(f"There is no metric {name!r}. {hint}")
+
+
+def canonical(name: str | None) -> str | None:
+    """Return the name under which a session stores this choice of `--metric`."""
+    return name if name is None or is_function(name) else named(name).key
+
+
 def headline(task: str | None) -> Metric:
-    """The score that ranks models. A run without a dataset has no task."""
+    """The score that ranks models by default. A run without a dataset has no task."""
     return R2 if task in REGRESSION else ACCURACY
 
 

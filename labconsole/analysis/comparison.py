@@ -28,7 +28,7 @@ from labconsole.metrics import (
 from labconsole.notices.pooling import UNLIKE_METERS
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
-from labconsole.results.groups import ComparisonGroup, Results, compare, complete
+from labconsole.results.groups import ComparisonGroup, Results, compare_by, complete
 from labconsole.results.labels import label_runs
 from labconsole.results.measures import STUDIED_MODEL, measures_of
 from labconsole.results.options import ReportOptions
@@ -84,7 +84,9 @@ class Comparison:
         self.recordings = recordings
         self.options = options
         self.name = name
-        self.results = results or compare(map(self._as_weighted, recordings.selected))
+        self.results = results or compare_by(
+            map(self._as_weighted, recordings.selected), options.metric
+        )
         ranked = [run for run in self.results.runs if run.is_ranked]
         labels = dict(zip((run.uid for run in ranked), label_runs(ranked), strict=True))
         runs = recordings.runs[recordings.runs["uid"].isin(labels)]
@@ -97,7 +99,7 @@ class Comparison:
         self.segments = recordings.segments.merge(
             runs[["uid", "dataset", "label", "seed"]], on="uid"
         )
-        self.measures = measures_of(ranked[0] if ranked else {})
+        self.measures = self.results.rows[0].measures if ranked else measures_of({})
         self.datasets: list[str] = sorted(set(runs["dataset"]), key=natural)
         self.kinds = _kinds(runs)
         self.models: list[str] = list(self.kinds.index)

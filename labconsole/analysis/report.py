@@ -12,6 +12,7 @@ from labconsole.analysis.findings.topics import answer, findings, other_findings
 from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.tables import (
     ablation,
+    baselines,
     classes,
     deployment,
     differences,
@@ -30,7 +31,6 @@ from labconsole.analysis.tables import (
 from labconsole.analysis.tables.table import ReportTable, name_generated
 from labconsole.progress import Progress
 from labconsole.results.advice.advising import advise
-from labconsole.results.measures import CLASSIFICATION, REGRESSION
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.results.wording import capitalised
 from labconsole.session.reading.reader import Sessions
@@ -41,10 +41,10 @@ if TYPE_CHECKING:
 Titled = TypeVar("Titled", ReportTable, "Picture")
 
 _OF_EACH_PART = (
-    *(means, differences, reference, scored_rows),
+    *(means, baselines, differences, reference, scored_rows),
     *(deployment, leakage, growth, ablation, tuning),
 )
-_OF_A_TASK = {CLASSIFICATION: (classes, study), REGRESSION: ()}
+_OF_A_TASK = {"classification": (classes, study), "regression": ()}
 _OF_THE_WHOLE = (tuning.search_tables, meters.tables, own_code.tables, runs.tables, setup.tables)
 
 
@@ -133,7 +133,7 @@ class Report:
 
 
 def _groups(part: Comparison) -> tuple[ModuleType, ...]:
-    return (*_OF_EACH_PART, *_OF_A_TASK[part.measures])
+    return (*_OF_EACH_PART, *_OF_A_TASK[part.measures.task])
 
 
 def _named(item: Titled, part: Comparison) -> Titled:

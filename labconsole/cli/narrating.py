@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 
-from labconsole import metrics
 from labconsole.cli.progress import Bar
 from labconsole.cli.results import warning_line
 from labconsole.data.describe import describe
 from labconsole.data.streams.stream import Summary
 from labconsole.power.identity import kind_of
+from labconsole.results.measures import measures_of
 from labconsole.session import events as ev
 from labconsole.session.enums import PhaseName, RunKind, Status
 from labconsole.session.live.fold import SessionTotals
@@ -110,7 +110,7 @@ class Narrator:
         run = self._history.runs[event.run_id]
         line = f"Run {event.run_id}/{len(self._history.runs)} {event.status}: {_title(run)}"
         totals = run.result()
-        headline = metrics.headline(totals.task)
+        headline = measures_of(totals.conditions).headline
         score = totals.figures.get(headline.key)
         if event.error or score is None:
             return f"{line}: {event.error}" if event.error else line

@@ -15,7 +15,7 @@ from labconsole.session.reading.reader import Sessions
 Timed = Iterator[tuple[float, str]]
 
 
-def print_replay(path: Path, output_format: str, alpha: float) -> None:
+def print_replay(path: Path, output_format: str, alpha: float, metric: str | None = None) -> None:
     with open_derived(path, alpha=alpha) as sessions:
         if output_format == "table":
             for line in _course(sessions):
@@ -24,7 +24,7 @@ def print_replay(path: Path, output_format: str, alpha: float) -> None:
         else:
             for _, line in _warnings(sessions):
                 say(line)
-        print_results(sessions, output_format)
+        print_results(sessions, output_format, metric=metric)
 
 
 def _course(sessions: Sessions) -> Iterator[str]:

@@ -19,16 +19,18 @@ def energy(row: Mapping[str, Any], column: str) -> str:
     return format_joules(row[column], row["energy_source"], row["energy_note"])
 
 
-def print_results(sessions: Sessions, output_format: str, file: TextIO | None = None) -> None:
+def print_results(
+    sessions: Sessions, output_format: str, file: TextIO | None = None, metric: str | None = None
+) -> None:
     if output_format != "table":
         view = sessions.query("SELECT * FROM results ORDER BY run_id")
         print_rows(view.columns, view.rows, output_format)
-        for line in ranking_warnings(read_results(sessions)):
+        for line in ranking_warnings(read_results(sessions, metric)):
             say(line)
         return
     file = file or sys.stdout
     width = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
-    for item in printout(sessions, width):
+    for item in printout(sessions, width, metric):
         if isinstance(item, str):
             print(text.printable(item), file=file)
         else:

@@ -67,7 +67,9 @@ def studied_model_lines(summaries: Sequence[ResultSummary]) -> Iterator[str]:
 
 
 def _in_full(summary: ResultSummary, net: bool) -> Iterator[str]:
-    yield from _who_leads(summary.ranking, _place(summary, [summary]), net, summary.group)
+    leads = list(_who_leads(summary.ranking, _place(summary, [summary]), net, summary.group))
+    yield " ".join([*_about_the_baseline(summary), leads[0]])
+    yield from leads[1:]
     if not summary.group.score:
         return
     if not summary.ranking.runner_up:
@@ -77,6 +79,21 @@ def _in_full(summary: ResultSummary, net: bool) -> Iterator[str]:
         yield f"{_what_it_costs(summary, name)}."
     if pair := summary.cost_ranking:
         yield f"{capitalised(certainty.of_the_gap(pair, name))}."
+
+
+def _about_the_baseline(summary: ResultSummary, *, brief: bool = False) -> list[str]:
+    """Return a sentence if no model surely beats a trivial baseline, and else none."""
+    if not (pair := summary.unbeaten):
+        return []
+    [baseline] = (row for row in pair.rows if row is not summary.winner)
+    ahead = pair.leader is summary.winner and not pair.weakest[1].exact
+    beats, value = (
+        "surely beats" if ahead else "beats",
+        figure(pair.metric, baseline.mean(pair.metric)),
+    )
+    if brief:
+        return [f"No model {beats} {baseline.label} ({value})."]
+    return [f"No model {beats} the trivial baseline {baseline.label} ({pair.metric.name} {value})."]
 
 
 def _who_leads(ranking: Ranking, place: str, net: bool, group: ComparisonGroup) -> Iterator[str]:
@@ -127,7 +144,7 @@ def _line(summary: ResultSummary, place: str, net: bool) -> str:
         _cost_clause(summary, _cost_name(summary, net), net, reason=True),
     )
     value = figure(ranking.metric, summary.winner.mean(ranking.metric))
-    opening = f"{_outcome(ranking, place)}: {_mean_name(ranking, net)} {value}"
+    opening = f"{_outcome(summary, place)}: {_mean_name(ranking, net)} {value}"
     if not ranking.runner_up:
         return f"{opening}{cost}."
     test, sure = ranking.weakest[1], f" ({certainty.in_short(ranking)})"
@@ -144,20 +161,24 @@ def _abbreviated(summary: ResultSummary, place: str) -> str:
     if label and summary.cost.uses_energy:
         cost_name = f"{label.short} {cost_name}"
     name = metric.short if summary.group.score else cost_name
-    opening, cost = _outcome(ranking, place), "" if place else _cost_clause(summary, cost_name)
+    opening, cost = (
+        _outcome(summary, place, brief=True),
+        "" if place else _cost_clause(summary, cost_name),
+    )
     if ranking.tied or not ranking.runner_up:
         return f"{opening}: {name} {figure(metric, summary.winner.mean(metric))}{cost}."
     size = " ".join(filter(None, [_gap(ranking), metric.unit, name]))
     return f"{opening} by {size} ({certainty.in_short(ranking, name_test=False)}){cost}."
 
 
-def _outcome(ranking: Ranking, place: str) -> str:
-    """Such as "mlp wins on digits"."""
-    words = [ranking.leader.label]
+def _outcome(summary: ResultSummary, place: str, *, brief: bool = False) -> str:
+    """Such as "mlp wins on digits". A model that is no better than a baseline never wins."""
+    ranking = summary.ranking
+    words = [*_about_the_baseline(summary, brief=brief), ranking.leader.label]
     if tied := ranking.tied:
         words += ["ties with", f"{len(tied)} others" if tied[1:] else tied[0].label]
     elif ranking.runner_up:
-        words.append("wins" if ranking.weakest[1].differ else "leads")
+        words.append("wins" if ranking.weakest[1].differ and not summary.unbeaten else "leads")
     return " ".join([*words, "on", place] if place else words)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from labconsole.metrics import Metric
+from labconsole.metrics import ACCURACY, Metric
 from labconsole.notices.base import Notice
 from labconsole.notices.results import BaselineUnbeaten, NextSegmentDisagrees, Score
 from labconsole.notices.runs import Busy
@@ -31,7 +31,7 @@ def unbeaten_baselines(results: Results) -> Iterator[BaselineUnbeaten]:
         scored = [row for row in rows if row.mean(headline) is not None]
         models = [row for row in scored if not row.trivial]
         for baseline in best_first((row for row in scored if row.trivial), headline)[:1]:
-            behind = [row for row in models if not _beats(row, baseline)]
+            behind = [row for row in models if not beats(row, baseline)]
             for ahead, alike in grouped(behind, partial(_is_ahead, other=baseline)).items():
                 scores = tuple(map(_with_score, alike))
                 yield BaselineUnbeaten(
@@ -46,7 +46,7 @@ def contradictions(results: Results) -> Iterator[NextSegmentDisagrees]:
         if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
             continue
         if measures.prequential:
-            yield from _contradiction(rows, measures.headline, measures.prequential)
+            yield from _contradiction(rows, ACCURACY, measures.prequential)
 
 
 def _contradiction(
@@ -90,8 +90,9 @@ def _with_score(row: VariantResult) -> Score:
 
 def _is_ahead(row: VariantResult, other: VariantResult) -> bool:
     headline = row.measures.headline
-    return (row.mean(headline) or 0.0) > (other.mean(headline) or 0.0)
+    gap = (row.mean(headline) or 0.0) - (other.mean(headline) or 0.0)
+    return gap * headline.sign > 0
 
 
-def _beats(row: VariantResult, baseline: VariantResult) -> bool:
+def beats(row: VariantResult, baseline: VariantResult) -> bool:
     return _is_ahead(row, baseline) and differ(row, baseline, row.measures.headline) is not False

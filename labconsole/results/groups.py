@@ -4,9 +4,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from labconsole import metrics
+from labconsole.errors import LabError
 from labconsole.metrics import ENERGY, TIME, Metric
+from labconsole.results.baselines import baselines_beside
 from labconsole.results.commands import measured_rows, why_unranked
 from labconsole.results.labels import label_runs
+from labconsole.results.measures import measures_among
 from labconsole.results.pareto import pareto_front
 from labconsole.results.parts import Part, split_into_parts
 from labconsole.results.ranking import Place, Ranking
@@ -23,6 +27,11 @@ class ComparisonGroup:
     score: Metric | None = None  # what the winner is chosen by; without one, cost decides
     datasets_left_out: int = 0
     _rankings: dict[Hashable, Ranking] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def baselines(self) -> list[VariantResult]:
+        """Return the trivial baselines that were scored beside these rows, without being run."""
+        return baselines_beside(self.rows)
 
     def rivals(self, row: VariantResult, metric: Metric) -> list[VariantResult]:
         """The rows, this one included, whose figure can be set beside this row's."""
@@ -48,6 +57,7 @@ class ComparisonGroup:
         """The Pareto set of score against cost among this row's rivals, cheapest first."""
         rivals, score = self.rivals(row, cost), self.score or row.measures.headline
         costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (cost, score))
+        gains = [gain and gain * score.sign for gain in gains]
         return [rivals[index] for index in pareto_front(costs, gains)]
 
 
@@ -58,7 +68,7 @@ class Results:
     runs: Sequence[Run]
     parts: dict[Part, list[VariantResult]]  # with a row for each dataset and variant
     commands: Sequence[VariantResult]  # the user's measured code that has no dataset
-    metric: Metric | None = None
+    metric: str | None = None  # what was asked for, in place of the sessions' own choice
 
     @cached_property
     def rows(self) -> list[VariantResult]:
@@ -111,7 +121,7 @@ class Results:
 
     def _score(self, rows: Sequence[VariantResult]) -> Metric | None:
         """The chosen metric, or the task's own where no row has that."""
-        wanted = filter(None, (self.metric, rows[0].measures.headline))
+        wanted = rows[0].measures.headline, metrics.headline(rows[0].measures.task)
         return next((m for m in wanted if any(row.mean(m) is not None for row in rows)), None)
 
     @cached_property
@@ -124,22 +134,46 @@ class Results:
 
 
 def compare(
-    runs: Iterable[Run], metric: Metric | None = None, *, earlier: Results | None = None
+    runs: Iterable[Run], metric: str | None = None, *, earlier: Results | None = None
 ) -> Results:
     """Groups runs of any status, given in the order in which they ran.
 
-    `metric` chooses the winner, in place of each task's own score. The rows of `earlier` whose
+    `metric` chooses the winner, in place of the stored choice. The rows of `earlier` whose
     runs have not changed are kept, with the bootstraps that they have cached.
     """
     runs = list(runs)
     ranked = [run for run in runs if run.is_ranked]
     labels = dict(zip(ranked, map(str, label_runs(ranked)), strict=True))
-    kept = {(row.label, *row.runs): row for row in earlier.rows} if earlier else {}
+    kept = {(row.label, row.measures, *row.runs): row for row in earlier.rows} if earlier else {}
     parts = {
-        part: [kept.get((row.label, *row.runs), row) for row in averaged(members, labels)]
+        part: [
+            kept.get((row.label, row.measures, *row.runs), row)
+            for row in averaged(members, labels, measures_among(members, metric))
+        ]
         for part, members in split_into_parts(ranked).items()
     }
     return Results(runs, parts, measured_rows(r for r in runs if r.dataset is None), metric)
+
+
+def compare_by(runs: Iterable[Run], metric: str | None) -> Results:
+    """Compare them by the metric that a user typed, and refuse one that no finished run has."""
+    results = compare(runs, metrics.canonical(metric))
+    if metric is None or not results.rows:
+        return results
+    wanted = metrics.named(metric)
+    rows = [row for row in results.rows if row.mean(wanted) is not None]
+    if any(row.measures.headline is wanted for row in rows):
+        return results
+    if rows and wanted.in_target_units:
+        raise LabError(f"{wanted.title} has no mean over datasets. Choose one with --datasets.")
+    known = [
+        k for k, m in metrics.CHOICES.items() if any(r.mean(m) is not None for r in results.rows)
+    ]
+    known += {part.function for part in results.parts} - {""}
+    raise LabError(
+        f"No finished run here was scored by {metric}. Give --metric one of {', '.join(known)}, "
+        "or run the models again with it."
+    )
 
 
 def complete(

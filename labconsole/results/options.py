@@ -4,16 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 from labconsole.errors import LabError
-from labconsole.metrics import BY_KEY, METRICS, Fold
-from labconsole.option_kinds import Number, OneOf, Whole
+from labconsole.metrics import is_function, named
+from labconsole.option_kinds import Number, Text, Whole
 from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
-_SCORES = {
-    metric.key: f"{metric.name} ({'higher' if metric.higher_is_better else 'lower'} is better)"
-    for metric in METRICS
-    if metric.headline and metric.fold is Fold.LATEST
-}
 
 
 @dataclass(frozen=True)
@@ -25,6 +20,7 @@ class ReportOptions:
     net: bool = False
     datasets: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.alpha) or self.alpha < 0:
@@ -50,10 +46,10 @@ class AdviceOptions:
 
     at_least: float | None = option(
         None,
-        Number("Give a score from 0 to 1, such as 0.85.", lambda v: 0 <= v <= 1),
+        Number("Give a score, such as 0.85.", lambda value: abs(value) <= _LARGEST),
         None,
         "At least",
-        "The balanced accuracy, or for regression the R squared, that a model must reach.",
+        "The score that a model must reach, in the session's metric or in --metric.",
         unset="any",
         metavar="SCORE",
     )
@@ -98,17 +94,17 @@ class AdviceOptions:
         _amount("50"),
         None,
         "At most",
-        "The largest error that will do: RMSE in the target's units, or for classes log loss.",
+        "The largest error that will do: in the session's metric, or else RMSE or log loss.",
         unset="any",
         metavar="ERROR",
     )
     metric: str | None = option(
         None,
-        OneOf(_SCORES),
+        Text(named),
         None,
         "Metric",
-        "The score that the limit is on.",
-        unset="the task's own",
+        "The score that ranks models and that a limit is on, such as auc_roc or mae.",
+        unset="the session's own",
         metavar="NAME",
     )
 
@@ -116,8 +112,17 @@ class AdviceOptions:
         check_fields(self)
         if self.at_least is not None and self.at_most is not None:
             raise LabError("Advice takes one limit. Give --at-least or --at-most, not both.")
+        if (
+            self.at_least is not None
+            and not is_function(self.metric)
+            and not 0 <= self.at_least <= 1
+        ):
+            raise LabError(
+                f"--at-least cannot be {self.at_least:g}. Give a score from 0 to 1, such as 0.85, "
+                "or name a function of yours with --metric."
+            )
         if self.metric:
-            higher = BY_KEY[self.metric].higher_is_better
+            higher = named(self.metric).higher_is_better
             if (self.at_most if higher else self.at_least) is not None:
                 better, flag = ("higher", "--at-least") if higher else ("lower", "--at-most")
                 raise LabError(f"A {better} {self.metric} is better. Give its limit to {flag}.")

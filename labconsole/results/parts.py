@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from labconsole.results.measures import measures_of
+from labconsole.metrics import tasks_among
 from labconsole.results.run import Run, grouped
 from labconsole.session.enums import RunKind
 
@@ -16,6 +16,7 @@ class Part(NamedTuple):
     task: str
     protocol: str
     delay: int
+    function: str = ""  # the user's metric, which only the runs that were given it have
 
     @property
     def heading(self) -> str:
@@ -27,6 +28,8 @@ class Part(NamedTuple):
             words.append(f"{self.protocol} protocol")
         if self.delay:
             words.append(f"delay {self.delay}")
+        if self.function:
+            words.append(f"scored by {self.function}")
         return ", ".join(words)
 
     def file_name(self, name: str) -> str:
@@ -40,6 +43,7 @@ def split_into_parts(runs: Sequence[Run]) -> dict[Part, list[Run]]:
 
     def part_of(run: Run) -> Part:
         protocol, delay = run.get("protocol") or "holdout", run.get("delay") or 0
-        return Part(run.dataset not in streamed, measures_of(run).task, protocol, delay)
+        [task], function = tasks_among([run.get("task")]), run.get("score_function") or ""
+        return Part(run.dataset not in streamed, task, protocol, delay, function)
 
     return dict(sorted(grouped(runs, part_of).items()))

@@ -11,7 +11,7 @@ from labconsole.notices.pooling import MixedMeters
 from labconsole.power.identity import kind_of, sources_in
 from labconsole.results import cautions, wording
 from labconsole.results.answer import answer_line, leaders, studied_model_lines
-from labconsole.results.groups import Results, compare
+from labconsole.results.groups import Results, compare_by
 from labconsole.results.load import read_runs
 from labconsole.results.notices import meaning_of, merge_warnings, notice_of
 from labconsole.results.run import Run
@@ -29,9 +29,11 @@ _LEGENDS = {
 }
 
 
-def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
+def printout(
+    sessions: Sessions, width: int, metric: str | None = None
+) -> Iterator[TextTable | str]:
     """Yields tables and lines in the order of printing. A `width` of 0 is no limit."""
-    results = read_results(sessions)
+    results = read_results(sessions, metric)
     runs = results.runs
     if not runs:
         yield "No run has started in this session."
@@ -43,7 +45,9 @@ def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
         if len(tasks) > 1:
             yield from [task.title()] if task == tasks[0] else ["", task.title()]
         of_task = [run for run in runs if (run["task"] or tasks[0]) == task]
-        table, left_out = runs_table(of_task, width, f"{task} run" if len(tasks) > 1 else "run")
+        table, left_out = runs_table(
+            of_task, width, f"{task} run" if len(tasks) > 1 else "run", results.metric
+        )
         yield table
         notes += left_out
         rows = commands or [row for row in results.rows if row.first["task"] == task]
@@ -55,20 +59,21 @@ def printout(sessions: Sessions, width: int) -> Iterator[TextTable | str]:
     stored = sessions.query("FROM warnings").records()
     undone = [warning for warning in stored if notice_of(warning).traits.missing]
     notes = [*dict.fromkeys(notes), *_footnotes(runs), *_failures(runs, sessions)]
-    answers = _answers(results, tasks) if results.rows or averaged else []
+    answers = _answers(results) if results.rows or averaged else []
     for lines in ([*notes, *_warning_lines(undone)], list(ranking_warnings(results)), answers):
         yield from ("", *lines) if lines else ()
 
 
-def read_results(sessions: Sessions) -> Results:
-    return compare(run for run in read_runs(sessions) if run.started)
+def read_results(sessions: Sessions, metric: str | None = None) -> Results:
+    return compare_by((run for run in read_runs(sessions) if run.started), metric)
 
 
-def _answers(results: Results, tasks: list[str]) -> list[str]:
+def _answers(results: Results) -> list[str]:
     """Names the leaders on each dataset, and ends with the same answer as the console."""
     cost = ENERGY if any(row.mean(ENERGY) is not None for row in results.rows) else TIME
-    contested = (*map(metrics.headline, tasks), cost)
-    lines = [line for metric in contested for line in leaders(results.by_dataset, metric)]
+    groups = results.by_dataset
+    lines = [line for group in groups if group.score for line in leaders([group], group.score)]
+    lines += leaders(groups, cost)
     summaries = summarise(results)
     return [*lines, *studied_model_lines(summaries), f"Answer: {answer_line(summaries)}"]
 

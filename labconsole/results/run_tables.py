@@ -9,6 +9,8 @@ from labconsole import conditions, metrics
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
 from labconsole.results.groups import Results
 from labconsole.results.labels import label_runs
+from labconsole.results.measures import measures_among
+from labconsole.results.parts import split_into_parts
 from labconsole.results.run import Run
 from labconsole.results.table import Column, TextTable, legend, metric_column, tabulate
 from labconsole.results.variant import VariantResult
@@ -28,7 +30,9 @@ _SPARE = [
 ]
 
 
-def runs_table(runs: Sequence[Run], width: int, noun: str = "run") -> tuple[TextTable, list[str]]:
+def runs_table(
+    runs: Sequence[Run], width: int, noun: str = "run", metric: str | None = None
+) -> tuple[TextTable, list[str]]:
     """Returns the table, and the notes that say what it left out. A `width` of 0 is no limit."""
     # A command's variant is its whole line, and the row order has a column of its own.
     named = [
@@ -37,6 +41,8 @@ def runs_table(runs: Sequence[Run], width: int, noun: str = "run") -> tuple[Text
     ]
     labels = dict(zip(runs, label_runs(named), strict=True))
     samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
+    chosen = [measures_among(part, metric).headline for part in split_into_parts(runs).values()]
+    shown = {metric.key: metric for metric in (*chosen, *_HEADLINES)}.values()
     columns: list[Column[Run]] = [
         Column("run", "run_id"),
         Column("dataset", _dataset),
@@ -45,10 +51,11 @@ def runs_table(runs: Sequence[Run], width: int, noun: str = "run") -> tuple[Text
         Column("order", "row_order"),
         Column("status", "status"),
         Column("segs", _segments, str),
-        *(metric_column(metric, partial(_figure, metric), _meter) for metric in _HEADLINES),
+        *(metric_column(metric, partial(_figure, metric), _meter) for metric in shown),
         Column("note", lambda run: "disturbed" if run["disturbed"] else None),
     ]
-    table, shared, hidden = _narrowed(tabulate(runs, columns), width, _SPARE)
+    spare = [name for name in _SPARE if name not in {metric.short for metric in chosen}]
+    table, shared, hidden = _narrowed(tabulate(runs, columns), width, spare)
     notes = [f"Every {noun}: {shared}."] if shared else []
     if hidden:
         notes.append(f"A wider terminal, or --format csv, adds {hidden}.")
@@ -72,14 +79,21 @@ def means_table(
     counts = [name for name in _SAMPLES if any(getattr(row, name) > 1 for row in rows)]
     if any(row.disturbed for row in rows):
         counts.append("disturbed")
-    loss = metrics.loss_of(task)
+    loss, chosen = metrics.loss_of(task), [row.measures.headline for row in rows]
+    shown = {metric.key: metric for metric in (*chosen, loss, TIME, ENERGY, LEAKAGE[0])}
     columns: list[Column[VariantResult]] = [
         Column("dataset", lambda row: _dataset(row.first)),
         Column("model", attrgetter("label")),
         *(Column(name, attrgetter(name), str) for name in counts),
-        *map(mean_column, (metrics.headline(task), loss, TIME, ENERGY, LEAKAGE[0])),
+        *map(mean_column, shown.values()),
     ]
-    spare = [loss.short, TIME.short, "disturbed", *_SAMPLES, LEAKAGE[0].short]
+    spare = [
+        *([] if loss in chosen else [loss.short]),
+        TIME.short,
+        "disturbed",
+        *_SAMPLES,
+        LEAKAGE[0].short,
+    ]
     table, _, hidden = _narrowed(tabulate(rows, columns, "Means, with 95% intervals"), width, spare)
     notes = [legend([table]), f"The view `means` adds {hidden}." if hidden else ""]
     return table, list(filter(None, notes))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from labconsole.metrics import ENERGY, TIME, Metric
+from labconsole.results.baselines import is_below_chance
 from labconsole.results.groups import ComparisonGroup, Results
 from labconsole.results.ranking import Ranking, best_first
 from labconsole.results.variant import VariantResult
@@ -42,8 +44,20 @@ class ResultSummary:
         rival = self.cost_rival
         return Ranking.between(self.winner, rival, self.cost) if rival else None
 
+    @cached_property
+    def unbeaten(self) -> Ranking | None:
+        """Return the winner and the best trivial baseline, unless the winner is surely ahead."""
+        score = self.group.score
+        known = [row for row in self.group.baselines if score and row.mean(score) is not None]
+        if not (score and known) or self.winner.trivial:
+            return None
+        pair = Ranking.between(self.winner, best_first(known, score)[0], score)
+        return pair if pair.leader is not self.winner or pair.tied else None
+
     @property
     def is_cheapest_of_its_tie(self) -> bool:
+        if is_below_chance(self.winner, self.group.baselines, self.ranking.metric):
+            return False
         comparable, tied = self.group.rivals(self.winner, self.cost), self.ranking.tied
         ours = self.spent(self.winner)
         return bool(tied) and all(row in comparable and self.spent(row) > ours for row in tied)
@@ -66,14 +80,14 @@ def _summary(group: ComparisonGroup) -> ResultSummary:
     ranking = group.rankings(group.score)[0]
     cost = ENERGY if len(group.rivals(ranking.leader, ENERGY)) >= enough else TIME
     return ResultSummary(
-        group, ranking, cost, *_rival(ranking, group.ranking(ranking.leader, cost))
+        group, ranking, cost, *_rival(group, ranking, group.ranking(ranking.leader, cost))
     )
 
 
 def _rival(
-    by_score: Ranking, by_cost: Ranking
+    group: ComparisonGroup, by_score: Ranking, by_cost: Ranking
 ) -> tuple[VariantResult, RivalReason] | tuple[None, None]:
-    """No baseline counts as a rival in cost."""
+    """Neither a baseline nor a model that is worse than chance counts as a rival in cost."""
     winner, score, cost = by_score.leader, by_score.metric, by_cost.metric
     rivals, ours = [row for row in by_cost.rows if row is not winner], winner.mean(cost)
     if not rivals or ours is None:
@@ -83,6 +97,9 @@ def _rival(
     cheaper = [row for row in rivals if (row.mean(cost) or 0.0) < ours]
     if not cheaper:
         return rivals[0], RivalReason.NEXT_CHEAPEST
+    cheaper = [row for row in cheaper if not is_below_chance(row, group.baselines, score)]
+    if not cheaper:
+        return None, None
     if tied := [row for row in cheaper if row in by_score.tied]:
         return tied[0], RivalReason.TIED
     if cheap := [row for row in cheaper if (row.mean(cost) or 0.0) <= _CHEAP * ours]:

@@ -5,7 +5,7 @@ NumPy is imported only when a run's block sums are first used.
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from labconsole import conditions
 from labconsole.learners.registry import is_built_in, model_info
@@ -31,9 +31,10 @@ if TYPE_CHECKING:
 class VariantResult:
     """Comparable runs of one variant, on one dataset or on several."""
 
-    def __init__(self, label: str, runs: Sequence[Run]) -> None:
+    def __init__(self, label: str, runs: Sequence[Run], measures: Measures | None = None) -> None:
         self.label = label
         self.runs = runs
+        self.measures = measures or measures_of(runs[0])
         self._intervals: dict[str, Interval] = {}
         self._resampled: dict[str, dict[int, Resampled]] = {}
 
@@ -42,17 +43,13 @@ class VariantResult:
         """One variant over several datasets, from its row on each. Their caches are shared."""
         if len(parts) == 1:
             return parts[0]
-        whole = cls(parts[0].label, [run for part in parts for run in part.runs])
+        whole = cls(parts[0].label, [run for part in parts for run in part.runs], parts[0].measures)
         whole.datasets = {part.first.dataset: part for part in parts}
         return whole
 
     @property
     def first(self) -> Run:
         return self.runs[0]
-
-    @property
-    def measures(self) -> Measures:
-        return measures_of(self.first)
 
     @cached_property
     def trivial(self) -> bool:
@@ -72,7 +69,7 @@ class VariantResult:
         groups = grouped(self.runs, lambda run: run.dataset)
         if len(groups) == 1:
             return dict.fromkeys(groups, self)
-        return {key: VariantResult(self.label, runs) for key, runs in groups.items()}
+        return {key: VariantResult(self.label, runs, self.measures) for key, runs in groups.items()}
 
     @cached_property
     def rules(self) -> Hashable:
@@ -135,30 +132,40 @@ class VariantResult:
     @cached_property
     def sums(self) -> dict[int, list["Sums"]]:
         """On one dataset: for each split, the block sums of one run of each seed."""
+        return {split: [sums for sums, _ in seeds] for split, seeds in self._stored.items()}
+
+    @cached_property
+    def _stored(self) -> dict[int, list[tuple["Sums", str]]]:
+        """This holds the same sums, each with its run's last text."""
         cells = {
             (run.split, run.seed): tuple(texts)
             for run in reversed(self.runs)
             if (texts := run.get("block_sums"))
         }
-        found: dict[int, list[Sums]] = {}
+        found: dict[int, list[tuple[Sums, str]]] = {}
         for (split, _), texts in cells.items():
             if sums := _read_sums(texts):
-                found.setdefault(split, []).append(sums)
+                found.setdefault(split, []).append((sums, texts[-1]))
         return found
 
     def resampled(self, metric: Metric) -> dict[int, "Resampled"]:
         """On one dataset: the score's bootstrap for each split. Empty without block sums."""
         if metric.key not in self._resampled and self.sums:
             from labconsole.statistics.bootstrap import resample
-            from labconsole.statistics.sums import BOOTSTRAPPED
+            from labconsole.statistics.sums import BOOTSTRAPPED, read_linearised
+
+            def of_seed(sums: "Sums", last_text: str) -> Any:
+                summed = metric.key in BOOTSTRAPPED
+                return sums if summed else read_linearised(last_text, metric.key, sums)
 
             in_time = self.first.get("protocol") == "temporal"
             self._resampled[metric.key] = {
                 split: found
-                for split, seeds in self.sums.items()
-                if metric.key in BOOTSTRAPPED
+                for split, seeds in self._stored.items()
+                if metric.fold is Fold.LATEST
                 and metric.applies_to(self.measures.task)
-                and (found := resample(seeds, metric.key, in_time=in_time))
+                and all(parts := [of_seed(*seed) for seed in seeds])
+                and (found := resample(parts, metric.key, in_time=in_time))
             }
         return self._resampled.get(metric.key, {})
 
@@ -193,10 +200,12 @@ class VariantResult:
         return score_interval(samples, self.test_size, metric.bounds)
 
 
-def averaged(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[VariantResult]:
+def averaged(
+    runs: Sequence[Run], labels: Mapping[Run, str], measures: Measures | None = None
+) -> list[VariantResult]:
     """Gives one row for the runs of each dataset that may be averaged."""
     alike = grouped(runs, lambda run: (run.dataset, run.comparison_key)).values()
-    return [VariantResult(labels[members[0]], members) for members in alike]
+    return [VariantResult(labels[members[0]], members, measures) for members in alike]
 
 
 def is_measured(metric: Metric) -> bool:

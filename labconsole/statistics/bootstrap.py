@@ -12,6 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from labconsole.statistics.blocks import Floats
+from labconsole.statistics.influence import Linearised
 from labconsole.statistics.intervals import DEFAULT_TEST_SIZE, t_quantile
 from labconsole.statistics.sums import Sums
 
@@ -54,7 +55,9 @@ class Difference:
         return self.low > 0 or self.high < 0
 
 
-def resample(seeds: Sequence[Sums], key: str, *, in_time: bool = False) -> Resampled | None:
+def resample(
+    seeds: Sequence[Sums | Linearised], key: str, *, in_time: bool = False
+) -> Resampled | None:
     """Resamples the score `key` of one model's runs on the same rows, one run for each seed.
 
     None if there are too few rows, if the runs' rows differ, or if a resample has no such score.

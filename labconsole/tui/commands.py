@@ -83,6 +83,7 @@ class Controllers:
             Command.SORT: Handler(lambda: pages.results.sort_by_next(), in_lab),
             Command.REVERSE: Handler(lambda: pages.results.reverse(), in_lab),
             Command.AVERAGE: Handler(lambda: pages.results.next_grouping(), in_lab),
+            Command.RANK_BY: Handler(self.results.rank_by, in_lab),
             Command.WHO_WON: Handler(self.outcome.explain, self.outcome.has_answer),
             Command.WARNINGS: Handler(self.outcome.warnings),
             Command.EXPORT_CSV: Handler(partial(export.table, "csv"), has_table),

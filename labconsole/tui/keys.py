@@ -51,6 +51,7 @@ class Command(Enum):
     SORT = "Results", "s", "Sort", "Sort by the next column; or click a heading"
     REVERSE = "Results", "S", "Reverse", "Reverse the order"
     AVERAGE = "Results", "a", "Average", "Runs; means with their intervals; means on each dataset"
+    RANK_BY = "Results", "B", "Rank by", "Choose the score that the stars, the answer and the report follow"
     WHO_WON = "Results", "W", "Who won", "What won on each dataset, and whether that is sure"
     WARNINGS = "Results", "exclamation_mark", "Warnings", "What may make these figures wrong"
     EXPORT_CSV = "Results", "e", "Export", "Export the table as CSV"

@@ -12,7 +12,6 @@ from labconsole.notices.meters import IdleDrift
 from labconsole.notices.runs import Busy, NotSavable
 from labconsole.session import events as ev
 from labconsole.tui.progress.curves import curves
-from labconsole.tui.results.outcome import of_the_last_plan
 from labconsole.tui.results.warnings_dialog import applies_to
 from tests.tui.driving import console
 from tests.tui.recorded import Script, folded
@@ -51,15 +50,6 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
         assert "Press r" not in user.text
         assert not pages.outcome.display
         assert "warning" not in pages.top.text
-
-
-def test_the_outcome_is_about_the_last_plan_s_data_with_the_rivals_that_ran_there_before():
-    script = Script()
-    script.finished("a", script.dataset("one"), 0, 0.9)
-    script.finished("b", script.dataset("two"), 0, 0.8)
-    script.finished("c", script.dataset("two", plan_id=2), 0, 0.7)
-    runs = of_the_last_plan(folded(script.events).at().results)
-    assert [run.variant for run in runs] == ["b", "c"]
 
 
 def test_a_run_shows_only_the_warnings_that_bear_on_it():

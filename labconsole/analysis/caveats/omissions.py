@@ -8,7 +8,6 @@ from labconsole.analysis.growth.trends import FEWEST_SEGMENTS
 from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.notices.pooling import Omitted
-from labconsole.results.measures import REGRESSION
 from labconsole.results.wording import STUDY
 from labconsole.statistics import rank_tests
 
@@ -38,11 +37,12 @@ def omissions(comparison: Comparison) -> Iterator[Omitted]:
         yield Omitted("no block sums")
     task = comparison.measures.task
     trivial = [info.name for info in list_models() if info.trivial and task in info.tasks]
-    if comparison.temporal and not comparison.kinds["model"].isin(trivial).any():
+    scored = any(group.baselines for group in comparison.results.by_dataset)
+    if comparison.temporal and not (scored or comparison.kinds["model"].isin(trivial).any()):
         yield Omitted("no baseline", names=tuple(trivial))
     if not comparison.complete(ENERGY).empty and not mean_growth(comparison):
         yield Omitted("no growth", FEWEST_SEGMENTS)
-    if comparison.measures is REGRESSION:
+    if comparison.measures.task == "regression":
         yield Omitted("regression", names=(STUDY,))
         if datasets > 1:
             yield Omitted("unlike units")

@@ -55,7 +55,8 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
     peers = runs[(runs["dataset"] == first["dataset"]) & (runs["label"] != first["label"])]
     peers = peers.assign(
         same_seed=peers["seed"] == first["seed"],
-        accuracy=peers.groupby("label")[comparison.measures.headline.key].transform("mean"),
+        accuracy=peers.groupby("label")[comparison.measures.headline.key].transform("mean")
+        * comparison.measures.headline.sign,
     ).sort_values(["same_seed", "accuracy"], ascending=False, kind="stable")
     chosen = [first, *(run for _, run in peers.head(1).iterrows())]
     if traces := [trace for run in chosen if (trace := _read(sessions, run, comparison))]:

@@ -55,6 +55,7 @@ def _draw(
     distant |= _distant(np.log(points[cost.key]) if logarithmic else points[cost.key], trivial)
     shown = points.drop(index=list(distant))
     floor = canvas.score_floor(_ends(shown, score).min(), shown[score.key].max())
+    floor = floor if score.bounds[1] == 1 else None
 
     # The legend lists the models from the highest marker down.
     labels = {}
@@ -99,14 +100,16 @@ def _draw(
     bottom = min(y.min() - margin, y_ends.min() - margin / 4)
     top = max(y.max() + margin, y_ends.max() + margin / 4)
     axes.set_ylim(bottom, top)
-    axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= min(1 + 1e-9, top)])
+    axes.set_yticks(
+        [tick for tick in axes.get_yticks() if bottom <= tick <= min(score.bounds[1] + 1e-9, top)]
+    )
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
     x_title = f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})"
     axes.set(xlabel=canvas.wrapped(x_title, width - 0.8), ylabel=score.title)
     axes.grid()
 
     front = points[points["pareto"]]
-    steps = [*front[cost.key], axes.get_xlim()[1]], [*front[score.key], front[score.key].max()]
+    steps = [*front[cost.key], axes.get_xlim()[1]], [*front[score.key], *front[score.key][-1:]]
     axes.step(*steps, "--", where="post", color=canvas.MUTED, linewidth=0.8)
     ring: dict[str, Any] = {
         "markersize": 10.5,

@@ -22,7 +22,9 @@ _MOST_OF_A_KIND = 4
 
 
 def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    for metric in (comparison.measures.headline, comparison.measures.loss, comparison.cost):
+    for metric in dict.fromkeys(
+        (comparison.measures.headline, comparison.measures.loss, comparison.cost)
+    ):
         yield from answer.leaders([comparison.group(metric)], metric, net=comparison.options.net)
 
 

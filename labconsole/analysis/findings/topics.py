@@ -16,7 +16,6 @@ from labconsole.power.identity import sources_in
 from labconsole.results import answer as answering
 from labconsole.results import wording
 from labconsole.results.certainty import in_short
-from labconsole.results.measures import REGRESSION
 from labconsole.results.ranking import Ranking
 from labconsole.results.run import grouped
 from labconsole.results.summary import summarise
@@ -62,7 +61,7 @@ def scope(comparison: Comparison) -> str:
         counts += [_range(found, noun)] * int(found.max() > 1)
     where = comparison.named(comparison.datasets)
     models = {model for part in comparison.parts for model in part.models}
-    if (runs["task"] == REGRESSION.task).any():
+    if (runs["task"] == "regression").any():
         counts.append(listed(sorted(runs["task"].dropna().unique())))
     if comparison.temporal and len(comparison.parts) == 1:
         counts.append("temporal protocol")

@@ -64,7 +64,9 @@ def _variants(comparison: Comparison, scores: list[pd.DataFrame]) -> ReportTable
                 rank_tests.mean_ratio(grid[m], grid[baseline])[0] for m in grid
             ]
         pairs = [(model, baseline) for model in others]
-        contests = rank_tests.compare_pairs(values, higher_is_better=True, pairs=pairs)
+        contests = rank_tests.compare_pairs(
+            values, higher_is_better=headline.higher_is_better, pairs=pairs
+        )
         frame = frame.join(contests.set_index("model")[["wins", "ties", "losses", "p_holm"]])
         frame = frame.rename_axis("model").reset_index()
         testable = len(values) >= rank_tests.datasets_needed(len(pairs))

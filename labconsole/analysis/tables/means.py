@@ -38,7 +38,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield _summary(comparison)
         yield from _pareto(comparison)
         yield from _continual(comparison, lost)
-    for metric in REPORTED:
+    for metric in map(comparison.measures.named, REPORTED):
         # Leakage has no winner, and a table of its own.
         shown = metric.applies_to(comparison.measures.task) and metric.fold is not Fold.RUN
         if shown and any(row.mean(metric) is not None for row in comparison.rows.values()):
@@ -160,7 +160,8 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
 
     def on_front(points: pd.DataFrame) -> pd.Series:
         front = pareto_front(
-            *(rank_tests.settled(points[m.key]).tolist() for m in (cost, headline))
+            rank_tests.settled(points[cost.key]).tolist(),
+            rank_tests.settled(points[headline.key] * headline.sign).tolist(),
         )
         return pd.Series(points.index.isin(points.index[front]), points.index, "boolean")
 

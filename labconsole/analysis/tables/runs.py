@@ -14,7 +14,6 @@ from labconsole.analysis.tables.table import (
 )
 from labconsole.metrics import ENERGY, TIME
 from labconsole.results import wording
-from labconsole.results.measures import BY_TASK
 from labconsole.results.table import Column
 
 _CONDITIONS = [
@@ -60,8 +59,7 @@ def _runs(comparison: Comparison) -> ReportTable:
     frame = pd.concat(part.runs.assign(model=part.runs["label"]) for part in comparison.parts)[keys]
     records = as_records(frame)
     among = map(conditions.BY_NAME.__getitem__, ("protocol", "delay", "split", "repeat"))
-    tasks = [measures for task, measures in BY_TASK.items() if task in frame["task"].array]
-    scores = [score for measures in tasks for score in measures.scores()]
+    scores = {m.key: m for part in comparison.parts for m in part.measures.scores()}.values()
     shown = frame.astype({"seed": "Int64"}).assign(flags=list(map(wording.doubts, records)))
     columns = [
         *text_columns("dataset", "model", "seed"),

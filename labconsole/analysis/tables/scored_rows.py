@@ -13,7 +13,6 @@ from labconsole.analysis.tables.table import (
 )
 from labconsole.metrics import ACCURACY, BRIER, CALIBRATION, LOG_LOSS, Metric
 from labconsole.results import wording
-from labconsole.results.measures import REGRESSION
 from labconsole.results.table import Column
 from labconsole.statistics.blocks import CALIBRATION_BINS
 
@@ -21,12 +20,13 @@ from labconsole.statistics.blocks import CALIBRATION_BINS
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
     """Yields a row for each variant that kept block sums."""
     bootstrapped: Sequence[Metric]
-    if comparison.measures is REGRESSION:
+    if comparison.measures.task == "regression":
         name, section, bootstrapped, plain = "errors", "datasets", comparison.measures.scores(), []
         note = "RMSE far above MAE means that a few rows have most of the error."
     else:
         name, section = "calibration", "classes"
-        bootstrapped, plain = (ACCURACY, LOG_LOSS, BRIER), [CALIBRATION]
+        shown = dict.fromkeys((comparison.measures.headline, ACCURACY, LOG_LOSS, BRIER))
+        bootstrapped, plain = [m for m in shown if m is not CALIBRATION], [CALIBRATION]
         note = (
             "Calibration error is the mean gap between the top probability and the share of right "
             f"answers, in {CALIBRATION_BINS} bins; few rows inflate it."

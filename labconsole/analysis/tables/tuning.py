@@ -20,7 +20,7 @@ from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
-from labconsole.results.measures import BY_TASK, measures_of
+from labconsole.results.measures import measures_of
 from labconsole.results.table import Column
 
 
@@ -186,13 +186,14 @@ def _gains(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTab
 def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[ReportTable]:
     runs, trials = comparison.recordings.runs, comparison.recordings.trials
     wanted = searches["uid"].isin(runs["uid"]) | searches["uid"].isin(runs["tuning_uid"])
-    rows = []
+    rows, tuned_for = [], {}
     for name in searches["search"][wanted].unique():
         parts = searches[searches["search"] == name]
         scored = trials[trials["uid"].isin(parts["uid"]) & (trials["state"] == "complete")]
         head = parts.iloc[0][["dataset", "model"]].to_dict()
-        key = f"best_validation_{measures_of(parts.iloc[0].to_dict()).stem}"
-        best = {"parts": len(parts), key: 1 - scored["value"].min()}
+        measures, least = measures_of(parts.iloc[0].to_dict()), scored["value"].min()
+        tuned_for[key := f"best_validation_{measures.stem}"] = measures
+        best = {"parts": len(parts), key: measures.headline.as_error(least)}
         rows.append({**head, **best, **vars(_cost(comparison, parts))})
     if not rows:
         return
@@ -203,8 +204,7 @@ def _searches(comparison: Comparison, searches: pd.DataFrame) -> Iterator[Report
         Column("Trials", "trials", wording.whole),
         *(
             Column(f"Best validation {measures.word}", key, measures.headline.show)
-            for measures in BY_TASK.values()
-            if (key := f"best_validation_{measures.stem}") in frame
+            for key, measures in sorted(tuned_for.items())
         ),
         Column("Time (s)", "seconds", text.number),
         Column("Energy (J)", "joules", text.number),

@@ -10,6 +10,7 @@ from labconsole.session.events import RunQueued
 _OF_THE_DATA = ("fingerprint", "segment_sizes", "order", "preprocess", "time", "period")
 _OF_THE_SCORING = ("task", "protocol", "split", "test_size")
 _OF_THE_RUN = ("delay", "scored_from", "retrain", "history", "repeat", "code")
+_OF_THE_METRIC = ("metric", "positive", "score_function")
 
 
 def run_key(summary: str, run: RunQueued, given: Mapping[str, object], plan: Plan) -> Hashable:
@@ -20,7 +21,7 @@ def run_key(summary: str, run: RunQueued, given: Mapping[str, object], plan: Pla
     """
     data = json.loads(summary)
     stored = {name: data.get(name) for name in _OF_THE_SCORING}
-    stored |= {name: given.get(name) for name in _OF_THE_RUN}
+    stored |= {name: given.get(name) for name in (*_OF_THE_RUN, *_OF_THE_METRIC)}
     as_text = {name: "" if value is None else str(value) for name, value in stored.items()}
     resolved = conditions.resolve(as_text, on_dataset=True, cumulative=not run.incremental)
     return (

@@ -8,6 +8,7 @@ from labconsole.conditions import BY_NAME, Value
 from labconsole.experiment.plan.policies import Policy, parse_history, parse_retrain
 from labconsole.experiment.plan.variants import defaults_of, differences
 from labconsole.learners.info import Setting
+from labconsole.metrics import is_function
 from labconsole.session.events import RunQueued
 
 
@@ -21,11 +22,16 @@ class RunSpec:
     scored_from: int = 0
     repeat: int = 0
     code: str | None = None  # the fingerprint of an outside model's source
+    metric: str | None = None  # None is the task's own.
+    positive: str | None = None
 
     def conditions(self) -> dict[str, Value]:
         """Return the values that a session stores as the run's conditions."""
         numbers = {"delay": self.delay, "scored_from": self.scored_from, "repeat": self.repeat}
-        return {**numbers, "code": self.code, **(self.policy.conditions() if self.policy else {})}
+        function = self.metric if is_function(self.metric) else None
+        scoring = {"metric": self.metric, "positive": self.positive, "score_function": function}
+        policy = self.policy.conditions() if self.policy else {}
+        return {**numbers, "code": self.code, **scoring, **policy}
 
     @classmethod
     def from_stored(cls, run: RunQueued, conditions: Mapping[str, str], decision: str) -> "RunSpec":
@@ -42,6 +48,8 @@ class RunSpec:
             scored_from=stored_number(conditions, "scored_from"),
             repeat=stored_number(conditions, "repeat"),
             code=conditions.get("code") or None,
+            metric=conditions.get("metric") or None,
+            positive=conditions.get("positive") or None,
         )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from labconsole import metrics
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.model_settings import ModelSettings
 from labconsole.learners.info import Setting
@@ -68,6 +69,24 @@ class Plan:
     )
     data: DataOptions = field(default_factory=DataOptions)
     meter: MeterSettings = field(default_factory=MeterSettings)
+    metric: str | None = option(
+        None,
+        Text(metrics.named),
+        Group.COMPARISON,
+        "Metric",
+        "The score that ranks models, such as auc_roc, average_precision or module:function.",
+        unset="balanced accuracy or R squared; AUC for a file with a rare class",
+        metavar="NAME",
+    )
+    positive: str | None = option(
+        None,
+        Text(),
+        Group.COMPARISON,
+        "Positive class",
+        "The class that AUC, average precision and a metric's function look for.",
+        unset="the rarer of two",
+        metavar="CLASS",
+    )
     decision: str = option(
         "argmax",
         OneOf(DECISIONS),

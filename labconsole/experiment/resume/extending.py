@@ -77,6 +77,9 @@ def prepare_additions(
             # After a search it differs between datasets, and a plan has one for all.
             first = _scored_from(stored.conditions[earlier.run_id])
             job.spec = replace(job.spec, scored_from=max(first, job.spec.scored_from))
+            # The session keeps its metric, whatever the default now is.
+            metric = stored.conditions[earlier.run_id].get("metric") or None
+            job.spec = replace(job.spec, metric=metric)
             wanted[key(earlier, job.run, job.spec.conditions(), plan)] = job
         if jobs := [job for identity, job in wanted.items() if identity not in have]:
             additions.append(replace(prepared, jobs=jobs))

@@ -14,6 +14,7 @@ from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import with_repeats
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.experiment.streaming.objective import objectives_of
 from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.tuning_file import tuned_settings
 from labconsole.learners.registry import imported_info
@@ -50,6 +51,10 @@ def prepare_on(
             check_model(variant.model, stream, variant.policy, plan.delay)
         notices += [left_out] if left_out else []
         jobs += with_repeats(_first_round(plan, kept, splits))
+    objectives = objectives_of(plan, streams)
+    for job in jobs:
+        objective = objectives[job.stream]
+        job.spec = replace(job.spec, metric=objective.metric, positive=objective.positive)
     if not plan.cluster:  # A cluster's workers load the weights themselves.
         _load_weights(jobs)
     return Prepared(plan, streams, jobs, notices)

@@ -1,5 +1,7 @@
 """This module computes the exact macro one-against-rest AUC of rows that arrive in batches."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,10 +55,8 @@ class _OneAgainstRest:
 
 
 class RunningAuc:
-    def __init__(self, classes: int) -> None:
-        self._curves = {
-            label: _OneAgainstRest() for label in ([1] if classes == 2 else range(classes))
-        }
+    def __init__(self, labels: Iterable[int]) -> None:
+        self._curves = {label: _OneAgainstRest() for label in labels}
 
     def add(self, labels: Labels, probabilities: Probabilities) -> None:
         for label, curve in self._curves.items():

@@ -9,9 +9,10 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases, unmeasured
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import Prediction, Retention, score, sums_of
+from labconsole.experiment.streaming.scoring import Prediction, Retention, Scorer, sums_of
 from labconsole.learners.base import Features, Monitor
 from labconsole.session.enums import PhaseName
+from labconsole.tasks import Targets
 
 
 class HoldoutRun(StreamRun):
@@ -34,9 +35,10 @@ class HoldoutRun(StreamRun):
         prediction = model.predict(stream.x_test, segment, phases)
 
         sums = sums_of(stream.y_test, prediction)
+        self.scorer = Scorer(prediction.classes, self.objective)
         result = SegmentResult(
             fit=fit,
-            scores=score(stream.y_test, prediction, sums),
+            scores=self.scorer.add(stream.y_test, prediction, sums).scores(),
             sums=sums if segment == stream.segments - 1 else None,
             note=self.note_on(prediction, stream.y_test, segment),
         )
@@ -46,6 +48,9 @@ class HoldoutRun(StreamRun):
 
     def predicted_rows(self) -> Features:
         return self.stream.x_test
+
+    def lessons(self) -> list[tuple[Targets, int]]:
+        return [(self.stream.y, len(self.stream.y_test))]
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         for finished in earlier if self._continual else ():

@@ -13,16 +13,18 @@ from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.policies import Policy
+from labconsole.experiment.streaming.baselines import score_baselines
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
-from labconsole.experiment.streaming.scoring import Prediction, Scores
+from labconsole.experiment.streaming.objective import Objective
+from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores
 from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
 from labconsole.notices.runs import ConstantPrediction, NoCheckpoint
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
-from labconsole.statistics.sums import Sums
+from labconsole.statistics.sums import Sums, write_sums
 from labconsole.tasks import Targets
 
 CONSTANT = "constant prediction"
@@ -58,6 +60,9 @@ class StreamRun(ABC):
             spec.policy or Policy(),
             spec.decision,
         )
+        self.objective = Objective.on(stream.summary, spec.metric, spec.positive)
+        # At the end, this holds the rows that the run's scores are of.
+        self.scorer = Scorer(running.context.classes, self.objective)
         self._run = running.run
         self._info = imported_info(spec.model)
         self._first_segment = 0
@@ -75,6 +80,10 @@ class StreamRun(ABC):
     @abstractmethod
     def predicted_rows(self) -> Features:
         """Return the rows that the last segment's `infer` was given."""
+
+    @abstractmethod
+    def lessons(self) -> list[tuple[Targets, int]]:
+        """Return, for each batch of scored rows, the labels that newly precede it and its size."""
 
     def to_the_end(self, earlier: Sequence[FinishedSegment]) -> Learner:
         # The class may have been edited since the run was queued, or differ on a worker.
@@ -147,7 +156,7 @@ class StreamRun(ABC):
             self._after_fit()
             self._checkpoint()
         if result.sums:
-            self._run.emit(BlocksSummed, segment=segment, sums=result.sums.to_json())
+            self._run.emit(BlocksSummed, segment=segment, sums=self._written(result.sums, segment))
         fit = result.fit or Fit(0, 0)
         self._run.emit(
             SegmentFinished,
@@ -161,6 +170,16 @@ class StreamRun(ABC):
             scores=result.scores | {metrics.STATE.key: self._state_bytes},
             pooled=result.pooled,
         )
+
+    def _written(self, sums: Sums, segment: int) -> str:
+        stream = self.stream
+        if segment < stream.segments - 1:
+            return sums.to_json()
+        influences = self.scorer.influences(len(stream.y if stream.temporal else stream.y_test))
+        if self.spec.repeat:  # The first run has scored the baselines on the same rows.
+            return write_sums(sums, influences)
+        baselines = score_baselines(stream, self.objective, self.lessons())
+        return write_sums(sums, influences, baselines=baselines)
 
     def _after_fit(self) -> None:
         if learner := self.model.learner:

@@ -1,5 +1,6 @@
 """These metrics equal scikit-learn's, at a fraction of the cost."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,15 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole import metrics
+from labconsole.errors import LabError
 from labconsole.experiment.streaming.auc import RunningAuc
+from labconsole.experiment.streaming.objective import Objective
 from labconsole.learners.base import Labels
 from labconsole.session.events import finite
-from labconsole.statistics.blocks import SCORES, BlockSums, Totals
+from labconsole.statistics.block_arrays import Integers
+from labconsole.statistics.blocks import SCORES, BlockSums, Totals, block_numbers
 from labconsole.statistics.error_sums import ErrorSums
+from labconsole.statistics.influence import Influence, jackknife, rank_scores
 from labconsole.statistics.sums import Sums
 from labconsole.tasks import Answer, Targets
 
 Scores = dict[str, float | None]  # by a metric's key
+
+_OF_RANKS = (metrics.AUC.key, metrics.AVERAGE_PRECISION.key)
 
 
 class Prediction(NamedTuple):
@@ -39,15 +46,23 @@ def sums_of(
 
 
 class Scorer:
-    """Scores all the rows that it has been given, at a cost that follows the newest ones."""
+    """This scores all the rows that it has been given."""
 
-    def __init__(self, classes: int) -> None:
-        self._auc = RunningAuc(classes)
+    def __init__(self, classes: int, objective: Objective | None = None) -> None:
+        self._objective = objective or Objective()
+        positive = self._objective.positive_label
+        # Average precision is a mean over these classes. Two classes have the same AUC.
+        every = [1] if classes == 2 else list(range(classes))
+        self._sought = every if positive is None else [positive]
+        self._curves = [1] if classes == 2 else self._sought
+        self._auc, self._in_auc = RunningAuc(self._curves), 0
         self._totals: Totals | None = None
         self._errors = ErrorSums({})
+        self._parts: list[tuple[Targets, Answer, Targets]] = []
 
     def add(self, targets: Targets, prediction: Prediction, sums: Sums | None = None) -> "Scorer":
         """`sums` are those of the same rows, if the caller has them already."""
+        self._parts.append((targets, *prediction))
         sums = sums or sums_of(targets, prediction)
         if isinstance(sums, ErrorSums):
             self._errors = ErrorSums.total([self._errors, sums])
@@ -57,23 +72,90 @@ class Scorer:
             pairs = zip(vars(self._totals).values(), vars(added).values(), strict=True)
             added = Totals(*(old + new for old, new in pairs))
         self._totals = added
-        self._auc.add(targets, prediction.answer)
         return self
 
+    def rows(self) -> tuple[Targets, Answer, Targets]:
+        """Return the truth, the answer and the choice of every row so far."""
+        targets, answer, chosen = map(np.concatenate, zip(*self._parts, strict=True))
+        return targets, answer, chosen
+
     def scores(self) -> Scores:
-        """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
-        if self._errors.blocks:
-            return {key: finite(value) for key, value in self._errors.scores().items()}
-        if (totals := self._totals) is None:
+        if not self._parts:
             return {}
+        scores, rows = self._summed(), self.rows()
+        if self._totals:
+            ranks = self._ranks(*rows[:2], np.zeros(len(rows[0]), np.int64))
+            scores |= {key: ranks[key].value if ranks else None for key in _OF_RANKS}
+        if self._objective.function:
+            scores[metrics.CUSTOM.key] = finite(self._try_function(*rows))
+        return scores
+
+    def so_far(self) -> Scores:
+        """Return the scores at a cost that follows the newest rows.
+
+        Average precision and a user's function need every row, so they come only when the number
+        of batches has doubled.
+        """
+        if len(self._parts).bit_count() < 2:
+            return self.scores()
+        if not self._totals:
+            return self._summed()
+        for targets, answer, _ in self._parts[self._in_auc :]:
+            self._auc.add(targets, answer)
+        self._in_auc = len(self._parts)
+        return self._summed() | {metrics.AUC.key: self._auc.value()}
+
+    def influences(self, total_rows: int) -> dict[str, Influence]:
+        """Return each block's influence, given that the rows are the last of `total_rows`."""
+        targets, answer, chosen = rows = self.rows()
+        blocks = block_numbers(len(targets), total_rows - len(targets), total_rows)
+        blocks -= blocks[0]
+        influences = self._ranks(targets, answer, blocks) if self._totals else {}
+        if self._objective.function and blocks[-1]:
+            influences[metrics.CUSTOM.key] = jackknife(
+                self._objective.call(*rows),
+                lambda kept: self._try_function(targets[kept], answer[kept], chosen[kept]),
+                blocks,
+            )
+        return influences
+
+    def _try_function(self, targets: Targets, answer: Answer, chosen: Targets) -> float:
+        """A part of the rows may lack a class, which leaves many a function undefined."""
+        try:
+            return self._objective.call(targets, answer, chosen)
+        except LabError:
+            return math.nan
+
+    def _summed(self) -> Scores:
+        """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
+        if (totals := self._totals) is None:
+            return {key: finite(value) for key, value in self._errors.scores().items()}
         scores: Scores = {key: float(totals.score(key)[0]) for key in SCORES}
-        scores[metrics.PREQUENTIAL.key] = scores["accuracy"]
-        scores[metrics.AUC.key] = self._auc.value()
-        return {key: value for key, value in scores.items() if key in metrics.BY_KEY}
+        scores[metrics.PREQUENTIAL.key] = scores.pop("accuracy")
+        return scores
+
+    def _ranks(self, targets: Targets, answer: Answer, blocks: Integers) -> dict[str, Influence]:
+        """Return means over the classes that have rows, or nothing if only one has any."""
+        by_class = {
+            label: rank_scores(answer[:, label], targets == label, blocks)
+            for label in {*self._curves, *self._sought}
+        }
+        return {
+            key: Influence(
+                float(np.mean([k.value for k in known])), np.mean([k[1] for k in known], 0)
+            )
+            for key, labels in zip(_OF_RANKS, (self._curves, self._sought), strict=True)
+            if (known := [by_class[label][key] for label in labels if by_class[label]])
+        }
 
 
-def score(targets: Targets, prediction: Prediction, sums: Sums | None = None) -> Scores:
-    return Scorer(prediction.classes).add(targets, prediction, sums).scores()
+def score(
+    targets: Targets,
+    prediction: Prediction,
+    sums: Sums | None = None,
+    objective: Objective | None = None,
+) -> Scores:
+    return Scorer(prediction.classes, objective).add(targets, prediction, sums).scores()
 
 
 class Retention:

@@ -9,9 +9,10 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import Prediction, Scorer, score, sums_of
+from labconsole.experiment.streaming.scoring import Prediction, score, sums_of
 from labconsole.learners.base import Features, Monitor
 from labconsole.statistics.sums import Sums
+from labconsole.tasks import Targets
 from labconsole.text import plural
 
 
@@ -33,7 +34,6 @@ class TemporalRun(StreamRun):
     ) -> None:
         super().__init__(spec, stream, running, checkpoints)
         check_scorable(stream, spec.delay, spec.scored_from)
-        self._pooled = Scorer(running.context.classes)
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
         result = SegmentResult()
@@ -41,10 +41,9 @@ class TemporalRun(StreamRun):
             self._keep(segment, prediction)
             if sums := self._pool(segment, prediction):
                 labels = self.stream.y[self.stream.rows_of(segment)]
-                result.scores, result.pooled = (
-                    score(labels, prediction, sums),
-                    self._pooled.scores(),
-                )
+                result.scores = score(labels, prediction, sums, self.objective)
+                is_last = segment == self.stream.segments - 1
+                result.pooled = self.scorer.scores() if is_last else self.scorer.so_far()
                 result.sums, result.note = sums, self.note_on(prediction, labels, segment)
         if segment >= self.delay:
             result.fit = self.model.update(segment - self.delay, monitor, phases)
@@ -52,6 +51,14 @@ class TemporalRun(StreamRun):
 
     def predicted_rows(self) -> Features:
         return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]
+
+    def lessons(self) -> list[tuple[Targets, int]]:
+        stream, lessons, known = self.stream, [], 0
+        for segment in range(max(self.delay + 1, self.spec.scored_from), stream.segments):
+            arrived = stream.rows_of(segment - self.delay).start
+            lessons.append((stream.y[known:arrived], stream.summary.segment_sizes[segment]))
+            known = arrived
+        return lessons
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         """The pooled scores need every earlier prediction. Those not on disk are made again."""
@@ -82,7 +89,7 @@ class TemporalRun(StreamRun):
         rows = self.stream.rows_of(segment)
         labels = self.stream.y[rows]
         sums = sums_of(labels, prediction, first_row=rows.start, total_rows=len(self.stream.y))
-        self._pooled.add(labels, prediction, sums)
+        self.scorer.add(labels, prediction, sums)
         return sums
 
     def _keep(self, segment: int, prediction: Prediction) -> None:

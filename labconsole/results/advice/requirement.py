@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from labconsole.metrics import BY_KEY, Metric
+from labconsole import metrics
+from labconsole.errors import LabError
+from labconsole.metrics import Metric
 from labconsole.results.measures import Measures
 from labconsole.results.options import AdviceOptions
 from labconsole.results.wording import capitalised
@@ -30,9 +32,13 @@ class Requirement:
 
     @classmethod
     def of(cls, options: AdviceOptions, measures: Measures) -> "Requirement":
+        metric = metrics.named(options.metric) if options.metric else measures.headline
         if options.at_most is not None:
-            return cls(measures, BY_KEY[options.metric or measures.loss.key], options.at_most)
-        metric = BY_KEY[options.metric or measures.headline.key]
+            return cls(
+                measures, measures.loss if metric.higher_is_better else metric, options.at_most
+            )
+        if options.at_least is not None and not metric.higher_is_better:
+            raise LabError(f"A lower {metric.name} is better. Give its limit to --at-most.")
         # A floor of 0 asks nothing of an accuracy, but it does of R squared.
         asks_nothing = options.at_least == metric.bounds[0]
         return cls(measures, metric, None if asks_nothing else options.at_least)

@@ -10,6 +10,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
+from labconsole.metrics import CHOICES, CUSTOM, PREQUENTIAL
 from labconsole.session.views.fragments import means, power, runs
 
 PARAMETERS = "view_parameters"
@@ -17,7 +18,7 @@ PARAMETERS = "view_parameters"
 _PUBLIC = (
     *("results", "means", "segments", "phases", "power", "queue", "epochs", "retention"),
     *("trials", "warnings", "gaps", "scores", "conditions", "block_sums", "serving"),
-    *("side_by_side", "second_power", "phase_power", "leakage"),
+    *("side_by_side", "second_power", "phase_power", "leakage", "baselines"),
 )
 
 
@@ -57,7 +58,9 @@ def _reads(name: str) -> list[str]:
 
 
 def _fragments() -> dict[str, str]:
-    return runs.generate() | power.generate() | means.generate()
+    scores = (key for key in (*CHOICES, CUSTOM.key) if key != PREQUENTIAL.key)
+    columns = ", ".join(f"TRY_CAST(scores ->> '{key}' AS DOUBLE) AS {key}" for key in scores)
+    return {"BASELINE_SCORES": columns} | runs.generate() | power.generate() | means.generate()
 
 
 @cache

@@ -13,6 +13,7 @@ from textual.geometry import Size
 from labconsole import conditions, metrics
 from labconsole.results.labels import label_runs
 from labconsole.results.load import live_runs
+from labconsole.results.measures import measures_of
 from labconsole.session.enums import RunKind
 from labconsole.tui import wording
 from labconsole.tui.theme import SERIES_COLOURS, series_tone
@@ -57,7 +58,7 @@ def curves(
     lines = dict(sorted(lines.items(), key=lambda line: line[1] is chosen))  # drawn on top
     reference = chosen if chosen in runs else next(iter(runs), None)
     meter = reference and conditions.meter_key(reference.conditions)
-    headline = metrics.headline(chosen.task if chosen else None)
+    headline = measures_of(chosen.conditions if chosen else {}).headline
     scores = {label: _scores(run, headline) for label, run in lines.items()}
     cut = wording.cut_off(step.value for steps in scores.values() for step in steps)
     energies = {
@@ -98,8 +99,9 @@ def _those_that_fit(
 ) -> dict[str, RunTotals]:
     def rank(label: str) -> tuple[bool, float]:
         run = lines[label]
-        score = run.figures.get(metrics.headline(run.task).key)
-        return run is chosen, -math.inf if score is None else score
+        metric = measures_of((chosen or run).conditions).headline
+        score = run.figures.get(metric.key)
+        return run is chosen, -math.inf if score is None else score * metric.sign
 
     best = sorted(lines, key=rank, reverse=True)[:SERIES_COLOURS]
     while True:

@@ -15,8 +15,7 @@ from labconsole.tui.results.rows import ResultRow
 Value = str | float | None
 
 DISTURBED_MARK = "†"
-HEADLINES = tuple(map(metrics.headline, metrics.TASKS))
-FIRST_METRICS = (*HEADLINES, metrics.ENERGY, metrics.TIME)
+COSTS = (metrics.ENERGY, metrics.TIME)
 _LONGEST_TITLE = 22
 
 
@@ -46,8 +45,8 @@ class ResultColumn:
         return {self.name: self.value(row)}
 
 
-def run_columns(shown: Sequence[Metric]) -> list[ResultColumn]:
-    first, rest = _first_and_rest(shown)
+def run_columns(shown: Sequence[Metric], headlines: Sequence[Metric]) -> list[ResultColumn]:
+    first, rest = _first_and_rest(shown, headlines)
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
     return [
         _MODEL,
@@ -61,9 +60,11 @@ def run_columns(shown: Sequence[Metric]) -> list[ResultColumn]:
     ]
 
 
-def mean_columns(shown: Sequence[Metric], *, narrow: bool = False) -> list[ResultColumn]:
+def mean_columns(
+    shown: Sequence[Metric], headlines: Sequence[Metric], *, narrow: bool = False
+) -> list[ResultColumn]:
     """Each mean is followed by its interval. If `narrow`, the scores and energy come first."""
-    first, rest = _first_and_rest(shown)
+    first, rest = _first_and_rest(shown, headlines)
     lead = [make(metric) for metric in first for make in (_figure, _interval)]
     if narrow:
         lead.sort(key=lambda column: column.is_interval or column.metric is metrics.TIME)
@@ -81,12 +82,14 @@ def mean_columns(shown: Sequence[Metric], *, narrow: bool = False) -> list[Resul
     ]
 
 
-def with_their_means(columns: Sequence[ResultColumn]) -> list[ResultColumn]:
+def with_their_means(
+    columns: Sequence[ResultColumn], headlines: Sequence[Metric]
+) -> list[ResultColumn]:
     """Adds the variant's mean after a run's score and energy, since the mean is what is ranked."""
     extended = []
     for column in columns:
         extended.append(column)
-        if column.metric and column.metric in (*HEADLINES, metrics.ENERGY):
+        if column.metric and column.metric in (*headlines, metrics.ENERGY):
             extended.append(_mean_beside(column, column.metric))
     return extended
 
@@ -105,12 +108,15 @@ def _mean_beside(figure: ResultColumn, metric: Metric) -> ResultColumn:
 
 
 def title_of(metric: Metric) -> str:
-    brief = metric in FIRST_METRICS or len(metric.name) > _LONGEST_TITLE
+    brief = metric in (metrics.ACCURACY, metrics.R2, *COSTS) or len(metric.name) > _LONGEST_TITLE
     return metric.short if brief else metric.name
 
 
-def _first_and_rest(shown: Sequence[Metric]) -> tuple[list[Metric], list[Metric]]:
-    return [m for m in FIRST_METRICS if m in shown], [m for m in shown if m not in FIRST_METRICS]
+def _first_and_rest(
+    shown: Sequence[Metric], headlines: Sequence[Metric]
+) -> tuple[list[Metric], list[Metric]]:
+    first = [metric for metric in (*headlines, *COSTS) if metric in shown]
+    return first, [metric for metric in shown if metric not in first]
 
 
 def _fact(

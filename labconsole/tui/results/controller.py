@@ -4,6 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from labconsole.errors import LabError
+from labconsole.options import declared_by
+from labconsole.results.groups import compare_by
+from labconsole.results.options import AdviceOptions
 from labconsole.tui.controller import Controller
 from labconsole.tui.results.rows import ResultRow
 from labconsole.tui.results.serving_dialog import Serving, ServingDialog
@@ -23,6 +26,20 @@ class ResultsController(Controller):
         if self.feeds.measuring:
             self.prompts.tell("The figures come when this segment ends.")
         self.jobs.start(partial(self._read_serving, path), show)
+
+    def rank_by(self) -> None:
+        from labconsole.tui.dialogs.form import Form
+        from labconsole.tui.dialogs.option_forms import option_field, option_values
+
+        pane = self.pages.results
+        [option] = (option for option in declared_by(AdviceOptions) if option.key == "metric")
+
+        def read(texts: dict[str, str]) -> tuple[str | None]:
+            typed = option_values([option], texts)["metric"]
+            return (compare_by(pane.model.compared.runs, typed).metric,)
+
+        form = Form("Rank by", {"": [option_field(option, pane.model.metric)]}, read, "")
+        self.prompts.ask(form, lambda chosen: pane.rank_by(*chosen))
 
     def open(self, row: object) -> None:
         """Shows a run in full, or lists the runs behind a mean."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from labconsole.metrics import ENERGY
 from labconsole.results.groups import compare
 from labconsole.results.load import live_runs
-from labconsole.results.run import Run
 from labconsole.session.enums import Status
 from labconsole.tui.bars import OutcomeLine
 from labconsole.tui.controller import Controller
@@ -34,7 +33,7 @@ class _Answer:
 
 class OutcomeController(Controller):
     _known = _Answer()
-    _asked: tuple[Sequence[RunTotals], int] = ((), 0)  # with the screen's width
+    _asked: object = None  # the results, the screen's width and the metric
     _working = False
     _counted: object = None
     _count = 0
@@ -49,7 +48,7 @@ class OutcomeController(Controller):
         results = state.results
         interrupted = feed.stopped and not feed.live
         ended = interrupted or not any(run.status in _UNENDED for run in results)
-        asked = (results, self.pages.screen.size.width)
+        asked = (results, self.pages.screen.size.width, self.pages.results.model.metric)
         if ended and not feed.measuring and results and asked != self._asked and not self._working:
             self._asked, self._working = asked, True
             self.jobs.start(partial(self._work_out, *asked), self._take, self._failed)
@@ -63,11 +62,12 @@ class OutcomeController(Controller):
         from labconsole.results.answer import leaders
 
         outcome = self._current()
-        groups = compare(live_runs(outcome.results)).by_dataset
+        groups = compare(live_runs(outcome.results), self.pages.results.model.metric).by_dataset
         scores = dict.fromkeys(group.score for group in groups if group.score)
         lines: list[Spans] = [[Span(outcome.sentence, "bold")]]
         for metric in (*scores, ENERGY):
-            sentences = [[Span(each)] for each in leaders(groups, metric)]
+            ranked = [group for group in groups if metric in (group.score, ENERGY)]
+            sentences = [[Span(each)] for each in leaders(ranked, metric)]
             lines += [[], *sentences] if sentences else []
         self.prompts.show(MessageDialog("Who won", lines))
 
@@ -85,13 +85,13 @@ class OutcomeController(Controller):
         feed = self.feeds.current
         return self._known if feed and feed.state().results == self._known.results else _Answer()
 
-    def _work_out(self, results: Sequence[RunTotals], width: int) -> _Answer:
+    def _work_out(self, results: Sequence[RunTotals], width: int, metric: str | None) -> _Answer:
         with self.feeds.unmeasured():
             from labconsole.results.answer import answer_line
             from labconsole.results.summary import summarise
 
-            runs = of_the_last_plan(results)
-            if not (summaries := summarise(compare(runs))):
+            runs = live_runs(results)
+            if not (summaries := summarise(compare(runs, metric))):
                 return _Answer(results)
             ended = all(run.status in (Status.DONE, Status.FAILED) for run in runs)
             opening = "" if ended else "So far: "
@@ -105,13 +105,3 @@ class OutcomeController(Controller):
     def _failed(self, error: BaseException) -> None:
         self._working = False
         self.prompts.fail(error)
-
-
-def of_the_last_plan(results: Sequence[RunTotals]) -> list[Run]:
-    """Gives the last plan's runs, and the earlier ones on its datasets, which are their rivals."""
-    runs = live_runs(results)
-    datasets = zip(runs, (totals.run.dataset for totals in results), strict=True)
-    plans = {run: dataset.plan_id for run, dataset in datasets if dataset}
-    last = max((plan for run, plan in plans.items() if run.status == Status.DONE), default=None)
-    its_data = {run.dataset for run, plan in plans.items() if plan == last}
-    return [run for run in plans if run.dataset in its_data] or runs

@@ -14,9 +14,8 @@ from labconsole.results.table import Cell
 from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.results.columns import (
+    COSTS,
     DISTURBED_MARK,
-    FIRST_METRICS,
-    HEADLINES,
     ResultColumn,
     mean_columns,
     run_columns,
@@ -76,8 +75,8 @@ class ResultsPane(Pane):
         return self.grouping is not Grouping.RUNS
 
     def all_columns(self, *, narrow: bool = False) -> list[ResultColumn]:
-        shown = self.model.metrics
-        return mean_columns(shown, narrow=narrow) if self.averaged else run_columns(shown)
+        shown = self.model.metrics, self._headlines
+        return mean_columns(*shown, narrow=narrow) if self.averaged else run_columns(*shown)
 
     def enter(self) -> None:
         self.can_focus = not self.table.display
@@ -102,6 +101,10 @@ class ResultsPane(Pane):
         names = [column.name for column in self.columns]
         self.table.reveal_column(names.index(name) if name in names else 0)
         self.redraw()
+
+    def rank_by(self, metric: str | None) -> None:
+        self.model.metric = metric
+        self._arrange()
 
     def reverse(self) -> None:
         self.sort_by(self.sorted_by or (*self._headlines, metrics.ENERGY)[0].key)
@@ -185,7 +188,7 @@ class ResultsPane(Pane):
 
     @property
     def _headlines(self) -> list[metrics.Metric]:
-        return [metric for metric in HEADLINES if metric in self.model.metrics]
+        return [metric for metric in self.model.headlines if metric in self.model.metrics]
 
     @property
     def _one_dataset(self) -> bool:
@@ -225,7 +228,7 @@ class ResultsPane(Pane):
         of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
-                ("mean " if of_several and _is_first_figure(shown) else "")
+                ("mean " if of_several and self._is_first(shown) and not shown.is_interval else "")
                 + shown.spec.heading
                 + arrow.get(shown.name, ""),
                 partial(self._cell, shown),
@@ -257,17 +260,17 @@ class ResultsPane(Pane):
 
         def useful(column: ResultColumn) -> bool:
             if column.name == "task":
-                return len(self._headlines) > 1
+                return len({row.first.task for row in rows} - {None}) > 1
             if column.name in conditions.BY_NAME and column.name not in ("variant", "seed"):
                 return any(map(column.value, rows))
-            if column.is_interval and column.metric in FIRST_METRICS:
+            if column.is_interval and self._is_first(column):
                 return intervals and any(map(column.write, rows))
             return intervals or not column.is_interval
 
         narrow = self._width < _NARROW
         model, dataset, *others = filter(useful, self.all_columns(narrow=narrow))
         if self._means_beside:
-            others = with_their_means(others)
+            others = with_their_means(others, self._headlines)
             if len({row.first.conditions["seed"] for row in rows}) > 1:
                 others.sort(key=lambda column: column.name != "seed")
         # The title names a lone dataset, and the figures get its room.
@@ -295,15 +298,18 @@ class ResultsPane(Pane):
         if column.beside_a_run:
             return Span(written, "muted")
         # Where the state is out of view, a score so far must not pass for a result.
-        headline = column.metric is metrics.headline(row.first.task)
+        headline = (
+            column.metric
+            and column.metric in self._headlines
+            and column.metric.applies_to(row.first.task or metrics.TASKS[0])
+        )
         state_instead = unfinished and self._width < _NARROW and headline
         if column.name == "status" or state_instead:
             return wording.status(row.first, self._pause)
         return Span(written, "muted" if unfinished or not known else "")
 
-
-def _is_first_figure(column: ResultColumn) -> bool:
-    return column.metric in FIRST_METRICS and not column.is_interval
+    def _is_first(self, column: ResultColumn) -> bool:
+        return column.metric in (*self._headlines, *COSTS)
 
 
 def _room_to_differ(labels: set[str], room: int) -> int:

@@ -13,6 +13,8 @@ from labconsole.metrics import Metric
 from labconsole.results.groups import compare
 from labconsole.results.labels import label_runs
 from labconsole.results.load import live_runs
+from labconsole.results.measures import measures_among, measures_of
+from labconsole.results.parts import split_into_parts
 from labconsole.results.ranking import Place
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
@@ -70,18 +72,27 @@ class ResultTable:
         self.rows: list[ResultRow] = []
         self.compared = compare(())
         self.metrics = metrics_of(())
+        self.metric: str | None = None  # what the user ranks by, in place of the runs' own choice
+        self.headlines: list[Metric] = []
         self._made_of: object = None
 
     def update(self, results: Sequence[RunTotals], grouping: Grouping) -> None:
-        if (results, grouping) == self._made_of:
+        if (results, grouping, self.metric) == self._made_of:
             return
-        self._made_of = (results, grouping)
+        self._made_of = (results, grouping, self.metric)
         started = [totals for totals in results if totals.started]
         totals_of = dict(zip(live_runs(started), started, strict=True))
         ended = [run for run in totals_of if run.status in (Status.DONE, Status.FAILED)]
-        if ended != self.compared.runs:
-            self.compared = compare(ended, earlier=self.compared)
+        if (ended, self.metric) != (self.compared.runs, self.compared.metric):
+            self.compared = compare(ended, self.metric, earlier=self.compared)
         compared, self.metrics = self.compared, metrics_of(started)
+        parts = split_into_parts([run for run in totals_of if run.dataset]).values()
+        chosen = [measures_among(runs, self.metric).headline for runs in parts]
+        keys = dict.fromkeys(metric.key for metric in chosen)
+        self.headlines = [m for key in keys for m in self.metrics if m.key == key] or [
+            metrics.ACCURACY,
+            metrics.R2,
+        ]
         if grouping is Grouping.RUNS:
             names = {row.first.comparison_key: row.label for row in compared.commands}
             self.rows = [
@@ -114,6 +125,8 @@ class ResultTable:
         """
         if row.standing is None or metric.key not in metrics.BY_KEY or metric in metrics.LEAKAGE:
             return None
+        if metric.key == metrics.CUSTOM.key:
+            metric = row.standing.measures.custom
         return self.compared.place(row.standing, metric)
 
     def _over_datasets(self) -> dict[VariantResult, str]:
@@ -140,14 +153,19 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
     """
     tasks = metrics.tasks_among(run.task for run in results)
     usual = [
-        m for m in metrics.METRICS if m not in metrics.LEAKAGE and any(map(m.applies_to, tasks))
+        m
+        for m in metrics.METRICS
+        if m not in (*metrics.LEAKAGE, metrics.CUSTOM) and any(map(m.applies_to, tasks))
     ]
+    functions = [run for run in results if run.conditions["score_function"]]
+    usual += [measures_of(run.conditions).custom for run in functions[-1:]]
     if only_commands(results):
         usual = [metric for metric in usual if metric.fold is metrics.Fold.COST]
     besides = [
         metric
         for metric in metrics.METRICS
-        if metric not in usual and any(run.figures[metric.key] is not None for run in results)
+        if metric not in (*usual, metrics.CUSTOM)
+        and any(run.figures[metric.key] is not None for run in results)
     ]
     return [*_own_scores(results), *besides, *sorted(usual, key=lambda m: not m.in_target_units)]
 

@@ -12,6 +12,7 @@ from textual.containers import VerticalScroll
 from labconsole import conditions, metrics, text
 from labconsole.learners.settings import show
 from labconsole.power.identity import format_joules
+from labconsole.results.measures import measures_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import TrialFinished
 from labconsole.session.live.history import SessionState
@@ -63,7 +64,8 @@ class RunDialog(Dialog[None]):
         result = self._result
         self._describe()
         if result.run.trials:
-            objective = f"1 - {metrics.headline(result.task).short}"
+            metric = measures_of(result.conditions).headline
+            objective = f"1 - {metric.short}" if metric.higher_is_better else metric.short
             columns: list[GridColumn[TrialFinished]] = [
                 GridColumn("trial", lambda trial: str(trial.trial), True),
                 GridColumn("state", lambda trial: trial.state),
@@ -144,7 +146,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
         return f"{at + 1} {names[at]}" if 0 <= at < len(names) else str(at + 1)
 
     stored = {key for segment in result.segments for key in segment.score.scores}
-    first = (metrics.headline(result.task), metrics.loss_of(result.task))
+    first = (measures_of(result.conditions).headline, metrics.loss_of(result.task))
     others = [metric for metric in metrics_of([result]) if metric not in first]
     cells: dict[str, Cell] = {
         "segment": number,

@@ -27,7 +27,7 @@ def scatter(
     to whole rows.
     """
     rivals = results.group_of(row).rivals(row, ENERGY) if row else []
-    measures = measures_of(row.first if row else {})
+    measures = row.measures if row else measures_of({})
     score, word = measures.headline, measures.word
     shown = [r for r in rivals if (r.mean(ENERGY) or 0) > 0 and r.mean(score) is not None]
     if row is None or not shown:
