@@ -107,7 +107,7 @@ def test_another_metric_can_choose_the_winner():
         run("b", balanced_accuracy=0.8, log_loss=0.3),
     ]
     assert summary_of(runs).winner.label == "a"
-    assert summary_of(runs, LOG_LOSS).winner.label == "b"
+    assert summary_of(runs, LOG_LOSS.key).winner.label == "b"
     assert summary_of(runs, R2).ranking.metric is ACCURACY
 
 
