@@ -15,7 +15,7 @@ from labconsole.data.streams.stream import Stream, Summary
 from labconsole.data.table import folded, level_numbers
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
-from labconsole.learners.plugins.importing import _import as import_named
+from labconsole.learners.plugins.importing import import_named
 from labconsole.tasks import Answer, Targets
 
 _RARE_SHARE = 0.25

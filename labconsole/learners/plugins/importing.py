@@ -43,7 +43,7 @@ def plugins(reserved: frozenset[str]) -> Plugins:
         try:
             if entry.name in reserved or entry.name in installed.models:
                 raise LabError("Its name is taken. Rename the entry point.")
-            offered = _import(entry.value)
+            offered = import_named(entry.value)
             installed.models[entry.name] = (
                 replace(offered, name=entry.name, family=offered.family or OUTSIDE)
                 if isinstance(offered, ModelInfo)
@@ -118,7 +118,7 @@ def as_learner(target: str) -> type[Learner]:
     while name.count(":") > 1 and name.endswith((PARTIAL_FIT, FRAME)):
         name, _, suffix = name.rpartition(":")
         suffixes.add(f":{suffix}")
-    partial_fit, imported = PARTIAL_FIT in suffixes, _import(name)
+    partial_fit, imported = PARTIAL_FIT in suffixes, import_named(name)
     frame = FRAME in suffixes or not isinstance(imported, type)
     model = imported
     if not isinstance(imported, type):
@@ -174,7 +174,7 @@ def _fingerprint(imported: Any) -> str:
     return source_fingerprint(imported)
 
 
-def _import(target: str) -> Any:
+def import_named(target: str) -> Any:
     module_name, _, attribute = (part.strip() for part in target.partition(":"))
     if not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
         raise LabError(
