@@ -14,6 +14,7 @@ from labconsole.cli import options
 from labconsole.errors import LabError
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.power.settings import MeterSettings
+from labconsole.text import number
 
 if TYPE_CHECKING:
     from labconsole.experiment.recording.run import ActiveRun
@@ -56,6 +57,8 @@ def command(
     )
     from labconsole.experiment.own_code.shell import adopting_orphans
     from labconsole.privacy.commands import masked_command
+    from labconsole.results.doubts import plausible_joules
+    from labconsole.results.printout import read_results
     from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
@@ -89,6 +92,9 @@ def command(
             for warning in sessions.query("SELECT * FROM warnings").records():
                 say(f"Warning: {warning['message']}")
             print_results(sessions, output_format, sys.stderr)
+            for least, most in map(plausible_joules, read_results(sessions).commands):
+                if least:
+                    say(f"On a real machine it may take {number(least)} to {number(most)} J.")
     return status
 
 

@@ -22,7 +22,7 @@ FLAGS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
 _MEANINGS = {
     Place.BEST: "flags the best",
     Place.TIE: "flags figures that cannot be told from the best",
-    Place.UNTESTED: "flags a lead with too few runs for a test",
+    Place.UNTESTED: "flags a lead that is untested or in doubt",
 }
 
 

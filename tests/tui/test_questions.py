@@ -104,9 +104,9 @@ async def test_compared_commands_play_back_by_name_and_without_scores(labconsole
 
 
 async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
-    async def compare(first, second):
+    async def compare(first, second, **more):
         await user.press("g", "3")
-        for key, value in {"first": first, "second": second, "repeats": "3"}.items():
+        for key, value in {"first": first, "second": second, "repeats": "3", **more}.items():
             user.app.screen.inputs[key].value = value
         await user.press("enter")
 
@@ -117,15 +117,15 @@ async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
 
         await compare("echo >> first", "echo >> second # --password hunter2")
         await user.sees("Play it back")
-        assert [Path(name).read_text() for name in ("first", "second")] == ["\n" * 3] * 2
+        assert [Path(name).read_text() for name in ("first", "second")] == ["\n" * 4] * 2
         [path] = list_sessions()
         assert column(path, "SELECT status FROM results") == ["done"] * 6
-        assert user.app.screen.prose.text.startswith(("#2 uses", "#2 cannot be told from #1"))
+        assert user.app.screen.prose.text.startswith(("#2 uses", "#2 cannot be", "#2 gets no"))
         assert "estimated, not measured" in user.text
         assert "hunter2" not in user.app.screen.prose.text + user.app.screen.notes.text
         await user.press("escape")
 
-        await compare(*["echo $$ > pid; exec sleep 600"] * 2)
+        await compare(*["echo $$ > pid; exec sleep 600"] * 2, warmup="0")
         await user.until(lambda: Path("pid").exists() and Path("pid").read_text())
         await user.press("escape")
         await user.settled()

@@ -33,7 +33,7 @@ _TERMS = {
     "n/a": "Unknown, which is never shown as 0",
     "★": "The best mean on the same data, beyond the noise",
     "★ tie": "One of several that cannot be told apart",
-    "★?": "The best figure, but untested: set Repeats or Seeds under o",
+    "★?": "The best figure, but untested (set Repeats under o) or in doubt",
     "◆": "On a curve: the model was fitted again here",
     "● ○": "On the Pareto front, or beaten on score and energy both",
     "net energy": "Energy less what the machine draws at idle",
