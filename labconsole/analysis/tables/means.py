@@ -35,7 +35,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     lost = Unfinished(comparison)
     if comparison.shared_datasets:
         yield _overview(comparison, lost)
-        yield _summary(comparison)
+        if not all(comparison.complete(metric).empty for metric in comparison.measures.ranked):
+            yield _summary(comparison)
         yield from _pareto(comparison)
         yield from _continual(comparison, lost)
     for metric in map(comparison.measures.named, REPORTED):
