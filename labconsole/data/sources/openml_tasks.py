@@ -17,7 +17,7 @@ from labconsole.data.options import DataOptions
 from labconsole.data.readers.arrow import DamagedFile
 from labconsole.data.readers.content import Content
 from labconsole.data.readers.files import open_file
-from labconsole.data.readers.parquet import ParquetPart, ParquetTable
+from labconsole.data.readers.parquet import ParquetTable
 from labconsole.data.sources import openml_cache
 from labconsole.data.table import Column, Numbers, Role, Table, distinct_names
 from labconsole.errors import LabError
@@ -50,9 +50,8 @@ class OpenmlTable(Table):
             )
 
     def _open_cached(self) -> dict[str, Any]:
-        part = ParquetPart(Content(self._path))
-        self._cached = ParquetTable([part], self._path.name, self._progress)
-        return json.loads((part.schema.metadata or {})[_FACTS_KEY])
+        self._cached = ParquetTable(Content(self._path), self._progress)
+        return json.loads((self._cached.schema.metadata or {})[_FACTS_KEY])
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
         with suppress(DamagedFile):
