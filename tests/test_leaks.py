@@ -46,6 +46,8 @@ USES = {
         (0, *DATA, "--session", "time.duckdb", "--time", "seen", "--models", "majority",
          "--segment-size", "100"),
         (1, *DATA, "--session", "frame.duckdb", "--models", "tests.test_leaks:Quoting:frame"),
+        *((0, *DATA, "--session", f"{name}/run.duckdb", "--models", "majority")
+          for name in ("again", "more")),
         (2, *DATA, "--target", "email", "--debug"),
     ],
     "tune": [
@@ -67,7 +69,7 @@ USES = {
     "advise": [(0, "run.duckdb", "--predictions-per-day", "100", "--format", "json")],
     "report": [
         (0, *(f"{name}.duckdb" for name in ("run", "tune", "compare", "against", "python")),
-         "--out", "report"),
+         "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report"),
     ],
     "datasets": [(0, "{here}/patients.csv")],
     "models": [(0,)],

@@ -30,6 +30,8 @@ def without_digests(text):
         ("sh -c 'prog --token hunter2'", "sh -c #"),
         ("prog hunter2 > out.txt 2>&1", "prog # > out.txt 2>&1"),
         ("prog 'hunter2; too", "prog #"),
+        ("mysql <<END\nhunter2\nEND", "mysql <<#\n#\n#"),
+        ("true; a1b2c3d4e5f6a7b8c9d0e1f2", "true; #"),
         ("/usr/bin/env a.py", "#/env a.py"),
     ],
 )

@@ -9,7 +9,7 @@ import re
 import shlex
 from pathlib import Path
 
-from labconsole.privacy.masking import hidden, is_plain_number, is_secret
+from labconsole.privacy.masking import hidden, holds_secret, is_plain_number, is_secret
 
 # A quote that is never closed takes the rest of the line.
 _WORD = re.compile(
@@ -29,14 +29,17 @@ def masked_command(line: str, *, elsewhere: bool = False) -> str:
 
     def mask(match: re.Match[str]) -> str:
         nonlocal previous, end, expects_program
-        expects_program |= bool(_STARTS_A_COMMAND.search(line, end, match.start()))
+        if "<<" not in line[:end]:  # The lines of a here-document are no commands.
+            expects_program |= bool(_STARTS_A_COMMAND.search(line, end, match.start()))
         word, before, is_program = match[0], previous, expects_program
         previous, end = word, match.end()
         assigned = _ASSIGNMENT.fullmatch(word)
         expects_program = is_program and bool(assigned)
         # An output file exists only once the line has run, and must read alike before and after.
         is_named = is_program or line[: match.start()].rstrip().endswith(">")
-        if _OPTION.fullmatch(word) or (is_named and _PROGRAM.fullmatch(word)):
+        if _OPTION.fullmatch(word) or (
+            is_named and _PROGRAM.fullmatch(word) and not holds_secret("", word)
+        ):
             return word
         if assigned:
             return f"{assigned[1]}={_masked_value(assigned[1], assigned[2], elsewhere)}"

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
+from labconsole.privacy.masking import is_masked
 
 if TYPE_CHECKING:
     from labconsole.experiment.cluster.client import Cluster
@@ -26,6 +27,8 @@ _ENCRYPTED = ("tls", "wss")
 
 
 def join_cluster(plan: Plan) -> "Cluster":
+    if is_masked(plan.cluster):
+        raise LabError("The cluster's address was not stored. Give --cluster ADDRESS again.")
     if find_spec("distributed") is None:
         raise LabError(
             "--cluster needs Dask distributed, which is not installed. "

@@ -1,6 +1,7 @@
 """This module attaches sessions to a reader's connection, and refuses other files."""
 
 import marshal
+import os
 import subprocess
 import sys
 import tempfile
@@ -48,7 +49,15 @@ def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
     The copies lose their names as soon as it ends, so not even a kill leaves them behind.
     """
     unique = {path.resolve(): path for path in paths}
+    given = [path.absolute() for path in unique.values()]
     names = Counter(path.name for path in unique.values())
+
+    def name_of(path: Path) -> str:
+        """Namesakes go by their paths. A report prints these, so none is absolute."""
+        if names[path.name] == 1:
+            return path.name
+        return os.path.relpath(path, os.path.commonpath(given)) if path.is_absolute() else str(path)
+
     with ExitStack() as stack:
         folder = "/dev/null"  # nowhere to copy to
         with suppress(OSError):
@@ -62,7 +71,7 @@ def snapshots(paths: Sequence[Path]) -> Iterator[list[SessionFile]]:
         )
         copies = marshal.loads(looked.stdout)
         yield [
-            SessionFile(path.name if names[path.name] == 1 else str(path), path, f"file_{n}", each)
+            SessionFile(name_of(path), path, f"file_{n}", each)
             for n, (path, each) in enumerate(zip(unique.values(), copies, strict=True))
         ]
 
