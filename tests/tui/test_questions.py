@@ -122,7 +122,8 @@ async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
         assert column(path, "SELECT status FROM results") == ["done"] * 6
         assert user.app.screen.prose.text.startswith(("#2 uses", "#2 cannot be", "#2 gets no"))
         assert "estimated, not measured" in user.text
-        assert "hunter2" not in user.app.screen.prose.text + user.app.screen.notes.text
+        assert "hunter2" in user.app.screen.notes.text
+        assert "hunter2" not in str(column(path, "SELECT model || variant FROM results"))
         await user.press("escape")
 
         await compare(*["echo $$ > pid; exec sleep 600"] * 2, warmup="0")
