@@ -87,6 +87,7 @@ def _labconsole(
     """
     given = options.given(ctx)
     typed = {name: given.pop(name) for name in plan if name in given}
+    metric = None if replay is None else typed.pop("metric", None)
     alone = ctx.invoked_subcommand is None
     if replay is not None and not alone:
         raise LabError("--replay takes one file and no command. For several, use `labconsole sql`.")
@@ -102,7 +103,7 @@ def _labconsole(
     if replay is not None:
         from labconsole.cli.replay import print_replay
 
-        print_replay(Path(replay), output_format, alpha)
+        print_replay(Path(replay), output_format, alpha, metric)
         if traceback:
             from labconsole.cli.tracebacks import say_tracebacks
 

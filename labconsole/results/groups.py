@@ -162,10 +162,8 @@ def compare_by(runs: Iterable[Run], metric: str | None) -> Results:
         return results
     wanted = metrics.named(metric)
     rows = [row for row in results.rows if row.mean(wanted) is not None]
-    if any(row.measures.headline is wanted for row in rows):
+    if any(wanted.in_target_units or row.measures.headline is wanted for row in rows):
         return results
-    if rows and wanted.in_target_units:
-        raise LabError(f"{wanted.title} has no mean over datasets. Choose one with --datasets.")
     known = [
         k for k, m in metrics.CHOICES.items() if any(r.mean(m) is not None for r in results.rows)
     ]

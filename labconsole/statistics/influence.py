@@ -55,7 +55,8 @@ def rank_scores(scores: Floats, positive: Mask, blocks: Integers) -> dict[str, I
     gain, loss = ((slopes * counts)[::-1].cumsum()[::-1] for counts in (false, true))
 
     def by_block(of_positive: Floats, of_negative: Floats) -> Floats:
-        return np.bincount(blocks, np.where(positive, of_positive[levels], of_negative[levels]))
+        of_rows = np.where(positive, of_positive[levels], of_negative[levels])
+        return np.bincount(blocks, of_rows).astype(np.float64)
 
     return {
         "auc_roc": Influence(

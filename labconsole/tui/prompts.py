@@ -62,6 +62,6 @@ class Prompts:
         if not code:
             then()
             return
-        message = f"{origin} names Python code as models:\n\n" + "\n".join(code)
+        message = f"{origin} names Python code:\n\n" + "\n".join(code)
         warning = "\n\nIt would be imported and run with your rights. Agree only if you know it."
         self.ask(Question("Trust this code?", message + warning, "Trust it"), lambda _: then())

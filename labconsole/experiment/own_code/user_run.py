@@ -14,6 +14,7 @@ from labconsole.experiment.own_code.datasets import Dataset
 from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.streaming import scoring
+from labconsole.experiment.streaming.objective import Objective
 from labconsole.notices.runs import Unbilled
 from labconsole.power.identity import format_joules
 from labconsole.session.enums import PhaseName
@@ -112,7 +113,8 @@ class UserRun:
         self._segment: _OpenSegment | None = None
         self._segments = 0
         self._billing = self._billed_any = self._ended = self._is_regression = False
-        self._pooled = scoring.Scorer(len(dataset.classes)) if dataset else None
+        self._objective = Objective.on(self._stream.summary) if self._stream else None
+        self._pooled = scoring.Scorer(len(dataset.classes), self._objective) if dataset else None
 
     def phase(self, name: str) -> AbstractContextManager[MeasuredPhase]:
         """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
@@ -167,9 +169,11 @@ class UserRun:
         prediction = scoring.Prediction(checked, stream.task.decide(checked))
         place = {"first_row": rows.start, "total_rows": len(stream.y)} if stream.temporal else {}
         segment.sums = scoring.sums_of(labels, prediction, **place)
-        scores = scoring.score(labels, prediction, segment.sums)
+        scores = scoring.score(labels, prediction, segment.sums, self._objective)
         if stream.temporal:
-            segment.pooled = self._pooled.add(labels, prediction, segment.sums).scores()
+            is_last = segment.number == stream.segments - 1
+            pooled = self._pooled.add(labels, prediction, segment.sums)
+            segment.pooled = pooled.scores() if is_last else pooled.so_far()
         else:
             scores.pop(metrics.PREQUENTIAL.key, None)
         self._store(scores)

@@ -14,6 +14,7 @@ FOR_ADDED_MODELS = ("set", "retrain", "history", "names", "tuned")
 class ResumeOverrides:
     meter: MeterSettings | None = None  # all of the meter's settings
     models: tuple[str, ...] = ()  # trusted to be imported
+    metrics: tuple[str, ...] = ()  # The functions among them are trusted too.
     save_models: str | None = None
     cluster: str | None = None
     retry_failed: bool = False
@@ -31,6 +32,7 @@ class ResumeOverrides:
         return ResumeOverrides(
             meter=plan.meter,
             models=tuple(dict.fromkeys((*self.models, *plan.models))),
+            metrics=(*self.metrics, *filter(None, [plan.metric])),
             save_models=plan.save_models or self.save_models,
             cluster=plan.cluster,
             timeout=self.timeout,

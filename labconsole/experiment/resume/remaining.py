@@ -26,6 +26,7 @@ from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import stopping_rule
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.learners.registry import imported_info
+from labconsole.metrics import canonical, is_function
 from labconsole.notices.runs import PrecisionMissed
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import spec_to_resume
@@ -91,6 +92,21 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
     for run in (*measured, *left, *imprecise, *disturbed):
         _check_resumable(path, run, overrides)
+    stored_metrics = {given.get("metric") for given in stored.conditions.values()}
+    if not stored_metrics.issuperset(map(canonical, overrides.metrics)):
+        raise LabError(
+            "A resumed session keeps its own metric. Leave out --metric, or give it to `report`."
+        )
+    if left or imprecise or added:
+        named = [stored.conditions[run.run_id].get("metric") for run in (*left, *imprecise)]
+        if added:
+            named += [*stored_metrics, *(plan.metric for plan in stored.plans.values())]
+        for name in named:
+            if is_function(name) and name not in overrides.metrics:
+                raise LabError(
+                    f"{path} would import and run the metric {name}. "
+                    f"If you trust it, add --metric {name}."
+                )
 
     @cache
     def plan_of(plan_id: int) -> Plan:

@@ -8,13 +8,13 @@ from typing import Any
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.metrics import Metric
+from labconsole.metrics import Metric, canonical, is_function
 from labconsole.power.identity import kind_of
 from labconsole.results.advice.assumptions import assumed, rows_a_day
 from labconsole.results.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, Candidate
 from labconsole.results.advice.reasons import reasons
 from labconsole.results.advice.requirement import Requirement
-from labconsole.results.groups import compare
+from labconsole.results.groups import compare, compare_by
 from labconsole.results.load import read_runs, select
 from labconsole.results.notices import Record
 from labconsole.results.options import AdviceOptions, ReportOptions
@@ -106,7 +106,14 @@ def advise(
             "Advice depends on how much the model predicts. Give --predictions-per-day, such as "
             "100000."
         )
-    results, warnings = compare(runs), sessions.query("FROM notices ORDER BY t_us").records()
+    metric = canonical(options.metric or (only.metric if only else None))
+    if is_function(metric):  # The runs of another function have the same column.
+        compare_by(runs, metric)
+        runs = [run for run in runs if run["score_function"] == metric]
+    results, warnings = (
+        compare(runs, canonical(only.metric) if only else None),
+        sessions.query("FROM notices ORDER BY t_us").records(),
+    )
     answers, batches = [], set[int]()
     lacking = []  # why a dataset does not have the score that was asked for
     for part, of_part in results.by_part.items():

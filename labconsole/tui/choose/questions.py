@@ -9,11 +9,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labconsole import metrics, text
+from labconsole import text
 from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.catalogue.groups import ALL, STUDY_MODELS
+from labconsole.results.measures import measures_of
 from labconsole.results.options import AdviceOptions
 from labconsole.session.enums import Status
 from labconsole.tui.choose.choices import Choices
@@ -218,10 +219,14 @@ class QuestionsController(Controller):
 
 def _suggestion(runs: Sequence[RunTotals]) -> tuple[AdviceOptions, str]:
     """Without a floor the advice would be a baseline, which costs nothing and learns nothing."""
-    metric = metrics.headline(runs[0].task)
-    best = max((s for run in runs if (s := run.figures.get(metric.key)) is not None), default=0)
+    metric = measures_of(runs[0].conditions).headline
+    scores = [s for run in runs if (s := run.figures.get(metric.key)) is not None]
+    best = max(scores, default=0)
     floor = math.floor((best - _SUGGESTED_SHORTFALL) * 1000) / 1000
     why = "The runs have ended. Put in your own figures, or press Enter for these."
+    if not metric.higher_is_better or metric.bounds[1] != 1:
+        why += f" Give a limit on {metric.name}, or the cheapest model of all is recommended."
+        return AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why
     if floor <= 0:
         why += f" No model reached {metric.name} above 0, so no limit is filled in."
         return AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why

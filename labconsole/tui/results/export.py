@@ -58,7 +58,7 @@ class ExportController(Controller):
 
     def report(self, full: bool = False) -> None:
         """A `full` report has every figure, in every format."""
-        path = self.session_in_view("report on")
+        path, metric = self.session_in_view("report on"), self.pages.results.model.metric
 
         def write() -> Path:
             with self.feeds.unmeasured():
@@ -67,7 +67,12 @@ class ExportController(Controller):
                 folder = _unused(REPORTS_FOLDER, path.stem, "")
                 figures, formats = (["all"], ["pdf", "png"]) if full else ([], [])
                 return write_report(
-                    [path], folder, advice=self._advice.options, figures=figures, formats=formats
+                    [path],
+                    folder,
+                    metric=metric,
+                    advice=self._advice.options,
+                    figures=figures,
+                    formats=formats,
                 )
 
         def written(page: Path) -> None:

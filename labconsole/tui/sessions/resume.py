@@ -35,6 +35,7 @@ class _Backlog:
     path: Path
     live: bool  # some process is recording it
     runs: list[tuple[str, str, str, str | None]]  # status, model, variant and error
+    functions: tuple[str, ...]  # that its runs are scored by
 
     def models(self, *statuses: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(run[1] for run in self.runs if run[0] in statuses))
@@ -62,7 +63,7 @@ class ResumeController(Controller):
         def ask(backlog: _Backlog) -> None:
             options = {k: v for k, v in changed_options(plan).items() if k in FOR_ADDED_MODELS}
             models = tuple(dict.fromkeys((*plan.models, *backlog.models(*_UNFINISHED))))
-            overrides = replace(self._overrides(models), added=options)
+            overrides = replace(self._overrides(models), added=options, metrics=backlog.functions)
             message = (
                 f"Ticked: {', '.join(plan.models)}.\n\nThose that {backlog.path.name} lacks run "
                 "on its datasets, with its seeds and rules. Its unfinished runs go on too."
@@ -125,7 +126,9 @@ class ResumeController(Controller):
                 f"Every run of {name} has ended, so there is nothing to resume."
                 + (" F tries the failed ones again." if failed else "")
             )
-        overrides = replace(self._overrides(models), retry_failed=retry_failed)
+        overrides = replace(
+            self._overrides(models), retry_failed=retry_failed, metrics=backlog.functions
+        )
         self._once_agreed(backlog.path, overrides)
 
     def _overrides(self, models: tuple[str, ...]) -> ResumeOverrides:
@@ -148,7 +151,8 @@ class ResumeController(Controller):
                 path, replace(overrides, meter=current.meter, meter_options=current.meter_options)
             )
 
-        unknown = set(overrides.models) - set(self.preferences.choices.models)
+        choices = self.preferences.choices
+        unknown = {*overrides.models, *overrides.metrics} - {*choices.models, choices.plan.metric}
         self.prompts.once_trusted(
             sorted(unknown), path.name, partial(self._meter.once_addresses_given, go_on)
         )
@@ -186,7 +190,8 @@ def _read_backlog(path: Path) -> _Backlog:
             "SELECT status, model, variant, error FROM queue WHERE status <> 'done' "
             "ORDER BY status = 'failed', run_id"
         ).rows
-        return _Backlog(path, sessions.file().live, runs)
+        functions = sessions.query("SELECT DISTINCT metric FROM queue WHERE metric LIKE '%:%'").rows
+        return _Backlog(path, sessions.file().live, runs, tuple(name for (name,) in functions))
 
 
 def _latest_cut_short(sessions: list[Path]) -> _Backlog | None:
