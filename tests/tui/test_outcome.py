@@ -1,6 +1,7 @@
 """What the console says once runs have ended: who won, the means, and the warnings."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 from textual.geometry import Size
@@ -99,3 +100,21 @@ async def test_a_notice_keeps_its_last_word_wherever_it_wraps():
             user.app.clear_notifications()
             user.main.controllers.runs.prompts.tell(f"{'x' * length} w{length}")
             await user.sees(f"w{length}")
+
+
+async def test_the_answer_names_the_starred_model_over_all_plans_and_in_any_metric():
+    script = Script()
+    one, two = script.dataset("one"), script.dataset("two", plan_id=2)
+    for model, first, second in (("steady", 0.9, 0.7), ("lucky", 0.5, 0.8)):
+        script.finished(model, one, 0, first)
+        script.finished(model, two, 0, second)
+    script.write(path := Path("plans.duckdb"))
+    async with console(session=path, size=(120, 36)) as user:
+        pages = user.main.pages
+        await user.until(lambda: pages.outcome.text)
+        assert pages.outcome.text.startswith(" steady ")
+        await user.press("a")
+        await user.until(lambda: re.search(r"steady +★", user.text))
+        await user.press("B", *"log_loss", "enter")
+        await user.until(lambda: "log loss" in pages.outcome.text)
+        await user.until(lambda: re.search(r"model +mean log loss", user.text))
