@@ -1,7 +1,9 @@
 """labconsole expects these errors, as opposed to bugs."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class LabError(Exception):
@@ -16,6 +18,21 @@ class LabError(Exception):
     ...     "missing.npz" in str(error)
     True
     """
+
+
+class Undecided(LabError):
+    """A file can be taken in several ways. Each answer says when it is right, and has its options."""
+
+    def __init__(self, cause: str, *answers: tuple[str, Mapping[str, Any]]) -> None:
+        self.cause, self.answers = cause, answers
+        ways = ", or ".join(f"{as_flags(options)} {purpose}" for purpose, options in answers)
+        super().__init__(f"{cause} Give {ways}." if answers else cause)
+
+
+def as_flags(options: Mapping[str, Any]) -> str:
+    """Return an answer as it is typed. It adds only the last item to an option that is a list."""
+    values = (value[-1] if isinstance(value, tuple) else value for value in options.values())
+    return " ".join(f"--{k} {shlex.quote(v)}" for k, v in zip(options, values, strict=True))
 
 
 class Cancelled(BaseException):

@@ -70,7 +70,7 @@ class Table(ABC):
     ignored: frozenset[str] = frozenset()  # columns that it marks as no features
     categorical: frozenset[str] = frozenset()  # columns that it marks so, whatever they hold
     sparse: bool = False  # it lists no column that is all zeros
-    likely_target: str | None = None  # if it hints at one, which is not taken unasked
+    labels: tuple[str, ...] = ()  # columns that it declares as labels, of which one is the target
     row_index: Column | None = None  # a data frame's, if it was saved; `read` fills it in
     notes: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
@@ -149,3 +149,8 @@ def distinct_names(cells: Iterable[str]) -> list[str]:
 def folded(text: str) -> str:
     """The same for spellings that people take to be the same."""
     return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
+
+
+def plain_spelling(level: str) -> str:
+    """Returns a category without its letter case, extra spaces, quotes and final full stop."""
+    return folded(level).rstrip(".").strip("'\"‘’“” ").rstrip(". ") or level

@@ -6,7 +6,7 @@ import numpy as np
 
 from labconsole.data import limits
 from labconsole.data.columns.dates import is_date
-from labconsole.data.table import Categories, Column, Numbers, folded
+from labconsole.data.table import Categories, Column, Numbers
 
 MANY_LEVELS = 20
 MOST_LEVELS_UNASKED = 1_000
@@ -52,15 +52,6 @@ def is_row_number(column: Column) -> bool:
     if not isinstance(column, Numbers) or column.values[-1] - column.values[0] != len(column) - 1:
         return False
     return bool((np.diff(column.values) == 1).all())
-
-
-def near_duplicate_levels(column: Categories) -> list[str]:
-    """Finds levels that differ only in case, width, spacing, quotes or a final full stop."""
-    groups: dict[str, list[str]] = {}
-    for level in column.levels:
-        if len(level) > 1:  # a and A are different letters to a recogniser of letters
-            groups.setdefault(folded(level).strip("'\"").rstrip("."), []).append(level)
-    return next((group for group in groups.values() if len(group) > 1), [])
 
 
 def lone_class_at_an_end(labels: Categories) -> tuple[str, str] | None:

@@ -21,9 +21,9 @@ from labconsole.tasks import Indices, Targets
 _SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
 _FEWEST_UNUSUAL_ROWS = 10
 # Neighbours are alike this much more than by chance, as a share of what chance leaves.
-_PERSISTENT = 0.2
+_PERSISTENT = 0.1
 _STANDARD_ERRORS = 6
-_FEWEST_RUNS_A_CLASS = 5  # with fewer, the file is sorted by class
+_STRETCHES = 10
 _SORTED_SHARE = 0.05  # with fewer of its steps against the others, it is sorted by the number
 _VARIANCE_BETWEEN_SEGMENTS = 0.5
 _FEWEST_ROWS_A_MEAN = 10
@@ -32,14 +32,13 @@ _EXTREME_SHARE, _VARIANCE_OF_EXTREMES, _FEWEST_ROWS_FOR_EXTREMES = 0.001, 0.9, 3
 
 class Signs(ABC):
     noun: str  # what a leak gives away
-    persistence: str  # what neighbours share if `persist` is true
 
     def __init__(self, target: Target) -> None:
         self._name, self._values = target.name, target.values
 
     @abstractmethod
-    def persist(self) -> bool:
-        """Returns whether consecutive rows have similar targets, as in a series."""
+    def is_sorted(self) -> bool:
+        """Returns whether the rows are sorted by the target, perhaps in two parts."""
 
     @abstractmethod
     def uneven_segments(
@@ -88,19 +87,27 @@ class Signs(ABC):
             return 0.0 if len(rows) <= _SCREENING_ROWS < len(column) else np.inf  # needs more rows
         return (float(steps.sum()) - least) / max(1, len(steps) - least) / chance
 
-    def _neighbours_alike(self) -> bool:
+    def drifts(self) -> bool:
+        """Returns whether neighbouring rows, or stretches of rows, are alike beyond chance."""
+        rows = len(self._values)
+        unusual = _chance_to_differ(self._values) * rows
+        if unusual < _FEWEST_UNUSUAL_ROWS:
+            return False
         steps, chance, _ = self._steps(self._compared)
-        least_excess = max(_PERSISTENT, _STANDARD_ERRORS / len(self._values) ** 0.5)
-        return 1 - float(steps.mean()) / chance > least_excess
+        least = max(_PERSISTENT, _STANDARD_ERRORS / rows**0.5, _FEWEST_UNUSUAL_ROWS / unusual)
+        if 1 - float(steps.mean()) / chance > least:
+            return True
+        # Each row is compared with a random one of its own stretch.
+        stretch = np.arange(rows) * _STRETCHES // rows
+        mixed = np.argsort(stretch + np.random.default_rng(SEED).random(rows))
+        return 1 - float(self._steps(self._compared[mixed])[0].mean()) / chance > least
 
 
 class _OfClasses(Signs):
     noun = "class"
-    persistence = "classes"
 
-    def persist(self) -> bool:
-        changes, classes = np.count_nonzero(np.diff(self._values)), self._values.max() + 1
-        return bool(changes >= _FEWEST_RUNS_A_CLASS * classes) and self._neighbours_alike()
+    def is_sorted(self) -> bool:
+        return bool(np.count_nonzero(np.diff(self._values)) < 2 * (self._values.max() + 1))
 
     def uneven_segments(
         self, rows: Indices, sizes: tuple[int, ...], by: str | None
@@ -122,12 +129,11 @@ class _OfClasses(Signs):
 
 class _OfNumbers(Signs):
     noun = "target"
-    persistence = "targets"
 
-    def persist(self) -> bool:
+    def is_sorted(self) -> bool:
         steps = np.diff(self._values)
         ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        return bool(min(ups, downs) > _SORTED_SHARE * (ups + downs)) and self._neighbours_alike()
+        return bool(min(ups, downs) <= _SORTED_SHARE * (ups + downs))
 
     def uneven_segments(
         self, rows: Indices, sizes: tuple[int, ...], by: str | None

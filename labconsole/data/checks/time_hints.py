@@ -1,109 +1,83 @@
-"""Looks for signs that rows are in time order, and suggests the options that respect it."""
+"""Judges whether a column gives the rows' time, and advises how to cut such rows."""
 
-import re
-import shlex
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.target_signs import Signs
 from labconsole.data.columns.dates import AmbiguousDates
 from labconsole.data.columns.times import Times, read_times
-from labconsole.data.options import PERIODS, DataOptions
+from labconsole.data.options import PERIODS
 from labconsole.data.streams.periods import period_ranks
 from labconsole.data.streams.splitting import segment_sizes
-from labconsole.data.table import Categories, Column, Numbers
+from labconsole.data.table import Column, Numbers
 from labconsole.errors import LabError
-from labconsole.notices.data import LooksTimed
 
 _SAMPLED_ROWS = 2_000
 _STRETCHES = 10
 _FEWEST_TIMES = 5
-_TIME_NAME = re.compile(
-    r"(?<![a-z])(date|time|timestamp|datetime|ts|epoch|year|month|week|day)(?![a-z])"
-)
+_FEWEST_ROWS_IN_ORDER = 20
+_FILLED_SHARE = 0.9
+_STEPS_OF_A_PANEL = 0.85  # This share goes one way, if each shop or patient is in time order.
+_YEAR_DIGITS = 10_000
 # The advised period is the shortest that gives a model this much to learn from.
 _ADVISED_ROWS, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 100, 4, 400
 _SEGMENTS_OF_A_SMALL_FILE = 10
 
 
-class DateColumn(NamedTuple):
+class TimeColumn(NamedTuple):
     name: str
-    direction: int  # 1 oldest first, -1 newest first, 0 neither
-    options: str  # that stream the rows by it
+    direction: int  # This is 1 for oldest first, -1 for newest first, and 0 for neither.
+    is_clear: bool  # It holds dates, and its order or its name makes them the rows' time.
+    likelihood: tuple[bool, bool, float, bool]  # This is greatest for the likeliest column.
+    date_order: str | None  # This is set if only one reading of the dates keeps them in order.
 
 
-def date_column(name: str, column: Categories, options: DataOptions) -> DateColumn | None:
-    """Returns None if --time could not read it. It tries a sample, as dates parse slowly."""
-    try:
-        times, orders = sampled_times(name, column, options.date_order)
-    except LabError:
+def time_column(
+    name: str, column: Column, date_order: str | None, *, named: bool
+) -> TimeColumn | None:
+    """Returns None for a column that cannot order the rows. It reads a sample, for speed."""
+    filled = ~np.isnan(column.values) if isinstance(column, Numbers) else column.codes >= 0
+    rows = np.flatnonzero(filled)
+    if len(rows) < _FILLED_SHARE * len(column):
         return None
-    date_order = " --date-order {} (or {})".format(*orders) if orders else ""
-    rows = int(np.count_nonzero(column.codes >= 0))
-    period = advised_period(name, times, rows)
-    cut = f" --period {period}" if period else ""
-    advice = _advice(f"--time {shlex.quote(name)}", rows, options, cut) + date_order
-    return DateColumn(name, direction_of(times.instants), advice + _contradicting(options, cut))
-
-
-def sampled_times(name: str, column: Column, date_order: str | None) -> tuple[Times, list[str]]:
-    """Parses some rows' dates. For ambiguous ones it adds both date orders, the likelier first."""
-    present = np.flatnonzero(
-        ~np.isnan(column.values) if isinstance(column, Numbers) else column.codes >= 0
-    )
-    sample = column.take(present[:: max(1, len(present) // _SAMPLED_ROWS)])
+    if len(rows) > _SAMPLED_ROWS:  # Stretches of neighbours show both the trend and the steps.
+        starts = np.linspace(0, len(rows), _STRETCHES, endpoint=False).astype(np.intp)
+        rows = rows[(starts[:, None] + np.arange(_SAMPLED_ROWS // _STRETCHES)).ravel()]
+    sample, dated, chosen = column.take(rows), True, None
     try:
-        return read_times(name, sample, date_order, calendar=True), []
+        instants = read_times(name, sample, date_order, calendar=True).instants
     except AmbiguousDates as ambiguous:
-        readings = {
-            order: read_times(name, sample, order, calendar=True) for order in ambiguous.orders
-        }
-        orders = sorted(readings, key=lambda candidate: np.ptp(readings[candidate].instants))
-        return readings[orders[0]], orders
+        readings = {o: read_times(name, sample, o, calendar=True) for o in ambiguous.orders}
+        ordered = [order for order in readings if _agreement(readings[order].instants) == 1]
+        chosen = ordered[0] if len(ordered) == 1 else None
+        instants = max((times.instants for times in readings.values()), key=_agreement)
+    except LabError:
+        if not isinstance(sample, Numbers):
+            return None
+        instants, dated = sample.values, False
+    if len(np.unique(instants)) < _FEWEST_TIMES:
+        return None
+    direction, agreement = _direction(instants), _agreement(instants)
+    if isinstance(sample, Numbers):  # Years alone may be those in which houses were built.
+        dated = dated and sample.values.max() >= _YEAR_DIGITS
+        if not direction and not (dated and named):
+            return None
+    panel = agreement > _STEPS_OF_A_PANEL and len(rows) >= _FEWEST_ROWS_IN_ORDER
+    clear = dated and bool(direction or named or panel)
+    likelihood = (clear, bool(direction), agreement, named)
+    return TimeColumn(name, direction, clear, likelihood, chosen)
 
 
-def time_order_sign(
-    dated: list[DateColumn],
-    features: Mapping[str, Column],
-    signs: Signs | None,
-    options: DataOptions,
-    *,
-    segments_are_dates: bool,
-) -> LooksTimed | None:
-    """Returns why the rows look ordered in time, and the options to give."""
-    for column in dated:
-        if column.direction:
-            return LooksTimed("column", column.name, column.options)
-    rows = len(next(iter(features.values())))
-    if options.segment_by is not None and segments_are_dates:
-        advice = f"--time {shlex.quote(options.segment_by)} too"
-        return LooksTimed("column", options.segment_by, advice + _contradicting(options))
-    by_file = _advice("--protocol temporal", rows, options) + _contradicting(options)
-    for name, feature in features.items():
-        if isinstance(feature, Numbers) and counts_time(name, feature):
-            advice = _advice(f"--time {shlex.quote(name)}", rows, options)
-            steps = np.diff(feature.values)
-            if (steps < 0).any() and (steps > 0).any():  # the odd row may be the column's fault
-                advice += f" to sort by it, or {_advice('--protocol temporal', rows, options)}"
-            return LooksTimed("column", name, advice + _contradicting(options))
-    if signs is not None and signs.persist():
-        advice = f"{by_file}, or --time if a column has the time"
-        return LooksTimed(signs.persistence, None, advice)
-    return None
+def _agreement(values: NDArray[np.int64] | NDArray[np.float64]) -> float:
+    """Returns the share of the steps that go the commoner way."""
+    steps = np.diff(values)
+    up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+    return max(up, down) / max(1, up + down)
 
 
-def counts_time(name: str, column: Numbers) -> bool:
-    """Returns whether the numbers are named as a time, and rise or fall along the rows."""
-    named = _TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return bool(named and direction_of(column.values))
-
-
-def direction_of(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
+def _direction(values: NDArray[np.int64] | NDArray[np.float64]) -> int:
     """Compares the medians of stretches of rows, so times may be locally out of order."""
-    values = values[~np.isnan(values)]
     if len(values) < _STRETCHES:
         return 0
     steps = np.diff([np.median(stretch) for stretch in np.array_split(values, _STRETCHES)])
@@ -127,26 +101,6 @@ def advised_period(name: str, times: Times, rows: int) -> str | None:
     return None
 
 
-def advised_segment_size(rows: int, given: int | None) -> int | None:
+def advised_segment_size(rows: int) -> int | None:
     """Returns None unless the rows would otherwise make a single segment."""
-    single = len(segment_sizes(rows, given)) < 2
-    return max(1, rows // _SEGMENTS_OF_A_SMALL_FILE) if single else None
-
-
-def _advice(start: str, rows: int, options: DataOptions, cut: str = "") -> str:
-    size = advised_segment_size(rows, options.segment_size)
-    if size and not cut and options.segment_by is None:
-        cut = f" --segment-size {size}"
-    return start + cut
-
-
-def _contradicting(options: DataOptions, cut: str = "") -> str:
-    given = {
-        "--protocol holdout": options.protocol == "holdout",
-        "--order shuffled": options.order == "shuffled",
-        "--test-size": options.test_size is not None,
-        "--segment-size": bool(cut) and options.segment_size is not None,
-        "--segment-by": bool(cut) and options.segment_by is not None,
-    }
-    flags = [flag for flag, is_given in given.items() if is_given]
-    return f", without {' and '.join(flags)}" if flags else ""
+    return max(1, rows // _SEGMENTS_OF_A_SMALL_FILE) if len(segment_sizes(rows)) < 2 else None

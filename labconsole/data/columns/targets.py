@@ -10,7 +10,7 @@ from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, shared_unit
 from labconsole.data.table import Categories, Column, Numbers, as_categories, level_numbers, numbers
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice
-from labconsole.notices.data import MayBeQuantity, TargetWithUnit, TargetWithWord
+from labconsole.notices.data import TargetWithUnit, TargetWithWord
 from labconsole.tasks import Classification, Regression, Targets, Task, task_of
 from labconsole.text import quoted
 
@@ -94,17 +94,14 @@ def passes_for_classes(column: Categories) -> bool:
     return not (values.continuous or values.mostly_distinct)
 
 
-def choose(
-    name: str, column: Column, given: Choice | None, *, insisted: bool, likelier: str | None
-) -> Choice:
+def choose(name: str, column: Column, given: Choice | None, *, insisted: bool) -> Choice:
     """Refuses a target that does not suit the task. `insisted` means named in --categorical."""
     values = _Values(column)
     choice = given or _by_values(name, column, values, insisted=insisted)
-    other = "with --target" + (f" ({quoted(likelier)}, perhaps)" if likelier else "")
     if choice.task == Regression.name:
-        _check_numbers(name, column, values, f"another column {other}")
+        _check_numbers(name, column, values)
     else:
-        _check_classes(name, column, values, other, insisted=insisted)
+        _check_classes(name, column, values, insisted=insisted)
     return choice
 
 
@@ -125,15 +122,11 @@ def _by_values(name: str, column: Column, values: _Values, *, insisted: bool) ->
         return Choice(Classification.name, "the target is text", slip)
     if values.continuous:
         return Choice(Regression.name, f"the target has {values}")
-    many = values.distinct > MANY_LEVELS and values.many_rare
-    warning = MayBeQuantity(name, values.distinct) if many else None
-    return Choice(Classification.name, f"the target has only {values}", warning)
+    return Choice(Classification.name, f"the target has only {values}")
 
 
-def _check_classes(
-    name: str, column: Column, values: _Values, other: str, *, insisted: bool
-) -> None:
-    fix = f"Name the column to predict {other}"
+def _check_classes(name: str, column: Column, values: _Values, *, insisted: bool) -> None:
+    fix = "Name the column to predict with --target"
     start = f"The target {quoted(name)} has {values.distinct:,} values in {values.rows:,} rows"
     if values.distinct < 2:
         raise LabError(f"The target {quoted(name)} has only one class. {fix}.")
@@ -160,8 +153,8 @@ def _check_classes(
         )
 
 
-def _check_numbers(name: str, column: Column, values: _Values, other: str) -> None:
-    start = f"The target {quoted(name)}"
+def _check_numbers(name: str, column: Column, values: _Values) -> None:
+    start, other = f"The target {quoted(name)}", "another column with --target"
     if values.numbers is None:
         if slip := _slip(name, column):
             raise LabError(slip)

@@ -84,10 +84,7 @@ class ArffTable(TextCellTable):
             unused = set(names) - inputs if inputs and inputs <= set(names) else set(outputs)
             self.target, self.ignored = outputs[0], frozenset(unused - {outputs[0]})
             self.notes.append("KEEL's inputs and outputs")
-        if labels := names[:meka_labels] if meka_labels >= 0 else names[meka_labels:]:
-            self.likely_target = names[-1] if names[-1] in labels else labels[0]
-        if len(labels) > 1:
-            self.warnings.append(SeveralLabels(tuple(labels)))
+        self.labels = tuple(names[:meka_labels] if meka_labels >= 0 else names[meka_labels:])
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
         columns = super().read(

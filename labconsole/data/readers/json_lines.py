@@ -50,7 +50,7 @@ class JsonTable(Table):
         self._keys = sorted(self._seen, key=last.__eq__)  # A late key must not become the target.
         names = distinct_names(self._keys)
         super().__init__(names, notes=["JSON lines, with its types"], warnings=text.warnings())
-        self.likely_target = None if usual == last else names[self._keys.index(usual)]
+        self.labels = () if usual == last else (names[self._keys.index(usual)],)
 
     def _add(self, before: int, block: str) -> None:
         known = pyarrow.json.ParseOptions(

@@ -27,7 +27,7 @@ from labconsole.data.table import (
     unnamed,
 )
 from labconsole.errors import LabError
-from labconsole.notices.reading import LabelColumnsUnused, LabelHeaderAssumed, LabelsByPosition
+from labconsole.notices.reading import LabelColumnsUnused, LabelHeaderAssumed
 from labconsole.progress import Progress
 from labconsole.text import plural, quoted
 
@@ -141,7 +141,10 @@ def _check_ids(table: Table, labels: Table, ids: Column | None) -> None:
     if index is not None and table.row_index is not None:
         _check_order("row index", table.row_index, index)
     elif ids is not None and (np.diff(as_categories(ids).codes) < 0).any():
-        table.warnings.append(LabelsByPosition())
+        raise LabError(
+            "Its ids are not in order, and the table has no column of that name to check them by. "
+            "Give the ids one name in both files, or remove them if the rows are in one order."
+        )
 
 
 def _check_order(what: str, in_table: Column, in_labels: Column) -> None:

@@ -17,9 +17,20 @@ def holdout_split(
     split: int = 0,
     share: float = HELD_OUT_SHARE,
     task: Task | type[Task] = Classification,
+    twins: Indices | None = None,
 ) -> tuple[Indices, Indices]:
-    """Returns the stream's rows and the test rows, both shuffled. Split 0 is the study's."""
-    return task.split(targets, share, (SEED + split * _SEEDS_BETWEEN_SPLITS) % 2**32)
+    """Returns the stream's rows and the test rows, both shuffled. Split 0 is the study's.
+
+    Rows with one number in `twins` stay on one side.
+    """
+    seed = (SEED + split * _SEEDS_BETWEEN_SPLITS) % 2**32
+    if twins is None:
+        return task.split(targets, share, seed)
+    groups, firsts = np.unique(twins, return_index=True)
+    held = groups[task.split(np.asarray(targets)[firsts], share, seed)[1]]
+    rows = np.random.RandomState(seed).permutation(len(twins))
+    tested = np.isin(twins[rows], held)
+    return rows[~tested], rows[tested]
 
 
 def validation_split(

@@ -1,0 +1,1 @@
+"""These modules decide what the options leave open about a user's file, or ask."""

@@ -1,0 +1,78 @@
+"""A draft holds a table's columns and options while the open choices are being made."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.columns.roles import Roles, assign_roles, find_columns
+from labconsole.data.options import DataOptions
+from labconsole.data.table import Categories, Column, Numbers, Role, Table
+
+
+class Draft(Table):
+    """This table reads its source once, and then gives the columns as they were cleaned."""
+
+    def __init__(self, source: Table, options: DataOptions) -> None:
+        vars(self).update({field.name: getattr(source, field.name) for field in fields(Table)})
+        self.options, self._source = options, source
+        self.kept = find_columns(source.names, options.keep, "--keep")
+        self.columns: dict[int, Column] = {}
+        self.lines: list[str] = []  # Each tells the user of one decision.
+        self.task_reason = ""
+        self._read_as: dict[int, Role] = {}
+
+    def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
+        # A float has too few digits for some times, so numbers are read again as times.
+        wanted = {
+            at: role
+            for at, role in roles.items()
+            if at not in self.columns
+            or (role is Role.TIME is not self._read_as[at] and isinstance(self.columns[at], Numbers))
+        }
+        if wanted:
+            said = (len(self.notes), len(self.warnings)) if self.columns else None
+            self.columns |= self._source.read(wanted)
+            self._read_as |= wanted
+            if said:
+                del self.notes[said[0] :], self.warnings[said[1] :]
+        return {at: self.columns[at] for at in roles}
+
+    @property
+    def roles(self) -> Roles:
+        return assign_roles(self, self.options)
+
+    def features(self) -> dict[int, Column]:
+        """Returns the features that neither --keep nor --categorical has settled."""
+        return {
+            at: self.columns[at]
+            for at, role in self.roles.by_place.items()
+            if role is Role.FEATURE and at not in self.kept
+        }
+
+    def decide(self, line: str, **options: Any) -> None:
+        self.options = replace(self.options, **options)
+        self.lines.append(line)
+
+    def drop(self, line: str, names: list[str]) -> None:
+        self.decide(line, drop=(*self.options.drop, *names))
+
+
+def is_named(pattern: str, name: str) -> bool:
+    """Matches a name as lower-case words, so that OrderDate and order_date are `order date`."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
+    return bool(re.fullmatch(pattern, words))
+
+
+def as_floats(column: Column) -> NDArray[np.float64]:
+    """Returns the numbers, or the codes of categories, with NaN for a gap."""
+    if isinstance(column, Categories):
+        return np.where(column.codes < 0, np.nan, column.codes)
+    return column.values
+
+
+def present_rows(column: Column) -> NDArray[np.intp]:
+    return np.flatnonzero(~np.isnan(as_floats(column)))

@@ -1,0 +1,111 @@
+"""Keeps ids, the labels' times and copies of the target from becoming features."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labconsole.data.checks.columns import MANY_LEVELS, reason_to_leave_out
+from labconsole.data.decisions.draft import Draft, as_floats, is_named, present_rows
+from labconsole.data.table import Categories, Column, Numbers, Role
+from labconsole.errors import Undecided
+from labconsole.text import quoted, quoted_list
+
+_LABEL_TIME = (
+    r"(labell?ed|labels?|outcome|target)( (known|arrived|arrival|available|received))?"
+    r" ?(at|on|ts|time|date|datetime|timestamp)|label arrival|(date|time) labell?ed"
+)
+_ID = r"(.* )?(id|uid|idx|index|key|no|nr|number|row)|(row|record|user|customer)(id|num)|id .*"
+_INDEX = r"unnamed \d+|level 0|index level \d+"
+_DISTINCT_SHARE = 0.9
+_REPEATS_BY_CHANCE = 12  # Numbers that should repeat this often, and never do, were handed out.
+_SCREENED_ROWS = 2_000
+_FEWEST_ROWS_OF_A_COPY = 30
+_SLIPS_IN_A_COPY = 0.002
+
+
+def leave_out_label_times(draft: Draft) -> str | None:
+    """Returns the name of the column that says when each label became known."""
+    roles = draft.roles
+    named = [
+        draft.names[at]
+        for at, role in roles.by_place.items()
+        if role is Role.FEATURE or (at == roles.target and roles.target_guessed)
+        if at not in draft.kept and is_named(_LABEL_TIME, draft.names[at])
+    ]
+    if named:
+        draft.drop(f"Left out {quoted_list(named)}, the time when a label became known.", named)
+    return named[0] if len(named) == 1 else None
+
+
+def leave_out_ids(draft: Draft) -> None:
+    if ids := [
+        draft.names[at]
+        for at, column in draft.features().items()
+        if isinstance(column, Numbers) and _is_id(draft.names[at], column.values)
+    ]:
+        draft.drop(f"Left out {quoted_list(ids)}: a row counter or an id. --keep keeps one.", ids)
+    # A column of text that looks like an id can be kept only as categories.
+    roles = draft.roles.by_place
+    if texts := [
+        draft.names[at]
+        for at in sorted(draft.kept)
+        if roles.get(at) is Role.FEATURE and reason_to_leave_out(draft.columns[at]) == "id"
+    ]:
+        draft.decide("", categorical=(*draft.options.categorical, *texts))
+
+
+def _is_id(name: str, values: NDArray[np.float64]) -> bool:
+    start = values[:_SCREENED_ROWS]
+    if (start % 1).any() or len(np.unique(start)) < _DISTINCT_SHARE * len(start):
+        return False
+    distinct, rows = np.unique(values), len(values)
+    if (distinct % 1).any() or len(distinct) < _DISTINCT_SHARE * rows:
+        return False
+    if is_named(f"{_ID}|{_INDEX}", name):
+        return True
+    repeats_by_chance = rows**2 / 2 / (np.ptp(distinct) + 1)
+    evenly_spaced = np.ptp(np.diff(distinct)) == 0
+    return len(distinct) == rows and bool(evenly_spaced or repeats_by_chance > _REPEATS_BY_CHANCE)
+
+
+def ask_about_copies(draft: Draft) -> None:
+    """Stops at a column from which the target can be read off, rather than merely predicted."""
+    options, at = draft.options, draft.roles.target
+    rows = present_rows(draft.columns[at])
+    target = as_floats(draft.columns[at])
+    some = rows[:: max(1, len(rows) // _SCREENED_ROWS)]
+    varies = len(np.unique(target[some])) > 1
+    for place, column in draft.features().items():
+        if varies and not _is_copy(column, target, some):
+            continue
+        if _is_copy(column, target, rows):
+            name = draft.names[place]
+            raise Undecided(
+                f"Column {quoted(name)} gives the target {quoted(draft.names[at])} away, as a copy "
+                "of it would, so every model would look perfect.",
+                ("to leave it out", {"drop": (*options.drop, name)}),
+                ("if it is known before the target is", {"keep": (*options.keep, name)}),
+            )
+
+
+def _is_copy(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
+    """A gap counts as one more value, since a copy may be filled in for one class only."""
+    values = column.values[rows] if isinstance(column, Numbers) else column.codes[rows]
+    levels, x = np.unique(values, return_inverse=True)
+    _, y, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
+    unusual = len(rows) - counts.max()
+    if len(rows) < _FEWEST_ROWS_OF_A_COPY or unusual < _FEWEST_ROWS_OF_A_COPY / 6:
+        return False
+    if isinstance(column, Numbers) and len(counts) > MANY_LEVELS:
+        known = ~np.isnan(values)
+        # Rounding may have made ties, in which the targets may lie in either direction.
+        steps = (np.diff((y * sign)[np.lexsort((y * sign, x))][: known.sum()]) for sign in (1, -1))
+        if len(levels) > len(counts) / 2 and any((step >= 0).all() for step in steps):
+            return True
+    # Many categories that each have one target are its subdivisions, such as a patient's name.
+    finer = isinstance(column, Categories) and len(levels) > MANY_LEVELS
+    if len(levels) > len(rows) / 5 or not (finer or 0 <= len(levels) - len(counts) <= 1):
+        return False
+    pairs, together = np.unique(x * len(counts) + y, return_counts=True)
+    commonest = np.zeros(len(levels), dtype=np.intp)
+    np.maximum.at(commonest, pairs // len(counts), together)
+    return bool(len(rows) - commonest.sum() <= _SLIPS_IN_A_COPY * unusual)

@@ -1,0 +1,104 @@
+"""Decides whether the rows are a stream in time, a sorted table or a shuffled one."""
+
+from labconsole.data.checks.columns import holds_dates
+from labconsole.data.checks.target_signs import signs_of
+from labconsole.data.checks.time_hints import TimeColumn, advised_segment_size, time_column
+from labconsole.data.columns import targets
+from labconsole.data.columns.targets import Target
+from labconsole.data.decisions.draft import Draft, is_named, present_rows
+from labconsole.data.options import DataOptions
+from labconsole.data.table import Column, Numbers
+from labconsole.errors import Undecided
+from labconsole.notices.data import DatesIgnored
+from labconsole.text import quoted
+
+_ROW_TIME = r"((event|record|log|created) )?(date|time|timestamp|date ?time|ts|when|day)|created at"
+_COUNTS_TIME = r"(.* )?(date|time|timestamp|datetime|ts|epoch|year|month|week|day)( .*)?"
+_HOLDOUT = "--protocol holdout tests on random rows instead."
+
+
+def choose_time(draft: Draft, arrival: str | None) -> None:
+    """`arrival` names the column of the labels' times, which a stream in time can use."""
+    options, segment_by = draft.options, draft.roles.segment_by
+    if options.time is None and options.protocol != "holdout":
+        time = _likeliest_time(draft)
+        if _implies_holdout(options) and not options.temporal:
+            if time and time.is_clear:
+                draft.warnings.append(DatesIgnored(time.name))
+        elif segment_by is not None:
+            if not options.temporal and holds_dates(draft.columns[segment_by]):
+                line = f"The segments follow dates, so each is predicted first. {_HOLDOUT}"
+                draft.decide(line, protocol="temporal")
+        elif time:
+            _use(draft, time)
+    if arrival and draft.options.time and not draft.options.labelled_at:
+        draft.lines = [line for line in draft.lines if quoted(arrival) not in line]
+        draft.decide(
+            f"Each label arrives at its row's {quoted(arrival)}, which is no feature.",
+            labelled_at=arrival,
+            drop=tuple(name for name in draft.options.drop if name != arrival),
+        )
+
+
+def _use(draft: Draft, time: TimeColumn) -> None:
+    options, name = draft.options, quoted(time.name)
+    if time.is_clear or (options.temporal and time.direction < 0):
+        line = f"The time is {name}, so each segment is predicted before it is learnt."
+        draft.decide(
+            line if options.temporal else f"{line} {_HOLDOUT}",
+            time=time.name,
+            date_order=options.date_order or time.date_order,
+        )
+        if options.period is None and options.segment_size is None:
+            rows = len(present_rows(draft.columns[draft.roles.target]))
+            draft.decide("", segment_size=advised_segment_size(rows))
+    elif time.direction and not options.temporal:
+        by_time = {"protocol": "temporal"} if time.direction > 0 else {"time": time.name}
+        raise _time_or_not(f"The rows are ordered by {name}, which may count time.", by_time)
+    elif not time.direction:
+        draft.warnings.append(DatesIgnored(time.name))
+
+
+def _likeliest_time(draft: Draft) -> TimeColumn | None:
+    times = []
+    for at, column in draft.features().items():
+        name = draft.names[at]
+        counts = isinstance(column, Numbers) and is_named(_COUNTS_TIME, name)
+        if (counts or holds_dates(column)) and not is_named(r".*(birth|born|dob).*", name):
+            named = is_named(_ROW_TIME, name)
+            times.append(time_column(name, column, draft.options.date_order, named=named))
+    return max(filter(None, times), key=lambda time: time.likelihood, default=None)
+
+
+def choose_order(draft: Draft) -> None:
+    options, roles = draft.options, draft.roles
+    if options.temporal or options.order or options.segment_by is not None:
+        return
+    name, column = draft.names[roles.target], draft.columns[roles.target]
+    signs = signs_of(_as_target(draft, name, column.take(present_rows(column))))
+    if signs.is_sorted():
+        line = f"The file is sorted by {quoted(name)}, so the rows are shuffled."
+        draft.decide(line, order="shuffled")
+    elif signs.drifts():
+        if not (_implies_holdout(options) or options.protocol):
+            cause = f"Neighbouring rows are alike in {quoted(name)}, but no column gives a time."
+            raise _time_or_not(cause, {"protocol": "temporal"})
+        draft.decide("Neighbouring rows are alike, so the rows are shuffled.", order="shuffled")
+
+
+def _as_target(draft: Draft, name: str, column: Column) -> Target:
+    roles = draft.roles
+    choice = targets.choose(name, column, roles.task, insisted=roles.target_insisted)
+    return Target.of(name, targets.typed(column, choice), choice.reason)
+
+
+def _implies_holdout(options: DataOptions) -> bool:
+    return options.order is not None or options.test_size is not None
+
+
+def _time_or_not(cause: str, by_time: dict[str, str]) -> Undecided:
+    return Undecided(
+        cause,
+        ("if the rows are in time order, to predict later rows from earlier ones", by_time),
+        ("if their order is not time, to test on random rows", {"order": "shuffled"}),
+    )
