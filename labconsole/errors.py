@@ -21,10 +21,12 @@ class LabError(Exception):
 
 
 class Undecided(LabError):
-    """A file can be taken in several ways. Each answer says when it is right, and has its options."""
+    """A file can be taken in several ways. Each answer has its purpose and its options."""
 
-    def __init__(self, cause: str, *answers: tuple[str, Mapping[str, Any]]) -> None:
-        self.cause, self.answers = cause, answers
+    def __init__(
+        self, cause: str, *answers: tuple[str, Mapping[str, Any]], source: str = ""
+    ) -> None:
+        self.cause, self.answers, self.source = cause, answers, source
         ways = ", or ".join(f"{as_flags(options)} {purpose}" for purpose, options in answers)
         super().__init__(f"{cause} Give {ways}." if answers else cause)
 

@@ -29,18 +29,16 @@ class RowsDropped(DataNotice):
 class ColumnsLeftOut(DataNotice):
     columns: tuple[str, ...]
     reason: str  # "empty", "empty at first", "dates" or "id"
-    time_options: str | None = None  # the options that would stream the rows by one of the dates
 
     def __str__(self) -> str:
         reason = {
             "empty": "is empty",
             "empty at first": "is empty in the first segment",
             "dates": "holds dates",
-            "id": "looks like an id or free text. --categorical keeps such a column",
+            "id": "looks like an id or free text. --keep keeps such a column",
         }[self.reason]
         subject = "it" if len(self.columns) == 1 else "each"
-        fix = f" To stream the rows by date, give {self.time_options}." if self.time_options else ""
-        return f"Left out {quoted_list(self.columns)}: {subject} {reason}.{fix}"
+        return f"Left out {quoted_list(self.columns)}: {subject} {reason}."
 
 
 class EmptyWhereFitted(DataNotice):
@@ -48,26 +46,6 @@ class EmptyWhereFitted(DataNotice):
     preprocess: str
     wording = (
         "Left out {columns!r}: no value in the rows that --preprocess {preprocess} is fitted on."
-    )
-
-
-class SimilarValues(DataNotice):
-    column: str
-    classes: tuple[str, ...] = ()  # only the target's values are quoted
-
-    def __str__(self) -> str:
-        values = quoted_list(self.classes) or "values that differ only in case, spacing or quotes"
-        return (
-            f"Column {quoted(self.column)} has {values}, which are kept apart. "
-            "If they are one value, spell them alike."
-        )
-
-
-class NumbersWithUnit(DataNotice):
-    column: str
-    wording = (
-        "Column {column!r} is taken as text, since its numbers all end in a unit. Remove that to "
-        "use them as numbers."
     )
 
 
@@ -84,37 +62,15 @@ class TargetLeaks(DataNotice):
         )
 
 
-class RowCounters(DataNotice):
-    columns: tuple[str, ...]
-    wording = "Column {columns!r} counts the rows, like an id. Leave it out with --drop."
-
-
 class TargetNotice(DataNotice):
     target: str
-
-
-class LikelierTarget(TargetNotice):
-    likelier: str
-    noun: str  # "classes" or "target"
-    wording = (
-        "The target is the last column, {target!r}, but {likelier!r} looks more like the {noun}. "
-        "Name the right one with --target."
-    )
-
-
-class MayBeQuantity(TargetNotice):
-    classes: int
-    wording = (
-        "The target {target!r} is read as {classes:,} classes, but may be a quantity. "
-        "Give --task regression if it is, and else --task classification."
-    )
 
 
 class TargetWithUnit(TargetNotice):
     unit: str  # the end of every class's name
     wording = (
         "The target {target!r} is text, since its numbers end in {unit!r}. Remove that to predict "
-        "them, or name the column in --categorical if they are classes."
+        "them."
     )
 
 
@@ -124,10 +80,6 @@ class TargetWithWord(TargetNotice):
         "The target {target!r} is text, since it has {word!r} among its numbers. "
         "Correct or empty such cells to predict the number."
     )
-
-
-class TargetCountsRows(TargetNotice):
-    wording = "The target {target!r} counts the rows, like an id. Name another with --target."
 
 
 class ExtremeTargets(TargetNotice):
@@ -151,35 +103,14 @@ class LoneClass(TargetNotice):
         )
 
 
-class LooksTimed(DataNotice):
-    sign: str  # "column", or "classes" or "targets" if neighbouring rows are alike in those
-    column: str | None
-    options: str  # the options that would stream the rows in time order
+class DatesIgnored(DataNotice):
+    """Only the user knows whether dates that do not order the stream are the rows' time."""
 
-    def __str__(self) -> str:
-        why = {
-            "column": f"by {quoted(self.column or '')}",
-            "classes": "neighbours tend to share a class",
-            "targets": "neighbours tend to have like targets",
-        }[self.sign]
-        return (
-            f"The rows look ordered in time ({why}), so the test rows come partly from a model's "
-            "future and may flatter it. To predict each segment before it is learnt, give "
-            f"{self.options}."
-        )
-
-
-class FileOutOfOrder(DataNotice):
     column: str
-    newest_first: bool
-    options: str
-
-    def __str__(self) -> str:
-        fault = "runs newest first" if self.newest_first else "is not in that order"
-        return (
-            f"The file's order is taken as time, but column {quoted(self.column)} {fault}. "
-            f"To sort by it, give {self.options}."
-        )
+    wording = (
+        "The rows are not streamed by the dates in {column!r}. If those say when each row came, "
+        "a model learns from its own future: name them with --time."
+    )
 
 
 _TIME_FAULTS = {

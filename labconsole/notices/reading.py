@@ -44,35 +44,8 @@ class ClassesOfOneNumber(DataNotice):
         )
 
 
-class SeveralLabels(DataNotice):
-    columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return (
-            f"Its header makes {quoted_list(self.columns)} labels, as in MEKA. Only one is the "
-            "target: leave the others out with --drop, or they are features."
-        )
-
-
-class LabelColumnsUnused(DataNotice):
-    columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return (
-            f"The labels are the last column, and {quoted_list(self.columns)} went unused. "
-            "Name the right one with --target, or give --decimal comma if each line is one number."
-        )
-
-
 class LabelHeaderAssumed(DataNotice):
     wording = (
         "The labels are one too many, so their first line, '0', was taken for the header that "
         "pandas writes. If it is a label, the table lacks a row."
-    )
-
-
-class LabelsByPosition(DataNotice):
-    wording = (
-        "The labels' ids are not in order, and the table has none to check them against. "
-        "Labels are matched to rows by position."
     )

@@ -10,12 +10,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import is_row_number
 from labconsole.data.columns.targets import Target
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers
 from labconsole.notices.base import Notice
-from labconsole.notices.data import ExtremeTargets, TargetCountsRows, UnevenSegments
+from labconsole.notices.data import ExtremeTargets, UnevenSegments
 from labconsole.tasks import Indices, Targets
 
 _SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
@@ -148,8 +147,6 @@ class _OfNumbers(Signs):
 
     def oddities(self) -> list[Notice]:
         values = self._values
-        if is_row_number(Numbers(values)):
-            return [TargetCountsRows(self._name)]
         if len(values) < _FEWEST_ROWS_FOR_EXTREMES:
             return []
         squares = np.square(values - np.median(values))

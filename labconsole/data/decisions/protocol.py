@@ -7,7 +7,7 @@ from labconsole.data.columns import targets
 from labconsole.data.columns.targets import Target
 from labconsole.data.decisions.draft import Draft, is_named, present_rows
 from labconsole.data.options import DataOptions
-from labconsole.data.table import Column, Numbers
+from labconsole.data.table import Column, Numbers, Role
 from labconsole.errors import Undecided
 from labconsole.notices.data import DatesIgnored
 from labconsole.text import quoted
@@ -88,7 +88,8 @@ def choose_order(draft: Draft) -> None:
 
 def _as_target(draft: Draft, name: str, column: Column) -> Target:
     roles = draft.roles
-    choice = targets.choose(name, column, roles.task, insisted=roles.target_insisted)
+    insisted = roles.by_place[roles.target] is Role.CATEGORY
+    choice = targets.choose(name, column, roles.task, insisted=insisted)
     return Target.of(name, targets.typed(column, choice), choice.reason)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.checks.columns import is_row_number
+from labconsole.data.columns import targets
 from labconsole.data.decisions.draft import Draft, is_named, present_rows
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers, Role, unnamed
@@ -42,7 +44,8 @@ def choose_by_name(draft: Draft) -> None:
             if len(rivals := [*named, *_hinted([*others, last])]) > 1:
                 raise _which(list(dict.fromkeys([*rivals, last])))
             draft.decide(f"The target is {quoted(named[0])}, by its name.", target=named[0])
-    if labels := [name for name in _other_names(draft) if name in draft.labels]:
+    labels = [name for name in _other_names(draft) if name in draft.labels]
+    if labels and names[draft.roles.target] in draft.labels:
         draft.drop(f"Left out {quoted_list(labels)}, which the file declares as labels.", labels)
 
 
@@ -53,6 +56,8 @@ def ask_if_another_is_likelier(draft: Draft) -> None:
         return
     if is_named(f"{_TARGET}|{_MAYBE_TARGET}|{_MAYBE_FIRST_TARGET}", last):
         return
+    if is_row_number(draft.columns[roles.target]):
+        raise _which([others[-1], last], f"The last column, {quoted(last)}, counts the rows. ")
     columns = {name: draft.columns[at] for at, name in enumerate(names) if at in draft.columns}
     for name in _hinted(others):
         if isinstance(columns[name], Numbers) or _could_be_classes(columns[name]):
@@ -72,9 +77,12 @@ def choose_task(draft: Draft) -> None:
     name, column = draft.names[roles.target], draft.columns[roles.target]
     if roles.task or roles.by_place[roles.target] is not Role.LABEL:
         return
-    if not isinstance(column, Numbers):
-        return
     rows = present_rows(column)
+    if not isinstance(column, Numbers):
+        if slip := targets.choose(name, column.take(rows), None, insisted=False).warning:
+            answer = {"task": Classification.name}
+            raise Undecided(str(slip), ("if the values are classes", answer))
+        return
     values, codes, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
     if (values % 1).any() or not _FEW_VALUES < len(values) <= min(_MANY_VALUES, len(rows) / 2):
         return
@@ -120,9 +128,9 @@ def _hinted(names: list[str]) -> list[str]:
     ]
 
 
-def _which(names: list[str]) -> Undecided:
+def _which(names: list[str], cause: str = "") -> Undecided:
     answers = [("to predict that column", {"target": name}) for name in names[:4]]
-    return Undecided(f"Any of {quoted_list(names)} could be the target.", *answers)
+    return Undecided(f"{cause}Any of {quoted_list(names)} could be the target.", *answers)
 
 
 def _could_be_classes(column: Column) -> bool:

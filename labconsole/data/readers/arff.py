@@ -20,7 +20,6 @@ from labconsole.data.readers.spelling import missing_numbers, read_numbers
 from labconsole.data.readers.text_file import TextFile
 from labconsole.data.table import Column, Role, distinct_names, numbers
 from labconsole.errors import LabError
-from labconsole.notices.reading import SeveralLabels
 from labconsole.text import plural, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

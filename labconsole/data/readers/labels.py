@@ -27,9 +27,9 @@ from labconsole.data.table import (
     unnamed,
 )
 from labconsole.errors import LabError
-from labconsole.notices.reading import LabelColumnsUnused, LabelHeaderAssumed
+from labconsole.notices.reading import LabelHeaderAssumed
 from labconsole.progress import Progress
-from labconsole.text import plural, quoted
+from labconsole.text import plural, quoted, quoted_list
 
 _SEVERAL_COLUMNS = re.compile(r"[,;\t]|^\{")
 
@@ -85,8 +85,11 @@ class LabelledTable(Table):
             has_ids = unused[:1] == [0] and len(as_categories(read[0]).levels) == rows
             if not shared:
                 _check_ids(table, labels, read[0] if has_ids else None)
-        if (others := [labels.names[at] for at in unused[has_ids:]]) and not self._chosen:
-            self.warnings.append(LabelColumnsUnused(tuple(others)))
+            if (others := [labels.names[at] for at in unused[has_ids:]]) and not self._chosen:
+                raise LabError(
+                    f"Any of {quoted_list([*others, labels.names[place]])} could be the labels. "
+                    "Name one with --target, or give --decimal comma if each line is one number."
+                )
         return {at: read[place] if at == last else columns[at] for at in roles}
 
 

@@ -1,7 +1,6 @@
 """What the scikit-learn classifiers and regressors around incremental models share."""
 
 import inspect
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -27,15 +26,16 @@ from labconsole.learners.base import (
 )
 from labconsole.learners.registry import create_learner, model_info
 from labconsole.learners.runtime import limit_threads, resolve_device
-from labconsole.tasks import Answer, Indices, Targets
+from labconsole.tasks import Answer, Targets
 
 _PREDICTION_ROWS = 128
 # In a shuffled stream, a segment that should hold this many rows of a class never has none.
 _ROWS_SURELY_PRESENT = 20
+_STEPS_AGAINST_A_SORT = 0.05
 
 _SHARED_TEXT = """
 segment_size : rows in each of `fit`'s segments; the remainder is spread over them.
-shuffle : whether `fit` shuffles the rows before cutting them into segments.
+shuffle : whether `fit` shuffles the rows first; "auto" does so if they are grouped by target.
 random_state : an int, a RandomState or None.
 device, threads : "cpu", "cuda" or "auto", and the CPU threads to use.
 
@@ -68,7 +68,7 @@ class StreamEstimator(BaseEstimator, ABC):
     _attributes: ClassVar[str] = "n_features_in_, feature_names_in_"
 
     segment_size: int = 500
-    shuffle: bool = False
+    shuffle: bool | str = "auto"
     random_state: Any = 42
     device: str = "cpu"
     threads: int = 1
@@ -84,16 +84,14 @@ class StreamEstimator(BaseEstimator, ABC):
         self.__dict__.pop("learner_", None)
         x, given = self._checked(X, y, first=True)
         self._require_count("segment_size")
-        if not isinstance(self.shuffle, bool | np.bool_):
-            raise EstimatorError(f"shuffle is {self.shuffle!r}. Give True or False.")
+        if not (isinstance(self.shuffle, bool | np.bool_) or self.shuffle == "auto"):
+            raise EstimatorError(f"shuffle is {self.shuffle!r}. Give True, False or 'auto'.")
         targets = self._start_on(given)
-        order = np.arange(len(targets))
-        if self.shuffle:
+        order, count = np.arange(len(targets)), max(1, len(targets) // self.segment_size)
+        grouped = count > 1 and self._is_grouped(np.array_split(targets, count))
+        if grouped if self.shuffle == "auto" else self.shuffle:
             order = np.random.default_rng(self.learner_.context.seed).permutation(order)
-        segments = np.array_split(order, max(1, len(order) // self.segment_size))
-        if fault := self._fault_of_order(targets, segments):
-            warnings.warn(f"{fault} If the order is not time, set shuffle=True.", stacklevel=2)
-        for rows in segments:
+        for rows in np.array_split(order, count):
             self._learn(Rows(x[rows], targets[rows]))
         return self
 
@@ -126,8 +124,8 @@ class StreamEstimator(BaseEstimator, ABC):
         """Calls `_start`, and returns the targets as the model takes them."""
 
     @abstractmethod
-    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
-        """Return a warning's text if the rows seem sorted by their targets."""
+    def _is_grouped(self, segments: list[Targets]) -> bool:
+        """Return whether these segments' targets differ as those of a sorted table do."""
 
     def _answer(self, block: Features) -> Answer:
         return answer_of(self.learner_, block)
@@ -222,15 +220,11 @@ class StreamClassifier(ClassifierMixin, StreamEstimator):
         self.classes_ = known
         return codes
 
-    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
-        common = np.flatnonzero(np.bincount(targets) >= _ROWS_SURELY_PRESENT * len(segments))
-        lacking = sum(not np.isin(common, targets[rows]).all() for rows in segments)
-        if not lacking:
-            return None
-        return (
-            f"In this row order {lacking} of {len(segments)} segments lack a common class, which "
-            "the model may forget."
-        )
+    def _is_grouped(self, segments: list[Targets]) -> bool:
+        counts = np.bincount(targets := np.concatenate(segments))
+        common = np.flatnonzero(counts >= _ROWS_SURELY_PRESENT * len(segments))
+        in_runs = np.count_nonzero(np.diff(targets)) < 2 * len(counts)
+        return bool(in_runs) or not all(np.isin(common, labels).all() for labels in segments)
 
 
 class StreamRegressor(RegressorMixin, StreamEstimator):
@@ -259,11 +253,10 @@ class StreamRegressor(RegressorMixin, StreamEstimator):
         self._start(classes=0)
         return given
 
-    def _fault_of_order(self, targets: Targets, segments: list[Indices]) -> str | None:
-        steps = np.diff(targets[np.concatenate(segments)])
-        if len(segments) == 1 or (steps > 0).any() == (steps < 0).any():
-            return None
-        return "The rows are sorted by their target, so the model may forget its first values."
+    def _is_grouped(self, segments: list[Targets]) -> bool:
+        steps = np.diff(np.concatenate(segments))
+        against = min(np.mean(steps > 0), np.mean(steps < 0))
+        return bool(against < _STEPS_AGAINST_A_SORT * np.mean(steps != 0))
 
 
 def _encoded(labels: Targets, classes: NDArray[Any]) -> Labels:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import expand
 from labconsole.errors import LabError
+from labconsole.experiment.plan.defaults import with_default_models
 from labconsole.experiment.plan.options import OPTIONS, command_line, options_of, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.info import Setting
@@ -52,6 +53,12 @@ class Choices:
     def changed(self, **options: Any) -> "Choices":
         """Returns a copy with these options, which are named by their plan keys."""
         return Choices(with_options(self.plan, options, add=False))
+
+    def with_models_for_files(self) -> "Choices":
+        """Gives a user's file its default models, unless the user has chosen others."""
+        chosen = (self.plan.models, self.plan.retrain)
+        untouched = any(chosen == (plan.models, plan.retrain) for plan in (FIRST_PLAN, Plan()))
+        return Choices(with_default_models(self.plan)) if untouched else self
 
     def target_of(self, dataset: str) -> str | None:
         return self.plan.targets.get(dataset, self.plan.data.target)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from labconsole.data.file_names import FILE_SUFFIXES
 from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import resolve
-from labconsole.errors import LabError
+from labconsole.errors import LabError, Undecided
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.tui.choose.choices import Choices, names_code, with_exact_targets
+from labconsole.tui.choose.undecided import answers_menu
 from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.base import CommandLine, Question
 from labconsole.tui.dialogs.files import FilePicker
@@ -126,7 +128,8 @@ class ChooseController(Controller):
 
     def _add(self, field: str, name: str, choices: Choices) -> None:
         ticked = name in (choices.models if field == "models" else choices.plan.datasets)
-        self.set_choices(choices if ticked else choices.toggled(field, name))
+        choices = choices if ticked else choices.toggled(field, name)
+        self.set_choices(choices.with_models_for_files() if field == "datasets" else choices)
         self.pages.choose.highlight(field, name)
 
     def add_typed(self, name: str) -> None:
@@ -145,22 +148,33 @@ class ChooseController(Controller):
         options = replace(self.choices.plan.data, target=self.choices.target_of(name))
 
         def use(picked: DataOptions) -> None:
-            choices = self.choices
-            if picked.target is not None and picked.target != options.target:
-                choices = choices.changed(targets=choices.plan.targets | {name: picked.target})
-            if picked.time != options.time:
-                choices = choices.changed(time=picked.time)
-            if picked.task != options.task:
-                choices = choices.changed(task=picked.task)
-            if picked.period != options.period:
-                choices = choices.changed(period=picked.period)
-            self._add("datasets", name, choices)
+            changes = {k: v for k, v in vars(picked).items() if v != getattr(options, k)}
+            self._add("datasets", name, self._answered(name, changes))
             if picked.time not in (None, options.time):
                 self._offer_alone(name, f"needs the time column {picked.time}")
             elif picked.task not in ("auto", options.task):
                 self._offer_alone(name, f"is now read as {picked.task}")
+            elif changes.keys() & {"drop", "keep", "categorical", "order", "protocol"}:
+                self._offer_alone(name, "gets the options that you chose for this one")
 
         self.prompts.ask(DatasetDialog(name, options, self.jobs, self.feeds.unmeasured), use)
+
+    def answer(self, question: Undecided, then: Callable[[], object]) -> None:
+        """Asks what a ticked file leaves open, and puts the answer among the choices."""
+        datasets = self.choices.plan.datasets
+        name = next((n for n in datasets if Path(n).name == Path(question.source).name), "")
+
+        def use(options: Mapping[str, Any]) -> None:
+            self.set_choices(self._answered(name, dict(options)))
+            then()
+
+        self.prompts.ask(answers_menu(question, use), lambda item: item.go())
+
+    def _answered(self, name: str, changes: dict[str, Any]) -> Choices:
+        plan = self.choices.plan
+        target = changes.pop("target", None)
+        targets = plan.targets | ({name: target} if target else {})
+        return Choices(replace(plan, data=replace(plan.data, **changes), targets=targets))
 
     def _offer_alone(self, name: str, rule: str) -> None:
         """A plan has one time column and one task, which the other datasets may not suit."""

@@ -15,7 +15,8 @@ from textual.containers import Horizontal, VerticalScroll
 from labconsole.data.describe import describe
 from labconsole.data.options import DATE_ORDERS, PERIODS, TASKS, DataOptions
 from labconsole.data.sources.names import column_names
-from labconsole.errors import Cancelled, LabError
+from labconsole.errors import Cancelled, LabError, Undecided
+from labconsole.tui.choose.undecided import answers_menu
 from labconsole.tui.dialogs.base import Dialog, Prose
 from labconsole.tui.jobs import Jobs
 from labconsole.tui.widgets.grid import Grid, GridColumn
@@ -28,7 +29,7 @@ _MOST_BARS, _BAR_CELLS = 26, 16
 
 
 class DatasetDialog(Dialog[DataOptions]):
-    """Answers with the options it was given, with the picked target, task, time and period."""
+    """Answers with the options it was given, with what the user has picked or answered."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u,space", "use"),
@@ -76,10 +77,17 @@ class DatasetDialog(Dialog[DataOptions]):
 
     def action_time(self) -> None:
         """Makes the highlighted column the time column. On that column, it unsets it."""
-        if self.columns.current == self._options.time:
-            self._change(replace(self._options, time=None, period=None))
+        protocol = "temporal" if self._options.protocol == "temporal" else None
+        if self.columns.current == self._time:
+            # Without a protocol, a column that was chosen unasked would be chosen again.
+            protocol = protocol or (None if self._options.time else "holdout")
+            self._change(replace(self._options, time=None, period=None, protocol=protocol))
         elif self.columns.current is not None:
-            self._change(replace(self._options, time=self.columns.current))
+            self._change(replace(self._options, time=self.columns.current, protocol=protocol))
+
+    @property
+    def _time(self) -> str | None:
+        return self._options.time or (self.summary.time if self.summary else None)
 
     def action_period(self) -> None:
         following = dict(pairwise((None, *PERIODS)))
@@ -139,10 +147,13 @@ class DatasetDialog(Dialog[DataOptions]):
             self._target, self.summary = outcome.target, outcome
             self.prose.show(*_lines(outcome))
         self._list(names)
+        if isinstance(outcome, Undecided):
+            menu = answers_menu(outcome, lambda given: self._change(replace(self._options, **given)))
+            self.app.push_screen(menu, lambda item: item and item.go())
 
     def _list(self, names: list[str]) -> None:
         def cell(name: str) -> Span:
-            if name == self._options.time:
+            if name == self._time:
                 return Span(f"(t) {name}", "bold series-1")
             if name == self._target:
                 return Span(f"(•) {name}", "bold accent")

@@ -58,6 +58,8 @@ def in_words(plan: Plan) -> str:
     names = ["the study's models" if model == "all" else model for model in plan.models]
     files = [Path(name).name or name for name in plan.datasets]
     facts = [f"{_few(names, 'model', _MOST_NAMES)} on {_few(files, 'dataset', 1)}"]
+    if plan.data.study:
+        facts.append("as in the study")
     if plan.data.temporal:
         facts.append(f"by {plan.data.period}" if plan.data.period else "in time order")
     elif plan.data.order:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from labconsole import text
-from labconsole.errors import Cancelled
+from labconsole.errors import Cancelled, Undecided
 from labconsole.experiment.plan.plan import Plan
 from labconsole.session.enums import Status
 from labconsole.tui.choose.controller import ChooseController
@@ -88,7 +88,9 @@ class RunsController(Controller):
 
         def failed(live: LiveFeed, error: BaseException) -> None:
             ended(live)
-            if not isinstance(error, Cancelled):
+            if isinstance(error, Undecided):
+                self._choosing.answer(error, self.run)
+            elif not isinstance(error, Cancelled):
                 self.prompts.fail(error)
 
         def submit(live: LiveFeed) -> None:
