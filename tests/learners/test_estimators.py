@@ -49,8 +49,7 @@ def test_the_regressor_learns_in_the_targets_units_and_goes_on_after_a_pickle():
         stepwise = pickle.loads(pickle.dumps(stepwise.partial_fit(x[rows], y[rows])))
     assert_same_state(whole.learner_, stepwise.learner_)
     assert stepwise.score(x, y) > 0.9
-    with pytest.warns(UserWarning, match="sorted by their target.*shuffle=True"):
-        whole.fit(x[y.argsort()], np.sort(y))
+    assert whole.fit(x[y.argsort()], np.sort(y)).score(x, y) > 0.9
 
 
 @pytest.mark.parametrize(("y", "cause"), [(["a", "b"], "not all numbers"), ([1, None], "missing")])
@@ -128,14 +127,12 @@ def test_a_bad_setting_is_named(bad):
     assert isinstance(caught.value, LabError)
 
 
-def test_rows_sorted_by_class_warn_and_shuffle_mends_it():
+def test_rows_sorted_by_class_are_shuffled_unless_that_is_turned_off():
     x, y = blobs(300)
     x, y = x[y.argsort()], np.sort(y)
     model = IMLPClassifier(hidden=16, learning_rate=0.02, epochs=10, segment_size=100)
-    with pytest.warns(UserWarning, match="shuffle=True"):
-        model.fit(x, y)
-    with warnings.catch_warnings(action="error"):
-        assert model.set_params(shuffle=True).fit(x, y).score(x, y) > 0.9
+    assert model.fit(x, y).score(x, y) > 0.9
+    assert model.set_params(shuffle=False).fit(x, y).score(x, y) < 0.9
 
 
 def test_a_rows_answer_does_not_depend_on_its_neighbours():

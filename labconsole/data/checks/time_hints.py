@@ -15,7 +15,7 @@ from labconsole.errors import LabError
 
 _SAMPLED_ROWS = 2_000
 _STRETCHES = 10
-_FEWEST_TIMES = 5
+_FEWEST_TIMES, _FEWEST_ORDERED_TIMES = 5, 3
 _FEWEST_ROWS_IN_ORDER = 20
 _FILLED_SHARE = 0.9
 _STEPS_OF_A_PANEL = 0.85  # This share goes one way, if each shop or patient is in time order.
@@ -56,9 +56,11 @@ def time_column(
         if not isinstance(sample, Numbers):
             return None
         instants, dated = sample.values, False
-    if len(np.unique(instants)) < _FEWEST_TIMES:
+    direction, agreement, times = _direction(instants), _agreement(instants), np.unique(instants)
+    if agreement == 1 and len(times) >= _FEWEST_ORDERED_TIMES:
+        direction = 1 if instants[-1] > instants[0] else -1
+    elif len(times) < _FEWEST_TIMES:
         return None
-    direction, agreement = _direction(instants), _agreement(instants)
     if isinstance(sample, Numbers):  # Years alone may be those in which houses were built.
         dated = dated and sample.values.max() >= _YEAR_DIGITS
         if not direction and not (dated and named):

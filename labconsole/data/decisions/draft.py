@@ -12,6 +12,11 @@ from labconsole.data.columns.roles import Roles, assign_roles, find_columns
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Categories, Column, Numbers, Role, Table
 
+ID_NAME = (
+    r"(.* )?(id|uid|idx|index|key|no|nr|number|row)|(row|record|user|customer)(id|num)|id .*"
+    r"|unnamed \d+|level 0|index level \d+"
+)
+
 
 class Draft(Table):
     """This table reads its source once, and then gives the columns as they were cleaned."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.checks.columns import MANY_LEVELS, reason_to_leave_out
-from labconsole.data.decisions.draft import Draft, as_floats, is_named, present_rows
+from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
 from labconsole.data.table import Categories, Column, Numbers, Role
 from labconsole.errors import Undecided
 from labconsole.text import quoted, quoted_list
@@ -13,8 +13,6 @@ _LABEL_TIME = (
     r"(labell?ed|labels?|outcome|target)( (known|arrived|arrival|available|received))?"
     r" ?(at|on|ts|time|date|datetime|timestamp)|label arrival|(date|time) labell?ed"
 )
-_ID = r"(.* )?(id|uid|idx|index|key|no|nr|number|row)|(row|record|user|customer)(id|num)|id .*"
-_INDEX = r"unnamed \d+|level 0|index level \d+"
 _DISTINCT_SHARE = 0.9
 _REPEATS_BY_CHANCE = 12  # Numbers that should repeat this often, and never do, were handed out.
 _SCREENED_ROWS = 2_000
@@ -60,7 +58,7 @@ def _is_id(name: str, values: NDArray[np.float64]) -> bool:
     distinct, rows = np.unique(values), len(values)
     if (distinct % 1).any() or len(distinct) < _DISTINCT_SHARE * rows:
         return False
-    if is_named(f"{_ID}|{_INDEX}", name):
+    if is_named(ID_NAME, name):
         return True
     repeats_by_chance = rows**2 / 2 / (np.ptp(distinct) + 1)
     evenly_spaced = np.ptp(np.diff(distinct)) == 0

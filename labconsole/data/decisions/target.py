@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.checks.columns import is_row_number
 from labconsole.data.columns import targets
-from labconsole.data.decisions.draft import Draft, is_named, present_rows
+from labconsole.data.decisions.draft import ID_NAME, Draft, is_named, present_rows
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers, Role, unnamed
 from labconsole.errors import Undecided
@@ -56,7 +56,7 @@ def ask_if_another_is_likelier(draft: Draft) -> None:
         return
     if is_named(f"{_TARGET}|{_MAYBE_TARGET}|{_MAYBE_FIRST_TARGET}", last):
         return
-    if is_row_number(draft.columns[roles.target]):
+    if is_row_number(draft.columns[roles.target]) and is_named(ID_NAME, last):
         raise _which([others[-1], last], f"The last column, {quoted(last)}, counts the rows. ")
     columns = {name: draft.columns[at] for at, name in enumerate(names) if at in draft.columns}
     for name in _hinted(others):

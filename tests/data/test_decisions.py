@@ -1,0 +1,294 @@
+"""What is decided about a user's file that comes with no options, and what is asked."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labconsole.data.loading import load_stream, load_streams
+from labconsole.data.options import DataOptions
+from labconsole.errors import LabError, Undecided
+from labconsole.notices.data import DatesIgnored, TargetLeaks
+
+ROWS = 1_500
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def table(rng):
+    """Shuffled rows whose last column, `kind`, depends on `a`."""
+    frame = pd.DataFrame(rng.normal(size=(ROWS, 3)).round(3), columns=list("abc"))
+    return frame.assign(kind=np.where(frame.a + rng.normal(size=ROWS) > 0, "yes", "no"))
+
+
+def before(frame, **columns):
+    return pd.concat([pd.DataFrame(columns, index=frame.index), frame], axis=1)
+
+
+def stream_of(frame, **options):
+    frame.to_csv("rows.csv", index=False)
+    return load_stream("rows.csv", DataOptions(**options))
+
+
+def summary_of(frame, **options):
+    """Also checks that the stored decisions, given as options, load the same stream."""
+    stream = stream_of(frame, **options)
+    again = load_stream("rows.csv", DataOptions(**options | stream.summary.decided))
+    assert again.summary.fingerprint == stream.summary.fingerprint
+    assert again.summary.segment_sizes == stream.summary.segment_sizes
+    np.testing.assert_array_equal(again.y, stream.y)
+    return stream.summary
+
+
+def answers_to(frame, **options):
+    """Also checks that each answer settles the question."""
+    with pytest.raises(Undecided) as caught:
+        stream_of(frame, **options)
+    answers = [answer for _, answer in caught.value.answers]
+    for answer in answers:
+        stream_of(frame, **options | answer)
+        assert all(f"--{key} " in str(caught.value) for key in answer)
+    return answers
+
+
+HOURS = pd.date_range("2024-01-01", periods=ROWS, freq="h")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        HOURS,
+        HOURS[::-1],
+        HOURS.strftime("%d.%m.%Y"),
+        pd.date_range("2024-01-01", periods=ROWS, freq="10min").strftime("%d %b %Y %H:%M"),
+        np.tile(HOURS[:100], ROWS // 100),
+    ],
+    ids=["oldest first", "newest first", "days", "words", "by shop"],
+)
+def test_dates_in_order_are_the_time(table, rng, times):
+    born = rng.permutation(HOURS)
+    summary = summary_of(before(table, registered=born, placed=times))
+    assert (summary.protocol, summary.time, summary.test_rows) == ("temporal", "placed", 0)
+
+
+def test_a_column_named_as_the_time_is_sorted_by_and_other_dates_get_a_warning(table, rng):
+    assert summary_of(before(table, Date=rng.permutation(HOURS))).time == "Date"
+    assert summary_of(before(table, timestamp=1_700_000_000 + 60 * np.arange(ROWS))).time
+    summary = summary_of(before(table, joined=rng.permutation(HOURS)))
+    assert (summary.protocol, summary.warnings[0]) == ("holdout", DatesIgnored("joined"))
+
+
+def test_a_newest_first_file_is_learnt_oldest_first(table):
+    dated = before(table, placed=HOURS)
+    newest_first = stream_of(dated[::-1], protocol="temporal")
+    np.testing.assert_array_equal(newest_first.y, stream_of(dated, time="placed").y)
+
+
+def test_a_small_dated_file_has_several_segments_and_a_period_needs_no_time(table):
+    dated = before(table, placed=HOURS)
+    assert len(summary_of(dated[:200]).segment_sizes) == 10
+    assert len(summary_of(dated, period="week").segment_sizes) == 9
+    with pytest.raises(LabError, match="--time"):
+        stream_of(table, period="week")
+
+
+@pytest.mark.parametrize(
+    "options", [{"protocol": "holdout"}, {"order": "original"}, {"test_size": 0.2}, {"study": True}]
+)
+def test_a_given_option_keeps_the_holdout(table, options):
+    assert summary_of(before(table, placed=HOURS), **options).protocol == "holdout"
+    runs = table.assign(kind=np.arange(ROWS) // 40 % 2)
+    assert summary_of(runs, **options).protocol == "holdout"
+
+
+def test_alike_neighbours_without_a_time_are_asked_about(table, rng):
+    protocols = [{"protocol": "temporal"}, {"order": "shuffled"}]
+    assert answers_to(table.assign(kind=np.arange(ROWS) // 40 % 2)) == protocols
+    assert len(load_streams("rows.csv", DataOptions(), splits=range(2))) == 2
+    assert answers_to(table.assign(kind=rng.normal(size=ROWS).cumsum())) == protocols
+    assert answers_to(before(table, week=np.arange(ROWS) // 100)) == protocols
+
+
+def test_a_file_that_is_sorted_by_its_target_is_shuffled(table, rng):
+    assert summary_of(table).order == "original"
+    assert summary_of(table.sort_values("kind")).order == "shuffled"
+    halves = pd.concat([table[:1000].sort_values("kind"), table[1000:].sort_values("kind")])
+    assert summary_of(halves).order == "shuffled"
+    assert summary_of(table.assign(kind=-np.sort(rng.normal(size=ROWS)))).order == "shuffled"
+    assert summary_of(table.sort_values("kind"), order="original").order == "original"
+
+
+@pytest.mark.parametrize("name", ["class", "Label", "TARGET", "class_label"])
+def test_the_one_column_with_a_targets_name_is_the_target(table, name):
+    first = table.rename(columns={"kind": name})[[name, "a", "b", "c"]]
+    assert summary_of(first).target == name
+    assert summary_of(first, study=True).target == "c"
+
+
+def test_weaker_hints_at_the_target_are_asked_about(table, rng):
+    flags = rng.integers(0, 2, ROWS)
+    assert answers_to(before(table, Survived=flags)) == [{"target": "Survived"}, {"target": "kind"}]
+    assert len(answers_to(before(table, label=flags, target=rng.permutation(flags)))) == 3
+    assert {"target": "kind"} in answers_to(table.assign(id=range(ROWS)))
+    assert summary_of(before(table, x=table.b * 2, y=table.c * 2)).target == "kind"
+
+
+@pytest.mark.parametrize(("options", "target"), [({}, "l1"), ({"target": "l2"}, "l2")])
+def test_declared_labels_are_never_features(rng, options, target):
+    rows = "\n".join(f"{a},{b},{rng.normal():.3f}" for a, b in rng.integers(0, 2, (200, 2)))
+    header = "@relation 'm: -C 2'\n@attribute l1 {0,1}\n@attribute l2 {0,1}\n@attribute x numeric"
+    Path("m.arff").write_text(f"{header}\n@data\n{rows}\n")
+    summary = load_stream("m.arff", DataOptions(**options)).summary
+    assert (summary.target, summary.numeric_columns) == (target, ("x",))
+    assert not summary.categorical_columns
+
+
+def test_whole_numbers_are_quantities_or_codes_by_their_rows(table, rng):
+    ages = (45 + 9 * table.a + 2 * rng.normal(size=ROWS)).round()
+    assert summary_of(table.assign(kind=ages)).task == "regression"
+    assert summary_of(table.assign(kind=rng.poisson(9, ROWS))).task == "regression"
+    codes = rng.integers(0, 26, ROWS)
+    centres = rng.normal(size=(26, 3))[codes] * 2 + rng.normal(size=(ROWS, 3))
+    assert summary_of(pd.DataFrame(centres, columns=list("abc")).assign(kind=codes)).class_names
+    tasks = [{"task": "regression"}, {"task": "classification"}]
+    assert answers_to(table.assign(kind=codes * 7)) == tasks
+    assert summary_of(table.assign(kind=ages), study=True).task == "classification"
+
+
+def test_numbers_with_a_stray_word_are_no_classes(table):
+    words = table.assign(kind=["broken", *(table.a[1:] * 9).round().astype(int)])
+    assert answers_to(words) == [{"task": "classification"}]
+
+
+@pytest.mark.parametrize("name", ["counter", "step", "CustomerID", "handed"])
+def test_counters_and_ids_are_left_out_unless_kept(table, rng, name):
+    values = {
+        "counter": np.arange(1, ROWS + 1),
+        "step": rng.permutation(ROWS) * 4,
+        "CustomerID": rng.choice(10**9, ROWS, replace=False),
+        "handed": rng.choice(3 * ROWS, ROWS, replace=False),
+    }
+    frame = before(table, **{name: values[name]}, income=rng.integers(0, 10**6, ROWS))
+    assert summary_of(frame).left_out_columns == (name,)
+    assert name in summary_of(frame, keep=(name,)).numeric_columns
+    assert name in summary_of(frame, study=True).numeric_columns
+
+
+def test_keep_takes_an_id_of_text(table):
+    frame = before(table, code=[f"c{row}" for row in range(ROWS)])
+    assert summary_of(frame).left_out_columns == ("code",)
+    assert summary_of(frame, keep=("code",)).categorical_columns == ("code",)
+
+
+@pytest.mark.parametrize("name", ["labelled_at", "LabeledAt", "label_time"])
+def test_the_time_of_a_label_is_never_a_feature(table, name):
+    frame = table.assign(**{name: HOURS + pd.Timedelta(days=1)})
+    summary = summary_of(frame)
+    assert (summary.target, summary.time, summary.left_out_columns) == ("kind", None, (name,))
+    summary = summary_of(before(frame, placed=HOURS))
+    assert (summary.time, summary.decided["labelled_at"]) == ("placed", name)
+    assert not any(name in column for column in summary.derived_columns)
+
+
+def test_a_copy_of_the_target_is_asked_about_and_a_strong_column_is_not(table):
+    answers = [{"drop": ("copy",)}, {"keep": ("copy",)}]
+    is_yes = table.kind == "yes"
+    for copy in ("is " + table.kind, is_yes * 7, np.where(is_yes, "refunded", None)):
+        assert answers_to(before(table, copy=copy)) == answers
+    price = np.exp(table.a + table.b)
+    assert answers_to(before(table.assign(kind=price), copy=(-np.log(price)).round(4))) == answers
+    strong = summary_of(table.assign(kind=table.a.round(1) > 0, a=table.a.round(1)))
+    assert strong.warnings == (TargetLeaks(("a",), "class"),)
+
+
+def test_equal_rows_stay_on_one_side_unless_the_table_is_coarse(table, rng):
+    def shared_rows(frame, **options):
+        stream = stream_of(frame, preprocess="stream", **options)
+        return len({row.tobytes() for row in stream.x} & {row.tobytes() for row in stream.x_test})
+
+    thrice = pd.concat([table] * 3).sample(frac=1, random_state=0)
+    assert shared_rows(thrice) == 0
+    assert shared_rows(thrice, study=True) > 400
+    assert summary_of(thrice).test_rows == pytest.approx(0.15 * 3 * ROWS, rel=0.01)
+    assert shared_rows(table.assign(**{name: rng.integers(0, 5, ROWS) for name in "abc"})) > 50
+
+
+@pytest.mark.parametrize("spell", [str.title, str.upper, "{}.".format, "'{}'".format])
+def test_spellings_of_one_value_are_joined(table, rng, spell):
+    clean = before(table, town=rng.choice(["new york", "bath"], ROWS))
+    messy = clean.copy()
+    messy.loc[::3, ["town", "kind"]] = messy.loc[::3, ["town", "kind"]].map(spell)
+    assert summary_of(messy).fingerprint == summary_of(clean).fingerprint
+    assert summary_of(messy).class_names == ("no", "yes")
+    assert len(summary_of(messy, categorical=("kind",)).class_names) == 4
+
+
+def test_short_codes_that_differ_in_case_are_asked_about(table, rng):
+    letters = table.assign(kind=rng.choice(list("aAbB"), ROWS))
+    assert answers_to(letters) == [{"categorical": ("kind",)}]
+
+
+def test_measurements_that_are_stored_as_text_are_numbers(table):
+    table.assign(a=[f"{value} cm" for value in table.a]).to_parquet("rows.parquet")
+    summary = load_stream("rows.parquet", DataOptions()).summary
+    assert summary.fingerprint == summary_of(table).fingerprint
+
+
+@pytest.mark.parametrize("code", [-200, -999, 9999, -9999.9])
+def test_a_code_for_a_gap_is_a_gap(table, code):
+    frame = table.assign(kind=2 + (table.a + table.b) / 3)
+    coded, empty = frame.copy(), frame.copy()
+    coded.loc[::10, "kind"], empty.loc[::10, "kind"] = code, np.nan
+    coded.loc[::7, "c"], empty.loc[::7, "c"] = code, np.nan
+    assert summary_of(coded).fingerprint == summary_of(empty).fingerprint
+    assert code in summary_of(coded, keep=("kind",)).target_range
+    assert answers_to(coded.replace({"kind": {code: 777}})) == [{"keep": ("kind",)}]
+
+
+def clean_table(seed):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.choice([12, 40, 150, 600, 2_500]))
+    x = rng.normal(size=(rows, 3))
+    score = x[:, 0] + 0.5 * x[:, 1] + rng.uniform(0.1, 2) * rng.normal(size=rows)
+    ranks = score.argsort().argsort() / rows
+    targets = [
+        ranks >= rng.uniform(0.5, 0.9 if rows < 150 else 0.99),
+        np.array(list("pqrst"))[(ranks * 5).astype(int)],
+        (ranks * 10).astype(int),
+        score.round(3),
+        np.exp(2 * score).round(4),
+        np.maximum(score - np.quantile(score, 0.6), 0).round(3),
+        (50 + 8 * score).round(),
+    ]
+    columns = {
+        "length": x[:, 0].round(3),
+        "visits": rng.poisson(3, rows),
+        "income": (np.exp(x[:, 1]) * 30_000).round(),
+        "type": rng.choice(["red", "green", "blue"], rows),
+        "member": x[:, 2] > 0,
+        "year": rng.integers(1950, 2020, rows),
+        "joined": rng.choice(HOURS, rows),
+    }
+    return pd.DataFrame(columns).assign(result=targets[seed % len(targets)])
+
+
+@pytest.mark.parametrize("seeds", np.arange(140).reshape(4, -1).tolist(), ids=lambda s: s[0])
+def test_a_clean_shuffled_table_is_never_stopped(seeds):
+    for seed in seeds:
+        summary = stream_of(clean_table(seed)).summary
+        assert (summary.protocol, summary.target) == ("holdout", "result"), seed
+        assert "income" in summary.numeric_columns, seed
+
+
+def test_a_shuffled_copy_of_the_suite_is_never_stopped(shared):
+    for folder in ("suite", "regression"):
+        for path in (shared / "datasets" / folder).glob("*.parquet"):
+            frame = pd.read_parquet(path).sample(frac=1, random_state=0)
+            frame.reset_index(drop=True).to_parquet("copy.parquet")
+            summary = load_stream("copy.parquet", DataOptions()).summary
+            assert (summary.protocol, summary.order) == ("holdout", "original"), path.name
