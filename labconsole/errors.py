@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from labconsole.text import printable
+
 
 class LabError(Exception):
     """The user can put this right. The message is one line: the cause, then the fix.
@@ -28,7 +30,7 @@ class Undecided(LabError):
     ) -> None:
         self.cause, self.answers, self.source = cause, answers, source
         ways = ", or ".join(f"{as_flags(options)} {purpose}" for purpose, options in answers)
-        super().__init__(f"{cause} Give {ways}." if answers else cause)
+        super().__init__(printable(f"{cause} Give {ways}." if answers else cause))
 
 
 def as_flags(options: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from labconsole.cli import options
 from labconsole.cli.ports import ask_about_ports
 from labconsole.data.options import REREADING_OPTIONS
 from labconsole.errors import LabError
+from labconsole.experiment.plan.defaults import with_default_models
 from labconsole.experiment.plan.options import METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
@@ -74,7 +75,7 @@ def command(
 
 def _plan(typed: dict[str, Any]) -> Plan:
     from labconsole.experiment.plan.loading import for_chosen_datasets
-    from labconsole.experiment.plan.plan_file import read_plan
+    from labconsole.experiment.plan.plan_file import keys_in, read_plan
     from labconsole.experiment.plan.variants import for_chosen_models
 
     typed = dict(typed)
@@ -88,7 +89,8 @@ def _plan(typed: dict[str, Any]) -> Plan:
         plan = for_chosen_datasets(replace(plan, datasets=datasets))
     if "models" in typed:
         plan = for_chosen_models(replace(plan, models=typed["models"]))
-    return with_options(plan, typed)
+    given = typed.keys() | (keys_in(files[0]) if files else set())
+    return with_default_models(with_options(plan, typed), given)
 
 
 def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:

@@ -69,6 +69,7 @@ def command(
     """
     supervise(restarts=False)
     from labconsole.cli.headless import drive, finish
+    from labconsole.experiment.plan.loading import load_streams
     from labconsole.experiment.runner.prepared import Prepared
     from labconsole.experiment.tuning.search import prepare_search
     from labconsole.experiment.tuning.tuning_file import describe_tuned
@@ -80,14 +81,15 @@ def command(
     }
     # The study searches on the MLP, and calls the outcome mlp-c.
     models = tuple("mlp-c" if name == "mlp" else name for name in model or ())
-    plan = with_options(Plan(), typed)
-    temporal = plan.data.time is not None or plan.data.protocol == "temporal"
-    goal = objective or ("stream" if temporal else "whole")
-    plan = replace(plan, models=models or _DEFAULT_MODELS[goal])
+    plan = with_options(Plan(models=models), typed)
     ask_about_ports(lambda: plan.meter.spec)
     searches: list[Prepared] = []
 
     def prepare(plan: Plan, progress: Progress) -> Prepared:
+        # Only loading a file tells whether its rows have a time.
+        temporal = not objective and any(s.temporal for s in load_streams(plan, progress))
+        goal = objective or ("stream" if temporal else "whole")
+        plan = replace(plan, models=models or _DEFAULT_MODELS[goal])
         searches.append(
             prepare_search(
                 plan, progress, objective=goal, trials=trials, ranges=space, share=tune_share

@@ -37,6 +37,7 @@ def describe(summary: Summary) -> list[str]:
         "Read as": "; ".join(summary.notes),
     }
     lines = [f"  {label:<12} {fact}" for label, fact in facts.items() if fact]
+    lines += [f"  {'Decided':<12} {line}" for line in summary.decisions]
     return [printable(line) for line in (f"{summary.name}: {rows}{dropped}", *lines)]
 
 

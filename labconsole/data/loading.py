@@ -1,5 +1,6 @@
 """Loads the stream that a dataset's name refers to."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ from labconsole.data.checks import stream_warnings
 from labconsole.data.checks.target_signs import signs_of
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
+from labconsole.data.decisions.deciding import decide
+from labconsole.data.decisions.draft import Draft
+from labconsole.data.decisions.twins import twin_groups
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.preprocessing import encode
 from labconsole.data.encoding.raw_rows import RawRows, Schema
@@ -28,6 +32,7 @@ from labconsole.text import quoted_list
 
 _MANY_BYTES = 20_000_000
 _BINS = 8
+_TWINS = "Some rows have equal features, so those stay on one side of the split."
 
 
 def load_stream(
@@ -46,9 +51,6 @@ def load_streams(
     """Returns a stream for each of the `splits`, from one reading of the source."""
     check_options(options, max(splits) + 1)
     resolved = resolve(source)
-    preprocess = options.preprocess or ("running" if resolved.path else "stream")
-    looks_ahead = preprocess == "stream" and options.temporal
-    options = replace(options, preprocess="first-segment" if looks_ahead else preprocess)
     with naming_errors(resolved):
         streams = _load(resolved, options, progress or (lambda message, fraction: None), splits)
     if streams[0].x.nbytes > _MANY_BYTES:
@@ -63,7 +65,17 @@ def _load(
 ) -> list[Stream]:
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
-    dataset = _SharedRows(source, table, select(table, options), options)
+    given, is_open = options, source.path is not None and not options.study
+    if is_open:
+        if max(splits) and options.protocol is None:
+            options = replace(options, protocol="holdout")
+        table = decide(table, options)
+        options = table.options
+    check_options(options, final=True)
+    preprocess = options.preprocess or ("running" if is_open else "stream")
+    looks_ahead = preprocess == "stream" and options.temporal
+    options = replace(options, preprocess="first-segment" if looks_ahead else preprocess)
+    dataset = _SharedRows(source, table, select(table, options), options, given)
     streams: list[Stream] = []
     for split in splits:
         progress(f"Preparing {source.name}", len(streams) / len(splits) if streams else None)
@@ -84,7 +96,12 @@ class _SharedRows:
     """What all splits of a dataset share."""
 
     def __init__(
-        self, source: Source, table: Table, chosen: Selection, options: DataOptions
+        self,
+        source: Source,
+        table: Table,
+        chosen: Selection,
+        options: DataOptions,
+        given: DataOptions,
     ) -> None:
         self._source, self._table, self._chosen, self._options = source, table, chosen, options
         self._signs = signs_of(chosen.target)
@@ -92,10 +109,26 @@ class _SharedRows:
         temporal = options.temporal
         self._order = "original" if temporal else options.order or source.default_order
         self._test_size = options.test_size or HELD_OUT_SHARE
-        about_time = stream_warnings.about_time(chosen, self._signs, self._order, options)
-        self._looks_timed = bool(about_time) and not temporal
-        about_columns = stream_warnings.about_columns(chosen, self._signs)
-        self._warnings = [*table.warnings, *about_columns, *about_time]
+        self._warnings = [*table.warnings, *stream_warnings.about_columns(chosen, self._signs)]
+        self._twins: Indices | None = None
+        self._facts = _about(chosen.target)
+        if isinstance(table, Draft):
+            self._add_decisions(table, given)
+
+    def _add_decisions(self, draft: Draft, given: DataOptions) -> None:
+        chosen, options, lines = self._chosen, self._options, list(filter(None, draft.lines))
+        decided = {key: v for key, v in vars(options).items() if v != getattr(given, key)}
+        decided["task"] = chosen.target.task.name
+        if options.labels is None:
+            decided["target"] = chosen.target.name
+        if not options.temporal:
+            decided |= {"protocol": "holdout", "order": self._order}
+            self._twins = twin_groups(chosen.features.values())
+        if self._twins is not None:  # Its split is not the study's, so it is another dataset.
+            self._fingerprint = hashlib.sha256(self._fingerprint.encode()).hexdigest()[:16]
+            lines.append(_TWINS)
+        self._facts |= {"decided": decided, "decisions": tuple(lines)}
+        self._facts["task_reason"] = draft.task_reason or chosen.target.reason
 
     def stream(self, split: int) -> Stream:
         chosen, labels, options = self._chosen, self._chosen.target.values, self._options
@@ -140,12 +173,11 @@ class _SharedRows:
             protocol="temporal" if time_order else "holdout",
             split=split,
             test_size=None if time_order else self._test_size,
-            looks_timed=self._looks_timed,
             time=time_order.column if time_order else None,
             period=options.period,
             time_span=time_order.span if time_order else (),
             segment_names=time_order.segment_names if time_order else (),
-            **_about(chosen.target),
+            **self._facts,
         )
         x, x_test = features.x[:stream_rows], features.x[stream_rows:]
         given = {name: getattr(options, name) for name in READING_OPTIONS}
@@ -183,7 +215,9 @@ class _SharedRows:
             none = np.arange(0)
             return Arrangement(np.arange(len(labels)), none, chosen.time_order.sizes, none)
         size, task = self._options.segment_size, chosen.target.task
-        return arrange(labels, self._order, size, chosen.groups, split, self._test_size, task)
+        return arrange(
+            labels, self._order, size, chosen.groups, split, self._test_size, task, self._twins
+        )
 
 
 def _about(target: Target) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text
 from labconsole.options import Group, check_fields, option
 
 TASKS = {
-    "auto": "a number if its values are continuous",
+    "auto": "a number if its values are quantities",
     "classification": "one of a few classes",
     "regression": "a number",
 }
@@ -104,7 +104,7 @@ class DataOptions:
         Group.DATA,
         "Target",
         "The column to predict.",
-        unset="the last column",
+        unset="one named class, label or target, else the last",
         metavar="COLUMN",
     )
     order: str | None = option(
@@ -113,7 +113,7 @@ class DataOptions:
         Group.COMPARISON,
         "Row order",
         "The order in which rows are streamed.",
-        unset="original for files and drift, else shuffled",
+        unset="original for drift and unsorted files, else shuffled",
     )
     preprocess: str | None = option(
         None,
@@ -233,7 +233,7 @@ class DataOptions:
         Group.TIME,
         "Protocol",
         "How a model is tested.",
-        unset="temporal with a time column, else holdout",
+        unset="temporal for rows with a time, else holdout",
     )
     period: str | None = option(
         None,
@@ -267,6 +267,20 @@ class DataOptions:
         unset="detected",
         metavar="FORMAT",
     )
+    keep: tuple[str, ...] = option(
+        (),
+        Columns(),
+        Group.DATA,
+        "Keep",
+        "Columns to use as they are, though they look like an id, a leak or a gap code.",
+    )
+    study: bool = option(
+        False,
+        Switch(),
+        Group.DATA,
+        "As in the study",
+        "Decide nothing from a file: use the study's holdout, matrix and last column.",
+    )
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -279,8 +293,8 @@ class DataOptions:
         return self.time is not None or self.protocol == "temporal"
 
 
-def check_options(options: DataOptions, splits: int = 1) -> None:
-    """Refuses options that contradict each other."""
+def check_options(options: DataOptions, splits: int = 1, *, final: bool = False) -> None:
+    """Refuses options that contradict each other. Until they are `final`, a time may be found."""
     cuts = {
         "--segment-size": options.segment_size,
         "--segment-by": options.segment_by,
@@ -289,13 +303,13 @@ def check_options(options: DataOptions, splits: int = 1) -> None:
     given = [flag for flag, value in cuts.items() if value is not None]
     if len(given) > 1:
         raise LabError(f"{given[0]} and {given[1]} both set the segments. Give one of them.")
-    if options.period is not None and options.time is None:
+    if final and options.period is not None and options.time is None:
         raise LabError("--period cuts segments by a column of dates. Name it with --time.")
     if options.date_format is not None and options.time is None and options.segment_by is None:
         raise LabError("--date-format reads the column of --time or --segment-by. Name it.")
     if options.temporal:
         _check_temporal(options, splits)
-    elif options.segment_size == 1:
+    elif final and options.segment_size == 1:
         raise LabError(
             "--segment-size 1 leaves no rows to train and validate on. "
             "Give 2 or more, or --protocol temporal."

@@ -119,10 +119,6 @@ class TunedBeforeEdit(Notice, kind="tuning"):
     wording = "These settings were tuned before {model} was edited."
 
 
-class TunedOnTestRows(Notice, kind="tuning"):
-    wording = "The search trained on split 0, which holds most of this split's test rows."
-
-
 class TuningReplaced(Notice, kind="tuning"):
     model: str
     path: str

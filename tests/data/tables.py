@@ -51,7 +51,7 @@ def save(content, name="table.csv"):
 
 def load(path, **options):
     """As the study's matrix, in which the values that were read are easy to compare."""
-    return load_stream(str(path), DataOptions(**{"preprocess": "stream"} | options))
+    return load_stream(str(path), DataOptions(**{"study": True} | options))
 
 
 def load_columns(columns, **options):

@@ -1,8 +1,6 @@
 """Collects what a user should know about a stream before a model runs on it."""
 
-from labconsole.data.checks.columns import is_row_number
 from labconsole.data.checks.target_signs import Signs
-from labconsole.data.checks.time_hints import time_order_sign
 from labconsole.data.columns.selection import Selection
 from labconsole.data.encoding.preprocessing import Encoded
 from labconsole.data.options import DataOptions
@@ -10,8 +8,6 @@ from labconsole.data.streams.segments import Arrangement
 from labconsole.notices.base import Notice
 from labconsole.notices.data import (
     EmptyWhereFitted,
-    FileOutOfOrder,
-    RowCounters,
     SmallFirstSegment,
     TargetLeaks,
     UnknownCategories,
@@ -23,36 +19,10 @@ _NOTABLE_UNKNOWN_SHARE = 0.05
 
 def about_columns(chosen: Selection, signs: Signs) -> list[Notice]:
     leaking = signs.leaking_columns(chosen.features)
-    counting = [
-        name
-        for name, column in chosen.features.items()
-        if name not in leaking and is_row_number(column)
-    ]
     warnings = signs.oddities()
     if leaking:
         warnings.append(TargetLeaks(tuple(leaking), signs.noun))
-    if counting:
-        warnings.append(RowCounters(tuple(counting)))
     return warnings
-
-
-def about_time(chosen: Selection, signs: Signs, order: str, options: DataOptions) -> list[Notice]:
-    if options.temporal:
-        return [
-            FileOutOfOrder(column.name, bool(column.direction), column.options)
-            for column in chosen.date_columns[:1]
-            if not any(dated.direction > 0 for dated in chosen.date_columns)
-        ]
-    # Who shuffles has chosen to ignore the file's order, so only a column of times counts then.
-    in_order = signs if order == "original" else None
-    sign = time_order_sign(
-        chosen.date_columns,
-        chosen.features,
-        in_order,
-        options,
-        segments_are_dates=chosen.segments_are_dates,
-    )
-    return [sign] if sign else []
 
 
 def about_encoding(encoded: Encoded, fitted_rows: int, options: DataOptions) -> list[Notice]:

@@ -28,8 +28,8 @@ class Roles:
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     names = table.names
     parts: set[str] = set()
-    dropped = _find_columns(names, options.drop, "--drop", parts)
-    named_categorical = _find_columns(names, options.categorical, "--categorical")
+    dropped = find_columns(names, options.drop, "--drop", parts)
+    named_categorical = find_columns(names, options.categorical, "--categorical")
     ignored = {at for at, name in enumerate(names) if name in table.ignored} - named_categorical
     categorical = {at for at, name in enumerate(names) if name in table.categorical}
     categorical |= named_categorical
@@ -100,7 +100,7 @@ def find_column(names: list[str], wanted: str, option: str) -> int:
     raise LabError(f"There is no column {quoted(wanted)} for {option}. {fix}")
 
 
-def _find_columns(
+def find_columns(
     names: list[str], wanted: Iterable[str], option: str, parts: set[str] | None = None
 ) -> set[int]:
     """Each is a name or, if no column has that name, may be several with commas between.
@@ -117,7 +117,7 @@ def _find_columns(
             if parts is not None and part in PARTS and sources:
                 parts.update(f"{name}.{part}" for name in sources)
             elif "," in entry:
-                places |= _find_columns(names, entry.split(","), option, parts)
+                places |= find_columns(names, entry.split(","), option, parts)
             else:
                 raise
     return places

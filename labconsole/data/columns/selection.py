@@ -11,12 +11,8 @@ from labconsole.data.checks.columns import (
     EMPTY,
     HOLDS_DATES,
     lone_class_at_an_end,
-    near_duplicate_levels,
     reason_to_leave_out,
-    shared_unit,
 )
-from labconsole.data.checks.likely_target import likelier_number, likelier_target
-from labconsole.data.checks.time_hints import DateColumn, date_column
 from labconsole.data.columns import targets
 from labconsole.data.columns.dates import respelled
 from labconsole.data.columns.roles import Roles, assign_roles
@@ -24,17 +20,14 @@ from labconsole.data.columns.targets import Choice, Target
 from labconsole.data.encoding.raw_rows import RawColumn
 from labconsole.data.encoding.schema import typed_columns
 from labconsole.data.options import DataOptions
-from labconsole.data.streams.segments import BY_DATE, group_ranks
+from labconsole.data.streams.segments import group_ranks
 from labconsole.data.streams.temporal import TimeOrder, put_in_time_order
 from labconsole.data.table import Categories, Column, Numbers, Role, Table, as_categories
 from labconsole.errors import LabError
 from labconsole.notices.data import (
     ColumnsLeftOut,
-    LikelierTarget,
     LoneClass,
-    NumbersWithUnit,
     RowsDropped,
-    SimilarValues,
 )
 from labconsole.tasks import Indices, Regression
 from labconsole.text import plural, quoted, quoted_list
@@ -52,9 +45,7 @@ class Selection:
     groups: Indices | None
     left_out: list[str]
     dropped_rows: int
-    date_columns: list[DateColumn]  # that no option names
     time_order: TimeOrder | None  # under the temporal protocol
-    segments_are_dates: bool  # those of --segment-by
     # Under --preprocess running, these are all the columns that a model may get.
     typed: dict[str, tuple[RawColumn, Column]]
     dropped_parts: frozenset[str]
@@ -102,7 +93,7 @@ def select(table: Table, options: DataOptions) -> Selection:
     columns[roles.target] = targets.typed(columns[roles.target], choice)
     _warn_of_lone_class(table, columns[roles.target], names[roles.target], options)
 
-    groups = time_order = how = None
+    groups = time_order = None
     if roles.segment_by is not None and roles.time is None:
         name = names[roles.segment_by]
         groups, how = group_ranks(name, as_categories(columns[roles.segment_by]), options)
@@ -114,20 +105,15 @@ def select(table: Table, options: DataOptions) -> Selection:
     labels = columns[roles.target]
     used = (roles.target, roles.segment_by, roles.time)
     candidates = [place for place in sorted(columns) if place not in used]
-    features, typed, date_columns = _features(
-        table, columns, candidates, roles, time_order, options
-    )
+    features, typed = _features(table, columns, candidates, roles, time_order, options)
     kept = {name for name, (described, _) in typed.items() if described.used} or features
     target = names[roles.target]
-    for name, column in ((target, labels), *features.items()):
-        if isinstance(column, Categories) and (alike := near_duplicate_levels(column)):
-            table.warnings.append(SimilarValues(name, tuple(alike) if column is labels else ()))
     left_out = [name for at, name in enumerate(names) if name not in kept and at not in used]
     if not kept:
         raise LabError(
             f"No column is left as a feature beside the target {quoted(target)}. "
             + (
-                f"Keep one of {quoted_list(left_out)} with --categorical, or a shorter --drop."
+                f"Keep one of {quoted_list(left_out)} with --keep or --categorical, or a shorter --drop."
                 if left_out
                 else "If the columns ran together, give --delimiter."
             )
@@ -138,9 +124,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         groups,
         left_out,
         sum(dropped.values()),
-        date_columns,
         time_order,
-        how == BY_DATE,
         typed,
         roles.dropped_parts,
     )
@@ -181,20 +165,14 @@ def _choose_task(
     table: Table, columns: dict[int, Column], roles: Roles, dropped: dict[int, int]
 ) -> Choice:
     name, column = table.names[roles.target], columns[roles.target]
-    likelier = likelier_target(table, columns, roles) if roles.target_guessed else None
     insisted = roles.by_place[roles.target] is Role.CATEGORY
-    choice = targets.choose(name, column, roles.task, insisted=insisted, likelier=likelier)
+    choice = targets.choose(name, column, roles.task, insisted=insisted)
     regression = choice.task == Regression.name
-    if regression and roles.target_guessed:
-        likelier = likelier or likelier_number(table, columns, roles)
-
     lacked = {roles.segment_by: "segment", roles.time: "time"}
     lacked[roles.target] = "usable number" if regression else "label"
     table.warnings += [
         RowsDropped(count, table.names[place], lacked[place]) for place, count in dropped.items()
     ]
-    if likelier is not None:
-        table.warnings.append(LikelierTarget(name, likelier, "target" if regression else "classes"))
     if choice.warning:
         table.warnings.append(choice.warning)
     return choice
@@ -215,25 +193,19 @@ def _features(
     roles: Roles,
     time_order: TimeOrder | None,
     options: DataOptions,
-) -> tuple[dict[str, Column], dict[str, tuple[RawColumn, Column]], list[DateColumn]]:
-    """Returns the numbers and categories, every column with its type, and the unnamed dates."""
+) -> tuple[dict[str, Column], dict[str, tuple[RawColumn, Column]]]:
+    """Returns the numbers and categories, and every column with its type."""
     features: dict[str, Column] = {}
     by_reason: dict[str, list[str]] = {}
-    date_columns, running, typed = [], options.preprocess == "running", {}
+    running, typed = options.preprocess == "running", {}
     for place in candidates:
         name, column = table.names[place], columns[place]
         if roles.by_place[place] is Role.CATEGORY:
             features[name] = as_categories(column)
         elif reason := _reason_to_leave_out(column, time_order, running=running):
             by_reason.setdefault(reason, []).append(name)
-            unused_dates = reason == HOLDS_DATES and options.time is None
-            if unused_dates and (dated := date_column(name, as_categories(column), options)):
-                date_columns.append(dated)
         else:
             features[name] = column
-        insisted = roles.by_place[place] is Role.CATEGORY
-        if isinstance(column, Categories) and not insisted and shared_unit(column):
-            table.warnings.append(NumbersWithUnit(name))
     if running:
         time = None if roles.time is None else table.names[roles.time]
         places = sorted(candidates if roles.time is None else [*candidates, roles.time])
@@ -244,12 +216,9 @@ def _features(
         if unread := [name for name in dates if not typed[name][0].used]:
             by_reason[HOLDS_DATES] = unread
     for reason, names in by_reason.items():
-        # Otherwise --time is given, or the warning that the rows look ordered has the advice.
-        advise = date_columns and (time_order or not any(date.direction for date in date_columns))
-        advice = date_columns[0].options if advise and reason == HOLDS_DATES else None
         why = "empty at first" if reason == EMPTY and time_order and not running else reason
-        table.warnings.append(ColumnsLeftOut(tuple(names), why, advice))
-    return features, typed, date_columns
+        table.warnings.append(ColumnsLeftOut(tuple(names), why))
+    return features, typed
 
 
 def _reason_to_leave_out(

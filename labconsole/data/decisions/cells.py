@@ -94,7 +94,9 @@ def _are_codes(spellings: set[str]) -> bool:
     return word not in _SHORT_WORDS and len(word) <= (2 if usual else 4)
 
 
-def _without_gap_code(draft: Draft, name: str, column: Numbers, *, is_target: bool) -> Numbers | None:
+def _without_gap_code(
+    draft: Draft, name: str, column: Numbers, *, is_target: bool
+) -> Numbers | None:
     """Empties the cells of a value such as -999, which repeats far from all the others."""
     values = column.values
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)):

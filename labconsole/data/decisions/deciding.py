@@ -13,7 +13,7 @@ from labconsole.data.table import Table
 
 def decide(table: Table, options: DataOptions) -> Draft:
     draft = Draft(table, options)
-    arrival = features.leave_out_label_times(draft)
+    features.leave_out_label_times(draft)
     target.choose_by_name(draft)
     draft.read(draft.roles.by_place)
     if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
@@ -21,7 +21,7 @@ def decide(table: Table, options: DataOptions) -> Draft:
     target.ask_if_another_is_likelier(draft)
     cells.clean(draft)
     target.choose_task(draft)
-    protocol.choose_time(draft, arrival)
+    protocol.choose_time(draft)
     features.leave_out_ids(draft)
     features.ask_about_copies(draft)
     protocol.choose_order(draft)

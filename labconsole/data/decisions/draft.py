@@ -36,7 +36,9 @@ class Draft(Table):
             at: role
             for at, role in roles.items()
             if at not in self.columns
-            or (role is Role.TIME is not self._read_as[at] and isinstance(self.columns[at], Numbers))
+            or (
+                role is Role.TIME is not self._read_as[at] and isinstance(self.columns[at], Numbers)
+            )
         }
         if wanted:
             said = (len(self.notes), len(self.warnings)) if self.columns else None

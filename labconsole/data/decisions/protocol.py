@@ -17,8 +17,7 @@ _COUNTS_TIME = r"(.* )?(date|time|timestamp|datetime|ts|epoch|year|month|week|da
 _HOLDOUT = "--protocol holdout tests on random rows instead."
 
 
-def choose_time(draft: Draft, arrival: str | None) -> None:
-    """`arrival` names the column of the labels' times, which a stream in time can use."""
+def choose_time(draft: Draft) -> None:
     options, segment_by = draft.options, draft.roles.segment_by
     if options.time is None and options.protocol != "holdout":
         time = _likeliest_time(draft)
@@ -31,13 +30,6 @@ def choose_time(draft: Draft, arrival: str | None) -> None:
                 draft.decide(line, protocol="temporal")
         elif time:
             _use(draft, time)
-    if arrival and draft.options.time and not draft.options.labelled_at:
-        draft.lines = [line for line in draft.lines if quoted(arrival) not in line]
-        draft.decide(
-            f"Each label arrives at its row's {quoted(arrival)}, which is no feature.",
-            labelled_at=arrival,
-            drop=tuple(name for name in draft.options.drop if name != arrival),
-        )
 
 
 def _use(draft: Draft, time: TimeColumn) -> None:

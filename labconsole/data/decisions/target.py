@@ -150,7 +150,9 @@ def _trend(draft: Draft, rows: NDArray[np.intp], codes: NDArray[np.intp]) -> flo
     order = np.random.default_rng(SEED).permutation(len(codes))
     order = order[np.argsort(codes[order], kind="stable")]
     # Each value gives few rows, so that the common ones do not decide alone.
-    order = order[np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < _ROWS_A_VALUE]
+    order = order[
+        np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < _ROWS_A_VALUE
+    ]
     rows, codes = rows[order], codes[order]
     counts = np.bincount(codes)
     parabola = np.linalg.qr(np.vander(codes / len(counts), 3))[0]

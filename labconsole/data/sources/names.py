@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from labconsole.data.file_names import FILE_SUFFIXES, table_files, table_name
 from labconsole.data.options import DataOptions, check_options
 from labconsole.data.sources import catalogue
-from labconsole.errors import LabError
+from labconsole.errors import LabError, Undecided
 from labconsole.text import printable
 
 if TYPE_CHECKING:
@@ -103,6 +103,9 @@ def naming_errors(source: Source) -> Iterator[None]:
     name = printable(source.path.name if source.path else source.name)
     try:
         yield
+    except Undecided as error:
+        cause = f"{name}: {printable(error.cause)}"
+        raise Undecided(cause, *error.answers, source=source.address) from error
     except LabError as error:
         raise LabError(f"{name}: {printable(str(error))}") from error
     except MemoryError:

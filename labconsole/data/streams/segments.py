@@ -14,8 +14,6 @@ from labconsole.errors import LabError
 from labconsole.tasks import Classification, Indices, Targets, Task, held_out_rows
 from labconsole.text import natural, quoted
 
-BY_DATE = "by date"
-
 _FEWEST_MEAN_ROWS = 3  # a segment, for a column to count as grouping the rows
 _FEWEST_STREAM_ROWS = 2  # one to train on and one to validate on
 _ADVISED_SEGMENTS = 10
@@ -37,6 +35,7 @@ def arrange(
     split: int = 0,
     test_size: float = HELD_OUT_SHARE,
     task: Task | type[Task] = Classification,
+    twins: Indices | None = None,
 ) -> Arrangement:
     """Arranges the rows for holdout. `groups` ranks each row's value of --segment-by."""
     if len(labels) - held_out_rows(len(labels), test_size) < _FEWEST_STREAM_ROWS:
@@ -44,7 +43,7 @@ def arrange(
             f"--test-size {test_size:g} leaves too few of its {len(labels):,} rows to train on. "
             "Give a smaller share."
         )
-    stream, test = holdout_split(labels, split, test_size, task)
+    stream, test = holdout_split(labels, split, test_size, task, twins)
     if order == "original":
         stream = np.sort(stream)
     if groups is not None:
@@ -109,7 +108,7 @@ def group_ranks(name: str, column: Categories, options: DataOptions) -> tuple[In
 def _sort_keys(name: str, column: Categories, date_order: str | None) -> tuple[list, str]:
     levels = column.levels
     if moments := dates.read_dates(name, levels, date_order):
-        return moments.instants.tolist(), BY_DATE
+        return moments.instants.tolist(), "by date"
     if level_numbers(levels):
         return list(range(len(levels))), "by value"
     if np.count_nonzero(np.diff(column.codes)) == len(levels) - 1:

@@ -43,7 +43,6 @@ class Summary:
     task: str = Classification.name
     split: int = 0
     test_size: float | None = HELD_OUT_SHARE  # the share that was asked for; None if temporal
-    looks_timed: bool = False  # under "holdout", the rows seem to be ordered in time
     time: str | None = None  # the column that orders the rows
     period: str | None = None
     time_span: tuple[str, ...] = ()  # the first and the last time, as text
@@ -55,6 +54,9 @@ class Summary:
     target_sd: float | None = None
     target_histogram: tuple[int, ...] = ()  # the rows in each of some equal parts of the range
     derived_columns: tuple[str, ...] = ()  # from dates and text, under --preprocess running
+    # The options that load a user's file in this way again, and a line on each that was not given.
+    decided: dict[str, Any] = field(default_factory=dict, hash=False)
+    decisions: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with each warning as its message."""

@@ -29,11 +29,6 @@ def check_plan(plan: Plan, variants: int = 1) -> None:
     if plan.meter.also and kind_of_spec(plan.meter.also).has_readings:
         check_second(plan.meter.spec, plan.meter.also)
     check_options(plan.data, plan.splits)
-    for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
-        if value and not plan.data.temporal:
-            raise LabError(
-                f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
-            )
     if plan.leakage and plan.data.temporal:
         raise LabError(
             "--leakage needs rows that were never trained on, and the temporal protocol learns "
@@ -74,6 +69,11 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
 
         report(f"Loading {Path(source).name}", 0)
         splits = load_splits(source, data_options_for(plan, source), report, range(plan.splits))
+        for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
+            if value and not splits[0].temporal:
+                raise LabError(
+                    f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
+                )
         streams.setdefault(splits[0].summary.source, splits)
     return _named_apart([stream for splits in streams.values() for stream in splits])
 
@@ -81,8 +81,9 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
 def data_options_for(plan: Plan, source: str) -> DataOptions:
     """Return the plan's data options, with this dataset's target if `--targets` gives one."""
     named = [dataset for dataset in plan.targets if _is_named(source, dataset)]
+    data = replace(plan.data, protocol="holdout") if plan.leakage else plan.data
     # A path says more than a bare name does.
-    return replace(plan.data, target=plan.targets[max(named, key=len)]) if named else plan.data
+    return replace(data, target=plan.targets[max(named, key=len)]) if named else data
 
 
 def for_chosen_datasets(plan: Plan) -> Plan:

@@ -15,7 +15,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.files import read_text, write_whole
 from labconsole.privacy.masking import masked_setting
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DEEPEST = 16
 
@@ -51,7 +51,7 @@ def plan_to_toml(plan: Plan) -> str:
 
 def plan_from_toml(text: str) -> Plan:
     entries = {key.replace("-", "_"): value for key, value in _parsed(text).items()}
-    version = entries.pop("format", 1)
+    version = entries.pop("format", FORMAT_VERSION)
     if type(version) is not int:
         raise LabError(f"The key 'format' cannot hold {version!r}. Give a whole number.")
     if version > FORMAT_VERSION:
@@ -61,9 +61,16 @@ def plan_from_toml(text: str) -> Plan:
         )
     for key in entries.keys() - OPTIONS.keys():
         raise LabError(f"A plan has no key {key!r}. {suggest(key, OPTIONS)}")
+    if version < FORMAT_VERSION:  # Format 1 ran every file as the study does.
+        entries.setdefault("study", True)
     return with_options(
         Plan(), {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
     )
+
+
+def keys_in(path: str | Path) -> set[str]:
+    """Return the options that a plan file sets, once `read_plan` has accepted it."""
+    return set(_parsed(read_text(Path(path).expanduser())))
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -30,7 +30,6 @@ from labconsole.notices.base import Notice
 from labconsole.notices.runs import (
     TunedBeforeEdit,
     TunedOnOtherStream,
-    TunedOnTestRows,
     TuningReplaced,
 )
 from labconsole.tasks import Classification, Regression
@@ -126,6 +125,12 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         )
     except LabError as error:
         raise LabError(f"{path}: {error}") from error
+    terms = (entry.get("stream") or stream_terms(summary), stream_terms(summary))
+    if summary.split or len({tuple(re.findall(r"test size [^,]+", text)) for text in terms}) > 1:
+        raise LabError(
+            f"The search for {model.name} trained on rows that this run would test on. Leave out "
+            "--splits, and give the search's --test-size, or fix the settings with --set."
+        )
     return Tuned(
         settings=settings,
         fixed=fixed,
@@ -183,8 +188,6 @@ def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[N
         yield TunedOnOtherStream(theirs, ours)
     if "code" in entry and entry["code"] != imported_info(model).code:
         yield TunedBeforeEdit(model)
-    if summary.split:
-        yield TunedOnTestRows()
 
 
 def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, path: Path) -> int:

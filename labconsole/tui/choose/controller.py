@@ -13,6 +13,7 @@ from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import resolve
 from labconsole.errors import LabError, Undecided
+from labconsole.experiment.plan.defaults import with_default_models
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
@@ -82,9 +83,12 @@ class ChooseController(Controller):
 
     def open_plan(self) -> None:
         def read(path: Path) -> None:
-            from labconsole.experiment.plan.plan_file import read_plan
+            from labconsole.experiment.plan.plan_file import keys_in, read_plan
 
-            self.jobs.start(partial(read_plan, path), partial(self.take_plan, origin=path.name))
+            def plan() -> Plan:
+                return with_default_models(read_plan(path), keys_in(path))
+
+            self.jobs.start(plan, partial(self.take_plan, origin=path.name))
 
         self.prompts.ask(FilePicker("Open a plan", _PLAN_SUFFIXES), read)
 

@@ -148,7 +148,9 @@ class DatasetDialog(Dialog[DataOptions]):
             self.prose.show(*_lines(outcome))
         self._list(names)
         if isinstance(outcome, Undecided):
-            menu = answers_menu(outcome, lambda given: self._change(replace(self._options, **given)))
+            menu = answers_menu(
+                outcome, lambda given: self._change(replace(self._options, **given))
+            )
             self.app.push_screen(menu, lambda item: item and item.go())
 
     def _list(self, names: list[str]) -> None:
