@@ -113,7 +113,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         raise LabError(
             f"No column is left as a feature beside the target {quoted(target)}. "
             + (
-                f"Keep one of {quoted_list(left_out)} with --keep or --categorical, or a shorter --drop."
+                f"Keep one of {quoted_list(left_out)} with --keep, or a shorter --drop."
                 if left_out
                 else "If the columns ran together, give --delimiter."
             )

@@ -26,6 +26,7 @@ _MOST_CLASSES = 30
 _FEW_VALUES, _SOME_VALUES, _MANY_VALUES = 10, 20, 1_000
 _ROWS_A_VALUE, _MOST_FEATURES = 50, 200
 _STANDARD_ERRORS = 6
+_RARE_SHARE = 0.05  # Quantities have more values that occur only once or twice.
 # A parabola in the target explains this share of how the features differ between its values.
 _TREND_OF_QUANTITIES, _TREND_OF_CODES = 0.7, 0.4
 
@@ -88,13 +89,14 @@ def choose_task(draft: Draft) -> None:
         return
     trend = _trend(draft, rows, codes)
     numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    fills_its_range = len(values) > min(np.ptp(values) / 3, _MANY_VALUES / 10)
     if is_named(_QUANTITIES, name) != is_named(_CODES, name):
         quantity, reason = is_named(_QUANTITIES, name), "its name says so"
     elif trend is not None and trend > _TREND_OF_QUANTITIES:
         quantity, reason = True, "rows with close values are alike"
     elif trend is not None and trend < _TREND_OF_CODES and numbered:
         quantity, reason = False, "rows with close values are not alike"
-    elif _is_smooth(counts) or (len(values) > 5 * _SOME_VALUES and np.mean(counts <= 2) > 0.05):
+    elif _is_smooth(counts) or (fills_its_range and np.mean(counts <= 2) > _RARE_SHARE):
         quantity, reason = True, "they are spread as a quantity is"
     elif numbered and len(values) <= _SOME_VALUES:
         quantity, reason = False, f"they count from {values[0]:.0f}"

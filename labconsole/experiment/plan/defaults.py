@@ -1,7 +1,9 @@
-"""A user's file has other default models than the study's datasets have."""
+"""These functions fill in what a plan leaves open about a user's file."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
@@ -16,6 +18,19 @@ def with_default_models(plan: Plan, given: Container[str] = ()) -> Plan:
         return plan
     retrain = plan.retrain if "retrain" in given else RETRAINING_FOR_FILES
     return replace(plan, models=MODELS_FOR_FILES, retrain=retrain)
+
+
+def with_decisions(plan: Plan, decided: Mapping[str, dict[str, Any]]) -> Plan:
+    """Return the plan with the options that were decided for each of its files."""
+    if len(plan.datasets) == len(decided) == 1:
+        return replace(plan, data=replace(plan.data, **next(iter(decided.values()))))
+    tables = {
+        dataset: options
+        for dataset in plan.datasets
+        for source, options in decided.items()
+        if Path(dataset).resolve() == Path(source).resolve()
+    }
+    return replace(plan, per_dataset=tables)
 
 
 def _is_file(dataset: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from labconsole.data.loading import load_streams as load_splits
@@ -72,7 +73,8 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
         for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
             if value and not splits[0].temporal:
                 raise LabError(
-                    f"{flag} is for the temporal protocol. Add --time COLUMN or --protocol temporal."
+                    f"{flag} is for the temporal protocol. "
+                    "Add --time COLUMN or --protocol temporal."
                 )
         streams.setdefault(splits[0].summary.source, splits)
     return _named_apart([stream for splits in streams.values() for stream in splits])
@@ -82,6 +84,8 @@ def data_options_for(plan: Plan, source: str) -> DataOptions:
     """Return the plan's data options, with this dataset's target if `--targets` gives one."""
     named = [dataset for dataset in plan.targets if _is_named(source, dataset)]
     data = replace(plan.data, protocol="holdout") if plan.leakage else plan.data
+    for dataset in filter(partial(_is_named, source), plan.per_dataset):
+        data = replace(data, **plan.per_dataset[dataset])
     # A path says more than a bare name does.
     return replace(data, target=plan.targets[max(named, key=len)]) if named else data
 

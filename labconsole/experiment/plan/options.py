@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
+from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
 from labconsole.options import declared_by
 
@@ -41,6 +42,13 @@ def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) ->
     top_level = parts.pop("", {})
     held = {part: replace(getattr(plan, part), **values) for part, values in parts.items()}
     return replace(plan, **top_level, **held)
+
+
+def data_options_from(stored: Any) -> dict[str, Any]:
+    """Read a table of data options, as a plan or a session stores it for one dataset."""
+    if not isinstance(stored, dict) or stored.keys() - set(DATA_OPTIONS):
+        raise LabError(f"A dataset's table takes only {', '.join(DATA_OPTIONS)}. Correct it.")
+    return {key: OPTIONS[key].from_plan(value) for key, value in stored.items()}
 
 
 def command_line(plan: Plan) -> str:

@@ -1,6 +1,7 @@
 """A `Plan` lists the datasets, models and seeds, and declares every option of a run."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from labconsole import metrics
 from labconsole.data.options import DataOptions
@@ -47,6 +48,7 @@ class Plan:
         None,
         "Models",
         "Names, groups such as all (the study's 15), or package.module:Class.",
+        unset="imlp-lean,lightgbm-lean for files, else imlp,lightgbm",
         metavar="A,B",
         tunes=False,
     )
@@ -282,6 +284,8 @@ class Plan:
         metavar="SECONDS",
         tunes=False,
     )
+    # A plan file's tables [dataset."NAME"] hold data options for one dataset each.
+    per_dataset: dict[str, dict[str, Any]] = field(default_factory=lambda: {})
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -10,7 +10,12 @@ from typing import Any
 import tomli_w
 
 from labconsole.errors import LabError, suggest
-from labconsole.experiment.plan.options import OPTIONS, changed_options, with_options
+from labconsole.experiment.plan.options import (
+    OPTIONS,
+    changed_options,
+    data_options_from,
+    with_options,
+)
 from labconsole.experiment.plan.plan import Plan
 from labconsole.files import read_text, write_whole
 from labconsole.privacy.masking import masked_setting
@@ -46,7 +51,8 @@ def plan_to_toml(plan: Plan) -> str:
     always = {"datasets": plan.datasets, "models": plan.models, "seeds": plan.seeds}
     options = always | changed_options(plan)
     dumped = {key: OPTIONS[key].kind.dump(value) for key, value in options.items()}
-    return tomli_w.dumps({"format": FORMAT_VERSION} | dumped)
+    tables = {"dataset": plan.per_dataset} if plan.per_dataset else {}
+    return tomli_w.dumps({"format": FORMAT_VERSION} | dumped | tables)
 
 
 def plan_from_toml(text: str) -> Plan:
@@ -59,12 +65,16 @@ def plan_from_toml(text: str) -> Plan:
             f"This plan has format {version}, and this labconsole reads up to {FORMAT_VERSION}. "
             "Upgrade labconsole."
         )
+    tables = entries.pop("dataset", {})
+    if not isinstance(tables, dict):
+        raise LabError("The key 'dataset' holds a table for each file. Did you mean 'datasets'?")
+    plan = Plan(per_dataset={name: data_options_from(table) for name, table in tables.items()})
     for key in entries.keys() - OPTIONS.keys():
         raise LabError(f"A plan has no key {key!r}. {suggest(key, OPTIONS)}")
     if version < FORMAT_VERSION:  # Format 1 ran every file as the study does.
         entries.setdefault("study", True)
     return with_options(
-        Plan(), {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
+        plan, {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
     )
 
 
@@ -115,5 +125,6 @@ def _with_files(
         plan,
         datasets=tuple(map(moved, plan.datasets)),
         targets={moved(dataset): target for dataset, target in plan.targets.items()},
+        per_dataset={moved(dataset): table for dataset, table in plan.per_dataset.items()},
         data=replace(plan.data, labels=plan.data.labels and moved(plan.data.labels)),
     )

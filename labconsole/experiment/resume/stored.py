@@ -9,6 +9,7 @@ from labconsole.data.loading import load_stream
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import data_options_for
+from labconsole.experiment.plan.options import data_options_from
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.experiment.streaming.checkpoints import FinishedSegment
@@ -49,7 +50,8 @@ class StoredSession:
         """
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
-        options = replace(options, preprocess=dataset.preprocess)  # The default has changed.
+        decided = data_options_from(then.get("decided", {})) | {"preprocess": dataset.preprocess}
+        options = replace(options, **decided)
         progress(f"Loading {dataset.dataset}", None)
 
         def load(**changes: Any) -> tuple[Stream, bool]:
