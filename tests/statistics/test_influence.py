@@ -46,5 +46,4 @@ def test_the_paired_interval_covers_the_true_gap(key, in_time):
         kept = (Linearised(rank_scores(scores, positive, blocks)[key], b"") for scores in models)
         gap = difference(*({0: resample([one], key, in_time=in_time)} for one in kept))
         covered += gap.low <= truth <= gap.high
-    print(key, in_time, covered / trials)
     assert 0.92 <= covered / trials <= 0.985
