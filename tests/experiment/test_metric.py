@@ -113,7 +113,7 @@ def test_a_metric_that_cannot_be_used_refuses_the_plan(new_lab, options, cause):
     [
         ("rare.csv", ("majority", "last-label"), {"data": IN_TIME, "delay": 2}),
         ("rare.csv", ("majority", "last-label"), {"data": IN_TIME, "score_from": 4}),
-        ("wine", ("majority",), {}),
+        ("digits", ("majority",), {}),
         (
             "diabetes",
             ("mean", "last-label"),

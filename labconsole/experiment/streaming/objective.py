@@ -5,7 +5,6 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -104,7 +103,7 @@ def _objective(plan: Plan, summary: Summary) -> Objective:
     if metric is None or not metrics.named(metric).applies_to(summary.task):
         # Most models never choose a rare class, so their balanced accuracies would all be 0.5.
         is_rare = len(counts) == 2 and min(counts) < _RARE_SHARE * sum(counts)
-        is_users = Path(summary.source).is_absolute()
+        is_users = bool(summary.decided)  # It is empty under --study, and for OpenML tasks.
         metric = metrics.AUC.key if is_rare and is_users else None
     alike = (name for name in names if plan.positive and folded(name) == folded(plan.positive))
     positive = plan.positive if plan.positive in names else next(alike, None)
