@@ -54,6 +54,7 @@ def _temporal(summary: Summary) -> dict[str, str]:
     period = f", by {summary.period}" if summary.period else ""
     return {
         "Time": time,
+        "Labels": f"learnt when {_short(summary.labelled_at)} says" if summary.labelled_at else "",
         "Stream": f"{_segments(summary.segment_sizes)}{period}; "
         f"the first has {plural(summary.segment_sizes[0], 'row')}",
         "Protocol": "temporal: each segment is predicted and then learnt; no test set",

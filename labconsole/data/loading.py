@@ -175,6 +175,7 @@ class _SharedRows:
             test_size=None if time_order else self._test_size,
             time=time_order.column if time_order else None,
             period=options.period,
+            labelled_at=time_order.labelled_at if time_order else None,
             time_span=time_order.span if time_order else (),
             segment_names=time_order.segment_names if time_order else (),
             **self._facts,
@@ -186,7 +187,13 @@ class _SharedRows:
             reading.setdefault("decimal", chosen.target.decimal)
         y_test = labels[arranged.test_rows]
         parts = summary, x, y, x_test, y_test, arranged.test_segments
-        return Stream(*parts, features.encoding, reading, features.schema)
+        return Stream(
+            *parts,
+            features.encoding,
+            reading,
+            features.schema,
+            time_order.timetable if time_order else None,
+        )
 
     def _raw(self, rows: Indices, first_rows: int) -> _Features:
         chosen = self._chosen

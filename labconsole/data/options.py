@@ -224,7 +224,7 @@ class DataOptions:
         Text(),
         Group.TIME,
         "Time column",
-        "Sort the rows by this date, time or number, and test on what comes next.",
+        "Sort the rows by this column, or by DATE,TIME, and test on what comes next.",
         metavar="COLUMN",
     )
     protocol: str | None = option(
@@ -281,6 +281,17 @@ class DataOptions:
         "As in the study",
         "Decide nothing from a file: use the study's holdout, matrix and last column.",
     )
+
+    labelled_at: str | None = option(
+        None,
+        Text(),
+        Group.TIME,
+        "Labelled at",
+        "The column that says when each row's label became known.",
+        metavar="COLUMN",
+    )
+    # A session of 0.1.0 goes on with its segments, which could cut through the rows of one time.
+    former_time_rules: bool = False
 
     def __post_init__(self) -> None:
         check_fields(self)

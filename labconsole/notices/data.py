@@ -113,27 +113,6 @@ class DatesIgnored(DataNotice):
     )
 
 
-_TIME_FAULTS = {
-    "constant": "has one value, so the rows keep the file's order.",
-    "ties": "runs newest first, but rows of equal time keep the file's order. If they too are "
-    "newest first, give --period, or reverse the file.",
-    "no dates": "has times without dates, so rows of different days are mixed. If the file is in "
-    "time order, give --protocol temporal instead of --time.",
-    "summer time": "goes back by an hour, as when summer time ends, so the rows of those two "
-    "hours are mixed. Write the times with their UTC offset, or in UTC.",
-}
-
-
-class TimesMislead(DataNotice):
-    """Sorting by the column of times may not give the order in which the rows came."""
-
-    column: str
-    fault: str  # a key of _TIME_FAULTS
-
-    def __str__(self) -> str:
-        return f"Column {quoted(self.column)} {_TIME_FAULTS[self.fault]}"
-
-
 class SmallFirstSegment(DataNotice):
     rows: int
     option: str  # the option that cut the segments

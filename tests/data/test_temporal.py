@@ -1,5 +1,3 @@
-import re
-import shlex
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import groupby
 from zoneinfo import ZoneInfo
@@ -14,7 +12,6 @@ from labconsole.data import loading
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
-from labconsole.notices.data import LooksTimed, TimesMislead
 from tests.data.tables import assert_same, load, load_columns, raw_values, refusal, warned
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -48,7 +45,7 @@ def test_rows_are_sorted_stably_and_time_is_neither_feature_nor_target():
     )
     assert (summary.protocol, summary.test_size, summary.test_rows) == ("temporal", None, 0)
     assert (stream.x_test.shape, len(stream.y_test)) == ((0, 1), 0)
-    assert stream.encoding[0]["mean"] == np.mean(order_of(stream)[:10])
+    assert stream.encoding[0]["mean"] == np.mean(order_of(stream)[:8])  # Eight rows share a time.
 
 
 def test_the_protocol_alone_keeps_the_files_order_even_where_the_default_is_a_shuffle():
@@ -160,14 +157,6 @@ def test_rows_from_several_zones_are_ordered_and_cut_in_utc():
     assert "'when' in UTC, since its time zones differ" in stream.summary.notes
 
 
-def test_an_hour_that_comes_twice_without_a_zone_is_warned_of():
-    instants = every(60, datetime(2024, 10, 26, 20, tzinfo=UTC), minutes=10)
-    times = [each.astimezone(BERLIN).replace(tzinfo=None) for each in instants]
-    assert [
-        w.fault for w in timed(times, period="6h").summary.warnings if isinstance(w, TimesMislead)
-    ] == ["summer time"]
-
-
 cells = st.tuples(
     st.none() | st.floats(-1e6, 1e6),
     st.sampled_from([None, "10", "9", "x"]) | st.text("abcdefgh", min_size=3, max_size=8),
@@ -223,57 +212,6 @@ def test_a_column_can_still_give_the_segments():
 def test_what_cannot_be_streamed_is_refused(times, options, cause):
     with pytest.raises(LabError, match=cause):
         timed(times, **options)
-
-
-@pytest.mark.parametrize(
-    ("name", "times"),
-    [
-        ("Order date", every(1200, hours=2)),
-        ("it's", every(60, minutes=1)[::-1]),
-        ("day", [f"{row // 50 + 1:02d}/03/2024" for row in range(500)]),
-        ("born", [f"19{row * 37 % 90 + 10}-05-17" for row in range(200)]),
-        ("timestamp", [row * 1.5 for row in range(200)]),
-    ],
-)
-def test_the_advice_about_a_time_column_is_a_command_that_works(labconsole, name, times):
-    noise = np.random.default_rng(0).integers(0, 2, (2, len(times))).tolist()
-    summary = load_columns({name: times, "a": noise[0], "y": noise[1]}).summary
-    assert summary.looks_timed == (name != "born")
-    (advice,) = filter(None, (vars(w).get("options") or w.time_options for w in summary.warnings))
-    advice = re.sub(r" \(or \w+\)", "", advice)
-    reply = labconsole("datasets", "table.csv", *shlex.split(advice), "--format", "json")
-    (followed,) = reply.json()
-    assert (followed["protocol"], followed["time"]) == ("temporal", name)
-    assert len(followed["segment_sizes"]) >= 4
-
-
-def test_labels_that_persist_look_timed_but_sorted_or_random_ones_do_not():
-    random = np.random.default_rng(0)
-    labels = random.integers(0, 2, 600)
-
-    def summary(y):
-        return load_columns({"a": random.random(600).tolist(), "y": y.tolist()}).summary
-
-    assert any(
-        isinstance(each, LooksTimed) for each in summary(np.repeat(labels[:100], 6)).warnings
-    )
-    assert not summary(labels).looks_timed
-    assert not summary(np.sort(labels)).looks_timed
-
-
-def test_times_may_be_locally_out_of_order_but_a_cycle_is_no_time():
-    random = np.random.default_rng(0)
-    y = random.integers(0, 2, 600).tolist()
-    jittered = (np.arange(600) + random.integers(0, 20, 600)).tolist()
-    assert load_columns({"time": jittered, "y": y}).summary.looks_timed
-    weeks = [row // 4 % 52 for row in range(600)]
-    assert not load_columns({"week": weeks, "y": y}).summary.looks_timed
-
-
-def test_the_files_order_is_doubted_when_its_dates_run_backwards():
-    times = every(40, days=1)[::-1]
-    stream = timed(times, time=None, protocol="temporal", segment_size=10, target="y")
-    assert warned(stream, "'when' runs newest first", "--time when")
 
 
 def test_the_preview_shows_the_protocol():

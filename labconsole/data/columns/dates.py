@@ -15,7 +15,8 @@ from labconsole.errors import LabError
 from labconsole.text import quoted
 
 MONTH_AND_YEAR = re.compile(r"(0[1-9]|1[0-2])\.((?:19|20)\d\d)")
-ZERO_DATE = r"0{2,4}[-/.]00[-/.]0{2,4}([ T][0:.]+)?"  # Databases write it for a missing date.
+# Databases write this for a missing date. 00.00.00 may be midnight instead.
+ZERO_DATE = r"(0{2,4}[-/]00[-/]0{2,4}|00\.00\.0000|0000\.00\.00)([ T][0:.]+)?"
 # English, then German, French, Spanish and Dutch.
 _MONTH_NAMES = (
     *(

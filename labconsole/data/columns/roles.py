@@ -23,6 +23,8 @@ class Roles:
     time: int | None
     task: Choice | None  # unless the target's values are to decide
     dropped_parts: frozenset[str]  # These derived columns are in --drop.
+    clock: int | None = None  # This has the time of day of the dates in `time`.
+    labelled_at: int | None = None
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
@@ -38,19 +40,26 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
         for place in range(len(names))
         if place not in dropped and place not in ignored
     }
-    segment_by = time = None
+    segment_by = time = clock = labelled_at = None
     if options.segment_by is not None:
         segment_by = find_column(names, options.segment_by, "--segment-by")
         roles[segment_by] = Role.SEGMENT
     if options.time is not None:
-        time = find_column(names, options.time, "--time")
-        roles[time] = Role.TIME
+        time, clock = _time_columns(names, options.time)
+    if options.labelled_at is not None:
+        labelled_at = find_column(names, options.labelled_at, "--labelled-at")
+    roles |= {place: Role.TIME for place in (time, clock, labelled_at) if place is not None}
     named = table.target if options.target is None else options.target
     if named is None:
-        target = max(set(roles) - {segment_by, time}, default=len(names) - 1)
+        target = max(set(roles) - {segment_by, time, clock, labelled_at}, default=len(names) - 1)
     else:
         target = find_column(names, named, "--target")
-    for flag, places in (("--segment-by", {segment_by}), ("--time", {time}), ("--drop", dropped)):
+    for flag, places in (
+        ("--segment-by", {segment_by}),
+        ("--time", {time, clock}),
+        ("--labelled-at", {labelled_at}),
+        ("--drop", dropped),
+    ):
         if target in places:
             raise LabError(
                 f"Column {quoted(names[target])} is the target, so it cannot be in {flag}. "
@@ -62,7 +71,27 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     else:
         roles[target] = Role.CATEGORY if target in categorical else Role.LABEL
     by_place = dict(sorted(roles.items()))
-    return Roles(by_place, target, named is None, segment_by, time, task, frozenset(parts))
+    return Roles(
+        by_place,
+        target,
+        named is None,
+        segment_by,
+        time,
+        task,
+        frozenset(parts),
+        clock,
+        labelled_at,
+    )
+
+
+def _time_columns(names: list[str], wanted: str) -> tuple[int, int | None]:
+    """Finds the column of --time, or those of the date and of the time of day."""
+    if "," not in wanted or folded(wanted) in map(folded, names):
+        return find_column(names, wanted, "--time"), None
+    date, clock, *more = (find_column(names, part, "--time") for part in wanted.split(","))
+    if more or date == clock:
+        raise LabError("--time takes one column, or a date's and a time of day's, as in Date,Time.")
+    return date, clock
 
 
 def _given_task(

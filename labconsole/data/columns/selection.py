@@ -1,7 +1,7 @@
 """Selects the target, features and groups from a table, as the user's options say."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,11 @@ from labconsole.data.checks.columns import (
     reason_to_leave_out,
 )
 from labconsole.data.columns import targets
+from labconsole.data.columns.clock import clock_beside
 from labconsole.data.columns.dates import respelled
 from labconsole.data.columns.roles import Roles, assign_roles
 from labconsole.data.columns.targets import Choice, Target
+from labconsole.data.columns.times import gaps_in, read_clock
 from labconsole.data.encoding.raw_rows import RawColumn
 from labconsole.data.encoding.schema import typed_columns
 from labconsole.data.options import DataOptions
@@ -70,6 +72,8 @@ class Selection:
                 digest.update(column.codes.astype("<i4").data)
         if self.groups is not None:
             digest.update(self.groups.astype("<i4").data)
+        if (order := self.time_order) and order.labelled_at and order.timetable:
+            digest.update(order.timetable.labelled.astype("<f8").data)
         return digest.hexdigest()[:16]
 
 
@@ -88,6 +92,10 @@ def select(table: Table, options: DataOptions) -> Selection:
     dated = roles.segment_by if roles.time is None else roles.time
     if options.date_format and dated is not None:
         columns[dated] = respelled(names[dated], columns[dated], options.date_format)
+    if roles.time is None and roles.labelled_at is not None:
+        raise LabError("--labelled-at is set against each row's own time. Name that with --time.")
+    if roles.time is not None and roles.clock is None and not options.former_time_rules:
+        roles = replace(roles, clock=clock_beside(names, columns, roles, options))
     dropped = _drop_incomplete_rows(table, columns, roles)
     choice = _choose_task(table, columns, roles, dropped)
     columns[roles.target] = targets.typed(columns[roles.target], choice)
@@ -103,7 +111,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         groups = time_order.groups
 
     labels = columns[roles.target]
-    used = (roles.target, roles.segment_by, roles.time)
+    used = (roles.target, roles.segment_by, roles.time, roles.clock, roles.labelled_at)
     candidates = [place for place in sorted(columns) if place not in used]
     features, typed = _features(table, columns, candidates, roles, time_order, options)
     kept = {name for name, (described, _) in typed.items() if described.used} or features
@@ -137,12 +145,13 @@ def _drop_incomplete_rows(table: Table, columns: dict[int, Column], roles: Roles
     for place, flag in (
         (roles.target, "--target"),
         (roles.time, "--time"),
+        (roles.clock, "--time"),
         (roles.segment_by, "--segment-by"),
     ):
         if place is None:
             continue
         column, name = columns[place], quoted(table.names[place])
-        missing = np.isnan(column.values) if isinstance(column, Numbers) else column.codes < 0
+        missing = gaps_in(column)
         if rows and missing.all():
             raise LabError(f"Column {name} is empty. Name another with {flag}.")
         if count := int(np.count_nonzero(missing & keep)):
@@ -168,7 +177,7 @@ def _choose_task(
     insisted = roles.by_place[roles.target] is Role.CATEGORY
     choice = targets.choose(name, column, roles.task, insisted=insisted)
     regression = choice.task == Regression.name
-    lacked = {roles.segment_by: "segment", roles.time: "time"}
+    lacked = {roles.segment_by: "segment", roles.time: "time", roles.clock: "time"}
     lacked[roles.target] = "usable number" if regression else "label"
     table.warnings += [
         RowsDropped(count, table.names[place], lacked[place]) for place, count in dropped.items()
@@ -212,7 +221,12 @@ def _features(
         raw = {table.names[at]: columns[at] for at in places} | features
         dates = by_reason.pop(HOLDS_DATES, [])
         unused = {name for names in by_reason.values() for name in names}
-        typed = typed_columns(raw, dates, unused, time, options)
+        typed = typed_columns(raw, dates, unused, time, options, joined=roles.clock is not None)
+        if time is not None and roles.clock is not None:
+            clock, (described, days) = table.names[roles.clock], typed[time]
+            assert isinstance(days, Numbers)
+            described = replace(described, derived=("hour", *described.derived), clock=clock)
+            typed[time] = described, Numbers(days.values + read_clock(clock, columns[roles.clock]))
         if unread := [name for name in dates if not typed[name][0].used]:
             by_reason[HOLDS_DATES] = unread
     for reason, names in by_reason.items():

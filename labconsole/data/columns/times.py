@@ -1,7 +1,8 @@
 """Reads the column of --time into each row's instant, and its local calendar time."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.columns import dates
-from labconsole.data.table import Column, Numbers, level_numbers, number_name
+from labconsole.data.table import Column, Numbers, as_categories, level_numbers, number_name
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
 from labconsole.text import quoted
@@ -18,6 +19,7 @@ from labconsole.text import quoted
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
+THURSDAY = 3  # 1 January 1970, in days since Monday
 
 _COMPACT_FORMS = {
     4: "%Y",
@@ -46,6 +48,7 @@ class Times:
     instants: NDArray[np.int64] | NDArray[np.float64]  # they order the rows; numbers as they are
     offsets: NDArray[np.int64] | None = None  # from UTC, of the clock that periods follow
     how: str = ""  # what was assumed, in words
+    zoned: bool = False  # The cells state their time zone.
 
     @property
     def local(self) -> NDArray[np.int64]:
@@ -54,7 +57,7 @@ class Times:
 
     def take(self, rows: Indices | NDArray[np.int32]) -> "Times":
         offsets = None if self.offsets is None else self.offsets[rows]
-        return Times(self.kind, self.instants[rows], offsets, self.how)
+        return replace(self, instants=self.instants[rows], offsets=offsets)
 
     def text(self, row: int) -> str:
         if self.kind is TimeKind.NUMBERS:
@@ -101,10 +104,11 @@ def _dates(name: str, texts: Sequence[str], moments: dates.Moments) -> Times:
         )
     offsets = moments.offsets.astype(np.int64)
     if not offsets.any():
-        return Times(TimeKind.DATES, instants, offsets, "in UTC")
+        return Times(TimeKind.DATES, instants, offsets, "in UTC", zoned=True)
     if _is_one_place(instants, offsets):
-        return Times(TimeKind.DATES, instants, offsets, "in local time")
-    return Times(TimeKind.DATES, instants, 0 * offsets, "in UTC, since its time zones differ")
+        return Times(TimeKind.DATES, instants, offsets, "in local time", zoned=True)
+    how = "in UTC, since its time zones differ"
+    return Times(TimeKind.DATES, instants, 0 * offsets, how, zoned=True)
 
 
 def _is_one_place(instants: NDArray[np.int64], offsets: NDArray[np.int64]) -> bool:
@@ -152,15 +156,46 @@ def _compact_dates(values: list[float]) -> list[datetime] | None:
     return moments
 
 
-def clock_set_back(times: Times) -> int | None:
-    """Returns the first row after an hour that came twice, if no zone tells the two apart."""
-    if times.kind is not TimeKind.DATES or times.offsets is not None:
-        return None
-    steps = np.diff(times.instants)
-    back = np.flatnonzero(steps < 0)
-    years = int(np.ptp(times.instants)) // (365 * DAY) + 1
-    if not 0 < len(back) <= _MOST_CLOCK_CHANGES_A_YEAR * years:
-        return None
-    at_night = times.local[back + 1] % DAY < 4 * HOUR
-    by_an_hour = (steps[back] >= -HOUR) & (steps[back] <= -HOUR / 2)
-    return int(back[0]) + 1 if (at_night & by_an_hour).all() else None
+def with_repeated_hours(times: Times) -> Times:
+    """Tells apart the two hours of a night on which the clock was set back, by the file's order.
+
+    The file may run oldest first or newest first.
+    """
+    if times.kind is not TimeKind.DATES or times.zoned:
+        return times
+    forward = 1 if times.instants[0] <= times.instants[-1] else -1
+    local = times.local[::forward]
+    back = np.flatnonzero(np.diff(local) < 0)
+    if not 0 < len(back) <= _MOST_CLOCK_CHANGES_A_YEAR * (int(np.ptp(local)) // (365 * DAY) + 1):
+        return times
+    before, after = local[back], local[back + 1]
+    on_sunday = (after // DAY + THURSDAY) % 7 == 6
+    # Rows that come at odd moments may step back by much less than the hour.
+    repeats = (before - after >= HOUR / 2) | (on_sunday & (before // HOUR == after // HOUR))
+    if not (repeats & (before - after <= HOUR) & (after % DAY < 4 * HOUR)).all():
+        return times
+    offsets = -HOUR * np.searchsorted(back, np.arange(len(local)))[::forward]
+    how = "has an hour twice, as when summer time ends, and the file's order tells them apart"
+    return Times(times.kind, times.local - offsets, offsets, how)
+
+
+def read_clock(name: str, column: Column) -> NDArray[np.float64]:
+    """Returns the microseconds since midnight, or NaN. Numbers are hours, or written as 1430."""
+    column = as_categories(column)
+    texts = [re.sub(r"^(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", text) for text in column.levels]
+    if values := level_numbers(texts):
+        hours, minutes = np.divmod(values, 100) if max(values) > 24 else (np.array(values), 0)
+        fits = min(values) >= 0 and np.max(hours) <= 24 and np.max(minutes) < 60
+        clocks = hours * HOUR + minutes * 60 * SECOND if fits else None
+    else:
+        clocks = dates.read_times_of_day(texts) if texts else np.empty(0)
+    if clocks is None:
+        raise LabError(
+            f"Column {quoted(name)} should hold times of day, such as 14:30. "
+            "Give --time DATE,TIME with the date's column first."
+        )
+    return np.append(clocks, np.nan)[column.codes]
+
+
+def gaps_in(column: Column) -> NDArray[np.bool_]:
+    return np.isnan(column.values) if isinstance(column, Numbers) else column.codes < 0

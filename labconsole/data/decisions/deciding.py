@@ -13,7 +13,7 @@ from labconsole.data.table import Table
 
 def decide(table: Table, options: DataOptions) -> Draft:
     draft = Draft(table, options)
-    features.leave_out_label_times(draft)
+    label_times = features.leave_out_label_times(draft)
     target.choose_by_name(draft)
     draft.read(draft.roles.by_place)
     if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
@@ -22,6 +22,7 @@ def decide(table: Table, options: DataOptions) -> Draft:
     cells.clean(draft)
     target.choose_task(draft)
     protocol.choose_time(draft)
+    features.wait_for_labels(draft, label_times)
     features.leave_out_ids(draft)
     features.ask_about_copies(draft)
     protocol.choose_order(draft)

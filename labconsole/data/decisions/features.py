@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import MANY_LEVELS, reason_to_leave_out
+from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, reason_to_leave_out
 from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
 from labconsole.data.table import Categories, Column, Numbers, Role
 from labconsole.errors import Undecided
@@ -32,6 +32,18 @@ def leave_out_label_times(draft: Draft) -> str | None:
     if named:
         draft.drop(f"Left out {quoted_list(named)}, the time when a label became known.", named)
     return named[0] if len(named) == 1 else None
+
+
+def wait_for_labels(draft: Draft, name: str | None) -> None:
+    """A stream in time gets its labels when that column says, if both hold dates."""
+    options, time = draft.options, draft.roles.time
+    if name and time is not None and options.labelled_at is None:
+        at = draft.names.index(name)
+        if holds_dates(draft.columns[time]) and holds_dates(draft.read({at: Role.TIME})[at]):
+            line = (
+                f"Each label is learnt when {quoted(name)} says. --drop it to learn them at once."
+            )
+            draft.decide(line, labelled_at=name)
 
 
 def leave_out_ids(draft: Draft) -> None:

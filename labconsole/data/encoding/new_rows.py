@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.columns.times import read_clock
 from labconsole.data.encoding.encoder import SURPRISED_UP_TO
 from labconsole.data.encoding.level_matching import LevelMatcher, Matched
 from labconsole.data.encoding.preprocessing import LARGEST
@@ -105,7 +106,9 @@ class NewRows:
         for described in schema:
             name, column = described.name, columns.get(described.name)
             if column is not None and described.kind == "date":
-                columns[name] = date_values(described, column)
+                columns[name] = dates = date_values(described, column)
+                if clock := described.clock:
+                    columns[name] = Numbers(dates.values + read_clock(clock, self.columns[clock]))
             elif column is not None and name in known.levels:
                 column, levels = as_categories(column), known.levels[name]
                 matched = known.matcher(name, self.from_frame).match(column)
@@ -153,7 +156,7 @@ def reading_steps(schema: Schema, *, unused: bool) -> list[dict[str, Any]]:
         else {"name": c.name, "levels": ()}
         for c in schema
         if c.used or unused
-    ]
+    ] + [{"name": c.clock, "levels": ()} for c in schema if c.clock]
 
 
 def series_categories(values: Any) -> Categories:

@@ -31,6 +31,7 @@ class RawColumn:
     unit: str = ""
     date_order: str | None = None
     date_format: str | None = None
+    clock: str | None = None  # This column has the time of day of these dates.
 
     def derived_name(self, part: str) -> str:
         return f"{self.name}.{part}"

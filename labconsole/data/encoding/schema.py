@@ -46,6 +46,8 @@ def typed_columns(
     unused: Collection[str],
     time: str | None,
     options: DataOptions,
+    *,
+    joined: bool = False,
 ) -> dict[str, tuple[RawColumn, Column]]:
     """Describe each column and read its dates. Dates that cannot be read are not used."""
     typed = {name: (_plain(name, c, name not in unused), c) for name, c in columns.items()}
@@ -53,7 +55,7 @@ def typed_columns(
     if time is not None:
         typed[time] = replace(typed[time][0], used=False), columns[time]
         with suppress(LabError):  # The dates may sort alike whichever of day and month is first.
-            calendar = options.period is not None
+            calendar = options.period is not None or joined
             kind = read_times(time, columns[time], options.date_order, calendar=calendar).kind
             if kind is not TimeKind.NUMBERS:
                 typed[time] = _date(time, columns[time], options.date_order, is_time=True)

@@ -1,11 +1,12 @@
 """Cuts rows into segments by the calendar."""
 
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.columns.times import DAY, HOUR, SECOND, TimeKind, Times
+from labconsole.data.columns.times import DAY, HOUR, SECOND, THURSDAY, TimeKind, Times
 from labconsole.data.options import period_minutes
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
@@ -13,7 +14,6 @@ from labconsole.text import quoted
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _STRAY_SHARE = 0.05
-_THURSDAY = 3  # 1 January 1970, in days since Monday
 
 
 def stray_rows(times: Times) -> int:
@@ -35,8 +35,8 @@ def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[s
             f"Column {quoted(name)} holds times without dates, so --period {period} cannot cut it. "
             "Give a period in minutes or hours, such as --period 1h."
         )
-    starts = keys = _starts(times.local, period)
-    if times.offsets is not None and minutes and minutes * 60 * SECOND <= HOUR:
+    starts = keys = period_starts(times.local, period)
+    if times.offsets is not None and counts_instants(period):
         keys = starts - times.offsets  # the hour that comes twice in autumn is two hours
     keys = np.maximum.accumulate(keys)  # a clock that is set back reopens no period
     _, first_rows, ranks = np.unique(keys, return_index=True, return_inverse=True)
@@ -46,15 +46,21 @@ def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[s
     return ranks, tuple(names)
 
 
-def _starts(local: NDArray[np.int64], period: str) -> NDArray[np.int64]:
+def counts_instants(period: str) -> bool:
+    """Periods of an hour or less pass evenly, while longer ones follow the local clock."""
+    return 0 < (period_minutes(period) or 0) * 60 * SECOND <= HOUR
+
+
+def period_starts(local: NDArray[np.int64], period: str, later: Any = 0) -> NDArray[np.int64]:
+    """Returns the start of each time's period, or of the one that many periods `later`."""
     if period in _MONTHS_IN:
         months = local.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
-        months -= months % _MONTHS_IN[period]
+        months += later * _MONTHS_IN[period] - months % _MONTHS_IN[period]
         return months.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
     if period == "week":
-        return local - (local + _THURSDAY * DAY) % (7 * DAY)
-    minutes = period_minutes(period)
-    return local - local % (minutes * 60 * SECOND if minutes else DAY)
+        return local - (local + THURSDAY * DAY) % (7 * DAY) + later * 7 * DAY
+    length = (period_minutes(period) or 0) * 60 * SECOND or DAY
+    return local - local % length + later * length
 
 
 def _name(start: np.datetime64, period: str) -> str:

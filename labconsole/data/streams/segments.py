@@ -63,10 +63,18 @@ def arrange(
     return Arrangement(stream, test, sizes, np.minimum(test_segments, last).astype(np.int64))
 
 
-def temporal_sizes(rows: int, groups: Indices | None, options: DataOptions) -> tuple[int, ...]:
-    """Returns the segments' sizes for rows in time order, and so in the order of `groups`."""
+def temporal_sizes(
+    rows: int, groups: Indices | None, options: DataOptions, times: np.ndarray | None = None
+) -> tuple[int, ...]:
+    """Returns the segments' sizes for rows in time order, and so in the order of `groups`.
+
+    A cut by size moves to the nearest place at which the `times` change.
+    """
     if groups is None:
         sizes, cut_by = segment_sizes(rows, options.segment_size), None
+        if times is not None and len(changes := np.flatnonzero(np.diff(times)) + 1):
+            nearest = np.searchsorted((changes[:-1] + changes[1:]) / 2, np.cumsum(sizes[:-1]))
+            sizes = tuple(np.diff([0, *np.unique(changes[nearest]), rows]).tolist())
     else:
         sizes = tuple(np.bincount(groups).tolist())
         cut_by = "--period" if options.period else "--segment-by"

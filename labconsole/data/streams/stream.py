@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.raw_rows import Schema
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
+from labconsole.data.streams.timetable import Timetable
 from labconsole.notices.base import Notice
 from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
 
@@ -57,6 +58,7 @@ class Summary:
     # The options that load a user's file in this way again, and a line on each that was not given.
     decided: dict[str, Any] = field(default_factory=dict, hash=False)
     decisions: tuple[str, ...] = ()
+    labelled_at: str | None = None  # the column that says when each label arrived
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with each warning as its message."""
@@ -65,7 +67,10 @@ class Summary:
     @property
     def run_conditions(self) -> dict[str, Any]:
         """Returns what each run on it stores as its own conditions."""
-        return {name: getattr(self, name) for name in ("protocol", "split", "test_size", "task")}
+        return {
+            name: getattr(self, name)
+            for name in ("protocol", "split", "test_size", "task", "labelled_at")
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +88,7 @@ class Stream:
     # The options that say how the file is written, for a saved model to read new rows with.
     reading: dict[str, Any] = field(default_factory=dict)
     schema: Schema = ()  # Under --preprocess running, this takes the place of `encoding`.
+    timetable: Timetable | None = None  # It has one if a column gives the time.
 
     @property
     def segments(self) -> int:
