@@ -93,7 +93,12 @@ def _run(job: Job) -> dict[str, object]:
                     chosen = stream.task.decide(answer, stream.y[: rows.start], decision)
                     ahead[suffix].append(float(np.mean(chosen == stream.y[rows])))
             first = segment if kind.incremental else 0
-            train, validation = training_rows(stream, first, segment, hold_out=kind.uses_validation)
+            train, validation = training_rows(
+                stream,
+                slice(stream.rows_of(first).start, stream.rows_of(segment).stop),
+                segment,
+                hold_out=kind.uses_validation,
+            )
             if not kind.incremental:
                 learner = None
             start = time.process_time()

@@ -104,6 +104,10 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("metric", "ranked by {}", Effect.NOTE),
     Condition("positive", "positive class {}", Effect.RULES),
     Condition("score_function", "scored by {}", Effect.RULES),
+    # Without a unit, a delay counts segments.
+    Condition("delay_unit", "delay unit {}", Effect.RULES),
+    Condition("labelled_at", "labels at {}", Effect.RULES),
+    Condition("drift_rule", "watching the {}", Effect.MODEL),
     Condition("holds_runs", "holds other runs", Effect.NOTE, bool, False),  # a recording's own run
     Condition("unseen", "unseen work ({})", Effect.NOTE),
     Condition("busy_cores", "{:.2g} busy cores", Effect.NOTE, float),
@@ -115,6 +119,14 @@ APART = tuple(condition for condition in CONDITIONS if condition.keeps_apart)
 
 def with_effect(*effects: Effect) -> tuple[Condition, ...]:
     return tuple(condition for condition in CONDITIONS if condition.effect in effects)
+
+
+def label_wait(run: Run) -> str:
+    """Such as "delay 2", "delay 14d" or "labels at closed_on". It is empty if they come at once."""
+    delay, unit = BY_NAME["delay"].of(run), BY_NAME["delay_unit"].of(run)
+    words = [BY_NAME["labelled_at"].describe(run)]
+    words.append(f"delay {delay}{unit if unit and unit != 'period' else ''}" if delay else "")
+    return ", ".join(filter(None, words))
 
 
 def comparison_key(run: Run) -> str:

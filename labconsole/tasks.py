@@ -83,10 +83,6 @@ class Task(ABC):
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """Return the loss of each row."""
 
-    @abstractmethod
-    def errors(self, targets: Targets, chosen: Targets) -> NDArray[Any]:
-        """Return each row's error: whether a class is wrong, or how far off a number is."""
-
     def decision(self, asked: str) -> str | None:
         """Return the rule that `decide` follows when asked for this one, as a run records it."""
         return asked
@@ -151,9 +147,6 @@ class Classification(Task):
         of_truth = answer[np.arange(len(targets)), targets]
         return -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON))
 
-    def errors(self, targets: Targets, chosen: Targets) -> NDArray[np.bool_]:
-        return chosen != targets
-
     @staticmethod
     def split(targets: ArrayLike, share: float, seed: int) -> tuple[Indices, Indices]:
         """The split is stratified where the classes allow it.
@@ -212,9 +205,6 @@ class Regression(Task):
     def losses(self, targets: Targets, answer: Answer) -> NDArray[np.float64]:
         """Return the squared error."""
         return np.square(answer - targets)
-
-    def errors(self, targets: Targets, chosen: Targets) -> NDArray[np.float64]:
-        return np.abs(chosen - targets)
 
 
 def task_of(classes: int) -> Task:

@@ -8,7 +8,9 @@ from labconsole import conditions
 from labconsole.conditions import Condition, Effect
 from labconsole.results.run import Run, grouped
 
-_OF_A_PART = tuple(conditions.BY_NAME[name] for name in ("task", "protocol", "delay"))
+_OF_A_PART = tuple(
+    conditions.BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at")
+)
 _RULES = tuple(c for c in conditions.with_effect(Effect.RULES) if c not in _OF_A_PART)
 # These say where a model ran, which may change from one dataset to the next. The other conditions
 # with the effect MODEL say which model it is, whatever the dataset.

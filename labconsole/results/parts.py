@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from labconsole.conditions import label_wait
 from labconsole.metrics import tasks_among
 from labconsole.results.run import Run, grouped
 from labconsole.session.enums import RunKind
@@ -15,7 +16,7 @@ class Part(NamedTuple):
     own_data: bool  # users' runs, on data that labconsole did not load
     task: str
     protocol: str
-    delay: int
+    wait: str  # for the labels, in words
     function: str = ""  # the user's metric, which only the runs that were given it have
 
     @property
@@ -26,8 +27,8 @@ class Part(NamedTuple):
             words.append("your own data")
         if self.protocol != "holdout":
             words.append(f"{self.protocol} protocol")
-        if self.delay:
-            words.append(f"delay {self.delay}")
+        if self.wait:
+            words.append(self.wait)
         if self.function:
             words.append(f"scored by {self.function}")
         return ", ".join(words)
@@ -42,8 +43,8 @@ def split_into_parts(runs: Sequence[Run]) -> dict[Part, list[Run]]:
     streamed = {run.dataset for run in runs if run.kind == RunKind.STREAM}
 
     def part_of(run: Run) -> Part:
-        protocol, delay = run.get("protocol") or "holdout", run.get("delay") or 0
+        protocol, wait = run.get("protocol") or "holdout", label_wait(run)
         [task], function = tasks_among([run.get("task")]), run.get("score_function") or ""
-        return Part(run.dataset not in streamed, task, protocol, delay, function)
+        return Part(run.dataset not in streamed, task, protocol, wait, function)
 
     return dict(sorted(grouped(runs, part_of).items()))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from labconsole import metrics
+from labconsole.conditions import label_wait
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, TIME, Fold
 from labconsole.notices.flags import flags_of
 from labconsole.notices.pooling import MixedMeters
@@ -112,8 +113,8 @@ def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
     if any(run["decision"] == "balanced" for run in runs):
         yield "With --decision balanced where the `decision` column of `results` says so."
     if temporal := [run for run in runs if run["protocol"] == "temporal"]:
-        delays = sorted({run["delay"] for run in temporal})
-        delay = f" with delay {listed(delays)}" if any(delays) else ""
+        delays = sorted(set(map(label_wait, temporal)))
+        delay = f" with {listed([each or 'no delay' for each in delays])}" if any(delays) else ""
         where = listed(dict.fromkeys(map(wording.dataset_name, temporal)))
         yield f"Temporal protocol{delay} on {where}: scores are pooled over all predicted rows."
 

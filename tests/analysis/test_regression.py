@@ -164,7 +164,7 @@ def test_a_model_far_below_zero_does_not_flatten_the_figures(session):
 
 
 def test_a_parts_file_names_depend_on_that_part_alone():
-    later = Part(own_data=False, task="regression", protocol="temporal", delay=2)
+    later = Part(own_data=False, task="regression", protocol="temporal", wait="delay 2")
     assert later.file_name("ranks_r2") == "ranks_r2_regression_temporal_delay_2"
     assert Part(False, "classification", "holdout", 0).file_name("means") == "means_classification"
 

@@ -12,7 +12,6 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import parse_history, parse_retrain
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming import run as stream_run
-from labconsole.experiment.streaming.drift import DriftDetector
 from labconsole.session.events import PhaseStarted, SegmentFinished
 from labconsole.session.reading.reader import open_sessions
 from tests.experiment.models import MEANS, REFIT
@@ -78,7 +77,7 @@ def test_each_policy_fits_where_it_says_and_the_old_model_predicts_between(lab, 
         " (retrain=every:5)": [0, 5, 10],
         " (retrain=growth:0.5)": [0, 1, 2, 4, 7, 11],
         " (retrain=growth:0.1)": list(range(11)),  # 1,100 is just enough, and then 1,200 is not
-        " (retrain=drift)": [0, 6],
+        " (retrain=drift)": [0, 6, 7, 8, 9],  # until its loss is back down
         MEANS: list(range(12)),
     }
     assert by_variant(path, "train_seconds > 0")[" (retrain=once)"] == [True] + [False] * 11
@@ -97,19 +96,6 @@ def test_history_is_the_last_segments_and_helps_after_a_change(lab):
     assert sorted(rows.values()) == [[100] + [200] * 11, list(range(100, 1300, 100))]
     whole, recent = column(path, "SELECT balanced_accuracy FROM results ORDER BY run_id")
     assert recent > whole + 0.1
-
-
-def test_the_detector_fires_on_a_rise_and_hardly_ever_without_one():
-    random = np.random.default_rng(0)
-
-    def first_alarm(before, after):
-        detector, rates = DriftDetector(), [before] * 20 + [after] * 20
-        fired = (detector.update(random.random(200) < rate) for rate in rates)
-        return next((segment for segment, alarm in enumerate(fired) if alarm), None)
-
-    assert sum(first_alarm(0.2, 0.2) is not None for _ in range(100)) <= 2
-    assert first_alarm(0.4, 0.1) is None
-    assert all(first_alarm(0.1, 0.3) in (20, 21) for _ in range(20))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from sklearn import metrics
 from labconsole.data.options import DataOptions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming import run as stream_run
-from labconsole.experiment.streaming.drift import detector_for
 from labconsole.learners.base import Learner
 from labconsole.session import events as ev
 from labconsole.tasks import Regression
@@ -131,22 +130,6 @@ def test_a_resume_ends_as_an_unbroken_run_does(new_lab, monkeypatch, model, prot
     if model == REFIT_LINE:  # once at the start, and once when the labels show the change
         fits = [each.segment for each in unbroken.heard(ev.SegmentFinished) if each.retrained]
         assert fits == [1, 7]
-
-
-@pytest.mark.parametrize("noise", ["standard_normal", "standard_cauchy"])
-@pytest.mark.parametrize("rows", [10, 200])
-def test_the_detector_fires_when_errors_grow_and_hardly_ever_otherwise(noise, rows):
-    draw = getattr(np.random.default_rng(0), noise)
-
-    def first_alarm(before, after):
-        detector, sizes = detector_for(Regression()), [before] * 20 + [after] * 20
-        fired = (detector.update(np.abs(size * draw(rows))) for size in sizes)
-        return next((segment for segment, alarm in enumerate(fired) if alarm), None)
-
-    assert sum(first_alarm(1e6, 1e6) is not None for _ in range(60)) <= 1
-    assert first_alarm(3, 1) is first_alarm(0, 0) is None
-    latest = 20 + 200 // rows
-    assert all(20 <= first_alarm(1e-6, 8e-6) <= latest for _ in range(10))
 
 
 @pytest.mark.parametrize("answer", [[1.0, np.nan], [1.0, -1e60], [1.0], [[0.5, 0.5]] * 2])

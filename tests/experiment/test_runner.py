@@ -53,7 +53,7 @@ def test_prequential_accuracy_is_scored_before_training_and_never_billed(lab):
 
     from labconsole.experiment.streaming.rows import training_rows
 
-    before = LogisticRegression().fit(*training_rows(stream, 0, 0)[0])
+    before = LogisticRegression().fit(*training_rows(stream, stream.rows_of(0), 0)[0])
     expected = before.score(stream.x[stream.rows_of(1)], stream.y[stream.rows_of(1)])
     found = column(path, "SELECT prequential_accuracy FROM segments WHERE model = 'linear'")
     assert found[:2] == [None, pytest.approx(expected)]

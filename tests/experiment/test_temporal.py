@@ -11,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from labconsole import load_model
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
+from labconsole.experiment.plan.delay import Delay
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.learners import registry
@@ -37,13 +38,12 @@ def stream_of(x, y, size):
 
 def predictions(name, stream, policy, delay):
     quick = registry.model_info(name).quick
-    model = StreamModel(name, quick, Context(2, 3), stream, policy, "balanced")
+    model = StreamModel(name, quick, Context(2, 3), stream, policy, "balanced", Delay(delay))
     made = []
     with limit_threads(1):
         for segment in range(stream.segments):
             made.append(model.predict_segment(segment, unmeasured))
-            if segment >= delay:
-                model.update(segment - delay, Monitor(), unmeasured)
+            model.update(segment, Monitor(), unmeasured)
     return [None if each is None else np.column_stack(each) for each in made]
 
 

@@ -48,12 +48,12 @@ def digits():
     return load_stream("digits", DataOptions()).summary
 
 
-def read(text, protocol="holdout", delay=0):
+def read(text, protocol="holdout"):
     folder, summary = Path("tuning"), replace(digits(), protocol=protocol)
     folder.mkdir(exist_ok=True)
     for name in ("digits.yaml", "digits.temporal.yaml"):
         (folder / name).write_text(text)
-    plan = Plan(tuned=True, delay=delay)
+    plan = Plan(tuned=True)
     tuned = tuned_settings(plan, summary, model_info("lightgbm"))
     describe_tuned(plan, summary, "lightgbm")
     return tuned
@@ -62,7 +62,7 @@ def read(text, protocol="holdout", delay=0):
 def test_a_small_alias_is_fine_and_an_outside_model_is_not_imported():
     assert read(SOUND).settings == {"num_leaves": 7, "learning_rate": 0.1}
     assert (read(SOUND).scored_from, read(SOUND, "temporal").scored_from) == (0, 1)
-    assert read(SOUND, "temporal", delay=1).scored_from == 2
+    assert read(SOUND, "temporal").seen_segments == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,9 @@ from labconsole.conditions import Effect, Run
 from labconsole.results.run import grouped
 
 NOTE = "Square brackets count the runs that did not finish, which no mean includes."
-_OF_A_PART = [conditions.BY_NAME[name] for name in ("task", "protocol", "delay")]
+_OF_A_PART = [
+    conditions.BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at")
+]
 _OF_A_CELL = conditions.with_effect(Effect.RULES, Effect.MODEL)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from labconsole import metrics
 from labconsole.data.options import DataOptions
+from labconsole.experiment.plan.delay import DelayKind
 from labconsole.experiment.plan.model_settings import ModelSettings
 from labconsole.learners.info import Setting
 from labconsole.option_kinds import (
@@ -185,12 +186,12 @@ class Plan:
         "One dataset's own target, in place of --target.",
         metavar="DATASET=COLUMN",
     )
-    delay: int = option(
+    delay: int | str = option(
         0,
-        Whole(0),
+        DelayKind(),
         Group.TIME,
         "Label delay",
-        "Segments that pass before a segment's labels can be learnt.",
+        "The periods or segments, or a time such as 14d, before a label is known.",
     )
     score_from: int = option(
         0,
@@ -212,7 +213,7 @@ class Plan:
             "once": "on the first segment alone",
             "every:K": "at every K-th segment",
             "growth:F": "when the rows have grown by a share F, such as 0.3",
-            "drift": "when its errors show that the data has changed",
+            "drift": "when its loss rises, and until that is back down",
         },
         tunes=False,
     )

@@ -39,7 +39,7 @@ class Policy:
         return Fraction(self.retrain.partition(":")[2])
 
     def is_scheduled(self, segment: int, rows: int, rows_at_last_fit: int) -> bool:
-        """Return whether a later fit is due. Under `drift`, only the detector can tell."""
+        """Return whether a later fit is due. Under `drift`, only the `LossWatch` can tell."""
         match self.trigger:
             case Trigger.EVERY:
                 return segment % self.amount == 0

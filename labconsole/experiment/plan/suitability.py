@@ -42,7 +42,7 @@ def suited(
 
 
 def check_model(
-    model: str, stream: Stream, policy: Policy | None, delay: int = 0, fewer_rows: str = ""
+    model: str, stream: Stream, policy: Policy | None, sizes: Sequence[int], fewer_rows: str = ""
 ) -> None:
     """Refuses what the model cannot take. Without a policy it is given a segment at a time.
 
@@ -69,7 +69,7 @@ def check_model(
             f"{summary.features:,}{encoded}. Leave columns out with --drop, or use another model."
         )
     if limits.rows:
-        _check_rows(info, limits.rows, summary, policy, delay, fewer_rows)
+        _check_rows(info, limits.rows, summary, policy, sizes, fewer_rows)
 
 
 def _refusal(models: list[str], summary: Summary, *, mixed: bool) -> LabError:
@@ -97,13 +97,18 @@ def _have_no_form(models: list[str], summary: Summary) -> str:
 
 
 def _check_rows(
-    info: ModelInfo, limit: int, summary: Summary, policy: Policy | None, delay: int, advice: str
+    info: ModelInfo,
+    limit: int,
+    summary: Summary,
+    policy: Policy | None,
+    sizes: Sequence[int],
+    advice: str,
 ) -> None:
-    sizes = summary.segment_sizes[: max(len(summary.segment_sizes) - delay, 1)]
+    """`sizes` counts the labels that arrive at a time."""
     holds_out = learner_class(info.name).uses_validation
 
     def most_rows(policy: Policy) -> int:
-        rows = max(_rows_of_fits(sizes, policy))
+        rows = max(_rows_of_fits(sizes, policy), default=0)
         return rows - held_out_rows(rows, HELD_OUT_SHARE) if holds_out else rows
 
     policy = policy or Policy(history="1")

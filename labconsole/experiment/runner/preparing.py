@@ -6,16 +6,19 @@ from itertools import groupby, product
 
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.experiment.plan.delay import Delay
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.policies import Trigger
 from labconsole.experiment.plan.suitability import check_model, suited
 from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
 from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import with_repeats
+from labconsole.experiment.streaming.arrivals import Arrivals, check_scorable, first_after_labels
+from labconsole.experiment.streaming.drift import RULE
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.objective import objectives_of
-from labconsole.experiment.streaming.temporal import check_scorable
 from labconsole.experiment.tuning.tuning_file import tuned_settings
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import device_warning, load_weights
@@ -47,10 +50,13 @@ def prepare_on(
     for _, grouped in groupby(streams, lambda stream: stream.summary.source):
         splits = list(grouped)
         kept, left_out = suited(variants, splits[0].summary, named or plan.models, mixed=mixed)
+        # Only a temporal stream has late labels, and it has no other split.
+        arrivals = Arrivals(splits[0], Delay.of(plan.delay, splits[0].summary.period))
         for stream, variant in product(splits, kept):
-            check_model(variant.model, stream, variant.policy, plan.delay)
+            check_model(variant.model, stream, variant.policy, arrivals.sizes)
         notices += [left_out] if left_out else []
         jobs += with_repeats(_first_round(plan, kept, splits))
+        check_scorable(splits[0], arrivals, jobs[-1].spec.scored_from)
     objectives = objectives_of(plan, streams)
     for job in jobs:
         objective = objectives[job.stream]
@@ -100,14 +106,16 @@ def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
         network=info.network,
         tuning_uid=tuned.search if tuned else None,
     )
-    scored_from = max(plan.score_from, tuned.scored_from if tuned else 0)
-    check_scorable(stream, plan.delay, scored_from)
+    delay, scored_from = Delay.of(plan.delay, stream.summary.period), plan.score_from
+    if tuned and tuned.seen_segments:
+        scored_from = max(scored_from, first_after_labels(stream, delay, tuned.seen_segments))
     spec = RunSpec(
         model=variant.model,
         changed=differences(settings, defaults),
         decision=plan.decision,
         policy=variant.policy,
-        delay=plan.delay,
+        delay=delay,
+        drift_rule=RULE if variant.policy and variant.policy.trigger is Trigger.DRIFT else None,
         scored_from=scored_from,
         code=info.code,
     )

@@ -1,73 +1,105 @@
-"""These detectors decide when `--retrain drift` fits a model again."""
+"""A `LossWatch` decides when `--retrain drift` fits a model again."""
 
+import json
 import math
-from array import array
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.tasks import Regression, Task
+from labconsole.learners.base import State
+from labconsole.tasks import Answer, Classification, Targets, Task
 
-_FALSE_ALARM_CHANCE = 0.002  # ADWIN's usual delta
-_FEWEST_ROWS = 16  # on either side of a cut
+RULE = "loss"  # Runs store this, since those of 0.1.0 watched the error rate.
+
+_STANDARD_ERRORS = 4.0  # A rise is sure beyond this.
+_LEAST_RISE = 0.05  # A smaller share of the loss is not worth a fit.
+_FEWEST_ROWS = 16  # Each side of a comparison needs these.
 _CUT_RATIO = 1.25
-_LARGE_QUANTILE = 0.75
+_PATIENCE = 1.3  # While the loss stays high, the rows since its rise grow by this between fits.
+_LARGEST_LOG_LOSS = 5.0
+
+Totals = list[float]  # These are the rows, the sum of their losses, and the sum of its squares.
 
 
-class Detector(Protocol):
-    def update(self, errors: NDArray[Any], /) -> bool:
-        """Take the `Task.errors` of the next rows. Return True if the model has got worse."""
+@dataclass
+class LossWatch:
+    """It asks for a fit when the loss rises, and for more, ever further apart, until it is back.
 
-
-def detector_for(task: Task) -> Detector:
-    return LargeErrorDetector() if isinstance(task, Regression) else DriftDetector()
-
-
-class DriftDetector:
-    """Fires when a model's recent error rate is surely above its earlier one.
-
-    This is ADWIN's test (Bifet and Gavalda 2007) for a rise alone, on cuts that are spaced
-    geometrically back from the newest row.
+    It also asks at a new class, and when one batch dwarfs all that the model was fitted on.
     """
 
-    def __init__(self) -> None:
-        self._errors_before = array("q", [0])  # each row
+    totals: list[Totals] = field(default_factory=lambda: [[0.0] * 3])  # They run from the rise.
+    level: float | None = None  # This is the loss to get back to.
+    # These rows had been watched since the rise when the model was last fitted.
+    fitted_at: Totals = field(default_factory=lambda: [0.0] * 3)
+    scale: float = 0.0  # This is a regression's usual error, from the first rows that have any.
+    classes: list[int] = field(default_factory=list)
+    rows: int = 0
+    rows_at_fit: int = 0
 
-    def update(self, wrong: NDArray[np.bool_]) -> bool:
-        counts = self._errors_before
-        counts.extend((np.cumsum(wrong) + counts[-1]).tolist())
-        rows, errors = len(counts) - 1, counts[-1]
-        if rows < 2 * _FEWEST_ROWS:
+    def update(self, task: Task, targets: Targets, answer: Answer | None) -> bool:
+        """Take new labels and the present model's answers, if it exists. Return True to fit."""
+        due = answer is None or self._is_high(self._losses(task, targets, answer))
+        due = due or len(targets) > 2 * self.rows_at_fit
+        if isinstance(task, Classification):
+            classes = sorted({*self.classes, *np.unique(targets).tolist()})
+            due, self.classes = due or classes != self.classes, classes
+        self.rows += len(targets)
+        self.rows_at_fit = self.rows if due else self.rows_at_fit
+        return due
+
+    def state(self) -> State:
+        return {"watch": np.frombuffer(json.dumps(asdict(self)).encode(), np.uint8)}
+
+    @classmethod
+    def from_state(cls, state: State) -> "LossWatch":
+        return cls(**json.loads(state["watch"].tobytes()))
+
+    def _is_high(self, losses: NDArray[np.float64]) -> bool:
+        now = _plus(self.totals[-1], [len(losses), float(losses.sum()), float(losses @ losses)])
+        self.totals.append(now)
+        if (cut := self._rise()) is not None:
+            before = self.totals[cut]
+            self.level = min(before[1] / before[0], self.level or math.inf)
+            self.fitted_at = _plus(now, before, -1)
+            self.totals = [[0.0] * 3, self.fitted_at]
+            return True
+        rows, loss, _ = _plus(now, self.fitted_at, -1)
+        if self.level is None or rows < _FEWEST_ROWS or now[0] < _PATIENCE * self.fitted_at[0]:
             return False
-        variance = errors / rows * (1 - errors / rows)
-        confidence = math.log(2 * math.log(rows) / _FALSE_ALARM_CHANCE)
-        recent = _FEWEST_ROWS
-        while (earlier := rows - recent) >= _FEWEST_ROWS:
-            rise = (errors - counts[earlier]) / recent - counts[earlier] / earlier
-            scale = confidence * (1 / earlier + 1 / recent)
-            if rise > math.sqrt(2 * variance * scale) + 2 * scale / 3:
-                return True
-            recent = math.ceil(recent * _CUT_RATIO)
-        return False
+        if loss / rows <= (1 + _LEAST_RISE) * self.level:
+            self.level, self.totals = None, [[0.0] * 3, _plus(now, self.fitted_at, -1)]
+            return False
+        self.fitted_at = now
+        return True
+
+    def _losses(self, task: Task, targets: Targets, answer: Answer) -> NDArray[np.float64]:
+        """Return losses that have no unit, and that no single row can sway."""
+        if isinstance(task, Classification):
+            return np.minimum(task.losses(targets, answer), _LARGEST_LOG_LOSS)
+        errors = np.abs(answer - targets)
+        self.scale = self.scale or float(np.median(errors) or errors.mean())
+        return np.log1p(errors / (self.scale or 1))
+
+    def _rise(self) -> int | None:
+        """Return the place in `totals` after which the loss is most surely higher, if it is."""
+        now, surest, cut, back = self.totals[-1], _STANDARD_ERRORS, None, 1
+        spread = math.sqrt(max(now[2] / now[0] - (now[1] / now[0]) ** 2, 1e-12))
+        while (place := len(self.totals) - 1 - back) > 0:
+            before, after = self.totals[place], _plus(now, self.totals[place], -1)
+            rise = after[1] / after[0] - before[1] / before[0]
+            if (
+                min(before[0], after[0]) >= _FEWEST_ROWS
+                and rise > _LEAST_RISE * before[1] / before[0]
+            ):
+                share = 1 / before[0] + 1 / after[0]
+                # The second term allows for a few large losses among few rows.
+                if (size := rise / (spread * math.sqrt(share) + spread * share * 2)) > surest:
+                    surest, cut = size, place
+            back = math.ceil(back * _CUT_RATIO)
+        return cut
 
 
-class LargeErrorDetector:
-    """This applies the same test to regression, on how often the errors are large.
-
-    ADWIN's bound holds only for bounded values. So an error counts as large or not, by the upper
-    quartile of the first errors that are seen. That needs no units, and no outlier can sway it.
-    """
-
-    def __init__(self) -> None:
-        self._first = np.empty(0)
-        self._large: float | None = None
-        self._rate = DriftDetector()
-
-    def update(self, errors: NDArray[np.float64]) -> bool:
-        if self._large is None:
-            errors = self._first = np.concatenate([self._first, errors])
-            if len(errors) < 2 * _FEWEST_ROWS:
-                return False
-            self._large = float(np.quantile(errors, _LARGE_QUANTILE, method="lower"))
-        return self._rate.update(errors > self._large)
+def _plus(first: Totals, second: Totals, sign: int = 1) -> Totals:
+    return [a + sign * b for a, b in zip(first, second, strict=True)]

@@ -28,7 +28,7 @@ class HoldoutRun(StreamRun):
         stream, model = self.stream, self.model
         ahead = None
         if self._continual or model.watches:
-            # The prequential prediction is billed only when the drift detector needs it.
+            # The prequential prediction is billed only when the drift policy needs it.
             billing = phases if model.watches else unmeasured
             ahead = model.predict_segment(segment, billing, PhaseName.WATCH)
         fit = model.update(segment, monitor, phases)
@@ -55,7 +55,8 @@ class HoldoutRun(StreamRun):
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         for finished in earlier if self._continual else ():
             self._retention.add(finished.retention)
-        self.restore_model(earlier)
+        for step in range(self.restore_model(earlier), len(earlier)):
+            self.replay_labels(step, earlier[step])
 
     def _add_continual(
         self, result: SegmentResult, segment: int, ahead: Prediction | None, prediction: Prediction

@@ -9,9 +9,11 @@ import numpy as np
 
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.streams.stream import Stream
+from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy, Trigger
-from labconsole.experiment.streaming.drift import detector_for
-from labconsole.experiment.streaming.rows import span, training_places, training_rows
+from labconsole.experiment.streaming.arrivals import Arrivals
+from labconsole.experiment.streaming.drift import LossWatch
+from labconsole.experiment.streaming.rows import training_places, training_rows
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, State, answer_of
 from labconsole.learners.encoded import new_learner
@@ -19,7 +21,7 @@ from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
 from labconsole.session.enums import PhaseName
-from labconsole.tasks import Indices, Targets
+from labconsole.tasks import Answer, Indices, Targets
 
 # Opens the named phase around the model's own work, and around nothing else.
 Phases = Callable[[PhaseName], AbstractContextManager[object]]
@@ -43,19 +45,22 @@ class StreamModel:
         stream: Stream,
         policy: Policy,
         decision: str,
+        delay: Delay = NO_DELAY,
     ) -> None:
         self._class = learner_class(name)
         self.incremental = self._class.incremental
         self.learner: Learner | None = None
-        self.last_fit: int | None = None  # the newest segment that it has learnt
+        self.last_fit: int | None = None  # the newest batch of labels that it has learnt
+        self.arrivals, self.loss_watch = Arrivals(stream, delay), LossWatch()
         self._settings = full_settings(name, changed)
         self._context = replace(context, schema=stream.schema)
         self._stream, self._decision = stream, decision
         self._policy = Policy() if self.incremental else policy
         self._outside = not is_built_in(name)
-        self._detector = detector_for(stream.task)
-        # For the detector: what the present fit chose, by segment, until the labels arrive.
-        self._chosen: dict[int, Targets] = {}
+        self._labels = stream.y[self.arrivals.order]
+        # For the watch, these are the present fit's answers, and the rows for which it gave them.
+        self._answers: Answer | None = None
+        self._answered = range(0)
 
     @property
     def watches(self) -> bool:
@@ -65,13 +70,18 @@ class StreamModel:
     def learnt_labels(self) -> Targets:
         assert self.last_fit is not None
         first = self._policy.first_segment(self.last_fit)
-        return self._stream.y[span(self._stream, first, self.last_fit)]
+        return self._labels[self.arrivals.span(first, self.last_fit)]
 
     def trained_places(self) -> Indices:
         """Return the rows of the stream that the present model was trained on."""
         hold_out = self._class.uses_validation
         return np.concatenate(
-            [training_places(self._stream, *ends, hold_out=hold_out) for ends in self._spans()]
+            [
+                training_places(
+                    self._stream, self.arrivals.rows(first, last), last, hold_out=hold_out
+                )
+                for first, last in self._spans()
+            ]
         )
 
     def matrices(self) -> tuple[Features, Features]:
@@ -82,17 +92,17 @@ class StreamModel:
         # A training row's features depend on when it came, so the encoder learns them all again.
         form = "codes" if self._class.takes in ("frame", "dicts", "nothing") else self._class.takes
         encoder = Encoder(stream.schema, form, self._context.classes)
-        spans = [span(stream, *ends) for ends in self._spans()]
+        spans = [self.arrivals.span(*ends) for ends in self._spans()]
         learnt = [encoder.learn(stream.x[rows], stream.y[rows]) for rows in spans]
         x, x_test = encoder.transform(stream.x), encoder.transform(stream.x_test)
         x[spans[0].start : spans[-1].stop] = np.concatenate(learnt)
         return np.nan_to_num(x), np.nan_to_num(x_test)
 
     def _spans(self) -> list[tuple[int, int]]:
-        """Return the first and the last segment of each fit that made the present model."""
+        """Return the first and the last batch of each fit that made the present model."""
         assert self.last_fit is not None
         if self.incremental:
-            return [(segment, segment) for segment in range(self.last_fit + 1)]
+            return [(batch, batch) for batch in range(self.last_fit + 1)]
         return [(self._policy.first_segment(self.last_fit), self.last_fit)]
 
     def predict(
@@ -119,52 +129,67 @@ class StreamModel:
         return prediction
 
     def remember(self, segment: int, prediction: Prediction) -> None:
-        """Spares the detector from predicting that segment again with the same fit."""
-        if self.watches:
-            self._chosen[segment] = prediction.chosen
+        """Spares the watch from predicting that segment again with the same fit."""
+        if not self.watches:
+            return
+        rows, answer = self._stream.rows_of(segment), prediction.answer
+        if self._answers is None:
+            self._answers = np.empty((len(self._labels), *answer.shape[1:]))
+        self._answers[rows] = answer
+        follows = self._answered.stop == rows.start
+        self._answered = range(self._answered.start if follows else rows.start, rows.stop)
 
-    def update(self, segment: int, monitor: Monitor, phases: Phases) -> Fit | None:
-        """Takes a segment's labels, and learns if the policy says so."""
-        return self.fit(segment, monitor, phases) if self._is_due(segment, phases) else None
+    def update(self, step: int, monitor: Monitor, phases: Phases) -> Fit | None:
+        """Take the labels that arrive after that segment, and learn if the policy says so."""
+        batch = self.arrivals.batch_at(step)
+        if batch is None or not self._is_due(batch, phases):
+            return None
+        return self.fit(batch, monitor, phases)
 
-    def fit(self, segment: int, monitor: Monitor, phases: Phases) -> Fit:
-        first = segment if self.incremental else self._policy.first_segment(segment)
-        train, validation = training_rows(
-            self._stream, first, segment, hold_out=self._class.uses_validation
-        )
+    def fit(self, batch: int, monitor: Monitor, phases: Phases) -> Fit:
+        first = batch if self.incremental else self._policy.first_segment(batch)
+        rows, hold_out = self.arrivals.rows(first, batch), self._class.uses_validation
+        train, validation = training_rows(self._stream, rows, batch, hold_out=hold_out)
         if not self.incremental:
             self.learner = None  # freeing the old model is no part of training the new one
-        self._seed(stage=segment if self.incremental else 0)
+        self._seed(stage=batch if self.incremental else 0)
         with phases(PhaseName.TRAIN):
             if self.learner is None:
                 self.learner = new_learner(self._class, self._context, self._settings)
             self.learner.fit(train, validation, monitor)
-        self.last_fit, self._detector, self._chosen = segment, detector_for(self._stream.task), {}
+        self.last_fit, self._answered = batch, range(0)
         return Fit(len(train.y), len(validation.y))
 
-    def load(self, segment: int, state: State) -> None:
-        """Restore the model as it was after learning that segment."""
+    def load(self, batch: int, state: State) -> None:
+        """Restore the model as it was after learning that batch."""
         self._seed(stage=0)
         learner = new_learner(self._class, self._context, self._settings)
         learner.load_state(state)
-        self.learner, self.last_fit = learner, segment
+        self.learner, self.last_fit = learner, batch
 
-    def watch(self, segment: int, phases: Phases) -> bool:
-        """Show the detector the present fit's errors on a segment. Return True if it fires."""
-        if segment not in self._chosen:  # under a delay, an older fit may have predicted it
-            self.predict_segment(segment, phases, PhaseName.WATCH)
-        labels = self._stream.y[self._stream.rows_of(segment)]
+    def watch(self, batch: int, phases: Phases) -> bool:
+        """Show the watch the present fit's answers for a batch. Return True if a fit is due."""
+        stream, rows = self._stream, self.arrivals.order[self.arrivals.span(batch, batch)]
+        if self.learner is None:
+            return self.loss_watch.update(stream.task, stream.y[rows], None)
+        # An older fit may have predicted the first of these rows.
+        older = np.count_nonzero(rows < self._answered.start) if self._answered else len(rows)
+        answers = [] if self._answers is None else [self._answers[rows[older:]]]
+        if older:
+            step = self.arrivals.steps[batch]
+            answers[:0] = [
+                self.predict(stream.x[rows[:older]], step, phases, PhaseName.WATCH).answer
+            ]
         with phases(PhaseName.WATCH):
-            errors = self._stream.task.errors(labels, self._chosen.pop(segment))
-            return self._detector.update(errors)
+            return self.loss_watch.update(stream.task, stream.y[rows], np.concatenate(answers))
 
-    def _is_due(self, segment: int, phases: Phases) -> bool:
+    def _is_due(self, batch: int, phases: Phases) -> bool:
+        if self.watches:
+            return self.watch(batch, phases)
         if self.last_fit is None:
             return True
-        if self.watches:
-            return self.watch(segment, phases)
-        now, then = (self._stream.rows_of(last).stop for last in (segment, self.last_fit))
-        return self._policy.is_scheduled(segment, now, then)
+        now, then = (self.arrivals.span(0, last).stop for last in (batch, self.last_fit))
+        return self._policy.is_scheduled(batch, now, then)
 
     def _seed(self, stage: int) -> None:
         if self._outside:  # the built-in models keep generators of their own

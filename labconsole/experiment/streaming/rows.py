@@ -8,30 +8,26 @@ from labconsole.learners.base import Rows
 from labconsole.tasks import Indices
 
 
-def span(stream: Stream, first: int, last: int) -> slice:
-    """Return the rows of the segments from `first` to `last`, both included."""
-    return slice(stream.rows_of(first).start, stream.rows_of(last).stop)
-
-
 def training_rows(
-    stream: Stream, first: int, last: int, *, hold_out: bool = True
+    stream: Stream, rows: slice | Indices, batch: int, *, hold_out: bool = True
 ) -> tuple[Rows, Rows]:
     """Return copies of the training and validation rows, so no model can change the stream."""
-    rows = span(stream, first, last)
     x, y = stream.x[rows], stream.y[rows]
     if not hold_out:
         whole = Rows(x.copy(), y.copy())
         return whole, no_rows(whole)
-    train, validation = validation_split(y, last, task=stream.task)
+    train, validation = validation_split(y, batch, task=stream.task)
     return Rows(x[train], y[train]), Rows(x[validation], y[validation])
 
 
-def training_places(stream: Stream, first: int, last: int, *, hold_out: bool = True) -> Indices:
+def training_places(
+    stream: Stream, rows: slice | Indices, batch: int, *, hold_out: bool = True
+) -> Indices:
     """Return where in the stream the training rows of `training_rows` lie."""
-    rows = span(stream, first, last)
+    places = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
     if not hold_out:
-        return np.arange(rows.start, rows.stop)
-    return rows.start + validation_split(stream.y[rows], last, task=stream.task)[0]
+        return places
+    return places[validation_split(stream.y[rows], batch, task=stream.task)[0]]
 
 
 def no_rows(like: Rows) -> Rows:

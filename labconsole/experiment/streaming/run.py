@@ -3,6 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.baselines import score_baselines
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
+from labconsole.experiment.streaming.drift import RULE, LossWatch
 from labconsole.experiment.streaming.model import Fit, Phases, StreamModel
 from labconsole.experiment.streaming.objective import Objective
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores
@@ -51,7 +53,6 @@ class StreamRun(ABC):
     ) -> None:
         self.spec, self.stream, self.running = spec, stream, running
         self.checkpoints = checkpoints
-        self.delay = spec.delay if stream.temporal else 0
         self.model = StreamModel(
             spec.model,
             spec.changed,
@@ -59,6 +60,7 @@ class StreamRun(ABC):
             stream,
             spec.policy or Policy(),
             spec.decision,
+            spec.delay,
         )
         self.objective = Objective.on(stream.summary, spec.metric, spec.positive)
         # At the end, this holds the rows that the run's scores are of.
@@ -89,10 +91,11 @@ class StreamRun(ABC):
         # The class may have been edited since the run was queued, or differ on a worker.
         if self._info.code != self.spec.code:
             self._run.set_conditions({"code": self._info.code})
+        if self.model.watches and self.spec.drift_rule != RULE:
+            self._run.set_conditions({"drift_rule": RULE})
         self._first_segment = len(earlier)
         if earlier:
             self.restore(earlier)
-            self._restore_detector(len(earlier) - self.delay)
             self._after_fit()
         elif self.checkpoints:
             self.checkpoints.clear()
@@ -102,20 +105,39 @@ class StreamRun(ABC):
         assert self.model.learner
         return self.model.learner
 
-    def restore_model(self, earlier: Sequence[FinishedSegment]) -> None:
-        """Load a checkpoint if there is one, and repeat the fits that came after it."""
-        fits = [segment - self.delay for segment, done in enumerate(earlier) if done.retrained]
-        if not self.model.incremental:
-            fits = fits[-1:]
-        elif self.checkpoints and (saved := self.checkpoints.latest(max(fits, default=-1))):
-            self.model.load(*saved)
-            fits = [segment for segment in fits if segment > saved[0]]
-        for segment in fits:
-            self.refit(segment)
+    def restore_model(self, earlier: Sequence[FinishedSegment]) -> int:
+        """Go back to a fit, by a checkpoint if there is one. Return the first step to replay."""
+        model, steps = self.model, self.model.arrivals.steps
+        fits = [
+            b for b, step in enumerate(steps) if step < len(earlier) and earlier[step].retrained
+        ]
+        batch = max(fits, default=-1)
+        if model.incremental or model.watches:
+            if not (self.checkpoints and (saved := self.checkpoints.latest(batch))):
+                return 0
+            batch, state = saved
+            if model.incremental:
+                model.load(batch, state)
+                return steps[batch] + 1
+            model.loss_watch = LossWatch.from_state(state)
+        if not fits:
+            return 0
+        self._refit(batch)
+        return steps[batch] + 1
 
-    def refit(self, segment: int) -> None:
+    def replay_labels(self, step: int, finished: FinishedSegment) -> None:
+        """Take that step's labels again, as the earlier attempt did."""
+        if (batch := self.model.arrivals.batch_at(step)) is None:
+            return
+        if self.model.watches:
+            with self.running.control.measuring():
+                self.model.watch(batch, self.restoring)
+        if finished.retrained:
+            self._refit(batch)
+
+    def _refit(self, batch: int) -> None:
         with self.running.control.measuring():
-            self.model.fit(segment, _EpochLog(self.running, None), self.restoring)
+            self.model.fit(batch, _EpochLog(self.running, None), self.restoring)
 
     def restoring(self, name: PhaseName) -> AbstractContextManager[object]:
         return self._run.phase(PhaseName.RESTORE, billed=False)
@@ -188,23 +210,21 @@ class StreamRun(ABC):
                 self._run.set_conditions({"implementation": implementation_of(learner) or None})
                 self._described = True
 
-    def _restore_detector(self, labelled_segments: int) -> None:
-        if self.model.watches and self.model.last_fit is not None:
-            for segment in range(self.model.last_fit + 1, labelled_segments):
-                with self.running.control.measuring():
-                    self.model.watch(segment, self.restoring)
-
     def _checkpoint(self) -> None:
         model, began = self.model, time.monotonic()
         allowed = _CHECKPOINT_SECONDS + _CHECKPOINT_SHARE * (began - self._began)
-        if not (self.checkpoints and model.incremental) or self._checkpoint_seconds > allowed:
+        has_state = model.incremental or model.watches
+        if not (self.checkpoints and has_state) or self._checkpoint_seconds > allowed:
             return
         assert model.learner and model.last_fit is not None
-        if (state := model.learner.state()) is not None:
+        if (
+            state := (model.learner if model.incremental else model.loss_watch).state()
+        ) is not None:
             committed = self._run.recorder.committed_segment
             stored = committed.get(self._run.run_id, self._first_segment - 1)
+            batch = bisect_right(model.arrivals.steps, stored) - 1
             with self.checkpointing():
-                self.checkpoints.save(model.last_fit, state, stored=stored - self.delay)
+                self.checkpoints.save(model.last_fit, state, stored=batch)
         self._checkpoint_seconds += time.monotonic() - began
 
 

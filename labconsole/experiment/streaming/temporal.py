@@ -1,11 +1,12 @@
-"""In time order a model predicts a segment, then learns the one whose labels have arrived."""
+"""In time order a model predicts a segment, then learns from the labels that have arrived."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from labconsole.data.streams.stream import Stream
-from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.experiment.streaming.arrivals import check_scorable
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
@@ -13,19 +14,6 @@ from labconsole.experiment.streaming.scoring import Prediction, score, sums_of
 from labconsole.learners.base import Features, Monitor
 from labconsole.statistics.sums import Sums
 from labconsole.tasks import Targets
-from labconsole.text import plural
-
-
-def check_scorable(stream: Stream, delay: int, scored_from: int = 0) -> None:
-    """Refuses a temporal run in which no segment would be scored."""
-    first = max(delay + 1, scored_from)
-    if stream.temporal and first >= stream.segments:
-        other = "--score-from" if scored_from > delay + 1 else "--delay"
-        raise LabError(
-            f"{stream.summary.name} has {plural(stream.segments, 'segment')}, and the first that "
-            f"could be scored is number {first + 1}. Cut more with a smaller --segment-size or "
-            f"--period{f', or lower {other}' if first > 1 else ''}."
-        )
 
 
 class TemporalRun(StreamRun):
@@ -33,7 +21,7 @@ class TemporalRun(StreamRun):
         self, spec: RunSpec, stream: Stream, running: RunContext, checkpoints: Checkpoints | None
     ) -> None:
         super().__init__(spec, stream, running, checkpoints)
-        check_scorable(stream, spec.delay, spec.scored_from)
+        check_scorable(stream, self.model.arrivals, spec.scored_from)
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
         result = SegmentResult()
@@ -45,43 +33,44 @@ class TemporalRun(StreamRun):
                 is_last = segment == self.stream.segments - 1
                 result.pooled = self.scorer.scores() if is_last else self.scorer.so_far()
                 result.sums, result.note = sums, self.note_on(prediction, labels, segment)
-        if segment >= self.delay:
-            result.fit = self.model.update(segment - self.delay, monitor, phases)
+        result.fit = self.model.update(segment, monitor, phases)
         return result
 
     def predicted_rows(self) -> Features:
         return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]
 
     def lessons(self) -> list[tuple[Targets, int]]:
-        stream, lessons, known = self.stream, [], 0
-        for segment in range(max(self.delay + 1, self.spec.scored_from), stream.segments):
-            arrived = stream.rows_of(segment - self.delay).start
-            lessons.append((stream.y[known:arrived], stream.summary.segment_sizes[segment]))
+        stream, arrivals, lessons, known = self.stream, self.model.arrivals, [], 0
+        for segment in range(max(arrivals.first_predicted, self.spec.scored_from), stream.segments):
+            arrived = bisect_left(arrivals.steps, segment)
+            labels = stream.y[arrivals.rows(known, arrived - 1)]
+            lessons.append((labels, stream.summary.segment_sizes[segment]))
             known = arrived
         return lessons
 
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         """The pooled scores need every earlier prediction. Those not on disk are made again."""
-        predicted = range(self.delay + 1, len(earlier))
+        predicted = range(self.model.arrivals.first_predicted, len(earlier))
         kept: dict[int, Prediction] = {}
         if self.checkpoints:
             sizes = [(segment, self.stream.summary.segment_sizes[segment]) for segment in predicted]
             saved = list(self.checkpoints.predictions(sizes, self.running.context.classes))
             kept = dict(zip(predicted, saved, strict=False))
         first_lost = min(predicted.start + len(kept), len(earlier))
-        self.restore_model(earlier[:first_lost])
-        for segment, prediction in kept.items():
-            self._pool(segment, prediction)
-            if segment - self.delay > (self.model.last_fit or 0):
-                self.model.remember(segment, prediction)
-        for segment in range(first_lost, len(earlier)):
-            with self.running.control.measuring():
-                again = self.model.predict_segment(segment, self.restoring)
-            assert again
-            self._keep(segment, again)
-            self._pool(segment, again)
-            if earlier[segment].retrained:
-                self.refit(segment - self.delay)
+        first_replayed = self.restore_model(earlier[:first_lost])
+        for segment, finished in enumerate(earlier):
+            if prediction := kept.get(segment):
+                if segment >= first_replayed:
+                    self.model.remember(segment, prediction)
+            elif segment in predicted:
+                with self.running.control.measuring():
+                    prediction = self.model.predict_segment(segment, self.restoring)
+                assert prediction
+                self._keep(segment, prediction)
+            if prediction:
+                self._pool(segment, prediction)
+            if segment >= first_replayed:
+                self.replay_labels(segment, finished)
 
     def _pool(self, segment: int, prediction: Prediction) -> Sums | None:
         if segment < self.spec.scored_from:

@@ -16,13 +16,16 @@ from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.jobs.spec import RunSpec
+from labconsole.experiment.plan.delay import Delay
 from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.plan.policies import Policy, policies_of
+from labconsole.experiment.plan.policies import Policy, Trigger, policies_of
 from labconsole.experiment.plan.suitability import check_model
 from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
 from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
+from labconsole.experiment.streaming.arrivals import Arrivals
+from labconsole.experiment.streaming.drift import RULE
 from labconsole.experiment.tuning.spaces import (
     NEED_SEGMENTS,
     SPACES,
@@ -199,7 +202,11 @@ def prepare_search(
             raise LabError("One fit on a whole stream ignores time. Leave out --objective whole.")
         if not whole.temporal and (plan.retrain, plan.history) != (Plan().retrain, Plan().history):
             raise LabError("Only a temporal search follows --retrain and --history. Add --time.")
-        segments = _segments_to_tune_on(whole, share, plan.delay) if whole.temporal else 0
+        segments = (
+            _segments_to_tune_on(whole, share, Delay.of(plan.delay, whole.summary.period))
+            if whole.temporal
+            else 0
+        )
         streams.append(
             stream := first_part(whole, segments) if segments else without_test_set(whole)
         )
@@ -210,13 +217,14 @@ def prepare_search(
     return Prepared(plan, streams, jobs)
 
 
-def _segments_to_tune_on(stream: Stream, share: float, delay: int) -> int:
+def _segments_to_tune_on(stream: Stream, share: float, delay: Delay) -> int:
     ends = list(accumulate(stream.summary.segment_sizes))
     segments = bisect_right(ends, round(share * ends[-1]))
-    if not delay + 2 <= segments < len(ends):
+    needed = Arrivals(stream, delay).first_predicted + 1
+    if not needed <= segments < len(ends):
         raise LabError(
             f"The first {share:.0%} of {stream.summary.name} holds {segments} of its "
-            f"{plural(len(ends), 'segment')}. A search needs {delay + 2}, and must leave some. "
+            f"{plural(len(ends), 'segment')}. A search needs {needed}, and must leave some. "
             "Change --tune-share, or cut more segments."
         )
     return segments
@@ -233,17 +241,20 @@ def _job(
 ) -> SearchJob:
     summary, info, seed = stream.summary, imported_info(variant.model), plan.seeds[0]
     [policy] = policies_of(info, plan.retrain, plan.history)
-    searched = replace(summary, segment_sizes=summary.segment_sizes[: segments or None])
+    arrivals = Arrivals(stream, delay := Delay.of(plan.delay, summary.period))
+    sizes = arrivals.sizes[: bisect_right(arrivals.steps, segments - 1) if segments else None]
     fitted_by = Policy() if objective == "whole" else policy
     fewer_rows = ""
     if fitted_by and not stream.temporal:
         way = "--objective stream" if info.incremental else "--protocol temporal and --history"
         fewer_rows = f"This search fits on the whole stream at once, so give {way}."
-    check_model(variant.model, replace(stream, summary=searched), fitted_by, plan.delay, fewer_rows)
+    check_model(variant.model, stream, fitted_by, sizes, fewer_rows)
     # The search's file is named by a hash of this text, so its spelling must not change.
     conditions = {"code": info.code} if info.code else {}
     if stream.temporal:
-        conditions |= {"protocol": summary.protocol, "delay": str(plan.delay)}
+        conditions |= {"protocol": summary.protocol, "delay": str(delay.amount)}
+        conditions |= {"delay_unit": delay.unit} if delay.unit else {}
+        conditions |= {"drift_rule": RULE} if policy and policy.trigger is Trigger.DRIFT else {}
         conditions |= policy.conditions() if policy else {}
     decision = stream.task.decision(plan.decision)
     chosen = {name: masked_setting(name, value) for name, value in variant.chosen.items()}
@@ -276,7 +287,7 @@ def _job(
             changed=variant.chosen,
             decision=plan.decision,
             policy=policy if stream.temporal else None,
-            delay=plan.delay,
+            delay=delay,
             code=info.code,
         ),
         objective=objective,

@@ -11,7 +11,9 @@ import optuna
 from labconsole.data.encoding.raw_rows import stacked
 from labconsole.data.streams.splitting import validation_split
 from labconsole.data.streams.stream import Stream
+from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy
+from labconsole.experiment.streaming.arrivals import known_without_delay
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.experiment.streaming.rows import no_rows, training_rows
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
@@ -38,7 +40,7 @@ class Configuration:
     # Under the temporal protocol: how many segments it streams, and how.
     segments: int = 0
     policy: Policy = field(default_factory=Policy)
-    delay: int = 0
+    delay: Delay = NO_DELAY
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,19 @@ def try_settings(
 def _predict_then_learn(
     trial: Configuration, stream: Stream, context: Context, watcher: "_Watcher"
 ) -> Scores:
-    model = StreamModel(trial.model, trial.settings, context, stream, trial.policy, trial.decision)
+    model = StreamModel(
+        trial.model, trial.settings, context, stream, trial.policy, trial.decision, trial.delay
+    )
+    known = known_without_delay(stream, trial.segments)  # A later label would look ahead.
     pooled = Scorer(context.classes)
     watcher.next_fit()  # no fit's epochs say how the trial will end
     for segment in range(trial.segments):
         if prediction := model.predict_segment(segment, unmeasured):
-            pooled.add(stream.y[stream.rows_of(segment)], prediction)
-        if trial.delay <= segment < trial.segments - 1:  # nothing would be scored after the last
-            model.update(segment - trial.delay, watcher, unmeasured)
+            rows = stream.rows_of(segment)
+            if (scored := known[rows]).any():
+                pooled.add(stream.y[rows][scored], Prediction(*(p[scored] for p in prediction)))
+        if segment < trial.segments - 1:  # nothing would be scored after the last
+            model.update(segment, watcher, unmeasured)
     return pooled.scores()
 
 
@@ -125,7 +132,7 @@ def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[
         return
     # A cumulative model's result owes nothing to its earlier fits.
     for segment in range(stream.segments) if incremental else [stream.segments - 1]:
-        yield training_rows(stream, segment if incremental else 0, segment)
+        yield training_rows(stream, stream.rows_of(segment, cumulative=not incremental), segment)
 
 
 class _Watcher(Monitor):

@@ -58,7 +58,7 @@ class Tuned:
     fixed: dict[str, Setting]  # what the user had set, so the search can claim no credit for it
     search: str | None  # the uid of the run that found them
     warnings: tuple[Notice, ...]
-    scored_from: int = 0  # the first segment of a temporal stream that the search did not see
+    seen_segments: int = 0  # the first segment of a temporal stream that the search did not see
 
 
 def stream_terms(summary: Summary) -> str:
@@ -136,7 +136,7 @@ def tuned_settings(plan: Plan, summary: Summary, model: ModelInfo) -> Tuned | No
         fixed=fixed,
         search=entry.get("search"),
         warnings=tuple(_warnings(entry, summary, model.name)),
-        scored_from=_first_unseen_segment(entry, summary, plan.delay, path),
+        seen_segments=_seen_segments(entry, summary, path),
     )
 
 
@@ -190,12 +190,12 @@ def _warnings(entry: dict[str, Any], summary: Summary, model: str) -> Iterator[N
         yield TunedBeforeEdit(model)
 
 
-def _first_unseen_segment(entry: dict[str, Any], summary: Summary, delay: int, path: Path) -> int:
-    """Return the first segment predicted after all of the search's labels have arrived."""
+def _seen_segments(entry: dict[str, Any], summary: Summary, path: Path) -> int:
+    """Count the first segments, which hold the rows of the search."""
     if summary.protocol != "temporal" or "first_rows" not in entry:
         return 0
     starts = [0, *accumulate(summary.segment_sizes[:-1])]
-    first = bisect_left(starts, entry["first_rows"]) + delay
+    first = bisect_left(starts, entry["first_rows"])
     if first >= len(starts):
         raise LabError(
             f"The search in {path} leaves no segment to judge it on. "
