@@ -5,6 +5,7 @@ from functools import partial
 
 from labconsole.metrics import ACCURACY, Metric
 from labconsole.notices.base import Notice
+from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.results import BaselineUnbeaten, NextSegmentDisagrees, Score
 from labconsole.notices.runs import Busy
 from labconsole.results.differences import differ, lead
@@ -77,7 +78,7 @@ def disturbance(
     busy = [
         {**run, **warning}
         for warning in warnings
-        if warning["kind"] == Busy.KIND
+        if warning["kind"] in (Busy.KIND, MeasuredAgain.KIND)
         and (run := by_id.get((warning["session"], warning["run_id"])))
     ]
     return merge_warnings(busy, runs)

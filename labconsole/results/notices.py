@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from labconsole.notices.base import Notice, restore
+from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.flags import explain, flags_of
 from labconsole.notices.results import Disturbed, EnergyFlagged
 from labconsole.notices.runs import BUSY_PERIODS, Busy
@@ -43,10 +44,9 @@ def merge_warnings(warnings: Iterable[Record], runs: Iterable[Record] = ()) -> l
     All that say that the machine was busy become one, together with the disturbed `runs`.
     """
     runs, rows = list(runs), [{**warning, "notice": notice_of(warning)} for warning in warnings]
-    busy = [row for row in rows if isinstance(row["notice"], Busy)]
-    # A run that was measured again is no longer disturbed.
-    clean = {_identity(run) for run in runs if run.get("disturbed") is False}
-    busy = [row for row in busy if row["notice"].during != "run" or _identity(row) not in clean]
+    # If a run was measured again, only its condition says whether it is still disturbed.
+    redone = {_identity(row) for row in rows if row["kind"] == MeasuredAgain.KIND}
+    busy = [row for row in rows if isinstance(row["notice"], Busy) and _identity(row) not in redone]
     rest = [row for row in rows if not isinstance(row["notice"], Busy)]
     # An old session's text about a busy machine is kept, and stands for the run's condition.
     explained = {_identity(row) for row in rest if row["kind"] == Busy.KIND}

@@ -9,6 +9,7 @@ from labconsole.experiment.recording.retakes import Retakes
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.power.settings import MeterSettings
 from labconsole.results.load import live_runs
+from labconsole.results.notices import merge_warnings
 from labconsole.session.events import Stored
 from labconsole.session.live.history import SessionHistory
 from tests.experiment.models import MEANS
@@ -62,6 +63,10 @@ def test_a_model_is_measured_again_at_most_twice(lab, disturb, disturbed, attemp
     stored = records(path, "SELECT status, segments, disturbed, joules FROM results")
     assert [run["disturbed"] for run in stored] == [attempts[0] == 3, False]
     assert {(run["status"], run["segments"]) for run in stored} == {("done", 5)}
+    merged = merge_warnings(records(path, "FROM warnings"), records(path, "FROM results"))
+    kinds = {warning.notice.kind for warning in merged}
+    assert "measured-again" in kinds
+    assert ("disturbed" in kinds) == (attempts[0] == 3)
     history = SessionHistory()
     for event in lab.heard(Stored):
         history.add(event)

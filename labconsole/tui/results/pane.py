@@ -251,6 +251,8 @@ class ResultsPane(Pane):
             "* flagged": any(row.energy_note for row in rows),
             "a: means, with intervals": self._means_beside,
             "★? one run: untested": not self._has_repeats,
+            "★? not sure": self._has_repeats
+            and any(self.model.place(row, metrics.ENERGY) is Place.UNTESTED for row in rows),
         }
         return tuple(note for note, applies in notes.items() if applies)
 
