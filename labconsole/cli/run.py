@@ -16,7 +16,10 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
 from labconsole.experiment.supervisor.parent import supervise
 
-_WITH_RESUME = (*METER_OPTIONS, *FOR_ADDED_MODELS, "models", "save_models", "cluster", "timeout")
+_WITH_RESUME = (
+    *(*METER_OPTIONS, *FOR_ADDED_MODELS),
+    *("models", "metric", "save_models", "save_predictions", "cluster", "timeout"),
+)
 
 
 @click.command("run", short_help="Stream datasets through models, without the console.")
@@ -100,6 +103,7 @@ def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:
             raise LabError(f"A resumed session keeps its own plan. Leave out the {what}.")
     return ResumeOverrides(
         models=typed.get("models", ()),
+        metrics=(typed["metric"],) if "metric" in typed else (),
         save_models=typed.get("save_models"),
         cluster=typed.get("cluster"),
         timeout=typed.get("timeout"),

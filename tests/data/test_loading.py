@@ -15,7 +15,6 @@ from labconsole.data.describe import describe
 from labconsole.data.sources import catalogue
 from labconsole.data.streams.splitting import holdout_split
 from labconsole.errors import LabError
-from labconsole.notices.data import SimilarValues
 from tests.data.tables import load, load_columns, raw_values, refusal, warned
 
 ROWS = 200

@@ -50,8 +50,8 @@ class StoredSession:
         """
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
-        decided = data_options_from(then.get("decided", {})) | {"preprocess": dataset.preprocess}
-        options = replace(options, **decided)
+        decided = data_options_from(then.get("decided", {}))
+        options = replace(options, **decided | {"preprocess": dataset.preprocess})
         progress(f"Loading {dataset.dataset}", None)
 
         def load(**changes: Any) -> tuple[Stream, bool]:
@@ -80,8 +80,9 @@ class StoredSession:
                 "Put the original back, or start a new session. If it was only saved in another "
                 "way, give reading options such as --encoding or --skip-rows."
             )
-        now = stream.summary
-        return replace(stream, summary=replace(now, name=dataset.dataset))
+        return replace(
+            stream, summary=replace(stream.summary, name=dataset.dataset, decided=decided)
+        )
 
 
 def read_session(path: Path) -> StoredSession:

@@ -128,7 +128,7 @@ class ChooseController(Controller):
             but = f", less {left_out}, which cannot do its task" if left_out else ""
             self.prompts.tell(f"The choices are now those of {origin}{but}.")
 
-        self.prompts.once_trusted(plan.models, origin, take)
+        self.prompts.once_trusted([*plan.models, plan.metric or ""], origin, take)
 
     def _add(self, field: str, name: str, choices: Choices) -> None:
         ticked = name in (choices.models if field == "models" else choices.plan.datasets)
