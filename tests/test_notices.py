@@ -124,6 +124,5 @@ def test_no_stored_warning_quotes_a_cell_of_a_feature(labconsole, tmp_path):
     (path := tmp_path / "table.csv").write_text("\n".join(lines))
     assert labconsole("run", path, "--models", "majority", "--session", "s.duckdb").status == 0
     stored = records("s.duckdb", "FROM warnings")
-    expected = {data.ColumnsLeftOut(("mail",), "id"), data.SimilarValues("team")}
-    assert expected <= set(map(notice_of, stored))
+    assert data.ColumnsLeftOut(("mail",), "id") in set(map(notice_of, stored))
     assert "secret" not in str(stored).lower()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from labconsole import text
+from labconsole.data.sources import catalogue
 from labconsole.metrics import Metric
 from labconsole.power.identity import label_of
 from labconsole.results import certainty, wording
@@ -14,6 +15,8 @@ from labconsole.results.variant import VariantResult
 from labconsole.results.wording import capitalised, figure
 
 MOST_SENTENCES = 4
+_PERFECT = "A perfect score often means a leak, so check that no column gives the target away."
+_PERFECT_SCORE = 0.9995  # This is shown as 1.000.
 
 
 def answer(summaries: Sequence[ResultSummary], *, net: bool = False) -> list[str]:
@@ -68,7 +71,7 @@ def studied_model_lines(summaries: Sequence[ResultSummary]) -> Iterator[str]:
 
 def _in_full(summary: ResultSummary, net: bool) -> Iterator[str]:
     leads = list(_who_leads(summary.ranking, _place(summary, [summary]), net, summary.group))
-    yield " ".join([*_about_the_baseline(summary), leads[0]])
+    yield " ".join([*_doubts(summary), leads[0]])
     yield from leads[1:]
     if not summary.group.score:
         return
@@ -81,8 +84,16 @@ def _in_full(summary: ResultSummary, net: bool) -> Iterator[str]:
         yield f"{capitalised(certainty.of_the_gap(pair, name))}."
 
 
-def _about_the_baseline(summary: ResultSummary, *, brief: bool = False) -> list[str]:
-    """Return a sentence if no model surely beats a trivial baseline, and else none."""
+def _is_perfect(summary: ResultSummary) -> bool:
+    metric = summary.winner.measures.headline
+    score = summary.winner.mean(metric) or 0.0
+    return bool(summary.group.score) and metric.higher_is_better and _PERFECT_SCORE <= score <= 1
+
+
+def _doubts(summary: ResultSummary, *, brief: bool = False) -> list[str]:
+    """Return a sentence if the best score is perfect, or not surely above a trivial baseline's."""
+    if not summary.unbeaten and _is_perfect(summary):
+        return ["A perfect score: a leak?" if brief else _PERFECT]
     if not (pair := summary.unbeaten):
         return []
     [baseline] = (row for row in pair.rows if row is not summary.winner)
@@ -174,7 +185,7 @@ def _abbreviated(summary: ResultSummary, place: str) -> str:
 def _outcome(summary: ResultSummary, place: str, *, brief: bool = False) -> str:
     """Such as "mlp wins on digits". A model that is no better than a baseline never wins."""
     ranking = summary.ranking
-    words = [*_about_the_baseline(summary, brief=brief), ranking.leader.label]
+    words = [*_doubts(summary, brief=brief), ranking.leader.label]
     if tied := ranking.tied:
         words += ["ties with", f"{len(tied)} others" if tied[1:] else tied[0].label]
     elif ranking.runner_up:
@@ -236,6 +247,10 @@ def _place(summary: ResultSummary, among: Sequence[ResultSummary]) -> str:
     """Such as "drift (generated) in time order". Plain commands have none."""
     winner = summary.winner
     place = winner.where
+    about = winner.first.get("summary") or {}
+    is_file = about.get("task_id") is None and not catalogue.named(about.get("source") or "")
+    if is_file and about.get("target") and len(winner.datasets) == 1:
+        place += f" (target {text.quoted(about['target'])})"
     if left_out := summary.group.datasets_left_out:
         place += f" (leaving out {text.plural(left_out, 'dataset')} without every model's result)"
     if len(winner.datasets) > 1 and any(

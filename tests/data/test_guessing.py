@@ -29,7 +29,7 @@ COLUMNS = {
         ("x,sold,day", {"time": "day", "period": "day", "target": "sold"}),
         ("stamp,x,label", {"time": "stamp", "period": "day", "date_order": "dmy"}),
         ("timestamp,x,label", {"time": "timestamp", "period": "day"}),
-        ("week,x,label", {"time": "week", "segment_size": 80}),
+        ("week,x,label", {"segment_size": 80}),
         ("x,label", {"segment_size": 80}),
     ],
 )

@@ -194,7 +194,7 @@ def test_ids_free_text_and_dates_are_left_out_by_name():
     assert (stream.summary.left_out_columns, stream.summary.features) == (tuple(columns), 1)
     assert warned(stream, "'id'", "id or free text")
     assert warned(stream, "'remark'", "id or free text")
-    assert warned(stream, "'day'", "--time day")
+    assert warned(stream, "'day'", "holds dates")
     assert with_columns(columns, categorical=("DAY",)).summary.features == 5
 
 
@@ -222,12 +222,6 @@ def test_a_column_that_gives_the_class_away_is_named(leak):
 def test_a_merely_useful_column_is_no_leak():
     useful = [noise + 2 * (label == "yes") for noise, label in zip(NOISE, LABELS, strict=True)]
     assert with_columns({"useful": useful}).summary.warnings == ()
-
-
-def test_a_row_number_and_near_duplicate_classes_are_pointed_out():
-    stream = with_columns({"n": range(ROWS), "y": [*LABELS[1:], "Yes"]})
-    assert warned(stream, "'n' counts the rows")
-    assert SimilarValues(stream.summary.target, ("Yes", "yes")) in stream.summary.warnings
 
 
 def test_segments_that_lack_classes_name_the_flag():

@@ -60,19 +60,16 @@ def test_a_tick_or_a_blank_stays_a_yes_or_no():
     ("name", "target", "likelier"),
     [("class_first.csv", "colour", "class"), ("meka.arff", "ringed", "sings")],
 )
-def test_a_likelier_target_is_named_but_not_taken(name, target, likelier):
-    stream = load(FIXTURES / name)
-    assert stream.summary.target == target
-    assert warned(stream, f"'{likelier}' looks more like the classes", "--target")
-    assert not load(FIXTURES / name, target=target).summary.warnings
+def test_a_likelier_target_is_taken_except_by_the_study(name, target, likelier):
+    assert load(FIXTURES / name).summary.target == target
+    assert load(FIXTURES / name, study=False).summary.target == likelier
 
 
 def test_classes_before_unnamed_measurements_are_named():
     letters = [["AB"[each], *RANDOM.integers(0, 9, 3).tolist()] for each in CLASSES]
-    assert warned(load(save(as_text(letters, None))), "'column 1' looks more like the classes")
+    assert "--target 'column 1'" in refusal(save(as_text(letters, None)), study=False)
     wines = np.column_stack([CLASSES + 1, REALS]).tolist()
-    assert warned(load(save(as_text(wines, None))), "'column 1' looks more like the target")
-    assert "('column 1', perhaps)" in refusal(save(as_text(wines, None)), task="classification")
+    assert "--target 'column 1'" in refusal(save(as_text(wines, None)), study=False)
 
 
 def test_single_quotes_are_quotes():
@@ -185,4 +182,4 @@ def test_a_cut_off_label_or_a_closing_mean_is_no_class_in_silence():
 
 def test_quotes_that_begin_far_down_do_not_split_a_class_in_silence():
     rows = [f"{n % 7},{label}" for n, label in enumerate(["up", "down"] * 80 + ["'up'"] * 9)]
-    assert warned(load(save("\n".join(["a,y", *rows]))), "kept apart")
+    assert load(save("\n".join(["a,y", *rows])), study=False).summary.class_names == ("down", "up")

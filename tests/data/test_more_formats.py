@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from labconsole.data.readers import text_file
+from labconsole.errors import LabError
 from tests.data.tables import (
     FIXTURES,
     NAMES,
@@ -199,8 +200,8 @@ def test_saved_row_indexes_must_agree():
     labels = shuffled["Kind"].to_csv()
     stream = labelled(labels, shuffled.iloc[:, :-1], index=True)
     assert_same(stream, load(save(shuffled.to_csv(index=False))))
-    assert not warned(stream, "position")
-    assert warned(labelled(labels), "by position")
+    with pytest.raises(LabError, match="ids are not in order"):
+        labelled(labels)
     for table, other in ((FEATURES, shuffled), (shuffled.iloc[:, :-1], FRAME)):
         data = save(table.to_csv(), "x.csv")
         for columns in (["Kind"], ["Kind", "Kind"]):
@@ -229,10 +230,12 @@ def test_a_blank_first_or_last_label_is_missing():
 
 def test_labels_in_several_columns_are_not_taken_in_silence():
     one_hot = pd.get_dummies(CODES, dtype=int).to_csv(index=False, header=False)
-    assert warned(labelled(one_hot), "'column 1' and 'column 2' went unused")
-    assert not warned(labelled(one_hot, target="1"), "unused")
+    with pytest.raises(LabError, match="'column 2' and 'column 3' could be the labels"):
+        labelled(one_hot)
+    assert labelled(one_hot, target="1").summary.class_names == ("0", "1")
     amounts = "".join(f"{row // 4},{row % 4 * 25:02}\n" for row in range(len(ROWS)))
-    assert warned(labelled(amounts), "--decimal comma")
+    with pytest.raises(LabError, match="--decimal comma"):
+        labelled(amounts)
     whole = FEATURES.iloc[:, [1, 3]]
     assert labelled(amounts, whole, decimal="comma").summary.target_range == (0, 29.75)
 
@@ -246,4 +249,4 @@ def test_libsvm_that_starts_with_rows_of_zeros():
 def test_json_lines_whose_first_row_lacks_the_last_key():
     rows = [{"size": n, "zone": "ab"[n % 2], "way": "ud"[n % 3 > 0]} for n in range(30)]
     del rows[0]["way"]
-    assert warned(load(save("\n".join(map(json.dumps, rows)))), "'way' looks more like")
+    assert load(save("\n".join(map(json.dumps, rows))), study=False).summary.target == "way"

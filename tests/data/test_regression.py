@@ -167,13 +167,6 @@ def test_a_word_that_makes_classes_of_rounded_numbers_is_named():
     assert warned(stream, "has 'closed' among its numbers")
 
 
-def test_many_numeric_classes_may_be_a_quantity():
-    ages = np.random.default_rng(1).normal(40, 9, ROWS).round().tolist()
-    assert warned(of(ages), "may be a quantity", "--task regression")
-    assert of(ages, task="classification").summary.warnings == ()
-    assert of([row % 26 for row in range(ROWS)], order="shuffled").summary.warnings == ()
-
-
 @pytest.mark.parametrize(
     ("columns", "options", "words"),
     [
@@ -183,21 +176,17 @@ def test_many_numeric_classes_may_be_a_quantity():
             {"task": "regression"},
             "'plan' gives the target away",
         ),
-        ({"y": list(range(ROWS))}, {}, "'y' counts the rows"),
         ({"y": [-9999999, *PRICES[1:]]}, {}, "reaches -1e+07, so far from the rest that 1 row"),
-        ({"y": np.sin(np.arange(ROWS) / 5).tolist()}, {}, "neighbours tend to have like targets"),
         ({"y": sorted(PRICES)}, {"segment_size": 50}, "cover different ranges of the target"),
-        ({"target": PRICES, "z": X[::-1]}, {}, "'target' looks more like the target"),
     ],
 )
 def test_warnings_have_a_form_for_numbers(columns, options, words):
     assert warned(load_columns({"x": X, **columns}, **options), words)
 
 
-def test_a_strong_feature_is_no_leak_and_a_sorted_file_no_series():
+def test_a_strong_feature_is_no_leak():
     strong = (np.array(PRICES) + 6 * np.array(X)).tolist()
     assert load_columns({"near": strong, "y": PRICES}).summary.warnings == ()
-    assert not of(sorted(PRICES)).summary.looks_timed
 
 
 def test_periods_keep_each_target_with_its_time():
@@ -237,7 +226,7 @@ def test_every_usable_row_arrives_once_with_its_own_target(seed):
         {"protocol": "temporal", "segment_size": size},
         {"time": "group", "segment_by": "group"},
     ][seed % 5]
-    options = {"preprocess": "stream"} | options
+    options = {"preprocess": "stream", "keep": ("place",)} | options
     data = DataOptions(task=str(random.choice(["auto", "regression"])), **options)
     usable = np.abs(y) < 1e39
     streams = load_streams(path, data, splits=[0] if data.temporal else [0, 1])

@@ -8,7 +8,7 @@ from textual.geometry import Size
 
 from labconsole.experiment.plan.suitability import suited
 from labconsole.experiment.plan.variants import Variant
-from labconsole.notices.data import RowCounters
+from labconsole.notices.data import DatesIgnored
 from labconsole.notices.meters import IdleDrift
 from labconsole.notices.runs import Busy, NotSavable
 from labconsole.session import events as ev
@@ -63,7 +63,7 @@ def test_a_run_shows_only_the_warnings_that_bear_on_it():
     variants = [Variant(model, {}) for model in ("imlp", "lwf")]
     _, left_out = suited(variants, summary, ["all"], mixed=True)
     script.emit(ev.Warned.of, left_out)
-    script.emit(ev.Warned.of, RowCounters(("id",)), None, first)
+    script.emit(ev.Warned.of, DatesIgnored("day"), None, first)
     script.emit(ev.Warned.of, NotSavable("mlp"))
     script.emit(ev.Warned.of, Busy(1.0, "run"), 1)
     script.emit(ev.Warned.of, IdleDrift("emulated", 20, 25))

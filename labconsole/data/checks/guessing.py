@@ -3,11 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from labconsole.data.checks.time_hints import advised_period, advised_segment_size
 from labconsole.data.columns.times import read_times
 from labconsole.data.decisions.deciding import decide
 from labconsole.data.decisions.draft import present_rows
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DATE_ORDERS, DataOptions
 from labconsole.data.sources.names import naming_errors, open_table, resolve
 from labconsole.errors import LabError
 
@@ -22,9 +24,16 @@ def in_time_order(source: str, options: DataOptions) -> DataOptions:
     rows = len(draft.columns[roles.target])
     if time and roles.time is not None:
         column = draft.columns[roles.time]
-        with suppress(LabError):  # Numbers need be no dates.
-            times = read_times(time, column.take(present_rows(column)), order, calendar=True)
-            period = advised_period(time, times, rows)
+        column = column.take(present_rows(column))
+        readings = {}
+        for tried in (order, *DATE_ORDERS):
+            with suppress(LabError):  # Numbers need be no dates, and dates may fit one order.
+                readings[tried] = read_times(time, column, tried, calendar=True)
+            if order in readings:
+                break
+        if readings:  # Of ambiguous dates, those that lie closest together are the likeliest.
+            order = min(readings, key=lambda tried: np.ptp(readings[tried].instants))
+            period = advised_period(time, readings[order], rows)
     size = None if period or not rows else advised_segment_size(rows)
     guess = {"time": time, "date_order": order, "period": period, "segment_size": size}
     return replace(options, target=draft.names[roles.target], **guess)  # type: ignore[arg-type]

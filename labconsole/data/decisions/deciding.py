@@ -19,6 +19,7 @@ def decide(table: Table, options: DataOptions) -> Draft:
     if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
         return draft  # Selecting the columns will say what is wrong.
     target.ask_if_another_is_likelier(draft)
+    target.pass_over_dates(draft)
     cells.clean(draft)
     target.choose_task(draft)
     protocol.choose_time(draft)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import is_row_number
+from labconsole.data.checks.columns import holds_dates, is_row_number
 from labconsole.data.columns import targets
 from labconsole.data.decisions.draft import ID_NAME, Draft, is_named, present_rows
 from labconsole.data.streams.splitting import SEED
@@ -48,6 +48,16 @@ def choose_by_name(draft: Draft) -> None:
     labels = [name for name in _other_names(draft) if name in draft.labels]
     if labels and names[draft.roles.target] in draft.labels:
         draft.drop(f"Left out {quoted_list(labels)}, which the file declares as labels.", labels)
+
+
+def pass_over_dates(draft: Draft) -> None:
+    """Takes the column before any dates that end the table, since those are never a target."""
+    roles = draft.roles
+    if roles.target_guessed and holds_dates(draft.columns[roles.target]):
+        others = _other_names(draft)
+        if names := [n for n in others if not holds_dates(draft.columns[draft.names.index(n)])]:
+            line = f"The target is {quoted(names[-1])}, the last column without dates."
+            draft.decide(line, target=names[-1])
 
 
 def ask_if_another_is_likelier(draft: Draft) -> None:
