@@ -193,6 +193,7 @@ class _SharedRows:
             reading,
             features.schema,
             time_order.timetable if time_order else None,
+            file_rows=chosen.file_rows[rows],
         )
 
     def _raw(self, rows: Indices, first_rows: int) -> _Features:

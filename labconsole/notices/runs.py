@@ -87,6 +87,11 @@ class NoCheckpoint(Notice, kind="no-checkpoint"):
     wording = "A resume will have to refit. {error}"
 
 
+class MetricFailed(Notice, kind="metric"):
+    error: str
+    wording = "This run has no value of its metric. {error}"
+
+
 class Crashed(Notice, kind="crash"):
     error: str
     wording = "{error} A resume tries it once more."

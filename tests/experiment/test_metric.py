@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from labconsole.analysis.api import AdviceOptions, report_tables, write_report
 from labconsole.data.options import DataOptions
@@ -145,3 +146,29 @@ def test_the_answer_says_when_no_model_beats_a_baseline(new_lab):
         line = answer_line([summary], width)
         assert "last-label" in line
         assert "wins" not in line
+
+
+def fussy(truth, answer):
+    return 1 / int(answer.sum())
+
+
+def test_a_function_that_fails_on_a_run_s_answers_costs_only_its_score(new_lab):
+    write_rare()
+    path = run_rare(new_lab(), "linear", "majority", metric=f"{__name__}:fussy")
+    rows = records(path, "SELECT status, custom_score IS NULL AS unknown FROM results")
+    assert rows == [{"status": "done", "unknown": unknown} for unknown in (False, True)]
+    assert column(path, "SELECT variant FROM warnings WHERE kind = 'metric'") == ["majority"]
+
+
+def test_a_search_minimises_the_chosen_error(labconsole):
+    write_rare()
+    reply = labconsole(
+        *("tune", "rare.csv", "--model", "linear", "--metric", COST, "--trials", "3"),
+        *("--segment-size", "100", "--meter", "none", "--session", "s.duckdb"),
+    )
+    assert reply.status == 0, reply.err
+    [entry] = yaml.safe_load(next(Path("tuning").glob("*.yaml")).read_text())["models"].values()
+    best = min(column("s.duckdb", "SELECT value FROM trials"))
+    assert (entry["metric"], entry["validation_score"]) == (COST, pytest.approx(best, abs=1e-6))
+    searches = report_tables("s.duckdb")["searches"]
+    assert searches["best_validation_custom_score"].tolist() == [best]

@@ -36,6 +36,7 @@ from labconsole.text import plural, quoted, quoted_list
 
 # A first segment may be short enough for most values of a real category to differ.
 _ID_SHARE_OF_FIRST_SEGMENT = 0.9
+_ROW_NUMBERS = -1  # This extra column follows the rows as they are dropped and sorted.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,7 @@ class Selection:
     # Under --preprocess running, these are all the columns that a model may get.
     typed: dict[str, tuple[RawColumn, Column]]
     dropped_parts: frozenset[str]
+    file_rows: Indices  # each row's number in the file, from 1
 
     def fingerprint(self) -> str:
         """Ignores names and spellings, and digits beyond float32, which formats keep unequally."""
@@ -96,6 +98,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         raise LabError("--labelled-at is set against each row's own time. Name that with --time.")
     if roles.time is not None and roles.clock is None and not options.former_time_rules:
         roles = replace(roles, clock=clock_beside(names, columns, roles, options))
+    columns[_ROW_NUMBERS] = Numbers(np.arange(1.0, len(columns[roles.target]) + 1))
     dropped = _drop_incomplete_rows(table, columns, roles)
     choice = _choose_task(table, columns, roles, dropped)
     columns[roles.target] = targets.typed(columns[roles.target], choice)
@@ -110,6 +113,8 @@ def select(table: Table, options: DataOptions) -> Selection:
         time_order = put_in_time_order(table, columns, roles, groups, options)
         groups = time_order.groups
 
+    numbers = columns.pop(_ROW_NUMBERS)
+    assert isinstance(numbers, Numbers)
     labels = columns[roles.target]
     used = (roles.target, roles.segment_by, roles.time, roles.clock, roles.labelled_at)
     candidates = [place for place in sorted(columns) if place not in used]
@@ -135,6 +140,7 @@ def select(table: Table, options: DataOptions) -> Selection:
         time_order,
         typed,
         roles.dropped_parts,
+        numbers.values.astype(np.intp),
     )
 
 

@@ -13,7 +13,15 @@ from labconsole.data.encoding.raw_rows import Schema
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.timetable import Timetable
 from labconsole.notices.base import Notice
-from labconsole.tasks import Classification, ColumnType, Targets, Task, column_types, task_of
+from labconsole.tasks import (
+    Classification,
+    ColumnType,
+    Indices,
+    Targets,
+    Task,
+    column_types,
+    task_of,
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,8 @@ class Stream:
     reading: dict[str, Any] = field(default_factory=dict)
     schema: Schema = ()  # Under --preprocess running, this takes the place of `encoding`.
     timetable: Timetable | None = None  # It has one if a column gives the time.
+    # These are the rows' numbers in the file: those of `x`, and then those of `x_test`.
+    file_rows: Indices = field(default_factory=lambda: np.arange(0))
 
     @property
     def segments(self) -> int:

@@ -23,7 +23,7 @@ from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores
 from labconsole.learners.base import Features, Learner, Monitor
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
-from labconsole.notices.runs import ConstantPrediction, NoCheckpoint
+from labconsole.notices.runs import ConstantPrediction, MetricFailed, NoCheckpoint
 from labconsole.session.enums import PhaseName
 from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
 from labconsole.statistics.sums import Sums, write_sums
@@ -197,6 +197,8 @@ class StreamRun(ABC):
         stream = self.stream
         if segment < stream.segments - 1:
             return sums.to_json()
+        if self.scorer.problem and self.scorer.scores()[metrics.CUSTOM.key] is None:
+            self._run.recorder.warn(MetricFailed(self.scorer.problem), run_id=self._run.run_id)
         influences = self.scorer.influences(len(stream.y if stream.temporal else stream.y_test))
         if self.spec.repeat:  # The first run has scored the baselines on the same rows.
             return write_sums(sums, influences)

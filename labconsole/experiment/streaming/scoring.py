@@ -56,6 +56,7 @@ class Scorer:
         self._sought = every if positive is None else [positive]
         self._curves = [1] if classes == 2 else self._sought
         self._auc, self._in_auc = RunningAuc(self._curves), 0
+        self.problem: str | None = None  # why the user's function last failed
         self._totals: Totals | None = None
         self._errors = ErrorSums({})
         self._parts: list[tuple[Targets, Answer, Targets]] = []
@@ -113,7 +114,7 @@ class Scorer:
         influences = self._ranks(targets, answer, blocks) if self._totals else {}
         if self._objective.function and blocks[-1]:
             influences[metrics.CUSTOM.key] = jackknife(
-                self._objective.call(*rows),
+                self._try_function(*rows),
                 lambda kept: self._try_function(targets[kept], answer[kept], chosen[kept]),
                 blocks,
             )
@@ -123,7 +124,8 @@ class Scorer:
         """A part of the rows may lack a class, which leaves many a function undefined."""
         try:
             return self._objective.call(targets, answer, chosen)
-        except LabError:
+        except LabError as error:
+            self.problem = str(error)
             return math.nan
 
     def _summed(self) -> Scores:

@@ -26,6 +26,7 @@ from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.streaming.arrivals import Arrivals
 from labconsole.experiment.streaming.drift import RULE
+from labconsole.experiment.streaming.objective import Objective, objectives_of
 from labconsole.experiment.tuning.spaces import (
     NEED_SEGMENTS,
     SPACES,
@@ -45,7 +46,7 @@ from labconsole.experiment.tuning.trial import (
 from labconsole.experiment.tuning.tuning_file import (
     file_stem,
     save_tuned,
-    score_key,
+    scored,
     stream_terms,
     tuning_path,
 )
@@ -93,7 +94,7 @@ class SearchJob(Job):
             entry = {
                 "objective": self.objective,
                 "trials": len(study.finished()),
-                score_key(self.stream.task.name): round(1 - best.value, 6),
+                **scored(self.stream.task.name, self.spec.metric, best.value),
                 "search": study.last_run or self.run.uid,
                 "stream": stream_terms(self.stream.summary),
                 "fixed": {k: v for k, v in self.spec.changed.items() if not holds_secret(k, v)},
@@ -127,13 +128,17 @@ class SearchJob(Job):
             asked += 1
             ticket, settings = study.ask(space, self.spec.changed)
             # A stream's epochs start anew with each segment, so only one whole fit can be pruned.
-            curves = study.curves() if self.objective == "whole" else []
+            # Epochs are scored by the task's own metric, and so say nothing of another.
+            prunable = self.objective == "whole" and not self.spec.metric
+            curves = study.curves() if prunable else []
             return ticket, Configuration(
                 model=self.run.model,
                 settings=settings,
                 objective=self.objective,
                 decision=self.spec.decision,
                 curves=curves,
+                metric=self.spec.metric,
+                positive=self.spec.positive,
                 segments=self.segments,
                 policy=self.spec.policy or Policy(),
                 delay=self.spec.delay,
@@ -197,7 +202,7 @@ def prepare_search(
     check_plan(plan)
     check_writable(Path(plan.tuning_dir).expanduser(), "--tuning-dir")
     streams, jobs = [], []
-    for whole in load_streams(plan, progress):
+    for whole, aim in objectives_of(plan, load_streams(plan, progress)).items():
         if whole.temporal and objective == "whole":
             raise LabError("One fit on a whole stream ignores time. Leave out --objective whole.")
         if not whole.temporal and (plan.retrain, plan.history) != (Plan().retrain, Plan().history):
@@ -211,7 +216,7 @@ def prepare_search(
             stream := first_part(whole, segments) if segments else without_test_set(whole)
         )
         jobs += [
-            _job(plan, stream, variant, spaces[variant.model], objective, trials, segments)
+            _job(plan, stream, variant, spaces[variant.model], objective, trials, segments, aim)
             for variant in variants
         ]
     return Prepared(plan, streams, jobs)
@@ -238,6 +243,7 @@ def _job(
     objective: str,
     trials: int,
     segments: int,
+    aim: Objective,
 ) -> SearchJob:
     summary, info, seed = stream.summary, imported_info(variant.model), plan.seeds[0]
     [policy] = policies_of(info, plan.retrain, plan.history)
@@ -265,6 +271,9 @@ def _job(
         terms += [conditions, summary.time, segments, [astuple(dimension) for dimension in space]]
     if summary.test_size not in (None, HELD_OUT_SHARE):
         terms.append(summary.test_size)
+    metric = None if aim.metric == stream.task.headline else aim.metric
+    if metric:
+        terms += [metric, aim.positive]
     search = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]
     run = new_run(
         RunKind.TUNE,
@@ -289,6 +298,8 @@ def _job(
             policy=policy if stream.temporal else None,
             delay=delay,
             code=info.code,
+            metric=metric,
+            positive=aim.positive,
         ),
         objective=objective,
         trials=trials,

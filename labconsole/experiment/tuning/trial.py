@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import optuna
 
+from labconsole import metrics
 from labconsole.data.encoding.raw_rows import stacked
 from labconsole.data.streams.splitting import validation_split
 from labconsole.data.streams.stream import Stream
@@ -15,6 +16,7 @@ from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.arrivals import known_without_delay
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
+from labconsole.experiment.streaming.objective import Objective
 from labconsole.experiment.streaming.rows import no_rows, training_rows
 from labconsole.experiment.streaming.scoring import Prediction, Scorer, Scores, score
 from labconsole.learners.base import Context, Monitor, Rows, answer_of
@@ -37,6 +39,8 @@ class Configuration:
     decision: str
     # The finished trials' errors by epoch. The pruner needs no more, so a worker needs no storage.
     curves: list[dict[int, float]]
+    metric: str | None = None
+    positive: str | None = None
     # Under the temporal protocol: how many segments it streams, and how.
     segments: int = 0
     policy: Policy = field(default_factory=Policy)
@@ -46,7 +50,7 @@ class Configuration:
 @dataclass(frozen=True)
 class Outcome:
     state: str  # complete, pruned or failed
-    error_rate: float | None = None  # 1 - validation balanced accuracy, or 1 - R squared
+    error_rate: float | None = None  # 1 - the validation score, or the error itself
     curve: dict[int, float] = field(default_factory=dict)
     problem: str | None = None
 
@@ -78,10 +82,14 @@ def try_settings(
     except Exception as error:  # settings that diverge cost one trial, not the search
         check()
         return Outcome("failed", problem=f"{type(error).__name__}: {error}")
-    headline = scores[stream.task.headline]
+    metric = metrics.named(trial.metric or stream.task.headline)
+    headline = scores[metric.key]
     if headline is None:
-        return Outcome("failed", problem="The scored rows all have one target. Give more rows.")
-    return Outcome("complete", 1 - headline, watcher.curve)
+        return Outcome(
+            "failed",
+            problem="The scored rows all have one target, or give no score. Give more rows.",
+        )
+    return Outcome("complete", metric.as_error(headline), watcher.curve)
 
 
 def _predict_then_learn(
@@ -91,7 +99,7 @@ def _predict_then_learn(
         trial.model, trial.settings, context, stream, trial.policy, trial.decision, trial.delay
     )
     known = known_without_delay(stream, trial.segments)  # A later label would look ahead.
-    pooled = Scorer(context.classes)
+    pooled = Scorer(context.classes, Objective.on(stream.summary, trial.metric, trial.positive))
     watcher.next_fit()  # no fit's epochs say how the trial will end
     for segment in range(trial.segments):
         if prediction := model.predict_segment(segment, unmeasured):
@@ -118,7 +126,8 @@ def _validate(
         watcher.next_fit()
     x, y = (stacked(part) for part in zip(*held_out, strict=True))
     answer = stream.task.checked(answer_of(learner, x), len(y))
-    return score(y, Prediction(answer, stream.task.decide(answer, stream.y, trial.decision)))
+    prediction = Prediction(answer, stream.task.decide(answer, stream.y, trial.decision))
+    return score(y, prediction, None, Objective.on(stream.summary, trial.metric, trial.positive))
 
 
 def _portions(objective: str, stream: Stream, *, incremental: bool) -> Iterator[tuple[Rows, Rows]]:

@@ -48,6 +48,8 @@ _ENTRY_KEYS = {
     "first_rows": int,
     "code": str,
     "validation_r2": int | float,
+    "metric": str,
+    "validation_score": int | float,
 }
 _SCORE_NAMES = {Classification.name: "balanced accuracy", Regression.name: "R squared"}
 
@@ -72,6 +74,13 @@ def stream_terms(summary: Summary) -> str:
 def score_key(task: str) -> str:
     """Return the key under which an entry has its best trial's score."""
     return f"validation_{metrics.headline(task).key}"
+
+
+def scored(task: str, metric: str | None, error: float) -> dict[str, Any]:
+    """Return the keys in which an entry has the score of a trial with this error."""
+    if metric is None:
+        return {score_key(task): round(1 - error, 6)}
+    return {"metric": metric, "validation_score": round(metrics.named(metric).as_error(error), 6)}
 
 
 def file_stem(name: str) -> str:
@@ -171,6 +180,8 @@ def describe_tuned(plan: Plan, summary: Summary, model: str) -> str | None:
     settings = ", ".join(f"{key}={_brief(value)}" for key, value in entry["settings"].items())
     rows = entry.get("first_rows")
     score = f"{_SCORE_NAMES[summary.task]} {text.score(entry.get(score_key(summary.task)))}"
+    if "metric" in entry:
+        score = f"{entry['metric']} {text.amount(entry.get('validation_score'))}"
     score = f"{score} on the first {rows:,} rows" if rows else f"validation {score}"
     return f"{path} has for {model}: {settings} ({score})."
 
@@ -214,7 +225,7 @@ def _brief(value: Setting) -> str:
 
 
 def _tune_command(plan: Plan, summary: Summary, model: ModelInfo) -> str:
-    kept = (*DATA_OPTIONS, "tuning_dir", "targets", "delay")
+    kept = (*DATA_OPTIONS, "tuning_dir", "targets", "metric", "positive", "delay")
     options = {name: value for name, value in changed_options(plan).items() if name in kept}
     named = [] if model.tuned_from else ["--model", model.name]
     return shlex.join(["labconsole", "tune", summary.source, *option_words(options), *named])
