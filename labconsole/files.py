@@ -109,6 +109,16 @@ def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> No
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+def state_folder(name: str) -> Path:
+    """Return a folder of the user's state that nobody else can enter. It is made if it can be."""
+    from platformdirs import user_state_path
+
+    folder = user_state_path("labconsole") / name
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
 def check_writable(folder: Path, option: str) -> None:
     """Refuses a folder that files could not be written to, without creating it."""
     nearest = next(

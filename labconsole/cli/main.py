@@ -20,6 +20,7 @@ from labconsole.experiment.supervisor import supervised
 
 _COMMANDS = (
     "run",
+    "sessions",
     "sql",
     "report",
     "tune",

@@ -11,8 +11,10 @@ from click.core import ParameterSource
 
 from labconsole import __version__, logs
 from labconsole.cli.ports import ask_about_ports
+from labconsole.errors import LabError
 from labconsole.experiment.plan.options import DATA_OPTIONS, METER_OPTIONS, OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.runner import milestones
 from labconsole.option_kinds import Switch
 from labconsole.options import Option
 
@@ -113,14 +115,39 @@ debug = click.option(
     callback=lambda _context, _parameter, wanted: start_debugging() if wanted else None,
     help=f"Write a log with tracebacks and the sampler's messages (or {logs.DEBUG_VARIABLE}=1).",
 )
+notify = click.option(
+    "--notify",
+    metavar="COMMAND",
+    expose_value=False,
+    callback=lambda context, _parameter, command: _notify_by(command, context),
+    help="Run this shell command when the plan ends or a run fails, with the answer on its input.",
+)
 session = flags("session")
 idle = flags("idle")
 # What `run` and the console take, and `tune` does not.
 run_flags = flags(*(key for key, option in OPTIONS.items() if not option.tunes))
-# What all three take.
-plan_flags = flags(*(key for key, option in OPTIONS.items() if option.tunes and key != "datasets"))
-
 data_options = _gathered(DATA_OPTIONS, "data")
+
+
+def plan_flags(command: Command) -> Command:
+    """Adds what all three take. `--notify` is no option of a plan, so that no file can give it."""
+    keys = (key for key, option in OPTIONS.items() if option.tunes and key != "datasets")
+    return flags(*keys)(notify(command))
+
+
+def _notify_by(command: str | None, context: click.Context) -> None:
+    if command is None:
+        return
+    if not command.strip():
+        raise LabError("--notify is empty. Give a shell command, such as 'cat >> news.txt'.")
+
+    def listener(milestone: milestones.Milestone) -> None:
+        from labconsole.results.notifying import notify
+
+        notify(command, milestone)
+
+    milestones.listeners.append(listener)
+    context.call_on_close(lambda: milestones.listeners.remove(listener))
 
 
 def meter_options(command: Command) -> Command:

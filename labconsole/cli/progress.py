@@ -44,8 +44,10 @@ class Bar:
             return
         self._drawn_at = now
         if self._on_terminal:
-            with suppress(OSError):
+            try:
                 self._display.refresh()
+            except OSError:  # The terminal has closed, and Rich would keep every later frame.
+                self._on_terminal = False
         else:
             say(f"[{self._display.tasks[0].percentage:3.0f}%] {message}")
 

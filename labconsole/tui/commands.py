@@ -16,6 +16,7 @@ from labconsole.tui.results.controller import ResultsController
 from labconsole.tui.results.export import ExportController
 from labconsole.tui.results.outcome import OutcomeController
 from labconsole.tui.services import Services
+from labconsole.tui.sessions.following import FollowController
 from labconsole.tui.sessions.playback import PlaybackController
 from labconsole.tui.sessions.resume import ResumeController
 from labconsole.tui.view import ViewController
@@ -36,6 +37,7 @@ class Controllers:
         self.playback = PlaybackController(services, pages, self.meter, self.choosing)
         self.runs = RunsController(services, pages, self.meter, self.choosing)
         self.resuming = ResumeController(services, pages, self.meter, self.playback)
+        self.following = FollowController(services, pages, self.playback)
         self.news = NewsController(services, pages, self.meter)
         self.outcome = OutcomeController(services, pages)
         self.results = ResultsController(services, pages)
@@ -75,6 +77,7 @@ class Controllers:
             Command.RESUME: Handler(self.resuming.resume),
             Command.RETRY: Handler(self.resuming.retry),
             Command.ADD_MODELS: Handler(self.resuming.add_models),
+            Command.CONTROL: Handler(self.following.control, self.following.can_control),
             Command.QUIET: Handler(view.quiet),
             Command.ZOOM_IN: Handler(partial(view.zoom, -1), in_lab),
             Command.ZOOM_OUT: Handler(partial(view.zoom, 1), in_lab),

@@ -37,9 +37,12 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[Command], bool]) -> li
             [("tab", "Next")] if pages.typing else [Command.EXPORT_CSV, Command.ENLARGE]
         )
         return [Command.RUN_QUERY, *cancel, Command.SCOPE, *last]
+    if pages.current == "sessions" and pages.typing:
+        return [("enter", "Go to the matches"), ("esc", "Back")]
     if pages.current == "sessions":
         return [
             ("enter", "Play"),
+            ("/", "Search"),
             Command.RESUME,
             Command.RETRY,
             Command.ADD_MODELS,
@@ -78,7 +81,8 @@ def _transport(feeds: Feeds, *, running: bool) -> list[Hint]:
     """Returns the keys that start, stop and move through runs or a recording."""
     if feeds.playback:
         play = (Command.PLAY, "Pause" if feeds.playback.playing else "Play")
-        return [play, ("[ ]", "Step"), (", .", "Seek"), ("< >", "Speed"), Command.LEAVE_PLAYBACK]
+        moves = [("[ ]", "Step"), (", .", "Seek"), ("< >", "Speed")]
+        return [Command.CONTROL, play, *moves, Command.LEAVE_PLAYBACK]
     during: list[Hint] = [Command.SKIP, Command.CANCEL_ALL, (Command.RUN, "Queue new")]
     if feeds.live and feeds.live.paused:
         return [(Command.PAUSE, "Go on"), *during]

@@ -48,7 +48,7 @@ class FrameScheduler:
         feeds.poll()
         feed = feeds.current
         state = feed.state() if feed else None
-        recording = feeds.playback.recording if feeds.playback else True
+        recording = bool(feed and feed.recording)
         flags = {
             "quiet": self._services.preferences.quiet,
             "live runs go on": feeds.playback and feeds.busy,

@@ -40,6 +40,7 @@ class Command(Enum):
     RESUME = "Run", "R", "Resume", "Finish the interrupted session in view"
     RETRY = "Run", "F", "Retry failed", "Try the failed runs of the session in view again"
     ADD_MODELS = "Run", "M", "Add models", "Add the ticked models to the session in view"
+    CONTROL = "Run", "C", "Pause or stop", "Pause or stop a plan that another process is running"
     NEW_SESSION = "Run", "n", "New session", "Close this recording; r starts another"
     QUIET = "Run", "u", "Quiet", "Quiet mode: draw nothing during measured phases"
 
@@ -82,7 +83,7 @@ class Command(Enum):
     RESULTS_PANE = "View", "4", "Results", "Go to the results"
     LAB_PAGE = "View", "f2", "Lab", "The four panes"
     SQL_PAGE = "View", "f3,5", "SQL", "Query the sessions"
-    SESSIONS_PAGE = "View", "f4,6", "Sessions", "Browse, play back and resume sessions"
+    SESSIONS_PAGE = "View", "f4,6", "Sessions", "Search, play back and resume all your sessions"
     BACK = "View", "escape", "Back", "Cancel a query, shrink a pane, or return to the lab"
     ENLARGE = "View", "z", "Enlarge", "Enlarge the focused pane, or shrink it again"
     NEXT_VIEW = "View", "v", "View", "What the pane has no room for: a chart, or the whole table"
@@ -90,7 +91,7 @@ class Command(Enum):
     THEME = "View", "t", "Theme", "Light or dark"
     PALETTE = "View", "ctrl+p", "Commands", "Find any command by name"
     HELP = "View", "question_mark,f1", "Help", "The keys, and how to read the results"
-    QUIT = "View", "q", "Quit", "Quit; it asks first if a run is going on"
+    QUIT = "View", "q", "Quit", "Quit; during a run, it offers to leave it running"
     # fmt: on
 
     def __init__(self, group: str, keys: str, label: str, about: str) -> None:

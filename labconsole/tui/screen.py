@@ -16,6 +16,7 @@ from textual.widget import Widget
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
+from labconsole.session.catalogue import Listing
 from labconsole.tui import keys
 from labconsole.tui.bars import PlaybackBar
 from labconsole.tui.choose.checklist import Checklist
@@ -30,7 +31,6 @@ from labconsole.tui.keys import Command
 from labconsole.tui.pages import Pages
 from labconsole.tui.prompts import Prompts
 from labconsole.tui.services import Services
-from labconsole.tui.sessions.pane import SessionRow
 from labconsole.tui.widgets.grid import Grid
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class ConsoleScreen(Screen[None]):
         self.frames.try_draw()
 
     def on_grid_chosen(self, event: Grid.Chosen) -> None:
-        if isinstance(event.row, SessionRow):
+        if isinstance(event.row, Listing):
             self.controllers.playback.open(event.row.path)
         else:
             self.prompts.attempt(partial(self.controllers.results.open, event.row))
@@ -127,6 +127,7 @@ class ConsoleScreen(Screen[None]):
         self.controllers.outcome.draw()
         draw_footer(self.pages, self.feeds, self.applies)
         self.controllers.news.announce(news := self.feeds.take_news())
+        self.controllers.news.set_title()
         self.controllers.questions.follow(news)
 
     def _start(self) -> None:
@@ -137,8 +138,11 @@ class ConsoleScreen(Screen[None]):
         elif self._session:
             self.controllers.playback.open(self._session)
         else:
-            self.controllers.meter.watch()
-            self.feeds.with_live(lambda _: self.controllers.resuming.offer_after_crash())
+            self.controllers.following.offer_or(self._watch)
+
+    def _watch(self) -> None:
+        self.controllers.meter.watch()
+        self.feeds.with_live(lambda _: self.controllers.resuming.offer_after_crash())
 
     def _started(self, imported: tuple[LiveFeed, list[ModelInfo]]) -> None:
         live, models = imported

@@ -1,5 +1,6 @@
 """Keeps libraries off the terminal while the console has it, and always gives it back."""
 
+import io
 import os
 import signal
 import sys
@@ -8,14 +9,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from types import FrameType
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 from labconsole import logs
+from labconsole.exits import on_signals
 from labconsole.experiment.supervisor import supervised
+from labconsole.experiment.supervisor.foreground import TERMINAL_LOST
 from labconsole.text import TERMINAL_RESET, printable
 
 _EXIT_SECONDS = 4.0
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 _silenced: tuple[TextIO, TextIO] | None = None
 
@@ -31,15 +34,26 @@ def use_real_streams() -> None:
         sys.stdout, sys.stderr = _silenced
 
 
+class _Screen(io.FileIO):
+    """It drops what a closed terminal refuses. Textual would hang if its writer met an error."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 class TerminalGuard:
     """Inside it, descriptors 1 and 2 lead to the log and Textual draws on a copy of the terminal's.
 
-    SIGTERM, SIGHUP and SIGINT call `flush` and then `leave`, from another thread. If that has not
-    ended the process in time, as when the terminal is gone, the guard does.
+    SIGTERM and SIGINT call `flush` and then `leave`, from another thread. If that has not ended
+    the process in time, the guard does. The loss of the terminal only calls `leave`.
     """
 
     def __init__(self, flush: Callable[[], object], leave: Callable[[], object]) -> None:
         self.status = 0
+        self.lost = False  # whether the terminal has closed
         self._flush, self._leave = flush, leave
         self._undo = ExitStack()
 
@@ -48,8 +62,10 @@ class TerminalGuard:
         self._modes = termios.tcgetattr(0)
         self._terminal = os.dup(2)
         _silenced = (sys.stdout, sys.stderr)
-        screen = os.fdopen(os.dup(2), "w", encoding="utf-8", errors="replace")
-        self._undo.callback(_close_quietly, screen)
+        self._undo.callback(os.close, self._terminal)
+        screen = io.TextIOWrapper(io.BufferedWriter(_Screen(os.dup(2), "w")), "utf-8", "replace")
+        self._undo.enter_context(screen)
+        print(_SAVE_TITLE, end="", file=screen, flush=True)
         for name in ("__stdout__", "__stderr__", "stdout", "stderr"):
             self._undo.callback(setattr, sys, name, getattr(sys, name))
             setattr(sys, name, screen)
@@ -60,8 +76,9 @@ class TerminalGuard:
             self._undo.callback(_restore, descriptor, os.dup(descriptor), stream)
             os.dup2(log, descriptor)
         os.close(log)
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            self._undo.callback(signal.signal, number, signal.signal(number, self._signalled))
+        self._undo.callback(print, _RESTORE_TITLE, end="", file=screen)
+        self._undo.enter_context(on_signals(self._signalled))
+        self._undo.callback(signal.signal, TERMINAL_LOST, signal.signal(TERMINAL_LOST, self._lose))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -69,7 +86,11 @@ class TerminalGuard:
         _silenced = None
         self._undo.close()
 
-    def _signalled(self, number: int, frame: FrameType | None) -> None:
+    def _lose(self, *_: object) -> None:
+        self.lost = True
+        threading.Thread(target=self._leave, daemon=True).start()
+
+    def _signalled(self, number: int) -> None:
         if not self.status:
             self.status = 128 + number
             threading.Thread(target=self._shut_down, daemon=True).start()
@@ -98,8 +119,3 @@ def _restore(descriptor: int, saved: int, stream: TextIO) -> None:
     stream.flush()
     os.dup2(saved, descriptor)
     os.close(saved)
-
-
-def _close_quietly(stream: TextIO) -> None:
-    with suppress(OSError):
-        stream.close()

@@ -1,5 +1,6 @@
 """What is left after a recording is killed, hung up on, or runs out of disk."""
 
+import os
 import resource
 import shutil
 import signal
@@ -76,30 +77,28 @@ def test_a_plain_client_tells_running_from_interrupted_by_the_heartbeat(halted):
             assert plain.sql("SELECT status FROM results").fetchall() == [(status,)]
 
 
-@pytest.mark.parametrize(
-    ("number", "deaf"), [(signal.SIGINT, False), (signal.SIGTERM, True), (signal.SIGHUP, False)]
-)
+@pytest.mark.parametrize(("number", "deaf"), [(signal.SIGINT, False), (signal.SIGTERM, True)])
 def test_a_signal_flushes_everything_even_during_a_fit_that_will_not_stop(halted, number, deaf):
     process = halted("--set", f"{MEANS}.deaf={deaf}")
-    if number == signal.SIGHUP:
-        process.stderr.close()  # the terminal has gone
-        process.stderr = None
     sent_us = time.time_ns() // 1000
     process.send_signal(number)
     _, err = process.communicate(timeout=PATIENCE)
     assert process.returncode == 128 + number
-    assert err is None or "--resume s.duckdb" in err
+    assert "--resume s.duckdb" in err
     assert not Path("s.duckdb.wal").exists()
     assert column("s.duckdb", "SELECT status FROM endings") == ["interrupted"]
     last = "SELECT max(s.t_us) - max(o.t_us) + max(unix_us) FROM samples AS s, openings AS o"
     assert column("s.duckdb", last)[0] >= sent_us - 1000
 
 
-def test_under_nohup_a_hangup_is_ignored(halted):
-    process = halted(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
-    process.send_signal(signal.SIGHUP)
+def test_a_run_goes_on_when_its_terminal_closes(halted):
+    process = halted(start_new_session=True)
+    process.stderr.close()
+    process.stderr = None
+    os.killpg(process.pid, signal.SIGHUP)  # as a shell passes it on
     Path("halt").unlink()
     assert process.wait(PATIENCE) == 0
+    assert column("s.duckdb", "SELECT status FROM endings") == ["done", "done"]
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")

@@ -28,7 +28,7 @@ def test_the_first_frame_needs_nothing_heavy():
     assert loaded.stdout == "[]\n"
 
 
-@pytest.mark.parametrize("way_out", ["quit", "SIGTERM", "hang up"])
+@pytest.mark.parametrize("way_out", ["quit", "SIGTERM"])
 def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
     preferences_of(models=[STUCK]).save()
     with Terminal([sys.executable, "-m", "labconsole"], (80, 24), ENVIRONMENT) as terminal:
@@ -37,19 +37,16 @@ def test_a_stuck_fit_keeps_neither_the_shell_nor_the_recording(way_out):
         terminal.wait_for("epoch 1", 60)
         assert b"scribble" not in terminal.output
         wait_for(lambda: "scribblescribblescribble by Python" in Path("log").read_text())
-        if way_out == "hang up":
-            terminal.hang_up()
-        elif way_out == "SIGTERM":
+        if way_out == "SIGTERM":
             terminal.process.send_signal(signal.SIGTERM)
         else:
             terminal.press("q")
             terminal.wait_for("Quit now", 60)
             terminal.press("y")
         status = terminal.wait_for_exit(60)  # the fit would take ten minutes
-        assert status == {"quit": 0, "SIGTERM": 143, "hang up": 129}[way_out]
-        if way_out != "hang up":
-            assert termios.tcgetattr(terminal.slave) == terminal.modes_before
-            assert b"\x1b[?1049l" in terminal.output
+        assert status == {"quit": 0, "SIGTERM": 143}[way_out]
+        assert termios.tcgetattr(terminal.slave) == terminal.modes_before
+        assert b"\x1b[?1049l" in terminal.output
     [path] = list_sessions()
     assert not wal_path(path).exists()
     with open_sessions([path]) as sessions:

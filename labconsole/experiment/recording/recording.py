@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from labconsole.conditions import Value
+from labconsole.errors import LabError
 from labconsole.experiment.recording.coverage import UNKNOWN_DEVICE, blind_spot
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.experiment.recording.run import ActiveRun, Ending, set_conditions
@@ -19,11 +20,12 @@ from labconsole.power.readings import MeterInfo
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.turns import Turn
+from labconsole.session.catalogue import remember
 from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import Event, RunEnded, RunQueued, RunStarted, Warned
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.recorder import Listener, Recorder
-from labconsole.session.writing.start import start_recording
+from labconsole.session.writing.start import reopen, start_recording
 from labconsole.session.writing.store import Sink
 
 # Two threads that start in the same second must not choose the same file name.
@@ -134,10 +136,22 @@ class Recording:
         try:
             self._recorder = start(path.absolute(), self._relay)
             self.shown_path, self.absolute_path = path, path.absolute()
+            remember(path)
         finally:
             self._attach()
         for warning in unusable:  # A sampler reports these once, and every session needs them.
             self.recorder.emit(replace(warning, t_us=self.now_us()))
+
+    def wake(self) -> bool:
+        """Open the file again after a rest. Return False if it was moved or changed meanwhile."""
+        if not self.recorder.resting:
+            return True
+        assert self.absolute_path
+        try:
+            self.recorder.wake(reopen(self.absolute_path, self.recorder.last_heartbeat_us))
+        except LabError:
+            return False
+        return True
 
     def measure_idle(
         self,

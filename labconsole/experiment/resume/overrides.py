@@ -26,6 +26,8 @@ class ResumeOverrides:
     secrets: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     # With it, those of `models` that the session lacks are added, with these options.
     added: dict[str, Any] | None = None
+    seeds: tuple[int, ...] = ()  # The runs that the session lacks with these are added.
+    after_crash: bool = False
 
     def trusting(self, plan: Plan) -> "ResumeOverrides":
         """Return overrides that trust all that this plan names, to go on after a crash."""
@@ -38,4 +40,5 @@ class ResumeOverrides:
             timeout=self.timeout,
             reading=self.reading,
             secrets=self.secrets | (self.added or {}).get("set", {}) | plan.settings,
+            after_crash=True,
         )

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -30,7 +30,15 @@ _logger = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, recording: Recording, control: Control, listener: Listener) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        control: Control,
+        listener: Listener,
+        after_job: Callable[[bool], object],
+    ) -> None:
+        """The worker calls `after_job` while it measures nothing, with whether jobs are left."""
+        self._after_job = after_job
         self.cluster: Cluster | None = None
         self.extra_rounds = ExtraRounds()
         self.closed = False
@@ -104,6 +112,7 @@ class Dispatcher:
                 if (job := self._next_job()) is None:
                     return
                 self._execute(job)
+                self._refill()
             except Exception as error:  # The model is not at fault, so the run stays resumable.
                 _logger.debug("The runner stopped", exc_info=True)
                 unexpected = f"The runner stopped: {error!r}. Resume to go on."
@@ -112,11 +121,17 @@ class Dispatcher:
                 )
                 self._end_taken()
             self._recorder.sync(checkpoint=True)
+            if not self.closed:
+                self._after_job(bool(self._work.waiting))
 
-    def _next_job(self) -> Job | None:
+    def _refill(self) -> None:
         with self._work.lock:
             if not (self._work.waiting or self.closed or self._recorder.failure):
                 self._work.add(self._retake() or self.extra_rounds.next_round(self._recording))
+
+    def _next_job(self) -> Job | None:
+        with self._work.lock:
+            self._refill()
             if job := self._work.take():
                 self._control.stop(None)
                 return job

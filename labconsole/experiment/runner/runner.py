@@ -15,14 +15,16 @@ from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.remaining import Remainder, remainder_of
 from labconsole.experiment.runner.dispatcher import Dispatcher
+from labconsole.experiment.runner.milestones import Milestone, reach
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
+from labconsole.experiment.runner.remote import RemoteControl
 from labconsole.experiment.supervisor import supervised
 from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.progress import Progress
 from labconsole.session.enums import Status
-from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed
+from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed, RunEnded
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.recorder import Listener, Recorder
 from labconsole.session.writing.start import MemorySink, continue_recording
@@ -32,14 +34,20 @@ class Runner:
     """Any thread may call it. The listener is called from several, and must only enqueue."""
 
     def __init__(self, listener: Listener, *, watched: bool = False) -> None:
-        """`watched` is for a listener that draws the samples, and so needs them promptly."""
-        self._listener = listener
+        """`watched` is for a listener that draws the samples, and so needs them promptly.
+
+        Such a runner outlives its plans, and so it closes the file between them.
+        """
+        self._listener, self._watched = listener, watched
         self._recording = Recording(self._relay, memory=MemorySink(keep=False), watched=watched)
         self._control = Control(lambda deadline: supervised.announce(deadline=deadline))
-        self._dispatcher = Dispatcher(self._recording, self._control, self._relay)
+        self._dispatcher = Dispatcher(self._recording, self._control, self._relay, self._after_job)
         self._report = self._dispatcher.report
         self._admitting = threading.Lock()
         self._trusted = ResumeOverrides()  # what the user has named, for going on after a crash
+        self._remote: RemoteControl | None = None
+        self._failed: list[int] = []  # the runs that no milestone has named yet
+        self._failure = ""  # why the plan cannot go on
 
     @property
     def path(self) -> Path | None:
@@ -48,6 +56,10 @@ class Runner:
     @property
     def busy(self) -> bool:
         return self._dispatcher.busy
+
+    @property
+    def recording(self) -> bool:
+        return self.path is not None and not self._recorder.resting
 
     @property
     def paused(self) -> bool:
@@ -77,7 +89,7 @@ class Runner:
             if prepared.duplicates and not prepared.jobs:
                 return prepared
             self._open_meter_or_cluster(plan, prepared.jobs)
-            if moves:
+            if moves or not self._recording.wake():
                 self._recording.start_file(plan.session)
             prepared.record(self._recording)
             self._recorder.sync(checkpoint=True)
@@ -101,6 +113,8 @@ class Runner:
             left = remainder_of(file, overrides, self._report)
             recall(left)
             if left.plan is None:
+                if overrides.after_crash:
+                    reach(Milestone("ended", file.absolute()))
                 return False
             added = [job for each in left.additions for job in each.jobs]
             self._open_meter_or_cluster(left.plan, [*left.jobs, *left.finished, *added])
@@ -137,6 +151,7 @@ class Runner:
         Return False if a fit would not stop. Its thread cannot be killed, so call `os._exit`.
         """
         stopped = self._dispatcher.close(timeout)
+        self._close_remote()
         self._recording.close()
         self._leave_cluster()
         return stopped
@@ -161,7 +176,10 @@ class Runner:
         if self._admitting.acquire(blocking=False):
             try:
                 if not (self.busy or self._dispatcher.closed):
+                    self._close_remote()
                     self._recording.end_turn()
+                    if self._watched and self.path:
+                        self._recorder.rest()
             finally:
                 self._admitting.release()
 
@@ -231,11 +249,30 @@ class Runner:
             raise LabError(self._recorder.failure)
         self._trusted = self._trusted.trusting(plan)
         supervised.announce(session=self.path, overrides=self._trusted)
+        self._failure = ""
+        if self._remote is None and self._recording.absolute_path:
+            self._remote = RemoteControl(self._recording.absolute_path, self._control)
         self._dispatcher.start(jobs)
+
+    def _close_remote(self) -> None:
+        remote, self._remote = self._remote, None
+        if remote:
+            remote.close()
+
+    def _after_job(self, jobs_left: bool) -> None:
+        session, failed, self._failed = self._recording.absolute_path, self._failed, []
+        assert session
+        if failed:
+            reach(Milestone("failed", session, tuple(failed)))
+        if not jobs_left:
+            reach(Milestone("stopped" if self._failure else "ended", session, cause=self._failure))
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, RecordingFailed):
+            self._failure = event.message
             self._dispatcher.interrupt()
+        elif isinstance(event, RunEnded) and event.status == Status.FAILED:
+            self._failed.append(event.run_id)
         elif isinstance(event, QueueEmptied):
             self._end_turn_if_idle()
         self._listener(event)

@@ -58,9 +58,9 @@ def adopt_orphans(*, enabled: bool = True) -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, int(enabled))
 
 
-def die_with(parent: int) -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
+def die_with(parent: int, *, enabled: bool = True) -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if enabled else 0)
+    if enabled and os.getppid() != parent:
         os._exit(1)
 
 

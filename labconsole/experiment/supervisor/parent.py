@@ -14,8 +14,10 @@ import tempfile
 import termios
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -26,7 +28,8 @@ from labconsole.errors import LabError
 from labconsole.exits import ENDING_SIGNALS, Exit, say
 from labconsole.experiment.recording.control import GRACE_SECONDS, timed_out
 from labconsole.experiment.resume.overrides import ResumeOverrides
-from labconsole.experiment.supervisor import supervised
+from labconsole.experiment.runner.milestones import Milestone, reach
+from labconsole.experiment.supervisor import foreground, supervised
 from labconsole.experiment.supervisor.child_processes import (
     adopt_orphans,
     describe_end,
@@ -73,19 +76,25 @@ def allow_forking() -> None:
 def supervise(*, console: bool = False, restarts: bool = True) -> Restart | None:
     """Return only in a child: None in the first, and what to resume in any later one.
 
-    Call it before any thread starts. After a crash the console is not opened again.
+    Call it before any thread starts. From then on a closed terminal does not stop the plan. After
+    a crash the console is not opened again, but a plan that had left it goes on.
     """
     if not _owns_process:
         return None
     logs.start_log()
-    adopt_orphans()
     modes = termios.tcgetattr(0) if console else None
+    front = foreground.start_foreground() if console else None
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    adopt_orphans()
     restart = None
-    while death := _fork_and_watch():
+    while death := _fork_and_watch(front):
         state = death.state
         if state.exit_status is not None:
             _leave(state.exit_status)
-        if modes:
+        if front and not os.isatty(0):
+            foreground.release(front)
+            console = False
+        elif modes:
             _restore_terminal(modes)
         if death.stopped_by or (-death.status in ENDING_SIGNALS):
             _leave(128 + (death.stopped_by or -death.status))
@@ -93,11 +102,13 @@ def supervise(*, console: bool = False, restarts: bool = True) -> Restart | None
             say(f"labconsole: {death.cause}")
             goes_on = state.runs_ended > 0 and not console
         else:
-            goes_on = _store(death, may_retry=console and not death.timed_out)
+            goes_on = _in_child(partial(_store, death, may_retry=console and not death.timed_out))
             goes_on = goes_on and (death.timed_out or not console)
         if not (restarts and goes_on and state.session):
             if restarts and state.session:
                 say(f"All that had finished is stored. Go on with {resume_command(state.session)}.")
+            if state.session:
+                _in_child(partial(reach, Milestone("stopped", state.session, cause=death.cause)))
             _leave(Exit.RUN_FAILED)
         restart = Restart(state.session, state.overrides)
     return restart
@@ -107,11 +118,14 @@ def resume_command(session: Path) -> str:
     return f"`labconsole run --resume {shlex.quote(str(session))}`"
 
 
-def _fork_and_watch() -> _Death | None:
-    """Return how the child died. In the child itself, return None."""
-    # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
+def _fork_and_watch(front: int | None) -> _Death | None:
+    """Return how the child died. In the child itself, return None.
+
+    `front` is the console's foreground process.
+    """
+    # A signal that is ignored stays ignored.
     wanted = {number for number in ENDING_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN}
-    wanted |= {signal.SIGCHLD, signal.SIGCONT}
+    wanted |= {signal.SIGCHLD, signal.SIGCONT, *([foreground.TERMINAL_LOST] if front else [])}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
     (reader, writer), dump, supervisor = Pipe(duplex=False), _dump_file(), os.getpid()
@@ -122,18 +136,20 @@ def _fork_and_watch() -> _Death | None:
         faulthandler.enable(dump)
         faulthandler.register(signal.SIGUSR2, dump)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, wanted)
-        threading.Thread(target=stop_with, args=(supervisor,), daemon=True).start()
+        threading.Thread(target=stop_with, args=(front or supervisor,), daemon=True).start()
         return None
     writer.close()
     with reader, dump:
-        death = _watch(child, reader, wanted)
+        death = _watch(child, reader, wanted, front)
         dump.seek(0)
         traceback = dump.read(_LONGEST_TRACEBACK).decode(errors="replace") or None
     end_orphans()
     return replace(death, traceback=traceback)
 
 
-def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Death:
+def _watch(
+    child: int, reader: Connection, signals: set[signal.Signals], front: int | None
+) -> _Death:
     state, stopped_by, late, wakes = supervised.WorkState(), None, False, 0
     oom_kills, patience_ends, exit_due = kills_for_memory(), math.inf, math.inf
     while True:
@@ -142,11 +158,13 @@ def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Dea
         with suppress(EOFError, OSError):
             while reader.poll():
                 state = reader.recv()
+        if front and state.headless:
+            foreground.release(front)
         if number in ENDING_SIGNALS and not stopped_by:
             stopped_by, patience_ends = number, time.monotonic() + _PATIENCE_SECONDS
         if status is not None:
             break
-        if number and number in ENDING_SIGNALS:
+        if number and number in (*ENDING_SIGNALS, foreground.TERMINAL_LOST):
             os.kill(child, number)
         # It is woken twice, in case the child stopped itself just as this process went on.
         wakes = 2 if number == signal.SIGCONT else wakes
@@ -172,24 +190,34 @@ def _watch(child: int, reader: Connection, signals: set[signal.Signals]) -> _Dea
     return _Death(state, status, stopped_by, cause, late)
 
 
-def _store(death: _Death, *, may_retry: bool) -> bool:
-    """Store the crash from a new process, so that this one has no threads and can fork."""
-    if writer := os.fork():
-        return os.waitpid(writer, 0)[1] == 0
+def _in_child(work: Callable[[], object]) -> bool:
+    """Return whether the work succeeded. This process must have no threads, so that it can fork."""
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
     status = Exit.RUN_FAILED
+    try:
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        work()
+        status = Exit.OK
+    finally:
+        os._exit(status)
+
+
+def _store(death: _Death, *, may_retry: bool) -> None:
+    state = death.state
+    assert state.session and state.run_id
     try:
         from labconsole.experiment.supervisor.crashes import Crash, store_crash
 
-        state = death.state
-        assert state.session and state.run_id
         crash = Crash(state.session, state.run_id, death.cause, death.traceback, may_retry)
-        say(store_crash(crash) or f"labconsole: {death.cause}")
-        status = Exit.OK
+        line = store_crash(crash)
     except Exception as error:
         problem = error if isinstance(error, LabError) else repr(error)
         say(f"labconsole: {death.cause} That could not be stored: {problem}")
-    finally:
-        os._exit(status)
+        raise
+    say(line or f"labconsole: {death.cause}")
+    if line and not may_retry:
+        reach(Milestone("failed", state.session, (state.run_id,)))
 
 
 def _restore_terminal(modes: list) -> None:

@@ -1,6 +1,7 @@
 """The working process reports what it is doing to the supervisor, if there is one."""
 
 import os
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,7 @@ class WorkState:
     deadline: float | None = None  # of that run, by `time.monotonic`
     timeout: float | None = None
     runs_ended: int = 0
+    headless: bool = False  # The console has closed, and its plan goes on.
     exit_status: int | None = None  # once the command has done its work
 
 
@@ -54,6 +56,11 @@ def running(run_id: int, timeout: float | None) -> Iterator[None]:
         yield
     finally:
         announce(run_id=None, runs_ended=_state.runs_ended + 1)
+
+
+def terminate() -> None:
+    """Stop this program by SIGTERM. The supervisor also ends a run that ignores it."""
+    os.kill(os.getppid() if _pipe else os.getpid(), signal.SIGTERM)
 
 
 def announce(**changes: Any) -> None:

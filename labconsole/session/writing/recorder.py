@@ -47,7 +47,10 @@ class Recorder:
     ) -> None:
         self.failure: str | None = None
         self.committed_segment: dict[int, int] = {}  # by run
+        self.resting = False
+        self.last_heartbeat_us = 0
         self._sink = sink
+        self._unwritten: list[ev.Stored] = []  # the events of a rest
         self._listener = listener
         self._origin_us = monotonic_us() - start_us
         self._ids = Counter(last_ids)
@@ -181,9 +184,26 @@ class Recorder:
                 self._ready.append(opened)
             self._tracks, self._watched = tuple(tracks), watched
             self._commit()
-        self._hurry_until(
-            lambda: all(t.sampler.mark() > 0 and t.horizon_us > t.opened.t_us for t in tracks)
-        )
+        self._await_samples(tracks[-1].opened.t_us)
+
+    def rest(self) -> None:
+        """Close the file. Until `wake`, samples go only to the listener, and events wait."""
+        with self._working():
+            if not (self.resting or self.failure or self._closed.is_set()):
+                self._tick()
+                self._commit(checkpoint=True, last=True)
+                self.resting = True
+                self._sink.close()
+
+    def wake(self, sink: Sink) -> None:
+        """Record again, on the same clock, to the file that `rest` closed."""
+        with self._lock:
+            self._tick()
+            self._commit()
+            for track in self._tracks:
+                track.end_stretch()
+            self._sink, self.resting = sink, False
+        self._await_samples(self.now_us())
 
     def detach(self) -> None:
         """Take the samplers' last readings, and close them."""
@@ -234,10 +254,16 @@ class Recorder:
                 if not keep_sampler:
                     self._finish_tracks()
                 self._tick()
-                self._commit(checkpoint=True)
+                self._commit(checkpoint=True, last=True)
                 self._tracks = ()
             finally:
-                self._sink.close()
+                if not self.resting:
+                    self._sink.close()
+
+    def _await_samples(self, after_us: int) -> None:
+        self._hurry_until(
+            lambda: all(t.sampler.mark() > 0 and t.horizon_us > after_us for t in self._tracks)
+        )
 
     def _hurry_until(self, done: Callable[[], bool]) -> None:
         while not (done() or self._closed.is_set() or self.failure or self.forked):
@@ -315,33 +341,41 @@ class Recorder:
         self._take([(track, track.close(self.now_us)) for track in self._tracks])
         self._tracks = ()
 
-    def _commit(self, *, checkpoint: bool = False) -> None:
+    def _commit(self, *, checkpoint: bool = False, last: bool = False) -> None:
         events, samples, self._ready, self._raw = self._ready, self._raw, [], []
         for event in events:
             self._history.add(event)
         self._committed_at = time.monotonic()
         if self.failure:
             return
+        if self.resting:
+            self._unwritten += events
+            self._announce(events)
+            return
         heartbeat = ev.Heartbeat(
             self.now_us(),
             unix_us=time.time_ns() // 1000,
             recorder_cpu_seconds=self._cpu_seconds,
             sampler_cpu_seconds=self._sampler_cpu_seconds + self.sampler_cpu_seconds(),
-            closed=self._closed.is_set(),
+            closed=last,
         )
         events.append(heartbeat)
         try:
-            self._sink.write(events, samples)
-            for event in events:
-                if isinstance(event, ev.SegmentFinished):
-                    self.committed_segment[event.run_id] = event.segment
-                if not isinstance(event, ev.PROGRESS):
-                    self._notify(event)
+            self._sink.write([*self._unwritten, *events], samples)
+            self._unwritten, self.last_heartbeat_us = [], heartbeat.t_us
+            self._announce(events)
             if checkpoint or self._committed_at - self._checkpointed_at > _CHECKPOINT_SECONDS:
                 self._checkpointed_at = self._committed_at
                 self._sink.checkpoint()
         except LabError as error:
             self._fail(str(error))
+
+    def _announce(self, events: Sequence[ev.Stored]) -> None:
+        for event in events:
+            if isinstance(event, ev.SegmentFinished):
+                self.committed_segment[event.run_id] = event.segment
+            if not isinstance(event, ev.PROGRESS):
+                self._notify(event)
 
     def _fail(self, message: str) -> None:
         if self.failure is None:

@@ -78,14 +78,7 @@ def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Re
 
     The session's time skips the break, and rises even if the wall clock was set back.
     """
-    store = Store(path)
-    try:
-        if store.last_heartbeat_us() != bookmark.last_us:
-            raise LabError(f"{path} was resumed elsewhere while its data loaded. Try again.")
-        store.upgrade()
-    except BaseException:
-        store.close()
-        raise
+    store = reopen(path, bookmark.last_us)
     away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
     start_us = bookmark.last_us + away_us
     recorder = Recorder(
@@ -94,6 +87,21 @@ def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Re
     if store.loss:
         recorder.warn(store.loss)
     return _opened(recorder)
+
+
+def reopen(path: Path, last_heartbeat_us: int) -> Store:
+    """Open a session to write, if nothing was added to it after that heartbeat."""
+    if not path.is_file():
+        raise LabError(f"{path} was moved or deleted. Give its new path.")
+    store = Store(path)
+    try:
+        if store.last_heartbeat_us() != last_heartbeat_us:
+            raise LabError(f"{path} was resumed elsewhere while its data loaded. Try again.")
+        store.upgrade()
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 def _opened(recorder: Recorder) -> Recorder:

@@ -83,6 +83,10 @@ class Track:
             **more,
         )
 
+    def end_stretch(self) -> None:
+        """The next sample starts a stretch, since those before it were not stored."""
+        self._stretch = None
+
     def drain(self, now_us: int) -> DrainResult:
         return self._take(self.sampler.drain(), now_us)
 

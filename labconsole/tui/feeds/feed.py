@@ -31,6 +31,10 @@ class Feed(ABC):
     @abstractmethod
     def path(self) -> Path | None: ...
 
+    @property
+    @abstractmethod
+    def recording(self) -> bool: ...
+
     @abstractmethod
     def state(self) -> SessionState: ...
 

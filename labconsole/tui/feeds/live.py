@@ -1,6 +1,7 @@
 """The live feed owns the console's runner, and collects the events that it sends."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ class LiveFeed(Feed):
         self._events: deque[events.Event | _Prelude] = deque()
         self._prelude = _Prelude()
         self._lock = threading.RLock()
-        self._closed = False
+        self._closed = self._unwatched = False
         self._marked: Path | None = None
         self._round = 0  # how often everything was cancelled
         self._loading = threading.local()
@@ -65,12 +66,24 @@ class LiveFeed(Feed):
         return self.runner.path
 
     @property
+    def recording(self) -> bool:
+        return self.runner.recording
+
+    @property
     def paused(self) -> bool:
         return self.runner.paused
 
     @property
     def measuring(self) -> bool:
         return self.runner.busy and not (self.paused and self.state().phase is None)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether runs go on, or a plan or a resume is loading."""
+        if not self._lock.acquire(blocking=False):
+            return True
+        self._lock.release()
+        return self.runner.busy
 
     def state(self) -> SessionState:
         return self.history.at()
@@ -174,6 +187,12 @@ class LiveFeed(Feed):
         with self.runner.between_segments():
             yield
 
+    def finish_unwatched(self) -> None:
+        """Waits for the runs to end, and keeps no events, since no pane will take them."""
+        self._unwatched = True
+        while self.has_work:
+            time.sleep(0.25)
+
     def close(self) -> bool:
         """Stops the runs and closes the recording. Returns False if a fit would not stop."""
         timeout = 0.0 if self._closed else 2.0  # a signal has waited for it already
@@ -191,7 +210,10 @@ class LiveFeed(Feed):
             # Here and not in `poll`, since the model may crash before the next frame.
             self._marked = path
             markers.mark_open(path)
-        self._events.append(event)
+        elif isinstance(event, events.QueueEmptied):
+            self._marked = None  # Another console may clear the marker of a file at rest.
+        if not self._unwatched:
+            self._events.append(event)
 
 
 def _warming_up(model: str) -> str:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.binding import Binding, BindingType
 
 from labconsole import text
 from labconsole.errors import Cancelled, Undecided
@@ -25,7 +27,15 @@ _TO_TRY_AGAIN = frozenset((Status.CANCELLED, Status.FAILED, Status.INTERRUPTED))
 
 
 class _QuitQuestion(Question):
-    pass
+    """Its answer is whether to stop the plan."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("l", "leave_running")]
+
+    def buttons(self) -> list[tuple[str, str]]:
+        return [("Leave it running  l", "leave_running"), *super().buttons()]
+
+    def action_leave_running(self) -> None:
+        self.answer(False)
 
 
 class RunsController(Controller):
@@ -55,9 +65,12 @@ class RunsController(Controller):
         if not (self.feeds.busy or self.submitting):
             self._exit()
         elif not self.prompts.is_showing(_QuitQuestion):
-            message = "A run is going on. What has finished is kept, and the rest can be resumed."
-            question = _QuitQuestion("Quit now?", message, "Quit", "Stay")
-            self.prompts.ask(question, lambda _: self._exit())
+            message = (
+                "A plan is running. Left running, it goes on without this terminal, and the next "
+                "labconsole can follow it. Stopped, it keeps what has finished and can be resumed."
+            )
+            question = _QuitQuestion("Quit now?", message, "Stop it", "Stay")
+            self.prompts.ask(question, lambda stops: self._exit() if stops else self._detach())
 
     def run(self) -> None:
         """During a run, only what the session does not have yet joins the queue."""
@@ -138,6 +151,11 @@ class RunsController(Controller):
 
         if self.feeds.live:
             self.jobs.start(self.feeds.live.end_session, closed)
+
+    def _detach(self) -> None:
+        if self.feeds.live:
+            self.feeds.live.runner.unpause()
+        self.pages.screen.app.exit(True)
 
     def _exit(self) -> None:
         if self.feeds.live and (path := self.feeds.live.path):

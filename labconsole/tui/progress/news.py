@@ -46,6 +46,8 @@ class NewsController(Controller):
                     warnings.append(self._with_its_dataset(event))
                 case events.RunEnded(status=Status.FAILED):
                     failures.append(event.run_id)
+        if failures or any(isinstance(event, events.QueueEmptied) for event in news):
+            self.pages.screen.app.bell()
         # A toast is drawn again when it goes, which may be in a measured phase.
         if self.feeds.live is None or (self.preferences.quiet and self.feeds.measuring):
             return
@@ -55,6 +57,20 @@ class NewsController(Controller):
             self.prompts.tell(
                 f"{wording.run_name(run.result())} failed. Enter on it shows why.", "error"
             )
+
+    def set_title(self) -> None:
+        """The terminal's title says how far the plan is, for a user in another window."""
+        feed = self.feeds.current
+        if feed and not (feed.live or feed.recording):
+            feed = self.feeds.live
+        statuses = [run.status for run in feed.state().results] if feed else []
+        left = sum(status in (Status.QUEUED, Status.RUNNING) for status in statuses)
+        parts = [f"{len(statuses) - left} of {len(statuses)} runs" if left else "finished"]
+        parts += ["paused"] if left and feed and feed.paused else []
+        parts += [f"{failed} failed"] if (failed := statuses.count(Status.FAILED)) else []
+        self.pages.screen.app.title = (
+            f"labconsole: {', '.join(parts)}" if statuses else "labconsole"
+        )
 
     def _warn(self, messages: list[str]) -> None:
         for message in messages[-_MOST_TOASTS:]:
