@@ -163,7 +163,7 @@ def test_a_function_that_fails_on_a_run_s_answers_costs_only_its_score(new_lab):
 def test_a_search_minimises_the_chosen_error(labconsole):
     write_rare()
     reply = labconsole(
-        *("tune", "rare.csv", "--model", "linear", "--metric", COST, "--trials", "3"),
+        *("tune", "rare.csv", "--model", "lightgbm-lean", "--metric", COST, "--trials", "3"),
         *("--segment-size", "100", "--meter", "none", "--session", "s.duckdb"),
     )
     assert reply.status == 0, reply.err
