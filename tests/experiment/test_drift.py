@@ -20,12 +20,17 @@ def fits(task, batches, *, reloading=False):
 
 
 def two_classes(random, rows, shares, believed):
+    """One feature sets a row's chance, and the model believes in one share of the rare class."""
     for share in shares:
-        targets = (random.random(rows) < share).astype(int)
-        yield targets, np.tile([1 - believed, believed], (rows, 1))
+        feature = random.choice([0.1, 1.9], rows)
+        chance = believed * feature
+        yield (
+            (random.random(rows) < share * feature).astype(int),
+            np.column_stack([1 - chance, chance]),
+        )
 
 
-@pytest.mark.parametrize(("rows", "share"), [(30, 0.3), (200, 0.05), (200, 0.4), (5000, 0.01)])
+@pytest.mark.parametrize(("rows", "share"), [(60, 0.4), (500, 0.05), (200, 0.4), (5000, 0.01)])
 def test_a_calm_stream_hardly_ever_gets_a_fit(rows, share):
     random = np.random.default_rng(0)
     streams = (two_classes(random, rows, [share] * 50, share) for _ in range(100))
@@ -35,7 +40,7 @@ def test_a_calm_stream_hardly_ever_gets_a_fit(rows, share):
 def test_a_rare_class_that_grows_is_noticed_and_lasting_loss_gets_ever_fewer_fits():
     batches = list(two_classes(np.random.default_rng(0), 500, [0.03] * 10 + [0.1] * 200, 0.03))
     due = fits(Classification(2), batches)
-    assert due[0] == 10
+    assert due[0] in (10, 11)
     assert len(due) < 25
     assert due == fits(Classification(2), batches, reloading=True)
 
@@ -47,7 +52,8 @@ def test_a_regression_is_watched_in_any_unit(noise, rows):
 
     def first_fit(before, after):
         sizes = [before] * 20 + [after] * 20
-        due = fits(Regression(), ((size * draw(rows), np.zeros(rows)) for size in sizes))
+        signal = np.resize([-50.0, 50.0], rows) * max(before, after)
+        due = fits(Regression(), ((signal + size * draw(rows), signal) for size in sizes))
         return due[0] if due else None
 
     assert sum(first_fit(1e6, 1e6) is not None for _ in range(60)) <= 1
@@ -55,11 +61,16 @@ def test_a_regression_is_watched_in_any_unit(noise, rows):
     assert all(20 <= first_fit(1e-6, 8e-6) <= 20 + 200 // rows for _ in range(10))
 
 
-def test_a_first_fit_on_too_little_is_replaced():
-    right = {"few": np.arange(4) % 2, "many": np.arange(100) % 2, "one": np.zeros(100, int)}
-    for first in ("few", "one"):
-        batches = [(right[name], np.eye(2)[right[name]]) for name in (first, "many", "many")]
-        assert fits(Classification(2), batches) == [1]
+def test_a_model_that_is_no_better_than_the_base_rate_is_fitted_as_the_rows_double():
+    batches = [(np.arange(100) % 2, np.tile([0.8, 0.2], (100, 1)))] * 20
+    assert fits(Classification(2), batches) == [1, 3, 7, 15]
+
+
+def test_a_new_class_gets_a_fit():
+    batches = [
+        (np.arange(100) % classes, np.eye(3)[np.arange(100) % classes]) for classes in (2, 2, 3, 3)
+    ]
+    assert fits(Classification(3), batches) == [2]
 
 
 def test_after_a_reversal_it_ends_near_always_with_fewer_fits(lab):

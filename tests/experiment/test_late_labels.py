@@ -214,7 +214,7 @@ def test_a_search_uses_no_later_label_and_is_judged_after_its_labels_came(labcon
         )
         reply = labconsole("tune", "t.csv", *options, *search, "--session", f"{number}.duckdb")
         assert reply.status == 0, reply.err
-        errors.append(column(f"{number}.duckdb", "SELECT score FROM trials ORDER BY trial"))
+        errors.append(column(f"{number}.duckdb", "SELECT value FROM trials ORDER BY trial"))
         frame["y"] ^= ~(frame["closed"] < "2024-03-11")  # The search has the first five weeks.
     assert errors[0] == errors[1]
     reply = labconsole("run", "t.csv", *options, "--models", "lightgbm-lean", "--tuned", *SESSION)

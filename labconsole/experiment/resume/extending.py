@@ -6,7 +6,7 @@ from dataclasses import replace
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.jobs.identity import run_key
-from labconsole.experiment.jobs.spec import stored_number
+from labconsole.experiment.jobs.spec import stored_delay, stored_number
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.variants import variants_of
@@ -77,6 +77,8 @@ def prepare_additions(
             # After a search it differs between datasets, and a plan has one for all.
             first = _scored_from(stored.conditions[earlier.run_id])
             job.spec = replace(job.spec, scored_from=max(first, job.spec.scored_from))
+            # A session of 0.1.0 counts its delay in segments, even under --period.
+            job.spec = replace(job.spec, delay=stored_delay(stored.conditions[earlier.run_id]))
             # The session keeps its metric, whatever the default now is.
             metric = stored.conditions[earlier.run_id].get("metric") or None
             job.spec = replace(job.spec, metric=metric)

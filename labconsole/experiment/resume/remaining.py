@@ -16,6 +16,7 @@ from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.loading import check_plan
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.plan.policies import Trigger
 from labconsole.experiment.recording.retakes import needs_retake
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
@@ -122,9 +123,13 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
         if run.run_id in unsaved and row["status"] == Status.DONE:
             done = segments_of(run.run_id, stored.events)
         plan, run = plan_of(dataset.plan_id), with_secrets(run, overrides)
+        spec = RunSpec.from_stored(run, stored.conditions[run.run_id], plan.decision)
+        if done and spec.policy and spec.policy.trigger is Trigger.DRIFT and not spec.drift_rule:
+            done = []
+            notes.append(f"{run.variant} starts over, since the drift policy has changed.")
         return StreamJob(
             run=run,
-            spec=RunSpec.from_stored(run, stored.conditions[run.run_id], plan.decision),
+            spec=spec,
             plan=plan,
             stream=stream_of(dataset.dataset_id),
             attempt=row["attempts"] + 1,

@@ -26,7 +26,8 @@ Totals = list[float]  # These are the rows, the sum of their losses, and the sum
 class LossWatch:
     """It asks for a fit when the loss rises, and for more, ever further apart, until it is back.
 
-    It also asks at a new class, and when one batch dwarfs all that the model was fitted on.
+    It also asks at a new class, and when the rows have doubled and the model has done no better
+    since its fit than the base rate. A model that was fitted on too little never gets worse.
     """
 
     totals: list[Totals] = field(default_factory=lambda: [[0.0] * 3])  # They run from the rise.
@@ -34,19 +35,27 @@ class LossWatch:
     # These rows had been watched since the rise when the model was last fitted.
     fitted_at: Totals = field(default_factory=lambda: [0.0] * 3)
     scale: float = 0.0  # This is a regression's usual error, from the first rows that have any.
-    classes: list[int] = field(default_factory=list)
+    sums: list[float] = field(default_factory=list)  # These count each class, or add the targets.
     rows: int = 0
     rows_at_fit: int = 0
+    lead: float = 0.0  # Since its fit, the model has lost this much less than the base rate.
 
     def update(self, task: Task, targets: Targets, answer: Answer | None) -> bool:
         """Take new labels and the present model's answers, if it exists. Return True to fit."""
-        due = answer is None or self._is_high(self._losses(task, targets, answer))
-        due = due or len(targets) > 2 * self.rows_at_fit
-        if isinstance(task, Classification):
-            classes = sorted({*self.classes, *np.unique(targets).tolist()})
-            due, self.classes = due or classes != self.classes, classes
-        self.rows += len(targets)
-        self.rows_at_fit = self.rows if due else self.rows_at_fit
+        classes, due = isinstance(task, Classification), True
+        sums = (
+            np.bincount(targets, minlength=task.outputs) if classes else np.array([targets.sum()])
+        )
+        if answer is not None:
+            before, losses = np.array(self.sums), self._losses(task, targets, answer)
+            base_rate = np.broadcast_to(before / self.rows, answer.shape)
+            self.lead += float((self._losses(task, targets, base_rate) - losses).sum())
+            useless = self.lead < 0 and self.rows + len(targets) >= 2 * self.rows_at_fit
+            due = self._is_high(losses) or useless or (classes and bool(sums[before == 0].any()))
+            sums = sums + before
+        self.sums, self.rows = sums.tolist(), self.rows + len(targets)
+        if due:
+            self.rows_at_fit, self.lead = self.rows, 0.0
         return due
 
     def state(self) -> State:

@@ -6,7 +6,8 @@ WITH
         JOIN $queue AS q USING (session, run_id)
         WHERE contains(b.sums, '"baselines"')
         QUALIFY row_number() OVER (
-            PARTITION BY session, dataset_id, delay, scored_from, positive, score_function
+            PARTITION BY session, dataset_id, delay, delay_unit, scored_from, positive,
+                score_function
             ORDER BY run_id
         ) = 1
     ),
@@ -20,6 +21,8 @@ SELECT
     split AS split,
     protocol AS protocol,
     delay AS delay,
+    delay_unit AS delay_unit,
+    labelled_at AS labelled_at,
     scored_from AS scored_from,
     positive AS positive,
     score_function AS score_function,
