@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "update-or-retrain.md").read_text()
 # Serving takes a second for each variant, so fewer of them are run.
-FEWER = {"last-label,imlp-lean,": "", "always,growth:0.3,drift,once": "growth:0.3"}
+FEWER = {"imlp-lean,": "", "always,growth:0.3,drift,once": "growth:0.3"}
 
 
 def test_the_page(labconsole):
@@ -23,4 +23,6 @@ def test_the_page(labconsole):
             assert reply.status == 0, reply.err
             printed[words[0]] = " ".join(reply.out.split())
     assert "lightgbm-lean (retrain=growth:0.3) is recommended" in printed["advise"]
+    assert "booked.hour" in printed["datasets"]
+    assert "labels at settled" in printed["run"]
     assert "lightgbm-warm" in printed["run"]
