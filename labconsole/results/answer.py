@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from labconsole import text
+from labconsole.conditions import label_wait
 from labconsole.data.sources import catalogue
 from labconsole.metrics import Metric
 from labconsole.power.identity import label_of
@@ -259,6 +260,6 @@ def _place(summary: ResultSummary, among: Sequence[ResultSummary]) -> str:
         place += f" of {winner.measures.task}"
     if winner.first.get("protocol") == "temporal":
         place += " in time order"
-        if delay := winner.first.get("delay"):
-            place += f", delay {delay}"
+        if wait := label_wait(winner.first):
+            place += f", {wait}"
     return place
