@@ -36,9 +36,7 @@ class Result(NamedTuple):
 @cache
 def stream_of(dataset: str) -> Stream:
     path = next(path for path in suite_files() if path.stem == dataset)
-    return load_stream(
-        str(path), DataOptions(target="class", order="shuffled", preprocess="stream")
-    )
+    return load_stream(str(path), DataOptions(target="class", order="shuffled", study=True))
 
 
 def last_result(model: str, dataset: str, quick: bool) -> Result:

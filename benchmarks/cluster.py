@@ -10,7 +10,7 @@ MODELS = "lightgbm,imlp,imlp-plus,random-forest,linear"
 
 def main() -> None:
     files = suite_files()[: 2 if is_quick(__doc__) else None]
-    plan = ("run", *files, "--models", MODELS, "--order", "shuffled", "--device", "cpu")
+    plan = ("run", *files, "--models", MODELS, "--study", "--order", "shuffled", "--device", "cpu")
     options = ("--meter", "estimate", "--cluster", "local", "--format", "json")
     targets = Targets()
     one, two = (run_command(*plan, *options, "--workers", workers) for workers in (1, 2))

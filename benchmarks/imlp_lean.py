@@ -160,7 +160,7 @@ def across_tasks(leads: pd.Series) -> str:
 
 def record(files: Sequence[Path], session: Path) -> None:
     """One split of the shuffled suite through the command line, with estimated energy."""
-    common = ("run", *files, "--order", "shuffled", "--preprocess", "first-segment")
+    common = ("run", *files, "--study", "--order", "shuffled", "--preprocess", "first-segment")
     common += ("--device", "cpu", "--meter", "estimate", "--idle", 0, "--session", session)
     run_command(*common, "--models", "imlp,imlp-plus,imlp-lean,lightgbm")
     run_command("run", "--resume", session, "--models", THRIFTY.model, "--retrain", THRIFTY.retrain)

@@ -131,10 +131,12 @@ def _single_row_seconds(learner: Learner, stream: Stream) -> float:
 def _stream(source: Path | str, order: str, split: int, rows: int | None, task: str) -> Stream:
     target = "target" if task == "regression" else "class"
     if order != TEMPORAL:
-        options = DataOptions(target, order, "first-segment", task=task)
+        options = DataOptions(target, order, "first-segment", task=task, study=True)
         return load_stream(str(source), options, split=split)
     with tempfile.TemporaryDirectory() as folder:
-        options = DataOptions(target, None, "first-segment", 500, protocol=TEMPORAL, task=task)
+        options = DataOptions(
+            target, None, "first-segment", 500, protocol=TEMPORAL, task=task, study=True
+        )
         return load_stream(str(first_rows(str(source), rows, folder)), options)
 
 

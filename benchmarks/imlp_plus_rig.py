@@ -124,7 +124,9 @@ def _run(job: Job) -> dict[str, object]:
 @cache
 def _stream(path: Path, order: str) -> Stream:
     if order != BY_CLASS:
-        options = DataOptions("class", order, "first-segment", drop=_LEAKS.get(path.stem, ()))
+        options = DataOptions(
+            "class", order, "first-segment", study=True, drop=_LEAKS.get(path.stem, ())
+        )
         return load_stream(str(path), options)
     stream = _stream(path, "shuffled")
     rows = np.argsort(stream.y, kind="stable")

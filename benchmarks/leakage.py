@@ -53,7 +53,16 @@ def main() -> None:
 def audited(*arguments: object) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/leakage.duckdb"
-        options = ("--leakage", "--order", "shuffled", "--meter", "estimate", "--session", path)
+        options = (
+            "--leakage",
+            "--study",
+            "--order",
+            "shuffled",
+            "--meter",
+            "estimate",
+            "--session",
+            path,
+        )
         run_command("run", *arguments, *options)
         with open_sessions([path]) as sessions:
             return sessions.query(QUERY).records()

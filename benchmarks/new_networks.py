@@ -18,7 +18,7 @@ DATASETS = ("optdigits", "spambase")
 OTHERS = ("mlp", "resnet", "lightgbm", "imlp-lean")
 NEW = tuple(info.name for info in modern.MODELS)
 MOST_EPOCHS = {"ft-transformer": 4, "saint": 8, "node": 12, "tabm": 4}
-ONE_SEGMENT = ("--order", "shuffled", "--segment-size", 1_000_000)
+ONE_SEGMENT = ("--study", "--order", "shuffled", "--segment-size", 1_000_000)
 TARGET = 0.9
 
 

@@ -27,7 +27,7 @@ def stream(folder: str, rows: int, features: int, *options: object) -> tuple[dic
     # In a process of its own, or the run would inherit this one's peak memory.
     with ProcessPoolExecutor(1) as helper:
         helper.submit(write_table, path, rows, features).result()
-    common = ("--models", "imlp", "--device", "cpu", "--idle", 0, "--format", "json")
+    common = ("--study", "--models", "imlp", "--device", "cpu", "--idle", 0, "--format", "json")
     usage = run_command("run", path, *common, *options, cwd=folder)
     [run] = usage.rows()
     print(

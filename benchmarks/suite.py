@@ -20,7 +20,7 @@ def carry_out(model: str, files: list[Path], session: Path) -> tuple[list[dict[s
     """The results, and the seconds from the first load to the closed file."""
     emptied = threading.Event()
     runner = Runner(lambda event: emptied.set() if isinstance(event, QueueEmptied) else None)
-    datasets, data = tuple(map(str, files)), DataOptions(order="shuffled", preprocess="stream")
+    datasets, data = tuple(map(str, files)), DataOptions(order="shuffled", study=True)
     began = time.perf_counter()
     runner.submit(Plan(datasets, (model,), data=data, device="cpu", idle=0, session=str(session)))
     emptied.wait()

@@ -66,7 +66,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         files = [first_rows(stream, rows, folder) for stream in STREAMS]
-        common = ("run", *files, *COMMON, "--idle", 0, "--format", "json")
+        common = ("run", *files, "--study", *COMMON, "--idle", 0, "--format", "json")
         print_table(
             [run for plan in PLANS for run in run_command(*common, *plan, cwd=folder).rows()]
         )

@@ -15,7 +15,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         session = Path(folder, "days.duckdb")
         usage = run_command(
-            *("run", BOOKINGS, "--time", "time", "--period", "day", "--models", "imlp-plus"),
+            *("run", BOOKINGS, "--study"),
+            *("--time", "time", "--period", "day", "--models", "imlp-plus"),
             *("--device", "cpu", "--idle", 0, "--session", session, "--format", "json", *settings),
         )
         with open_sessions([session]) as sessions:

@@ -13,7 +13,7 @@ PLANS = (
 
 def main() -> None:
     files = suite_files()[: 1 if is_quick(__doc__) else None]
-    common = ("--order", "shuffled", "--device", "cpu", "--idle", 0, "--format", "json")
+    common = ("--study", "--order", "shuffled", "--device", "cpu", "--idle", 0, "--format", "json")
     print(f"{hardware()}\nMeans over {len(files)} streams, with one seed and one thread\n")
     print("| Model | Balanced accuracy | Log loss | Seconds | Joules |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

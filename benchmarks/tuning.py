@@ -22,7 +22,17 @@ def show(label: str, runs: list[dict[str, Any]]) -> None:
 def main() -> None:
     tasks, trials = (TASKS[:1], 1) if is_quick(__doc__) else (TASKS, 20)
     files = [SUITE / f"{task}.parquet" for task in tasks]
-    options = ("--order", "shuffled", "--cluster", "local", "--meter", "none", "--format", "json")
+    options = (
+        "--study",
+        "--order",
+        "shuffled",
+        "--cluster",
+        "local",
+        "--meter",
+        "none",
+        "--format",
+        "json",
+    )
     print(f"{hardware()}\nBalanced accuracy after {trials} trials a search")
     print(f"{'':16}", "  ".join(f"{name:>8}" for name in (*tasks, "mean", "log loss")))
     with tempfile.TemporaryDirectory() as folder:

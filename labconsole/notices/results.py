@@ -149,23 +149,6 @@ class BaselineUnbeaten(Notice, kind="baseline"):
         )
 
 
-class NextSegmentDisagrees(Notice, kind="time order"):
-    dataset: str
-    winner: str
-    test_score: str
-    rival: str
-    metric: str
-    rival_score: str
-    winner_score: str
-    topic = "rows in time order"
-    wording = (
-        "On {dataset}, {winner} is best on the test rows ({test_score}), but {rival} predicts the "
-        "next segment better ({metric} {rival_score} against {winner_score}). If the rows are in "
-        "time order, the test rows come from the future: rank the models with --time COLUMN or "
-        "--protocol temporal."
-    )
-
-
 class UnlikeRows(Notice, kind="rows"):
     dataset: str
     variants_by_rows: tuple[tuple[int, tuple[str, ...]], ...]

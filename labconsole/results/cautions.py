@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from labconsole.metrics import ACCURACY, Metric
 from labconsole.notices.base import Notice
 from labconsole.notices.commands import MeasuredAgain
-from labconsole.notices.results import BaselineUnbeaten, NextSegmentDisagrees, Score
+from labconsole.notices.results import BaselineUnbeaten, Score
 from labconsole.notices.runs import Busy
-from labconsole.results.differences import differ, lead
+from labconsole.results.differences import differ
 from labconsole.results.groups import Results
 from labconsole.results.notices import MergedWarning, Record, merge_warnings
 from labconsole.results.ranking import best_first
@@ -16,13 +15,9 @@ from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import figure
 
-# A prequential score also rewards learning early, so a small gap says little by itself. It counts
-# if it is this large, or if it and the lead on the test rows add up to a reversal of this size.
-_PREQUENTIAL_GAP, _REVERSAL = 0.01, 0.05
-
 
 def ranking_warnings(results: Results) -> list[Notice]:
-    return [*unbeaten_baselines(results), *contradictions(results)]
+    return [*unbeaten_baselines(results)]
 
 
 def unbeaten_baselines(results: Results) -> Iterator[BaselineUnbeaten]:
@@ -38,35 +33,6 @@ def unbeaten_baselines(results: Results) -> Iterator[BaselineUnbeaten]:
                 yield BaselineUnbeaten(
                     baseline.where, headline.name, scores, _with_score(baseline), ahead
                 )
-
-
-def contradictions(results: Results) -> Iterator[NextSegmentDisagrees]:
-    """Warn if the winner on a random test set is clearly worse at predicting the next segment."""
-    for rows in (group.rows for group in results.by_dataset):
-        first, measures = rows[0].first, rows[0].measures
-        if first.get("protocol") == "temporal" or first.get("row_order") == "shuffled":
-            continue
-        if measures.prequential:
-            yield from _contradiction(rows, ACCURACY, measures.prequential)
-
-
-def _contradiction(
-    rows: Sequence[VariantResult], headline: Metric, prequential: Metric
-) -> Iterator[NextSegmentDisagrees]:
-    known = [row for row in rows if None not in (row.mean(headline), row.mean(prequential))]
-    if len(known) < 2:
-        return
-    ahead = max(known, key=lambda row: row.mean(prequential) or 0.0)
-    winner = max(known, key=lambda row: (row.mean(headline) or 0.0, row is ahead))
-    behind = lead(ahead, winner, prequential).mean or 0.0
-    margin = lead(winner, ahead, headline).mean or 0.0
-    large = behind >= _PREQUENTIAL_GAP or behind + margin >= _REVERSAL
-    if behind > 0 and (large or differ(ahead, winner, prequential)):
-        better, worse = (prequential.show(row.mean(prequential)) for row in (ahead, winner))
-        score = headline.show(winner.mean(headline))
-        yield NextSegmentDisagrees(
-            winner.where, winner.label, score, ahead.label, prequential.name, better, worse
-        )
 
 
 def disturbance(

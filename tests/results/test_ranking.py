@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from labconsole.metrics import ACCURACY, ENERGY
-from labconsole.results.cautions import contradictions, unbeaten_baselines
+from labconsole.results.cautions import unbeaten_baselines
 from labconsole.results.differences import lead
 from labconsole.results.groups import compare
 from labconsole.results.ranking import Place
@@ -116,26 +116,6 @@ def test_a_lead_on_every_one_of_many_datasets_is_sure_without_repeats():
         return places([each for pair in pairs for each in pair], ENERGY, over_datasets=True)["a"]
 
     assert (sweep(5), sweep(6)) == (Place.UNTESTED, Place.BEST)
-
-
-@pytest.mark.parametrize(
-    ("lead", "prequential_gap", "order", "warned"),
-    [
-        (0.14, 0.005, "original", True),
-        (0.01, 0.019, "original", True),
-        (0.01, 0.005, "original", False),
-        (0.14, -0.01, "original", False),
-        (0.14, 0.05, "shuffled", False),
-    ],
-)
-def test_a_reversed_ranking_in_time_order_is_warned_of(lead, prequential_gap, order, warned):
-    runs = [
-        run("a", balanced_accuracy=0.8 + lead, prequential_accuracy=0.7, row_order=order),
-        run(
-            "b", balanced_accuracy=0.8, prequential_accuracy=0.7 + prequential_gap, row_order=order
-        ),
-    ]
-    assert bool(list(contradictions(compare(runs)))) == warned
 
 
 def test_a_lead_over_a_baseline_must_be_beyond_the_noise():

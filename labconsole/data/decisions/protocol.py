@@ -21,15 +21,17 @@ def choose_time(draft: Draft) -> None:
     options, segment_by = draft.options, draft.roles.segment_by
     if options.time is None and options.protocol != "holdout":
         time = _likeliest_time(draft)
-        if _implies_holdout(options) and not options.temporal:
-            if time and time.is_clear:
-                draft.warnings.append(DatesIgnored(time.name))
-        elif segment_by is not None:
-            if not options.temporal and holds_dates(draft.columns[segment_by]):
-                line = f"The segments follow dates, so each is predicted first. {_HOLDOUT}"
-                draft.decide(line, protocol="temporal")
-        elif time:
+        if time and segment_by is None and (options.temporal or not _implies_holdout(options)):
             _use(draft, time)
+        elif not options.temporal:
+            dated = [time.name] if time and time.is_clear else []
+            if segment_by is not None and holds_dates(draft.columns[segment_by]):
+                dated.append(draft.names[segment_by])
+            draft.warnings += map(DatesIgnored, dated[:1])
+    cuts = (options.period, options.segment_size, options.segment_by)
+    if draft.options.temporal and not any(cuts):
+        rows = len(present_rows(draft.columns[draft.roles.target]))
+        draft.decide("", segment_size=advised_segment_size(rows))
 
 
 def _use(draft: Draft, time: TimeColumn) -> None:
@@ -41,9 +43,6 @@ def _use(draft: Draft, time: TimeColumn) -> None:
             time=time.name,
             date_order=options.date_order or time.date_order,
         )
-        if options.period is None and options.segment_size is None:
-            rows = len(present_rows(draft.columns[draft.roles.target]))
-            draft.decide("", segment_size=advised_segment_size(rows))
     elif time.direction and not options.temporal:
         by_time = {"protocol": "temporal"} if time.direction > 0 else {"time": time.name}
         raise _time_or_not(f"The rows are ordered by {name}, which may count time.", by_time)
