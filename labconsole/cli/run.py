@@ -105,6 +105,7 @@ def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:
         models=typed.get("models", ()),
         metrics=(typed["metric"],) if "metric" in typed else (),
         save_models=typed.get("save_models"),
+        save_predictions=typed.get("save_predictions"),
         cluster=typed.get("cluster"),
         timeout=typed.get("timeout"),
         retry_failed=retry_failed,

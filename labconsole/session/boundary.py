@@ -121,6 +121,7 @@ def _moved_plan(plan: dict[str, Any], move: Move, setting: Callable[[str, Any], 
             for key, values in settings.items()
         },
         "save_models": partial(setting, "dir"),
+        "save_predictions": partial(setting, "file"),
         "tuning_dir": partial(setting, "dir"),
         "cluster": lambda address: address if address == "local" else MASK,
     }

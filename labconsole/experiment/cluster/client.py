@@ -22,6 +22,7 @@ from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.recording.run import Ending
 from labconsole.experiment.runner.worklist import Worklist
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.experiment.streaming.predictions import part_of
 from labconsole.experiment.tuning.search import NextTrial, Outcomes, SearchJob
 from labconsole.experiment.tuning.trial import Outcome
 from labconsole.files import made_from, write_whole
@@ -116,6 +117,9 @@ class Cluster:
                         write_whole(job.model_file(job.plan.save_models), result.model)
                 except LabError as error:
                     unsaved = NotSaved(str(error))
+            if result.predictions and (file := job.predictions_file()):
+                with made_from(job.stream.summary.source, job.plan.data.labels):
+                    write_whole(part_of(file, job.run), result.predictions)
             result.store(recorder)
             if unsaved:  # It must follow the attempt's start, or a resume would not see it.
                 recorder.warn(unsaved, run_id=run_id)

@@ -19,6 +19,7 @@ class Shipment:
     samples: list[RawSamples]
     end_us: int  # on the worker's clock
     model: bytes | None  # the saved model's file
+    predictions: bytes | None = None  # the run's part of `--save-predictions`
 
     def unmetered(self) -> "Shipment":
         """Return a copy whose joules are unknown."""

@@ -20,10 +20,12 @@ from labconsole.experiment.cluster.shipment import Shipment
 from labconsole.experiment.jobs.context import warm_up_once
 from labconsole.experiment.jobs.execution import execute_job
 from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.recording.control import GRACE_SECONDS, Control
 from labconsole.experiment.recording.idle import Baselines
 from labconsole.experiment.recording.recording import Recording
 from labconsole.experiment.streaming.job import StreamJob
+from labconsole.experiment.streaming.predictions import part_of
 from labconsole.experiment.tuning.trial import Configuration, Outcome, try_settings
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
 from labconsole.power.identity import NO_METER, kind_of_spec
@@ -118,9 +120,9 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
         meter = replace(meter, also=None)
     sink, control = MemorySink(), _TaskControl()
     with _one_at_a_time, ExitStack() as stack:
-        if job.plan.save_models:
+        if wanted := [key for key in ("save_models", "save_predictions") if getattr(job.plan, key)]:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="labconsole-"))
-            job = replace(job, plan=replace(job.plan, save_models=folder))
+            job = replace(job, plan=with_options(job.plan, {k: f"{folder}/{k}" for k in wanted}))
         with closing(Recording(memory=sink, environment=describe_environment())) as recording:
             recording.open_meters(meter, frozenset({job.device()}))
             recording.baselines, recorder = _baselines[client], recording.recorder
@@ -134,9 +136,11 @@ def run_job(job: StreamJob, client: str, shared_machines: frozenset[str]) -> Shi
             execute_job(job, recording, control)
         saved = job.model_file(job.plan.save_models) if job.plan.save_models else None
         model = saved.read_bytes() if saved and saved.exists() else None
+        part = part_of(file, job.run) if (file := job.predictions_file()) else None
+        rows = part.read_bytes() if part and part.exists() else None
     # The client warns once about workers that share a machine, rather than with every run.
     events = [e for e in sink.events if not (shared and isinstance(e, Warned) and e.kind == "busy")]
-    return Shipment(machine, shared, source, events, sink.samples, recorder.now_us(), model)
+    return Shipment(machine, shared, source, events, sink.samples, recorder.now_us(), model, rows)
 
 
 def run_trial(job: Job, trial: Configuration) -> Outcome | None:

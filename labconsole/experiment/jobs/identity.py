@@ -28,5 +28,11 @@ def run_key(summary: str, run: RunQueued, given: Mapping[str, object], plan: Pla
         json.dumps([data.get(name) for name in _OF_THE_DATA]),
         tuple(resolved.values()),
         (run.model, run.variant, run.tuning_uid, run.seed, run.decision, run.threads),
-        (plan.device, plan.serve, plan.leakage, bool(plan.save_models)),
+        (
+            plan.device,
+            plan.serve,
+            plan.leakage,
+            bool(plan.save_models),
+            bool(plan.save_predictions),
+        ),
     )

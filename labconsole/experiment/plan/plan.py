@@ -136,6 +136,16 @@ class Plan:
         metavar="DIR",
         tunes=False,
     )
+    save_predictions: str | None = option(
+        None,
+        Text(),
+        Group.OUTPUT,
+        "Save predictions in",
+        "A Parquet file for every scored row's number, time, run, truth and answer.",
+        unset="not saved",
+        metavar="FILE.parquet",
+        tunes=False,
+    )
     tuned: bool = option(
         False,
         Switch(),

@@ -16,6 +16,7 @@ class ResumeOverrides:
     models: tuple[str, ...] = ()  # trusted to be imported
     metrics: tuple[str, ...] = ()  # The functions among them are trusted too.
     save_models: str | None = None
+    save_predictions: str | None = None
     cluster: str | None = None
     retry_failed: bool = False
     # Options by their keys, which take the place of the stored plans' own.
@@ -36,6 +37,7 @@ class ResumeOverrides:
             models=tuple(dict.fromkeys((*self.models, *plan.models))),
             metrics=(*self.metrics, *filter(None, [plan.metric])),
             save_models=plan.save_models or self.save_models,
+            save_predictions=plan.save_predictions or self.save_predictions,
             cluster=plan.cluster,
             timeout=self.timeout,
             reading=self.reading,

@@ -108,6 +108,13 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
                     f"{path} would import and run the metric {name}. "
                     f"If you trust it, add --metric {name}."
                 )
+    if overrides.save_predictions:
+        from labconsole.experiment.streaming import predictions  # imports Arrow
+
+        # A killed process may have left the parts of runs that it finished.
+        file = Path(overrides.save_predictions).expanduser()
+        predictions.check_destination(file)
+        predictions.merge_parts(file, stored.runs.values())
 
     @cache
     def plan_of(plan_id: int) -> Plan:
@@ -201,6 +208,11 @@ def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> 
             f"{stored.path} was saving its models to {plan.save_models}. "
             "Say where they go now, with --save-models DIR."
         )
+    if plan.save_predictions and not overrides.save_predictions:
+        raise LabError(
+            f"{stored.path} was saving its predictions. Name that file again, with "
+            "--save-predictions FILE.parquet."
+        )
     if plan.cluster not in (None, "local") and not overrides.cluster:
         raise LabError(
             f"{stored.path} was running on a cluster. "
@@ -210,6 +222,7 @@ def _as_named(stored: StoredSession, plan: Plan, overrides: ResumeOverrides) -> 
     plan = replace(
         _with_meter(stored, plan, overrides),
         save_models=overrides.save_models,
+        save_predictions=overrides.save_predictions,
         cluster=cluster,
         workers=plan.workers if cluster == "local" else None,
         timeout=overrides.timeout or plan.timeout,

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labconsole.errors import Cancelled, LabError
@@ -45,6 +46,7 @@ class Dispatcher:
         self._recording, self._control, self._listener = recording, control, listener
         self._work = Worklist()
         self.retakes: Retakes[StreamJob] = Retakes()
+        self._prediction_files: set[Path] = set()
         self._worker: threading.Thread | None = None
 
     @property
@@ -57,6 +59,8 @@ class Dispatcher:
                 return
             self.extra_rounds.follow(jobs)
             self._work.add(jobs)
+            files = {job.predictions_file() for job in jobs if isinstance(job, StreamJob)}
+            self._prediction_files |= set(filter(None, files))
             if self._worker is None:
                 self._worker = threading.Thread(
                     target=self._drain_queue, name="runner", daemon=True
@@ -112,6 +116,7 @@ class Dispatcher:
                 if (job := self._next_job()) is None:
                     return
                 self._execute(job)
+                self._merge_predictions()
                 self._refill()
             except Exception as error:  # The model is not at fault, so the run stays resumable.
                 _logger.debug("The runner stopped", exc_info=True)
@@ -128,6 +133,12 @@ class Dispatcher:
         with self._work.lock:
             if not (self._work.waiting or self.closed or self._recorder.failure):
                 self._work.add(self._retake() or self.extra_rounds.next_round(self._recording))
+
+    def _merge_predictions(self) -> None:
+        for path in () if self._work.waiting else list(self._prediction_files):
+            from labconsole.experiment.streaming.predictions import merge_parts  # imports Arrow
+
+            merge_parts(path, self._recorder.queued_runs())
 
     def _next_job(self) -> Job | None:
         with self._work.lock:

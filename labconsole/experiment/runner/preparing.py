@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, product
+from pathlib import Path
 
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.spec import RunSpec
@@ -57,6 +58,10 @@ def prepare_on(
         notices += [left_out] if left_out else []
         jobs += with_repeats(_first_round(plan, kept, splits))
         check_scorable(splits[0], arrivals, jobs[-1].spec.scored_from)
+    if plan.save_predictions:
+        from labconsole.experiment.streaming.predictions import check_destination
+
+        check_destination(Path(plan.save_predictions).expanduser())
     objectives = objectives_of(plan, streams)
     for job in jobs:
         objective = objectives[job.stream]

@@ -29,9 +29,14 @@ class StreamJob(Job):
         # The path is fixed now, since the model may change directory. Repeats are not saved.
         folder = None if self.spec.repeat else self.plan.save_models
         path = self.model_file(folder).absolute() if folder else None
+        predictions = None if self.spec.repeat else self.predictions_file()
         with running.warmed_up(self.spec):
             run = protocol(self.spec, self.stream, running, self.checkpoints)
             learner = run.to_the_end(self.earlier)
+            if predictions:
+                from labconsole.experiment.streaming.predictions import write_part  # imports Arrow
+
+                write_part(predictions, self.run, self.stream, run.objective, run.scorer.rows())
             if path and imported_info(self.run.model).savable:
                 self._save(path, run.model, running)
             if self.plan.leakage and not self.spec.repeat:
@@ -40,6 +45,10 @@ class StreamJob(Job):
                 audit(self, running, run.model)
             if self.plan.serve and not self.spec.repeat:
                 serve(running, learner, run.predicted_rows(), self.plan.serve)
+
+    def predictions_file(self) -> Path | None:
+        given = self.plan.save_predictions
+        return Path(given).expanduser().absolute() if given else None
 
     def model_file(self, folder: str | Path) -> Path:
         """Return a path that no other run of any session can have."""

@@ -145,6 +145,10 @@ class Recorder:
         record = PhaseRecord(started, meter, idle_watts, end_us, None, phase.energy, None, flags)
         return Cost.of([record])
 
+    def queued_runs(self) -> list[ev.RunQueued]:
+        with self._lock:
+            return [run.queued for run in self._history.runs.values()]
+
     def totals(self, run_id: int) -> RunTotals:
         """Return a run's totals from all that was emitted. A finished run has no `segments`."""
         if self._inbox or self._ready or self._pending.added > self._pending.released:

@@ -255,5 +255,15 @@ def _update_or_retrain_plan(current: Plan, source: str, data: DataOptions, task:
 
 
 def _on_this_machine(current: Plan) -> Plan:
-    kept = ("meter", "idle", "device", "cluster", "workers", "session", "save_models", "tuning_dir")
+    kept = (
+        "meter",
+        "idle",
+        "device",
+        "cluster",
+        "workers",
+        "session",
+        "save_models",
+        "save_predictions",
+        "tuning_dir",
+    )
     return Plan(**{name: getattr(current, name) for name in kept})

@@ -108,6 +108,7 @@ class PlaybackController(Controller):
             meter=current.meter,
             session=None,
             save_models=current.save_models,
+            save_predictions=current.save_predictions,
             cluster=current.cluster,
             workers=current.workers,
         )

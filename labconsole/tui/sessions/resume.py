@@ -138,6 +138,7 @@ class ResumeController(Controller):
             meter=current.meter if ":" in current.meter.spec else None,
             models=models,
             save_models=current.save_models,
+            save_predictions=current.save_predictions,
             cluster=current.cluster,
             meter_options={"also": current.meter.also} if current.meter.also else {},
             timeout=current.timeout,
