@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from labconsole.privacy.commands import masked_command
-from labconsole.privacy.digests import machine_of
+from labconsole.privacy.digests import MACHINE_ID, machine_of
 from labconsole.privacy.masking import shown_setting
 from labconsole.session import events as ev
 from labconsole.session.boundary import outgoing
@@ -28,7 +28,7 @@ def anonymise(sessions: Sessions) -> None:
     ).rows
     machines = list(dict.fromkeys(machine_of(host) for (host,) in hosts))
     # A resume upgrades a file, and leaves its earlier rows as they were.
-    older = "SELECT DISTINCT session FROM openings WHERE NOT starts_with(host, 'machine-')"
+    older = f"SELECT DISTINCT session FROM openings WHERE host !~ '{MACHINE_ID}'"
     for (name,) in sessions.query(older).rows:
         _mask(sessions, sessions.file(name))
     for (host,) in hosts:

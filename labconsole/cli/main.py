@@ -172,6 +172,6 @@ def _run(args: list[str] | None) -> int:
 
 def _refuse(message: str) -> int:
     # The message may quote a cell of the user's table, so the log gets only the place.
-    _logger.debug("Refused at:\n%s", "".join(format_tb(sys.exc_info()[2])))
+    _logger.debug("Traceback of the refusal:\n%s", "".join(format_tb(sys.exc_info()[2])))
     say(f"labconsole: {message}")
     return Exit.BAD_INPUT

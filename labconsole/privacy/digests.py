@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+MACHINE_ID = "machine-[0-9a-f]{8}"  # This pattern matches what `this_machine` returns.
+
 
 def digest(value: str, salt: bytes = b"") -> str:
     from platformdirs import user_state_path

@@ -120,7 +120,7 @@ def test_meters_machines_and_orders_are_pooled_only_with_a_warning():
     with MadeUpSession("b.duckdb", "estimate", "laptop") as second:
         second.run(second.dataset("b", order="original"), "imlp")
     tables = report_tables([first.path, second.path])
-    for words in ("estimate and pmd-usb", "bench and laptop", "original and shuffled"):
+    for words in ("estimate and pmd-usb", "machine 1 and machine 2", "original and shuffled"):
         assert words in warned(tables, "mixed")
     assert "partly estimated" in warned(tables, "unmeasured")
     assert tables["joules"]["energy_source"].tolist() == ["pmd-usb", "estimate"]

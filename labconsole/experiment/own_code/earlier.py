@@ -1,6 +1,7 @@
 """`compare --against` takes its reference from an earlier session through `read_earlier`."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from labconsole.notices.runs import OtherMachine
 from labconsole.power.readings import MeterInfo
 from labconsole.power.settings import MeterSettings
 from labconsole.privacy.commands import masked_command
-from labconsole.privacy.digests import machine_of, this_machine
+from labconsole.privacy.digests import MACHINE_ID, machine_of, this_machine
 from labconsole.session.enums import Unseen
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.environment import describe_environment
@@ -89,7 +90,7 @@ def read_earlier(path: str, wanted: str | None) -> EarlierSession:
         )
     measurements = [Measurement(*(run[name] for name in Measurement._fields)) for run in done]
     host, environment = machine_of(openings[0][0]), openings[0][1]
-    if not host.startswith("machine-"):  # A warning would store an old session's host name.
+    if not re.fullmatch(MACHINE_ID, host):  # A warning would store an old session's host name.
         host = "another"
     return EarlierSession(
         path=path,
