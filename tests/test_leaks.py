@@ -72,6 +72,7 @@ USES = {
          "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report"),
     ],
     "datasets": [(0, "{here}/patients.csv")],
+    "sessions": [(0, "--format", "csv")],
     "models": [(0,)],
     "meter": [(0, "--meter", "estimate", "--seconds", "0.1")],
 }  # fmt: skip

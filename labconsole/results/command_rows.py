@@ -8,6 +8,7 @@ from labconsole.metrics import ENERGY, TIME
 from labconsole.notices.flags import energy_note, flags_of
 from labconsole.results.differences import cost_ratio, on_any_machine
 from labconsole.results.doubts import Doubt, measuring_doubt, plausible_joules
+from labconsole.results.measures import measures_of
 from labconsole.results.ranking import Place, Ranking
 from labconsole.results.run import Run
 from labconsole.results.variant import VariantResult
@@ -110,4 +111,4 @@ def _result(command: Series, energy_source: str) -> VariantResult:
         Run.of(shared | measured._asdict() | {"uid": f"{command.name} {repeat}", "repeat": repeat})
         for repeat, measured in enumerate(command.measurements)
     ]
-    return VariantResult(command.name, runs)
+    return VariantResult(command.name, runs, measures_of(Run.of(shared)))
