@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from labconsole import metrics
 from labconsole.errors import LabError, suggest
 
 
@@ -75,6 +76,15 @@ class OneOf(Kind):
         if not isinstance(value, str) or value not in self.choices:
             raise Invalid(suggest(str(value), self.choices))
         return value
+
+
+class MetricName(Kind):
+    def checked(self, value: Any) -> str:
+        try:
+            metrics.named(self.load(value))
+        except LabError:
+            raise Invalid(suggest(value, [*metrics.CHOICES, "module:function"])) from None
+        return self.load(value)
 
 
 class Switch(Kind):

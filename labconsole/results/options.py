@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from labconsole.errors import LabError
 from labconsole.metrics import is_function, named
-from labconsole.option_kinds import Number, Text, Whole
+from labconsole.option_kinds import MetricName, Number, Whole
 from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
@@ -100,7 +100,7 @@ class AdviceOptions:
     )
     metric: str | None = option(
         None,
-        Text(named),
+        MetricName(),
         None,
         "Metric",
         "The score that ranks models and that a limit is on, such as auc_roc or mae.",

@@ -96,7 +96,7 @@ def test_a_function_ranks_in_its_direction_and_a_resume_asks_for_it_again(new_la
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"metric": "auk"}, "no metric"),
+        ({"metric": "auk"}, "--metric cannot be"),
         ({"metric": "mae"}, "which has no MAE"),
         ({"positive": "w"}, "no class 'w'"),
         ({"metric": "os:getcwd"}, "must take the truth"),

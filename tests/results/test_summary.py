@@ -218,3 +218,16 @@ def test_the_words(request):
         ]
         lines += [*studied_model_lines(summaries), *leaders(results.groups, ENERGY), ""]
     assert "\n".join(lines) == (request.path.parent / "words.txt").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("auc", "rival"), [(0.6, "cheap"), (0.45, "middle")])
+def test_a_model_worse_than_chance_is_never_the_cheapest_that_ties(auc, rival):
+    figures = {"a": (0.7, 100), "middle": (0.65, 10), "cheap": (auc, 1)}
+    runs = [
+        run(model, task="classification", balanced_accuracy=0.5, auc_roc=area, joules=joules)
+        for model, (area, joules) in figures.items()
+    ]
+    summary = summary_of(runs)
+    assert (summary.cost_rival.label, summary.rival_reason) == (rival, RivalReason.TIED)
+    alone = summary_of([runs[0] | {"auc_roc": auc, "joules": 0.1}, runs[1]])
+    assert alone.is_cheapest_of_its_tie == (auc > 0.5)

@@ -19,7 +19,7 @@ def table_of(script, grouping):
 
 
 def written(table, name):
-    [column] = [each for each in mean_columns(table.metrics) if each.name == name]
+    [column] = [each for each in mean_columns(table.metrics, table.headlines) if each.name == name]
     return [column.write(row) for row in table.rows]
 
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from labconsole import metrics
 from labconsole.data.options import DataOptions
 from labconsole.experiment.plan.delay import DelayKind
 from labconsole.experiment.plan.model_settings import ModelSettings
 from labconsole.learners.info import Setting
 from labconsole.option_kinds import (
     Columns,
+    MetricName,
     Number,
     OneOf,
     Pairs,
@@ -74,7 +74,7 @@ class Plan:
     meter: MeterSettings = field(default_factory=MeterSettings)
     metric: str | None = option(
         None,
-        Text(metrics.named),
+        MetricName(),
         Group.COMPARISON,
         "Metric",
         "The score that ranks models, such as auc_roc, average_precision or module:function.",

@@ -45,7 +45,7 @@ class ResultColumn:
         return {self.name: self.value(row)}
 
 
-def run_columns(shown: Sequence[Metric], headlines: Sequence[Metric] = ()) -> list[ResultColumn]:
+def run_columns(shown: Sequence[Metric], headlines: Sequence[Metric]) -> list[ResultColumn]:
     first, rest = _first_and_rest(shown, headlines)
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
     return [

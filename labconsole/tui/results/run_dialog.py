@@ -91,7 +91,8 @@ class RunsDialog(Dialog[RunTotals]):
         yield self.runs
 
     def on_mount(self) -> None:
-        columns = run_columns(metrics_of([row.first for row in self._rows]))[1:]
+        runs = [row.first for row in self._rows]
+        columns = run_columns(metrics_of(runs), [measures_of(runs[0].conditions).headline])[1:]
         self.runs.show(
             [GridColumn(c.spec.heading, c.write, c.spec.numeric) for c in columns], self._rows
         )
@@ -109,7 +110,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     lines += map(written, merged(relevant, state.history))
     figures = [
         [Span(f"{column.spec.heading} ", "muted"), Span(column.write(row))]
-        for column in run_columns(metrics_of([result]))
+        for column in run_columns(metrics_of([result]), [measures_of(result.conditions).headline])
         if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
