@@ -111,4 +111,4 @@ def _result(command: Series, energy_source: str) -> VariantResult:
         Run.of(shared | measured._asdict() | {"uid": f"{command.name} {repeat}", "repeat": repeat})
         for repeat, measured in enumerate(command.measurements)
     ]
-    return VariantResult(command.name, runs, measures_of(Run.of(shared)))
+    return VariantResult(command.name, runs, measures_of(Run.of(shared | {"uid": ""})))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labconsole.errors import LabError
-from labconsole.files import state_folder, write_whole
+from labconsole.files import made_from, state_folder, write_whole
 from labconsole.session.files import list_sessions, session_bytes, wal_path
 
 _FOLDER = "sessions"
@@ -121,7 +121,8 @@ def _stamp(listing: Listing) -> str:
 
 
 def _store(session: Path, content: dict) -> None:
-    with suppress(LabError):  # A read-only home is no reason to stop work.
+    # A read-only home is no reason to stop work.
+    with suppress(LabError), made_from(session):
         stored = json.dumps({"path": str(session.resolve()), **content})
         write_whole(_entry(session), stored, durable=False)
 
