@@ -47,10 +47,11 @@ OPTIONS = st.sampled_from(
 
 
 def loads_or_is_refused(content, name="table", **options):
-    with suppress(LabError):
-        stream = load(save(content, name), **options)
-        assert np.isfinite(stream.x).all()
-        assert len(stream.y) + len(stream.y_test) == stream.summary.rows
+    for study in (True, False):
+        with suppress(LabError):
+            stream = load(save(content, name), study=study, **options)
+            assert not study or np.isfinite(stream.x).all()
+            assert len(stream.y) + len(stream.y_test) == stream.summary.rows
 
 
 @fuzz(mutations(TABLES), OPTIONS)
