@@ -165,12 +165,13 @@ def test_numbers_with_a_stray_word_are_no_classes(table):
     assert answers_to(words) == [{"task": "classification"}]
 
 
-@pytest.mark.parametrize("name", ["counter", "step", "CustomerID", "handed"])
+@pytest.mark.parametrize("name", ["counter", "step", "CustomerID", "handed", "patient"])
 def test_counters_and_ids_are_left_out_unless_kept(table, rng, name):
     values = {
         "counter": np.arange(1, ROWS + 1),
         "step": rng.permutation(ROWS) * 4,
         "CustomerID": rng.choice(10**9, ROWS, replace=False),
+        "patient": np.where(np.arange(ROWS) == 7, np.nan, rng.integers(1, 10**4, ROWS).cumsum()),
         "handed": rng.choice(3 * ROWS, ROWS, replace=False),
     }
     frame = before(table, **{name: values[name]}, income=rng.integers(0, 10**6, ROWS))
@@ -191,6 +192,7 @@ def test_the_time_of_a_label_is_never_a_feature(table, name):
     summary = summary_of(frame)
     assert (summary.target, summary.time, summary.left_out_columns) == ("kind", None, (name,))
     summary = summary_of(before(frame, placed=HOURS))
+    assert summary.decided["labelled_at"] == name
     assert not any(name in column for column in summary.derived_columns)
 
 

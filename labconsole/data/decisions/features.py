@@ -15,7 +15,7 @@ _LABEL_TIME = (
 )
 _DISTINCT_SHARE = 0.9
 _REPEATS_BY_CHANCE = 12  # Numbers that should repeat this often, and never do, were handed out.
-_SCREENED_ROWS = 2_000
+_SCREENED_ROWS, _FEWEST_RISING_ROWS = 2_000, 100
 _FEWEST_ROWS_OF_A_COPY = 30
 _SLIPS_IN_A_COPY = 0.002
 
@@ -64,9 +64,10 @@ def leave_out_ids(draft: Draft) -> None:
 
 
 def _is_id(name: str, values: NDArray[np.float64]) -> bool:
-    start = values[:_SCREENED_ROWS]
-    if (start % 1).any() or len(np.unique(start)) < _DISTINCT_SHARE * len(start):
+    start = np.unique(values[:_SCREENED_ROWS])
+    if (start % 1 > 0).any() or len(start) < _DISTINCT_SHARE * len(values[:_SCREENED_ROWS]):
         return False
+    values = values[~np.isnan(values)]
     distinct, rows = np.unique(values), len(values)
     if (distinct % 1).any() or len(distinct) < _DISTINCT_SHARE * rows:
         return False
@@ -74,7 +75,10 @@ def _is_id(name: str, values: NDArray[np.float64]) -> bool:
         return True
     repeats_by_chance = rows**2 / 2 / (np.ptp(distinct) + 1)
     evenly_spaced = np.ptp(np.diff(distinct)) == 0
-    return len(distinct) == rows and bool(evenly_spaced or repeats_by_chance > _REPEATS_BY_CHANCE)
+    rising = rows >= _FEWEST_RISING_ROWS and (np.diff(values) > 0).all()
+    return len(distinct) == rows and bool(
+        evenly_spaced or rising or repeats_by_chance > _REPEATS_BY_CHANCE
+    )
 
 
 def ask_about_copies(draft: Draft) -> None:
