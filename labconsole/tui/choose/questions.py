@@ -212,7 +212,7 @@ class QuestionsController(Controller):
 
     def _plan_advice(self, source: str, data: DataOptions, task: str) -> None:
         plan = _update_or_retrain_plan(self._choosing.choices.plan, source, data, task)
-        late = "If labels come late, first set Label delay under o."
+        late = "If labels come late, first set Labelled at or Label delay under o."
         self._fill_in(plan, f"The advice on {Path(source).name} follows them. {late}")
         self._advise_on, self._earlier = source, {run.run.queued.uid for run in self._runs()}
 
