@@ -14,7 +14,7 @@ PROCESS_TESTS := $(addprefix tests/,analysis/test_page.py learners/test_saved_fu
 	cli/test_compare.py cli/test_crashes.py cli/test_meter.py cli/test_survival.py \
 	experiment/test_cluster.py experiment/test_measuring.py experiment/test_own_runs.py \
 	experiment/test_tuning.py power/test_sampler.py power/test_through_commands.py \
-	tui/test_terminal.py)
+	tui/test_night.py tui/test_terminal.py)
 INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py
 NO_PYTHON := There is no $(PYTHON). Install Python 3.11 or later, or name one: make PYTHON=python3.12
 BUILD := $(if $(TORCH),-$(TORCH))

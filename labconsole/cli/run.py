@@ -18,7 +18,7 @@ from labconsole.experiment.supervisor.parent import supervise
 
 _WITH_RESUME = (
     *(*METER_OPTIONS, *FOR_ADDED_MODELS),
-    *("models", "metric", "save_models", "save_predictions", "cluster", "timeout"),
+    *("models", "seeds", "metric", "save_models", "save_predictions", "cluster", "timeout"),
 )
 
 
@@ -26,7 +26,9 @@ _WITH_RESUME = (
 @click.argument("datasets", nargs=-1, metavar="[PLAN.toml] [DATASET]...")
 @options.run_flags
 @click.option(
-    "--resume", metavar="FILE", help="Finish a session, and add any --models that it lacks."
+    "--resume",
+    metavar="FILE",
+    help="Finish a session, and add any --models or --seeds that it lacks.",
 )
 @click.option("--retry-failed", is_flag=True, help="With --resume, try failed runs again.")
 @click.option("--dry-run", is_flag=True, help="Check everything and list the runs; record nothing.")
@@ -103,6 +105,7 @@ def _overrides(typed: dict[str, Any], retry_failed: bool) -> ResumeOverrides:
             raise LabError(f"A resumed session keeps its own plan. Leave out the {what}.")
     return ResumeOverrides(
         models=typed.get("models", ()),
+        seeds=typed.get("seeds", ()),
         metrics=(typed["metric"],) if "metric" in typed else (),
         save_models=typed.get("save_models"),
         save_predictions=typed.get("save_predictions"),

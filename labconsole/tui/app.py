@@ -83,6 +83,7 @@ class ConsoleApp(App[bool]):
 
     def on_mount(self) -> None:
         terminal.use_real_streams()
+        terminal.redraw_only_if_open()
 
     def watch_title(self, title: str) -> None:
         """Textual keeps a title for its own header, and does not give it to the terminal."""
@@ -117,6 +118,7 @@ def run_console(
         except BaseException:
             app.close_feeds()
             raise
+        terminal.forget_job_control()
         live, lost = app.main.feeds.live, guard.lost or not os.isatty(0)
         goes_on = (left_running or lost) and not guard.status and live and live.has_work
         ended = goes_on or (app.close_feeds() and app.main.jobs.wait(0.5))

@@ -77,6 +77,7 @@ class Controllers:
             Command.RESUME: Handler(self.resuming.resume),
             Command.RETRY: Handler(self.resuming.retry),
             Command.ADD_MODELS: Handler(self.resuming.add_models),
+            Command.ADD_SEEDS: Handler(self.resuming.add_seeds),
             Command.CONTROL: Handler(self.following.control, self.following.can_control),
             Command.QUIET: Handler(view.quiet),
             Command.ZOOM_IN: Handler(partial(view.zoom, -1), in_lab),

@@ -40,6 +40,7 @@ class Command(Enum):
     RESUME = "Run", "R", "Resume", "Finish the interrupted session in view"
     RETRY = "Run", "F", "Retry failed", "Try the failed runs of the session in view again"
     ADD_MODELS = "Run", "M", "Add models", "Add the ticked models to the session in view"
+    ADD_SEEDS = "Run", "N", "Add seeds", "Run the session in view again with more seeds"
     CONTROL = "Run", "C", "Pause or stop", "Pause or stop a plan that another process is running"
     NEW_SESSION = "Run", "n", "New session", "Close this recording; r starts another"
     QUIET = "Run", "u", "Quiet", "Quiet mode: draw nothing during measured phases"

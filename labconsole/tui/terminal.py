@@ -34,6 +34,18 @@ def use_real_streams() -> None:
         sys.stdout, sys.stderr = _silenced
 
 
+def redraw_only_if_open() -> None:
+    """Textual starts again on SIGCONT, which the kernel also sends when a terminal closes."""
+    if _silenced and callable(redraw := signal.getsignal(signal.SIGCONT)):
+        signal.signal(signal.SIGCONT, lambda *call: os.isatty(0) and redraw(*call))
+
+
+def forget_job_control() -> None:
+    """Textual's handlers outlast its loop, and would raise in whatever runs next."""
+    for number in (signal.SIGCONT, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class _Screen(io.FileIO):
     """It drops what a closed terminal refuses. Textual would hang if its writer met an error."""
 

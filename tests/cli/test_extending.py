@@ -21,6 +21,23 @@ def test_a_model_joins_a_finished_comparison_under_its_rules(labconsole, blobs):
     assert added == [f"{REFIT} (retrain=once)"] * 2
 
 
+def test_added_seeds_give_the_runs_of_a_plan_that_had_them(labconsole, blobs):
+    plan = (blobs, "--segment-size", 200, "--splits", 2, "--repeats", 2, "--meter", "none")
+    plan += ("--set", "linear.C=0.1,1")
+    whole = ("--models", f"linear,decision-tree,{MEANS}", "--seeds", "0,1,2")
+    labconsole("run", *plan, *whole, "--session", "whole.duckdb")
+    labconsole("run", *plan, "--models", f"linear,{MEANS}", "--seeds", 0, "--session", "s.duckdb")
+    resume = ("run", "--resume", "s.duckdb", "--models")
+    assert labconsole(*resume[:-1], "--seeds", "1").status == 2  # The class must be named again.
+    assert labconsole(*resume, MEANS, "--seeds", "0,1").status == 0
+    assert labconsole(*resume, f"{MEANS},decision-tree", "--seeds", "2").status == 0
+    assert records("s.duckdb", SCORES) == records("whole.duckdb", SCORES)
+    assert column("s.duckdb", "SELECT runs FROM means") == [12] * 4
+    before = Path("s.duckdb").read_bytes()
+    assert labconsole(*resume, MEANS, "--seeds", "1,2").status == 0
+    assert Path("s.duckdb").read_bytes() == before
+
+
 def test_rounds_that_precision_adds_are_narrated(labconsole, blobs):
     reply = labconsole("run", blobs, "--models", MEANS, "--precision", 1e-9, "--max-repeats", 2)
     assert f"Run 2/2 done: {MEANS} on blobs, seed 42, repeat 1" in reply.err
@@ -42,7 +59,7 @@ def test_a_resume_refuses_what_it_would_have_to_ignore(labconsole, blobs):
     for extra, named in (
         (("--models", "majorty"), "Did you mean"),
         (("--set", "knn.n_neighbors=3"), "--models"),
-        (("--seeds", "1"), "--seeds"),
+        (("--repeats", "2"), "--repeats"),
     ):
         reply = labconsole("run", "--resume", "s.duckdb", *extra)
         assert (reply.status, named in reply.err) == (2, True), reply.err

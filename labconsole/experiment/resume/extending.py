@@ -33,7 +33,7 @@ def models_to_add(stored: StoredSession, overrides: ResumeOverrides) -> tuple[li
         known = any(row["code"] in (None, imported_info(model).code) for row in rows)
         if for_all or model in described or not (known or waiting):
             added.append(model)
-        elif not waiting and not overrides.retry_failed:
+        elif not (waiting or overrides.retry_failed or overrides.seeds):
             notes.append(f"{model} is in the session already, so it was not added.")
     if options and not added:
         raise LabError("On a resume, these options are for models to add. Name them with --models.")

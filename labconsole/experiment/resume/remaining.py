@@ -21,6 +21,7 @@ from labconsole.experiment.recording.retakes import needs_retake
 from labconsole.experiment.resume.extending import models_to_add, prepare_additions
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.secrets import with_secrets, without_secrets
+from labconsole.experiment.resume.seeds import runs_to_reseed, with_seeds
 from labconsole.experiment.resume.stored import StoredSession, read_session
 from labconsole.experiment.resume.unsaved import segments_of, unsaved_runs
 from labconsole.experiment.runner.prepared import Prepared
@@ -91,16 +92,17 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     added, notes = models_to_add(stored, without_secrets(stored, overrides))
     imprecise = [run for run in _imprecise(stored) if run not in (*left, *disturbed)]
     measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
-    for run in (*measured, *left, *imprecise, *disturbed):
+    reseeded = runs_to_reseed(stored) if overrides.seeds else []
+    for run in (*measured, *left, *imprecise, *disturbed, *reseeded):
         _check_resumable(path, run, overrides)
     stored_metrics = {given.get("metric") for given in stored.conditions.values()}
     if not stored_metrics.issuperset(map(canonical, overrides.metrics)):
         raise LabError(
             "A resumed session keeps its own metric. Leave out --metric, or give it to `report`."
         )
-    if left or imprecise or added:
+    if left or imprecise or added or reseeded:
         named = [stored.conditions[run.run_id].get("metric") for run in (*left, *imprecise)]
-        if added:
+        if added or reseeded:
             named += [*stored_metrics, *(plan.metric for plan in stored.plans.values())]
         for name in named:
             if is_function(name) and name not in overrides.metrics:
@@ -153,6 +155,11 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
         queued = {job.run.model for prepared in remainder.additions for job in prepared.jobs}
         present = {run.model for run in stored.runs.values()} - queued
         notes += [f"The session has these variants of {m} already." for m in added if m in present]
+    if reseeded:
+        new = [job for prepared in remainder.additions for job in prepared.jobs]
+        more = with_seeds([*map(job_of, reseeded), *new], overrides.seeds)
+        remainder.additions += more
+        notes += [] if more else ["The session has these seeds already."]
     return remainder
 
 

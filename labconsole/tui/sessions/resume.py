@@ -1,4 +1,4 @@
-"""Resumes a session: after a crash or a quit, with its failed runs, or with more models."""
+"""Resumes a session: after a crash or a quit, with its failed runs, or with more runs."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from labconsole import text
 from labconsole.errors import LabError
-from labconsole.experiment.plan.options import changed_options
+from labconsole.experiment.plan.options import OPTIONS, changed_options
 from labconsole.experiment.resume.overrides import FOR_ADDED_MODELS, ResumeOverrides
 from labconsole.session.enums import Status
 from labconsole.tui.controller import Controller
-from labconsole.tui.dialogs.base import Question
+from labconsole.tui.dialogs.base import Prompt, Question
 from labconsole.tui.pages import Pages
 from labconsole.tui.power.controller import MeterController
 from labconsole.tui.services import Services
@@ -30,7 +30,7 @@ _MOST_CAUSES = 3
 
 @dataclass(frozen=True)
 class _Backlog:
-    """Lists the runs of a session that are not done."""
+    """Lists the runs of a session, with how far each has come."""
 
     path: Path
     live: bool  # some process is recording it
@@ -71,6 +71,18 @@ class ResumeController(Controller):
             self.prompts.ask(
                 Question("Add the ticked models?", message, "Add them"),
                 lambda _: self._once_agreed(backlog.path, overrides),
+            )
+
+        self._with_backlog(ask)
+
+    def add_seeds(self) -> None:
+        def ask(backlog: _Backlog) -> None:
+            models = backlog.models(*set(Status) - {Status.CANCELLED})
+            overrides = replace(self._overrides(models), metrics=backlog.functions)
+            hint = f"Such as 1,2,3. Each variant of {backlog.path.name} runs with those it lacks."
+            self.prompts.ask(
+                Prompt("Add seeds", hint, _read_seeds),
+                lambda seeds: self._once_agreed(backlog.path, replace(overrides, seeds=seeds)),
             )
 
         self._with_backlog(ask)
@@ -183,13 +195,18 @@ class ResumeController(Controller):
         return in_dialog or bool(live and (live.path or live.activity))
 
 
+def _read_seeds(typed: str) -> tuple[int, ...]:
+    if not typed.strip():
+        raise LabError("Give one seed or more, such as 1,2,3.")
+    return tuple(OPTIONS["seeds"].from_text(typed))
+
+
 def _read_backlog(path: Path) -> _Backlog:
     from labconsole.session.reading.reader import open_sessions
 
     with open_sessions([path]) as sessions:
         runs = sessions.query(
-            "SELECT status, model, variant, error FROM queue WHERE status <> 'done' "
-            "ORDER BY status = 'failed', run_id"
+            "SELECT status, model, variant, error FROM queue ORDER BY status = 'failed', run_id"
         ).rows
         functions = sessions.query("SELECT DISTINCT metric FROM queue WHERE metric LIKE '%:%'").rows
         return _Backlog(path, sessions.file().live, runs, tuple(name for (name,) in functions))
