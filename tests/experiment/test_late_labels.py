@@ -120,6 +120,15 @@ def test_a_label_with_a_date_alone_is_known_when_that_day_ends():
     assert late == [3] * 4 + [7] * 4 + [11] * 4
 
 
+def test_a_word_in_place_of_a_labels_time_means_that_it_never_came():
+    days = pd.date_range("2024-01-01", periods=12).strftime("%Y-%m-%d")
+    options = {"period": "day", "labelled_at": "closed"}
+    closed = ["pending", "NaT", "-", *days[3:]]
+    assert steps_of({"when": days, "closed": closed}, **options) == [12] * 3 + [*range(3, 12)]
+    with pytest.raises(LabError, match="cannot be set against --time"):
+        steps_of({"when": days, "closed": range(12)}, **options)
+
+
 def test_plain_numbers_take_label_times_but_no_days():
     numbers = {"when": np.arange(12) / 2, "closed": np.arange(12) / 2 + 1}
     assert steps_of(numbers, segment_size=2, labelled_at="closed")[:4] == [1, 1, 2, 2]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.columns.times import DAY, TimeKind, Times, gaps_in, read_times
 from labconsole.data.streams.periods import counts_instants, period_starts
-from labconsole.data.table import Column
+from labconsole.data.table import Categories, Column, categories
 from labconsole.errors import LabError
 from labconsole.text import quoted
 
@@ -57,11 +57,19 @@ class Timetable:
 
 def label_times(name: str, column: Column, times: Times, date_order: str | None) -> Times:
     """Read the column of --labelled-at, which must be of the same kind as the rows' `times`."""
+    if isinstance(column, Categories):  # A word such as "pending" says that there is none yet.
+        texts = [text if any(map(str.isdigit, text)) else None for text in column.levels]
+        column = categories(column.codes, texts) if None in texts else column
     known = np.flatnonzero(~gaps_in(column))
     if not len(known):
-        raise LabError(f"Column {quoted(name)} is empty, so no label would ever arrive.")
+        raise LabError(f"Column {quoted(name)} holds no times, so no label would ever arrive.")
     calendar = times.kind is TimeKind.DATES
-    read = read_times(name, column.take(known), date_order, calendar=calendar)
+    try:
+        read = read_times(name, column.take(known), date_order, calendar=calendar)
+    except LabError:  # Plain numbers are refused below, and anything else here.
+        read = read_times(name, column.take(known), date_order, calendar=False)
+        if read.kind is not TimeKind.NUMBERS:
+            raise
     if read.kind is not times.kind or (read.zoned and not times.zoned):
         raise LabError(
             f"Column {quoted(name)} cannot be set against --time. Write both as dates, with a "
@@ -70,7 +78,7 @@ def label_times(name: str, column: Column, times: Times, date_order: str | None)
     values = read.instants
     if calendar and not (read.local % DAY).any():
         values = values + DAY - 1  # A date without a time may mean any time of that day.
-    instants = np.full(len(column), NEVER, values.dtype)
+    instants: NDArray[Any] = np.full(len(column), NEVER, values.dtype)
     instants[known] = values
     return Times(read.kind, instants, zoned=read.zoned)
 
