@@ -39,7 +39,7 @@ def script(table: pd.DataFrame, period: str, *, one_hot: bool) -> tuple[float, f
     ends = when.groupby(when.dt.to_period(period[0].upper())).size().cumsum().tolist()
     began, answers, fitted = time.process_time(), [], 0
     x = x.assign(**{name: (when - x[name]).dt.total_seconds() for name in x.select_dtypes("M8")})
-    x = x.assign(hour=when.dt.hour, weekday=when.dt.weekday, month=when.dt.month)
+    x = x.assign(hour=when.dt.hour, weekday=when.dt.day_of_week, month=when.dt.month)
     for start, stop in zip(ends, ends[1:], strict=False):  # noqa: RUF007
         if start >= 1.3 * fitted:
             encode, fitted = _encoder(x[:start], one_hot=one_hot), start
@@ -83,7 +83,7 @@ def product(path: Path, period: str, drop: list[str]) -> tuple[float, float, flo
             "run", path, *options, *model, "--meter", "none", "--format", "json", cwd=folder
         )
     [run] = usage.rows()
-    return run.get("auc") or run["r2"], run["cpu_seconds"], usage.gigabytes
+    return run.get("auc_roc") or run["r2"], run["cpu_seconds"], usage.gigabytes
 
 
 def main() -> None:
@@ -98,10 +98,10 @@ def main() -> None:
         path, period = RAW / f"{name}.parquet", periods[name]
         table = pd.read_parquet(path)
         drop = [column for column in table if column == "labelled_at"]
+        ours, seconds, gigabytes = product(path, period, drop)
         native, hot = (
             script(table.drop(columns=drop), period, one_hot=hot) for hot in (False, True)
         )
-        ours, seconds, gigabytes = product(path, period, drop)
         print(f"\n{name} ({'chosen on' if name in CHOSEN_ON else 'held out'})")
         for label, run in (
             ("native", native),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from labconsole import load_model
 from labconsole.data.encoding import level_table
@@ -283,3 +283,16 @@ def test_what_the_first_segment_lacks_is_learnt_later(kind, model):
     answer, truth = streamed(model, stream)[1][-1], stream.y[stream.rows_of(stream.segments - 1)]
     assert stream.segments == 10
     assert np.mean((answer - truth) ** 2) < 0.15 * truth.var()
+
+
+def test_a_rare_class_does_not_end_the_boosting_early():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(12000, 4))
+    odds = np.column_stack([x[:, :3], x[:, 1:] - 6])
+    y = (odds + random.gumbel(size=odds.shape)).argmax(axis=1)
+    scores = []
+    for unscaled in (False, True):
+        learner = create_learner("lightgbm-lean", Context(4, 6, unscaled=unscaled))
+        learner.fit(Rows(x[:6000], y[:6000]), Rows(x[6000:7000], y[6000:7000]), Monitor())
+        scores.append(roc_auc_score(y[7000:], learner.predict_proba(x[7000:]), multi_class="ovr"))
+    assert scores[1] > scores[0] + 0.05

@@ -22,6 +22,7 @@ from labconsole.learners.library import LibraryLearner
 from labconsole.learners.saving.tree_text import checked_tree_text
 
 _HISTOGRAM_MEGABYTES = 256 * 16 / 2**20  # of one feature in one leaf, at most
+_RARE_SHARE = 0.01
 _OURS = ("rounds", "patience", "class_weight")  # LightGBM gets every other setting as it is.
 _OBJECTIVES: dict[int, dict[str, Any]] = {
     0: {"objective": "regression", "metric": "rmse"},
@@ -35,6 +36,8 @@ class LightGBM(LibraryLearner):
 
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         parameters = library_parameters(self.context, self.settings, len(self.seen), len(train.y))
+        if self.context.unscaled and len(self.seen) > 2:
+            parameters |= _for_rare_classes(train)
         weights = partial(row_weights, self.context, self.settings, train)
         train_set = lightgbm.Dataset(
             *train,
@@ -84,6 +87,16 @@ def library_parameters(
         # A cache for the leaves that the rows can fill, not for all 512. The trees are the same.
         "histogram_pool_size": leaves * context.features * _HISTOGRAM_MEGABYTES,
     }
+
+
+def _for_rare_classes(train: Rows) -> dict[str, Any]:
+    """A rare class's leaves have tiny curvature, so their steps explode and end the boosting early.
+
+    Bounding the steps mends that. Weak splits and fine bins are given up to pay for the rounds.
+    """
+    if np.bincount(train.y).min() >= _RARE_SHARE * len(train.y):
+        return {}
+    return {"max_delta_step": 4, "min_gain_to_split": min(20, len(train.y) / 500), "max_bin": 63}
 
 
 def grow(
