@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss
 
 from labconsole import load_model
 from labconsole.data.encoding import level_table
@@ -285,14 +285,13 @@ def test_what_the_first_segment_lacks_is_learnt_later(kind, model):
     assert np.mean((answer - truth) ** 2) < 0.15 * truth.var()
 
 
-def test_a_rare_class_does_not_end_the_boosting_early():
+def test_a_rare_class_takes_bounded_steps_on_a_raw_table():
     random = np.random.default_rng(0)
-    x = random.normal(size=(12000, 4))
-    odds = np.column_stack([x[:, :3], x[:, 1:] - 6])
-    y = (odds + random.gumbel(size=odds.shape)).argmax(axis=1)
-    scores = []
+    x = random.normal(size=(6000, 3))
+    y = np.where(random.random(6000) < 0.002, 3, (x + random.gumbel(size=x.shape)).argmax(axis=1))
+    largest = []
     for unscaled in (False, True):
-        learner = create_learner("lightgbm-lean", Context(4, 6, unscaled=unscaled))
-        learner.fit(Rows(x[:6000], y[:6000]), Rows(x[6000:7000], y[6000:7000]), Monitor())
-        scores.append(roc_auc_score(y[7000:], learner.predict_proba(x[7000:]), multi_class="ovr"))
-    assert scores[1] > scores[0] + 0.05
+        learner = create_learner("lightgbm-lean", Context(3, 4, unscaled=unscaled), {"rounds": 9})
+        learner.fit(Rows(x, y), Rows(x[:0], y[:0]), Monitor())
+        largest.append(learner.predict_proba(random.normal(size=(6000, 3)))[:, 3].max())
+    assert largest[1] < 0.5 < largest[0]  # Nothing foretells the rare class.
