@@ -21,11 +21,8 @@ from sklearn.preprocessing import OneHotEncoder
 from benchmarks.common import SHARED, Targets, is_quick, run_command
 
 RAW = SHARED / "datasets" / "raw"
-CHOSEN_ON = (
-    "houston-flights",
-    "green-taxi",
-    "scms-deliveries",
-)  # The encoder's constants saw these.
+# The encoder's constants were chosen on the first three, and the rule for rare classes on the last.
+CHOSEN_ON = ("houston-flights", "green-taxi", "scms-deliveries", "austin-shelter")
 _SETTINGS = {"num_leaves": 31, "learning_rate": 0.15, "num_threads": 1, "verbosity": -1}
 
 
