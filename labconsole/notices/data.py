@@ -28,13 +28,14 @@ class RowsDropped(DataNotice):
 
 class ColumnsLeftOut(DataNotice):
     columns: tuple[str, ...]
-    reason: str  # "empty", "empty at first", "dates" or "id"
+    reason: str  # "empty", "empty at first", "dates", "unread dates" or "id"
 
     def __str__(self) -> str:
         reason = {
             "empty": "is empty",
             "empty at first": "is empty in the first segment",
             "dates": "holds dates",
+            "unread dates": "holds dates that fit no one order. Correct them, or give --date-order",
             "id": "looks like an id or free text. --keep keeps such a column",
         }[self.reason]
         subject = "it" if len(self.columns) == 1 else "each"

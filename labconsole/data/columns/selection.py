@@ -234,7 +234,7 @@ def _features(
             described = replace(described, derived=("hour", *described.derived), clock=clock)
             typed[time] = described, Numbers(days.values + read_clock(clock, columns[roles.clock]))
         if unread := [name for name in dates if not typed[name][0].used]:
-            by_reason[HOLDS_DATES] = unread
+            by_reason["unread dates"] = unread
     for reason, names in by_reason.items():
         why = "empty at first" if reason == EMPTY and time_order and not running else reason
         table.warnings.append(ColumnsLeftOut(tuple(names), why))
