@@ -62,7 +62,14 @@ class MadeUpSession:
     """Every phase draws WATTS, so its seconds are its joules over WATTS. `with` saves it."""
 
     def __init__(
-        self, path: Path | str, source="pmd-usb", host="bench", *, idle=True, also=None, **facts
+        self,
+        path: Path | str,
+        source="pmd-usb",
+        host="machine-0a1b2c3d",
+        *,
+        idle=True,
+        also=None,
+        **facts,
     ):
         self.path = Path(path)
         self.host = host
