@@ -80,7 +80,7 @@ def test_fetch_stops_at_an_outage(server, status):
 
 
 def test_a_file_is_described_with_the_data_options():
-    rows = [[*row, f"tree {number}"] for number, row in enumerate(sample_rows())]
+    rows = [[*row, f"tree{number}"] for number, row in enumerate(sample_rows())]
     rows[0][5] = None
     save(as_text(rows, ["[/x]", "count", "weight", "town", "member", "Kind", "id"], delimiter=";"))
     shown = datasets("table.csv", "--target", "kind", "--drop", "count", "--segment-size", "50")
