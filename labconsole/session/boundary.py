@@ -116,6 +116,9 @@ def _moved_plan(plan: dict[str, Any], move: Move, setting: Callable[[str, Any], 
         "datasets": lambda names: list(map(move, names)),
         "labels": move,
         "targets": lambda targets: {move(name): column for name, column in targets.items()},
+        "dataset": lambda tables: {
+            move(name): _moved_plan(table, move, setting) for name, table in tables.items()
+        },
         "set": lambda settings: {
             key: [setting(key.rpartition(".")[2], value) for value in values]
             for key, values in settings.items()

@@ -50,6 +50,11 @@ def test_the_plan_has_the_decisions_and_a_resume_keeps_them(labconsole, files, d
     decided = plan["dataset"]["sorted.csv"] if datasets[1:] else plan
     assert (decided["order"], decided["drop"], decided["target"]) == ("shuffled", ["index"], "sold")
     assert labconsole("run", "plan.toml", "--session", "again.duckdb").status == 0
+    assert tomllib.loads(labconsole("plan", "again.duckdb").out) == plan
+    assert str(Path.cwd()) not in column("again.duckdb", "SELECT plan FROM plans")[0]
+    overridden = labconsole("run", "plan.toml", "--target", "a", "--dry-run")
+    assert overridden.status
+    assert "'a'" in overridden.err
     scores = "SELECT log_loss FROM results ORDER BY run_id"
     assert column("again.duckdb", scores) == column("s.duckdb", scores)
 

@@ -25,12 +25,12 @@ def with_decisions(plan: Plan, decided: Mapping[str, dict[str, Any]]) -> Plan:
     if len(plan.datasets) == len(decided) == 1:
         return replace(plan, data=replace(plan.data, **next(iter(decided.values()))))
     tables = {
-        dataset: options
+        dataset: plan.per_dataset.get(dataset, {}) | options
         for dataset in plan.datasets
         for source, options in decided.items()
         if Path(dataset).resolve() == Path(source).resolve()
     }
-    return replace(plan, per_dataset=tables)
+    return replace(plan, per_dataset=plan.per_dataset | tables)
 
 
 def _is_file(dataset: str) -> bool:

@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from labconsole.data.loading import load_streams as load_splits
 from labconsole.data.options import DataOptions, check_options
@@ -84,10 +84,14 @@ def data_options_for(plan: Plan, source: str) -> DataOptions:
     """Return the plan's data options, with this dataset's target if `--targets` gives one."""
     named = [dataset for dataset in plan.targets if _is_named(source, dataset)]
     data = replace(plan.data, protocol="holdout") if plan.leakage else plan.data
-    for dataset in filter(partial(_is_named, source), plan.per_dataset):
-        data = replace(data, **plan.per_dataset[dataset])
+    data = replace(data, **table_for(plan, source))
     # A path says more than a bare name does.
     return replace(data, target=plan.targets[max(named, key=len)]) if named else data
+
+
+def table_for(plan: Plan, source: str) -> dict[str, Any]:
+    """Return the data options that the plan has for this dataset alone."""
+    return next((table for name, table in plan.per_dataset.items() if _is_named(source, name)), {})
 
 
 def for_chosen_datasets(plan: Plan) -> Plan:

@@ -41,6 +41,10 @@ def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) ->
         parts[option.part][option.attribute] = before[key] | value if joined else value
     top_level = parts.pop("", {})
     held = {part: replace(getattr(plan, part), **values) for part, values in parts.items()}
+    top_level["per_dataset"] = {
+        dataset: {key: value for key, value in table.items() if key not in options}
+        for dataset, table in plan.per_dataset.items()
+    }
     return replace(plan, **top_level, **held)
 
 

@@ -68,14 +68,13 @@ def plan_from_toml(text: str) -> Plan:
     tables = entries.pop("dataset", {})
     if not isinstance(tables, dict):
         raise LabError("The key 'dataset' holds a table for each file. Did you mean 'datasets'?")
-    plan = Plan(per_dataset={name: data_options_from(table) for name, table in tables.items()})
     for key in entries.keys() - OPTIONS.keys():
         raise LabError(f"A plan has no key {key!r}. {suggest(key, OPTIONS)}")
     if version < FORMAT_VERSION:  # Format 1 ran every file as the study does.
         entries.setdefault("study", True)
-    return with_options(
-        plan, {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
-    )
+    options = {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
+    per_dataset = {name: data_options_from(table) for name, table in tables.items()}
+    return replace(with_options(Plan(), options), per_dataset=per_dataset)
 
 
 def keys_in(path: str | Path) -> set[str]:

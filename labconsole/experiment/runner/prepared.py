@@ -7,6 +7,7 @@ from pathlib import Path
 
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.job import Job
+from labconsole.experiment.plan.loading import table_for
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.experiment.recording.recording import Recording
@@ -43,6 +44,9 @@ class Prepared:
             plan,
             datasets=tuple(dict.fromkeys(summary.source for summary in summaries)),
             targets={each.source: each.target for each in summaries} if plan.targets else {},
+            per_dataset={
+                s.source: table for s in summaries if (table := table_for(plan, s.source))
+            },
             data=replace(plan.data, labels=labels),
             session=None,
         )
