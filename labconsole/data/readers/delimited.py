@@ -1,5 +1,6 @@
 """Reads CSV, TSV and other text with one row a line."""
 
+import copy
 import csv
 import io
 import re
@@ -57,6 +58,16 @@ class DelimitedTable(LaidOutTable):
         self.decimals = find_decimals(rows, options.decimal, semicolons=self._delimiter == ";")
         between = f"{_DELIMITERS.get(self._delimiter, repr(self._delimiter))} between cells"
         self.notes[:0] = [between] if self._quote == '"' else [between, "single quotes"]
+
+    def for_another(self, text: TextFile) -> "DelimitedTable | None":
+        """Read a file that has the same header without working out its layout again."""
+        count = self.layout.first_line - 1
+        heads = [file.start.split("\n", count)[:count] for file in (self._text, text)]
+        if not count or heads[0] != heads[1]:
+            return None
+        table = copy.copy(self)
+        table._text, table._skipped, table._skipped_lines = text, set(), 0
+        return table
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
         columns = super().read(roles)

@@ -38,14 +38,20 @@ _FEATHER = b"ARROW1", b"FEA1", b"\xff\xff\xff\xff"  # the last is Arrow's stream
 _SAVE_AGAIN = "Save the table as CSV, Parquet, ARFF or xlsx."
 
 
-def open_file(path: Path, options: DataOptions, progress: Progress) -> Table:
+def open_file(
+    path: Path, options: DataOptions, progress: Progress, like: Table | None = None
+) -> Table:
+    """`like` is the file before this one in a folder."""
     if path.is_dir():
         return open_folder(
-            path, options, progress, lambda p: open_file(p, options, lambda *_: None)
+            path, options, progress, lambda p, like: open_file(p, options, lambda *_: None, like)
         )
     content = Content(path, options.sheet)
     table = open_binary(content, options, progress)
-    table = table or open_text(TextFile(content, options.encoding, progress), options)
+    if table is None:
+        text = TextFile(content, options.encoding, progress)
+        table = like.for_another(text) if isinstance(like, DelimitedTable) else None
+        table = table or open_text(text, options)
     table.notes += content.notes
     return table
 

@@ -35,7 +35,10 @@ class _File(NamedTuple):
 
 
 def open_folder(
-    folder: Path, options: DataOptions, progress: Progress, open_file: Callable[[Path], Table]
+    folder: Path,
+    options: DataOptions,
+    progress: Progress,
+    open_file: Callable[[Path, Table | None], Table],
 ) -> Table:
     files: list[_File] = []
     names: dict[str, str] = {}
@@ -44,7 +47,7 @@ def open_folder(
         relative = path.relative_to(folder)
         with _naming_errors(str(relative)):
             try:
-                table = open_file(path)
+                table = open_file(path, files[-1].table if files else None)
             except NoRows:  # Nothing happened on that day.
                 continue
         places = {folded(name): at for at, name in enumerate(table.names)}
