@@ -71,7 +71,7 @@ def test_the_shown_command_line_gives_the_same_plan(labconsole, monkeypatch):
     assert labconsole(*shlex.split(command_line(EVERYTHING))[1:], "--dry-run").status == 0
     assert plans == [EVERYTHING]
     flags = {parameter.name for parameter in command.params}
-    own = {"resume", "retry_failed", "dry_run", "output_format", "traceback", "debug"}
+    own = {"resume", "retry_failed", "dry_run", "output_format", "traceback", "debug", "notify"}
     assert flags - own == options_of(EVERYTHING).keys()
 
 

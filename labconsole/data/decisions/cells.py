@@ -33,10 +33,11 @@ def clean(draft: Draft) -> None:
                 column = joined
                 respelled.append(name)
         classes = is_target and draft.options.task == "classification"
-        is_open = isinstance(column, Numbers) and at not in draft.kept and not classes
-        if is_open and (cleaned := _without_gap_code(draft, name, column, is_target=is_target)):
-            column = cleaned
-            gapped.append(name)
+        if isinstance(column, Numbers) and at not in draft.kept and not classes:
+            cleaned = _without_gap_code(draft, name, column, is_target=is_target)
+            if cleaned:
+                column = cleaned
+                gapped.append(name)
         draft.columns[at] = column
     for names, line in (
         (respelled, "Joined spellings of one value in {}. --categorical keeps them apart."),

@@ -51,7 +51,7 @@ class StoredSession:
         then = json.loads(dataset.summary)
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
         decided = data_options_from(then.get("decided", {}))
-        options = replace(options, **decided | {"preprocess": dataset.preprocess})
+        options = replace(replace(options, **decided), preprocess=dataset.preprocess)
         options = replace(options, former_time_rules="labelled_at" not in then)
         progress(f"Loading {dataset.dataset}", None)
 
