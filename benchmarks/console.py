@@ -80,7 +80,7 @@ def rest(targets: Targets, quick: bool) -> None:
             terminal.press("r")
             terminal.wait_for("2 of 2 runs")
             terminal.watch(1.5)
-            supervisor = psutil.Process(terminal.process.pid)
+            [supervisor] = psutil.Process(terminal.process.pid).children()
             process = max(supervisor.children(), key=lambda child: child.num_threads())
             helpers = [
                 p

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 UNKNOWN = "n/a"
 
 # Leaves the alternate screen, shows the cursor, and ends mouse, focus, paste and key reports.
-TERMINAL_RESET = "\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
+SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+TERMINAL_RESET = f"{RESTORE_TITLE}\x1b[<u\x1b[?1049l\x1b[?25h\x1b[?7h" + "".join(
     f"\x1b[?{mode}l" for mode in (1000, 1003, 1004, 1006, 1015, 1016, 2004, 2048)
 )
 

@@ -15,6 +15,7 @@ from labconsole.cli import options
 from labconsole.cli.console import open_console
 from labconsole.errors import Cancelled, LabError, suggest
 from labconsole.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
+from labconsole.experiment.runner import milestones
 from labconsole.experiment.supervisor import parent as supervisor
 from labconsole.experiment.supervisor import supervised
 
@@ -92,8 +93,8 @@ def _labconsole(
     alone = ctx.invoked_subcommand is None
     if replay is not None and not alone:
         raise LabError("--replay takes one file and no command. For several, use `labconsole sql`.")
-    if typed and (replay is not None or not alone):
-        flag = f"--{next(iter(typed)).replace('_', '-')}"
+    if (typed or milestones.listeners) and (replay is not None or not alone):
+        flag = f"--{next(iter(typed), 'notify').replace('_', '-')}"
         raise LabError(
             f"Here {flag} is for the console's runs. Leave it out, or put it after a command."
         )

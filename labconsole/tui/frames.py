@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from labconsole.experiment.runner.remote import is_paused
 from labconsole.tui.jobs import Call
 from labconsole.tui.pages import Pages
 from labconsole.tui.services import Services
@@ -52,6 +53,7 @@ class FrameScheduler:
         flags = {
             "quiet": self._services.preferences.quiet,
             "live runs go on": feeds.playback and feeds.busy,
+            "plan paused": feeds.playback and recording and is_paused(feeds.playback.path),
         }
         if feeds.playback:
             pages.bar.draw(feeds.playback)

@@ -15,10 +15,9 @@ from labconsole import logs
 from labconsole.exits import on_signals
 from labconsole.experiment.supervisor import supervised
 from labconsole.experiment.supervisor.foreground import TERMINAL_LOST
-from labconsole.text import TERMINAL_RESET, printable
+from labconsole.text import RESTORE_TITLE, SAVE_TITLE, TERMINAL_RESET, printable
 
 _EXIT_SECONDS = 4.0
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 _silenced: tuple[TextIO, TextIO] | None = None
 
@@ -77,7 +76,7 @@ class TerminalGuard:
         self._undo.callback(os.close, self._terminal)
         screen = io.TextIOWrapper(io.BufferedWriter(_Screen(os.dup(2), "w")), "utf-8", "replace")
         self._undo.enter_context(screen)
-        print(_SAVE_TITLE, end="", file=screen, flush=True)
+        print(SAVE_TITLE, end="", file=screen, flush=True)
         for name in ("__stdout__", "__stderr__", "stdout", "stderr"):
             self._undo.callback(setattr, sys, name, getattr(sys, name))
             setattr(sys, name, screen)
@@ -88,7 +87,7 @@ class TerminalGuard:
             self._undo.callback(_restore, descriptor, os.dup(descriptor), stream)
             os.dup2(log, descriptor)
         os.close(log)
-        self._undo.callback(print, _RESTORE_TITLE, end="", file=screen)
+        self._undo.callback(print, RESTORE_TITLE, end="", file=screen)
         self._undo.enter_context(on_signals(self._signalled))
         self._undo.callback(signal.signal, TERMINAL_LOST, signal.signal(TERMINAL_LOST, self._lose))
         return self

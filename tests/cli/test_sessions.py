@@ -92,6 +92,11 @@ def test_notify_is_never_taken_from_a_plan_nor_empty(labconsole, arguments):
     assert [path.name for path in Path().iterdir()] == ["plan.toml"]
 
 
+def test_notify_before_a_command_is_refused_and_not_ignored(labconsole):
+    assert labconsole("--notify", "true", "models").status == 2
+    assert labconsole("models").status == 0
+
+
 def test_notify_is_not_stored_for_a_resume(labconsole, blobs):
     labconsole("run", blobs, "--models", "majority", "--session", "s.duckdb", "--notify", NOTIFY)
     Path("ended.txt").unlink()

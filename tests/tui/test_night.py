@@ -110,7 +110,7 @@ def test_the_next_console_follows_pauses_and_stops_the_plan(blobs, labconsole, t
     with Terminal([sys.executable, "-m", "labconsole"], (80, 24), ENVIRONMENT) as terminal:
         terminal.wait_for("Follow s.duckdb", 60)
         terminal.press("2")
-        terminal.wait_for("following", 60)
+        terminal.wait_for("plan paused", 60)
         terminal.watch(1.5)  # The plan looks for requests twice a second.
         Path("halt").unlink()
         wait_for(lambda: column("s.duckdb", "SELECT segments FROM results") == [3])

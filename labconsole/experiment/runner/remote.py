@@ -60,6 +60,10 @@ def running_plans() -> list[RunningPlan]:
     return list(plans.values())
 
 
+def is_paused(session: Path) -> bool:
+    return any(plan.paused and plan.session == session.resolve() for plan in running_plans())
+
+
 def running_plan(session: Path) -> RunningPlan:
     for plan in running_plans():
         if plan.session == session.resolve():

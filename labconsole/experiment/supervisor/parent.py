@@ -196,7 +196,6 @@ def _in_child(work: Callable[[], object]) -> bool:
         return os.waitpid(child, 0)[1] == 0
     status = Exit.RUN_FAILED
     try:
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
         work()
         status = Exit.OK
     finally:

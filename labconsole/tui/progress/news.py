@@ -29,6 +29,7 @@ class NewsController(Controller):
         super().__init__(services, pages)
         self._meter = meter
         self._said: set[Hashable] = set()
+        self._followed: tuple[object, bool] = (None, False)  # with whether it was still recording
 
     def announce(self, news: list[events.Event]) -> None:
         if not news:
@@ -61,10 +62,15 @@ class NewsController(Controller):
     def set_title(self) -> None:
         """The terminal's title says how far the plan is, for a user in another window."""
         feed = self.feeds.current
-        if feed and not (feed.live or feed.recording):
-            feed = self.feeds.live
+        if feed and not feed.live:
+            if self._followed == (feed, True) and not feed.recording:
+                self.pages.screen.app.bell()
+            if feed.recording or self._followed[0] is feed:
+                self._followed = (feed, feed.recording)
+            else:
+                feed = self.feeds.live
         statuses = [run.status for run in feed.state().results] if feed else []
-        left = sum(status in (Status.QUEUED, Status.RUNNING) for status in statuses)
+        left = sum(s in (Status.QUEUED, Status.RUNNING, Status.INTERRUPTED) for s in statuses)
         parts = [f"{len(statuses) - left} of {len(statuses)} runs" if left else "finished"]
         parts += ["paused"] if left and feed and feed.paused else []
         parts += [f"{failed} failed"] if (failed := statuses.count(Status.FAILED)) else []
