@@ -21,7 +21,8 @@ from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"
-PAGES = ["README.md", "CONTRIBUTING.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", "CONTRIBUTING.md"]
+PAGES += sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
 
 
 def blocks(page, language):
