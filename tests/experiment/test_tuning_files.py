@@ -61,7 +61,7 @@ def read(text, protocol="holdout"):
 
 def test_a_small_alias_is_fine_and_an_outside_model_is_not_imported():
     assert read(SOUND).settings == {"num_leaves": 7, "learning_rate": 0.1}
-    assert (read(SOUND).seen_segments, read(SOUND, "temporal").scored_from) == (0, 1)
+    assert (read(SOUND).seen_segments, read(SOUND, "temporal").seen_segments) == (0, 1)
     assert read(SOUND, "temporal").seen_segments == 1
 
 
