@@ -106,7 +106,9 @@ class _OfClasses(Signs):
     noun = "class"
 
     def is_sorted(self) -> bool:
-        return bool(np.count_nonzero(np.diff(self._values)) < 2 * (self._values.max() + 1))
+        by_chance = _chance_to_differ(self._values) * len(self._values)
+        in_two_parts = 2 * (self._values.max() + 1)
+        return bool(np.count_nonzero(np.diff(self._values)) < min(in_two_parts, by_chance / 2))
 
     def uneven_segments(
         self, rows: Indices, sizes: tuple[int, ...], by: str | None
