@@ -79,7 +79,7 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("run blobs.csv digitz", "digits"),
         ("run blobs.csv --target lable", "label"),
         ("run blobs.csv --models lightgmb", "lightgbm"),
-        ("run blobs.csv --set imlp.windw=3", "window"),
+        ("run blobs.csv --models imlp --set imlp.windw=3", "window"),
         ("run blobs.csv --set window", "MODEL.PARAM=VALUE"),
         ("run blobs.csv --meter pmd:./no-port", "no-port"),
         ("run blobs.csv --meter rapl", "RAPL"),

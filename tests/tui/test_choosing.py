@@ -173,7 +173,7 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         await user.sees("sales.csv")
         await user.press("enter")
         await user.sees("Guessed: the time column 'when' and the target 'label'")
-        await user.sees("10 segments of 32 rows")
+        await user.sees("8 segments of 40 rows;")
         await user.press("p", "p", "p")
         await user.sees("8 segments of 40 rows, by day")
         await user.press("u")
