@@ -113,7 +113,7 @@ class DataOptions:
         Group.COMPARISON,
         "Row order",
         "The order in which rows are streamed.",
-        unset="original for drift and unsorted files, else shuffled",
+        unset="original for drift and most files, else shuffled",
     )
     preprocess: str | None = option(
         None,
