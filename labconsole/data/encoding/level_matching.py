@@ -32,7 +32,7 @@ class LevelMatcher:
         self._all_numbers = bool(level_numbers(set(known) - {gap}))
         self._by_value: dict[float | str, list[int]] = defaultdict(list)
         for place, level in enumerate(known):
-            self._by_value[_value(level)].append(place)
+            self._by_value[value_of(level)].append(place)
         self._missing = [self._exact[gap]] if gap in self._exact else []
         lost = _GAPS_TO_PANDAS - {gap}
         self._lost_to_pandas = [at for at, level in enumerate(known) if level in lost]
@@ -55,7 +55,7 @@ class LevelMatcher:
 
     def _candidates(self, level: str) -> list[int]:
         text = unicodedata.normalize("NFC", level.strip())
-        alike = self._by_value.get(_value(text), [])
+        alike = self._by_value.get(value_of(text), [])
         if text in self._exact:
             place = self._exact[text]
             # A number in a frame has lost its spelling, if it is spelled as Python would.
@@ -65,7 +65,7 @@ class LevelMatcher:
         return self._missing if is_gap else alike
 
 
-def _value(text: str) -> float | str:
+def value_of(text: str) -> float | str:
     """Returns the same value for 7, 7.0 and 007, and whatever the case, quotes or final stop."""
     try:
         return int(text)  # long codes have more digits than a float
@@ -79,5 +79,5 @@ def _value(text: str) -> float | str:
 
 
 def _is_plain_number(text: str) -> bool:
-    value = _value(text)
+    value = value_of(text)
     return not isinstance(value, str) and text == repr(value)

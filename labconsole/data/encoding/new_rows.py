@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from labconsole.data.columns.times import read_clock
 from labconsole.data.encoding.encoder import SURPRISED_UP_TO
 from labconsole.data.encoding.level_matching import LevelMatcher, Matched
+from labconsole.data.encoding.one_row import RowReader
 from labconsole.data.encoding.preprocessing import LARGEST
 from labconsole.data.encoding.raw_rows import GAP, RawRows, Schema
 from labconsole.data.encoding.schema import date_values
@@ -51,33 +52,49 @@ class UnknownValuesWarning(UserWarning):
 class KnownLevels:
     """Holds an encoder's levels by column, and builds each column's matcher once."""
 
-    def __init__(self, levels: Mapping[str, Sequence[str]]) -> None:
-        self.levels = levels
+    def __init__(self, levels: Mapping[str, Sequence[str]], schema: Schema = ()) -> None:
+        self.levels, self.reader = levels, RowReader(schema, levels)
         self.matcher = cache(
             lambda name, from_frame: LevelMatcher(self.levels[name], from_frame=from_frame, gap=GAP)
         )
 
 
 class NewRows:
-    """Takes the columns that `encoding` names from a pandas DataFrame or a data file."""
+    """Takes the columns that `encoding` names from a DataFrame, a dict of one row or a file.
 
-    def __init__(self, source: Any, encoding: Encoding, reading: Mapping[str, Any]) -> None:
-        """`reading` has the options that the training file was read with."""
-        self._encoding = encoding
+    The column of a step with `may_lack` becomes gaps if it is absent, unless most such columns are.
+    That of a step with `extra` may always be absent.
+    """
+
+    def __init__(
+        self, source: Any, encoding: Encoding, reading: Mapping[str, Any], *, quiet: bool = False
+    ) -> None:
+        """`reading` has the training file's options. `quiet` lets unknown values pass unsaid."""
+        self._quiet = quiet
+        self.unknown_rows: dict[str, int] = {}  # `matrix` counts these for each column.
         self._warnings: list[str] = []
         self._unknown: list[str] = []
         self.from_frame = not isinstance(source, str | os.PathLike)
         wanted = {step["name"]: step for step in encoding}
+        if isinstance(source, Mapping):
+            import pandas as pd
+
+            source = pd.DataFrame([source])
         if self.from_frame:
             self.columns = _frame_columns(source, wanted)
         else:
             self.columns, self._warnings = _file_columns(os.fspath(source), wanted, reading)
+        self.rows = len(next(iter(self.columns.values())))
+        self.absent = [name for name in wanted if name not in self.columns]
+        gaps = numbers(np.full(self.rows, np.nan))
+        for name in self.absent:
+            self.columns[name] = as_categories(gaps) if "levels" in wanted[name] else gaps
 
-    def matrix(self, features: int) -> NDArray[np.float32]:
+    def matrix(self, encoding: Encoding, features: int) -> NDArray[np.float32]:
         """Encode the rows as the study's matrix, which has no place for an unknown category."""
-        rows = len(next(iter(self.columns.values())))
+        rows = self.rows
         matrix = np.zeros((rows, features), dtype=np.float32)
-        for step, place in zip(self._encoding, column_types(self._encoding), strict=True):
+        for step, place in zip(encoding, column_types(encoding), strict=True):
             column = self.columns[place.name]
             if place.kind is ColumnKind.NUMERIC:
                 assert isinstance(column, Numbers)
@@ -90,7 +107,8 @@ class NewRows:
             matched = matcher.match(as_categories(column), lacks_first=not first)
             hot = np.flatnonzero((matched.places >= 0) & (matched.places < place.width))
             matrix[hot, place.start + matched.places[hot]] = 1
-            if matched.unknown:
+            self.unknown_rows[place.name] = sum(matched.unknown.values())
+            if matched.unknown and not self._quiet:
                 raise LabError(
                     f"{_has(place.name, 'unknown values', matched.unknown, rows)}, and this model "
                     "has no place for them. Leave those rows out, or train it again with "
@@ -120,7 +138,7 @@ class NewRows:
                 texts = [*levels, GAP, *new]
                 columns[name] = categories(codes, [texts[at] or None for at in used.tolist()])
                 self._note_ambiguous(name, matched)
-                if matched.unknown and len(levels) <= SURPRISED_UP_TO:
+                if matched.unknown and len(levels) <= SURPRISED_UP_TO and not self._quiet:
                     problem = _has(name, "unknown values", matched.unknown, len(column))
                     self._unknown.append(f"{problem}. They count as an average category.")
         self._warn()
@@ -212,6 +230,7 @@ def _frame_columns(frame: Any, wanted: Mapping[str, Mapping[str, Any]]) -> dict[
         if "levels" in step
         else series_numbers(name, by_name[name], step.get("decimal", "."), step.get("unit", ""))
         for name, step in wanted.items()
+        if name in by_name
     }
 
 
@@ -266,13 +285,13 @@ def _file_columns(
                 failures.append(error)
             else:
                 notices = [str(n) for n in table.warnings if not isinstance(n, RowIndexLeftOut)]
-                return dict.fromkeys(wanted, zeros) | columns, notices
+                return dict.fromkeys(wanted if table.sparse else (), zeros) | columns, notices
         raise failures[0]
 
 
 def _typed(step: Mapping[str, Any], column: Column) -> Column:
     if (
-        isinstance(column, Numbers) and column.unit and not {"levels", "unit"} & {*step}
+        isinstance(column, Numbers) and column.unit and not {"levels", "unit", "target"} & {*step}
     ):  # Training had plain numbers.
         raise _not_numbers(step["name"], column.unit)
     if "levels" in step or isinstance(column, Numbers):
@@ -284,8 +303,10 @@ def _typed(step: Mapping[str, Any], column: Column) -> Column:
     return numbers(np.full(len(column), np.nan))
 
 
-def _check_present(wanted: Mapping[str, object], names: Sequence[str]) -> None:
+def _check_present(wanted: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> None:
     present = set(names)
-    for name in wanted:
-        if name not in present:
+    optional = [name for name, step in wanted.items() if "may_lack" in step]
+    few_lack = 2 * len(present.intersection(optional)) >= len(optional)
+    for name, step in wanted.items():
+        if name not in present and "extra" not in step and not (few_lack and "may_lack" in step):
             raise LabError(f"The model needs a column {name!r}. {printable(suggest(name, names))}")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.table import Categories, Column, Numbers
+from labconsole.data.table import Categories, Column, Numbers, categories
 from labconsole.tasks import Indices
 
 # A level is its column's place among the categorical columns, and its text.
@@ -100,10 +100,10 @@ class RawRows:
 
         levels, cells = self.distinct_levels()
         texts = np.array([text or np.nan for _, text in levels], dtype=object)
-        numbers, categories = iter(self.numbers.T), iter(cells.T)
+        numbers, coded = iter(self.numbers.T), iter(cells.T)
         columns = {}
         for column in schema:
-            values = texts[next(categories)] if column.kind == "category" else next(numbers)
+            values = texts[next(coded)] if column.kind == "category" else next(numbers)
             columns[column.name] = values.astype("M8[us]") if column.kind == "date" else values
         return pd.DataFrame(columns)
 
@@ -135,3 +135,18 @@ def stacked(parts: Sequence[Any]) -> Any:
         for name in ("numbers", "codes", "places")
     )
     return RawRows(numbers, codes, parts[0].levels, places)
+
+
+def joined(schema: Schema, parts: Sequence[RawRows]) -> RawRows:
+    """Concatenate rows from several files, with the levels that one file of them all would have."""
+    numeric, categorical = split_by_kind(schema)
+    numbers = np.concatenate([part.numbers for part in parts])
+    columns: dict[str, Column] = {c.name: Numbers(numbers[:, at]) for at, c in enumerate(numeric)}
+    for at, column in enumerate(categorical):
+        texts: list[str | None] = []
+        codes = []
+        for levels, cells in (part.distinct_levels([at]) for part in parts):
+            codes.append(cells[:, 0] + len(texts))
+            texts += [text or None for _, text in levels]
+        columns[column.name] = categories(np.concatenate(codes), texts)
+    return RawRows.from_columns(schema, columns)

@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from labconsole.errors import LabError
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.job import Job
@@ -58,13 +56,6 @@ class StreamJob(Job):
         name = re.sub(r"[^\w=.-]+", "-", words, flags=re.ASCII).strip(".-")
         return Path(folder).expanduser() / f"{name}.npz"
 
-    def _class_counts(self, model: StreamModel) -> list[int]:
-        """Return what the balanced decision divides by, or nothing under another decision."""
-        classes = len(self.stream.summary.class_names)
-        if not classes or self.spec.decision != "balanced":
-            return []
-        return np.bincount(model.learnt_labels, minlength=classes).tolist()
-
     def _save(self, path: Path, model: StreamModel, running: RunContext) -> None:
         stream = self.stream
         assert model.learner and model.last_fit is not None
@@ -77,7 +68,7 @@ class StreamJob(Job):
                 stream.encoding,
                 origin=stream.origin,
                 segments=model.last_fit + 1,
-                class_counts=self._class_counts(model),
+                class_counts=model.class_counts,
             ):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:

@@ -1,5 +1,6 @@
-"""A `StreamModel` fits a learner on a stream under its policy, for runs and for searches."""
+"""These classes fit a learner under its policy: for runs, searches and deployments."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -13,9 +14,9 @@ from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.streaming.arrivals import Arrivals
 from labconsole.experiment.streaming.drift import LossWatch
-from labconsole.experiment.streaming.rows import training_places, training_rows
+from labconsole.experiment.streaming.rows import split_rows, training_places
 from labconsole.experiment.streaming.scoring import Prediction
-from labconsole.learners.base import Context, Features, Learner, Monitor, State, answer_of
+from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State, answer_of
 from labconsole.learners.encoded import new_learner
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
@@ -36,7 +37,117 @@ class Fit(NamedTuple):
     validation_rows: int
 
 
-class StreamModel:
+class PolicyModel(ABC):
+    """Labels come in batches, numbered from 0. A subclass knows where their rows are."""
+
+    def __init__(
+        self,
+        name: str,
+        changed: Mapping[str, Setting],
+        context: Context,
+        policy: Policy,
+        decision: str,
+    ) -> None:
+        self._class = learner_class(name)
+        self.incremental = self._class.incremental
+        self.learner: Learner | None = None
+        self.last_fit: int | None = None  # the newest batch of labels that it has learnt
+        self.loss_watch = LossWatch()
+        self._settings = full_settings(name, changed)
+        self._context, self._decision = context, decision
+        self._policy = Policy() if self.incremental else policy
+        self._outside = not is_built_in(name)
+
+    @abstractmethod
+    def batches(self, first: int, last: int) -> Rows:
+        """Return the rows of these batches, both included, in time order."""
+
+    @abstractmethod
+    def labels_of(self, first: int, last: int) -> Targets:
+        """Return the labels of these batches, in any order."""
+
+    @abstractmethod
+    def rows_up_to(self, batch: int) -> int: ...
+
+    @abstractmethod
+    def _answers_to(self, batch: int, phases: Phases) -> tuple[Targets, Answer]:
+        """Return a batch's labels, and the present fit's answers for them."""
+
+    @property
+    def watches(self) -> bool:
+        return self._policy.trigger is Trigger.DRIFT
+
+    @property
+    def learnt_labels(self) -> Targets:
+        assert self.last_fit is not None
+        return self.labels_of(self._policy.first_segment(self.last_fit), self.last_fit)
+
+    @property
+    def class_counts(self) -> list[int]:
+        """Return what the balanced decision divides by, or nothing under another decision."""
+        if self._context.regression or self._decision != "balanced":
+            return []
+        return np.bincount(self.learnt_labels, minlength=self._context.classes).tolist()
+
+    def predict(
+        self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
+    ) -> Prediction:
+        assert self.learner
+        rows, task = x.copy(), self._context.task
+        self._seed(stage=-1 - segment)
+        with phases(phase):
+            given = answer_of(self.learner, rows)
+        answer = task.checked(given, len(x))
+        return Prediction(answer, task.decide(answer, self.learnt_labels, self._decision))
+
+    def learn(self, batch: int, monitor: Monitor, phases: Phases) -> Fit | None:
+        """Take a batch of labels, and fit if the policy says so."""
+        return self.fit(batch, monitor, phases) if self._is_due(batch, phases) else None
+
+    def fit(self, batch: int, monitor: Monitor, phases: Phases) -> Fit:
+        first = batch if self.incremental else self._policy.first_segment(batch)
+        task, hold_out = self._context.task, self._class.uses_validation
+        train, validation = split_rows(self.batches(first, batch), batch, task, hold_out=hold_out)
+        if not self.incremental:
+            self.learner = None  # freeing the old model is no part of training the new one
+        self._seed(stage=batch if self.incremental else 0)
+        with phases(PhaseName.TRAIN):
+            if self.learner is None:
+                self.learner = new_learner(self._class, self._context, self._settings)
+            self.learner.fit(train, validation, monitor)
+        self.last_fit = batch
+        return Fit(len(train.y), len(validation.y))
+
+    def load(self, batch: int, state: State) -> None:
+        """Restore the model as it was after learning that batch."""
+        self._seed(stage=0)
+        learner = new_learner(self._class, self._context, self._settings)
+        learner.load_state(state)
+        self.learner, self.last_fit = learner, batch
+
+    def watch(self, batch: int, phases: Phases) -> bool:
+        """Show the watch the present fit's answers for a batch. Return True if a fit is due."""
+        task = self._context.task
+        if self.learner is None:
+            return self.loss_watch.update(task, self.labels_of(batch, batch), None)
+        labels, answer = self._answers_to(batch, phases)
+        with phases(PhaseName.WATCH):
+            return self.loss_watch.update(task, labels, answer)
+
+    def _is_due(self, batch: int, phases: Phases) -> bool:
+        if self.watches:
+            return self.watch(batch, phases)
+        if self.last_fit is None:
+            return True
+        now, then = self.rows_up_to(batch), self.rows_up_to(self.last_fit)
+        return self._policy.is_scheduled(batch, now, then)
+
+    def _seed(self, stage: int) -> None:
+        if self._outside:  # the built-in models keep generators of their own
+            seed_globals(self._context.seed, stage)
+
+
+class StreamModel(PolicyModel):
     def __init__(
         self,
         name: str,
@@ -47,30 +158,22 @@ class StreamModel:
         decision: str,
         delay: Delay = NO_DELAY,
     ) -> None:
-        self._class = learner_class(name)
-        self.incremental = self._class.incremental
-        self.learner: Learner | None = None
-        self.last_fit: int | None = None  # the newest batch of labels that it has learnt
-        self.arrivals, self.loss_watch = Arrivals(stream, delay), LossWatch()
-        self._settings = full_settings(name, changed)
-        self._context = replace(context, schema=stream.schema)
-        self._stream, self._decision = stream, decision
-        self._policy = Policy() if self.incremental else policy
-        self._outside = not is_built_in(name)
+        super().__init__(name, changed, replace(context, schema=stream.schema), policy, decision)
+        self._stream, self.arrivals = stream, Arrivals(stream, delay)
         self._labels = stream.y[self.arrivals.order]
         # For the watch, these are the present fit's answers, and the rows for which it gave them.
         self._answers: Answer | None = None
         self._answered = range(0)
 
-    @property
-    def watches(self) -> bool:
-        return self._policy.trigger is Trigger.DRIFT
+    def batches(self, first: int, last: int) -> Rows:
+        rows = self.arrivals.rows(first, last)
+        return Rows(self._stream.x[rows], self._stream.y[rows])
 
-    @property
-    def learnt_labels(self) -> Targets:
-        assert self.last_fit is not None
-        first = self._policy.first_segment(self.last_fit)
-        return self._labels[self.arrivals.span(first, self.last_fit)]
+    def labels_of(self, first: int, last: int) -> Targets:
+        return self._labels[self.arrivals.span(first, last)]
+
+    def rows_up_to(self, batch: int) -> int:
+        return int(self.arrivals.span(0, batch).stop)
 
     def trained_places(self) -> Indices:
         """Return the rows of the stream that the present model was trained on."""
@@ -105,17 +208,6 @@ class StreamModel:
             return [(batch, batch) for batch in range(self.last_fit + 1)]
         return [(self._policy.first_segment(self.last_fit), self.last_fit)]
 
-    def predict(
-        self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
-    ) -> Prediction:
-        assert self.learner
-        rows, task = x.copy(), self._stream.task
-        self._seed(stage=-1 - segment)
-        with phases(phase):
-            given = answer_of(self.learner, rows)
-        answer = task.checked(given, len(x))
-        return Prediction(answer, task.decide(answer, self.learnt_labels, self._decision))
-
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
     ) -> Prediction | None:
@@ -142,36 +234,14 @@ class StreamModel:
     def update(self, step: int, monitor: Monitor, phases: Phases) -> Fit | None:
         """Take the labels that arrive after that segment, and learn if the policy says so."""
         batch = self.arrivals.batch_at(step)
-        if batch is None or not self._is_due(batch, phases):
-            return None
-        return self.fit(batch, monitor, phases)
+        return None if batch is None else self.learn(batch, monitor, phases)
 
     def fit(self, batch: int, monitor: Monitor, phases: Phases) -> Fit:
-        first = batch if self.incremental else self._policy.first_segment(batch)
-        rows, hold_out = self.arrivals.rows(first, batch), self._class.uses_validation
-        train, validation = training_rows(self._stream, rows, batch, hold_out=hold_out)
-        if not self.incremental:
-            self.learner = None  # freeing the old model is no part of training the new one
-        self._seed(stage=batch if self.incremental else 0)
-        with phases(PhaseName.TRAIN):
-            if self.learner is None:
-                self.learner = new_learner(self._class, self._context, self._settings)
-            self.learner.fit(train, validation, monitor)
-        self.last_fit, self._answered = batch, range(0)
-        return Fit(len(train.y), len(validation.y))
+        self._answered = range(0)
+        return super().fit(batch, monitor, phases)
 
-    def load(self, batch: int, state: State) -> None:
-        """Restore the model as it was after learning that batch."""
-        self._seed(stage=0)
-        learner = new_learner(self._class, self._context, self._settings)
-        learner.load_state(state)
-        self.learner, self.last_fit = learner, batch
-
-    def watch(self, batch: int, phases: Phases) -> bool:
-        """Show the watch the present fit's answers for a batch. Return True if a fit is due."""
+    def _answers_to(self, batch: int, phases: Phases) -> tuple[Targets, Answer]:
         stream, rows = self._stream, self.arrivals.order[self.arrivals.span(batch, batch)]
-        if self.learner is None:
-            return self.loss_watch.update(stream.task, stream.y[rows], None)
         # An older fit may have predicted the first of these rows.
         older = np.count_nonzero(rows < self._answered.start) if self._answered else len(rows)
         answers = [] if self._answers is None else [self._answers[rows[older:]]]
@@ -180,17 +250,4 @@ class StreamModel:
             answers[:0] = [
                 self.predict(stream.x[rows[:older]], step, phases, PhaseName.WATCH).answer
             ]
-        with phases(PhaseName.WATCH):
-            return self.loss_watch.update(stream.task, stream.y[rows], np.concatenate(answers))
-
-    def _is_due(self, batch: int, phases: Phases) -> bool:
-        if self.watches:
-            return self.watch(batch, phases)
-        if self.last_fit is None:
-            return True
-        now, then = (self.arrivals.span(0, last).stop for last in (batch, self.last_fit))
-        return self._policy.is_scheduled(batch, now, then)
-
-    def _seed(self, stage: int) -> None:
-        if self._outside:  # the built-in models keep generators of their own
-            seed_globals(self._context.seed, stage)
+        return stream.y[rows], np.concatenate(answers)

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn.pipeline import Pipeline
 
 from labconsole.errors import LabError
-from labconsole.learners.adapters import arguments
+from labconsole.learners.adapters import arguments, estimator_bytes
 from labconsole.learners.adapters.units import FixedUnits
 from labconsole.learners.base import Context, Features, Learner, Monitor, Probabilities, Rows, State
 from labconsole.learners.classic.quiet import quietly
@@ -34,7 +34,10 @@ _FOR_STANDARD_TARGETS = (
 class _Adapter(Learner):
     wrapped: ClassVar[Any]  # This is a class or a function, and gives an estimator when called.
     own_parameters: ClassVar[Mapping[str, Parameter]]
-    savable = False  # only pickle could hold it
+    savable = estimator_bytes.is_available()
+
+    def state_bytes(self) -> int | None:
+        return None  # Writing it out after every fit would take longer than many a fit.
 
     @classmethod
     def check_settings(cls, settings: Mapping[str, Setting]) -> None:
@@ -96,8 +99,11 @@ class Refitted(_Adapter, LibraryLearner):
             return _numbers(self.estimator, x)
         return _probabilities(self.estimator, x, len(self.seen))
 
-    def state(self) -> State | None:
-        return None
+    def _export(self) -> State | None:
+        return estimator_bytes.dump(self.estimator, self._new_estimator())
+
+    def _restore(self, state: State) -> None:
+        self.estimator = estimator_bytes.load(state, self._new_estimator())
 
 
 class PartiallyFitted(_Adapter):
@@ -131,6 +137,15 @@ class PartiallyFitted(_Adapter):
             self._counts += np.bincount(y, minlength=self.context.classes)
         with quietly():
             self.estimator.partial_fit(train.x.copy(), y, **self._options)
+
+    def state(self) -> State | None:
+        state = estimator_bytes.dump(self.estimator, self._new_estimator())
+        return state and state | self._units.state() | {"counts": self._counts.copy()}
+
+    def load_state(self, state: State) -> None:
+        self.estimator = estimator_bytes.load(state, self._new_estimator())
+        self._counts[:] = state["counts"]
+        self._units.load_state(state)
 
     def predict(self, x: Features) -> Answer:
         asks = self._units.known and len(x)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from labconsole.learners.base import State
 from labconsole.learners.info import Parameter
 from labconsole.learners.targets import TargetScaler
 from labconsole.tasks import Answer, Targets
@@ -34,6 +35,13 @@ class FixedUnits:
         if not self.known:
             self._scaler.update(targets)
         return self._scaler.scale(targets)
+
+    def state(self) -> State:
+        return self._scaler.state() if self._scaler else {}
+
+    def load_state(self, state: State) -> None:
+        if self._scaler:
+            self._scaler.load_state(state)
 
     def decoded(self, answer: ArrayLike) -> Answer:
         values = np.asarray(answer, dtype=np.float64)

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 class SavedModel(Learner):
     """What `load_model` returns.
 
-    Its methods take raw rows, as a pandas DataFrame or the path of a data file. With
-    `encoded=True` they take the finished matrix as an array.
+    Its methods take raw rows, as a pandas DataFrame, a data file's path or a dict of one row.
+    With `encoded=True` they take the finished matrix as an array.
 
     For the study's matrix, `encoding` lists the raw columns in the matrix's order. A numeric one
     has `name`, `median`, `mean` and `scale`. A categorical one has `name` and `levels`, one for
@@ -58,9 +58,10 @@ class SavedModel(Learner):
         super().__init__(learner.context, learner.settings)
         self.name = name
         self.class_names = tuple(class_names)
+        self._names = np.array(self.class_names)
         self.encoding = tuple(encoding)
-        self._learner = learner
-        self._origin = origin
+        self.learner = learner
+        self.origin = origin
         self._segments = segments
         self._class_counts = np.array(class_counts, np.intp)
         self._known: KnownLevels | None = None
@@ -73,12 +74,14 @@ class SavedModel(Learner):
 
     def predict(self, x: Any, *, encoded: bool = False) -> NDArray[Any]:
         """Return each row's class by the run's `--decision`, or its number."""
-        answer = self._answer(self._rows(x, encoded=encoded))
+        return self.decide(self.answer(self._rows(x, encoded=encoded)))
+
+    def decide(self, answer: Answer) -> NDArray[Any]:
         if self.context.regression:
             return answer
         if len(counts := self._class_counts):
-            return np.array(self.class_names)[Classification.balanced(answer, counts)]
-        return np.array(self.class_names)[answer.argmax(axis=1)]
+            return self._names[Classification.balanced(answer, counts)]
+        return self._names[answer.argmax(axis=1)]
 
     def predict_proba(self, x: Any, *, encoded: bool = False) -> Probabilities:
         """Return one column for each of `class_names`."""
@@ -86,7 +89,7 @@ class SavedModel(Learner):
             raise LabError(
                 f"This {self.name} predicts a number, so it has no probabilities. Call predict."
             )
-        return self._answer(self._rows(x, encoded=encoded))
+        return self.answer(self._rows(x, encoded=encoded))
 
     def partial_fit(self, x: Any, labels: Any = None, *, encoded: bool = False) -> Self:
         """Learns the rows as one more segment. Only an incremental model can.
@@ -95,7 +98,7 @@ class SavedModel(Learner):
         the rows must have the column that was the target in training. An encoder learns from them
         too, while the study's matrix keeps its scales and categories.
         """
-        if not self._learner.incremental:
+        if not self.learner.incremental:
             raise LabError(
                 f"{self.name} is not incremental: it learns from all its rows at once. "
                 "Run it again on the old and the new rows, or use a model such as imlp-plus."
@@ -108,7 +111,7 @@ class SavedModel(Learner):
                 "Pass at least one row, and one label for each."
             )
         train, validation = np.arange(len(y)), np.arange(0)
-        if self._learner.uses_validation:
+        if self.learner.uses_validation:
             train, validation = validation_split(y, self._segments, self.context.task)
         if ":" in self.name:  # an outside class may draw from the global generators, as in its run
             seed_globals(self.context.seed, self._segments)
@@ -123,10 +126,10 @@ class SavedModel(Learner):
         self._save_model(
             Path(path).expanduser(),
             self.name,
-            self._learner,
+            self.learner,
             self.class_names,
             self.encoding,
-            origin=self._origin,
+            origin=self.origin,
             segments=self._segments,
             class_counts=self._class_counts.tolist(),
         )
@@ -136,18 +139,18 @@ class SavedModel(Learner):
         self._taking(train.x).fit(train, validation, monitor)
 
     def state(self) -> State | None:
-        return self._learner.state()
+        return self.learner.state()
 
     def load_state(self, state: State) -> None:
         self._known = None
-        self._learner.load_state(state)
+        self.learner.load_state(state)
 
     def _taking(self, x: Any) -> Learner:
         """Return the learner, or for a finished matrix the model behind its encoder."""
-        finished = isinstance(self._learner, EncodedLearner) and not isinstance(x, RawRows)
-        return self._learner.model if finished else self._learner  # type: ignore[attr-defined]
+        finished = isinstance(self.learner, EncodedLearner) and not isinstance(x, RawRows)
+        return self.learner.model if finished else self.learner  # type: ignore[attr-defined]
 
-    def _answer(self, matrix: Any) -> Answer:
+    def answer(self, matrix: Any) -> Answer:
         if not len(matrix):
             return np.zeros((0, len(self.class_names)) if self.class_names else 0)
         try:
@@ -171,21 +174,41 @@ class SavedModel(Learner):
                 "An array has no column names, so it could hold raw or encoded rows. Pass raw rows "
                 "as a DataFrame or a path, or add encoded=True for the finished matrix."
             )
-        rows = self._read(x, self._steps())
-        if not schema:
-            return rows.matrix(context.features)
+        if isinstance(x, Mapping) and (row := self.plain_row(x)):
+            return row
+        return self.encode(self._read(x, self.steps()))
+
+    def plain_row(self, row: Mapping[str, Any]) -> RawRows | None:
+        """Read a dict quickly. Return None if it needs the general reader."""
+        if not self.context.schema or self._taking(None).takes == "frame":
+            return None
+        return self._known_levels().reader.read(row)
+
+    def encode(self, rows: "NewRows") -> Any:
+        """Return what the learner takes: raw rows, or the study's matrix."""
+        if schema := self.context.schema:
+            return rows.raw_rows(schema, self._known_levels())
+        return rows.matrix(self.encoding, self.context.features)
+
+    def _known_levels(self) -> "KnownLevels":
         if self._known is None:
             from labconsole.data.encoding.new_rows import KnownLevels
 
-            encoder = getattr(self._learner, "encoder", None)
-            self._known = KnownLevels(encoder.known_levels() if encoder else {})
-        return rows.raw_rows(schema, self._known)
+            encoder = getattr(self.learner, "encoder", None)
+            levels = encoder.known_levels() if encoder else {}
+            self._known = KnownLevels(levels, self.context.schema)
+        return self._known
 
-    def _steps(self) -> Sequence[Mapping[str, Any]]:
+    def steps(self) -> Sequence[Mapping[str, Any]]:
         from labconsole.data.encoding.new_rows import reading_steps
 
         frames = self._taking(None).takes == "frame"
         return self.encoding or reading_steps(self.context.schema, unused=frames)
+
+    def target_step(self) -> dict[str, Any]:
+        mark = DECIMAL_MARKS.get(self.origin.get("reading", {}).get("decimal"), ".")
+        kind = {"decimal": mark} if self.context.regression else {"levels": ()}
+        return {"name": self.origin.get("target"), "target": True, **kind}
 
     def _checked_matrix(self, x: Any, context: Context) -> Features:
         features = context.features
@@ -203,13 +226,12 @@ class SavedModel(Learner):
     def _read(self, x: Any, columns: Sequence[Mapping[str, Any]]) -> "NewRows":
         from labconsole.data.encoding.new_rows import NewRows
 
-        return NewRows(x, columns, self._origin.get("reading", {}))
+        return NewRows(x, columns, self.origin.get("reading", {}))
 
     def _targets(self, x: Any, labels: Any) -> Targets:
         from labconsole.data.encoding.new_rows import series_categories, series_numbers
 
-        name, regression = self._origin.get("target"), self.context.regression
-        mark = DECIMAL_MARKS.get(self._origin.get("reading", {}).get("decimal"), ".")
+        name, regression = self.origin.get("target"), self.context.regression
         column: Column
         from_frame = True
         if labels is None:
@@ -217,11 +239,10 @@ class SavedModel(Learner):
                 raise LabError(
                     "These rows have no labels. Pass them too: partial_fit(rows, labels)."
                 )
-            kind = {"decimal": mark} if regression else {"levels": ()}
-            rows = self._read(x, [*self._steps(), {"name": name, **kind}])
+            rows = self._read(x, [*self.steps(), self.target_step()])
             column, from_frame = rows.columns[name], rows.from_frame
         elif regression:
-            column = series_numbers(name or "labels", labels, mark)
+            column = series_numbers(name or "labels", labels, self.target_step()["decimal"])
         else:
             column = series_categories(labels)
 
@@ -248,4 +269,4 @@ class SavedModel(Learner):
 
 
 def _is_raw(x: Any) -> bool:
-    return hasattr(x, "columns") or isinstance(x, str | os.PathLike)
+    return hasattr(x, "columns") or isinstance(x, str | os.PathLike | Mapping)

@@ -57,16 +57,20 @@ class Bookmark:
 
 def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> Bookmark:
     """`events` are the session's, if the caller has read them already."""
-    ids = ", ".join(
-        f"(SELECT coalesce(max({kind}_id), 0) FROM {table})" for kind, table in _ID_TABLES.items()
-    )
-    [(last_us, unix_us, *last_ids)] = sessions.query(
-        f"SELECT coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0), {ids} FROM heartbeats"
-    ).rows
+    [(last_us, unix_us, *last_ids)] = sessions.query(_where_it_stopped()).rows
     history = SessionTotals()
     for event in read_events(sessions, epochs=False) if events is None else events:
         history.add(event)
     return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)
+
+
+def _where_it_stopped(schema: str = "") -> str:
+    ids = ", ".join(
+        f"(SELECT coalesce(max({kind}_id), 0) FROM {schema}{table})"
+        for kind, table in _ID_TABLES.items()
+    )
+    times = "coalesce(max(t_us), 0), coalesce(arg_max(unix_us, t_us), 0)"
+    return f"SELECT {times}, {ids} FROM {schema}heartbeats"
 
 
 def start_recording(path: Path, listener: Listener) -> Recorder:
@@ -78,7 +82,17 @@ def continue_recording(path: Path, bookmark: Bookmark, listener: Listener) -> Re
 
     The session's time skips the break, and rises even if the wall clock was set back.
     """
-    store = reopen(path, bookmark.last_us)
+    return _continued(reopen(path, bookmark.last_us), bookmark, listener)
+
+
+def append_to(store: Store, listener: Listener) -> Recorder:
+    """Go on without reading the earlier events, so the recorder has no totals of earlier runs."""
+    last_us, unix_us, *last_ids = store.numbers(_where_it_stopped("session.main."))
+    ids = dict(zip(_ID_TABLES, last_ids, strict=True))
+    return _continued(store, Bookmark(last_us, unix_us, ids, SessionTotals()), listener)
+
+
+def _continued(store: Store, bookmark: Bookmark, listener: Listener) -> Recorder:
     away_us = max(time.time_ns() // 1000 - bookmark.last_unix_us, 1_000_000)
     start_us = bookmark.last_us + away_us
     recorder = Recorder(

@@ -123,6 +123,11 @@ class Store:
         sql = "SELECT coalesce(max(t_us), 0) FROM session.main.heartbeats"
         return int(self._connection.execute(sql).fetchall()[0][0])
 
+    def numbers(self, sql: str) -> tuple[int, ...]:
+        """Answer a query of one row. Its tables must be named as `session.main.TABLE`."""
+        with self._writing():
+            return self._connection.execute(sql).fetchall()[0]
+
     def checkpoint(self) -> None:
         """Move the log's commits into the file itself, so that a copy of it alone is whole."""
         with self._writing():

@@ -1,0 +1,61 @@
+"""A `RowReader` takes one row from a dict without pandas or Arrow, which would cost far more."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from labconsole.data.encoding.level_matching import value_of
+from labconsole.data.encoding.raw_rows import GAP, RawColumn, RawRows, Schema, split_by_kind
+from labconsole.data.readers.spelling import is_missing_number
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class RowReader:
+    """It takes only cells that have one plain reading, and leaves the others to `NewRows`."""
+
+    def __init__(self, schema: Schema, known: Mapping[str, Sequence[str]]) -> None:
+        self._numeric, categorical = split_by_kind(schema)
+        self._levels = {c.name: set(known.get(c.name, ())) for c in categorical}
+        self._unused = {c.name for c in schema if not c.used}
+        self._values: dict[str, set[float | str]] = {}
+        self._codes, self._places = np.arange(len(categorical), dtype=np.int32)[None], np.arange(1)
+
+    def read(self, row: Mapping[str, Any]) -> RawRows | None:
+        try:
+            numbers = [self._number(column, row) for column in self._numeric]
+            levels = [(at, self._level(name, row)) for at, name in enumerate(self._levels)]
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+        return RawRows(np.array([numbers], np.float64), self._codes, levels, self._places)
+
+    def _number(self, column: RawColumn, row: Mapping[str, Any]) -> float:
+        if not column.used or (cell := row[column.name]) is None:
+            return math.nan
+        if column.kind == "number":
+            number = float(cell)
+            if isinstance(cell, str) and (column.decimal != "." or not math.isfinite(number)):
+                raise ValueError("its spelling may matter")
+            return number if abs(number) <= _LARGEST else math.nan
+        if column.clock or column.date_format:
+            raise ValueError("it has a form of its own")
+        moment = cell if isinstance(cell, datetime) else datetime.fromisoformat(cell)
+        return (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+
+    def _level(self, name: str, row: Mapping[str, Any]) -> str:
+        if name in self._unused:
+            return GAP
+        cell, levels = row[name], self._levels[name]
+        text = str(cell) if isinstance(cell, int) else GAP if cell is None else cell
+        if text in levels:
+            return text
+        if name not in self._values:
+            self._values[name] = set(map(value_of, levels))
+        is_plain = isinstance(text, str) and text.isascii() and not is_missing_number(text)
+        if not is_plain or value_of(text.strip()) in self._values[name]:
+            raise ValueError("it may be a gap, or another spelling of a known level")
+        return text
