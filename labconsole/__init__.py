@@ -10,6 +10,7 @@ from typing import Any
 __version__ = "0.2.0"
 
 _HOMES = {
+    "Deployment": "labconsole.deployment.api",
     "IMLPClassifier": "labconsole.learners.estimators",
     "IMLPLeanClassifier": "labconsole.learners.lean.estimator",
     "IMLPLeanRegressor": "labconsole.learners.lean.estimator",
@@ -20,6 +21,7 @@ _HOMES = {
     "Limits": "labconsole.learners.info",
     "Parameter": "labconsole.learners.info",
     "PretrainedLearner": "labconsole.learners.plugins.pretrained",
+    "deploy": "labconsole.deployment.making",
     "load_model": "labconsole.learners.saving.files",
     "record": "labconsole.experiment.own_code.record",
     "report_tables": "labconsole.analysis.api",

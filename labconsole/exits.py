@@ -18,6 +18,7 @@ class Exit(IntEnum):
     RUN_FAILED = 1
     BAD_INPUT = 2
     COSTLIER = 3  # `compare --fail-above`
+    WORSE = 3  # `status`
     INTERRUPTED = 130
 
 

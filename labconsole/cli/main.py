@@ -30,6 +30,10 @@ _COMMANDS = (
     "measure",
     "compare",
     "advise",
+    "deploy",
+    "predict",
+    "update",
+    "status",
     "datasets",
     "models",
 )

@@ -160,3 +160,24 @@ def meter_options(command: Command) -> Command:
         return command(*args, **values)
 
     return _gathered(METER_OPTIONS, "meter")(ask_first)
+
+
+def trust(command: Command) -> Command:
+    """Adds what a deployment needs from its user: leave to import code, and secret settings."""
+    imports = click.option(
+        "--allow-import",
+        multiple=True,
+        metavar="MODULE:NAME",
+        help="Let it import this outside model or metric. Repeatable.",
+    )
+    secrets = click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda _context, _parameter, given: {
+            name.rpartition(".")[2]: value for name, _, value in (g.partition("=") for g in given)
+        },
+        help="Give a secret setting of the model, which is not stored. Repeatable.",
+    )
+    return imports(secrets(command))

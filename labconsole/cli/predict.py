@@ -22,7 +22,12 @@ from labconsole.files import drafted, made_from
 @options.output_format
 @options.trust
 def command(
-    folder: str, file: str, out: Path | None, copy: tuple[str, ...], output_format: str, **trust: Any
+    folder: str,
+    file: str,
+    out: Path | None,
+    copy: tuple[str, ...],
+    output_format: str,
+    **trust: Any,
 ) -> None:
     """Give a deployed model's answers and probabilities for a file's rows.
 

@@ -40,7 +40,9 @@ def chosen_variant(session: Path, name: str | None, dataset: str | None) -> Vari
         lambda row: (row.first.variant,),
         lambda row: (row.first.model, row.first.get("retrain")),
     ):
-        fitting = [row for row in rows if name is None or _plain(name) in map(_plain, names_of(row))]
+        fitting = [
+            row for row in rows if name is None or _plain(name) in map(_plain, names_of(row))
+        ]
         if len(fitting) == 1:
             return fitting[0]
         if fitting:

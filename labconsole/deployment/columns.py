@@ -86,7 +86,9 @@ class ColumnWatch:
                 scaled = x[:, place.start]
                 values = scaled * np.float64(step["scale"]) + step["mean"]
                 values[np.abs(values) < 1e-5 * step["scale"]] = 0
-                values[scaled == np.float32((step["median"] - step["mean"]) / step["scale"])] = np.nan
+                values[scaled == np.float32((step["median"] - step["mean"]) / step["scale"])] = (
+                    np.nan
+                )
                 yield from _of_numbers(place.name, values)
         numeric, categorical = split_by_kind(self._model.context.schema)
         for at, column in enumerate(numeric):

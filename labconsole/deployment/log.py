@@ -29,7 +29,9 @@ _RUN = """SELECT (SELECT max(run_id) FROM session.main.runs),
 
 
 @contextmanager
-def recorded(folder: Folder, terms: Terms, state: State, meter: MeterSettings) -> Iterator[ActiveRun]:
+def recorded(
+    folder: Folder, terms: Terms, state: State, meter: MeterSettings
+) -> Iterator[ActiveRun]:
     """Record the block as the attempt that follows this state."""
     run_id = attempts = 0
     last_said = None

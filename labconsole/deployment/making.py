@@ -147,7 +147,9 @@ def deploy(
     return Deployment(target, allow_import=trusted, settings=settings)
 
 
-def _refit(backtest: StreamModel, segments: Mapping[int, SegmentFinished], progress: Progress) -> None:
+def _refit(
+    backtest: StreamModel, segments: Mapping[int, SegmentFinished], progress: Progress
+) -> None:
     """A model with no memory between fits needs only its last one."""
     steps = backtest.arrivals.steps
     if not (backtest.incremental or backtest.watches):
@@ -177,7 +179,9 @@ def _timing(stream: Stream, options: DataOptions) -> tuple[RawColumn | None, Raw
         clock=clock or None,
     )
     labelled_at = stream.summary.period and stream.summary.labelled_at
-    return time, replace(time, name=labelled_at, clock=None, date_format=None) if labelled_at else None
+    return time, replace(
+        time, name=labelled_at, clock=None, date_format=None
+    ) if labelled_at else None
 
 
 def _all_rows(stream: Stream, *, timed: bool) -> Labelled:
@@ -188,7 +192,9 @@ def _all_rows(stream: Stream, *, timed: bool) -> Labelled:
     return Labelled(stacked([stream.x, stream.x_test]), y, times)
 
 
-def _write(folder: Folder, terms: Terms, stream: Stream, backtest: StreamModel, rows: Labelled) -> None:
+def _write(
+    folder: Folder, terms: Terms, stream: Stream, backtest: StreamModel, rows: Labelled
+) -> None:
     assert backtest.last_fit is not None
     state = State(last_fit=backtest.last_fit, watch=asdict(backtest.loss_watch))
     file = folder.new_file(state, "model")

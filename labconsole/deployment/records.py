@@ -50,7 +50,9 @@ class Terms:
     @classmethod
     def from_json(cls, given: dict[str, Any]) -> "Terms":
         kinds = {"policy": Policy, "time": RawColumn, "labelled_at": RawColumn, "promise": Promise}
-        return cls(**given | {key: given[key] and kind(**given[key]) for key, kind in kinds.items()})
+        return cls(
+            **given | {key: given[key] and kind(**given[key]) for key, kind in kinds.items()}
+        )
 
 
 @dataclass(frozen=True)

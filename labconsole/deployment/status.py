@@ -76,7 +76,9 @@ class DeploymentStatus:
             Column(metric.short, lambda p: p["score"], metric.show),
             Column("Promised", lambda p: p["promised_score"], metric.show),
             Column("Fits", lambda p: p["fits"], "{:.0f}".format),
-            Column("Energy", lambda p: format_joules(p["joules"], p["energy_source"], p["energy_note"])),
+            Column(
+                "Energy", lambda p: format_joules(p["joules"], p["energy_source"], p["energy_note"])
+            ),
             Column("Promised energy", lambda p: format_joules(p["promised_joules"], source)),
             Column("Columns", lambda p: p["problems"]),
         ]
@@ -137,7 +139,9 @@ class DeploymentStatus:
         [source], note = sources, next(filter(None, (s.energy_note for s in steps)), None)
         taken = f"Scoring and fitting took {format_joules(sum(filter(None, joules)), source, note)}"
         if source != promise.energy_source or promised is None:
-            return f"{taken} on {source}. The backtest's meter was {promise.energy_source or UNKNOWN}."
+            return (
+                f"{taken} on {source}. The backtest's meter was {promise.energy_source or UNKNOWN}."
+            )
         return f"{taken}, against {format_joules(promised, source)} promised."
 
     @cached_property
@@ -164,7 +168,9 @@ class DeploymentStatus:
             mean = np.average([step.score or 0.0 for step in window], weights=weights)
             periods = np.minimum([weights.sum(), promise.periods], _MOST_INDEPENDENT)
             error = math.sqrt(variance * (1 / periods).sum())
-            chances.append(stdtr(promise.degrees, self._metric.sign * (mean - promise.usual) / error))
+            chances.append(
+                stdtr(promise.degrees, self._metric.sign * (mean - promise.usual) / error)
+            )
         surest = int(np.argmin(chances))
         return windows[surest] if chances[surest] < _FALSE_ALARMS / len(windows) else None
 

@@ -1,8 +1,8 @@
 """`update` scores a deployed model on new labelled rows, and then lets it learn them."""
 
 import os
-from contextlib import contextmanager
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +16,14 @@ from labconsole.deployment.folder import Folder
 from labconsole.deployment.log import recorded
 from labconsole.deployment.model import DeployedModel
 from labconsole.deployment.records import Action, State, Step, Terms
-from labconsole.deployment.rows import EMPTY, UNKNOWN_CLASS, Labelled, in_order, read_labelled, row_keys
+from labconsole.deployment.rows import (
+    EMPTY,
+    UNKNOWN_CLASS,
+    Labelled,
+    in_order,
+    read_labelled,
+    row_keys,
+)
 from labconsole.errors import LabError
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.streaming.model import Fit
@@ -76,7 +83,9 @@ def update(folder: Folder, source: Any, meter: MeterSettings) -> Update:
         )
         with recorded(folder, terms, state, meter) as run, limit_threads(terms.threads):
             stepper = _Stepper(terms, state, model, objective, run)
-            parts = [new[part] for part in steps.cut(terms, state, rows.times[new], labelled_at[new])]
+            parts = [
+                new[part] for part in steps.cut(terms, state, rows.times[new], labelled_at[new])
+            ]
             for part in parts:
                 given, is_last = in_order(rows[part]), part is parts[-1]
                 problems = watch.problems(given.x, read)
@@ -98,7 +107,9 @@ def roll_back(folder: Folder) -> State:
     with folder.locked(), made_from(folder.index):
         terms, state, before = folder.read()
         if before is None:
-            raise LabError(f"{folder.path} has no earlier state. Only the last update can be undone.")
+            raise LabError(
+                f"{folder.path} has no earlier state. Only the last update can be undone."
+            )
         before.number = state.number  # A reader may still look for the files of that update.
         folder.commit(terms, before)
         with recorded(folder, terms, before, MeterSettings(NO_METER)):

@@ -40,7 +40,7 @@ def period_ranks(name: str, times: Times, period: str) -> tuple[Indices, tuple[s
         keys = starts - times.offsets  # the hour that comes twice in autumn is two hours
     keys = np.maximum.accumulate(keys)  # a clock that is set back reopens no period
     _, first_rows, ranks = np.unique(keys, return_index=True, return_inverse=True)
-    names = [_name(start, period) for start in starts[first_rows].astype("datetime64[us]")]
+    names = [name_of(start, period) for start in starts[first_rows].astype("datetime64[us]")]
     if times.kind is TimeKind.TIMES_OF_DAY:
         names = [each.partition(" ")[2] for each in names]
     return ranks, tuple(names)
@@ -63,7 +63,7 @@ def period_starts(local: NDArray[np.int64], period: str, later: Any = 0) -> NDAr
     return local - local % length + later * length
 
 
-def _name(start: np.datetime64, period: str) -> str:
+def name_of(start: np.datetime64, period: str) -> str:
     moment = start.astype(datetime)
     if not isinstance(moment, datetime):  # beyond Python's years
         return str(start)

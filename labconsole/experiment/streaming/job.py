@@ -13,7 +13,6 @@ from labconsole.experiment.streaming.model import StreamModel
 from labconsole.experiment.streaming.serving import serve
 from labconsole.experiment.streaming.temporal import TemporalRun
 from labconsole.learners.registry import imported_info
-from labconsole.learners.saving.files import save_model
 from labconsole.notices.runs import NotSaved
 
 
@@ -58,18 +57,8 @@ class StreamJob(Job):
 
     def _save(self, path: Path, model: StreamModel, running: RunContext) -> None:
         stream = self.stream
-        assert model.learner and model.last_fit is not None
         try:
-            if not save_model(
-                path,
-                self.run.model,
-                model.learner,
-                stream.summary.class_names,
-                stream.encoding,
-                origin=stream.origin,
-                segments=model.last_fit + 1,
-                class_counts=model.class_counts,
-            ):
+            if not model.write(path, stream.summary.class_names, stream.encoding, stream.origin):
                 raise LabError(f"{self.run.model} gave no state, so it was not saved.")
         except LabError as error:
             running.run.recorder.warn(NotSaved(str(error)), run_id=self.run.run_id)

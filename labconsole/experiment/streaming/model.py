@@ -1,10 +1,11 @@
 """These classes fit a learner under its policy: for runs, searches and deployments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from labconsole.learners.encoded import new_learner
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
+from labconsole.learners.saving.files import save_model
 from labconsole.session.enums import PhaseName
 from labconsole.tasks import Answer, Indices, Targets
 
@@ -48,7 +50,7 @@ class PolicyModel(ABC):
         policy: Policy,
         decision: str,
     ) -> None:
-        self._class = learner_class(name)
+        self._name, self._class = name, learner_class(name)
         self.incremental = self._class.incremental
         self.learner: Learner | None = None
         self.last_fit: int | None = None  # the newest batch of labels that it has learnt
@@ -81,13 +83,6 @@ class PolicyModel(ABC):
     def learnt_labels(self) -> Targets:
         assert self.last_fit is not None
         return self.labels_of(self._policy.first_segment(self.last_fit), self.last_fit)
-
-    @property
-    def class_counts(self) -> list[int]:
-        """Return what the balanced decision divides by, or nothing under another decision."""
-        if self._context.regression or self._decision != "balanced":
-            return []
-        return np.bincount(self.learnt_labels, minlength=self._context.classes).tolist()
 
     def predict(
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -124,6 +119,23 @@ class PolicyModel(ABC):
         learner = new_learner(self._class, self._context, self._settings)
         learner.load_state(state)
         self.learner, self.last_fit = learner, batch
+
+    def write(
+        self,
+        path: Path,
+        class_names: Sequence[str],
+        encoding: Sequence[Mapping[str, Any]],
+        origin: Mapping[str, Any],
+    ) -> bool:
+        """Save the present fit for `load_model`. Return False if it has no state to save."""
+        assert self.learner and self.last_fit is not None
+        counts = []  # The balanced decision divides by these.
+        if class_names and self._decision == "balanced":
+            counts = np.bincount(self.learnt_labels, minlength=len(class_names)).tolist()
+        about: dict[str, Any] = {"origin": origin, "segments": self.last_fit + 1}
+        return save_model(
+            path, self._name, self.learner, class_names, encoding, class_counts=counts, **about
+        )
 
     def watch(self, batch: int, phases: Phases) -> bool:
         """Show the watch the present fit's answers for a batch. Return True if a fit is due."""
