@@ -26,6 +26,7 @@ class ColumnKind(StrEnum):
     NUMERIC = "numeric"
     CATEGORICAL = "categorical"
     CODE = "code"
+    KEY = "key"
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,14 @@ class ColumnType:
 
     A numeric column is one feature. A categorical one is `width` one-hot features, which are all
     zero for a level that has none. A code is one feature: a level's number from 1, or 0 for a rare
-    or unknown level.
+    or unknown level. A key is one feature too: a hash of the level's text, or 0 if it is unknown.
     """
 
     name: str
     kind: ColumnKind
     start: int
     width: int = 1
+    span: tuple[float, float] | None = None  # The values of a derived feature lie mostly in it.
 
     @property
     def features(self) -> slice:

@@ -109,6 +109,8 @@ def install(venv: Path, pins_file: Path, extras: str, build: str) -> None:
     used = venv / "pins-used.txt"
     used.write_text("\n".join(pins) + "\n")
     pip_install(venv, "--constraint", used, "--editable", f".[{extras}]" if extras else ".")
+    # Importing imlp-lean compiles it. If that fails, its first run says why.
+    succeeds(venv / "bin/python", "-c", "import labconsole.learners.lean.learner")
 
 
 def main() -> None:

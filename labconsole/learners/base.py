@@ -47,6 +47,8 @@ class Context:
         The runner sets this while the rows are still raw. A model always finds it empty.
     unscaled : bool, default False
         Whether `x` comes in the form that the model `takes`, and that is not the matrix.
+    temporal : bool, default False
+        Whether the order of the rows is time, so that the model is judged on what comes next.
 
     Examples
     --------
@@ -63,6 +65,7 @@ class Context:
     column_types: tuple[ColumnType, ...] = ()
     schema: Schema = ()
     unscaled: bool = False
+    temporal: bool = False
 
     @property
     def task(self) -> Task:
@@ -116,8 +119,9 @@ class Learner(ABC):
     takes : str, default "matrix"
         The form of `x` under `--preprocess running`. "matrix" is standardised and has no gaps.
         "codes" has unscaled numbers, NaN for a gap and a code for each level. "trees" is the same
-        without the codes that would overfit. "dicts" has a dict a row, and "frame" is a pandas
-        DataFrame of the raw columns. "nothing" is for a model that ignores the features.
+        without the codes that would overfit, and "keys" adds a hash of each level. "dicts" has a
+        dict a row, and "frame" is a pandas DataFrame of the raw columns. "nothing" is for a model
+        that ignores the features.
     limits : Limits, optional
         The most rows, features and classes that it takes.
     parameters : dict of str to Parameter, optional
@@ -199,6 +203,17 @@ class Learner(ABC):
 
     def load_state(self, state: State) -> None:
         raise NotImplementedError(f"{type(self).__name__} cannot be loaded")
+
+    def with_classes(self, classes: int, places: Labels) -> "Learner | None":
+        """Return this model with more classes, of which `places` are its present ones.
+
+        None says that it cannot gain a class.
+        """
+        return None
+
+    def rows_kept(self) -> int | None:
+        """Return how many training rows the model keeps on purpose, or None if it does not say."""
+        return None
 
     def state_bytes(self) -> int | None:
         """Return the size of what the model keeps after a fit, or None if that is unknown."""

@@ -1,5 +1,6 @@
 """An `EncodedLearner` gives a model raw rows in the form that it takes, as part of its own work."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.raw_rows import RawRows, stacked
-from labconsole.learners.base import Context, Learner, Monitor, Rows, State, answer_of
+from labconsole.learners.base import Context, Labels, Learner, Monitor, Rows, State, answer_of
 from labconsole.learners.info import Setting
 from labconsole.tasks import Answer
 
 _PREFIX = "encoder/"
+_FIRST_CLASSES = f"{_PREFIX}first_classes"
 
 
 def new_learner(kind: type[Learner], context: Context, settings: Mapping[str, Setting]) -> Learner:
@@ -31,11 +33,19 @@ class EncodedLearner(Learner):
         super().__init__(context, settings)
         vars(self).update(incremental=kind.incremental, uses_validation=kind.uses_validation)
         self.form, self.encoder = kind.takes, None
-        context = replace(context, schema=(), unscaled=self.form != "matrix")
+        self._build(kind, context.classes)
+
+    def _build(self, kind: type[Learner], first_classes: int) -> None:
+        """The encoder's width stays as the `first_classes` made it, when the model gains more."""
+        self._first_classes = first_classes
+        temporal = self.context.temporal or any(column.is_time for column in self.context.schema)
+        context = replace(
+            self.context, schema=(), unscaled=self.form != "matrix", temporal=temporal
+        )
         if self.form not in ("frame", "nothing"):
-            self.encoder = encoder = Encoder(self.context.schema, self.form, context.classes)
+            self.encoder = encoder = Encoder(self.context.schema, self.form, first_classes)
             context = replace(context, features=encoder.features, column_types=encoder.column_types)
-        self.model = kind(context, settings)
+        self.model = kind(context, self.settings)
 
     @property
     def implementation(self) -> Any:
@@ -79,13 +89,28 @@ class EncodedLearner(Learner):
     def state(self) -> State | None:
         if (state := self.model.state()) is None or self.encoder is None:
             return state
+        if self._first_classes != self.context.classes:
+            state = state | {_FIRST_CLASSES: np.array(self._first_classes)}
         return state | {_PREFIX + name: array for name, array in self.encoder.state().items()}
 
     def load_state(self, state: State) -> None:
+        if _FIRST_CLASSES in state:
+            self._build(type(self.model), int(state[_FIRST_CLASSES]))
         self.model.load_state({k: v for k, v in state.items() if not k.startswith(_PREFIX)})
         if self.encoder:
             ours = (name for name in state if name.startswith(_PREFIX))
             self.encoder.load_state({name.removeprefix(_PREFIX): state[name] for name in ours})
+
+    def with_classes(self, classes: int, places: Labels) -> Learner | None:
+        if (model := self.model.with_classes(classes, places)) is None:
+            return None
+        wider = copy.copy(self)
+        wider.context, wider.model = replace(self.context, classes=classes), model
+        wider.encoder = self.encoder and self.encoder.renumbered(places)
+        return wider
+
+    def rows_kept(self) -> int | None:
+        return self.model.rows_kept()
 
     def state_bytes(self) -> int | None:
         size = self.model.state_bytes()

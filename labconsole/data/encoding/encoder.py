@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -17,7 +18,7 @@ from labconsole.tasks import ColumnKind, ColumnType, Indices, Targets
 
 MOST_CODES = 250  # LightGBM's 255 bins hold these and the unknown.
 # A column with more levels than this gets target statistics.
-_FEW_LEVELS = {"codes": 8, "trees": 8, "dicts": 32}
+_FEW_LEVELS = {"codes": 8, "trees": 8, "keys": 8, "dicts": 32}
 SURPRISED_UP_TO = 32  # A model that has met no more levels has learnt little about new ones.
 _FEWEST_ROWS_FOR_A_CODE = 2
 _CLEAR_SIGNAL = 0.05  # Trees get the codes of a column that foretells this share of the variance.
@@ -37,6 +38,7 @@ class Encoder:
     - "codes" has unscaled numbers with NaN for a gap, and a code for each level.
     - "trees" is the same, but a column of many levels has codes only if its statistics have
       predicted later rows well. A booster that may split on weak levels overfits them.
+    - "keys" is like "trees", with codes for only a few levels, and then a key for every level.
     - "dicts" has a dict for each row, with raw numbers and the text of each level.
 
     Each adds the features of dates, and target statistics for words and for many levels.
@@ -67,31 +69,39 @@ class Encoder:
         self._followed = np.arange(outputs) + (classes == 2)  # These classes have statistics.
         self._targets = RunningScale(outputs)
         self._levels, self._words = LevelTable(outputs), LevelTable(outputs)
-        self._most_codes = np.array([c.one_hot if matrix else MOST_CODES for c in categorical], int)
+        most = _FEW_LEVELS[form] if form == "keys" else MOST_CODES
+        self._most_codes = np.array([c.one_hot if matrix else most for c in categorical], int)
         self._few = self._most_codes if matrix else _FEW_LEVELS[form]
         self._level_counts, self._code_counts = np.zeros((2, len(categorical)), np.intp)
-        self._coded = np.full(len(categorical), form != "trees")
+        self._coded = np.full(len(categorical), form not in ("trees", "keys"))
         # Each column's statistics would have saved this much squared error on the rows so far.
         self._gains = np.zeros(len(categorical))
 
-        def each(names: list[str], count: int) -> list[tuple[str, ColumnKind, int]]:
+        def each(names: list[str], count: int, span: Any = None) -> list[ColumnType]:
             suffixes = [f" {n + 1}" for n in range(count)] if count > 1 else [""]
-            return [(name + end, ColumnKind.NUMERIC, 1) for name in names for end in suffixes]
+            names = [name + end for name in names for end in suffixes]
+            return [ColumnType(name, ColumnKind.NUMERIC, 0, 1, span) for name in names]
 
         kind = ColumnKind.CATEGORICAL if matrix else ColumnKind.CODE
         sections = (
             each([name for _, name in plain] + [name for _, name, _ in spans], 1),
             each([column.derived_name("gap") for _, column in flagged], 1),
-            each([column.derived_name(part) for _, column, part in cyclic], WAVES if matrix else 1),
-            [(column.name, kind, column.one_hot if matrix else 1) for _, column in categories],
-            each([column.derived_name("mean") for _, column in categories], outputs),
-            each([column.derived_name("words") for _, column in worded], outputs),
+            each([column.derived_name(part) for _, column, part in cyclic], WAVES)
+            if matrix
+            else [each([c.derived_name(p)], 1, (0, CYCLE_LENGTHS[p]))[0] for _, c, p in cyclic],
+            [
+                ColumnType(c.name, kind, 0, c.one_hot if matrix else 1, (0, most))
+                for _, c in categories
+            ],
+            each([column.derived_name("mean") for _, column in categories], outputs, (-1, 1)),
+            each([column.derived_name("words") for _, column in worded], outputs, (-2, 2)),
+            [ColumnType(c.name, ColumnKind.KEY, 0) for _, c in categories if form == "keys"],
         )
         types, starts, width = [], [0], 0
         for section in sections:
-            for name, kind, features in section:
-                types.append(ColumnType(name, kind, width, features))
-                width += features
+            for column_type in section:
+                types.append(replace(column_type, start=width))
+                width += column_type.width
             starts.append(width)
         self.column_types, self.features = tuple(types), max(width, 1)
         self._sections = [slice(*ends) for ends in pairwise(starts)]
@@ -145,6 +155,12 @@ class Encoder:
             entries[cells, place] = np.random.default_rng(place).permutation(typical)[turns[cells]]
         return self._encoded(rows[owners], entries), owners
 
+    def renumbered(self, places: Indices) -> "Encoder":
+        """Return a copy for labels among which `places` are the present classes."""
+        encoder = Encoder(self.schema, self.form, self._classes)
+        encoder.load_state(self.state() | {"followed": places[self._followed]})
+        return encoder
+
     def known_levels(self) -> dict[str, list[str]]:
         """Return the text of the levels that have been learnt, by column. A gap is empty text."""
         names = [column.name for column in split_by_kind(self.schema)[1]]
@@ -186,6 +202,8 @@ class Encoder:
         distinct = self._levels.enter(levels)
         new = np.flatnonzero(self._levels.rows[distinct] == 0).tolist()
         np.add.at(self._level_counts, [levels[place][0] for place in new], 1)
+        if self.form == "keys":
+            self._levels.give_keys(distinct[new], [levels[place][1] for place in new])
         words = self._word_entries(rows, learning=True)
         entries = distinct[cells] if taught.all() else self._entries(rows)
         many = self._categories[self._has_many_levels()]
@@ -285,6 +303,8 @@ class Encoder:
             x[row, self._level_starts[column] + codes[row, column].astype(np.intp) - 1] = 1
         else:
             x[:, levels] = codes * self._coded[self._categories]
+        if self.form == "keys":
+            x[:, self._sections[6]] = self._levels.keys[entries]
         return self._dicts(x, rows) if self.form == "dicts" else x
 
     def _quantities(self, numbers: Values) -> Values:

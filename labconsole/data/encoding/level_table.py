@@ -1,6 +1,7 @@
 """A `LevelTable` keeps what has been learnt of each level or word, under its text."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ from labconsole.tasks import Indices
 
 MOST_LEVELS = 2**18  # Beyond this many in all columns, the rarer half is forgotten.
 _PRIOR_ROWS = 30  # A level's mean is shrunk as if it also had this many average rows.
-_COLUMN, _CODE, _ROWS, _SUMS = range(4)
+_KEYS = 2**24 - 1  # A float32 holds any key exactly.
+_COLUMN, _CODE, _KEY, _ROWS, _SUMS = range(5)
 
 
 class LevelTable:
@@ -31,6 +33,11 @@ class LevelTable:
     def codes(self) -> Values:
         """Each entry has a code from 1 within its column, or 0 if it has none."""
         return self._table[_CODE]
+
+    @property
+    def keys(self) -> Values:
+        """Each entry that `give_keys` has met has a hash of its text, from 1."""
+        return self._table[_KEY]
 
     @property
     def rows(self) -> Values:
@@ -77,6 +84,10 @@ class LevelTable:
             chosen = chosen[: most[column] - given[column]]
             self.codes[chosen] = given[column] + 1 + np.arange(len(chosen))
             given[column] += len(chosen)
+
+    def give_keys(self, entries: Indices, texts: Sequence[str]) -> None:
+        hashes = [zlib.crc32(text.encode(errors="replace")) for text in texts]
+        self.keys[entries] = 1 + np.array(hashes, np.int64) % _KEYS
 
     def typical(self, column: int, count: int) -> Indices:
         """Return entries of the column, each about as often as its share of the rows says."""

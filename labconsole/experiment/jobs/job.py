@@ -52,6 +52,7 @@ class Job(ABC):
             device=device,
             column_types=self.stream.column_types,
             schema=self.stream.schema,
+            temporal=self.stream.temporal,
         )
 
 

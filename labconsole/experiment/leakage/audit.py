@@ -127,7 +127,7 @@ def findings(
         alike = others if shuffled else others.take(has(test_bands))
         measured = attack(members.take(has(bands[asked])), alike)
         kept = census.kept(has(bands[trained]), has(bands)) if census else Kept()
-        notes = _notes(measured, kept, twins) if ages[0] is None else _too_few(measured)
+        notes = _notes(measured, kept, twins, learner) if ages[0] is None else _too_few(measured)
         return Finding(ages, measured, kept, "; ".join(notes) or None)
 
     return [
@@ -175,7 +175,9 @@ def _too_few(measured: Attack) -> Iterator[str]:
         yield f"too few non-members for a 1% rate, which needs about {FEWEST_FOR_RATE}"
 
 
-def _notes(measured: Attack, kept: Kept, twins: float) -> Iterator[str]:
+def _notes(measured: Attack, kept: Kept, twins: float, learner: Learner) -> Iterator[str]:
+    if rows := learner.rows_kept():
+        yield f"its settings make it keep {rows:,} rows"
     yield from _too_few(measured)
     if kept.share is None:
         yield "the state matches most non-members too" if kept.by_chance else "no state to inspect"

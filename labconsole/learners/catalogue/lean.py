@@ -23,6 +23,7 @@ _PARAMETERS = {
     "trees": Parameter(224, "most trees in the forest; 0 leaves the network alone", 0, 2048),
     "first_trees": Parameter(48, "trees grown on the first segment; later ones get fewer", 1, 2048),
     "tree_depth": Parameter(16, "most cuts on the way to a leaf", 1, 127),
+    "keep_rows": Parameter(0, "most past rows that it keeps, in place of clusters", 0, 1_000_000),
     "autograd": Parameter(False, "run the network on torch, not compiled, even on the CPU"),
 }
 

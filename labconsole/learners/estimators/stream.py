@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from labconsole.data.encoding.raw_rows import RawRows
 from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
 from labconsole.learners.base import (
@@ -65,6 +66,7 @@ class StreamEstimator(BaseEstimator, ABC):
     """
 
     model_name: ClassVar[str]
+    _takes_tables: ClassVar[bool] = False  # It takes gaps, and a DataFrame's other types.
     _attributes: ClassVar[str] = "n_features_in_, feature_names_in_"
 
     segment_size: int = 500
@@ -72,6 +74,8 @@ class StreamEstimator(BaseEstimator, ABC):
     random_state: Any = 42
     device: str = "cpu"
     threads: int = 1
+
+    _schema, _takes_gaps = (), False  # These hold for a pickle of 0.1.0.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -94,6 +98,11 @@ class StreamEstimator(BaseEstimator, ABC):
         for rows in np.array_split(order, count):
             self._learn(Rows(x[rows], targets[rows]))
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_tables
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "learner_")
@@ -132,7 +141,10 @@ class StreamEstimator(BaseEstimator, ABC):
 
     def _answers(self, X: ArrayLike) -> Answer:
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float32, reset=False)
+        if self._schema:
+            with limit_threads(self.learner_.context.threads):
+                return answer_of(self.learner_, self._raw_rows(X, first=False))
+        x = validate_data(self, X, reset=False, **self._array_checks())
         # BLAS rounds by the shape it is given. With one shape, no row's answer depends on others.
         block = np.zeros((_PREDICTION_ROWS, x.shape[1]), dtype=np.float32)
         answers = []
@@ -142,6 +154,31 @@ class StreamEstimator(BaseEstimator, ABC):
                 block[: len(rows)] = rows
                 answers.append(self._answer(block)[: len(rows)])
         return np.concatenate(answers)
+
+    def _validated(self, X: Any, y: ArrayLike, *, first: bool) -> tuple[Any, Targets]:
+        if first:
+            self._schema, self._takes_gaps = (), self._takes_tables
+        typed = self._takes_tables and hasattr(X, "iloc") and np.ndim(X) == 2
+        if (typed and any(t.kind not in "iuf" for t in X.dtypes)) if first else self._schema:
+            labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None)
+            check_consistent_length(X, labels)
+            return self._raw_rows(X, first=first), labels
+        return validate_data(self, X, y, order="C", reset=first, **self._array_checks())
+
+    def _array_checks(self) -> dict[str, Any]:
+        return {"dtype": np.float32, "ensure_all_finite": "allow-nan" if self._takes_gaps else True}
+
+    def _raw_rows(self, X: Any, *, first: bool) -> RawRows:
+        from labconsole.learners.estimators import frames
+
+        if np.ndim(X) != 2 or not all(np.shape(X)):
+            raise EstimatorError(f"X has the shape {np.shape(X)}. Give rows and columns.")
+        validate_data(self, X, skip_check_array=True, reset=first)
+        try:
+            self._schema = frames.schema_of(X) if first else self._schema
+            return frames.raw_rows(self._schema, X)
+        except LabError as error:
+            raise EstimatorError(str(error)) from None
 
     def _require_count(self, name: str) -> None:
         value = getattr(self, name)
@@ -162,6 +199,9 @@ class StreamEstimator(BaseEstimator, ABC):
         try:
             device = resolve_device(self.device, info.network)
             context = Context(self.n_features_in_, classes, seed, int(self.threads), device)
+            context = replace(
+                context, schema=self._schema, unscaled=self._takes_gaps, temporal=not self.shuffle
+            )
             self.learner_ = create_learner(self.model_name, context, settings)
         except LabError as error:
             raise EstimatorError(str(error)) from None
@@ -185,12 +225,16 @@ class StreamClassifier(ClassifierMixin, StreamEstimator):
     _attributes = f"classes_, {StreamEstimator._attributes}"
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Learn one segment. The first call fixes the settings, and the classes (default: y's)."""
+        """Learn one segment. The first call fixes the settings, and the classes (default: y's).
+
+        imlp-lean gains a class when a later segment has a new label.
+        """
         first = not self.__sklearn_is_fitted__()
         x, labels = self._checked(X, y, first=first)
         if first:
             codes = self._start_on(labels, classes)
         elif classes is None or np.array_equal(np.unique(classes), self.classes_):
+            self._gain_classes(labels)
             codes = _encoded(labels, self.classes_)
         else:
             raise EstimatorError(
@@ -209,9 +253,16 @@ class StreamClassifier(ClassifierMixin, StreamEstimator):
         return self.classes_[likeliest]
 
     def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]:
-        x, labels = validate_data(self, X, y, dtype=np.float32, order="C", reset=first)
+        x, labels = self._validated(X, y, first=first)
         check_classification_targets(labels)
         return x, labels
+
+    def _gain_classes(self, labels: Targets) -> None:
+        if {*np.unique(labels).tolist()} <= {*self.classes_.tolist()}:
+            return
+        classes = unique_labels(self.classes_, labels)  # It refuses to mix text and numbers.
+        if wider := self.learner_.with_classes(len(classes), _encoded(self.classes_, classes)):
+            self.learner_, self.classes_ = wider, classes
 
     def _start_on(self, given: Targets, classes: ArrayLike | None = None) -> Labels:
         known: NDArray[Any] = np.unique(given if classes is None else classes)
@@ -240,7 +291,7 @@ class StreamRegressor(RegressorMixin, StreamEstimator):
         return self._answers(X)
 
     def _checked(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Features, Targets]:
-        x, given = validate_data(self, X, y, dtype=np.float32, order="C", reset=first)
+        x, given = self._validated(X, y, first=first)
         try:
             targets = given.astype(np.float64)
         except (TypeError, ValueError):

@@ -1,6 +1,8 @@
 """Loops compiled by numba. They check no bounds, so their callers must."""
 
 from collections.abc import Callable
+from functools import cache
+from logging import getLogger
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,17 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     def compile_now(function: Callable[..., Any]) -> Callable[..., Any]:
         options: dict[str, Any] = {"fastmath": _LIBERTIES, "error_model": "numpy", "nogil": True}
         try:
-            return njit(signature, cache=True, **options)(function)
+            compiled = njit(signature, cache=True, **options)(function)
         except (RuntimeError, OSError):  # there is nowhere to write the cache
+            _announce("It cannot be cached here: set NUMBA_CACHE_DIR to a writable folder.")
             return njit(signature, **options)(function)
+        if compiled.stats.cache_misses:
+            _announce("Later runs start at once.")
+        return compiled
 
     return compile_now
+
+
+@cache
+def _announce(outlook: str) -> None:
+    getLogger(__name__).warning("Compiling imlp-lean, unbilled, in about 20 seconds. %s", outlook)

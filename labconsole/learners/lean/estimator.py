@@ -19,8 +19,8 @@ _DEFAULTS: dict[str, Any] = full_settings("imlp-lean", {})
 class _IMLPLeanEstimator(StreamEstimator):
     """A narrow MLP and a small forest that learn by segments, and keep clusters in place of rows.
 
-    It scales the columns itself, but takes only numbers with no gaps: put it behind an encoder
-    and an imputer where the data needs them. The first fit after installing compiles its loops.
+    A DataFrame may have gaps, categories, text and dates, which it encodes from past rows. An array
+    has numbers and gaps. It scales the columns itself.
 
     Parameters
     ----------
@@ -33,10 +33,12 @@ class _IMLPLeanEstimator(StreamEstimator):
     spread : the standard deviation of synthetic rows, as a share of their cluster's.
     trees, first_trees, tree_depth : the most trees, those grown on the first segment, and the
         most cuts on the way to a leaf. With no trees the network predicts alone.
+    keep_rows : the most past rows that it keeps and learns again, in place of clusters.
     autograd : whether the network runs on torch, and not compiled, even on the CPU.
     """
 
     model_name = "imlp-lean"
+    _takes_tables = True
 
     hidden: int = _DEFAULTS["hidden"]
     depth: int = _DEFAULTS["depth"]
@@ -50,6 +52,7 @@ class _IMLPLeanEstimator(StreamEstimator):
     trees: int = _DEFAULTS["trees"]
     first_trees: int = _DEFAULTS["first_trees"]
     tree_depth: int = _DEFAULTS["tree_depth"]
+    keep_rows: int = _DEFAULTS["keep_rows"]
     autograd: bool = _DEFAULTS["autograd"]
 
     def _answer(self, block: Features) -> Answer:

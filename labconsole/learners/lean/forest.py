@@ -13,6 +13,7 @@ from labconsole.learners.lean.compiled import Codes, Counts, Floats, Indices
 
 _BOOSTING_RATE = 0.3
 _RIDGE = 1.0
+_SHEDDING = 0.7  # A forest with too many trees keeps this share of them at each segment.
 _LEAST_ERROR = 0.01  # a node whose squared gradients sum to less is not split
 _TRIED_COLUMNS = 2.5  # times the root of their number
 _MOST_VALUES = 2**22  # with very many classes there are fewer trees
@@ -25,11 +26,17 @@ class Routed(NamedTuple):
     scores: Floats
 
 
+class Growth(NamedTuple):
+    trees: int
+    depth: int
+    room: int  # Once the forest has this many trees, a new one replaces an old one.
+    columns: Counts  # A cut may use these.
+
+
 class Forest:
     leaf_variance: ArrayLike = 0.04  # of a new leaf's values
 
-    def __init__(self, features: int, width: int, most: int, depth: int) -> None:
-        self._depth = depth
+    def __init__(self, features: int, width: int, most: int) -> None:
         self.most = most = min(most, _MOST_VALUES // (trees.LEAVES * width))
         self.columns = np.zeros((most, trees.NODES), dtype=np.uint32)
         self.nodes = np.zeros((most, trees.NODES, 4), dtype=np.uint8)
@@ -38,11 +45,7 @@ class Forest:
         self.births = np.zeros(most, dtype=np.int64)  # how many trees had been grown before each
         self.bias = np.zeros(width, dtype=np.float32)
         self.gains = np.zeros(features)
-        self.grown = 0
-
-    @property
-    def count(self) -> int:
-        return min(self.grown, self.most)
+        self.grown = self.count = 0
 
     def route(self, positions: Floats) -> Routed:
         rows, count = positions.shape[1], self.count
@@ -58,13 +61,19 @@ class Forest:
         """Lets every leaf move as freely as a new one."""
         self.variances[:] = self.leaf_variance
 
+    def tighten(self, share: float) -> None:
+        """Let no leaf move more than that share of what a new one does."""
+        variances = self.variances[: self.count * trees.LEAVES]
+        np.minimum(
+            variances, np.multiply(self.leaf_variance, share, dtype=np.float32), out=variances
+        )
+
     def grow(
         self,
         routed: Routed,
         scores: Floats,
         derivatives: Callable[[Floats], tuple[Floats, Floats]],
-        new_trees: int,
-        live: Counts,
+        growth: Growth,
         random: np.random.Generator,
         monitor: Monitor,
     ) -> Indices:
@@ -73,14 +82,15 @@ class Forest:
         Boosting only shapes the new trees. Their leaves start at 0, since values fitted to the
         rows that chose the cuts would be too sure.
         """
-        codes, leaves, _ = routed
+        (codes, leaves, _), live = routed, growth.columns
+        self.count = min(self.count, max(growth.room, int(self.count * _SHEDDING)))
         tried = min(len(live), max(3, round(_TRIED_COLUMNS * math.sqrt(len(live)))))
-        for tree in self._places(new_trees if len(live) else 0):
+        for tree in self._places(growth.trees if len(live) else 0, min(growth.room, self.most)):
             monitor.check()
             tree_leaves = slice(tree * trees.LEAVES, (tree + 1) * trees.LEAVES)
             first, second = derivatives(scores)
             chances = random.random((trees.NODES, 2), dtype=np.float32)
-            search = random.permutation(live), tried, chances, self._depth, _RIDGE, _LEAST_ERROR
+            search = random.permutation(live), tried, chances, growth.depth, _RIDGE, _LEAST_ERROR
             columns, nodes = self.columns[tree].copy(), self.nodes[tree].copy()
             trees.grow(codes, first, second, *search, columns, nodes, self.gains)
             if not nodes[0, trees.CHILD]:  # nothing is left to tell apart
@@ -90,26 +100,30 @@ class Forest:
             trees.boost(leaves[tree], first, second, _BOOSTING_RATE, _RIDGE, scores)
             self.values[tree_leaves], self.variances[tree_leaves] = 0, self.leaf_variance
             self.births[tree] = self.grown
-            self.grown += 1
+            self.grown, self.count = self.grown + 1, max(self.count, tree + 1)
         return np.ascontiguousarray(leaves[: self.count].T)
 
     def state(self) -> State:
-        return {"grown": np.array(self.grown), **{k: v.copy() for k, v in self._arrays().items()}}
+        counts = {"grown": np.array(self.grown), "count": np.array(self.count)}
+        return {**counts, **{k: v.copy() for k, v in self._arrays().items()}}
 
     def load_state(self, state: State) -> None:
         for name, array in self._arrays().items():
             array[...] = state[name].reshape(array.shape)
         self.grown = int(state["grown"])
-        if self.grown < 0 or self.columns.max(initial=0) >= len(self.gains):
-            self.grown = 0
+        self.count = min(int(state.get("count", self.grown)), self.most)
+        if min(self.grown, self.count) < 0 or self.columns.max(initial=0) >= len(self.gains):
+            self.count = 0
             raise ValueError("a tree asks for a column that there is not")
 
-    def _places(self, wanted: int) -> list[int]:
+    def _places(self, wanted: int, room: int) -> list[int]:
         """Return the free places or, in a full forest, those of the weakest older trees."""
-        if self.count < self.most or not self.most:
-            return list(range(self.count, min(self.count + wanted, self.most)))
-        older = np.argsort(self.births)[: math.ceil((1 - _PROTECTED) * self.count)]
-        said = np.square(self.values).reshape(self.count, -1).sum(axis=1)
+        if self.count < room or not (room and wanted):
+            return list(range(self.count, min(self.count + wanted, room)))
+        older = np.argsort(self.births[: self.count])[: math.ceil((1 - _PROTECTED) * self.count)]
+        said = (
+            np.square(self.values[: self.count * trees.LEAVES]).reshape(self.count, -1).sum(axis=1)
+        )
         return older[np.argsort(said[older], kind="stable")[:wanted]].tolist()
 
     def _arrays(self) -> State:

@@ -14,7 +14,7 @@ _NARROWEST_PIECE = np.float32(0.01)
 class BinGrid:
     """Tied edges count once, so a one-hot column has few pieces and costs little."""
 
-    def __init__(self, edges: Floats) -> None:
+    def __init__(self, edges: Floats, *, gaps: bool = False) -> None:
         every = np.hstack([edges[:, :1] - _OUTER[::-1], edges, edges[:, -1:] + _OUTER])
         distinct = np.diff(every, prepend=np.float32(-np.inf)) > _NARROWEST_PIECE
         order = np.argsort(~distinct, axis=1, kind="stable")
@@ -22,6 +22,9 @@ class BinGrid:
         self.knots[:, : every.shape[1]] = np.take_along_axis(every, order, axis=1)
         self.pieces: Counts = distinct.sum(axis=1) - 1
         self._slopes = 1 / np.maximum(np.diff(self.knots), _NARROWEST_PIECE)
+        self._starts = self.knots.copy()
+        if gaps:  # Only a gap reaches the first knot, which the network must not see as extreme.
+            self.knots[:, 0] = self.knots[:, 1] - 1
 
     def positions(self, scaled: Floats) -> Floats:
         """Place rows x columns on the grid, and return them as columns x rows."""
@@ -29,7 +32,7 @@ class BinGrid:
             raise ValueError(f"the rows have {scaled.shape[1]} columns, not {len(self.knots)}")
         values = np.ascontiguousarray(scaled.T)
         positions = np.zeros(values.shape, dtype=np.float32)
-        _locate(values, self.knots, self._slopes, self.pieces, positions)
+        _locate(values, self._starts, self._slopes, self.pieces, positions)
         return positions
 
 

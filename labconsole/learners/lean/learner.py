@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State
+from labconsole.learners.base import Context, Features, Labels, Learner, Monitor, Rows, State
 from labconsole.learners.info import BOTH_TASKS, Setting
 from labconsole.learners.lean.classification.classifier import Classifier
+from labconsole.learners.lean.classification.new_classes import widened_state
 from labconsole.learners.lean.parts import Parts, on_torch
 from labconsole.learners.lean.regression.regressor import Regressor
 from labconsole.learners.runtime import Implementation
@@ -22,6 +24,7 @@ class IMLPLean(Learner):
     incremental = True
     uses_validation = False
     tasks = BOTH_TASKS
+    takes = "keys"
 
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
@@ -48,6 +51,15 @@ class IMLPLean(Learner):
         return np.concatenate([self.parts.answer(block, precise=precise) for block in blocks])
 
     predict = predict_proba = answer
+
+    def with_classes(self, classes: int, places: Labels) -> Learner:
+        wider = IMLPLean(replace(self.context, classes=classes), self.settings)
+        assert isinstance(self.parts, Classifier) and isinstance(wider.parts, Classifier)
+        wider.load_state(widened_state(self.parts, wider.parts, places))
+        return wider
+
+    def rows_kept(self) -> int:
+        return len(self.parts.kept)
 
     def state(self) -> State:
         return self.parts.state()

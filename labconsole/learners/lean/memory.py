@@ -31,6 +31,12 @@ class WeightedMemory(ClusterMemory):
             raise ValueError("the clusters are damaged")
         self.clusters = Clusters(label, rows, mean, scatter)
 
+    def add(self, x: Features, y: Labels, monitor: Monitor) -> None:
+        super().add(_filled(x), y, monitor)
+
+    def has_shifted(self, x: Features, y: Labels) -> bool:
+        return super().has_shifted(_filled(x), y)
+
     def _absorb(
         self, x: Features, y: Labels, monitor: Monitor
     ) -> tuple[Clusters, NDArray[np.intp]]:
@@ -56,6 +62,11 @@ class WeightedMemory(ClusterMemory):
     def _noise(self, count: int, random: np.random.Generator) -> Features:
         noise = super()._noise(min(count, _NOISE_ROWS), random)
         return np.resize(noise, (count, noise.shape[1]))
+
+
+def _filled(x: Features) -> Features:
+    """Put a column's centre in place of its gaps."""
+    return np.where(np.isnan(x), np.float32(0), x)
 
 
 def _largest_share(wanted: NDArray[np.floating], places: int) -> int:

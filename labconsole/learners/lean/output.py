@@ -20,6 +20,7 @@ _LOWEST_LOGIT = np.float32(-40)  # below the largest; exp of less would be a slo
 
 class Output(Protocol):
     outputs: int
+    width: int
 
     def expected(self, logits: Floats) -> Floats:
         """Return the predicted targets. Their difference from the true ones is the gradient."""
@@ -34,7 +35,7 @@ class Output(Protocol):
 class LinearOutput:
     """The output is one number a row, and the loss is half its squared error."""
 
-    outputs = 1
+    outputs = width = 1
 
     def expected(self, logits: Floats) -> Floats:
         return logits

@@ -1,5 +1,6 @@
 """What imlp-lean has for either task: the scaling, the network, the forest and the memory."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -10,15 +11,24 @@ from labconsole.learners.base import Context, Features, Labels, Monitor, Rows, S
 from labconsole.learners.cluster_memory.clusters import Clusters
 from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS, ColumnScaler
 from labconsole.learners.lean.budget import Budget
-from labconsole.learners.lean.forest import Forest
+from labconsole.learners.lean.compiled import Floats
+from labconsole.learners.lean.forest import Forest, Growth
 from labconsole.learners.lean.grid import BINS, BinGrid
+from labconsole.learners.lean.kept_rows import RowSample
+from labconsole.learners.lean.levels import LevelValues
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Network
 from labconsole.learners.lean.output import Output
-from labconsole.tasks import Answer
+from labconsole.learners.lean.scaling import TypedScaler
+from labconsole.learners.lean.spending import Spending
+from labconsole.tasks import Answer, ColumnKind
 
 _IMPORTANCE_POWER, _LEAST_IMPORTANCE = 0.7, 0.05
-_STATE_VERSION = 1
+_STATE_VERSION = 2  # Version 1 had no `spending`.
+_RESTING_ROOM = 0.5  # While the network rests, the forest has at most this share of its trees.
+_RENEWAL_ROWS = 1000  # It then replaces a tree for this many rows.
+_SHALLOW = 4  # Trees are this deep on the noisiest stream.
+REPLAYED = 3000  # The forest learns this many kept rows with each segment.
 
 
 def on_torch(context: Context, settings: Mapping[str, Any]) -> bool:
@@ -38,7 +48,14 @@ class Parts(ABC):
         self.context, self.settings = context, settings
         self.segments_seen = self.age = 0  # the age is in segments since the budget began
         self.scaling = ColumnScaler(context.features, BINS)
-        arguments = context.features, output, settings, self._random(stage=0)
+        keys = sum(column.kind is ColumnKind.KEY for column in context.column_types)
+        self.features = context.features - keys  # The keys come last.
+        if context.unscaled:
+            columns = context.column_types[: self.features]
+            self.scaling = TypedScaler(columns, self.features, BINS)
+        self.levels, self.spending = LevelValues(keys, output.width), Spending(context.temporal)
+        self.kept = RowSample(self.features, output.width, settings["keep_rows"])
+        arguments = self.features, output, settings, self._random(stage=0)
         if on_torch(context, settings):
             from labconsole.learners.lean.torch_network import TorchNetwork
 
@@ -48,12 +65,14 @@ class Parts(ABC):
         self._lay_grid()
 
     def learn(self, train: Rows, monitor: Monitor) -> None:
-        live = np.count_nonzero(self.scaling.spread)
+        spread = self.scaling.spread.copy()
         self.scaling.update(train.x)
-        if np.count_nonzero(self.scaling.spread) != live:
+        if (self.scaling.spread != spread).any():
             self._lay_grid()
         scaled = Rows(self.scaling(train.x), train.y)
-        self._learn(scaled, self._random(stage=1 + self.segments_seen), monitor)
+        keys = train.x[:, self.features :]
+        self._learn(scaled, keys, self._random(stage=1 + self.segments_seen), monitor)
+        self.spending.settle(len(train.y))
         self.segments_seen += 1
         self.age += 1
 
@@ -77,37 +96,74 @@ class Parts(ABC):
         def part(name: str) -> State:
             return {k.partition(".")[2]: v for k, v in state.items() if k.startswith(f"{name}.")}
 
-        if (version := int(state["version"])) != _STATE_VERSION:
-            raise ValueError(f"imlp-lean reads state of version {_STATE_VERSION}, not {version}")
+        if (version := int(state["version"])) not in (1, _STATE_VERSION):
+            raise ValueError(f"imlp-lean cannot read state of version {version}")
+        if version == 1:
+            blank = type(self)(self.context, self.settings)._arrays()
+            state = {
+                name: blank[name] for name in ("spending", "sharpness") if name in blank
+            } | state
         self.segments_seen, self.age = map(int, state["counts"])
         if not 0 <= self.age <= self.segments_seen:
             raise ValueError("the counts of segments contradict each other")
         for name, array in self._arrays().items():
             array[...] = state[name].reshape(array.shape)
+        self.levels.check()
         self.memory.restore(Clusters(**part("clusters")))
         self.forest.load_state(part("forest"))
         self.network.load_state(part("network"))
         self._lay_grid()
 
     @abstractmethod
-    def _learn(self, segment: Rows, random: np.random.Generator, monitor: Monitor) -> None:
+    def _learn(
+        self, segment: Rows, keys: Features, random: np.random.Generator, monitor: Monitor
+    ) -> None:
         """The segment's columns are scaled already."""
 
-    def _tree_budget(self, budget: Budget, rows: int, shifted: bool) -> int:
-        """A full forest replaces trees only after a change."""
-        settled = self.forest.count == self.forest.most and not shifted
-        return 0 if settled or rows < 2 * FEWEST_ROWS else budget.trees()
+    @property
+    def _passes(self) -> int:
+        """The leaves learn each segment this often."""
+        return 1 if self.spending.resting else 2
+
+    def _network_logits(self, positions: Floats, *, precise: bool = False) -> Floats | None:
+        if self.spending.resting:
+            return None
+        return self.network.logits(np.ascontiguousarray(positions), precise=precise)
+
+    def _scores(self, x: Features, positions: Floats) -> Floats:
+        """Return the forest's scores, with the levels' values."""
+        scores = self.forest.route(positions).scores
+        if self.features < x.shape[1]:
+            scores += self.levels.find(x[:, self.features :])[1]
+        return scores
+
+    def _growth(
+        self, budget: Budget, positions: Floats, shifted: bool, random: np.random.Generator
+    ) -> Growth:
+        """Decide on new trees. A full forest replaces some after a change, or slowly at rest."""
+        rows, depth, room = positions.shape[1], self.settings["tree_depth"], self.forest.most
+        resting, clarity = self.spending.resting, self.spending.clarity
+        if resting:
+            room = math.ceil(room * _RESTING_ROOM * clarity)
+            depth = min(depth, _SHALLOW + round((depth - _SHALLOW) * clarity**2))
+        trees = budget.trees() if rows >= 2 * FEWEST_ROWS else 0
+        if self.forest.count >= room and not shifted:
+            trees = min(trees, int(rows / _RENEWAL_ROWS + random.random())) if resting else 0
+        live = self.scaling.spread
+        if trees and self.context.unscaled:
+            live = positions.min(axis=1) < positions.max(axis=1)
+        return Growth(trees, depth, room, np.flatnonzero(live))
 
     def _remember(self, points: Features, labels: Labels, monitor: Monitor) -> None:
         """`points` begin with the scaled columns."""
-        if self.settings["clusters"]:
+        if self.settings["clusters"] and not (self.kept.most or self.spending.resting):
             gains = self.forest.gains + 1e-9
             importance = gains / gains.mean() + _LEAST_IMPORTANCE
             self.memory.column_weights[: len(gains)] = importance**_IMPORTANCE_POWER
             self.memory.add(points, labels, monitor)
 
     def _lay_grid(self) -> None:
-        self.grid = BinGrid(self.scaling.edges)
+        self.grid = BinGrid(self.scaling.edges, gaps=self.context.unscaled)
         self.network.use(self.grid)
 
     def _random(self, stage: int) -> np.random.Generator:
@@ -117,4 +173,7 @@ class Parts(ABC):
         return {
             **{f"scaling.{name}": array for name, array in vars(self.scaling).items()},
             "memory.products": self.memory.products,
+            "spending": self.spending.table,
+            **self.levels.arrays(),
+            **self.kept.arrays(),
         }

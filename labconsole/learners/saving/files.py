@@ -32,7 +32,7 @@ from labconsole.tasks import Classification, column_types, task_of
 from labconsole.text import printable
 
 # Format 2 added `task`. A file without it holds a classifier.
-# Format 3 added `schema` with its encoder's arrays, and `class_counts`.
+# Format 3 added `schema` with its encoder's arrays, `class_counts` and `rows_kept`.
 FORMAT_VERSION = 3
 
 _HEADER = "labconsole.json"
@@ -129,6 +129,7 @@ def save_model(
         "segments": segments,
         "schema": [asdict(column) for column in learner.context.schema],
         "class_counts": list(class_counts),
+        "rows_kept": learner.rows_kept(),
     }
     write_state(path, state, meta)
     return True

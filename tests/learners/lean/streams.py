@@ -8,8 +8,9 @@ from tests.learners.made_up import FEATURES, learn
 SMALL = {"hidden": 16, "embedding": 12, "batch_size": 32, "trees": 16, "first_trees": 8}
 
 
-def small(features=FEATURES, classes=3, device="cpu", **settings):
-    return create_learner("imlp-lean", Context(features, classes, device=device), SMALL | settings)
+def small(features=FEATURES, classes=3, device="cpu", context=None, **settings):
+    context = Context(features, classes, device=device, **context or {})
+    return create_learner("imlp-lean", context, SMALL | settings)
 
 
 def taught(segments, **options):

@@ -102,7 +102,7 @@ def test_it_resumes_exactly(stop, settings):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("version", 2),
+        ("version", 3),
         ("counts", -1),
         ("forest.columns", 6),
         ("forest.grown", -3),

@@ -12,6 +12,11 @@ _PRIOR = 8.0 * _RECENT_PARTS**2  # the loss charged for each
 _ROWS_DECAY, _LOSS_DECAY = 0.3, 0.8
 
 
+def looks_sorted(new: Counts, stream: Counts) -> bool:
+    """Tell whether a segment lacks a class of which it should have several rows."""
+    return bool((stream[new == 0] / stream.sum() * new.sum() >= FEWEST_ROWS).any())
+
+
 class RecentShares:
     """Weighs mixtures of the recent shares and the stream's by their recent losses."""
 
@@ -28,9 +33,8 @@ class RecentShares:
     def add(self, new: Counts, stream: Counts) -> None:
         """Takes a segment's class counts, and the stream's with it."""
         self.rows[:] = _ROWS_DECAY * self.rows + new
-        expected = stream / stream.sum() * new.sum()
-        # Runs of a class are how a sorted file looks, and its last class says nothing of new rows.
-        if np.count_nonzero(new) < 2 or (expected[new == 0] >= FEWEST_ROWS).any():
+        # The last class of a sorted file says nothing of new rows.
+        if np.count_nonzero(new) < 2 or looks_sorted(new, stream):
             self.rows[:], self.losses[:] = 0, 0
         self.settle(stream)
 

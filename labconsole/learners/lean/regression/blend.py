@@ -18,17 +18,25 @@ class NumberBlend:
         self.restore(np.zeros((3, 4)))
 
     def __call__(self, answers: NDArray[np.floating]) -> NDArray[np.float64]:
-        return (self.weights[:, None] * answers).sum(axis=0)
+        """Blend three rows of answers, or the forest's two alone."""
+        weights = self.weights if len(answers) == 3 else self._alone
+        return (weights[:, None] * answers).sum(axis=0)
 
     def judge(self, answers: NDArray[np.float64], targets: NDArray[np.float64]) -> None:
         """A segment counts relative to its best answer's error, so a wild one cannot dominate."""
         error = np.square(answers - targets).mean(axis=1).min() + _LEAST_ERROR
+        if len(answers) == 2:  # A resting network is taken to answer 0.
+            answers = np.vstack([np.zeros_like(targets), answers])
         self.restore(_DECAY * self.products + answers @ np.vstack([answers, targets]).T / error)
 
     def restore(self, products: NDArray[np.floating]) -> None:
         """`products` are of the answers with themselves, and then with the targets."""
         self.products = products.reshape(3, 4).astype(np.float64)
-        root = np.linalg.cholesky(self.products[:, :3] + _PRIOR * np.eye(3))
-        wanted = np.linalg.solve(root, self.products[:, 3] + _PRIOR * _FIRST_WEIGHTS)
-        weights = nnls(root.T, wanted)[0]
-        self.weights: NDArray[np.float64] = weights / max(1, weights.sum() / _LARGEST_TOTAL)
+        self.weights = _solved(self.products, _FIRST_WEIGHTS)
+        self._alone = _solved(self.products[1:, 1:], _FIRST_WEIGHTS[1:] / _FIRST_WEIGHTS[1:].sum())
+
+
+def _solved(products: NDArray[np.float64], prior: NDArray[np.float64]) -> NDArray[np.float64]:
+    root = np.linalg.cholesky(products[:, :-1] + _PRIOR * np.eye(len(prior)))
+    weights = nnls(root.T, np.linalg.solve(root, products[:, -1] + _PRIOR * prior))[0]
+    return weights / max(1, weights.sum() / _LARGEST_TOTAL)

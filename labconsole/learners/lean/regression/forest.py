@@ -3,8 +3,8 @@
 import numpy as np
 
 from labconsole.learners.base import Monitor
-from labconsole.learners.lean.compiled import ONE, Counts, Floats, Indices, kernel
-from labconsole.learners.lean.forest import Forest, Routed
+from labconsole.learners.lean.compiled import ONE, Floats, Indices, kernel
+from labconsole.learners.lean.forest import Forest, Growth, Routed
 from labconsole.learners.lean.trees import LEAVES
 
 STEADY, QUICK = range(2)
@@ -13,8 +13,7 @@ _FORGETTING = 0.05  # a quick value regains this share of its lost variance
 _FORGETTING_ROWS = 500
 _LEVEL_PACE = 0.02  # the most that one row moves the quick level, as a share of its error
 _STEEPEST_SLOPE = 4.0
-_LARGEST_ERROR = 4.0  # in root mean squares of the segment's errors
-_PASSES = 2
+LARGEST_ERROR = 4.0  # in root mean squares of the segment's errors
 
 
 class NumberForest(Forest):
@@ -25,8 +24,8 @@ class NumberForest(Forest):
 
     leaf_variance = (0.0015, 0.004)
 
-    def __init__(self, features: int, most: int, depth: int) -> None:
-        super().__init__(features, 2, most, depth)
+    def __init__(self, features: int, most: int) -> None:
+        super().__init__(features, 2, most)
 
     def rescale(self, gain: float, shift: float) -> None:
         if self.count:  # until then it answers the stream's mean
@@ -47,8 +46,8 @@ class NumberForest(Forest):
         self,
         routed: Routed,
         targets: Floats,
-        new_trees: int,
-        live: Counts,
+        growth: Growth,
+        passes: int,
         random: np.random.Generator,
         monitor: Monitor,
     ) -> None:
@@ -57,14 +56,14 @@ class NumberForest(Forest):
         shape = errors[:, [STEADY]] - errors[:, STEADY].mean()
         shape /= shape.std() or 1
         ones = np.ones_like(shape)
-        leaves = self.grow(routed, shape, lambda z: (z, ones), new_trees, live, random, monitor)
+        leaves = self.grow(routed, shape, lambda z: (z, ones), growth, random, monitor)
         if not self.count:
             return
         self.bias[QUICK] -= min(1, _LEVEL_PACE * rows) * errors[:, QUICK].mean()
         quick = self.variances[: self.count * LEAVES, QUICK]
         quick += _FORGETTING * min(rows / _FORGETTING_ROWS, 1) * (self.leaf_variance[QUICK] - quick)
-        limit = _LARGEST_ERROR * np.sqrt(np.square(errors[:, STEADY]).mean())
-        for _ in range(_PASSES):
+        limit = LARGEST_ERROR * np.sqrt(np.square(errors[:, STEADY]).mean())
+        for _ in range(passes):
             order = random.permutation(rows).astype(np.uint32)
             _refine(leaves, order, targets, self.bias, limit, self.values, self.variances)
 

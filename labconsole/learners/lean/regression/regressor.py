@@ -11,12 +11,11 @@ from labconsole.learners.base import Context, Features, Monitor, Rows, State
 from labconsole.learners.cluster_memory.scaling import FEWEST_ROWS
 from labconsole.learners.lean.budget import Budget
 from labconsole.learners.lean.compiled import Floats
-from labconsole.learners.lean.forest import Routed
 from labconsole.learners.lean.network import Batches
 from labconsole.learners.lean.output import LinearOutput
-from labconsole.learners.lean.parts import Parts
+from labconsole.learners.lean.parts import REPLAYED, Parts
 from labconsole.learners.lean.regression.blend import NumberBlend
-from labconsole.learners.lean.regression.forest import NumberForest
+from labconsole.learners.lean.regression.forest import LARGEST_ERROR, NumberForest
 from labconsole.learners.lean.regression.memory import NumberMemory, bands_of
 from labconsole.learners.targets import TargetScaler
 from labconsole.tasks import Answer
@@ -38,19 +37,16 @@ class Regressor(Parts):
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
         super().__init__(context, settings, LinearOutput())
-        self.memory = NumberMemory(context.features, settings["clusters"])
-        self.forest = NumberForest(context.features, settings["trees"], settings["tree_depth"])
+        self.memory = NumberMemory(self.features, settings["clusters"])
+        self.forest = NumberForest(self.features, settings["trees"])
         self.blend, self.targets = NumberBlend(), TargetScaler()
         self.last_error = np.zeros(())  # 0 until a segment has been judged
         self.is_sorted = np.zeros((), dtype=np.bool_)
 
     def answer(self, x: Features, *, precise: bool) -> Answer:
         positions = self.grid.positions(self.scaling(x))
-        network = self.network.logits(positions, precise=precise)
-        if not self.forest.count:
-            return self.targets.unscale(network[0])
-        answers = np.vstack([network, self.forest.route(positions).scores.T])
-        return self.targets.unscale(self.blend(answers))
+        answers = self._answers(positions, self._scores(x, positions), precise=precise)
+        return self.targets.unscale(self.blend(answers) if self.forest.count else answers[0])
 
     def state(self) -> State:
         return (
@@ -62,75 +58,110 @@ class Regressor(Parts):
         self.targets.load_state(state)
         self.blend.restore(state["blend.products"])
 
-    def _learn(self, segment: Rows, random: np.random.Generator, monitor: Monitor) -> None:
+    def _learn(
+        self, segment: Rows, keys: Features, random: np.random.Generator, monitor: Monitor
+    ) -> None:
         y, rows = _without_wild_values(segment.y, self.targets.deviation), len(segment.y)
         gain, shift = self.targets.update(y)
-        for part in (self.network, self.forest, self.memory):
+        for part in (self.network, self.forest, self.memory, self.levels, self.kept):
             part.rescale(gain, shift)
         self.last_error *= gain
         points = np.column_stack([segment.x, self.targets.scale(y).astype(np.float32)])
 
         if only_synthetic := self._is_sorted(y):
+            self.spending.wake()
             # Real rows would teach that every row has this segment's target.
             self._remember(points, bands_of(points[:, -1]), monitor)
             points = self.memory.draw(rows, self.settings["spread"], random)[0]
         positions, targets = self._laid_out(points)
         routed = self.forest.route(positions)
-        surprised = self._judge(positions, routed, targets, shift)
-        shifted = surprised or self.memory.has_moved(points)
+        slots, levels = self.levels.find(keys * (not only_synthetic), enter=not only_synthetic)
+        surprised = self._judge(positions, routed.scores + levels, targets, shift)
+        resting = self.spending.resting
+        shifted = surprised or (not resting and self.memory.has_moved(points))
         if surprised:
             self.age = min(self.age, _AGE_AFTER_SURPRISE)
-            self.forest.adapt(routed, targets)
+            self.forest.adapt(routed, targets - levels[:, 0])
         if shifted:
+            self.spending.note_change()
             self.network.steps_averaged = 0
 
         # Without a change nothing is forgotten, and after a leap the memory is out of date.
         # Real rows then get the synthetic ones' share of the work.
-        rehearsed = shifted and not surprised
+        rehearsed = bool(shifted or len(self.kept)) and not (surprised or resting)
         effort = 1 if rehearsed or self.age >= _SETTLED_AGE else 2
         budget = Budget(self.settings, 1, self.age, effort)
-        new_trees, live = (
-            self._tree_budget(budget, rows, shifted),
-            np.flatnonzero(self.scaling.spread),
-        )
-        self.forest.learn(routed, targets, new_trees, live, random, monitor)
+        if slots.size and not only_synthetic:
+            errors = (routed.scores[:, :1] + routed.scores[:, 1:]) / 2 + levels - targets[:, None]
+            limit = LARGEST_ERROR * np.sqrt(np.square(errors).mean())
+            errors = errors.clip(-limit, limit)
+            order = random.permutation(rows).astype(np.uint32)
+            self.levels.learn(slots, levels, errors, np.ones_like(errors), order)
+        growth, wanted = self._growth(budget, positions, shifted, random), targets - levels[:, 0]
+        if len(self.kept) and not surprised:
+            x, past, past_levels = self.kept.draw(min(len(self.kept), REPLAYED), random)
+            routed = self.forest.route(np.hstack([positions, self.grid.positions(x)]))
+            wanted = np.append(wanted, past - past_levels[:, 0])
+        self.forest.learn(routed, wanted, growth, self._passes, random, monitor)
+        if not resting:
+            self._train_network(positions, targets, budget, rehearsed, random, monitor)
+        if self.kept.most:
+            self.kept.add(segment.x, targets, levels, random)
+        if not only_synthetic:
+            self._remember(points, bands_of(points[:, -1]), monitor)
+
+    def _train_network(
+        self,
+        positions: Floats,
+        targets: Floats,
+        budget: Budget,
+        rehearsed: bool,
+        random: np.random.Generator,
+        monitor: Monitor,
+    ) -> None:
+        rows = len(targets)
         batches = budget.batches(rows, rehearsed, random)
         if rehearsed:
-            synthetic = self.memory.draw(
-                int(batches.max()) + 1 - rows, self.settings["spread"], random
-            )
-            more = self._laid_out(synthetic[0])
+            count = int(batches.max()) + 1 - rows
+            if self.kept.most:
+                past = np.column_stack(self.kept.draw(count, random)[:2])
+            else:
+                past = self.memory.draw(count, self.settings["spread"], random)[0]
+            more = self._laid_out(past)
             positions, targets = np.hstack([positions, more[0]]), np.hstack([targets, more[1]])
         # Steps have a fixed length, which a batch of a few rows does not deserve.
         pace = _PACE * min(1, math.sqrt(rows / _FULL_PACE_ROWS))
         lesson = Batches(positions, targets[None], _NO_OFFSETS, batches)
         loss = self.network.train(lesson, monitor, pace)
         monitor.epoch(0, 2 * loss)
-        if not only_synthetic:
-            self._remember(points, bands_of(points[:, -1]), monitor)
+
+    def _answers(self, positions: Floats, scores: Floats, *, precise: bool = False) -> Floats:
+        network = self._network_logits(positions, precise=precise)
+        return scores.T if network is None else np.vstack([network, scores.T])
 
     def _laid_out(self, points: Features) -> tuple[Floats, Floats]:
         return self.grid.positions(points[:, :-1]), points[:, -1].copy()
 
     def _is_sorted(self, y: NDArray[Any]) -> bool:
         """Tell whether the rows are sorted by target. Equal targets keep the last verdict."""
-        if len(y) < _FEWEST_TELLING_ROWS or not self.settings["clusters"]:
+        if len(y) < _FEWEST_TELLING_ROWS or self.kept.most or not self.settings["clusters"]:
             return False
         fewer, more = sorted(map(np.count_nonzero, (y[1:] > y[:-1], y[1:] < y[:-1])))
         if more:
             self.is_sorted[...] = fewer <= _UNSORTED_STEPS * more
         return bool(self.is_sorted)
 
-    def _judge(self, positions: Floats, routed: Routed, targets: Floats, old_mean: float) -> bool:
+    def _judge(self, positions: Floats, scores: Floats, targets: Floats, old_mean: float) -> bool:
         """Weighs the parts on rows that they have not learnt. True if the error has leapt."""
         if not self.forest.count or len(targets) < FEWEST_ROWS:
             return False
         some = slice(None, None, math.ceil(len(targets) / _JUDGED_ROWS))
-        network = self.network.logits(np.ascontiguousarray(positions[:, some]))
         # Measured from the new mean, shrinking would get credit for having seen these rows.
-        answers = np.vstack([network, routed.scores[some].T], dtype=np.float64) - old_mean
+        answers = self._answers(positions[:, some], scores[some]).astype(np.float64) - old_mean
         truth = targets[some].astype(np.float64) - old_mean
-        error, before = np.abs(self.blend(answers) - truth).mean(), float(self.last_error)
+        errors = np.array([self.blend(answers) - truth, self.blend(answers[-2:]) - truth, truth])
+        error, before = np.abs(errors[0]).mean(), float(self.last_error)
+        self.spending.judge(np.square(errors).mean(axis=1), len(targets))
         self.blend.judge(answers, truth)
         if len(targets) < _FEWEST_TELLING_ROWS:
             return False

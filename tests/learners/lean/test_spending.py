@@ -1,0 +1,108 @@
+"""imlp-lean spends by what repays, learns levels in a bounded table, and may keep rows."""
+
+import numpy as np
+import pytest
+
+from labconsole.learners.base import Rows
+from labconsole.learners.lean import levels
+from labconsole.learners.lean.network import Network
+from labconsole.learners.saving.files import load_model, read_state, save_model
+from labconsole.tasks import ColumnKind, ColumnType
+from tests.learners.lean.streams import small, taught
+from tests.learners.made_up import accuracy, blobs, even, learn, r_squared
+from tests.learners.plus.streams import assert_same_state
+
+IN_TIME = {"temporal": True}
+KEYED = IN_TIME | {
+    "unscaled": True,
+    "column_types": (
+        ColumnType("number", ColumnKind.NUMERIC, 0),
+        *(ColumnType(f"key {at}", ColumnKind.KEY, at) for at in range(1, 7)),
+    ),
+}
+
+
+def noisy(seed, rows=500):
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((rows, 6)).astype(np.float32)
+    return Rows(x + seed % 2, (random.random(rows) < 0.1 + 0.1 * (x[:, 0] > 1)).astype(np.int64))
+
+
+def keyed(seed, classes=0, rows=500):
+    """The target depends on the last two keys together. The other four are noise."""
+    random = np.random.default_rng(seed)
+    keys = 1 + np.hstack([random.integers(900, size=(rows, 4)), random.integers(9, size=(rows, 2))])
+    y = (keys[:, 4] * keys[:, 5]) % 3 + 0.3 * (keys[:, 4] % 2 + keys[:, 5] % 2)
+    x = np.column_stack([random.standard_normal(rows), keys]).astype(np.float32)
+    return Rows(x, (y > 1).astype(np.int64) if classes else y)
+
+
+def test_on_a_noisy_stream_the_network_rests_and_the_forest_shrinks(monkeypatch):
+    learner = taught([noisy(seed) for seed in range(20)], classes=2, context=IN_TIME, trees=64)
+    monkeypatch.delattr(Network, "_forward")
+    learn(learner, noisy(20))
+    assert learner.parts.forest.count < 16
+    x = noisy(22, 2000).x
+    answers = learner.predict_proba(x)[:, 1]
+    assert answers[x[:, 0] > 1].mean() > answers[x[:, 0] < 1].mean()
+    assert answers.std() < 0.06
+
+
+def test_a_file_that_shifts_and_is_not_in_time_order_keeps_its_network():
+    assert not taught([noisy(seed) for seed in range(20)], classes=2).parts.spending.resting
+
+
+def test_a_network_that_repays_goes_on_working():
+    segments = [Rows(x, (x.sum(axis=1) > 0) * 1) for x, _ in map(noisy, range(0, 24, 2))]
+    assert not taught(segments, classes=2, context=IN_TIME).parts.spending.resting
+
+
+def test_a_new_class_wakes_the_network():
+    learner = taught([noisy(seed) for seed in range(20)], classes=3, context=IN_TIME)
+    assert learner.parts.spending.resting
+    assert not learn(learner, even(300)).parts.spending.resting
+
+
+def test_it_finds_a_pair_of_levels_among_noisy_columns():
+    learner = taught([keyed(seed) for seed in range(16)], classes=0, context=KEYED)
+    assert r_squared(learner, keyed(99)) > 0.9
+
+
+def test_a_full_table_keeps_its_common_levels(monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_SLOTS", 2048)
+    learner, sizes = small(7, classes=2, context=KEYED), []
+    for seed in range(24):
+        sizes.append(learn(learner, keyed(seed, 2)).state()["levels.table"].nbytes)
+    assert len(set(sizes)) == 1
+    assert accuracy(learner, keyed(99, 2)) > 0.9
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("keep_rows", [0, 700])
+def test_it_resumes_exactly_while_it_rests(classes, keep_rows):
+    options = {"classes": classes, "context": KEYED, "keep_rows": keep_rows}
+    unbroken, rested = small(7, **options), 0
+    for seed in range(30):
+        segment, resumed = keyed(seed, classes), small(7, **options)
+        resumed.load_state(unbroken.state())
+        np.testing.assert_array_equal(resumed.predict(segment.x), unbroken.predict(segment.x))
+        assert_same_state(learn(unbroken, segment), learn(resumed, segment))
+        if (rested := rested + unbroken.parts.spending.resting) == 3:
+            break
+    assert rested == 3
+
+
+def test_a_pair_of_columns_that_there_is_not_is_refused():
+    state = small(7, context=KEYED).state()
+    with pytest.raises(ValueError, match="column"):
+        small(7, context=KEYED).load_state(state | {"levels.groups": state["levels.groups"] + 1})
+
+
+@pytest.mark.parametrize(("keep_rows", "kept"), [(0, 0), (300, 300), (5000, 1200)])
+def test_kept_rows_are_bounded_and_the_saved_file_counts_them(tmp_path, keep_rows, kept):
+    segments = [blobs([label] * 200, seed) for seed, label in enumerate([0, 0, 1, 1, 2, 2])]
+    learner, path = taught(segments, keep_rows=keep_rows), tmp_path / "model.npz"
+    save_model(path, "imlp-lean", learner, "abc")
+    assert read_state(path)[1]["rows_kept"] == kept
+    assert bool(len(learner.parts.memory.clusters.rows)) == (not kept)
+    assert accuracy(load_model(path), even(300, seed=9)) > 0.9
