@@ -140,7 +140,7 @@ async def test_commands_are_compared_or_stopped_and_the_meter_is_checked():
         await user.settled()
 
         # The offer to resume comes late, when a plan is loading already.
-        backlog = _Backlog(path, False, [("queued", "knn", "knn", None)])
+        backlog = _Backlog(path, False, [("queued", "knn", "knn", None)], ())
         live = user.main.feeds.live
         live.say("Loading…")
         live.poll()

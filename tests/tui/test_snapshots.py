@@ -59,10 +59,10 @@ def as_text(screens):
 @pytest.fixture
 def nothing_of_this_machine(monkeypatch):
     monkeypatch.setattr("labconsole.learners.registry.list_models", lambda: MODELS)
-    for module in ("bars", "sessions.pane"):
-        monkeypatch.setattr(f"labconsole.tui.{module}.session_bytes", lambda path: 1_230_000)
+    for module in ("tui.bars", "session.catalogue"):
+        monkeypatch.setattr(f"labconsole.{module}.session_bytes", lambda path: 1_230_000)
     monkeypatch.setattr("labconsole.tui.sql.pane.perf_counter", lambda: 0.0)
-    monkeypatch.setattr("labconsole.tui.sessions.pane.localtime", time.gmtime)
+    monkeypatch.setattr("time.localtime", time.gmtime)
 
 
 @pytest.mark.parametrize("theme", ["lab-dark", "lab-light"])
