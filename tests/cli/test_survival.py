@@ -103,7 +103,7 @@ def test_a_run_goes_on_when_its_terminal_closes(halted):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
 def test_a_full_disk_stops_the_run_with_one_line_and_loses_nothing_stored(halted, labconsole):
-    process = halted()
+    process = halted("--notify", 'cat > "$LABCONSOLE_EVENT.txt"')
     room = Path("s.duckdb.wal").stat().st_size + 300  # so that a commit is torn
     for child in psutil.Process(process.pid).children():
         resource.prlimit(child.pid, resource.RLIMIT_FSIZE, (room, room))
@@ -111,6 +111,8 @@ def test_a_full_disk_stops_the_run_with_one_line_and_loses_nothing_stored(halted
     assert process.returncode == 1
     assert "Traceback" not in err
     assert "the disk is full" in err.splitlines()[-1]
+    assert [path.stem for path in Path().glob("*.txt")] == ["stopped"]
+    assert "the disk is full" in Path("stopped.txt").read_text()
     assert records("s.duckdb", "SELECT status, segments FROM results") == [
         {"status": "interrupted", "segments": 2}
     ]
