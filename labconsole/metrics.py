@@ -169,13 +169,17 @@ NETSCORE_R2 = _netscore("netscore_r2", "NetScore-T of R squared", "NS-R2", R2)
 MEMBERSHIP_AUC = _leakage("membership_auc", "membership AUC", "mem.AUC")
 MEMBERSHIP_TPR = _leakage("membership_tpr", "members found at 1% false alarms", "found")
 KEPT_ROWS = _leakage("kept_rows_share", "share of rows kept", "kept")
+RECONSTRUCTION = replace(
+    _leakage("reconstruction_gain", "reconstruction gain", "rebuilt"), bounds=(-math.inf, 1.0)
+)
+EPSILON = Metric("epsilon", "privacy spent (epsilon)", "epsilon", False, text.number)
 
 METRICS: tuple[Metric, ...] = (
     *(ACCURACY, F1, LOG_LOSS, AUC, PREQUENTIAL, TRANSFER, FORGETTING, STATE),
     *(TIME, ENERGY, NET_ENERGY, NETSCORE_BA, NETSCORE_LL),
     *(MEAN_ACCURACY, BRIER, CALIBRATION),
     *(R2, RMSE, MAE, NETSCORE_R2),
-    *(MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS),
+    *(MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS, RECONSTRUCTION, EPSILON),
     *(AVERAGE_PRECISION, CUSTOM),
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
@@ -194,7 +198,8 @@ CHOICES = {
 # The study ranks and tests these six.
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
 CONTINUAL = (PREQUENTIAL, TRANSFER, FORGETTING, STATE)
-LEAKAGE = (MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS)
+AUDITED = (MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS, RECONSTRUCTION)
+LEAKAGE = (*AUDITED, EPSILON)  # These are shown only where a run has them, and never ranked.
 
 
 def tasks_among(found: Iterable[object]) -> list[str]:

@@ -93,6 +93,9 @@ class Monitor:
         """Report an epoch or round, from 0. The score is balanced accuracy, or R squared."""
         self.check()
 
+    def log(self, name: str, value: float) -> None:
+        """Report a figure of the model's own. It is stored with this segment's scores."""
+
 
 class Learner(ABC):
     """The base of a model that learns a stream. Give it `fit` and `predict_proba`.
@@ -172,6 +175,7 @@ class Learner(ABC):
             numbers in their own units. Any class may be absent, and `validation` may be empty.
         monitor : Monitor
             Call its `check` often, or its `epoch` to record a curve, so that a run can be stopped.
+            Its `log(name, value)` records any other figure.
         """
 
     def predict_proba(self, x: Features) -> Probabilities:

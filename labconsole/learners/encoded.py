@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from labconsole.data.encoding.encoder import Encoder
-from labconsole.data.encoding.raw_rows import RawRows, stacked
+from labconsole.data.encoding.hashed import HashedEncoder
+from labconsole.data.encoding.raw_rows import RawRows, Schema, stacked
 from labconsole.learners.base import Context, Labels, Learner, Monitor, Rows, State, answer_of
 from labconsole.learners.info import Setting
 from labconsole.tasks import Answer
@@ -19,7 +20,14 @@ _FIRST_CLASSES = f"{_PREFIX}first_classes"
 
 def new_learner(kind: type[Learner], context: Context, settings: Mapping[str, Setting]) -> Learner:
     """Build the model. Where the context has a schema, it then takes `RawRows`."""
+    if context.schema and kind.takes == "hashed":  # The context is saved, so it must be public.
+        encoder = HashedEncoder(context.schema)
+        context = replace(context, schema=encoder.schema, features=encoder.features)
     return EncodedLearner(kind, context, settings) if context.schema else kind(context, settings)
+
+
+def new_encoder(schema: Schema, form: str, classes: int) -> Any:
+    return HashedEncoder(schema) if form == "hashed" else Encoder(schema, form, classes)
 
 
 class EncodedLearner(Learner):
@@ -43,7 +51,7 @@ class EncodedLearner(Learner):
             self.context, schema=(), unscaled=self.form != "matrix", temporal=temporal
         )
         if self.form not in ("frame", "nothing"):
-            self.encoder = encoder = Encoder(self.context.schema, self.form, first_classes)
+            self.encoder = encoder = new_encoder(self.context.schema, self.form, first_classes)
             context = replace(context, features=encoder.features, column_types=encoder.column_types)
         self.model = kind(context, self.settings)
 

@@ -96,4 +96,5 @@ class ModelInfo:
     limits: Limits = Limits()
     pretrained: bool = False  # its class is a `PretrainedLearner`
     package: str | None = None  # what the extra's library is imported as, if not by that name
+    private: bool = False  # it is differentially private, and its class is a `PrivateMLP`
     compiled: bool = False  # its first import after an install compiles it, which takes a while

@@ -12,10 +12,15 @@ MACHINE_ID = "machine-[0-9a-f]{8}"  # This pattern matches what `this_machine` r
 
 
 def digest(value: str, salt: bytes = b"") -> str:
+    return f"{secret_number(value, salt):064x}"[:8]
+
+
+def secret_number(value: str, salt: bytes = b"") -> int:
+    """Return 256 bits that nobody can work out from the value without this user's salt."""
     from platformdirs import user_state_path
 
     salt = salt or _salt(user_state_path("labconsole") / "salt")
-    return hmac.new(salt, value.encode(errors="backslashreplace"), "sha256").hexdigest()[:8]
+    return int.from_bytes(hmac.digest(salt, value.encode(errors="backslashreplace"), "sha256"))
 
 
 def this_machine() -> str:

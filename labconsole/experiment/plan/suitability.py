@@ -56,6 +56,16 @@ def check_model(
             f"{model} takes the raw columns, and --preprocess {summary.preprocess} makes one "
             "matrix of them. Start a session with --preprocess running."
         )
+    if info.private and not stream.schema:
+        raise LabError(
+            f"{model} would not be private under --preprocess {summary.preprocess}, which scales "
+            "the rows without noise. Start a session with --preprocess running."
+        )
+    if info.private and policy and policy.trigger is Trigger.DRIFT:
+        raise LabError(
+            f"{model} would not be private under --retrain drift, since the rows would decide when "
+            "it is fitted. Choose a fixed schedule."
+        )
     limits, classes = info.limits, len(summary.class_names)
     if limits.classes and classes > limits.classes:
         raise LabError(

@@ -6,6 +6,7 @@ from itertools import groupby, product
 from pathlib import Path
 
 from labconsole.data.streams.stream import Stream
+from labconsole.errors import LabError
 from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.delay import Delay
 from labconsole.experiment.plan.loading import check_plan, load_streams
@@ -95,6 +96,11 @@ def _first_round(plan: Plan, variants: Sequence[Variant], splits: list[Stream]) 
 
 def _job(plan: Plan, stream: Stream, variant: Variant, seed: int) -> StreamJob:
     info, defaults = imported_info(variant.model), defaults_of(variant.model)
+    if info.private and plan.decision == "balanced":
+        raise LabError(
+            f"{info.name} would not be private under --decision balanced, which keeps the exact "
+            "count of each class. Use --decision argmax."
+        )
     tuned = tuned_settings(plan, stream.summary, info)
     base = defaults | (tuned.settings if tuned else {})
     variant = replace(variant, chosen=(tuned.fixed if tuned else {}) | variant.chosen)

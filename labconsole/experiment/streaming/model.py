@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy, Trigger
@@ -18,7 +17,7 @@ from labconsole.experiment.streaming.drift import LossWatch
 from labconsole.experiment.streaming.rows import split_rows, training_places
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State, answer_of
-from labconsole.learners.encoded import new_learner
+from labconsole.learners.encoded import new_encoder, new_learner
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
@@ -206,12 +205,17 @@ class StreamModel(PolicyModel):
             return stream.x, stream.x_test
         # A training row's features depend on when it came, so the encoder learns them all again.
         form = "codes" if self._class.takes in ("frame", "dicts", "nothing") else self._class.takes
-        encoder = Encoder(stream.schema, form, self._context.classes)
+        encoder = new_encoder(stream.schema, form, self._context.classes)
         spans = [self.arrivals.span(*ends) for ends in self._spans()]
         learnt = [encoder.learn(stream.x[rows], stream.y[rows]) for rows in spans]
         x, x_test = encoder.transform(stream.x), encoder.transform(stream.x_test)
         x[spans[0].start : spans[-1].stop] = np.concatenate(learnt)
         return np.nan_to_num(x), np.nan_to_num(x_test)
+
+    def epsilon_of_fits(self, batches: list[int]) -> float:
+        """Return what a private, retrained model has spent by its fits at these batches."""
+        spans = [self.arrivals.span(self._policy.first_segment(last), last) for last in batches]
+        return cast(Any, self.learner).model.epsilon_of_fits(spans)
 
     def _spans(self) -> list[tuple[int, int]]:
         """Return the first and the last batch of each fit that made the present model."""

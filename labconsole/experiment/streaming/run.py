@@ -69,6 +69,7 @@ class StreamRun(ABC):
         self._info = imported_info(spec.model)
         self._first_segment = 0
         self._state_bytes: int | None = None
+        self._fits: list[int] = []  # the newest batch of each fit, in any attempt
         self._warned_of_constant = self._described = False
         self._began, self._checkpoint_seconds = time.monotonic(), 0.0
 
@@ -93,7 +94,7 @@ class StreamRun(ABC):
             self._run.set_conditions({"code": self._info.code})
         if self.model.watches and self.spec.drift_rule != RULE:
             self._run.set_conditions({"drift_rule": RULE})
-        self._first_segment = len(earlier)
+        self._first_segment, self._fits = len(earlier), self._fits_of(earlier)
         if earlier:
             self.restore(earlier)
             self._after_fit()
@@ -108,9 +109,7 @@ class StreamRun(ABC):
     def restore_model(self, earlier: Sequence[FinishedSegment]) -> int:
         """Go back to a fit, by a checkpoint if there is one. Return the first step to replay."""
         model, steps = self.model, self.model.arrivals.steps
-        fits = [
-            b for b, step in enumerate(steps) if step < len(earlier) and earlier[step].retrained
-        ]
+        fits = self._fits_of(earlier)
         batch = max(fits, default=-1)
         if model.incremental or model.watches:
             if not (self.checkpoints and (saved := self.checkpoints.latest(batch))):
@@ -124,6 +123,10 @@ class StreamRun(ABC):
             return 0
         self._refit(batch)
         return steps[batch] + 1
+
+    def _fits_of(self, earlier: Sequence[FinishedSegment]) -> list[int]:
+        steps = enumerate(self.model.arrivals.steps)
+        return [batch for batch, step in steps if step < len(earlier) and earlier[step].retrained]
 
     def replay_labels(self, step: int, finished: FinishedSegment) -> None:
         """Take that step's labels again, as the earlier attempt did."""
@@ -177,6 +180,9 @@ class StreamRun(ABC):
         if result.fit:
             self._after_fit()
             self._checkpoint()
+            if self._info.private and not self.model.incremental:  # It knows only its own fit.
+                self._fits.append(self.model.last_fit or 0)
+                log.log(metrics.EPSILON.key, self.model.epsilon_of_fits(self._fits))
         if result.sums:
             self._run.emit(BlocksSummed, segment=segment, sums=self._written(result.sums, segment))
         fit = result.fit or Fit(0, 0)
@@ -189,7 +195,7 @@ class StreamRun(ABC):
             retention=result.retention,
             retrained=result.fit is not None,
             note=result.note,
-            scores=result.scores | {metrics.STATE.key: self._state_bytes},
+            scores=log.figures | result.scores | {metrics.STATE.key: self._state_bytes},
             pooled=result.pooled,
         )
 
@@ -234,10 +240,16 @@ class _EpochLog(Monitor):
     def __init__(self, running: RunContext, segment: int | None) -> None:
         """Without a segment it only watches for a cancel."""
         self.epochs: int | None = None
+        self.figures: Scores = {}
         self._running, self._segment = running, segment
 
     def check(self) -> None:
         self._running.control.check()
+
+    def log(self, name: str, value: float) -> None:
+        if name in metrics.BY_KEY and name != metrics.EPSILON.key:
+            raise LabError(f"{name} is worked out by labconsole. Log yours under another name.")
+        self.figures[str(name)] = _finite(value)
 
     def epoch(
         self,

@@ -9,6 +9,7 @@ HEADINGS = {
     "classic": "Classic models",
     "study network": "The study's networks",
     "modern network": "Modern networks",
+    "private network": "Differentially private networks",
     "online tree": "Online trees",
     "baseline": "Baselines",
     OUTSIDE: "From outside",

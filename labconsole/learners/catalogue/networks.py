@@ -1,5 +1,7 @@
 """The networks built on the study's MLP, and the settings that every network shares."""
 
+from dataclasses import replace
+
 from labconsole.learners.info import BOTH_TASKS, ModelInfo, Parameter
 
 _HOME = "labconsole.learners.nets"
@@ -64,6 +66,18 @@ _REGULARISATION = {
     "max_grad_norm": Parameter(1.0, "clip the gradient to this norm", 0.1, 10),
 }
 _TUNED = _SHAPE | training_parameters(learning_rate=1e-4, weight_decay=0.0) | _REGULARISATION
+_PRIVACY = {
+    "epsilon": Parameter(3.0, "the privacy that one fit spends; less is more private", 0.2, 1000),
+    "delta": Parameter(
+        1e-5, "the guarantee's slack; keep it well under 1/rows", 1e-12, 0.1
+    ),
+    "max_grad_norm": Parameter(1.0, "clip each row's gradient to this norm", 1e-3, 1e3),
+    "hidden": replace(_SHAPE["hidden"], default=32),
+    "depth": replace(_SHAPE["depth"], default=1),
+    "learning_rate": Parameter(0.03, "Adam's step size in the first segment", 1e-8, 10),
+    "batch_size": Parameter(256, "the most rows that a batch has on average", 2, 1_000_000),
+    "epochs": Parameter(20, "the epochs of each fit, which never stops early", 1, 100_000),
+}
 
 
 def _network(
@@ -87,6 +101,22 @@ def _network(
         tuned_from=tuned_from,
         family="incremental network" if incremental else "study network",
         tasks=tasks,
+    )
+
+
+def _private(name: str, target: str, summary: str, memory: dict[str, Parameter]) -> ModelInfo:
+    return ModelInfo(
+        name,
+        f"labconsole.learners.private.networks:{target}",
+        summary,
+        incremental=bool(memory),
+        network=True,
+        parameters=_PRIVACY | memory,
+        quick={"epochs": 2},
+        family="private network",
+        extra="privacy",
+        package="opacus",
+        private=True,
     )
 
 
@@ -142,4 +172,6 @@ MODELS: tuple[ModelInfo, ...] = (
         "finetune, with gradients that oppose no earlier segment's",
         _RESERVOIR | _GEM | _MLP,
     ),
+    _private("imlp-dp", "PrivateIMLP", "A small imlp with differential privacy", _MEMORY),
+    _private("mlp-dp", "PrivateMLP", "imlp-dp without the memory, retrained", {}),
 )

@@ -1,0 +1,1 @@
+"""The differentially private networks. docs/differential-privacy.md states their guarantee."""
