@@ -6,7 +6,7 @@ TORCH ?=
 KEEP ?=
 
 BIN := .venv/bin
-EXTRAS := cluster,dev,networks,pipelines,river
+EXTRAS := cluster,dev,networks,pipelines,privacy,river
 # Twice the cores of a small machine, since many tests wait for a meter.
 PYTEST := -m pytest --numprocesses 4 --dist worksteal
 # These start whole programs, a cluster or a browser. CI runs them after `make test`.

@@ -151,8 +151,8 @@ def learner_class(name: str) -> type[Learner]:
 
 
 def takes_frames(name: str) -> bool:
-    """Tell whether the model is a pipeline, which needs the raw columns."""
-    return not is_built_in(name) and learner_class(name).takes == "frame"
+    """Tell whether the model needs the raw columns, as a pipeline and a private model do."""
+    return _BUILT_IN[name].private if is_built_in(name) else learner_class(name).takes == "frame"
 
 
 def create_learner(

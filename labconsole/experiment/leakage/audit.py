@@ -72,7 +72,7 @@ def audit(job: Job, running: RunContext, model: StreamModel) -> None:
         return
     place = (recorder.now_us(), running.run.run_id, job.attempt)
     events = [_event(place, finding) for finding in results]
-    scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.LEAKAGE]
+    scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.AUDITED[:3]]
     for event in (*events, *scores):
         recorder.emit(event)
 

@@ -51,11 +51,6 @@ def check_model(
     info, summary = imported_info(model), stream.summary
     if summary.task not in info.tasks:
         raise _refusal([model], summary, mixed=False)
-    if takes_frames(model) and not stream.schema:
-        raise LabError(
-            f"{model} takes the raw columns, and --preprocess {summary.preprocess} makes one "
-            "matrix of them. Start a session with --preprocess running."
-        )
     if info.private and not stream.schema:
         raise LabError(
             f"{model} would not be private under --preprocess {summary.preprocess}, which scales "
@@ -65,6 +60,11 @@ def check_model(
         raise LabError(
             f"{model} would not be private under --retrain drift, since the rows would decide when "
             "it is fitted. Choose a fixed schedule."
+        )
+    if takes_frames(model) and not stream.schema:
+        raise LabError(
+            f"{model} takes the raw columns, and --preprocess {summary.preprocess} makes one "
+            "matrix of them. Start a session with --preprocess running."
         )
     limits, classes = info.limits, len(summary.class_names)
     if limits.classes and classes > limits.classes:

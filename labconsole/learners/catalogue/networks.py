@@ -68,9 +68,7 @@ _REGULARISATION = {
 _TUNED = _SHAPE | training_parameters(learning_rate=1e-4, weight_decay=0.0) | _REGULARISATION
 _PRIVACY = {
     "epsilon": Parameter(3.0, "the privacy that one fit spends; less is more private", 0.2, 1000),
-    "delta": Parameter(
-        1e-5, "the guarantee's slack; keep it well under 1/rows", 1e-12, 0.1
-    ),
+    "delta": Parameter(1e-5, "the guarantee's slack; keep it well under 1/rows", 1e-12, 0.1),
     "max_grad_norm": Parameter(1.0, "clip each row's gradient to this norm", 1e-3, 1e3),
     "hidden": replace(_SHAPE["hidden"], default=32),
     "depth": replace(_SHAPE["depth"], default=1),
