@@ -35,12 +35,14 @@ def command(
 ) -> None:
     """Say which variant to deploy, by its energy in a year.
 
-    It ranks the variants by kWh, training and serving apart, and recommends the cheapest that is
-    accurate enough. The runs must have been made with --serve.
+    It ranks the variants by the kWh of the coming year's fits, jobs and predictions, and recommends
+    the cheapest that is accurate enough: by default, the cheapest that ties with the best. The runs
+    must have been made with --serve.
 
     \b
     labconsole advise sessions/first.duckdb --at-least 0.85 --predictions-per-day 100000
     labconsole advise sessions/load.duckdb --metric mae --at-most 20 --predictions-per-day 5000
+    labconsole advise s.duckdb --current lightgbm --tolerance 0.005 --predictions-per-day 5000
     """
     from labconsole.results.advice.advising import advice_rows, advise
     from labconsole.session.reading.reader import open_sessions

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from labconsole.errors import LabError
 from labconsole.metrics import is_function, named
-from labconsole.option_kinds import MetricName, Number, Whole
+from labconsole.option_kinds import MetricName, Number, Text, Whole
 from labconsole.options import check_fields, option
 
 _LARGEST = 1e18
@@ -50,7 +50,7 @@ class AdviceOptions:
         None,
         "At least",
         "The score that a model must reach, in the session's metric or in --metric.",
-        unset="any",
+        unset="a tie with the best",
         metavar="SCORE",
     )
     predictions_per_day: float | None = option(
@@ -106,6 +106,32 @@ class AdviceOptions:
         "The score that ranks models and that a limit is on, such as auc_roc or mae.",
         unset="the session's own",
         metavar="NAME",
+    )
+    current: str | None = option(
+        None,
+        Text(),
+        None,
+        "Current",
+        "The variant that you run now. Others must then be as good as it, instead of the best.",
+        metavar="VARIANT",
+    )
+    tolerance: float | None = option(
+        None,
+        _amount("0.005"),
+        None,
+        "Tolerance",
+        "The most that a variant may score worse than the current one, or than the best.",
+        unset="the noise",
+        metavar="SCORE",
+    )
+    jobs_per_day: float | None = option(
+        None,
+        _amount("1"),
+        None,
+        "Jobs a day",
+        "How often a process starts to update the model; 0 if one stays running.",
+        unset="one for each segment",
+        metavar="N",
     )
 
     def __post_init__(self) -> None:

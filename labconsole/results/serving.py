@@ -1,7 +1,7 @@
 """What a prediction costs each variant at each batch size, over the runs that measured it."""
 
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, median
 
 from labconsole.notices.flags import energy_note, flags_of
 from labconsole.results.run import grouped
@@ -15,6 +15,7 @@ _JOULES = "joules_per_prediction"
 @dataclass(frozen=True)
 class ServingCost:
     joules: Interval  # for one row, idle power included
+    cpu_seconds: float
     latency_median: float  # seconds for one call: the median over the runs
     latency_p99: float
     energy_flags: list[str]
@@ -40,6 +41,7 @@ def _cost(runs: list[dict]) -> ServingCost:
         joules = cost_interval(Sample(run[_JOULES], run["seed"], run["split"]) for run in known)
     return ServingCost(
         joules,
+        fmean(run["cpu_seconds_per_prediction"] or 0.0 for run in runs),
         median(run["latency_median"] for run in runs),
         median(run["latency_p99"] for run in runs),
         flags_of(runs),

@@ -5,15 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labconsole.errors import LabError
+from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
-from labconsole.metrics import Metric, canonical, is_function
+from labconsole.metrics import ENERGY, Metric, canonical, is_function
 from labconsole.power.identity import kind_of
-from labconsole.results.advice.assumptions import assumed, rows_a_day
-from labconsole.results.advice.candidates import DAYS_A_YEAR, TRAINING_ENERGY, Candidate
+from labconsole.results.advice.assumptions import assumed
+from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.reasons import reasons
 from labconsole.results.advice.requirement import Requirement
+from labconsole.results.advice.training import read_training
+from labconsole.results.advice.year import Year, read_start_ups
 from labconsole.results.groups import compare, compare_by
 from labconsole.results.load import read_runs, select
 from labconsole.results.notices import Record
@@ -22,18 +24,16 @@ from labconsole.results.run import grouped
 from labconsole.results.serving import ServingCost, serving_costs
 from labconsole.results.table import Column, TextTable, tabulate
 from labconsole.results.variant import VariantResult
-from labconsole.results.wording import (
-    dataset_name,
-    datasets_named,
-    interval_keys,
-)
+from labconsole.results.wording import dataset_name, datasets_named, interval_keys
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.playback import read_plans
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.intervals import Interval
-from labconsole.text import listed, natural, number, plural
+from labconsole.text import listed, natural, number
 
 RECOMMENDED = "recommended"
+_TRAINING_ENERGY = replace(ENERGY, key="train_joules", name="training energy")
+_NOT_SERVED = ServingCost(Interval(0.0, 0.0, 0.0), 0.0, 0.0, 0.0, [])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,24 @@ class Advice:
     def table(self) -> TextTable:
         label = kind_of(self.candidates[0].row.first["energy_source"]).label
         flag, wanted, options = f" ({label.short})" if label else "", self.requirement, self.options
+
+        def role(candidate: Candidate) -> str | None:
+            current = "current" if candidate.row is wanted.current else None
+            return RECOMMENDED if candidate is self.recommended else current
+
+        def amount(candidate: Candidate, value: float) -> str:
+            return f"≥ {number(value)}" if candidate.is_bound else number(value)
+
+        meets = "Good enough" if wanted.reference else f"Meets {wanted.bound}"
         columns: list[Column[Candidate]] = [
             Column("Variant", lambda c: c.label),
-            Column("", lambda c: RECOMMENDED if c is self.recommended else None),
+            Column("", role),
             Column(wanted.heading, lambda c: c.score, wanted.metric.show),
-            Column(f"Meets {wanted.bound}", lambda c: None if wanted.limit is None else c.floor),
-            Column(f"kWh a year{flag}", lambda c: c.total, number),
-            Column("Training", lambda c: c.training.mean, number),
+            Column(meets, lambda c: c.floor),
+            Column(f"kWh a year{flag}", lambda c: c.total, number, show_in_row=amount),
+            Column("CPU hours", lambda c: c.cpu_hours, number, show_in_row=amount),
+            Column("Training", lambda c: c.training.mean, number, show_in_row=amount),
+            Column("Start-up", lambda c: c.start_up, number),
             Column("Serving", lambda c: c.serving.mean, number),
             Column(f"kg CO2e{flag}", lambda c: _times(c.kwh / 1000, options.intensity), number),
             Column(f"Cost{flag}", lambda c: _times(c.kwh, options.price), number),
@@ -79,20 +90,24 @@ class Advice:
         return [
             {
                 "dataset": self.dataset,
-                "variant": each.label,
-                RECOMMENDED: each is self.recommended,
-                **_spread(headline.key, each.row.sampling_interval(headline)),
-                "meets_floor": each.floor.value,
-                **_spread("kwh_per_year", each.total),
-                **_spread("training_kwh", each.training),
-                **_spread("serving_kwh", each.serving),
-                "kg_co2e": _times(each.kwh / 1000, self.options.intensity),
-                "cost": _times(each.kwh, self.options.price),
-                "energy_source": each.row.first["energy_source"],
+                "variant": candidate.label,
+                RECOMMENDED: candidate is self.recommended,
+                **_spread(headline.key, candidate.row.sampling_interval(headline)),
+                "meets_floor": candidate.floor.value,
+                **_spread("kwh_per_year", candidate.total),
+                **_spread("training_kwh", candidate.training),
+                **_spread("serving_kwh", candidate.serving),
+                "kg_co2e": _times(candidate.kwh / 1000, self.options.intensity),
+                "cost": _times(candidate.kwh, self.options.price),
+                "energy_source": candidate.row.first["energy_source"],
                 "task": self.requirement.measures.task,
-                **_spread(metric.key, each.score),
+                **_spread(metric.key, candidate.score),
+                "start_up_kwh": candidate.start_up,
+                "cpu_hours": candidate.cpu_hours,
+                "lower_bound": candidate.is_bound,
+                "current": candidate.row is self.requirement.current,
             }
-            for each in self.candidates
+            for candidate in self.candidates
         ]
 
 
@@ -106,6 +121,7 @@ def advise(
             "Advice depends on how much the model predicts. Give --predictions-per-day, such as "
             "100000."
         )
+    training, start_ups = read_training(sessions), read_start_ups(sessions)
     metric = canonical(options.metric or (only.metric if only else None))
     if is_function(metric):  # The runs of another function have the same column.
         compare_by(runs, metric)
@@ -117,28 +133,38 @@ def advise(
     answers, batches = [], set[int]()
     lacking = []  # why a dataset does not have the score that was asked for
     for part, of_part in results.by_part.items():
-        requirement = Requirement.of(options, of_part.rows[0].measures)
+        wanted = Requirement.of(options, of_part.rows[0].measures)
         heading = f" ({part.heading})" if len(results.parts) > 1 else ""
         served = {row: serving_costs(row) for row in of_part.rows}
         batches.update(batch for by_batch in served.values() for batch in by_batch)
-        costs = {row: at[options.batch] for row, at in served.items() if options.batch in at}
+        unneeded = None if options.predictions_per_day else _NOT_SERVED
+        costs = {r: cost for r, at in served.items() if (cost := at.get(options.batch, unneeded))}
         for group in sorted(of_part.by_dataset, key=lambda g: natural(g.rows[0].first["dataset"])):
             streams = [row for row in group.rows if row.first.kind == RunKind.STREAM]
-            if streams and all(row.mean(requirement.metric) is None for row in streams):
-                lacking.append(_lacks_score(streams[0], requirement))
+            if streams and all(row.mean(wanted.metric) is None for row in streams):
+                lacking.append(_lacks_score(streams[0], wanted))
             for rivals in grouped(group.rows, lambda row: row.meter).values():
-                if known := {
-                    r: costs[r] for r in rivals if _is_known(r, costs, requirement.metric)
-                }:
-                    answers.append(
-                        _advice(known, group.rows, heading, warnings, options, requirement)
-                    )
+                known = [r for r in rivals if r in costs and _is_known(r, costs[r], wanted.metric)]
+                if known:
+                    year = Year(options, {row: costs[row] for row in known}, training, start_ups)
+                    answers.append(_advice(year, wanted, group.rows, heading, warnings))
     if lacking and not answers:
         raise LabError(lacking[0])
     if not answers:
-        raise _nothing_to_go_on(sessions, options.batch, batches)
+        raise _nothing_to_go_on(sessions, options, batches)
     last, notes = answers[-1], [f"Left out: {reason}" for reason in lacking]
     return [*answers[:-1], replace(last, assumptions=[*last.assumptions, *notes])]
+
+
+def recommended(sessions: Sessions, only: ReportOptions | None = None) -> VariantResult:
+    """Return the variant that is the cheapest to keep trained, of those that tie with the best."""
+    fix = "Name a variant with --model."
+    answer, *others = advise(sessions, AdviceOptions(predictions_per_day=0), only)
+    if others:
+        raise LabError(f"The runs differ in their dataset, protocol or meter. {fix}")
+    if not answer.recommended:
+        raise LabError(f"{' '.join(answer.sentences)} {fix}")
+    return answer.recommended.row
 
 
 def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
@@ -157,10 +183,21 @@ def _serve_command(sessions: Sessions, batch: int) -> str:
     return f"labconsole run DATASET --serve {batch}"
 
 
-def _is_known(row: VariantResult, costs: dict[VariantResult, ServingCost], metric: Metric) -> bool:
-    if row not in costs:
-        return False
-    return None not in (costs[row].joules.mean, row.mean(TRAINING_ENERGY), row.mean(metric))
+def _is_known(row: VariantResult, served: ServingCost, metric: Metric) -> bool:
+    figures = served.joules.mean, row.mean(_TRAINING_ENERGY), row.mean(metric)
+    return row.first.kind == RunKind.STREAM and None not in figures
+
+
+def _current(rivals: Sequence[VariantResult], options: AdviceOptions) -> VariantResult | None:
+    if options.current is None:
+        return None
+    named = {row.first.variant: row for row in rivals} | {row.label: row for row in rivals}
+    if options.current not in named:
+        raise LabError(
+            f"--current names no variant with a known cost on {dataset_name(rivals[0].first)}. "
+            + suggest(options.current, named)
+        )
+    return named[options.current]
 
 
 def _lacks_score(row: VariantResult, requirement: Requirement) -> str:
@@ -176,10 +213,10 @@ def _lacks_score(row: VariantResult, requirement: Requirement) -> str:
     )
 
 
-def _nothing_to_go_on(sessions: Sessions, batch: int, batches: set[int]) -> LabError:
-    if batch in batches:
+def _nothing_to_go_on(sessions: Sessions, options: AdviceOptions, batches: set[int]) -> LabError:
+    if (batch := options.batch) in batches or not options.predictions_per_day:
         return LabError(
-            "The served runs have no known energy, so they cannot be ranked by it. Run them again "
+            "No finished run has a known energy, so none can be ranked by it. Run them again "
             "with a meter: `labconsole meter` lists those here."
         )
     command = f"`{_serve_command(sessions, batch)}`"
@@ -192,38 +229,22 @@ def _nothing_to_go_on(sessions: Sessions, batch: int, batches: set[int]) -> LabE
 
 
 def _advice(
-    known: dict[VariantResult, ServingCost],
+    year: Year,
+    wanted: Requirement,
     on_any_meter: Sequence[VariantResult],
     heading: str,
     warnings: Sequence[Record],
-    options: AdviceOptions,
-    requirement: Requirement,
 ) -> Advice:
-    first = next(iter(known)).first
-    summary = first["summary"]
-    stream_rows = sum(summary.get("segment_sizes", ())) or 1
-    daily, basis = rows_a_day(summary, stream_rows, options)
-    streams = daily * DAYS_A_YEAR / stream_rows
-    predictions = options.predictions_per_day or 0.0
-    candidates = sorted(
-        (Candidate.of(row, cost, requirement, streams, predictions) for row, cost in known.items()),
-        key=lambda c: c.kwh,
-    )
-    assumptions = [
-        f"{options.predictions_per_day:,.10g} predictions a day, {plural(options.batch, 'row')} a "
-        "call, each costing what --serve measured in a busy loop.",
-        f"{basis}, each costing what a row of the recorded stream ({plural(stream_rows, 'row')}) "
-        "cost to learn.",
-        *assumed(candidates, options, requirement, warnings),
-    ]
+    known, options = list(year.served), year.options
+    requirement = wanted.among(known, _current(known, options), options.tolerance)
+    candidates = year.candidates(requirement)
+    assumptions = list(assumed(candidates, year, requirement, warnings))
     if left_out := [row.label for row in on_any_meter if row not in known]:
         assumptions.append(
             f"Left out, having no serving or training energy from this meter: {listed(left_out)}."
         )
-    sentences = list(reasons(candidates, requirement))
-    return Advice(
-        first["dataset"] + heading, options, requirement, candidates, sentences, assumptions
-    )
+    name, sentences = known[0].first["dataset"] + heading, list(reasons(candidates, requirement))
+    return Advice(name, options, requirement, candidates, sentences, assumptions)
 
 
 def _spread(key: str, interval: Interval) -> dict[str, float | None]:

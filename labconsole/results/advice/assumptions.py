@@ -7,43 +7,46 @@ from labconsole.power.identity import kind_of
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.reasons import volume
 from labconsole.results.advice.requirement import Requirement
+from labconsole.results.advice.year import DAYS_A_YEAR, Year
 from labconsole.results.cautions import disturbance
 from labconsole.results.notices import Record, meaning_of
-from labconsole.results.options import AdviceOptions
 from labconsole.results.wording import stated_error
-from labconsole.session.boundary import span_seconds
-from labconsole.text import listed
+from labconsole.text import listed, plural
 
-# A stream that spans less says little about a whole day's rows.
-_SHORTEST_SPAN_DAYS = 1.0
-
-
-def rows_a_day(summary: dict, stream_rows: int, options: AdviceOptions) -> tuple[float, str]:
-    if (given := options.rows_per_day) is not None:
-        return given, f"{given:,.10g} new rows a day"
-    if (days := span_seconds(summary) / 86_400) >= _SHORTEST_SPAN_DAYS:
-        rate = stream_rows / days
-        return rate, f"About {volume(rate)} new rows a day, as in the data (see --rows-per-day)"
-    rate = stream_rows / max(len(summary.get("segment_sizes", ())), 1)
-    return rate, f"One segment of about {volume(rate)} new rows a day (see --rows-per-day)"
+_FAR = 2.0  # Fits that outgrow the recorded ones by this factor are worth a word.
 
 
 def assumed(
     candidates: Sequence[Candidate],
-    options: AdviceOptions,
+    year: Year,
     requirement: Requirement,
     warnings: Sequence[Record],
 ) -> Iterator[str]:
     """`warnings` are all that the sessions stored."""
     rows = [candidate.row for candidate in candidates]
-    first = rows[0].first
+    first, options, pace = rows[0].first, year.options, year.pace
+    raw = first.get("preprocess") == "running"
+    yield (
+        f"{options.predictions_per_day or 0:,.10g} predictions a day, "
+        f"{plural(options.batch, 'row')} a call, costing what --serve measured in a busy loop, "
+        + ("from raw rows." if raw else "without encoding (see --preprocess running).")
+    )
+    basis = ", as in the data" if year.is_dated and options.rows_per_day is None else ""
+    yield (
+        f"About {volume(pace.segments * pace.rows / DAYS_A_YEAR)} new rows a day{basis} (see "
+        f"--rows-per-day), in {volume(pace.segments)} segments that follow the recorded stream."
+    )
+    if year.counts_start_up:
+        yield f"{volume(year.jobs)} jobs a year, each starting a process (see --jobs-per-day)."
+    else:
+        yield "A job's start-up is not counted, since it was not measured for every model."
     if once := [row.label for row in rows if row.first.get("retrain") == "once"]:
         yield f"Trained once in the year, and as accurate at its end: {listed(once)}."
-    growing = [r.label for r in rows if r.first.get("history") == "all" and r.label not in once]
-    if growing:
+    if far := [candidate for candidate in candidates if candidate.reach > _FAR]:
+        reach = volume(max(candidate.reach for candidate in far))
         yield (
-            f"The history stays as long as the recorded stream's. If it grows, refits of "
-            f"{listed(growing)} will cost more."
+            f"The fits of {listed(c.label for c in far)} grow to {reach} times the recorded rows. "
+            "The error of that extrapolation is not in the intervals."
         )
     score = requirement.metric.title
     if first.get("protocol") == "temporal":
@@ -66,7 +69,7 @@ def assumed(
             f"error ({stated_error(first)}) is not in the intervals."
         )
     yield "Only working time counts: not the idle hours, cooling, or making the hardware."
-    served = (flag for candidate in candidates for flag in candidate.served.energy_flags)
+    served = (flag for candidate in candidates for flag in candidate.energy_flags)
     if flags := dict.fromkeys([*served, *flags_of(run for row in rows for run in row.runs)]):
         yield f"Some runs include {listed(map(meaning_of, flags))}."
     yield from map(str, disturbance(rows, warnings))

@@ -1,9 +1,11 @@
 """The sentences that say why a variant is recommended, and when it would not be."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.requirement import Floor, Requirement
+from labconsole.results.advice.training import FEWEST_FITS
 from labconsole.results.certainty import remedy
 from labconsole.results.doubts import Doubt, measuring_doubt, ratio_error
 from labconsole.results.table import interval_text
@@ -16,16 +18,25 @@ from labconsole.text import listed, number
 def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterator[str]:
     """`candidates` come cheapest first."""
     eligible = [candidate for candidate in candidates if candidate.eligible]
-    if not eligible:
+    good = [candidate for candidate in candidates if candidate.good_enough]
+    if not good:
         best = max(candidates, key=lambda candidate: requirement.merit(candidate.score.mean or 0.0))
-        near = " That is a miss only within the noise." * (best.floor is Floor.BARELY_MISSED)
+        near = best.floor is Floor.BARELY_MISSED
         yield (
             f"Nothing is recommended: no variant reaches {requirement.phrase}. The most accurate "
-            f"is {best.label}, at {interval_text(best.score, requirement.metric.show)}.{near}"
+            f"is {best.label}, at {interval_text(best.score, requirement.metric.show)}."
+            + (" That is a miss only within the noise." if near else "")
         )
         return
+    if not eligible:
+        yield "Nothing is recommended."
+        yield from map(_only_a_bound, good)
+        return
     chosen, *others = eligible
-    yield _why(chosen, others, requirement)
+    if current := next((c for c in candidates if c.row is requirement.current), None):
+        yield _switch(chosen, current, requirement)
+    yield _why(chosen, others, requirement, alone=len(good) == 1)
+    yield from map(_only_a_bound, good[: good.index(chosen)])
     if chosen.row.trivial:
         yield (
             f"{chosen.label} is a baseline that ignores the features. To rule it out, give "
@@ -33,7 +44,7 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
         )
     if others:
         yield from _noise_in_energy(chosen, others)
-        yield _volumes(chosen, others, requirement)
+        yield _volumes(chosen, others)
     yield from _noise_in_score(chosen, candidates, requirement)
 
 
@@ -48,17 +59,47 @@ def _a_year(candidate: Candidate) -> str:
     return f"{number(candidate.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
 
 
-def _why(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:
-    amount = _a_year(chosen)
-    floor = requirement.phrase
+def _only_a_bound(candidate: Candidate) -> str:
+    return (
+        f"{candidate.label} is accurate enough, but its fits are too few to price a year: it takes "
+        f"at least {_a_year(candidate)}. Run a stream on which it is fitted {FEWEST_FITS} times "
+        "or more, as with shorter segments."
+    )
+
+
+def _switch(chosen: Candidate, current: Candidate, requirement: Requirement) -> str:
+    if chosen is current:
+        return f"Keep {current.label}."
+    if chosen.kwh < current.kwh:
+        saving = math.floor(100 * (1 - chosen.kwh / current.kwh))
+        cost = f"{'at least ' if current.is_bound else ''}{saving}% cheaper"
+    else:
+        cost = "costlier" if not current.is_bound else "perhaps costlier"
+    loss, name = requirement.shortfall(chosen.row, current.row), requirement.metric.name
+    worst = (loss.mean or 0.0) if loss.high is None else loss.high
+    if worst <= 0:
+        score = f"loses no {name}" if requirement.metric.higher_is_better else f"adds no {name}"
+    else:
+        verb = "loses" if requirement.metric.higher_is_better else "adds"
+        score = f"{verb} {'at most' if loss.high else 'about'} {worst:.2g} of {name}"
+    untested = " (untested)" if loss.high is None and loss.mean else ""
+    return f"Switch from {current.label} to {chosen.label}: {cost}, and it {score}{untested}."
+
+
+def _why(
+    chosen: Candidate, others: Sequence[Candidate], requirement: Requirement, *, alone: bool
+) -> str:
+    amount = f"{_a_year(chosen)} in {number(chosen.cpu_hours)} CPU hours"
     if not others:
-        only = f"the only variant that reaches {floor}" if floor else "the only variant"
-        return f"{chosen.label} is recommended at any volume: it is {only}, and takes {amount}."
-    among = f" of the variants that reach {floor}" if floor else ""
+        only = "the only variant" if alone else "the only variant with a known cost"
+        return (
+            f"{chosen.label} is recommended{' at any volume' if alone else ''}: it is {only} that "
+            f"reaches {requirement.phrase}, and takes {amount}."
+        )
     more = times_as_much(others[0].kwh / chosen.kwh) if chosen.kwh > 0 else _a_year(others[0])
     return (
-        f"{chosen.label} is recommended: it takes the least energy{among}. That is {amount}, "
-        f"and {others[0].label} takes {more}."
+        f"{chosen.label} is recommended: it takes the least energy of the variants that reach "
+        f"{requirement.phrase}. That is {amount}, and {others[0].label} takes {more}."
     )
 
 
@@ -77,23 +118,20 @@ def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator
             return
 
 
-def _volumes(chosen: Candidate, others: Sequence[Candidate], requirement: Requirement) -> str:
+def _volumes(chosen: Candidate, others: Sequence[Candidate]) -> str:
     crossings = [(at, other) for other in others if (at := chosen.meets_at(other))]
     slope = chosen.serving_slope.mean or 0.0
     below = [pair for pair in crossings if (pair[1].serving_slope.mean or 0.0) > slope]
     above = [pair for pair in crossings if pair not in below]
     changes = []
-    for side, found, nearest in (("below", below, max), ("above", above, min)):
-        if found:
-            at, other = nearest(found, key=lambda pair: pair[0])
+    for side, pairs, nearest in (("below", below, max), ("above", above, min)):
+        if pairs:
+            at, other = nearest(pairs, key=lambda pair: pair[0])
             change = f"to {other.label} {side} about {volume(at)} predictions a day"
             tie = _spans_zero(difference_of(other.serving_slope, chosen.serving_slope))
-            changes.append(change + " (roughly: their serving costs tie)" * tie)
+            changes.append(f"{change} (roughly: their serving costs tie)" if tie else change)
     if not changes:
-        rivals = (
-            f"the others that meet the {requirement.bound}" if requirement.phrase else "the others"
-        )
-        return f"The answer is the same at any volume: none of {rivals} trains or serves for less."
+        return "The answer is the same at any volume: none of those trains or serves for less."
     return f"The answer changes {', and '.join(changes)}."
 
 
@@ -117,11 +155,9 @@ def _noise_in_score(
         yield f"The {requirement.word} of {chosen.label}, {score}, has no interval: {fix}."
     cheaper = candidates[: candidates.index(chosen)]
     if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
+        bound = "tolerance" if requirement.reference else requirement.bound
         verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")
-        yield (
-            f"{listed(near)} {verbs[0]} less, and {verbs[1]} the {requirement.bound} only within "
-            "the noise."
-        )
+        yield f"{listed(near)} {verbs[0]} less, and {verbs[1]} the {bound} only within the noise."
 
 
 def _spans_zero(gap: Interval) -> bool:

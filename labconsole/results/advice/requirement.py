@@ -1,19 +1,23 @@
-"""How good a variant must be, and whether it is."""
+"""A `Requirement` says how good a variant must be: above a floor, or as good as a rival."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from labconsole import metrics
 from labconsole.errors import LabError
 from labconsole.metrics import Metric
+from labconsole.results.differences import evidence
 from labconsole.results.measures import Measures
 from labconsole.results.options import AdviceOptions
+from labconsole.results.ranking import best_first
+from labconsole.results.variant import VariantResult
 from labconsole.results.wording import capitalised
 from labconsole.statistics.intervals import Interval
 
 
 class Floor(StrEnum):
-    """Whether a variant reaches the score that was asked for."""
+    """This says whether a variant reaches the score that was asked for. The best comes first."""
 
     MET = "yes"
     BARELY_MET = "within noise"
@@ -29,6 +33,9 @@ class Requirement:
     measures: Measures
     metric: Metric
     limit: float | None  # the worst value that will do
+    tolerance: float | None = None
+    current: VariantResult | None = None
+    reference: VariantResult | None = None  # the variant that others must be as good as
 
     @classmethod
     def of(cls, options: AdviceOptions, measures: Measures) -> "Requirement":
@@ -42,6 +49,17 @@ class Requirement:
         # A floor of 0 asks nothing of an accuracy, but it does of R squared.
         asks_nothing = options.at_least == metric.bounds[0]
         return cls(measures, metric, None if asks_nothing else options.at_least)
+
+    def among(
+        self,
+        rivals: Sequence[VariantResult],
+        current: VariantResult | None,
+        tolerance: float | None,
+    ) -> "Requirement":
+        """A limit stands alone unless a tolerance is given too."""
+        compares = self.limit is None or tolerance is not None
+        reference = (current or best_first(rivals, self.metric)[0]) if compares else None
+        return replace(self, tolerance=tolerance, current=current, reference=reference)
 
     @property
     def word(self) -> str:
@@ -58,21 +76,47 @@ class Requirement:
 
     @property
     def phrase(self) -> str:
-        """Such as "a balanced accuracy of 0.85". Empty without a limit."""
-        if self.limit is None:
-            return ""
-        article = "an" if self.metric.name[0].isupper() else "a"  # R squared, RMSE, MAE and AUC
-        less = "" if self.metric.higher_is_better else " or less"
-        return f"{article} {self.metric.name} of {self.limit:g}{less}"
+        """Such as "a balanced accuracy of 0.85", or "the AUC of lightgbm, within the noise"."""
+        name, parts = self.metric.name, []
+        if self.limit is not None:
+            article = "an" if name[0].isupper() else "a"  # R squared, RMSE, MAE and AUC
+            less = "" if self.metric.higher_is_better else " or less"
+            parts.append(f"{article} {name} of {self.limit:g}{less}")
+        if self.reference:
+            margin = "the noise" if self.tolerance is None else f"{self.tolerance:g}"
+            whose = "the current" if self.current else "the best"
+            parts.append(f"{whose} {name} to within {margin}")
+        return " and ".join(parts)
 
     def merit(self, value: float) -> float:
         """Higher for a better value."""
         return value if self.metric.higher_is_better else -value
 
-    def judge(self, score: Interval) -> Floor:
+    def shortfall(self, row: VariantResult, rival: VariantResult) -> Interval:
+        """Return by how much the row scores worse than its rival, on the same rows."""
+        better, worse = (rival, row) if self.metric.higher_is_better else (row, rival)
+        return evidence(better, worse, self.metric).lead
+
+    def judge(self, row: VariantResult) -> Floor:
+        verdicts = [self._by_limit(row), self._by_reference(row)]
+        return max(verdicts, key=list(Floor).index)
+
+    def _by_reference(self, row: VariantResult) -> Floor:
+        if self.reference in (None, row):
+            return Floor.MET
+        assert self.reference
+        loss, allowed = self.shortfall(row, self.reference), self.tolerance or 0.0
+        if loss.low is None or loss.high is None:
+            return Floor.UNTESTED if (loss.mean or 0.0) <= allowed else Floor.MISSED
+        if loss.low > allowed:
+            return Floor.MISSED
+        # A tolerance is a promise, so the whole interval must keep it.
+        return Floor.MET if self.tolerance is None or loss.high <= allowed else Floor.BARELY_MISSED
+
+    def _by_limit(self, row: VariantResult) -> Floor:
         if self.limit is None:
             return Floor.MET
-        limit = self.merit(self.limit)
+        limit, score = self.merit(self.limit), row.sampling_interval(self.metric)
         reached = self.merit(score.mean or 0.0) >= limit
         if score.low is None or score.high is None:
             return Floor.UNTESTED if reached else Floor.MISSED

@@ -3,7 +3,7 @@ WITH
     rounds AS MATERIALIZED (
         SELECT
             r.session, r.run_id, r.batch, r.calls, r.median_seconds, r.p99_seconds, r.phase_id,
-            p.seconds, p.joules, p.net_joules, p.samples, p.energy_flags,
+            p.seconds, p.cpu_seconds, p.joules, p.net_joules, p.samples, p.energy_flags,
             r.calls::DOUBLE * r.batch AS predictions,
             dense_rank() OVER (ORDER BY r.session, r.run_id, r.batch) AS series
         FROM $serving_rounds AS r
@@ -21,6 +21,7 @@ $INTERVAL_STEPS,
         SELECT
             series, session, run_id, batch,
             avg(net_joules / predictions) AS net_joules_per_prediction,
+            avg(cpu_seconds / predictions) AS cpu_seconds_per_prediction,
             max(median_seconds) AS latency_median,
             max(p99_seconds) AS latency_p99,
             count(*) AS rounds,
@@ -43,6 +44,7 @@ SELECT
     i.low AS joules_per_prediction_low,
     i.high AS joules_per_prediction_high,
     t.net_joules_per_prediction AS net_joules_per_prediction,
+    t.cpu_seconds_per_prediction AS cpu_seconds_per_prediction,
     t.latency_median AS latency_median,
     t.latency_p99 AS latency_p99,
     t.rounds AS rounds,

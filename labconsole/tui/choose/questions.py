@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -14,7 +13,6 @@ from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners.catalogue.groups import ALL, STUDY_MODELS
-from labconsole.results.measures import measures_of
 from labconsole.results.options import AdviceOptions
 from labconsole.session.enums import Status
 from labconsole.tui.choose.choices import Choices
@@ -36,7 +34,6 @@ _QUICK_MODELS = ("lightgbm", "imlp", "mlp")
 _BASELINES = {"classification": "majority", "regression": "mean"}
 _POLICIES = ("always", "growth:0.3", "drift", "once")
 _SUGGESTED_PREDICTIONS = 10_000
-_SUGGESTED_SHORTFALL = 0.01  # from the best score
 _TOAST_SECONDS = 8
 
 
@@ -106,7 +103,10 @@ class QuestionsController(Controller):
         if not runs:
             return
         self._advise_on = None
-        self._advice.suggest(*_suggestion(runs), runs[0].run.dataset_name)
+        why = "The runs have ended. Put in your own figures, or press Enter for these."
+        self._advice.suggest(
+            AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why, runs[0].run.dataset_name
+        )
         if self.in_live_lab() and not self.pages.typing:
             self._advice.ask()
         else:
@@ -215,25 +215,6 @@ class QuestionsController(Controller):
         late = "If labels come late, first set Labelled at or Label delay under o."
         self._fill_in(plan, f"The advice on {Path(source).name} follows them. {late}")
         self._advise_on, self._earlier = source, {run.run.queued.uid for run in self._runs()}
-
-
-def _suggestion(runs: Sequence[RunTotals]) -> tuple[AdviceOptions, str]:
-    """Without a floor the advice would be a baseline, which costs nothing and learns nothing."""
-    metric = measures_of(runs[0].conditions).headline
-    scores = [s for run in runs if (s := run.figures.get(metric.key)) is not None]
-    best = max(scores, default=0)
-    floor = math.floor((best - _SUGGESTED_SHORTFALL) * 1000) / 1000
-    why = "The runs have ended. Put in your own figures, or press Enter for these."
-    if not metric.higher_is_better or metric.bounds[1] != 1:
-        why += f" Give a limit on {metric.name}, or the cheapest model of all is recommended."
-        return AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why
-    if floor <= 0:
-        why += f" No model reached {metric.name} above 0, so no limit is filled in."
-        return AdviceOptions(predictions_per_day=_SUGGESTED_PREDICTIONS), why
-    why += (
-        f" The floor is {_SUGGESTED_SHORTFALL} under the best {metric.name}, {metric.show(best)}."
-    )
-    return AdviceOptions(at_least=floor, predictions_per_day=_SUGGESTED_PREDICTIONS), why
 
 
 def _study_plan(current: Plan, datasets: Sequence[str], models: Sequence[str] = (ALL,)) -> Plan:

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from labconsole.results.advice.advising import Advice
 
 _SECTIONS = {
-    "How much it is used": ("predictions_per_day", "rows_per_day", "batch"),
+    "How much it is used": ("predictions_per_day", "rows_per_day", "batch", "jobs_per_day"),
     "How good it must be: give one limit, or none": ("at_least", "at_most", "metric"),
+    "What you run now": ("current", "tolerance"),
 }
 
 
