@@ -148,7 +148,9 @@ class MadeUpSession:
         prequential=None,
         sums=None,
         fits=None,
+        rows=None,
         serving=None,
+        start_up=None,
         mark=None,
         **conditions,
     ):
@@ -156,6 +158,7 @@ class MadeUpSession:
 
         On a dataset with no classes, `accuracy` is R squared (NaN if unknown) and `loss` is RMSE.
         `serving` gives the joules of a prediction by batch size, and `fits` the segments that fit.
+        `rows` are each fit's, and `start_up` the joules of starting a job.
         """
         model = variant.partition(" (")[0]
         incremental = model.startswith("imlp")
@@ -179,31 +182,36 @@ class MadeUpSession:
         )
         first_event, began = len(self.events), self.now
         for segment, (score, spent, log_loss) in enumerate(list(figures)[:finished]):
-            phase_id = self._phase("train", spent, run_id, segment)
+            if spent or fits is None:
+                phase_id = self._phase("train", spent, run_id, segment)
             if mark:
                 self._add(events.PhaseMarked, phase_id, self.meter_id, mark)
             self._phase("infer", INFER_JOULES, run_id, segment)
-            rows = 500 * (1 if incremental else segment + 1)
+            learnt = 500 * (1 if incremental else segment + 1)
+            if rows is not None:
+                learnt = int(np.broadcast_to(rows, planned)[segment]) - 80
             forgetting = (0.02 if incremental else 0.005) * segment / planned
             scores = dict.fromkeys(["balanced_accuracy", "f1_macro", "auc_roc"], score)
-            scores |= {"log_loss": log_loss, "state_bytes": rows * 100}
+            scores |= {"log_loss": log_loss, "state_bytes": learnt * 100}
             if segment:
                 scores["prequential_accuracy"] = (
                     score - 0.05 if prequential is None else prequential
                 )
                 scores |= {"backward_transfer": -forgetting, "forgetting": forgetting}
             if regression:
-                scores = {"rmse": log_loss, "mae": 0.8 * log_loss, "state_bytes": rows * 100}
+                scores = {"rmse": log_loss, "mae": 0.8 * log_loss, "state_bytes": learnt * 100}
                 scores |= {} if np.isnan(score) else {"r2": score}
             if sums and segment == planned - 1:
                 self._add(events.BlocksSummed, run_id, 1, segment, sums)
             retrained = fits is None or segment in fits
-            place = (self.now, run_id, 1, segment, rows, 80, 10)
+            place = (self.now, run_id, 1, segment, learnt, 80, 10)
             self.events.append(events.SegmentFinished(*place, retrained=retrained, scores=scores))
         for batch, each in (serving or {}).items():
             for noise in (0.99, 1.01, 1.0):
                 phase_id = self._phase("serve", each * batch * 100 * noise, run_id, billed=False)
                 self._add(events.ServingMeasured, run_id, 1, phase_id, batch, 100, 0.001, 0.004)
+        if start_up:
+            self._phase("start-up", start_up, run_id, billed=False)
         if sampled:
             self._sample(began, self.events[first_event:])
         if status != "interrupted":

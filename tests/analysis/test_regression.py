@@ -33,14 +33,14 @@ JOULES = {"imlp": 10, "imlp (window=5)": 8, "lightgbm": 40, "mean": 1, "lightgbm
 def session(tmp_path_factory):
     with MadeUpSession(tmp_path_factory.mktemp("regression") / "s.duckdb") as made:
         for name, (spread, scores) in REGRESSION.items():
-            dataset = made.dataset(name, 2, classes=0)
+            dataset = made.dataset(name, 4, classes=0)
             made.search(dataset, name, 100, [0, 1], model="lightgbm", search=name)
             for seed, (model, r2) in enumerate({**scores, "lightgbm (tuned)": 0.85}.items()):
                 figures = {"loss": spread * math.sqrt(1 - r2), "serving": {1: JOULES[model] / 1e3}}
                 figures["tuning_uid"] = name if "tuned" in model else None
                 sums = error_sums(r2, spread, seed=seed)
-                made.run(dataset, model, [r2 - 0.1, r2], JOULES[model], sums=sums, **figures)
-        flat, digits = made.dataset("flat", 2, classes=0), made.dataset("digits", 2)
+                made.run(dataset, model, [*[r2 - 0.1] * 3, r2], JOULES[model], sums=sums, **figures)
+        flat, digits = made.dataset("flat", 4, classes=0), made.dataset("digits", 4)
         for model, joules in JOULES.items():
             made.run(flat, model, math.nan, joules, serving={1: 0.01})
         for model, accuracy in (("imlp", 0.95), ("lightgbm", 0.6)):
@@ -182,9 +182,9 @@ def test_a_floor_applies_to_each_tasks_headline(ask):
     assert len({tuple(row) for row in rows}) == 1
     assert all((row["r2"] is None) == (row["task"] == "classification") for row in rows)
     assert recommended(ask(at_least=0))["price"] == "imlp (window=5)"
-    unlimited = ask()
-    assert recommended(unlimited)["price"] == "mean"
-    assert unlimited[-1].sentences[1].startswith("mean is a baseline that ignores the features")
+    assert recommended(ask())["price"] == "lightgbm (tuned)"
+    low = ask(metric="mae", at_most=1e9)
+    assert low[-1].sentences[1].startswith("mean is a baseline that ignores the features")
 
 
 def test_an_error_can_be_limited_in_the_targets_units(ask):

@@ -187,20 +187,20 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
             choices.changed(models=("decision-tree", "majority"))
         )
         await user.press("o")
-        typed = {"retrain": "every:3", "delay": "1", "names": "decision-tree=mine"}
+        typed = {"retrain": "every:2", "delay": "1", "names": "decision-tree=mine"}
         for key, value in typed.items():
             user.app.screen.inputs[key].value = value
         await user.press("enter", "r")
-        await user.sees("under the best balanced accuracy, 1.000")
-        assert user.app.screen.inputs["at_least"].value == "0.99"
+        await user.sees("Put in your own figures")
+        assert user.app.screen.inputs["at_least"].value == ""
         await user.press("escape")
         await user.finished(2)
         assert_agrees_with_sql(user.results, user.main.feeds.live.path)
 
         progress = user.main.pages.progress
-        await user.until(lambda: "mine (retrain=every:3) 3◆" in progress.legend.text)
+        await user.until(lambda: "mine (retrain=every:2) 4◆" in progress.legend.text)
         [fits] = [mark for mark in progress.energy.figure.marks if mark.marker == "◆"]
-        assert [segment for segment, _ in fits.points] == [2, 5, 8]
+        assert [segment for segment, _ in fits.points] == [2, 4, 6, 8]
         first_scored = {mark.points[0][0] for mark in progress.accuracy.figure.marks[:2]}
         assert first_scored == {3}
 
@@ -218,13 +218,16 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         await user.press("enter")
         assert "A lower log_loss is better" in user.text
         user.app.screen.inputs["metric"].pick("auto")
-        for key, value in {"at_least": "0.9", "predictions_per_day": "1000"}.items():
+        asked = {"at_least": "0.9", "predictions_per_day": "1000", "current": "majority"}
+        for key, value in asked.items():
             user.app.screen.inputs[key].value = value
         await user.press("enter")
-        await user.sees("mine (retrain=every:3) is recommended")
+        await user.sees("Switch from majority")
         [advice] = user.app.screen.advice
         path = user.main.feeds.live.path
-    printed = labconsole("advise", path, "--at-least", "0.9", "--predictions-per-day", "1000").out
+    assert advice.recommended.label == "mine (retrain=every:2)"
+    flags = (f"--{key.replace('_', '-')}={value}" for key, value in asked.items())
+    printed = labconsole("advise", path, *flags).out
     for sentence in (*advice.sentences, *advice.assumptions):
         assert sentence in " ".join(printed.split())
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from labconsole.experiment.plan.policies import ALL_HISTORY, Policy, Trigger
 from labconsole.results.run import Run, grouped
 from labconsole.session.reading.reader import Sessions
+from labconsole.statistics.intervals import t_quantile
 
 FEWEST_FITS = 4
 _LEAST_SPAN = 2.0  # The largest fit must have this many times the rows of the smallest.
 _NEAR = 1.25  # A fit within this factor of the recorded sizes needs no curve.
 _MOST_PRICED_FITS = 2000  # With more, each priced fit stands for several.
 _POWERS = np.linspace(1, 3, 21)
-_SURELY_BENT = 0.25  # A power above 1 must leave at most this share of a line's squared error.
 
 # The last axis of a cost holds joules, and then CPU seconds.
 Costs = NDArray[np.float64]
@@ -130,7 +130,7 @@ def _training(segments: Sequence[Sequence[float | None]]) -> Training:
 def _curve(rows: Costs, costs: Costs, coming: Costs) -> Costs:
     """Fit a fixed cost plus a power of the rows, and price the coming fits.
 
-    The power is 1 unless a higher one is clearly better, since noise in it would be magnified.
+    The power is 1 unless an F test finds a higher one, since noise in it would be magnified.
     """
     from scipy.optimize import nnls
 
@@ -139,4 +139,6 @@ def _curve(rows: Costs, costs: Costs, coming: Costs) -> Costs:
         return error**2, fixed + factor * coming**power
 
     line, bent = fitted(1), min(map(fitted, _POWERS), key=lambda fit: fit[0])
-    return (bent if len(rows) > FEWEST_FITS and bent[0] < _SURELY_BENT * line[0] else line)[1]
+    degrees = len(rows) - 3
+    is_bent = degrees > 0 and (line[0] - bent[0]) * degrees > t_quantile(degrees) ** 2 * bent[0]
+    return (bent if is_bent else line)[1]
