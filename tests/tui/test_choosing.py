@@ -214,10 +214,10 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         await user.press("enter")
         assert "Give the predictions a day" in user.text
         await user.type("1000")
-        user.app.screen.inputs["metric"].pick("log_loss")
+        user.app.screen.inputs["metric"].value = "log_loss"
         await user.press("enter")
         assert "A lower log_loss is better" in user.text
-        user.app.screen.inputs["metric"].pick("auto")
+        user.app.screen.inputs["metric"].value = ""
         asked = {"at_least": "0.9", "predictions_per_day": "1000", "current": "majority"}
         for key, value in asked.items():
             user.app.screen.inputs[key].value = value
