@@ -65,6 +65,7 @@ class Recordings:
     side_by_side: pd.DataFrame  # the phases that a second meter recorded too
     datasets: pd.DataFrame
     warnings: pd.DataFrame
+    annotations: pd.DataFrame
     gaps: pd.DataFrame
     meters: pd.DataFrame
     openings: pd.DataFrame
@@ -100,6 +101,7 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
         datasets=datasets[datasets["dataset"].isin(runs["dataset"])].astype({"task_id": "Int64"}),
         warnings=_about(of_used_files("SELECT * FROM notices ORDER BY t_us"), runs),
+        annotations=_of_runs(of_used_files("FROM annotations WHERE NOT undone"), runs),
         gaps=of_used_files("SELECT * FROM gaps"),
         meters=of_used_files("SELECT * FROM meters ORDER BY session, t_us"),
         openings=of_used_files("SELECT * FROM openings ORDER BY session, t_us"),

@@ -134,8 +134,10 @@ def _matching(
     return [run for run in runs if not names or any(name in names for name in names_of(run))]
 
 
-def _progress(row: dict[str, Any]) -> tuple[bool, int, float]:
-    return row["status"] == Status.DONE, row["segments"], row["seconds"] or 0.0
+def _progress(row: dict[str, Any]) -> tuple[bool, bool, int, float]:
+    """A run that is excluded in one file stays so, whatever its copies say."""
+    status = row["status"]
+    return status == Status.EXCLUDED, status == Status.DONE, row["segments"], row["seconds"] or 0.0
 
 
 def _of_dataset(dataset: dict[str, Any]) -> dict[str, Any]:

@@ -60,6 +60,7 @@ def printout(
     stored = sessions.query("FROM warnings").records()
     undone = [warning for warning in stored if notice_of(warning).traits.missing]
     notes = [*dict.fromkeys(notes), *_footnotes(runs), *_failures(runs, sessions)]
+    notes += [f"Run {r['run_id']} is excluded: {r['exclusion']}" for r in runs if r["exclusion"]]
     answers = _answers(results) if results.rows or averaged else []
     for lines in ([*notes, *_warning_lines(undone)], list(ranking_warnings(results)), answers):
         yield from ("", *lines) if lines else ()

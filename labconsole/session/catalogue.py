@@ -26,7 +26,8 @@ SELECT count(*) AS runs, count(*) FILTER (status = 'done') AS done,
        string_agg(DISTINCT energy_source, ', ' ORDER BY energy_source) AS meter,
        string_agg(DISTINCT dataset, ', ' ORDER BY dataset) AS datasets,
        string_agg(DISTINCT model, ', ' ORDER BY model) AS models,
-       string_agg(DISTINCT variant, ' ') AS keywords,
+       concat_ws(' ', string_agg(DISTINCT variant, ' '),
+                 (SELECT string_agg(text, ' ') FROM annotations WHERE NOT undone)) AS keywords,
        (SELECT min(unix_us) FROM openings) AS began_us
 FROM queue
 """

@@ -10,6 +10,15 @@ class Status(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     INTERRUPTED = "interrupted"
+    EXCLUDED = "excluded"  # The user's annotation gives this, in place of any other status.
+
+
+class Annotation(StrEnum):
+    NOTE = "note"
+    TAG = "tag"
+    RENAME = "rename"  # of the run's variant
+    EXCLUDE = "exclude"
+    UNDO = "undo"
 
 
 class RunKind(StrEnum):

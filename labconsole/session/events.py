@@ -356,6 +356,18 @@ class Warned(Stored):
         return restore(self.kind, self.message, self.details)
 
 
+@dataclass(frozen=True, slots=True)
+class Annotated(Stored):
+    """The user annotated a run or the session. An undo repeats the id of what it takes back."""
+
+    table = "annotation_events"
+    unix_us: int
+    annotation_id: int
+    run_id: int | None
+    kind: str  # an Annotation
+    text: str
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class PowerSamples:
     """These samples are in watts. A new `stretch_id` follows a gap or another meter."""
@@ -427,5 +439,6 @@ STORED_EVENTS: tuple[type[Stored], ...] = (
     SamplesLost,
     Warned,
     RunEnded,
+    Annotated,
     Heartbeat,
 )

@@ -17,7 +17,8 @@ _NEW_TABLES = {
     2: (
         *("run_conditions", "score_values", "phase_marks", "second_energy", "segment_blocks"),
         *("serving_rounds", "leakage_figures"),
-    )
+    ),
+    3: ("annotation_events",),
 }
 # Each format also added these columns. Older rows take the value that is given.
 _NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {

@@ -121,3 +121,7 @@ CREATE TABLE leakage_figures (
     membership_tpr_high DOUBLE, kept_rows_share DOUBLE, kept_exactly_share DOUBLE,
     kept_by_chance_share DOUBLE, kept_rows BIGINT, note VARCHAR
 );
+
+CREATE TABLE annotation_events (
+    t_us BIGINT, unix_us BIGINT, annotation_id INTEGER, run_id INTEGER, kind VARCHAR, text VARCHAR
+);

@@ -12,6 +12,7 @@ from labconsole.tui.power.controller import MeterController
 from labconsole.tui.progress.controller import RunsController
 from labconsole.tui.progress.news import NewsController
 from labconsole.tui.results.advice import AdviceController
+from labconsole.tui.results.annotating import AnnotationController
 from labconsole.tui.results.controller import ResultsController
 from labconsole.tui.results.export import ExportController
 from labconsole.tui.results.outcome import OutcomeController
@@ -41,6 +42,7 @@ class Controllers:
         self.news = NewsController(services, pages, self.meter)
         self.outcome = OutcomeController(services, pages)
         self.results = ResultsController(services, pages)
+        self.annotating = AnnotationController(services, pages, self.playback)
         self.advice = AdviceController(services, pages)
         self.export = ExportController(services, pages, self.advice)
         self.questions = QuestionsController(
@@ -90,6 +92,7 @@ class Controllers:
             Command.RANK_BY: Handler(self.results.rank_by, in_lab),
             Command.WHO_WON: Handler(self.outcome.explain, self.outcome.has_answer),
             Command.WARNINGS: Handler(self.outcome.warnings),
+            Command.ANNOTATE: Handler(self.annotating.ask),
             Command.EXPORT_CSV: Handler(partial(export.table, "csv"), has_table),
             Command.EXPORT_JSON: Handler(partial(export.table, "json"), has_table),
             Command.SERVING: Handler(self.results.serving),

@@ -56,6 +56,7 @@ class Command(Enum):
     RANK_BY = "Results", "B", "Rank by", "Choose the score that the stars, the answer and the report follow"
     WHO_WON = "Results", "W", "Who won", "What won on each dataset, and whether that is sure"
     WARNINGS = "Results", "exclamation_mark", "Warnings", "What may make these figures wrong"
+    ANNOTATE = "Results", "T", "Annotate", "Note, tag, rename or exclude the highlighted run, or undo that"
     EXPORT_CSV = "Results", "e", "Export", "Export the table as CSV"
     EXPORT_JSON = "Results", "E", "Export JSON", "Export the table as JSON"
     SERVING = "Results", "V", "Serving", "Joules and latency of a prediction at each batch size"

@@ -83,6 +83,7 @@ STATUS_TONES: dict[str, str] = {
     Status.FAILED: "bad",
     Status.CANCELLED: "warn",
     Status.INTERRUPTED: "warn",
+    Status.EXCLUDED: "warn",
 }
 
 

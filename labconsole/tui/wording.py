@@ -76,7 +76,7 @@ def samples(result: RunTotals) -> list[str]:
 
 
 def run_name(result: RunTotals) -> str:
-    parts = (result.run.queued.variant, dataset_name(result.run), *samples(result))
+    parts = (result.variant, dataset_name(result.run), *samples(result))
     return " · ".join(filter(None, parts))
 
 

@@ -23,14 +23,31 @@ _CONDITIONS = [
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    builders = (_unfinished, _runs)
+    builders = (_excluded, _annotations, _unfinished, _runs)
     return (table for build in builders if not (table := build(comparison)).frame.empty)
+
+
+def _excluded(comparison: Comparison) -> ReportTable:
+    runs, keys = comparison.recordings.runs, ["session", "run_id", "dataset", "variant", "seed"]
+    frame = runs.loc[runs["status"] == "excluded", [*keys, "exclusion"]].reset_index(drop=True)
+    columns = [*text_columns(*keys), Column("Reason", "exclusion")]
+    parts = [lay_out(frame.astype({"seed": "Int64"}), columns)]
+    note = "None of them is in any mean, rank or curve."
+    return ReportTable("excluded", "runs", "Runs that were excluded", note, frame, parts)
+
+
+def _annotations(comparison: Comparison) -> ReportTable:
+    keys = ["session", "written", "run_id", "kind", "text"]
+    frame = comparison.recordings.annotations[keys].query("kind != 'exclude'")
+    parts = [lay_out(frame.astype({"run_id": "Int64"}), text_columns(*keys))]
+    note = "One without a run is about its whole session."
+    return ReportTable("annotations", "runs", "Notes, tags and new names", note, frame, parts)
 
 
 def _unfinished(comparison: Comparison) -> ReportTable:
     runs = comparison.recordings.runs
     keys = ["session", "run_id", "kind", "dataset", "variant", "seed", "status", "segments"]
-    frame = runs.loc[runs["status"] != "done", [*keys, "planned_segments", "error"]]
+    frame = runs.loc[~runs["status"].isin(["done", "excluded"]), [*keys, "planned_segments", "error"]]
     columns = [
         *text_columns("session", "dataset", "variant", "seed", "status"),
         Column("Segments", _progress),

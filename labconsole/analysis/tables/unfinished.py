@@ -8,7 +8,7 @@ from labconsole.analysis.recordings import as_records
 from labconsole.conditions import Effect, Run
 from labconsole.results.run import grouped
 
-NOTE = "Square brackets count the runs that did not finish, which no mean includes."
+NOTE = "Square brackets count the runs that did not finish or were excluded, which no mean has."
 _OF_A_PART = [
     conditions.BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at")
 ]

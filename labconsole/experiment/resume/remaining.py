@@ -186,7 +186,7 @@ def _imprecise(stored: StoredSession) -> list[RunQueued]:
         rule = stopping_rule(stored.plans[plan_id])
         rows = [stored.rows[run.run_id] for run in runs]
         statuses = {row["status"] for row in rows}
-        if not rule.precision or statuses & {Status.FAILED, Status.CANCELLED}:
+        if not rule.precision or statuses & {Status.FAILED, Status.CANCELLED, Status.EXCLUDED}:
             continue
         samples = (Sample(row["joules"], row["seed"], row["split"]) for row in rows)
         settled = statuses == {Status.DONE} and rule.is_met(cost_interval(samples))

@@ -23,6 +23,7 @@ from labconsole.experiment.supervisor import supervised
 from labconsole.power.identity import AUTO, NO_METER
 from labconsole.power.settings import MeterSettings
 from labconsole.progress import Progress
+from labconsole.session.annotating import AnnotationRequest, annotate
 from labconsole.session.enums import Status
 from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed, RunEnded
 from labconsole.session.files import new_session_path
@@ -126,6 +127,18 @@ class Runner:
             self._requeue(left)
             self._start(left.plan, [*left.jobs, *added])
             return True
+
+    def annotate(self, request: AnnotationRequest) -> None:
+        """Annotate this runner's own session, whether its file is open or at rest."""
+        with self._admission():
+            path, recorder = self._recording.absolute_path, self._recorder
+            assert path
+            if self.recording:
+                annotate(path, request, lambda e: recorder.emit(replace(e, t_us=self.now_us())))
+                recorder.sync()
+            else:
+                for event in annotate(path, request):
+                    self._listener(event)
 
     def between_segments(self) -> AbstractContextManager[None]:
         """Hold the runs once the current segment ends, for work that would disturb them."""

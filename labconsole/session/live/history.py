@@ -6,6 +6,7 @@ Nothing is overwritten, so playback asks how things stood at any time without fo
 import math
 from array import array
 from bisect import bisect_right, insort
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -39,6 +40,7 @@ class SessionHistory(SessionFold):
         self.gaps: list[events.SamplesLost] = []
         self.warnings: list[events.Warned] = []
         self.variants: dict[str, int] = {}  # numbered as they come, which fixes their colours
+        self._annotations: dict[str, list[events.Annotated]] = defaultdict(list)  # by variant
         self.segment_ends = array("q")
         self._epoch_times, self._epochs = array("q"), array("q")
         self._changes = array("q")  # when any result changed
@@ -58,7 +60,14 @@ class SessionHistory(SessionFold):
                 self.gaps.append(event)
             case events.Warned():
                 self.warnings.append(event)
+            case events.Annotated() if run := self.runs.get(event.run_id or 0):
+                run.annotations.append(event)
+                for other in self.runs.values():
+                    if other.annotations is run.annotations:
+                        other.touch(event.t_us)
         super()._fold(event)
+        if isinstance(event, events.RunQueued):
+            self.runs[event.run_id].annotations = self._annotations[event.variant]
 
     def add_epochs(self, times_us: Iterable[int], epochs: Iterable[int]) -> None:
         """A night has millions, and the console shows only which one is in progress."""

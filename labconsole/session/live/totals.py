@@ -10,7 +10,7 @@ from typing import Any
 from labconsole import conditions, metrics
 from labconsole.metrics import Fold, Metric
 from labconsole.session import events
-from labconsole.session.enums import TRAINING_PHASES, PhaseName, RunKind, Status
+from labconsole.session.enums import TRAINING_PHASES, Annotation, PhaseName, RunKind, Status
 from labconsole.session.live.costs import Cost, PhaseRecord, mean, total
 
 Figures = dict[str, float | None]
@@ -62,6 +62,17 @@ class RunTotals:
     figures: Figures  # by the keys of labconsole.metrics, and the names of a user's own scores
     blocks: list[str]  # the `sums` of the view `block_sums`
     serving: list[events.ServingMeasured]
+    annotations: list[events.Annotated]  # those in force: the run's, and its variant's new names
+
+    def annotated(self, kind: Annotation) -> str | None:
+        return next((e.text for e in reversed(self.annotations) if e.kind == kind), None)
+
+    @property
+    def variant(self) -> str:
+        """The variant's latest name. A measured command keeps its line."""
+        queued = self.run.queued
+        is_command = queued.kind == RunKind.MEASURE and queued.variant != queued.model
+        return (not is_command and self.annotated(Annotation.RENAME)) or queued.variant
 
     @property
     def task(self) -> str | None:
@@ -78,6 +89,10 @@ class RunTotals:
             **self.conditions,
             **{name: getattr(queued, name) for name in _QUEUED_COLUMNS},
             **{name: getattr(dataset, name, None) for name in _DATASET_COLUMNS},
+            "model": (queued.kind == RunKind.MEASURE and self.annotated(Annotation.RENAME))
+            or queued.model,
+            "variant": self.variant,
+            "exclusion": self.annotated(Annotation.EXCLUDE),
             "planned_segments": dataset and dataset.segments,
             "segments": len(self.segments),
             "status": self.status,
@@ -111,6 +126,7 @@ class RunHistory:
     serving: list[events.ServingMeasured] = field(default_factory=list)
     phases: list[PhaseRecord] = field(default_factory=list)  # those that `counts`
     trials: list[events.TrialFinished] = field(default_factory=list)
+    annotations: list[events.Annotated] = field(default_factory=list)  # of its whole variant
     changed_us: int = 0
     _latest: RunTotals | None = None
     _waiting: RunTotals | None = None
@@ -181,9 +197,20 @@ class RunHistory:
         cost = Cost.of([phase for phase in counted if phase.started.billed])
         finished = {(segment.score.attempt, segment.score.segment) for segment in segments}
         logged = {e.name: events.finite(e.value) for e in self.logged if e.t_us <= t_us}
+        # An undo takes the place of the annotation whose id it has.
+        latest = {e.annotation_id: e for e in self.annotations if e.t_us <= t_us}
+        annotations = [
+            e
+            for e in latest.values()
+            if e.kind == Annotation.RENAME
+            or (e.run_id == self.queued.run_id and e.kind != Annotation.UNDO)
+        ]
+        status = ending.status if ending else Status.RUNNING if started else Status.QUEUED
+        excluded = any(e.kind == Annotation.EXCLUDE for e in annotations)
         return RunTotals(
             run=self,
-            status=ending.status if ending else Status.RUNNING if started else Status.QUEUED,
+            annotations=annotations,
+            status=Status.EXCLUDED if excluded else status,
             started=started is not None,
             error=ending.error if ending else None,
             traceback=ending.traceback if ending else None,

@@ -18,7 +18,7 @@ PARAMETERS = "view_parameters"
 _PUBLIC = (
     *("results", "means", "segments", "phases", "power", "queue", "epochs", "retention"),
     *("trials", "warnings", "gaps", "scores", "conditions", "block_sums", "serving"),
-    *("side_by_side", "second_power", "phase_power", "leakage", "baselines"),
+    *("side_by_side", "second_power", "phase_power", "leakage", "baselines", "annotations"),
 )
 
 

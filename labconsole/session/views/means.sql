@@ -1,11 +1,12 @@
 -- One row for each dataset and comparable variant, over all the sessions that are read together.
 WITH
-    -- A run that was copied into another file counts once.
+    -- A run that was copied into another file counts once, and not at all if a copy is excluded.
     finished AS (
         SELECT *
         FROM $results AS r
-        WHERE status = 'done' AND kind <> 'tune'
-        QUALIFY row_number() OVER (PARTITION BY uid ORDER BY session) = 1
+        WHERE status IN ('done', 'excluded') AND kind <> 'tune'
+        QUALIFY row_number() OVER (PARTITION BY uid ORDER BY status DESC, session) = 1
+            AND status = 'done'
     ),
     placed AS MATERIALIZED (
         SELECT

@@ -33,9 +33,11 @@ WITH
         SELECT
             r.session, r.run_id, r.uid, r.kind, r.model, r.variant, r.seed, r.settings, r.decision,
             r.threads, r.incremental, r.network, r.tuning_uid, r.dataset_id,
+            r.exclusion, r.shown_model, r.shown_variant,
             d.dataset, d.segments AS planned_segments, d.row_order, d.preprocess, d.fingerprint,
             d.task_id, d.generated,
             CASE
+                WHEN r.exclusion IS NOT NULL THEN 'excluded'
                 WHEN e.status IS NOT NULL THEN e.status
                 WHEN a.attempt IS NULL THEN 'queued'
                 WHEN a.t_us >= recording.since_us THEN 'running'
@@ -46,7 +48,7 @@ WITH
             a.device,
             m.host, m.source AS energy_source, m.settings AS meter_settings, m.stated_error,
             $RESOLVED_CONDITIONS
-        FROM $runs AS r
+        FROM $annotated_runs AS r
         LEFT JOIN $datasets AS d ON d.session = r.session AND d.dataset_id = r.dataset_id
         LEFT JOIN latest AS a ON a.session = r.session AND a.run_id = r.run_id
         LEFT JOIN $meters AS m ON m.session = r.session AND m.meter_id = a.meter_id
@@ -56,5 +58,9 @@ WITH
         LEFT JOIN recording ON recording.session = r.session
     )
 SELECT $QUEUE_COLUMNS
-FROM (SELECT *, $COMPARISON_KEY AS comparison_key FROM described) AS q
+FROM (
+    -- A new name changes nothing about which runs are averaged.
+    SELECT * REPLACE (shown_model AS model, shown_variant AS variant)
+    FROM (SELECT *, $COMPARISON_KEY AS comparison_key FROM described) AS keyed
+) AS q
 ORDER BY session, run_id

@@ -24,7 +24,8 @@ WITH
     joined AS (
         SELECT
             session, run_id, attempt, segment,
-            d.dataset, r.model, r.variant, r.seed, s.train_rows, s.validation_rows, s.epochs,
+            d.dataset, r.shown_model AS model, r.shown_variant AS variant, r.seed,
+            s.train_rows, s.validation_rows, s.epochs,
             s.retrained, s.note, c.coverage, c.energy_flags, $ENERGY_NOTE AS energy_note,
             m.source AS energy_source,
             coalesce(c.t_start, s.t_us / 1e6) AS t_start,
@@ -36,7 +37,7 @@ WITH
             $PART_COSTS_OR_ZERO,
             own.* EXCLUDE (session, run_id, attempt, segment)
         FROM $finished_segments AS s
-        JOIN $runs AS r USING (session, run_id)
+        JOIN $annotated_runs AS r USING (session, run_id)
         LEFT JOIN costs AS c USING (session, run_id, attempt, segment)
         LEFT JOIN own USING (session, run_id, attempt, segment)
         LEFT JOIN $datasets AS d USING (session, dataset_id)

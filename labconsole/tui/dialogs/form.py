@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from labconsole.errors import LabError
-from labconsole.tui.dialogs.base import Answer, Dialog, Prose
+from labconsole.tui.dialogs.base import Answer, Dialog, Prose, paragraphs
 from labconsole.tui.widgets.choice_input import ChoiceInput
 from labconsole.tui.widgets.lines import Lines, Span, Spans, packed, plain
 from labconsole.tui.widgets.meter_input import MeterInput
@@ -69,7 +69,7 @@ class Form(Dialog[Answer]):
     def body(self) -> ComposeResult:
         with VerticalScroll(classes="fields", can_focus=False):
             if self._intro:
-                yield Prose([Span(self._intro)])
+                yield Prose(*paragraphs(self._intro))
             for title, fields in self._sections.items():
                 yield Static(plain(title), classes="section", markup=False)
                 yield from self._rows(fields)

@@ -38,7 +38,7 @@ class Queue:
             for name in ("seed", "split", "repeat")
             if len({run.conditions[name] for run in results}) > 1
         ]
-        longest = max((len(run.run.queued.variant) for run in results), default=0)
+        longest = max((len(run.variant) for run in results), default=0)
         self._model = max(len("model"), min(longest, _LONGEST_MODEL))
         fixed = [_STATE_CELLS, *[max(7, self._dataset)] * bool(self._dataset)]
         self._others = sum(cells + 2 for cells in (*fixed, *map(len, self._samples))) + 1
@@ -72,7 +72,7 @@ class Queue:
         room = max(_SHORTEST_MODEL, width - self._others)
         return [
             GridColumn("state", state),
-            GridColumn("model", lambda run: run.run.queued.variant, limit=room),
+            GridColumn("model", lambda run: run.variant, limit=room),
             *[dataset] * bool(self._dataset),
             *map(sample, self._samples),
             GridColumn(_SEGMENTS, wording.segments_done, right=True),
@@ -80,9 +80,10 @@ class Queue:
 
     def title(self) -> str:
         """Runs that were stopped have not run, and are counted apart."""
-        ran = self.counts[Status.DONE] + self.counts[Status.FAILED]
+        ran = self.counts[Status.DONE] + self.counts[Status.FAILED] + self.counts[Status.EXCLUDED]
         runs = f"{ran:,} of {text.plural(len(self.results), 'run')}"
-        return " · ".join([runs, *self._tally(Status.FAILED, Status.CANCELLED, Status.INTERRUPTED)])
+        apart = self._tally(Status.FAILED, Status.CANCELLED, Status.INTERRUPTED, Status.EXCLUDED)
+        return " · ".join([runs, *apart])
 
     def bar(self, current: RunTotals | None, seconds_left: float | None, width: int) -> Spans:
         if not self.results:
@@ -97,7 +98,7 @@ class Queue:
             note = f" about {left} left"
         share = len(current.segments) / (current.run.planned_segments or 1) if current else 0
         parts = {
-            "accent": self.counts[Status.DONE] + share,
+            "accent": self.counts[Status.DONE] + self.counts[Status.EXCLUDED] + share,
             "bad": self.counts[Status.FAILED],
             "warn": self.counts[Status.CANCELLED] + self.counts[Status.INTERRUPTED],
         }
@@ -135,7 +136,7 @@ class Queue:
         return first_that_fits(
             width,
             [*pause, Span(wording.run_name(current), "bold"), detail],
-            [*pause, Span(shorten(current.run.queued.variant, room), "bold"), detail],
+            [*pause, Span(shorten(current.variant, room), "bold"), detail],
         )
 
     def _between_runs(self, feed: Feed) -> Span:

@@ -93,7 +93,7 @@ class OutcomeController(Controller):
             runs = live_runs(results)
             if not (summaries := summarise(compare(runs, metric))):
                 return _Answer(results)
-            ended = all(run.status in (Status.DONE, Status.FAILED) for run in runs)
+            ended = all(run.status in (Status.DONE, Status.FAILED, Status.EXCLUDED) for run in runs)
             opening = "" if ended else "So far: "
             room = OutcomeLine.room(width, several=len(summaries) > 1) - len(opening)
             line, sentence = answer_line(summaries, room), answer_line(summaries)

@@ -45,7 +45,7 @@ class ResultRow:
     def of_run(
         cls, run: RunTotals, label: str = "", standing: VariantResult | None = None
     ) -> ResultRow:
-        return cls(run.run.queued.uid, label or run.run.queued.variant, (run,), standing)
+        return cls(run.run.queued.uid, label or run.variant, (run,), standing)
 
     @property
     def first(self) -> RunTotals:

@@ -106,6 +106,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     progress = f"  {wording.segments_done(result)} segments" if result.run.planned_segments else ""
     lines: list[Spans] = [[wording.status(result), Span(progress, "muted")]]
     lines += paragraphs(result.error or "", "bad")
+    lines += ([Span(f"{e.kind} ", "muted"), Span(e.text)] for e in result.annotations)
     relevant = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
     lines += map(written, merged(relevant, state.history))
     figures = [

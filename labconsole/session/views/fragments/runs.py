@@ -13,7 +13,7 @@ from labconsole.session.format import literal
 _RUN = "session run_id dataset model variant seed status"
 _RUN_DETAILS = """
     settings error traceback kind uid tuning_uid incremental network dataset_id fingerprint task_id
-    generated stated_error comparison_key
+    generated stated_error comparison_key exclusion
 """
 _COSTS = "train_seconds infer_seconds cpu_seconds train_joules infer_joules weighted_joules"
 _QUALITY = "energy_source energy_note energy_flags coverage"
