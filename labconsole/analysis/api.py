@@ -33,6 +33,7 @@ def report_tables(
     datasets: Iterable[str] = (),
     models: Iterable[str] = (),
     metric: str | None = None,
+    intensity: float | None = None,
     advice: AdviceOptions | None = None,
     progress: Progress | None = None,
 ) -> dict[str, pd.DataFrame]:
@@ -54,6 +55,8 @@ def report_tables(
         Use only these models with their variants, or a variant such as "imlp (window=5)".
     metric : str, optional
         The score that ranks models, such as "auc_roc", in place of the sessions' own choice.
+    intensity : float, optional
+        Grams of CO2e a kWh, which adds emissions to the table `spent`.
     advice : AdviceOptions, optional
         Adds the table `advice`, which is the answer of `labconsole advise`.
     progress : callable, optional
@@ -76,7 +79,9 @@ def report_tables(
     >>> tables["savings"]["reference"].unique().tolist()
     ['mlp']
     """
-    options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
+    options = ReportOptions(
+        reference, alpha, net, _names(datasets), _names(models), metric, intensity
+    )
     with _open(files) as sessions:
         report = Report(sessions, options, advice, _of_tables(progress or _quiet))
     return {table.name: table.frame for table in report.tables}
@@ -92,6 +97,7 @@ def write_report(
     datasets: Iterable[str] = (),
     models: Iterable[str] = (),
     metric: str | None = None,
+    intensity: float | None = None,
     advice: AdviceOptions | None = None,
     figures: Iterable[str] = (),
     formats: Iterable[str] = (),
@@ -105,7 +111,7 @@ def write_report(
         Session files of any format. They are only read, and may still be recording.
     out : path
         The folder to write in. An earlier report there is replaced, and no other file is touched.
-    reference, alpha, net, datasets, models, metric, advice, progress
+    reference, alpha, net, datasets, models, metric, intensity, advice, progress
         As for `report_tables`.
     figures : iterable of str, default=()
         Figures to draw besides the main ones: names such as "scaling" or "ranks", or "all".
@@ -127,7 +133,9 @@ def write_report(
     >>> write_report("sessions/first.duckdb", "report", models=["imlp", "mlp"]).name
     'index.html'
     """
-    options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
+    options = ReportOptions(
+        reference, alpha, net, _names(datasets), _names(models), metric, intensity
+    )
     requested = FigureOptions.parse(_names(figures), _names(formats))
     folder, progress = Path(out).expanduser(), progress or _quiet
     check_folder(folder)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from labconsole.metrics import SEGMENT_METRICS
 from labconsole.results.load import RUNS_SQL, read_datasets, read_runs, select
+from labconsole.results.logged import CURVES, OWN_PHASES
 from labconsole.results.options import ReportOptions
 from labconsole.results.run import Run
 from labconsole.session.events import DatasetAdded
@@ -62,6 +63,9 @@ class Recordings:
     trials: pd.DataFrame
     leakage: pd.DataFrame
     logged: pd.DataFrame  # the scores of users' own runs
+    curves: pd.DataFrame  # every value of those that were logged more than once
+    phases: pd.DataFrame  # the totals of those runs' named phases
+    spent: pd.DataFrame
     side_by_side: pd.DataFrame  # the phases that a second meter recorded too
     datasets: pd.DataFrame
     warnings: pd.DataFrame
@@ -97,6 +101,9 @@ def read_recordings(sessions: Sessions, options: ReportOptions) -> Recordings:
         segment_notes=by_uid(_NOTES, runs) if noted else nothing,
         leakage=by_uid(_LEAKAGE, runs) if audited else nothing,
         logged=by_uid(_LOGGED, runs) if logged else nothing,
+        curves=by_uid(CURVES, runs) if logged else nothing,
+        phases=by_uid(OWN_PHASES, runs) if logged else nothing,
+        spent=of_used_files("FROM spent"),
         side_by_side=_of_runs(of_used_files(_SIDE_BY_SIDE), runs) if doubled else nothing,
         trials=by_uid("SELECT session, run_id, trial, state, value FROM trials", unique),
         datasets=datasets[datasets["dataset"].isin(runs["dataset"])].astype({"task_id": "Int64"}),

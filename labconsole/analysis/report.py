@@ -111,6 +111,7 @@ class Report:
         from labconsole.analysis.figures import (
             cumulative,
             curves,
+            logged,
             ranks,
             trace,
             trade_off,
@@ -130,6 +131,7 @@ class Report:
             if table := self._group(part, leakage).get("leakage"):
                 pictures += leakage_figure.pictures(part, looks, table.frame)
             yield from (_named(picture, part) for picture in pictures)
+        yield from logged.pictures(self.comparison)
 
 
 def _groups(part: Comparison) -> tuple[ModuleType, ...]:

@@ -26,7 +26,9 @@ def command(file: Path, **typed: str | tuple[str, ...] | None) -> None:
     from labconsole.session.annotating import AnnotationRequest, annotate, annotation_lines
     from labconsole.session.reading.reader import open_sessions
 
-    given = {k: (",".join(v) if v else None) if isinstance(v, tuple) else v for k, v in typed.items()}
+    given = {
+        k: (",".join(v) if v else None) if isinstance(v, tuple) else v for k, v in typed.items()
+    }
     annotate(file.expanduser(), AnnotationRequest(**given))
     with open_sessions([file]) as sessions:
         lines = annotation_lines(sessions)

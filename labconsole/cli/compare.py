@@ -55,6 +55,15 @@ def _parse_margin(written: str) -> float:
     help="Run this, unmeasured, before every run. Give one, or one for each command.",
 )
 @click.option("--name", "names", multiple=True, help="What to call a command. Give one for each.")
+@click.option(
+    "-L",
+    "--parameter-list",
+    "parameters",
+    nargs=2,
+    multiple=True,
+    metavar="NAME A,B",
+    help="Run each command with every value in place of {NAME}. Repeatable.",
+)
 @options.flags("timeout")
 @click.option("--show-output", is_flag=True, help="Show the commands' output, on stderr.")
 @click.option(
@@ -75,6 +84,7 @@ def command(
     against: str | None,
     reference: str | None,
     output_format: str,
+    parameters: tuple[tuple[str, str], ...],
     session: str | None,
     idle: float | None,
     meter: MeterSettings,
@@ -84,6 +94,7 @@ def command(
 
     \b
       labconsole compare 'python old.py' 'python new.py' --precision 2%
+      labconsole compare -L threads 1,2,4 'python train.py --threads {threads}'
       labconsole compare 'python train.py' --against main.duckdb --fail-above 5%
     """
     from labconsole.cli.compare_output import costlier_rows, print_comparison
@@ -94,7 +105,7 @@ def command(
     from labconsole.experiment.own_code.shell import adopting_orphans
     from labconsole.results.command_rows import comparison_rows
 
-    schedule = _schedule(**given)
+    schedule = _schedule(**given).over(parameters)
     if reference is not None and against is None:
         raise LabError("--reference names a command of an earlier session. Give --against too.")
     earlier = None if against is None else read_earlier(against, reference)

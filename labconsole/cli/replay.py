@@ -15,7 +15,13 @@ from labconsole.session.reading.reader import Sessions
 Timed = Iterator[tuple[float, str]]
 
 
-def print_replay(path: Path, output_format: str, alpha: float, metric: str | None = None) -> None:
+def print_replay(
+    path: Path,
+    output_format: str,
+    alpha: float,
+    metric: str | None = None,
+    intensity: float | None = None,
+) -> None:
     with open_derived(path, alpha=alpha) as sessions:
         if output_format == "table":
             for line in _course(sessions):
@@ -24,7 +30,7 @@ def print_replay(path: Path, output_format: str, alpha: float, metric: str | Non
         else:
             for _, line in _warnings(sessions):
                 say(line)
-        print_results(sessions, output_format, metric=metric)
+        print_results(sessions, output_format, metric=metric, intensity=intensity)
 
 
 def _course(sessions: Sessions) -> Iterator[str]:
@@ -91,7 +97,14 @@ def _runs(sessions: Sessions) -> Timed:
     served = {
         phase_id for (phase_id,) in sessions.query("SELECT phase_id FROM serving_rounds").rows
     }
-    for row in _records(sessions, "SELECT * FROM segments ORDER BY run_id, segment"):
+    logged = (
+        "SELECT run_id, segment, list((name, value) ORDER BY name) AS logged FROM scores "
+        "JOIN runs USING (run_id) WHERE kind = 'measure' AND NOT pooled GROUP BY ALL"
+    )
+    for row in _records(
+        sessions,
+        f"FROM segments LEFT JOIN ({logged}) USING (run_id, segment) ORDER BY run_id, segment",
+    ):
         steps[row["run_id"], row["attempt"]].append(f"  segment {row['segment']}: {_segment(row)}")
     for row in _records(sessions, "SELECT * FROM phases WHERE run_id NOT NULL AND segment IS NULL"):
         if row["phase_id"] not in served:
@@ -119,7 +132,11 @@ def _runs(sessions: Sessions) -> Timed:
 def _segment(row: Record) -> str:
     parts = [f"{row['train_rows']:,} rows" if row["retrained"] else "no fit"]
     shown = (metric for metric in metrics.MAIN_SCORES if row[metric.key] is not None)
-    parts += [f"{metric.short} {metric.show(row[metric.key])}" for metric in shown] or ["no score"]
+    parts += (
+        [f"{metric.short} {metric.show(row[metric.key])}" for metric in shown]
+        or [f"{name} {text.number(value)}" for name, value in row["logged"] or ()]
+        or ["no score"]
+    )
     for part in ("train", "infer"):
         if seconds := row[f"{part}_seconds"]:
             parts.append(f"{part} {text.duration(seconds)} {energy(row, f'{part}_joules')}")

@@ -96,7 +96,9 @@ def command(
             datasets=datasets,
             models=models,
             metric=asked["metric"],
-            advice=given_advice(asked | {"metric": None}) and given_advice(asked),
+            intensity=asked["intensity"],
+            advice=given_advice(asked | {"metric": None, "intensity": None})
+            and given_advice(asked),
             figures=figures,
             formats=formats,
             progress=progress,

@@ -20,7 +20,11 @@ def energy(row: Mapping[str, Any], column: str) -> str:
 
 
 def print_results(
-    sessions: Sessions, output_format: str, file: TextIO | None = None, metric: str | None = None
+    sessions: Sessions,
+    output_format: str,
+    file: TextIO | None = None,
+    metric: str | None = None,
+    intensity: float | None = None,
 ) -> None:
     if output_format != "table":
         view = sessions.query("SELECT * FROM results ORDER BY run_id")
@@ -30,7 +34,7 @@ def print_results(
         return
     file = file or sys.stdout
     width = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
-    for item in printout(sessions, width, metric):
+    for item in printout(sessions, width, metric, intensity):
         if isinstance(item, str):
             print(text.printable(item), file=file)
         else:

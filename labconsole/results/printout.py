@@ -9,19 +9,20 @@ from labconsole.conditions import label_wait
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, TIME, Fold
 from labconsole.notices.flags import flags_of
 from labconsole.notices.pooling import MixedMeters
-from labconsole.power.identity import kind_of, sources_in
+from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.results import cautions, wording
 from labconsole.results.answer import answer_line, leaders, studied_model_lines
 from labconsole.results.groups import Results, compare_by
 from labconsole.results.load import read_runs
+from labconsole.results.logged import OWN_PHASES, curve_lines
 from labconsole.results.notices import meaning_of, merge_warnings, notice_of
 from labconsole.results.run import Run
 from labconsole.results.run_tables import means_table, runs_table
 from labconsole.results.summary import summarise
-from labconsole.results.table import TextTable
+from labconsole.results.table import Column, TextTable, tabulate
 from labconsole.session.enums import RunKind
 from labconsole.session.reading.reader import Sessions
-from labconsole.text import listed
+from labconsole.text import duration, listed, number
 
 _LEGENDS = {
     "classification": "NS-BA, NS-LL: NetScore-T from balanced accuracy and from log loss.",
@@ -31,7 +32,7 @@ _LEGENDS = {
 
 
 def printout(
-    sessions: Sessions, width: int, metric: str | None = None
+    sessions: Sessions, width: int, metric: str | None = None, intensity: float | None = None
 ) -> Iterator[TextTable | str]:
     """Yields tables and lines in the order of printing. A `width` of 0 is no limit."""
     results = read_results(sessions, metric)
@@ -57,6 +58,9 @@ def printout(
             yield from ("", table)
             notes += [*explained, *_stated_errors(results)]
             averaged = True
+    if any(run.kind == RunKind.MEASURE for run in runs):
+        yield from _own_code(sessions)
+    notes += _spent(sessions, intensity)
     stored = sessions.query("FROM warnings").records()
     undone = [warning for warning in stored if notice_of(warning).traits.missing]
     notes = [*dict.fromkeys(notes), *_footnotes(runs), *_failures(runs, sessions)]
@@ -68,6 +72,34 @@ def printout(
 
 def read_results(sessions: Sessions, metric: str | None = None) -> Results:
     return compare_by((run for run in read_runs(sessions) if run.started), metric)
+
+
+def _own_code(sessions: Sessions) -> Iterator[TextTable | str]:
+    columns: list[Column] = [
+        Column("run", "run_id"),
+        Column("phase", "phase"),
+        Column("times", "times", wording.whole),
+        Column("time", "seconds", duration),
+        Column(
+            "energy",
+            lambda p: format_joules(p["joules"], p["energy_source"], p["energy_note"]),
+            str,
+        ),
+    ]
+    if phases := sessions.query(OWN_PHASES).records():
+        yield from ("", tabulate(phases, columns, "By phase"))
+    if lines := curve_lines(sessions):
+        yield from ("", *lines)
+
+
+def _spent(sessions: Sessions, intensity: float | None) -> Iterator[str]:
+    for row in sessions.query("FROM spent WHERE kwh IS NOT NULL").records():
+        label, least = kind_of(row["energy_source"]).label, row["unknown_phases"]
+        line = f"Spent in all phases: {'at least ' if least else ''}{number(row['kwh'])} kWh"
+        line += f" ({label.word})" if label else ""
+        if intensity is not None:
+            line += f", or {number(row['kwh'] * intensity)} g of CO2e at {intensity:g} g a kWh"
+        yield f"{line}."
 
 
 def _answers(results: Results) -> list[str]:

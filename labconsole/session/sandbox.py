@@ -1,6 +1,7 @@
 """These DuckDB connections load no code, and reach only the files attached to them."""
 
 import re
+from contextlib import suppress
 
 import duckdb
 
@@ -19,7 +20,9 @@ def connect(**settings: str | int) -> duckdb.DuckDBPyConnection:
             **settings,
         }
     )
-    connection.execute("SET enable_progress_bar = false")
+    # Jupyter without ipywidgets has no progress bar, and DuckDB then refuses the setting.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 

@@ -18,6 +18,7 @@ from labconsole.metrics import ENERGY, TIME
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.commands import measured_rows, why_unranked
+from labconsole.results.labels import numbered
 from labconsole.results.options import ReportOptions
 from labconsole.results.run import grouped
 from labconsole.results.table import Column, interval_at
@@ -36,6 +37,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     repeated = any(len(row.runs) > 1 for row in rows)
     if repeated:
         yield _means(comparison, rows)
+    yield from _phases(comparison, rows, note)
     yield from _logged(comparison, rows)
     yield _commands(runs, note, folded=repeated)
 
@@ -94,6 +96,33 @@ def _means(comparison: Comparison, rows: list[VariantResult]) -> ReportTable:
         [lay_out(frame, columns)],
         wording.energy_note(sources_in(sources), options.unweighted),
     )
+
+
+def _phases(
+    comparison: Comparison, rows: list[VariantResult], energy_note: str
+) -> Iterator[ReportTable]:
+    frame = of_finished_runs(comparison.recordings.phases, rows)
+    if frame.empty:
+        return
+    frame = frame.drop(columns=["uid", "energy_flags"])
+    columns = [
+        Column("Run", "run"),
+        Column("Phase", "phase"),
+        Column("Times", "times", wording.whole),
+        Column("Time (s)", "seconds", text.number),
+        Column("Gross energy (J)", "joules", text.number),
+        Column("Flags", "energy_note", optional=True),
+    ]
+    note = "Each row adds up a run's phases of one name. A phase includes those that lie inside it."
+    parts = [lay_out(frame, columns)]
+    yield ReportTable("phases", "commands", "Energy by phase", note, frame, parts, energy_note)
+
+
+def of_finished_runs(frame: pd.DataFrame, rows: list[VariantResult]) -> pd.DataFrame:
+    """Keep the frame's rows of these variants' runs, and name each in the column `run`."""
+    labels = {run.uid: row.label for row in rows for run in row.runs}
+    names = dict(zip(labels, numbered(list(labels.values())), strict=True))
+    return frame.assign(run=frame["uid"].map(names)).dropna(subset="run").reset_index(drop=True)
 
 
 def _logged(comparison: Comparison, rows: list[VariantResult]) -> Iterator[ReportTable]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labconsole import conditions
+from labconsole import conditions, text
 from labconsole.analysis.comparison import REPORTED, Comparison
 from labconsole.analysis.recordings import as_records
 from labconsole.analysis.tables.table import (
@@ -13,7 +13,9 @@ from labconsole.analysis.tables.table import (
     text_columns,
 )
 from labconsole.metrics import ENERGY, TIME
+from labconsole.power.identity import sources_in
 from labconsole.results import wording
+from labconsole.results.options import ReportOptions
 from labconsole.results.table import Column
 
 _CONDITIONS = [
@@ -23,7 +25,7 @@ _CONDITIONS = [
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    builders = (_excluded, _annotations, _unfinished, _runs)
+    builders = (_excluded, _annotations, _unfinished, _spent, _runs)
     return (table for build in builders if not (table := build(comparison)).frame.empty)
 
 
@@ -47,7 +49,9 @@ def _annotations(comparison: Comparison) -> ReportTable:
 def _unfinished(comparison: Comparison) -> ReportTable:
     runs = comparison.recordings.runs
     keys = ["session", "run_id", "kind", "dataset", "variant", "seed", "status", "segments"]
-    frame = runs.loc[~runs["status"].isin(["done", "excluded"]), [*keys, "planned_segments", "error"]]
+    frame = runs.loc[
+        ~runs["status"].isin(["done", "excluded"]), [*keys, "planned_segments", "error"]
+    ]
     columns = [
         *text_columns("session", "dataset", "variant", "seed", "status"),
         Column("Segments", _progress),
@@ -62,6 +66,26 @@ def _unfinished(comparison: Comparison) -> ReportTable:
         [lay_out(frame.astype({"seed": "Int64"}), columns)],
         folded=len(frame) > 20,
     )
+
+
+def _spent(comparison: Comparison) -> ReportTable:
+    frame, intensity = (
+        comparison.recordings.spent.dropna(subset="kwh"),
+        comparison.options.intensity,
+    )
+    columns = [
+        *text_columns("session", "energy_source"),
+        Column("Time", "seconds", text.duration),
+        Column("Energy (kWh)", "kwh", text.number),
+        Column("Phases without joules", "unknown_phases", wording.whole),
+    ]
+    note = "All phases of each session, with idle baselines and the runs that no mean includes."
+    if intensity is not None:
+        frame = frame.assign(g_co2e=frame["kwh"] * intensity)
+        columns.append(Column(f"CO2e (g) at {intensity:g} g a kWh", "g_co2e", text.number))
+    origin = wording.energy_note(sources_in(frame["energy_source"]), ReportOptions())
+    parts = [lay_out(frame, columns)]
+    return ReportTable("spent", "runs", "Energy spent", note, frame, parts, origin)
 
 
 def _progress(run: dict) -> str:

@@ -1,11 +1,15 @@
 """`Rounds` measures commands in shuffled rounds, so that a drifting machine favours none."""
 
 import gc
+import math
 import random
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 
 from labconsole import text
 from labconsole.errors import LabError
@@ -18,10 +22,12 @@ from labconsole.experiment.recording.stopping import StoppingRule
 from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.runs import CommandFailed
 from labconsole.privacy.commands import masked_command
+from labconsole.privacy.masking import shown_setting
 from labconsole.progress import Progress
 
 # A commit would show in a short command's joules. Beyond this it is lost in them.
 _UNDISTURBED_SECONDS = 3.0
+_MOST_COMMANDS = 1000
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,32 @@ class Schedule:
                 f"{text.plural(count, 'command')} need as many --name, not {len(self.names)}. "
                 "Give one for each, or none."
             )
+
+    def over(self, parameters: Sequence[tuple[str, str]]) -> "Schedule":
+        """Repeat the commands for every combination of the values, which replace `{NAME}`."""
+        if not parameters:
+            return self
+        lists = {name: typed.split(",") for name, typed in parameters}
+        for name, values in lists.items():
+            if not any(f"{{{name}}}" in line for line in (*self.commands, *self.prepare)):
+                raise LabError(f"No command has {{{name}}}. Put it where the values of -L go.")
+            if len(lists) < len(parameters) or len(set(values)) < len(values):
+                raise LabError("-L has a name or a value twice. Give each once.")
+        if math.prod(map(len, lists.values())) * len(self.commands) > _MOST_COMMANDS:
+            raise LabError(f"-L makes over {_MOST_COMMANDS:,} commands. Give fewer values.")
+        places = re.compile("|".join(re.escape(f"{{{name}}}") for name in lists))
+        commands, prepare, names = [], [], []
+        for *values, index in product(*lists.values(), range(len(self.commands))):
+            given = dict(zip(lists, values, strict=True))
+            fill = partial(places.sub, lambda match, given=given: given[match[0][1:-1]])
+            commands.append(fill(self.commands[index]))
+            prepare += [fill(self.prepare[index % len(self.prepare)])] if self.prepare else []
+            for name in self.names[index : index + 1]:
+                rest = (
+                    f"{k}={shown_setting(k, v)}" for k, v in given.items() if f"{{{k}}}" not in name
+                )
+                names.append(" ".join([fill(name), *rest]))
+        return replace(self, commands=commands, prepare=prepare, names=names)
 
 
 @dataclass

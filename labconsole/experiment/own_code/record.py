@@ -2,18 +2,24 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import wraps
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
+from labconsole import text
 from labconsole.conditions import Value
 from labconsole.errors import LabError
 from labconsole.exits import say
+from labconsole.experiment.own_code.blocks import Block
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
 from labconsole.experiment.own_code.session import MeasuredRun, measured_run, measuring_session
-from labconsole.experiment.own_code.user_run import UserRun, tag_conditions
+from labconsole.experiment.own_code.user_run import MeasuredPhase, UserRun, tag_conditions
 from labconsole.experiment.recording.recording import Recording
+from labconsole.power.identity import format_joules
 from labconsole.power.settings import MeterSettings
+from labconsole.session.live.costs import total
 
 Tags = Mapping[str, object] | None
 
@@ -50,7 +56,7 @@ class UserRecording(UserRun):
         dataset: Dataset | str | None = None,
         seed: int | None = None,
         tags: Tags = None,
-    ) -> AbstractContextManager[UserRun]:
+    ) -> Block[UserRun]:
         """Record a block as a run of its own.
 
         Parameters
@@ -66,7 +72,7 @@ class UserRecording(UserRun):
         tags : mapping, optional
             Names and values, such as hyperparameters.
         """
-        return self._run(str(name), dataset, seed, tags)
+        return Block(lambda: self._run(str(name), dataset, seed, tags))
 
     @contextmanager
     def _run(
@@ -110,23 +116,24 @@ class UserRecording(UserRun):
 def record(
     session: str | os.PathLike[str] | None = None,
     *,
-    name: str = "python",
+    name: str | None = None,
     meter: str = "auto",
     roles: Mapping[str, str] | None = None,
     idle: float | None = None,
     tags: Tags = None,
     also: str | None = None,
-) -> AbstractContextManager[UserRecording]:
+) -> "RecordBlock":
     """Record the time and energy of a block of code in a new session.
 
-    The whole block is one run. An exception marks it as failed, and is raised again.
+    The whole block is one run. An exception marks it as failed, and is raised again. In a
+    callback, call `start()` and `stop()` instead. As a decorator, it records each call as a run.
 
     Parameters
     ----------
     session : str or path, optional
         The new file. By default it is named by the time, in `sessions/`.
-    name : str, default "python"
-        The run's `model` in `results`.
+    name : str, optional
+        The run's `model` in `results`: "python", or a decorated function's name.
     meter : str, default "auto"
         As `--meter` takes it, such as "rapl" or "pmd:/dev/ttyUSB0".
     roles : mapping, optional
@@ -160,19 +167,79 @@ def record(
     """
     path = None if session is None else os.fspath(session)
     settings = MeterSettings(meter, roles=dict(roles or {}), also=also)
-    return _recording(path, str(name), settings, idle, tag_conditions(tags))
+    return RecordBlock(path, name, settings, idle, tag_conditions(tags))
 
 
-@contextmanager
-def _recording(
-    path: str | None, name: str, meter: MeterSettings, idle: float | None, tags: dict[str, str]
-) -> Iterator[UserRecording]:
-    with (
-        measuring_session(path, meter, idle, say_waiting=say) as session,
-        measured_run(session, name, name, tags, commit_first=True) as run,
-    ):
-        recording = UserRecording(session, run)
+class RecordBlock(Block[UserRecording]):
+    """As a decorator, it records each call as a run. They share one file and one idle baseline."""
+
+    def __init__(
+        self,
+        path: str | None,
+        name: str | None,
+        meter: MeterSettings,
+        idle: float | None,
+        tags: dict[str, str],
+    ) -> None:
+        super().__init__(self._whole_block)
+        self._path, self._name, self._meter, self._idle, self._tags = path, name, meter, idle, tags
+        self._totals: list[MeasuredPhase] = []
+        self._calls: Block[Recording] = Block(self._session)
+        self._calling = threading.Lock()
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        deferred = (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)
+        if any(is_kind(function) for is_kind in deferred):
+            raise LabError("This function works after it returns. Use `with` inside it instead.")
+        name = str(self._name or getattr(function, "__name__", "python"))
+
+        @wraps(function)
+        def recorded(*arguments: Any, **keywords: Any) -> Any:
+            # A call during another is counted there, since the two would share their joules.
+            if not self._calling.acquire(blocking=False):
+                return function(*arguments, **keywords)
+            try:
+                session = (self._calls if self._calls._open else self._calls.start())._value
+                assert session
+                if session.recorder.forked:
+                    return function(*arguments, **keywords)
+                with self._run(session, name):
+                    return function(*arguments, **keywords)
+            finally:
+                self._calling.release()
+
+        return recorded
+
+    def stop(self) -> None:
+        super().stop()
+        self._calls.stop()
+
+    @contextmanager
+    def _whole_block(self) -> Iterator[UserRecording]:
+        with self._session() as session, self._run(session, str(self._name or "python")) as whole:
+            yield whole
+
+    @contextmanager
+    def _run(self, session: Recording, name: str) -> Iterator[UserRecording]:
+        with measured_run(session, name, name, self._tags, commit_first=not self._totals) as run:
+            self._value = recording = UserRecording(session, run)
+            self._totals.append(recording.total)
+            try:
+                yield recording
+            finally:
+                recording._end()
+
+    @contextmanager
+    def _session(self) -> Iterator[Recording]:
+        self._totals = totals = []
         try:
-            yield recording
+            with measuring_session(self._path, self._meter, self._idle, say) as session:
+                yield session
         finally:
-            recording._end()
+            if totals and not (session.recorder.forked or session.recorder.failure):
+                note = any(phase.energy_note for phase in totals)
+                joules = total(phase.joules for phase in totals)
+                energy = format_joules(joules, totals[0].energy_source, "*" if note else None)
+                seconds = text.duration(sum(phase.seconds for phase in totals))
+                calls = f" in {len(totals):,} calls" if totals[1:] else ""
+                say(f"Recorded {seconds} and {energy}{calls} to {session.path}")

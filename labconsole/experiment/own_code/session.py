@@ -1,6 +1,5 @@
 """These functions set up a `Recording` for users' own programs and Python code."""
 
-import subprocess
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -17,10 +16,8 @@ from labconsole.power.settings import MeterSettings
 from labconsole.session.enums import PhaseName, RunKind, Status
 from labconsole.session.events import Event, RecordingFailed
 from labconsole.session.files import new_session_path
-from labconsole.session.writing.environment import gpu_names
+from labconsole.session.writing.environment import git_commit, gpu_names
 from labconsole.session.writing.pending import Phase
-
-_GIT_SECONDS = 5.0
 
 
 class ProgramFailed(Exception):
@@ -70,7 +67,7 @@ def measuring_session(
         recording.start_file(wanted_path)
         recording.recorder.sync()  # The first commit loads libraries, which no phase should pay.
         recording.measure_idle(idle, say, sleep)
-        recording.shared_conditions["commit"] = _git_commit()
+        recording.shared_conditions["commit"] = git_commit()
         yield recording
     if recording.recorder.failure:
         raise LabError(recording.recorder.failure)
@@ -116,26 +113,3 @@ def _ending_of(error: Exception | SystemExit) -> Ending:
         return Ending(Status.FAILED, str(error))
     trace = "".join(traceback.format_exception(error))
     return Ending(Status.FAILED, f"{type(error).__name__}: {error}", trace)
-
-
-def _git_commit() -> str | None:
-    """Return the working directory's commit, with `-dirty` if tracked files have changed."""
-    commit = _git("rev-parse", "--verify", "HEAD")
-    if not commit:
-        return None
-    return f"{commit}-dirty" if _git("status", "--porcelain", "--untracked-files=no") else commit
-
-
-def _git(*arguments: str) -> str | None:
-    try:
-        return subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_GIT_SECONDS,
-            check=True,
-        ).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return None

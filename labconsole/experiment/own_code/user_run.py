@@ -3,13 +3,14 @@
 import math
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from labconsole import metrics
 from labconsole.conditions import TAG_PREFIX
 from labconsole.errors import LabError
+from labconsole.experiment.own_code.blocks import Block
 from labconsole.experiment.own_code.datasets import Dataset
 from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.recording.run import ActiveRun
@@ -116,17 +117,17 @@ class UserRun:
         self._objective = Objective.on(self._stream.summary) if self._stream else None
         self._pooled = scoring.Scorer(len(dataset.classes), self._objective) if dataset else None
 
-    def phase(self, name: str) -> AbstractContextManager[MeasuredPhase]:
+    def phase(self, name: str) -> Block[MeasuredPhase]:
         """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
-        return self._phase(str(name))
+        return Block(lambda: self._phase(str(name)))
 
-    def segment(self, rows: int | None = None) -> AbstractContextManager[int]:
+    def segment(self, rows: int | None = None) -> Block[int]:
         """Mark one step of a stream as a row of `segments`, and yield its number.
 
         The phases `train` and `infer` inside it give its costs, and `log` or `score` its scores.
         `rows` is how many rows it trained on.
         """
-        return self._one_segment(rows)
+        return Block(lambda: self._one_segment(rows))
 
     def log(
         self, scores: Mapping[str, float | None] | None = None, /, **more: float | None

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from labconsole.session import events
-from labconsole.session.enums import Status
+from labconsole.session.enums import PhaseName, RunKind, Status
 from labconsole.session.live.costs import PhaseRecord
 from labconsole.session.live.fold import SessionFold
 from labconsole.session.live.totals import RunTotals
@@ -126,7 +126,10 @@ class SessionHistory(SessionFold):
     def _start_phase(self, event: events.PhaseStarted) -> None:
         phases = self.phases.setdefault(self.host_of(event.meter_id), [])
         # A cluster's runs overlap, so their phases do not come in order.
-        insort(phases, self._follow_phase(event), key=attrgetter("started.t_us"))
+        insort(phases, phase := self._follow_phase(event), key=attrgetter("started.t_us"))
+        run = self.runs.get(event.run_id or 0)
+        if run and run.queued.kind == RunKind.MEASURE and event.phase != PhaseName.TOTAL:
+            run.named_phases.append(phase)
 
     def _measure_phase(self, phase: PhaseRecord, event: events.PhaseMeasured) -> None:
         super()._measure_phase(phase, event)

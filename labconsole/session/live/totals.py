@@ -125,6 +125,7 @@ class RunHistory:
     blocks: list[events.BlocksSummed] = field(default_factory=list)
     serving: list[events.ServingMeasured] = field(default_factory=list)
     phases: list[PhaseRecord] = field(default_factory=list)  # those that `counts`
+    named_phases: list[PhaseRecord] = field(default_factory=list)  # all that the user marked
     trials: list[events.TrialFinished] = field(default_factory=list)
     annotations: list[events.Annotated] = field(default_factory=list)  # of its whole variant
     changed_us: int = 0

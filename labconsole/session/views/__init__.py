@@ -19,6 +19,7 @@ _PUBLIC = (
     *("results", "means", "segments", "phases", "power", "queue", "epochs", "retention"),
     *("trials", "warnings", "gaps", "scores", "conditions", "block_sums", "serving"),
     *("side_by_side", "second_power", "phase_power", "leakage", "baselines", "annotations"),
+    *("phase_totals", "spent"),
 )
 
 

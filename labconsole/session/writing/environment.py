@@ -2,6 +2,8 @@
 
 import json
 import platform
+import subprocess
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -12,8 +14,9 @@ from labconsole import __version__
 
 _LIBRARIES = (
     "torch", "scikit-learn", "lightgbm", "xgboost", "catboost", "numpy", "scipy", "pandas",
-    "duckdb", "optuna", "openml", "pyserial", "nvidia-ml-py",
+    "duckdb", "optuna", "openml", "pyserial", "nvidia-ml-py", "numba",
 )  # fmt: skip
+_GIT_SECONDS = 5.0
 
 
 def describe_environment() -> str:
@@ -32,8 +35,46 @@ def describe_environment() -> str:
             "system": f"{platform.system()} {platform.release()} {platform.machine()}",
             "python": platform.python_version(),
             "versions": {"labconsole": __version__, **versions},
+            "commit": git_commit(),
         }
     )
+
+
+def versions_in(environment: str) -> dict[str, str]:
+    """Return what a description says of Python, the libraries and git's commit."""
+    stored = json.loads(environment)
+    versions = {name: stored.get(name) for name in ("python", "commit")}
+    return {name: str(v) for name, v in (stored.get("versions", {}) | versions).items() if v}
+
+
+def changed_versions(then: Mapping[str, str]) -> tuple[str, ...]:
+    """Describe each of these versions that is another now."""
+    now = versions_in(describe_environment()) if then else {}
+    changed = (name for name in then if then[name] != now.get(name))
+    return tuple(f"{name} {then[name][:46]} (now {now.get(name, 'none')})" for name in changed)
+
+
+def git_commit() -> str | None:
+    """Return the working directory's commit, with `-dirty` if tracked files have changed."""
+    commit = _git("rev-parse", "--verify", "HEAD")
+    if not commit:
+        return None
+    return f"{commit}-dirty" if _git("status", "--porcelain", "--untracked-files=no") else commit
+
+
+def _git(*arguments: str) -> str | None:
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_GIT_SECONDS,
+            check=True,
+        ).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 def gpu_names() -> list[str]:

@@ -27,7 +27,7 @@ FIT_MARK = "◆"
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     segment: float  # counted from 1
     value: float
     fitted: bool
@@ -72,15 +72,15 @@ def curves(
     unit = f"J{wording.caveat(reference.energy_source)}" if reference else "J"
     waiting = "Drawn as segments finish"
     return Curves(
-        _figure(
+        figure_of(
             (f"{headline.title} by segment{cut}", f"{headline.short} by segment{cut}"),
-            scores,
+            {label: _in_view(steps) for label, steps in scores.items()},
             tones,
             last,
             width,
             "No score yet" if runs else waiting,
         ),
-        _figure(
+        figure_of(
             (f"Cumulative {unit} by segment", f"Cumulative {unit}"),
             energies,
             tones,
@@ -149,17 +149,17 @@ def _is_refitted(run: RunTotals) -> bool:
     return run.run.queued.kind == RunKind.STREAM and not run.run.queued.incremental
 
 
-def _step(run: RunTotals, segment: SegmentTotals, value: float) -> _Step:
-    return _Step(segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained)
+def _step(run: RunTotals, segment: SegmentTotals, value: float) -> Step:
+    return Step(segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained)
 
 
-def _scores(run: RunTotals, metric: metrics.Metric) -> list[_Step]:
+def _scores(run: RunTotals, metric: metrics.Metric) -> list[Step]:
     """Segments that no model could predict yet are left out."""
     values = ((segment, segment.value(metric.key)) for segment in run.segments)
     return [_step(run, segment, value) for segment, value in values if value is not None]
 
 
-def _cumulative_joules(run: RunTotals) -> list[_Step]:
+def _cumulative_joules(run: RunTotals) -> list[Step]:
     steps, total = [], 0.0
     for segment in run.segments:
         if (joules := segment.joules) is None:
@@ -169,30 +169,30 @@ def _cumulative_joules(run: RunTotals) -> list[_Step]:
     return steps
 
 
-def _in_view(steps: list[_Step]) -> list[_Step]:
+def _in_view(steps: list[Step]) -> list[Step]:
     lowest = wording.LOWEST_DRAWN
     return [step._replace(value=lowest) if step.value < lowest else step for step in steps]
 
 
-def _merged(steps: list[_Step], most: int) -> list[_Step]:
+def _merged(steps: list[Step], most: int) -> list[Step]:
     """Averages neighbours where there are more steps than the chart has columns."""
     size = -(-len(steps) // max(1, most))
     if size <= 1:
         return steps
     groups = (zip(*steps[at : at + size], strict=True) for at in range(0, len(steps), size))
-    return [_Step(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups]
+    return [Step(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups]
 
 
-def _figure(
+def figure_of(
     titles: tuple[str, str],
-    lines: Mapping[str, list[_Step]],
+    lines: Mapping[str, list[Step]],
     tones: Mapping[str, str],
     last: int,
     width: int,
     empty: str,
     floor: float | None = None,
 ) -> Figure:
-    merged = {label: _merged(_in_view(steps), width) for label, steps in lines.items() if steps}
+    merged = {label: _merged(steps, width) for label, steps in lines.items() if steps}
     title, short = titles
     if not merged:
         return Figure(title, empty=empty, short_title=short)

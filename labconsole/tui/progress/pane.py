@@ -13,6 +13,7 @@ from labconsole.session.enums import Status
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Prose
 from labconsole.tui.progress.curves import curves
+from labconsole.tui.progress.own_code import has_own_curves, own_curves
 from labconsole.tui.progress.queue import Queue
 from labconsole.tui.progress.time_left import seconds_left
 from labconsole.tui.results.rows import only_commands
@@ -44,6 +45,7 @@ class ProgressPane(Pane):
     _curves_at = 0.0
     _subject: tuple[str, ...] = ()  # of the curves
     _both_charts = False
+    _has_curves = True
     _following = True  # the cursor keeps to the run in progress until the user moves it away
     _left: float | None = None
 
@@ -60,7 +62,7 @@ class ProgressPane(Pane):
 
     @property
     def views(self) -> tuple[str, ...]:
-        if only_commands(self._runs.results):
+        if not self._has_curves:
             return ("queue",)
         if not self.roomy:
             return self.VIEWS
@@ -85,6 +87,7 @@ class ProgressPane(Pane):
         results = state.results
         if results is not self._runs.results:
             self._runs, self._left = Queue(results), seconds_left(results)
+            self._has_curves = not only_commands(results) or any(map(has_own_curves, results))
         self._show_notes(state)
         queue_width, room = self._lay_out()
         pause = wording.pause(feed, state)
@@ -103,7 +106,7 @@ class ProgressPane(Pane):
     def _lay_out(self) -> tuple[int, Size | None]:
         """Returns the queue's width, and the room for the curves if they are in view."""
         (width, height), runs, wide = self.size, self._runs, self.has_class("-wide")
-        has_curves = not only_commands(runs.results)
+        has_curves = self._has_curves
         alone = has_curves and not self.roomy and self.view != "queue"
         status = 0 if alone or self._notes else 1 if self._one_status_line else 2
         queue_width, room = width, Size(width, height - status)
@@ -154,7 +157,8 @@ class ProgressPane(Pane):
 
     def _draw_curves(self, feed: Feed, state: SessionState, room: Size) -> None:
         chosen = self.queue.current
-        subject = (state.results, chosen, room)
+        is_own = chosen is not None and has_own_curves(chosen)
+        subject = (state.results, chosen, room, is_own and state.phase)
         too_soon = feed.measuring and time.monotonic() < self._curves_at + _CURVE_SECONDS
         if subject == self._curves_of or too_soon:
             return
@@ -163,7 +167,10 @@ class ProgressPane(Pane):
         most = max(_LEGEND_LINES, int(room.height * _LEGEND_SHARE))
         lines = max(1, min(room.height - LEAST_SIZE.height, most))
         colours, legend = state.history.variants, Size(room.width, lines)
-        drawn = curves(state.results, chosen, colours, width - _AXIS_CELLS, legend)
+        if chosen and is_own:
+            drawn = own_curves(chosen, feed.now_us, width - _AXIS_CELLS, legend)
+        else:
+            drawn = curves(state.results, chosen, colours, width - _AXIS_CELLS, legend)
         self._subject = drawn.subject
         self.accuracy.show(drawn.accuracy)
         self.energy.show(drawn.energy)

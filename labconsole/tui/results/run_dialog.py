@@ -13,12 +13,13 @@ from labconsole import conditions, metrics, text
 from labconsole.learners.settings import show
 from labconsole.power.identity import format_joules
 from labconsole.results.measures import measures_of
-from labconsole.session.enums import PhaseName
+from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 from labconsole.session.live.history import SessionState
 from labconsole.session.live.totals import RunTotals, SegmentTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
+from labconsole.tui.progress.own_code import own_lines
 from labconsole.tui.results.columns import ResultColumn, run_columns, title_of
 from labconsole.tui.results.rows import ResultRow, metrics_of
 from labconsole.tui.results.serving_dialog import Serving, serving_line
@@ -115,7 +116,8 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
         if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
-    return [*lines, *packed(figures, width), settings]
+    own = own_lines(result) if queued.kind == RunKind.MEASURE else []
+    return [*lines, *packed(figures, width), *own, settings]
 
 
 def _is_worth_showing(column: ResultColumn, row: ResultRow) -> bool:
