@@ -1,4 +1,4 @@
-"""`labconsole annotate` notes, tags, renames and excludes, and lists what a session has of those."""
+"""`labconsole annotate` notes, tags, renames and excludes, and lists the annotations."""
 
 from pathlib import Path
 

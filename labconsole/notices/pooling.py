@@ -142,7 +142,8 @@ class RunsUnfinished(Incomplete):
     never_finished: tuple[str, ...]
 
     def __str__(self) -> str:
-        runs = plural(sum(count for _, count in self.by_status), "run")
+        noun = "run" if "excluded" in dict(self.by_status) else "unfinished run"
+        runs = plural(sum(count for _, count in self.by_status), noun)
         counts = listed(f"{count} {status}" for status, count in self.by_status)
         absent = (
             f" No run of {listed(self.never_finished)} finished." if self.never_finished else ""

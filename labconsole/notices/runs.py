@@ -22,6 +22,14 @@ class ModelsLeftOut(Notice, kind="left-out"):
         return bool(run["dataset"] == self.dataset)
 
 
+class OtherVersions(Notice, kind="versions"):
+    changes: tuple[str, ...]
+    about_plan = True
+
+    def __str__(self) -> str:
+        return f"The plan was made with {text.listed(self.changes, 20)}, so scores may differ."
+
+
 class DecisionIgnored(Notice, kind="decision"):
     decision: str
     about_plan = True

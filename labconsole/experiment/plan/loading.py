@@ -70,6 +70,13 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
 
         report(f"Loading {Path(source).name}", 0)
         splits = load_splits(source, data_options_for(plan, source), report, range(plan.splits))
+        for dataset, wanted in plan.fingerprints.items():
+            if _is_named(source, dataset) and wanted != (summary := splits[0].summary).fingerprint:
+                raise LabError(
+                    f"{dataset} is not the data that this plan was made on: its {summary.rows:,} "
+                    f"rows have the fingerprint {summary.fingerprint}, not {wanted}. Put the "
+                    "original back, or remove its line from the plan's [fingerprints]."
+                )
         for flag, value in (("--delay", plan.delay), ("--score-from", plan.score_from)):
             if value and not splits[0].temporal:
                 raise LabError(

@@ -297,6 +297,9 @@ class Plan:
     )
     # A plan file's tables [dataset."NAME"] hold data options for one dataset each.
     per_dataset: dict[str, dict[str, Any]] = field(default_factory=lambda: {})
+    # The plan of a session also says what its data was, by dataset, and what it ran with.
+    fingerprints: dict[str, str] = field(default_factory=lambda: {})
+    versions: dict[str, str] = field(default_factory=lambda: {})
 
     def __post_init__(self) -> None:
         check_fields(self)

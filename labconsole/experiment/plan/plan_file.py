@@ -23,6 +23,7 @@ from labconsole.privacy.masking import masked_setting
 FORMAT_VERSION = 2
 
 _DEEPEST = 16
+_PROVENANCE = ("fingerprints", "versions")
 
 
 def read_plan(path: str | Path) -> Plan:
@@ -51,7 +52,8 @@ def plan_to_toml(plan: Plan) -> str:
     always = {"datasets": plan.datasets, "models": plan.models, "seeds": plan.seeds}
     options = always | changed_options(plan)
     dumped = {key: OPTIONS[key].kind.dump(value) for key, value in options.items()}
-    tables = {"dataset": plan.per_dataset} if plan.per_dataset else {}
+    tables = {"dataset": plan.per_dataset} | {key: getattr(plan, key) for key in _PROVENANCE}
+    tables = {key: table for key, table in tables.items() if table}
     return tomli_w.dumps({"format": FORMAT_VERSION} | dumped | tables)
 
 
@@ -68,13 +70,17 @@ def plan_from_toml(text: str) -> Plan:
     tables = entries.pop("dataset", {})
     if not isinstance(tables, dict):
         raise LabError("The key 'dataset' holds a table for each file. Did you mean 'datasets'?")
+    provenance = {key: entries.pop(key, {}) for key in _PROVENANCE}
+    for key, table in provenance.items():
+        if not (isinstance(table, dict) and all(isinstance(v, str) for v in table.values())):
+            raise LabError(f"The key {key!r} holds a table of texts in quotes. Correct it.")
     for key in entries.keys() - OPTIONS.keys():
         raise LabError(f"A plan has no key {key!r}. {suggest(key, OPTIONS)}")
     if version < FORMAT_VERSION:  # Format 1 ran every file as the study does.
         entries.setdefault("study", True)
     options = {key: OPTIONS[key].from_plan(entry) for key, entry in entries.items()}
     per_dataset = {name: data_options_from(table) for name, table in tables.items()}
-    return replace(with_options(Plan(), options), per_dataset=per_dataset)
+    return replace(with_options(Plan(), options), per_dataset=per_dataset, **provenance)
 
 
 def keys_in(path: str | Path) -> set[str]:
@@ -125,5 +131,6 @@ def _with_files(
         datasets=tuple(map(moved, plan.datasets)),
         targets={moved(dataset): target for dataset, target in plan.targets.items()},
         per_dataset={moved(dataset): table for dataset, table in plan.per_dataset.items()},
+        fingerprints={moved(dataset): value for dataset, value in plan.fingerprints.items()},
         data=replace(plan.data, labels=plan.data.labels and moved(plan.data.labels)),
     )

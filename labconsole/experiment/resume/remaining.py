@@ -5,6 +5,7 @@ another machine is used only if the user names it again.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -94,7 +95,7 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
     measured = [run for run in stored.runs.values() if run.kind == RunKind.MEASURE]
     reseeded = runs_to_reseed(stored) if overrides.seeds else []
     for run in (*measured, *left, *imprecise, *disturbed, *reseeded):
-        _check_resumable(path, run, overrides)
+        check_resumable(path, run, overrides)
     stored_metrics = {given.get("metric") for given in stored.conditions.values()}
     if not stored_metrics.issuperset(map(canonical, overrides.metrics)):
         raise LabError(
@@ -104,12 +105,7 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
         named = [stored.conditions[run.run_id].get("metric") for run in (*left, *imprecise)]
         if added or reseeded:
             named += [*stored_metrics, *(plan.metric for plan in stored.plans.values())]
-        for name in named:
-            if is_function(name) and name not in overrides.metrics:
-                raise LabError(
-                    f"{path} would import and run the metric {name}. "
-                    f"If you trust it, add --metric {name}."
-                )
+        check_metrics(path, named, overrides)
     if overrides.save_predictions:
         from labconsole.experiment.streaming import predictions  # imports Arrow
 
@@ -195,7 +191,16 @@ def _imprecise(stored: StoredSession) -> list[RunQueued]:
     return imprecise
 
 
-def _check_resumable(path: Path, run: RunQueued, overrides: ResumeOverrides) -> None:
+def check_metrics(path: Path, names: Iterable[str | None], overrides: ResumeOverrides) -> None:
+    for name in names:
+        if is_function(name) and name not in overrides.metrics:
+            raise LabError(
+                f"{path} would import and run the metric {name}. "
+                f"If you trust it, add --metric {name}."
+            )
+
+
+def check_resumable(path: Path, run: RunQueued, overrides: ResumeOverrides) -> None:
     if run.kind == RunKind.TUNE:
         raise LabError(
             f"{path} holds a search. Give its `labconsole tune` command, in a new session."

@@ -12,7 +12,9 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.plan_file import plan_to_toml
 from labconsole.experiment.recording.recording import Recording
 from labconsole.notices.base import Notice
+from labconsole.notices.runs import OtherVersions
 from labconsole.session.events import DatasetAdded, PlanAdded
+from labconsole.session.writing.environment import changed_versions
 from labconsole.session.writing.recorder import Recorder
 
 
@@ -33,6 +35,8 @@ class Prepared:
         dataset_ids = {stream: add_dataset(recorder, plan_id, stream) for stream in self.streams}
         for notice in self.notices:
             recorder.warn(notice)
+        if changed := changed_versions(self.plan.versions):
+            recorder.warn(OtherVersions(changed))
         for job in self.jobs:
             job.enqueue(recording, dataset_ids[job.stream])
 
@@ -49,6 +53,8 @@ class Prepared:
             },
             data=replace(plan.data, labels=labels),
             session=None,
+            fingerprints={},  # The session has its own record of both.
+            versions={},
         )
 
 
