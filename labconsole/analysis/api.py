@@ -79,11 +79,9 @@ def report_tables(
     >>> tables["savings"]["reference"].unique().tolist()
     ['mlp']
     """
-    options = ReportOptions(
-        reference, alpha, net, _names(datasets), _names(models), metric, intensity
-    )
+    options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
     with _open(files) as sessions:
-        report = Report(sessions, options, advice, _of_tables(progress or _quiet))
+        report = Report(sessions, options, advice, _of_tables(progress or _quiet), intensity)
     return {table.name: table.frame for table in report.tables}
 
 
@@ -133,9 +131,7 @@ def write_report(
     >>> write_report("sessions/first.duckdb", "report", models=["imlp", "mlp"]).name
     'index.html'
     """
-    options = ReportOptions(
-        reference, alpha, net, _names(datasets), _names(models), metric, intensity
-    )
+    options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
     requested = FigureOptions.parse(_names(figures), _names(formats))
     folder, progress = Path(out).expanduser(), progress or _quiet
     check_folder(folder)
@@ -145,7 +141,7 @@ def write_report(
 
     # The matrix products are small, and BLAS threads would spin between them.
     with _open(files) as sessions, threadpool_limits(1, "blas"):
-        report = Report(sessions, options, advice, _of_tables(progress))
+        report = Report(sessions, options, advice, _of_tables(progress), intensity)
         contents = report_files(report, sessions, requested, _between(progress, _FIGURES_START, 1))
     with made_from(*(file.path for file in sessions.files)):
         write_folder(folder, contents)

@@ -55,7 +55,9 @@ class Report:
         options: ReportOptions,
         advice: AdviceOptions | None,
         progress: Progress,
+        intensity: float | None = None,
     ) -> None:
+        self._intensity = AdviceOptions(intensity=intensity).intensity
         self.comparison = Comparison(read_recordings(sessions, options), options)
         self._answers = advise(sessions, advice, options) if advice else []
         self._progress = progress
@@ -72,6 +74,7 @@ class Report:
             *([deployment.advice_table(self._answers)] if self._answers else []),
             *(_named(t, part) for part, own in self._by_part.items() for t in own.values()),
             *(table for build in _OF_THE_WHOLE for table in build(whole)),
+            *runs.spent_tables(whole, self._intensity),
             warnings_table(self.warnings),
         ]
         return [name_generated(table, whole.generated) for table in tables]

@@ -22,6 +22,8 @@ from labconsole.experiment.supervisor import supervised
 _COMMANDS = (
     "run",
     "sessions",
+    "annotate",
+    "verify",
     "sql",
     "report",
     "tune",
@@ -73,6 +75,7 @@ class _Commands(click.Group):
 @click.option("--replay", metavar="FILE", help="Print a session's course and results, headless.")
 @options.output_format
 @options.alpha
+@click.option("--intensity", metavar="GRAMS", type=float, help="CO2e a kWh, to add emissions.")
 @options.traceback
 @options.debug
 @click.version_option(__version__, prog_name="labconsole")
@@ -83,6 +86,7 @@ def _labconsole(
     replay: str | None,
     output_format: str,
     alpha: float,
+    intensity: float | None,
     traceback: bool,
     **plan: Any,
 ) -> None:
@@ -104,12 +108,13 @@ def _labconsole(
         )
     if replay is None and given:
         raise LabError(
-            "Here --format, --alpha and --traceback serve --replay. Put them after the command."
+            "Here --format, --alpha, --intensity and --traceback serve --replay. "
+            "Put them after the command."
         )
     if replay is not None:
         from labconsole.cli.replay import print_replay
 
-        print_replay(Path(replay), output_format, alpha, metric)
+        print_replay(Path(replay), output_format, alpha, metric, intensity)
         if traceback:
             from labconsole.cli.tracebacks import say_tracebacks
 

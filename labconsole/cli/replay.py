@@ -9,6 +9,7 @@ from pathlib import Path
 from labconsole import metrics, text
 from labconsole.cli.results import Record, energy, print_results, warning_line
 from labconsole.exits import say
+from labconsole.results.options import AdviceOptions
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import Sessions
 
@@ -22,6 +23,7 @@ def print_replay(
     metric: str | None = None,
     intensity: float | None = None,
 ) -> None:
+    AdviceOptions(intensity=intensity)  # This refuses a bad one.
     with open_derived(path, alpha=alpha) as sessions:
         if output_format == "table":
             for line in _course(sessions):

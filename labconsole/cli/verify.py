@@ -72,7 +72,5 @@ def command(file: Path, tolerance: float, output_format: str, **named: Any) -> i
     if changed := changed_versions(versions_in(openings[0].environment)):
         say(f"The session was made with {text.listed(changed, 20)}.")
     agreed = sum(row[4] == "agrees" for row in rows)
-    say(
-        f"The scores of {agreed:,} of {text.plural(len(originals), 'run')} agree within {tolerance:g}."
-    )
+    say(f"{agreed:,} of {text.plural(len(originals), 'run')} agree within {tolerance:g}.")
     return Exit.OK if agreed == len(originals) else Exit.RUN_FAILED

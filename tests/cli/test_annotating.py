@@ -35,7 +35,7 @@ async def test_an_excluded_run_is_in_no_mean_until_that_is_undone(labconsole, sc
     assert labconsole("annotate", FILE, "--run", runs, "--exclude", REASON).status == 0
     assert labconsole("annotate", FILE, "--run", 1, "--rename", "ours").status == 0
 
-    sql = "SELECT runs, balanced_accuracy FROM means WHERE variant = 'ours'"
+    sql = "SELECT runs, balanced_accuracy FROM means WHERE model = 'decision-tree'"
     with duckdb.connect(FILE, read_only=True) as plain:
         assert plain.execute(sql).fetchall() == [(3, pytest.approx(mean))]
     assert labconsole("sql", sql, FILE, "backup.duckdb", "--format", "json").json()[0]["runs"] == 3

@@ -25,7 +25,7 @@ _CONDITIONS = [
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    builders = (_excluded, _annotations, _unfinished, _spent, _runs)
+    builders = (_excluded, _annotations, _unfinished, _runs)
     return (table for build in builders if not (table := build(comparison)).frame.empty)
 
 
@@ -68,11 +68,10 @@ def _unfinished(comparison: Comparison) -> ReportTable:
     )
 
 
-def _spent(comparison: Comparison) -> ReportTable:
-    frame, intensity = (
-        comparison.recordings.spent.dropna(subset="kwh"),
-        comparison.options.intensity,
-    )
+def spent_tables(comparison: Comparison, intensity: float | None) -> Iterator[ReportTable]:
+    frame = comparison.recordings.spent.dropna(subset="kwh").reset_index(drop=True)
+    if frame.empty:
+        return
     columns = [
         *text_columns("session", "energy_source"),
         Column("Time", "seconds", text.duration),
@@ -85,7 +84,7 @@ def _spent(comparison: Comparison) -> ReportTable:
         columns.append(Column(f"CO2e (g) at {intensity:g} g a kWh", "g_co2e", text.number))
     origin = wording.energy_note(sources_in(frame["energy_source"]), ReportOptions())
     parts = [lay_out(frame, columns)]
-    return ReportTable("spent", "runs", "Energy spent", note, frame, parts, origin)
+    yield ReportTable("spent", "runs", "Energy spent", note, frame, parts, origin)
 
 
 def _progress(run: dict) -> str:

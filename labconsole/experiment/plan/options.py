@@ -17,6 +17,8 @@ METER_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.part == "
 
 # A new choice of one of these replaces a plan's choice of another.
 _SEGMENTING = ("segment_size", "segment_by", "period")
+# A new choice of one of these uses other values of the data, so a plan's fingerprints lapse.
+_CHOOSING = {*DATA_OPTIONS, "targets"} - {"segment_size", "test_size", "preprocess"}
 
 
 def options_of(plan: Plan) -> dict[str, Any]:
@@ -45,6 +47,8 @@ def with_options(plan: Plan, options: Mapping[str, Any], *, add: bool = True) ->
         dataset: {key: value for key, value in table.items() if key not in options}
         for dataset, table in plan.per_dataset.items()
     }
+    if any(key in _CHOOSING and value != before[key] for key, value in options.items()):
+        top_level["fingerprints"] = {}
     return replace(plan, **top_level, **held)
 
 
