@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from labconsole.session import events
-from labconsole.session.enums import PhaseName, RunKind, Status
+from labconsole.session.enums import Annotation, PhaseName, RunKind, Status
 from labconsole.session.live.costs import PhaseRecord
 from labconsole.session.live.fold import SessionFold
 from labconsole.session.live.totals import RunTotals
@@ -62,6 +62,8 @@ class SessionHistory(SessionFold):
                 self.warnings.append(event)
             case events.Annotated() if run := self.runs.get(event.run_id or 0):
                 run.annotations.append(event)
+                if event.kind == Annotation.RENAME:
+                    self.variants.setdefault(event.text, self.variants[run.queued.variant])
                 for other in self.runs.values():
                     if other.annotations is run.annotations:
                         other.touch(event.t_us)
