@@ -107,6 +107,7 @@ CONDITIONS: tuple[Condition, ...] = (
     # Without a unit, a delay counts segments.
     Condition("delay_unit", "delay unit {}", Effect.RULES),
     Condition("labelled_at", "labels at {}", Effect.RULES),
+    Condition("scenario", "scenario {}", Effect.RULES),
     Condition("drift_rule", "watching the {}", Effect.MODEL),
     Condition("holds_runs", "holds other runs", Effect.NOTE, bool, False),  # a recording's own run
     Condition("unseen", "unseen work ({})", Effect.NOTE),
@@ -114,6 +115,10 @@ CONDITIONS: tuple[Condition, ...] = (
 )
 BY_NAME = {condition.name: condition for condition in CONDITIONS}
 STORED = tuple(condition for condition in CONDITIONS if condition.stored)
+# Runs that differ in one of these are in different parts of a report.
+OF_A_PART = tuple(
+    BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at", "scenario")
+)
 APART = tuple(condition for condition in CONDITIONS if condition.keeps_apart)
 
 

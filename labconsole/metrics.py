@@ -136,6 +136,17 @@ PREQUENTIAL = _score(
 )
 TRANSFER = _score("backward_transfer", "backward transfer", "BWT", higher=True, bounds=(-1, 1))
 FORGETTING = _score("forgetting", "forgetting", "forget", higher=False, bounds=(-1, 1))
+SEEN = _score("seen_accuracy", "accuracy on the tasks so far", "seen", higher=True)
+MEAN_SEEN = _score(
+    "mean_seen_accuracy",
+    "mean accuracy on the tasks so far",
+    "mean seen",
+    higher=True,
+    fold=Fold.MEAN,
+    source=SEEN,
+)
+FORWARD = _score("forward_transfer", "forward transfer", "FWT", higher=True, bounds=(-1, 1))
+OF_SCENARIOS = (SEEN, MEAN_SEEN, FORWARD)  # Only a run under --scenario has these.
 STATE = Metric("state_bytes", "kept state", "state", False, text.size, integer=True)
 TIME = _cost("seconds", "time", "time", "s")
 ENERGY = _cost("joules", "energy", "energy", "J")
@@ -181,6 +192,7 @@ METRICS: tuple[Metric, ...] = (
     *(R2, RMSE, MAE, NETSCORE_R2),
     *(MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS, RECONSTRUCTION, EPSILON),
     *(AVERAGE_PRECISION, CUSTOM),
+    *OF_SCENARIOS,
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 SEGMENT_METRICS = tuple(metric for metric in METRICS if metric.stored)

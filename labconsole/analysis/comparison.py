@@ -109,6 +109,7 @@ class Comparison:
             self.reference = shared_models[0]
         self.energy_sources = sources_in(runs["energy_source"][runs["joules"].notna()])
         self.temporal = bool((runs["protocol"] == "temporal").any())
+        self.scenario: str | None = next(iter(runs["scenario"].dropna()), None)
         self._answers: dict[tuple, object] = {}
 
     @cached_property

@@ -44,7 +44,10 @@ def describe(summary: Summary) -> list[str]:
 def _holdout(summary: Summary) -> dict[str, str]:
     stream = f"{_segments(summary.segment_sizes)}, {summary.order} order; "
     split = f", split {summary.split}" if summary.split else ""
-    return {"Stream": stream + plural(summary.test_rows, "test row") + split}
+    return {
+        "Stream": stream + plural(summary.test_rows, "test row") + split,
+        "Scenario": f"{summary.scenario}; each segment is a task" if summary.scenario else "",
+    }
 
 
 def _temporal(summary: Summary) -> dict[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from labconsole.data.checks import stream_warnings
 from labconsole.data.checks.target_signs import signs_of
+from labconsole.data.columns.roles import find_column
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
 from labconsole.data.decisions.deciding import decide
@@ -21,13 +22,14 @@ from labconsole.data.encoding.schema import sized
 from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import Source, naming_errors, open_table, resolve
+from labconsole.data.streams import scenarios
 from labconsole.data.streams.segments import Arrangement, arrange
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.data.table import Numbers, Table
 from labconsole.notices.base import Notice
 from labconsole.progress import Progress
-from labconsole.tasks import Indices
+from labconsole.tasks import Indices, column_types
 from labconsole.text import quoted_list
 
 _MANY_BYTES = 20_000_000
@@ -65,6 +67,8 @@ def _load(
 ) -> list[Stream]:
     progress(f"Reading {source.name}", None)
     table = open_table(source, options, progress)
+    if options.scenario:
+        options = _settled_by_scenario(options, table)
     given, is_open = options, source.path is not None and not options.study
     if is_open:
         if max(splits) and options.protocol is None:
@@ -81,6 +85,19 @@ def _load(
         progress(f"Preparing {source.name}", len(streams) / len(splits) if streams else None)
         streams.append(dataset.stream(split))
     return streams
+
+
+def _settled_by_scenario(options: DataOptions, table: Table) -> DataOptions:
+    """Makes the choices that a scenario implies, and gives it one spelling."""
+    kind, count, column = options.parsed_scenario
+    value = table.names[find_column(table.names, column, "--scenario")] if column else count
+    return replace(
+        options,
+        scenario=f"{kind}:{value}",
+        protocol="holdout",
+        order=options.order or "shuffled",
+        preprocess=options.preprocess or ("stream" if kind == "permuted" else None),
+    )
 
 
 class _Features(NamedTuple):
@@ -140,6 +157,8 @@ class _SharedRows:
         else:
             whole = options.preprocess == "stream"
             features = self._matrix(rows, stream_rows if whole else arranged.sizes[0])
+        if options.parsed_scenario.kind == "permuted":
+            scenarios.permute(features.x, column_types(features.encoding), arranged, split)
         y = labels[arranged.stream_rows]
 
         warnings = [*self._warnings, *features.warnings]
@@ -178,6 +197,7 @@ class _SharedRows:
             labelled_at=time_order.labelled_at if time_order else None,
             time_span=time_order.span if time_order else (),
             segment_names=time_order.segment_names if time_order else (),
+            scenario=options.scenario,
             **self._facts,
         )
         x, x_test = features.x[:stream_rows], features.x[stream_rows:]
@@ -223,9 +243,12 @@ class _SharedRows:
             none = np.arange(0)
             return Arrangement(np.arange(len(labels)), none, chosen.time_order.sizes, none)
         size, task = self._options.segment_size, chosen.target.task
-        return arrange(
-            labels, self._order, size, chosen.groups, split, self._test_size, task, self._twins
+        kind, count, _ = self._options.parsed_scenario
+        groups = scenarios.class_tasks(labels, count, split) if kind == "class" else chosen.groups
+        arranged = arrange(
+            labels, self._order, size, groups, split, self._test_size, task, self._twins
         )
+        return scenarios.equal_tasks(arranged, count) if kind == "permuted" else arranged
 
 
 def _about(target: Target) -> dict[str, Any]:

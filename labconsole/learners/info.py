@@ -24,6 +24,9 @@ class Parameter:
         The only words allowed.
     any_type : bool, default False
         Accept a value of any type, as a default of None does. The model checks it itself.
+    counts : {"segments", "rows"}, optional
+        Say that it limits how many earlier segments or rows are kept. All values that hold the
+        whole stream then count as one variant.
 
     Examples
     --------
@@ -38,6 +41,7 @@ class Parameter:
     high: float | None = None
     choices: tuple[str, ...] = ()
     any_type: bool = False
+    counts: str | None = None
 
 
 @dataclass(frozen=True)

@@ -262,4 +262,6 @@ def _place(summary: ResultSummary, among: Sequence[ResultSummary]) -> str:
         place += " in time order"
         if wait := label_wait(winner.first):
             place += f", {wait}"
+    if (scenario := winner.first.get("scenario")) and scenario not in place:
+        place += f" in the scenario {scenario}"
     return place

@@ -74,7 +74,10 @@ def _scoring(load: dict[str, Any]) -> str:
         return "your own"
     if load["summary"].get("protocol") == "temporal":
         return "temporal"
-    return f"test size {load['summary'].get('test_size', DEFAULT_TEST_SIZE)}"
+    size = f"test size {load['summary'].get('test_size', DEFAULT_TEST_SIZE)}"
+    if scenario := load["summary"].get("scenario"):
+        return str(scenario) if size == _USUAL_SCORING else f"{scenario}, {size}"
+    return size
 
 
 def _task_id(load: dict[str, Any]) -> int | None:

@@ -5,13 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from labconsole import conditions
-from labconsole.conditions import Condition, Effect
+from labconsole.conditions import OF_A_PART, Condition, Effect
 from labconsole.results.run import Run, grouped
 
-_OF_A_PART = tuple(
-    conditions.BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at")
-)
-_RULES = tuple(c for c in conditions.with_effect(Effect.RULES) if c not in _OF_A_PART)
+_RULES = tuple(c for c in conditions.with_effect(Effect.RULES) if c not in OF_A_PART)
 # These say where a model ran, which may change from one dataset to the next. The other conditions
 # with the effect MODEL say which model it is, whatever the dataset.
 _SETUP = (
@@ -39,11 +36,11 @@ def label_runs(runs: Sequence[Run]) -> list[VariantLabel]:
     keys = [(run.dataset, run.comparison_key) for run in runs]
     distinct = dict(zip(keys, runs, strict=True))
     labels: dict[Hashable, VariantLabel] = {}
-    for part in grouped(distinct.values(), lambda r: tuple(c.of(r) for c in _OF_A_PART)).values():
+    for part in grouped(distinct.values(), lambda r: tuple(c.of(r) for c in OF_A_PART)).values():
         datasets = {run.dataset for run in part}
         on_them = [run for run in distinct.values() if run.dataset in datasets]
         rules = [
-            *_differing_on_a_dataset(on_them, _OF_A_PART),
+            *_differing_on_a_dataset(on_them, OF_A_PART),
             *_differing_on_a_dataset(part, _RULES),
         ]
         for variant, namesakes in grouped(part, lambda run: run.variant).items():

@@ -1,4 +1,4 @@
-"""Divides runs by task, protocol and delay, which no mean or rank may mix."""
+"""Divides runs by task, protocol, delay and scenario, which no mean or rank may mix."""
 
 import re
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ class Part(NamedTuple):
     protocol: str
     wait: str  # for the labels, in words
     function: str = ""  # the user's metric, which only the runs that were given it have
+    scenario: str = ""
 
     @property
     def heading(self) -> str:
@@ -29,13 +30,15 @@ class Part(NamedTuple):
             words.append(f"{self.protocol} protocol")
         if self.wait:
             words.append(self.wait)
+        if self.scenario:
+            words.append(f"scenario {self.scenario}")
         if self.function:
             words.append(f"scored by {self.function}")
         return ", ".join(words)
 
     def file_name(self, name: str) -> str:
         """Names a table or figure in a report of several parts, as in `means_regression`."""
-        words = re.findall(r"[a-z0-9]+", self.heading)
+        words = re.findall(r"[a-z0-9]+", self.heading.lower())
         return "_".join([name, *(word for word in words if word != "protocol")])
 
 
@@ -45,6 +48,7 @@ def split_into_parts(runs: Sequence[Run]) -> dict[Part, list[Run]]:
     def part_of(run: Run) -> Part:
         protocol, wait = run.get("protocol") or "holdout", label_wait(run)
         [task], function = tasks_among([run.get("task")]), run.get("score_function") or ""
-        return Part(run.dataset not in streamed, task, protocol, wait, function)
+        scenario = run.get("scenario") or ""
+        return Part(run.dataset not in streamed, task, protocol, wait, function, scenario)
 
     return dict(sorted(grouped(runs, part_of).items()))

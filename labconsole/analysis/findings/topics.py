@@ -65,6 +65,8 @@ def scope(comparison: Comparison) -> str:
         counts.append(listed(sorted(runs["task"].dropna().unique())))
     if comparison.temporal and len(comparison.parts) == 1:
         counts.append("temporal protocol")
+    if comparison.scenario and len(comparison.parts) == 1:
+        counts.append(f"scenario {comparison.scenario}")
     return f"{plural(len(models), 'model')} on {where}, {', '.join(counts)}"
 
 

@@ -1,6 +1,7 @@
 """Variants of one model, each set against the one with its default settings."""
 
 import json
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -14,6 +15,7 @@ from labconsole.analysis.tables.table import (
     mean_column,
     text_columns,
 )
+from labconsole.learners.info import Setting
 from labconsole.learners.settings import show
 from labconsole.metrics import ENERGY, STATE, TIME
 from labconsole.results import wording
@@ -36,6 +38,36 @@ def families(comparison: Comparison) -> Iterator[pd.DataFrame]:
             plainest = min(members.index, key=lambda model: model.count("="))
             baseline = comparison.reference if comparison.reference in values else plainest
             yield values[[baseline, *members.index.drop(baseline)]]
+
+
+def sweeps(
+    comparison: Comparison, values: pd.DataFrame
+) -> Iterator[tuple[str, dict[str, Setting]]]:
+    """Yields each swept setting of a family, with its value in each variant, in rising order.
+
+    A sweep is the baseline, and the variants that differ from it in that setting alone.
+    """
+    runs = _first_runs(comparison, values)
+    settings = runs["settings"].map(json.loads)
+    others = runs[["retrain", "history", "threads", "code", "tags"]].astype(object).fillna("")
+    settings, baseline = settings[(others == others.iloc[0]).all(axis=1)], settings.iloc[0]
+    for name in baseline:
+        swept = {
+            model: chosen[name]
+            for model, chosen in settings.items()
+            if name in chosen and chosen == baseline | {name: chosen[name]}
+        }
+        if len(set(map(show, swept.values()))) == len(swept) > 1:
+            yield name, dict(sorted(swept.items(), key=lambda pair: _rising(pair[1])))
+
+
+def _rising(value: Setting) -> tuple[float, str]:
+    return (value, "") if isinstance(value, int | float) else (math.inf, show(value))
+
+
+def _first_runs(comparison: Comparison, values: pd.DataFrame) -> pd.DataFrame:
+    runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
+    return runs.drop_duplicates("label").set_index("label").loc[values.columns]
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -102,8 +134,7 @@ def _settings(comparison: Comparison, scores: list[pd.DataFrame]) -> Iterator[Re
     rows = []
     shown = (*comparison.measures.scores(max(map(len, scores))), ENERGY, TIME)
     for values in scores:
-        runs = comparison.runs[comparison.runs["dataset"] == values.index[0]]
-        stored = runs.drop_duplicates("label").set_index("label")["settings"][values.columns]
+        stored = _first_runs(comparison, values)["settings"]
         settings = pd.DataFrame(
             [{k: show(v) for k, v in json.loads(saved).items()} for saved in stored],
             index=values.columns,

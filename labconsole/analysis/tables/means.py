@@ -19,7 +19,7 @@ from labconsole.analysis.tables.table import (
     sentences,
 )
 from labconsole.analysis.tables.unfinished import Unfinished
-from labconsole.metrics import ENERGY, Fold, Metric
+from labconsole.metrics import ENERGY, OF_SCENARIOS, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.pareto import pareto_front
@@ -95,8 +95,14 @@ def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
 
 
 def _continual(comparison: Comparison, lost: Unfinished) -> Iterator[ReportTable]:
-    frame, part, note = _means(comparison, comparison.measures.continual, lost)
+    shown = (*OF_SCENARIOS, *comparison.measures.continual)
+    frame, part, note = _means(comparison, shown, lost)
     if prequential := comparison.measures.prequential:
+        if comparison.scenario:
+            note += (
+                f" Each segment is a task of the scenario {comparison.scenario}. Forward transfer"
+                " is how far above chance a task was just before it was learned."
+            )
         note += (
             f" {prequential.title} predicts each segment before training on it. Backward transfer"
             f" is how {comparison.measures.word} on a segment's test rows moved after it was"

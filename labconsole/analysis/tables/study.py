@@ -43,7 +43,7 @@ def published(metric: Metric) -> pd.DataFrame:
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
-    if comparison.temporal:
+    if comparison.temporal or comparison.scenario:
         return
     losses, joules = published(LOG_LOSS), published(ENERGY)
     models = _studied_models(comparison, losses.columns)

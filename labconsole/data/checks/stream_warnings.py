@@ -46,7 +46,7 @@ def about_segments(
     signs: Signs, arranged: Arrangement, order: str, options: DataOptions
 ) -> list[Notice]:
     segment_by = options.segment_by
-    if order == "shuffled" and segment_by is None:
+    if options.scenario or (order == "shuffled" and segment_by is None):
         return []
     uneven = signs.uneven_segments(arranged.stream_rows, arranged.sizes, segment_by)
     return [uneven] if uneven else []

@@ -8,7 +8,7 @@ from labconsole.data.encoding.schema import PARTS
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Role, Table, folded
 from labconsole.errors import LabError, suggest
-from labconsole.tasks import Regression
+from labconsole.tasks import Classification, Regression
 from labconsole.text import printable, quoted, quoted_list
 
 
@@ -41,8 +41,8 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
         if place not in dropped and place not in ignored
     }
     segment_by = time = clock = labelled_at = None
-    if options.segment_by is not None:
-        segment_by = find_column(names, options.segment_by, "--segment-by")
+    if options.segment_column is not None:
+        segment_by = find_column(names, options.segment_column, options.segment_flag)
         roles[segment_by] = Role.SEGMENT
     if options.time is not None:
         time, clock = _time_columns(names, options.time)
@@ -55,7 +55,7 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     else:
         target = find_column(names, named, "--target")
     for flag, places in (
-        ("--segment-by", {segment_by}),
+        (options.segment_flag, {segment_by}),
         ("--time", {time, clock}),
         ("--labelled-at", {labelled_at}),
         ("--drop", dropped),
@@ -104,6 +104,8 @@ def _given_task(
         )
     if options.task != "auto":
         return Choice(options.task, "--task says so")
+    if options.parsed_scenario.kind == "class":
+        return Choice(Classification.name, "--scenario says so")
     if table.task and target == table.target and not categorical:
         return Choice(table.task, "its source says so")
     return None

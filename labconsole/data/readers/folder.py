@@ -77,7 +77,7 @@ def _constants(path: Path, options: DataOptions) -> Iterator[tuple[str, str]]:
     for key, equals, value in (unquote(folder).partition("=") for folder in path.parent.parts):
         if equals:
             yield key, "" if value == "__HIVE_DEFAULT_PARTITION__" else value
-    if _FILE_COLUMN in (options.segment_by, (options.time or "").partition(",")[0]):
+    if _FILE_COLUMN in (options.segment_column, (options.time or "").partition(",")[0]):
         date = _DATE_IN_PATH.search(path.as_posix())
         yield _FILE_COLUMN, "-".join(date.groups()) if date else table_name(path.as_posix())
 

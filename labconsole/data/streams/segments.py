@@ -105,8 +105,8 @@ def group_ranks(name: str, column: Categories, options: DataOptions) -> tuple[In
         is_time = dates.is_date(column.levels[0])
         raise LabError(
             f"Column {quoted(name)} has {len(column.levels):,} values in {len(column):,} rows, "
-            "too many to be segments. Give --segment-by a coarser column, such as a month, or use "
-            + ("--time with --period instead." if is_time else "--segment-size.")
+            f"too many to be segments. Give {options.segment_flag} a coarser column, such as a "
+            "month, or use " + ("--time with --period instead." if is_time else "--segment-size.")
         )
     keys, how = _sort_keys(name, column, options.date_order)
     rank = {key: place for place, key in enumerate(sorted(set(keys)))}

@@ -67,6 +67,7 @@ class Summary:
     decided: dict[str, Any] = field(default_factory=dict, hash=False)
     decisions: tuple[str, ...] = ()
     labelled_at: str | None = None  # the column that says when each label arrived
+    scenario: str | None = None  # Under one, such as class:2, each segment is a task.
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with each warning as its message."""
@@ -77,7 +78,7 @@ class Summary:
         """Returns what each run on it stores as its own conditions."""
         return {
             name: getattr(self, name)
-            for name in ("protocol", "split", "test_size", "task", "labelled_at")
+            for name in ("protocol", "split", "test_size", "task", "labelled_at", "scenario")
         }
 
 

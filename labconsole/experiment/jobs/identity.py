@@ -8,7 +8,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.session.events import RunQueued
 
 _OF_THE_DATA = ("fingerprint", "segment_sizes", "order", "preprocess", "time", "period")
-_OF_THE_SCORING = ("task", "protocol", "split", "test_size")
+_OF_THE_SCORING = ("task", "protocol", "split", "test_size", "scenario")
 _OF_THE_RUN = ("delay", "delay_unit", "scored_from", "retrain", "history", "repeat", "code")
 _OF_THE_METRIC = ("metric", "positive", "score_function")
 

@@ -64,7 +64,12 @@ class HoldoutRun(StreamRun):
         stream, scores = self.stream, result.scores
         labels = stream.y[stream.rows_of(segment)]
         scores[metrics.PREQUENTIAL.key] = float((ahead.chosen == labels).mean()) if ahead else None
-        result.retention = self._retention.accuracies(prediction.chosen == stream.y_test)
+        correct = prediction.chosen == stream.y_test
+        result.retention = self._retention.accuracies(correct)
         scores[metrics.TRANSFER.key], scores[metrics.FORGETTING.key] = self._retention.add(
             result.retention
         )
+        if stream.summary.scenario:
+            seen = correct[stream.test_segments <= segment]
+            scores[metrics.SEEN.key] = float(seen.mean()) if len(seen) else None
+            scores[metrics.FORWARD.key] = self._retention.forward_transfer(1 / prediction.classes)

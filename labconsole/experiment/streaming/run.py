@@ -156,7 +156,8 @@ class StreamRun(ABC):
         explained = len(chosen) == 1 or (chosen == targets).all()
         if not one_target and (explained or (answer != answer[0]).any()):
             return None
-        if not self._warned_of_constant:
+        intended = one_target and self.stream.summary.scenario == "class:1"
+        if not (self._warned_of_constant or intended):
             self._warned_of_constant = True
             target = "class" if prediction.classes else "value"
             notice = ConstantPrediction(

@@ -168,6 +168,7 @@ class Retention:
         self._counts = np.bincount(test_segments, minlength=segments)
         self._when_learned = np.full(segments, np.nan)
         self._best = np.full(segments, np.nan)
+        self._ahead = np.full(segments, np.nan)  # each one's accuracy just before it was learnt
         self._segment = 0
 
     def accuracies(self, correct: NDArray[np.bool_]) -> list[float | None]:
@@ -182,7 +183,12 @@ class Retention:
         self._when_learned[segment] = now[segment]
         self._best[: segment + 1] = np.fmax(self._best, now)[: segment + 1]
         self._segment += 1
+        self._ahead[segment + 1 : segment + 2] = now[segment + 1 : segment + 2]
         return transfer, forgetting
+
+    def forward_transfer(self, chance: float) -> float | None:
+        """Return how far above chance the segments so far were, each before it was learnt."""
+        return _mean(self._ahead[: self._segment] - chance)
 
 
 def _mean(values: NDArray[np.float64]) -> float | None:

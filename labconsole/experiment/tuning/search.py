@@ -271,6 +271,8 @@ def _job(
         terms += [conditions, summary.time, segments, [astuple(dimension) for dimension in space]]
     if summary.test_size not in (None, HELD_OUT_SHARE):
         terms.append(summary.test_size)
+    if summary.scenario:
+        terms.append(summary.scenario)
     metric = None if aim.metric == stream.task.headline else aim.metric
     if metric:
         terms += [metric, aim.positive]

@@ -68,6 +68,8 @@ def stream_terms(summary: Summary) -> str:
     terms = f"{summary.order} order, {segments}, preprocess {summary.preprocess}"
     if summary.test_size not in (None, HELD_OUT_SHARE):
         terms += f", test size {summary.test_size:g}"
+    if summary.scenario:
+        terms += f", scenario {summary.scenario}"
     return f"{terms}, time {summary.time}" if summary.time else terms
 
 

@@ -25,13 +25,19 @@ _SHAPE = {
     "depth": Parameter(2, "hidden layers", 1, 16),
 }
 _MEMORY = {
-    "window": Parameter(10, "earlier segments whose mean features are kept", 1, 10_000),
+    "window": Parameter(
+        10, "earlier segments whose mean features are kept", 1, 10_000, counts="segments"
+    ),
     "attention": Parameter(True, "attend to the memory; off leaves a fine-tuned MLP"),
     "temperature": Parameter(1.0, "divides the attention scores", 1e-3, 1e6),
 }
 _MLP = _SHAPE | training_parameters(learning_rate=1e-3, weight_decay=1e-5)
-_RESERVOIR = {"memory_rows": Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)}
-_GEM = {"margin": Parameter(0.0, "least multiple of each earlier gradient in a projection", 0, 100)}
+_KEPT_ROWS = Parameter(1000, "raw rows kept from earlier segments", 1, 10_000_000)
+_RESERVOIR = {"memory_rows": replace(_KEPT_ROWS, counts="rows")}
+_GEM = {
+    "memory_rows": _KEPT_ROWS,
+    "margin": Parameter(0.0, "least multiple of each earlier gradient in a projection", 0, 100),
+}
 _EWC = {
     "strength": Parameter(100.0, "weight of the penalty on moving important weights", 0, 1e12),
     "decay": Parameter(0.9, "share of the importance that outlasts each segment", 0, 1),
@@ -168,7 +174,7 @@ MODELS: tuple[ModelInfo, ...] = (
         "gem",
         "gem:GEM",
         "finetune, with gradients that oppose no earlier segment's",
-        _RESERVOIR | _GEM | _MLP,
+        _GEM | _MLP,
     ),
     _private("imlp-dp", "PrivateIMLP", "A small imlp with differential privacy", _MEMORY),
     _private("mlp-dp", "PrivateMLP", "imlp-dp without the memory, retrained", {}),

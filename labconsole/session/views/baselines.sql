@@ -26,6 +26,7 @@ SELECT
     scored_from AS scored_from,
     positive AS positive,
     score_function AS score_function,
-    dataset_id AS dataset_id
+    dataset_id AS dataset_id,
+    scenario AS scenario
 FROM listed
 ORDER BY session, run_id, baseline

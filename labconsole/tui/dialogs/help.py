@@ -40,6 +40,7 @@ _TERMS = {
     "NetScore-T": "Accuracy, R squared or 1 / log loss, over log10(joules + 1)",
     "prequential": "Accuracy on each segment before training on it",
     "backward": "Its transfer: what later training did to earlier segments",
+    "forward": "Its transfer: accuracy above chance on a task before it is learned",
     "forgetting": "The fall from the best accuracy on earlier segments",
     "kept state": "What the model keeps from one segment to the next",
     "membership": "Its AUC: how well a row's loss shows that it was trained on; 0.5 is chance",
