@@ -72,7 +72,8 @@ def test_the_predictions_and_the_fits_are_the_backtests(backtests, tmp_path, mod
         given = deployment.predict(rows_of(table, day).drop(columns=["late", "known"]))
         expected = rows_of(promised, day)
         assert given.answers.tolist() == expected["answer"].tolist()
-        assert any(np.array_equal(p, expected["probability"]) for p in given.probabilities.T)
+        sought = given.classes.index(table["late"].value_counts().index[-1])
+        assert given.probabilities[:, sought].tolist() == expected["probability"].tolist(), day
         nightly_export(table, day).to_csv(file := tmp_path / "export.csv", index=False)
         if day in killed:
             kill_an_update(tmp_path / "live", file, chance.uniform(0, 1.5 * took))
