@@ -71,12 +71,16 @@ USES = {
         (0, *(f"{name}.duckdb" for name in ("run", "tune", "compare", "against", "python")),
          "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report"),
     ],
+    "deploy": [(0, "time.duckdb", "--out", "{here}/live", "--model", "majority")],
+    "predict": [(0, "live", "patients.csv", "--out", "live/answers.csv")],
+    "update": [(0, "live", "{here}/later.csv", "--meter", "estimate")],
+    "status": [(0, "live", "--format", "json")],
     "datasets": [(0, "{here}/patients.csv")],
     "sessions": [(0, "--format", "csv")],
     "models": [(0,)],
     "meter": [(0, "--meter", "estimate", "--seconds", "0.1")],
 }  # fmt: skip
-EXPORTING = ("plan", "sql", "advise")
+EXPORTING = ("plan", "sql", "advise", "status")
 
 
 class Remote(Means):
@@ -172,15 +176,21 @@ def test_no_command_stores_a_marked_value(labconsole, monkeypatch):
         with recording.run("nothing", dataset=recording.dataset("patients.csv")):
             pass
         float(pd.read_csv("patients.csv")["email"][0].partition("@")[0])
+    later = pd.read_csv("patients.csv", parse_dates=["seen"])
+    later.assign(seen=later["seen"] + pd.Timedelta(days=20)).to_csv("later.csv", index=False)
     for command, uses in USES.items():
         for number, (status, *words) in enumerate(uses):
             reply = labconsole(command, *(word.format(here=Path.cwd()) for word in words))
             assert reply.status == status, reply.err
             if command in EXPORTING:
                 Path(f"{command}-{number}.txt").write_text(reply.out)
+    Path("later.csv").unlink()
+    for rows in Path("live").glob("learnt-*"):  # A retrained model keeps its rows, privately.
+        assert mode(rows) == 0o600
+        rows.unlink()
     assert leaks_in(".").keys() == {"patients.csv"}, leaks_in(".")
     assert "machine 1" in Path("report/tables/machines.csv").read_text()
-    made = [path for name in ("models", "tuning", "report") for path in Path(name).rglob("*.*")]
+    made = [path for name in ("models", "tuning", "report", "live") for path in Path(name).rglob("*.*")]
     assert {path.suffix for path in made} >= {".npz", ".yaml", ".sqlite", ".html"}
     assert [path for path in (*made, "run.duckdb", "python.duckdb") if mode(path) != 0o600] == []
     assert mode("measure.duckdb") == 0o644

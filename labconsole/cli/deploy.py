@@ -40,7 +40,7 @@ def command(
     said = set()
 
     def progress(message: str, fraction: float | None) -> None:
-        if message not in said:
+        if message not in said and not message.startswith(("Reading", "Preparing")):
             said.add(message)
             say(message)
 

@@ -65,12 +65,14 @@ def _lines(done: "Update", terms: "Terms") -> Iterator[str]:
             f"{step.period}: {metric.name} {metric.show(step.score)} on "
             f"{text.plural(step.rows, 'new row')}. {action} ({energy})."
         )
+    if done.gained and done.steps:
+        yield f"The model has gained the class {text.quoted_list(done.gained)}."
     if not done.steps:
         yield "No row is new and labelled, so nothing has changed."
     for count, reason in (
         (done.skipped, "Skipped {} that it has had before."),
         (done.waiting, "Left {} without a label for a later file."),
-        (done.unknown_class, "Left out {} of a class that the model does not have."),
+        (done.unknown_class, "Left out {} of a class that the model cannot gain."),
     ):
         if count:
             yield reason.format(text.plural(count, "row"))

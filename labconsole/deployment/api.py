@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from labconsole.deployment.folder import SESSION, Folder
 from labconsole.deployment.rows import read_rows
 from labconsole.errors import LabError
 from labconsole.learners.info import Setting
+from labconsole.learners.runtime import limit_threads
 from labconsole.learners.saving.model import SavedModel
 
 if TYPE_CHECKING:
@@ -44,6 +46,13 @@ class Deployment:
     ----------
     session : pathlib.Path
         The session that the updates are measured into.
+
+    Examples
+    --------
+    >>> import labconsole
+    >>> labconsole.Deployment("churn")
+    Traceback (most recent call last):
+    labconsole.errors.LabError: ...churn is not a deployment. Make one with `labconsole deploy`.
     """
 
     def __init__(
@@ -71,7 +80,8 @@ class Deployment:
             read = read_rows(model, rows, [{"name": name, "levels": ()} for name in copy])
             x, copied = model.encode(read), {name: read.columns[name] for name in copy}
             problems = watch.problems(x, read)
-        answer = model.answer(x)
+        with nullcontext() if len(x) == 1 else limit_threads(1):  # It would cost more than a row.
+            answer = model.answer(x)
         probabilities = answer if model.class_names else None
         return Answers(model.decide(answer), probabilities, model.class_names, problems, copied)
 

@@ -29,9 +29,10 @@ from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.resume.secrets import with_secrets
 from labconsole.experiment.resume.stored import read_session
+from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.files import check_writable, made_from
-from labconsole.learners.base import Context, Monitor
+from labconsole.learners.base import Monitor
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import limit_threads
@@ -78,6 +79,13 @@ def deploy(
     ------
     LabError
         If the folder exists, the data has changed or the model cannot be saved.
+
+    Examples
+    --------
+    >>> import labconsole
+    >>> labconsole.deploy("first.duckdb", "churn")
+    Traceback (most recent call last):
+    labconsole.errors.LabError: ...first.duckdb...
     """
     target = Path(out).expanduser().absolute()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -85,7 +93,7 @@ def deploy(
     check_writable(target.parent, "--out")
     path = Path(session).expanduser()
     variant = chosen_variant(path, model, dataset)
-    stored = read_session(path)
+    stored = read_session(path, may_be_live=True)
     run = stored.runs[min(variant.runs, key=lambda r: (r.split, r["run_id"]))["run_id"]]
     trusted = [allow_import] if isinstance(allow_import, str) else list(allow_import)
     trusted += [run.model] if model else []
@@ -103,13 +111,7 @@ def deploy(
         if isinstance(event, SegmentFinished) and event.run_id == run.run_id
     }
     summary = stream.summary
-    context = Context(
-        summary.features,
-        len(summary.class_names),
-        run.seed or 0,
-        run.threads or 1,
-        column_types=stream.column_types,
-    )
+    context = StreamJob(run=run, spec=spec, plan=plan, stream=stream).context("cpu")
     policy = spec.policy or Policy()
     backtest = StreamModel(
         spec.model, spec.changed, context, stream, policy, spec.decision, spec.delay

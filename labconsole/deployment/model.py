@@ -1,11 +1,13 @@
 """A `DeployedModel` follows the backtest's policy, with its rows in the deployment's folder."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from labconsole.data.encoding.raw_rows import RawRows, joined
+from labconsole.data.limits import MAX_CLASSES
 from labconsole.deployment.folder import Folder
 from labconsole.deployment.records import State, Terms
 from labconsole.deployment.rows import Keys, Labelled, in_order
@@ -29,9 +31,28 @@ class DeployedModel(PolicyModel):
         self.learner, self.last_fit = saved.learner, state.last_fit
         self.loss_watch = LossWatch(**state.watch)
         self.keys: Keys = np.zeros(0, np.uint64)  # of every row that it has taken, sorted
-        self._state, self._saved = state, saved
+        self._state, self._saved, self.class_names = state, saved, saved.class_names
         self._rows: Labelled | None = None
         self._batches: Indices = np.arange(0)  # Each kept row belongs to one.
+
+    def can_gain(self, classes: int) -> bool:
+        """A retrained model needs its rows for that, and an incremental one its own means."""
+        assert self.learner
+        had = len(self.class_names)
+        if had + classes > MAX_CLASSES or not self.incremental:
+            return had + classes <= MAX_CLASSES and self.waits_for_period
+        return self.learner.with_classes(had + classes, np.arange(had)) is not None
+
+    def gain(self, names: Sequence[str]) -> None:
+        """Add classes. A retrained model is then fitted with the next batch, whatever its policy."""
+        assert self.learner
+        places, self.class_names = np.arange(len(self.class_names)), (*self.class_names, *names)
+        self._context = replace(self._context, classes=len(self.class_names))
+        self._state.counts = [counts + [0] * len(names) for counts in self._state.counts]
+        if self.incremental:
+            self.learner = self.learner.with_classes(len(self.class_names), places)
+        else:
+            self.learner = self.last_fit = None
 
     def add(self, rows: Labelled, batches: Indices | None = None) -> None:
         """Keep the rows as part of the next batch, or of the given ones."""
@@ -113,5 +134,5 @@ class DeployedModel(PolicyModel):
             assert self.last_fit is not None
             state.last_fit = self.last_fit
             file = folder.new_file(state, "model")
-            if not self.write(file, saved.class_names, saved.encoding, saved.origin):
+            if not self.write(file, self.class_names, saved.encoding, saved.origin):
                 raise LabError(f"{saved.name} gave no state to save, so nothing was changed.")

@@ -1,9 +1,10 @@
 """These functions read a deployment's new rows, and give each a key by which it is known again."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,6 @@ from labconsole.learners.saving.model import SavedModel
 from labconsole.tasks import Targets
 
 Keys = NDArray[np.uint64]
-EMPTY, UNKNOWN_CLASS = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +40,20 @@ def read_rows(model: SavedModel, source: Any, more: Sequence[dict[str, Any]] = (
     """Read the model's columns, of which a few may be absent, and those of the steps in `more`."""
     steps = {step["name"]: {**step, "may_lack": True} for step in model.steps()}
     steps = {step["name"]: step for step in more} | steps
-    if not (hasattr(source, "columns") or hasattr(source, "__fspath__")) and not isinstance(
-        source, str | dict
-    ):
+    if not (hasattr(source, "columns") or isinstance(source, str | os.PathLike | dict)):
         raise LabError("Give the rows as a file's path, a pandas DataFrame or a dict of one row.")
     return NewRows(source, list(steps.values()), model.origin.get("reading", {}), quiet=True)
 
 
-def read_labelled(terms: Terms, model: SavedModel, source: Any) -> tuple[NewRows, Labelled, Values]:
-    """Return all the rows, and when each label came. A class may be `EMPTY` or `UNKNOWN_CLASS`."""
+class LabelledFile(NamedTuple):
+    read: NewRows
+    rows: Labelled
+    has_label: NDArray[np.bool_]
+    labelled_at: Values  # This is each row's own time if the file does not say.
+    new_classes: list[str]  # Their labels follow those of the model's classes.
+
+
+def read_labelled(terms: Terms, model: SavedModel, source: Any) -> LabelledFile:
     timing = tuple(column for column in (terms.time, terms.labelled_at) if column)
     extra = [{**step, "extra": True} for step in reading_steps(timing, unused=True)]
     target = model.target_step()
@@ -56,15 +61,19 @@ def read_labelled(terms: Terms, model: SavedModel, source: Any) -> tuple[NewRows
     moments = np.full((2, read.rows), np.nan)
     if timing:
         moments[: len(timing)] = read.raw_rows(timing, KnownLevels({})).numbers.T
-    column = read.columns[target["name"]]
-    if isinstance(column, Numbers) and model.context.regression:
-        y = column.values
+    column, names = read.columns[target["name"]], model.class_names
+    new: list[str] = []
+    if isinstance(column, Numbers) and not names:
+        y, has_label = column.values, ~np.isnan(column.values)
     else:
         labels = as_categories(column)
-        places = LevelMatcher(model.class_names, from_frame=read.from_frame).match(labels).places
-        is_empty = np.array([*(is_missing_number(text.strip()) for text in labels.levels), True])
-        y = np.where(places >= 0, places, np.where(is_empty[labels.codes], EMPTY, UNKNOWN_CLASS))
-    return read, Labelled(model.encode(read), y, moments[0]), np.fmax(*moments)
+        unknown = set(LevelMatcher(names, from_frame=read.from_frame).match(labels).unknown)
+        texts = (text.strip() for text in labels.levels if text in unknown)
+        new = list({value_of(t): t for t in texts if t and not is_missing_number(t)}.values())
+        y = LevelMatcher([*names, *new], from_frame=read.from_frame).match(labels).places
+        has_label = y >= 0
+    rows = Labelled(model.encode(read), y, moments[0])
+    return LabelledFile(read, rows, has_label, np.fmax(*moments), new)
 
 
 def level_keys(levels: Sequence[Level]) -> Keys:

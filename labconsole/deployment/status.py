@@ -82,7 +82,7 @@ class DeploymentStatus:
             Column("Promised energy", lambda p: format_joules(p["promised_joules"], source)),
             Column("Columns", lambda p: p["problems"]),
         ]
-        return tabulate(self.periods, columns, self.terms.variant)
+        return tabulate(self.periods, columns, "")
 
     @property
     def description(self) -> list[str]:

@@ -17,8 +17,6 @@ from labconsole.deployment.log import recorded
 from labconsole.deployment.model import DeployedModel
 from labconsole.deployment.records import Action, State, Step, Terms
 from labconsole.deployment.rows import (
-    EMPTY,
-    UNKNOWN_CLASS,
     Labelled,
     in_order,
     read_labelled,
@@ -46,7 +44,8 @@ class Update:
 
     waiting: int  # These rows have no label yet.
     skipped: int  # These rows had been taken before.
-    unknown_class: int
+    unknown_class: int  # The model cannot gain the class of these rows.
+    gained: list[str]  # These classes are new.
     steps: list[Step] = field(default_factory=list)
 
 
@@ -58,31 +57,29 @@ def update(folder: Folder, source: Any, meter: MeterSettings) -> Update:
         state = replace(deepcopy(replace(before, steps=[])), steps=list(before.steps))
         state.number += 1
         saved = folder.model(terms, state)
-        read, rows, labelled_at = read_labelled(terms, saved, source)
-        regression, target = saved.context.regression, saved.origin["target"]
-        waits = np.isnan(rows.y) if regression else rows.y == EMPTY
-        strange = np.zeros_like(waits) if regression else rows.y == UNKNOWN_CLASS
-        usable = np.flatnonzero(~waits & ~strange)
-        if strange.any() and not len(usable):
+        read, rows, has_label, labelled_at, gained = read_labelled(terms, saved, source)
+        target, model = saved.origin["target"], DeployedModel(terms, state, saved)
+        model.read(folder)
+        strange = has_label & (rows.y >= len(saved.class_names)) & bool(gained)
+        if gained and (strange == has_label).all():
             raise LabError(
                 f"No label in {quoted(target)} is one of the model's classes "
                 f"({quoted_list(saved.class_names)}). Check the file, or deploy a new model."
             )
-        model = DeployedModel(terms, state, saved)
-        model.read(folder)
+        if gained and not model.can_gain(len(gained)):
+            gained = []
+        left_out = strange & (not gained)
+        usable = np.flatnonzero(has_label & ~left_out)
         keys = row_keys(rows[usable], saved.context.schema, chained=terms.rows_recur)
         is_new = np.searchsorted(model.keys, keys) == np.searchsorted(model.keys, keys, "right")
         new = usable[is_new]
-        done = Update(int(waits.sum()), len(usable) - len(new), int(strange.sum()))
+        done = Update(int((~has_label).sum()), len(usable) - len(new), int(left_out.sum()), gained)
         if not len(new):
             return done
         model.keys = np.sort(np.append(model.keys, keys[is_new]), kind="stable")
         watch = ColumnWatch(saved, state.bands, folder.arrays(state, "levels")[0]["levels"])
-        objective = Objective(
-            terms.promise.metric, terms.positive, saved.class_names, tuple(terms.class_counts)
-        )
         with recorded(folder, terms, state, meter) as run, limit_threads(terms.threads):
-            stepper = _Stepper(terms, state, model, objective, run)
+            stepper = _Stepper(terms, state, model, run, gained)
             parts = [
                 new[part] for part in steps.cut(terms, state, rows.times[new], labelled_at[new])
             ]
@@ -92,7 +89,9 @@ def update(folder: Folder, source: Any, meter: MeterSettings) -> Update:
                 watch.accept(given.x, problems)
                 seen = np.append(rows.times, labelled_at[new]) if is_last else labelled_at[part]
                 ends_batch = steps.begins_period(terms, state, given.times, seen)
-                problems |= {target: UNKNOWN} if is_last and done.unknown_class else {}
+                problems |= (
+                    {target: UNKNOWN} if is_last and 2 * strange.sum() > has_label.sum() else {}
+                )
                 done.steps.append(stepper.step(given, problems, ends_batch=ends_batch))
             model.save(folder)
             write_state(folder.new_file(state, "levels"), {"levels": watch.levels}, {})
@@ -120,10 +119,15 @@ class _Stepper:
     """It takes the steps of one update, and measures them into the session."""
 
     def __init__(
-        self, terms: Terms, state: State, model: DeployedModel, objective: Objective, run: ActiveRun
+        self, terms: Terms, state: State, model: DeployedModel, run: ActiveRun, gained: list[str]
     ) -> None:
         self._terms, self._state, self._model = terms, state, model
-        self._objective, self._run = objective, run
+        self._run, self._gained = run, gained
+        # The class that the backtest sought stays the one that is sought.
+        sought = Objective(None, terms.positive, model.class_names, tuple(terms.class_counts))
+        label = sought.positive_label
+        positive = None if label is None else model.class_names[label]
+        self._objective = Objective(terms.promise.metric, positive, (*model.class_names, *gained))
         self._phases: list[Phase] = []
 
     def step(self, rows: Labelled, problems: dict[str, str], *, ends_batch: bool) -> Step:
@@ -131,8 +135,12 @@ class _Stepper:
         self._phases, fit = [], None
         with _blaming(terms.model), run.others.watching():
             prediction = model.predict(rows.x, len(state.counts), self._phase)
+            if gained := self._gained:
+                model.gain(gained)
+                answer, self._gained = np.pad(prediction.answer, ((0, 0), (0, len(gained)))), []
+                prediction = prediction._replace(answer=answer)
             model.add(rows)
-            if ends_batch or not model.waits_for_period:
+            if ends_batch or gained or not model.waits_for_period:
                 fit = model.end_batch(self._phase)
         scores = score(rows.y, prediction, objective=self._objective)
         for key, value in scores.items():

@@ -86,9 +86,9 @@ class StoredSession:
         )
 
 
-def read_session(path: Path) -> StoredSession:
+def read_session(path: Path, *, may_be_live: bool = False) -> StoredSession:
     with open_sessions([path]) as sessions:
-        if sessions.file().live:
+        if sessions.file().live and not may_be_live:
             raise LabError(f"{path} is still being recorded. Stop that first, or wait for it.")
         events = read_events(sessions, epochs=False)
         rows = sessions.query(
