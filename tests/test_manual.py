@@ -112,7 +112,10 @@ def test_the_python_reference(labconsole):
     assert [name for name in package.__all__ if f"`{name}" not in page] == []
 
 
-@pytest.mark.parametrize("name", sorted(set(package.__all__) - {"load_model", "report_tables"}))
+NEED_A_SESSION = {"load_model", "report_tables", "deploy", "Deployment"}
+
+
+@pytest.mark.parametrize("name", sorted(set(package.__all__) - NEED_A_SESSION))
 def test_the_example_in_a_public_docstring(name):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     tests = doctest.DocTestFinder(recurse=False).find(

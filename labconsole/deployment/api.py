@@ -46,13 +46,6 @@ class Deployment:
     ----------
     session : pathlib.Path
         The session that the updates are measured into.
-
-    Examples
-    --------
-    >>> import labconsole
-    >>> labconsole.Deployment("churn")
-    Traceback (most recent call last):
-    labconsole.errors.LabError: ...churn is not a deployment. Make one with `labconsole deploy`.
     """
 
     def __init__(

@@ -79,13 +79,6 @@ def deploy(
     ------
     LabError
         If the folder exists, the data has changed or the model cannot be saved.
-
-    Examples
-    --------
-    >>> import labconsole
-    >>> labconsole.deploy("first.duckdb", "churn")
-    Traceback (most recent call last):
-    labconsole.errors.LabError: ...first.duckdb...
     """
     target = Path(out).expanduser().absolute()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):

@@ -44,7 +44,7 @@ class DeployedModel(PolicyModel):
         return self.learner.with_classes(had + classes, np.arange(had)) is not None
 
     def gain(self, names: Sequence[str]) -> None:
-        """Add classes. A retrained model is then fitted with the next batch, whatever its policy."""
+        """Add classes. A retrained model is then fitted on the next batch, whatever its policy."""
         assert self.learner
         places, self.class_names = np.arange(len(self.class_names)), (*self.class_names, *names)
         self._context = replace(self._context, classes=len(self.class_names))
