@@ -190,7 +190,9 @@ def test_no_command_stores_a_marked_value(labconsole, monkeypatch):
         rows.unlink()
     assert leaks_in(".").keys() == {"patients.csv"}, leaks_in(".")
     assert "machine 1" in Path("report/tables/machines.csv").read_text()
-    made = [path for name in ("models", "tuning", "report", "live") for path in Path(name).rglob("*.*")]
+    made = [
+        path for name in ("models", "tuning", "report", "live") for path in Path(name).rglob("*.*")
+    ]
     assert {path.suffix for path in made} >= {".npz", ".yaml", ".sqlite", ".html"}
     assert [path for path in (*made, "run.duckdb", "python.duckdb") if mode(path) != 0o600] == []
     assert mode("measure.duckdb") == 0o644
