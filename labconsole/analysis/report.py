@@ -116,6 +116,7 @@ class Report:
             curves,
             logged,
             ranks,
+            retention,
             trace,
             trade_off,
             variants,
@@ -129,6 +130,7 @@ class Report:
             modules = (ranks, curves, cumulative, variants) if part.shared_datasets else (variants,)
             pictures = [picture for module in modules for picture in module.pictures(part, looks)]
             pictures += trace.pictures(part, looks, sessions)
+            pictures += retention.pictures(part, looks, sessions)
             if table := self._group(part, means).get("pareto"):
                 pictures += trade_off.pictures(part, looks, table.frame)
             if table := self._group(part, leakage).get("leakage"):

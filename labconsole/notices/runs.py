@@ -48,6 +48,16 @@ class CudaUnusable(Notice, kind="cuda"):
         return bool(run["network"])
 
 
+class SameVariant(Notice, kind="same-variant"):
+    left_out: str
+    kept: str
+    about_plan = True
+    wording = "{left_out} is not run: on so short a stream it is the same model as {kept}."
+
+    def concerns(self, run: Any) -> bool:
+        return bool(run["variant"] == self.kept)
+
+
 class ModelNote(Notice, kind="model"):
     """The model's `ModelInfo` has a note for the user, in its author's words."""
 

@@ -20,6 +20,7 @@ from labconsole.session.enums import RunKind
 _SAMPLES = ("seeds", "splits", "repeats")
 _FOLDS = (Fold.LATEST, Fold.COST, Fold.NETSCORE)
 _HEADLINES = [*(m for fold in _FOLDS for m in METRICS if m.headline and m.fold is fold), *LEAKAGE]
+_OF_TASKS = (metrics.MEAN_SEEN, metrics.TRANSFER, metrics.FORWARD)
 # A narrow terminal loses these columns if every row has the same value.
 _OFTEN_SHARED = ("order", "seed", "segs", "status", "dataset")
 # It then loses these. The main scores, time, energy and membership AUC stay.
@@ -27,6 +28,7 @@ _SPARE = [
     *(m.short for m in reversed(_HEADLINES) if m.fold is Fold.NETSCORE),
     *(m.short for m in _HEADLINES if m.fold is Fold.LATEST and m not in metrics.MAIN_SCORES),
     *(NET_ENERGY.short, "run", "note", *(m.short for m in LEAKAGE[1:])),
+    *(m.short for m in reversed(_OF_TASKS)),
 ]
 
 
@@ -42,7 +44,8 @@ def runs_table(
     labels = dict(zip(runs, label_runs(named), strict=True))
     samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
     chosen = [measures_among(part, metric).headline for part in split_into_parts(runs).values()]
-    shown = {metric.key: metric for metric in (*chosen, *_HEADLINES)}.values()
+    of_tasks = _OF_TASKS if any(run["scenario"] for run in runs) else ()
+    shown = {metric.key: metric for metric in (*chosen, *of_tasks, *_HEADLINES)}.values()
     columns: list[Column[Run]] = [
         Column("run", "run_id"),
         Column("dataset", _dataset),
@@ -80,6 +83,7 @@ def means_table(
     if any(row.disturbed for row in rows):
         counts.append("disturbed")
     loss, chosen = metrics.loss_of(task), [row.measures.headline for row in rows]
+    chosen.append(metrics.MEAN_SEEN)
     shown = {metric.key: metric for metric in (*chosen, loss, TIME, ENERGY, LEAKAGE[0])}
     columns: list[Column[VariantResult]] = [
         Column("dataset", lambda row: _dataset(row.first)),
@@ -92,6 +96,7 @@ def means_table(
         TIME.short,
         "disturbed",
         *_SAMPLES,
+        metrics.MEAN_SEEN.short,
         LEAKAGE[0].short,
     ]
     table, _, hidden = _narrowed(tabulate(rows, columns, "Means, with 95% intervals"), width, spare)

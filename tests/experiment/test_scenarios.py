@@ -13,6 +13,7 @@ from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.learners.base import Learner
+from tests.analysis.test_sweeps import report_pictures
 from tests.experiment.models import MEANS
 from tests.support import column, records
 
@@ -79,6 +80,8 @@ def test_the_figures_equal_a_plain_loops(labconsole, table, scenario):
     assert result.pop("scenario") == scenario
     assert list(result.values()) == pytest.approx([seen[-1], np.mean(seen), forward, backward])
     assert column("s.duckdb", "SELECT seen_accuracy FROM segments") == pytest.approx(seen)
+    drawn = report_pictures("s.duckdb")["accuracy_matrix_1"].frame
+    assert drawn["accuracy"].tolist() == pytest.approx(matrix.ravel())
 
 
 def test_a_permutation_is_one_for_a_task_and_keeps_the_kinds_of_columns(table):

@@ -98,7 +98,7 @@ def _runs(comparison: Comparison) -> ReportTable:
     keys += [*(metric.key for metric in REPORTED), "energy_source", "energy_note"]
     frame = pd.concat(part.runs.assign(model=part.runs["label"]) for part in comparison.parts)[keys]
     records = as_records(frame)
-    named = ("protocol", "delay", "delay_unit", "labelled_at", "split", "repeat")
+    named = ("protocol", "delay", "delay_unit", "labelled_at", "scenario", "split", "repeat")
     among = map(conditions.BY_NAME.__getitem__, named)
     scores = {m.key: m for part in comparison.parts for m in part.measures.scores()}.values()
     shown = frame.astype({"seed": "Int64"}).assign(flags=list(map(wording.doubts, records)))

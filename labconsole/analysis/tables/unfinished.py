@@ -9,9 +9,6 @@ from labconsole.conditions import Effect, Run
 from labconsole.results.run import grouped
 
 NOTE = "Square brackets count the runs that did not finish or were excluded, which no mean has."
-_OF_A_PART = [
-    conditions.BY_NAME[name] for name in ("task", "protocol", "delay", "delay_unit", "labelled_at")
-]
 _OF_A_CELL = conditions.with_effect(Effect.RULES, Effect.MODEL)
 
 
@@ -30,7 +27,7 @@ class Unfinished:
             return
         first = next(iter(self._rows.values())).first
         namesakes = grouped(self._rows, lambda cell: self._rows[cell].first["variant"])
-        for run in (run for run in lost if _agree(run, first, _OF_A_PART)):
+        for run in (run for run in lost if _agree(run, first, conditions.OF_A_PART)):
             cells = namesakes.get(run["variant"], [])
             alike = [cell for cell in cells if _agree(run, self._rows[cell].first, _OF_A_CELL)]
             alike.sort(key=lambda cell: cell[0] != run["dataset"])

@@ -1,7 +1,7 @@
 """A variant is one of a plan's models with one combination of its settings and policies."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -17,6 +17,7 @@ from labconsole.learners.registry import (
     model_info,
 )
 from labconsole.learners.settings import show
+from labconsole.notices.runs import SameVariant
 from labconsole.privacy.masking import is_masked, shown_setting
 
 MOST_VARIANTS = 10_000
@@ -81,6 +82,31 @@ def variants_of(plan: Plan) -> list[Variant]:
                 for policy, n in product(policies[model], threads)
             ]
     return variants
+
+
+def distinct(
+    variants: Sequence[Variant], cuts: Sequence[Sequence[int]]
+) -> tuple[list[Variant], list[SameVariant]]:
+    """Keep one of the variants that cannot differ on streams with these sizes of segments."""
+    # A lone row is given twice: for training and for validation.
+    most = {"segments": max(map(len, cuts)) - 1, "rows": max(sum(s) + s.count(1) for s in cuts)}
+
+    def effect(variant: Variant) -> str:
+        parameters, chosen = model_info(variant.model).parameters, dict(variant.chosen)
+        for name, value in chosen.items():
+            if isinstance(value, int) and name in parameters:
+                chosen[name] = min(value, most.get(parameters[name].counts or "", value))
+        return repr(replace(variant, chosen=chosen))
+
+    def name(variant: Variant) -> str:
+        return variant.name(defaults_of(variant.model))
+
+    alike: dict[str, list[Variant]] = {}
+    for variant in variants:
+        alike.setdefault(effect(variant), []).append(variant)
+    groups = [sorted(same, key=lambda v: name(v).count("=")) for same in alike.values()]
+    notices = [SameVariant(name(other), name(kept)) for kept, *others in groups for other in others]
+    return [kept for kept, *_ in groups], notices
 
 
 def for_chosen_models(plan: Plan) -> Plan:

@@ -13,7 +13,13 @@ from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Trigger
 from labconsole.experiment.plan.suitability import check_model, suited
-from labconsole.experiment.plan.variants import Variant, defaults_of, differences, variants_of
+from labconsole.experiment.plan.variants import (
+    Variant,
+    defaults_of,
+    differences,
+    distinct,
+    variants_of,
+)
 from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.repeats import with_repeats
@@ -47,7 +53,8 @@ def prepare_on(
     `named` is the models and groups as the user gave them, where the plan no longer has those.
     """
     jobs: list[StreamJob] = []
-    notices = list(_notices(plan, variants, streams))
+    variants, repeated = distinct(variants, [s.summary.segment_sizes for s in streams])
+    notices = [*_notices(plan, variants, streams), *repeated]
     mixed = len({stream.summary.task for stream in streams}) > 1
     for _, grouped in groupby(streams, lambda stream: stream.summary.source):
         splits = list(grouped)
