@@ -102,8 +102,8 @@ def _changes(
     texts = [(Annotation.NOTE, request.note), (Annotation.EXCLUDE, request.exclude)]
     texts += [(Annotation.TAG, tag) for tag in _parts(request.tag)]
     subjects: Sequence[int | None] = chosen or (None,)
-    for run_id in subjects:
-        yield from ((next(ids), run_id, kind, given.strip()) for kind, given in texts if given)
+    for subject in subjects:
+        yield from ((next(ids), subject, kind, given.strip()) for kind, given in texts if given)
 
 
 def _parts(typed: str | None) -> list[str]:

@@ -1,5 +1,7 @@
 """A user's own training loop is recorded from a callback, a decorator or a notebook."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -75,6 +77,14 @@ def test_a_decorated_function_has_one_file_and_one_idle():
     assert column(path, "SELECT joules FROM spent") == pytest.approx(
         column(path, "SELECT sum(joules) FROM phases")
     )
+
+
+def test_a_program_that_crashes_before_stop_leaves_no_finished_run():
+    program = f"import labconsole; labconsole.record({FILE!r}).start().phase('a').start(); 1 / 0"
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert FILE in ended.stderr.splitlines()[-1]
+    assert column(FILE, "SELECT status FROM results") == ["interrupted"]
+    assert column(FILE, "SELECT phase FROM phases WHERE joules NOT NULL") == ["total", "a"]
 
 
 def test_the_public_names_are_listed():

@@ -38,7 +38,8 @@ def _draw(frame: pd.DataFrame, width: float = canvas.WIDTH) -> Figure:
     for place, (name, values) in enumerate(scores, 1):
         axes = figure.add_subplot(rows, columns, place, title=canvas.shorten(str(name), 30))
         for run, curve in values.groupby("run", sort=False):
-            style = looks.style(str(run)) | {"markevery": 1 + len(curve) // 15}
+            style = looks.style(str(run))
+            style["markevery"] = 1 + len(curve) // 15
             [lines[looks.label(str(run))]] = axes.plot(curve["step"], curve["value"], **style)
         axes.set_xlabel("Step")
         canvas.linear_ticks(axes.xaxis, 4, whole=True)

@@ -75,8 +75,8 @@ class Schedule:
             raise LabError(f"-L makes over {_MOST_COMMANDS:,} commands. Give fewer values.")
         places = re.compile("|".join(re.escape(f"{{{name}}}") for name in lists))
         commands, prepare, names = [], [], []
-        for *values, index in product(*lists.values(), range(len(self.commands))):
-            given = dict(zip(lists, values, strict=True))
+        for chosen, index in product(product(*lists.values()), range(len(self.commands))):
+            given = dict(zip(lists, chosen, strict=True))
             fill = partial(places.sub, lambda match, given=given: given[match[0][1:-1]])
             commands.append(fill(self.commands[index]))
             prepare += [fill(self.prepare[index % len(self.prepare)])] if self.prepare else []

@@ -12,7 +12,7 @@ from labconsole import text
 from labconsole.conditions import Value
 from labconsole.errors import LabError
 from labconsole.exits import say
-from labconsole.experiment.own_code.blocks import Block
+from labconsole.experiment.own_code.blocks import Startable
 from labconsole.experiment.own_code.datasets import Dataset, load_dataset, store_dataset
 from labconsole.experiment.own_code.session import MeasuredRun, measured_run, measuring_session
 from labconsole.experiment.own_code.user_run import MeasuredPhase, UserRun, tag_conditions
@@ -56,7 +56,7 @@ class UserRecording(UserRun):
         dataset: Dataset | str | None = None,
         seed: int | None = None,
         tags: Tags = None,
-    ) -> Block[UserRun]:
+    ) -> Startable[UserRun]:
         """Record a block as a run of its own.
 
         Parameters
@@ -72,7 +72,7 @@ class UserRecording(UserRun):
         tags : mapping, optional
             Names and values, such as hyperparameters.
         """
-        return Block(lambda: self._run(str(name), dataset, seed, tags))
+        return Startable(lambda: self._run(str(name), dataset, seed, tags))
 
     @contextmanager
     def _run(
@@ -165,12 +165,14 @@ def record(
     >>> phase.joules > 0, phase.energy_source
     (True, 'estimate')
     """
+    if callable(session):
+        raise LabError("As a decorator it needs brackets. Write @labconsole.record().")
     path = None if session is None else os.fspath(session)
     settings = MeterSettings(meter, roles=dict(roles or {}), also=also)
     return RecordBlock(path, name, settings, idle, tag_conditions(tags))
 
 
-class RecordBlock(Block[UserRecording]):
+class RecordBlock(Startable[UserRecording]):
     """As a decorator, it records each call as a run. They share one file and one idle baseline."""
 
     def __init__(
@@ -184,7 +186,7 @@ class RecordBlock(Block[UserRecording]):
         super().__init__(self._whole_block)
         self._path, self._name, self._meter, self._idle, self._tags = path, name, meter, idle, tags
         self._totals: list[MeasuredPhase] = []
-        self._calls: Block[Recording] = Block(self._session)
+        self._calls: Startable[Recording] = Startable(self._session)
         self._calling = threading.Lock()
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -231,7 +233,8 @@ class RecordBlock(Block[UserRecording]):
 
     @contextmanager
     def _session(self) -> Iterator[Recording]:
-        self._totals = totals = []
+        totals: list[MeasuredPhase] = []
+        self._totals = totals
         try:
             with measuring_session(self._path, self._meter, self._idle, say) as session:
                 yield session

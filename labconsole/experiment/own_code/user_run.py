@@ -10,7 +10,7 @@ from typing import Any
 from labconsole import metrics
 from labconsole.conditions import TAG_PREFIX
 from labconsole.errors import LabError
-from labconsole.experiment.own_code.blocks import Block
+from labconsole.experiment.own_code.blocks import Startable
 from labconsole.experiment.own_code.datasets import Dataset
 from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.recording.run import ActiveRun
@@ -117,17 +117,17 @@ class UserRun:
         self._objective = Objective.on(self._stream.summary) if self._stream else None
         self._pooled = scoring.Scorer(len(dataset.classes), self._objective) if dataset else None
 
-    def phase(self, name: str) -> Block[MeasuredPhase]:
+    def phase(self, name: str) -> Startable[MeasuredPhase]:
         """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
-        return Block(lambda: self._phase(str(name)))
+        return Startable(lambda: self._phase(str(name)))
 
-    def segment(self, rows: int | None = None) -> Block[int]:
+    def segment(self, rows: int | None = None) -> Startable[int]:
         """Mark one step of a stream as a row of `segments`, and yield its number.
 
         The phases `train` and `infer` inside it give its costs, and `log` or `score` its scores.
         `rows` is how many rows it trained on.
         """
-        return Block(lambda: self._one_segment(rows))
+        return Startable(lambda: self._one_segment(rows))
 
     def log(
         self, scores: Mapping[str, float | None] | None = None, /, **more: float | None

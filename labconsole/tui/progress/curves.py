@@ -27,7 +27,7 @@ FIT_MARK = "◆"
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
 
 
-class Step(NamedTuple):
+class CurveStep(NamedTuple):
     segment: float  # counted from 1
     value: float
     fitted: bool
@@ -149,17 +149,19 @@ def _is_refitted(run: RunTotals) -> bool:
     return run.run.queued.kind == RunKind.STREAM and not run.run.queued.incremental
 
 
-def _step(run: RunTotals, segment: SegmentTotals, value: float) -> Step:
-    return Step(segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained)
+def _step(run: RunTotals, segment: SegmentTotals, value: float) -> CurveStep:
+    return CurveStep(
+        segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained
+    )
 
 
-def _scores(run: RunTotals, metric: metrics.Metric) -> list[Step]:
+def _scores(run: RunTotals, metric: metrics.Metric) -> list[CurveStep]:
     """Segments that no model could predict yet are left out."""
     values = ((segment, segment.value(metric.key)) for segment in run.segments)
     return [_step(run, segment, value) for segment, value in values if value is not None]
 
 
-def _cumulative_joules(run: RunTotals) -> list[Step]:
+def _cumulative_joules(run: RunTotals) -> list[CurveStep]:
     steps, total = [], 0.0
     for segment in run.segments:
         if (joules := segment.joules) is None:
@@ -169,23 +171,25 @@ def _cumulative_joules(run: RunTotals) -> list[Step]:
     return steps
 
 
-def _in_view(steps: list[Step]) -> list[Step]:
+def _in_view(steps: list[CurveStep]) -> list[CurveStep]:
     lowest = wording.LOWEST_DRAWN
     return [step._replace(value=lowest) if step.value < lowest else step for step in steps]
 
 
-def _merged(steps: list[Step], most: int) -> list[Step]:
+def _merged(steps: list[CurveStep], most: int) -> list[CurveStep]:
     """Averages neighbours where there are more steps than the chart has columns."""
     size = -(-len(steps) // max(1, most))
     if size <= 1:
         return steps
     groups = (zip(*steps[at : at + size], strict=True) for at in range(0, len(steps), size))
-    return [Step(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups]
+    return [
+        CurveStep(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups
+    ]
 
 
 def figure_of(
     titles: tuple[str, str],
-    lines: Mapping[str, list[Step]],
+    lines: Mapping[str, list[CurveStep]],
     tones: Mapping[str, str],
     last: int,
     width: int,

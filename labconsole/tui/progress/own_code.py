@@ -15,7 +15,7 @@ from labconsole.results.run import grouped
 from labconsole.session.enums import RunKind
 from labconsole.session.live.costs import Cost
 from labconsole.tui import wording
-from labconsole.tui.progress.curves import Curves, Step, figure_of
+from labconsole.tui.progress.curves import Curves, CurveStep, figure_of
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.lines import Span, Spans, packed
 
@@ -95,5 +95,5 @@ def _is_known(phase: PhaseRecord) -> bool:
     return phase.joules is not None
 
 
-def _steps(values: list[float]) -> list[Step]:
-    return [Step(place, value, fitted=False) for place, value in enumerate(values, 1)]
+def _steps(values: list[float]) -> list[CurveStep]:
+    return [CurveStep(place, value, fitted=False) for place, value in enumerate(values, 1)]
