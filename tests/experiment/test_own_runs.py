@@ -156,7 +156,9 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_unharmed():
         timeout=90,
         check=False,
     )
-    assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["5"] * 3, "")
+    assert (done.returncode, done.stdout.split()) == (0, ["5"] * 3)
+    [closing_line] = done.stderr.splitlines()  # Only the parent prints one.
+    assert closing_line.endswith("own.duckdb")
     phases = records("own.duckdb", "SELECT * FROM phases")
     assert [row["phase"] for row in phases] == ["total", "fork", "fork", "fork", "after"]
     assert phases[-1]["coverage"] == 1
