@@ -118,10 +118,13 @@ class Encoder:
         A row's target statistics come from earlier rows only. With `taught`, only those rows count.
         """
         counted = slice(None) if taught is None else taught
-        for chunk in self._chunks(len(rows)):
-            numbers = rows.numbers[chunk] if taught is None else rows.numbers[chunk][taught[chunk]]
-            self._scale.add(self._quantities(numbers))
-        self._scale.settle()
+        if self.form == "matrix" or not self._scale.has_origins:
+            for chunk in self._chunks(len(rows)):
+                numbers = (
+                    rows.numbers[chunk] if taught is None else rows.numbers[chunk][taught[chunk]]
+                )
+                self._scale.add(self._quantities(numbers))
+            self._scale.settle()
         for at, cycle in self._cycles:
             cycle.add(rows.numbers[counted, at])
         x = self._blank(len(rows))

@@ -23,6 +23,10 @@ class RunningScale:
         varies = self._most > self._least
         return np.sqrt(self._squares / np.maximum(self.count, 1)) * varies
 
+    @property
+    def has_origins(self) -> bool:
+        return bool(self._gain.all())
+
     def add(self, values: Values) -> None:
         """Count the values that are not NaN. They take effect at the next `settle`."""
         gaps = np.isnan(values)

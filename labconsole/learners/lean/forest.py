@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from labconsole.learners.base import Monitor, State
 from labconsole.learners.lean import trees
 from labconsole.learners.lean.compiled import Codes, Counts, Floats, Indices
+from labconsole.learners.lean.slow_columns import add_cuts
 
 _BOOSTING_RATE = 0.3
 _RIDGE = 1.0
@@ -31,6 +32,7 @@ class Growth(NamedTuple):
     depth: int
     room: int  # Once the forest has this many trees, a new one replaces an old one.
     columns: Counts  # A cut may use these.
+    slow: list[list[int]]  # This comes from `SlowColumns.observe`.
 
 
 class Forest:
@@ -77,7 +79,7 @@ class Forest:
         random: np.random.Generator,
         monitor: Monitor,
     ) -> Indices:
-        """Boosts `scores` on the `live` columns. Returns every row's leaves, as rows x trees.
+        """Grow trees by boosting `scores`. Return every row's leaves, as rows x trees.
 
         Boosting only shapes the new trees. Their leaves start at 0, since values fitted to the
         rows that chose the cuts would be too sure.
@@ -95,6 +97,8 @@ class Forest:
             trees.grow(codes, first, second, *search, columns, nodes, self.gains)
             if not nodes[0, trees.CHILD]:  # nothing is left to tell apart
                 break
+            if growth.slow:
+                add_cuts(columns, nodes, growth.slow, random)
             self.columns[tree], self.nodes[tree] = columns, nodes
             trees.route(codes, self.columns, self.nodes, tree, tree + 1, leaves)
             trees.boost(leaves[tree], first, second, _BOOSTING_RATE, _RIDGE, scores)

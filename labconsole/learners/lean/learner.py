@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -40,7 +41,7 @@ class IMLPLean(Learner):
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         if len(train.y):
             # The matrices are too small to share out, and NumPy's and SciPy's pools would contend.
-            with _blas().limit(limits=1):
+            with nullcontext() if self.parts.spending.resting else _blas().limit(limits=1):
                 self.parts.learn(train, monitor)
 
     def answer(self, x: Features, *, precise: bool = False) -> Answer:

@@ -13,8 +13,8 @@ from labconsole.learners.lean.compiled import ONE, ZERO, Counts, Floats, Indices
 
 _MOST_SLOTS, _MOST_VALUES = 2**17, 2**19  # With many classes there are fewer slots.
 _PAIRED_COLUMNS = 4  # The columns whose values say most are also learnt in pairs.
-_FIRST_RIDGE, _RIDGES = 30.0, (1.0, 3000.0)
-_RIDGE_PACE, _RIDGE_PRIOR = 0.7, 1.0
+_FIRST_RIDGE, _RIDGES = 50.0, (1.0, 3000.0)
+_RIDGE_PACE, _RIDGE_PRIOR = 0.7, 3.0
 _MOST_CREDIT = 50  # A slot changes hands once other levels have asked for it this often.
 _NEGLIGIBLE_GAIN = 0.02  # Learning makes up for so small a change of scale.
 _SUM, _WEIGHT = range(2)

@@ -20,13 +20,15 @@ from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.lean.network import Network
 from labconsole.learners.lean.output import Output
 from labconsole.learners.lean.scaling import TypedScaler
+from labconsole.learners.lean.slow_columns import SlowColumns
 from labconsole.learners.lean.spending import Spending
 from labconsole.tasks import Answer, ColumnKind
 
 _IMPORTANCE_POWER, _LEAST_IMPORTANCE = 0.7, 0.05
-_STATE_VERSION = 2  # Version 1 had no `spending`.
+_STATE_VERSION = 2  # Version 1 had no spending, sharpness or slow columns.
 _RESTING_ROOM = 0.5  # While the network rests, the forest has at most this share of its trees.
-_RENEWAL_ROWS = 1000  # It then replaces a tree for this many rows.
+_RENEWAL_ROWS, _RENEWAL_SEGMENTS = 1000, 6  # It then replaces a tree after either.
+_JUDGED_AT_REST = 128  # rows for each judgement
 _SHALLOW = 4  # Trees are this deep on the noisiest stream.
 REPLAYED = 3000  # The forest learns this many kept rows with each segment.
 
@@ -54,6 +56,7 @@ class Parts(ABC):
             columns = context.column_types[: self.features]
             self.scaling = TypedScaler(columns, self.features, BINS)
         self.levels, self.spending = LevelValues(keys, output.width), Spending(context.temporal)
+        self.slow = SlowColumns(self.features)
         self.kept = RowSample(self.features, output.width, settings["keep_rows"])
         arguments = self.features, output, settings, self._random(stage=0)
         if on_torch(context, settings):
@@ -68,6 +71,7 @@ class Parts(ABC):
         spread = self.scaling.spread.copy()
         self.scaling.update(train.x)
         if (self.scaling.spread != spread).any():
+            self.slow.reach[:, self.scaling.spread != spread] = np.nan
             self._lay_grid()
         scaled = Rows(self.scaling(train.x), train.y)
         keys = train.x[:, self.features :]
@@ -101,7 +105,7 @@ class Parts(ABC):
         if version == 1:
             blank = type(self)(self.context, self.settings)._arrays()
             state = {
-                name: blank[name] for name in ("spending", "sharpness") if name in blank
+                name: blank[name] for name in ("spending", "sharpness", "slow") if name in blank
             } | state
         self.segments_seen, self.age = map(int, state["counts"])
         if not 0 <= self.age <= self.segments_seen:
@@ -124,6 +128,11 @@ class Parts(ABC):
     def _passes(self) -> int:
         """The leaves learn each segment this often."""
         return 1 if self.spending.resting else 2
+
+    def _is_judged(self, rows: int) -> bool:
+        """Judging has a fixed cost, so at rest only some of the small segments bear it."""
+        every = math.ceil(_JUDGED_AT_REST / rows) if self.spending.resting else 1
+        return rows >= FEWEST_ROWS and self.segments_seen % every == 0
 
     def _network_logits(self, positions: Floats, *, precise: bool = False) -> Floats | None:
         if self.spending.resting:
@@ -148,11 +157,13 @@ class Parts(ABC):
             depth = min(depth, _SHALLOW + round((depth - _SHALLOW) * clarity**2))
         trees = budget.trees() if rows >= 2 * FEWEST_ROWS else 0
         if self.forest.count >= room and not shifted:
-            trees = min(trees, int(rows / _RENEWAL_ROWS + random.random())) if resting else 0
+            due = max(rows / _RENEWAL_ROWS, 1 / _RENEWAL_SEGMENTS)
+            trees = min(trees, int(due + random.random())) if resting else 0
         live = self.scaling.spread
         if trees and self.context.unscaled:
             live = positions.min(axis=1) < positions.max(axis=1)
-        return Growth(trees, depth, room, np.flatnonzero(live))
+        slow = self.slow.observe(positions) if trees and self.spending.temporal else []
+        return Growth(trees, depth, room, np.flatnonzero(live), slow)
 
     def _remember(self, points: Features, labels: Labels, monitor: Monitor) -> None:
         """`points` begin with the scaled columns."""
@@ -174,6 +185,7 @@ class Parts(ABC):
             **{f"scaling.{name}": array for name, array in vars(self.scaling).items()},
             "memory.products": self.memory.products,
             "spending": self.spending.table,
+            "slow": self.slow.reach,
             **self.levels.arrays(),
             **self.kept.arrays(),
         }

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 _FEWEST_SEGMENTS, _FEWEST_ROWS = 3, 1500  # A verdict needs this much evidence.
 _MEMORY_SEGMENTS, _MEMORY_ROWS = 8, 4000  # The evidence fades over the longer of these.
 _PRICE = 0.02  # The network must lower the forest's loss by this share, times the clarity.
-_DOUBT = 0.1  # It may fall short by this, divided by the segments judged.
+# A network is slow to start, so it may fall short by this, divided by the segments judged.
+_DOUBT, _FULL_SEGMENT = 0.16, 500
 _PATIENCE = 2.5  # Once it has repaid, it works until the stream has grown this many times over.
 _RETRIAL = 16  # Once it rests, it is tried again when the stream has grown this many times over.
 _CLEAR = 0.3  # A stream is clear if the forest removes this share of a constant answer's loss.
@@ -19,6 +20,10 @@ class Spending:
     def __init__(self, temporal: bool) -> None:
         self.table = np.zeros(_TEMPORAL + 1)  # This is the whole state.
         self.table[_CLARITY:] = 1, temporal
+
+    @property
+    def temporal(self) -> bool:
+        return bool(self.table[_TEMPORAL])
 
     @property
     def resting(self) -> bool:
@@ -47,14 +52,15 @@ class Spending:
         table[_CLARITY] = min(max((1 - forest / constant) / _CLEAR, _LEAST_CLARITY), 1)
         if not self.resting:
             profit = 1 - blend / forest - _PRICE * self.clarity
+            doubt = _DOUBT / min(segments, judged / _FULL_SEGMENT)
             if profit > 0:
                 table[_REPAID_AT] = seen
-            elif profit < -_DOUBT / segments and seen >= _PATIENCE * repaid_at:
+            elif profit < -doubt and seen >= _PATIENCE * repaid_at:
                 table[_RESTS_UNTIL] = _RETRIAL * seen
 
     def note_change(self) -> None:
         """Spend in full, unless the order is time: the next rows cannot show what was forgotten."""
-        if not self.table[_TEMPORAL]:
+        if not self.temporal:
             self.wake()
             self.table[_CLARITY] = 1
 

@@ -14,7 +14,7 @@ LEAVES = 128
 NODES = 2 * LEAVES
 CHILD, CUT, LEAF, LEVEL = range(4)  # a node's fields; `LEAF` numbers the tree's leaves
 _NO_CUT = 255  # no code is above it
-_CODES, _CODES_A_PIECE = 256, 8
+_CODES, CODES_A_PIECE = 256, 8
 MANY_ROWS = 16
 _VECTOR = 128
 
@@ -57,7 +57,7 @@ def encode(positions: Floats) -> Codes:
     """Columns x rows, padded so that `route`'s vector loop leaves no remainder."""
     columns, rows = positions.shape
     codes = np.zeros((columns, rows if rows < MANY_ROWS else rows + -rows % _VECTOR), np.uint8)
-    codes[:, :rows] = positions * _CODES_A_PIECE
+    codes[:, :rows] = positions * CODES_A_PIECE
     return codes
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from labconsole.learners.base import Rows
-from labconsole.learners.lean import levels
+from labconsole.learners.lean import levels, trees
 from labconsole.learners.lean.network import Network
 from labconsole.learners.saving.files import load_model, read_state, save_model
 from labconsole.tasks import ColumnKind, ColumnType
@@ -61,6 +61,19 @@ def test_a_new_class_wakes_the_network():
     learner = taught([noisy(seed) for seed in range(20)], classes=3, context=IN_TIME)
     assert learner.parts.spending.resting
     assert not learn(learner, even(300)).parts.spending.resting
+
+
+def test_trees_cut_on_a_column_that_is_constant_in_each_segment():
+    def day(seed):
+        x = np.random.default_rng(seed).standard_normal((60, 2)).astype(np.float32)
+        x[:, 1] = seed % 2
+        return Rows(x, (x[:, 0] > 0) * (2.0 * x[:, 1] - 1))
+
+    forest = taught(
+        [day(seed) for seed in range(12)], classes=0, context=IN_TIME, trees=32
+    ).parts.forest
+    assert (forest.columns == 1).any(axis=1).sum() > 10
+    assert (forest.nodes[..., trees.LEAF] < trees.LEAVES).all()
 
 
 def test_it_finds_a_pair_of_levels_among_noisy_columns():

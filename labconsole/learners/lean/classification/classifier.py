@@ -81,7 +81,7 @@ class Classifier(Parts):
             self.network.shrink(_SHRINK)
             self.forest.loosen()
             self.spending.wake()
-        elif self.segments_seen and rows >= FEWEST_ROWS:
+        elif self.segments_seen and self._is_judged(rows):
             self._judge(positions, routed.scores + levels, targets, offsets)
         if shifted:
             self.spending.note_change()

@@ -19,8 +19,7 @@ class NumberBlend:
 
     def __call__(self, answers: NDArray[np.floating]) -> NDArray[np.float64]:
         """Blend three rows of answers, or the forest's two alone."""
-        weights = self.weights if len(answers) == 3 else self._alone
-        return (weights[:, None] * answers).sum(axis=0)
+        return (self.weights(len(answers))[:, None] * answers).sum(axis=0)
 
     def judge(self, answers: NDArray[np.float64], targets: NDArray[np.float64]) -> None:
         """A segment counts relative to its best answer's error, so a wild one cannot dominate."""
@@ -32,11 +31,14 @@ class NumberBlend:
     def restore(self, products: NDArray[np.floating]) -> None:
         """`products` are of the answers with themselves, and then with the targets."""
         self.products = products.reshape(3, 4).astype(np.float64)
-        self.weights = _solved(self.products, _FIRST_WEIGHTS)
-        self._alone = _solved(self.products[1:, 1:], _FIRST_WEIGHTS[1:] / _FIRST_WEIGHTS[1:].sum())
+        self._weights: dict[int, NDArray[np.float64]] = {}
 
-
-def _solved(products: NDArray[np.float64], prior: NDArray[np.float64]) -> NDArray[np.float64]:
-    root = np.linalg.cholesky(products[:, :-1] + _PRIOR * np.eye(len(prior)))
-    weights = nnls(root.T, np.linalg.solve(root, products[:, -1] + _PRIOR * prior))[0]
-    return weights / max(1, weights.sum() / _LARGEST_TOTAL)
+    def weights(self, count: int) -> NDArray[np.float64]:
+        """Return the weights of the last `count` answers, solved when they are first needed."""
+        if count not in self._weights:
+            products, prior = self.products[-count:, -count - 1 :], _FIRST_WEIGHTS[-count:]
+            root = np.linalg.cholesky(products[:, :-1] + _PRIOR * np.eye(count))
+            wanted = np.linalg.solve(root, products[:, -1] + _PRIOR * prior / prior.sum())
+            weights = nnls(root.T, wanted)[0]
+            self._weights[count] = weights / max(1, weights.sum() / _LARGEST_TOTAL)
+        return self._weights[count]

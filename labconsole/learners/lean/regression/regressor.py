@@ -57,6 +57,7 @@ class Regressor(Parts):
         super().load_state(state)
         self.targets.load_state(state)
         self.blend.restore(state["blend.products"])
+        self.blend.weights(3)  # It raises ValueError if the products are damaged.
 
     def _learn(
         self, segment: Rows, keys: Features, random: np.random.Generator, monitor: Monitor
@@ -153,7 +154,7 @@ class Regressor(Parts):
 
     def _judge(self, positions: Floats, scores: Floats, targets: Floats, old_mean: float) -> bool:
         """Weighs the parts on rows that they have not learnt. True if the error has leapt."""
-        if not self.forest.count or len(targets) < FEWEST_ROWS:
+        if not (self.forest.count and self._is_judged(len(targets))):
             return False
         some = slice(None, None, math.ceil(len(targets) / _JUDGED_ROWS))
         # Measured from the new mean, shrinking would get credit for having seen these rows.
