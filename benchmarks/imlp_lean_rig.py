@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
+from benchmarks.common import SHARED
 from benchmarks.temporal import first_rows
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
@@ -27,7 +29,8 @@ from labconsole.learners.info import Setting
 from labconsole.learners.runtime import limit_threads, warm_up
 from labconsole.session.enums import PhaseName
 
-TEMPORAL = "temporal"  # an order beside those of --order
+# These are orders beside those of --order. A table keeps its time column, and is cut by its period.
+TEMPORAL, TABLE = "temporal", "table"
 _SINGLE_ROWS = 300
 
 
@@ -57,6 +60,9 @@ class Job:
     rows: int | None = None  # only the first ones of a temporal stream
     task: str = "classification"
     last_only: bool = False  # for a retrained model whose final score is all that is wanted
+    running: bool = False  # or else --preprocess first-segment
+    period: str | None = None
+    drop: tuple[str, ...] = ()
 
 
 def run_jobs(jobs: Sequence[Job], workers: int, decision: str) -> pd.DataFrame:
@@ -68,10 +74,12 @@ def run_jobs(jobs: Sequence[Job], workers: int, decision: str) -> pd.DataFrame:
 
 def _run(job: Job, decision: str) -> dict[str, object]:
     variant = job.variant
-    split = job.split * (job.order != TEMPORAL)
-    stream = _stream(job.source, job.order, split, job.rows, job.task)
-    context = Context(stream.x.shape[1], len(stream.summary.class_names), 42 + job.split)
-    _warm_up(variant.model, context.regression)
+    split = job.split * (job.order not in (TEMPORAL, TABLE))
+    stream = _stream(replace(job, variant=Variant(""), split=split, last_only=False))
+    classes = len(stream.summary.class_names)
+    context = Context(stream.summary.features, classes, 42 + job.split)
+    context = replace(context, schema=stream.schema, temporal=stream.temporal)
+    _warm_up(variant.model, replace(context, seed=0))
     model = StreamModel(
         variant.model, dict(variant.settings), context, stream, variant.policy, decision
     )
@@ -112,6 +120,7 @@ def _run(job: Job, decision: str) -> dict[str, object]:
         "order": job.order,
         "split": job.split,
         **own,
+        "score": history[-1]["auc" if job.order == TABLE and classes else headline],
         "over segments": np.mean([each[headline] for each in history]),
         "seconds": seconds.total(),
         "training": seconds[PhaseName.TRAIN],
@@ -120,7 +129,7 @@ def _run(job: Job, decision: str) -> dict[str, object]:
 
 
 def _single_row_seconds(learner: Learner, stream: Stream) -> float:
-    rows = [row[None].copy() for row in stream.x[-_SINGLE_ROWS:]]
+    rows = [stream.x[[-1 - back]] for back in range(_SINGLE_ROWS)]
     start = time.process_time()
     for row in rows:
         answer_of(learner, row)
@@ -128,18 +137,21 @@ def _single_row_seconds(learner: Learner, stream: Stream) -> float:
 
 
 @lru_cache(maxsize=2)
-def _stream(source: Path | str, order: str, split: int, rows: int | None, task: str) -> Stream:
-    target = "target" if task == "regression" else "class"
-    if order != TEMPORAL:
-        options = DataOptions(target, order, "first-segment", task=task, study=True)
-        return load_stream(str(source), options, split=split)
+def _stream(job: Job) -> Stream:
+    preprocess = "running" if job.running else "first-segment"
+    options = DataOptions(preprocess=preprocess, drop=job.drop, task=job.task, study=True)
+    if job.order == TABLE:
+        path = SHARED / "datasets" / f"{job.source}.parquet"
+        names, time = pq.read_schema(path).names, "time" if job.period else None
+        task = "regression" if names[-1] == "target" else "classification"
+        drop = tuple(name for name in names if name == "labelled_at")
+        options = replace(options, time=time, period=job.period, task=task, drop=drop)
+        return load_stream(str(path), replace(options, protocol=TEMPORAL))
+    if job.order != TEMPORAL:
+        return load_stream(str(job.source), replace(options, order=job.order), split=job.split)
     with tempfile.TemporaryDirectory() as folder:
-        options = DataOptions(
-            target, None, "first-segment", 500, protocol=TEMPORAL, task=task, study=True
-        )
-        return load_stream(str(first_rows(str(source), rows, folder)), options)
+        path = first_rows(str(job.source), job.rows, folder)
+        return load_stream(str(path), replace(options, segment_size=500, protocol=TEMPORAL))
 
 
-@cache
-def _warm_up(model: str, regression: bool) -> None:
-    warm_up(model, Context(features=8, classes=0 if regression else 3))
+_warm_up = cache(warm_up)
