@@ -120,7 +120,7 @@ def _run(job: Job, decision: str) -> dict[str, object]:
         "order": job.order,
         "split": job.split,
         **own,
-        "score": history[-1]["auc" if job.order == TABLE and classes else headline],
+        "score": history[-1]["auc_roc" if job.order == TABLE and classes else headline],
         "over segments": np.mean([each[headline] for each in history]),
         "seconds": seconds.total(),
         "training": seconds[PhaseName.TRAIN],

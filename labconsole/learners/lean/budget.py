@@ -16,7 +16,7 @@ class Budget(NamedTuple):
     settings: Mapping[str, Any]
     outputs: int
     age: int  # segments since the budget began
-    effort: int = 1  # multiplies the epochs
+    effort: float = 1  # multiplies the epochs
 
     def trees(self) -> int:
         share = 0.35 / self.age**0.6 if self.age else 1

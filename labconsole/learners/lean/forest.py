@@ -14,7 +14,7 @@ from labconsole.learners.lean.slow_columns import add_cuts
 
 _BOOSTING_RATE = 0.3
 _RIDGE = 1.0
-_SHEDDING = 0.7  # A forest with too many trees keeps this share of them at each segment.
+_SHEDDING = 0.7  # A forest of over twice its room keeps this share of its trees at each segment.
 _LEAST_ERROR = 0.01  # a node whose squared gradients sum to less is not split
 _TRIED_COLUMNS = 2.5  # times the root of their number
 _MOST_VALUES = 2**22  # with very many classes there are fewer trees
@@ -85,7 +85,7 @@ class Forest:
         rows that chose the cuts would be too sure.
         """
         (codes, leaves, _), live = routed, growth.columns
-        self.count = min(self.count, max(growth.room, int(self.count * _SHEDDING)))
+        self.count = min(self.count, max(2 * growth.room, int(self.count * _SHEDDING)))
         tried = min(len(live), max(3, round(_TRIED_COLUMNS * math.sqrt(len(live)))))
         for tree in self._places(growth.trees if len(live) else 0, min(growth.room, self.most)):
             monitor.check()

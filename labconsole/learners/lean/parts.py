@@ -26,9 +26,9 @@ from labconsole.tasks import Answer, ColumnKind
 
 _IMPORTANCE_POWER, _LEAST_IMPORTANCE = 0.7, 0.05
 _STATE_VERSION = 2  # Version 1 had no spending, sharpness or slow columns.
-_RESTING_ROOM = 0.5  # While the network rests, the forest has at most this share of its trees.
+_THRIFTY_ROOM = 0.5  # A thrifty forest has at most this share of its trees.
 _RENEWAL_ROWS, _RENEWAL_SEGMENTS = 1000, 6  # It then replaces a tree after either.
-_JUDGED_AT_REST = 128  # rows for each judgement
+_JUDGED_AT_REST = 128  # One segment is judged for this many rows.
 _SHALLOW = 4  # Trees are this deep on the noisiest stream.
 REPLAYED = 3000  # The forest learns this many kept rows with each segment.
 
@@ -113,6 +113,7 @@ class Parts(ABC):
         for name, array in self._arrays().items():
             array[...] = state[name].reshape(array.shape)
         self.levels.check()
+        self.spending.check()
         self.memory.restore(Clusters(**part("clusters")))
         self.forest.load_state(part("forest"))
         self.network.load_state(part("network"))
@@ -127,7 +128,7 @@ class Parts(ABC):
     @property
     def _passes(self) -> int:
         """The leaves learn each segment this often."""
-        return 1 if self.spending.resting else 2
+        return 1 if self.spending.effort < 1 else 2
 
     def _is_judged(self, rows: int) -> bool:
         """Judging has a fixed cost, so at rest only some of the small segments bear it."""
@@ -149,16 +150,16 @@ class Parts(ABC):
     def _growth(
         self, budget: Budget, positions: Floats, shifted: bool, random: np.random.Generator
     ) -> Growth:
-        """Decide on new trees. A full forest replaces some after a change, or slowly at rest."""
+        """Decide on new trees. A full forest replaces some after a change, or slowly if thrifty."""
         rows, depth, room = positions.shape[1], self.settings["tree_depth"], self.forest.most
-        resting, clarity = self.spending.resting, self.spending.clarity
-        if resting:
-            room = math.ceil(room * _RESTING_ROOM * clarity)
+        thrifty, clarity = self.spending.effort < 1, self.spending.clarity
+        if thrifty:
+            room = math.ceil(room * _THRIFTY_ROOM * clarity)
             depth = min(depth, _SHALLOW + round((depth - _SHALLOW) * clarity**2))
         trees = budget.trees() if rows >= 2 * FEWEST_ROWS else 0
         if self.forest.count >= room and not shifted:
             due = max(rows / _RENEWAL_ROWS, 1 / _RENEWAL_SEGMENTS)
-            trees = min(trees, int(due + random.random())) if resting else 0
+            trees = min(trees, int(due + random.random())) if thrifty else 0
         live = self.scaling.spread
         if trees and self.context.unscaled:
             live = positions.min(axis=1) < positions.max(axis=1)
@@ -171,7 +172,8 @@ class Parts(ABC):
             gains = self.forest.gains + 1e-9
             importance = gains / gains.mean() + _LEAST_IMPORTANCE
             self.memory.column_weights[: len(gains)] = importance**_IMPORTANCE_POWER
-            self.memory.add(points, labels, monitor)
+            some = slice(None, None, round(1 / self.spending.effort))
+            self.memory.add(points[some], labels[some], monitor)
 
     def _lay_grid(self) -> None:
         self.grid = BinGrid(self.scaling.edges, gaps=self.context.unscaled)

@@ -8,18 +8,19 @@ _MEMORY_SEGMENTS, _MEMORY_ROWS = 8, 4000  # The evidence fades over the longer o
 _PRICE = 0.02  # The network must lower the forest's loss by this share, times the clarity.
 # A network is slow to start, so it may fall short by this, divided by the segments judged.
 _DOUBT, _FULL_SEGMENT = 0.16, 500
+_PROBATION = 0.4  # Until it repays or rests, it gets this share of its steps and clustered rows.
 _PATIENCE = 2.5  # Once it has repaid, it works until the stream has grown this many times over.
 _RETRIAL = 16  # Once it rests, it is tried again when the stream has grown this many times over.
 _CLEAR = 0.3  # A stream is clear if the forest removes this share of a constant answer's loss.
 _LEAST_CLARITY = 0.1
 _BLEND, _FOREST, _CONSTANT, _SEGMENTS, _ROWS = range(5)
-_STREAM_ROWS, _REPAID_AT, _RESTS_UNTIL, _CLARITY, _TEMPORAL = range(5, 10)
+_STREAM_ROWS, _REPAID_AT, _RESTS_UNTIL, _CLARITY, _EFFORT, _TEMPORAL = range(5, 11)
 
 
 class Spending:
     def __init__(self, temporal: bool) -> None:
         self.table = np.zeros(_TEMPORAL + 1)  # This is the whole state.
-        self.table[_CLARITY:] = 1, temporal
+        self.table[_CLARITY:] = 1, 1, temporal
 
     @property
     def temporal(self) -> bool:
@@ -35,6 +36,11 @@ class Spending:
         """This is 1 on a clear stream, and less on a noisy one."""
         return float(self.table[_CLARITY])
 
+    @property
+    def effort(self) -> float:
+        """This is 1 until the network fails to repay. The forest is thrifty from then on too."""
+        return float(self.table[_EFFORT])
+
     def judge(self, losses: ArrayLike, rows: int) -> None:
         """Take a segment's mean losses: of the blend, of the forest alone, and of a constant."""
         self.table[:_SEGMENTS] *= 1 - min(1 / _MEMORY_SEGMENTS, rows / _MEMORY_ROWS)
@@ -45,7 +51,7 @@ class Spending:
         table = self.table
         table[_STREAM_ROWS] += rows
         if 0 < table[_RESTS_UNTIL] <= table[_STREAM_ROWS]:
-            self.wake()
+            self.wake(_PROBATION)
         blend, forest, constant, segments, judged, seen, repaid_at = table[:_RESTS_UNTIL].tolist()
         if segments < _FEWEST_SEGMENTS or judged < _FEWEST_ROWS or not min(forest, constant) > 0:
             return
@@ -53,6 +59,7 @@ class Spending:
         if not self.resting:
             profit = 1 - blend / forest - _PRICE * self.clarity
             doubt = _DOUBT / min(segments, judged / _FULL_SEGMENT)
+            table[_EFFORT] = 1 if profit > 0 else _PROBATION
             if profit > 0:
                 table[_REPAID_AT] = seen
             elif profit < -doubt and seen >= _PATIENCE * repaid_at:
@@ -64,5 +71,10 @@ class Spending:
             self.wake()
             self.table[_CLARITY] = 1
 
-    def wake(self) -> None:
+    def check(self) -> None:
+        if not (_PROBATION <= self.effort <= 1 and _LEAST_CLARITY <= self.clarity <= 1):
+            raise ValueError("the record of what has repaid is damaged")
+
+    def wake(self, effort: float = 1) -> None:
+        self.table[_EFFORT] = effort
         self.table[:_STREAM_ROWS] = self.table[_RESTS_UNTIL] = 0

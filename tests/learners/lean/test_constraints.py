@@ -104,6 +104,7 @@ def test_it_resumes_exactly(stop, settings):
     [
         ("version", 3),
         ("counts", -1),
+        ("spending", 0),
         ("forest.columns", 6),
         ("forest.grown", -3),
         ("network.steps", -3),

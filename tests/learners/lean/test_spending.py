@@ -72,7 +72,7 @@ def test_trees_cut_on_a_column_that_is_constant_in_each_segment():
     forest = taught(
         [day(seed) for seed in range(12)], classes=0, context=IN_TIME, trees=32
     ).parts.forest
-    assert (forest.columns == 1).any(axis=1).sum() > 10
+    assert (forest.columns == 1).any(axis=1).sum() >= forest.count / 4
     assert (forest.nodes[..., trees.LEAF] < trees.LEAVES).all()
 
 

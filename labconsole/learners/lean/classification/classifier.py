@@ -94,7 +94,7 @@ class Classifier(Parts):
             self.forest.bias[:] = self.output.prior_scores(stream)
             self.shares.add(new, stream)
 
-        budget = Budget(self.settings, self.output.outputs, self.age)
+        budget = Budget(self.settings, self.output.outputs, self.age, self.spending.effort)
         resting, past = self.spending.resting, len(self.kept) or len(self.memory.clusters.rows)
         lesson = Lesson(positions, targets, levels, rows, np.zeros((len(targets), 2), np.float32))
         replayed = min(len(self.kept), REPLAYED) or rows * shifted  # The forest gets these.

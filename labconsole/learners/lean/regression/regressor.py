@@ -91,7 +91,7 @@ class Regressor(Parts):
         # Real rows then get the synthetic ones' share of the work.
         rehearsed = bool(shifted or len(self.kept)) and not (surprised or resting)
         effort = 1 if rehearsed or self.age >= _SETTLED_AGE else 2
-        budget = Budget(self.settings, 1, self.age, effort)
+        budget = Budget(self.settings, 1, self.age, effort * self.spending.effort)
         if slots.size and not only_synthetic:
             errors = (routed.scores[:, :1] + routed.scores[:, 1:]) / 2 + levels - targets[:, None]
             limit = LARGEST_ERROR * np.sqrt(np.square(errors).mean())
