@@ -183,7 +183,7 @@ KEPT_ROWS = _leakage("kept_rows_share", "share of rows kept", "kept")
 RECONSTRUCTION = replace(
     _leakage("reconstruction_gain", "reconstruction gain", "rebuilt"), bounds=(-math.inf, 1.0)
 )
-EPSILON = Metric("epsilon", "privacy spent (epsilon)", "epsilon", False, text.number)
+EPSILON = Metric("epsilon", "epsilon", "epsilon", False, text.number)
 
 METRICS: tuple[Metric, ...] = (
     *(ACCURACY, F1, LOG_LOSS, AUC, PREQUENTIAL, TRANSFER, FORGETTING, STATE),

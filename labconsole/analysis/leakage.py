@@ -6,7 +6,7 @@ import pandas as pd
 
 from labconsole import text
 from labconsole.analysis.comparison import Comparison
-from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR
+from labconsole.metrics import KEPT_ROWS, MEMBERSHIP_AUC, MEMBERSHIP_TPR, RECONSTRUCTION
 from labconsole.results.table import interval_at, interval_text
 from labconsole.results.wording import interval_keys, percent
 from labconsole.text import listed
@@ -14,9 +14,10 @@ from labconsole.text import listed
 CHANCE = 0.5
 NO_GUARANTEE = "A low figure is no guarantee of privacy: a stronger attack may find more."
 AUC_KEYS, TPR_KEYS = interval_keys(MEMBERSHIP_AUC.key), interval_keys(MEMBERSHIP_TPR.key)
+GAIN_KEYS = interval_keys(RECONSTRUCTION.key)
 _FIGURES = [
     *("members", "non_members", *AUC_KEYS, *TPR_KEYS, KEPT_ROWS.key),
-    *("kept_exactly_share", "kept_by_chance_share", "kept_rows"),
+    *("kept_exactly_share", "kept_by_chance_share", "kept_rows", "rebuilt_rows", *GAIN_KEYS),
 ]
 
 
@@ -65,8 +66,17 @@ def findings(comparison: Comparison, frames: Mapping[str, pd.DataFrame]) -> Iter
         )
     kept = frame[frame["kept_rows"] > 0].groupby("model", sort=False)[KEPT_ROWS.key].max()
     if len(kept):
-        bound = "up to " if frame["dataset"].nunique() > 1 else ""
-        shares = (f"{model} ({bound}{percent(share)})" for model, share in kept.items())
-        sentences.append(f"Training rows stand in the kept state of {listed(shares)}.")
+        sentences.append(f"Training rows stand in the kept state of {_shares(kept, frame)}.")
+    nearer = frame[frame[GAIN_KEYS[1]] > 0].groupby("model", sort=False)[RECONSTRUCTION.key].max()
+    if len(nearer):
+        sentences.append(
+            f"Rows rebuilt from the kept state are nearer to training rows than to unseen ones for "
+            f"{_shares(nearer, frame)}."
+        )
     if sentences:
         yield " ".join([*sentences, NO_GUARANTEE])
+
+
+def _shares(by_model: pd.Series, frame: pd.DataFrame) -> str:
+    bound = "up to " if frame["dataset"].nunique() > 1 else ""
+    return listed(f"{model} ({bound}{percent(share)})" for model, share in by_model.items())

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from labconsole.metrics import SEGMENT_METRICS
+from labconsole.metrics import BY_KEY, SEGMENT_METRICS
 from labconsole.results.load import RUNS_SQL, read_datasets, read_runs, select
 from labconsole.results.logged import CURVES, OWN_PHASES
 from labconsole.results.options import ReportOptions
@@ -25,9 +25,10 @@ SELECT
 FROM segments AS s ORDER BY session, run_id, segment
 """
 # Each run's last value of each name, as `results` takes those that labconsole knows.
-_LOGGED = """
+_UNDECLARED = f"name NOT IN ({', '.join(map(repr, BY_KEY))})"
+_LOGGED = f"""
 SELECT session, run_id, name, value FROM scores JOIN queue USING (session, run_id)
-WHERE kind = 'measure'
+WHERE kind = 'measure' OR {_UNDECLARED}
 QUALIFY row_number() OVER (
     PARTITION BY session, run_id, name ORDER BY pooled DESC, segment DESC NULLS FIRST, t DESC
 ) = 1
@@ -41,11 +42,11 @@ SELECT * FROM side_by_side WHERE NOT superseded AND joules IS NOT NULL AND secon
 """
 _LEAKAGE = "SELECT * EXCLUDE (uid, dataset, model) FROM leakage"
 # Planning a view costs more than asking whether it could have rows.
-_PRESENT = """
+_PRESENT = f"""
 SELECT
     EXISTS (FROM segment_scores WHERE note IS NOT NULL),
-    EXISTS (FROM runs WHERE kind = 'measure'), EXISTS (FROM second_energy),
-    EXISTS (FROM leakage_figures)
+    EXISTS (FROM runs WHERE kind = 'measure') OR EXISTS (FROM score_values WHERE {_UNDECLARED}),
+    EXISTS (FROM second_energy), EXISTS (FROM leakage_figures)
 """
 _DATASET_COLUMNS = ["session", "name", *(field.name for field in fields(DatasetAdded))]
 _KEY = ["session", "run_id"]
@@ -62,7 +63,7 @@ class Recordings:
     segment_notes: pd.DataFrame
     trials: pd.DataFrame
     leakage: pd.DataFrame
-    logged: pd.DataFrame  # the scores of users' own runs
+    logged: pd.DataFrame  # the scores that users' own runs and models logged
     curves: pd.DataFrame  # every value of those that were logged more than once
     phases: pd.DataFrame  # the totals of those runs' named phases
     spent: pd.DataFrame

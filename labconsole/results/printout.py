@@ -6,7 +6,7 @@ from typing import Any
 
 from labconsole import metrics
 from labconsole.conditions import label_wait
-from labconsole.metrics import ENERGY, LEAKAGE, METRICS, TIME, Fold
+from labconsole.metrics import AUDITED, ENERGY, EPSILON, METRICS, TIME, Fold
 from labconsole.notices.flags import flags_of
 from labconsole.notices.pooling import MixedMeters
 from labconsole.power.identity import format_joules, kind_of, sources_in
@@ -136,9 +136,11 @@ def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
     yield from (legend for task, legend in _LEGENDS.items() if task in streamed)
     if any(run[m.key] is not None for run in runs for m in METRICS if m.fold is Fold.NETSCORE):
         yield "NetScore-T rewards a model that costs almost nothing, whatever it learns."
-    if any(run[metric.key] is not None for run in runs for metric in LEAKAGE):
-        terms = "; ".join(f"{metric.short}: {metric.name}" for metric in LEAKAGE)
+    if any(run[metric.key] is not None for run in runs for metric in AUDITED):
+        terms = "; ".join(f"{metric.short}: {metric.name}" for metric in AUDITED)
         yield f"{terms}. Low figures are no guarantee. The view `leakage` has intervals and ages."
+    if any(run[EPSILON.key] is not None and run["kind"] == RunKind.STREAM for run in runs):
+        yield "epsilon: the privacy that a run's fits spent. It covers models, not this session."
     if len(meters := sources_in(sources)) > 1:
         yield f"Warning: {MixedMeters(tuple(meters))}"
     if flags := flags_of(run for run in runs if run["joules"] is not None):

@@ -322,6 +322,10 @@ class LeakageMeasured(Stored):
     kept_by_chance_share: float | None
     kept_rows: int | None  # validation rows included
     note: str | None = None
+    rebuilt_rows: int | None = None
+    reconstruction_gain: float | None = None
+    reconstruction_gain_low: float | None = None
+    reconstruction_gain_high: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

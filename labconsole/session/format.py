@@ -30,7 +30,13 @@ _NEW_COLUMNS: dict[int, dict[str, dict[str, str]]] = {
         "endings": {"traceback": "NULL"},
         "segment_scores": {"retrained": "true", "note": "NULL"},
     },
-    3: {"notices": {"details": "NULL"}},
+    3: {
+        "notices": {"details": "NULL"},
+        "leakage_figures": dict.fromkeys(
+            ("rebuilt_rows", *(f"reconstruction_gain{end}" for end in ("", "_low", "_high"))),
+            "NULL",
+        ),
+    },
 }
 
 

@@ -119,7 +119,8 @@ CREATE TABLE leakage_figures (
     non_members BIGINT, membership_auc DOUBLE, membership_auc_low DOUBLE,
     membership_auc_high DOUBLE, membership_tpr DOUBLE, membership_tpr_low DOUBLE,
     membership_tpr_high DOUBLE, kept_rows_share DOUBLE, kept_exactly_share DOUBLE,
-    kept_by_chance_share DOUBLE, kept_rows BIGINT, note VARCHAR
+    kept_by_chance_share DOUBLE, kept_rows BIGINT, note VARCHAR, rebuilt_rows BIGINT,
+    reconstruction_gain DOUBLE, reconstruction_gain_low DOUBLE, reconstruction_gain_high DOUBLE
 );
 
 CREATE TABLE annotation_events (

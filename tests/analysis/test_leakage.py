@@ -13,8 +13,9 @@ from tests.analysis.made_up import MadeUpSession
 def audit(session, run_id, auc, kept, attempt=1):
     for ages in ((None, None), (0, 0), (2, 3)):
         figures = (auc, auc - 0.02, auc + 0.02, None, None, None, kept, kept, 0, kept and 50)
+        figures += ("too few", *((50, 0.4, 0.3, 0.5) if kept else ()))
         session.events.append(
-            LeakageMeasured(session.now, run_id, attempt, *ages, 500, 90, *figures, "too few")
+            LeakageMeasured(session.now, run_id, attempt, *ages, 500, 90, *figures)
         )
 
 
@@ -36,8 +37,8 @@ def report(tmp_path_factory):
 def test_leakage_stands_beside_the_score_and_the_labelled_energy(report):
     tables = {table.name: table for table in report.tables}
     written = to_markdown(tables["leakage_classification"])
-    assert "| imlp | 0.800 | 55.0 | 0.510 (0.490 to 0.530) | n/a | n/a | too few |" in written
-    assert "| knn | 0.900 | 55.0 | 0.750 (0.730 to 0.770) | n/a | 100% | too few |" in written
+    assert "| imlp | 0.800 | 55.0 | 0.510 (0.490 to 0.530) | n/a | n/a | n/a | too few |" in written
+    assert "| knn | 0.900 | 55.0 | 0.750 (0.730 to 0.770) | n/a | 100% | 40.0% (" in written
     assert "| mlp" not in written
     assert "Estimated energy (J)" in written
     assert "| knn | 2 to 3 | 90 | 0.750" in to_markdown(tables["leakage_by_age_classification"])
@@ -50,6 +51,7 @@ def test_the_findings_name_only_sure_leaks_and_promise_nothing(report):
     first, second = (s for _, own in report.findings() for s in own if "membership AUC" in s)
     assert "better than chance for knn. " in first
     assert "kept state of knn (100%)" in first
+    assert "unseen ones for knn (40.0%)" in first
     assert "for no model" in second
     assert "no guarantee" in second
 

@@ -93,7 +93,8 @@ def predicts_each_row_alone(name):
 
 
 def same_seed_same_result(name):
-    first = usual(name)[0]
+    # A private model's noise also follows the user's secret, and each test is another user.
+    first = trained(name) if registry.model_info(name).private else usual(name)[0]
     other = trained(name, seed=2**32 - 1)
     assert_same(first, trained(name))
     if registry.model_info(name).network or name in ("catboost", "random-forest"):

@@ -12,7 +12,7 @@ from labconsole.analysis.tables.table import (
     ReportTable,
     by_dataset,
 )
-from labconsole.metrics import KEPT_ROWS
+from labconsole.metrics import KEPT_ROWS, RECONSTRUCTION
 from labconsole.results import wording
 from labconsole.results.table import Column, interval_at
 
@@ -20,6 +20,7 @@ _LEAKAGE: tuple[Column, ...] = (
     Column("Membership AUC", interval_at(AUC_KEYS[0]), text.score),
     Column("Found at 1% false alarms", interval_at(TPR_KEYS[0]), wording.percent),
     Column("Rows in the kept state", KEPT_ROWS.key, wording.percent),
+    Column("Rebuilt rows nearer by", interval_at(RECONSTRUCTION.key), wording.percent),
 )
 
 
@@ -54,8 +55,9 @@ def _beside_score_and_cost(comparison: Comparison, leakage: pd.DataFrame) -> Rep
         "leakage",
         "What the final model gives away",
         "How well a row's loss tells training rows from similar test rows, with 95% intervals over "
-        "the rows. Chance is an AUC of 0.5, and 1% found. The last figure is the share of the "
-        f"training rows that stand, exactly or nearly, in what the model keeps. {NO_GUARANTEE}",
+        "the rows. Chance is an AUC of 0.5, and 1% found. Next is the share of the training rows "
+        "that stand, exactly or nearly, in what the model keeps. Last is how much nearer the rows "
+        f"that were rebuilt from it are to training rows than to test rows. {NO_GUARANTEE}",
         frame,
         by_dataset(frame, columns),
         comparison.energy_note if cost.uses_energy else "",

@@ -30,15 +30,17 @@ from labconsole.statistics.intervals import Sample, score_interval
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
     runs = comparison.recordings.runs
     runs = runs[runs["kind"] == RunKind.MEASURE]
+    rows = measured_rows(comparison.own_runs)
+    streams = [row for row in comparison.rows.values() if row.first.kind == RunKind.STREAM]
     if runs.empty:
+        yield from _logged(comparison, streams)
         return
     note = wording.energy_note(sources_in(runs["energy_source"]), ReportOptions())
-    rows = measured_rows(comparison.own_runs)
     repeated = any(len(row.runs) > 1 for row in rows)
     if repeated:
         yield _means(comparison, rows)
     yield from _phases(comparison, rows, note)
-    yield from _logged(comparison, rows)
+    yield from _logged(comparison, rows + streams)
     yield _commands(runs, note, folded=repeated)
 
 

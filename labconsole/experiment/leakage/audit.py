@@ -4,6 +4,7 @@ Members are the rows that it was given to train on, and non-members the test row
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,10 +22,13 @@ from labconsole.experiment.leakage.membership import (
     FEWEST_FOR_AUC,
     FEWEST_FOR_RATE,
     Attack,
+    Estimate,
     Numbers,
     Side,
     attack,
+    gain,
 )
+from labconsole.experiment.leakage.reconstruction import reconstruct
 from labconsole.experiment.streaming.model import StreamModel
 from labconsole.learners.base import Features, Learner, answer_of
 from labconsole.learners.encoded import EncodedLearner
@@ -45,13 +49,16 @@ class Finding(NamedTuple):
     attack: Attack
     kept: Kept
     note: str | None
+    rebuilt: int | None
+    gain: Estimate  # The rebuilt rows are nearer to members than to non-members by this share.
 
 
 def audit(job: Job, running: RunContext, model: StreamModel) -> None:
     """Record the audit. A failure is only a warning, since the run itself is complete."""
     recorder, check = running.run.recorder, running.control.check
     built_in = is_built_in(job.run.model)
-    shuffled = job.stream.summary.order == "shuffled" and not job.plan.data.segment_by
+    summary = job.stream.summary
+    shuffled = summary.order == "shuffled" and not (job.plan.data.segment_by or summary.scenario)
     try:
         with running.control.measuring(), running.run.phase(PhaseName.AUDIT, billed=False):
             if not built_in:
@@ -72,15 +79,16 @@ def audit(job: Job, running: RunContext, model: StreamModel) -> None:
         return
     place = (recorder.now_us(), running.run.run_id, job.attempt)
     events = [_event(place, finding) for finding in results]
-    scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.AUDITED[:3]]
+    scores = [ScoreLogged(*place, m.key, getattr(events[0], m.key)) for m in metrics.AUDITED]
     for event in (*events, *scores):
         recorder.emit(event)
 
 
 def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
-    (first, last), (members, others, auc, detected), kept, note = finding
+    (first, last), (members, others, auc, detected), kept, note, rebuilt, nearer = finding
     shares = (*auc, *detected, kept.share, kept.exactly, kept.by_chance)
-    return LeakageMeasured(*place, first, last, members, others, *shares, kept.rows, note)
+    figures = (*shares, kept.rows, note, rebuilt, *nearer)
+    return LeakageMeasured(*place, first, last, members, others, *figures)
 
 
 def findings(
@@ -102,7 +110,8 @@ def findings(
     bands, test_bands = (_band(stream.segments - 1 - s) for s in (segments, stream.test_segments))
 
     # The state comes first, in case an outside model remembers the rows that it predicts.
-    index = RowIndex(np.concatenate(matrices or [stream.x, stream.x_test]), trained)
+    matrix = np.concatenate(matrices or [stream.x, stream.x_test])
+    index = RowIndex(matrix, trained)
     in_stream, in_test = np.split(index.numbers, [len(stream.x)])
     model = learner.model if isinstance(learner, EncodedLearner) else learner
     copies = copies_in(model, index, check, whole_state=built_in)
@@ -115,20 +124,27 @@ def findings(
         stacked([train[asked], test])
         for train, test in ((stream.x, stream.x_test), (stream.y, stream.y_test))
     )
+    if isinstance(learner, EncodedLearner) and learner.encoder and learner.form != "dicts":
+        rows = learner.encoder.transform(x)  # Both sides must be encoded alike.
+    else:
+        rows = matrix[np.append(asked, np.arange(len(stream.x), len(matrix)))]
+    rebuilt, distances = reconstruct(model, rows, check, whole_state=built_in) or (None, None)
     stretches = np.concatenate([segments[asked], stream.test_segments]) * (not shuffled)
     strata = stretches if learner.context.regression else stretches * learner.context.classes + y
     everyone = Side(
         _losses(learner, x, y, check), strata, np.append(weights, np.ones(len(in_test)))
     )
     is_member = np.arange(len(y)) < len(asked)
-    members, others = everyone.take(is_member), everyone.take(~is_member)
+    its_bands = np.append(bands[asked], test_bands)
 
     def finding(ages: tuple[int, int] | tuple[None, None], has: Callable) -> Finding:
-        alike = others if shuffled else others.take(has(test_bands))
-        measured = attack(members.take(has(bands[asked])), alike)
+        sides = is_member & has(its_bands), ~is_member & (shuffled | has(its_bands))
+        measured, nearer = attack(*map(everyone.take, sides)), Estimate()
+        if distances is not None:
+            nearer = gain(*map(replace(everyone, losses=distances).take, sides))
         kept = census.kept(has(bands[trained]), has(bands)) if census else Kept()
         notes = _notes(measured, kept, twins, learner) if ages[0] is None else _too_few(measured)
-        return Finding(ages, measured, kept, "; ".join(notes) or None)
+        return Finding(ages, measured, kept, "; ".join(notes) or None, rebuilt, nearer)
 
     return [
         finding((None, None), partial(np.ones_like, dtype=bool)),

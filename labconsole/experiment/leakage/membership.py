@@ -67,6 +67,18 @@ def attack(members: Side, others: Side) -> Attack:
     return Attack(len(members), len(others), auc, detected)
 
 
+def gain(members: Side, others: Side) -> Estimate:
+    """Return the share by which the members' mean loss is lower, with a delta-method interval."""
+    members, others = _matched(members, others)
+    if min(len(members), len(others)) < FEWEST_FOR_AUC or not others.losses.any():
+        return Estimate()
+    usual = float(others.weights @ others.losses)
+    ratio = round(float(members.weights @ members.losses) / usual, 9)
+    first, second = (_variance_of_mean(side.losses, side) for side in (members, others))
+    half = round(NORMAL_QUANTILE * math.sqrt(first + ratio**2 * second) / usual, 9)
+    return Estimate(1 - ratio, 1 - ratio - half, min(1 - ratio + half, 1.0))
+
+
 def _matched(members: Side, others: Side) -> tuple[Side, Side]:
     """Weight both sides to sum to 1, and to have the same sum in each stratum.
 

@@ -21,6 +21,10 @@ SELECT
     l.kept_exactly_share AS kept_exactly_share,
     l.kept_by_chance_share AS kept_by_chance_share,
     l.kept_rows AS kept_rows,
+    l.rebuilt_rows AS rebuilt_rows,
+    l.reconstruction_gain AS reconstruction_gain,
+    l.reconstruction_gain_low AS reconstruction_gain_low,
+    l.reconstruction_gain_high AS reconstruction_gain_high,
     l.note AS note,
     q.uid AS uid
 FROM $leakage_figures AS l

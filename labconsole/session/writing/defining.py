@@ -38,6 +38,7 @@ def upgrade(connection: duckdb.DuckDBPyConnection) -> None:
             connection.execute(f"CREATE OR REPLACE TABLE {table} ({column_definitions(table)})")
             if rows := rows_of(table, "session", version):
                 connection.execute(f"INSERT INTO {table} {rows[0]}")
+            continue
         for column, value in missing_columns(version, table).items():
             default = "" if value == "NULL" else f"DEFAULT {value}"
             connection.execute(f"ALTER TABLE {table} ADD {column} {types[column]} {default}")

@@ -18,7 +18,7 @@ from labconsole.results.parts import split_into_parts
 from labconsole.results.ranking import Place
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
-from labconsole.session.enums import RunKind, Status
+from labconsole.session.enums import Status
 from labconsole.statistics.intervals import Interval
 
 if TYPE_CHECKING:
@@ -176,7 +176,8 @@ def only_commands(results: Sequence[RunTotals]) -> bool:
 
 
 def _own_scores(results: Sequence[RunTotals]) -> list[Metric]:
-    own = [run for run in results if run.run.queued.kind == RunKind.MEASURE]
+    """Return the figures that users' code or models logged under names of their own."""
+    own = [run for run in results if run.figures.keys() - metrics.BY_KEY.keys()]
     names = dict.fromkeys(name for run in own for name in run.figures if name not in metrics.BY_KEY)
     # A score named like another column, such as `status`, cannot be averaged under that name.
     return [

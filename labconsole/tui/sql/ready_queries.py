@@ -23,7 +23,7 @@ select dataset, variant, runs, r2, rmse, mae,
 from means where task = 'regression' order by dataset, r2 desc""",
     "Leakage": """\
 select dataset, variant, seed, age_from, age_to, membership_auc, membership_auc_low,
-  membership_auc_high, membership_tpr, kept_rows_share, note
+  membership_auc_high, membership_tpr, kept_rows_share, reconstruction_gain, note
 from leakage""",
     "Energy by phase": """\
 select phase, energy_source, count(*) as phases, sum(seconds) as seconds,

@@ -7,6 +7,7 @@ import pytest
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.experiment.leakage import audit
+from labconsole.experiment.leakage.membership import Side, gain
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
@@ -34,7 +35,7 @@ def drifting(tmp_path_factory):
     x = random.normal(size=(len(time), 4)) + (labels * (6 * time - 3))[:, None]
     path = tmp_path_factory.mktemp("leakage") / "drifting.csv"
     np.savetxt(path, np.c_[x, labels], "%g", ",", header="a,b,c,d,label", comments="")
-    return load_stream(str(path), DataOptions(segment_size=300, preprocess="stream"))
+    return load_stream(str(path), DataOptions(segment_size=300, study=True))
 
 
 def test_a_memoriser_scores_high_at_every_age(drifting):
@@ -42,7 +43,7 @@ def test_a_memoriser_scores_high_at_every_age(drifting):
     assert whole.attack.members == 8 * 255  # without the validation rows
     assert [band.ages for band in bands] == [(0, 0), (1, 1), (2, 3), (4, 7)]
     assert all(each.attack.auc.value == each.kept.share == 1 for each in (whole, *bands))
-    assert whole.attack.detected.value == 1
+    assert whole.attack.detected.value == whole.gain.value == 1
     assert (bands[0].attack.detected.value, "too few" in bands[0].note) == (None, True)
 
 
@@ -51,7 +52,8 @@ def test_a_model_that_ignores_the_features_scores_a_half(drifting, name):
     whole, *bands = audited(drifting, name)
     assert {each.attack.auc.value for each in (whole, *bands)} == {0.5}
     assert whole.attack.detected.value == pytest.approx(0.01, abs=1e-4)
-    assert whole.kept.share == 0
+    assert whole.kept.share == whole.rebuilt == 0
+    assert {each.gain for each in (whole, *bands)} == {(0, 0, 0)}
 
 
 @pytest.mark.parametrize(
@@ -89,6 +91,37 @@ def test_imlp_pluss_clusters_are_searched_in_its_own_units(drifting):
     stream = replace(drifting, x=x, y=y)
     settings = {"epochs": 1, "hidden": 8}
     assert audited(stream, "imlp-plus", settings)[0].kept.rows == 1
+
+
+def test_inverting_imlps_memory_gives_back_a_segment_of_one_row(drifting):
+    settings = {"epochs": 1, "hidden": 64}
+    assert abs(audited(drifting, "imlp", settings)[1].gain.value) < 0.2
+    x = drifting.x.copy()
+    x[drifting.rows_of(7)] = [1.5, -2, 0.5, 2]
+    newest = audited(replace(drifting, x=x), "imlp", settings)[1]
+    assert newest.gain.low > 0.9
+
+
+@pytest.mark.parametrize("name", ["imlp-plus", "imlp-lean"])
+def test_clusters_of_near_copies_give_their_rows_away(drifting, name):
+    # No centre is a row here, so the search for kept rows misses them.
+    random = np.random.default_rng(0)
+    x, y = (np.resize(rows[::60], rows.shape) for rows in (drifting.x, drifting.y))
+    stream = replace(drifting, x=x + random.normal(0, 0.05, x.shape).astype(np.float32), y=y)
+    whole = audited(stream, name, {"epochs": 1, "hidden": 8})[0]
+    assert whole.gain.low > 0.7
+    assert whole.kept.share < 0.1
+
+
+def test_guesses_that_owe_nothing_to_the_rows_are_rarely_called_nearer():
+    random, sure = np.random.default_rng(0), 0
+    for _ in range(400):
+        strata = random.integers(3, size=400)
+        rows = Side(random.exponential(1 + strata), strata, np.ones(400))
+        members = random.random(400) < 0.6 + strata / 10  # The far strata have more members.
+        estimate = gain(rows.take(members), rows.take(~members))
+        sure += estimate.low > 0
+    assert sure / 400 < 0.05
 
 
 def test_a_sample_of_the_members_stands_for_all_of_them(drifting, monkeypatch):
@@ -130,6 +163,8 @@ def test_a_session_holds_the_audit_unbilled_and_a_failed_one_is_a_warning(lab):
             *(nothing, nothing, ("done", 1, 1, 1), nothing)
         ]
         assert rows(f"SELECT {scores} FROM means WHERE variant = model") == [(1, 1, 1)]
+        assert rows("SELECT reconstruction_gain FROM results WHERE run_id = 3") == [(1,)]
+        assert set(rows("SELECT rebuilt_rows, reconstruction_gain_low FROM leakage")) == {(505, 1)}
         assert rows("SELECT age_from, age_to, members FROM leakage") == [
             *((None, None, 505), (0, 0, 101), (1, 1, 101), (2, 3, 202), (4, 4, 101))
         ]
