@@ -21,10 +21,18 @@ BUILD := $(if $(TORCH),-$(TORCH))
 # A .venv whose Python has gone is not up to date, whatever its stamps say.
 SOURCES := pyproject.toml constraints.txt $(if $(realpath $(BIN)/python),,FORCE)
 
-.PHONY: run test test-processes lint test-versions test-lowest test-newest $(BIN)/python FORCE
+.PHONY: run small test test-processes lint test-versions test-lowest test-newest $(BIN)/python FORCE
 
 run: .venv/installed$(BUILD)
 	$(BIN)/labconsole
+
+# Enough to predict, update and measure. Dependency groups came with pip 25.1. Only the modules
+# that are used get bytecode, which saves over 100 MB.
+small: $(BIN)/python
+	$(BIN)/python -m pip install 'pip>=25.1'
+	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --group small
+	$(BIN)/python -m pip install --no-deps --editable .
+	$(BIN)/python -c 'import lightgbm, labconsole.deployment.updating, labconsole.learners.lean.learner'
 
 test: .venv/installed-dev$(BUILD)
 	@$(BIN)/python -m compileall -q labconsole  # once, for the many processes that tests start

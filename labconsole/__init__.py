@@ -33,7 +33,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'labconsole' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with import_module("labconsole.libraries").naming_missing(f"labconsole.{name}"):
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from labconsole.errors import LabError
 from labconsole.experiment.plan.options import with_options
 from labconsole.experiment.supervisor.parent import supervise
+from labconsole.libraries import require
 
 if TYPE_CHECKING:
     from labconsole.tui.choose.choices import Choices
 
 
 def open_console(session: Path | None, typed: dict[str, Any]) -> None:
+    require("textual", "The console")
     from labconsole.tui.choose.preferences import Preferences
 
     preferences = Preferences.load()

@@ -18,6 +18,7 @@ from labconsole.exits import Exit, Signalled, fill_closed_streams, say, silence_
 from labconsole.experiment.runner import milestones
 from labconsole.experiment.supervisor import parent as supervisor
 from labconsole.experiment.supervisor import supervised
+from labconsole.libraries import naming_missing
 
 _COMMANDS = (
     "run",
@@ -153,7 +154,8 @@ def main(args: list[str] | None = None) -> None:
 
 def _run(args: list[str] | None) -> int:
     try:
-        status = _labconsole.main(args, prog_name="labconsole", standalone_mode=False)
+        with naming_missing("This command"):
+            status = _labconsole.main(args, prog_name="labconsole", standalone_mode=False)
         sys.stdout.flush()
     except LabError as error:
         return _refuse(str(error))

@@ -53,7 +53,8 @@ def _list(models: list[ModelInfo], groups: dict[str, tuple[str, ...]], output_fo
         click.echo(head + ("\n" + " " * margin).join(lines))
 
     for info in models:
-        absent = f"; needs the extra {info.extra}" if registry.missing_extra(info) else ""
+        install = f"the extra {info.extra}" if info.extra else "the complete install"
+        absent = f"; needs {install}" if registry.missing_extra(info) else ""
         about = _wrap(info.summary, width) + _wrap(f"({_traits(info)}{absent})", width)
         defaults = [click.style(line, dim=True) for line in _wrap(_defaults(info), width)]
         entry(info.name, about + defaults)

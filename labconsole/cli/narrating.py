@@ -16,6 +16,7 @@ from labconsole.session.live.totals import RunHistory
 
 _AFTER_THE_STREAM: dict[str, str] = {
     PhaseName.SERVE: "serving",
+    PhaseName.START_UP: "timing a job's start-up",
     PhaseName.AUDIT: "auditing leakage",
 }
 

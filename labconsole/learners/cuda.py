@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from labconsole.libraries import missing
+
 _WHEELS = "https://download.pytorch.org/whl"
 _DRIVER_SIGNS = ("/dev/nvidiactl", "/proc/driver/nvidia")
 _WSL_GPU = "/dev/dxg"
@@ -42,6 +44,8 @@ def cuda_problem() -> CudaProblem | None:
     """
     if "torch" not in sys.modules and not _could_have_gpu():
         return _NO_DEVICE  # torch takes seconds to import, and the first run may not need it
+    if missing("torch", "A GPU"):
+        return CudaProblem("PyTorch is not installed", "Run `pip install torch`", has_gpu=False)
     import torch
 
     with warnings.catch_warnings(record=True) as caught:

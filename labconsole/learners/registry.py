@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from labconsole.errors import LabError, suggest
@@ -13,6 +12,7 @@ from labconsole.learners.catalogue import baselines, deep, lean, modern, network
 from labconsole.learners.catalogue.groups import STUDY_MODELS, groups_of
 from labconsole.learners.info import Limits, ModelInfo, Setting
 from labconsole.learners.plugins import importing
+from labconsole.libraries import missing
 
 if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner
@@ -94,13 +94,9 @@ def counterpart(name: str) -> str | None:
 
 def missing_extra(info: ModelInfo) -> str | None:
     """Say why the model cannot run here, if its optional library is not installed."""
-    package = info.package or info.extra
-    if package is None or find_spec(package):
-        return None
-    return (
-        f"{info.name} needs the package {package}, which is not installed. "
-        f"In labconsole's folder, run: .venv/bin/pip install -e '.[{info.extra}]'"
-    )
+    on_torch = "torch" if info.network and not info.compiled else None
+    packages = filter(None, (info.package or info.extra, on_torch))
+    return next(filter(None, (missing(name, info.name, info.extra) for name in packages)), None)
 
 
 def ungrouped(names: Iterable[str]) -> list[str]:

@@ -14,6 +14,12 @@ class DaemonLeft(Notice, kind="daemon"):
         )
 
 
+class NotStarted(Notice, kind="not-started"):
+    status: int
+    missing = True
+    wording = "A job's start-up was not measured: its process ended with status {status}."
+
+
 class WorkElsewhere(Notice, kind="unseen-work"):
     source: str
     wording = (

@@ -47,6 +47,7 @@ class PhaseName(StrEnum):
     TUNE = "tune"
     TOTAL = "total"
     SERVE = "serve"
+    START_UP = "start-up"  # of a job's process
     AUDIT = "audit"  # of leakage
 
 

@@ -292,9 +292,9 @@ def test_a_local_cluster_closes_fully_although_its_worker_will_not_stop():
 
 
 def test_without_dask_the_install_line_is_given(labconsole, blobs, monkeypatch):
-    monkeypatch.setattr(joining, "find_spec", lambda _: None)
+    monkeypatch.setattr("labconsole.libraries.find_spec", lambda _: None)
     reply = labconsole("run", blobs, "--models", MEANS, "--cluster", "local")
-    assert (reply.status, "pip install '.[cluster]'" in reply.err) == (2, True)
+    assert (reply.status, "pip install -e '.[cluster]'" in reply.err) == (2, True)
     assert not Path("sessions").exists()
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from labconsole.experiment.streaming import serving
 from labconsole.learners.base import Learner
+from labconsole.learners.saving.model import SavedModel
 from tests.support import column, records
 
 METERS = """
@@ -75,6 +76,34 @@ def test_a_batch_that_fails_is_a_warning_and_the_others_are_measured(
     assert column("s.duckdb", "SELECT batch FROM serving") == [1]
     [message] = column("s.duckdb", "SELECT message FROM warnings WHERE kind = 'not-served'")
     assert "batches of 3 was not measured: ValueError: not three" in message
+
+
+def test_raw_rows_are_served_as_a_caller_gives_them_and_a_models_start_is_timed_once(
+    labconsole, monkeypatch
+):
+    monkeypatch.setattr(serving, "LEAST_ROUND_SECONDS", 0.01)
+    given, predict = set(), SavedModel.predict_proba
+    monkeypatch.setattr(
+        SavedModel, "predict_proba", lambda m, x: (given.add(type(x).__name__), predict(m, x))
+    )
+    rows = (
+        f"{1 + row // 10}.02.2024;{row % 24}:30;{row % 7 or ''};{row},5 kg;"
+        f"c{row // 9};{'ab'[row % 2]}"
+        for row in range(200)
+    )
+    Path("raw.csv").write_text("\n".join(["day;clock;n;mass;code;label", *rows]))
+    options = ("--time", "day,clock", "--period", "day", "--target", "label", "--serve", "1,8")
+    models = ("--models", "lightgbm-lean", "--retrain", "every:4,once", "--meter", "estimate")
+    assert labconsole("run", "raw.csv", *options, *models, "--session", "s.duckdb").status == 0
+    assert column("s.duckdb", "SELECT batch FROM serving") == [1, 8, 1, 8]
+    assert given == {"dict", "DataFrame"}
+    [start] = records("s.duckdb", "FROM phases WHERE phase = 'start-up'")
+    assert (start["billed"], start["joules"] > 0) == (False, True)
+    asked = ("--predictions-per-day", 10, "--jobs-per-day", 2, "--format", "json")
+    advice = labconsole("advise", "s.duckdb", *asked).json()
+    assert max(row["start_up_kwh"] for row in advice) == pytest.approx(
+        730 * start["joules"] / 3.6e6
+    )
 
 
 def test_a_meter_whose_only_channel_is_other_gets_one_answer(labconsole, blobs, board):

@@ -214,6 +214,7 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         await user.press("enter")
         assert "Give the predictions a day" in user.text
         await user.type("1000")
+        user.app.screen.inputs["at_least"].value = "0.9"
         user.app.screen.inputs["metric"].value = "log_loss"
         await user.press("enter")
         assert "A lower log_loss is better" in user.text

@@ -9,12 +9,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
-from importlib.util import find_spec
 from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError
 from labconsole.experiment.plan.plan import Plan
+from labconsole.libraries import require
 from labconsole.privacy.masking import is_masked
 
 if TYPE_CHECKING:
@@ -29,11 +29,7 @@ _ENCRYPTED = ("tls", "wss")
 def join_cluster(plan: Plan) -> "Cluster":
     if is_masked(plan.cluster):
         raise LabError("The cluster's address was not stored. Give --cluster ADDRESS again.")
-    if find_spec("distributed") is None:
-        raise LabError(
-            "--cluster needs Dask distributed, which is not installed. "
-            "In labconsole's folder, run: pip install '.[cluster]'"
-        )
+    require("distributed", "--cluster")
     import dask
     import distributed
 
@@ -97,11 +93,7 @@ def _start_local(plan: Plan, stack: ExitStack) -> Any:
     import distributed
     from dask.system import CPU_COUNT
 
-    if find_spec("cryptography") is None:
-        raise LabError(
-            "--cluster local needs the package cryptography for its keys. "
-            "In labconsole's folder, run: pip install '.[cluster]'"
-        )
+    require("cryptography", "--cluster local")
     # TLS does not guard Dask's status pages, so it serves none.
     pages: dict[str, list[str]] = {
         f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")

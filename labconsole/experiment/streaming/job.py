@@ -41,7 +41,9 @@ class StreamJob(Job):
 
                 audit(self, running, run.model)
             if self.plan.serve and not self.spec.repeat:
-                serve(running, learner, run.predicted_rows(), self.plan.serve)
+                serve(
+                    running, self.spec, self.stream, learner, run.predicted_rows(), self.plan.serve
+                )
 
     def predictions_file(self) -> Path | None:
         given = self.plan.save_predictions

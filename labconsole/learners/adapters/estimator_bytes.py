@@ -8,6 +8,7 @@ import numpy as np
 
 from labconsole.errors import LabError
 from labconsole.learners.base import State
+from labconsole.libraries import require
 
 # A fit makes objects of these packages that the unfitted estimator does not hold.
 _PACKAGES = {"sklearn", "numpy", "scipy", "pandas", "collections"}
@@ -31,8 +32,7 @@ def dump(estimator: Any, unfitted: Any) -> State | None:
 
 def load(state: State, unfitted: Any) -> Any:
     """The file may name what the user's own code builds, and loaded classes of those packages."""
-    if not is_available():
-        raise LabError("It needs skops. In labconsole's folder, run: pip install '.[pipelines]'")
+    require("skops", "It")
     from skops import io
 
     data = state["estimator"].tobytes()

@@ -38,6 +38,7 @@ MODELS = (
         "xgboost",
         "labconsole.learners.boosting.xgboost:XGBoost",
         "XGBoost: boosted trees, grown level by level",
+        package="xgboost",
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=64),
@@ -49,6 +50,7 @@ MODELS = (
         "catboost",
         "labconsole.learners.boosting.catboost:CatBoost",
         "CatBoost: boosted symmetric trees",
+        package="catboost",
         parameters={
             **_BOOSTING,
             "max_depth": Parameter(5, "depth of a tree", low=1, high=16),

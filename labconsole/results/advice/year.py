@@ -13,6 +13,7 @@ from labconsole.results.options import AdviceOptions
 from labconsole.results.serving import ServingCost
 from labconsole.results.variant import VariantResult
 from labconsole.session.boundary import span_seconds
+from labconsole.session.enums import PhaseName
 from labconsole.session.reading.reader import Sessions
 from labconsole.statistics.combining import scaled
 from labconsole.statistics.intervals import Sample, cost_interval
@@ -22,10 +23,17 @@ JOULES_A_KWH = 3.6e6
 # A stream that spans less says little about a whole day's rows.
 _SHORTEST_SPAN_DAYS = 1.0
 
-_START_UPS = """
-SELECT q.model, p.energy_source, avg(p.joules), avg(p.cpu_seconds)
-FROM phases AS p JOIN queue AS q USING (session, run_id)
-WHERE p.phase = 'start-up' AND p.joules IS NOT NULL
+_START_UPS = f"""
+SELECT model, energy_source, avg(joules), avg(cpu_seconds)
+FROM (
+    SELECT q.model, p.energy_source, p.joules, p.cpu_seconds
+    FROM phases AS p
+    JOIN queue AS q USING (session, run_id)
+    ANTI JOIN (FROM notices WHERE kind = 'not-started') USING (session, run_id)
+    WHERE p.phase = '{PhaseName.START_UP}' AND q.kind = 'stream' AND q.status = 'done'
+    QUALIFY p.attempt = max(p.attempt) OVER (PARTITION BY session, run_id)
+)
+WHERE joules IS NOT NULL
 GROUP BY ALL
 """
 

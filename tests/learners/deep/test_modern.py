@@ -117,6 +117,6 @@ def test_a_batch_in_pieces_gives_the_whole_batch_s_step(monkeypatch):
 
 @pytest.mark.parametrize("name", ["ft-transformer", "tabm"])
 def test_a_missing_extra_is_named(monkeypatch, name):
-    monkeypatch.setattr(registry, "find_spec", lambda _: None)
+    monkeypatch.setattr("labconsole.libraries.find_spec", lambda _: None)
     with pytest.raises(LabError, match=r"pip install -e '\.\[networks\]'"):
         registry.learner_class(name)
