@@ -1,0 +1,61 @@
+"""What differential privacy costs, and what can be rebuilt from the incremental models."""
+
+import tempfile
+
+from benchmarks.common import SUITE, hardware, is_quick, run_command
+from benchmarks.leakage import TASKS, with_interval
+from labconsole.session.reading.reader import open_sessions
+
+AUDITED = "imlps,continual,lightgbm-warm,imlp-dp,majority,mlp"
+MEANS = """
+SELECT
+    dataset, variant, avg(balanced_accuracy) AS accuracy, avg(joules) AS joules,
+    max(balanced_accuracy) - min(balanced_accuracy) AS range, max(epsilon) AS epsilon
+FROM results GROUP BY ALL ORDER BY variant
+"""
+GROWTH = """
+SELECT dataset, variant, list(round(epsilon, 2) ORDER BY segment) AS spent FROM segments
+WHERE seed = 42 GROUP BY ALL ORDER BY ALL
+"""
+GAINS = "SELECT * FROM leakage WHERE age_from IS NULL ORDER BY run_id"
+
+
+def main() -> None:
+    quick = is_quick(__doc__)
+    print(hardware(), flush=True)
+    tasks = TASKS[-1:] if quick else TASKS
+    sweep = [f"--set={model}.epsilon=1,3,8" for model in ("imlp-dp", "mlp-dp")]
+    seeds = ("--seeds", "42" if quick else "42,43,44")
+    means, growth = run(tasks, ["--models", "imlp-dp,mlp-dp", *sweep, *seeds], MEANS, GROWTH)
+    show(tasks, means, price)
+    print(f"The seeds' accuracies lie up to {max(row['range'] for row in means):.3f} apart.")
+    for row in growth:
+        print(*row.values(), flush=True)
+    means, gains = run(tasks, ["--models", "imlp" if quick else AUDITED, "--leakage"], MEANS, GAINS)
+    show(tasks, means, price)
+    show(tasks, gains, lambda row: with_interval(row, "reconstruction_gain", ".1%"))
+
+
+def run(tasks: tuple[str, ...], arguments: list[str], *queries: str) -> list[list[dict]]:
+    with tempfile.TemporaryDirectory() as folder:
+        path, files = f"{folder}/privacy.duckdb", [SUITE / f"{task}.parquet" for task in tasks]
+        options = "--study --preprocess running --order shuffled --meter estimate"
+        run_command("run", *files, *arguments, *options.split(), "--session", path)
+        with open_sessions([path]) as sessions:
+            return [sessions.query(query).records() for query in queries]
+
+
+def price(row: dict) -> str:
+    spent = f", ε {row['epsilon']:.1f}" if row["epsilon"] else ""
+    return f"{row['accuracy']:.3f}, {row['joules']:.0f} J{spent}"
+
+
+def show(tasks: tuple[str, ...], rows: list[dict], write) -> None:
+    cells = {(row["variant"], row["dataset"]): write(row) for row in rows}
+    print(f"\n| Model | {' | '.join(f'`{task}`' for task in tasks)} |\n|---{'|---' * len(tasks)}|")
+    for variant in dict.fromkeys(row["variant"] for row in rows):
+        print(f"| `{variant}` | {' | '.join(cells[variant, task] for task in tasks)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
