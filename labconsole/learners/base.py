@@ -124,7 +124,7 @@ class Learner(ABC):
         "codes" has unscaled numbers, NaN for a gap and a code for each level. "trees" is the same
         without the codes that would overfit, and "keys" adds a hash of each level. "dicts" has a
         dict a row, and "frame" is a pandas DataFrame of the raw columns. "nothing" is for a model
-        that ignores the features.
+        that ignores the features. "hashed" learns nothing from the rows, for a private model.
     limits : Limits, optional
         The most rows, features and classes that it takes.
     parameters : dict of str to Parameter, optional

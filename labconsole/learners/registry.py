@@ -146,7 +146,7 @@ def learner_class(name: str) -> type[Learner]:
     return importing.as_learner(_installed(name).target)
 
 
-def takes_frames(name: str) -> bool:
+def needs_raw_rows(name: str) -> bool:
     """Tell whether the model needs the raw columns, as a pipeline and a private model do."""
     return _BUILT_IN[name].private if is_built_in(name) else learner_class(name).takes == "frame"
 

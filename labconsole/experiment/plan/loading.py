@@ -13,7 +13,7 @@ from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.plan import Plan
 from labconsole.files import check_writable
-from labconsole.learners.registry import takes_frames, ungrouped
+from labconsole.learners.registry import needs_raw_rows, ungrouped
 from labconsole.learners.runtime import resolve_device
 from labconsole.power.identity import kind_of_spec
 from labconsole.power.specs import check_second
@@ -60,7 +60,7 @@ def load_streams(plan: Plan, progress: Progress) -> list[Stream]:
                 f"--targets names {dataset!r}, which is not among the datasets. "
                 f"{suggest(dataset, sources)}"
             )
-    if plan.data.preprocess is None and any(map(takes_frames, ungrouped(plan.models))):
+    if plan.data.preprocess is None and any(map(needs_raw_rows, ungrouped(plan.models))):
         plan = replace(plan, data=replace(plan.data, preprocess="running"))
     streams: dict[str, list[Stream]] = {}
     for index, source in enumerate(sources):

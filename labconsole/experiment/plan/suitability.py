@@ -12,7 +12,7 @@ from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.plan.variants import Variant
 from labconsole.learners.info import ModelInfo
-from labconsole.learners.registry import counterpart, imported_info, learner_class, takes_frames
+from labconsole.learners.registry import counterpart, imported_info, learner_class, needs_raw_rows
 from labconsole.notices.runs import ModelsLeftOut
 from labconsole.tasks import Regression, held_out_rows
 from labconsole.text import plural
@@ -61,7 +61,7 @@ def check_model(
             f"{model} would not be private under --retrain drift, since the rows would decide when "
             "it is fitted. Choose a fixed schedule."
         )
-    if takes_frames(model) and not stream.schema:
+    if needs_raw_rows(model) and not stream.schema:
         raise LabError(
             f"{model} takes the raw columns, and --preprocess {summary.preprocess} makes one "
             "matrix of them. Start a session with --preprocess running."
