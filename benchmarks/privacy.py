@@ -1,6 +1,7 @@
 """What differential privacy costs, and what can be rebuilt from the incremental models."""
 
 import tempfile
+from collections.abc import Callable
 
 from benchmarks.common import SUITE, hardware, is_quick, run_command
 from benchmarks.leakage import TASKS, with_interval
@@ -50,7 +51,7 @@ def price(row: dict) -> str:
     return f"{row['accuracy']:.3f}, {row['joules']:.0f} J{spent}"
 
 
-def show(tasks: tuple[str, ...], rows: list[dict], write) -> None:
+def show(tasks: tuple[str, ...], rows: list[dict], write: Callable[[dict], str]) -> None:
     cells = {(row["variant"], row["dataset"]): write(row) for row in rows}
     print(f"\n| Model | {' | '.join(f'`{task}`' for task in tasks)} |\n|---{'|---' * len(tasks)}|")
     for variant in dict.fromkeys(row["variant"] for row in rows):
