@@ -73,7 +73,7 @@ def commands(targets: Targets, folder: str, days: list[pd.DataFrame]) -> None:
 def main() -> None:
     quick, targets, table = is_quick(__doc__), Targets(), pd.read_parquet(FLIGHTS)
     # The first weeks come again a year later, so that a whole year follows the backtest.
-    first = table[table["time"].dt.dayofyear <= FIRST_DAYS]
+    first = table[table["time"].dt.day_of_year <= FIRST_DAYS]
     table = pd.concat([table, first.assign(time=first["time"] + pd.Timedelta(days=YEAR))])
     days = [rows for _, rows in table.groupby(table["time"].dt.date)][FIRST_DAYS:]
     first.to_parquet("flights.parquet")

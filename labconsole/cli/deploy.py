@@ -1,6 +1,5 @@
 """`labconsole deploy` makes a folder that predicts and goes on learning."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -53,13 +52,6 @@ def command(
         settings=settings,
         progress=progress,
     )
-    status, folder = deployment.status(), shlex.quote(out)
-    outside = (name for name in (status.terms.model, status.terms.promise.metric) if ":" in name)
-    trust = "".join(f" --allow-import {name}" for name in outside)
-    for line in (
-        *status.description,
-        f"Predict with: labconsole predict {folder} FILE{trust}",
-        f"Give it labelled rows once a {status.terms.period or 'segment'} with: "
-        f"labconsole update {folder} FILE{trust}",
-    ):
+    status = deployment.status()
+    for line in (*status.description, *status.next_steps(out)):
         print(text.printable(line))

@@ -9,10 +9,10 @@ from labconsole.data.streams.stream import Summary
 from labconsole.deployment.records import Promise
 from labconsole.errors import LabError, suggest
 from labconsole.metrics import CUSTOM, ENERGY
+from labconsole.results.advice.advising import recommended
 from labconsole.results.groups import compare
 from labconsole.results.load import read_runs, select
 from labconsole.results.options import ReportOptions
-from labconsole.results.summary import summarise
 from labconsole.results.variant import VariantResult
 from labconsole.session.enums import RunKind
 from labconsole.session.events import SegmentFinished
@@ -24,31 +24,32 @@ _DEGREES_OF_AN_INTERVAL = 30
 
 
 def chosen_variant(session: Path, name: str | None, dataset: str | None) -> VariantResult:
+    only = ReportOptions(datasets=(dataset,) if dataset else ())
     with open_sessions([session]) as sessions:
-        runs = select(read_runs(sessions), ReportOptions(datasets=(dataset,) if dataset else ()))
-    runs = [run for run in runs if run.is_ranked and run.kind == RunKind.STREAM]
-    if not runs:
-        raise LabError(f"{session} has no finished run of a model. Make one with `labconsole run`.")
-    if len(datasets := dict.fromkeys(run.dataset for run in runs)) > 1:
-        raise LabError(f"{session} has several datasets. Give --dataset one of {listed(datasets)}.")
-    results = compare(runs)
-    rows, summaries = results.rows, summarise(results)
-    if name is None and len(summaries) == 1:
-        return summaries[0].recommended
+        runs = [
+            r for r in select(read_runs(sessions), only) if r.is_ranked and r.kind == RunKind.STREAM
+        ]
+        if not runs:
+            raise LabError(f"{session} has no finished run. Make one with `labconsole run`.")
+        if len(names := dict.fromkeys(run.dataset for run in runs)) > 1:
+            raise LabError(
+                f"{session} has several datasets. Give --dataset one of {listed(names)}."
+            )
+        rows = compare(runs).rows
+        if name is None:
+            return rows[0] if len(rows) == 1 else recommended(sessions, only)
     for names_of in (
         lambda row: (row.label,),
         lambda row: (row.first.variant,),
         lambda row: (row.first.model, row.first.get("retrain")),
     ):
-        fitting = [
-            row for row in rows if name is None or _plain(name) in map(_plain, names_of(row))
-        ]
+        fitting = [row for row in rows if _plain(name) in map(_plain, names_of(row))]
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
             labels = listed(repr(row.label) for row in fitting)
             raise LabError(f"Several variants could be meant. Give --model one of {labels}.")
-    hint = suggest(name or "", [row.label for row in rows])
+    hint = suggest(name, [row.label for row in rows])
     raise LabError(f"{session} has no finished run of {name!r}. {hint}")
 
 

@@ -1,6 +1,7 @@
 """A `DeploymentStatus` sets what the backtest promised beside what the updates have shown."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,6 +99,16 @@ class DeploymentStatus:
             f"{terms.variant} on {terms.dataset} has learnt {learnt}{reach}.",
             f"The backtest promised {metric.name} {metric.show(promise.score)} over all its rows, "
             f"and {format_joules(joules, promise.energy_source)} for 1,000 new rows.",
+        ]
+
+    def next_steps(self, folder: str) -> list[str]:
+        """Give the commands that use the deployment in this folder."""
+        names = (self.terms.model, self.terms.promise.metric)
+        trust = "".join(f" --allow-import {name}" for name in names if ":" in name)
+        words, period = f"{shlex.quote(folder)} FILE{trust}", self.terms.period or "segment"
+        return [
+            f"Predict with: labconsole predict {words}",
+            f"Give it each {period}'s labelled rows with: labconsole update {words}",
         ]
 
     @property

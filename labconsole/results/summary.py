@@ -39,12 +39,6 @@ class ResultSummary:
         return self.ranking.leader
 
     @property
-    def recommended(self) -> VariantResult:
-        """Return the cheapest variant that ties with the best."""
-        tied = self.cost_rival if self.rival_reason is RivalReason.TIED else None
-        return tied or self.winner
-
-    @property
     def cost_ranking(self) -> Ranking | None:
         """The winner and its rival in cost, the cheaper first."""
         rival = self.cost_rival

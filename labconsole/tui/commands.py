@@ -14,6 +14,7 @@ from labconsole.tui.progress.news import NewsController
 from labconsole.tui.results.advice import AdviceController
 from labconsole.tui.results.annotating import AnnotationController
 from labconsole.tui.results.controller import ResultsController
+from labconsole.tui.results.deploy import DeployController
 from labconsole.tui.results.export import ExportController
 from labconsole.tui.results.outcome import OutcomeController
 from labconsole.tui.services import Services
@@ -43,7 +44,8 @@ class Controllers:
         self.outcome = OutcomeController(services, pages)
         self.results = ResultsController(services, pages)
         self.annotating = AnnotationController(services, pages, self.playback)
-        self.advice = AdviceController(services, pages)
+        self.deploying = DeployController(services, pages)
+        self.advice = AdviceController(services, pages, self.deploying)
         self.export = ExportController(services, pages, self.advice)
         self.questions = QuestionsController(
             services, pages, self.choosing, self.meter, self.advice, self.playback
@@ -97,6 +99,7 @@ class Controllers:
             Command.EXPORT_JSON: Handler(partial(export.table, "json"), has_table),
             Command.SERVING: Handler(self.results.serving),
             Command.ADVISE: Handler(self.advice.ask),
+            Command.DEPLOY: Handler(self.deploying.ask),
             Command.REPORT: Handler(export.report),
             Command.FULL_REPORT: Handler(partial(export.report, full=True)),
             Command.PLAY: Handler(playback.play, in_playback),

@@ -61,6 +61,7 @@ class Command(Enum):
     EXPORT_JSON = "Results", "E", "Export JSON", "Export the table as JSON"
     SERVING = "Results", "V", "Serving", "Joules and latency of a prediction at each batch size"
     ADVISE = "Results", "A", "Advise", "Which model costs least a year at your volume"
+    DEPLOY = "Results", "D", "Deploy", "Make a folder in which the recommended model predicts and learns"
     REPORT = "Results", "w", "Report", "Write the HTML report of this session"
     FULL_REPORT = "Results", "X", "Full report", "Write the report with every figure, also as PDF and PNG"
 

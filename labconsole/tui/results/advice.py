@@ -10,6 +10,9 @@ from labconsole.errors import LabError
 from labconsole.options import declared_by
 from labconsole.results.options import AdviceOptions
 from labconsole.tui.controller import Controller
+from labconsole.tui.pages import Pages
+from labconsole.tui.results.deploy import DeployController
+from labconsole.tui.services import Services
 
 if TYPE_CHECKING:
     from labconsole.results.advice.advising import Advice
@@ -25,6 +28,10 @@ class AdviceController(Controller):
     options: AdviceOptions | None = None  # the last ones given, which the report uses too
     _suggested: tuple[AdviceOptions, str] | None = None  # and why, until the user gives some
     _first = ""  # the dataset whose advice leads, of several in the session
+
+    def __init__(self, services: Services, pages: Pages, deploying: DeployController) -> None:
+        super().__init__(services, pages)
+        self._deploy = deploying.ask
 
     def suggest(self, options: AdviceOptions, why: str, dataset: str) -> None:
         """Fills in the form that `ask` opens next."""
@@ -70,4 +77,4 @@ class AdviceController(Controller):
         self.options, self._suggested = options, None
         if self.feeds.measuring:
             self.prompts.tell("The advice comes when this segment ends.")
-        self.jobs.start(work, lambda advice: self.prompts.show(AdviceDialog(advice)))
+        self.jobs.start(work, lambda advice: self.prompts.ask(AdviceDialog(advice), self._deploy))

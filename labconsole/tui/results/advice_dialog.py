@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
+from labconsole.results.variant import VariantResult
 from labconsole.tui.dialogs.base import Dialog, Prose
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
@@ -18,9 +19,13 @@ if TYPE_CHECKING:
     from labconsole.results.advice.advising import Advice
 
 
-class AdviceDialog(Dialog[None]):
+class AdviceDialog(Dialog[VariantResult]):
+    """Its answer is the variant to deploy."""
+
+    BUTTONS = (("Deploy  D", "deploy"), ("Close  esc", "close"))
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("D", "deploy"),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
     ]
@@ -52,6 +57,12 @@ class AdviceDialog(Dialog[None]):
             ]
             table.show(columns, rows)
         self.tables[0].focus(scroll_visible=False)  # the answer above it stays in view
+
+    def action_deploy(self) -> None:
+        """Choose the model that the table in focus recommends, or else its cheapest."""
+        focused = (at for at, table in enumerate(self.tables) if table.has_focus)
+        advice = self.advice[next(focused, 0)]
+        self.answer((advice.recommended or advice.candidates[0]).row)
 
     def action_page(self, step: int) -> None:
         text = self.query_one(VerticalScroll)
