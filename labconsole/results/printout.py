@@ -17,7 +17,7 @@ from labconsole.results.load import read_runs
 from labconsole.results.logged import OWN_PHASES, curve_lines
 from labconsole.results.notices import meaning_of, merge_warnings, notice_of
 from labconsole.results.run import Run
-from labconsole.results.run_tables import means_table, runs_table
+from labconsole.results.run_tables import OF_TASKS, means_table, runs_table
 from labconsole.results.summary import summarise
 from labconsole.results.table import Column, TextTable, tabulate
 from labconsole.session.enums import RunKind
@@ -147,6 +147,9 @@ def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
         yield f"* Includes {' or '.join(map(meaning_of, flags))}: see energy_note in `phases`."
     if any(run["decision"] == "balanced" for run in runs):
         yield "With --decision balanced where the `decision` column of `results` says so."
+    if scenarios := list(dict.fromkeys(filter(None, (run["scenario"] for run in runs)))):
+        terms = "; ".join(f"{m.short}: {m.name}" for m in OF_TASKS)
+        yield f"Scenario {listed(scenarios)}. {terms}."
     if temporal := [run for run in runs if run["protocol"] == "temporal"]:
         delays = sorted(set(map(label_wait, temporal)))
         delay = f" with {listed([each or 'no delay' for each in delays])}" if any(delays) else ""

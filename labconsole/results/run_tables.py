@@ -20,7 +20,7 @@ from labconsole.session.enums import RunKind
 _SAMPLES = ("seeds", "splits", "repeats")
 _FOLDS = (Fold.LATEST, Fold.COST, Fold.NETSCORE)
 _HEADLINES = [*(m for fold in _FOLDS for m in METRICS if m.headline and m.fold is fold), *LEAKAGE]
-_OF_TASKS = (metrics.MEAN_SEEN, metrics.TRANSFER, metrics.FORWARD)
+OF_TASKS = (metrics.MEAN_SEEN, metrics.TRANSFER, metrics.FORWARD)
 # A narrow terminal loses these columns if every row has the same value.
 _OFTEN_SHARED = ("order", "seed", "segs", "status", "dataset")
 # It then loses these. The main scores, time, energy and membership AUC stay.
@@ -28,7 +28,7 @@ _SPARE = [
     *(m.short for m in reversed(_HEADLINES) if m.fold is Fold.NETSCORE),
     *(m.short for m in _HEADLINES if m.fold is Fold.LATEST and m not in metrics.MAIN_SCORES),
     *(NET_ENERGY.short, "run", "note", *(m.short for m in LEAKAGE[1:])),
-    *(m.short for m in reversed(_OF_TASKS)),
+    *(m.short for m in reversed(OF_TASKS)),
 ]
 
 
@@ -44,7 +44,7 @@ def runs_table(
     labels = dict(zip(runs, label_runs(named), strict=True))
     samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
     chosen = [measures_among(part, metric).headline for part in split_into_parts(runs).values()]
-    of_tasks = _OF_TASKS if any(run["scenario"] for run in runs) else ()
+    of_tasks = OF_TASKS if any(run["scenario"] for run in runs) else ()
     shown = {metric.key: metric for metric in (*chosen, *of_tasks, *_HEADLINES)}.values()
     columns: list[Column[Run]] = [
         Column("run", "run_id"),

@@ -155,7 +155,8 @@ def metrics_of(results: Sequence[RunTotals]) -> list[Metric]:
     usual = [
         m
         for m in metrics.METRICS
-        if m not in (*metrics.LEAKAGE, metrics.CUSTOM) and any(map(m.applies_to, tasks))
+        if m not in (*metrics.LEAKAGE, *metrics.OF_SCENARIOS, metrics.CUSTOM)
+        and any(map(m.applies_to, tasks))
     ]
     functions = [run for run in results if run.conditions["score_function"]]
     usual += [measures_of(run.conditions).custom for run in functions[-1:]]
