@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.encoding.raw_rows import RawRows
+from labconsole.data.limits import MAX_CLASSES
 from labconsole.data.options import DECIMAL_MARKS
 from labconsole.data.streams.splitting import validation_split
 from labconsole.data.table import Column, Numbers, as_categories
@@ -103,13 +104,15 @@ class SavedModel(Learner):
                 f"{self.name} is not incremental: it learns from all its rows at once. "
                 "Run it again on the old and the new rows, or use a model such as imlp-plus."
             )
-        y = self._targets(x, labels)
+        y, new_classes = self._targets(x, labels)
         matrix = self._rows(x, encoded=encoded)
         if len(y) != len(matrix) or not len(y):
             raise LabError(
                 f"There are {plural(len(y), 'label')} for {plural(len(matrix), 'row')}. "
                 "Pass at least one row, and one label for each."
             )
+        if new_classes:
+            self._gain(new_classes)
         train, validation = np.arange(len(y)), np.arange(0)
         if self.learner.uses_validation:
             train, validation = validation_split(y, self._segments, self.context.task)
@@ -228,7 +231,8 @@ class SavedModel(Learner):
 
         return NewRows(x, columns, self.origin.get("reading", {}))
 
-    def _targets(self, x: Any, labels: Any) -> Targets:
+    def _targets(self, x: Any, labels: Any) -> tuple[Targets, list[str]]:
+        """Return the targets, and the names of the classes that are new."""
         from labconsole.data.encoding.new_rows import series_categories, series_numbers
 
         name, regression = self.origin.get("target"), self.context.regression
@@ -253,19 +257,37 @@ class SavedModel(Learner):
                 f"{np.count_nonzero(missing):,} of the {plural(len(column), 'label')} are empty, "
                 "infinite or beyond 3.4e38. Leave those rows out."
             )
-        return column.values
+        return column.values, []
 
-    def _class_codes(self, column: Column, *, from_frame: bool) -> Targets:
+    def _class_codes(self, column: Column, *, from_frame: bool) -> tuple[Targets, list[str]]:
         from labconsole.data.encoding.level_matching import LevelMatcher
 
         matcher = LevelMatcher(self.class_names, from_frame=from_frame)
-        matched = matcher.match(as_categories(column))
-        if strangers := list(matched.unknown):
-            raise LabError(
-                f"The labels {quoted_list(strangers)} are not among the model's classes "
-                f"({quoted_list(self.class_names)}). Leave those rows out, or train a new model."
-            )
-        return matched.places.astype(np.int64)
+        labels = as_categories(column)
+        matched = matcher.match(labels)
+        y, unknown = matched.places.astype(np.int64), matched.places < 0
+        # Labels that are empty, or all unknown, are likelier a mistake than new classes.
+        if unknown.any() and (unknown.all() or labels.codes[unknown].min() < 0):
+            raise self._not_classes(list(matched.unknown))
+        new, places = np.unique(labels.codes[unknown], return_inverse=True)
+        y[unknown] = len(self.class_names) + places
+        return y, [labels.levels[code] for code in new]
+
+    def _gain(self, names: list[str]) -> None:
+        had, classes = len(self.class_names), len(self.class_names) + len(names)
+        wider = classes <= MAX_CLASSES and self.learner.with_classes(classes, np.arange(had))
+        if not wider:
+            raise self._not_classes(names)
+        self.learner, self.context = wider, wider.context
+        self.class_names += tuple(names)
+        if len(self._class_counts):
+            self._class_counts = np.pad(self._class_counts, (0, len(names)))
+
+    def _not_classes(self, labels: list[str]) -> LabError:
+        return LabError(
+            f"The labels {quoted_list(labels)} are not among the model's classes "
+            f"({quoted_list(self.class_names)}). Leave those rows out, or train a new model."
+        )
 
 
 def _is_raw(x: Any) -> bool:

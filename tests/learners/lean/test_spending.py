@@ -1,6 +1,9 @@
 """imlp-lean spends by what repays, learns levels in a bounded table, and may keep rows."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from labconsole.learners.base import Rows
@@ -11,6 +14,7 @@ from labconsole.tasks import ColumnKind, ColumnType
 from tests.learners.lean.streams import small, taught
 from tests.learners.made_up import accuracy, blobs, even, learn, r_squared
 from tests.learners.plus.streams import assert_same_state
+from tests.support import records
 
 IN_TIME = {"temporal": True}
 KEYED = IN_TIME | {
@@ -119,3 +123,23 @@ def test_kept_rows_are_bounded_and_the_saved_file_counts_them(tmp_path, keep_row
     assert read_state(path)[1]["rows_kept"] == kept
     assert bool(len(learner.parts.memory.clusters.rows)) == (not kept)
     assert accuracy(load_model(path), even(300, seed=9)) > 0.9
+
+
+def test_a_run_says_that_it_keeps_rows_and_its_saved_model_gains_a_class(labconsole):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.standard_normal((1200, 5)), columns=list("abcde"))
+    frame["shop"] = random.choice(list("xyz"), len(frame))
+    frame["label"] = np.where(frame["a"] > 0, "yes", "no")
+    frame.to_csv("rows.csv", index=False)
+    model = ("--models", "imlp-lean", "--set", "imlp-lean.keep_rows=400", "--save-models", "saved")
+    labconsole("run", "rows.csv", *model, "--leakage", "--meter", "none", "--session", "s.duckdb")
+    [audit] = records("s.duckdb", "SELECT * FROM leakage WHERE age_from IS NULL")
+    assert audit["kept_rows"] == pytest.approx(400, abs=10)
+    assert "400" in audit["note"]
+
+    [path] = Path("saved").rglob("*.npz")
+    frame.loc[frame["shop"] == "z", "label"] = "maybe"
+    load_model(path).partial_fit(frame).partial_fit(frame).save("wider.npz")
+    wider = load_model("wider.npz")
+    assert wider.class_names == ("no", "yes", "maybe")
+    assert (wider.predict(frame) == frame["label"]).mean() > 0.9
