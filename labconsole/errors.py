@@ -35,8 +35,12 @@ class Undecided(LabError):
 
 def as_flags(options: Mapping[str, Any]) -> str:
     """Return an answer as it is typed. It adds only the last item to an option that is a list."""
-    values = (value[-1] if isinstance(value, tuple) else value for value in options.values())
-    return " ".join(f"--{k} {shlex.quote(v)}" for k, v in zip(options, values, strict=True))
+    words = []
+    for key, value in options.items():
+        flag, last = key.replace("_", "-"), value[-1] if isinstance(value, tuple) else value
+        switch = f"--{flag}" if last else f"--no-{flag}"
+        words.append(switch if isinstance(last, bool) else f"--{flag} {shlex.quote(last)}")
+    return " ".join(words)
 
 
 class Cancelled(BaseException):

@@ -52,12 +52,17 @@ class Signs(ABC):
     def oddities(self) -> list[Notice]:
         return []
 
-    def leaking_columns(self, columns: Mapping[str, Column]) -> list[str]:
-        """Finds columns that alone predict the target of nearly every row."""
+    def leaking_columns(
+        self, columns: Mapping[str, Column], unexplained: float = 0.02
+    ) -> list[str]:
+        """Finds columns that alone predict the target, but for an `unexplained` share."""
         rows = len(self._values)
         sample = np.random.default_rng(SEED).choice(rows, min(rows, _CONFIRMING_ROWS), False)
         suspects = list(columns)
-        for some, tolerance in ((sample[:_SCREENING_ROWS], 0.25), (sample, 0.02)):
+        for some, tolerance in (
+            (sample[:_SCREENING_ROWS], unexplained + 0.23),
+            (sample, unexplained),
+        ):
             if _chance_to_differ(self._values[some]) * len(some) < _FEWEST_UNUSUAL_ROWS:
                 if len(some) == len(sample):
                     return []

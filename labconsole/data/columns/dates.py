@@ -141,6 +141,12 @@ def respelled(name: str, column: Column, date_format: str) -> Categories:
     return categories(column.codes, levels)
 
 
+def without_words(column: Categories) -> Categories:
+    """Among dates, a word such as "pending" says that there is none."""
+    texts = [text if re.search(r"\d", text) else None for text in column.levels]
+    return categories(column.codes, texts) if None in texts else column
+
+
 def read_times_of_day(texts: Sequence[str]) -> NDArray[np.int64] | None:
     """Returns the microseconds since midnight, if every text is a time without a date."""
     parts = _split(texts)

@@ -5,17 +5,70 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import MOST_LEVELS_UNASKED, holds_dates, shared_unit
+from labconsole.data.checks.columns import (
+    MANY_LEVELS,
+    MOST_LEVELS_UNASKED,
+    holds_dates,
+    shared_unit,
+)
+from labconsole.data.columns.dates import is_date, without_words
 from labconsole.data.decisions.draft import Draft
 from labconsole.data.table import Categories, Numbers, Role, categories, numbers, plain_spelling
 from labconsole.errors import Undecided
 from labconsole.text import quoted, quoted_list
 
 _SHORT_WORDS = ("no", "ok", "on")
+# Each pair has one language's words for the two answers, or for the two sexes.
+_TWO_ANSWERS = [
+    (yes.split(), no.split())
+    for yes, no in (
+        ("y yes t true 1 1.0", "n no f false 0 0.0"),
+        ("j ja wahr", "n nein nee falsch"),
+        ("s si sí sì sim", "n no não"),
+        ("o oui vrai", "n non faux"),
+        ("m male", "f w female"),
+    )
+]
 _GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*|-32768|32767|65535")
 _FEWEST_GAPS, _FEWEST_OTHER_VALUES, _SAMPLED_ROWS = 3, 11, 5_000
 _FAR_DEVIATIONS, _FAR_RANGES = 3, 10
+
+
+def drop_last_line(draft: Draft) -> None:
+    """Empties the target of a last row that sums the others, or that was cut off in its class."""
+    at = draft.roles.target
+    target = draft.columns[at]
+    sums = [_ends_in_sum(c.values) for c in draft.columns.values() if isinstance(c, Numbers)]
+    if isinstance(target, Numbers):
+        if _ends_in_sum(target.values):
+            draft.columns[at] = replace(target, values=np.append(target.values[:-1], np.nan))
+            draft.decide("The last row is a total, so it is dropped.")
+    elif (code := target.codes[-1]) >= 0 and np.count_nonzero(target.codes == code) == 1:
+        start, is_last = target.levels[code], at == len(draft.names) - 1
+        cut = is_last and sum(level.startswith(start) for level in target.levels) > 1
+        if any(sums) or (cut and len(target.levels) <= MANY_LEVELS and at not in draft.kept):
+            draft.columns[at] = categories(np.append(target.codes[:-1], -1), target.levels)
+            fault = "a total" if any(sums) else "cut off"
+            draft.decide(f"The last row is {fault}, so it is dropped.")
+
+
+def _ends_in_sum(values: NDArray[np.float64]) -> bool:
+    rest = values[:-1]
+    return bool(np.isclose(values[-1], np.nansum(rest), 1e-4)) and values[-1] > 2 * np.nanmax(rest)
+
+
+def empty_words_among_dates(draft: Draft) -> None:
+    for at, role in draft.roles.by_place.items():
+        column, name = draft.columns[at], quoted(draft.names[at])
+        if role in (Role.FEATURE, Role.TIME) and isinstance(column, Categories):
+            middle = len(column.levels) // 2
+            if middle and is_date(column.levels[middle]):
+                dates = without_words(column)
+                if dates is not column and holds_dates(dates):
+                    draft.columns[at] = dates
+                    draft.decide(f"Read the words among the dates of {name} as gaps.")
 
 
 def clean(draft: Draft) -> None:
@@ -29,7 +82,7 @@ def clean(draft: Draft) -> None:
             if not is_target and (read := _without_unit(column)):
                 column = read
                 measured.append(name)
-            elif joined := _with_one_spelling(draft, name, column):
+            elif joined := _with_one_spelling(draft, name, column, is_target=is_target):
                 column = joined
                 respelled.append(name)
         classes = is_target and draft.options.task == "classification"
@@ -42,7 +95,7 @@ def clean(draft: Draft) -> None:
     for names, line in (
         (respelled, "Joined spellings of one value in {}. --categorical keeps them apart."),
         (measured, "Read {} as numbers with a unit."),
-        (gapped, "Read a far-off value that repeats in {} as a gap. --keep reads it as it is."),
+        (gapped, "Read a far-off code in {} as a gap. --keep reads it as it is."),
     ):
         if names:
             draft.decide(line.format(quoted_list(names)))
@@ -63,18 +116,25 @@ def _without_unit(column: Categories) -> Numbers | None:
     return None
 
 
-def _with_one_spelling(draft: Draft, name: str, column: Categories) -> Categories | None:
+def _with_one_spelling(
+    draft: Draft, name: str, column: Categories, *, is_target: bool
+) -> Categories | None:
     """Gives each value its commonest spelling. Returns None if none has two."""
     levels = list(column.levels)
     if len(levels) > max(MOST_LEVELS_UNASKED, len(column) / 2) or holds_dates(column):
         return None
+    plain = list(map(plain_spelling, levels))
+    answers = next((pair for pair in _TWO_ANSWERS if set(plain) <= {*pair[0], *pair[1]}), None)
+    # Among letters alone, T, F and N may be three codes.
+    if answers and is_target and sum(len(word) == 1 and word.isalpha() for word in set(plain)) < 3:
+        plain = [str(word in answers[0]) for word in plain]
     by_value: dict[str, list[int]] = defaultdict(list)
-    for code, level in enumerate(levels):
-        by_value[plain_spelling(level)].append(code)
+    for code, word in enumerate(plain):
+        by_value[word].append(code)
     groups = [codes for codes in by_value.values() if len(codes) > 1]
     cased = [{re.sub(r"\W", "", levels[code]) for code in codes} for codes in groups]
     cased = [spellings for spellings in cased if len(spellings) > 1]
-    if cased and all(map(_are_codes, cased)):
+    if cased and not answers and all(map(_are_codes, cased)):
         raise Undecided(
             f"Column {quoted(name)} has short codes that differ only in letter case. If they mean "
             "the same, spell them alike.",
@@ -102,15 +162,17 @@ def _without_gap_code(
     values = column.values
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
         is_code = bool(_GAP_CODE.fullmatch(f"{end:.10g}"))
-        if not end or not (is_code or is_target) or np.count_nonzero(values == end) < _FEWEST_GAPS:
+        repeats = np.count_nonzero(values == end) >= _FEWEST_GAPS
+        if not end or not (is_code or (is_target and repeats)):
             continue
         rest = values[(values != end) & ~np.isnan(values)]
         if len(np.unique(rest[:: max(1, len(rest) // _SAMPLED_ROWS)])) < _FEWEST_OTHER_VALUES:
             continue
         distance = np.abs(rest - end).min()
-        if is_code and distance > _FAR_DEVIATIONS * rest.std():
+        is_far = distance > _FAR_RANGES * np.ptp(rest)
+        if is_code and (is_far or (repeats and distance > _FAR_DEVIATIONS * rest.std())):
             return replace(column, values=np.where(values == end, np.nan, values))
-        if is_target and distance > _FAR_RANGES * np.ptp(rest):
+        if is_target and is_far:
             raise Undecided(
                 f"The target {quoted(name)} repeats {end:g}, far from its other values. If that "
                 "stands for a gap, empty those cells.",

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.checks.target_signs import Signs, signs_of
+from labconsole.data.columns import targets
 from labconsole.data.columns.roles import Roles, assign_roles, find_columns
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Categories, Column, Numbers, Role, Table
@@ -59,6 +61,14 @@ class Draft(Table):
             for at, role in self.roles.by_place.items()
             if role is Role.FEATURE and at not in self.kept
         }
+
+    def signs(self, rows: NDArray[np.intp]) -> Signs:
+        """Returns the tests of the targets in these rows, which have no gaps."""
+        roles = self.roles
+        name, column = self.names[roles.target], self.columns[roles.target].take(rows)
+        insisted = roles.by_place[roles.target] is Role.CATEGORY
+        choice = targets.choose(name, column, roles.task, insisted=insisted)
+        return signs_of(targets.Target.of(name, targets.typed(column, choice), choice.reason))
 
     def decide(self, line: str, **options: Any) -> None:
         self.options = replace(self.options, **options)

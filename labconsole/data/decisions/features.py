@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, reason_to_leave_out
+from labconsole.data.columns.times import gaps_in
 from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
 from labconsole.data.table import Categories, Column, Numbers, Role
 from labconsole.errors import Undecided
@@ -18,6 +19,7 @@ _REPEATS_BY_CHANCE = 12  # Numbers that should repeat this often, and never do, 
 _SCREENED_ROWS, _FEWEST_RISING_ROWS = 2_000, 100
 _FEWEST_ROWS_OF_A_COPY = 30
 _SLIPS_IN_A_COPY = 0.002
+_FEWEST_MARKED_ROWS, _SLIPS_IN_MARKS = 10, 0.05
 
 
 def leave_out_label_times(draft: Draft) -> str | None:
@@ -89,20 +91,32 @@ def ask_about_copies(draft: Draft) -> None:
     some = rows[:: max(1, len(rows) // _SCREENED_ROWS)]
     varies = len(np.unique(target[some])) > 1
     for place, column in draft.features().items():
-        if varies and not _is_copy(column, target, some):
-            continue
-        if _is_copy(column, target, rows):
-            name = draft.names[place]
-            raise Undecided(
-                f"Column {quoted(name)} gives the target {quoted(draft.names[at])} away, as a copy "
-                "of it would, so every model would look perfect.",
-                ("to leave it out", {"drop": (*options.drop, name)}),
-                ("if it is known before the target is", {"keep": (*options.keep, name)}),
-            )
+        for gives_away, how in (
+            (_is_copy, "as a copy of it would"),
+            (_marks_one_value, "by which of its cells are empty"),
+        ):
+            if all(gives_away(column, target, part) for part in (some if varies else rows, rows)):
+                name = draft.names[place]
+                raise Undecided(
+                    f"Column {quoted(name)} gives the target {quoted(draft.names[at])} away, "
+                    f"{how}, so every model would look better than it is.",
+                    ("to leave it out", {"drop": (*options.drop, name)}),
+                    ("if it is known before the target is", {"keep": (*options.keep, name)}),
+                )
+
+
+def _marks_one_value(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
+    """Returns whether the column is filled, or empty, in just the rows that have one target."""
+    gaps, target = gaps_in(column)[rows], target[rows]
+    fewer = min(np.count_nonzero(gaps), np.count_nonzero(~gaps))
+    return fewer >= _FEWEST_MARKED_ROWS and any(
+        np.count_nonzero(side != (target == np.median(target[side]))) <= _SLIPS_IN_MARKS * fewer
+        for side in (gaps, ~gaps)
+    )
 
 
 def _is_copy(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
-    """A gap counts as one more value, since a copy may be filled in for one class only."""
+    """A gap counts as one more value."""
     values = column.values[rows] if isinstance(column, Numbers) else column.codes[rows]
     levels, x = np.unique(values, return_inverse=True)
     _, y, counts = np.unique(target[rows], return_inverse=True, return_counts=True)

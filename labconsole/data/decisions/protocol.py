@@ -1,19 +1,19 @@
 """Decides whether the rows are a stream in time, a sorted table or a shuffled one."""
 
+import numpy as np
+
 from labconsole.data.checks.columns import holds_dates
-from labconsole.data.checks.target_signs import signs_of
 from labconsole.data.checks.time_hints import TimeColumn, advised_segment_size, time_column
-from labconsole.data.columns import targets
-from labconsole.data.columns.targets import Target
+from labconsole.data.decisions import date_names
 from labconsole.data.decisions.draft import Draft, is_named, present_rows
+from labconsole.data.decisions.late_dates import days_in
 from labconsole.data.options import DataOptions
-from labconsole.data.table import Column, Numbers, Role
+from labconsole.data.streams.splitting import SEED
+from labconsole.data.table import Numbers
 from labconsole.errors import Undecided
 from labconsole.notices.data import DatesIgnored
 from labconsole.text import quoted
 
-_ROW_TIME = r"((event|record|log|created) )?(date|time|timestamp|date ?time|ts|when|day)|created at"
-_COUNTS_TIME = r"(.* )?(date|time|timestamp|datetime|ts|epoch|year|month|week|day)( .*)?"
 _HOLDOUT = "--protocol holdout tests on random rows instead."
 
 
@@ -23,20 +23,32 @@ def choose_time(draft: Draft) -> None:
         time = _likeliest_time(draft)
         if time and segment_by is None and (options.temporal or not _implies_holdout(options)):
             _use(draft, time)
-        elif not options.temporal:
-            dated = [time.name] if time and time.is_clear else []
-            if segment_by is not None and holds_dates(draft.columns[segment_by]):
-                dated.append(draft.names[segment_by])
-            draft.warnings += map(DatesIgnored, dated[:1])
+        elif segment_by is not None and not (options.temporal or _implies_holdout(options)):
+            _follow_segments(draft, segment_by, time)
+        elif time and time.is_clear and not options.temporal:
+            draft.warnings.append(DatesIgnored(time.name))
     cuts = (options.period, options.segment_size, options.segment_by)
     if draft.options.temporal and not any(cuts):
         rows = len(present_rows(draft.columns[draft.roles.target]))
         draft.decide("", segment_size=advised_segment_size(rows))
 
 
+def _follow_segments(draft: Draft, segment_by: int, time: TimeColumn | None) -> None:
+    name = quoted(draft.names[segment_by])
+    if holds_dates(draft.columns[segment_by]):
+        line = f"{name} holds dates, so each segment is predicted before it is learnt. {_HOLDOUT}"
+        draft.decide(line, protocol="temporal")
+    elif time and time.is_clear:
+        raise Undecided(
+            f"The rows have a time in {quoted(time.name)}, and the segments go by {name}.",
+            ("to predict each segment from the earlier ones", {"protocol": "temporal"}),
+            ("to test on random rows, from the past too", {"protocol": "holdout"}),
+        )
+
+
 def _use(draft: Draft, time: TimeColumn) -> None:
     options, name = draft.options, quoted(time.name)
-    if time.is_clear or (options.temporal and time.direction < 0):
+    if time.is_clear or (time.direction < 0 if options.temporal else _drifts_with(draft, time)):
         line = f"The time is {name}, so each segment is predicted before it is learnt."
         draft.decide(
             line if options.temporal else f"{line} {_HOLDOUT}",
@@ -50,15 +62,30 @@ def _use(draft: Draft, time: TimeColumn) -> None:
         draft.warnings.append(DatesIgnored(time.name))
 
 
+def _drifts_with(draft: Draft, time: TimeColumn) -> bool:
+    """Returns whether rows of close dates have like targets, which a holdout would flatter."""
+    column = draft.columns[draft.names.index(time.name)]
+    if time.direction or (days := days_in(draft, time.name, column)) is None:
+        return False
+    rows = np.intersect1d(present_rows(draft.columns[draft.roles.target]), present_rows(column))
+    rows = np.random.default_rng(SEED).permutation(rows)  # The file may be sorted by its target.
+    return draft.signs(rows[np.argsort(days[rows], kind="stable")]).drifts()
+
+
 def _likeliest_time(draft: Draft) -> TimeColumn | None:
     times = []
     for at, column in draft.features().items():
         name = draft.names[at]
-        counts = isinstance(column, Numbers) and is_named(_COUNTS_TIME, name)
-        if (counts or holds_dates(column)) and not is_named(r".*(birth|born|dob).*", name):
-            named = is_named(_ROW_TIME, name)
+        counts = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
+        if (counts or holds_dates(column)) and not is_named(date_names.BIRTH, name):
+            named = is_named(date_names.ROW_TIME, name)
             times.append(time_column(name, column, draft.options.date_order, named=named))
-    return max(filter(None, times), key=lambda time: time.likelihood, default=None)
+    # An export may be sorted by when each case was closed, though it began earlier.
+    return max(
+        filter(None, times),
+        key=lambda t: (t.is_clear, not date_names.is_outcome(t.name), t.likelihood),
+        default=None,
+    )
 
 
 def choose_order(draft: Draft) -> None:
@@ -66,7 +93,7 @@ def choose_order(draft: Draft) -> None:
     if options.temporal or options.order or options.segment_by is not None:
         return
     name, column = draft.names[roles.target], draft.columns[roles.target]
-    signs = signs_of(_as_target(draft, name, column.take(present_rows(column))))
+    signs = draft.signs(present_rows(column))
     if signs.is_sorted():
         line = f"The file is sorted by {quoted(name)}, so the rows are shuffled."
         draft.decide(line, order="shuffled")
@@ -75,13 +102,6 @@ def choose_order(draft: Draft) -> None:
             cause = f"Neighbouring rows are alike in {quoted(name)}, but no column gives a time."
             raise _time_or_not(cause, {"protocol": "temporal"})
         draft.decide("Neighbouring rows are alike, so the rows are shuffled.", order="shuffled")
-
-
-def _as_target(draft: Draft, name: str, column: Column) -> Target:
-    roles = draft.roles
-    insisted = roles.by_place[roles.target] is Role.CATEGORY
-    choice = targets.choose(name, column, roles.task, insisted=insisted)
-    return Target.of(name, targets.typed(column, choice), choice.reason)
 
 
 def _implies_holdout(options: DataOptions) -> bool:

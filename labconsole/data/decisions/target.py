@@ -14,7 +14,7 @@ from labconsole.text import quoted, quoted_list
 
 _CLASSES = r"(true |class |target )?(class|classes|label|labels|klasse|classe|clase)( ?(name|id))?"
 _TARGET = rf"{_CLASSES}|target( ?(name|id|value|variable))?"
-_MAYBE_TARGET = r"y|outcome|response|diagnosis|survived|churn"
+_MAYBE_TARGET = r"y|outcome|response|diagnosis|survived|attrition|(is )?(churn(ed)?|fraud)( flag)?"
 # These are as often a feature, so they count only at the start, where publishers put a target.
 _MAYBE_FIRST_TARGET = r"species|letter|digit"
 _CODES = rf"{_CLASSES}|(.* )?(code|id|type|category|digit|letter|cluster|group|species)"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from labconsole.data import limits
-from labconsole.data.columns.dates import read_dates, respelled
+from labconsole.data.columns.dates import read_dates, respelled, without_words
 from labconsole.data.columns.times import DAY, TimeKind, read_times
 from labconsole.data.encoding.raw_rows import RawColumn, Schema
 from labconsole.data.options import DATE_ORDERS, DataOptions
@@ -26,6 +26,8 @@ def date_values(described: RawColumn, column: Column) -> Numbers:
     """Return the microseconds since 1970 on each cell's own clock, with NaN for a gap."""
     name, order = described.name, described.date_order
     column = as_categories(column)
+    if not described.is_time:
+        column = without_words(column)
     if described.date_format:
         column = respelled(name, column, described.date_format)
     if not (levels := column.levels):

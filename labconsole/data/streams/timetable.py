@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.columns.dates import without_words
 from labconsole.data.columns.times import DAY, TimeKind, Times, gaps_in, read_times
 from labconsole.data.streams.periods import counts_instants, period_starts
-from labconsole.data.table import Categories, Column, categories
+from labconsole.data.table import Categories, Column
 from labconsole.errors import LabError
 from labconsole.text import quoted
 
@@ -57,9 +58,8 @@ class Timetable:
 
 def label_times(name: str, column: Column, times: Times, date_order: str | None) -> Times:
     """Read the column of --labelled-at, which must be of the same kind as the rows' `times`."""
-    if isinstance(column, Categories):  # A word such as "pending" says that there is none yet.
-        texts = [text if any(map(str.isdigit, text)) else None for text in column.levels]
-        column = categories(column.codes, texts) if None in texts else column
+    if isinstance(column, Categories):
+        column = without_words(column)
     known = np.flatnonzero(~gaps_in(column))
     if not len(known):
         raise LabError(f"Column {quoted(name)} holds no times, so no label would ever arrive.")

@@ -1,0 +1,30 @@
+"""These patterns tell by its name what a column of dates is likely to mean."""
+
+from labconsole.data.decisions.draft import is_named
+
+_WHEN = "date|time|timestamp|date ?time|ts|dt|at|on|datum|zeit(punkt|stempel)?|fecha|data"
+_EVENT = (
+    "event|record(ed)?|log(ged)?|creat(ed|ion)|open(ed)?|order(ed)?|invoice|transaction|txn|sales?"
+    "|purchase|booking|submitted|reported|bestell|auftrags|rechnungs|buchungs|pedido|venta|commande"
+)
+ROW_TIME = rf"(({_EVENT}) ?)?({_WHEN})|({_WHEN}) (of |de )?({_EVENT})|when|day|month|created|opened"
+COUNTS_TIME = rf"(.* )?({_WHEN}|epoch|year|month|week|day)( .*)?"
+BIRTH = r".*(birth|born|dob|geburt|geboorte|naissance|nacimiento|nascita).*"
+_PLANNED = (
+    r"(.* )?(due|dead ?line|sched|plan(ned)?\b|promis|expect|estimat|request|target|expir|matur"
+    r"|eta\b|valid|appoint|fällig|faellig|frist|geplant|[ée]ch[ée]ance|prévu|vencim|previst).*"
+)
+_OUTCOME = (
+    r"(.* )?(clos(e|ed|ing|ure)|resol(ved|ution)|cancel\w*|churn\w*|paid|settled|delivered|shipped"
+    r"|returned|refund\w*|completed|completion|finished|ended|discharged?|drop ?off|decision"
+    r"|decided|approved|rejected|(last)?(updated?|modified)|status|outcome|actual|death|terminat\w+"
+    r"|\w*(schlossen|abschluss|storn|kündig|bezahlt|erledigt)\w*|cierre|cerrado|baja|clôture)( .*)?"
+)
+
+
+def is_planned(name: str) -> bool:
+    return is_named(_PLANNED, name) and not is_named(r"(.* )?actual.*", name)
+
+
+def is_outcome(name: str) -> bool:
+    return is_named(_OUTCOME, name) and not is_planned(name)

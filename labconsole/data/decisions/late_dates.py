@@ -1,0 +1,90 @@
+"""Stops at a date that was written after the outcome, such as when a ticket was closed."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from labconsole.data.checks.columns import holds_dates
+from labconsole.data.columns.times import DAY, TimeKind, read_times
+from labconsole.data.decisions import date_names
+from labconsole.data.decisions.draft import Draft, is_named, present_rows
+from labconsole.data.encoding.scales import Values
+from labconsole.data.table import Column, Numbers
+from labconsole.errors import LabError, Undecided
+from labconsole.text import quoted, quoted_list
+
+_SAMPLED_ROWS, _MOST_DATES = 4_000, 12
+_LATE_SHARE = 0.05  # Fewer rows than this may be late by a slip.
+# A distance between dates is suspect if it leaves no more than this of the target unexplained.
+_UNEXPLAINED, _UNEXPLAINED_WITHOUT_TIME = 0.65, 0.1
+
+
+def ask_about_late_dates(draft: Draft) -> None:
+    """A late date is suspect by its name, or if its distance from another foretells the target."""
+    roles, names = draft.roles, draft.names
+    rows = present_rows(draft.columns[roles.target])
+    rows = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]
+    features = draft.features()
+    places = [at for at in (roles.time, *draft.kept, *features) if at in draft.columns]
+    days = {
+        at: values
+        for at in places
+        if not is_named(date_names.BIRTH, names[at])
+        if (values := days_in(draft, names[at], draft.columns[at].take(rows))) is not None
+    }
+    others = list(days)[:_MOST_DATES]
+    starts = [roles.time] if roles.time in days else others
+    late = [
+        at
+        for at in days
+        if at in features and not date_names.is_planned(names[at])
+        if any(_follows(days[at], days[start]) for start in starts)
+    ]
+    late.sort(key=lambda at: -np.nanmedian(days[at]))
+    suspects = [names[at] for at in late if date_names.is_outcome(names[at])]
+    if late and not suspects:
+        signs = draft.signs(rows)
+        unexplained = _UNEXPLAINED if roles.time in days else _UNEXPLAINED_WITHOUT_TIME
+        for at in late:
+            spans = {names[o]: Numbers(days[at] - days[o]) for o in others if o != at}
+            if signs.leaking_columns(spans, unexplained):
+                suspects.append(names[at])
+        if not suspects and roles.time in days:
+            kept = quoted_list(names[at] for at in late)
+            draft.decide(f"Took the later dates in {kept} as known in advance. Else give --drop.")
+    if suspects:
+        raise _question(draft, suspects[0])
+
+
+def days_in(draft: Draft, name: str, column: Column) -> Values | None:
+    """Return the days since 1970, with NaN for a gap, or None if the column holds no dates."""
+    counted = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
+    if (counted or holds_dates(column)) and len(rows := present_rows(column)):
+        with suppress(LabError):
+            times = read_times(name, column.take(rows), draft.options.date_order, calendar=True)
+            if times.kind is TimeKind.DATES:
+                days = np.full(len(column), np.nan)
+                days[rows] = times.local / DAY
+                return days
+    return None
+
+
+def _follows(days: Values, start: Values) -> bool:
+    return bool(np.count_nonzero(days > start) > _LATE_SHARE * np.count_nonzero(~np.isnan(days)))
+
+
+def _question(draft: Draft, name: str) -> Undecided:
+    options, timed = draft.options, draft.roles.time is not None
+    answers: list[tuple[str, dict[str, Any]]] = [
+        ("to leave it out", {"drop": (*options.drop, name)}),
+        ("if it is known in advance, as a due date is", {"keep": (*options.keep, name)}),
+    ]
+    if timed and options.labelled_at is None:
+        answers.insert(1, ("to leave it out and learn each label then", {"labelled_at": name}))
+    return Undecided(
+        f"The dates in {quoted(name)} come after the row's {'time' if timed else 'other dates'}. "
+        f"If they were written once {quoted(draft.names[draft.roles.target])} was known, they "
+        "give it away.",
+        *answers,
+    )
