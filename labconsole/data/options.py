@@ -292,6 +292,17 @@ class DataOptions:
         "Keep",
         "Columns to use as they are, though they look like an id, a leak or a gap code.",
     )
+    ignore_case: tuple[str, ...] = option(
+        (), Columns(), Group.DATA, "Ignore case", "Columns in which codes such as a and A are one."
+    )
+    missing_label: tuple[str, ...] = option(
+        (),
+        Columns(),
+        Group.DATA,
+        "Missing label",
+        "Values of the target, such as 777 or pending, that stand for a gap.",
+        metavar="VALUE",
+    )
     study: bool = option(
         False,
         Switch(),

@@ -8,7 +8,7 @@ import pytest
 
 from labconsole.data.loading import load_stream, load_streams
 from labconsole.data.options import DataOptions
-from labconsole.errors import LabError, Undecided
+from labconsole.errors import LabError, Undecided, as_flags
 from labconsole.notices.data import DatesIgnored, TargetLeaks
 
 ROWS = 1_500
@@ -52,7 +52,7 @@ def answers_to(frame, **options):
     answers = [answer for _, answer in caught.value.answers]
     for answer in answers:
         stream_of(frame, **options | answer)
-        assert all(f"--{key} " in str(caught.value) for key in answer)
+        assert as_flags(answer) in str(caught.value)
     return answers
 
 
@@ -161,8 +161,10 @@ def test_whole_numbers_are_quantities_or_codes_by_their_rows(table, rng):
 
 
 def test_numbers_with_a_stray_word_are_no_classes(table):
-    words = table.assign(kind=["broken", *(table.a[1:] * 9).round().astype(int)])
-    assert answers_to(words) == [{"task": "classification"}]
+    words = table.assign(kind=["broken", *((table.a + table.b)[1:] * 9).round().astype(int)])
+    assert answers_to(words) == [{"missing_label": ("broken",)}, {"task": "classification"}]
+    summary = summary_of(words, missing_label=("broken",))
+    assert (summary.task, summary.dropped_rows) == ("regression", 1)
 
 
 @pytest.mark.parametrize("name", ["counter", "step", "CustomerID", "handed", "patient"])
@@ -231,7 +233,16 @@ def test_spellings_of_one_value_are_joined(table, rng, spell):
 
 def test_short_codes_that_differ_in_case_are_asked_about(table, rng):
     letters = table.assign(kind=rng.choice(list("aAbB"), ROWS))
-    assert answers_to(letters) == [{"categorical": ("kind",)}]
+    assert answers_to(letters) == [{"ignore_case": ("kind",)}, {"categorical": ("kind",)}]
+    assert len(summary_of(letters, ignore_case=("kind",)).class_names) == 2
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yY", "nN"), (("Ja", "j"), "nN"), (("1", "TRUE"), "0fF")])
+def test_spellings_of_yes_and_no_are_joined(table, rng, yes, no):
+    spelled = np.where(table.kind == "yes", *(rng.choice(list(w), ROWS) for w in (yes, no)))
+    summary = summary_of(before(table.assign(kind=spelled), sex=rng.choice(list("mMfF"), ROWS)))
+    assert sorted(summary.class_counts) == sorted(table.kind.value_counts())
+    assert len(summary_of(table.assign(kind=rng.choice(list("TFN"), ROWS))).class_names) == 3
 
 
 def test_measurements_that_are_stored_as_text_are_numbers(table):
@@ -248,7 +259,103 @@ def test_a_code_for_a_gap_is_a_gap(table, code):
     coded.loc[::7, "c"], empty.loc[::7, "c"] = code, np.nan
     assert summary_of(coded).fingerprint == summary_of(empty).fingerprint
     assert code in summary_of(coded, keep=("kind",)).target_range
-    assert answers_to(coded.replace({"kind": {code: 777}})) == [{"keep": ("kind",)}]
+    answers = [{"missing_label": ("777",)}, {"keep": ("kind",)}]
+    assert answers_to(coded.replace({"kind": {code: 777}})) == answers
+
+
+def test_one_far_target_is_a_gap_if_it_is_a_code_and_else_a_question(table):
+    def with_one(value):
+        return table.assign(kind=(table.a + table.b).mask(table.index == 9, value))
+
+    assert summary_of(with_one(99999)).dropped_rows == 1
+    assert answers_to(with_one(4821.7)) == [{"missing_label": ("4821.7",)}, {"keep": ("kind",)}]
+    assert summary_of(with_one(4821.7), missing_label=("4821.7",)).target_range[1] < 9
+
+
+def test_a_total_or_a_cut_off_row_at_the_end_is_dropped(table):
+    table = table.assign(b=table.b.abs())
+    numbers = table.assign(kind=table.c.abs())
+    for clean, last in (
+        (table, {"b": table.b.sum(), "kind": ROWS}),
+        (table, {"a": 1, "b": 1, "c": 1, "kind": "ye"}),
+        (numbers, numbers.sum()),
+    ):
+        longer = pd.concat([clean, pd.DataFrame([last])])
+        assert summary_of(longer).fingerprint == summary_of(clean).fingerprint
+    rare = pd.concat([table, table[:1].assign(a=0, kind="maybe")])
+    assert summary_of(rare).class_names == ("maybe", "no", "yes")
+
+
+def test_a_first_row_that_may_be_names_is_asked_about(table):
+    years = table[["a", "b", "c"]].set_axis([2019, 2020, 2021], axis=1)
+    with pytest.raises(Undecided, match=r"--header .* --no-header") as caught:
+        stream_of(years)
+    assert [answer for _, answer in caught.value.answers] == [{"header": True}, {"header": False}]
+    assert summary_of(years, header=True).target == "2021"
+
+
+def days(counts):
+    return pd.to_timedelta(np.asarray(counts), "D").round("min")
+
+
+@pytest.mark.parametrize("name", ["closed_at", "reservation_status_date", "Abgeschlossen", "d2"])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_date_from_after_the_outcome_is_asked_about(table, rng, name, shuffled):
+    waits = rng.gamma(np.where(table.kind == "yes", 7, 2))
+    frame = before(table, opened_at=HOURS, **{name: HOURS + days(waits)})
+    frame = frame.sample(frac=1, random_state=0) if shuffled else frame.sort_values(name)
+    options = {"time": "opened_at"} if name == "d2" else {}
+    answers = [{"drop": (name,)}, {"labelled_at": name}, {"keep": (name,)}]
+    assert answers_to(frame, **options) == answers
+    assert not summary_of(frame, labelled_at=name, **options).derived_columns[3:]
+
+
+def test_a_date_that_tells_the_target_by_its_distance_from_a_due_date_is_asked_about(table, rng):
+    due = HOURS + days(rng.integers(10, 300, ROWS))
+    paid = due + days(np.where(table.kind == "yes", 1, -1) * rng.uniform(1, 5, ROWS))
+    frame = before(table, placed=HOURS, d1=due, d2=paid).rename(columns={"d1": "due"})
+    for options in ({}, {"protocol": "holdout"}):
+        assert answers_to(frame, **options)[0] == {"drop": ("d2",)}
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"), [("due_date", 30), ("ExpectedCloseDate", 30), ("arrival", 3)]
+)
+def test_a_date_that_is_known_in_advance_stays_a_feature(table, rng, name, effect):
+    later = HOURS + days(rng.integers(1, 20, ROWS) + effect * (table.kind == "yes"))
+    frame = before(table, placed=HOURS, last_updated=HOURS - days([1]).item(), **{name: later})
+    assert {f"{name}.age", "last_updated.age"} <= set(summary_of(frame).derived_columns)
+
+
+def test_a_column_that_is_filled_for_just_one_class_is_asked_about(table, rng):
+    table = table.assign(kind=rng.choice(list("pqr"), ROWS))
+    for cells in (rng.permutation(HOURS), rng.random(ROWS), rng.choice(["price", "move"], ROWS)):
+        for filled in (table.kind == "q", table.kind != "q"):
+            frame = before(table, extra=pd.Series(cells).where(filled))
+            assert answers_to(frame) == [{"drop": ("extra",)}, {"keep": ("extra",)}]
+
+
+def test_words_among_dates_are_gaps(table):
+    words = np.where(np.arange(ROWS) % 100 == 7, "TBD", HOURS.astype(str))
+    summary = summary_of(before(table, placed=words, promised=np.roll(words, 1)))
+    assert (summary.time, summary.dropped_rows) == ("placed", ROWS // 100)
+    assert "promised.age" in summary.derived_columns
+
+
+def test_unordered_dates_are_the_time_if_their_name_or_the_target_says_so(table, rng):
+    order = rng.permutation(ROWS)
+    for name in ("order_date", "Bestelldatum", "fecha"):
+        assert summary_of(before(table, **{name: HOURS[order]})).time == name
+    drifting = table.assign(kind=rng.normal(size=ROWS).cumsum()[order])
+    assert summary_of(before(drifting, stamp=HOURS[order])).time == "stamp"
+
+
+def test_segments_of_dates_are_predicted_before_they_are_learnt(table, rng):
+    weeks = before(table, week=HOURS.to_period("W").start_time)
+    assert summary_of(weeks, segment_by="week").protocol == "temporal"
+    assert summary_of(weeks, segment_by="week", protocol="holdout").protocol == "holdout"
+    shops = before(weeks, shop=rng.choice(list("pqr"), ROWS))
+    assert len(answers_to(shops, segment_by="shop")) == 2
 
 
 def clean_table(seed):

@@ -14,8 +14,19 @@ from labconsole.data.checks.columns import (
     shared_unit,
 )
 from labconsole.data.columns.dates import is_date, without_words
+from labconsole.data.columns.roles import find_columns
 from labconsole.data.decisions.draft import Draft
-from labconsole.data.table import Categories, Numbers, Role, categories, numbers, plain_spelling
+from labconsole.data.encoding.level_matching import value_of
+from labconsole.data.table import (
+    Categories,
+    Numbers,
+    Role,
+    categories,
+    level_numbers,
+    number_name,
+    numbers,
+    plain_spelling,
+)
 from labconsole.errors import Undecided
 from labconsole.text import quoted, quoted_list
 
@@ -34,6 +45,20 @@ _TWO_ANSWERS = [
 _GAP_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*|-32768|32767|65535")
 _FEWEST_GAPS, _FEWEST_OTHER_VALUES, _SAMPLED_ROWS = 3, 11, 5_000
 _FAR_DEVIATIONS, _FAR_RANGES = 3, 10
+
+
+def empty_missing_labels(draft: Draft) -> None:
+    at, missing = draft.roles.target, set(map(value_of, draft.options.missing_label))
+    target = draft.columns[at]
+    if missing and isinstance(target, Numbers):
+        gaps = np.isin(target.values, [value for value in missing if not isinstance(value, str)])
+        draft.columns[at] = replace(target, values=np.where(gaps, np.nan, target.values))
+    elif missing and isinstance(target, Categories):
+        levels = [None if value_of(level) in missing else level for level in target.levels]
+        draft.columns[at] = target = categories(target.codes, levels)
+        values = level_numbers(target.levels)
+        if values and draft.roles.by_place[at] is not Role.CATEGORY:
+            draft.columns[at] = numbers(np.append(values, np.nan)[target.codes])
 
 
 def drop_last_line(draft: Draft) -> None:
@@ -134,11 +159,15 @@ def _with_one_spelling(
     groups = [codes for codes in by_value.values() if len(codes) > 1]
     cased = [{re.sub(r"\W", "", levels[code]) for code in codes} for codes in groups]
     cased = [spellings for spellings in cased if len(spellings) > 1]
-    if cased and not answers and all(map(_are_codes, cased)):
+    options = draft.options
+    agreed = draft.names.index(name) in find_columns(
+        draft.names, options.ignore_case, "--ignore-case"
+    )
+    if cased and not (answers or agreed) and all(map(_are_codes, cased)):
         raise Undecided(
-            f"Column {quoted(name)} has short codes that differ only in letter case. If they mean "
-            "the same, spell them alike.",
-            ("to keep them apart", {"categorical": (*draft.options.categorical, name)}),
+            f"Column {quoted(name)} has short codes that differ only in letter case.",
+            ("if they mean the same", {"ignore_case": (*options.ignore_case, name)}),
+            ("to keep them apart", {"categorical": (*options.categorical, name)}),
         )
     counts = np.bincount(column.codes + 1, minlength=len(levels) + 1)[1:]
     for codes in groups:
@@ -159,23 +188,29 @@ def _without_gap_code(
     draft: Draft, name: str, column: Numbers, *, is_target: bool
 ) -> Numbers | None:
     """Empties the cells of a value such as -999, which repeats far from all the others."""
-    values = column.values
+    values, options = column.values, draft.options
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
         is_code = bool(_GAP_CODE.fullmatch(f"{end:.10g}"))
-        repeats = np.count_nonzero(values == end) >= _FEWEST_GAPS
-        if not end or not (is_code or (is_target and repeats)):
+        if not end or not (is_code or is_target):
             continue
         rest = values[(values != end) & ~np.isnan(values)]
         if len(np.unique(rest[:: max(1, len(rest) // _SAMPLED_ROWS)])) < _FEWEST_OTHER_VALUES:
             continue
-        distance = np.abs(rest - end).min()
+        distance, repeats = np.abs(rest - end).min(), np.sum(values == end) >= _FEWEST_GAPS
         is_far = distance > _FAR_RANGES * np.ptp(rest)
         if is_code and (is_far or (repeats and distance > _FAR_DEVIATIONS * rest.std())):
             return replace(column, values=np.where(values == end, np.nan, values))
-        if is_target and is_far:
+        # Among amounts that span several powers of ten, a lone large one is to be expected.
+        if is_target and is_far and (repeats or not _has_long_tail(rest)):
+            text = str(number_name(float(end)))
             raise Undecided(
-                f"The target {quoted(name)} repeats {end:g}, far from its other values. If that "
-                "stands for a gap, empty those cells.",
-                ("if it is a true value", {"keep": (*draft.options.keep, name)}),
+                f"The target {quoted(name)} has {text}, so far from its other values that it "
+                "would decide every score.",
+                ("if that is a gap or a slip", {"missing_label": (*options.missing_label, text)}),
+                ("if it is a true value", {"keep": (*options.keep, name)}),
             )
     return None
+
+
+def _has_long_tail(values: NDArray[np.float64]) -> bool:
+    return bool(np.ptp(values) > _FAR_RANGES * np.ptp(np.quantile(values, [0.25, 0.75])))

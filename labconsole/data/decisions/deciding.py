@@ -27,10 +27,13 @@ def decide(table: Table, options: DataOptions) -> Draft:
     draft.read(draft.roles.by_place)
     if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
         return draft  # Selecting the columns will say what is wrong.
-    cells.drop_last_line(draft)
     cells.empty_words_among_dates(draft)
     target.ask_if_another_is_likelier(draft)
     target.pass_over_dates(draft)
+    cells.drop_last_line(draft)
+    cells.empty_missing_labels(draft)
+    if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
+        return draft
     cells.clean(draft)
     target.choose_task(draft)
     protocol.choose_time(draft)

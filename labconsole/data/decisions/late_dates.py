@@ -8,20 +8,21 @@ import numpy as np
 from labconsole.data.checks.columns import holds_dates
 from labconsole.data.columns.times import DAY, TimeKind, read_times
 from labconsole.data.decisions import date_names
-from labconsole.data.decisions.draft import Draft, is_named, present_rows
+from labconsole.data.decisions.draft import Draft, as_floats, is_named, present_rows
 from labconsole.data.encoding.scales import Values
 from labconsole.data.table import Column, Numbers
 from labconsole.errors import LabError, Undecided
 from labconsole.text import quoted, quoted_list
 
-_SAMPLED_ROWS, _MOST_DATES = 4_000, 12
+_FEWEST_ROWS, _SAMPLED_ROWS, _MOST_DATES = 80, 4_000, 12
+_LAST_YEAR = 9_999  # Years alone may be those in which houses were built.
 _LATE_SHARE = 0.05  # Fewer rows than this may be late by a slip.
 # A distance between dates is suspect if it leaves no more than this of the target unexplained.
 _UNEXPLAINED, _UNEXPLAINED_WITHOUT_TIME = 0.65, 0.1
 
 
 def ask_about_late_dates(draft: Draft) -> None:
-    """A late date is suspect by its name, or if its distance from another foretells the target."""
+    """A late date is suspect by its name, or if its distance from another predicts well."""
     roles, names = draft.roles, draft.names
     rows = present_rows(draft.columns[roles.target])
     rows = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]
@@ -43,7 +44,7 @@ def ask_about_late_dates(draft: Draft) -> None:
     ]
     late.sort(key=lambda at: -np.nanmedian(days[at]))
     suspects = [names[at] for at in late if date_names.is_outcome(names[at])]
-    if late and not suspects:
+    if late and not suspects and len(rows) >= _FEWEST_ROWS:
         signs = draft.signs(rows)
         unexplained = _UNEXPLAINED if roles.time in days else _UNEXPLAINED_WITHOUT_TIME
         for at in late:
@@ -52,7 +53,7 @@ def ask_about_late_dates(draft: Draft) -> None:
                 suspects.append(names[at])
         if not suspects and roles.time in days:
             kept = quoted_list(names[at] for at in late)
-            draft.decide(f"Took the later dates in {kept} as known in advance. Else give --drop.")
+            draft.decide(f"Took {kept} as known in advance. If written later, give --drop.")
     if suspects:
         raise _question(draft, suspects[0])
 
@@ -60,6 +61,7 @@ def ask_about_late_dates(draft: Draft) -> None:
 def days_in(draft: Draft, name: str, column: Column) -> Values | None:
     """Return the days since 1970, with NaN for a gap, or None if the column holds no dates."""
     counted = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
+    counted = counted and np.fmax.reduce(as_floats(column)) > _LAST_YEAR
     if (counted or holds_dates(column)) and len(rows := present_rows(column)):
         with suppress(LabError):
             times = read_times(name, column.take(rows), draft.options.date_order, calendar=True)

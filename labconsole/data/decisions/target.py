@@ -1,5 +1,7 @@
 """Decides which column is the target, and whether its whole numbers are codes or quantities."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,7 @@ from labconsole.data.decisions.draft import ID_NAME, Draft, is_named, present_ro
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers, Role, unnamed
 from labconsole.errors import Undecided
+from labconsole.notices.data import TargetWithWord
 from labconsole.tasks import Classification, Regression
 from labconsole.text import quoted, quoted_list
 
@@ -91,8 +94,12 @@ def choose_task(draft: Draft) -> None:
     rows = present_rows(column)
     if not isinstance(column, Numbers):
         if slip := targets.choose(name, column.take(rows), None, insisted=False).warning:
-            answer = {"task": Classification.name}
-            raise Undecided(str(slip), ("if the values are classes", answer))
+            answers: list[tuple[str, dict[str, Any]]]
+            answers = [("if the values are classes", {"task": Classification.name})]
+            if isinstance(slip, TargetWithWord):
+                missing = (*draft.options.missing_label, slip.word)
+                answers.insert(0, ("to drop those rows", {"missing_label": missing}))
+            raise Undecided(str(slip), *answers)
         return
     values, codes, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
     if (values % 1).any() or not _FEW_VALUES < len(values) <= min(_MANY_VALUES, len(rows) / 2):
