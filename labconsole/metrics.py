@@ -211,7 +211,7 @@ CHOICES = {
 RANKED = (ACCURACY, LOG_LOSS, ENERGY, TIME, NETSCORE_BA, NETSCORE_LL)
 CONTINUAL = (PREQUENTIAL, TRANSFER, FORGETTING, STATE)
 AUDITED = (MEMBERSHIP_AUC, MEMBERSHIP_TPR, KEPT_ROWS, RECONSTRUCTION)
-LEAKAGE = (*AUDITED, EPSILON)  # These are shown only where a run has them, and never ranked.
+LEAKAGE = (*AUDITED, EPSILON)  # These are shown only where a run has them.
 
 
 def tasks_among(found: Iterable[object]) -> list[str]:

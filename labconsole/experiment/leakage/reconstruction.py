@@ -12,6 +12,7 @@ from labconsole.experiment.leakage.tables import tables_in
 from labconsole.learners.base import Features, Learner
 
 _ROWS_AT_ONCE = 1_024
+_FARTHEST = 3  # In deviations. A few outliers would otherwise decide the mean distance.
 
 
 class Reconstruction(NamedTuple):
@@ -39,9 +40,10 @@ def reconstruct(
     rows, guesses = (np.nan_to_num(x).astype(np.float64) for x in (rows, np.concatenate(tables)))
     centre, unit = rows.mean(axis=0), rows.std(axis=0)
     unit[unit < 1e-9] = np.inf  # A constant column tells no rows apart.
-    guesses, distances = (guesses - centre) / unit, []
+    rows, guesses = (((x - centre) / unit).clip(-_FARTHEST, _FARTHEST) for x in (rows, guesses))
+    distances = []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         check()
-        some = (rows[start : start + _ROWS_AT_ONCE] - centre) / unit
+        some = rows[start : start + _ROWS_AT_ONCE]
         distances.append(pairwise_distances_argmin_min(some, guesses)[1])
     return Reconstruction(rebuilt, np.concatenate(distances).round(5))
