@@ -64,6 +64,8 @@ USES = {
         (0, "--session", "against.duckdb", "--meter", "estimate", "--repeats", "1", SHELL,
          "--against", "{here}/measure.duckdb"),
     ],
+    "annotate": [(0, "run.duckdb", "--run", "1", "--note", "A note", "--rename", "plain")],
+    "verify": [(0, "{here}/time.duckdb")],
     "plan": [(0, "run.duckdb"), (0, "tune.duckdb")],
     "sql": [(0, "FROM results", ".", "--format", "csv")],
     "advise": [(0, "run.duckdb", "--predictions-per-day", "100", "--format", "json")],

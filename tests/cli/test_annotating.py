@@ -6,11 +6,14 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from labconsole import report_tables
+from labconsole import LabError, report_tables
+from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.runner.runner import Runner
 from labconsole.metrics import ACCURACY
+from labconsole.session.annotating import AnnotationRequest
 from labconsole.session.format import tables
 from labconsole.session.reading.reader import open_sessions
-from tests.support import ROOT, column, records
+from tests.support import ROOT, column, records, wait_for
 from tests.tui.driving import assert_agrees_with_sql, console, preferences_of
 
 FILE = "night.duckdb"
@@ -124,3 +127,21 @@ async def test_the_console_annotates_its_own_session_and_records_on(blobs):
         await user.press("r")
         await user.finished(2)
         assert_agrees_with_sql(user.results, user.main.feeds.live.path)
+
+
+def test_only_the_recording_process_annotates_an_open_session(labconsole, blobs):
+    runner = Runner(lambda _: None)
+    try:
+        runner.pause()
+        runner.submit(Plan((blobs,), ("majority",), session=FILE))
+        runner.annotate(AnnotationRequest(run="1", note="Waiting", rename="ours"))
+        with pytest.raises(LabError):
+            runner.annotate(AnnotationRequest(run="1", exclude="It has not ended"))
+        assert labconsole("annotate", FILE, "--note", "From outside").status == 2
+        runner.unpause()
+        wait_for(lambda: not runner.busy)
+    finally:
+        runner.close()
+    assert records(FILE, "SELECT variant, status FROM results") == [
+        {"variant": "ours", "status": "done"}
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -70,3 +71,15 @@ def test_verify_imports_only_the_code_that_the_user_names(labconsole, blobs):
     assert labconsole("verify", "own.duckdb", "--models", MEANS).status == 0
     shutil.copy(ROOT / "tests/fixtures/format-2/commands.duckdb", ".")
     assert labconsole("verify", "commands.duckdb").status == 2
+
+
+def test_a_plan_has_the_commit_and_late_labels_verify(labconsole, blobs):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    for words in (("init",), (*identity, "commit", "--allow-empty", "-m", "First")):
+        subprocess.run(["git", *words], check=True, capture_output=True)
+    temporal = ("--protocol", "temporal", "--segment-size", 70, "--delay", 1)
+    policies = ("--models", "linear", "--retrain", "drift,every:3")
+    assert labconsole("run", blobs, *temporal, *policies, "--session", "t.duckdb").status == 0
+    commit = tomllib.loads(labconsole("plan", "t.duckdb").out)["versions"]["commit"]
+    assert commit == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    assert labconsole("verify", "t.duckdb").status == 0
