@@ -16,6 +16,8 @@ from labconsole.tasks import Answer
 
 _PREFIX = "encoder/"
 _FIRST_CLASSES = f"{_PREFIX}first_classes"
+# Outside labconsole, a model of these forms is handed its rows as they were read.
+_CONVERTED = ("dicts", "frame", "nothing")
 
 
 def new_learner(kind: type[Learner], context: Context, settings: Mapping[str, Setting]) -> Learner:
@@ -28,6 +30,21 @@ def new_learner(kind: type[Learner], context: Context, settings: Mapping[str, Se
 
 def new_encoder(schema: Schema, form: str, classes: int) -> Any:
     return HashedEncoder(schema) if form == "hashed" else Encoder(schema, form, classes)
+
+
+def ready_to_fit(learner: Learner, train: Rows, validation: Rows) -> tuple[Learner, Rows, Rows]:
+    """Convert the rows now if that is no work of the model's. Return what is left to call."""
+    if not (isinstance(learner, EncodedLearner) and learner.form in _CONVERTED):
+        return learner, train, validation
+    x, validation_x = learner.learn_encoding(train, validation)
+    return learner.model, Rows(x, train.y), Rows(validation_x, validation.y)
+
+
+def ready_to_answer(learner: Learner, x: Any) -> tuple[Learner, Any]:
+    """Do as `ready_to_fit` does, for a prediction."""
+    if not (isinstance(learner, EncodedLearner) and learner.form in _CONVERTED):
+        return learner, x
+    return learner.model, learner.encoder.transform(x) if learner.encoder else learner.unlearnt(x)
 
 
 class EncodedLearner(Learner):
@@ -66,7 +83,7 @@ class EncodedLearner(Learner):
     def learn_encoding(self, train: Rows, validation: Rows) -> tuple[Any, Any]:
         """Teach the encoder both sets of rows in the stream's order, and return them encoded."""
         if self.encoder is None:
-            return self._unlearnt(train.x), self._unlearnt(validation.x)
+            return self.unlearnt(train.x), self.unlearnt(validation.x)
         if not len(validation.y) and (np.diff(train.x.places) > 0).all():
             x = self.encoder.learn(train.x, train.y)
             return x, x[:0]
@@ -82,7 +99,7 @@ class EncodedLearner(Learner):
 
     def predict(self, x: Any) -> Answer:
         if self.encoder is None:
-            return answer_of(self.model, self._unlearnt(x))
+            return answer_of(self.model, self.unlearnt(x))
         encoded, owners = self.encoder.with_stand_ins(x)
         answer = answer_of(self.model, encoded)
         if owners is None:
@@ -124,7 +141,7 @@ class EncodedLearner(Learner):
         size = self.model.state_bytes()
         return size if size is None or self.encoder is None else size + self.encoder.nbytes
 
-    def _unlearnt(self, rows: RawRows) -> Any:
+    def unlearnt(self, rows: RawRows) -> Any:
         if self.form == "frame":
             return rows.to_pandas(self.context.schema)
         return np.broadcast_to(np.float32(0), (len(rows), self.context.features))

@@ -1,5 +1,7 @@
 """A sampler is a running meter, as the rest of labconsole sees it."""
 
+from collections.abc import Sequence
+
 from labconsole.power.cpu_time import work_seconds
 from labconsole.power.meter import SoundReadings
 from labconsole.power.readings import MeterInfo, Reading, monotonic_us
@@ -35,6 +37,9 @@ class Sampler:
 
     def mark_end(self) -> tuple[int, float]:
         return self.mark(), work_seconds()
+
+    def follow(self, edges_us: Sequence[int]) -> None:
+        """Take a growing list of the edges of phases that are too short to be marked."""
 
     def cpu_seconds(self) -> float:
         """Returns the CPU time so far of the processes that this sampler started."""

@@ -17,6 +17,7 @@ from labconsole.power.identity import kind_of
 from labconsole.power.plausible import busy_cores
 from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import ConditionSet, RunQueued, Stored
+from labconsole.session.writing.laps import Laps
 from labconsole.session.writing.pending import Phase
 from labconsole.session.writing.recorder import Recorder
 
@@ -56,6 +57,15 @@ class ActiveRun:
         if billed and phase.ended:
             self._billed_seconds += (phase.ended.t_us - phase.started.t_us) / 1e6
             self._billed_cpu_seconds += phase.ended.cpu_seconds or 0.0
+
+    @contextmanager
+    def short_phases(self) -> Iterator[Laps]:
+        """Mark billed phases on the CPU that share a reading of its time."""
+        about = {"run_id": self.run_id, "attempt": self.attempt, "billed": True}
+        with self.recorder.short_phases(metered=sees(self.meter, self.device), **about) as laps:
+            yield laps
+        self._billed_seconds += laps.seconds
+        self._billed_cpu_seconds += laps.cpu_seconds
 
     def flag_unseen(self, cause: Unseen, notice: Notice) -> None:
         self.findings.setdefault("unseen", cause)

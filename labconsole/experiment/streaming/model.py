@@ -17,7 +17,7 @@ from labconsole.experiment.streaming.drift import LossWatch
 from labconsole.experiment.streaming.rows import split_rows, training_places
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State, answer_of
-from labconsole.learners.encoded import new_encoder, new_learner
+from labconsole.learners.encoded import new_encoder, new_learner, ready_to_answer, ready_to_fit
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
@@ -87,12 +87,13 @@ class PolicyModel(ABC):
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
     ) -> Prediction:
         assert self.learner
-        rows, task = x.copy(), self._context.task
+        (model, rows), task = ready_to_answer(self.learner, x.copy()), self._context.task
         self._seed(stage=-1 - segment)
         with phases(phase):
-            given = answer_of(self.learner, rows)
+            given = answer_of(model, rows)
         answer = task.checked(given, len(x))
-        return Prediction(answer, task.decide(answer, self.learnt_labels, self._decision))
+        seen = self.learnt_labels if self._decision == "balanced" else None
+        return Prediction(answer, task.decide(answer, seen, self._decision))
 
     def learn(self, batch: int, monitor: Monitor, phases: Phases) -> Fit | None:
         """Take a batch of labels, and fit if the policy says so."""
@@ -105,10 +106,14 @@ class PolicyModel(ABC):
         if not self.incremental:
             self.learner = None  # freeing the old model is no part of training the new one
         self._seed(stage=batch if self.incremental else 0)
-        with phases(PhaseName.TRAIN):
-            if self.learner is None:
+        if self.learner is None:
+            with phases(PhaseName.TRAIN):
                 self.learner = new_learner(self._class, self._context, self._settings)
-            self.learner.fit(train, validation, monitor)
+                self.learner.fit(train, validation, monitor)
+        else:
+            model, train, validation = ready_to_fit(self.learner, train, validation)
+            with phases(PhaseName.TRAIN):
+                model.fit(train, validation, monitor)
         self.last_fit = batch
         return Fit(len(train.y), len(validation.y))
 

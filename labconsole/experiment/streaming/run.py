@@ -4,9 +4,10 @@ import math
 import time
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from labconsole import metrics
 from labconsole.data.streams.stream import Stream
@@ -30,9 +31,12 @@ from labconsole.statistics.sums import Sums, write_sums
 from labconsole.tasks import Targets
 
 CONSTANT = "constant prediction"
+_GLANCE = 64  # The newest labels nearly always show that the targets vary.
 
 # Checkpoints are skipped while they have taken more than this, as with many tiny segments.
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 0.5, 0.02
+# If a stream has so many segments, those that take so little CPU time are measured in bursts.
+_MANY_SEGMENTS, _SHORT_SECONDS, _BURST_SECONDS = 200, 0.01, 0.1
 
 
 @dataclass
@@ -43,6 +47,8 @@ class SegmentResult:
     sums: Sums | None = None
     retention: list[float | None] = field(default_factory=list)
     note: str | None = None
+    epochs: int | None = None
+    figures: Scores = field(default_factory=dict)  # These are of the model, not of its answers.
 
 
 class StreamRun(ABC):
@@ -76,6 +82,9 @@ class StreamRun(ABC):
     @abstractmethod
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult: ...
 
+    def complete(self, results: Mapping[int, SegmentResult]) -> None:  # noqa: B027 - optional
+        """Add the scores that could wait until the model's work on these segments was done."""
+
     @abstractmethod
     def restore(self, earlier: Sequence[FinishedSegment]) -> None:
         """Brings the model and the scores to where they were after these segments, unbilled."""
@@ -100,9 +109,14 @@ class StreamRun(ABC):
             self._after_fit()
         elif self.checkpoints:
             self.checkpoints.clear()
-        for segment in range(len(earlier), self.stream.segments):
+        may_burst = self.stream.segments >= _MANY_SEGMENTS and self._run.device == "cpu"
+        segment, are_short = len(earlier), False
+        while segment < self.stream.segments:
+            began = time.process_time()
             with self.running.measuring():
-                self._run_segment(segment)
+                count = self._run_segments(segment, burst=may_burst and are_short)
+            are_short = time.process_time() - began < _SHORT_SECONDS * count
+            segment += count
         assert self.model.learner
         return self.model.learner
 
@@ -151,7 +165,7 @@ class StreamRun(ABC):
         if self._info.trivial or (chosen != chosen[0]).any():
             return None
         learnt = self.model.learnt_labels
-        one_target = learnt.min() == learnt.max()
+        one_target = all(part.min() == part.max() for part in (learnt[-_GLANCE:], learnt))
         # A tree may rightly put all of a quiet night's rows in one leaf.
         explained = len(chosen) == 1 or (chosen == targets).all()
         if not one_target and (explained or (answer != answer[0]).any()):
@@ -175,15 +189,43 @@ class StreamRun(ABC):
             self.checkpoints = None
             self._run.recorder.warn(NoCheckpoint(str(error)), run_id=self._run.run_id)
 
-    def _run_segment(self, segment: int) -> None:
+    def _run_segments(self, first: int, *, burst: bool) -> int:
+        """Run one segment, or a burst of short ones with no other work between. Return how many."""
+        run, results = self._run, dict[int, SegmentResult]()
+        try:
+            if not burst:
+                results[first] = self._work(first, partial(run.phase, segment=first))
+            else:
+                run.recorder.commit_before(2 * _BURST_SECONDS)
+                with run.short_phases() as laps:
+                    until = time.monotonic() + _BURST_SECONDS
+                    for segment in range(first, self.stream.segments):
+                        results[segment] = self._work(segment, partial(laps.phase, segment=segment))
+                        if time.monotonic() > until:
+                            break
+            # The watch's state is stored as it is just after a fit.
+            fitted = any(result.fit for result in results.values())
+            if results[max(results)].fit or (fitted and self.model.incremental):
+                self._checkpoint()
+        finally:  # The segments before a cancel or a failure are finished.
+            self.complete(results)
+            for segment, result in results.items():
+                self._record(segment, result)
+        return len(results)
+
+    def _work(self, segment: int, phases: Phases) -> SegmentResult:
         log = _EpochLog(self.running, segment)
-        result = self.step(segment, log, lambda name: self._run.phase(name, segment))
+        result = self.step(segment, log, phases)
         if result.fit:
             self._after_fit()
-            self._checkpoint()
             if self._info.private and not self.model.incremental:  # It knows only its own fit.
                 self._fits.append(self.model.last_fit or 0)
                 log.log(metrics.EPSILON.key, self.model.epsilon_of_fits(self._fits))
+        result.epochs = log.epochs
+        result.figures = log.figures | {metrics.STATE.key: self._state_bytes}
+        return result
+
+    def _record(self, segment: int, result: SegmentResult) -> None:
         if result.sums:
             self._run.emit(BlocksSummed, segment=segment, sums=self._written(result.sums, segment))
         fit = result.fit or Fit(0, 0)
@@ -192,11 +234,11 @@ class StreamRun(ABC):
             segment=segment,
             train_rows=fit.train_rows,
             validation_rows=fit.validation_rows,
-            epochs=log.epochs,
+            epochs=result.epochs,
             retention=result.retention,
             retrained=result.fit is not None,
             note=result.note,
-            scores=log.figures | result.scores | {metrics.STATE.key: self._state_bytes},
+            scores=result.figures | result.scores,
             pooled=result.pooled,
         )
 

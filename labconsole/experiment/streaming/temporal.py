@@ -1,7 +1,7 @@
 """In time order a model predicts a segment, then learns from the labels that have arrived."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.context import RunContext
@@ -22,19 +22,27 @@ class TemporalRun(StreamRun):
     ) -> None:
         super().__init__(spec, stream, running, checkpoints)
         check_scorable(stream, self.model.arrivals, spec.scored_from)
+        self._unscored: dict[int, Prediction] = {}
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
         result = SegmentResult()
         if prediction := self.model.predict_segment(segment, phases):
-            self._keep(segment, prediction)
-            if sums := self._pool(segment, prediction):
+            self._unscored[segment] = prediction
+            if segment >= self.spec.scored_from:
                 labels = self.stream.y[self.stream.rows_of(segment)]
-                result.scores = score(labels, prediction, sums, self.objective)
-                is_last = segment == self.stream.segments - 1
-                result.pooled = self.scorer.scores() if is_last else self.scorer.so_far()
-                result.sums, result.note = sums, self.note_on(prediction, labels, segment)
+                result.note = self.note_on(prediction, labels, segment)
         result.fit = self.model.update(segment, monitor, phases)
         return result
+
+    def complete(self, results: Mapping[int, SegmentResult]) -> None:
+        predictions = {s: self._unscored.pop(s) for s in results if s in self._unscored}
+        self._keep(predictions)
+        for segment, prediction in predictions.items():
+            if sums := self._pool(segment, prediction):
+                result, labels = results[segment], self.stream.y[self.stream.rows_of(segment)]
+                result.sums, result.scores = sums, score(labels, prediction, sums, self.objective)
+                is_last = segment == self.stream.segments - 1
+                result.pooled = self.scorer.scores() if is_last else self.scorer.so_far()
 
     def predicted_rows(self) -> Features:
         return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]
@@ -66,7 +74,7 @@ class TemporalRun(StreamRun):
                 with self.running.control.measuring():
                     prediction = self.model.predict_segment(segment, self.restoring)
                 assert prediction
-                self._keep(segment, prediction)
+                self._keep({segment: prediction})
             if prediction:
                 self._pool(segment, prediction)
             if segment >= first_replayed:
@@ -81,7 +89,7 @@ class TemporalRun(StreamRun):
         self.scorer.add(labels, prediction, sums)
         return sums
 
-    def _keep(self, segment: int, prediction: Prediction) -> None:
-        if self.checkpoints:
+    def _keep(self, predictions: Mapping[int, Prediction]) -> None:
+        if self.checkpoints and predictions:
             with self.checkpointing():
-                self.checkpoints.append(segment, prediction)
+                self.checkpoints.append(predictions)

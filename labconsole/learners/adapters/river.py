@@ -42,7 +42,7 @@ class _RowByRow(Learner):
         return True
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        targets = self._units.encoded(train.y).tolist()
+        targets = (self._units.encoded(train.y) if self.context.regression else train.y).tolist()
         if not self._units.known:
             return
         for index, (row, target) in enumerate(zip(_dicts(train.x), targets, strict=True)):
@@ -56,12 +56,15 @@ class _RowByRow(Learner):
         return self._units.decoded([self.model.predict_one(row) or 0.0 for row in _dicts(x)])
 
     def predict_proba(self, x: Features) -> Probabilities:
-        answer = np.zeros((len(x), self.context.classes))
-        for weights, row in zip(answer, _dicts(x), strict=True):
+        # These are lists, since for one row each call of NumPy's costs a tenth of the model.
+        classes, answer = self.context.classes, []
+        for row in _dicts(x):
+            weights = [0.0] * classes
             for label, weight in self._votes(row).items():
                 weights[int(label)] = weight
-        answer[~answer.any(axis=1)] = 1  # it has no opinion yet
-        return answer / answer.sum(axis=1, keepdims=True)
+            total = sum(weights)  # It is 0 while the model has no opinion.
+            answer += [weight / total for weight in weights] if total else [1 / classes] * classes
+        return np.array(answer).reshape(-1, classes)
 
     def _votes(self, row: dict[int, float]) -> Mapping[Any, float]:
         try:
@@ -214,4 +217,4 @@ def _text_columns(context: Context) -> list[str] | None:
 def _dicts(x: Any) -> Iterator[dict[Any, Any]]:
     if not isinstance(x, np.ndarray):  # A DataFrame's gaps become None, as River's imputers expect.
         return iter(x.astype(object).where(x.notna(), None).to_dict("records"))
-    return (dict(row if x.ndim == 1 else enumerate(row.tolist())) for row in x)
+    return map(dict, x.tolist()) if x.ndim == 1 else (dict(enumerate(row.tolist())) for row in x)

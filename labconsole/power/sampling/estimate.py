@@ -20,6 +20,7 @@ from labconsole.power.readings import (
 from labconsole.power.sampler import Sampler
 
 _SAMPLE_SECONDS = 0.1
+_SHARED_US = 1_000_000  # Short phases share a reading for this long at most.
 _UNITS_PER_CORE = 1_000_000
 _LARGEST_READING = 2**31 - 1
 # The kernel books other threads' time in steps of some milliseconds. A step that lands in a
@@ -53,6 +54,7 @@ class EstimateSampler(Sampler):
         self._charged_seconds = work_seconds()
         self._last_us = monotonic_us()
         self._samples = [(self._last_us, 0)]
+        self._edges_us: Sequence[int] = ()
         threading.Thread(target=self._tick, name="estimate", daemon=True).start()
 
     def mark(self) -> int:
@@ -63,6 +65,10 @@ class EstimateSampler(Sampler):
         return self._sample(at_edge=True)
 
     mark_end = mark_start
+
+    def follow(self, edges_us: Sequence[int]) -> None:
+        """Each of these edges gets a sample, with the mean reading of the interval around it."""
+        self._edges_us = edges_us
 
     def drain(self) -> list[Reading]:
         with self._lock:
@@ -84,7 +90,8 @@ class EstimateSampler(Sampler):
 
     def _tick(self) -> None:
         while not self._closed.wait(_SAMPLE_SECONDS):
-            self._sample(at_edge=False)
+            if not self._edges_us or monotonic_us() - self._last_us > _SHARED_US:
+                self._sample(at_edge=False)
 
     def _sample(self, *, at_edge: bool) -> tuple[int, float]:
         with self._lock:
@@ -104,6 +111,7 @@ class EstimateSampler(Sampler):
                 max(round(owed_seconds * 1e6 / interval_us * _UNITS_PER_CORE), 0), ceiling
             )
             self._charged_seconds += reading / _UNITS_PER_CORE * interval_us / 1e6
+            edges_us = {t_us for t_us in self._edges_us if self._last_us < t_us < now}
+            self._samples += [(t_us, reading) for t_us in (*sorted(edges_us), now)]
             self._last_us = now
-            self._samples.append((now, reading))
             return now, spent

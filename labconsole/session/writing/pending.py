@@ -1,5 +1,6 @@
 """Events are held back until the energy of the phases before them is known."""
 
+import sys
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,6 +51,7 @@ class PendingEvents:
         self._run_id: int | None = None
         self._warned: set[Hashable] = set()
         self.released = 0
+        self.held_from_us = sys.maxsize  # Edges from this time on are still to be reported.
 
     @property
     def added(self) -> int:
@@ -90,7 +92,7 @@ class PendingEvents:
 
     def settle(self, track: Track) -> None:
         """Take the energy of the phases that this meter's samples have passed."""
-        for window in track.integrator.settle(track.horizon_us):
+        for window in track.integrator.settle(min(track.horizon_us, self.held_from_us)):
             flags = energy.flags_of(window, track.meter_id)
             self._waiting += flags
             if track.second:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 from collections import Counter, deque
@@ -20,6 +21,7 @@ from labconsole.session import events as ev
 from labconsole.session.live.costs import Cost, PhaseRecord
 from labconsole.session.live.fold import SessionTotals
 from labconsole.session.live.totals import RunTotals
+from labconsole.session.writing.laps import Laps
 from labconsole.session.writing.pending import PendingEvents, Phase
 from labconsole.session.writing.store import RawSamples, Sink
 from labconsole.session.writing.suspend_detector import SuspendDetector
@@ -132,6 +134,44 @@ class Recorder:
                 for other in others:
                     other.mark()
                 self.emit(phase.ended, phase)
+
+    @contextmanager
+    def short_phases(self, **fields: Any) -> Iterator[Laps]:
+        """Mark phases that cost less than marking one does, and record them when the block ends.
+
+        Each has its own start and end, and of the block's CPU time the share that it lasted.
+        """
+        tracks, laps = self._tracks, Laps()
+        first, *others = samplers = [track.sampler for track in tracks]
+        with self._lock:
+            self._pending.held_from_us = self.now_us()
+        for sampler in samplers:
+            sampler.follow(laps.edges_us)
+        for other in others:
+            other.mark()
+        began_us, cpu_before = first.mark_start()
+        try:
+            yield laps
+        finally:
+            ended_us, cpu_after = first.mark_end()
+            for other in others:
+                other.mark()
+            for sampler in samplers:
+                sampler.follow(())
+            cores = (cpu_after - cpu_before) / max(ended_us - began_us, 1)
+            meter_id, origin_us = tracks[0].meter_id, self._origin_us
+            for name, segment, start_us, end_us in laps:
+                phase_id = self.next_id("phase")
+                started = ev.PhaseStarted(
+                    start_us - origin_us, phase_id, meter_id, name, segment=segment, **fields
+                )
+                ended = ev.PhaseEnded(end_us - origin_us, phase_id, cores * (end_us - start_us))
+                laps.cpu_seconds += ended.cpu_seconds
+                phase = Phase(started, tracks, ended)
+                self.emit(started, phase)
+                self.emit(ended, phase)
+            with self._lock:
+                self._pending.held_from_us = sys.maxsize
 
     def energy_of(self, phase: Phase) -> Cost:
         """Return a finished phase's cost, after waiting for the samples that pass its end."""
