@@ -229,6 +229,11 @@ class BlockSums:
             bins[:, 1] - bins[:, 2],
         )
 
+    @cached_property
+    def whole(self) -> Totals:
+        """Arrays with one row, for all the blocks together."""
+        return self.totals.weighted(np.ones((1, len(self.blocks))))
+
     def score(self, key: str, weights: Floats) -> Floats:
         return self.totals.score(key, weights)
 
@@ -277,7 +282,7 @@ def _sum_by_block(
     bins = bins.reshape(3, MOST_BLOCKS, CALIBRATION_BINS)
     blocks = {
         number: _Sums(float(log_losses[number]), float(squares[number]), bins=bins[:, number])
-        for number in np.unique(numbers).tolist()
+        for number in bins[0].any(axis=1).nonzero()[0].tolist()
     }
     classes = answers.shape[1]
     codes, counts = np.unique((numbers * classes + true) * classes + chosen, return_counts=True)

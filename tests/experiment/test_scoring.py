@@ -62,4 +62,4 @@ def test_backward_transfer_and_forgetting_on_a_table_worked_by_hand():
 
 def test_a_segment_without_test_rows_has_no_accuracy():
     retention = scoring.Retention(np.array([0, 0, 2]), 3)
-    assert retention.accuracies(np.array([True, False, True])) == [0.5, None, 1.0]
+    np.testing.assert_equal(retention.accuracies(np.array([True, False, True])), [0.5, np.nan, 1])

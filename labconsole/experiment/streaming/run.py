@@ -37,6 +37,7 @@ _GLANCE = 64  # The newest labels nearly always show that the targets vary.
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 0.5, 0.02
 # If a stream has so many segments, those that take so little CPU time are measured in bursts.
 _MANY_SEGMENTS, _SHORT_SECONDS, _BURST_SECONDS = 200, 0.01, 0.1
+_MOST_IN_A_BURST = 256
 
 
 @dataclass
@@ -199,7 +200,7 @@ class StreamRun(ABC):
                 run.recorder.commit_before(2 * _BURST_SECONDS)
                 with run.short_phases() as laps:
                     until = time.monotonic() + _BURST_SECONDS
-                    for segment in range(first, self.stream.segments):
+                    for segment in range(first, self.stream.segments)[:_MOST_IN_A_BURST]:
                         results[segment] = self._work(segment, partial(laps.phase, segment=segment))
                         if time.monotonic() > until:
                             break

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from labconsole import metrics
 from labconsole.errors import LabError
@@ -21,6 +21,7 @@ from labconsole.statistics.sums import Sums
 from labconsole.tasks import Answer, Targets
 
 Scores = dict[str, float | None]  # by a metric's key
+Total = Totals | ErrorSums
 
 _OF_RANKS = (metrics.AUC.key, metrics.AVERAGE_PRECISION.key)
 
@@ -57,8 +58,7 @@ class Scorer:
         self._curves = [1] if classes == 2 else self._sought
         self._auc, self._in_auc = RunningAuc(self._curves), 0
         self.problem: str | None = None  # why the user's function last failed
-        self._totals: Totals | None = None
-        self._errors = ErrorSums({})
+        self.total: Total | None = None
         self._parts: list[tuple[Targets, Answer, Targets]] = []
 
     def add(self, targets: Targets, prediction: Prediction, sums: Sums | None = None) -> "Scorer":
@@ -66,13 +66,12 @@ class Scorer:
         self._parts.append((targets, *prediction))
         sums = sums or sums_of(targets, prediction)
         if isinstance(sums, ErrorSums):
-            self._errors = ErrorSums.total([self._errors, sums])
-            return self
-        added = sums.totals.weighted(np.ones((1, len(sums.blocks))))
-        if self._totals is not None:
-            pairs = zip(vars(self._totals).values(), vars(added).values(), strict=True)
-            added = Totals(*(old + new for old, new in pairs))
-        self._totals = added
+            self.total = ErrorSums.total([cast(ErrorSums, self.total or ErrorSums({})), sums])
+        elif self.total is None:
+            self.total = sums.whole
+        else:
+            pairs = zip(vars(self.total).values(), vars(sums.whole).values(), strict=True)
+            self.total = Totals(*(old + new for old, new in pairs))
         return self
 
     def rows(self) -> tuple[Targets, Answer, Targets]:
@@ -81,37 +80,42 @@ class Scorer:
         return targets, answer, chosen
 
     def scores(self) -> Scores:
-        if not self._parts:
-            return {}
-        scores, rows = self._summed(), self.rows()
-        if self._totals:
+        return summed_scores([self.total])[0] | self.scores_of_rows() if self.total else {}
+
+    def so_far(self) -> Scores:
+        return summed_scores([self.total])[0] | self.running_scores() if self.total else {}
+
+    def scores_of_rows(self) -> Scores:
+        """Return the scores that do not follow from the `total`."""
+        scores, rows = Scores(), self.rows()
+        if self._curves:
             ranks = self._ranks(*rows[:2], np.zeros(len(rows[0]), np.int64))
             scores |= {key: ranks[key].value if ranks else None for key in _OF_RANKS}
         if self._objective.function:
             scores[metrics.CUSTOM.key] = finite(self._try_function(*rows))
         return scores
 
-    def so_far(self) -> Scores:
-        """Return the scores at a cost that follows the newest rows.
+    def running_scores(self) -> Scores:
+        """Return `scores_of_rows` at a cost that follows the newest rows.
 
         Average precision and a user's function need every row, so they come only when the number
         of batches has doubled.
         """
         if len(self._parts).bit_count() < 2:
-            return self.scores()
-        if not self._totals:
-            return self._summed()
+            return self.scores_of_rows()
+        if not self._curves:
+            return {}
         for targets, answer, _ in self._parts[self._in_auc :]:
             self._auc.add(targets, answer)
         self._in_auc = len(self._parts)
-        return self._summed() | {metrics.AUC.key: self._auc.value()}
+        return {metrics.AUC.key: self._auc.value()}
 
     def influences(self, total_rows: int) -> dict[str, Influence]:
         """Return each block's influence, given that the rows are the last of `total_rows`."""
         targets, answer, chosen = rows = self.rows()
         blocks = block_numbers(len(targets), total_rows - len(targets), total_rows)
         blocks -= blocks[0]
-        influences = self._ranks(targets, answer, blocks) if self._totals else {}
+        influences = self._ranks(targets, answer, blocks) if self._curves else {}
         if self._objective.function and blocks[-1]:
             influences[metrics.CUSTOM.key] = jackknife(
                 self._try_function(*rows),
@@ -128,16 +132,10 @@ class Scorer:
             self.problem = str(error)
             return math.nan
 
-    def _summed(self) -> Scores:
-        """Plain accuracy stands as the prequential one, which it is for rows not yet learnt."""
-        if (totals := self._totals) is None:
-            return {key: finite(value) for key, value in self._errors.scores().items()}
-        scores: Scores = {key: float(totals.score(key)[0]) for key in SCORES}
-        scores[metrics.PREQUENTIAL.key] = scores.pop("accuracy")
-        return scores
-
     def _ranks(self, targets: Targets, answer: Answer, blocks: Integers) -> dict[str, Influence]:
         """Return means over the classes that have rows, or nothing if only one has any."""
+        if len(targets) < 2:
+            return {}
         by_class = {
             label: rank_scores(answer[:, label], targets == label, blocks)
             for label in {*self._curves, *self._sought}
@@ -149,6 +147,18 @@ class Scorer:
             for key, labels in zip(_OF_RANKS, (self._curves, self._sought), strict=True)
             if (known := [by_class[label][key] for label in labels if by_class[label]])
         }
+
+
+def summed_scores(totals: Sequence[Total]) -> list[Scores]:
+    """Score many totals at once, which for tiny segments costs what scoring one does."""
+    if errors := [total for total in totals if isinstance(total, ErrorSums)]:
+        return [{key: finite(value) for key, value in e.scores().items()} for e in errors]
+    stacked = Totals(*map(np.concatenate, zip(*(vars(t).values() for t in totals), strict=True)))
+    alone = np.eye(len(totals))
+    # Plain accuracy stands as the prequential one, which it is for rows not yet learnt.
+    keys = [metrics.PREQUENTIAL.key if key == "accuracy" else key for key in SCORES]
+    table = np.array([stacked.score(key, alone) for key in SCORES])
+    return [dict(zip(keys, row, strict=True)) for row in table.T.tolist()]
 
 
 def score(
@@ -165,20 +175,20 @@ class Retention:
 
     def __init__(self, test_segments: Labels, segments: int) -> None:
         self._test_segments = test_segments
-        self._counts = np.bincount(test_segments, minlength=segments)
+        counts = np.bincount(test_segments, minlength=segments)
+        self._counts = np.where(counts, counts, np.nan)
         self._when_learned = np.full(segments, np.nan)
         self._best = np.full(segments, np.nan)
         self._ahead = np.full(segments, np.nan)  # each one's accuracy just before it was learnt
         self._segment = 0
 
-    def accuracies(self, correct: NDArray[np.bool_]) -> list[float | None]:
-        hits = np.bincount(self._test_segments[correct], minlength=len(self._counts))
-        pairs = zip(hits.tolist(), self._counts.tolist(), strict=True)
-        return [hit / count if count else None for hit, count in pairs]
+    def accuracies(self, correct: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """A segment without test rows has NaN."""
+        return np.bincount(self._test_segments, correct, len(self._counts)) / self._counts
 
-    def add(self, accuracies: Sequence[float | None]) -> tuple[float | None, float | None]:
+    def add(self, accuracies: ArrayLike) -> tuple[float | None, float | None]:
         """Take the next segment's accuracies. Gives its backward transfer and forgetting."""
-        now, segment = np.array(accuracies, dtype=np.float64), self._segment
+        now, segment = np.asarray(accuracies, dtype=np.float64), self._segment
         transfer, forgetting = _mean(now - self._when_learned), _mean(self._best - now)
         self._when_learned[segment] = now[segment]
         self._best[: segment + 1] = np.fmax(self._best, now)[: segment + 1]

@@ -10,7 +10,14 @@ from labconsole.experiment.streaming.arrivals import check_scorable
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases
 from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import Prediction, score, sums_of
+from labconsole.experiment.streaming.scoring import (
+    Prediction,
+    Scorer,
+    Scores,
+    Total,
+    summed_scores,
+    sums_of,
+)
 from labconsole.learners.base import Features, Monitor
 from labconsole.statistics.sums import Sums
 from labconsole.tasks import Targets
@@ -37,12 +44,20 @@ class TemporalRun(StreamRun):
     def complete(self, results: Mapping[int, SegmentResult]) -> None:
         predictions = {s: self._unscored.pop(s) for s in results if s in self._unscored}
         self._keep(predictions)
+        totals: list[tuple[Scores, Total]] = []
         for segment, prediction in predictions.items():
             if sums := self._pool(segment, prediction):
                 result, labels = results[segment], self.stream.y[self.stream.rows_of(segment)]
-                result.sums, result.scores = sums, score(labels, prediction, sums, self.objective)
-                is_last = segment == self.stream.segments - 1
-                result.pooled = self.scorer.scores() if is_last else self.scorer.so_far()
+                alone = Scorer(prediction.classes, self.objective).add(labels, prediction, sums)
+                result.sums, result.scores = sums, alone.scores_of_rows()
+                pool, is_last = self.scorer, segment == self.stream.segments - 1
+                result.pooled = pool.scores_of_rows() if is_last else pool.running_scores()
+                assert alone.total and pool.total
+                totals += [(result.scores, alone.total), (result.pooled, pool.total)]
+        if totals:
+            unfinished, sums_so_far = zip(*totals, strict=True)
+            for scores, summed in zip(unfinished, summed_scores(sums_so_far), strict=True):
+                scores |= summed
 
     def predicted_rows(self) -> Features:
         return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]

@@ -246,7 +246,7 @@ class Store:
             self._appenders[table] = self._connection.appender(f"session.main.{table}")
         appender = self._appenders[table]
         try:
-            appender.append_rows([_storable(value) for value in row] for row in rows)
+            appender.append_rows(map(_storable, rows))
             appender.flush()
         except BaseException:
             appender.clear()
@@ -299,6 +299,11 @@ def _as_arrow(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
-def _storable(value: object) -> object:
+def _storable(row: Sequence[object]) -> list[object]:
     """File names and error messages can hold bytes that are not UTF-8."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    return [
+        cell.encode(errors="backslashreplace").decode()
+        if isinstance(cell, str) and not cell.isascii()
+        else cell
+        for cell in row
+    ]

@@ -1,0 +1,110 @@
+"""Many short segments are measured in bursts, which changes neither scores nor what is billed."""
+
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from labconsole.data.encoding.encoder import Encoder
+from labconsole.data.loading import load_stream
+from labconsole.data.options import DataOptions
+from labconsole.experiment.plan.policies import Policy
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.streaming import holdout, run, scoring
+from labconsole.experiment.streaming.model import StreamModel
+from labconsole.learners.base import Context, Monitor
+from labconsole.power.readings import monotonic_us
+from labconsole.session.writing.laps import Laps
+from labconsole.session.writing.recorder import Recorder
+from tests.experiment.models import MEANS
+from tests.experiment.timed import timed_rows, write_rows
+from tests.support import column, records
+
+SCORES = "SELECT segment, pooled, name, value FROM score_values ORDER BY ALL"
+METRICS = "SELECT segment, log_loss, auc_roc, forgetting, backward_transfer, epochs FROM segments"
+
+
+def short_stream(protocol):
+    rows = write_rows("rows.csv", *timed_rows(600))
+    return {"datasets": (rows,), "data": DataOptions(protocol=protocol, segment_size=2)}
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "holdout"])
+def test_bursts_give_the_scores_and_phases_of_single_segments(new_lab, monkeypatch, protocol):
+    bursts, phase = set(), Laps.phase
+    monkeypatch.setattr(Laps, "phase", lambda s, *a, **k: bursts.add(s) or phase(s, *a, **k))
+    together = new_lab().run(**short_stream(protocol))
+    assert bursts
+    monkeypatch.setattr(run, "_MANY_SEGMENTS", 10**9)
+    singly = new_lab().run(**short_stream(protocol))
+    phases = "SELECT segment, phase, billed, energy_flags FROM phases ORDER BY t_start"
+    for query in (SCORES, METRICS, phases):
+        assert records(together, query) == records(singly, query)
+    [totals] = records(together, "SELECT joules, cpu_seconds FROM results")
+    assert totals["joules"] == pytest.approx(15 * totals["cpu_seconds"], rel=0.2)
+
+
+def test_scoring_and_recording_lie_outside_the_billed_phases(lab, monkeypatch):
+    moments = []
+
+    def note(owner, name):
+        original = getattr(owner, name)
+
+        def noted(*arguments, **more):
+            time.sleep(1e-5)  # The clock counts in microseconds.
+            moments.append(monotonic_us() - lab.runner._recording.recorder._origin_us)
+            return original(*arguments, **more)
+
+        monkeypatch.setattr(owner, name, noted)
+
+    for owner, name in (
+        (scoring.Scorer, "add"),
+        (run.StreamRun, "note_on"),
+        (Recorder, "commit_before"),
+    ):
+        note(owner, name)
+    path = lab.run("majority", **short_stream("temporal"))
+    spans = records(path, "SELECT t_start, t_end FROM phases WHERE billed")
+    assert len(moments) > len(spans) > 500
+    assert not any(s["t_start"] < t_us / 1e6 < s["t_end"] for s in spans for t_us in moments)
+
+
+def test_making_dicts_for_river_lies_outside_the_billed_phases(monkeypatch):
+    pytest.importorskip("river")
+    billed, encoded_in, finished = [], [], Encoder._finished
+    monkeypatch.setattr(
+        Encoder, "_finished", lambda *a: encoded_in.append(bool(billed)) or finished(*a)
+    )
+
+    @contextmanager
+    def phases(name):
+        billed.append(name)
+        yield
+        billed.pop()
+
+    options = DataOptions(protocol="temporal", segment_size=1)
+    stream = load_stream(write_rows("rows.csv", *timed_rows(30)), options)
+    model = StreamModel("hoeffding-tree", {}, Context(2, 3), stream, Policy(), "argmax")
+    for segment in range(stream.segments):
+        model.predict_segment(segment, phases)
+        model.update(segment, Monitor(), phases)
+    assert encoded_in == [True] + [False] * 58  # The first fit builds the model and its encoder.
+
+
+@pytest.mark.parametrize(
+    ("protocol", "most_retention"), [("temporal", 10**6), ("holdout", 10**6), ("holdout", 10**4)]
+)
+def test_a_run_stopped_in_a_burst_resumes_exactly(new_lab, monkeypatch, protocol, most_retention):
+    unbroken = new_lab().run(**short_stream(protocol))
+    monkeypatch.setattr(holdout, "_MOST_RETENTION", most_retention)
+    lab = new_lab()
+    lab.start_halted(at=150, **short_stream(protocol))
+    assert lab.runner.close(30)
+    path = lab.runner.path
+    assert column(path, "SELECT segments FROM results") == [150]
+    Path("halt").unlink()
+    lab = new_lab()
+    assert lab.runner.resume(path, ResumeOverrides(models=(MEANS,)))
+    assert records(lab.finish(), METRICS) == records(unbroken, METRICS)
+    assert column(path, "SELECT count(*) FROM retention")[0] <= 1.1 * most_retention
