@@ -214,6 +214,7 @@ class _SharedRows:
             features.schema,
             time_order.timetable if time_order else None,
             file_rows=chosen.file_rows[rows],
+            replaced=self._table.replaced if isinstance(self._table, Draft) else {},
         )
 
     def _raw(self, rows: Indices, first_rows: int) -> _Features:

@@ -42,7 +42,7 @@ def read_rows(model: SavedModel, source: Any, more: Sequence[dict[str, Any]] = (
     steps = {step["name"]: step for step in more} | steps
     if not (hasattr(source, "columns") or isinstance(source, str | os.PathLike | dict)):
         raise LabError("Give the rows as a file's path, a pandas DataFrame or a dict of one row.")
-    return NewRows(source, list(steps.values()), model.origin.get("reading", {}), quiet=True)
+    return NewRows(source, list(steps.values()), model.origin, quiet=True)
 
 
 class LabelledFile(NamedTuple):

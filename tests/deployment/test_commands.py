@@ -214,6 +214,27 @@ def test_other_models_tasks_and_protocols(tmp_path, options, target):
     assert live.status().problems == {}
 
 
+def test_new_rows_are_cleaned_as_the_backtests_were(tmp_path):
+    place = np.arange(len(TABLE))
+    table = TABLE.assign(
+        age=np.where(place % 9, 20 + place * 7 % 40, -999),
+        late=TABLE["late"].mask((place % 5 == 0) & (TABLE["late"] == "yes"), "y"),
+        born=(TABLE["time"] - pd.to_timedelta(place % 50 + 99, "D"))
+        .astype(str)
+        .where(place % 11 > 0, "never"),
+    )
+    table.loc[place % 13 == 0, "late"] = "pending"
+    options = *BY_DAY, "--models", "linear", "--missing-label", "pending"
+    live = deploy(backtest(rows_of(table, 0, HALF), tmp_path / "shop.duckdb", *options), "live")
+    assert live.update("shop.csv").steps == []
+    today = rows_of(table, HALF)
+    done = live.update(written(today), meter="none")
+    assert (done.waiting, done.gained, done.steps[0].problems) == (6, [], {})
+    row = today.iloc[1].to_dict()
+    gap, code = (live.predict(row | {"age": age}).probabilities for age in (None, -999))
+    assert np.array_equal(gap, code)
+
+
 def test_rows_that_recur_by_chance_are_new(tmp_path):
     table = TABLE[["town", "late"]]
     options = "--models", "linear", "--target", "late", "--meter", "none"

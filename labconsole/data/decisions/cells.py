@@ -50,6 +50,8 @@ _FAR_DEVIATIONS, _FAR_RANGES = 3, 10
 def empty_missing_labels(draft: Draft) -> None:
     at, missing = draft.roles.target, set(map(value_of, draft.options.missing_label))
     target = draft.columns[at]
+    if missing:
+        draft.replaced[draft.names[at]] = dict.fromkeys(draft.options.missing_label)
     if missing and isinstance(target, Numbers):
         gaps = np.isin(target.values, [value for value in missing if not isinstance(value, str)])
         draft.columns[at] = replace(target, values=np.where(gaps, np.nan, target.values))
@@ -174,6 +176,9 @@ def _with_one_spelling(
         commonest = levels[codes[counts[codes].argmax()]]
         for code in codes:
             levels[code] = commonest
+    if groups and is_target:  # A model finds a feature's other spellings by itself.
+        changed = {old: new for old, new in zip(column.levels, levels, strict=True) if old != new}
+        draft.replaced.setdefault(name, {}).update(changed)
     return categories(column.codes, levels) if groups else None
 
 
@@ -199,6 +204,7 @@ def _without_gap_code(
         distance, repeats = np.abs(rest - end).min(), np.sum(values == end) >= _FEWEST_GAPS
         is_far = distance > _FAR_RANGES * np.ptp(rest)
         if is_code and (is_far or (repeats and distance > _FAR_DEVIATIONS * rest.std())):
+            draft.replaced.setdefault(name, {})[repr(float(end))] = None
             return replace(column, values=np.where(values == end, np.nan, values))
         # Among amounts that span several powers of ten, a lone large one is to be expected.
         if is_target and is_far and (repeats or not _has_long_tail(rest)):

@@ -30,6 +30,7 @@ class Draft(Table):
         self.columns: dict[int, Column] = {}
         self.lines: list[str] = []  # Each tells the user of one decision.
         self.task_reason = ""
+        self.replaced: dict[str, dict[str, str | None]] = {}  # A saved model does the same.
         self._read_as: dict[int, Role] = {}
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:

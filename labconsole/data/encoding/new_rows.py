@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.columns.dates import without_words
 from labconsole.data.columns.times import read_clock
 from labconsole.data.encoding.encoder import SURPRISED_UP_TO
-from labconsole.data.encoding.level_matching import LevelMatcher, Matched
-from labconsole.data.encoding.one_row import RowReader
+from labconsole.data.encoding.level_matching import LevelMatcher, Matched, value_of
+from labconsole.data.encoding.one_row import gap_codes
 from labconsole.data.encoding.preprocessing import LARGEST
 from labconsole.data.encoding.raw_rows import GAP, RawRows, Schema
 from labconsole.data.encoding.schema import date_values
@@ -52,8 +53,8 @@ class UnknownValuesWarning(UserWarning):
 class KnownLevels:
     """Holds an encoder's levels by column, and builds each column's matcher once."""
 
-    def __init__(self, levels: Mapping[str, Sequence[str]], schema: Schema = ()) -> None:
-        self.levels, self.reader = levels, RowReader(schema, levels)
+    def __init__(self, levels: Mapping[str, Sequence[str]]) -> None:
+        self.levels = levels
         self.matcher = cache(
             lambda name, from_frame: LevelMatcher(self.levels[name], from_frame=from_frame, gap=GAP)
         )
@@ -67,15 +68,17 @@ class NewRows:
     """
 
     def __init__(
-        self, source: Any, encoding: Encoding, reading: Mapping[str, Any], *, quiet: bool = False
+        self, source: Any, encoding: Encoding, origin: Mapping[str, Any], *, quiet: bool = False
     ) -> None:
-        """`reading` has the training file's options. `quiet` lets unknown values pass unsaid."""
+        """`origin` says how the training file was read. `quiet` lets unknown values pass unsaid."""
         self._quiet = quiet
         self.unknown_rows: dict[str, int] = {}  # `matrix` counts these for each column.
         self._warnings: list[str] = []
         self._unknown: list[str] = []
         self.from_frame = not isinstance(source, str | os.PathLike)
-        wanted = {step["name"]: step for step in encoding}
+        steps = {step["name"]: step for step in encoding}
+        reading, replaced = origin.get("reading", {}), origin.get("replaced", {})
+        wanted = steps | {name: {**steps[name], "levels": ()} for name in replaced if name in steps}
         if isinstance(source, Mapping):
             import pandas as pd
 
@@ -89,6 +92,8 @@ class NewRows:
         gaps = numbers(np.full(self.rows, np.nan))
         for name in self.absent:
             self.columns[name] = as_categories(gaps) if "levels" in wanted[name] else gaps
+        for name in replaced.keys() & steps.keys():
+            self.columns[name] = _replaced(steps[name], self.columns[name], replaced[name])
 
     def matrix(self, encoding: Encoding, features: int) -> NDArray[np.float32]:
         """Encode the rows as the study's matrix, which has no place for an unknown category."""
@@ -124,6 +129,8 @@ class NewRows:
         for described in schema:
             name, column = described.name, columns.get(described.name)
             if column is not None and described.kind == "date":
+                worded = without_words(as_categories(column))
+                column = worded if worded.levels or self._quiet else column
                 columns[name] = dates = date_values(described, column)
                 if clock := described.clock:
                     columns[name] = Numbers(dates.values + read_clock(clock, self.columns[clock]))
@@ -157,6 +164,15 @@ class NewRows:
             warnings.warn(printable(message), stacklevel=_CALLER)
         for message in self._unknown:
             warnings.warn(message, UnknownValuesWarning, stacklevel=_CALLER)
+
+
+def _replaced(step: Mapping[str, Any], column: Column, by: Mapping[str, str | None]) -> Column:
+    cells, by_value = as_categories(column), {value_of(old): new for old, new in by.items()}
+    cells = categories(cells.codes, [by_value.get(value_of(text), text) for text in cells.levels])
+    if "levels" in step:
+        return cells
+    read = _spelled_numbers(step["name"], cells, step.get("decimal", "."), step.get("unit", ""))
+    return numbers(np.where(np.isin(read.values, gap_codes(by)), np.nan, read.values))
 
 
 def _has(name: str, what: str, rows_by_value: Mapping[str, int], rows: int) -> str:

@@ -15,10 +15,18 @@ _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+def gap_codes(replaced: Mapping[str, str | None]) -> list[float]:
+    values = (value_of(old) for old, new in replaced.items() if new is None)
+    return [value for value in values if not isinstance(value, str)]
+
+
 class RowReader:
     """It takes only cells that have one plain reading, and leaves the others to `NewRows`."""
 
-    def __init__(self, schema: Schema, known: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, schema: Schema, known: Mapping[str, Sequence[str]], replaced: Mapping[str, Any]
+    ) -> None:
+        self._gap_codes = {name: gap_codes(values) for name, values in replaced.items()}
         self._numeric, categorical = split_by_kind(schema)
         self._levels = {c.name: set(known.get(c.name, ())) for c in categorical}
         self._unused = {c.name for c in schema if not c.used}
@@ -40,7 +48,8 @@ class RowReader:
             number = float(cell)
             if isinstance(cell, str) and (column.decimal != "." or not math.isfinite(number)):
                 raise ValueError("its spelling may matter")
-            return number if abs(number) <= _LARGEST else math.nan
+            is_gap = abs(number) > _LARGEST or number in self._gap_codes.get(column.name, ())
+            return math.nan if is_gap else number
         if column.clock or column.date_format:
             raise ValueError("it has a form of its own")
         moment = cell if isinstance(cell, datetime) else datetime.fromisoformat(cell)

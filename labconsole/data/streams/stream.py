@@ -100,6 +100,8 @@ class Stream:
     timetable: Timetable | None = None  # It has one if a column gives the time.
     # These are the rows' numbers in the file: those of `x`, and then those of `x_test`.
     file_rows: Indices = field(default_factory=lambda: np.arange(0))
+    # By column, these values were read as others, or as gaps.
+    replaced: dict[str, dict[str, str | None]] = field(default_factory=dict)
 
     @property
     def segments(self) -> int:
@@ -112,7 +114,7 @@ class Stream:
     @property
     def origin(self) -> dict[str, Any]:
         """Returns what a saved model keeps of its training file, beside the encoding."""
-        return {"target": self.summary.target, "reading": self.reading}
+        return {"target": self.summary.target, "reading": self.reading, "replaced": self.replaced}
 
     @property
     def task(self) -> Task:

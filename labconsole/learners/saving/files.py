@@ -287,6 +287,9 @@ def _check_origin(origin: Mapping[str, Any]) -> None:
     reading = origin.get("reading", {})
     if set(reading) - set(READING_OPTIONS):
         raise ValueError("a saved model chooses nothing but how a file is read")
+    for values in origin.get("replaced", {}).values():
+        if not all(isinstance(value, str | None) for value in values.values()):
+            raise ValueError("a value is replaced by text, or by a gap")
     DataOptions(target=origin.get("target"), **reading)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.one_row import RowReader
 from labconsole.data.encoding.raw_rows import RawRows
 from labconsole.data.limits import MAX_CLASSES
 from labconsole.data.options import DECIMAL_MARKS
@@ -66,6 +67,7 @@ class SavedModel(Learner):
         self._segments = segments
         self._class_counts = np.array(class_counts, np.intp)
         self._known: KnownLevels | None = None
+        self._reader: tuple[KnownLevels, RowReader] | None = None
         self._save_model = save_model
 
     @property
@@ -185,7 +187,11 @@ class SavedModel(Learner):
         """Read a dict quickly. Return None if it needs the general reader."""
         if not self.context.schema or self._taking(None).takes == "frame":
             return None
-        return self._known_levels().reader.read(row)
+        known = self._known_levels()
+        if self._reader is None or self._reader[0] is not known:
+            replaced = self.origin.get("replaced", {})
+            self._reader = known, RowReader(self.context.schema, known.levels, replaced)
+        return self._reader[1].read(row)
 
     def encode(self, rows: "NewRows") -> Any:
         """Return what the learner takes: raw rows, or the study's matrix."""
@@ -199,7 +205,7 @@ class SavedModel(Learner):
 
             encoder = getattr(self.learner, "encoder", None)
             levels = encoder.known_levels() if encoder else {}
-            self._known = KnownLevels(levels, self.context.schema)
+            self._known = KnownLevels(levels)
         return self._known
 
     def steps(self) -> Sequence[Mapping[str, Any]]:
@@ -229,7 +235,7 @@ class SavedModel(Learner):
     def _read(self, x: Any, columns: Sequence[Mapping[str, Any]]) -> "NewRows":
         from labconsole.data.encoding.new_rows import NewRows
 
-        return NewRows(x, columns, self.origin.get("reading", {}))
+        return NewRows(x, columns, self.origin)
 
     def _targets(self, x: Any, labels: Any) -> tuple[Targets, list[str]]:
         """Return the targets, and the names of the classes that are new."""
