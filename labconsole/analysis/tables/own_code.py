@@ -107,7 +107,7 @@ def _phases(
     if frame.empty:
         return
     frame = frame.drop(columns=["uid", "energy_flags"])
-    columns = [
+    columns: list[Column] = [
         Column("Run", "run"),
         Column("Phase", "phase"),
         Column("Times", "times", wording.whole),
