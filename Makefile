@@ -12,6 +12,7 @@ PYTEST := -m pytest --numprocesses 4 --dist worksteal
 # These start whole programs, a cluster or a browser. CI runs them after `make test`.
 PROCESS_TESTS := $(addprefix tests/,analysis/test_page.py learners/test_saved_fuzz.py \
 	cli/test_compare.py cli/test_crashes.py cli/test_meter.py cli/test_survival.py \
+	deployment/test_as_the_backtest.py \
 	experiment/test_cluster.py experiment/test_measuring.py experiment/test_own_runs.py \
 	experiment/test_tuning.py power/test_sampler.py power/test_through_commands.py \
 	tui/test_night.py tui/test_terminal.py)
