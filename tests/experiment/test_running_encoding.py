@@ -89,6 +89,14 @@ def test_no_later_row_or_label_changes_a_prediction(model):
     assert not np.allclose(before[cut - WEEK :], after[cut - WEEK :])
 
 
+@pytest.mark.parametrize("model", ["linear", "imlp-lean", "lightgbm", "hoeffding-tree"])
+def test_no_model_knows_when_or_how_often_a_late_class_comes(model):
+    seldom, often = orders(4), orders(4)
+    seldom.loc[3 * WEEK :: 20, "class"] = often.loc[2 * WEEK :: 2, "class"] = "lost"
+    before, after = (streamed(model, stream_of(table), 3)[1] for table in (seldom, often))
+    np.testing.assert_array_equal(np.concatenate(before), np.concatenate(after))
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("row", [3, 100, 300])
 def test_a_label_reaches_only_the_features_of_later_rows(form, row):

@@ -24,11 +24,20 @@ async def test_the_preview_asks_and_the_file_gets_its_default_models():
         await user.press("2")
         await user.until(lambda: getattr(user.app.screen, "summary", None))
         await user.press("u")
-        await user.sees("Untick the other datasets?")
-        await user.press("y")
-        plan = choosing.choices.plan
-        assert (plan.datasets, plan.data.order) == ((source,), "shuffled")
+        await user.until(lambda: source in choosing.choices.plan.datasets)
+        plan = choosing.choices.to_run()
+        assert (plan.per_dataset, plan.data.order) == ({source: {"order": "shuffled"}}, None)
         assert (plan.models, plan.retrain) == (MODELS_FOR_FILES, RETRAINING_FOR_FILES)
+
+
+def test_an_answer_is_remembered_for_its_own_file_alone():
+    source = write_series()
+    choices = Choices().toggled("datasets", source).with_options_for(source, {"drop": ("x",)})
+    Preferences(choices).save()
+    choices = Preferences.load().choices
+    assert [choices.options_for(name).drop for name in (source, "digits")] == [("x",), ()]
+    assert "--drop x" in choices.toggled("datasets", "digits").command_line()
+    assert not choices.toggled("datasets", source).to_run().per_dataset
 
 
 async def test_running_asks_and_goes_on_with_the_answer():

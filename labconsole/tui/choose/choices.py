@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import expand
 from labconsole.errors import LabError
@@ -21,6 +22,8 @@ Value = TypeVar("Value")
 
 # The options whose value names a meter.
 METER_KEYS = tuple(key for key, option in OPTIONS.items() if option.metavar == "METER")
+
+_SHARED_KEYS = ("time", "period", "task")
 
 # What `r` runs at the first start. imlp-lean is last, so that no result waits for it to compile.
 FIRST_PLAN = Plan(("digits",), ("lightgbm-lean", "imlp", "imlp-lean"), retrain=("growth:0.3",))
@@ -60,8 +63,19 @@ class Choices:
         untouched = any(chosen == (plan.models, plan.retrain) for plan in (FIRST_PLAN, Plan()))
         return Choices(with_default_models(self.plan)) if untouched else self
 
-    def target_of(self, dataset: str) -> str | None:
-        return self.plan.targets.get(dataset, self.plan.data.target)
+    def options_for(self, dataset: str) -> DataOptions:
+        data = replace(self.plan.data, **self.plan.per_dataset.get(dataset, {}))
+        return replace(data, target=self.plan.targets.get(dataset, data.target))
+
+    def with_options_for(self, dataset: str, changes: Mapping[str, Any]) -> "Choices":
+        """Returns a copy in which the changes hold for this dataset, and a few for all."""
+        plan = self.plan
+        shared = {k: v for k, v in changes.items() if k in _SHARED_KEYS or v is None}
+        table = {k: v for k, v in plan.per_dataset.get(dataset, {}).items() if k not in changes}
+        table |= {k: v for k, v in changes.items() if k not in shared and k != "target"}
+        targets = plan.targets | ({dataset: changes["target"]} if changes.get("target") else {})
+        data, tables = replace(plan.data, **shared), plan.per_dataset | {dataset: table}
+        return Choices(replace(plan, data=data, targets=targets, per_dataset=tables))
 
     @cached_property
     def _tasks(self) -> list[str | None]:
@@ -138,13 +152,18 @@ class Choices:
         for chosen, noun in ((plan.datasets, "dataset"), (plan.models, "model")):
             if not chosen:
                 raise LabError(f"No {noun} is chosen. Tick one with the space bar.")
+        sources = [*plan.datasets, *expand(plan.datasets)]
+        tables = {name: table for name, table in _only(plan.per_dataset, sources).items() if table}
+        if set(tables) == set(sources) and len(tables) == 1:  # A command line can then hold them.
+            plan = replace(plan, data=replace(plan.data, **tables.popitem()[1]))
         return replace(
             plan,
+            per_dataset=tables,
             settings={
                 k: v for k, v in plan.settings.items() if k.rpartition(".")[0] in self.models
             },
             names=_only(plan.names, self.models),
-            targets=_only(plan.targets, [*plan.datasets, *expand(plan.datasets)]),
+            targets=_only(plan.targets, sources),
         )
 
 

@@ -121,6 +121,7 @@ class ChooseController(Controller):
                 plan,
                 datasets=tuple(dict.fromkeys(map(_listed_name, plan.datasets))),
                 targets={_listed_name(name): column for name, column in targets.items()},
+                per_dataset={_listed_name(name): t for name, t in plan.per_dataset.items()},
             )
             self.set_choices(Choices(tidied))
             self.pages.choose.reveal_choices()
@@ -149,17 +150,15 @@ class ChooseController(Controller):
     def _open_dataset(self, name: str) -> None:
         from labconsole.tui.choose.dataset_dialog import DatasetDialog
 
-        options = replace(self.choices.plan.data, target=self.choices.target_of(name))
+        options = self.choices.options_for(name)
 
         def use(picked: DataOptions) -> None:
             changes = {k: v for k, v in vars(picked).items() if v != getattr(options, k)}
-            self._add("datasets", name, self._answered(name, changes))
+            self._add("datasets", name, self.choices.with_options_for(name, changes))
             if picked.time not in (None, options.time):
                 self._offer_alone(name, f"needs the time column {picked.time}")
             elif picked.task not in ("auto", options.task):
                 self._offer_alone(name, f"is now read as {picked.task}")
-            elif changes.keys() & {"drop", "keep", "categorical", "order", "protocol"}:
-                self._offer_alone(name, "gets the options that you chose for this one")
 
         self.prompts.ask(DatasetDialog(name, options, self.jobs, self.feeds.unmeasured), use)
 
@@ -169,16 +168,10 @@ class ChooseController(Controller):
         name = next((n for n in datasets if Path(n).name == Path(question.source).name), "")
 
         def use(options: Mapping[str, Any]) -> None:
-            self.set_choices(self._answered(name, dict(options)))
+            self.set_choices(self.choices.with_options_for(name, options))
             then()
 
         self.prompts.ask(answers_menu(question, use), lambda item: item.go())
-
-    def _answered(self, name: str, changes: dict[str, Any]) -> Choices:
-        plan = self.choices.plan
-        target = changes.pop("target", None)
-        targets = plan.targets | ({name: target} if target else {})
-        return Choices(replace(plan, data=replace(plan.data, **changes), targets=targets))
 
     def _offer_alone(self, name: str, rule: str) -> None:
         """A plan has one time column and one task, which the other datasets may not suit."""

@@ -2,14 +2,19 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_state_path
 
 from labconsole.errors import LabError
-from labconsole.experiment.plan.options import OPTIONS, changed_options, options_of
+from labconsole.experiment.plan.options import (
+    OPTIONS,
+    changed_options,
+    data_options_from,
+    options_of,
+)
 from labconsole.files import write_whole
 from labconsole.learners.info import Setting
 from labconsole.options import Option
@@ -63,6 +68,7 @@ class Preferences:
                 for key, value in changed_options(plan).items()
                 if OPTIONS[key].group
             },
+            "per_dataset": plan.per_dataset,
             "theme": self.theme,
             "quiet": self.quiet,
             "queries": self.queries,
@@ -90,6 +96,13 @@ class Preferences:
                         self.choices = self.choices.changed(**{option.key: value})
                 except LabError as error:
                     self.dropped.append(f"A remembered choice was left out. {error}")
+        tables = stored.get("per_dataset")
+        for dataset, table in tables.items() if isinstance(tables, dict) else ():
+            try:
+                read = self.choices.plan.per_dataset | {dataset: data_options_from(table)}
+                self.choices = Choices(replace(self.choices.plan, per_dataset=read))
+            except LabError as error:
+                self.dropped.append(f"A remembered choice was left out. {error}")
 
 
 def preferences_path() -> Path:

@@ -12,10 +12,10 @@ def answers_menu(question: Undecided, use: Callable[[Mapping[str, Any]], object]
     """Each item calls `use` with the options of its answer."""
     items = [
         MenuItem(
-            as_flags(options),
-            f"{question.cause} Choose this {purpose}.",
+            f"{as_flags(options)} {purpose}",
+            f"{question.cause} Choose {number} {purpose}.",
             partial(use, options),
         )
-        for purpose, options in question.answers
+        for number, (purpose, options) in enumerate(question.answers, 1)
     ]
     return Menu("The file leaves a question open", items)
