@@ -8,15 +8,10 @@ from benchmarks.leakage import TASKS, with_interval
 from labconsole.session.reading.reader import open_sessions
 
 AUDITED = "imlps,continual,lightgbm-warm,imlp-dp,majority,mlp"
-MEANS = """
-SELECT
-    dataset, variant, avg(balanced_accuracy) AS accuracy, avg(joules) AS joules,
-    max(balanced_accuracy) - min(balanced_accuracy) AS range, max(epsilon) AS epsilon
-FROM results GROUP BY ALL ORDER BY variant
-"""
+PRICES = "SELECT dataset, variant, balanced_accuracy, joules, epsilon FROM results ORDER BY run_id"
 GROWTH = """
 SELECT dataset, variant, list(round(epsilon, 2) ORDER BY segment) AS spent FROM segments
-WHERE seed = 42 GROUP BY ALL ORDER BY ALL
+GROUP BY ALL ORDER BY ALL
 """
 GAINS = "SELECT * FROM leakage WHERE age_from IS NULL ORDER BY run_id"
 
@@ -25,15 +20,21 @@ def main() -> None:
     quick = is_quick(__doc__)
     print(hardware(), flush=True)
     tasks = TASKS[-1:] if quick else TASKS
-    sweep = [f"--set={model}.epsilon=1,3,8" for model in ("imlp-dp", "mlp-dp")]
-    seeds = ("--seeds", "42" if quick else "42,43,44")
-    means, growth = run(tasks, ["--models", "imlp-dp,mlp-dp", *sweep, *seeds], MEANS, GROWTH)
-    show(tasks, means, price)
-    print(f"The seeds' accuracies lie up to {max(row['range'] for row in means):.3f} apart.")
+    sweep(tasks)
+    audit(tasks, "imlp" if quick else AUDITED)
+
+
+def sweep(tasks: tuple[str, ...]) -> None:
+    settings = [f"--set={model}.epsilon=1,3,8" for model in ("imlp-dp", "mlp-dp")]
+    prices, growth = run(tasks, ["--models", "imlp-dp,mlp-dp", *settings], PRICES, GROWTH)
+    show(tasks, prices, price)
     for row in growth:
         print(*row.values(), flush=True)
-    means, gains = run(tasks, ["--models", "imlp" if quick else AUDITED, "--leakage"], MEANS, GAINS)
-    show(tasks, means, price)
+
+
+def audit(tasks: tuple[str, ...], models: str) -> None:
+    prices, gains = run(tasks, ["--models", models, "--leakage"], PRICES, GAINS)
+    show(tasks, prices, price)
     show(tasks, gains, lambda row: with_interval(row, "reconstruction_gain", ".1%"))
 
 
@@ -48,7 +49,7 @@ def run(tasks: tuple[str, ...], arguments: list[str], *queries: str) -> list[lis
 
 def price(row: dict) -> str:
     spent = f", ε {row['epsilon']:.1f}" if row["epsilon"] else ""
-    return f"{row['accuracy']:.3f}, {row['joules']:.0f} J{spent}"
+    return f"{row['balanced_accuracy']:.3f}, {row['joules']:.0f} J{spent}"
 
 
 def show(tasks: tuple[str, ...], rows: list[dict], write: Callable[[dict], str]) -> None:
