@@ -23,7 +23,6 @@ logging.root.removeHandler(_silent)
 Cost = NDArray[np.float64]
 
 _ORDERS = [2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 128, 256]
-NO_COST: Cost = np.zeros(len(_ORDERS))
 # The scaling and the memory each get this share of the cost. The gradients get the rest.
 _SCALING_SHARE, _MEMORY_SHARE = 0.25, 0.05
 _TOLERANCE = 1e-3
@@ -50,18 +49,18 @@ def calibrate(
 
         return math.exp(brentq(excess, -10, 20, xtol=_TOLERANCE) + 2 * _TOLERANCE)
 
-    whole = least(NO_COST, 1, 1)
+    whole = least(np.zeros(len(_ORDERS)), 1, 1)
     scaling, memory = (whole / math.sqrt(share) for share in (_SCALING_SHARE, _MEMORY_SHARE))
     besides = scales * _cost(scaling) + remembers * _cost(memory)
     gradients = least(besides, rate, steps)
     return Noise(scaling, gradients, memory, besides + _cost(gradients, rate, steps))
 
 
-def worst_cost(spans: Sequence[slice], costs: Sequence[Cost]) -> Cost:
-    """Bound what any one row paid, where each cost is that of a fit on that span of rows."""
+def worst_epsilon(spans: Sequence[slice], costs: Sequence[Cost], delta: float) -> float:
+    """Return the most that a row paid, where each cost is that of a fit on that span of rows."""
     starts, stops = np.array([(span.start, span.stop) for span in spans]).T
     covers = (starts <= starts[:, None]) & (starts[:, None] < stops)
-    return (covers @ np.array(costs)).max(axis=0)
+    return max(epsilon_of(cost, delta) for cost in covers @ np.array(costs))
 
 
 def epsilon_of(cost: Cost, delta: float) -> float:

@@ -32,7 +32,7 @@ class PrivateMLP(MLP):
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.scaling = NoisyScaler(context)
-        self.cost = accounting.NO_COST
+        self.spent = 0.0
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
         if not len(train.y):
@@ -46,9 +46,9 @@ class PrivateMLP(MLP):
             self._descend(rows, noise.gradients, random, monitor)
             self.remember(rows, noise.memory, random, monitor)
         # No row is in two segments, so a row pays for one fit only.
-        self.cost = np.maximum(self.cost, noise.cost)
+        self.spent = max(self.spent, accounting.epsilon_of(noise.cost, self.settings["delta"]))
         self.segments_seen += 1
-        monitor.log(EPSILON.key, accounting.epsilon_of(self.cost, self.settings["delta"]))
+        monitor.log(EPSILON.key, self.spent)
 
     def remember(
         self, rows: TensorRows, noise: float, random: np.random.Generator, monitor: Monitor
@@ -69,19 +69,19 @@ class PrivateMLP(MLP):
     def epsilon_of_fits(self, spans: Sequence[slice]) -> float:
         """Return the epsilon of new models together, each fitted on one span of a stream's rows."""
         costs = [self.noise(span.stop - span.start, first=True).cost for span in spans]
-        return accounting.epsilon_of(accounting.worst_cost(spans, costs), self.settings["delta"])
+        return accounting.worst_epsilon(spans, costs, self.settings["delta"])
 
     def predict(self, x: Features) -> Answer:
         return super().predict(self.scaling(x))
 
     def state(self) -> State:
-        kept = {"centre": self.scaling.centre, "spread": self.scaling.spread, "cost": self.cost}
-        return super().state() | {name: array.copy() for name, array in kept.items()}
+        kept = {"centre": self.scaling.centre, "spread": self.scaling.spread, "spent": self.spent}
+        return super().state() | {name: np.array(value) for name, value in kept.items()}
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
         self.scaling.centre[:], self.scaling.spread[:] = state["centre"], state["spread"]
-        self.cost = accounting.NO_COST + state["cost"]
+        self.spent = float(state["spent"])
 
     def _sampling(self, rows: int) -> tuple[float, int]:
         """Return a row's chance of being in a batch, and the steps of one epoch."""

@@ -64,7 +64,9 @@ def audited_epsilon(name, epsilon, planted=240, guesses=50):
 @both
 def test_an_audit_stays_under_the_claim_and_passes_it_without_the_noise(name, monkeypatch):
     assert audited_epsilon(name, 1.0) < 1
-    silent = accounting.Noise(0, 0, 0, accounting.NO_COST + 1)
+    silent = accounting.calibrate(1, 1e-5, 1, 1, scales=False, remembers=False)._replace(
+        gradients=0, memory=0
+    )
     monkeypatch.setattr(accounting, "calibrate", lambda *_, **__: silent)
     assert audited_epsilon(name, 1.0) > 2
 
@@ -125,6 +127,11 @@ def test_the_noise_needs_the_users_secret_and_is_unrelated_on_other_rows(monkeyp
     assert abs(centre(nudged) - first).max() > 0.1
     use_salt(monkeypatch, b"another user")
     assert abs(centre(rows) - first).max() > 0.1
+
+
+def test_segments_of_unlike_sizes_spend_no_more_than_one():
+    learner = fitted("imlp-dp", even(9), even(90), even(30), batch_size=10, epochs=1)
+    assert 2.98 < learner.spent <= 3
 
 
 def test_an_empty_batch_still_takes_a_noisy_step():
