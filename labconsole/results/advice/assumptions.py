@@ -34,10 +34,10 @@ def assumed(
     basis = ", as in the data" if year.is_dated and options.rows_per_day is None else ""
     yield (
         f"About {volume(pace.segments * pace.rows / DAYS_A_YEAR)} new rows a day{basis} (see "
-        f"--rows-per-day), in {volume(pace.segments)} segments that follow the recorded stream."
+        f"--rows-per-day), in {pace.segments:,.0f} segments that follow the recorded stream."
     )
     if year.counts_start_up:
-        yield f"{volume(year.jobs)} jobs a year, each starting a process (see --jobs-per-day)."
+        yield f"{year.jobs:,.0f} jobs a year, each starting a process (see --jobs-per-day)."
     else:
         yield "A job's start-up is not counted, since it was not measured for every model."
     if once := [row.label for row in rows if row.first.get("retrain") == "once"]:
