@@ -62,10 +62,8 @@ class Training:
     watching: Costs  # for drift, over the whole stream
 
     def forecast(self, run: Run, pace: Pace, stream_rows: int) -> Forecast:
-        if run.get("retrain") is None:  # The first updates of an incremental model are atypical.
-            later = slice(len(self.rows) // 2, None)
-            a_row = self.costs[later].sum(axis=0) / self.rows[later].sum()
-            return Forecast(a_row * pace.segments * pace.rows)
+        if run.get("retrain") is None:
+            return Forecast(pace.segments * self._an_update(pace.rows))
         policy = Policy(run["retrain"], run["history"])
         if policy.trigger is Trigger.ONCE:
             return Forecast(self.costs[0])
@@ -80,6 +78,13 @@ class Training:
             return Forecast(watching + largest * (times @ np.minimum(rows / most, 1)), True)
         fits = [times @ _curve(self.rows / most, cost, rows / most) for cost in self.costs.T]
         return Forecast(watching + fits, reach=rows.max(initial=most) / most)
+
+    def _an_update(self, size: float) -> Costs:
+        """Price an incremental model's update by its later ones, as the first are atypical."""
+        rows, costs = (values[len(values) // 2 :] for values in (self.rows, self.costs))
+        if len(rows) < FEWEST_FITS or rows.max() < _LEAST_SPAN * rows.min() or not size:
+            return costs.sum(axis=0) * size / rows.sum()
+        return np.array([_curve(rows / size, cost, np.ones(1))[0] for cost in costs.T])
 
     def _coming_fits(self, policy: Policy, pace: Pace) -> tuple[Costs, Costs]:
         """Return the rows of the year's fits, and for how many fits each stands."""
