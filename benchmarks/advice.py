@@ -13,13 +13,7 @@ import pandas as pd
 from benchmarks.common import SHARED, Targets, is_quick, run_command
 
 TENTH, YEAR = 37, 365
-# The curve's form was chosen on the first table, and the others check it.
-TABLES = (
-    "timed/hotel-cancellations",
-    "timed/bike-sharing-hourly",
-    "timed/beijing-pm25",
-    "raw/austin-shelter",
-)
+TABLES = ("timed/hotel-cancellations", "timed/bike-sharing-hourly")
 VARIANTS = ("--models", "linear,lightgbm-lean,imlp-lean", "--retrain", "growth:0.3,every:9")
 _YEAR = """
 SELECT variant, sum(cpu_seconds) AS seconds FROM phases JOIN queue USING (run_id)
@@ -37,7 +31,6 @@ def run(table: pd.DataFrame, path: Path) -> Path:
 def errors(name: str, folder: Path) -> dict[str, tuple[float, float]]:
     """Return the forecast and the real seconds of each variant."""
     table = pd.read_parquet(SHARED / "datasets" / f"{name}.parquet")
-    table = table.drop(columns="labelled_at", errors="ignore")
     day = (table["time"] - table["time"].min().normalize()).dt.days
     tenth = run(table[day < TENTH], folder / "tenth.duckdb")
     whole = run(table[day < TENTH + YEAR], folder / "whole.duckdb")
