@@ -62,7 +62,7 @@ def test_every_template_names_only_its_records_fields():
     assert len(worded) > 40
     for cls in worded:
         names = {name for _, name, _, _ in Formatter().parse(cls.wording) if name}
-        assert names <= set(cls.__dataclass_fields__), cls
+        assert names <= set(cls.__new__(cls).__dataclass_fields__), cls
 
 
 def test_the_package_needs_only_the_standard_library():

@@ -1,5 +1,6 @@
 """This is the entry point of the `labconsole` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -40,6 +41,9 @@ _COMMANDS = (
     "datasets",
     "models",
 )
+
+# Idle threads otherwise spin for milliseconds, and the model is billed for that.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "16"}
 
 _logger = logging.getLogger(__name__)
 
@@ -141,6 +145,8 @@ def main(args: list[str] | None = None) -> None:
         fill_closed_streams()
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         supervisor.allow_forking()
+        for name in _NO_SPINNING.keys() - os.environ.keys():
+            os.putenv(name, _NO_SPINNING[name])  # Measured commands get `os.environ`, without it.
     if os.environ.get(logs.DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no"):
         options.start_debugging()
     status = _run(args)
@@ -149,6 +155,7 @@ def main(args: list[str] | None = None) -> None:
     supervised.announce(exit_status=status)
     if args is None:
         silence_stdout()  # a model's thread or exit handler may still print
+        gc.freeze()  # Python would otherwise search every library's objects for garbage.
     sys.exit(status)
 
 

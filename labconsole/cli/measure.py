@@ -1,5 +1,6 @@
 """`labconsole measure` records any other program as a run."""
 
+import os
 import shlex
 import shutil
 import signal
@@ -106,7 +107,7 @@ def _run(
 
     descendants = Descendants()
     try:
-        child = subprocess.Popen(program, stdout=None if keep_stdout else _STDERR)
+        child = subprocess.Popen(program, env=os.environ, stdout=None if keep_stdout else _STDERR)
     except OSError as error:
         raise LabError(f"Cannot run {program[0]}: {error.strerror}. Check the file.") from error
     try:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from labconsole.errors import LabError, suggest
 from labconsole.learners.cuda import cuda_problem
@@ -59,19 +60,24 @@ def implementation_of(learner: Learner) -> str | None:
 @contextmanager
 def limit_threads(threads: int) -> Iterator[None]:
     """Limits the threads of every library loaded so far. For OpenMP, only in the calling thread."""
-    from threadpoolctl import threadpool_limits
+    # Torch comes first: asking makes it set up this thread, which would otherwise undo the limit.
+    pools = [*filter(None, [sys.modules.get("torch")]), *_thread_pools(len(sys.modules))]
+    changed = [(pool, count) for pool in pools if (count := pool.get_num_threads()) != threads]
+    for pool, _ in changed:
+        pool.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        for pool, count in changed:
+            pool.set_num_threads(count)
 
-    torch = sys.modules.get("torch")
-    # Asking first also makes torch set up this thread, which would otherwise undo the limit.
-    before = torch.get_num_threads() if torch else 0
-    with threadpool_limits(limits=threads):
-        if torch:
-            torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            if torch:
-                torch.set_num_threads(before)
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> list[Any]:
+    """The search takes milliseconds, so it is repeated only when the count of modules changes."""
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().lib_controllers)
 
 
 def synchronise(device: str) -> None:

@@ -2,16 +2,18 @@
 
 import json
 import pkgutil
+import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from string import Formatter
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from labconsole import notices, text
 
 _TYPES: dict[str, type["Notice"]] = {}
+_MAKING = threading.Lock()
 
 
 class _Wording(Formatter):
@@ -48,7 +50,15 @@ class Notice:
 
     def __init_subclass__(cls, kind: str = "") -> None:
         cls.KIND = kind or cls.KIND
-        _TYPES[cls.__name__] = dataclass(frozen=True)(cls)
+        _TYPES[cls.__name__] = cls
+
+    def __new__(cls, *arguments: Any, **fields: Any) -> Self:
+        """A class becomes a dataclass at its first use, since making them all delays a start."""
+        with _MAKING:
+            for base in reversed(cls.__mro__):
+                if Notice in base.__mro__[1:] and "__dataclass_fields__" not in vars(base):
+                    dataclass(frozen=True)(base)
+        return super().__new__(cls)
 
     def __str__(self) -> str:
         return self.fill(self.wording)

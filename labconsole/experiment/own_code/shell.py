@@ -101,6 +101,7 @@ class Shell:
             return subprocess.Popen(
                 line,
                 shell=True,
+                env=os.environ,
                 stdin=subprocess.DEVNULL,
                 stdout=2 if self._show_output else self._output,
                 stderr=None if self._show_output else self._errors,

@@ -30,6 +30,7 @@ from labconsole.learners.runtime import limit_threads, resolve_device
 from labconsole.tasks import Answer, Targets
 
 _PREDICTION_ROWS = 128
+_LARGEST = float(np.finfo(np.float32).max)
 # In a shuffled stream, a segment that should hold this many rows of a class never has none.
 _ROWS_SURELY_PRESENT = 20
 _STEPS_AGAINST_A_SORT = 0.05
@@ -144,7 +145,9 @@ class StreamEstimator(BaseEstimator, ABC):
         if self._schema:
             with limit_threads(self.learner_.context.threads):
                 return answer_of(self.learner_, self._raw_rows(X, first=False))
-        x = validate_data(self, X, reset=False, **self._array_checks())
+        x: Any = X
+        if not self._is_plain(x):  # scikit-learn's checks take longer than one row's prediction.
+            x = validate_data(self, X, reset=False, **self._array_checks())
         # BLAS rounds by the shape it is given. With one shape, no row's answer depends on others.
         block = np.zeros((_PREDICTION_ROWS, x.shape[1]), dtype=np.float32)
         answers = []
@@ -154,6 +157,17 @@ class StreamEstimator(BaseEstimator, ABC):
                 block[: len(rows)] = rows
                 answers.append(self._answer(block)[: len(rows)])
         return np.concatenate(answers)
+
+    def _is_plain(self, x: Any) -> bool:
+        """Return whether these are rows of floats that scikit-learn would accept in silence."""
+        return (
+            type(x) is np.ndarray
+            and x.dtype.kind == "f"
+            and x.shape[1:] == (self.n_features_in_,)
+            and not hasattr(self, "feature_names_in_")
+            and len(x) > 0
+            and -_LARGEST <= float(x.min()) <= float(x.max()) <= _LARGEST
+        )
 
     def _validated(self, X: Any, y: ArrayLike, *, first: bool) -> tuple[Any, Targets]:
         if first:

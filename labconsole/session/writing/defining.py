@@ -22,9 +22,13 @@ _DROPPED_VIEWS = ("viewpoint",)  # format 1's name for view_parameters
 
 
 def create(connection: duckdb.DuckDBPyConnection) -> None:
-    for table in tables():
-        connection.execute(f"CREATE TABLE {table} ({column_definitions(table)})")
-    _finish(connection)
+    for statement in creation():
+        connection.execute(statement)
+
+
+def creation() -> list[str]:
+    """Return the statements that make an empty session."""
+    return [f"CREATE TABLE {table} ({column_definitions(table)})" for table in tables()] + _finish()
 
 
 def is_outdated(connection: duckdb.DuckDBPyConnection) -> bool:
@@ -47,7 +51,8 @@ def upgrade(connection: duckdb.DuckDBPyConnection) -> None:
     for view in _DROPPED_VIEWS:
         connection.execute(f"DROP VIEW IF EXISTS {view}")
     connection.execute("DELETE FROM labconsole_format")
-    _finish(connection)
+    for statement in _finish():
+        connection.execute(statement)
 
 
 def _version(connection: duckdb.DuckDBPyConnection) -> int:
@@ -55,8 +60,9 @@ def _version(connection: duckdb.DuckDBPyConnection) -> int:
     return int(connection.execute(sql).fetchall()[0][0])
 
 
-def _finish(connection: duckdb.DuckDBPyConnection) -> None:
-    for view in views.all_view_names():
-        connection.execute(f"CREATE OR REPLACE VIEW {view} AS {views.within_file(view)}")
+def _finish() -> list[str]:
     written_by = literal(f"labconsole {__version__}")
-    connection.execute(f"INSERT INTO labconsole_format VALUES ({FORMAT_VERSION}, {written_by})")
+    return [
+        *(f"CREATE OR REPLACE VIEW {v} AS {views.within_file(v)}" for v in views.all_view_names()),
+        f"INSERT INTO labconsole_format VALUES ({FORMAT_VERSION}, {written_by})",
+    ]

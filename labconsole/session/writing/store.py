@@ -1,6 +1,7 @@
 """The store writes events and samples to the DuckDB file."""
 
 import ctypes
+import hashlib
 import os
 import time
 import uuid
@@ -19,7 +20,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from labconsole.errors import LabError
-from labconsole.files import keep_as_private
+from labconsole.files import keep_as_private, state_folder, write_whole
 from labconsole.notices.runs import DamagedLog, FileMoved
 from labconsole.power.readings import SampleBatch
 from labconsole.session import wal
@@ -36,6 +37,7 @@ _LOCK_PATIENCE_SECONDS = 3.0
 _MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over at once
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
+_SEAL_BYTES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,12 @@ class Store:
 
     @classmethod
     def _write_empty(cls, draft: Path) -> None:
-        """Defining the views is slow, so a process does it once and then copies the bytes."""
+        """Defining the views is slow, so the bytes are kept, in memory and in the user's state."""
+        kept = state_folder("cache") / "empty-session"
+        with suppress(OSError):
+            content = b"" if cls._empty_file else kept.read_bytes()
+            if content and content[:_SEAL_BYTES] == _seal(content[_SEAL_BYTES:]):
+                cls._empty_file = content[_SEAL_BYTES:]
         if cls._empty_file:
             with draft.open("xb") as file:
                 file.write(cls._empty_file)
@@ -93,6 +100,8 @@ class Store:
         with closing(cls(draft, options=_NEW_FILE_OPTIONS)) as store:
             store._change(defining.create)
         cls._empty_file = draft.read_bytes()
+        with suppress(OSError, LabError):
+            write_whole(kept, _seal(cls._empty_file) + cls._empty_file, durable=False)
 
     def write(self, events: Sequence[Stored], samples: Sequence[RawSamples] = ()) -> None:
         """Store them all in one commit, or none."""
@@ -291,6 +300,12 @@ def _leave_to_the_parent() -> None:
 
 
 os.register_at_fork(after_in_child=_leave_to_the_parent)
+
+
+def _seal(empty_file: bytes) -> bytes:
+    """Return a digest that changes with the file, and with all that it was made from."""
+    recipe = [duckdb.__version__, _NEW_FILE_OPTIONS, *defining.creation()]
+    return hashlib.sha256(repr(recipe).encode() + empty_file).digest()
 
 
 def _as_arrow(values: NDArray[Any]) -> pa.Array:
