@@ -6,11 +6,9 @@ from dataclasses import fields
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.errors import LabError
-from labconsole.experiment.runner.prepared import add_dataset
 from labconsole.session.writing.recorder import Recorder
 from labconsole.tasks import Targets
 
@@ -43,6 +41,8 @@ class Dataset:
 
 
 def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset:
+    from labconsole.data.loading import load_stream  # imports pandas
+
     known = [field.name for field in fields(DataOptions)]
     if unknown := [name for name in options if name not in known]:
         raise LabError(f"A dataset has no option {unknown[0]!r}. Use {', '.join(known)} or split.")
@@ -60,6 +60,8 @@ def load_dataset(source: str, split: int, options: dict[str, object]) -> Dataset
 
 def store_dataset(recorder: Recorder, dataset: Dataset | str) -> int:
     """Return the new `dataset_id`. A bare name stands for rows that labconsole has not seen."""
+    from labconsole.experiment.runner.prepared import add_dataset  # imports the models
+
     if isinstance(dataset, Dataset):
         return add_dataset(recorder, _NO_PLAN, dataset.stream)
     summary = Summary(

@@ -13,7 +13,6 @@ from labconsole.power.identity import format_joules
 from labconsole.results.logged import curve_line
 from labconsole.results.run import grouped
 from labconsole.session.enums import RunKind
-from labconsole.session.live.costs import Cost
 from labconsole.tui import wording
 from labconsole.tui.progress.curves import Curves, CurveStep, figure_of
 from labconsole.tui.theme import series_tone
@@ -66,6 +65,8 @@ def own_curves(result: RunTotals, now_us: float, width: int, legend: Size) -> Cu
 
 def own_lines(result: RunTotals, now_us: float = math.inf) -> list[Spans]:
     """Describe each phase's total, and each score that has a curve."""
+    from labconsole.session.live.costs import Cost  # The events would delay the first frame.
+
     lines: list[Spans] = []
     for place, (name, same) in enumerate(_phases(result, now_us).items()):
         cost = Cost.of(same)
