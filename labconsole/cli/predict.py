@@ -21,6 +21,7 @@ from labconsole.files import drafted, made_from
 @click.option("--copy", multiple=True, metavar="COLUMN", help="Copy it, as for an id. Repeatable.")
 @options.output_format
 @options.trust
+@options.short_lived()
 def command(
     folder: str,
     file: str,

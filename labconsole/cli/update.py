@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.option("--rollback", is_flag=True, help="Undo the last update, and take no file.")
 @options.trust
 @options.meter_options
+@options.short_lived()
 def command(
     folder: str, file: str | None, rollback: bool, meter: MeterSettings, **trust: Any
 ) -> None:

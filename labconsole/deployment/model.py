@@ -120,7 +120,8 @@ class DeployedModel(PolicyModel):
 
     def save(self, folder: Folder) -> None:
         state, saved = self._state, self._saved
-        arrays, meta = {"keys": self.keys}, {}
+        arrays: dict[str, Any] = {"keys": self.keys}
+        meta = {}
         if (rows := self._rows) is not None and len(rows):
             arrays |= {"numbers": rows.x, "y": rows.y, "times": rows.times}
             arrays["batches"] = self._batches

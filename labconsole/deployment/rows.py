@@ -63,6 +63,7 @@ def read_labelled(terms: Terms, model: SavedModel, source: Any) -> LabelledFile:
         moments[: len(timing)] = read.raw_rows(timing, KnownLevels({})).numbers.T
     column, names = read.columns[target["name"]], model.class_names
     new: list[str] = []
+    y: Targets
     if isinstance(column, Numbers) and not names:
         y, has_label = column.values, ~np.isnan(column.values)
     else:
@@ -100,7 +101,7 @@ def row_keys(rows: Labelled, schema: Schema, *, chained: bool = False) -> Keys:
 def cell_keys(rows: Labelled, schema: Schema) -> Keys:
     """Numbers count as float32, since file formats keep further digits unequally."""
     keys, x = np.zeros(len(rows), np.uint64), rows.x
-    columns = [rows.times, rows.y.astype(np.float32)]
+    columns: list[NDArray[Any]] = [rows.times, rows.y.astype(np.float32)]
     if isinstance(x, RawRows):
         numeric, categorical = split_by_kind(schema)
         levels, cells = x.distinct_levels([at for at, c in enumerate(categorical) if c.used])
@@ -124,7 +125,7 @@ def in_order(rows: Labelled) -> Labelled:
     return rows
 
 
-def _mixed(keys: Keys) -> Keys:
+def _mixed(keys: Any) -> Keys:
     """This is the finaliser of SplitMix64."""
     keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)

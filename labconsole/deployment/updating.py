@@ -51,8 +51,8 @@ class Update:
 
 def update(folder: Folder, source: Any, meter: MeterSettings) -> Update:
     folder.check_trusted(folder.read()[0].promise.metric)
-    file = source if isinstance(source, str | os.PathLike) else None
-    with folder.locked(), made_from(folder.index, file and os.fspath(file)):
+    file = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    with folder.locked(), made_from(folder.index, file):
         terms, before, _ = folder.read()
         state = replace(deepcopy(replace(before, steps=[])), steps=list(before.steps))
         state.number += 1

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
 
 _FIRST_WEIGHTS = np.array([0.4, 0.4, 0.2])  # network, steady, quick
 _PRIOR = 20.0  # the pull towards them, in rows
@@ -36,6 +35,8 @@ class NumberBlend:
     def weights(self, count: int) -> NDArray[np.float64]:
         """Return the weights of the last `count` answers, solved when they are first needed."""
         if count not in self._weights:
+            from scipy.optimize import nnls  # A classifier's nightly job is spared this import.
+
             products, prior = self.products[-count:, -count - 1 :], _FIRST_WEIGHTS[-count:]
             root = np.linalg.cholesky(products[:, :-1] + _PRIOR * np.eye(count))
             wanted = np.linalg.solve(root, products[:, -1] + _PRIOR * prior / prior.sum())
