@@ -78,7 +78,7 @@ class _Separator(Text):
 
 class Scenario(NamedTuple):
     kind: str = ""  # This is class, permuted or domain, or empty without a scenario.
-    count: int = 0  # These are the new classes of a task, or the permuted tasks.
+    number: int = 0  # These are the new classes of a task, or the permuted tasks.
     column: str | None = None
 
     @classmethod
