@@ -117,7 +117,7 @@ def test_bad_questions_name_the_fix(ask, options, message):
 
 def timed(made, segments=10):
     """A day brings a segment of 500 rows."""
-    span = {"span_seconds": segments * 86_400}
+    span = {"span_seconds": (segments - 1) * 86_400, "period": "day"}
     return made.dataset("d", segments, rows=500 * segments, protocol="temporal", **span)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from labconsole.data.options import period_minutes
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.requirement import Requirement
 from labconsole.results.advice.training import Costs, Pace, Training
@@ -22,6 +23,8 @@ DAYS_A_YEAR = 365
 JOULES_A_KWH = 3.6e6
 # A stream that spans less says little about a whole day's rows.
 _SHORTEST_SPAN_DAYS = 1.0
+_MINUTES_A_DAY = 1440
+_DAYS_IN = {"day": 1, "week": 7, "month": 365 / 12, "quarter": 365 / 4, "year": 365}
 
 _START_UPS = f"""
 SELECT model, energy_source, avg(joules), avg(cpu_seconds)
@@ -69,6 +72,10 @@ class Year:
         if not self.is_dated:
             return Pace(DAYS_A_YEAR * (1 if given is None else given / size), size)
         segments = DAYS_A_YEAR * len(self._sizes) * 86_400 / span_seconds(self._summary)
+        # The span ends at the last row, short of its period's end, and so overstates the rate.
+        if period := self._summary.get("period"):
+            minutes = period_minutes(period) or _DAYS_IN[period] * _MINUTES_A_DAY
+            segments = min(segments, DAYS_A_YEAR * _MINUTES_A_DAY / minutes)
         return Pace(segments, size if given is None else DAYS_A_YEAR * given / segments)
 
     @property
