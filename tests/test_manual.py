@@ -71,7 +71,7 @@ def test_adding_a_model(labconsole, monkeypatch):
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_have_the_options_that_a_page_gives_them(page):
     for name, *arguments in commands(page):
-        import_module(f"labconsole.cli.{name}").command.make_context(name, arguments)
+        import_module(f"labconsole.cli.{name}").command.make_context(name, arguments).close()
 
 
 @pytest.mark.parametrize("model", ["imlp-plus", "imlp-lean"])

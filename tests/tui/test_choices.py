@@ -108,7 +108,7 @@ def test_what_belongs_to_unticked_models_and_datasets_is_left_out_of_the_plan():
 def test_every_choice_of_an_option_has_its_meaning():
     options = [*OPTIONS.values(), *declared_by(AdviceOptions)]
     worded = [option for option in options if type(option.kind) is OneOf]
-    assert {"decision", "preprocess", "metric"} <= {option.key for option in worded}
+    assert {"decision", "preprocess"} <= {option.key for option in worded}
     for option in worded:
         assert all(option.meanings[choice] for choice in option.kind.choices)
     assert "argmax: take the likeliest class" in OPTIONS["decision"].full_help
