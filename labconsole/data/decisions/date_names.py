@@ -2,13 +2,16 @@
 
 from labconsole.data.decisions.draft import is_named
 
-_WHEN = "date|time|timestamp|date ?time|ts|dt|at|on|datum|zeit(punkt|stempel)?|fecha|data"
+_WHEN = "date|time|timestamp|date ?time|ts|dt|datum|zeit(punkt|stempel)?|fecha"
 _EVENT = (
     "event|record(ed)?|log(ged)?|creat(ed|ion)|open(ed)?|order(ed)?|invoice|transaction|txn|sales?"
     "|purchase|booking|submitted|reported|bestell|auftrags|rechnungs|buchungs|pedido|venta|commande"
 )
-ROW_TIME = rf"(({_EVENT}) ?)?({_WHEN})|({_WHEN}) (of |de )?({_EVENT})|when|day|month|created|opened"
-COUNTS_TIME = rf"(.* )?({_WHEN}|epoch|year|month|week|day)( .*)?"
+ROW_TIME = (
+    rf"(({_EVENT}) ?)?({_WHEN})|({_WHEN}|data) (of |de )?({_EVENT})|({_EVENT}) (at|on)"
+    r"|when|day|month|data|created|opened"
+)
+COUNTS_TIME = rf"(.* )?({_WHEN}|epoch|year|month|week|day)( .*)?|.*ed (at|on)"
 BIRTH = r".*(birth|born|dob|geburt|geboorte|naissance|nacimiento|nascita).*"
 _PLANNED = (
     r"(.* )?(due|dead ?line|sched|plan(ned)?\b|promis|expect|estimat|request|target|expir|matur"
