@@ -335,6 +335,36 @@ def test_a_column_that_is_filled_for_just_one_class_is_asked_about(table, rng):
             assert answers_to(frame) == [{"drop": ("extra",)}, {"keep": ("extra",)}]
 
 
+def test_a_lone_date_of_an_outcome_is_asked_about_and_one_of_an_edit_is_not(table, rng):
+    dates = HOURS + days(rng.uniform(0, 9, ROWS))
+    assert answers_to(before(table, status_date=dates))[2] == {"time": "status_date"}
+    assert summary_of(before(table, last_modified=rng.permutation(dates))).protocol == "holdout"
+
+
+def test_unix_times_say_when_a_label_came(table):
+    seconds = 1_700_000_000 + 3_600 * np.arange(ROWS)
+    frame = before(table, created_at=seconds, labelled_at=seconds + 86_400)
+    assert summary_of(frame).labelled_at == "labelled_at"
+    closed = frame.rename(columns={"labelled_at": "closed_at"})
+    assert answers_to(closed, time="created_at")[1] == {"labelled_at": "closed_at"}
+
+
+def test_a_few_statuses_that_each_have_one_class_are_a_copy(table, rng):
+    status = table.kind + rng.choice([" early", " late", " again"], ROWS)
+    assert answers_to(before(table, status=status))[0] == {"drop": ("status",)}
+
+
+def test_an_id_that_numbers_pairs_of_sorted_rows_is_left_out(table):
+    frame = before(table.sort_values("kind"), order_id=np.arange(ROWS) // 2)
+    assert summary_of(frame).left_out_columns == ("order_id",)
+
+
+def test_an_empty_last_column_is_no_target_and_a_few_amounts_are_no_classes(table):
+    assert summary_of(table.assign(comment=None)).target == "kind"
+    claims = np.where(table.index % 100, 0, table.a.abs() + 0.001)
+    assert summary_of(table.assign(kind=claims)).task == "regression"
+
+
 def test_words_among_dates_are_gaps(table):
     words = np.where(np.arange(ROWS) % 100 == 7, "TBD", HOURS.astype(str))
     summary = summary_of(before(table, placed=words, promised=np.roll(words, 1)))

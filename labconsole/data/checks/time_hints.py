@@ -29,7 +29,8 @@ class TimeColumn(NamedTuple):
     name: str
     direction: int  # This is 1 for oldest first, -1 for newest first, and 0 for neither.
     is_clear: bool  # It holds dates, and its order or its name makes them the rows' time.
-    likelihood: tuple[bool, float, bool]  # This is greatest for the likeliest column.
+    agreement: float  # This share of the steps go the commoner way.
+    named: bool
     date_order: str | None  # This is set if only one reading of the dates keeps them in order.
 
 
@@ -67,8 +68,7 @@ def time_column(
             return None
     panel = agreement > _STEPS_OF_A_PANEL and len(rows) >= _FEWEST_ROWS_IN_ORDER
     clear = dated and bool(direction or named or panel)
-    likelihood = (bool(direction), agreement, named)
-    return TimeColumn(name, direction, clear, likelihood, chosen)
+    return TimeColumn(name, direction, clear, agreement, named, chosen)
 
 
 def _agreement(values: NDArray[np.int64] | NDArray[np.float64]) -> float:

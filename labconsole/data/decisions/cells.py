@@ -37,7 +37,7 @@ _TWO_ANSWERS = [
     for yes, no in (
         ("y yes t true 1 1.0", "n no f false 0 0.0"),
         ("j ja wahr", "n nein nee falsch"),
-        ("s si sí sì sim", "n no não"),
+        ("s si sí sì sim", "n no não nao"),
         ("o oui vrai", "n non faux"),
         ("m male", "f w female"),
     )
@@ -83,7 +83,9 @@ def drop_last_line(draft: Draft) -> None:
 
 def _ends_in_sum(values: NDArray[np.float64]) -> bool:
     rest = values[:-1]
-    return bool(np.isclose(values[-1], np.nansum(rest), 1e-4)) and values[-1] > 2 * np.nanmax(rest)
+    return bool(np.isclose(values[-1], np.nansum(rest), 1e-4)) and values[-1] > 2 * np.fmax.reduce(
+        rest
+    )
 
 
 def empty_words_among_dates(draft: Draft) -> None:

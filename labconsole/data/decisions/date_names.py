@@ -17,16 +17,21 @@ _PLANNED = (
     r"(.* )?(due|dead ?line|sched|plan(ned)?\b|promis|expect|estimat|request|target|expir|matur"
     r"|eta\b|valid|appoint|fällig|faellig|frist|geplant|[ée]ch[ée]ance|prévu|vencim|previst).*"
 )
+_EDITED = "(last)?(updated?|modified)"
 _OUTCOME = (
     r"(.* )?(clos(e|ed|ing|ure)|resol(ved|ution)|cancel\w*|churn\w*|paid|settled|delivered|shipped"
     r"|returned|refund\w*|completed|completion|finished|ended|discharged?|drop ?off|decision"
-    r"|decided|approved|rejected|(last)?(updated?|modified)|status|outcome|actual|death|terminat\w+"
+    rf"|decided|approved|rejected|{_EDITED}|status|outcome|actual|death|terminat\w+"
     r"|\w*(schlossen|abschluss|storn|kündig|bezahlt|erledigt)\w*|cierre|cerrado|baja|clôture)( .*)?"
 )
 
 
 def is_planned(name: str) -> bool:
     return is_named(_PLANNED, name) and not is_named(r"(.* )?actual.*", name)
+
+
+def is_edit(name: str) -> bool:
+    return is_named(f"(.* )?{_EDITED}( .*)?", name)
 
 
 def is_outcome(name: str) -> bool:

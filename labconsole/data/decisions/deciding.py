@@ -25,15 +25,14 @@ def decide(table: Table, options: DataOptions) -> Draft:
     label_times = features.leave_out_label_times(draft)
     target.choose_by_name(draft)
     draft.read(draft.roles.by_place)
+    if len(draft.columns[draft.roles.target]) >= limits.MIN_ROWS:
+        cells.empty_words_among_dates(draft)
+        target.ask_if_another_is_likelier(draft)
+        target.pass_over_dates(draft)
+        cells.drop_last_line(draft)
+        cells.empty_missing_labels(draft)
     if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
         return draft  # Selecting the columns will say what is wrong.
-    cells.empty_words_among_dates(draft)
-    target.ask_if_another_is_likelier(draft)
-    target.pass_over_dates(draft)
-    cells.drop_last_line(draft)
-    cells.empty_missing_labels(draft)
-    if len(present_rows(draft.columns[draft.roles.target])) < limits.MIN_ROWS:
-        return draft
     cells.clean(draft)
     target.choose_task(draft)
     protocol.choose_time(draft)

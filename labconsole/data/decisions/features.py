@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, reason_to_leave_out
 from labconsole.data.columns.times import gaps_in
 from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
+from labconsole.data.decisions.late_dates import days_in
 from labconsole.data.table import Categories, Column, Numbers, Role
 from labconsole.errors import Undecided
 from labconsole.text import quoted, quoted_list
@@ -14,7 +15,7 @@ _LABEL_TIME = (
     r"(labell?ed|labels?|outcome|target)( (known|arrived|arrival|available|received))?"
     r" ?(at|on|ts|time|date|datetime|timestamp)|label arrival|(date|time) labell?ed"
 )
-_DISTINCT_SHARE = 0.9
+_DISTINCT_SHARE, _MOST_ROWS_AN_ID = 0.9, 5
 _REPEATS_BY_CHANCE = 12  # Numbers that should repeat this often, and never do, were handed out.
 _SCREENED_ROWS, _FEWEST_RISING_ROWS = 2_000, 100
 _FEWEST_ROWS_OF_A_COPY = 30
@@ -41,7 +42,8 @@ def wait_for_labels(draft: Draft, name: str | None) -> None:
     options, time = draft.options, draft.roles.time
     if name and time is not None and options.labelled_at is None:
         at = draft.names.index(name)
-        if holds_dates(draft.columns[time]) and holds_dates(draft.read({at: Role.TIME})[at]):
+        both = draft.read({time: Role.TIME, at: Role.TIME}).values()
+        if all(holds_dates(c) or days_in(draft, name, c, True) is not None for c in both):
             line = (
                 f"Each label is learnt when {quoted(name)} says. --drop it to learn them at once."
             )
@@ -67,6 +69,8 @@ def leave_out_ids(draft: Draft) -> None:
 
 def _is_id(name: str, values: NDArray[np.float64]) -> bool:
     start = np.unique(values[:_SCREENED_ROWS])
+    if is_named(ID_NAME, name) and (np.diff(values) >= 0).all():  # It may number a few rows each.
+        return len(np.unique(values)) > max(2, len(values) / _MOST_ROWS_AN_ID)
     if (start % 1 > 0).any() or len(start) < _DISTINCT_SHARE * len(values[:_SCREENED_ROWS]):
         return False
     values = values[~np.isnan(values)]
@@ -108,7 +112,7 @@ def ask_about_copies(draft: Draft) -> None:
 def _marks_one_value(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
     """Returns whether the column is filled, or empty, in just the rows that have one target."""
     gaps, target = gaps_in(column)[rows], target[rows]
-    fewer = min(np.count_nonzero(gaps), np.count_nonzero(~gaps))
+    fewer = int(min(np.count_nonzero(gaps), np.count_nonzero(~gaps)))
     return fewer >= _FEWEST_MARKED_ROWS and any(
         np.count_nonzero(side != (target == np.median(target[side]))) <= _SLIPS_IN_MARKS * fewer
         for side in (gaps, ~gaps)
@@ -129,8 +133,8 @@ def _is_copy(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]
         steps = (np.diff((y * sign)[np.lexsort((y * sign, x))][: known.sum()]) for sign in (1, -1))
         if len(levels) > len(counts) / 2 and any((step >= 0).all() for step in steps):
             return True
-    # Many categories that each have one target are its subdivisions, such as a patient's name.
-    finer = isinstance(column, Categories) and len(levels) > MANY_LEVELS
+    # Categories that each have one target are its subdivisions, such as a patient's name.
+    finer = isinstance(column, Categories)
     if len(levels) > len(rows) / 5 or not (finer or 0 <= len(levels) - len(counts) <= 1):
         return False
     pairs, together = np.unique(x * len(counts) + y, return_counts=True)

@@ -32,7 +32,8 @@ def ask_about_late_dates(draft: Draft) -> None:
         at: values
         for at in places
         if not is_named(date_names.BIRTH, names[at])
-        if (values := days_in(draft, names[at], draft.columns[at].take(rows))) is not None
+        if (values := days_in(draft, names[at], draft.columns[at].take(rows), at == roles.time))
+        is not None
     }
     others = list(days)[:_MOST_DATES]
     starts = [roles.time] if roles.time in days else others
@@ -41,6 +42,11 @@ def ask_about_late_dates(draft: Draft) -> None:
         for at in days
         if at in features and not date_names.is_planned(names[at])
         if any(_follows(days[at], days[start]) for start in starts)
+        or (
+            roles.time not in days
+            and date_names.is_outcome(names[at])
+            and not date_names.is_edit(names[at])
+        )
     ]
     late.sort(key=lambda at: -np.nanmedian(days[at]))
     suspects = [names[at] for at in late if date_names.is_outcome(names[at])]
@@ -58,11 +64,11 @@ def ask_about_late_dates(draft: Draft) -> None:
         raise _question(draft, suspects[0])
 
 
-def days_in(draft: Draft, name: str, column: Column) -> Values | None:
+def days_in(draft: Draft, name: str, column: Column, is_time: bool = False) -> Values | None:
     """Return the days since 1970, with NaN for a gap, or None if the column holds no dates."""
     counted = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
     counted = counted and np.fmax.reduce(as_floats(column)) > _LAST_YEAR
-    if (counted or holds_dates(column)) and len(rows := present_rows(column)):
+    if (is_time or counted or holds_dates(column)) and len(rows := present_rows(column)):
         with suppress(LabError):
             times = read_times(name, column.take(rows), draft.options.date_order, calendar=True)
             if times.kind is TimeKind.DATES:
@@ -78,15 +84,17 @@ def _follows(days: Values, start: Values) -> bool:
 
 def _question(draft: Draft, name: str) -> Undecided:
     options, timed = draft.options, draft.roles.time is not None
+    target = quoted(draft.names[draft.roles.target])
     answers: list[tuple[str, dict[str, Any]]] = [
         ("to leave it out", {"drop": (*options.drop, name)}),
         ("if it is known in advance, as a due date is", {"keep": (*options.keep, name)}),
     ]
     if timed and options.labelled_at is None:
         answers.insert(1, ("to leave it out and learn each label then", {"labelled_at": name}))
+    if not (timed or options.protocol or options.order or options.test_size):
+        answers.append(("if it says when each row came", {"time": name}))
     return Undecided(
-        f"The dates in {quoted(name)} come after the row's {'time' if timed else 'other dates'}. "
-        f"If they were written once {quoted(draft.names[draft.roles.target])} was known, they "
-        "give it away.",
+        f"The dates in {quoted(name)} seem to have been written once {target} was known, and "
+        "would then give it away.",
         *answers,
     )

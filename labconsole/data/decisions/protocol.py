@@ -79,11 +79,19 @@ def _likeliest_time(draft: Draft) -> TimeColumn | None:
         counts = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
         if (counts or holds_dates(column)) and not is_named(date_names.BIRTH, name):
             named = is_named(date_names.ROW_TIME, name)
-            times.append(time_column(name, column, draft.options.date_order, named=named))
+            time = time_column(name, column, draft.options.date_order, named=named)
+            if time and (time.agreement == 1 or not date_names.is_outcome(name)):
+                times.append(time)
     # An export may be sorted by when each case was closed, though it began earlier.
     return max(
-        filter(None, times),
-        key=lambda t: (t.is_clear, not date_names.is_outcome(t.name), t.likelihood),
+        times,
+        key=lambda t: (
+            t.is_clear,
+            not date_names.is_outcome(t.name),
+            bool(t.direction),
+            t.agreement,
+            t.named,
+        ),
         default=None,
     )
 

@@ -54,13 +54,16 @@ def choose_by_name(draft: Draft) -> None:
 
 
 def pass_over_dates(draft: Draft) -> None:
-    """Takes the column before any dates that end the table, since those are never a target."""
-    roles = draft.roles
-    if roles.target_guessed and holds_dates(draft.columns[roles.target]):
-        others = _other_names(draft)
-        if names := [n for n in others if not holds_dates(draft.columns[draft.names.index(n)])]:
-            line = f"The target is {quoted(names[-1])}, the last column without dates."
-            draft.decide(line, target=names[-1])
+    """Takes the column before any dates or empty columns that end the table."""
+
+    def is_unfit(name: str) -> bool:
+        column = draft.columns[draft.names.index(name)]
+        return holds_dates(column) or not len(present_rows(column))
+
+    passed = draft.roles.target_guessed and is_unfit(draft.names[draft.roles.target])
+    if passed and (name := next((n for n in _other_names(draft)[::-1] if not is_unfit(n)), None)):
+        line = f"The target is {quoted(name)}, the last column with values other than dates."
+        draft.decide(line, target=name)
 
 
 def ask_if_another_is_likelier(draft: Draft) -> None:
@@ -102,6 +105,9 @@ def choose_task(draft: Draft) -> None:
             raise Undecided(str(slip), *answers)
         return
     values, codes, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
+    if (values % 1).any() and len(values) > _FEW_VALUES / 2 and np.median(counts) == 1:
+        draft.task_reason = "the target has fractions, and most of them occur once"
+        draft.decide("", task=Regression.name)
     if (values % 1).any() or not _FEW_VALUES < len(values) <= min(_MANY_VALUES, len(rows) / 2):
         return
     trend = _trend(draft, rows, codes)
