@@ -199,14 +199,14 @@ def plain_recording() -> None:
 
 
 def first_frame(*arguments: str) -> Cost:
-    """Return the least of three starts."""
+    """Return the least of five starts."""
     import psutil
 
     from benchmarks.pseudo_terminal import Terminal
     from labconsole.power.processes import own_seconds
 
     costs = []
-    for _ in range(3):
+    for _ in range(5):
         with Terminal([*PYTHON, *arguments], (120, 40), environment()) as terminal:
             terminal.wait_for("Start")
             parent = psutil.Process(terminal.process.pid)

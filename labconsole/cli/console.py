@@ -29,12 +29,10 @@ def open_console(session: Path | None, typed: dict[str, Any]) -> None:
         headless = f"labconsole --replay {session}" if session else "labconsole run digits"
         raise LabError(f"The console needs a terminal. Without one, try `{headless}`.")
     restart = supervise(console=True)
-    # Imports make no garbage, and looking for some would delay the first frame.
-    gc.disable()
+    gc.disable()  # Looking for garbage would delay the first frame. The app enables it again.
     from labconsole.tui.app import run_console
 
     gc.freeze()
-    gc.enable()
     if restart is None:
         sys.exit(run_console(session, preferences))
     # A run outlasted --timeout in native code, and only ending the process could stop it.

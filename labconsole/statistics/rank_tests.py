@@ -12,7 +12,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from labconsole.statistics.levels import FEWEST_DATASETS as FEWEST_DATASETS
 from labconsole.statistics.levels import LEVEL as LEVEL
@@ -44,7 +43,7 @@ def settled(values: ArrayLike) -> NDArray[np.float64]:
 def average_ranks(values: pd.DataFrame, *, higher_is_better: bool) -> pd.Series:
     """Returns each model's mean rank. The best is 1, and ties share their ranks."""
     costs = settled(-values if higher_is_better else values)
-    return pd.Series(stats.rankdata(costs, axis=1).mean(axis=0), index=values.columns)
+    return pd.Series(_ranks(costs).mean(axis=0), index=values.columns)
 
 
 def friedman(values: pd.DataFrame) -> Friedman | None:
@@ -52,9 +51,11 @@ def friedman(values: pd.DataFrame) -> Friedman | None:
     datasets, models = values.shape
     if datasets < FEWEST_DATASETS or models < 3:
         return None
-    ranks = stats.rankdata(settled(values), axis=1)
+    ranks = _ranks(settled(values))
     if np.ptp(ranks) == 0:
         return None
+    from scipy import stats  # This import takes a fifth of a small report's time.
+
     result = stats.friedmanchisquare(*ranks.T)
     if datasets > _MOST_DATASETS_TO_PERMUTE:
         return Friedman(float(result.statistic), float(result.pvalue), "chi-squared")
@@ -68,6 +69,8 @@ def friedman(values: pd.DataFrame) -> Friedman | None:
 @cache
 def critical_difference(models: int, datasets: int) -> float:
     """Returns the gap in average rank that Nemenyi's test calls significant."""
+    from scipy import stats
+
     q = stats.studentized_range.ppf(1 - LEVEL, models, np.inf) / math.sqrt(2)
     return float(q * math.sqrt(models * (models + 1) / (6 * datasets)))
 
@@ -161,12 +164,17 @@ def _differences(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDA
     return np.round((first - second) * scales) / scales
 
 
+def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Ranks each row from 1. Ties share their ranks."""
+    return pd.DataFrame(values).rank(axis=1).to_numpy()
+
+
 def _signed_ranks(leads: NDArray[np.float64]) -> NDArray[np.float64]:
     """Ranks each row's differences without the ties, which get 0."""
     if not leads.size:
         return leads
     ties = (leads == 0).sum(axis=1, keepdims=True)
-    return np.sign(leads) * (stats.rankdata(np.abs(leads), axis=1) - ties)
+    return np.sign(leads) * (_ranks(np.abs(leads)) - ties)
 
 
 def _wilcoxon(ranks: NDArray[np.float64]) -> float:

@@ -1,5 +1,6 @@
 """Defines the Textual application, and the function that runs it."""
 
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterator
@@ -84,6 +85,7 @@ class ConsoleApp(App[bool]):
     def on_mount(self) -> None:
         terminal.use_real_streams()
         terminal.redraw_only_if_open()
+        self.call_after_refresh(gc.enable)
 
     def watch_title(self, title: str) -> None:
         """Textual keeps a title for its own header, and does not give it to the terminal."""
@@ -108,6 +110,7 @@ def run_console(
     if session and resume and not os.isatty(0):  # A run crashed after the console had closed.
         from labconsole.tui.feeds.live import LiveFeed
 
+        gc.enable()
         restarted = LiveFeed()
         return _go_on_headless(restarted, partial(restarted.resume, session, resume))
     app = ConsoleApp(session, preferences, resume)

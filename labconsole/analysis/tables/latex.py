@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
-import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from labconsole import text
@@ -35,6 +34,18 @@ _SIGNS = {
     # After a row's \\ these would be read as its options.
     **{sign: f"{{{sign}}}" for sign in "[]*"},
 }
+_FLOAT = r"""\begin{{table}}[htbp]
+\caption{{{caption}}}
+\label{{{label}}}
+\begin{{tabular}}{{{columns}}}
+\toprule
+{head} \\
+\midrule
+{rows} \\
+\bottomrule
+\end{{tabular}}
+\end{{table}}
+"""
 _LONGTABLE = r"""\begin{{longtable}}{{{columns}}}
 \caption{{{caption}}}\label{{{label}}} \\
 \toprule
@@ -132,15 +143,8 @@ def _environment(part: TextTable, caption: str, label: str, as_float: bool) -> s
     longest = _PAGE_CHARACTERS // len(part.headings)
     head = [_cell(Cell(heading), longest) for heading in part.headings]
     rows = [[_cell(cell, longest) for cell in row] for row in part.rows]
-    if as_float:
-        # Columns are numbered, since two may have the same heading.
-        styler = pd.DataFrame(rows).style.hide().format_index(head.__getitem__, axis=1)
-        return styler.to_latex(
-            column_format=columns, caption=caption, label=label, position="htbp", hrules=True
-        )
-    # Styler takes seconds over the long tables of a large report.
     body = " \\\\\n".join(map(" & ".join, rows))
-    return _LONGTABLE.format(
+    return (_FLOAT if as_float else _LONGTABLE).format(
         columns=columns, caption=caption, label=label, head=" & ".join(head), rows=body
     )
 
