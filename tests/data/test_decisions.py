@@ -341,9 +341,9 @@ def test_a_lone_date_of_an_outcome_is_asked_about_and_one_of_an_edit_is_not(tabl
     assert summary_of(before(table, last_modified=rng.permutation(dates))).protocol == "holdout"
 
 
-def test_unix_times_say_when_a_label_came(table):
+def test_unix_times_say_when_a_label_came(table, rng):
     seconds = 1_700_000_000 + 3_600 * np.arange(ROWS)
-    frame = before(table, created_at=seconds, labelled_at=seconds + 86_400)
+    frame = before(table, created_at=seconds, labelled_at=seconds + rng.integers(1, 10**6, ROWS))
     assert summary_of(frame).labelled_at == "labelled_at"
     closed = frame.rename(columns={"labelled_at": "closed_at"})
     assert answers_to(closed, time="created_at")[1] == {"labelled_at": "closed_at"}

@@ -16,7 +16,6 @@ from labconsole.data.checks.columns import (
 from labconsole.data.columns.dates import is_date, without_words
 from labconsole.data.columns.roles import find_columns
 from labconsole.data.decisions.draft import Draft
-from labconsole.data.encoding.level_matching import value_of
 from labconsole.data.table import (
     Categories,
     Numbers,
@@ -48,15 +47,15 @@ _FAR_DEVIATIONS, _FAR_RANGES = 3, 10
 
 
 def empty_missing_labels(draft: Draft) -> None:
-    at, missing = draft.roles.target, set(map(value_of, draft.options.missing_label))
+    at, missing = draft.roles.target, set(map(plain_spelling, draft.options.missing_label))
     target = draft.columns[at]
     if missing:
         draft.replaced[draft.names[at]] = dict.fromkeys(draft.options.missing_label)
     if missing and isinstance(target, Numbers):
-        gaps = np.isin(target.values, [value for value in missing if not isinstance(value, str)])
+        gaps = np.isin(target.values, [float(text) for text in missing if level_numbers([text])])
         draft.columns[at] = replace(target, values=np.where(gaps, np.nan, target.values))
     elif missing and isinstance(target, Categories):
-        levels = [None if value_of(level) in missing else level for level in target.levels]
+        levels = [None if plain_spelling(level) in missing else level for level in target.levels]
         draft.columns[at] = target = categories(target.codes, levels)
         values = level_numbers(target.levels)
         if values and draft.roles.by_place[at] is not Role.CATEGORY:
