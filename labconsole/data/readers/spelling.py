@@ -22,7 +22,6 @@ MISSING_NUMBERS = frozenset(word.lower() for word in MISSING_WORDS) | {
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "-nan"),
     *(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")),
 }
-_MISSING_NUMBERS = pa.array(sorted(MISSING_NUMBERS))
 
 _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = f"[{_SPACES}]*(?:[$€£¥₹%]|USD|EUR|GBP|CHF)[{_SPACES}]*"
@@ -88,7 +87,7 @@ def is_missing_number(cell: str) -> bool:
 
 
 def missing_numbers(cells: pa.Array) -> pa.Array:
-    return pc.is_in(pc.ascii_lower(cells), _MISSING_NUMBERS)
+    return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING_NUMBERS)))
 
 
 def find_unit(cells: pa.Array) -> str:
