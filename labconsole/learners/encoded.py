@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -32,9 +32,13 @@ def new_encoder(schema: Schema, form: str, classes: int) -> Any:
     return HashedEncoder(schema) if form == "hashed" else Encoder(schema, form, classes)
 
 
+def is_converted(learner: Learner | None) -> TypeGuard["EncodedLearner"]:
+    return isinstance(learner, EncodedLearner) and learner.form in _CONVERTED
+
+
 def ready_to_fit(learner: Learner, train: Rows, validation: Rows) -> tuple[Learner, Rows, Rows]:
     """Convert the rows now if that is no work of the model's. Return what is left to call."""
-    if not (isinstance(learner, EncodedLearner) and learner.form in _CONVERTED):
+    if not is_converted(learner):
         return learner, train, validation
     x, validation_x = learner.learn_encoding(train, validation)
     return learner.model, Rows(x, train.y), Rows(validation_x, validation.y)
@@ -42,7 +46,7 @@ def ready_to_fit(learner: Learner, train: Rows, validation: Rows) -> tuple[Learn
 
 def ready_to_answer(learner: Learner, x: Any) -> tuple[Learner, Any]:
     """Do as `ready_to_fit` does, for a prediction."""
-    if not (isinstance(learner, EncodedLearner) and learner.form in _CONVERTED):
+    if not is_converted(learner):
         return learner, x
     return learner.model, learner.encoder.transform(x) if learner.encoder else learner.unlearnt(x)
 

@@ -30,14 +30,19 @@ def short_stream(protocol):
     return {"datasets": (rows,), "data": DataOptions(protocol=protocol, segment_size=2)}
 
 
-@pytest.mark.parametrize("protocol", ["temporal", "holdout"])
-def test_bursts_give_the_scores_and_phases_of_single_segments(new_lab, monkeypatch, protocol):
+@pytest.mark.parametrize(
+    ("protocol", "model"), [("temporal", "hoeffding-tree"), ("holdout", MEANS)]
+)
+def test_bursts_give_the_scores_and_phases_of_single_segments(
+    new_lab, monkeypatch, protocol, model
+):
+    pytest.importorskip("river")
     bursts, phase = set(), Laps.phase
     monkeypatch.setattr(Laps, "phase", lambda s, *a, **k: bursts.add(s) or phase(s, *a, **k))
-    together = new_lab().run(**short_stream(protocol))
+    together = new_lab().run(model, **short_stream(protocol))
     assert bursts
     monkeypatch.setattr(run, "_MANY_SEGMENTS", 10**9)
-    singly = new_lab().run(**short_stream(protocol))
+    singly = new_lab().run(model, **short_stream(protocol))
     phases = "SELECT segment, phase, billed, energy_flags FROM phases ORDER BY t_start"
     for query in (SCORES, METRICS, phases):
         assert records(together, query) == records(singly, query)

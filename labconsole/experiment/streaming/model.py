@@ -1,6 +1,7 @@
 """These classes fit a learner under its policy: for runs, searches and deployments."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -17,7 +18,13 @@ from labconsole.experiment.streaming.drift import LossWatch
 from labconsole.experiment.streaming.rows import split_rows, training_places
 from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State, answer_of
-from labconsole.learners.encoded import new_encoder, new_learner, ready_to_answer, ready_to_fit
+from labconsole.learners.encoded import (
+    is_converted,
+    new_encoder,
+    new_learner,
+    ready_to_answer,
+    ready_to_fit,
+)
 from labconsole.learners.info import Setting
 from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
@@ -58,6 +65,7 @@ class PolicyModel(ABC):
         self._context, self._decision = context, decision
         self._policy = Policy() if self.incremental else policy
         self._outside = not is_built_in(name)
+        self.converted: deque[Any] = deque()  # These are the next calls' rows, if made ahead.
 
     @abstractmethod
     def batches(self, first: int, last: int) -> Rows:
@@ -87,7 +95,8 @@ class PolicyModel(ABC):
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
     ) -> Prediction:
         assert self.learner
-        (model, rows), task = ready_to_answer(self.learner, x.copy()), self._context.task
+        task, ahead = self._context.task, self.converted
+        model, rows = ahead.popleft() if ahead else ready_to_answer(self.learner, x.copy())
         self._seed(stage=-1 - segment)
         with phases(phase):
             given = answer_of(model, rows)
@@ -100,22 +109,23 @@ class PolicyModel(ABC):
         return self.fit(batch, monitor, phases) if self._is_due(batch, phases) else None
 
     def fit(self, batch: int, monitor: Monitor, phases: Phases) -> Fit:
-        first = batch if self.incremental else self._policy.first_segment(batch)
-        task, hold_out = self._context.task, self._class.uses_validation
-        train, validation = split_rows(self.batches(first, batch), batch, task, hold_out=hold_out)
         if not self.incremental:
             self.learner = None  # freeing the old model is no part of training the new one
+        ahead = self.converted
+        model, train, validation = ahead.popleft() if ahead else self._ready_to_fit(batch)
         self._seed(stage=batch if self.incremental else 0)
-        if self.learner is None:
-            with phases(PhaseName.TRAIN):
-                self.learner = new_learner(self._class, self._context, self._settings)
-                self.learner.fit(train, validation, monitor)
-        else:
-            model, train, validation = ready_to_fit(self.learner, train, validation)
-            with phases(PhaseName.TRAIN):
-                model.fit(train, validation, monitor)
+        with phases(PhaseName.TRAIN):
+            if model is None:
+                model = self.learner = new_learner(self._class, self._context, self._settings)
+            model.fit(train, validation, monitor)
         self.last_fit = batch
         return Fit(len(train.y), len(validation.y))
+
+    def _ready_to_fit(self, batch: int) -> tuple[Learner | None, Rows, Rows]:
+        first = batch if self.incremental else self._policy.first_segment(batch)
+        task, hold_out = self._context.task, self._class.uses_validation
+        rows = split_rows(self.batches(first, batch), batch, task, hold_out=hold_out)
+        return ready_to_fit(self.learner, *rows) if self.learner else (None, *rows)
 
     def load(self, batch: int, state: State) -> None:
         """Restore the model as it was after learning that batch."""
@@ -228,6 +238,18 @@ class StreamModel(PolicyModel):
         if self.incremental:
             return [(batch, batch) for batch in range(self.last_fit + 1)]
         return [(self._policy.first_segment(self.last_fit), self.last_fit)]
+
+    def convert_ahead(self, segments: range) -> None:
+        """Convert the rows for predicting and then learning each of these segments.
+
+        Done between its calls, this would evict a small model from the CPU's caches.
+        """
+        if self.incremental and is_converted(learner := self.learner) and not self.converted:
+            for segment in segments:
+                x = self._stream.x[self._stream.rows_of(segment)]
+                self.converted.append(ready_to_answer(learner, x))
+                if (batch := self.arrivals.batch_at(segment)) is not None:
+                    self.converted.append(self._ready_to_fit(batch))
 
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER

@@ -197,12 +197,16 @@ class StreamRun(ABC):
             if not burst:
                 results[first] = self._work(first, partial(run.phase, segment=first))
             else:
+                segments = range(first, self.stream.segments)[:_MOST_IN_A_BURST]
+                if self.stream.temporal:
+                    self.model.convert_ahead(segments)
                 run.recorder.commit_before(2 * _BURST_SECONDS)
+                ahead = bool(self.model.converted)
                 with run.short_phases() as laps:
                     until = time.monotonic() + _BURST_SECONDS
-                    for segment in range(first, self.stream.segments)[:_MOST_IN_A_BURST]:
+                    for segment in segments:
                         results[segment] = self._work(segment, partial(laps.phase, segment=segment))
-                        if time.monotonic() > until:
+                        if time.monotonic() > until or (ahead and not self.model.converted):
                             break
             # The watch's state is stored as it is just after a fit.
             fitted = any(result.fit for result in results.values())
@@ -267,6 +271,8 @@ class StreamRun(ABC):
         allowed = _CHECKPOINT_SECONDS + _CHECKPOINT_SHARE * (began - self._began)
         has_state = model.incremental or model.watches
         if not (self.checkpoints and has_state) or self._checkpoint_seconds > allowed:
+            return
+        if model.converted:  # The encoder has learnt rows that the model has not.
             return
         assert model.learner and model.last_fit is not None
         if (
