@@ -72,7 +72,11 @@ def test_the_predictions_and_the_fits_are_the_backtests(backtests, tmp_path, mod
         expected = rows_of(promised, day)
         assert given.answers.tolist() == expected["answer"].tolist()
         sought = given.classes.index(table["late"].value_counts().index[-1])
-        assert given.probabilities[:, sought].tolist() == expected["probability"].tolist(), day
+        # Two fits of imlp-lean on the same rows can differ in float32's last digit.
+        rounding = 1e-6 if model == "imlp-lean" else 0
+        np.testing.assert_allclose(
+            given.probabilities[:, sought], expected["probability"], 0, rounding
+        )
         nightly_export(table, day).to_csv(file := tmp_path / "export.csv", index=False)
         if day in killed:
             kill_an_update(tmp_path / "live", file, chance.uniform(0, 1.5 * took))
