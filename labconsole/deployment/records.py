@@ -89,4 +89,6 @@ class State:
 
     @classmethod
     def from_json(cls, given: dict[str, Any]) -> "State":
-        return cls(**given | {"steps": [Step(**step) for step in given["steps"]]})
+        state = cls(**given)
+        state.steps = [Step(**step) for step in given["steps"]]
+        return state

@@ -6,6 +6,7 @@ import random
 import signal
 import time
 
+import numpy as np
 import pandas as pd
 import pytest
 
