@@ -67,6 +67,8 @@ class Job:
 
 def run_jobs(jobs: Sequence[Job], workers: int, decision: str) -> pd.DataFrame:
     """One row for each job. A worker is a process with one thread."""
+    if workers == 1:
+        return pd.DataFrame(_run(job, decision) for job in jobs)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         return pd.DataFrame(pool.map(_run, jobs, [decision] * len(jobs)))

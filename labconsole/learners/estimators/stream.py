@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labconsole.data.encoding.raw_rows import RawRows
+from labconsole.data.encoding.raw_rows import RawRows, Schema
 from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
 from labconsole.learners.base import (
@@ -76,7 +76,7 @@ class StreamEstimator(BaseEstimator, ABC):
     device: str = "cpu"
     threads: int = 1
 
-    _schema, _takes_gaps = (), False  # These hold for a pickle of 0.1.0.
+    _schema, _takes_gaps = cast(Schema, ()), False  # These hold for a pickle of 0.1.0.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -237,6 +237,7 @@ class StreamEstimator(BaseEstimator, ABC):
 
 class StreamClassifier(ClassifierMixin, StreamEstimator):
     _attributes = f"classes_, {StreamEstimator._attributes}"
+    classes_: NDArray[Any]
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn one segment. The first call fixes the settings, and the classes (default: y's).

@@ -25,7 +25,7 @@ class RowSample:
             kept[places[rows]] = new[rows]
         self._seen += len(y)
 
-    def draw(self, count: int, random: np.random.Generator) -> tuple[Features, Features, Features]:
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Features, NDArray, Features]:
         """Draw rows. None comes twice unless there are too few."""
         rows = np.resize(random.choice(len(self), min(count, len(self)), replace=False), count)
         return self.x[rows].astype(np.float32), self.y[rows], self.levels[rows]

@@ -102,11 +102,9 @@ class Parts(ABC):
 
         if (version := int(state["version"])) not in (1, _STATE_VERSION):
             raise ValueError(f"imlp-lean cannot read state of version {version}")
-        if version == 1:
-            blank = type(self)(self.context, self.settings)._arrays()
-            state = {
-                name: blank[name] for name in ("spending", "sharpness", "slow") if name in blank
-            } | state
+        if version == 1:  # What it lacks stays as it is, which is blank in a new model.
+            added = ("spending", "sharpness", "slow")
+            state = {k: v for k, v in self._arrays().items() if k in added} | state
         self.segments_seen, self.age = map(int, state["counts"])
         if not 0 <= self.age <= self.segments_seen:
             raise ValueError("the counts of segments contradict each other")

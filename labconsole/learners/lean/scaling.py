@@ -1,6 +1,7 @@
 """A `TypedScaler` scales the columns of an encoder, which have gaps and may have known spans."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,13 @@ class TypedScaler(ColumnScaler):
 
     def __init__(self, columns: Sequence[ColumnType], features: int, bins: int) -> None:
         super().__init__(features, bins)
-        self.centred = np.zeros(features, np.bool_)
+        self.centred: NDArray[Any] = np.zeros(features, np.bool_)
         ends = np.zeros((2, features))
         for column in columns:
             ends[:, column.start] = column.span or 0
         self.centre[:], self.spread[:] = ends.mean(axis=0), (ends[1] - ends[0]) / 2
-        self.edges[:] = np.linspace(*self(ends), bins + 1, axis=1)
+        low, high = self(ends)
+        self.edges[:] = np.linspace(low, high, bins + 1, axis=1)
 
     def __call__(self, x: NDArray[np.floating]) -> Features:
         """Scale the first columns, and leave out the keys that follow them."""

@@ -150,7 +150,10 @@ def test_a_full_memory_merges_near_clusters_and_not_far_ones():
     assert np.bincount(places, memory.clusters.rows).tolist() == [300, 10, 10]
 
 
-def test_a_kernel_compiles_where_it_cannot_be_cached():
+def test_a_kernel_compiles_where_it_cannot_be_cached_and_says_so_once(caplog):
+    compiled._announce.cache_clear()
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # numba finds no folder for code without a file
-    assert compiled.kernel("i8(i8)")(namespace["double"])(4) == 8
+    for _ in range(2):
+        assert compiled.kernel("i8(i8)")(namespace["double"])(4) == 8
+    assert [record.name for record in caplog.records] == [compiled.__name__]

@@ -63,7 +63,7 @@ class Sharpness:
         losses, weights = self._output.loss(logits, targets), self._weights
         self.losses[:] = _ALONE_DECAY * self.losses + losses
         self.settle()
-        return [weights @ losses, losses[0]]
+        return [float(weights @ losses), float(losses[0])]
 
     def settle(self) -> None:
         self._weights = weights_of(self.losses + _PRIOR * np.square(_FACTORS - 0.9))
