@@ -147,9 +147,9 @@ def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
         yield f"* Includes {' or '.join(map(meaning_of, flags))}: see energy_note in `phases`."
     if any(run["decision"] == "balanced" for run in runs):
         yield "With --decision balanced where the `decision` column of `results` says so."
-    if scenarios := list(dict.fromkeys(filter(None, (run["scenario"] for run in runs)))):
+    if scenarios := {run["scenario"] for run in runs if run[metrics.SEEN.key] is not None}:
         terms = "; ".join(f"{m.short}: {m.name}" for m in OF_TASKS)
-        yield f"Scenario {listed(scenarios)}. {terms}."
+        yield f"Scenario {listed(sorted(filter(None, scenarios)))}. {terms}."
     if temporal := [run for run in runs if run["protocol"] == "temporal"]:
         delays = sorted(set(map(label_wait, temporal)))
         delay = f" with {listed([each or 'no delay' for each in delays])}" if any(delays) else ""
