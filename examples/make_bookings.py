@@ -1,4 +1,4 @@
-"""Writes bookings.csv: 30 weeks of synthetic hotel bookings, for docs/update-or-retrain.md.
+"""Writes bookings.csv: 30 weeks of synthetic hotel bookings, for docs/how-to/update-or-retrain.md.
 
 The table is as untidy as a real export: it has dates, 300 agents, gaps, a rare class, a channel
 that opens late, and labels that come weeks after their rows. Until week 15 the bookings made far

@@ -61,9 +61,9 @@ def test_the_readmes_three_jobs_work_offline(labconsole, monkeypatch):
 
 
 def test_adding_a_model(labconsole, monkeypatch):
-    Path("centres.py").write_text(*blocks("docs/add-a-model.md", "python"))
+    Path("centres.py").write_text(*blocks("docs/how-to/add-a-model.md", "python"))
     monkeypatch.syspath_prepend(Path.cwd())
-    for words in commands("docs/add-a-model.md"):
+    for words in commands("docs/how-to/add-a-model.md"):
         runs = labconsole(*words, "--format", "json").json()
     assert [run["balanced_accuracy"] > 0.7 for run in runs] == [True] * 4
 
@@ -127,7 +127,7 @@ def test_the_example_in_a_public_docstring(name):
 
 
 def test_every_option_of_a_plan_is_in_the_manual():
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     flags = [option.flag for option in OPTIONS.values() if option.key != "datasets"]
     assert [flag for flag in flags if not re.search(f"{flag}(?![\\w-])", manual)] == []
 

@@ -62,7 +62,7 @@ def test_every_public_name_still_imports():
     paths += [
         f"{module}:{name}" for module, names in RELEASED_PATHS.items() for name in names.split()
     ]
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.py")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.py")):
         for module, names in re.findall(
             r"from (labconsole[\w.]*) import ([\w, ]+)", page.read_text()
         ):

@@ -6,7 +6,7 @@ import shlex
 
 from tests.support import ROOT
 
-PAGE = (ROOT / "docs" / "update-or-retrain.md").read_text()
+PAGE = (ROOT / "docs" / "how-to" / "update-or-retrain.md").read_text()
 # Serving takes a second for each variant, so fewer of them are run.
 FEWER = {"imlp-lean,": "", "always,growth:0.3,drift,once": "growth:0.3"}
 
