@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-Run = Mapping[str, Any]
+RunFields = Mapping[str, Any]
 Value = str | int | float | bool | None
 
 TAG_PREFIX = "tag:"  # a user's tag `lr` is stored as the condition `tag:lr`
@@ -62,10 +62,10 @@ class Condition:
         except (ValueError, OverflowError):
             return None
 
-    def of(self, run: Run) -> Value:
+    def of(self, run: RunFields) -> Value:
         return self.parse(run.get(self.name))
 
-    def describe(self, run: Run) -> str:
+    def describe(self, run: RunFields) -> str:
         """Such as "delay 2", or nothing if the run has no value."""
         value = self.of(run)
         if value is None and self.name == "meter_settings":
@@ -126,7 +126,7 @@ def with_effect(*effects: Effect) -> tuple[Condition, ...]:
     return tuple(condition for condition in CONDITIONS if condition.effect in effects)
 
 
-def label_wait(run: Run) -> str:
+def label_wait(run: RunFields) -> str:
     """Such as "delay 2", "delay 14d" or "labels at closed_on". It is empty if they come at once."""
     delay, unit = BY_NAME["delay"].of(run), BY_NAME["delay_unit"].of(run)
     words = [BY_NAME["labelled_at"].describe(run)]
@@ -134,27 +134,27 @@ def label_wait(run: Run) -> str:
     return ", ".join(filter(None, words))
 
 
-def comparison_key(run: Run) -> str:
+def comparison_key(run: RunFields) -> str:
     """Runs on one dataset are averaged only if this is equal. `results` has it as a column."""
     return _key(run, APART)
 
 
-def rules_key(run: Run) -> str:
+def rules_key(run: RunFields) -> str:
     """Runs on one dataset are ranked against each other only if this is equal."""
     return _key(run, with_effect(Effect.RULES))
 
 
-def meter_key(run: Run) -> str:
+def meter_key(run: RunFields) -> str:
     """Joules are set against each other only if this is equal."""
     return _key(run, with_effect(Effect.METER))
 
 
-def measuring_key(run: Run) -> str:
+def measuring_key(run: RunFields) -> str:
     """One run's segments are added up only if this stayed the same, as across a resume."""
     return _key(run, (*with_effect(Effect.METER), BY_NAME["device"], BY_NAME["host"]))
 
 
-def differing(runs: Sequence[Run], among: Iterable[Condition] = APART) -> list[Condition]:
+def differing(runs: Sequence[RunFields], among: Iterable[Condition] = APART) -> list[Condition]:
     """The conditions in which these runs differ, leaving out those that only some can have."""
 
     def values(condition: Condition) -> set[Value]:
@@ -187,6 +187,6 @@ def as_text(value: Value) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _key(run: Run, conditions: Iterable[Condition]) -> str:
+def _key(run: RunFields, conditions: Iterable[Condition]) -> str:
     values = ((condition.name, condition.of(run)) for condition in conditions)
     return KEY_SEPARATOR.join(f"{name}={as_text(v)}" for name, v in values if v is not None)

@@ -1,11 +1,13 @@
 """Reads small text files and writes files whole, with errors in plain words."""
 
+import json
 import os
 import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -117,6 +119,39 @@ def state_folder(name: str) -> Path:
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
+
+
+@dataclass(frozen=True)
+class StateFile:
+    """This JSON file in the user's state folder holds one table of entries, under `table`."""
+
+    name: str
+    table: str
+    version: int = 1
+
+    @property
+    def path(self) -> Path:
+        from platformdirs import user_state_path
+
+        return user_state_path("labconsole") / self.name
+
+    def entries(self) -> dict[str, object]:
+        return self._read() or {}
+
+    def store(self, key: str, value: object) -> None:
+        entries = self._read()
+        if entries is None:
+            raise LabError(f"{self.path} is from a later labconsole. Upgrade, or delete the file.")
+        content = {"format": self.version, self.table: entries | {key: value}}
+        write_whole(self.path, json.dumps(content, indent=2))
+
+    def _read(self) -> dict[str, object] | None:
+        """Return {} if the file is missing or damaged, and None if its format is a later one."""
+        try:
+            stored = json.loads(self.path.read_text(encoding="utf-8"))
+            return None if stored["format"] > self.version else dict(stored[self.table])
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            return {}
 
 
 def check_writable(folder: Path, option: str) -> None:

@@ -88,7 +88,8 @@ def spreadsheet_row(cells: Iterable[object]) -> list[object]:
 
 def _spreadsheet_text(cell: str) -> str:
     formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return "'" * formula + "\r".join(map(printable_lines, cell.split("\r")))
+    shown = "\r".join(map(printable_lines, cell.split("\r")))
+    return f"'{shown}" if formula else shown
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

@@ -1,10 +1,15 @@
 """The modules import each other in one direction only, and heavy libraries late."""
 
+import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import grimp
+
+import labconsole
 
 
 def test_there_is_no_import_circle():
@@ -13,6 +18,17 @@ def test_there_is_no_import_circle():
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     order = list(TopologicalSorter(imports).static_order())  # raises, and names the circle
     assert order.index("labconsole.errors") < order.index("labconsole.cli.main")
+
+
+def test_no_class_name_is_used_twice():
+    names = Counter(
+        node.name
+        for path in Path(labconsole.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert names["LabError"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_a_run_imports_no_library_before_its_models_need_it():

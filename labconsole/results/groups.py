@@ -53,10 +53,10 @@ class ComparisonGroup:
     def place(self, row: VariantResult, metric: Metric) -> Place | None:
         return self.ranking(row, metric).places.get(row)
 
-    def front(self, row: VariantResult, cost: Metric = ENERGY) -> list[VariantResult]:
-        """The Pareto set of score against cost among this row's rivals, cheapest first."""
-        rivals, score = self.rivals(row, cost), self.score or row.measures.headline
-        costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (cost, score))
+    def front(self, row: VariantResult) -> list[VariantResult]:
+        """Return the Pareto set of score against energy among this row's rivals, cheapest first."""
+        rivals, score = self.rivals(row, ENERGY), self.score or row.measures.headline
+        costs, gains = ([rival.mean(metric) for rival in rivals] for metric in (ENERGY, score))
         gains = [gain and gain * score.sign for gain in gains]
         return [rivals[index] for index in pareto_front(costs, gains)]
 

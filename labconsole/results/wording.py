@@ -175,13 +175,13 @@ def labelled(metric: Metric, sources: Iterable[object], *, net: bool = False) ->
     return " ".join(filter(None, words))
 
 
-def energy_note(sources: list[str], options: ReportOptions) -> str:
-    """The line that goes on every table and figure that uses energy."""
+def energy_note(sources: list[str], options: ReportOptions, quantity: str = "Energy") -> str:
+    """Return the line that goes on every table and figure that uses energy."""
     if not sources:
         return "No net energy is known." if options.net else "No energy is known."
     caveat = energy_caveat(sources)
     origin = f"{caveat}, not measured" if caveat else "measured"
-    note = f"Energy is {origin} (source: {', '.join(sources)})."
+    note = f"{quantity} is {origin} (source: {', '.join(sources)})."
     if options.net:
         note += " Net of idle power."
     if options.alpha != 1:

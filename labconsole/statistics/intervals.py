@@ -138,11 +138,11 @@ def unpaired_ratio(values: Sequence[float | None], reference: Sequence[float | N
     return _ratio(top / bottom, math.hypot(*halves), runs)
 
 
-def verdict_of(ratio: Interval, threshold: float = 1.0) -> Verdict:
-    """Returns whether the whole interval lies below `threshold`, or above it."""
-    if ratio.high is not None and ratio.high < threshold:
+def verdict_of(ratio: Interval) -> Verdict:
+    """Returns whether the whole interval lies below 1, or above it."""
+    if ratio.high is not None and ratio.high < 1:
         return Verdict.LOWER
-    if ratio.low is not None and ratio.low > threshold:
+    if ratio.low is not None and ratio.low > 1:
         return Verdict.HIGHER
     return Verdict.UNCLEAR
 

@@ -11,7 +11,7 @@ import pytest
 from labconsole.errors import LabError
 from labconsole.power.check.loads import GpuLoad
 from labconsole.power.check.outcome import CheckOutcome, CheckVerdict
-from labconsole.power.check.remembered import checks_path, remember_check, remembered_check
+from labconsole.power.check.remembered import CHECKS, remember_check, remembered_check
 from labconsole.power.check.report import Observations, report_on
 from labconsole.power.check.response import Pulse
 from labconsole.power.check.running import run_check
@@ -181,7 +181,7 @@ def test_an_outcome_is_remembered_through_a_replug_but_not_through_new_roles():
 @pytest.mark.parametrize("damage", ["", "[]", '{"format": 1}', '{"format": "1", "checks": 3}'])
 def test_a_damaged_file_of_checks_starts_afresh(damage):
     remember_check(PMD, PASSED)
-    checks_path().write_text(damage)
+    CHECKS.path.write_text(damage)
     assert remembered_check(PMD) is None
     remember_check(PMD, PASSED)
     assert remembered_check(PMD) == PASSED
@@ -189,11 +189,11 @@ def test_a_damaged_file_of_checks_starts_afresh(damage):
 
 def test_a_later_format_is_neither_read_nor_overwritten():
     remember_check(PMD, PASSED)
-    later = json.dumps(json.loads(checks_path().read_text()) | {"format": 2})
-    checks_path().write_text(later)
+    later = json.dumps(json.loads(CHECKS.path.read_text()) | {"format": 2})
+    CHECKS.path.write_text(later)
     with pytest.raises(LabError, match="from a later labconsole"):
         remember_check(PMD, PASSED)
-    assert (remembered_check(PMD), checks_path().read_text()) == (None, later)
+    assert (remembered_check(PMD), CHECKS.path.read_text()) == (None, later)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_a_cancelled_check_stops_its_load_and_remembers_nothing():
         progress=lambda what, share: steps.append((share, what)),
         cancelled=lambda: steps[-1][1] == "Loading the CPU",
     )
-    assert (report, checks_path().exists()) == (None, False)
+    assert (report, CHECKS.path.exists()) == (None, False)
     assert 0 == steps[0][0] < steps[-1][0] < 0.5
     assert "check" not in {thread.name for thread in threading.enumerate()}
 

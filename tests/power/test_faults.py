@@ -9,7 +9,7 @@ import pytest
 from benchmarks.waveforms import Ramp, Square, Steady
 from labconsole.notices.flags import Flag
 from labconsole.power.emulator.control import Emulator
-from labconsole.power.emulator.faults import ChannelFault, Delay, Stall, Symptom
+from labconsole.power.emulator.faults import ChannelFault, Latency, Stall, Symptom
 from labconsole.power.emulator.firmware import EmulatorSettings
 from labconsole.power.meter import MeterUnusable
 from labconsole.power.readings import Flagged, Gap
@@ -47,7 +47,7 @@ def random_fault(random, start, end):
     if kind < 3:
         return Stall(start, end, random.choice([0, random.random()]), random.random() < 0.5)
     if kind < 5:
-        return Delay(random.uniform(0.03, 0.6), start, end)
+        return Latency(random.uniform(0.03, 0.6), start, end)
     symptom = random.choice(list(Symptom))
     channels = tuple(random.permutation(4)[: random.integers(1, 5)].tolist())
     if symptom is Symptom.NO_CURRENT:  # on one cable it cannot be told from a part at rest
@@ -174,7 +174,7 @@ def test_a_short_stall_that_loses_nothing_is_placed_rightly():
 
 
 def test_a_link_that_stays_slow_stays_marked():
-    tape = run(Delay(0.1, START + 2), seconds=25)
+    tape = run(Latency(0.1, START + 2), seconds=25)
     assert not unmarked_errors(tape, SQUARE, half_seconds(2, 25))
     assert tape.marks(*window(20, 24)) == {Flag.LATE}
 

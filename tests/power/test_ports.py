@@ -193,5 +193,5 @@ def test_naming_a_pmd_confirms_it_and_no_gadget_that_takes_its_name(machine, pri
 def test_a_file_of_answers_that_cannot_be_read_confirms_nothing(machine, content):
     machine.usb_device(CH340, "ttyUSB0", confirmed=True)
     assert not confirmed.ports_to_ask_about()
-    confirmed.answers_path().write_text(content)
+    confirmed.ANSWERS.path.write_text(content)
     assert len(confirmed.ports_to_ask_about()) == 1

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
-from labconsole.analysis.growth.curves import Growth, mean_growth
+from labconsole.analysis.growth.curves import MeanGrowth, mean_growth
 from labconsole.analysis.tables.table import with_source
 
 _MOST_MARKERS = 15
@@ -41,7 +41,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
 
 
 def _draw(
-    looks: Looks, growths: dict[str, Growth], name: str, note: str, width: float = canvas.WIDTH
+    looks: Looks, growths: dict[str, MeanGrowth], name: str, note: str, width: float = canvas.WIDTH
 ) -> Figure:
     columns = min(len(growths), int(width // _PANEL_WIDTH))
     rows = math.ceil(len(growths) / columns)

@@ -126,7 +126,7 @@ def _points(trace: _RunTrace) -> pd.DataFrame:
 
 def _draw(looks: Looks, traces: list[_RunTrace], width: float = canvas.WIDTH) -> Figure:
     sources = sources_in(source for t in traces for source in t.phases["energy_source"])
-    note = wording.energy_note(sources, ReportOptions()).replace("Energy", "Power", 1)
+    note = wording.energy_note(sources, ReportOptions(), "Power")
     figure = canvas.new_figure(width, 1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
     drawn = {phase for trace in traces for phase in trace.phases["phase"]}

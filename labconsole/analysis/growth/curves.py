@@ -21,7 +21,7 @@ Curve = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
-class Growth:
+class MeanGrowth:
     """One model's mean curve over the same `datasets` all along, and its fit."""
 
     datasets: int
@@ -37,7 +37,7 @@ def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
 
 
 @cached
-def mean_growth(comparison: Comparison) -> dict[str, Growth]:
+def mean_growth(comparison: Comparison) -> dict[str, MeanGrowth]:
     """Judges each model over the segments that at least half of the streams reach.
 
     A mean over whichever streams are left would bend each time one of them ended.
@@ -63,7 +63,7 @@ def mean_growth(comparison: Comparison) -> dict[str, Growth]:
     firsts = {model: comparison.rows[datasets[0], model].first for model in fits}
     kinds = {m: (run["model"], run["retrain"], run["history"]) for m, run in firsts.items()}
     trends, where = alike_for_like_variants(trends, kinds), comparison.named(datasets)
-    return {m: Growth(len(datasets), mean(curves, m), fits[m], trends[m], where) for m in fits}
+    return {m: MeanGrowth(len(datasets), mean(curves, m), fits[m], trends[m], where) for m in fits}
 
 
 @cached

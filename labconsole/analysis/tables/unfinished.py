@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from labconsole import conditions
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.recordings import as_records
-from labconsole.conditions import Effect, Run
+from labconsole.conditions import Effect, RunFields
 from labconsole.results.run import grouped
 
 NOTE = "Square brackets count the runs that did not finish or were excluded, which no mean has."
@@ -17,7 +17,7 @@ class Unfinished:
 
     def __init__(self, comparison: Comparison) -> None:
         self._rows = comparison.rows
-        self._lost: dict[tuple[str, str], list[Run]] = {}
+        self._lost: dict[tuple[str, str], list[RunFields]] = {}
         runs = comparison.recordings.runs
         # Users' runs on data of their own are a part with the same task and protocol as streams.
         streams = (runs["kind"] == "stream") & (comparison.runs["kind"] == "stream").any()
@@ -60,17 +60,17 @@ class Unfinished:
         return f"{len(lost)} of {len(lost) + done} {what}" if done else what
 
 
-def _agree(run: Run, other: Run, among: Sequence[conditions.Condition]) -> bool:
+def _agree(run: RunFields, other: RunFields, among: Sequence[conditions.Condition]) -> bool:
     """A run that never began lacks some conditions, such as its device."""
     pairs = ((condition.of(run), condition.of(other)) for condition in among)
     return all(None in pair or pair[0] == pair[1] for pair in pairs)
 
 
-def _sample(run: Run) -> tuple:
+def _sample(run: RunFields) -> tuple:
     return run["seed"], run["split"] or 0, run["repeat"] or 0
 
 
-def _label(run: Run, has_namesake: bool) -> str:
+def _label(run: RunFields, has_namesake: bool) -> str:
     policy = (conditions.BY_NAME[name] for name in ("retrain", "history"))
     words = ", ".join(c.describe(run) for c in policy if c.of(run) not in (None, c.default))
     return run["variant"] + (f" [{words or 'other conditions'}]" if has_namesake else "")

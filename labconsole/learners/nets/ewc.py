@@ -10,7 +10,7 @@ from labconsole.learners.base import Monitor, State
 from labconsole.learners.nets.finetune import Finetune
 from labconsole.learners.nets.loop import CHUNK_ROWS
 from labconsole.learners.nets.network import MLPNetwork
-from labconsole.learners.nets.objectives import Objective
+from labconsole.learners.nets.objectives import TrainingObjective
 from labconsole.learners.nets.row_gradients import row_gradients
 from labconsole.learners.nets.tensors import TensorRows, to_array
 from labconsole.learners.targets import Rescaling
@@ -78,7 +78,7 @@ def _padding(tensor: Tensor) -> int:
 
 @torch.no_grad()
 def fisher_diagonal(
-    network: MLPNetwork, objective: Objective, rows: TensorRows, monitor: Monitor
+    network: MLPNetwork, objective: TrainingObjective, rows: TensorRows, monitor: Monitor
 ) -> list[Tensor]:
     """Return the empirical Fisher: each parameter's mean square of the rows' gradients.
 

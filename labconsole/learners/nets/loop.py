@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from labconsole.errors import LabError
 from labconsole.learners.base import Monitor
-from labconsole.learners.nets.objectives import Objective, ValidationScore
+from labconsole.learners.nets.objectives import TrainingObjective, ValidationScore
 from labconsole.learners.nets.tensors import TensorRows
 
 # Bounds the memory that a pass without gradients takes, whatever the number of rows.
@@ -17,7 +17,7 @@ CHUNK_ROWS = 1024
 
 
 class Trainable(Protocol):
-    objective: Objective
+    objective: TrainingObjective
 
     @property
     def module(self) -> nn.Module: ...

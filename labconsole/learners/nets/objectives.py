@@ -24,7 +24,7 @@ class ValidationScore(NamedTuple):
         return other is None or (self.headline, -self.loss) > (other.headline, -other.loss)
 
 
-class Objective(ABC):
+class TrainingObjective(ABC):
     """`outputs` are a module's, rows x `context.task.outputs`, and `y` is `encoded` targets."""
 
     def observe(self, *targets: Targets) -> Rescaling | None:
@@ -55,7 +55,7 @@ class Objective(ABC):
         pass
 
 
-class CrossEntropy(Objective):
+class CrossEntropy(TrainingObjective):
     def encoded(self, targets: Targets) -> NDArray[Any]:
         return np.asarray(targets, dtype=np.int64)
 
@@ -79,7 +79,7 @@ class CrossEntropy(Objective):
         return outputs.double().softmax(dim=1).cpu().numpy()
 
 
-class SquaredError(Objective):
+class SquaredError(TrainingObjective):
     """The targets are standardised by all those seen so far."""
 
     def __init__(self) -> None:
@@ -114,5 +114,5 @@ class SquaredError(Objective):
         self.scaler.load_state(state)
 
 
-def objective_of(context: Context) -> Objective:
+def objective_of(context: Context) -> TrainingObjective:
     return SquaredError() if context.regression else CrossEntropy()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.nets.network import MLPNetwork
-from labconsole.learners.nets.objectives import Objective
+from labconsole.learners.nets.objectives import TrainingObjective
 
 
 class LayerFactors(NamedTuple):
@@ -19,7 +19,7 @@ class LayerFactors(NamedTuple):
 
 @torch.enable_grad()
 def row_gradients(
-    network: MLPNetwork, objective: Objective, x: Tensor, y: Tensor
+    network: MLPNetwork, objective: TrainingObjective, x: Tensor, y: Tensor
 ) -> list[LayerFactors]:
     """Find the factors in one forward and one backward pass."""
     layers = [*network.layers, network.head]

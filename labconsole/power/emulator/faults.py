@@ -41,7 +41,7 @@ class Stall:
 
 
 @dataclass(frozen=True)
-class Delay:
+class Latency:
     """Every byte reaches the host this much later."""
 
     seconds: float
@@ -49,7 +49,7 @@ class Delay:
     end: float = math.inf
 
 
-Fault = ChannelFault | Stall | Delay
+Fault = ChannelFault | Stall | Latency
 
 
 class FaultySensors:
@@ -91,14 +91,14 @@ class FaultyLink:
     """Carries bytes from the meter to the host, in order."""
 
     def __init__(self) -> None:
-        self.faults: list[Stall | Delay] = []
+        self.faults: list[Stall | Latency] = []
         self._delayed: deque[tuple[float, bytes]] = deque()  # with the time when each is due
         self._stalled = b""
         self._stall: Stall | None = None
 
     def carry(self, data: bytes, now: float) -> bytes:
         active = [fault for fault in self.faults if fault.start <= now < fault.end]
-        delay = max((fault.seconds for fault in active if isinstance(fault, Delay)), default=0.0)
+        delay = max((fault.seconds for fault in active if isinstance(fault, Latency)), default=0.0)
         if data:
             self._delayed.append((now + delay, data))
         data = b""

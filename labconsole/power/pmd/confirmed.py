@@ -4,36 +4,24 @@ Many gadgets share the PMD's USB ids, and opening a port can reset them. A port'
 plug to plug, so an answer holds for a USB id in one socket of one machine.
 """
 
-import json
 import socket
-from pathlib import Path
-
-from platformdirs import user_state_path
 
 from labconsole.errors import LabError
-from labconsole.files import write_whole
+from labconsole.files import StateFile
 from labconsole.power.meter import MeterUnusable
 from labconsole.power.pmd.ports import Port, candidate_ports
 
-FORMAT_VERSION = 1
-
-
-def answers_path() -> Path:
-    return user_state_path("labconsole") / "serial-ports.json"
+ANSWERS = StateFile("serial-ports.json", "ports")
 
 
 def is_pmd(port: Port) -> bool | None:
     """Returns the user's answer, or None if there is none."""
-    answer = (_read() or {}).get(_key(port))
+    answer = ANSWERS.entries().get(_key(port))
     return answer if isinstance(answer, bool) else None
 
 
 def remember_answer(port: Port, answer: bool) -> None:
-    answers = _read()
-    if answers is None:
-        raise LabError(f"{answers_path()} is from a later labconsole. Upgrade, or delete the file.")
-    answers[_key(port)] = answer
-    write_whole(answers_path(), json.dumps({"format": FORMAT_VERSION, "ports": answers}, indent=2))
+    ANSWERS.store(_key(port), answer)
 
 
 def ports_to_ask_about() -> list[Port]:
@@ -63,12 +51,3 @@ def require_answers() -> None:
 
 def _key(port: Port) -> str:
     return f"{socket.gethostname()}: {port.usb_id} in {port.usb_socket}"
-
-
-def _read() -> dict[str, object] | None:
-    """Returns {} if the file is missing or damaged, and None if its format is a later one."""
-    try:
-        stored = json.loads(answers_path().read_text(encoding="utf-8"))
-        return None if stored["format"] > FORMAT_VERSION else dict(stored["ports"])
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
-        return {}

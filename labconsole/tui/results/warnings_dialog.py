@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from labconsole.conditions import Run
+from labconsole.conditions import RunFields
 from labconsole.results.cautions import ranking_warnings
 from labconsole.results.groups import compare
 from labconsole.results.load import live_runs
@@ -27,11 +27,11 @@ def notices_of(state: SessionState) -> list[MergedWarning]:
 
 
 def merged(
-    warnings: Sequence[Warned], history: SessionHistory, runs: Sequence[Run] = ()
+    warnings: Sequence[Warned], history: SessionHistory, runs: Sequence[RunFields] = ()
 ) -> list[MergedWarning]:
     """Those of `runs` that were disturbed join the entry about a busy machine."""
 
-    def record(warning: Warned) -> Run:
+    def record(warning: Warned) -> RunFields:
         stored = asdict(warning)
         if run := history.runs.get(warning.run_id or 0):
             return run.result().row | stored
