@@ -26,6 +26,7 @@ STUDY_MODELS = (
 
 _BY_FAMILY = {
     "modern": "modern network",
+    "private": "private network",
     "boosters": "booster",
     "classic": "classic",
     "online-trees": "online tree",
