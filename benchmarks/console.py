@@ -27,7 +27,7 @@ from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.choose.choices import FIRST_PLAN, Choices
 from labconsole.tui.choose.preferences import Preferences
 
-SIZE = (200, 60)  # the dearest to draw
+SIZE = (200, 60)  # the costliest to draw
 
 
 def console(

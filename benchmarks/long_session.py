@@ -1,6 +1,6 @@
 """Long sessions: SQL and replay over 1 and 12 hours, the README's queries, and start-up.
 
-The samples are made up, and stored as `emulated` through the real store.
+The samples are synthetic, and stored as `emulated` through the real store.
 """
 
 import json
@@ -69,7 +69,7 @@ def make_session(path: Path, hours: float, runs: int) -> None:
 
 def _events(random: np.random.Generator, end_us: int, runs: int) -> Iterator[ev.Stored]:
     yield ev.SessionOpened(0, time.time_ns() // 1000, "bench", describe_environment())
-    yield ev.MeterOpened(0, 1, "bench", "emulated", "made-up samples", "", RATE)
+    yield ev.MeterOpened(0, 1, "bench", "emulated", "synthetic samples", "", RATE)
     summary = json.dumps({"segment_sizes": [650] * SEGMENTS})
     for number in range(1, (runs - 1) // (MODELS * 3) + 2):
         shape = (10_000, 20, 2, SEGMENTS, "shuffled", "stream", summary)

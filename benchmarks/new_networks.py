@@ -1,7 +1,7 @@
 """The modern networks on optdigits and spambase, shuffled, beside mlp, resnet and two cheap models.
 
 Every model is fitted once, on the whole stream as one segment, by `labconsole run`. All settings
-are the defaults, except that the four dearest networks stop after a few epochs, which understates
+are the defaults, except that the four costliest networks stop after a few epochs, which understates
 what a default fit costs and may understate its accuracy. `--uncapped` lets them run on.
 """
 

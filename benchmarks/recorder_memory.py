@@ -1,4 +1,4 @@
-"""The recorder's memory over 12 hours of made-up samples, fed as fast as it takes them."""
+"""The recorder's memory over 12 hours of synthetic samples, fed as fast as it takes them."""
 
 import tempfile
 from dataclasses import replace
@@ -17,7 +17,7 @@ from labconsole.session.writing.start import start_recording
 class _HurriedMeter(Sampler):
     """Gives half a minute of samples whenever it is asked."""
 
-    info = MeterInfo("emulated", "made-up samples", "", RATE, sees_cpu=True, sees_gpu=True)
+    info = MeterInfo("emulated", "synthetic samples", "", RATE, sees_cpu=True, sees_gpu=True)
 
     def __init__(self) -> None:
         self.count, self._start_us = 0, monotonic_us() + 10**6

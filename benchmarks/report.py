@@ -1,6 +1,6 @@
 """Times `labconsole report` on 36 datasets, every built-in classifier and 3 seeds.
 
-The session is made up, in the shape of the study's: its tasks, segments, joules and log losses.
+The session is synthetic, in the shape of the study's: its tasks, segments, joules and log losses.
 A model that the study lacks borrows the figures of one that it has. Every run has block sums for
 a test set of the task's size, and the first seed is also served and audited for leakage.
 """
@@ -22,7 +22,7 @@ from labconsole.learners.registry import list_models
 from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.events import LeakageMeasured
 from labconsole.statistics.blocks import BlockSums
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 
 MODELS = [info for info in list_models() if "classification" in info.tasks]
 
@@ -42,7 +42,7 @@ def make_session(path: Path, datasets: int, models: int, seeds: int) -> None:
     lenders = cycle(joules.columns)
     like = {info.name: info.name if info.name in joules else next(lenders) for info in MODELS}
     chosen, random = [MODELS[0], *MODELS[:0:-1]][:models], np.random.default_rng(0)
-    with MadeUpSession(path, "emulated") as session:
+    with SyntheticSession(path, "emulated") as session:
         for task in TASKS[:datasets]:
             dataset = session.dataset(
                 task.name, task.segments, task_id=task.task_id, rows=task.rows, classes=task.classes
@@ -84,7 +84,7 @@ def main() -> None:
     targets = Targets()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
-        session, out = folder / "made-up.duckdb", folder / "report"
+        session, out = folder / "synthetic.duckdb", folder / "report"
         make_session(session, datasets, models, seeds)
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         subprocess.run([*LABCONSOLE, "report", session, "--out", out], check=True)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labconsole.data.checks import stream_warnings
-from labconsole.data.checks.target_signs import signs_of
+from labconsole.data import stream_warnings
 from labconsole.data.columns.roles import find_column
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
 from labconsole.data.decisions.deciding import decide
 from labconsole.data.decisions.draft import Draft
+from labconsole.data.decisions.target_signs import signs_of
 from labconsole.data.decisions.twins import twin_groups
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.preprocessing import encode

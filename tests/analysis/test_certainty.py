@@ -22,7 +22,7 @@ from labconsole.notices.flags import Flag
 from labconsole.results.notices import meaning_of
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import MadeUpSession, block_sums
+from tests.analysis.synthetic import SyntheticSession, block_sums
 from tests.support import records
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "session-format-1.duckdb"
@@ -56,7 +56,7 @@ class Told:
 @pytest.fixture(scope="module")
 def told(tmp_path_factory):
     path = tmp_path_factory.mktemp("certainty") / "s.duckdb"
-    with MadeUpSession(path, also="estimate", check_outcome=json.dumps(CHECK)) as made:
+    with SyntheticSession(path, also="estimate", check_outcome=json.dumps(CHECK)) as made:
         plain = made.dataset("d", 2, order="original", class_names=["no", f"yes{STEERING}"])
         models = [("imlp", 0.9, 9), ("mlp", 0.895, 40), ("linear", 0.8, 9.1)]
         for number, (model, accuracy, joules) in enumerate(models):
@@ -187,7 +187,7 @@ def test_figures_show_intervals_and_fits(told):
 
 
 def test_splits_are_one_dataset_even_if_their_segments_differ():
-    with MadeUpSession("s.duckdb", "estimate+nvml") as made:
+    with SyntheticSession("s.duckdb", "estimate+nvml") as made:
         for split, accuracy in enumerate((0.8, 0.82, 0.84)):
             dataset = made.dataset("d", 2, split=split, segment_sizes=[500 + split, 500 - split])
             made.run(dataset, "imlp", accuracy, split=split)
@@ -199,7 +199,7 @@ def test_splits_are_one_dataset_even_if_their_segments_differ():
 
 def test_a_session_of_format_1_reports_beside_a_new_one():
     old = shutil.copy(FORMAT_1, "old.duckdb")
-    with MadeUpSession("new.duckdb") as made:
+    with SyntheticSession("new.duckdb") as made:
         dataset = made.dataset("d", 2, protocol="temporal")
         made.run(dataset, "imlp", protocol="temporal", sums=block_sums(0.8))
     mixed = report_tables([old, made.path])
@@ -248,7 +248,7 @@ def test_temporal_totals_and_netscore_equal_the_views(labconsole):
 
 
 def test_no_finding_sets_one_meter_s_joules_against_another_s():
-    with MadeUpSession("s.duckdb", "emulated") as made:
+    with SyntheticSession("s.duckdb", "emulated") as made:
         dataset = made.dataset("d")
         made.run(dataset, "imlp", 0.8, 100)
         made.run(dataset, "mlp", 0.7, 200)

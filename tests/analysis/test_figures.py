@@ -18,7 +18,7 @@ from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.events import SegmentFinished
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, compare
+from tests.analysis.synthetic import IDLE_WATTS, WATTS, SyntheticSession, compare
 
 
 def pictures_of(path):
@@ -62,7 +62,7 @@ def note_of(figure):
 def pictures(tmp_path_factory):
     """The study's 17 models on 14 of its tasks, of which 4 have a third segment."""
     joules, losses = published(ENERGY).head(14), published(LOG_LOSS)
-    with MadeUpSession(tmp_path_factory.mktemp("figures") / "s.duckdb", "estimate") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("figures") / "s.duckdb", "estimate") as made:
         for place, task in enumerate(joules.index):
             dataset = made.dataset(f"t{task}", 3 if place < 4 else 2)
             for model, spent in joules.loc[task].items():
@@ -152,7 +152,7 @@ def test_a_fit_before_the_first_score_lies_on_the_axis():
 @pytest.fixture(scope="module")
 def policies(tmp_path_factory):
     """Two streams in time order, on whose last day every row has the same class."""
-    with MadeUpSession(tmp_path_factory.mktemp("policies") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("policies") / "s.duckdb") as made:
         for name, days in (("short", 6), ("long", 8)):
             dataset, first_day = made.dataset(name, days), len(made.events)
             timed = {"protocol": "temporal"}
@@ -235,7 +235,7 @@ def test_reducing_a_trace_keeps_a_spike_of_one_sample():
 @pytest.fixture(scope="module")
 def few(tmp_path_factory):
     """Three models of a number, on enough datasets for a test, with long intervals of energy."""
-    with MadeUpSession(tmp_path_factory.mktemp("few") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("few") / "s.duckdb") as made:
         for number, seed in product(range(8), range(2)):
             dataset = made.dataset(f"d{number}", 1, classes=0)
             for model, joules in (("imlp", 1), ("mlp", 10), ("svm", 9 if number % 2 else 11)):

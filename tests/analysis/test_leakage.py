@@ -7,7 +7,7 @@ from labconsole.analysis.tables.writers import to_markdown
 from labconsole.results.options import ReportOptions
 from labconsole.session.events import LeakageMeasured
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 
 
 def audit(session, run_id, auc, kept, attempt=1):
@@ -21,7 +21,7 @@ def audit(session, run_id, auc, kept, attempt=1):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    with MadeUpSession(tmp_path_factory.mktemp("audit") / "s.duckdb", "estimate") as session:
+    with SyntheticSession(tmp_path_factory.mktemp("audit") / "s.duckdb", "estimate") as session:
         wine, load = session.dataset("wine"), session.dataset("load", classes=0)
         for seed, auc in enumerate((0.7, 0.8)):
             audit(session, session.run(wine, "knn", 0.9, seed=seed), auc, 1.0)

@@ -7,7 +7,7 @@ import pytest
 
 from labconsole.analysis.api import report_tables
 from labconsole.errors import LabError
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 
 
 def warned(tables, kind):
@@ -19,7 +19,7 @@ def means(tables, column="balanced_accuracy"):
 
 
 def test_five_datasets_give_ranks_but_no_p_value_however_many_seeds():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         for number in range(5):
             dataset = made.dataset(f"d{number}", 2)
             for seed in range(4):
@@ -35,7 +35,7 @@ def test_five_datasets_give_ranks_but_no_p_value_however_many_seeds():
 
 
 def test_unfinished_runs_are_listed_and_ranks_use_what_every_model_finished():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         both, one = made.dataset("both"), made.dataset("one")
         made.run(both, "imlp", 0.8)
         made.run(both, "mlp", 0.7)
@@ -56,9 +56,9 @@ def test_unfinished_runs_are_listed_and_ranks_use_what_every_model_finished():
 
 
 def test_a_run_in_two_files_counts_once_and_its_furthest_copy_wins():
-    with MadeUpSession("early.duckdb") as early:
+    with SyntheticSession("early.duckdb") as early:
         early.run(early.dataset("d"), "imlp", 0.1, uid="one", status="interrupted", finished=2)
-    with MadeUpSession("late.duckdb") as late:
+    with SyntheticSession("late.duckdb") as late:
         dataset = late.dataset("d")
         late.run(dataset, "imlp", 0.8, uid="one")
         late.run(dataset, "imlp", 0.6, seed=1)
@@ -72,7 +72,7 @@ def test_a_run_in_two_files_counts_once_and_its_furthest_copy_wins():
 
 
 def test_datasets_are_told_apart_by_their_data_and_segments_not_their_names():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         made.run(made.dataset("train", data="one"), "imlp")
         made.run(made.dataset("renamed", data="one"), "mlp")
         made.run(made.dataset("train", data="two"), "imlp")
@@ -89,7 +89,7 @@ def test_datasets_are_told_apart_by_their_data_and_segments_not_their_names():
 
 @pytest.mark.parametrize(("rows", "warnings"), [(1000, 1), (2000, 0)])
 def test_a_file_with_and_without_a_column_is_warned_of_as_the_same_rows(rows, warnings):
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         made.run(made.dataset("train", data="whole"), "imlp")
         made.run(made.dataset("train", data="without a column", rows=rows), "imlp")
     kinds = report_tables([made.path])["warnings"]["kind"]
@@ -105,7 +105,7 @@ def test_a_file_with_and_without_a_column_is_warned_of_as_the_same_rows(rows, wa
     ],
 )
 def test_protocols_are_never_averaged(of_dataset, of_run, labels):
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         made.run(made.dataset("d"), "imlp", 0.8)
         made.run(made.dataset("d", **of_dataset), "imlp", 0.6, seed=1, **of_run)
     tables = report_tables([made.path])
@@ -115,9 +115,9 @@ def test_protocols_are_never_averaged(of_dataset, of_run, labels):
 
 
 def test_meters_machines_and_orders_are_pooled_only_with_a_warning():
-    with MadeUpSession("a.duckdb") as first:
+    with SyntheticSession("a.duckdb") as first:
         first.run(first.dataset("a"), "imlp")
-    with MadeUpSession("b.duckdb", "estimate", "laptop") as second:
+    with SyntheticSession("b.duckdb", "estimate", "laptop") as second:
         second.run(second.dataset("b", order="original"), "imlp")
     tables = report_tables([first.path, second.path])
     for words in ("estimate and pmd-usb", "machine 1 and machine 2", "original and shuffled"):
@@ -127,7 +127,7 @@ def test_meters_machines_and_orders_are_pooled_only_with_a_warning():
 
 
 def test_the_same_run_on_two_meters_is_not_averaged():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         dataset = made.dataset("d", 1)
         made.run(dataset, "imlp", joules=9)
         made.meter("estimate")
@@ -137,7 +137,7 @@ def test_the_same_run_on_two_meters_is_not_averaged():
 
 
 def test_one_unknown_segment_makes_a_run_s_energy_unknown_not_smaller():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         whole, holed = made.dataset("whole", 3), made.dataset("holed", 3)
         made.run(whole, "imlp", joules=9)
         made.run(whole, "mlp", joules=19)
@@ -151,7 +151,7 @@ def test_one_unknown_segment_makes_a_run_s_energy_unknown_not_smaller():
 
 
 def test_net_energy_without_an_idle_baseline_is_unknown():
-    with MadeUpSession("s.duckdb", idle=False) as made:
+    with SyntheticSession("s.duckdb", idle=False) as made:
         made.run(made.dataset("d"), "imlp")
     tables = report_tables([made.path], net=True)
     assert "joules" not in tables
@@ -160,7 +160,7 @@ def test_net_energy_without_an_idle_baseline_is_unknown():
 
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):
-    with MadeUpSession(tmp_path_factory.mktemp("variants") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("variants") / "s.duckdb") as made:
         dataset = made.dataset("distance, km")
         made.run(dataset, "imlp (window=1)")
         failed = made.run(dataset, "imlp (window=5)", status="failed")

@@ -10,7 +10,7 @@ from labconsole.analysis.report import Report
 from labconsole.cli.results import print_results
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import IDLE_WATTS, WATTS, MadeUpSession, block_sums
+from tests.analysis.synthetic import IDLE_WATTS, WATTS, SyntheticSession, block_sums
 
 
 def read(*paths, **options):
@@ -32,7 +32,7 @@ def printed(path):
 @pytest.fixture(scope="module")
 def commands(tmp_path_factory):
     path = tmp_path_factory.mktemp("commands") / "a.duckdb"
-    with MadeUpSession(path, "emulated") as made:
+    with SyntheticSession(path, "emulated") as made:
         for repeat, noise in enumerate((0.0, 0.1, -0.1)):
             made.command("old", 20 + noise, repeat, commit="aaa")
             made.command("new", 10 - noise, repeat, mark="under-sampled")
@@ -59,7 +59,7 @@ def test_net_energy_applies_to_commands(commands):
 
 
 def test_commands_of_other_commits_meters_and_machines_are_warned_of(commands, tmp_path):
-    with MadeUpSession(tmp_path / "b.duckdb", "emulated", "laptop") as made:
+    with SyntheticSession(tmp_path / "b.duckdb", "emulated", "laptop") as made:
         made.command("old", 21, commit="bbb")
         made.meter("estimate")
         made.command("other", 1)
@@ -84,7 +84,7 @@ def test_a_recording_is_no_rival_of_the_runs_inside_it(tmp_path):
 
 
 def test_a_failed_own_run_is_marked_in_its_own_part_only(tmp_path):
-    with MadeUpSession(tmp_path / "b.duckdb") as made:
+    with SyntheticSession(tmp_path / "b.duckdb") as made:
         dataset = made.dataset("d")
         made.run(dataset, "mlp")
         made.run(dataset, "svm", status="failed", finished=1)
@@ -104,7 +104,7 @@ def test_a_failed_own_run_is_marked_in_its_own_part_only(tmp_path):
 
 
 def test_scores_over_unlike_rows_are_warned_of(tmp_path):
-    with MadeUpSession(tmp_path / "s.duckdb") as made:
+    with SyntheticSession(tmp_path / "s.duckdb") as made:
         dataset = made.dataset("d")
         made.run(dataset, "mlp", sums=block_sums(0.8))
         made.run(dataset, "mlp", sums=block_sums(0.8), split=1)

@@ -17,7 +17,7 @@ import pytest
 from labconsole.analysis.api import write_report
 from labconsole.errors import LabError
 from labconsole.learners.registry import list_groups
-from tests.analysis.made_up import MadeUpSession, block_sums
+from tests.analysis.synthetic import SyntheticSession, block_sums
 
 NAMES = ["<script>", "=1+1", "a_b & 50%", "$x$", "[/x] \\ it's", "数据 é", "x" * 80]
 # What a page opens with, whether it has one task or both.
@@ -48,7 +48,7 @@ class Page(HTMLParser):
 def report(tmp_path_factory):
     """Written from a thread as the console does, with awkward names throughout."""
     folder = tmp_path_factory.mktemp("page")
-    with MadeUpSession(folder / "s.duckdb", "estimate") as made:
+    with SyntheticSession(folder / "s.duckdb", "estimate") as made:
         for name in NAMES:
             dataset = made.dataset(name, 5)
             for place, model in enumerate(MODELS):
@@ -72,7 +72,7 @@ def report(tmp_path_factory):
 def crowded(tmp_path_factory):
     """The folder of a report on 15 models and both tasks, under a meter that measures."""
     folder = tmp_path_factory.mktemp("crowded")
-    with MadeUpSession(folder / "s.duckdb", "pmd-usb") as made:
+    with SyntheticSession(folder / "s.duckdb", "pmd-usb") as made:
         classes, number = made.dataset("wine", 1), made.dataset("load", 1, classes=0)
         for place, model in enumerate(list_groups()["all"]):
             for seed in range(2):
@@ -143,7 +143,7 @@ def test_every_table_and_figure_comes_in_every_format(report):
 
 def test_other_figures_and_formats_come_on_request(crowded):
     assert {path.suffix for path in crowded.glob("figures/*")} == {".svg", ".csv"}
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         dataset = made.dataset("d", 5)
         made.run(dataset, "imlp")
         made.run(dataset, "mlp")
@@ -218,8 +218,8 @@ def test_the_latex_compiles_and_fits_the_page_unscaled(report, crowded, tmp_path
         assert not any("resizebox" in path.read_text() for path in out.glob("tables/*.tex"))
 
 
-def test_without_a_meter_time_stands_in_and_no_joule_is_made_up():
-    with MadeUpSession("s.duckdb", "none") as made:
+def test_without_a_meter_time_stands_in_and_no_joule_is_synthetic():
+    with SyntheticSession("s.duckdb", "none") as made:
         dataset = made.dataset("d", 1)
         made.run(dataset, "imlp", 0.8, 9)
         made.run(dataset, "mlp", 0.9, 19)
@@ -238,7 +238,7 @@ def test_without_a_meter_time_stands_in_and_no_joule_is_made_up():
     ],
 )
 def test_the_thinnest_sessions_still_get_a_page(runs, expected):
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         made.command("true", 1)
         for name, model in runs:
             made.run(made.dataset(name, 1), model)

@@ -18,7 +18,7 @@ from labconsole.results.parts import Part
 from labconsole.results.ranking import Place
 from labconsole.session.reading.reader import open_sessions
 from labconsole.statistics.error_sums import ErrorSums
-from tests.analysis.made_up import MadeUpSession, block_sums, error_sums
+from tests.analysis.synthetic import SyntheticSession, block_sums, error_sums
 from tests.results.runs import run
 
 # By dataset: the target's standard deviation, and each model's R squared.
@@ -31,7 +31,7 @@ JOULES = {"imlp": 10, "imlp (window=5)": 8, "lightgbm": 40, "mean": 1, "lightgbm
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
-    with MadeUpSession(tmp_path_factory.mktemp("regression") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("regression") / "s.duckdb") as made:
         for name, (spread, scores) in REGRESSION.items():
             dataset = made.dataset(name, 4, classes=0)
             made.search(dataset, name, 100, [0, 1], model="lightgbm", search=name)

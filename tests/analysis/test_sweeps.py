@@ -6,7 +6,7 @@ import pytest
 from labconsole.analysis.report import Report
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 from tests.analysis.test_figures import drawn
 
 
@@ -17,7 +17,7 @@ def report_pictures(path):
 
 
 def test_a_sweep_is_drawn_against_its_setting_and_a_tiny_difference_stays_tiny():
-    with MadeUpSession("sweep.duckdb") as made:
+    with SyntheticSession("sweep.duckdb") as made:
         dataset = made.dataset("d", 2)
         for window, accuracy in ((10, 0.8), (20, 0.79993), (2, 0.8)):
             name = "imlp" if window == 10 else f"imlp (window={window})"
@@ -38,7 +38,7 @@ def test_a_sweep_is_drawn_against_its_setting_and_a_tiny_difference_stays_tiny()
 
 
 def test_a_grid_gives_a_sweep_of_each_setting_with_the_other_at_its_baseline():
-    with MadeUpSession("grid.duckdb") as made:
+    with SyntheticSession("grid.duckdb") as made:
         dataset = made.dataset("d", 2)
         for name, window, attention in (
             ("imlp", 10, True),

@@ -11,7 +11,7 @@ from labconsole.analysis.tables.study import published
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ENERGY, LOG_LOSS
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import INFER_JOULES, MadeUpSession, compare
+from tests.analysis.synthetic import INFER_JOULES, SyntheticSession, compare
 
 RISING = np.array([2.0, 6, 10, 14, 18, 22])
 
@@ -24,7 +24,7 @@ def said(paths, tables):
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
     """On each of 8 datasets imlp takes 6 x 10 J, mlp 78 J in rising steps and lightgbm 6 x 5 J."""
-    with MadeUpSession(tmp_path_factory.mktemp("tables") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("tables") / "s.duckdb") as made:
         for number in range(8):
             dataset = made.dataset(f"d{number}", 6)
             for seed, luck in enumerate((-0.01, 0.01)):
@@ -120,7 +120,7 @@ def test_net_energy_another_reference_and_filters(session):
 
 def test_the_study_s_own_figures_come_out_of_a_session_that_holds_them():
     joules, losses = published(ENERGY), published(LOG_LOSS)
-    with MadeUpSession("study.duckdb") as made:
+    with SyntheticSession("study.duckdb") as made:
         for task in TASKS:
             dataset = made.dataset(task.name, 1, task_id=task.task_id)
             for model, spent in joules.loc[task.task_id].items():
@@ -140,7 +140,7 @@ def test_the_study_s_own_figures_come_out_of_a_session_that_holds_them():
     assert beaten[["mlp", "lightgbm", "catboost", "xgboost"]].tolist() == [35, 7, 7, 13]
     for key in ("log_loss", "log_loss_rank", "energy_rank", "energy_ratio"):
         assert tables["study"][key].tolist() == pytest.approx(tables["study"][f"published_{key}"])
-    # lightgbm is cheaper on most tasks and dearer in all: 1,079 J against 2,466 J a task.
+    # lightgbm is cheaper on most tasks and costlier in all: 1,079 J against 2,466 J a task.
     assert "Summed over the datasets, though, it takes 0.438 times" in said([made.path], tables)
     twins = tables["warnings"].query("kind == 'same data'")["message"]
     assert [message.split(" hold")[0] for message in twins] == [
@@ -150,7 +150,7 @@ def test_the_study_s_own_figures_come_out_of_a_session_that_holds_them():
 
 
 def test_only_the_same_tasks_and_unchanged_models_meet_the_study():
-    with MadeUpSession("local.duckdb") as made:
+    with SyntheticSession("local.duckdb") as made:
         for name, rows in (("phoneme", 5404), ("churn", 4000), ("mine", 5404)):
             dataset = made.dataset(name, 8, rows=rows)
             for model in ("imlp", "imlp (window=5)", "lightgbm"):
@@ -166,7 +166,7 @@ def test_only_the_same_tasks_and_unchanged_models_meet_the_study():
 
 
 def test_variants_are_an_ablation_even_where_another_model_is_missing():
-    with MadeUpSession("ablation.duckdb") as made:
+    with SyntheticSession("ablation.duckdb") as made:
         for number in range(7):
             dataset = made.dataset(f"d{number}", 2)
             for variant, window, attention, accuracy, joules in (
@@ -197,7 +197,7 @@ def test_variants_are_an_ablation_even_where_another_model_is_missing():
 
 
 def test_tuning_cost_beside_its_gain():
-    with MadeUpSession("searches.duckdb") as searches:
+    with SyntheticSession("searches.duckdb") as searches:
         dataset = searches.dataset("a")
         searches.search(dataset, "killed", 300, range(3), killed=True)
         searches.search(dataset, "resumed", 200, range(3, 5))
@@ -205,7 +205,7 @@ def test_tuning_cost_beside_its_gain():
         searches.search(dataset, "abandoned", 999, range(2), model="lightgbm")
         searches.search(dataset, "trees", 110, range(2), model="lightgbm")
         searches.search(dataset, "unused", 999, range(4), search="two")
-    with MadeUpSession("runs.duckdb") as made:
+    with SyntheticSession("runs.duckdb") as made:
         dataset = made.dataset("a")
         made.run(dataset, "mlp", 0.80, 9)
         made.run(dataset, "mlp-c", 0.78, tuning_uid="resumed")

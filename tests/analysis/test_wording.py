@@ -22,7 +22,7 @@ from labconsole.results.notices import runs_named
 from labconsole.results.options import ReportOptions
 from labconsole.results.summary import summarise
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 
 # Each model's accuracy, and its training joules by segment. Inference adds 1 J.
 MODELS = {
@@ -35,7 +35,7 @@ MODELS = {
 
 
 def write_session(path):
-    with MadeUpSession(path, "estimate") as made:
+    with SyntheticSession(path, "estimate") as made:
         for number, task in enumerate(TASKS[:7]):
             generated = number == 6
             name, task_id = ("drift", None) if generated else (f"d{number}", task.task_id)
@@ -103,7 +103,7 @@ def test_a_refit_on_ever_more_rows_is_never_called_linear(said):
 @pytest.mark.parametrize(
     ("joules", "rows", "verdict"),
     [
-        ([30, 12, 10, 11, 9, 10, 10, 9], [1] * 8, LINEAR),  # a dear first segment
+        ([30, 12, 10, 11, 9, 10, 10, 9], [1] * 8, LINEAR),  # a costly first segment
         ([3, 20, 4, 30, 5, 8, 25, 6], [1] * 8, UNCLEAR),
         ([1, 2, 3, 3, 3, 3, 3, 3], [1, 2, 3, 3, 3, 3, 3, 3], LINEAR),  # a bounded history
         (range(1, 9), range(1, 9), FASTER),

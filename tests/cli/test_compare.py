@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import PATIENCE, column, records, spawn, wait_for
 
-CHEAP, DEAR = "echo 1 >> spent", "echo 4 >> spent"
+CHEAP, COSTLY = "echo 1 >> spent", "echo 4 >> spent"
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_each_command_is_billed_its_own_cpu_time():
 
 
 def test_the_costlier_command_is_found_and_fails_the_gate(compare):
-    reply = compare(CHEAP, DEAR, "--repeats", 6, "--fail-above", "5%", "--format", "json")
+    reply = compare(CHEAP, COSTLY, "--repeats", 6, "--fail-above", "5%", "--format", "json")
     first, second = json.loads(reply.out)
     assert reply.status == 3
     assert (first["command"], first["ratio"], first["verdict"]) == (CHEAP, 1, "reference")
@@ -54,12 +54,12 @@ def test_the_costlier_command_is_found_and_fails_the_gate(compare):
     assert "estimated, not measured" in reply.err
     means = {row["variant"]: row for row in records("c.duckdb", "SELECT * FROM means")}
     for name in ("joules", "joules_low", "joules_high", "seconds_high"):
-        assert means[DEAR][name] == pytest.approx(second[name])
+        assert means[COSTLY][name] == pytest.approx(second[name])
 
 
 def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, labconsole):
     names = ("--name", "lean", "--name", "full")
-    _, full = compare(CHEAP, DEAR, *names, "--repeats", 5, "--format", "json").json()
+    _, full = compare(CHEAP, COSTLY, *names, "--repeats", 5, "--format", "json").json()
     replay = labconsole("--replay", "c.duckdb").out
     assert "Means, with 95% intervals" in replay
     assert replay.splitlines()[-1].startswith("Answer: lean wins")
@@ -83,7 +83,7 @@ def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
 
 
 def test_precision_stops_early_or_says_where_it_gave_up(compare):
-    loose = compare(DEAR, "--precision", "20%", "--format", "json").json()
+    loose = compare(COSTLY, "--precision", "20%", "--format", "json").json()
     assert loose[0]["runs"] == 5
     options = ("--precision", "0.01%", "--repeats", 2, "--max-repeats", 4, "--format", "csv")
     reply = compare(CHEAP, CHEAP, *options, session="tight.duckdb")
@@ -109,8 +109,8 @@ def test_a_failing_command_is_named_and_gets_no_verdict(compare):
 
 
 def test_the_reference_comes_from_an_earlier_session(compare):
-    names = ("--name", "dear", "--name", "cheap")
-    compare(DEAR, CHEAP, "--repeats", 8, *names, session="old.duckdb")
+    names = ("--name", "costly", "--name", "cheap")
+    compare(COSTLY, CHEAP, "--repeats", 8, *names, session="old.duckdb")
     gate = ("--against", "old.duckdb", "--fail-above", "50%", "--repeats", 8, "--format", "json")
     reply = compare(CHEAP, *gate)
     assert [(row["session"], row["verdict"]) for row in reply.json()] == [
@@ -120,10 +120,10 @@ def test_the_reference_comes_from_an_earlier_session(compare):
     assert "machine differs" not in reply.err
     with duckdb.connect("old.duckdb") as file:
         file.execute("UPDATE openings SET host = 'elsewhere'")
-    reply = compare(DEAR, *gate, "--reference", "cheap", session="d.duckdb")
+    reply = compare(COSTLY, *gate, "--reference", "cheap", session="d.duckdb")
     assert reply.status == 3
     assert "The machine differs from that of old.duckdb (host another" in reply.err
-    reply = compare(DEAR, *gate, "--core-watts", 1, session="e.duckdb")
+    reply = compare(COSTLY, *gate, "--core-watts", 1, session="e.duckdb")
     assert (reply.status, Path("e.duckdb").exists()) == (2, False)
     assert "joules do not compare" in reply.err
 
@@ -135,7 +135,7 @@ def test_the_default_reference_is_the_first_command_that_was_given(compare):
         2,
         session="o.duckdb",
     )
-    reply = compare(DEAR, "--against", "o.duckdb", "--repeats", 1, "--format", "json")
+    reply = compare(COSTLY, "--against", "o.duckdb", "--repeats", 1, "--format", "json")
     assert reply.json()[0]["command"] == CHEAP
     variants = column("o.duckdb", "SELECT variant FROM results ORDER BY run_id")
     assert (

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from labconsole.cli.main import main
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def labconsole(capsys):
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
-    with MadeUpSession(tmp_path_factory.mktemp("report") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("report") / "s.duckdb") as made:
         for name in ("distance, km", "other"):
             dataset = made.dataset(name, 1)
             for model, joules in (("imlp", 10), ("mlp", 40), ("svm", 5)):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.data.checks.guessing import in_time_order
+from labconsole.data.decisions.guessing import in_time_order
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 

@@ -50,7 +50,7 @@ def test_libsvm_equals_the_dense_table(first):
         for row, label in zip(x, y, strict=True)
     ]
     dense = load(save(as_text(np.column_stack([x, y]).tolist(), list("abcdey"))))
-    assert_same(load(save("# made up\n" + " # note\n".join(lines), "a.txt")), dense)
+    assert_same(load(save("# synthetic\n" + " # note\n".join(lines), "a.txt")), dense)
     lines[30] = "1 2:1 x"
     assert "Line 31 " in refusal(save("\n".join(lines), "a.txt"))
 

@@ -18,7 +18,7 @@ from labconsole.experiment.tuning.tuning_file import save_tuned, tuned_settings,
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.registry import model_info
 from tests.data.tables import load, load_columns
-from tests.learners.made_up import fitted
+from tests.learners.synthetic import fitted
 from tests.support import column
 
 LINEAR = ("--model", "linear", "--space", "linear.C=0.0001,1")

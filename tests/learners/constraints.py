@@ -6,8 +6,8 @@ import weakref
 import numpy as np
 
 from labconsole.learners.base import Rows
-from tests.learners.made_up import learn
 from tests.learners.plus.streams import assert_same_state
+from tests.learners.synthetic import learn
 
 
 def assert_segments_are_let_go(make_learner, segments):

@@ -11,8 +11,8 @@ from labconsole.learners import cuda, registry
 from labconsole.learners.base import Context
 from labconsole.learners.catalogue import deep, networks, plus
 from labconsole.learners.runtime import device_warning, limit_threads, resolve_device
-from tests.learners.made_up import FEATURES, accuracy, even, learn, slope
 from tests.learners.pretend_cuda import on_gpu, pretend_cuda
+from tests.learners.synthetic import FEATURES, accuracy, even, learn, slope
 from tests.support import column
 
 EVERY_SWITCH = {

@@ -14,7 +14,7 @@ from labconsole.learners import registry
 from labconsole.learners.base import Context, Monitor, Rows, answer_of
 from labconsole.learners.runtime import limit_threads, warm_up
 from labconsole.learners.saving.files import load_model, read_state, save_model, write_state
-from tests.learners.made_up import FEATURES, NO_ROWS, blobs, even, learn, r_squared, slope
+from tests.learners.synthetic import FEATURES, NO_ROWS, blobs, even, learn, r_squared, slope
 
 OUTSIDE = ["sklearn.linear_model:SGDClassifier", "sklearn.linear_model:SGDClassifier:partial_fit"]
 MODELS = [info for info in registry.list_models() if not registry.missing_extra(info)]

@@ -11,7 +11,7 @@ import yaml
 from labconsole import IMLPClassifier, load_model
 from labconsole.errors import LabError
 from labconsole.learners.registry import full_settings
-from tests.learners.made_up import even
+from tests.learners.synthetic import even
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 PLAN = """

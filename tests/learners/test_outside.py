@@ -12,8 +12,8 @@ from labconsole.learners import registry
 from labconsole.learners.base import Context
 from labconsole.learners.plugins import importing
 from labconsole.learners.saving.files import load_model, save_model
-from tests.learners.made_up import accuracy, blobs, even, fitted, learn
 from tests.learners.plugins import forget_outside_code, install  # noqa: F401
+from tests.learners.synthetic import accuracy, blobs, even, fitted, learn
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = "nearest_mean:NearestMean"

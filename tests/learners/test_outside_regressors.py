@@ -8,8 +8,8 @@ from sklearn.metrics import r2_score
 from labconsole.errors import LabError
 from labconsole.learners import registry
 from labconsole.learners.base import Rows, answer_of
-from tests.learners.made_up import fitted, learn
 from tests.learners.plugins import forget_outside_code  # noqa: F401
+from tests.learners.synthetic import fitted, learn
 
 pytestmark = pytest.mark.usefixtures("forget_outside_code")
 

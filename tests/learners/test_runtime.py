@@ -11,7 +11,7 @@ from labconsole.learners.base import Context
 from labconsole.learners.runtime import limit_threads, resolve_device, warm_up
 from labconsole.tasks import column_types
 from tests.experiment.limited import WINDOWED, Windowed
-from tests.learners.made_up import even, fitted
+from tests.learners.synthetic import even, fitted
 
 
 def limits():

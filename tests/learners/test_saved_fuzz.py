@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from labconsole.errors import LabError
 from labconsole.learners.saving.files import load_model, read_state, save_model, write_state
 from tests.data.fuzzing import fuzz, mutated
-from tests.learners.made_up import accuracy, even, fitted
+from tests.learners.synthetic import accuracy, even, fitted
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FILES = [FIXTURES / f"format-1-{name}.npz" for name in ("linear", "decision-tree", "lightgbm")]

@@ -12,7 +12,7 @@ from labconsole.errors import LabError
 from labconsole.learners.base import Rows
 from labconsole.learners.saving.files import read_state, save_model, write_state
 from tests.data.tables import load, save
-from tests.learners.made_up import fitted
+from tests.learners.synthetic import fitted
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -14,7 +14,7 @@ from labconsole.errors import LabError
 from labconsole.learners.base import Rows
 from labconsole.learners.saving import files as saving
 from labconsole.learners.saving.files import load_model, read_state, save_model, write_state
-from tests.learners.made_up import fitted
+from tests.learners.synthetic import fitted
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LINEAR = FIXTURES / "format-1-linear.npz"

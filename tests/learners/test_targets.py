@@ -12,7 +12,7 @@ from labconsole.learners.base import Monitor, Rows
 from labconsole.learners.nets.ewc import fisher_diagonal
 from labconsole.learners.runtime import limit_threads
 from labconsole.learners.targets import TargetScaler
-from tests.learners.made_up import NO_ROWS, fitted, learn, r_squared, slope
+from tests.learners.synthetic import NO_ROWS, fitted, learn, r_squared, slope
 
 EARLY, LATE = slope(90), slope(90, seed=1, centre=900, unit=300)
 SMALL = {"hidden": 16, "epochs": 3, "batch_size": 32, "learning_rate": 0.01}

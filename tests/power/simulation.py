@@ -1,4 +1,4 @@
-"""The real driver, judge and timeline against the emulator's firmware, on a made-up clock."""
+"""The real driver, judge and timeline against the emulator's firmware, on a synthetic clock."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""What a check concludes, on a made-up clock. `tests/cli/test_meter.py` runs whole ones."""
+"""What a check concludes, on a synthetic clock. `tests/cli/test_meter.py` runs whole ones."""
 
 import json
 import threading
@@ -59,7 +59,7 @@ def check_pmd(parts=("cpu", "gpu"), roles=None, **options):
         else each
         for each in play(link, 14, judged=False).items
     ]
-    pulses, loads = {part: pulses[part] for part in parts}, dict.fromkeys(parts, "made up")
+    pulses, loads = {part: pulses[part] for part in parts}, dict.fromkeys(parts, "synthetic")
     idle = (START + 1, START + 2.9)
     return report_on(Observations(PMD, PmdUsb.sound, roles or {}, idle, pulses, loads, readings))
 
@@ -74,7 +74,7 @@ def check_slow(role, rate, lag, window=0.0, rise=60, averaged=False):
     layout = Layout((Channel("only", role, 1e-3),), averaged)
     batch = SampleBatch(layout, (times * 1e6).astype(int), (watts[:, None] * 1e3).astype(int), None)
     info = MeterInfo("slow", "a slow meter", "", rate, role != "gpu", role != "cpu")
-    about = ({"cpu": pulses}, {"cpu": "made up"}, [batch])
+    about = ({"cpu": pulses}, {"cpu": "synthetic"}, [batch])
     return report_on(Observations(info, SoundReadings(), {}, (2, 15), *about))
 
 
@@ -222,7 +222,7 @@ import pathlib, time, types
 __version__ = "0"
 cuda = types.SimpleNamespace(
     is_available=lambda: {available}, device_count=lambda: 1,
-    get_device_name=lambda gpu: "a made-up GPU", synchronize=lambda gpu: time.sleep(0.002),
+    get_device_name=lambda gpu: "a synthetic GPU", synchronize=lambda gpu: time.sleep(0.002),
 )
 def randn(*size, device):
     return device
@@ -236,7 +236,7 @@ def test_the_gpus_load_works_only_while_it_is_on(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     load, worked = GpuLoad(lambda: None), tmp_path / "worked"
     try:
-        assert load.description == "matrix products on a made-up GPU"
+        assert load.description == "matrix products on a synthetic GPU"
         for on in (True, False):
             assert time.monotonic() <= load.switch(on) <= time.monotonic()
             worked.unlink()

@@ -1,4 +1,4 @@
-"""RAPL on a made-up powercap tree, and NVML through a fake of its bindings."""
+"""RAPL on a synthetic powercap tree, and NVML through a fake of its bindings."""
 
 import importlib.util
 import re

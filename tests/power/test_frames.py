@@ -47,7 +47,7 @@ def find(data, sizes=(10**9,), baud=115_200):
 
 
 @cache
-def made_up_stream(unpowered=()):
+def synthetic_stream(unpowered=()):
     """100 frames, with a few steps in the load."""
     load = Square(40, 400, 0.1)
     firmware = Firmware(EmulatorSettings(load, left_streaming=True, unpowered=unpowered), 0.0)
@@ -78,15 +78,15 @@ def test_worked_examples_of_the_protocol():
 
 @given(read_sizes)
 def test_frames_do_not_depend_on_how_the_bytes_are_cut(sizes):
-    rows, breaks = find(made_up_stream(), sizes)
-    assert np.array_equal(rows, table(made_up_stream()))
+    rows, breaks = find(synthetic_stream(), sizes)
+    assert np.array_equal(rows, table(synthetic_stream()))
     assert breaks == 0
 
 
 @pytest.mark.parametrize("unpowered", [(), (0, 1, 3)])
 @pytest.mark.parametrize("change", [-2, -1, 1])
 def test_a_slip_at_any_byte_costs_a_few_frames_and_leaves_nothing_absurd(change, unpowered):
-    data, lost = made_up_stream(unpowered), []
+    data, lost = synthetic_stream(unpowered), []
     for at in range(29 * 18, 34 * 18):  # across a step in the load
         damaged = data[:at] + b"\x70" * change + data[at - min(change, 0) :]
         rows, breaks = find(damaged)
@@ -100,7 +100,7 @@ def test_a_slip_at_any_byte_costs_a_few_frames_and_leaves_nothing_absurd(change,
 @settings(max_examples=150)
 @given(st.integers(200, 1400), st.integers(0, 60), st.binary(max_size=60), read_sizes)
 def test_any_slip_is_realigned_within_20_frames(at, lost, added, sizes):
-    data = made_up_stream()
+    data = synthetic_stream()
     if (len(added) - lost) % 18 == 0:  # bytes changed in place leave no trace without a checksum
         added += b"\x01"
     rows, breaks = find(data[:at] + added + data[at + lost :], sizes)
@@ -112,8 +112,8 @@ def test_any_slip_is_realigned_within_20_frames(at, lost, added, sizes):
 
 @given(st.integers(1, 17))
 def test_a_stream_joined_in_mid_frame(skipped):
-    rows, _ = find(made_up_stream()[skipped:])
-    assert np.array_equal(rows, table(made_up_stream())[1:])
+    rows, _ = find(synthetic_stream()[skipped:])
+    assert np.array_equal(rows, table(synthetic_stream())[1:])
 
 
 @given(st.binary(min_size=1, max_size=40), st.integers(0, 2**32))

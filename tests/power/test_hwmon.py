@@ -1,4 +1,4 @@
-"""AMD GPUs, Jetson boards and other chips, on a made-up /sys/class/hwmon."""
+"""AMD GPUs, Jetson boards and other chips, on a synthetic /sys/class/hwmon."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The emulator's firmware against the decoder, on a made-up clock."""
+"""The emulator's firmware against the decoder, on a synthetic clock."""
 
 from itertools import pairwise
 

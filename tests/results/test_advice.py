@@ -13,7 +13,7 @@ from labconsole.results.advice.advising import advise, recommended
 from labconsole.results.doubts import Doubt
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
-from tests.analysis.made_up import WATTS, MadeUpSession, block_sums
+from tests.analysis.synthetic import WATTS, SyntheticSession, block_sums
 
 KWH_A_DAILY_JOULE = 365 / 3.6e6
 # Accuracy, joules for the fit after each 500 rows, and joules for a prediction.
@@ -27,7 +27,7 @@ MODELS = {
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    with MadeUpSession(tmp_path_factory.mktemp("advice") / "s.duckdb") as made:
+    with SyntheticSession(tmp_path_factory.mktemp("advice") / "s.duckdb") as made:
         dataset = made.dataset("d", 4, rows=2000)
         for seed, (model, (accuracy, training, serving)) in enumerate(MODELS.items()):
             sums = block_sums(accuracy, seed=seed)
@@ -139,7 +139,7 @@ def test_the_coming_fits_are_those_of_the_policy_at_the_recorded_curve(retrain, 
             fits.append(day)
     rows = np.array([500 * (day + 1 - policy.first_segment(day)) for day in range(10 + 365)])
     joules = (3 + (rows / 500) ** power) * np.isin(range(len(rows)), fits)
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         given = {"fits": fits, "rows": rows[:10], **policy.conditions()}
         made.run(timed(made), "svm", joules=joules[:10], **given)
     row = answer_of(made)[1]["svm"]
@@ -148,7 +148,7 @@ def test_the_coming_fits_are_those_of_the_policy_at_the_recorded_curve(retrain, 
 
 
 def test_with_too_few_fits_there_is_a_bound_and_no_recommendation():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         dataset, sums = timed(made), block_sums(0.8)
         spent = np.array([1, 0, 0, 0, 0, 2, 0, 0, 0, 0])
         made.run(dataset, "svm", joules=spent, fits=(0, 5), retrain="every:5", sums=sums)
@@ -164,7 +164,7 @@ def test_with_too_few_fits_there_is_a_bound_and_no_recommendation():
 
 
 def test_a_model_fitted_once_pays_once_and_every_job_pays_its_start_up():
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         dataset = timed(made)
         made.run(dataset, "svm", joules=[18, *[0] * 9], fits=(0,), retrain="once", start_up=36)
         made.run(dataset, "imlp", joules=1, rows=500, start_up=72)
@@ -182,7 +182,7 @@ def test_with_no_floor_the_cheapest_that_ties_with_the_best_is_recommended(ask, 
     assert ask(predictions_per_day=10).recommended.label == "lightgbm"
     with open_sessions([path]) as sessions:
         assert recommended(sessions).label == "knn"  # It needs no serving.
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         dataset = timed(made)
         for seed, (model, score) in enumerate({"imlp": 0.9, "imlp-plus": 0.896}.items()):
             made.run(dataset, model, score, 2 - seed, sums=block_sums(score, seed=seed))
@@ -206,7 +206,7 @@ def test_a_switch_from_the_current_variant_keeps_within_the_tolerance(ask):
     [("estimate", 8, True), ("estimate", 1, False), ("pmd-usb", 8, False)],
 )
 def test_an_estimated_saving_must_hold_for_all_plausible_watts(source, cores, doubted):
-    with MadeUpSession("s.duckdb", source) as made:
+    with SyntheticSession("s.duckdb", source) as made:
         dataset = timed(made)
         made.run(dataset, "imlp", joules=10, busy_cores=1)
         made.run(dataset, "imlp-plus", joules=20, busy_cores=cores)
@@ -216,7 +216,7 @@ def test_an_estimated_saving_must_hold_for_all_plausible_watts(source, cores, do
 
 
 def test_a_busy_machine_during_serving_is_among_the_assumptions(tmp_path):
-    with MadeUpSession(tmp_path / "s.duckdb") as made:
+    with SyntheticSession(tmp_path / "s.duckdb") as made:
         run_id = made.run(made.dataset("d", 2), "mlp", serving={1: 0.01})
         made.warn(Busy(2, "serving"), run_id=run_id)
     with open_sessions([made.path]) as sessions:

@@ -16,7 +16,7 @@ from labconsole.results.ranking import Place
 from labconsole.results.summary import summarise
 from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.results.rows import Grouping, ResultTable
-from tests.analysis.made_up import MadeUpSession
+from tests.analysis.synthetic import SyntheticSession
 from tests.tui.recorded import folded
 
 # Over all that it ran, knn has the best mean. On the dataset that has the most models, mlp wins.
@@ -32,7 +32,7 @@ NO_DATASET_HAS_ALL = {
 
 @pytest.mark.parametrize("scores", [ONE_LACKS_A_DATASET, NO_DATASET_HAS_ALL])
 def test_every_front_end_names_the_same_winner(scores):
-    with MadeUpSession("s.duckdb") as made:
+    with SyntheticSession("s.duckdb") as made:
         for name, models in scores.items():
             dataset = made.dataset(name)
             for model, score in models.items():

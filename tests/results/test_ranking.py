@@ -10,7 +10,7 @@ from labconsole.results.differences import lead
 from labconsole.results.groups import compare
 from labconsole.results.ranking import Place
 from labconsole.statistics.intervals import Sample, cost_interval
-from tests.analysis.made_up import block_sums
+from tests.analysis.synthetic import block_sums
 from tests.results.runs import run
 
 
@@ -26,10 +26,10 @@ def repeats(variant, *joules, **columns):
 
 def test_energy_is_best_tied_or_untested():
     cheap, close = repeats("a", 10, 10.4, 9.8), repeats("b", 10.3, 10.0, 10.5)
-    dear = repeats("c", 20, 20.5, 19.9)
-    assert places(cheap + dear, ENERGY) == {"a": Place.BEST, "c": None}
-    assert places(cheap + close + dear, ENERGY) == {"a": Place.TIE, "b": Place.TIE, "c": None}
-    assert places(cheap[:1] + dear, ENERGY) == {"a": Place.UNTESTED, "c": None}
+    costly = repeats("c", 20, 20.5, 19.9)
+    assert places(cheap + costly, ENERGY) == {"a": Place.BEST, "c": None}
+    assert places(cheap + close + costly, ENERGY) == {"a": Place.TIE, "b": Place.TIE, "c": None}
+    assert places(cheap[:1] + costly, ENERGY) == {"a": Place.UNTESTED, "c": None}
     assert places(cheap, ENERGY) == {"a": None}
 
 

@@ -8,7 +8,7 @@ from labconsole.results.differences import Method
 from labconsole.results.groups import compare
 from labconsole.results.summary import RivalReason, summarise
 from labconsole.statistics.intervals import paired_ratio, unpaired_ratio
-from tests.analysis.made_up import block_sums
+from tests.analysis.synthetic import block_sums
 from tests.results.runs import run
 
 

@@ -12,7 +12,7 @@ class Writer:
     def __init__(self):
         self.t_us, self.events, self._phase_ids = 0, [], count(1)
         self.emit(ev.SessionOpened, 1_750_000_000 * SECOND, "bench", "{}")
-        self.emit(ev.MeterOpened, 1, "bench", "emulated", "made up", "", 625.0, shortest_phase=0.1)
+        self.emit(ev.MeterOpened, 1, "bench", "emulated", "a test", "", 625.0, shortest_phase=0.1)
         shape = (400, 8, 2, 4, "file", "stream", '{"segment_sizes": [100, 100, 100, 100]}')
         self.emit(ev.DatasetAdded, 1, 1, "load", "load.csv", "print", None, False, *shape)
         self.phase("idle", 1.0, watts=20.0)

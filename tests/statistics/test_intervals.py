@@ -51,10 +51,10 @@ def test_splits_share_rows_so_they_count_less_than_seeds():
 
 def test_pairing_finds_a_difference_under_a_drift_that_hides_it_otherwise():
     reference = [10 + round_ + 0.05 * (round_ % 2) for round_ in range(10)]
-    dearer = [1.05 * (10 + round_) for round_ in range(10)]
-    assert verdict_of(paired_ratio(dearer, reference)) is Verdict.HIGHER
-    assert verdict_of(paired_ratio(reference, dearer)) is Verdict.LOWER
-    assert verdict_of(unpaired_ratio(dearer, reference)) is Verdict.UNCLEAR
+    costlier = [1.05 * (10 + round_) for round_ in range(10)]
+    assert verdict_of(paired_ratio(costlier, reference)) is Verdict.HIGHER
+    assert verdict_of(paired_ratio(reference, costlier)) is Verdict.LOWER
+    assert verdict_of(unpaired_ratio(costlier, reference)) is Verdict.UNCLEAR
 
 
 @pytest.mark.parametrize("design", [3, 10, 0.05])

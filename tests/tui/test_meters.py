@@ -18,7 +18,7 @@ from labconsole.power.meter import Meter
 from labconsole.power.readings import Channel, Layout, SampleBatch, monotonic_us
 
 class Bench(Meter):
-    source, description = "bench-supply", "a made-up supply"
+    source, description = "bench-supply", "a synthetic supply"
     layout = Layout((Channel("rail", "cpu", scale=0.1),))
     sample_rate, poll_seconds = 20, 0.05
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.checks.columns import (
+from labconsole.data.columns import targets
+from labconsole.data.columns.clock import clock_beside
+from labconsole.data.columns.column_signs import (
     EMPTY,
     HOLDS_DATES,
     lone_class_at_an_end,
     reason_to_leave_out,
 )
-from labconsole.data.columns import targets
-from labconsole.data.columns.clock import clock_beside
 from labconsole.data.columns.dates import respelled
 from labconsole.data.columns.roles import Roles, assign_roles
 from labconsole.data.columns.targets import Choice, Target

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labconsole.data import limits
-from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, shared_unit
+from labconsole.data.columns.column_signs import MANY_LEVELS, holds_dates, shared_unit
 from labconsole.data.table import Categories, Column, Numbers, as_categories, level_numbers, numbers
 from labconsole.errors import LabError
 from labconsole.notices.base import Notice

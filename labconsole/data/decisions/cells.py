@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import (
+from labconsole.data.columns.column_signs import (
     MANY_LEVELS,
     MOST_LEVELS_UNASKED,
     holds_dates,

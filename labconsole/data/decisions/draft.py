@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.target_signs import Signs, signs_of
 from labconsole.data.columns import targets
 from labconsole.data.columns.roles import Roles, assign_roles, find_columns
+from labconsole.data.decisions.target_signs import Signs, signs_of
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Categories, Column, Numbers, Role, Table
 

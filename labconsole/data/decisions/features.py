@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import MANY_LEVELS, holds_dates, reason_to_leave_out
+from labconsole.data.columns.column_signs import MANY_LEVELS, holds_dates, reason_to_leave_out
 from labconsole.data.columns.times import gaps_in
 from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
 from labconsole.data.decisions.late_dates import days_in

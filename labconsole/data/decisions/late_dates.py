@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labconsole.data.checks.columns import holds_dates
+from labconsole.data.columns.column_signs import holds_dates
 from labconsole.data.columns.times import DAY, TimeKind, read_times
 from labconsole.data.decisions import date_names
 from labconsole.data.decisions.draft import Draft, as_floats, is_named, present_rows

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from labconsole.data.checks.columns import holds_dates
-from labconsole.data.checks.time_hints import TimeColumn, advised_segment_size, time_column
+from labconsole.data.columns.column_signs import holds_dates
 from labconsole.data.decisions import date_names
 from labconsole.data.decisions.draft import Draft, is_named, present_rows
 from labconsole.data.decisions.late_dates import days_in
+from labconsole.data.decisions.time_hints import TimeColumn, advised_segment_size, time_column
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Numbers

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.checks.columns import holds_dates, is_row_number
 from labconsole.data.columns import targets
+from labconsole.data.columns.column_signs import holds_dates, is_row_number
 from labconsole.data.decisions.draft import ID_NAME, Draft, is_named, present_rows
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers, Role, unnamed

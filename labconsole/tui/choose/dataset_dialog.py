@@ -192,7 +192,7 @@ class TimedDatasetDialog(DatasetDialog):
     def _begin(self) -> None:
         def guess(given: DataOptions) -> DataOptions:
             with self._unmeasured():
-                from labconsole.data.checks.guessing import in_time_order
+                from labconsole.data.decisions.guessing import in_time_order
 
                 return in_time_order(self._source, given)
 

@@ -5,7 +5,7 @@ import pytest
 import xgboost
 from sklearn.metrics import log_loss
 
-from tests.learners.made_up import Curve, accuracy, blobs, even, fitted
+from tests.learners.synthetic import Curve, accuracy, blobs, even, fitted
 
 BOOSTERS = ("lightgbm", "xgboost", "catboost")
 

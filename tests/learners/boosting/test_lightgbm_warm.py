@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from labconsole.learners.boosting.lightgbm import library_parameters
-from tests.learners.made_up import accuracy, blobs, even, fitted, learn
+from tests.learners.synthetic import accuracy, blobs, even, fitted, learn
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from labconsole.learners.base import Rows
 from labconsole.learners.classic.pairwise import couple
 from labconsole.learners.classic.svm import stratified_folds
-from tests.learners.made_up import accuracy, even, fitted
+from tests.learners.synthetic import accuracy, even, fitted
 
 TABZILLA = {
     "knn": KNeighborsClassifier(9, algorithm="kd_tree", leaf_size=30),

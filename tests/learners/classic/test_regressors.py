@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from tests.learners.made_up import fitted, slope
+from tests.learners.synthetic import fitted, slope
 
 TREES = {"max_depth": 5, "min_samples_leaf": 4}
 

@@ -12,7 +12,7 @@ from labconsole.learners.deep.sparse import entmax15
 from labconsole.learners.deep.vime import corrupt
 from labconsole.learners.registry import create_learner
 from labconsole.learners.runtime import limit_threads
-from tests.learners.made_up import Rows, accuracy, even, fitted
+from tests.learners.synthetic import Rows, accuracy, even, fitted
 
 TRAIN, TEST = even(512, features=12), even(150, seed=1, features=12)
 TEST_X = torch.from_numpy(TEST.x)

@@ -14,8 +14,8 @@ from labconsole.learners.deep import chunked
 from labconsole.learners.deep.columns import ColumnSplitter, NormalScores
 from labconsole.learners.runtime import limit_threads
 from tests.learners.deep.mixed import MIXED, context_of, rows_of, small
-from tests.learners.made_up import accuracy, even, learn
 from tests.learners.pretend_cuda import pretend_cuda
+from tests.learners.synthetic import accuracy, even, learn
 
 NAMES = [info.name for info in modern.MODELS]
 EAGER = {

@@ -16,7 +16,7 @@ from labconsole.learners.deep.sparse import entmax15, entmoid15, long_entmax15
 from labconsole.learners.deep.transformer import Attention
 from labconsole.learners.runtime import limit_threads
 from tests.learners.deep.mixed import MIXED, context_of, rows_of, small
-from tests.learners.made_up import learn
+from tests.learners.synthetic import learn
 
 CONTEXT, ROWS = context_of(MIXED), rows_of(MIXED, 40)
 X, Y = torch.from_numpy(ROWS.x), torch.from_numpy(ROWS.y)

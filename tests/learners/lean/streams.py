@@ -3,7 +3,7 @@
 from labconsole.learners.base import Context
 from labconsole.learners.registry import create_learner
 from labconsole.learners.runtime import limit_threads
-from tests.learners.made_up import FEATURES, learn
+from tests.learners.synthetic import FEATURES, learn
 
 SMALL = {"hidden": 16, "embedding": 12, "batch_size": 32, "trees": 16, "first_trees": 8}
 

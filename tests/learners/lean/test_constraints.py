@@ -10,8 +10,8 @@ from labconsole.learners.lean import trees
 from labconsole.learners.lean.network import Network
 from tests.learners.constraints import assert_segments_are_let_go
 from tests.learners.lean.streams import small, taught
-from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import assert_same_state
+from tests.learners.synthetic import blobs, even, learn
 
 SEGMENTS = [even(60, seed=seed) for seed in range(4)]
 SORTED = [blobs([label] * 60, seed) for seed, label in enumerate([0, 0, 1, 2, 2, 1, 0])]

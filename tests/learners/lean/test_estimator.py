@@ -8,8 +8,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from labconsole import IMLPLeanClassifier, IMLPLeanRegressor
 from labconsole.learners.registry import full_settings
 from tests.learners.lean.streams import SMALL, taught
-from tests.learners.made_up import even, slope
 from tests.learners.plus.streams import assert_same_state
+from tests.learners.synthetic import even, slope
 
 AS_ESTIMATOR = {"unscaled": True}
 

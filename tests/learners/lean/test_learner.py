@@ -10,8 +10,8 @@ from labconsole.learners.lean import compiled
 from labconsole.learners.lean.memory import WeightedMemory
 from labconsole.learners.runtime import implementation_of
 from tests.learners.lean.streams import small, taught
-from tests.learners.made_up import accuracy, blobs, even
 from tests.learners.pretend_cuda import pretend_cuda
+from tests.learners.synthetic import accuracy, blobs, even
 
 
 def ruled(rule, rows, seed, features=8):

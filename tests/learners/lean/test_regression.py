@@ -8,9 +8,9 @@ import pytest
 from labconsole.learners.base import Rows
 from tests.learners.constraints import assert_segments_are_let_go
 from tests.learners.lean.streams import small, taught
-from tests.learners.made_up import learn, r_squared, slope
 from tests.learners.plus.streams import assert_same_state
 from tests.learners.pretend_cuda import pretend_cuda
+from tests.learners.synthetic import learn, r_squared, slope
 
 ROOMY = {"classes": 0, "hidden": 32, "batch_size": 128, "trees": 96, "first_trees": 24}
 

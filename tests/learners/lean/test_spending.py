@@ -12,8 +12,8 @@ from labconsole.learners.lean.network import Network
 from labconsole.learners.saving.files import load_model, read_state, save_model
 from labconsole.tasks import ColumnKind, ColumnType
 from tests.learners.lean.streams import small, taught
-from tests.learners.made_up import accuracy, blobs, even, learn, r_squared
 from tests.learners.plus.streams import assert_same_state
+from tests.learners.synthetic import accuracy, blobs, even, learn, r_squared
 from tests.support import records
 
 IN_TIME = {"temporal": True}

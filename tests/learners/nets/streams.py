@@ -1,4 +1,4 @@
-"""Made-up segments, and small learners to feed them to."""
+"""Synthetic segments, and small learners to feed them to."""
 
 import numpy as np
 import torch

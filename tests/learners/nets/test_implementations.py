@@ -7,7 +7,7 @@ from labconsole.learners import registry
 from labconsole.learners.base import Context, Rows
 from labconsole.learners.catalogue import deep, lean, networks, plus
 from labconsole.learners.runtime import implementation_of
-from tests.learners.made_up import FEATURES, accuracy, even, fitted, learn
+from tests.learners.synthetic import FEATURES, accuracy, even, fitted, learn
 
 NETWORKS = (*networks.MODELS, *deep.MODELS, *plus.MODELS, *lean.MODELS)
 

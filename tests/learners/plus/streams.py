@@ -4,7 +4,7 @@ import numpy as np
 
 from labconsole.learners.base import Context
 from labconsole.learners.registry import create_learner
-from tests.learners.made_up import FEATURES, learn
+from tests.learners.synthetic import FEATURES, learn
 
 
 def small(features=FEATURES, classes=3, seed=42, device="cpu", **settings):

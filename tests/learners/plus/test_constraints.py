@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 from labconsole.learners.cluster_memory import clusters
 from labconsole.learners.cluster_memory.scaling import ColumnScaler
 from tests.learners.constraints import assert_segments_are_let_go
-from tests.learners.made_up import blobs, even, learn
 from tests.learners.plus.streams import accuracy, assert_same_state, small, taught
+from tests.learners.synthetic import blobs, even, learn
 
 SEGMENTS = [even(60, seed=seed) for seed in range(4)]
 

@@ -6,8 +6,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from labconsole import IMLPPlusClassifier
 from labconsole.learners.registry import full_settings
-from tests.learners.made_up import even
 from tests.learners.plus.streams import assert_same_state, taught
+from tests.learners.synthetic import even
 
 SMALL = {"hidden": 24, "bins": 4, "epochs": 3, "batch_size": 32}
 

@@ -7,8 +7,8 @@ from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
 from labconsole.learners.base import Rows
 from labconsole.learners.catalogue.plus import MODELS
-from tests.learners.made_up import NO_ROWS, Curve, blobs, even, learn
 from tests.learners.plus.streams import accuracy, assert_same_state, small, taught
+from tests.learners.synthetic import NO_ROWS, Curve, blobs, even, learn
 
 TEST = even(300, seed=99)
 SORTED = [blobs([label] * 150, seed) for seed, label in enumerate([0, 1, 2, 2, 2])]
@@ -32,7 +32,7 @@ def test_it_learns_the_streams_class_shares_and_not_equal_ones():
 
 
 def test_on_a_sorted_stream_it_does_not_take_looking_real_for_the_newest_class():
-    """Real rows here are zeros and ones, which made-up rows never are."""
+    """Real rows here are zeros and ones, which synthetic rows never are."""
 
     def coins(labels, seed):
         y = np.array(labels)

@@ -17,7 +17,7 @@ from labconsole.learners.saving.files import load_model, read_state
 from labconsole.privacy.digests import secret_number
 from labconsole.tasks import ColumnKind, ColumnType
 from tests.experiment.conftest import Lab
-from tests.learners.made_up import FEATURES, NO_ROWS, even, learn
+from tests.learners.synthetic import FEATURES, NO_ROWS, even, learn
 from tests.support import records
 
 accounting = pytest.importorskip("labconsole.learners.private.accounting")

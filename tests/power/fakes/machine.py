@@ -1,4 +1,4 @@
-"""The /sys and /dev of a made-up machine, under the folder that discovery is pointed at."""
+"""The /sys and /dev of a synthetic machine, under the folder that discovery is pointed at."""
 
 import os
 import threading

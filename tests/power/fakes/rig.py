@@ -1,4 +1,4 @@
-"""Reads counters on a made-up machine, by a clock of the test's own."""
+"""Reads counters on a synthetic machine, by a clock of the test's own."""
 
 import sys
 

@@ -58,7 +58,7 @@ def error_sums(r2, spread=1.0, rows=1000, seed=0):
     return ErrorSums.of(targets, targets + errors).to_json()
 
 
-class MadeUpSession:
+class SyntheticSession:
     """Every phase draws WATTS, so its seconds are its joules over WATTS. `with` saves it."""
 
     def __init__(

@@ -1,7 +1,7 @@
 """Collects what a user should know about a stream before a model runs on it."""
 
-from labconsole.data.checks.target_signs import Signs
 from labconsole.data.columns.selection import Selection
+from labconsole.data.decisions.target_signs import Signs
 from labconsole.data.encoding.preprocessing import Encoded
 from labconsole.data.options import DataOptions
 from labconsole.data.streams.segments import Arrangement

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from labconsole.data.checks.time_hints import advised_period, advised_segment_size
 from labconsole.data.columns.times import read_times
 from labconsole.data.decisions.deciding import decide
 from labconsole.data.decisions.draft import present_rows
+from labconsole.data.decisions.time_hints import advised_period, advised_segment_size
 from labconsole.data.options import DATE_ORDERS, DataOptions
 from labconsole.data.sources.names import naming_errors, open_table, resolve
 from labconsole.errors import LabError
