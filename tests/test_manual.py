@@ -9,6 +9,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import labconsole as package
@@ -21,7 +23,7 @@ from labconsole.session.reading.reader import open_sessions
 from tests.support import ROOT, records
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "session-format-1.duckdb"
-PAGES = ["README.md", "CONTRIBUTING.md"]
+PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"]
 PAGES += sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
 
 
@@ -50,8 +52,21 @@ def names_in(cell):
     return re.findall(r"`([^`]+)`", cell)
 
 
-def test_the_readmes_three_jobs_work_offline(labconsole, monkeypatch):
-    study, update, compare = commands("README.md")
+def test_the_readmes_jobs_work_offline(labconsole, monkeypatch):
+    *own_table, update, study, compare = commands("README.md")
+    amounts = np.random.default_rng(0).normal(size=1300).round(3)
+    orders = pd.DataFrame(
+        {
+            "date": pd.date_range("2024-01-01", periods=len(amounts), freq="h"),
+            "amount": amounts,
+            "late": np.where(amounts + np.roll(amounts, 500) > 0, "yes", "no"),
+        }
+    )
+    orders[:1200].to_csv("orders.csv", index=False)
+    orders[1200:].to_csv("yesterday.csv", index=False)
+    orders[1200:].drop(columns="late").to_csv("tomorrow.csv", index=False)
+    assert [labconsole(*words).status for words in own_table] == [0] * 4
+    assert len(pd.read_csv("answers.csv")) == 100
     for job, runs in ((study, 15), (update, 9)):
         assert len(labconsole(*job, "--dry-run", "--format", "json").json()) == runs
     Path("examples").symlink_to(ROOT / "examples")

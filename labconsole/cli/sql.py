@@ -24,9 +24,10 @@ _SOURCES = "FROM meters"  # what `say_unmeasured` reads
 def command(query: str, files: tuple[str, ...], output_format: str, alpha: float) -> None:
     """Run a read-only QUERY over session files or folders (by default, all in sessions/).
 
-    The views are results, means, segments, scores, phases, power, phase_power, serving, queue,
-    conditions, epochs, retention, trials, block_sums, side_by_side, second_power, warnings and
-    gaps. Each is the union over the files, and its column `session` names the file.
+    The views are results, means, baselines, segments, scores, phases, phase_totals, spent, power,
+    phase_power, serving, leakage, queue, conditions, annotations, epochs, retention, trials,
+    block_sums, side_by_side, second_power, warnings and gaps. Each is the union over the files,
+    and its column `session` names the file.
     """
     from labconsole.cli.results import say_unmeasured
     from labconsole.session.reading.reader import open_sessions

@@ -1,6 +1,6 @@
 """An estimate knows a run's CPU time and its length, but not the machine's watts.
 
-These functions say what follows on any plausible machine. docs/meters.md gives the sources.
+These functions say what follows on any plausible machine. docs/uncertainty.md has the sources.
 """
 
 import re
