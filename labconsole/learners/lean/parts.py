@@ -103,6 +103,7 @@ class Parts(ABC):
         if (version := int(state["version"])) not in (1, _STATE_VERSION):
             raise ValueError(f"imlp-lean cannot read state of version {version}")
         if version == 1:  # What it lacks stays as it is, which is blank in a new model.
+            self.spending.fix()
             added = ("spending", "sharpness", "slow")
             state = {k: v for k, v in self._arrays().items() if k in added} | state
         self.segments_seen, self.age = map(int, state["counts"])
