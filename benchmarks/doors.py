@@ -171,7 +171,12 @@ def boosting(threads: int, rows: int) -> Cost:
 
 
 def small_session(rows: int) -> str:
-    models = ("--models", "linear,decision-tree", "--retrain", "always,once")
+    return recorded_by(os.environ.get("DOORS_CODE"), rows)
+
+
+@cache
+def recorded_by(code: str | None, rows: int) -> str:
+    models = ("--models", "linear,decision-tree", "--retrain", "always,once", "--serve", 1)
     run(table(rows), *TEMPORAL, 50, *models, session=(session := new_session()))
     return session
 
@@ -260,7 +265,7 @@ DOORS = (
     ),
     Door(
         "advise",
-        lambda n: command("advise", small_session(n)),
+        lambda n: command("advise", small_session(n), "--predictions-per-day", 1000),
         lambda n: script(plain_query, small_session(n), False),
         500,
         share_of_release=0.5,

@@ -1,6 +1,5 @@
 """A digest tells two values apart. Its salt is never shared, so no guess can be checked by it."""
 
-import hmac
 import os
 import socket
 import tempfile
@@ -17,6 +16,8 @@ def digest(value: str, salt: bytes = b"") -> str:
 
 def secret_number(value: str, salt: bytes = b"") -> int:
     """Return 256 bits that nobody can work out from the value without this user's salt."""
+    import hmac
+
     from platformdirs import user_state_path
 
     salt = salt or _salt(user_state_path("labconsole") / "salt")

@@ -1,5 +1,6 @@
 """An attempt at a run marks its phases and stores its events through `ActiveRun`."""
 
+import gc
 import json
 import os
 import sys
@@ -62,8 +63,14 @@ class ActiveRun:
     def short_phases(self) -> Iterator[Laps]:
         """Mark billed phases on the CPU that share a reading of its time."""
         about = {"run_id": self.run_id, "attempt": self.attempt, "billed": True}
-        with self.recorder.short_phases(metered=sees(self.meter, self.device), **about) as laps:
-            yield laps
+        thresholds = gc.get_threshold()
+        # A full collection would walk the events of the whole run, at the model's expense.
+        gc.set_threshold(*thresholds[:2], 2**30)
+        try:
+            with self.recorder.short_phases(metered=sees(self.meter, self.device), **about) as laps:
+                yield laps
+        finally:
+            gc.set_threshold(*thresholds)
         self._billed_seconds += laps.seconds
         self._billed_cpu_seconds += laps.cpu_seconds
 

@@ -2,7 +2,7 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,7 +45,7 @@ class _RowByRow(Learner):
         targets = (self._units.encoded(train.y) if self.context.regression else train.y).tolist()
         if not self._units.known:
             return
-        for index, (row, target) in enumerate(zip(_dicts(train.x), targets, strict=True)):
+        for index, (row, target) in enumerate(zip(_dicts(train.x), targets, strict=True), 1):
             if index % _ROWS_BETWEEN_CHECKS == 0:
                 monitor.check()
             self.model.learn_one(row, self._target_type(target))
@@ -214,7 +214,7 @@ def _text_columns(context: Context) -> list[str] | None:
     return [c.name for c in context.column_types if c.kind is ColumnKind.CODE] or None
 
 
-def _dicts(x: Any) -> Iterator[dict[Any, Any]]:
+def _dicts(x: Any) -> Iterable[dict[Any, Any]]:
     if not isinstance(x, np.ndarray):  # A DataFrame's gaps become None, as River's imputers expect.
-        return iter(x.astype(object).where(x.notna(), None).to_dict("records"))
-    return map(dict, x.tolist()) if x.ndim == 1 else (dict(enumerate(row.tolist())) for row in x)
+        return x.astype(object).where(x.notna(), None).to_dict("records")
+    return x.tolist() if x.ndim == 1 else (dict(enumerate(row.tolist())) for row in x)
