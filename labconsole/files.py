@@ -1,5 +1,6 @@
 """Reads small text files and writes files whole, with errors in plain words."""
 
+import fcntl
 import json
 import os
 import stat
@@ -9,7 +10,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from labconsole.errors import LabError
 
@@ -109,6 +110,15 @@ def write_whole(path: Path, content: str | bytes, *, durable: bool = True) -> No
     """The file has either its old content or the new, whatever happens meanwhile."""
     with drafted(path, durable=durable) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def try_lock(file: IO[Any], *, shared: bool = False) -> bool:
+    """Lock the file until it is closed. Return False at once if another holds its lock."""
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def state_folder(name: str) -> Path:

@@ -12,7 +12,7 @@ from labconsole.analysis.figures.selection import FigureOptions
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
 from labconsole.analysis.report import Report
 from labconsole.files import made_from
-from labconsole.progress import Progress
+from labconsole.progress import Progress, no_progress
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.session.reading.reader import Sessions, open_sessions
 
@@ -81,7 +81,7 @@ def report_tables(
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
     with _open(files) as sessions:
-        report = Report(sessions, options, advice, _of_tables(progress or _quiet), intensity)
+        report = Report(sessions, options, advice, _of_tables(progress or no_progress), intensity)
     return {table.name: table.frame for table in report.tables}
 
 
@@ -133,7 +133,7 @@ def write_report(
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
     requested = FigureOptions.parse(_names(figures), _names(formats))
-    folder, progress = Path(out).expanduser(), progress or _quiet
+    folder, progress = Path(out).expanduser(), progress or no_progress
     check_folder(folder)
     progress("Reading the sessions", 0.0)
     # Matplotlib is slow to import, and `report_tables` has no need of it.
@@ -166,7 +166,3 @@ def _open(files: File | Iterable[File]) -> Sessions:
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _quiet(message: str, fraction: float | None) -> None:
-    pass

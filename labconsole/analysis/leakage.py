@@ -34,7 +34,7 @@ def audited(comparison: Comparison, *, by_age: bool = False) -> pd.DataFrame:
     if found.empty:
         return found
     found = found[found["age_from"].notna() == by_age].astype(dict.fromkeys(_FIGURES, "float64"))
-    groups = found.groupby(["dataset", "model", *["age_from", "age_to"] * by_age])
+    groups = found.groupby(["dataset", "model", *(["age_from", "age_to"] if by_age else [])])
     notes = groups["note"].agg(lambda own: "; ".join(dict.fromkeys(own.dropna())))
     means = groups[_FIGURES].mean().assign(runs=groups.size(), note=notes).reset_index()
     order = pd.DataFrame(list(comparison.rows), columns=["dataset", "model"])

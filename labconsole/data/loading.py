@@ -28,7 +28,7 @@ from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.stream import Stream, Summary
 from labconsole.data.table import Numbers, Table
 from labconsole.notices.base import Notice
-from labconsole.progress import Progress
+from labconsole.progress import Progress, no_progress
 from labconsole.tasks import Indices, column_types
 from labconsole.text import quoted_list
 
@@ -54,7 +54,7 @@ def load_streams(
     check_options(options, max(splits) + 1)
     resolved = resolve(source)
     with naming_errors(resolved):
-        streams = _load(resolved, options, progress or (lambda message, fraction: None), splits)
+        streams = _load(resolved, options, progress or no_progress, splits)
     if streams[0].x.nbytes > _MANY_BYTES:
         import pyarrow
 

@@ -132,10 +132,13 @@ def checked_settings(model: str, values: Mapping[str, Setting]) -> dict[str, Set
     return {name: check_setting(model, str(name), values[name]) for name in current}
 
 
+def defaults_of(model: str) -> dict[str, Setting]:
+    return {name: parameter.default for name, parameter in model_info(model).parameters.items()}
+
+
 def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setting]:
     """Return every setting of the model: its defaults, with the checked changes."""
-    defaults = {name: parameter.default for name, parameter in model_info(model).parameters.items()}
-    chosen = defaults | checked_settings(model, changed)
+    chosen = defaults_of(model) | checked_settings(model, changed)
     if changed and not is_built_in(model):
         learner_class(model).check_settings(chosen)
     return chosen

@@ -17,7 +17,6 @@ class Request:
 
     settings: MeterSettings
     measured_pid: int = field(default_factory=os.getpid)
-    include_children: bool = True  # the measured process's descendants count as its work
     judged: bool = True  # False for a check, which wants faulty readings as they are
     capture: Path | None = None  # where a serial driver appends every byte sent and received
     by_auto: bool = False  # the user did not name this meter

@@ -46,7 +46,6 @@ def open_sampler(
     request = AutoRequest(
         settings=replace(settings, also=None),
         measured_pid=os.getpid(),
-        include_children=True,
         judged=judged,
         capture=capture,
         parts=frozenset("gpu" if device == "cuda" else "cpu" for device in devices),

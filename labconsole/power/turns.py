@@ -17,6 +17,7 @@ from weakref import WeakSet
 import psutil
 
 from labconsole import text
+from labconsole.files import try_lock
 from labconsole.power.meter import device_root
 
 _FOLDER = "tmp/labconsole-line"
@@ -99,13 +100,10 @@ def _places(*, tidy: bool = False) -> list[_Place]:
         if numbers := re.fullmatch(r"(\d+)-(\d+)", path.name):
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             with suppress(OSError), os.fdopen(os.open(path, flags), "rb") as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
+                if not try_lock(file, shared=True):
                     held.append(_Place(*map(int, numbers.groups())))
-                else:
-                    if tidy:
-                        path.unlink()
+                elif tidy:
+                    path.unlink()
     return held
 
 

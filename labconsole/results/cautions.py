@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from labconsole.notices.base import Notice
 from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.results import BaselineUnbeaten, Score
 from labconsole.notices.runs import Busy
@@ -14,10 +13,6 @@ from labconsole.results.ranking import best_first
 from labconsole.results.run import grouped
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import figure
-
-
-def ranking_warnings(results: Results) -> list[Notice]:
-    return [*unbeaten_baselines(results)]
 
 
 def unbeaten_baselines(results: Results) -> Iterator[BaselineUnbeaten]:

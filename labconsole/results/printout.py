@@ -170,5 +170,5 @@ def _failures(runs: Sequence[Run], sessions: Sessions) -> Iterator[str]:
 
 
 def ranking_warnings(results: Results) -> Iterator[str]:
-    for warning in (*cautions.ranking_warnings(results), *cautions.disturbance(results.rows)):
+    for warning in (*cautions.unbeaten_baselines(results), *cautions.disturbance(results.rows)):
         yield f"Warning: {warning}"

@@ -251,12 +251,6 @@ class BlockSums:
             dict(zip(cells, np.bincount(places, rows).astype(int).tolist(), strict=True))
         )
 
-    def recall(self) -> Floats:
-        """Returns the recall of each class, or NaN for a class with no scored row."""
-        totals = self.totals
-        true = totals.true.sum(axis=0)
-        return totals.hits.sum(axis=0) / np.where(true > 0, true, np.nan)
-
 
 def block_numbers(rows: int, first_row: int, total_rows: int | None) -> Integers:
     """Returns the block of each of `rows` rows, which start at `first_row` of `total_rows`."""

@@ -40,7 +40,6 @@ def test_scores_equal_scikit_learns(classes):
             ),
         }
     )
-    assert sums.recall() == pytest.approx(metrics.recall_score(labels, chosen, average=None))
     counts = sums.confusion()
     matrix = [[counts[true, picked] for picked in range(classes)] for true in range(classes)]
     assert matrix == metrics.confusion_matrix(labels, chosen).tolist()

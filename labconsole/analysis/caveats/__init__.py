@@ -12,7 +12,7 @@ from labconsole.analysis.tables.table import Column, ReportTable, lay_out
 from labconsole.notices.base import Notice
 from labconsole.notices.results import Disturbed, OtherWarnings, SessionGaps
 from labconsole.notices.runs import Busy
-from labconsole.results.cautions import ranking_warnings
+from labconsole.results.cautions import unbeaten_baselines
 from labconsole.results.commands import measured_rows
 from labconsole.results.notices import MergedWarning, merge_flags, merge_warnings
 from labconsole.results.run import grouped
@@ -54,9 +54,10 @@ def report_warnings(comparison: Comparison) -> list[ReportWarning]:
     warnings += (ReportWarning.of(notice) for check in later for notice in check(comparison))
     headings: dict[ReportWarning, list[str]] = {}
     for part in comparison.parts:
-        rankings = grouped(ranking_warnings(part.results), lambda notice: notice.kind).values()
-        checked = ([notice] for check in _OF_EACH_PART for notice in check(part))
-        for warning in dict.fromkeys(ReportWarning.of(*alike) for alike in (*rankings, *checked)):
+        unbeaten = list(unbeaten_baselines(part.results))
+        of_part = [ReportWarning.of(*unbeaten)] if unbeaten else []
+        of_part += (ReportWarning.of(notice) for check in _OF_EACH_PART for notice in check(part))
+        for warning in dict.fromkeys(of_part):
             headings.setdefault(warning, []).append(part.heading)
     for warning, parts in headings.items():
         where = f"{capitalised('; '.join(parts))}: " if len(parts) < len(comparison.parts) else ""

@@ -58,7 +58,8 @@ def scope(comparison: Comparison) -> str:
     counts = [_range(seeds.clip(lower=1), "seed")]
     for noun in ("split", "repeat"):
         found = pd.Series([getattr(row, f"{noun}s") for row in comparison.rows.values()])
-        counts += [_range(found, noun)] * int(found.max() > 1)
+        if found.max() > 1:
+            counts.append(_range(found, noun))
     where = comparison.named(comparison.datasets)
     models = {model for part in comparison.parts for model in part.models}
     if (runs["task"] == "regression").any():

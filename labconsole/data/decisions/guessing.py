@@ -12,6 +12,7 @@ from labconsole.data.decisions.time_hints import advised_period, advised_segment
 from labconsole.data.options import DATE_ORDERS, DataOptions
 from labconsole.data.sources.names import naming_errors, open_table, resolve
 from labconsole.errors import LabError
+from labconsole.progress import no_progress
 
 
 def in_time_order(source: str, options: DataOptions) -> DataOptions:
@@ -19,7 +20,7 @@ def in_time_order(source: str, options: DataOptions) -> DataOptions:
     resolved = resolve(source)
     options = replace(options, protocol="temporal")
     with naming_errors(resolved):
-        draft = decide(open_table(resolved, options, lambda message, fraction: None), options)
+        draft = decide(open_table(resolved, options, no_progress), options)
     roles, time, order, period = draft.roles, draft.options.time, draft.options.date_order, None
     rows = len(draft.columns[roles.target])
     if time and roles.time is not None:

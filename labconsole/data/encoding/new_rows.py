@@ -38,6 +38,7 @@ from labconsole.data.table import (
 )
 from labconsole.errors import LabError, suggest
 from labconsole.notices.reading import RowIndexLeftOut
+from labconsole.progress import no_progress
 from labconsole.tasks import ColumnKind, column_types
 from labconsole.text import plural, printable, quoted, quoted_list
 
@@ -276,13 +277,15 @@ def _file_columns(
     as_trained = replace(detected, **{"decimal": "," if commas else ".", **reading})
     # A few new rows say less about how they are written than the training file did, so that is
     # tried first. One column has no delimiter to detect.
-    attempts = [as_trained, detected, *([replace(as_trained, delimiter="\t")] * (len(wanted) == 1))]
+    attempts = [as_trained, detected]
+    if len(wanted) == 1:
+        attempts.append(replace(as_trained, delimiter="\t"))
     source = resolve(str(Path(path).expanduser().absolute()))  # never a name from the catalogue
     failures = []
     with naming_errors(source):
         for options in attempts:
             try:
-                table = open_table(source, options, lambda message, fraction: None)
+                table = open_table(source, options, no_progress)
                 if not table.sparse:
                     _check_present(wanted, table.names)
                 steps = {

@@ -15,6 +15,7 @@ from labconsole.data.file_names import FILE_SUFFIXES, table_files, table_name
 from labconsole.data.options import DataOptions, check_options
 from labconsole.data.sources import catalogue
 from labconsole.errors import LabError, Undecided
+from labconsole.progress import no_progress
 from labconsole.text import printable
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def column_names(source: str, options: DataOptions) -> list[str]:
     check_options(options)
     resolved = resolve(source)
     with naming_errors(resolved):
-        return open_table(resolved, options, lambda message, fraction: None).names
+        return open_table(resolved, options, no_progress).names
 
 
 def open_table(source: Source, options: DataOptions, progress: Progress) -> Table:

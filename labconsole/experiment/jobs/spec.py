@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from labconsole.conditions import BY_NAME, Value
 from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy, parse_history, parse_retrain
-from labconsole.experiment.plan.variants import defaults_of, differences
+from labconsole.experiment.plan.variants import differences
 from labconsole.learners.info import Setting
+from labconsole.learners.registry import defaults_of
 from labconsole.metrics import is_function
 from labconsole.session.events import RunQueued
 

@@ -11,6 +11,7 @@ from labconsole.experiment.plan.policies import Policy, policies_of
 from labconsole.learners.info import Setting
 from labconsole.learners.registry import (
     check_setting,
+    defaults_of,
     expand_models,
     full_settings,
     is_retired,
@@ -149,7 +150,3 @@ def _check_chosen(typed: str, model: str, models: list[str]) -> None:
             f"{typed} is for {model!r}, which is not among the models. "
             f"Add it to --models, or correct it. {suggest(model, models)}"
         )
-
-
-def defaults_of(model: str) -> dict[str, Setting]:
-    return {name: parameter.default for name, parameter in model_info(model).parameters.items()}

@@ -15,7 +15,6 @@ from labconsole.experiment.plan.policies import Trigger
 from labconsole.experiment.plan.suitability import check_model, suited
 from labconsole.experiment.plan.variants import (
     Variant,
-    defaults_of,
     differences,
     distinct,
     variants_of,
@@ -28,7 +27,7 @@ from labconsole.experiment.streaming.drift import RULE
 from labconsole.experiment.streaming.job import StreamJob
 from labconsole.experiment.streaming.objective import objectives_of
 from labconsole.experiment.tuning.tuning_file import tuned_settings
-from labconsole.learners.registry import imported_info
+from labconsole.learners.registry import defaults_of, imported_info
 from labconsole.learners.runtime import device_warning, load_weights
 from labconsole.notices.base import Notice
 from labconsole.notices.runs import DecisionIgnored, ModelNote, NotSavable

@@ -16,7 +16,7 @@ from pathlib import Path
 from labconsole.errors import LabError
 from labconsole.experiment.recording.control import Control
 from labconsole.experiment.supervisor import supervised
-from labconsole.files import state_folder
+from labconsole.files import state_folder, try_lock
 
 _FOLDER = "running"
 _POLL_SECONDS = 0.5
@@ -51,12 +51,10 @@ def running_plans() -> list[RunningPlan]:
         with suppress(OSError, ValueError, KeyError), entry.open() as file:
             stored = json.load(file)
             plan = RunningPlan(Path(stored["session"]), entry)
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if try_lock(file, shared=True):
                 plan._remove()  # Its process was killed.
-            except BlockingIOError:
-                if stored["pid"] != os.getpid():
-                    plans[plan.session] = plan
+            elif stored["pid"] != os.getpid():
+                plans[plan.session] = plan
     return list(plans.values())
 
 

@@ -21,7 +21,7 @@ from labconsole.experiment.plan.loading import check_plan, load_streams
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.plan.policies import Policy, Trigger, policies_of
 from labconsole.experiment.plan.suitability import check_model
-from labconsole.experiment.plan.variants import Variant, defaults_of, variants_of
+from labconsole.experiment.plan.variants import Variant, variants_of
 from labconsole.experiment.recording.run import new_run
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.streaming.arrivals import Arrivals
@@ -51,7 +51,7 @@ from labconsole.experiment.tuning.tuning_file import (
     tuning_path,
 )
 from labconsole.files import check_writable
-from labconsole.learners.registry import imported_info, model_info
+from labconsole.learners.registry import defaults_of, imported_info, model_info
 from labconsole.privacy.masking import holds_secret, masked_setting
 from labconsole.progress import Progress
 from labconsole.session.enums import PhaseName, RunKind

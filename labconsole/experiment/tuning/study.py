@@ -1,6 +1,5 @@
 """A search keeps its Optuna study in an SQLite file, so that it can go on after a kill."""
 
-import fcntl
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from labconsole.errors import LabError
 from labconsole.experiment.tuning.spaces import Dimension
 from labconsole.experiment.tuning.trial import STARTUP_TRIALS, Outcome
-from labconsole.files import restrict
+from labconsole.files import restrict, try_lock
 from labconsole.learners.info import Setting
 
 _SEED = 42
@@ -94,10 +93,8 @@ def open_study(path: Path) -> Iterator[Study]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as lock:
         restrict(path)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise LabError(f"The same search is going on elsewhere ({path}). Let it end.") from None
+        if not try_lock(lock):
+            raise LabError(f"The same search is going on elsewhere ({path}). Let it end.")
         try:
             storage = optuna.storages.RDBStorage(f"sqlite:///{quote(str(path.resolve()))}")
         except Exception as error:

@@ -104,7 +104,8 @@ def report_on(seen: Observations) -> CheckReport:
     notes = []
     for part, covered in (("cpu", seen.info.sees_cpu), ("gpu", seen.info.sees_gpu)):
         if part not in responses:
-            notes += [f"There was no load on {PARTS[part]}, so that part is untested."] * covered
+            if covered:
+                notes.append(f"There was no load on {PARTS[part]}, so that part is untested.")
         elif not any(part in channel.follows for channel in channels):
             if covered:
                 failures.append(

@@ -25,7 +25,7 @@ from labconsole.power.readings import SampleBatch
 from labconsole.power.sampler import Sampler
 from labconsole.power.settings import MeterSettings
 from labconsole.power.turns import Turn
-from labconsole.progress import Progress
+from labconsole.progress import Progress, no_progress
 
 SAVED_FORMAT_VERSION = 1
 USUAL_SECONDS = 30.0
@@ -46,7 +46,7 @@ def run_check(
     settings: MeterSettings,
     *,
     seconds: float = USUAL_SECONDS,
-    progress: Progress = lambda what, share: None,
+    progress: Progress = no_progress,
     cancelled: Callable[[], bool] = lambda: False,
     save: Path | None = None,
 ) -> CheckReport | None:

@@ -66,8 +66,10 @@ def in_words(plan: Plan) -> str:
         facts.append(f"{plan.data.order} order")
     if plan.retrain != Plan.retrain:
         facts.append(f"retrain {_few(plan.retrain, 'way', 1)}")
-    facts += [f"as {plan.data.task}"] * (plan.data.task != "auto")
-    facts += ["rare classes favoured"] * (plan.decision == "balanced")
+    if plan.data.task != "auto":
+        facts.append(f"as {plan.data.task}")
+    if plan.decision == "balanced":
+        facts.append("rare classes favoured")
     counts = {"seed": len(plan.seeds), "split": plan.splits, "repeat": plan.repeats}
     facts += [text.plural(count, noun) for noun, count in counts.items() if count > 1]
     return "; ".join(facts)

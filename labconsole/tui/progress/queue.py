@@ -40,7 +40,7 @@ class Queue:
         ]
         longest = max((len(run.variant) for run in results), default=0)
         self._model = max(len("model"), min(longest, _LONGEST_MODEL))
-        fixed = [_STATE_CELLS, *[max(7, self._dataset)] * bool(self._dataset)]
+        fixed = [_STATE_CELLS, max(7, self._dataset)] if self._dataset else [_STATE_CELLS]
         self._others = sum(cells + 2 for cells in (*fixed, *map(len, self._samples))) + 1
 
     @property
@@ -73,7 +73,7 @@ class Queue:
         return [
             GridColumn("state", state),
             GridColumn("model", lambda run: run.variant, limit=room),
-            *[dataset] * bool(self._dataset),
+            *([dataset] if self._dataset else []),
             *map(sample, self._samples),
             GridColumn(_SEGMENTS, wording.segments_done, right=True),
         ]

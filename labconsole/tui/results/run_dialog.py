@@ -45,7 +45,8 @@ class RunDialog(Dialog[None]):
         yield self.trials if self._result.run.trials else self.segments
 
     def buttons(self) -> Sequence[tuple[str, str]]:
-        return [*[("Traceback  t", "traceback")] * bool(self._result.traceback), *self.BUTTONS]
+        traceback = [("Traceback  t", "traceback")] if self._result.traceback else []
+        return [*traceback, *self.BUTTONS]
 
     def action_traceback(self) -> None:
         if traceback := self._result.traceback:

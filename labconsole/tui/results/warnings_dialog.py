@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from labconsole.conditions import RunFields
-from labconsole.results.cautions import ranking_warnings
+from labconsole.results.cautions import unbeaten_baselines
 from labconsole.results.groups import compare
 from labconsole.results.load import live_runs
 from labconsole.results.notices import MergedWarning, merge_flags, merge_warnings
@@ -60,4 +60,4 @@ def applies_to(warning: Warned, result: RunTotals, history: SessionHistory) -> b
 
 def ranking_cautions(results: Sequence[RunTotals]) -> list[str]:
     """Return the same warnings as `labconsole run` ends with."""
-    return [str(notice) for notice in ranking_warnings(compare(live_runs(results)))]
+    return [str(notice) for notice in unbeaten_baselines(compare(live_runs(results)))]

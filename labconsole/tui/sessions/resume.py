@@ -132,7 +132,7 @@ class ResumeController(Controller):
         name, failed = backlog.path.name, backlog.count(Status.FAILED)
         if retry_failed and not failed:
             raise LabError(f"No run of {name} has failed. R resumes those that are unfinished.")
-        models = backlog.models(*_UNFINISHED, *[Status.FAILED] * retry_failed)
+        models = backlog.models(*_UNFINISHED, *([Status.FAILED] if retry_failed else []))
         if not models:
             raise LabError(
                 f"Every run of {name} has ended, so there is nothing to resume."
