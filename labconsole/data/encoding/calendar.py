@@ -37,7 +37,7 @@ class Cycle:
         return np.where(np.isnan(angles), 0.0, np.sin(angles + _QUARTER_TURNS))
 
     def _repeats(self) -> bool:
-        return np.count_nonzero(self.turns[1] > self.turns[0]) >= 2
+        return int(np.count_nonzero(self.turns[1] > self.turns[0])) >= 2
 
     def _steps(self, moments: Values) -> NDArray[np.float64]:
         if self._part == "hour":

@@ -37,7 +37,8 @@ class Candidate:
     @property
     def total(self) -> Interval:
         """It has an interval only if training and serving both have one."""
-        start_up = Interval(*[self.start_up or 0.0] * 3)
+        exact = self.start_up or 0.0
+        start_up = Interval(exact, exact, exact)
         return scaled(mean_of([self.training, self.serving, start_up], needs_all=True), 3)
 
     @property
