@@ -15,7 +15,6 @@ from labconsole.notices.runs import Busy
 from labconsole.results.cautions import unbeaten_baselines
 from labconsole.results.commands import measured_rows
 from labconsole.results.notices import MergedWarning, merge_flags, merge_warnings
-from labconsole.results.run import grouped
 from labconsole.results.wording import capitalised
 from labconsole.text import listed
 
