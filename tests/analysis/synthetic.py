@@ -65,7 +65,7 @@ class SyntheticSession:
         self,
         path: Path | str,
         source="pmd-usb",
-        host="machine-0a1b2c3d",
+        host="machine-1a2b3c4d",
         *,
         idle=True,
         also=None,

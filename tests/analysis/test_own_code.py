@@ -67,7 +67,7 @@ def test_commands_of_other_commits_meters_and_machines_are_warned_of(commands, t
     assert answer.startswith("new has the lowest emulated energy on its meter:")
     assert "old in a.duckdb and b.duckdb are averaged, although their commits" in warnings["mixed"]
     assert "different meters" in warnings["mixed"]
-    assert "different machines (laptop and machine-0a1b2c3d)" in warnings["mixed"]
+    assert "different machines (laptop and machine-1a2b3c4d)" in warnings["mixed"]
 
 
 def test_a_recording_is_no_rival_of_the_runs_inside_it(tmp_path):
