@@ -67,7 +67,6 @@ def told(tmp_path_factory):
                     accuracy,
                     joules * noise,
                     sums=block_sums(accuracy, seed=number),
-                    prequential=0.8 if model == "linear" else 0.7,
                     mark="stuck channel" if model == "linear" else None,
                     repeat=repeat,
                     disturbed=(model, repeat) == ("mlp", 1),
@@ -98,7 +97,8 @@ def test_a_tie_is_called_a_tie(told):
         "verdict"
     ]
     assert verdicts["balanced_accuracy"].tolist() == ["tie", "better", "better"]
-    assert verdicts["joules"].tolist() == ["tie", "better", "better"]
+    # One of mlp's runs was disturbed, so no verdict on its energy is sure.
+    assert verdicts["joules"].tolist() == ["tie", "not sure", "not sure"]
     for words in (told.findings, told.printed):
         assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
         assert "It is a tie with linear (95% t interval over runs: " in words
@@ -145,8 +145,6 @@ def test_misleading_rankings_are_warned_of(told):
     for words in (told.warnings, told.printed):
         assert "(0.600) fails to beat last-label" in words
         assert "(0.750) fails" not in words
-        assert "but linear predicts the next segment better" in words
-        assert words.count("--time COLUMN") == 1
 
 
 def test_the_check_the_marks_and_the_second_meter_are_quoted(told):
@@ -228,7 +226,8 @@ def test_own_runs_stand_beside_the_built_in_models(labconsole):
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
     tables = {table.name: table.frame for table in report.tables}
     won, own = report.answer()
-    assert won.startswith("mine [lr=1] wins on digits: balanced accuracy 1.000, 0.900")
+    assert won.startswith("A perfect score often means a leak")
+    assert "mine [lr=1] wins on digits: balanced accuracy 1.000, 0.900" in won
     assert own.startswith("translator on news: estimated energy")
     means = tables["means_classification"].set_index("model")["balanced_accuracy"]
     assert means.to_dict() == pytest.approx({"mine [lr=1]": 1.0, "majority": 0.1})
