@@ -131,7 +131,7 @@ class DataOptions:
         Group.COMPARISON,
         "Row order",
         "The order in which rows are streamed.",
-        unset="original for drift and most files, else shuffled",
+        unset="kept for drift and most files, else shuffled",
     )
     preprocess: str | None = option(
         None,

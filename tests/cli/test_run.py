@@ -98,7 +98,7 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("run missing.toml", "missing.toml"),
         ("run --resume missing.duckdb", "missing.duckdb"),
         ("run --resume taken.duckdb", "not a labconsole session"),
-        ("run --resume taken.duckdb --seeds 1", "--seeds"),
+        ("run --resume taken.duckdb --decision balanced", "--decision"),
         ("--replay missing.duckdb", "missing.duckdb"),
         ("--replay blobs.csv", "not a labconsole session"),
         ("--replay .", "not a labconsole session"),

@@ -76,7 +76,10 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
         await user.press("enter")
         assert "Seeds cannot be 'one'" in user.text
         await user.type("3,4")
-        await user.press("down", "right", "right", "down", "down", "right", "enter")
+        await user.press("down", "right", "right")
+        while user.app.focused is not user.app.screen.inputs["decision"]:
+            await user.press("down")
+        await user.press("right", "enter")
         await user.sees("Start 4 runs")
         assert Preferences.load().choices == user.main.controllers.choosing.choices
 

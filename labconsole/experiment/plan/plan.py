@@ -78,7 +78,7 @@ class Plan:
         Group.COMPARISON,
         "Metric",
         "The score that ranks models, such as auc_roc, average_precision or module:function.",
-        unset="balanced accuracy or R squared; AUC for a file with a rare class",
+        unset="balanced accuracy, r2, or AUC for a file's rare class",
         metavar="NAME",
     )
     positive: str | None = option(
