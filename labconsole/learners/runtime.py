@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
@@ -60,24 +60,25 @@ def implementation_of(learner: Learner) -> str | None:
 @contextmanager
 def limit_threads(threads: int) -> Iterator[None]:
     """Limits the threads of every library loaded so far. For OpenMP, only in the calling thread."""
-    # Torch comes first: asking makes it set up this thread, which would otherwise undo the limit.
-    pools = [*filter(None, [sys.modules.get("torch")]), *_thread_pools(len(sys.modules))]
-    changed = [(pool, count) for pool in pools if (count := pool.get_num_threads()) != threads]
-    for pool, _ in changed:
-        pool.set_num_threads(threads)
-    try:
+    torch, pools = sys.modules.get("torch"), _thread_pools(len(sys.modules))
+    with ExitStack() as stack:
+        # Asking first also makes torch set up this thread, which would otherwise undo the limit.
+        before = torch.get_num_threads() if torch else threads
+        if any(pool.num_threads != threads for pool in pools.lib_controllers):
+            # Setting OpenBLAS directly would keep every other thread from ever limiting it.
+            stack.enter_context(pools.limit(limits=threads))
+        if torch and before != threads:
+            torch.set_num_threads(threads)
+            stack.callback(torch.set_num_threads, before)
         yield
-    finally:
-        for pool, count in changed:
-            pool.set_num_threads(count)
 
 
 @lru_cache(1)
-def _thread_pools(modules: int) -> list[Any]:
+def _thread_pools(modules: int) -> Any:
     """The search takes milliseconds, so it is repeated only when the count of modules changes."""
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().lib_controllers)
+    return ThreadpoolController()
 
 
 def synchronise(device: str) -> None:

@@ -26,6 +26,7 @@ def test_the_limit_binds_every_library_in_a_worker_and_is_given_back(threads):
             inside = limits()
         return before, inside, limits()
 
+    work()  # A limit that one thread has given back must not keep another from setting its own.
     with ThreadPoolExecutor(1) as worker:
         before, inside, after = worker.submit(work).result()
     assert inside[0] == max(inside) == threads
