@@ -26,7 +26,8 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NO_VALUE = {"", "none", "true", "false", "on", "off", "yes", "no", "auto"}
 _SHORTEST_REMEMBERED = 4  # A shorter secret would be found inside other words and numbers.
 
-_URL = r"(?<![\w+])\w[\w+]*://[^\s'\"<>]*[^\s'\"<>.,;:)]"
+_TORCH_INDEX = r"https://download\.pytorch\.org/whl/cu\d{3}`"  # Our own advice names it.
+_URL = rf"(?<![\w+])(?!{_TORCH_INDEX})\w[\w+]*://[^\s'\"<>]*[^\s'\"<>.,;:)`]"
 _EMAIL = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}"
 _TOKEN = r"\b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}\b"
 _SECRET_SHAPE = re.compile(rf"{_URL}|{_EMAIL}|{_TOKEN}|\b\d{{3}}-\d\d-\d{{4}}\b")
