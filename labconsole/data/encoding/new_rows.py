@@ -44,7 +44,7 @@ from labconsole.text import plural, printable, quoted, quoted_list
 
 Encoding = Sequence[Mapping[str, Any]]
 
-_CALLER = 5  # frames from a warning up to the code that called the model
+_CALLER = 6  # frames from a warning up to the code that called the model
 
 
 class UnknownValuesWarning(UserWarning):
