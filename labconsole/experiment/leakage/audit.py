@@ -87,8 +87,8 @@ def audit(job: Job, running: RunContext, model: StreamModel) -> None:
 def _event(place: tuple[int, int, int], finding: Finding) -> LeakageMeasured:
     (first, last), (members, others, auc, detected), kept, note, rebuilt, nearer = finding
     shares = (*auc, *detected, kept.share, kept.exactly, kept.by_chance)
-    figures = (*shares, kept.rows, note, rebuilt, *nearer)
-    return LeakageMeasured(*place, first, last, members, others, *figures)
+    fields = (*place, first, last, members, others, *shares, kept.rows, note, rebuilt, *nearer)
+    return LeakageMeasured(*fields)
 
 
 def findings(

@@ -37,13 +37,13 @@ def reconstruct(
         tables = list(tables_in(arrays, rows.shape[1], model.context.task.outputs))
     if not (rebuilt := sum(map(len, tables))):
         return None if state is None else Reconstruction(0, np.ones(len(rows)))
-    rows, guesses = (np.nan_to_num(x).astype(np.float64) for x in (rows, np.concatenate(tables)))
-    centre, unit = rows.mean(axis=0), rows.std(axis=0)
+    true, guesses = (np.nan_to_num(x).astype(np.float64) for x in (rows, np.concatenate(tables)))
+    centre, unit = true.mean(axis=0), true.std(axis=0)
     unit[unit < 1e-9] = np.inf  # A constant column tells no rows apart.
-    rows, guesses = (((x - centre) / unit).clip(-_FARTHEST, _FARTHEST) for x in (rows, guesses))
+    true, guesses = (((x - centre) / unit).clip(-_FARTHEST, _FARTHEST) for x in (true, guesses))
     distances = []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         check()
-        some = rows[start : start + _ROWS_AT_ONCE]
+        some = true[start : start + _ROWS_AT_ONCE]
         distances.append(pairwise_distances_argmin_min(some, guesses)[1])
     return Reconstruction(rebuilt, np.concatenate(distances).round(5))

@@ -35,5 +35,5 @@ class RowSample:
         self.levels *= gain
 
     def arrays(self) -> State:
-        arrays = {"seen": self._seen, "x": self.x, "y": self.y, "levels": self.levels}
+        arrays: State = {"seen": self._seen, "x": self.x, "y": self.y, "levels": self.levels}
         return {f"kept_rows.{name}": array for name, array in arrays.items() if self.most}
