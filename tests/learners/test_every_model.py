@@ -20,7 +20,7 @@ OUTSIDE = ["sklearn.linear_model:SGDClassifier", "sklearn.linear_model:SGDClassi
 MODELS = [info for info in registry.list_models() if not registry.missing_extra(info)]
 CLASSIFIERS = [info.name for info in MODELS if "classification" in info.tasks] + OUTSIDE
 REGRESSORS = [info.name for info in MODELS if "regression" in info.tasks]
-CANNOT_BE_SAVED = {*OUTSIDE, "hoeffding-tree", "adaptive-forest"}
+CANNOT_BE_SAVED = {"hoeffding-tree", "adaptive-forest"}
 TRAIN, VALIDATION, TEST = even(90), even(18, seed=1), even(30, seed=2)
 LATER = even(90, seed=3)
 NUMBERS, HELD_NUMBERS, NEW_NUMBERS = slope(90), slope(18, seed=1), slope(30, seed=2)
@@ -107,7 +107,7 @@ def survives_saving(name):
     assert offered == Path("model.npz").exists() == (name not in CANNOT_BE_SAVED)
     assert offered == registry.imported_info(name).savable
     if offered:
-        assert_same(learner, load_model("model.npz"))
+        assert_same(learner, load_model("model.npz", allow_import=name))
 
 
 def resumes_exactly(name):

@@ -1,6 +1,7 @@
 """What a check concludes, on a synthetic clock. `tests/cli/test_meter.py` runs whole ones."""
 
 import json
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -23,6 +24,7 @@ from labconsole.power.meter import SoundReadings
 from labconsole.power.pmd.pmd_usb import PmdUsb
 from labconsole.power.readings import Channel, Layout, MeterInfo, SampleBatch
 from labconsole.power.settings import MeterSettings
+from tests.power.fakes import pynvml
 from tests.power.simulation import START, SimulatedLink, play
 
 PMD = MeterInfo("pmd-usb", "PMD-USB on /dev/ttyUSB0, firmware 6", "", 625, True, True)
@@ -249,6 +251,8 @@ def test_the_gpus_load_works_only_while_it_is_on(tmp_path, monkeypatch):
 def test_a_gpu_that_torch_cannot_use_makes_the_check_doubtful(machine, tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text(FAKE_TORCH.format(available=False))
     machine.nvidia_driver()
+    monkeypatch.setitem(sys.modules, "pynvml", pynvml)  # torch may have imported the real one
+    monkeypatch.setattr(pynvml, "cards", [pynvml.Card(step_seconds=0.001)])
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("labconsole.power.check.running._SAMPLES_IN_A_PULSE", 1)
     monkeypatch.setattr("labconsole.power.check.read_loss._PAIRS", 1)
