@@ -55,7 +55,8 @@ class Parts(ABC):
         if context.unscaled:
             columns = context.column_types[: self.features]
             self.scaling = TypedScaler(columns, self.features, BINS)
-        self.levels, self.spending = LevelValues(keys, output.width), Spending(context.temporal)
+        self.levels = LevelValues(keys, output.width)
+        self.spending = Spending(context.temporal, fixed=not context.unscaled)
         self.slow = SlowColumns(self.features)
         self.kept = RowSample(self.features, output.width, settings["keep_rows"])
         arguments = self.features, output, settings, self._random(stage=0)
@@ -103,7 +104,6 @@ class Parts(ABC):
         if (version := int(state["version"])) not in (1, _STATE_VERSION):
             raise ValueError(f"imlp-lean cannot read state of version {version}")
         if version == 1:  # What it lacks stays as it is, which is blank in a new model.
-            self.spending.fix()
             added = ("spending", "sharpness", "slow")
             state = {k: v for k, v in self._arrays().items() if k in added} | state
         self.segments_seen, self.age = map(int, state["counts"])

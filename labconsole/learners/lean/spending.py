@@ -14,13 +14,15 @@ _RETRIAL = 16  # Once it rests, it is tried again when the stream has grown this
 _CLEAR = 0.3  # A stream is clear if the forest removes this share of a constant answer's loss.
 _LEAST_CLARITY = 0.1
 _BLEND, _FOREST, _CONSTANT, _SEGMENTS, _ROWS = range(5)
-_STREAM_ROWS, _REPAID_AT, _RESTS_UNTIL, _CLARITY, _EFFORT, _TEMPORAL, _FIXED = range(5, 12)
+_STREAM_ROWS, _REPAID_AT, _RESTS_UNTIL, _CLARITY, _EFFORT, _TEMPORAL = range(5, 11)
 
 
 class Spending:
-    def __init__(self, temporal: bool) -> None:
-        self.table = np.zeros(_FIXED + 1)  # This is the whole state.
-        self.table[_CLARITY:] = 1, 1, temporal, False
+    def __init__(self, temporal: bool, *, fixed: bool) -> None:
+        """A `fixed` one spends in full, so that results on the study's matrix can be repeated."""
+        self._fixed = fixed
+        self.table = np.zeros(_TEMPORAL + 1)  # This is the whole state.
+        self.table[_CLARITY:] = 1, 1, temporal and not fixed
 
     @property
     def temporal(self) -> bool:
@@ -54,7 +56,7 @@ class Spending:
             self.wake(_PROBATION)
         blend, forest, constant, segments, judged, seen, repaid_at = table[:_RESTS_UNTIL].tolist()
         enough = segments >= _FEWEST_SEGMENTS and judged >= _FEWEST_ROWS
-        if table[_FIXED] or not (enough and min(forest, constant) > 0):
+        if self._fixed or not (enough and min(forest, constant) > 0):
             return
         table[_CLARITY] = min(max((1 - forest / constant) / _CLEAR, _LEAST_CLARITY), 1)
         if not self.resting:
@@ -71,10 +73,6 @@ class Spending:
         if not self.temporal:
             self.wake()
             self.table[_CLARITY] = 1
-
-    def fix(self) -> None:
-        """Spend in full for good, so that a model of 0.1.0 goes on learning as it began."""
-        self.table[_TEMPORAL:] = False, True
 
     def check(self) -> None:
         if not (_PROBATION <= self.effort <= 1 and _LEAST_CLARITY <= self.clarity <= 1):

@@ -16,9 +16,9 @@ from tests.learners.plus.streams import assert_same_state
 from tests.learners.synthetic import accuracy, blobs, even, learn, r_squared
 from tests.support import records
 
-IN_TIME = {"temporal": True}
+RAW = {"unscaled": True}
+IN_TIME = RAW | {"temporal": True}
 KEYED = IN_TIME | {
-    "unscaled": True,
     "column_types": (
         ColumnType("number", ColumnKind.NUMERIC, 0),
         *(ColumnType(f"key {at}", ColumnKind.KEY, at) for at in range(1, 7)),
@@ -53,7 +53,8 @@ def test_on_a_noisy_stream_the_network_rests_and_the_forest_shrinks(monkeypatch)
 
 
 def test_a_file_that_shifts_and_is_not_in_time_order_keeps_its_network():
-    assert not taught([noisy(seed) for seed in range(20)], classes=2).parts.spending.resting
+    segments = [noisy(seed) for seed in range(20)]
+    assert not taught(segments, classes=2, context=RAW).parts.spending.resting
 
 
 def test_a_network_that_repays_goes_on_working():
