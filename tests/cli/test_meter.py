@@ -16,6 +16,7 @@ from labconsole.power.pmd.capture import RecordedLink
 from labconsole.power.pmd.ports import CH340
 from labconsole.power.readings import Flagged, Gap
 from tests.power.fakes.machine import Machine
+from tests.power.fakes.switched import Switched
 from tests.power.simulation import play
 
 
@@ -90,9 +91,12 @@ def test_watching_goes_on_until_ctrl_c():
         assert process.wait(60) == 0
 
 
-def test_a_check_is_saved_remembered_and_marks_the_short_phases_of_later_runs(labconsole, tmp_path):
-    saved = tmp_path / "bytes.jsonl"
-    with Emulator(EmulatorSettings(FollowsCpu(os.getpid(), 100), lag=0.04)) as emulator:
+def test_a_check_is_saved_remembered_and_marks_the_short_phases_of_later_runs(
+    labconsole, tmp_path, monkeypatch
+):
+    saved, load = tmp_path / "bytes.jsonl", Switched(tmp_path / "changes")
+    monkeypatch.setattr("labconsole.power.check.loads.CpuLoad.switch", load.switch)
+    with Emulator(EmulatorSettings(load, lag=0.04)) as emulator:
         chosen = ("--meter", f"pmd:{emulator.port}")
         check = labconsole("meter", "--check", "--seconds", 6, "--save", saved, *chosen)
         assert (check.status, check.out.splitlines()[-1][:16]) == (0, "Verdict: passed."), check.out
