@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from labconsole.metrics import METRICS, Fold
+from labconsole.metrics import AVERAGE_PRECISION, CUSTOM, EPSILON, METRICS, OF_SCENARIOS, Fold
 from labconsole.session import events as ev
 from labconsole.session.live.history import SessionHistory
 from labconsole.session.reading.playback import read_events
@@ -133,6 +133,9 @@ def test_every_figure_of_a_finished_run_is_known():
     with open_sessions([path]) as sessions:
         history = folded(read_events(sessions))
     keys = [m.key for m in METRICS if m.applies_to("classification") and m.fold is not Fold.RUN]
-    assert None not in map(history.at().results[0].figures.get, keys)
+    figures = history.at().results[0].figures
+    # The run has no scenario, privacy budget or metric of the user's, and stores no precision.
+    unrecorded = {m.key for m in (*OF_SCENARIOS, EPSILON, CUSTOM, AVERAGE_PRECISION)}
+    assert {key for key in keys if figures.get(key) is None} == unrecorded
     during = history.at(7 * SECOND)
     assert (during.current.run.queued.variant, during.idle_watts) == ("imlp", 20)
