@@ -151,16 +151,16 @@ def late(**options):
 
 
 def interrupted(lab, monkeypatch, model, options):
-    run_segment = stream_run.StreamRun._run_segment
+    work = stream_run.StreamRun._work
 
-    def interrupting(run, segment):
+    def interrupting(run, segment, phases):
         if segment == 30:
             run.running.control.stop("interrupted")
             run.running.control.check()
-        run_segment(run, segment)
+        return work(run, segment, phases)
 
     with monkeypatch.context() as patched:
-        patched.setattr(stream_run.StreamRun, "_run_segment", interrupting)
+        patched.setattr(stream_run.StreamRun, "_work", interrupting)
         return lab.run(model, **options)
 
 

@@ -120,18 +120,18 @@ def test_a_resume_ends_as_an_unbroken_run_does(
     options = options | on_time(protocol) | {"decision": "balanced"}
     unbroken = lab.run(model, **options)
 
-    lab, run_segment = new_lab(), stream_run.StreamRun._run_segment
+    lab, work = new_lab(), stream_run.StreamRun._work
 
-    def interrupting(run, segment):
+    def interrupting(run, segment, phases):
         if damage == "few" and segment == 3:
             run._checkpoint_seconds = np.inf
         if segment == at:
             run.running.control.stop("interrupted")
             run.running.control.check()
-        run_segment(run, segment)
+        return work(run, segment, phases)
 
     with monkeypatch.context() as patched:
-        patched.setattr(stream_run.StreamRun, "_run_segment", interrupting)
+        patched.setattr(stream_run.StreamRun, "_work", interrupting)
         path = lab.run(model, **options)
     assert len(lab.heard(SegmentFinished)) == at
     folder = Path(f"{path}.checkpoints")

@@ -113,16 +113,16 @@ def test_a_resume_ends_as_an_unbroken_run_does(new_lab, monkeypatch, model, prot
     options = options | on_load(protocol)
     unbroken, cut, resumed = new_lab(), new_lab(), new_lab()
     unbroken.run(model, **options)
-    run_segment = stream_run.StreamRun._run_segment
+    work = stream_run.StreamRun._work
 
-    def interrupting(run, segment):
+    def interrupting(run, segment, phases):
         if segment == 5:
             run.running.control.stop("interrupted")
             run.running.control.check()
-        run_segment(run, segment)
+        return work(run, segment, phases)
 
     with monkeypatch.context() as patched:
-        patched.setattr(stream_run.StreamRun, "_run_segment", interrupting)
+        patched.setattr(stream_run.StreamRun, "_work", interrupting)
         path = cut.run(model, **options)
     assert resumed.runner.resume(path, ResumeOverrides(models=(model,)))
     resumed.finish()
