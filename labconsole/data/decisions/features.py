@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.columns.clock import clock_beside
 from labconsole.data.columns.column_signs import MANY_LEVELS, holds_dates, reason_to_leave_out
 from labconsole.data.columns.times import gaps_in
 from labconsole.data.decisions.draft import ID_NAME, Draft, as_floats, is_named, present_rows
@@ -100,6 +101,10 @@ def ask_about_copies(draft: Draft) -> None:
             (_marks_one_value, "by which of its cells are empty"),
         ):
             if all(gives_away(column, target, part) for part in (some if varies else rows, rows)):
+                if draft.roles.time is not None and place == clock_beside(
+                    draft.names, draft.columns, draft.roles, options
+                ):
+                    continue  # The time of day joins the row's date, so it is known in advance.
                 name = draft.names[place]
                 raise Undecided(
                     f"Column {quoted(name)} gives the target {quoted(draft.names[at])} away, "
