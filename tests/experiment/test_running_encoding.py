@@ -193,7 +193,8 @@ def test_a_saved_model_answers_an_unknown_category_as_an_average_one(labconsole,
     shops = np.random.default_rng(0).choice(list("ABCDEF"), 1200)
     table = pd.DataFrame({"shop": shops, "class": np.isin(shops, list("BCDE")).astype(int)})
     table.to_csv("shops.csv", index=False)
-    labconsole("run", "shops.csv", *FLAGS[4:], "--models", name, "--save-models", "m").json()
+    options = ("--keep", "shop", "--models", name, "--save-models", "m")  # It decides the class.
+    labconsole("run", "shops.csv", *FLAGS[4:], *options).json()
     model = load_model(next(Path("m").iterdir()))
     with pytest.warns(UserWarning, match="NEW"):
         answer = model.predict_proba(pd.DataFrame({"shop": ["A", "B", "b", "NEW", None]}))[:, 1]
