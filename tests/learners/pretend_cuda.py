@@ -15,7 +15,14 @@ _TAKE_CPU_INDICES = {"__getitem__", "__setitem__"}
 
 def on_gpu(tensor):
     with torch._C.DisableTorchFunction():
-        return getattr(tensor.untyped_storage(), "on_gpu", False)
+        return getattr(_storage(tensor), "on_gpu", False)
+
+
+def _storage(tensor):
+    """Inside `vmap` and `grad`, a tensor is a wrapper around the one that has the storage."""
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor.untyped_storage()
 
 
 def _tensors(value):
@@ -28,7 +35,7 @@ def _tensors(value):
 
 def _placed(result, gpu):
     for tensor in _tensors(result):
-        tensor.untyped_storage().on_gpu = gpu
+        _storage(tensor).on_gpu = gpu
     return result
 
 

@@ -82,7 +82,8 @@ def gives_probabilities(name):
     learner = usual(name)[0]
     for x in (TEST.x, TEST.x[:1], TEST.x[::-2], TEST.x * 1e6):
         assert_probabilities(learner, x)
-    assert learner.state_bytes() or name in CANNOT_BE_SAVED
+    # An outside estimator's size is unknown, since finding it means writing the estimator out.
+    assert (not learner.state_bytes()) == (name in CANNOT_BE_SAVED or name.startswith("sklearn."))
 
 
 def predicts_each_row_alone(name):

@@ -28,6 +28,7 @@ EVERYTHING_ON = {
     "skip_type": "ShakeDrop",
     "augmentation": "MixUp",
 }
+LITTLE_NOISE = {"epsilon": 100}  # These streams have too few rows to learn from at the default.
 
 
 @pytest.fixture(params=MODELS, ids=lambda info: info.name)
@@ -36,7 +37,9 @@ def make(request):
     assert learner_class(info.name).incremental == info.incremental
     extra = {
         name: value
-        for name, value in (EVERYTHING_ON | {"memory_rows": 120, "window": 2}).items()
+        for name, value in (
+            EVERYTHING_ON | {"memory_rows": 120, "window": 2} | LITTLE_NOISE
+        ).items()
         if name in info.parameters
     }
     return lambda **settings: small(info.name, **extra, **settings)
