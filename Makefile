@@ -9,13 +9,15 @@ BIN := .venv/bin
 EXTRAS := cluster,dev,networks,pipelines,privacy,river
 # Twice the cores of a small machine, since many tests wait for a meter.
 PYTEST := -m pytest --numprocesses 4 --dist worksteal
-# These start whole programs, a cluster or a browser. CI runs them after `make test`.
-PROCESS_TESTS := $(addprefix tests/,analysis/test_page.py learners/test_saved_fuzz.py \
-	cli/test_compare.py cli/test_crashes.py cli/test_meter.py cli/test_survival.py \
-	deployment/test_as_the_backtest.py \
-	experiment/test_cluster.py experiment/test_measuring.py experiment/test_own_runs.py \
-	experiment/test_tuning.py power/test_sampler.py power/test_through_commands.py \
-	tui/test_night.py tui/test_terminal.py)
+# These start whole programs, a cluster or a browser, or record many sessions each. CI runs them
+# after `make test`.
+PROCESS_TESTS := $(addprefix tests/,cli deployment test_leaks.py test_small.py \
+	analysis/test_page.py learners/test_saved_fuzz.py results/test_doubts.py \
+	$(patsubst %,experiment/test_%.py,cluster descendants late_labels measuring metric own_loop \
+		own_runs predictions running_encoding scenarios short_segments tuning turns \
+		update_or_retrain) \
+	power/test_sampler.py power/test_through_commands.py \
+	tui/test_deploying.py tui/test_night.py tui/test_terminal.py)
 INSTALL = $(if $(shell command -v $(PYTHON)),$(PYTHON),$(error $(NO_PYTHON))) -u scripts/install.py
 NO_PYTHON := There is no $(PYTHON). Install Python 3.11 or later, or name one: make PYTHON=python3.12
 BUILD := $(if $(TORCH),-$(TORCH))

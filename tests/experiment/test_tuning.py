@@ -266,7 +266,7 @@ def test_an_outside_models_space_follows_from_its_parameters():
         (("--model", "linear", "--space", "linear.C=5..1"), "the lower first"),
         (("--model", "linear", "--space", "knn.leaf_size=1..5"), "not searched"),
         (("--model", "lightgbm", "--retrain", "once"), "Add --time"),
-        (("--model", "sklearn.linear_model:Lasso", "--task", "regression"), "no settings with a"),
+        (("--model", "sklearn.linear_model:Lasso", "--target", "a"), "no settings with a"),
         (("--model", "lightgbm", "--protocol", "temporal", "--segment-size", 300), "--tune-share"),
     ],
 )
