@@ -26,7 +26,10 @@ async def test_an_idle_console_closes_its_file_and_the_next_plan_goes_on_in_it()
         await asyncio.sleep(1.5)
         idle_to = live.now_us
         assert live.path.stat().st_mtime_ns == at_rest.st_mtime_ns
-        assert max(buffer.end_us for buffer in live.samples.values()) > idle_from
+        # A sample that is still on its way when the next plan starts is rightly stored.
+        await driver.until(
+            lambda: max(buffer.end_us for buffer in live.samples.values()) > idle_to + 100_000
+        )
         assert not turns._places()
         duckdb.connect(live.path, read_only=True).close()  # No lock keeps a plain client out.
         await driver.press("r")
