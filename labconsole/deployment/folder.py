@@ -16,7 +16,7 @@ from typing import Any
 from labconsole.deployment.records import State, Terms
 from labconsole.errors import LabError
 from labconsole.exits import say
-from labconsole.files import made_from, write_whole
+from labconsole.files import made_from, try_lock, write_whole
 from labconsole.learners.base import State as Arrays
 from labconsole.learners.info import Setting
 from labconsole.learners.saving.files import load_model, read_state, write_state
@@ -103,9 +103,7 @@ class Folder:
                 f"Cannot change {self.path}: {error.strerror}. Only its owner can."
             ) from error
         with file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file):
                 say(f"Waiting for another update of {self.path}")
                 fcntl.flock(file, fcntl.LOCK_EX)
             yield

@@ -37,7 +37,7 @@ from labconsole.learners.info import Setting
 from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import limit_threads
 from labconsole.learners.saving.files import write_state
-from labconsole.progress import Progress
+from labconsole.progress import Progress, no_progress
 from labconsole.session.events import SegmentFinished
 
 _RECURRING_SHARE = 0.01
@@ -52,7 +52,7 @@ def deploy(
     dataset: str | None = None,
     allow_import: str | Collection[str] = (),
     settings: Mapping[str, Setting] | None = None,
-    progress: Progress = lambda message, fraction: None,
+    progress: Progress = no_progress,
 ) -> Deployment:
     """Make a folder with a model as its backtest left it. The session's data must be unchanged.
 

@@ -1,6 +1,5 @@
 """Both protocols measure each segment, record it and keep a checkpoint in the same way."""
 
-import math
 import time
 from abc import ABC, abstractmethod
 from bisect import bisect_right
@@ -26,7 +25,7 @@ from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
 from labconsole.notices.runs import ConstantPrediction, MetricFailed, NoCheckpoint
 from labconsole.session.enums import PhaseName
-from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished
+from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished, finite
 from labconsole.statistics.sums import Sums, write_sums
 from labconsole.tasks import Targets
 
@@ -299,7 +298,7 @@ class _EpochLog(Monitor):
     def log(self, name: str, value: float) -> None:
         if name in metrics.BY_KEY and name != metrics.EPSILON.key:
             raise LabError(f"{name} is worked out by labconsole. Log yours under another name.")
-        self.figures[str(name)] = _finite(value)
+        self.figures[str(name)] = finite(value)
 
     def epoch(
         self,
@@ -314,12 +313,8 @@ class _EpochLog(Monitor):
                 EpochFinished,
                 segment=self._segment,
                 epoch=int(epoch),
-                train_loss=_finite(train_loss),
-                validation_loss=_finite(validation_loss),
-                validation_score=_finite(validation_score),
+                train_loss=finite(train_loss),
+                validation_loss=finite(validation_loss),
+                validation_score=finite(validation_score),
             )
         self.check()
-
-
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
