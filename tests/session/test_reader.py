@@ -9,6 +9,7 @@ import duckdb
 import pytest
 
 from labconsole.errors import Cancelled, LabError
+from labconsole.session.reading import snapshot
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import open_sessions
 from labconsole.session.views import view_names
@@ -174,3 +175,25 @@ def test_files_of_one_name_are_told_apart_and_one_file_counts_once(session):
     with open_sessions(paths) as sessions:
         counts = sessions.query("SELECT session, count(*) FROM results GROUP BY 1").rows
     assert sorted(count for _, count in counts) == [2, 2]
+
+
+def test_a_copy_outlasts_any_number_of_checkpoints_that_come_between(session, monkeypatch):
+    """A busy machine may let a checkpoint into every try for a long while."""
+    copy_file, tries = snapshot._copy_file, []
+
+    def interrupted(path, copy):
+        copy_file(path, copy)
+        tries.append(copy)
+        if len(tries) <= 120:
+            with session.open("r+b") as file:
+                file.write(bytes([len(tries)]))
+
+    monkeypatch.setattr(snapshot, "_copy_file", interrupted)
+    monkeypatch.setattr(snapshot.time, "sleep", lambda _: None)
+    snapshot._copy(str(session), "copy.duckdb")
+    assert len(tries) > 120
+    assert Path("copy.duckdb").read_bytes() == session.read_bytes()
+    tries.clear()
+    monkeypatch.setattr(snapshot, "_MOST_CPU_SECONDS", 1e-4)
+    with pytest.raises(OSError, match="changes faster"):
+        snapshot._copy(str(session), "copy.duckdb")

@@ -18,7 +18,7 @@ import time
 _HEADER_BYTES = 12_288  # changes with every checkpoint
 _MAGIC = b"DUCK"
 _COPY_BUDGET_BYTES = 500_000_000  # past this, finished sessions are read where they are
-_TRIES = 50
+_MOST_CPU_SECONDS = 20.0
 _BLOCK_BYTES = 1 << 20
 
 
@@ -45,7 +45,13 @@ def _copy_file(path: str, copy: str) -> None:
 
 
 def _copy(path: str, copy: str) -> None:
-    for _ in range(_TRIES):
+    """Copy again while checkpoints come between.
+
+    A busy machine makes each try slower, and so likelier to fail. The limit is therefore on this
+    process's CPU time, which the machine's load does not use up.
+    """
+    limit = time.process_time() + _MOST_CPU_SECONDS
+    while time.process_time() < limit:
         before = _header(path)
         _copy_file(path, copy)
         try:
