@@ -195,6 +195,7 @@ def test_the_time_of_a_label_is_never_a_feature(table, name):
     assert (summary.target, summary.time, summary.left_out_columns) == ("kind", None, (name,))
     summary = summary_of(before(frame, placed=HOURS))
     assert summary.decided["labelled_at"] == name
+    assert sum(name in line for line in summary.decisions) == 1
     assert not any(name in column for column in summary.derived_columns)
 
 

@@ -24,8 +24,8 @@ _SLIPS_IN_A_COPY = 0.002
 _FEWEST_MARKED_ROWS, _SLIPS_IN_MARKS = 10, 0.05
 
 
-def leave_out_label_times(draft: Draft) -> str | None:
-    """Returns the name of the column that says when each label became known."""
+def leave_out_label_times(draft: Draft) -> list[str]:
+    """Returns the names of the columns that say when each label became known."""
     roles = draft.roles
     named = [
         draft.names[at]
@@ -33,22 +33,25 @@ def leave_out_label_times(draft: Draft) -> str | None:
         if role is Role.FEATURE or (at == roles.target and roles.target_guessed)
         if at not in draft.kept and is_named(_LABEL_TIME, draft.names[at])
     ]
-    if named:
-        draft.drop(f"Left out {quoted_list(named)}, the time when a label became known.", named)
-    return named[0] if len(named) == 1 else None
+    draft.drop("", named)  # `wait_for_labels` says what becomes of them.
+    return named
 
 
-def wait_for_labels(draft: Draft, name: str | None) -> None:
+def wait_for_labels(draft: Draft, named: list[str]) -> None:
     """A stream in time gets its labels when that column says, if both hold dates."""
-    options, time = draft.options, draft.roles.time
-    if name and time is not None and options.labelled_at is None:
-        at = draft.names.index(name)
-        both = draft.read({time: Role.TIME, at: Role.TIME}).values()
+    time = draft.roles.time
+    if len(named) == 1 and time is not None and draft.options.labelled_at is None:
+        name = named[0]
+        both = draft.read({time: Role.TIME, draft.names.index(name): Role.TIME}).values()
         if all(holds_dates(c) or days_in(draft, name, c, True) is not None for c in both):
             line = (
-                f"Each label is learnt when {quoted(name)} says. --drop it to learn them at once."
+                f"Each label is learnt when {quoted(name)} says, and that column is no feature. "
+                "--drop it to learn them at once."
             )
             draft.decide(line, labelled_at=name)
+            return
+    if named:
+        draft.decide(f"Left out {quoted_list(named)}, the time when a label became known.")
 
 
 def leave_out_ids(draft: Draft) -> None:
