@@ -39,7 +39,7 @@ def command(
     said = set()
 
     def progress(message: str, fraction: float | None) -> None:
-        if message not in said and not message.startswith(("Reading", "Preparing")):
+        if message not in said:
             said.add(message)
             say(message)
 

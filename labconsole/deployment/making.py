@@ -96,7 +96,8 @@ def deploy(
     secrets = {f"{run.model}.{name}": (value,) for name, value in (settings or {}).items()}
     run = with_secrets(run, ResumeOverrides(secrets=secrets))
     source = stored.dataset_of(run)
-    plan, stream = stored.plans[source.plan_id], stored.load(source, progress)
+    progress(f"Loading {source.dataset}", None)
+    plan, stream = stored.plans[source.plan_id], stored.load(source, no_progress)
     spec = RunSpec.from_stored(run, stored.conditions[run.run_id], plan.decision)
     segments = {
         event.segment: event
