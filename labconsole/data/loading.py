@@ -11,6 +11,7 @@ from labconsole.data import stream_warnings
 from labconsole.data.columns.roles import find_column
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
+from labconsole.data.conflicts import check_options
 from labconsole.data.decisions.deciding import decide
 from labconsole.data.decisions.draft import Draft
 from labconsole.data.decisions.target_signs import signs_of
@@ -19,7 +20,7 @@ from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.preprocessing import encode
 from labconsole.data.encoding.raw_rows import RawRows, Schema
 from labconsole.data.encoding.schema import sized
-from labconsole.data.options import READING_OPTIONS, DataOptions, check_options
+from labconsole.data.options import READING_OPTIONS, DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.data.sources.names import Source, naming_errors, open_table, resolve
 from labconsole.data.streams import scenarios

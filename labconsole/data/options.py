@@ -1,11 +1,11 @@
-"""What a user can choose about how a dataset is read and streamed."""
+"""Declares what a user can choose about how a dataset is read and streamed."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from labconsole.errors import LabError
+from labconsole.data.scenario import Scenario
 from labconsole.option_kinds import Columns, Invalid, OneOf, Share, Switch, Text, Whole
 from labconsole.options import Group, check_fields, option
 
@@ -74,24 +74,6 @@ class _Separator(Text):
         if words[-1].lower() in _FORMER_NAMES:
             raise Invalid(f"Give {self.load(words[-1])}.")
         return super().from_words(words)
-
-
-class Scenario(NamedTuple):
-    kind: str = ""  # This is class, permuted or domain, or empty without a scenario.
-    number: int = 0  # These are the new classes of a task, or the permuted tasks.
-    column: str | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> "Scenario":
-        kind, _, value = (part.strip() for part in text.partition(":"))
-        kind, count = kind.lower(), int(value) if re.fullmatch(r"[0-9]{1,9}", value) else 0
-        if kind == "domain" and value:
-            return cls(kind, column=value)
-        if (kind == "class" and count) or (kind == "permuted" and count > 1):
-            return cls(kind, count)
-        raise Invalid(
-            "Give class:2 for two new classes a task, permuted:5 for five tasks, or domain:COLUMN."
-        )
 
 
 def _check_delimiter(typed: str) -> None:
@@ -351,48 +333,3 @@ class DataOptions:
     @property
     def segment_flag(self) -> str:
         return "--scenario" if self.scenario else "--segment-by"
-
-
-def check_options(options: DataOptions, splits: int = 1, *, final: bool = False) -> None:
-    """Refuses options that contradict each other. Until they are `final`, a time may be found."""
-    cuts = {
-        "--segment-size": options.segment_size,
-        "--segment-by": options.segment_by,
-        "--period": options.period,
-        "--scenario": options.scenario,
-    }
-    given = [flag for flag, value in cuts.items() if value is not None]
-    if len(given) > 1:
-        raise LabError(f"{given[0]} and {given[1]} both set the segments. Give one of them.")
-    if final and options.period is not None and options.time is None:
-        raise LabError("--period cuts segments by a column of dates. Name it with --time.")
-    if options.date_format is not None and options.time is None and not options.segment_column:
-        raise LabError("--date-format reads the column of --time or --segment-by. Name it.")
-    kind = options.parsed_scenario.kind
-    if kind == "class" and options.task == "regression":
-        raise LabError("--scenario class needs classes. Leave out --task regression.")
-    if kind == "permuted" and options.preprocess == "running":
-        raise LabError(
-            "--scenario permuted reorders the columns of one matrix. Leave out --preprocess "
-            "running, and any model that takes the raw columns."
-        )
-    if options.temporal:
-        _check_temporal(options, splits)
-    elif final and options.segment_size == 1:
-        raise LabError(
-            "--segment-size 1 leaves no rows to train and validate on. "
-            "Give 2 or more, or --protocol temporal."
-        )
-
-
-def _check_temporal(options: DataOptions, splits: int) -> None:
-    cause = "--protocol temporal" if options.time is None else "--time"
-    for contradicts, flag, fact in (
-        (options.protocol == "holdout", "--protocol holdout", "implies the temporal protocol"),
-        (options.order == "shuffled", "--order shuffled", "keeps the rows in time order"),
-        (options.test_size is not None, "--test-size", "has no test set"),
-        (options.scenario, "--scenario", "has no test set for each task"),
-        (splits > 1, "--splits", "has no test set or shuffle to draw again"),
-    ):
-        if contradicts:
-            raise LabError(f"{cause} {fact}, so it cannot go with {flag}. Leave one of them out.")

@@ -11,8 +11,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from labconsole.data.conflicts import check_options
 from labconsole.data.file_names import FILE_SUFFIXES, table_files, table_name
-from labconsole.data.options import DataOptions, check_options
+from labconsole.data.options import DataOptions
 from labconsole.data.sources import catalogue
 from labconsole.errors import LabError, Undecided
 from labconsole.progress import no_progress

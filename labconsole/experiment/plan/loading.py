@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labconsole.data.conflicts import check_options
 from labconsole.data.loading import load_streams as load_splits
-from labconsole.data.options import DataOptions, check_options
+from labconsole.data.options import DataOptions
 from labconsole.data.sources.names import expand
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError, suggest

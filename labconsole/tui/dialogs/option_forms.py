@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from labconsole.data.options import check_options
+from labconsole.data.conflicts import check_options
 from labconsole.experiment.plan.options import OPTIONS, options_of, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.learners import settings
