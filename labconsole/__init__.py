@@ -33,7 +33,10 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'labconsole' has no attribute {name!r}")
-    with import_module("labconsole.libraries").naming_missing(f"labconsole.{name}"):
+    with (
+        import_module("labconsole.libraries").naming_missing(f"labconsole.{name}"),
+        import_module("labconsole.garbage").seldom_collected(),
+    ):
         return getattr(import_module(_HOMES[name]), name)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labconsole import text
+from labconsole import garbage, text
 from labconsole.cli import options
 from labconsole.cli.output import print_rows, print_text_table
 from labconsole.cli.report import advice_flags, filter_flags, given_advice
@@ -26,6 +26,7 @@ _WIDEST_PARAGRAPH = 100
 @advice_flags
 @filter_flags
 @options.output_format
+@garbage.lasting()
 def command(
     files: tuple[Path, ...],
     datasets: tuple[str, ...],

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from labconsole import garbage
 from labconsole.cli import options
 from labconsole.errors import LabError
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
@@ -50,17 +51,18 @@ def command(
     Its output is left alone, and the table goes to stderr. With --format csv or json the row goes
     to stdout, and the program's output to stderr.
     """
-    from labconsole.cli.results import print_results
-    from labconsole.experiment.own_code.session import (
-        ProgramFailed,
-        measured_run,
-        measuring_session,
-    )
-    from labconsole.experiment.own_code.shell import adopting_orphans
-    from labconsole.privacy.commands import masked_command
-    from labconsole.results.doubts import plausible_joules
-    from labconsole.results.printout import read_results
-    from labconsole.session.reading.reader import open_sessions
+    with garbage.lasting():
+        from labconsole.cli.results import print_results
+        from labconsole.experiment.own_code.session import (
+            ProgramFailed,
+            measured_run,
+            measuring_session,
+        )
+        from labconsole.experiment.own_code.shell import adopting_orphans
+        from labconsole.privacy.commands import masked_command
+        from labconsole.results.doubts import plausible_joules
+        from labconsole.results.printout import read_results
+        from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
         raise LabError(f"There is no program {program[0]!r} to run. Check its name and PATH.")

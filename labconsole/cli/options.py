@@ -1,10 +1,8 @@
 """Several commands share these options."""
 
-import gc
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
@@ -183,15 +181,3 @@ def trust(command: Command) -> Command:
         help="Give a secret setting of the model, which is not stored. Repeatable.",
     )
     return imports(secrets(command))
-
-
-@contextmanager
-def short_lived() -> Iterator[None]:
-    """Collect garbage seldom. Walking the libraries' objects would be much of a night's job."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(500_000)
-    try:
-        yield
-    finally:
-        gc.freeze()  # Python would walk them once more as it exits.
-        gc.set_threshold(*thresholds)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from labconsole import garbage
 from labconsole.cli import options
 from labconsole.cli.output import print_rows
 from labconsole.errors import LabError
@@ -21,7 +22,7 @@ from labconsole.files import drafted, made_from
 @click.option("--copy", multiple=True, metavar="COLUMN", help="Copy it, as for an id. Repeatable.")
 @options.output_format
 @options.trust
-@options.short_lived()
+@garbage.lasting()
 def command(
     folder: str,
     file: str,

@@ -3,9 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from labconsole import logs, text
 from labconsole.exits import say
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _REDRAW_SECONDS = 0.45  # drawing shares the power rail with what is measured
 _LOG_SECONDS = 10.0
@@ -13,58 +17,65 @@ _LOG_SECONDS = 10.0
 
 class Bar:
     def __init__(self, description: str) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-        from rich.table import Column
-
-        console = Console(file=logs.users_stderr(), stderr=True, highlight=False)
-        self._on_terminal = console.is_interactive
-        self._display = Progress(
-            BarColumn(bar_width=20),
-            TaskProgressColumn(),
-            TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
-            console=console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-            disable=not self._on_terminal,
-        )
-        self._task = self._display.add_task(description, total=1.0)
-        self._drawn_at = 0.0 if self._on_terminal else time.monotonic()
-        self._display.start()
+        self._display = _start_display(description)
+        self._drawn_at = 0.0 if self._display else time.monotonic()
+        self._fraction = 0.0
 
     def __call__(self, message: str, fraction: float | None = None) -> None:
-        room = max(self._display.console.width - 27, 10)
-        self._display.update(
-            self._task, description=text.printable(message)[:room], completed=fraction
-        )
-        now = time.monotonic()
-        if now - self._drawn_at < (_REDRAW_SECONDS if self._on_terminal else _LOG_SECONDS):
+        display, now = self._display, time.monotonic()
+        self._fraction = self._fraction if fraction is None else min(max(fraction, 0), 1)
+        if display:
+            shown = text.printable(message)[: max(display.console.width - 27, 10)]
+            display.update(display.task_ids[0], description=shown, completed=self._fraction)
+        if now - self._drawn_at < (_REDRAW_SECONDS if display else _LOG_SECONDS):
             return
         self._drawn_at = now
-        if self._on_terminal:
+        if display:
             try:
-                self._display.refresh()
+                display.refresh()
             except OSError:  # The terminal has closed, and Rich would keep every later frame.
-                self._on_terminal = False
+                self._display = None
         else:
-            say(f"[{self._display.tasks[0].percentage:3.0f}%] {message}")
+            say(f"[{100 * self._fraction:3.0f}%] {message}")
 
     def say(self, line: str) -> None:
         """Print a line that stays above the bar."""
-        if not self._on_terminal:
+        if not (display := self._display):
             say(line)
             return
         with suppress(OSError):
-            self._display.console.print(
-                text.printable(line), markup=False, emoji=False, soft_wrap=True
-            )
+            display.console.print(text.printable(line), markup=False, emoji=False, soft_wrap=True)
 
     def close(self) -> None:
-        if self._on_terminal:
+        if self._display:
             with suppress(OSError):
                 self._display.stop()
+
+
+def _start_display(description: str) -> "Progress | None":
+    stream = logs.users_stderr()
+    if not (stream and stream.isatty()):
+        return None
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+    from rich.table import Column
+
+    console = Console(file=stream, highlight=False)
+    if not console.is_interactive:
+        return None
+    display = Progress(
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    display.add_task(description, total=1.0)
+    display.start()
+    return display
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from labconsole import garbage
 from labconsole.cli import options
 from labconsole.cli.ports import ask_about_ports
 from labconsole.data.options import REREADING_OPTIONS
@@ -66,7 +67,8 @@ def command(
         return 0
     overrides = None if resume is None else _overrides(typed, retry_failed)
     restart = supervise()
-    from labconsole.cli.headless import drive, drive_resume, finish
+    with garbage.lasting():
+        from labconsole.cli.headless import drive, drive_resume, finish
 
     ask_about_ports(lambda: typed.get("meter", "") if resume else _plan(typed).meter.spec)
     if restart:

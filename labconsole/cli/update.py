@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labconsole import metrics, text
+from labconsole import garbage, metrics, text
 from labconsole.cli import options
 from labconsole.errors import LabError
 from labconsole.exits import say
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--rollback", is_flag=True, help="Undo the last update, and take no file.")
 @options.trust
 @options.meter_options
-@options.short_lived()
+@garbage.lasting()
 def command(
     folder: str, file: str | None, rollback: bool, meter: MeterSettings, **trust: Any
 ) -> None:

@@ -3,6 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -18,7 +19,7 @@ from labconsole.power.identity import (
     kind_of,
     kind_of_spec,
 )
-from labconsole.power.meter import Meter, MeterUnusable, Request
+from labconsole.power.meter import Meter, MeterSeen, MeterUnusable, Request
 from labconsole.power.readings import (
     MAX_CHANNELS,
     MAX_VOLTAGE_CHANNELS,
@@ -77,6 +78,15 @@ def choose(request: Request) -> tuple[Meter | None, MeterChoice]:
         return _choose_best(replace(request, by_auto=True))
     meter = open_by_name(request)
     return meter, _describe(meter, request)
+
+
+def without_a_meter(request: Request) -> MeterChoice | None:
+    """Returns `auto`'s choice if no meter can be used, or None if a device is there to be tried."""
+    with suppress(MeterSeen):
+        meter, choice = choose(replace(request, only_looking=True))
+        assert meter is None, "a driver must call stop_if_only_looking"
+        return choice
+    return None
 
 
 def _choose_best(request: Request) -> tuple[Meter | None, MeterChoice]:
@@ -191,7 +201,7 @@ def open_by_name(request: Request) -> Meter:
         )
         meter = opener(request)
         return meter if kind.opener else _checked_plug_in(meter, kind.name)
-    except LabError:
+    except (LabError, MeterSeen):
         raise
     except Exception as error:
         _log.debug("The meter %s failed while opening", kind.name, exc_info=True)

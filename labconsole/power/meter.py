@@ -20,6 +20,12 @@ class Request:
     judged: bool = True  # False for a check, which wants faulty readings as they are
     capture: Path | None = None  # where a serial driver appends every byte sent and received
     by_auto: bool = False  # the user did not name this meter
+    only_looking: bool = False  # `auto` asks whether the machine has any meter
+
+    def stop_if_only_looking(self) -> None:
+        """A driver that `auto` tries calls this once it sees a device, and before it uses that."""
+        if self.only_looking:
+            raise MeterSeen
 
     @property
     def argument(self) -> str:
@@ -56,6 +62,10 @@ class MeterUnusable(LabError):
         self.cause = cause
         self.fix = fix
         self.absent = absent  # the machine has no such meter, so nothing is amiss
+
+
+class MeterSeen(Exception):
+    """The machine has a device that only a sampling process may open."""
 
 
 class Meter(ABC):

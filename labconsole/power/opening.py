@@ -11,8 +11,8 @@ from pathlib import Path
 from labconsole.errors import LabError
 from labconsole.helper_process import Child
 from labconsole.power.check.remembered import remembered_check
-from labconsole.power.choice import AutoRequest
-from labconsole.power.identity import kind_of_spec
+from labconsole.power.choice import AutoRequest, MeterChoice, without_a_meter
+from labconsole.power.identity import AUTO, kind_of_spec
 from labconsole.power.meter import Request
 from labconsole.power.sampler import Sampler
 from labconsole.power.sampling.estimate import EstimateSampler
@@ -50,6 +50,8 @@ def open_sampler(
         capture=capture,
         parts=frozenset("gpu" if device == "cuda" else "cpu" for device in devices),
     )
+    if settings.spec == AUTO and (choice := without_a_meter(request)):
+        return _estimate(choice)
     return _start_process(request)
 
 
@@ -59,6 +61,11 @@ def open_second(settings: MeterSettings) -> Sampler | None:
         return None
     check_second(settings.spec, settings.also)
     return open_sampler(replace(settings, spec=settings.also, roles={}, also=None))
+
+
+def _estimate(choice: MeterChoice) -> Sampler:
+    watts = choice.request.settings.estimated_core_watts()
+    return EstimateSampler(watts, choice.reason, choice.notices)
 
 
 def _start_process(request: Request) -> Sampler:
@@ -82,8 +89,6 @@ def _start_process(request: Request) -> Sampler:
     choice, sound = answer
     if choice.info is None:
         child.stop(CLOSING_SECONDS)
-        return EstimateSampler(
-            request.settings.estimated_core_watts(), choice.reason, choice.notices
-        )
+        return _estimate(choice)
     info = replace(choice.info, check=remembered_check(choice.info))
     return ProcessSampler(child, info, choice, sound, early)

@@ -43,6 +43,10 @@ def reap(child: int) -> int | None:
 
 def end_orphans() -> None:
     """End what the child left running. A sampler first gets time to leave its meter idle."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:  # This process adopts every orphan, so there is none.
+        return
     import psutil
 
     for end in (None, psutil.Process.terminate, psutil.Process.kill):

@@ -11,8 +11,6 @@ from itertools import accumulate, count
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from labconsole import metrics, text
 from labconsole.data.sources.names import resolve
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
@@ -20,7 +18,6 @@ from labconsole.data.streams.stream import Summary
 from labconsole.errors import LabError, suggest
 from labconsole.experiment.plan.options import DATA_OPTIONS, changed_options, option_words
 from labconsole.experiment.plan.plan import Plan
-from labconsole.experiment.tuning.bounded_yaml import read_yaml
 from labconsole.experiment.tuning.spaces import SPACES
 from labconsole.files import keep_as_private, read_text, write_whole
 from labconsole.learners.info import ModelInfo, Setting
@@ -170,6 +167,8 @@ def save_tuned(plan: Plan, summary: Summary, model: str, entry: dict[str, Any]) 
         write_whole(kept, read_text(path))
         keep_as_private(kept, path)
         note = TuningReplaced(model, str(path), str(kept))
+    import yaml
+
     write_whole(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
     return note
 
@@ -237,6 +236,8 @@ def _read(path: Path) -> dict[str, Any]:
     """Read and check a tuning file. One that does not exist has no models."""
     if not path.exists():
         return {"models": {}}
+    from labconsole.experiment.tuning.bounded_yaml import read_yaml
+
     content = read_yaml(path)
     try:
         version = content.get("format") if isinstance(content, dict) else None

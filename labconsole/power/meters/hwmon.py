@@ -63,6 +63,8 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
     folders = (device_root() / "sys/class/hwmon").glob("hwmon*")
     # By the device's address, since the folders' numbers change from boot to boot.
     chips = {f: _text(f / "name") for f in sorted(folders, key=lambda f: (f.resolve().parent, f))}
+    if {"amdgpu", "ina3221"} & {*chips.values()}:
+        request.stop_if_only_looking()
     caveats: list[Notice] = []
     if request.argument:
         sensors = _of_chip(chips, request.argument)

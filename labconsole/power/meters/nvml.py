@@ -116,6 +116,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
             "If there is an NVIDIA GPU, install its driver; in Docker, add --gpus all",
             absent=True,
         )
+    request.stop_if_only_looking()
     try:
         import pynvml
     except ImportError as error:

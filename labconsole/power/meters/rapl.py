@@ -82,6 +82,7 @@ def open_counters(request: Request, alone: bool) -> CounterGroup:
     caveats: list[Notice] = []
     for name in packages:
         zone = _first_readable(routes[name], name, "cpu")
+        request.stop_if_only_looking()
         if not moves(zone):
             raise stands_still(name)
         socket = name.partition("-die-")[0]

@@ -19,6 +19,7 @@ from labconsole.power.sampling.judge import Judge
 
 def open_meter(request: Request) -> Meter:
     ports = _ports_to_open(request)
+    request.stop_if_only_looking()
     errors = []
     for port in ports:
         try:

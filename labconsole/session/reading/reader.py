@@ -26,6 +26,7 @@ Parameters = Sequence[object] | None
 
 # These are small, often read, and slow to plan. What a reader sees never changes, so it keeps them.
 _COMPUTED_ONCE = ("phases", "queue", "segments", "results", "means", "serving")
+_SMALL_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,14 @@ def _explained(error: duckdb.Error) -> str:
     return cause_of(error)
 
 
+def _are_small(paths: Sequence[Path]) -> bool:
+    """On so few rows, DuckDB's threads cost more than they save."""
+    try:
+        return sum(path.stat().st_size for path in paths) < _SMALL_BYTES
+    except (OSError, ValueError):  # Attaching the file will name the cause.
+        return True
+
+
 def open_sessions(
     paths: Sequence[Path | str],
     *,
@@ -177,9 +186,10 @@ def open_sessions(
         raise LabError(f"--alpha is {alpha}. Give a number that is 0 or more.")
     if not paths:
         raise LabError("There are no sessions to read. Record one with `labconsole run digits`.")
-    connection = connect()
+    files_given = [Path(path).expanduser() for path in paths]
+    connection = connect(threads=1) if _are_small(files_given) else connect()
     try:
-        with snapshots([Path(path).expanduser() for path in paths]) as found:
+        with snapshots(files_given) as found:
             files, skipped = loading.load(connection, found, only_for, alpha)
         if skipped and not (skip_bad and files):
             raise LabError(" ".join(reason for _, reason in skipped))

@@ -34,10 +34,12 @@ def all_view_names() -> list[str]:
 
 def relations_behind(names: Iterable[str]) -> list[str]:
     """List these tables and views with all that they read, each after those that it reads."""
-    ordered: dict[str, None] = {}
-    for name in names:
-        ordered |= dict.fromkeys([*relations_behind(_reads(name)), name])
-    return list(ordered)
+    return list(dict.fromkeys(relation for name in names for relation in _behind(name)))
+
+
+@cache
+def _behind(name: str) -> tuple[str, ...]:
+    return (*relations_behind(_reads(name)), name)
 
 
 def over_sessions(view: str) -> str:
