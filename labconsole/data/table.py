@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from labconsole.notices.base import Notice
 from labconsole.tasks import Indices
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 
 class Role(Enum):
     """What a column is wanted for, which decides how its cells are read."""
@@ -47,13 +49,16 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Indices) -> "Categories":
-        codes = self.codes[rows]
-        used = np.flatnonzero(np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:])
-        if len(used) == len(self.levels):
+    def take(self, rows: Indices | slice) -> "Categories":
+        codes, present = self.codes[rows], np.zeros(len(self.levels) + 1, bool)
+        present[codes] = True  # The last place is that of a gap.
+        if present[:-1].all():
             return Categories(codes, self.levels)
+        used, recode = np.flatnonzero(present[:-1]), np.empty(len(present), np.int32)
+        recode[used], recode[-1] = np.arange(len(used)), -1
         levels = [self.levels[code] for code in used.tolist()]
-        return categories(np.where(codes < 0, -1, np.searchsorted(used, codes)), levels)
+        # If only numbers are left, they are sorted in another way.
+        return (categories if level_numbers(levels) else Categories)(recode[codes], levels)
 
 
 Column = Numbers | Categories
@@ -83,7 +88,7 @@ class Table(ABC):
 def numbers(values: NDArray[np.generic], decimal: str = ".", unit: str = "") -> Numbers:
     """Numbers in which anything infinite, or too large for float32, is missing."""
     floats = np.asarray(values, dtype=np.float64)
-    too_large = np.abs(floats) > np.finfo(np.float32).max
+    too_large = (floats > _LARGEST) | (floats < -_LARGEST)
     floats = np.where(too_large, np.nan, floats) if too_large.any() else floats
     return Numbers(floats, decimal, unit)
 

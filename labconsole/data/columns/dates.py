@@ -143,7 +143,10 @@ def respelled(name: str, column: Column, date_format: str) -> Categories:
 
 def without_words(column: Categories) -> Categories:
     """Among dates, a word such as "pending" says that there is none."""
-    texts = [text if re.search(r"\d", text) else None for text in column.levels]
+    if not column.levels or "0" <= column.levels[0] <= column.levels[-1] < ":":
+        return column  # The levels are sorted, so all start with a digit.
+    has_digit = re.compile(r"\d").search
+    texts = [text if has_digit(text) else None for text in column.levels]
     return categories(column.codes, texts) if None in texts else column
 
 

@@ -66,13 +66,13 @@ def drop_last_line(draft: Draft) -> None:
     """Empties the target of a last row that sums the others, or that was cut off in its class."""
     at = draft.roles.target
     target = draft.columns[at]
-    sums = [_ends_in_sum(c.values) for c in draft.columns.values() if isinstance(c, Numbers)]
     if isinstance(target, Numbers):
         if _ends_in_sum(target.values):
             draft.columns[at] = replace(target, values=np.append(target.values[:-1], np.nan))
             draft.decide("The last row is a total, so it is dropped.")
     elif (code := target.codes[-1]) >= 0 and np.count_nonzero(target.codes == code) == 1:
         start, is_last = target.levels[code], at == len(draft.names) - 1
+        sums = [_ends_in_sum(c.values) for c in draft.columns.values() if isinstance(c, Numbers)]
         cut = is_last and sum(level.startswith(start) for level in target.levels) > 1
         if any(sums) or (cut and len(target.levels) <= MANY_LEVELS and at not in draft.kept):
             draft.columns[at] = categories(np.append(target.codes[:-1], -1), target.levels)
@@ -151,6 +151,8 @@ def _with_one_spelling(
     levels = list(column.levels)
     if len(levels) > max(MOST_LEVELS_UNASKED, len(column) / 2) or holds_dates(column):
         return None
+    if len(levels) > MOST_LEVELS_UNASKED and not _may_repeat(levels):
+        return None
     plain = list(map(plain_spelling, levels))
     answers = next((pair for pair in _TWO_ANSWERS if set(plain) <= {*pair[0], *pair[1]}), None)
     # Among letters alone, T, F and N may be three codes.
@@ -181,6 +183,18 @@ def _with_one_spelling(
         changed = {old: new for old, new in zip(column.levels, levels, strict=True) if old != new}
         draft.replaced.setdefault(name, {}).update(changed)
     return categories(column.codes, levels) if groups else None
+
+
+def _may_repeat(texts: list[str]) -> bool:
+    """Tells quickly, and generously, whether two texts have one plain spelling."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells = pa.array(texts, pa.large_string())
+    unusual = pc.match_substring_regex(cells, "[^ -~]|  ")
+    plain = pa.array(map(plain_spelling, cells.filter(unusual).to_pylist()), cells.type)
+    cells = pc.ascii_lower(pc.replace_with_mask(cells, unusual, plain))
+    return len(pc.ascii_trim(cells, " .'\"").unique()) < len(texts)
 
 
 def _are_codes(spellings: set[str]) -> bool:

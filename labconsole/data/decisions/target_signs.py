@@ -6,6 +6,8 @@ Classes and numbers each have their own test for these, and their own words.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,7 @@ from labconsole.notices.data import ExtremeTargets, UnevenSegments
 from labconsole.tasks import Indices, Targets
 
 _SCREENING_ROWS, _CONFIRMING_ROWS = 400, 20_000
+_PLACE_BITS, _CELLS_AT_ONCE = _CONFIRMING_ROWS.bit_length(), 30_000
 _FEWEST_UNUSUAL_ROWS = 10
 # Neighbours are alike this much more than by chance, as a share of what chance leaves.
 _PERSISTENT = 0.1
@@ -46,8 +49,12 @@ class Signs(ABC):
         """Warn if the segments that `rows` are cut into differ more than shuffled ones would."""
 
     @abstractmethod
-    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
-        """Returns the steps between consecutive targets, that by chance, and their least sum."""
+    def _steps(self, ordered: Targets) -> NDArray[Any]:
+        """Returns the steps between consecutive targets, along the last axis."""
+
+    @abstractmethod
+    def _by_chance(self, targets: Targets) -> tuple[float, int]:
+        """Returns the mean step in a random order, and the least sum of the steps."""
 
     def oddities(self) -> list[Notice]:
         return []
@@ -67,29 +74,30 @@ class Signs(ABC):
                 if len(some) == len(sample):
                     return []
                 continue
-            suspects = [
-                name for name in suspects if self._disagreement(columns[name], some) <= tolerance
-            ]
+            step, disagreements = 1 + _CELLS_AT_ONCE // len(some), list[float]()
+            for start in range(0, len(suspects), step):
+                group = [columns[name] for name in suspects[start : start + step]]
+                disagreements += self._disagreements(group, some).tolist()
+            suspects = list(compress(suspects, (share <= tolerance for share in disagreements)))
         return suspects
 
     @cached_property
     def _compared(self) -> Targets:
         return self._values
 
-    def _disagreement(self, column: Column, rows: Indices) -> float:
-        """Returns how much the targets differ between neighbours in this column. Chance is 1."""
-        if isinstance(column, Numbers):
-            values = np.fmin(column.values[rows], np.inf)  # makes missing values equal
-        else:
-            values = column.codes[rows].astype(np.float64)
-        order = np.argsort(values, kind="stable")
-        steps, chance, least = self._steps(self._compared[rows[order]])
-        tied = values[order][1:] == values[order][:-1]
-        if 2 * np.count_nonzero(tied) >= len(rows):
-            return float(steps[tied].mean()) / chance
-        if isinstance(column, Categories):
-            return 0.0 if len(rows) <= _SCREENING_ROWS < len(column) else np.inf  # needs more rows
-        return (float(steps.sum()) - least) / max(1, len(steps) - least) / chance
+    def _disagreements(self, columns: list[Column], rows: Indices) -> NDArray[np.float64]:
+        """Returns how much the targets differ between neighbours in each column. Chance is 1."""
+        cells = [(c.values if isinstance(c, Numbers) else c.codes)[rows] for c in columns]
+        order, tied = _stable_order(np.fmin(cells, np.inf))  # This makes missing values equal.
+        targets = self._compared[rows]
+        steps, (chance, least) = self._steps(targets[order]), self._by_chance(targets)
+        ties = tied.sum(axis=1)
+        overall = (steps.sum(axis=1) - least) / max(1, len(rows) - 1 - least)
+        # Categories have no order, so those that seldom repeat need more rows.
+        is_screening = len(rows) <= _SCREENING_ROWS < len(self._values)
+        overall[[isinstance(c, Categories) for c in columns]] = 0 if is_screening else np.inf
+        within_ties = (steps * tied).sum(axis=1) / np.maximum(ties, 1)
+        return np.where(2 * ties >= len(rows), within_ties, overall) / chance
 
     def drifts(self) -> bool:
         """Returns whether neighbouring rows, or stretches of rows, are alike beyond chance."""
@@ -97,14 +105,14 @@ class Signs(ABC):
         unusual = _chance_to_differ(self._values) * rows
         if unusual < _FEWEST_UNUSUAL_ROWS:
             return False
-        steps, chance, _ = self._steps(self._compared)
+        steps, chance = self._steps(self._compared), self._by_chance(self._compared)[0]
         least = max(_PERSISTENT, _STANDARD_ERRORS / rows**0.5, _FEWEST_UNUSUAL_ROWS / unusual)
         if 1 - float(steps.mean()) / chance > least:
             return True
         # Each row is compared with a random one of its own stretch.
         stretch = np.arange(rows) * _STRETCHES // rows
         mixed = np.argsort(stretch + np.random.default_rng(SEED).random(rows))
-        return 1 - float(self._steps(self._compared[mixed])[0].mean()) / chance > least
+        return 1 - float(self._steps(self._compared[mixed]).mean()) / chance > least
 
 
 class _OfClasses(Signs):
@@ -127,10 +135,12 @@ class _OfClasses(Signs):
             lacking += bool((shares[absent] * len(segment) >= 5).any())
         return UnevenSegments(len(sizes), lacking, by) if lacking else None
 
-    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
-        shares = np.bincount(ordered) / len(ordered)
-        differs = (ordered[1:] != ordered[:-1]).astype(np.float64)
-        return differs, 1 - float(np.square(shares).sum()), int(np.count_nonzero(shares)) - 1
+    def _steps(self, ordered: Targets) -> NDArray[Any]:
+        return ordered[..., 1:] != ordered[..., :-1]
+
+    def _by_chance(self, targets: Targets) -> tuple[float, int]:
+        shares = np.bincount(targets) / len(targets)
+        return 1 - float(np.square(shares).sum()), int(np.count_nonzero(shares)) - 1
 
 
 class _OfNumbers(Signs):
@@ -169,12 +179,23 @@ class _OfNumbers(Signs):
         _, places, counts = np.unique(self._values, return_inverse=True, return_counts=True)
         return ((np.cumsum(counts) - counts / 2) / len(places))[places]
 
-    def _steps(self, ordered: Targets) -> tuple[NDArray[np.float64], float, float]:
-        return np.square(np.diff(ordered)), 2 * float(ordered.var()), 0
+    def _steps(self, ordered: Targets) -> NDArray[Any]:
+        return np.square(np.diff(ordered))
+
+    def _by_chance(self, targets: Targets) -> tuple[float, int]:
+        return 2 * float(targets.var()), 0
 
 
 def signs_of(target: Target) -> Signs:
     return _OfClasses(target) if target.class_names else _OfNumbers(target)
+
+
+def _stable_order(values: NDArray[np.float64]) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """Returns each row's order and which neighbours tie. NumPy's stable sort is much slower."""
+    ordered, order = np.sort(values), np.argsort(values).astype(np.int32)
+    tied = ordered[:, 1:] == ordered[:, :-1]
+    order[:, 1:] += np.cumsum(~tied, axis=1, dtype=np.int32) << _PLACE_BITS
+    return np.sort(order) & ((1 << _PLACE_BITS) - 1), tied
 
 
 def _chance_to_differ(targets: Targets) -> float:

@@ -84,8 +84,8 @@ def sized(
     schema = []
     for described, column in typed.values():
         if isinstance(column, Numbers):
-            gaps = bool(np.isnan(column.values[first_rows]).any())
-            described = replace(described, flags_gaps=gaps)
+            if np.isnan(column.values[first_rows]).any():
+                described = replace(described, flags_gaps=True)
         elif described.used:
             codes = column.codes[first_rows]
             firsts = codes[np.sort(np.unique(codes, return_index=True)[1])]
@@ -96,7 +96,7 @@ def sized(
             one_hot = min(room, share) if len(firsts) <= _MOST_ONE_HOT else 0
             described = replace(described, one_hot=one_hot, derived=("words",) if worded else ())
         kept = tuple(p for p in described.derived if described.derived_name(p) not in dropped)
-        schema.append(replace(described, derived=kept))
+        schema.append(described if kept == described.derived else replace(described, derived=kept))
     return tuple(schema)
 
 

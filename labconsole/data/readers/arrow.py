@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,7 @@ from labconsole.data.table import (
 from labconsole.errors import LabError
 from labconsole.text import quoted
 
+MANY_CELLS = 1_000  # With fewer, a short cut costs more than it saves.
 _LONG_CELL_BYTES = 10_000
 
 
@@ -106,18 +108,50 @@ def to_column(name: str, cells: pa.ChunkedArray, role: Role, file_size: int) -> 
     if types.is_floating(kind) or (types.is_integer(kind) and role in (Role.FEATURE, Role.NUMBER)):
         return numbers(cells.to_numpy())
     try:
-        if not types.is_dictionary(kind):
-            cells = cells.cast(pa.large_string()).dictionary_encode()
-        encoded = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type)).combine_chunks()
-        texts = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string()))
+        if types.is_dictionary(kind):
+            codes, texts = distinct_texts(cells.chunks)
+        else:  # Writing a time out costs more than finding the equal ones.
+            plain = types.is_temporal(kind) or types.is_integer(kind)
+            codes, texts = _distinct(cells if plain else cells.cast(pa.large_string()))
+            texts = pc.utf8_trim_whitespace(texts.cast(pa.large_string()))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise not_single_values(name, kind) from None
-    codes = encoded.indices.fill_null(-1).to_numpy()
     lengths = pc.binary_length(texts).fill_null(0).to_numpy()
     if (long := lengths > _LONG_CELL_BYTES).any():
         repeats = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         limits.check_unpacked(int(lengths[long] @ repeats[long]), file_size)
     return text_categories(codes, texts, role)
+
+
+def distinct_texts(pieces: Sequence[pa.DictionaryArray]) -> tuple[NDArray[np.int32], pa.Array]:
+    """Returns each cell's place, or -1, among the trimmed texts of all the pieces."""
+    if not pieces:
+        return np.empty(0, np.int32), pa.array([], pa.string())
+    stored = pa.chunked_array([piece.dictionary for piece in pieces]).cast(pa.large_string())
+    indices = pa.chunked_array([piece.indices for piece in pieces]).cast(pa.int32())
+    codes, texts = indices.fill_null(-1).to_numpy(), pc.utf8_trim_whitespace(stored)
+    if len(pieces) == 1 and texts == stored:
+        return codes, texts.combine_chunks()
+    places, texts = _distinct(texts)
+    starts = np.cumsum([0, *(len(piece.dictionary) for piece in pieces[:-1])], dtype=np.int32)
+    codes = np.where(codes < 0, -1, codes + np.repeat(starts, list(map(len, pieces))))
+    return np.append(places, np.int32(-1))[codes], texts
+
+
+def _distinct(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
+    """Returns each cell's place, or -1, among the values in the order in which they first come."""
+    if _all_steps(pc.less_equal, cells):
+        new = np.append(True, pc.not_equal(cells[1:], cells[:-1]).to_numpy())
+        return np.cumsum(new, dtype=np.int32) - 1, cells.filter(new).combine_chunks()
+    encoded = cells.dictionary_encode().combine_chunks()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def _all_steps(compare: Any, cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Tells whether many cells are in order, as times often are. They then need no sorting."""
+    parts = (cells[:99], cells)
+    worthwhile = len(cells) > MANY_CELLS and not cells.null_count
+    return worthwhile and all(pc.all(compare(part[:-1], part[1:])).as_py() for part in parts)
 
 
 def not_single_values(name: str, kind: pa.DataType) -> LabError:
@@ -130,18 +164,19 @@ def not_single_values(name: str, kind: pa.DataType) -> LabError:
 def text_categories(codes: NDArray[np.integer], texts: pa.Array, role: Role) -> Categories:
     """Does what `categories` does, for many texts at once. An empty text is missing."""
     gaps = "^$" if role is Role.CATEGORY else f"^({ZERO_DATE})?$"
-    texts = pc.if_else(pc.match_substring_regex(texts, gaps), None, texts)
+    if pc.any(pc.less(texts, "01")).as_py():  # Only these can match.
+        texts = pc.if_else(pc.match_substring_regex(texts, gaps), None, texts)
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         texts = pa.array([text and unicodedata.normalize("NFC", text) for text in texts.tolist()])
     if texts.null_count == len(texts):
         return Categories(np.full(len(codes), -1, np.int32), [])
-    ranks = pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.int32) - 1  # Nulls come last.
-    first = np.zeros(ranks.max() + 1 - bool(texts.null_count), np.intp)
-    known = ranks < len(first)
-    first[ranks[known]] = np.flatnonzero(known)
-    column = Categories(
-        np.append(np.where(known, ranks, -1), np.int32(-1))[codes], texts.take(first).tolist()
-    )
+    if not _all_steps(pc.less, texts):
+        ranks = pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+        first = np.zeros(ranks.max() + 1 - bool(texts.null_count), np.intp)  # Nulls come last.
+        known = ranks < len(first)
+        first[ranks[known]] = np.flatnonzero(known)
+        codes, texts = np.append(np.where(known, ranks, -1), np.int32(-1))[codes], texts.take(first)
+    column = Categories(codes.astype(np.int32, copy=False), texts.tolist())
     if level_numbers(column.levels):
         return categories(column.codes, column.levels)
-    return column.take(np.arange(len(codes)))  # This drops the levels that no row has.
+    return column.take(slice(None))  # This drops the levels that no row has.

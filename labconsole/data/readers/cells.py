@@ -1,5 +1,6 @@
 """Turns batches of text cells into typed columns, and holds as little of the text as it can."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from labconsole.data import limits
 from labconsole.data.columns.dates import MONTH_AND_YEAR
 from labconsole.data.columns.targets import passes_for_classes
 from labconsole.data.readers import spelling
-from labconsole.data.readers.arrow import text_categories
+from labconsole.data.readers.arrow import MANY_CELLS, distinct_texts, text_categories
 from labconsole.data.table import Categories, Column, Numbers, Role, Table, numbers
 from labconsole.errors import LabError
 from labconsole.notices.reading import ClassesOfOneNumber
@@ -39,17 +40,19 @@ def batched(rows: Iterable[tuple[int, Sequence[str | None]]]) -> Iterator[Batch]
     cells: list[str | None] = []
     for line, row in rows:
         if len(cells) >= _CELLS_A_BATCH:
-            yield _batch(cells, lines)
+            yield from_rows(pa.array(cells, pa.string()), np.array(lines))
             lines, cells = [], []
         lines.append(line)
         cells += row
     if lines:
-        yield _batch(cells, lines)
+        yield from_rows(pa.array(cells, pa.string()), np.array(lines))
 
 
-def _batch(cells: list[str | None], lines: list[int]) -> Batch:
-    width = len(cells) // len(lines)
-    return Batch([pa.array(cells[at::width], pa.string()) for at in range(width)], np.array(lines))
+def from_rows(cells: pa.Array, lines: NDArray[np.int64]) -> Batch:
+    """Makes columns of cells that come row after row."""
+    rows = len(lines)
+    cells = cells.take(np.arange(len(cells), dtype=np.int32).reshape(rows, -1).T.ravel())
+    return Batch([cells.slice(start, rows) for start in range(0, len(cells), rows)], lines)
 
 
 class TextCellTable(Table):
@@ -73,10 +76,7 @@ class TextCellTable(Table):
                 values = np.concatenate([np.empty(0), *floats.pop(at)])
                 columns[at] = numbers(values, self.decimals.mark or ".")
             else:
-                kind = pa.dictionary(pa.int32(), pa.string())
-                whole = pa.chunked_array(texts.pop(at), kind).combine_chunks()
-                codes = whole.indices.fill_null(-1).to_numpy()
-                columns[at] = self.typed(at, role, codes, whole.dictionary)
+                columns[at] = self.typed(at, role, *distinct_texts(texts.pop(at)))
             if len(columns[at]) > 100_000:  # Arrow's allocator would keep the pieces.
                 pa.default_memory_pool().release_unused()
         return columns
@@ -110,7 +110,7 @@ class TextCellTable(Table):
                     else:
                         floats[at].append(piece)
             for at, pieces in texts.items():
-                pieces.append(pc.utf8_trim_whitespace(columns[at]).dictionary_encode())
+                pieces.append(_encoded(columns[at], pieces))
         self._lines = np.concatenate(lines)
         return floats, texts
 
@@ -120,13 +120,10 @@ class TextCellTable(Table):
                 return None
             if self.decimals.mark == ",":
                 cells = pc.replace_substring(cells, ",", ".")
-        with suppress(pa.ArrowInvalid):
-            spelling.as_floats(cells[:100])  # A cast that fails is slow, so it fails early.
-            return spelling.as_floats(cells)
-        with suppress(pa.ArrowInvalid):
-            for part in map(pc.utf8_trim_whitespace, (cells[:100], cells)):
-                values = spelling.as_floats(pc.if_else(spelling.missing_numbers(part), None, part))
-            return values
+        for emptied in (_without_empty_cells, _without_missing_numbers):
+            with suppress(pa.ArrowInvalid):
+                spelling.as_floats(emptied(cells[:100]))  # A failing cast is slow, so fail early.
+                return spelling.as_floats(emptied(cells))
         return None
 
     def locate(self, at: int, codes: NDArray[np.int32], texts: pa.Array, bad: np.ndarray) -> str:
@@ -191,9 +188,26 @@ class TextCellTable(Table):
         raise LabError(f"{self.locate(at, codes, texts, bad)}, {cause}. {fix}")
 
 
+def _encoded(cells: pa.Array, before: list[pa.DictionaryArray]) -> pa.DictionaryArray:
+    """Equal cells are joined to save memory, unless the batches just before had few of them."""
+    if len(before) % 8 and len(before[-1].dictionary) > max(MANY_CELLS, len(before[-1]) / 2):
+        return pa.DictionaryArray.from_arrays(np.arange(len(cells), dtype=np.int32), cells)
+    return cells.dictionary_encode()
+
+
 def _only_words(values: NDArray[np.float64], cells: pa.Array) -> bool:
-    empty = np.isnan(values[:1]).all() and np.isnan(values).all()
+    empty = not len(values) or (math.isnan(values[0]) and np.isnan(values).all())
     return bool(empty) and len(pc.utf8_trim_whitespace(cells).unique()) > 1
+
+
+def _without_empty_cells(cells: pa.Array) -> pa.Array:
+    empty = pc.binary_length(cells).to_numpy(zero_copy_only=False) == 0
+    return pc.if_else(empty, None, cells) if empty.any() else cells
+
+
+def _without_missing_numbers(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(spelling.missing_numbers(cells), None, cells)
 
 
 def _merged_labels(read: Numbers, texts: pa.Array) -> list[str]:
@@ -214,17 +228,27 @@ def _all_match(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py())
 
 
+def _all_spell(texts: pa.Array, pattern: str) -> bool:
+    """Tells whether the texts match, other than those that would be gaps among numbers."""
+    for part in (texts[:MANY_CELLS], texts) if len(texts) > MANY_CELLS else (texts,):
+        spelled = part.filter(pc.invert(spelling.missing_numbers(part)))
+        if not _all_match(spelled, pattern):
+            return False
+    return True
+
+
 def _categories(codes: NDArray[np.int32], texts: pa.Array, role: Role) -> Categories:
     """Gives numbers and Booleans one spelling each. --categorical keeps words such as NA."""
-    no_number = spelling.missing_numbers(texts)
-    spelled, insisted = texts.filter(pc.invert(no_number)), role is Role.CATEGORY
-    numeric = _all_match(spelled, _PLAIN_NUMBER)
+    numeric, insisted = _all_spell(texts, _PLAIN_NUMBER), role is Role.CATEGORY
     words = spelling.BLANK if insisted and not numeric else spelling.MISSING_WORDS
-    gaps = no_number if numeric and not insisted else pc.is_in(texts, pa.array(list(words)))
+    if numeric and not insisted:
+        gaps = spelling.missing_numbers(texts)
+    else:
+        gaps = pc.is_in(texts, pa.array(list(words)))
     if numeric:
         texts = pc.replace_substring_regex(
             pc.replace_substring(texts, ",", "."), r"(\d)\.0*$", r"\1"
         )
-    elif _all_match(spelled, "(?i:true|false)"):
+    elif _all_spell(texts, "(?i:true|false)"):
         texts = pc.utf8_lower(texts)
     return text_categories(codes, pc.if_else(gaps, None, texts), role)

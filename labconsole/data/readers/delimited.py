@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from labconsole.data.options import DELIMITER_NAMES, DataOptions
 from labconsole.data.readers import orange
-from labconsole.data.readers.cells import Batch, batched
+from labconsole.data.readers.cells import Batch, batched, from_rows
 from labconsole.data.readers.header import Record
 from labconsole.data.readers.layout import LaidOutTable, take_sample
 from labconsole.data.readers.spelling import find_decimals, marks_that_fit
@@ -24,6 +24,7 @@ from labconsole.data.table import Column, Role
 from labconsole.errors import LabError
 
 _SPACES, _WIDE_GAPS = " ", "  "  # Wide gaps divide cells that may hold single spaces.
+_WIDE = 2_000  # columns
 # Of two that fit equally well, the earlier is taken.
 _DELIMITERS = {
     **{"\t": "tabs", ";": "semicolons", "|": "bars"},
@@ -130,6 +131,11 @@ def parse_block(block: str, before: int, width: int, delimiter: str, quote: str)
         )
         if unclosed or padded:
             return None
+    elif width > _WIDE:  # Arrow is slow to fill many short columns, so the cells go into one.
+        fields = [row.count(delimiter) + 1 for row in block.split("\n")[:-1]]
+        if set(fields) == {width}:
+            one = parse_block(block.replace(delimiter, "\n"), 0, 1, delimiter, quote)
+            return one and from_rows(one.columns[0], before + 1 + np.arange(len(fields)))
     names, content = list(map(str, range(width))), block.encode()
     try:
         table = pyarrow.csv.read_csv(

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +60,7 @@ def find_decimals(rows: Iterable[list[str]], option: str | None, *, semicolons: 
     if option is not None:
         given = DECIMAL_MARKS[option]
         return Decimals(given, given=True, trust_points=given == ".")
-    cells = list(dict.fromkeys(cell for row in rows for cell in row if "." in cell or "," in cell))
+    cells = [c for c in dict.fromkeys(chain.from_iterable(rows)) if "." in c or "," in c]
     fits = {marks_that_fit(cell.strip()) for cell in cells[:: max(1, len(cells) // 3_000)]}
     certain = fits & {".", ","}
     mark = certain.pop() if len(certain) == 1 else None
@@ -87,7 +89,12 @@ def is_missing_number(cell: str) -> bool:
 
 
 def missing_numbers(cells: pa.Array) -> pa.Array:
-    return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING_NUMBERS)))
+    return pc.is_in(pc.ascii_lower(cells), _missing_numbers())
+
+
+@cache
+def _missing_numbers() -> pa.Array:
+    return pa.array(sorted(MISSING_NUMBERS))
 
 
 def find_unit(cells: pa.Array) -> str:
