@@ -77,6 +77,18 @@ def read_dates(
 
     Two orders of day and month that sort the dates alike are ambiguous only if `exact` is set.
     """
+    try:
+        return remembered_dates(name, tuple(texts), order, exact=True)
+    except AmbiguousDates:
+        if exact:
+            raise
+    return remembered_dates(name, tuple(texts), order, exact=False)
+
+
+@lru_cache(maxsize=2)  # One load reads its times for their order, their periods and as features.
+def remembered_dates(
+    name: str, texts: tuple[str, ...], order: str | None, *, exact: bool
+) -> Moments | None:
     import pyarrow as pa
 
     with suppress(pa.ArrowInvalid):  # Most programs write ISO 8601 without a zone.
