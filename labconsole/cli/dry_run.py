@@ -1,7 +1,9 @@
-"""`labconsole run --dry-run` makes every check of a real run, and no session."""
+"""`--dry-run` makes every check of a real run and estimates its time, and records nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from labconsole import logs, text
 from labconsole.cli.narrating import meter_line
@@ -9,32 +11,69 @@ from labconsole.cli.output import print_rows
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.exits import say
+from labconsole.experiment.estimate.estimating import Duration, estimate
 from labconsole.experiment.jobs.job import Job, devices_of
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.recording.recording import Recording
+from labconsole.experiment.resume.overrides import ResumeOverrides
+from labconsole.experiment.resume.remaining import remainder_of
 from labconsole.experiment.runner.prepared import Prepared
 from labconsole.experiment.runner.preparing import prepare
 from labconsole.files import check_writable
+from labconsole.progress import Progress
 from labconsole.session.events import Event, MeterOpened, Warned
 from labconsole.session.files import new_session_path
 from labconsole.session.writing.start import MemorySink
 
+_COLUMNS = ("dataset", "variant", "seed", "row_order", "segments", "split", "repeat")
 
-def print_dry_run(make_plan: Callable[[], Plan], output_format: str) -> None:
+
+def print_dry_run(
+    make_plan: Callable[[], Plan],
+    output_format: str,
+    preparer: Callable[[Plan, Progress], Prepared] = prepare,
+) -> None:
     with logs.output_to_log(), bar("Checking") as progress:
         plan = make_plan()
         check_writable(new_session_path(plan.session).parent, "--session")
-        prepared = prepare(plan, progress)
-        measured_by = _check_meters(prepared)
+        prepared = preparer(plan, progress)
     for stream in prepared.streams:
         for line in () if stream.summary.split else describe(stream.summary):
             say(line)
-    for line in (*map(str, prepared.notices), *measured_by):
+    for notice in prepared.notices:
+        say(str(notice))
+    _print_runs(prepared.plan, dict(enumerate(prepared.jobs, 1)), output_format)
+    say(f"The plan is sound: {text.plural(len(prepared.jobs), 'run')}. Nothing was recorded.")
+
+
+def print_dry_resume(path: Path, overrides: ResumeOverrides, output_format: str) -> None:
+    with logs.output_to_log(), bar("Checking") as progress:
+        left = remainder_of(path, overrides, progress, dry_run=True)
+    for note in left.notes:
+        say(note)
+    if left.plan is None:
+        say(f"Nothing is left to do in {path}.")
+        return
+    again = [replace(job, first_segment=0) for job in left.disturbed]
+    added = [job for prepared in left.additions for job in prepared.jobs]
+    jobs: dict[int, Job] = {job.run.run_id: job for job in (*left.jobs, *again)}
+    jobs |= enumerate(added, max(left.stored.runs, default=0) + 1)
+    _print_runs(left.plan, jobs, output_format, left.imprecise)
+    say(f"{path} has {text.plural(len(jobs), 'run')} left. Nothing was recorded.")
+
+
+def _print_runs(
+    plan: Plan, jobs: Mapping[int, Job], output_format: str, imprecise: Sequence[Job] = ()
+) -> None:
+    with logs.output_to_log(), bar("Checking") as progress:
+        source, lines = _check_meters(plan, list(jobs.values()))
+        for line in lines:
+            progress.say(line)
+        expected = estimate(list(jobs.values()), progress, source=source, finished=imprecise)
+    rows = [(number, *_row(job), *_seconds(expected.runs[job])) for number, job in jobs.items()]
+    print_rows(("run_id", *_COLUMNS, "seconds_low", "seconds_high"), rows, output_format)
+    for line in expected.lines():
         say(line)
-    columns = ("run_id", "dataset", "variant", "seed", "row_order", "segments", "split", "repeat")
-    rows = [(number, *_row(job)) for number, job in enumerate(prepared.jobs, 1)]
-    print_rows(columns, rows, output_format)
-    say(f"The plan is sound: {text.plural(len(rows), 'run')}. Nothing was recorded.")
 
 
 def _row(job: Job) -> tuple[object, ...]:
@@ -42,15 +81,20 @@ def _row(job: Job) -> tuple[object, ...]:
     return data.name, run.variant, run.seed, data.order, job.stream.segments, data.split, repeat
 
 
-def _check_meters(prepared: Prepared) -> list[str]:
-    plan = prepared.plan
+def _seconds(duration: Duration) -> tuple[int | None, int | None]:
+    return (None, None) if duration.unknown else (int(duration.low), int(duration.high) + 1)
+
+
+def _check_meters(plan: Plan, jobs: Sequence[Job]) -> tuple[str | None, list[str]]:
+    """Return the meter's source, and some lines that describe what would measure the plan."""
     if plan.cluster:
         from labconsole.experiment.cluster.joining import join_cluster
 
         with closing(join_cluster(plan)) as cluster:
-            return [cluster.description]
+            return None, [cluster.description]
     heard: list[Event] = []
     with closing(Recording(heard.append, memory=MemorySink(keep=False))) as recording:
-        recording.open_meters(plan.meter, devices_of(plan, prepared.jobs))
+        recording.open_meters(plan.meter, devices_of(plan, jobs))
+        source = recording.meter.source
     meters = [meter_line(event) for event in heard if isinstance(event, MeterOpened)]
-    return [*meters, *(event.message for event in heard if isinstance(event, Warned))]
+    return source, [*meters, *(event.message for event in heard if isinstance(event, Warned))]

@@ -8,7 +8,7 @@ import click
 from labconsole.cli import options
 from labconsole.cli.ports import ask_about_ports
 from labconsole.exits import say
-from labconsole.experiment.plan.options import with_options
+from labconsole.experiment.plan.options import OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.supervisor.parent import supervise
 from labconsole.experiment.tuning.spaces import OBJECTIVES, SPACES, TUNE_SHARE
@@ -46,6 +46,7 @@ _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
     metavar="SHARE",
     help=f"The first part of a temporal stream, which alone is searched on ({TUNE_SHARE}).",
 )
+@click.option("--dry-run", is_flag=True, help="Check and estimate the time; record nothing.")
 @options.flags("retrain", "history")
 @options.output_format
 @options.plan_flags
@@ -58,6 +59,7 @@ def command(
     objective: str | None,
     space: tuple[str, ...],
     tune_share: float,
+    dry_run: bool,
     output_format: str,
     **_: Any,
 ) -> int:
@@ -67,7 +69,8 @@ def command(
     Give the same command again to go on after an interruption.
     mlp-c and imlp-c load the file by themselves; other models do with `run --tuned`.
     """
-    supervise(restarts=False)
+    if not dry_run:
+        supervise(restarts=False)
     from labconsole.cli.headless import drive, finish
     from labconsole.experiment.plan.loading import load_streams
     from labconsole.experiment.runner.prepared import Prepared
@@ -75,10 +78,7 @@ def command(
     from labconsole.experiment.tuning.tuning_file import describe_tuned
     from labconsole.progress import Progress
 
-    not_in_plan = ("model", "trials", "objective", "space", "tune_share", "output_format")
-    typed = {
-        name: value for name, value in options.given(context).items() if name not in not_in_plan
-    }
+    typed = {key: value for key, value in options.given(context).items() if key in OPTIONS}
     # The study searches on the MLP, and calls the outcome mlp-c.
     models = tuple("mlp-c" if name == "mlp" else name for name in model or ())
     plan = with_options(Plan(models=models), typed)
@@ -97,6 +97,11 @@ def command(
         )
         return searches[0]
 
+    if dry_run:
+        from labconsole.cli.dry_run import print_dry_run
+
+        print_dry_run(lambda: plan, output_format, prepare)
+        return 0
     path = drive(
         lambda runner: runner.submit(plan, prepare), to_go_on="the same command, in a new session"
     )

@@ -9,7 +9,7 @@ from labconsole.power.identity import kind_of
 from labconsole.session.enums import PhaseName
 from labconsole.session.writing.recorder import Recorder
 
-_SHORT_SECONDS = 5.0
+SHORT_SECONDS = 5.0
 _DRIFT = 0.05
 
 
@@ -24,7 +24,7 @@ class Baselines:
         kind = kind_of(recorder.meter[1].source)
         if wanted is None or not kind.has_readings:
             wanted = kind.idle_seconds
-        return wanted if self.watts is None else min(wanted, _SHORT_SECONDS)
+        return wanted if self.watts is None else min(wanted, SHORT_SECONDS)
 
     def take(
         self, recorder: Recorder, wanted: float | None, sleep: Callable[[float], None] = time.sleep

@@ -78,7 +78,9 @@ class Remainder:
                 job.first_segment, job.earlier = 0, []
 
 
-def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> Remainder:
+def remainder_of(
+    path: Path, overrides: ResumeOverrides, progress: Progress, *, dry_run: bool = False
+) -> Remainder:
     stored = read_session(path)
     wanted = {Status.QUEUED, Status.INTERRUPTED}
     if overrides.retry_failed:
@@ -112,7 +114,8 @@ def remainder_of(path: Path, overrides: ResumeOverrides, progress: Progress) -> 
         # A killed process may have left the parts of runs that it finished.
         file = Path(overrides.save_predictions).expanduser()
         predictions.check_destination(file)
-        predictions.merge_parts(file, stored.runs.values())
+        if not dry_run:
+            predictions.merge_parts(file, stored.runs.values())
 
     @cache
     def plan_of(plan_id: int) -> Plan:

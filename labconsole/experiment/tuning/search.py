@@ -35,7 +35,7 @@ from labconsole.experiment.tuning.spaces import (
     parse_ranges,
     space_of,
 )
-from labconsole.experiment.tuning.study import Study, open_study
+from labconsole.experiment.tuning.study import TRIALS_WITHOUT_GAIN, Study, open_study
 from labconsole.experiment.tuning.trial import (
     Configuration,
     Outcome,
@@ -107,6 +107,14 @@ class SearchJob(Job):
         plan = replace(self.plan, tuning_dir=str(folder))
         if replaced := save_tuned(plan, self.stream.summary, self.run.model, entry):
             running.run.recorder.warn(replaced, run_id=self.run.run_id)
+
+    def trials_left(self) -> tuple[int, int]:
+        """Return the least and the most trials that are still to run, since a search may stall."""
+        left = self.trials
+        if self.storage.exists():
+            with open_study(self.storage) as study:
+                left = 0 if study.has_stalled() else max(left - len(study.finished()), 0)
+        return min(left, TRIALS_WITHOUT_GAIN), left
 
     def _space(self, running: RunContext) -> list[Dimension]:
         """Return the space without fixed settings and those that could have no effect here."""

@@ -17,7 +17,7 @@ from labconsole.learners.info import Setting
 
 _SEED = 42
 _CURVE = "told"  # Stored studies have each trial's errors by epoch under this key.
-_TRIALS_WITHOUT_GAIN = 100
+TRIALS_WITHOUT_GAIN = 100
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -48,7 +48,7 @@ class Study:
     def has_stalled(self) -> bool:
         best = self.best()
         since = [t for t in self.finished() if best and t.number > best.number]
-        return len(since) >= _TRIALS_WITHOUT_GAIN
+        return len(since) >= TRIALS_WITHOUT_GAIN
 
     def curves(self) -> list[dict[int, float]]:
         return [dict(trial.user_attrs[_CURVE]) for trial in self._complete()]
