@@ -71,10 +71,12 @@ def machine_times(away_from_home):
 
 
 @pytest.fixture
-def labconsole(capsys):
-    """Runs a command in this process."""
+def labconsole(capsys, monkeypatch):
+    """Runs a command in this process. `--dry-run` times no model, which would take seconds."""
     from labconsole.cli.main import main
     from tests.support import Reply
+
+    monkeypatch.setattr("labconsole.experiment.estimate.estimating.MOST_SECONDS", 0)
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stopped:

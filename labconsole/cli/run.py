@@ -32,7 +32,7 @@ _WITH_RESUME = (
     help="Finish a session, and add any --models or --seeds that it lacks.",
 )
 @click.option("--retry-failed", is_flag=True, help="With --resume, try failed runs again.")
-@click.option("--dry-run", is_flag=True, help="Check everything and list the runs; record nothing.")
+@click.option("--dry-run", is_flag=True, help="Check and estimate the time; record nothing.")
 @options.output_format
 @options.traceback
 @options.plan_flags
@@ -58,7 +58,11 @@ def command(
     if resume is None and retry_failed:
         raise LabError("--retry-failed is for a session that exists. Add --resume FILE.")
     if resume is not None and dry_run:
-        raise LabError("--dry-run is for a new plan. To see what is left, use --replay.")
+        from labconsole.cli.dry_run import print_dry_resume
+
+        ask_about_ports(lambda: typed.get("meter", ""))
+        print_dry_resume(Path(resume).expanduser(), _overrides(typed, retry_failed), output_format)
+        return 0
     if dry_run:
         from labconsole.cli.dry_run import print_dry_run
 

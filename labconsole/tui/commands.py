@@ -10,6 +10,7 @@ from labconsole.tui.keys import Command
 from labconsole.tui.pages import Pages
 from labconsole.tui.power.controller import MeterController
 from labconsole.tui.progress.controller import RunsController
+from labconsole.tui.progress.estimate import EstimateController
 from labconsole.tui.progress.news import NewsController
 from labconsole.tui.results.advice import AdviceController
 from labconsole.tui.results.annotating import AnnotationController
@@ -38,6 +39,7 @@ class Controllers:
         self.choosing = ChooseController(services, pages, self.meter)
         self.playback = PlaybackController(services, pages, self.meter, self.choosing)
         self.runs = RunsController(services, pages, self.meter, self.choosing)
+        self.estimating = EstimateController(services, pages, self.choosing, self.runs)
         self.resuming = ResumeController(services, pages, self.meter, self.playback)
         self.following = FollowController(services, pages, self.playback)
         self.news = NewsController(services, pages, self.meter)
@@ -73,7 +75,8 @@ class Controllers:
             Command.COMMAND_LINE: Handler(choosing.command_line, in_live_lab),
             Command.OPEN_PLAN: Handler(choosing.open_plan, in_live_lab),
             Command.SAVE_PLAN: Handler(choosing.save_plan, in_live_lab),
-            Command.RUN: Handler(runs.run, in_live_lab),
+            Command.RUN: Handler(self.estimating.run, in_live_lab),
+            Command.ESTIMATE: Handler(self.estimating.show, in_live_lab),
             Command.PAUSE: Handler(runs.pause, runs.can_pause),
             Command.SKIP: Handler(runs.skip, lambda: in_live_lab() and feeds.busy),
             Command.CANCEL_ALL: Handler(runs.cancel_all, runs.can_cancel),

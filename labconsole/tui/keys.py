@@ -34,6 +34,7 @@ class Command(Enum):
     SAVE_PLAN = "Choose", "ctrl+s", "Save plan", "Save the choices as a plan file"
 
     RUN = "Run", "r", "Run", "Run the choices; during a run, queue those that are new"
+    ESTIMATE = "Run", "h", "How long", "Time the models briefly, and estimate how long r would take"
     PAUSE = "Run", "p", "Pause", "Pause after this segment, or go on"
     SKIP = "Run", "k", "Skip", "Skip this run; in the queue, the highlighted one"
     CANCEL_ALL = "Run", "c", "Cancel all", "Cancel this run and the whole queue"

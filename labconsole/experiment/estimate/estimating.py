@@ -17,7 +17,6 @@ from labconsole.experiment.estimate.workload import Workload, settings_to_time, 
 from labconsole.experiment.jobs.job import Job
 from labconsole.experiment.recording.idle import SHORT_SECONDS
 from labconsole.experiment.runner.repeats import stopping_rule
-from labconsole.learners.registry import full_settings
 from labconsole.power.identity import AUTO, kind_of, kind_of_spec
 from labconsole.power.turns import Turn
 from labconsole.progress import Progress
@@ -161,16 +160,13 @@ def _timed(
     predicted_rows = int(most.predicted.max(initial=1))
     seconds: dict[object, list[Bounds]] = defaultdict(list)
     for changed in settings_to_time(job):
-        spec, settings = replace(job.spec, changed=changed), full_settings(job.run.model, changed)
-        context = job.context(job.device())
+        spec, context = replace(job.spec, changed=changed), job.context(job.device())
         probe = Probe(spec, context, stream, fit_rows, predicted_rows, budget, clock)
         timings = prober.time(probe, waiting)
+        if isinstance(timings, str):
+            return dict.fromkeys(group, Duration(unknown=(f"it {timings}",)))
         for kind in kinds:
-            if isinstance(timings, str):
-                return dict.fromkeys(group, Duration(unknown=(f"it {timings}",)))
-            bounds = seconds_of(timings, settings, work[kind], incremental=incremental)
-            if bounds is None:
-                return dict.fromkeys(group, Duration(unknown=("it was too slow to time",)))
+            bounds = seconds_of(timings, probe.settings, work[kind], incremental=incremental)
             seconds[kind].append(bounds)
     means = {kind: np.mean(bounds, axis=0) for kind, bounds in seconds.items()}
     return {job: _of_job(job, means[job.spec.policy, job.first_segment]) for job in group}

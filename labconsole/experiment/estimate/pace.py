@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.experiment.estimate.probe import Timing
+from labconsole.experiment.estimate.probe import Timing, most_epochs
 from labconsole.experiment.estimate.workload import Workload
 
 Bounds = NDArray[np.float64]  # The first axis has the least and the most.
@@ -25,14 +25,10 @@ def seconds_of(
     workloads: tuple[Workload, Workload],
     *,
     incremental: bool,
-) -> Bounds | None:
-    """Return None if no fit ended, and the settings do not say when one would."""
+) -> Bounds:
     by_rows: dict[int, list[Timing]] = {}
     for timing in timings:
-        if timing.finished or _most_epochs(settings):
-            by_rows.setdefault(timing.rows, []).append(timing)
-    if not by_rows:
-        return None
+        by_rows.setdefault(timing.rows, []).append(timing)
     # An incremental model's first fit is often unlike its later ones.
     firsts, laters = [same[:1] for same in by_rows.values()], [s[1:] or s for s in by_rows.values()]
     seconds = [
@@ -44,21 +40,16 @@ def seconds_of(
     return np.array([seconds[0][0], seconds[1][1]]) * _NOISE
 
 
-def _most_epochs(settings: Mapping[str, Any]) -> int | None:
-    most = settings.get("epochs", settings.get("rounds"))
-    return most if isinstance(most, int) else None
-
-
 def _fits(sizes: Sequence[Sequence[Timing]], settings: Mapping[str, Any], rows: Any) -> Bounds:
-    most, patience = _most_epochs(settings), settings.get("patience")
+    most, patience = most_epochs(settings), settings.get("patience")
     timed = [same[0].rows for same in sizes]
     # Work in batches grows in proportion to the rows. Other work can grow as a kernel's does.
     powers = (1, 1) if "batch_size" in settings else (0.8, 1.2) if most else (0.9, 2.2)
     stops_early = isinstance(patience, int) and 0 < patience < (most or 0)
-    if not most or not sizes[-1][0].epochs or (not stops_early and sizes[-1][-1].finished):
+    finished = all(timing.finished for same in sizes for timing in same)
+    if finished and not (stops_early and sizes[-1][0].epochs):
         whole = [np.mean([timing.seconds for timing in same]) for same in sizes]
-        if all(same[0].finished for same in sizes):
-            return _scaled(timed, whole, rows, powers)
+        return _scaled(timed, whole, rows, powers)
     epoch = [np.mean([timing.epoch_seconds for timing in same]) for same in sizes]
     setup = [np.mean([t.seconds - t.epochs * t.epoch_seconds for t in same]) for same in sizes]
     epochs = _epochs(sizes, most, patience, rows) if most and stops_early else most

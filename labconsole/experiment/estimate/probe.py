@@ -4,12 +4,13 @@ It runs in a helper process, so a model that hangs, crashes or seeds a global ge
 affect the caller.
 """
 
+import math
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +58,10 @@ class Probe:
     clock: Clock
     fit_seconds: int = field(default_factory=lambda: FIT_SECONDS)
 
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return full_settings(self.spec.model, self.spec.changed)
+
     def timings(self) -> Iterator[Timing]:
         signal.alarm(_WARM_UP_SECONDS)  # The signal ends even a call into native code.
         warm_up_once(self.spec, self.context)
@@ -65,10 +70,10 @@ class Probe:
 
     def _climb(self) -> Iterator[Timing]:
         began = self.clock()
-        batch = full_settings(self.spec.model, self.spec.changed).get("batch_size")
+        batch = self.settings.get("batch_size")
         whole_batch = int(batch / (1 - HELD_OUT_SHARE)) if isinstance(batch, int) else 0
         largest = min(self.fit_rows, len(self.stream.y))
-        rows = min(max(_FEWEST_ROWS, whole_batch), largest)
+        rows = first = min(max(_FEWEST_ROWS, whole_batch), largest)
         while True:
             model = self._model(rows)
             left = self.budget - (self.clock() - began)
@@ -76,7 +81,11 @@ class Probe:
             yield (timing := self._time(model, 0, left if rows == largest else left / 3))
             following = min(rows * _GROWTH, largest)
             shortest = timing.seconds - timing.epoch_seconds * max(timing.epochs - 2, 0)
-            if rows == largest or self.clock() + shortest * following / rows > began + self.budget:
+            if self.clock() + shortest * following / rows > began + self.budget:
+                # Without epochs, only a second size shows how the time grows.
+                second = rows == first and not timing.epochs and shortest < self.fit_seconds / 10
+                following = min(2 * rows, largest) if second else rows
+            if following == rows:
                 break
             rows = following
         for batch in range(1, len(model.arrivals.steps)) if model.incremental else ():
@@ -95,7 +104,9 @@ class Probe:
 
     def _time(self, model: StreamModel, batch: int, seconds: float) -> Timing:
         signal.alarm(self.fit_seconds)
-        watch, rows, finished = _Stopwatch(self.clock, seconds), model.arrivals.sizes[batch], False
+        # A stopped fit can be scaled only if the settings say how long it could have gone on.
+        watch = _Stopwatch(self.clock, seconds if most_epochs(self.settings) else math.inf)
+        rows, finished = model.arrivals.sizes[batch], False
         try:
             model.fit(batch, watch, unmeasured)
             finished = True
@@ -124,10 +135,15 @@ class _Stopwatch(Monitor):
     def epoch(self, *_: object, **__: object) -> None:
         self.epoch_ends.append(self.read())
         # A second epoch tells the cost of setting up from that of an epoch, so it is worth a wait.
-        allowed = self._seconds if len(self.epoch_ends) > 1 else FIT_SECONDS / 5
+        allowed = self._seconds if len(self.epoch_ends) > 1 else max(self._seconds, FIT_SECONDS / 5)
         if self.epoch_ends[-1] > allowed:
             self.stopped = True
             raise Cancelled
+
+
+def most_epochs(settings: Mapping[str, Any]) -> int | None:
+    most = settings.get("epochs", settings.get("rounds"))
+    return most if isinstance(most, int) else None
 
 
 def thinned(stream: Stream, rows: int = _MOST_ROWS) -> Stream:
@@ -145,7 +161,7 @@ class Prober:
         self._child: Child | None = None
 
     def time(self, probe: Probe, waiting: Callable[[], object]) -> list[Timing] | str:
-        """Return the timings, or why there are none. `waiting` may raise to give up."""
+        """Return the timings, or how the model failed. `waiting` may raise to give up."""
         if self._child:
             self._child.pipe.send(probe)
         child = self._child = self._child or Child(__package__, probe)
@@ -159,8 +175,8 @@ class Prober:
                 self.close()
                 hung = status == -signal.SIGALRM
                 heard.append("was too slow to time" if hung else "crashed when it was timed")
-        timings = [message for message in heard if isinstance(message, Timing)]
-        return timings or str(heard[-1])
+        failure = next(message for message in heard if not isinstance(message, Timing))
+        return failure or [message for message in heard if isinstance(message, Timing)]
 
     def close(self) -> None:
         child, self._child = self._child, None

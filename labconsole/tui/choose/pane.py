@@ -207,11 +207,16 @@ class ChoosePane(Pane):
             break_on_hyphens=False,
         )
         said += [""] * (_PLAN_LINES - len(said))
-        start = f"r  Start {text.plural(self.run_count, 'run')}"
+        start = f" r  Start {text.plural(self.run_count, 'run')} "
+        hints = (f" {Command.ESTIMATE.key} {words}" for words in ("How long?", "Time?"))
+        hint = next((hint for hint in hints if len(start + hint) <= width), "")
         question = f"{Command.QUESTION.key}  Or pick a question"
         lines: list[Spans] = [
             *([Span(line, "", Command.OPTIONS.action)] for line in said),
-            [Span(f" {start}".ljust(width), "bold accent on-cursor", Command.RUN.action)],
+            [
+                Span(start.ljust(width - len(hint)), "bold accent on-cursor", Command.RUN.action),
+                Span(hint, "accent", Command.ESTIMATE.action),
+            ],
             [Span(f" {question}".ljust(width), "accent", Command.QUESTION.action)],
         ]
         if height > len(lines) + 1:
