@@ -52,7 +52,7 @@ def _fits(sizes: Sequence[Sequence[Timing]], settings: Mapping[str, Any], rows: 
         return _scaled(timed, whole, rows, powers)
     epoch = [np.mean([timing.epoch_seconds for timing in same]) for same in sizes]
     setup = [np.mean([t.seconds - t.epochs * t.epoch_seconds for t in same]) for same in sizes]
-    epochs = _epochs(sizes, most, patience, rows) if most and stops_early else most
+    epochs = _epochs(sizes, most, patience, rows) if most and stops_early else most or 1
     per_epoch = _scaled(timed, epoch, rows, powers)
     return _scaled(timed, setup, rows, (0, 1)) + per_epoch * epochs
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 
 from labconsole import text
 from labconsole.data.sources.names import expand, resolve
@@ -16,7 +18,7 @@ from labconsole.experiment.plan.plan import Plan
 from labconsole.progress import Progress
 from labconsole.tui.choose.controller import ChooseController
 from labconsole.tui.controller import Controller
-from labconsole.tui.dialogs.base import MessageDialog, progress_lines
+from labconsole.tui.dialogs.base import Dialog, Prose, progress_lines
 from labconsole.tui.jobs import Call
 from labconsole.tui.pages import Pages
 from labconsole.tui.progress.controller import RunsController
@@ -28,16 +30,20 @@ if TYPE_CHECKING:
     from labconsole.tui.feeds.live import LiveFeed
 
 
-class EstimateDialog(MessageDialog):
-    """Closing it cancels the estimate."""
+class EstimateDialog(Dialog[bool]):
+    """It answers True to start the runs. Closing it cancels the estimate."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "start")]
-    BUTTONS = (("Start  r", "start"), *MessageDialog.BUTTONS)
+    BUTTONS = (("Start  r", "start"), *Dialog.BUTTONS)
 
     def __init__(self, status: str) -> None:
-        super().__init__("How long would it take?", [[Span(status, "muted")]])
-        self.closed = self.starts = False
+        super().__init__("How long would it take?", "-check")
+        self.prose = Prose([Span(status, "muted")])
+        self.closed = False
         self.estimate: Estimate | None = None
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(self.prose, classes="text")
 
     def on_unmount(self) -> None:
         self.closed = True
@@ -52,8 +58,7 @@ class EstimateDialog(MessageDialog):
             self.prose.show([Span(total, "bold")], *([Span(part)] for part in parts))
 
     def action_start(self) -> None:
-        self.starts = True
-        self.answer(None)
+        self.answer(True)
 
 
 class EstimateController(Controller):
@@ -118,7 +123,7 @@ class EstimateController(Controller):
             stopped()
 
         self._working = True
-        self.prompts.ask(dialog, lambda _: None, lambda: dialog.starts and self.run())
+        self.prompts.ask(dialog, lambda _: self.run())
         self.jobs.start(work, done, failed)
 
 
