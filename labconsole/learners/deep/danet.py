@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from labconsole.learners.deep.joined import JoinedLearner
 from labconsole.learners.deep.layers import BatchNorm, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
-from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.objectives import ValidationScore
 
 _DECAY, _DECAY_EPOCHS = 0.95, 20
@@ -25,7 +25,7 @@ class AbstractLayer(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, groups: int) -> None:
         super().__init__()
-        self.shape = groups, outputs
+        self.outputs = outputs
         self.mask_scores = nn.Parameter(torch.rand(groups, inputs))
         fan_in, fan_out = inputs * groups, 2 * outputs * groups
         gain = math.sqrt((fan_in + fan_out) / math.sqrt(fan_in))
@@ -35,8 +35,8 @@ class AbstractLayer(nn.Module):
 
     def forward(self, x: Tensor, masks: Tensor) -> Tensor:
         weight = (self.weight * masks[:, None]).flatten(0, 2)
-        gated = nn.functional.glu(self.norm(nn.functional.linear(x, weight))).relu_()
-        return gated.unflatten(1, self.shape).sum(1)
+        halves = self.norm(nn.functional.linear(x, weight)).view(len(x), -1, self.outputs)
+        return nn.functional.glu(halves, 1).relu_().sum(1)
 
 
 class AbstractBlock(nn.Module):
@@ -90,16 +90,16 @@ class AbstractNetwork(nn.Module):
         return self.head(x)
 
 
-class DANet(NetworkLearner):
+class DANet(JoinedLearner):
     max_grad_norm = 2.0
     module: AbstractNetwork
 
     def build(self) -> AbstractNetwork:
         return AbstractNetwork(self.context.features, self.context.classes, self.settings)
 
-    def make_optimiser(self) -> torch.optim.Optimizer:
+    def optimiser_of(self, weights: list[Tensor]) -> torch.optim.Optimizer:
         rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
-        return QHAdam(self.module.parameters(), rate, decay, nu=0.8)
+        return QHAdam(weights, rate, decay, nu=0.8)
 
     def after_epoch(self, epoch: int, score: ValidationScore | None) -> None:
         if (epoch + 1) % _DECAY_EPOCHS == 0:

@@ -32,6 +32,8 @@ class ObliviousTrees(nn.Module):
         self.thresholds = nn.Parameter(torch.zeros(trees, depth, 1))
         self.log_scales = nn.Parameter(torch.zeros(trees, depth, 1))
         self.responses = nn.Parameter(torch.randn(trees, channels, 2**depth))
+        # This split of the levels makes the two largest tensors of `forward` smallest.
+        self.upper_levels = min(range(depth), key=lambda n: 2 ** (depth - n) + channels * 2**n)
 
     def start_from(self, x: Tensor) -> None:
         """Puts each threshold at a random row, and scales so that no row saturates a split."""
@@ -45,13 +47,19 @@ class ObliviousTrees(nn.Module):
         """Return the value that each split tests: trees x depth x rows."""
         return (long_entmax15(self.choices).flatten(0, 1) @ x).unflatten(0, self.choices.shape[:2])
 
-    def leaves(self, x: Tensor) -> Tensor:
-        """Return each row's share in each leaf: trees x leaves x rows."""
-        right = entmoid15((self.chosen(x) - self.thresholds) * (-self.log_scales).exp())
-        return _outer_product(torch.stack([1 - right, right], dim=2).unbind(1))
-
     def forward(self, x: Tensor) -> Tensor:
-        return self.responses @ self.leaves(x)
+        """Weigh the leaves' responses by each row's shares in them: trees x channels x rows.
+
+        The lower levels are summed first, so that no tensor holds every row's share in every leaf.
+        """
+        right = entmoid15((self.chosen(x) - self.thresholds) * (-self.log_scales).exp())
+        levels = torch.stack([1 - right, right], dim=2).unbind(1)
+        upper, lower = levels[: self.upper_levels], levels[self.upper_levels :]
+        trees, channels, _ = self.responses.shape
+        subtrees = self.responses.view(trees, -1, 2 ** len(lower)) @ _outer_product(lower)
+        if not upper:
+            return subtrees
+        return (subtrees.unflatten(1, (channels, -1)) * _outer_product(upper)[:, None]).sum(2)
 
 
 class DenseForest(nn.Module):

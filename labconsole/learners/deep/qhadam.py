@@ -1,15 +1,19 @@
 """Quasi-hyperbolic Adam (Ma and Yarats 2019), for a second nu of 1."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 
 class QHAdam(torch.optim.Optimizer):
-    """Adam whose numerator is `nu` of the first moment and the rest the gradient itself."""
+    """This is Adam whose numerator is `nu` of the first moment and the rest the gradient itself.
+
+    That numerator is a first moment with a lower beta, so torch's fused Adam can take the step.
+    The moment is then moved to where the true beta would have left it.
+    """
 
     def __init__(
         self,
@@ -19,33 +23,40 @@ class QHAdam(torch.optim.Optimizer):
         nu: float,
         betas: tuple[float, float] = (0.9, 0.999),
     ) -> None:
-        defaults = {"betas": betas, "eps": 1e-8}
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "nu": nu, **defaults})
+        defaults = {"lr": lr, "weight_decay": weight_decay, "nu": nu, "betas": betas, "step": 0}
+        super().__init__(parameters, defaults)
+        for group in self.param_groups:
+            for moment in ("means", "squares"):
+                group[moment] = [torch.zeros_like(weight) for weight in group["params"]]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Take a step. Every parameter must have a gradient."""
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    self._update(weight, weight.grad, group)
-
-    def _update(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        """Works in the gradient's memory, and on one tensor at a time, while it is in the cache."""
-        state = self.state[weight]
-        if not state:
-            state.update(step=0, mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
-        state["step"] += 1
-        beta_1, beta_2 = group["betas"]
-        if group["weight_decay"]:
-            gradient.add_(weight, alpha=group["weight_decay"])
-        mean = state["mean"].lerp_(gradient, 1 - beta_1)
-        square = state["square"].mul_(beta_2).addcmul_(gradient, gradient, value=1 - beta_2)
-        # Both bias corrections are folded into scalars.
-        mean_share = group["nu"] / (1 - beta_1 ** state["step"])
-        total_share = mean_share + 1 - group["nu"]
-        root_correction = math.sqrt(1 - beta_2 ** state["step"])
-        weight.addcdiv_(
-            gradient.lerp_(mean, mean_share / total_share),
-            square.sqrt().add_(group["eps"] * root_correction),
-            value=-group["lr"] * total_share * root_correction,
-        )
+            weights, nu, (beta_1, beta_2) = group["params"], group["nu"], group["betas"]
+            gradients = [weight.grad for weight in weights]
+            if group["weight_decay"]:
+                torch._foreach_add_(gradients, weights, alpha=group["weight_decay"])
+            group["step"] += 1
+            mean_share = nu / (1 - beta_1 ** group["step"])
+            total_share = mean_share + 1 - nu
+            lower_beta = beta_1 * mean_share / total_share
+            steps_before = weights[0].new_full((len(weights),), group["step"] - 1).float()
+            adam(
+                weights,
+                gradients,
+                group["means"],
+                group["squares"],
+                [],
+                list(steps_before.unbind()),
+                fused=True,
+                amsgrad=False,
+                beta1=lower_beta,
+                beta2=beta_2,
+                # The last factor undoes Adam's correction for the bias of the lower beta.
+                lr=group["lr"] * total_share * (1 - lower_beta ** group["step"]),
+                weight_decay=0,
+                eps=1e-8,
+                maximize=False,
+            )
+            torch._foreach_lerp_(group["means"], gradients, 1 - beta_1 / lower_beta)

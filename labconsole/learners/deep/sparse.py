@@ -24,8 +24,7 @@ def entmax15(scores: Tensor) -> Tensor:
 
 def entmoid15(scores: Tensor) -> Tensor:
     """Apply a sigmoid that reaches 0 and 1: the first entry of entmax-1.5 of (z, 0), for each z."""
-    inside = scores.clamp(-2, 2)
-    return 0.5 + inside * (8 - inside.square()).sqrt() / 8
+    return _Entmoid15.apply(scores)
 
 
 def long_entmax15(scores: Tensor) -> Tensor:
@@ -84,10 +83,22 @@ class _LongEntmax15(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        root = context.saved_tensors[0]
-        weighted = gradient * root
-        mean = weighted.sum(-1, keepdim=True) / root.sum(-1, keepdim=True)
-        return weighted.addcmul_(root, mean, value=-1)
+        return _centred(gradient, context.saved_tensors[0])
+
+
+class _Entmoid15(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        inside = scores.clamp(-2, 2)
+        rest = inside.square().neg_().add_(8)
+        inverse_root = rest.rsqrt()
+        # The slope falls to 0 at both ends, so the clamp needs no gradient.
+        context.save_for_backward((rest - 4).mul_(inverse_root).div_(4))
+        return inside.mul_(rest.mul_(inverse_root)).div_(8).add_(0.5)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return gradient * context.saved_tensors[0]
 
 
 def _ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,4 +113,5 @@ def _ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
 def _centred(gradient: Tensor, weights: Tensor) -> Tensor:
     """Both Jacobians are diag(w) - w w' / sum(w)."""
     weighted = gradient * weights
-    return weighted - weights * (weighted.sum(-1, keepdim=True) / weights.sum(-1, keepdim=True))
+    mean = weighted.sum(-1, keepdim=True) / weights.sum(-1, keepdim=True)
+    return weighted.addcmul_(weights, mean, value=-1)

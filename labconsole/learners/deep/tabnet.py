@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from labconsole.learners.deep.joined import JoinedLearner
 from labconsole.learners.deep.layers import BatchNorm
 from labconsole.learners.deep.sparse import sparsemax
-from labconsole.learners.nets.learner import NetworkLearner
 
 _INPUT_MOMENTUM = 0.01
 _HALF_VARIANCE = math.sqrt(0.5)
@@ -75,12 +75,16 @@ class TabNetwork(nn.Module):
         return self.head(torch.stack(decisions).relu_().sum(0)), masks
 
 
-class TabNet(NetworkLearner):
+class TabNet(JoinedLearner):
     max_grad_norm = 1.0
     module: TabNetwork
 
     def build(self) -> TabNetwork:
         return TabNetwork(self.context.features, self.context.classes, self.settings)
+
+    def optimiser_of(self, weights: list[Tensor]) -> torch.optim.Optimizer:
+        rate, decay = self.settings["learning_rate"], self.settings["weight_decay"]
+        return torch.optim.Adam(weights, rate, weight_decay=decay, fused=True)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         logits, steps = self.module.decide(x)

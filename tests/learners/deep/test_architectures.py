@@ -10,7 +10,7 @@ from labconsole.learners.deep.layers import BatchNorm, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
 from labconsole.learners.deep.vime import corrupt
-from labconsole.learners.registry import create_learner
+from labconsole.learners.registry import create_learner, model_info
 from labconsole.learners.runtime import limit_threads
 from tests.learners.synthetic import Rows, accuracy, even, fitted
 
@@ -131,6 +131,26 @@ def test_danet_lowers_its_rate_every_20_epochs():
     for epoch in range(59):
         danet.after_epoch(epoch, None)
     assert danet.optimiser.param_groups[0]["lr"] == pytest.approx(0.008 * 0.95**2)
+
+
+@pytest.mark.parametrize("name", ["tabnet", "danet"])
+def test_a_step_on_the_joined_vector_is_the_step_on_each_parameter(name):
+    quick = model_info(name).quick
+    joined, apart = (create_learner(name, Context(12, 3), quick) for _ in range(2))
+    x, y = TEST_X.double(), torch.from_numpy(TEST.y)
+    joined.max_grad_norm = 0.01
+    joined.module.double()
+    joined.optimiser = joined.make_optimiser()
+    weights = list(apart.module.double().parameters())
+    optimiser = apart.optimiser_of(weights)
+    for _ in range(3):
+        joined.step(x, y)
+        optimiser.zero_grad()
+        apart.loss(x, y).backward()
+        assert torch.nn.utils.clip_grad_norm_(weights, 0.01) > 0.01
+        optimiser.step()
+    joined.release()
+    torch.testing.assert_close(joined.module.state_dict(), apart.module.state_dict())
 
 
 def test_qhadam_follows_its_formula():

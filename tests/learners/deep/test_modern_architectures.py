@@ -46,9 +46,7 @@ def nudged(feature):
 
 def test_ft_transformer_has_one_token_for_each_column_and_one_to_read():
     module = small("ft-transformer", CONTEXT).module
-    before, after = (
-        passing(module.transformer.backbone, module, x)[0] for x in (X, nudged(A_NUMBER))
-    )
+    before, after = (module.tokens(*module.columns(x)) for x in (X, nudged(A_NUMBER)))
     assert before.shape == (40, 1 + len(MIXED), 8)
     assert (before != after).any(2).any(0).tolist() == [False, True] + [False] * 5
     assert len(before[:, 4].unique(dim=0)) == 3  # the first category's levels
@@ -63,6 +61,40 @@ def test_ft_transformer_at_its_defaults_is_its_authors_default():
     ).eval()
     theirs.load_state_dict(ours.transformer.state_dict())
     torch.testing.assert_close(ours(X), theirs(*ours.columns(X)))
+
+
+def assert_same_values_and_gradients(ours, plain, inputs):
+    torch.testing.assert_close(ours, plain)
+    weights = torch.randn_like(plain)
+    gradients = (
+        torch.autograd.grad(result, inputs, weights, retain_graph=True, materialize_grads=True)
+        for result in (ours, plain)
+    )
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize(
+    ("table", "settings"),
+    [
+        (MIXED, {"blocks": 3}),
+        (MIXED, {"blocks": 1}),
+        ([3, 4], {"blocks": 2, "heads": 1}),
+        ([None] * 3, {"blocks": 2, "attention_dropout": 0}),
+        ([None] * 1025, {"blocks": 2}),
+    ],
+)
+def test_ft_transformer_trains_as_its_authors_package_does(table, settings):
+    # The package's last feed-forward layer would draw dropout for tokens that nothing reads.
+    module = small("ft-transformer", context := context_of(table), dropout=0, **settings).module
+    module.double().train()
+    for weight in module.parameters():  # The biases start at 0, which would hide them.
+        weight.data += torch.randn_like(weight) / 10
+    x = torch.randn(3, context.features, dtype=torch.float64)
+    torch.manual_seed(1)
+    ours = module(x)
+    torch.manual_seed(1)
+    plain = module.transformer(*(part if part.numel() else None for part in module.columns(x)))
+    assert_same_values_and_gradients(ours, plain, list(module.parameters()))
 
 
 def test_attention_is_torch_s_with_and_without_the_fused_kernel():
@@ -151,8 +183,19 @@ def test_entmax_without_a_sort_has_the_same_values_and_gradients(spread):
 
 
 def test_entmoid_is_entmax_of_two():
-    z = torch.linspace(-3, 3, 25)
-    torch.testing.assert_close(entmoid15(z), entmax15(torch.stack([z, 0 * z], dim=1))[:, 0])
+    z = torch.linspace(-3, 3, 25, requires_grad=True)
+    plain = entmax15(torch.stack([z, 0 * z], dim=1))[:, 0]
+    assert_same_values_and_gradients(entmoid15(z), plain, z)
+
+
+@pytest.mark.parametrize(("depth", "channels"), [(1, 2), (6, 3), (5, 6), (3, 20)])
+def test_node_trees_weigh_every_leaf_by_the_path_to_it(depth, channels):
+    trees = ObliviousTrees(inputs=4, trees=3, depth=depth, channels=channels).double()
+    x = torch.randn(4, 7, dtype=torch.float64, requires_grad=True)
+    right = entmoid15((trees.chosen(x) - trees.thresholds) / trees.log_scales.exp())
+    paths = torch.tensor(list(product([False, True], repeat=depth)))
+    leaves = torch.where(paths[:, :, None], right[:, None], 1 - right[:, None]).prod(2)
+    assert_same_values_and_gradients(trees(x), trees.responses @ leaves, [x, *trees.parameters()])
 
 
 def test_a_sharp_node_tree_is_an_oblivious_decision_tree():
@@ -169,12 +212,13 @@ def test_a_sharp_node_tree_is_an_oblivious_decision_tree():
 def test_node_starts_with_every_split_inside_the_data_and_soft():
     module = small("node", CONTEXT).module.requires_grad_(False)
     module.start_from(X, Monitor())
-    for group in module.groups:
-        x = passing(group, module, X)[0]
+    inputs = [passing(group, module, X)[0] for group in module.groups]
+    for group, x in zip(module.groups, inputs, strict=True):
         splits = (group.chosen(x) - group.thresholds) / group.log_scales.exp()
         torch.testing.assert_close(splits.abs().amax(2), torch.ones(4, 2), atol=1e-4, rtol=0)
         assert splits.abs().amin(2).max() < 1e-4
-        torch.testing.assert_close(group.leaves(x).sum(1), torch.ones(4, 40))
+        group.responses.fill_(1)
+        torch.testing.assert_close(group(x), torch.ones(4, 4, 40))
 
 
 def test_node_s_layers_are_densely_connected_and_all_trees_are_averaged():
