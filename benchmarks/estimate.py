@@ -20,11 +20,10 @@ PLANS = {
     "classic": ("suite/satimage", 'models = "svm,knn,random-forest,linear,xgboost,lightgbm"'),
     "networks": ("suite/sylvine", 'models = "imlp,mlp,resnet,imlp-plus,imlp-lean"'),
     "policies": (
-        "suite/MagicTelescope",
-        'models = "lightgbm-lean,hoeffding-tree"\nprotocol = "temporal"\norder = "shuffled"\n'
-        'retrain = "always,growth:0.3,drift"',
+        "timed/occupancy",
+        'models = "lightgbm-lean,hoeffding-tree"\nretrain = "always,growth:0.3,drift"',
     ),
-    "regression": ("regression/*", 'models = "catboost,lightgbm-warm"\nretrain = "every:8"'),
+    "regression": ("regression/cpu_act", 'models = "catboost,lightgbm-warm"\nretrain = "every:4"'),
     "costly": (
         "suite/churn",
         'models = "node,ft-transformer,saint"\nsegment-size = 2000\nretrain = "once"\n'
@@ -35,9 +34,9 @@ SECONDS = """SELECT variant, sum(cpu_seconds) AS seconds
     FROM phases JOIN queue USING (run_id) GROUP BY variant"""
 
 
-def check(pattern: str, lines: str) -> list[float]:
+def check(name: str, lines: str) -> list[float]:
     """Print each variant, and return by what factor it fell outside its range (1 is inside)."""
-    table = min(SHARED.glob(f"datasets/{pattern}.parquet"))
+    table = SHARED / "datasets" / f"{name}.parquet"
     text = f'datasets = {json.dumps(str(table))}\nmeter = "none"\n{lines}'
     jobs = prepare(plan_from_toml(text), no_progress).jobs
     began = time.perf_counter()

@@ -57,7 +57,7 @@ def _rounded(seconds: float) -> str:
 
 
 @dataclass
-class Estimate:
+class TimeEstimate:
     runs: dict[Job, Duration] = field(default_factory=dict)
     extras: dict[str, Duration] = field(default_factory=dict)  # This time belongs to no model.
     left_out: list[str] = field(default_factory=list)  # The work of these flags is not counted.
@@ -95,7 +95,7 @@ def estimate(
     source: str | None = None,
     finished: Iterable[Job] = (),
     clock: Clock = time.perf_counter,
-) -> Estimate:
+) -> TimeEstimate:
     """`source` is the meter's, if it is open. `--precision` may repeat the `finished` jobs.
 
     `progress` is called several times a second, and may raise to give up.
@@ -108,7 +108,7 @@ def estimate(
         alike[job.run.model, job.run.settings, job.run.threads, data].append(job)
     probes = sum(len(settings_to_time(group[0])) for group in alike.values())
     budget = float(np.clip(_SHARED_SECONDS / max(probes, 1), _LEAST_BUDGET, _MOST_BUDGET))
-    result, ends_at, why = Estimate(), time.monotonic() + MOST_SECONDS, ""
+    result, ends_at, why = TimeEstimate(), time.monotonic() + MOST_SECONDS, ""
     with closing(Turn()) as turn, closing(Prober()) as prober:
         for done, group in enumerate(alike.values()):
 
@@ -182,7 +182,7 @@ def _of_job(job: Job, seconds: Bounds) -> Duration:
     return Duration(float(low), float(high))
 
 
-def _add_extras(result: Estimate, jobs: Sequence[Job], source: str | None) -> None:
+def _add_extras(result: TimeEstimate, jobs: Sequence[Job], source: str | None) -> None:
     plan = jobs[0].plan
     kind = kind_of(source) if source else kind_of_spec(plan.meter.spec)
     first = plan.idle if plan.idle is not None and kind.has_readings else kind.idle_seconds

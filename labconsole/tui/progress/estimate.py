@@ -26,7 +26,7 @@ from labconsole.tui.services import Services
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
-    from labconsole.experiment.estimate.estimating import Estimate
+    from labconsole.experiment.estimate.estimating import TimeEstimate
     from labconsole.tui.feeds.live import LiveFeed
 
 
@@ -40,7 +40,7 @@ class EstimateDialog(Dialog[bool]):
         super().__init__("How long would it take?", "-check")
         self.prose = Prose([Span(status, "muted")])
         self.closed = False
-        self.estimate: Estimate | None = None
+        self.estimate: TimeEstimate | None = None
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self.prose, classes="text")
@@ -52,7 +52,7 @@ class EstimateDialog(Dialog[bool]):
         if not (self.closed or self.estimate):
             self.prose.show(*progress_lines(step, share))
 
-    def show_estimate(self, estimate: Estimate) -> None:
+    def show_estimate(self, estimate: TimeEstimate) -> None:
         self.estimate, (total, *parts) = estimate, estimate.lines()
         if not self.closed:
             self.prose.show([Span(total, "bold")], *([Span(part)] for part in parts))
@@ -100,7 +100,7 @@ class EstimateController(Controller):
                     Call(partial(dialog.show_progress, step, share or 0.0))
                 )
 
-        def work() -> Estimate:
+        def work() -> TimeEstimate:
             with live.unmeasured():
                 return _estimate_of(plan, progress, meter.source if meter else None)
 
@@ -109,7 +109,7 @@ class EstimateController(Controller):
             if then:
                 self.prompts.attempt(then)
 
-        def done(estimate: Estimate) -> None:
+        def done(estimate: TimeEstimate) -> None:
             dialog.show_estimate(estimate)
             stopped()
 
@@ -127,16 +127,16 @@ class EstimateController(Controller):
         self.jobs.start(work, done, failed)
 
 
-def _estimate_of(plan: Plan, progress: Progress, source: str | None) -> Estimate:
+def _estimate_of(plan: Plan, progress: Progress, source: str | None) -> TimeEstimate:
     """Nothing is downloaded for an estimate."""
     from labconsole.data.sources.openml_cache import is_cached
-    from labconsole.experiment.estimate.estimating import Duration, Estimate, estimate
+    from labconsole.experiment.estimate.estimating import Duration, TimeEstimate, estimate
     from labconsole.experiment.plan.loading import for_chosen_datasets
     from labconsole.experiment.runner.preparing import prepare
 
     names = expand(plan.datasets)
     absent = [name for name in names if (task := resolve(name).task_id) and not is_cached(task)]
-    result = Estimate()
+    result = TimeEstimate()
     if here := tuple(name for name in names if name not in absent):
         jobs = prepare(for_chosen_datasets(replace(plan, datasets=here)), progress).jobs
         result = estimate(jobs, progress, source=source)
