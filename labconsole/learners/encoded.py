@@ -1,8 +1,9 @@
 """An `EncodedLearner` gives a model raw rows in the form that it takes, as part of its own work."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.hashed import HashedEncoder
 from labconsole.data.encoding.raw_rows import RawRows, Schema, stacked
+from labconsole.learners.adapters.river import RowByRow, Work
 from labconsole.learners.base import Context, Labels, Learner, Monitor, Rows, State, answer_of
 from labconsole.learners.info import Setting
 from labconsole.tasks import Answer
@@ -49,6 +51,20 @@ def ready_to_answer(learner: Learner, x: Any) -> tuple[Learner, Any]:
     if not is_converted(learner):
         return learner, x
     return learner.model, learner.encoder.transform(x) if learner.encoder else learner.unlearnt(x)
+
+
+def fit_work(learner: Learner, train: Rows, validation: Rows, monitor: Monitor) -> Work:
+    """Return the call that is billed, with as little of labconsole's in it as can be."""
+    if isinstance(learner, RowByRow):
+        return learner.fit_work(train, monitor)
+    return partial(learner.fit, train, validation, monitor)
+
+
+def answer_work(learner: Learner, x: Any) -> tuple[Work, Callable[[Any], Answer]]:
+    """Return the call that is billed, and what makes an answer of its result."""
+    if isinstance(learner, RowByRow):
+        return learner.answer_work(x)
+    return partial(answer_of, learner, x), lambda answer: answer
 
 
 class EncodedLearner(Learner):
@@ -144,6 +160,13 @@ class EncodedLearner(Learner):
     def state_bytes(self) -> int | None:
         size = self.model.state_bytes()
         return size if size is None or self.encoder is None else size + self.encoder.nbytes
+
+    def converts_rows_alike(self, table: RawRows) -> bool:
+        """Whether many segments of this table may be converted as one, with the same results."""
+        # Another model could be saved with the encoder, whose unused statistics would differ.
+        return isinstance(self.model, RowByRow) and bool(
+            self.encoder and self.encoder.is_settled(table)
+        )
 
     def unlearnt(self, rows: RawRows) -> Any:
         if self.form == "frame":

@@ -162,7 +162,7 @@ class Integrator:
         ends = np.array([edge[1] for edge in edges])
         owners = np.searchsorted([chunk.t_us[-1] for chunk in self._chunks], times)
         owners = np.minimum(owners, len(self._chunks) - 1)
-        for owner in np.unique(owners):
+        for owner in set(owners.tolist()):
             in_chunk = owners == owner
             totals[in_chunk] = self._chunks[owner].totals_at(times[in_chunk], ends[in_chunk])
         return totals

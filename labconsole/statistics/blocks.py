@@ -6,7 +6,7 @@ can be compared block by block (see `bootstrap.py`). No row is kept.
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -83,7 +83,7 @@ class _LazyBlocks(Mapping[int, _Sums]):
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """Holds the sums as arrays, with one row for each block."""
+    """Holds the sums as arrays, with one row for each block or segment."""
 
     true: Floats  # rows by class
     chosen: Floats
@@ -100,20 +100,40 @@ class Totals:
         """Returns one of SCORES for each row of `weights`, or else once over all the blocks."""
         if weights is None:
             weights = np.ones((1, len(self.true)))
-        rows = weights @ self.true.sum(axis=1)
+        return self._score(key, weights.__matmul__)
+
+    def score_rows(self, key: str) -> Floats:
+        """Returns one of SCORES for each row alone."""
+        return self._score(key, np.asarray)
+
+    def followed_by(self, later: "Totals") -> "Totals":
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Totals(*map(np.concatenate, pairs))
+
+    def accumulated(self, before: "Totals | None") -> "Totals":
+        """Returns the running sums of the rows, which go on from the one row of `before`."""
+        rows = before.followed_by(self) if before else self
+        return Totals(*(sums.cumsum(axis=0)[-len(self.true) :] for sums in vars(rows).values()))
+
+    @property
+    def last(self) -> "Totals":
+        return Totals(*(sums[-1:] for sums in vars(self).values()))
+
+    def _score(self, key: str, weigh: Callable[[Floats], Floats]) -> Floats:
+        rows = weigh(self.true.sum(axis=1))
         match key:
             case "balanced_accuracy":
-                return _mean_share(weights @ self.hits, weights @ self.true)
+                return _mean_share(weigh(self.hits), weigh(self.true))
             case "f1_macro":
-                return _mean_share(weights @ (2 * self.hits), weights @ (self.true + self.chosen))
+                return _mean_share(weigh(2 * self.hits), weigh(self.true + self.chosen))
             case "accuracy":
-                return weights @ self.hits.sum(axis=1) / rows
+                return weigh(self.hits.sum(axis=1)) / rows
             case "log_loss":
-                return weights @ self.log_loss / rows
+                return weigh(self.log_loss) / rows
             case "brier_score":  # halved for two classes, as in scikit-learn
-                return weights @ self.squared_error / rows / (2 if self.true.shape[1] == 2 else 1)
+                return weigh(self.squared_error) / rows / (2 if self.true.shape[1] == 2 else 1)
             case "calibration_error":
-                return np.abs(weights @ self.overconfidence).sum(axis=1) / rows
+                return np.abs(weigh(self.overconfidence)).sum(axis=1) / rows
         raise ValueError(f"{key} does not follow from block sums")
 
 
@@ -261,19 +281,56 @@ def block_numbers(rows: int, first_row: int, total_rows: int | None) -> Integers
     return (first_row + np.arange(rows)) * count // max(total, 1)
 
 
+def totals_by_segment(
+    true: Integers,
+    chosen: Integers,
+    answers: Floats,
+    sizes: Sequence[int],
+    first_row: int,
+    total_rows: int,
+) -> Totals:
+    """Returns a row for each of some consecutive segments: the `whole` of its block sums."""
+    count, classes, starts = len(sizes), answers.shape[1], np.cumsum([0, *sizes])
+    segments = np.arange(count).repeat(sizes)
+    log_losses, squares, bins = _losses_and_bins(segments, count, true, answers)
+
+    def by_class(labels: Integers, counted: ArrayLike) -> Floats:
+        counts = np.zeros((count, classes))
+        np.add.at(counts, (segments, labels), counted)
+        return counts
+
+    counts = by_class(true, 1.0), by_class(chosen, 1.0), by_class(true, 1.0 * (true == chosen))
+    totals = Totals(*counts, log_losses, squares, bins[1] - bins[2])
+    numbers = block_numbers(len(true), first_row, total_rows)
+    # A segment that crosses a block's edge is added up block by block, which rounds differently.
+    for segment in np.flatnonzero(numbers[starts[:-1]] != numbers[starts[1:] - 1]):
+        rows = slice(starts[segment], starts[segment + 1])
+        blocks = _sum_by_block(numbers[rows], true[rows], chosen[rows], answers[rows])
+        for name, sums in vars(BlockSums(classes, blocks).whole).items():
+            vars(totals)[name][segment] = sums[0]
+    return totals
+
+
+def _losses_and_bins(
+    groups: Integers, count: int, true: Integers, answers: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Sums the log losses, the squared errors and the calibration bins of each group of rows."""
+    of_truth = answers[np.arange(len(true)), true]
+    log_losses = np.bincount(groups, -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON)))
+    squares = np.bincount(groups, np.einsum("ij,ij->i", answers, answers) - 2 * of_truth + 1)
+    confidence, right = answers.max(axis=1), answers.argmax(axis=1) == true
+    places = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+    places += groups * CALIBRATION_BINS
+    size = count * CALIBRATION_BINS
+    bins = np.array([np.bincount(places, w, size) for w in (None, confidence, right)], np.float64)
+    return np.asarray(log_losses), np.asarray(squares), bins.reshape(3, count, CALIBRATION_BINS)
+
+
 def _sum_by_block(
     numbers: Integers, true: Integers, chosen: Integers, answers: Floats
 ) -> dict[int, _Sums]:
     """`numbers` is each row's block, in rising order."""
-    of_truth = answers[np.arange(len(true)), true]
-    log_losses = np.bincount(numbers, -np.log(np.clip(of_truth, _EPSILON, 1 - _EPSILON)))
-    squares = np.bincount(numbers, np.einsum("ij,ij->i", answers, answers) - 2 * of_truth + 1)
-    confidence, right = answers.max(axis=1), answers.argmax(axis=1) == true
-    places = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
-    places += numbers * CALIBRATION_BINS
-    size = MOST_BLOCKS * CALIBRATION_BINS
-    bins = np.array([np.bincount(places, w, size) for w in (None, confidence, right)], np.float64)
-    bins = bins.reshape(3, MOST_BLOCKS, CALIBRATION_BINS)
+    log_losses, squares, bins = _losses_and_bins(numbers, MOST_BLOCKS, true, answers)
     blocks = {
         number: _Sums(float(log_losses[number]), float(squares[number]), bins=bins[:, number])
         for number in bins[0].any(axis=1).nonzero()[0].tolist()

@@ -5,7 +5,8 @@ a small spread around a large mean, and would give a constant target a spread of
 """
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -41,6 +42,14 @@ class Block(NamedTuple):
             self.absolute_error + later.absolute_error,
         )
 
+    def scores(self) -> dict[str, float]:
+        """Returns each of SCORES, without the cost of arrays."""
+        return {
+            "r2": 1 - self.squared_error / self.spread if 0 < self.spread < math.inf else math.nan,
+            "rmse": math.sqrt(self.squared_error / self.rows),
+            "mae": self.absolute_error / self.rows,
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class ErrorSums:
@@ -58,10 +67,22 @@ class ErrorSums:
         total_rows: int | None = None,
     ) -> "ErrorSums":
         """Sums a test set, or the rows from `first_row` on among `total_rows`."""
+        return cls.by_segment(targets, predicted, [np.size(targets)], first_row, total_rows)[0]
+
+    @classmethod
+    def by_segment(
+        cls,
+        targets: ArrayLike,
+        predicted: ArrayLike,
+        sizes: Sequence[int],
+        first_row: int,
+        total_rows: int | None,
+    ) -> list["ErrorSums"]:
+        """Sums each of some consecutive segments."""
         true = np.asarray(targets, np.float64)
-        numbers, starts, rows = np.unique(
-            block_numbers(len(true), first_row, total_rows), return_index=True, return_counts=True
-        )
+        numbers = block_numbers(len(true), first_row, total_rows)
+        numbers += MOST_BLOCKS * np.arange(len(sizes)).repeat(sizes)
+        numbers, starts, rows = np.unique(numbers, return_index=True, return_counts=True)
         with np.errstate(over="ignore", invalid="ignore"):  # such a score is stored as unknown
             errors = np.abs(np.asarray(predicted, np.float64) - true)
             origins = true[starts]
@@ -71,7 +92,10 @@ class ErrorSums:
             terms = (np.square(offsets - np.repeat(means, rows)), np.square(errors), errors)
             columns = (rows, origins, means, *(np.add.reduceat(t, starts) for t in terms))
         blocks = map(Block._make, zip(*(column.tolist() for column in columns), strict=True))
-        return cls(dict(zip(numbers.tolist(), blocks, strict=True)))
+        parts = [cls({}) for _ in sizes]
+        for number, block in zip(numbers.tolist(), blocks, strict=True):
+            parts[number // MOST_BLOCKS].blocks[number % MOST_BLOCKS] = block
+        return parts
 
     @classmethod
     def total(cls, parts: Iterable["ErrorSums"]) -> "ErrorSums":
@@ -131,6 +155,8 @@ class ErrorSums:
 
     def scores(self) -> dict[str, float]:
         """Returns each of SCORES over all the rows."""
+        if len(self.blocks) == 1:
+            return next(iter(self.blocks.values())).scores()
         once = np.ones((1, len(self.blocks)))
         return {key: float(self.score(key, once)[0]) for key in SCORES}
 

@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from labconsole.experiment.streaming import scoring
+from labconsole.experiment.streaming.objective import Objective
+from labconsole.experiment.streaming.pool import Pool
+from labconsole.tasks import task_of
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -50,6 +53,32 @@ def test_rows_that_come_in_batches_score_as_they_do_together(seed, classes):
         pooled.add(labels[rows], scoring.Prediction(probabilities[rows], chosen[rows]))
     together = scoring.score(labels, scoring.Prediction(probabilities, chosen))
     assert pooled.scores() == pytest.approx(together)
+
+
+@given(seed=st.integers(0, 10**6), classes=st.sampled_from([0, 2, 4]), longest=st.integers(1, 12))
+def test_segments_that_are_pooled_in_groups_score_as_their_rows_do(seed, classes, longest):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(1, longest + 1, 24)
+    ends = sizes.cumsum()
+    weights = random.integers(1, 4, (ends[-1], max(classes, 1)))  # Many scores are tied.
+    labels = random.integers(0, classes or 3, ends[-1])
+    answer = weights / weights.sum(axis=1, keepdims=True) if classes else weights[:, 0] / 2
+
+    def predicted(rows):
+        return labels[rows], scoring.Prediction(answer[rows], task_of(classes).decide(answer[rows]))
+
+    pool, alone, pooled = Pool(classes, Objective(), ends[-1]), [], []
+    for group in np.split(np.arange(24), np.unique(random.integers(1, 24, 3))):
+        rows = slice(ends[group[0]] - sizes[group[0]], ends[group[-1]])
+        scored = pool.add_segments(*predicted(rows), sizes[group], rows.start)
+        assert scored.sums.rows == sizes[group].sum()
+        alone, pooled = alone + scored.scores, pooled + scored.pooled
+    for segment, (size, end) in enumerate(zip(sizes, ends, strict=True)):
+        assert alone[segment] == pytest.approx(scoring.score(*predicted(slice(end - size, end))))
+        expected = scoring.score(*predicted(slice(end)))
+        if classes and segment + 1 not in (1, 2, 4, 8, 16, 24):
+            del expected["average_precision"]
+        assert pooled[segment] == pytest.approx(expected)
 
 
 def test_backward_transfer_and_forgetting_on_a_table_worked_by_hand():

@@ -4,15 +4,19 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
+from labconsole.experiment.plan.delay import Delay
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.resume.overrides import ResumeOverrides
-from labconsole.experiment.streaming import holdout, run, scoring
-from labconsole.experiment.streaming.model import StreamModel
+from labconsole.experiment.streaming import holdout, run
+from labconsole.experiment.streaming.model import StreamModel, unmeasured
+from labconsole.experiment.streaming.pool import Pool
 from labconsole.learners.base import Context, Monitor
 from labconsole.power.readings import monotonic_us
 from labconsole.session.writing.laps import Laps
@@ -64,14 +68,14 @@ def test_scoring_and_recording_lie_outside_the_billed_phases(lab, monkeypatch):
         monkeypatch.setattr(owner, name, noted)
 
     for owner, name in (
-        (scoring.Scorer, "add"),
+        (Pool, "add_segments"),
         (run.StreamRun, "note_on"),
         (Recorder, "commit_before"),
     ):
         note(owner, name)
     path = lab.run("majority", **short_stream("temporal"))
     spans = records(path, "SELECT t_start, t_end FROM phases WHERE billed")
-    assert len(moments) > len(spans) > 500
+    assert len(spans) > 500 and len(moments) > 300
     assert not any(s["t_start"] < t_us / 1e6 < s["t_end"] for s in spans for t_us in moments)
 
 
@@ -95,6 +99,42 @@ def test_making_dicts_for_river_lies_outside_the_billed_phases(monkeypatch):
         model.predict_segment(segment, phases)
         model.update(segment, Monitor(), phases)
     assert encoded_in == [True] + [False] * 58  # The first fit builds the model and its encoder.
+
+
+@pytest.mark.parametrize("levels", [3, 60])
+def test_rows_that_are_converted_ahead_give_the_same_answers(levels):
+    pytest.importorskip("river")
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=300), "k": random.integers(levels, size=300)})
+    table["t"] = pd.date_range("2020-01-01", periods=300, freq="h")
+    table["label"] = np.where(table["k"] % 2 + table["x"] > 0.5, "yes", "no")
+    table.assign(k=[f"level{k}" for k in table["k"]]).to_csv("rows.csv", index=False)
+    stream = load_stream("rows.csv", DataOptions(protocol="temporal", segment_size=2))
+
+    def answers(ahead):
+        model = StreamModel(
+            "hoeffding-tree", {}, Context(2, 2), stream, Policy(), "argmax", Delay(3)
+        )
+        for segment in range(stream.segments):
+            if ahead and segment % 10 == 0:
+                model.convert_ahead(range(segment, segment + 10))
+            if prediction := model.predict_segment(segment, unmeasured):
+                yield prediction.answer.tolist()
+            model.update(segment, Monitor(), unmeasured)
+
+    assert list(answers(ahead=True)) == list(answers(ahead=False))
+
+
+@pytest.mark.parametrize("history", [12, 3])
+def test_the_balanced_decision_counts_the_labels_that_were_learnt(history):
+    options = DataOptions(protocol="temporal", segment_size=5)
+    stream = load_stream(write_rows("rows.csv", *timed_rows(60)), options)
+    policy = Policy(history=str(history))
+    model = StreamModel("decision-tree", {}, Context(2, 3), stream, policy, "balanced")
+    for batch in (0, 1, 2, 5, 6, 4, 11):
+        model.fit(batch, Monitor(), unmeasured)
+        learnt = stream.y[: 5 * batch + 5][-5 * history :]
+        assert model.class_counts().tolist() == np.bincount(learnt, minlength=3).tolist()
 
 
 @pytest.mark.parametrize(

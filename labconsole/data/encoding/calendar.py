@@ -19,7 +19,7 @@ class Cycle:
         self.turns = np.full((2, self._length), np.nan)
 
     def add(self, moments: Values) -> None:
-        if self._repeats():
+        if self.repeats():
             return
         turn, step = np.divmod(self._steps(moments[~np.isnan(moments)]).astype(int), self._length)
         seen = np.unique(turn * self._length + step)
@@ -28,7 +28,7 @@ class Cycle:
 
     def positions(self, moments: Values) -> Values:
         """Return each place in the cycle from 0. It is NaN until two steps have come again."""
-        if not self._repeats():
+        if not self.repeats():
             return np.full(len(moments), np.nan)
         return self._steps(moments) % self._length
 
@@ -36,7 +36,7 @@ class Cycle:
         angles = self.positions(moments)[:, None] * (np.array([2, 2, 4, 4]) * np.pi / self._length)
         return np.where(np.isnan(angles), 0.0, np.sin(angles + _QUARTER_TURNS))
 
-    def _repeats(self) -> bool:
+    def repeats(self) -> bool:
         return int(np.count_nonzero(self.turns[1] > self.turns[0])) >= 2
 
     def _steps(self, moments: Values) -> NDArray[np.float64]:

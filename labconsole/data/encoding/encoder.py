@@ -1,9 +1,12 @@
 """An `Encoder` turns raw rows into what one model takes, and learns how from past rows alone."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -111,6 +114,16 @@ class Encoder:
     def nbytes(self) -> int:
         arrays = sum(array.nbytes for array in self._arrays().values())
         return arrays + self._levels.nbytes + self._words.nbytes
+
+    def is_settled(self, table: RawRows) -> bool:
+        """Whether each row of this table will become the same dict, whatever is learnt first."""
+        first_level = partial(bisect_left, table.levels, key=itemgetter(0))
+        return (
+            self.form == "dicts"
+            and not len(self._worded)
+            and all(cycle.repeats() for _, cycle in self._cycles)
+            and all(first_level(at + 1) - first_level(at) <= self._few for at in self._categories)
+        )
 
     def learn(self, rows: RawRows, y: Targets, taught: NDArray[np.bool_] | None = None) -> Any:
         """Learn from rows that are in time order, and return them encoded for training.

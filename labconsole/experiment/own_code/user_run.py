@@ -16,6 +16,7 @@ from labconsole.experiment.own_code.session import MeasuredRun
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.streaming import scoring
 from labconsole.experiment.streaming.objective import Objective
+from labconsole.experiment.streaming.pool import Pool
 from labconsole.notices.runs import Unbilled
 from labconsole.power.identity import format_joules
 from labconsole.session.enums import PhaseName
@@ -115,7 +116,9 @@ class UserRun:
         self._segments = 0
         self._billing = self._billed_any = self._ended = self._is_regression = False
         self._objective = Objective.on(self._stream.summary) if self._stream else None
-        self._pooled = scoring.Scorer(len(dataset.classes), self._objective) if dataset else None
+        self._pooled: Pool | None = None
+        if dataset and self._objective and dataset.stream.temporal:
+            self._pooled = Pool(len(dataset.classes), self._objective, len(dataset.stream.y))
 
     def phase(self, name: str) -> Startable[MeasuredPhase]:
         """Mark a block as a row of `phases`. Phases may nest, repeat and come from any thread."""
@@ -154,7 +157,7 @@ class UserRun:
         """
         self._check_open()
         stream, segment = self._stream, self._segment
-        if stream is None or self._pooled is None or segment is None:
+        if stream is None or segment is None:
             raise LabError(
                 "score() works inside `run.segment()`, in a run on `recording.dataset(...)`. "
                 "Elsewhere, give your own scores to log()."
@@ -168,14 +171,12 @@ class UserRun:
         except (ValueError, TypeError) as error:
             raise LabError(f"These predictions cannot be scored: {error}") from error
         prediction = scoring.Prediction(checked, stream.task.decide(checked))
-        place = {"first_row": rows.start, "total_rows": len(stream.y)} if stream.temporal else {}
-        segment.sums = scoring.sums_of(labels, prediction, **place)
-        scores = scoring.score(labels, prediction, segment.sums, self._objective)
-        if stream.temporal:
-            is_last = segment.number == stream.segments - 1
-            pooled = self._pooled.add(labels, prediction, segment.sums)
-            segment.pooled = pooled.scores() if is_last else pooled.so_far()
+        if self._pooled:
+            scored = self._pooled.add_segments(labels, prediction, [len(labels)], rows.start)
+            segment.sums, [scores], [segment.pooled] = scored
         else:
+            segment.sums = scoring.sums_of(labels, prediction)
+            scores = scoring.score(labels, prediction, segment.sums, self._objective)
             scores.pop(metrics.PREQUENTIAL.key, None)
         self._store(scores)
         return scores

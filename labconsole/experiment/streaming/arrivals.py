@@ -25,7 +25,7 @@ class Arrivals:
         self.steps: list[int] = steps[steps < stream.segments].tolist()  # Each has one batch.
         self.sizes: list[int] = sizes[: len(self.steps)].tolist()
         self.first_predicted = self.steps[0] + 1 if self.steps else stream.segments
-        self._starts = np.append(0, np.cumsum(sizes))
+        self._starts: list[int] = np.append(0, np.cumsum(sizes)).tolist()
         self._batches = {step: batch for batch, step in enumerate(self.steps)}
         self._in_order = bool((np.diff(self.row_steps) >= 0).all())
 
@@ -34,7 +34,7 @@ class Arrivals:
 
     def span(self, first: int, last: int) -> slice:
         """Return where the batches from `first` to `last`, both included, lie in `order`."""
-        return slice(int(self._starts[first]), int(self._starts[last + 1]))
+        return slice(self._starts[first], self._starts[last + 1])
 
     def rows(self, first: int, last: int) -> slice | Indices:
         """Return the stream's rows of these batches, in the stream's order."""

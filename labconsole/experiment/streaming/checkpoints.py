@@ -6,7 +6,7 @@ that rehearses, rows of the data. A run's checkpoints go when it is done.
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -58,15 +58,19 @@ class Checkpoints:
                     return number, state
         return None
 
-    def append(self, predictions: Mapping[int, Prediction]) -> None:
-        """Append without syncing to disk, since what a power cut loses is predicted again."""
+    def append(self, rows: Iterable[tuple[int, int]], prediction: Prediction) -> None:
+        """Append the joined predictions of these (segment, rows) pairs.
+
+        They are not synced to disk, since what a power cut loses is predicted again.
+        """
         if self._folder.is_symlink():
             return
         try:
             self._make_folder()
             with self._open("ab") as file:
-                for segment, prediction in predictions.items():
-                    table = np.column_stack(prediction).astype("<f8").tobytes()
+                columns, start = np.column_stack(prediction).astype("<f8"), 0
+                for segment, count in rows:
+                    table, start = columns[start : start + count].tobytes(), start + count
                     file.write(table + self._checksum(segment, table))
         except OSError as error:
             raise LabError(f"Cannot write {self._predictions}: {error.strerror}.") from error

@@ -15,10 +15,12 @@ from labconsole.experiment.plan.delay import NO_DELAY, Delay
 from labconsole.experiment.plan.policies import Policy, Trigger
 from labconsole.experiment.streaming.arrivals import Arrivals
 from labconsole.experiment.streaming.drift import LossWatch
-from labconsole.experiment.streaming.rows import split_rows, training_places
+from labconsole.experiment.streaming.rows import no_rows, split_rows, training_places
 from labconsole.experiment.streaming.scoring import Prediction
-from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State, answer_of
+from labconsole.learners.base import Context, Features, Learner, Monitor, Rows, State
 from labconsole.learners.encoded import (
+    answer_work,
+    fit_work,
     is_converted,
     new_encoder,
     new_learner,
@@ -30,7 +32,7 @@ from labconsole.learners.plugins.seeding import seed_globals
 from labconsole.learners.registry import full_settings, is_built_in, learner_class
 from labconsole.learners.saving.files import save_model
 from labconsole.session.enums import PhaseName
-from labconsole.tasks import Answer, Indices, Targets
+from labconsole.tasks import Answer, Classification, Indices, Targets
 
 # Opens the named phase around the model's own work, and around nothing else.
 Phases = Callable[[PhaseName], AbstractContextManager[object]]
@@ -87,9 +89,13 @@ class PolicyModel(ABC):
         return self._policy.trigger is Trigger.DRIFT
 
     @property
-    def learnt_labels(self) -> Targets:
+    def learnt_batches(self) -> tuple[int, int]:
         assert self.last_fit is not None
-        return self.labels_of(self._policy.first_segment(self.last_fit), self.last_fit)
+        return self._policy.first_segment(self.last_fit), self.last_fit
+
+    def class_counts(self) -> Indices:
+        """Count the labels that the present fit has learnt, for the balanced decision."""
+        return np.bincount(self.labels_of(*self.learnt_batches), minlength=self._context.classes)
 
     def predict(
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
@@ -97,12 +103,14 @@ class PolicyModel(ABC):
         assert self.learner
         task, ahead = self._context.task, self.converted
         model, rows = ahead.popleft() if ahead else ready_to_answer(self.learner, x.copy())
+        work, read = answer_work(model, rows)
         self._seed(stage=-1 - segment)
         with phases(phase):
-            given = answer_of(model, rows)
-        answer = task.checked(given, len(x))
-        seen = self.learnt_labels if self._decision == "balanced" else None
-        return Prediction(answer, task.decide(answer, seen, self._decision))
+            given = work()
+        answer = task.checked(read(given), len(x))
+        if self._decision == "balanced" and isinstance(task, Classification):
+            return Prediction(answer, task.balanced(answer, self.class_counts()))
+        return Prediction(answer, task.decide(answer))
 
     def learn(self, batch: int, monitor: Monitor, phases: Phases) -> Fit | None:
         """Take a batch of labels, and fit if the policy says so."""
@@ -113,11 +121,14 @@ class PolicyModel(ABC):
             self.learner = None  # freeing the old model is no part of training the new one
         ahead = self.converted
         model, train, validation = ahead.popleft() if ahead else self._ready_to_fit(batch)
+        work = None if model is None else fit_work(model, train, validation, monitor)
         self._seed(stage=batch if self.incremental else 0)
         with phases(PhaseName.TRAIN):
-            if model is None:
-                model = self.learner = new_learner(self._class, self._context, self._settings)
-            model.fit(train, validation, monitor)
+            if work:
+                work()
+            else:
+                self.learner = new_learner(self._class, self._context, self._settings)
+                self.learner.fit(train, validation, monitor)
         self.last_fit = batch
         return Fit(len(train.y), len(validation.y))
 
@@ -145,7 +156,7 @@ class PolicyModel(ABC):
         assert self.learner and self.last_fit is not None
         counts = []  # The balanced decision divides by these.
         if class_names and self._decision == "balanced":
-            counts = np.bincount(self.learnt_labels, minlength=len(class_names)).tolist()
+            counts = self.class_counts().tolist()
         about: dict[str, Any] = {"origin": origin, "segments": self.last_fit + 1}
         return save_model(
             path, self._name, self.learner, class_names, encoding, class_counts=counts, **about
@@ -187,6 +198,8 @@ class StreamModel(PolicyModel):
         super().__init__(name, changed, replace(context, schema=stream.schema), policy, decision)
         self._stream, self.arrivals = stream, Arrivals(stream, delay)
         self._labels = stream.y[self.arrivals.order]
+        self._label_changes = np.append(0, np.cumsum(self._labels[1:] != self._labels[:-1]))
+        self._counted, self._counts = range(0), np.zeros(context.classes, np.intp)
         # For the watch, these are the present fit's answers, and the rows for which it gave them.
         self._answers: Answer | None = None
         self._answered = range(0)
@@ -200,6 +213,22 @@ class StreamModel(PolicyModel):
 
     def rows_up_to(self, batch: int) -> int:
         return int(self.arrivals.span(0, batch).stop)
+
+    def class_counts(self) -> Indices:
+        """The counts are carried on, since the labels only grow unless `--history` cuts them."""
+        span, counted = self.arrivals.span(*self.learnt_batches), self._counted
+        if span.start != counted.start or span.stop < counted.stop:
+            counted, self._counts = range(span.start, span.start), np.zeros_like(self._counts)
+        new = self._labels[counted.stop : span.stop]
+        self._counts = self._counts + np.bincount(new, minlength=len(self._counts))
+        self._counted = range(span.start, span.stop)
+        return self._counts
+
+    @property
+    def knows_one_target(self) -> bool:
+        """Whether all the labels that the present fit has learnt are the same."""
+        span = self.arrivals.span(*self.learnt_batches)
+        return bool(self._label_changes[span.start] == self._label_changes[span.stop - 1])
 
     def trained_places(self) -> Indices:
         """Return the rows of the stream that the present model was trained on."""
@@ -237,19 +266,40 @@ class StreamModel(PolicyModel):
         assert self.last_fit is not None
         if self.incremental:
             return [(batch, batch) for batch in range(self.last_fit + 1)]
-        return [(self._policy.first_segment(self.last_fit), self.last_fit)]
+        return [self.learnt_batches]
 
     def convert_ahead(self, segments: range) -> None:
         """Convert the rows for predicting and then learning each of these segments.
 
         Done between its calls, this would evict a small model from the CPU's caches.
         """
-        if self.incremental and is_converted(learner := self.learner) and not self.converted:
-            for segment in segments:
-                x = self._stream.x[self._stream.rows_of(segment)]
-                self.converted.append(ready_to_answer(learner, x))
-                if (batch := self.arrivals.batch_at(segment)) is not None:
-                    self.converted.append(self._ready_to_fit(batch))
+        if not (self.incremental and is_converted(learner := self.learner)) or self.converted:
+            return
+        stream, batch_at = self._stream, self.arrivals.batch_at
+        if learner.converts_rows_alike(stream.x):
+            self._convert_together(learner, segments)
+            return
+        for segment in segments:
+            self.converted.append(ready_to_answer(learner, stream.x[stream.rows_of(segment)]))
+            if (batch := batch_at(segment)) is not None:
+                self.converted.append(self._ready_to_fit(batch))
+
+    def _convert_together(self, learner: Learner, segments: range) -> None:
+        stream, arrivals = self._stream, self.arrivals
+        first = stream.rows_of(segments[0]).start
+        model, x = ready_to_answer(learner, stream.x[first : stream.rows_of(segments[-1]).stop])
+        batches = [batch for s in segments if (batch := arrivals.batch_at(s)) is not None]
+        if batches:
+            places = arrivals.order[arrivals.span(batches[0], batches[-1])]
+            rows = Rows(stream.x[places], stream.y[places])
+            _, (labelled, y), none = ready_to_fit(learner, rows, no_rows(rows))
+        taken = 0
+        for segment in segments:
+            span = stream.rows_of(segment)
+            self.converted.append((model, x[span.start - first : span.stop - first]))
+            if (batch := arrivals.batch_at(segment)) is not None:
+                span = slice(taken, taken := taken + arrivals.sizes[batch])
+                self.converted.append((model, Rows(labelled[span], y[span]), none))
 
     def predict_segment(
         self, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER

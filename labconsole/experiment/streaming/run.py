@@ -25,26 +25,25 @@ from labconsole.learners.registry import imported_info
 from labconsole.learners.runtime import implementation_of
 from labconsole.notices.runs import ConstantPrediction, MetricFailed, NoCheckpoint
 from labconsole.session.enums import PhaseName
-from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished, finite
+from labconsole.session.events import BlocksSummed, EpochFinished, SegmentFinished, Stored, finite
 from labconsole.statistics.sums import Sums, write_sums
 from labconsole.tasks import Targets
 
 CONSTANT = "constant prediction"
-_GLANCE = 64  # The newest labels nearly always show that the targets vary.
 
 # Checkpoints are skipped while they have taken more than this, as with many tiny segments.
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 0.5, 0.02
 # If a stream has so many segments, those that take so little CPU time are measured in bursts.
 _MANY_SEGMENTS, _SHORT_SECONDS, _BURST_SECONDS = 200, 0.01, 0.1
-_MOST_IN_A_BURST = 256
+MOST_IN_A_BURST = 256
 
 
-@dataclass
+@dataclass(slots=True)
 class SegmentResult:
     fit: Fit | None = None
     scores: Scores = field(default_factory=dict)
     pooled: Scores = field(default_factory=dict)
-    sums: Sums | None = None
+    sums: Sums | None = None  # In a burst, the last scored segment has those of them all.
     retention: list[float | None] = field(default_factory=list)
     note: str | None = None
     epochs: int | None = None
@@ -162,13 +161,13 @@ class StreamRun(ABC):
     def note_on(self, prediction: Prediction, targets: Targets, segment: int) -> str | None:
         """Return a note for an answer that ignores the features, and warn of the first one."""
         answer, chosen = prediction
-        if self._info.trivial or (chosen != chosen[0]).any():
+        if self._info.trivial or (len(chosen) > 1 and (chosen != chosen[0]).any()):
             return None
-        learnt = self.model.learnt_labels
-        one_target = all(part.min() == part.max() for part in (learnt[-_GLANCE:], learnt))
+        one_target = self.model.knows_one_target
         # A tree may rightly put all of a quiet night's rows in one leaf.
-        explained = len(chosen) == 1 or (chosen == targets).all()
-        if not one_target and (explained or (answer != answer[0]).any()):
+        if not one_target and (
+            len(chosen) == 1 or (chosen == targets).all() or (answer != answer[0]).any()
+        ):
             return None
         intended = one_target and self.stream.summary.scenario == "class:1"
         if not (self._warned_of_constant or intended):
@@ -196,7 +195,7 @@ class StreamRun(ABC):
             if not burst:
                 results[first] = self._work(first, partial(run.phase, segment=first))
             else:
-                segments = range(first, self.stream.segments)[:_MOST_IN_A_BURST]
+                segments = range(first, self.stream.segments)[:MOST_IN_A_BURST]
                 if self.stream.temporal:
                     self.model.convert_ahead(segments)
                 run.recorder.commit_before(2 * _BURST_SECONDS)
@@ -213,8 +212,8 @@ class StreamRun(ABC):
                 self._checkpoint()
         finally:  # The segments before a cancel or a failure are finished.
             self.complete(results)
-            for segment, result in results.items():
-                self._record(segment, result)
+            # A burst's last segment has the sums of them all, so they share a commit.
+            run.recorder.emit_together([e for item in results.items() for e in self._events(*item)])
         return len(results)
 
     def _work(self, segment: int, phases: Phases) -> SegmentResult:
@@ -229,15 +228,15 @@ class StreamRun(ABC):
         result.figures = log.figures | {metrics.STATE.key: self._state_bytes}
         return result
 
-    def _record(self, segment: int, result: SegmentResult) -> None:
-        if result.sums:
-            self._run.emit(BlocksSummed, segment=segment, sums=self._written(result.sums, segment))
-        fit = result.fit or Fit(0, 0)
-        self._run.emit(
-            SegmentFinished,
-            segment=segment,
-            train_rows=fit.train_rows,
-            validation_rows=fit.validation_rows,
+    def _events(self, segment: int, result: SegmentResult) -> Iterator[Stored]:
+        run = self._run
+        sums = result.sums and self._written(result.sums, segment)
+        place = run.recorder.now_us(), run.run_id, run.attempt, segment
+        if sums:
+            yield BlocksSummed(*place, sums)
+        yield SegmentFinished(
+            *place,
+            *(result.fit or (0, 0)),
             epochs=result.epochs,
             retention=result.retention,
             retrained=result.fit is not None,

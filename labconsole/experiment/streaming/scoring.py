@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from labconsole import metrics
 from labconsole.errors import LabError
-from labconsole.experiment.streaming.auc import RunningAuc
 from labconsole.experiment.streaming.objective import Objective
 from labconsole.learners.base import Labels
 from labconsole.session.events import finite
@@ -56,7 +55,6 @@ class Scorer:
         every = [1] if classes == 2 else list(range(classes))
         self._sought = every if positive is None else [positive]
         self._curves = [1] if classes == 2 else self._sought
-        self._auc, self._in_auc = RunningAuc(self._curves), 0
         self.problem: str | None = None  # why the user's function last failed
         self.total: Total | None = None
         self._parts: list[tuple[Targets, Answer, Targets]] = []
@@ -67,11 +65,8 @@ class Scorer:
         sums = sums or sums_of(targets, prediction)
         if isinstance(sums, ErrorSums):
             self.total = ErrorSums.total([cast(ErrorSums, self.total or ErrorSums({})), sums])
-        elif self.total is None:
-            self.total = sums.whole
         else:
-            pairs = zip(vars(self.total).values(), vars(sums.whole).values(), strict=True)
-            self.total = Totals(*(old + new for old, new in pairs))
+            self.total = sums.whole.accumulated(cast(Totals | None, self.total))
         return self
 
     def rows(self) -> tuple[Targets, Answer, Targets]:
@@ -80,35 +75,17 @@ class Scorer:
         return targets, answer, chosen
 
     def scores(self) -> Scores:
-        return summed_scores([self.total])[0] | self.scores_of_rows() if self.total else {}
+        return summed_scores(self.total)[0] | self.scores_of(self.rows()) if self.total else {}
 
-    def so_far(self) -> Scores:
-        return summed_scores([self.total])[0] | self.running_scores() if self.total else {}
-
-    def scores_of_rows(self) -> Scores:
-        """Return the scores that do not follow from the `total`."""
-        scores, rows = Scores(), self.rows()
+    def scores_of(self, rows: Sequence[NDArray[Any]]) -> Scores:
+        """Return the scores that do not follow from sums. The rows are as `rows` gives them."""
+        scores = Scores()
         if self._curves:
-            ranks = self._ranks(*rows[:2], np.zeros(len(rows[0]), np.int64))
+            ranks = self._ranks(rows[0], rows[1], np.zeros(len(rows[0]), np.int64))
             scores |= {key: ranks[key].value if ranks else None for key in _OF_RANKS}
         if self._objective.function:
             scores[metrics.CUSTOM.key] = finite(self._try_function(*rows))
         return scores
-
-    def running_scores(self) -> Scores:
-        """Return `scores_of_rows` at a cost that follows the newest rows.
-
-        Average precision and a user's function need every row, so they come only when the number
-        of batches has doubled.
-        """
-        if len(self._parts).bit_count() < 2:
-            return self.scores_of_rows()
-        if not self._curves:
-            return {}
-        for targets, answer, _ in self._parts[self._in_auc :]:
-            self._auc.add(targets, answer)
-        self._in_auc = len(self._parts)
-        return {metrics.AUC.key: self._auc.value()}
 
     def influences(self, total_rows: int) -> dict[str, Influence]:
         """Return each block's influence, given that the rows are the last of `total_rows`."""
@@ -149,15 +126,13 @@ class Scorer:
         }
 
 
-def summed_scores(totals: Sequence[Total]) -> list[Scores]:
-    """Score many totals at once, which for tiny segments costs what scoring one does."""
-    if errors := [total for total in totals if isinstance(total, ErrorSums)]:
-        return [{key: finite(value) for key, value in e.scores().items()} for e in errors]
-    stacked = Totals(*map(np.concatenate, zip(*(vars(t).values() for t in totals), strict=True)))
-    alone = np.eye(len(totals))
+def summed_scores(total: Total) -> list[Scores]:
+    """Return the scores of a regression's sums, or of each row of a classifier's totals."""
+    if isinstance(total, ErrorSums):
+        return [{key: finite(value) for key, value in total.scores().items()}]
     # Plain accuracy stands as the prequential one, which it is for rows not yet learnt.
     keys = [metrics.PREQUENTIAL.key if key == "accuracy" else key for key in SCORES]
-    table = np.array([stacked.score(key, alone) for key in SCORES])
+    table = np.array([total.score_rows(key) for key in SCORES])
     return [dict(zip(keys, row, strict=True)) for row in table.T.tolist()]
 
 

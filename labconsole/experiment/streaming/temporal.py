@@ -3,23 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from labconsole.data.streams.stream import Stream
 from labconsole.experiment.jobs.context import RunContext
 from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.streaming.arrivals import check_scorable
 from labconsole.experiment.streaming.checkpoints import Checkpoints, FinishedSegment
 from labconsole.experiment.streaming.model import Phases
-from labconsole.experiment.streaming.run import SegmentResult, StreamRun
-from labconsole.experiment.streaming.scoring import (
-    Prediction,
-    Scorer,
-    Scores,
-    Total,
-    summed_scores,
-    sums_of,
-)
+from labconsole.experiment.streaming.pool import Pool, ScoredSegments
+from labconsole.experiment.streaming.run import MOST_IN_A_BURST, SegmentResult, StreamRun
+from labconsole.experiment.streaming.scoring import Prediction
 from labconsole.learners.base import Features, Monitor
-from labconsole.statistics.sums import Sums
 from labconsole.tasks import Targets
 
 
@@ -29,6 +24,7 @@ class TemporalRun(StreamRun):
     ) -> None:
         super().__init__(spec, stream, running, checkpoints)
         check_scorable(stream, self.model.arrivals, spec.scored_from)
+        self.scorer: Pool = Pool(running.context.classes, self.objective, len(stream.y))
         self._unscored: dict[int, Prediction] = {}
 
     def step(self, segment: int, monitor: Monitor, phases: Phases) -> SegmentResult:
@@ -44,20 +40,12 @@ class TemporalRun(StreamRun):
     def complete(self, results: Mapping[int, SegmentResult]) -> None:
         predictions = {s: self._unscored.pop(s) for s in results if s in self._unscored}
         self._keep(predictions)
-        totals: list[tuple[Scores, Total]] = []
-        for segment, prediction in predictions.items():
-            if sums := self._pool(segment, prediction):
-                result, labels = results[segment], self.stream.y[self.stream.rows_of(segment)]
-                alone = Scorer(prediction.classes, self.objective).add(labels, prediction, sums)
-                result.sums, result.scores = sums, alone.scores_of_rows()
-                pool, is_last = self.scorer, segment == self.stream.segments - 1
-                result.pooled = pool.scores_of_rows() if is_last else pool.running_scores()
-                assert alone.total and pool.total
-                totals += [(result.scores, alone.total), (result.pooled, pool.total)]
-        if totals:
-            unfinished, sums_so_far = zip(*totals, strict=True)
-            for scores, summed in zip(unfinished, summed_scores(sums_so_far), strict=True):
-                scores |= summed
+        segments = [segment for segment in predictions if segment >= self.spec.scored_from]
+        if segments:
+            sums, *scores = self._pool(segments[0], [predictions[s] for s in segments])
+            results[segments[-1]].sums = sums
+            for segment, alone, pooled in zip(segments, *scores, strict=True):
+                results[segment].scores, results[segment].pooled = alone, pooled
 
     def predicted_rows(self) -> Features:
         return self.stream.x[self.stream.rows_of(self.stream.segments - 1)]
@@ -90,21 +78,25 @@ class TemporalRun(StreamRun):
                     prediction = self.model.predict_segment(segment, self.restoring)
                 assert prediction
                 self._keep({segment: prediction})
-            if prediction:
-                self._pool(segment, prediction)
+                kept[segment] = prediction
             if segment >= first_replayed:
                 self.replay_labels(segment, finished)
+        scored = range(max(predicted.start, self.spec.scored_from), len(earlier))
+        for start in range(0, len(scored), MOST_IN_A_BURST):
+            self._pool(scored[start], [kept.pop(s) for s in scored[start:][:MOST_IN_A_BURST]])
 
-    def _pool(self, segment: int, prediction: Prediction) -> Sums | None:
-        if segment < self.spec.scored_from:
-            return None
-        rows = self.stream.rows_of(segment)
-        labels = self.stream.y[rows]
-        sums = sums_of(labels, prediction, first_row=rows.start, total_rows=len(self.stream.y))
-        self.scorer.add(labels, prediction, sums)
-        return sums
+    def _pool(self, first: int, predictions: Sequence[Prediction]) -> ScoredSegments:
+        """Score consecutive segments."""
+        start, sizes = self.stream.rows_of(first).start, [len(p.chosen) for p in predictions]
+        labels = self.stream.y[start : start + sum(sizes)]
+        return self.scorer.add_segments(labels, _joined(predictions), sizes, start)
 
     def _keep(self, predictions: Mapping[int, Prediction]) -> None:
         if self.checkpoints and predictions:
+            rows = [(segment, len(chosen)) for segment, (_, chosen) in predictions.items()]
             with self.checkpointing():
-                self.checkpoints.append(predictions)
+                self.checkpoints.append(rows, _joined(list(predictions.values())))
+
+
+def _joined(predictions: Sequence[Prediction]) -> Prediction:
+    return Prediction(*map(np.concatenate, zip(*predictions, strict=True)))

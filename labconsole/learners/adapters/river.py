@@ -2,7 +2,9 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import islice, starmap
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,12 +16,14 @@ from labconsole.learners.base import Context, Features, Learner, Monitor, Probab
 from labconsole.learners.info import BOTH_TASKS, Limits, Parameter, Setting
 from labconsole.tasks import Answer, ColumnKind
 
+Work = Callable[[], Any]
+
 _NOMINAL = "nominal_attributes"
 _ROWS_BETWEEN_CHECKS = 32
 _REGRESSION_LEAVES = {"mc": "mean", "nb": "model", "nba": "adaptive"}
 
 
-class _RowByRow(Learner):
+class RowByRow(Learner):
     """A row is a dict by column name, or by number in a matrix. A label is its class's number."""
 
     incremental = True
@@ -34,6 +38,7 @@ class _RowByRow(Learner):
         self._units = FixedUnits(standardise=context.regression and self._standardises())
         label = int if _is_multiclass(self.model) else bool
         self._target_type = float if context.regression else label
+        self._answer_one = self.model.predict_one if context.regression else self._votes
 
     @abstractmethod
     def _build(self) -> Any: ...
@@ -42,39 +47,66 @@ class _RowByRow(Learner):
         return True
 
     def fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        targets = (self._units.encoded(train.y) if self.context.regression else train.y).tolist()
-        if not self._units.known:
-            return
-        for index, (row, target) in enumerate(zip(_dicts(train.x), targets, strict=True), 1):
-            if index % _ROWS_BETWEEN_CHECKS == 0:
-                monitor.check()
-            self.model.learn_one(row, self._target_type(target))
+        self.fit_work(train, monitor)()
 
     def predict(self, x: Features) -> Answer:
-        if not self._units.known:
-            return self._units.decoded(np.zeros(len(x)))
-        return self._units.decoded([self.model.predict_one(row) or 0.0 for row in _dicts(x)])
+        work, read = self.answer_work(x)
+        return read(work())
 
     def predict_proba(self, x: Features) -> Probabilities:
-        # These are lists, since for one row each call of NumPy's costs a tenth of the model.
+        return self.predict(x)
+
+    def fit_work(self, train: Rows, monitor: Monitor) -> Work:
+        """Return River's calls alone. Each takes about a microsecond, as a wrapper's would."""
+        y = self._units.encoded(train.y) if self.context.regression else train.y
+        if not self._units.known:
+            return list
+        calls = zip(_dicts(train.x), map(self._target_type, y.tolist()), strict=True)
+        if len(y) == 1:
+            return partial(self.model.learn_one, *next(calls))
+        learning = starmap(self.model.learn_one, calls)
+
+        def learn() -> None:
+            while len(list(islice(learning, _ROWS_BETWEEN_CHECKS))) == _ROWS_BETWEEN_CHECKS:
+                monitor.check()
+
+        return learn
+
+    def answer_work(self, x: Features) -> tuple[Work, Callable[[Any], Answer]]:
+        """Return River's calls alone, and what makes an answer of their result."""
+        if not self._units.known:
+            return partial(np.zeros, len(x)), self._units.decoded
+        if len(x) == 1:
+            return partial(self._answer_one, *_dicts(x)), lambda given: self._read([given])
+        answers = map(self._answer_one, _dicts(x))
+        # A model may fill one dict again for each row.
+        return partial(list, answers if self.context.regression else map(dict, answers)), self._read
+
+    def _read(self, given: list[Any]) -> Answer:
+        if self.context.regression:
+            return self._units.decoded([value or 0.0 for value in given])
+        # These are lists, since for one row each call of NumPy's costs as much as the model.
         classes, answer = self.context.classes, []
-        for row in _dicts(x):
+        for votes in given:
             weights = [0.0] * classes
-            for label, weight in self._votes(row).items():
+            for label, weight in votes.items():
                 weights[int(label)] = weight
             total = sum(weights)  # It is 0 while the model has no opinion.
             answer += [weight / total for weight in weights] if total else [1 / classes] * classes
         return np.array(answer).reshape(-1, classes)
 
     def _votes(self, row: dict[int, float]) -> Mapping[Any, float]:
+        """A model that has given probabilities once is then called directly."""
         try:
-            return self.model.predict_proba_one(row)
+            if votes := self.model.predict_proba_one(row):
+                self._answer_one = self.model.predict_proba_one
+            return votes
         except (NotImplementedError, AttributeError):
             label = self.model.predict_one(row)
             return {} if label is None else {label: 1.0}
 
 
-class HoeffdingTree(_RowByRow):
+class HoeffdingTree(RowByRow):
     def _build(self) -> Any:
         from river.tree import HoeffdingTreeClassifier, HoeffdingTreeRegressor
 
@@ -82,7 +114,7 @@ class HoeffdingTree(_RowByRow):
         return tree(**_tree_arguments(self))
 
 
-class AdaptiveForest(_RowByRow):
+class AdaptiveForest(RowByRow):
     def _build(self) -> Any:
         from river.forest import ARFClassifier, ARFRegressor
 
@@ -90,7 +122,7 @@ class AdaptiveForest(_RowByRow):
         return forest(**_tree_arguments(self), seed=self.context.seed)
 
 
-class _Outside(_RowByRow):
+class _Outside(RowByRow):
     wrapped: ClassVar[Any]
     own_parameters: ClassVar[Mapping[str, Parameter]]
 

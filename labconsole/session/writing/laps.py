@@ -1,9 +1,8 @@
 """Phases too short to measure one by one are timed as laps, and share a reading of the CPU time."""
 
 from collections.abc import Iterator
+from time import monotonic_ns
 from typing import NamedTuple, Self
-
-from labconsole.power.readings import monotonic_us
 
 
 class Lap(NamedTuple):
@@ -29,11 +28,12 @@ class Laps:
         self._labels.append((name, segment))
         return self
 
+    # A lap may last a microsecond, so the clock is read last on entry and first on exit.
     def __enter__(self) -> None:
-        self.edges_us.append(monotonic_us())
+        self.edges_us.append(monotonic_ns() // 1000)
 
-    def __exit__(self, *error: object) -> None:
-        self.edges_us.append(max(monotonic_us(), self.edges_us[-1] + 1))
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.edges_us.append(max(monotonic_ns() // 1000, self.edges_us[-1] + 1))
 
     def __iter__(self) -> Iterator[Lap]:
         spans = zip(self._labels, self.edges_us[::2], self.edges_us[1::2], strict=False)

@@ -101,6 +101,11 @@ class Recorder:
             if isinstance(event, ev.PROGRESS):
                 self._notify(event)
 
+    def emit_together(self, events: Sequence[ev.Stored]) -> None:
+        """Record events that are not `PROGRESS` in one commit."""
+        if not self._closed.is_set():
+            self._inbox.extend([(event, None) for event in events])
+
     def warn(self, notice: Notice, **about: int | None) -> None:
         """Record a warning about the `run_id` or `dataset_id` given, or else about the session."""
         self.emit(ev.Warned.of(self.now_us(), notice, **about))
