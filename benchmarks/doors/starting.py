@@ -23,24 +23,35 @@ from benchmarks.doors.rig import (
 BARE_APP = "from textual import app, widgets as w\nclass A(app.App):\n def compose(s): yield w.Label('Start')\nA().run()"  # noqa: E501
 
 
-def predicting(estimator: str, calls: int) -> float:
+ESTIMATORS = (
+    *("IMLPClassifier", "IMLPRegressor", "IMLPPlusClassifier"),
+    *("IMLPLeanClassifier", "IMLPLeanRegressor"),
+)
+
+
+def predicting(estimator: str, as_frame: bool, calls: int) -> float:
     from sklearn import neural_network
 
     import labconsole
 
     frame, y = read_table("numbers-500.csv")
-    x = frame.to_numpy()
-    model = (getattr(neural_network, estimator, None) or getattr(labconsole, estimator))().fit(x, y)
-    model.predict(x[:1])
+    x = frame if as_frame else frame.to_numpy()
+    if peer := getattr(neural_network, estimator, None):
+        model = peer()
+    else:  # With so many segments, IMLP's memory is full.
+        model = getattr(labconsole, estimator)(segment_size=40, epochs=2)
+    model.fit(x, y if estimator.endswith("Classifier") else frame["a"] * frame["b"])
+    rows = [x[row : row + 1] for row in range(len(x))]
+    model.predict(rows[0])
     began = time.process_time()
     for call in range(calls):
-        model.predict(x[call % len(x), None])
+        model.predict(rows[call % len(rows)])
     return time.process_time() - began
 
 
-def estimator(name: str, calls: int) -> Cost:
+def estimator(name: str, as_frame: bool, calls: int) -> Cost:
     table(500)
-    return script(predicting, name, calls)
+    return script(predicting, name, as_frame, calls)
 
 
 def small_session(rows: int) -> str:
@@ -97,13 +108,14 @@ def first_frame(*arguments: str) -> Cost:
 DOORS = (
     *(
         Door(
-            f"predict-{name}",
-            partial(estimator, name),
-            partial(estimator, "MLPClassifier"),
+            f"predict-{name}{'-frame' if as_frame else ''}",
+            partial(estimator, name, as_frame),
+            partial(estimator, "MLPRegressor" if "Regr" in name else "MLPClassifier", as_frame),
             200,
             milliseconds_each=0.2,
         )
-        for name in ("IMLPLeanClassifier", "IMLPClassifier")
+        for name in ESTIMATORS
+        for as_frame in (False, True)
     ),
     Door(
         "run",

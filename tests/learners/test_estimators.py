@@ -134,6 +134,27 @@ def test_rows_sorted_by_class_are_shuffled_unless_that_is_turned_off():
     assert model.set_params(shuffle=False).fit(x, y).score(x, y) < 0.9
 
 
+def test_predicting_between_segments_changes_no_later_answer():
+    x, y = blobs(200)
+    asked, unasked = IMLPClassifier(epochs=2), IMLPClassifier(epochs=2)
+    for rows in np.split(np.arange(200), 4):
+        asked.partial_fit(x[rows], y[rows]).predict(x[:1])
+        unasked.partial_fit(x[rows], y[rows])
+    reloaded = pickle.loads(pickle.dumps(unasked))
+    np.testing.assert_array_equal(asked.predict_proba(x), reloaded.predict_proba(x))
+
+
+def test_a_frame_of_one_row_gets_the_checks_and_the_answer_of_a_longer_one():
+    x, y = blobs(100)
+    frame = pd.DataFrame(x).add_prefix("c").assign(count=np.arange(100) % 3)
+    model = IMLPClassifier(epochs=1).fit(frame, y)
+    np.testing.assert_allclose(model.predict_proba(frame[:1]), model.predict_proba(frame)[:1], 1e-5)
+    row = frame[:1]
+    for bad in (row.iloc[:, ::-1], row.assign(c0=np.nan), row.assign(c0=1e39), row.assign(c0="a")):
+        with pytest.raises(ValueError), np.errstate(over="ignore"):
+            model.predict(bad)
+
+
 def test_a_rows_answer_does_not_depend_on_its_neighbours():
     x, y = blobs(150)
     model = IMLPClassifier(epochs=1, segment_size=50).fit(x, y)

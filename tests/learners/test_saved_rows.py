@@ -144,3 +144,22 @@ def test_new_rows_need_the_unit_that_training_had():
     assert list(model.predict(pd.DataFrame({"width": ["9.5 cm"]}))) == ["q"]
     with pytest.raises(LabError, match=r"held numbers in training, and has '9\.5 mm'"):
         model.predict(save("width,y\n0.5 cm,p\n9.5 mm,q\n", "new.csv"))
+
+
+def test_a_frame_of_one_row_is_read_as_a_longer_one(labconsole):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "size": np.where(random.random(80) < 0.2, np.nan, random.normal(size=80)),
+            "town": random.choice(["Ede", "Best", "007", None], 80),
+            "open": random.random(80) < 0.5,
+            "count": random.integers(50, size=80),
+        }
+    )
+    rows.assign(label=np.where(rows["open"] ^ (rows["town"] == "Ede"), "a", "b")).to_csv(
+        "rows.csv", index=False
+    )
+    labconsole("run", "rows.csv", "--models", "linear", "--save-models", "saved")
+    model = load_model(next(Path("saved").iterdir()))
+    singly = np.vstack([model.predict_proba(rows[row : row + 1]) for row in range(80)])
+    np.testing.assert_allclose(singly, model.predict_proba(rows), atol=1e-6)

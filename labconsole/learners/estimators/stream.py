@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self, cast, dataclass_transform
 
@@ -13,6 +14,8 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from labconsole.data.encoding.frame_row import only_row
+from labconsole.data.encoding.one_row import RowReader
 from labconsole.data.encoding.raw_rows import RawRows, Schema
 from labconsole.data.streams.splitting import validation_split
 from labconsole.errors import LabError
@@ -29,7 +32,7 @@ from labconsole.learners.registry import create_learner, model_info
 from labconsole.learners.runtime import limit_threads, resolve_device
 from labconsole.tasks import Answer, Targets
 
-_PREDICTION_ROWS = 128
+_BLOCK_ROWS = 128
 _LARGEST = float(np.finfo(np.float32).max)
 # In a shuffled stream, a segment that should hold this many rows of a class never has none.
 _ROWS_SURELY_PRESENT = 20
@@ -69,6 +72,7 @@ class StreamEstimator(BaseEstimator, ABC):
     model_name: ClassVar[str]
     _takes_tables: ClassVar[bool] = False  # It takes gaps, and a DataFrame's other types.
     _attributes: ClassVar[str] = "n_features_in_, feature_names_in_"
+    _small_block_rows: ClassVar[int] = 4  # MKL rounds so many rows as it does a whole block.
 
     segment_size: int = 500
     shuffle: bool | str = "auto"
@@ -111,6 +115,7 @@ class StreamEstimator(BaseEstimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         # Plain arrays load on a machine without the GPU, and with another version of torch.
         state = dict(super().__getstate__())
+        state.pop("_row_reader", None)
         if learner := state.pop("learner_", None):
             state["learner_"] = (learner.context, learner.settings, learner.state())
         return state
@@ -141,16 +146,18 @@ class StreamEstimator(BaseEstimator, ABC):
         return answer_of(self.learner_, block)
 
     def _answers(self, X: ArrayLike) -> Answer:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        # scikit-learn's checks and pandas take longer than one row's prediction.
         if self._schema:
+            raw = self._plain_row(X) or self._raw_rows(X, first=False)
             with limit_threads(self.learner_.context.threads):
-                return answer_of(self.learner_, self._raw_rows(X, first=False))
-        x: Any = X
-        if not self._is_plain(x):  # scikit-learn's checks take longer than one row's prediction.
+                return answer_of(self.learner_, raw)
+        if (x := self._plain_numbers(X)) is None:
             x = validate_data(self, X, reset=False, **self._array_checks())
-        # BLAS rounds by the shape it is given. With one shape, no row's answer depends on others.
-        block = np.zeros((_PREDICTION_ROWS, x.shape[1]), dtype=np.float32)
-        answers = []
+        # BLAS rounds by the shape that it is given, so the rows are padded to one of two shapes.
+        size = self._small_block_rows if len(x) <= self._small_block_rows else _BLOCK_ROWS
+        block, answers = np.zeros((size, x.shape[1]), dtype=np.float32), []
         with limit_threads(self.learner_.context.threads):
             for start in range(0, len(x), len(block)):
                 rows = x[start : start + len(block)]
@@ -158,16 +165,30 @@ class StreamEstimator(BaseEstimator, ABC):
                 answers.append(self._answer(block)[: len(rows)])
         return np.concatenate(answers)
 
-    def _is_plain(self, x: Any) -> bool:
-        """Return whether these are rows of floats that scikit-learn would accept in silence."""
-        return (
-            type(x) is np.ndarray
-            and x.dtype.kind == "f"
-            and x.shape[1:] == (self.n_features_in_,)
-            and not hasattr(self, "feature_names_in_")
-            and len(x) > 0
-            and -_LARGEST <= float(x.min()) <= float(x.max()) <= _LARGEST
-        )
+    def _is_named_as_in_fit(self, x: Any) -> bool:
+        names = getattr(self, "feature_names_in_", None)
+        if names is None:
+            return type(x) is np.ndarray
+        return hasattr(x, "iloc") and x.ndim == 2 and x.columns.tolist() == names.tolist()
+
+    def _plain_numbers(self, X: Any) -> Any:
+        """Return the rows as an array if scikit-learn would accept them in silence, or None."""
+        if not self._is_named_as_in_fit(X) or X.shape[1:] != (self.n_features_in_,) or not len(X):
+            return None
+        x = X if isinstance(X, np.ndarray) else X.to_numpy()
+        if x.dtype.kind not in "biuf":
+            return None
+        largest = np.fmax if self._takes_gaps else np.maximum
+        return x if float(largest.reduce(np.abs(x), axis=None)) <= _LARGEST else None
+
+    def _plain_row(self, X: Any) -> RawRows | None:
+        cells = only_row(X) if self._is_named_as_in_fit(X) else None
+        return self._row_reader.read(cells) if cells else None
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        encoder = getattr(self.learner_, "encoder", None)
+        return RowReader(self._schema, encoder.known_levels() if encoder else {}, {})
 
     def _validated(self, X: Any, y: ArrayLike, *, first: bool) -> tuple[Any, Targets]:
         if first:
@@ -225,6 +246,7 @@ class StreamEstimator(BaseEstimator, ABC):
         with limit_threads(self.learner_.context.threads):
             self.learner_.fit(*self._split(segment), Monitor())
         self.n_segments_ += 1
+        self.__dict__.pop("_row_reader", None)
 
     def _split(self, segment: Rows) -> tuple[Rows, Rows]:
         """Split a segment into the training and validation rows that a run would make."""

@@ -87,7 +87,7 @@ def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, monitor: Monitor)
     """Apply `function` to every row, without gradients."""
     parts = []
     with torch.no_grad():
-        for chunk in x.split(CHUNK_ROWS):
+        for chunk in x.split(CHUNK_ROWS) if len(x) > CHUNK_ROWS else (x,):
             monitor.check()
             # The copy is aligned, so the result cannot depend on where the rows lie in memory.
             parts.append(function(chunk.clone()))

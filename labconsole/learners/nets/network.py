@@ -1,6 +1,7 @@
 """The study's MLP, with or without IMLP's attention over a memory of earlier segments."""
 
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -17,12 +18,26 @@ class MemoryAttention(nn.Module):
         self.key = nn.Linear(width, width)
         self.temperature = temperature
         self.register_buffer("memory", torch.zeros(0, width), persistent=False)
+        self._kept: tuple[Tensor, ...] | None = None  # a memory, and what was folded from it
+
+    def train(self, mode: bool = True) -> Self:
+        self._kept = None
+        return super().train(mode)
 
     def forward(self, x: Tensor, context_weight: Tensor) -> Tensor:
         """Multiply the context by `context_weight`, folded so that no row needs a wide product."""
-        keys = self.key(self.memory)
-        scores = nn.functional.linear(x, keys @ self.query.weight, keys @ self.query.bias)
-        return (scores / self.temperature).softmax(dim=1) @ (keys @ context_weight.T)
+        _, weight, bias, values = self._folded(context_weight)
+        return (nn.functional.linear(x, weight, bias) / self.temperature).softmax(dim=1) @ values
+
+    def _folded(self, context_weight: Tensor) -> tuple[Tensor, ...]:
+        """Predictions share the result until the mode is set or the memory is replaced."""
+        predicting, memory = not (self.training or torch.is_grad_enabled()), self.memory
+        if predicting and self._kept and self._kept[0] is memory:
+            return self._kept
+        keys = self.key(memory)
+        folded = memory, keys @ self.query.weight, keys @ self.query.bias, keys @ context_weight.T
+        self._kept = folded if predicting else None
+        return folded
 
 
 class MLPNetwork(nn.Module):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -61,8 +61,9 @@ def fast_arithmetic(device: torch.device) -> Iterator[None]:
         yield
         return
     already_flushed = sys.float_info.min / 2 == 0
+    is_held = all(pool.num_threads == 1 for pool in _blas().lib_controllers)
     # The loop reports divergence itself; NumPy would write warnings over the screen.
-    with _blas().limit(limits=1), np.errstate(all="ignore"):
+    with nullcontext() if is_held else _blas().limit(limits=1), np.errstate(all="ignore"):
         torch.set_flush_denormal(True)
         try:
             yield

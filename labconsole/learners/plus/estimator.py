@@ -34,6 +34,7 @@ class _IMLPPlusEstimator(StreamEstimator):
     """
 
     model_name = "imlp-plus"
+    _small_block_rows = 16
 
     hidden: int = _DEFAULTS["hidden"]
     depth: int = _DEFAULTS["depth"]

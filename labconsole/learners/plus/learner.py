@@ -64,6 +64,8 @@ class IMLPPlus(Learner):
     tasks = BOTH_TASKS
     implementation = Implementation.AUTOGRAD
 
+    _built: tuple[bytes, EmbeddingNetwork] | None = None  # the bins' edges, and their network
+
     def __init__(self, context: Context, settings: Mapping[str, Setting]) -> None:
         super().__init__(context, settings)
         self.device = torch.device(context.device)
@@ -268,7 +270,10 @@ class IMLPPlus(Learner):
         return Weights(drawn.flat.to(self.device), drawn.shapes)
 
     def _network(self) -> EmbeddingNetwork:
-        return EmbeddingNetwork(self._tensor(self.scaling.edges))
+        edges = self.scaling.edges
+        if self._built is None or self._built[0] != edges.tobytes():
+            self._built = edges.tobytes(), EmbeddingNetwork(self._tensor(edges))
+        return self._built[1]
 
     def _random(self, stage: int) -> np.random.Generator:
         return np.random.default_rng([self.context.seed % 2**64, stage])

@@ -86,5 +86,7 @@ class EmbeddingNetwork:
 
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
         """Run any number of rows, in blocks that fit the CPU's cache."""
+        if x.shape[1] <= _PREDICTION_ROWS:
+            return self.forward(weights, x.contiguous())
         blocks = x.split(_PREDICTION_ROWS, dim=1)
         return torch.cat([self.forward(weights, block.contiguous()) for block in blocks], dim=1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.encoding.frame_row import only_row
 from labconsole.data.encoding.one_row import RowReader
 from labconsole.data.encoding.raw_rows import RawRows
 from labconsole.data.limits import MAX_CLASSES
@@ -179,7 +180,7 @@ class SavedModel(Learner):
                 "An array has no column names, so it could hold raw or encoded rows. Pass raw rows "
                 "as a DataFrame or a path, or add encoded=True for the finished matrix."
             )
-        if isinstance(x, Mapping) and (row := self.plain_row(x)):
+        if schema and (cells := only_row(x)) and (row := self.plain_row(cells)):
             return row
         return self.encode(self._read(x, self.steps()))
 

@@ -95,3 +95,25 @@ def test_it_gains_a_class_that_comes_late(first, keep_rows):
     for seed in range(3, 6):
         model = pickle.loads(pickle.dumps(model.partial_fit(*labelled(seed, first + 1))))
     assert model.score(frame, y) > 0.95
+
+
+def test_a_typed_frames_rows_get_the_same_answers_one_at_a_time():
+    random, rows = np.random.default_rng(0), 120
+    frame = pd.DataFrame(
+        {
+            "size": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
+            "count": pd.array(random.choice([1, 2, None], rows), "Int64"),
+            "town": random.choice(["Ede", "ede ", "NA", "7", None], rows),
+            "grade": pd.Categorical(random.choice([1, 2, 3], rows)),
+            "open": random.random(rows) < 0.5,
+            "at": pd.date_range("2024-01-01", periods=rows, freq="5h", tz="Europe/Paris"),
+        }
+    )
+    frame.loc[100:, "town"] = ["Best", "EDE"] * 10
+    y = (frame["town"] == "Ede") ^ frame["open"]
+    model = IMLPLeanClassifier(**SMALL)
+    for learnt in (slice(0, 100), slice(100, None)):
+        model.partial_fit(frame[learnt], y[learnt])
+        singly = np.vstack([model.predict_proba(frame[row : row + 1]) for row in range(rows)])
+        np.testing.assert_allclose(singly, model.predict_proba(frame), atol=1e-5)
+    assert "_row_reader" not in model.__getstate__()
