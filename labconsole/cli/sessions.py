@@ -62,7 +62,7 @@ def command(
             remember(path)
     running = {plan.session: plan for plan in running_plans()}
     listings = [each for each in list_catalogue() if not wanted or each.path in running]
-    listings = [each for each in map(summarised, listings) if each.matches(search)]
+    listings = [each for each in summarised(listings) if each.matches(search)]
     if wanted:
         _request(wanted[0], [running[listing.path] for listing in listings])
     elif output_format != "table":

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,9 +18,10 @@ from labconsole.files import made_from, state_folder, write_whole
 from labconsole.session.files import list_sessions, session_bytes, wal_path
 
 _FOLDER = "sessions"
-# Its columns are fields of `Listing`. A changed query makes every stored summary stale.
+READ_TOGETHER = 40  # Planning the query costs more than reading a file, so files share it.
+# After the first, its columns are fields of `Listing`. A change makes every stored summary stale.
 _SUMMARY = """
-SELECT count(*) AS runs, count(*) FILTER (status = 'done') AS done,
+SELECT session, count(run_id) AS runs, count(*) FILTER (status = 'done') AS done,
        count(*) FILTER (status = 'failed') AS failed,
        CASE WHEN bool_or(status IN ('queued', 'running', 'interrupted')) THEN 'interrupted'
             ELSE 'finished' END AS state,
@@ -27,9 +29,10 @@ SELECT count(*) AS runs, count(*) FILTER (status = 'done') AS done,
        string_agg(DISTINCT dataset, ', ' ORDER BY dataset) AS datasets,
        string_agg(DISTINCT model, ', ' ORDER BY model) AS models,
        concat_ws(' ', string_agg(DISTINCT variant, ' '),
-                 (SELECT string_agg(text, ' ') FROM annotations WHERE NOT undone)) AS keywords,
-       (SELECT min(unix_us) FROM openings) AS began_us
-FROM queue
+                 (SELECT string_agg(text, ' ') FROM annotations AS a
+                  WHERE a.session = v.session AND NOT undone)) AS keywords,
+       (SELECT min(unix_us) FROM openings AS o WHERE o.session = v.session) AS began_us
+FROM view_parameters AS v LEFT JOIN queue USING (session) GROUP BY session
 """
 
 
@@ -94,22 +97,33 @@ def list_catalogue() -> list[Listing]:
     return sorted(listings, key=lambda listing: (listing.changed, listing.path), reverse=True)
 
 
-def summarised(listing: Listing) -> Listing:
-    """Return the listing with its summary, for which the session is read if need be."""
-    if listing.state:
-        return listing
+def summarised(listings: Sequence[Listing]) -> list[Listing]:
+    """Return the listings with their summaries, for which the sessions are read if need be."""
+    unread = [listing for listing in listings if not listing.state]
+    read: dict[Path, Listing] = {}
+    for start in range(0, len(unread), READ_TOGETHER):
+        read |= _read(unread[start : start + READ_TOGETHER])
+    for listing in unread:
+        if listing.path not in read:  # It may have failed only because another file did.
+            read[listing.path] = replace(listing, state="unreadable")
+            read |= _read([listing])
+    return [read.get(listing.path, listing) for listing in listings]
+
+
+def _read(listings: Sequence[Listing]) -> dict[Path, Listing]:
     from labconsole.session.reading.reader import open_sessions
 
-    try:
-        with open_sessions([listing.path], only_for=[_SUMMARY]) as sessions:
-            [record], live = sessions.query(_SUMMARY).records(), sessions.file().live
-    except LabError:
-        return replace(listing, state="unreadable")
-    summary = {name: value for name, value in record.items() if value is not None}
-    if live:
-        return replace(replace(listing, **summary), state="recording")
-    _store(listing.path, {"stamp": _stamp(listing), "summary": summary})
-    return replace(listing, **summary)
+    unread, read = {listing.path: listing for listing in listings}, {}
+    with suppress(LabError), open_sessions([*unread], skip_bad=True, only_for=[_SUMMARY]) as opened:
+        for record in opened.query(_SUMMARY).records():
+            file = opened.file(record.pop("session"))
+            summary = {name: value for name, value in record.items() if value is not None}
+            if file.live:
+                summary["state"] = "recording"
+            else:
+                _store(file.path, {"stamp": _stamp(unread[file.path]), "summary": summary})
+            read[file.path] = replace(unread[file.path], **summary)
+    return read
 
 
 def _changed(session: Path) -> float:

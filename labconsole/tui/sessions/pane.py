@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from labconsole import text
-from labconsole.session.catalogue import Listing, list_catalogue, summarised
+from labconsole.session.catalogue import READ_TOGETHER, Listing, list_catalogue, summarised
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span
 from labconsole.tui.widgets.pane import Pane
@@ -78,16 +78,17 @@ class SessionsPage(Pane):
         self.files.show(_COLUMNS, rows)
         share = f"{len(rows):,} of " if len(rows) < len(listings) else ""
         self.set_titles(share + text.plural(len(listings), "file") if listings else "")
-        unread = next((listing for listing in listings if not listing.state), None)
+        unread = [listing for listing in listings if not listing.state][:READ_TOGETHER]
         if unread and not self._reading and self.display:
             self._reading = True
             self._services.jobs.start(partial(self._summarise, unread), self._take)
 
-    def _take(self, read: Listing) -> None:
-        self._listings = [read if each.path == read.path else each for each in self._listings]
+    def _take(self, read: list[Listing]) -> None:
+        by_path = {listing.path: listing for listing in read}
+        self._listings = [by_path.get(listing.path, listing) for listing in self._listings]
         self._reading = False
         self._fill()
 
-    def _summarise(self, listing: Listing) -> Listing:
+    def _summarise(self, listings: list[Listing]) -> list[Listing]:
         with self._services.feeds.unmeasured():
-            return summarised(listing)
+            return summarised(listings)
