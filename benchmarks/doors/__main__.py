@@ -1,17 +1,19 @@
 """Time the chosen rows, check their targets and print the figures as a Markdown table."""
 
 import argparse
+import compileall
+import math
 import os
 import tempfile
 
 from benchmarks import doors
 from benchmarks.common import Targets
-from benchmarks.doors import features, networks, readers, segments, starting
-from benchmarks.doors.rig import Cost, Door, script
+from benchmarks.doors import deployed, networks, readers, runs, segments, starting, stored
+from benchmarks.doors.rig import ROOT, Cost, Door, script
 
 AREAS = {
     area.__name__.rpartition(".")[2]: area.DOORS
-    for area in (segments, starting, readers, networks, features)
+    for area in (segments, starting, readers, networks, runs, stored, deployed)
 }
 HEADER = """
 | Row | Size | CPU seconds | The peer's | Ratio | MB | The peer's | Missed |
@@ -28,6 +30,9 @@ def cost_in_release(door: Door, size: int, release: str) -> Cost:
 
 def time_door(door: Door, targets: Targets, release: str | None) -> list[str]:
     """Check a row's targets at each size, and return its lines of the table."""
+    if door.missing:
+        print(f"        {door.name} is skipped: {door.missing}", flush=True)
+        return []
     has_target = door.seconds or door.milliseconds_each or door.share_of_release
     ratio_target = door.ratio or (None if has_target else 2)
     lines, usual = [], None
@@ -48,13 +53,14 @@ def time_door(door: Door, targets: Targets, release: str | None) -> list[str]:
             checks.append(("time against 0.1.0", share, door.share_of_release, "x"))
         usual, missed = ours, []
         for name, value, target, unit in checks:
-            if target:
+            if target and not math.isnan(value):
                 targets.at_most(f"{door.name}, {size:,}, {name}", value, target, unit)
                 if value > target:
                     missed.append(f"{name}: {value:.3g}{unit} for {target:g}{unit}")
+        peer_megabytes = "" if math.isnan(peer.megabytes) else f"{peer.megabytes:.0f}"
         lines.append(
             f"| `{door.name}` | {f'{size:,}' if door.size else ''} | {ours.seconds:.3g} "
-            f"| {peer.seconds:.3g} | {ratio:.2f} | {ours.megabytes:.0f} | {peer.megabytes:.0f} "
+            f"| {peer.seconds:.3g} | {ratio:.2f} | {ours.megabytes:.0f} | {peer_megabytes} "
             f"| {'; '.join(missed)} |"
         )
         print(f"        {lines[-1]}", flush=True)
@@ -70,6 +76,8 @@ def main() -> None:
     )
     parser.add_argument("--release", type=os.path.abspath, help="a checkout of 0.1.0, to compare")
     options, targets, lines = parser.parse_args(), Targets(), [HEADER]
+    for package in ("labconsole", "benchmarks"):  # Installed code has its bytecode.
+        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["XDG_STATE_HOME"] = folder

@@ -18,7 +18,7 @@ TEMPORAL = ("--protocol", "temporal", "--segment-size")
 
 class Cost(NamedTuple):
     seconds: float  # of CPU time
-    megabytes: float
+    megabytes: float  # This is NaN for a peer whose memory says nothing.
     output: str = ""
 
 
@@ -34,6 +34,7 @@ class Door(NamedTuple):
     milliseconds_each: float | None = None  # This counts what the larger input adds.
     share_of_release: float | None = None
     megabytes: float | None = None
+    missing: str | None = None  # This says why the row cannot run here.
 
 
 def environment() -> dict[str, str]:
