@@ -113,3 +113,8 @@ def quoted(name: str, longest: int = 60) -> str:
 
 def quoted_list(names: Iterable[str]) -> str:
     return listed(map(quoted, names))
+
+
+def words_of(name: str) -> str:
+    """Returns a name as lower-case words, so that OrderDate and order_date are `order date`."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()

@@ -199,6 +199,7 @@ class _SharedRows:
             time_span=time_order.span if time_order else (),
             segment_names=time_order.segment_names if time_order else (),
             scenario=options.scenario,
+            time_rules=int(options.time_rules),
             **self._facts,
         )
         x, x_test = features.x[:stream_rows], features.x[stream_rows:]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 from labconsole.data.scenario import Scenario
@@ -74,6 +75,16 @@ class _Separator(Text):
         if words[-1].lower() in _FORMER_NAMES:
             raise Invalid(f"Give {self.load(words[-1])}.")
         return super().from_words(words)
+
+
+class TimeRules(IntEnum):
+    """A stored session goes on under the rules that ordered its rows and cut its segments."""
+
+    FIRST = 1  # In 0.1.0, a segment could end among the rows of one time.
+    WHOLE_TIMES = 2
+    # These also join a date's parts, reverse a newest-first file whole, cut small files finer, and
+    # ask about dates that the newest rows lack.
+    CURRENT = 3
 
 
 def _check_delimiter(typed: str) -> None:
@@ -224,7 +235,7 @@ class DataOptions:
         Text(),
         Group.TIME,
         "Time column",
-        "Sort the rows by this column, or by DATE,TIME, and test on what comes next.",
+        "Sort by this column, DATE,TIME or YEAR,MONTH,DAY, and test on what comes next.",
         metavar="COLUMN",
     )
     protocol: str | None = option(
@@ -309,8 +320,7 @@ class DataOptions:
         "Stream tasks: class:2 (new classes each), permuted:5 or domain:COLUMN.",
         metavar="KIND:VALUE",
     )
-    # A session of 0.1.0 goes on with its segments, which could cut through the rows of one time.
-    former_time_rules: bool = False
+    time_rules: TimeRules = TimeRules.CURRENT
 
     def __post_init__(self) -> None:
         check_fields(self)

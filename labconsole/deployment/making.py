@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from labconsole.data.columns.date_parts import is_in_parts
 from labconsole.data.columns.times import TimeKind
 from labconsole.data.encoding.raw_rows import RawColumn, stacked
 from labconsole.data.options import DataOptions
@@ -165,18 +166,20 @@ def _timing(stream: Stream, options: DataOptions) -> tuple[RawColumn | None, Raw
         return None, None
     if table.times.kind is TimeKind.NUMBERS:
         return RawColumn(name, "number"), None
-    first, _, clock = name.partition(",")
+    first, *others = name.split(",")
+    in_parts = is_in_parts([first, *others])
     time = next((column for column in stream.schema if column.is_time), None) or RawColumn(
         first,
         "date",
         is_time=True,
         date_order=options.date_order,
         date_format=options.date_format,
-        clock=clock or None,
+        clock=others[0] if others and not in_parts else None,
+        date_parts=name if in_parts else None,
     )
     labelled_at = stream.summary.period and stream.summary.labelled_at
     return time, replace(
-        time, name=labelled_at, clock=None, date_format=None
+        time, name=labelled_at, clock=None, date_format=None, date_parts=None
     ) if labelled_at else None
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labconsole.data.columns.times import oldest_first
 from labconsole.data.encoding.level_matching import LevelMatcher, value_of
 from labconsole.data.encoding.new_rows import KnownLevels, NewRows, reading_steps
 from labconsole.data.encoding.raw_rows import Level, RawRows, Schema, split_by_kind
@@ -118,8 +119,8 @@ def cell_keys(rows: Labelled, schema: Schema) -> Keys:
 
 
 def in_order(rows: Labelled) -> Labelled:
-    """Sort the rows by time, as a stream is. Rows of one time keep their order."""
-    rows = rows[np.argsort(rows.times, kind="stable")]
+    """Sort the rows by time, as a stream is."""
+    rows = rows[oldest_first(rows.times)]
     if isinstance(rows.x, RawRows):
         return replace(rows, x=replace(rows.x, places=np.arange(len(rows))))
     return rows

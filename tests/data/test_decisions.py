@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from labconsole.data.loading import load_stream, load_streams
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DataOptions, TimeRules
+from labconsole.data.streams.splitting import segment_sizes
 from labconsole.errors import LabError, Undecided, as_flags
 from labconsole.notices.data import DatesIgnored, TargetLeaks
 
@@ -431,3 +432,102 @@ def test_a_shuffled_copy_of_the_suite_is_never_stopped(shared):
             frame.reset_index(drop=True).to_parquet("copy.parquet")
             summary = load_stream("copy.parquet", DataOptions()).summary
             assert (summary.protocol, summary.order) == ("holdout", "original"), path.name
+
+
+def in_parts(times, names):
+    values = (times.year, times.month, times.day, times.hour, times.minute)
+    return dict(zip(names.split(","), values, strict=False))
+
+
+def assert_same_stream(stream, clean):
+    assert stream.summary.fingerprint == clean.summary.fingerprint
+    assert stream.summary.segment_sizes == clean.summary.segment_sizes
+    assert [c.derived for c in stream.schema] == [c.derived for c in clean.schema]
+    assert not stream.summary.left_out_columns
+    assert stream.summary.notes[:3] == clean.summary.notes[:3]
+
+
+DAYS = pd.date_range("2022-01-01", periods=ROWS // 3).repeat(3)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("times", "names"),
+    [
+        (HOURS, "year,month,day,hour"),
+        (DAYS, "YEAR,Month,DayofMonth"),
+        (DAYS, "arrival_date_year,arrival_date_month,arrival_date_day_of_month"),
+        (DAYS.to_period("M").to_timestamp(), "YrSold,MoSold"),
+        (pd.date_range("2024-02-27", periods=ROWS, freq="10min"), "Jahr,Monat,Tag,Stunde,Minute"),
+    ],
+)
+def test_a_date_in_parts_gives_the_stream_of_one_column_of_dates(table, times, names, step):
+    clean, frame = stream_of(before(table, date=times)), before(table, **in_parts(times, names))
+    assert summary_of(frame[::step]).time == names
+    assert_same_stream(stream_of(frame[::step]), clean)
+    assert_same_stream(stream_of(frame[::step], time=names.swapcase()), clean)
+
+
+def test_parts_may_be_spelled_otherwise_shuffled_or_last(table, rng):
+    clean, parts = stream_of(before(table, date=HOURS)), in_parts(HOURS, "year,month,day,hour")
+    spelled = parts | {"year": HOURS.strftime("%y"), "month": HOURS.strftime("%b")}
+    assert_same_stream(stream_of(before(table, **spelled).sample(frac=1, random_state=0)), clean)
+    clocked = before(table, **in_parts(HOURS, "year,month,day"), Time=HOURS.strftime("%H:%M"))
+    assert_same_stream(stream_of(clocked), clean)
+    assert summary_of(table.assign(**parts)).target == "kind"
+    assert len(summary_of(before(table, **parts), period="week").segment_sizes) == 9
+    no_date = before(table, **parts | {"day": np.where(np.arange(ROWS) == 900, 30, HOURS.day)})
+    assert summary_of(no_date).dropped_rows == 1
+    weekdays = in_parts(DAYS, "year,month") | {"day": DAYS.day_of_week + 1}
+    assert summary_of(before(table, **weekdays)).time == "year,month"
+    with pytest.raises(LabError, match="is no year"):
+        stream_of(before(table, **parts), time="a,month,day")
+
+
+def test_parts_that_are_not_the_rows_time_stay_features(table, rng):
+    shuffled = pd.DatetimeIndex(rng.permutation(DAYS))
+    born = before(table, **in_parts(DAYS, "birth_year,birth_month,birth_day"))
+    ages = before(table, year=rng.integers(0, 30, ROWS), month=rng.integers(1, 13, ROWS))
+    assert summary_of(born).protocol == summary_of(ages).protocol == "holdout"
+    assert (
+        summary_of(table.assign(cost_year=table.a + 9, cost_month=table.b * table.c)).target
+        == "cost_month"
+    )
+    beside = summary_of(before(table, **in_parts(DAYS, "year,month,day"), placed=HOURS))
+    assert (beside.time, beside.numeric_columns[:3]) == ("placed", ("year", "month", "day"))
+    months = before(table, **in_parts(shuffled, "year,month"))
+    assert answers_to(months) == [{"time": "year,month"}, {"order": "shuffled"}]
+
+
+@pytest.mark.parametrize(
+    ("rows", "step", "segments"),
+    [(200, "h", 10), (1_200, "h", 20), (1_200, "D", 24), (6_000, "12h", 98), (20_000, "12h", 40)],
+)
+def test_a_small_stream_has_twenty_segments_or_one_a_month(table, rng, rows, step, segments):
+    frame = table.sample(rows, replace=True, random_state=0, ignore_index=True)
+    dated = before(frame, placed=pd.date_range("2000-01-01", periods=rows, freq=step))
+    assert len(summary_of(dated).segment_sizes) == segments
+    if rows >= 1_000:
+        assert stream_of(dated, time="placed", study=True).segments == len(segment_sizes(rows))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_late_date_that_the_newest_rows_lack_is_asked_about(table, seed):
+    rng = np.random.default_rng(seed)
+    later = pd.Series(HOURS + pd.to_timedelta(rng.exponential(100, ROWS).round(), "h"))
+    written, optional = later <= HOURS[-1], later.where(rng.random(ROWS) < 0.7)
+    assert {"drop": ("second",)} in answers_to(before(table, date=HOURS, second=later[written]))
+    given_up = later.where(np.arange(ROWS) < ROWS // 2)
+    for planned in (later, optional, given_up):
+        assert "second.age" in summary_of(before(table, date=HOURS, second=planned)).derived_columns
+    # An export of the cases that fall due by some day has no gaps.
+    assert summary_of(before(table, date=HOURS, second=later)[written]).time == "date"
+
+
+def test_a_stored_session_keeps_the_rules_that_it_was_recorded_under(table):
+    former = {"protocol": "temporal", "time_rules": TimeRules.WHOLE_TIMES}
+    summary = summary_of(before(table, **in_parts(HOURS, "year,month,day,hour")), **former)
+    assert (summary.time, summary.segment_sizes, summary.time_rules) == (None, (500,) * 3, 2)
+    newest_first = before(table, date=DAYS)[::-1]
+    assert stream_of(newest_first, **former).file_rows[:3].tolist() == [1498, 1499, 1500]
+    assert stream_of(newest_first).file_rows[:3].tolist() == [1500, 1499, 1498]

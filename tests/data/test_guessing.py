@@ -29,8 +29,8 @@ COLUMNS = {
         ("x,sold,day", {"time": "day", "period": "day", "target": "sold"}),
         ("stamp,x,label", {"time": "stamp", "period": "day", "date_order": "dmy"}),
         ("timestamp,x,label", {"time": "timestamp", "period": "day"}),
-        ("week,x,label", {"segment_size": 80}),
-        ("x,label", {"segment_size": 80}),
+        ("week,x,label", {"segment_size": 50}),
+        ("x,label", {"segment_size": 50}),
     ],
 )
 def test_the_guess_streams_the_file_in_time_order(columns, expected):

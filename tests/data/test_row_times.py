@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from labconsole.data.loading import load_stream
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DataOptions, TimeRules
 from labconsole.errors import LabError
 
 HOURS = pd.date_range("2023-05-01", periods=72, freq="h")
@@ -38,7 +38,7 @@ def test_rows_of_one_time_share_a_segment(size, dated):
 
 def test_a_session_of_the_last_release_keeps_its_cuts():
     times = {"when": np.repeat(np.arange(4), 15)}
-    stream = load(times, time="when", segment_size=10, former_time_rules=True)
+    stream = load(times, time="when", segment_size=10, time_rules=TimeRules.FIRST)
     assert stream.summary.segment_sizes == (10,) * 6
 
 

@@ -293,3 +293,21 @@ sys.exit(" ".join(set(heavy) & set(sys.modules)) or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("preprocess", ["running", "first-segment"])
+def test_a_date_in_parts_is_deployed_as_one_column_of_dates(tmp_path, preprocess):
+    dated = TABLE.assign(time=TABLE["time"].dt.floor("h"))
+    parts = {part: getattr(dated["time"].dt, part) for part in ("year", "month", "day", "hour")}
+    split = pd.concat([pd.DataFrame(parts), dated.drop(columns="time")], axis=1)
+    options = "--models", "linear", "--meter", "none", "--period", "day", "--preprocess", preprocess
+    answers = []
+    for name, table in (("dated", dated), ("split", split)):
+        past, new, rows = (
+            table.loc[rows_of(dated, *days).index] for days in ((0, HALF), (HALF, 2), (HALF + 2,))
+        )
+        live = deploy(backtest(past, tmp_path / f"{name}.duckdb", *options), name)
+        new = new[::-1] if name == "split" else new
+        assert len(live.update(written(new), meter="none").steps) == 2
+        answers.append([live.predict(r).probabilities[0] for r in (rows, rows.iloc[0].to_dict())])
+    np.testing.assert_array_equal(*answers)

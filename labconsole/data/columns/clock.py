@@ -32,7 +32,7 @@ def clock_beside(
     ]
     if not clocks or not _holds_days(name, dates, options.date_order):
         return None
-    stem = _without(_DATE_WORDS, name)
+    stem = _without(f"{_DATE_WORDS}|year", name)
     paired = [at for at in clocks if _without(_CLOCK_WORDS, names[at]) == stem]
     paired = paired or [at for at in clocks if not _without(_CLOCK_WORDS, names[at])]
     needed = bool(options.period and period_minutes(options.period))

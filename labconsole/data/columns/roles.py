@@ -1,12 +1,13 @@
 """Resolves the columns that options name, and decides what each column is used for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from labconsole.data.columns import date_parts
 from labconsole.data.columns.targets import Choice
 from labconsole.data.encoding.schema import PARTS
 from labconsole.data.options import DataOptions
-from labconsole.data.table import Role, Table, folded
+from labconsole.data.table import Column, Role, Table, folded
 from labconsole.errors import LabError, suggest
 from labconsole.tasks import Classification, Regression
 from labconsole.text import printable, quoted, quoted_list
@@ -25,6 +26,16 @@ class Roles:
     dropped_parts: frozenset[str]  # These derived columns are in --drop.
     clock: int | None = None  # This has the time of day of the dates in `time`.
     labelled_at: int | None = None
+    date_parts: tuple[int, ...] = ()  # These are the year, which is `time`, the month and so on.
+
+    def times(self, names: Sequence[str], columns: Mapping[int, Column]) -> Column:
+        """Returns the column of --time, or the dates that its parts make."""
+        assert self.time is not None
+        if parts := self.date_parts:
+            return date_parts.joined_dates(
+                [names[at] for at in parts], [columns[at] for at in parts]
+            )
+        return columns[self.time]
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
@@ -44,19 +55,23 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     if options.segment_column is not None:
         segment_by = find_column(names, options.segment_column, options.segment_flag)
         roles[segment_by] = Role.SEGMENT
-    if options.time is not None:
-        time, clock = _time_columns(names, options.time)
+    timed = () if options.time is None else _time_columns(names, options.time)
+    in_parts = date_parts.is_in_parts([names[at] for at in timed])
+    if timed:
+        time, clock = timed[0], timed[1] if len(timed) == 2 and not in_parts else None
+    if in_parts and segment_by in timed:
+        raise LabError("--segment-by names a part of the date in --time. Give --period instead.")
     if options.labelled_at is not None:
         labelled_at = find_column(names, options.labelled_at, "--labelled-at")
-    roles |= {place: Role.TIME for place in (time, clock, labelled_at) if place is not None}
+    roles |= {place: Role.TIME for place in (*timed, labelled_at) if place is not None}
     named = table.target if options.target is None else options.target
     if named is None:
-        target = max(set(roles) - {segment_by, time, clock, labelled_at}, default=len(names) - 1)
+        target = max(set(roles) - {segment_by, *timed, labelled_at}, default=len(names) - 1)
     else:
         target = find_column(names, named, "--target")
     for flag, places in (
         (options.segment_flag, {segment_by}),
-        ("--time", {time, clock}),
+        ("--time", timed),
         ("--labelled-at", {labelled_at}),
         ("--drop", dropped),
     ):
@@ -81,17 +96,19 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
         frozenset(parts),
         clock,
         labelled_at,
+        timed if in_parts else (),
     )
 
 
-def _time_columns(names: list[str], wanted: str) -> tuple[int, int | None]:
-    """Finds the column of --time, or those of the date and of the time of day."""
-    if "," not in wanted or folded(wanted) in map(folded, names):
-        return find_column(names, wanted, "--time"), None
-    date, clock, *more = (find_column(names, part, "--time") for part in wanted.split(","))
-    if more or date == clock:
-        raise LabError("--time takes one column, or a date's and a time of day's, as in Date,Time.")
-    return date, clock
+def _time_columns(names: list[str], wanted: str) -> tuple[int, ...]:
+    whole = folded(wanted) in map(folded, names)
+    places = [find_column(names, n, "--time") for n in ([wanted] if whole else wanted.split(","))]
+    if len(set(places)) < len(places) or len(places) > len(date_parts.PARTS):
+        raise LabError(
+            "--time takes one column, a date's and a time of day's, as in Date,Time, or the parts "
+            "of a date, as in Year,Month,Day,Hour."
+        )
+    return tuple(places)
 
 
 def _given_task(

@@ -21,7 +21,7 @@ from labconsole.data.columns.targets import Choice, Target
 from labconsole.data.columns.times import gaps_in, read_clock
 from labconsole.data.encoding.raw_rows import RawColumn
 from labconsole.data.encoding.schema import typed_columns
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DataOptions, TimeRules
 from labconsole.data.streams.segments import group_ranks
 from labconsole.data.streams.temporal import TimeOrder, put_in_time_order
 from labconsole.data.table import Categories, Column, Numbers, Role, Table, as_categories
@@ -91,12 +91,14 @@ def select(table: Table, options: DataOptions) -> Selection:
     names = table.names
     roles = assign_roles(table, options)
     columns = table.read(roles.by_place)
+    if roles.date_parts:
+        columns[roles.date_parts[0]] = roles.times(names, columns)
     dated = roles.segment_by if roles.time is None else roles.time
     if options.date_format and dated is not None:
         columns[dated] = respelled(names[dated], columns[dated], options.date_format)
     if roles.time is None and roles.labelled_at is not None:
         raise LabError("--labelled-at is set against each row's own time. Name that with --time.")
-    if roles.time is not None and roles.clock is None and not options.former_time_rules:
+    if roles.time is not None and roles.clock is None and options.time_rules > TimeRules.FIRST:
         roles = replace(roles, clock=clock_beside(names, columns, roles, options))
     columns[_ROW_NUMBERS] = Numbers(np.arange(1.0, len(columns[roles.target]) + 1))
     dropped = _drop_incomplete_rows(table, columns, roles)
@@ -116,7 +118,8 @@ def select(table: Table, options: DataOptions) -> Selection:
     numbers = columns.pop(_ROW_NUMBERS)
     assert isinstance(numbers, Numbers)
     labels = columns[roles.target]
-    used = (roles.target, roles.segment_by, roles.time, roles.clock, roles.labelled_at)
+    used = {roles.target, roles.segment_by, roles.time, roles.clock, roles.labelled_at}
+    used.update(roles.date_parts)
     candidates = [place for place in sorted(columns) if place not in used]
     features, typed = _features(table, columns, candidates, roles, time_order, options)
     kept = {name for name, (described, _) in typed.items() if described.used} or features
@@ -233,6 +236,9 @@ def _features(
             assert isinstance(days, Numbers)
             described = replace(described, derived=("hour", *described.derived), clock=clock)
             typed[time] = described, Numbers(days.values + read_clock(clock, columns[roles.clock]))
+        if time is not None and roles.date_parts:
+            parts = ",".join(table.names[at] for at in roles.date_parts)
+            typed[time] = replace(typed[time][0], date_parts=parts), typed[time][1]
         if unread := [name for name in dates if not typed[name][0].used]:
             by_reason["unread dates"] = unread
     for reason, names in by_reason.items():

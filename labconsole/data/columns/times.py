@@ -34,6 +34,7 @@ _UNIX_SECONDS = 1e8, 4.1e9  # from 1973 to 2099
 _UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _SHORTEST_SEASON = 14 * DAY  # between two changes of one place's offset
 _MOST_CLOCK_CHANGES_A_YEAR = 2
+_STEPS_AGAINST_THE_ORDER = 0.15  # A file of several shops, each newest first, has a few.
 
 
 class TimeKind(Enum):
@@ -177,6 +178,14 @@ def with_repeated_hours(times: Times) -> Times:
     offsets = -HOUR * np.searchsorted(back, np.arange(len(local)))[::forward]
     how = "has an hour twice, as when summer time ends, and the file's order tells them apart"
     return Times(times.kind, times.local - offsets, offsets, how)
+
+
+def oldest_first(instants: NDArray[np.int64] | NDArray[np.float64]) -> Indices:
+    """Rows of one time keep their order, unless the rows run newest first and so are reversed."""
+    steps = np.diff(instants)
+    if np.count_nonzero(steps < 0) * _STEPS_AGAINST_THE_ORDER > np.count_nonzero(steps > 0):
+        return len(instants) - 1 - np.argsort(instants[::-1], kind="stable")
+    return np.argsort(instants, kind="stable")
 
 
 def read_clock(name: str, column: Column) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from labconsole.data.columns.roles import Roles, assign_roles, find_columns
 from labconsole.data.decisions.target_signs import Signs, signs_of
 from labconsole.data.options import DataOptions
 from labconsole.data.table import Categories, Column, Numbers, Role, Table
+from labconsole.text import words_of
 
 ID_NAME = (
     r"(.* )?(id|uid|idx|index|key|no|nr|number|row)|(row|record|user|customer)(id|num)|id .*"
@@ -44,16 +45,19 @@ class Draft(Table):
             )
         }
         if wanted:
-            said = (len(self.notes), len(self.warnings)) if self.columns else None
+            said = (self.notes[:], self.warnings[:]) if self.columns else None
             self.columns |= self._source.read(wanted)
             self._read_as |= wanted
             if said:
-                del self.notes[said[0] :], self.warnings[said[1] :]
+                self.notes[:], self.warnings[:] = said
         return {at: self.columns[at] for at in roles}
 
     @property
     def roles(self) -> Roles:
         return assign_roles(self, self.options)
+
+    def times(self) -> Column:
+        return self.roles.times(self.names, self.columns)
 
     def features(self) -> dict[int, Column]:
         """Returns the features that neither --keep nor --categorical has settled."""
@@ -80,9 +84,7 @@ class Draft(Table):
 
 
 def is_named(pattern: str, name: str) -> bool:
-    """Matches a name as lower-case words, so that OrderDate and order_date are `order date`."""
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()
-    return bool(re.fullmatch(pattern, words))
+    return bool(re.fullmatch(pattern, words_of(name)))
 
 
 def as_floats(column: Column) -> NDArray[np.float64]:

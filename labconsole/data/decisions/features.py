@@ -42,7 +42,8 @@ def wait_for_labels(draft: Draft, named: list[str]) -> None:
     time = draft.roles.time
     if len(named) == 1 and time is not None and draft.options.labelled_at is None:
         name = named[0]
-        both = draft.read({time: Role.TIME, draft.names.index(name): Role.TIME}).values()
+        at = draft.names.index(name)
+        both = draft.read({time: Role.TIME, at: Role.TIME})[at], draft.times()
         if all(holds_dates(c) or days_in(draft, name, c, True) is not None for c in both):
             line = (
                 f"Each label is learnt when {quoted(name)} says, and that column is no feature. "

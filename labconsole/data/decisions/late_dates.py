@@ -10,6 +10,7 @@ from labconsole.data.columns.times import DAY, TimeKind, read_times
 from labconsole.data.decisions import date_names
 from labconsole.data.decisions.draft import Draft, as_floats, is_named, present_rows
 from labconsole.data.encoding.scales import Values
+from labconsole.data.options import TimeRules
 from labconsole.data.table import Column, Numbers
 from labconsole.errors import LabError, Undecided
 from labconsole.text import quoted, quoted_list
@@ -19,20 +20,22 @@ _LAST_YEAR = 9_999  # Years alone may be those in which houses were built.
 _LATE_SHARE = 0.05  # Fewer rows than this may be late by a slip.
 # A distance between dates is suspect if it leaves no more than this of the target unexplained.
 _UNEXPLAINED, _UNEXPLAINED_WITHOUT_TIME = 0.65, 0.1
+_DEVIATIONS = 3  # The newest rows must lack more dates than chance explains.
 
 
 def ask_about_late_dates(draft: Draft) -> None:
-    """A late date is suspect by its name, or if its distance from another predicts well."""
+    """A late date is suspect by its name, its gaps, or if its distance from another predicts."""
     roles, names = draft.roles, draft.names
     rows = present_rows(draft.columns[roles.target])
     rows = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]
     features = draft.features()
     places = [at for at in (roles.time, *draft.kept, *features) if at in draft.columns]
+    columns = draft.columns | ({} if roles.time is None else {roles.time: draft.times()})
     days = {
         at: values
         for at in places
         if not is_named(date_names.BIRTH, names[at])
-        if (values := days_in(draft, names[at], draft.columns[at].take(rows), at == roles.time))
+        if (values := days_in(draft, names[at], columns[at].take(rows), at == roles.time))
         is not None
     }
     others = list(days)[:_MOST_DATES]
@@ -55,7 +58,9 @@ def ask_about_late_dates(draft: Draft) -> None:
         unexplained = _UNEXPLAINED if roles.time in days else _UNEXPLAINED_WITHOUT_TIME
         for at in late:
             spans = {names[o]: Numbers(days[at] - days[o]) for o in others if o != at}
-            if signs.leaking_columns(spans, unexplained):
+            unwritten = roles.time in days and draft.options.time_rules >= TimeRules.CURRENT
+            unwritten = unwritten and _is_yet_unwritten(days[at], days[starts[0]])
+            if unwritten or signs.leaking_columns(spans, unexplained):
                 suspects.append(names[at])
         if not suspects and roles.time in days:
             kept = quoted_list(names[at] for at in late)
@@ -80,6 +85,23 @@ def days_in(draft: Draft, name: str, column: Column, is_time: bool = False) -> V
 
 def _follows(days: Values, start: Values) -> bool:
     return bool(np.count_nonzero(days > start) > _LATE_SHARE * np.count_nonzero(~np.isnan(days)))
+
+
+def _is_yet_unwritten(days: Values, start: Values) -> bool:
+    """Returns whether the dates stop when the file was saved, and the newest rows lack theirs.
+
+    A planned date is there from the start, so those of the newest rows lie beyond that moment.
+    """
+    filled, wait = ~np.isnan(days), np.nanmedian(days - start)
+    recent = np.nanmax(days) - wait
+    waiting = start > recent
+    if not 0 < np.count_nonzero(waiting) <= len(days) / 2:
+        return False
+    usual = np.count_nonzero(waiting) * filled[~waiting].mean()
+    # Planned dates thin out towards the last one, also in a column that was given up.
+    stops_short = np.count_nonzero(days > recent) > usual / 2
+    dated = np.count_nonzero(filled[waiting])
+    return bool(stops_short and 0 < dated < usual - _DEVIATIONS * np.sqrt(usual))
 
 
 def _question(draft: Draft, name: str) -> Undecided:

@@ -1,20 +1,24 @@
 """Decides whether the rows are a stream in time, a sorted table or a shuffled one."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from labconsole.data.columns.column_signs import holds_dates
+from labconsole.data.columns.date_parts import dates_in_parts
 from labconsole.data.decisions import date_names
 from labconsole.data.decisions.draft import Draft, is_named, present_rows
 from labconsole.data.decisions.late_dates import days_in
 from labconsole.data.decisions.time_hints import TimeColumn, advised_segment_size, time_column
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DataOptions, TimeRules
 from labconsole.data.streams.splitting import SEED
-from labconsole.data.table import Numbers
+from labconsole.data.table import Column, Numbers
 from labconsole.errors import Undecided
 from labconsole.notices.data import DatesIgnored
 from labconsole.text import quoted
 
 _HOLDOUT = "--protocol holdout tests on random rows instead."
+_SAMPLED_ROWS, _STRAYS = 20_000, 0.05
 
 
 def choose_time(draft: Draft) -> None:
@@ -28,9 +32,19 @@ def choose_time(draft: Draft) -> None:
         elif time and time.is_clear and not options.temporal:
             draft.warnings.append(DatesIgnored(time.name))
     cuts = (options.period, options.segment_size, options.segment_by)
-    if draft.options.temporal and not any(cuts):
-        rows = len(present_rows(draft.columns[draft.roles.target]))
-        draft.decide("", segment_size=advised_segment_size(rows))
+    if draft.options.temporal and not any(cuts) and options.time_rules >= TimeRules.CURRENT:
+        draft.decide("", segment_size=default_size(draft))
+
+
+def default_size(draft: Draft) -> int | None:
+    """Advises a stream's segment size from its labelled rows and the days that they span."""
+    rows, span = present_rows(draft.columns[draft.roles.target]), 0.0
+    if draft.roles.time is not None:
+        some = draft.times().take(rows[:: max(1, len(rows) // _SAMPLED_ROWS)])
+        if (days := days_in(draft, "", some, is_time=True)) is not None:
+            # A clock that was never set writes a few dates that lie far from the others.
+            span = float(np.ptp(np.nanquantile(days, [_STRAYS, 1 - _STRAYS]))) / (1 - 2 * _STRAYS)
+    return advised_segment_size(len(rows), span)
 
 
 def _follow_segments(draft: Draft, segment_by: int, time: TimeColumn | None) -> None:
@@ -48,6 +62,9 @@ def _follow_segments(draft: Draft, segment_by: int, time: TimeColumn | None) -> 
 
 def _use(draft: Draft, time: TimeColumn) -> None:
     options, name = draft.options, quoted(time.name)
+    if time.parts == 2 and time.named and not (time.direction or options.temporal):
+        # A year and a month alone may as well be those in which a car was built.
+        raise _time_or_not(f"The months in {name} may be the rows' time.", {"time": time.name})
     if time.is_clear or (time.direction < 0 if options.temporal else _drifts_with(draft, time)):
         line = f"The time is {name}, so each segment is predicted before it is learnt."
         draft.decide(
@@ -64,7 +81,7 @@ def _use(draft: Draft, time: TimeColumn) -> None:
 
 def _drifts_with(draft: Draft, time: TimeColumn) -> bool:
     """Returns whether rows of close dates have like targets, which a holdout would flatter."""
-    column = draft.columns[draft.names.index(time.name)]
+    column = time.column
     if time.direction or (days := days_in(draft, time.name, column)) is None:
         return False
     rows = np.intersect1d(present_rows(draft.columns[draft.roles.target]), present_rows(column))
@@ -74,14 +91,13 @@ def _drifts_with(draft: Draft, time: TimeColumn) -> bool:
 
 def _likeliest_time(draft: Draft) -> TimeColumn | None:
     times = []
-    for at, column in draft.features().items():
-        name = draft.names[at]
-        counts = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, name)
-        if (counts or holds_dates(column)) and not is_named(date_names.BIRTH, name):
-            named = is_named(date_names.ROW_TIME, name)
+    for name, meaning, column in _candidates(draft):
+        counts = isinstance(column, Numbers) and is_named(date_names.COUNTS_TIME, meaning)
+        if (counts or holds_dates(column)) and not is_named(date_names.BIRTH, meaning):
+            named = is_named(date_names.ROW_TIME, meaning)
             time = time_column(name, column, draft.options.date_order, named=named)
             if time and (time.agreement == 1 or not date_names.is_outcome(name)):
-                times.append(time)
+                times.append(time._replace(parts=0 if name == meaning else name.count(",") + 1))
     # An export may be sorted by when each case was closed, though it began earlier.
     return max(
         times,
@@ -89,11 +105,22 @@ def _likeliest_time(draft: Draft) -> TimeColumn | None:
             t.is_clear,
             not date_names.is_outcome(t.name),
             bool(t.direction),
+            not t.parts,
             t.agreement,
             t.named,
         ),
         default=None,
     )
+
+
+def _candidates(draft: Draft) -> Iterator[tuple[str, str, Column]]:
+    """Yields each feature and each joined date, with its name and the name that it is judged by."""
+    features = draft.features()
+    for at, column in features.items():
+        yield draft.names[at], draft.names[at], column
+    if draft.options.time_rules >= TimeRules.CURRENT:
+        for meaning, places, dates in dates_in_parts(draft.names, features):
+            yield ",".join(draft.names[at] for at in places), meaning, dates
 
 
 def choose_order(draft: Draft) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.columns import targets
 from labconsole.data.columns.column_signs import holds_dates, is_row_number
+from labconsole.data.columns.date_parts import dates_in_parts
 from labconsole.data.decisions.draft import ID_NAME, Draft, is_named, present_rows
 from labconsole.data.streams.splitting import SEED
 from labconsole.data.table import Categories, Column, Numbers, Role, unnamed
@@ -56,9 +57,12 @@ def choose_by_name(draft: Draft) -> None:
 def pass_over_dates(draft: Draft) -> None:
     """Takes the column before any dates or empty columns that end the table."""
 
+    joined = dates_in_parts(draft.names, draft.columns) if draft.roles.target_guessed else ()
+    parts = {at for _, places, _ in joined for at in places}
+
     def is_unfit(name: str) -> bool:
-        column = draft.columns[draft.names.index(name)]
-        return holds_dates(column) or not len(present_rows(column))
+        column = draft.columns[at := draft.names.index(name)]
+        return at in parts or holds_dates(column) or not len(present_rows(column))
 
     passed = draft.roles.target_guessed and is_unfit(draft.names[draft.roles.target])
     if passed and (name := next((n for n in _other_names(draft)[::-1] if not is_unfit(n)), None)):

@@ -9,7 +9,7 @@ from labconsole.data.columns.dates import AmbiguousDates
 from labconsole.data.columns.times import Times, read_times
 from labconsole.data.options import PERIODS
 from labconsole.data.streams.periods import period_ranks
-from labconsole.data.streams.splitting import segment_sizes
+from labconsole.data.streams.splitting import LARGEST_SEGMENT, segment_sizes
 from labconsole.data.table import Column, Numbers
 from labconsole.errors import LabError
 
@@ -22,7 +22,8 @@ _STEPS_OF_A_PANEL = 0.85  # This share goes one way, if each shop or patient is 
 _YEAR_DIGITS = 10_000
 # The advised period is the shortest that gives a model this much to learn from.
 _ADVISED_ROWS, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 100, 4, 400
-_SEGMENTS_OF_A_SMALL_FILE = 10
+_SEGMENTS_OF_A_SMALL_FILE, _ENOUGH_SEGMENTS, _FEWEST_ROWS_A_SEGMENT = 10, 20, 50
+_DAYS_A_MONTH = 365.25 / 12
 
 
 class TimeColumn(NamedTuple):
@@ -32,6 +33,8 @@ class TimeColumn(NamedTuple):
     agreement: float  # This share of the steps go the commoner way.
     named: bool
     date_order: str | None  # This is set if only one reading of the dates keeps them in order.
+    column: Column
+    parts: int = 0  # The dates were joined from this many columns.
 
 
 def time_column(
@@ -68,7 +71,7 @@ def time_column(
             return None
     panel = agreement > _STEPS_OF_A_PANEL and len(rows) >= _FEWEST_ROWS_IN_ORDER
     clear = dated and bool(direction or named or panel)
-    return TimeColumn(name, direction, clear, agreement, named, chosen)
+    return TimeColumn(name, direction, clear, agreement, named, chosen, column)
 
 
 def _agreement(values: NDArray[np.int64] | NDArray[np.float64]) -> float:
@@ -103,6 +106,13 @@ def advised_period(name: str, times: Times, rows: int) -> str | None:
     return None
 
 
-def advised_segment_size(rows: int) -> int | None:
-    """Returns None unless the rows would otherwise make a single segment."""
-    return max(1, rows // _SEGMENTS_OF_A_SMALL_FILE) if len(segment_sizes(rows)) < 2 else None
+def advised_segment_size(rows: int, days: float) -> int | None:
+    """Returns None where the study's rule already gives enough segments.
+
+    Each segment is one chance to update or to retrain, so a few long ones hide the difference.
+    """
+    wanted = min(max(_ENOUGH_SEGMENTS, int(days / _DAYS_A_MONTH)), rows // _FEWEST_ROWS_A_SEGMENT)
+    wanted = max(wanted, _SEGMENTS_OF_A_SMALL_FILE)
+    if rows >= _ENOUGH_SEGMENTS * LARGEST_SEGMENT or len(segment_sizes(rows)) >= wanted:
+        return None
+    return max(1, rows // wanted)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.columns.date_parts import joined_dates
 from labconsole.data.columns.dates import without_words
 from labconsole.data.columns.times import read_clock
 from labconsole.data.encoding.encoder import SURPRISED_UP_TO
@@ -130,6 +131,8 @@ class NewRows:
         for described in schema:
             name, column = described.name, columns.get(described.name)
             if column is not None and described.kind == "date":
+                if parts := described.parts:
+                    column = joined_dates(parts, [self.columns[part] for part in parts])
                 worded = without_words(as_categories(column))
                 column = worded if worded.levels or self._quiet else column
                 columns[name] = dates = date_values(described, column)
@@ -191,7 +194,7 @@ def reading_steps(schema: Schema, *, unused: bool) -> list[dict[str, Any]]:
         else {"name": c.name, "levels": ()}
         for c in schema
         if c.used or unused
-    ] + [{"name": c.clock, "levels": ()} for c in schema if c.clock]
+    ] + [{"name": name, "levels": ()} for c in schema for name in (c.clock, *c.parts[1:]) if name]
 
 
 def series_categories(values: Any) -> Categories:

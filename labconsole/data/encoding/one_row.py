@@ -50,7 +50,7 @@ class RowReader:
                 raise ValueError("its spelling may matter")
             is_gap = abs(number) > _LARGEST or number in self._gap_codes.get(column.name, ())
             return math.nan if is_gap else number
-        if column.clock or column.date_format:
+        if column.clock or column.date_parts or column.date_format:
             raise ValueError("it has a form of its own")
         moment = cell if isinstance(cell, datetime) else datetime.fromisoformat(cell)
         return (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND

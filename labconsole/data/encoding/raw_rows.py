@@ -32,6 +32,11 @@ class RawColumn:
     date_order: str | None = None
     date_format: str | None = None
     clock: str | None = None  # This column has the time of day of these dates.
+    date_parts: str | None = None  # These columns make the dates, as in year,month,day.
+
+    @property
+    def parts(self) -> list[str]:
+        return self.date_parts.split(",") if self.date_parts else []
 
     def derived_name(self, part: str) -> str:
         return f"{self.name}.{part}"

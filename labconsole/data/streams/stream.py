@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.encoding.raw_rows import Schema
+from labconsole.data.options import TimeRules
 from labconsole.data.streams.splitting import HELD_OUT_SHARE
 from labconsole.data.streams.timetable import Timetable
 from labconsole.notices.base import Notice
@@ -68,6 +69,7 @@ class Summary:
     decisions: tuple[str, ...] = ()
     labelled_at: str | None = None  # the column that says when each label arrived
     scenario: str | None = None  # Under one, such as class:2, each segment is a task.
+    time_rules: int = TimeRules.CURRENT.value
 
     def as_json(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with each warning as its message."""

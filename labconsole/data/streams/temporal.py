@@ -11,11 +11,12 @@ from labconsole.data.columns.times import (
     DAY,
     TimeKind,
     Times,
+    oldest_first,
     read_clock,
     read_times,
     with_repeated_hours,
 )
-from labconsole.data.options import DataOptions
+from labconsole.data.options import DataOptions, TimeRules
 from labconsole.data.streams.periods import period_ranks, stray_rows
 from labconsole.data.streams.segments import temporal_sizes
 from labconsole.data.streams.timetable import Timetable, label_times
@@ -43,14 +44,15 @@ def put_in_time_order(
     groups: Indices | None,
     options: DataOptions,
 ) -> TimeOrder:
-    """Sorts `columns` in place, stably: by --time, or else by the `groups` of --segment-by."""
+    """Sorts `columns` in place: by --time, or else by the `groups` of --segment-by."""
     rows = len(columns[roles.target])
     if roles.time is None:
         if groups is not None:
-            groups = groups[_sort(columns, groups)]
+            groups = groups[_sort(columns, np.argsort(groups, kind="stable"))]
         return TimeOrder(temporal_sizes(rows, groups, options), groups)
 
-    name, former = table.names[roles.time], options.former_time_rules
+    name = ",".join(table.names[at] for at in roles.date_parts or (roles.time,))
+    former = options.time_rules == TimeRules.FIRST
     times = dated = _row_times(table, columns, roles, options, calendar=bool(options.period))
     undated = ""
     if not options.period:  # Sorting needs less of a column than counting days does.
@@ -65,7 +67,10 @@ def put_in_time_order(
         name += f",{table.names[roles.clock]}"
     if not former:
         _check_order(table, name, times)
-    order = _sort(columns, times.instants)
+    if options.time_rules < TimeRules.CURRENT:
+        order = _sort(columns, np.argsort(times.instants, kind="stable"))
+    else:
+        order = _sort(columns, oldest_first(times.instants))
     times, dated = times.take(order), dated.take(order)
     segment_names: tuple[str, ...] = ()
     if options.period is not None:
@@ -110,11 +115,10 @@ def _row_times(
             )
         clock = read_clock(table.names[roles.clock], columns[roles.clock])
         times = replace(times, instants=times.instants + clock.astype(np.int64))
-    return times if options.former_time_rules else with_repeated_hours(times)
+    return times if options.time_rules == TimeRules.FIRST else with_repeated_hours(times)
 
 
-def _sort(columns: dict[int, Column], keys: np.ndarray) -> Indices:
-    order = np.argsort(keys, kind="stable")
+def _sort(columns: dict[int, Column], order: Indices) -> Indices:
     if (np.diff(order) != 1).any():
         for place in columns:
             columns[place] = columns[place].take(order)

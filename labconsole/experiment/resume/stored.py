@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labconsole.data.loading import load_stream
+from labconsole.data.options import TimeRules
 from labconsole.data.streams.stream import Stream
 from labconsole.errors import LabError
 from labconsole.experiment.plan.loading import data_options_for
@@ -52,7 +53,8 @@ class StoredSession:
         options = data_options_for(self.plans[dataset.plan_id], dataset.source)
         decided = data_options_from(then.get("decided", {}))
         options = replace(replace(options, **decided), preprocess=dataset.preprocess)
-        options = replace(options, former_time_rules="labelled_at" not in then)
+        unstated = TimeRules.WHOLE_TIMES if "labelled_at" in then else TimeRules.FIRST
+        options = replace(options, time_rules=then.get("time_rules", unstated))
         progress(f"Loading {dataset.dataset}", None)
 
         def load(**changes: Any) -> tuple[Stream, bool]:

@@ -97,7 +97,15 @@ def _raw_batches(model: SavedModel, x: RawRows, batch: int) -> Callable[[int], A
     """Return what gives the batch at a place as a caller would: a dict, or else a DataFrame."""
     # The cells have been read once, so they have lost their file's spelling.
     schema = tuple(
-        replace(column, decimal=".", unit="", date_order=None, date_format=None, clock=None)
+        replace(
+            column,
+            decimal=".",
+            unit="",
+            date_order=None,
+            date_format=None,
+            clock=None,
+            date_parts=None,
+        )
         for column in model.context.schema
     )
     model.context, frame = replace(model.context, schema=schema), x.to_pandas(schema)
