@@ -35,3 +35,18 @@ def test_a_run_imports_no_library_before_its_models_need_it():
     heavy = {"scipy", "sklearn", "torch", "numba", "matplotlib", "pandas"}
     script = f"import sys, labconsole.cli.headless; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_small_run_on_a_clean_file_imports_no_heavy_library(tmp_path):
+    rows = (
+        f"{n / 7},{n % 5 or ''},{'xyz'[n % 3]},2024-03-{n:02},{'ab'[n % 2]}" for n in range(1, 31)
+    )
+    (tmp_path / "rows.csv").write_text("\n".join(["size,count,town,day,label", *rows]))
+    script = (
+        "import atexit, sys; from labconsole.cli.main import main\n"
+        "heavy = {'scipy', 'sklearn', 'pandas', 'yaml'}\n"
+        "atexit.register(lambda: print(sorted(heavy & set(sys.modules))))\n"
+        "main('run rows.csv --models majority --protocol holdout --target label'.split())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    assert printed.splitlines()[-1] == "[]"

@@ -91,9 +91,12 @@ def remembered_dates(
 ) -> Moments | None:
     import pyarrow as pa
 
+    from labconsole.data.arrow_values import from_texts, to_numpy
+
     with suppress(pa.ArrowInvalid):  # Most programs write ISO 8601 without a zone.
-        stamps = pa.array(texts[:9]).cast("timestamp[us]") and pa.array(texts).cast("timestamp[us]")
-        return Moments(stamps.cast("int64").to_numpy(), np.full(len(texts), np.nan))
+        for part in (texts[:9], texts):  # A failing cast is slow, so fail early.
+            stamps = from_texts(part).cast("timestamp[us]")
+        return Moments(to_numpy(stamps.cast("int64")), np.full(len(texts), np.nan))
     with suppress(ValueError, OverflowError):
         if not texts[0].isdecimal():
             parsed = list(map(datetime.fromisoformat, texts))

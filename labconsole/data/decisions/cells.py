@@ -187,12 +187,13 @@ def _with_one_spelling(
 
 def _may_repeat(texts: list[str]) -> bool:
     """Tells quickly, and generously, whether two texts have one plain spelling."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
-    cells = pa.array(texts, pa.large_string())
+    from labconsole.data.arrow_values import from_texts
+
+    cells = from_texts(texts)
     unusual = pc.match_substring_regex(cells, "[^ -~]|  ")
-    plain = pa.array(map(plain_spelling, cells.filter(unusual).to_pylist()), cells.type)
+    plain = from_texts(map(plain_spelling, cells.filter(unusual).to_pylist()))
     cells = pc.ascii_lower(pc.replace_with_mask(cells, unusual, plain))
     return len(pc.ascii_trim(cells, " .'\"").unique()) < len(texts)
 

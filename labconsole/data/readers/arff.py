@@ -13,6 +13,7 @@ from arff import ArffException, _parse_values
 from numpy.typing import NDArray
 
 from labconsole.data import limits
+from labconsole.data.arrow_values import from_texts, nulled, to_numpy
 from labconsole.data.readers.arrow import text_categories
 from labconsole.data.readers.cells import Batch, TextCellTable, batched
 from labconsole.data.readers.delimited import parse_block
@@ -138,10 +139,10 @@ class ArffTable(TextCellTable):
     def typed(self, at: int, role: Role, codes: NDArray[np.int32], texts: pa.Array) -> Column:
         if self._numeric[at]:
             values = read_numbers(texts, ".")
-            bad = np.isnan(values) & ~missing_numbers(texts).to_numpy(zero_copy_only=False)
+            bad = np.isnan(values) & ~to_numpy(missing_numbers(texts))
         else:
-            allowed = pc.is_in(texts, pa.array([*self._declared[at], ""]))
-            bad = ~allowed.to_numpy(zero_copy_only=False) & bool(self._declared[at])
+            allowed = pc.is_in(texts, from_texts([*self._declared[at], ""]))
+            bad = ~to_numpy(allowed) & bool(self._declared[at])
         if bad.any():
             kind = "a number" if self._numeric[at] else "among its declared values"
             raise LabError(
@@ -154,7 +155,7 @@ class ArffTable(TextCellTable):
 
 
 def _with_gaps(cells: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.ascii_trim_whitespace(cells), pa.array(_MISSING)), None, cells)
+    return nulled(cells, pc.is_in(pc.ascii_trim_whitespace(cells), from_texts(_MISSING)))
 
 
 def _values(line: str, number: int) -> list[str | None] | dict[int, str | None]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from labconsole.data import limits
+from labconsole.data.arrow_values import from_numpy, nulled, text_scalar, to_numpy
 from labconsole.data.columns.dates import ZERO_DATE
 from labconsole.data.readers.content import Content
 from labconsole.data.table import (
@@ -106,7 +107,7 @@ def to_column(name: str, cells: pa.ChunkedArray, role: Role, file_size: int) -> 
     if types.is_decimal(kind):
         return numbers(cells.cast(pa.string()).cast(pa.float64()).to_numpy())
     if types.is_floating(kind) or (types.is_integer(kind) and role in (Role.FEATURE, Role.NUMBER)):
-        return numbers(cells.to_numpy())
+        return numbers(to_numpy(cells))
     try:
         if types.is_dictionary(kind):
             codes, texts = distinct_texts(cells.chunks)
@@ -116,7 +117,7 @@ def to_column(name: str, cells: pa.ChunkedArray, role: Role, file_size: int) -> 
             texts = pc.utf8_trim_whitespace(texts.cast(pa.large_string()))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise not_single_values(name, kind) from None
-    lengths = pc.binary_length(texts).fill_null(0).to_numpy()
+    lengths = to_numpy(pc.binary_length(texts), 0)
     if (long := lengths > _LONG_CELL_BYTES).any():
         repeats = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         limits.check_unpacked(int(lengths[long] @ repeats[long]), file_size)
@@ -129,7 +130,7 @@ def distinct_texts(pieces: Sequence[pa.DictionaryArray]) -> tuple[NDArray[np.int
         return np.empty(0, np.int32), pa.array([], pa.string())
     stored = pa.chunked_array([piece.dictionary for piece in pieces]).cast(pa.large_string())
     indices = pa.chunked_array([piece.indices for piece in pieces]).cast(pa.int32())
-    codes, texts = indices.fill_null(-1).to_numpy(), pc.utf8_trim_whitespace(stored)
+    codes, texts = to_numpy(indices, -1), pc.utf8_trim_whitespace(stored)
     if len(pieces) == 1 and texts == stored:
         return codes, texts.combine_chunks()
     places, texts = _distinct(texts)
@@ -141,10 +142,10 @@ def distinct_texts(pieces: Sequence[pa.DictionaryArray]) -> tuple[NDArray[np.int
 def _distinct(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Returns each cell's place, or -1, among the values in the order in which they first come."""
     if _all_steps(pc.less_equal, cells):
-        new = np.append(True, pc.not_equal(cells[1:], cells[:-1]).to_numpy())
-        return np.cumsum(new, dtype=np.int32) - 1, cells.filter(new).combine_chunks()
+        new = np.append(True, to_numpy(pc.not_equal(cells[1:], cells[:-1])))
+        return np.cumsum(new, dtype=np.int32) - 1, cells.filter(from_numpy(new)).combine_chunks()
     encoded = cells.dictionary_encode().combine_chunks()
-    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+    return to_numpy(encoded.indices, -1), encoded.dictionary
 
 
 def _all_steps(compare: Any, cells: pa.Array | pa.ChunkedArray) -> bool:
@@ -164,18 +165,19 @@ def not_single_values(name: str, kind: pa.DataType) -> LabError:
 def text_categories(codes: NDArray[np.integer], texts: pa.Array, role: Role) -> Categories:
     """Does what `categories` does, for many texts at once. An empty text is missing."""
     gaps = "^$" if role is Role.CATEGORY else f"^({ZERO_DATE})?$"
-    if pc.any(pc.less(texts, "01")).as_py():  # Only these can match.
-        texts = pc.if_else(pc.match_substring_regex(texts, gaps), None, texts)
+    if pc.any(pc.less(texts, text_scalar("01", texts))).as_py():  # Only these can match.
+        texts = nulled(texts, pc.match_substring_regex(texts, gaps))
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:
         texts = pa.array([text and unicodedata.normalize("NFC", text) for text in texts.tolist()])
     if texts.null_count == len(texts):
         return Categories(np.full(len(codes), -1, np.int32), [])
     if not _all_steps(pc.less, texts):
-        ranks = pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+        ranks = to_numpy(pc.rank(texts, tiebreaker="dense")).astype(np.int32) - 1
         first = np.zeros(ranks.max() + 1 - bool(texts.null_count), np.intp)  # Nulls come last.
         known = ranks < len(first)
         first[ranks[known]] = np.flatnonzero(known)
-        codes, texts = np.append(np.where(known, ranks, -1), np.int32(-1))[codes], texts.take(first)
+        codes = np.append(np.where(known, ranks, -1), np.int32(-1))[codes]
+        texts = texts.take(from_numpy(first))
     column = Categories(codes.astype(np.int32, copy=False), texts.tolist())
     if level_numbers(column.levels):
         return categories(column.codes, column.levels)

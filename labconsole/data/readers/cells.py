@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from labconsole.data import limits
+from labconsole.data.arrow_values import from_numpy, from_texts, nulled, to_numpy
 from labconsole.data.columns.dates import MONTH_AND_YEAR
 from labconsole.data.columns.targets import passes_for_classes
 from labconsole.data.readers import spelling
@@ -152,14 +153,14 @@ class TextCellTable(Table):
         self, at: int, role: Role, codes: NDArray[np.int32], texts: pa.Array
     ) -> Numbers | None:
         """Returns the value of each distinct text, or None for a column of words."""
-        sample = texts.take(np.arange(0, len(texts), max(1, len(texts) // 200)))
+        sample = texts.take(from_numpy(np.arange(0, len(texts), max(1, len(texts) // 200))))
         fewest = _FEWEST_MEASURED_TARGETS if role is Role.LABEL else _FEWEST_MEASUREMENTS
         measured = role is not Role.TIME and len(texts) >= fewest
         unit = spelling.find_unit(sample) if measured else ""
         if not unit and not any(map(spelling.marks_that_fit, sample.to_pylist())):
             return None
         decimals, counts = self.decimals, np.bincount(codes, minlength=len(texts))
-        present = ~spelling.missing_numbers(texts).to_numpy(zero_copy_only=False)
+        present = ~to_numpy(spelling.missing_numbers(texts))
         readings = {mark: spelling.read_numbers(texts, mark, unit) for mark in ".,"}
         strays = {mark: present & np.isnan(values) for mark, values in readings.items()}
         stray_rows = {mark: int(counts[stray].sum()) for mark, stray in strays.items()}
@@ -191,7 +192,9 @@ class TextCellTable(Table):
 def _encoded(cells: pa.Array, before: list[pa.DictionaryArray]) -> pa.DictionaryArray:
     """Equal cells are joined to save memory, unless the batches just before had few of them."""
     if len(before) % 8 and len(before[-1].dictionary) > max(MANY_CELLS, len(before[-1]) / 2):
-        return pa.DictionaryArray.from_arrays(np.arange(len(cells), dtype=np.int32), cells)
+        return pa.DictionaryArray.from_arrays(
+            from_numpy(np.arange(len(cells), dtype=np.int32)), cells
+        )
     return cells.dictionary_encode()
 
 
@@ -201,13 +204,13 @@ def _only_words(values: NDArray[np.float64], cells: pa.Array) -> bool:
 
 
 def _without_empty_cells(cells: pa.Array) -> pa.Array:
-    empty = pc.binary_length(cells).to_numpy(zero_copy_only=False) == 0
-    return pc.if_else(empty, None, cells) if empty.any() else cells
+    empty = to_numpy(pc.binary_length(cells)) == 0
+    return nulled(cells, from_numpy(empty)) if empty.any() else cells
 
 
 def _without_missing_numbers(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(spelling.missing_numbers(cells), None, cells)
+    return nulled(cells, spelling.missing_numbers(cells))
 
 
 def _merged_labels(read: Numbers, texts: pa.Array) -> list[str]:
@@ -244,11 +247,11 @@ def _categories(codes: NDArray[np.int32], texts: pa.Array, role: Role) -> Catego
     if numeric and not insisted:
         gaps = spelling.missing_numbers(texts)
     else:
-        gaps = pc.is_in(texts, pa.array(list(words)))
+        gaps = pc.is_in(texts, from_texts(words))
     if numeric:
         texts = pc.replace_substring_regex(
             pc.replace_substring(texts, ",", "."), r"(\d)\.0*$", r"\1"
         )
     elif _all_spell(texts, "(?i:true|false)"):
         texts = pc.utf8_lower(texts)
-    return text_categories(codes, pc.if_else(gaps, None, texts), role)
+    return text_categories(codes, nulled(texts, gaps), role)

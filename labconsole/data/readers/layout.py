@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labconsole.data import limits
+from labconsole.data.arrow_values import text_scalar, to_numpy
 from labconsole.data.readers.cells import Batch, TextCellTable
 from labconsole.data.readers.header import Record
 from labconsole.data.readers.layout_search import find_layout
@@ -79,8 +80,8 @@ class LaidOutTable(TextCellTable):
         """Drops blank rows, repeated headers, notes and a total, and puts a row index last."""
         index, columns = batch.columns[: self.layout.indexed], batch.columns[self.layout.indexed :]
         first, last = map(pc.utf8_trim_whitespace, (columns[0], columns[-1]))
-        suspect = pc.or_(pc.equal(last, ""), pc.equal(first, self.names[0]))
-        suspects = np.flatnonzero(suspect.to_numpy(zero_copy_only=False))
+        empty, name = text_scalar("", last), text_scalar(self.names[0], first)
+        suspects = np.flatnonzero(to_numpy(pc.or_(pc.equal(last, empty), pc.equal(first, name))))
         keep = np.ones(len(first), dtype=bool)
         if len(suspects):
             rows = pc.binary_join_element_wise(*(column.take(suspects) for column in columns), "")

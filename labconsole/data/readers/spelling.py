@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from labconsole.data.arrow_values import from_texts, nulled, to_numpy
 from labconsole.data.columns.dates import is_date
 from labconsole.data.options import DECIMAL_MARKS
 
@@ -94,7 +95,7 @@ def missing_numbers(cells: pa.Array) -> pa.Array:
 
 @cache
 def _missing_numbers() -> pa.Array:
-    return pa.array(sorted(MISSING_NUMBERS))
+    return from_texts(sorted(MISSING_NUMBERS))
 
 
 def find_unit(cells: pa.Array) -> str:
@@ -124,13 +125,13 @@ def read_numbers(cells: pa.Array, mark: str, unit: str = "") -> NDArray[np.float
         bare = pc.replace_substring_regex(bare, pattern, replacement)
     if pc.any(pc.match_substring_regex(bare, "[０-９]")).as_py():
         bare = pc.utf8_normalize(bare, "NFKC")
-    bare = pc.if_else(pc.match_substring_regex(bare, _PATTERNS[mark]), bare, None)
+    bare = nulled(bare, pc.invert(pc.match_substring_regex(bare, _PATTERNS[mark])))
     bare = pc.replace_substring_regex(bare, f"[^0-9eE{mark}+-]", "")
     values = as_floats(pc.replace_substring(bare, ",", "."))
-    percent = pc.ends_with(cells, "%").to_numpy(zero_copy_only=False)
+    percent = to_numpy(pc.ends_with(cells, "%"))
     return np.where(percent, values / 100, values)
 
 
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:
     """Raises ArrowInvalid unless each cell is null or a plain number."""
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return to_numpy(cells.cast(pa.float64()))
