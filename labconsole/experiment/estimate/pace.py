@@ -16,6 +16,7 @@ _POWER_DOUBT = np.array([[-0.15], [0.15]])  # So may the power by which time gro
 _EPOCH_DOUBT = np.array([0.7, 1.5])  # Early stopping differs by this much between like fits.
 _EPOCH_POWER = 0.3  # On more rows, the epochs may grow by this power.
 _MOST_PATIENCES = 6  # If no fit was seen to stop early, it is taken to last at most this many.
+_SCORINGS_A_STEP = 3  # A step scores its rows, scores the pool and is recorded.
 _STATE_DOUBT = np.array([1.0, 1.5])  # An incremental model may slow down as it grows.
 
 
@@ -37,14 +38,17 @@ def seconds_of(
         + _predictions(laters, settings, work)
         for work in workloads
     ]
-    return np.array([seconds[0][0], seconds[1][1]]) * _NOISE
+    # Scoring stands for labconsole's work at each step, which counts when segments are tiny.
+    scoring = min((t.score_seconds for t in timings if t.score_seconds), default=0.0)
+    bookkeeping = _SCORINGS_A_STEP * scoring * len(workloads[1].predicted)
+    return np.array([seconds[0][0], seconds[1][1] + bookkeeping]) * _NOISE
 
 
 def _fits(sizes: Sequence[Sequence[Timing]], settings: Mapping[str, Any], rows: Any) -> Bounds:
     most, patience = most_epochs(settings), settings.get("patience")
     timed = [same[0].rows for same in sizes]
-    # Work in batches grows in proportion to the rows. Other work can grow as a kernel's does.
-    powers = (1, 1) if "batch_size" in settings else (0.8, 1.2) if most else (0.9, 2.2)
+    # Work in batches grows at most as the rows do. Other work can grow as a kernel's does.
+    powers = (0.85, 1) if "batch_size" in settings else (0.8, 1.2) if most else (0.9, 2.2)
     stops_early = isinstance(patience, int) and 0 < patience < (most or 0)
     finished = all(timing.finished for same in sizes for timing in same)
     if finished and not (stops_early and sizes[-1][0].epochs):

@@ -21,6 +21,7 @@ from labconsole.experiment.jobs.context import warm_up_once
 from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.plan.policies import Policy
 from labconsole.experiment.streaming.model import StreamModel, unmeasured
+from labconsole.experiment.streaming.scoring import score
 from labconsole.helper_process import Child
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.registry import full_settings, imported_info
@@ -45,6 +46,7 @@ class Timing(NamedTuple):
     epoch_seconds: float
     finished: bool
     row_seconds: float | None  # A prediction takes this long for each row.
+    score_seconds: float | None
 
 
 @dataclass(frozen=True)
@@ -113,14 +115,16 @@ class Probe:
         except BaseException:  # Some libraries replace what a callback raises.
             if not watch.stopped:
                 raise
-        spent, row_seconds = watch.read(), None
-        x = self.stream.x[: min(self.predicted_rows, rows)]
+        spent, row_seconds, score_seconds = watch.read(), None, None
+        x = self.stream.x[: min(self.predicted_rows, max(rows, _FEWEST_ROWS))]
         with suppress(*() if finished else (Exception,)):  # A stopped booster has no trees.
-            model.predict(x, batch, unmeasured)
-            row_seconds = (watch.read() - spent) / len(x)
+            prediction, predicted = model.predict(x, batch, unmeasured), watch.read()
+            score(self.stream.y[: len(x)], prediction)
+            row_seconds, score_seconds = (predicted - spent) / len(x), watch.read() - predicted
         ends = watch.epoch_ends
         lengths = np.diff(ends) if len(ends) > 1 else ends or [0.0]
-        return Timing(rows, spent, len(ends), float(np.mean(lengths)), finished, row_seconds)
+        epoch_seconds = float(np.mean(lengths))
+        return Timing(rows, spent, len(ends), epoch_seconds, finished, row_seconds, score_seconds)
 
 
 class _Stopwatch(Monitor):
