@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 UNKNOWN = "n/a"
 
@@ -115,6 +116,7 @@ def quoted_list(names: Iterable[str]) -> str:
     return listed(map(quoted, names))
 
 
+@lru_cache(maxsize=100_000)  # Each name of a wide table is asked for many times.
 def words_of(name: str) -> str:
     """Returns a name as lower-case words, so that OrderDate and order_date are `order date`."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold().strip()

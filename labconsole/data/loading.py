@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labconsole.data import stream_warnings
+from labconsole.data.columns.dates import remembered_dates
 from labconsole.data.columns.roles import find_column
 from labconsole.data.columns.selection import Selection, select
 from labconsole.data.columns.targets import Target
@@ -56,6 +57,7 @@ def load_streams(
     resolved = resolve(source)
     with naming_errors(resolved):
         streams = _load(resolved, options, progress or no_progress, splits)
+    remembered_dates.cache_clear()  # It would keep the texts of the dates in memory.
     if streams[0].x.nbytes > _MANY_BYTES:
         import pyarrow
 

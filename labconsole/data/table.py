@@ -15,6 +15,7 @@ from labconsole.notices.base import Notice
 from labconsole.tasks import Indices
 
 _LARGEST = float(np.finfo(np.float32).max)
+_TYPED_MARKS = str.maketrans("‘’“”‐–—", "''\"\"---")
 
 
 class Role(Enum):
@@ -157,5 +158,6 @@ def folded(text: str) -> str:
 
 
 def plain_spelling(level: str) -> str:
-    """Returns a category without its letter case, extra spaces, quotes and final full stop."""
-    return folded(level).rstrip(".").strip("'\"‘’“” ").rstrip(". ") or level
+    """Returns a category without its case, extra spaces, quotes, final stop and curly marks."""
+    plain = folded(level) if level.isascii() else folded(level).translate(_TYPED_MARKS)
+    return plain.rstrip(".").strip("'\" ").rstrip(". ") or level

@@ -84,6 +84,15 @@ def test_a_column_named_as_the_time_is_sorted_by_and_other_dates_get_a_warning(t
     assert (summary.protocol, summary.warnings[0]) == ("holdout", DatesIgnored("joined"))
 
 
+def test_a_spreadsheets_day_numbers_are_dates_if_the_name_says_so(table, rng):
+    days = 45_292 + np.arange(ROWS) / 24
+    dated = summary_of(before(table, sold_at=HOURS), period="week")
+    numbered = summary_of(before(table, sold_at=days.round(8)), period="week")
+    assert (numbered.time_span, numbered.fingerprint) == (dated.time_span, dated.fingerprint)
+    assert summary_of(before(table, order_date=rng.permutation(days))).time == "order_date"
+    assert summary_of(before(table, time=rng.permutation(days))).protocol == "holdout"
+
+
 def test_a_newest_first_file_is_learnt_oldest_first(table):
     dated = before(table, placed=HOURS)
     newest_first = stream_of(dated[::-1], protocol="temporal")
@@ -231,6 +240,19 @@ def test_spellings_of_one_value_are_joined(table, rng, spell):
     assert summary_of(messy).fingerprint == summary_of(clean).fingerprint
     assert summary_of(messy).class_names == ("no", "yes")
     assert len(summary_of(messy, categorical=("kind",)).class_names) == 4
+
+
+@pytest.mark.parametrize("others", [0, 1_100])
+@pytest.mark.parametrize(
+    ("plain", "typed"),
+    [("O'Hare", "O’Hare"), ("a-b c", "a–b c"), ("kept", "ｋｅｐｔ"), ("new york", "New  York.")],
+)
+def test_other_characters_for_one_value_are_joined(rng, plain, typed, others):
+    towns = [plain] * 1_300 + [f"town {number}" for number in range(others)]
+    clean = pd.DataFrame({"town": towns, "kind": rng.choice(["yes", "no"], len(towns))})
+    messy = clean.copy()
+    messy.loc[5, "town"] = typed
+    assert summary_of(messy).fingerprint == summary_of(clean).fingerprint
 
 
 def test_short_codes_that_differ_in_case_are_asked_about(table, rng):

@@ -13,7 +13,7 @@ from labconsole.data.columns import dates
 from labconsole.data.table import Column, Numbers, as_categories, level_numbers, number_name
 from labconsole.errors import LabError
 from labconsole.tasks import Indices
-from labconsole.text import quoted
+from labconsole.text import quoted, words_of
 
 # Instants are microseconds since 1970.
 SECOND = 1_000_000
@@ -32,6 +32,10 @@ _COMPACT_FORMS = {
 _COMPACT_YEARS = range(1800, 2101)
 _UNIX_SECONDS = 1e8, 4.1e9  # from 1973 to 2099
 _UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
+# A spreadsheet's cell that has lost its format shows the days since 1900. Many other things have
+# such numbers too, so the column must be named as a date.
+_SHEET_DAYS, _SHEET_DAYS_TO_1970 = (30_000, 60_000), 25_569  # from 1982 to 2064
+_DATE_NAME = re.compile(r"(.* )?(date(time)?|datum|fecha)( .*)?|.* at|.*ed on")
 _SHORTEST_SEASON = 14 * DAY  # between two changes of one place's offset
 _MOST_CLOCK_CHANGES_A_YEAR = 2
 _STEPS_AGAINST_THE_ORDER = 0.15  # A file of several shops, each newest first, has a few.
@@ -135,6 +139,10 @@ def _numbers(
             micro = seconds.astype(np.int64) * SECOND + np.round(rest * (SECOND / per_second))
             how = f"read as Unix {unit}, in UTC"
             return Times(TimeKind.DATES, micro.astype(np.int64), how=how)
+    earliest, latest = _SHEET_DAYS
+    if earliest <= distinct[0] <= distinct[-1] <= latest and _DATE_NAME.fullmatch(words_of(name)):
+        seconds = np.round((values - _SHEET_DAYS_TO_1970) * (DAY / SECOND)).astype(np.int64)
+        return Times(TimeKind.DATES, seconds * SECOND, how="read as a spreadsheet's day numbers")
     raise LabError(
         f"Column {quoted(name)} holds numbers such as {number_name(float(distinct[0]))}, which are "
         "neither Unix times nor dates like 20240131. Give --segment-size instead of --period."

@@ -1,6 +1,7 @@
 """Cleans cells: it joins the spellings of a category, and reads units and codes for a gap."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
@@ -162,7 +163,7 @@ def _with_one_spelling(
     for code, word in enumerate(plain):
         by_value[word].append(code)
     groups = [codes for codes in by_value.values() if len(codes) > 1]
-    cased = [{re.sub(r"\W", "", levels[code]) for code in codes} for codes in groups]
+    cased = [{_letters(levels[code]) for code in codes} for codes in groups]
     cased = [spellings for spellings in cased if len(spellings) > 1]
     options = draft.options
     agreed = draft.names.index(name) in find_columns(
@@ -196,6 +197,10 @@ def _may_repeat(texts: list[str]) -> bool:
     plain = from_texts(map(plain_spelling, cells.filter(unusual).to_pylist()))
     cells = pc.ascii_lower(pc.replace_with_mask(cells, unusual, plain))
     return len(pc.ascii_trim(cells, " .'\"").unique()) < len(texts)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", unicodedata.normalize("NFKC", text))
 
 
 def _are_codes(spellings: set[str]) -> bool:

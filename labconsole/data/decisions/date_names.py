@@ -11,7 +11,7 @@ ROW_TIME = (
     rf"(({_EVENT}) ?)?({_WHEN})|({_WHEN}|data) (of |de )?({_EVENT})|({_EVENT}) (at|on)"
     r"|when|day|month|data|created|opened"
 )
-COUNTS_TIME = rf"(.* )?({_WHEN}|epoch|year|month|week|day)( .*)?|.*ed (at|on)"
+COUNTS_TIME = rf"(.* )?({_WHEN}|epoch|year|month|week|day)( .*)?|.* at|.*ed on"
 BIRTH = r".*(birth|born|dob|geburt|geboorte|naissance|nacimiento|nascita).*"
 _PLANNED = (
     r"(.* )?(due|dead ?line|sched|plan(ned)?\b|promis|expect|estimat|request|target|expir|matur"

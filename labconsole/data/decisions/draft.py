@@ -33,6 +33,7 @@ class Draft(Table):
         self.task_reason = ""
         self.replaced: dict[str, dict[str, str | None]] = {}  # A saved model does the same.
         self._read_as: dict[int, Role] = {}
+        self._roles: Roles | None = None
 
     def read(self, roles: Mapping[int, Role]) -> dict[int, Column]:
         # A float has too few digits for some times, so numbers are read again as times.
@@ -54,7 +55,9 @@ class Draft(Table):
 
     @property
     def roles(self) -> Roles:
-        return assign_roles(self, self.options)
+        if self._roles is None:
+            self._roles = assign_roles(self, self.options)
+        return self._roles
 
     def times(self) -> Column:
         return self.roles.times(self.names, self.columns)
@@ -76,7 +79,7 @@ class Draft(Table):
         return signs_of(targets.Target.of(name, targets.typed(column, choice), choice.reason))
 
     def decide(self, line: str, **options: Any) -> None:
-        self.options = replace(self.options, **options)
+        self.options, self._roles = replace(self.options, **options), None
         self.lines.append(line)
 
     def drop(self, line: str, names: list[str]) -> None:

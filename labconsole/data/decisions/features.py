@@ -1,5 +1,8 @@
 """Keeps ids, the labels' times and copies of the target from becoming features."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -73,10 +76,10 @@ def leave_out_ids(draft: Draft) -> None:
 
 
 def _is_id(name: str, values: NDArray[np.float64]) -> bool:
-    start = np.unique(values[:_SCREENED_ROWS])
     if is_named(ID_NAME, name) and (np.diff(values) >= 0).all():  # It may number a few rows each.
         return len(np.unique(values)) > max(2, len(values) / _MOST_ROWS_AN_ID)
-    if (start % 1 > 0).any() or len(start) < _DISTINCT_SHARE * len(values[:_SCREENED_ROWS]):
+    start = values[:_SCREENED_ROWS]
+    if start[0] % 1 > 0 or len(np.unique(start)) < _DISTINCT_SHARE * len(start):
         return False
     values = values[~np.isnan(values)]
     distinct, rows = np.unique(values), len(values)
@@ -98,13 +101,14 @@ def ask_about_copies(draft: Draft) -> None:
     rows = present_rows(draft.columns[at])
     target = as_floats(draft.columns[at])
     some = rows[:: max(1, len(rows) // _SCREENED_ROWS)]
-    varies = len(np.unique(target[some])) > 1
+    parts = [_Rows(some, target), _Rows(rows, target)]
+    parts = parts if len(parts[0].counts) > 1 else parts[1:]
     for place, column in draft.features().items():
         for gives_away, how in (
             (_is_copy, "as a copy of it would"),
             (_marks_one_value, "by which of its cells are empty"),
         ):
-            if all(gives_away(column, target, part) for part in (some if varies else rows, rows)):
+            if all(gives_away(column, part) for part in parts):
                 if draft.roles.time is not None and place == clock_beside(
                     draft.names, draft.columns, draft.roles, options
                 ):
@@ -118,34 +122,55 @@ def ask_about_copies(draft: Draft) -> None:
                 )
 
 
-def _marks_one_value(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
+class _Rows:
+    """Holds the targets of some rows, and their ranks once a check asks for them."""
+
+    def __init__(self, places: NDArray[np.intp], targets: NDArray[np.float64]) -> None:
+        self.places, self.targets = places, targets[places]
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.ranks)
+
+    @cached_property
+    def ranks(self) -> NDArray[np.intp]:
+        return np.unique(self.targets, return_inverse=True)[1]
+
+
+def _marks_one_value(column: Column, rows: _Rows) -> bool:
     """Returns whether the column is filled, or empty, in just the rows that have one target."""
-    gaps, target = gaps_in(column)[rows], target[rows]
-    fewer = int(min(np.count_nonzero(gaps), np.count_nonzero(~gaps)))
+    gaps, target = gaps_in(column)[rows.places], rows.targets
+    fewer = min(empty := int(np.count_nonzero(gaps)), len(gaps) - empty)
     return fewer >= _FEWEST_MARKED_ROWS and any(
         np.count_nonzero(side != (target == np.median(target[side]))) <= _SLIPS_IN_MARKS * fewer
         for side in (gaps, ~gaps)
     )
 
 
-def _is_copy(column: Column, target: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
+def _rises(values: NDArray[Any], y: NDArray[np.intp]) -> bool:
+    """Rounding may have made ties, in which the targets may lie in either direction."""
+    ordered = y[np.lexsort((y, values))][: np.count_nonzero(values == values)]
+    return bool((ordered[1:] >= ordered[:-1]).all())
+
+
+def _is_copy(column: Column, part: _Rows) -> bool:
     """A gap counts as one more value."""
+    rows, y, counts = part.places, part.ranks, part.counts
     values = column.values[rows] if isinstance(column, Numbers) else column.codes[rows]
-    levels, x = np.unique(values, return_inverse=True)
-    _, y, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
-    unusual = len(rows) - counts.max()
-    if len(rows) < _FEWEST_ROWS_OF_A_COPY or unusual < _FEWEST_ROWS_OF_A_COPY / 6:
+    if len(rows) < _FEWEST_ROWS_OF_A_COPY:
         return False
-    if isinstance(column, Numbers) and len(counts) > MANY_LEVELS:
-        known = ~np.isnan(values)
-        # Rounding may have made ties, in which the targets may lie in either direction.
-        steps = (np.diff((y * sign)[np.lexsort((y * sign, x))][: known.sum()]) for sign in (1, -1))
-        if len(levels) > len(counts) / 2 and any((step >= 0).all() for step in steps):
+    levels = np.unique(values)
+    if isinstance(column, Numbers) and 2 * len(levels) > len(counts) > MANY_LEVELS:
+        ends = _FEWEST_ROWS_OF_A_COPY, None  # The first rows rule most columns out.
+        if any(all(_rises(values[:end], sign * y[:end]) for end in ends) for sign in (1, -1)):
             return True
     # Categories that each have one target are its subdivisions, such as a patient's name.
     finer = isinstance(column, Categories)
     if len(levels) > len(rows) / 5 or not (finer or 0 <= len(levels) - len(counts) <= 1):
         return False
+    if (unusual := len(rows) - counts.max()) < _FEWEST_ROWS_OF_A_COPY / 6:
+        return False
+    x = np.searchsorted(levels, values)
     pairs, together = np.unique(x * len(counts) + y, return_counts=True)
     commonest = np.zeros(len(levels), dtype=np.intp)
     np.maximum.at(commonest, pairs // len(counts), together)

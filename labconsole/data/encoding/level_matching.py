@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from labconsole.data.encoding.preprocessing import MISSING_LEVEL
 from labconsole.data.readers.spelling import MISSING_WORDS, is_missing_number
-from labconsole.data.table import Categories, folded, level_numbers
+from labconsole.data.table import Categories, level_numbers, plain_spelling
 
 _GAP = "(missing)"
 _GAPS_TO_PANDAS = (MISSING_WORDS - {"?", "\\N"}) | {"None", "-nan", "-NaN", "#NA", "#N/A N/A"}
@@ -75,7 +75,7 @@ def value_of(text: str) -> float | str:
         value = float(text.replace(",", "."))
     except ValueError:
         value = math.nan
-    return value if math.isfinite(value) else folded(text).strip("'\"").rstrip(".")
+    return value if math.isfinite(value) else plain_spelling(text)
 
 
 def _is_plain_number(text: str) -> bool:

@@ -22,7 +22,7 @@ class TextFile:
         self._given, self._progress = encoding is not None, progress
         self.start = next(self.blocks(), (0, ""))[1]
         if "\0" in self.start:
-            raise self._not_text("It")
+            raise self._not_text("It has NUL bytes, so it")
 
     def warnings(self) -> list[Notice]:
         return [NotUtf8()] if self.encoding == "cp1252" and not self._given else []
