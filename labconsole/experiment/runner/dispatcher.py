@@ -1,7 +1,9 @@
 """The worker thread takes jobs off the queue, and runs them here or on a cluster."""
 
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +28,9 @@ from labconsole.session.writing.recorder import Listener, Recorder
 
 if TYPE_CHECKING:
     from labconsole.experiment.cluster.client import Cluster
+
+# A checkpoint costs more than a short run does, and more as the session grows.
+_CHECKPOINT_SECONDS = 5.0
 
 _logger = logging.getLogger(__name__)
 
@@ -111,6 +116,7 @@ class Dispatcher:
         return self._recording.recorder
 
     def _drain_queue(self) -> None:
+        checkpointed_at = -math.inf
         while True:
             try:
                 if (job := self._next_job()) is None:
@@ -125,7 +131,10 @@ class Dispatcher:
                     RecordingFailed(str(error) if isinstance(error, LabError) else unexpected)
                 )
                 self._end_taken()
-            self._recorder.sync(checkpoint=True)
+                checkpointed_at = -math.inf
+            if not self._work.waiting or time.monotonic() - checkpointed_at > _CHECKPOINT_SECONDS:
+                self._recorder.sync(checkpoint=True)
+                checkpointed_at = time.monotonic()
             if not self.closed:
                 self._after_job(bool(self._work.waiting))
 
@@ -162,6 +171,7 @@ class Dispatcher:
         recording, control = self._recording, self._control
         if self.cluster and job.plan.cluster:
             self.cluster.execute(job, self._work, recording, control, self.report)
+            self._recorder.sync()
             return
         checkpoints = None
         if isinstance(job, StreamJob) and recording.absolute_path:
@@ -170,17 +180,16 @@ class Dispatcher:
             self._measure_idle_before(job)
         if (status := control.stopped_as) is None:
             status = execute_job(job, recording, control)
-            if status == Status.DONE and isinstance(job, StreamJob):
-                disturbed = bool(self._recorder.totals(job.run.run_id).conditions["disturbed"])
-                again = replace(job, attempt=job.attempt + 1, first_segment=0, earlier=[])
-                self.retakes.note(again, recording.meter.source, job.attempt, disturbed=disturbed)
         elif status != Status.INTERRUPTED:
             recording.end_run(job.run.run_id, 0, Ending(status))
         self._work.finish(job)
-        if checkpoints and status != Status.INTERRUPTED:
-            self._recorder.sync()
-            if not self._recorder.failure:
-                checkpoints.clear()
+        self._recorder.sync()
+        if status == Status.DONE and isinstance(job, StreamJob):
+            disturbed = bool(self._recorder.totals(job.run.run_id).conditions["disturbed"])
+            again = replace(job, attempt=job.attempt + 1, first_segment=0, earlier=[])
+            self.retakes.note(again, recording.meter.source, job.attempt, disturbed=disturbed)
+        if checkpoints and status != Status.INTERRUPTED and not self._recorder.failure:
+            checkpoints.clear()
 
     def _measure_idle_before(self, job: Job) -> None:
         """Measure it once for each dataset of each plan."""
