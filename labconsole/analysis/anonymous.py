@@ -41,8 +41,7 @@ def _mask(sessions: Sessions, file: SessionFile) -> None:
         events: list[Any] = read_table(sessions, kind, file.name)
         masked = [outgoing(_renamed(e, renamed), file.path.resolve().parent) for e in events]
         if masked != events:
-            rows = (row for event in masked for _, row in event.stored_rows())
-            sessions.replace_rows(kind.table, file, rows)
+            sessions.replace_rows(kind.table, file, kind.rows_of(masked))
 
 
 def _renamed(event: ev.Stored, renamed: dict[str, str]) -> ev.Stored:

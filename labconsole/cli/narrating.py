@@ -29,7 +29,8 @@ class Narrator:
         self._history = SessionTotals()
         self._shares: dict[int, float] = {}  # how much of each run is done
         self._said: set[object] = set()
-        self._doing, self._epoch = "Starting", ""
+        self._doing: str | ev.PhaseStarted = "Starting"  # A phase is worded only when drawn.
+        self._epoch = ""
         self._recording = False
 
     def say(self, line: str) -> None:
@@ -43,6 +44,12 @@ class Narrator:
             self.say(note)
 
     def hear(self, event: ev.Event) -> None:
+        if isinstance(event, (ev.PhaseEnded, ev.PhaseMeasured)):  # No cost is narrated.
+            return
+        if isinstance(event, ev.PhaseStarted):
+            if event.run_id is not None:
+                self._doing, self._epoch = event, ""
+            return
         self._recording |= isinstance(event, ev.SessionOpened)
         if self._recording and isinstance(event, ev.Stored):
             self._take_in(event)
@@ -63,9 +70,6 @@ class Narrator:
                 self._bar(event.message, self._fraction() if runs else event.fraction)
             case ev.RunStarted():
                 self._doing, self._epoch = f"{_title(runs[event.run_id])}: warming up", ""
-            case ev.PhaseStarted() if event.run_id is not None:
-                run = runs[event.run_id]
-                self._doing, self._epoch = f"{_title(run)}: {_place(run, event)}", ""
             case ev.TrialFinished():
                 run = runs[event.run_id]
                 self._doing = f"{_title(run)}: {_trials_done(run)}"
@@ -79,7 +83,10 @@ class Narrator:
                 self.finished = True
 
     def draw(self) -> None:
-        self._bar(self._doing + self._epoch, self._fraction())
+        if isinstance(doing := self._doing, ev.PhaseStarted):
+            run = self._history.runs[doing.run_id or 0]
+            doing = f"{_title(run)}: {_place(run, doing)}"
+        self._bar(doing + self._epoch, self._fraction())
 
     def _take_in(self, event: ev.Stored) -> None:
         self._history.add(event)

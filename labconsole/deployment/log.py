@@ -19,7 +19,8 @@ from labconsole.files import restrict
 from labconsole.metrics import is_function
 from labconsole.power.settings import MeterSettings
 from labconsole.session.enums import RunKind, Status
-from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.committer import Listener
+from labconsole.session.writing.recorder import Recorder
 from labconsole.session.writing.start import append_to
 from labconsole.session.writing.store import Store
 from labconsole.tasks import task_of

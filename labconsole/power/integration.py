@@ -7,7 +7,8 @@ flat however long a window is.
 
 import heapq
 from collections import deque
-from dataclasses import dataclass
+from operator import sub
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,15 +24,11 @@ _HISTORY_US = 10_000_000
 # The running totals: three energies in microjoules, then these.
 _SPANNED_US, _COVERED_US, _SAMPLES = 3, 4, 5
 _TOTALS = 6
-# Noise on an empty channel can take the CPU's or the GPU's part below zero. A negative total is a
-# fault, and is left for the recorder to see.
-_LEAST_ENERGY = (-np.inf, 0.0, 0.0)
 _MOST_BLUR = 0.01  # of a window's energy; reading NVML's counter may take as much again
 _BLUR_HISTORY_US = 60_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class WindowEnergy:
+class WindowEnergy(NamedTuple):
     key: int
     end_us: int
     joules: float | None
@@ -98,7 +95,7 @@ class Integrator:
         self._stretch: int | None = None
         self._sees = (False, False)
         self._edges: list[tuple[int, bool, int]] = []  # a heap of (time, is an end, key)
-        self._starts: dict[int, tuple[int, NDArray[np.float64], float]] = {}
+        self._starts: dict[int, tuple[int, list[float], float]] = {}
         self.blurs: deque[Blur] = deque()
 
     def start(self, key: int, t_us: int) -> None:
@@ -136,23 +133,25 @@ class Integrator:
         while self._edges and self._edges[0][0] <= until_us:
             edges.append(heapq.heappop(self._edges))
         windows = []
-        for (t_us, is_end, key), totals in zip(edges, self._totals_at(edges), strict=True):
-            blur = sum(b.edge_joules for b in self.blurs if b.start_us < t_us <= b.end_us)
+        for (t_us, is_end, key), totals in zip(edges, self._totals_at(edges).tolist(), strict=True):
             if is_end:
-                start_us, earlier, earlier_blur = self._starts.pop(key)
-                rise = (totals - earlier).tolist()
-                inner = (
-                    b.total_joules for b in self.blurs if start_us <= b.start_us and b.end_us < t_us
-                )
-                blur += earlier_blur + max(inner, default=0.0)
+                start_us, earlier, blur = self._starts.pop(key)
+                blur += self._blur(t_us, start_us) if self.blurs else 0.0
+                rise = list(map(sub, totals, earlier))
                 windows.append(self._window(key, start_us, t_us, rise, blur))
             else:
-                self._starts[key] = (t_us, totals, blur)
+                self._starts[key] = (t_us, totals, self._blur(t_us, t_us) if self.blurs else 0.0)
         while self.blurs and self.blurs[0].end_us < until_us - _BLUR_HISTORY_US:
             self.blurs.popleft()
         while len(self._chunks) > 1 and self._chunks[0].t_us[-1] < until_us - _HISTORY_US:
             self._chunks.popleft()
         return windows
+
+    def _blur(self, t_us: int, start_us: int) -> float:
+        """Returns the blur of an edge, plus the worst that lies wholly between the start and it."""
+        inner = (b.total_joules for b in self.blurs if start_us <= b.start_us and b.end_us < t_us)
+        at_edge = sum(b.edge_joules for b in self.blurs if b.start_us < t_us <= b.end_us)
+        return at_edge + max(inner, default=0.0)
 
     def _totals_at(self, edges: list[tuple[int, bool, int]]) -> NDArray[np.float64]:
         totals = np.zeros((len(edges), _TOTALS))
@@ -173,10 +172,11 @@ class Integrator:
         length_us = max(end_us - start_us, 1)
         share, coverage = totals[_SPANNED_US] / length_us, totals[_COVERED_US] / length_us
         # What a longer gap hid is taken to have drawn the mean power of the rest.
-        total, cpu, gpu = (
-            max(energy, least) / 1e6 / share if seen and share >= _LEAST_SHARE else None
-            for energy, least, seen in zip(
-                totals[:3], _LEAST_ENERGY, (True, *self._sees), strict=True
-            )
-        )
+        total = cpu = gpu = None
+        if share >= _LEAST_SHARE:
+            # Noise on an empty channel can take the CPU's or the GPU's part below zero. A negative
+            # total is a fault, and is left for the recorder to see.
+            total = totals[0] / 1e6 / share
+            cpu = max(totals[1], 0.0) / 1e6 / share if self._sees[0] else None
+            gpu = max(totals[2], 0.0) / 1e6 / share if self._sees[1] else None
         return WindowEnergy(key, end_us, total, cpu, gpu, coverage, round(totals[_SAMPLES]), blur)

@@ -27,6 +27,7 @@ Move = Callable[[str], str]
 # A setting or a folder may be relative to the user's folder, so those that were absolute get this.
 _FROM_SESSION = "$SESSION/"
 _FREE_TEXT = ("error", "traceback", "message", "reason", "description", "note")
+_OF_EACH_SEGMENT = (ev.PhaseStarted, ev.PhaseEnded, ev.PhaseMeasured, ev.SegmentFinished)
 # The warnings of 0.1.0 quoted cells in these places.
 _OLD_QUOTES = re.compile(
     r"(?<= values such as ).*?(?=\. --categorical|$)|(?<=' has ).*(?=, which are kept apart\.)"
@@ -36,7 +37,12 @@ _OLD_QUOTES = re.compile(
 
 def outgoing(event: Event, folder: Path) -> Event:
     """Mask an event's secrets, and make its paths relative to the session's folder."""
+    if isinstance(event, _OF_EACH_SEGMENT) and not getattr(event, "note", None):
+        return event  # These are many, and hold no other free text.
+    return _outgoing(event, folder)
 
+
+def _outgoing(event: Event, folder: Path) -> Event:
     def relative(name: str) -> str:
         if not name.startswith("/"):
             return name

@@ -8,9 +8,10 @@ A segment's scores are the exception: each is a row of `score_values`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from labconsole.notices.base import Notice, restore
 
@@ -33,9 +34,10 @@ class Stored:
     table: ClassVar[str]
     t_us: int
 
-    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
-        """Yield each row that stores this event, with its table."""
-        yield self.table, [getattr(self, name) for name in self.__match_args__]
+    @classmethod
+    def rows_of(cls, events: Iterable[Any]) -> Iterable[Sequence[object]]:
+        """Return the rows that store these events of this kind."""
+        return map(attrgetter(*cls.__match_args__), events)
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,13 +253,10 @@ class SegmentFinished(Stored):
     scores: Scores = field(default_factory=dict)  # empty if nothing was predicted
     pooled: Scores = field(default_factory=dict)  # of all rows so far, where that differs
 
-    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
-        place = [self.t_us, self.run_id, self.attempt, self.segment]
-        counts = [self.train_rows, self.validation_rows, self.epochs]
-        yield self.table, [*place, *counts, self.retention, self.retrained, self.note]
-        for pooled, scores in ((False, self.scores), (True, self.pooled)):
-            for name, value in scores.items():
-                yield ScoreLogged.table, [*place, pooled, name, finite(value)]
+    @classmethod
+    def rows_of(cls, events: Iterable[Any]) -> Iterable[Sequence[object]]:
+        """The store writes the scores apart."""
+        return map(attrgetter(*cls.__match_args__[:-2]), events)
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,9 +269,9 @@ class ScoreLogged(Stored):
     name: str
     value: float | None
 
-    def stored_rows(self) -> Iterator[tuple[str, list[object]]]:
-        place = [self.t_us, self.run_id, self.attempt, None]
-        yield self.table, [*place, True, self.name, finite(self.value)]
+    @classmethod
+    def rows_of(cls, events: Iterable[Any]) -> Iterable[Sequence[object]]:
+        return [(e.t_us, e.run_id, e.attempt, None, True, e.name, finite(e.value)) for e in events]
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,7 +62,7 @@ def test_scoring_and_recording_lie_outside_the_billed_phases(lab, monkeypatch):
 
         def noted(*arguments, **more):
             time.sleep(1e-5)  # The clock counts in microseconds.
-            moments.append(monotonic_us() - lab.runner._recording.recorder._origin_us)
+            moments.append(monotonic_us() - lab.runner._recording.recorder.origin_us)
             return original(*arguments, **more)
 
         monkeypatch.setattr(owner, name, noted)

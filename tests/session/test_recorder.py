@@ -170,7 +170,7 @@ def test_playback_gives_the_events_and_samples_that_listeners_got(scene):
 
 
 def test_a_faulty_listener_costs_no_data(scene):
-    scene.recorder._listener = lambda _: 1 / 0
+    scene.recorder.committer.listener = lambda _: 1 / 0
     scene.segment(0)
     assert column(scene.end(), "SELECT joules FROM results") == [pytest.approx(125)]
 

@@ -46,6 +46,20 @@ def test_the_fold_equals_the_results_view(sessions, runs):
         assert conditions.comparison_key(run) == run["comparison_key"]
 
 
+def test_totals_that_are_asked_for_at_each_event_end_as_the_view_does(sessions, runs):
+    history = SessionHistory(alpha=3)
+    for event in read_events(sessions):
+        history.add(event)
+        history.at()
+    for t_us in range(history.end_us, 0, -history.end_us // 20):  # Playback goes back and forth.
+        history.at(t_us)
+    for run in history.runs.values():
+        run.touch(history.end_us)
+    history.add(replace(history.runs[1].conditions[-1], t_us=history.end_us))
+    for totals, run in zip(history.at().results, runs, strict=True):
+        assert_same(totals, run)
+
+
 def test_the_fold_equals_the_segments_and_block_sums_views(sessions):
     results = folded(sessions)
     parts = [(part, cost) for part in ("train", "infer") for cost in ("seconds", "joules")]

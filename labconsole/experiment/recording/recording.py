@@ -24,7 +24,8 @@ from labconsole.session.catalogue import remember
 from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import Event, RunEnded, RunQueued, RunStarted, Warned
 from labconsole.session.files import new_session_path
-from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.committer import Listener
+from labconsole.session.writing.recorder import Recorder
 from labconsole.session.writing.start import reopen, start_recording
 from labconsole.session.writing.store import Sink
 
@@ -144,11 +145,13 @@ class Recording:
 
     def wake(self) -> bool:
         """Open the file again after a rest. Return False if it was moved or changed meanwhile."""
-        if not self.recorder.resting:
+        if not self.recorder.committer.resting:
             return True
         assert self.absolute_path
         try:
-            self.recorder.wake(reopen(self.absolute_path, self.recorder.last_heartbeat_us))
+            self.recorder.wake(
+                reopen(self.absolute_path, self.recorder.committer.last_heartbeat_us)
+            )
         except LabError:
             return False
         return True

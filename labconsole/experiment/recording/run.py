@@ -18,7 +18,7 @@ from labconsole.power.identity import kind_of
 from labconsole.power.plausible import busy_cores
 from labconsole.session.enums import Status, Unseen
 from labconsole.session.events import ConditionSet, RunQueued, Stored
-from labconsole.session.writing.laps import Laps
+from labconsole.session.writing.laps import Laps, timing_laps
 from labconsole.session.writing.pending import Phase
 from labconsole.session.writing.recorder import Recorder
 
@@ -62,12 +62,11 @@ class ActiveRun:
     @contextmanager
     def short_phases(self) -> Iterator[Laps]:
         """Mark billed phases on the CPU that share a reading of its time."""
-        about = {"run_id": self.run_id, "attempt": self.attempt, "billed": True}
-        thresholds = gc.get_threshold()
+        metered, thresholds = sees(self.meter, self.device), gc.get_threshold()
         # A full collection would walk the events of the whole run, at the model's expense.
         gc.set_threshold(*thresholds[:2], 2**30)
         try:
-            with self.recorder.short_phases(metered=sees(self.meter, self.device), **about) as laps:
+            with timing_laps(self.recorder, self.run_id, self.attempt, metered=metered) as laps:
                 yield laps
         finally:
             gc.set_threshold(*thresholds)

@@ -27,7 +27,8 @@ from labconsole.session.annotating import AnnotationRequest, annotate
 from labconsole.session.enums import Status
 from labconsole.session.events import Activity, Event, QueueEmptied, RecordingFailed, RunEnded
 from labconsole.session.files import new_session_path
-from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.committer import Listener
+from labconsole.session.writing.recorder import Recorder
 from labconsole.session.writing.start import MemorySink, continue_recording
 
 
@@ -60,7 +61,7 @@ class Runner:
 
     @property
     def recording(self) -> bool:
-        return self.path is not None and not self._recorder.resting
+        return self.path is not None and not self._recorder.committer.resting
 
     @property
     def paused(self) -> bool:

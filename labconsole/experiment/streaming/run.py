@@ -276,7 +276,7 @@ class StreamRun(ABC):
         if (
             state := (model.learner if model.incremental else model.loss_watch).state()
         ) is not None:
-            committed = self._run.recorder.committed_segment
+            committed = self._run.recorder.committer.committed_segment
             stored = committed.get(self._run.run_id, self._first_segment - 1)
             batch = bisect_right(model.arrivals.steps, stored) - 1
             with self.checkpointing():

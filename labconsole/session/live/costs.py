@@ -72,6 +72,15 @@ class Cost:
     def note(self) -> str | None:
         return energy_note(self.flags)
 
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(
+            total([self.seconds, other.seconds]),
+            total([self.joules, other.joules]),
+            total([self.net_joules, other.net_joules]),
+            tuple(sorted({*self.flags, *other.flags}, reverse=True)),
+            total([self.cpu_seconds, other.cpu_seconds]),
+        )
+
     @classmethod
     def of(cls, phases: Sequence[PhaseRecord]) -> "Cost":
         flags = {flag for phase in phases for flag in phase.flags}
@@ -88,9 +97,3 @@ def total(values: Iterable[float | None]) -> float | None:
     """Add the values up. Return None if there are none, or if any is unknown."""
     parts = list(values)
     return None if not parts or None in parts else sum(parts)  # type: ignore[arg-type]
-
-
-def mean(values: Iterable[float | None]) -> float | None:
-    parts = list(values)
-    whole = total(parts)
-    return None if whole is None else whole / len(parts)

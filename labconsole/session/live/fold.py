@@ -28,7 +28,8 @@ class SessionFold(ABC):
             return
         if isinstance(event, events.SessionOpened):
             self.abandon()
-        self.end_us = max(self.end_us, event.t_us)
+        if event.t_us > self.end_us:
+            self.end_us = event.t_us
         self._fold(event)
 
     def abandon(self) -> None:
@@ -48,20 +49,23 @@ class SessionFold(ABC):
 
     def _fold(self, event: events.Stored) -> None:
         phase = self._phases_by_id.get(getattr(event, "phase_id", 0))
-        match event:
-            case events.EpochFinished() | events.Warned():
-                pass  # neither changes a run's totals
+        match event:  # The commonest come first.
             case events.PhaseStarted():
                 self._start_phase(event)
             case events.PhaseEnded() if phase:
                 phase.end_us, phase.cpu_seconds = event.t_us, event.cpu_seconds
             case events.PhaseMeasured() if phase:
                 self._measure_phase(phase, event)
+            case events.SegmentFinished() if event.run_id in self.runs:
+                self._add_to_run(self.runs[event.run_id], event)
+            case events.EpochFinished() | events.Warned():
+                pass  # neither changes a run's totals
             case events.SecondMeasured() if phase:
                 phase.second = event
             case events.PhaseMarked() if phase and event.meter_id == phase.started.meter_id:
                 phase.stored_flags += (event.mark,)
                 if phase.started.billed and phase.started.run_id in self.runs:
+                    self.runs[phase.started.run_id].flag(phase)
                     self._changed(phase.started.run_id, event.t_us)
             case events.RunQueued():
                 dataset = None if event.dataset_id is None else self.datasets.get(event.dataset_id)
@@ -109,7 +113,7 @@ class SessionFold(ABC):
         phase = PhaseRecord(event, self.meters.get(event.meter_id), idle_watts)
         self._phases_by_id[event.phase_id] = phase
         if (run := self.runs.get(event.run_id or 0)) and run.counts(event):
-            run.phases.append(phase)
+            run.add_phase(phase)
         return phase
 
     def _measure_phase(self, phase: PhaseRecord, event: events.PhaseMeasured) -> None:
@@ -149,5 +153,7 @@ class SessionTotals(SessionFold):
 
 def _is_done(run: RunHistory) -> bool:
     """A run that is measured again is no longer done."""
+    if not run.endings:
+        return False
     latest = run.attempts[-1][0].attempt if run.attempts else 0
     return any(ending.status == Status.DONE and ending.attempt >= latest for ending in run.endings)

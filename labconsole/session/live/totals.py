@@ -1,50 +1,19 @@
 """A run's events give its totals at any moment. A test compares them with the view `results`."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
-from labconsole import conditions, metrics
-from labconsole.metrics import Fold, Metric
+from labconsole import conditions
 from labconsole.session import events
 from labconsole.session.enums import TRAINING_PHASES, Annotation, PhaseName, RunKind, Status
-from labconsole.session.live.costs import Cost, PhaseRecord, mean, total
-
-Figures = dict[str, float | None]
-
-
-@dataclass(frozen=True, slots=True)
-class SegmentTotals:
-    score: events.SegmentFinished  # with its `scores`, `pooled`, `retrained` and `note`
-    phases: list[PhaseRecord]
-    nothing: Cost  # what a part costs that has no phase
-
-    def value(self, key: str) -> float | None:
-        """Return one of this segment's scores."""
-        return events.finite(self.score.scores.get(key))
-
-    def cost(self, part: str) -> Cost:
-        """Return the cost of `infer`, or of `train`, which includes watching for drift."""
-        phases = self._phases_of(part)
-        return Cost.of(phases) if phases else self.nothing
-
-    @property
-    def joules(self) -> float | None:
-        return self.weighed_joules(1.0)
-
-    def weighed_joules(self, alpha: float) -> float | None:
-        train, infer = (
-            total(phase.joules for phase in phases) if phases else self.nothing.joules
-            for phases in map(self._phases_of, (PhaseName.TRAIN, PhaseName.INFER))
-        )
-        return None if train is None or infer is None else train + alpha * infer
-
-    def _phases_of(self, part: str) -> list[PhaseRecord]:
-        names = TRAINING_PHASES if part == PhaseName.TRAIN else (part,)
-        return [phase for phase in self.phases if phase.started.phase in names]
+from labconsole.session.live.costs import Cost, PhaseRecord
+from labconsole.session.live.tally import Figures, SegmentTotals, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +98,12 @@ class RunHistory:
     trials: list[events.TrialFinished] = field(default_factory=list)
     annotations: list[events.Annotated] = field(default_factory=list)  # of its whole variant
     changed_us: int = 0
+    _by_segment: dict[tuple[int | None, int | None], list[PhaseRecord]] = field(
+        default_factory=dict
+    )
+    _outside_segments: list[PhaseRecord] = field(default_factory=list)
+    _tally: Tally | None = None
+    _tallied: tuple[int, int] = (0, 0)  # It is of so many attempts and `scores`.
     _latest: RunTotals | None = None
     _waiting: RunTotals | None = None
 
@@ -149,6 +124,17 @@ class RunHistory:
             and phase.phase in (*TRAINING_PHASES, PhaseName.INFER)
         )
 
+    def add_phase(self, phase: PhaseRecord) -> None:
+        self.phases.append(phase)
+        if (segment := phase.started.segment) is None:
+            self._outside_segments.append(phase)
+        else:
+            self._by_segment.setdefault((phase.started.attempt, segment), []).append(phase)
+
+    def flag(self, phase: PhaseRecord) -> None:
+        if self._tally:
+            self._tally.flag(phase)
+
     def touch(self, t_us: int) -> None:
         self.changed_us, self._latest = max(self.changed_us, t_us), None
         if not self.attempts:
@@ -168,35 +154,37 @@ class RunHistory:
         """Free the segments of a run that is done. Only its conditions can change after this."""
         given = self._conditions(math.inf, *(self.attempts[-1] if self.attempts else (None, None)))
         self._latest = replace(self.result(), conditions=given, segments=[], blocks=[])
-        self.phases, self.scores, self.blocks = [], [], []
+        self.phases, self.scores, self.blocks, self._outside_segments = [], [], [], []
+        self._by_segment, self._tally = {}, None
+
+    def _tally_at(self, t_us: float, attempts: list[events.RunStarted], nothing: Cost) -> Tally:
+        """A stream's tally is carried on. A user's own phase may end after its segment."""
+        count = bisect_right(self.scores, t_us, key=attrgetter("t_us"))
+        tally, (attempted, first) = self._tally, self._tallied
+        carried = self.queued.kind == RunKind.STREAM and attempted == len(attempts)
+        if not (tally and carried and first <= count):
+            tally, first = Tally(self.alpha), 0
+        scores = self.scores[first:count]
+        for later in attempts:
+            number, redone = later.attempt, later.first_segment
+            scores = [s for s in scores if s.attempt >= number or s.segment < redone]
+        phases = (self._by_segment.get((score.attempt, score.segment), ()) for score in scores)
+        ended = (_ended(some, t_us) for some in phases)
+        tally.add(list(map(SegmentTotals, scores, ended, repeat(nothing))))
+        self._tally, self._tallied = tally, (len(attempts), count)
+        return tally
 
     def _compute(self, t_us: float) -> RunTotals:
         attempts = [pair for pair in self.attempts if pair[0].t_us <= t_us]
         started, meter = attempts[-1] if attempts else (None, None)
         since_us = started.t_us if started else 0
         ending = next((e for e in reversed(self.endings) if since_us <= e.t_us <= t_us), None)
-        by_segment: dict[tuple[int | None, int | None], list[PhaseRecord]] = defaultdict(list)
-        for phase in self.phases:
-            if phase.end_us is not None and phase.end_us <= t_us:
-                by_segment[phase.started.attempt, phase.started.segment].append(phase)
         source = meter.source if meter else "none"
-        nothing = self._cost_of_nothing(source)
-        segments = [
-            SegmentTotals(score, by_segment[score.attempt, score.segment], nothing)
-            for score in self.scores
-            if score.t_us <= t_us
-            and not any(
-                later.attempt > score.attempt and later.first_segment <= score.segment
-                for later, _ in attempts
-            )
-        ]
-        counted = [phase for segment in segments for phase in segment.phases]
+        tally = self._tally_at(t_us, [e for e, _ in attempts], self._cost_of_nothing(source))
         first_attempt = max((e.attempt for e, _ in attempts if not e.first_segment), default=0)
-        for (attempt, segment), phases in by_segment.items():
-            if segment is None and (attempt or first_attempt) >= first_attempt:  # as in a command
-                counted += phases
-        cost = Cost.of([phase for phase in counted if phase.started.billed])
-        finished = {(segment.score.attempt, segment.score.segment) for segment in segments}
+        outside = _ended(self._outside_segments, t_us)  # A command has such phases.
+        current = (p for p in outside if (p.started.attempt or first_attempt) >= first_attempt)
+        cost = tally.cost_with(current) or Cost.of([])
         logged = {e.name: events.finite(e.value) for e in self.logged if e.t_us <= t_us}
         # An undo takes the place of the annotation whose id it has.
         latest = {e.annotation_id: e for e in self.annotations if e.t_us <= t_us}
@@ -218,10 +206,10 @@ class RunHistory:
             device=started.device if started else None,
             energy_source=source,
             conditions=self._conditions(t_us, started, meter),
-            segments=segments,
+            segments=tally.segments.copy(),
             cost=cost,
-            figures=_figures(segments, logged, cost, self.alpha),
-            blocks=[e.sums for e in self.blocks if (e.attempt, e.segment) in finished],
+            figures=tally.figures(logged, cost),
+            blocks=[e.sums for e in self.blocks if (e.attempt, e.segment) in tally.finished],
             serving=[e for e in self.serving if e.t_us <= t_us and e.attempt >= first_attempt],
         )
 
@@ -249,42 +237,5 @@ class RunHistory:
         }
 
 
-def _figures(
-    segments: Sequence[SegmentTotals], logged: Figures, cost: Cost, alpha: float
-) -> Figures:
-    latest: dict[str, float | None] = {}
-    pooled: dict[str, float | None] = {}
-    for segment in segments:
-        latest.update(segment.score.scores)
-        pooled.update(segment.score.pooled)
-    whole = {name: events.finite(value) for name, value in (pooled | logged).items()}
-    figures = {name: events.finite(value) for name, value in latest.items()} | whole
-    for metric in metrics.METRICS:
-        match metric.fold:
-            case Fold.LATEST:
-                figures.setdefault(metric.key, None)
-            case Fold.RUN:
-                figures[metric.key] = whole.get(metric.key)
-            case Fold.COST:
-                figures[metric.key] = getattr(cost, metric.key)
-            case Fold.MEAN if not metric.stored or whole.get(metric.key) is None:
-                values = (segment.value((metric.source or metric).key) for segment in segments)
-                figures[metric.key] = mean(value for value in values if value is not None)
-            case Fold.NETSCORE:
-                figures[metric.key] = _netscore(metric.source or metric, segments, alpha)
-    return figures
-
-
-def _netscore(score: Metric, segments: Sequence[SegmentTotals], alpha: float) -> float | None:
-    """The energy of segments without a score goes to the next that has one."""
-    terms, spent = [], []
-    for segment in segments:
-        spent.append(segment.weighed_joules(alpha))
-        if any(segment.value(main.key) is not None for main in metrics.MAIN_SCORES):
-            value = segment.value(score.key)
-            if value is not None:
-                terms.append(metrics.netscore(score, value, total(spent)))
-            elif not score.may_be_undefined:
-                terms.append(None)
-            spent = []
-    return mean(terms)
+def _ended(phases: Iterable[PhaseRecord], t_us: float) -> list[PhaseRecord]:
+    return [phase for phase in phases if phase.end_us is not None and phase.end_us <= t_us]

@@ -28,7 +28,7 @@ def open_derived(path: Path | str, *, alpha: float = 1.0) -> Sessions:
     try:
         derived = _derive(sessions)
         for kind in (PhaseMeasured, SecondMeasured, PhaseMarked):
-            rows = (row for e in derived if isinstance(e, kind) for _, row in e.stored_rows())
+            rows = kind.rows_of(event for event in derived if isinstance(event, kind))
             sessions.replace_rows(kind.table, sessions.file(), rows)
     except BaseException:
         sessions.close()

@@ -120,7 +120,7 @@ class Sessions:
         """The file with that `session` value, or the first."""
         return next(file for file in self.files if name in (None, file.name))
 
-    def replace_rows(self, table: str, file: SessionFile, rows: Iterable[list[object]]) -> None:
+    def replace_rows(self, table: str, file: SessionFile, rows: Iterable[Sequence[object]]) -> None:
         """Have queries see these in place of a file's own rows. The file stays as it is."""
         self._defined -= set(_COMPUTED_ONCE)
         self._connection.execute(f"DELETE FROM {table} WHERE session = {literal(file.name)}")

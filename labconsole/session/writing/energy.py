@@ -34,12 +34,10 @@ def second_meter_event(window: WindowEnergy, meter_id: int) -> SecondMeasured:
 
 
 def flags_of(window: WindowEnergy, meter_id: int) -> list[PhaseMarked]:
-    applies = {Flag.NEGATIVE: _is_negative(window), Flag.BLURRED: window.blurred}
-    return [
-        PhaseMarked(window.end_us, phase_id=window.key, meter_id=meter_id, mark=flag)
-        for flag in applies
-        if applies[flag]
-    ]
+    flags = [Flag.NEGATIVE] if _is_negative(window) else []
+    if window.blurred:
+        flags.append(Flag.BLURRED)
+    return [PhaseMarked(window.end_us, window.key, meter_id, flag) for flag in flags]
 
 
 def _is_negative(window: WindowEnergy) -> bool:

@@ -1,4 +1,4 @@
-"""The recorder is a session's one writer. It commits events and samples once a second."""
+"""The recorder puts a session's events and samples in order, to be committed once a second."""
 
 import logging
 import os
@@ -21,18 +21,15 @@ from labconsole.session import events as ev
 from labconsole.session.live.costs import Cost, PhaseRecord
 from labconsole.session.live.fold import SessionTotals
 from labconsole.session.live.totals import RunTotals
-from labconsole.session.writing.laps import Laps
+from labconsole.session.writing.committer import Committer, Listener
 from labconsole.session.writing.pending import PendingEvents, Phase
 from labconsole.session.writing.store import RawSamples, Sink
 from labconsole.session.writing.suspend_detector import SuspendDetector
 from labconsole.session.writing.track import DrainResult, FlaggedSpan, Track
 
-Listener = Callable[[ev.Event], None]
-
 _WATCHED_TICK_SECONDS = 0.25
 _HURRIED_TICK_SECONDS = 0.01
 _COMMIT_SECONDS = 1.0
-_CHECKPOINT_SECONDS = 60.0
 
 
 class Recorder:
@@ -47,14 +44,8 @@ class Recorder:
         last_ids: Mapping[str, int] | None = None,
         history: SessionTotals | None = None,
     ) -> None:
-        self.failure: str | None = None
-        self.committed_segment: dict[int, int] = {}  # by run
-        self.resting = False
-        self.last_heartbeat_us = 0
-        self._sink = sink
-        self._unwritten: list[ev.Stored] = []  # the events of a rest
-        self._listener = listener
-        self._origin_us = monotonic_us() - start_us
+        self.committer = Committer(sink, listener)
+        self.origin_us = monotonic_us() - start_us
         self._ids = Counter(last_ids)
         self._ids_lock = threading.Lock()
         self._history = history or SessionTotals()
@@ -64,7 +55,7 @@ class Recorder:
         self._ready: list[ev.Stored] = []
         self._raw: list[RawSamples] = []
         self._cpu_seconds = self._sampler_cpu_seconds = 0.0
-        self._committed_at = self._checkpointed_at = time.monotonic()
+        self._committed_at = time.monotonic()
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._watched = False
@@ -75,7 +66,7 @@ class Recorder:
         threading.Thread(target=self._keep_recording, name="recorder", daemon=True).start()
 
     def now_us(self) -> int:
-        return monotonic_us() - self._origin_us
+        return monotonic_us() - self.origin_us
 
     def next_id(self, kind: str) -> int:
         with self._ids_lock:
@@ -86,6 +77,10 @@ class Recorder:
     def meter(self) -> tuple[int, MeterInfo]:
         assert self._tracks, "no meter is attached"
         return self._tracks[0].meter_id, self._tracks[0].sampler.info
+
+    @property
+    def failure(self) -> str | None:
+        return self.committer.failure
 
     @property
     def forked(self) -> bool:
@@ -99,7 +94,7 @@ class Recorder:
         if not self._closed.is_set():
             self._inbox.append((event, phase))
             if isinstance(event, ev.PROGRESS):
-                self._notify(event)
+                self.committer.notify(event)
 
     def emit_together(self, events: Sequence[ev.Stored]) -> None:
         """Record events that are not `PROGRESS` in one commit."""
@@ -125,7 +120,7 @@ class Recorder:
         for other in others:
             other.mark()
         marked_us, cpu_before = first.mark_start()
-        start_us = marked_us - self._origin_us
+        start_us = marked_us - self.origin_us
         started = ev.PhaseStarted(start_us, phase_id, tracks[0].meter_id, phase=name, **fields)
         phase = Phase(started, tracks)
         self.emit(started, phase)
@@ -134,47 +129,20 @@ class Recorder:
         finally:
             if not self.forked:
                 marked_us, cpu_after = first.mark_end()
-                end_us = max(marked_us - self._origin_us, start_us + 1)
+                end_us = max(marked_us - self.origin_us, start_us + 1)
                 phase.ended = ev.PhaseEnded(end_us, phase_id, cpu_seconds=cpu_after - cpu_before)
                 for other in others:
                     other.mark()
                 self.emit(phase.ended, phase)
 
     @contextmanager
-    def short_phases(self, **fields: Any) -> Iterator[Laps]:
-        """Mark phases that cost less than marking one does, and record them when the block ends.
-
-        Each has its own start and end, and of the block's CPU time the share that it lasted.
-        """
-        tracks, laps = self._tracks, Laps()
-        first, *others = samplers = [track.sampler for track in tracks]
+    def holding(self) -> Iterator[tuple[Track, ...]]:
+        """Yield the meters, and keep their samples for phases that are emitted after they end."""
         with self._lock:
             self._pending.held_from_us = self.now_us()
-        for sampler in samplers:
-            sampler.follow(laps.edges_us)
-        for other in others:
-            other.mark()
-        began_us, cpu_before = first.mark_start()
         try:
-            yield laps
+            yield self._tracks
         finally:
-            ended_us, cpu_after = first.mark_end()
-            for other in others:
-                other.mark()
-            for sampler in samplers:
-                sampler.follow(())
-            cores = (cpu_after - cpu_before) / max(ended_us - began_us, 1)
-            meter_id, origin_us = tracks[0].meter_id, self._origin_us
-            for name, segment, start_us, end_us in laps:
-                phase_id = self.next_id("phase")
-                started = ev.PhaseStarted(
-                    start_us - origin_us, phase_id, meter_id, name, segment=segment, **fields
-                )
-                ended = ev.PhaseEnded(end_us - origin_us, phase_id, cores * (end_us - start_us))
-                laps.cpu_seconds += ended.cpu_seconds
-                phase = Phase(started, tracks, ended)
-                self.emit(started, phase)
-                self.emit(ended, phase)
             with self._lock:
                 self._pending.held_from_us = sys.maxsize
 
@@ -228,7 +196,7 @@ class Recorder:
                     beside_meter_id=tracks[0].meter_id if tracks else None,
                 )
                 tracks.append(
-                    Track(opened_sampler, opened, self._origin_us, lambda: self.next_id("stretch"))
+                    Track(opened_sampler, opened, self.origin_us, lambda: self.next_id("stretch"))
                 )
                 self._ready.append(opened)
             self._tracks, self._watched = tuple(tracks), watched
@@ -238,11 +206,10 @@ class Recorder:
     def rest(self) -> None:
         """Close the file. Until `wake`, samples go only to the listener, and events wait."""
         with self._working():
-            if not (self.resting or self.failure or self._closed.is_set()):
+            if not (self.committer.resting or self.failure or self._closed.is_set()):
                 self._tick()
                 self._commit(checkpoint=True, last=True)
-                self.resting = True
-                self._sink.close()
+                self.committer.rest()
 
     def wake(self, sink: Sink) -> None:
         """Record again, on the same clock, to the file that `rest` closed."""
@@ -251,7 +218,7 @@ class Recorder:
             self._commit()
             for track in self._tracks:
                 track.end_stretch()
-            self._sink, self.resting = sink, False
+            self.committer.wake(sink)
         self._await_samples(self.now_us())
 
     def detach(self) -> None:
@@ -267,7 +234,7 @@ class Recorder:
             self._raw += samples
             for event in events:
                 if isinstance(event, ev.PROGRESS):
-                    self._notify(event)
+                    self.committer.notify(event)
             self._commit(checkpoint=True)
 
     def sync(self, *, checkpoint: bool = False) -> None:
@@ -306,8 +273,7 @@ class Recorder:
                 self._commit(checkpoint=True, last=True)
                 self._tracks = ()
             finally:
-                if not self.resting:
-                    self._sink.close()
+                self.committer.close()
 
     def _await_samples(self, after_us: int) -> None:
         self._hurry_until(
@@ -351,7 +317,7 @@ class Recorder:
                 yield
             except Exception as error:  # runs must not go on unrecorded
                 logging.getLogger(__name__).exception("The recorder stopped")
-                self._fail(f"The recorder stopped: {error!r}. What was stored is safe.")
+                self.committer.fail(f"The recorder stopped: {error!r}. What was stored is safe.")
             self._cpu_seconds += time.thread_time() - began
 
     def _tick(self) -> None:
@@ -362,7 +328,7 @@ class Recorder:
         pending = self._pending
         while self._inbox:
             event, phase = self._inbox.popleft()
-            if phase and isinstance(event, ev.PhaseStarted | ev.PhaseEnded):
+            if phase and isinstance(event, (ev.PhaseStarted, ev.PhaseEnded)):
                 pending.add_edge(phase, event)
             else:
                 pending.add(event)
@@ -373,10 +339,10 @@ class Recorder:
             for span in result.flagged:
                 pending.flag(span)
             for live in result.live:
-                self._notify(live)
+                self.committer.notify(live)
             pending.settle(track)
         while self._suspensions:
-            self._flag_suspension(*(t_us - self._origin_us for t_us in self._suspensions.popleft()))
+            self._flag_suspension(*(t_us - self.origin_us for t_us in self._suspensions.popleft()))
         self._ready += pending.release()
 
     def _flag_suspension(self, start_us: int, end_us: int) -> None:
@@ -395,12 +361,6 @@ class Recorder:
         for event in events:
             self._history.add(event)
         self._committed_at = time.monotonic()
-        if self.failure:
-            return
-        if self.resting:
-            self._unwritten += events
-            self._announce(events)
-            return
         heartbeat = ev.Heartbeat(
             self.now_us(),
             unix_us=time.time_ns() // 1000,
@@ -408,31 +368,4 @@ class Recorder:
             sampler_cpu_seconds=self._sampler_cpu_seconds + self.sampler_cpu_seconds(),
             closed=last,
         )
-        events.append(heartbeat)
-        try:
-            self._sink.write([*self._unwritten, *events], samples)
-            self._unwritten, self.last_heartbeat_us = [], heartbeat.t_us
-            self._announce(events)
-            if checkpoint or self._committed_at - self._checkpointed_at > _CHECKPOINT_SECONDS:
-                self._checkpointed_at = self._committed_at
-                self._sink.checkpoint()
-        except LabError as error:
-            self._fail(str(error))
-
-    def _announce(self, events: Sequence[ev.Stored]) -> None:
-        for event in events:
-            if isinstance(event, ev.SegmentFinished):
-                self.committed_segment[event.run_id] = event.segment
-            if not isinstance(event, ev.PROGRESS):
-                self._notify(event)
-
-    def _fail(self, message: str) -> None:
-        if self.failure is None:
-            self.failure = message
-            self._notify(ev.RecordingFailed(message))
-
-    def _notify(self, event: ev.Event) -> None:
-        try:
-            self._listener(event)
-        except Exception:  # a faulty display must not cost the recording
-            logging.getLogger(__name__).exception("A listener failed")
+        self.committer.commit(events, samples, heartbeat, checkpoint=checkpoint)

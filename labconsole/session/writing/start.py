@@ -11,8 +11,9 @@ from labconsole.session.events import SessionOpened, Stored
 from labconsole.session.live.fold import SessionTotals
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import Sessions
+from labconsole.session.writing.committer import Listener
 from labconsole.session.writing.environment import describe_environment
-from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.recorder import Recorder
 from labconsole.session.writing.store import RawSamples, Store
 
 _ID_TABLES = {

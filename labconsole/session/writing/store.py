@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, Self
 from weakref import WeakSet
@@ -25,7 +26,7 @@ from labconsole.notices.runs import DamagedLog, FileMoved
 from labconsole.power.readings import SampleBatch
 from labconsole.session import wal
 from labconsole.session.boundary import files_read, outgoing
-from labconsole.session.events import Stored, Warned
+from labconsole.session.events import DatasetAdded, PlanAdded, SegmentFinished, Stored, Warned
 from labconsole.session.files import wal_path
 from labconsole.session.format import literal
 from labconsole.session.sandbox import cause_of, connect
@@ -38,6 +39,7 @@ _MEMORY_LIMIT = "2GB"  # room for a long run that a cluster's worker hands over 
 # Small blocks keep a short session small. Any smaller, and DuckDB stops packing 64-bit integers.
 _NEW_FILE_OPTIONS = ", STORAGE_VERSION 'v1.0.0', BLOCK_SIZE 65536"
 _SEAL_BYTES = 32
+_WITHOUT_TEXT = ("phase_ends", "phase_energy", "second_energy", "epoch_scores")
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,15 +110,17 @@ class Store:
         if self._handle.has_moved():
             self._put_back()
             events = [Warned.of(self.last_heartbeat_us(), FileMoved()), *events]
-        by_table: dict[str, list[list[object]]] = defaultdict(list)
+        by_kind: dict[type[Stored], list[Any]] = defaultdict(list)
+        folder = self._place.parent
         for event in events:
+            by_kind[type(event)].append(outgoing(event, folder))
+        for event in events if by_kind.keys() & {DatasetAdded, PlanAdded} else ():
             if sources := files_read(event):
                 keep_as_private(self._place, *sources)
-            for table, row in outgoing(event, self._place.parent).stored_rows():
-                by_table[table].append(row)
         with self._writing(), self._transaction():
-            for table, rows in by_table.items():
-                self._append(table, rows)
+            for kind, alike in by_kind.items():
+                self._append(kind.table, kind.rows_of(alike))
+            self._write_scores(by_kind[SegmentFinished])
             self._write_samples(samples)
         keep_as_private(wal_path(self._place), self._place)  # DuckDB makes it anew now and then.
         if not wal_path(self._place).exists():  # someone removed it, and a kill would lose it all
@@ -224,6 +228,30 @@ class Store:
             define(self._connection)
         self._connection.execute("CHECKPOINT session")
 
+    def _write_scores(self, segments: Sequence[SegmentFinished]) -> None:
+        """Each score is a row, so a one-row segment has 15. They are handed over as columns."""
+        both = [scores for segment in segments for scores in (segment.scores, segment.pooled)]
+        if not (names := list(chain.from_iterable(both))):
+            return
+        counts = list(map(len, both))
+        places = np.array([(s.t_us, s.run_id, s.attempt, s.segment) for s in segments], np.int64)
+        codes = {name: code for code, name in enumerate(dict.fromkeys(names), 1)}
+        columns = (
+            *places.repeat(2, axis=0).repeat(counts, axis=0).T.copy(),
+            np.tile(np.array([0, 1], np.int8), len(segments)).repeat(counts),
+            np.fromiter(map(codes.__getitem__, names), np.int32),
+            np.array(list(chain.from_iterable(scores.values() for scores in both)), np.float64),
+        )
+        headings = ("t_us", "run_id", "attempt", "segment", "pooled", "code", "value")
+        self._register(dict(zip(headings, columns, strict=True)))
+        # The names are the user's, so they go in as cells and never as SQL.
+        self._connection.execute(
+            "INSERT INTO session.main.score_values "
+            "SELECT t_us, run_id, attempt, segment, pooled, $1[code], "
+            "CASE WHEN isfinite(value) THEN value END FROM temp.main.incoming",
+            [_storable(list(codes))],
+        )
+
     def _write_samples(self, samples: Sequence[RawSamples]) -> None:
         by_stretch: dict[int, list[RawSamples]] = defaultdict(list)
         for raw in samples:
@@ -255,15 +283,18 @@ class Store:
             self._appenders[table] = self._connection.appender(f"session.main.{table}")
         appender = self._appenders[table]
         try:
-            appender.append_rows(map(_storable, rows))
+            appender.append_rows(rows if table in _WITHOUT_TEXT else map(_storable, rows))
             appender.flush()
         except BaseException:
             appender.clear()
             raise
 
-    def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
+    def _register(self, columns: dict[str, NDArray[Any]]) -> None:
         arrays = [_as_arrow(values) for values in columns.values()]
         self._connection.register("incoming", pa.Table.from_arrays(arrays, names=list(columns)))
+
+    def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
+        self._register(columns)
         self._connection.execute(
             f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
         )

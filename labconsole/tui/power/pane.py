@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from itertools import groupby
 from operator import attrgetter
@@ -12,7 +12,7 @@ from textual.app import ComposeResult
 
 from labconsole import text
 from labconsole.power.identity import NO_METER, format_joules, kind_of
-from labconsole.session.enums import PhaseName
+from labconsole.session.enums import PhaseName, RunKind
 from labconsole.tui.theme import series_tone
 from labconsole.tui.widgets.lines import Lines, Span, Spans, first_that_fits, spread
 from labconsole.tui.widgets.pane import Pane
@@ -132,10 +132,17 @@ def _run_joules(feed: Feed, state: SessionState, buffer: PowerBuffer) -> str | N
     current = state.current
     if current is None:
         return None
-    counted = {id(phase) for segment in current.segments for phase in segment.phases}
+    phases, finished = current.run.phases, current.segments
+    if finished and current.run.queued.kind == RunKind.STREAM:  # Its phases come in order.
+        place = attrgetter("started.attempt", "started.segment")
+        last = finished[-1].score
+        first = bisect_right(phases, (last.attempt, last.segment), key=place)
+        end = bisect_right(phases, feed.now_us, first, key=attrgetter("started.t_us"))
+        phases, finished = phases[first:end], []
+    counted = {id(phase) for segment in finished for phase in segment.phases}
     joules = current.cost.joules if current.segments else 0.0
     attempt = [start for start, _ in current.run.attempts if start.t_us <= feed.now_us][-1:]
-    for phase in current.run.phases:
+    for phase in phases:
         started = phase.started
         if joules is None or id(phase) in counted or started.t_us > feed.now_us:
             continue

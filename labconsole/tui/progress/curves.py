@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 from textual.geometry import Size
 
@@ -21,10 +21,20 @@ from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_
 from labconsole.tui.widgets.lines import Span, Spans, packed, shorten
 
 if TYPE_CHECKING:
-    from labconsole.session.live.totals import RunTotals, SegmentTotals
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from labconsole.session.live.tally import SegmentTotals
+    from labconsole.session.live.totals import RunHistory, RunTotals
+
+    Steps = NDArray[np.float64]  # Each row starts as a `CurveStep` does.
 
 FIT_MARK = "◆"
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
+
+_tables: WeakKeyDictionary[RunHistory, tuple[str, SegmentTotals | None, Steps]] = (
+    WeakKeyDictionary()
+)
 
 
 class CurveStep(NamedTuple):
@@ -59,13 +69,17 @@ def curves(
     reference = chosen if chosen in runs else next(iter(runs), None)
     meter = reference and conditions.meter_key(reference.conditions)
     headline = measures_of(chosen.conditions if chosen else {}).headline
-    scores = {label: _scores(run, headline) for label, run in lines.items()}
-    cut = wording.cut_off(step.value for steps in scores.values() for step in steps)
-    energies = {
-        label: _cumulative_joules(run)
-        for label, run in lines.items()
-        if conditions.meter_key(run.conditions) == meter
-    }
+    scores, energies = {}, {}
+    for label, run in lines.items():
+        table = _table(run, headline)
+        scores[label] = _known(table[:, :3])  # No model could predict the others yet.
+        if conditions.meter_key(run.conditions) == meter:
+            steps = table[:, [0, 3, 2]]
+            steps[:, 1] = steps[:, 1].cumsum()
+            energies[label] = _known(steps)
+    cut = wording.cut_off(steps[:, 1].min(initial=0) for steps in scores.values())
+    for steps in scores.values():
+        steps[:, 1] = steps[:, 1].clip(min=wording.LOWEST_DRAWN)
     last = max(
         (run.run.planned_segments or run.segments[-1].score.segment + 1 for run in runs), default=1
     )
@@ -74,7 +88,7 @@ def curves(
     return Curves(
         figure_of(
             (f"{headline.title} by segment{cut}", f"{headline.short} by segment{cut}"),
-            {label: _in_view(steps) for label, steps in scores.items()},
+            scores,
             tones,
             last,
             width,
@@ -149,54 +163,50 @@ def _is_refitted(run: RunTotals) -> bool:
     return run.run.queued.kind == RunKind.STREAM and not run.run.queued.incremental
 
 
-def _step(run: RunTotals, segment: SegmentTotals, value: float) -> CurveStep:
-    return CurveStep(
-        segment.score.segment + 1, value, _is_refitted(run) and segment.score.retrained
-    )
+def _table(run: RunTotals, metric: metrics.Metric) -> Steps:
+    """Returns each segment's number, score, whether it fitted, and joules. NaN is unknown.
 
+    Only the segments that are new since the last drawing are looked at.
+    """
+    import numpy as np
 
-def _scores(run: RunTotals, metric: metrics.Metric) -> list[CurveStep]:
-    """Segments that no model could predict yet are left out."""
-    values = ((segment, segment.value(metric.key)) for segment in run.segments)
-    return [_step(run, segment, value) for segment, value in values if value is not None]
-
-
-def _cumulative_joules(run: RunTotals) -> list[CurveStep]:
-    steps, total = [], 0.0
-    for segment in run.segments:
-        if (joules := segment.joules) is None:
-            break
-        total += joules
-        steps.append(_step(run, segment, total))
-    return steps
-
-
-def _in_view(steps: list[CurveStep]) -> list[CurveStep]:
-    lowest = wording.LOWEST_DRAWN
-    return [step._replace(value=lowest) if step.value < lowest else step for step in steps]
-
-
-def _merged(steps: list[CurveStep], most: int) -> list[CurveStep]:
-    """Averages neighbours where there are more steps than the chart has columns."""
-    size = -(-len(steps) // max(1, most))
-    if size <= 1:
-        return steps
-    groups = (zip(*steps[at : at + size], strict=True) for at in range(0, len(steps), size))
-    return [
-        CurveStep(fmean(segments), fmean(values), any(fits)) for segments, values, fits in groups
+    segments = run.segments
+    key, last, table = _tables.get(run.run, ("", None, np.empty((0, 4))))
+    if key != metric.key or len(table) > len(segments) or segments[len(table) - 1] is not last:
+        table = table[:0]
+    marked = _is_refitted(run)
+    rows = [
+        (s.score.segment + 1, s.value(metric.key), marked and s.score.retrained, s.joules)
+        for s in segments[len(table) :]
     ]
+    table = np.concatenate([table, np.array(rows, float).reshape(-1, 4)])
+    _tables[run.run] = metric.key, segments[-1], table
+    return table
+
+
+def _known(steps: Steps) -> Steps:
+    return steps[steps[:, 1] == steps[:, 1]]
+
+
+def _merged(steps: Steps | list[CurveStep], most: int) -> list[CurveStep]:
+    """Averages neighbours where there are more steps than the chart has columns."""
+    import numpy as np
+
+    starts = np.arange(0, len(steps), -(-len(steps) // max(1, most)))
+    means = np.add.reduceat(np.asarray(steps), starts) / np.diff(starts, append=len(steps))[:, None]
+    return [CurveStep(segment, value, fits > 0) for segment, value, fits in means.tolist()]
 
 
 def figure_of(
     titles: tuple[str, str],
-    lines: Mapping[str, list[CurveStep]],
+    lines: Mapping[str, Steps | list[CurveStep]],
     tones: Mapping[str, str],
     last: int,
     width: int,
     empty: str,
     floor: float | None = None,
 ) -> Figure:
-    merged = {label: _merged(steps, width) for label, steps in lines.items() if steps}
+    merged = {label: _merged(steps, width) for label, steps in lines.items() if len(steps)}
     title, short = titles
     if not merged:
         return Figure(title, empty=empty, short_title=short)
@@ -215,7 +225,7 @@ def figure_of(
 
 
 def _key(label: str, run: RunTotals) -> str:
-    fits = sum(segment.score.retrained for segment in run.segments)
+    fits = int(_table(run, measures_of(run.conditions).headline)[:, 2].sum())
     return f"■ {shorten(label, 36)}" + (f" {fits:,}{FIT_MARK}" if _is_refitted(run) else "")
 
 

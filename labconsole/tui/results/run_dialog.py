@@ -16,7 +16,8 @@ from labconsole.results.measures import measures_of
 from labconsole.session.enums import PhaseName, RunKind
 from labconsole.session.events import TrialFinished
 from labconsole.session.live.history import SessionState
-from labconsole.session.live.totals import RunTotals, SegmentTotals
+from labconsole.session.live.tally import SegmentTotals
+from labconsole.session.live.totals import RunTotals
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog, MessageDialog, Prose, paragraphs
 from labconsole.tui.progress.own_code import own_lines
