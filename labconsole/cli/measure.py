@@ -61,7 +61,6 @@ def command(
         from labconsole.experiment.own_code.shell import adopting_orphans
         from labconsole.privacy.commands import masked_command
         from labconsole.results.doubts import plausible_joules
-        from labconsole.results.printout import read_results
         from labconsole.session.reading.reader import open_sessions
 
     if shutil.which(program[0]) is None:
@@ -94,8 +93,8 @@ def command(
         with open_sessions([recording.path]) as sessions:
             for warning in sessions.query("SELECT * FROM warnings").records():
                 say(f"Warning: {warning['message']}")
-            print_results(sessions, output_format, sys.stderr)
-            for least, most in map(plausible_joules, read_results(sessions).commands):
+            results = print_results(sessions, output_format, sys.stderr)
+            for least, most in map(plausible_joules, results.commands):
                 if least:
                     say(f"On a real machine it may take {number(least)} to {number(most)} J.")
     return status

@@ -9,6 +9,7 @@ from labconsole import text
 from labconsole.cli.output import print_rows, print_text_table
 from labconsole.exits import say
 from labconsole.power.identity import format_joules, kind_of
+from labconsole.results.groups import Results
 from labconsole.results.printout import printout, ranking_warnings, read_results
 from labconsole.session.reading.reader import Sessions
 
@@ -25,20 +26,23 @@ def print_results(
     file: TextIO | None = None,
     metric: str | None = None,
     intensity: float | None = None,
-) -> None:
+) -> Results:
+    """Returns what it has printed."""
+    results = read_results(sessions, metric)
     if output_format != "table":
         view = sessions.query("SELECT * FROM results ORDER BY run_id")
         print_rows(view.columns, view.rows, output_format)
-        for line in ranking_warnings(read_results(sessions, metric)):
+        for line in ranking_warnings(results):
             say(line)
-        return
+        return results
     file = file or sys.stdout
     width = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
-    for item in printout(sessions, width, metric, intensity):
+    for item in printout(sessions, results, width, intensity):
         if isinstance(item, str):
             print(text.printable(item), file=file)
         else:
             print_text_table(item, file)
+    return results
 
 
 def say_unmeasured(sessions: Sessions) -> None:

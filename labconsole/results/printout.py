@@ -32,10 +32,9 @@ _LEGENDS = {
 
 
 def printout(
-    sessions: Sessions, width: int, metric: str | None = None, intensity: float | None = None
+    sessions: Sessions, results: Results, width: int, intensity: float | None = None
 ) -> Iterator[TextTable | str]:
     """Yields tables and lines in the order of printing. A `width` of 0 is no limit."""
-    results = read_results(sessions, metric)
     runs = results.runs
     if not runs:
         yield "No run has started in this session."

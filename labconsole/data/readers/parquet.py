@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from labconsole.data import limits
 from labconsole.data.readers import arrow
@@ -18,6 +17,8 @@ _CELLS_AT_ONCE = 8_000_000
 
 class ParquetTable(Table):
     def __init__(self, content: Content, progress: Progress) -> None:
+        import pyarrow.parquet as pq  # It loads every remote file system too.
+
         self.content, self._progress = content, progress
         with content.open(seekable=True) as file, arrow.naming_damage("Parquet"):
             self.metadata = pq.read_metadata(file)
@@ -72,6 +73,8 @@ class ParquetTable(Table):
         return columns
 
     def _cells(self, wanted: Sequence[int]) -> dict[int, pa.ChunkedArray]:
+        import pyarrow.parquet as pq
+
         names, places = [self.names[at] for at in wanted], [self._places[at] for at in wanted]
         fields = [self.schema.field(at) for at in places]
         for name, field in zip(names, fields, strict=True):

@@ -132,16 +132,30 @@ def _training(segments: Sequence[Sequence[float | None]]) -> Training:
     return Training(len(table), fits[:, 0], fits[:, 1], fits[:, 2:4], table[:, 4:].sum(axis=0))
 
 
+def rising_line(x: Costs, y: Costs) -> tuple[float, float]:
+    """Return the intercept and slope of least squares, neither below 0. No `x` or `y` is negative.
+
+    SciPy's `nnls` gives the same, but importing it would be a third of `advise`'s time.
+    """
+    if np.ptp(x):
+        centred = x - x.mean()
+        slope = max(float(centred @ (y - y.mean()) / (centred @ centred)), 0.0)
+        if (intercept := float(y.mean() - slope * x.mean())) >= 0:
+            return intercept, slope
+    return (0.0, float(x @ y / (x @ x))) if x.any() else (float(y.mean()), 0.0)
+
+
 def _curve(rows: Costs, costs: Costs, coming: Costs) -> Costs:
     """Fit a fixed cost plus a power of the rows, and price the coming fits.
 
     The power is 1 unless an F test finds a higher one, since noise in it would be magnified.
     """
-    from scipy.optimize import nnls
 
     def fitted(power: float) -> tuple[float, Costs]:
-        (fixed, factor), error = nnls(np.column_stack([np.ones_like(rows), rows**power]), costs)
-        return error**2, fixed + factor * coming**power
+        fixed, factor = rising_line(rows**power, costs)
+        return float(
+            np.square(fixed + factor * rows**power - costs).sum()
+        ), fixed + factor * coming**power
 
     line, bent = fitted(1), min(map(fitted, _POWERS), key=lambda fit: fit[0])
     degrees = len(rows) - 3
