@@ -21,11 +21,12 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
 
 
 def from_texts(texts: Iterable[str]) -> pa.Array:
-    encoded = list(map(str.encode, texts))
-    offsets = np.zeros(len(encoded) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, encoded), np.int64), out=offsets[1:])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+    texts = tuple(texts)
+    data, offsets = "".join(texts).encode(), np.zeros(len(texts) + 1, np.int64)
+    sizes = map(len, texts) if data.isascii() else (len(text.encode()) for text in texts)
+    np.cumsum(np.fromiter(sizes, np.int64, len(texts)), out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def text_scalar(text: str, like: pa.Array) -> pa.Scalar:

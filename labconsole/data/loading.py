@@ -225,9 +225,7 @@ class _SharedRows:
         chosen = self._chosen
         schema = sized(chosen.typed, rows[:first_rows], chosen.dropped_parts)
         columns = {name: column for name, (_, column) in chosen.typed.items()}
-        x = RawRows.from_columns(schema, columns)
-        if not chosen.time_order:
-            x = replace(x[rows], places=np.arange(len(rows)))
+        x = RawRows.from_columns(schema, columns, None if chosen.time_order else rows)
         width = Encoder(schema, "matrix", len(chosen.target.class_names)).features
         return _Features(x, width, {c.name: c.kind for c in schema if c.used}, schema=schema)
 

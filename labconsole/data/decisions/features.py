@@ -159,6 +159,10 @@ def _is_copy(column: Column, part: _Rows) -> bool:
     values = column.values[rows] if isinstance(column, Numbers) else column.codes[rows]
     if len(rows) < _FEWEST_ROWS_OF_A_COPY:
         return False
+    if isinstance(column, Numbers) and len(counts) <= MANY_LEVELS:
+        start = {value for value in values[: 2 * len(counts) + 2].tolist() if value == value}
+        if len(start) > len(counts) + 1:  # It has too many values, which its first rows show.
+            return False
     levels = np.unique(values)
     if isinstance(column, Numbers) and 2 * len(levels) > len(counts) > MANY_LEVELS:
         ends = _FEWEST_ROWS_OF_A_COPY, None  # The first rows rule most columns out.

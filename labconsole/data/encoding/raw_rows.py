@@ -55,23 +55,26 @@ class RawRows:
     places: Indices  # These restore the stream's order after a shuffle.
 
     @classmethod
-    def from_columns(cls, schema: Schema, columns: Mapping[str, Column]) -> "RawRows":
-        """Join the columns. One that is absent becomes gaps."""
-        rows = len(next(iter(columns.values())))
+    def from_columns(
+        cls, schema: Schema, columns: Mapping[str, Column], order: Indices | None = None
+    ) -> "RawRows":
+        """Join the columns, with their rows in any `order`. One that is absent becomes gaps."""
+        rows = len(next(iter(columns.values())) if order is None else order)
+        taken = slice(None) if order is None else order
         numeric, categorical = split_by_kind(schema)
-        numbers = np.full((len(numeric), rows), np.nan)
-        for values, described in zip(numbers, numeric, strict=True):
-            if isinstance(column := columns.get(described.name), Numbers):
-                values[:] = column.values
+        numbers = np.empty((rows, len(numeric)), order="F" if order is None else "C")
+        for values, described in zip(numbers.T, numeric, strict=True):
+            column = columns.get(described.name)
+            values[:] = column.values[taken] if isinstance(column, Numbers) else np.nan
         codes = np.empty((rows, len(categorical)), np.int32)
         levels: list[Level] = []
         for place, described in enumerate(categorical):
             codes[:, place] = len(levels)
             levels.append((place, GAP))
             if isinstance(column := columns.get(described.name), Categories):
-                codes[:, place] += column.codes + 1
+                codes[:, place] += column.codes[taken] + 1
                 levels += [(place, text) for text in column.levels]
-        return cls(numbers.T, codes, levels, np.arange(rows))
+        return cls(numbers, codes, levels, np.arange(rows))
 
     def __len__(self) -> int:
         return len(self.places)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from labconsole.data import limits
 from labconsole.data.arrow_values import from_texts, nulled, to_numpy
-from labconsole.data.readers.arrow import text_categories
+from labconsole.data.readers.arrow import MANY_CELLS, text_categories
 from labconsole.data.readers.cells import Batch, TextCellTable, batched
 from labconsole.data.readers.delimited import parse_block
 from labconsole.data.readers.spelling import missing_numbers, read_numbers
@@ -105,10 +105,8 @@ class ArffTable(TextCellTable):
                 and block[0] != "\n"
                 and (batch := parse_block(block, before, width, ",", "'"))
             ):
-                columns = [
-                    _with_gaps(cells) if "?" in block or "<" in block else cells
-                    for cells in batch.columns
-                ]
+                marked = "?" in block or "<" in block
+                columns = [_with_gaps(cells) if marked else cells for cells in batch.columns]
                 yield Batch(columns, batch.lines, content.share_read())
             else:
                 yield from batched(self._rows(before, block))
@@ -155,6 +153,9 @@ class ArffTable(TextCellTable):
 
 
 def _with_gaps(cells: pa.Array) -> pa.Array:
+    text = cells.buffers()[2]  # The columns of a wide file share one, which is not searched.
+    if len(cells) > MANY_CELLS and not any(map(text.to_pybytes().__contains__, b"?<")):
+        return cells
     return nulled(cells, pc.is_in(pc.ascii_trim_whitespace(cells), from_texts(_MISSING)))
 
 

@@ -131,12 +131,10 @@ def parse_block(block: str, before: int, width: int, delimiter: str, quote: str)
         )
         if unclosed or padded:
             return None
-    elif width > _WIDE:  # Arrow is slow to fill many short columns, so the cells go into one.
-        fields = [row.count(delimiter) + 1 for row in block.split("\n")[:-1]]
-        if set(fields) == {width}:
-            one = parse_block(block.replace(delimiter, "\n"), 0, 1, delimiter, quote)
-            return one and from_rows(one.columns[0], before + 1 + np.arange(len(fields)))
-    names, content = list(map(str, range(width))), block.encode()
+    content = block.encode()
+    if width > _WIDE and quote not in block and (cells := _all_cells(content, width, delimiter)):
+        return from_rows(cells, before + 1 + np.arange(len(cells) // width))
+    names = list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
@@ -156,6 +154,17 @@ def parse_block(block: str, before: int, width: int, delimiter: str, quote: str)
         return None
     columns = table.combine_chunks().to_batches()[0].columns
     return Batch(columns, before + 1 + np.arange(table.num_rows))
+
+
+def _all_cells(content: bytes, width: int, delimiter: str) -> pa.Array | None:
+    """Cuts unquoted rows into one array, since Arrow is slow to fill many short columns."""
+    marks = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero((marks == ord(delimiter)) | (marks == ord("\n"))).astype(np.int32)
+    if (np.diff(np.flatnonzero(marks[ends] == ord("\n")), prepend=-1) != width).any():
+        return None
+    offsets = np.append(np.int32(0), ends - np.arange(len(ends), dtype=np.int32))
+    text = content.translate(None, f"{delimiter}\n".encode())
+    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
 
 
 def _split(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = False) -> Any:
