@@ -27,11 +27,15 @@ class Signalled(BaseException):
         self.status = 128 + number
 
 
-def say(line: str) -> None:
-    """Print one line on stderr, which may be gone after a dropped SSH line."""
+def say(line: str, *, over_bar: bool = False) -> None:
+    """Print one line on stderr, which may be gone after a dropped SSH line.
+
+    `over_bar` first clears the terminal's line, where a progress bar may stand.
+    """
     if stream := logs.users_stderr():
         with suppress(OSError):
-            print(text.printable(line), file=stream, flush=True)
+            clear = "\r\x1b[K" if over_bar and stream.isatty() else ""
+            print(clear + text.printable(line), file=stream, flush=True)
 
 
 def fill_closed_streams() -> None:

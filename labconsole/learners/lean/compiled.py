@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
-from logging import getLogger
 from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from labconsole.exits import say
 
 Floats = NDArray[np.float32]
 # Unsigned, since numba tests every signed index for being negative, which stops vectorisation.
@@ -41,4 +42,4 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 @cache
 def _announce(outlook: str) -> None:
-    getLogger(__name__).warning("Compiling imlp-lean, unbilled, in about 20 seconds. %s", outlook)
+    say(f"Compiling imlp-lean, unbilled, in about 20 seconds. {outlook}", over_bar=True)

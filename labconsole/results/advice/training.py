@@ -153,9 +153,8 @@ def _curve(rows: Costs, costs: Costs, coming: Costs) -> Costs:
 
     def fitted(power: float) -> tuple[float, Costs]:
         fixed, factor = rising_line(rows**power, costs)
-        return float(
-            np.square(fixed + factor * rows**power - costs).sum()
-        ), fixed + factor * coming**power
+        errors = fixed + factor * rows**power - costs
+        return float(errors @ errors), fixed + factor * coming**power
 
     line, bent = fitted(1), min(map(fitted, _POWERS), key=lambda fit: fit[0])
     degrees = len(rows) - 3

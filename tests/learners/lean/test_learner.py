@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labconsole import logs
 from labconsole.learners.base import Monitor, Rows
 from labconsole.learners.lean import compiled
 from labconsole.learners.lean.memory import WeightedMemory
@@ -150,10 +151,12 @@ def test_a_full_memory_merges_near_clusters_and_not_far_ones():
     assert np.bincount(places, memory.clusters.rows).tolist() == [300, 10, 10]
 
 
-def test_a_kernel_compiles_where_it_cannot_be_cached_and_says_so_once(caplog):
+def test_a_kernel_compiles_where_it_cannot_be_cached_and_says_so_once(capfd):
     compiled._announce.cache_clear()
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # numba finds no folder for code without a file
-    for _ in range(2):
-        assert compiled.kernel("i8(i8)")(namespace["double"])(4) == 8
-    assert [record.name for record in caplog.records] == [compiled.__name__]
+    with logs.output_to_log():  # as in a run
+        for _ in range(2):
+            assert compiled.kernel("i8(i8)")(namespace["double"])(4) == 8
+    logs.end_log()
+    assert capfd.readouterr().err.count("NUMBA_CACHE_DIR") == 1
