@@ -73,7 +73,7 @@ def test_the_predictions_and_the_fits_are_the_backtests(backtests, tmp_path, mod
         expected = rows_of(promised, day)
         assert given.answers.tolist() == expected["answer"].tolist()
         sought = given.classes.index(table["late"].value_counts().index[-1])
-        # Two fits of imlp-lean on the same rows can differ in float32's last digit.
+        # The last digit follows OpenBLAS's number of threads, which any thread here may change.
         rounding = 1e-6 if model == "imlp-lean" else 0
         np.testing.assert_allclose(
             given.probabilities[:, sought], expected["probability"], 0, rounding
