@@ -19,7 +19,7 @@ from labconsole.power.identity import (
     kind_of,
     kind_of_spec,
 )
-from labconsole.power.meter import Meter, MeterSeen, MeterUnusable, Request
+from labconsole.power.meter import Meter, MeterHeld, MeterSeen, MeterUnusable, Request
 from labconsole.power.readings import (
     MAX_CHANNELS,
     MAX_VOLTAGE_CHANNELS,
@@ -40,6 +40,7 @@ class AutoRequest(Request):
     """This request also says which parts `auto` should cover."""
 
     parts: frozenset[str] = frozenset({"cpu"})
+    to_record: bool = False  # A meter that another labconsole holds is then not passed over.
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ def _choose_best(request: Request) -> tuple[Meter | None, MeterChoice]:
         try:
             meter, choice = _open_for_auto(kind, request)
         except MeterUnusable as error:
+            if isinstance(error, MeterHeld) and getattr(request, "to_record", False):
+                raise
             passed_over[getattr(error, "part", kind.name)] = error
             continue
         if not (missed := wanted - _parts_seen(choice)):

@@ -68,6 +68,10 @@ class MeterSeen(Exception):
     """The machine has a device that only a sampling process may open."""
 
 
+class MeterHeld(MeterUnusable):
+    """Another labconsole has the meter open, as an idle console does."""
+
+
 class Meter(ABC):
     source: str  # the energy_source of its figures
     description: str

@@ -29,11 +29,12 @@ def open_sampler(
     devices: Collection[str] = ("cpu",),
     judged: bool = True,
     capture: Path | None = None,
+    to_record: bool = False,
 ) -> Sampler:
     """Opens a meter and takes its first sample, or raises a LabError that says why it cannot.
 
     `devices` are those that the work will use, "cpu" and "cuda"; `auto` covers them if it can.
-    `judged` and `capture` are as in `Request`.
+    `judged` and `capture` are as in `Request`, and `to_record` is as in `AutoRequest`.
     """
     check_spec(settings.spec)
     kind = kind_of_spec(settings.spec)
@@ -48,6 +49,7 @@ def open_sampler(
         measured_pid=os.getpid(),
         judged=judged,
         capture=capture,
+        to_record=to_record,
         parts=frozenset("gpu" if device == "cuda" else "cpu" for device in devices),
     )
     if settings.spec == AUTO and (choice := without_a_meter(request)):

@@ -2,7 +2,10 @@
 
 import os
 import signal
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +19,7 @@ from labconsole.power.meter import Lost, MeterUnusable, Request
 from labconsole.power.pmd.ports import CH340
 from labconsole.power.settings import MeterSettings
 from tests.power.tape import Tape, open_meter, wait_until
+from tests.support import column
 
 # Identify, read values, read the configuration, stream, set the baud rate.
 HARMLESS_COMMANDS = {0x01, 0x03, 0x04, 0x07, 0x08}
@@ -122,6 +126,33 @@ def test_discovery_exclusive_opening_and_what_auto_says_about_a_busy_meter(machi
         assert "Close that program" in str(choice.notices[0])
         tape = Tape(first.read)
         assert tape.energy(*tape.window(0.2)).coverage == 1
+
+
+IDLE_CONSOLE = """
+from labconsole.experiment.runner.runner import Runner
+from labconsole.power.settings import MeterSettings
+runner = Runner(lambda event: None, watched=True)
+runner.watch(MeterSettings("auto"))
+print(flush=True)
+input()
+runner.close()
+"""
+
+
+def test_a_run_names_the_idle_console_that_holds_its_meter(machine, labconsole):
+    with emulator(machine.usb_device(CH340, "ttyUSB0")):
+        open_meter("pmd").close()  # This confirms the port.
+        words = "run", "digits", "--models", "majority", "--idle", "0"
+        command = [sys.executable, "-c", IDLE_CONSOLE]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as console:
+            assert console.stdout.readline()
+            refused, (meter, choice) = labconsole(*words), choose(Request(MeterSettings("auto")))
+            console.communicate(b"\n")
+        assert refused.status and f"(process {console.pid})" in refused.err
+        assert not Path("sessions").exists()
+        assert meter is None and f"(process {console.pid})" in choice.reason  # Listing goes on.
+        assert labconsole(*words, "--session", "s.duckdb").status == 0
+        assert column("s.duckdb", "SELECT energy_source FROM results") == ["emulated"]
 
 
 def test_roles_decide_what_the_meter_sees(machine):

@@ -113,7 +113,7 @@ class Recording:
         self._devices = devices or frozenset({"cpu"})
         self._close_meters()  # The new meter may be the same device, which opens only once.
         self._blind_spots, self._unusable = {}, {}
-        first = open_sampler(settings, devices=self._devices)
+        first = open_sampler(settings, devices=self._devices, to_record=True)
         try:
             self._second = open_second(settings)
         except BaseException:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labconsole.errors import LabError
 from labconsole.power.choice import with_roles
-from labconsole.power.meter import Meter, MeterUnusable, Request
+from labconsole.power.meter import Meter, MeterHeld, MeterUnusable, Request
 from labconsole.power.pmd import protocol
 from labconsole.power.pmd.capture import CapturingLink
 from labconsole.power.pmd.confirmed import is_pmd, remember_answer, require_answers
@@ -33,7 +33,8 @@ def open_meter(request: Request) -> Meter:
         if len(ports) > 1:  # a search after an unplug could find the wrong one
             meter.reopen_spec = f"pmd:{port.path}"
         return meter
-    raise MeterUnusable(
+    held = any(isinstance(error, MeterHeld) for error in errors)
+    raise (MeterHeld if held else MeterUnusable)(
         ". ".join(error.cause for error in errors),
         ". ".join(dict.fromkeys(error.fix for error in errors)),
     )

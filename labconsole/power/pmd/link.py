@@ -15,7 +15,8 @@ from pathlib import Path
 
 import serial
 
-from labconsole.power.meter import MeterUnusable
+from labconsole.power.meter import MeterHeld, MeterUnusable
+from labconsole.power.pmd.holder import other_labconsole
 from labconsole.power.pmd.ports import Port
 from labconsole.power.pmd.protocol import START_BAUD
 
@@ -137,6 +138,11 @@ def _refusal(path: str, error: Exception) -> MeterUnusable:
             f"Run `sudo usermod -aG {_group_of(path)} $USER`, then log out and in again",
         )
     if code in (errno.EAGAIN, errno.EBUSY):
+        if holder := other_labconsole(path):
+            return MeterHeld(
+                f"The meter on {path} is held by {holder}, as a console holds it even when idle",
+                "Quit that or choose another meter in it, or give --meter estimate here",
+            )
         return MeterUnusable(
             f"The meter's port {path} is in use by another labconsole or another program",
             f"Close that program; `fuser -v {path}` names it",
