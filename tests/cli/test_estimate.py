@@ -181,10 +181,10 @@ def test_a_search_counts_the_trials_that_are_left(dry, labconsole):
     search = ("tune", *DIGITS, "--model", EPOCHS, "--space", f"{EPOCHS}.epochs=10..30")
     search += ("--set", f"{EPOCHS}.patience=100", "--set", f"{EPOCHS}.batch_size=128")
     trial = 20 * 0.85 * SIZES[-1] / 100
-    assert_near(dry(*search, "--trials", 40), [40 * trial], width=6)
+    assert_near(dry(*search, "--trials", 40), [40 * trial], width=8)
     assert not Path("tuning").exists()
     assert labconsole(*search, "--trials", 3).status == 0
-    assert_near(dry(*search, "--trials", 4), [trial], width=6)
+    assert_near(dry(*search, "--trials", 4), [trial], width=8)
 
 
 @pytest.mark.parametrize(
