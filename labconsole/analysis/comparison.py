@@ -261,6 +261,17 @@ class Comparison:
         ranked = self.complete(metric)[self.ranks(metric).index]
         return rank_tests.compare_pairs(ranked, higher_is_better=metric.higher_is_better)
 
+    def pairs_with_reference(self, metric: Metric) -> pd.DataFrame:
+        """Only Holm's correction needs the other pairs, whose number grows as a square."""
+        values, reference = self.complete(metric), self.reference
+        if len(values) >= rank_tests.FEWEST_DATASETS:
+            pairs = self.pairs(metric)
+            return pairs[(pairs["model"] == reference) | (pairs["other"] == reference)]
+        names = [(model, reference) for model in values.columns.drop(reference)]
+        return rank_tests.compare_pairs(
+            values, higher_is_better=metric.higher_is_better, pairs=names
+        )
+
     def testable(self, metric: Metric) -> bool:
         """Whether the datasets are enough for Wilcoxon-Holm to tell any pair apart."""
         datasets, models = self.complete(metric).shape

@@ -7,6 +7,7 @@ import pytest
 
 from labconsole.analysis.api import report_tables
 from labconsole.analysis.findings.topics import findings
+from labconsole.analysis.tables import differences, reference
 from labconsole.analysis.tables.study import published
 from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ENERGY, LOG_LOSS
@@ -226,3 +227,17 @@ def test_tuning_cost_beside_its_gain():
     assert "−0.020 (mlp-c against mlp, 1 dataset); it cost at least 10.0 s and 500 J." in sentences
     assert "beside imlp-c, so what tuning gained is unknown; what it cost is unknown" in sentences
     assert len(tables["runs"]) == 5
+
+
+def test_a_wide_sweep_has_every_pair_in_its_frame_and_the_leaders_on_the_page(tmp_path):
+    with SyntheticSession(tmp_path / "s.duckdb") as made:
+        for dataset in (made.dataset("a", 1), made.dataset("b", 1)):
+            for number in range(46):
+                made.run(dataset, f"m{number}", 0.5 + number / 100, 1 + number)
+    with open_sessions([made.path]) as sessions:
+        comparison = compare(sessions)
+        [pairwise] = (t for t in differences.tables(comparison) if t.name == "pairwise")
+        wins = next(reference.tables(comparison)).frame.set_index("measure").loc["joules"]
+    assert set(pairwise.frame["measure"].value_counts()) == {math.comb(46, 2)}
+    assert {len(part.rows) for part in pairwise.parts} == {45}
+    assert wins[["reference", "wins", "losses"]].to_numpy().tolist() == [["m0", 0, 2]] * 45

@@ -103,3 +103,12 @@ def test_notify_is_not_stored_for_a_resume(labconsole, blobs):
     assert labconsole("run", "--resume", "s.duckdb", "--models", MEANS).status == 0
     assert not Path("ended.txt").exists()
     assert "LABCONSOLE_EVENT" not in str(records("s.duckdb", "FROM plans"))
+
+
+def test_sessions_that_are_read_together_keep_their_own_summaries(labconsole, blobs):
+    labconsole("run", blobs, "--models", "majority", "--session", "a/s.duckdb")
+    labconsole("run", blobs, "--models", "majority", "--seeds", "1,2", "--session", "b/s.duckdb")
+    labconsole("annotate", "b/s.duckdb", "--note", "new fan")
+    assert [row["runs"] for row in labconsole("sessions", "--format", "json").json()] == [2, 1]
+    [noted] = labconsole("sessions", "new fan", "--format", "json").json()
+    assert Path(noted["path"]).parent.name == "b"

@@ -25,6 +25,7 @@ from labconsole.statistics import rank_tests
 
 # With more pairs than this, each model is set only against its dataset's leader.
 _MOST_PAIRS = 200
+_MOST_PAIRS_ON_A_PAGE = 1_000
 _DIFFERENCE = wording.interval_keys("difference")
 
 
@@ -85,6 +86,8 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
             columns.append(Column("p (Holm)", "p_holm", wording.p_value, optional=True))
         columns.append(Column("Differ (Holm)", "significant", _shown_to_differ))
         frames.append(frame)
+        if len(frame) > _MOST_PAIRS_ON_A_PAGE:
+            frame = frame[frame["model"] == frame["model"].iloc[0]]
         parts.append(lay_out(frame, columns, measure_heading(comparison, metric)))
     if not frames:
         return
@@ -96,6 +99,8 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
     if frame["significant"].isna().any():
         needed = rank_tests.datasets_needed(int(frame["measure"].value_counts().max()))
         test += f" So many pairs cannot be tested on fewer than {needed} datasets."
+    if max(map(len, frames)) > _MOST_PAIRS_ON_A_PAGE:
+        test += " Only the best-ranked model's pairs are shown here, and the CSV file has all."
     yield ReportTable(
         "pairwise",
         "ranks",

@@ -38,11 +38,11 @@ def _wins(comparison: Comparison) -> Iterator[ReportTable]:
         if reference not in comparison.complete(metric):
             continue
         counts, p_holm = {}, {}
-        for pair in comparison.pairs(metric).itertuples():
+        for pair in comparison.pairs_with_reference(metric).itertuples():
             if pair.other == reference:
                 counts[pair.model] = pair.wins, pair.ties, pair.losses
                 p_holm[pair.model] = pair.p_holm
-            elif pair.model == reference:
+            else:
                 counts[pair.other] = pair.losses, pair.ties, pair.wins
                 p_holm[pair.other] = pair.p_holm
         rows += [(metric.key, m, reference, *counts[m], p_holm[m]) for m in others if m in counts]

@@ -16,6 +16,7 @@ from labconsole.analysis.tables.table import (
 from labconsole.learners.settings import show
 from labconsole.results import wording
 from labconsole.results.datasets import stored_json
+from labconsole.results.run import grouped
 from labconsole.results.table import Column
 
 _OF_A_MODEL = ["decision", "device", "threads", "retrain", "history", "implementation", "code"]
@@ -102,20 +103,22 @@ def _origin(dataset: dict) -> str:
 
 def _models(comparison: Comparison) -> ReportTable:
     rows = []
-    by_model = comparison.runs.groupby("label")
-    for model, kind in comparison.kinds.iterrows():
-        runs = by_model.get_group(model)
+    shown = ["seed", "row_order", "preprocess", "host", *_OF_A_MODEL]
+    records = comparison.runs[["label", "kind", "settings", *shown]].to_dict("records")
+    by_model = grouped(records, lambda run: run["label"])
+    for model, incremental in comparison.kinds["incremental"].items():
+        runs = by_model[model]
         values = {
-            column: ", ".join(show(value) for value in sorted(set(runs[column].dropna())))
-            for column in ("seed", "row_order", "preprocess", "host", *_OF_A_MODEL)
+            column: ", ".join(map(show, sorted({r[column] for r in runs if pd.notna(r[column])})))
+            for column in shown
         }
-        settings = [stored_json(stored) for stored in runs["settings"].unique()]
+        settings = list(map(stored_json, dict.fromkeys(run["settings"] for run in runs)))
         names = dict.fromkeys(name for stored in settings for name in stored)
         taken = {n: dict.fromkeys(show(s[n]) for s in settings if n in s) for n in names}
         rows.append(
             {
                 "model": model,
-                "training": _training(runs["kind"].iloc[0], kind["incremental"]),
+                "training": _training(runs[0]["kind"], incremental),
                 **values,
                 "settings": ", ".join(
                     f"{name}={next(iter(used)) if len(used) == 1 else 'varies'}"

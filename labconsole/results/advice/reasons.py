@@ -14,6 +14,8 @@ from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import listed, number
 
+_MOST_BOUNDS = 3
+
 
 def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterator[str]:
     """`candidates` come cheapest first."""
@@ -30,13 +32,13 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
         return
     if not eligible:
         yield "Nothing is recommended."
-        yield from map(_only_a_bound, good)
+        yield from _only_bounds(good)
         return
     chosen, *others = eligible
     if current := next((c for c in candidates if c.row is requirement.current), None):
         yield _switch(chosen, current, requirement)
     yield _why(chosen, others, requirement, alone=len(good) == 1)
-    yield from map(_only_a_bound, good[: good.index(chosen)])
+    yield from _only_bounds(good[: good.index(chosen)])
     if chosen.row.trivial:
         yield (
             f"{chosen.label} is a baseline that ignores the features. To rule it out, give "
@@ -59,12 +61,15 @@ def _a_year(candidate: Candidate) -> str:
     return f"{number(candidate.kwh)} kWh a year" + (f" ({caveat})" if caveat else "")
 
 
-def _only_a_bound(candidate: Candidate) -> str:
-    return (
-        f"{candidate.label} is accurate enough, but its fits are too few to price a year: it takes "
-        f"at least {_a_year(candidate)}. Run a stream on which it is fitted {FEWEST_FITS} times "
-        "or more, as with shorter segments."
-    )
+def _only_bounds(candidates: Sequence[Candidate]) -> Iterator[str]:
+    for candidate in candidates[:_MOST_BOUNDS]:
+        yield (
+            f"{candidate.label} is accurate enough, but its fits are too few to price a year: it "
+            f"takes at least {_a_year(candidate)}. Run a stream on which it is fitted "
+            f"{FEWEST_FITS} times or more, as with shorter segments."
+        )
+    if others := candidates[_MOST_BOUNDS:]:
+        yield f"The same holds for {listed(candidate.label for candidate in others)}."
 
 
 def _switch(chosen: Candidate, current: Candidate, requirement: Requirement) -> str:
