@@ -1,10 +1,12 @@
 """The task is what is predicted. It decides the split, the answer, the loss and the metrics."""
 
 import math
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +22,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _SUM_TOLERANCE = 1e-3
 # Beyond any target. Larger predictions would overflow the variance of a squared error.
 _LARGEST_PREDICTION = 1e50
+
+_generators = threading.local()
 
 
 class ColumnKind(StrEnum):
@@ -101,7 +105,7 @@ class Task(ABC):
         """Return the rows that are kept and the `share` that is held out, both shuffled."""
         rows = len(np.asarray(targets))
         held = held_out_rows(rows, share)
-        shuffled = np.random.RandomState(seed).permutation(rows)
+        shuffled = _seeded(seed).permutation(rows)
         return shuffled[held:], shuffled[:held]
 
 
@@ -125,6 +129,10 @@ class Classification(Task):
                 f"the model gave probabilities of shape {probabilities.shape}, "
                 f"not {rows, self.classes}"
             )
+        if rows == 1:  # Each call of NumPy's would cost more than a small model's answer.
+            [row] = probabilities.tolist()
+            if min(row) >= 0 and abs(sum(row) - 1) <= _SUM_TOLERANCE:
+                return probabilities
         if not np.isfinite(probabilities).all():
             raise ValueError("the model's probabilities are not finite, so its training diverged")
         error = np.abs(probabilities.sum(axis=1) - 1).max(initial=0)
@@ -163,14 +171,13 @@ class Classification(Task):
         if counts.min() < 2 or len(counts) > min(kept, held):
             return Task.split(labels, share, seed)
 
-        random = np.random.RandomState(seed)
+        random = _seeded(seed)
         kept_counts = _apportion(counts, kept, random)
         _apportion(counts - kept_counts, held, random)  # all that remain, but it may draw numbers
-        by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(counts)[:-1])
-        parts = [
-            np.split(rows[random.permutation(len(rows))], [count])
-            for rows, count in zip(by_class, kept_counts, strict=True)
-        ]
+        order, parts = np.argsort(labels, kind="stable"), []
+        for end, size, count in zip(np.cumsum(counts), counts, kept_counts, strict=True):
+            rows = order[end - size + random.permutation(size)]
+            parts.append((rows[:count], rows[count:]))
         first, second = (np.concatenate(side) for side in zip(*parts, strict=True))
         return random.permutation(first), random.permutation(second)
 
@@ -209,6 +216,7 @@ class Regression(Task):
         return np.square(answer - targets)
 
 
+@cache
 def task_of(classes: int) -> Task:
     """A target without classes is a number."""
     return Classification(classes) if classes else Regression()
@@ -216,6 +224,14 @@ def task_of(classes: int) -> Task:
 
 def held_out_rows(rows: int, share: float) -> int:
     return math.ceil(share * rows)
+
+
+def _seeded(seed: int) -> np.random.RandomState:
+    """Each thread keeps a generator, since making one costs as much as splitting 200 rows."""
+    if not hasattr(_generators, "random"):
+        _generators.random = np.random.RandomState()
+    _generators.random.seed(seed)
+    return _generators.random
 
 
 def _apportion(counts: Indices, total: int, random: np.random.RandomState) -> Indices:

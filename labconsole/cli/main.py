@@ -20,6 +20,7 @@ from labconsole.experiment.runner import milestones
 from labconsole.experiment.supervisor import parent as supervisor
 from labconsole.experiment.supervisor import supervised
 from labconsole.libraries import naming_missing
+from labconsole.spinning import stop_spinning
 
 _COMMANDS = (
     "run",
@@ -42,8 +43,6 @@ _COMMANDS = (
     "models",
 )
 
-# Idle threads otherwise spin for milliseconds, and the model is billed for that.
-_NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "16"}
 
 _logger = logging.getLogger(__name__)
 
@@ -145,8 +144,7 @@ def main(args: list[str] | None = None) -> None:
         fill_closed_streams()
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         supervisor.allow_forking()
-        for name in _NO_SPINNING.keys() - os.environ.keys():
-            os.putenv(name, _NO_SPINNING[name])  # Measured commands get `os.environ`, without it.
+        stop_spinning()
     if os.environ.get(logs.DEBUG_VARIABLE, "").lower() not in ("", "0", "false", "no"):
         options.start_debugging()
     status = _run(args)

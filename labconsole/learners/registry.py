@@ -13,6 +13,7 @@ from labconsole.learners.catalogue.groups import STUDY_MODELS, groups_of
 from labconsole.learners.info import Limits, ModelInfo, Setting
 from labconsole.learners.plugins import importing
 from labconsole.libraries import missing
+from labconsole.spinning import stop_spinning
 
 if TYPE_CHECKING:
     from labconsole.learners.base import Context, Learner
@@ -146,6 +147,7 @@ def full_settings(model: str, changed: Mapping[str, Setting]) -> dict[str, Setti
 
 def learner_class(name: str) -> type[Learner]:
     """Imports the model, and with it its library."""
+    stop_spinning()  # A cluster's worker and a user's program do not pass through `main`.
     return importing.as_learner(_installed(name).target)
 
 

@@ -15,6 +15,8 @@ from labconsole.statistics.block_arrays import Floats, Integers
 
 Mask = NDArray[np.bool_]
 
+_NONE = np.zeros(0)
+
 
 class Influence(NamedTuple):
     value: float
@@ -36,20 +38,23 @@ class Linearised:
         return self.influence.value + (weights - 1) @ self.influence.by_block
 
 
-def rank_scores(scores: Floats, positive: Mask, blocks: Integers) -> dict[str, Influence]:
+def rank_scores(scores: Floats, positive: Mask, blocks: Integers | None) -> dict[str, Influence]:
     """Return the AUC and the average precision, or nothing unless the rows have both classes.
 
-    `blocks` numbers each row's block from 0. The AUC's influences are DeLong's placements.
+    `blocks` numbers each row's block from 0, or is None if no influences are wanted. The AUC's
+    influences are DeLong's placements.
     """
-    positives, negatives = int(positive.sum()), int((~positive).sum())
-    if not (positives and negatives):
+    positives = int(np.count_nonzero(positive))
+    if not (positives and (negatives := len(positive) - positives)):
         return {}
     levels = np.unique(-scores, return_inverse=True)[1]  # Level 0 has the highest score.
     hits, misses = np.bincount(levels, positive), np.bincount(levels, ~positive)
     true, false = hits.cumsum(), misses.cumsum()
-    outranks, outranked = 1 - (false - misses / 2) / negatives, (true - hits / 2) / positives
-    precision = true / (true + false)
+    outranks, precision = 1 - (false - misses / 2) / negatives, true / (true + false)
     auc, average = float(hits @ outranks / positives), float(hits @ precision / positives)
+    if blocks is None:
+        return {"auc_roc": Influence(auc, _NONE), "average_precision": Influence(average, _NONE)}
+    outranked = (true - hits / 2) / positives
     # A row also changes the precision at its own level and at every lower one.
     slopes = hits / (true + false) ** 2
     gain, loss = ((slopes * counts)[::-1].cumsum()[::-1] for counts in (false, true))

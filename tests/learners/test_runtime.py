@@ -1,3 +1,7 @@
+import os
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +12,7 @@ from threadpoolctl import threadpool_info
 
 from labconsole.errors import LabError
 from labconsole.learners.base import Context
+from labconsole.learners.boosting.rounds import fitting_threads
 from labconsole.learners.runtime import limit_threads, resolve_device, warm_up
 from labconsole.tasks import column_types
 from tests.experiment.limited import WINDOWED, Windowed
@@ -68,3 +73,23 @@ def test_a_warm_up_fits_and_predicts_but_cannot_fail_a_run(monkeypatch):
     warm_up("sklearn.neighbors:KNeighborsClassifier", Context(6, 3), {"n_neighbors": 500})
     assert len(calls) == 1
     assert calls[0] < 500
+
+
+def test_a_program_that_loads_a_model_itself_gets_threads_that_sleep():
+    script = (
+        "from labconsole.learners.registry import learner_class; learner_class('lightgbm-lean')"
+    )
+    chosen = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    shown = subprocess.run(
+        [sys.executable, "-c", script],
+        env=chosen | {"OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", shown.stderr)) == {"0"}
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(1000, 1), (60_000, 2), (10**7, 4)])
+def test_a_booster_takes_only_the_threads_that_its_rows_can_keep_busy(rows, threads):
+    assert fitting_threads(Context(features=10, classes=2, threads=4), rows) == threads

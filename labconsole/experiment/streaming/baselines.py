@@ -36,12 +36,14 @@ def score_baselines(
 
 def _answers(stream: Stream, arrivals: Sequence[Targets]) -> Iterator[tuple[str, Answer]]:
     """Yield each baseline's answer after each arrival of labels."""
-    classes, seen = len(stream.summary.class_names), np.cumsum([len(new) for new in arrivals])
+    classes, sizes = len(stream.summary.class_names), list(map(len, arrivals))
+    labels, seen = np.concatenate(arrivals), np.cumsum(sizes)
     if classes:
-        counts = np.cumsum([np.bincount(new, minlength=classes) for new in arrivals], axis=0)
+        cells = (classes * np.arange(len(sizes))).repeat(sizes) + labels
+        counts = np.bincount(cells, minlength=len(sizes) * classes).reshape(-1, classes).cumsum(0)
         yield "majority", counts / seen[:, None]
     else:
         yield "mean", np.cumsum([new.sum() for new in arrivals]) / seen
     if stream.temporal:
-        last = np.concatenate(arrivals)[seen - 1]
+        last = labels[seen - 1]
         yield "last-label", (last[:, None] == np.arange(classes)) * 1.0 if classes else last

@@ -66,6 +66,7 @@ class PolicyModel(ABC):
         self._settings = full_settings(name, changed)
         self._context, self._decision = context, decision
         self._policy = Policy() if self.incremental else policy
+        self.watches = self._policy.trigger is Trigger.DRIFT
         self._outside = not is_built_in(name)
         self.converted: deque[Any] = deque()  # These are the next calls' rows, if made ahead.
 
@@ -85,10 +86,6 @@ class PolicyModel(ABC):
         """Return a batch's labels, and the present fit's answers for them."""
 
     @property
-    def watches(self) -> bool:
-        return self._policy.trigger is Trigger.DRIFT
-
-    @property
     def learnt_batches(self) -> tuple[int, int]:
         assert self.last_fit is not None
         return self._policy.first_segment(self.last_fit), self.last_fit
@@ -101,13 +98,17 @@ class PolicyModel(ABC):
         self, x: Features, segment: int, phases: Phases, phase: PhaseName = PhaseName.INFER
     ) -> Prediction:
         assert self.learner
-        task, ahead = self._context.task, self.converted
-        model, rows = ahead.popleft() if ahead else ready_to_answer(self.learner, x.copy())
+        return self._answer(*ready_to_answer(self.learner, x.copy()), segment, phases, phase)
+
+    def _answer(
+        self, model: Learner, rows: Any, segment: int, phases: Phases, phase: PhaseName
+    ) -> Prediction:
+        task, count = self._context.task, len(rows)
         work, read = answer_work(model, rows)
         self._seed(stage=-1 - segment)
         with phases(phase):
             given = work()
-        answer = task.checked(read(given), len(x))
+        answer = task.checked(read(given), count)
         if self._decision == "balanced" and isinstance(task, Classification):
             return Prediction(answer, task.balanced(answer, self.class_counts()))
         return Prediction(answer, task.decide(answer))
@@ -174,7 +175,7 @@ class PolicyModel(ABC):
     def _is_due(self, batch: int, phases: Phases) -> bool:
         if self.watches:
             return self.watch(batch, phases)
-        if self.last_fit is None:
+        if self.last_fit is None or self.incremental:
             return True
         now, then = self.rows_up_to(batch), self.rows_up_to(self.last_fit)
         return self._policy.is_scheduled(batch, now, then)
@@ -307,9 +308,12 @@ class StreamModel(PolicyModel):
         """Predict a segment that the model has not learnt. Return None before the first fit."""
         if self.learner is None:
             return None
-        prediction = self.predict(
-            self._stream.x[self._stream.rows_of(segment)], segment, phases, phase
-        )
+        if self.converted:
+            model, rows = self.converted.popleft()
+            prediction = self._answer(model, rows, segment, phases, phase)
+        else:
+            x = self._stream.x[self._stream.rows_of(segment)]
+            prediction = self.predict(x, segment, phases, phase)
         self.remember(segment, prediction)
         return prediction
 

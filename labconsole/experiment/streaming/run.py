@@ -35,7 +35,7 @@ CONSTANT = "constant prediction"
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 0.5, 0.02
 # If a stream has so many segments, those that take so little CPU time are measured in bursts.
 _MANY_SEGMENTS, _SHORT_SECONDS, _BURST_SECONDS = 200, 0.01, 0.1
-MOST_IN_A_BURST = 256
+MOST_IN_A_BURST, _MOST_ROWS_IN_A_BURST = 1024, 10_000
 
 
 @dataclass(slots=True)
@@ -195,7 +195,8 @@ class StreamRun(ABC):
             if not burst:
                 results[first] = self._work(first, partial(run.phase, segment=first))
             else:
-                segments = range(first, self.stream.segments)[:MOST_IN_A_BURST]
+                most = 1 + _MOST_ROWS_IN_A_BURST * self.stream.segments // len(self.stream.y)
+                segments = range(first, self.stream.segments)[: min(most, MOST_IN_A_BURST)]
                 if self.stream.temporal:
                     self.model.convert_ahead(segments)
                 run.recorder.commit_before(2 * _BURST_SECONDS)

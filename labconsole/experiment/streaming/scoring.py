@@ -81,7 +81,7 @@ class Scorer:
         """Return the scores that do not follow from sums. The rows are as `rows` gives them."""
         scores = Scores()
         if self._curves:
-            ranks = self._ranks(rows[0], rows[1], np.zeros(len(rows[0]), np.int64))
+            ranks = self._ranks(rows[0], rows[1], None)
             scores |= {key: ranks[key].value if ranks else None for key in _OF_RANKS}
         if self._objective.function:
             scores[metrics.CUSTOM.key] = finite(self._try_function(*rows))
@@ -109,7 +109,9 @@ class Scorer:
             self.problem = str(error)
             return math.nan
 
-    def _ranks(self, targets: Targets, answer: Answer, blocks: Integers) -> dict[str, Influence]:
+    def _ranks(
+        self, targets: Targets, answer: Answer, blocks: Integers | None
+    ) -> dict[str, Influence]:
         """Return means over the classes that have rows, or nothing if only one has any."""
         if len(targets) < 2:
             return {}
@@ -118,12 +120,17 @@ class Scorer:
             for label in {*self._curves, *self._sought}
         }
         return {
-            key: Influence(
-                float(np.mean([k.value for k in known])), np.mean([k[1] for k in known], 0)
-            )
+            key: _mean_influence(known)
             for key, labels in zip(_OF_RANKS, (self._curves, self._sought), strict=True)
             if (known := [by_class[label][key] for label in labels if by_class[label]])
         }
+
+
+def _mean_influence(parts: Sequence[Influence]) -> Influence:
+    if len(parts) == 1:
+        return parts[0]
+    values, by_block = zip(*parts, strict=True)
+    return Influence(float(np.mean(values)), np.mean(by_block, axis=0))
 
 
 def summed_scores(total: Total) -> list[Scores]:

@@ -13,6 +13,7 @@ from labconsole.learners.boosting.rounds import (
     as_array,
     boost,
     code_columns,
+    fitting_threads,
     library_seed,
     row_weights,
     stops_early,
@@ -79,7 +80,7 @@ def library_parameters(
         **objective,
         **(groups if code_columns(context) else {}),
         "seed": library_seed(context.seed),
-        "num_threads": context.threads,
+        "num_threads": fitting_threads(context, rows),
         "verbosity": -1,
         "deterministic": True,
         # Left open, LightGBM times both layouts at every fit and takes the winner.

@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 from labconsole.learners.base import Context, Monitor, Rows
 from labconsole.tasks import ColumnKind
 
+_CELLS_A_THREAD = 250_000
+
+
+def fitting_threads(context: Context, rows: int) -> int:
+    """Each split wakes every thread, which on few cells costs more than the work they share."""
+    return max(1, min(context.threads, rows * context.features // _CELLS_A_THREAD))
+
 
 def code_columns(context: Context) -> list[int]:
     return [column.start for column in context.column_types if column.kind is ColumnKind.CODE]

@@ -12,6 +12,7 @@ from labconsole.learners.boosting.rounds import (
     as_array,
     boost,
     code_columns,
+    fitting_threads,
     library_seed,
     row_weights,
     stops_early,
@@ -31,7 +32,7 @@ class XGBoost(LibraryLearner):
     takes = "trees"
 
     def _fit(self, train: Rows, validation: Rows, monitor: Monitor) -> None:
-        options: dict[str, Any] = {"nthread": self.context.threads}
+        options: dict[str, Any] = {"nthread": fitting_threads(self.context, len(train.y))}
         if codes := set(code_columns(self.context)):
             kinds = ["c" if place in codes else "q" for place in range(self.context.features)]
             options |= {"feature_types": kinds, "enable_categorical": True}
@@ -39,7 +40,7 @@ class XGBoost(LibraryLearner):
         sets: list[Any] = [xgboost.QuantileDMatrix(*train, weight=weights(train), **options)]
         if watched := stops_early(self.settings, validation):
             sets.append(xgboost.DMatrix(*validation, weight=weights(validation), **options))
-        booster = xgboost.Booster(self._parameters(), sets)
+        booster = xgboost.Booster(self._parameters() | {"nthread": options["nthread"]}, sets)
 
         def add_round(index: int) -> bool:
             booster.update(sets[0], index)
@@ -50,6 +51,7 @@ class XGBoost(LibraryLearner):
 
         keep = boost(add_round, validation_loss if watched else None, self.settings, monitor)
         self.booster = booster[:keep]
+        self.booster.set_param({"nthread": self.context.threads})
 
     def _predict(self, x: Features) -> NDArray[np.floating]:
         return self.booster.inplace_predict(x)
@@ -73,6 +75,5 @@ class XGBoost(LibraryLearner):
             **{name: self.settings[name] for name in tuned},
             **objective,
             "seed": library_seed(self.context.seed),
-            "nthread": self.context.threads,
             "verbosity": 0,
         }
