@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.deep.joined import JoinedLearner
-from labconsole.learners.deep.layers import BatchNorm, Dropout
+from labconsole.learners.deep.layers import BatchNorm, CachingModule, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
 from labconsole.learners.nets.objectives import ValidationScore
@@ -54,7 +54,7 @@ class AbstractBlock(nn.Module):
         return main + self.shortcut(self.dropout(row), masks[self.shortcut])
 
 
-class AbstractNetwork(nn.Module):
+class AbstractNetwork(CachingModule):
     def __init__(self, features: int, classes: int, settings: Mapping[str, Any]) -> None:
         super().__init__()
         width = settings["width"]
@@ -84,7 +84,7 @@ class AbstractNetwork(nn.Module):
         return masks
 
     def forward(self, row: Tensor) -> Tensor:
-        masks, x = self.masks(), row
+        masks, x = self.cached(self.masks), row
         for block in self.blocks:
             x = block(x, row, masks)
         return self.head(x)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.columns import ColumnSplitter, Levels, NormalScores, sample_of
+from labconsole.learners.deep.layers import CachingModule
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmoid15, long_entmax15
 from labconsole.learners.info import BOTH_TASKS
@@ -23,7 +24,7 @@ _GROUP_TREES = 32  # worked on together: few enough for their tensors to stay in
 _MOST_PASSED_CHANNELS = 16
 
 
-class ObliviousTrees(nn.Module):
+class ObliviousTrees(CachingModule):
     """Soft trees, in which all the nodes of one level share a feature and a threshold."""
 
     def __init__(self, inputs: int, trees: int, depth: int, channels: int) -> None:
@@ -45,7 +46,8 @@ class ObliviousTrees(nn.Module):
 
     def chosen(self, x: Tensor) -> Tensor:
         """Return the value that each split tests: trees x depth x rows."""
-        return (long_entmax15(self.choices).flatten(0, 1) @ x).unflatten(0, self.choices.shape[:2])
+        shares = self.cached(lambda: long_entmax15(self.choices))
+        return (shares.flatten(0, 1) @ x).unflatten(0, shares.shape[:2])
 
     def forward(self, x: Tensor) -> Tensor:
         """Weigh the leaves' responses by each row's shares in them: trees x channels x rows.

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.columns import ColumnSplitter, level_embeddings, sample_of
-from labconsole.learners.deep.layers import ColumnwiseLinear
+from labconsole.learners.deep.layers import CachingModule, ColumnwiseLinear
 from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
 from labconsole.learners.info import BOTH_TASKS, Setting
@@ -26,23 +26,27 @@ _PREDICTED_AT_ONCE = 256
 # The feed-forward layer over a whole row grows with the square of the columns, up to this.
 _MOST_WEIGHTS = 2**26
 
+# This holds the keys and values of the kept rows, for each layer of attention among rows.
+Kept = dict[nn.Module, tuple[Tensor, Tensor]]
+
 
 class RowAttention(Attention):
-    """Attention among rows x width. In prediction, the first `kept` rows are the training rows."""
+    """This is attention among rows x width."""
 
-    def __init__(self, width: int, heads: int, kept: int) -> None:
-        super().__init__(width, heads, _ROW_HEAD_WIDTH)
-        self.kept = kept
+    def forward(self, x: Tensor, kept: Kept) -> Tensor:  # type: ignore[override]
+        """The first rows to come with `kept` attend to each other, and are added to it.
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if self.training:
-            return super().attend(query, key, value)
+        A later row attends to those and to itself.
+        """
+        query, key, value = self.by_head(x)
+        if self not in kept:
+            kept[self] = key, value
+            return self.joined(self.attend(query, key, value))
         # A mask would not do: a row that overflows would reach the others as 0 times infinity.
-        kept, query = self.kept, query * _ROW_HEAD_WIDTH**-0.5
+        (kept_keys, kept_values), query = kept[self], query * _ROW_HEAD_WIDTH**-0.5
         self_score = (query * key).sum(-1, keepdim=True)
-        self_score[:, :kept] = -torch.inf  # a kept row already meets itself among the kept
-        shares = torch.cat([query @ key[:, :kept].mT, self_score], dim=-1).softmax(-1)
-        return shares[..., :kept] @ value[:, :kept] + shares[..., kept:] * value
+        shares = torch.cat([query @ kept_keys.mT, self_score], dim=-1).softmax(-1)
+        return self.joined(shares[..., :-1] @ kept_values + shares[..., -1:] * value)
 
 
 class Residual(nn.Module):
@@ -53,16 +57,16 @@ class Residual(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.branch = branch
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, *others: Kept) -> Tensor:
         x = self.norm(x)
-        change = self.branch(x)
+        change = self.branch(x, *others)
         return x[..., : change.shape[-1]] + change
 
 
 class Stage(nn.Module):
     """The last stage works out only the [CLS] token, which is all that the head reads."""
 
-    def __init__(self, tokens: int, kept: int, settings: Mapping[str, Any], *, last: bool) -> None:
+    def __init__(self, tokens: int, settings: Mapping[str, Any], *, last: bool) -> None:
         super().__init__()
         width, heads, dropout = settings["width"], settings["heads"], settings["dropout"]
         row = tokens * width
@@ -72,15 +76,17 @@ class Stage(nn.Module):
             Residual(width, FeedForward(width, 4 * width, width, dropout)),
         )
         self.among_rows = nn.Sequential(
-            Residual(row, RowAttention(row, heads, kept)),
+            Residual(row, RowAttention(row, heads, _ROW_HEAD_WIDTH)),
             Residual(row, FeedForward(row, hidden, width if last else row, dropout)),
         )
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.among_rows(self.among_columns(x).flatten(1)).unflatten(1, (-1, x.shape[2]))
+    def forward(self, x: Tensor, kept: Kept) -> Tensor:
+        attention, feed_forward = self.among_rows
+        rows = attention(self.among_columns(x).flatten(1), kept)
+        return feed_forward(rows).unflatten(1, (-1, x.shape[2]))
 
 
-class IntersampleNetwork(nn.Module):
+class IntersampleNetwork(CachingModule):
     kept_rows: Tensor
 
     def __init__(self, context: Context, settings: Mapping[str, Any]) -> None:
@@ -98,7 +104,7 @@ class IntersampleNetwork(nn.Module):
         )
         self.stages = nn.Sequential(
             *(
-                Stage(1 + self.columns.count, kept, settings, last=index == stages - 1)
+                Stage(1 + self.columns.count, settings, last=index == stages - 1)
                 for index in range(stages)
             )
         )
@@ -115,21 +121,26 @@ class IntersampleNetwork(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training:
-            return self._together(x)
-        kept = self.kept_rows
-        pieces = x.split(_PREDICTED_AT_ONCE)
-        return torch.cat(
-            [self._together(torch.cat([kept, piece]))[len(kept) :] for piece in pieces]
-        )
+            return self._outputs(x, {})
+        kept = self.cached(self._attend_among_kept_rows)
+        return torch.cat([self._outputs(piece, kept) for piece in x.split(_PREDICTED_AT_ONCE)])
 
-    def _together(self, x: Tensor) -> Tensor:
+    def _attend_among_kept_rows(self) -> Kept:
+        kept: Kept = {}
+        self._outputs(self.kept_rows, kept)
+        return kept
+
+    def _outputs(self, x: Tensor, kept: Kept) -> Tensor:
         numbers, codes = self.columns(x)
         tokens = [
             self.cls.expand(len(x), 1, -1),
             self.embed_levels(codes),
             self.embed_numbers(numbers.T[..., None]).transpose(0, 1),
         ]
-        return self.head(self.stages(torch.cat(tokens, dim=1))[:, 0])
+        x = torch.cat(tokens, dim=1)
+        for stage in self.stages:
+            x = stage(x, kept)
+        return self.head(x[:, 0])
 
 
 class SAINT(NetworkLearner):

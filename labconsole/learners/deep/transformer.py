@@ -28,8 +28,14 @@ class Attention(nn.Module):
         self.join = nn.Linear(heads * head_width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        by_head = self.project(x).unflatten(-1, self.shape).transpose(-4, -2)
-        return self.join(self.attend(*by_head.unbind(-3)).transpose(-3, -2).flatten(-2))
+        return self.joined(self.attend(*self.by_head(x)))
+
+    def by_head(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Return the queries, keys and values."""
+        return self.project(x).unflatten(-1, self.shape).transpose(-4, -2).unbind(-3)
+
+    def joined(self, heads: Tensor) -> Tensor:
+        return self.join(heads.transpose(-3, -2).flatten(-2))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Attend over tensors of shape ... x heads x tokens x head width."""

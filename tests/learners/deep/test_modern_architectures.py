@@ -173,6 +173,21 @@ def test_saint_predicts_a_row_as_one_of_a_batch_of_training_rows():
     assert not torch.allclose(module.eval()(row), predicted)
 
 
+@pytest.mark.parametrize("name", ["saint", "node", "danet"])
+def test_the_work_that_predictions_share_follows_the_weights(name):
+    def assert_up_to_date():
+        afresh = learner.module(X).softmax(1).detach()  # With gradients, nothing is cached.
+        for _ in range(2):
+            np.testing.assert_allclose(learner.predict_proba(ROWS.x), afresh, atol=1e-6)
+
+    learner = small(name, CONTEXT, learning_rate=0.1, epochs=6)
+    for rows in (ROWS, rows_of(MIXED, 40, seed=1)):
+        learner.fit(rows, Rows(ROWS.x, ROWS.y[::-1]), Monitor())
+        assert_up_to_date()
+    learner.load_state(learn(small(name, CONTEXT), ROWS).state())
+    assert_up_to_date()
+
+
 @pytest.mark.parametrize("spread", [0.01, 1, 30])
 def test_entmax_without_a_sort_has_the_same_values_and_gradients(spread):
     scores, weights = (spread * torch.randn(6, 3000)).requires_grad_(), torch.randn(6, 3000)
