@@ -43,6 +43,11 @@ def policies(segments: int) -> Cost:
     return run(table(10 * segments), *TEMPORAL, 10, "--models", "decision-tree", *retraining)
 
 
+def late_and_balanced(rows: int) -> Cost:
+    options = ("--delay", 50, "--decision", "balanced", "--save-predictions", f"{rows}.parquet")
+    return run(table(rows), *TEMPORAL, 1, "--models", "hoeffding-tree", *options)
+
+
 def boosting(threads: int, rows: int) -> Cost:
     models = ("--models", "lightgbm-lean", "--threads", threads)
     return billed(run(table(rows), *TEMPORAL, rows // 10, *models))
@@ -70,6 +75,7 @@ DOORS = (
         1000,
         milliseconds_each=0.1,
     ),
+    Door("river-late", late_and_balanced, one_row_segments, 1000),
     Door(
         "holdout",
         holdout,

@@ -21,6 +21,7 @@ from labconsole.learners.base import Context, Monitor
 from labconsole.power.readings import monotonic_us
 from labconsole.session.writing.laps import Laps
 from labconsole.session.writing.recorder import Recorder
+from labconsole.statistics.sums import read_sums
 from tests.experiment.models import MEANS
 from tests.experiment.timed import timed_rows, write_rows
 from tests.support import column, records
@@ -152,4 +153,6 @@ def test_a_run_stopped_in_a_burst_resumes_exactly(new_lab, monkeypatch, protocol
     lab = new_lab()
     assert lab.runner.resume(path, ResumeOverrides(models=(MEANS,)))
     assert records(lab.finish(), METRICS) == records(unbroken, METRICS)
+    resumed, whole = (read_sums(column(p, "SELECT sums FROM block_sums")) for p in (path, unbroken))
+    assert (resumed.rows_key, resumed.confusion()) == (whole.rows_key, whole.confusion())
     assert column(path, "SELECT count(*) FROM retention")[0] <= 1.1 * most_retention
