@@ -19,6 +19,9 @@ from labconsole.experiment.streaming.model import StreamModel, unmeasured
 from labconsole.experiment.streaming.pool import Pool
 from labconsole.learners.base import Context, Monitor
 from labconsole.power.readings import monotonic_us
+from labconsole.session.live import fold
+from labconsole.session.reading.playback import read_events
+from labconsole.session.reading.reader import open_sessions
 from labconsole.session.writing.laps import Laps
 from labconsole.session.writing.recorder import Recorder
 from labconsole.statistics.sums import read_sums
@@ -153,6 +156,17 @@ def test_a_run_stopped_in_a_burst_resumes_exactly(new_lab, monkeypatch, protocol
     lab = new_lab()
     assert lab.runner.resume(path, ResumeOverrides(models=(MEANS,)))
     assert records(lab.finish(), METRICS) == records(unbroken, METRICS)
+    monkeypatch.setattr(fold, "_MOST_KEPT_SEGMENTS", 7)
+    totals = fold.SessionTotals()
+    with open_sessions([path]) as sessions:
+        for event in read_events(sessions):
+            totals.add(event)
+            assert all(len(history.scores) < 7 for history in totals.runs.values())
+        [stored], figures = (
+            sessions.query("FROM results").records(),
+            totals.runs[1].result().figures,
+        )
+    assert figures == pytest.approx({key: stored[key] for key in figures})
     resumed, whole = (read_sums(column(p, "SELECT sums FROM block_sums")) for p in (path, unbroken))
     assert (resumed.rows_key, resumed.confusion()) == (whole.rows_key, whole.confusion())
     assert column(path, "SELECT count(*) FROM retention")[0] <= 1.1 * most_retention

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 
 from labconsole.session import events
-from labconsole.session.enums import PhaseName, Status
+from labconsole.session.enums import PhaseName, RunKind, Status
 from labconsole.session.live.costs import PhaseRecord
 from labconsole.session.live.totals import RunHistory
+
+_MOST_KEPT_SEGMENTS = 1024
 
 
 class SessionFold(ABC):
@@ -130,9 +132,10 @@ class SessionFold(ABC):
 
 
 class SessionTotals(SessionFold):
-    """This keeps only the totals of a finished run, so its memory stays flat over a night.
+    """This keeps only the totals of finished runs and long streams, so its memory stays flat.
 
-    The events must come in the order in which they were stored.
+    The events must come in the order in which they were stored. A long stream's totals may lack
+    a flag that came late.
     """
 
     def _start_phase(self, event: events.PhaseStarted) -> None:
@@ -149,6 +152,9 @@ class SessionTotals(SessionFold):
             for phase in run.phases:
                 self._phases_by_id.pop(phase.started.phase_id, None)
             run.keep_only_totals()
+        elif len(run.scores) >= _MOST_KEPT_SEGMENTS and run.queued.kind == RunKind.STREAM:
+            for phase in run.shed_segments():
+                del self._phases_by_id[phase.started.phase_id]
 
 
 def _is_done(run: RunHistory) -> bool:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -104,6 +104,7 @@ class RunHistory:
     _outside_segments: list[PhaseRecord] = field(default_factory=list)
     _tally: Tally | None = None
     _tallied: tuple[int, int] = (0, 0)  # It is of so many attempts and `scores`.
+    _has_shed: bool = False
     _latest: RunTotals | None = None
     _waiting: RunTotals | None = None
 
@@ -157,13 +158,27 @@ class RunHistory:
         self.phases, self.scores, self.blocks, self._outside_segments = [], [], [], []
         self._by_segment, self._tally = {}, None
 
+    def shed_segments(self) -> list[PhaseRecord]:
+        """Free a running stream's finished segments, whose totals stay. Return their phases."""
+        self.result()
+        assert self._tally
+        shed = [
+            phase for place in self._tally.finished for phase in self._by_segment.pop(place, ())
+        ]
+        self.phases = [*self._outside_segments, *chain.from_iterable(self._by_segment.values())]
+        self.scores, self.blocks, self._tally.segments, self._tally.finished = [], [], [], set()
+        self._tallied, self._has_shed, self._latest = (self._tallied[0], 0), True, None
+        return shed
+
     def _tally_at(self, t_us: float, attempts: list[events.RunStarted], nothing: Cost) -> Tally:
         """A stream's tally is carried on. A user's own phase may end after its segment."""
         count = bisect_right(self.scores, t_us, key=attrgetter("t_us"))
         tally, (attempted, first) = self._tally, self._tallied
-        carried = self.queued.kind == RunKind.STREAM and attempted == len(attempts)
+        # A resume goes on after every finished segment, or else from the start.
+        resumed = self._has_shed and all(later.first_segment for later in attempts[attempted:])
+        carried = self.queued.kind == RunKind.STREAM and (attempted == len(attempts) or resumed)
         if not (tally and carried and first <= count):
-            tally, first = Tally(self.alpha), 0
+            tally, first, self._has_shed = Tally(self.alpha), 0, False
         scores = self.scores[first:count]
         for later in attempts:
             number, redone = later.attempt, later.first_segment
