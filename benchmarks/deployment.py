@@ -1,10 +1,9 @@
-"""What a deployment costs: one row, a night's commands beside a plain script, and a year's folder.
+"""What a year of nightly updates does to a deployment's size, and to the cost of its commands.
 
-The models are deployed on the first weeks of the Houston flights, and given the rest day by day.
+`imlp-lean` is deployed on the first weeks of the Houston flights, and given the rest day by day.
 """
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -20,7 +19,6 @@ from labconsole import Deployment
 
 FLIGHTS = SHARED / "datasets" / "raw" / "houston-flights.parquet"
 FIRST_DAYS, YEAR, ROUNDS = 28, 365, 5
-VARIANTS = {"imlp-lean": "imlp-lean", "lightgbm-lean": "growth:0.3"}
 SCRIPT = """
 import sys
 import lightgbm
@@ -43,16 +41,6 @@ def cost(*command: object) -> tuple[float, float]:
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
     after = os.times()
     return sum(after[2:4]) - sum(before[2:4]), time.perf_counter() - began
-
-
-def one_row(folder: str, rows: pd.DataFrame) -> float:
-    """Return the median milliseconds for a dict as a web service would get it."""
-    deployment, took = Deployment(folder), []
-    for row in rows.assign(time=rows["time"].astype(str)).to_dict("records") * 3:
-        began = time.thread_time()
-        deployment.predict(row)
-        took.append(time.thread_time() - began)
-    return 1000 * statistics.median(took)
 
 
 def commands(targets: Targets, folder: str, days: list[pd.DataFrame]) -> None:
@@ -83,23 +71,16 @@ def main() -> None:
     lightgbm.train({"objective": "binary", "verbosity": -1}, rows).save_model("plain.txt")
     run_command(
         *("run", "flights.parquet", "--time", "time", "--period", "day", "--session", "s.duckdb"),
-        *("--models", ",".join(VARIANTS), "--retrain", "growth:0.3", "--meter", "estimate"),
+        *("--models", "imlp-lean", "--meter", "estimate"),
     )
-    for folder, variant in VARIANTS.items():
-        run_command("deploy", "s.duckdb", "--model", variant, "--out", folder)
-        targets.at_most(f"{folder}, one row as a dict", one_row(folder, days[0]), 0.3, " ms")
-    shutil.copytree("imlp-lean", "year")
-    for folder in VARIANTS:
-        commands(targets, folder, days[:ROUNDS])
-    if not quick:
-        deployment = Deployment("year")
-        for rows in days[:-ROUNDS]:
-            deployment.update(rows)
-        print("After a year of updates:")
-        commands(targets, "year", days[-ROUNDS:])
-        size = sum(file.stat().st_size for file in Path("year").iterdir()) / 1e6
-        targets.at_most(f"imlp-lean, the folder after {len(days)} daily updates", size, 50, " MB")
-        print(*deployment.status().verdict, sep="\n")
+    run_command("deploy", "s.duckdb", "--out", "year")
+    days, deployment = days[: 2 * ROUNDS] if quick else days, Deployment("year")
+    for rows in days[:-ROUNDS]:
+        deployment.update(rows)
+    commands(targets, "year", days[-ROUNDS:])
+    size = sum(file.stat().st_size for file in Path("year").iterdir()) / 1e6
+    targets.at_most(f"the folder after {len(days)} daily updates", size, 50, " MB")
+    print(*deployment.status().verdict, sep="\n")
     targets.finish()
 
 

@@ -30,7 +30,7 @@ def command(file: Path, **typed: str | tuple[str, ...] | None) -> None:
         k: (",".join(v) if v else None) if isinstance(v, tuple) else v for k, v in typed.items()
     }
     annotate(file.expanduser(), AnnotationRequest(**given))
-    with open_sessions([file]) as sessions:
+    with open_sessions([file], only_for=["FROM annotations"]) as sessions:
         lines = annotation_lines(sessions)
     for line in lines:
         print(text.printable(line))

@@ -17,6 +17,7 @@ from labconsole.experiment.resume.overrides import ResumeOverrides
 if TYPE_CHECKING:
     from labconsole.experiment.runner.runner import Runner
 
+_RESULTS = "FROM results"
 _COLUMNS = ("run_id", "dataset", "variant", "seed", "verdict", "score", "then", "now")
 
 
@@ -56,10 +57,10 @@ def command(file: Path, tolerance: float, output_format: str, **named: Any) -> i
                     runner.submit(plan, lambda *_, ready=prepared: ready)
 
         path = drive(start, to_go_on="the same command, which starts over")
-        with open_sessions([path]) as sessions:
-            again = sessions.query("FROM results").records()
-    with open_sessions([file]) as sessions:
-        first = {run["run_id"]: run for run in sessions.query("FROM results").records()}
+        with open_sessions([path], only_for=[_RESULTS]) as sessions:
+            again = sessions.query(_RESULTS).records()
+    with open_sessions([file], only_for=[_RESULTS]) as sessions:
+        first = {run["run_id"]: run for run in sessions.query(_RESULTS).records()}
     rows = []
     for now in again:
         then = first[originals[now["uid"]]]

@@ -18,7 +18,7 @@ from labconsole.files import made_from, state_folder, write_whole
 from labconsole.session.files import list_sessions, session_bytes, wal_path
 
 _FOLDER = "sessions"
-READ_TOGETHER = 40  # Planning the query costs more than reading a file, so files share it.
+READ_TOGETHER = 8  # They share a query, which is slow to plan, but each takes megabytes meanwhile.
 # After the first, its columns are fields of `Listing`. A change makes every stored summary stale.
 _SUMMARY = """
 SELECT session, count(run_id) AS runs, count(*) FILTER (status = 'done') AS done,

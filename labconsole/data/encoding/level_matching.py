@@ -14,7 +14,7 @@ from labconsole.data.readers.spelling import MISSING_WORDS, is_missing_number
 from labconsole.data.table import Categories, level_numbers, plain_spelling
 
 _GAP = "(missing)"
-_GAPS_TO_PANDAS = (MISSING_WORDS - {"?", "\\N"}) | {"None", "-nan", "-NaN", "#NA", "#N/A N/A"}
+GAPS_TO_PANDAS = (MISSING_WORDS - {"?", "\\N"}) | {"None", "-nan", "-NaN", "#NA", "#N/A N/A"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class LevelMatcher:
         for place, level in enumerate(known):
             self._by_value[value_of(level)].append(place)
         self._missing = [self._exact[gap]] if gap in self._exact else []
-        lost = _GAPS_TO_PANDAS - {gap}
+        lost = GAPS_TO_PANDAS - {gap}
         self._lost_to_pandas = [at for at, level in enumerate(known) if level in lost]
 
     def match(self, column: Categories, *, lacks_first: bool = False) -> Matched:

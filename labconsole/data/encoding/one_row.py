@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from labconsole.data.encoding.level_matching import value_of
+from labconsole.data.encoding.level_matching import GAPS_TO_PANDAS, value_of
 from labconsole.data.encoding.raw_rows import GAP, RawColumn, RawRows, Schema, split_by_kind
 from labconsole.data.readers.spelling import is_missing_number
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+_LOST_TO_PANDAS = GAPS_TO_PANDAS - {GAP}  # A NaN may have been one of these levels.
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -59,6 +60,8 @@ class RowReader:
         if name in self._unused:
             return GAP
         cell, levels = row[name], self._levels[name]
+        if isinstance(cell, float) and math.isnan(cell) and levels.isdisjoint(_LOST_TO_PANDAS):
+            cell = None
         text = str(cell) if isinstance(cell, int) else GAP if cell is None else cell
         if text in levels:
             return text
