@@ -16,7 +16,9 @@ from labconsole.power.readings import Flagged
 from labconsole.session import events as ev
 from labconsole.session.reading.playback import read_samples
 from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.pending import PendingEvents, Phase
 from labconsole.session.writing.suspend_detector import SuspendDetector
+from labconsole.session.writing.track import FlaggedSpan
 from tests.support import ROOT, column, records
 
 STUCK = BadReadings("repeated reading", "EPS1")
@@ -39,6 +41,21 @@ def test_a_late_doubt_marks_the_phases_that_it_touches_and_warns_once(scene):
     assert records(path, "SELECT message, run_id FROM warnings") == [
         {"message": str(STUCK), "run_id": 1}
     ]
+
+
+def test_a_late_doubt_marks_each_lap_that_it_touches_once():
+    pending = PendingEvents()
+    for number in range(1, 5):
+        started = ev.PhaseStarted(10 * number, number, 1, "train", run_id=7)
+        ended = ev.PhaseEnded(10 * number + 5, number, 0.0)
+        energy = ev.PhaseMeasured(ended.t_us, number, 1.0, None, None, 1.0, 2)
+        for edge in (started, ended):
+            pending.add_edge(Phase(started, (), ended, energy, is_lap=True), edge)
+    pending.release()
+    for _ in range(2):
+        touched = pending.flag(FlaggedSpan(22, 33, STUCK.kind))
+        assert [phase.started.run_id for phase in touched] == [7, 7]
+    assert [(mark.phase_id, mark.t_us) for mark in pending.release()] == [(3, 30), (2, 22)]
 
 
 def test_negative_joules_are_never_stored(scene):

@@ -67,6 +67,6 @@ def timing_laps(recorder: Recorder, run_id: int, attempt: int, *, metered: bool)
                 about = phase_id, meter_id, name, run_id, attempt, segment, True, metered
                 started = PhaseStarted(start_us - origin_us, *about)
                 ended = PhaseEnded(end_us - origin_us, phase_id, cores * (end_us - start_us))
-                phase = Phase(started, tracks, ended)
+                phase = Phase(started, tracks, ended, is_lap=True)
                 recorder.emit(started, phase)
                 recorder.emit(ended, phase)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from labconsole.session.events import (
@@ -31,6 +31,7 @@ class Phase:
     ended: PhaseEnded | None = None
     energy: PhaseMeasured | None = None
     flags: tuple[PhaseMarked, ...] = ()
+    is_lap: bool = False  # Nothing else holds a lap, so its energy is never asked for.
 
     @property
     def mean_watts(self) -> float | None:
@@ -39,13 +40,18 @@ class Phase:
         return self.energy.joules / ((self.energy.t_us - self.started.t_us) / 1e6)
 
 
+# A minute has a million laps, and Python's collector passes over plain tuples. These are a phase's
+# end, start, id, meter and run, and then the phase itself unless it is a lap without flags.
+_Settled = tuple[int, int, int, int, int | None, Phase | None]
+
+
 class PendingEvents:
     """This queue lets a segment reach the file together with its joules, or not at all."""
 
     def __init__(self) -> None:
         self._waiting: deque[Stored] = deque()
         self._unsettled: dict[int, Phase] = {}
-        self._settled: deque[Phase] = deque()  # the latest, in the order of their ends
+        self._settled: deque[_Settled] = deque()  # the latest, in the order of their ends
         self._spans: deque[FlaggedSpan] = deque(maxlen=16)
         self._outlived: set[Track] = set()  # closed before one of their phases ended
         self._run_id: int | None = None
@@ -112,8 +118,10 @@ class PendingEvents:
                 phase = self._unsettled[event.phase_id]
                 if phase.energy is None:
                     break
-                self._settled.append(self._unsettled.pop(event.phase_id))
-                while _end_us(self._settled[0]) < event.t_us - _LATEST_FLAG_US:
+                start = self._unsettled.pop(event.phase_id).started
+                place = event.t_us, start.t_us, start.phase_id, start.meter_id, start.run_id
+                self._settled.append((*place, None if phase.is_lap and not phase.flags else phase))
+                while self._settled[0][0] < event.t_us - _LATEST_FLAG_US:
                     self._settled.popleft()
                 events += [event, phase.energy]
             else:
@@ -122,12 +130,17 @@ class PendingEvents:
             self.released += 1
         return events
 
-    def _phases_since(self, t_us: int) -> Iterator[Phase]:
-        yield from self._unsettled.values()
-        for phase in reversed(self._settled):
-            if _end_us(phase) <= t_us:
-                return
-            yield phase
+    def _phases_since(self, t_us: int) -> list[Phase]:
+        phases, taken = list(self._unsettled.values()), []
+        while self._settled and self._settled[-1][0] > t_us:
+            end_us, start_us, phase_id, meter_id, run_id, phase = self._settled.pop()
+            if phase is None:
+                started = PhaseStarted(start_us, phase_id, meter_id, "", run_id)
+                phase = Phase(started, (), PhaseEnded(end_us, phase_id, 0.0))
+            phases.append(phase)
+            taken.append((end_us, start_us, phase_id, meter_id, run_id, phase))
+        self._settled += reversed(taken)
+        return phases
 
     def _flag(self, phase: Phase, span: FlaggedSpan) -> bool:
         started = phase.started
