@@ -1,7 +1,7 @@
 """These rows time `labconsole datasets` on a file of each format, beside only reading it.
 
-The peer is pandas, with the quicker of its engines, or scikit-learn for LIBSVM. It parses no
-dates, checks nothing and prints nothing.
+The peer is pandas, with the quicker of its engines for text, or scikit-learn for LIBSVM. It parses
+no dates and checks nothing. A script with pyarrow alone is quicker, as it makes no data frame.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ PEERS = {
     "jsonl": "pandas.read_json(name, lines=True, engine='pyarrow')",
     "arff": """pandas.read_csv(name, skiprows=15, header=None, quotechar="'", na_values='?')""",
     "parquet": "pandas.read_parquet(name)",
-    "xlsx": "pandas.read_excel(name)",
+    "xlsx": "pandas.read_excel(name, engine='openpyxl')",
     "svm": "sklearn.datasets.load_svmlight_file(name)",
 }
 
