@@ -8,10 +8,10 @@ from labconsole.data.sources import catalogue
 from labconsole.metrics import Metric
 from labconsole.power.identity import label_of
 from labconsole.results import certainty, wording
-from labconsole.results.groups import ComparisonGroup
+from labconsole.results.groups import ComparisonGroup, Results
 from labconsole.results.measures import STUDIED_MODEL
 from labconsole.results.ranking import Ranking
-from labconsole.results.summary import ResultSummary, RivalReason
+from labconsole.results.summary import ResultSummary, RivalReason, summarise
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import capitalised, figure
 
@@ -20,8 +20,9 @@ _PERFECT = "A perfect score often means a leak, so check that no column gives th
 _PERFECT_SCORE = 0.9995  # This is shown as 1.000.
 
 
-def answer(summaries: Sequence[ResultSummary], *, net: bool = False) -> list[str]:
-    """Gives at most MOST_SENTENCES. Several summaries get a line each."""
+def answer(results: Results, *, net: bool = False) -> list[str]:
+    """Return the sentences that every front end shows. There are none until a run has ended."""
+    summaries = summarise(results)
     if len(summaries) == 1:
         return list(_in_full(summaries[0], net))
     lines = [_line(summary, _place(summary, summaries), net) for summary in summaries]

@@ -39,6 +39,11 @@ class ResultSummary:
         return self.ranking.leader
 
     @property
+    def choice(self) -> VariantResult | None:
+        """Return the row that the answer recommends."""
+        return self.cost_rival if self.rival_reason is RivalReason.TIED else self.winner
+
+    @property
     def cost_ranking(self) -> Ranking | None:
         """The winner and its rival in cost, the cheaper first."""
         rival = self.cost_rival
@@ -69,6 +74,12 @@ class ResultSummary:
 def summarise(results: Results) -> list[ResultSummary]:
     """Gives a summary for each group over datasets, and none if no run has finished."""
     return [_summary(group) for group in results.groups]
+
+
+def is_choice(results: Results, row: VariantResult) -> bool:
+    """Return whether the answer recommends this row, which may be of one dataset or of several."""
+    chosen = filter(None, (summary.choice for summary in summarise(results)))
+    return any(row.first in choice.runs for choice in chosen)
 
 
 def _summary(group: ComparisonGroup) -> ResultSummary:

@@ -18,7 +18,6 @@ from labconsole.results import wording
 from labconsole.results.certainty import in_short
 from labconsole.results.ranking import Ranking
 from labconsole.results.run import grouped
-from labconsole.results.summary import summarise
 from labconsole.results.wording import figure
 from labconsole.statistics import rank_tests
 from labconsole.text import duration, listed, number, plural, score
@@ -26,8 +25,7 @@ from labconsole.text import duration, listed, number, plural, score
 
 def answer(comparison: Comparison) -> list[str]:
     """What won, by how much, at what cost and how surely, in one to four sentences."""
-    summaries = [summary for part in comparison.parts for summary in summarise(part.results)]
-    sentences = answering.answer(summaries, net=comparison.options.net)
+    sentences = answering.answer(comparison.results, net=comparison.options.net)
     return sentences or ["No model finished a stream, so there is no answer yet."]
 
 
