@@ -11,6 +11,7 @@ from labconsole.analysis.findings.leads import Frames, rival_of
 from labconsole.analysis.growth.trends import FASTER, LINEAR, UNCLEAR
 from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
+from labconsole.analysis.tables.unfinished import Unfinished
 from labconsole.metrics import FORGETTING
 from labconsole.power.identity import sources_in
 from labconsole.results import answer as answering
@@ -66,7 +67,11 @@ def scope(comparison: Comparison) -> str:
         counts.append("temporal protocol")
     if comparison.scenario and len(comparison.parts) == 1:
         counts.append(f"scenario {comparison.scenario}")
-    return f"{plural(len(models), 'model')} on {where}, {', '.join(counts)}"
+    lost = {model for part in comparison.parts for model in Unfinished(part).models} - models
+    count = plural(len(models | lost), "model")
+    if lost:
+        count += f" ({len(lost)} without a result)"
+    return f"{count} on {where}, {', '.join(counts)}"
 
 
 def _range(counts: pd.Series, noun: str) -> str:
@@ -74,23 +79,24 @@ def _range(counts: pd.Series, noun: str) -> str:
     return fewest + plural(counts.max(), noun)
 
 
-def findings(comparison: Comparison, frames: Frames) -> list[str]:
-    """For one of a report's parts, from that part's tables."""
+def findings(comparison: Comparison, frames: Frames, section: str | None = None) -> list[str]:
+    """For one of a report's parts, from that part's tables: all, or those of one section."""
     topics = (
-        leads.leaders,
-        leads.rank_order,
-        leads.baselines,
-        leads.trade_off,
-        leads.netscores,
-        leakage.findings,
-        _growth,
-        _break_even,
-        _continual,
-        _ablation,
-        _tuning,
-        _study,
+        ("change", leads.leaders),
+        ("ranks", leads.rank_order),
+        ("change", leads.baselines),
+        ("reference", leads.trade_off),
+        ("study", leads.netscores),
+        ("leakage", leakage.findings),
+        ("scaling", _growth),
+        ("reference", _break_even),
+        ("continual", _continual),
+        ("ablation", _ablation),
+        ("tuning", _tuning),
+        ("study", _study),
     )
-    return [sentence for topic in topics for sentence in topic(comparison, frames)]
+    chosen = (topic for home, topic in topics if section in (home, None))
+    return [sentence for topic in chosen for sentence in topic(comparison, frames)]
 
 
 def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
