@@ -42,8 +42,9 @@ class SavedModel(Learner):
     With `encoded=True` they take the finished matrix as an array.
 
     For the study's matrix, `encoding` lists the raw columns in the matrix's order. A numeric one
-    has `name`, `median`, `mean` and `scale`. A categorical one has `name` and `levels`, one for
-    each one-hot column. Under `--preprocess running` it is empty, and the model has an encoder.
+    has `name`, `median`, `mean` and `scale`, and becomes `(value - mean) / scale`. A categorical
+    one has `name` and `levels`, and becomes a 0/1 column for each level. Under
+    `--preprocess running` it is empty, and the model has an encoder.
     """
 
     def __init__(
