@@ -4,7 +4,11 @@ From this folder:
 
 labconsole run drift --models in_context:TabICL,lightgbm --protocol temporal --history 2,4
 
-Written for tabicl 2.2.0, and not tested with its published weights.
+It learns nothing in a fit, and reads the training rows at every prediction. `--history` bounds
+that cost, and keeps a long stream within the limit on rows.
+
+It has run on both tasks with tabicl 2.2.0 and small, randomly initialised checkpoints. It is not
+tested with the published weights.
 """
 
 from collections.abc import Mapping
