@@ -72,6 +72,8 @@ _REGULARISATION = {
     "max_grad_norm": Parameter(1.0, "clip the gradient to this norm", 0.1, 10),
 }
 _TUNED = _SHAPE | training_parameters(learning_rate=1e-4, weight_decay=0.0) | _REGULARISATION
+# Every weight and step adds noise, so the network is small and its steps are few. `epochs` and
+# `learning_rate` were chosen on training rows of pendigits, sylvine and churn.
 _PRIVACY = {
     "epsilon": Parameter(3.0, "the privacy that one fit spends; less is more private", 0.2, 1000),
     "delta": Parameter(1e-5, "the guarantee's slack; keep it well under 1/rows", 1e-12, 0.1),
