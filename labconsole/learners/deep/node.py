@@ -46,6 +46,7 @@ class ObliviousTrees(CachingModule):
 
     def chosen(self, x: Tensor) -> Tensor:
         """Return the value that each split tests: trees x depth x rows."""
+        # The cache nearly doubles the memory of the weights. It is not saved.
         shares = self.cached(lambda: long_entmax15(self.choices))
         return (shares.flatten(0, 1) @ x).unflatten(0, shares.shape[:2])
 

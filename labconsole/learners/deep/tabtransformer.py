@@ -13,6 +13,7 @@ from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForw
 from labconsole.learners.info import Setting
 
 # The MLP's layers are 4 and 2 times as wide as its input, counted within these bounds.
+# TabZilla's are an eighth of that, which leaves no unit for fewer than 8 inputs.
 _FEWEST_INPUTS, _MOST_INPUTS = 16, 512
 # Layer norm leaves nothing of one number, and of two only which is larger.
 _FEWEST_TO_NORMALISE = 3
