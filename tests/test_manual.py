@@ -89,12 +89,13 @@ def test_commands_have_the_options_that_a_page_gives_them(page):
         import_module(f"labconsole.cli.{name}").command.make_context(name, arguments).close()
 
 
-@pytest.mark.parametrize("model", ["imlp-plus", "imlp-lean"])
-def test_a_table_of_settings_has_the_defaults(model):
+@pytest.mark.parametrize(("model", "column"), [("imlp-lean", 1), ("imlp-plus", 2)])
+def test_a_table_of_settings_has_the_defaults(model, column):
     documented = {
         name: registry.check_setting(model, name, value.strip(" `"))
-        for names, values, _ in table_rows(f"docs/{model}.md", "Settings")
-        for name, value in zip(names_in(names), values.split(","), strict=True)
+        for row in table_rows("docs/imlp-lean.md", "Settings")
+        if row[column].strip()
+        for name, value in zip(names_in(row[0]), row[column].split(","), strict=True)
     }
     assert documented == registry.full_settings(model, {})
 
