@@ -6,6 +6,8 @@ from typing import Any, Self
 
 _ROUGH = "is rough, so do not rest a small gap on it"
 _LOW, _WRONG = "may be too low", "may be wrong"
+# Rough phases that hold less of the joules than this move a total less than a meter's own error.
+_SHARE_THAT_MATTERS = 0.1
 
 
 class Flag(StrEnum):
@@ -48,6 +50,20 @@ def flags_of(rows: Iterable[Mapping[str, Any]], column: str = "energy_flags") ->
     """Collect the flags of some rows of a view, each flag once."""
     lists = (row.get(column) for row in rows)
     return list(dict.fromkeys(flag for flags in lists if flags is not None for flag in flags))
+
+
+def flags_that_matter(runs: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Collect the flags that put a run's total in doubt. Only these earn it a `*`.
+
+    A fault always does. Rough phases do if `flagged_joules` is a large share of `joules`.
+    """
+
+    def of_run(run: Mapping[str, Any]) -> Iterable[str]:
+        flagged, joules = run.get("flagged_joules"), run.get("joules")
+        small = flagged is not None and flagged < _SHARE_THAT_MATTERS * (joules or 0)
+        return (flag for flag in flags_of([run]) if not small or explain(flag)[1] != _ROUGH)
+
+    return list(dict.fromkeys(flag for run in runs for flag in of_run(run)))
 
 
 def energy_note(flags: Iterable[str]) -> str | None:

@@ -47,6 +47,7 @@ def table(rows: Sequence[ComparisonRow]) -> TextTable:
             lambda row: Interval(row.joules, row.joules_low, row.joules_high),
             _meter,
             lambda row: row.place,
+            rows,
         ),
         Column("ratio", _ratio, partial(text.number, digits=4)),
         Column("verdict", lambda row: "failed" if row.error else row.verdict),

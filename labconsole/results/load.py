@@ -32,7 +32,8 @@ WITH billed AS (
         p.session, p.run_id,
         array_to_string(list_sort(list(DISTINCT p.energy_source)), ',') AS energy_source,
         array_to_string(list_sort(list(DISTINCT m.host)), ',') AS host,
-        bool_or(p.t_end IS NULL) AS cut_short
+        bool_or(p.t_end IS NULL) AS cut_short,
+        sum(p.joules) FILTER (len(p.energy_flags) > 0) AS flagged_joules
     FROM phases AS p JOIN meters AS m USING (session, meter_id)
     WHERE p.billed AND NOT p.superseded
     GROUP BY ALL
@@ -43,7 +44,7 @@ SELECT
         coalesce(b.host, q.host) AS host
     ),
     coalesce(b.cut_short, false) AS cut_short, coalesce(r.segments, 0) AS segments, r.energy_note,
-    r.energy_flags,
+    r.energy_flags, b.flagged_joules,
     {", ".join(f"r.{column}::DOUBLE AS {column}" for column in _FIGURES)}
 FROM queue AS q
 LEFT JOIN results AS r USING (session, run_id)

@@ -11,18 +11,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from labconsole import text
 from labconsole.metrics import Metric
-from labconsole.power.identity import format_joules
+from labconsole.power.identity import format_joules, kind_of
 from labconsole.results.ranking import Place
 from labconsole.results.wording import interval_keys
 from labconsole.statistics.intervals import Interval
 
 Row = TypeVar("Row")
 
-FLAGS = {Place.BEST: "★", Place.TIE: "★ tie", Place.UNTESTED: "★?"}
+FLAGS = {Place.BEST: "★", Place.TIE: "★", Place.UNTESTED: "☆"}
 _MEANINGS = {
-    Place.BEST: "flags the best",
-    Place.TIE: "flags figures that cannot be told from the best",
-    Place.UNTESTED: "flags a lead that is untested or in doubt",
+    "★": "flags the best, and any that cannot be told from it",
+    "☆": "flags a lead that is untested or in doubt",
 }
 
 
@@ -35,8 +34,13 @@ class Cell(NamedTuple):
 
     @property
     def flagged(self) -> str:
-        """The flag stands before the value, so that the digits of a column stay aligned."""
-        return f"{FLAGS[self.place]} {self.value}" if self.place else self.value
+        """The flag stands before the value, so that the digits of a column stay aligned.
+
+        A number has one flag at most, so joules that are in doubt get no star for their place.
+        """
+        if not self.place or self.value.endswith("*"):
+            return self.value
+        return f"{FLAGS[self.place]} {self.value}"
 
     @property
     def details(self) -> list[str]:
@@ -154,25 +158,37 @@ def metric_column(
     value: Callable[[Row], Interval | float | None],
     meter: Callable[[Row], tuple[str | None, str | None]],
     place: Callable[[Row], Place | None] | None = None,
+    rows: Iterable[Row] = (),
 ) -> Column[Row]:
     """Returns a terminal's column for a metric. It has a short heading, and units in its cells.
 
-    `meter` gives a row's energy source and the flags on its energy.
+    `meter` gives a row's energy source and the flags on its energy. A label such as "emulated", or
+    a flag, that all of `rows` share stands in the heading and not in the cells.
     """
+    if not metric.uses_energy:
+        return Column(
+            metric.short, value, text.duration if metric.unit == "s" else metric.show, place=place
+        )
+    meters = [meter(row) for row in rows]
+    labels = {kind_of(source).label for source, _ in meters}
+    label = labels.pop() if len(labels) == 1 else None
+    all_flagged = bool(meters) and all(note for _, note in meters)
 
     def with_meter(row: Row, figure: float) -> str:
-        joules = format_joules(figure, *meter(row))
+        source, note = meter(row)
+        joules = format_joules(figure, None if label else source, None if all_flagged else note)
         return joules if metric.unit == "J" else joules.replace(" J", "")
 
-    show = text.duration if metric.unit == "s" else metric.show
-    in_row = with_meter if metric.uses_energy else None
-    return Column(metric.short, value, show, place=place, show_in_row=in_row)
+    heading = f"{label.word} {metric.short}" if label else metric.short
+    heading += "*" if all_flagged else ""
+    return Column(heading, value, metric.show, place=place, show_in_row=with_meter)
 
 
 def legend(tables: Iterable[TextTable]) -> str:
     """Returns a sentence that explains the flags in these tables, or "" if they have none."""
-    used = {cell.place for table in tables for row in table.rows for cell in row}
-    clauses = [f"{FLAGS[place]} {meaning}" for place, meaning in _MEANINGS.items() if place in used]
+    cells = (cell for table in tables for row in table.rows for cell in row)
+    used = {cell.flagged[0] for cell in cells if cell.place}
+    clauses = [f"{flag} {meaning}" for flag, meaning in _MEANINGS.items() if flag in used]
     return f"{'; '.join(clauses)}." if clauses else ""
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from labconsole import conditions
 from labconsole.learners.registry import is_built_in, model_info
 from labconsole.metrics import Fold, Metric
-from labconsole.notices.flags import energy_note, flags_of
+from labconsole.notices.flags import energy_note, flags_that_matter
 from labconsole.results.measures import Measures, measures_of
 from labconsole.results.run import Run, grouped
 from labconsole.results.wording import datasets_named
@@ -102,7 +102,7 @@ class VariantResult:
 
     @property
     def energy_note(self) -> str | None:
-        return energy_note(flags_of(self.runs))
+        return energy_note(flags_that_matter(self.runs))
 
     def mean(self, metric: Metric) -> float | None:
         return self.interval(metric).mean

@@ -102,7 +102,7 @@ def test_a_tie_is_called_a_tie(told):
     for words in (told.findings, told.printed):
         assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
         assert "It is a tie with linear (95% t interval over runs: " in words
-    assert "| **★ tie 0.895** |" in to_markdown(told.tables["means_classification"])
+    assert "| **★ 0.895** |" in to_markdown(told.tables["means_classification"])
 
 
 def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):

@@ -166,7 +166,7 @@ def test_runs_are_named_with_their_seeds():
 
 
 def test_a_failed_seed_is_marked_in_its_cell(said):
-    row = r"| drift (generated) | 0.790 | 0.791 | 0.791 | 0.740 | **★? 0.840 \[1 of 2 failed\]** |"
+    row = r"| drift (generated) | 0.790 | 0.791 | 0.791 | 0.740 | **☆ 0.840 \[1 of 2 failed\]** |"
     assert row in said.tables["balanced_accuracy"]
     assert r"| xgboost | **★ 0.870 \[1 of 8 failed\]** |" in said.tables["means"]
     assert "| svm | failed |" in said.tables["means"]

@@ -9,6 +9,7 @@ from labconsole.analysis.tables.latex import escape, to_latex
 from labconsole.analysis.tables.table import ReportTable
 from labconsole.analysis.tables.writers import to_html, to_markdown
 from labconsole.metrics import ENERGY, TIME
+from labconsole.notices.flags import Flag, flags_that_matter
 from labconsole.results.ranking import Place
 from labconsole.results.table import FLAGS, Cell, Column, legend, metric_column, tabulate
 from labconsole.statistics.intervals import Interval
@@ -61,4 +62,32 @@ def test_every_format_shows_the_same_flag_and_the_legend_explains_only_that_one(
     assert f"**{flagged}**" in to_markdown(table)
     assert rf"\textbf{{{escape(flagged)}}}" in to_latex(table)
     assert legend([part]).startswith(f"{FLAGS[place]} ")
-    assert legend([part]).count("★") == 1
+    assert sum(map(legend([part]).count, "★☆")) == 1
+
+
+@pytest.mark.parametrize(
+    ("meters", "heading", "cells"),
+    [
+        ([("emulated", None), ("emulated", None)], "emulated energy", ["★ 9.00 J", "★ 9.00 J"]),
+        ([("emulated", "gap"), ("emulated", "gap")], "emulated energy*", ["★ 9.00 J"] * 2),
+        ([("rapl", "gap"), ("rapl", None)], "energy", ["9.00 J*", "★ 9.00 J"]),
+        ([("rapl", None), ("estimate", None)], "energy", ["★ 9.00 J", "★ 9.00 J est."]),
+    ],
+)
+def test_a_number_has_one_flag_and_the_heading_has_what_all_share(meters, heading, cells):
+    column = metric_column(ENERGY, lambda _: 9.0, lambda row: row, lambda _: Place.BEST, meters)
+    assert list(map(str, tabulate(meters, [column]).column(heading))) == cells
+
+
+@pytest.mark.parametrize(
+    ("flag", "flagged_joules", "matters"),
+    [
+        (Flag.UNDER_SAMPLED, 2, False),
+        (Flag.UNDER_SAMPLED, 20, True),
+        (Flag.UNDER_SAMPLED, None, True),
+        (Flag.DEAD, 0, True),
+    ],
+)
+def test_rough_phases_matter_by_their_share_and_faults_always(flag, flagged_joules, matters):
+    run = {"joules": 100, "flagged_joules": flagged_joules, "energy_flags": [flag]}
+    assert flags_that_matter([run]) == ([flag] if matters else [])

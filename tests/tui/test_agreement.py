@@ -87,5 +87,5 @@ async def test_console_command_line_sql_and_report_agree(awkward, capsys):
         [line] = [line for line in printed.splitlines() if f"  {label}  " in line]
         for name in ("balanced_accuracy", "joules"):
             assert f"  {row[name].removesuffix('†')} ({row[f'{name}_low']})" in line
-            marks.append(re.match("(★ tie|★|)", row[name])[1])
-    assert set(marks) == {"", "★", "★ tie"}
+            marks.append(re.match("(★|)", row[name])[1])
+    assert set(marks) == {"", "★"}

@@ -13,8 +13,8 @@ async def test_each_task_has_its_own_columns_stars_and_charts(tmp_path):
         pane = user.main.pages.results
         cells = {c.name: [pane._cell(c, row).text for row in pane.table.rows] for c in pane.columns}
         assert cells["balanced_accuracy"] == ["0.700", "", ""]
-        assert cells["r2"] == ["", "★? 0.750", "-0.250"]
-        assert cells["rmse"] == ["", "★? 2,469", "3,704"]
+        assert cells["r2"] == ["", "☆ 0.750", "-0.250"]
+        assert cells["rmse"] == ["", "☆ 2,469", "3,704"]
         assert cells["membership_auc"] == ["0.625", "n/a", "n/a"]
         assert "membership_tpr" not in cells
         await user.press("4", "down")

@@ -31,6 +31,7 @@ _SIGNS = {
     '"': r"\texttt{\char34}",
     "×": r"$\times$",
     "★": r"$\star$",
+    "☆": r"$\circ$",
     # After a row's \\ these would be read as its options.
     **{sign: f"{{{sign}}}" for sign in "[]*"},
 }

@@ -17,6 +17,7 @@ from labconsole.experiment.recording.run import ActiveRun
 from labconsole.experiment.streaming import scoring
 from labconsole.experiment.streaming.objective import Objective
 from labconsole.experiment.streaming.pool import Pool
+from labconsole.notices.flags import energy_note
 from labconsole.notices.runs import Unbilled
 from labconsole.power.identity import format_joules
 from labconsole.session.enums import PhaseName
@@ -78,7 +79,7 @@ class MeasuredPhase:
 
     @property
     def energy_note(self) -> str | None:
-        return self._cost().note
+        return energy_note(self._cost().flags)
 
     def __repr__(self) -> str:
         if self._phase.ended is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from labconsole.notices.flags import Flag, energy_note
+from labconsole.notices.flags import Flag, energy_note, flags_that_matter
 from labconsole.session import events
 
 
@@ -67,10 +67,13 @@ class Cost:
     net_joules: float | None
     flags: tuple[str, ...] = ()  # as in `energy_flags`
     cpu_seconds: float | None = None
+    flagged_joules: float = 0.0  # the part of `joules` in phases that have a flag
 
     @property
     def note(self) -> str | None:
-        return energy_note(self.flags)
+        """This names only the flags that put the sum in doubt."""
+        row = {"energy_flags": self.flags, "flagged_joules": self.flagged_joules}
+        return energy_note(flags_that_matter([row | {"joules": self.joules}]))
 
     def plus(self, other: "Cost") -> "Cost":
         return Cost(
@@ -79,17 +82,19 @@ class Cost:
             total([self.net_joules, other.net_joules]),
             tuple(sorted({*self.flags, *other.flags}, reverse=True)),
             total([self.cpu_seconds, other.cpu_seconds]),
+            self.flagged_joules + other.flagged_joules,
         )
 
     @classmethod
     def of(cls, phases: Sequence[PhaseRecord]) -> "Cost":
-        flags = {flag for phase in phases for flag in phase.flags}
+        flagged = {phase: flags for phase in phases if (flags := phase.flags)}
         return cls(
             total(phase.seconds for phase in phases),
             total(phase.joules for phase in phases),
             total(phase.net_joules for phase in phases),
-            tuple(sorted(flags, reverse=True)),
+            tuple(sorted(set().union(*flagged.values()), reverse=True)),
             total(phase.cpu_seconds for phase in phases),
+            sum(phase.joules or 0.0 for phase in flagged),
         )
 
 

@@ -95,7 +95,9 @@ class Tally:
     def flag(self, phase: PhaseRecord) -> None:
         """Take a flag that came after its phase's segment."""
         if self._cost and (phase.started.attempt, phase.started.segment) in self.finished:
-            self._cost = self._cost.plus(Cost(0.0, 0.0, 0.0, tuple(phase.flags), 0.0))
+            flags = tuple(phase.flags)
+            joules = phase.joules if len(flags) == 1 else None  # An earlier flag has counted them.
+            self._cost = self._cost.plus(Cost(0.0, 0.0, 0.0, flags, 0.0, joules or 0.0))
 
     def cost_with(self, phases: Iterable[PhaseRecord]) -> Cost | None:
         """Return the cost of the segments and of these phases, or None if nothing was billed."""

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from labconsole import conditions
+from labconsole.notices.flags import energy_note
 from labconsole.session import events
 from labconsole.session.enums import TRAINING_PHASES, Annotation, PhaseName, RunKind, Status
 from labconsole.session.live.costs import Cost, PhaseRecord
@@ -68,7 +69,8 @@ class RunTotals:
             "error": self.error,
             "traceback": self.traceback,
             "cpu_seconds": self.cost.cpu_seconds,
-            "energy_note": self.cost.note,
+            "flagged_joules": self.cost.flagged_joules,
+            "energy_note": energy_note(self.cost.flags),
             "energy_flags": list(map(str, self.cost.flags)),
             "comparison_key": conditions.comparison_key(self.conditions),
             "block_sums": self.blocks,
