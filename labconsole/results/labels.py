@@ -1,7 +1,9 @@
 """What to call each run's variant, so that runs which are not comparable never share a name."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from os.path import commonprefix
 from typing import NamedTuple
 
 from labconsole import conditions
@@ -21,6 +23,11 @@ _IDENTITY = tuple(
     for condition in conditions.with_effect(Effect.MODEL)
     if condition not in _SETUP and condition.name != "variant"
 )
+
+_BRACKETS = re.compile(r" ([(\[])(.*?)([)\]])(?= [(\[#]|$)")
+# A value that is a word, such as the policy in "retrain=once", can be read without its key.
+_KEY_OF_A_WORD = re.compile(r"^\w+[= ](?=[a-z])(?!(?:true|false|none|auto|all)$)")
+_SHORTEST_MODEL = 13
 
 
 class VariantLabel(NamedTuple):
@@ -70,6 +77,59 @@ def numbered(labels: Sequence[str]) -> list[str]:
         seen.add(candidate)
         unique.append(candidate)
     return unique
+
+
+def short_names(names: Iterable[str], width: int) -> dict[str, str]:
+    """Maps each name to one of at most `width` characters that keeps the settings that differ.
+
+    Keys go first, then the settings that all variants of the model share, and then the middle of
+    the model's name. A name stays longer than `width` if it could not otherwise be told apart.
+    """
+    models = {name: _BRACKETS.split(name)[0] for name in names}
+    short = {}
+    for model, variants in grouped(models, models.__getitem__).items():
+        shared = set.intersection(*map(_settings_in, variants))
+        for name in variants:
+            ending = name.removeprefix(model)
+            endings = [ending, _without(ending, set()), _without(ending, shared)]
+            ending = next((e for e in endings if len(model + e) <= width), min(endings, key=len))
+            room = max(width - len(ending), _SHORTEST_MODEL)
+            short[name] = _cut(model, models.values(), room) + ending
+    taken = Counter(short.values())
+    return {name: name if taken[brief] > 1 else brief for name, brief in short.items()}
+
+
+def _settings_in(name: str) -> set[str]:
+    return {setting for _, inside, _ in _BRACKETS.findall(name) for setting in inside.split(", ")}
+
+
+def _without(ending: str, shared: set[str]) -> str:
+    """Drops the keys that can be spared, and puts an ellipsis in place of the shared settings."""
+
+    def brief(brackets: re.Match[str]) -> str:
+        settings = brackets[2].split(", ")
+        kept = [_KEY_OF_A_WORD.sub("", setting) for setting in settings if setting not in shared]
+        if len(kept) < len(settings):
+            kept.append("…")
+        return f" {brackets[1]}{', '.join(kept)}{brackets[3]}"
+
+    return _BRACKETS.sub(brief, ending)
+
+
+def _cut(name: str, others: Iterable[str], width: int) -> str:
+    """Cuts out the middle, or keeps the word at which a name such as a command starts to differ."""
+    if len(name) <= width:
+        return name
+    tail = (width - 1) // 3
+    head = width - 1 - tail
+    ends = name[:head], name[len(name) - tail :]
+    alike = [o for o in others if o != name and o.startswith(ends[0]) and o.endswith(ends[1])]
+    if not alike:
+        return "…".join(ends)
+    same = max(len(commonprefix([name, other])) for other in alike)  # noqa: RUF071
+    start = max(name.rfind(" ", 0, same) + 1, same - head // 2)
+    rest = name[start:] if len(name) - start <= head else name[start : start + head - 1] + "…"
+    return f"{name[:tail]}…{rest}"
 
 
 def _differing_on_a_dataset(runs: Iterable[Run], among: Sequence[Condition]) -> list[Condition]:
