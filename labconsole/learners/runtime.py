@@ -59,7 +59,11 @@ def implementation_of(learner: Learner) -> str | None:
 
 @contextmanager
 def limit_threads(threads: int) -> Iterator[None]:
-    """Limits the threads of every library loaded so far. For OpenMP, only in the calling thread."""
+    """Limits the threads of every library loaded so far. For OpenMP, only in the calling thread.
+
+    OpenBLAS has one limit for the process, so calls that overlap can undo each other's. That can
+    move a network's probabilities in their last digit.
+    """
     torch, pools = sys.modules.get("torch"), _thread_pools(len(sys.modules))
     with ExitStack() as stack:
         # Asking first also makes torch set up this thread, which would otherwise undo the limit.
