@@ -2,7 +2,7 @@
 
 The line is a folder that all users share. Each place in it is an empty file, named by a number
 and a process id. A place counts while its file is locked, and the kernel unlocks it when the
-process ends.
+process ends. A plan joins only once it is checked and its data is loaded.
 """
 
 import fcntl

@@ -1,7 +1,8 @@
 """Combines a GPU's energy counter with its power readings.
 
 On some cards each read of the counter loses about 10 ms of energy, so it is read only once a
-second. The counter decides how much energy there was, and the readings decide when.
+second. The counter decides how much energy there was, and the readings decide when. NVIDIA does
+not document the loss, so no card is assumed to have it or to be free of it.
 """
 
 from collections import deque

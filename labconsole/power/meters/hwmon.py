@@ -1,4 +1,8 @@
-"""`hwmon[:CHIP]`: Linux's power sensors, as on AMD GPUs and Jetson boards."""
+"""`hwmon[:CHIP]`: Linux's power sensors, as on AMD GPUs and Jetson boards.
+
+Without a chip's name it reads each discrete AMD GPU, or else a Jetson's rails, or else an MI300A's
+whole socket. A Jetson without an input rail (AGX Xavier, Orin, Thor) has its rails added up.
+"""
 
 import math
 import re

@@ -1,6 +1,7 @@
 """Asks a smart plug for JSON. It uses no proxy and reaches only the host that the user named.
 
 A plug signs its own certificate, so HTTPS encrypts the traffic but does not identify the plug.
+An impostor would get the password of a Tasmota or a first Shelly, and a digest of a later Shelly's.
 """
 
 import json

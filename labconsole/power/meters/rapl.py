@@ -1,4 +1,8 @@
-"""`rapl`: the CPU's own energy counters, through Linux's powercap files."""
+"""`rapl`: the CPU's own energy counters, through Linux's powercap files.
+
+Each package and its memory count once, so `core`, `uncore`, the `mmio` twins and mirrored dies are
+left out. `psys` serves only where there is no package counter, and never beside a GPU's meter.
+"""
 
 import contextlib
 import os

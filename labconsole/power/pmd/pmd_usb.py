@@ -1,4 +1,7 @@
-"""Drives the ElmorLabs PMD-USB, which measures voltage and current on four 12 V cables."""
+"""Drives the ElmorLabs PMD-USB, which measures voltage and current on four 12 V cables.
+
+It resets a meter that was left streaming or at another baud, and leaves it stopped at 115200.
+"""
 
 import contextlib
 import math
