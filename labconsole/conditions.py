@@ -99,7 +99,7 @@ CONDITIONS: tuple[Condition, ...] = (
     Condition("disturbed", "disturbed", Effect.NOTE, bool, False),
     Condition("commit", "commit {}", Effect.NOTE),
     Condition("tags", "{}", Effect.MODEL, stored=False),  # gathered from the `tag:` rows
-    Condition("scored_from", "scored from segment {}", Effect.RULES, int, 0, Scope.DATASET),
+    Condition("scored_from", "scored after segment {}", Effect.RULES, int, 0, Scope.DATASET),
     Condition("task", "{}", Effect.RULES, str, "classification", Scope.DATASET),
     Condition("metric", "ranked by {}", Effect.NOTE),
     Condition("positive", "positive class {}", Effect.RULES),

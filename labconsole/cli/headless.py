@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, TypeGuard
 
 from labconsole import logs, text
 from labconsole.cli.narrating import Narrator
@@ -35,31 +36,57 @@ from labconsole.session.reading.reader import open_sessions
 _POLL_SECONDS = 0.25
 
 
-def drive(start: Callable[[Runner], object], *, to_go_on: str | None = None) -> Path:
-    """Run to the end and give the session's path. If that is not reached, say why and exit."""
-    path = _drive(lambda runner, _: start(runner), to_go_on)
+class Driven(NamedTuple):
+    """A plan that has run to its end."""
+
+    path: Path
+    verbose: bool
+    said: set[str]  # the warnings and errors that were printed on the way
+
+
+def drive(
+    start: Callable[[Runner], object],
+    *,
+    verbose: bool = False,
+    introduces: bool = True,
+    to_go_on: str | None = None,
+) -> Driven:
+    """Run to the end. If that is not reached, say why and exit."""
+    path, said = _drive(lambda runner, _: start(runner), verbose, introduces, to_go_on)
     assert path
-    return path
+    return Driven(path, verbose, said)
 
 
-def drive_resume(path: Path, overrides: ResumeOverrides, *, after_crash: bool = False) -> Path:
+def drive_resume(
+    path: Path, overrides: ResumeOverrides, *, verbose: bool, after_crash: bool = False
+) -> Driven:
     def start(runner: Runner, narrator: Narrator) -> None:
         def recall(left: Remainder) -> None:
             narrator.recall_all(left.stored.events, left.notes)
+            if after_crash:  # The process that crashed has printed these.
+                narrator.said |= {e.message for e in left.stored.events if _was_said(e)}
 
         if not runner.resume(path, overrides, recall) and not after_crash:
             narrator.say(f"Nothing is left to do in {path}.")
 
-    _drive(start, None)
-    return path
+    return Driven(path, verbose, _drive(start, verbose, verbose or not after_crash, None)[1])
 
 
-def _drive(start: Callable[[Runner, Narrator], object], to_go_on: str | None) -> Path | None:
+def _was_said(event: Event) -> TypeGuard[Warned]:
+    return isinstance(event, Warned) and event.run_id is None
+
+
+def _drive(
+    start: Callable[[Runner, Narrator], object],
+    verbose: bool,
+    introduces: bool,
+    to_go_on: str | None,
+) -> tuple[Path | None, set[str]]:
     status = None
     events: deque[Event] = deque()
     emptied = threading.Event()
     with on_signals(stop), logs.output_to_log(), bar("Starting") as progress:
-        narrator = Narrator(progress)
+        narrator = Narrator(progress, verbose=verbose, introduces=introduces)
 
         def listen(event: Event) -> None:
             # Only this thread prints, so that a blocked terminal cannot stall the recording.
@@ -76,7 +103,8 @@ def _drive(start: Callable[[Runner, Narrator], object], to_go_on: str | None) ->
         runner = Runner(listen)
         try:
             start(runner, narrator)
-            if runner.path:
+            _tell(narrator, events)
+            if runner.path and introduces:
                 progress.say(f"Recording to {runner.path}")
             while runner.path and not narrator.finished:
                 emptied.wait(_POLL_SECONDS)
@@ -95,13 +123,14 @@ def _drive(start: Callable[[Runner, Narrator], object], to_go_on: str | None) ->
             fix = to_go_on or resume_command(runner.path)
             say(f"Interrupted. All that had finished is stored. Go on with {fix}.")
         _leave(status or Exit.RUN_FAILED, stopped=stopped)
-    return runner.path
+    return runner.path, narrator.said
 
 
-def finish(path: Path, output_format: str, *, tracebacks: bool = False) -> int:
+def finish(driven: Driven, output_format: str, *, tracebacks: bool = False) -> int:
     """Print the results, and give the exit status."""
+    path = driven.path
     with open_sessions([path]) as sessions:
-        print_results(sessions, output_format)
+        print_results(sessions, output_format, verbose=driven.verbose, said=driven.said)
         failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows
         events = [*read_table(sessions, RunStarted), *read_table(sessions, Warned)]
         if unsaved := unsaved_runs(events):

@@ -76,7 +76,8 @@ class _Commands(click.Group):
     subcommand_metavar="[FILE.duckdb | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.option("--replay", metavar="FILE", help="Print a session's course and results, headless.")
+@click.option("--replay", metavar="FILE", help="Print a session's results, without the console.")
+@options.verbose
 @options.output_format
 @options.alpha
 @click.option("--intensity", metavar="GRAMS", type=float, help="CO2e a kWh, to add emissions.")
@@ -88,6 +89,7 @@ def _labconsole(
     ctx: click.Context,
     /,
     replay: str | None,
+    verbose: bool,
     output_format: str,
     alpha: float,
     intensity: float | None,
@@ -112,13 +114,13 @@ def _labconsole(
         )
     if replay is None and given:
         raise LabError(
-            "Here --format, --alpha, --intensity and --traceback serve --replay. "
+            "Here --verbose, --format, --alpha, --intensity and --traceback serve --replay. "
             "Put them after the command."
         )
     if replay is not None:
         from labconsole.cli.replay import print_replay
 
-        print_replay(Path(replay), output_format, alpha, metric, intensity)
+        print_replay(Path(replay), output_format, alpha, metric, intensity, verbose=verbose)
         if traceback:
             from labconsole.cli.tracebacks import say_tracebacks
 

@@ -33,6 +33,7 @@ _STDERR = 2
 @click.argument("program", nargs=-1, required=True, metavar="-- COMMAND [ARGS]...")
 @click.option("--name", help="The run's name in `results` (the program's).")
 @options.flags("timeout")
+@options.verbose
 @options.output_format
 @options.session
 @options.idle
@@ -41,6 +42,7 @@ def command(
     program: tuple[str, ...],
     name: str | None,
     timeout: float | None,
+    verbose: bool,
     output_format: str,
     session: str | None,
     idle: float | None,
@@ -91,9 +93,7 @@ def command(
             say(f"{shlex.join(program)} is stored as {variant}")
         say(f"Recorded to {recording.path}")
         with open_sessions([recording.path]) as sessions:
-            for warning in sessions.query("SELECT * FROM warnings").records():
-                say(f"Warning: {warning['message']}")
-            results = print_results(sessions, output_format, sys.stderr)
+            results = print_results(sessions, output_format, sys.stderr, verbose=verbose)
             for least, most in map(plausible_joules, results.commands):
                 if least:
                     say(f"On a real machine it may take {number(least)} to {number(most)} J.")

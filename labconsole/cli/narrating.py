@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from labconsole.cli.progress import Bar
 from labconsole.cli.results import warning_line
-from labconsole.data.describe import describe
+from labconsole.data.describe import describe, describe_briefly
 from labconsole.data.streams.stream import Summary
+from labconsole.notices.runs import Busy
 from labconsole.power.identity import kind_of
 from labconsole.results.measures import measures_of
 from labconsole.session import events as ev
@@ -22,13 +23,16 @@ _AFTER_THE_STREAM: dict[str, str] = {
 
 
 class Narrator:
-    def __init__(self, bar: Bar) -> None:
+    def __init__(self, bar: Bar, *, verbose: bool = False, introduces: bool = True) -> None:
+        """If it `introduces`, it names the datasets, the meter and the session's file."""
+        self.said: set[str] = set()  # This holds warnings and errors, which the results leave out.
+        self.verbose, self.introduces = verbose, introduces
         self.failure: str | None = None
         self.finished = False
         self._bar = bar
         self._history = SessionTotals()
         self._shares: dict[int, float] = {}  # how much of each run is done
-        self._said: set[object] = set()
+        self._once: set[object] = set()
         self._doing: str | ev.PhaseStarted = "Starting"  # A phase is worded only when drawn.
         self._epoch = ""
         self._recording = False
@@ -56,11 +60,11 @@ class Narrator:
         runs = self._history.runs
         match event:
             case ev.MeterOpened() if self._recording and kind_of(event.source).has_readings:
-                self._say_once(meter_line(event))
-            case ev.DatasetAdded():
+                self._say_once(meter_line(event, verbose=self.verbose))
+            case ev.DatasetAdded() if self.introduces:
                 summary = Summary(**json.loads(event.summary) | {"warnings": ()})
-                for line in () if summary.split else describe(summary):
-                    self.say(line)
+                for line in dataset_lines(summary, verbose=self.verbose):
+                    self._say_once(line, (summary.name, line))
             case ev.Warned():
                 self._warn(event)
             case ev.Activity():
@@ -76,7 +80,9 @@ class Narrator:
             case ev.EpochFinished():
                 self._epoch = f", epoch {event.epoch + 1}"
             case ev.RunEnded():
-                self.say(self._ending(event))
+                if self.verbose or (event.error and event.error not in self.said):
+                    self.say(self._ending(event))
+                    self.said.add(event.error or "")
             case ev.RecordingFailed():
                 self.failure = event.message
             case ev.QueueEmptied():
@@ -103,16 +109,22 @@ class Narrator:
         return sum(self._shares.values()) / max(len(self._history.runs), 1)
 
     def _say_once(self, line: str, key: object = None) -> None:
-        if (key or line) not in self._said:
-            self._said.add(key or line)
+        if (key or line) not in self._once:
+            self._once.add(key or line)
             self.say(line)
 
     def _warn(self, event: ev.Warned) -> None:
-        """Print only the first warning of each kind about runs. The results list them all."""
+        """Print only the first warning of each kind about runs.
+
+        A busy machine is left to the results, since a disturbed run may yet be measured again.
+        """
         run = self._history.runs.get(event.run_id or 0)
+        if run and (event.kind == Busy.KIND or event.kind in self._once):
+            return
         dataset = run.dataset if run else self._history.datasets.get(event.dataset_id or 0)
         about = {"dataset": dataset and dataset.dataset, "variant": run and run.queued.variant}
         self._say_once(warning_line(about | {"message": event.message}), run and event.kind)
+        self.said.add(event.message)
 
     def _ending(self, event: ev.RunEnded) -> str:
         run = self._history.runs[event.run_id]
@@ -125,9 +137,20 @@ class Narrator:
         return f"{line}, {headline.name} {headline.show(score)}"
 
 
-def meter_line(meter: ev.MeterOpened) -> str:
+def dataset_lines(summary: Summary, *, verbose: bool) -> list[str]:
+    """A dataset's first split speaks for the others."""
+    if summary.split:
+        return []
+    return describe(summary) if verbose else [describe_briefly(summary)]
+
+
+def meter_line(meter: ev.MeterOpened, *, verbose: bool) -> str:
     which = "Meter" if meter.beside_meter_id is None else "Second meter"
     where = f" on {meter.host}" if meter.environment else ""
+    if not verbose:
+        is_fallback = meter.reason and kind_of(meter.source).label
+        why = " (`labconsole meter` says why)" if is_fallback else ""
+        return f"{which}{where}: {meter.source}{why}."
     why = f" Chosen because {meter.reason.rstrip('.')}." if meter.reason else ""
     return f"{which}{where}: {meter.source}, {meter.description.rstrip('.')}.{why}"
 

@@ -107,6 +107,7 @@ alpha = click.option(
     "--alpha", type=float, default=1.0, help="Weight of inference energy in NetScore-T (1)."
 )
 traceback = click.option("--traceback", is_flag=True, help="Show where each failed run failed.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Print every detail.")
 debug = click.option(
     "--debug",
     is_flag=True,

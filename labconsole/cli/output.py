@@ -3,13 +3,17 @@
 import csv
 import json
 import math
+import os
+import re
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING, Any, TextIO
 
-from labconsole import text
+from labconsole import logs, text
+from labconsole.exits import say
 
 if TYPE_CHECKING:
     from labconsole.results.table import TextTable
@@ -17,6 +21,33 @@ if TYPE_CHECKING:
 Row = Sequence[Any]
 
 _ROWS_THAT_SET_WIDTHS = 5_000
+_WIDEST_PARAGRAPH, _NARROWEST_COLUMN = 100, 16
+
+
+def terminal_width(file: TextIO | None) -> int:
+    """Return 0 for a pipe or a file, whose lines may have any length."""
+    return os.get_terminal_size(file.fileno()).columns if file and file.isatty() else 0
+
+
+def wrapped(paragraph: str, file: TextIO | None) -> list[str]:
+    """Break a paragraph for a terminal. A path or a `command` stays whole, to be copied."""
+    paragraph, width = text.printable(paragraph), min(terminal_width(file), _WIDEST_PARAGRAPH)
+    if not width or len(paragraph) <= width:
+        return [paragraph]
+    joined = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), paragraph)
+    indent = " " * (len(paragraph) - len(paragraph.lstrip("- ")))
+    return [line.replace("\0", " ") for line in _lines(joined, width, indent)]
+
+
+def print_paragraphs(*paragraphs: str, file: TextIO | None = None) -> None:
+    for paragraph in paragraphs:
+        print(*wrapped(paragraph, file or sys.stdout), sep="\n", file=file)
+
+
+def say_paragraphs(*paragraphs: str) -> None:
+    for paragraph in paragraphs:
+        for line in wrapped(paragraph, logs.users_stderr()):
+            say(line)
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Row], output_format: str = "table") -> None:
@@ -28,15 +59,24 @@ def print_table(
     rows: Iterable[Row],
     *,
     right: Iterable[int] = (),
+    fold: int | None = None,
     file: TextIO | None = None,
 ) -> None:
-    """Numbers are aligned right, and so are the columns numbered in `right`."""
+    """Numbers are aligned right, and so are the columns numbered in `right`.
+
+    The column numbered `fold` goes on in further lines where a terminal is too narrow.
+    """
     rest = iter(rows)
     first = list(islice(rest, _ROWS_THAT_SET_WIDTHS))
     numeric = {i for row in first[:50] for i, cell in enumerate(row) if _is_number(cell)}
     numeric.update(right)
     head = [[_cell(name) for name in columns], *([_cell(cell) for cell in row] for row in first)]
     widths = [max(_width(row[i]) for row in head) for i in range(len(columns))]
+    if fold is not None and (available := terminal_width(file or sys.stdout)):
+        room = available - (sum(widths) - widths[fold] + 2 * len(widths) - 2)
+        if _NARROWEST_COLUMN <= room < widths[fold]:
+            head = [line for row in head for line in _folded(row, fold, room)]
+            widths[fold] = max(_width(row[fold]) for row in head)
     head.insert(1, ["-" * width for width in widths])
     for row in chain(head, ([_cell(cell) for cell in row] for row in rest)):
         cells = []
@@ -47,11 +87,26 @@ def print_table(
 
 
 def print_text_table(table: "TextTable", file: TextIO | None = None) -> None:
+    """The widest column of text is the one that folds."""
     if table.subtitle:
-        print(text.printable(table.subtitle), file=file)
+        print_paragraphs(table.subtitle, file=file)
     right = [index for index, numeric in enumerate(table.numeric) if numeric]
     rows = [list(map(str, row)) for row in table.rows]
-    print_table(table.headings, rows, right=right, file=file)
+    texts = (index for index in range(len(table.headings)) if rows and index not in right)
+    fold = max(texts, key=lambda index: max(len(row[index]) for row in rows), default=None)
+    print_table(table.headings, rows, right=right, fold=fold, file=file)
+
+
+def _folded(row: list[str], fold: int, width: int) -> Iterator[list[str]]:
+    lines = textwrap.wrap(row[fold], width, subsequent_indent="  ", break_on_hyphens=False) or [""]
+    parts = (lines if index == fold else [cell] for index, cell in enumerate(row))
+    return map(list, zip_longest(*parts, fillvalue=""))
+
+
+def _lines(paragraph: str, width: int, indent: str) -> list[str]:
+    return textwrap.wrap(
+        paragraph, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -6,20 +6,22 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from labconsole import logs, text
+from labconsole.cli.output import wrapped
 from labconsole.exits import say
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _REDRAW_SECONDS = 0.45  # drawing shares the power rail with what is measured
-_LOG_SECONDS = 10.0
+# Without a terminal, the wait between lines doubles from the first of these to the second.
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 20.0, 1800.0
 
 
 class Bar:
     def __init__(self, description: str) -> None:
         self._display = _start_display(description)
         self._drawn_at = 0.0 if self._display else time.monotonic()
-        self._fraction = 0.0
+        self._fraction, self._wait = 0.0, _FIRST_WAIT_SECONDS
 
     def __call__(self, message: str, fraction: float | None = None) -> None:
         display, now = self._display, time.monotonic()
@@ -27,7 +29,7 @@ class Bar:
         if display:
             shown = text.printable(message)[: max(display.console.width - 27, 10)]
             display.update(display.task_ids[0], description=shown, completed=self._fraction)
-        if now - self._drawn_at < (_REDRAW_SECONDS if display else _LOG_SECONDS):
+        if now - self._drawn_at < (_REDRAW_SECONDS if display else self._wait):
             return
         self._drawn_at = now
         if display:
@@ -36,7 +38,8 @@ class Bar:
             except OSError:  # The terminal has closed, and Rich would keep every later frame.
                 self._display = None
         else:
-            say(f"[{100 * self._fraction:3.0f}%] {message}")
+            self._wait = min(2 * self._wait, _LONGEST_WAIT_SECONDS)
+            say(f"[{self._fraction:.0%}] {message}")
 
     def say(self, line: str) -> None:
         """Print a line that stays above the bar."""
@@ -44,7 +47,8 @@ class Bar:
             say(line)
             return
         with suppress(OSError):
-            display.console.print(text.printable(line), markup=False, emoji=False, soft_wrap=True)
+            lines = "\n".join(wrapped(line, logs.users_stderr()))
+            display.console.print(lines, markup=False, emoji=False, soft_wrap=True)
 
     def close(self) -> None:
         if self._display:

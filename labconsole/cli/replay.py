@@ -1,4 +1,7 @@
-"""`labconsole --replay` prints a session's course and results, with its energy derived again."""
+"""`labconsole --replay` prints a session's results, and with --verbose its course.
+
+Its energy is derived again from the samples.
+"""
 
 import json
 from collections import defaultdict
@@ -7,13 +10,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from labconsole import metrics, text
+from labconsole.cli.output import print_paragraphs
 from labconsole.cli.results import Record, energy, print_results, warning_line
-from labconsole.exits import say
+from labconsole.experiment.supervisor.parent import resume_command
 from labconsole.results.options import AdviceOptions
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import Sessions
 
 Timed = Iterator[tuple[float, str]]
+
+_UNFINISHED = "FROM queue WHERE kind = 'stream' AND status IN ('queued', 'interrupted') LIMIT 1"
 
 
 def print_replay(
@@ -22,33 +28,39 @@ def print_replay(
     alpha: float,
     metric: str | None = None,
     intensity: float | None = None,
+    *,
+    verbose: bool = False,
 ) -> None:
     AdviceOptions(intensity=intensity)  # This refuses a bad one.
     with open_derived(path, alpha=alpha) as sessions:
+        said = []
         if output_format == "table":
-            for line in _course(sessions):
-                print(text.printable(line))
-            print(f"\nResults{'' if alpha == 1 else f', with alpha {alpha:g} in NetScore-T'}")
-        else:
-            for _, line in _warnings(sessions):
-                say(line)
-        print_results(sessions, output_format, metric=metric, intensity=intensity)
+            if verbose:
+                print(*map(text.printable, _course(sessions)), sep="\n")
+                said = [row["message"] for row in _records(sessions, "FROM warnings")]
+            print_paragraphs(*_state(sessions, alpha))
+        # Only NetScore-T shows what alpha does, and only the full tables have it.
+        verbose = verbose or alpha != 1
+        print_results(sessions, output_format, None, metric, intensity, verbose=verbose, said=said)
+
+
+def _state(sessions: Sessions, alpha: float) -> Iterator[str]:
+    file = sessions.file()
+    if file.live:
+        yield f"{file.path} is still being recorded."
+    elif sessions.query(_UNFINISHED).rows:
+        yield f"The plan is unfinished. Go on with {resume_command(file.path)}."
+    if alpha != 1:
+        yield f"Inference counts {alpha:g} times in NetScore-T."
 
 
 def _course(sessions: Sessions) -> Iterator[str]:
-    file = sessions.file()
-    [(samples, waiting)] = sessions.query(
-        "SELECT (SELECT count(*) FROM samples), count(*) FROM queue WHERE status = 'queued'"
-    ).rows
-    state = ", still being recorded" if file.live else ""
-    yield f"Session {file.path}{state}. Energy derived from {text.plural(samples, 'sample')}."
+    [(samples,)] = sessions.query("SELECT count(*) FROM samples").rows
+    yield f"Session {sessions.file().path}. Energy derived from {text.plural(samples, 'sample')}."
     parts = (_openings, _meters, _datasets, _idles, _runs, _gaps, _warnings)
     lines = [line for part in parts for line in part(sessions)]
     for seconds, line in sorted(lines, key=lambda timed: timed[0]):
         yield f"{seconds:10.2f} s  {line}"
-    if waiting:
-        fix = "" if file.live else f" Go on with `labconsole run --resume {file.path}`."
-        yield f"{text.plural(waiting, 'run')} not started.{fix}"
 
 
 def _records(sessions: Sessions, sql: str) -> list[Record]:
@@ -107,7 +119,8 @@ def _runs(sessions: Sessions) -> Timed:
         sessions,
         f"FROM segments LEFT JOIN ({logged}) USING (run_id, segment) ORDER BY run_id, segment",
     ):
-        steps[row["run_id"], row["attempt"]].append(f"  segment {row['segment']}: {_segment(row)}")
+        line = f"  segment {row['segment'] + 1}: {_segment(row)}"
+        steps[row["run_id"], row["attempt"]].append(line)
     for row in _records(sessions, "SELECT * FROM phases WHERE run_id NOT NULL AND segment IS NULL"):
         if row["phase_id"] not in served:
             cost = f"{text.duration(row['seconds'])} {energy(row, 'joules')}"
@@ -125,7 +138,7 @@ def _runs(sessions: Sessions) -> Timed:
         on += "" if row["seed"] is None else f", seed {row['seed']}"
         on += "".join(f", {name} {row[name]}" for name in ("split", "repeat") if row[name])
         status = row["status"] if row["attempt"] == row["attempts"] else "interrupted"
-        again = f", resumed at segment {row['first_segment']}" if row["attempt"] > 1 else ""
+        again = f", resumed at segment {row['first_segment'] + 1}" if row["attempt"] > 1 else ""
         title = f"Run {row['run_id']}: {row['variant']}{on}{again} ({status})"
         for line in (title, *steps[row["run_id"], row["attempt"]]):
             yield row["t_us"] / 1e6, line

@@ -1,16 +1,14 @@
 """Prints a session's results for `run`, `measure` and `--replay`."""
 
-import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TextIO
 
-from labconsole import text
-from labconsole.cli.output import print_rows, print_text_table
+from labconsole.cli import output
 from labconsole.exits import say
 from labconsole.power.identity import format_joules, kind_of
 from labconsole.results.groups import Results
-from labconsole.results.printout import printout, ranking_warnings, read_results
+from labconsole.results.printout import printout, problems, read_results
 from labconsole.session.reading.reader import Sessions
 
 Record = dict[str, Any]
@@ -26,22 +24,24 @@ def print_results(
     file: TextIO | None = None,
     metric: str | None = None,
     intensity: float | None = None,
+    *,
+    verbose: bool = False,
+    said: Collection[str] = (),
 ) -> Results:
-    """Returns what it has printed."""
+    """Returns what it has printed. It leaves out the warnings and errors that were `said`."""
     results = read_results(sessions, metric)
     if output_format != "table":
         view = sessions.query("SELECT * FROM results ORDER BY run_id")
-        print_rows(view.columns, view.rows, output_format)
-        for line in ranking_warnings(results):
-            say(line)
+        output.print_rows(view.columns, view.rows, output_format)
+        output.say_paragraphs(*problems(sessions, results, said, baselines=True))
         return results
     file = file or sys.stdout
-    width = os.get_terminal_size(file.fileno()).columns if file.isatty() else 0
-    for item in printout(sessions, results, width, intensity):
+    width = output.terminal_width(file)
+    for item in printout(sessions, results, width, intensity, verbose=verbose, said=said):
         if isinstance(item, str):
-            print(text.printable(item), file=file)
+            output.print_paragraphs(item, file=file)
         else:
-            print_text_table(item, file)
+            output.print_text_table(item, file)
     return results
 
 

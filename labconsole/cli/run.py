@@ -33,6 +33,7 @@ _WITH_RESUME = (
 )
 @click.option("--retry-failed", is_flag=True, help="With --resume, try failed runs again.")
 @click.option("--dry-run", is_flag=True, help="Check and estimate the time; record nothing.")
+@options.verbose
 @options.output_format
 @options.traceback
 @options.plan_flags
@@ -43,6 +44,7 @@ def command(
     resume: str | None,
     retry_failed: bool,
     dry_run: bool,
+    verbose: bool,
     output_format: str,
     traceback: bool,
     **_: Any,
@@ -61,13 +63,14 @@ def command(
         from labconsole.cli.dry_run import print_dry_resume
 
         ask_about_ports(lambda: typed.get("meter", ""))
-        print_dry_resume(Path(resume).expanduser(), _overrides(typed, retry_failed), output_format)
+        session = Path(resume).expanduser()
+        print_dry_resume(session, _overrides(typed, retry_failed), output_format, verbose=verbose)
         return 0
     if dry_run:
         from labconsole.cli.dry_run import print_dry_run
 
         ask_about_ports(lambda: _plan(typed).meter.spec)
-        print_dry_run(lambda: _plan(typed), output_format)
+        print_dry_run(lambda: _plan(typed), output_format, verbose=verbose)
         return 0
     overrides = None if resume is None else _overrides(typed, retry_failed)
     restart = supervise()
@@ -76,12 +79,12 @@ def command(
 
     ask_about_ports(lambda: typed.get("meter", "") if resume else _plan(typed).meter.spec)
     if restart:
-        path = drive_resume(restart.session, restart.overrides, after_crash=True)
+        driven = drive_resume(restart.session, restart.overrides, verbose=verbose, after_crash=True)
     elif resume is not None and overrides:
-        path = drive_resume(Path(resume).expanduser(), overrides)
+        driven = drive_resume(Path(resume).expanduser(), overrides, verbose=verbose)
     else:
-        path = drive(lambda runner: runner.submit(_plan(typed)))
-    return finish(path, output_format, tracebacks=traceback)
+        driven = drive(lambda runner: runner.submit(_plan(typed)), verbose=verbose)
+    return finish(driven, output_format, tracebacks=traceback)
 
 
 def _plan(typed: dict[str, Any]) -> Plan:

@@ -51,8 +51,9 @@ def command(
 ) -> None:
     """List every session that you have made, wherever it was saved, the latest first.
 
-    With WORDs, list those that have them all in their path, date, state, datasets, models, meter,
-    notes or tags. If several plans are running, WORDs choose the one to pause or stop.
+    With WORDs, list those that have them all in their path, date, state, datasets, models,
+    variants, meter, notes or tags. If several plans are running, WORDs choose the one to pause or
+    stop.
     """
     search, wanted = " ".join(words), [name for name, given in requests.items() if given]
     if len(wanted) > 1:

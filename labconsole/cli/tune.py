@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from labconsole.cli import options
+from labconsole.cli.output import say_paragraphs
 from labconsole.cli.ports import ask_about_ports
-from labconsole.exits import say
 from labconsole.experiment.plan.options import OPTIONS, with_options
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.supervisor.parent import supervise
@@ -48,6 +48,7 @@ _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
 )
 @click.option("--dry-run", is_flag=True, help="Check and estimate the time; record nothing.")
 @options.flags("retrain", "history")
+@options.verbose
 @options.output_format
 @options.plan_flags
 @click.pass_context
@@ -60,6 +61,7 @@ def command(
     space: tuple[str, ...],
     tune_share: float,
     dry_run: bool,
+    verbose: bool,
     output_format: str,
     **_: Any,
 ) -> int:
@@ -100,13 +102,14 @@ def command(
     if dry_run:
         from labconsole.cli.dry_run import print_dry_run
 
-        print_dry_run(lambda: plan, output_format, prepare)
+        print_dry_run(lambda: plan, output_format, prepare, verbose=verbose)
         return 0
-    path = drive(
-        lambda runner: runner.submit(plan, prepare), to_go_on="the same command, in a new session"
+    driven = drive(
+        lambda runner: runner.submit(plan, prepare),
+        verbose=verbose,
+        to_go_on="the same command, in a new session",
     )
-    assert path
     for job in searches[0].jobs:
         if line := describe_tuned(plan, job.stream.summary, job.run.model):
-            say(line)
-    return finish(path, output_format)
+            say_paragraphs(line)
+    return finish(driven, output_format)

@@ -25,8 +25,9 @@ _COLUMNS = ("run_id", "dataset", "variant", "seed", "verdict", "score", "then", 
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--tolerance", type=float, default=1e-6, help="How far a score may differ (1e-6).")
 @options.flags("models", "metric", "set")
+@options.verbose
 @options.output_format
-def command(file: Path, tolerance: float, output_format: str, **named: Any) -> int:
+def command(file: Path, tolerance: float, verbose: bool, output_format: str, **named: Any) -> int:
     """Run each finished run of a session again, without a meter, and compare every score.
 
     The session is not changed. It exits with 1 if a score differs, and with 2 if the data does.
@@ -56,7 +57,8 @@ def command(file: Path, tolerance: float, output_format: str, **named: Any) -> i
                     plan = replace(prepared.plan, session=f"{folder}/again.duckdb")
                     runner.submit(plan, lambda *_, ready=prepared: ready)
 
-        path = drive(start, to_go_on="the same command, which starts over")
+        again_with = "the same command, which starts over"
+        path = drive(start, verbose=verbose, introduces=verbose, to_go_on=again_with).path
         with open_sessions([path], only_for=[_RESULTS]) as sessions:
             again = sessions.query(_RESULTS).records()
     with open_sessions([file], only_for=[_RESULTS]) as sessions:
@@ -68,10 +70,12 @@ def command(file: Path, tolerance: float, output_format: str, **named: Any) -> i
         verdict = "agrees" if difference <= tolerance else "differs"
         verdict = verdict if now["status"] == "done" else now["status"]
         rows.append([*(then[name] for name in _COLUMNS[:4]), verdict, key, then[key], now[key]])
-    print_rows(_COLUMNS, rows, output_format)
+    differing = [row for row in rows if row[4] != "agrees"]
+    if shown := rows if verbose or output_format != "table" else differing:
+        print_rows(_COLUMNS, shown, output_format)
     openings = [event for event in stored.events if isinstance(event, SessionOpened)]
     if changed := changed_versions(versions_in(openings[0].environment)):
         say(f"The session was made with {text.listed(changed, 20)}.")
-    agreed = sum(row[4] == "agrees" for row in rows)
+    agreed = len(rows) - len(differing)
     say(f"{agreed:,} of {text.plural(len(originals), 'run')} agree within {tolerance:g}.")
     return Exit.OK if agreed == len(originals) else Exit.RUN_FAILED

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from labconsole.text import plural, printable
+from labconsole.text import plural, printable, quoted
 
 if TYPE_CHECKING:
     from labconsole.data.streams.stream import Summary
@@ -17,6 +18,29 @@ _FITTED = {
     "stream": "fitted on the stream",
     "first-segment": "fitted on the first segment",
 }
+# These notes on how a file was read involve no guess that a user would need to check.
+_ROUTINE_NOTE = re.compile(
+    r"utf[-_]8.*|ascii|\w+ between cells|header on \w+ 1|.*, with its (\w+ )?types|from its .* file"
+)
+
+
+def describe_briefly(summary: Summary) -> str:
+    """Returns a paragraph with the target, the protocol and all that was decided about a file."""
+    rows = plural(summary.rows, "generated row" if summary.generated else "row")
+    if summary.protocol == "temporal":
+        order = "the file's order" if summary.time is None else "time order"
+        rows += f" in {order}, in {plural(len(summary.segment_sizes), 'segment')}"
+    else:
+        rows += f", with {summary.test_rows:,} held out for testing"
+    task = "a number" if summary.target_range else f"{len(summary.class_names):,} classes"
+    sentences = [f"{summary.name}: {rows}.", *summary.decisions]
+    if any(line.startswith("The target is") for line in summary.decisions):
+        sentences[0] = f"{summary.name}: {rows}, to predict {task}."
+    else:
+        sentences.insert(1, f"The target is {quoted(summary.target)} ({task}).")
+    if notes := [note for note in summary.notes if not _ROUTINE_NOTE.fullmatch(note)]:
+        sentences.append(f"Read as: {'; '.join(notes)}.")
+    return printable(" ".join(sentences))
 
 
 def describe(summary: Summary) -> list[str]:

@@ -178,7 +178,7 @@ class OutlyingScores(Notice, kind="outlier"):
 class SegmentNote(Notice, kind="segment"):
     note: str
     dataset: str
-    segments: tuple[int, ...]
+    segments: tuple[int, ...]  # from 0
     runs: int
     variants: tuple[str, ...]
 
@@ -186,7 +186,7 @@ class SegmentNote(Notice, kind="segment"):
         noun = "segment" if len(self.segments) == 1 else "segments"
         return (
             f"In {plural(self.runs, 'run')} of {listed(self.variants)}, {noun} "
-            f"{listed(self.segments)} of {self.dataset}: {self.note}."
+            f"{listed(segment + 1 for segment in self.segments)} of {self.dataset}: {self.note}."
         )
 
 

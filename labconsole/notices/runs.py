@@ -126,8 +126,7 @@ class ConstantPrediction(Notice, kind="constant"):
         cause = f"had learnt only one {only}" if only else "answered every row alike"
         return (
             f"At segment {self.segment + 1} of {self.segments} the model {cause}: a constant "
-            "prediction, whose scores say little of the model. The view `segments`, which counts "
-            "from 0, has a `note` on each such segment."
+            "prediction, whose scores say little of the model."
         )
 
 

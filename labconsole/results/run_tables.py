@@ -1,21 +1,26 @@
-"""The table of runs and the table of means that `run` prints, fitted to a terminal's width."""
+"""The short table that `run` prints, and the tables of runs and means that --verbose prints."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
 from labconsole import conditions, metrics
 from labconsole.metrics import ENERGY, LEAKAGE, METRICS, NET_ENERGY, TIME, Fold, Metric
+from labconsole.notices.flags import energy_note, flags_that_matter
 from labconsole.results.groups import Results
 from labconsole.results.labels import label_runs
 from labconsole.results.measures import measures_among
 from labconsole.results.parts import split_into_parts
-from labconsole.results.run import Run
-from labconsole.results.table import Column, TextTable, legend, metric_column, tabulate
+from labconsole.results.ranking import best_first
+from labconsole.results.run import Run, grouped
+from labconsole.results.summary import summarise
+from labconsole.results.table import Column, TextTable, metric_column, tabulate
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import dataset_name
-from labconsole.session.enums import RunKind
+from labconsole.session.enums import RunKind, Status
+from labconsole.text import listed, plural
 
 _SAMPLES = ("seeds", "splits", "repeats")
 _FOLDS = (Fold.LATEST, Fold.COST, Fold.NETSCORE)
@@ -32,10 +37,69 @@ _SPARE = [
 ]
 
 
+def short_table(results: Results) -> TextTable:
+    """Returns one row for each variant, the best first, with `>` before the recommended one."""
+    rows = _variants(results)
+    chosen = [summary.choice for summary in summarise(results) if summary.group.rows[1:]]
+    finished = [row for row in rows if row.first.status == Status.DONE]
+    places = {row.where for row in rows}
+
+    def name(row: VariantResult) -> str:
+        return f"{'> ' if row in chosen else '  ' if any(chosen) else ''}{row.label}"
+
+    def status(row: VariantResult) -> str | None:
+        return None if row in finished else listed(dict.fromkeys(run.status for run in row.runs))
+
+    def column(metric: Metric) -> Column[VariantResult]:
+        def mean(row: VariantResult) -> float | None:
+            if row not in finished or not (metric in always or metric == row.measures.headline):
+                return None
+            value = row.mean(metric)
+            expected = metric in (ENERGY, TIME) or (metric not in always and row.first.is_ranked)
+            return math.nan if value is None and expected else value
+
+        return metric_column(metric, mean, _meter_of_row, rows=finished)
+
+    always = (metrics.MEAN_SEEN, LEAKAGE[0], metrics.EPSILON, ENERGY, TIME)
+    shown = {metric.key: metric for metric in (*(r.measures.headline for r in rows), *always)}
+    columns: list[Column[VariantResult]] = [
+        Column("  model" if any(chosen) else "model", name),
+        Column("dataset", lambda row: row.where if len(places) > 1 else None),
+        *map(column, shown.values()),
+        Column("status", status),
+    ]
+    counts = [
+        plural(most, name.removesuffix("s"))
+        for name in _SAMPLES
+        if (most := max((getattr(row, name) for row in finished), default=0)) > 1
+    ]
+    if any(len(row.datasets) > 1 for row in finished):
+        counts.insert(0, places.pop() if len(places) == 1 else "datasets")
+    return tabulate(rows, columns, f"Means over {listed(counts)}" if counts else "")
+
+
+def _variants(results: Results) -> list[VariantResult]:
+    """Returns the ranked rows, then those that no ranking has, then those with no finished run."""
+    rows: list[VariantResult] = []
+    for group in results.groups:
+        score = group.score or ENERGY
+        known = [row for row in group.rows if row.mean(score) is not None]
+        rows += [*best_first(known, score), *(row for row in group.rows if row not in known)]
+    ranked = {run.uid for row in rows for run in row.runs}
+    for part in (*results.parts.values(), results.commands):
+        for parts in grouped(part, attrgetter("label")).values():
+            if not any(row.first.uid in ranked for row in parts):
+                rows += [VariantResult.across(parts)] if parts[0].where else parts
+    averaged = {(run.variant, run.kind) for row in rows for run in row.runs}
+    rest = (run for run in results.runs if (run.variant, run.kind) not in averaged)
+    alike = grouped(rest, lambda run: (run.variant, run.kind == RunKind.TUNE and run.uid))
+    return [*rows, *(VariantResult(runs[0].variant, runs) for runs in alike.values())]
+
+
 def runs_table(
-    runs: Sequence[Run], width: int, noun: str = "run", metric: str | None = None
-) -> tuple[TextTable, list[str]]:
-    """Returns the table, and the notes that say what it left out. A `width` of 0 is no limit."""
+    runs: Sequence[Run], width: int, task: str = "", metric: str | None = None
+) -> TextTable:
+    """Its remarks say what it left out. A `width` of 0 is no limit."""
     # A command's variant is its whole line, and the row order has a column of its own.
     named = [
         run | {"row_order": None} | ({"variant": run.model} if _is_command(run) else {})
@@ -45,7 +109,10 @@ def runs_table(
     samples = conditions.differing(runs, [conditions.BY_NAME[name] for name in ("split", "repeat")])
     chosen = [measures_among(part, metric).headline for part in split_into_parts(runs).values()]
     of_tasks = OF_TASKS if any(run["scenario"] for run in runs) else ()
-    shown = {metric.key: metric for metric in (*chosen, *of_tasks, *_HEADLINES)}.values()
+    # NetScore-T divides by each segment's energy, so a skipped fit would dominate it.
+    skips = any(run["retrain"] not in (None, "always") for run in runs)
+    others = (metric for metric in _HEADLINES if not (skips and metric.fold is Fold.NETSCORE))
+    shown = {metric.key: metric for metric in (*chosen, *of_tasks, *others)}.values()
     columns: list[Column[Run]] = [
         Column("run", "run_id"),
         Column("dataset", _dataset),
@@ -54,29 +121,28 @@ def runs_table(
         Column("order", "row_order"),
         Column("status", "status"),
         Column("segs", _segments, str),
-        *(metric_column(metric, partial(_figure, metric), _meter) for metric in shown),
+        *(_run_column(metric, runs) for metric in shown),
         Column("note", lambda run: "disturbed" if run["disturbed"] else None),
     ]
     spare = [name for name in _SPARE if name not in {metric.short for metric in chosen}]
-    table, shared, hidden = _narrowed(tabulate(runs, columns), width, spare)
-    notes = [f"Every {noun}: {shared}."] if shared else []
+    table, shared, hidden = _narrowed(tabulate(runs, columns, task.title()), width, spare)
+    remarks = [f"Every {f'{task} run'.strip()}: {shared}."] if shared else []
     if hidden:
-        notes.append(f"A wider terminal, or --format csv, adds {hidden}.")
-    return table, notes
+        remarks.append(f"A wider terminal, or --format csv, adds {hidden}.")
+    if any(m.short in table.headings for m in _HEADLINES if m.fold is Fold.NETSCORE):
+        remarks.append("NetScore-T rewards a model that costs almost nothing, whatever it learns.")
+    return replace(table, remarks=remarks)
 
 
-def means_table(
-    results: Results, rows: Sequence[VariantResult], task: str, width: int
-) -> tuple[TextTable, list[str]]:
-    """Returns the table, and the notes that explain its flags and say what it left out."""
+def means_table(rows: Sequence[VariantResult], task: str, width: int) -> TextTable:
+    """It flags no leader, since a paired test decides that, and not these intervals."""
 
     def mean_column(metric: Metric) -> Column[VariantResult]:
         return metric_column(
             metric,
             lambda row: None if row.mean(metric) is None else row.interval(metric),
-            lambda row: (row.first["energy_source"], row.energy_note),
-            # The least leakage is no proof of safety, so it gets no flag.
-            None if metric in LEAKAGE else partial(results.place, metric=metric),
+            _meter_of_row,
+            rows=rows,
         )
 
     counts = [name for name in _SAMPLES if any(getattr(row, name) > 1 for row in rows)]
@@ -99,9 +165,16 @@ def means_table(
         metrics.MEAN_SEEN.short,
         LEAKAGE[0].short,
     ]
-    table, _, hidden = _narrowed(tabulate(rows, columns, "Means, with 95% intervals"), width, spare)
-    notes = [legend([table]), f"The view `means` adds {hidden}." if hidden else ""]
-    return table, list(filter(None, notes))
+    subtitle = "Means, with 95% intervals from the scatter of runs"
+    table, _, hidden = _narrowed(tabulate(rows, columns, subtitle), width, spare)
+    return replace(table, remarks=[f"The view `means` adds {hidden}."] if hidden else [])
+
+
+def _run_column(metric: Metric, runs: Sequence[Run]) -> Column[Run]:
+    """Only the column of energy has a long heading, so that `_SPARE` can name the others."""
+    return metric_column(
+        metric, partial(_figure, metric), _meter, rows=runs if metric is ENERGY else ()
+    )
 
 
 def _is_command(run: Run) -> bool:
@@ -113,7 +186,11 @@ def _dataset(run: Run) -> str | None:
 
 
 def _meter(run: Run) -> tuple[str | None, str | None]:
-    return run["energy_source"], run["energy_note"]
+    return run["energy_source"], energy_note(flags_that_matter([run]))
+
+
+def _meter_of_row(row: VariantResult) -> tuple[str | None, str | None]:
+    return row.first["energy_source"], row.energy_note
 
 
 def _segments(run: Run) -> str | None:

@@ -42,7 +42,7 @@ async def test_an_excluded_run_is_in_no_mean_until_that_is_undone(labconsole, sc
     with duckdb.connect(FILE, read_only=True) as plain:
         assert plain.execute(sql).fetchall() == [(3, pytest.approx(mean))]
     assert labconsole("sql", sql, FILE, "backup.duckdb", "--format", "json").json()[0]["runs"] == 3
-    means = labconsole("--replay", FILE).out.partition("Means, with")[2]
+    means = labconsole("--replay", FILE).out.partition("Means over")[2]
     assert f"{mean:.3f}" in next(line for line in means.splitlines() if "ours" in line)
     report = report_tables(["backup.duckdb", FILE])
     assert list(report["excluded"]["run_id"]) == first

@@ -6,7 +6,7 @@ from tests.support import records
 def test_each_task_has_its_own_table_and_decision_leaves_regression_alone(labconsole, blobs):
     reply = labconsole(
         *("run", blobs, "diabetes", "--models", "last-label,decision-tree", "--splits", "2"),
-        *("--decision", "balanced", "--meter", "none", "--session", "s.duckdb"),
+        *("--decision", "balanced", "--meter", "none", "--session", "s.duckdb", "--verbose"),
     )
     assert reply.status == 0, reply.err
     classification, regression = reply.out.split("\nRegression\n")

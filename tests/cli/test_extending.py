@@ -39,10 +39,10 @@ def test_added_seeds_give_the_runs_of_a_plan_that_had_them(labconsole, blobs):
 
 
 def test_rounds_that_precision_adds_are_narrated(labconsole, blobs):
-    reply = labconsole("run", blobs, "--models", MEANS, "--precision", 1e-9, "--max-repeats", 2)
+    precise = ("--precision", 1e-9, "--max-repeats", 2)
+    reply = labconsole("run", blobs, "--models", MEANS, *precise, "--verbose")
     assert f"Run 2/2 done: {MEANS} on blobs, seed 42, repeat 1" in reply.err
-    assert "was not reached in 2 repeats" in reply.err
-    assert f"Warning ({MEANS} on blobs): --precision" in reply.out
+    assert (reply.out + reply.err).count("was not reached in 2 repeats") == 1
 
 
 def test_a_second_meter_is_recorded_beside_the_first(labconsole, blobs):

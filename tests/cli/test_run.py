@@ -53,8 +53,11 @@ def test_an_estimate_is_labelled_beside_every_figure(labconsole, blobs):
     reply = labconsole("run", blobs, *QUICK, "--session", "s.duckdb")
     assert "Meter: estimate" in reply.err
     assert "700 rows" in reply.err
-    for out in (reply.out, labconsole("--replay", "s.duckdb").out):
-        assert out.count(" J") == out.count(" J est.") > 0
+    course, _, results = labconsole("--replay", "s.duckdb", "-v").out.partition("\n\n")
+    assert course.count(" J") == course.count(" J est.") > 0
+    for out in (reply.out, results):
+        heading, _, row = out.strip().splitlines()[:3]
+        assert heading.index("estimated energy") + len("estimated energy") == row.index(" J") + 2
     assert (
         "estimated, not measured" in labconsole("sql", "select joules from results", "s.duckdb").err
     )
@@ -68,7 +71,8 @@ def test_a_setting_given_twice_keeps_both_values(labconsole, blobs):
 def test_a_failed_run_gives_exit_1(labconsole, blobs):
     reply = labconsole("run", blobs, "--models", f"{MEANS},{REFIT}", "--set", f"{MEANS}.fail_at=0")
     assert reply.status == 1
-    assert "Run 1 failed: RuntimeError: it broke [/x] <b>" in reply.out
+    assert (reply.out + reply.err).count("RuntimeError: it broke [/x] <b>") == 1
+    assert any(row.startswith(MEANS) and row.endswith("failed") for row in reply.out.splitlines())
 
 
 @pytest.mark.parametrize(
@@ -175,7 +179,7 @@ def test_options_override_a_plan_and_the_session_gives_it_back(labconsole, blobs
 
 def test_a_terminal_gets_a_progress_bar_and_a_table_that_fits(blobs):
     ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
+    termios.tcsetwinsize(theirs, (24, 60))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TERM", "xterm")
         process = spawn(
@@ -189,10 +193,9 @@ def test_a_terminal_gets_a_progress_bar_and_a_table_that_fits(blobs):
     os.close(ours)
     assert process.wait() == 0
     assert "━" in drawn.decode()
-    table, answered, _ = drawn.decode().partition("Answer:")
-    [row] = [line for line in table.splitlines() if "J est." in line]
-    assert answered
-    assert len(row) <= 100
+    results = drawn.decode().rpartition("\nmodel ")[2]
+    assert " J" in results[: results.index("Answer:")]
+    assert max(map(len, results.splitlines())) <= 60
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_the_page(labconsole):
             block = block.replace(many, few)
         words = shlex.split(block.replace("\\\n", ""))[1:]
         if words[0] != "report":  # which has tests of its own, and takes long
-            reply = labconsole(*words)
+            reply = labconsole(*words, *(["--verbose"] if words[0] == "run" else []))
             assert reply.status == 0, reply.err
             printed[words[0]] = " ".join(reply.out.split())
     assert "lightgbm-lean (retrain=growth:0.3) is recommended" in printed["advise"]

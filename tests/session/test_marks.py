@@ -114,7 +114,7 @@ def test_a_second_meter_stands_beside_the_first_and_is_never_added(new_scene, la
         assert {samples.second for samples in read_samples(sessions)} == {False}
     live = [event for event in scene.heard if isinstance(event, ev.PowerSamples)]
     assert {(samples.meter_id, samples.second) for samples in live} == {(1, False), (2, True)}
-    assert "Second meter on" in labconsole("--replay", path).out
+    assert "Second meter on" in labconsole("--replay", path, "--verbose").out
 
 
 def test_a_long_call_that_holds_the_gil_is_no_standstill():

@@ -24,7 +24,7 @@ def test_fifty_watts_for_two_seconds_is_100_joules_live_in_replay_and_in_sql(sce
     path = scene.end()
     live = [event for event in scene.heard if isinstance(event, ev.PhaseMeasured)]
     assert (live[0].joules, live[0].cpu_joules, live[0].gpu_joules) == pytest.approx((100, 80, 20))
-    assert "train 2.00 s 100 J emul." in labconsole("--replay", path).out
+    assert "train 2.00 s 100 J emul." in labconsole("--replay", path, "--verbose").out
     with duckdb.connect(path, read_only=True) as plain:
         assert plain.sql("SELECT train_joules FROM segments").fetchall() == [(pytest.approx(100),)]
         watts = plain.sql("SELECT DISTINCT watts, cpu_watts, gpu_watts FROM power").fetchall()
@@ -54,7 +54,7 @@ def test_half_a_millisecond_between_samples_is_marked_everywhere(scene, labconso
     assert (infer["joules"], infer["samples"]) == (pytest.approx(0.05), 0)
     for view in ("phases WHERE phase = 'infer'", "segments", "results"):
         assert column(path, f"SELECT energy_note FROM {view}") == ["under-sampled"]
-    assert "0.0500 J emul.*" in labconsole("--replay", path).out
+    assert "0.0500 J emul.*" in labconsole("--replay", path, "--verbose").out
 
 
 @pytest.mark.parametrize("derive", [False, True])

@@ -1,4 +1,13 @@
-"""`estimate` times each variant of some jobs, and adds up how long they will take."""
+"""`estimate` times each variant of some jobs, and adds up how long they will take.
+
+The range spans what cannot be known beforehand: early stopping (`pace.py`), the fits under `drift`
+and the points of a search (`workload.py`), the rounds from --repeats to --max-repeats under
+--precision, and a local cluster's speed-up, from full to none. The idle baselines are added.
+
+The time is unknown for a model that fails or takes 20 s over one small fit, on a remote cluster,
+while another process measures the whole machine, and for all that is untimed after `MOST_SECONDS`.
+The console does not download a dataset to time it.
+"""
 
 import os
 import time

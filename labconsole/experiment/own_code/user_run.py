@@ -164,7 +164,7 @@ class UserRun:
                 "Elsewhere, give your own scores to log()."
             )
         if segment.sums is not None:
-            raise LabError(f"Segment {segment.number} has its scores. Call score() once in each.")
+            raise LabError("This segment has its scores. Call score() once in each.")
         rows = stream.rows_of(segment.number)
         labels = stream.y[rows] if stream.temporal else stream.y_test
         try:

@@ -208,7 +208,7 @@ class Plan:
         Whole(0),
         Group.TIME,
         "Score from",
-        "In time order, the first segment that is scored, counted from 0.",
+        "In time order, how many of the first segments are not scored.",
         tunes=False,
     )
     retrain: tuple[str, ...] = option(
