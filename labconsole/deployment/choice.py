@@ -9,10 +9,11 @@ from labconsole.data.streams.stream import Summary
 from labconsole.deployment.records import Promise
 from labconsole.errors import LabError, suggest
 from labconsole.metrics import CUSTOM, ENERGY
-from labconsole.results.advice.advising import recommended
-from labconsole.results.groups import compare
+from labconsole.results.answer import answer
+from labconsole.results.groups import Results, compare
 from labconsole.results.load import read_runs, select
 from labconsole.results.options import ReportOptions
+from labconsole.results.summary import summarise
 from labconsole.results.variant import VariantResult
 from labconsole.session.enums import RunKind
 from labconsole.session.events import SegmentFinished
@@ -26,18 +27,16 @@ _DEGREES_OF_AN_INTERVAL = 30
 def chosen_variant(session: Path, name: str | None, dataset: str | None) -> VariantResult:
     only = ReportOptions(datasets=(dataset,) if dataset else ())
     with open_sessions([session]) as sessions:
-        runs = [
-            r for r in select(read_runs(sessions), only) if r.is_ranked and r.kind == RunKind.STREAM
-        ]
-        if not runs:
-            raise LabError(f"{session} has no finished run. Make one with `labconsole run`.")
-        if len(names := dict.fromkeys(run.dataset for run in runs)) > 1:
-            raise LabError(
-                f"{session} has several datasets. Give --dataset one of {listed(names)}."
-            )
-        rows = compare(runs).rows
-        if name is None:
-            return rows[0] if len(rows) == 1 else recommended(sessions, only)
+        runs = select(read_runs(sessions), only)
+    streams = [run for run in runs if run.is_ranked and run.kind == RunKind.STREAM]
+    if not streams:
+        raise LabError(f"{session} has no finished run. Make one with `labconsole run`.")
+    if len(names := dict.fromkeys(run.dataset for run in streams)) > 1:
+        raise LabError(f"{session} has several datasets. Give --dataset one of {listed(names)}.")
+    rows = compare(streams).rows
+    if name is None:
+        on_it = compare(run for run in runs if run.dataset in names)
+        return rows[0] if len(rows) == 1 else _choice(on_it)
     for names_of in (
         lambda row: (row.label,),
         lambda row: (row.first.variant,),
@@ -51,6 +50,19 @@ def chosen_variant(session: Path, name: str | None, dataset: str | None) -> Vari
             raise LabError(f"Several variants could be meant. Give --model one of {labels}.")
     hint = suggest(name, [row.label for row in rows])
     raise LabError(f"{session} has no finished run of {name!r}. {hint}")
+
+
+def _choice(results: Results) -> VariantResult:
+    """Return the variant that the answer names."""
+    fix = "Name a variant with --model."
+    summary, *others = summarise(results)
+    if others:
+        raise LabError(f"The runs differ in their protocol or rules. {fix}")
+    if not summary.choice:
+        raise LabError(f"{answer(results)[0]} {fix}")
+    if summary.choice.first.kind != RunKind.STREAM:
+        raise LabError(f"The answer is {summary.choice.label}, which is your own code. {fix}")
+    return summary.choice
 
 
 def promise_of(

@@ -10,63 +10,71 @@ from labconsole.session.enums import RunKind
 from labconsole.statistics.levels import FEWEST_DATASETS
 
 
-def in_short(ranking: Ranking, *, name_test: bool = True) -> str:
-    """Such as "sure by sign test"."""
-    _, test = ranking.weakest
+def in_short(ranking: Ranking) -> str:
+    """Return a phrase such as "sure by sign test"."""
+    rival, test = ranking.weakest
     if test.doubt:
         return "not sure"
     if test.differ is None and test.datasets < FEWEST_DATASETS:
         return "untested"
     if test.differ is None:
-        return f"not sure by {Method.SIGN}" if name_test else "not sure"
-    words = "a tie" if not test.differ else "sure on these datasets" if _is_local(test) else "sure"
-    return f"{words} by {test.method}" if name_test and test.method else words
+        return f"not sure by {Method.SIGN}"
+    words = "sure on these datasets" if _is_local(test) else "sure"
+    if not test.differ:
+        words = "a tie" if rival in ranking.tied else "not sure"
+    return f"{words} by {test.method}" if test.method else words
 
 
-def in_full(ranking: Ranking, subject: str = "the lead") -> str:
-    """Gives a clause with the test and its figures."""
+def in_full(ranking: Ranking) -> str:
+    """Return a clause with the test and its figures."""
     rival, test = ranking.weakest
     many = len(ranking.rows) > 2
     tied = text.listed((row.label for row in ranking.tied), 4)
     if test.doubt:
-        return f"{subject}{f' over {rival.label}' if many else ''} is not sure: {test.doubt.reason}"
+        return f"the lead{f' over {rival.label}' if many else ''} is not sure: {test.doubt.reason}"
     if test.differ is None:
         fix = remedy(ranking.leader, ranking.metric)
         if test.datasets < FEWEST_DATASETS:
-            return f"{subject} cannot be tested yet: {fix}"
+            return f"the lead cannot be tested yet: {fix}"
         over = f" over {rival.label}" if many else ""
-        return f"{subject}{over} is not sure: it holds on {_signs(test)}, so {fix}"
+        return f"the lead{over} is not sure: it holds on {_signs(test)}, so {fix}"
     if test.method is None:
         return f"it is an exact tie with {tied}"
     if test.method is Method.SIGN:
         held = "against each rival it holds on" if many else "it holds on"
         least = " at least" if many and test.agreeing < test.datasets else ""
-        return f"{subject} is sure: {held}{least} {_signs(test)}"
+        return f"the lead is sure: {held}{least} {_signs(test)}"
     interval = _interval(ranking)
+    if not test.differ and rival not in ranking.tied:
+        return f"the lead is not sure ({interval})"
     if not test.differ:
         return f"it is a tie with {tied} ({interval}){_closer_but_beaten(ranking)}"
     if not _is_local(test):
-        return f"{subject} is sure ({interval})"
+        return f"the lead is sure ({interval})"
     if test.datasets < FEWEST_DATASETS:
-        return f"{subject} is sure on these datasets ({interval}), too few to speak for others"
-    return f"{subject} is sure on these datasets ({interval}), but holds on only {_signs(test)}"
+        return f"the lead is sure on these datasets ({interval}), too few to speak for others"
+    return f"the lead is sure on these datasets ({interval}), but holds on only {_signs(test)}"
 
 
-def of_the_gap(pair: Ranking, name: str) -> str:
-    """Words it as `in_full` does, for two rows of which neither has been called the leader."""
-    _, test = pair.weakest
-    if test.differ is not False:
-        return in_full(pair, f"the gap in {name}")
-    return f"in {name} the two tie" + (f" ({_interval(pair)})" if test.method else "")
+def what_would_tell(row: VariantResult, metric: Metric, test: Evidence) -> str:
+    """Return the end of "The data cannot tell", which says what would test or narrow a gap."""
+    if test.differ is None:
+        return f": {remedy(row, metric)}"
+    more = "more rows" if row.splits > 1 else "more rows or --splits 5"
+    if row.first.kind == RunKind.MEASURE or test.method is Method.RUNS:
+        more = "more runs"
+    elif row.first.get("protocol") == "temporal":
+        more = "a longer stream"
+    return f", but {more} might"
 
 
 def remedy(row: VariantResult, metric: Metric) -> str:
     """Says what would give this row's figure an interval."""
     if row.first.kind == RunKind.MEASURE:
         how = "" if metric.fold is Fold.COST else ", with different seeds"
-        return f"record several runs of each{how}"
+        return f"record {'more' if row.runs[1:] else 'several'} runs of each{how}"
     if metric.fold is Fold.COST:
-        return "run with --repeats 5"
+        return f"run with --repeats {5 if row.repeats < 5 else 2 * row.repeats}"
     temporal = row.first.get("protocol") == "temporal"
     return "run with --seeds 0,1,2" if temporal else "run with --splits 5"
 

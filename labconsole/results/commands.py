@@ -13,7 +13,7 @@ HOLDS_RUNS, LAST_FAILED = "it holds the other runs", "its last run failed"
 def measured_rows(runs: Iterable[Run]) -> list[VariantResult]:
     """Averages the finished runs of users' own code, with or without a dataset."""
     done = [run for run in runs if run.kind == RunKind.MEASURE and run.status == Status.DONE]
-    labels = label_runs([run | {"variant": _name(run)} for run in done])
+    labels = label_runs([run | {"variant": command_name(run)} for run in done])
     return averaged(done, dict(zip(done, map(str, labels), strict=True)))
 
 
@@ -29,7 +29,7 @@ def why_unranked(row: VariantResult, runs: Sequence[Run]) -> str:
     return LAST_FAILED if last.status == Status.FAILED else ""
 
 
-def _name(run: Run) -> str:
-    """A command's `--name`, or else its whole line."""
+def command_name(run: Run) -> str:
+    """Return a command's `--name`, or else its whole line."""
     program = run.variant.partition(" ")[0].rpartition("/")[2]
     return run.variant if run.model in ("", program) else run.model

@@ -44,11 +44,14 @@ SELECT
         coalesce(b.host, q.host) AS host
     ),
     coalesce(b.cut_short, false) AS cut_short, coalesce(r.segments, 0) AS segments, r.energy_note,
-    r.energy_flags, b.flagged_joules,
+    r.energy_flags, b.flagged_joules, coalesce(f.fits, 0) AS fits,
     {", ".join(f"r.{column}::DOUBLE AS {column}" for column in _FIGURES)}
 FROM queue AS q
 LEFT JOIN results AS r USING (session, run_id)
 LEFT JOIN billed AS b USING (session, run_id)
+LEFT JOIN (
+    SELECT session, run_id, count(*) AS fits FROM finished_segments WHERE retrained GROUP BY ALL
+) AS f USING (session, run_id)
 LEFT JOIN (SELECT session, min(unix_us) AS began FROM openings GROUP BY session) USING (session)
 ORDER BY began, q.session, q.run_id
 """
@@ -96,6 +99,10 @@ def live_runs(results: Sequence[RunTotals]) -> list[Run]:
         dataset, run = datasets.get(totals.run.queued.dataset_id, {}), _RUN_OF_TOTALS.get(totals)
         if run is None or run.dataset != dataset.get("dataset"):
             columns = _of_dataset(dataset) | {"attempts": int(totals.started)}
+            columns["serving"] = [
+                {"batch": each.batch, "latency_median": each.median_seconds}
+                for each in totals.serving
+            ]
             run = _RUN_OF_TOTALS[totals] = Run.of(totals.row | columns)
         runs.append(run)
     return runs

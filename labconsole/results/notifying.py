@@ -10,9 +10,9 @@ from labconsole import text
 from labconsole.errors import LabError
 from labconsole.exits import say
 from labconsole.experiment.runner.milestones import Milestone
-from labconsole.results.answer import answer_line
-from labconsole.results.printout import read_results
-from labconsole.results.summary import summarise
+from labconsole.results.answer import answer
+from labconsole.results.groups import compare
+from labconsole.results.load import read_runs
 from labconsole.session.enums import Status
 from labconsole.session.reading.reader import open_sessions
 
@@ -56,7 +56,7 @@ def _lines(milestone: Milestone) -> list[str]:
 def _outcome(session: Path, failed_ids: tuple[int, ...]) -> list[str]:
     with open_sessions([session]) as sessions:
         runs = sessions.query("FROM queue ORDER BY run_id").records()
-        answer = answer_line(summarise(read_results(sessions)))
+        said = " ".join(answer(compare(read_runs(sessions))))
     statuses = [run["status"] for run in runs]
     counts = ", ".join(f"{statuses.count(each):,} {each}" for each in Status if each in statuses)
     ended = not {Status.QUEUED, Status.RUNNING, Status.INTERRUPTED}.intersection(statuses)
@@ -67,5 +67,5 @@ def _outcome(session: Path, failed_ids: tuple[int, ...]) -> list[str]:
             if run["run_id"] in failed_ids
         ),
         f"Runs: {counts}.",
-        answer and f"{'Answer' if ended else 'So far'}: {answer}",
+        said and f"{'Answer' if ended else 'So far'}: {said}",
     ]

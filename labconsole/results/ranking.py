@@ -1,14 +1,18 @@
 """The one ranking: who leads in a metric, and who cannot be told from the leader."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from labconsole.metrics import FORGETTING, STATE, TRANSFER, Fold, Metric
+from labconsole.metrics import CHOICES, CUSTOM, FORGETTING, STATE, TRANSFER, Fold, Metric
 from labconsole.results.differences import Evidence, Method, evidence
 from labconsole.results.variant import VariantResult
 from labconsole.text import natural
+
+_GAP_IN_A_SHARE = 0.02  # This much matters in a score that ends at 1, such as an accuracy.
+_RELATIVE_GAP = 0.03  # This share of the better value matters in any other score.
 
 
 class Place(StrEnum):
@@ -52,7 +56,28 @@ class Ranking:
 
     @property
     def tied(self) -> list[VariantResult]:
-        return [row for row, test in self.evidence.items() if test.differ is False]
+        """Return the rivals that are close behind, and within the noise.
+
+        Noise can also hide a wide gap. Such a rival is not surely worse, but it does not tie.
+        """
+        close = gap_that_matters(self.metric, self.leader) / 2
+        return [
+            row
+            for row, test in self.evidence.items()
+            if test.differ is False and abs(test.lead.mean or 0.0) <= close
+        ]
+
+    @property
+    def widest_gap(self) -> float | None:
+        """Return the most by which the runner-up may be worse, if the gap has an interval."""
+        lead = self.evidence[self.rows[1]].lead
+        return None if lead.low is None or lead.high is None else max(-lead.low, lead.high)
+
+    @property
+    def is_level(self) -> bool:
+        """Return whether the runner-up ties, and the interval rules out a gap that matters."""
+        matters = gap_that_matters(self.metric, self.leader)
+        return self.runner_up in self.tied and (self.widest_gap or 0.0) <= matters
 
     @property
     def weakest(self) -> tuple[VariantResult, Evidence]:
@@ -72,6 +97,15 @@ class Ranking:
         if self.tied:
             return dict.fromkeys([self.leader, *self.tied], Place.TIE)
         return {self.leader: Place.BEST if self.weakest[1].differ else Place.UNTESTED}
+
+
+def gap_that_matters(metric: Metric, better: VariantResult) -> float:
+    """Return the gap that would change a choice. Only a score that ranks models has one."""
+    if metric.key not in (*CHOICES, CUSTOM.key):
+        return math.inf
+    if metric.bounds[1] == 1:
+        return _GAP_IN_A_SHARE
+    return _RELATIVE_GAP * abs(better.mean(metric) or 0.0)
 
 
 def best_first(rows: Iterable[VariantResult], metric: Metric) -> list[VariantResult]:

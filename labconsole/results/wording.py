@@ -67,6 +67,19 @@ def times_as_much(ratio: float) -> str:
     return "as much" if text.number(ratio) == "1.00" else f"{text.number(ratio)} times as much"
 
 
+def share_of(ours: float, theirs: float, name: str, whose: str = "the") -> str:
+    """Return a phrase such as "35% of the energy" or "2.5 times its time"."""
+    if min(ours, theirs) <= 0:  # Net energy can be negative.
+        return f"{'more' if ours > theirs else 'less' if ours < theirs else 'as much'} {name}"
+    if 0.98 <= (ratio := ours / theirs) <= 1.02:
+        return f"about the same {name}"
+    if ratio < 1:
+        return f"{text.number(100 * ratio, 2 if ratio > 0.1 else 1)}% of {whose} {name}"
+    if ratio < 1.95:
+        return f"{ratio - 1:.0%} more {name}"
+    return f"{text.number(ratio, 2)} times {whose} {name}"
+
+
 def typeset(figure: str) -> str:
     """A number with true minus signs, but for those of its exponents."""
     return figure.replace("-", MINUS).replace(f"e{MINUS}", "e-")
@@ -75,6 +88,14 @@ def typeset(figure: str) -> str:
 def figure(metric: Metric, value: float | None) -> str:
     """With its unit, for a sentence."""
     return f"{typeset(metric.show(value))} {metric.unit}".strip()
+
+
+def figures(metric: Metric, *values: float | None, apart: bool = False) -> list[str]:
+    """Write several figures. With `apart`, those that would read alike get more digits."""
+    shown = [figure(metric, value) for value in values]
+    if apart and len(set(shown)) < len(shown):
+        return [f"{typeset(text.number(value, 5))} {metric.unit}".strip() for value in values]
+    return shown
 
 
 def gap(metric: Metric, size: float) -> str:

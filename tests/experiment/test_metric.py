@@ -11,7 +11,7 @@ from labconsole.analysis.api import AdviceOptions, report_tables, write_report
 from labconsole.data.options import DataOptions
 from labconsole.errors import LabError
 from labconsole.experiment.resume.overrides import ResumeOverrides
-from labconsole.results.answer import answer_line
+from labconsole.results.answer import unbeaten
 from labconsole.results.differences import Method
 from labconsole.results.printout import read_results
 from labconsole.results.summary import summarise
@@ -141,11 +141,8 @@ def test_the_answer_says_when_no_model_beats_a_baseline(new_lab):
     )
     assert column(path, "SELECT model FROM results") == ["linear", "decision-tree"]
     summary = summary_of(path, "balanced_accuracy")
-    assert summary.unbeaten.leader.label == "last-label"
-    for width in (None, 80):
-        line = answer_line([summary], width)
-        assert "last-label" in line
-        assert "wins" not in line
+    assert (summary.choice, summary.baseline.label) == (None, "last-label")
+    assert "last-label" in unbeaten(summary)
 
 
 def fussy(truth, answer):

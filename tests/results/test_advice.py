@@ -9,7 +9,7 @@ from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.errors import LabError
 from labconsole.experiment.plan.policies import Policy
 from labconsole.notices.runs import Busy
-from labconsole.results.advice.advising import advise, recommended
+from labconsole.results.advice.advising import advise
 from labconsole.results.doubts import Doubt
 from labconsole.results.options import ReportOptions
 from labconsole.session.reading.reader import open_sessions
@@ -159,8 +159,10 @@ def test_with_too_few_fits_there_is_a_bound_and_no_recommendation():
     assert rows["svm"]["training_kwh"] == pytest.approx(73 * 2 / 3.6e6)
     assert answer.recommended.label == "imlp"
     assert [cell.value[0] for cell in answer.table.column("kWh a year")[:2]] == ["≥", "≥"]
-    with open_sessions([made.path]) as sessions, pytest.raises(LabError, match="too few"):
-        recommended(sessions, ReportOptions(models=("svm",)))
+    with open_sessions([made.path]) as sessions:
+        only = ReportOptions(models=("svm",))
+        [alone] = advise(sessions, AdviceOptions(predictions_per_day=0), only)
+    assert alone.recommended is None
 
 
 def test_a_model_fitted_once_pays_once_and_every_job_pays_its_start_up():
@@ -178,10 +180,9 @@ def test_a_model_fitted_once_pays_once_and_every_job_pays_its_start_up():
     )
 
 
-def test_with_no_floor_the_cheapest_that_ties_with_the_best_is_recommended(ask, path):
+def test_with_no_floor_the_cheapest_that_ties_with_the_best_is_recommended(ask):
     assert ask(predictions_per_day=10).recommended.label == "lightgbm"
-    with open_sessions([path]) as sessions:
-        assert recommended(sessions).label == "knn"  # It needs no serving.
+    assert ask(predictions_per_day=0).recommended.label == "knn"  # It needs no serving.
     with SyntheticSession("s.duckdb") as made:
         dataset = timed(made)
         for seed, (model, score) in enumerate({"imlp": 0.9, "imlp-plus": 0.896}.items()):

@@ -10,7 +10,6 @@ from labconsole.analysis.findings import netscore
 from labconsole.metrics import Metric
 from labconsole.results import answer, wording
 from labconsole.results import cautions as verdicts
-from labconsole.results.differences import differ, evidence
 from labconsole.results.ranking import Ranking, best_first
 from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
@@ -123,10 +122,12 @@ def trade_off(comparison: Comparison, frames: Frames) -> Iterator[str]:
             energy = wording.multiple(1 / row["energy_ratio"], comparison.energy_name)
             costs.insert(0, energy + interval)
         ours, theirs = comparison.over(values[[reference, rival]]).rows
-        found = evidence(ours, theirs, headline)
+        pair = Ranking.between(ours, theirs, headline)
         gap = f"{wording.gap(headline, lead)} {'higher' if lead > 0 else 'lower'}"
-        if found.differ is False:
-            gap = "the same" if found.exact else f"{gap}, which is a tie"
+        if pair.tied:
+            gap = "the same" if pair.weakest[1].exact else "the same within the noise"
+        elif pair.weakest[1].differ is False:
+            gap += ", which is not sure"
         which = ", the most accurate of the others," if len(comparison.models) > 2 else ","
         typical = " on a typical dataset" if len(values) > 1 else ""
         if costs:
@@ -153,7 +154,7 @@ def _near_the_front(comparison: Comparison, points: pd.DataFrame) -> Iterator[st
     front = [rows[model] for model in points["model"][points["pareto"]]]
 
     def ties(row: VariantResult, member: VariantResult) -> bool:
-        return all(differ(row, member, metric) is False for metric in (headline, cost))
+        return all(Ranking.between(row, member, metric).tied for metric in (headline, cost))
 
     outside = points["model"][~points["pareto"]]
     if near := [m for m in outside if any(ties(rows[m], member) for member in front)]:

@@ -138,12 +138,13 @@ def _break_even(comparison: Comparison, frames: Frames) -> Iterator[str]:
         elif row["breaks_even"] == row["datasets"] and not row["latest_segment"]:
             yield f"{subject} is under that of {rival} from the first segment on."
         elif row["datasets"] == 1:
-            yield f"{subject} stays under that of {rival} from segment {row['median_segment']:g}."
+            segment = row["median_segment"] + 1
+            yield f"{subject} stays under that of {rival} from segment {segment:g}."
         else:
             yield (
                 f"{subject} ends under that of {rival} on {row['breaks_even']} of "
                 f"{row['datasets']} datasets, where it stays under from segment "
-                f"{row['median_segment']:g} (the median)."
+                f"{row['median_segment'] + 1:g} (the median)."
             )
 
 

@@ -1,4 +1,4 @@
-"""The answer that `labconsole advise`, the report and the console all show."""
+"""An `Advice` prices a year of each variant. `advise`, the report and the console show it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,16 +12,17 @@ from labconsole.metrics import ENERGY, Metric, canonical, is_function
 from labconsole.power.identity import kind_of
 from labconsole.results.advice.assumptions import assumed
 from labconsole.results.advice.candidates import Candidate
-from labconsole.results.advice.reasons import reasons
+from labconsole.results.advice.reasons import reasons, unlike_the_answer
 from labconsole.results.advice.requirement import Requirement
 from labconsole.results.advice.training import read_training
 from labconsole.results.advice.year import Year, read_start_ups
-from labconsole.results.groups import compare, compare_by
+from labconsole.results.groups import ComparisonGroup, compare, compare_by
 from labconsole.results.load import read_runs, select
 from labconsole.results.notices import Record
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.results.run import grouped
 from labconsole.results.serving import ServingCost, serving_costs
+from labconsole.results.summary import ResultSummary
 from labconsole.results.table import Column, TextTable, tabulate
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import dataset_name, datasets_named, interval_keys
@@ -147,24 +148,13 @@ def advise(
                 known = [r for r in rivals if r in costs and _is_known(r, costs[r], wanted.metric)]
                 if known:
                     year = Year(options, {row: costs[row] for row in known}, training, start_ups)
-                    answers.append(_advice(year, wanted, group.rows, heading, warnings))
+                    answers.append(_advice(year, wanted, group, heading, warnings))
     if lacking and not answers:
         raise LabError(lacking[0])
     if not answers:
         raise _nothing_to_go_on(sessions, options, batches)
     last, notes = answers[-1], [f"Left out: {reason}" for reason in lacking]
     return [*answers[:-1], replace(last, assumptions=[*last.assumptions, *notes])]
-
-
-def recommended(sessions: Sessions, only: ReportOptions | None = None) -> VariantResult:
-    """Return the variant that is the cheapest to keep trained, of those that tie with the best."""
-    fix = "Name a variant with --model."
-    answer, *others = advise(sessions, AdviceOptions(predictions_per_day=0), only)
-    if others:
-        raise LabError(f"The runs differ in their dataset, protocol or meter. {fix}")
-    if not answer.recommended:
-        raise LabError(f"{' '.join(answer.sentences)} {fix}")
-    return answer.recommended.row
 
 
 def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
@@ -231,7 +221,7 @@ def _nothing_to_go_on(sessions: Sessions, options: AdviceOptions, batches: set[i
 def _advice(
     year: Year,
     wanted: Requirement,
-    on_any_meter: Sequence[VariantResult],
+    group: ComparisonGroup,
     heading: str,
     warnings: Sequence[Record],
 ) -> Advice:
@@ -239,11 +229,13 @@ def _advice(
     requirement = wanted.among(known, _current(known, options), options.tolerance)
     candidates = year.candidates(requirement)
     assumptions = list(assumed(candidates, year, requirement, warnings))
-    if left_out := [row.label for row in on_any_meter if row not in known]:
+    if left_out := [row.label for row in group.rows if row not in known]:
         assumptions.append(
             f"Left out, having no serving or training energy from this meter: {listed(left_out)}."
         )
     name, sentences = known[0].first["dataset"] + heading, list(reasons(candidates, requirement))
+    if differs := unlike_the_answer(candidates, ResultSummary(group), requirement):
+        sentences.append(differs)
     return Advice(name, options, requirement, candidates, sentences, assumptions)
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.requirement import Floor, Requirement
 from labconsole.results.advice.training import FEWEST_FITS
+from labconsole.results.answer import unbeaten
 from labconsole.results.certainty import remedy
 from labconsole.results.doubts import Doubt, measuring_doubt, ratio_error
+from labconsole.results.schedules import instruction
+from labconsole.results.summary import ResultSummary
 from labconsole.results.table import interval_text
-from labconsole.results.wording import energy_caveat, times_as_much
+from labconsole.results.wording import energy_caveat, gap, times_as_much
 from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import listed, number
@@ -21,6 +24,9 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
     """`candidates` come cheapest first."""
     eligible = [candidate for candidate in candidates if candidate.eligible]
     good = [candidate for candidate in candidates if candidate.good_enough]
+    if not good and requirement.summary:
+        yield unbeaten(requirement.summary)
+        return
     if not good:
         best = max(candidates, key=lambda candidate: requirement.merit(candidate.score.mean or 0.0))
         near = best.floor is Floor.BARELY_MISSED
@@ -37,7 +43,11 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
     chosen, *others = eligible
     if current := next((c for c in candidates if c.row is requirement.current), None):
         yield _switch(chosen, current, requirement)
+    elif not chosen.row.trivial:
+        yield f"{instruction(chosen.row)}."
     yield _why(chosen, others, requirement, alone=len(good) == 1)
+    if requirement.summary and (doubt := unbeaten(requirement.summary)):
+        yield doubt
     yield from _only_bounds(good[: good.index(chosen)])
     if chosen.row.trivial:
         yield (
@@ -48,6 +58,20 @@ def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterat
         yield from _noise_in_energy(chosen, others)
         yield _volumes(chosen, others)
     yield from _noise_in_score(chosen, candidates, requirement)
+
+
+def unlike_the_answer(
+    candidates: Sequence[Candidate], summary: ResultSummary, requirement: Requirement
+) -> str:
+    """Explain a recommendation that differs from the session's answer to the same question."""
+    chosen = next((candidate for candidate in candidates if candidate.eligible), None)
+    asked_alike = requirement.summary and requirement.metric is summary.ranking.metric
+    if not (asked_alike and chosen and summary.choice) or summary.choice is chosen.row:
+        return ""
+    why = "but its year cannot be priced here"
+    if any(c.row is summary.choice and c.eligible for c in candidates):
+        why = "but it costs more over this year"
+    return f"The recorded runs favour {summary.choice.label}, {why}."
 
 
 def volume(predictions: float) -> str:
@@ -109,15 +133,15 @@ def _why(
 
 
 def _noise_in_energy(chosen: Candidate, others: Sequence[Candidate]) -> Iterator[str]:
-    gaps = {other: difference_of(other.total, chosen.total) for other in others}
-    if tied := [other.label for other, gap in gaps.items() if _spans_zero(gap)]:
+    excess = {other: difference_of(other.total, chosen.total) for other in others}
+    if tied := [other.label for other, more in excess.items() if _spans_zero(more)]:
         yield f"In energy that is a tie with {listed(tied)}."
-    elif gaps[others[0]].low is None:
+    elif excess[others[0]].low is None:
         yield "The gap in energy cannot be tested yet: run with --repeats 5."
     for other in others:
         doubt = measuring_doubt(chosen.row, other.row)
         least, _ = ratio_error(other.row, chosen.row)
-        saving = gaps[other].mean if gaps[other].low is None else gaps[other].low
+        saving = excess[other].mean if excess[other].low is None else excess[other].low
         if doubt or 0 < (saving or 0.0) <= (1 - least) * other.kwh:
             yield f"The saving over {other.label} is not sure: {(doubt or Doubt.WATTS).reason}."
             return
@@ -144,7 +168,15 @@ def _noise_in_score(
     chosen: Candidate, candidates: Sequence[Candidate], requirement: Requirement
 ) -> Iterator[str]:
     score = interval_text(chosen.score, requirement.metric.show)
-    if chosen.floor is Floor.BARELY_MET:
+    if chosen.floor is Floor.BARELY_MET and requirement.limit is None and requirement.reference:
+        most = gap(
+            requirement.metric, requirement.shortfall(chosen.row, requirement.reference).high or 0
+        )
+        yield (
+            f"The data cannot tell whether {chosen.label} is equal to "
+            f"{requirement.reference.label} or up to {most} worse."
+        )
+    elif chosen.floor is Floor.BARELY_MET:
         sure = next((c for c in candidates if c.floor is Floor.MET), None)
         instead = (
             f"The cheapest that surely meets it is {sure.label}, at {_a_year(sure)}."
@@ -162,8 +194,11 @@ def _noise_in_score(
     if near := [c.label for c in cheaper if c.floor is Floor.BARELY_MISSED]:
         bound = "tolerance" if requirement.reference else requirement.bound
         verbs = ("takes", "misses") if len(near) == 1 else ("take", "miss")
-        yield f"{listed(near)} {verbs[0]} less, and {verbs[1]} the {bound} only within the noise."
+        why = f"and {verbs[1]} the {bound} only within the noise"
+        if requirement.limit is None and requirement.tolerance is None:
+            why = "and the data cannot tell whether a score so far behind is really worse"
+        yield f"{listed(near)} {verbs[0]} less, {why}."
 
 
-def _spans_zero(gap: Interval) -> bool:
-    return gap.low is not None and gap.high is not None and gap.low <= 0 <= gap.high
+def _spans_zero(span: Interval) -> bool:
+    return span.low is not None and span.high is not None and span.low <= 0 <= span.high

@@ -8,9 +8,11 @@ from labconsole import metrics
 from labconsole.errors import LabError
 from labconsole.metrics import Metric
 from labconsole.results.differences import evidence
+from labconsole.results.groups import ComparisonGroup
 from labconsole.results.measures import Measures
 from labconsole.results.options import AdviceOptions
-from labconsole.results.ranking import best_first
+from labconsole.results.ranking import Ranking, best_first, gap_that_matters
+from labconsole.results.summary import ResultSummary
 from labconsole.results.variant import VariantResult
 from labconsole.results.wording import capitalised
 from labconsole.statistics.intervals import Interval
@@ -36,6 +38,7 @@ class Requirement:
     tolerance: float | None = None
     current: VariantResult | None = None
     reference: VariantResult | None = None  # the variant that others must be as good as
+    summary: ResultSummary | None = None  # It says who is good enough if nothing else was asked.
 
     @classmethod
     def of(cls, options: AdviceOptions, measures: Measures) -> "Requirement":
@@ -57,6 +60,9 @@ class Requirement:
         tolerance: float | None,
     ) -> "Requirement":
         """A limit stands alone unless a tolerance is given too."""
+        if self.limit is None and tolerance is None and current is None:
+            summary = ResultSummary(ComparisonGroup(rivals, self.metric))
+            return replace(self, reference=summary.best, summary=summary)
         compares = self.limit is None or tolerance is not None
         reference = (current or best_first(rivals, self.metric)[0]) if compares else None
         return replace(self, tolerance=tolerance, current=current, reference=reference)
@@ -102,16 +108,22 @@ class Requirement:
         return max(verdicts, key=list(Floor).index)
 
     def _by_reference(self, row: VariantResult) -> Floor:
-        if self.reference in (None, row):
+        if self.summary and not self.summary.has_learnt(row):
+            return Floor.MISSED
+        if not self.reference or self.reference is row:
             return Floor.MET
-        assert self.reference
         loss, allowed = self.shortfall(row, self.reference), self.tolerance or 0.0
         if loss.low is None or loss.high is None:
             return Floor.UNTESTED if (loss.mean or 0.0) <= allowed else Floor.MISSED
         if loss.low > allowed:
             return Floor.MISSED
-        # A tolerance is a promise, so the whole interval must keep it.
-        return Floor.MET if self.tolerance is None or loss.high <= allowed else Floor.BARELY_MISSED
+        if self.tolerance is not None:  # It is a promise, so the whole interval must keep it.
+            return Floor.MET if loss.high <= allowed else Floor.BARELY_MISSED
+        pair = Ranking.between(row, self.reference, self.metric)
+        if not (row in self.summary.equals if self.summary else pair.leader is row or pair.tied):
+            return Floor.BARELY_MISSED
+        surely = loss.high <= gap_that_matters(self.metric, self.reference)
+        return Floor.MET if surely else Floor.BARELY_MET
 
     def _by_limit(self, row: VariantResult) -> Floor:
         if self.limit is None:

@@ -52,6 +52,7 @@ class Tally:
     def __init__(self, alpha: float) -> None:
         self.segments: list[SegmentTotals] = []
         self.finished: set[tuple[int | None, int | None]] = set()  # Each is an attempt's segment.
+        self.fits = 0
         self._alpha = alpha
         self._cost: Cost | None = None
         self._latest: Figures = {}
@@ -67,6 +68,7 @@ class Tally:
         for segment in segments:
             score = segment.score
             self.finished.add((score.attempt, score.segment))
+            self.fits += score.retrained
             self._latest.update(score.scores)
             self._pooled.update(score.pooled)
             # In NetScore-T, the energy of segments without a score goes to the next that has one.

@@ -28,6 +28,7 @@ class RunTotals:
     energy_source: str
     conditions: dict[str, conditions.Value]  # by the names of labconsole.conditions
     segments: list[SegmentTotals]
+    fits: int  # the segments in which the model was fitted or updated
     cost: Cost
     figures: Figures  # by the keys of labconsole.metrics, and the names of a user's own scores
     blocks: list[str]  # the `sums` of the view `block_sums`
@@ -65,6 +66,7 @@ class RunTotals:
             "exclusion": self.annotated(Annotation.EXCLUDE),
             "planned_segments": dataset and dataset.segments,
             "segments": len(self.segments),
+            "fits": self.fits,
             "status": self.status,
             "error": self.error,
             "traceback": self.traceback,
@@ -224,6 +226,7 @@ class RunHistory:
             energy_source=source,
             conditions=self._conditions(t_us, started, meter),
             segments=tally.segments.copy(),
+            fits=tally.fits,
             cost=cost,
             figures=tally.figures(logged, cost),
             blocks=[e.sums for e in self.blocks if (e.attempt, e.segment) in tally.finished],
