@@ -76,7 +76,9 @@ def unbeaten(summary: ResultSummary) -> str:
 
 def _sentences(summary: ResultSummary, net: bool, room: int, *, placed: bool = False) -> list[str]:
     if not summary.group.score:
-        return list(_of_commands(summary, net))
+        apart = text.listed(row.label for row in summary.group.rows if not summary.priced([row]))
+        why = [f"The energy of {apart} is unknown or from another meter."] if apart else []
+        return [*_of_commands(summary, net), *why]
     choice, best = summary.choice, summary.best
     subject = _Subject("", "") if placed else _subject(best)
     if not choice:

@@ -87,7 +87,7 @@ def test_a_function_ranks_in_its_direction_and_a_resume_asks_for_it_again(new_la
         assert records(path, sql) == records(unbroken, sql)
     late = (pd.read_csv("rare.csv")["label"][100:] == "late").mean()
     assert column(path, "SELECT custom_score FROM results")[1] == pytest.approx(5 * late)
-    ranking = summary_of(path).ranking
+    [ranking] = (group := summary_of(path).group).rankings(group.score)
     assert (ranking.metric.name, ranking.runner_up.label) == ("miss_cost", "majority")
     assert ranking.weakest[1].method is Method.BOOTSTRAP
     assert "miss_cost" in write_report(path, "report").read_text()

@@ -43,8 +43,8 @@ def test_every_front_end_names_the_same_winner(scores):
         [summary] = summarise(compare(read_runs(sessions)))
         print_results(sessions, "table", printed)
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
-    assert (summary.winner.label, list(summary.winner.datasets)) == ("mlp", ["d1"])
-    assert printed.getvalue().splitlines()[-1].startswith("Answer: mlp wins on d1")
+    assert (summary.choice.label, list(summary.choice.datasets)) == ("mlp", ["d1"])
+    assert report.answer()[0] in " ".join(printed.getvalue().split())
 
     console = ResultTable()
     console.update(folded(made.events).at().results, Grouping.OVER_DATASETS)
@@ -53,7 +53,7 @@ def test_every_front_end_names_the_same_winner(scores):
     assert {label: place for label, place in places.items() if place} == {"mlp": Place.BEST}
 
     assert report.comparison.places(ACCURACY) == {"mlp": Place.BEST, "knn": None, "svm": None}
-    assert [s.winner.label for s in summarise(report.comparison.results)] == ["mlp"]
+    assert [s.choice.label for s in summarise(report.comparison.results)] == ["mlp"]
     [means] = (table.frame for table in report.tables if table.name == "means")
     assert means.set_index("model")["balanced_accuracy"]["knn"] == pytest.approx(0.78)
     page = write_report(made.path, "out", figures=["all"], reference=next(iter(scores["d2"])))

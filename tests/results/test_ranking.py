@@ -136,7 +136,7 @@ def test_a_lead_that_only_a_further_split_gives_is_not_sure():
     # On the one split that both have, a is surely worse. An easy second split lifts its mean.
     runs = [scored("a", 0.7, 0), scored("a", 0.98, 1), scored("b", 0.8, 0)]
     assert places(runs[::2], ACCURACY) == {"a": None, "b": Place.BEST}
-    assert places(runs, ACCURACY) == {"a": Place.TIE, "b": Place.TIE}
+    assert places(runs, ACCURACY) == {"a": Place.UNTESTED, "b": None}
     found = lead(*compare(runs).rows, ACCURACY)
     assert found.mean == pytest.approx(0.04)
     assert found.low < -0.1 < 0.04 < found.high
