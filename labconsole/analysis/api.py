@@ -8,15 +8,18 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from labconsole.analysis.anonymous import anonymise
-from labconsole.analysis.figures.selection import FigureOptions
+from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.folder import PAGE, check_folder, write_folder
+from labconsole.analysis.paper import to_tabular
+from labconsole.analysis.recordings import read_recordings
 from labconsole.analysis.report import Report
+from labconsole.analysis.selection import Extras, split_names
 from labconsole.files import made_from
 from labconsole.progress import Progress, no_progress
 from labconsole.results.options import AdviceOptions, ReportOptions
 from labconsole.session.reading.reader import Sessions, open_sessions
 
-__all__ = ["AdviceOptions", "report_tables", "write_report"]
+__all__ = ["AdviceOptions", "paper_table", "report_tables", "write_report"]
 
 File = str | os.PathLike[str]
 
@@ -97,11 +100,12 @@ def write_report(
     metric: str | None = None,
     intensity: float | None = None,
     advice: AdviceOptions | None = None,
+    tables: Iterable[str] = (),
     figures: Iterable[str] = (),
     formats: Iterable[str] = (),
     progress: Progress | None = None,
 ) -> Path:
-    """Write a report: one HTML page, and its tables and figures as files.
+    """Write a report: one HTML page, and its first table and figure as files.
 
     Parameters
     ----------
@@ -111,10 +115,10 @@ def write_report(
         The folder to write in. An earlier report there is replaced, and no other file is touched.
     reference, alpha, net, datasets, models, metric, intensity, advice, progress
         As for `report_tables`.
-    figures : iterable of str, default=()
-        Figures to draw besides the main ones: names such as "scaling" or "ranks", or "all".
+    tables, figures : iterable of str, default=()
+        Those to put on the page and save as files: names such as "savings" or "ranks", or "all".
     formats : iterable of str, default=()
-        Formats to save the figures in besides SVG: "pdf" or "png".
+        Formats besides CSV and SVG: "tex" or "md" for tables, "pdf" or "png" for figures, or "all".
 
     Returns
     -------
@@ -132,7 +136,7 @@ def write_report(
     'index.html'
     """
     options = ReportOptions(reference, alpha, net, _names(datasets), _names(models), metric)
-    requested = FigureOptions.parse(_names(figures), _names(formats))
+    extras = Extras(*(split_names(_names(names)) for names in (tables, figures, formats)))
     folder, progress = Path(out).expanduser(), progress or no_progress
     check_folder(folder)
     progress("Reading the sessions", 0.0)
@@ -142,11 +146,55 @@ def write_report(
     # The matrix products are small, and BLAS threads would spin between them.
     with _open(files) as sessions, threadpool_limits(1, "blas"):
         report = Report(sessions, options, advice, _of_tables(progress), intensity)
-        contents = report_files(report, sessions, requested, _between(progress, _FIGURES_START, 1))
+        contents = report_files(report, sessions, extras, _between(progress, _FIGURES_START, 1))
     with made_from(*(file.path for file in sessions.files)):
         write_folder(folder, contents)
     progress("Done", 1.0)
     return folder / PAGE
+
+
+def paper_table(
+    files: File | Iterable[File],
+    columns: Iterable[str] = (),
+    *,
+    by_dataset: bool = False,
+    alpha: float = 1.0,
+    net: bool = False,
+    datasets: Iterable[str] = (),
+    models: Iterable[str] = (),
+) -> str:
+    """Write one bare LaTeX `tabular` of means and standard deviations. It needs `booktabs`.
+
+    Parameters
+    ----------
+    files : path or iterable of paths
+        Session files of any format. They are only read, and may still be recording.
+    columns : iterable of str, default=()
+        The metrics, such as "log_loss" or "joules". By default the score, energy and time.
+    by_dataset : bool, default=False
+        Whether to give each dataset a row and each model a column, in a block for each metric.
+    alpha, net, datasets, models
+        As for `report_tables`.
+
+    Returns
+    -------
+    str
+        The `tabular`, after comments that say what its figures are.
+
+    Raises
+    ------
+    LabError
+        If a file or an option cannot be used, or no finished run has one of the columns.
+
+    Examples
+    --------
+    >>> paper_table("sessions/first.duckdb", ["log_loss", "joules"]).count("begin{tabular}")
+    1
+    """
+    options = ReportOptions(None, alpha, net, _names(datasets), _names(models))
+    with _open(files) as sessions:
+        comparison = Comparison(read_recordings(sessions, options), options)
+    return to_tabular(comparison, _names(columns), by_dataset=by_dataset)
 
 
 def _between(progress: Progress, start: float, end: float) -> Progress:

@@ -23,6 +23,7 @@ from labconsole.metrics import (
     RANKED,
     SEGMENT_METRICS,
     TIME,
+    Fold,
     Metric,
 )
 from labconsole.notices.pooling import UNLIKE_METERS
@@ -127,6 +128,28 @@ class Comparison:
 
     def file_name(self, name: str) -> str:
         return self.name.file_name(name) if self.name else name
+
+    @cached_property
+    def skips_fits(self) -> bool:
+        """Whether a retraining policy lets some model go without a fit at some segment."""
+        return bool((self.runs["retrain"].dropna() != "always").any())
+
+    @cached_property
+    def is_study(self) -> bool:
+        """Whether the runs follow the study's protocol.
+
+        That is a holdout of classes with a fit at every segment, on data about which labconsole
+        decided nothing: a built-in dataset, an OpenML task or a file under `--study`.
+        """
+        runs = [row.first for row in self.rows.values()]
+        decided = any((run.get("summary") or {}).get("decided") for run in runs)
+        streamed = any(run.kind == "stream" for run in runs)
+        departs = self.temporal or self.scenario or self.skips_fits or decided
+        return streamed and self.measures.task == "classification" and not departs
+
+    def shows(self, metric: Metric) -> bool:
+        """Whether the page may show it. A segment without a fit would decide NetScore-T."""
+        return metric.fold is not Fold.NETSCORE or self.is_study
 
     @property
     def cost(self) -> Metric:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from labconsole.analysis.caveats import ReportWarning, report_warnings, warnings_table
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.findings.topics import answer, findings, other_findings
+from labconsole.analysis.findings.topics import answer, findings
 from labconsole.analysis.recordings import read_recordings
+from labconsole.analysis.sections import SECTIONS, is_main_table
 from labconsole.analysis.tables import (
     ablation,
     baselines,
@@ -70,11 +71,16 @@ class Report:
     @cached_property
     def tables(self) -> list[ReportTable]:
         whole = self.comparison
+        of_the_whole = [table for build in _OF_THE_WHOLE for table in build(whole)]
+        of_the_whole += runs.spent_tables(whole, self._intensity)
         tables = [
             *([deployment.advice_table(self._answers)] if self._answers else []),
-            *(_named(t, part) for part, own in self._by_part.items() for t in own.values()),
-            *(table for build in _OF_THE_WHOLE for table in build(whole)),
-            *runs.spent_tables(whole, self._intensity),
+            *(
+                _named(_placed(table, part), part)
+                for part, by_name in self._by_part.items()
+                for table in by_name.values()
+            ),
+            *(_placed(table, whole) for table in of_the_whole),
             warnings_table(self.warnings),
         ]
         return [name_generated(table, whole.generated) for table in tables]
@@ -99,14 +105,19 @@ class Report:
         """For the whole report, in at most four sentences."""
         return answer(self.comparison)
 
-    def findings(self) -> list[tuple[str, list[str]]]:
-        """Sentences under headings. With one part and no advice the headings are empty."""
-        found = [(answer.title, list(answer.sentences)) for answer in self._answers]
-        for part, own in self._by_part.items():
-            heading = capitalised(part.heading) or ("The comparison" if self._answers else "")
-            found.append((heading, findings(part, {name: t.frame for name, t in own.items()})))
-        others = other_findings(self.comparison, {table.name: table.frame for table in self.tables})
-        return [*found, ("", list(others))]
+    def findings(
+        self, section: str | None = None, *, asked: bool = True
+    ) -> list[tuple[str, list[str]]]:
+        """Gives each part's heading and sentences, which are all or those of one section.
+
+        Unless the section was `asked` for, a part that gives no reason for it is left out.
+        """
+        return [
+            (capitalised(part.heading), sentences)
+            for part, tables in self._by_part.items()
+            if asked or section is None or SECTIONS[section].has_reason(part)
+            if (sentences := findings(part, {n: t.frame for n, t in tables.items()}, section))
+        ]
 
     def pictures(self, sessions: Sessions) -> Iterator["Picture"]:
         """Gives every figure that the sessions support, ready to be drawn."""
@@ -135,12 +146,21 @@ class Report:
                 pictures += trade_off.pictures(part, looks, table.frame)
             if table := self._group(part, leakage).get("leakage"):
                 pictures += leakage_figure.pictures(part, looks, table.frame)
-            yield from (_named(picture, part) for picture in pictures)
+            for picture in pictures:
+                is_main = SECTIONS[picture.section].has_reason(part) and not picture.on_request
+                yield _named(replace(picture, on_request=not is_main), part)
         yield from logged.pictures(self.comparison)
 
 
 def _groups(part: Comparison) -> tuple[ModuleType, ...]:
     return (*_OF_EACH_PART, *_OF_A_TASK[part.measures.task])
+
+
+def _placed(table: ReportTable, part: Comparison) -> ReportTable:
+    is_main = is_main_table(table.name, table.section, part)
+    # The set-up is there to be looked up, and not to be read.
+    folded = table.folded or table.section == "setup" or table.name in ("spent", "meters")
+    return replace(table, on_request=not is_main, folded=folded)
 
 
 def _named(item: Titled, part: Comparison) -> Titled:

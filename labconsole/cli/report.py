@@ -19,6 +19,18 @@ def filter_flags(command: Command) -> Command:
     return command
 
 
+def energy_flags(command: Command) -> Command:
+    net = click.option("--net", is_flag=True, help="Subtract idle power from the energy.")
+    alpha = click.option(
+        "--alpha",
+        type=float,
+        default=1.0,
+        show_default=True,
+        help="Energy is training joules + alpha x inference joules; 10 suits heavy deployment.",
+    )
+    return alpha(net(command))
+
+
 def advice_flags(command: Command) -> Command:
     for option in reversed(declared_by(AdviceOptions)):
         command = flag_of(option)(command)
@@ -45,21 +57,25 @@ def given_advice(values: dict[str, Any]) -> AdviceOptions | None:
     metavar="MODEL",
     help="The model that wins, savings and break-even are against.  [default: imlp, if it ran]",
 )
+@energy_flags
 @click.option(
-    "--alpha",
-    type=float,
-    default=1.0,
-    show_default=True,
-    help="Energy is training joules + alpha x inference joules; 10 suits heavy deployment.",
+    "--tables",
+    metavar="A,B",
+    multiple=True,
+    help="Show and save these tables, such as savings,runs; or all.",
 )
-@click.option("--net", is_flag=True, help="Subtract idle power from the energy.")
 @click.option(
     "--figures",
     metavar="A,B",
     multiple=True,
-    help="Draw these figures besides the main ones, such as ranks,scaling; or all.",
+    help="Show and save these figures, such as ranks,scaling; or all.",
 )
-@click.option("--formats", metavar="pdf,png", multiple=True, help="Save the figures in these too.")
+@click.option(
+    "--formats",
+    metavar="A,B",
+    multiple=True,
+    help="Also save tables as tex or md, and figures as pdf or png; or all.",
+)
 @filter_flags
 @advice_flags
 def command(
@@ -68,16 +84,18 @@ def command(
     reference: str | None,
     alpha: float,
     net: bool,
+    tables: tuple[str, ...],
     figures: tuple[str, ...],
     formats: tuple[str, ...],
     datasets: tuple[str, ...],
     models: tuple[str, ...],
     **asked: Any,
 ) -> None:
-    """Turn sessions into tables, figures and one HTML page.
+    """Turn sessions into one HTML page, and print its path.
 
-    Tables are written as CSV, Markdown and LaTeX, and figures as SVG. The page's path is
-    printed. With --predictions-per-day it also holds the answer of `labconsole advise`.
+    The page has the answer, and the sections that the sessions give a reason for. Its first table
+    and figure are also saved as CSV and SVG. With --predictions-per-day it holds the answer of
+    `labconsole advise` too.
 
     \b
     labconsole report sessions/*.duckdb --out report --reference mlp
@@ -99,6 +117,7 @@ def command(
             intensity=asked["intensity"],
             advice=given_advice(asked | {"metric": None, "intensity": None})
             and given_advice(asked),
+            tables=tables,
             figures=figures,
             formats=formats,
             progress=progress,

@@ -75,3 +75,10 @@ def test_a_wide_latex_table_is_continued_and_loses_no_cell(count, environment):
     assert all(written.count(escape(cell.value)) == 1 for row in part.rows for cell in row[1:])
     assert all(escape(heading) in written for heading in part.headings)
     assert len(set(re.findall(r"\\label\S+", written))) == 4
+
+
+def test_a_long_name_can_break_in_latex_without_growing_many_times_over():
+    name = "lightgbm-lean (retrain=growth:0.3, learning_rate=0.05) " + "x" * 40
+    written, short = (to_latex(table_of([words], [1.0])) for words in (name, "a"))
+    assert len(written) - len(short) < 3 * len(name)
+    assert "x" * 12 not in written

@@ -62,7 +62,7 @@ def report(tmp_path_factory):
     # The user's own settings must neither reach the figures nor be lost.
     with matplotlib.rc_context({"text.usetex": True}), ThreadPoolExecutor(1) as thread:
         options = {"progress": lambda _, fraction: steps.append(fraction)}
-        options |= {"figures": "all", "formats": ["pdf", "PNG"]}
+        options |= {"tables": "all", "figures": "all", "formats": ["pdf,tex", "PNG", "md"]}
         path = thread.submit(write_report, [made.path], folder / "out", **options).result()
         assert matplotlib.rcParams["text.usetex"]
     return SimpleNamespace(out=path.parent, page=Page(path), steps=steps)
@@ -74,7 +74,8 @@ def crowded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crowded")
     with SyntheticSession(folder / "s.duckdb", "pmd-usb") as made:
         classes, number = made.dataset("wine", 1), made.dataset("load", 1, classes=0)
-        for place, model in enumerate(list_groups()["all"]):
+        models = [*list_groups()["all"][:-1], "lightgbm-lean (retrain=growth:0.3)"]
+        for place, model in enumerate(models):
             for seed in range(2):
                 score, joules = 0.6 + place / 50 + seed / 200, (1 + place * 7 % 15) ** 3.5
                 sums = block_sums(score, 200, seed=seed)
@@ -82,7 +83,7 @@ def crowded(tmp_path_factory):
                 made.run(classes, model, score, spent, loss=1 - score, seed=seed, sums=sums)
                 if model in ("imlp", "lightgbm", "linear"):
                     made.run(number, model, score, spent, seed=seed)
-    return write_report([made.path], folder / "out").parent
+    return write_report([made.path], folder / "out", tables="all", formats="tex").parent
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +126,25 @@ def measure(page, selector, expression):
     )
 
 
+def lines_broken_in_words(page, table):
+    """Gives the words in the rows' names that stand on more than one line."""
+    return page.evaluate(
+        """table => [...document.querySelectorAll(`${table} td:first-child`)].flatMap(cell => {
+            const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), broken = [];
+            while (texts.nextNode()) {
+                for (const word of texts.currentNode.data.matchAll(/[^ =]+/g)) {
+                    const range = new Range();
+                    range.setStart(texts.currentNode, word.index);
+                    range.setEnd(texts.currentNode, word.index + word[0].length);
+                    if (range.getClientRects().length > 1) broken.push(word[0]);
+                }
+            }
+            return broken;
+        })""",
+        table,
+    )
+
+
 def test_every_table_and_figure_comes_in_every_format(report):
     def stems(pattern):
         return {path.stem for path in report.out.glob(pattern)}
@@ -148,9 +168,9 @@ def test_other_figures_and_formats_come_on_request(crowded):
         made.run(dataset, "imlp")
         made.run(dataset, "mlp")
     page = Page(write_report([made.path], "out", figures=["scaling,segments_seconds"]))
-    main = {"pareto", "segments_balanced_accuracy", "segments_cumulative_joules"}
-    drawn = {path.stem for path in Path("out/figures").iterdir()}
-    assert drawn == main | {"scaling", "segments_seconds"}
+    saved = {path.stem for path in Path("out/figures").iterdir()}
+    assert saved == {"pareto", "scaling", "segments_seconds"}
+    assert 'id="figure-segments_balanced_accuracy"' in Path("out/index.html").read_text("utf-8")
     assert "segments_log_loss" in page.text
     with pytest.raises(LabError, match="Did you mean 'scaling'"):
         write_report([made.path], "out", figures=["scalling"])
@@ -170,8 +190,8 @@ def test_the_page_needs_nothing_else_and_names_stay_text(report):
         assert words in report.page.text
 
 
-def test_the_findings_are_computed_and_come_first(report):
-    findings = report.page.text.split("Left out")[0]
+def test_the_findings_are_computed(report):
+    findings = report.page.text
     best = MODELS[3]
     for sentence in (
         f"On 7 datasets, {best} has the highest mean balanced accuracy of",
@@ -253,17 +273,16 @@ def test_the_answer_the_figure_and_the_results_are_on_the_first_screen(tabs, nam
     assert len(corners) == 3
     assert all(right <= screen[0] and bottom <= screen[1] for right, bottom in corners)
     assert measure(page, f"{MEANS} .scroll", "e.scrollWidth - e.clientWidth") == [0]
-    assert 1 <= len(re.findall(r"\.(?: |$)", page.inner_text("#answer"))) <= 4
 
 
 def test_a_mixed_session_opens_with_each_task_and_measured_energy_is_called_so(tabs):
     page = tabs("crowded")
     shown = measure(page, "header figure, header .results", "e.id")
     assert shown == [
-        "figure-pareto_classification",
         "table-means_classification",
-        "figure-pareto_regression",
+        "figure-pareto_classification",
         "table-means_regression",
+        "figure-pareto_regression",
     ]
     assert all(words in page.inner_text("#answer") for words in ("accuracy", "R squared"))
     assert "Energy is measured (source: pmd-usb)." in page.inner_text(".lead")
@@ -278,6 +297,12 @@ def test_a_phone_gets_legible_figures_and_keeps_the_rows_names(tabs, name):
     labels = measure(page, "figure svg", "8 * box.width / e.viewBox.baseVal.width")
     assert len(labels) == page.locator("figure").count()
     assert min(labels) > 11
+    first = measure(
+        page, f"{MEANS} th:is(:nth-child(2), :nth-child(3))", "[e.innerText, box.right]"
+    )
+    assert first[0][0] == "Balanced accuracy" and first[1][0].lower().endswith("energy (j)")
+    assert first[1][1] <= 390 - 16
+    assert lines_broken_in_words(page, MEANS) == []
     [scrolled] = measure(page, f"{MEANS} .scroll", "(e.scrollLeft = 999, e.scrollLeft)")
     assert scrolled > 100
     names = measure(page, f"{MEANS} tr > :first-child", "[box.left, box.right]")

@@ -51,5 +51,6 @@ def unknown_energy(comparison: Comparison) -> Iterator[Notice]:
     measures = comparison.measures
     netscore = next(metric for metric in measures.ranked if metric.fold is Fold.NETSCORE)
     scorable = runs[["joules", measures.headline.key]].notna().all(axis=1)
-    if unscored := int((scorable & (runs["kind"] == "stream") & runs[netscore.key].isna()).sum()):
+    unscored = int((scorable & (runs["kind"] == "stream") & runs[netscore.key].isna()).sum())
+    if unscored and comparison.shows(netscore):
         yield UnknownNetScore(unscored)

@@ -1,4 +1,4 @@
-"""What must be said beside a ranking by NetScore-T, which is a score over the log of energy."""
+"""What must be said beside a ranking by NetScore-T."""
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.metrics import ENERGY, Fold, Metric
@@ -7,10 +7,14 @@ from labconsole.results.ranking import Ranking, best_first
 from labconsole.results.wording import figure
 
 RULE = (
-    "NetScore-T divides a score by log10(joules + 1), so it depends on the meter and rewards a "
-    "model that costs almost nothing, whatever it learns."
+    "NetScore-T is the mean over segments of a segment's score divided by log10(that segment's "
+    "joules + 1), so the final score and the total energy do not give it, nor always its order. "
+    "It depends on the meter, and rewards a model that costs almost nothing, whatever it learns."
 )
-_OF_A_LOSS = "From log loss it has no bound as the loss nears 0, so one dataset can decide it."
+_OF_A_LOSS = (
+    "For log loss the score is 1 / loss, which has no bound as the loss nears 0, so one dataset "
+    "can decide it."
+)
 # A leader with this many times the score of the most accurate model owes it to its cost.
 _FAR_AHEAD = 1.5
 
@@ -27,7 +31,7 @@ def remark(comparison: Comparison, metric: Metric) -> str:
 def remarks(comparison: Comparison) -> str:
     """For a table that holds every NetScore-T of the task."""
     shown = [m for m in netscores(comparison) if not comparison.complete(m).empty]
-    if not shown:
+    if not (shown and comparison.is_study):
         return ""
     bound = _OF_A_LOSS if len(shown) > 1 else ""
     return " ".join(filter(None, [RULE, bound, distortion(comparison, shown[0])]))
@@ -42,7 +46,7 @@ def distortion(comparison: Comparison, metric: Metric) -> str:
     headline = comparison.measures.headline
     rows = comparison.group(metric).rows
     rows = [row for row in rows if None not in (row.mean(headline), row.mean(ENERGY))]
-    if len(rows) < 2:
+    if len(rows) < 2 or not comparison.shows(metric):
         return ""
     leader = Ranking.of(rows, metric).leader
     accurate = best_first(rows, headline)[0]
@@ -50,7 +54,7 @@ def distortion(comparison: Comparison, metric: Metric) -> str:
     spent, its_cost = leader.mean(ENERGY) or 0.0, accurate.mean(ENERGY) or 0.0
     if not ours >= _FAR_AHEAD * theirs > 0 or leader.meter != accurate.meter:
         return ""
-    # It is a mean over segments, so a policy that skips fits gains even at a higher total.
+    # It is a mean over segments, so a few cheap ones gain even at a higher total.
     how = "by costing less" if spent < its_cost else "by a few cheap segments, though it costs more"
     return (
         f"Here {leader.label} scores {wording.times_as_much(ours / theirs)} as "

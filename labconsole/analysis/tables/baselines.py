@@ -30,7 +30,5 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
             Column("Not surely beaten by", "unbeaten_by"),
         ]
         note = "These ignore the features. They are scored on the models' rows, and not metered."
-        parts, folded = by_dataset(frame, columns), len(comparison.datasets) > 2
-        yield ReportTable(
-            "baselines", "overview", "Trivial baselines", note, frame, parts, folded=folded
-        )
+        title, parts = "Trivial baselines", by_dataset(frame, columns)
+        yield ReportTable("baselines", "change", title, note, frame, parts, folded=True)

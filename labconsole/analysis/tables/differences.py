@@ -62,8 +62,8 @@ def _friedman(comparison: Comparison) -> Iterator[ReportTable]:
     note += "Two average ranks that are further apart than Nemenyi's critical difference differ."
     if (frame["method"] == "permutation").any():
         note += " A permutation p comes from 9,999 shuffles, so it is never under 0.0001."
-    parts = [lay_out(frame, columns)]
-    table = ReportTable("friedman", "ranks", "Friedman's test", note, frame, parts)
+    parts = [lay_out(frame[frame["measure"].map(BY_KEY).map(comparison.shows)], columns)]
+    table = ReportTable("friedman", "ranks", "Friedman's test", note, frame, parts, folded=True)
     yield table.with_energy(comparison)
 
 
@@ -88,7 +88,8 @@ def _pairwise(comparison: Comparison) -> Iterator[ReportTable]:
         frames.append(frame)
         if len(frame) > _MOST_PAIRS_ON_A_PAGE:
             frame = frame[frame["model"] == frame["model"].iloc[0]]
-        parts.append(lay_out(frame, columns, measure_heading(comparison, metric)))
+        if comparison.shows(metric):
+            parts.append(lay_out(frame, columns, measure_heading(comparison, metric)))
     if not frames:
         return
     frame = pd.concat(frames)
@@ -152,12 +153,12 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
         note += " Each model is set against its dataset's best."
     yield ReportTable(
         "differences",
-        "ranks",
+        "change",
         "Whether two models differ on a dataset",
         note,
         pd.concat(frames),
         parts,
-        folded=len(frames[0]) > 10,
+        folded=True,
     ).with_energy(comparison)
 
 

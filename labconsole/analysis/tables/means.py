@@ -1,7 +1,7 @@
 """Each model's means, on each dataset and over all of them, and the runs behind the means."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -19,16 +19,23 @@ from labconsole.analysis.tables.table import (
     sentences,
 )
 from labconsole.analysis.tables.unfinished import Unfinished
-from labconsole.metrics import ENERGY, OF_SCENARIOS, Fold, Metric
+from labconsole.metrics import ENERGY, OF_SCENARIOS, TIME, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.pareto import pareto_front
+from labconsole.results.summary import summarise
 from labconsole.results.table import Column, TextTable, legend
+from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
+from labconsole.statistics.combining import mean_of
 from labconsole.statistics.intervals import Interval
-from labconsole.text import listed
+from labconsole.text import listed, plural
 
-_INTERVALS = "Brackets hold the 95% interval over the runs, where they vary."
+_INTERVALS = "Brackets hold 95% intervals over the runs, where they vary."
+_WITH_ROWS = (
+    "Brackets hold 95% intervals: a score's covers the scored rows and the runs, and a cost's the "
+    "runs. Models are compared on the same rows, so two can differ though their intervals overlap."
+)
 
 
 def tables(comparison: Comparison) -> Iterator[ReportTable]:
@@ -48,32 +55,61 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield _samples(comparison, lost)
 
 
+def _tested_interval(row: VariantResult, metric: Metric) -> Interval:
+    """Returns the interval over all of the noise that a test of this figure allows for.
+
+    A tie may rest on the scored rows alone. Intervals over the seeds could then be far apart, or
+    absent, beside figures that are said to tie.
+    """
+    if not all(cell.resampled(metric) for cell in row.datasets.values()):
+        return row.interval(metric)
+    parts = [cell.sampling_interval(metric) for cell in row.datasets.values()]
+    return parts[0] if len(parts) == 1 else mean_of(parts, needs_all=False)
+
+
+def _intervals_note(comparison: Comparison, metrics: Iterable[Metric]) -> str:
+    resampled = (row.resampled(metric) for metric in metrics for row in comparison.rows.values())
+    return _WITH_ROWS if any(resampled) else _INTERVALS
+
+
 def _means(
-    comparison: Comparison, metrics: Sequence[Metric], lost: Unfinished
+    comparison: Comparison,
+    metrics: Sequence[Metric],
+    lost: Unfinished,
+    order: Sequence[str],
+    last: Sequence[Column[str]] = (),
 ) -> tuple[pd.DataFrame, TextTable, str]:
     """Returns a column of means for each known metric, and a note on what the means cover."""
     grids = {m: grid for m in metrics if not (grid := comparison.complete(m)).empty}
     shared = comparison.shared_datasets
 
     def column(metric: Metric) -> Column[str]:
-        means = {row.label: row.interval(metric) for row in comparison.over(grids[metric]).rows}
-        means = dict.fromkeys(comparison.models, Interval()) | means
+        rows = comparison.over(grids[metric]).rows
+        means = dict.fromkeys(comparison.models, Interval())
+        means |= {row.label: _tested_interval(row, metric) for row in rows}
         place = comparison.places(metric).get
         return Column(comparison.title_of(metric), means.get, metric.show, place=place)
 
     def lost_runs(model: str) -> str:
         return lost.note(shared if model in comparison.models else comparison.datasets, model)
 
-    columns = list(map(column, grids))
+    columns = [column(metric) for metric in grids if comparison.shows(metric)]
     columns[:1] = [replace(first, note=lost_runs) for first in columns[:1]]
-    part = lay_out([*comparison.models, *lost.models], [Column("Model", str), *columns])
-    frame = pd.DataFrame(index=comparison.models).join(list(map(comparison.means, grids)))
-    scope = f"Means {'on' if len(shared) == 1 else 'over'} {comparison.named(shared)}"
+    part = lay_out([*order, *lost.models], [Column("Model", str), *columns, *last])
+    frame = pd.DataFrame(index=[*comparison.models, *lost.models])
+    frame = frame.join(list(map(comparison.means, grids)))
+    frame["unfinished"] = pd.array([lost_runs(model) or None for model in frame.index], "str")
+    notes = []
     if len(shared) > 1:
-        scope += ", seeds averaged first"
-    if fewer := [f"{m.name} on {len(g)}" for m, g in grids.items() if len(g) < len(shared)]:
-        scope += f" ({listed(fewer)}, where every model has it)"
-    notes = [f"{scope}.", _INTERVALS, legend([part])]
+        scope = f"Means over {comparison.named(shared)}, seeds averaged first"
+        if fewer := [f"{m.name} on {len(g)}" for m, g in grids.items() if len(g) < len(shared)]:
+            scope += f" ({listed(fewer)}, where every model has it)"
+        notes.append(f"{scope}.")
+    elif len(comparison.datasets) > 1:
+        notes.append(f"Means on {comparison.named(shared)}.")
+    notes.append(legend([part]))
+    if any(cell.interval for row in part.rows for cell in row):
+        notes.append(_intervals_note(comparison, grids))
     if any(map(lost_runs, comparison.models)):
         notes.append(unfinished.NOTE)
     if any(row.trivial for row in comparison.rows.values()):
@@ -82,21 +118,57 @@ def _means(
 
 
 def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
+    """The score and the energy come first, so that a phone shows them without scrolling."""
     measures = comparison.measures
-    shown = dict.fromkeys((*measures.scores(), *measures.ranked))
-    frame, part, note = _means(comparison, list(shown), lost)
+    shown = dict.fromkeys((measures.headline, ENERGY, TIME, *measures.scores(), *measures.ranked))
+    scores = comparison.complete(measures.headline).mean() * measures.headline.sign
+    order = sorted(comparison.models, key=lambda model: -scores.get(model, -math.inf))
+    fits = _fits(comparison)
+    words = {str(model): _learning(*row) for model, *row in fits.itertuples()}
+    learning = [Column[str]("Learning", words.get)] if (fits["segments"] > 1).any() else []
+    frame, part, note = _means(comparison, list(shown), lost, order, learning)
+    if len(order) > 1:
+        chosen = {s.choice.label for s in summarise(comparison.results) if s.choice}
+        rows = [
+            [name._replace(bold=True, note="recommended") if model in chosen else name, *cells]
+            for model, (name, *cells) in zip([*order, *lost.models], part.rows, strict=True)
+        ]
+        part = replace(part, rows=rows)
     scored = (
         "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
     )
-    if (comparison.runs["kind"] == "stream").any():
-        note += f" Scores are {scored}; energy and time are a whole stream's."
+    if len(fits):
+        note = sentences(f"Scores are {scored}; energy and time are a whole stream's.", note)
     note = sentences(note, netscore.remarks(comparison))
-    return ReportTable("means", "overview", "Results", note, frame, [part]).with_energy(comparison)
+    decides = comparison.skips_fits or (comparison.temporal and fits["incremental"].nunique() > 1)
+    title = "Update or retrain, and how often" if decides and len(order) > 1 else "Results"
+    frame = frame.join(fits, on="model")
+    return ReportTable("means", "overview", title, note, frame, [part]).with_energy(comparison)
+
+
+def _fits(comparison: Comparison) -> pd.DataFrame:
+    """Returns how each streamed model learns, and its fits and segments in a mean stream."""
+    streamed = comparison.runs["uid"][comparison.runs["kind"] == "stream"]
+    segments = comparison.segments
+    used = segments["uid"].isin(streamed) & segments["dataset"].isin(comparison.shared_datasets)
+    runs = segments[used].groupby(["label", "dataset", "uid"])["retrained"]
+    counts = runs.agg(fits="sum", segments="size").groupby(["label", "dataset"]).mean()
+    means = counts.groupby("label").mean()
+    return means.assign(incremental=comparison.kinds["incremental"][means.index].astype("boolean"))
+
+
+def _learning(fits: float, segments: float, incremental: bool) -> str:
+    if fits <= 1:
+        return "trained once" if fits else ""
+    verb = "updated" if incremental else "retrained"
+    if fits == segments:
+        return f"{verb} every segment"
+    return f"{verb} at {round(fits, 1):g} of {plural(round(segments), 'segment')}"
 
 
 def _continual(comparison: Comparison, lost: Unfinished) -> Iterator[ReportTable]:
     shown = (*OF_SCENARIOS, *comparison.measures.continual)
-    frame, part, note = _means(comparison, shown, lost)
+    frame, part, note = _means(comparison, shown, lost, comparison.models)
     if prequential := comparison.measures.prequential:
         if comparison.scenario:
             note += (
@@ -141,8 +213,9 @@ def _summary(comparison: Comparison) -> ReportTable:
             Column("Upper quartile", "upper_quartile", metric.show),
         ]
         frames.append(frame)
-        remark = netscore.remark(comparison, metric)
-        parts.append(lay_out(frame, columns, measure_heading(comparison, metric), [remark]))
+        if comparison.shows(metric):
+            remark = netscore.remark(comparison, metric)
+            parts.append(lay_out(frame, columns, measure_heading(comparison, metric), [remark]))
     return ReportTable(
         "summary",
         "ranks",
@@ -197,21 +270,35 @@ def _pareto(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> ReportTable:
-    def column(model: str) -> Column[str]:
-        rows = {name: comparison.rows.get((name, model)) for name in comparison.datasets}
+    def column(heading: str, key: Callable[[str], tuple[str, str]]) -> Column[str]:
+        """`key` gives the dataset and the model of a row's cell."""
+
+        def figure(name: str) -> Interval | float:
+            row = comparison.rows.get(key(name))
+            return _tested_interval(row, metric) if row else math.nan
+
         return Column(
-            model,
-            lambda name: row.interval(metric) if (row := rows[name]) else math.nan,
+            heading,
+            figure,
             metric.show,
-            place=lambda name: comparison.results.place(comparison.rows[name, model], metric),
-            note=lambda name: lost.note([name], model),
+            place=lambda name: comparison.results.place(comparison.rows[key(name)], metric),
+            note=lambda name: lost.note(key(name)[:1], key(name)[1]),
         )
 
-    columns: list[Column] = [
-        Column("Dataset", str),
-        *map(column, [*comparison.models, *lost.models]),
-    ]
-    part = lay_out(comparison.datasets, columns)
+    def of_model(model: str) -> Column[str]:
+        return column(model, lambda dataset: (dataset, model))
+
+    def of_dataset(dataset: str) -> Column[str]:
+        return column(comparison.named([dataset]), lambda model: (dataset, model))
+
+    # The longer list goes down the page.
+    models, datasets = [*comparison.models, *lost.models], comparison.datasets
+    if not comparison.shows(metric):
+        parts = []
+    elif len(models) > len(datasets):
+        parts = [lay_out(models, [Column("Model", str), *map(of_dataset, datasets)])]
+    else:
+        parts = [lay_out(datasets, [Column("Dataset", str), *map(of_model, models)])]
     frame = comparison.cells(metric).rename(columns={"count": "seeds"})
     if metric.uses_energy:
         known = comparison.runs[comparison.runs[metric.key].notna()]
@@ -219,8 +306,9 @@ def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> Re
         frame.insert(3, "energy_source", sources.agg(lambda used: ",".join(sources_in(used))))
     units = ", in each target's own units" if metric.in_target_units else ""
     note = sentences(
-        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}. {_INTERVALS}",
-        legend([part]),
+        f"{'Higher' if metric.higher_is_better else 'Lower'} is better{units}.",
+        legend(parts),
+        _intervals_note(comparison, [metric]),
         unfinished.NOTE if lost else "",
         netscore.remark(comparison, metric),
     )
@@ -230,9 +318,9 @@ def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> Re
         f"{comparison.title_of(metric)} by dataset",
         note,
         frame.reset_index(),
-        [part],
+        parts,
         comparison.energy_note if metric.uses_energy else "",
-        folded=not (metric is comparison.measures.headline or metric.in_target_units),
+        folded=metric is not comparison.measures.headline,
     )
 
 

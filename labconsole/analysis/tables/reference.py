@@ -47,9 +47,9 @@ def _wins(comparison: Comparison) -> Iterator[ReportTable]:
                 p_holm[pair.other] = pair.p_holm
         rows += [(metric.key, m, reference, *counts[m], p_holm[m]) for m in others if m in counts]
         records = dict.fromkeys(others, math.nan) | counts
-        columns.append(
-            Column(comparison.title_of(metric), records.get, wording.record, optional=True)
-        )
+        if comparison.shows(metric):
+            title = comparison.title_of(metric)
+            columns.append(Column(title, records.get, wording.record, optional=True))
     if rows:
         yield ReportTable(
             "wins",
@@ -172,7 +172,7 @@ def _break_even(comparison: Comparison) -> Iterator[ReportTable]:
         ),
     ]
     meaning = (
-        f"The segment, counted from 0, from which the cumulative {comparison.energy_name} of "
+        f"The segment from which the cumulative {comparison.energy_name} of "
         f"{reference}, the reference, stays under the other model's to the end of the stream."
     )
     yield ReportTable(
@@ -200,4 +200,5 @@ def _break_even(comparison: Comparison) -> Iterator[ReportTable]:
 
 
 def _when(segment: float | None) -> str:
-    return "never" if pd.isna(segment) else f"{segment:g}"
+    """Readers count segments from 1, and the CSV file counts them from 0 as SQL does."""
+    return "never" if segment is None or pd.isna(segment) else f"{segment + 1:g}"

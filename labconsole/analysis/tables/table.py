@@ -26,9 +26,10 @@ class ReportTable:
     title: str
     note: str
     frame: pd.DataFrame  # unrounded, for CSV and Python
-    parts: Sequence[TextTable]  # for Markdown, LaTeX and the page
+    parts: Sequence[TextTable]  # for Markdown, LaTeX and the page; without any it is only a CSV
     energy_note: str = ""
     folded: bool = False  # the page shows only its title until the reader opens it
+    on_request: bool = False  # a report has it only if `--tables` names it
 
     def with_energy(self, comparison: Comparison, used: bool = True) -> "ReportTable":
         """Says where the energy came from, in the caption and in a column of the CSV file."""

@@ -12,6 +12,8 @@ from labconsole.analysis.tables.table import ReportTable, sentences
 from labconsole.results.table import Cell, TextTable
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]|$~#]")
+_WORD = re.compile(r"[^ =]*=|[^ =]+")
+_LONGEST_WORD = 16  # So many letters fit a phone's first column.
 # On paper, the style sheet wraps each row of a table that has more columns of numbers than this.
 _MOST_PRINTED_COLUMNS = 10
 
@@ -45,10 +47,20 @@ def to_html(part: TextTable) -> str:
 
 
 def _html_cell(cell: Cell, numeric: bool) -> str:
-    html = f"<b>{escape(cell.flagged)}</b>" if cell.bold else escape(cell.flagged)
+    html = escape(cell.flagged) if numeric else _WORD.sub(_whole_word, cell.flagged)
+    html = f"<b>{html}</b>" if cell.bold else html
     for detail in cell.details:
         html += f" <small>{escape(detail)}</small>"
     return html if numeric else f'<div class="text">{html}</div>'
+
+
+def _whole_word(match: re.Match[str]) -> str:
+    """A line may break between the words of a name, and within one only if it is too long."""
+    word = match[0]
+    if len(word) > _LONGEST_WORD:
+        return f'<span class="long">{escape(word)}</span>'
+    html = f'<span class="word">{escape(word)}</span>' if "-" in word else escape(word)
+    return html + "<wbr/>" if word.endswith("=") else html
 
 
 def to_markdown(table: ReportTable) -> str:
