@@ -47,9 +47,7 @@ def report_files(
         asked_figures.update([figure.name] if figure else [])
     saved = {f"tables/{name}" for name in (*asked_tables, "warnings")}
     saved |= {f"figures/{name}" for name in asked_figures}
-    folder = {
-        p: file for p, file in files.items() if str(PurePosixPath(p).with_suffix("")) in saved
-    }
+    folder = {path: file for path, file in files.items() if path.rpartition(".")[0] in saved}
     if in_latex := [table for table in tables if f"tables/{table.name}.tex" in folder]:
         folder["tables/all.tex"] = _encoded(to_document(in_latex))
     return folder | {PAGE: _encoded(to_page(report, contents))}

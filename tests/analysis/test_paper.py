@@ -46,7 +46,7 @@ def test_a_cell_is_a_mean_with_its_deviation_over_the_seeds(session, labconsole)
 
 
 def test_tasks_stand_in_blocks_and_datasets_can_be_the_rows(session):
-    assert rows_of(paper_table(session))["mlp"][:2] == ["--", "$-$0.500"]
+    assert rows_of(paper_table(session))["mlp {[}retrain every:2{]}"][:2] == ["--", "$-$0.500"]
     rows = rows_of(paper_table(session, "balanced_accuracy", by_dataset=True))
     cells = dict(zip(rows["Dataset"], rows[r"easy\_1"], strict=True))
     assert (cells["imlp"], cells["svm"]) == (r"\textbf{0.900} $\pm$ 0.010", "failed")

@@ -20,6 +20,8 @@ _MOST_ROWS_IN_A_FLOAT, _MOST_FLOATS = 15, 8
 # A row cannot break either, so each cell is cut at its share of a page's characters.
 _PAGE_CHARACTERS = 3000
 _LONG_WORD = re.compile(r"([^\s-]{12,})")
+# A long word may break after a sign, and else after eight letters.
+_PIECE = re.compile(r".{1,7}?[=:/_,]|.{1,8}")
 _SPACING = r"\tabcolsep=3pt \belowcaptionskip=6pt \LTcapwidth=\linewidth"
 
 # pdflatex can set these with its default fonts, and stops at any other character.
@@ -157,7 +159,7 @@ def _cell(cell: Cell, longest: int) -> str:
         words = words[:longest] + "…"
     # A path or a class name can be wider than its column, with no space to break at.
     latex = "".join(
-        r"\penalty50{}".join(map(escape, chunk)) if index % 2 else escape(chunk)
+        r"\penalty50{}".join(map(escape, _PIECE.findall(chunk) if index % 2 else [chunk]))
         for index, chunk in enumerate(_LONG_WORD.split(unicodedata.normalize("NFC", words)))
     )
     if cell.bold:
