@@ -12,7 +12,7 @@ from labconsole import record
 from labconsole.analysis.api import AdviceOptions, report_tables
 from labconsole.analysis.figures import curves, trade_off
 from labconsole.analysis.figures.canvas import Looks
-from labconsole.analysis.page import to_page
+from labconsole.analysis.page import Contents, to_page
 from labconsole.analysis.report import Report
 from labconsole.analysis.tables.latex import to_latex
 from labconsole.analysis.tables.writers import to_csv, to_markdown
@@ -89,7 +89,7 @@ def test_the_report_run_and_the_view_give_the_same_interval(told):
     assert row[keys].tolist() == pytest.approx(view[keys].tolist())
     assert "82.0 J ({:.3g} to {:.3g})".format(*view[keys[1:]]) in told.printed
     assert row[["balanced_accuracy_low", "balanced_accuracy_high"]].isna().all()
-    assert not any("±" in to_markdown(table).split("|", 1)[1] for table in told.tables.values())
+    assert not any("±" in to_markdown(table).partition("|")[2] for table in told.tables.values())
 
 
 def test_a_tie_is_called_a_tie(told):
@@ -102,7 +102,7 @@ def test_a_tie_is_called_a_tie(told):
     for words in (told.findings, told.printed):
         assert "It is a tie with mlp (95% paired bootstrap: a gap of −0.0" in words
         assert "It is a tie with linear (95% t interval over runs: " in words
-    assert "| **★ 0.895** |" in to_markdown(told.tables["means_classification"])
+    assert "| **★ 0.895 (0.8" in to_markdown(told.tables["means_classification"])
 
 
 def test_samples_are_counted_by_kind_and_disturbed_runs_stay(told):
@@ -126,7 +126,8 @@ def test_confusions_and_recall_come_from_the_sums(told):
 
 
 def test_protocols_delays_and_policies_are_never_pooled(told):
-    assert told.frame("means_classification")["model"].tolist() == ["imlp", "mlp", "linear"]
+    models = told.frame("means_classification")["model"].tolist()
+    assert models == ["imlp", "mlp", "linear", f"svm{STEERING}"]
     expected = {"svm [retrain always]": 0.75, "svm [retrain every:3]": 0.6, "last-label": 0.7}
     for name in ("means_classification_temporal", "means_classification_temporal_delay_2"):
         assert told.frame(name).set_index("model")["balanced_accuracy"].to_dict() == expected
@@ -165,7 +166,7 @@ def test_every_flag_is_explained(mark):
 
 def test_no_output_can_steer_a_terminal_or_turn_text_round(told):
     report = told.report
-    outputs = [told.printed, to_page(report)]
+    outputs = [told.printed, to_page(report, Contents(report.tables, {}, {}, ()))]
     outputs += [write(t) for t in report.tables for write in (to_csv, to_markdown, to_latex)]
     assert not any(character in output for output in outputs for character in "\x1b\u202e")
     assert all("\\x1b[2J\\u202e" in output for output in outputs[:2])

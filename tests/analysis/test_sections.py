@@ -35,7 +35,8 @@ def record_policies():
         for number, (model, score, joules, retrain, fits) in enumerate(runs):
             facts = {"protocol": "temporal", **({"retrain": retrain} if retrain else {})}
             sums = block_sums(score, seed=number)
-            made.run(days, model, score, joules, fits=fits, sums=sums, **facts)
+            loss = -score * math.log(0.85) - (1 - score) * math.log(0.15)  # as the sums have it
+            made.run(days, model, score, joules, loss=loss, fits=fits, sums=sums, **facts)
         made.run(days, "svm", status="failed", finished=1, protocol="temporal")
     return made.path
 
@@ -106,7 +107,7 @@ def test_tables_and_formats_are_saved_on_request_and_removed_without_it():
 )
 def test_netscore_shows_only_under_the_study_s_protocol(summary, conditions, shown):
     session = record_holdout(6, summary, **conditions)
-    page = write_report(session, "out", tables="all", figures="ranks")
+    page = write_report(session, "out", tables="all")
     assert ("NetScore" in Page(page).text) is shown
     assert "netscore_ba" in Path("out/tables/means.csv").read_text().partition("\n")[0]
     assert Path("out/tables/netscore_ba.csv").exists()
