@@ -69,9 +69,11 @@ USES = {
     "plan": [(0, "run.duckdb"), (0, "tune.duckdb")],
     "sql": [(0, "FROM results", ".", "--format", "csv")],
     "advise": [(0, "run.duckdb", "--predictions-per-day", "100", "--format", "json")],
+    "table": [("table", "{here}/more/run.duckdb", "--by-dataset")],
     "report": [
         (0, *(f"{name}.duckdb" for name in ("run", "tune", "compare", "against", "python")),
-         "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report"),
+         "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report",
+         "--tables", "all", "--formats", "tex,md"),
     ],
     "deploy": [(0, "time.duckdb", "--out", "{here}/live", "--model", "majority")],
     "predict": [(0, "live", "patients.csv", "--out", "live/answers.csv")],
@@ -82,7 +84,7 @@ USES = {
     "models": [(0,)],
     "meter": [(0, "--meter", "estimate", "--seconds", "0.1")],
 }  # fmt: skip
-EXPORTING = ("plan", "sql", "advise", "status")
+EXPORTING = ("plan", "sql", "advise", "status", "table")
 
 
 class Remote(Means):
@@ -227,7 +229,17 @@ def test_a_report_masks_what_an_old_session_stored(labconsole):
     with duckdb.connect("commands.duckdb") as file:
         file.execute("UPDATE runs SET variant = variant || ' -pplanted2'")
         file.execute("UPDATE runs SET model = variant")
-    reply = labconsole("report", "mid-policy.duckdb", "commands.duckdb", "--out", "report")
+    reply = labconsole(
+        "report",
+        "mid-policy.duckdb",
+        "commands.duckdb",
+        "--out",
+        "report",
+        "--tables",
+        "all",
+        "--formats",
+        "tex,md",
+    )
     assert reply.status == 0, reply.err
     assert leaks_in("report") == {}
     assert "Left out 'name'" in Path("report/tables/warnings.csv").read_text()

@@ -46,7 +46,7 @@ def test_unfinished_runs_are_listed_and_ranks_use_what_every_model_finished():
         made.run(one, "svm", status="queued")
         made.command("sleep 1", 25)
     tables = report_tables([made.path])
-    assert means(tables) == {"imlp": 0.8, "mlp": 0.7}
+    assert means(tables) == pytest.approx({"imlp": 0.8, "mlp": 0.7, "svm": math.nan}, nan_ok=True)
     statuses = tables["unfinished"]["status"].tolist()
     assert statuses == ["cancelled", "interrupted", "failed", "queued"]
     assert "(mlp on 1). Means, ranks and curves use the 1 of 2" in warned(tables, "unfinished")

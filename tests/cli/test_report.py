@@ -31,7 +31,15 @@ def test_the_options_reach_the_tables_and_the_page_s_path_is_printed(session, la
     before = session.read_bytes()
     options = ["--reference", "mlp", "--alpha", 10, "--net", "--models", "imlp,mlp"]
     status, out, errors = labconsole(
-        "report", session, "--out", "a/b", *options, "--datasets", "distance, km"
+        "report",
+        session,
+        "--out",
+        "a/b",
+        *options,
+        "--tables",
+        "savings",
+        "--datasets",
+        "distance, km",
     )
     assert status == 0, errors
     assert out == "a/b/index.html\n"

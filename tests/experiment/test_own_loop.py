@@ -49,7 +49,7 @@ async def test_phases_curves_and_the_energy_spent_are_shown(labconsole, capsys, 
     assert spent["kwh"] * 3.6e6 == pytest.approx(recording.total.joules)
     assert spent["g_co2e"] == pytest.approx(250 * spent["kwh"])
     if in_segments:
-        write_report(FILE, "report")
+        write_report(FILE, "report", figures="logged")
         assert len(Path("report/figures/logged.csv").read_text().splitlines()) == 9
 
     async with console(session=Path(FILE), size=(160, 50)) as user:
