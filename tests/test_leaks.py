@@ -69,7 +69,7 @@ USES = {
     "plan": [(0, "run.duckdb"), (0, "tune.duckdb")],
     "sql": [(0, "FROM results", ".", "--format", "csv")],
     "advise": [(0, "run.duckdb", "--predictions-per-day", "100", "--format", "json")],
-    "table": [("table", "{here}/more/run.duckdb", "--by-dataset")],
+    "table": [(0, "{here}/more/run.duckdb", "--by-dataset")],
     "report": [
         (0, *(f"{name}.duckdb" for name in ("run", "tune", "compare", "against", "python")),
          "{here}/again/run.duckdb", "{here}/more/run.duckdb", "--out", "report",

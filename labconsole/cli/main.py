@@ -29,6 +29,7 @@ _COMMANDS = (
     "verify",
     "sql",
     "report",
+    "table",
     "tune",
     "plan",
     "meter",

@@ -43,7 +43,7 @@ class Told:
         with open_sessions([path]) as sessions:
             self.report = Report(sessions, ReportOptions(), None, lambda *_: None)
             self.means = sessions.frame("SELECT * FROM means")
-            print_results(sessions, "table", out)
+            print_results(sessions, "table", out, verbose=True)
         self.printed = out.getvalue()
         self.tables = {table.name: table for table in self.report.tables}
         self.findings = " ".join(line for _, own in self.report.findings() for line in own)
