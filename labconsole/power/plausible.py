@@ -12,7 +12,8 @@ from labconsole.power.settings import USUAL_CORE_WATTS
 
 _IDLE_WATTS = (2.0, 100.0)
 _CORE_WATTS = (1.6, 24.0)
-_FURTHER_CORE_SHARES = (0.03, 1.0)  # On some chips the first busy core takes nearly all the rise.
+# In CodeCarbon's RAPL profiles, a further core adds from 3% (EPYC 8024P) to 47% (Xeon E3-1240 v2).
+_FURTHER_CORE_SHARES = (0.03, 1.0)
 _FIT_ERROR = 1.5
 _MOST_CORES = 1024.0
 _ONE_CORE_TOLERANCE = 0.05

@@ -11,8 +11,8 @@ from labconsole.results.differences import Evidence, Method, evidence
 from labconsole.results.variant import VariantResult
 from labconsole.text import natural
 
-_GAP_IN_A_SHARE = 0.02  # This much matters in a score that ends at 1, such as an accuracy.
-_RELATIVE_GAP = 0.03  # This share of the better value matters in any other score.
+_GAP_IN_A_SCORE = 0.02  # This much matters in a score that ends at 1, and this share in any other.
+_GAP_IN_AN_ERROR = 0.05  # This share matters in an error that has no such end.
 
 
 class Place(StrEnum):
@@ -104,8 +104,9 @@ def gap_that_matters(metric: Metric, better: VariantResult) -> float:
     if metric.key not in (*CHOICES, CUSTOM.key):
         return math.inf
     if metric.bounds[1] == 1:
-        return _GAP_IN_A_SHARE
-    return _RELATIVE_GAP * abs(better.mean(metric) or 0.0)
+        return _GAP_IN_A_SCORE
+    share = _GAP_IN_A_SCORE if metric.higher_is_better else _GAP_IN_AN_ERROR
+    return share * abs(better.mean(metric) or 0.0)
 
 
 def best_first(rows: Iterable[VariantResult], metric: Metric) -> list[VariantResult]:
