@@ -19,7 +19,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from labconsole import text
-from labconsole.results.labels import numbered
+from labconsole.results.labels import numbered, short_names
 from labconsole.results.measures import FAR_BELOW
 
 WIDTH = 7.0  # inches: both columns of a paper
@@ -116,7 +116,9 @@ class Looks:
 
     def __init__(self, models: Sequence[str]) -> None:
         self._places = {model: place for place, model in enumerate(models)}
-        self._labels = dict(zip(models, numbered([shorten(m) for m in models]), strict=True))
+        short = short_names(models, _LONGEST_LABEL)
+        labels = numbered([shorten(short[model], 2 * _LONGEST_LABEL) for model in models])
+        self._labels = dict(zip(models, labels, strict=True))
 
     def label(self, model: str) -> str:
         return self._labels[model]

@@ -55,7 +55,8 @@ def _draw(
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, title, (model, growth) in zip(panels, titles, growths.items(), strict=False):
         every = math.ceil(len(growth.joules) / _MOST_MARKERS)
-        axes.plot(growth.joules, linewidth=0.8, markevery=every, **looks.style(model))
+        segments = range(1, len(growth.joules) + 1)
+        axes.plot(segments, growth.joules, linewidth=0.8, markevery=every, **looks.style(model))
         axes.set_title(title)
         axes.set_ylim(bottom=min(0, growth.joules.min()))
         canvas.linear_ticks(axes.xaxis, 4, whole=True)

@@ -96,7 +96,7 @@ def _draw_lines(
     def broken(values: pd.Series | pd.Index) -> np.ndarray:
         return np.insert(values.to_numpy(np.float64), cuts, np.nan)
 
-    x = broken(series.middle.index)
+    x = broken(series.middle.index + (series.axis == "segment"))  # Readers count from 1.
     lone = np.insert(~series.pieces.duplicated(keep=False).to_numpy(), cuts, False)
     # Markers take turns, so that lines which coincide can all be seen.
     coincide = series.middle[models].T.duplicated().any() and len(models) < len(x)
@@ -124,11 +124,12 @@ def _draw_lines(
 
 
 def _draw_counts(axes: Axes, counts: pd.Series) -> None:
-    edges = np.append(counts.index - 0.5, counts.index[-1] + 0.5)
+    last = counts.index[-1] + 1
+    edges = np.append(counts.index + 0.5, last + 0.5)
     axes.stairs(counts, edges, fill=True, color=canvas.GREY)
     axes.set(ylabel="Datasets", yticks=[0, counts.max()])
     if counts.iloc[-1] < 0.7 * counts.max():
-        axes.text(counts.index[-1], counts.iloc[-1], counts.iloc[-1], ha="center", va="bottom")
+        axes.text(last, counts.iloc[-1], counts.iloc[-1], ha="center", va="bottom")
 
 
 def _draw_fits(
@@ -138,7 +139,7 @@ def _draw_fits(
     for row, (model, shares) in enumerate(fits.items()):
         fitted = shares[shares > 0]
         middle, reach = (row + 0.8, 0.15 * fitted) if narrow else (row + 0.5, 0.36 * fitted)
-        axes.vlines(fitted.index, middle - reach, middle + reach, color=looks.colour(model))
+        axes.vlines(fitted.index + 1, middle - reach, middle + reach, color=looks.colour(model))
         place = (0.01, row + 0.35) if narrow else (1.015, middle)
         axes.text(*place, labels[model], va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(len(fits), 0), yticks=[], ylabel="Fits")

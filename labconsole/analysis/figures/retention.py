@@ -56,8 +56,8 @@ def _draw(looks: Looks, matrices: dict[str, pd.DataFrame], width: float = canvas
                 style = {"color": colour, "ha": "center", "va": "center", "size": 6}
                 axes.text(column + 0.5, row + 0.5, f"{value:.2f}".replace("nan", ""), style)
         shown = np.arange(0, tasks, math.ceil(tasks / 6))
-        axes.set_xticks(shown + 0.5, matrix.index[shown])
-        axes.set_yticks(shown + 0.5, matrix.index[shown])
+        axes.set_xticks(shown + 0.5, matrix.index[shown] + 1)
+        axes.set_yticks(shown + 0.5, matrix.index[shown] + 1)
         axes.set(ylim=(tasks, 0), title=canvas.wrapped(looks.label(model), 0.8 * inches))
         axes.set_xlabel("Tested on task" if place + columns >= len(matrices) else "")
         axes.set_ylabel("" if place % columns else "After task")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.metrics import Metric
+from labconsole.results.summary import is_choice
 from labconsole.results.wording import capitalised, interval_keys, typeset
 
 _WIDTH = 5.8  # inches, which leaves the labels legible beside the page's first table
@@ -36,9 +36,9 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
             name,
             "overview",
             f"{capitalised(word)} against {comparison.name_of(cost)}{which}",
-            f"Means on {over}. The dashed line is the "
-            f"Pareto front: the highest {word} to be had at each cost. Rings mark its models, and "
-            "bars the 95% intervals over the runs, where they vary.",
+            f"Means on {over}. Up and to the left is better. The dashed line and the rings are the "
+            f"Pareto front: the highest {word} to be had at each cost. Bars are 95% intervals, "
+            "where those are known.",
             partial(_draw, comparison, over, looks, shown.set_index("model")),
             shown,
             on_request=shown is not points,
@@ -57,15 +57,17 @@ def _draw(
     floor = canvas.score_floor(_ends(shown, score).min(), shown[score.key].max())
     floor = floor if score.bounds[1] == 1 else None
 
+    chosen = {row.label for row in comparison.rows.values() if is_choice(comparison.results, row)}
+
     # The legend lists the models from the highest marker down.
     labels = {}
     for model, value in points[score.key].sort_values(ascending=False, kind="stable").items():
-        remark = ""
+        remark = ", the answer's choice" if model in chosen else ""
         if model in distant:
             spent = cost.show(points.at[model, cost.key])
             remark = f" is off the axes: {score.show(value)} for {spent} {cost.unit}"
         elif floor is not None and value < floor:
-            remark = f" ({score.show(value)})"
+            remark = f" ({score.show(value)}){remark}"
         labels[model] = looks.label(model) + typeset(remark)
     points = points.assign(**points[list(interval_keys(score.key))].clip(lower=floor))
     shown = points.loc[shown.index]
@@ -120,9 +122,12 @@ def _draw(
     colours = list(map(looks.colour, shown.index))
     axes.hlines(y, x_ends[:, 0], x_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     axes.vlines(x, y_ends[:, 0], y_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
-    markers: list[Line2D] = []
+    halo: dict[str, Any] = {"color": canvas.GREEN_SHADE, "markersize": 18, "zorder": 1}
+    markers = []
     for model in labels:
-        markers += axes.plot(x[model], y[model], linestyle="", markersize=6.5, **looks.style(model))
+        parts = axes.plot(x[model], y[model], "o", gid="choice", **halo) if model in chosen else []
+        parts += axes.plot(x[model], y[model], linestyle="", markersize=6.5, **looks.style(model))
+        markers.append(tuple(parts) if model in chosen else parts[0])
     place: Any = "outside right upper" if beside else "outside upper left"
     figure.legend(markers, entries, loc=place, ncols=columns, handlelength=1)
     return figure

@@ -30,6 +30,12 @@ class MeanGrowth:
     trend: Trend
     where: str  # the datasets, as a sentence names them
 
+    @property
+    def halves(self) -> tuple[float, float]:
+        """The recorded joules of a mean segment, in the first half and in the second."""
+        early, late = np.array_split(np.diff(self.joules, prepend=0.0), 2)
+        return float(early.mean()), float(late.mean())
+
 
 def energy_curves(comparison: Comparison) -> dict[tuple[str, str], Curve]:
     """Gives the cumulative joules by dataset and model, wherever they are known."""

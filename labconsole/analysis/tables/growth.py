@@ -14,8 +14,9 @@ from labconsole.analysis.tables.table import (
     ReportTable,
     lay_out,
 )
+from labconsole.metrics import ENERGY
 from labconsole.results import wording
-from labconsole.results.table import Column, interval_at
+from labconsole.results.table import Column
 
 _FITS = [f"r_squared_{shape}" for shape in SHAPES]
 _FIT_COLUMNS: list[Column] = [
@@ -50,12 +51,14 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
             | {"shape": growth.fit.shape}
             | dict(zip(_FITS, growth.fit.r_squared, strict=True))
             | {f"datasets_{shape}": shapes.get((model, shape), 0) for shape in SHAPES}
+            | dict(zip(("first_half_joules", "second_half_joules"), growth.halves, strict=True))
             for model, growth in growths.items()
         )
         columns = [
             MODEL,
             Column("Verdict", "verdict"),
-            Column("Rise of the fit", interval_at("rise"), wording.times),
+            Column("J a segment, first half", "first_half_joules", ENERGY.show),
+            Column("Second half", "second_half_joules", ENERGY.show),
             Column("Training rows grow", "rows_grow", wording.yes_no),
             Column("Closest curve", "shape"),
             Column("Linear / quadratic / cubic", counts, wording.record),
