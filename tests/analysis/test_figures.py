@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from labconsole.analysis.figures import canvas, cumulative, curves, leakage, ranks, trace, trade_off
@@ -16,6 +17,7 @@ from labconsole.analysis.figures.series import by_progress, over_datasets, over_
 from labconsole.analysis.tables import means
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
+from labconsole.results.summary import summarise
 from labconsole.session.events import SegmentFinished
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.synthetic import IDLE_WATTS, WATTS, SyntheticSession, compare
@@ -51,7 +53,8 @@ def names_in(figure):
 
 def marked_lines(figure):
     lines = (line for axes in figure.axes for line in axes.lines)
-    return [line for line in lines if line.get_marker() != "None" and not line.get_mew()]
+    marked = (line for line in lines if line.get_marker() != "None" and not line.get_mew())
+    return [line for line in marked if line.get_gid() != "choice"]
 
 
 def note_of(figure):
@@ -146,7 +149,7 @@ def test_a_fit_before_the_first_score_lies_on_the_axis():
     chart = LineChart(series, "Accuracy", "", "", "svm", False, {"svm": pd.Series([0, 1, 0, 1, 0])})
     with canvas.house_style():
         strip = draw_chart(chart, canvas.Looks(["svm"])).axes[-1]
-    assert strip.get_xlim()[0] < 1 == strip.collections[0].get_segments()[0][0, 0]
+    assert strip.get_xlim()[0] < 2 == strip.collections[0].get_segments()[0][0, 0]
 
 
 @pytest.fixture(scope="module")
@@ -190,6 +193,7 @@ def test_a_day_with_one_class_gives_no_balanced_accuracy(policies):
         assert set(scores) == {0.5}
         assert "only one class" in policies[name].caption
     assert set(policies["progress_balanced_accuracy"].frame["datasets"]) == {2}
+    assert policies["segments_prequential_accuracy"].frame["segment"].max() == 6
     assert policies["segments_log_loss"].frame["segment"].max() == 7
 
 
@@ -199,14 +203,15 @@ def test_the_strip_of_fits_has_a_row_for_each_model(policies):
         label.get_text(): [int(tick[0, 0]) for tick in row.get_segments()]
         for label, row in zip(strip.texts, strip.collections, strict=True)
     }
-    every_day = list(range(8))
-    assert fits == {"svm": every_day, "svm (retrain=growth:0.3)": [0, 1], "majority": every_day}
+    every_day = list(range(1, 9))
+    assert fits == {"svm": every_day, "svm (retrain=growth:0.3)": [1, 2], "majority": every_day}
 
 
 def test_the_scaling_figure_draws_the_recorded_energy_which_never_falls(policies):
     lines = [line for axes in drawn(policies["scaling"]).axes for line in axes.lines]
     assert len(lines) == 3
     assert all((np.diff(line.get_ydata()) > 0).all() for line in lines)
+    assert {line.get_xdata()[0] for line in lines} == {1}
 
 
 def test_a_distant_baseline_does_not_squeeze_the_other_models(policies):
@@ -215,6 +220,15 @@ def test_a_distant_baseline_does_not_squeeze_the_other_models(policies):
     assert figure.axes[0].get_ylim()[0] > 0.8 and figure.axes[0].get_xlim()[0] > 30
     assert drawn(policies["progress_cumulative_joules"]).axes[0].get_yscale() == "linear"
     assert "majority is off the axes" in note_of(figure)
+    curve = drawn(policies["fits_1"])
+    assert curve.axes[0].get_ylim()[0] > 0.8 and "majority is off the axes" in note_of(curve)
+
+
+def test_segments_are_drawn_from_1_and_stored_from_0(policies):
+    picture = policies["segments_seconds"]
+    figure = drawn(picture)
+    assert {line.get_xdata()[0] for line in marked_lines(figure)} == {1}
+    assert figure.axes[0].get_xlim()[0] > 0 == picture.frame["segment"].min()
 
 
 def test_the_trace_is_reduced_but_keeps_its_dips_and_shades_each_phase(figures):
@@ -258,11 +272,20 @@ def test_each_name_stands_by_its_models_marker_and_clear_of_the_points(few, widt
     [legend] = figure.legends
     assert not legend.get_window_extent().overlaps(figure.axes[0].bbox)
     assert len(legend.texts) == 3
-    for name, key in zip(legend.texts, legend.legend_handles, strict=True):
-        assert looks.style(name.get_text()) == {
+    keys = [key for key in legend.findobj(Line2D) if key.get_color() != canvas.GREEN_SHADE]
+    for name, key in zip(legend.texts, keys, strict=True):
+        assert looks.style(name.get_text().split(",")[0]) == {
             "color": key.get_color(),
             "marker": key.get_marker(),
         }
+
+
+def test_the_opening_figure_marks_the_model_that_the_answer_chooses(few):
+    comparison, picture = few[0], few[1]["pareto"]
+    [summary] = summarise(comparison.results)
+    [disc] = [line for line in drawn(picture).axes[0].lines if line.get_gid() == "choice"]
+    point = picture.frame.set_index("model").loc[summary.choice.label, ["joules", "r2"]]
+    assert disc.get_xydata().tolist() == [point.tolist()]
 
 
 def test_a_score_far_below_zero_does_not_flatten_the_leakage_figure(few):
@@ -300,6 +323,12 @@ def test_labels_that_must_be_shortened_stay_distinct_and_drawable():
     assert len(set(labels)) == 3
     assert max(map(len, labels)) < 50
     assert labels[2] == r"[U+10FFFD]\n"
+
+
+def test_a_shortened_label_keeps_the_setting_that_differs_as_one_word():
+    names = [f"lightgbm-lean (leaves=8, retrain=growth:{g}, trees=100, rate=0.05)" for g in (1, 3)]
+    labels = [canvas.wrapped(canvas.Looks(names).label(name), 0.5) for name in names]
+    assert "growth:1" in labels[0] and "growth:3" in labels[1]
 
 
 def test_a_name_that_looks_like_markup_stays_as_it_is_in_the_pages_drawing(few):

@@ -48,7 +48,7 @@ ON_DARK = {
 }
 # Seven colours and ten markers share no factor, so seventy models get a pair each.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", "p", ">")
-_LONGEST_LABEL = 44
+_LONGEST_LABEL, _LONGEST_WORD = 44, 22
 # A letter comes from the first installed font that has it.
 _FONTS = (
     "DejaVu Sans",
@@ -172,9 +172,10 @@ def _drawable(character: str) -> str:
 
 
 def wrapped(label: str, inches: float) -> str:
-    """Breaks a label into lines of about that width."""
+    """Breaks a label into lines of about that width. Only a very long word is broken."""
     letters = len(label) * inches / max(inches, 1.05 * _inches(label))
-    return textwrap.fill(label, max(1, round(letters)), break_on_hyphens=False)
+    whole = [len(word) for word in label.split() if len(word) <= _LONGEST_WORD]
+    return textwrap.fill(label, max(1, round(letters), *whole), break_on_hyphens=False)
 
 
 @lru_cache(maxsize=1024)

@@ -28,7 +28,10 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         for segment, joules in enumerate(growth.joules)
     ]
     frame = pd.DataFrame(points, columns=["model", "segment", "cumulative_joules"])
-    name, note = f"Cumulative {comparison.energy_name} (J)", f"{caption} {comparison.energy_note}"
+    name, note = (
+        f"Cumulative {comparison.energy_name} (J) and its growth",
+        f"{caption} {comparison.energy_note}",
+    )
     yield Picture(
         "scaling",
         "scaling",
@@ -51,7 +54,7 @@ def _draw(
     ]
     row_height = (1 if rows > 2 else 1.5) + 0.14 * max(canvas.line_count([t]) for t in titles)
     figure = canvas.new_figure(width, rows * row_height + 0.5, note)
-    figure.suptitle(name, x=0.01, ha="left", size="medium")
+    figure.suptitle(canvas.wrapped(name, width), x=0.01, ha="left", size="medium")
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, title, (model, growth) in zip(panels, titles, growths.items(), strict=False):
         every = math.ceil(len(growth.joules) / _MOST_MARKERS)

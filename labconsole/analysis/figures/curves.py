@@ -6,14 +6,15 @@ from functools import partial
 
 import pandas as pd
 
+from labconsole import text
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas, lines
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.figures.series import CurveData, by_progress, over_datasets, over_seeds
-from labconsole.analysis.figures.trade_off import trivial_models
+from labconsole.analysis.figures.trade_off import distant_baselines, trivial_models
 from labconsole.analysis.tables.table import with_source
-from labconsole.metrics import ACCURACY, AUC, LOG_LOSS, R2, Metric
-from labconsole.results.wording import capitalised
+from labconsole.metrics import AUC, LOG_LOSS, R2, Metric
+from labconsole.results.wording import capitalised, typeset
 
 _MOST_UNSMOOTHED = 30  # segments; beyond, their own scores are too noisy to read
 _WINDOWS = 8  # of the moving mean, in a stream
@@ -41,14 +42,16 @@ def _score(metric: Metric, section: str = "stream") -> _Quantity:
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
     measures, energy = comparison.measures, f"cumulative {comparison.energy_name}"
     headline, *errors = map(_score, measures.scores(len(comparison.shared_datasets)))
+    crowded = len(comparison.models) > lines.MOST_IN_A_PANEL
     quantities = (
         headline,
         *errors,
-        _Quantity("cumulative_joules", energy, "J", may_be_logarithmic=True),
-        _Quantity("train_rows", "training rows", stepped=True),
+        # A log scale bends rising costs downward, so only a crowd of models gets one.
+        _Quantity("cumulative_joules", energy, "J", may_be_logarithmic=crowded),
+        _Quantity("train_rows", "rows fitted", stepped=True),
         _Quantity("seconds", "time for the segment", "s", may_be_logarithmic=True, stepped=True),
         *([_score(measures.prequential, "continual")] if measures.prequential else []),
-        _Quantity("forgetting", "forgetting", f"{measures.word} lost", section="continual"),
+        _Quantity("forgetting", "forgetting", "accuracy lost", section="continual"),
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
@@ -72,7 +75,7 @@ def _pictures(
     curves = curves[curves.index.isin(datasets, level="dataset")]
     # Only a segment with one class has a log loss and no AUC. Guessing can score 1.0 on it.
     one_class = curves[AUC.key].isna() & curves[LOG_LOSS.key].notna()
-    one_class &= comparison.temporal and quantity.key == ACCURACY.key
+    one_class &= comparison.temporal and quantity.is_score and quantity.key != LOG_LOSS.key
     curves = curves[~one_class]
     values, spread = _values(comparison, curves[quantity.key], len(datasets))
     if values.empty or values.index.unique("segment").size < 2:
@@ -96,10 +99,15 @@ def _pictures(
         if fits:
             caption += " Ticks mark the segments at which a model was fitted or updated."
         note = f"{caption} {comparison.energy_note}" if uses_energy else caption
-        peaks = series.middle.max().drop(list(trivial_models(comparison)), errors="ignore")
+        trivial = trivial_models(comparison)
+        hidden = distant_baselines(series.middle, trivial) if quantity.is_score else []
+        for model in hidden:
+            level = typeset(text.score(series.middle[model].mean()))
+            note += f" The baseline {looks.label(model)} is off the axes, at about {level}."
+        peaks = series.middle.max().drop(list(trivial), errors="ignore")
         far_apart = series.low.min(axis=None) > 0 and peaks.max() > _LOG_SCALE_FROM * peaks.min()
         chart = lines.LineChart(
-            series.clipped(floor),
+            series.in_view(floor, hidden),
             name,
             quantity.unit,
             note,

@@ -54,7 +54,7 @@ def _draw(
     rows = 1 if width > canvas.NARROW else 2
     height = 0.7 + len(means) * (0.07 + 0.14 * max(canvas.line_count([label]) for label in labels))
     note = (comparison.energy_note if cost.uses_energy else "") + canvas.floor_note(floor)
-    figure = canvas.new_figure(width, rows * height, note.strip())
+    figure = canvas.new_figure(width, rows * height, f"The dashed line is chance. {note}")
     panels = figure.subplots(rows, 4 // rows, squeeze=False)
     _, cost_axes, auc_axes, kept_axes = panels.flat
     places, colours = range(len(means)), list(map(looks.colour, means.index))
@@ -72,6 +72,7 @@ def _draw(
         axes.set_yticks(places, labels)
     if costs.min() > 0 and costs.max() > 5 * costs.min():
         cost_axes.set(xscale="log", xlim=(costs.min() / 1.5, costs.max() * 1.5))
+        cost_axes.set_xlabel(f"{cost_axes.get_xlabel()}\n(log scale)")
         canvas.log_ticks(cost_axes.xaxis, 3)
     kept_axes.set(xlim=(-8, 108), xticks=[0, 50, 100])
     return figure

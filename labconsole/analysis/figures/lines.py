@@ -13,7 +13,7 @@ from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks
 from labconsole.analysis.figures.series import CurveData
 
-_MOST_IN_A_PANEL = 6  # more bands than this hide each other
+MOST_IN_A_PANEL = 6  # more bands than this hide each other
 _MOST_MARKERS = 12
 _TEXT_LINE = 0.15  # inches
 
@@ -34,7 +34,7 @@ def draw(chart: LineChart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
     """Puts each panel's legend beside it, or above it where the figure is narrow."""
     series, narrow = chart.series, width <= canvas.NARROW
     models = series.middle.columns.to_numpy()
-    groups = [list(g) for g in np.array_split(models, math.ceil(len(models) / _MOST_IN_A_PANEL))]
+    groups = [list(g) for g in np.array_split(models, math.ceil(len(models) / MOST_IN_A_PANEL))]
     named = {*models, *chart.fits}
     labels = {model: canvas.wrapped(looks.label(model), 2.3 if narrow else 2) for model in named}
     columns = canvas.legend_columns(list(labels.values()), width - 0.6) if narrow else 1
@@ -79,7 +79,7 @@ def draw(chart: LineChart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
         _draw_fits(panels[-1], chart.fits, looks, labels, narrow)
     if series.axis == "segment":
         canvas.linear_ticks(panels[-1].xaxis, 5 if narrow else 8, whole=True)
-        panels[-1].set_xlabel("Segment")
+        panels[-1].set(xlabel="Segment", xlim=(max(0.4, panels[-1].get_xlim()[0]), None))
     else:
         panels[-1].set_xticks(range(0, 101, 25))
         panels[-1].set_xlabel("Progress through each stream (%)")

@@ -41,8 +41,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         diagram = _diagram(comparison, metric, over)
         caption = [
             f"Over {over}; the best is on the left.",
-            _TESTED if comparison.testable(metric) else _UNTESTED,
-            "CD is Nemenyi's critical difference." if diagram.critical_difference else "",
+            diagram.note,
             netscore.remark(comparison, metric),
         ]
         ranks = diagram.ranks.rename_axis("model").reset_index(name="average_rank")
@@ -62,10 +61,14 @@ def _diagram(comparison: Comparison, metric: Metric, over: str) -> _Diagram:
     tested, datasets = comparison.testable(metric), len(comparison.complete(metric))
     bars = rank_tests.cliques(list(ranks.index), lambda *pair: frozenset(pair) in differing)
     enough = datasets >= rank_tests.FEWEST_DATASETS
-    notes = [comparison.energy_note if metric.uses_energy else "", "" if tested else _UNTESTED]
+    notes = [
+        _TESTED if tested else _UNTESTED,
+        "CD is Nemenyi's critical difference." if enough else "",
+        comparison.energy_note if metric.uses_energy else "",
+    ]
     return _Diagram(
         f"Average rank (1 is best) by {comparison.name_of(metric)}, {over}",
-        " ".join(notes),
+        " ".join(filter(None, notes)),
         ranks,
         bars if tested else [],
         rank_tests.critical_difference(len(ranks), datasets) if enough else None,

@@ -46,7 +46,7 @@ def pictures(comparison: Comparison, looks: Looks, sessions: Sessions) -> Iterat
 def _draw(looks: Looks, matrices: dict[str, pd.DataFrame], width: float = canvas.WIDTH) -> Figure:
     columns = max(2, min(len(matrices), int(width / _PANEL_INCHES)))
     rows, inches = math.ceil(len(matrices) / columns), width / columns
-    figure = canvas.new_figure(width, rows * (min(inches, 2.4) + 0.1))
+    figure = canvas.new_figure(width, rows * (min(inches, 2.4) + 0.1), "Each cell is an accuracy.")
     for place, (model, matrix) in enumerate(matrices.items()):
         axes, tasks = figure.add_subplot(rows, columns, place + 1), len(matrix)
         axes.pcolormesh(matrix.astype(float), cmap="Blues", vmin=0, vmax=1)

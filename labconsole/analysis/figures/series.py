@@ -22,8 +22,9 @@ class CurveData:
     def axis(self) -> str:
         return str(self.middle.index.name)
 
-    def clipped(self, floor: float | None) -> "CurveData":
-        low, middle, high = (line.clip(lower=floor) for line in (self.low, self.middle, self.high))
+    def in_view(self, floor: float | None, hidden: list[str]) -> "CurveData":
+        lines = (self.low, self.middle, self.high)
+        low, middle, high = (line.drop(columns=hidden).clip(lower=floor) for line in lines)
         return CurveData(low, middle, high, self.datasets, self.pieces)
 
     def frame(self, key: str) -> pd.DataFrame:

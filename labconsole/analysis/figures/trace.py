@@ -127,6 +127,8 @@ def _points(trace: _RunTrace) -> pd.DataFrame:
 def _draw(looks: Looks, traces: list[_RunTrace], width: float = canvas.WIDTH) -> Figure:
     sources = sources_in(source for t in traces for source in t.phases["energy_source"])
     note = wording.energy_note(sources, ReportOptions(), "Power")
+    note += " Each panel has its own scale of time." if len(traces) > 1 else ""
+    y_title = wording.capitalised(f"{wording.energy_caveat(sources)} power (W)".strip())
     figure = canvas.new_figure(width, 1.7 * len(traces) + 0.5, note)
     panels = figure.subplots(len(traces), sharey=True, squeeze=False)[:, 0]
     drawn = {phase for trace in traces for phase in trace.phases["phase"]}
@@ -149,7 +151,7 @@ def _draw(looks: Looks, traces: list[_RunTrace], width: float = canvas.WIDTH) ->
         seed = "" if pd.isna(run["seed"]) else f", seed {int(run['seed'])}"
         title = f"{looks.label(run['label'])} on {trace.dataset}{seed}"
         axes.set_title(canvas.wrapped(title, 0.8 * width))
-        axes.set(xlim=(-0.02 * length, 1.02 * length), ylabel="Power (W)")
+        axes.set(xlim=(-0.02 * length, 1.02 * length), ylabel=y_title)
         peak = max(peak, _peak(trace.line, length))
     panels[0].set_ylim(0, 1.08 * peak or 1)
     panels[-1].set_xlabel("Time since the run's first phase (s)")

@@ -51,8 +51,8 @@ def _draw(
     score, cost = comparison.measures.headline, comparison.cost
     logarithmic = points[cost.key].min() > 0
     trivial = trivial_models(comparison)
-    distant = _distant(points[score.key], trivial)
-    distant |= _distant(np.log(points[cost.key]) if logarithmic else points[cost.key], trivial)
+    places = points[score.key], np.log(points[cost.key]) if logarithmic else points[cost.key]
+    distant = {m for place in places for m in distant_baselines(place.to_frame().T, trivial)}
     shown = points.drop(index=list(distant))
     floor = canvas.score_floor(_ends(shown, score).min(), shown[score.key].max())
     floor = floor if score.bounds[1] == 1 else None
@@ -71,19 +71,22 @@ def _draw(
         labels[model] = looks.label(model) + typeset(remark)
     points = points.assign(**points[list(interval_keys(score.key))].clip(lower=floor))
     shown = points.loc[shown.index]
-    remarks = "".join(f" {labels.pop(model)}." for model in list(labels) if model in distant)
+    remarks = "".join(
+        f" The baseline {labels.pop(model)}." for model in list(labels) if model in distant
+    )
     note = f"Means on {canvas.shorten(over, 56)}.{remarks}{canvas.floor_note(floor)}"
+    note += " No model beats a ringed one in both score and cost."
     if cost.uses_energy:
         note += f" {comparison.energy_note}"
 
     entries = [canvas.wrapped(label, 1.9) for label in labels.values()]
     lines = canvas.line_count(entries)
     if beside := width > canvas.NARROW and lines <= _MOST_LINES_BESIDE:
-        columns, height = 1, max(2.9, 0.155 * lines + 0.3)
+        columns, height = 1, max(2.9, 0.185 * lines + 0.4)
     else:
         entries = [canvas.wrapped(label, 2.9) for label in labels.values()]
-        columns = canvas.legend_columns(entries, width)
-        height = 0.55 * width + 0.8 + 0.15 * math.ceil(canvas.line_count(entries) / columns)
+        columns = canvas.legend_columns(entries, width - 0.2)
+        height = 0.55 * width + 0.95 + 0.185 * math.ceil(canvas.line_count(entries) / columns)
     figure = canvas.new_figure(width, height, note)
     axes = figure.subplots()
 
@@ -122,14 +125,16 @@ def _draw(
     colours = list(map(looks.colour, shown.index))
     axes.hlines(y, x_ends[:, 0], x_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     axes.vlines(x, y_ends[:, 0], y_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
-    halo: dict[str, Any] = {"color": canvas.GREEN_SHADE, "markersize": 18, "zorder": 1}
+    halo: dict[str, Any] = {"color": canvas.GREEN_SHADE, "markersize": 15, "zorder": 1}
     markers = []
     for model in labels:
         parts = axes.plot(x[model], y[model], "o", gid="choice", **halo) if model in chosen else []
         parts += axes.plot(x[model], y[model], linestyle="", markersize=6.5, **looks.style(model))
         markers.append(tuple(parts) if model in chosen else parts[0])
     place: Any = "outside right upper" if beside else "outside upper left"
-    figure.legend(markers, entries, loc=place, ncols=columns, handlelength=1)
+    # Without a frame, the legend's markers would pass for more points.
+    frame: dict[str, Any] = {"frameon": True, "edgecolor": canvas.GREY, "borderpad": 0.8}
+    figure.legend(markers, entries, loc=place, ncols=columns, labelspacing=0.6, **frame)
     return figure
 
 
@@ -138,13 +143,13 @@ def trivial_models(comparison: Comparison) -> set[str]:
     return {row.label for row in comparison.rows.values() if row.trivial}
 
 
-def _distant(values: pd.Series, trivial: set[str]) -> set[str]:
-    """Names the trivial baselines that would leave the other models under half of an axis."""
-    rivals = values[~values.index.isin(trivial)]
-    if len(rivals) < 2:
-        return set()
-    span = rivals.max() - rivals.min()
-    return set(values.index[~values.between(rivals.min() - span, rivals.max() + span)])
+def distant_baselines(values: pd.DataFrame, trivial: set[str]) -> list[str]:
+    """Names the baselines whose columns would leave the other models under half of an axis."""
+    rivals = values.drop(columns=list(trivial), errors="ignore")
+    if len(rivals.columns) < 2:
+        return []
+    low, high = rivals.min(axis=None), rivals.max(axis=None)
+    return list(values.columns[~values.mean().between(2 * low - high, 2 * high - low)])
 
 
 def _ends(points: pd.DataFrame, metric: Metric) -> np.ndarray:

@@ -19,7 +19,7 @@ from labconsole.metrics import CUSTOM, Metric
 from labconsole.results.wording import interval_columns, interval_keys
 from labconsole.statistics.combining import mean_of
 
-_CAPTION = "Small grey dots are datasets, seeds averaged first, and the large marker is their mean."
+_CAPTION = "A large marker is the mean change. With several datasets, each is a small grey dot."
 # An axis of scores spans at least this, so that a negligible difference looks like one.
 _LEAST_SPAN = 0.04
 _LOG_SCALE_FROM = 8  # times between a setting's least and greatest value
