@@ -1,5 +1,6 @@
 """What the figures hold, read from Matplotlib's objects without saving them."""
 
+import re
 from itertools import combinations, product
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from labconsole.analysis.figures.lines import LineChart
 from labconsole.analysis.figures.lines import draw as draw_chart
 from labconsole.analysis.figures.rendering import render
 from labconsole.analysis.figures.series import by_progress, over_datasets, over_seeds
+from labconsole.analysis.growth.finding import growth_finding
 from labconsole.analysis.tables import means
 from labconsole.analysis.tables.study import published
 from labconsole.metrics import ENERGY, LOG_LOSS
@@ -224,11 +226,27 @@ def test_a_distant_baseline_does_not_squeeze_the_other_models(policies):
     assert curve.axes[0].get_ylim()[0] > 0.8 and "majority is off the axes" in note_of(curve)
 
 
+def test_netscore_is_not_drawn_where_a_policy_skips_fits(pictures, policies):
+    assert "ranks_netscore_ba" in pictures and "ranks_joules" in policies
+    assert not [name for name in policies if "netscore" in name]
+
+
 def test_segments_are_drawn_from_1_and_stored_from_0(policies):
     picture = policies["segments_seconds"]
     figure = drawn(picture)
     assert {line.get_xdata()[0] for line in marked_lines(figure)} == {1}
     assert figure.axes[0].get_xlim()[0] > 0 == picture.frame["segment"].min()
+
+
+def test_the_growth_finding_quotes_recorded_joules(tmp_path):
+    with SyntheticSession(tmp_path / "s.duckdb") as made:
+        dataset = made.dataset("d", 6)
+        made.run(dataset, "mlp", 0.8, [9, 19, 29, 39, 49, 59])  # and 1 J of inference
+        made.run(dataset, "svm", 0.8, [9, 9, 0.1, 90, 0.1, 0.1], fits=(0, 1, 3))
+    with open_sessions([made.path]) as sessions:
+        [finding] = growth_finding(compare(sessions))
+    assert [float(joules) for joules in re.findall(r"[\d.]+(?= J)", finding)] == [20, 50]
+    assert "svm" not in finding
 
 
 def test_the_trace_is_reduced_but_keeps_its_dips_and_shades_each_phase(figures):

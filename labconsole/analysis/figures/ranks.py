@@ -33,7 +33,7 @@ class _Diagram:
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
-    for metric in comparison.measures.ranked:
+    for metric in filter(comparison.shows, comparison.measures.ranked):
         datasets, models = comparison.complete(metric).shape
         if datasets < 2 or models < 2:
             continue
