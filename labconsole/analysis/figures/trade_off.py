@@ -36,9 +36,8 @@ def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iter
             name,
             "overview",
             f"{capitalised(word)} against {comparison.name_of(cost)}{which}",
-            f"Means on {over}. Up and to the left is better. The dashed line and the rings are the "
-            f"Pareto front: the highest {word} to be had at each cost. Bars are 95% intervals, "
-            "where those are known.",
+            f"Means on {over}. The dashed line and the rings are the Pareto front: the best {word} "
+            "to be had at each cost. Bars are 95% intervals, where those are known.",
             partial(_draw, comparison, over, looks, shown.set_index("model")),
             shown,
             on_request=shown is not points,
@@ -118,7 +117,7 @@ def _draw(
     axes.step(*steps, "--", where="post", color=canvas.MUTED, linewidth=0.8)
     ring: dict[str, Any] = {
         "markersize": 10.5,
-        "markerfacecolor": canvas.PAPER,
+        "markerfacecolor": "none",
         "markeredgewidth": 0.7,
     }
     axes.plot(front[cost.key], front[score.key], "o", color=canvas.MUTED, **ring)
