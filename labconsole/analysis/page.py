@@ -29,7 +29,7 @@ _DOWNLOADS = {
 }
 _MOST_ROWS_UNDER_THE_ANSWER = 9  # a longer table stands beside the answer, to end on the screen
 # What these omissions lack could change the answer. The others only explain an absent table.
-_WEIGHTY = ("no runs", "no energy", "no idle", "one run", "one seed", "no baseline")
+_WEIGHTY = ("no energy", "no idle", "one run", "one seed", "no baseline")
 
 
 class _Download(NamedTuple):

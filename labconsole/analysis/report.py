@@ -158,9 +158,9 @@ def _groups(part: Comparison) -> tuple[ModuleType, ...]:
 
 def _placed(table: ReportTable, part: Comparison) -> ReportTable:
     is_main = is_main_table(table.name, table.section, part)
-    # The set-up is there to be looked up, and not to be read.
-    folded = table.folded or table.section == "setup" or table.name in ("spent", "meters")
-    return replace(table, on_request=not is_main, folded=folded)
+    # These are there to be looked up, and not to be read.
+    folded = table.section in ("setup", "scaling") or table.name in ("meters", "break_even")
+    return replace(table, on_request=not is_main, folded=table.folded or folded)
 
 
 def _named(item: Titled, part: Comparison) -> Titled:

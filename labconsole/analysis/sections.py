@@ -10,7 +10,7 @@ from labconsole.statistics.rank_tests import FEWEST_DATASETS
 
 # These tables repeat others in more detail, so no session gives a reason for them.
 _DETAILS = {
-    *("pareto", "samples", "runs", "calibration", "errors"),
+    *("pareto", "differences", "samples", "runs", "calibration", "errors"),
     *("break_even_by_dataset", "scaling_by_dataset"),
 }
 
@@ -54,8 +54,7 @@ SECTIONS = {
     "classes": Section("Calibration and classes", lambda _: False),
     "commands": Section("Your own code"),
     "power": Section("Power", _is_metered),
-    "runs": Section("Runs"),
-    "setup": Section("Set-up"),
+    "setup": Section("Runs and set-up"),
 }
 
 

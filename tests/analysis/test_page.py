@@ -285,7 +285,7 @@ def test_a_mixed_session_opens_with_each_task_and_measured_energy_is_called_so(t
         "figure-pareto_regression",
     ]
     assert all(words in page.inner_text("#answer") for words in ("accuracy", "R squared"))
-    assert "Energy is measured (source: pmd-usb)." in page.inner_text(".lead")
+    assert "Energy is measured (source: pmd-usb)." in page.inner_text(MEANS)
     assert not re.search("estimated|emulated|, not measured", page.text_content("body"), re.I)
 
 

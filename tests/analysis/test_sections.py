@@ -85,7 +85,7 @@ def test_a_section_needs_a_reason_or_a_request(datasets, summary, options, expec
     page = write_report(record_holdout(datasets, summary), "out", **options)
     sections = re.findall(r'<section id="(\w+)"', page.read_text("utf-8"))
     assert sections[0] == "change"
-    assert set(sections) - {"change", "stream", "runs", "setup", "more"} == set(expected.split())
+    assert set(sections) - {"change", "stream", "setup", "more"} == set(expected.split())
 
 
 def test_tables_and_formats_are_saved_on_request_and_removed_without_it():

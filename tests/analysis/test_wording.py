@@ -141,7 +141,7 @@ def test_a_model_that_did_not_learn_in_the_study_is_no_triumph(said):
 
 
 def test_netscore_is_explained_beside_each_of_its_rankings(said):
-    for words in (said.findings, *map(said.tables.get, ("means", "summary", "netscore_ba"))):
+    for words in (said.findings, *map(said.tables.get, ("summary", "netscore_ba"))):
         assert "linear scores 6.72 times as much as xgboost, the most accurate model" in words
     assert "no bound as the loss nears 0" in said.tables["netscore_ll"]
 

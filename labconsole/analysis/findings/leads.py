@@ -9,18 +9,19 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import netscore
 from labconsole.metrics import Metric
 from labconsole.results import answer, wording
-from labconsole.results import cautions as verdicts
 from labconsole.results.ranking import Ranking, best_first
+from labconsole.results.summary import summarise
 from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
 from labconsole.text import listed, number
 
 Frames = Mapping[str, pd.DataFrame]
 
-_MOST_OF_A_KIND = 4
-
 
 def leaders(comparison: Comparison, frames: Frames) -> Iterator[str]:
+    if not comparison.models:  # Only commands were measured.
+        for summary in summarise(comparison.results):
+            yield from answer.leaders([summary.group], summary.cost, net=comparison.options.net)
     for metric in dict.fromkeys(
         (comparison.measures.headline, comparison.measures.loss, comparison.cost)
     ):
@@ -79,14 +80,7 @@ def _told_apart(comparison: Comparison, metric: Metric, ranks: pd.Series) -> str
 
 def netscores(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if found := netscore.distortion(comparison, netscore.netscores(comparison)[0]):
-        yield f"{netscore.RULE} {found}"
-
-
-def baselines(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    found = list(map(str, verdicts.unbeaten_baselines(comparison.results)))
-    yield from found[:_MOST_OF_A_KIND]
-    if len(found) > _MOST_OF_A_KIND:
-        yield f"The warnings hold {len(found) - _MOST_OF_A_KIND} more failures to beat a baseline."
+        yield found
 
 
 def rival_of(comparison: Comparison) -> str | None:

@@ -31,10 +31,7 @@ def remark(comparison: Comparison, metric: Metric) -> str:
 def remarks(comparison: Comparison) -> str:
     """For a table that holds every NetScore-T of the task."""
     shown = [m for m in netscores(comparison) if not comparison.complete(m).empty]
-    if not (shown and comparison.is_study):
-        return ""
-    bound = _OF_A_LOSS if len(shown) > 1 else ""
-    return " ".join(filter(None, [RULE, bound, distortion(comparison, shown[0])]))
+    return f"{RULE} {_OF_A_LOSS}" if shown and comparison.is_study else ""
 
 
 def netscores(comparison: Comparison) -> list[Metric]:
@@ -57,7 +54,7 @@ def distortion(comparison: Comparison, metric: Metric) -> str:
     # It is a mean over segments, so a few cheap ones gain even at a higher total.
     how = "by costing less" if spent < its_cost else "by a few cheap segments, though it costs more"
     return (
-        f"Here {leader.label} scores {wording.times_as_much(ours / theirs)} as "
+        f"In NetScore-T, {leader.label} scores {wording.times_as_much(ours / theirs)} as "
         f"{accurate.label}, the most accurate model, {how} ({figure(ENERGY, spent)} "
         f"against {figure(ENERGY, its_cost)} of {comparison.energy_name}): its {headline.name} is "
         f"{figure(headline, leader.mean(headline))} against "

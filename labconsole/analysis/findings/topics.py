@@ -30,11 +30,6 @@ def answer(comparison: Comparison) -> list[str]:
     return sentences or ["No model finished a stream, so there is no answer yet."]
 
 
-def overview_title(comparison: Comparison) -> str:
-    words = {part.measures.word for part in comparison.parts}
-    return f"{wording.capitalised(words.pop()) if len(words) == 1 else 'Scores'} and cost"
-
-
 def reference_note(comparison: Comparison) -> str:
     """Empty if no model has another to be set against."""
     references = {part.reference: None for part in comparison.parts if len(part.models) > 1}
@@ -84,9 +79,8 @@ def findings(comparison: Comparison, frames: Frames, section: str | None = None)
     topics = (
         ("change", leads.leaders),
         ("ranks", leads.rank_order),
-        ("change", leads.baselines),
         ("reference", leads.trade_off),
-        ("study", leads.netscores),
+        ("change", leads.netscores),
         ("leakage", leakage.findings),
         ("scaling", _growth),
         ("reference", _break_even),
@@ -242,12 +236,3 @@ def _study(comparison: Comparison, frames: Frames) -> Iterator[str]:
     if not pairs:
         ours = f"{rows['tasks'].iloc[0]} of the 36 tasks of {wording.STUDY} ran here."
     yield f"{ours} {did_not_learn(comparison, rows['model'])}".strip()
-
-
-def other_findings(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    """What the sessions hold besides the comparison."""
-    if apart := sum(not (run["dataset"] or run["holds_runs"]) for run in comparison.own_runs):
-        yield f"The sessions hold {plural(apart, 'run')} of measured commands, under Your own code."
-    if "searches" in frames and not any(name.startswith("tuning") for name in frames):
-        searches = plural(len(frames["searches"]), "search", "searches")
-        yield f"The sessions hold {searches} whose outcome no finished run used."

@@ -19,6 +19,7 @@ from labconsole.analysis.tables.table import (
 from labconsole.metrics import BY_KEY, ENERGY, TIME, Metric
 from labconsole.results import wording
 from labconsole.results.differences import evidence
+from labconsole.results.ranking import Ranking
 from labconsole.results.table import Column, interval_at
 from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
@@ -146,8 +147,8 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
     note = (
         "The model's mean minus the other's, with a 95% interval for each pair on its own. Scores "
         "are compared by a paired bootstrap over blocks of the scored rows, and costs by the "
-        "scatter of their runs. A tie is an interval that holds zero; untested means that there "
-        "are too few runs to tell, and does not say that the two are alike."
+        "scatter of their runs. A tie is a small gap whose interval holds zero. Untested means "
+        "that there are too few runs to tell, and does not say that the two are alike."
     )
     if not every_pair:
         note += " Each model is set against its dataset's best."
@@ -158,7 +159,7 @@ def _differences(comparison: Comparison) -> Iterator[ReportTable]:
         note,
         pd.concat(frames),
         parts,
-        folded=True,
+        folded=len(frames[0]) > 10,
     ).with_energy(comparison)
 
 
@@ -176,6 +177,7 @@ def _difference(one: VariantResult, other: VariantResult, metric: Metric) -> tup
     result = evidence(one, other, metric)
     gap = result.lead
     verdict = {True: "better", False: "tie", None: "untested"}[result.differ]
-    verdict = "not sure" if result.doubt else verdict
+    if result.doubt or (verdict == "tie" and not Ranking.between(one, other, metric).tied):
+        verdict = "not sure"
     names = (metric.key, one.first["dataset"], one.label, other.label)
     return *names, gap.mean, gap.low, gap.high, verdict

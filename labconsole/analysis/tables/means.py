@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import pandas as pd
 
@@ -23,13 +24,14 @@ from labconsole.metrics import ENERGY, OF_SCENARIOS, TIME, Fold, Metric
 from labconsole.power.identity import sources_in
 from labconsole.results import wording
 from labconsole.results.pareto import pareto_front
+from labconsole.results.schedules import how_it_learns
 from labconsole.results.summary import summarise
 from labconsole.results.table import Column, TextTable, legend
 from labconsole.results.variant import VariantResult
 from labconsole.statistics import rank_tests
 from labconsole.statistics.combining import mean_of
 from labconsole.statistics.intervals import Interval
-from labconsole.text import listed, plural
+from labconsole.text import listed
 
 _INTERVALS = "Brackets hold 95% intervals over the runs, where they vary."
 _WITH_ROWS = (
@@ -123,10 +125,15 @@ def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
     shown = dict.fromkeys((measures.headline, ENERGY, TIME, *measures.scores(), *measures.ranked))
     scores = comparison.complete(measures.headline).mean() * measures.headline.sign
     order = sorted(comparison.models, key=lambda model: -scores.get(model, -math.inf))
-    fits = _fits(comparison)
-    words = {str(model): _learning(*row) for model, *row in fits.itertuples()}
-    learning = [Column[str]("Learning", words.get)] if (fits["segments"] > 1).any() else []
-    frame, part, note = _means(comparison, list(shown), lost, order, learning)
+    streams = [row for row in comparison.group(TIME).rows if row.first.kind == "stream"]
+    schedules = {row.label: how_it_learns(row) for row in streams}
+    verbs = {model: words.split()[0] for model, words in schedules.items()}
+    decides = comparison.skips_fits or (comparison.temporal and len(set(verbs.values())) > 1)
+    # Without a policy to choose, it is enough to say which are updated and which retrained.
+    words = schedules if decides else verbs if len(set(verbs.values())) > 1 else {}
+    frame, part, note = _means(
+        comparison, list(shown), lost, order, [Column("Learning", words.get)]
+    )
     if len(order) > 1:
         chosen = {s.choice.label for s in summarise(comparison.results) if s.choice}
         rows = [
@@ -137,33 +144,13 @@ def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
     scored = (
         "pooled over all predicted rows" if comparison.temporal else "those after the last segment"
     )
-    if len(fits):
+    if streams:
         note = sentences(f"Scores are {scored}; energy and time are a whole stream's.", note)
     note = sentences(note, netscore.remarks(comparison))
-    decides = comparison.skips_fits or (comparison.temporal and fits["incremental"].nunique() > 1)
     title = "Update or retrain, and how often" if decides and len(order) > 1 else "Results"
-    frame = frame.join(fits, on="model")
+    fits = {row.label: fmean(run["fits"] for run in row.runs) for row in streams}
+    frame["fits"] = frame["model"].map(fits).astype("float64")
     return ReportTable("means", "overview", title, note, frame, [part]).with_energy(comparison)
-
-
-def _fits(comparison: Comparison) -> pd.DataFrame:
-    """Returns how each streamed model learns, and its fits and segments in a mean stream."""
-    streamed = comparison.runs["uid"][comparison.runs["kind"] == "stream"]
-    segments = comparison.segments
-    used = segments["uid"].isin(streamed) & segments["dataset"].isin(comparison.shared_datasets)
-    runs = segments[used].groupby(["label", "dataset", "uid"])["retrained"]
-    counts = runs.agg(fits="sum", segments="size").groupby(["label", "dataset"]).mean()
-    means = counts.groupby("label").mean()
-    return means.assign(incremental=comparison.kinds["incremental"][means.index].astype("boolean"))
-
-
-def _learning(fits: float, segments: float, incremental: bool) -> str:
-    if fits <= 1:
-        return "trained once" if fits else ""
-    verb = "updated" if incremental else "retrained"
-    if fits == segments:
-        return f"{verb} every segment"
-    return f"{verb} at {round(fits, 1):g} of {plural(round(segments), 'segment')}"
 
 
 def _continual(comparison: Comparison, lost: Unfinished) -> Iterator[ReportTable]:
@@ -346,7 +333,7 @@ def _samples(comparison: Comparison, lost: Unfinished) -> ReportTable:
     ]
     return ReportTable(
         "samples",
-        "runs",
+        "setup",
         "The runs behind each mean",
         "Seeds change the training, splits the test rows, and repeats only the measurement. The "
         "interval is the scatter of these runs. The meter's own error comes on top, and repeats "
@@ -354,5 +341,4 @@ def _samples(comparison: Comparison, lost: Unfinished) -> ReportTable:
         frame,
         [lay_out(frame, columns)],
         comparison.energy_note,
-        folded=len(frame) > 20,
     )

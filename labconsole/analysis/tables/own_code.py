@@ -81,11 +81,14 @@ def _means(comparison: Comparison, rows: list[VariantResult]) -> ReportTable:
         records.append(record | {"unranked": why_unranked(row, comparison.own_runs) or None})
     frame = pd.DataFrame(records)
     options, sources = comparison.options, frame["energy_source"][frame["joules"].notna()]
+    energy = wording.capitalised(wording.labelled(ENERGY, sources_in(sources), net=options.net))
     columns = [
-        *text_columns("command", "line", "dataset"),
+        Column("Command", "command"),
+        mean_column(ENERGY, f"{energy} (J)"),
+        mean_column(TIME),
+        *text_columns("line", "dataset"),
         Column("Runs", "runs", wording.whole),
-        Column("Disturbed", "disturbed", wording.whole),
-        *map(mean_column, (TIME, ENERGY)),
+        Column("Disturbed", lambda row: row["disturbed"] or None, wording.whole),
         Column("Meter's stated error", "stated_error"),
         Column("Not ranked, since", "unranked", optional=True),
     ]

@@ -35,7 +35,7 @@ def _excluded(comparison: Comparison) -> ReportTable:
     columns = [*text_columns(*keys), Column("Reason", "exclusion")]
     parts = [lay_out(frame.astype({"seed": "Int64"}), columns)]
     note = "None of them is in any mean, rank or curve."
-    return ReportTable("excluded", "runs", "Runs that were excluded", note, frame, parts)
+    return ReportTable("excluded", "setup", "Runs that were excluded", note, frame, parts)
 
 
 def _annotations(comparison: Comparison) -> ReportTable:
@@ -43,7 +43,7 @@ def _annotations(comparison: Comparison) -> ReportTable:
     frame = comparison.recordings.annotations[keys].query("kind != 'exclude'")
     parts = [lay_out(frame.astype({"run_id": "Int64"}), text_columns(*keys))]
     note = "One without a run is about its whole session."
-    return ReportTable("annotations", "runs", "Notes, tags and new names", note, frame, parts)
+    return ReportTable("annotations", "setup", "Notes, tags and new names", note, frame, parts)
 
 
 def _unfinished(comparison: Comparison) -> ReportTable:
@@ -59,7 +59,7 @@ def _unfinished(comparison: Comparison) -> ReportTable:
     ]
     return ReportTable(
         "unfinished",
-        "runs",
+        "change",
         "Runs that did not finish",
         "None of them is in any mean, rank or curve.",
         frame.reset_index(drop=True),
@@ -84,7 +84,7 @@ def spent_tables(comparison: Comparison, intensity: float | None) -> Iterator[Re
         columns.append(Column(f"CO2e (g) at {intensity:g} g a kWh", "g_co2e", text.number))
     origin = wording.energy_note(sources_in(frame["energy_source"]), ReportOptions())
     parts = [lay_out(frame, columns)]
-    yield ReportTable("spent", "runs", "Energy spent", note, frame, parts, origin)
+    yield ReportTable("spent", "setup", "Energy spent", note, frame, parts, origin)
 
 
 def _progress(run: dict) -> str:
@@ -111,7 +111,7 @@ def _runs(comparison: Comparison) -> ReportTable:
     ]
     return ReportTable(
         "runs",
-        "runs",
+        "setup",
         "Finished runs",
         "Every run behind the other tables.",
         frame.reset_index(drop=True),

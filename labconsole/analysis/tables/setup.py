@@ -127,7 +127,9 @@ def _models(comparison: Comparison) -> ReportTable:
             }
         )
     frame = pd.DataFrame(rows).rename(columns={"seed": "seeds"})
-    columns = text_columns("model", "training", "seeds", *_OF_A_MODEL, "settings")
+    parts = [lay_out(frame, text_columns("model", "training", "seeds", *_OF_A_MODEL))]
+    if rows and frame["settings"].any():
+        parts.append(lay_out(frame, text_columns("model", "settings"), "Settings"))
     return ReportTable(
         "models",
         "setup",
@@ -135,7 +137,7 @@ def _models(comparison: Comparison) -> ReportTable:
         "An incremental model sees each segment once; a cumulative one is rebuilt on its history "
         "whenever its policy says.",
         frame,
-        [lay_out(frame, columns)],
+        parts,
     )
 
 
