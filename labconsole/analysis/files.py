@@ -31,7 +31,8 @@ def report_files(
     tables = [t for t in report.tables if not t.on_request or t.name in asked_tables]
     chosen = [p for p in pictures if not p.on_request or p.name in asked_figures]
     progress("Writing the tables", 0.0)
-    files, drawn = {}, {}
+    files: dict[str, bytes] = {}
+    drawn = {}
     for table in tables:
         files |= _table_files(table, extras.table_formats)
     for done, picture in enumerate(chosen):

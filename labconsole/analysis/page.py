@@ -54,8 +54,9 @@ def to_page(report: Report, contents: Contents) -> str:
     sections = []
     for key, section in SECTIONS.items():
         tables = [t for t in contents.tables if t.section == key and t.parts and t not in first]
+        tables.sort(key=lambda table: table.folded)
         pictures = [p for p in contents.drawn if p.section == key and p not in first]
-        asked = any(item.on_request for item in (*tables, *pictures))
+        asked = any(t.on_request for t in tables) or any(p.on_request for p in pictures)
         findings = report.findings(key, asked=asked)
         if key == "change" or tables or pictures or findings:
             shown = {"findings": findings, "tables": tables, "pictures": pictures}

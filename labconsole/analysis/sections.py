@@ -62,6 +62,8 @@ def is_main_table(name: str, section: str, part: Comparison) -> bool:
     """Whether the page shows this table unasked. `name` is without its part's ending."""
     if name in _DETAILS or (name == "wins" and len(part.datasets) == 1):
         return False
+    if name in ("summary", "pairwise") and not part.is_study:
+        return False
     if section == "datasets" and name not in (part.measures.headline.key, part.cost.key, "rmse"):
         return False
     return name == "second_meter" or bool(SECTIONS[section].has_reason(part))

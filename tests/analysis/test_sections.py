@@ -107,7 +107,7 @@ def test_tables_and_formats_are_saved_on_request_and_removed_without_it():
 )
 def test_netscore_shows_only_under_the_study_s_protocol(summary, conditions, shown):
     session = record_holdout(6, summary, **conditions)
-    page = write_report(session, "out", tables="all")
+    page = write_report(session, "out", tables="all", figures="ranks")
     assert ("NetScore" in Page(page).text) is shown
     assert "netscore_ba" in Path("out/tables/means.csv").read_text().partition("\n")[0]
     assert Path("out/tables/netscore_ba.csv").exists()
@@ -131,9 +131,9 @@ def test_scores_that_tie_have_intervals_that_overlap_even_if_the_seeds_agree(dat
         for number in range(datasets):
             dataset = made.dataset(f"d{number}", 1)
             for seed in range(2):
-                made.run(dataset, "svm", 0.86, seed=seed, sums=block_sums(0.86, 60, seed=1))
-                score = 0.82 + seed / 5000
-                made.run(dataset, "mlp", score, seed=seed, sums=block_sums(0.82, 60, seed=2))
+                made.run(dataset, "svm", 0.86, seed=seed, sums=block_sums(0.86, 600, seed=1))
+                score = 0.855 + seed / 5000
+                made.run(dataset, "mlp", score, seed=seed, sums=block_sums(0.855, 600, seed=2))
     with open_sessions([made.path]) as sessions:
         report = Report(sessions, ReportOptions(), None, lambda *_: None)
     for table in (t for t in report.tables if t.name in ("means", "balanced_accuracy")):

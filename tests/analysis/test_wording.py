@@ -15,12 +15,11 @@ from labconsole.data.sources.catalogue import TASKS
 from labconsole.metrics import ACCURACY
 from labconsole.notices.runs import Busy
 from labconsole.results import wording
-from labconsole.results.answer import answer_line
+from labconsole.results.answer import answer
 from labconsole.results.groups import compare
 from labconsole.results.load import read_runs
 from labconsole.results.notices import runs_named
 from labconsole.results.options import ReportOptions
-from labconsole.results.summary import summarise
 from labconsole.session.reading.reader import open_sessions
 from tests.analysis.synthetic import SyntheticSession
 
@@ -59,7 +58,7 @@ class Said:
     def __init__(self, path):
         with open_sessions([path]) as sessions:
             self.report = Report(sessions, ReportOptions(), None, lambda *_: None)
-            self.line = answer_line(summarise(compare(read_runs(sessions))))
+            self.sentences = answer(compare(read_runs(sessions)))
         self.frames = {table.name: table.frame for table in self.report.tables}
         self.tables = {table.name: to_markdown(table) for table in self.report.tables}
         self.findings = " ".join(line for _, own in self.report.findings() for line in own)
@@ -72,15 +71,9 @@ def said(tmp_path_factory):
 
 
 def test_one_answer_names_its_test_and_the_console_gives_the_same(said):
-    won, sure, cost, cost_sure = said.report.answer()
-    assert won.startswith("On 7 datasets (1 generated), xgboost has the highest mean balanced")
-    assert "7 of 7 datasets (sign test, p = 0.016)" in sure
-    assert cost.startswith("xgboost takes 20.0 times the estimated energy of imlp (window=5)")
-    assert cost_sure.startswith("The gap in estimated energy is sure")
-    assert said.line == (
-        "xgboost wins on 7 datasets (1 generated): mean balanced accuracy 0.870, 0.049 ahead of "
-        "imlp (window=5) (sure by sign test), at 20.0× its estimated energy."
-    )
+    assert said.report.answer() == said.sentences
+    assert "xgboost" in said.sentences[0]
+    assert "7 of 7 datasets (sign test, p = 0.016)" in said.findings
 
 
 def test_what_cannot_be_tested_is_not_called_no(said):

@@ -8,7 +8,7 @@ from labconsole.analysis import leakage
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings import leads
 from labconsole.analysis.findings.leads import Frames, rival_of
-from labconsole.analysis.growth.trends import FASTER, LINEAR, UNCLEAR
+from labconsole.analysis.growth.finding import growth_finding
 from labconsole.analysis.tables.ablation import families
 from labconsole.analysis.tables.study import did_not_learn, learned_in_study
 from labconsole.analysis.tables.unfinished import Unfinished
@@ -82,7 +82,7 @@ def findings(comparison: Comparison, frames: Frames, section: str | None = None)
         ("reference", leads.trade_off),
         ("change", leads.netscores),
         ("leakage", leakage.findings),
-        ("scaling", _growth),
+        ("scaling", lambda part, _: growth_finding(part)),
         ("reference", _break_even),
         ("continual", _continual),
         ("ablation", _ablation),
@@ -91,32 +91,6 @@ def findings(comparison: Comparison, frames: Frames, section: str | None = None)
     )
     chosen = (topic for home, topic in topics if section in (home, None))
     return [sentence for topic in chosen for sentence in topic(comparison, frames)]
-
-
-def _growth(comparison: Comparison, frames: Frames) -> Iterator[str]:
-    if "scaling" not in frames:
-        return
-    rows = frames["scaling"]
-    rows = rows[~rows["model"].isin([row.label for row in comparison.rows.values() if row.trivial])]
-    subject = f"cumulative {comparison.energy_name}"
-    sentences = []
-    for verdict, own in rows.groupby("verdict"):
-        models = listed(own["model"], 8)
-        if verdict == LINEAR:
-            sentences.append(f"The {subject} of {models} grows at most linearly.")
-        elif verdict == FASTER:
-            sentences.append(f"The {subject} of {models} grows faster than linearly.")
-        else:
-            uneven = listed(own["model"][own["rise"].isna()])
-            basis = f": the segments of {uneven} are too uneven to show a trend" if uneven else ""
-            sentences.append(f"How the {subject} of {models} grows is {UNCLEAR}{basis}.")
-            if refitted := listed(own["model"][own["rows_grow"] & own["rise"].notna()]):
-                sentences.append(
-                    f"Refits of {refitted} take ever more rows, so costs must rise in the end."
-                )
-    if sentences:
-        basis = f"That rests on a fit to the cost of each of {rows['segments'].iloc[0]} segments."
-        yield " ".join([*sentences, basis])
 
 
 def _break_even(comparison: Comparison, frames: Frames) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labconsole.analysis.comparison import Comparison
-from labconsole.analysis.tables.table import ReportTable, by_dataset
+from labconsole.analysis.tables.table import DATASET, ReportTable, lay_out
 from labconsole.results.cautions import beats
 from labconsole.results.table import Column
 from labconsole.text import listed
@@ -25,10 +25,11 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if records:
         frame = pd.DataFrame(records)
         columns: list[Column] = [
+            *([DATASET] if len(comparison.datasets) > 1 else []),
             Column("Baseline", "baseline"),
             *(Column(metric.title, metric.key, metric.show) for metric in scores),
             Column("Not surely beaten by", "unbeaten_by"),
         ]
         note = "These ignore the features. They are scored on the models' rows, and not metered."
-        title, parts = "Trivial baselines", by_dataset(frame, columns)
+        title, parts = "Trivial baselines", [lay_out(frame, columns)]
         yield ReportTable("baselines", "change", title, note, frame, parts, folded=True)

@@ -1,7 +1,7 @@
 """Each model's means, on each dataset and over all of them, and the runs behind the means."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -57,7 +57,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield _samples(comparison, lost)
 
 
-def _tested_interval(row: VariantResult, metric: Metric) -> Interval:
+def tested_interval(row: VariantResult, metric: Metric) -> Interval:
     """Returns the interval over all of the noise that a test of this figure allows for.
 
     A tie may rest on the scored rows alone. Intervals over the seeds could then be far apart, or
@@ -80,6 +80,7 @@ def _means(
     lost: Unfinished,
     order: Sequence[str],
     last: Sequence[Column[str]] = (),
+    unshown: Collection[Metric] = (),
 ) -> tuple[pd.DataFrame, TextTable, str]:
     """Returns a column of means for each known metric, and a note on what the means cover."""
     grids = {m: grid for m in metrics if not (grid := comparison.complete(m)).empty}
@@ -88,14 +89,14 @@ def _means(
     def column(metric: Metric) -> Column[str]:
         rows = comparison.over(grids[metric]).rows
         means = dict.fromkeys(comparison.models, Interval())
-        means |= {row.label: _tested_interval(row, metric) for row in rows}
+        means |= {row.label: tested_interval(row, metric) for row in rows}
         place = comparison.places(metric).get
         return Column(comparison.title_of(metric), means.get, metric.show, place=place)
 
     def lost_runs(model: str) -> str:
         return lost.note(shared if model in comparison.models else comparison.datasets, model)
 
-    columns = [column(metric) for metric in grids if comparison.shows(metric)]
+    columns = [column(m) for m in grids if comparison.shows(m) and m not in unshown]
     columns[:1] = [replace(first, note=lost_runs) for first in columns[:1]]
     part = lay_out([*order, *lost.models], [Column("Model", str), *columns, *last])
     frame = pd.DataFrame(index=[*comparison.models, *lost.models])
@@ -131,9 +132,9 @@ def _overview(comparison: Comparison, lost: Unfinished) -> ReportTable:
     decides = comparison.skips_fits or (comparison.temporal and len(set(verbs.values())) > 1)
     # Without a policy to choose, it is enough to say which are updated and which retrained.
     words = schedules if decides else verbs if len(set(verbs.values())) > 1 else {}
-    frame, part, note = _means(
-        comparison, list(shown), lost, order, [Column("Learning", words.get)]
-    )
+    learning = [Column[str]("Learning", words.get)]
+    main = shown if comparison.is_study else (measures.headline, ENERGY, TIME, measures.loss)
+    frame, part, note = _means(comparison, list(shown), lost, order, learning, shown.keys() - main)
     if len(order) > 1:
         chosen = {s.choice.label for s in summarise(comparison.results) if s.choice}
         rows = [
@@ -262,7 +263,7 @@ def _per_dataset(comparison: Comparison, metric: Metric, lost: Unfinished) -> Re
 
         def figure(name: str) -> Interval | float:
             row = comparison.rows.get(key(name))
-            return _tested_interval(row, metric) if row else math.nan
+            return tested_interval(row, metric) if row else math.nan
 
         return Column(
             heading,

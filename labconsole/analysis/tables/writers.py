@@ -36,7 +36,10 @@ def frame_to_csv(frame: pd.DataFrame) -> str:
 
 def to_html(part: TextTable) -> str:
     cells = [list(map(_html_cell, row, part.numeric)) for row in part.rows]
-    headings = list(map(_html_cell, map(Cell, part.headings), part.numeric))
+    headings = [
+        _WORD.sub(_whole_word, heading) if numeric else _html_cell(Cell(heading), numeric)
+        for heading, numeric in zip(part.headings, part.numeric, strict=True)
+    ]
     table = pd.DataFrame(cells, columns=headings, dtype=object).to_html(
         index=False,
         escape=False,
