@@ -32,6 +32,7 @@ from labconsole.session.events import (
 )
 from labconsole.session.reading.playback import read_table
 from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.bursts import taking_turns
 
 _POLL_SECONDS = 0.25
 
@@ -143,6 +144,7 @@ def finish(driven: Driven, output_format: str, *, tracebacks: bool = False) -> i
     return Exit.RUN_FAILED if failed or unsaved else Exit.OK
 
 
+@taking_turns()
 def _tell(narrator: Narrator, events: deque[Event]) -> None:
     while events:
         narrator.hear(events.popleft())

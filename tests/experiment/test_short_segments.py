@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labconsole.cli.main import main
+from labconsole.cli.narrating import Narrator
 from labconsole.data.encoding.encoder import Encoder
 from labconsole.data.loading import load_stream
 from labconsole.data.options import DataOptions
@@ -22,6 +24,7 @@ from labconsole.power.readings import monotonic_us
 from labconsole.session.live import fold
 from labconsole.session.reading.playback import read_events
 from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing import bursts, recorder
 from labconsole.session.writing.laps import Laps
 from labconsole.session.writing.recorder import Recorder
 from labconsole.statistics.sums import read_sums
@@ -45,10 +48,10 @@ def test_bursts_give_the_scores_and_phases_of_single_segments(
     new_lab, monkeypatch, protocol, model
 ):
     pytest.importorskip("river")
-    bursts, phase = set(), Laps.phase
-    monkeypatch.setattr(Laps, "phase", lambda s, *a, **k: bursts.add(s) or phase(s, *a, **k))
+    timed, phase = set(), Laps.phase
+    monkeypatch.setattr(Laps, "phase", lambda s, *a, **k: timed.add(s) or phase(s, *a, **k))
     together = new_lab().run(model, **short_stream(protocol))
-    assert bursts
+    assert timed
     monkeypatch.setattr(run, "_MANY_SEGMENTS", 10**9)
     singly = new_lab().run(model, **short_stream(protocol))
     phases = "SELECT segment, phase, billed, energy_flags FROM phases ORDER BY t_start"
@@ -81,6 +84,32 @@ def test_scoring_and_recording_lie_outside_the_billed_phases(lab, monkeypatch):
     spans = records(path, "SELECT t_start, t_end FROM phases WHERE billed")
     assert len(spans) > 500 and len(moments) > 300
     assert not any(s["t_start"] < t_us / 1e6 < s["t_end"] for s in spans for t_us in moments)
+
+
+def test_the_command_digests_its_events_between_bursts(monkeypatch):
+    in_a_lap, heard_in, hear = [], [], Narrator.hear
+
+    def slowly(laps):
+        in_a_lap.append(laps)
+        time.sleep(1e-3)  # Other threads run meanwhile.
+        in_a_lap.clear()
+        enter(laps)
+
+    enter = Laps.__enter__
+    monkeypatch.setattr(Laps, "__enter__", slowly)
+    monkeypatch.setattr(Narrator, "hear", lambda *a: heard_in.append(bool(in_a_lap)) or hear(*a))
+    monkeypatch.setattr(bursts, "_PATIENCE_SECONDS", 30)
+    monkeypatch.setattr(recorder, "_COMMIT_SECONDS", 0.1)
+    rows = write_rows("rows.csv", *timed_rows(300))
+    with pytest.raises(SystemExit, match="0"):
+        main(["run", rows, "--protocol=temporal", "--segment-size=1", "--models=majority"])
+    assert len(heard_in) > 1000 and not any(heard_in)
+
+
+def test_a_turn_that_never_ends_holds_up_no_recording(lab):
+    with bursts.taking_turns():
+        path = lab.run("majority", **short_stream("temporal"))
+    assert column(path, "SELECT status FROM results") == ["done"]
 
 
 def test_making_dicts_for_river_lies_outside_the_billed_phases(monkeypatch):

@@ -63,8 +63,8 @@ class ActiveRun:
     def short_phases(self) -> Iterator[Laps]:
         """Mark billed phases on the CPU that share a reading of its time."""
         metered, thresholds = sees(self.meter, self.device), gc.get_threshold()
-        # A full collection would walk the events of the whole run, at the model's expense.
-        gc.set_threshold(*thresholds[:2], 2**30)
+        # Collecting older objects would walk the run's events, at the model's expense.
+        gc.set_threshold(thresholds[0], 2**30, 2**30)
         try:
             with timing_laps(self.recorder, self.run_id, self.attempt, metered=metered) as laps:
                 yield laps

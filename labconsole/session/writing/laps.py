@@ -6,6 +6,7 @@ from time import monotonic_ns
 from typing import Self
 
 from labconsole.session.events import PhaseEnded, PhaseStarted
+from labconsole.session.writing.bursts import taking_turns
 from labconsole.session.writing.pending import Phase
 from labconsole.session.writing.recorder import Recorder
 
@@ -43,7 +44,7 @@ def timing_laps(recorder: Recorder, run_id: int, attempt: int, *, metered: bool)
 
     Each has its own start and end, and of the block's CPU time the share that it lasted.
     """
-    with recorder.holding() as tracks:
+    with taking_turns(), recorder.holding() as tracks:
         laps = Laps()
         first, *others = samplers = [track.sampler for track in tracks]
         for sampler in samplers:

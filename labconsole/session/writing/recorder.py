@@ -250,7 +250,7 @@ class Recorder:
                 self._commit(checkpoint=checkpoint)
 
     def commit_before(self, seconds: float) -> None:
-        """Commit now if one is due, and then not for so long, to keep it out of a short phase."""
+        """Commit now if one is due, and then do nothing for so long, to stay out of a burst."""
         with self._working():
             if not self._closed.is_set():
                 self._quiet_until = 0.0
@@ -294,8 +294,9 @@ class Recorder:
             with self._working():
                 if self._closed.is_set():
                     return
-                self._tick()
-                self._commit_if_due()
+                if time.monotonic() >= self._quiet_until:
+                    self._tick()
+                    self._commit_if_due()
 
     def _seconds_to_commit(self) -> float:
         return max(self._committed_at + _COMMIT_SECONDS, self._quiet_until) - time.monotonic()

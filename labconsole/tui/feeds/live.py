@@ -20,6 +20,7 @@ from labconsole.session import events
 from labconsole.session.live.history import SessionHistory, SessionState
 from labconsole.session.reading.playback import read_samples
 from labconsole.session.reading.reader import open_sessions
+from labconsole.session.writing.bursts import taking_turns
 from labconsole.tui.feeds import duplicates
 from labconsole.tui.feeds.feed import Feed, SamplesByMeter, add_samples, read_history
 from labconsole.tui.sessions import markers
@@ -88,6 +89,7 @@ class LiveFeed(Feed):
     def state(self) -> SessionState:
         return self.history.at()
 
+    @taking_turns()
     def poll(self) -> list[events.Event]:
         """Takes in the new events, and returns those that should be reported to the user."""
         news: list[events.Event] = []
