@@ -1,16 +1,14 @@
 """`labconsole advise` names the accurate enough variant that takes the least energy a year."""
 
-import shutil
-import textwrap
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from labconsole import garbage, text
+from labconsole import garbage
 from labconsole.cli import options
-from labconsole.cli.output import print_rows, print_text_table
+from labconsole.cli.output import print_paragraphs, print_rows, print_text_table
 from labconsole.cli.report import advice_flags, filter_flags, given_advice
 from labconsole.exits import say
 from labconsole.results.options import AdviceOptions, ReportOptions
@@ -18,19 +16,21 @@ from labconsole.results.options import AdviceOptions, ReportOptions
 if TYPE_CHECKING:
     from labconsole.results.advice.advising import Advice
 
-_WIDEST_PARAGRAPH = 100
+_DETAILS = ("CPU hours", "Training", "Start-up", "Serving")
 
 
 @click.command("advise")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @advice_flags
 @filter_flags
+@options.verbose
 @options.output_format
 @garbage.lasting()
 def command(
     files: tuple[Path, ...],
     datasets: tuple[str, ...],
     models: tuple[str, ...],
+    verbose: bool,
     output_format: str,
     **asked: Any,
 ) -> None:
@@ -55,7 +55,7 @@ def command(
         for number, answer in enumerate(answers):
             if number:
                 print()
-            _print_answer(answer)
+            _print_answer(answer, verbose)
         return
     records = advice_rows(answers)
     print_rows(list(records[0]), [list(record.values()) for record in records], output_format)
@@ -65,15 +65,13 @@ def command(
             say(f"Assumed: {assumption}")
 
 
-def _print_answer(answer: "Advice") -> None:
-    print(f"{text.printable(answer.title)}\n")
-    print_text_table(replace(answer.table, subtitle=""))
-    print(f"\n{_wrapped(' '.join(answer.sentences))}\n\nAssumptions")
-    for assumption in answer.assumptions:
-        print(_wrapped(f"- {assumption}", "  "))
-
-
-def _wrapped(paragraph: str, indent: str = "") -> str:
-    width = min(shutil.get_terminal_size((_WIDEST_PARAGRAPH, 0)).columns, _WIDEST_PARAGRAPH)
-    words = text.printable(paragraph)
-    return textwrap.fill(words, max(width, 20), subsequent_indent=indent, break_on_hyphens=False)
+def _print_answer(answer: "Advice", verbose: bool) -> None:
+    """The recommendation comes last, where a terminal leaves it in view."""
+    table, assumptions = answer.table, answer.assumptions
+    if not verbose:
+        assumptions = [line for line in assumptions if not line.startswith("Brackets")]
+        table = table.select([i for i, name in enumerate(table.headings) if name not in _DETAILS])
+        table = replace(table, rows=[[c._replace(interval="") for c in row] for row in table.rows])
+    print_paragraphs("Assumptions", *(f"- {assumption}" for assumption in assumptions), "")
+    print_text_table(table)
+    print_paragraphs("", " ".join(answer.sentences))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from labconsole import text
-from labconsole.cli.output import print_rows, print_text_table
+from labconsole.cli.output import print_paragraphs, print_rows, print_text_table, say_paragraphs
 from labconsole.exits import say
 from labconsole.experiment.recording.recording import Recording
 from labconsole.results import command_table
@@ -15,24 +15,19 @@ def print_comparison(
 ) -> None:
     """Prints the rows on stdout. The notes follow a table, or go to stderr beside CSV or JSON."""
     say(f"Recorded to {recording.path}")
-    for message in command_table.warnings_in(recording.path):
-        say(f"Warning: {message}")
-    notes = [
-        *command_table.findings(rows),
-        *command_table.caveats(rows, recording.meter.stated_error),
-    ]
+    say_paragraphs(*(f"Warning: {each}" for each in command_table.warnings_in(recording.path)))
+    caveats = list(command_table.caveats(rows, recording.meter.stated_error))
+    findings = list(command_table.findings(rows))
     if output_format != "table":
         print_rows(ComparisonRow._fields, rows, output_format)
-        for note in notes:
-            say(note)
+        say_paragraphs(*caveats, *findings)
         return
     for line in command_table.legend(rows, recording.path):
         print(text.printable(line))
     print()
     table = command_table.table(rows)
     print_text_table(table)
-    for note in ("", *table.remarks, *notes):
-        print(text.printable(note))
+    print_paragraphs("", *table.remarks, *caveats, *(["", *findings] if findings else []))
 
 
 def costlier_rows(rows: Sequence[ComparisonRow], margin: float) -> list[ComparisonRow]:

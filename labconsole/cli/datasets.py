@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from labconsole.cli import options
-from labconsole.cli.output import print_rows
+from labconsole.cli.output import print_paragraphs, print_rows, print_table, say_paragraphs
 from labconsole.cli.progress import bar
 from labconsole.data.describe import describe
 from labconsole.data.options import DataOptions
@@ -36,9 +36,12 @@ _CATALOGUE_COLUMNS = (
 @click.option(
     "--fetch", is_flag=True, help="Cache these OpenML tasks, or all 36, for use with no network."
 )
+@options.verbose
 @options.output_format
 @options.data_options
-def command(names: tuple[str, ...], fetch: bool, output_format: str, data: DataOptions) -> None:
+def command(
+    names: tuple[str, ...], fetch: bool, verbose: bool, output_format: str, data: DataOptions
+) -> None:
     """List the datasets that have a name, or show what is understood of each DATASET.
 
     DATASET is a path, openml:TASK_ID, a name from the list, or tabzilla for all 36 tasks.
@@ -51,18 +54,26 @@ def command(names: tuple[str, ...], fetch: bool, output_format: str, data: DataO
     elif data != DataOptions():
         raise LabError("The data options say how to read a dataset. Name one, or leave them out.")
     else:
-        _list(output_format)
+        _list(output_format, verbose)
 
 
-def _list(output_format: str) -> None:
-    rows = [[getattr(entry, name) for name in _CATALOGUE_COLUMNS] for entry in catalogue.entries()]
-    _print(_CATALOGUE_COLUMNS, rows, output_format)
+def _list(output_format: str, verbose: bool) -> None:
+    entries = catalogue.entries()
+    if verbose or output_format != "table":
+        rows = [[getattr(entry, name) for name in _CATALOGUE_COLUMNS] for entry in entries]
+        _print(_CATALOGUE_COLUMNS, rows, output_format)
+    else:
+        rows = [[e.name, e.rows, e.classes or None, _note(e)] for e in entries]
+        print_table(("name", "rows", "classes", "note"), rows, fold=3)
     if output_format == "table":
-        click.echo(
+        say_paragraphs(
             "tabzilla names all 36 OpenML tasks, and --fetch caches them. "
-            "To look at one, or at a file: labconsole datasets DATASET",
-            err=True,
+            "`labconsole datasets DATASET` shows one, or a file."
         )
+
+
+def _note(entry: catalogue.Entry) -> str:
+    return "; ".join(filter(None, ("cached" if entry.task_id and entry.cached else "", entry.note)))
 
 
 def _print(columns: Sequence[str], rows: Sequence[Sequence[object]], output_format: str) -> None:
@@ -131,6 +142,5 @@ def _show(summaries: Sequence["Summary"], output_format: str) -> None:
         return
     for place, summary in enumerate(summaries):
         lines = [*describe(summary), f"  Fingerprint  {summary.fingerprint}"]
-        click.echo("\n".join(["", *lines] if place else lines))
-        for warning in summary.warnings:
-            click.echo(f"Warning: {printable(str(warning))}", err=True)
+        print_paragraphs(*(["", *lines] if place else lines))
+        say_paragraphs(*(f"Warning: {warning}" for warning in summary.warnings))

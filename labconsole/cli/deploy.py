@@ -6,7 +6,8 @@ import click
 
 from labconsole import text
 from labconsole.cli import options
-from labconsole.exits import say
+from labconsole.cli.output import print_paragraphs
+from labconsole.cli.progress import bar
 
 
 @click.command("deploy")
@@ -36,22 +37,17 @@ def command(
     """
     from labconsole.deployment.making import deploy
 
-    said = set()
-
-    def progress(message: str, fraction: float | None) -> None:
-        if message not in said:
-            said.add(message)
-            say(message)
-
-    deployment = deploy(
-        session,
-        out,
-        model=model,
-        dataset=dataset,
-        allow_import=allow_import,
-        settings=settings,
-        progress=progress,
-    )
+    with bar("Deploying") as progress:
+        deployment = deploy(
+            session,
+            out,
+            model=model,
+            dataset=dataset,
+            allow_import=allow_import,
+            settings=settings,
+            progress=progress,
+        )
     status = deployment.status()
-    for line in (*status.description, *status.next_steps(out)):
+    print_paragraphs(*status.description)
+    for line in status.next_steps(out):  # These stay on one line each, to be copied.
         print(text.printable(line))

@@ -12,7 +12,7 @@ import click
 
 from labconsole import text
 from labconsole.cli import options
-from labconsole.cli.output import print_rows
+from labconsole.cli.output import print_paragraphs, print_rows
 from labconsole.cli.ports import ignore_port
 from labconsole.cli.progress import bar
 from labconsole.errors import LabError
@@ -173,8 +173,7 @@ def _list(meter: MeterSettings, seconds: float, output_format: str) -> None:
     for place, probe in enumerate(probes):
         if place:
             click.echo()
-        for line in _lines(probe):
-            click.echo(text.printable(line))
+        print_paragraphs(*_lines(probe))
     for kind in KINDS.values() if everything else ():
         if kind.remote:
             click.echo(f"\n{kind.name}: not tried\n  It needs an address: --meter {kind.usage}")

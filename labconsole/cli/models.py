@@ -1,17 +1,14 @@
 """`labconsole models` lists the models and their settings."""
 
-import shutil
-import textwrap
 from dataclasses import astuple
 
 import click
 
 from labconsole.cli import options
-from labconsole.cli.output import print_rows
+from labconsole.cli.output import print_rows, print_table, say_paragraphs
 from labconsole.learners import registry
 from labconsole.learners.info import ModelInfo
 from labconsole.learners.settings import allowed, show
-from labconsole.text import printable
 
 _COLUMNS = (
     *("model", "kind", "summary", "defaults", "tasks", "family", "groups"),
@@ -19,11 +16,12 @@ _COLUMNS = (
 )
 
 
-@click.command("models")
+@click.command("models", short_help="List the models, or explain one's settings.")
 @click.argument("name", required=False)
+@options.verbose
 @options.output_format
-def command(name: str | None, output_format: str) -> None:
-    """List the models with their defaults, or explain the settings of NAME.
+def command(name: str | None, verbose: bool, output_format: str) -> None:
+    """List the models, or explain the settings of NAME. With --verbose the list has the defaults.
 
     NAME may also be package.module:Class, or a group, such as `all` for the study's 15.
     """
@@ -31,40 +29,37 @@ def command(name: str | None, output_format: str) -> None:
     if name is None:
         for warning in registry.plugin_warnings():
             click.echo(f"Warning: {warning}", err=True)
-        _list(registry.list_models(), groups, output_format)
+        _list(registry.list_models(), groups, output_format, verbose)
     elif name in groups:
-        _list([registry.model_info(each) for each in groups[name]], {}, output_format)
+        _list([registry.model_info(each) for each in groups[name]], {}, output_format, verbose)
     else:
         info = registry.model_info(name)
-        _explain(info, output_format)
         remarks = (f"{name} is {_traits(info)}.", registry.missing_extra(info), info.notice)
-        click.echo(printable(" ".join(filter(None, remarks))), err=True)
+        say_paragraphs(" ".join(filter(None, remarks)))
+        _explain(info, output_format)
 
 
-def _list(models: list[ModelInfo], groups: dict[str, tuple[str, ...]], output_format: str) -> None:
+def _list(
+    models: list[ModelInfo], groups: dict[str, tuple[str, ...]], output_format: str, verbose: bool
+) -> None:
     if output_format != "table":
         print_rows(_COLUMNS, list(map(_row, models)), output_format)
         return
-    margin = max(map(len, (*(info.name for info in models), *groups))) + 2
-    width = max(shutil.get_terminal_size().columns - margin, 30)
 
-    def entry(name: str, lines: list[str]) -> None:
-        head = click.style(printable(name).ljust(margin), bold=True)
-        click.echo(head + ("\n" + " " * margin).join(lines))
-
-    for info in models:
+    def about(info: ModelInfo) -> str:
         install = f"the extra {info.extra}" if info.extra else "the complete install"
-        absent = f"; needs {install}" if registry.missing_extra(info) else ""
-        about = _wrap(info.summary, width) + _wrap(f"({_traits(info)}{absent})", width)
-        defaults = [click.style(line, dim=True) for line in _wrap(_defaults(info), width)]
-        entry(info.name, about + defaults)
+        absent = f" (needs {install})" if registry.missing_extra(info) else ""
+        details = f" ({_traits(info)}) {_defaults(info)}" if verbose else ""
+        return info.summary + absent + details
+
+    for kind, meaning in (("incremental", "updated"), ("cumulative", "retrained")):
+        if rows := [(info.name, about(info)) for info in models if _kind(info) == kind]:
+            print_table((kind, f"These models are {meaning}"), rows, fold=1)
+            print()
     if groups:
-        click.echo("\nGroups, for --models:")
-    for name, members in groups.items():
-        entry(name, _wrap(", ".join(members), width))
-    click.echo(
-        "\nExplain one: labconsole models NAME. Change one: --set MODEL.PARAM=VALUE.", err=True
-    )
+        rows = [(name, ", ".join(members)) for name, members in groups.items()]
+        print_table(("group", "models"), rows, fold=1)
+    say_paragraphs("`labconsole models NAME` explains a model's settings, and --set changes them.")
 
 
 def _row(info: ModelInfo) -> tuple[object, ...]:
@@ -79,17 +74,13 @@ def _traits(info: ModelInfo) -> str:
     return "; ".join(filter(None, traits))
 
 
-def _wrap(line: str, width: int) -> list[str]:
-    return textwrap.wrap(printable(line), width, break_long_words=False, break_on_hyphens=False)
-
-
 def _explain(info: ModelInfo, output_format: str) -> None:
-    for_reading = output_format == "table"
-    rows = [
-        (name, show(each.default) if for_reading else each.default, allowed(each), each.help)
-        for name, each in info.parameters.items()
-    ]
-    print_rows(("setting", "default", "takes", "meaning"), rows, output_format)
+    rows = [(name, p.default, allowed(p), p.help) for name, p in info.parameters.items()]
+    if output_format != "table":
+        print_rows(("setting", "default", "takes", "meaning"), rows, output_format)
+        return
+    cells = [(name, show(value), f"{what} ({takes})".strip()) for name, value, takes, what in rows]
+    print_table(("setting", "default", "meaning"), cells, fold=2)
 
 
 def _kind(info: ModelInfo) -> str:

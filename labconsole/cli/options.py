@@ -16,10 +16,25 @@ from labconsole.experiment.plan.options import DATA_OPTIONS, METER_OPTIONS, OPTI
 from labconsole.experiment.plan.plan import Plan
 from labconsole.experiment.runner import milestones
 from labconsole.option_kinds import Switch
-from labconsole.options import Option
+from labconsole.options import Group, Option
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+
+
+class PlanCommand(click.Command):
+    """Its help has the command's options first, and then a plan's in the console's groups."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Options", *Group)}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                option = OPTIONS.get(parameter.name or "")
+                sections[(option and option.group) or "Options"].append(record)
+        for name, records in sections.items():
+            if records:
+                with formatter.section(name):
+                    formatter.write_dl(records, col_max=24)
 
 
 def parsed_by(parse: Callable[[Any], Any]) -> Callable[[click.Context, Any, Any], Any]:

@@ -35,8 +35,13 @@ def wrapped(paragraph: str, file: TextIO | None) -> list[str]:
     if not width or len(paragraph) <= width:
         return [paragraph]
     joined = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), paragraph)
-    indent = " " * (len(paragraph) - len(paragraph.lstrip("- ")))
-    return [line.replace("\0", " ") for line in _lines(joined, width, indent)]
+    # Later lines hang under a list's item, or beside a short label.
+    hanging = re.match(r"  .{1,12}  +|[- ]*", paragraph)
+    indent = " " * (hanging.end() if hanging else 0)
+    lines = textwrap.wrap(
+        joined, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def print_paragraphs(*paragraphs: str, file: TextIO | None = None) -> None:
@@ -101,12 +106,6 @@ def _folded(row: list[str], fold: int, width: int) -> Iterator[list[str]]:
     lines = textwrap.wrap(row[fold], width, subsequent_indent="  ", break_on_hyphens=False) or [""]
     parts = (lines if index == fold else [cell] for index, cell in enumerate(row))
     return map(list, zip_longest(*parts, fillvalue=""))
-
-
-def _lines(paragraph: str, width: int, indent: str) -> list[str]:
-    return textwrap.wrap(
-        paragraph, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:

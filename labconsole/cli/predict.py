@@ -15,7 +15,7 @@ from labconsole.exits import say
 from labconsole.files import drafted, made_from
 
 
-@click.command("predict")
+@click.command("predict", short_help="Predict a file's rows with a deployed model.")
 @click.argument("folder", metavar="DIR")
 @click.argument("file")
 @click.option("--out", type=Path, metavar="FILE", help="Write a .csv, .json or .parquet file.")

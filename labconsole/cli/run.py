@@ -23,7 +23,11 @@ _WITH_RESUME = (
 )
 
 
-@click.command("run", short_help="Stream datasets through models, without the console.")
+@click.command(
+    "run",
+    cls=options.PlanCommand,
+    short_help="Stream datasets through models, without the console.",
+)
 @click.argument("datasets", nargs=-1, metavar="[PLAN.toml] [DATASET]...")
 @options.run_flags
 @click.option(

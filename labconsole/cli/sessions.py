@@ -45,9 +45,14 @@ _OUTCOMES = {
 @click.option("--pause", is_flag=True, help="Pause your running plan after its current segment.")
 @click.option("--unpause", is_flag=True, help="Let it go on.")
 @click.option("--stop", is_flag=True, help="Stop it. It can be resumed.")
+@options.verbose
 @options.output_format
 def command(
-    words: tuple[str, ...], places: tuple[Path, ...], output_format: str, **requests: bool
+    words: tuple[str, ...],
+    places: tuple[Path, ...],
+    verbose: bool,
+    output_format: str,
+    **requests: bool,
 ) -> None:
     """List every session that you have made, wherever it was saved, the latest first.
 
@@ -70,22 +75,23 @@ def command(
         rows = ([getattr(listing, name) for name in _COLUMNS] for listing in listings)
         print_rows(_COLUMNS, ([str(path), *rest] for path, *rest in rows), output_format)
     elif listings:
-        headings = ("file", "began", "state", "done", "datasets", "models", "meter", "size")
-        print_table(
-            headings, (_row(each, running.get(each.path)) for each in listings), right=[3, 7]
-        )
+        headings = ("file", "state", "done", "models and data", "began", "meter", "size")
+        shown = None if verbose else 4
+        cells = (_row(each, running.get(each.path))[:shown] for each in listings)
+        print_table(headings[:shown], cells, right=[2, 6], fold=3)
     else:
         say(f"No session {'matches' if words else 'is known'}. --add FOLDER finds moved ones.")
 
 
 def _row(listing: Listing, plan: RunningPlan | None) -> list[str]:
-    names = (listing.datasets, listing.models, listing.meter)
+    names = filter(None, (listing.models, listing.datasets))
     return [
         listing.short_path,
-        listing.began,
         "paused" if plan and plan.paused else listing.state,
         f"{listing.done}/{listing.runs}",
-        *(n if len(n) <= _LONGEST_LIST else f"{n[: _LONGEST_LIST - 1]}…" for n in names),
+        " on ".join(n if len(n) <= _LONGEST_LIST else f"{n[: _LONGEST_LIST - 1]}…" for n in names),
+        listing.began,
+        listing.meter,
         text.size(listing.size),
     ]
 

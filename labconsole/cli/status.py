@@ -2,13 +2,12 @@
 
 import click
 
-from labconsole import text
 from labconsole.cli import options
-from labconsole.cli.output import print_rows, print_text_table
+from labconsole.cli.output import print_paragraphs, print_rows, print_text_table
 from labconsole.exits import Exit, say
 
 
-@click.command("status")
+@click.command("status", short_help="Check a deployment against its backtest.")
 @click.argument("folder", metavar="DIR")
 @options.output_format
 def command(folder: str, output_format: str) -> int:
@@ -21,11 +20,11 @@ def command(folder: str, output_format: str) -> int:
 
     status = Deployment(folder).status()
     if output_format == "table":
-        print(*map(text.printable, status.description), "", sep="\n")
+        print_paragraphs(*status.description, "")
         if status.periods:
             print_text_table(status.table)
             print()
-        print(*map(text.printable, status.verdict), sep="\n")
+        print_paragraphs(*status.verdict)
     else:
         names = list(status.periods[0]) if status.periods else ["period"]
         print_rows(names, [list(period.values()) for period in status.periods], output_format)

@@ -17,7 +17,9 @@ from labconsole.option_kinds import split_list
 _DEFAULT_MODELS = {"whole": ("mlp-c",), "stream": ("mlp-c", "imlp-c")}
 
 
-@click.command("tune", short_help="Search a model's settings for each dataset.")
+@click.command(
+    "tune", cls=options.PlanCommand, short_help="Search a model's settings for each dataset."
+)
 @click.argument("datasets", nargs=-1, required=True, metavar="DATASET...")
 @click.option(
     "--model",

@@ -7,6 +7,7 @@ import click
 
 from labconsole import garbage, metrics, text
 from labconsole.cli import options
+from labconsole.cli.output import print_paragraphs
 from labconsole.errors import LabError
 from labconsole.exits import say
 from labconsole.power.identity import format_joules
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from labconsole.deployment.updating import Update
 
 
-@click.command("update")
+@click.command("update", short_help="Score a deployed model on new rows, and let it learn.")
 @click.argument("folder", metavar="DIR")
 @click.argument("file", required=False)
 @click.option("--rollback", is_flag=True, help="Undo the last update, and take no file.")
@@ -44,11 +45,10 @@ def command(
     deployment = Deployment(folder, **trust)
     if rollback:
         deployment.roll_back()
-        print(text.printable(f"Rolled back. {deployment.status().description[0]}"))
+        print_paragraphs(f"Rolled back. {deployment.status().description[0]}")
         return
     done = deployment.update(file, meter=meter)
-    for line in _lines(done, deployment.status().terms):
-        print(text.printable(line))
+    print_paragraphs(*_lines(done, deployment.status().terms))
     if problems := {name: what for step in done.steps for name, what in step.problems.items()}:
         say(f"Warning: {' '.join(sentences(problems))} If the file is faulty, use --rollback.")
 

@@ -145,7 +145,7 @@ class BaselineUnbeaten(Notice, kind="baseline"):
         return (
             f"On {self.dataset}, {listed(models)} {'fails' if len(models) == 1 else 'fail'} to "
             f"beat {baseline} in {self.metric}"
-            f"{' by more than the noise: it is a tie' if self.tie else ''}."
+            f"{' by more than the noise' if self.tie else ''}."
         )
 
 

@@ -95,11 +95,12 @@ def problems(
     ]
     # One warning stands for the others of its kind about runs, unless each names undone work.
     kinds = {w["kind"] for w in stored if w["message"] in said and w["variant"]} - {Busy.KIND}
-    all_runs = runs_named(runs, labelled)
+    named = {run["uid"]: run for run in (*runs, *labelled)}.values()
+    all_runs = runs_named(named, labelled)
     for merged in merge_warnings(stored, labelled):
         notice = merged.notice
         if str(notice) not in said and (notice.traits.missing or notice.kind not in kinds):
-            yield f"Warning: {merged.message if merged.subject in ('', all_runs) else merged}"
+            yield f"Warning: {merged.message if merged.subject.startswith(all_runs) else merged}"
     for warning in cautions.unbeaten_baselines(results) if baselines else ():
         yield f"Warning: {warning}"
 

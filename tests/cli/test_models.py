@@ -18,8 +18,9 @@ def models(*arguments):
 
 
 def test_the_table_names_every_model_with_its_defaults(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    listing = models().stdout
+    monkeypatch.setattr("labconsole.cli.output.terminal_width", lambda _: 80)
+    assert "num_leaves" not in models().stdout
+    listing = models("--verbose").stdout
     assert max(map(len, listing.splitlines())) <= 80
     words = listing.split()
     assert {info.name for info in registry.list_models()} <= set(words)
