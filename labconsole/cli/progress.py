@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from labconsole import logs, text
-from labconsole.cli.output import wrapped
+from labconsole.cli.output import say_paragraphs, wrapped
 from labconsole.exits import say
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Bar:
     def say(self, line: str) -> None:
         """Print a line that stays above the bar."""
         if not (display := self._display):
-            say(line)
+            say_paragraphs(line)
             return
         with suppress(OSError):
             lines = "\n".join(wrapped(line, logs.users_stderr()))

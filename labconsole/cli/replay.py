@@ -13,12 +13,15 @@ from labconsole import metrics, text
 from labconsole.cli.output import print_paragraphs
 from labconsole.cli.results import Record, energy, print_results, warning_line
 from labconsole.experiment.supervisor.parent import resume_command
+from labconsole.notices.runs import Busy
 from labconsole.results.options import AdviceOptions
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import Sessions
 
 Timed = Iterator[tuple[float, str]]
 
+# The results sum up the runs that a busy machine disturbed.
+_WARNINGS = f"FROM warnings WHERE kind <> '{Busy.KIND}' OR run_id IS NULL"
 _UNFINISHED = "FROM queue WHERE kind = 'stream' AND status IN ('queued', 'interrupted') LIMIT 1"
 
 
@@ -37,7 +40,7 @@ def print_replay(
         if output_format == "table":
             if verbose:
                 print(*map(text.printable, _course(sessions)), sep="\n")
-                said = [row["message"] for row in _records(sessions, "FROM warnings")]
+                said = [row["message"] for row in _records(sessions, _WARNINGS)]
             print_paragraphs(*_state(sessions, alpha))
         # Only NetScore-T shows what alpha does, and only the full tables have it.
         verbose = verbose or alpha != 1
@@ -164,5 +167,5 @@ def _gaps(sessions: Sessions) -> Timed:
 
 
 def _warnings(sessions: Sessions) -> Timed:
-    for row in _records(sessions, "SELECT * FROM warnings"):
+    for row in _records(sessions, _WARNINGS):
         yield row["t"], warning_line(row)

@@ -92,9 +92,10 @@ def problems(
     stored = [
         {**by_id.get(warning["run_id"], {}), **warning}
         for warning in sessions.query("FROM warnings").records()
+        if warning["kind"] != Busy.KIND or warning["message"] not in said
     ]
     # One warning stands for the others of its kind about runs, unless each names undone work.
-    kinds = {w["kind"] for w in stored if w["message"] in said and w["variant"]} - {Busy.KIND}
+    kinds = {w["kind"] for w in stored if w["message"] in said and w["variant"]}
     named = {run["uid"]: run for run in (*runs, *labelled)}.values()
     all_runs = runs_named(named, labelled)
     for merged in merge_warnings(stored, labelled):

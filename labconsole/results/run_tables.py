@@ -1,6 +1,7 @@
 """The short table that `run` prints, and the tables of runs and means that --verbose prints."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -42,13 +43,18 @@ def short_table(results: Results) -> TextTable:
     rows = _variants(results)
     chosen = [summary.choice for summary in summarise(results) if summary.group.rows[1:]]
     finished = [row for row in rows if row.first.status == Status.DONE]
+    unfinished = grouped(
+        (run for run in results.runs if run.status != Status.DONE), attrgetter("variant", "kind")
+    )
     places = {row.where for row in rows}
 
     def name(row: VariantResult) -> str:
         return f"{'> ' if row in chosen else '  ' if any(chosen) else ''}{row.label}"
 
-    def status(row: VariantResult) -> str | None:
-        return None if row in finished else listed(dict.fromkeys(run.status for run in row.runs))
+    def status(row: VariantResult) -> str:
+        runs = unfinished.get((row.first.variant, row.first.kind), [])
+        counts = Counter(run.status for run in runs)
+        return listed(f"{n} {word}" if row in finished else word for word, n in counts.items())
 
     def column(metric: Metric) -> Column[VariantResult]:
         def mean(row: VariantResult) -> float | None:
@@ -186,11 +192,11 @@ def _dataset(run: Run) -> str | None:
 
 
 def _meter(run: Run) -> tuple[str | None, str | None]:
-    return run["energy_source"], energy_note(flags_that_matter([run]))
+    return run["energy_source"], energy_note(flags_that_matter([run])) if run["joules"] else None
 
 
 def _meter_of_row(row: VariantResult) -> tuple[str | None, str | None]:
-    return row.first["energy_source"], row.energy_note
+    return row.first["energy_source"], row.energy_note if row.mean(ENERGY) else None
 
 
 def _segments(run: Run) -> str | None:

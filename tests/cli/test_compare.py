@@ -60,7 +60,7 @@ def test_the_costlier_command_is_found_and_fails_the_gate(compare):
 def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, labconsole):
     names = ("--name", "lean", "--name", "full")
     _, full = compare(CHEAP, COSTLY, *names, "--repeats", 5, "--format", "json").json()
-    replay = labconsole("--replay", "c.duckdb").out
+    replay = labconsole("--replay", "c.duckdb", "--verbose").out
     assert "Means, with 95% intervals" in replay
     assert replay.splitlines()[-1].startswith("Answer: lean wins")
     assert labconsole("report", "c.duckdb", "--out", "out").status == 0
@@ -79,7 +79,7 @@ def test_rounds_are_interleaved_and_only_the_commands_are_measured(compare):
     assert column("c.duckdb", "SELECT count(*) FROM phases") == [60]
     assert (reply.status, reply.out.count("noise")) == (0, 2)
     assert "#1  [/x]: echo a" in reply.out
-    assert "J est." in reply.out
+    assert "estimated energy" in reply.out
 
 
 def test_precision_stops_early_or_says_where_it_gave_up(compare):

@@ -32,18 +32,20 @@ def orders():
     return frame
 
 
-def record(path, datasets=("orders",), retrain="growth:0.3", **more):
-    scores = {"imlp-lean": (0.86, 2), "lightgbm-lean": (0.9, 30)}
+def record(path, datasets=("orders",), retrain="growth:0.3"):
+    plan = [
+        ("imlp-lean", 0.86, 2, {}),
+        ("lightgbm-lean", 0.9, 30, {}),
+        (f"lightgbm-lean (retrain={retrain})", 0.899, 9, {"retrain": retrain}),
+    ]
     with SyntheticSession(path, "emulated") as made:
-        for name in datasets:
-            dataset = made.dataset(name)
-            for seed in range(3):
-                noise = (seed - 1) / 100
-                for model, (score, joules) in scores.items():
-                    made.run(dataset, model, score + noise, joules + noise, seed=seed, **more)
-                variant = f"lightgbm-lean (retrain={retrain})"
-                made.run(dataset, variant, 0.899 - noise, 9 + noise, seed=seed, retrain=retrain)
+        for dataset in map(made.dataset, datasets):
+            for seed, noise in enumerate((-0.001, 0, 0.001)):
+                for variant, score, joules, policy in plan:
+                    figures = (score + noise, joules * (1 + noise))
+                    made.run(dataset, variant, *figures, seed=seed, sampled=True, **policy)
             made.run(dataset, "svm", status="failed")
+        made.run(dataset, "imlp-lean", seed=3, status="failed")
     return path
 
 
@@ -99,7 +101,8 @@ def test_a_failed_run_is_said_once_and_again_on_a_resume(labconsole, blobs, outp
     plan = ("--models", f"{MEANS},{REFIT}", "--set", f"{MEANS}.fail_at=0", "--seeds", "1,2")
     for arguments in ((blobs, *plan, "--session", "s.duckdb"), ("--resume", "s.duckdb")):
         reply = labconsole("run", *arguments, "--format", output_format)
-        assert (reply.status, (reply.out + reply.err).count("it broke")) == (1, 1)
+        messages = reply.err + (reply.out if output_format == "table" else "")
+        assert (reply.status, messages.count("it broke")) == (1, 1)
 
 
 def test_a_night_takes_few_lines_of_a_log(monkeypatch, capsys):
