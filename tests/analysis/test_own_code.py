@@ -42,8 +42,9 @@ def commands(tmp_path_factory):
 
 def test_a_command_that_broke_does_not_win_and_commands_are_warned_of(commands):
     answer, warnings, _ = read(commands)
-    assert answer.startswith("new has the lowest emulated energy: 10.0 J, and old takes 2.00 times")
-    assert "Answer: new wins" in printed(commands)
+    assert answer.startswith("new is the cheapest.")
+    assert "emulated energy (10.0 J against 20.0 J)" in answer
+    assert printed(commands).splitlines()[-1] == f"Answer: {answer}"
     assert warnings["unmeasured"].startswith("Energy is emulated, not measured")
     assert warnings["under-sampled"].endswith("This concerns 3 runs (new).")
     assert "leave out 1 unfinished run (1 failed)" in warnings["unfinished"]
@@ -53,7 +54,7 @@ def test_a_command_that_broke_does_not_win_and_commands_are_warned_of(commands):
 def test_net_energy_applies_to_commands(commands):
     answer, _, tables = read(commands, net=True)
     share = 1 - IDLE_WATTS / WATTS
-    assert answer.startswith(f"new has the lowest emulated net energy: {10 * share:.2f} J")
+    assert f"emulated net energy ({10 * share:.2f} J against" in answer
     means = tables["command_means"].frame.set_index("command")["joules"]
     assert means["old"] == pytest.approx(20 * share)
 
@@ -64,7 +65,8 @@ def test_commands_of_other_commits_meters_and_machines_are_warned_of(commands, t
         made.meter("estimate")
         made.command("other", 1)
     answer, warnings, _ = read(commands, made.path)
-    assert answer.startswith("new has the lowest emulated energy on its meter:")
+    assert answer.startswith("new is the cheapest.")
+    assert "other is unknown or from another meter" in answer
     assert "old in a.duckdb and b.duckdb are averaged, although their commits" in warnings["mixed"]
     assert "different meters" in warnings["mixed"]
     assert "different machines (laptop and machine-1a2b3c4d)" in warnings["mixed"]
@@ -77,7 +79,7 @@ def test_a_recording_is_no_rival_of_the_runs_inside_it(tmp_path):
             with recording.run(name):
                 time.sleep(milliseconds / 1000)
     answer, _, tables = read(recording.path)
-    assert "lowest time:" in answer
+    assert "of the time" in answer
     assert "cannot be tested" not in answer
     unranked = tables["command_means"].frame.set_index("command")["unranked"].dropna()
     assert unranked.to_dict() == {"outer": "it holds the other runs"}

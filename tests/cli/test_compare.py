@@ -62,7 +62,7 @@ def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, 
     _, full = compare(CHEAP, COSTLY, *names, "--repeats", 5, "--format", "json").json()
     replay = labconsole("--replay", "c.duckdb", "--verbose").out
     assert "Means, with 95% intervals" in replay
-    assert replay.splitlines()[-1].startswith("Answer: lean wins")
+    assert replay.splitlines()[-1].startswith("Answer: lean is the cheapest")
     assert labconsole("report", "c.duckdb", "--out", "out").status == 0
     opening = Path("out/index.html").read_text().partition("</header>")[0]
     assert f"full takes {full['ratio_low']:.2f} to {full['ratio_high']:.2f} times" in opening

@@ -40,7 +40,8 @@ def test_the_catalogue_is_listed_with_no_network(server):
         "cached": False,
         "note": "",
     }
-    table = [line.split() for line in datasets().stdout.splitlines()]
+    assert ["phoneme", "5404", "2"] in [line.split() for line in datasets().stdout.splitlines()]
+    table = [line.split() for line in datasets("--verbose").stdout.splitlines()]
     assert ["phoneme", "9952", "5404", "5", "2", "8", "no"] in table
     assert server.requests == []
 
