@@ -130,6 +130,8 @@ def _drive(
 def finish(driven: Driven, output_format: str, *, tracebacks: bool = False) -> int:
     """Print the results, and give the exit status."""
     path = driven.path
+    if output_format == "table":
+        say("")
     with open_sessions([path]) as sessions:
         print_results(sessions, output_format, verbose=driven.verbose, said=driven.said)
         failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows

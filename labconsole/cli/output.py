@@ -103,7 +103,9 @@ def print_text_table(table: "TextTable", file: TextIO | None = None) -> None:
 
 
 def _folded(row: list[str], fold: int, width: int) -> Iterator[list[str]]:
-    lines = textwrap.wrap(row[fold], width, subsequent_indent="  ", break_on_hyphens=False) or [""]
+    cell = row[fold]
+    indent = " " * (2 + len(cell) - len(cell.lstrip("> ")))
+    lines = textwrap.wrap(cell, width, subsequent_indent=indent, break_on_hyphens=False) or [""]
     parts = (lines if index == fold else [cell] for index, cell in enumerate(row))
     return map(list, zip_longest(*parts, fillvalue=""))
 

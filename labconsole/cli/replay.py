@@ -39,7 +39,7 @@ def print_replay(
         said = []
         if output_format == "table":
             if verbose:
-                print(*map(text.printable, _course(sessions)), sep="\n")
+                print(*map(text.printable, _course(sessions)), "", sep="\n")
                 said = [row["message"] for row in _records(sessions, _WARNINGS)]
             print_paragraphs(*_state(sessions, alpha))
         # Only NetScore-T shows what alpha does, and only the full tables have it.

@@ -48,7 +48,8 @@ def printout(
         yield "No run has started in this session."
         return
     tables = list(_full_tables(results, runs, width)) if verbose else [short_table(results)]
-    for table in tables:
+    yield tables[0]
+    for table in tables[1:]:
         yield from ("", table)
     if any(run.kind == RunKind.MEASURE for run in runs):
         yield from _own_code(sessions)
@@ -81,8 +82,7 @@ def problems(
     failures = grouped((run for run in runs if run["error"]), lambda run: run["error"])
     for error, failed in failures.items():
         if error not in said:
-            numbers = listed((run["run_id"] for run in failed), 20)
-            yield f"{'Runs' if len(failed) > 1 else 'Run'} {numbers} failed: {error}"
+            yield f"{runs_named(failed, runs)} failed: {error}"
     if any(run["traceback"] for run in runs):
         path = shlex.quote(str(sessions.files[0].path))
         yield f"`labconsole --replay {path} --traceback` shows where the failure was."

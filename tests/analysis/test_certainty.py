@@ -140,7 +140,8 @@ def test_what_holds_for_every_part_is_said_once(told):
     left_out = told.frame("warnings").query("kind == 'left out'")["message"]
     assert [line[:26] for line in left_out if "p-values" in line] == ["With fewer than 6 datasets"]
     assert told.printed.splitlines()[-1] == printable(f"Answer: {' '.join(told.report.answer())}")
-    assert len(told.report.answer()) == 3
+    assert ["svm" in line and "failed" in line for line in told.report.answer()].count(True) == 1
+    assert len(told.report.answer()) == 4
 
 
 def test_misleading_rankings_are_warned_of(told):

@@ -1,5 +1,7 @@
 """What `run` prints by default. `pytest --snapshot-update` renews the snapshot."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,7 +58,7 @@ def test_the_default_output(labconsole, orders, narrow, snapshot):
     for datasets in (["orders"], ["orders", "churn", "fraud"]):
         screens.append(labconsole("--replay", record(f"{len(datasets)}.duckdb", datasets)).out)
     assert max(len(line) for screen in screens for line in screen.splitlines()) <= 80
-    assert "".join(screens) == snapshot(extension_class=TextFile)
+    assert "\n".join(screens) == snapshot(extension_class=TextFile)
 
 
 def test_a_first_run_of_two_models_takes_about_120_words(labconsole, orders):
@@ -71,8 +73,7 @@ def test_a_first_run_of_two_models_takes_about_120_words(labconsole, orders):
 
 def test_a_guess_about_the_file_is_said(labconsole, orders):
     rows = orders.assign(order_id=range(len(orders)))[["order_id", *orders]].to_csv(index=False)
-    with open("titled.csv", "w") as file:
-        file.write(f"Orders of 2024\n{rows}")
+    Path("titled.csv").write_text(f"Orders of 2024\n{rows}")
     said = labconsole("run", "titled.csv", "--models", "majority", "--dry-run").err
     assert all(fact in said for fact in ("'order_id'", "header on line 2"))
     assert "Read as" not in labconsole("run", "orders.csv", "--models", "majority", "--dry-run").err
