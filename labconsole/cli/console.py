@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 
 def open_console(session: Path | None, typed: dict[str, Any]) -> None:
+    """`--session` names the file to record to. If that is a session already, it is opened."""
     require("textual", "The console")
     from labconsole.tui.choose.preferences import Preferences
 
+    if typed.get("session") and (stored := Path(typed["session"]).expanduser()).is_file():
+        from labconsole.session.reading.reader import open_sessions
+
+        open_sessions([stored]).close()
+        session, typed = stored, {key: typed[key] for key in typed if key != "session"}
     preferences = Preferences.load()
     remembered = preferences.choices
     if typed:

@@ -1,4 +1,4 @@
-"""Draws the lines around the panes: the top line, the playback bar, who won, and the footer."""
+"""Draws the lines around the panes: the top line, the playback bar, the answer, and the footer."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from textual import events
+from textual.geometry import Size
 from textual.message import Message
 
 from labconsole import text
@@ -140,31 +141,28 @@ class PlaybackBar(Lines):
 
 
 class OutcomeLine(Lines):
-    """Shows what won, by how much, and whether that is sure."""
+    """Shows the whole answer, with its first sentence, the decision, in bold."""
 
-    _MOST_LINES = 3
-    _WIDE = 110  # columns in which one comparison's margin and certainty fit on a line
-    _LOST_AT_A_BREAK = 4
     _shown: object = None
 
-    @classmethod
-    def room(cls, width: int, *, several: bool) -> int:
-        """Returns how long the sentence may be, about one comparison or `several`."""
-        breaks = (width < cls._WIDE) + several
-        return width - 2 + breaks * (width - 2 - cls._LOST_AT_A_BREAK)
-
-    def draw(self, sentence: str, width: int) -> None:
-        if (sentence, width) != self._shown:
-            self._shown = (sentence, width)
-            lines = wrap(
-                sentence,
-                max(20, width - 2),
-                max_lines=self._MOST_LINES,
-                placeholder=" … W: more",
-                break_on_hyphens=False,
-            )
-            self.display, self.styles.height = bool(lines), len(lines)
-            self.show(*([Span(f" {line}", "bold", Command.WHO_WON.action)] for line in lines))
+    def draw(self, sentences: Sequence[str], screen: Size) -> None:
+        """Only an answer about many comparisons can outgrow half the screen. `W` has the rest."""
+        if (sentences, screen) == self._shown:
+            return
+        self._shown = (sentences, screen)
+        lines = wrap(
+            " ".join(sentences),
+            max(20, screen.width - 2),
+            max_lines=max(1, screen.height // 2),
+            placeholder=" … W: more",
+            break_on_hyphens=False,
+        )
+        bold, action, spans = sum(map(len, sentences[:1])), Command.ANSWER.action, []
+        for line in lines:
+            spans.append([Span(f" {line[:bold]}", "bold", action), Span(line[bold:], "", action)])
+            bold = max(0, bold - len(line) - 1)
+        self.display, self.styles.height = bool(lines), len(lines)
+        self.show(*spans)
 
 
 class KeyLine(Lines):

@@ -40,7 +40,9 @@ class Controllers:
         self.playback = PlaybackController(services, pages, self.meter, self.choosing)
         self.runs = RunsController(services, pages, self.meter, self.choosing)
         self.estimating = EstimateController(services, pages, self.choosing, self.runs)
-        self.resuming = ResumeController(services, pages, self.meter, self.playback)
+        self.resuming = ResumeController(
+            services, pages, self.meter, self.playback, self.estimating
+        )
         self.following = FollowController(services, pages, self.playback)
         self.news = NewsController(services, pages, self.meter)
         self.outcome = OutcomeController(services, pages)
@@ -67,6 +69,9 @@ class Controllers:
         def has_table() -> bool:
             return pages.current != "sessions"
 
+        def how_long() -> None:
+            (self.estimating.show if in_live_lab() else self.resuming.estimate)()
+
         return {
             Command.QUESTION: Handler(self.questions.ask, in_live_lab),
             Command.SEARCH: Handler(choosing.search, in_live_lab),
@@ -76,7 +81,7 @@ class Controllers:
             Command.OPEN_PLAN: Handler(choosing.open_plan, in_live_lab),
             Command.SAVE_PLAN: Handler(choosing.save_plan, in_live_lab),
             Command.RUN: Handler(self.estimating.run, in_live_lab),
-            Command.ESTIMATE: Handler(self.estimating.show, in_live_lab),
+            Command.ESTIMATE: Handler(how_long, lambda: pages.current != "sql"),
             Command.PAUSE: Handler(runs.pause, runs.can_pause),
             Command.SKIP: Handler(runs.skip, lambda: in_live_lab() and feeds.busy),
             Command.CANCEL_ALL: Handler(runs.cancel_all, runs.can_cancel),
@@ -95,7 +100,7 @@ class Controllers:
             Command.REVERSE: Handler(lambda: pages.results.reverse(), in_lab),
             Command.AVERAGE: Handler(lambda: pages.results.next_grouping(), in_lab),
             Command.RANK_BY: Handler(self.results.rank_by, in_lab),
-            Command.WHO_WON: Handler(self.outcome.explain, self.outcome.has_answer),
+            Command.ANSWER: Handler(self.outcome.explain, self.outcome.has_answer),
             Command.WARNINGS: Handler(self.outcome.warnings),
             Command.ANNOTATE: Handler(self.annotating.ask),
             Command.EXPORT_CSV: Handler(partial(export.table, "csv"), has_table),

@@ -44,6 +44,7 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[Command], bool]) -> li
             ("enter", "Play"),
             ("/", "Search"),
             Command.RESUME,
+            Command.ESTIMATE,
             Command.RETRY,
             Command.ADD_MODELS,
             Command.ADVISE,
@@ -65,6 +66,9 @@ def _hints(pages: Pages, feeds: Feeds, applies: Callable[[Command], bool]) -> li
         ],
     }
     hints = _transport(feeds, running=applies(Command.CANCEL_ALL))
+    if not pages.choose.display:
+        hints.append(Command.CHOOSE_PANE)
+    hints.append(Command.ANSWER)
     if pages.top.warnings:
         hints.append(Command.WARNINGS)
     hints += by_pane.get(pages.focused_pane, [])

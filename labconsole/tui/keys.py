@@ -34,7 +34,7 @@ class Command(Enum):
     SAVE_PLAN = "Choose", "ctrl+s", "Save plan", "Save the choices as a plan file"
 
     RUN = "Run", "r", "Run", "Run the choices; during a run, queue those that are new"
-    ESTIMATE = "Run", "h", "How long", "Time the models briefly, and estimate how long r would take"
+    ESTIMATE = "Run", "h", "How long", "Estimate how long r would take; in a stored session, R"
     PAUSE = "Run", "p", "Pause", "Pause after this segment, or go on"
     SKIP = "Run", "k", "Skip", "Skip this run; in the queue, the highlighted one"
     CANCEL_ALL = "Run", "c", "Cancel all", "Cancel this run and the whole queue"
@@ -55,7 +55,7 @@ class Command(Enum):
     REVERSE = "Results", "S", "Reverse", "Reverse the order"
     AVERAGE = "Results", "a", "Average", "Runs; means with their intervals; means on each dataset"
     RANK_BY = "Results", "B", "Rank by", "Choose the score that the stars, the answer and the report follow"
-    WHO_WON = "Results", "W", "Who won", "What won on each dataset, and whether that is sure"
+    ANSWER = "Results", "W", "Evidence", "The answer, with the leaders on each dataset and their tests"
     WARNINGS = "Results", "exclamation_mark", "Warnings", "What may make these figures wrong"
     ANNOTATE = "Results", "T", "Annotate", "Note, tag, rename or exclude the highlighted run, or undo that"
     EXPORT_CSV = "Results", "e", "Export", "Export the table as CSV"

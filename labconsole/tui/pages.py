@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,9 +79,15 @@ class Pages:
         self._fed.set_class(any(p.has_class("-chart") for p in self.fed_panes), "-charting")
         pane.enter()
 
-    def show_outcome(self, sentence: str) -> None:
-        self.outcome.draw(sentence if self.in_lab else "", self.screen.size.width)
-        self._fed.set_class(bool(sentence), "-answered")
+    def show_outcome(self, sentences: Sequence[str]) -> None:
+        self.outcome.draw(sentences if self.in_lab else (), self.screen.size)
+        self._fed.set_class(bool(sentences), "-answered")
+
+    def show_sidebar(self, shown: bool) -> None:
+        if not shown and self.focused_pane is self.choose:
+            self.screen.minimize()
+            self.results.enter()
+        self.screen.set_class(not shown, "-no-sidebar")
 
     def session_in_view(self) -> Path | None:
         if self.current == "sessions" and self.sessions:

@@ -40,10 +40,7 @@ class ViewController(Controller):
         pages.show_view(pane, pane.coming_view)
 
     def sidebar(self) -> None:
-        if self.pages.focused_pane is self.pages.choose:
-            self.pages.screen.minimize()
-            self.pages.results.enter()
-        self.pages.screen.toggle_class("-no-sidebar")
+        self.pages.show_sidebar(self.pages.screen.has_class("-no-sidebar"))
 
     def zoom(self, step: int) -> None:
         self.pages.power.zoom_by(step)

@@ -101,6 +101,9 @@ class RunsController(Controller):
 
         def failed(live: LiveFeed, error: BaseException) -> None:
             ended(live)
+            if makes_room:
+                self.pages.show_sidebar(True)
+                self.pages.choose.enter()
             if isinstance(error, Undecided):
                 self._choosing.answer(error, self.run)
             elif not isinstance(error, Cancelled):
@@ -113,6 +116,9 @@ class RunsController(Controller):
             work = partial(live.submit, plan, live.known_runs() if adds else ())
             self.jobs.start(work, partial(queued, live), partial(failed, live))
 
+        # Beside the choices, a narrow screen has no room for a model's score, energy and time.
+        if makes_room := self.pages.screen.has_class("-narrow") and self.pages.choose.display:
+            self.pages.show_sidebar(False)
         if adds:
             self.prompts.tell("What is new joins the queue when this segment ends.")
         self.submitting += 1

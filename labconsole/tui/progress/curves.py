@@ -11,14 +11,14 @@ from weakref import WeakKeyDictionary
 from textual.geometry import Size
 
 from labconsole import conditions, metrics
-from labconsole.results.labels import label_runs
+from labconsole.results.labels import label_runs, short_names
 from labconsole.results.load import live_runs
 from labconsole.results.measures import measures_of
 from labconsole.session.enums import RunKind
 from labconsole.tui import wording
 from labconsole.tui.theme import SERIES_COLOURS, series_tone
 from labconsole.tui.widgets.chart import Figure, PlotSeries, count_ticks, round_ticks
-from labconsole.tui.widgets.lines import Span, Spans, packed, shorten
+from labconsole.tui.widgets.lines import Span, Spans, packed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     Steps = NDArray[np.float64]  # Each row starts as a `CurveStep` does.
 
 FIT_MARK = "◆"
+_NAME_CELLS = 30
 _CELLS_A_FIT = 3  # marks that are denser than this would hide their curve
 
 _tables: WeakKeyDictionary[RunHistory, tuple[str, SegmentTotals | None, Steps]] = (
@@ -137,7 +138,7 @@ def _tones(lines: Mapping[str, RunTotals], colours: Mapping[str, int]) -> dict[s
 
 
 def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> dict[str, RunTotals]:
-    """Gives the runs that met the chosen one's rows, by label."""
+    """Gives the runs that met the chosen one's rows, by their short names."""
     scored = [totals for totals in results if totals.segments]
     *runs, ours = live_runs([*scored, chosen])
     stream = _stream(chosen)
@@ -147,7 +148,9 @@ def _beside(chosen: RunTotals, results: Sequence[RunTotals]) -> dict[str, RunTot
         for run, totals in zip(runs, scored, strict=True)
         if run.dataset == ours.dataset and _stream(totals) == stream
     }
-    return dict(zip(map(str, label_runs([*beside])), beside.values(), strict=True))
+    labels = [str(label) for label in label_runs([*beside])]
+    short = short_names(labels, _NAME_CELLS)
+    return {short[label]: totals for label, totals in zip(labels, beside.values(), strict=True)}
 
 
 def _stream(run: RunTotals) -> Hashable:
@@ -226,7 +229,7 @@ def figure_of(
 
 def _key(label: str, run: RunTotals) -> str:
     fits = int(_table(run, measures_of(run.conditions).headline)[:, 2].sum())
-    return f"■ {shorten(label, 36)}" + (f" {fits:,}{FIT_MARK}" if _is_refitted(run) else "")
+    return f"■ {label}" + (f" {fits:,}{FIT_MARK}" if _is_refitted(run) else "")
 
 
 def _subject(chosen: RunTotals, drawn: Sequence[RunTotals], total: int) -> tuple[str, ...]:

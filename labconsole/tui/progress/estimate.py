@@ -1,10 +1,11 @@
-"""Shows how long the choices would take, and offers to start them."""
+"""Shows how long the choices or a resume would take, and offers to start them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -15,6 +16,7 @@ from labconsole import text
 from labconsole.data.sources.names import expand, resolve
 from labconsole.errors import Cancelled, Undecided
 from labconsole.experiment.plan.plan import Plan
+from labconsole.experiment.resume.overrides import ResumeOverrides
 from labconsole.progress import Progress
 from labconsole.tui.choose.controller import ChooseController
 from labconsole.tui.controller import Controller
@@ -28,6 +30,8 @@ from labconsole.tui.widgets.lines import Span
 if TYPE_CHECKING:
     from labconsole.experiment.estimate.estimating import TimeEstimate
     from labconsole.tui.feeds.live import LiveFeed
+
+    _Estimator = Callable[[Progress, str | None], TimeEstimate]  # it takes the meter's source
 
 
 class EstimateDialog(Dialog[bool]):
@@ -74,7 +78,15 @@ class EstimateController(Controller):
         self._once_stopped(self._runs.run)
 
     def show(self) -> None:
-        self._once_stopped(lambda: self.feeds.with_live(self._estimate))
+        self._show(partial(_estimate_of, self._choosing.choices.to_run()), self._runs.run)
+
+    def show_resume(
+        self, path: Path, overrides: ResumeOverrides, start: Callable[[], None]
+    ) -> None:
+        self._show(partial(_estimate_of_resume, path, overrides), start)
+
+    def _show(self, estimator: _Estimator, start: Callable[[], None]) -> None:
+        self._once_stopped(lambda: self.feeds.with_live(partial(self._estimate, estimator, start)))
 
     def _once_stopped(self, then: Callable[[], object]) -> None:
         """A cancelled estimate holds this process's place among the measurements until it stops."""
@@ -83,8 +95,8 @@ class EstimateController(Controller):
         else:
             then()
 
-    def _estimate(self, live: LiveFeed) -> None:
-        plan, meter = self._choosing.choices.to_run(), live.state().meter
+    def _estimate(self, estimator: _Estimator, start: Callable[[], None], live: LiveFeed) -> None:
+        meter = live.state().meter
         if self._runs.submitting or (live.activity and live.activity.in_line):
             self.prompts.tell("The last choices are not queued yet. Press h again when they are.")
             return
@@ -102,7 +114,7 @@ class EstimateController(Controller):
 
         def work() -> TimeEstimate:
             with live.unmeasured():
-                return _estimate_of(plan, progress, meter.source if meter else None)
+                return estimator(progress, meter.source if meter else None)
 
         def stopped() -> None:
             then, self._working, self._next = self._next, False, None
@@ -123,8 +135,19 @@ class EstimateController(Controller):
             stopped()
 
         self._working = True
-        self.prompts.ask(dialog, lambda _: self.run())
+        self.prompts.ask(dialog, lambda _: self._once_stopped(start))
         self.jobs.start(work, done, failed)
+
+
+def _estimate_of_resume(
+    path: Path, overrides: ResumeOverrides, progress: Progress, source: str | None
+) -> TimeEstimate:
+    from labconsole.experiment.estimate.estimating import estimate
+    from labconsole.experiment.resume.remaining import remainder_of
+
+    left = remainder_of(path, overrides, progress, dry_run=True)
+    jobs = [*left.jobs, *(replace(job, first_segment=0) for job in left.disturbed)]
+    return estimate(jobs, progress, source=source, finished=left.imprecise)
 
 
 def _estimate_of(plan: Plan, progress: Progress, source: str | None) -> TimeEstimate:

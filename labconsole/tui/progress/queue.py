@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from labconsole import text
+from labconsole.results.labels import short_names
 from labconsole.session.enums import PhaseName, Status
 from labconsole.tui import wording
-from labconsole.tui.widgets.grid import GridColumn
-from labconsole.tui.widgets.lines import Span, Spans, first_that_fits, shorten, width_of
+from labconsole.tui.widgets.grid import GridColumn, model_column
+from labconsole.tui.widgets.lines import Span, Spans, first_that_fits, width_of
 
 if TYPE_CHECKING:
     from labconsole.session.live.history import SessionState
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _STATE_CELLS = len(Status.CANCELLED)
 _DATASET_CELLS = 16
-_LONGEST_MODEL, _SHORTEST_MODEL = 40, 13
+_LONGEST_MODEL, _SHORTEST_MODEL = 30, 13
 _SEGMENTS = "segments"
 
 
@@ -38,8 +39,8 @@ class Queue:
             for name in ("seed", "split", "repeat")
             if len({run.conditions[name] for run in results}) > 1
         ]
-        longest = max((len(run.variant) for run in results), default=0)
-        self._model = max(len("model"), min(longest, _LONGEST_MODEL))
+        self._variants = {run.variant for run in results}
+        self._model = self._name_cells(_LONGEST_MODEL)
         fixed = [_STATE_CELLS, max(7, self._dataset)] if self._dataset else [_STATE_CELLS]
         self._others = sum(cells + 2 for cells in (*fixed, *map(len, self._samples))) + 1
 
@@ -50,7 +51,7 @@ class Queue:
     @property
     def least_width(self) -> int:
         """The width needed with the models' names shortened, and the segments out of view."""
-        return self._others + min(self._model, _SHORTEST_MODEL)
+        return self._others + self._name_cells(_SHORTEST_MODEL)
 
     @property
     def has_ended(self) -> bool:
@@ -69,10 +70,10 @@ class Queue:
         dataset: GridColumn[RunTotals] = GridColumn(
             "dataset", lambda run: run.run.dataset_name, limit=max(7, self._dataset)
         )
-        room = max(_SHORTEST_MODEL, width - self._others)
+        room = max(_SHORTEST_MODEL, width - self._others - len(_SEGMENTS) - 2)
         return [
             GridColumn("state", state),
-            GridColumn("model", lambda run: run.variant, limit=room),
+            model_column(lambda run: run.variant, self.results, room),
             *([dataset] if self._dataset else []),
             *map(sample, self._samples),
             GridColumn(_SEGMENTS, wording.segments_done, right=True),
@@ -136,7 +137,7 @@ class Queue:
         return first_that_fits(
             width,
             [*pause, Span(wording.run_name(current), "bold"), detail],
-            [*pause, Span(shorten(current.variant, room), "bold"), detail],
+            [*pause, Span(short_names(self._variants, room)[current.variant], "bold"), detail],
         )
 
     def _between_runs(self, feed: Feed) -> Span:
@@ -150,6 +151,9 @@ class Queue:
         if self.results[-1].status == Status.CANCELLED:
             return Span(f"Stopped: {tally}", "warn")
         return Span(f"Finished: {tally}", "muted")
+
+    def _name_cells(self, width: int) -> int:
+        return max(map(len, ["model", *short_names(self._variants, width).values()]))
 
     def _tally(self, *statuses: Status) -> list[str]:
         return [f"{self.counts[status]:,} {status}" for status in statuses if self.counts[status]]

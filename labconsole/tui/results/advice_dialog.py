@@ -12,7 +12,7 @@ from textual.containers import VerticalScroll
 
 from labconsole.results.variant import VariantResult
 from labconsole.tui.dialogs.base import Dialog, Prose
-from labconsole.tui.widgets.grid import Grid, GridColumn
+from labconsole.tui.widgets.grid import Grid, GridColumn, model_column
 from labconsole.tui.widgets.lines import Span
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ class AdviceDialog(Dialog[VariantResult]):
             rows = [list(map(str, row)) for row in cells.rows]
             table.styles.height = len(rows) + 2
             columns: list[GridColumn[Sequence[str]]] = [
-                GridColumn(title, itemgetter(index), cells.numeric[index], limit=60)
+                model_column(itemgetter(index), rows, self.app.size.width // 3)
+                if title == "model"
+                else GridColumn(title, itemgetter(index), cells.numeric[index], limit=60)
                 for index, title in enumerate(cells.headings)
             ]
             table.show(columns, rows)

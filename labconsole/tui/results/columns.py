@@ -7,6 +7,7 @@ from functools import partial
 from labconsole import conditions, metrics
 from labconsole.conditions import Condition
 from labconsole.metrics import Metric
+from labconsole.power.identity import kind_of
 from labconsole.results.table import Column, metric_column
 from labconsole.statistics.intervals import Interval
 from labconsole.tui import wording
@@ -29,14 +30,14 @@ class ResultColumn:
     metric: Metric | None = None
     is_interval: bool = False  # it shows the interval of the cell, in place of its value
     beside_a_run: bool = False  # it shows the mean of the run's variant
+    flags_disturbed: bool = False
 
     def write(self, row: ResultRow) -> str:
         cell = self.spec.cell(row)
         if self.is_interval:
             return cell.interval
-        is_cost = self.metric and self.metric.fold is metrics.Fold.COST
-        disturbed = is_cost and row.disturbed and self.value(row) is not None
-        return cell.value + DISTURBED_MARK if disturbed else cell.value
+        disturbed = self.flags_disturbed and row.disturbed and self.value(row) is not None
+        return cell.value + DISTURBED_MARK if disturbed and "*" not in cell.value else cell.value
 
     def exported(self, row: ResultRow) -> dict[str, Value]:
         if self.metric and self.is_interval:
@@ -45,37 +46,38 @@ class ResultColumn:
         return {self.name: self.value(row)}
 
 
-def run_columns(shown: Sequence[Metric], headlines: Sequence[Metric]) -> list[ResultColumn]:
+def run_columns(
+    shown: Sequence[Metric], headlines: Sequence[Metric], rows: Sequence[ResultRow] = ()
+) -> list[ResultColumn]:
+    """A label or a flag that all of `rows` share stands in the heading, and not in the cells."""
     first, rest = _first_and_rest(shown, headlines)
     samples = conditions.with_effect(conditions.Effect.SAMPLE)
     return [
         _MODEL,
         _DATASET,
-        *map(_figure, first),
+        *(_figure(metric, rows) for metric in first),
         _fact("status", "state", lambda row: row.first.status),
         *map(_condition, samples),
-        *map(_figure, rest),
+        *(_figure(metric, rows) for metric in rest),
         *(_condition(c) for c in _CONDITIONS if c not in samples),
         _ENERGY_FLAGS,
     ]
 
 
 def mean_columns(
-    shown: Sequence[Metric], headlines: Sequence[Metric], *, narrow: bool = False
+    shown: Sequence[Metric], headlines: Sequence[Metric], rows: Sequence[ResultRow] = ()
 ) -> list[ResultColumn]:
-    """Each mean is followed by its interval. If `narrow`, the scores and energy come first."""
+    """The scores, energy and time come first. Every other mean is followed by its interval."""
     first, rest = _first_and_rest(shown, headlines)
-    lead = [make(metric) for metric in first for make in (_figure, _interval)]
-    if narrow:
-        lead.sort(key=lambda column: column.is_interval or column.metric is metrics.TIME)
     return [
         _MODEL,
         _DATASET,
-        *lead,
+        *(_figure(metric, rows) for metric in first),
+        *map(_interval, first),
         ResultColumn("runs", Column("runs", _runs, str), lambda row: len(row.results)),
         _fact("datasets", "datasets", lambda row: len(_dataset_names(row)), right=True),
         *map(_samples, ("seeds", "splits", "repeats")),
-        *(make(metric) for metric in rest for make in (_figure, _interval)),
+        *(column for metric in rest for column in (_figure(metric, rows), _interval(metric))),
         *(_condition(c) for c in _CONDITIONS if c.keeps_apart),
         _fact("disturbed_runs", "disturbed", lambda row: row.disturbed, right=True),
         _ENERGY_FLAGS,
@@ -104,6 +106,7 @@ def _mean_beside(figure: ResultColumn, metric: Metric) -> ResultColumn:
         lambda row: row.standing.mean(metric) if row.standing else None,
         metric,
         beside_a_run=True,
+        flags_disturbed=figure.flags_disturbed,
     )
 
 
@@ -145,14 +148,25 @@ def _interval_of(metric: Metric, row: ResultRow) -> Interval | None:
     return None if interval.mean is None and task and not metric.applies_to(task) else interval
 
 
-def _figure(metric: Metric) -> ResultColumn:
+def _figure(metric: Metric, rows: Sequence[ResultRow] = ()) -> ResultColumn:
     column = metric_column(
-        metric,
+        replace(metric, short=title_of(metric)),
         partial(_interval_of, metric),
         lambda row: (row.first.energy_source, row.energy_note),
+        rows=rows,
     )
-    column = replace(column, heading=title_of(metric))
-    return ResultColumn(metric.key, column, lambda row: row.interval(metric).mean, metric)
+    heading, disturbed = column.heading, metric.fold is metrics.Fold.COST
+    if rows and (label := kind_of(rows[0].first.energy_source).label):
+        heading = heading.replace(f"{label.word} ", f"{label.short} ")
+    if disturbed and rows and all(row.disturbed for row in rows):
+        heading, disturbed = heading if "*" in heading else heading + DISTURBED_MARK, False
+    return ResultColumn(
+        metric.key,
+        replace(column, heading=heading),
+        lambda row: row.interval(metric).mean,
+        metric,
+        flags_disturbed=disturbed,
+    )
 
 
 def _interval(metric: Metric) -> ResultColumn:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from labconsole import conditions, metrics, text
+from labconsole.results.labels import short_names
 from labconsole.results.ranking import Place
 from labconsole.results.table import Cell
 from labconsole.session.enums import Status
@@ -24,8 +26,8 @@ from labconsole.tui.results.columns import (
 from labconsole.tui.results.rows import Grouping, ResultRow, ResultTable, only_commands
 from labconsole.tui.results.scatter import scatter
 from labconsole.tui.widgets.chart import Chart
-from labconsole.tui.widgets.grid import Grid, GridColumn
-from labconsole.tui.widgets.lines import Span, shorten
+from labconsole.tui.widgets.grid import Grid, GridColumn, model_column
+from labconsole.tui.widgets.lines import Span
 from labconsole.tui.widgets.pane import Pane, place
 
 if TYPE_CHECKING:
@@ -35,9 +37,10 @@ if TYPE_CHECKING:
 
 _NO_RESULTS = "Press r to run, or g to pick a question."
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
-# For energy and for each task's score, which are in view at any width.
-_ENERGY_CELLS, _SCORE_CELLS = 20, 12
+# For energy and time together and for each task's score, which are in view at any width.
+_COST_CELLS, _SCORE_CELLS = 25, 10
 _NAME_CELLS = 19  # at least, for the model and the dataset
+_CHOICE = "> "
 _SCATTER_SHARE, _SCATTER_CELLS = 0.38, range(30, 61)
 _JOINED_ROWS = 14  # from which the scatter has a line along its front
 
@@ -52,7 +55,9 @@ class ResultsPane(Pane):
     _only_commands = False
     _datasets: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
-    _width = 0  # the table's
+    _chosen: frozenset[str] = frozenset()  # the runs that the answer recommends
+    _crowded = False  # whether a scatter beside the table would hide its first columns
+    _width = _name_cells = 0  # the table's, and the least that its names need
     _pause = ""
     _scatter_of: object = None
     _results: list[RunTotals] | None = None
@@ -68,15 +73,20 @@ class ResultsPane(Pane):
     def views(self) -> tuple[str, ...]:
         if self._only_commands:
             return ("table",)
-        return ("table", "table alone") if self.roomy else self.VIEWS
+        return ("table", "table alone") if self._both_in_view else self.VIEWS
 
     @property
     def averaged(self) -> bool:
         return self.grouping is not Grouping.RUNS
 
-    def all_columns(self, *, narrow: bool = False) -> list[ResultColumn]:
-        shown = self.model.metrics, self._headlines
-        return mean_columns(*shown, narrow=narrow) if self.averaged else run_columns(*shown)
+    def all_columns(self) -> list[ResultColumn]:
+        columns = mean_columns if self.averaged else run_columns
+        return columns(self.model.metrics, self._headlines, self.model.rows)
+
+    def show_choice(self, runs: frozenset[str]) -> None:
+        if runs != self._chosen:
+            self._chosen = runs
+            self._arrange()
 
     def enter(self) -> None:
         self.can_focus = not self.table.display
@@ -122,6 +132,9 @@ class ResultsPane(Pane):
 
     def draw(self, feed: Feed, state: SessionState) -> None:
         self._only_commands = only_commands(state.results)
+        if state.results is not self._results:
+            names = short_names(state.history.variants, _NAME_CELLS).values()
+            self._name_cells = max(map(len, names), default=0) + len(_CHOICE)
         width = self._lay_out(any(run.started for run in state.results))
         look = (width, wording.pause(feed, state))
         if state.results is not self._results or look != (self._width, self._pause):
@@ -146,18 +159,21 @@ class ResultsPane(Pane):
     def _lay_out(self, has_runs: bool) -> int:
         """Returns the table's width."""
         width, height = self.size
-        with_scatter = self.view == "scatter"
-        if self.roomy:
+        wide = self.has_class("-wide")
+        spare = width - 1 - self._name_cells - self._figure_cells
+        self._crowded = wide and spare < _SCATTER_CELLS[0]
+        both, with_scatter = self._both_in_view, self.view == "scatter"
+        if both:
             with_scatter = has_runs and self.view != "table alone"
         with_scatter &= not self._only_commands
-        if with_scatter and self.has_class("-wide"):
-            cells = round(width * _SCATTER_SHARE)
-            cells = max(_SCATTER_CELLS[0], min(cells, _SCATTER_CELLS[-1]))
+        if with_scatter and wide and both:
+            cells = min(round(width * _SCATTER_SHARE), spare, _SCATTER_CELLS[-1])
+            cells = max(_SCATTER_CELLS[0], cells)
             place(self.table)
             place(self.scatter, width=cells)
             return width - cells - 1
-        place(self.table, shown=self.roomy or not with_scatter)
-        place(self.scatter, shown=with_scatter, height=height * 3 // 5 if self.roomy else None)
+        place(self.table, shown=both or not with_scatter)
+        place(self.scatter, shown=with_scatter, height=height * 3 // 5 if both else None)
         return width
 
     def _why_empty(self, feed: Feed, state: SessionState) -> str:
@@ -177,7 +193,7 @@ class ResultsPane(Pane):
             if self.grouping is Grouping.BY_DATASET:
                 count = "means on each dataset"
             count += f" on {self._datasets[0]}" if self._one_dataset else ""
-            notes = [*self._notes] if self.roomy or not scatter_in_view else []
+            notes = [*self._notes] if self.table.display else []
             if scatter_in_view:
                 notes.append("● Pareto  ┼ 95%" if self._has_repeats else "● Pareto")
             if len(self.views) > 1:
@@ -189,6 +205,14 @@ class ResultsPane(Pane):
     @property
     def _headlines(self) -> list[metrics.Metric]:
         return [metric for metric in self.model.headlines if metric in self.model.metrics]
+
+    @property
+    def _both_in_view(self) -> bool:
+        return self.roomy and not self._crowded
+
+    @property
+    def _figure_cells(self) -> int:
+        return _COST_CELLS + _SCORE_CELLS * len(self._headlines)
 
     @property
     def _one_dataset(self) -> bool:
@@ -217,14 +241,9 @@ class ResultsPane(Pane):
                 known.sort(key=column.value, reverse=self.descending)  # type: ignore[arg-type]
                 rows = known + [row for row in rows if column.value(row) is None]
         arrow = {self.sorted_by: " ▼" if self.descending else " ▲"}
-        room = self._width - _SCORE_CELLS * len(self._headlines)
-        # Beside two tasks' scores, energy is out of a narrow view however short the names are.
-        if len(self._headlines) < 2 or room - _ENERGY_CELLS >= _NAME_CELLS:
-            room -= _ENERGY_CELLS
-        room = max(_NAME_CELLS, room)
+        room = max(_NAME_CELLS, self._width - self._figure_cells - len(_CHOICE))
         dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
-        label = _room_to_differ({row.label for row in rows}, min(60, room - dataset))
-        limits = {"variant": label, "dataset": dataset or 34}
+        names = model_column(lambda row: row.label, rows, min(60, room - dataset))
         of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
@@ -233,34 +252,43 @@ class ResultsPane(Pane):
                 + arrow.get(shown.name, ""),
                 partial(self._cell, shown),
                 shown.spec.numeric,
-                limits.get(shown.name, 40),
+                (dataset or 34) if shown.name == "dataset" else 40,
             )
             for shown in self.columns
         ]
+        columns[0] = replace(columns[0], cell=partial(self._name, names), limit=names.limit)
         self.table.show(columns, rows)
 
     def _footnotes(self, rows: list[ResultRow]) -> tuple[str, ...]:
         """Returns the most important footnote first, since a narrow pane drops the last."""
         meters = {(row.first.energy_source, row.first.conditions["meter_settings"]) for row in rows}
         mixed = self.grouping is Grouping.OVER_DATASETS and self.model.unlike_data
+        ranked = (*self._headlines, *COSTS)
+        places = {self.model.place(row, metric) for row in rows for metric in ranked}
         notes = {
             "joules of different meters": len(meters) > 1,
             "not all ran on the same data": mixed,
-            "★ best mean" if self._has_repeats else "★ best": True,
+            f"{_CHOICE}recommended": bool(self._chosen),
+            "★ best or tied": not places.isdisjoint((Place.BEST, Place.TIE)),
+            "☆ unsure lead": Place.UNTESTED in places,
             f"{DISTURBED_MARK} disturbed": any(row.disturbed for row in rows),
             "* flagged": any(row.energy_note for row in rows),
             "a: means, with intervals": self._means_beside,
-            "★? one run: untested": not self._has_repeats,
-            "★? not sure": self._has_repeats
-            and any(self.model.place(row, metrics.ENERGY) is Place.UNTESTED for row in rows),
         }
         return tuple(note for note, applies in notes.items() if applies)
 
     def _useful_columns(self, rows: list[ResultRow]) -> list[ResultColumn]:
-        """Leaves out intervals that no row can have, and conditions that no row sets."""
+        """Leaves out intervals that no row can have, and conditions that no row sets.
+
+        NetScore-T is left to the exports and to a run's own dialog.
+        """
         intervals = any(len(row.results) > 1 for row in rows)
 
         def useful(column: ResultColumn) -> bool:
+            if column.metric and column.metric.fold is metrics.Fold.NETSCORE:
+                return False
+            if column.name == "status":
+                return any(row.first.status != Status.DONE for row in rows)
             if column.name == "task":
                 return len({row.first.task for row in rows} - {None}) > 1
             if column.name in conditions.BY_NAME and column.name not in ("variant", "seed"):
@@ -270,7 +298,7 @@ class ResultsPane(Pane):
             return intervals or not column.is_interval
 
         narrow = self._width < _NARROW
-        model, dataset, *others = filter(useful, self.all_columns(narrow=narrow))
+        model, dataset, *others = filter(useful, self.all_columns())
         if self._means_beside:
             others = with_their_means(others, self._headlines)
             if len({row.first.conditions["seed"] for row in rows}) > 1:
@@ -286,17 +314,23 @@ class ResultsPane(Pane):
         """Returns whether the labels of rows with one name already say how they differ."""
         return any(row.standing and row.label != row.standing.label for row in rows)
 
+    def _name(self, names: GridColumn[ResultRow], row: ResultRow) -> Span:
+        if row.standing and row.standing.first.uid in self._chosen:
+            return Span(f"{_CHOICE}{names.cell(row)}", "accent bold")
+        indent = " " * len(_CHOICE) if self._chosen else ""
+        return Span(
+            f"{indent}{names.cell(row)}", "" if row.first.status == Status.DONE else "muted"
+        )
+
     def _cell(self, column: ResultColumn, row: ResultRow) -> Span:
         written, unfinished = column.write(row), row.first.status != Status.DONE
         if column.is_interval:
             return Span(written, "muted")
-        known = written != text.UNKNOWN
+        known, flagged = written != text.UNKNOWN, written.endswith(("*", DISTURBED_MARK))
         # A mean earns the star, so where runs have repeats no single run's figure carries it.
-        ranked = known and (column.beside_a_run or not self._means_beside)
+        ranked = known and not flagged and (column.beside_a_run or not self._means_beside)
         if column.metric and ranked and (rank := self.model.place(row, column.metric)):
-            return Span(
-                Cell(written, place=rank).flagged, "good" if rank is Place.TIE else "good bold"
-            )
+            return Span(Cell(written, place=rank).flagged, "good")
         if column.beside_a_run:
             return Span(written, "muted")
         # Where the state is out of view, a score so far must not pass for a result.
@@ -312,10 +346,3 @@ class ResultsPane(Pane):
 
     def _is_first(self, column: ResultColumn) -> bool:
         return column.metric in (*self._headlines, *COSTS)
-
-
-def _room_to_differ(labels: set[str], room: int) -> int:
-    """Returns `room`, or more if a label would lose its brackets or equal another."""
-    alike = len({shorten(label, room) for label in labels}) < len(labels)
-    kept_whole = [len(label) for label in labels if alike or label.endswith("]")]
-    return max(room, min(60, max(kept_whole, default=0)))

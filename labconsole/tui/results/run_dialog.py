@@ -95,7 +95,8 @@ class RunsDialog(Dialog[RunTotals]):
 
     def on_mount(self) -> None:
         runs = [row.first for row in self._rows]
-        columns = run_columns(metrics_of(runs), [measures_of(runs[0].conditions).headline])[1:]
+        shown = [metric for metric in metrics_of(runs) if metric.fold is not metrics.Fold.NETSCORE]
+        columns = run_columns(shown, [measures_of(runs[0].conditions).headline], self._rows)[1:]
         self.runs.show(
             [GridColumn(c.spec.heading, c.write, c.spec.numeric) for c in columns], self._rows
         )
@@ -112,9 +113,12 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     lines += ([Span(f"{e.kind} ", "muted"), Span(e.text)] for e in result.annotations)
     relevant = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
     lines += map(written, merged(relevant, state.history))
+    # NetScore-T divides by each segment's energy, so a skipped fit would dominate it.
+    skips = any(run.conditions["retrain"] not in (None, "always") for run in state.results)
+    shown = [m for m in metrics_of([result]) if not (skips and m.fold is metrics.Fold.NETSCORE)]
     figures = [
         [Span(f"{column.spec.heading} ", "muted"), Span(column.write(row))]
-        for column in run_columns(metrics_of([result]), [measures_of(result.conditions).headline])
+        for column in run_columns(shown, [measures_of(result.conditions).headline])
         if column.name not in ("variant", "dataset", "status") and _is_worth_showing(column, row)
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]

@@ -9,7 +9,7 @@ from labconsole import text
 from labconsole.power.identity import format_joules
 from labconsole.tui import wording
 from labconsole.tui.dialogs.base import Dialog
-from labconsole.tui.widgets.grid import Grid, GridColumn
+from labconsole.tui.widgets.grid import Grid, GridColumn, model_column
 from labconsole.tui.widgets.lines import Span, Spans
 
 Serving = Mapping[str, Any]
@@ -29,7 +29,6 @@ def _milliseconds(seconds: float | None) -> str:
 
 
 _COLUMNS: list[GridColumn[Serving]] = [
-    GridColumn("model", lambda row: row["variant"]),
     GridColumn("batch", lambda row: f"{row['batch']:,}", right=True),
     GridColumn("a prediction", _joules, right=True),
     GridColumn("95%", lambda row: Span(_interval(row), "muted"), right=True),
@@ -51,7 +50,8 @@ class ServingDialog(Dialog[None]):
         yield self.table
 
     def on_mount(self) -> None:
-        self.table.show(_COLUMNS, self._rows)
+        model = model_column(lambda row: row["variant"], self._rows, self.app.size.width // 3)
+        self.table.show([model, *_COLUMNS], self._rows)
 
 
 def serving_line(row: Serving) -> Spans:

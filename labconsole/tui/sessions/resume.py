@@ -17,6 +17,7 @@ from labconsole.tui.controller import Controller
 from labconsole.tui.dialogs.base import Prompt, Question
 from labconsole.tui.pages import Pages
 from labconsole.tui.power.controller import MeterController
+from labconsole.tui.progress.estimate import EstimateController
 from labconsole.tui.services import Services
 from labconsole.tui.sessions import markers
 from labconsole.tui.sessions.playback import PlaybackController
@@ -46,13 +47,21 @@ class _Backlog:
 
 class ResumeController(Controller):
     def __init__(
-        self, services: Services, pages: Pages, meter: MeterController, playback: PlaybackController
+        self,
+        services: Services,
+        pages: Pages,
+        meter: MeterController,
+        playback: PlaybackController,
+        estimating: EstimateController,
     ) -> None:
         super().__init__(services, pages)
-        self._meter, self._playback = meter, playback
+        self._meter, self._playback, self._estimating = meter, playback, estimating
 
     def resume(self) -> None:
         self._with_backlog(self._resume)
+
+    def estimate(self) -> None:
+        self._with_backlog(partial(self._resume, estimate=True))
 
     def retry(self) -> None:
         self._with_backlog(partial(self._resume, retry_failed=True))
@@ -128,7 +137,9 @@ class ResumeController(Controller):
             raise LabError("Runs are still going on. Let them end, or cancel them with c.")
         self.jobs.start(partial(_read_backlog, path), use)
 
-    def _resume(self, backlog: _Backlog, *, retry_failed: bool = False) -> None:
+    def _resume(
+        self, backlog: _Backlog, *, retry_failed: bool = False, estimate: bool = False
+    ) -> None:
         name, failed = backlog.path.name, backlog.count(Status.FAILED)
         if retry_failed and not failed:
             raise LabError(f"No run of {name} has failed. R resumes those that are unfinished.")
@@ -141,7 +152,7 @@ class ResumeController(Controller):
         overrides = replace(
             self._overrides(models), retry_failed=retry_failed, metrics=backlog.functions
         )
-        self._once_agreed(backlog.path, overrides)
+        self._once_agreed(backlog.path, overrides, estimate=estimate)
 
     def _overrides(self, models: tuple[str, ...]) -> ResumeOverrides:
         """Ports, addresses and folders come from the user's choices, never from the file."""
@@ -157,12 +168,16 @@ class ResumeController(Controller):
             secrets=current.settings,
         )
 
-    def _once_agreed(self, path: Path, overrides: ResumeOverrides) -> None:
+    def _once_agreed(
+        self, path: Path, overrides: ResumeOverrides, *, estimate: bool = False
+    ) -> None:
         def go_on() -> None:
             current = self._overrides(overrides.models)  # the user may just have refused an address
-            self.go_on(
-                path, replace(overrides, meter=current.meter, meter_options=current.meter_options)
-            )
+            agreed = replace(overrides, meter=current.meter, meter_options=current.meter_options)
+            if estimate:
+                self._estimating.show_resume(path, agreed, partial(self.go_on, path, agreed))
+            else:
+                self.go_on(path, agreed)
 
         choices = self.preferences.choices
         unknown = {*overrides.models, *overrides.metrics} - {*choices.models, choices.plan.metric}

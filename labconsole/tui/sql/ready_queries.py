@@ -11,7 +11,7 @@ from means order by dataset, 4 desc, r2 desc""",
 select session, dataset, variant, seed, status, balanced_accuracy, r2, joules, energy_source
 from results order by session, run_id""",
     "Energy by segment": """\
-select dataset, variant, seed, segment, retrained,
+select dataset, variant, seed, segment + 1 as segment_from_1, retrained,
   train_joules, infer_joules, energy_source
 from segments order by session, run_id, segment""",
     "Forgetting": """\

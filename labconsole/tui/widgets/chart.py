@@ -11,8 +11,9 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from labconsole import text
+from labconsole.results.labels import short_names
 from labconsole.tui.theme import tone_style
-from labconsole.tui.widgets.lines import Painter, Span, Spans, shorten
+from labconsole.tui.widgets.lines import Painter, Span, Spans, plain, shorten
 
 Point = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
@@ -189,8 +190,9 @@ def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float,
         for m in labelled
     ]
     taken, placed = set(cells), []
+    names = short_names((series.label for series in labelled), min(30, width * 2 // 3))
     for series, (column, row) in zip(labelled, cells, strict=True):
-        label = shorten(series.label, min(30, max(column - 1, width - column - 2, width // 2)))
+        label = plain(names[series.label])
         beside = [(column + 2, row), (column - 1 - len(label), row)]
         centred = max(0, min(column - len(label) // 2, width - len(label)))
         near = [(x, row + up) for up in (-1, 1) for x in (centred, *dict(beside))]

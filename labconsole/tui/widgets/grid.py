@@ -3,7 +3,7 @@
 Textual's DataTable measures every cell it is given, which for a night's runs takes seconds.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
@@ -16,10 +16,12 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from labconsole.results.labels import short_names
 from labconsole.tui.widgets.lines import Painter, Span, shorten
 
 Row = TypeVar("Row")
 _GAP = "  "
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class GridColumn(Generic[Row]):
     cell: Callable[[Row], str | Span]
     right: bool = False
     limit: int = 40  # longer text is shortened
+
+
+def model_column(name_of: Callable[[Row], str], rows: Iterable[Row], width: int) -> GridColumn[Row]:
+    """Returns a column of the models' names, which keep what differs if they are shortened."""
+    short = short_names(map(name_of, rows), width)
+    return GridColumn("model", lambda row: short[name_of(row)], limit=max(width, _LONGEST_NAME))
 
 
 class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
