@@ -80,8 +80,10 @@ class Pages:
         pane.enter()
 
     def show_outcome(self, sentences: Sequence[str]) -> None:
+        """On a low screen, the power and the queue then give way, unless they have the focus."""
         self.outcome.draw(sentences if self.in_lab else (), self.screen.size)
-        self._fed.set_class(bool(sentences), "-answered")
+        looks_elsewhere = self.focused_pane in (self.power, self.progress)
+        self._fed.set_class(bool(sentences) and not looks_elsewhere, "-answered")
 
     def show_sidebar(self, shown: bool) -> None:
         if not shown and self.focused_pane is self.choose:

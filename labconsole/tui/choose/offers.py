@@ -48,7 +48,9 @@ def models(infos: Sequence[ModelInfo]) -> dict[str, ChecklistItem]:
 
 def other(name: str) -> ChecklistItem:
     """Describes a file, an OpenML task or a class that is in neither list."""
-    return ChecklistItem(name, Path(name).name or name, f"Enter shows more. {name}")
+    return ChecklistItem(
+        name, Path(name).name or name, f"Enter shows more about {Path(name).name or name}"
+    )
 
 
 def in_words(plan: Plan) -> str:

@@ -116,6 +116,7 @@ class RunsController(Controller):
             work = partial(live.submit, plan, live.known_runs() if adds else ())
             self.jobs.start(work, partial(queued, live), partial(failed, live))
 
+        self.pages.screen.app.clear_notifications()  # They were about what came before.
         # Beside the choices, a narrow screen has no room for a model's score, energy and time.
         if makes_room := self.pages.screen.has_class("-narrow") and self.pages.choose.display:
             self.pages.show_sidebar(False)

@@ -57,7 +57,7 @@ class ResultsPane(Pane):
     _notes: tuple[str, ...] = ()
     _chosen: frozenset[str] = frozenset()  # the runs that the answer recommends
     _crowded = False  # whether a scatter beside the table would hide its first columns
-    _width = _name_cells = 0  # the table's, and the least that its names need
+    _width = _name_width = 0  # the table's, and the least that its names need
     _pause = ""
     _scatter_of: object = None
     _results: list[RunTotals] | None = None
@@ -134,7 +134,7 @@ class ResultsPane(Pane):
         self._only_commands = only_commands(state.results)
         if state.results is not self._results:
             names = short_names(state.history.variants, _NAME_CELLS).values()
-            self._name_cells = max(map(len, names), default=0) + len(_CHOICE)
+            self._name_width = max(map(len, names), default=0) + len(_CHOICE)
         width = self._lay_out(any(run.started for run in state.results))
         look = (width, wording.pause(feed, state))
         if state.results is not self._results or look != (self._width, self._pause):
@@ -160,7 +160,7 @@ class ResultsPane(Pane):
         """Returns the table's width."""
         width, height = self.size
         wide = self.has_class("-wide")
-        spare = width - 1 - self._name_cells - self._figure_cells
+        spare = width - 1 - self._name_width - self._figure_cells
         self._crowded = wide and spare < _SCATTER_CELLS[0]
         both, with_scatter = self._both_in_view, self.view == "scatter"
         if both:
@@ -256,7 +256,7 @@ class ResultsPane(Pane):
             )
             for shown in self.columns
         ]
-        columns[0] = replace(columns[0], cell=partial(self._name, names), limit=names.limit)
+        columns[0] = replace(columns[0], cell=partial(self._name_cell, names), limit=names.limit)
         self.table.show(columns, rows)
 
     def _footnotes(self, rows: list[ResultRow]) -> tuple[str, ...]:
@@ -314,7 +314,7 @@ class ResultsPane(Pane):
         """Returns whether the labels of rows with one name already say how they differ."""
         return any(row.standing and row.label != row.standing.label for row in rows)
 
-    def _name(self, names: GridColumn[ResultRow], row: ResultRow) -> Span:
+    def _name_cell(self, names: GridColumn[ResultRow], row: ResultRow) -> Span:
         if row.standing and row.standing.first.uid in self._chosen:
             return Span(f"{_CHOICE}{names.cell(row)}", "accent bold")
         indent = " " * len(_CHOICE) if self._chosen else ""
