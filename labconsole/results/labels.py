@@ -89,14 +89,16 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
     short = {}
     for model, variants in grouped(models, models.__getitem__).items():
         shared = set.intersection(*map(_settings_in, variants))
-        for name in variants:
-            ending = name.removeprefix(model)
-            endings = [ending, _without(ending, set()), _without(ending, shared)]
-            ending = next((e for e in endings if len(model + e) <= width), min(endings, key=len))
-            room = max(width - len(ending), _SHORTEST_MODEL)
-            short[name] = _cut(model, models.values(), room) + ending
+        whole = [name.removeprefix(model) for name in variants]
+        # All of a model's variants are written alike, so that they can be compared at a glance.
+        for spared in (None, set[str](), shared):
+            endings = [e if spared is None else min(e, _without(e, spared), key=len) for e in whole]
+            if len(model) + max(map(len, endings)) <= width:
+                break
+        start = _cut(model, models.values(), max(width - max(map(len, endings)), _SHORTEST_MODEL))
+        short |= {name: start + ending for name, ending in zip(variants, endings, strict=True)}
     taken = Counter(short.values())
-    return {name: name if taken[brief] > 1 else brief for name, brief in short.items()}
+    return {name: name if taken[short[name]] > 1 else short[name] for name in models}
 
 
 def _settings_in(name: str) -> set[str]:

@@ -80,10 +80,12 @@ class Pages:
         pane.enter()
 
     def show_outcome(self, sentences: Sequence[str]) -> None:
-        """On a low screen, the power and the queue then give way, unless they have the focus."""
+        """Above the answer, a low screen has room for one pane: the results, or that in focus."""
         self.outcome.draw(sentences if self.in_lab else (), self.screen.size)
-        looks_elsewhere = self.focused_pane in (self.power, self.progress)
-        self._fed.set_class(bool(sentences) and not looks_elsewhere, "-answered")
+        self._fed.set_class(bool(sentences), "-answered")
+        focused = self.focused_pane if sentences and self.screen.has_class("-low") else None
+        for pane in (self.power, self.progress):
+            self._fed.set_class(pane is focused, f"-on-{pane.id}")
 
     def show_sidebar(self, shown: bool) -> None:
         if not shown and self.focused_pane is self.choose:

@@ -15,6 +15,7 @@ METERS = [f"imlp (window=5) [meter {meter}]" for meter in ("rapl", "estimate")]
     [
         (POLICIES, 40, POLICIES),
         (POLICIES, 26, ["lightgbm-lean", "lightgbm-lean (growth:0.3)", "lightgbm-lean (once)"]),
+        (POLICIES, 30, ["lightgbm-lean", "lightgbm-lean (growth:0.3)", "lightgbm-lean (once)"]),
         (SWEEP, 20, ["mlp (lr=0.1, …)", "mlp (lr=0.01, …)"]),
         (COMMANDS, 20, ["python…0.1 --epochs…", "python…0.2 --epochs…"]),
         (METERS, 20, ["imlp (…) [rapl]", "imlp (…) [estimate]"]),

@@ -80,12 +80,13 @@ async def test_console_command_line_sql_and_report_agree(awkward, capsys):
         assert figures == pytest.approx([in_report.loc[label, name] for name in FIGURES])
 
     with open_sessions([awkward]) as sessions:
-        print_results(sessions, "table")  # as `run` ends
+        print_results(sessions, "table", verbose=True)
     printed = capsys.readouterr().out.partition("Means, with")[2]
     marks = []
     for label, row in cells.items():
         [line] = [line for line in printed.splitlines() if f"  {label}  " in line]
         for name in ("balanced_accuracy", "joules"):
-            assert f"  {row[name].removesuffix('†')} ({row[f'{name}_low']})" in line
+            figure = row[name].strip("★☆ †")
+            assert re.search(rf" {re.escape(figure)}\S? \({row[f'{name}_low']}\)", line)
             marks.append(re.match("(★|)", row[name])[1])
     assert set(marks) == {"", "★"}

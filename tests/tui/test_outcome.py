@@ -4,14 +4,17 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 from textual.geometry import Size
 
+from labconsole.cli.results import print_results
 from labconsole.experiment.plan.suitability import suited
 from labconsole.experiment.plan.variants import Variant
 from labconsole.notices.data import DatesIgnored
 from labconsole.notices.meters import IdleDrift
 from labconsole.notices.runs import Busy, NotSavable
 from labconsole.session import events as ev
+from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.progress.curves import curves
 from labconsole.tui.results.warnings_dialog import applies_to
 from tests.tui.driving import console
@@ -22,8 +25,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
     async with console(session=seeds_session, size=(120, 36)) as user:
         pages = user.main.pages
         await user.until(lambda: pages.outcome.text)
-        assert re.match(r" lightgbm ties with mlp.* 0\.910, at .* est\. energy", pages.outcome.text)
-        await user.sees(pages.outcome.text)
+        await user.until(lambda: re.search(r"> lightgbm +0 ", user.text))
 
         # The star is on the mean that the scatter plots, and not on the best single run.
         await user.sees("by mean J est.")
@@ -36,7 +38,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
             "lightgbm": 0.91,
         }
         await user.press("a")
-        await user.until(lambda: re.search(r"model +mean bal.acc +mean energy", user.text))
+        await user.until(lambda: re.search(r"model +mean bal.acc +mean est. energy", user.text))
 
         assert "! 1 warning" in pages.top.text
         await user.press("exclamation_mark")
@@ -51,6 +53,19 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
         assert "Press r" not in user.text
         assert not pages.outcome.display
         assert "warning" not in pages.top.text
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 36)])
+async def test_the_answer_is_that_of_the_command_line_and_is_whole(seeds_session, size, capsys):
+    with open_sessions([seeds_session]) as sessions:
+        print_results(sessions, "table")
+    printed = capsys.readouterr().out.partition("Answer: ")[2].split()
+    async with console(session=seeds_session, size=size) as user:
+        await user.until(lambda: user.main.pages.outcome.text)
+        assert user.main.pages.outcome.text.split() == printed
+        await user.until(lambda: " ".join(printed) in " ".join(user.text.split()))
+        names = [column.name for column in user.main.pages.results.columns]
+        assert not [name for name in names if "netscore" in name]
 
 
 def test_a_run_shows_only_the_warnings_that_bear_on_it():
@@ -112,9 +127,9 @@ async def test_the_answer_names_the_starred_model_over_all_plans_and_in_any_metr
     async with console(session=path, size=(120, 36)) as user:
         pages = user.main.pages
         await user.until(lambda: pages.outcome.text)
-        assert pages.outcome.text.startswith(" steady ")
+        await user.sees("> steady")
         await user.press("a")
-        await user.until(lambda: re.search(r"steady +★", user.text))
+        await user.until(lambda: re.search(r"steady +[★☆]", user.text))
         await user.press("B", *"log_loss", "enter")
         await user.until(lambda: "log loss" in pages.outcome.text)
         await user.until(lambda: re.search(r"model +mean log loss", user.text))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import re
 import threading
 import time
 from pathlib import Path
@@ -38,8 +39,8 @@ async def test_choose_run_read_export_and_quit():
         path = user.main.feeds.live.path
         await user.sees(path.stem)
         await user.sees("★")
-        assert user.text.count(" J est.") == 2
-        await user.until(lambda: user.main.pages.outcome.text.startswith(" linear "))
+        assert re.search(r"model +bal.acc +est. energy\S? +time", user.text)
+        await user.sees("> linear")
         assert_agrees_with_sql(user.results, path)
 
         await user.press("E")

@@ -67,6 +67,13 @@ def test_the_options_of_run_override_the_remembered_choices():
     assert runs == [["linear (C=2.0)", seed, "none"] for seed in "34"]
 
 
+def test_a_session_that_exists_is_opened_and_left_as_it_is(comparison):
+    before, command = comparison.read_bytes(), ["-m", "labconsole", "--session", str(comparison)]
+    with Terminal([sys.executable, *command], (80, 24), {}) as terminal:
+        terminal.wait_for("7 of 7 runs", 60)
+    assert comparison.read_bytes() == before
+
+
 def test_a_crash_gives_the_terminal_back_and_a_second_one_is_the_last():
     preferences_of(models=[CRASHING, "majority"]).save()
     starts = [("Start 2 runs", "r"), ("Crashing was cut short", "y")]

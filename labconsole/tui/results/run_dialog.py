@@ -24,7 +24,7 @@ from labconsole.tui.progress.own_code import own_lines
 from labconsole.tui.results.columns import ResultColumn, run_columns, title_of
 from labconsole.tui.results.rows import ResultRow, metrics_of
 from labconsole.tui.results.serving_dialog import Serving, serving_line
-from labconsole.tui.results.warnings_dialog import applies_to, merged, written
+from labconsole.tui.results.warnings_dialog import applies_to, merged
 from labconsole.tui.widgets.grid import Grid, GridColumn
 from labconsole.tui.widgets.lines import Span, Spans, packed
 
@@ -112,7 +112,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     lines += paragraphs(result.error or "", "bad")
     lines += ([Span(f"{e.kind} ", "muted"), Span(e.text)] for e in result.annotations)
     relevant = [warning for warning in state.warnings if applies_to(warning, result, state.history)]
-    lines += map(written, merged(relevant, state.history))
+    warnings = [[Span(warning.message, "warn")] for warning in merged(relevant, state.history)]
     # NetScore-T divides by each segment's energy, so a skipped fit would dominate it.
     skips = any(run.conditions["retrain"] not in (None, "always") for run in state.results)
     shown = [m for m in metrics_of([result]) if not (skips and m.fold is metrics.Fold.NETSCORE)]
@@ -123,7 +123,7 @@ def _about(result: RunTotals, state: SessionState, width: int) -> list[Spans]:
     ]
     settings = [Span("settings ", "muted"), Span(_settings(queued.settings))]
     own = own_lines(result) if queued.kind == RunKind.MEASURE else []
-    return [*lines, *packed(figures, width), *own, settings]
+    return [*lines, *packed(figures, width), *own, *warnings, settings]
 
 
 def _is_worth_showing(column: ResultColumn, row: ResultRow) -> bool:
@@ -153,7 +153,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
 
     def number(segment: SegmentTotals) -> str:
         at = segment.score.segment
-        return f"{at + 1} {names[at]}" if 0 <= at < len(names) else str(at + 1)
+        return f"{at + 1} · {names[at]}" if 0 <= at < len(names) else str(at + 1)
 
     stored = {key for segment in result.segments for key in segment.score.scores}
     first = (measures_of(result.conditions).headline, metrics.loss_of(result.task))
@@ -174,7 +174,7 @@ def _segment_columns(result: RunTotals) -> list[GridColumn[SegmentTotals]]:
     if all(segment.score.retrained for segment in result.segments):
         columns = [column for column in columns if column.title != "fit"]
     if any(segment.score.note for segment in result.segments):
-        columns.insert(3, GridColumn("note", lambda totals: Span(totals.score.note or "", "warn")))
+        columns.insert(5, GridColumn("note", lambda totals: Span(totals.score.note or "", "warn")))
     return columns
 
 

@@ -30,8 +30,8 @@ def _milliseconds(seconds: float | None) -> str:
 
 _COLUMNS: list[GridColumn[Serving]] = [
     GridColumn("batch", lambda row: f"{row['batch']:,}", right=True),
-    GridColumn("a prediction", _joules, right=True),
-    GridColumn("95%", lambda row: Span(_interval(row), "muted"), right=True),
+    GridColumn("per prediction", _joules, right=True),
+    GridColumn("95% interval", lambda row: Span(_interval(row), "muted"), right=True),
     GridColumn("median call", lambda row: _milliseconds(row["latency_median"]), right=True),
     GridColumn("99th percentile", lambda row: _milliseconds(row["latency_p99"]), right=True),
     GridColumn("dataset", lambda row: wording.or_blank(row["dataset"])),

@@ -43,8 +43,9 @@ def merged(
 
 
 def written(warning: MergedWarning) -> Spans:
-    subject = f"{warning.subject}: " if warning.subject else ""
-    return [Span(subject, "bold"), Span(warning.message, "warn")]
+    """What happened comes first, since the list of runs can be long."""
+    subject = f" This concerns {warning.subject}." if warning.subject else ""
+    return [Span(warning.message, "warn"), Span(subject, "muted")]
 
 
 def applies_to(warning: Warned, result: RunTotals, history: SessionHistory) -> bool:
