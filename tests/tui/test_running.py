@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import re
 import threading
 import time
 from pathlib import Path
