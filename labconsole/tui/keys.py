@@ -64,7 +64,7 @@ class Command(Enum):
     ADVISE = "Results", "A", "Advise", "Which model costs least a year at your volume"
     DEPLOY = "Results", "D", "Deploy", "Make a folder in which the recommended model predicts and learns"
     REPORT = "Results", "w", "Report", "Write the HTML report of this session"
-    FULL_REPORT = "Results", "X", "Full report", "Write the report with every figure, also as PDF and PNG"
+    FULL_REPORT = "Results", "X", "Full report", "Write the report with every table and figure, in every format"
 
     PLAY = "Playback", "p,space", "Play", "Play or pause"
     STEP_BACK = "Playback", "left_square_bracket", "Back", "One segment back"

@@ -209,7 +209,7 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
 
         await user.press("4", "enter")
         await user.sees("serving 1 at a time")
-        assert re.search(r"1 2024-01-01 +n/a +n/a", user.text)
+        assert re.search(r"1 · 2024-01-01 +n/a +n/a", user.text)
         await user.press("escape", "V")
         await user.sees("99th percentile")
         await user.press("escape", "A")

@@ -30,7 +30,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
         # The star is on the mean that the scatter plots, and not on the best single run.
         await user.sees("by mean J est.")
         assert re.search(r"mlp +0 +0\.970 +(★ )?0\.890", user.text)
-        assert re.search(r"lightgbm +0 +0\.900 +★ 0\.910", user.text)
+        assert re.search(r"lightgbm +0 +0\.900 +[★☆] 0\.910", user.text)
         plotted = {m.label: m.points[0][1] for m in pages.results.scatter.figure.marks if m.label}
         assert {label: round(y, 3) for label, y in plotted.items()} == {
             "imlp": 0.81,

@@ -92,8 +92,10 @@ async def test_a_finished_plan_at_each_size(nothing_of_this_machine, seeds_sessi
     preferences = preferences_of(models=["imlp"], meter=MeterSettings("none"))
     async with console(preferences, seeds_session) as user:
         await user.sees("9 of 9 runs")
-        user.main.remove_class("-no-sidebar")  # the panes are as narrow as in a live console
         screens = {"80 x 24": await still(user)}
+        user.main.remove_class("-no-sidebar")  # the panes are as narrow as in a live console
+        screens["with the choices"] = await still(user)
+        assert user.main.pages.outcome.text
         await user.press("v")
         screens["scatter"] = await still(user)
         await user.press("3", "v")

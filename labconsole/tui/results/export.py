@@ -57,7 +57,7 @@ class ExportController(Controller):
         return "means" if pane.averaged else "results", names, [[*r.values()] for r in records]
 
     def report(self, full: bool = False) -> None:
-        """A `full` report has every figure, in every format."""
+        """A `full` report has every table and figure, in every format."""
         path, metric = self.session_in_view("report on"), self.pages.results.model.metric
 
         def write() -> Path:
@@ -65,14 +65,15 @@ class ExportController(Controller):
                 from labconsole.analysis.api import write_report
 
                 folder = _unused(REPORTS_FOLDER, path.stem, "")
-                figures, formats = (["all"], ["pdf", "png"]) if full else ([], [])
+                extras = ["all"] if full else []
                 return write_report(
                     [path],
                     folder,
                     metric=metric,
                     advice=self._advice.options,
-                    figures=figures,
-                    formats=formats,
+                    tables=extras,
+                    figures=extras,
+                    formats=extras,
                 )
 
         def written(page: Path) -> None:
