@@ -133,6 +133,5 @@ async def test_what_to_mend_stays_in_view_before_a_run_and_a_kind_is_said_once(m
         assert not [message for message in said if "lost" in message]
         assert (
             f"{SampleGap(1, 'unplugged')} (1 more with other figures) This concerns 2 runs "
-            "(majority on digits, seeds 1 and 2)"
-            in user.app.screen.prose.text
+            "(majority on digits, seeds 1 and 2)" in user.app.screen.prose.text
         )
