@@ -90,8 +90,8 @@ def main() -> None:
         subprocess.run([*LABCONSOLE, "report", session, "--out", out], check=True)
         seconds = time.perf_counter() - began
         cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-        figures, tables = (len(list(out.glob(kind))) for kind in ("figures/*.svg", "tables/*.csv"))
-        megabytes = (out / "index.html").stat().st_size / 1e6
+        page = (out / "index.html").read_bytes()
+    figures, tables, megabytes = page.count(b"<figure "), page.count(b'id="table-'), len(page) / 1e6
     print(f"{figures} figures and {tables} tables, in a page of {megabytes:.1f} MB")
     print(f"{cpu_seconds:.1f} CPU seconds")
     targets.at_most(f"{datasets} datasets, {models} models, {seeds} seeds", seconds, 30, " s")

@@ -19,7 +19,8 @@ _UNKNOWN = "--"
 _MEANING = (
     "This needs the package booktabs. A cell is a mean and its standard deviation over the runs.",
     "Over several datasets, each seed and split is first averaged over them.",
-    "Bold figures are the best, or tie with the best. An untested lead is not bold.",
+    "Bold is the best and its ties, by 95% tests that also allow for which rows were scored.",
+    "A lead that is not sure is not bold.",
 )
 
 # A heading, which is empty for a table's only block, and rows of LaTeX cells.

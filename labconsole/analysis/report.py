@@ -10,7 +10,7 @@ from labconsole.analysis.caveats import ReportWarning, report_warnings, warnings
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.findings.topics import answer, findings
 from labconsole.analysis.recordings import read_recordings
-from labconsole.analysis.sections import SECTIONS, is_main_table
+from labconsole.analysis.sections import SECTIONS, is_main_figure, is_main_table
 from labconsole.analysis.tables import (
     ablation,
     baselines,
@@ -147,8 +147,8 @@ class Report:
             if table := self._group(part, leakage).get("leakage"):
                 pictures += leakage_figure.pictures(part, looks, table.frame)
             for picture in pictures:
-                is_main = SECTIONS[picture.section].has_reason(part) and not picture.on_request
-                yield _named(replace(picture, on_request=not is_main), part)
+                is_main = is_main_figure(picture.name, picture.section, part)
+                yield _named(picture if is_main else replace(picture, on_request=True), part)
         yield from logged.pictures(self.comparison)
 
 

@@ -15,6 +15,10 @@ _DETAILS = {
 }
 
 
+# Nobody can read a figure that has a line or a row for each of more models than this.
+_MOST_LINES = 24
+
+
 class Section(NamedTuple):
     """Without a reason, a section holds only the tables and figures that were asked for."""
 
@@ -56,6 +60,12 @@ SECTIONS = {
     "power": Section("Power", _is_metered),
     "setup": Section("Runs and set-up"),
 }
+
+
+def is_main_figure(name: str, section: str, part: Comparison) -> bool:
+    """Whether the session gives a reason for this figure."""
+    crowded = len(part.models) > _MOST_LINES and (section == "stream" or name == "ablation")
+    return not crowded and bool(SECTIONS[section].has_reason(part))
 
 
 def is_main_table(name: str, section: str, part: Comparison) -> bool:

@@ -151,3 +151,13 @@ def test_a_failed_model_is_counted_and_has_a_row_in_the_csv_file():
     cells = {r["model"]: (r["unfinished"], r["fits"], bool(r["joules"])) for r in rows}
     assert cells["svm"] == ("failed", "", False)
     assert cells["lightgbm (retrain=every:4)"] == ("", "2.0", True)
+
+
+def test_a_page_of_many_variants_draws_no_line_for_each_and_stays_small():
+    with SyntheticSession("s.duckdb") as made:
+        dataset = made.dataset("d", 2, **OF_A_FILE)
+        for number in range(30):
+            made.run(dataset, f"mlp (learning_rate=0.0{number})", 0.6 + number / 100, 1 + number)
+    page = write_report(made.path, "out").read_text("utf-8")
+    assert re.findall(r'<figure id="figure-(\w+)"', page) == ["pareto"]
+    assert len(page) < 30 * 10_000
