@@ -306,6 +306,14 @@ def test_the_opening_figure_marks_the_model_that_the_answer_chooses(few):
     assert disc.get_xydata().tolist() == [point.tolist()]
 
 
+def test_a_scores_bar_is_the_interval_of_the_results_table(few):
+    comparison, picture = few[0], few[1]["pareto"]
+    score = comparison.measures.headline
+    intervals = [means.tested_interval(row, score) for row in comparison.group(score).rows]
+    bars = drawn(picture).axes[0].collections[1].get_segments()
+    assert {tuple(bar[:, 1]) for bar in bars} == {(one.low, one.high) for one in intervals}
+
+
 def test_a_score_far_below_zero_does_not_flatten_the_leakage_figure(few):
     part = few[0]
     table = pd.DataFrame(
@@ -349,10 +357,13 @@ def test_a_shortened_label_keeps_the_setting_that_differs_as_one_word():
     assert "growth:1" in labels[0] and "growth:3" in labels[1]
 
 
-def test_a_name_that_looks_like_markup_stays_as_it_is_in_the_pages_drawing(few):
+def test_a_name_that_looks_like_markup_stays_as_it_is_in_the_pages_drawing(tmp_path):
     name = '<g id="a">: #000000 $x_1$'
-    points = few[1]["pareto"].frame.replace("svm", name)
-    [picture, *_] = trade_off.pictures(few[0], canvas.Looks(list(points["model"])), points)
+    with SyntheticSession(tmp_path / "s.duckdb") as made:
+        dataset = made.dataset("d", 1)
+        made.run(dataset, "svm", 0.9)
+        made.run(dataset, name, 0.5)
+    picture = pictures_of(made.path)["pareto"]
     rendered = render(picture)
     assert name in "".join(ElementTree.fromstring(rendered.narrow.replace("xlink:", "")).itertext())
     assert rendered == render(picture)

@@ -64,7 +64,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         for number, dataset in enumerate(with_fits[:_MOST_DATASETS_WITH_FITS], 1):
             title = f"{capitalised(measures.word)} and fits on {comparison.named([dataset])}"
             for picture in _pictures(comparison, looks, headline, [dataset]):
-                yield replace(picture, name=f"fits_{number}", title=title)
+                yield replace(picture, name=f"fits_{number}", title=title, on_request=True)
 
 
 def _pictures(

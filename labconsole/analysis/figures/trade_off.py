@@ -12,20 +12,27 @@ from matplotlib.figure import Figure
 from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
+from labconsole.analysis.tables.means import tested_interval
 from labconsole.metrics import Metric
 from labconsole.results.summary import is_choice
 from labconsole.results.wording import capitalised, interval_keys, typeset
 
 _WIDTH = 5.8  # inches, which leaves the labels legible beside the page's first table
 _WIDEST_BAR = 10  # times the extreme means; the axis cuts off an interval that reaches further
+_BAR = ["bar_low", "bar_high"]
 _MOST_LINES_BESIDE = 22  # a longer legend goes above the axes
 
 
 def pictures(comparison: Comparison, looks: Looks, points: pd.DataFrame) -> Iterator[Picture]:
     """`points` is the table of the Pareto set."""
     word, cost = comparison.measures.word, comparison.cost
-    scored = comparison.grid(comparison.measures.headline).dropna(how="all").index
-    over = comparison.named(comparison.complete(cost).index.intersection(scored))
+    score, costs = comparison.measures.headline, comparison.complete(cost)
+    costs = costs[costs.index.isin(comparison.grid(score).dropna(how="all").index)]
+    over = comparison.named(costs.index)
+    # A score's bar is the interval that the table of results shows.
+    bars = {row.label: tested_interval(row, score) for row in comparison.over(costs).rows}
+    ends = [(bars[model].low, bars[model].high) for model in points["model"]]
+    points = points.join(pd.DataFrame(ends, points.index, _BAR, "float64"))
     networks = points[points["pareto_among_networks"].notna()]
     views = [("pareto", "", points)]
     if 1 < len(networks) < len(points):
@@ -48,6 +55,9 @@ def _draw(
     comparison: Comparison, over: str, looks: Looks, points: pd.DataFrame, width: float = _WIDTH
 ) -> Figure:
     score, cost = comparison.measures.headline, comparison.cost
+    points = points.assign(
+        **dict(zip(interval_keys(score.key)[1:], points[_BAR].T.to_numpy(), strict=True))
+    )
     logarithmic = points[cost.key].min() > 0
     trivial = trivial_models(comparison)
     places = points[score.key], np.log(points[cost.key]) if logarithmic else points[cost.key]
@@ -75,6 +85,8 @@ def _draw(
     )
     note = f"Means on {canvas.shorten(over, 56)}.{remarks}{canvas.floor_note(floor)}"
     note += " No model beats a ringed one in both score and cost."
+    if points[[*_BAR, *interval_keys(cost.key)[1:]]].notna().any(axis=None):
+        note += " Bars are 95% intervals."
     if cost.uses_energy:
         note += f" {comparison.energy_note}"
 
@@ -125,7 +137,7 @@ def _draw(
     axes.hlines(y, x_ends[:, 0], x_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     axes.vlines(x, y_ends[:, 0], y_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     halo: dict[str, Any] = {"color": canvas.GREEN_SHADE, "markersize": 15, "zorder": 1}
-    markers = []
+    markers: list[Any] = []
     for model in labels:
         parts = axes.plot(x[model], y[model], "o", gid="choice", **halo) if model in chosen else []
         parts += axes.plot(x[model], y[model], linestyle="", markersize=6.5, **looks.style(model))

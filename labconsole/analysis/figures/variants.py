@@ -12,12 +12,12 @@ from labconsole.analysis.comparison import Comparison
 from labconsole.analysis.figures import canvas
 from labconsole.analysis.figures.canvas import Looks, Picture
 from labconsole.analysis.tables.ablation import families, sweeps
+from labconsole.analysis.tables.means import tested_interval
 from labconsole.analysis.tables.table import with_source
 from labconsole.learners.info import Setting
 from labconsole.learners.settings import show
 from labconsole.metrics import CUSTOM, Metric
 from labconsole.results.wording import interval_columns, interval_keys
-from labconsole.statistics.combining import mean_of
 
 _CAPTION = "A large marker is the mean change. With several datasets, each is a small grey dot."
 # An axis of scores spans at least this, so that a negligible difference looks like one.
@@ -55,10 +55,9 @@ def _sweep(
     score, cost = comparison.measures.headline, comparison.cost
     points = []
     for row in comparison.over(values).rows:
-        scores = [part.sampling_interval(score) for part in row.datasets.values()]
         points.append(
             {"model": row.label, "setting": setting, "value": show(swept[row.label])}
-            | interval_columns(score.key, mean_of(scores, needs_all=True))
+            | interval_columns(score.key, tested_interval(row, score))
             | interval_columns(cost.key, row.interval(cost))
         )
     frame, kind = pd.DataFrame(points), comparison.kinds.loc[values.columns[0]]
