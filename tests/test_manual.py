@@ -55,16 +55,16 @@ def names_in(cell):
 def test_the_readmes_jobs_work_offline(labconsole, monkeypatch):
     *own_table, update, study, compare = commands("README.md")
     amounts = np.random.default_rng(0).normal(size=1300).round(3)
-    orders = pd.DataFrame(
+    flights = pd.DataFrame(
         {
             "date": pd.date_range("2024-01-01", periods=len(amounts), freq="h"),
             "amount": amounts,
             "late": np.where(amounts + np.roll(amounts, 500) > 0, "yes", "no"),
         }
     )
-    orders[:1200].to_csv("orders.csv", index=False)
-    orders[1200:].to_csv("yesterday.csv", index=False)
-    orders[1200:].drop(columns="late").to_csv("tomorrow.csv", index=False)
+    flights[:1200].to_csv("flights.csv", index=False)
+    flights[1200:].to_csv("yesterday.csv", index=False)
+    flights[1200:].drop(columns="late").to_csv("tomorrow.csv", index=False)
     assert [labconsole(*words).status for words in own_table] == [0] * 4
     assert len(pd.read_csv("answers.csv")) == 100
     for job, runs in ((study, 15), (update, 9)):
