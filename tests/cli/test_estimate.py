@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import psutil
 import pytest
 
 from labconsole import Learner, Parameter
@@ -70,6 +72,13 @@ class Crashing(Even):
 class Hanging(Even):
     def fit(self, train, validation, monitor):
         time.sleep(600 * (len(train.y) != 160))  # The warm-up has 160 rows.
+
+
+class Killing(Even):
+    def fit(self, train, validation, monitor):
+        Path("helper").write_text(str(os.getpid()))
+        os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(600)
 
 
 EVEN, SQUARE, EPOCHS, RAISING, CRASHING, HANGING = (
@@ -144,6 +153,23 @@ def test_a_model_that_fails_or_hangs_is_unknown_and_the_rest_are_timed(dry, monk
     assert "unknown, but at least" in dry.said
     assert "ValueError" in dry.said
     assert "secret" not in dry.said
+
+
+def test_a_killed_estimate_leaves_no_fit_running():
+    command = [sys.executable, "-m", "labconsole", "run", *map(str, DIGITS), "--dry-run"]
+    root = str(Path(__file__).parents[2])
+    killed = subprocess.run(
+        [*command, "--models", f"{__name__}:Killing"],
+        env=os.environ | {"PYTHONPATH": root},
+        check=False,
+    )
+    assert killed.returncode == -signal.SIGKILL
+    deadline = time.monotonic() + 10
+    with suppress(psutil.NoSuchProcess):
+        helper = psutil.Process(int(Path("helper").read_text()))
+        while helper.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
 
 
 def test_nothing_is_timed_beside_another_measurement(dry):
