@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from labconsole.learners.deep.joined import JoinedLearner
-from labconsole.learners.deep.layers import BatchNorm, CachingModule, Dropout
+from labconsole.learners.deep.layers import BatchNorm, Dropout
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmax15
+from labconsole.learners.nets.caching import CachingModule
 from labconsole.learners.nets.objectives import ValidationScore
 
 _DECAY, _DECAY_EPOCHS = 0.95, 20

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.columns import ColumnSplitter, Levels, NormalScores, sample_of
-from labconsole.learners.deep.layers import CachingModule
 from labconsole.learners.deep.qhadam import QHAdam
 from labconsole.learners.deep.sparse import entmoid15, long_entmax15
 from labconsole.learners.info import BOTH_TASKS
+from labconsole.learners.nets.caching import CachingModule
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.tensors import TensorRows
 

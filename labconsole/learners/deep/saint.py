@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from labconsole.learners.base import Context, Monitor
 from labconsole.learners.deep.columns import ColumnSplitter, level_embeddings, sample_of
-from labconsole.learners.deep.layers import CachingModule, ColumnwiseLinear
+from labconsole.learners.deep.layers import ColumnwiseLinear
 from labconsole.learners.deep.optimisers import adamw
 from labconsole.learners.deep.transformer import HEAD_WIDTH, Attention, FeedForward, sized_for
 from labconsole.learners.info import BOTH_TASKS, Setting
+from labconsole.learners.nets.caching import CachingModule
 from labconsole.learners.nets.learner import NetworkLearner
 from labconsole.learners.nets.tensors import TensorRows
 

@@ -1,13 +1,14 @@
 """The study's MLP, with or without IMLP's attention over a memory of earlier segments."""
 
 from itertools import pairwise
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 
+from labconsole.learners.nets.caching import CachingModule
 
-class MemoryAttention(nn.Module):
+
+class MemoryAttention(CachingModule):
     """A row's query against a window of feature vectors, whose keys are also their values."""
 
     memory: Tensor
@@ -18,26 +19,15 @@ class MemoryAttention(nn.Module):
         self.key = nn.Linear(width, width)
         self.temperature = temperature
         self.register_buffer("memory", torch.zeros(0, width), persistent=False)
-        self._kept: tuple[Tensor, ...] | None = None  # a memory, and what was folded from it
-
-    def train(self, mode: bool = True) -> Self:
-        self._kept = None
-        return super().train(mode)
 
     def forward(self, x: Tensor, context_weight: Tensor) -> Tensor:
         """Multiply the context by `context_weight`, folded so that no row needs a wide product."""
-        _, weight, bias, values = self._folded(context_weight)
+        weight, bias, values = self.cached(lambda: self._folded(context_weight))
         return (nn.functional.linear(x, weight, bias) / self.temperature).softmax(dim=1) @ values
 
     def _folded(self, context_weight: Tensor) -> tuple[Tensor, ...]:
-        """Predictions share the result until the mode is set or the memory is replaced."""
-        predicting, memory = not (self.training or torch.is_grad_enabled()), self.memory
-        if predicting and self._kept and self._kept[0] is memory:
-            return self._kept
-        keys = self.key(memory)
-        folded = memory, keys @ self.query.weight, keys @ self.query.bias, keys @ context_weight.T
-        self._kept = folded if predicting else None
-        return folded
+        keys = self.key(self.memory)
+        return keys @ self.query.weight, keys @ self.query.bias, keys @ context_weight.T
 
 
 class MLPNetwork(nn.Module):
