@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from labconsole.notices.base import Notice
 from labconsole.tasks import Indices
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _TYPED_MARKS = str.maketrans("‘’“”‐–—", "''\"\"---")
 
 
@@ -89,7 +89,7 @@ class Table(ABC):
 def numbers(values: NDArray[np.generic], decimal: str = ".", unit: str = "") -> Numbers:
     """Numbers in which anything infinite, or too large for float32, is missing."""
     floats = np.asarray(values, dtype=np.float64)
-    too_large = (floats > _LARGEST) | (floats < -_LARGEST)
+    too_large = (floats > LARGEST_FLOAT32) | (floats < -LARGEST_FLOAT32)
     floats = np.where(too_large, np.nan, floats) if too_large.any() else floats
     return Numbers(floats, decimal, unit)
 

@@ -163,3 +163,18 @@ def test_a_frame_of_one_row_is_read_as_a_longer_one(labconsole):
     model = load_model(next(Path("saved").iterdir()))
     singly = np.vstack([model.predict_proba(rows[row : row + 1]) for row in range(80)])
     np.testing.assert_allclose(singly, model.predict_proba(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [dict, lambda row: pd.DataFrame([row])], ids=["dict", "frame"])
+def test_a_single_row_gets_the_warning_and_the_refusal_of_several(labconsole, shape):
+    random = np.random.default_rng(0)
+    rows = {"size": random.normal(size=80), "town": random.choice(["Ede", "Best"], 80)}
+    pd.DataFrame(rows | {"label": random.choice(["a", "b"], 80)}).to_csv("rows.csv", index=False)
+    labconsole("run", "rows.csv", "--models", "linear", "--save-models", "saved")
+    model = load_model(next(Path("saved").iterdir()))
+    assert len(model.predict(shape({"size": "1.5", "town": "Ede"}))) == 1
+    with pytest.warns(UserWarning, match="Weert") as warned:
+        model.predict(shape({"size": 1.5, "town": "Weert"}))
+    assert [warning.filename for warning in warned] == [__file__]
+    with pytest.raises(LabError, match="12_3"):
+        model.predict(shape({"size": "12_3", "town": "Ede"}))

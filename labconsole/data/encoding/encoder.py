@@ -17,6 +17,7 @@ from labconsole.data.encoding.calendar import CYCLE_LENGTHS, WAVES, Cycle
 from labconsole.data.encoding.level_table import LevelTable
 from labconsole.data.encoding.raw_rows import RawRows, Schema, split_by_kind
 from labconsole.data.encoding.scales import RunningScale, Values
+from labconsole.data.table import LARGEST_FLOAT32
 from labconsole.tasks import ColumnKind, ColumnType, Indices, Targets
 
 MOST_CODES = 250  # LightGBM's 255 bins hold these and the unknown.
@@ -30,7 +31,6 @@ _BLOCKS = 16  # The first rows are cut into blocks, and each is encoded from tho
 _MOST_WORDS = 24
 _STAND_INS = 12
 _CELLS_AT_ONCE = 2**18
-_LARGEST = float(np.finfo(np.float32).max)
 _WORD = re.compile(r"\w+")
 
 
@@ -303,7 +303,8 @@ class Encoder:
             if matrix:
                 values = self._scale.standardised(values)
             elif self.form != "dicts":
-                values = np.maximum(np.minimum(values - self._scale.origin, _LARGEST), -_LARGEST)
+                values = np.minimum(values - self._scale.origin, LARGEST_FLOAT32)
+                values = np.maximum(values, -LARGEST_FLOAT32)
             x[chunk, quantities] = values
         if len(self._flagged):
             x[:, flags] = np.isnan(rows.numbers[:, self._flagged])

@@ -150,8 +150,7 @@ class NewRows:
                 columns[name] = categories(codes, [texts[at] or None for at in used.tolist()])
                 self._note_ambiguous(name, matched)
                 if matched.unknown and len(levels) <= SURPRISED_UP_TO and not self._quiet:
-                    problem = _has(name, "unknown values", matched.unknown, len(column))
-                    self._unknown.append(f"{problem}. They count as an average category.")
+                    self._unknown.append(_averaged(name, matched.unknown, len(column)))
         self._warn()
         return RawRows.from_columns(schema, columns)
 
@@ -168,6 +167,17 @@ class NewRows:
             warnings.warn(printable(message), stacklevel=_CALLER)
         for message in self._unknown:
             warnings.warn(message, UnknownValuesWarning, stacklevel=_CALLER)
+
+
+def warn_of_unknown(cells: Mapping[str, str]) -> None:
+    """Warn as `NewRows` would of these cells of a single row."""
+    for name, text in cells.items():
+        warnings.warn(_averaged(name, {text: 1}, 1), UnknownValuesWarning, stacklevel=_CALLER - 2)
+
+
+def _averaged(name: str, rows_by_value: Mapping[str, int], rows: int) -> str:
+    problem = _has(name, "unknown values", rows_by_value, rows)
+    return f"{problem}. They count as an average category."
 
 
 def _replaced(step: Mapping[str, Any], column: Column, by: Mapping[str, str | None]) -> Column:

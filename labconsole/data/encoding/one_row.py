@@ -1,4 +1,4 @@
-"""A `RowReader` takes one row from a dict without pandas or Arrow, which would cost far more."""
+"""A `RowReader` takes one row without calling on pandas or Arrow, which would cost far more."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,18 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from labconsole.data.encoding.encoder import SURPRISED_UP_TO
 from labconsole.data.encoding.level_matching import GAPS_TO_PANDAS, value_of
 from labconsole.data.encoding.raw_rows import GAP, RawColumn, RawRows, Schema, split_by_kind
 from labconsole.data.readers.spelling import is_missing_number
+from labconsole.data.table import LARGEST_FLOAT32
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _LOST_TO_PANDAS = GAPS_TO_PANDAS - {GAP}  # A NaN may have been one of these levels.
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def gap_codes(replaced: Mapping[str, str | None]) -> list[float]:
     values = (value_of(old) for old, new in replaced.items() if new is None)
     return [value for value in values if not isinstance(value, str)]
+
+
+def only_row(rows: Any) -> Mapping[str, Any] | None:
+    """Return the cells of a dict, or of a DataFrame that has one row and distinct columns."""
+    if isinstance(rows, Mapping):
+        return rows
+    if hasattr(rows, "iloc") and rows.ndim == 2 and len(rows) == 1 and rows.columns.is_unique:
+        return dict(zip(rows.columns.tolist(), rows.to_numpy(object)[0], strict=True))
+    return None
 
 
 class RowReader:
@@ -42,14 +52,24 @@ class RowReader:
             return None
         return RawRows(np.array([numbers], np.float64), self._codes, levels, self._places)
 
+    def unknown(self, row: RawRows) -> dict[str, str]:
+        """Return, by column, the new levels of a row that `read` gave, where few are known."""
+        return {
+            name: text
+            for (name, known), (_, text) in zip(self._levels.items(), row.levels, strict=True)
+            if text not in known and text != GAP and len(known) <= SURPRISED_UP_TO
+        }
+
     def _number(self, column: RawColumn, row: Mapping[str, Any]) -> float:
         if not column.used or (cell := row[column.name]) is None:
             return math.nan
         if column.kind == "number":
             number = float(cell)
-            if isinstance(cell, str) and (column.decimal != "." or not math.isfinite(number)):
+            if isinstance(cell, str) and (
+                column.decimal != "." or "_" in cell or not math.isfinite(number)
+            ):
                 raise ValueError("its spelling may matter")
-            is_gap = abs(number) > _LARGEST or number in self._gap_codes.get(column.name, ())
+            is_gap = abs(number) > LARGEST_FLOAT32 or number in self._gap_codes.get(column.name, ())
             return math.nan if is_gap else number
         if column.clock or column.date_parts or column.date_format:
             raise ValueError("it has a form of its own")

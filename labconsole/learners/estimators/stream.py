@@ -14,10 +14,10 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labconsole.data.encoding.frame_row import only_row
-from labconsole.data.encoding.one_row import RowReader
+from labconsole.data.encoding.one_row import RowReader, only_row
 from labconsole.data.encoding.raw_rows import RawRows, Schema
 from labconsole.data.streams.splitting import validation_split
+from labconsole.data.table import LARGEST_FLOAT32
 from labconsole.errors import LabError
 from labconsole.learners.base import (
     Context,
@@ -33,7 +33,6 @@ from labconsole.learners.runtime import limit_threads, resolve_device
 from labconsole.tasks import Answer, Targets
 
 _BLOCK_ROWS = 128
-_LARGEST = float(np.finfo(np.float32).max)
 # In a shuffled stream, a segment that should hold this many rows of a class never has none.
 _ROWS_SURELY_PRESENT = 20
 _STEPS_AGAINST_A_SORT = 0.05
@@ -179,7 +178,7 @@ class StreamEstimator(BaseEstimator, ABC):
         if x.dtype.kind not in "biuf":
             return None
         largest = np.fmax if self._takes_gaps else np.maximum
-        return x if float(largest.reduce(np.abs(x), axis=None)) <= _LARGEST else None
+        return x if float(largest.reduce(np.abs(x), axis=None)) <= LARGEST_FLOAT32 else None
 
     def _plain_row(self, X: Any) -> RawRows | None:
         cells = only_row(X) if self._is_named_as_in_fit(X) else None

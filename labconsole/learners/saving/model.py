@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labconsole.data.encoding.frame_row import only_row
-from labconsole.data.encoding.one_row import RowReader
+from labconsole.data.encoding.one_row import RowReader, only_row
 from labconsole.data.encoding.raw_rows import RawRows
 from labconsole.data.limits import MAX_CLASSES
 from labconsole.data.options import DECIMAL_MARKS
@@ -182,6 +181,10 @@ class SavedModel(Learner):
                 "as a DataFrame or a path, or add encoded=True for the finished matrix."
             )
         if schema and (cells := only_row(x)) and (row := self.plain_row(cells)):
+            if self._reader and (unknown := self._reader[1].unknown(row)):
+                from labconsole.data.encoding.new_rows import warn_of_unknown
+
+                warn_of_unknown(unknown)
             return row
         return self.encode(self._read(x, self.steps()))
 
