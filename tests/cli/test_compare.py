@@ -64,8 +64,8 @@ def test_a_replay_and_a_report_give_the_names_and_the_ratio_of_compare(compare, 
     assert "Means, with 95% intervals" in replay
     assert replay.splitlines()[-1].startswith("Answer: lean is the cheapest")
     assert labconsole("report", "c.duckdb", "--out", "out").status == 0
-    opening = Path("out/index.html").read_text().partition("</header>")[0]
-    assert f"full takes {full['ratio_low']:.2f} to {full['ratio_high']:.2f} times" in opening
+    opening, _, rest = Path("out/index.html").read_text().partition("</header>")
+    assert f"full takes {full['ratio_low']:.2f} to {full['ratio_high']:.2f} times" in rest
     assert 'id="table-command_means"' in opening
 
 

@@ -12,7 +12,7 @@ from labconsole.analysis.tables.table import ReportTable, sentences
 from labconsole.results.table import Cell, TextTable
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]|$~#]")
-_WORD = re.compile(r"[^ =]*=|[^ =]+")
+_WORD = re.compile(r"[^ ]+")
 _LONGEST_WORD = 16  # So many letters fit a phone's first column.
 # On paper, the style sheet wraps each row of a table that has more columns of numbers than this.
 _MOST_PRINTED_COLUMNS = 10
@@ -58,12 +58,12 @@ def _html_cell(cell: Cell, numeric: bool) -> str:
 
 
 def _whole_word(match: re.Match[str]) -> str:
-    """A line may break between the words of a name, and within one only if it is too long."""
+    """A line breaks between a name's words, then after an =, and last within a long word."""
     word = match[0]
-    if len(word) > _LONGEST_WORD:
-        return f'<span class="long">{escape(word)}</span>'
-    html = f'<span class="word">{escape(word)}</span>' if "-" in word else escape(word)
-    return html + "<wbr/>" if word.endswith("=") else html
+    html = escape(word).replace("=", "=<wbr/>")
+    if max(map(len, word.split("="))) > _LONGEST_WORD:
+        return f'<span class="long">{html}</span>'
+    return f'<span class="word">{html}</span>' if "-" in word or "=" in word else html
 
 
 def to_markdown(table: ReportTable) -> str:
