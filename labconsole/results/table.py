@@ -20,8 +20,8 @@ Row = TypeVar("Row")
 
 FLAGS = {Place.BEST: "★", Place.TIE: "★", Place.UNTESTED: "☆"}
 _MEANINGS = {
-    "★": "flags the best, and any that cannot be told from it",
-    "☆": "flags a lead that is untested or in doubt",
+    "★": "flags the best, and any that tie with it",
+    "☆": "flags a lead that is not sure",
 }
 
 

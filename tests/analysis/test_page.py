@@ -253,7 +253,7 @@ def test_without_a_meter_time_stands_in_and_no_joule_is_synthetic():
     ("runs", "expected"),
     [
         ([], "No model finished a stream"),
-        ([("d", "imlp")], "On d, the balanced accuracy of imlp is 0.800."),
+        ([("d", "imlp")], "imlp 0.800"),
         ([("d", "imlp"), ("e", "mlp")], "use the 1 of 2 with the most models"),
     ],
 )
