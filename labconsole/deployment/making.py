@@ -178,9 +178,9 @@ def _timing(stream: Stream, options: DataOptions) -> tuple[RawColumn | None, Raw
         date_parts=name if in_parts else None,
     )
     labelled_at = stream.summary.period and stream.summary.labelled_at
-    return time, replace(
-        time, name=labelled_at, clock=None, date_format=None, date_parts=None
-    ) if labelled_at else None
+    if not labelled_at:
+        return time, None
+    return time, replace(time, name=labelled_at, clock=None, date_format=None, date_parts=None)
 
 
 def _all_rows(stream: Stream, *, timed: bool) -> Labelled:

@@ -54,7 +54,7 @@ def ready_to_answer(learner: Learner, x: Any) -> tuple[Learner, Any]:
 
 
 def fit_work(learner: Learner, train: Rows, validation: Rows, monitor: Monitor) -> Work:
-    """Return the call that is billed, with as little of labconsole's in it as can be."""
+    """Return the call that is billed. For River, labconsole's part of the fit is done by then."""
     if isinstance(learner, RowByRow):
         return learner.fit_work(train, monitor)
     return partial(learner.fit, train, validation, monitor)
@@ -162,8 +162,8 @@ class EncodedLearner(Learner):
         return size if size is None or self.encoder is None else size + self.encoder.nbytes
 
     def converts_rows_alike(self, table: RawRows) -> bool:
-        """Whether many segments of this table may be converted as one, with the same results."""
-        # Another model could be saved with the encoder, whose unused statistics would differ.
+        """Return whether many segments of this table give the same rows if converted together."""
+        # That changes statistics that a dict leaves out. Only River's models never save those.
         return isinstance(self.model, RowByRow) and bool(
             self.encoder and self.encoder.is_settled(table)
         )

@@ -274,3 +274,10 @@ def test_the_fingerprint_follows_the_code_and_its_helpers_but_not_their_layout()
     assert fingerprint(model.replace("argmax", "argmin"), "RATE = 1") != first
     assert fingerprint(model, "RATE = 2") != first
     assert registry.imported_info("linear").code is None
+
+
+def test_a_river_model_that_raises_stop_iteration_fails_rather_than_skips_rows():
+    pytest.importorskip("river")
+    Path("own.py").write_text(RIVER_PARTS.replace("y): ...", "y): next(iter(()))"))
+    with pytest.raises(StopIteration):
+        fitted("own:Own", TRAIN)

@@ -24,7 +24,7 @@ _DEVIATIONS = 3  # The newest rows must lack more dates than chance explains.
 
 
 def ask_about_late_dates(draft: Draft) -> None:
-    """A late date is suspect by its name, its gaps, or if its distance from another predicts."""
+    """A late date is suspect by its name, its gaps, or how well its delay predicts the target."""
     roles, names = draft.roles, draft.names
     rows = present_rows(draft.columns[roles.target])
     rows = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]

@@ -24,7 +24,8 @@ from labconsole.experiment.streaming.job import StreamJob
 from labconsole.notices.commands import MeasuredAgain
 from labconsole.session.enums import Status
 from labconsole.session.events import Activity, QueueEmptied, RecordingFailed
-from labconsole.session.writing.recorder import Listener, Recorder
+from labconsole.session.writing.committer import Listener
+from labconsole.session.writing.recorder import Recorder
 
 if TYPE_CHECKING:
     from labconsole.experiment.cluster.client import Cluster

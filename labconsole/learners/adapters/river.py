@@ -4,7 +4,7 @@ import random
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import islice, starmap
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -57,29 +57,31 @@ class RowByRow(Learner):
         return self.predict(x)
 
     def fit_work(self, train: Rows, monitor: Monitor) -> Work:
-        """Return River's calls alone. Each takes about a microsecond, as a wrapper's would."""
+        """Return the work that is billed. It holds only River's calls, which are very short."""
         y = self._units.encoded(train.y) if self.context.regression else train.y
         if not self._units.known:
-            return list
+            return lambda: None
         calls = zip(_dicts(train.x), map(self._target_type, y.tolist()), strict=True)
+        learn_one = self.model.learn_one
         if len(y) == 1:
-            return partial(self.model.learn_one, *next(calls))
-        learning = starmap(self.model.learn_one, calls)
+            return partial(learn_one, *next(calls))
 
         def learn() -> None:
-            while len(list(islice(learning, _ROWS_BETWEEN_CHECKS))) == _ROWS_BETWEEN_CHECKS:
+            for _ in range(0, len(y), _ROWS_BETWEEN_CHECKS):
                 monitor.check()
+                for row, target in islice(calls, _ROWS_BETWEEN_CHECKS):
+                    learn_one(row, target)
 
         return learn
 
     def answer_work(self, x: Features) -> tuple[Work, Callable[[Any], Answer]]:
-        """Return River's calls alone, and what makes an answer of their result."""
+        """Return the work that is billed, and the function that makes an answer of its result."""
         if not self._units.known:
             return partial(np.zeros, len(x)), self._units.decoded
         if len(x) == 1:
             return partial(self._answer_one, *_dicts(x)), lambda given: self._read([given])
         answers = map(self._answer_one, _dicts(x))
-        # A model may fill one dict again for each row.
+        # Each dict is copied, since a model may reuse one for all its rows.
         return partial(list, answers if self.context.regression else map(dict, answers)), self._read
 
     def _read(self, given: list[Any]) -> Answer:
@@ -96,7 +98,7 @@ class RowByRow(Learner):
         return np.array(answer).reshape(-1, classes)
 
     def _votes(self, row: dict[int, float]) -> Mapping[Any, float]:
-        """A model that has given probabilities once is then called directly."""
+        """Return each class's weight. After its first probabilities, a model is called directly."""
         try:
             if votes := self.model.predict_proba_one(row):
                 self._answer_one = self.model.predict_proba_one
