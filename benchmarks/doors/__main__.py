@@ -5,6 +5,7 @@ import compileall
 import math
 import os
 import tempfile
+from collections.abc import Callable
 
 from benchmarks import doors
 from benchmarks.common import Targets
@@ -20,10 +21,14 @@ HEADER = """
 |---|--:|--:|--:|--:|--:|--:|---|"""
 
 
+def least(side: Callable[[int], Cost], size: int, tries: int) -> Cost:
+    return min(side(size) for _ in range(tries))
+
+
 def cost_in_release(door: Door, size: int, release: str) -> Cost:
     os.environ["DOORS_CODE"] = release
     try:
-        return door.ours(size)
+        return least(door.ours, size, door.tries)
     finally:
         del os.environ["DOORS_CODE"]
 
@@ -37,7 +42,7 @@ def time_door(door: Door, targets: Targets, release: str | None) -> list[str]:
     ratio_target = door.ratio or (None if has_target else 2)
     lines, usual = [], None
     for size in (door.size, 10 * door.size) if door.size else (1,):
-        ours, peer = door.ours(size), door.peer(size)
+        ours, peer = (least(side, size, door.tries) for side in (door.ours, door.peer))
         ratio = ours.seconds / peer.seconds
         checks = [
             ("time", ratio, ratio_target, "x"),

@@ -34,6 +34,7 @@ class Door(NamedTuple):
     milliseconds_each: float | None = None  # This counts what the larger input adds.
     share_of_release: float | None = None
     megabytes: float | None = None
+    tries: int = 1  # A short row takes the least of so many times, on each side.
     missing: str | None = None  # This says why the row cannot run here.
 
 

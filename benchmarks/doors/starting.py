@@ -123,6 +123,7 @@ DOORS = (
         lambda n: script(plain_majority, table(n), 1),
         200,
         share_of_release=0.5,
+        tries=3,
     ),
     Door(
         "advise",
@@ -139,7 +140,12 @@ DOORS = (
         share_of_release=0.5,
     ),
     Door(
-        "record", lambda _: script(recording), lambda _: script(plain_recording), None, seconds=0.5
+        "record",
+        lambda _: script(recording),
+        lambda _: script(plain_recording),
+        None,
+        seconds=0.5,
+        tries=3,
     ),
     Door(
         "measure",
@@ -147,6 +153,7 @@ DOORS = (
         lambda _: script(plain_recording),
         None,
         seconds=0.5,
+        tries=3,
     ),
     Door(
         "first-frame",

@@ -151,6 +151,7 @@ DOORS = (
             "FROM notes",
         ),
         10,
+        tries=3,
     ),
     Door(
         "verify",
