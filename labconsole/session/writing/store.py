@@ -17,8 +17,6 @@ from weakref import WeakSet
 
 import duckdb
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from labconsole.errors import LabError
 from labconsole.files import keep_as_private, state_folder, write_whole
@@ -243,7 +241,7 @@ class Store:
             np.array(list(chain.from_iterable(scores.values() for scores in both)), np.float64),
         )
         headings = ("t_us", "run_id", "attempt", "segment", "pooled", "code", "value")
-        self._register(dict(zip(headings, columns, strict=True)))
+        self._connection.register("incoming", dict(zip(headings, columns, strict=True)))
         # The names are the user's, so they go in as cells and never as SQL.
         self._connection.execute(
             "INSERT INTO session.main.score_values "
@@ -268,7 +266,10 @@ class Store:
                 if arrays:
                     by_channel = np.ascontiguousarray(np.concatenate(arrays).T)
                     columns |= {f"{prefix}{k}": values for k, values in enumerate(by_channel)}
-            self._append_samples(columns)
+            self._connection.register("incoming", columns)
+            self._connection.execute(
+                f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
+            )
 
     def _describe_stretch(self, first: RawSamples) -> None:
         stretch_id, layout = first.stretch_id, first.batch.layout
@@ -288,16 +289,6 @@ class Store:
         except BaseException:
             appender.clear()
             raise
-
-    def _register(self, columns: dict[str, NDArray[Any]]) -> None:
-        arrays = [_as_arrow(values) for values in columns.values()]
-        self._connection.register("incoming", pa.Table.from_arrays(arrays, names=list(columns)))
-
-    def _append_samples(self, columns: dict[str, NDArray[Any]]) -> None:
-        self._register(columns)
-        self._connection.execute(
-            f"INSERT INTO session.main.samples ({', '.join(columns)}) FROM temp.main.incoming"
-        )
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -337,12 +328,6 @@ def _seal(empty_file: bytes) -> bytes:
     """Return a digest that changes with the file, and with all that it was made from."""
     recipe = [duckdb.__version__, _NEW_FILE_OPTIONS, *defining.creation()]
     return hashlib.sha256(repr(recipe).encode() + empty_file).digest()
-
-
-def _as_arrow(values: NDArray[Any]) -> pa.Array:
-    """Replace `pa.array`, which would import pandas in the middle of a measured phase."""
-    buffers = [None, pa.py_buffer(values)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def _storable(row: Sequence[object]) -> list[object]:
