@@ -95,7 +95,8 @@ class Narrator:
         self._bar(doing + self._epoch, self._fraction())
 
     def _take_in(self, event: ev.Stored) -> None:
-        self._history.add(event)
+        if self.verbose or not isinstance(event, ev.SegmentFinished):  # Tallies are slow.
+            self._history.add(event)
         run = self._history.runs.get(getattr(event, "run_id", None) or 0)
         match event:
             case ev.SegmentFinished() if run:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from functools import cached_property
 
 from labconsole.errors import LabError
 from labconsole.learners.info import ModelInfo
@@ -33,7 +34,7 @@ class Policy:
     def trigger(self) -> Trigger:
         return Trigger(self.retrain.partition(":")[0])
 
-    @property
+    @cached_property
     def amount(self) -> Fraction:
         """Return the K of `every:K` or the F of `growth:F`, exactly, so 100 rows grow to 110."""
         return Fraction(self.retrain.partition(":")[2])

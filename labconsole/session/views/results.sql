@@ -45,12 +45,14 @@ WITH
         GROUP BY session, run_id
     ),
     latest_values AS (
-        SELECT *
+        SELECT
+            session,
+            run_id,
+            name,
+            bool_or(s.pooled) AS pooled,
+            first(s.value ORDER BY s.pooled DESC, segment DESC NULLS FIRST, t DESC) AS value
         FROM $scores AS s
-        QUALIFY row_number() OVER (
-            PARTITION BY session, run_id, name
-            ORDER BY pooled DESC, segment DESC NULLS FIRST, t DESC
-        ) = 1
+        GROUP BY session, run_id, name
     ),
     latest AS (
         SELECT
