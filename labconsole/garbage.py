@@ -18,12 +18,15 @@ def seldom_collected() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # These two make the new objects old without a search.
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(before)
 
 
 @contextmanager
 def lasting() -> Iterator[None]:
-    """Also keep all that exists after the block out of later searches. It is for commands alone."""
+    """Also keep all that then exists out of later searches. It is for commands and runs."""
     with seldom_collected():
         try:
             yield

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from labconsole import text
+from labconsole import garbage, text
 from labconsole.exits import say
 
 
@@ -16,6 +16,7 @@ from labconsole.exits import say
 @click.option("--rename", metavar="NAME", help="Give the run's variant another name.")
 @click.option("--exclude", metavar="REASON", help="Keep the runs out of every mean and rank.")
 @click.option("--undo", multiple=True, metavar="N,N", help="Take back the annotations listed so.")
+@garbage.lasting()
 def command(file: Path, **typed: str | tuple[str, ...] | None) -> None:
     """Add annotations to a session, and list those in force. Nothing is ever deleted.
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from labconsole import garbage
 from labconsole.experiment.jobs.spec import RunSpec
 from labconsole.experiment.recording.control import Control
 from labconsole.experiment.recording.run import ActiveRun
 from labconsole.learners.base import Context
+from labconsole.learners.registry import learner_class
 from labconsole.learners.runtime import limit_threads, warm_up
 
 # However short a run's time limit is, importing a library must not use it up.
@@ -45,6 +47,8 @@ def warm_up_once(spec: RunSpec, context: Context) -> None:
     data = (context.task.name, kinds, bool(context.schema))
     key = (f"{spec.model} {spec.changed}", data, context.device, context.threads)
     if key not in _warm:
+        with garbage.lasting():
+            learner_class(spec.model)
         warm_up(spec.model, context, spec.changed)
         _warm.add(key)
         # Otherwise a later collection would walk the libraries' objects inside a model's phase.
