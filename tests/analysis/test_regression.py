@@ -138,9 +138,9 @@ def test_findings_and_warnings_speak_of_each_task(session, tables):
     found = {heading: " ".join(sentences) for heading, sentences in session[0].findings()}
     assert "On digits, imlp has the highest balanced accuracy" in found["Classification"]
     assert "highest mean R squared of 5 models: 0.850" in found["Regression"]
-    assert "imlp (window=5) (−400) fails to beat mean (−0.010) in R squared" in found["Regression"]
     assert "accuracy" not in found["Regression"]
     warnings = tables["warnings"].groupby("kind")["message"].agg(" ".join)
+    assert "imlp (window=5) (−400) fails to beat mean (−0.010) in R squared" in " ".join(warnings)
     assert "on flat" in warnings["unknown score"]
     assert "imlp (window=5) on load (−400)" in warnings["outlier"]
     assert "own units" in warnings["left out"]
@@ -176,7 +176,7 @@ def recommended(answers):
 def test_a_floor_applies_to_each_tasks_headline(ask):
     answers = ask(at_least=0.75)
     assert recommended(answers) == {"digits": "imlp", "load": "imlp", "price": "lightgbm"}
-    assert "reach an R squared of 0.75" in answers[1].sentences[0]
+    assert "reach an R squared of 0.75" in answers[1].sentences[1]
     assert "Left out: flat has no known R squared" in answers[-1].assumptions[-1]
     rows = advice_rows(answers)
     assert len({tuple(row) for row in rows}) == 1
