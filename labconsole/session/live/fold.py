@@ -13,7 +13,8 @@ _MOST_KEPT_SEGMENTS = 1024
 class SessionFold(ABC):
     """This base follows the runs, meters and idle levels. A subclass decides what else is kept."""
 
-    def __init__(self, *, alpha: float = 1.0) -> None:
+    def __init__(self, *, alpha: float | None = 1.0) -> None:
+        """Without an `alpha` only costs are totalled, which is quicker."""
         self._alpha = alpha
         self.runs: dict[int, RunHistory] = {}
         self.datasets: dict[int, events.DatasetAdded] = {}

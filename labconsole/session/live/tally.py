@@ -49,7 +49,7 @@ def _part_of(phase: PhaseRecord) -> str:
 
 
 class Tally:
-    def __init__(self, alpha: float) -> None:
+    def __init__(self, alpha: float | None) -> None:
         self.segments: list[SegmentTotals] = []
         self.finished: set[tuple[int | None, int | None]] = set()  # Each is an attempt's segment.
         self.fits = 0
@@ -64,13 +64,14 @@ class Tally:
     def add(self, segments: Sequence[SegmentTotals]) -> None:
         self.segments += segments
         self._cost = self.cost_with(phase for segment in segments for phase in segment.phases)
+        self.finished.update((s.score.attempt, s.score.segment) for s in segments)
+        self.fits += sum(segment.score.retrained for segment in segments)
+        if self._alpha is None:
+            return
         scored = []
         for segment in segments:
-            score = segment.score
-            self.finished.add((score.attempt, score.segment))
-            self.fits += score.retrained
-            self._latest.update(score.scores)
-            self._pooled.update(score.pooled)
+            self._latest.update(segment.score.scores)
+            self._pooled.update(segment.score.pooled)
             # In NetScore-T, the energy of segments without a score goes to the next that has one.
             joules = total([self._unscored_joules, segment.weighed_joules(self._alpha)])
             if any(segment.value(main.key) is not None for main in metrics.MAIN_SCORES):

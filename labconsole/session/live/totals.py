@@ -89,7 +89,7 @@ _DATASET_COLUMNS = ("dataset", "fingerprint", "task_id", "generated")
 class RunHistory:
     queued: events.RunQueued
     dataset: events.DatasetAdded | None
-    alpha: float = 1.0
+    alpha: float | None = 1.0
     attempts: list[tuple[events.RunStarted, events.MeterOpened]] = field(default_factory=list)
     endings: list[events.RunEnded] = field(default_factory=list)
     conditions: list[events.ConditionSet] = field(default_factory=list)

@@ -48,7 +48,7 @@ class Recorder:
         self.origin_us = monotonic_us() - start_us
         self._ids = Counter(last_ids)
         self._ids_lock = threading.Lock()
-        self._history = history or SessionTotals()
+        self._history = history or SessionTotals(alpha=None)
         self._inbox: deque[tuple[ev.Stored, Phase | None]] = deque()
         self._pending = PendingEvents()
         self._tracks: tuple[Track, ...] = ()  # the first meter's, then any second's
@@ -163,7 +163,7 @@ class Recorder:
             return [run.queued for run in self._history.runs.values()]
 
     def totals(self, run_id: int) -> RunTotals:
-        """Return a run's totals from all that was emitted. A finished run has no `segments`."""
+        """Return a run's status, conditions and cost, from all that was emitted."""
         if self._inbox or self._ready or self._pending.added > self._pending.released:
             self.sync()
         with self._lock:

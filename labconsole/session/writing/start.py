@@ -59,7 +59,7 @@ class Bookmark:
 def bookmark_of(sessions: Sessions, events: Sequence[Stored] | None = None) -> Bookmark:
     """`events` are the session's, if the caller has read them already."""
     [(last_us, unix_us, *last_ids)] = sessions.query(_where_it_stopped()).rows
-    history = SessionTotals()
+    history = SessionTotals(alpha=None)
     for event in read_events(sessions, epochs=False) if events is None else events:
         history.add(event)
     return Bookmark(last_us, unix_us, dict(zip(_ID_TABLES, last_ids, strict=True)), history)
@@ -90,7 +90,7 @@ def append_to(store: Store, listener: Listener) -> Recorder:
     """Go on without reading the earlier events, so the recorder has no totals of earlier runs."""
     last_us, unix_us, *last_ids = store.numbers(_where_it_stopped("session.main."))
     ids = dict(zip(_ID_TABLES, last_ids, strict=True))
-    return _continued(store, Bookmark(last_us, unix_us, ids, SessionTotals()), listener)
+    return _continued(store, Bookmark(last_us, unix_us, ids, SessionTotals(alpha=None)), listener)
 
 
 def _continued(store: Store, bookmark: Bookmark, listener: Listener) -> Recorder:
