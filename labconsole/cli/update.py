@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 @click.option("--rollback", is_flag=True, help="Undo the last update, and take no file.")
 @options.trust
 @options.meter_options
-@garbage.lasting()
 def command(
     folder: str, file: str | None, rollback: bool, meter: MeterSettings, **trust: Any
 ) -> None:
@@ -37,8 +36,9 @@ def command(
     labconsole update churn yesterday.csv
     labconsole update churn --rollback
     """
-    from labconsole.deployment.api import Deployment
-    from labconsole.deployment.columns import sentences
+    with garbage.lasting():
+        from labconsole.deployment.api import Deployment
+        from labconsole.deployment.columns import sentences
 
     if rollback == (file is not None):
         raise LabError("Give either a file of labelled rows or --rollback.")
