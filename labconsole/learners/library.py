@@ -37,8 +37,11 @@ class _SeenClasses:
     def decoded(self, answer: Answer) -> Answer:
         if answer.ndim == 1:
             answer = np.column_stack([1 - answer, answer])
+        answer = answer / answer.sum(axis=1, keepdims=True)
+        if answer.shape[1] == len(self._shares):
+            return answer
         probabilities = np.zeros((len(answer), len(self._shares)))
-        probabilities[:, self.seen] = answer / answer.sum(axis=1, keepdims=True)
+        probabilities[:, self.seen] = answer
         return probabilities
 
     def constant(self, rows: int) -> Answer:
