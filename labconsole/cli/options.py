@@ -28,7 +28,7 @@ class PlanCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Options", *Group)}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 option = OPTIONS.get(parameter.name or "")
                 sections[(option and option.group) or "Options"].append(record)
         for name, records in sections.items():

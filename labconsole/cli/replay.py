@@ -15,6 +15,7 @@ from labconsole.cli.results import Record, energy, print_results, warning_line
 from labconsole.experiment.supervisor.parent import resume_command
 from labconsole.notices.runs import Busy
 from labconsole.results.options import AdviceOptions
+from labconsole.results.wording import dataset_name
 from labconsole.session.reading.deriving import open_derived
 from labconsole.session.reading.reader import Sessions
 
@@ -41,10 +42,17 @@ def print_replay(
             if verbose:
                 print(*map(text.printable, _course(sessions)), "", sep="\n")
                 said = [row["message"] for row in _records(sessions, _WARNINGS)]
+            else:
+                print_paragraphs(*_subject(sessions))
             print_paragraphs(*_state(sessions, alpha))
         # Only NetScore-T shows what alpha does, and only the full tables have it.
         verbose = verbose or alpha != 1
         print_results(sessions, output_format, None, metric, intensity, verbose=verbose, said=said)
+
+
+def _subject(sessions: Sessions) -> Iterator[str]:
+    if names := dict.fromkeys(map(dataset_name, _records(sessions, "FROM datasets"))):
+        yield f"This session ran on {text.listed(names)}."
 
 
 def _state(sessions: Sessions, alpha: float) -> Iterator[str]:
