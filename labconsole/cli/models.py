@@ -59,7 +59,8 @@ def _list(
     if groups:
         rows = [(name, ", ".join(members)) for name, members in groups.items()]
         print_table(("group", "models"), rows, fold=1)
-    say_paragraphs("`labconsole models NAME` explains a model's settings, and --set changes them.")
+        print()
+    print("`labconsole models NAME` explains a model's settings, and --set changes them.")
 
 
 def _row(info: ModelInfo) -> tuple[object, ...]:

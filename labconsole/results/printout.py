@@ -25,7 +25,7 @@ from labconsole.session.reading.reader import Sessions
 from labconsole.text import duration, listed, number
 
 _HEADINGS = {
-    metrics.R2.short: "R2: R squared. RMSE and MAE are in the target's units.",
+    "RMSE": "RMSE and MAE are in the target's units.",
     **{
         metric.short: f"{metric.short}: {metric.name}."
         for metric in (*AUDITED, *OF_TASKS, *(m for m in METRICS if m.fold is Fold.NETSCORE))

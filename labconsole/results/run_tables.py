@@ -43,6 +43,8 @@ def short_table(results: Results) -> TextTable:
     rows = _variants(results)
     chosen = [summary.choice for summary in summarise(results) if summary.group.rows[1:]]
     finished = [row for row in rows if row.first.status == Status.DONE]
+    # A part of a stream would look cheap, but a failed program's cost is what its user asked for.
+    counted = [row for row in rows if row in finished or row.first.kind == RunKind.MEASURE]
     unfinished = grouped(
         (run for run in results.runs if run.status != Status.DONE), attrgetter("variant", "kind")
     )
@@ -58,15 +60,15 @@ def short_table(results: Results) -> TextTable:
 
     def column(metric: Metric) -> Column[VariantResult]:
         def mean(row: VariantResult) -> float | None:
-            if row not in finished or not (metric in always or metric == row.measures.headline):
+            if row not in counted or not (metric in always or metric == row.measures.headline):
                 return None
             value = row.mean(metric)
             expected = metric in (ENERGY, TIME) or (metric not in always and row.first.is_ranked)
             return math.nan if value is None and expected else value
 
-        return metric_column(metric, mean, _meter_of_row, rows=finished)
+        return metric_column(metric, mean, _meter_of_row, rows=counted)
 
-    always = (metrics.MEAN_SEEN, LEAKAGE[0], metrics.EPSILON, ENERGY, TIME)
+    always = (metrics.MEAN_SEEN, LEAKAGE[0], metrics.KEPT_ROWS, metrics.EPSILON, ENERGY, TIME)
     shown = {metric.key: metric for metric in (*(r.measures.headline for r in rows), *always)}
     columns: list[Column[VariantResult]] = [
         Column("  model" if any(chosen) else "model", name),

@@ -135,7 +135,7 @@ def test_users_text_stays_text(labconsole):
     name = "=1+1 [red]it's \x1b[2J"
     data = write_blobs(f"{name}.csv", header='"distance, km",[a].[b],<script>')
     table = labconsole("run", data, *QUICK, "--session", "it's.duckdb")
-    assert "=1+1 [red]it's \\x1b[2J" in table.out
+    assert "=1+1 [red]it's \\x1b[2J" in table.err
     assert "\x1b" not in table.out + table.err + labconsole("--replay", "it's.duckdb").out
     query = "select dataset, -1 as \"=x\", '@a' as b, 'a\rb' as c, null as d from results"
     out = labconsole("sql", query, "it's.duckdb", "--format", "csv").out

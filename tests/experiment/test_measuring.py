@@ -47,7 +47,7 @@ def test_measure_charges_the_program_and_returns_its_status():
     process = spawn("measure", "--session", "m.duckdb", "--", sys.executable, "-c", SPIN)
     out, err = process.communicate()
     assert (process.returncode, out) == (3, "out\n")
-    assert "J est." in err
+    assert "estimated energy" in err
     [run] = records("m.duckdb", "SELECT * FROM results")
     assert (run["status"], run["error"]) == ("failed", "exit status 3")
     assert 15 * 0.45 < run["joules"] < 15 * 0.9
