@@ -118,7 +118,7 @@ def test_a_failed_run_gives_exit_1(labconsole, blobs):
         ("--models imlpp", "Did you mean 'imlp'"),
         ("--set imlp.windw=3", "window"),
         ("--meter pdm", "pdm"),
-        ("--session taken.duckdb", "never overwritten"),
+        ("--session taken.duckdb", "not a labconsole session"),
         ("--meter estimate run blobs.csv", "after a command"),
     ],
 )
