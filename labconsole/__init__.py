@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'labconsole' has no attribute {name!r}")
     with (
         import_module("labconsole.libraries").naming_missing(f"labconsole.{name}"),
-        import_module("labconsole.garbage").seldom_collected(),
+        import_module("labconsole.garbage").importing(),
     ):
         return getattr(import_module(_HOMES[name]), name)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SELDOM = 500_000  # new objects between two searches
+_MANY = 10_000  # Only an import makes so many.
 
 
 @contextmanager
@@ -18,10 +19,18 @@ def seldom_collected() -> Iterator[None]:
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # These two make the new objects old without a search.
+        gc.set_threshold(before)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Also make the new objects old without a search. Unlike `lasting`, it suits any program."""
+    with seldom_collected():
+        yield
+        # Counting the frozen objects is slow, and unfreezing must not undo another's freeze.
+        if gc.get_count()[0] > _MANY and not gc.get_freeze_count():
             gc.freeze()
             gc.unfreeze()
-        gc.set_threshold(before)
 
 
 @contextmanager
