@@ -12,6 +12,7 @@ from textual.css.stylesheet import Stylesheet
 
 from labconsole.experiment.plan.plan import Plan
 from labconsole.metrics import BY_KEY
+from labconsole.notices.flags import energy_note
 from labconsole.power.settings import MeterSettings
 from labconsole.session.reading.reader import open_sessions
 from labconsole.tui.app import ConsoleApp
@@ -141,7 +142,7 @@ def assert_agrees_with_sql(results, path):
             "status": result.status,
             "segments": len(result.segments),
             "energy_source": result.energy_source,
-            "energy_note": result.cost.note,
+            "energy_note": energy_note(result.cost.flags),
             "error": result.error,
         }
         assert shown == pytest.approx({name: row[name] for name in shown})

@@ -220,21 +220,16 @@ class ChoosePane(Pane):
             [Span(f" {question}".ljust(width), "accent", Command.QUESTION.action)],
         ]
         if height > len(lines) + 1:
-            command = (
-                wrap(
-                    _command(self.choices),
-                    width,
-                    max_lines=height - len(lines) - 1,
-                    placeholder=" … (l shows all)",
-                    break_on_hyphens=False,
-                )
-                if width > 24
-                else []
+            # The added spaces let a list of names break after a comma.
+            command = wrap(
+                _command(self.choices).replace(",", ", "),
+                max(width, 24),
+                max_lines=height - len(lines) - 1,
+                placeholder=" … (l shows all)",
+                break_on_hyphens=False,
             )
-            lines += [
-                [],
-                *([Span(line, "muted", Command.COMMAND_LINE.action)] for line in command),
-            ]
+            action = Command.COMMAND_LINE.action
+            lines += [[], *([Span(line.replace(", ", ","), "muted", action)] for line in command)]
         self.summary.show(*lines)
 
 

@@ -1,11 +1,13 @@
 """The help screen."""
 
 from itertools import groupby
+from textwrap import wrap
 
 from labconsole.tui.dialogs.base import MessageDialog
 from labconsole.tui.keys import Command
 from labconsole.tui.widgets.lines import Span, Spans
 
+_LINE_CELLS = 75  # in an 80-column terminal
 _START = (
     "Each model learns from a dataset one segment at a time, and is scored on the same test rows "
     "after each. With a time column it predicts each segment before learning it instead. "
@@ -57,5 +59,7 @@ def help_dialog() -> MessageDialog:
     for title, entries in [*sections.items(), *keys.items()]:
         width = max(len(name) for name, _ in entries) + 2
         lines += [[], [Span(title, "bold")]]
-        lines += [[Span(name.ljust(width), "accent"), Span(meaning)] for name, meaning in entries]
+        for name, meaning in entries:
+            for at, line in enumerate(wrap(meaning, _LINE_CELLS - width)):
+                lines.append([Span(("" if at else name).ljust(width), "accent"), Span(line)])
     return MessageDialog("Help · ↑ ↓ scroll", lines, "-help")

@@ -18,6 +18,8 @@ from labconsole.tui.widgets.lines import Span
 if TYPE_CHECKING:
     from labconsole.results.advice.advising import Advice
 
+_ROOM_FOR_INTERVALS = 110
+
 
 class AdviceDialog(Dialog[VariantResult]):
     """Its answer is the variant to deploy."""
@@ -49,11 +51,16 @@ class AdviceDialog(Dialog[VariantResult]):
     def on_mount(self) -> None:
         for advice, table in zip(self.advice, self.tables, strict=True):
             cells = advice.table
-            rows = [list(map(str, row)) for row in cells.rows]
+            # On a narrow screen, the intervals would push the energy out of view.
+            narrow = self.app.size.width < _ROOM_FOR_INTERVALS
+            rows = [
+                [str(cell._replace(interval="") if narrow else cell) for cell in row]
+                for row in cells.rows
+            ]
             table.styles.height = len(rows) + 2
             columns: list[GridColumn[Sequence[str]]] = [
                 model_column(itemgetter(index), rows, self.app.size.width // 3)
-                if title == "model"
+                if index == 0
                 else GridColumn(title, itemgetter(index), cells.numeric[index], limit=60)
                 for index, title in enumerate(cells.headings)
             ]

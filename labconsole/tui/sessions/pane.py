@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -25,12 +26,16 @@ _COLUMNS: list[GridColumn[Listing]] = [
     GridColumn("state", lambda row: Span(row.state or "…", _TONES.get(row.state, "muted"))),
     GridColumn("runs done", lambda row: f"{row.done}/{row.runs}" if row.began else "", True),
     GridColumn("size", lambda row: text.size(row.size), True),
-    GridColumn("datasets", lambda row: row.datasets),
-    GridColumn("models", lambda row: row.models),
+    GridColumn("datasets", lambda row: _whole_names(row.datasets)),
+    GridColumn("models", lambda row: _whole_names(row.models)),
     GridColumn("folder", lambda row: str(Path(row.short_path).parent), limit=60),
     GridColumn("meter", lambda row: row.meter),
     GridColumn("began", lambda row: row.began),
 ]
+
+
+def _whole_names(names: str) -> str:
+    return "".join(wrap(names, 40, max_lines=1, placeholder=" …", break_on_hyphens=False))
 
 
 class SessionsPage(Pane):

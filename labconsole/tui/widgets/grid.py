@@ -234,7 +234,8 @@ class Grid(Painter, ScrollView, Generic[Row], can_focus=True):
 
     def _columns_in_view(self) -> list[int]:
         """Keeps figures whole: the edge may cut text, but half a figure would mislead."""
-        shown, room = [], self.scrollable_content_region.width
+        has_arrow = self.scroll_offset.x < self.max_scroll_x
+        shown, room = [], self.scrollable_content_region.width - has_arrow
         for index in (*range(self._pinned), *range(self._first_column(), len(self._widths))):
             if room < (
                 self._widths[index] if self.columns[index].right else min(6, self._widths[index])
