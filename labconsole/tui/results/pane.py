@@ -145,15 +145,16 @@ class ResultsPane(Pane):
         self._write_status(scatter_in_view)
         standing = row.standing if row else None
         joined = self.size.height >= _JOINED_ROWS
-        subject = (self.model.compared, standing, joined)
+        subject = (self.model.compared, standing, joined, self._chosen)
         if scatter_in_view and subject != self._scatter_of:
             self._scatter_of = subject
             count = len(standing.datasets) if standing else 0
             where = (
                 wording.dataset_name(row.first.run) if row and count == 1 else f"{count} datasets"
             )
+            compared, colours = self.model.compared, state.history.variants
             self.scatter.show(
-                scatter(self.model.compared, standing, where, state.history.variants, joined=joined)
+                scatter(compared, standing, where, colours, self._chosen, joined=joined)
             )
 
     def _lay_out(self, has_runs: bool) -> int:

@@ -1,7 +1,7 @@
 """Plots the mean headline score against mean energy, with intervals and the Pareto front."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from labconsole.metrics import ENERGY
 from labconsole.results.groups import Results
@@ -18,10 +18,13 @@ def scatter(
     row: VariantResult | None,
     where: str,
     colours: Mapping[str, int],
+    chosen: Container[str] = (),
     *,
     joined: bool = True,
 ) -> Figure:
     """Plots the row among those that it can fairly be compared with. `colours` is by variant.
+
+    The row, and those with a run that the answer has `chosen`, are drawn on top.
 
     If `joined`, a line runs along the front. In a low chart it would miss the points, which snap
     to whole rows.
@@ -37,7 +40,7 @@ def scatter(
     front = [point for point in results.group_of(row).front(row) if point in shown]
     bars, points, costs, gains = [], [], [], []
     # The last is drawn on top, and is sure to get its label.
-    for point in sorted(shown, key=lambda point: (point is row, point in front)):
+    for point in sorted(shown, key=lambda p: (p is row, p.first.uid in chosen, p in front)):
         tone = series_tone(colours[point.first["variant"]])
         joules = [value for value in _ends(point.interval(ENERGY)) if value > 0]
         scores = [max(value, wording.LOWEST_DRAWN) for value in _ends(point.interval(score))]

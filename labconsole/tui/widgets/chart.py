@@ -22,7 +22,7 @@ Ticks = tuple[tuple[float, str], ...]
 LEAST_SIZE = Size(24, 7)
 _TOO_SMALL = "Too small to draw truly. z enlarges the pane."
 
-_MOST_FINE_LINES = 6  # more than this share cells anyway, and plotext's braille is slow
+_MOST_FINE_LINES = 7  # more than this share cells anyway, and plotext's braille is slow
 _COLOUR_CODE = re.compile(r"\x1b\[(?:38;2;([\d;]+)|[\d;]*)m")
 
 
