@@ -86,7 +86,7 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
     the model's name. A name stays longer than `width` if it could not otherwise be told apart.
     """
     models = {name: _BRACKETS.split(name)[0] for name in names}
-    short = {}
+    short: dict[str, str] = {}
     for model, variants in grouped(models, models.__getitem__).items():
         shared = set.intersection(*map(_settings_in, variants))
         whole = [name.removeprefix(model) for name in variants]

@@ -231,7 +231,7 @@ async def test_a_timestamped_file_goes_from_the_question_to_advice(labconsole, m
         path = user.main.feeds.live.path
     assert advice.recommended.label == "mine (retrain=every:2)"
     flags = (f"--{key.replace('_', '-')}={value}" for key, value in asked.items())
-    printed = labconsole("advise", path, *flags).out
+    printed = labconsole("advise", path, "--verbose", *flags).out
     for sentence in (*advice.sentences, *advice.assumptions):
         assert sentence in " ".join(printed.split())
 

@@ -37,6 +37,11 @@ class AdviceDialog(Dialog[VariantResult]):
         self.advice = advice
         self.tables: list[Grid[Sequence[str]]] = [Grid() for _ in advice]
 
+    @property
+    def _narrow(self) -> bool:
+        """Whether the intervals would push the energy out of view."""
+        return self.app.size.width < _ROOM_FOR_INTERVALS
+
     def body(self) -> ComposeResult:
         with VerticalScroll(classes="rest"):
             for advice, table in zip(self.advice, self.tables, strict=True):
@@ -44,17 +49,16 @@ class AdviceDialog(Dialog[VariantResult]):
                     [Span(advice.title, "bold accent")], *([Span(s)] for s in advice.sentences)
                 )
                 yield table
-                yield Prose(
-                    *([Span(f"· {assumption}", "muted")] for assumption in advice.assumptions), []
-                )
+                assumptions = [
+                    a for a in advice.assumptions if not (self._narrow and a.startswith("Brackets"))
+                ]
+                yield Prose(*([Span(f"· {line}", "muted")] for line in assumptions), [])
 
     def on_mount(self) -> None:
         for advice, table in zip(self.advice, self.tables, strict=True):
             cells = advice.table
-            # On a narrow screen, the intervals would push the energy out of view.
-            narrow = self.app.size.width < _ROOM_FOR_INTERVALS
             rows = [
-                [str(cell._replace(interval="") if narrow else cell) for cell in row]
+                [str(cell._replace(interval="") if self._narrow else cell) for cell in row]
                 for row in cells.rows
             ]
             table.styles.height = len(rows) + 2
