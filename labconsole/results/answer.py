@@ -7,8 +7,9 @@ from typing import NamedTuple
 from labconsole import metrics, text
 from labconsole.conditions import label_wait
 from labconsole.data.sources import catalogue
-from labconsole.metrics import ENERGY, EPSILON, TIME, Metric
+from labconsole.metrics import AUC, ENERGY, EPSILON, TIME, Metric
 from labconsole.results import certainty, reversals, wording
+from labconsole.results.baselines import CHANCE_AUC
 from labconsole.results.gaps import left_out, missing_runs
 from labconsole.results.groups import ComparisonGroup, Results
 from labconsole.results.measures import STUDIED_MODEL
@@ -89,7 +90,7 @@ def _sentences(summary: ResultSummary, net: bool, room: int, *, placed: bool = F
     sentences = [
         f"{instruction(choice)}{private}.",
         _comparison(summary, choice, summary.rival, subject, net),
-        *filter(None, [_noise(summary, choice)]),
+        *filter(None, [_passed_over(summary, choice) or _noise(summary, choice)]),
         *reversals.by_dataset(summary, choice),
         *filter(None, [unbeaten(summary), _PERFECT if _is_perfect(summary) else ""]),
     ]
@@ -149,6 +150,17 @@ def _why_no_energy(group: ComparisonGroup) -> str:
     if _sources(group.rows) <= {None, "none"}:
         return "no meter recorded energy"
     return "the meter's record of energy has gaps"
+
+
+def _passed_over(summary: ResultSummary, choice: VariantResult) -> str:
+    """Say why a cheaper variant is not chosen, although it ties with the best."""
+    for row in summary.priced(summary.ranking.tied):
+        if summary.spent(row) < summary.spent(choice):
+            auc = row.mean(AUC) or 1.0
+            why = f"its AUC is worse than chance ({figure(AUC, auc)})"
+            why = why if auc < CHANCE_AUC else "it does no better than a guess"
+            return f"Although {row.label} is cheaper and scores about the same, {why}."
+    return ""
 
 
 def _noise(summary: ResultSummary, choice: VariantResult) -> str:

@@ -9,7 +9,7 @@ from labconsole.results.ranking import best_first
 from labconsole.results.run import Run, grouped
 from labconsole.results.variant import VariantResult
 
-_CHANCE_AUC = 0.5
+CHANCE_AUC = 0.5
 _WITHOUT_TIME = ("majority", "mean")
 
 
@@ -27,7 +27,7 @@ def baselines_beside(rows: Sequence[VariantResult]) -> list[VariantResult]:
 
 def is_below_chance(row: VariantResult, baselines: Sequence[VariantResult], score: Metric) -> bool:
     """Return whether it ranks rows the wrong way round, or scores less than a constant answer."""
-    if (auc := row.mean(AUC)) is not None and auc < _CHANCE_AUC:
+    if (auc := row.mean(AUC)) is not None and auc < CHANCE_AUC:
         return True
     constant = [b for b in baselines if b.label in _WITHOUT_TIME and b.mean(score) is not None]
     return any(

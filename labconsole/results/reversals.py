@@ -97,8 +97,8 @@ def _doubtful_cost(summary: ResultSummary, choice: VariantResult) -> Iterator[st
         ours, theirs, doubt = summary.spent(choice), summary.spent(row), test.doubt
         untested = test.differ is None and not doubt
         if test.differ is False or (untested and theirs < _CLOSE_COSTS * ours):
-            other, fix = practice(row, choice), remedy(choice, cost)
-            yield f"Its {cost.name} is too close to that of {other} to rank: {fix}."
+            who = "The two" if row is summary.rival else f"It and {practice(row, choice)}"
+            yield f"{who} are too close in {cost.name} to rank: {remedy(choice, cost)}."
             return
         if untested and cost is ENERGY:
             reversible = theirs * ratio_error(row, choice)[0] <= ours

@@ -64,6 +64,8 @@ def practice(row: VariantResult, beside: VariantResult | None = None) -> str:
     verb, when = _schedule(row)
     if verb is _USE or (beside and _schedule(beside) == (verb, when)):
         return _name(row)
+    if beside and verb is _RETRAIN and _has_window(beside.first) and not _has_window(row.first):
+        when += " on all rows"
     same_model = beside and _name(beside) == _name(row)
     return f"{verb.gerund} {when}" if same_model else f"{verb.gerund} {_name(row)} {when}"
 
@@ -91,7 +93,7 @@ def _schedule(row: VariantResult) -> tuple[_Verb, str]:
             when = "when its predictions get worse"
         case _:
             when = segment.every(int(policy.amount) if policy.trigger is Trigger.EVERY else 1)
-    if policy.history != ALL_HISTORY:
+    if _has_window(row.first):
         when += "," if when.startswith("when") else ""
         when += f" on the last {segment.length(int(policy.history))}"
         when += " or so" if segment.is_mean else ""
@@ -102,6 +104,10 @@ def _policy(run: Run) -> Policy | None:
     """An incremental model has none."""
     retrain = run.get("retrain")
     return Policy(retrain, run.get("history") or ALL_HISTORY) if retrain else None
+
+
+def _has_window(run: Run) -> bool:
+    return run.get("history") not in (None, ALL_HISTORY)
 
 
 def _name(row: VariantResult) -> str:
