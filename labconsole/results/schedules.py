@@ -33,13 +33,13 @@ _RETRAIN = _Verb("Retrain", "retraining", "retrained")
 class _Segment(NamedTuple):
     """A segment is so many of a unit, such as 15 minutes, 1 day or 1 task."""
 
-    count: float
+    amount: float
     unit: str
     is_mean: bool = False  # Dated rows were cut by their number, so its length in time varies.
 
     def length(self, segments: int) -> str:
         """Return "4 days" for four segments of a day, and "day" for one."""
-        count, unit = segments * self.count, self.unit
+        count, unit = segments * self.amount, self.unit
         if self.is_mean:
             count, unit = _rounded(count * _MINUTES_IN[unit])
         return plural(int(count), unit) if count > 1 else unit
@@ -156,7 +156,7 @@ def _extent(run: Run, segment: _Segment) -> tuple[int, str]:
     if not (unit := _MINUTES_IN.get(segment.unit)):
         return run["segments"], segment.unit
     # A period without rows is no segment, so the span may hold more periods.
-    minutes = max(span_seconds(_summary(run)) / 60, run["segments"] * segment.count * unit)
+    minutes = max(span_seconds(_summary(run)) / 60, run["segments"] * segment.amount * unit)
     return (round(minutes / unit), segment.unit) if unit >= _DAY else _rounded(minutes)
 
 

@@ -95,7 +95,7 @@ class ResultSummary:
 
     def against_baseline(self, row: VariantResult) -> Ranking | None:
         """Rank a variant and the best trivial baseline, if there is one."""
-        return self.baseline and Ranking.between(row, self.baseline, self.ranking.metric)
+        return Ranking.between(row, self.baseline, self.ranking.metric) if self.baseline else None
 
     def priced(self, rows: Sequence[VariantResult]) -> list[VariantResult]:
         """Keep the rows whose cost compares with that of the best."""

@@ -1,11 +1,13 @@
 """Every front end gives the same answer, and names the same choice."""
 
 import html
+import io
 from pathlib import Path
 
 import pytest
 
 from labconsole.analysis.api import write_report
+from labconsole.cli.results import print_results
 from labconsole.deployment.choice import chosen_variant
 from labconsole.errors import LabError
 from labconsole.experiment.runner.milestones import Milestone
@@ -61,7 +63,7 @@ def made(tmp_path_factory):
     return backtest(tmp_path_factory.mktemp("choice") / "s.duckdb", (0.9, 0.898, 0.8, 0.5))
 
 
-def test_the_commands_the_report_and_a_notification_agree(made, labconsole):
+def test_the_commands_the_report_and_a_notification_agree(made):
     results, advice = read(made.path)
     [summary], said = summarise(results), answer(results)
     assert (summary.best.label, summary.choice.label) == ("lightgbm", CHOICE)
@@ -71,7 +73,9 @@ def test_the_commands_the_report_and_a_notification_agree(made, labconsole):
     assert "svm" in said[-1]
 
     notify("cat > heard.txt", Milestone("ended", made.path))
-    printed = labconsole("--replay", str(made.path)).out
+    with open_sessions([made.path]) as sessions:
+        print_results(sessions, "table", out := io.StringIO())
+    printed = out.getvalue()
     page = html.unescape(write_report(made.path, "out").read_text(encoding="utf-8"))
     for shown in (printed, page, Path("heard.txt").read_text(encoding="utf-8")):
         assert [sentence for sentence in said if sentence not in flat(shown)] == []
