@@ -56,10 +56,6 @@ def answer(results: Results, *, net: bool = False) -> list[str]:
     return [text.printable(sentence) for sentence in (*sentences, *endings)]
 
 
-def answer_line(summaries: Sequence[ResultSummary], width: int | None = None) -> str:
-    return " ".join(each for summary in summaries for each in _sentences(summary, False, 4))
-
-
 def unbeaten(summary: ResultSummary) -> str:
     """Say so if the choice is not surely better than a trivial baseline."""
     if summary.best.trivial:
@@ -187,9 +183,8 @@ def _aside(summary: ResultSummary, choice: VariantResult) -> str:
     score, who, test = summary.ranking.metric, practice(row, choice), summary.ranking.evidence[row]
     share = wording.share_of(summary.spent(row), summary.spent(choice), summary.cost.name, "its")
     doubt = "" if test.differ else ", and the data cannot tell whether that is really worse"
-    if doubt and not _noise(summary, choice):
-        doubt = ". The data cannot tell whether that is really worse"
-        doubt += certainty.what_would_tell(choice, score, test)
+    if doubt and not _noise(summary, choice):  # That sentence would have said what can tell.
+        doubt += certainty.what_would_tell(choice, score, test).replace(", but", ", though")
     who = who if row.label.startswith(who.split()[0]) else capitalised(who)
     return f"{who} takes {share} but scores {figure(score, row.mean(score))}{doubt}."
 

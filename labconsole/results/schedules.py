@@ -88,15 +88,16 @@ def _schedule(row: VariantResult) -> tuple[_Verb, str]:
         case Trigger.ONCE:
             return _TRAIN, "only once"
         case Trigger.GROWTH:
-            when = f"when the data has grown by {float(100 * policy.amount):g}%"
+            grown = "doubled" if policy.amount == 1 else f"grown by {float(100 * policy.amount):g}%"
+            when = f"when the data has {grown}"
         case Trigger.DRIFT:
             when = "when its predictions get worse"
         case _:
             when = segment.every(int(policy.amount) if policy.trigger is Trigger.EVERY else 1)
     if _has_window(row.first):
-        when += "," if when.startswith("when") else ""
-        when += f" on the last {segment.length(int(policy.history))}"
-        when += " or so" if segment.is_mean else ""
+        window = f"on the last {segment.length(int(policy.history))}"
+        window += " or so" if segment.is_mean else ""
+        when = f"{window} {when}" if when.startswith("when") else f"{when} {window}"
     return _RETRAIN, when
 
 
@@ -161,7 +162,7 @@ def _extent(run: Run, segment: _Segment) -> tuple[int, str]:
 
 
 def _rounded(minutes: float) -> tuple[int, str]:
-    """Return the time in the largest unit that rounding leaves within a quarter of it."""
+    """Return the time in the largest unit in which rounding changes it little."""
     for unit in ("year", "month", "day", "hour"):
         if (count := minutes / _MINUTES_IN[unit]) >= 2 or abs(count - 1) < 0.1:
             return round(count), unit

@@ -86,7 +86,9 @@ async def test_the_console_agrees_at_80_columns(made):
     said = answer(read(made.path)[0])
     assert answer(compare(live_runs(folded(made.events).at().results))) == said
     async with console(session=made.path, size=(80, 30)) as user:
-        await user.until(lambda: " ".join(said) in flat(user.text))
+        await user.until(lambda: " ".join(said[:2]) in flat(user.text))
+        await user.press("W")
+        assert " ".join(said) in flat(user.app.screen.prose.text)
 
 
 def test_none_of_them_chooses_a_model_that_has_learnt_nothing(tmp_path):

@@ -254,6 +254,7 @@ def sessions():
         "a window of quarter hours": policy("every:2", "8", fits=9, period="15min"),
         "dates without periods": policy("growth:0.5", span_seconds=40 * 86_400),
         "dates without periods, and a window": policy("always", "4", 17, span_seconds=40 * 86_400),
+        "growth, with a window": policy("growth:1", "3", fits=5, **day),
         "no time": policy("every:3", "1", fits=6, segment_sizes=[500] * 17),
         "a sweep": policy("drift", name="svm (C=2, retrain=drift, threads=2)", **day),
         "a renamed variant": policy("every:2", name="mine", fits=9, **day),
@@ -267,6 +268,7 @@ def sessions():
         "a scenario": [each | {"scenario": "class:2"} for each in level],
         "a tie on few rows": models(svm=(0.9, 80), imlp=(0.895, 10), knn=(0.7, 2)),
         "far behind, on few rows": models(rows=100, svm=(0.78, 9), mlp=(0.76, 20), knn=(0.7, 2)),
+        "a tie, and one far behind": [*level, *models(summed=False, knn=(0.85, 2))],
         "far behind, untested": models(summed=False, svm=(0.9, 80), knn=(0.7, 2)),
         "seeds, with a tie behind a sure loser": [
             run(
@@ -335,6 +337,7 @@ def test_the_words(request):
     for name, runs in sessions().items():
         results = compare(runs)
         lines += [f"# {name}", *(said := answer(results)), ""]
+        assert len(said) <= 4
         assert not {"tie", "ties", "ahead"} & set(" ".join(said).split())
     for name in ("holdout, estimated", "far behind, on few rows", "a tie on few rows", "commands"):
         results = compare(sessions()[name])
