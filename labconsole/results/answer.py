@@ -177,6 +177,13 @@ def _noise(summary: ResultSummary, choice: VariantResult) -> str:
 def _aside(summary: ResultSummary, choice: VariantResult) -> str:
     """Name what a user could save by accepting a lower score."""
     if not summary.rival:
+        if baseline := summary.baseline:
+            if unbeaten(summary):
+                return "No other model that learns was compared with it."
+            guess = figure(summary.ranking.metric, baseline.mean(summary.ranking.metric))
+            return (
+                f"Its only rival is a guess that ignores the features ({baseline.label}, {guess})."
+            )
         return "No other model was compared with it."
     if not (row := summary.cheaper) or row is summary.rival:
         return ""
