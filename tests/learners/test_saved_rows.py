@@ -1,6 +1,8 @@
 """A saved model reads raw rows as training did, and can go on learning."""
 
 import warnings
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -178,3 +180,41 @@ def test_a_single_row_gets_the_warning_and_the_refusal_of_several(labconsole, sh
     assert [warning.filename for warning in warned] == [__file__]
     with pytest.raises(LabError, match="12_3"):
         model.predict(shape({"size": "12_3", "town": "Ede"}))
+
+
+ODD_CELLS = {
+    "size": [
+        *(b"1.5", bytearray(b"2"), True, np.True_, "True", "١٢", "１２", " 1.5 ", "1.", "+.5e1"),
+        *("1,000", "nan", "1e999", 10**30, Decimal("1.5"), Fraction(1, 2), np.int8(3), None, pd.NA),
+    ],
+    "day": [
+        *("20240131", "2024-W05-3", "2024W053", "20240131T1030", "2024-01-31x10:30", "2024-01-31"),
+        *("2024-01-31T10:30:00+02:00", b"2024-01-31", pd.Timestamp("2024-01-31"), pd.NaT, 20240131),
+    ],
+    "town": [b"Ede", " Ede", True, 7, None],
+}
+
+
+def test_an_odd_cell_gives_alone_what_it_gives_in_a_table(labconsole):
+    random = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=80)
+    rows = {"size": random.normal(size=80), "day": days, "town": random.choice(["Ede", "Epe"], 80)}
+    pd.DataFrame(rows | {"label": random.choice(["a", "b"], 80)}).to_csv("rows.csv", index=False)
+    labconsole("run", "rows.csv", "--models", "linear", "--save-models", "saved")
+    model = load_model(next(Path("saved").iterdir()))
+    plain = {"size": 0.5, "day": "2024-02-01", "town": "Ede"}
+
+    def outcome(rows):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return round(float(model.predict_proba(rows)[0, 0]), 5)
+        except LabError:
+            return "refused"
+
+    assert outcome(plain | {"size": b"1.5"}) == "refused" != outcome(plain)
+    for name, cells in ODD_CELLS.items():
+        for row in (plain | {name: cell} for cell in cells):
+            shapes = [row, pd.DataFrame([row]), pd.DataFrame([row, row])]
+            if name != "day":  # A column of dates has one spelling.
+                shapes.append(pd.DataFrame([row, plain]))
+            assert len(set(map(outcome, shapes))) == 1, row

@@ -227,7 +227,8 @@ def series_numbers(name: str, values: Any, decimal: str, unit: str = "") -> Numb
     except (TypeError, ValueError) as error:
         raise _not_single(error) from error
     if series.dtype == object:
-        series = series.infer_objects()
+        # A Boolean is 0 or 1, whatever the other rows hold.
+        series = series.map(lambda cell: int(cell) if isinstance(cell, bool | np.bool_) else cell)
     if series.dtype.kind in "biuf":
         return numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
     return _spelled_numbers(name, series_categories(series), decimal, unit)

@@ -1,6 +1,7 @@
 """A `RowReader` takes one row without calling on pandas or Arrow, which would cost far more."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,6 +16,9 @@ from labconsole.data.table import LARGEST_FLOAT32
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _LOST_TO_PANDAS = GAPS_TO_PANDAS - {GAP}  # A NaN may have been one of these levels.
+# `float` and `fromisoformat` take more than a table's reader does, such as bytes or 20240131.
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 
 
 def gap_codes(replaced: Mapping[str, str | None]) -> list[float]:
@@ -65,13 +69,18 @@ class RowReader:
             return math.nan
         if column.kind == "number":
             number = float(cell)
-            if isinstance(cell, str) and (
-                column.decimal != "." or "_" in cell or not math.isfinite(number)
+            if type(cell) not in _PLAIN_NUMBERS and not (
+                isinstance(cell, str)
+                and cell.isascii()
+                and column.decimal == "."
+                and "_" not in cell
+                and math.isfinite(number)
             ):
                 raise ValueError("its spelling may matter")
             is_gap = abs(number) > LARGEST_FLOAT32 or number in self._gap_codes.get(column.name, ())
             return math.nan if is_gap else number
-        if column.clock or column.date_parts or column.date_format:
+        is_plain = isinstance(cell, datetime) or _PLAIN_DATE.fullmatch(cell)
+        if not is_plain or column.clock or column.date_parts or column.date_format:
             raise ValueError("it has a form of its own")
         moment = cell if isinstance(cell, datetime) else datetime.fromisoformat(cell)
         return (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
