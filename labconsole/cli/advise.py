@@ -69,7 +69,7 @@ def _print_answer(answer: "Advice", verbose: bool) -> None:
     """The recommendation comes last, where a terminal leaves it in view."""
     table, assumptions = answer.table, answer.assumptions
     if not verbose:
-        assumptions = [line for line in assumptions if not line.startswith("Brackets")]
+        assumptions = [assumption.brief for assumption in answer.assumed if assumption.brief]
         table = table.select([i for i, name in enumerate(table.headings) if name not in _DETAILS])
         table = replace(table, rows=[[c._replace(interval="") for c in row] for row in table.rows])
     print_paragraphs("Assumptions", *(f"- {assumption}" for assumption in assumptions), "")

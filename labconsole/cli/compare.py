@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labconsole.cli import options
+from labconsole.cli.output import say_paragraphs
 from labconsole.errors import LabError
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.experiment.plan.plan import DEFAULT_ROUNDS, Plan
@@ -135,7 +136,7 @@ def command(
     except LabError as error:
         if rounds is None:
             raise
-        say(f"labconsole: {error}")
+        say_paragraphs(f"labconsole: {error}")
         return Exit.RUN_FAILED
     if rounds is None:
         return status
@@ -151,10 +152,12 @@ def command(
         return Exit.COSTLIER
     for row in rows[1:]:
         if row.doubt and (row.ratio_high is None or row.ratio_high > 1 + fail_above):
-            say(f"labconsole: --fail-above cannot judge {row.name}: {row.doubt.reason}.")
+            say_paragraphs(f"labconsole: --fail-above cannot judge {row.name}: {row.doubt.reason}.")
             return Exit.RUN_FAILED
     if unknown := [row.name for row in rows[1:] if row.ratio_low is None]:
-        say(f"labconsole: {unknown[0]} has too few joules for --fail-above. Check the meter.")
+        say_paragraphs(
+            f"labconsole: {unknown[0]} has too few joules for --fail-above. Check the meter."
+        )
         return Exit.RUN_FAILED
     return Exit.OK
 

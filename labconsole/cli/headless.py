@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeGuard
 
 from labconsole import logs, text
 from labconsole.cli.narrating import Narrator
+from labconsole.cli.output import say_paragraphs
 from labconsole.cli.progress import bar
 from labconsole.cli.results import print_results
 from labconsole.cli.tracebacks import say_tracebacks
@@ -119,7 +120,7 @@ def _drive(
         _tell(narrator, events)
     if status or narrator.failure:
         if narrator.failure:
-            say(f"labconsole: {narrator.failure}")
+            say_paragraphs(f"labconsole: {narrator.failure}")
         elif runner.path:
             fix = to_go_on or resume_command(runner.path)
             say(f"Interrupted. All that had finished is stored. Go on with {fix}.")
@@ -137,9 +138,9 @@ def finish(driven: Driven, output_format: str, *, tracebacks: bool = False) -> i
         failed = sessions.query("SELECT 1 FROM queue WHERE status = 'failed'").rows
         events = [*read_table(sessions, RunStarted), *read_table(sessions, Warned)]
         if unsaved := unsaved_runs(events):
-            say(
+            say_paragraphs(
                 f"labconsole: {text.plural(len(unsaved), 'model')} could not be saved. Make room, "
-                f"and run: labconsole run --resume {shlex.quote(str(path))} --save-models DIR"
+                f"and run `labconsole run --resume {shlex.quote(str(path))} --save-models DIR`."
             )
     if tracebacks:
         say_tracebacks(path)

@@ -14,6 +14,7 @@ import click
 from labconsole import __version__, logs
 from labconsole.cli import options
 from labconsole.cli.console import open_console
+from labconsole.cli.output import say_paragraphs
 from labconsole.errors import Cancelled, LabError, suggest
 from labconsole.exits import Exit, Signalled, fill_closed_streams, say, silence_stdout
 from labconsole.experiment.runner import milestones
@@ -193,5 +194,5 @@ def _run(args: list[str] | None) -> int:
 def _refuse(message: str) -> int:
     # The message may quote a cell of the user's table, so the log gets only the place.
     _logger.debug("Traceback of the refusal:\n%s", "".join(format_tb(sys.exc_info()[2])))
-    say(f"labconsole: {message}")
+    say_paragraphs(f"labconsole: {message}")
     return Exit.BAD_INPUT

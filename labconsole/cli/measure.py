@@ -13,6 +13,7 @@ import click
 
 from labconsole import garbage
 from labconsole.cli import options
+from labconsole.cli.output import say_paragraphs
 from labconsole.errors import LabError
 from labconsole.exits import Exit, Signalled, on_signals, say, stop
 from labconsole.power.settings import MeterSettings
@@ -79,14 +80,14 @@ def command(
             keep_stdout = output_format == "table"
             raise SystemExit(_run(program, measured.run, timeout, keep_stdout=keep_stdout))
     except ProgramFailed as failure:
-        say(f"labconsole: {name} has {failure}, and was stopped.")
+        say_paragraphs(f"labconsole: {name} has {failure}, and was stopped.")
         status = Exit.RUN_FAILED
     except SystemExit as ended:
         status = int(ended.code or 0)
     except Signalled as signalled:
         status = signalled.status
     if recording and recording.recorder.failure:
-        say(f"labconsole: {recording.recorder.failure}")
+        say_paragraphs(f"labconsole: {recording.recorder.failure}")
         return status or Exit.RUN_FAILED
     if recording:
         if variant != shlex.join(program):

@@ -22,6 +22,7 @@ Row = Sequence[Any]
 
 _ROWS_THAT_SET_WIDTHS = 5_000
 _WIDEST_PARAGRAPH, _NARROWEST_COLUMN = 100, 16
+_TO_COPY = re.compile(r"`[^`]*`|(?<!\w)'[^']*'(?!\w)|pip install .*?(?=[.,] |$)")
 
 
 def terminal_width(file: TextIO | None) -> int:
@@ -34,7 +35,9 @@ def wrapped(paragraph: str, file: TextIO | None) -> list[str]:
     paragraph, width = text.printable(paragraph), min(terminal_width(file), _WIDEST_PARAGRAPH)
     if not width or len(paragraph) <= width:
         return [paragraph]
-    joined = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), paragraph)
+    joined = _TO_COPY.sub(lambda whole: whole[0].replace(" ", "\0"), paragraph)
+    for argument in sys.argv[1:]:  # A path that the user typed may hold spaces.
+        joined = joined.replace(argument, argument.replace(" ", "\0"))
     # Later lines hang under a list's item, or beside a short label.
     hanging = re.match(r"  .{1,12}  +|[- ]*", paragraph)
     indent = " " * (hanging.end() if hanging else 0)

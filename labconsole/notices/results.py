@@ -17,8 +17,18 @@ class Disturbed(Notice, kind="disturbed"):
     raises_energy: bool
     topic = "a busy machine"
 
-    def __str__(self) -> str:
-        times, effects = [], []
+    @property
+    def brief(self) -> str:
+        effects = []
+        if any(runs for _, runs in self.periods):
+            effects.append(f"{'time and energy' if self.raises_energy else 'time'} may be too high")
+        if "idle" in dict(self.periods):
+            effects.append("net energy may be too low")
+        return f"Other processes were busy during {self._times}, so {listed(effects)}."
+
+    @property
+    def _times(self) -> str:
+        times = []
         for period, runs in self.periods:
             when = BUSY_PERIODS[period]
             if runs:
@@ -26,6 +36,10 @@ class Disturbed(Notice, kind="disturbed"):
                     plural(runs, "run") if period == "run" else f"{when} of {plural(runs, 'run')}"
                 )
             times.append(when)
+        return listed(times)
+
+    def __str__(self) -> str:
+        effects = []
         if any(runs for _, runs in self.periods):
             effects.append(
                 "Time and energy may be too high there, so no verdict on that energy is sure."
@@ -36,7 +50,7 @@ class Disturbed(Notice, kind="disturbed"):
             effects.append("A busy idle baseline makes net energy too low.")
         load = f"kept {' to '.join(self.cores)} cores" if self.cores else "were"
         return (
-            f"Other processes {load} busy during {listed(times)}. {' '.join(effects)} "
+            f"Other processes {load} busy during {self._times}. {' '.join(effects)} "
             "Scores are not affected. Close other programs, and measure again."
         )
 

@@ -7,7 +7,7 @@ from labconsole.notices.base import Notice, restore
 from labconsole.notices.commands import MeasuredAgain
 from labconsole.notices.flags import explain, flags_of
 from labconsole.notices.results import Disturbed, EnergyFlagged
-from labconsole.notices.runs import BUSY_PERIODS, Busy
+from labconsole.notices.runs import Busy
 from labconsole.power.identity import kind_of
 from labconsole.results.run import grouped
 from labconsole.results.wording import dataset_name
@@ -28,9 +28,17 @@ class MergedWarning(NamedTuple):
         more = f" ({self.others:,} more with other figures)" if self.others else ""
         return f"{self.notice}{more}"
 
+    @property
+    def brief(self) -> str:
+        notice = self.notice
+        return self._with_subject(notice.brief if isinstance(notice, Disturbed) else self.message)
+
     def __str__(self) -> str:
+        return self._with_subject(self.message)
+
+    def _with_subject(self, message: str) -> str:
         """The subject comes last, since it may be long."""
-        return f"{self.message} This concerns {self.subject}." if self.subject else self.message
+        return f"{message} This concerns {self.subject}." if self.subject else message
 
 
 def notice_of(warning: Record) -> Notice:
@@ -117,18 +125,16 @@ def _disturbance(
     by_period: dict[str, list[Record]] = {"run": list(disturbed)} if disturbed else {}
     for warning in warnings:
         by_period.setdefault(warning["notice"].during, []).append(warning)
-    periods, subjects = [], []
-    for period, rows in by_period.items():
-        runs = [row for row in rows if row["variant"]]
-        periods.append((period, len(set(map(_identity, runs)))))
-        if runs:
-            named = runs_named(runs, among)
-            subjects.append(named if period == "run" else f"{BUSY_PERIODS[period]} of {named}")
-    meters = [row.get("energy_source") for row in (*warnings, *disturbed) if row["variant"]]
+    periods = [
+        (period, len({_identity(row) for row in rows if row["variant"]}))
+        for period, rows in by_period.items()
+    ]
+    runs = [row for row in (*warnings, *disturbed) if row["variant"]]
+    meters = [run.get("energy_source") for run in runs]
     cores = sorted(warning["notice"].cores for warning in warnings)
     notice = Disturbed(
         tuple(dict.fromkeys(number(end, 2) for end in cores[:1] + cores[-1:])),
         tuple(periods),
         raises_energy=not all(meter and kind_of(meter).per_process for meter in meters),
     )
-    return MergedWarning(notice, ", and ".join(subjects))
+    return MergedWarning(notice, runs_named(runs, among) if runs else "")

@@ -12,6 +12,7 @@ from labconsole.notices.runs import Busy
 from labconsole.power.identity import format_joules, kind_of, sources_in
 from labconsole.results import cautions, wording
 from labconsole.results.answer import answer, leaders, studied_model_lines
+from labconsole.results.extra_tables import extra_tables
 from labconsole.results.groups import Results, compare_by
 from labconsole.results.load import read_runs
 from labconsole.results.logged import OWN_PHASES, curve_lines
@@ -48,6 +49,7 @@ def printout(
         yield "No run has started in this session."
         return
     tables = list(_full_tables(results, runs, width)) if verbose else [short_table(results)]
+    tables += extra_tables(results, leakage=not verbose)
     yield tables[0]
     for table in tables[1:]:
         yield from ("", table)
@@ -60,7 +62,7 @@ def printout(
         *_footnotes(runs),
         *(_details(results, runs) if verbose else ()),
         *(_spent(sessions, intensity) if verbose or intensity is not None else ()),
-        *problems(sessions, results, said, baselines=verbose),
+        *problems(sessions, results, said, baselines=verbose, verbose=verbose),
     ]
     decides = results.rows or any(len(group.rows) > 1 for group in results.groups)
     sentences = answer(results) if decides else []
@@ -75,7 +77,12 @@ def read_results(sessions: Sessions, metric: str | None = None) -> Results:
 
 
 def problems(
-    sessions: Sessions, results: Results, said: Collection[str], *, baselines: bool
+    sessions: Sessions,
+    results: Results,
+    said: Collection[str],
+    *,
+    baselines: bool,
+    verbose: bool = False,
 ) -> Iterator[str]:
     """Yields the failures and warnings, but for the errors and messages that were `said`."""
     runs = [run for run in results.runs if run.started]
@@ -101,7 +108,8 @@ def problems(
     for merged in merge_warnings(stored, labelled):
         notice = merged.notice
         if str(notice) not in said and (notice.traits.missing or notice.kind not in kinds):
-            yield f"Warning: {merged.message if merged.subject.startswith(all_runs) else merged}"
+            shown = merged._replace(subject="") if merged.subject.startswith(all_runs) else merged
+            yield f"Warning: {shown if verbose else shown.brief}"
     for warning in cautions.unbeaten_baselines(results) if baselines else ():
         yield f"Warning: {warning}"
 
@@ -156,7 +164,10 @@ def _leaders(results: Results) -> list[str]:
 def _footnotes(runs: Sequence[Run]) -> Iterator[str]:
     """Yields what a reader needs to take no figure of the table amiss."""
     if any(run[metric.key] is not None for run in runs for metric in AUDITED):
-        yield "Low leakage is no guarantee. The view `leakage` has intervals and ages."
+        yield (
+            "Without a leak, mem.AUC is near 0.5 and the others near 0, but that is no guarantee. "
+            "The view `leakage` has intervals and ages."
+        )
     if any(run[EPSILON.key] is not None and run["kind"] == RunKind.STREAM for run in runs):
         yield "epsilon: the privacy that a run's fits spent. It covers models, not this session."
     if len(meters := sources_in(run["energy_source"] for run in runs)) > 1:

@@ -145,7 +145,7 @@ def test_each_kind_of_doubt_is_one_entry_with_its_own_runs(said):
     [notice] = by_kind["disturbed"].notices
     assert notice.cores == ("0.30", "1.5")
     assert dict(notice.periods) == {"run": 3, "serving": 3, "idle": 0}
-    assert "concerns 3 runs (imlp on d0; xgboost and linear on d1), and the serving" in busy
+    assert busy.endswith("concerns 3 runs (imlp on d0; xgboost and linear on d1).")
     assert "net energy too low" in busy
     assert thin.endswith("2 runs (linear on d0 and d1).")
     assert by_kind["disturbed"].topic and by_kind["under-sampled"].topic

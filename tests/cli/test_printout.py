@@ -1,5 +1,7 @@
 """What `run` prints by default. `pytest --snapshot-update` renews the snapshot."""
 
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +9,13 @@ import pandas as pd
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from labconsole.cli import progress
+from labconsole.cli import output, progress
 from labconsole.experiment.plan.defaults import MODELS_FOR_FILES
+from labconsole.metrics import MEAN_SEEN
+from labconsole.notices.flags import Flag
 from labconsole.notices.runs import Busy, NotAudited
+from labconsole.session.events import PhaseMarked
+from labconsole.session.live import fold
 from tests.analysis.synthetic import SyntheticSession
 from tests.experiment.models import MEANS, REFIT
 
@@ -94,7 +100,7 @@ def test_a_stored_warning_is_said_once(labconsole, options):
         for notice in (Busy(2.0, "run"), NotAudited("no rows")):
             made.warn(notice, run_id=run)
     reply = labconsole("--replay", "s.duckdb", *options)
-    assert [(reply.out + reply.err).count(words) for words in ("cores busy", "no rows")] == [1, 1]
+    assert [(reply.out + reply.err).count(words) for words in (" busy ", "no rows")] == [1, 1]
 
 
 @pytest.mark.parametrize("output_format", ["table", "csv"])
@@ -113,3 +119,83 @@ def test_a_night_takes_few_lines_of_a_log(monkeypatch, capsys):
         for now in range(0, 8 * 3600, 5):
             bar("working", now / (8 * 3600))
     assert 10 <= len(capsys.readouterr().err.splitlines()) <= 25
+
+
+def rows_under(title, printed):
+    """Return the cells of the table whose title starts so, by heading."""
+    lines = printed.partition(f"\n{title}")[2].partition("\n\n")[0].splitlines()
+    headings, _, *rows = (re.split(r"  +", line.strip()) for line in lines[1:])
+    return [dict(zip(headings, row, strict=False)) for row in rows]
+
+
+def test_every_figure_of_leakage_is_shown(labconsole, narrow):
+    printed = labconsole("run", "digits", "--models", "knn", "--leakage").out
+    [knn] = rows_under("Leakage", printed)
+    assert ({"mem.AUC", "found", "kept"} <= set(knn), float(knn["kept"])) == (True, 1)
+    assert max(map(len, printed.splitlines())) <= 80
+
+
+def test_a_scenario_shows_its_score(labconsole):
+    options = ("--models", "linear", "--scenario", "class:5", "--session", "s.duckdb")
+    printed = labconsole("run", "digits", *options).out
+    [run] = labconsole("--replay", "s.duckdb", "--format", "json").json()
+    assert MEAN_SEEN.short in printed
+    assert MEAN_SEEN.show(run[MEAN_SEEN.key]) in printed
+
+
+def test_serving_is_shown_and_a_busy_machine_is_said_briefly(labconsole):
+    with SyntheticSession("s.duckdb") as made:
+        dataset = made.dataset("d")
+        made.run(dataset, "svm")
+        for model in ("mlp", "knn"):
+            run = made.run(dataset, model, disturbed=True, serving={1: 0.5, 4: 0.25}, sampled=True)
+            for period in ("run", "serving"):
+                made.warn(Busy(2.0, period), run_id=run)
+    brief, full = (labconsole("--replay", "s.duckdb", *more).out for more in ((), ("--verbose",)))
+    served = [
+        (row["rows"], float(row["energy"].split()[0])) for row in rows_under("Serving", brief)
+    ]
+    assert served == [("1", pytest.approx(0.5, 0.05)), ("4", pytest.approx(0.25, 0.05))] * 2
+    warnings = [re.findall("Warning: Other.*", printed)[0] for printed in (brief, full)]
+    assert [warning.count("knn") for warning in warnings] == [1, 1]
+    assert len(warnings[0].partition("This concerns")[0].split()) <= 24
+    assert "2.0 cores" in warnings[1]
+
+
+def test_advise_keeps_the_assumptions_that_an_option_changes(labconsole):
+    with SyntheticSession("s.duckdb") as made:
+        made.run(made.dataset("d"), "imlp", serving={1: 0.01}, start_up=1.0)
+    asked = ("advise", "s.duckdb", "--predictions-per-day", "10")
+    brief, full = (
+        re.findall("^- .*", labconsole(*asked, *more).out, re.M) for more in ((), ("--verbose",))
+    )
+    named = [re.findall("--[a-z-]+", line) for line in brief]
+    assert named == [["--batch"], ["--rows-per-day"], ["--jobs-per-day"], ["--time"]]
+    assert len(full) > len(brief)
+
+
+def test_an_error_wraps_only_in_a_terminal_and_keeps_a_path_whole(labconsole, monkeypatch):
+    path = "the orders of last year/as they came from the shop/orders in the north.duckdb"
+    monkeypatch.setattr(sys, "argv", ["labconsole", "--replay", path])
+    [piped] = labconsole("--replay", path).err.splitlines()
+    monkeypatch.setattr("labconsole.cli.output.terminal_width", lambda _: 30)
+    lines = labconsole("--replay", path).err.splitlines()
+    assert " ".join(lines) == piped
+    assert [path in line for line in lines if len(line) > 30] == [True]
+    for command in ("`labconsole run a.csv --serve 1`", "pip install -e '.[networks,privacy]'"):
+        assert command in output.wrapped(f"To go on from here, run {command}", None)
+
+
+def test_a_late_flag_in_a_long_stream_is_shown(labconsole, monkeypatch):
+    monkeypatch.setattr(fold, "_MOST_KEPT_SEGMENTS", 2)
+    with SyntheticSession("s.duckdb") as made:
+        made.run(made.dataset("d", 9), "imlp", mark=Flag.SUSPENDED, sampled=True)
+        flags = [event for event in made.events if isinstance(event, PhaseMarked)]
+        *early, ending = (event for event in made.events if event not in flags)
+        made.events[:] = [*early, *flags, ending]
+    assert "energy*" in labconsole("--replay", "s.duckdb").out
+    totals = fold.SessionTotals()
+    for event in made.events:
+        totals.add(event)
+    [kept] = (run.result() for run in totals.runs.values())
+    assert (kept.status, kept.cost.joules) == ("done", pytest.approx(99))  # Repeats read these.

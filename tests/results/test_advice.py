@@ -222,4 +222,5 @@ def test_a_busy_machine_during_serving_is_among_the_assumptions(tmp_path):
         made.warn(Busy(2, "serving"), run_id=run_id)
     with open_sessions([made.path]) as sessions:
         [advice] = advise(sessions, AdviceOptions(predictions_per_day=1))
-    assert "This concerns the serving measurement of mlp on d." in " ".join(advice.assumptions)
+    for words in (advice.assumptions, [assumption.brief for assumption in advice.assumed]):
+        assert all(fact in " ".join(words) for fact in ("serving measurement", "mlp on d."))

@@ -118,7 +118,9 @@ def naming_errors(source: Source) -> Iterator[None]:
 
 def _existing_file(name: str) -> Path:
     if name.casefold() == catalogue.SUITE_NAME:
-        raise LabError(f"{name} is 36 datasets. Name one of them; labconsole datasets lists them.")
+        raise LabError(
+            f"{name} is 36 datasets. Name one of them; `labconsole datasets` lists them."
+        )
     if re.match(r"(https?|ftp|s3)://", name):
         raise LabError(f"{name!r} is a web address. Download the file and give its path.")
     try:
@@ -128,7 +130,7 @@ def _existing_file(name: str) -> Path:
             spelling.name.lower().endswith(_SESSION_SUFFIXES) for spelling in (path, path.resolve())
         ):
             raise LabError(
-                f"{name!r} is a session, not a dataset. Read it with labconsole --replay or sql."
+                f"{name!r} is a session, not a dataset. Read it with `labconsole --replay` or sql."
             )
         if path.is_file():
             return path.parent.resolve() / path.name

@@ -10,7 +10,7 @@ from labconsole.experiment.plan.options import command_line
 from labconsole.experiment.plan.plan_file import plan_from_toml
 from labconsole.metrics import ENERGY, Metric, canonical, is_function
 from labconsole.power.identity import kind_of
-from labconsole.results.advice.assumptions import assumed
+from labconsole.results.advice.assumptions import Assumption, assumed
 from labconsole.results.advice.candidates import Candidate
 from labconsole.results.advice.reasons import reasons, unlike_the_answer
 from labconsole.results.advice.requirement import Requirement
@@ -46,7 +46,11 @@ class Advice:
     requirement: Requirement
     candidates: Sequence[Candidate]  # cheapest first
     sentences: Sequence[str]
-    assumptions: Sequence[str]
+    assumed: Sequence[Assumption]
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [assumption.text for assumption in self.assumed]
 
     @property
     def recommended(self) -> Candidate | None:
@@ -153,8 +157,8 @@ def advise(
         raise LabError(lacking[0])
     if not answers:
         raise _nothing_to_go_on(sessions, options, batches)
-    last, notes = answers[-1], [f"Left out: {reason}" for reason in lacking]
-    return [*answers[:-1], replace(last, assumptions=[*last.assumptions, *notes])]
+    last, notes = answers[-1], [Assumption.always(f"Left out: {reason}") for reason in lacking]
+    return [*answers[:-1], replace(last, assumed=[*last.assumed, *notes])]
 
 
 def advice_rows(answers: Sequence[Advice]) -> list[dict[str, Any]]:
@@ -230,9 +234,10 @@ def _advice(
     candidates = year.candidates(requirement)
     assumptions = list(assumed(candidates, year, requirement, warnings))
     if left_out := [row.label for row in group.rows if row not in known]:
-        assumptions.append(
+        note = (
             f"Left out, having no serving or training energy from this meter: {listed(left_out)}."
         )
+        assumptions.append(Assumption.always(note))
     name, sentences = known[0].first["dataset"] + heading, list(reasons(candidates, requirement))
     if differs := unlike_the_answer(candidates, ResultSummary(group), requirement):
         sentences.append(differs)

@@ -17,8 +17,6 @@ from labconsole.statistics.combining import difference_of
 from labconsole.statistics.intervals import Interval
 from labconsole.text import listed, number
 
-_MOST_BOUNDS = 3
-
 
 def reasons(candidates: Sequence[Candidate], requirement: Requirement) -> Iterator[str]:
     """`candidates` come cheapest first."""
@@ -86,14 +84,14 @@ def _a_year(candidate: Candidate) -> str:
 
 
 def _only_bounds(candidates: Sequence[Candidate]) -> Iterator[str]:
-    for candidate in candidates[:_MOST_BOUNDS]:
+    for candidate in candidates[:1]:
         yield (
             f"{candidate.label} is accurate enough, but its fits are too few to price a year: it "
             f"takes at least {_a_year(candidate)}. Run a stream on which it is fitted "
             f"{FEWEST_FITS} times or more, as with shorter segments."
         )
-    if others := candidates[_MOST_BOUNDS:]:
-        yield f"The same holds for {listed(candidate.label for candidate in others)}."
+    if others := candidates[1:]:
+        yield f"The fits of {listed(candidate.label for candidate in others)} are too few as well."
 
 
 def _switch(chosen: Candidate, current: Candidate, requirement: Requirement) -> str:

@@ -136,7 +136,7 @@ class SessionTotals(SessionFold):
     """This keeps only the totals of finished runs and long streams, so its memory stays flat.
 
     The events must come in the order in which they were stored. A long stream's totals may lack
-    a flag that came late.
+    a flag that came late, so whatever shows flags must read the file or a `SessionHistory`.
     """
 
     def _start_phase(self, event: events.PhaseStarted) -> None:
