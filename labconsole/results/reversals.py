@@ -5,7 +5,7 @@ from operator import itemgetter
 from statistics import median
 
 from labconsole import metrics, text
-from labconsole.metrics import ACCURACY, ENERGY, EPSILON, F1, MAE, Metric
+from labconsole.metrics import ACCURACY, ENERGY, EPSILON, F1, KEPT_ROWS, MAE, Metric
 from labconsole.results.certainty import remedy
 from labconsole.results.differences import evidence
 from labconsole.results.doubts import Doubt, measuring_doubt, ratio_error
@@ -18,13 +18,14 @@ from labconsole.results.wording import capitalised, figure
 
 _CLOSE_COSTS = 1.15  # Single runs of one variant often differ by this factor.
 _SLOWER_SERVING = 1.5
+_MANY_KEPT = 0.05  # A smaller share of kept rows is left to the table.
 _RARE_CLASS = 0.1  # A class is rare under this share of the mean class's rows.
 _LATENCY = "latency_median"
 
 
 def reversals(summary: ResultSummary, choice: VariantResult) -> Iterator[str]:
     """Yield a sentence for each such fact, with the weightiest first."""
-    for facts in (_privacy, _other_score, _doubtful_cost, _serving):
+    for facts in (_kept_rows, _privacy, _other_score, _doubtful_cost, _serving):
         yield from facts(summary, choice)
 
 
@@ -58,6 +59,12 @@ def _culprit(part: VariantResult, score: Metric) -> str:
     if score in (ACCURACY, F1) and counts and min(counts) < _RARE_CLASS * sum(counts) / len(counts):
         return f"{part.where}, with a class of only {text.plural(min(counts), 'row')},"
     return f"{part.where} alone"
+
+
+def _kept_rows(summary: ResultSummary, choice: VariantResult) -> Iterator[str]:
+    """Only a run under --leakage has this figure."""
+    if (share := choice.mean(KEPT_ROWS) or 0.0) >= _MANY_KEPT:
+        yield f"But {choice.label} keeps {share:.0%} of its training rows in its state."
 
 
 def _privacy(summary: ResultSummary, choice: VariantResult) -> Iterator[str]:

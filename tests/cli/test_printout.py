@@ -11,7 +11,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from labconsole.cli import output, progress
 from labconsole.experiment.plan.defaults import MODELS_FOR_FILES
-from labconsole.metrics import MEAN_SEEN
+from labconsole.metrics import EPSILON, MEAN_SEEN
 from labconsole.notices.flags import Flag
 from labconsole.notices.runs import Busy, NotAudited
 from labconsole.session.events import PhaseMarked
@@ -129,9 +129,10 @@ def rows_under(title, printed):
 
 
 def test_every_figure_of_leakage_is_shown(labconsole, narrow):
-    printed = labconsole("run", "digits", "--models", "knn", "--leakage").out
-    [knn] = rows_under("Leakage", printed)
-    assert ({"mem.AUC", "found", "kept"} <= set(knn), float(knn["kept"])) == (True, 1)
+    printed = labconsole("run", "digits", "--models", "knn,decision-tree", "--leakage").out
+    [knn] = (row for row in rows_under("Leakage", printed) if row["model"] == "knn")
+    assert "100%" in printed.partition("Answer:")[2]
+    assert ({"mem.AUC", "found", "kept", "rebuilt"} <= set(knn), float(knn["kept"])) == (True, 1)
     assert max(map(len, printed.splitlines())) <= 80
 
 
@@ -199,3 +200,12 @@ def test_a_late_flag_in_a_long_stream_is_shown(labconsole, monkeypatch):
         totals.add(event)
     [kept] = (run.result() for run in totals.runs.values())
     assert (kept.status, kept.cost.joules) == ("done", pytest.approx(99))  # Repeats read these.
+
+
+def test_a_private_model_shows_its_epsilon(labconsole):
+    pytest.importorskip("opacus")
+    options = ("--models", "imlp-dp", "--session", "s.duckdb")
+    printed = labconsole("run", "digits", *options).out
+    [run] = labconsole("--replay", "s.duckdb", "--format", "json").json()
+    headings, _, row = printed.splitlines()[:3]
+    assert ("epsilon" in headings, EPSILON.show(run["epsilon"]) in row) == (True, True)

@@ -159,4 +159,4 @@ def _nearest(name: str, path: Path) -> str:
                 choices[sibling.name.casefold()] = str(Path(name).parent / sibling.name)
     if nearest := get_close_matches(path.name.casefold(), choices, n=1, cutoff=0.75):
         return f"Did you mean {choices[nearest[0]]!r}?"
-    return "Check the path, or see the names in labconsole datasets."
+    return "Check the path, or see the names in `labconsole datasets`."
