@@ -12,13 +12,15 @@ _Result = TypeVar("_Result")
 class CachingModule(nn.Module):
     """Predictions share the work that does not depend on their rows.
 
-    A call of `train`, `eval` or `load_state_dict` drops that work, since the weights may change.
+    A pass with gradients drops that work, as does a call of `train`, `eval` or `load_state_dict`,
+    since the weights may then change.
     """
 
     _cache: Any = None
 
     def cached(self, compute: Callable[[], _Result]) -> _Result:
         if self.training or torch.is_grad_enabled():
+            self._cache = None
             return compute()
         if self._cache is None:
             self._cache = compute()
