@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ class Folder:
     def commit(self, terms: Terms, *states: State) -> None:
         """Make the first state the present one, and delete the files that none of them needs."""
         stored = {"format": FORMAT_VERSION, "terms": terms, "states": states}
-        write_whole(self.index, json.dumps(stored, default=vars))
+        write_whole(self.index, json.dumps(stored, default=asdict))
         needed = {name for state in states for name in state.files.values()}
         for file in self.path.iterdir():
             is_ours = _PART_FILE.search(file.name) or file.name.startswith(f".{INDEX}")
