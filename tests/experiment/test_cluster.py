@@ -224,7 +224,8 @@ def test_a_local_cluster_listens_on_loopback_only(blobs):
     family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
     sockets = [each for member in family for each in member.net_connections()]
     Path("halt").unlink()
-    assert "done" in process.communicate()[0]
+    assert "Answer:" in process.communicate()[0]
+    assert process.returncode == 0
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 

@@ -67,12 +67,12 @@ def test_the_shown_command_line_gives_the_same_plan(labconsole, monkeypatch):
     from labconsole.cli.run import command
 
     plans = []
-    monkeypatch.setattr(dry_run, "print_dry_run", lambda plan, _: plans.append(plan()))
+    monkeypatch.setattr(dry_run, "print_dry_run", lambda plan, *_, **__: plans.append(plan()))
     assert labconsole(*shlex.split(command_line(EVERYTHING))[1:], "--dry-run").status == 0
     assert plans == [EVERYTHING]
     flags = {parameter.name for parameter in command.params}
     own = {"resume", "retry_failed", "dry_run", "output_format", "traceback", "debug", "notify"}
-    assert flags - own == options_of(EVERYTHING).keys()
+    assert flags - own - {"verbose"} == options_of(EVERYTHING).keys()
 
 
 def test_a_plan_may_be_written_the_short_way():
