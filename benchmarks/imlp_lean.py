@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import SHARED, Targets, run_command, suite_files
+from benchmarks.common import SHARED, Targets, suite_files
 from benchmarks.imlp_lean_rig import TABLE, Job, Variant, run_jobs
 from benchmarks.imlp_plus_rig import show
 from labconsole.data.encoding.raw_rows import RawColumn, RawRows
@@ -61,7 +61,6 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=3, help="for a table, seeds")
     parser.add_argument("--decision", choices=("argmax", "balanced"), default="argmax")
     parser.add_argument("--workers", type=int, default=2, help="one-thread processes")
-    parser.add_argument("--session", type=Path, help="also record the README's figure's runs here")
     options = parser.parse_args()
     files, tables, splits, parts = suite_files(), list(PERIODS), options.splits, options.parts
     if options.quick:
@@ -97,8 +96,6 @@ def main() -> None:
         judge_suite(run(jobs(files, "original", THRIFTY, LEAN)), "original", targets)
     if "scale" in parts:
         judge_scale(10_000 if options.quick else 1_000_000, targets)
-    if options.session:
-        record(files, options.session)
     targets.finish()
 
 
@@ -191,14 +188,4 @@ def judge_scale(fifth: int, targets: Targets, size: int = 5000) -> None:
     targets.at_most("the whole, over 5 times the first fifth", seconds.mean() / seconds[0], 1.2)
     targets.at_most("memory at the end, over that after a fifth", sizes[-1] / sizes[0], 1.01)
 
-
-def record(files: Sequence[Path], session: Path) -> None:
-    """One split of the shuffled suite through the command line, with estimated energy."""
-    common = ("run", *files, "--study", "--order", "shuffled", "--preprocess", "first-segment")
-    common += ("--device", "cpu", "--meter", "estimate", "--idle", 0, "--session", session)
-    run_command(*common, "--models", "imlp,imlp-plus,imlp-lean,lightgbm")
-    run_command("run", "--resume", session, "--models", THRIFTY.model, "--retrain", THRIFTY.retrain)
-
-
-if __name__ == "__main__":
     main()
