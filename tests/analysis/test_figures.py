@@ -145,6 +145,19 @@ def test_streams_with_holes_are_neither_joined_nor_stretched_past_their_figures(
     assert stretched.index.unique("dataset").tolist() == ["b", "c"]
 
 
+@pytest.mark.parametrize("scores", [[0, 0, 0], [1, 1, 1], [0, 0.5, 1]])
+def test_an_axis_has_no_tick_that_a_score_cannot_reach(scores):
+    index = pd.MultiIndex.from_product([[0], [0, 1, 2]], names=["seed", "segment"])
+    series = over_seeds(pd.DataFrame({"svm": scores}, index, dtype=float))
+    chart = LineChart(series, "Accuracy", "", "", "svm", False, {}, bounds=(0, 1))
+    with canvas.house_style():
+        axes = draw_chart(chart, canvas.Looks(["svm"])).axes[0]
+    low, high = axes.get_ylim()
+    ticks = [round(tick, 9) for tick in axes.get_yticks() if low <= tick <= high]
+    assert low < min(scores) <= max(scores) < high
+    assert 0 <= ticks[0] < ticks[-1] <= 1
+
+
 def test_a_fit_before_the_first_score_lies_on_the_axis():
     index = pd.MultiIndex.from_product([[0], [2, 3, 4]], names=["seed", "segment"])
     series = over_seeds(pd.DataFrame({"svm": [0.7, 0.8, 0.9]}, index))

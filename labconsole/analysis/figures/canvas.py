@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib.style
 import pandas as pd
 from matplotlib import font_manager
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.textpath import text_to_path
@@ -210,6 +210,15 @@ def linear_ticks(axis: Axis, most: int, *, whole: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
     if axis.get_data_interval()[1] >= 10_000:  # Matplotlib would put a power of ten aside
         axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
+
+
+def keep_within(axis: Axis, bounds: tuple[float, float]) -> None:
+    """Ends an axis too soon after the values that can occur for a tick to stand beyond them."""
+    (start, stop), (least, most) = axis.get_view_interval(), axis.get_data_interval()
+    low, high = max(start, min(bounds[0], least)), min(stop, max(bounds[1], most))
+    margin = 0.04 * (high - low)
+    limits = max(start, low - margin), min(stop, high + margin)
+    axis.axes.set(**{"xlim" if isinstance(axis, XAxis) else "ylim": limits})
 
 
 def log_ticks(axis: Axis, most: int) -> None:

@@ -1,5 +1,6 @@
 """Chooses the figures of scores and costs along the streams, and gathers their values."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,11 +33,13 @@ class _Quantity:
     may_be_logarithmic: bool = False
     is_score: bool = False
     stepped: bool = False
+    bounds: tuple[float, float] = (0, math.inf)
 
 
 def _score(metric: Metric, section: str = "stream") -> _Quantity:
     unit = "target's units" if metric.in_target_units else "nats" if metric is LOG_LOSS else ""
-    return _Quantity(metric.key, metric.name, unit, section, not metric.higher_is_better, True)
+    is_error = not metric.higher_is_better
+    return _Quantity(metric.key, metric.name, unit, section, is_error, True, bounds=metric.bounds)
 
 
 def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
@@ -51,7 +54,7 @@ def pictures(comparison: Comparison, looks: Looks) -> Iterator[Picture]:
         _Quantity("train_rows", "rows fitted", stepped=True),
         _Quantity("seconds", "time for the segment", "s", may_be_logarithmic=True, stepped=True),
         *([_score(measures.prequential, "continual")] if measures.prequential else []),
-        _Quantity("forgetting", "forgetting", "accuracy lost", section="continual"),
+        _Quantity("forgetting", "forgetting", "accuracy lost", "continual", bounds=(-1, 1)),
         _Quantity("state_bytes", "kept state", "bytes", "continual", may_be_logarithmic=True),
     )
     for quantity in quantities:
@@ -115,6 +118,7 @@ def _pictures(
             quantity.may_be_logarithmic and far_apart,
             fits,
             quantity.stepped,
+            quantity.bounds,
         )
         frame = series.frame(quantity.key)
         return Picture(

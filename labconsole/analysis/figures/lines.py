@@ -28,6 +28,7 @@ class LineChart:
     logarithmic: bool
     fits: dict[str, pd.Series]  # by model and segment, the share of its runs that fitted there
     stepped: bool = False  # the values jump, so a slope would show some that never occurred
+    bounds: tuple[float, float] = (0, math.inf)
 
 
 def draw(chart: LineChart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
@@ -68,6 +69,7 @@ def draw(chart: LineChart, looks: Looks, width: float = canvas.WIDTH) -> Figure:
         panels[0].set_yscale("log")
         canvas.log_ticks(panels[0].yaxis, 6)
     else:
+        canvas.keep_within(panels[0].yaxis, chart.bounds)
         canvas.linear_ticks(panels[0].yaxis, 6 if len(groups) == 1 else 4)
     units = ", ".join(filter(None, [chart.unit, "log scale" if chart.logarithmic else ""]))
     title = f"{chart.name} ({units})" if units else chart.name

@@ -116,9 +116,6 @@ def _draw(
     bottom = min(y.min() - margin, y_ends.min() - margin / 4)
     top = max(y.max() + margin, y_ends.max() + margin / 4)
     axes.set_ylim(bottom, top)
-    axes.set_yticks(
-        [tick for tick in axes.get_yticks() if bottom <= tick <= min(score.bounds[1] + 1e-9, top)]
-    )
     unit = f"{cost.unit}, log scale" if logarithmic else cost.unit
     x_title = f"{capitalised(comparison.name_of(cost))} for a whole stream ({unit})"
     axes.set(xlabel=canvas.wrapped(x_title, width - 0.8), ylabel=score.title)
@@ -136,6 +133,9 @@ def _draw(
     colours = list(map(looks.colour, shown.index))
     axes.hlines(y, x_ends[:, 0], x_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
     axes.vlines(x, y_ends[:, 0], y_ends[:, 1], colors=colours, linewidth=0.9, alpha=0.7)
+    canvas.keep_within(axes.yaxis, score.bounds)
+    if not logarithmic:
+        canvas.keep_within(axes.xaxis, (0, math.inf))
     halo: dict[str, Any] = {"color": canvas.GREEN_SHADE, "markersize": 15, "zorder": 1}
     markers: list[Any] = []
     for model in labels:

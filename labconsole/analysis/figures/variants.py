@@ -121,7 +121,11 @@ def _widen(axes: Axes, axis: str, score: Metric, level: float) -> None:
     low, high = axes.get_xlim() if axis == "x" else axes.get_ylim()
     least = _LEAST_SPAN * (abs(level) if score.in_target_units or score.key == CUSTOM.key else 1)
     lacking = max(0, least - (high - low)) / 2
-    axes.set(**{f"{axis}lim": (low - lacking, high + lacking)})
+    # Beside the end of the score's range, all the room is added on the other side.
+    below, above = low - lacking < score.bounds[0], high + lacking > score.bounds[1]
+    shift = lacking * (int(below) - int(above))
+    axes.set(**{f"{axis}lim": (low - lacking + shift, high + lacking + shift)})
+    canvas.keep_within(axes.xaxis if axis == "x" else axes.yaxis, score.bounds)
 
 
 def _draw(
