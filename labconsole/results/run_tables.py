@@ -40,7 +40,7 @@ _SPARE = [
 
 def short_table(results: Results) -> TextTable:
     """Returns one row for each variant, the best first, with `>` before the recommended one."""
-    rows = _variants(results)
+    rows = variant_rows(results)
     chosen = [summary.choice for summary in summarise(results) if summary.group.rows[1:]]
     finished = [row for row in rows if row.first.status == Status.DONE]
     # A part of a stream would look cheap, but a failed program's cost is what its user asked for.
@@ -86,7 +86,7 @@ def short_table(results: Results) -> TextTable:
     return tabulate(rows, columns, f"Means over {listed(counts)}" if counts else "")
 
 
-def _variants(results: Results) -> list[VariantResult]:
+def variant_rows(results: Results) -> list[VariantResult]:
     """Returns the ranked rows, then those that no ranking has, then those with no finished run."""
     rows: list[VariantResult] = []
     for group in results.groups:

@@ -85,7 +85,6 @@ async def test_settings_make_variants_and_options_reach_the_runs_and_are_remembe
 
         await user.pilot.click("#summary", offset=(10, 3))
         await user.finished(4)
-        await user.press("a")
         means = user.main.pages.results.table.rows
         assert [len(row.results) for row in means] == [2, 2]
         assert {rules_key(row.first.conditions).partition(" | protocol")[0] for row in means} == {

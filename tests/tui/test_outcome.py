@@ -25,6 +25,9 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
     async with console(session=seeds_session, size=(120, 36)) as user:
         pages = user.main.pages
         await user.until(lambda: pages.outcome.text)
+        await user.until(lambda: re.search(r"model +bal.acc +est. energy\S* +time", user.text))
+        assert [row.label for row in pages.results.table.rows] == ["lightgbm", "mlp", "imlp"]
+        await user.press("a")
         await user.until(lambda: re.search(r"> lightgbm +0 ", user.text))
 
         # The star is on the mean that the scatter plots, and not on the best single run.
@@ -38,7 +41,7 @@ async def test_playback_says_who_won_labels_means_and_groups_warnings(seeds_sess
             "lightgbm": 0.91,
         }
         await user.press("a")
-        await user.until(lambda: re.search(r"model +mean bal.acc +mean est. energy", user.text))
+        await user.until(lambda: re.search(r"model +bal.acc +est. energy\S* +time", user.text))
 
         assert "! 1 warning" in pages.top.text
         await user.press("exclamation_mark")
@@ -132,4 +135,4 @@ async def test_the_answer_names_the_starred_model_over_all_plans_and_in_any_metr
         await user.until(lambda: re.search(r"steady +[★☆]", user.text))
         await user.press("B", *"log_loss", "enter")
         await user.until(lambda: "log loss" in pages.outcome.text)
-        await user.until(lambda: re.search(r"model +mean log loss", user.text))
+        await user.until(lambda: re.search(r"model +log loss", user.text))

@@ -32,7 +32,7 @@ def test_twelve_hours_stay_bounded_and_keep_a_spike_and_a_dip_of_one_sample():
     watts[[123_456, 654_321]] = 300, 2
     for part in np.array_split(np.arange(len(t_us)), 200):
         buffer.add(samples(t_us[part], watts[part]))
-    assert buffer.buckets < 135_000
+    assert sum(len(level.block.t_us) for level in (buffer._whole, buffer._fine)) < 135_000
     whole = buffer.trace("total", 0, 12 * HOUR, 100)
     assert np.flatnonzero(whole.high == 300).tolist() == [14]
     assert np.flatnonzero(whole.low == 2).tolist() == [75]

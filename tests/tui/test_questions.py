@@ -95,6 +95,8 @@ async def test_compared_commands_play_back_by_name_and_without_scores(labconsole
     names = ("--name", "old", "--name", "new", "--meter", "estimate", "--session", "c.duckdb")
     labconsole("compare", "true", "exit 0", "--repeats", 3, *names)
     async with console(session=Path("c.duckdb"), size=size) as user:
+        await user.sees("4 Results · means of 2 commands")
+        await user.press("a")
         await user.sees("4 Results · 6 runs")
         await user.press("4", "S", "v", "a")
         await user.sees("means of 2 commands")

@@ -8,7 +8,7 @@ from labconsole.session import events as ev
 from labconsole.tui.results.columns import mean_columns
 from labconsole.tui.results.rows import Grouping, ResultTable
 from labconsole.tui.results.scatter import scatter
-from labconsole.tui.widgets.chart import Chart
+from labconsole.tui.widgets.chart import Chart, Figure, PlotSeries, _labels
 from tests.tui.recorded import Script, folded
 
 
@@ -103,9 +103,9 @@ def test_a_user_s_own_runs_and_scores_stand_beside_the_models():
                 script.emit(ev.ScoreLogged, run_id, 1, score, value)
         script.end(run_id)
     table = table_of(script, Grouping.OVER_DATASETS)
-    assert written(table, "variant") == ["imlp", "mine", "make"]
-    assert written(table, "bleu") == ["n/a", "0.250", "n/a"]
-    assert [table.place(row, ACCURACY) for row in table.rows] == [None, Place.UNTESTED, None]
+    assert written(table, "variant") == ["mine", "imlp", "make"]
+    assert written(table, "bleu") == ["0.250", "n/a", "n/a"]
+    assert [table.place(row, ACCURACY) for row in table.rows] == [Place.UNTESTED, None, None]
     assert written(table, "joules")[2] == "5.50 J emul."
     assert written(table, "joules_low")[2]
 
@@ -129,3 +129,10 @@ def test_a_chart_is_still_drawn_if_plotext_loses_its_private_method(monkeypatch)
     table, chart = table_of(script, Grouping.RUNS), Chart()
     chart.figure = scatter(table.compared, table.rows[0].standing, "one", {"imlp": 0})
     assert "●" in chart._plot(500, 200)
+
+
+def test_a_label_with_no_room_keeps_its_settings():
+    point = PlotSeries(((0.5, 0),), "accent", "●", "lightgbm-lean (retrain=growth:0.3)")
+    ends = ((0, "0"), (1, "1"))
+    [(_, _, label, _)] = _labels(Figure("", (point,), ends, ends), 40, 1)
+    assert label == "(growth:0.3)"

@@ -129,10 +129,6 @@ class PowerBuffer:
     def channels(self) -> list[str]:
         return self.series[len(TOTALS) :]
 
-    @property
-    def buckets(self) -> int:
-        return sum(len(level.block.t_us) for level in (self._whole, self._fine) if level)
-
     def add(self, samples: PowerSamples) -> None:
         new = int(np.searchsorted(samples.t_us, self.end_us, side="right"))
         t_us = samples.t_us[new:]

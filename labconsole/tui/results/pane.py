@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 _NO_RESULTS = "Press r to run, or g to pick a question."
 _NARROW = 100  # cells, under which a run's state and the intervals may be out of view
 # For energy and time together and for each task's score, which are in view at any width.
-_COST_CELLS, _SCORE_CELLS = 25, 10
+_COST_CELLS, _SCORE_CELLS = 27, 10
+_BESIDE_CELLS = 25  # for the seed and the means beside a run
 _NAME_CELLS = 19  # at least, for the model and the dataset
 _CHOICE = "> "
 _SCATTER_SHARE, _SCATTER_CELLS = 0.38, range(30, 61)
@@ -49,6 +50,7 @@ class ResultsPane(Pane):
     NAME = "4 Results"
     VIEWS = ("table", "scatter")
     grouping = Grouping.RUNS
+    _grouping_chosen = False  # whether the user has changed the grouping
     sorted_by: str | None = None
     descending = has_serving = False
     _has_repeats = False  # whether some variant has several finished runs on one dataset
@@ -94,6 +96,7 @@ class ResultsPane(Pane):
 
     def next_grouping(self) -> None:
         """Steps from runs to means over the datasets, and then to means on each dataset."""
+        self._grouping_chosen = True
         if self.grouping is Grouping.OVER_DATASETS and len(self._datasets) > 1:
             self.grouping = Grouping.BY_DATASET
         else:
@@ -213,7 +216,8 @@ class ResultsPane(Pane):
 
     @property
     def _figure_cells(self) -> int:
-        return _COST_CELLS + _SCORE_CELLS * len(self._headlines)
+        beside = _BESIDE_CELLS if self._means_beside else 0
+        return _COST_CELLS + _SCORE_CELLS * len(self._headlines) + beside
 
     @property
     def _one_dataset(self) -> bool:
@@ -229,9 +233,14 @@ class ResultsPane(Pane):
 
     def _fill(self, results: list[RunTotals]) -> None:
         self.model.update(results, self.grouping)
-        rows = self.model.rows
         rows_with_means = self.model.compared.rows or self.model.compared.commands
         self._has_repeats = any(len(r.runs) > len(r.datasets) for r in rows_with_means)
+        if not self._grouping_chosen:
+            # Means would hide a run that is under way or has failed.
+            ended = all(run.status == Status.DONE for run in results)
+            self.grouping = Grouping.OVER_DATASETS if self._has_repeats and ended else Grouping.RUNS
+            self.model.update(results, self.grouping)
+        rows = self.model.rows
         self._datasets = tuple(dict.fromkeys(wording.dataset_name(run.run) for run in results))
         self.has_serving = any(run.serving for run in results)
         self._notes = self._footnotes(rows)
@@ -245,12 +254,9 @@ class ResultsPane(Pane):
         room = max(_NAME_CELLS, self._width - self._figure_cells - len(_CHOICE))
         dataset = min(34, room * 2 // 5) if self.columns[1].name == "dataset" else 0
         names = model_column(lambda row: row.label, rows, min(60, room - dataset))
-        of_several = self.averaged and any(len(row.results) > 1 for row in rows)
         columns = [
             GridColumn(
-                ("mean " if of_several and self._is_first(shown) and not shown.is_interval else "")
-                + shown.spec.heading
-                + arrow.get(shown.name, ""),
+                shown.spec.heading + arrow.get(shown.name, ""),
                 partial(self._cell, shown),
                 shown.spec.numeric,
                 (dataset or 34) if shown.name == "dataset" else 40,

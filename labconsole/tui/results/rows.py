@@ -104,12 +104,12 @@ class ResultTable:
                 )
             ]
             return
-        labels = {row: row.label for row in compared.rows}
+        labels = {row: row.label for row in (*compared.rows, *compared.commands)}
         if grouping is Grouping.OVER_DATASETS:
             labels = self._over_datasets()
         self.rows = [
             ResultRow(row.first.uid, label, [totals_of[run] for run in row.runs], row, True)
-            for row, label in (labels | {row: row.label for row in compared.commands}).items()
+            for row, label in labels.items()
         ]
 
     @property
@@ -130,19 +130,18 @@ class ResultTable:
         return self.compared.place(row.standing, metric)
 
     def _over_datasets(self) -> dict[VariantResult, str]:
-        """Labels each variant's mean. One that no group has gets an unranked mean of its runs."""
-        compared = self.compared
-        ranked = {run: row for group in compared.groups for row in group.rows for run in row.runs}
-        parts = {}
-        for part, cells in compared.parts.items():
-            for variant in grouped(cells, lambda cell: cell.label).values():
-                in_groups = (ranked[cell.first] for cell in variant if cell.first in ranked)
-                runs = [run for cell in variant for run in cell.runs]
-                parts[next(in_groups, None) or VariantResult(variant[0].label, runs)] = part
-        namesakes = grouped(parts, lambda row: row.label)
+        """Labels the finished rows of the table that `run` prints, in that table's order."""
+        from labconsole.results.run_tables import variant_rows  # It would delay the first frame.
+
+        rows = [row for row in variant_rows(self.compared) if row.first.status == Status.DONE]
+        parts = self.compared.parts.items()
+        headings = {run: part.heading for part, cells in parts for c in cells for run in c.runs}
+        namesakes = grouped((row for row in rows if row.first in headings), lambda row: row.label)
         return {
-            row: f"{row.label} [{part.heading}]" if namesakes[row.label][1:] else row.label
-            for row, part in parts.items()
+            row: f"{row.label} [{headings[row.first]}]"
+            if row in namesakes.get(row.label, ()) and namesakes[row.label][1:]
+            else row.label
+            for row in rows
         }
 
 

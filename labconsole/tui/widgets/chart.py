@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import wrap
@@ -50,9 +51,9 @@ class Figure:
 def round_ticks(low: float, high: float, *, whole: bool = False) -> Ticks:
     """Returns three to five round values that enclose the range."""
     if high - low < 1e-9:
-        low, high = (
-            (low, low + 1) if whole or not low else (low - abs(low) / 50, low + abs(low) / 50)
-        )
+        room = abs(low) / 50
+        # A score of 1 is the best that there is.
+        low, high = (low, low + 1) if whole or not low else (low - room, low + room * (low != 1))
     unit = 10.0 ** math.floor(math.log10((high - low) / 4))
     steps = [unit * factor for factor in (1, 2, 5, 10, 20) if not whole or unit * factor >= 1]
     step = next(s for s in [*steps, 1] if math.ceil(high / s) - math.floor(low / s) <= 4)
@@ -179,7 +180,8 @@ def _spans(line: str) -> Spans:
 def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float, str, str]]:
     """Puts each label to the right of its point, or else to the left, where there is room.
 
-    The last mark is drawn on top, and has the first choice.
+    The last mark is drawn on top, and has the first choice. A label that has no room is cut
+    down to its settings, if no other label has the same ones.
     """
     (left, _), (right, _) = figure.x_ticks[0], figure.x_ticks[-1]
     (bottom, _), (top, _) = figure.y_ticks[0], figure.y_ticks[-1]
@@ -190,16 +192,23 @@ def _labels(figure: Figure, width: int, height: int) -> list[tuple[float, float,
         for m in labelled
     ]
     taken, placed = set(cells), []
-    names = short_names((series.label for series in labelled), min(30, width * 2 // 3))
-    for series, (column, row) in zip(labelled, cells, strict=True):
-        label = plain(names[series.label])
-        beside = [(column + 2, row), (column - 1 - len(label), row)]
-        centred = max(0, min(column - len(label) // 2, width - len(label)))
-        near = [(x, row + up) for up in (-1, 1) for x in (centred, *dict(beside))]
-        for start, line in [*beside, *near]:
-            needed = {(x, line) for x in range(start - 1, start + len(label) + 1)}
-            if 0 <= start <= width - len(label) and 0 <= line < height and not needed & taken:
-                taken |= needed
-                placed.append((left + start * x_step, bottom + line * y_step, label, series.tone))
-                break
+    whole = short_names((series.label for series in labelled), min(30, width * 2 // 3))
+    settings = {name: "".join(short.partition("(")[1:]) for name, short in whole.items()}
+    telling = {s for s, uses in Counter(settings.values()).items() if uses == 1} - {"", "(…)"}
+    brief = {name: s if s in telling else whole[name] for name, s in settings.items()}
+    waiting = dict(enumerate(zip(labelled, cells, strict=True)))
+    for names in (whole, brief):
+        for index, (series, (column, row)) in [*waiting.items()]:
+            label = plain(names[series.label])
+            beside = [(column + 2, row), (column - 1 - len(label), row)]
+            centred = max(0, min(column - len(label) // 2, width - len(label)))
+            near = [(x, row + up) for up in (-1, 1) for x in (centred, *dict(beside))]
+            for start, line in [*beside, *near]:
+                needed = {(x, line) for x in range(start - 1, start + len(label) + 1)}
+                if 0 <= start <= width - len(label) and 0 <= line < height and not needed & taken:
+                    taken |= needed
+                    x, y = left + start * x_step, bottom + line * y_step
+                    placed.append((x, y, label, series.tone))
+                    del waiting[index]
+                    break
     return placed
