@@ -68,7 +68,7 @@ def short_table(results: Results) -> TextTable:
 
         return metric_column(metric, mean, _meter_of_row, rows=counted)
 
-    always = (metrics.MEAN_SEEN, LEAKAGE[0], metrics.KEPT_ROWS, metrics.EPSILON, ENERGY, TIME)
+    always = (metrics.MEAN_SEEN, metrics.EPSILON, ENERGY, TIME)
     shown = {metric.key: metric for metric in (*(r.measures.headline for r in rows), *always)}
     columns: list[Column[VariantResult]] = [
         Column("  model" if any(chosen) else "model", name),
