@@ -1,4 +1,4 @@
-"""The tables that --leakage and --serve add under the short table of `run`."""
+"""The tables that --leakage and --serve add under the results of `run`."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,11 +13,11 @@ from labconsole.text import duration
 _Served = tuple[VariantResult, int, ServingCost]
 
 
-def extra_tables(results: Results, *, leakage: bool) -> Iterator[TextTable]:
+def extra_tables(results: Results) -> Iterator[TextTable]:
     """Each dataset has its own rows, since a mean over datasets could hide a leak on one."""
     rows = [row for group in results.by_dataset for row in group.rows]
     audited = [row for row in rows if any(row.mean(metric) is not None for metric in AUDITED)]
-    if audited and leakage:
+    if audited:
         yield _leakage_table(audited)
     if served := [(row, *cost) for row in rows for cost in serving_costs(row).items()]:
         yield _serving_table(served)

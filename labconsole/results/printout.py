@@ -49,7 +49,7 @@ def printout(
         yield "No run has started in this session."
         return
     tables = list(_full_tables(results, runs, width)) if verbose else [short_table(results)]
-    tables += extra_tables(results, leakage=not verbose)
+    tables += extra_tables(results)
     yield tables[0]
     for table in tables[1:]:
         yield from ("", table)
