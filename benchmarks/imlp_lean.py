@@ -188,4 +188,6 @@ def judge_scale(fifth: int, targets: Targets, size: int = 5000) -> None:
     targets.at_most("the whole, over 5 times the first fifth", seconds.mean() / seconds[0], 1.2)
     targets.at_most("memory at the end, over that after a fifth", sizes[-1] / sizes[0], 1.01)
 
+
+if __name__ == "__main__":
     main()
