@@ -68,7 +68,12 @@ class AdviceDialog(Dialog[VariantResult]):
                 else GridColumn(title, itemgetter(index), cells.numeric[index], limit=60)
                 for index, title in enumerate(cells.headings)
             ]
+            if self._narrow:
+                # The column that has no heading repeats the sentences, so it yields to the energy.
+                columns.sort(key=lambda column: not column.title)
             table.show(columns, rows)
+            if advice.recommended:
+                table.move_to(advice.candidates.index(advice.recommended))
         self.tables[0].focus(scroll_visible=False)  # the answer above it stays in view
 
     def action_deploy(self) -> None:
