@@ -55,13 +55,15 @@ def core_watts_in(meter_settings: str | None) -> float:
 def busy_cores(cpu_seconds: float, seconds: float, starved: Sequence[float] = ()) -> float:
     """Return how many cores a run would keep busy on average, had it the machine to itself.
 
-    `starved` has the seconds for which each of its processes waited for a core. They may have
+    `starved` has the seconds for which each of its threads waited for a core. They may have
     waited together or in turn.
     """
     slack = _ONE_CORE_TOLERANCE * cpu_seconds + _STARVED_ERROR * max(starved, default=0)
     shortest, longest = seconds - sum(starved), seconds - max(starved, default=0)
     if shortest - slack <= cpu_seconds <= longest + slack:
-        return 1.0
+        # More than one thread ready to run, on average, shows that they waited together.
+        ready = (cpu_seconds + sum(starved)) / max(seconds, 1e-9)
+        return min(ready, _MOST_CORES) if ready > 1 + _STARVED_ERROR else 1.0
     alone = shortest if cpu_seconds < shortest else longest
     return min(cpu_seconds / max(alone, 1e-9), _MOST_CORES)
 

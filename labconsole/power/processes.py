@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -67,8 +68,16 @@ def status(pid: int) -> ProcessStatus | None:
         return None
 
 
+def threads_of(pid: int) -> list[int]:
+    """Returns the ids of a process's threads, or none where the system does not list them."""
+    try:
+        return [int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+    except OSError:
+        return []
+
+
 def starved_seconds(task: int | str = "thread-self") -> float:
-    """Returns how long a thread, or a process's first, has been ready with no core to run on."""
+    """Returns how long a thread has been ready with no core to run on."""
     try:
         return int(_read(f"/proc/{task}/schedstat").split()[1]) / 1e9
     except (OSError, IndexError):

@@ -90,6 +90,11 @@ def test_no_sure_verdict_about_real_commands_has_the_wrong_sign(server):
     assert verdicts["client"] == ("unclear", "server")
 
 
+def test_threads_that_wait_together_on_a_busy_machine_are_more_than_one_core():
+    assert busy_cores(0.32, 0.875, [0.06, 0.01, 0.06, 0.42, 0.43]) == pytest.approx(1.49, abs=0.01)
+    assert busy_cores(0.32, 1.25, [0.06, 0.01, 0.06, 0.42, 0.43]) == 1
+
+
 def simulated(name, stretches, noise, **flags):
     cpu, seconds = sum(s * n for s, n in stretches), sum(s for s, _ in stretches)
     speeds = [noise.gauss(1, 0.02) for _ in range(8)]

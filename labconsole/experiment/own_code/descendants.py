@@ -31,7 +31,7 @@ class Descendants:
         self._earlier = processes.all_pids()
         self._alive: dict[int, str] = {}  # each process's name
         self._awaited: set[int] = set()
-        self.starved: dict[int, float] = {}  # how long each process has waited for a free core
+        self.starved: dict[int, float] = {}  # how long each thread has waited for a free core
         self._changed = threading.Event()
         self._cancelled = False
 
@@ -93,7 +93,9 @@ class Descendants:
             if (status := processes.status(pid)) and status.parent in known:
                 known.add(pid)
                 self._alive[pid] = status.name
-                self.starved[pid] = max(processes.starved_seconds(pid), self.starved.get(pid, 0))
+                for thread in processes.threads_of(pid):
+                    waited = processes.starved_seconds(thread)
+                    self.starved[thread] = max(waited, self.starved.get(thread, 0))
                 if status.parent == os.getpid():
                     self._await(pid, partial(os.waitpid, pid, 0))
 
