@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -97,7 +98,8 @@ def variant_rows(results: Results) -> list[VariantResult]:
     for part in (*results.parts.values(), results.commands):
         for parts in grouped(part, attrgetter("label")).values():
             if not any(row.first.uid in ranked for row in parts):
-                rows += [VariantResult.across(parts)] if parts[0].where else parts
+                # A copy has no place in the ranking on its one dataset.
+                rows += [copy(VariantResult.across(parts))] if parts[0].where else parts
     averaged = {(run.variant, run.kind) for row in rows for run in row.runs}
     rest = (run for run in results.runs if (run.variant, run.kind) not in averaged)
     alike = grouped(rest, lambda run: (run.variant, run.kind == RunKind.TUNE and run.uid))
