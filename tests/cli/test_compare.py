@@ -37,7 +37,8 @@ def test_each_command_is_billed_its_own_cpu_time():
         return shlex.join([sys.executable, "-IS", "-c", code])
 
     options = ("--repeats", 5, "--meter", "estimate", "--core-watts", 1, "--session", "c.duckdb")
-    spawn("compare", spin(0.05), spin(0.15), *options).communicate(timeout=PATIENCE)
+    names = ("--name", "less", "--name", "more")  # A masked command sorts by its digest.
+    spawn("compare", spin(0.05), spin(0.15), *names, *options).communicate(timeout=PATIENCE)
     # The least, since a disturbance only adds.
     least = column("c.duckdb", "SELECT min(joules) FROM results GROUP BY variant ORDER BY variant")
     assert least == pytest.approx([0.065, 0.165], abs=0.025)
