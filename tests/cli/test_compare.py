@@ -40,7 +40,7 @@ def test_each_command_is_billed_its_own_cpu_time():
     names = ("--name", "less", "--name", "more")  # A masked command sorts by its digest.
     spawn("compare", spin(0.05), spin(0.15), *names, *options).communicate(timeout=PATIENCE)
     # The least, since a disturbance only adds.
-    least = column("c.duckdb", "SELECT min(joules) FROM results GROUP BY variant ORDER BY variant")
+    least = column("c.duckdb", "SELECT min(joules) FROM results GROUP BY model ORDER BY model")
     assert least == pytest.approx([0.065, 0.165], abs=0.025)
 
 
